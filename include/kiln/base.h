@@ -1,0 +1,52 @@
+// Types that every part of Kiln shares.
+//
+// In every argument struct zero or NULL is the default of an optional field, and fields are only
+// ever appended: start from a zeroed struct. Sizes and strides count elements (bytes for images).
+#ifndef KILN_BASE_H
+#define KILN_BASE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+#define KILN_API extern "C" __attribute__((visibility("default")))
+#else
+#define KILN_API extern __attribute__((visibility("default")))
+#endif
+
+typedef enum {
+  KILN_OK,
+  KILN_INVALID_ARGUMENT,
+  KILN_UNSUPPORTED,  // well formed, but this CPU, build or algorithm cannot do it
+  KILN_OUT_OF_MEMORY,
+  KILN_IO_ERROR
+} kiln_status;
+
+// Why this thread's latest failed call failed: the field, its value and the rule. Never NULL, and
+// valid until the thread's next failure.
+KILN_API const char* kiln_last_error(void);
+
+// The library's version, as "major.minor.patch".
+KILN_API const char* kiln_version(void);
+
+typedef enum { KILN_NHWC, KILN_NCHW } kiln_layout;
+
+// A fused activation: ReLU is {0, INFINITY}, ReLU6 is {0, 6}. NaN passes through.
+typedef struct {
+  float min, max;
+} kiln_clamp;
+
+// The caller's threads; Kiln starts none. `run` calls task(context, i) for every i below `tasks`,
+// in any order or serially, and returns once all have finished. `tasks` never exceeds `count`.
+// kiln/pthreadpool.h and kiln/openmp.h hold adapters. NULL, or a count of 0 or 1, is serial.
+typedef struct {
+  size_t count;
+  void* pool;
+  void (*run)(void* pool, void (*task)(void* context, size_t index), void* context, size_t tasks);
+} kiln_threads;
+
+// The dispatch table: see kiln/table.h. Wherever one is taken, NULL means the default table.
+typedef struct kiln_table kiln_table;
+
+#endif  // KILN_BASE_H

@@ -1,0 +1,61 @@
+// The dispatch table: one kernel for each operation and kind of shape.
+//
+// A pin beats a profile, which beats the shipped ranks, all under the ISA ceiling. A table is
+// immutable and safe to share. Query it through the typed selectors of kiln/kernels.h.
+#ifndef KILN_TABLE_H
+#define KILN_TABLE_H
+
+#include <kiln/registry.h>
+
+// A table made from options reads no environment variable; the default table reads KILN_MAX_ISA,
+// KILN_PROFILE and KILN_PIN, once. An empty string is the same as NULL.
+typedef struct {
+  const char* max_isa;                // the highest ISA to use
+  const char* profile;                // path of a file that `kiln tune` wrote
+  const char* pins;                   // kernel names, separated by commas
+  const kiln_module* const* modules;  // outside kernels; NULL-terminated
+} kiln_table_options;
+
+// `options` may be NULL. Operators keep no reference to the table that they were created with.
+KILN_API kiln_status kiln_table_create(const kiln_table_options* options, kiln_table** table);
+KILN_API void kiln_table_destroy(kiln_table* table);
+
+// The table that NULL stands for; never destroy it. If the environment is wrong this fails, as
+// does every operator given NULL, and selectors given NULL return NULL.
+KILN_API kiln_status kiln_table_default(const kiln_table** table);
+
+typedef struct {
+  const char* name;
+  size_t l1_bytes, l2_bytes, l3_bytes;  // data caches that one core sees; l3_bytes may be 0
+  bool detected;                        // false if cpuinfo failed, so that the sizes are guesses
+} kiln_cpu;
+
+typedef struct {
+  kiln_cpu cpu;
+  const char* isa;      // the highest one in use
+  size_t lanes;         // floats in one of its vectors
+  const char* profile;  // what became of the profile, in words; NULL if none was given
+} kiln_table_info;
+
+typedef struct {
+  const kiln_operation* operation;
+  size_t kind;                // index into operation->kinds
+  const kiln_kernel* kernel;  // NULL if the family was left out of the build
+  const char* reason;         // "pin", "profile", "rank" or "not built"
+} kiln_choice;
+
+// What these return lives as long as the table. Each returns NULL past the end.
+KILN_API const kiln_table_info* kiln_table_describe(const kiln_table* table);
+KILN_API const kiln_choice* kiln_table_choice_at(const kiln_table* table, size_t index);
+KILN_API const kiln_kernel* kiln_table_kernel_at(const kiln_table* table, size_t index);
+KILN_API const kiln_operation* kiln_table_find_operation(const kiln_table* table, const char* name);
+
+// Whether this CPU can run the kernel and the table's ceiling admits it.
+KILN_API bool kiln_table_allows(const kiln_table* table, const kiln_kernel* kernel);
+
+// What the typed selectors are made of: the kernel for a kind of module->operations[operation].
+// Returns NULL, and says why in kiln_last_error(), if there is none.
+KILN_API const kiln_kernel* kiln_table_select(const kiln_table* table, const kiln_module* module,
+                                              size_t operation, size_t kind);
+
+#endif  // KILN_TABLE_H
