@@ -1,0 +1,50 @@
+# shellcheck shell=bash
+# Sourced by every script: installs what is missing, says so, and builds.
+set -euo pipefail
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+
+# need_packages PACKAGE...: Debian packages.
+need_packages() {
+  command -v dpkg-query >/dev/null || return 0 # not Debian: BUILD.md lists what to install
+  local package missing=() as_root=()
+  for package in "$@"; do
+    [[ $(dpkg-query -W -f='${db:Status-Status}\n' "$package" 2>/dev/null) =~ (^|$'\n')installed ]] ||
+      missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  echo "Installing Debian packages: ${missing[*]}" >&2
+  ((EUID == 0)) || as_root=(sudo)
+  local apt=("${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300)
+  "${apt[@]}" update >&2
+  "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# need_python NAME REQUIREMENT...: PyPI packages in build/venv/NAME, whose bin folder joins PATH.
+need_python() {
+  local venv=$root/build/venv/$1
+  shift
+  if [[ ! -f $venv/requirements || $(<"$venv/requirements") != "$*" ]]; then
+    need_packages python3 python3-venv
+    echo "Installing Python packages into ${venv#"$root/"}: $*" >&2
+    python3 -m venv "$venv"
+    "$venv/bin/pip" install --quiet "$@" >&2
+    echo "$*" >"$venv/requirements"
+  fi
+  PATH=$venv/bin:$PATH
+}
+
+need_build_tools() {
+  need_packages build-essential cmake ninja-build pkg-config libcpuinfo-dev libpthreadpool-dev \
+    libgtest-dev libbenchmark-dev libstb-dev
+}
+
+# configure FOLDER [CMAKE OPTION...]
+configure() {
+  cmake -S "$root" -B "$1" -G Ninja --log-level=NOTICE "${@:2}" >&2
+}
+
+kilngen() {
+  need_python kilngen "jinja2>=3.1,<4"
+  PYTHONPATH=$root/tools python -m kilngen "$@"
+}

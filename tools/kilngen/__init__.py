@@ -1,0 +1,1 @@
+"""Kiln's generator: manifests and templates in; kernels, registry rows and CMake lists out."""

@@ -1,0 +1,5 @@
+import sys
+
+from kilngen.cli import main
+
+sys.exit(main())

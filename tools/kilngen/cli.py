@@ -1,0 +1,31 @@
+"""The kilngen command line."""
+
+import argparse
+import signal
+import sys
+
+from kilngen import generate
+from kilngen.fields import GeneratorError
+
+COMMANDS = {
+    "generate": (generate, "expand manifests and templates into C"),
+}
+
+
+def main(arguments: list[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="kilngen", description="Kiln's microkernel generator.")
+    commands = parser.add_subparsers(dest="command", required=True)
+    for name, (command, summary) in COMMANDS.items():
+        command.add_arguments(commands.add_parser(name, help=summary, description=summary))
+    options = parser.parse_args(arguments)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that staged files are removed
+    try:
+        return int(COMMANDS[options.command][0].run(options))
+    except GeneratorError as error:
+        message = str(error)
+    except OSError as error:
+        message = f"{error.filename or 'cannot write'}: {error.strerror}"
+    except KeyboardInterrupt:
+        message = "interrupted"
+    print(f"kilngen: error: {message}", file=sys.stderr)
+    return 1
