@@ -26,7 +26,8 @@ typedef struct {
   size_t winograd_tile;  // m of F(m, r), which forces Winograd; 0 lets the planner choose
   kiln_weight_layout weight_layout;
   size_t max_packed_bytes;  // cap on the memory for packed weights; 0 is no cap
-  size_t block;  // pixels (direct) or tiles (Winograd) multiplied at once; 0 lets the planner choose
+  size_t
+      block;  // pixels (direct) or tiles (Winograd) multiplied at once; 0 lets the planner choose
 } kiln_f32_conv2d_desc;
 
 // output = clamp(conv(input) + bias + residual). Tensors are dense, in the descriptor's layout.

@@ -26,6 +26,8 @@ typedef struct {
   void (*function)(void);          // the typed row's `run`, for tools that only need an address
 } kiln_kernel;
 
+typedef struct kiln_table_info kiln_table_info;  // see kiln/table.h
+
 // Shapes that one kernel tends to win together, such as narrow planes.
 typedef struct {
   const char* name;
@@ -40,8 +42,9 @@ typedef struct {
   size_t keys[KILN_MAX_DIMENSIONS];  // the selector's leading arguments; 0 stands for any value
   size_t dimension_count;
   const char* const* dimensions;  // names of the selector's shape arguments
-  size_t kind_count;              // 0 if another kernel's row hands this one out (packing)
+  size_t kind_count;
   const kiln_shape_kind* kinds;
+  size_t (*kind_of)(const kiln_table_info* info, const size_t* shape);  // an index into kinds
 } kiln_operation;
 
 // Families generated together: Kiln's own, or an outside folder built by kiln_add_kernels().

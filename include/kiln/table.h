@@ -30,12 +30,12 @@ typedef struct {
   bool detected;                        // false if cpuinfo failed, so that the sizes are guesses
 } kiln_cpu;
 
-typedef struct {
+struct kiln_table_info {
   kiln_cpu cpu;
   const char* isa;      // the highest one in use
   size_t lanes;         // floats in one of its vectors
   const char* profile;  // what became of the profile, in words; NULL if none was given
-} kiln_table_info;
+};
 
 typedef struct {
   const kiln_operation* operation;
@@ -53,9 +53,19 @@ KILN_API const kiln_operation* kiln_table_find_operation(const kiln_table* table
 // Whether this CPU can run the kernel and the table's ceiling admits it.
 KILN_API bool kiln_table_allows(const kiln_table* table, const kiln_kernel* kernel);
 
-// What the typed selectors are made of: the kernel for a kind of module->operations[operation].
+// What a profile says about one convolution.
+typedef struct {
+  size_t winograd_tile;       // 0 for a direct convolution
+  size_t block;               // 0 leaves it to the planner
+  const kiln_kernel* kernel;  // the one that multiplies; NULL leaves it to the selector
+} kiln_layer_tuning;
+
+// `layer` is the text that KILN_LOG prints between "kiln: " and " ->". NULL if it was not tuned.
+KILN_API const kiln_layer_tuning* kiln_table_find_layer(const kiln_table* table, const char* layer);
+
+// What the typed selectors are made of: the kernel of module->operations[operation] for a shape.
 // Returns NULL, and says why in kiln_last_error(), if there is none.
 KILN_API const kiln_kernel* kiln_table_select(const kiln_table* table, const kiln_module* module,
-                                              size_t operation, size_t kind);
+                                              size_t operation, const size_t* shape);
 
 #endif  // KILN_TABLE_H

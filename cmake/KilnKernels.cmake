@@ -1,0 +1,50 @@
+# Compiles a folder that kilngen wrote.
+include_guard(GLOBAL)
+
+# Sets `result` if the ISA belongs to the target architecture and the compiler takes its flags.
+function(_kiln_probe_isa isa condition flags result)
+  if(NOT DEFINED KILN_CAN_COMPILE_${isa})
+    set(probe "${CMAKE_CURRENT_BINARY_DIR}/kiln_probe_${isa}.c")
+    file(WRITE "${probe}" "#if !(${condition})\n#error other architecture\n#endif\nint probe;\n")
+    set(CMAKE_TRY_COMPILE_TARGET_TYPE STATIC_LIBRARY)
+    try_compile(KILN_CAN_COMPILE_${isa} "${CMAKE_CURRENT_BINARY_DIR}" "${probe}"
+                COMPILE_DEFINITIONS ${flags})
+  endif()
+  set(${result} ${KILN_CAN_COMPILE_${isa}} PARENT_SCOPE)
+endfunction()
+
+# Adds the kernels and their registry to `library`, and the families' harnesses to `harness`.
+function(kiln_attach_kernels library harness folder)
+  include("${folder}/kernels.cmake")
+  set(built "")
+  foreach(isa IN LISTS kiln_isas)
+    _kiln_probe_isa(${isa} "${kiln_${isa}_target}" "${kiln_${isa}_flags}" usable)
+    if(NOT usable)
+      message(STATUS "Kiln: leaving out ${isa}: the compiler does not target it")
+      continue()
+    endif()
+    list(APPEND built ${isa})
+    foreach(family IN LISTS kiln_families)
+      list(TRANSFORM kiln_${family}_${isa}_sources PREPEND "${folder}/" OUTPUT_VARIABLE sources)
+      target_sources(${library} PRIVATE ${sources})
+      # Kernels are unrolled and vectorised already; -O3 only makes them larger and slower to build.
+      set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS
+                                  "${kiln_${isa}_flags};-ffp-contract=off;$<$<CONFIG:Release>:-O2>")
+    endforeach()
+  endforeach()
+
+  foreach(family IN LISTS kiln_families)
+    list(APPEND built ${family})
+    if(kiln_${family}_data)
+      target_sources(${library} PRIVATE "${folder}/${kiln_${family}_data}")
+    endif()
+    if(kiln_${family}_harness)
+      target_sources(${harness} PRIVATE "${folder}/${kiln_${family}_harness}")
+    endif()
+  endforeach()
+  list(TRANSFORM built TOUPPER)
+  list(TRANSFORM built PREPEND KILN_WITH_)
+  set_source_files_properties("${folder}/registry.c" PROPERTIES COMPILE_DEFINITIONS "${built}")
+  target_sources(${library} PRIVATE "${folder}/registry.c")
+  target_sources(${harness} PRIVATE "${folder}/harnesses.c")
+endfunction()

@@ -1,0 +1,10 @@
+# The settings of every target in this tree. None of them reaches a parent project.
+function(kiln_own_target target)
+  set_target_properties(${target} PROPERTIES
+                        C_STANDARD 11 C_EXTENSIONS OFF CXX_STANDARD 20 CXX_EXTENSIONS OFF
+                        C_VISIBILITY_PRESET hidden POSITION_INDEPENDENT_CODE ON)
+  target_include_directories(${target} PRIVATE "${kiln_SOURCE_DIR}/src")
+  target_compile_options(${target} PRIVATE
+                         -Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffp-contract=off
+                         $<$<BOOL:${KILN_WERROR}>:-Werror>)
+endfunction()

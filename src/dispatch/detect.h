@@ -1,0 +1,15 @@
+// What the `detect` and `fallback` expressions of isa.toml may use.
+#ifndef KILN_DISPATCH_DETECT_H
+#define KILN_DISPATCH_DETECT_H
+
+#ifdef KILN_WITHOUT_CPUINFO
+#define KILN_DETECT(use_cpuinfo, detect, fallback) ((void)(use_cpuinfo), (fallback))
+#define KILN_START_CPUINFO() false
+#else
+#include <cpuinfo.h>
+#define KILN_DETECT(use_cpuinfo, detect, fallback) ((use_cpuinfo) ? (detect) : (fallback))
+// It fails without /proc or /sys, and after that cpuinfo's cache and topology getters abort.
+#define KILN_START_CPUINFO() cpuinfo_initialize()
+#endif
+
+#endif  // KILN_DISPATCH_DETECT_H

@@ -1,0 +1,71 @@
+// Kernels chosen by name.
+#include <string.h>
+#include <strings.h>
+
+#include "dispatch/table.h"
+#include "support/error.h"
+#include "support/sizes.h"
+
+// The allowed kernels of the operation that `name` starts with or, failing that, the operations.
+static void append_valid_choices(const kiln_table* table, const char* name, size_t length) {
+  bool listed = false;
+  for (size_t i = 0; i < table->kernel_count; i++) {
+    const kiln_kernel* kernel = table->kernels[i];
+    const size_t prefix = strlen(kernel->operation);
+    if (prefix > length || strncasecmp(kernel->operation, name, prefix) != 0) continue;
+    if (prefix < length && strncmp(name + prefix, "__", 2) != 0) continue;
+    if (!kiln_table_allows(table, kernel)) continue;
+    kiln_error_append("%s %s", listed ? "" : "; valid:", kernel->name);
+    listed = true;
+  }
+  if (listed) return;
+  kiln_error_append("; valid: <operation>__<isa>_<tile> as `kiln list` prints, for the operations");
+  for (size_t i = 0; i < table->operation_count; i++) {
+    kiln_error_append(" %s", table->operations[i]->operation->name);
+  }
+}
+
+kiln_status kiln_table_find_allowed(const kiln_table* table, const char* name, size_t length,
+                                    const kiln_kernel** kernel) {
+  *kernel = NULL;
+  for (size_t i = 0; i < table->kernel_count && *kernel == NULL; i++) {
+    const char* candidate = table->kernels[i]->name;
+    if (strlen(candidate) == length && strncasecmp(candidate, name, length) == 0) {
+      *kernel = table->kernels[i];
+    }
+  }
+  if (*kernel == NULL) {
+    kiln_error_set("unknown kernel '%.*s'", (int)kiln_min(length, 128), name);
+  } else if (!kiln_table_allows(table, *kernel)) {
+    kiln_error_set("%s needs %s, which %s", (*kernel)->name, (*kernel)->isa,
+                   kiln_kernel_supported(*kernel) ? "is above the ISA ceiling" : "this CPU lacks");
+  } else {
+    return KILN_OK;
+  }
+  append_valid_choices(table, name, length);
+  return *kernel == NULL ? KILN_INVALID_ARGUMENT : KILN_UNSUPPORTED;
+}
+
+kiln_status kiln_table_apply_pins(kiln_table* table, const char* pins) {
+  static const char separators[] = ", \t\r\n";
+  for (pins += strspn(pins, separators); *pins != '\0'; pins += strspn(pins, separators)) {
+    const size_t length = strcspn(pins, separators);
+    const kiln_kernel* kernel;
+    const kiln_status status = kiln_table_find_allowed(table, pins, length, &kernel);
+    if (status != KILN_OK) {
+      kiln_error_append(" (in pins, KILN_PIN)");
+      return status;
+    }
+    kiln_choice* choices = kiln_table_choices_of(table, kernel->operation);
+    if (strcmp(choices->reason, "pin") == 0 && choices->kernel != kernel) {
+      return KILN_INVALID("pins (KILN_PIN) name both %s and %s; an operation takes one",
+                          choices->kernel->name, kernel->name);
+    }
+    for (size_t kind = 0; kind < choices->operation->kind_count; kind++) {
+      choices[kind].kernel = kernel;
+      choices[kind].reason = "pin";
+    }
+    pins += length;
+  }
+  return KILN_OK;
+}

@@ -1,0 +1,34 @@
+#include "dispatch/registry.h"
+
+#include <kiln/kernels.h>
+#include <string.h>
+
+size_t kiln_module_list(const kiln_module* module, const kiln_kernel** kernels) {
+  size_t count = 0;
+  for (const kiln_kernel* const* const* group = module->groups; *group != NULL; group++) {
+    for (const kiln_kernel* const* row = *group; *row != NULL; row++, count++) {
+      if (kernels != NULL) kernels[count] = *row;
+    }
+  }
+  return count;
+}
+
+size_t kiln_kernel_count(void) { return kiln_module_list(&kiln_kernels, NULL); }
+
+// The kernel with this name or, if that is NULL, with this index.
+static const kiln_kernel* search(const char* name, size_t index) {
+  for (const kiln_kernel* const* const* group = kiln_kernels.groups; *group != NULL; group++) {
+    for (const kiln_kernel* const* row = *group; *row != NULL; row++) {
+      if (name != NULL ? strcmp((*row)->name, name) == 0 : index-- == 0) return *row;
+    }
+  }
+  return NULL;
+}
+
+const kiln_kernel* kiln_kernel_at(size_t index) { return search(NULL, index); }
+
+const kiln_kernel* kiln_kernel_find(const char* name) { return search(name, SIZE_MAX); }
+
+bool kiln_kernel_supported(const kiln_kernel* kernel) {
+  return kernel != NULL && kiln_isa_supported(kernel->isa);
+}

@@ -1,0 +1,168 @@
+// Builds a table: modules, then the ceiling, the shipped ranks, the profile and the pins.
+#include <kiln/kernels.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "dispatch/cpu.h"
+#include "dispatch/isa.h"
+#include "dispatch/registry.h"
+#include "dispatch/table.h"
+#include "support/error.h"
+#include "support/memory.h"
+
+static bool is_set(const char* option) { return option != NULL && option[0] != '\0'; }
+
+static kiln_status count_modules(kiln_table* table, const kiln_module* const* outside) {
+  table->module_count = 1;
+  while (outside != NULL && outside[table->module_count - 1] != NULL) table->module_count++;
+  table->modules = kiln_allocate(table->module_count * sizeof *table->modules, "the table");
+  if (table->modules == NULL) return KILN_OUT_OF_MEMORY;
+  for (size_t i = 0; i < table->module_count; i++) {
+    const kiln_module* module = i == 0 ? &kiln_kernels : outside[i - 1];
+    size_t count = 0;
+    for (; module->operations[count].name != NULL; count++) {
+      table->choice_count += module->operations[count].kind_count;
+    }
+    table->modules[i] = (kiln_joined_module){module, table->operation_count, count};
+    table->operation_count += count;
+    table->kernel_count += kiln_module_list(module, NULL);
+  }
+  return KILN_OK;
+}
+
+static kiln_status join_modules(kiln_table* table, const kiln_module* const* outside) {
+  KILN_TRY(count_modules(table, outside));
+  table->operations = kiln_allocate(table->operation_count * sizeof(kiln_choice*), "the table");
+  table->choices = kiln_allocate(table->choice_count * sizeof(kiln_choice), "the table");
+  table->kernels = kiln_allocate(table->kernel_count * sizeof(kiln_kernel*), "the table");
+  if (!table->operations || !table->choices || !table->kernels) return KILN_OUT_OF_MEMORY;
+
+  kiln_choice* choice = table->choices;
+  const kiln_kernel** kernels = table->kernels;
+  for (size_t i = 0; i < table->module_count; i++) {
+    const kiln_joined_module* joined = &table->modules[i];
+    kernels += kiln_module_list(joined->module, kernels);
+    for (size_t j = 0; j < joined->operation_count; j++) {
+      const kiln_operation* operation = &joined->module->operations[j];
+      table->operations[joined->first_operation + j] = choice;
+      for (size_t kind = 0; kind < operation->kind_count; kind++) {
+        *choice++ = (kiln_choice){operation, kind, NULL, "not built"};
+      }
+    }
+  }
+  return KILN_OK;
+}
+
+// Names are how pins and profiles refer to things, so outside modules may not reuse any.
+static kiln_status check_outside_names(const kiln_table* table) {
+  for (size_t i = table->modules[0].operation_count; i < table->operation_count; i++) {
+    const char* name = table->operations[i]->operation->name;
+    if (kiln_table_choices_of(table, name) != table->operations[i]) {
+      return KILN_INVALID("modules define the operation %s twice", name);
+    }
+  }
+  for (size_t i = kiln_kernel_count(); i < table->kernel_count; i++) {
+    const kiln_kernel* kernel = table->kernels[i];
+    if (kiln_table_choices_of(table, kernel->operation) == NULL) {
+      return KILN_INVALID("modules hold %s, whose operation is unknown", kernel->name);
+    }
+    for (size_t j = 0; j < i; j++) {
+      if (strcmp(table->kernels[j]->name, kernel->name) == 0) {
+        return KILN_INVALID("modules define the kernel %s twice", kernel->name);
+      }
+    }
+  }
+  return KILN_OK;
+}
+
+static kiln_status apply_ceiling(kiln_table* table, const char* max_isa) {
+  const kiln_isa* ceiling = kiln_isa_find(max_isa);
+  if (is_set(max_isa) && ceiling == NULL) {
+    kiln_error_set(
+        "max_isa (KILN_MAX_ISA) is '%.64s', which is no ISA of this architecture; valid:", max_isa);
+    for (const kiln_isa* isa = kiln_isas; isa->name != NULL; isa++) {
+      kiln_error_append(" %s", isa->name);
+    }
+    return KILN_INVALID_ARGUMENT;
+  }
+  for (size_t i = 0; kiln_isas[i].name != NULL; i++) {
+    const bool within = ceiling == NULL || kiln_isa_within(&kiln_isas[i], ceiling);
+    if (within && kiln_isa_supported(kiln_isas[i].name)) table->allowed_isas |= 1u << i;
+  }
+  return KILN_OK;
+}
+
+// A higher ISA's default replaces a lower one's; at the same ISA, an outside module's replaces
+// ours.
+static void apply_ranks(kiln_table* table) {
+  const kiln_isa* highest = &kiln_isas[0];
+  for (size_t i = 0; i < table->kernel_count; i++) {
+    const kiln_kernel* kernel = table->kernels[i];
+    if (kernel->default_kinds == 0 || !kiln_table_allows(table, kernel)) continue;
+    const kiln_isa* isa = kiln_isa_find(kernel->isa);
+    if (isa > highest) highest = isa;
+    kiln_choice* choices = kiln_table_choices_of(table, kernel->operation);
+    for (size_t kind = 0; kind < choices->operation->kind_count; kind++) {
+      const kiln_kernel* holder = choices[kind].kernel;
+      if ((kernel->default_kinds >> kind & 1) && (!holder || kiln_isa_find(holder->isa) <= isa)) {
+        choices[kind].kernel = kernel;
+        choices[kind].reason = "rank";
+      }
+    }
+  }
+  table->info.isa = highest->name;
+  table->info.lanes = highest->lanes;
+}
+
+static kiln_status fill(kiln_table* table, const kiln_table_options* options) {
+  table->info.cpu = kiln_detect_cpu();
+  KILN_TRY(join_modules(table, options->modules));
+  KILN_TRY(check_outside_names(table));
+  KILN_TRY(apply_ceiling(table, options->max_isa));
+  apply_ranks(table);
+  if (is_set(options->profile)) return KILN_FAIL(KILN_UNSUPPORTED, "profiles cannot be read yet");
+  return is_set(options->pins) ? kiln_table_apply_pins(table, options->pins) : KILN_OK;
+}
+
+kiln_status kiln_table_create(const kiln_table_options* options, kiln_table** table) {
+  KILN_REQUIRE(table);
+  *table = NULL;
+  kiln_table* made = kiln_allocate_zeroed(sizeof *made, "the table");
+  if (made == NULL) return KILN_OUT_OF_MEMORY;
+  const kiln_status status = fill(made, options != NULL ? options : &(kiln_table_options){0});
+  if (status == KILN_OK) {
+    *table = made;
+  } else {
+    kiln_table_destroy(made);
+  }
+  return status;
+}
+
+void kiln_table_destroy(kiln_table* table) {
+  if (table == NULL) return;
+  free(table->modules);
+  free((void*)table->operations);
+  free(table->choices);
+  free((void*)table->kernels);
+  free(table);
+}
+
+// Threads that race here each build a table and one wins. A failure is not remembered, so that
+// each thread gets its own message.
+kiln_status kiln_table_default(const kiln_table** table) {
+  static _Atomic(kiln_table*) shared;
+  KILN_REQUIRE(table);
+  *table = atomic_load_explicit(&shared, memory_order_acquire);
+  if (*table != NULL) return KILN_OK;
+
+  const kiln_table_options options = {.max_isa = getenv("KILN_MAX_ISA"),
+                                      .profile = getenv("KILN_PROFILE"),
+                                      .pins = getenv("KILN_PIN")};
+  kiln_table* made;
+  KILN_TRY(kiln_table_create(&options, &made));
+  kiln_table* earlier = NULL;
+  if (!atomic_compare_exchange_strong(&shared, &earlier, made)) kiln_table_destroy(made);
+  *table = atomic_load(&shared);
+  return KILN_OK;
+}

@@ -1,0 +1,32 @@
+// The inside of a case.
+#ifndef KILN_HARNESS_CASE_H
+#define KILN_HARNESS_CASE_H
+
+#include <kiln/harness.h>
+
+#include "harness/guarded.h"
+
+enum { KILN_CASE_BUFFERS = 16 };
+
+typedef struct {
+  double value, bound;  // a negative bound: the element must keep `value`
+} kiln_expectation;
+
+typedef struct {
+  kiln_case visible;  // first, so that a kiln_case* converts back
+  kiln_subject subject;
+  size_t shape[KILN_MAX_DIMENSIONS];
+  uint64_t random;
+  bool at_end;
+  void* arguments;
+  float* output;
+  kiln_expectation* expected;
+  size_t output_count, expected_count, buffer_count;
+  kiln_guarded buffers[KILN_CASE_BUFFERS];
+} kiln_case_state;
+
+// Drops the buffers of the previous call but keeps their mappings.
+void kiln_case_prepare(kiln_case_state* state, const size_t* shape);
+void kiln_case_release(kiln_case_state* state);
+
+#endif  // KILN_HARNESS_CASE_H

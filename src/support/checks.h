@@ -1,0 +1,42 @@
+// Argument checks that operators share. Each names the field in its error.
+#ifndef KILN_SUPPORT_CHECKS_H
+#define KILN_SUPPORT_CHECKS_H
+
+#include <kiln/table.h>
+
+#include "support/error.h"
+#include "support/sizes.h"
+
+// One of the caller's buffers.
+typedef struct {
+  const char* name;
+  const void* data;
+  size_t bytes;  // SIZE_MAX if working it out overflowed
+} kiln_buffer;
+
+static inline kiln_buffer kiln_floats(const char* name, const float* data, size_t count) {
+  return (kiln_buffer){name, data, kiln_times(count, sizeof(float))};
+}
+
+// Its size is possible, and it is not NULL.
+kiln_status kiln_check_buffer(kiln_buffer buffer);
+
+// They share no byte. A NULL buffer overlaps nothing.
+kiln_status kiln_check_apart(kiln_buffer a, kiln_buffer b);
+
+// They are the same buffer, or share no byte.
+kiln_status kiln_check_same_or_apart(kiln_buffer a, kiln_buffer b);
+
+kiln_status kiln_check_at_most(const char* name, size_t value, size_t limit);
+kiln_status kiln_check_layout(kiln_layout layout);
+kiln_status kiln_check_threads(const kiln_threads* threads);
+
+// Gives the clamp to apply, which is unbounded for NULL.
+kiln_status kiln_check_clamp(const kiln_clamp* clamp, kiln_clamp* resolved);
+
+// Replaces NULL by the default table.
+static inline kiln_status kiln_resolve_table(const kiln_table** table) {
+  return *table != NULL ? KILN_OK : kiln_table_default(table);
+}
+
+#endif  // KILN_SUPPORT_CHECKS_H

@@ -1,0 +1,118 @@
+// What the operator tests share.
+#ifndef KILN_TEST_SUPPORT_H
+#define KILN_TEST_SUPPORT_H
+
+#include <gtest/gtest.h>
+#include <kiln/kiln.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <memory>
+#include <random>
+#include <string>
+#include <vector>
+
+#include "harness/guarded.h"
+
+#define ASSERT_OK(call) ASSERT_EQ(call, KILN_OK) << kiln_last_error()
+
+// The call fails with `status`, and its message holds `words`.
+inline testing::AssertionResult Refused(kiln_status got, const char* words,
+                                        kiln_status status = KILN_INVALID_ARGUMENT) {
+  if (got == status && std::strstr(kiln_last_error(), words)) return testing::AssertionSuccess();
+  return testing::AssertionFailure() << "status " << got << ", last error: " << kiln_last_error();
+}
+
+using Table = std::shared_ptr<kiln_table>;
+
+inline Table MakeTable(const kiln_table_options& options) {
+  kiln_table* table = nullptr;
+  EXPECT_EQ(kiln_table_create(&options, &table), KILN_OK) << kiln_last_error();
+  return {table, kiln_table_destroy};
+}
+
+// Runs a test once under each ISA ceiling. Instantiate it with FOR_EACH_CEILING(Suite).
+class CeilingTest : public testing::TestWithParam<const char*> {
+ protected:
+  void SetUp() override {
+    table_ = MakeTable({.max_isa = GetParam()});
+    if (std::strcmp(kiln_table_describe(table())->isa, GetParam()) != 0) {
+      GTEST_SKIP() << "this CPU or build lacks " << GetParam();
+    }
+  }
+  const kiln_table* table() const { return table_.get(); }
+
+ private:
+  Table table_;
+};
+
+inline std::vector<const char*> Isas() {
+  std::vector<const char*> isas;
+  while (const char* isa = kiln_isa_at(isas.size())) isas.push_back(isa);
+  return isas;
+}
+
+#define FOR_EACH_CEILING(Suite)                                   \
+  INSTANTIATE_TEST_SUITE_P(Isa, Suite, testing::ValuesIn(Isas()), \
+                           [](const auto& test) { return test.param; })
+
+class Random {
+ public:
+  explicit Random(uint32_t seed) : engine_(seed) {}
+  size_t Between(size_t low, size_t high) { return low + engine_() % (high - low + 1); }
+  bool OneIn(size_t count) { return Between(1, count) == 1; }
+  float Float() { return static_cast<float>(engine_() >> 8) * 0x1p-23f - 1.0f; }
+
+ private:
+  std::mt19937 engine_;
+};
+
+// An array that starts or ends at an unmapped page.
+template <typename T>
+class Guarded {
+ public:
+  Guarded(size_t count, bool at_end)
+      : count_(count),
+        data_(static_cast<T*>(kiln_guarded_take(&memory_, count * sizeof(T), at_end))) {}
+  // Random floats from -1 to 1, or random bytes, on a random side.
+  Guarded(size_t count, Random& random) : Guarded(count, random.OneIn(2)) {
+    for (T& value : *this) value = sizeof(T) == 1 ? T(random.Between(0, 255)) : T(random.Float());
+  }
+  Guarded(const Guarded&) = delete;
+  Guarded& operator=(const Guarded&) = delete;
+  ~Guarded() { kiln_guarded_release(&memory_); }
+
+  T* data() const { return data_; }
+  T* begin() const { return data_; }
+  T* end() const { return data_ + count_; }
+  size_t size() const { return count_; }
+  T& operator[](size_t index) const { return data_[index]; }
+  std::vector<T> Copy() const { return {begin(), end()}; }
+
+ private:
+  kiln_guarded memory_{};
+  size_t count_;
+  T* data_;
+};
+
+// Claims `count` threads but runs the tasks serially, last first, as kiln_threads allows.
+inline kiln_threads BackwardThreads(size_t count) {
+  return {count, nullptr, [](void*, void (*task)(void*, size_t), void* context, size_t tasks) {
+            while (tasks-- > 0) task(context, tasks);
+          }};
+}
+
+// max |got - expected| / max |expected|; infinite if any of `got` is not finite.
+inline double RelativeError(const float* got, const std::vector<double>& expected) {
+  double error = 0;
+  double largest = 0;
+  for (size_t i = 0; i < expected.size(); i++) {
+    if (!std::isfinite(got[i])) return INFINITY;
+    error = std::max(error, std::fabs(got[i] - expected[i]));
+    largest = std::max(largest, std::fabs(expected[i]));
+  }
+  return error == 0 ? 0 : error / largest;
+}
+
+#endif  // KILN_TEST_SUPPORT_H
