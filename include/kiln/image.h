@@ -4,7 +4,15 @@
 
 #include <kiln/base.h>
 
-typedef enum { KILN_GRAY, KILN_RGB, KILN_BGR, KILN_RGBA, KILN_BGRA } kiln_pixel_format;
+typedef enum {
+  KILN_GRAY,
+  KILN_RGB,
+  KILN_BGR,
+  KILN_RGBA,
+  KILN_BGRA,
+  KILN_NV12,  // luma, then pairs of U and V; for kiln/camera.h alone
+  KILN_NV21   // likewise, with V first
+} kiln_pixel_format;
 typedef enum { KILN_ORDER_SAME, KILN_ORDER_RGB, KILN_ORDER_BGR } kiln_channel_order;
 
 // Alpha is dropped. Every ISA gives the same bits. An empty image is a no-op.

@@ -3,11 +3,15 @@
 #define KILN_KILN_H
 
 #include <kiln/base.h>
+#include <kiln/camera.h>
 #include <kiln/conv2d.h>
+#include <kiln/elementwise.h>
 #include <kiln/image.h>
 #include <kiln/kernels.h>
+#include <kiln/pool2d.h>
 #include <kiln/registry.h>
 #include <kiln/scale.h>
+#include <kiln/softmax.h>
 #include <kiln/table.h>
 
 #endif  // KILN_KILN_H

@@ -1,0 +1,62 @@
+// A camera frame to a network's input in one pass: colour conversion, resizing and normalisation.
+#ifndef KILN_CAMERA_H
+#define KILN_CAMERA_H
+
+#include <kiln/image.h>
+
+// What to do when the frame and the tensor differ in shape. Sizes round to the nearest pixel.
+typedef enum {
+  KILN_FIT_STRETCH,   // each axis has its own scale
+  KILN_FIT_CROP,      // the centre of the frame covers the tensor
+  KILN_FIT_LETTERBOX  // the whole frame lies in the centre of the tensor, between two bars
+} kiln_fit;
+
+// How NV12 and NV21 encode colour. Video range puts black at 16 and white at 235.
+typedef enum {
+  KILN_BT601_VIDEO,  // what OpenCV's cvtColor assumes
+  KILN_BT601_FULL,   // JPEG
+  KILN_BT709_VIDEO,
+  KILN_BT709_FULL
+} kiln_yuv_encoding;
+
+typedef struct {
+  size_t x, y, width, height;
+} kiln_rectangle;
+
+// The `frame` pixels became the `tensor` pixels. To map a detection back, for y likewise:
+// frame.x + (x - tensor.x) * frame.width / tensor.width.
+typedef struct {
+  kiln_rectangle frame, tensor;
+} kiln_placement;
+
+// Resizing is bilinear with half-pixel centres and no antialiasing, as OpenCV's INTER_LINEAR, and
+// within one pixel level of it: Kiln does not round the result to eight bits. Fields that
+// kiln/image.h also has mean the same here. An empty tensor is a no-op; an empty frame is refused.
+//
+// Limits: widths and heights up to 2^20.
+typedef struct {
+  const uint8_t* pixels;  // of NV12 and NV21, the luma plane
+  size_t width, height, row_stride;
+  kiln_pixel_format format;
+  kiln_channel_order order;  // for NV12 and NV21, KILN_ORDER_SAME is RGB
+  kiln_layout layout;
+  const float *mean, *scale;
+  float* output;
+  const kiln_threads* threads;
+
+  size_t output_width, output_height;
+  kiln_fit fit;
+  kiln_rectangle region;      // the part of the frame to fit; all zero is the whole
+  const float* fill;          // the bars, per tensor channel, in pixel units; NULL is black
+  kiln_placement* placement;  // optional; receives where the picture landed
+
+  // NV12 and NV21 alone: one pair of bytes for each 2x2 pixels, with odd sizes rounded up.
+  const uint8_t* chroma;  // NULL: it starts `height` rows after `pixels`
+  size_t chroma_stride;   // 0: the luma's stride, rounded up to even
+  kiln_yuv_encoding encoding;
+} kiln_f32_camera_to_tensor_args;
+
+KILN_API kiln_status kiln_f32_camera_to_tensor(const kiln_table* table,
+                                               const kiln_f32_camera_to_tensor_args* args);
+
+#endif  // KILN_CAMERA_H

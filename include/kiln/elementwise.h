@@ -1,0 +1,52 @@
+// Operators that treat each element alone: arithmetic on two operands, and activations.
+#ifndef KILN_ELEMENTWISE_H
+#define KILN_ELEMENTWISE_H
+
+#include <kiln/base.h>
+
+// The minimum and maximum are NaN if either operand is.
+typedef enum { KILN_ADD, KILN_SUBTRACT, KILN_MULTIPLY, KILN_MINIMUM, KILN_MAXIMUM } kiln_binary_op;
+
+// What the second operand holds: as many values as the first, a single one, or one per channel.
+typedef enum { KILN_OPERAND_TENSOR, KILN_OPERAND_SCALAR, KILN_OPERAND_CHANNEL } kiln_operand;
+
+// output = clamp(a op b), rounded once, so that every ISA gives the same values.
+//
+// The tensor is [outer][channels][inner]: NCHW is (N, C, H * W) and NHWC is (N * H * W, C, 1).
+// Unless `b` is per channel only the product matters. An empty tensor is a no-op.
+typedef struct {
+  kiln_binary_op op;
+  kiln_operand operand;
+  size_t outer, channels, inner;
+  const float *a, *b;
+  float* output;  // may equal a, or a whole tensor b, but not overlap them otherwise
+  const kiln_clamp* clamp;
+  const kiln_threads* threads;
+} kiln_f32_binary_args;
+
+KILN_API kiln_status kiln_f32_binary(const kiln_table* table, const kiln_f32_binary_args* args);
+
+typedef enum {
+  KILN_CLAMP,
+  KILN_LEAKY_RELU,  // x if x >= 0, and otherwise slope * x
+  KILN_HARDSWISH,   // x * clamp(x + 3, 0, 6) / 6
+  KILN_SIGMOID,     // 1 / (1 + exp(-x))
+  KILN_SILU,        // x * sigmoid(x)
+  KILN_TANH,
+  KILN_GELU  // x * (1 + erf(x / sqrt(2))) / 2
+} kiln_unary_op;
+
+// NaN gives NaN, and an infinity gives the function's limit. An empty tensor is a no-op.
+typedef struct {
+  kiln_unary_op op;
+  size_t count;
+  const float* input;
+  float* output;            // may equal input, but not overlap it otherwise
+  const kiln_clamp* clamp;  // for KILN_CLAMP alone
+  float slope;              // for KILN_LEAKY_RELU alone; finite
+  const kiln_threads* threads;
+} kiln_f32_unary_args;
+
+KILN_API kiln_status kiln_f32_unary(const kiln_table* table, const kiln_f32_unary_args* args);
+
+#endif  // KILN_ELEMENTWISE_H
