@@ -13,9 +13,33 @@ function(_kiln_probe_isa isa condition flags result)
   set(${result} ${KILN_CAN_COMPILE_${isa}} PARENT_SCOPE)
 endfunction()
 
+# Narrows the list `variable` to `wanted`, unless that is empty. Commas may separate its names.
+function(_kiln_narrow variable what wanted)
+  string(TOLOWER "${wanted}" wanted)
+  string(REGEX MATCHALL "[^;, ]+" wanted "${wanted}")
+  foreach(name IN LISTS wanted)
+    if(NOT name IN_LIST ${variable})
+      list(JOIN ${variable} " " valid)
+      message(FATAL_ERROR "Kiln: unknown ${what} '${name}'; valid: ${valid}")
+    endif()
+  endforeach()
+  if(wanted)
+    list(REMOVE_DUPLICATES wanted)
+    set(${variable} ${wanted} PARENT_SCOPE)
+  endif()
+endfunction()
+
 # Adds the kernels and their registry to `library`, and the families' harnesses to `harness`.
+# FAMILIES and ISAS choose what is built; scalar always is.
 function(kiln_attach_kernels library harness folder)
+  cmake_parse_arguments(PARSE_ARGV 3 only "" "" "FAMILIES;ISAS")
   include("${folder}/kernels.cmake")
+  set(families ${kiln_families})
+  _kiln_narrow(families family "${only_FAMILIES}")
+  if(only_ISAS)
+    _kiln_narrow(kiln_isas ISA "scalar;${only_ISAS}")
+  endif()
+
   set(built "")
   foreach(isa IN LISTS kiln_isas)
     _kiln_probe_isa(${isa} "${kiln_${isa}_target}" "${kiln_${isa}_flags}" usable)
@@ -24,17 +48,20 @@ function(kiln_attach_kernels library harness folder)
       continue()
     endif()
     list(APPEND built ${isa})
-    foreach(family IN LISTS kiln_families)
+    foreach(family IN LISTS families)
       list(TRANSFORM kiln_${family}_${isa}_sources PREPEND "${folder}/" OUTPUT_VARIABLE sources)
       target_sources(${library} PRIVATE ${sources})
       # Kernels are unrolled and vectorised already; -O3 only makes them larger and slower to build.
-      set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS
-                                  "${kiln_${isa}_flags};-ffp-contract=off;$<$<CONFIG:Release>:-O2>")
+      # A template's helpers take what any of its variants needs, so some parameters go unused.
+      set(options ${kiln_${isa}_flags} -ffp-contract=off -Wno-unused-parameter
+                  $<$<CONFIG:Release>:-O2>)
+      set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS "${options}")
     endforeach()
   endforeach()
 
+  # Tables and harnesses stay for every family, since operators and the registry refer to them.
+  list(APPEND built ${families})
   foreach(family IN LISTS kiln_families)
-    list(APPEND built ${family})
     if(kiln_${family}_data)
       target_sources(${library} PRIVATE "${folder}/${kiln_${family}_data}")
     endif()

@@ -1,0 +1,73 @@
+// `kiln info`
+#include <stdio.h>
+
+#include "command.h"
+
+static void print_json(const kiln_table* table) {
+  const kiln_table_info* info = kiln_table_describe(table);
+  kiln_cli_json_field("{\"format_version\": 1, ", "version", kiln_version());
+  kiln_cli_json_field(",\n ", "cpu", info->cpu.name);
+  printf(", \"detected\": %s, \"l1_bytes\": %zu, \"l2_bytes\": %zu, \"l3_bytes\": %zu",
+         kiln_cli_json_bool(info->cpu.detected), info->cpu.l1_bytes, info->cpu.l2_bytes,
+         info->cpu.l3_bytes);
+  kiln_cli_json_field(",\n ", "isa", info->isa);
+  kiln_cli_json_field(", ", "profile", info->profile);
+  printf(",\n \"table\": [");
+  const kiln_choice* choice;
+  for (size_t i = 0; (choice = kiln_table_choice_at(table, i)) != NULL; i++) {
+    kiln_cli_json_field(i == 0 ? "\n  {" : ",\n  {", "operator", choice->operation->name);
+    kiln_cli_json_field(", ", "family", choice->operation->family);
+    kiln_cli_json_field(", ", "shapes", choice->operation->kinds[choice->kind].name);
+    kiln_cli_json_field(", ", "kernel", choice->kernel ? choice->kernel->name : NULL);
+    kiln_cli_json_field(", ", "reason", choice->reason);
+    putchar('}');
+  }
+  printf("\n]}\n");
+}
+
+// Whether every kind of shape of the operation that starts at `index` has the same choice.
+static bool is_uniform(const kiln_table* table, size_t index) {
+  const kiln_choice* first = kiln_table_choice_at(table, index);
+  for (size_t kind = 1; kind < first->operation->kind_count; kind++) {
+    const kiln_choice* other = kiln_table_choice_at(table, index + kind);
+    if (other->kernel != first->kernel || other->reason != first->reason) return false;
+  }
+  return true;
+}
+
+static void print_text(const kiln_table* table) {
+  const kiln_table_info* info = kiln_table_describe(table);
+  printf("CPU      %s%s\n", info->cpu.name, info->cpu.detected ? "" : " (caches are guessed)");
+  printf("Caches   L1 %zu KiB, L2 %zu KiB, L3 %zu KiB\n", info->cpu.l1_bytes >> 10,
+         info->cpu.l2_bytes >> 10, info->cpu.l3_bytes >> 10);
+  printf("ISA      %s (this CPU has", info->isa);
+  const char* isa;
+  for (size_t i = 0; (isa = kiln_isa_at(i)) != NULL; i++) {
+    if (kiln_isa_supported(isa)) printf(" %s", isa);
+  }
+  printf(")\n");
+  if (info->profile != NULL) printf("Profile  %s\n", info->profile);
+
+  printf("\n%-32s %-14s %-48s %s\n", "OPERATOR", "SHAPES", "KERNEL", "REASON");
+  const kiln_choice* choice;
+  for (size_t i = 0; (choice = kiln_table_choice_at(table, i)) != NULL;) {
+    const kiln_operation* operation = choice->operation;
+    const bool uniform = choice->kind == 0 && is_uniform(table, i);
+    printf("%-32s %-14s %-48s %s\n", operation->name,
+           uniform ? "all" : operation->kinds[choice->kind].name,
+           choice->kernel ? choice->kernel->name : "-", choice->reason);
+    i += uniform ? operation->kind_count : 1;
+  }
+}
+
+int kiln_cli_info(const kiln_cli* cli) {
+  const char* json = NULL;
+  const int status =
+      kiln_cli_parse(cli, (kiln_cli_option[]){{"json", NULL, "Print JSON", &json}, {0}});
+  if (status != KILN_CLI_CONTINUE) return status;
+  kiln_table* table = kiln_cli_table(cli);
+  if (table == NULL) return KILN_CLI_FAILED;
+  (json ? print_json : print_text)(table);
+  kiln_table_destroy(table);
+  return KILN_CLI_OK;
+}
