@@ -3,6 +3,15 @@
 set -euo pipefail
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+script=$(realpath "$0")
+jinja="jinja2>=3.1,<4"
+
+# usage [ARGUMENT...]: prints the comment at the top of the script, and fails unless asked for help.
+usage() {
+  sed -n '2,/^[^#]/s/^# \?//p' "$script"
+  [[ ${1-} == --help || ${1-} == -h ]] || exit 2
+  exit 0
+}
 
 # need_packages PACKAGE...: Debian packages.
 need_packages() {
@@ -44,7 +53,13 @@ configure() {
   cmake -S "$root" -B "$1" -G Ninja --log-level=NOTICE "${@:2}" >&2
 }
 
+# build_release TARGET...: the everyday build, in build/release.
+build_release() {
+  configure "$root/build/release" -DKILN_WERROR=ON
+  ninja -C "$root/build/release" "$@" >&2
+}
+
 kilngen() {
-  need_python kilngen "jinja2>=3.1,<4"
+  need_python kilngen "$jinja"
   PYTHONPATH=$root/tools python -m kilngen "$@"
 }

@@ -16,7 +16,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--templates", type=Path, required=True, help="a folder of family folders")
     parser.add_argument("--output", type=Path, required=True, help="a folder that kilngen owns")
     parser.add_argument("--module", required=True, help="prefix of the generated C names")
-    parser.add_argument("--catalogue", type=Path, help="also list the kernels in this Markdown file")
+    parser.add_argument(
+        "--catalogue", type=Path, help="also list the kernels in this Markdown file"
+    )
     parser.add_argument("--check", action="store_true", help="write nothing; fail on drift")
 
 

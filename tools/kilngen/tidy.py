@@ -30,4 +30,6 @@ def _best_break(line: str) -> int:
     """The last break inside the fewest brackets, past the first third of the line; 0 if none."""
     code = _STRING.sub(lambda string: "_" * len(string[0]), line).split("//")[0].rstrip()
     cuts = [found.end() for found in _BREAKS.finditer(code, WIDTH // 3, WIDTH + 1)]
-    return max(cuts, key=lambda cut: (code.count(")", 0, cut) - code.count("(", 0, cut), cut), default=0)
+    return max(
+        cuts, key=lambda cut: (code.count(")", 0, cut) - code.count("(", 0, cut), cut), default=0
+    )

@@ -1,0 +1,85 @@
+"""The `kiln` program of build/release, as a user calls it."""
+
+import json
+import subprocess
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+KILN = Path(__file__).parents[1] / "build/release/bin/kiln"
+
+
+def kiln(*arguments, **environment):
+    return subprocess.run([KILN, *arguments], env=environment, capture_output=True, text=True)
+
+
+def report(*arguments, **environment):
+    result = kiln(*arguments, "--json", **environment)
+    assert result.returncode == 0, result.stderr
+    return json.loads(result.stdout)
+
+
+def test_info_chooses_the_kernels_that_list_marks():
+    chosen = {row["kernel"] for row in report("info")["table"]}
+    assert chosen == {row["name"] for row in report("list")["kernels"] if row["chosen"]}
+
+
+def test_the_ceiling_reaches_info_and_list():
+    info = report("info", KILN_MAX_ISA="scalar")
+    assert info["isa"] == "scalar"
+    assert all("__scalar_" in row["kernel"] for row in info["table"])
+    kernels = report("list", KILN_MAX_ISA="scalar")["kernels"]
+    assert {row["isa"] for row in kernels if row["supported"]} == {"scalar"}
+
+
+def test_a_pin_is_given_as_the_reason():
+    name = report("list", "--isa", "scalar")["kernels"][0]["name"]
+    pinned = [row for row in report("info", KILN_PIN=name)["table"] if row["reason"] == "pin"]
+    assert {row["kernel"] for row in pinned} == {name}
+
+
+def test_filters_combine_in_any_letter_case():
+    kernels = report("list", "--family", "F32_scale", "--isa=Scalar", "--name", "NHWC")["kernels"]
+    assert {(row["operator"], row["isa"]) for row in kernels} == {("f32_scale_nhwc", "scalar")}
+
+
+def test_check_counts_each_isa_and_never_passes_a_skipped_one():
+    listed = Counter(row["isa"] for row in report("list", "--family", "f32_scale")["kernels"])
+    checked = report("check", "--family", "f32_scale", KILN_MAX_ISA="scalar")
+    assert {row["isa"]: (row["passed"], row["skipped"]) for row in checked["isas"]} == {
+        isa: (count, 0) if isa == "scalar" else (0, count) for isa, count in listed.items()
+    }
+
+
+def test_a_check_that_skips_everything_fails():
+    highest = report("list")["kernels"][-1]["isa"]
+    result = kiln("check", "--isa", highest, KILN_MAX_ISA="scalar")
+    assert result.returncode == 1
+    assert "nothing was checked" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "named"),
+    [
+        ([], "usage"),
+        (["lsit"], "'lsit'"),
+        (["list", "--isa"], "--isa needs a value"),
+        (["list", "--isa", "mmx"], "ISAs: scalar"),
+        (["check", "--family", "scale"], "f32_scale"),
+        (["info", "--xml"], "'--xml'"),
+        (["info", "extra"], "'extra'"),
+    ],
+)
+def test_a_wrong_call_names_the_cause(arguments, named):
+    result = kiln(*arguments)
+    assert (result.returncode, result.stdout) == (2, "")
+    assert named in result.stderr
+
+
+@pytest.mark.parametrize("command", ["info", "list", "check"])
+def test_every_command_has_help_and_refuses_a_wrong_ceiling(command):
+    assert "--json" in kiln(command, "--help").stdout
+    result = kiln(command, KILN_MAX_ISA="mmx")
+    assert (result.returncode, result.stdout) == (1, "")
+    assert "valid: scalar" in result.stderr
