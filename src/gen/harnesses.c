@@ -2,6 +2,12 @@
 #include <kiln/kernels.h>
 #include <kiln/harness.h>
 
+void kiln_prepare_f32_binary(kiln_case* test);
+
+static void call_f32_binary(const kiln_kernel* kernel, const void* args) {
+  ((const kiln_f32_binary_kernel*)kernel)->run(args);
+}
+
 void kiln_prepare_f32_image(kiln_case* test);
 
 static void call_f32_image(const kiln_kernel* kernel, const void* args) {
@@ -15,6 +21,8 @@ static void call_f32_scale(const kiln_kernel* kernel, const void* args) {
 }
 
 const kiln_harness kiln_harnesses[] = {
+    {"f32_binary", kiln_prepare_f32_binary, call_f32_binary,
+     {{1, 4}, {1, 150}}},
     {"f32_image", kiln_prepare_f32_image, call_f32_image,
      {{1, 3}, {1, 100}}},
     {"f32_scale", kiln_prepare_f32_scale, call_f32_scale,

@@ -10,7 +10,13 @@ set(kiln_ssse3_flags "-mssse3")
 set(kiln_avx2_target "defined(__x86_64__)")
 set(kiln_avx2_flags "-mavx2;-mfma")
 
-set(kiln_families f32_image f32_scale)
+set(kiln_families f32_binary f32_image f32_scale)
+
+set(kiln_f32_binary_harness "../../templates/f32_binary/harness.c")
+set(kiln_f32_binary_data "")
+set(kiln_f32_binary_scalar_sources f32_binary/scalar.c)
+set(kiln_f32_binary_sse2_sources f32_binary/sse2.c)
+set(kiln_f32_binary_avx2_sources f32_binary/avx2.c)
 
 set(kiln_f32_image_harness "../../templates/f32_image/harness.c")
 set(kiln_f32_image_data "")

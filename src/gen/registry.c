@@ -6,6 +6,43 @@
 #include <kiln/table.h>
 #include <string.h>
 
+// ---- f32_binary
+
+static const char* const f32_binary_dimensions[] = {"rows", "length"};
+static const size_t f32_binary_general_samples[][KILN_MAX_DIMENSIONS] = {
+    {64, 784}};
+static const kiln_shape_kind f32_binary_kinds[] = {
+    {"general", 1, f32_binary_general_samples},
+};
+
+static size_t f32_binary_kind_of(const kiln_table_info* info, const size_t* shape) {
+  (void)info, (void)shape;
+  return 0;  // general
+}
+
+const kiln_f32_binary_kernel* kiln_select_f32_binary(
+    const kiln_table* table, kiln_binary_op op, bool broadcast, size_t rows, size_t length) {
+  const size_t shape[] = {rows, length};
+  const size_t operation =
+      op == KILN_ADD && broadcast == 0 ? 0 :
+      op == KILN_ADD && broadcast == 1 ? 1 :
+      op == KILN_SUBTRACT && broadcast == 0 ? 2 :
+      op == KILN_SUBTRACT && broadcast == 1 ? 3 :
+      op == KILN_MULTIPLY && broadcast == 0 ? 4 :
+      op == KILN_MULTIPLY && broadcast == 1 ? 5 :
+      op == KILN_MINIMUM && broadcast == 0 ? 6 :
+      op == KILN_MINIMUM && broadcast == 1 ? 7 :
+      op == KILN_MAXIMUM && broadcast == 0 ? 8 :
+      op == KILN_MAXIMUM && broadcast == 1 ? 9 :
+      SIZE_MAX;
+  return (const kiln_f32_binary_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
+}
+
+const kiln_f32_binary_kernel* kiln_as_f32_binary(const kiln_kernel* kernel) {
+  if (kernel == NULL || strcmp(kernel->signature, "f32_binary") != 0) return NULL;
+  return (const kiln_f32_binary_kernel*)kernel;
+}
+
 // ---- f32_image
 
 static const char* const f32_image_dimensions[] = {"height", "width"};
@@ -25,13 +62,13 @@ const kiln_f32_image_kernel* kiln_select_f32_image(
         size_t width) {
   const size_t shape[] = {height, width};
   const size_t operation =
-      pixel_bytes == 1 && channels == 1 ? 0 :
-      pixel_bytes == 1 && channels == 3 && layout == KILN_NCHW ? 1 :
-      pixel_bytes == 1 && channels == 3 && layout == KILN_NHWC ? 2 :
-      pixel_bytes == 3 && channels == 3 && layout == KILN_NCHW ? 3 :
-      pixel_bytes == 3 && channels == 3 && layout == KILN_NHWC ? 4 :
-      pixel_bytes == 4 && channels == 3 && layout == KILN_NCHW ? 5 :
-      pixel_bytes == 4 && channels == 3 && layout == KILN_NHWC ? 6 :
+      pixel_bytes == 1 && channels == 1 ? 10 :
+      pixel_bytes == 1 && channels == 3 && layout == KILN_NCHW ? 11 :
+      pixel_bytes == 1 && channels == 3 && layout == KILN_NHWC ? 12 :
+      pixel_bytes == 3 && channels == 3 && layout == KILN_NCHW ? 13 :
+      pixel_bytes == 3 && channels == 3 && layout == KILN_NHWC ? 14 :
+      pixel_bytes == 4 && channels == 3 && layout == KILN_NCHW ? 15 :
+      pixel_bytes == 4 && channels == 3 && layout == KILN_NHWC ? 16 :
       SIZE_MAX;
   return (const kiln_f32_image_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -67,8 +104,8 @@ const kiln_f32_scale_kernel* kiln_select_f32_scale(
     const kiln_table* table, kiln_layout layout, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      layout == KILN_NCHW ? 7 :
-      layout == KILN_NHWC ? 8 :
+      layout == KILN_NCHW ? 17 :
+      layout == KILN_NHWC ? 18 :
       SIZE_MAX;
   return (const kiln_f32_scale_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -81,6 +118,26 @@ const kiln_f32_scale_kernel* kiln_as_f32_scale(const kiln_kernel* kernel) {
 // ---- the module
 
 static const kiln_operation operations[] = {
+    {"f32_add", "f32_binary", "f32_binary", {KILN_ADD, 0},
+     2, f32_binary_dimensions, 1, f32_binary_kinds, f32_binary_kind_of},
+    {"f32_add_broadcast", "f32_binary", "f32_binary", {KILN_ADD, 1},
+     2, f32_binary_dimensions, 1, f32_binary_kinds, f32_binary_kind_of},
+    {"f32_subtract", "f32_binary", "f32_binary", {KILN_SUBTRACT, 0},
+     2, f32_binary_dimensions, 1, f32_binary_kinds, f32_binary_kind_of},
+    {"f32_subtract_broadcast", "f32_binary", "f32_binary", {KILN_SUBTRACT, 1},
+     2, f32_binary_dimensions, 1, f32_binary_kinds, f32_binary_kind_of},
+    {"f32_multiply", "f32_binary", "f32_binary", {KILN_MULTIPLY, 0},
+     2, f32_binary_dimensions, 1, f32_binary_kinds, f32_binary_kind_of},
+    {"f32_multiply_broadcast", "f32_binary", "f32_binary", {KILN_MULTIPLY, 1},
+     2, f32_binary_dimensions, 1, f32_binary_kinds, f32_binary_kind_of},
+    {"f32_minimum", "f32_binary", "f32_binary", {KILN_MINIMUM, 0},
+     2, f32_binary_dimensions, 1, f32_binary_kinds, f32_binary_kind_of},
+    {"f32_minimum_broadcast", "f32_binary", "f32_binary", {KILN_MINIMUM, 1},
+     2, f32_binary_dimensions, 1, f32_binary_kinds, f32_binary_kind_of},
+    {"f32_maximum", "f32_binary", "f32_binary", {KILN_MAXIMUM, 0},
+     2, f32_binary_dimensions, 1, f32_binary_kinds, f32_binary_kind_of},
+    {"f32_maximum_broadcast", "f32_binary", "f32_binary", {KILN_MAXIMUM, 1},
+     2, f32_binary_dimensions, 1, f32_binary_kinds, f32_binary_kind_of},
     {"f32_image_u8x1_c1", "f32_image", "f32_image", {1, 1, 0},
      2, f32_image_dimensions, 1, f32_image_kinds, f32_image_kind_of},
     {"f32_image_u8x1_c3_nchw", "f32_image", "f32_image", {1, 3, KILN_NCHW},
@@ -101,6 +158,9 @@ static const kiln_operation operations[] = {
      2, f32_scale_dimensions, 2, f32_scale_kinds, f32_scale_kind_of},
     {0}};
 
+extern const kiln_kernel* const kiln_f32_binary_scalar_rows[];
+extern const kiln_kernel* const kiln_f32_binary_sse2_rows[];
+extern const kiln_kernel* const kiln_f32_binary_avx2_rows[];
 extern const kiln_kernel* const kiln_f32_image_scalar_rows[];
 extern const kiln_kernel* const kiln_f32_image_sse2_rows[];
 extern const kiln_kernel* const kiln_f32_image_ssse3_rows[];
@@ -110,6 +170,15 @@ extern const kiln_kernel* const kiln_f32_scale_sse2_rows[];
 extern const kiln_kernel* const kiln_f32_scale_avx2_rows[];
 
 static const kiln_kernel* const* const groups[] = {
+#if defined(KILN_WITH_F32_BINARY) && defined(KILN_WITH_SCALAR)
+    kiln_f32_binary_scalar_rows,
+#endif
+#if defined(KILN_WITH_F32_BINARY) && defined(KILN_WITH_SSE2)
+    kiln_f32_binary_sse2_rows,
+#endif
+#if defined(KILN_WITH_F32_BINARY) && defined(KILN_WITH_AVX2)
+    kiln_f32_binary_avx2_rows,
+#endif
 #if defined(KILN_WITH_F32_IMAGE) && defined(KILN_WITH_SCALAR)
     kiln_f32_image_scalar_rows,
 #endif

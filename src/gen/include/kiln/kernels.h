@@ -6,6 +6,7 @@
 #define KILN_KERNELS_H
 
 #include <kiln/registry.h>
+#include <kiln/kernels/f32_binary.h>
 #include <kiln/kernels/f32_image.h>
 #include <kiln/kernels/f32_scale.h>
 
