@@ -2,6 +2,10 @@
 #ifndef KILN_DISPATCH_DETECT_H
 #define KILN_DISPATCH_DETECT_H
 
+#if defined(__arm__) && defined(__linux__)
+#include <sys/auxv.h>
+#endif
+
 #ifdef KILN_WITHOUT_CPUINFO
 #define KILN_DETECT(use_cpuinfo, detect, fallback) ((void)(use_cpuinfo), (fallback))
 #define KILN_START_CPUINFO() false

@@ -30,6 +30,29 @@ static bool has_avx2(bool use_cpuinfo) {
 }
 #endif
 
+#if defined(__x86_64__)
+static bool has_avx512(bool use_cpuinfo) {
+  return KILN_DETECT(use_cpuinfo, cpuinfo_has_x86_avx512f() && cpuinfo_has_x86_avx512vl() &&
+      cpuinfo_has_x86_avx512bw() && cpuinfo_has_x86_avx512dq(),
+                     __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
+                         __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq"));
+}
+#endif
+
+#if defined(__arm__) && defined(__ARM_FP) && __ARM_ARCH >= 7 && defined(__linux__)
+static bool has_neon(bool use_cpuinfo) {
+  return KILN_DETECT(use_cpuinfo, cpuinfo_has_arm_neon(),
+                     (getauxval(AT_HWCAP) & HWCAP_ARM_NEON) != 0);
+}
+#endif
+
+#if defined(__aarch64__)
+static bool has_neonfma(bool use_cpuinfo) {
+  return KILN_DETECT(use_cpuinfo, true,
+                     true);
+}
+#endif
+
 const kiln_isa kiln_isas[] = {
 #if 1
     {"scalar", NULL, 1, has_scalar},
@@ -42,5 +65,14 @@ const kiln_isa kiln_isas[] = {
 #endif
 #if defined(__x86_64__)
     {"avx2", "ssse3", 8, has_avx2},
+#endif
+#if defined(__x86_64__)
+    {"avx512", "avx2", 16, has_avx512},
+#endif
+#if defined(__arm__) && defined(__ARM_FP) && __ARM_ARCH >= 7 && defined(__linux__)
+    {"neon", "scalar", 4, has_neon},
+#endif
+#if defined(__aarch64__)
+    {"neonfma", "scalar", 4, has_neonfma},
 #endif
     {0}};

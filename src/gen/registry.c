@@ -161,13 +161,22 @@ static const kiln_operation operations[] = {
 extern const kiln_kernel* const kiln_f32_binary_scalar_rows[];
 extern const kiln_kernel* const kiln_f32_binary_sse2_rows[];
 extern const kiln_kernel* const kiln_f32_binary_avx2_rows[];
+extern const kiln_kernel* const kiln_f32_binary_avx512_rows[];
+extern const kiln_kernel* const kiln_f32_binary_neon_rows[];
+extern const kiln_kernel* const kiln_f32_binary_neonfma_rows[];
 extern const kiln_kernel* const kiln_f32_image_scalar_rows[];
 extern const kiln_kernel* const kiln_f32_image_sse2_rows[];
 extern const kiln_kernel* const kiln_f32_image_ssse3_rows[];
 extern const kiln_kernel* const kiln_f32_image_avx2_rows[];
+extern const kiln_kernel* const kiln_f32_image_avx512_rows[];
+extern const kiln_kernel* const kiln_f32_image_neon_rows[];
+extern const kiln_kernel* const kiln_f32_image_neonfma_rows[];
 extern const kiln_kernel* const kiln_f32_scale_scalar_rows[];
 extern const kiln_kernel* const kiln_f32_scale_sse2_rows[];
 extern const kiln_kernel* const kiln_f32_scale_avx2_rows[];
+extern const kiln_kernel* const kiln_f32_scale_avx512_rows[];
+extern const kiln_kernel* const kiln_f32_scale_neon_rows[];
+extern const kiln_kernel* const kiln_f32_scale_neonfma_rows[];
 
 static const kiln_kernel* const* const groups[] = {
 #if defined(KILN_WITH_F32_BINARY) && defined(KILN_WITH_SCALAR)
@@ -178,6 +187,15 @@ static const kiln_kernel* const* const groups[] = {
 #endif
 #if defined(KILN_WITH_F32_BINARY) && defined(KILN_WITH_AVX2)
     kiln_f32_binary_avx2_rows,
+#endif
+#if defined(KILN_WITH_F32_BINARY) && defined(KILN_WITH_AVX512)
+    kiln_f32_binary_avx512_rows,
+#endif
+#if defined(KILN_WITH_F32_BINARY) && defined(KILN_WITH_NEON)
+    kiln_f32_binary_neon_rows,
+#endif
+#if defined(KILN_WITH_F32_BINARY) && defined(KILN_WITH_NEONFMA)
+    kiln_f32_binary_neonfma_rows,
 #endif
 #if defined(KILN_WITH_F32_IMAGE) && defined(KILN_WITH_SCALAR)
     kiln_f32_image_scalar_rows,
@@ -191,6 +209,15 @@ static const kiln_kernel* const* const groups[] = {
 #if defined(KILN_WITH_F32_IMAGE) && defined(KILN_WITH_AVX2)
     kiln_f32_image_avx2_rows,
 #endif
+#if defined(KILN_WITH_F32_IMAGE) && defined(KILN_WITH_AVX512)
+    kiln_f32_image_avx512_rows,
+#endif
+#if defined(KILN_WITH_F32_IMAGE) && defined(KILN_WITH_NEON)
+    kiln_f32_image_neon_rows,
+#endif
+#if defined(KILN_WITH_F32_IMAGE) && defined(KILN_WITH_NEONFMA)
+    kiln_f32_image_neonfma_rows,
+#endif
 #if defined(KILN_WITH_F32_SCALE) && defined(KILN_WITH_SCALAR)
     kiln_f32_scale_scalar_rows,
 #endif
@@ -199,6 +226,15 @@ static const kiln_kernel* const* const groups[] = {
 #endif
 #if defined(KILN_WITH_F32_SCALE) && defined(KILN_WITH_AVX2)
     kiln_f32_scale_avx2_rows,
+#endif
+#if defined(KILN_WITH_F32_SCALE) && defined(KILN_WITH_AVX512)
+    kiln_f32_scale_avx512_rows,
+#endif
+#if defined(KILN_WITH_F32_SCALE) && defined(KILN_WITH_NEON)
+    kiln_f32_scale_neon_rows,
+#endif
+#if defined(KILN_WITH_F32_SCALE) && defined(KILN_WITH_NEONFMA)
+    kiln_f32_scale_neonfma_rows,
 #endif
     NULL};
 
