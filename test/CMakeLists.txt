@@ -10,3 +10,8 @@ foreach(source IN LISTS sources)
   target_link_libraries(${name} PRIVATE kiln::harness GTest::gtest_main)
   add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
 endforeach()
+
+add_subdirectory(simd)
+if(KILN_CAN_COMPILE_avx512 AND NOT BUILD_SHARED_LIBS)
+  add_subdirectory(avx512_model EXCLUDE_FROM_ALL)
+endif()

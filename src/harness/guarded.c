@@ -14,7 +14,9 @@ static void unmap(char* start, size_t bytes) { (void)bytes, free(start); }
 #include <sys/mman.h>
 
 static char* map(size_t bytes) {
-  char* all = mmap(NULL, GUARD + bytes + GUARD, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  // qemu 7.2 wrongly faults on the masked-off lanes of an AVX2 load, so runs under it set this.
+  const int access = getenv("KILN_READABLE_GUARDS") != NULL ? PROT_READ : PROT_NONE;
+  char* all = mmap(NULL, GUARD + bytes + GUARD, access, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (all == MAP_FAILED || mprotect(all + GUARD, bytes, PROT_READ | PROT_WRITE) != 0) return NULL;
   return all + GUARD;
 }

@@ -1,0 +1,32 @@
+# For CPUs without AVX-512: NAME_modelled is the program NAME with the AVX-512 kernels compiled over
+# a model of their intrinsics. Objects come before archives, so the linker takes these kernels and
+# this detection instead of the static library's. Built only on request, by scripts/test-isas.
+set(generated "${PROJECT_SOURCE_DIR}/src/gen")
+include("${generated}/kernels.cmake")
+
+set(sources isas.c)
+foreach(family IN LISTS kiln_families)
+  list(APPEND sources ${kiln_${family}_avx512_sources})
+endforeach()
+list(TRANSFORM sources PREPEND "${generated}/")
+add_library(avx512_model OBJECT ${sources})
+kiln_own_target(avx512_model)
+target_link_libraries(avx512_model PUBLIC kiln::harness)
+set(flags "-I${CMAKE_CURRENT_SOURCE_DIR}" ${kiln_avx2_flags} -Wno-unused-parameter)
+target_compile_options(avx512_model PRIVATE ${flags} -O1)
+
+kiln_add_simd_test(simd_avx512_test_modelled avx512 "${flags}")
+target_link_libraries(simd_avx512_test_modelled PRIVATE avx512_model)
+
+get_directory_property(programs DIRECTORY .. BUILDSYSTEM_TARGETS)
+list(FILTER programs INCLUDE REGEX "_test$")
+foreach(program IN LISTS programs)
+  get_target_property(libraries ${program} LINK_LIBRARIES)
+  add_executable(${program}_modelled $<TARGET_OBJECTS:${program}>)
+  set_target_properties(${program}_modelled PROPERTIES LINKER_LANGUAGE CXX)
+  target_link_libraries(${program}_modelled PRIVATE avx512_model ${libraries})
+endforeach()
+
+add_executable(kiln_modelled $<TARGET_OBJECTS:kiln_tool>)
+set_target_properties(kiln_modelled PROPERTIES LINKER_LANGUAGE C)
+target_link_libraries(kiln_modelled PRIVATE avx512_model kiln::cli)

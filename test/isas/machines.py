@@ -1,0 +1,55 @@
+"""The real, emulated and modelled CPUs that scripts/test-isas runs on."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+@dataclass(frozen=True)
+class Machine:
+    name: str
+    how: str  # native, emulated or modelled
+    target: str
+    launcher: str
+    chooses: str  # the ISA that dispatch must pick
+    checks: str  # the ISAs whose kernels, primitives and operators are checked here
+
+    @property
+    def build(self):
+        return ROOT / "build" / ("release" if self.target == "x86-64" else self.target)
+
+    def program(self, path):
+        """Where the build puts `path`, given as for an ordinary build."""
+        if self.how == "modelled":
+            return f"test/avx512_model/{Path(path).name}_modelled"
+        return path
+
+
+def _x86_64():
+    flags = set(Path("/proc/cpuinfo").read_text().split())
+    has_avx512 = {"avx512f", "avx512vl", "avx512bw", "avx512dq"} <= flags
+    best = "avx512" if has_avx512 else "avx2"
+    isas = "scalar sse2 ssse3 avx2" + " avx512" * has_avx512
+    yield Machine("this CPU", "native", "x86-64", "", best, isas)
+    if not has_avx512:
+        yield Machine("test/avx512_model", "modelled", "x86-64", "", "avx512", "avx512")
+    old = {"qemu64": "sse2", "core2duo": "ssse3", "SandyBridge": "ssse3", "Haswell": "avx2"}
+    for cpu, isa in old.items():
+        guards = "env KILN_READABLE_GUARDS=1" if isa == "avx2" else ""
+        yield Machine(cpu, "emulated", "x86-64", f"{guards} qemu-x86_64 -cpu {cpu}", isa, isa)
+
+
+def _arm(target, qemu, cpu, isa, checks):
+    return Machine(cpu, "emulated", target, f"{qemu} -cpu {cpu}", isa, checks)
+
+
+_AARCH64 = "qemu-aarch64 -L /usr/aarch64-linux-gnu"
+_ARMV7 = "qemu-arm -L /usr/arm-linux-gnueabihf"
+
+MACHINES = [
+    *_x86_64(),
+    _arm("aarch64", _AARCH64, "cortex-a53", "neonfma", "scalar neonfma"),
+    _arm("armv7", _ARMV7, "cortex-a9", "neon", "neon"),
+    _arm("armv7", _ARMV7, "cortex-a9,neon=off", "scalar", "scalar"),
+]

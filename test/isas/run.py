@@ -1,0 +1,148 @@
+"""Builds and runs the checks of each machine, and prints what ran where. See scripts/test-isas."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+import tomllib
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+from machines import MACHINES, ROOT
+
+ISAS = tomllib.loads((ROOT / "templates/isa.toml").read_text())
+FAMILIES = {manifest.parent.name for manifest in ROOT.glob("templates/*/family.toml")}
+# The programs that test operators, which are those that run under each ISA ceiling.
+OPERATOR_TESTS = [
+    f"test/{source.stem}"
+    for source in sorted(ROOT.glob("test/*_test.cc"))
+    if "FOR_EACH_CEILING" in source.read_text()
+]
+KILN = "bin/kiln"
+
+
+class Failure(Exception):
+    pass
+
+
+def primitives_test(isa):
+    return f"test/simd/simd_{isa}_test"
+
+
+def run(machine, program, *arguments):
+    command = [*machine.launcher.split(), str(machine.build / machine.program(program)), *arguments]
+    environment = {k: v for k, v in os.environ.items() if not k.startswith(("KILN_", "GTEST_"))}
+    result = subprocess.run(command, capture_output=True, text=True, env=environment)
+    if result.returncode != 0:
+        lines = (result.stdout + result.stderr).splitlines()
+        shown = [line for line in lines if '"result": "passed"' not in line][-40:]
+        raise Failure("\n".join([f"{' '.join(command)} ended with {result.returncode}", *shown]))
+    return result.stdout
+
+
+def check_choice(machine):
+    chosen = json.loads(run(machine, KILN, "info", "--json"))["isa"]
+    if chosen != machine.chooses:
+        raise Failure(f"dispatch chose {chosen}, not {machine.chooses}")
+    return 1
+
+
+def check_primitives(machine, isa):
+    run(machine, primitives_test(isa))
+    return 1
+
+
+def check_kernels(machine, isa):
+    listed = json.loads(run(machine, KILN, "list", "--json", "--isa", isa))["kernels"]
+    if missing := set(ISAS[isa].get("only", FAMILIES)) & FAMILIES - {k["family"] for k in listed}:
+        raise Failure(f"no kernels of {', '.join(sorted(missing))}")
+    passed = json.loads(run(machine, KILN, "check", "--json", "--isa", isa))["passed"]
+    if passed != len(listed):
+        raise Failure(f"only {passed} of {len(listed)} kernels were checked")
+    return passed
+
+
+def check_operators(machine, isa, program):
+    """Runs the tests under this ceiling; under the highest, also those that take no ceiling."""
+    others = ":".join(f"*/{other}" for other in ISAS if other != isa)
+    wanted = f"-{others}" if isa == machine.chooses else f"*/{isa}"
+    output = run(machine, program, f"--gtest_filter={wanted}")
+    passed = [line for line in output.splitlines() if line.startswith("[       OK ]")]
+    if not any(f"/{isa} " in line for line in passed):
+        raise Failure(f"{program} ran no test under {isa}")
+    return len(passed)
+
+
+def plan(machine):
+    """Yields (ISA, column of the report, program, check)."""
+    yield machine.chooses, "choice", KILN, partial(check_choice, machine)
+    for isa in machine.checks.split():
+        yield isa, "kernels", KILN, partial(check_kernels, machine, isa)
+        yield isa, "primitives", primitives_test(isa), partial(check_primitives, machine, isa)
+        for program in OPERATOR_TESTS:
+            yield isa, "operators", program, partial(check_operators, machine, isa, program)
+
+
+def build(machine):
+    programs = sorted({machine.program(program) for _, _, program, _ in plan(machine)})
+    start = time.monotonic()
+    if subprocess.run(["ninja", "--quiet", "-C", machine.build, *programs]).returncode != 0:
+        sys.exit(f"test-isas: the build for {machine.name} failed")
+    return time.monotonic() - start
+
+
+def attempt(machine, isa, column, check):
+    """Returns how many passed, or None for a failure, and the seconds taken."""
+    start = time.monotonic()
+    try:
+        passed = check()
+    except Failure as failure:
+        print(f"FAILED: {isa} {column} on {machine.name}: {failure}", flush=True)
+        passed = None
+    return passed, time.monotonic() - start
+
+
+def report(machine, build_seconds, results):
+    for isa in machine.checks.split():
+        own = [(column, *result) for name, column, result in results if name == isa]
+        kernels, operators = (
+            sum(passed or 0 for column, passed, _ in own if column == wanted)
+            for wanted in ("kernels", "operators")
+        )
+        verdict = "FAILED" if any(passed is None for _, passed, _ in own) else "ok"
+        print(
+            f"{isa:9} {machine.how:9} {machine.target:8} {machine.name:19} {kernels:8} "
+            f"{operators:14} {build_seconds:6.0f} s {sum(row[2] for row in own):4.0f} s  {verdict}"
+        )
+        build_seconds = 0
+
+
+def main(targets):
+    machines = [machine for machine in MACHINES if not targets or machine.target in targets]
+    build_seconds = {machine: build(machine) for machine in machines}
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        started = {
+            machine: [
+                (isa, column, pool.submit(attempt, machine, isa, column, check))
+                for isa, column, _, check in plan(machine)
+            ]
+            for machine in machines
+        }
+
+    print(f"{'ISA':9} {'HOW':9} {'TARGET':8} {'CPU':19} VARIANTS OPERATOR TESTS    BUILD    RUN")
+    failed = False
+    for machine, jobs in started.items():
+        results = [(isa, column, job.result()) for isa, column, job in jobs]
+        report(machine, build_seconds[machine], results)
+        failed |= any(passed is None for _, _, (passed, _) in results)
+
+    checked = {isa for machine in machines for isa in machine.checks.split()}
+    if unchecked := [isa for isa in ISAS if isa not in checked]:
+        print(f"NOT CHECKED: {' '.join(unchecked)}")
+        failed |= not targets
+    return int(failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
