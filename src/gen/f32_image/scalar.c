@@ -10,6 +10,7 @@ KILN_INLINE void f32_image_u8x1_c1__scalar_2_convert(const uint8_t* pixels, cons
     const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
   const vf32 gray = vf32_load_u8(pixels);
+  (void)plane_stride;
   const vf32 v0 = vf32_mul(vf32_sub(gray, mean[0]), scale[0]);
   vf32_store(output, v0);
 }
@@ -70,6 +71,7 @@ KILN_INLINE void f32_image_u8x1_c1__scalar_1_convert(const uint8_t* pixels, cons
     const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
   const vf32 gray = vf32_load_u8(pixels);
+  (void)plane_stride;
   const vf32 v0 = vf32_mul(vf32_sub(gray, mean[0]), scale[0]);
   vf32_store(output, v0);
 }
