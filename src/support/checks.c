@@ -5,7 +5,7 @@
 kiln_status kiln_check_buffer(kiln_buffer buffer) {
   if (buffer.bytes > PTRDIFF_MAX) {
     return KILN_INVALID("the size of %s overflows: it must be at most %td bytes", buffer.name,
-                        PTRDIFF_MAX);
+                        (ptrdiff_t)PTRDIFF_MAX);
   }
   if (buffer.data == NULL) return KILN_INVALID("%s is NULL; it is required", buffer.name);
   return KILN_OK;
