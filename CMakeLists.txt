@@ -45,8 +45,11 @@ kiln_attach_kernels(kiln kiln_harness "${PROJECT_SOURCE_DIR}/src/gen"
 add_subdirectory(tools/kiln)
 
 if(PROJECT_IS_TOP_LEVEL AND BUILD_TESTING)
-  enable_language(CXX)
-  add_subdirectory(test)
+  add_subdirectory(test/simd)
+  if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "^wasm")  # GoogleTest needs more than WASI has
+    enable_language(CXX)
+    add_subdirectory(test)
+  endif()
 endif()
 if(KILN_BUILD_BENCHMARKS AND EXISTS "${PROJECT_SOURCE_DIR}/bench/CMakeLists.txt")
   enable_language(CXX)

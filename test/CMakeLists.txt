@@ -11,7 +11,6 @@ foreach(source IN LISTS sources)
   add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
 endforeach()
 
-add_subdirectory(simd)
 if(KILN_CAN_COMPILE_avx512 AND NOT BUILD_SHARED_LIBS)
   add_subdirectory(avx512_model EXCLUDE_FROM_ALL)
 endif()

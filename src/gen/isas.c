@@ -53,6 +53,13 @@ static bool has_neonfma(bool use_cpuinfo) {
 }
 #endif
 
+#if defined(__wasm__)
+static bool has_wasmsimd(bool use_cpuinfo) {
+  return KILN_DETECT(use_cpuinfo, true,
+                     true);
+}
+#endif
+
 const kiln_isa kiln_isas[] = {
 #if 1
     {"scalar", NULL, 1, has_scalar},
@@ -74,5 +81,8 @@ const kiln_isa kiln_isas[] = {
 #endif
 #if defined(__aarch64__)
     {"neonfma", "scalar", 4, has_neonfma},
+#endif
+#if defined(__wasm__)
+    {"wasmsimd", "scalar", 4, has_wasmsimd},
 #endif
     {0}};

@@ -164,6 +164,7 @@ extern const kiln_kernel* const kiln_f32_binary_avx2_rows[];
 extern const kiln_kernel* const kiln_f32_binary_avx512_rows[];
 extern const kiln_kernel* const kiln_f32_binary_neon_rows[];
 extern const kiln_kernel* const kiln_f32_binary_neonfma_rows[];
+extern const kiln_kernel* const kiln_f32_binary_wasmsimd_rows[];
 extern const kiln_kernel* const kiln_f32_image_scalar_rows[];
 extern const kiln_kernel* const kiln_f32_image_sse2_rows[];
 extern const kiln_kernel* const kiln_f32_image_ssse3_rows[];
@@ -171,12 +172,14 @@ extern const kiln_kernel* const kiln_f32_image_avx2_rows[];
 extern const kiln_kernel* const kiln_f32_image_avx512_rows[];
 extern const kiln_kernel* const kiln_f32_image_neon_rows[];
 extern const kiln_kernel* const kiln_f32_image_neonfma_rows[];
+extern const kiln_kernel* const kiln_f32_image_wasmsimd_rows[];
 extern const kiln_kernel* const kiln_f32_scale_scalar_rows[];
 extern const kiln_kernel* const kiln_f32_scale_sse2_rows[];
 extern const kiln_kernel* const kiln_f32_scale_avx2_rows[];
 extern const kiln_kernel* const kiln_f32_scale_avx512_rows[];
 extern const kiln_kernel* const kiln_f32_scale_neon_rows[];
 extern const kiln_kernel* const kiln_f32_scale_neonfma_rows[];
+extern const kiln_kernel* const kiln_f32_scale_wasmsimd_rows[];
 
 static const kiln_kernel* const* const groups[] = {
 #if defined(KILN_WITH_F32_BINARY) && defined(KILN_WITH_SCALAR)
@@ -196,6 +199,9 @@ static const kiln_kernel* const* const groups[] = {
 #endif
 #if defined(KILN_WITH_F32_BINARY) && defined(KILN_WITH_NEONFMA)
     kiln_f32_binary_neonfma_rows,
+#endif
+#if defined(KILN_WITH_F32_BINARY) && defined(KILN_WITH_WASMSIMD)
+    kiln_f32_binary_wasmsimd_rows,
 #endif
 #if defined(KILN_WITH_F32_IMAGE) && defined(KILN_WITH_SCALAR)
     kiln_f32_image_scalar_rows,
@@ -218,6 +224,9 @@ static const kiln_kernel* const* const groups[] = {
 #if defined(KILN_WITH_F32_IMAGE) && defined(KILN_WITH_NEONFMA)
     kiln_f32_image_neonfma_rows,
 #endif
+#if defined(KILN_WITH_F32_IMAGE) && defined(KILN_WITH_WASMSIMD)
+    kiln_f32_image_wasmsimd_rows,
+#endif
 #if defined(KILN_WITH_F32_SCALE) && defined(KILN_WITH_SCALAR)
     kiln_f32_scale_scalar_rows,
 #endif
@@ -235,6 +244,9 @@ static const kiln_kernel* const* const groups[] = {
 #endif
 #if defined(KILN_WITH_F32_SCALE) && defined(KILN_WITH_NEONFMA)
     kiln_f32_scale_neonfma_rows,
+#endif
+#if defined(KILN_WITH_F32_SCALE) && defined(KILN_WITH_WASMSIMD)
+    kiln_f32_scale_wasmsimd_rows,
 #endif
     NULL};
 

@@ -52,4 +52,5 @@ MACHINES = [
     _arm("aarch64", _AARCH64, "cortex-a53", "neonfma", "scalar neonfma"),
     _arm("armv7", _ARMV7, "cortex-a9", "neon", "neon"),
     _arm("armv7", _ARMV7, "cortex-a9,neon=off", "scalar", "scalar"),
+    Machine("Node", "emulated", "wasm32", "scripts/run-wasi", "wasmsimd", "scalar wasmsimd"),
 ]

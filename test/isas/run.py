@@ -80,7 +80,7 @@ def plan(machine):
     for isa in machine.checks.split():
         yield isa, "kernels", KILN, partial(check_kernels, machine, isa)
         yield isa, "primitives", primitives_test(isa), partial(check_primitives, machine, isa)
-        for program in OPERATOR_TESTS:
+        for program in OPERATOR_TESTS if machine.target != "wasm32" else []:  # no GoogleTest
             yield isa, "operators", program, partial(check_operators, machine, isa, program)
 
 
