@@ -34,6 +34,22 @@ float* kiln_case_output(kiln_case* test, size_t count);
 // output[index] must be within `bound` of `value`, or be the same infinity, or NaN likewise.
 void kiln_case_expect(kiln_case* test, size_t index, double value, double bound);
 
+// A sum of products, with what its rounding error depends on. Start from zeros.
+typedef struct {
+  double value, magnitude;
+} kiln_sum;
+
+static inline void kiln_sum_add(kiln_sum* sum, double term) {
+  sum->value += term;
+  sum->magnitude += term < 0 ? -term : term;
+}
+
+// output[index] must be the clamped sum, within 1e-6 of its terms' total magnitude.
+void kiln_case_expect_sum(kiln_case* test, size_t index, kiln_sum sum, kiln_clamp clamp);
+
+// After kiln_case_output(): NULL (always when timing), the output itself, or a buffer of its size.
+const float* kiln_case_residual(kiln_case* test);
+
 // Random and below `count`; always 0 when timing, so let 0 mean dense strides and common options.
 size_t kiln_case_pick(kiln_case* test, size_t count);
 

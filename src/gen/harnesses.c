@@ -8,10 +8,46 @@ static void call_f32_binary(const kiln_kernel* kernel, const void* args) {
   ((const kiln_f32_binary_kernel*)kernel)->run(args);
 }
 
+void kiln_prepare_f32_dwconv_chw(kiln_case* test);
+
+static void call_f32_dwconv_chw(const kiln_kernel* kernel, const void* args) {
+  ((const kiln_f32_dwconv_chw_kernel*)kernel)->run(args);
+}
+
+void kiln_prepare_f32_dwconv_hwc(kiln_case* test);
+
+static void call_f32_dwconv_hwc(const kiln_kernel* kernel, const void* args) {
+  ((const kiln_f32_dwconv_hwc_kernel*)kernel)->run(args);
+}
+
+void kiln_prepare_f32_gemm(kiln_case* test);
+
+static void call_f32_gemm(const kiln_kernel* kernel, const void* args) {
+  ((const kiln_f32_gemm_kernel*)kernel)->run(args);
+}
+
+void kiln_prepare_f32_igemm(kiln_case* test);
+
+static void call_f32_igemm(const kiln_kernel* kernel, const void* args) {
+  ((const kiln_f32_igemm_kernel*)kernel)->run(args);
+}
+
+void kiln_prepare_f32_gemm_chw(kiln_case* test);
+
+static void call_f32_gemm_chw(const kiln_kernel* kernel, const void* args) {
+  ((const kiln_f32_gemm_chw_kernel*)kernel)->run(args);
+}
+
 void kiln_prepare_f32_image(kiln_case* test);
 
 static void call_f32_image(const kiln_kernel* kernel, const void* args) {
   ((const kiln_f32_image_kernel*)kernel)->run(args);
+}
+
+void kiln_prepare_f32_pack(kiln_case* test);
+
+static void call_f32_pack(const kiln_kernel* kernel, const void* args) {
+  ((const kiln_f32_pack_kernel*)kernel)->run(args);
 }
 
 void kiln_prepare_f32_scale(kiln_case* test);
@@ -20,11 +56,55 @@ static void call_f32_scale(const kiln_kernel* kernel, const void* args) {
   ((const kiln_f32_scale_kernel*)kernel)->run(args);
 }
 
+void kiln_prepare_f32_transpose(kiln_case* test);
+
+static void call_f32_transpose(const kiln_kernel* kernel, const void* args) {
+  ((const kiln_f32_transpose_kernel*)kernel)->run(args);
+}
+
+void kiln_prepare_f32_winograd_input(kiln_case* test);
+
+static void call_f32_winograd_input(const kiln_kernel* kernel, const void* args) {
+  ((const kiln_f32_winograd_input_kernel*)kernel)->run(args);
+}
+
+void kiln_prepare_f32_winograd_output(kiln_case* test);
+
+static void call_f32_winograd_output(const kiln_kernel* kernel, const void* args) {
+  ((const kiln_f32_winograd_output_kernel*)kernel)->run(args);
+}
+
+void kiln_prepare_f32_winograd_weights(kiln_case* test);
+
+static void call_f32_winograd_weights(const kiln_kernel* kernel, const void* args) {
+  ((const kiln_f32_winograd_weights_kernel*)kernel)->run(args);
+}
+
 const kiln_harness kiln_harnesses[] = {
     {"f32_binary", kiln_prepare_f32_binary, call_f32_binary,
      {{1, 4}, {1, 150}}},
+    {"f32_dwconv_chw", kiln_prepare_f32_dwconv_chw, call_f32_dwconv_chw,
+     {{1, 4}, {1, 17}, {1, 52}}},
+    {"f32_dwconv_hwc", kiln_prepare_f32_dwconv_hwc, call_f32_dwconv_hwc,
+     {{1, 36}, {1, 3}, {1, 18}}},
+    {"f32_gemm", kiln_prepare_f32_gemm, call_f32_gemm,
+     {{1, 26}, {1, 135}, {1, 13}}},
+    {"f32_igemm", kiln_prepare_f32_igemm, call_f32_igemm,
+     {{1, 26}, {1, 135}, {1, 13}}},
+    {"f32_gemm_chw", kiln_prepare_f32_gemm_chw, call_f32_gemm_chw,
+     {{1, 26}, {1, 135}, {1, 13}}},
     {"f32_image", kiln_prepare_f32_image, call_f32_image,
      {{1, 3}, {1, 100}}},
+    {"f32_pack", kiln_prepare_f32_pack, call_f32_pack,
+     {{1, 40}, {1, 36}}},
     {"f32_scale", kiln_prepare_f32_scale, call_f32_scale,
      {{1, 4}, {1, 150}}},
+    {"f32_transpose", kiln_prepare_f32_transpose, call_f32_transpose,
+     {{1, 50}, {1, 50}}},
+    {"f32_winograd_input", kiln_prepare_f32_winograd_input, call_f32_winograd_input,
+     {{1, 50}}},
+    {"f32_winograd_output", kiln_prepare_f32_winograd_output, call_f32_winograd_output,
+     {{1, 50}}},
+    {"f32_winograd_weights", kiln_prepare_f32_winograd_weights, call_f32_winograd_weights,
+     {{1, 35}, {1, 3}}},
     {0}};

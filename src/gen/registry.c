@@ -43,6 +43,209 @@ const kiln_f32_binary_kernel* kiln_as_f32_binary(const kiln_kernel* kernel) {
   return (const kiln_f32_binary_kernel*)kernel;
 }
 
+// ---- f32_dwconv_chw
+
+static const char* const f32_dwconv_chw_dimensions[] = {"channels", "output_height",
+    "output_width"};
+static const size_t f32_dwconv_chw_narrow_samples[][KILN_MAX_DIMENSIONS] = {
+    {512, 7, 7}, {256, 8, 8}};
+static const size_t f32_dwconv_chw_general_samples[][KILN_MAX_DIMENSIONS] = {
+    {48, 56, 56}, {128, 28, 28}, {256, 14, 14}, {16, 120, 160}};
+static const kiln_shape_kind f32_dwconv_chw_kinds[] = {
+    {"narrow", 2, f32_dwconv_chw_narrow_samples},
+    {"general", 4, f32_dwconv_chw_general_samples},
+};
+
+static size_t f32_dwconv_chw_kind_of(const kiln_table_info* info, const size_t* shape) {
+  (void)info, (void)shape;
+  const size_t output_width = shape[2];
+  if (output_width <= 8) return 0;  // narrow
+  return 1;  // general
+}
+
+const kiln_f32_dwconv_chw_kernel* kiln_select_f32_dwconv_chw(
+    const kiln_table* table, size_t size, size_t stride, size_t channels, size_t output_height,
+        size_t output_width) {
+  const size_t shape[] = {channels, output_height, output_width};
+  const size_t operation =
+      size == 3 && stride == 1 ? 10 :
+      size == 3 && stride == 2 ? 11 :
+      size == 5 && stride == 1 ? 12 :
+      size == 5 && stride == 2 ? 13 :
+      SIZE_MAX;
+  return (const kiln_f32_dwconv_chw_kernel*)kiln_table_select(table, &kiln_kernels, operation,
+      shape);
+}
+
+const kiln_f32_dwconv_chw_kernel* kiln_as_f32_dwconv_chw(const kiln_kernel* kernel) {
+  if (kernel == NULL || strcmp(kernel->signature, "f32_dwconv_chw") != 0) return NULL;
+  return (const kiln_f32_dwconv_chw_kernel*)kernel;
+}
+
+// ---- f32_dwconv_hwc
+
+static const char* const f32_dwconv_hwc_dimensions[] = {"channels", "output_height",
+    "output_width"};
+static const size_t f32_dwconv_hwc_few_channels_samples[][KILN_MAX_DIMENSIONS] = {
+    {8, 56, 56}};
+static const size_t f32_dwconv_hwc_general_samples[][KILN_MAX_DIMENSIONS] = {
+    {48, 56, 56}, {160, 28, 28}, {512, 14, 14}, {768, 7, 7}};
+static const kiln_shape_kind f32_dwconv_hwc_kinds[] = {
+    {"few_channels", 1, f32_dwconv_hwc_few_channels_samples},
+    {"general", 4, f32_dwconv_hwc_general_samples},
+};
+
+static size_t f32_dwconv_hwc_kind_of(const kiln_table_info* info, const size_t* shape) {
+  (void)info, (void)shape;
+  const size_t channels = shape[0];
+  if (channels <= 8) return 0;  // few_channels
+  return 1;  // general
+}
+
+const kiln_f32_dwconv_hwc_kernel* kiln_select_f32_dwconv_hwc(
+    const kiln_table* table, size_t kernel_width, size_t stride, size_t channels,
+        size_t output_height, size_t output_width) {
+  const size_t shape[] = {channels, output_height, output_width};
+  const size_t operation =
+      kernel_width == 3 && stride == 1 ? 14 :
+      kernel_width == 3 && stride == 2 ? 15 :
+      kernel_width == 5 && stride == 1 ? 16 :
+      kernel_width == 5 && stride == 2 ? 17 :
+      kernel_width == 7 && stride == 1 ? 18 :
+      19;
+  return (const kiln_f32_dwconv_hwc_kernel*)kiln_table_select(table, &kiln_kernels, operation,
+      shape);
+}
+
+const kiln_f32_dwconv_hwc_kernel* kiln_as_f32_dwconv_hwc(const kiln_kernel* kernel) {
+  if (kernel == NULL || strcmp(kernel->signature, "f32_dwconv_hwc") != 0) return NULL;
+  return (const kiln_f32_dwconv_hwc_kernel*)kernel;
+}
+
+// ---- f32_gemm
+
+static const char* const f32_gemm_dimensions[] = {"m", "n", "k"};
+static const size_t f32_gemm_one_row_samples[][KILN_MAX_DIMENSIONS] = {
+    {1, 1000, 512}};
+static const size_t f32_gemm_few_rows_samples[][KILN_MAX_DIMENSIONS] = {
+    {4, 512, 512}, {8, 256, 256}};
+static const size_t f32_gemm_narrow_samples[][KILN_MAX_DIMENSIONS] = {
+    {192, 8, 32}};
+static const size_t f32_gemm_three_vectors_samples[][KILN_MAX_DIMENSIONS] = {
+    {96, 24, 144}};
+static const size_t f32_gemm_two_vectors_samples[][KILN_MAX_DIMENSIONS] = {
+    {96, 16, 96}};
+static const size_t f32_gemm_general_samples[][KILN_MAX_DIMENSIONS] = {
+    {48, 128, 128}, {96, 192, 32}, {49, 320, 960}};
+static const kiln_shape_kind f32_gemm_kinds[] = {
+    {"one_row", 1, f32_gemm_one_row_samples},
+    {"few_rows", 2, f32_gemm_few_rows_samples},
+    {"narrow", 1, f32_gemm_narrow_samples},
+    {"three_vectors", 1, f32_gemm_three_vectors_samples},
+    {"two_vectors", 1, f32_gemm_two_vectors_samples},
+    {"general", 3, f32_gemm_general_samples},
+};
+
+static size_t f32_gemm_kind_of(const kiln_table_info* info, const size_t* shape) {
+  (void)info, (void)shape;
+  const size_t m = shape[0];
+  const size_t n = shape[1];
+  const size_t lanes = info->lanes;
+  if (m == 1) return 0;  // one_row
+  if (m <= 4 || m == 7 || m == 8) return 1;  // few_rows
+  if (n <= lanes) return 2;  // narrow
+  if ((n + lanes - 1) / lanes == 3) return 3;  // three_vectors
+  if (n <= 2 * lanes) return 4;  // two_vectors
+  return 5;  // general
+}
+
+const kiln_f32_gemm_kernel* kiln_select_f32_gemm(
+    const kiln_table* table, size_t m, size_t n, size_t k) {
+  const size_t shape[] = {m, n, k};
+  const size_t operation =
+      20;
+  return (const kiln_f32_gemm_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
+}
+
+const kiln_f32_gemm_kernel* kiln_as_f32_gemm(const kiln_kernel* kernel) {
+  if (kernel == NULL || strcmp(kernel->signature, "f32_gemm") != 0) return NULL;
+  return (const kiln_f32_gemm_kernel*)kernel;
+}
+
+// ---- f32_igemm
+
+static const char* const f32_igemm_dimensions[] = {"m", "n", "k"};
+static const size_t f32_igemm_one_row_samples[][KILN_MAX_DIMENSIONS] = {
+    {1, 256, 64}};
+static const size_t f32_igemm_three_vectors_samples[][KILN_MAX_DIMENSIONS] = {
+    {96, 24, 9}};
+static const size_t f32_igemm_two_vectors_samples[][KILN_MAX_DIMENSIONS] = {
+    {96, 16, 16}};
+static const size_t f32_igemm_general_samples[][KILN_MAX_DIMENSIONS] = {
+    {48, 128, 64}, {96, 64, 21}};
+static const kiln_shape_kind f32_igemm_kinds[] = {
+    {"one_row", 1, f32_igemm_one_row_samples},
+    {"three_vectors", 1, f32_igemm_three_vectors_samples},
+    {"two_vectors", 1, f32_igemm_two_vectors_samples},
+    {"general", 2, f32_igemm_general_samples},
+};
+
+static size_t f32_igemm_kind_of(const kiln_table_info* info, const size_t* shape) {
+  (void)info, (void)shape;
+  const size_t m = shape[0];
+  const size_t n = shape[1];
+  const size_t lanes = info->lanes;
+  if (m == 1) return 0;  // one_row
+  if ((n + lanes - 1) / lanes == 3) return 1;  // three_vectors
+  if (n <= 2 * lanes) return 2;  // two_vectors
+  return 3;  // general
+}
+
+const kiln_f32_igemm_kernel* kiln_select_f32_igemm(
+    const kiln_table* table, size_t m, size_t n, size_t k) {
+  const size_t shape[] = {m, n, k};
+  const size_t operation =
+      21;
+  return (const kiln_f32_igemm_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
+}
+
+const kiln_f32_igemm_kernel* kiln_as_f32_igemm(const kiln_kernel* kernel) {
+  if (kernel == NULL || strcmp(kernel->signature, "f32_igemm") != 0) return NULL;
+  return (const kiln_f32_igemm_kernel*)kernel;
+}
+
+// ---- f32_gemm_chw
+
+static const char* const f32_gemm_chw_dimensions[] = {"m", "n", "k"};
+static const size_t f32_gemm_chw_few_rows_samples[][KILN_MAX_DIMENSIONS] = {
+    {4, 784, 64}};
+static const size_t f32_gemm_chw_general_samples[][KILN_MAX_DIMENSIONS] = {
+    {64, 784, 128}, {192, 196, 64}, {32, 3136, 48}};
+static const kiln_shape_kind f32_gemm_chw_kinds[] = {
+    {"few_rows", 1, f32_gemm_chw_few_rows_samples},
+    {"general", 3, f32_gemm_chw_general_samples},
+};
+
+static size_t f32_gemm_chw_kind_of(const kiln_table_info* info, const size_t* shape) {
+  (void)info, (void)shape;
+  const size_t m = shape[0];
+  if (m <= 4) return 0;  // few_rows
+  return 1;  // general
+}
+
+const kiln_f32_gemm_chw_kernel* kiln_select_f32_gemm_chw(
+    const kiln_table* table, size_t m, size_t n, size_t k) {
+  const size_t shape[] = {m, n, k};
+  const size_t operation =
+      22;
+  return (const kiln_f32_gemm_chw_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
+}
+
+const kiln_f32_gemm_chw_kernel* kiln_as_f32_gemm_chw(const kiln_kernel* kernel) {
+  if (kernel == NULL || strcmp(kernel->signature, "f32_gemm_chw") != 0) return NULL;
+  return (const kiln_f32_gemm_chw_kernel*)kernel;
+}
+
 // ---- f32_image
 
 static const char* const f32_image_dimensions[] = {"height", "width"};
@@ -62,13 +265,13 @@ const kiln_f32_image_kernel* kiln_select_f32_image(
         size_t width) {
   const size_t shape[] = {height, width};
   const size_t operation =
-      pixel_bytes == 1 && channels == 1 ? 10 :
-      pixel_bytes == 1 && channels == 3 && layout == KILN_NCHW ? 11 :
-      pixel_bytes == 1 && channels == 3 && layout == KILN_NHWC ? 12 :
-      pixel_bytes == 3 && channels == 3 && layout == KILN_NCHW ? 13 :
-      pixel_bytes == 3 && channels == 3 && layout == KILN_NHWC ? 14 :
-      pixel_bytes == 4 && channels == 3 && layout == KILN_NCHW ? 15 :
-      pixel_bytes == 4 && channels == 3 && layout == KILN_NHWC ? 16 :
+      pixel_bytes == 1 && channels == 1 ? 23 :
+      pixel_bytes == 1 && channels == 3 && layout == KILN_NCHW ? 24 :
+      pixel_bytes == 1 && channels == 3 && layout == KILN_NHWC ? 25 :
+      pixel_bytes == 3 && channels == 3 && layout == KILN_NCHW ? 26 :
+      pixel_bytes == 3 && channels == 3 && layout == KILN_NHWC ? 27 :
+      pixel_bytes == 4 && channels == 3 && layout == KILN_NCHW ? 28 :
+      pixel_bytes == 4 && channels == 3 && layout == KILN_NHWC ? 29 :
       SIZE_MAX;
   return (const kiln_f32_image_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -76,6 +279,33 @@ const kiln_f32_image_kernel* kiln_select_f32_image(
 const kiln_f32_image_kernel* kiln_as_f32_image(const kiln_kernel* kernel) {
   if (kernel == NULL || strcmp(kernel->signature, "f32_image") != 0) return NULL;
   return (const kiln_f32_image_kernel*)kernel;
+}
+
+// ---- f32_pack
+
+static const char* const f32_pack_dimensions[] = {"n", "k"};
+static const size_t f32_pack_general_samples[][KILN_MAX_DIMENSIONS] = {
+    {256, 256}};
+static const kiln_shape_kind f32_pack_kinds[] = {
+    {"general", 1, f32_pack_general_samples},
+};
+
+static size_t f32_pack_kind_of(const kiln_table_info* info, const size_t* shape) {
+  (void)info, (void)shape;
+  return 0;  // general
+}
+
+const kiln_f32_pack_kernel* kiln_select_f32_pack(
+    const kiln_table* table, size_t n, size_t k) {
+  const size_t shape[] = {n, k};
+  const size_t operation =
+      30;
+  return (const kiln_f32_pack_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
+}
+
+const kiln_f32_pack_kernel* kiln_as_f32_pack(const kiln_kernel* kernel) {
+  if (kernel == NULL || strcmp(kernel->signature, "f32_pack") != 0) return NULL;
+  return (const kiln_f32_pack_kernel*)kernel;
 }
 
 // ---- f32_scale
@@ -104,8 +334,8 @@ const kiln_f32_scale_kernel* kiln_select_f32_scale(
     const kiln_table* table, kiln_layout layout, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      layout == KILN_NCHW ? 17 :
-      layout == KILN_NHWC ? 18 :
+      layout == KILN_NCHW ? 31 :
+      layout == KILN_NHWC ? 32 :
       SIZE_MAX;
   return (const kiln_f32_scale_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -113,6 +343,135 @@ const kiln_f32_scale_kernel* kiln_select_f32_scale(
 const kiln_f32_scale_kernel* kiln_as_f32_scale(const kiln_kernel* kernel) {
   if (kernel == NULL || strcmp(kernel->signature, "f32_scale") != 0) return NULL;
   return (const kiln_f32_scale_kernel*)kernel;
+}
+
+// ---- f32_transpose
+
+static const char* const f32_transpose_dimensions[] = {"rows", "columns"};
+static const size_t f32_transpose_general_samples[][KILN_MAX_DIMENSIONS] = {
+    {64, 784}, {784, 64}, {256, 196}};
+static const kiln_shape_kind f32_transpose_kinds[] = {
+    {"general", 3, f32_transpose_general_samples},
+};
+
+static size_t f32_transpose_kind_of(const kiln_table_info* info, const size_t* shape) {
+  (void)info, (void)shape;
+  return 0;  // general
+}
+
+const kiln_f32_transpose_kernel* kiln_select_f32_transpose(
+    const kiln_table* table, size_t rows, size_t columns) {
+  const size_t shape[] = {rows, columns};
+  const size_t operation =
+      33;
+  return (const kiln_f32_transpose_kernel*)kiln_table_select(table, &kiln_kernels, operation,
+      shape);
+}
+
+const kiln_f32_transpose_kernel* kiln_as_f32_transpose(const kiln_kernel* kernel) {
+  if (kernel == NULL || strcmp(kernel->signature, "f32_transpose") != 0) return NULL;
+  return (const kiln_f32_transpose_kernel*)kernel;
+}
+
+// ---- f32_winograd_input
+
+static const char* const f32_winograd_input_dimensions[] = {"channels"};
+static const size_t f32_winograd_input_general_samples[][KILN_MAX_DIMENSIONS] = {
+    {64}, {256}};
+static const kiln_shape_kind f32_winograd_input_kinds[] = {
+    {"general", 2, f32_winograd_input_general_samples},
+};
+
+static size_t f32_winograd_input_kind_of(const kiln_table_info* info, const size_t* shape) {
+  (void)info, (void)shape;
+  return 0;  // general
+}
+
+const kiln_f32_winograd_input_kernel* kiln_select_f32_winograd_input(
+    const kiln_table* table, size_t size, size_t channels) {
+  const size_t shape[] = {channels};
+  const size_t operation =
+      size == 4 ? 34 :
+      size == 6 ? 35 :
+      size == 7 ? 36 :
+      size == 8 ? 37 :
+      38;
+  return (const kiln_f32_winograd_input_kernel*)kiln_table_select(table, &kiln_kernels, operation,
+      shape);
+}
+
+const kiln_f32_winograd_input_kernel* kiln_as_f32_winograd_input(const kiln_kernel* kernel) {
+  if (kernel == NULL || strcmp(kernel->signature, "f32_winograd_input") != 0) return NULL;
+  return (const kiln_f32_winograd_input_kernel*)kernel;
+}
+
+// ---- f32_winograd_output
+
+static const char* const f32_winograd_output_dimensions[] = {"channels"};
+static const size_t f32_winograd_output_general_samples[][KILN_MAX_DIMENSIONS] = {
+    {64}, {256}};
+static const kiln_shape_kind f32_winograd_output_kinds[] = {
+    {"general", 2, f32_winograd_output_general_samples},
+};
+
+static size_t f32_winograd_output_kind_of(const kiln_table_info* info, const size_t* shape) {
+  (void)info, (void)shape;
+  return 0;  // general
+}
+
+const kiln_f32_winograd_output_kernel* kiln_select_f32_winograd_output(
+    const kiln_table* table, size_t tile, size_t kernel, size_t channels) {
+  const size_t shape[] = {channels};
+  const size_t operation =
+      tile == 2 && kernel == 3 ? 39 :
+      tile == 3 && kernel == 2 ? 40 :
+      tile == 2 && kernel == 5 ? 41 :
+      tile == 3 && kernel == 4 ? 42 :
+      tile == 4 && kernel == 3 ? 43 :
+      tile == 5 && kernel == 2 ? 44 :
+      tile == 5 && kernel == 3 ? 45 :
+      tile == 2 && kernel == 7 ? 46 :
+      tile == 3 && kernel == 6 ? 47 :
+      tile == 4 && kernel == 5 ? 48 :
+      tile == 5 && kernel == 4 ? 49 :
+      tile == 6 && kernel == 3 ? 50 :
+      tile == 7 && kernel == 2 ? 51 :
+      52;
+  return (const kiln_f32_winograd_output_kernel*)kiln_table_select(table, &kiln_kernels, operation,
+      shape);
+}
+
+const kiln_f32_winograd_output_kernel* kiln_as_f32_winograd_output(const kiln_kernel* kernel) {
+  if (kernel == NULL || strcmp(kernel->signature, "f32_winograd_output") != 0) return NULL;
+  return (const kiln_f32_winograd_output_kernel*)kernel;
+}
+
+// ---- f32_winograd_weights
+
+static const char* const f32_winograd_weights_dimensions[] = {"n", "k"};
+static const size_t f32_winograd_weights_general_samples[][KILN_MAX_DIMENSIONS] = {
+    {64, 64}};
+static const kiln_shape_kind f32_winograd_weights_kinds[] = {
+    {"general", 1, f32_winograd_weights_general_samples},
+};
+
+static size_t f32_winograd_weights_kind_of(const kiln_table_info* info, const size_t* shape) {
+  (void)info, (void)shape;
+  return 0;  // general
+}
+
+const kiln_f32_winograd_weights_kernel* kiln_select_f32_winograd_weights(
+    const kiln_table* table, size_t n, size_t k) {
+  const size_t shape[] = {n, k};
+  const size_t operation =
+      53;
+  return (const kiln_f32_winograd_weights_kernel*)kiln_table_select(table, &kiln_kernels, operation,
+      shape);
+}
+
+const kiln_f32_winograd_weights_kernel* kiln_as_f32_winograd_weights(const kiln_kernel* kernel) {
+  if (kernel == NULL || strcmp(kernel->signature, "f32_winograd_weights") != 0) return NULL;
+  return (const kiln_f32_winograd_weights_kernel*)kernel;
 }
 
 // ---- the module
@@ -138,6 +497,32 @@ static const kiln_operation operations[] = {
      2, f32_binary_dimensions, 1, f32_binary_kinds, f32_binary_kind_of},
     {"f32_maximum_broadcast", "f32_binary", "f32_binary", {KILN_MAXIMUM, 1},
      2, f32_binary_dimensions, 1, f32_binary_kinds, f32_binary_kind_of},
+    {"f32_dwconv_chw_3x3s1", "f32_dwconv_chw", "f32_dwconv_chw", {3, 1},
+     3, f32_dwconv_chw_dimensions, 2, f32_dwconv_chw_kinds, f32_dwconv_chw_kind_of},
+    {"f32_dwconv_chw_3x3s2", "f32_dwconv_chw", "f32_dwconv_chw", {3, 2},
+     3, f32_dwconv_chw_dimensions, 2, f32_dwconv_chw_kinds, f32_dwconv_chw_kind_of},
+    {"f32_dwconv_chw_5x5s1", "f32_dwconv_chw", "f32_dwconv_chw", {5, 1},
+     3, f32_dwconv_chw_dimensions, 2, f32_dwconv_chw_kinds, f32_dwconv_chw_kind_of},
+    {"f32_dwconv_chw_5x5s2", "f32_dwconv_chw", "f32_dwconv_chw", {5, 2},
+     3, f32_dwconv_chw_dimensions, 2, f32_dwconv_chw_kinds, f32_dwconv_chw_kind_of},
+    {"f32_dwconv_hwc_3s1", "f32_dwconv_hwc", "f32_dwconv_hwc", {3, 1},
+     3, f32_dwconv_hwc_dimensions, 2, f32_dwconv_hwc_kinds, f32_dwconv_hwc_kind_of},
+    {"f32_dwconv_hwc_3s2", "f32_dwconv_hwc", "f32_dwconv_hwc", {3, 2},
+     3, f32_dwconv_hwc_dimensions, 2, f32_dwconv_hwc_kinds, f32_dwconv_hwc_kind_of},
+    {"f32_dwconv_hwc_5s1", "f32_dwconv_hwc", "f32_dwconv_hwc", {5, 1},
+     3, f32_dwconv_hwc_dimensions, 2, f32_dwconv_hwc_kinds, f32_dwconv_hwc_kind_of},
+    {"f32_dwconv_hwc_5s2", "f32_dwconv_hwc", "f32_dwconv_hwc", {5, 2},
+     3, f32_dwconv_hwc_dimensions, 2, f32_dwconv_hwc_kinds, f32_dwconv_hwc_kind_of},
+    {"f32_dwconv_hwc_7s1", "f32_dwconv_hwc", "f32_dwconv_hwc", {7, 1},
+     3, f32_dwconv_hwc_dimensions, 2, f32_dwconv_hwc_kinds, f32_dwconv_hwc_kind_of},
+    {"f32_dwconv_hwc_any", "f32_dwconv_hwc", "f32_dwconv_hwc", {0, 0},
+     3, f32_dwconv_hwc_dimensions, 2, f32_dwconv_hwc_kinds, f32_dwconv_hwc_kind_of},
+    {"f32_gemm", "f32_gemm", "f32_gemm", {0},
+     3, f32_gemm_dimensions, 6, f32_gemm_kinds, f32_gemm_kind_of},
+    {"f32_igemm", "f32_gemm", "f32_igemm", {0},
+     3, f32_igemm_dimensions, 4, f32_igemm_kinds, f32_igemm_kind_of},
+    {"f32_gemm_chw", "f32_gemm", "f32_gemm_chw", {0},
+     3, f32_gemm_chw_dimensions, 2, f32_gemm_chw_kinds, f32_gemm_chw_kind_of},
     {"f32_image_u8x1_c1", "f32_image", "f32_image", {1, 1, 0},
      2, f32_image_dimensions, 1, f32_image_kinds, f32_image_kind_of},
     {"f32_image_u8x1_c3_nchw", "f32_image", "f32_image", {1, 3, KILN_NCHW},
@@ -152,10 +537,55 @@ static const kiln_operation operations[] = {
      2, f32_image_dimensions, 1, f32_image_kinds, f32_image_kind_of},
     {"f32_image_u8x4_c3_nhwc", "f32_image", "f32_image", {4, 3, KILN_NHWC},
      2, f32_image_dimensions, 1, f32_image_kinds, f32_image_kind_of},
+    {"f32_pack", "f32_pack", "f32_pack", {0},
+     2, f32_pack_dimensions, 1, f32_pack_kinds, f32_pack_kind_of},
     {"f32_scale_nchw", "f32_scale", "f32_scale", {KILN_NCHW},
      2, f32_scale_dimensions, 2, f32_scale_kinds, f32_scale_kind_of},
     {"f32_scale_nhwc", "f32_scale", "f32_scale", {KILN_NHWC},
      2, f32_scale_dimensions, 2, f32_scale_kinds, f32_scale_kind_of},
+    {"f32_transpose", "f32_transpose", "f32_transpose", {0},
+     2, f32_transpose_dimensions, 1, f32_transpose_kinds, f32_transpose_kind_of},
+    {"f32_winograd_input_4x4", "f32_winograd", "f32_winograd_input", {4},
+     1, f32_winograd_input_dimensions, 1, f32_winograd_input_kinds, f32_winograd_input_kind_of},
+    {"f32_winograd_input_6x6", "f32_winograd", "f32_winograd_input", {6},
+     1, f32_winograd_input_dimensions, 1, f32_winograd_input_kinds, f32_winograd_input_kind_of},
+    {"f32_winograd_input_7x7", "f32_winograd", "f32_winograd_input", {7},
+     1, f32_winograd_input_dimensions, 1, f32_winograd_input_kinds, f32_winograd_input_kind_of},
+    {"f32_winograd_input_8x8", "f32_winograd", "f32_winograd_input", {8},
+     1, f32_winograd_input_dimensions, 1, f32_winograd_input_kinds, f32_winograd_input_kind_of},
+    {"f32_winograd_input_any", "f32_winograd", "f32_winograd_input", {0},
+     1, f32_winograd_input_dimensions, 1, f32_winograd_input_kinds, f32_winograd_input_kind_of},
+    {"f32_winograd_output_m2r3", "f32_winograd", "f32_winograd_output", {2, 3},
+     1, f32_winograd_output_dimensions, 1, f32_winograd_output_kinds, f32_winograd_output_kind_of},
+    {"f32_winograd_output_m3r2", "f32_winograd", "f32_winograd_output", {3, 2},
+     1, f32_winograd_output_dimensions, 1, f32_winograd_output_kinds, f32_winograd_output_kind_of},
+    {"f32_winograd_output_m2r5", "f32_winograd", "f32_winograd_output", {2, 5},
+     1, f32_winograd_output_dimensions, 1, f32_winograd_output_kinds, f32_winograd_output_kind_of},
+    {"f32_winograd_output_m3r4", "f32_winograd", "f32_winograd_output", {3, 4},
+     1, f32_winograd_output_dimensions, 1, f32_winograd_output_kinds, f32_winograd_output_kind_of},
+    {"f32_winograd_output_m4r3", "f32_winograd", "f32_winograd_output", {4, 3},
+     1, f32_winograd_output_dimensions, 1, f32_winograd_output_kinds, f32_winograd_output_kind_of},
+    {"f32_winograd_output_m5r2", "f32_winograd", "f32_winograd_output", {5, 2},
+     1, f32_winograd_output_dimensions, 1, f32_winograd_output_kinds, f32_winograd_output_kind_of},
+    {"f32_winograd_output_m5r3", "f32_winograd", "f32_winograd_output", {5, 3},
+     1, f32_winograd_output_dimensions, 1, f32_winograd_output_kinds, f32_winograd_output_kind_of},
+    {"f32_winograd_output_m2r7", "f32_winograd", "f32_winograd_output", {2, 7},
+     1, f32_winograd_output_dimensions, 1, f32_winograd_output_kinds, f32_winograd_output_kind_of},
+    {"f32_winograd_output_m3r6", "f32_winograd", "f32_winograd_output", {3, 6},
+     1, f32_winograd_output_dimensions, 1, f32_winograd_output_kinds, f32_winograd_output_kind_of},
+    {"f32_winograd_output_m4r5", "f32_winograd", "f32_winograd_output", {4, 5},
+     1, f32_winograd_output_dimensions, 1, f32_winograd_output_kinds, f32_winograd_output_kind_of},
+    {"f32_winograd_output_m5r4", "f32_winograd", "f32_winograd_output", {5, 4},
+     1, f32_winograd_output_dimensions, 1, f32_winograd_output_kinds, f32_winograd_output_kind_of},
+    {"f32_winograd_output_m6r3", "f32_winograd", "f32_winograd_output", {6, 3},
+     1, f32_winograd_output_dimensions, 1, f32_winograd_output_kinds, f32_winograd_output_kind_of},
+    {"f32_winograd_output_m7r2", "f32_winograd", "f32_winograd_output", {7, 2},
+     1, f32_winograd_output_dimensions, 1, f32_winograd_output_kinds, f32_winograd_output_kind_of},
+    {"f32_winograd_output_any", "f32_winograd", "f32_winograd_output", {0, 0},
+     1, f32_winograd_output_dimensions, 1, f32_winograd_output_kinds, f32_winograd_output_kind_of},
+    {"f32_winograd_weights", "f32_winograd", "f32_winograd_weights", {0},
+     2, f32_winograd_weights_dimensions, 1, f32_winograd_weights_kinds,
+         f32_winograd_weights_kind_of},
     {0}};
 
 extern const kiln_kernel* const kiln_f32_binary_scalar_rows[];
@@ -165,6 +595,28 @@ extern const kiln_kernel* const kiln_f32_binary_avx512_rows[];
 extern const kiln_kernel* const kiln_f32_binary_neon_rows[];
 extern const kiln_kernel* const kiln_f32_binary_neonfma_rows[];
 extern const kiln_kernel* const kiln_f32_binary_wasmsimd_rows[];
+extern const kiln_kernel* const kiln_f32_dwconv_chw_scalar_rows[];
+extern const kiln_kernel* const kiln_f32_dwconv_chw_sse2_rows[];
+extern const kiln_kernel* const kiln_f32_dwconv_chw_ssse3_rows[];
+extern const kiln_kernel* const kiln_f32_dwconv_chw_avx2_rows[];
+extern const kiln_kernel* const kiln_f32_dwconv_chw_avx512_rows[];
+extern const kiln_kernel* const kiln_f32_dwconv_chw_neon_rows[];
+extern const kiln_kernel* const kiln_f32_dwconv_chw_neonfma_rows[];
+extern const kiln_kernel* const kiln_f32_dwconv_chw_wasmsimd_rows[];
+extern const kiln_kernel* const kiln_f32_dwconv_hwc_scalar_rows[];
+extern const kiln_kernel* const kiln_f32_dwconv_hwc_sse2_rows[];
+extern const kiln_kernel* const kiln_f32_dwconv_hwc_avx2_rows[];
+extern const kiln_kernel* const kiln_f32_dwconv_hwc_avx512_rows[];
+extern const kiln_kernel* const kiln_f32_dwconv_hwc_neon_rows[];
+extern const kiln_kernel* const kiln_f32_dwconv_hwc_neonfma_rows[];
+extern const kiln_kernel* const kiln_f32_dwconv_hwc_wasmsimd_rows[];
+extern const kiln_kernel* const kiln_f32_gemm_scalar_rows[];
+extern const kiln_kernel* const kiln_f32_gemm_sse2_rows[];
+extern const kiln_kernel* const kiln_f32_gemm_avx2_rows[];
+extern const kiln_kernel* const kiln_f32_gemm_avx512_rows[];
+extern const kiln_kernel* const kiln_f32_gemm_neon_rows[];
+extern const kiln_kernel* const kiln_f32_gemm_neonfma_rows[];
+extern const kiln_kernel* const kiln_f32_gemm_wasmsimd_rows[];
 extern const kiln_kernel* const kiln_f32_image_scalar_rows[];
 extern const kiln_kernel* const kiln_f32_image_sse2_rows[];
 extern const kiln_kernel* const kiln_f32_image_ssse3_rows[];
@@ -173,6 +625,13 @@ extern const kiln_kernel* const kiln_f32_image_avx512_rows[];
 extern const kiln_kernel* const kiln_f32_image_neon_rows[];
 extern const kiln_kernel* const kiln_f32_image_neonfma_rows[];
 extern const kiln_kernel* const kiln_f32_image_wasmsimd_rows[];
+extern const kiln_kernel* const kiln_f32_pack_scalar_rows[];
+extern const kiln_kernel* const kiln_f32_pack_sse2_rows[];
+extern const kiln_kernel* const kiln_f32_pack_avx2_rows[];
+extern const kiln_kernel* const kiln_f32_pack_avx512_rows[];
+extern const kiln_kernel* const kiln_f32_pack_neon_rows[];
+extern const kiln_kernel* const kiln_f32_pack_neonfma_rows[];
+extern const kiln_kernel* const kiln_f32_pack_wasmsimd_rows[];
 extern const kiln_kernel* const kiln_f32_scale_scalar_rows[];
 extern const kiln_kernel* const kiln_f32_scale_sse2_rows[];
 extern const kiln_kernel* const kiln_f32_scale_avx2_rows[];
@@ -180,6 +639,20 @@ extern const kiln_kernel* const kiln_f32_scale_avx512_rows[];
 extern const kiln_kernel* const kiln_f32_scale_neon_rows[];
 extern const kiln_kernel* const kiln_f32_scale_neonfma_rows[];
 extern const kiln_kernel* const kiln_f32_scale_wasmsimd_rows[];
+extern const kiln_kernel* const kiln_f32_transpose_scalar_rows[];
+extern const kiln_kernel* const kiln_f32_transpose_sse2_rows[];
+extern const kiln_kernel* const kiln_f32_transpose_avx2_rows[];
+extern const kiln_kernel* const kiln_f32_transpose_avx512_rows[];
+extern const kiln_kernel* const kiln_f32_transpose_neon_rows[];
+extern const kiln_kernel* const kiln_f32_transpose_neonfma_rows[];
+extern const kiln_kernel* const kiln_f32_transpose_wasmsimd_rows[];
+extern const kiln_kernel* const kiln_f32_winograd_scalar_rows[];
+extern const kiln_kernel* const kiln_f32_winograd_sse2_rows[];
+extern const kiln_kernel* const kiln_f32_winograd_avx2_rows[];
+extern const kiln_kernel* const kiln_f32_winograd_avx512_rows[];
+extern const kiln_kernel* const kiln_f32_winograd_neon_rows[];
+extern const kiln_kernel* const kiln_f32_winograd_neonfma_rows[];
+extern const kiln_kernel* const kiln_f32_winograd_wasmsimd_rows[];
 
 static const kiln_kernel* const* const groups[] = {
 #if defined(KILN_WITH_F32_BINARY) && defined(KILN_WITH_SCALAR)
@@ -202,6 +675,72 @@ static const kiln_kernel* const* const groups[] = {
 #endif
 #if defined(KILN_WITH_F32_BINARY) && defined(KILN_WITH_WASMSIMD)
     kiln_f32_binary_wasmsimd_rows,
+#endif
+#if defined(KILN_WITH_F32_DWCONV_CHW) && defined(KILN_WITH_SCALAR)
+    kiln_f32_dwconv_chw_scalar_rows,
+#endif
+#if defined(KILN_WITH_F32_DWCONV_CHW) && defined(KILN_WITH_SSE2)
+    kiln_f32_dwconv_chw_sse2_rows,
+#endif
+#if defined(KILN_WITH_F32_DWCONV_CHW) && defined(KILN_WITH_SSSE3)
+    kiln_f32_dwconv_chw_ssse3_rows,
+#endif
+#if defined(KILN_WITH_F32_DWCONV_CHW) && defined(KILN_WITH_AVX2)
+    kiln_f32_dwconv_chw_avx2_rows,
+#endif
+#if defined(KILN_WITH_F32_DWCONV_CHW) && defined(KILN_WITH_AVX512)
+    kiln_f32_dwconv_chw_avx512_rows,
+#endif
+#if defined(KILN_WITH_F32_DWCONV_CHW) && defined(KILN_WITH_NEON)
+    kiln_f32_dwconv_chw_neon_rows,
+#endif
+#if defined(KILN_WITH_F32_DWCONV_CHW) && defined(KILN_WITH_NEONFMA)
+    kiln_f32_dwconv_chw_neonfma_rows,
+#endif
+#if defined(KILN_WITH_F32_DWCONV_CHW) && defined(KILN_WITH_WASMSIMD)
+    kiln_f32_dwconv_chw_wasmsimd_rows,
+#endif
+#if defined(KILN_WITH_F32_DWCONV_HWC) && defined(KILN_WITH_SCALAR)
+    kiln_f32_dwconv_hwc_scalar_rows,
+#endif
+#if defined(KILN_WITH_F32_DWCONV_HWC) && defined(KILN_WITH_SSE2)
+    kiln_f32_dwconv_hwc_sse2_rows,
+#endif
+#if defined(KILN_WITH_F32_DWCONV_HWC) && defined(KILN_WITH_AVX2)
+    kiln_f32_dwconv_hwc_avx2_rows,
+#endif
+#if defined(KILN_WITH_F32_DWCONV_HWC) && defined(KILN_WITH_AVX512)
+    kiln_f32_dwconv_hwc_avx512_rows,
+#endif
+#if defined(KILN_WITH_F32_DWCONV_HWC) && defined(KILN_WITH_NEON)
+    kiln_f32_dwconv_hwc_neon_rows,
+#endif
+#if defined(KILN_WITH_F32_DWCONV_HWC) && defined(KILN_WITH_NEONFMA)
+    kiln_f32_dwconv_hwc_neonfma_rows,
+#endif
+#if defined(KILN_WITH_F32_DWCONV_HWC) && defined(KILN_WITH_WASMSIMD)
+    kiln_f32_dwconv_hwc_wasmsimd_rows,
+#endif
+#if defined(KILN_WITH_F32_GEMM) && defined(KILN_WITH_SCALAR)
+    kiln_f32_gemm_scalar_rows,
+#endif
+#if defined(KILN_WITH_F32_GEMM) && defined(KILN_WITH_SSE2)
+    kiln_f32_gemm_sse2_rows,
+#endif
+#if defined(KILN_WITH_F32_GEMM) && defined(KILN_WITH_AVX2)
+    kiln_f32_gemm_avx2_rows,
+#endif
+#if defined(KILN_WITH_F32_GEMM) && defined(KILN_WITH_AVX512)
+    kiln_f32_gemm_avx512_rows,
+#endif
+#if defined(KILN_WITH_F32_GEMM) && defined(KILN_WITH_NEON)
+    kiln_f32_gemm_neon_rows,
+#endif
+#if defined(KILN_WITH_F32_GEMM) && defined(KILN_WITH_NEONFMA)
+    kiln_f32_gemm_neonfma_rows,
+#endif
+#if defined(KILN_WITH_F32_GEMM) && defined(KILN_WITH_WASMSIMD)
+    kiln_f32_gemm_wasmsimd_rows,
 #endif
 #if defined(KILN_WITH_F32_IMAGE) && defined(KILN_WITH_SCALAR)
     kiln_f32_image_scalar_rows,
@@ -227,6 +766,27 @@ static const kiln_kernel* const* const groups[] = {
 #if defined(KILN_WITH_F32_IMAGE) && defined(KILN_WITH_WASMSIMD)
     kiln_f32_image_wasmsimd_rows,
 #endif
+#if defined(KILN_WITH_F32_PACK) && defined(KILN_WITH_SCALAR)
+    kiln_f32_pack_scalar_rows,
+#endif
+#if defined(KILN_WITH_F32_PACK) && defined(KILN_WITH_SSE2)
+    kiln_f32_pack_sse2_rows,
+#endif
+#if defined(KILN_WITH_F32_PACK) && defined(KILN_WITH_AVX2)
+    kiln_f32_pack_avx2_rows,
+#endif
+#if defined(KILN_WITH_F32_PACK) && defined(KILN_WITH_AVX512)
+    kiln_f32_pack_avx512_rows,
+#endif
+#if defined(KILN_WITH_F32_PACK) && defined(KILN_WITH_NEON)
+    kiln_f32_pack_neon_rows,
+#endif
+#if defined(KILN_WITH_F32_PACK) && defined(KILN_WITH_NEONFMA)
+    kiln_f32_pack_neonfma_rows,
+#endif
+#if defined(KILN_WITH_F32_PACK) && defined(KILN_WITH_WASMSIMD)
+    kiln_f32_pack_wasmsimd_rows,
+#endif
 #if defined(KILN_WITH_F32_SCALE) && defined(KILN_WITH_SCALAR)
     kiln_f32_scale_scalar_rows,
 #endif
@@ -247,6 +807,48 @@ static const kiln_kernel* const* const groups[] = {
 #endif
 #if defined(KILN_WITH_F32_SCALE) && defined(KILN_WITH_WASMSIMD)
     kiln_f32_scale_wasmsimd_rows,
+#endif
+#if defined(KILN_WITH_F32_TRANSPOSE) && defined(KILN_WITH_SCALAR)
+    kiln_f32_transpose_scalar_rows,
+#endif
+#if defined(KILN_WITH_F32_TRANSPOSE) && defined(KILN_WITH_SSE2)
+    kiln_f32_transpose_sse2_rows,
+#endif
+#if defined(KILN_WITH_F32_TRANSPOSE) && defined(KILN_WITH_AVX2)
+    kiln_f32_transpose_avx2_rows,
+#endif
+#if defined(KILN_WITH_F32_TRANSPOSE) && defined(KILN_WITH_AVX512)
+    kiln_f32_transpose_avx512_rows,
+#endif
+#if defined(KILN_WITH_F32_TRANSPOSE) && defined(KILN_WITH_NEON)
+    kiln_f32_transpose_neon_rows,
+#endif
+#if defined(KILN_WITH_F32_TRANSPOSE) && defined(KILN_WITH_NEONFMA)
+    kiln_f32_transpose_neonfma_rows,
+#endif
+#if defined(KILN_WITH_F32_TRANSPOSE) && defined(KILN_WITH_WASMSIMD)
+    kiln_f32_transpose_wasmsimd_rows,
+#endif
+#if defined(KILN_WITH_F32_WINOGRAD) && defined(KILN_WITH_SCALAR)
+    kiln_f32_winograd_scalar_rows,
+#endif
+#if defined(KILN_WITH_F32_WINOGRAD) && defined(KILN_WITH_SSE2)
+    kiln_f32_winograd_sse2_rows,
+#endif
+#if defined(KILN_WITH_F32_WINOGRAD) && defined(KILN_WITH_AVX2)
+    kiln_f32_winograd_avx2_rows,
+#endif
+#if defined(KILN_WITH_F32_WINOGRAD) && defined(KILN_WITH_AVX512)
+    kiln_f32_winograd_avx512_rows,
+#endif
+#if defined(KILN_WITH_F32_WINOGRAD) && defined(KILN_WITH_NEON)
+    kiln_f32_winograd_neon_rows,
+#endif
+#if defined(KILN_WITH_F32_WINOGRAD) && defined(KILN_WITH_NEONFMA)
+    kiln_f32_winograd_neonfma_rows,
+#endif
+#if defined(KILN_WITH_F32_WINOGRAD) && defined(KILN_WITH_WASMSIMD)
+    kiln_f32_winograd_wasmsimd_rows,
 #endif
     NULL};
 

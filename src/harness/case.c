@@ -67,6 +67,19 @@ void kiln_case_expect(kiln_case* test, size_t index, double value, double bound)
   state->expected_count++;
 }
 
+void kiln_case_expect_sum(kiln_case* test, size_t index, kiln_sum sum, kiln_clamp clamp) {
+  kiln_case_expect(test, index, kiln_clamped(sum.value, clamp), 1e-6 * sum.magnitude);
+}
+
+const float* kiln_case_residual(kiln_case* test) {
+  const kiln_case_state* state = state_of(test);
+  const size_t choice = kiln_case_pick(test, 4);
+  if (choice < 2) return NULL;
+  float* residual = choice == 2 ? state->output : kiln_case_floats(test, state->output_count);
+  if (residual != state->output) kiln_case_spoil(test, residual, state->output_count);
+  return residual;
+}
+
 size_t kiln_case_pick(kiln_case* test, size_t count) {
   return test->timing || count == 0 ? 0 : next_random(test) % count;
 }

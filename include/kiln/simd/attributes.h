@@ -17,9 +17,20 @@
 
 #define KILN_LIKELY(condition) __builtin_expect(!!(condition), 1)
 
+// Before a loop: keep it a loop, or unroll it whole.
+#define KILN_ROLLED _Pragma("GCC unroll 1")
+#define KILN_UNROLLED _Pragma("GCC unroll 16")
+
 // Hides an integer or pointer from the optimiser, which would otherwise derive many addresses from
 // it ahead of a loop and run out of registers.
 #define KILN_OPAQUE(variable) __asm__("" : "+r"(variable))
+
+// p + offset, hidden likewise. It may lie outside the buffer, as long as nothing is read there.
+KILN_INLINE const float* kiln_hidden(const float* p, size_t offset) {
+  uintptr_t address = (uintptr_t)p + offset * sizeof(float);
+  KILN_OPAQUE(address);
+  return (const float*)address;  // NOLINT(performance-no-int-to-ptr)
+}
 
 // Hints only, so the address is an integer: it may lie outside every buffer.
 KILN_INLINE void kiln_prefetch(uintptr_t address) {

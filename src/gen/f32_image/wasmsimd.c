@@ -10,6 +10,7 @@ KILN_INLINE void f32_image_u8x1_c1__wasmsimd_8_convert(const uint8_t* pixels, co
     const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
   const vf32 gray = vf32_load_u8(pixels);
+  (void)plane_stride;
   const vf32 v0 = vf32_mul(vf32_sub(gray, mean[0]), scale[0]);
   vf32_store(output, v0);
 }
@@ -71,6 +72,7 @@ KILN_INLINE void f32_image_u8x1_c1__wasmsimd_4_convert(const uint8_t* pixels, co
     const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
   const vf32 gray = vf32_load_u8(pixels);
+  (void)plane_stride;
   const vf32 v0 = vf32_mul(vf32_sub(gray, mean[0]), scale[0]);
   vf32_store(output, v0);
 }

@@ -7,8 +7,14 @@
 
 #include <kiln/registry.h>
 #include <kiln/kernels/f32_binary.h>
+#include <kiln/kernels/f32_dwconv_chw.h>
+#include <kiln/kernels/f32_dwconv_hwc.h>
+#include <kiln/kernels/f32_gemm.h>
 #include <kiln/kernels/f32_image.h>
+#include <kiln/kernels/f32_pack.h>
 #include <kiln/kernels/f32_scale.h>
+#include <kiln/kernels/f32_transpose.h>
+#include <kiln/kernels/f32_winograd.h>
 
 KILN_API const kiln_module kiln_kernels;
 

@@ -1,0 +1,75 @@
+#include <kiln/harness.h>
+#include <kiln/kernels/f32_dwconv_hwc.h>
+
+// One axis of a window, and an input size that gives `outputs` with at most `most_pad` a side.
+typedef struct {
+  size_t kernel, stride, dilation, pad, input;
+} axis;
+
+static axis pick_axis(kiln_case* test, size_t outputs, size_t kernel, size_t stride, bool any) {
+  axis a = {kernel, stride, 1, 0, 0};
+  if (any && !test->timing) {
+    a.kernel = 1 + kiln_case_pick(test, 4);
+    a.stride = 1 + kiln_case_pick(test, 3);
+    a.dilation = 1 + kiln_case_pick(test, 3);
+  }
+  const size_t most_pad = any && !test->timing ? a.kernel + 1 : a.kernel / 2;
+  const size_t span = (outputs - 1) * a.stride + (a.kernel - 1) * a.dilation + 1;
+  a.pad = most_pad - kiln_case_pick(test, most_pad + 1);
+  const size_t pads = a.pad + most_pad - kiln_case_pick(test, most_pad + 1);
+  a.input = span > pads ? span - pads : 1;
+  return a;
+}
+
+void kiln_prepare_f32_dwconv_hwc(kiln_case* test) {
+  const bool any = test->keys[0] == 0;
+  const size_t channels = test->shape[0];
+  const size_t height = test->shape[1];
+  const size_t width = test->shape[2];
+  const axis v = pick_axis(test, height, any ? 3 : test->keys[0], any ? 1 : test->keys[1], true);
+  const axis h = pick_axis(test, width, any ? 3 : test->keys[0], any ? 1 : test->keys[1], any);
+  kiln_f32_dwconv_hwc_kernel_args* args = kiln_case_arguments(test, sizeof *args);
+  *args = (kiln_f32_dwconv_hwc_kernel_args){channels,   v.input,  h.input,  height,   width,
+                                            v.kernel,   h.kernel, v.stride, h.stride, v.dilation,
+                                            h.dilation, v.pad,    h.pad};
+  args->input_pixel_stride = channels + kiln_case_pick(test, 3);
+  args->input_row_stride = h.input * args->input_pixel_stride + kiln_case_pick(test, 3);
+  args->output_pixel_stride = channels + kiln_case_pick(test, 3);
+  args->output_row_stride = width * args->output_pixel_stride + kiln_case_pick(test, 3);
+  const size_t input_count =
+      (v.input - 1) * args->input_row_stride + (h.input - 1) * args->input_pixel_stride + channels;
+  float* input = kiln_case_floats(test, input_count);
+  kiln_case_spoil(test, input, input_count);
+  args->input = input;
+  const size_t panel = test->kernel->tile_columns;
+  const size_t taps = v.kernel * h.kernel;
+  args->packed = kiln_case_floats(test, (channels + panel - 1) / panel * panel * taps);
+  args->bias = kiln_case_pick(test, 4) == 1 ? NULL : kiln_case_floats(test, channels);
+  args->output = kiln_case_output(test, (height - 1) * args->output_row_stride +
+                                            (width - 1) * args->output_pixel_stride + channels);
+  args->residual = kiln_case_residual(test);
+  args->clamp = kiln_case_clamp(test);
+  test->flops = 2.0 * (double)(height * width * channels * taps);
+  test->bytes = 4.0 * (double)(input_count + height * width * channels);
+  if (test->timing) return;
+
+  for (size_t index = 0; index < height * width * channels; index++) {
+    const size_t c = index % channels;
+    const size_t x = index / channels % width;
+    const size_t y = index / channels / width;
+    const size_t at = y * args->output_row_stride + x * args->output_pixel_stride + c;
+    kiln_sum sum = {0};
+    if (args->bias) kiln_sum_add(&sum, args->bias[c]);
+    if (args->residual) kiln_sum_add(&sum, args->residual[at]);
+    for (size_t tap = 0; tap < taps; tap++) {
+      // Padding above or to the left wraps round to a huge index.
+      const size_t row = y * v.stride + tap / h.kernel * v.dilation - v.pad;
+      const size_t column = x * h.stride + tap % h.kernel * h.dilation - h.pad;
+      if (row >= v.input || column >= h.input) continue;
+      kiln_sum_add(&sum,
+                   (double)args->packed[(c / panel * taps + tap) * panel + c % panel] *
+                       input[row * args->input_row_stride + column * args->input_pixel_stride + c]);
+    }
+    kiln_case_expect_sum(test, at, sum, args->clamp);
+  }
+}
