@@ -2,6 +2,24 @@
 #include <kiln/kernels.h>
 #include <kiln/harness.h>
 
+void kiln_prepare_f32_unary(kiln_case* test);
+
+static void call_f32_unary(const kiln_kernel* kernel, const void* args) {
+  ((const kiln_f32_unary_kernel*)kernel)->run(args);
+}
+
+void kiln_prepare_f32_softmax(kiln_case* test);
+
+static void call_f32_softmax(const kiln_kernel* kernel, const void* args) {
+  ((const kiln_f32_softmax_kernel*)kernel)->run(args);
+}
+
+void kiln_prepare_f32_softmax_columns(kiln_case* test);
+
+static void call_f32_softmax_columns(const kiln_kernel* kernel, const void* args) {
+  ((const kiln_f32_softmax_columns_kernel*)kernel)->run(args);
+}
+
 void kiln_prepare_f32_binary(kiln_case* test);
 
 static void call_f32_binary(const kiln_kernel* kernel, const void* args) {
@@ -50,6 +68,18 @@ static void call_f32_pack(const kiln_kernel* kernel, const void* args) {
   ((const kiln_f32_pack_kernel*)kernel)->run(args);
 }
 
+void kiln_prepare_f32_pool(kiln_case* test);
+
+static void call_f32_pool(const kiln_kernel* kernel, const void* args) {
+  ((const kiln_f32_pool_kernel*)kernel)->run(args);
+}
+
+void kiln_prepare_f32_mean(kiln_case* test);
+
+static void call_f32_mean(const kiln_kernel* kernel, const void* args) {
+  ((const kiln_f32_mean_kernel*)kernel)->run(args);
+}
+
 void kiln_prepare_f32_scale(kiln_case* test);
 
 static void call_f32_scale(const kiln_kernel* kernel, const void* args) {
@@ -81,6 +111,12 @@ static void call_f32_winograd_weights(const kiln_kernel* kernel, const void* arg
 }
 
 const kiln_harness kiln_harnesses[] = {
+    {"f32_unary", kiln_prepare_f32_unary, call_f32_unary,
+     {{1, 150}}},
+    {"f32_softmax", kiln_prepare_f32_softmax, call_f32_softmax,
+     {{1, 3}, {1, 150}}},
+    {"f32_softmax_columns", kiln_prepare_f32_softmax_columns, call_f32_softmax_columns,
+     {{1, 6}, {1, 150}}},
     {"f32_binary", kiln_prepare_f32_binary, call_f32_binary,
      {{1, 4}, {1, 150}}},
     {"f32_dwconv_chw", kiln_prepare_f32_dwconv_chw, call_f32_dwconv_chw,
@@ -97,6 +133,10 @@ const kiln_harness kiln_harnesses[] = {
      {{1, 3}, {1, 100}}},
     {"f32_pack", kiln_prepare_f32_pack, call_f32_pack,
      {{1, 40}, {1, 36}}},
+    {"f32_pool", kiln_prepare_f32_pool, call_f32_pool,
+     {{1, 3}, {1, 100}, {1, 4}, {1, 4}}},
+    {"f32_mean", kiln_prepare_f32_mean, call_f32_mean,
+     {{1, 3}, {1, 300}}},
     {"f32_scale", kiln_prepare_f32_scale, call_f32_scale,
      {{1, 4}, {1, 150}}},
     {"f32_transpose", kiln_prepare_f32_transpose, call_f32_transpose,

@@ -6,6 +6,95 @@
 #include <kiln/table.h>
 #include <string.h>
 
+// ---- f32_unary
+
+static const char* const f32_unary_dimensions[] = {"length"};
+static const size_t f32_unary_general_samples[][KILN_MAX_DIMENSIONS] = {
+    {25088}};
+static const kiln_shape_kind f32_unary_kinds[] = {
+    {"general", 1, f32_unary_general_samples},
+};
+
+static size_t f32_unary_kind_of(const kiln_table_info* info, const size_t* shape) {
+  (void)info, (void)shape;
+  return 0;  // general
+}
+
+const kiln_f32_unary_kernel* kiln_select_f32_unary(
+    const kiln_table* table, kiln_unary_op op, size_t length) {
+  const size_t shape[] = {length};
+  const size_t operation =
+      op == KILN_CLAMP ? 0 :
+      op == KILN_LEAKY_RELU ? 1 :
+      op == KILN_HARDSWISH ? 2 :
+      op == KILN_SIGMOID ? 3 :
+      op == KILN_SILU ? 4 :
+      op == KILN_TANH ? 5 :
+      op == KILN_GELU ? 6 :
+      SIZE_MAX;
+  return (const kiln_f32_unary_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
+}
+
+const kiln_f32_unary_kernel* kiln_as_f32_unary(const kiln_kernel* kernel) {
+  if (kernel == NULL || strcmp(kernel->signature, "f32_unary") != 0) return NULL;
+  return (const kiln_f32_unary_kernel*)kernel;
+}
+
+// ---- f32_softmax
+
+static const char* const f32_softmax_dimensions[] = {"rows", "length"};
+static const size_t f32_softmax_general_samples[][KILN_MAX_DIMENSIONS] = {
+    {1, 1000}, {197, 197}};
+static const kiln_shape_kind f32_softmax_kinds[] = {
+    {"general", 2, f32_softmax_general_samples},
+};
+
+static size_t f32_softmax_kind_of(const kiln_table_info* info, const size_t* shape) {
+  (void)info, (void)shape;
+  return 0;  // general
+}
+
+const kiln_f32_softmax_kernel* kiln_select_f32_softmax(
+    const kiln_table* table, size_t rows, size_t length) {
+  const size_t shape[] = {rows, length};
+  const size_t operation =
+      7;
+  return (const kiln_f32_softmax_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
+}
+
+const kiln_f32_softmax_kernel* kiln_as_f32_softmax(const kiln_kernel* kernel) {
+  if (kernel == NULL || strcmp(kernel->signature, "f32_softmax") != 0) return NULL;
+  return (const kiln_f32_softmax_kernel*)kernel;
+}
+
+// ---- f32_softmax_columns
+
+static const char* const f32_softmax_columns_dimensions[] = {"rows", "length"};
+static const size_t f32_softmax_columns_general_samples[][KILN_MAX_DIMENSIONS] = {
+    {21, 4096}};
+static const kiln_shape_kind f32_softmax_columns_kinds[] = {
+    {"general", 1, f32_softmax_columns_general_samples},
+};
+
+static size_t f32_softmax_columns_kind_of(const kiln_table_info* info, const size_t* shape) {
+  (void)info, (void)shape;
+  return 0;  // general
+}
+
+const kiln_f32_softmax_columns_kernel* kiln_select_f32_softmax_columns(
+    const kiln_table* table, size_t rows, size_t length) {
+  const size_t shape[] = {rows, length};
+  const size_t operation =
+      8;
+  return (const kiln_f32_softmax_columns_kernel*)kiln_table_select(table, &kiln_kernels, operation,
+      shape);
+}
+
+const kiln_f32_softmax_columns_kernel* kiln_as_f32_softmax_columns(const kiln_kernel* kernel) {
+  if (kernel == NULL || strcmp(kernel->signature, "f32_softmax_columns") != 0) return NULL;
+  return (const kiln_f32_softmax_columns_kernel*)kernel;
+}
+
 // ---- f32_binary
 
 static const char* const f32_binary_dimensions[] = {"rows", "length"};
@@ -24,16 +113,16 @@ const kiln_f32_binary_kernel* kiln_select_f32_binary(
     const kiln_table* table, kiln_binary_op op, bool broadcast, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      op == KILN_ADD && broadcast == 0 ? 0 :
-      op == KILN_ADD && broadcast == 1 ? 1 :
-      op == KILN_SUBTRACT && broadcast == 0 ? 2 :
-      op == KILN_SUBTRACT && broadcast == 1 ? 3 :
-      op == KILN_MULTIPLY && broadcast == 0 ? 4 :
-      op == KILN_MULTIPLY && broadcast == 1 ? 5 :
-      op == KILN_MINIMUM && broadcast == 0 ? 6 :
-      op == KILN_MINIMUM && broadcast == 1 ? 7 :
-      op == KILN_MAXIMUM && broadcast == 0 ? 8 :
-      op == KILN_MAXIMUM && broadcast == 1 ? 9 :
+      op == KILN_ADD && broadcast == 0 ? 9 :
+      op == KILN_ADD && broadcast == 1 ? 10 :
+      op == KILN_SUBTRACT && broadcast == 0 ? 11 :
+      op == KILN_SUBTRACT && broadcast == 1 ? 12 :
+      op == KILN_MULTIPLY && broadcast == 0 ? 13 :
+      op == KILN_MULTIPLY && broadcast == 1 ? 14 :
+      op == KILN_MINIMUM && broadcast == 0 ? 15 :
+      op == KILN_MINIMUM && broadcast == 1 ? 16 :
+      op == KILN_MAXIMUM && broadcast == 0 ? 17 :
+      op == KILN_MAXIMUM && broadcast == 1 ? 18 :
       SIZE_MAX;
   return (const kiln_f32_binary_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -68,10 +157,10 @@ const kiln_f32_dwconv_chw_kernel* kiln_select_f32_dwconv_chw(
         size_t output_width) {
   const size_t shape[] = {channels, output_height, output_width};
   const size_t operation =
-      size == 3 && stride == 1 ? 10 :
-      size == 3 && stride == 2 ? 11 :
-      size == 5 && stride == 1 ? 12 :
-      size == 5 && stride == 2 ? 13 :
+      size == 3 && stride == 1 ? 19 :
+      size == 3 && stride == 2 ? 20 :
+      size == 5 && stride == 1 ? 21 :
+      size == 5 && stride == 2 ? 22 :
       SIZE_MAX;
   return (const kiln_f32_dwconv_chw_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
@@ -107,12 +196,12 @@ const kiln_f32_dwconv_hwc_kernel* kiln_select_f32_dwconv_hwc(
         size_t output_height, size_t output_width) {
   const size_t shape[] = {channels, output_height, output_width};
   const size_t operation =
-      kernel_width == 3 && stride == 1 ? 14 :
-      kernel_width == 3 && stride == 2 ? 15 :
-      kernel_width == 5 && stride == 1 ? 16 :
-      kernel_width == 5 && stride == 2 ? 17 :
-      kernel_width == 7 && stride == 1 ? 18 :
-      19;
+      kernel_width == 3 && stride == 1 ? 23 :
+      kernel_width == 3 && stride == 2 ? 24 :
+      kernel_width == 5 && stride == 1 ? 25 :
+      kernel_width == 5 && stride == 2 ? 26 :
+      kernel_width == 7 && stride == 1 ? 27 :
+      28;
   return (const kiln_f32_dwconv_hwc_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -163,7 +252,7 @@ const kiln_f32_gemm_kernel* kiln_select_f32_gemm(
     const kiln_table* table, size_t m, size_t n, size_t k) {
   const size_t shape[] = {m, n, k};
   const size_t operation =
-      20;
+      29;
   return (const kiln_f32_gemm_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
 
@@ -205,7 +294,7 @@ const kiln_f32_igemm_kernel* kiln_select_f32_igemm(
     const kiln_table* table, size_t m, size_t n, size_t k) {
   const size_t shape[] = {m, n, k};
   const size_t operation =
-      21;
+      30;
   return (const kiln_f32_igemm_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
 
@@ -237,7 +326,7 @@ const kiln_f32_gemm_chw_kernel* kiln_select_f32_gemm_chw(
     const kiln_table* table, size_t m, size_t n, size_t k) {
   const size_t shape[] = {m, n, k};
   const size_t operation =
-      22;
+      31;
   return (const kiln_f32_gemm_chw_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
 
@@ -265,13 +354,13 @@ const kiln_f32_image_kernel* kiln_select_f32_image(
         size_t width) {
   const size_t shape[] = {height, width};
   const size_t operation =
-      pixel_bytes == 1 && channels == 1 ? 23 :
-      pixel_bytes == 1 && channels == 3 && layout == KILN_NCHW ? 24 :
-      pixel_bytes == 1 && channels == 3 && layout == KILN_NHWC ? 25 :
-      pixel_bytes == 3 && channels == 3 && layout == KILN_NCHW ? 26 :
-      pixel_bytes == 3 && channels == 3 && layout == KILN_NHWC ? 27 :
-      pixel_bytes == 4 && channels == 3 && layout == KILN_NCHW ? 28 :
-      pixel_bytes == 4 && channels == 3 && layout == KILN_NHWC ? 29 :
+      pixel_bytes == 1 && channels == 1 ? 32 :
+      pixel_bytes == 1 && channels == 3 && layout == KILN_NCHW ? 33 :
+      pixel_bytes == 1 && channels == 3 && layout == KILN_NHWC ? 34 :
+      pixel_bytes == 3 && channels == 3 && layout == KILN_NCHW ? 35 :
+      pixel_bytes == 3 && channels == 3 && layout == KILN_NHWC ? 36 :
+      pixel_bytes == 4 && channels == 3 && layout == KILN_NCHW ? 37 :
+      pixel_bytes == 4 && channels == 3 && layout == KILN_NHWC ? 38 :
       SIZE_MAX;
   return (const kiln_f32_image_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -299,13 +388,75 @@ const kiln_f32_pack_kernel* kiln_select_f32_pack(
     const kiln_table* table, size_t n, size_t k) {
   const size_t shape[] = {n, k};
   const size_t operation =
-      30;
+      39;
   return (const kiln_f32_pack_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
 
 const kiln_f32_pack_kernel* kiln_as_f32_pack(const kiln_kernel* kernel) {
   if (kernel == NULL || strcmp(kernel->signature, "f32_pack") != 0) return NULL;
   return (const kiln_f32_pack_kernel*)kernel;
+}
+
+// ---- f32_pool
+
+static const char* const f32_pool_dimensions[] = {"rows", "length", "window_height",
+    "window_width"};
+static const size_t f32_pool_general_samples[][KILN_MAX_DIMENSIONS] = {
+    {56, 64, 3, 3}, {1, 512, 7, 7}};
+static const kiln_shape_kind f32_pool_kinds[] = {
+    {"general", 2, f32_pool_general_samples},
+};
+
+static size_t f32_pool_kind_of(const kiln_table_info* info, const size_t* shape) {
+  (void)info, (void)shape;
+  return 0;  // general
+}
+
+const kiln_f32_pool_kernel* kiln_select_f32_pool(
+    const kiln_table* table, kiln_pooling pooling, size_t step, size_t rows, size_t length,
+        size_t window_height, size_t window_width) {
+  const size_t shape[] = {rows, length, window_height, window_width};
+  const size_t operation =
+      pooling == KILN_POOL_MAX && step == 1 ? 40 :
+      pooling == KILN_POOL_MAX && step == 2 ? 41 :
+      pooling == KILN_POOL_MAX ? 42 :
+      pooling == KILN_POOL_AVERAGE && step == 1 ? 43 :
+      pooling == KILN_POOL_AVERAGE && step == 2 ? 44 :
+      pooling == KILN_POOL_AVERAGE ? 45 :
+      SIZE_MAX;
+  return (const kiln_f32_pool_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
+}
+
+const kiln_f32_pool_kernel* kiln_as_f32_pool(const kiln_kernel* kernel) {
+  if (kernel == NULL || strcmp(kernel->signature, "f32_pool") != 0) return NULL;
+  return (const kiln_f32_pool_kernel*)kernel;
+}
+
+// ---- f32_mean
+
+static const char* const f32_mean_dimensions[] = {"rows", "length"};
+static const size_t f32_mean_general_samples[][KILN_MAX_DIMENSIONS] = {
+    {512, 49}, {32, 3136}};
+static const kiln_shape_kind f32_mean_kinds[] = {
+    {"general", 2, f32_mean_general_samples},
+};
+
+static size_t f32_mean_kind_of(const kiln_table_info* info, const size_t* shape) {
+  (void)info, (void)shape;
+  return 0;  // general
+}
+
+const kiln_f32_mean_kernel* kiln_select_f32_mean(
+    const kiln_table* table, size_t rows, size_t length) {
+  const size_t shape[] = {rows, length};
+  const size_t operation =
+      46;
+  return (const kiln_f32_mean_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
+}
+
+const kiln_f32_mean_kernel* kiln_as_f32_mean(const kiln_kernel* kernel) {
+  if (kernel == NULL || strcmp(kernel->signature, "f32_mean") != 0) return NULL;
+  return (const kiln_f32_mean_kernel*)kernel;
 }
 
 // ---- f32_scale
@@ -334,8 +485,8 @@ const kiln_f32_scale_kernel* kiln_select_f32_scale(
     const kiln_table* table, kiln_layout layout, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      layout == KILN_NCHW ? 31 :
-      layout == KILN_NHWC ? 32 :
+      layout == KILN_NCHW ? 47 :
+      layout == KILN_NHWC ? 48 :
       SIZE_MAX;
   return (const kiln_f32_scale_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -363,7 +514,7 @@ const kiln_f32_transpose_kernel* kiln_select_f32_transpose(
     const kiln_table* table, size_t rows, size_t columns) {
   const size_t shape[] = {rows, columns};
   const size_t operation =
-      33;
+      49;
   return (const kiln_f32_transpose_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -391,11 +542,11 @@ const kiln_f32_winograd_input_kernel* kiln_select_f32_winograd_input(
     const kiln_table* table, size_t size, size_t channels) {
   const size_t shape[] = {channels};
   const size_t operation =
-      size == 4 ? 34 :
-      size == 6 ? 35 :
-      size == 7 ? 36 :
-      size == 8 ? 37 :
-      38;
+      size == 4 ? 50 :
+      size == 6 ? 51 :
+      size == 7 ? 52 :
+      size == 8 ? 53 :
+      54;
   return (const kiln_f32_winograd_input_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -423,20 +574,20 @@ const kiln_f32_winograd_output_kernel* kiln_select_f32_winograd_output(
     const kiln_table* table, size_t tile, size_t kernel, size_t channels) {
   const size_t shape[] = {channels};
   const size_t operation =
-      tile == 2 && kernel == 3 ? 39 :
-      tile == 3 && kernel == 2 ? 40 :
-      tile == 2 && kernel == 5 ? 41 :
-      tile == 3 && kernel == 4 ? 42 :
-      tile == 4 && kernel == 3 ? 43 :
-      tile == 5 && kernel == 2 ? 44 :
-      tile == 5 && kernel == 3 ? 45 :
-      tile == 2 && kernel == 7 ? 46 :
-      tile == 3 && kernel == 6 ? 47 :
-      tile == 4 && kernel == 5 ? 48 :
-      tile == 5 && kernel == 4 ? 49 :
-      tile == 6 && kernel == 3 ? 50 :
-      tile == 7 && kernel == 2 ? 51 :
-      52;
+      tile == 2 && kernel == 3 ? 55 :
+      tile == 3 && kernel == 2 ? 56 :
+      tile == 2 && kernel == 5 ? 57 :
+      tile == 3 && kernel == 4 ? 58 :
+      tile == 4 && kernel == 3 ? 59 :
+      tile == 5 && kernel == 2 ? 60 :
+      tile == 5 && kernel == 3 ? 61 :
+      tile == 2 && kernel == 7 ? 62 :
+      tile == 3 && kernel == 6 ? 63 :
+      tile == 4 && kernel == 5 ? 64 :
+      tile == 5 && kernel == 4 ? 65 :
+      tile == 6 && kernel == 3 ? 66 :
+      tile == 7 && kernel == 2 ? 67 :
+      68;
   return (const kiln_f32_winograd_output_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -464,7 +615,7 @@ const kiln_f32_winograd_weights_kernel* kiln_select_f32_winograd_weights(
     const kiln_table* table, size_t n, size_t k) {
   const size_t shape[] = {n, k};
   const size_t operation =
-      53;
+      69;
   return (const kiln_f32_winograd_weights_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -477,6 +628,24 @@ const kiln_f32_winograd_weights_kernel* kiln_as_f32_winograd_weights(const kiln_
 // ---- the module
 
 static const kiln_operation operations[] = {
+    {"f32_clamp", "f32_activation", "f32_unary", {KILN_CLAMP},
+     1, f32_unary_dimensions, 1, f32_unary_kinds, f32_unary_kind_of},
+    {"f32_leaky_relu", "f32_activation", "f32_unary", {KILN_LEAKY_RELU},
+     1, f32_unary_dimensions, 1, f32_unary_kinds, f32_unary_kind_of},
+    {"f32_hardswish", "f32_activation", "f32_unary", {KILN_HARDSWISH},
+     1, f32_unary_dimensions, 1, f32_unary_kinds, f32_unary_kind_of},
+    {"f32_sigmoid", "f32_activation", "f32_unary", {KILN_SIGMOID},
+     1, f32_unary_dimensions, 1, f32_unary_kinds, f32_unary_kind_of},
+    {"f32_silu", "f32_activation", "f32_unary", {KILN_SILU},
+     1, f32_unary_dimensions, 1, f32_unary_kinds, f32_unary_kind_of},
+    {"f32_tanh", "f32_activation", "f32_unary", {KILN_TANH},
+     1, f32_unary_dimensions, 1, f32_unary_kinds, f32_unary_kind_of},
+    {"f32_gelu", "f32_activation", "f32_unary", {KILN_GELU},
+     1, f32_unary_dimensions, 1, f32_unary_kinds, f32_unary_kind_of},
+    {"f32_softmax", "f32_activation", "f32_softmax", {0},
+     2, f32_softmax_dimensions, 1, f32_softmax_kinds, f32_softmax_kind_of},
+    {"f32_softmax_columns", "f32_activation", "f32_softmax_columns", {0},
+     2, f32_softmax_columns_dimensions, 1, f32_softmax_columns_kinds, f32_softmax_columns_kind_of},
     {"f32_add", "f32_binary", "f32_binary", {KILN_ADD, 0},
      2, f32_binary_dimensions, 1, f32_binary_kinds, f32_binary_kind_of},
     {"f32_add_broadcast", "f32_binary", "f32_binary", {KILN_ADD, 1},
@@ -539,6 +708,20 @@ static const kiln_operation operations[] = {
      2, f32_image_dimensions, 1, f32_image_kinds, f32_image_kind_of},
     {"f32_pack", "f32_pack", "f32_pack", {0},
      2, f32_pack_dimensions, 1, f32_pack_kinds, f32_pack_kind_of},
+    {"f32_max_pool_s1", "f32_pool", "f32_pool", {KILN_POOL_MAX, 1},
+     4, f32_pool_dimensions, 1, f32_pool_kinds, f32_pool_kind_of},
+    {"f32_max_pool_s2", "f32_pool", "f32_pool", {KILN_POOL_MAX, 2},
+     4, f32_pool_dimensions, 1, f32_pool_kinds, f32_pool_kind_of},
+    {"f32_max_pool", "f32_pool", "f32_pool", {KILN_POOL_MAX, 0},
+     4, f32_pool_dimensions, 1, f32_pool_kinds, f32_pool_kind_of},
+    {"f32_average_pool_s1", "f32_pool", "f32_pool", {KILN_POOL_AVERAGE, 1},
+     4, f32_pool_dimensions, 1, f32_pool_kinds, f32_pool_kind_of},
+    {"f32_average_pool_s2", "f32_pool", "f32_pool", {KILN_POOL_AVERAGE, 2},
+     4, f32_pool_dimensions, 1, f32_pool_kinds, f32_pool_kind_of},
+    {"f32_average_pool", "f32_pool", "f32_pool", {KILN_POOL_AVERAGE, 0},
+     4, f32_pool_dimensions, 1, f32_pool_kinds, f32_pool_kind_of},
+    {"f32_mean", "f32_pool", "f32_mean", {0},
+     2, f32_mean_dimensions, 1, f32_mean_kinds, f32_mean_kind_of},
     {"f32_scale_nchw", "f32_scale", "f32_scale", {KILN_NCHW},
      2, f32_scale_dimensions, 2, f32_scale_kinds, f32_scale_kind_of},
     {"f32_scale_nhwc", "f32_scale", "f32_scale", {KILN_NHWC},
@@ -588,6 +771,13 @@ static const kiln_operation operations[] = {
          f32_winograd_weights_kind_of},
     {0}};
 
+extern const kiln_kernel* const kiln_f32_activation_scalar_rows[];
+extern const kiln_kernel* const kiln_f32_activation_sse2_rows[];
+extern const kiln_kernel* const kiln_f32_activation_avx2_rows[];
+extern const kiln_kernel* const kiln_f32_activation_avx512_rows[];
+extern const kiln_kernel* const kiln_f32_activation_neon_rows[];
+extern const kiln_kernel* const kiln_f32_activation_neonfma_rows[];
+extern const kiln_kernel* const kiln_f32_activation_wasmsimd_rows[];
 extern const kiln_kernel* const kiln_f32_binary_scalar_rows[];
 extern const kiln_kernel* const kiln_f32_binary_sse2_rows[];
 extern const kiln_kernel* const kiln_f32_binary_avx2_rows[];
@@ -632,6 +822,13 @@ extern const kiln_kernel* const kiln_f32_pack_avx512_rows[];
 extern const kiln_kernel* const kiln_f32_pack_neon_rows[];
 extern const kiln_kernel* const kiln_f32_pack_neonfma_rows[];
 extern const kiln_kernel* const kiln_f32_pack_wasmsimd_rows[];
+extern const kiln_kernel* const kiln_f32_pool_scalar_rows[];
+extern const kiln_kernel* const kiln_f32_pool_sse2_rows[];
+extern const kiln_kernel* const kiln_f32_pool_avx2_rows[];
+extern const kiln_kernel* const kiln_f32_pool_avx512_rows[];
+extern const kiln_kernel* const kiln_f32_pool_neon_rows[];
+extern const kiln_kernel* const kiln_f32_pool_neonfma_rows[];
+extern const kiln_kernel* const kiln_f32_pool_wasmsimd_rows[];
 extern const kiln_kernel* const kiln_f32_scale_scalar_rows[];
 extern const kiln_kernel* const kiln_f32_scale_sse2_rows[];
 extern const kiln_kernel* const kiln_f32_scale_avx2_rows[];
@@ -655,6 +852,27 @@ extern const kiln_kernel* const kiln_f32_winograd_neonfma_rows[];
 extern const kiln_kernel* const kiln_f32_winograd_wasmsimd_rows[];
 
 static const kiln_kernel* const* const groups[] = {
+#if defined(KILN_WITH_F32_ACTIVATION) && defined(KILN_WITH_SCALAR)
+    kiln_f32_activation_scalar_rows,
+#endif
+#if defined(KILN_WITH_F32_ACTIVATION) && defined(KILN_WITH_SSE2)
+    kiln_f32_activation_sse2_rows,
+#endif
+#if defined(KILN_WITH_F32_ACTIVATION) && defined(KILN_WITH_AVX2)
+    kiln_f32_activation_avx2_rows,
+#endif
+#if defined(KILN_WITH_F32_ACTIVATION) && defined(KILN_WITH_AVX512)
+    kiln_f32_activation_avx512_rows,
+#endif
+#if defined(KILN_WITH_F32_ACTIVATION) && defined(KILN_WITH_NEON)
+    kiln_f32_activation_neon_rows,
+#endif
+#if defined(KILN_WITH_F32_ACTIVATION) && defined(KILN_WITH_NEONFMA)
+    kiln_f32_activation_neonfma_rows,
+#endif
+#if defined(KILN_WITH_F32_ACTIVATION) && defined(KILN_WITH_WASMSIMD)
+    kiln_f32_activation_wasmsimd_rows,
+#endif
 #if defined(KILN_WITH_F32_BINARY) && defined(KILN_WITH_SCALAR)
     kiln_f32_binary_scalar_rows,
 #endif
@@ -786,6 +1004,27 @@ static const kiln_kernel* const* const groups[] = {
 #endif
 #if defined(KILN_WITH_F32_PACK) && defined(KILN_WITH_WASMSIMD)
     kiln_f32_pack_wasmsimd_rows,
+#endif
+#if defined(KILN_WITH_F32_POOL) && defined(KILN_WITH_SCALAR)
+    kiln_f32_pool_scalar_rows,
+#endif
+#if defined(KILN_WITH_F32_POOL) && defined(KILN_WITH_SSE2)
+    kiln_f32_pool_sse2_rows,
+#endif
+#if defined(KILN_WITH_F32_POOL) && defined(KILN_WITH_AVX2)
+    kiln_f32_pool_avx2_rows,
+#endif
+#if defined(KILN_WITH_F32_POOL) && defined(KILN_WITH_AVX512)
+    kiln_f32_pool_avx512_rows,
+#endif
+#if defined(KILN_WITH_F32_POOL) && defined(KILN_WITH_NEON)
+    kiln_f32_pool_neon_rows,
+#endif
+#if defined(KILN_WITH_F32_POOL) && defined(KILN_WITH_NEONFMA)
+    kiln_f32_pool_neonfma_rows,
+#endif
+#if defined(KILN_WITH_F32_POOL) && defined(KILN_WITH_WASMSIMD)
+    kiln_f32_pool_wasmsimd_rows,
 #endif
 #if defined(KILN_WITH_F32_SCALE) && defined(KILN_WITH_SCALAR)
     kiln_f32_scale_scalar_rows,

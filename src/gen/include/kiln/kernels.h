@@ -6,12 +6,14 @@
 #define KILN_KERNELS_H
 
 #include <kiln/registry.h>
+#include <kiln/kernels/f32_activation.h>
 #include <kiln/kernels/f32_binary.h>
 #include <kiln/kernels/f32_dwconv_chw.h>
 #include <kiln/kernels/f32_dwconv_hwc.h>
 #include <kiln/kernels/f32_gemm.h>
 #include <kiln/kernels/f32_image.h>
 #include <kiln/kernels/f32_pack.h>
+#include <kiln/kernels/f32_pool.h>
 #include <kiln/kernels/f32_scale.h>
 #include <kiln/kernels/f32_transpose.h>
 #include <kiln/kernels/f32_winograd.h>
