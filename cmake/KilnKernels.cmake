@@ -1,5 +1,6 @@
 # Compiles a folder that kilngen wrote.
 include_guard(GLOBAL)
+cmake_policy(VERSION 3.21)
 
 # Sets `result` if the ISA belongs to the target architecture and the compiler takes its flags.
 function(_kiln_probe_isa isa condition flags result)
@@ -56,6 +57,10 @@ function(kiln_attach_kernels library harness folder)
       set(options ${kiln_${isa}_flags} -ffp-contract=off -Wno-unused-parameter
                   $<$<CONFIG:Release>:-O2>)
       set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS "${options}")
+      # Assembly goes through the C compiler, so that no project has to enable ASM.
+      list(FILTER sources INCLUDE REGEX "\\.[sS]$")
+      set_source_files_properties(${sources} PROPERTIES LANGUAGE C COMPILE_OPTIONS
+                                  "${kiln_${isa}_flags};-xassembler-with-cpp;-w")
     endforeach()
   endforeach()
 

@@ -48,6 +48,10 @@ need_build_tools() {
     libgtest-dev libbenchmark-dev libstb-dev
 }
 
+need_pytest() {
+  need_python test "$jinja" "pytest>=8,<9"
+}
+
 # configure FOLDER [CMAKE OPTION...]
 configure() {
   cmake -S "$root" -B "$1" -G Ninja --log-level=NOTICE "${@:2}" >&2

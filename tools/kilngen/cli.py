@@ -4,16 +4,19 @@ import argparse
 import signal
 import sys
 
-from kilngen import generate
+from kilngen import __version__, cflags, generate, new
 from kilngen.fields import GeneratorError
 
 COMMANDS = {
     "generate": (generate, "expand manifests and templates into C"),
+    "new": (new, "start a family that already generates, checks and benchmarks"),
+    "cflags": (cflags, "print the compiler flags that find Kiln's headers"),
 }
 
 
 def main(arguments: list[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="kilngen", description="Kiln's microkernel generator.")
+    parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", required=True)
     for name, (command, summary) in COMMANDS.items():
         command.add_arguments(commands.add_parser(name, help=summary, description=summary))

@@ -1,0 +1,22 @@
+# An outside project that gets Kiln in the way that HOW names.
+cmake_minimum_required(VERSION 3.21)
+project(consumer LANGUAGES C CXX)
+
+if(HOW STREQUAL "find_package")
+  find_package(kiln 0.1 REQUIRED)
+elseif(HOW STREQUAL "FetchContent")
+  include(FetchContent)
+  FetchContent_Declare(kiln GIT_REPOSITORY "${KILN_URL}" GIT_TAG main)
+  FetchContent_MakeAvailable(kiln)
+else()
+  add_library(cpuinfo INTERFACE)
+  target_link_options(cpuinfo INTERFACE -Wl,--defsym=linked_through_the_parent=0)
+  target_link_libraries(cpuinfo INTERFACE -lcpuinfo)
+  add_subdirectory("${KILN_SOURCE}" kiln)
+endif()
+
+configure_file(main.c main.cc COPYONLY)
+add_executable(from_c main.c)
+add_executable(from_cxx "${PROJECT_BINARY_DIR}/main.cc")
+target_link_libraries(from_c PRIVATE kiln::kiln)
+target_link_libraries(from_cxx PRIVATE kiln::kiln)
