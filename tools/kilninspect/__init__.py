@@ -1,0 +1,1 @@
+"""Reads a kernel's inner loops as compilers emit them. See scripts/inspect."""

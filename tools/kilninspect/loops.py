@@ -1,0 +1,93 @@
+"""Finds the innermost loops in a compiler's assembly."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from kilninspect.targets import Architecture, frame_registers
+
+
+@dataclass(frozen=True)
+class Loop:
+    function: str
+    instructions: list[str]
+    multiply_adds: int
+    vector_stack: int  # instructions that move a vector or mask to or from the stack
+    integer_stack: int
+
+
+@dataclass
+class _Block:
+    label: str
+    instructions: list[str] = field(default_factory=list)
+
+
+def inner_loops(assembly: str, architecture: Architecture) -> Iterator[Loop]:
+    for name, text in re.findall(r"^(\w[\w.]*):(.*?)^\s*\.size", assembly, re.M | re.S):
+        blocks = _blocks(text, architecture)
+        stack = architecture.stack.replace("FRAME", frame_registers(text))
+        for members in _innermost(_successors(blocks, architecture)):
+            body = [line for index in sorted(members) for line in blocks[index].instructions]
+            on_stack = [line for line in body if re.search(stack, line)]
+            vectors = _count(architecture.vector, on_stack)
+            multiply_adds = _count(architecture.multiply_add, body)
+            yield Loop(name, body, multiply_adds, vectors, len(on_stack) - vectors)
+
+
+def _count(pattern: str, lines: list[str]) -> int:
+    return sum(bool(re.search(pattern, line)) for line in lines)
+
+
+def _blocks(text: str, architecture: Architecture) -> list[_Block]:
+    blocks = [_Block("")]
+    for raw in text.splitlines():
+        line = " ".join(raw.split(architecture.comment)[0].split())
+        if line.endswith(":"):
+            blocks.append(_Block(line[:-1]))
+        elif line and not line.startswith("."):
+            blocks[-1].instructions.append(line)
+            if re.search(f"{architecture.branch}|{architecture.jump}", line):
+                blocks.append(_Block(""))
+    return blocks
+
+
+def _successors(blocks: list[_Block], architecture: Architecture) -> list[list[int]]:
+    labels = {block.label: index for index, block in enumerate(blocks) if block.label}
+    successors: list[list[int]] = [[] for _ in blocks]
+    for index, block in enumerate(blocks):
+        last = block.instructions[-1] if block.instructions else "nop"
+        if re.search(architecture.branch, last) and last.split()[-1] in labels:
+            successors[index].append(labels[last.split()[-1]])
+        if not re.search(architecture.jump, last) and index + 1 < len(blocks):
+            successors[index].append(index + 1)
+    return successors
+
+
+def _innermost(successors: list[list[int]]) -> list[set[int]]:
+    """An edge to a block on the depth-first path closes a loop: all that reaches it from there."""
+    predecessors: list[list[int]] = [[] for _ in successors]
+    closing: dict[int, list[int]] = {}
+    seen, path = {0}, {0: iter(successors[0])}
+    while path:
+        block = next(reversed(path))
+        successor = next(path[block], None)
+        if successor is None:
+            path.popitem()
+            continue
+        predecessors[successor].append(block)
+        if successor in path:
+            closing.setdefault(successor, []).append(block)
+        elif successor not in seen:
+            seen.add(successor)
+            path[successor] = iter(successors[successor])
+
+    loops = []
+    for header, waiting in closing.items():
+        members = {header}
+        while waiting:
+            if (block := waiting.pop()) not in members:
+                members.add(block)
+                waiting += predecessors[block]
+        if len(members & closing.keys()) == 1:
+            loops.append(members)
+    return loops
