@@ -20,7 +20,7 @@ set(kiln_neon_target "defined(__arm__) && defined(__ARM_FP) && __ARM_ARCH >= 7 &
 set(kiln_neon_flags "-mfpu=neon")
 set(kiln_neon_traits "by_lane")
 set(kiln_neonfma_target "defined(__aarch64__)")
-set(kiln_neonfma_flags "")
+set(kiln_neonfma_flags "-fno-schedule-insns;-Wno-ignored-optimization-argument")
 set(kiln_neonfma_traits "fused;by_lane")
 set(kiln_wasmsimd_target "defined(__wasm__)")
 set(kiln_wasmsimd_flags "-msimd128")

@@ -72,7 +72,7 @@ def estimate(loop: Loop, target: Target, cpu: str) -> tuple[float, float]:
 
 
 def inspect(kernel: Kernel, compiler: str, options: argparse.Namespace) -> tuple[str, bool]:
-    """Returns the lines to print, and whether the main loops meet the limits."""
+    """Returns the lines to print, and whether the loops meet the limits."""
     target = target_of(kernel.isa)
     if target is None:
         raise InspectError(f"{kernel.name}: tools/kilninspect/targets.py has no {kernel.isa}")
@@ -80,16 +80,18 @@ def inspect(kernel: Kernel, compiler: str, options: argparse.Namespace) -> tuple
     if not loops:
         raise InspectError(f"{kernel.name} has no loop under {compiler}")
     most = max(loop.multiply_adds for loop in loops)
+    main_functions = {loop.function for loop in loops if loop.multiply_adds == most}
     cpu = options.cpu or target.cpu
     lines, passed = [], True
     for loop in loops:
-        is_main = loop.multiply_adds == most
-        if not (is_main or (options.all_loops and loop.multiply_adds)):
+        if not (options.all_functions or loop.function in main_functions):
+            continue
+        if most and not loop.multiply_adds:
             continue
         cycles, share = estimate(loop, target, cpu)
         faults = ["SPILLS"] * (options.no_spills and loop.vector_stack + loop.integer_stack > 0)
-        faults += ["SLOW"] * (share < options.min_peak)
-        passed &= not (is_main and faults)
+        faults += ["SLOW"] * (loop.multiply_adds == most and share < options.min_peak)
+        passed &= not faults
         lines.append(
             f"{loop.function:52} {compiler:6} {len(loop.instructions):6} {loop.multiply_adds:5} "
             f"{loop.vector_stack:7} {loop.integer_stack:8} {cycles:7.1f} {share:4.0f}% {cpu} "
@@ -107,10 +109,10 @@ def parse_options() -> argparse.Namespace:
     add("--generated", type=Path, default=ROOT / "src/gen", help="a folder that kilngen wrote")
     add("--compiler", choices=COMPILERS, help="default: both")
     add("--cpu", help="a model that llvm-mca knows, such as cortex-a55 or znver4")
-    add("--all-loops", action="store_true", help="not only those with the most multiply-adds")
+    add("--all-functions", action="store_true", help="also those for smaller tiles")
     add("--assembly", action="store_true", help="print each loop")
-    add("--no-spills", action="store_true", help="fail if a main loop touches the stack")
-    add("--min-peak", type=float, default=0, metavar="PERCENT", help="fail below this share")
+    add("--no-spills", action="store_true", help="fail if a loop touches the stack")
+    add("--min-peak", type=float, default=0, metavar="PERCENT", help="fail if the longest is slower")
     return parser.parse_args()
 
 
@@ -139,6 +141,6 @@ def main() -> bool:
 
 if __name__ == "__main__":
     try:
-        sys.exit(0 if main() else "inspect: a main loop misses the limits")
+        sys.exit(0 if main() else "inspect: a loop misses the limits")
     except InspectError as error:
         sys.exit(f"inspect: {error}")

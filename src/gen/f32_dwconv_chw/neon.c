@@ -118,6 +118,16 @@ KILN_INLINE void f32_dwconv_chw_3x3s1__neon_3x4_planes(const kiln_f32_dwconv_chw
           stride = 8;
           centre = staged + (1 - top) * stride;
         }
+        // The strips between the edges go in one run, which keeps its masks and weights in registers.
+        const size_t run = strip >= 1 && strip < right_strips ? right_strips - strip : 1;
+        strip += run - 1;
+        float* next = whole_stores ? output + x : staged;
+        const size_t next_stride = whole_stores ? args.output_row_stride : 4;
+        const vmask mask0 = masks[0];
+        const vmask mask1 = masks[1];
+        KILN_ROLLED
+        for (const float* end = next + run * 4; next != end; next += 4, centre =
+            kiln_hidden(centre, 4)) {
         KILN_UNROLLED
         for (size_t i = 0; i < rows * 16; i += 64) kiln_prefetch(input_ahead + i);
         KILN_UNROLLED
@@ -129,11 +139,12 @@ KILN_INLINE void f32_dwconv_chw_3x3s1__neon_3x4_planes(const kiln_f32_dwconv_chw
         vf32 c1_0 = vbias;
         vf32 c2_0 = vbias;
         const float* p = centre;
+        KILN_OPAQUE(stride);
         if (top <= 0) {
           vf32 v0_0 = vf32_load(p - 1 * stride);
-          v0_0 = vf32_keep(v0_0, masks[0]);
+          v0_0 = vf32_keep(v0_0, mask0);
           vf32 v0_1 = vf32_load(p - 1 * stride + 4);
-          v0_1 = vf32_keep(v0_1, masks[1]);
+          v0_1 = vf32_keep(v0_1, mask1);
           const vf32 i0_0 = v0_0;
           c0_0 = vf32_fma_lane(i0_0, w0, 0, c0_0);
           const vf32 i1_0 = vf32_slide(v0_0, v0_1, 1);
@@ -143,9 +154,9 @@ KILN_INLINE void f32_dwconv_chw_3x3s1__neon_3x4_planes(const kiln_f32_dwconv_chw
         }
         {
           vf32 v0_0 = vf32_load(p);
-          v0_0 = vf32_keep(v0_0, masks[0]);
+          v0_0 = vf32_keep(v0_0, mask0);
           vf32 v0_1 = vf32_load(p + 4);
-          v0_1 = vf32_keep(v0_1, masks[1]);
+          v0_1 = vf32_keep(v0_1, mask1);
           const vf32 i0_0 = v0_0;
           c0_0 = vf32_fma_lane(i0_0, w0, 3, c0_0);
           if (rows > 1) c1_0 = vf32_fma_lane(i0_0, w0, 0, c1_0);
@@ -158,9 +169,9 @@ KILN_INLINE void f32_dwconv_chw_3x3s1__neon_3x4_planes(const kiln_f32_dwconv_chw
         }
         if (span > 2 && (span > 3 || bottom < span - 2)) {
           vf32 v0_0 = vf32_load(p + stride);
-          v0_0 = vf32_keep(v0_0, masks[0]);
+          v0_0 = vf32_keep(v0_0, mask0);
           vf32 v0_1 = vf32_load(p + stride + 4);
-          v0_1 = vf32_keep(v0_1, masks[1]);
+          v0_1 = vf32_keep(v0_1, mask1);
           const vf32 i0_0 = v0_0;
           c0_0 = vf32_fma_lane(i0_0, w1, 2, c0_0);
           if (rows > 1) c1_0 = vf32_fma_lane(i0_0, w0, 3, c1_0);
@@ -176,9 +187,9 @@ KILN_INLINE void f32_dwconv_chw_3x3s1__neon_3x4_planes(const kiln_f32_dwconv_chw
         }
         if (span > 3 && (span > 4 || bottom < span - 3)) {
           vf32 v0_0 = vf32_load(p + 2 * stride);
-          v0_0 = vf32_keep(v0_0, masks[0]);
+          v0_0 = vf32_keep(v0_0, mask0);
           vf32 v0_1 = vf32_load(p + 2 * stride + 4);
-          v0_1 = vf32_keep(v0_1, masks[1]);
+          v0_1 = vf32_keep(v0_1, mask1);
           const vf32 i0_0 = v0_0;
           if (rows > 1) c1_0 = vf32_fma_lane(i0_0, w1, 2, c1_0);
           if (rows > 2) c2_0 = vf32_fma_lane(i0_0, w0, 3, c2_0);
@@ -192,9 +203,9 @@ KILN_INLINE void f32_dwconv_chw_3x3s1__neon_3x4_planes(const kiln_f32_dwconv_chw
         if (span > 4) p = kiln_hidden(p, 3 * stride);
         if (span > 4 && (span > 5 || bottom < span - 4)) {
           vf32 v0_0 = vf32_load(p);
-          v0_0 = vf32_keep(v0_0, masks[0]);
+          v0_0 = vf32_keep(v0_0, mask0);
           vf32 v0_1 = vf32_load(p + 4);
-          v0_1 = vf32_keep(v0_1, masks[1]);
+          v0_1 = vf32_keep(v0_1, mask1);
           const vf32 i0_0 = v0_0;
           if (rows > 2) c2_0 = vf32_fma_lane(i0_0, w1, 2, c2_0);
           const vf32 i1_0 = vf32_slide(v0_0, v0_1, 1);
@@ -213,20 +224,20 @@ KILN_INLINE void f32_dwconv_chw_3x3s1__neon_3x4_planes(const kiln_f32_dwconv_chw
           c1_0 = vf32_at_most(c1_0, vmax);
           c2_0 = vf32_at_most(c2_0, vmax);
         }
-        float* target = KILN_LIKELY(whole_stores) ? output + x : staged;
-        stride = KILN_LIKELY(whole_stores) ? args.output_row_stride : 4;
+        float* target = next;
         {
           vf32_store(target, c0_0);
         }
         if (rows > 1) {
-          target += stride;
+          target += next_stride;
           KILN_OPAQUE(target);
           vf32_store(target, c1_0);
         }
         if (rows > 2) {
-          target += stride;
+          target += next_stride;
           KILN_OPAQUE(target);
           vf32_store(target, c2_0);
+        }
         }
         if (!KILN_LIKELY(whole_stores)) store_narrow_tile(staged, 4, rows, output,
             args.output_row_stride, args.output_width);
@@ -355,6 +366,18 @@ KILN_INLINE void f32_dwconv_chw_3x3s2__neon_3x4_planes(const kiln_f32_dwconv_chw
           stride = 16;
           centre = staged + (1 - top) * stride;
         }
+        // The strips between the edges go in one run, which keeps its masks and weights in registers.
+        const size_t run = strip >= 1 && strip < right_strips ? right_strips - strip : 1;
+        strip += run - 1;
+        float* next = whole_stores ? output + x : staged;
+        const size_t next_stride = whole_stores ? args.output_row_stride : 4;
+        const vmask mask0 = masks[0];
+        const vmask mask1 = masks[1];
+        const vmask mask2 = masks[2];
+        const vmask mask3 = masks[3];
+        KILN_ROLLED
+        for (const float* end = next + run * 4; next != end; next += 4, centre =
+            kiln_hidden(centre, 8)) {
         KILN_UNROLLED
         for (size_t i = 0; i < rows * 64; i += 64) kiln_prefetch(input_ahead + i);
         KILN_UNROLLED
@@ -366,15 +389,16 @@ KILN_INLINE void f32_dwconv_chw_3x3s2__neon_3x4_planes(const kiln_f32_dwconv_chw
         vf32 c1_0 = vbias;
         vf32 c2_0 = vbias;
         const float* p = centre;
+        KILN_OPAQUE(stride);
         if (top <= 0) {
           vf32 v0_0, v1_0;
           vf32_load_even_odd(p - 1 * stride, &v0_0, &v1_0);
-          v0_0 = vf32_keep(v0_0, masks[0]);
-          v1_0 = vf32_keep(v1_0, masks[1]);
+          v0_0 = vf32_keep(v0_0, mask0);
+          v1_0 = vf32_keep(v1_0, mask1);
           vf32 v0_1, v1_1;
           vf32_load_even_odd(p - 1 * stride + 8, &v0_1, &v1_1);
-          v0_1 = vf32_keep(v0_1, masks[2]);
-          v1_1 = vf32_keep(v1_1, masks[3]);
+          v0_1 = vf32_keep(v0_1, mask2);
+          v1_1 = vf32_keep(v1_1, mask3);
           const vf32 i0_0 = v0_0;
           c0_0 = vf32_fma_lane(i0_0, w0, 0, c0_0);
           const vf32 i1_0 = v1_0;
@@ -385,12 +409,12 @@ KILN_INLINE void f32_dwconv_chw_3x3s2__neon_3x4_planes(const kiln_f32_dwconv_chw
         {
           vf32 v0_0, v1_0;
           vf32_load_even_odd(p, &v0_0, &v1_0);
-          v0_0 = vf32_keep(v0_0, masks[0]);
-          v1_0 = vf32_keep(v1_0, masks[1]);
+          v0_0 = vf32_keep(v0_0, mask0);
+          v1_0 = vf32_keep(v1_0, mask1);
           vf32 v0_1, v1_1;
           vf32_load_even_odd(p + 8, &v0_1, &v1_1);
-          v0_1 = vf32_keep(v0_1, masks[2]);
-          v1_1 = vf32_keep(v1_1, masks[3]);
+          v0_1 = vf32_keep(v0_1, mask2);
+          v1_1 = vf32_keep(v1_1, mask3);
           const vf32 i0_0 = v0_0;
           c0_0 = vf32_fma_lane(i0_0, w0, 3, c0_0);
           const vf32 i1_0 = v1_0;
@@ -401,12 +425,12 @@ KILN_INLINE void f32_dwconv_chw_3x3s2__neon_3x4_planes(const kiln_f32_dwconv_chw
         if (span > 2 && (span > 3 || bottom < span - 2)) {
           vf32 v0_0, v1_0;
           vf32_load_even_odd(p + stride, &v0_0, &v1_0);
-          v0_0 = vf32_keep(v0_0, masks[0]);
-          v1_0 = vf32_keep(v1_0, masks[1]);
+          v0_0 = vf32_keep(v0_0, mask0);
+          v1_0 = vf32_keep(v1_0, mask1);
           vf32 v0_1, v1_1;
           vf32_load_even_odd(p + stride + 8, &v0_1, &v1_1);
-          v0_1 = vf32_keep(v0_1, masks[2]);
-          v1_1 = vf32_keep(v1_1, masks[3]);
+          v0_1 = vf32_keep(v0_1, mask2);
+          v1_1 = vf32_keep(v1_1, mask3);
           const vf32 i0_0 = v0_0;
           c0_0 = vf32_fma_lane(i0_0, w1, 2, c0_0);
           if (rows > 1) c1_0 = vf32_fma_lane(i0_0, w0, 0, c1_0);
@@ -420,12 +444,12 @@ KILN_INLINE void f32_dwconv_chw_3x3s2__neon_3x4_planes(const kiln_f32_dwconv_chw
         if (span > 3 && (span > 4 || bottom < span - 3)) {
           vf32 v0_0, v1_0;
           vf32_load_even_odd(p + 2 * stride, &v0_0, &v1_0);
-          v0_0 = vf32_keep(v0_0, masks[0]);
-          v1_0 = vf32_keep(v1_0, masks[1]);
+          v0_0 = vf32_keep(v0_0, mask0);
+          v1_0 = vf32_keep(v1_0, mask1);
           vf32 v0_1, v1_1;
           vf32_load_even_odd(p + 2 * stride + 8, &v0_1, &v1_1);
-          v0_1 = vf32_keep(v0_1, masks[2]);
-          v1_1 = vf32_keep(v1_1, masks[3]);
+          v0_1 = vf32_keep(v0_1, mask2);
+          v1_1 = vf32_keep(v1_1, mask3);
           const vf32 i0_0 = v0_0;
           if (rows > 1) c1_0 = vf32_fma_lane(i0_0, w0, 3, c1_0);
           const vf32 i1_0 = v1_0;
@@ -437,12 +461,12 @@ KILN_INLINE void f32_dwconv_chw_3x3s2__neon_3x4_planes(const kiln_f32_dwconv_chw
         if (span > 4 && (span > 5 || bottom < span - 4)) {
           vf32 v0_0, v1_0;
           vf32_load_even_odd(p, &v0_0, &v1_0);
-          v0_0 = vf32_keep(v0_0, masks[0]);
-          v1_0 = vf32_keep(v1_0, masks[1]);
+          v0_0 = vf32_keep(v0_0, mask0);
+          v1_0 = vf32_keep(v1_0, mask1);
           vf32 v0_1, v1_1;
           vf32_load_even_odd(p + 8, &v0_1, &v1_1);
-          v0_1 = vf32_keep(v0_1, masks[2]);
-          v1_1 = vf32_keep(v1_1, masks[3]);
+          v0_1 = vf32_keep(v0_1, mask2);
+          v1_1 = vf32_keep(v1_1, mask3);
           const vf32 i0_0 = v0_0;
           if (rows > 1) c1_0 = vf32_fma_lane(i0_0, w1, 2, c1_0);
           if (rows > 2) c2_0 = vf32_fma_lane(i0_0, w0, 0, c2_0);
@@ -456,12 +480,12 @@ KILN_INLINE void f32_dwconv_chw_3x3s2__neon_3x4_planes(const kiln_f32_dwconv_chw
         if (span > 5 && (span > 6 || bottom < span - 5)) {
           vf32 v0_0, v1_0;
           vf32_load_even_odd(p + stride, &v0_0, &v1_0);
-          v0_0 = vf32_keep(v0_0, masks[0]);
-          v1_0 = vf32_keep(v1_0, masks[1]);
+          v0_0 = vf32_keep(v0_0, mask0);
+          v1_0 = vf32_keep(v1_0, mask1);
           vf32 v0_1, v1_1;
           vf32_load_even_odd(p + stride + 8, &v0_1, &v1_1);
-          v0_1 = vf32_keep(v0_1, masks[2]);
-          v1_1 = vf32_keep(v1_1, masks[3]);
+          v0_1 = vf32_keep(v0_1, mask2);
+          v1_1 = vf32_keep(v1_1, mask3);
           const vf32 i0_0 = v0_0;
           if (rows > 2) c2_0 = vf32_fma_lane(i0_0, w0, 3, c2_0);
           const vf32 i1_0 = v1_0;
@@ -472,12 +496,12 @@ KILN_INLINE void f32_dwconv_chw_3x3s2__neon_3x4_planes(const kiln_f32_dwconv_chw
         if (span > 6 && (span > 7 || bottom < span - 6)) {
           vf32 v0_0, v1_0;
           vf32_load_even_odd(p + 2 * stride, &v0_0, &v1_0);
-          v0_0 = vf32_keep(v0_0, masks[0]);
-          v1_0 = vf32_keep(v1_0, masks[1]);
+          v0_0 = vf32_keep(v0_0, mask0);
+          v1_0 = vf32_keep(v1_0, mask1);
           vf32 v0_1, v1_1;
           vf32_load_even_odd(p + 2 * stride + 8, &v0_1, &v1_1);
-          v0_1 = vf32_keep(v0_1, masks[2]);
-          v1_1 = vf32_keep(v1_1, masks[3]);
+          v0_1 = vf32_keep(v0_1, mask2);
+          v1_1 = vf32_keep(v1_1, mask3);
           const vf32 i0_0 = v0_0;
           if (rows > 2) c2_0 = vf32_fma_lane(i0_0, w1, 2, c2_0);
           const vf32 i1_0 = v1_0;
@@ -496,20 +520,20 @@ KILN_INLINE void f32_dwconv_chw_3x3s2__neon_3x4_planes(const kiln_f32_dwconv_chw
           c1_0 = vf32_at_most(c1_0, vmax);
           c2_0 = vf32_at_most(c2_0, vmax);
         }
-        float* target = KILN_LIKELY(whole_stores) ? output + x : staged;
-        stride = KILN_LIKELY(whole_stores) ? args.output_row_stride : 4;
+        float* target = next;
         {
           vf32_store(target, c0_0);
         }
         if (rows > 1) {
-          target += stride;
+          target += next_stride;
           KILN_OPAQUE(target);
           vf32_store(target, c1_0);
         }
         if (rows > 2) {
-          target += stride;
+          target += next_stride;
           KILN_OPAQUE(target);
           vf32_store(target, c2_0);
+        }
         }
         if (!KILN_LIKELY(whole_stores)) store_narrow_tile(staged, 4, rows, output,
             args.output_row_stride, args.output_width);
@@ -637,6 +661,16 @@ KILN_INLINE void f32_dwconv_chw_5x5s1__neon_3x4_planes(const kiln_f32_dwconv_chw
           stride = 8;
           centre = staged + (2 - top) * stride;
         }
+        // The strips between the edges go in one run, which keeps its masks and weights in registers.
+        const size_t run = strip >= 1 && strip < right_strips ? right_strips - strip : 1;
+        strip += run - 1;
+        float* next = whole_stores ? output + x : staged;
+        const size_t next_stride = whole_stores ? args.output_row_stride : 4;
+        const vmask mask0 = masks[0];
+        const vmask mask1 = masks[1];
+        KILN_ROLLED
+        for (const float* end = next + run * 4; next != end; next += 4, centre =
+            kiln_hidden(centre, 4)) {
         KILN_UNROLLED
         for (size_t i = 0; i < rows * 16; i += 64) kiln_prefetch(input_ahead + i);
         KILN_UNROLLED
@@ -648,11 +682,12 @@ KILN_INLINE void f32_dwconv_chw_5x5s1__neon_3x4_planes(const kiln_f32_dwconv_chw
         vf32 c1_0 = vbias;
         vf32 c2_0 = vbias;
         const float* p = centre;
+        KILN_OPAQUE(stride);
         if (top <= 0) {
           vf32 v0_0 = vf32_load(p - 2 * stride);
-          v0_0 = vf32_keep(v0_0, masks[0]);
+          v0_0 = vf32_keep(v0_0, mask0);
           vf32 v0_1 = vf32_load(p - 2 * stride + 4);
-          v0_1 = vf32_keep(v0_1, masks[1]);
+          v0_1 = vf32_keep(v0_1, mask1);
           const vf32 i0_0 = v0_0;
           c0_0 = vf32_fma_lane(i0_0, w0, 0, c0_0);
           const vf32 i1_0 = vf32_slide(v0_0, v0_1, 1);
@@ -666,9 +701,9 @@ KILN_INLINE void f32_dwconv_chw_5x5s1__neon_3x4_planes(const kiln_f32_dwconv_chw
         }
         if (top <= 1) {
           vf32 v0_0 = vf32_load(p - 1 * stride);
-          v0_0 = vf32_keep(v0_0, masks[0]);
+          v0_0 = vf32_keep(v0_0, mask0);
           vf32 v0_1 = vf32_load(p - 1 * stride + 4);
-          v0_1 = vf32_keep(v0_1, masks[1]);
+          v0_1 = vf32_keep(v0_1, mask1);
           const vf32 i0_0 = v0_0;
           c0_0 = vf32_fma_lane(i0_0, w1, 1, c0_0);
           if (rows > 1) c1_0 = vf32_fma_lane(i0_0, w0, 0, c1_0);
@@ -687,9 +722,9 @@ KILN_INLINE void f32_dwconv_chw_5x5s1__neon_3x4_planes(const kiln_f32_dwconv_chw
         }
         {
           vf32 v0_0 = vf32_load(p);
-          v0_0 = vf32_keep(v0_0, masks[0]);
+          v0_0 = vf32_keep(v0_0, mask0);
           vf32 v0_1 = vf32_load(p + 4);
-          v0_1 = vf32_keep(v0_1, masks[1]);
+          v0_1 = vf32_keep(v0_1, mask1);
           const vf32 i0_0 = v0_0;
           c0_0 = vf32_fma_lane(i0_0, w2, 2, c0_0);
           if (rows > 1) c1_0 = vf32_fma_lane(i0_0, w1, 1, c1_0);
@@ -713,9 +748,9 @@ KILN_INLINE void f32_dwconv_chw_5x5s1__neon_3x4_planes(const kiln_f32_dwconv_chw
         }
         if (span > 3 && (span > 5 || bottom < span - 3)) {
           vf32 v0_0 = vf32_load(p + stride);
-          v0_0 = vf32_keep(v0_0, masks[0]);
+          v0_0 = vf32_keep(v0_0, mask0);
           vf32 v0_1 = vf32_load(p + stride + 4);
-          v0_1 = vf32_keep(v0_1, masks[1]);
+          v0_1 = vf32_keep(v0_1, mask1);
           const vf32 i0_0 = v0_0;
           c0_0 = vf32_fma_lane(i0_0, w3, 3, c0_0);
           if (rows > 1) c1_0 = vf32_fma_lane(i0_0, w2, 2, c1_0);
@@ -739,9 +774,9 @@ KILN_INLINE void f32_dwconv_chw_5x5s1__neon_3x4_planes(const kiln_f32_dwconv_chw
         }
         if (span > 4 && (span > 6 || bottom < span - 4)) {
           vf32 v0_0 = vf32_load(p + 2 * stride);
-          v0_0 = vf32_keep(v0_0, masks[0]);
+          v0_0 = vf32_keep(v0_0, mask0);
           vf32 v0_1 = vf32_load(p + 2 * stride + 4);
-          v0_1 = vf32_keep(v0_1, masks[1]);
+          v0_1 = vf32_keep(v0_1, mask1);
           const vf32 i0_0 = v0_0;
           c0_0 = vf32_fma_lane(i0_0, w5, 0, c0_0);
           if (rows > 1) c1_0 = vf32_fma_lane(i0_0, w3, 3, c1_0);
@@ -766,9 +801,9 @@ KILN_INLINE void f32_dwconv_chw_5x5s1__neon_3x4_planes(const kiln_f32_dwconv_chw
         if (span > 5) p = kiln_hidden(p, 3 * stride);
         if (span > 5 && (span > 7 || bottom < span - 5)) {
           vf32 v0_0 = vf32_load(p);
-          v0_0 = vf32_keep(v0_0, masks[0]);
+          v0_0 = vf32_keep(v0_0, mask0);
           vf32 v0_1 = vf32_load(p + 4);
-          v0_1 = vf32_keep(v0_1, masks[1]);
+          v0_1 = vf32_keep(v0_1, mask1);
           const vf32 i0_0 = v0_0;
           if (rows > 1) c1_0 = vf32_fma_lane(i0_0, w5, 0, c1_0);
           if (rows > 2) c2_0 = vf32_fma_lane(i0_0, w3, 3, c2_0);
@@ -787,9 +822,9 @@ KILN_INLINE void f32_dwconv_chw_5x5s1__neon_3x4_planes(const kiln_f32_dwconv_chw
         }
         if (span > 6 && (span > 8 || bottom < span - 6)) {
           vf32 v0_0 = vf32_load(p + stride);
-          v0_0 = vf32_keep(v0_0, masks[0]);
+          v0_0 = vf32_keep(v0_0, mask0);
           vf32 v0_1 = vf32_load(p + stride + 4);
-          v0_1 = vf32_keep(v0_1, masks[1]);
+          v0_1 = vf32_keep(v0_1, mask1);
           const vf32 i0_0 = v0_0;
           if (rows > 2) c2_0 = vf32_fma_lane(i0_0, w5, 0, c2_0);
           const vf32 i1_0 = vf32_slide(v0_0, v0_1, 1);
@@ -812,20 +847,20 @@ KILN_INLINE void f32_dwconv_chw_5x5s1__neon_3x4_planes(const kiln_f32_dwconv_chw
           c1_0 = vf32_at_most(c1_0, vmax);
           c2_0 = vf32_at_most(c2_0, vmax);
         }
-        float* target = KILN_LIKELY(whole_stores) ? output + x : staged;
-        stride = KILN_LIKELY(whole_stores) ? args.output_row_stride : 4;
+        float* target = next;
         {
           vf32_store(target, c0_0);
         }
         if (rows > 1) {
-          target += stride;
+          target += next_stride;
           KILN_OPAQUE(target);
           vf32_store(target, c1_0);
         }
         if (rows > 2) {
-          target += stride;
+          target += next_stride;
           KILN_OPAQUE(target);
           vf32_store(target, c2_0);
+        }
         }
         if (!KILN_LIKELY(whole_stores)) store_narrow_tile(staged, 4, rows, output,
             args.output_row_stride, args.output_width);
@@ -954,6 +989,16 @@ KILN_INLINE void f32_dwconv_chw_5x5s1__neon_1x4_acc2_planes(const kiln_f32_dwcon
           stride = 8;
           centre = staged + (2 - top) * stride;
         }
+        // The strips between the edges go in one run, which keeps its masks and weights in registers.
+        const size_t run = strip >= 1 && strip < right_strips ? right_strips - strip : 1;
+        strip += run - 1;
+        float* next = whole_stores ? output + x : staged;
+        const size_t next_stride = whole_stores ? args.output_row_stride : 4;
+        const vmask mask0 = masks[0];
+        const vmask mask1 = masks[1];
+        KILN_ROLLED
+        for (const float* end = next + run * 4; next != end; next += 4, centre =
+            kiln_hidden(centre, 4)) {
         KILN_UNROLLED
         for (size_t i = 0; i < rows * 16; i += 64) kiln_prefetch(input_ahead + i);
         KILN_UNROLLED
@@ -963,11 +1008,12 @@ KILN_INLINE void f32_dwconv_chw_5x5s1__neon_1x4_acc2_planes(const kiln_f32_dwcon
         const vf32 vbias = vf32_splat(*bias);
         vf32 c0_0 = vbias, c0_0_1 = vf32_zero();
         const float* p = centre;
+        KILN_OPAQUE(stride);
         if (top <= 0) {
           vf32 v0_0 = vf32_load(p - 2 * stride);
-          v0_0 = vf32_keep(v0_0, masks[0]);
+          v0_0 = vf32_keep(v0_0, mask0);
           vf32 v0_1 = vf32_load(p - 2 * stride + 4);
-          v0_1 = vf32_keep(v0_1, masks[1]);
+          v0_1 = vf32_keep(v0_1, mask1);
           const vf32 i0_0 = v0_0;
           c0_0 = vf32_fma_lane(i0_0, w0, 0, c0_0);
           const vf32 i1_0 = vf32_slide(v0_0, v0_1, 1);
@@ -981,9 +1027,9 @@ KILN_INLINE void f32_dwconv_chw_5x5s1__neon_1x4_acc2_planes(const kiln_f32_dwcon
         }
         if (top <= 1) {
           vf32 v0_0 = vf32_load(p - 1 * stride);
-          v0_0 = vf32_keep(v0_0, masks[0]);
+          v0_0 = vf32_keep(v0_0, mask0);
           vf32 v0_1 = vf32_load(p - 1 * stride + 4);
-          v0_1 = vf32_keep(v0_1, masks[1]);
+          v0_1 = vf32_keep(v0_1, mask1);
           const vf32 i0_0 = v0_0;
           c0_0_1 = vf32_fma_lane(i0_0, w1, 1, c0_0_1);
           const vf32 i1_0 = vf32_slide(v0_0, v0_1, 1);
@@ -997,9 +1043,9 @@ KILN_INLINE void f32_dwconv_chw_5x5s1__neon_1x4_acc2_planes(const kiln_f32_dwcon
         }
         {
           vf32 v0_0 = vf32_load(p);
-          v0_0 = vf32_keep(v0_0, masks[0]);
+          v0_0 = vf32_keep(v0_0, mask0);
           vf32 v0_1 = vf32_load(p + 4);
-          v0_1 = vf32_keep(v0_1, masks[1]);
+          v0_1 = vf32_keep(v0_1, mask1);
           const vf32 i0_0 = v0_0;
           c0_0 = vf32_fma_lane(i0_0, w2, 2, c0_0);
           const vf32 i1_0 = vf32_slide(v0_0, v0_1, 1);
@@ -1013,9 +1059,9 @@ KILN_INLINE void f32_dwconv_chw_5x5s1__neon_1x4_acc2_planes(const kiln_f32_dwcon
         }
         if (span > 3 && (span > 5 || bottom < span - 3)) {
           vf32 v0_0 = vf32_load(p + stride);
-          v0_0 = vf32_keep(v0_0, masks[0]);
+          v0_0 = vf32_keep(v0_0, mask0);
           vf32 v0_1 = vf32_load(p + stride + 4);
-          v0_1 = vf32_keep(v0_1, masks[1]);
+          v0_1 = vf32_keep(v0_1, mask1);
           const vf32 i0_0 = v0_0;
           c0_0_1 = vf32_fma_lane(i0_0, w3, 3, c0_0_1);
           const vf32 i1_0 = vf32_slide(v0_0, v0_1, 1);
@@ -1029,9 +1075,9 @@ KILN_INLINE void f32_dwconv_chw_5x5s1__neon_1x4_acc2_planes(const kiln_f32_dwcon
         }
         if (span > 4 && (span > 6 || bottom < span - 4)) {
           vf32 v0_0 = vf32_load(p + 2 * stride);
-          v0_0 = vf32_keep(v0_0, masks[0]);
+          v0_0 = vf32_keep(v0_0, mask0);
           vf32 v0_1 = vf32_load(p + 2 * stride + 4);
-          v0_1 = vf32_keep(v0_1, masks[1]);
+          v0_1 = vf32_keep(v0_1, mask1);
           const vf32 i0_0 = v0_0;
           c0_0 = vf32_fma_lane(i0_0, w5, 0, c0_0);
           const vf32 i1_0 = vf32_slide(v0_0, v0_1, 1);
@@ -1051,10 +1097,10 @@ KILN_INLINE void f32_dwconv_chw_5x5s1__neon_1x4_acc2_planes(const kiln_f32_dwcon
           const vf32 vmax = vf32_splat(args.clamp.max);
           c0_0 = vf32_at_most(c0_0, vmax);
         }
-        float* target = KILN_LIKELY(whole_stores) ? output + x : staged;
-        stride = KILN_LIKELY(whole_stores) ? args.output_row_stride : 4;
+        float* target = next;
         {
           vf32_store(target, c0_0);
+        }
         }
         if (!KILN_LIKELY(whole_stores)) store_narrow_tile(staged, 4, rows, output,
             args.output_row_stride, args.output_width);
@@ -1175,6 +1221,18 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__neon_3x4_planes(const kiln_f32_dwconv_chw
           stride = 16;
           centre = staged + (2 - top) * stride;
         }
+        // The strips between the edges go in one run, which keeps its masks and weights in registers.
+        const size_t run = strip >= 1 && strip < right_strips ? right_strips - strip : 1;
+        strip += run - 1;
+        float* next = whole_stores ? output + x : staged;
+        const size_t next_stride = whole_stores ? args.output_row_stride : 4;
+        const vmask mask0 = masks[0];
+        const vmask mask1 = masks[1];
+        const vmask mask2 = masks[2];
+        const vmask mask3 = masks[3];
+        KILN_ROLLED
+        for (const float* end = next + run * 4; next != end; next += 4, centre =
+            kiln_hidden(centre, 8)) {
         KILN_UNROLLED
         for (size_t i = 0; i < rows * 64; i += 64) kiln_prefetch(input_ahead + i);
         KILN_UNROLLED
@@ -1186,15 +1244,16 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__neon_3x4_planes(const kiln_f32_dwconv_chw
         vf32 c1_0 = vbias;
         vf32 c2_0 = vbias;
         const float* p = centre;
+        KILN_OPAQUE(stride);
         if (top <= 0) {
           vf32 v0_0, v1_0;
           vf32_load_even_odd(p - 2 * stride, &v0_0, &v1_0);
-          v0_0 = vf32_keep(v0_0, masks[0]);
-          v1_0 = vf32_keep(v1_0, masks[1]);
+          v0_0 = vf32_keep(v0_0, mask0);
+          v1_0 = vf32_keep(v1_0, mask1);
           vf32 v0_1, v1_1;
           vf32_load_even_odd(p - 2 * stride + 8, &v0_1, &v1_1);
-          v0_1 = vf32_keep(v0_1, masks[2]);
-          v1_1 = vf32_keep(v1_1, masks[3]);
+          v0_1 = vf32_keep(v0_1, mask2);
+          v1_1 = vf32_keep(v1_1, mask3);
           const vf32 i0_0 = v0_0;
           c0_0 = vf32_fma_lane(i0_0, w0, 0, c0_0);
           const vf32 i1_0 = v1_0;
@@ -1209,12 +1268,12 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__neon_3x4_planes(const kiln_f32_dwconv_chw
         if (top <= 1) {
           vf32 v0_0, v1_0;
           vf32_load_even_odd(p - 1 * stride, &v0_0, &v1_0);
-          v0_0 = vf32_keep(v0_0, masks[0]);
-          v1_0 = vf32_keep(v1_0, masks[1]);
+          v0_0 = vf32_keep(v0_0, mask0);
+          v1_0 = vf32_keep(v1_0, mask1);
           vf32 v0_1, v1_1;
           vf32_load_even_odd(p - 1 * stride + 8, &v0_1, &v1_1);
-          v0_1 = vf32_keep(v0_1, masks[2]);
-          v1_1 = vf32_keep(v1_1, masks[3]);
+          v0_1 = vf32_keep(v0_1, mask2);
+          v1_1 = vf32_keep(v1_1, mask3);
           const vf32 i0_0 = v0_0;
           c0_0 = vf32_fma_lane(i0_0, w1, 1, c0_0);
           const vf32 i1_0 = v1_0;
@@ -1229,12 +1288,12 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__neon_3x4_planes(const kiln_f32_dwconv_chw
         {
           vf32 v0_0, v1_0;
           vf32_load_even_odd(p, &v0_0, &v1_0);
-          v0_0 = vf32_keep(v0_0, masks[0]);
-          v1_0 = vf32_keep(v1_0, masks[1]);
+          v0_0 = vf32_keep(v0_0, mask0);
+          v1_0 = vf32_keep(v1_0, mask1);
           vf32 v0_1, v1_1;
           vf32_load_even_odd(p + 8, &v0_1, &v1_1);
-          v0_1 = vf32_keep(v0_1, masks[2]);
-          v1_1 = vf32_keep(v1_1, masks[3]);
+          v0_1 = vf32_keep(v0_1, mask2);
+          v1_1 = vf32_keep(v1_1, mask3);
           const vf32 i0_0 = v0_0;
           c0_0 = vf32_fma_lane(i0_0, w2, 2, c0_0);
           if (rows > 1) c1_0 = vf32_fma_lane(i0_0, w0, 0, c1_0);
@@ -1254,12 +1313,12 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__neon_3x4_planes(const kiln_f32_dwconv_chw
         if (span > 3 && (span > 5 || bottom < span - 3)) {
           vf32 v0_0, v1_0;
           vf32_load_even_odd(p + stride, &v0_0, &v1_0);
-          v0_0 = vf32_keep(v0_0, masks[0]);
-          v1_0 = vf32_keep(v1_0, masks[1]);
+          v0_0 = vf32_keep(v0_0, mask0);
+          v1_0 = vf32_keep(v1_0, mask1);
           vf32 v0_1, v1_1;
           vf32_load_even_odd(p + stride + 8, &v0_1, &v1_1);
-          v0_1 = vf32_keep(v0_1, masks[2]);
-          v1_1 = vf32_keep(v1_1, masks[3]);
+          v0_1 = vf32_keep(v0_1, mask2);
+          v1_1 = vf32_keep(v1_1, mask3);
           const vf32 i0_0 = v0_0;
           c0_0 = vf32_fma_lane(i0_0, w3, 3, c0_0);
           if (rows > 1) c1_0 = vf32_fma_lane(i0_0, w1, 1, c1_0);
@@ -1279,12 +1338,12 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__neon_3x4_planes(const kiln_f32_dwconv_chw
         if (span > 4 && (span > 6 || bottom < span - 4)) {
           vf32 v0_0, v1_0;
           vf32_load_even_odd(p + 2 * stride, &v0_0, &v1_0);
-          v0_0 = vf32_keep(v0_0, masks[0]);
-          v1_0 = vf32_keep(v1_0, masks[1]);
+          v0_0 = vf32_keep(v0_0, mask0);
+          v1_0 = vf32_keep(v1_0, mask1);
           vf32 v0_1, v1_1;
           vf32_load_even_odd(p + 2 * stride + 8, &v0_1, &v1_1);
-          v0_1 = vf32_keep(v0_1, masks[2]);
-          v1_1 = vf32_keep(v1_1, masks[3]);
+          v0_1 = vf32_keep(v0_1, mask2);
+          v1_1 = vf32_keep(v1_1, mask3);
           const vf32 i0_0 = v0_0;
           c0_0 = vf32_fma_lane(i0_0, w5, 0, c0_0);
           if (rows > 1) c1_0 = vf32_fma_lane(i0_0, w2, 2, c1_0);
@@ -1310,12 +1369,12 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__neon_3x4_planes(const kiln_f32_dwconv_chw
         if (span > 5 && (span > 7 || bottom < span - 5)) {
           vf32 v0_0, v1_0;
           vf32_load_even_odd(p, &v0_0, &v1_0);
-          v0_0 = vf32_keep(v0_0, masks[0]);
-          v1_0 = vf32_keep(v1_0, masks[1]);
+          v0_0 = vf32_keep(v0_0, mask0);
+          v1_0 = vf32_keep(v1_0, mask1);
           vf32 v0_1, v1_1;
           vf32_load_even_odd(p + 8, &v0_1, &v1_1);
-          v0_1 = vf32_keep(v0_1, masks[2]);
-          v1_1 = vf32_keep(v1_1, masks[3]);
+          v0_1 = vf32_keep(v0_1, mask2);
+          v1_1 = vf32_keep(v1_1, mask3);
           const vf32 i0_0 = v0_0;
           if (rows > 1) c1_0 = vf32_fma_lane(i0_0, w3, 3, c1_0);
           if (rows > 2) c2_0 = vf32_fma_lane(i0_0, w1, 1, c2_0);
@@ -1335,12 +1394,12 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__neon_3x4_planes(const kiln_f32_dwconv_chw
         if (span > 6 && (span > 8 || bottom < span - 6)) {
           vf32 v0_0, v1_0;
           vf32_load_even_odd(p + stride, &v0_0, &v1_0);
-          v0_0 = vf32_keep(v0_0, masks[0]);
-          v1_0 = vf32_keep(v1_0, masks[1]);
+          v0_0 = vf32_keep(v0_0, mask0);
+          v1_0 = vf32_keep(v1_0, mask1);
           vf32 v0_1, v1_1;
           vf32_load_even_odd(p + stride + 8, &v0_1, &v1_1);
-          v0_1 = vf32_keep(v0_1, masks[2]);
-          v1_1 = vf32_keep(v1_1, masks[3]);
+          v0_1 = vf32_keep(v0_1, mask2);
+          v1_1 = vf32_keep(v1_1, mask3);
           const vf32 i0_0 = v0_0;
           if (rows > 1) c1_0 = vf32_fma_lane(i0_0, w5, 0, c1_0);
           if (rows > 2) c2_0 = vf32_fma_lane(i0_0, w2, 2, c2_0);
@@ -1360,12 +1419,12 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__neon_3x4_planes(const kiln_f32_dwconv_chw
         if (span > 7 && (span > 9 || bottom < span - 7)) {
           vf32 v0_0, v1_0;
           vf32_load_even_odd(p + 2 * stride, &v0_0, &v1_0);
-          v0_0 = vf32_keep(v0_0, masks[0]);
-          v1_0 = vf32_keep(v1_0, masks[1]);
+          v0_0 = vf32_keep(v0_0, mask0);
+          v1_0 = vf32_keep(v1_0, mask1);
           vf32 v0_1, v1_1;
           vf32_load_even_odd(p + 2 * stride + 8, &v0_1, &v1_1);
-          v0_1 = vf32_keep(v0_1, masks[2]);
-          v1_1 = vf32_keep(v1_1, masks[3]);
+          v0_1 = vf32_keep(v0_1, mask2);
+          v1_1 = vf32_keep(v1_1, mask3);
           const vf32 i0_0 = v0_0;
           if (rows > 2) c2_0 = vf32_fma_lane(i0_0, w3, 3, c2_0);
           const vf32 i1_0 = v1_0;
@@ -1381,12 +1440,12 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__neon_3x4_planes(const kiln_f32_dwconv_chw
         if (span > 8 && (span > 10 || bottom < span - 8)) {
           vf32 v0_0, v1_0;
           vf32_load_even_odd(p, &v0_0, &v1_0);
-          v0_0 = vf32_keep(v0_0, masks[0]);
-          v1_0 = vf32_keep(v1_0, masks[1]);
+          v0_0 = vf32_keep(v0_0, mask0);
+          v1_0 = vf32_keep(v1_0, mask1);
           vf32 v0_1, v1_1;
           vf32_load_even_odd(p + 8, &v0_1, &v1_1);
-          v0_1 = vf32_keep(v0_1, masks[2]);
-          v1_1 = vf32_keep(v1_1, masks[3]);
+          v0_1 = vf32_keep(v0_1, mask2);
+          v1_1 = vf32_keep(v1_1, mask3);
           const vf32 i0_0 = v0_0;
           if (rows > 2) c2_0 = vf32_fma_lane(i0_0, w5, 0, c2_0);
           const vf32 i1_0 = v1_0;
@@ -1409,20 +1468,20 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__neon_3x4_planes(const kiln_f32_dwconv_chw
           c1_0 = vf32_at_most(c1_0, vmax);
           c2_0 = vf32_at_most(c2_0, vmax);
         }
-        float* target = KILN_LIKELY(whole_stores) ? output + x : staged;
-        stride = KILN_LIKELY(whole_stores) ? args.output_row_stride : 4;
+        float* target = next;
         {
           vf32_store(target, c0_0);
         }
         if (rows > 1) {
-          target += stride;
+          target += next_stride;
           KILN_OPAQUE(target);
           vf32_store(target, c1_0);
         }
         if (rows > 2) {
-          target += stride;
+          target += next_stride;
           KILN_OPAQUE(target);
           vf32_store(target, c2_0);
+        }
         }
         if (!KILN_LIKELY(whole_stores)) store_narrow_tile(staged, 4, rows, output,
             args.output_row_stride, args.output_width);
@@ -1555,6 +1614,18 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__neon_1x4_acc2_planes(const kiln_f32_dwcon
           stride = 16;
           centre = staged + (2 - top) * stride;
         }
+        // The strips between the edges go in one run, which keeps its masks and weights in registers.
+        const size_t run = strip >= 1 && strip < right_strips ? right_strips - strip : 1;
+        strip += run - 1;
+        float* next = whole_stores ? output + x : staged;
+        const size_t next_stride = whole_stores ? args.output_row_stride : 4;
+        const vmask mask0 = masks[0];
+        const vmask mask1 = masks[1];
+        const vmask mask2 = masks[2];
+        const vmask mask3 = masks[3];
+        KILN_ROLLED
+        for (const float* end = next + run * 4; next != end; next += 4, centre =
+            kiln_hidden(centre, 8)) {
         KILN_UNROLLED
         for (size_t i = 0; i < rows * 64; i += 64) kiln_prefetch(input_ahead + i);
         KILN_UNROLLED
@@ -1564,15 +1635,16 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__neon_1x4_acc2_planes(const kiln_f32_dwcon
         const vf32 vbias = vf32_splat(*bias);
         vf32 c0_0 = vbias, c0_0_1 = vf32_zero();
         const float* p = centre;
+        KILN_OPAQUE(stride);
         if (top <= 0) {
           vf32 v0_0, v1_0;
           vf32_load_even_odd(p - 2 * stride, &v0_0, &v1_0);
-          v0_0 = vf32_keep(v0_0, masks[0]);
-          v1_0 = vf32_keep(v1_0, masks[1]);
+          v0_0 = vf32_keep(v0_0, mask0);
+          v1_0 = vf32_keep(v1_0, mask1);
           vf32 v0_1, v1_1;
           vf32_load_even_odd(p - 2 * stride + 8, &v0_1, &v1_1);
-          v0_1 = vf32_keep(v0_1, masks[2]);
-          v1_1 = vf32_keep(v1_1, masks[3]);
+          v0_1 = vf32_keep(v0_1, mask2);
+          v1_1 = vf32_keep(v1_1, mask3);
           const vf32 i0_0 = v0_0;
           c0_0 = vf32_fma_lane(i0_0, w0, 0, c0_0);
           const vf32 i1_0 = v1_0;
@@ -1587,12 +1659,12 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__neon_1x4_acc2_planes(const kiln_f32_dwcon
         if (top <= 1) {
           vf32 v0_0, v1_0;
           vf32_load_even_odd(p - 1 * stride, &v0_0, &v1_0);
-          v0_0 = vf32_keep(v0_0, masks[0]);
-          v1_0 = vf32_keep(v1_0, masks[1]);
+          v0_0 = vf32_keep(v0_0, mask0);
+          v1_0 = vf32_keep(v1_0, mask1);
           vf32 v0_1, v1_1;
           vf32_load_even_odd(p - 1 * stride + 8, &v0_1, &v1_1);
-          v0_1 = vf32_keep(v0_1, masks[2]);
-          v1_1 = vf32_keep(v1_1, masks[3]);
+          v0_1 = vf32_keep(v0_1, mask2);
+          v1_1 = vf32_keep(v1_1, mask3);
           const vf32 i0_0 = v0_0;
           c0_0_1 = vf32_fma_lane(i0_0, w1, 1, c0_0_1);
           const vf32 i1_0 = v1_0;
@@ -1607,12 +1679,12 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__neon_1x4_acc2_planes(const kiln_f32_dwcon
         {
           vf32 v0_0, v1_0;
           vf32_load_even_odd(p, &v0_0, &v1_0);
-          v0_0 = vf32_keep(v0_0, masks[0]);
-          v1_0 = vf32_keep(v1_0, masks[1]);
+          v0_0 = vf32_keep(v0_0, mask0);
+          v1_0 = vf32_keep(v1_0, mask1);
           vf32 v0_1, v1_1;
           vf32_load_even_odd(p + 8, &v0_1, &v1_1);
-          v0_1 = vf32_keep(v0_1, masks[2]);
-          v1_1 = vf32_keep(v1_1, masks[3]);
+          v0_1 = vf32_keep(v0_1, mask2);
+          v1_1 = vf32_keep(v1_1, mask3);
           const vf32 i0_0 = v0_0;
           c0_0 = vf32_fma_lane(i0_0, w2, 2, c0_0);
           const vf32 i1_0 = v1_0;
@@ -1627,12 +1699,12 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__neon_1x4_acc2_planes(const kiln_f32_dwcon
         if (span > 3 && (span > 5 || bottom < span - 3)) {
           vf32 v0_0, v1_0;
           vf32_load_even_odd(p + stride, &v0_0, &v1_0);
-          v0_0 = vf32_keep(v0_0, masks[0]);
-          v1_0 = vf32_keep(v1_0, masks[1]);
+          v0_0 = vf32_keep(v0_0, mask0);
+          v1_0 = vf32_keep(v1_0, mask1);
           vf32 v0_1, v1_1;
           vf32_load_even_odd(p + stride + 8, &v0_1, &v1_1);
-          v0_1 = vf32_keep(v0_1, masks[2]);
-          v1_1 = vf32_keep(v1_1, masks[3]);
+          v0_1 = vf32_keep(v0_1, mask2);
+          v1_1 = vf32_keep(v1_1, mask3);
           const vf32 i0_0 = v0_0;
           c0_0_1 = vf32_fma_lane(i0_0, w3, 3, c0_0_1);
           const vf32 i1_0 = v1_0;
@@ -1647,12 +1719,12 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__neon_1x4_acc2_planes(const kiln_f32_dwcon
         if (span > 4 && (span > 6 || bottom < span - 4)) {
           vf32 v0_0, v1_0;
           vf32_load_even_odd(p + 2 * stride, &v0_0, &v1_0);
-          v0_0 = vf32_keep(v0_0, masks[0]);
-          v1_0 = vf32_keep(v1_0, masks[1]);
+          v0_0 = vf32_keep(v0_0, mask0);
+          v1_0 = vf32_keep(v1_0, mask1);
           vf32 v0_1, v1_1;
           vf32_load_even_odd(p + 2 * stride + 8, &v0_1, &v1_1);
-          v0_1 = vf32_keep(v0_1, masks[2]);
-          v1_1 = vf32_keep(v1_1, masks[3]);
+          v0_1 = vf32_keep(v0_1, mask2);
+          v1_1 = vf32_keep(v1_1, mask3);
           const vf32 i0_0 = v0_0;
           c0_0 = vf32_fma_lane(i0_0, w5, 0, c0_0);
           const vf32 i1_0 = v1_0;
@@ -1672,10 +1744,10 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__neon_1x4_acc2_planes(const kiln_f32_dwcon
           const vf32 vmax = vf32_splat(args.clamp.max);
           c0_0 = vf32_at_most(c0_0, vmax);
         }
-        float* target = KILN_LIKELY(whole_stores) ? output + x : staged;
-        stride = KILN_LIKELY(whole_stores) ? args.output_row_stride : 4;
+        float* target = next;
         {
           vf32_store(target, c0_0);
+        }
         }
         if (!KILN_LIKELY(whole_stores)) store_narrow_tile(staged, 4, rows, output,
             args.output_row_stride, args.output_width);

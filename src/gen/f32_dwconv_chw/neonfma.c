@@ -36,6 +36,361 @@ KILN_INLINE vf32 load_even_mixed(const float* p) {
   return even;
 }
 
+// ---- f32_dwconv_chw_3x3s1__neonfma_4x8
+
+// Marks the lanes that lie inside the input, for a strip that starts `start` columns into the padded row.
+static void f32_dwconv_chw_3x3s1__neonfma_4x8_mask(vmask* masks, size_t start,
+    const kiln_f32_dwconv_chw_kernel_args* args) {
+  float inside[12];
+  for (size_t i = 0; i < 12; i++) inside[i] = start + i - args->pad_left < args->input_width;
+  vf32 v0_0 = vf32_load(inside);
+  masks[0] = vf32_less(vf32_zero(), v0_0);
+  vf32 v0_1 = vf32_load(inside + 4);
+  masks[1] = vf32_less(vf32_zero(), v0_1);
+  vf32 v0_2 = vf32_load(inside + 8);
+  masks[2] = vf32_less(vf32_zero(), v0_2);
+}
+
+// Every plane, in tiles of `rows` rows (a constant) by 8 columns. The last band of rows and the last
+// strip of columns overlap the ones before. Loads run past the ends of a row into its neighbours,
+// and masks turn those lanes into padding.
+KILN_INLINE void f32_dwconv_chw_3x3s1__neonfma_4x8_planes(const kiln_f32_dwconv_chw_kernel_args* shared, const size_t rows) {
+  const kiln_f32_dwconv_chw_kernel_args args = *shared;  // a copy that stores cannot alias
+  const size_t span = (rows - 1) * 1 + 3;
+  const size_t strips = (args.output_width + 7) / 8;
+  const size_t last_x = args.output_width - kiln_smaller(args.output_width, 8);
+  const size_t last_y = args.output_height - rows;
+  const bool has_max = args.clamp.max < INFINITY;
+
+  // The first 1 and last 2 strips have masks of their own; those between share the last set.
+  vmask strip_masks[4][3];
+  const size_t right_strips = strips - kiln_smaller(strips, 2);
+  for (size_t i = 0; i < 4; i++) {
+    const size_t strip = i < 1 ? i : i == 3 ? 1 : right_strips + i - 1;
+    f32_dwconv_chw_3x3s1__neonfma_4x8_mask(strip_masks[i], kiln_smaller(strip * 8, last_x), shared);
+  }
+
+  // Only the caller's own floats may be read or written in passing: dense rows, and dense planes.
+  const size_t input_plane = args.input_height * args.input_width, output_plane =
+      args.output_height * args.output_width;
+  const bool dense_input = args.input_row_stride == args.input_width;
+  const bool dense_output = args.output_row_stride == args.output_width;
+  const size_t input_run = args.input_plane_stride == input_plane ? input_plane : 0;
+  const size_t output_run = args.output_plane_stride == output_plane ? output_plane : 0;
+
+  for (size_t channel = 0; channel < args.channels; channel++) {
+    const size_t later = args.channels - 1 - channel;
+    const float* weights = args.weights + channel * 9;
+    const float* bias = args.bias ? args.bias + channel : &(const float){0};
+    const vquad w0 = vquad_load(weights);
+    const vquad w1 = vquad_load(weights + 4);
+    const vquad w2 = vquad_load(weights + 5);
+    for (size_t band = 0; band < args.output_height; band += rows) {
+      const size_t y = kiln_smaller(band, last_y), first = y;
+      const size_t top = args.pad_top - kiln_smaller(first, args.pad_top);
+      const size_t bottom = first +
+          span - kiln_smaller(first + span, args.pad_top + args.input_height);
+      const size_t before = (first + top - args.pad_top) * args.input_row_stride;
+      const size_t last_row = before + (span - top - bottom - 1) * args.input_row_stride;
+      const bool may_overread = dense_input && channel * input_run + before >= args.pad_left &&
+          last_row + last_x * 1 + 12 <= input_plane + later * input_run;
+      const float* input = args.input + channel * args.input_plane_stride + before;
+      float* output = args.output + channel * args.output_plane_stride + y * args.output_row_stride;
+      // What a narrow plane's stores spill into the rows below is overwritten later.
+      const bool whole_stores = args.output_width >= 8 ||
+          (dense_output && (y + rows - 1) * args.output_width + 8 <= output_plane +
+              later * output_run);
+      // The strips of a band hide its order from the hardware, so each fetches a share of the next.
+      uintptr_t input_ahead = (uintptr_t)input +
+          (span * args.input_row_stride + 128) * sizeof(float);
+      uintptr_t output_ahead = (uintptr_t)output +
+          (rows * args.output_row_stride + 64) * sizeof(float);
+
+      for (size_t strip = 0; strip < strips; strip++) {
+        const size_t x = kiln_smaller(strip * 8, last_x), start = x;
+        const vmask* masks = strip_masks[strip < 1 ? strip : strip < right_strips ? 3 :
+            strip - right_strips + 1];
+        size_t stride = args.input_row_stride;
+        const float* centre = kiln_hidden(input, (1 - top) * stride + start - args.pad_left);
+        float staged[72];
+        if (!KILN_LIKELY(may_overread) &&
+            (start < args.pad_left || start + 12 > args.pad_left + args.input_width)) {
+          stage_rows(staged, 12, span - top - bottom, input, stride, start, args.pad_left,
+              args.input_width);
+          stride = 12;
+          centre = staged + (1 - top) * stride;
+        }
+        // The strips between the edges go in one run, which keeps its masks and weights in registers.
+        const size_t run = strip >= 1 && strip < right_strips ? right_strips - strip : 1;
+        strip += run - 1;
+        float* next = whole_stores ? output + x : staged;
+        const size_t next_stride = whole_stores ? args.output_row_stride : 8;
+        const vmask mask0 = masks[0];
+        const vmask mask1 = masks[1];
+        const vmask mask2 = masks[2];
+        KILN_ROLLED
+        for (const float* end = next + run * 8; next != end; next += 8, centre =
+            kiln_hidden(centre, 8)) {
+        KILN_UNROLLED
+        for (size_t i = 0; i < rows * 32; i += 64) kiln_prefetch(input_ahead + i);
+        KILN_UNROLLED
+        for (size_t i = 0; i < rows * 32; i += 64) kiln_prefetch(output_ahead + i);
+        input_ahead += rows * 32, output_ahead += rows * 32;
+
+        const vf32 vbias = vf32_splat(*bias);
+        vf32 c0_0 = vbias, c0_1 = vbias;
+        vf32 c1_0 = vbias, c1_1 = vbias;
+        vf32 c2_0 = vbias, c2_1 = vbias;
+        vf32 c3_0 = vbias, c3_1 = vbias;
+        const float* p = centre;
+        KILN_OPAQUE(stride);
+        if (top <= 0) {
+          vf32 v0_0 = vf32_load(p - 1 * stride);
+          v0_0 = vf32_keep(v0_0, mask0);
+          vf32 v0_1 = vf32_load(p - 1 * stride + 4);
+          v0_1 = vf32_keep(v0_1, mask1);
+          vf32 v0_2 = vf32_load(p - 1 * stride + 8);
+          v0_2 = vf32_keep(v0_2, mask2);
+          const vf32 i0_0 = v0_0;
+          c0_0 = vf32_fma_lane(i0_0, w0, 0, c0_0);
+          const vf32 i0_1 = v0_1;
+          c0_1 = vf32_fma_lane(i0_1, w0, 0, c0_1);
+          const vf32 i1_0 = vf32_slide(v0_0, v0_1, 1);
+          c0_0 = vf32_fma_lane(i1_0, w0, 1, c0_0);
+          const vf32 i1_1 = vf32_slide(v0_1, v0_2, 1);
+          c0_1 = vf32_fma_lane(i1_1, w0, 1, c0_1);
+          const vf32 i2_0 = vf32_slide(v0_0, v0_1, 2);
+          c0_0 = vf32_fma_lane(i2_0, w0, 2, c0_0);
+          const vf32 i2_1 = vf32_slide(v0_1, v0_2, 2);
+          c0_1 = vf32_fma_lane(i2_1, w0, 2, c0_1);
+        }
+        {
+          vf32 v0_0 = vf32_load(p);
+          v0_0 = vf32_keep(v0_0, mask0);
+          vf32 v0_1 = vf32_load(p + 4);
+          v0_1 = vf32_keep(v0_1, mask1);
+          vf32 v0_2 = vf32_load(p + 8);
+          v0_2 = vf32_keep(v0_2, mask2);
+          const vf32 i0_0 = v0_0;
+          c0_0 = vf32_fma_lane(i0_0, w0, 3, c0_0);
+          if (rows > 1) c1_0 = vf32_fma_lane(i0_0, w0, 0, c1_0);
+          const vf32 i0_1 = v0_1;
+          c0_1 = vf32_fma_lane(i0_1, w0, 3, c0_1);
+          if (rows > 1) c1_1 = vf32_fma_lane(i0_1, w0, 0, c1_1);
+          const vf32 i1_0 = vf32_slide(v0_0, v0_1, 1);
+          c0_0 = vf32_fma_lane(i1_0, w1, 0, c0_0);
+          if (rows > 1) c1_0 = vf32_fma_lane(i1_0, w0, 1, c1_0);
+          const vf32 i1_1 = vf32_slide(v0_1, v0_2, 1);
+          c0_1 = vf32_fma_lane(i1_1, w1, 0, c0_1);
+          if (rows > 1) c1_1 = vf32_fma_lane(i1_1, w0, 1, c1_1);
+          const vf32 i2_0 = vf32_slide(v0_0, v0_1, 2);
+          c0_0 = vf32_fma_lane(i2_0, w1, 1, c0_0);
+          if (rows > 1) c1_0 = vf32_fma_lane(i2_0, w0, 2, c1_0);
+          const vf32 i2_1 = vf32_slide(v0_1, v0_2, 2);
+          c0_1 = vf32_fma_lane(i2_1, w1, 1, c0_1);
+          if (rows > 1) c1_1 = vf32_fma_lane(i2_1, w0, 2, c1_1);
+        }
+        if (span > 2 && (span > 3 || bottom < span - 2)) {
+          vf32 v0_0 = vf32_load(p + stride);
+          v0_0 = vf32_keep(v0_0, mask0);
+          vf32 v0_1 = vf32_load(p + stride + 4);
+          v0_1 = vf32_keep(v0_1, mask1);
+          vf32 v0_2 = vf32_load(p + stride + 8);
+          v0_2 = vf32_keep(v0_2, mask2);
+          const vf32 i0_0 = v0_0;
+          c0_0 = vf32_fma_lane(i0_0, w1, 2, c0_0);
+          if (rows > 1) c1_0 = vf32_fma_lane(i0_0, w0, 3, c1_0);
+          if (rows > 2) c2_0 = vf32_fma_lane(i0_0, w0, 0, c2_0);
+          const vf32 i0_1 = v0_1;
+          c0_1 = vf32_fma_lane(i0_1, w1, 2, c0_1);
+          if (rows > 1) c1_1 = vf32_fma_lane(i0_1, w0, 3, c1_1);
+          if (rows > 2) c2_1 = vf32_fma_lane(i0_1, w0, 0, c2_1);
+          const vf32 i1_0 = vf32_slide(v0_0, v0_1, 1);
+          c0_0 = vf32_fma_lane(i1_0, w1, 3, c0_0);
+          if (rows > 1) c1_0 = vf32_fma_lane(i1_0, w1, 0, c1_0);
+          if (rows > 2) c2_0 = vf32_fma_lane(i1_0, w0, 1, c2_0);
+          const vf32 i1_1 = vf32_slide(v0_1, v0_2, 1);
+          c0_1 = vf32_fma_lane(i1_1, w1, 3, c0_1);
+          if (rows > 1) c1_1 = vf32_fma_lane(i1_1, w1, 0, c1_1);
+          if (rows > 2) c2_1 = vf32_fma_lane(i1_1, w0, 1, c2_1);
+          const vf32 i2_0 = vf32_slide(v0_0, v0_1, 2);
+          c0_0 = vf32_fma_lane(i2_0, w2, 3, c0_0);
+          if (rows > 1) c1_0 = vf32_fma_lane(i2_0, w1, 1, c1_0);
+          if (rows > 2) c2_0 = vf32_fma_lane(i2_0, w0, 2, c2_0);
+          const vf32 i2_1 = vf32_slide(v0_1, v0_2, 2);
+          c0_1 = vf32_fma_lane(i2_1, w2, 3, c0_1);
+          if (rows > 1) c1_1 = vf32_fma_lane(i2_1, w1, 1, c1_1);
+          if (rows > 2) c2_1 = vf32_fma_lane(i2_1, w0, 2, c2_1);
+        }
+        if (span > 3 && (span > 4 || bottom < span - 3)) {
+          vf32 v0_0 = vf32_load(p + 2 * stride);
+          v0_0 = vf32_keep(v0_0, mask0);
+          vf32 v0_1 = vf32_load(p + 2 * stride + 4);
+          v0_1 = vf32_keep(v0_1, mask1);
+          vf32 v0_2 = vf32_load(p + 2 * stride + 8);
+          v0_2 = vf32_keep(v0_2, mask2);
+          const vf32 i0_0 = v0_0;
+          if (rows > 1) c1_0 = vf32_fma_lane(i0_0, w1, 2, c1_0);
+          if (rows > 2) c2_0 = vf32_fma_lane(i0_0, w0, 3, c2_0);
+          if (rows > 3) c3_0 = vf32_fma_lane(i0_0, w0, 0, c3_0);
+          const vf32 i0_1 = v0_1;
+          if (rows > 1) c1_1 = vf32_fma_lane(i0_1, w1, 2, c1_1);
+          if (rows > 2) c2_1 = vf32_fma_lane(i0_1, w0, 3, c2_1);
+          if (rows > 3) c3_1 = vf32_fma_lane(i0_1, w0, 0, c3_1);
+          const vf32 i1_0 = vf32_slide(v0_0, v0_1, 1);
+          if (rows > 1) c1_0 = vf32_fma_lane(i1_0, w1, 3, c1_0);
+          if (rows > 2) c2_0 = vf32_fma_lane(i1_0, w1, 0, c2_0);
+          if (rows > 3) c3_0 = vf32_fma_lane(i1_0, w0, 1, c3_0);
+          const vf32 i1_1 = vf32_slide(v0_1, v0_2, 1);
+          if (rows > 1) c1_1 = vf32_fma_lane(i1_1, w1, 3, c1_1);
+          if (rows > 2) c2_1 = vf32_fma_lane(i1_1, w1, 0, c2_1);
+          if (rows > 3) c3_1 = vf32_fma_lane(i1_1, w0, 1, c3_1);
+          const vf32 i2_0 = vf32_slide(v0_0, v0_1, 2);
+          if (rows > 1) c1_0 = vf32_fma_lane(i2_0, w2, 3, c1_0);
+          if (rows > 2) c2_0 = vf32_fma_lane(i2_0, w1, 1, c2_0);
+          if (rows > 3) c3_0 = vf32_fma_lane(i2_0, w0, 2, c3_0);
+          const vf32 i2_1 = vf32_slide(v0_1, v0_2, 2);
+          if (rows > 1) c1_1 = vf32_fma_lane(i2_1, w2, 3, c1_1);
+          if (rows > 2) c2_1 = vf32_fma_lane(i2_1, w1, 1, c2_1);
+          if (rows > 3) c3_1 = vf32_fma_lane(i2_1, w0, 2, c3_1);
+        }
+        if (span > 4) p = kiln_hidden(p, 3 * stride);
+        if (span > 4 && (span > 5 || bottom < span - 4)) {
+          vf32 v0_0 = vf32_load(p);
+          v0_0 = vf32_keep(v0_0, mask0);
+          vf32 v0_1 = vf32_load(p + 4);
+          v0_1 = vf32_keep(v0_1, mask1);
+          vf32 v0_2 = vf32_load(p + 8);
+          v0_2 = vf32_keep(v0_2, mask2);
+          const vf32 i0_0 = v0_0;
+          if (rows > 2) c2_0 = vf32_fma_lane(i0_0, w1, 2, c2_0);
+          if (rows > 3) c3_0 = vf32_fma_lane(i0_0, w0, 3, c3_0);
+          const vf32 i0_1 = v0_1;
+          if (rows > 2) c2_1 = vf32_fma_lane(i0_1, w1, 2, c2_1);
+          if (rows > 3) c3_1 = vf32_fma_lane(i0_1, w0, 3, c3_1);
+          const vf32 i1_0 = vf32_slide(v0_0, v0_1, 1);
+          if (rows > 2) c2_0 = vf32_fma_lane(i1_0, w1, 3, c2_0);
+          if (rows > 3) c3_0 = vf32_fma_lane(i1_0, w1, 0, c3_0);
+          const vf32 i1_1 = vf32_slide(v0_1, v0_2, 1);
+          if (rows > 2) c2_1 = vf32_fma_lane(i1_1, w1, 3, c2_1);
+          if (rows > 3) c3_1 = vf32_fma_lane(i1_1, w1, 0, c3_1);
+          const vf32 i2_0 = vf32_slide(v0_0, v0_1, 2);
+          if (rows > 2) c2_0 = vf32_fma_lane(i2_0, w2, 3, c2_0);
+          if (rows > 3) c3_0 = vf32_fma_lane(i2_0, w1, 1, c3_0);
+          const vf32 i2_1 = vf32_slide(v0_1, v0_2, 2);
+          if (rows > 2) c2_1 = vf32_fma_lane(i2_1, w2, 3, c2_1);
+          if (rows > 3) c3_1 = vf32_fma_lane(i2_1, w1, 1, c3_1);
+        }
+        if (span > 5 && (span > 6 || bottom < span - 5)) {
+          vf32 v0_0 = vf32_load(p + stride);
+          v0_0 = vf32_keep(v0_0, mask0);
+          vf32 v0_1 = vf32_load(p + stride + 4);
+          v0_1 = vf32_keep(v0_1, mask1);
+          vf32 v0_2 = vf32_load(p + stride + 8);
+          v0_2 = vf32_keep(v0_2, mask2);
+          const vf32 i0_0 = v0_0;
+          if (rows > 3) c3_0 = vf32_fma_lane(i0_0, w1, 2, c3_0);
+          const vf32 i0_1 = v0_1;
+          if (rows > 3) c3_1 = vf32_fma_lane(i0_1, w1, 2, c3_1);
+          const vf32 i1_0 = vf32_slide(v0_0, v0_1, 1);
+          if (rows > 3) c3_0 = vf32_fma_lane(i1_0, w1, 3, c3_0);
+          const vf32 i1_1 = vf32_slide(v0_1, v0_2, 1);
+          if (rows > 3) c3_1 = vf32_fma_lane(i1_1, w1, 3, c3_1);
+          const vf32 i2_0 = vf32_slide(v0_0, v0_1, 2);
+          if (rows > 3) c3_0 = vf32_fma_lane(i2_0, w2, 3, c3_0);
+          const vf32 i2_1 = vf32_slide(v0_1, v0_2, 2);
+          if (rows > 3) c3_1 = vf32_fma_lane(i2_1, w2, 3, c3_1);
+        }
+
+        const vf32 vmin = vf32_splat(args.clamp.min);
+        c0_0 = vf32_at_least(c0_0, vmin);
+        c0_1 = vf32_at_least(c0_1, vmin);
+        c1_0 = vf32_at_least(c1_0, vmin);
+        c1_1 = vf32_at_least(c1_1, vmin);
+        c2_0 = vf32_at_least(c2_0, vmin);
+        c2_1 = vf32_at_least(c2_1, vmin);
+        c3_0 = vf32_at_least(c3_0, vmin);
+        c3_1 = vf32_at_least(c3_1, vmin);
+        if (has_max) {
+          const vf32 vmax = vf32_splat(args.clamp.max);
+          c0_0 = vf32_at_most(c0_0, vmax);
+          c0_1 = vf32_at_most(c0_1, vmax);
+          c1_0 = vf32_at_most(c1_0, vmax);
+          c1_1 = vf32_at_most(c1_1, vmax);
+          c2_0 = vf32_at_most(c2_0, vmax);
+          c2_1 = vf32_at_most(c2_1, vmax);
+          c3_0 = vf32_at_most(c3_0, vmax);
+          c3_1 = vf32_at_most(c3_1, vmax);
+        }
+        float* target = next;
+        {
+          vf32_store(target, c0_0);
+          vf32_store(target + 4, c0_1);
+        }
+        if (rows > 1) {
+          target += next_stride;
+          KILN_OPAQUE(target);
+          vf32_store(target, c1_0);
+          vf32_store(target + 4, c1_1);
+        }
+        if (rows > 2) {
+          target += next_stride;
+          KILN_OPAQUE(target);
+          vf32_store(target, c2_0);
+          vf32_store(target + 4, c2_1);
+        }
+        if (rows > 3) {
+          target += next_stride;
+          KILN_OPAQUE(target);
+          vf32_store(target, c3_0);
+          vf32_store(target + 4, c3_1);
+        }
+        }
+        if (!KILN_LIKELY(whole_stores)) store_narrow_tile(staged, 8, rows, output,
+            args.output_row_stride, args.output_width);
+      }
+    }
+  }
+}
+
+static void f32_dwconv_chw_3x3s1__neonfma_4x8_r1(const kiln_f32_dwconv_chw_kernel_args* args) { f32_dwconv_chw_3x3s1__neonfma_4x8_planes(args, 1); }
+static void f32_dwconv_chw_3x3s1__neonfma_4x8_r2(const kiln_f32_dwconv_chw_kernel_args* args) { f32_dwconv_chw_3x3s1__neonfma_4x8_planes(args, 2); }
+static void f32_dwconv_chw_3x3s1__neonfma_4x8_r3(const kiln_f32_dwconv_chw_kernel_args* args) { f32_dwconv_chw_3x3s1__neonfma_4x8_planes(args, 3); }
+static void f32_dwconv_chw_3x3s1__neonfma_4x8_r4(const kiln_f32_dwconv_chw_kernel_args* args) { f32_dwconv_chw_3x3s1__neonfma_4x8_planes(args, 4); }
+
+static void f32_dwconv_chw_3x3s1__neonfma_4x8(const kiln_f32_dwconv_chw_kernel_args* args) {
+  // The height that does the least work, counting a band's set-up as two rows.
+  void (*best)(const kiln_f32_dwconv_chw_kernel_args*) = f32_dwconv_chw_3x3s1__neonfma_4x8_r1;
+  const size_t height = args->output_height;
+  size_t least = 3 * height;
+  if (height >= 2 && (height + 1) / 2 * 4 <= least) {
+    best = f32_dwconv_chw_3x3s1__neonfma_4x8_r2;
+    least = (height + 1) / 2 * 4;
+  }
+  if (height >= 3 && (height + 2) / 3 * 5 <= least) {
+    best = f32_dwconv_chw_3x3s1__neonfma_4x8_r3;
+    least = (height + 2) / 3 * 5;
+  }
+  if (height >= 4 && (height + 3) / 4 * 6 <= least) {
+    best = f32_dwconv_chw_3x3s1__neonfma_4x8_r4;
+  }
+  best(args);
+}
+
+static const kiln_f32_dwconv_chw_kernel f32_dwconv_chw_3x3s1__neonfma_4x8_row = {
+    {.name = "f32_dwconv_chw_3x3s1__neonfma_4x8",
+     .family = "f32_dwconv_chw",
+     .signature = "f32_dwconv_chw",
+     .operation = "f32_dwconv_chw_3x3s1",
+     .isa = "neonfma",
+     .parameters = "rows=4 vectors=2 accumulators=1 neighbours=slide",
+     .limits = "Every size is at least 1, and the padding is at most size / 2 on each side.",
+     .tile_rows = 4,
+     .tile_columns = 8,
+     .default_kinds = 1u << 0 | 1u << 1,  // narrow, general
+     .function = (void (*)(void))f32_dwconv_chw_3x3s1__neonfma_4x8},
+    f32_dwconv_chw_3x3s1__neonfma_4x8};
+
 // ---- f32_dwconv_chw_3x3s1__neonfma_4x4
 
 // Marks the lanes that lie inside the input, for a strip that starts `start` columns into the padded row.
@@ -118,6 +473,16 @@ KILN_INLINE void f32_dwconv_chw_3x3s1__neonfma_4x4_planes(const kiln_f32_dwconv_
           stride = 8;
           centre = staged + (1 - top) * stride;
         }
+        // The strips between the edges go in one run, which keeps its masks and weights in registers.
+        const size_t run = strip >= 1 && strip < right_strips ? right_strips - strip : 1;
+        strip += run - 1;
+        float* next = whole_stores ? output + x : staged;
+        const size_t next_stride = whole_stores ? args.output_row_stride : 4;
+        const vmask mask0 = masks[0];
+        const vmask mask1 = masks[1];
+        KILN_ROLLED
+        for (const float* end = next + run * 4; next != end; next += 4, centre =
+            kiln_hidden(centre, 4)) {
         KILN_UNROLLED
         for (size_t i = 0; i < rows * 16; i += 64) kiln_prefetch(input_ahead + i);
         KILN_UNROLLED
@@ -130,11 +495,12 @@ KILN_INLINE void f32_dwconv_chw_3x3s1__neonfma_4x4_planes(const kiln_f32_dwconv_
         vf32 c2_0 = vbias;
         vf32 c3_0 = vbias;
         const float* p = centre;
+        KILN_OPAQUE(stride);
         if (top <= 0) {
           vf32 v0_0 = vf32_load(p - 1 * stride);
-          v0_0 = vf32_keep(v0_0, masks[0]);
+          v0_0 = vf32_keep(v0_0, mask0);
           vf32 v0_1 = vf32_load(p - 1 * stride + 4);
-          v0_1 = vf32_keep(v0_1, masks[1]);
+          v0_1 = vf32_keep(v0_1, mask1);
           const vf32 i0_0 = v0_0;
           c0_0 = vf32_fma_lane(i0_0, w0, 0, c0_0);
           const vf32 i1_0 = vf32_slide(v0_0, v0_1, 1);
@@ -144,9 +510,9 @@ KILN_INLINE void f32_dwconv_chw_3x3s1__neonfma_4x4_planes(const kiln_f32_dwconv_
         }
         {
           vf32 v0_0 = vf32_load(p);
-          v0_0 = vf32_keep(v0_0, masks[0]);
+          v0_0 = vf32_keep(v0_0, mask0);
           vf32 v0_1 = vf32_load(p + 4);
-          v0_1 = vf32_keep(v0_1, masks[1]);
+          v0_1 = vf32_keep(v0_1, mask1);
           const vf32 i0_0 = v0_0;
           c0_0 = vf32_fma_lane(i0_0, w0, 3, c0_0);
           if (rows > 1) c1_0 = vf32_fma_lane(i0_0, w0, 0, c1_0);
@@ -159,9 +525,9 @@ KILN_INLINE void f32_dwconv_chw_3x3s1__neonfma_4x4_planes(const kiln_f32_dwconv_
         }
         if (span > 2 && (span > 3 || bottom < span - 2)) {
           vf32 v0_0 = vf32_load(p + stride);
-          v0_0 = vf32_keep(v0_0, masks[0]);
+          v0_0 = vf32_keep(v0_0, mask0);
           vf32 v0_1 = vf32_load(p + stride + 4);
-          v0_1 = vf32_keep(v0_1, masks[1]);
+          v0_1 = vf32_keep(v0_1, mask1);
           const vf32 i0_0 = v0_0;
           c0_0 = vf32_fma_lane(i0_0, w1, 2, c0_0);
           if (rows > 1) c1_0 = vf32_fma_lane(i0_0, w0, 3, c1_0);
@@ -177,9 +543,9 @@ KILN_INLINE void f32_dwconv_chw_3x3s1__neonfma_4x4_planes(const kiln_f32_dwconv_
         }
         if (span > 3 && (span > 4 || bottom < span - 3)) {
           vf32 v0_0 = vf32_load(p + 2 * stride);
-          v0_0 = vf32_keep(v0_0, masks[0]);
+          v0_0 = vf32_keep(v0_0, mask0);
           vf32 v0_1 = vf32_load(p + 2 * stride + 4);
-          v0_1 = vf32_keep(v0_1, masks[1]);
+          v0_1 = vf32_keep(v0_1, mask1);
           const vf32 i0_0 = v0_0;
           if (rows > 1) c1_0 = vf32_fma_lane(i0_0, w1, 2, c1_0);
           if (rows > 2) c2_0 = vf32_fma_lane(i0_0, w0, 3, c2_0);
@@ -196,9 +562,9 @@ KILN_INLINE void f32_dwconv_chw_3x3s1__neonfma_4x4_planes(const kiln_f32_dwconv_
         if (span > 4) p = kiln_hidden(p, 3 * stride);
         if (span > 4 && (span > 5 || bottom < span - 4)) {
           vf32 v0_0 = vf32_load(p);
-          v0_0 = vf32_keep(v0_0, masks[0]);
+          v0_0 = vf32_keep(v0_0, mask0);
           vf32 v0_1 = vf32_load(p + 4);
-          v0_1 = vf32_keep(v0_1, masks[1]);
+          v0_1 = vf32_keep(v0_1, mask1);
           const vf32 i0_0 = v0_0;
           if (rows > 2) c2_0 = vf32_fma_lane(i0_0, w1, 2, c2_0);
           if (rows > 3) c3_0 = vf32_fma_lane(i0_0, w0, 3, c3_0);
@@ -211,9 +577,9 @@ KILN_INLINE void f32_dwconv_chw_3x3s1__neonfma_4x4_planes(const kiln_f32_dwconv_
         }
         if (span > 5 && (span > 6 || bottom < span - 5)) {
           vf32 v0_0 = vf32_load(p + stride);
-          v0_0 = vf32_keep(v0_0, masks[0]);
+          v0_0 = vf32_keep(v0_0, mask0);
           vf32 v0_1 = vf32_load(p + stride + 4);
-          v0_1 = vf32_keep(v0_1, masks[1]);
+          v0_1 = vf32_keep(v0_1, mask1);
           const vf32 i0_0 = v0_0;
           if (rows > 3) c3_0 = vf32_fma_lane(i0_0, w1, 2, c3_0);
           const vf32 i1_0 = vf32_slide(v0_0, v0_1, 1);
@@ -234,25 +600,25 @@ KILN_INLINE void f32_dwconv_chw_3x3s1__neonfma_4x4_planes(const kiln_f32_dwconv_
           c2_0 = vf32_at_most(c2_0, vmax);
           c3_0 = vf32_at_most(c3_0, vmax);
         }
-        float* target = KILN_LIKELY(whole_stores) ? output + x : staged;
-        stride = KILN_LIKELY(whole_stores) ? args.output_row_stride : 4;
+        float* target = next;
         {
           vf32_store(target, c0_0);
         }
         if (rows > 1) {
-          target += stride;
+          target += next_stride;
           KILN_OPAQUE(target);
           vf32_store(target, c1_0);
         }
         if (rows > 2) {
-          target += stride;
+          target += next_stride;
           KILN_OPAQUE(target);
           vf32_store(target, c2_0);
         }
         if (rows > 3) {
-          target += stride;
+          target += next_stride;
           KILN_OPAQUE(target);
           vf32_store(target, c3_0);
+        }
         }
         if (!KILN_LIKELY(whole_stores)) store_narrow_tile(staged, 4, rows, output,
             args.output_row_stride, args.output_width);
@@ -295,9 +661,470 @@ static const kiln_f32_dwconv_chw_kernel f32_dwconv_chw_3x3s1__neonfma_4x4_row = 
      .limits = "Every size is at least 1, and the padding is at most size / 2 on each side.",
      .tile_rows = 4,
      .tile_columns = 4,
-     .default_kinds = 1u << 0 | 1u << 1,  // narrow, general
      .function = (void (*)(void))f32_dwconv_chw_3x3s1__neonfma_4x4},
     f32_dwconv_chw_3x3s1__neonfma_4x4};
+
+// ---- f32_dwconv_chw_3x3s2__neonfma_4x8
+
+// Marks the lanes that lie inside the input, for a strip that starts `start` columns into the padded row.
+static void f32_dwconv_chw_3x3s2__neonfma_4x8_mask(vmask* masks, size_t start,
+    const kiln_f32_dwconv_chw_kernel_args* args) {
+  float inside[24];
+  for (size_t i = 0; i < 24; i++) inside[i] = start + i - args->pad_left < args->input_width;
+  vf32 v0_0, v1_0;
+  vf32_load_even_odd(inside, &v0_0, &v1_0);
+  masks[0] = vf32_less(vf32_zero(), v0_0);
+  masks[1] = vf32_less(vf32_zero(), v1_0);
+  vf32 v0_1, v1_1;
+  vf32_load_even_odd(inside + 8, &v0_1, &v1_1);
+  masks[2] = vf32_less(vf32_zero(), v0_1);
+  masks[3] = vf32_less(vf32_zero(), v1_1);
+  vf32 v0_2, v1_2;
+  vf32_load_even_odd(inside + 16, &v0_2, &v1_2);
+  masks[4] = vf32_less(vf32_zero(), v0_2);
+  masks[5] = vf32_less(vf32_zero(), v1_2);
+}
+
+// Every plane, in tiles of `rows` rows (a constant) by 8 columns. The last band of rows and the last
+// strip of columns overlap the ones before. Loads run past the ends of a row into its neighbours,
+// and masks turn those lanes into padding.
+KILN_INLINE void f32_dwconv_chw_3x3s2__neonfma_4x8_planes(const kiln_f32_dwconv_chw_kernel_args* shared, const size_t rows) {
+  const kiln_f32_dwconv_chw_kernel_args args = *shared;  // a copy that stores cannot alias
+  const size_t span = (rows - 1) * 2 + 3;
+  const size_t strips = (args.output_width + 7) / 8;
+  const size_t last_x = args.output_width - kiln_smaller(args.output_width, 8);
+  const size_t last_y = args.output_height - rows;
+  const bool has_max = args.clamp.max < INFINITY;
+
+  // The first 1 and last 2 strips have masks of their own; those between share the last set.
+  vmask strip_masks[4][6];
+  const size_t right_strips = strips - kiln_smaller(strips, 2);
+  for (size_t i = 0; i < 4; i++) {
+    const size_t strip = i < 1 ? i : i == 3 ? 1 : right_strips + i - 1;
+    f32_dwconv_chw_3x3s2__neonfma_4x8_mask(strip_masks[i], kiln_smaller(strip * 8, last_x) * 2,
+        shared);
+  }
+
+  // Only the caller's own floats may be read or written in passing: dense rows, and dense planes.
+  const size_t input_plane = args.input_height * args.input_width, output_plane =
+      args.output_height * args.output_width;
+  const bool dense_input = args.input_row_stride == args.input_width;
+  const bool dense_output = args.output_row_stride == args.output_width;
+  const size_t input_run = args.input_plane_stride == input_plane ? input_plane : 0;
+  const size_t output_run = args.output_plane_stride == output_plane ? output_plane : 0;
+
+  for (size_t channel = 0; channel < args.channels; channel++) {
+    const size_t later = args.channels - 1 - channel;
+    const float* weights = args.weights + channel * 9;
+    const float* bias = args.bias ? args.bias + channel : &(const float){0};
+    const vquad w0 = vquad_load(weights);
+    const vquad w1 = vquad_load(weights + 4);
+    const vquad w2 = vquad_load(weights + 5);
+    for (size_t band = 0; band < args.output_height; band += rows) {
+      const size_t y = kiln_smaller(band, last_y), first = y * 2;
+      const size_t top = args.pad_top - kiln_smaller(first, args.pad_top);
+      const size_t bottom = first +
+          span - kiln_smaller(first + span, args.pad_top + args.input_height);
+      const size_t before = (first + top - args.pad_top) * args.input_row_stride;
+      const size_t last_row = before + (span - top - bottom - 1) * args.input_row_stride;
+      const bool may_overread = dense_input && channel * input_run + before >= args.pad_left &&
+          last_row + last_x * 2 + 24 <= input_plane + later * input_run;
+      const float* input = args.input + channel * args.input_plane_stride + before;
+      float* output = args.output + channel * args.output_plane_stride + y * args.output_row_stride;
+      // What a narrow plane's stores spill into the rows below is overwritten later.
+      const bool whole_stores = args.output_width >= 8 ||
+          (dense_output && (y + rows - 1) * args.output_width + 8 <= output_plane +
+              later * output_run);
+      // The strips of a band hide its order from the hardware, so each fetches a share of the next.
+      uintptr_t input_ahead = (uintptr_t)input +
+          (span * args.input_row_stride + 128) * sizeof(float);
+      uintptr_t output_ahead = (uintptr_t)output +
+          (rows * args.output_row_stride + 64) * sizeof(float);
+
+      for (size_t strip = 0; strip < strips; strip++) {
+        const size_t x = kiln_smaller(strip * 8, last_x), start = x * 2;
+        const vmask* masks = strip_masks[strip < 1 ? strip : strip < right_strips ? 3 :
+            strip - right_strips + 1];
+        size_t stride = args.input_row_stride;
+        const float* centre = kiln_hidden(input, (1 - top) * stride + start - args.pad_left);
+        float staged[216];
+        if (!KILN_LIKELY(may_overread) &&
+            (start < args.pad_left || start + 24 > args.pad_left + args.input_width)) {
+          stage_rows(staged, 24, span - top - bottom, input, stride, start, args.pad_left,
+              args.input_width);
+          stride = 24;
+          centre = staged + (1 - top) * stride;
+        }
+        // The strips between the edges go in one run, which keeps its masks and weights in registers.
+        const size_t run = strip >= 1 && strip < right_strips ? right_strips - strip : 1;
+        strip += run - 1;
+        float* next = whole_stores ? output + x : staged;
+        const size_t next_stride = whole_stores ? args.output_row_stride : 8;
+        const vmask mask0 = masks[0];
+        const vmask mask1 = masks[1];
+        const vmask mask2 = masks[2];
+        const vmask mask3 = masks[3];
+        const vmask mask4 = masks[4];
+        const vmask mask5 = masks[5];
+        KILN_ROLLED
+        for (const float* end = next + run * 8; next != end; next += 8, centre =
+            kiln_hidden(centre, 16)) {
+        KILN_UNROLLED
+        for (size_t i = 0; i < rows * 128; i += 64) kiln_prefetch(input_ahead + i);
+        KILN_UNROLLED
+        for (size_t i = 0; i < rows * 32; i += 64) kiln_prefetch(output_ahead + i);
+        input_ahead += rows * 128, output_ahead += rows * 32;
+
+        const vf32 vbias = vf32_splat(*bias);
+        vf32 c0_0 = vbias, c0_1 = vbias;
+        vf32 c1_0 = vbias, c1_1 = vbias;
+        vf32 c2_0 = vbias, c2_1 = vbias;
+        vf32 c3_0 = vbias, c3_1 = vbias;
+        const float* p = centre;
+        KILN_OPAQUE(stride);
+        if (top <= 0) {
+          vf32 v0_0, v1_0;
+          vf32_load_even_odd(p - 1 * stride, &v0_0, &v1_0);
+          v0_0 = vf32_keep(v0_0, mask0);
+          v1_0 = vf32_keep(v1_0, mask1);
+          vf32 v0_1, v1_1;
+          vf32_load_even_odd(p - 1 * stride + 8, &v0_1, &v1_1);
+          v0_1 = vf32_keep(v0_1, mask2);
+          v1_1 = vf32_keep(v1_1, mask3);
+          vf32 v0_2, v1_2;
+          vf32_load_even_odd(p - 1 * stride + 16, &v0_2, &v1_2);
+          v0_2 = vf32_keep(v0_2, mask4);
+          v1_2 = vf32_keep(v1_2, mask5);
+          const vf32 i0_0 = v0_0;
+          c0_0 = vf32_fma_lane(i0_0, w0, 0, c0_0);
+          const vf32 i0_1 = v0_1;
+          c0_1 = vf32_fma_lane(i0_1, w0, 0, c0_1);
+          const vf32 i1_0 = v1_0;
+          c0_0 = vf32_fma_lane(i1_0, w0, 1, c0_0);
+          const vf32 i1_1 = v1_1;
+          c0_1 = vf32_fma_lane(i1_1, w0, 1, c0_1);
+          const vf32 i2_0 = vf32_slide(v0_0, v0_1, 1);
+          c0_0 = vf32_fma_lane(i2_0, w0, 2, c0_0);
+          const vf32 i2_1 = vf32_slide(v0_1, v0_2, 1);
+          c0_1 = vf32_fma_lane(i2_1, w0, 2, c0_1);
+        }
+        {
+          vf32 v0_0, v1_0;
+          vf32_load_even_odd(p, &v0_0, &v1_0);
+          v0_0 = vf32_keep(v0_0, mask0);
+          v1_0 = vf32_keep(v1_0, mask1);
+          vf32 v0_1, v1_1;
+          vf32_load_even_odd(p + 8, &v0_1, &v1_1);
+          v0_1 = vf32_keep(v0_1, mask2);
+          v1_1 = vf32_keep(v1_1, mask3);
+          vf32 v0_2, v1_2;
+          vf32_load_even_odd(p + 16, &v0_2, &v1_2);
+          v0_2 = vf32_keep(v0_2, mask4);
+          v1_2 = vf32_keep(v1_2, mask5);
+          const vf32 i0_0 = v0_0;
+          c0_0 = vf32_fma_lane(i0_0, w0, 3, c0_0);
+          const vf32 i0_1 = v0_1;
+          c0_1 = vf32_fma_lane(i0_1, w0, 3, c0_1);
+          const vf32 i1_0 = v1_0;
+          c0_0 = vf32_fma_lane(i1_0, w1, 0, c0_0);
+          const vf32 i1_1 = v1_1;
+          c0_1 = vf32_fma_lane(i1_1, w1, 0, c0_1);
+          const vf32 i2_0 = vf32_slide(v0_0, v0_1, 1);
+          c0_0 = vf32_fma_lane(i2_0, w1, 1, c0_0);
+          const vf32 i2_1 = vf32_slide(v0_1, v0_2, 1);
+          c0_1 = vf32_fma_lane(i2_1, w1, 1, c0_1);
+        }
+        if (span > 2 && (span > 3 || bottom < span - 2)) {
+          vf32 v0_0, v1_0;
+          vf32_load_even_odd(p + stride, &v0_0, &v1_0);
+          v0_0 = vf32_keep(v0_0, mask0);
+          v1_0 = vf32_keep(v1_0, mask1);
+          vf32 v0_1, v1_1;
+          vf32_load_even_odd(p + stride + 8, &v0_1, &v1_1);
+          v0_1 = vf32_keep(v0_1, mask2);
+          v1_1 = vf32_keep(v1_1, mask3);
+          vf32 v0_2, v1_2;
+          vf32_load_even_odd(p + stride + 16, &v0_2, &v1_2);
+          v0_2 = vf32_keep(v0_2, mask4);
+          v1_2 = vf32_keep(v1_2, mask5);
+          const vf32 i0_0 = v0_0;
+          c0_0 = vf32_fma_lane(i0_0, w1, 2, c0_0);
+          if (rows > 1) c1_0 = vf32_fma_lane(i0_0, w0, 0, c1_0);
+          const vf32 i0_1 = v0_1;
+          c0_1 = vf32_fma_lane(i0_1, w1, 2, c0_1);
+          if (rows > 1) c1_1 = vf32_fma_lane(i0_1, w0, 0, c1_1);
+          const vf32 i1_0 = v1_0;
+          c0_0 = vf32_fma_lane(i1_0, w1, 3, c0_0);
+          if (rows > 1) c1_0 = vf32_fma_lane(i1_0, w0, 1, c1_0);
+          const vf32 i1_1 = v1_1;
+          c0_1 = vf32_fma_lane(i1_1, w1, 3, c0_1);
+          if (rows > 1) c1_1 = vf32_fma_lane(i1_1, w0, 1, c1_1);
+          const vf32 i2_0 = vf32_slide(v0_0, v0_1, 1);
+          c0_0 = vf32_fma_lane(i2_0, w2, 3, c0_0);
+          if (rows > 1) c1_0 = vf32_fma_lane(i2_0, w0, 2, c1_0);
+          const vf32 i2_1 = vf32_slide(v0_1, v0_2, 1);
+          c0_1 = vf32_fma_lane(i2_1, w2, 3, c0_1);
+          if (rows > 1) c1_1 = vf32_fma_lane(i2_1, w0, 2, c1_1);
+        }
+        if (span > 3 && (span > 4 || bottom < span - 3)) {
+          vf32 v0_0, v1_0;
+          vf32_load_even_odd(p + 2 * stride, &v0_0, &v1_0);
+          v0_0 = vf32_keep(v0_0, mask0);
+          v1_0 = vf32_keep(v1_0, mask1);
+          vf32 v0_1, v1_1;
+          vf32_load_even_odd(p + 2 * stride + 8, &v0_1, &v1_1);
+          v0_1 = vf32_keep(v0_1, mask2);
+          v1_1 = vf32_keep(v1_1, mask3);
+          vf32 v0_2, v1_2;
+          vf32_load_even_odd(p + 2 * stride + 16, &v0_2, &v1_2);
+          v0_2 = vf32_keep(v0_2, mask4);
+          v1_2 = vf32_keep(v1_2, mask5);
+          const vf32 i0_0 = v0_0;
+          if (rows > 1) c1_0 = vf32_fma_lane(i0_0, w0, 3, c1_0);
+          const vf32 i0_1 = v0_1;
+          if (rows > 1) c1_1 = vf32_fma_lane(i0_1, w0, 3, c1_1);
+          const vf32 i1_0 = v1_0;
+          if (rows > 1) c1_0 = vf32_fma_lane(i1_0, w1, 0, c1_0);
+          const vf32 i1_1 = v1_1;
+          if (rows > 1) c1_1 = vf32_fma_lane(i1_1, w1, 0, c1_1);
+          const vf32 i2_0 = vf32_slide(v0_0, v0_1, 1);
+          if (rows > 1) c1_0 = vf32_fma_lane(i2_0, w1, 1, c1_0);
+          const vf32 i2_1 = vf32_slide(v0_1, v0_2, 1);
+          if (rows > 1) c1_1 = vf32_fma_lane(i2_1, w1, 1, c1_1);
+        }
+        if (span > 4) p = kiln_hidden(p, 3 * stride);
+        if (span > 4 && (span > 5 || bottom < span - 4)) {
+          vf32 v0_0, v1_0;
+          vf32_load_even_odd(p, &v0_0, &v1_0);
+          v0_0 = vf32_keep(v0_0, mask0);
+          v1_0 = vf32_keep(v1_0, mask1);
+          vf32 v0_1, v1_1;
+          vf32_load_even_odd(p + 8, &v0_1, &v1_1);
+          v0_1 = vf32_keep(v0_1, mask2);
+          v1_1 = vf32_keep(v1_1, mask3);
+          vf32 v0_2, v1_2;
+          vf32_load_even_odd(p + 16, &v0_2, &v1_2);
+          v0_2 = vf32_keep(v0_2, mask4);
+          v1_2 = vf32_keep(v1_2, mask5);
+          const vf32 i0_0 = v0_0;
+          if (rows > 1) c1_0 = vf32_fma_lane(i0_0, w1, 2, c1_0);
+          if (rows > 2) c2_0 = vf32_fma_lane(i0_0, w0, 0, c2_0);
+          const vf32 i0_1 = v0_1;
+          if (rows > 1) c1_1 = vf32_fma_lane(i0_1, w1, 2, c1_1);
+          if (rows > 2) c2_1 = vf32_fma_lane(i0_1, w0, 0, c2_1);
+          const vf32 i1_0 = v1_0;
+          if (rows > 1) c1_0 = vf32_fma_lane(i1_0, w1, 3, c1_0);
+          if (rows > 2) c2_0 = vf32_fma_lane(i1_0, w0, 1, c2_0);
+          const vf32 i1_1 = v1_1;
+          if (rows > 1) c1_1 = vf32_fma_lane(i1_1, w1, 3, c1_1);
+          if (rows > 2) c2_1 = vf32_fma_lane(i1_1, w0, 1, c2_1);
+          const vf32 i2_0 = vf32_slide(v0_0, v0_1, 1);
+          if (rows > 1) c1_0 = vf32_fma_lane(i2_0, w2, 3, c1_0);
+          if (rows > 2) c2_0 = vf32_fma_lane(i2_0, w0, 2, c2_0);
+          const vf32 i2_1 = vf32_slide(v0_1, v0_2, 1);
+          if (rows > 1) c1_1 = vf32_fma_lane(i2_1, w2, 3, c1_1);
+          if (rows > 2) c2_1 = vf32_fma_lane(i2_1, w0, 2, c2_1);
+        }
+        if (span > 5 && (span > 6 || bottom < span - 5)) {
+          vf32 v0_0, v1_0;
+          vf32_load_even_odd(p + stride, &v0_0, &v1_0);
+          v0_0 = vf32_keep(v0_0, mask0);
+          v1_0 = vf32_keep(v1_0, mask1);
+          vf32 v0_1, v1_1;
+          vf32_load_even_odd(p + stride + 8, &v0_1, &v1_1);
+          v0_1 = vf32_keep(v0_1, mask2);
+          v1_1 = vf32_keep(v1_1, mask3);
+          vf32 v0_2, v1_2;
+          vf32_load_even_odd(p + stride + 16, &v0_2, &v1_2);
+          v0_2 = vf32_keep(v0_2, mask4);
+          v1_2 = vf32_keep(v1_2, mask5);
+          const vf32 i0_0 = v0_0;
+          if (rows > 2) c2_0 = vf32_fma_lane(i0_0, w0, 3, c2_0);
+          const vf32 i0_1 = v0_1;
+          if (rows > 2) c2_1 = vf32_fma_lane(i0_1, w0, 3, c2_1);
+          const vf32 i1_0 = v1_0;
+          if (rows > 2) c2_0 = vf32_fma_lane(i1_0, w1, 0, c2_0);
+          const vf32 i1_1 = v1_1;
+          if (rows > 2) c2_1 = vf32_fma_lane(i1_1, w1, 0, c2_1);
+          const vf32 i2_0 = vf32_slide(v0_0, v0_1, 1);
+          if (rows > 2) c2_0 = vf32_fma_lane(i2_0, w1, 1, c2_0);
+          const vf32 i2_1 = vf32_slide(v0_1, v0_2, 1);
+          if (rows > 2) c2_1 = vf32_fma_lane(i2_1, w1, 1, c2_1);
+        }
+        if (span > 6 && (span > 7 || bottom < span - 6)) {
+          vf32 v0_0, v1_0;
+          vf32_load_even_odd(p + 2 * stride, &v0_0, &v1_0);
+          v0_0 = vf32_keep(v0_0, mask0);
+          v1_0 = vf32_keep(v1_0, mask1);
+          vf32 v0_1, v1_1;
+          vf32_load_even_odd(p + 2 * stride + 8, &v0_1, &v1_1);
+          v0_1 = vf32_keep(v0_1, mask2);
+          v1_1 = vf32_keep(v1_1, mask3);
+          vf32 v0_2, v1_2;
+          vf32_load_even_odd(p + 2 * stride + 16, &v0_2, &v1_2);
+          v0_2 = vf32_keep(v0_2, mask4);
+          v1_2 = vf32_keep(v1_2, mask5);
+          const vf32 i0_0 = v0_0;
+          if (rows > 2) c2_0 = vf32_fma_lane(i0_0, w1, 2, c2_0);
+          if (rows > 3) c3_0 = vf32_fma_lane(i0_0, w0, 0, c3_0);
+          const vf32 i0_1 = v0_1;
+          if (rows > 2) c2_1 = vf32_fma_lane(i0_1, w1, 2, c2_1);
+          if (rows > 3) c3_1 = vf32_fma_lane(i0_1, w0, 0, c3_1);
+          const vf32 i1_0 = v1_0;
+          if (rows > 2) c2_0 = vf32_fma_lane(i1_0, w1, 3, c2_0);
+          if (rows > 3) c3_0 = vf32_fma_lane(i1_0, w0, 1, c3_0);
+          const vf32 i1_1 = v1_1;
+          if (rows > 2) c2_1 = vf32_fma_lane(i1_1, w1, 3, c2_1);
+          if (rows > 3) c3_1 = vf32_fma_lane(i1_1, w0, 1, c3_1);
+          const vf32 i2_0 = vf32_slide(v0_0, v0_1, 1);
+          if (rows > 2) c2_0 = vf32_fma_lane(i2_0, w2, 3, c2_0);
+          if (rows > 3) c3_0 = vf32_fma_lane(i2_0, w0, 2, c3_0);
+          const vf32 i2_1 = vf32_slide(v0_1, v0_2, 1);
+          if (rows > 2) c2_1 = vf32_fma_lane(i2_1, w2, 3, c2_1);
+          if (rows > 3) c3_1 = vf32_fma_lane(i2_1, w0, 2, c3_1);
+        }
+        if (span > 7) p = kiln_hidden(p, 3 * stride);
+        if (span > 7 && (span > 8 || bottom < span - 7)) {
+          vf32 v0_0, v1_0;
+          vf32_load_even_odd(p, &v0_0, &v1_0);
+          v0_0 = vf32_keep(v0_0, mask0);
+          v1_0 = vf32_keep(v1_0, mask1);
+          vf32 v0_1, v1_1;
+          vf32_load_even_odd(p + 8, &v0_1, &v1_1);
+          v0_1 = vf32_keep(v0_1, mask2);
+          v1_1 = vf32_keep(v1_1, mask3);
+          vf32 v0_2, v1_2;
+          vf32_load_even_odd(p + 16, &v0_2, &v1_2);
+          v0_2 = vf32_keep(v0_2, mask4);
+          v1_2 = vf32_keep(v1_2, mask5);
+          const vf32 i0_0 = v0_0;
+          if (rows > 3) c3_0 = vf32_fma_lane(i0_0, w0, 3, c3_0);
+          const vf32 i0_1 = v0_1;
+          if (rows > 3) c3_1 = vf32_fma_lane(i0_1, w0, 3, c3_1);
+          const vf32 i1_0 = v1_0;
+          if (rows > 3) c3_0 = vf32_fma_lane(i1_0, w1, 0, c3_0);
+          const vf32 i1_1 = v1_1;
+          if (rows > 3) c3_1 = vf32_fma_lane(i1_1, w1, 0, c3_1);
+          const vf32 i2_0 = vf32_slide(v0_0, v0_1, 1);
+          if (rows > 3) c3_0 = vf32_fma_lane(i2_0, w1, 1, c3_0);
+          const vf32 i2_1 = vf32_slide(v0_1, v0_2, 1);
+          if (rows > 3) c3_1 = vf32_fma_lane(i2_1, w1, 1, c3_1);
+        }
+        if (span > 8 && (span > 9 || bottom < span - 8)) {
+          vf32 v0_0, v1_0;
+          vf32_load_even_odd(p + stride, &v0_0, &v1_0);
+          v0_0 = vf32_keep(v0_0, mask0);
+          v1_0 = vf32_keep(v1_0, mask1);
+          vf32 v0_1, v1_1;
+          vf32_load_even_odd(p + stride + 8, &v0_1, &v1_1);
+          v0_1 = vf32_keep(v0_1, mask2);
+          v1_1 = vf32_keep(v1_1, mask3);
+          vf32 v0_2, v1_2;
+          vf32_load_even_odd(p + stride + 16, &v0_2, &v1_2);
+          v0_2 = vf32_keep(v0_2, mask4);
+          v1_2 = vf32_keep(v1_2, mask5);
+          const vf32 i0_0 = v0_0;
+          if (rows > 3) c3_0 = vf32_fma_lane(i0_0, w1, 2, c3_0);
+          const vf32 i0_1 = v0_1;
+          if (rows > 3) c3_1 = vf32_fma_lane(i0_1, w1, 2, c3_1);
+          const vf32 i1_0 = v1_0;
+          if (rows > 3) c3_0 = vf32_fma_lane(i1_0, w1, 3, c3_0);
+          const vf32 i1_1 = v1_1;
+          if (rows > 3) c3_1 = vf32_fma_lane(i1_1, w1, 3, c3_1);
+          const vf32 i2_0 = vf32_slide(v0_0, v0_1, 1);
+          if (rows > 3) c3_0 = vf32_fma_lane(i2_0, w2, 3, c3_0);
+          const vf32 i2_1 = vf32_slide(v0_1, v0_2, 1);
+          if (rows > 3) c3_1 = vf32_fma_lane(i2_1, w2, 3, c3_1);
+        }
+
+        const vf32 vmin = vf32_splat(args.clamp.min);
+        c0_0 = vf32_at_least(c0_0, vmin);
+        c0_1 = vf32_at_least(c0_1, vmin);
+        c1_0 = vf32_at_least(c1_0, vmin);
+        c1_1 = vf32_at_least(c1_1, vmin);
+        c2_0 = vf32_at_least(c2_0, vmin);
+        c2_1 = vf32_at_least(c2_1, vmin);
+        c3_0 = vf32_at_least(c3_0, vmin);
+        c3_1 = vf32_at_least(c3_1, vmin);
+        if (has_max) {
+          const vf32 vmax = vf32_splat(args.clamp.max);
+          c0_0 = vf32_at_most(c0_0, vmax);
+          c0_1 = vf32_at_most(c0_1, vmax);
+          c1_0 = vf32_at_most(c1_0, vmax);
+          c1_1 = vf32_at_most(c1_1, vmax);
+          c2_0 = vf32_at_most(c2_0, vmax);
+          c2_1 = vf32_at_most(c2_1, vmax);
+          c3_0 = vf32_at_most(c3_0, vmax);
+          c3_1 = vf32_at_most(c3_1, vmax);
+        }
+        float* target = next;
+        {
+          vf32_store(target, c0_0);
+          vf32_store(target + 4, c0_1);
+        }
+        if (rows > 1) {
+          target += next_stride;
+          KILN_OPAQUE(target);
+          vf32_store(target, c1_0);
+          vf32_store(target + 4, c1_1);
+        }
+        if (rows > 2) {
+          target += next_stride;
+          KILN_OPAQUE(target);
+          vf32_store(target, c2_0);
+          vf32_store(target + 4, c2_1);
+        }
+        if (rows > 3) {
+          target += next_stride;
+          KILN_OPAQUE(target);
+          vf32_store(target, c3_0);
+          vf32_store(target + 4, c3_1);
+        }
+        }
+        if (!KILN_LIKELY(whole_stores)) store_narrow_tile(staged, 8, rows, output,
+            args.output_row_stride, args.output_width);
+      }
+    }
+  }
+}
+
+static void f32_dwconv_chw_3x3s2__neonfma_4x8_r1(const kiln_f32_dwconv_chw_kernel_args* args) { f32_dwconv_chw_3x3s2__neonfma_4x8_planes(args, 1); }
+static void f32_dwconv_chw_3x3s2__neonfma_4x8_r2(const kiln_f32_dwconv_chw_kernel_args* args) { f32_dwconv_chw_3x3s2__neonfma_4x8_planes(args, 2); }
+static void f32_dwconv_chw_3x3s2__neonfma_4x8_r3(const kiln_f32_dwconv_chw_kernel_args* args) { f32_dwconv_chw_3x3s2__neonfma_4x8_planes(args, 3); }
+static void f32_dwconv_chw_3x3s2__neonfma_4x8_r4(const kiln_f32_dwconv_chw_kernel_args* args) { f32_dwconv_chw_3x3s2__neonfma_4x8_planes(args, 4); }
+
+static void f32_dwconv_chw_3x3s2__neonfma_4x8(const kiln_f32_dwconv_chw_kernel_args* args) {
+  // The height that does the least work, counting a band's set-up as two rows.
+  void (*best)(const kiln_f32_dwconv_chw_kernel_args*) = f32_dwconv_chw_3x3s2__neonfma_4x8_r1;
+  const size_t height = args->output_height;
+  size_t least = 3 * height;
+  if (height >= 2 && (height + 1) / 2 * 4 <= least) {
+    best = f32_dwconv_chw_3x3s2__neonfma_4x8_r2;
+    least = (height + 1) / 2 * 4;
+  }
+  if (height >= 3 && (height + 2) / 3 * 5 <= least) {
+    best = f32_dwconv_chw_3x3s2__neonfma_4x8_r3;
+    least = (height + 2) / 3 * 5;
+  }
+  if (height >= 4 && (height + 3) / 4 * 6 <= least) {
+    best = f32_dwconv_chw_3x3s2__neonfma_4x8_r4;
+  }
+  best(args);
+}
+
+static const kiln_f32_dwconv_chw_kernel f32_dwconv_chw_3x3s2__neonfma_4x8_row = {
+    {.name = "f32_dwconv_chw_3x3s2__neonfma_4x8",
+     .family = "f32_dwconv_chw",
+     .signature = "f32_dwconv_chw",
+     .operation = "f32_dwconv_chw_3x3s2",
+     .isa = "neonfma",
+     .parameters = "rows=4 vectors=2 accumulators=1 neighbours=slide",
+     .limits = "Every size is at least 1, and the padding is at most size / 2 on each side.",
+     .tile_rows = 4,
+     .tile_columns = 8,
+     .default_kinds = 1u << 0 | 1u << 1,  // narrow, general
+     .function = (void (*)(void))f32_dwconv_chw_3x3s2__neonfma_4x8},
+    f32_dwconv_chw_3x3s2__neonfma_4x8};
 
 // ---- f32_dwconv_chw_3x3s2__neonfma_4x4
 
@@ -386,6 +1213,18 @@ KILN_INLINE void f32_dwconv_chw_3x3s2__neonfma_4x4_planes(const kiln_f32_dwconv_
           stride = 16;
           centre = staged + (1 - top) * stride;
         }
+        // The strips between the edges go in one run, which keeps its masks and weights in registers.
+        const size_t run = strip >= 1 && strip < right_strips ? right_strips - strip : 1;
+        strip += run - 1;
+        float* next = whole_stores ? output + x : staged;
+        const size_t next_stride = whole_stores ? args.output_row_stride : 4;
+        const vmask mask0 = masks[0];
+        const vmask mask1 = masks[1];
+        const vmask mask2 = masks[2];
+        const vmask mask3 = masks[3];
+        KILN_ROLLED
+        for (const float* end = next + run * 4; next != end; next += 4, centre =
+            kiln_hidden(centre, 8)) {
         KILN_UNROLLED
         for (size_t i = 0; i < rows * 64; i += 64) kiln_prefetch(input_ahead + i);
         KILN_UNROLLED
@@ -398,15 +1237,16 @@ KILN_INLINE void f32_dwconv_chw_3x3s2__neonfma_4x4_planes(const kiln_f32_dwconv_
         vf32 c2_0 = vbias;
         vf32 c3_0 = vbias;
         const float* p = centre;
+        KILN_OPAQUE(stride);
         if (top <= 0) {
           vf32 v0_0, v1_0;
           vf32_load_even_odd(p - 1 * stride, &v0_0, &v1_0);
-          v0_0 = vf32_keep(v0_0, masks[0]);
-          v1_0 = vf32_keep(v1_0, masks[1]);
+          v0_0 = vf32_keep(v0_0, mask0);
+          v1_0 = vf32_keep(v1_0, mask1);
           vf32 v0_1, v1_1;
           vf32_load_even_odd(p - 1 * stride + 8, &v0_1, &v1_1);
-          v0_1 = vf32_keep(v0_1, masks[2]);
-          v1_1 = vf32_keep(v1_1, masks[3]);
+          v0_1 = vf32_keep(v0_1, mask2);
+          v1_1 = vf32_keep(v1_1, mask3);
           const vf32 i0_0 = v0_0;
           c0_0 = vf32_fma_lane(i0_0, w0, 0, c0_0);
           const vf32 i1_0 = v1_0;
@@ -417,12 +1257,12 @@ KILN_INLINE void f32_dwconv_chw_3x3s2__neonfma_4x4_planes(const kiln_f32_dwconv_
         {
           vf32 v0_0, v1_0;
           vf32_load_even_odd(p, &v0_0, &v1_0);
-          v0_0 = vf32_keep(v0_0, masks[0]);
-          v1_0 = vf32_keep(v1_0, masks[1]);
+          v0_0 = vf32_keep(v0_0, mask0);
+          v1_0 = vf32_keep(v1_0, mask1);
           vf32 v0_1, v1_1;
           vf32_load_even_odd(p + 8, &v0_1, &v1_1);
-          v0_1 = vf32_keep(v0_1, masks[2]);
-          v1_1 = vf32_keep(v1_1, masks[3]);
+          v0_1 = vf32_keep(v0_1, mask2);
+          v1_1 = vf32_keep(v1_1, mask3);
           const vf32 i0_0 = v0_0;
           c0_0 = vf32_fma_lane(i0_0, w0, 3, c0_0);
           const vf32 i1_0 = v1_0;
@@ -433,12 +1273,12 @@ KILN_INLINE void f32_dwconv_chw_3x3s2__neonfma_4x4_planes(const kiln_f32_dwconv_
         if (span > 2 && (span > 3 || bottom < span - 2)) {
           vf32 v0_0, v1_0;
           vf32_load_even_odd(p + stride, &v0_0, &v1_0);
-          v0_0 = vf32_keep(v0_0, masks[0]);
-          v1_0 = vf32_keep(v1_0, masks[1]);
+          v0_0 = vf32_keep(v0_0, mask0);
+          v1_0 = vf32_keep(v1_0, mask1);
           vf32 v0_1, v1_1;
           vf32_load_even_odd(p + stride + 8, &v0_1, &v1_1);
-          v0_1 = vf32_keep(v0_1, masks[2]);
-          v1_1 = vf32_keep(v1_1, masks[3]);
+          v0_1 = vf32_keep(v0_1, mask2);
+          v1_1 = vf32_keep(v1_1, mask3);
           const vf32 i0_0 = v0_0;
           c0_0 = vf32_fma_lane(i0_0, w1, 2, c0_0);
           if (rows > 1) c1_0 = vf32_fma_lane(i0_0, w0, 0, c1_0);
@@ -452,12 +1292,12 @@ KILN_INLINE void f32_dwconv_chw_3x3s2__neonfma_4x4_planes(const kiln_f32_dwconv_
         if (span > 3 && (span > 4 || bottom < span - 3)) {
           vf32 v0_0, v1_0;
           vf32_load_even_odd(p + 2 * stride, &v0_0, &v1_0);
-          v0_0 = vf32_keep(v0_0, masks[0]);
-          v1_0 = vf32_keep(v1_0, masks[1]);
+          v0_0 = vf32_keep(v0_0, mask0);
+          v1_0 = vf32_keep(v1_0, mask1);
           vf32 v0_1, v1_1;
           vf32_load_even_odd(p + 2 * stride + 8, &v0_1, &v1_1);
-          v0_1 = vf32_keep(v0_1, masks[2]);
-          v1_1 = vf32_keep(v1_1, masks[3]);
+          v0_1 = vf32_keep(v0_1, mask2);
+          v1_1 = vf32_keep(v1_1, mask3);
           const vf32 i0_0 = v0_0;
           if (rows > 1) c1_0 = vf32_fma_lane(i0_0, w0, 3, c1_0);
           const vf32 i1_0 = v1_0;
@@ -469,12 +1309,12 @@ KILN_INLINE void f32_dwconv_chw_3x3s2__neonfma_4x4_planes(const kiln_f32_dwconv_
         if (span > 4 && (span > 5 || bottom < span - 4)) {
           vf32 v0_0, v1_0;
           vf32_load_even_odd(p, &v0_0, &v1_0);
-          v0_0 = vf32_keep(v0_0, masks[0]);
-          v1_0 = vf32_keep(v1_0, masks[1]);
+          v0_0 = vf32_keep(v0_0, mask0);
+          v1_0 = vf32_keep(v1_0, mask1);
           vf32 v0_1, v1_1;
           vf32_load_even_odd(p + 8, &v0_1, &v1_1);
-          v0_1 = vf32_keep(v0_1, masks[2]);
-          v1_1 = vf32_keep(v1_1, masks[3]);
+          v0_1 = vf32_keep(v0_1, mask2);
+          v1_1 = vf32_keep(v1_1, mask3);
           const vf32 i0_0 = v0_0;
           if (rows > 1) c1_0 = vf32_fma_lane(i0_0, w1, 2, c1_0);
           if (rows > 2) c2_0 = vf32_fma_lane(i0_0, w0, 0, c2_0);
@@ -488,12 +1328,12 @@ KILN_INLINE void f32_dwconv_chw_3x3s2__neonfma_4x4_planes(const kiln_f32_dwconv_
         if (span > 5 && (span > 6 || bottom < span - 5)) {
           vf32 v0_0, v1_0;
           vf32_load_even_odd(p + stride, &v0_0, &v1_0);
-          v0_0 = vf32_keep(v0_0, masks[0]);
-          v1_0 = vf32_keep(v1_0, masks[1]);
+          v0_0 = vf32_keep(v0_0, mask0);
+          v1_0 = vf32_keep(v1_0, mask1);
           vf32 v0_1, v1_1;
           vf32_load_even_odd(p + stride + 8, &v0_1, &v1_1);
-          v0_1 = vf32_keep(v0_1, masks[2]);
-          v1_1 = vf32_keep(v1_1, masks[3]);
+          v0_1 = vf32_keep(v0_1, mask2);
+          v1_1 = vf32_keep(v1_1, mask3);
           const vf32 i0_0 = v0_0;
           if (rows > 2) c2_0 = vf32_fma_lane(i0_0, w0, 3, c2_0);
           const vf32 i1_0 = v1_0;
@@ -504,12 +1344,12 @@ KILN_INLINE void f32_dwconv_chw_3x3s2__neonfma_4x4_planes(const kiln_f32_dwconv_
         if (span > 6 && (span > 7 || bottom < span - 6)) {
           vf32 v0_0, v1_0;
           vf32_load_even_odd(p + 2 * stride, &v0_0, &v1_0);
-          v0_0 = vf32_keep(v0_0, masks[0]);
-          v1_0 = vf32_keep(v1_0, masks[1]);
+          v0_0 = vf32_keep(v0_0, mask0);
+          v1_0 = vf32_keep(v1_0, mask1);
           vf32 v0_1, v1_1;
           vf32_load_even_odd(p + 2 * stride + 8, &v0_1, &v1_1);
-          v0_1 = vf32_keep(v0_1, masks[2]);
-          v1_1 = vf32_keep(v1_1, masks[3]);
+          v0_1 = vf32_keep(v0_1, mask2);
+          v1_1 = vf32_keep(v1_1, mask3);
           const vf32 i0_0 = v0_0;
           if (rows > 2) c2_0 = vf32_fma_lane(i0_0, w1, 2, c2_0);
           if (rows > 3) c3_0 = vf32_fma_lane(i0_0, w0, 0, c3_0);
@@ -524,12 +1364,12 @@ KILN_INLINE void f32_dwconv_chw_3x3s2__neonfma_4x4_planes(const kiln_f32_dwconv_
         if (span > 7 && (span > 8 || bottom < span - 7)) {
           vf32 v0_0, v1_0;
           vf32_load_even_odd(p, &v0_0, &v1_0);
-          v0_0 = vf32_keep(v0_0, masks[0]);
-          v1_0 = vf32_keep(v1_0, masks[1]);
+          v0_0 = vf32_keep(v0_0, mask0);
+          v1_0 = vf32_keep(v1_0, mask1);
           vf32 v0_1, v1_1;
           vf32_load_even_odd(p + 8, &v0_1, &v1_1);
-          v0_1 = vf32_keep(v0_1, masks[2]);
-          v1_1 = vf32_keep(v1_1, masks[3]);
+          v0_1 = vf32_keep(v0_1, mask2);
+          v1_1 = vf32_keep(v1_1, mask3);
           const vf32 i0_0 = v0_0;
           if (rows > 3) c3_0 = vf32_fma_lane(i0_0, w0, 3, c3_0);
           const vf32 i1_0 = v1_0;
@@ -540,12 +1380,12 @@ KILN_INLINE void f32_dwconv_chw_3x3s2__neonfma_4x4_planes(const kiln_f32_dwconv_
         if (span > 8 && (span > 9 || bottom < span - 8)) {
           vf32 v0_0, v1_0;
           vf32_load_even_odd(p + stride, &v0_0, &v1_0);
-          v0_0 = vf32_keep(v0_0, masks[0]);
-          v1_0 = vf32_keep(v1_0, masks[1]);
+          v0_0 = vf32_keep(v0_0, mask0);
+          v1_0 = vf32_keep(v1_0, mask1);
           vf32 v0_1, v1_1;
           vf32_load_even_odd(p + stride + 8, &v0_1, &v1_1);
-          v0_1 = vf32_keep(v0_1, masks[2]);
-          v1_1 = vf32_keep(v1_1, masks[3]);
+          v0_1 = vf32_keep(v0_1, mask2);
+          v1_1 = vf32_keep(v1_1, mask3);
           const vf32 i0_0 = v0_0;
           if (rows > 3) c3_0 = vf32_fma_lane(i0_0, w1, 2, c3_0);
           const vf32 i1_0 = v1_0;
@@ -566,25 +1406,25 @@ KILN_INLINE void f32_dwconv_chw_3x3s2__neonfma_4x4_planes(const kiln_f32_dwconv_
           c2_0 = vf32_at_most(c2_0, vmax);
           c3_0 = vf32_at_most(c3_0, vmax);
         }
-        float* target = KILN_LIKELY(whole_stores) ? output + x : staged;
-        stride = KILN_LIKELY(whole_stores) ? args.output_row_stride : 4;
+        float* target = next;
         {
           vf32_store(target, c0_0);
         }
         if (rows > 1) {
-          target += stride;
+          target += next_stride;
           KILN_OPAQUE(target);
           vf32_store(target, c1_0);
         }
         if (rows > 2) {
-          target += stride;
+          target += next_stride;
           KILN_OPAQUE(target);
           vf32_store(target, c2_0);
         }
         if (rows > 3) {
-          target += stride;
+          target += next_stride;
           KILN_OPAQUE(target);
           vf32_store(target, c3_0);
+        }
         }
         if (!KILN_LIKELY(whole_stores)) store_narrow_tile(staged, 4, rows, output,
             args.output_row_stride, args.output_width);
@@ -627,7 +1467,6 @@ static const kiln_f32_dwconv_chw_kernel f32_dwconv_chw_3x3s2__neonfma_4x4_row = 
      .limits = "Every size is at least 1, and the padding is at most size / 2 on each side.",
      .tile_rows = 4,
      .tile_columns = 4,
-     .default_kinds = 1u << 0 | 1u << 1,  // narrow, general
      .function = (void (*)(void))f32_dwconv_chw_3x3s2__neonfma_4x4},
     f32_dwconv_chw_3x3s2__neonfma_4x4};
 
@@ -717,6 +1556,16 @@ KILN_INLINE void f32_dwconv_chw_5x5s1__neonfma_4x4_planes(const kiln_f32_dwconv_
           stride = 8;
           centre = staged + (2 - top) * stride;
         }
+        // The strips between the edges go in one run, which keeps its masks and weights in registers.
+        const size_t run = strip >= 1 && strip < right_strips ? right_strips - strip : 1;
+        strip += run - 1;
+        float* next = whole_stores ? output + x : staged;
+        const size_t next_stride = whole_stores ? args.output_row_stride : 4;
+        const vmask mask0 = masks[0];
+        const vmask mask1 = masks[1];
+        KILN_ROLLED
+        for (const float* end = next + run * 4; next != end; next += 4, centre =
+            kiln_hidden(centre, 4)) {
         KILN_UNROLLED
         for (size_t i = 0; i < rows * 16; i += 64) kiln_prefetch(input_ahead + i);
         KILN_UNROLLED
@@ -729,11 +1578,12 @@ KILN_INLINE void f32_dwconv_chw_5x5s1__neonfma_4x4_planes(const kiln_f32_dwconv_
         vf32 c2_0 = vbias;
         vf32 c3_0 = vbias;
         const float* p = centre;
+        KILN_OPAQUE(stride);
         if (top <= 0) {
           vf32 v0_0 = vf32_load(p - 2 * stride);
-          v0_0 = vf32_keep(v0_0, masks[0]);
+          v0_0 = vf32_keep(v0_0, mask0);
           vf32 v0_1 = vf32_load(p - 2 * stride + 4);
-          v0_1 = vf32_keep(v0_1, masks[1]);
+          v0_1 = vf32_keep(v0_1, mask1);
           const vf32 i0_0 = v0_0;
           c0_0 = vf32_fma_lane(i0_0, w0, 0, c0_0);
           const vf32 i1_0 = vf32_slide(v0_0, v0_1, 1);
@@ -747,9 +1597,9 @@ KILN_INLINE void f32_dwconv_chw_5x5s1__neonfma_4x4_planes(const kiln_f32_dwconv_
         }
         if (top <= 1) {
           vf32 v0_0 = vf32_load(p - 1 * stride);
-          v0_0 = vf32_keep(v0_0, masks[0]);
+          v0_0 = vf32_keep(v0_0, mask0);
           vf32 v0_1 = vf32_load(p - 1 * stride + 4);
-          v0_1 = vf32_keep(v0_1, masks[1]);
+          v0_1 = vf32_keep(v0_1, mask1);
           const vf32 i0_0 = v0_0;
           c0_0 = vf32_fma_lane(i0_0, w1, 1, c0_0);
           if (rows > 1) c1_0 = vf32_fma_lane(i0_0, w0, 0, c1_0);
@@ -768,9 +1618,9 @@ KILN_INLINE void f32_dwconv_chw_5x5s1__neonfma_4x4_planes(const kiln_f32_dwconv_
         }
         {
           vf32 v0_0 = vf32_load(p);
-          v0_0 = vf32_keep(v0_0, masks[0]);
+          v0_0 = vf32_keep(v0_0, mask0);
           vf32 v0_1 = vf32_load(p + 4);
-          v0_1 = vf32_keep(v0_1, masks[1]);
+          v0_1 = vf32_keep(v0_1, mask1);
           const vf32 i0_0 = v0_0;
           c0_0 = vf32_fma_lane(i0_0, w2, 2, c0_0);
           if (rows > 1) c1_0 = vf32_fma_lane(i0_0, w1, 1, c1_0);
@@ -794,9 +1644,9 @@ KILN_INLINE void f32_dwconv_chw_5x5s1__neonfma_4x4_planes(const kiln_f32_dwconv_
         }
         if (span > 3 && (span > 5 || bottom < span - 3)) {
           vf32 v0_0 = vf32_load(p + stride);
-          v0_0 = vf32_keep(v0_0, masks[0]);
+          v0_0 = vf32_keep(v0_0, mask0);
           vf32 v0_1 = vf32_load(p + stride + 4);
-          v0_1 = vf32_keep(v0_1, masks[1]);
+          v0_1 = vf32_keep(v0_1, mask1);
           const vf32 i0_0 = v0_0;
           c0_0 = vf32_fma_lane(i0_0, w3, 3, c0_0);
           if (rows > 1) c1_0 = vf32_fma_lane(i0_0, w2, 2, c1_0);
@@ -825,9 +1675,9 @@ KILN_INLINE void f32_dwconv_chw_5x5s1__neonfma_4x4_planes(const kiln_f32_dwconv_
         }
         if (span > 4 && (span > 6 || bottom < span - 4)) {
           vf32 v0_0 = vf32_load(p + 2 * stride);
-          v0_0 = vf32_keep(v0_0, masks[0]);
+          v0_0 = vf32_keep(v0_0, mask0);
           vf32 v0_1 = vf32_load(p + 2 * stride + 4);
-          v0_1 = vf32_keep(v0_1, masks[1]);
+          v0_1 = vf32_keep(v0_1, mask1);
           const vf32 i0_0 = v0_0;
           c0_0 = vf32_fma_lane(i0_0, w5, 0, c0_0);
           if (rows > 1) c1_0 = vf32_fma_lane(i0_0, w3, 3, c1_0);
@@ -857,9 +1707,9 @@ KILN_INLINE void f32_dwconv_chw_5x5s1__neonfma_4x4_planes(const kiln_f32_dwconv_
         if (span > 5) p = kiln_hidden(p, 3 * stride);
         if (span > 5 && (span > 7 || bottom < span - 5)) {
           vf32 v0_0 = vf32_load(p);
-          v0_0 = vf32_keep(v0_0, masks[0]);
+          v0_0 = vf32_keep(v0_0, mask0);
           vf32 v0_1 = vf32_load(p + 4);
-          v0_1 = vf32_keep(v0_1, masks[1]);
+          v0_1 = vf32_keep(v0_1, mask1);
           const vf32 i0_0 = v0_0;
           if (rows > 1) c1_0 = vf32_fma_lane(i0_0, w5, 0, c1_0);
           if (rows > 2) c2_0 = vf32_fma_lane(i0_0, w3, 3, c2_0);
@@ -883,9 +1733,9 @@ KILN_INLINE void f32_dwconv_chw_5x5s1__neonfma_4x4_planes(const kiln_f32_dwconv_
         }
         if (span > 6 && (span > 8 || bottom < span - 6)) {
           vf32 v0_0 = vf32_load(p + stride);
-          v0_0 = vf32_keep(v0_0, masks[0]);
+          v0_0 = vf32_keep(v0_0, mask0);
           vf32 v0_1 = vf32_load(p + stride + 4);
-          v0_1 = vf32_keep(v0_1, masks[1]);
+          v0_1 = vf32_keep(v0_1, mask1);
           const vf32 i0_0 = v0_0;
           if (rows > 2) c2_0 = vf32_fma_lane(i0_0, w5, 0, c2_0);
           if (rows > 3) c3_0 = vf32_fma_lane(i0_0, w3, 3, c3_0);
@@ -904,9 +1754,9 @@ KILN_INLINE void f32_dwconv_chw_5x5s1__neonfma_4x4_planes(const kiln_f32_dwconv_
         }
         if (span > 7 && (span > 9 || bottom < span - 7)) {
           vf32 v0_0 = vf32_load(p + 2 * stride);
-          v0_0 = vf32_keep(v0_0, masks[0]);
+          v0_0 = vf32_keep(v0_0, mask0);
           vf32 v0_1 = vf32_load(p + 2 * stride + 4);
-          v0_1 = vf32_keep(v0_1, masks[1]);
+          v0_1 = vf32_keep(v0_1, mask1);
           const vf32 i0_0 = v0_0;
           if (rows > 3) c3_0 = vf32_fma_lane(i0_0, w5, 0, c3_0);
           const vf32 i1_0 = vf32_slide(v0_0, v0_1, 1);
@@ -931,25 +1781,25 @@ KILN_INLINE void f32_dwconv_chw_5x5s1__neonfma_4x4_planes(const kiln_f32_dwconv_
           c2_0 = vf32_at_most(c2_0, vmax);
           c3_0 = vf32_at_most(c3_0, vmax);
         }
-        float* target = KILN_LIKELY(whole_stores) ? output + x : staged;
-        stride = KILN_LIKELY(whole_stores) ? args.output_row_stride : 4;
+        float* target = next;
         {
           vf32_store(target, c0_0);
         }
         if (rows > 1) {
-          target += stride;
+          target += next_stride;
           KILN_OPAQUE(target);
           vf32_store(target, c1_0);
         }
         if (rows > 2) {
-          target += stride;
+          target += next_stride;
           KILN_OPAQUE(target);
           vf32_store(target, c2_0);
         }
         if (rows > 3) {
-          target += stride;
+          target += next_stride;
           KILN_OPAQUE(target);
           vf32_store(target, c3_0);
+        }
         }
         if (!KILN_LIKELY(whole_stores)) store_narrow_tile(staged, 4, rows, output,
             args.output_row_stride, args.output_width);
@@ -1083,6 +1933,16 @@ KILN_INLINE void f32_dwconv_chw_5x5s1__neonfma_1x4_acc2_planes(const kiln_f32_dw
           stride = 8;
           centre = staged + (2 - top) * stride;
         }
+        // The strips between the edges go in one run, which keeps its masks and weights in registers.
+        const size_t run = strip >= 1 && strip < right_strips ? right_strips - strip : 1;
+        strip += run - 1;
+        float* next = whole_stores ? output + x : staged;
+        const size_t next_stride = whole_stores ? args.output_row_stride : 4;
+        const vmask mask0 = masks[0];
+        const vmask mask1 = masks[1];
+        KILN_ROLLED
+        for (const float* end = next + run * 4; next != end; next += 4, centre =
+            kiln_hidden(centre, 4)) {
         KILN_UNROLLED
         for (size_t i = 0; i < rows * 16; i += 64) kiln_prefetch(input_ahead + i);
         KILN_UNROLLED
@@ -1092,11 +1952,12 @@ KILN_INLINE void f32_dwconv_chw_5x5s1__neonfma_1x4_acc2_planes(const kiln_f32_dw
         const vf32 vbias = vf32_splat(*bias);
         vf32 c0_0 = vbias, c0_0_1 = vf32_zero();
         const float* p = centre;
+        KILN_OPAQUE(stride);
         if (top <= 0) {
           vf32 v0_0 = vf32_load(p - 2 * stride);
-          v0_0 = vf32_keep(v0_0, masks[0]);
+          v0_0 = vf32_keep(v0_0, mask0);
           vf32 v0_1 = vf32_load(p - 2 * stride + 4);
-          v0_1 = vf32_keep(v0_1, masks[1]);
+          v0_1 = vf32_keep(v0_1, mask1);
           const vf32 i0_0 = v0_0;
           c0_0 = vf32_fma_lane(i0_0, w0, 0, c0_0);
           const vf32 i1_0 = vf32_slide(v0_0, v0_1, 1);
@@ -1110,9 +1971,9 @@ KILN_INLINE void f32_dwconv_chw_5x5s1__neonfma_1x4_acc2_planes(const kiln_f32_dw
         }
         if (top <= 1) {
           vf32 v0_0 = vf32_load(p - 1 * stride);
-          v0_0 = vf32_keep(v0_0, masks[0]);
+          v0_0 = vf32_keep(v0_0, mask0);
           vf32 v0_1 = vf32_load(p - 1 * stride + 4);
-          v0_1 = vf32_keep(v0_1, masks[1]);
+          v0_1 = vf32_keep(v0_1, mask1);
           const vf32 i0_0 = v0_0;
           c0_0_1 = vf32_fma_lane(i0_0, w1, 1, c0_0_1);
           const vf32 i1_0 = vf32_slide(v0_0, v0_1, 1);
@@ -1126,9 +1987,9 @@ KILN_INLINE void f32_dwconv_chw_5x5s1__neonfma_1x4_acc2_planes(const kiln_f32_dw
         }
         {
           vf32 v0_0 = vf32_load(p);
-          v0_0 = vf32_keep(v0_0, masks[0]);
+          v0_0 = vf32_keep(v0_0, mask0);
           vf32 v0_1 = vf32_load(p + 4);
-          v0_1 = vf32_keep(v0_1, masks[1]);
+          v0_1 = vf32_keep(v0_1, mask1);
           const vf32 i0_0 = v0_0;
           c0_0 = vf32_fma_lane(i0_0, w2, 2, c0_0);
           const vf32 i1_0 = vf32_slide(v0_0, v0_1, 1);
@@ -1142,9 +2003,9 @@ KILN_INLINE void f32_dwconv_chw_5x5s1__neonfma_1x4_acc2_planes(const kiln_f32_dw
         }
         if (span > 3 && (span > 5 || bottom < span - 3)) {
           vf32 v0_0 = vf32_load(p + stride);
-          v0_0 = vf32_keep(v0_0, masks[0]);
+          v0_0 = vf32_keep(v0_0, mask0);
           vf32 v0_1 = vf32_load(p + stride + 4);
-          v0_1 = vf32_keep(v0_1, masks[1]);
+          v0_1 = vf32_keep(v0_1, mask1);
           const vf32 i0_0 = v0_0;
           c0_0_1 = vf32_fma_lane(i0_0, w3, 3, c0_0_1);
           const vf32 i1_0 = vf32_slide(v0_0, v0_1, 1);
@@ -1158,9 +2019,9 @@ KILN_INLINE void f32_dwconv_chw_5x5s1__neonfma_1x4_acc2_planes(const kiln_f32_dw
         }
         if (span > 4 && (span > 6 || bottom < span - 4)) {
           vf32 v0_0 = vf32_load(p + 2 * stride);
-          v0_0 = vf32_keep(v0_0, masks[0]);
+          v0_0 = vf32_keep(v0_0, mask0);
           vf32 v0_1 = vf32_load(p + 2 * stride + 4);
-          v0_1 = vf32_keep(v0_1, masks[1]);
+          v0_1 = vf32_keep(v0_1, mask1);
           const vf32 i0_0 = v0_0;
           c0_0 = vf32_fma_lane(i0_0, w5, 0, c0_0);
           const vf32 i1_0 = vf32_slide(v0_0, v0_1, 1);
@@ -1180,10 +2041,10 @@ KILN_INLINE void f32_dwconv_chw_5x5s1__neonfma_1x4_acc2_planes(const kiln_f32_dw
           const vf32 vmax = vf32_splat(args.clamp.max);
           c0_0 = vf32_at_most(c0_0, vmax);
         }
-        float* target = KILN_LIKELY(whole_stores) ? output + x : staged;
-        stride = KILN_LIKELY(whole_stores) ? args.output_row_stride : 4;
+        float* target = next;
         {
           vf32_store(target, c0_0);
+        }
         }
         if (!KILN_LIKELY(whole_stores)) store_narrow_tile(staged, 4, rows, output,
             args.output_row_stride, args.output_width);
@@ -1304,6 +2165,18 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__neonfma_4x4_planes(const kiln_f32_dwconv_
           stride = 16;
           centre = staged + (2 - top) * stride;
         }
+        // The strips between the edges go in one run, which keeps its masks and weights in registers.
+        const size_t run = strip >= 1 && strip < right_strips ? right_strips - strip : 1;
+        strip += run - 1;
+        float* next = whole_stores ? output + x : staged;
+        const size_t next_stride = whole_stores ? args.output_row_stride : 4;
+        const vmask mask0 = masks[0];
+        const vmask mask1 = masks[1];
+        const vmask mask2 = masks[2];
+        const vmask mask3 = masks[3];
+        KILN_ROLLED
+        for (const float* end = next + run * 4; next != end; next += 4, centre =
+            kiln_hidden(centre, 8)) {
         KILN_UNROLLED
         for (size_t i = 0; i < rows * 64; i += 64) kiln_prefetch(input_ahead + i);
         KILN_UNROLLED
@@ -1316,15 +2189,16 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__neonfma_4x4_planes(const kiln_f32_dwconv_
         vf32 c2_0 = vbias;
         vf32 c3_0 = vbias;
         const float* p = centre;
+        KILN_OPAQUE(stride);
         if (top <= 0) {
           vf32 v0_0, v1_0;
           vf32_load_even_odd(p - 2 * stride, &v0_0, &v1_0);
-          v0_0 = vf32_keep(v0_0, masks[0]);
-          v1_0 = vf32_keep(v1_0, masks[1]);
+          v0_0 = vf32_keep(v0_0, mask0);
+          v1_0 = vf32_keep(v1_0, mask1);
           vf32 v0_1, v1_1;
           vf32_load_even_odd(p - 2 * stride + 8, &v0_1, &v1_1);
-          v0_1 = vf32_keep(v0_1, masks[2]);
-          v1_1 = vf32_keep(v1_1, masks[3]);
+          v0_1 = vf32_keep(v0_1, mask2);
+          v1_1 = vf32_keep(v1_1, mask3);
           const vf32 i0_0 = v0_0;
           c0_0 = vf32_fma_lane(i0_0, w0, 0, c0_0);
           const vf32 i1_0 = v1_0;
@@ -1339,12 +2213,12 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__neonfma_4x4_planes(const kiln_f32_dwconv_
         if (top <= 1) {
           vf32 v0_0, v1_0;
           vf32_load_even_odd(p - 1 * stride, &v0_0, &v1_0);
-          v0_0 = vf32_keep(v0_0, masks[0]);
-          v1_0 = vf32_keep(v1_0, masks[1]);
+          v0_0 = vf32_keep(v0_0, mask0);
+          v1_0 = vf32_keep(v1_0, mask1);
           vf32 v0_1, v1_1;
           vf32_load_even_odd(p - 1 * stride + 8, &v0_1, &v1_1);
-          v0_1 = vf32_keep(v0_1, masks[2]);
-          v1_1 = vf32_keep(v1_1, masks[3]);
+          v0_1 = vf32_keep(v0_1, mask2);
+          v1_1 = vf32_keep(v1_1, mask3);
           const vf32 i0_0 = v0_0;
           c0_0 = vf32_fma_lane(i0_0, w1, 1, c0_0);
           const vf32 i1_0 = v1_0;
@@ -1359,12 +2233,12 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__neonfma_4x4_planes(const kiln_f32_dwconv_
         {
           vf32 v0_0, v1_0;
           vf32_load_even_odd(p, &v0_0, &v1_0);
-          v0_0 = vf32_keep(v0_0, masks[0]);
-          v1_0 = vf32_keep(v1_0, masks[1]);
+          v0_0 = vf32_keep(v0_0, mask0);
+          v1_0 = vf32_keep(v1_0, mask1);
           vf32 v0_1, v1_1;
           vf32_load_even_odd(p + 8, &v0_1, &v1_1);
-          v0_1 = vf32_keep(v0_1, masks[2]);
-          v1_1 = vf32_keep(v1_1, masks[3]);
+          v0_1 = vf32_keep(v0_1, mask2);
+          v1_1 = vf32_keep(v1_1, mask3);
           const vf32 i0_0 = v0_0;
           c0_0 = vf32_fma_lane(i0_0, w2, 2, c0_0);
           if (rows > 1) c1_0 = vf32_fma_lane(i0_0, w0, 0, c1_0);
@@ -1384,12 +2258,12 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__neonfma_4x4_planes(const kiln_f32_dwconv_
         if (span > 3 && (span > 5 || bottom < span - 3)) {
           vf32 v0_0, v1_0;
           vf32_load_even_odd(p + stride, &v0_0, &v1_0);
-          v0_0 = vf32_keep(v0_0, masks[0]);
-          v1_0 = vf32_keep(v1_0, masks[1]);
+          v0_0 = vf32_keep(v0_0, mask0);
+          v1_0 = vf32_keep(v1_0, mask1);
           vf32 v0_1, v1_1;
           vf32_load_even_odd(p + stride + 8, &v0_1, &v1_1);
-          v0_1 = vf32_keep(v0_1, masks[2]);
-          v1_1 = vf32_keep(v1_1, masks[3]);
+          v0_1 = vf32_keep(v0_1, mask2);
+          v1_1 = vf32_keep(v1_1, mask3);
           const vf32 i0_0 = v0_0;
           c0_0 = vf32_fma_lane(i0_0, w3, 3, c0_0);
           if (rows > 1) c1_0 = vf32_fma_lane(i0_0, w1, 1, c1_0);
@@ -1409,12 +2283,12 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__neonfma_4x4_planes(const kiln_f32_dwconv_
         if (span > 4 && (span > 6 || bottom < span - 4)) {
           vf32 v0_0, v1_0;
           vf32_load_even_odd(p + 2 * stride, &v0_0, &v1_0);
-          v0_0 = vf32_keep(v0_0, masks[0]);
-          v1_0 = vf32_keep(v1_0, masks[1]);
+          v0_0 = vf32_keep(v0_0, mask0);
+          v1_0 = vf32_keep(v1_0, mask1);
           vf32 v0_1, v1_1;
           vf32_load_even_odd(p + 2 * stride + 8, &v0_1, &v1_1);
-          v0_1 = vf32_keep(v0_1, masks[2]);
-          v1_1 = vf32_keep(v1_1, masks[3]);
+          v0_1 = vf32_keep(v0_1, mask2);
+          v1_1 = vf32_keep(v1_1, mask3);
           const vf32 i0_0 = v0_0;
           c0_0 = vf32_fma_lane(i0_0, w5, 0, c0_0);
           if (rows > 1) c1_0 = vf32_fma_lane(i0_0, w2, 2, c1_0);
@@ -1440,12 +2314,12 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__neonfma_4x4_planes(const kiln_f32_dwconv_
         if (span > 5 && (span > 7 || bottom < span - 5)) {
           vf32 v0_0, v1_0;
           vf32_load_even_odd(p, &v0_0, &v1_0);
-          v0_0 = vf32_keep(v0_0, masks[0]);
-          v1_0 = vf32_keep(v1_0, masks[1]);
+          v0_0 = vf32_keep(v0_0, mask0);
+          v1_0 = vf32_keep(v1_0, mask1);
           vf32 v0_1, v1_1;
           vf32_load_even_odd(p + 8, &v0_1, &v1_1);
-          v0_1 = vf32_keep(v0_1, masks[2]);
-          v1_1 = vf32_keep(v1_1, masks[3]);
+          v0_1 = vf32_keep(v0_1, mask2);
+          v1_1 = vf32_keep(v1_1, mask3);
           const vf32 i0_0 = v0_0;
           if (rows > 1) c1_0 = vf32_fma_lane(i0_0, w3, 3, c1_0);
           if (rows > 2) c2_0 = vf32_fma_lane(i0_0, w1, 1, c2_0);
@@ -1465,12 +2339,12 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__neonfma_4x4_planes(const kiln_f32_dwconv_
         if (span > 6 && (span > 8 || bottom < span - 6)) {
           vf32 v0_0, v1_0;
           vf32_load_even_odd(p + stride, &v0_0, &v1_0);
-          v0_0 = vf32_keep(v0_0, masks[0]);
-          v1_0 = vf32_keep(v1_0, masks[1]);
+          v0_0 = vf32_keep(v0_0, mask0);
+          v1_0 = vf32_keep(v1_0, mask1);
           vf32 v0_1, v1_1;
           vf32_load_even_odd(p + stride + 8, &v0_1, &v1_1);
-          v0_1 = vf32_keep(v0_1, masks[2]);
-          v1_1 = vf32_keep(v1_1, masks[3]);
+          v0_1 = vf32_keep(v0_1, mask2);
+          v1_1 = vf32_keep(v1_1, mask3);
           const vf32 i0_0 = v0_0;
           if (rows > 1) c1_0 = vf32_fma_lane(i0_0, w5, 0, c1_0);
           if (rows > 2) c2_0 = vf32_fma_lane(i0_0, w2, 2, c2_0);
@@ -1495,12 +2369,12 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__neonfma_4x4_planes(const kiln_f32_dwconv_
         if (span > 7 && (span > 9 || bottom < span - 7)) {
           vf32 v0_0, v1_0;
           vf32_load_even_odd(p + 2 * stride, &v0_0, &v1_0);
-          v0_0 = vf32_keep(v0_0, masks[0]);
-          v1_0 = vf32_keep(v1_0, masks[1]);
+          v0_0 = vf32_keep(v0_0, mask0);
+          v1_0 = vf32_keep(v1_0, mask1);
           vf32 v0_1, v1_1;
           vf32_load_even_odd(p + 2 * stride + 8, &v0_1, &v1_1);
-          v0_1 = vf32_keep(v0_1, masks[2]);
-          v1_1 = vf32_keep(v1_1, masks[3]);
+          v0_1 = vf32_keep(v0_1, mask2);
+          v1_1 = vf32_keep(v1_1, mask3);
           const vf32 i0_0 = v0_0;
           if (rows > 2) c2_0 = vf32_fma_lane(i0_0, w3, 3, c2_0);
           if (rows > 3) c3_0 = vf32_fma_lane(i0_0, w1, 1, c3_0);
@@ -1521,12 +2395,12 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__neonfma_4x4_planes(const kiln_f32_dwconv_
         if (span > 8 && (span > 10 || bottom < span - 8)) {
           vf32 v0_0, v1_0;
           vf32_load_even_odd(p, &v0_0, &v1_0);
-          v0_0 = vf32_keep(v0_0, masks[0]);
-          v1_0 = vf32_keep(v1_0, masks[1]);
+          v0_0 = vf32_keep(v0_0, mask0);
+          v1_0 = vf32_keep(v1_0, mask1);
           vf32 v0_1, v1_1;
           vf32_load_even_odd(p + 8, &v0_1, &v1_1);
-          v0_1 = vf32_keep(v0_1, masks[2]);
-          v1_1 = vf32_keep(v1_1, masks[3]);
+          v0_1 = vf32_keep(v0_1, mask2);
+          v1_1 = vf32_keep(v1_1, mask3);
           const vf32 i0_0 = v0_0;
           if (rows > 2) c2_0 = vf32_fma_lane(i0_0, w5, 0, c2_0);
           if (rows > 3) c3_0 = vf32_fma_lane(i0_0, w2, 2, c3_0);
@@ -1546,12 +2420,12 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__neonfma_4x4_planes(const kiln_f32_dwconv_
         if (span > 9 && (span > 11 || bottom < span - 9)) {
           vf32 v0_0, v1_0;
           vf32_load_even_odd(p + stride, &v0_0, &v1_0);
-          v0_0 = vf32_keep(v0_0, masks[0]);
-          v1_0 = vf32_keep(v1_0, masks[1]);
+          v0_0 = vf32_keep(v0_0, mask0);
+          v1_0 = vf32_keep(v1_0, mask1);
           vf32 v0_1, v1_1;
           vf32_load_even_odd(p + stride + 8, &v0_1, &v1_1);
-          v0_1 = vf32_keep(v0_1, masks[2]);
-          v1_1 = vf32_keep(v1_1, masks[3]);
+          v0_1 = vf32_keep(v0_1, mask2);
+          v1_1 = vf32_keep(v1_1, mask3);
           const vf32 i0_0 = v0_0;
           if (rows > 3) c3_0 = vf32_fma_lane(i0_0, w3, 3, c3_0);
           const vf32 i1_0 = v1_0;
@@ -1566,12 +2440,12 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__neonfma_4x4_planes(const kiln_f32_dwconv_
         if (span > 10 && (span > 12 || bottom < span - 10)) {
           vf32 v0_0, v1_0;
           vf32_load_even_odd(p + 2 * stride, &v0_0, &v1_0);
-          v0_0 = vf32_keep(v0_0, masks[0]);
-          v1_0 = vf32_keep(v1_0, masks[1]);
+          v0_0 = vf32_keep(v0_0, mask0);
+          v1_0 = vf32_keep(v1_0, mask1);
           vf32 v0_1, v1_1;
           vf32_load_even_odd(p + 2 * stride + 8, &v0_1, &v1_1);
-          v0_1 = vf32_keep(v0_1, masks[2]);
-          v1_1 = vf32_keep(v1_1, masks[3]);
+          v0_1 = vf32_keep(v0_1, mask2);
+          v1_1 = vf32_keep(v1_1, mask3);
           const vf32 i0_0 = v0_0;
           if (rows > 3) c3_0 = vf32_fma_lane(i0_0, w5, 0, c3_0);
           const vf32 i1_0 = v1_0;
@@ -1596,25 +2470,25 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__neonfma_4x4_planes(const kiln_f32_dwconv_
           c2_0 = vf32_at_most(c2_0, vmax);
           c3_0 = vf32_at_most(c3_0, vmax);
         }
-        float* target = KILN_LIKELY(whole_stores) ? output + x : staged;
-        stride = KILN_LIKELY(whole_stores) ? args.output_row_stride : 4;
+        float* target = next;
         {
           vf32_store(target, c0_0);
         }
         if (rows > 1) {
-          target += stride;
+          target += next_stride;
           KILN_OPAQUE(target);
           vf32_store(target, c1_0);
         }
         if (rows > 2) {
-          target += stride;
+          target += next_stride;
           KILN_OPAQUE(target);
           vf32_store(target, c2_0);
         }
         if (rows > 3) {
-          target += stride;
+          target += next_stride;
           KILN_OPAQUE(target);
           vf32_store(target, c3_0);
+        }
         }
         if (!KILN_LIKELY(whole_stores)) store_narrow_tile(staged, 4, rows, output,
             args.output_row_stride, args.output_width);
@@ -1752,6 +2626,18 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__neonfma_1x4_acc2_planes(const kiln_f32_dw
           stride = 16;
           centre = staged + (2 - top) * stride;
         }
+        // The strips between the edges go in one run, which keeps its masks and weights in registers.
+        const size_t run = strip >= 1 && strip < right_strips ? right_strips - strip : 1;
+        strip += run - 1;
+        float* next = whole_stores ? output + x : staged;
+        const size_t next_stride = whole_stores ? args.output_row_stride : 4;
+        const vmask mask0 = masks[0];
+        const vmask mask1 = masks[1];
+        const vmask mask2 = masks[2];
+        const vmask mask3 = masks[3];
+        KILN_ROLLED
+        for (const float* end = next + run * 4; next != end; next += 4, centre =
+            kiln_hidden(centre, 8)) {
         KILN_UNROLLED
         for (size_t i = 0; i < rows * 64; i += 64) kiln_prefetch(input_ahead + i);
         KILN_UNROLLED
@@ -1761,15 +2647,16 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__neonfma_1x4_acc2_planes(const kiln_f32_dw
         const vf32 vbias = vf32_splat(*bias);
         vf32 c0_0 = vbias, c0_0_1 = vf32_zero();
         const float* p = centre;
+        KILN_OPAQUE(stride);
         if (top <= 0) {
           vf32 v0_0, v1_0;
           vf32_load_even_odd(p - 2 * stride, &v0_0, &v1_0);
-          v0_0 = vf32_keep(v0_0, masks[0]);
-          v1_0 = vf32_keep(v1_0, masks[1]);
+          v0_0 = vf32_keep(v0_0, mask0);
+          v1_0 = vf32_keep(v1_0, mask1);
           vf32 v0_1, v1_1;
           vf32_load_even_odd(p - 2 * stride + 8, &v0_1, &v1_1);
-          v0_1 = vf32_keep(v0_1, masks[2]);
-          v1_1 = vf32_keep(v1_1, masks[3]);
+          v0_1 = vf32_keep(v0_1, mask2);
+          v1_1 = vf32_keep(v1_1, mask3);
           const vf32 i0_0 = v0_0;
           c0_0 = vf32_fma_lane(i0_0, w0, 0, c0_0);
           const vf32 i1_0 = v1_0;
@@ -1784,12 +2671,12 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__neonfma_1x4_acc2_planes(const kiln_f32_dw
         if (top <= 1) {
           vf32 v0_0, v1_0;
           vf32_load_even_odd(p - 1 * stride, &v0_0, &v1_0);
-          v0_0 = vf32_keep(v0_0, masks[0]);
-          v1_0 = vf32_keep(v1_0, masks[1]);
+          v0_0 = vf32_keep(v0_0, mask0);
+          v1_0 = vf32_keep(v1_0, mask1);
           vf32 v0_1, v1_1;
           vf32_load_even_odd(p - 1 * stride + 8, &v0_1, &v1_1);
-          v0_1 = vf32_keep(v0_1, masks[2]);
-          v1_1 = vf32_keep(v1_1, masks[3]);
+          v0_1 = vf32_keep(v0_1, mask2);
+          v1_1 = vf32_keep(v1_1, mask3);
           const vf32 i0_0 = v0_0;
           c0_0_1 = vf32_fma_lane(i0_0, w1, 1, c0_0_1);
           const vf32 i1_0 = v1_0;
@@ -1804,12 +2691,12 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__neonfma_1x4_acc2_planes(const kiln_f32_dw
         {
           vf32 v0_0, v1_0;
           vf32_load_even_odd(p, &v0_0, &v1_0);
-          v0_0 = vf32_keep(v0_0, masks[0]);
-          v1_0 = vf32_keep(v1_0, masks[1]);
+          v0_0 = vf32_keep(v0_0, mask0);
+          v1_0 = vf32_keep(v1_0, mask1);
           vf32 v0_1, v1_1;
           vf32_load_even_odd(p + 8, &v0_1, &v1_1);
-          v0_1 = vf32_keep(v0_1, masks[2]);
-          v1_1 = vf32_keep(v1_1, masks[3]);
+          v0_1 = vf32_keep(v0_1, mask2);
+          v1_1 = vf32_keep(v1_1, mask3);
           const vf32 i0_0 = v0_0;
           c0_0 = vf32_fma_lane(i0_0, w2, 2, c0_0);
           const vf32 i1_0 = v1_0;
@@ -1824,12 +2711,12 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__neonfma_1x4_acc2_planes(const kiln_f32_dw
         if (span > 3 && (span > 5 || bottom < span - 3)) {
           vf32 v0_0, v1_0;
           vf32_load_even_odd(p + stride, &v0_0, &v1_0);
-          v0_0 = vf32_keep(v0_0, masks[0]);
-          v1_0 = vf32_keep(v1_0, masks[1]);
+          v0_0 = vf32_keep(v0_0, mask0);
+          v1_0 = vf32_keep(v1_0, mask1);
           vf32 v0_1, v1_1;
           vf32_load_even_odd(p + stride + 8, &v0_1, &v1_1);
-          v0_1 = vf32_keep(v0_1, masks[2]);
-          v1_1 = vf32_keep(v1_1, masks[3]);
+          v0_1 = vf32_keep(v0_1, mask2);
+          v1_1 = vf32_keep(v1_1, mask3);
           const vf32 i0_0 = v0_0;
           c0_0_1 = vf32_fma_lane(i0_0, w3, 3, c0_0_1);
           const vf32 i1_0 = v1_0;
@@ -1844,12 +2731,12 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__neonfma_1x4_acc2_planes(const kiln_f32_dw
         if (span > 4 && (span > 6 || bottom < span - 4)) {
           vf32 v0_0, v1_0;
           vf32_load_even_odd(p + 2 * stride, &v0_0, &v1_0);
-          v0_0 = vf32_keep(v0_0, masks[0]);
-          v1_0 = vf32_keep(v1_0, masks[1]);
+          v0_0 = vf32_keep(v0_0, mask0);
+          v1_0 = vf32_keep(v1_0, mask1);
           vf32 v0_1, v1_1;
           vf32_load_even_odd(p + 2 * stride + 8, &v0_1, &v1_1);
-          v0_1 = vf32_keep(v0_1, masks[2]);
-          v1_1 = vf32_keep(v1_1, masks[3]);
+          v0_1 = vf32_keep(v0_1, mask2);
+          v1_1 = vf32_keep(v1_1, mask3);
           const vf32 i0_0 = v0_0;
           c0_0 = vf32_fma_lane(i0_0, w5, 0, c0_0);
           const vf32 i1_0 = v1_0;
@@ -1869,10 +2756,10 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__neonfma_1x4_acc2_planes(const kiln_f32_dw
           const vf32 vmax = vf32_splat(args.clamp.max);
           c0_0 = vf32_at_most(c0_0, vmax);
         }
-        float* target = KILN_LIKELY(whole_stores) ? output + x : staged;
-        stride = KILN_LIKELY(whole_stores) ? args.output_row_stride : 4;
+        float* target = next;
         {
           vf32_store(target, c0_0);
+        }
         }
         if (!KILN_LIKELY(whole_stores)) store_narrow_tile(staged, 4, rows, output,
             args.output_row_stride, args.output_width);
@@ -1903,7 +2790,9 @@ static const kiln_f32_dwconv_chw_kernel f32_dwconv_chw_5x5s2__neonfma_1x4_acc2_r
     f32_dwconv_chw_5x5s2__neonfma_1x4_acc2};
 
 const kiln_kernel* const kiln_f32_dwconv_chw_neonfma_rows[] = {
+    &f32_dwconv_chw_3x3s1__neonfma_4x8_row.info,
     &f32_dwconv_chw_3x3s1__neonfma_4x4_row.info,
+    &f32_dwconv_chw_3x3s2__neonfma_4x8_row.info,
     &f32_dwconv_chw_3x3s2__neonfma_4x4_row.info,
     &f32_dwconv_chw_5x5s1__neonfma_4x4_row.info,
     &f32_dwconv_chw_5x5s1__neonfma_1x4_acc2_row.info,

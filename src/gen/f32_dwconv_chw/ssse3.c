@@ -383,6 +383,16 @@ KILN_INLINE void f32_dwconv_chw_3x3s1__ssse3_5x4_planes(const kiln_f32_dwconv_ch
           stride = 8;
           centre = staged + (1 - top) * stride;
         }
+        // The strips between the edges go in one run, which keeps its masks and weights in registers.
+        const size_t run = strip >= 1 && strip < right_strips ? right_strips - strip : 1;
+        strip += run - 1;
+        float* next = whole_stores ? output + x : staged;
+        const size_t next_stride = whole_stores ? args.output_row_stride : 4;
+        const vmask mask0 = masks[0];
+        const vmask mask1 = masks[1];
+        KILN_ROLLED
+        for (const float* end = next + run * 4; next != end; next += 4, centre =
+            kiln_hidden(centre, 4)) {
         KILN_UNROLLED
         for (size_t i = 0; i < rows * 16; i += 64) kiln_prefetch(input_ahead + i);
         KILN_UNROLLED
@@ -396,11 +406,12 @@ KILN_INLINE void f32_dwconv_chw_3x3s1__ssse3_5x4_planes(const kiln_f32_dwconv_ch
         vf32 c3_0 = vbias;
         vf32 c4_0 = vbias;
         const float* p = centre;
+        KILN_OPAQUE(stride);
         if (top <= 0) {
           vf32 v0_0 = vf32_load(p - 1 * stride);
-          v0_0 = vf32_keep(v0_0, masks[0]);
+          v0_0 = vf32_keep(v0_0, mask0);
           vf32 v0_1 = vf32_load(p - 1 * stride + 4);
-          v0_1 = vf32_keep(v0_1, masks[1]);
+          v0_1 = vf32_keep(v0_1, mask1);
           const vf32 i0_0 = v0_0;
           c0_0 = vf32_fma_lane(i0_0, w0, 0, c0_0);
           const vf32 i1_0 = vf32_slide(v0_0, v0_1, 1);
@@ -410,9 +421,9 @@ KILN_INLINE void f32_dwconv_chw_3x3s1__ssse3_5x4_planes(const kiln_f32_dwconv_ch
         }
         {
           vf32 v0_0 = vf32_load(p);
-          v0_0 = vf32_keep(v0_0, masks[0]);
+          v0_0 = vf32_keep(v0_0, mask0);
           vf32 v0_1 = vf32_load(p + 4);
-          v0_1 = vf32_keep(v0_1, masks[1]);
+          v0_1 = vf32_keep(v0_1, mask1);
           const vf32 i0_0 = v0_0;
           c0_0 = vf32_fma_lane(i0_0, w0, 3, c0_0);
           if (rows > 1) c1_0 = vf32_fma_lane(i0_0, w0, 0, c1_0);
@@ -425,9 +436,9 @@ KILN_INLINE void f32_dwconv_chw_3x3s1__ssse3_5x4_planes(const kiln_f32_dwconv_ch
         }
         if (span > 2 && (span > 3 || bottom < span - 2)) {
           vf32 v0_0 = vf32_load(p + stride);
-          v0_0 = vf32_keep(v0_0, masks[0]);
+          v0_0 = vf32_keep(v0_0, mask0);
           vf32 v0_1 = vf32_load(p + stride + 4);
-          v0_1 = vf32_keep(v0_1, masks[1]);
+          v0_1 = vf32_keep(v0_1, mask1);
           const vf32 i0_0 = v0_0;
           c0_0 = vf32_fma_lane(i0_0, w1, 2, c0_0);
           if (rows > 1) c1_0 = vf32_fma_lane(i0_0, w0, 3, c1_0);
@@ -443,9 +454,9 @@ KILN_INLINE void f32_dwconv_chw_3x3s1__ssse3_5x4_planes(const kiln_f32_dwconv_ch
         }
         if (span > 3 && (span > 4 || bottom < span - 3)) {
           vf32 v0_0 = vf32_load(p + 2 * stride);
-          v0_0 = vf32_keep(v0_0, masks[0]);
+          v0_0 = vf32_keep(v0_0, mask0);
           vf32 v0_1 = vf32_load(p + 2 * stride + 4);
-          v0_1 = vf32_keep(v0_1, masks[1]);
+          v0_1 = vf32_keep(v0_1, mask1);
           const vf32 i0_0 = v0_0;
           if (rows > 1) c1_0 = vf32_fma_lane(i0_0, w1, 2, c1_0);
           if (rows > 2) c2_0 = vf32_fma_lane(i0_0, w0, 3, c2_0);
@@ -462,9 +473,9 @@ KILN_INLINE void f32_dwconv_chw_3x3s1__ssse3_5x4_planes(const kiln_f32_dwconv_ch
         if (span > 4) p = kiln_hidden(p, 3 * stride);
         if (span > 4 && (span > 5 || bottom < span - 4)) {
           vf32 v0_0 = vf32_load(p);
-          v0_0 = vf32_keep(v0_0, masks[0]);
+          v0_0 = vf32_keep(v0_0, mask0);
           vf32 v0_1 = vf32_load(p + 4);
-          v0_1 = vf32_keep(v0_1, masks[1]);
+          v0_1 = vf32_keep(v0_1, mask1);
           const vf32 i0_0 = v0_0;
           if (rows > 2) c2_0 = vf32_fma_lane(i0_0, w1, 2, c2_0);
           if (rows > 3) c3_0 = vf32_fma_lane(i0_0, w0, 3, c3_0);
@@ -480,9 +491,9 @@ KILN_INLINE void f32_dwconv_chw_3x3s1__ssse3_5x4_planes(const kiln_f32_dwconv_ch
         }
         if (span > 5 && (span > 6 || bottom < span - 5)) {
           vf32 v0_0 = vf32_load(p + stride);
-          v0_0 = vf32_keep(v0_0, masks[0]);
+          v0_0 = vf32_keep(v0_0, mask0);
           vf32 v0_1 = vf32_load(p + stride + 4);
-          v0_1 = vf32_keep(v0_1, masks[1]);
+          v0_1 = vf32_keep(v0_1, mask1);
           const vf32 i0_0 = v0_0;
           if (rows > 3) c3_0 = vf32_fma_lane(i0_0, w1, 2, c3_0);
           if (rows > 4) c4_0 = vf32_fma_lane(i0_0, w0, 3, c4_0);
@@ -495,9 +506,9 @@ KILN_INLINE void f32_dwconv_chw_3x3s1__ssse3_5x4_planes(const kiln_f32_dwconv_ch
         }
         if (span > 6 && (span > 7 || bottom < span - 6)) {
           vf32 v0_0 = vf32_load(p + 2 * stride);
-          v0_0 = vf32_keep(v0_0, masks[0]);
+          v0_0 = vf32_keep(v0_0, mask0);
           vf32 v0_1 = vf32_load(p + 2 * stride + 4);
-          v0_1 = vf32_keep(v0_1, masks[1]);
+          v0_1 = vf32_keep(v0_1, mask1);
           const vf32 i0_0 = v0_0;
           if (rows > 4) c4_0 = vf32_fma_lane(i0_0, w1, 2, c4_0);
           const vf32 i1_0 = vf32_slide(v0_0, v0_1, 1);
@@ -520,30 +531,30 @@ KILN_INLINE void f32_dwconv_chw_3x3s1__ssse3_5x4_planes(const kiln_f32_dwconv_ch
           c3_0 = vf32_at_most(c3_0, vmax);
           c4_0 = vf32_at_most(c4_0, vmax);
         }
-        float* target = KILN_LIKELY(whole_stores) ? output + x : staged;
-        stride = KILN_LIKELY(whole_stores) ? args.output_row_stride : 4;
+        float* target = next;
         {
           vf32_store(target, c0_0);
         }
         if (rows > 1) {
-          target += stride;
+          target += next_stride;
           KILN_OPAQUE(target);
           vf32_store(target, c1_0);
         }
         if (rows > 2) {
-          target += stride;
+          target += next_stride;
           KILN_OPAQUE(target);
           vf32_store(target, c2_0);
         }
         if (rows > 3) {
-          target += stride;
+          target += next_stride;
           KILN_OPAQUE(target);
           vf32_store(target, c3_0);
         }
         if (rows > 4) {
-          target += stride;
+          target += next_stride;
           KILN_OPAQUE(target);
           vf32_store(target, c4_0);
+        }
         }
         if (!KILN_LIKELY(whole_stores)) store_narrow_tile(staged, 4, rows, output,
             args.output_row_stride, args.output_width);

@@ -2754,10 +2754,10 @@ static const kiln_f32_igemm_kernel f32_igemm__avx512_8x32_row = {
      .function = (void (*)(void))f32_igemm__avx512_8x32},
     f32_igemm__avx512_8x32};
 
-// ---- f32_gemm_chw__avx512_8x48
+// ---- f32_gemm_chw__avx512_6x64
 
 // `tiles` tiles of `rows` rows each, starting at `row`. `rows` and `vectors` are constants; 0 vectors is part of one.
-KILN_INLINE void f32_gemm_chw__avx512_8x48_tiles(const kiln_f32_gemm_chw_kernel_args* args,
+KILN_INLINE void f32_gemm_chw__avx512_6x64_tiles(const kiln_f32_gemm_chw_kernel_args* args,
     gemm_pass* pass, size_t row, size_t tiles,
     const size_t rows, const size_t vectors) {
   const size_t k = args->k, stride = args->output_stride, ahead_step = pass->ahead_step;
@@ -2767,29 +2767,23 @@ KILN_INLINE void f32_gemm_chw__avx512_8x48_tiles(const kiln_f32_gemm_chw_kernel_
   for (; tiles != 0; tiles--, row += rows) {
     float* output = args->output + row * stride + pass->column;
     const vf32 bias0 = rows > 0 && args->bias ? vf32_splat(args->bias[row]) : vf32_zero();
-    vf32 c0_0 = bias0, c0_1 = bias0, c0_2 = bias0;
-    kiln_prefetch((uintptr_t)(output) + 384);
+    vf32 c0_0 = bias0, c0_1 = bias0, c0_2 = bias0, c0_3 = bias0;
+    kiln_prefetch((uintptr_t)(output) + 512);
     const vf32 bias1 = rows > 1 && args->bias ? vf32_splat(args->bias[row + 1]) : vf32_zero();
-    vf32 c1_0 = bias1, c1_1 = bias1, c1_2 = bias1;
-    if (rows > 1) kiln_prefetch((uintptr_t)(output + stride) + 384);
+    vf32 c1_0 = bias1, c1_1 = bias1, c1_2 = bias1, c1_3 = bias1;
+    if (rows > 1) kiln_prefetch((uintptr_t)(output + stride) + 512);
     const vf32 bias2 = rows > 2 && args->bias ? vf32_splat(args->bias[row + 2]) : vf32_zero();
-    vf32 c2_0 = bias2, c2_1 = bias2, c2_2 = bias2;
-    if (rows > 2) kiln_prefetch((uintptr_t)(output + 2 * stride) + 384);
+    vf32 c2_0 = bias2, c2_1 = bias2, c2_2 = bias2, c2_3 = bias2;
+    if (rows > 2) kiln_prefetch((uintptr_t)(output + 2 * stride) + 512);
     const vf32 bias3 = rows > 3 && args->bias ? vf32_splat(args->bias[row + 3]) : vf32_zero();
-    vf32 c3_0 = bias3, c3_1 = bias3, c3_2 = bias3;
-    if (rows > 3) kiln_prefetch((uintptr_t)(output + 3 * stride) + 384);
+    vf32 c3_0 = bias3, c3_1 = bias3, c3_2 = bias3, c3_3 = bias3;
+    if (rows > 3) kiln_prefetch((uintptr_t)(output + 3 * stride) + 512);
     const vf32 bias4 = rows > 4 && args->bias ? vf32_splat(args->bias[row + 4]) : vf32_zero();
-    vf32 c4_0 = bias4, c4_1 = bias4, c4_2 = bias4;
-    if (rows > 4) kiln_prefetch((uintptr_t)(output + 4 * stride) + 384);
+    vf32 c4_0 = bias4, c4_1 = bias4, c4_2 = bias4, c4_3 = bias4;
+    if (rows > 4) kiln_prefetch((uintptr_t)(output + 4 * stride) + 512);
     const vf32 bias5 = rows > 5 && args->bias ? vf32_splat(args->bias[row + 5]) : vf32_zero();
-    vf32 c5_0 = bias5, c5_1 = bias5, c5_2 = bias5;
-    if (rows > 5) kiln_prefetch((uintptr_t)(output + 5 * stride) + 384);
-    const vf32 bias6 = rows > 6 && args->bias ? vf32_splat(args->bias[row + 6]) : vf32_zero();
-    vf32 c6_0 = bias6, c6_1 = bias6, c6_2 = bias6;
-    if (rows > 6) kiln_prefetch((uintptr_t)(output + 6 * stride) + 384);
-    const vf32 bias7 = rows > 7 && args->bias ? vf32_splat(args->bias[row + 7]) : vf32_zero();
-    vf32 c7_0 = bias7, c7_1 = bias7, c7_2 = bias7;
-    if (rows > 7) kiln_prefetch((uintptr_t)(output + 7 * stride) + 384);
+    vf32 c5_0 = bias5, c5_1 = bias5, c5_2 = bias5, c5_3 = bias5;
+    if (rows > 5) kiln_prefetch((uintptr_t)(output + 5 * stride) + 512);
     const float* b = pass->b;
     {
       const float* a0 = args->a + row * args->a_stride;
@@ -2798,16 +2792,15 @@ KILN_INLINE void f32_gemm_chw__avx512_8x48_tiles(const kiln_f32_gemm_chw_kernel_
       const float* a3 = rows > 3 ? a2 + args->a_stride : a0;
       const float* a4 = rows > 4 ? a3 + args->a_stride : a0;
       const float* a5 = rows > 5 ? a4 + args->a_stride : a0;
-      const float* a6 = rows > 6 ? a5 + args->a_stride : a0;
-      const float* a7 = rows > 7 ? a6 + args->a_stride : a0;
       size_t i = 0;
       const size_t end = k;
       // Only the tiles that carry most of the work are unrolled.
-      for (; vectors == 3 && rows + 2 >= 8 && i + 4 <= end; i += 4) {
+      for (; vectors == 4 && rows + 2 >= 6 && i + 4 <= end; i += 4) {
         {
           const vf32 b0 = vf32_load_part(b, vectors == 0, tail);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 16) : b0;
           const vf32 b2 = vectors > 2 ? vf32_load(b + 32) : b0;
+          const vf32 b3 = vectors > 3 ? vf32_load(b + 48) : b0;
           kiln_prefetch((uintptr_t)b + ahead_step);
           b += b_stride;
           {
@@ -2815,54 +2808,49 @@ KILN_INLINE void f32_gemm_chw__avx512_8x48_tiles(const kiln_f32_gemm_chw_kernel_
             c0_0 = vf32_fma(a, b0, c0_0);
             if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
             if (vectors > 2) c0_2 = vf32_fma(a, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_fma(a, b3, c0_3);
           }
           if (rows > 1) {
             const vf32 a = vf32_splat(a1[i]);
             c1_0 = vf32_fma(a, b0, c1_0);
             if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
             if (vectors > 2) c1_2 = vf32_fma(a, b2, c1_2);
+            if (vectors > 3) c1_3 = vf32_fma(a, b3, c1_3);
           }
           if (rows > 2) {
             const vf32 a = vf32_splat(a2[i]);
             c2_0 = vf32_fma(a, b0, c2_0);
             if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
             if (vectors > 2) c2_2 = vf32_fma(a, b2, c2_2);
+            if (vectors > 3) c2_3 = vf32_fma(a, b3, c2_3);
           }
           if (rows > 3) {
             const vf32 a = vf32_splat(a3[i]);
             c3_0 = vf32_fma(a, b0, c3_0);
             if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
             if (vectors > 2) c3_2 = vf32_fma(a, b2, c3_2);
+            if (vectors > 3) c3_3 = vf32_fma(a, b3, c3_3);
           }
           if (rows > 4) {
             const vf32 a = vf32_splat(a4[i]);
             c4_0 = vf32_fma(a, b0, c4_0);
             if (vectors > 1) c4_1 = vf32_fma(a, b1, c4_1);
             if (vectors > 2) c4_2 = vf32_fma(a, b2, c4_2);
+            if (vectors > 3) c4_3 = vf32_fma(a, b3, c4_3);
           }
           if (rows > 5) {
             const vf32 a = vf32_splat(a5[i]);
             c5_0 = vf32_fma(a, b0, c5_0);
             if (vectors > 1) c5_1 = vf32_fma(a, b1, c5_1);
             if (vectors > 2) c5_2 = vf32_fma(a, b2, c5_2);
-          }
-          if (rows > 6) {
-            const vf32 a = vf32_splat(a6[i]);
-            c6_0 = vf32_fma(a, b0, c6_0);
-            if (vectors > 1) c6_1 = vf32_fma(a, b1, c6_1);
-            if (vectors > 2) c6_2 = vf32_fma(a, b2, c6_2);
-          }
-          if (rows > 7) {
-            const vf32 a = vf32_splat(a7[i]);
-            c7_0 = vf32_fma(a, b0, c7_0);
-            if (vectors > 1) c7_1 = vf32_fma(a, b1, c7_1);
-            if (vectors > 2) c7_2 = vf32_fma(a, b2, c7_2);
+            if (vectors > 3) c5_3 = vf32_fma(a, b3, c5_3);
           }
         }
         {
           const vf32 b0 = vf32_load_part(b, vectors == 0, tail);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 16) : b0;
           const vf32 b2 = vectors > 2 ? vf32_load(b + 32) : b0;
+          const vf32 b3 = vectors > 3 ? vf32_load(b + 48) : b0;
           kiln_prefetch((uintptr_t)b + ahead_step);
           b += b_stride;
           {
@@ -2870,54 +2858,49 @@ KILN_INLINE void f32_gemm_chw__avx512_8x48_tiles(const kiln_f32_gemm_chw_kernel_
             c0_0 = vf32_fma(a, b0, c0_0);
             if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
             if (vectors > 2) c0_2 = vf32_fma(a, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_fma(a, b3, c0_3);
           }
           if (rows > 1) {
             const vf32 a = vf32_splat(a1[i + 1]);
             c1_0 = vf32_fma(a, b0, c1_0);
             if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
             if (vectors > 2) c1_2 = vf32_fma(a, b2, c1_2);
+            if (vectors > 3) c1_3 = vf32_fma(a, b3, c1_3);
           }
           if (rows > 2) {
             const vf32 a = vf32_splat(a2[i + 1]);
             c2_0 = vf32_fma(a, b0, c2_0);
             if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
             if (vectors > 2) c2_2 = vf32_fma(a, b2, c2_2);
+            if (vectors > 3) c2_3 = vf32_fma(a, b3, c2_3);
           }
           if (rows > 3) {
             const vf32 a = vf32_splat(a3[i + 1]);
             c3_0 = vf32_fma(a, b0, c3_0);
             if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
             if (vectors > 2) c3_2 = vf32_fma(a, b2, c3_2);
+            if (vectors > 3) c3_3 = vf32_fma(a, b3, c3_3);
           }
           if (rows > 4) {
             const vf32 a = vf32_splat(a4[i + 1]);
             c4_0 = vf32_fma(a, b0, c4_0);
             if (vectors > 1) c4_1 = vf32_fma(a, b1, c4_1);
             if (vectors > 2) c4_2 = vf32_fma(a, b2, c4_2);
+            if (vectors > 3) c4_3 = vf32_fma(a, b3, c4_3);
           }
           if (rows > 5) {
             const vf32 a = vf32_splat(a5[i + 1]);
             c5_0 = vf32_fma(a, b0, c5_0);
             if (vectors > 1) c5_1 = vf32_fma(a, b1, c5_1);
             if (vectors > 2) c5_2 = vf32_fma(a, b2, c5_2);
-          }
-          if (rows > 6) {
-            const vf32 a = vf32_splat(a6[i + 1]);
-            c6_0 = vf32_fma(a, b0, c6_0);
-            if (vectors > 1) c6_1 = vf32_fma(a, b1, c6_1);
-            if (vectors > 2) c6_2 = vf32_fma(a, b2, c6_2);
-          }
-          if (rows > 7) {
-            const vf32 a = vf32_splat(a7[i + 1]);
-            c7_0 = vf32_fma(a, b0, c7_0);
-            if (vectors > 1) c7_1 = vf32_fma(a, b1, c7_1);
-            if (vectors > 2) c7_2 = vf32_fma(a, b2, c7_2);
+            if (vectors > 3) c5_3 = vf32_fma(a, b3, c5_3);
           }
         }
         {
           const vf32 b0 = vf32_load_part(b, vectors == 0, tail);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 16) : b0;
           const vf32 b2 = vectors > 2 ? vf32_load(b + 32) : b0;
+          const vf32 b3 = vectors > 3 ? vf32_load(b + 48) : b0;
           kiln_prefetch((uintptr_t)b + ahead_step);
           b += b_stride;
           {
@@ -2925,54 +2908,49 @@ KILN_INLINE void f32_gemm_chw__avx512_8x48_tiles(const kiln_f32_gemm_chw_kernel_
             c0_0 = vf32_fma(a, b0, c0_0);
             if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
             if (vectors > 2) c0_2 = vf32_fma(a, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_fma(a, b3, c0_3);
           }
           if (rows > 1) {
             const vf32 a = vf32_splat(a1[i + 2]);
             c1_0 = vf32_fma(a, b0, c1_0);
             if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
             if (vectors > 2) c1_2 = vf32_fma(a, b2, c1_2);
+            if (vectors > 3) c1_3 = vf32_fma(a, b3, c1_3);
           }
           if (rows > 2) {
             const vf32 a = vf32_splat(a2[i + 2]);
             c2_0 = vf32_fma(a, b0, c2_0);
             if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
             if (vectors > 2) c2_2 = vf32_fma(a, b2, c2_2);
+            if (vectors > 3) c2_3 = vf32_fma(a, b3, c2_3);
           }
           if (rows > 3) {
             const vf32 a = vf32_splat(a3[i + 2]);
             c3_0 = vf32_fma(a, b0, c3_0);
             if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
             if (vectors > 2) c3_2 = vf32_fma(a, b2, c3_2);
+            if (vectors > 3) c3_3 = vf32_fma(a, b3, c3_3);
           }
           if (rows > 4) {
             const vf32 a = vf32_splat(a4[i + 2]);
             c4_0 = vf32_fma(a, b0, c4_0);
             if (vectors > 1) c4_1 = vf32_fma(a, b1, c4_1);
             if (vectors > 2) c4_2 = vf32_fma(a, b2, c4_2);
+            if (vectors > 3) c4_3 = vf32_fma(a, b3, c4_3);
           }
           if (rows > 5) {
             const vf32 a = vf32_splat(a5[i + 2]);
             c5_0 = vf32_fma(a, b0, c5_0);
             if (vectors > 1) c5_1 = vf32_fma(a, b1, c5_1);
             if (vectors > 2) c5_2 = vf32_fma(a, b2, c5_2);
-          }
-          if (rows > 6) {
-            const vf32 a = vf32_splat(a6[i + 2]);
-            c6_0 = vf32_fma(a, b0, c6_0);
-            if (vectors > 1) c6_1 = vf32_fma(a, b1, c6_1);
-            if (vectors > 2) c6_2 = vf32_fma(a, b2, c6_2);
-          }
-          if (rows > 7) {
-            const vf32 a = vf32_splat(a7[i + 2]);
-            c7_0 = vf32_fma(a, b0, c7_0);
-            if (vectors > 1) c7_1 = vf32_fma(a, b1, c7_1);
-            if (vectors > 2) c7_2 = vf32_fma(a, b2, c7_2);
+            if (vectors > 3) c5_3 = vf32_fma(a, b3, c5_3);
           }
         }
         {
           const vf32 b0 = vf32_load_part(b, vectors == 0, tail);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 16) : b0;
           const vf32 b2 = vectors > 2 ? vf32_load(b + 32) : b0;
+          const vf32 b3 = vectors > 3 ? vf32_load(b + 48) : b0;
           kiln_prefetch((uintptr_t)b + ahead_step);
           b += b_stride;
           {
@@ -2980,48 +2958,42 @@ KILN_INLINE void f32_gemm_chw__avx512_8x48_tiles(const kiln_f32_gemm_chw_kernel_
             c0_0 = vf32_fma(a, b0, c0_0);
             if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
             if (vectors > 2) c0_2 = vf32_fma(a, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_fma(a, b3, c0_3);
           }
           if (rows > 1) {
             const vf32 a = vf32_splat(a1[i + 3]);
             c1_0 = vf32_fma(a, b0, c1_0);
             if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
             if (vectors > 2) c1_2 = vf32_fma(a, b2, c1_2);
+            if (vectors > 3) c1_3 = vf32_fma(a, b3, c1_3);
           }
           if (rows > 2) {
             const vf32 a = vf32_splat(a2[i + 3]);
             c2_0 = vf32_fma(a, b0, c2_0);
             if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
             if (vectors > 2) c2_2 = vf32_fma(a, b2, c2_2);
+            if (vectors > 3) c2_3 = vf32_fma(a, b3, c2_3);
           }
           if (rows > 3) {
             const vf32 a = vf32_splat(a3[i + 3]);
             c3_0 = vf32_fma(a, b0, c3_0);
             if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
             if (vectors > 2) c3_2 = vf32_fma(a, b2, c3_2);
+            if (vectors > 3) c3_3 = vf32_fma(a, b3, c3_3);
           }
           if (rows > 4) {
             const vf32 a = vf32_splat(a4[i + 3]);
             c4_0 = vf32_fma(a, b0, c4_0);
             if (vectors > 1) c4_1 = vf32_fma(a, b1, c4_1);
             if (vectors > 2) c4_2 = vf32_fma(a, b2, c4_2);
+            if (vectors > 3) c4_3 = vf32_fma(a, b3, c4_3);
           }
           if (rows > 5) {
             const vf32 a = vf32_splat(a5[i + 3]);
             c5_0 = vf32_fma(a, b0, c5_0);
             if (vectors > 1) c5_1 = vf32_fma(a, b1, c5_1);
             if (vectors > 2) c5_2 = vf32_fma(a, b2, c5_2);
-          }
-          if (rows > 6) {
-            const vf32 a = vf32_splat(a6[i + 3]);
-            c6_0 = vf32_fma(a, b0, c6_0);
-            if (vectors > 1) c6_1 = vf32_fma(a, b1, c6_1);
-            if (vectors > 2) c6_2 = vf32_fma(a, b2, c6_2);
-          }
-          if (rows > 7) {
-            const vf32 a = vf32_splat(a7[i + 3]);
-            c7_0 = vf32_fma(a, b0, c7_0);
-            if (vectors > 1) c7_1 = vf32_fma(a, b1, c7_1);
-            if (vectors > 2) c7_2 = vf32_fma(a, b2, c7_2);
+            if (vectors > 3) c5_3 = vf32_fma(a, b3, c5_3);
           }
         }
       }
@@ -3030,6 +3002,7 @@ KILN_INLINE void f32_gemm_chw__avx512_8x48_tiles(const kiln_f32_gemm_chw_kernel_
         const vf32 b0 = vf32_load_part(b, vectors == 0, tail);
         const vf32 b1 = vectors > 1 ? vf32_load(b + 16) : b0;
         const vf32 b2 = vectors > 2 ? vf32_load(b + 32) : b0;
+        const vf32 b3 = vectors > 3 ? vf32_load(b + 48) : b0;
         kiln_prefetch((uintptr_t)b + ahead_step);
         b += b_stride;
         {
@@ -3037,138 +3010,133 @@ KILN_INLINE void f32_gemm_chw__avx512_8x48_tiles(const kiln_f32_gemm_chw_kernel_
           c0_0 = vf32_fma(a, b0, c0_0);
           if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
           if (vectors > 2) c0_2 = vf32_fma(a, b2, c0_2);
+          if (vectors > 3) c0_3 = vf32_fma(a, b3, c0_3);
         }
         if (rows > 1) {
           const vf32 a = vf32_splat(a1[i]);
           c1_0 = vf32_fma(a, b0, c1_0);
           if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
           if (vectors > 2) c1_2 = vf32_fma(a, b2, c1_2);
+          if (vectors > 3) c1_3 = vf32_fma(a, b3, c1_3);
         }
         if (rows > 2) {
           const vf32 a = vf32_splat(a2[i]);
           c2_0 = vf32_fma(a, b0, c2_0);
           if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
           if (vectors > 2) c2_2 = vf32_fma(a, b2, c2_2);
+          if (vectors > 3) c2_3 = vf32_fma(a, b3, c2_3);
         }
         if (rows > 3) {
           const vf32 a = vf32_splat(a3[i]);
           c3_0 = vf32_fma(a, b0, c3_0);
           if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
           if (vectors > 2) c3_2 = vf32_fma(a, b2, c3_2);
+          if (vectors > 3) c3_3 = vf32_fma(a, b3, c3_3);
         }
         if (rows > 4) {
           const vf32 a = vf32_splat(a4[i]);
           c4_0 = vf32_fma(a, b0, c4_0);
           if (vectors > 1) c4_1 = vf32_fma(a, b1, c4_1);
           if (vectors > 2) c4_2 = vf32_fma(a, b2, c4_2);
+          if (vectors > 3) c4_3 = vf32_fma(a, b3, c4_3);
         }
         if (rows > 5) {
           const vf32 a = vf32_splat(a5[i]);
           c5_0 = vf32_fma(a, b0, c5_0);
           if (vectors > 1) c5_1 = vf32_fma(a, b1, c5_1);
           if (vectors > 2) c5_2 = vf32_fma(a, b2, c5_2);
-        }
-        if (rows > 6) {
-          const vf32 a = vf32_splat(a6[i]);
-          c6_0 = vf32_fma(a, b0, c6_0);
-          if (vectors > 1) c6_1 = vf32_fma(a, b1, c6_1);
-          if (vectors > 2) c6_2 = vf32_fma(a, b2, c6_2);
-        }
-        if (rows > 7) {
-          const vf32 a = vf32_splat(a7[i]);
-          c7_0 = vf32_fma(a, b0, c7_0);
-          if (vectors > 1) c7_1 = vf32_fma(a, b1, c7_1);
-          if (vectors > 2) c7_2 = vf32_fma(a, b2, c7_2);
+          if (vectors > 3) c5_3 = vf32_fma(a, b3, c5_3);
         }
       }
     }
 
     const float* residual = args->residual ? args->residual + row * stride + pass->column : NULL;
-    if (vectors == 3 && KILN_LIKELY(pass->columns == 48)) {
+    if (vectors == 4 && KILN_LIKELY(pass->columns == 64)) {
       if (residual) {
         c0_0 = vf32_add(c0_0, vf32_load(residual));
         c0_1 = vf32_add(c0_1, vf32_load(residual + 16));
         c0_2 = vf32_add(c0_2, vf32_load(residual + 32));
+        c0_3 = vf32_add(c0_3, vf32_load(residual + 48));
         if (rows > 1) c1_0 = vf32_add(c1_0, vf32_load(residual + stride));
         if (rows > 1) c1_1 = vf32_add(c1_1, vf32_load(residual + stride + 16));
         if (rows > 1) c1_2 = vf32_add(c1_2, vf32_load(residual + stride + 32));
+        if (rows > 1) c1_3 = vf32_add(c1_3, vf32_load(residual + stride + 48));
         if (rows > 2) c2_0 = vf32_add(c2_0, vf32_load(residual + 2 * stride));
         if (rows > 2) c2_1 = vf32_add(c2_1, vf32_load(residual + 2 * stride + 16));
         if (rows > 2) c2_2 = vf32_add(c2_2, vf32_load(residual + 2 * stride + 32));
+        if (rows > 2) c2_3 = vf32_add(c2_3, vf32_load(residual + 2 * stride + 48));
         if (rows > 3) c3_0 = vf32_add(c3_0, vf32_load(residual + 3 * stride));
         if (rows > 3) c3_1 = vf32_add(c3_1, vf32_load(residual + 3 * stride + 16));
         if (rows > 3) c3_2 = vf32_add(c3_2, vf32_load(residual + 3 * stride + 32));
+        if (rows > 3) c3_3 = vf32_add(c3_3, vf32_load(residual + 3 * stride + 48));
         if (rows > 4) c4_0 = vf32_add(c4_0, vf32_load(residual + 4 * stride));
         if (rows > 4) c4_1 = vf32_add(c4_1, vf32_load(residual + 4 * stride + 16));
         if (rows > 4) c4_2 = vf32_add(c4_2, vf32_load(residual + 4 * stride + 32));
+        if (rows > 4) c4_3 = vf32_add(c4_3, vf32_load(residual + 4 * stride + 48));
         if (rows > 5) c5_0 = vf32_add(c5_0, vf32_load(residual + 5 * stride));
         if (rows > 5) c5_1 = vf32_add(c5_1, vf32_load(residual + 5 * stride + 16));
         if (rows > 5) c5_2 = vf32_add(c5_2, vf32_load(residual + 5 * stride + 32));
-        if (rows > 6) c6_0 = vf32_add(c6_0, vf32_load(residual + 6 * stride));
-        if (rows > 6) c6_1 = vf32_add(c6_1, vf32_load(residual + 6 * stride + 16));
-        if (rows > 6) c6_2 = vf32_add(c6_2, vf32_load(residual + 6 * stride + 32));
-        if (rows > 7) c7_0 = vf32_add(c7_0, vf32_load(residual + 7 * stride));
-        if (rows > 7) c7_1 = vf32_add(c7_1, vf32_load(residual + 7 * stride + 16));
-        if (rows > 7) c7_2 = vf32_add(c7_2, vf32_load(residual + 7 * stride + 32));
+        if (rows > 5) c5_3 = vf32_add(c5_3, vf32_load(residual + 5 * stride + 48));
       }
       if (args->clamp.min > -INFINITY) {
         const vf32 vmin = vf32_splat(args->clamp.min);
         c0_0 = vf32_at_least(c0_0, vmin);
         c0_1 = vf32_at_least(c0_1, vmin);
         c0_2 = vf32_at_least(c0_2, vmin);
+        c0_3 = vf32_at_least(c0_3, vmin);
         if (rows > 1) c1_0 = vf32_at_least(c1_0, vmin);
         if (rows > 1) c1_1 = vf32_at_least(c1_1, vmin);
         if (rows > 1) c1_2 = vf32_at_least(c1_2, vmin);
+        if (rows > 1) c1_3 = vf32_at_least(c1_3, vmin);
         if (rows > 2) c2_0 = vf32_at_least(c2_0, vmin);
         if (rows > 2) c2_1 = vf32_at_least(c2_1, vmin);
         if (rows > 2) c2_2 = vf32_at_least(c2_2, vmin);
+        if (rows > 2) c2_3 = vf32_at_least(c2_3, vmin);
         if (rows > 3) c3_0 = vf32_at_least(c3_0, vmin);
         if (rows > 3) c3_1 = vf32_at_least(c3_1, vmin);
         if (rows > 3) c3_2 = vf32_at_least(c3_2, vmin);
+        if (rows > 3) c3_3 = vf32_at_least(c3_3, vmin);
         if (rows > 4) c4_0 = vf32_at_least(c4_0, vmin);
         if (rows > 4) c4_1 = vf32_at_least(c4_1, vmin);
         if (rows > 4) c4_2 = vf32_at_least(c4_2, vmin);
+        if (rows > 4) c4_3 = vf32_at_least(c4_3, vmin);
         if (rows > 5) c5_0 = vf32_at_least(c5_0, vmin);
         if (rows > 5) c5_1 = vf32_at_least(c5_1, vmin);
         if (rows > 5) c5_2 = vf32_at_least(c5_2, vmin);
-        if (rows > 6) c6_0 = vf32_at_least(c6_0, vmin);
-        if (rows > 6) c6_1 = vf32_at_least(c6_1, vmin);
-        if (rows > 6) c6_2 = vf32_at_least(c6_2, vmin);
-        if (rows > 7) c7_0 = vf32_at_least(c7_0, vmin);
-        if (rows > 7) c7_1 = vf32_at_least(c7_1, vmin);
-        if (rows > 7) c7_2 = vf32_at_least(c7_2, vmin);
+        if (rows > 5) c5_3 = vf32_at_least(c5_3, vmin);
       }
       if (args->clamp.max < INFINITY) {
         const vf32 vmax = vf32_splat(args->clamp.max);
         c0_0 = vf32_at_most(c0_0, vmax);
         c0_1 = vf32_at_most(c0_1, vmax);
         c0_2 = vf32_at_most(c0_2, vmax);
+        c0_3 = vf32_at_most(c0_3, vmax);
         if (rows > 1) c1_0 = vf32_at_most(c1_0, vmax);
         if (rows > 1) c1_1 = vf32_at_most(c1_1, vmax);
         if (rows > 1) c1_2 = vf32_at_most(c1_2, vmax);
+        if (rows > 1) c1_3 = vf32_at_most(c1_3, vmax);
         if (rows > 2) c2_0 = vf32_at_most(c2_0, vmax);
         if (rows > 2) c2_1 = vf32_at_most(c2_1, vmax);
         if (rows > 2) c2_2 = vf32_at_most(c2_2, vmax);
+        if (rows > 2) c2_3 = vf32_at_most(c2_3, vmax);
         if (rows > 3) c3_0 = vf32_at_most(c3_0, vmax);
         if (rows > 3) c3_1 = vf32_at_most(c3_1, vmax);
         if (rows > 3) c3_2 = vf32_at_most(c3_2, vmax);
+        if (rows > 3) c3_3 = vf32_at_most(c3_3, vmax);
         if (rows > 4) c4_0 = vf32_at_most(c4_0, vmax);
         if (rows > 4) c4_1 = vf32_at_most(c4_1, vmax);
         if (rows > 4) c4_2 = vf32_at_most(c4_2, vmax);
+        if (rows > 4) c4_3 = vf32_at_most(c4_3, vmax);
         if (rows > 5) c5_0 = vf32_at_most(c5_0, vmax);
         if (rows > 5) c5_1 = vf32_at_most(c5_1, vmax);
         if (rows > 5) c5_2 = vf32_at_most(c5_2, vmax);
-        if (rows > 6) c6_0 = vf32_at_most(c6_0, vmax);
-        if (rows > 6) c6_1 = vf32_at_most(c6_1, vmax);
-        if (rows > 6) c6_2 = vf32_at_most(c6_2, vmax);
-        if (rows > 7) c7_0 = vf32_at_most(c7_0, vmax);
-        if (rows > 7) c7_1 = vf32_at_most(c7_1, vmax);
-        if (rows > 7) c7_2 = vf32_at_most(c7_2, vmax);
+        if (rows > 5) c5_3 = vf32_at_most(c5_3, vmax);
       }
       {
         vf32_store(output, c0_0);
         vf32_store(output + 16, c0_1);
         vf32_store(output + 32, c0_2);
+        vf32_store(output + 48, c0_3);
       }
       if (rows > 1) {
         output += stride;
@@ -3176,6 +3144,7 @@ KILN_INLINE void f32_gemm_chw__avx512_8x48_tiles(const kiln_f32_gemm_chw_kernel_
         vf32_store(output, c1_0);
         vf32_store(output + 16, c1_1);
         vf32_store(output + 32, c1_2);
+        vf32_store(output + 48, c1_3);
       }
       if (rows > 2) {
         output += stride;
@@ -3183,6 +3152,7 @@ KILN_INLINE void f32_gemm_chw__avx512_8x48_tiles(const kiln_f32_gemm_chw_kernel_
         vf32_store(output, c2_0);
         vf32_store(output + 16, c2_1);
         vf32_store(output + 32, c2_2);
+        vf32_store(output + 48, c2_3);
       }
       if (rows > 3) {
         output += stride;
@@ -3190,6 +3160,7 @@ KILN_INLINE void f32_gemm_chw__avx512_8x48_tiles(const kiln_f32_gemm_chw_kernel_
         vf32_store(output, c3_0);
         vf32_store(output + 16, c3_1);
         vf32_store(output + 32, c3_2);
+        vf32_store(output + 48, c3_3);
       }
       if (rows > 4) {
         output += stride;
@@ -3197,6 +3168,7 @@ KILN_INLINE void f32_gemm_chw__avx512_8x48_tiles(const kiln_f32_gemm_chw_kernel_
         vf32_store(output, c4_0);
         vf32_store(output + 16, c4_1);
         vf32_store(output + 32, c4_2);
+        vf32_store(output + 48, c4_3);
       }
       if (rows > 5) {
         output += stride;
@@ -3204,207 +3176,185 @@ KILN_INLINE void f32_gemm_chw__avx512_8x48_tiles(const kiln_f32_gemm_chw_kernel_
         vf32_store(output, c5_0);
         vf32_store(output + 16, c5_1);
         vf32_store(output + 32, c5_2);
-      }
-      if (rows > 6) {
-        output += stride;
-        KILN_OPAQUE(output);
-        vf32_store(output, c6_0);
-        vf32_store(output + 16, c6_1);
-        vf32_store(output + 32, c6_2);
-      }
-      if (rows > 7) {
-        output += stride;
-        KILN_OPAQUE(output);
-        vf32_store(output, c7_0);
-        vf32_store(output + 16, c7_1);
-        vf32_store(output + 32, c7_2);
+        vf32_store(output + 48, c5_3);
       }
     } else {
       float sums[384];
       vf32_store(sums, c0_0);
       if (vectors > 1) vf32_store(sums + 16, c0_1);
       if (vectors > 2) vf32_store(sums + 32, c0_2);
-      if (rows > 1) vf32_store(sums + 48, c1_0);
-      if (rows > 1 && vectors > 1) vf32_store(sums + 64, c1_1);
-      if (rows > 1 && vectors > 2) vf32_store(sums + 80, c1_2);
-      if (rows > 2) vf32_store(sums + 96, c2_0);
-      if (rows > 2 && vectors > 1) vf32_store(sums + 112, c2_1);
-      if (rows > 2 && vectors > 2) vf32_store(sums + 128, c2_2);
-      if (rows > 3) vf32_store(sums + 144, c3_0);
-      if (rows > 3 && vectors > 1) vf32_store(sums + 160, c3_1);
-      if (rows > 3 && vectors > 2) vf32_store(sums + 176, c3_2);
-      if (rows > 4) vf32_store(sums + 192, c4_0);
-      if (rows > 4 && vectors > 1) vf32_store(sums + 208, c4_1);
-      if (rows > 4 && vectors > 2) vf32_store(sums + 224, c4_2);
-      if (rows > 5) vf32_store(sums + 240, c5_0);
-      if (rows > 5 && vectors > 1) vf32_store(sums + 256, c5_1);
-      if (rows > 5 && vectors > 2) vf32_store(sums + 272, c5_2);
-      if (rows > 6) vf32_store(sums + 288, c6_0);
-      if (rows > 6 && vectors > 1) vf32_store(sums + 304, c6_1);
-      if (rows > 6 && vectors > 2) vf32_store(sums + 320, c6_2);
-      if (rows > 7) vf32_store(sums + 336, c7_0);
-      if (rows > 7 && vectors > 1) vf32_store(sums + 352, c7_1);
-      if (rows > 7 && vectors > 2) vf32_store(sums + 368, c7_2);
-      finish_narrow_tile(sums, 48, rows, pass->columns, residual, output, stride, args->clamp);
+      if (vectors > 3) vf32_store(sums + 48, c0_3);
+      if (rows > 1) vf32_store(sums + 64, c1_0);
+      if (rows > 1 && vectors > 1) vf32_store(sums + 80, c1_1);
+      if (rows > 1 && vectors > 2) vf32_store(sums + 96, c1_2);
+      if (rows > 1 && vectors > 3) vf32_store(sums + 112, c1_3);
+      if (rows > 2) vf32_store(sums + 128, c2_0);
+      if (rows > 2 && vectors > 1) vf32_store(sums + 144, c2_1);
+      if (rows > 2 && vectors > 2) vf32_store(sums + 160, c2_2);
+      if (rows > 2 && vectors > 3) vf32_store(sums + 176, c2_3);
+      if (rows > 3) vf32_store(sums + 192, c3_0);
+      if (rows > 3 && vectors > 1) vf32_store(sums + 208, c3_1);
+      if (rows > 3 && vectors > 2) vf32_store(sums + 224, c3_2);
+      if (rows > 3 && vectors > 3) vf32_store(sums + 240, c3_3);
+      if (rows > 4) vf32_store(sums + 256, c4_0);
+      if (rows > 4 && vectors > 1) vf32_store(sums + 272, c4_1);
+      if (rows > 4 && vectors > 2) vf32_store(sums + 288, c4_2);
+      if (rows > 4 && vectors > 3) vf32_store(sums + 304, c4_3);
+      if (rows > 5) vf32_store(sums + 320, c5_0);
+      if (rows > 5 && vectors > 1) vf32_store(sums + 336, c5_1);
+      if (rows > 5 && vectors > 2) vf32_store(sums + 352, c5_2);
+      if (rows > 5 && vectors > 3) vf32_store(sums + 368, c5_3);
+      finish_narrow_tile(sums, 64, rows, pass->columns, residual, output, stride, args->clamp);
     }
   }
 }
 
-static void f32_gemm_chw__avx512_8x48_r1v0(const kiln_f32_gemm_chw_kernel_args* args,
+static void f32_gemm_chw__avx512_6x64_r1v0(const kiln_f32_gemm_chw_kernel_args* args,
     gemm_pass* pass, size_t row, size_t tiles) {
-  f32_gemm_chw__avx512_8x48_tiles(args, pass, row, tiles, 1, 0);
+  f32_gemm_chw__avx512_6x64_tiles(args, pass, row, tiles, 1, 0);
 }
-static void f32_gemm_chw__avx512_8x48_r2v0(const kiln_f32_gemm_chw_kernel_args* args,
+static void f32_gemm_chw__avx512_6x64_r2v0(const kiln_f32_gemm_chw_kernel_args* args,
     gemm_pass* pass, size_t row, size_t tiles) {
-  f32_gemm_chw__avx512_8x48_tiles(args, pass, row, tiles, 2, 0);
+  f32_gemm_chw__avx512_6x64_tiles(args, pass, row, tiles, 2, 0);
 }
-static void f32_gemm_chw__avx512_8x48_r3v0(const kiln_f32_gemm_chw_kernel_args* args,
+static void f32_gemm_chw__avx512_6x64_r3v0(const kiln_f32_gemm_chw_kernel_args* args,
     gemm_pass* pass, size_t row, size_t tiles) {
-  f32_gemm_chw__avx512_8x48_tiles(args, pass, row, tiles, 3, 0);
+  f32_gemm_chw__avx512_6x64_tiles(args, pass, row, tiles, 3, 0);
 }
-static void f32_gemm_chw__avx512_8x48_r4v0(const kiln_f32_gemm_chw_kernel_args* args,
+static void f32_gemm_chw__avx512_6x64_r4v0(const kiln_f32_gemm_chw_kernel_args* args,
     gemm_pass* pass, size_t row, size_t tiles) {
-  f32_gemm_chw__avx512_8x48_tiles(args, pass, row, tiles, 4, 0);
+  f32_gemm_chw__avx512_6x64_tiles(args, pass, row, tiles, 4, 0);
 }
-static void f32_gemm_chw__avx512_8x48_r5v0(const kiln_f32_gemm_chw_kernel_args* args,
+static void f32_gemm_chw__avx512_6x64_r5v0(const kiln_f32_gemm_chw_kernel_args* args,
     gemm_pass* pass, size_t row, size_t tiles) {
-  f32_gemm_chw__avx512_8x48_tiles(args, pass, row, tiles, 5, 0);
+  f32_gemm_chw__avx512_6x64_tiles(args, pass, row, tiles, 5, 0);
 }
-static void f32_gemm_chw__avx512_8x48_r6v0(const kiln_f32_gemm_chw_kernel_args* args,
+static void f32_gemm_chw__avx512_6x64_r6v0(const kiln_f32_gemm_chw_kernel_args* args,
     gemm_pass* pass, size_t row, size_t tiles) {
-  f32_gemm_chw__avx512_8x48_tiles(args, pass, row, tiles, 6, 0);
+  f32_gemm_chw__avx512_6x64_tiles(args, pass, row, tiles, 6, 0);
 }
-static void f32_gemm_chw__avx512_8x48_r7v0(const kiln_f32_gemm_chw_kernel_args* args,
+static void f32_gemm_chw__avx512_6x64_r1v1(const kiln_f32_gemm_chw_kernel_args* args,
     gemm_pass* pass, size_t row, size_t tiles) {
-  f32_gemm_chw__avx512_8x48_tiles(args, pass, row, tiles, 7, 0);
+  f32_gemm_chw__avx512_6x64_tiles(args, pass, row, tiles, 1, 1);
 }
-static void f32_gemm_chw__avx512_8x48_r8v0(const kiln_f32_gemm_chw_kernel_args* args,
+static void f32_gemm_chw__avx512_6x64_r2v1(const kiln_f32_gemm_chw_kernel_args* args,
     gemm_pass* pass, size_t row, size_t tiles) {
-  f32_gemm_chw__avx512_8x48_tiles(args, pass, row, tiles, 8, 0);
+  f32_gemm_chw__avx512_6x64_tiles(args, pass, row, tiles, 2, 1);
 }
-static void f32_gemm_chw__avx512_8x48_r1v1(const kiln_f32_gemm_chw_kernel_args* args,
+static void f32_gemm_chw__avx512_6x64_r3v1(const kiln_f32_gemm_chw_kernel_args* args,
     gemm_pass* pass, size_t row, size_t tiles) {
-  f32_gemm_chw__avx512_8x48_tiles(args, pass, row, tiles, 1, 1);
+  f32_gemm_chw__avx512_6x64_tiles(args, pass, row, tiles, 3, 1);
 }
-static void f32_gemm_chw__avx512_8x48_r2v1(const kiln_f32_gemm_chw_kernel_args* args,
+static void f32_gemm_chw__avx512_6x64_r4v1(const kiln_f32_gemm_chw_kernel_args* args,
     gemm_pass* pass, size_t row, size_t tiles) {
-  f32_gemm_chw__avx512_8x48_tiles(args, pass, row, tiles, 2, 1);
+  f32_gemm_chw__avx512_6x64_tiles(args, pass, row, tiles, 4, 1);
 }
-static void f32_gemm_chw__avx512_8x48_r3v1(const kiln_f32_gemm_chw_kernel_args* args,
+static void f32_gemm_chw__avx512_6x64_r5v1(const kiln_f32_gemm_chw_kernel_args* args,
     gemm_pass* pass, size_t row, size_t tiles) {
-  f32_gemm_chw__avx512_8x48_tiles(args, pass, row, tiles, 3, 1);
+  f32_gemm_chw__avx512_6x64_tiles(args, pass, row, tiles, 5, 1);
 }
-static void f32_gemm_chw__avx512_8x48_r4v1(const kiln_f32_gemm_chw_kernel_args* args,
+static void f32_gemm_chw__avx512_6x64_r6v1(const kiln_f32_gemm_chw_kernel_args* args,
     gemm_pass* pass, size_t row, size_t tiles) {
-  f32_gemm_chw__avx512_8x48_tiles(args, pass, row, tiles, 4, 1);
+  f32_gemm_chw__avx512_6x64_tiles(args, pass, row, tiles, 6, 1);
 }
-static void f32_gemm_chw__avx512_8x48_r5v1(const kiln_f32_gemm_chw_kernel_args* args,
+static void f32_gemm_chw__avx512_6x64_r1v2(const kiln_f32_gemm_chw_kernel_args* args,
     gemm_pass* pass, size_t row, size_t tiles) {
-  f32_gemm_chw__avx512_8x48_tiles(args, pass, row, tiles, 5, 1);
+  f32_gemm_chw__avx512_6x64_tiles(args, pass, row, tiles, 1, 2);
 }
-static void f32_gemm_chw__avx512_8x48_r6v1(const kiln_f32_gemm_chw_kernel_args* args,
+static void f32_gemm_chw__avx512_6x64_r2v2(const kiln_f32_gemm_chw_kernel_args* args,
     gemm_pass* pass, size_t row, size_t tiles) {
-  f32_gemm_chw__avx512_8x48_tiles(args, pass, row, tiles, 6, 1);
+  f32_gemm_chw__avx512_6x64_tiles(args, pass, row, tiles, 2, 2);
 }
-static void f32_gemm_chw__avx512_8x48_r7v1(const kiln_f32_gemm_chw_kernel_args* args,
+static void f32_gemm_chw__avx512_6x64_r3v2(const kiln_f32_gemm_chw_kernel_args* args,
     gemm_pass* pass, size_t row, size_t tiles) {
-  f32_gemm_chw__avx512_8x48_tiles(args, pass, row, tiles, 7, 1);
+  f32_gemm_chw__avx512_6x64_tiles(args, pass, row, tiles, 3, 2);
 }
-static void f32_gemm_chw__avx512_8x48_r8v1(const kiln_f32_gemm_chw_kernel_args* args,
+static void f32_gemm_chw__avx512_6x64_r4v2(const kiln_f32_gemm_chw_kernel_args* args,
     gemm_pass* pass, size_t row, size_t tiles) {
-  f32_gemm_chw__avx512_8x48_tiles(args, pass, row, tiles, 8, 1);
+  f32_gemm_chw__avx512_6x64_tiles(args, pass, row, tiles, 4, 2);
 }
-static void f32_gemm_chw__avx512_8x48_r1v2(const kiln_f32_gemm_chw_kernel_args* args,
+static void f32_gemm_chw__avx512_6x64_r5v2(const kiln_f32_gemm_chw_kernel_args* args,
     gemm_pass* pass, size_t row, size_t tiles) {
-  f32_gemm_chw__avx512_8x48_tiles(args, pass, row, tiles, 1, 2);
+  f32_gemm_chw__avx512_6x64_tiles(args, pass, row, tiles, 5, 2);
 }
-static void f32_gemm_chw__avx512_8x48_r2v2(const kiln_f32_gemm_chw_kernel_args* args,
+static void f32_gemm_chw__avx512_6x64_r6v2(const kiln_f32_gemm_chw_kernel_args* args,
     gemm_pass* pass, size_t row, size_t tiles) {
-  f32_gemm_chw__avx512_8x48_tiles(args, pass, row, tiles, 2, 2);
+  f32_gemm_chw__avx512_6x64_tiles(args, pass, row, tiles, 6, 2);
 }
-static void f32_gemm_chw__avx512_8x48_r3v2(const kiln_f32_gemm_chw_kernel_args* args,
+static void f32_gemm_chw__avx512_6x64_r1v3(const kiln_f32_gemm_chw_kernel_args* args,
     gemm_pass* pass, size_t row, size_t tiles) {
-  f32_gemm_chw__avx512_8x48_tiles(args, pass, row, tiles, 3, 2);
+  f32_gemm_chw__avx512_6x64_tiles(args, pass, row, tiles, 1, 3);
 }
-static void f32_gemm_chw__avx512_8x48_r4v2(const kiln_f32_gemm_chw_kernel_args* args,
+static void f32_gemm_chw__avx512_6x64_r2v3(const kiln_f32_gemm_chw_kernel_args* args,
     gemm_pass* pass, size_t row, size_t tiles) {
-  f32_gemm_chw__avx512_8x48_tiles(args, pass, row, tiles, 4, 2);
+  f32_gemm_chw__avx512_6x64_tiles(args, pass, row, tiles, 2, 3);
 }
-static void f32_gemm_chw__avx512_8x48_r5v2(const kiln_f32_gemm_chw_kernel_args* args,
+static void f32_gemm_chw__avx512_6x64_r3v3(const kiln_f32_gemm_chw_kernel_args* args,
     gemm_pass* pass, size_t row, size_t tiles) {
-  f32_gemm_chw__avx512_8x48_tiles(args, pass, row, tiles, 5, 2);
+  f32_gemm_chw__avx512_6x64_tiles(args, pass, row, tiles, 3, 3);
 }
-static void f32_gemm_chw__avx512_8x48_r6v2(const kiln_f32_gemm_chw_kernel_args* args,
+static void f32_gemm_chw__avx512_6x64_r4v3(const kiln_f32_gemm_chw_kernel_args* args,
     gemm_pass* pass, size_t row, size_t tiles) {
-  f32_gemm_chw__avx512_8x48_tiles(args, pass, row, tiles, 6, 2);
+  f32_gemm_chw__avx512_6x64_tiles(args, pass, row, tiles, 4, 3);
 }
-static void f32_gemm_chw__avx512_8x48_r7v2(const kiln_f32_gemm_chw_kernel_args* args,
+static void f32_gemm_chw__avx512_6x64_r5v3(const kiln_f32_gemm_chw_kernel_args* args,
     gemm_pass* pass, size_t row, size_t tiles) {
-  f32_gemm_chw__avx512_8x48_tiles(args, pass, row, tiles, 7, 2);
+  f32_gemm_chw__avx512_6x64_tiles(args, pass, row, tiles, 5, 3);
 }
-static void f32_gemm_chw__avx512_8x48_r8v2(const kiln_f32_gemm_chw_kernel_args* args,
+static void f32_gemm_chw__avx512_6x64_r6v3(const kiln_f32_gemm_chw_kernel_args* args,
     gemm_pass* pass, size_t row, size_t tiles) {
-  f32_gemm_chw__avx512_8x48_tiles(args, pass, row, tiles, 8, 2);
+  f32_gemm_chw__avx512_6x64_tiles(args, pass, row, tiles, 6, 3);
 }
-static void f32_gemm_chw__avx512_8x48_r1v3(const kiln_f32_gemm_chw_kernel_args* args,
+static void f32_gemm_chw__avx512_6x64_r1v4(const kiln_f32_gemm_chw_kernel_args* args,
     gemm_pass* pass, size_t row, size_t tiles) {
-  f32_gemm_chw__avx512_8x48_tiles(args, pass, row, tiles, 1, 3);
+  f32_gemm_chw__avx512_6x64_tiles(args, pass, row, tiles, 1, 4);
 }
-static void f32_gemm_chw__avx512_8x48_r2v3(const kiln_f32_gemm_chw_kernel_args* args,
+static void f32_gemm_chw__avx512_6x64_r2v4(const kiln_f32_gemm_chw_kernel_args* args,
     gemm_pass* pass, size_t row, size_t tiles) {
-  f32_gemm_chw__avx512_8x48_tiles(args, pass, row, tiles, 2, 3);
+  f32_gemm_chw__avx512_6x64_tiles(args, pass, row, tiles, 2, 4);
 }
-static void f32_gemm_chw__avx512_8x48_r3v3(const kiln_f32_gemm_chw_kernel_args* args,
+static void f32_gemm_chw__avx512_6x64_r3v4(const kiln_f32_gemm_chw_kernel_args* args,
     gemm_pass* pass, size_t row, size_t tiles) {
-  f32_gemm_chw__avx512_8x48_tiles(args, pass, row, tiles, 3, 3);
+  f32_gemm_chw__avx512_6x64_tiles(args, pass, row, tiles, 3, 4);
 }
-static void f32_gemm_chw__avx512_8x48_r4v3(const kiln_f32_gemm_chw_kernel_args* args,
+static void f32_gemm_chw__avx512_6x64_r4v4(const kiln_f32_gemm_chw_kernel_args* args,
     gemm_pass* pass, size_t row, size_t tiles) {
-  f32_gemm_chw__avx512_8x48_tiles(args, pass, row, tiles, 4, 3);
+  f32_gemm_chw__avx512_6x64_tiles(args, pass, row, tiles, 4, 4);
 }
-static void f32_gemm_chw__avx512_8x48_r5v3(const kiln_f32_gemm_chw_kernel_args* args,
+static void f32_gemm_chw__avx512_6x64_r5v4(const kiln_f32_gemm_chw_kernel_args* args,
     gemm_pass* pass, size_t row, size_t tiles) {
-  f32_gemm_chw__avx512_8x48_tiles(args, pass, row, tiles, 5, 3);
+  f32_gemm_chw__avx512_6x64_tiles(args, pass, row, tiles, 5, 4);
 }
-static void f32_gemm_chw__avx512_8x48_r6v3(const kiln_f32_gemm_chw_kernel_args* args,
+static void f32_gemm_chw__avx512_6x64_r6v4(const kiln_f32_gemm_chw_kernel_args* args,
     gemm_pass* pass, size_t row, size_t tiles) {
-  f32_gemm_chw__avx512_8x48_tiles(args, pass, row, tiles, 6, 3);
-}
-static void f32_gemm_chw__avx512_8x48_r7v3(const kiln_f32_gemm_chw_kernel_args* args,
-    gemm_pass* pass, size_t row, size_t tiles) {
-  f32_gemm_chw__avx512_8x48_tiles(args, pass, row, tiles, 7, 3);
-}
-static void f32_gemm_chw__avx512_8x48_r8v3(const kiln_f32_gemm_chw_kernel_args* args,
-    gemm_pass* pass, size_t row, size_t tiles) {
-  f32_gemm_chw__avx512_8x48_tiles(args, pass, row, tiles, 8, 3);
+  f32_gemm_chw__avx512_6x64_tiles(args, pass, row, tiles, 6, 4);
 }
 
-static void f32_gemm_chw__avx512_8x48(const kiln_f32_gemm_chw_kernel_args* args) {
-  static void (*const sizes[][8])(const kiln_f32_gemm_chw_kernel_args*, gemm_pass*, size_t,
+static void f32_gemm_chw__avx512_6x64(const kiln_f32_gemm_chw_kernel_args* args) {
+  static void (*const sizes[][6])(const kiln_f32_gemm_chw_kernel_args*, gemm_pass*, size_t,
       size_t) = {
-      {f32_gemm_chw__avx512_8x48_r1v0, f32_gemm_chw__avx512_8x48_r2v0,
-          f32_gemm_chw__avx512_8x48_r3v0, f32_gemm_chw__avx512_8x48_r4v0,
-          f32_gemm_chw__avx512_8x48_r5v0, f32_gemm_chw__avx512_8x48_r6v0,
-          f32_gemm_chw__avx512_8x48_r7v0, f32_gemm_chw__avx512_8x48_r8v0},
-      {f32_gemm_chw__avx512_8x48_r1v1, f32_gemm_chw__avx512_8x48_r2v1,
-          f32_gemm_chw__avx512_8x48_r3v1, f32_gemm_chw__avx512_8x48_r4v1,
-          f32_gemm_chw__avx512_8x48_r5v1, f32_gemm_chw__avx512_8x48_r6v1,
-          f32_gemm_chw__avx512_8x48_r7v1, f32_gemm_chw__avx512_8x48_r8v1},
-      {f32_gemm_chw__avx512_8x48_r1v2, f32_gemm_chw__avx512_8x48_r2v2,
-          f32_gemm_chw__avx512_8x48_r3v2, f32_gemm_chw__avx512_8x48_r4v2,
-          f32_gemm_chw__avx512_8x48_r5v2, f32_gemm_chw__avx512_8x48_r6v2,
-          f32_gemm_chw__avx512_8x48_r7v2, f32_gemm_chw__avx512_8x48_r8v2},
-      {f32_gemm_chw__avx512_8x48_r1v3, f32_gemm_chw__avx512_8x48_r2v3,
-          f32_gemm_chw__avx512_8x48_r3v3, f32_gemm_chw__avx512_8x48_r4v3,
-          f32_gemm_chw__avx512_8x48_r5v3, f32_gemm_chw__avx512_8x48_r6v3,
-          f32_gemm_chw__avx512_8x48_r7v3, f32_gemm_chw__avx512_8x48_r8v3},
+      {f32_gemm_chw__avx512_6x64_r1v0, f32_gemm_chw__avx512_6x64_r2v0,
+          f32_gemm_chw__avx512_6x64_r3v0, f32_gemm_chw__avx512_6x64_r4v0,
+          f32_gemm_chw__avx512_6x64_r5v0, f32_gemm_chw__avx512_6x64_r6v0},
+      {f32_gemm_chw__avx512_6x64_r1v1, f32_gemm_chw__avx512_6x64_r2v1,
+          f32_gemm_chw__avx512_6x64_r3v1, f32_gemm_chw__avx512_6x64_r4v1,
+          f32_gemm_chw__avx512_6x64_r5v1, f32_gemm_chw__avx512_6x64_r6v1},
+      {f32_gemm_chw__avx512_6x64_r1v2, f32_gemm_chw__avx512_6x64_r2v2,
+          f32_gemm_chw__avx512_6x64_r3v2, f32_gemm_chw__avx512_6x64_r4v2,
+          f32_gemm_chw__avx512_6x64_r5v2, f32_gemm_chw__avx512_6x64_r6v2},
+      {f32_gemm_chw__avx512_6x64_r1v3, f32_gemm_chw__avx512_6x64_r2v3,
+          f32_gemm_chw__avx512_6x64_r3v3, f32_gemm_chw__avx512_6x64_r4v3,
+          f32_gemm_chw__avx512_6x64_r5v3, f32_gemm_chw__avx512_6x64_r6v3},
+      {f32_gemm_chw__avx512_6x64_r1v4, f32_gemm_chw__avx512_6x64_r2v4,
+          f32_gemm_chw__avx512_6x64_r3v4, f32_gemm_chw__avx512_6x64_r4v4,
+          f32_gemm_chw__avx512_6x64_r5v4, f32_gemm_chw__avx512_6x64_r6v4},
   };
   // Rows are shared out evenly, because a short last tile would wait on its few accumulators.
-  const size_t tiles = (args->m + 7) / 8;
+  const size_t tiles = (args->m + 5) / 6;
   const size_t rows = args->m / tiles, taller = args->m % tiles;
-  gemm_pass pass = {.ahead_step = 384};
+  gemm_pass pass = {.ahead_step = 512};
   for (; pass.column < args->n; pass.column += pass.columns) {
-    pass.columns = kiln_smaller(args->n - pass.column, 48);
+    pass.columns = kiln_smaller(args->n - pass.column, 64);
     if (pass.columns > 16) pass.columns -= pass.columns % 16;
     pass.b = args->b + pass.column;
     const size_t size = pass.columns / 16;
@@ -3413,19 +3363,19 @@ static void f32_gemm_chw__avx512_8x48(const kiln_f32_gemm_chw_kernel_args* args)
   }
 }
 
-static const kiln_f32_gemm_chw_kernel f32_gemm_chw__avx512_8x48_row = {
-    {.name = "f32_gemm_chw__avx512_8x48",
+static const kiln_f32_gemm_chw_kernel f32_gemm_chw__avx512_6x64_row = {
+    {.name = "f32_gemm_chw__avx512_6x64",
      .family = "f32_gemm",
      .signature = "f32_gemm_chw",
      .operation = "f32_gemm_chw",
      .isa = "avx512",
-     .parameters = "rows=8 vectors=3",
+     .parameters = "rows=6 vectors=4",
      .limits = "m, n and k are at least 1.",
-     .tile_rows = 8,
-     .tile_columns = 48,
+     .tile_rows = 6,
+     .tile_columns = 64,
      .default_kinds = 1u << 0 | 1u << 1,  // few_rows, general
-     .function = (void (*)(void))f32_gemm_chw__avx512_8x48},
-    f32_gemm_chw__avx512_8x48};
+     .function = (void (*)(void))f32_gemm_chw__avx512_6x64},
+    f32_gemm_chw__avx512_6x64};
 
 const kiln_kernel* const kiln_f32_gemm_avx512_rows[] = {
     &f32_gemm__avx512_6x64_row.info,
@@ -3434,5 +3384,5 @@ const kiln_kernel* const kiln_f32_gemm_avx512_rows[] = {
     &f32_igemm__avx512_6x64_row.info,
     &f32_igemm__avx512_1x64_row.info,
     &f32_igemm__avx512_8x32_row.info,
-    &f32_gemm_chw__avx512_8x48_row.info,
+    &f32_gemm_chw__avx512_6x64_row.info,
     NULL};
