@@ -43,12 +43,14 @@ static void check_operators(const float* a, const float* b, const float* c) {
   const vf32 va = vf32_load(a), vb = vf32_load(b), vc = vf32_load(c);
   EXPECT_LANES(vf32_zero(), 0.0f);
   EXPECT_LANES(vf32_splat(a[0]), a[0]);
+  EXPECT_LANES(vf32_settle(va), a[i]);
   EXPECT_LANES(vf32_add(va, vb), a[i] + b[i]);
   EXPECT_LANES(vf32_sub(va, vb), a[i] - b[i]);
   EXPECT_LANES(vf32_mul(va, vb), a[i] * b[i]);
   EXPECT_LANES(vf32_div(va, vb), a[i] / b[i]);
   EXPECT_LANES(vf32_abs(va), fabsf(a[i]));
   EXPECT_LANES(vf32_fma(va, vb, vc), multiply_add(a[i], b[i], c[i]));
+  EXPECT_LANES(vf32_accumulate(va, vb, vc), multiply_add(a[i], b[i], c[i]));
   EXPECT_LANES(vf32_fnma(va, vb, vc), multiply_add(-a[i], b[i], c[i]));
 }
 

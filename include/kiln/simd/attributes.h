@@ -12,9 +12,6 @@
 #define KILN_INLINE static inline __attribute__((always_inline, unused))
 #define KILN_NOINLINE static __attribute__((noinline, unused))
 
-// Goes before a loop of at most 16 rounds whose count is constant once inlined.
-#define KILN_UNROLLED _Pragma("GCC unroll 16")
-
 #define KILN_LIKELY(condition) __builtin_expect(!!(condition), 1)
 
 // Before a loop: keep it a loop, or unroll it whole.

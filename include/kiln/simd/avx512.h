@@ -42,6 +42,14 @@ KILN_INLINE vf32 vf32_keep(vf32 v, vmask mask) { return _mm512_maskz_mov_ps(mask
 #define vf32_sum vf32_sum
 KILN_INLINE float vf32_sum(vf32 v) { return _mm512_reduce_add_ps(v); }
 
+#ifdef __AVX512F__  // the model has no such registers
+#define vf32_accumulate vf32_accumulate
+KILN_INLINE vf32 vf32_accumulate(vf32 a, vf32 b, vf32 c) {
+  __asm__("vfmadd231ps {%1, %2, %0|%0, %2, %1}" : "+v"(c) : "v"(a), "v"(b));
+  return c;
+}
+#endif
+
 // A tail is a mask register. Lanes that are masked off cannot fault.
 #define vtail_first vtail_first
 typedef __mmask16 vtail;

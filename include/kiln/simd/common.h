@@ -74,6 +74,18 @@ KILN_INLINE vquad vquad_load(const float* p) { return p; }
 #define vf32_fma_lane(a, quad, lane, c) vf32_fma(a, vf32_splat((quad)[lane]), c)
 #endif
 
+// vf32_fma, with the result in c's register. Left to choose, x86 compilers overwrite a or b instead,
+// and then spill a tile that fills the registers.
+#ifndef vf32_accumulate
+KILN_INLINE vf32 vf32_accumulate(vf32 a, vf32 b, vf32 c) { return vf32_fma(a, b, c); }
+#endif
+
+// v, computed by this point. It keeps the compiler from putting off the sums of a large tile until
+// their operands no longer fit in registers.
+#ifndef vf32_settle
+KILN_INLINE vf32 vf32_settle(vf32 v) { return v; }
+#endif
+
 // ---- Memory
 
 // A tail is the first 1 to VF32_LANES lanes. Loads zero the others; neither touches their memory.

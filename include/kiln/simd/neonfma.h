@@ -11,6 +11,12 @@
 #define vf32_fma_lane(a, quad, lane, c) vfmaq_laneq_f32(c, a, quad, lane)
 #define vf32_sum(v) vaddvq_f32(v)
 
+#define vf32_settle vf32_settle
+KILN_INLINE float32x4_t vf32_settle(float32x4_t v) {
+  __asm__ volatile("" : "+w"(v));
+  return v;
+}
+
 #define neon_gather_bytes neon_gather_bytes
 KILN_INLINE float32x4_t neon_gather_bytes(uint8x16_t bytes, int first, int step) {
   first -= 256;  // sets the other three indices of each lane

@@ -151,6 +151,7 @@ KILN_INLINE void f32_dwconv_chw_3x3s1__neon_3x4_planes(const kiln_f32_dwconv_chw
           c0_0 = vf32_fma_lane(i1_0, w0, 1, c0_0);
           const vf32 i2_0 = vf32_slide(v0_0, v0_1, 2);
           c0_0 = vf32_fma_lane(i2_0, w0, 2, c0_0);
+          c0_0 = vf32_settle(c0_0);
         }
         {
           vf32 v0_0 = vf32_load(p);
@@ -166,6 +167,8 @@ KILN_INLINE void f32_dwconv_chw_3x3s1__neon_3x4_planes(const kiln_f32_dwconv_chw
           const vf32 i2_0 = vf32_slide(v0_0, v0_1, 2);
           c0_0 = vf32_fma_lane(i2_0, w1, 1, c0_0);
           if (rows > 1) c1_0 = vf32_fma_lane(i2_0, w0, 2, c1_0);
+          c0_0 = vf32_settle(c0_0);
+          if (rows > 1) c1_0 = vf32_settle(c1_0);
         }
         if (span > 2 && (span > 3 || bottom < span - 2)) {
           vf32 v0_0 = vf32_load(p + stride);
@@ -184,6 +187,9 @@ KILN_INLINE void f32_dwconv_chw_3x3s1__neon_3x4_planes(const kiln_f32_dwconv_chw
           c0_0 = vf32_fma_lane(i2_0, w2, 3, c0_0);
           if (rows > 1) c1_0 = vf32_fma_lane(i2_0, w1, 1, c1_0);
           if (rows > 2) c2_0 = vf32_fma_lane(i2_0, w0, 2, c2_0);
+          c0_0 = vf32_settle(c0_0);
+          if (rows > 1) c1_0 = vf32_settle(c1_0);
+          if (rows > 2) c2_0 = vf32_settle(c2_0);
         }
         if (span > 3 && (span > 4 || bottom < span - 3)) {
           vf32 v0_0 = vf32_load(p + 2 * stride);
@@ -199,6 +205,8 @@ KILN_INLINE void f32_dwconv_chw_3x3s1__neon_3x4_planes(const kiln_f32_dwconv_chw
           const vf32 i2_0 = vf32_slide(v0_0, v0_1, 2);
           if (rows > 1) c1_0 = vf32_fma_lane(i2_0, w2, 3, c1_0);
           if (rows > 2) c2_0 = vf32_fma_lane(i2_0, w1, 1, c2_0);
+          if (rows > 1) c1_0 = vf32_settle(c1_0);
+          if (rows > 2) c2_0 = vf32_settle(c2_0);
         }
         if (span > 4) p = kiln_hidden(p, 3 * stride);
         if (span > 4 && (span > 5 || bottom < span - 4)) {
@@ -212,6 +220,7 @@ KILN_INLINE void f32_dwconv_chw_3x3s1__neon_3x4_planes(const kiln_f32_dwconv_chw
           if (rows > 2) c2_0 = vf32_fma_lane(i1_0, w1, 3, c2_0);
           const vf32 i2_0 = vf32_slide(v0_0, v0_1, 2);
           if (rows > 2) c2_0 = vf32_fma_lane(i2_0, w2, 3, c2_0);
+          if (rows > 2) c2_0 = vf32_settle(c2_0);
         }
 
         const vf32 vmin = vf32_splat(args.clamp.min);
@@ -405,6 +414,7 @@ KILN_INLINE void f32_dwconv_chw_3x3s2__neon_3x4_planes(const kiln_f32_dwconv_chw
           c0_0 = vf32_fma_lane(i1_0, w0, 1, c0_0);
           const vf32 i2_0 = vf32_slide(v0_0, v0_1, 1);
           c0_0 = vf32_fma_lane(i2_0, w0, 2, c0_0);
+          c0_0 = vf32_settle(c0_0);
         }
         {
           vf32 v0_0, v1_0;
@@ -421,6 +431,7 @@ KILN_INLINE void f32_dwconv_chw_3x3s2__neon_3x4_planes(const kiln_f32_dwconv_chw
           c0_0 = vf32_fma_lane(i1_0, w1, 0, c0_0);
           const vf32 i2_0 = vf32_slide(v0_0, v0_1, 1);
           c0_0 = vf32_fma_lane(i2_0, w1, 1, c0_0);
+          c0_0 = vf32_settle(c0_0);
         }
         if (span > 2 && (span > 3 || bottom < span - 2)) {
           vf32 v0_0, v1_0;
@@ -440,6 +451,8 @@ KILN_INLINE void f32_dwconv_chw_3x3s2__neon_3x4_planes(const kiln_f32_dwconv_chw
           const vf32 i2_0 = vf32_slide(v0_0, v0_1, 1);
           c0_0 = vf32_fma_lane(i2_0, w2, 3, c0_0);
           if (rows > 1) c1_0 = vf32_fma_lane(i2_0, w0, 2, c1_0);
+          c0_0 = vf32_settle(c0_0);
+          if (rows > 1) c1_0 = vf32_settle(c1_0);
         }
         if (span > 3 && (span > 4 || bottom < span - 3)) {
           vf32 v0_0, v1_0;
@@ -456,6 +469,7 @@ KILN_INLINE void f32_dwconv_chw_3x3s2__neon_3x4_planes(const kiln_f32_dwconv_chw
           if (rows > 1) c1_0 = vf32_fma_lane(i1_0, w1, 0, c1_0);
           const vf32 i2_0 = vf32_slide(v0_0, v0_1, 1);
           if (rows > 1) c1_0 = vf32_fma_lane(i2_0, w1, 1, c1_0);
+          if (rows > 1) c1_0 = vf32_settle(c1_0);
         }
         if (span > 4) p = kiln_hidden(p, 3 * stride);
         if (span > 4 && (span > 5 || bottom < span - 4)) {
@@ -476,6 +490,8 @@ KILN_INLINE void f32_dwconv_chw_3x3s2__neon_3x4_planes(const kiln_f32_dwconv_chw
           const vf32 i2_0 = vf32_slide(v0_0, v0_1, 1);
           if (rows > 1) c1_0 = vf32_fma_lane(i2_0, w2, 3, c1_0);
           if (rows > 2) c2_0 = vf32_fma_lane(i2_0, w0, 2, c2_0);
+          if (rows > 1) c1_0 = vf32_settle(c1_0);
+          if (rows > 2) c2_0 = vf32_settle(c2_0);
         }
         if (span > 5 && (span > 6 || bottom < span - 5)) {
           vf32 v0_0, v1_0;
@@ -492,6 +508,7 @@ KILN_INLINE void f32_dwconv_chw_3x3s2__neon_3x4_planes(const kiln_f32_dwconv_chw
           if (rows > 2) c2_0 = vf32_fma_lane(i1_0, w1, 0, c2_0);
           const vf32 i2_0 = vf32_slide(v0_0, v0_1, 1);
           if (rows > 2) c2_0 = vf32_fma_lane(i2_0, w1, 1, c2_0);
+          if (rows > 2) c2_0 = vf32_settle(c2_0);
         }
         if (span > 6 && (span > 7 || bottom < span - 6)) {
           vf32 v0_0, v1_0;
@@ -508,6 +525,7 @@ KILN_INLINE void f32_dwconv_chw_3x3s2__neon_3x4_planes(const kiln_f32_dwconv_chw
           if (rows > 2) c2_0 = vf32_fma_lane(i1_0, w1, 3, c2_0);
           const vf32 i2_0 = vf32_slide(v0_0, v0_1, 1);
           if (rows > 2) c2_0 = vf32_fma_lane(i2_0, w2, 3, c2_0);
+          if (rows > 2) c2_0 = vf32_settle(c2_0);
         }
 
         const vf32 vmin = vf32_splat(args.clamp.min);
@@ -698,6 +716,7 @@ KILN_INLINE void f32_dwconv_chw_5x5s1__neon_3x4_planes(const kiln_f32_dwconv_chw
           c0_0 = vf32_fma_lane(i3_0, w0, 3, c0_0);
           const vf32 i4_0 = v0_1;
           c0_0 = vf32_fma_lane(i4_0, w1, 0, c0_0);
+          c0_0 = vf32_settle(c0_0);
         }
         if (top <= 1) {
           vf32 v0_0 = vf32_load(p - 1 * stride);
@@ -719,6 +738,8 @@ KILN_INLINE void f32_dwconv_chw_5x5s1__neon_3x4_planes(const kiln_f32_dwconv_chw
           const vf32 i4_0 = v0_1;
           c0_0 = vf32_fma_lane(i4_0, w2, 1, c0_0);
           if (rows > 1) c1_0 = vf32_fma_lane(i4_0, w1, 0, c1_0);
+          c0_0 = vf32_settle(c0_0);
+          if (rows > 1) c1_0 = vf32_settle(c1_0);
         }
         {
           vf32 v0_0 = vf32_load(p);
@@ -745,6 +766,9 @@ KILN_INLINE void f32_dwconv_chw_5x5s1__neon_3x4_planes(const kiln_f32_dwconv_chw
           c0_0 = vf32_fma_lane(i4_0, w3, 2, c0_0);
           if (rows > 1) c1_0 = vf32_fma_lane(i4_0, w2, 1, c1_0);
           if (rows > 2) c2_0 = vf32_fma_lane(i4_0, w1, 0, c2_0);
+          c0_0 = vf32_settle(c0_0);
+          if (rows > 1) c1_0 = vf32_settle(c1_0);
+          if (rows > 2) c2_0 = vf32_settle(c2_0);
         }
         if (span > 3 && (span > 5 || bottom < span - 3)) {
           vf32 v0_0 = vf32_load(p + stride);
@@ -771,6 +795,9 @@ KILN_INLINE void f32_dwconv_chw_5x5s1__neon_3x4_planes(const kiln_f32_dwconv_chw
           c0_0 = vf32_fma_lane(i4_0, w4, 3, c0_0);
           if (rows > 1) c1_0 = vf32_fma_lane(i4_0, w3, 2, c1_0);
           if (rows > 2) c2_0 = vf32_fma_lane(i4_0, w2, 1, c2_0);
+          c0_0 = vf32_settle(c0_0);
+          if (rows > 1) c1_0 = vf32_settle(c1_0);
+          if (rows > 2) c2_0 = vf32_settle(c2_0);
         }
         if (span > 4 && (span > 6 || bottom < span - 4)) {
           vf32 v0_0 = vf32_load(p + 2 * stride);
@@ -797,6 +824,9 @@ KILN_INLINE void f32_dwconv_chw_5x5s1__neon_3x4_planes(const kiln_f32_dwconv_chw
           c0_0 = vf32_fma_lane(i4_0, w6, 3, c0_0);
           if (rows > 1) c1_0 = vf32_fma_lane(i4_0, w4, 3, c1_0);
           if (rows > 2) c2_0 = vf32_fma_lane(i4_0, w3, 2, c2_0);
+          c0_0 = vf32_settle(c0_0);
+          if (rows > 1) c1_0 = vf32_settle(c1_0);
+          if (rows > 2) c2_0 = vf32_settle(c2_0);
         }
         if (span > 5) p = kiln_hidden(p, 3 * stride);
         if (span > 5 && (span > 7 || bottom < span - 5)) {
@@ -819,6 +849,8 @@ KILN_INLINE void f32_dwconv_chw_5x5s1__neon_3x4_planes(const kiln_f32_dwconv_chw
           const vf32 i4_0 = v0_1;
           if (rows > 1) c1_0 = vf32_fma_lane(i4_0, w6, 3, c1_0);
           if (rows > 2) c2_0 = vf32_fma_lane(i4_0, w4, 3, c2_0);
+          if (rows > 1) c1_0 = vf32_settle(c1_0);
+          if (rows > 2) c2_0 = vf32_settle(c2_0);
         }
         if (span > 6 && (span > 8 || bottom < span - 6)) {
           vf32 v0_0 = vf32_load(p + stride);
@@ -835,6 +867,7 @@ KILN_INLINE void f32_dwconv_chw_5x5s1__neon_3x4_planes(const kiln_f32_dwconv_chw
           if (rows > 2) c2_0 = vf32_fma_lane(i3_0, w5, 3, c2_0);
           const vf32 i4_0 = v0_1;
           if (rows > 2) c2_0 = vf32_fma_lane(i4_0, w6, 3, c2_0);
+          if (rows > 2) c2_0 = vf32_settle(c2_0);
         }
 
         const vf32 vmin = vf32_splat(args.clamp.min);
@@ -1024,6 +1057,7 @@ KILN_INLINE void f32_dwconv_chw_5x5s1__neon_1x4_acc2_planes(const kiln_f32_dwcon
           c0_0_1 = vf32_fma_lane(i3_0, w0, 3, c0_0_1);
           const vf32 i4_0 = v0_1;
           c0_0 = vf32_fma_lane(i4_0, w1, 0, c0_0);
+          c0_0 = vf32_settle(c0_0);
         }
         if (top <= 1) {
           vf32 v0_0 = vf32_load(p - 1 * stride);
@@ -1040,6 +1074,7 @@ KILN_INLINE void f32_dwconv_chw_5x5s1__neon_1x4_acc2_planes(const kiln_f32_dwcon
           c0_0 = vf32_fma_lane(i3_0, w2, 0, c0_0);
           const vf32 i4_0 = v0_1;
           c0_0_1 = vf32_fma_lane(i4_0, w2, 1, c0_0_1);
+          c0_0 = vf32_settle(c0_0);
         }
         {
           vf32 v0_0 = vf32_load(p);
@@ -1056,6 +1091,7 @@ KILN_INLINE void f32_dwconv_chw_5x5s1__neon_1x4_acc2_planes(const kiln_f32_dwcon
           c0_0_1 = vf32_fma_lane(i3_0, w3, 1, c0_0_1);
           const vf32 i4_0 = v0_1;
           c0_0 = vf32_fma_lane(i4_0, w3, 2, c0_0);
+          c0_0 = vf32_settle(c0_0);
         }
         if (span > 3 && (span > 5 || bottom < span - 3)) {
           vf32 v0_0 = vf32_load(p + stride);
@@ -1072,6 +1108,7 @@ KILN_INLINE void f32_dwconv_chw_5x5s1__neon_1x4_acc2_planes(const kiln_f32_dwcon
           c0_0 = vf32_fma_lane(i3_0, w4, 2, c0_0);
           const vf32 i4_0 = v0_1;
           c0_0_1 = vf32_fma_lane(i4_0, w4, 3, c0_0_1);
+          c0_0 = vf32_settle(c0_0);
         }
         if (span > 4 && (span > 6 || bottom < span - 4)) {
           vf32 v0_0 = vf32_load(p + 2 * stride);
@@ -1088,6 +1125,7 @@ KILN_INLINE void f32_dwconv_chw_5x5s1__neon_1x4_acc2_planes(const kiln_f32_dwcon
           c0_0_1 = vf32_fma_lane(i3_0, w5, 3, c0_0_1);
           const vf32 i4_0 = v0_1;
           c0_0 = vf32_fma_lane(i4_0, w6, 3, c0_0);
+          c0_0 = vf32_settle(c0_0);
         }
 
         const vf32 vmin = vf32_splat(args.clamp.min);
@@ -1264,6 +1302,7 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__neon_3x4_planes(const kiln_f32_dwconv_chw
           c0_0 = vf32_fma_lane(i3_0, w0, 3, c0_0);
           const vf32 i4_0 = vf32_slide(v0_0, v0_1, 2);
           c0_0 = vf32_fma_lane(i4_0, w1, 0, c0_0);
+          c0_0 = vf32_settle(c0_0);
         }
         if (top <= 1) {
           vf32 v0_0, v1_0;
@@ -1284,6 +1323,7 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__neon_3x4_planes(const kiln_f32_dwconv_chw
           c0_0 = vf32_fma_lane(i3_0, w2, 0, c0_0);
           const vf32 i4_0 = vf32_slide(v0_0, v0_1, 2);
           c0_0 = vf32_fma_lane(i4_0, w2, 1, c0_0);
+          c0_0 = vf32_settle(c0_0);
         }
         {
           vf32 v0_0, v1_0;
@@ -1309,6 +1349,8 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__neon_3x4_planes(const kiln_f32_dwconv_chw
           const vf32 i4_0 = vf32_slide(v0_0, v0_1, 2);
           c0_0 = vf32_fma_lane(i4_0, w3, 2, c0_0);
           if (rows > 1) c1_0 = vf32_fma_lane(i4_0, w1, 0, c1_0);
+          c0_0 = vf32_settle(c0_0);
+          if (rows > 1) c1_0 = vf32_settle(c1_0);
         }
         if (span > 3 && (span > 5 || bottom < span - 3)) {
           vf32 v0_0, v1_0;
@@ -1334,6 +1376,8 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__neon_3x4_planes(const kiln_f32_dwconv_chw
           const vf32 i4_0 = vf32_slide(v0_0, v0_1, 2);
           c0_0 = vf32_fma_lane(i4_0, w4, 3, c0_0);
           if (rows > 1) c1_0 = vf32_fma_lane(i4_0, w2, 1, c1_0);
+          c0_0 = vf32_settle(c0_0);
+          if (rows > 1) c1_0 = vf32_settle(c1_0);
         }
         if (span > 4 && (span > 6 || bottom < span - 4)) {
           vf32 v0_0, v1_0;
@@ -1364,6 +1408,9 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__neon_3x4_planes(const kiln_f32_dwconv_chw
           c0_0 = vf32_fma_lane(i4_0, w6, 3, c0_0);
           if (rows > 1) c1_0 = vf32_fma_lane(i4_0, w3, 2, c1_0);
           if (rows > 2) c2_0 = vf32_fma_lane(i4_0, w1, 0, c2_0);
+          c0_0 = vf32_settle(c0_0);
+          if (rows > 1) c1_0 = vf32_settle(c1_0);
+          if (rows > 2) c2_0 = vf32_settle(c2_0);
         }
         if (span > 5) p = kiln_hidden(p, 3 * stride);
         if (span > 5 && (span > 7 || bottom < span - 5)) {
@@ -1390,6 +1437,8 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__neon_3x4_planes(const kiln_f32_dwconv_chw
           const vf32 i4_0 = vf32_slide(v0_0, v0_1, 2);
           if (rows > 1) c1_0 = vf32_fma_lane(i4_0, w4, 3, c1_0);
           if (rows > 2) c2_0 = vf32_fma_lane(i4_0, w2, 1, c2_0);
+          if (rows > 1) c1_0 = vf32_settle(c1_0);
+          if (rows > 2) c2_0 = vf32_settle(c2_0);
         }
         if (span > 6 && (span > 8 || bottom < span - 6)) {
           vf32 v0_0, v1_0;
@@ -1415,6 +1464,8 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__neon_3x4_planes(const kiln_f32_dwconv_chw
           const vf32 i4_0 = vf32_slide(v0_0, v0_1, 2);
           if (rows > 1) c1_0 = vf32_fma_lane(i4_0, w6, 3, c1_0);
           if (rows > 2) c2_0 = vf32_fma_lane(i4_0, w3, 2, c2_0);
+          if (rows > 1) c1_0 = vf32_settle(c1_0);
+          if (rows > 2) c2_0 = vf32_settle(c2_0);
         }
         if (span > 7 && (span > 9 || bottom < span - 7)) {
           vf32 v0_0, v1_0;
@@ -1435,6 +1486,7 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__neon_3x4_planes(const kiln_f32_dwconv_chw
           if (rows > 2) c2_0 = vf32_fma_lane(i3_0, w4, 2, c2_0);
           const vf32 i4_0 = vf32_slide(v0_0, v0_1, 2);
           if (rows > 2) c2_0 = vf32_fma_lane(i4_0, w4, 3, c2_0);
+          if (rows > 2) c2_0 = vf32_settle(c2_0);
         }
         if (span > 8) p = kiln_hidden(p, 3 * stride);
         if (span > 8 && (span > 10 || bottom < span - 8)) {
@@ -1456,6 +1508,7 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__neon_3x4_planes(const kiln_f32_dwconv_chw
           if (rows > 2) c2_0 = vf32_fma_lane(i3_0, w5, 3, c2_0);
           const vf32 i4_0 = vf32_slide(v0_0, v0_1, 2);
           if (rows > 2) c2_0 = vf32_fma_lane(i4_0, w6, 3, c2_0);
+          if (rows > 2) c2_0 = vf32_settle(c2_0);
         }
 
         const vf32 vmin = vf32_splat(args.clamp.min);
@@ -1655,6 +1708,7 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__neon_1x4_acc2_planes(const kiln_f32_dwcon
           c0_0_1 = vf32_fma_lane(i3_0, w0, 3, c0_0_1);
           const vf32 i4_0 = vf32_slide(v0_0, v0_1, 2);
           c0_0 = vf32_fma_lane(i4_0, w1, 0, c0_0);
+          c0_0 = vf32_settle(c0_0);
         }
         if (top <= 1) {
           vf32 v0_0, v1_0;
@@ -1675,6 +1729,7 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__neon_1x4_acc2_planes(const kiln_f32_dwcon
           c0_0 = vf32_fma_lane(i3_0, w2, 0, c0_0);
           const vf32 i4_0 = vf32_slide(v0_0, v0_1, 2);
           c0_0_1 = vf32_fma_lane(i4_0, w2, 1, c0_0_1);
+          c0_0 = vf32_settle(c0_0);
         }
         {
           vf32 v0_0, v1_0;
@@ -1695,6 +1750,7 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__neon_1x4_acc2_planes(const kiln_f32_dwcon
           c0_0_1 = vf32_fma_lane(i3_0, w3, 1, c0_0_1);
           const vf32 i4_0 = vf32_slide(v0_0, v0_1, 2);
           c0_0 = vf32_fma_lane(i4_0, w3, 2, c0_0);
+          c0_0 = vf32_settle(c0_0);
         }
         if (span > 3 && (span > 5 || bottom < span - 3)) {
           vf32 v0_0, v1_0;
@@ -1715,6 +1771,7 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__neon_1x4_acc2_planes(const kiln_f32_dwcon
           c0_0 = vf32_fma_lane(i3_0, w4, 2, c0_0);
           const vf32 i4_0 = vf32_slide(v0_0, v0_1, 2);
           c0_0_1 = vf32_fma_lane(i4_0, w4, 3, c0_0_1);
+          c0_0 = vf32_settle(c0_0);
         }
         if (span > 4 && (span > 6 || bottom < span - 4)) {
           vf32 v0_0, v1_0;
@@ -1735,6 +1792,7 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__neon_1x4_acc2_planes(const kiln_f32_dwcon
           c0_0_1 = vf32_fma_lane(i3_0, w5, 3, c0_0_1);
           const vf32 i4_0 = vf32_slide(v0_0, v0_1, 2);
           c0_0 = vf32_fma_lane(i4_0, w6, 3, c0_0);
+          c0_0 = vf32_settle(c0_0);
         }
 
         const vf32 vmin = vf32_splat(args.clamp.min);

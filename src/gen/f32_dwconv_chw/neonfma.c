@@ -163,6 +163,8 @@ KILN_INLINE void f32_dwconv_chw_3x3s1__neonfma_4x8_planes(const kiln_f32_dwconv_
           c0_0 = vf32_fma_lane(i2_0, w0, 2, c0_0);
           const vf32 i2_1 = vf32_slide(v0_1, v0_2, 2);
           c0_1 = vf32_fma_lane(i2_1, w0, 2, c0_1);
+          c0_0 = vf32_settle(c0_0);
+          c0_1 = vf32_settle(c0_1);
         }
         {
           vf32 v0_0 = vf32_load(p);
@@ -189,6 +191,10 @@ KILN_INLINE void f32_dwconv_chw_3x3s1__neonfma_4x8_planes(const kiln_f32_dwconv_
           const vf32 i2_1 = vf32_slide(v0_1, v0_2, 2);
           c0_1 = vf32_fma_lane(i2_1, w1, 1, c0_1);
           if (rows > 1) c1_1 = vf32_fma_lane(i2_1, w0, 2, c1_1);
+          c0_0 = vf32_settle(c0_0);
+          c0_1 = vf32_settle(c0_1);
+          if (rows > 1) c1_0 = vf32_settle(c1_0);
+          if (rows > 1) c1_1 = vf32_settle(c1_1);
         }
         if (span > 2 && (span > 3 || bottom < span - 2)) {
           vf32 v0_0 = vf32_load(p + stride);
@@ -221,6 +227,12 @@ KILN_INLINE void f32_dwconv_chw_3x3s1__neonfma_4x8_planes(const kiln_f32_dwconv_
           c0_1 = vf32_fma_lane(i2_1, w2, 3, c0_1);
           if (rows > 1) c1_1 = vf32_fma_lane(i2_1, w1, 1, c1_1);
           if (rows > 2) c2_1 = vf32_fma_lane(i2_1, w0, 2, c2_1);
+          c0_0 = vf32_settle(c0_0);
+          c0_1 = vf32_settle(c0_1);
+          if (rows > 1) c1_0 = vf32_settle(c1_0);
+          if (rows > 1) c1_1 = vf32_settle(c1_1);
+          if (rows > 2) c2_0 = vf32_settle(c2_0);
+          if (rows > 2) c2_1 = vf32_settle(c2_1);
         }
         if (span > 3 && (span > 4 || bottom < span - 3)) {
           vf32 v0_0 = vf32_load(p + 2 * stride);
@@ -253,6 +265,12 @@ KILN_INLINE void f32_dwconv_chw_3x3s1__neonfma_4x8_planes(const kiln_f32_dwconv_
           if (rows > 1) c1_1 = vf32_fma_lane(i2_1, w2, 3, c1_1);
           if (rows > 2) c2_1 = vf32_fma_lane(i2_1, w1, 1, c2_1);
           if (rows > 3) c3_1 = vf32_fma_lane(i2_1, w0, 2, c3_1);
+          if (rows > 1) c1_0 = vf32_settle(c1_0);
+          if (rows > 1) c1_1 = vf32_settle(c1_1);
+          if (rows > 2) c2_0 = vf32_settle(c2_0);
+          if (rows > 2) c2_1 = vf32_settle(c2_1);
+          if (rows > 3) c3_0 = vf32_settle(c3_0);
+          if (rows > 3) c3_1 = vf32_settle(c3_1);
         }
         if (span > 4) p = kiln_hidden(p, 3 * stride);
         if (span > 4 && (span > 5 || bottom < span - 4)) {
@@ -280,6 +298,10 @@ KILN_INLINE void f32_dwconv_chw_3x3s1__neonfma_4x8_planes(const kiln_f32_dwconv_
           const vf32 i2_1 = vf32_slide(v0_1, v0_2, 2);
           if (rows > 2) c2_1 = vf32_fma_lane(i2_1, w2, 3, c2_1);
           if (rows > 3) c3_1 = vf32_fma_lane(i2_1, w1, 1, c3_1);
+          if (rows > 2) c2_0 = vf32_settle(c2_0);
+          if (rows > 2) c2_1 = vf32_settle(c2_1);
+          if (rows > 3) c3_0 = vf32_settle(c3_0);
+          if (rows > 3) c3_1 = vf32_settle(c3_1);
         }
         if (span > 5 && (span > 6 || bottom < span - 5)) {
           vf32 v0_0 = vf32_load(p + stride);
@@ -300,6 +322,8 @@ KILN_INLINE void f32_dwconv_chw_3x3s1__neonfma_4x8_planes(const kiln_f32_dwconv_
           if (rows > 3) c3_0 = vf32_fma_lane(i2_0, w2, 3, c3_0);
           const vf32 i2_1 = vf32_slide(v0_1, v0_2, 2);
           if (rows > 3) c3_1 = vf32_fma_lane(i2_1, w2, 3, c3_1);
+          if (rows > 3) c3_0 = vf32_settle(c3_0);
+          if (rows > 3) c3_1 = vf32_settle(c3_1);
         }
 
         const vf32 vmin = vf32_splat(args.clamp.min);
@@ -507,6 +531,7 @@ KILN_INLINE void f32_dwconv_chw_3x3s1__neonfma_4x4_planes(const kiln_f32_dwconv_
           c0_0 = vf32_fma_lane(i1_0, w0, 1, c0_0);
           const vf32 i2_0 = vf32_slide(v0_0, v0_1, 2);
           c0_0 = vf32_fma_lane(i2_0, w0, 2, c0_0);
+          c0_0 = vf32_settle(c0_0);
         }
         {
           vf32 v0_0 = vf32_load(p);
@@ -522,6 +547,8 @@ KILN_INLINE void f32_dwconv_chw_3x3s1__neonfma_4x4_planes(const kiln_f32_dwconv_
           const vf32 i2_0 = vf32_slide(v0_0, v0_1, 2);
           c0_0 = vf32_fma_lane(i2_0, w1, 1, c0_0);
           if (rows > 1) c1_0 = vf32_fma_lane(i2_0, w0, 2, c1_0);
+          c0_0 = vf32_settle(c0_0);
+          if (rows > 1) c1_0 = vf32_settle(c1_0);
         }
         if (span > 2 && (span > 3 || bottom < span - 2)) {
           vf32 v0_0 = vf32_load(p + stride);
@@ -540,6 +567,9 @@ KILN_INLINE void f32_dwconv_chw_3x3s1__neonfma_4x4_planes(const kiln_f32_dwconv_
           c0_0 = vf32_fma_lane(i2_0, w2, 3, c0_0);
           if (rows > 1) c1_0 = vf32_fma_lane(i2_0, w1, 1, c1_0);
           if (rows > 2) c2_0 = vf32_fma_lane(i2_0, w0, 2, c2_0);
+          c0_0 = vf32_settle(c0_0);
+          if (rows > 1) c1_0 = vf32_settle(c1_0);
+          if (rows > 2) c2_0 = vf32_settle(c2_0);
         }
         if (span > 3 && (span > 4 || bottom < span - 3)) {
           vf32 v0_0 = vf32_load(p + 2 * stride);
@@ -558,6 +588,9 @@ KILN_INLINE void f32_dwconv_chw_3x3s1__neonfma_4x4_planes(const kiln_f32_dwconv_
           if (rows > 1) c1_0 = vf32_fma_lane(i2_0, w2, 3, c1_0);
           if (rows > 2) c2_0 = vf32_fma_lane(i2_0, w1, 1, c2_0);
           if (rows > 3) c3_0 = vf32_fma_lane(i2_0, w0, 2, c3_0);
+          if (rows > 1) c1_0 = vf32_settle(c1_0);
+          if (rows > 2) c2_0 = vf32_settle(c2_0);
+          if (rows > 3) c3_0 = vf32_settle(c3_0);
         }
         if (span > 4) p = kiln_hidden(p, 3 * stride);
         if (span > 4 && (span > 5 || bottom < span - 4)) {
@@ -574,6 +607,8 @@ KILN_INLINE void f32_dwconv_chw_3x3s1__neonfma_4x4_planes(const kiln_f32_dwconv_
           const vf32 i2_0 = vf32_slide(v0_0, v0_1, 2);
           if (rows > 2) c2_0 = vf32_fma_lane(i2_0, w2, 3, c2_0);
           if (rows > 3) c3_0 = vf32_fma_lane(i2_0, w1, 1, c3_0);
+          if (rows > 2) c2_0 = vf32_settle(c2_0);
+          if (rows > 3) c3_0 = vf32_settle(c3_0);
         }
         if (span > 5 && (span > 6 || bottom < span - 5)) {
           vf32 v0_0 = vf32_load(p + stride);
@@ -586,6 +621,7 @@ KILN_INLINE void f32_dwconv_chw_3x3s1__neonfma_4x4_planes(const kiln_f32_dwconv_
           if (rows > 3) c3_0 = vf32_fma_lane(i1_0, w1, 3, c3_0);
           const vf32 i2_0 = vf32_slide(v0_0, v0_1, 2);
           if (rows > 3) c3_0 = vf32_fma_lane(i2_0, w2, 3, c3_0);
+          if (rows > 3) c3_0 = vf32_settle(c3_0);
         }
 
         const vf32 vmin = vf32_splat(args.clamp.min);
@@ -664,10 +700,10 @@ static const kiln_f32_dwconv_chw_kernel f32_dwconv_chw_3x3s1__neonfma_4x4_row = 
      .function = (void (*)(void))f32_dwconv_chw_3x3s1__neonfma_4x4},
     f32_dwconv_chw_3x3s1__neonfma_4x4};
 
-// ---- f32_dwconv_chw_3x3s2__neonfma_4x8
+// ---- f32_dwconv_chw_3x3s2__neonfma_3x8
 
 // Marks the lanes that lie inside the input, for a strip that starts `start` columns into the padded row.
-static void f32_dwconv_chw_3x3s2__neonfma_4x8_mask(vmask* masks, size_t start,
+static void f32_dwconv_chw_3x3s2__neonfma_3x8_mask(vmask* masks, size_t start,
     const kiln_f32_dwconv_chw_kernel_args* args) {
   float inside[24];
   for (size_t i = 0; i < 24; i++) inside[i] = start + i - args->pad_left < args->input_width;
@@ -688,7 +724,7 @@ static void f32_dwconv_chw_3x3s2__neonfma_4x8_mask(vmask* masks, size_t start,
 // Every plane, in tiles of `rows` rows (a constant) by 8 columns. The last band of rows and the last
 // strip of columns overlap the ones before. Loads run past the ends of a row into its neighbours,
 // and masks turn those lanes into padding.
-KILN_INLINE void f32_dwconv_chw_3x3s2__neonfma_4x8_planes(const kiln_f32_dwconv_chw_kernel_args* shared, const size_t rows) {
+KILN_INLINE void f32_dwconv_chw_3x3s2__neonfma_3x8_planes(const kiln_f32_dwconv_chw_kernel_args* shared, const size_t rows) {
   const kiln_f32_dwconv_chw_kernel_args args = *shared;  // a copy that stores cannot alias
   const size_t span = (rows - 1) * 2 + 3;
   const size_t strips = (args.output_width + 7) / 8;
@@ -701,7 +737,7 @@ KILN_INLINE void f32_dwconv_chw_3x3s2__neonfma_4x8_planes(const kiln_f32_dwconv_
   const size_t right_strips = strips - kiln_smaller(strips, 2);
   for (size_t i = 0; i < 4; i++) {
     const size_t strip = i < 1 ? i : i == 3 ? 1 : right_strips + i - 1;
-    f32_dwconv_chw_3x3s2__neonfma_4x8_mask(strip_masks[i], kiln_smaller(strip * 8, last_x) * 2,
+    f32_dwconv_chw_3x3s2__neonfma_3x8_mask(strip_masks[i], kiln_smaller(strip * 8, last_x) * 2,
         shared);
   }
 
@@ -747,7 +783,7 @@ KILN_INLINE void f32_dwconv_chw_3x3s2__neonfma_4x8_planes(const kiln_f32_dwconv_
             strip - right_strips + 1];
         size_t stride = args.input_row_stride;
         const float* centre = kiln_hidden(input, (1 - top) * stride + start - args.pad_left);
-        float staged[216];
+        float staged[168];
         if (!KILN_LIKELY(may_overread) &&
             (start < args.pad_left || start + 24 > args.pad_left + args.input_width)) {
           stage_rows(staged, 24, span - top - bottom, input, stride, start, args.pad_left,
@@ -779,7 +815,6 @@ KILN_INLINE void f32_dwconv_chw_3x3s2__neonfma_4x8_planes(const kiln_f32_dwconv_
         vf32 c0_0 = vbias, c0_1 = vbias;
         vf32 c1_0 = vbias, c1_1 = vbias;
         vf32 c2_0 = vbias, c2_1 = vbias;
-        vf32 c3_0 = vbias, c3_1 = vbias;
         const float* p = centre;
         KILN_OPAQUE(stride);
         if (top <= 0) {
@@ -807,6 +842,8 @@ KILN_INLINE void f32_dwconv_chw_3x3s2__neonfma_4x8_planes(const kiln_f32_dwconv_
           c0_0 = vf32_fma_lane(i2_0, w0, 2, c0_0);
           const vf32 i2_1 = vf32_slide(v0_1, v0_2, 1);
           c0_1 = vf32_fma_lane(i2_1, w0, 2, c0_1);
+          c0_0 = vf32_settle(c0_0);
+          c0_1 = vf32_settle(c0_1);
         }
         {
           vf32 v0_0, v1_0;
@@ -833,6 +870,8 @@ KILN_INLINE void f32_dwconv_chw_3x3s2__neonfma_4x8_planes(const kiln_f32_dwconv_
           c0_0 = vf32_fma_lane(i2_0, w1, 1, c0_0);
           const vf32 i2_1 = vf32_slide(v0_1, v0_2, 1);
           c0_1 = vf32_fma_lane(i2_1, w1, 1, c0_1);
+          c0_0 = vf32_settle(c0_0);
+          c0_1 = vf32_settle(c0_1);
         }
         if (span > 2 && (span > 3 || bottom < span - 2)) {
           vf32 v0_0, v1_0;
@@ -865,6 +904,10 @@ KILN_INLINE void f32_dwconv_chw_3x3s2__neonfma_4x8_planes(const kiln_f32_dwconv_
           const vf32 i2_1 = vf32_slide(v0_1, v0_2, 1);
           c0_1 = vf32_fma_lane(i2_1, w2, 3, c0_1);
           if (rows > 1) c1_1 = vf32_fma_lane(i2_1, w0, 2, c1_1);
+          c0_0 = vf32_settle(c0_0);
+          c0_1 = vf32_settle(c0_1);
+          if (rows > 1) c1_0 = vf32_settle(c1_0);
+          if (rows > 1) c1_1 = vf32_settle(c1_1);
         }
         if (span > 3 && (span > 4 || bottom < span - 3)) {
           vf32 v0_0, v1_0;
@@ -891,6 +934,8 @@ KILN_INLINE void f32_dwconv_chw_3x3s2__neonfma_4x8_planes(const kiln_f32_dwconv_
           if (rows > 1) c1_0 = vf32_fma_lane(i2_0, w1, 1, c1_0);
           const vf32 i2_1 = vf32_slide(v0_1, v0_2, 1);
           if (rows > 1) c1_1 = vf32_fma_lane(i2_1, w1, 1, c1_1);
+          if (rows > 1) c1_0 = vf32_settle(c1_0);
+          if (rows > 1) c1_1 = vf32_settle(c1_1);
         }
         if (span > 4) p = kiln_hidden(p, 3 * stride);
         if (span > 4 && (span > 5 || bottom < span - 4)) {
@@ -924,6 +969,10 @@ KILN_INLINE void f32_dwconv_chw_3x3s2__neonfma_4x8_planes(const kiln_f32_dwconv_
           const vf32 i2_1 = vf32_slide(v0_1, v0_2, 1);
           if (rows > 1) c1_1 = vf32_fma_lane(i2_1, w2, 3, c1_1);
           if (rows > 2) c2_1 = vf32_fma_lane(i2_1, w0, 2, c2_1);
+          if (rows > 1) c1_0 = vf32_settle(c1_0);
+          if (rows > 1) c1_1 = vf32_settle(c1_1);
+          if (rows > 2) c2_0 = vf32_settle(c2_0);
+          if (rows > 2) c2_1 = vf32_settle(c2_1);
         }
         if (span > 5 && (span > 6 || bottom < span - 5)) {
           vf32 v0_0, v1_0;
@@ -950,6 +999,8 @@ KILN_INLINE void f32_dwconv_chw_3x3s2__neonfma_4x8_planes(const kiln_f32_dwconv_
           if (rows > 2) c2_0 = vf32_fma_lane(i2_0, w1, 1, c2_0);
           const vf32 i2_1 = vf32_slide(v0_1, v0_2, 1);
           if (rows > 2) c2_1 = vf32_fma_lane(i2_1, w1, 1, c2_1);
+          if (rows > 2) c2_0 = vf32_settle(c2_0);
+          if (rows > 2) c2_1 = vf32_settle(c2_1);
         }
         if (span > 6 && (span > 7 || bottom < span - 6)) {
           vf32 v0_0, v1_0;
@@ -966,75 +1017,18 @@ KILN_INLINE void f32_dwconv_chw_3x3s2__neonfma_4x8_planes(const kiln_f32_dwconv_
           v1_2 = vf32_keep(v1_2, mask5);
           const vf32 i0_0 = v0_0;
           if (rows > 2) c2_0 = vf32_fma_lane(i0_0, w1, 2, c2_0);
-          if (rows > 3) c3_0 = vf32_fma_lane(i0_0, w0, 0, c3_0);
           const vf32 i0_1 = v0_1;
           if (rows > 2) c2_1 = vf32_fma_lane(i0_1, w1, 2, c2_1);
-          if (rows > 3) c3_1 = vf32_fma_lane(i0_1, w0, 0, c3_1);
           const vf32 i1_0 = v1_0;
           if (rows > 2) c2_0 = vf32_fma_lane(i1_0, w1, 3, c2_0);
-          if (rows > 3) c3_0 = vf32_fma_lane(i1_0, w0, 1, c3_0);
           const vf32 i1_1 = v1_1;
           if (rows > 2) c2_1 = vf32_fma_lane(i1_1, w1, 3, c2_1);
-          if (rows > 3) c3_1 = vf32_fma_lane(i1_1, w0, 1, c3_1);
           const vf32 i2_0 = vf32_slide(v0_0, v0_1, 1);
           if (rows > 2) c2_0 = vf32_fma_lane(i2_0, w2, 3, c2_0);
-          if (rows > 3) c3_0 = vf32_fma_lane(i2_0, w0, 2, c3_0);
           const vf32 i2_1 = vf32_slide(v0_1, v0_2, 1);
           if (rows > 2) c2_1 = vf32_fma_lane(i2_1, w2, 3, c2_1);
-          if (rows > 3) c3_1 = vf32_fma_lane(i2_1, w0, 2, c3_1);
-        }
-        if (span > 7) p = kiln_hidden(p, 3 * stride);
-        if (span > 7 && (span > 8 || bottom < span - 7)) {
-          vf32 v0_0, v1_0;
-          vf32_load_even_odd(p, &v0_0, &v1_0);
-          v0_0 = vf32_keep(v0_0, mask0);
-          v1_0 = vf32_keep(v1_0, mask1);
-          vf32 v0_1, v1_1;
-          vf32_load_even_odd(p + 8, &v0_1, &v1_1);
-          v0_1 = vf32_keep(v0_1, mask2);
-          v1_1 = vf32_keep(v1_1, mask3);
-          vf32 v0_2, v1_2;
-          vf32_load_even_odd(p + 16, &v0_2, &v1_2);
-          v0_2 = vf32_keep(v0_2, mask4);
-          v1_2 = vf32_keep(v1_2, mask5);
-          const vf32 i0_0 = v0_0;
-          if (rows > 3) c3_0 = vf32_fma_lane(i0_0, w0, 3, c3_0);
-          const vf32 i0_1 = v0_1;
-          if (rows > 3) c3_1 = vf32_fma_lane(i0_1, w0, 3, c3_1);
-          const vf32 i1_0 = v1_0;
-          if (rows > 3) c3_0 = vf32_fma_lane(i1_0, w1, 0, c3_0);
-          const vf32 i1_1 = v1_1;
-          if (rows > 3) c3_1 = vf32_fma_lane(i1_1, w1, 0, c3_1);
-          const vf32 i2_0 = vf32_slide(v0_0, v0_1, 1);
-          if (rows > 3) c3_0 = vf32_fma_lane(i2_0, w1, 1, c3_0);
-          const vf32 i2_1 = vf32_slide(v0_1, v0_2, 1);
-          if (rows > 3) c3_1 = vf32_fma_lane(i2_1, w1, 1, c3_1);
-        }
-        if (span > 8 && (span > 9 || bottom < span - 8)) {
-          vf32 v0_0, v1_0;
-          vf32_load_even_odd(p + stride, &v0_0, &v1_0);
-          v0_0 = vf32_keep(v0_0, mask0);
-          v1_0 = vf32_keep(v1_0, mask1);
-          vf32 v0_1, v1_1;
-          vf32_load_even_odd(p + stride + 8, &v0_1, &v1_1);
-          v0_1 = vf32_keep(v0_1, mask2);
-          v1_1 = vf32_keep(v1_1, mask3);
-          vf32 v0_2, v1_2;
-          vf32_load_even_odd(p + stride + 16, &v0_2, &v1_2);
-          v0_2 = vf32_keep(v0_2, mask4);
-          v1_2 = vf32_keep(v1_2, mask5);
-          const vf32 i0_0 = v0_0;
-          if (rows > 3) c3_0 = vf32_fma_lane(i0_0, w1, 2, c3_0);
-          const vf32 i0_1 = v0_1;
-          if (rows > 3) c3_1 = vf32_fma_lane(i0_1, w1, 2, c3_1);
-          const vf32 i1_0 = v1_0;
-          if (rows > 3) c3_0 = vf32_fma_lane(i1_0, w1, 3, c3_0);
-          const vf32 i1_1 = v1_1;
-          if (rows > 3) c3_1 = vf32_fma_lane(i1_1, w1, 3, c3_1);
-          const vf32 i2_0 = vf32_slide(v0_0, v0_1, 1);
-          if (rows > 3) c3_0 = vf32_fma_lane(i2_0, w2, 3, c3_0);
-          const vf32 i2_1 = vf32_slide(v0_1, v0_2, 1);
-          if (rows > 3) c3_1 = vf32_fma_lane(i2_1, w2, 3, c3_1);
+          if (rows > 2) c2_0 = vf32_settle(c2_0);
+          if (rows > 2) c2_1 = vf32_settle(c2_1);
         }
 
         const vf32 vmin = vf32_splat(args.clamp.min);
@@ -1044,8 +1038,6 @@ KILN_INLINE void f32_dwconv_chw_3x3s2__neonfma_4x8_planes(const kiln_f32_dwconv_
         c1_1 = vf32_at_least(c1_1, vmin);
         c2_0 = vf32_at_least(c2_0, vmin);
         c2_1 = vf32_at_least(c2_1, vmin);
-        c3_0 = vf32_at_least(c3_0, vmin);
-        c3_1 = vf32_at_least(c3_1, vmin);
         if (has_max) {
           const vf32 vmax = vf32_splat(args.clamp.max);
           c0_0 = vf32_at_most(c0_0, vmax);
@@ -1054,8 +1046,6 @@ KILN_INLINE void f32_dwconv_chw_3x3s2__neonfma_4x8_planes(const kiln_f32_dwconv_
           c1_1 = vf32_at_most(c1_1, vmax);
           c2_0 = vf32_at_most(c2_0, vmax);
           c2_1 = vf32_at_most(c2_1, vmax);
-          c3_0 = vf32_at_most(c3_0, vmax);
-          c3_1 = vf32_at_most(c3_1, vmax);
         }
         float* target = next;
         {
@@ -1074,12 +1064,6 @@ KILN_INLINE void f32_dwconv_chw_3x3s2__neonfma_4x8_planes(const kiln_f32_dwconv_
           vf32_store(target, c2_0);
           vf32_store(target + 4, c2_1);
         }
-        if (rows > 3) {
-          target += next_stride;
-          KILN_OPAQUE(target);
-          vf32_store(target, c3_0);
-          vf32_store(target + 4, c3_1);
-        }
         }
         if (!KILN_LIKELY(whole_stores)) store_narrow_tile(staged, 8, rows, output,
             args.output_row_stride, args.output_width);
@@ -1088,43 +1072,38 @@ KILN_INLINE void f32_dwconv_chw_3x3s2__neonfma_4x8_planes(const kiln_f32_dwconv_
   }
 }
 
-static void f32_dwconv_chw_3x3s2__neonfma_4x8_r1(const kiln_f32_dwconv_chw_kernel_args* args) { f32_dwconv_chw_3x3s2__neonfma_4x8_planes(args, 1); }
-static void f32_dwconv_chw_3x3s2__neonfma_4x8_r2(const kiln_f32_dwconv_chw_kernel_args* args) { f32_dwconv_chw_3x3s2__neonfma_4x8_planes(args, 2); }
-static void f32_dwconv_chw_3x3s2__neonfma_4x8_r3(const kiln_f32_dwconv_chw_kernel_args* args) { f32_dwconv_chw_3x3s2__neonfma_4x8_planes(args, 3); }
-static void f32_dwconv_chw_3x3s2__neonfma_4x8_r4(const kiln_f32_dwconv_chw_kernel_args* args) { f32_dwconv_chw_3x3s2__neonfma_4x8_planes(args, 4); }
+static void f32_dwconv_chw_3x3s2__neonfma_3x8_r1(const kiln_f32_dwconv_chw_kernel_args* args) { f32_dwconv_chw_3x3s2__neonfma_3x8_planes(args, 1); }
+static void f32_dwconv_chw_3x3s2__neonfma_3x8_r2(const kiln_f32_dwconv_chw_kernel_args* args) { f32_dwconv_chw_3x3s2__neonfma_3x8_planes(args, 2); }
+static void f32_dwconv_chw_3x3s2__neonfma_3x8_r3(const kiln_f32_dwconv_chw_kernel_args* args) { f32_dwconv_chw_3x3s2__neonfma_3x8_planes(args, 3); }
 
-static void f32_dwconv_chw_3x3s2__neonfma_4x8(const kiln_f32_dwconv_chw_kernel_args* args) {
+static void f32_dwconv_chw_3x3s2__neonfma_3x8(const kiln_f32_dwconv_chw_kernel_args* args) {
   // The height that does the least work, counting a band's set-up as two rows.
-  void (*best)(const kiln_f32_dwconv_chw_kernel_args*) = f32_dwconv_chw_3x3s2__neonfma_4x8_r1;
+  void (*best)(const kiln_f32_dwconv_chw_kernel_args*) = f32_dwconv_chw_3x3s2__neonfma_3x8_r1;
   const size_t height = args->output_height;
   size_t least = 3 * height;
   if (height >= 2 && (height + 1) / 2 * 4 <= least) {
-    best = f32_dwconv_chw_3x3s2__neonfma_4x8_r2;
+    best = f32_dwconv_chw_3x3s2__neonfma_3x8_r2;
     least = (height + 1) / 2 * 4;
   }
   if (height >= 3 && (height + 2) / 3 * 5 <= least) {
-    best = f32_dwconv_chw_3x3s2__neonfma_4x8_r3;
-    least = (height + 2) / 3 * 5;
-  }
-  if (height >= 4 && (height + 3) / 4 * 6 <= least) {
-    best = f32_dwconv_chw_3x3s2__neonfma_4x8_r4;
+    best = f32_dwconv_chw_3x3s2__neonfma_3x8_r3;
   }
   best(args);
 }
 
-static const kiln_f32_dwconv_chw_kernel f32_dwconv_chw_3x3s2__neonfma_4x8_row = {
-    {.name = "f32_dwconv_chw_3x3s2__neonfma_4x8",
+static const kiln_f32_dwconv_chw_kernel f32_dwconv_chw_3x3s2__neonfma_3x8_row = {
+    {.name = "f32_dwconv_chw_3x3s2__neonfma_3x8",
      .family = "f32_dwconv_chw",
      .signature = "f32_dwconv_chw",
      .operation = "f32_dwconv_chw_3x3s2",
      .isa = "neonfma",
-     .parameters = "rows=4 vectors=2 accumulators=1 neighbours=slide",
+     .parameters = "rows=3 vectors=2 accumulators=1 neighbours=slide",
      .limits = "Every size is at least 1, and the padding is at most size / 2 on each side.",
-     .tile_rows = 4,
+     .tile_rows = 3,
      .tile_columns = 8,
      .default_kinds = 1u << 0 | 1u << 1,  // narrow, general
-     .function = (void (*)(void))f32_dwconv_chw_3x3s2__neonfma_4x8},
-    f32_dwconv_chw_3x3s2__neonfma_4x8};
+     .function = (void (*)(void))f32_dwconv_chw_3x3s2__neonfma_3x8},
+    f32_dwconv_chw_3x3s2__neonfma_3x8};
 
 // ---- f32_dwconv_chw_3x3s2__neonfma_4x4
 
@@ -1253,6 +1232,7 @@ KILN_INLINE void f32_dwconv_chw_3x3s2__neonfma_4x4_planes(const kiln_f32_dwconv_
           c0_0 = vf32_fma_lane(i1_0, w0, 1, c0_0);
           const vf32 i2_0 = vf32_slide(v0_0, v0_1, 1);
           c0_0 = vf32_fma_lane(i2_0, w0, 2, c0_0);
+          c0_0 = vf32_settle(c0_0);
         }
         {
           vf32 v0_0, v1_0;
@@ -1269,6 +1249,7 @@ KILN_INLINE void f32_dwconv_chw_3x3s2__neonfma_4x4_planes(const kiln_f32_dwconv_
           c0_0 = vf32_fma_lane(i1_0, w1, 0, c0_0);
           const vf32 i2_0 = vf32_slide(v0_0, v0_1, 1);
           c0_0 = vf32_fma_lane(i2_0, w1, 1, c0_0);
+          c0_0 = vf32_settle(c0_0);
         }
         if (span > 2 && (span > 3 || bottom < span - 2)) {
           vf32 v0_0, v1_0;
@@ -1288,6 +1269,8 @@ KILN_INLINE void f32_dwconv_chw_3x3s2__neonfma_4x4_planes(const kiln_f32_dwconv_
           const vf32 i2_0 = vf32_slide(v0_0, v0_1, 1);
           c0_0 = vf32_fma_lane(i2_0, w2, 3, c0_0);
           if (rows > 1) c1_0 = vf32_fma_lane(i2_0, w0, 2, c1_0);
+          c0_0 = vf32_settle(c0_0);
+          if (rows > 1) c1_0 = vf32_settle(c1_0);
         }
         if (span > 3 && (span > 4 || bottom < span - 3)) {
           vf32 v0_0, v1_0;
@@ -1304,6 +1287,7 @@ KILN_INLINE void f32_dwconv_chw_3x3s2__neonfma_4x4_planes(const kiln_f32_dwconv_
           if (rows > 1) c1_0 = vf32_fma_lane(i1_0, w1, 0, c1_0);
           const vf32 i2_0 = vf32_slide(v0_0, v0_1, 1);
           if (rows > 1) c1_0 = vf32_fma_lane(i2_0, w1, 1, c1_0);
+          if (rows > 1) c1_0 = vf32_settle(c1_0);
         }
         if (span > 4) p = kiln_hidden(p, 3 * stride);
         if (span > 4 && (span > 5 || bottom < span - 4)) {
@@ -1324,6 +1308,8 @@ KILN_INLINE void f32_dwconv_chw_3x3s2__neonfma_4x4_planes(const kiln_f32_dwconv_
           const vf32 i2_0 = vf32_slide(v0_0, v0_1, 1);
           if (rows > 1) c1_0 = vf32_fma_lane(i2_0, w2, 3, c1_0);
           if (rows > 2) c2_0 = vf32_fma_lane(i2_0, w0, 2, c2_0);
+          if (rows > 1) c1_0 = vf32_settle(c1_0);
+          if (rows > 2) c2_0 = vf32_settle(c2_0);
         }
         if (span > 5 && (span > 6 || bottom < span - 5)) {
           vf32 v0_0, v1_0;
@@ -1340,6 +1326,7 @@ KILN_INLINE void f32_dwconv_chw_3x3s2__neonfma_4x4_planes(const kiln_f32_dwconv_
           if (rows > 2) c2_0 = vf32_fma_lane(i1_0, w1, 0, c2_0);
           const vf32 i2_0 = vf32_slide(v0_0, v0_1, 1);
           if (rows > 2) c2_0 = vf32_fma_lane(i2_0, w1, 1, c2_0);
+          if (rows > 2) c2_0 = vf32_settle(c2_0);
         }
         if (span > 6 && (span > 7 || bottom < span - 6)) {
           vf32 v0_0, v1_0;
@@ -1359,6 +1346,8 @@ KILN_INLINE void f32_dwconv_chw_3x3s2__neonfma_4x4_planes(const kiln_f32_dwconv_
           const vf32 i2_0 = vf32_slide(v0_0, v0_1, 1);
           if (rows > 2) c2_0 = vf32_fma_lane(i2_0, w2, 3, c2_0);
           if (rows > 3) c3_0 = vf32_fma_lane(i2_0, w0, 2, c3_0);
+          if (rows > 2) c2_0 = vf32_settle(c2_0);
+          if (rows > 3) c3_0 = vf32_settle(c3_0);
         }
         if (span > 7) p = kiln_hidden(p, 3 * stride);
         if (span > 7 && (span > 8 || bottom < span - 7)) {
@@ -1376,6 +1365,7 @@ KILN_INLINE void f32_dwconv_chw_3x3s2__neonfma_4x4_planes(const kiln_f32_dwconv_
           if (rows > 3) c3_0 = vf32_fma_lane(i1_0, w1, 0, c3_0);
           const vf32 i2_0 = vf32_slide(v0_0, v0_1, 1);
           if (rows > 3) c3_0 = vf32_fma_lane(i2_0, w1, 1, c3_0);
+          if (rows > 3) c3_0 = vf32_settle(c3_0);
         }
         if (span > 8 && (span > 9 || bottom < span - 8)) {
           vf32 v0_0, v1_0;
@@ -1392,6 +1382,7 @@ KILN_INLINE void f32_dwconv_chw_3x3s2__neonfma_4x4_planes(const kiln_f32_dwconv_
           if (rows > 3) c3_0 = vf32_fma_lane(i1_0, w1, 3, c3_0);
           const vf32 i2_0 = vf32_slide(v0_0, v0_1, 1);
           if (rows > 3) c3_0 = vf32_fma_lane(i2_0, w2, 3, c3_0);
+          if (rows > 3) c3_0 = vf32_settle(c3_0);
         }
 
         const vf32 vmin = vf32_splat(args.clamp.min);
@@ -1594,6 +1585,7 @@ KILN_INLINE void f32_dwconv_chw_5x5s1__neonfma_4x4_planes(const kiln_f32_dwconv_
           c0_0 = vf32_fma_lane(i3_0, w0, 3, c0_0);
           const vf32 i4_0 = v0_1;
           c0_0 = vf32_fma_lane(i4_0, w1, 0, c0_0);
+          c0_0 = vf32_settle(c0_0);
         }
         if (top <= 1) {
           vf32 v0_0 = vf32_load(p - 1 * stride);
@@ -1615,6 +1607,8 @@ KILN_INLINE void f32_dwconv_chw_5x5s1__neonfma_4x4_planes(const kiln_f32_dwconv_
           const vf32 i4_0 = v0_1;
           c0_0 = vf32_fma_lane(i4_0, w2, 1, c0_0);
           if (rows > 1) c1_0 = vf32_fma_lane(i4_0, w1, 0, c1_0);
+          c0_0 = vf32_settle(c0_0);
+          if (rows > 1) c1_0 = vf32_settle(c1_0);
         }
         {
           vf32 v0_0 = vf32_load(p);
@@ -1641,6 +1635,9 @@ KILN_INLINE void f32_dwconv_chw_5x5s1__neonfma_4x4_planes(const kiln_f32_dwconv_
           c0_0 = vf32_fma_lane(i4_0, w3, 2, c0_0);
           if (rows > 1) c1_0 = vf32_fma_lane(i4_0, w2, 1, c1_0);
           if (rows > 2) c2_0 = vf32_fma_lane(i4_0, w1, 0, c2_0);
+          c0_0 = vf32_settle(c0_0);
+          if (rows > 1) c1_0 = vf32_settle(c1_0);
+          if (rows > 2) c2_0 = vf32_settle(c2_0);
         }
         if (span > 3 && (span > 5 || bottom < span - 3)) {
           vf32 v0_0 = vf32_load(p + stride);
@@ -1672,6 +1669,10 @@ KILN_INLINE void f32_dwconv_chw_5x5s1__neonfma_4x4_planes(const kiln_f32_dwconv_
           if (rows > 1) c1_0 = vf32_fma_lane(i4_0, w3, 2, c1_0);
           if (rows > 2) c2_0 = vf32_fma_lane(i4_0, w2, 1, c2_0);
           if (rows > 3) c3_0 = vf32_fma_lane(i4_0, w1, 0, c3_0);
+          c0_0 = vf32_settle(c0_0);
+          if (rows > 1) c1_0 = vf32_settle(c1_0);
+          if (rows > 2) c2_0 = vf32_settle(c2_0);
+          if (rows > 3) c3_0 = vf32_settle(c3_0);
         }
         if (span > 4 && (span > 6 || bottom < span - 4)) {
           vf32 v0_0 = vf32_load(p + 2 * stride);
@@ -1703,6 +1704,10 @@ KILN_INLINE void f32_dwconv_chw_5x5s1__neonfma_4x4_planes(const kiln_f32_dwconv_
           if (rows > 1) c1_0 = vf32_fma_lane(i4_0, w4, 3, c1_0);
           if (rows > 2) c2_0 = vf32_fma_lane(i4_0, w3, 2, c2_0);
           if (rows > 3) c3_0 = vf32_fma_lane(i4_0, w2, 1, c3_0);
+          c0_0 = vf32_settle(c0_0);
+          if (rows > 1) c1_0 = vf32_settle(c1_0);
+          if (rows > 2) c2_0 = vf32_settle(c2_0);
+          if (rows > 3) c3_0 = vf32_settle(c3_0);
         }
         if (span > 5) p = kiln_hidden(p, 3 * stride);
         if (span > 5 && (span > 7 || bottom < span - 5)) {
@@ -1730,6 +1735,9 @@ KILN_INLINE void f32_dwconv_chw_5x5s1__neonfma_4x4_planes(const kiln_f32_dwconv_
           if (rows > 1) c1_0 = vf32_fma_lane(i4_0, w6, 3, c1_0);
           if (rows > 2) c2_0 = vf32_fma_lane(i4_0, w4, 3, c2_0);
           if (rows > 3) c3_0 = vf32_fma_lane(i4_0, w3, 2, c3_0);
+          if (rows > 1) c1_0 = vf32_settle(c1_0);
+          if (rows > 2) c2_0 = vf32_settle(c2_0);
+          if (rows > 3) c3_0 = vf32_settle(c3_0);
         }
         if (span > 6 && (span > 8 || bottom < span - 6)) {
           vf32 v0_0 = vf32_load(p + stride);
@@ -1751,6 +1759,8 @@ KILN_INLINE void f32_dwconv_chw_5x5s1__neonfma_4x4_planes(const kiln_f32_dwconv_
           const vf32 i4_0 = v0_1;
           if (rows > 2) c2_0 = vf32_fma_lane(i4_0, w6, 3, c2_0);
           if (rows > 3) c3_0 = vf32_fma_lane(i4_0, w4, 3, c3_0);
+          if (rows > 2) c2_0 = vf32_settle(c2_0);
+          if (rows > 3) c3_0 = vf32_settle(c3_0);
         }
         if (span > 7 && (span > 9 || bottom < span - 7)) {
           vf32 v0_0 = vf32_load(p + 2 * stride);
@@ -1767,6 +1777,7 @@ KILN_INLINE void f32_dwconv_chw_5x5s1__neonfma_4x4_planes(const kiln_f32_dwconv_
           if (rows > 3) c3_0 = vf32_fma_lane(i3_0, w5, 3, c3_0);
           const vf32 i4_0 = v0_1;
           if (rows > 3) c3_0 = vf32_fma_lane(i4_0, w6, 3, c3_0);
+          if (rows > 3) c3_0 = vf32_settle(c3_0);
         }
 
         const vf32 vmin = vf32_splat(args.clamp.min);
@@ -1968,6 +1979,7 @@ KILN_INLINE void f32_dwconv_chw_5x5s1__neonfma_1x4_acc2_planes(const kiln_f32_dw
           c0_0_1 = vf32_fma_lane(i3_0, w0, 3, c0_0_1);
           const vf32 i4_0 = v0_1;
           c0_0 = vf32_fma_lane(i4_0, w1, 0, c0_0);
+          c0_0 = vf32_settle(c0_0);
         }
         if (top <= 1) {
           vf32 v0_0 = vf32_load(p - 1 * stride);
@@ -1984,6 +1996,7 @@ KILN_INLINE void f32_dwconv_chw_5x5s1__neonfma_1x4_acc2_planes(const kiln_f32_dw
           c0_0 = vf32_fma_lane(i3_0, w2, 0, c0_0);
           const vf32 i4_0 = v0_1;
           c0_0_1 = vf32_fma_lane(i4_0, w2, 1, c0_0_1);
+          c0_0 = vf32_settle(c0_0);
         }
         {
           vf32 v0_0 = vf32_load(p);
@@ -2000,6 +2013,7 @@ KILN_INLINE void f32_dwconv_chw_5x5s1__neonfma_1x4_acc2_planes(const kiln_f32_dw
           c0_0_1 = vf32_fma_lane(i3_0, w3, 1, c0_0_1);
           const vf32 i4_0 = v0_1;
           c0_0 = vf32_fma_lane(i4_0, w3, 2, c0_0);
+          c0_0 = vf32_settle(c0_0);
         }
         if (span > 3 && (span > 5 || bottom < span - 3)) {
           vf32 v0_0 = vf32_load(p + stride);
@@ -2016,6 +2030,7 @@ KILN_INLINE void f32_dwconv_chw_5x5s1__neonfma_1x4_acc2_planes(const kiln_f32_dw
           c0_0 = vf32_fma_lane(i3_0, w4, 2, c0_0);
           const vf32 i4_0 = v0_1;
           c0_0_1 = vf32_fma_lane(i4_0, w4, 3, c0_0_1);
+          c0_0 = vf32_settle(c0_0);
         }
         if (span > 4 && (span > 6 || bottom < span - 4)) {
           vf32 v0_0 = vf32_load(p + 2 * stride);
@@ -2032,6 +2047,7 @@ KILN_INLINE void f32_dwconv_chw_5x5s1__neonfma_1x4_acc2_planes(const kiln_f32_dw
           c0_0_1 = vf32_fma_lane(i3_0, w5, 3, c0_0_1);
           const vf32 i4_0 = v0_1;
           c0_0 = vf32_fma_lane(i4_0, w6, 3, c0_0);
+          c0_0 = vf32_settle(c0_0);
         }
 
         const vf32 vmin = vf32_splat(args.clamp.min);
@@ -2209,6 +2225,7 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__neonfma_4x4_planes(const kiln_f32_dwconv_
           c0_0 = vf32_fma_lane(i3_0, w0, 3, c0_0);
           const vf32 i4_0 = vf32_slide(v0_0, v0_1, 2);
           c0_0 = vf32_fma_lane(i4_0, w1, 0, c0_0);
+          c0_0 = vf32_settle(c0_0);
         }
         if (top <= 1) {
           vf32 v0_0, v1_0;
@@ -2229,6 +2246,7 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__neonfma_4x4_planes(const kiln_f32_dwconv_
           c0_0 = vf32_fma_lane(i3_0, w2, 0, c0_0);
           const vf32 i4_0 = vf32_slide(v0_0, v0_1, 2);
           c0_0 = vf32_fma_lane(i4_0, w2, 1, c0_0);
+          c0_0 = vf32_settle(c0_0);
         }
         {
           vf32 v0_0, v1_0;
@@ -2254,6 +2272,8 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__neonfma_4x4_planes(const kiln_f32_dwconv_
           const vf32 i4_0 = vf32_slide(v0_0, v0_1, 2);
           c0_0 = vf32_fma_lane(i4_0, w3, 2, c0_0);
           if (rows > 1) c1_0 = vf32_fma_lane(i4_0, w1, 0, c1_0);
+          c0_0 = vf32_settle(c0_0);
+          if (rows > 1) c1_0 = vf32_settle(c1_0);
         }
         if (span > 3 && (span > 5 || bottom < span - 3)) {
           vf32 v0_0, v1_0;
@@ -2279,6 +2299,8 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__neonfma_4x4_planes(const kiln_f32_dwconv_
           const vf32 i4_0 = vf32_slide(v0_0, v0_1, 2);
           c0_0 = vf32_fma_lane(i4_0, w4, 3, c0_0);
           if (rows > 1) c1_0 = vf32_fma_lane(i4_0, w2, 1, c1_0);
+          c0_0 = vf32_settle(c0_0);
+          if (rows > 1) c1_0 = vf32_settle(c1_0);
         }
         if (span > 4 && (span > 6 || bottom < span - 4)) {
           vf32 v0_0, v1_0;
@@ -2309,6 +2331,9 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__neonfma_4x4_planes(const kiln_f32_dwconv_
           c0_0 = vf32_fma_lane(i4_0, w6, 3, c0_0);
           if (rows > 1) c1_0 = vf32_fma_lane(i4_0, w3, 2, c1_0);
           if (rows > 2) c2_0 = vf32_fma_lane(i4_0, w1, 0, c2_0);
+          c0_0 = vf32_settle(c0_0);
+          if (rows > 1) c1_0 = vf32_settle(c1_0);
+          if (rows > 2) c2_0 = vf32_settle(c2_0);
         }
         if (span > 5) p = kiln_hidden(p, 3 * stride);
         if (span > 5 && (span > 7 || bottom < span - 5)) {
@@ -2335,6 +2360,8 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__neonfma_4x4_planes(const kiln_f32_dwconv_
           const vf32 i4_0 = vf32_slide(v0_0, v0_1, 2);
           if (rows > 1) c1_0 = vf32_fma_lane(i4_0, w4, 3, c1_0);
           if (rows > 2) c2_0 = vf32_fma_lane(i4_0, w2, 1, c2_0);
+          if (rows > 1) c1_0 = vf32_settle(c1_0);
+          if (rows > 2) c2_0 = vf32_settle(c2_0);
         }
         if (span > 6 && (span > 8 || bottom < span - 6)) {
           vf32 v0_0, v1_0;
@@ -2365,6 +2392,9 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__neonfma_4x4_planes(const kiln_f32_dwconv_
           if (rows > 1) c1_0 = vf32_fma_lane(i4_0, w6, 3, c1_0);
           if (rows > 2) c2_0 = vf32_fma_lane(i4_0, w3, 2, c2_0);
           if (rows > 3) c3_0 = vf32_fma_lane(i4_0, w1, 0, c3_0);
+          if (rows > 1) c1_0 = vf32_settle(c1_0);
+          if (rows > 2) c2_0 = vf32_settle(c2_0);
+          if (rows > 3) c3_0 = vf32_settle(c3_0);
         }
         if (span > 7 && (span > 9 || bottom < span - 7)) {
           vf32 v0_0, v1_0;
@@ -2390,6 +2420,8 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__neonfma_4x4_planes(const kiln_f32_dwconv_
           const vf32 i4_0 = vf32_slide(v0_0, v0_1, 2);
           if (rows > 2) c2_0 = vf32_fma_lane(i4_0, w4, 3, c2_0);
           if (rows > 3) c3_0 = vf32_fma_lane(i4_0, w2, 1, c3_0);
+          if (rows > 2) c2_0 = vf32_settle(c2_0);
+          if (rows > 3) c3_0 = vf32_settle(c3_0);
         }
         if (span > 8) p = kiln_hidden(p, 3 * stride);
         if (span > 8 && (span > 10 || bottom < span - 8)) {
@@ -2416,6 +2448,8 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__neonfma_4x4_planes(const kiln_f32_dwconv_
           const vf32 i4_0 = vf32_slide(v0_0, v0_1, 2);
           if (rows > 2) c2_0 = vf32_fma_lane(i4_0, w6, 3, c2_0);
           if (rows > 3) c3_0 = vf32_fma_lane(i4_0, w3, 2, c3_0);
+          if (rows > 2) c2_0 = vf32_settle(c2_0);
+          if (rows > 3) c3_0 = vf32_settle(c3_0);
         }
         if (span > 9 && (span > 11 || bottom < span - 9)) {
           vf32 v0_0, v1_0;
@@ -2436,6 +2470,7 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__neonfma_4x4_planes(const kiln_f32_dwconv_
           if (rows > 3) c3_0 = vf32_fma_lane(i3_0, w4, 2, c3_0);
           const vf32 i4_0 = vf32_slide(v0_0, v0_1, 2);
           if (rows > 3) c3_0 = vf32_fma_lane(i4_0, w4, 3, c3_0);
+          if (rows > 3) c3_0 = vf32_settle(c3_0);
         }
         if (span > 10 && (span > 12 || bottom < span - 10)) {
           vf32 v0_0, v1_0;
@@ -2456,6 +2491,7 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__neonfma_4x4_planes(const kiln_f32_dwconv_
           if (rows > 3) c3_0 = vf32_fma_lane(i3_0, w5, 3, c3_0);
           const vf32 i4_0 = vf32_slide(v0_0, v0_1, 2);
           if (rows > 3) c3_0 = vf32_fma_lane(i4_0, w6, 3, c3_0);
+          if (rows > 3) c3_0 = vf32_settle(c3_0);
         }
 
         const vf32 vmin = vf32_splat(args.clamp.min);
@@ -2667,6 +2703,7 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__neonfma_1x4_acc2_planes(const kiln_f32_dw
           c0_0_1 = vf32_fma_lane(i3_0, w0, 3, c0_0_1);
           const vf32 i4_0 = vf32_slide(v0_0, v0_1, 2);
           c0_0 = vf32_fma_lane(i4_0, w1, 0, c0_0);
+          c0_0 = vf32_settle(c0_0);
         }
         if (top <= 1) {
           vf32 v0_0, v1_0;
@@ -2687,6 +2724,7 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__neonfma_1x4_acc2_planes(const kiln_f32_dw
           c0_0 = vf32_fma_lane(i3_0, w2, 0, c0_0);
           const vf32 i4_0 = vf32_slide(v0_0, v0_1, 2);
           c0_0_1 = vf32_fma_lane(i4_0, w2, 1, c0_0_1);
+          c0_0 = vf32_settle(c0_0);
         }
         {
           vf32 v0_0, v1_0;
@@ -2707,6 +2745,7 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__neonfma_1x4_acc2_planes(const kiln_f32_dw
           c0_0_1 = vf32_fma_lane(i3_0, w3, 1, c0_0_1);
           const vf32 i4_0 = vf32_slide(v0_0, v0_1, 2);
           c0_0 = vf32_fma_lane(i4_0, w3, 2, c0_0);
+          c0_0 = vf32_settle(c0_0);
         }
         if (span > 3 && (span > 5 || bottom < span - 3)) {
           vf32 v0_0, v1_0;
@@ -2727,6 +2766,7 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__neonfma_1x4_acc2_planes(const kiln_f32_dw
           c0_0 = vf32_fma_lane(i3_0, w4, 2, c0_0);
           const vf32 i4_0 = vf32_slide(v0_0, v0_1, 2);
           c0_0_1 = vf32_fma_lane(i4_0, w4, 3, c0_0_1);
+          c0_0 = vf32_settle(c0_0);
         }
         if (span > 4 && (span > 6 || bottom < span - 4)) {
           vf32 v0_0, v1_0;
@@ -2747,6 +2787,7 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__neonfma_1x4_acc2_planes(const kiln_f32_dw
           c0_0_1 = vf32_fma_lane(i3_0, w5, 3, c0_0_1);
           const vf32 i4_0 = vf32_slide(v0_0, v0_1, 2);
           c0_0 = vf32_fma_lane(i4_0, w6, 3, c0_0);
+          c0_0 = vf32_settle(c0_0);
         }
 
         const vf32 vmin = vf32_splat(args.clamp.min);
@@ -2792,7 +2833,7 @@ static const kiln_f32_dwconv_chw_kernel f32_dwconv_chw_5x5s2__neonfma_1x4_acc2_r
 const kiln_kernel* const kiln_f32_dwconv_chw_neonfma_rows[] = {
     &f32_dwconv_chw_3x3s1__neonfma_4x8_row.info,
     &f32_dwconv_chw_3x3s1__neonfma_4x4_row.info,
-    &f32_dwconv_chw_3x3s2__neonfma_4x8_row.info,
+    &f32_dwconv_chw_3x3s2__neonfma_3x8_row.info,
     &f32_dwconv_chw_3x3s2__neonfma_4x4_row.info,
     &f32_dwconv_chw_5x5s1__neonfma_4x4_row.info,
     &f32_dwconv_chw_5x5s1__neonfma_1x4_acc2_row.info,

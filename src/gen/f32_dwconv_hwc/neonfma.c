@@ -61,50 +61,68 @@ KILN_INLINE void f32_dwconv_hwc_3s1__neonfma_8x8_tile(const kiln_f32_dwconv_hwc_
       {
         vf32 i = vf32_load_part(input - 1 * pixel_stride, partial, tail);
         c0_0 = vf32_fma(i, w0_0, c0_0);
+        c0_0 = vf32_settle(c0_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input - 1 * pixel_stride + 4, partial, tail);
         c0_1 = vf32_fma(i, w0_1, c0_1);
+        c0_1 = vf32_settle(c0_1);
       }
     }
     {
       {
         vf32 i = vf32_load_part(input, partial, tail);
         c0_0 = vf32_fma(i, w1_0, c0_0);
+        c0_0 = vf32_settle(c0_0);
         if (pixels > 1) c1_0 = vf32_fma(i, w0_0, c1_0);
+        if (pixels > 1) c1_0 = vf32_settle(c1_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 4, partial, tail);
         c0_1 = vf32_fma(i, w1_1, c0_1);
+        c0_1 = vf32_settle(c0_1);
         if (pixels > 1) c1_1 = vf32_fma(i, w0_1, c1_1);
+        if (pixels > 1) c1_1 = vf32_settle(c1_1);
       }
     }
     if (columns > 2 && (columns > 3 || span->right < columns - 2)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
         c0_0 = vf32_fma(i, w2_0, c0_0);
+        c0_0 = vf32_settle(c0_0);
         if (pixels > 1) c1_0 = vf32_fma(i, w1_0, c1_0);
+        if (pixels > 1) c1_0 = vf32_settle(c1_0);
         if (pixels > 2) c2_0 = vf32_fma(i, w0_0, c2_0);
+        if (pixels > 2) c2_0 = vf32_settle(c2_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + pixel_stride + 4, partial, tail);
         c0_1 = vf32_fma(i, w2_1, c0_1);
+        c0_1 = vf32_settle(c0_1);
         if (pixels > 1) c1_1 = vf32_fma(i, w1_1, c1_1);
+        if (pixels > 1) c1_1 = vf32_settle(c1_1);
         if (pixels > 2) c2_1 = vf32_fma(i, w0_1, c2_1);
+        if (pixels > 2) c2_1 = vf32_settle(c2_1);
       }
     }
     if (columns > 3 && (columns > 4 || span->right < columns - 3)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
         if (pixels > 1) c1_0 = vf32_fma(i, w2_0, c1_0);
+        if (pixels > 1) c1_0 = vf32_settle(c1_0);
         if (pixels > 2) c2_0 = vf32_fma(i, w1_0, c2_0);
+        if (pixels > 2) c2_0 = vf32_settle(c2_0);
         if (pixels > 3) c3_0 = vf32_fma(i, w0_0, c3_0);
+        if (pixels > 3) c3_0 = vf32_settle(c3_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 2 * pixel_stride + 4, partial, tail);
         if (pixels > 1) c1_1 = vf32_fma(i, w2_1, c1_1);
+        if (pixels > 1) c1_1 = vf32_settle(c1_1);
         if (pixels > 2) c2_1 = vf32_fma(i, w1_1, c2_1);
+        if (pixels > 2) c2_1 = vf32_settle(c2_1);
         if (pixels > 3) c3_1 = vf32_fma(i, w0_1, c3_1);
+        if (pixels > 3) c3_1 = vf32_settle(c3_1);
       }
     }
     if (columns > 4) input = kiln_hidden(input, 3 * pixel_stride);
@@ -112,42 +130,60 @@ KILN_INLINE void f32_dwconv_hwc_3s1__neonfma_8x8_tile(const kiln_f32_dwconv_hwc_
       {
         vf32 i = vf32_load_part(input, partial, tail);
         if (pixels > 2) c2_0 = vf32_fma(i, w2_0, c2_0);
+        if (pixels > 2) c2_0 = vf32_settle(c2_0);
         if (pixels > 3) c3_0 = vf32_fma(i, w1_0, c3_0);
+        if (pixels > 3) c3_0 = vf32_settle(c3_0);
         if (pixels > 4) c4_0 = vf32_fma(i, w0_0, c4_0);
+        if (pixels > 4) c4_0 = vf32_settle(c4_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 4, partial, tail);
         if (pixels > 2) c2_1 = vf32_fma(i, w2_1, c2_1);
+        if (pixels > 2) c2_1 = vf32_settle(c2_1);
         if (pixels > 3) c3_1 = vf32_fma(i, w1_1, c3_1);
+        if (pixels > 3) c3_1 = vf32_settle(c3_1);
         if (pixels > 4) c4_1 = vf32_fma(i, w0_1, c4_1);
+        if (pixels > 4) c4_1 = vf32_settle(c4_1);
       }
     }
     if (columns > 5 && (columns > 6 || span->right < columns - 5)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
         if (pixels > 3) c3_0 = vf32_fma(i, w2_0, c3_0);
+        if (pixels > 3) c3_0 = vf32_settle(c3_0);
         if (pixels > 4) c4_0 = vf32_fma(i, w1_0, c4_0);
+        if (pixels > 4) c4_0 = vf32_settle(c4_0);
         if (pixels > 5) c5_0 = vf32_fma(i, w0_0, c5_0);
+        if (pixels > 5) c5_0 = vf32_settle(c5_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + pixel_stride + 4, partial, tail);
         if (pixels > 3) c3_1 = vf32_fma(i, w2_1, c3_1);
+        if (pixels > 3) c3_1 = vf32_settle(c3_1);
         if (pixels > 4) c4_1 = vf32_fma(i, w1_1, c4_1);
+        if (pixels > 4) c4_1 = vf32_settle(c4_1);
         if (pixels > 5) c5_1 = vf32_fma(i, w0_1, c5_1);
+        if (pixels > 5) c5_1 = vf32_settle(c5_1);
       }
     }
     if (columns > 6 && (columns > 7 || span->right < columns - 6)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
         if (pixels > 4) c4_0 = vf32_fma(i, w2_0, c4_0);
+        if (pixels > 4) c4_0 = vf32_settle(c4_0);
         if (pixels > 5) c5_0 = vf32_fma(i, w1_0, c5_0);
+        if (pixels > 5) c5_0 = vf32_settle(c5_0);
         if (pixels > 6) c6_0 = vf32_fma(i, w0_0, c6_0);
+        if (pixels > 6) c6_0 = vf32_settle(c6_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 2 * pixel_stride + 4, partial, tail);
         if (pixels > 4) c4_1 = vf32_fma(i, w2_1, c4_1);
+        if (pixels > 4) c4_1 = vf32_settle(c4_1);
         if (pixels > 5) c5_1 = vf32_fma(i, w1_1, c5_1);
+        if (pixels > 5) c5_1 = vf32_settle(c5_1);
         if (pixels > 6) c6_1 = vf32_fma(i, w0_1, c6_1);
+        if (pixels > 6) c6_1 = vf32_settle(c6_1);
       }
     }
     if (columns > 7) input = kiln_hidden(input, 3 * pixel_stride);
@@ -155,36 +191,48 @@ KILN_INLINE void f32_dwconv_hwc_3s1__neonfma_8x8_tile(const kiln_f32_dwconv_hwc_
       {
         vf32 i = vf32_load_part(input, partial, tail);
         if (pixels > 5) c5_0 = vf32_fma(i, w2_0, c5_0);
+        if (pixels > 5) c5_0 = vf32_settle(c5_0);
         if (pixels > 6) c6_0 = vf32_fma(i, w1_0, c6_0);
+        if (pixels > 6) c6_0 = vf32_settle(c6_0);
         if (pixels > 7) c7_0 = vf32_fma(i, w0_0, c7_0);
+        if (pixels > 7) c7_0 = vf32_settle(c7_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 4, partial, tail);
         if (pixels > 5) c5_1 = vf32_fma(i, w2_1, c5_1);
+        if (pixels > 5) c5_1 = vf32_settle(c5_1);
         if (pixels > 6) c6_1 = vf32_fma(i, w1_1, c6_1);
+        if (pixels > 6) c6_1 = vf32_settle(c6_1);
         if (pixels > 7) c7_1 = vf32_fma(i, w0_1, c7_1);
+        if (pixels > 7) c7_1 = vf32_settle(c7_1);
       }
     }
     if (columns > 8 && (columns > 9 || span->right < columns - 8)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
         if (pixels > 6) c6_0 = vf32_fma(i, w2_0, c6_0);
+        if (pixels > 6) c6_0 = vf32_settle(c6_0);
         if (pixels > 7) c7_0 = vf32_fma(i, w1_0, c7_0);
+        if (pixels > 7) c7_0 = vf32_settle(c7_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + pixel_stride + 4, partial, tail);
         if (pixels > 6) c6_1 = vf32_fma(i, w2_1, c6_1);
+        if (pixels > 6) c6_1 = vf32_settle(c6_1);
         if (pixels > 7) c7_1 = vf32_fma(i, w1_1, c7_1);
+        if (pixels > 7) c7_1 = vf32_settle(c7_1);
       }
     }
     if (columns > 9 && (columns > 10 || span->right < columns - 9)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
         if (pixels > 7) c7_0 = vf32_fma(i, w2_0, c7_0);
+        if (pixels > 7) c7_0 = vf32_settle(c7_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 2 * pixel_stride + 4, partial, tail);
         if (pixels > 7) c7_1 = vf32_fma(i, w2_1, c7_1);
+        if (pixels > 7) c7_1 = vf32_settle(c7_1);
       }
     }
   }
@@ -718,50 +766,68 @@ KILN_INLINE void f32_dwconv_hwc_3s1__neonfma_4x8_tile(const kiln_f32_dwconv_hwc_
       {
         vf32 i = vf32_load_part(input - 1 * pixel_stride, partial, tail);
         c0_0 = vf32_fma(i, w0_0, c0_0);
+        c0_0 = vf32_settle(c0_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input - 1 * pixel_stride + 4, partial, tail);
         c0_1 = vf32_fma(i, w0_1, c0_1);
+        c0_1 = vf32_settle(c0_1);
       }
     }
     {
       {
         vf32 i = vf32_load_part(input, partial, tail);
         c0_0 = vf32_fma(i, w1_0, c0_0);
+        c0_0 = vf32_settle(c0_0);
         if (pixels > 1) c1_0 = vf32_fma(i, w0_0, c1_0);
+        if (pixels > 1) c1_0 = vf32_settle(c1_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 4, partial, tail);
         c0_1 = vf32_fma(i, w1_1, c0_1);
+        c0_1 = vf32_settle(c0_1);
         if (pixels > 1) c1_1 = vf32_fma(i, w0_1, c1_1);
+        if (pixels > 1) c1_1 = vf32_settle(c1_1);
       }
     }
     if (columns > 2 && (columns > 3 || span->right < columns - 2)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
         c0_0 = vf32_fma(i, w2_0, c0_0);
+        c0_0 = vf32_settle(c0_0);
         if (pixels > 1) c1_0 = vf32_fma(i, w1_0, c1_0);
+        if (pixels > 1) c1_0 = vf32_settle(c1_0);
         if (pixels > 2) c2_0 = vf32_fma(i, w0_0, c2_0);
+        if (pixels > 2) c2_0 = vf32_settle(c2_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + pixel_stride + 4, partial, tail);
         c0_1 = vf32_fma(i, w2_1, c0_1);
+        c0_1 = vf32_settle(c0_1);
         if (pixels > 1) c1_1 = vf32_fma(i, w1_1, c1_1);
+        if (pixels > 1) c1_1 = vf32_settle(c1_1);
         if (pixels > 2) c2_1 = vf32_fma(i, w0_1, c2_1);
+        if (pixels > 2) c2_1 = vf32_settle(c2_1);
       }
     }
     if (columns > 3 && (columns > 4 || span->right < columns - 3)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
         if (pixels > 1) c1_0 = vf32_fma(i, w2_0, c1_0);
+        if (pixels > 1) c1_0 = vf32_settle(c1_0);
         if (pixels > 2) c2_0 = vf32_fma(i, w1_0, c2_0);
+        if (pixels > 2) c2_0 = vf32_settle(c2_0);
         if (pixels > 3) c3_0 = vf32_fma(i, w0_0, c3_0);
+        if (pixels > 3) c3_0 = vf32_settle(c3_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 2 * pixel_stride + 4, partial, tail);
         if (pixels > 1) c1_1 = vf32_fma(i, w2_1, c1_1);
+        if (pixels > 1) c1_1 = vf32_settle(c1_1);
         if (pixels > 2) c2_1 = vf32_fma(i, w1_1, c2_1);
+        if (pixels > 2) c2_1 = vf32_settle(c2_1);
         if (pixels > 3) c3_1 = vf32_fma(i, w0_1, c3_1);
+        if (pixels > 3) c3_1 = vf32_settle(c3_1);
       }
     }
     if (columns > 4) input = kiln_hidden(input, 3 * pixel_stride);
@@ -769,22 +835,28 @@ KILN_INLINE void f32_dwconv_hwc_3s1__neonfma_4x8_tile(const kiln_f32_dwconv_hwc_
       {
         vf32 i = vf32_load_part(input, partial, tail);
         if (pixels > 2) c2_0 = vf32_fma(i, w2_0, c2_0);
+        if (pixels > 2) c2_0 = vf32_settle(c2_0);
         if (pixels > 3) c3_0 = vf32_fma(i, w1_0, c3_0);
+        if (pixels > 3) c3_0 = vf32_settle(c3_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 4, partial, tail);
         if (pixels > 2) c2_1 = vf32_fma(i, w2_1, c2_1);
+        if (pixels > 2) c2_1 = vf32_settle(c2_1);
         if (pixels > 3) c3_1 = vf32_fma(i, w1_1, c3_1);
+        if (pixels > 3) c3_1 = vf32_settle(c3_1);
       }
     }
     if (columns > 5 && (columns > 6 || span->right < columns - 5)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
         if (pixels > 3) c3_0 = vf32_fma(i, w2_0, c3_0);
+        if (pixels > 3) c3_0 = vf32_settle(c3_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + pixel_stride + 4, partial, tail);
         if (pixels > 3) c3_1 = vf32_fma(i, w2_1, c3_1);
+        if (pixels > 3) c3_1 = vf32_settle(c3_1);
       }
     }
   }
@@ -958,42 +1030,52 @@ KILN_INLINE void f32_dwconv_hwc_3s2__neonfma_8x8_tile(const kiln_f32_dwconv_hwc_
       {
         vf32 i = vf32_load_part(input - 1 * pixel_stride, partial, tail);
         c0_0 = vf32_fma(i, w0_0, c0_0);
+        c0_0 = vf32_settle(c0_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input - 1 * pixel_stride + 4, partial, tail);
         c0_1 = vf32_fma(i, w0_1, c0_1);
+        c0_1 = vf32_settle(c0_1);
       }
     }
     {
       {
         vf32 i = vf32_load_part(input, partial, tail);
         c0_0 = vf32_fma(i, w1_0, c0_0);
+        c0_0 = vf32_settle(c0_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 4, partial, tail);
         c0_1 = vf32_fma(i, w1_1, c0_1);
+        c0_1 = vf32_settle(c0_1);
       }
     }
     if (columns > 2 && (columns > 3 || span->right < columns - 2)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
         c0_0 = vf32_fma(i, w2_0, c0_0);
+        c0_0 = vf32_settle(c0_0);
         if (pixels > 1) c1_0 = vf32_fma(i, w0_0, c1_0);
+        if (pixels > 1) c1_0 = vf32_settle(c1_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + pixel_stride + 4, partial, tail);
         c0_1 = vf32_fma(i, w2_1, c0_1);
+        c0_1 = vf32_settle(c0_1);
         if (pixels > 1) c1_1 = vf32_fma(i, w0_1, c1_1);
+        if (pixels > 1) c1_1 = vf32_settle(c1_1);
       }
     }
     if (columns > 3 && (columns > 4 || span->right < columns - 3)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
         if (pixels > 1) c1_0 = vf32_fma(i, w1_0, c1_0);
+        if (pixels > 1) c1_0 = vf32_settle(c1_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 2 * pixel_stride + 4, partial, tail);
         if (pixels > 1) c1_1 = vf32_fma(i, w1_1, c1_1);
+        if (pixels > 1) c1_1 = vf32_settle(c1_1);
       }
     }
     if (columns > 4) input = kiln_hidden(input, 3 * pixel_stride);
@@ -1001,34 +1083,44 @@ KILN_INLINE void f32_dwconv_hwc_3s2__neonfma_8x8_tile(const kiln_f32_dwconv_hwc_
       {
         vf32 i = vf32_load_part(input, partial, tail);
         if (pixels > 1) c1_0 = vf32_fma(i, w2_0, c1_0);
+        if (pixels > 1) c1_0 = vf32_settle(c1_0);
         if (pixels > 2) c2_0 = vf32_fma(i, w0_0, c2_0);
+        if (pixels > 2) c2_0 = vf32_settle(c2_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 4, partial, tail);
         if (pixels > 1) c1_1 = vf32_fma(i, w2_1, c1_1);
+        if (pixels > 1) c1_1 = vf32_settle(c1_1);
         if (pixels > 2) c2_1 = vf32_fma(i, w0_1, c2_1);
+        if (pixels > 2) c2_1 = vf32_settle(c2_1);
       }
     }
     if (columns > 5 && (columns > 6 || span->right < columns - 5)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
         if (pixels > 2) c2_0 = vf32_fma(i, w1_0, c2_0);
+        if (pixels > 2) c2_0 = vf32_settle(c2_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + pixel_stride + 4, partial, tail);
         if (pixels > 2) c2_1 = vf32_fma(i, w1_1, c2_1);
+        if (pixels > 2) c2_1 = vf32_settle(c2_1);
       }
     }
     if (columns > 6 && (columns > 7 || span->right < columns - 6)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
         if (pixels > 2) c2_0 = vf32_fma(i, w2_0, c2_0);
+        if (pixels > 2) c2_0 = vf32_settle(c2_0);
         if (pixels > 3) c3_0 = vf32_fma(i, w0_0, c3_0);
+        if (pixels > 3) c3_0 = vf32_settle(c3_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 2 * pixel_stride + 4, partial, tail);
         if (pixels > 2) c2_1 = vf32_fma(i, w2_1, c2_1);
+        if (pixels > 2) c2_1 = vf32_settle(c2_1);
         if (pixels > 3) c3_1 = vf32_fma(i, w0_1, c3_1);
+        if (pixels > 3) c3_1 = vf32_settle(c3_1);
       }
     }
     if (columns > 7) input = kiln_hidden(input, 3 * pixel_stride);
@@ -1036,32 +1128,40 @@ KILN_INLINE void f32_dwconv_hwc_3s2__neonfma_8x8_tile(const kiln_f32_dwconv_hwc_
       {
         vf32 i = vf32_load_part(input, partial, tail);
         if (pixels > 3) c3_0 = vf32_fma(i, w1_0, c3_0);
+        if (pixels > 3) c3_0 = vf32_settle(c3_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 4, partial, tail);
         if (pixels > 3) c3_1 = vf32_fma(i, w1_1, c3_1);
+        if (pixels > 3) c3_1 = vf32_settle(c3_1);
       }
     }
     if (columns > 8 && (columns > 9 || span->right < columns - 8)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
         if (pixels > 3) c3_0 = vf32_fma(i, w2_0, c3_0);
+        if (pixels > 3) c3_0 = vf32_settle(c3_0);
         if (pixels > 4) c4_0 = vf32_fma(i, w0_0, c4_0);
+        if (pixels > 4) c4_0 = vf32_settle(c4_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + pixel_stride + 4, partial, tail);
         if (pixels > 3) c3_1 = vf32_fma(i, w2_1, c3_1);
+        if (pixels > 3) c3_1 = vf32_settle(c3_1);
         if (pixels > 4) c4_1 = vf32_fma(i, w0_1, c4_1);
+        if (pixels > 4) c4_1 = vf32_settle(c4_1);
       }
     }
     if (columns > 9 && (columns > 10 || span->right < columns - 9)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
         if (pixels > 4) c4_0 = vf32_fma(i, w1_0, c4_0);
+        if (pixels > 4) c4_0 = vf32_settle(c4_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 2 * pixel_stride + 4, partial, tail);
         if (pixels > 4) c4_1 = vf32_fma(i, w1_1, c4_1);
+        if (pixels > 4) c4_1 = vf32_settle(c4_1);
       }
     }
     if (columns > 10) input = kiln_hidden(input, 3 * pixel_stride);
@@ -1069,34 +1169,44 @@ KILN_INLINE void f32_dwconv_hwc_3s2__neonfma_8x8_tile(const kiln_f32_dwconv_hwc_
       {
         vf32 i = vf32_load_part(input, partial, tail);
         if (pixels > 4) c4_0 = vf32_fma(i, w2_0, c4_0);
+        if (pixels > 4) c4_0 = vf32_settle(c4_0);
         if (pixels > 5) c5_0 = vf32_fma(i, w0_0, c5_0);
+        if (pixels > 5) c5_0 = vf32_settle(c5_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 4, partial, tail);
         if (pixels > 4) c4_1 = vf32_fma(i, w2_1, c4_1);
+        if (pixels > 4) c4_1 = vf32_settle(c4_1);
         if (pixels > 5) c5_1 = vf32_fma(i, w0_1, c5_1);
+        if (pixels > 5) c5_1 = vf32_settle(c5_1);
       }
     }
     if (columns > 11 && (columns > 12 || span->right < columns - 11)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
         if (pixels > 5) c5_0 = vf32_fma(i, w1_0, c5_0);
+        if (pixels > 5) c5_0 = vf32_settle(c5_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + pixel_stride + 4, partial, tail);
         if (pixels > 5) c5_1 = vf32_fma(i, w1_1, c5_1);
+        if (pixels > 5) c5_1 = vf32_settle(c5_1);
       }
     }
     if (columns > 12 && (columns > 13 || span->right < columns - 12)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
         if (pixels > 5) c5_0 = vf32_fma(i, w2_0, c5_0);
+        if (pixels > 5) c5_0 = vf32_settle(c5_0);
         if (pixels > 6) c6_0 = vf32_fma(i, w0_0, c6_0);
+        if (pixels > 6) c6_0 = vf32_settle(c6_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 2 * pixel_stride + 4, partial, tail);
         if (pixels > 5) c5_1 = vf32_fma(i, w2_1, c5_1);
+        if (pixels > 5) c5_1 = vf32_settle(c5_1);
         if (pixels > 6) c6_1 = vf32_fma(i, w0_1, c6_1);
+        if (pixels > 6) c6_1 = vf32_settle(c6_1);
       }
     }
     if (columns > 13) input = kiln_hidden(input, 3 * pixel_stride);
@@ -1104,32 +1214,40 @@ KILN_INLINE void f32_dwconv_hwc_3s2__neonfma_8x8_tile(const kiln_f32_dwconv_hwc_
       {
         vf32 i = vf32_load_part(input, partial, tail);
         if (pixels > 6) c6_0 = vf32_fma(i, w1_0, c6_0);
+        if (pixels > 6) c6_0 = vf32_settle(c6_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 4, partial, tail);
         if (pixels > 6) c6_1 = vf32_fma(i, w1_1, c6_1);
+        if (pixels > 6) c6_1 = vf32_settle(c6_1);
       }
     }
     if (columns > 14 && (columns > 15 || span->right < columns - 14)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
         if (pixels > 6) c6_0 = vf32_fma(i, w2_0, c6_0);
+        if (pixels > 6) c6_0 = vf32_settle(c6_0);
         if (pixels > 7) c7_0 = vf32_fma(i, w0_0, c7_0);
+        if (pixels > 7) c7_0 = vf32_settle(c7_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + pixel_stride + 4, partial, tail);
         if (pixels > 6) c6_1 = vf32_fma(i, w2_1, c6_1);
+        if (pixels > 6) c6_1 = vf32_settle(c6_1);
         if (pixels > 7) c7_1 = vf32_fma(i, w0_1, c7_1);
+        if (pixels > 7) c7_1 = vf32_settle(c7_1);
       }
     }
     if (columns > 15 && (columns > 16 || span->right < columns - 15)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
         if (pixels > 7) c7_0 = vf32_fma(i, w1_0, c7_0);
+        if (pixels > 7) c7_0 = vf32_settle(c7_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 2 * pixel_stride + 4, partial, tail);
         if (pixels > 7) c7_1 = vf32_fma(i, w1_1, c7_1);
+        if (pixels > 7) c7_1 = vf32_settle(c7_1);
       }
     }
     if (columns > 16) input = kiln_hidden(input, 3 * pixel_stride);
@@ -1137,10 +1255,12 @@ KILN_INLINE void f32_dwconv_hwc_3s2__neonfma_8x8_tile(const kiln_f32_dwconv_hwc_
       {
         vf32 i = vf32_load_part(input, partial, tail);
         if (pixels > 7) c7_0 = vf32_fma(i, w2_0, c7_0);
+        if (pixels > 7) c7_0 = vf32_settle(c7_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 4, partial, tail);
         if (pixels > 7) c7_1 = vf32_fma(i, w2_1, c7_1);
+        if (pixels > 7) c7_1 = vf32_settle(c7_1);
       }
     }
   }
@@ -1712,42 +1832,52 @@ KILN_INLINE void f32_dwconv_hwc_3s2__neonfma_4x8_tile(const kiln_f32_dwconv_hwc_
       {
         vf32 i = vf32_load_part(input - 1 * pixel_stride, partial, tail);
         c0_0 = vf32_fma(i, w0_0, c0_0);
+        c0_0 = vf32_settle(c0_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input - 1 * pixel_stride + 4, partial, tail);
         c0_1 = vf32_fma(i, w0_1, c0_1);
+        c0_1 = vf32_settle(c0_1);
       }
     }
     {
       {
         vf32 i = vf32_load_part(input, partial, tail);
         c0_0 = vf32_fma(i, w1_0, c0_0);
+        c0_0 = vf32_settle(c0_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 4, partial, tail);
         c0_1 = vf32_fma(i, w1_1, c0_1);
+        c0_1 = vf32_settle(c0_1);
       }
     }
     if (columns > 2 && (columns > 3 || span->right < columns - 2)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
         c0_0 = vf32_fma(i, w2_0, c0_0);
+        c0_0 = vf32_settle(c0_0);
         if (pixels > 1) c1_0 = vf32_fma(i, w0_0, c1_0);
+        if (pixels > 1) c1_0 = vf32_settle(c1_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + pixel_stride + 4, partial, tail);
         c0_1 = vf32_fma(i, w2_1, c0_1);
+        c0_1 = vf32_settle(c0_1);
         if (pixels > 1) c1_1 = vf32_fma(i, w0_1, c1_1);
+        if (pixels > 1) c1_1 = vf32_settle(c1_1);
       }
     }
     if (columns > 3 && (columns > 4 || span->right < columns - 3)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
         if (pixels > 1) c1_0 = vf32_fma(i, w1_0, c1_0);
+        if (pixels > 1) c1_0 = vf32_settle(c1_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 2 * pixel_stride + 4, partial, tail);
         if (pixels > 1) c1_1 = vf32_fma(i, w1_1, c1_1);
+        if (pixels > 1) c1_1 = vf32_settle(c1_1);
       }
     }
     if (columns > 4) input = kiln_hidden(input, 3 * pixel_stride);
@@ -1755,34 +1885,44 @@ KILN_INLINE void f32_dwconv_hwc_3s2__neonfma_4x8_tile(const kiln_f32_dwconv_hwc_
       {
         vf32 i = vf32_load_part(input, partial, tail);
         if (pixels > 1) c1_0 = vf32_fma(i, w2_0, c1_0);
+        if (pixels > 1) c1_0 = vf32_settle(c1_0);
         if (pixels > 2) c2_0 = vf32_fma(i, w0_0, c2_0);
+        if (pixels > 2) c2_0 = vf32_settle(c2_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 4, partial, tail);
         if (pixels > 1) c1_1 = vf32_fma(i, w2_1, c1_1);
+        if (pixels > 1) c1_1 = vf32_settle(c1_1);
         if (pixels > 2) c2_1 = vf32_fma(i, w0_1, c2_1);
+        if (pixels > 2) c2_1 = vf32_settle(c2_1);
       }
     }
     if (columns > 5 && (columns > 6 || span->right < columns - 5)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
         if (pixels > 2) c2_0 = vf32_fma(i, w1_0, c2_0);
+        if (pixels > 2) c2_0 = vf32_settle(c2_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + pixel_stride + 4, partial, tail);
         if (pixels > 2) c2_1 = vf32_fma(i, w1_1, c2_1);
+        if (pixels > 2) c2_1 = vf32_settle(c2_1);
       }
     }
     if (columns > 6 && (columns > 7 || span->right < columns - 6)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
         if (pixels > 2) c2_0 = vf32_fma(i, w2_0, c2_0);
+        if (pixels > 2) c2_0 = vf32_settle(c2_0);
         if (pixels > 3) c3_0 = vf32_fma(i, w0_0, c3_0);
+        if (pixels > 3) c3_0 = vf32_settle(c3_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 2 * pixel_stride + 4, partial, tail);
         if (pixels > 2) c2_1 = vf32_fma(i, w2_1, c2_1);
+        if (pixels > 2) c2_1 = vf32_settle(c2_1);
         if (pixels > 3) c3_1 = vf32_fma(i, w0_1, c3_1);
+        if (pixels > 3) c3_1 = vf32_settle(c3_1);
       }
     }
     if (columns > 7) input = kiln_hidden(input, 3 * pixel_stride);
@@ -1790,20 +1930,24 @@ KILN_INLINE void f32_dwconv_hwc_3s2__neonfma_4x8_tile(const kiln_f32_dwconv_hwc_
       {
         vf32 i = vf32_load_part(input, partial, tail);
         if (pixels > 3) c3_0 = vf32_fma(i, w1_0, c3_0);
+        if (pixels > 3) c3_0 = vf32_settle(c3_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 4, partial, tail);
         if (pixels > 3) c3_1 = vf32_fma(i, w1_1, c3_1);
+        if (pixels > 3) c3_1 = vf32_settle(c3_1);
       }
     }
     if (columns > 8 && (columns > 9 || span->right < columns - 8)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
         if (pixels > 3) c3_0 = vf32_fma(i, w2_0, c3_0);
+        if (pixels > 3) c3_0 = vf32_settle(c3_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + pixel_stride + 4, partial, tail);
         if (pixels > 3) c3_1 = vf32_fma(i, w2_1, c3_1);
+        if (pixels > 3) c3_1 = vf32_settle(c3_1);
       }
     }
   }
@@ -1981,70 +2125,100 @@ KILN_INLINE void f32_dwconv_hwc_5s1__neonfma_8x8_tile(const kiln_f32_dwconv_hwc_
       {
         vf32 i = vf32_load_part(input - 2 * pixel_stride, partial, tail);
         c0_0 = vf32_fma(i, w0_0, c0_0);
+        c0_0 = vf32_settle(c0_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input - 2 * pixel_stride + 4, partial, tail);
         c0_1 = vf32_fma(i, w0_1, c0_1);
+        c0_1 = vf32_settle(c0_1);
       }
     }
     if (span->left <= 1) {
       {
         vf32 i = vf32_load_part(input - 1 * pixel_stride, partial, tail);
         c0_0 = vf32_fma(i, w1_0, c0_0);
+        c0_0 = vf32_settle(c0_0);
         if (pixels > 1) c1_0 = vf32_fma(i, w0_0, c1_0);
+        if (pixels > 1) c1_0 = vf32_settle(c1_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input - 1 * pixel_stride + 4, partial, tail);
         c0_1 = vf32_fma(i, w1_1, c0_1);
+        c0_1 = vf32_settle(c0_1);
         if (pixels > 1) c1_1 = vf32_fma(i, w0_1, c1_1);
+        if (pixels > 1) c1_1 = vf32_settle(c1_1);
       }
     }
     {
       {
         vf32 i = vf32_load_part(input, partial, tail);
         c0_0 = vf32_fma(i, w2_0, c0_0);
+        c0_0 = vf32_settle(c0_0);
         if (pixels > 1) c1_0 = vf32_fma(i, w1_0, c1_0);
+        if (pixels > 1) c1_0 = vf32_settle(c1_0);
         if (pixels > 2) c2_0 = vf32_fma(i, w0_0, c2_0);
+        if (pixels > 2) c2_0 = vf32_settle(c2_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 4, partial, tail);
         c0_1 = vf32_fma(i, w2_1, c0_1);
+        c0_1 = vf32_settle(c0_1);
         if (pixels > 1) c1_1 = vf32_fma(i, w1_1, c1_1);
+        if (pixels > 1) c1_1 = vf32_settle(c1_1);
         if (pixels > 2) c2_1 = vf32_fma(i, w0_1, c2_1);
+        if (pixels > 2) c2_1 = vf32_settle(c2_1);
       }
     }
     if (columns > 3 && (columns > 5 || span->right < columns - 3)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
         c0_0 = vf32_fma(i, w3_0, c0_0);
+        c0_0 = vf32_settle(c0_0);
         if (pixels > 1) c1_0 = vf32_fma(i, w2_0, c1_0);
+        if (pixels > 1) c1_0 = vf32_settle(c1_0);
         if (pixels > 2) c2_0 = vf32_fma(i, w1_0, c2_0);
+        if (pixels > 2) c2_0 = vf32_settle(c2_0);
         if (pixels > 3) c3_0 = vf32_fma(i, w0_0, c3_0);
+        if (pixels > 3) c3_0 = vf32_settle(c3_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + pixel_stride + 4, partial, tail);
         c0_1 = vf32_fma(i, w3_1, c0_1);
+        c0_1 = vf32_settle(c0_1);
         if (pixels > 1) c1_1 = vf32_fma(i, w2_1, c1_1);
+        if (pixels > 1) c1_1 = vf32_settle(c1_1);
         if (pixels > 2) c2_1 = vf32_fma(i, w1_1, c2_1);
+        if (pixels > 2) c2_1 = vf32_settle(c2_1);
         if (pixels > 3) c3_1 = vf32_fma(i, w0_1, c3_1);
+        if (pixels > 3) c3_1 = vf32_settle(c3_1);
       }
     }
     if (columns > 4 && (columns > 6 || span->right < columns - 4)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
         c0_0 = vf32_fma(i, w4_0, c0_0);
+        c0_0 = vf32_settle(c0_0);
         if (pixels > 1) c1_0 = vf32_fma(i, w3_0, c1_0);
+        if (pixels > 1) c1_0 = vf32_settle(c1_0);
         if (pixels > 2) c2_0 = vf32_fma(i, w2_0, c2_0);
+        if (pixels > 2) c2_0 = vf32_settle(c2_0);
         if (pixels > 3) c3_0 = vf32_fma(i, w1_0, c3_0);
+        if (pixels > 3) c3_0 = vf32_settle(c3_0);
         if (pixels > 4) c4_0 = vf32_fma(i, w0_0, c4_0);
+        if (pixels > 4) c4_0 = vf32_settle(c4_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 2 * pixel_stride + 4, partial, tail);
         c0_1 = vf32_fma(i, w4_1, c0_1);
+        c0_1 = vf32_settle(c0_1);
         if (pixels > 1) c1_1 = vf32_fma(i, w3_1, c1_1);
+        if (pixels > 1) c1_1 = vf32_settle(c1_1);
         if (pixels > 2) c2_1 = vf32_fma(i, w2_1, c2_1);
+        if (pixels > 2) c2_1 = vf32_settle(c2_1);
         if (pixels > 3) c3_1 = vf32_fma(i, w1_1, c3_1);
+        if (pixels > 3) c3_1 = vf32_settle(c3_1);
         if (pixels > 4) c4_1 = vf32_fma(i, w0_1, c4_1);
+        if (pixels > 4) c4_1 = vf32_settle(c4_1);
       }
     }
     if (columns > 5) input = kiln_hidden(input, 3 * pixel_stride);
@@ -2052,54 +2226,84 @@ KILN_INLINE void f32_dwconv_hwc_5s1__neonfma_8x8_tile(const kiln_f32_dwconv_hwc_
       {
         vf32 i = vf32_load_part(input, partial, tail);
         if (pixels > 1) c1_0 = vf32_fma(i, w4_0, c1_0);
+        if (pixels > 1) c1_0 = vf32_settle(c1_0);
         if (pixels > 2) c2_0 = vf32_fma(i, w3_0, c2_0);
+        if (pixels > 2) c2_0 = vf32_settle(c2_0);
         if (pixels > 3) c3_0 = vf32_fma(i, w2_0, c3_0);
+        if (pixels > 3) c3_0 = vf32_settle(c3_0);
         if (pixels > 4) c4_0 = vf32_fma(i, w1_0, c4_0);
+        if (pixels > 4) c4_0 = vf32_settle(c4_0);
         if (pixels > 5) c5_0 = vf32_fma(i, w0_0, c5_0);
+        if (pixels > 5) c5_0 = vf32_settle(c5_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 4, partial, tail);
         if (pixels > 1) c1_1 = vf32_fma(i, w4_1, c1_1);
+        if (pixels > 1) c1_1 = vf32_settle(c1_1);
         if (pixels > 2) c2_1 = vf32_fma(i, w3_1, c2_1);
+        if (pixels > 2) c2_1 = vf32_settle(c2_1);
         if (pixels > 3) c3_1 = vf32_fma(i, w2_1, c3_1);
+        if (pixels > 3) c3_1 = vf32_settle(c3_1);
         if (pixels > 4) c4_1 = vf32_fma(i, w1_1, c4_1);
+        if (pixels > 4) c4_1 = vf32_settle(c4_1);
         if (pixels > 5) c5_1 = vf32_fma(i, w0_1, c5_1);
+        if (pixels > 5) c5_1 = vf32_settle(c5_1);
       }
     }
     if (columns > 6 && (columns > 8 || span->right < columns - 6)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
         if (pixels > 2) c2_0 = vf32_fma(i, w4_0, c2_0);
+        if (pixels > 2) c2_0 = vf32_settle(c2_0);
         if (pixels > 3) c3_0 = vf32_fma(i, w3_0, c3_0);
+        if (pixels > 3) c3_0 = vf32_settle(c3_0);
         if (pixels > 4) c4_0 = vf32_fma(i, w2_0, c4_0);
+        if (pixels > 4) c4_0 = vf32_settle(c4_0);
         if (pixels > 5) c5_0 = vf32_fma(i, w1_0, c5_0);
+        if (pixels > 5) c5_0 = vf32_settle(c5_0);
         if (pixels > 6) c6_0 = vf32_fma(i, w0_0, c6_0);
+        if (pixels > 6) c6_0 = vf32_settle(c6_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + pixel_stride + 4, partial, tail);
         if (pixels > 2) c2_1 = vf32_fma(i, w4_1, c2_1);
+        if (pixels > 2) c2_1 = vf32_settle(c2_1);
         if (pixels > 3) c3_1 = vf32_fma(i, w3_1, c3_1);
+        if (pixels > 3) c3_1 = vf32_settle(c3_1);
         if (pixels > 4) c4_1 = vf32_fma(i, w2_1, c4_1);
+        if (pixels > 4) c4_1 = vf32_settle(c4_1);
         if (pixels > 5) c5_1 = vf32_fma(i, w1_1, c5_1);
+        if (pixels > 5) c5_1 = vf32_settle(c5_1);
         if (pixels > 6) c6_1 = vf32_fma(i, w0_1, c6_1);
+        if (pixels > 6) c6_1 = vf32_settle(c6_1);
       }
     }
     if (columns > 7 && (columns > 9 || span->right < columns - 7)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
         if (pixels > 3) c3_0 = vf32_fma(i, w4_0, c3_0);
+        if (pixels > 3) c3_0 = vf32_settle(c3_0);
         if (pixels > 4) c4_0 = vf32_fma(i, w3_0, c4_0);
+        if (pixels > 4) c4_0 = vf32_settle(c4_0);
         if (pixels > 5) c5_0 = vf32_fma(i, w2_0, c5_0);
+        if (pixels > 5) c5_0 = vf32_settle(c5_0);
         if (pixels > 6) c6_0 = vf32_fma(i, w1_0, c6_0);
+        if (pixels > 6) c6_0 = vf32_settle(c6_0);
         if (pixels > 7) c7_0 = vf32_fma(i, w0_0, c7_0);
+        if (pixels > 7) c7_0 = vf32_settle(c7_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 2 * pixel_stride + 4, partial, tail);
         if (pixels > 3) c3_1 = vf32_fma(i, w4_1, c3_1);
+        if (pixels > 3) c3_1 = vf32_settle(c3_1);
         if (pixels > 4) c4_1 = vf32_fma(i, w3_1, c4_1);
+        if (pixels > 4) c4_1 = vf32_settle(c4_1);
         if (pixels > 5) c5_1 = vf32_fma(i, w2_1, c5_1);
+        if (pixels > 5) c5_1 = vf32_settle(c5_1);
         if (pixels > 6) c6_1 = vf32_fma(i, w1_1, c6_1);
+        if (pixels > 6) c6_1 = vf32_settle(c6_1);
         if (pixels > 7) c7_1 = vf32_fma(i, w0_1, c7_1);
+        if (pixels > 7) c7_1 = vf32_settle(c7_1);
       }
     }
     if (columns > 8) input = kiln_hidden(input, 3 * pixel_stride);
@@ -2107,42 +2311,60 @@ KILN_INLINE void f32_dwconv_hwc_5s1__neonfma_8x8_tile(const kiln_f32_dwconv_hwc_
       {
         vf32 i = vf32_load_part(input, partial, tail);
         if (pixels > 4) c4_0 = vf32_fma(i, w4_0, c4_0);
+        if (pixels > 4) c4_0 = vf32_settle(c4_0);
         if (pixels > 5) c5_0 = vf32_fma(i, w3_0, c5_0);
+        if (pixels > 5) c5_0 = vf32_settle(c5_0);
         if (pixels > 6) c6_0 = vf32_fma(i, w2_0, c6_0);
+        if (pixels > 6) c6_0 = vf32_settle(c6_0);
         if (pixels > 7) c7_0 = vf32_fma(i, w1_0, c7_0);
+        if (pixels > 7) c7_0 = vf32_settle(c7_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 4, partial, tail);
         if (pixels > 4) c4_1 = vf32_fma(i, w4_1, c4_1);
+        if (pixels > 4) c4_1 = vf32_settle(c4_1);
         if (pixels > 5) c5_1 = vf32_fma(i, w3_1, c5_1);
+        if (pixels > 5) c5_1 = vf32_settle(c5_1);
         if (pixels > 6) c6_1 = vf32_fma(i, w2_1, c6_1);
+        if (pixels > 6) c6_1 = vf32_settle(c6_1);
         if (pixels > 7) c7_1 = vf32_fma(i, w1_1, c7_1);
+        if (pixels > 7) c7_1 = vf32_settle(c7_1);
       }
     }
     if (columns > 9 && (columns > 11 || span->right < columns - 9)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
         if (pixels > 5) c5_0 = vf32_fma(i, w4_0, c5_0);
+        if (pixels > 5) c5_0 = vf32_settle(c5_0);
         if (pixels > 6) c6_0 = vf32_fma(i, w3_0, c6_0);
+        if (pixels > 6) c6_0 = vf32_settle(c6_0);
         if (pixels > 7) c7_0 = vf32_fma(i, w2_0, c7_0);
+        if (pixels > 7) c7_0 = vf32_settle(c7_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + pixel_stride + 4, partial, tail);
         if (pixels > 5) c5_1 = vf32_fma(i, w4_1, c5_1);
+        if (pixels > 5) c5_1 = vf32_settle(c5_1);
         if (pixels > 6) c6_1 = vf32_fma(i, w3_1, c6_1);
+        if (pixels > 6) c6_1 = vf32_settle(c6_1);
         if (pixels > 7) c7_1 = vf32_fma(i, w2_1, c7_1);
+        if (pixels > 7) c7_1 = vf32_settle(c7_1);
       }
     }
     if (columns > 10 && (columns > 12 || span->right < columns - 10)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
         if (pixels > 6) c6_0 = vf32_fma(i, w4_0, c6_0);
+        if (pixels > 6) c6_0 = vf32_settle(c6_0);
         if (pixels > 7) c7_0 = vf32_fma(i, w3_0, c7_0);
+        if (pixels > 7) c7_0 = vf32_settle(c7_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 2 * pixel_stride + 4, partial, tail);
         if (pixels > 6) c6_1 = vf32_fma(i, w4_1, c6_1);
+        if (pixels > 6) c6_1 = vf32_settle(c6_1);
         if (pixels > 7) c7_1 = vf32_fma(i, w3_1, c7_1);
+        if (pixels > 7) c7_1 = vf32_settle(c7_1);
       }
     }
     if (columns > 11) input = kiln_hidden(input, 3 * pixel_stride);
@@ -2150,10 +2372,12 @@ KILN_INLINE void f32_dwconv_hwc_5s1__neonfma_8x8_tile(const kiln_f32_dwconv_hwc_
       {
         vf32 i = vf32_load_part(input, partial, tail);
         if (pixels > 7) c7_0 = vf32_fma(i, w4_0, c7_0);
+        if (pixels > 7) c7_0 = vf32_settle(c7_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 4, partial, tail);
         if (pixels > 7) c7_1 = vf32_fma(i, w4_1, c7_1);
+        if (pixels > 7) c7_1 = vf32_settle(c7_1);
       }
     }
   }
@@ -2724,58 +2948,76 @@ KILN_INLINE void f32_dwconv_hwc_5s2__neonfma_8x8_tile(const kiln_f32_dwconv_hwc_
       {
         vf32 i = vf32_load_part(input - 2 * pixel_stride, partial, tail);
         c0_0 = vf32_fma(i, w0_0, c0_0);
+        c0_0 = vf32_settle(c0_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input - 2 * pixel_stride + 4, partial, tail);
         c0_1 = vf32_fma(i, w0_1, c0_1);
+        c0_1 = vf32_settle(c0_1);
       }
     }
     if (span->left <= 1) {
       {
         vf32 i = vf32_load_part(input - 1 * pixel_stride, partial, tail);
         c0_0 = vf32_fma(i, w1_0, c0_0);
+        c0_0 = vf32_settle(c0_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input - 1 * pixel_stride + 4, partial, tail);
         c0_1 = vf32_fma(i, w1_1, c0_1);
+        c0_1 = vf32_settle(c0_1);
       }
     }
     {
       {
         vf32 i = vf32_load_part(input, partial, tail);
         c0_0 = vf32_fma(i, w2_0, c0_0);
+        c0_0 = vf32_settle(c0_0);
         if (pixels > 1) c1_0 = vf32_fma(i, w0_0, c1_0);
+        if (pixels > 1) c1_0 = vf32_settle(c1_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 4, partial, tail);
         c0_1 = vf32_fma(i, w2_1, c0_1);
+        c0_1 = vf32_settle(c0_1);
         if (pixels > 1) c1_1 = vf32_fma(i, w0_1, c1_1);
+        if (pixels > 1) c1_1 = vf32_settle(c1_1);
       }
     }
     if (columns > 3 && (columns > 5 || span->right < columns - 3)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
         c0_0 = vf32_fma(i, w3_0, c0_0);
+        c0_0 = vf32_settle(c0_0);
         if (pixels > 1) c1_0 = vf32_fma(i, w1_0, c1_0);
+        if (pixels > 1) c1_0 = vf32_settle(c1_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + pixel_stride + 4, partial, tail);
         c0_1 = vf32_fma(i, w3_1, c0_1);
+        c0_1 = vf32_settle(c0_1);
         if (pixels > 1) c1_1 = vf32_fma(i, w1_1, c1_1);
+        if (pixels > 1) c1_1 = vf32_settle(c1_1);
       }
     }
     if (columns > 4 && (columns > 6 || span->right < columns - 4)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
         c0_0 = vf32_fma(i, w4_0, c0_0);
+        c0_0 = vf32_settle(c0_0);
         if (pixels > 1) c1_0 = vf32_fma(i, w2_0, c1_0);
+        if (pixels > 1) c1_0 = vf32_settle(c1_0);
         if (pixels > 2) c2_0 = vf32_fma(i, w0_0, c2_0);
+        if (pixels > 2) c2_0 = vf32_settle(c2_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 2 * pixel_stride + 4, partial, tail);
         c0_1 = vf32_fma(i, w4_1, c0_1);
+        c0_1 = vf32_settle(c0_1);
         if (pixels > 1) c1_1 = vf32_fma(i, w2_1, c1_1);
+        if (pixels > 1) c1_1 = vf32_settle(c1_1);
         if (pixels > 2) c2_1 = vf32_fma(i, w0_1, c2_1);
+        if (pixels > 2) c2_1 = vf32_settle(c2_1);
       }
     }
     if (columns > 5) input = kiln_hidden(input, 3 * pixel_stride);
@@ -2783,38 +3025,52 @@ KILN_INLINE void f32_dwconv_hwc_5s2__neonfma_8x8_tile(const kiln_f32_dwconv_hwc_
       {
         vf32 i = vf32_load_part(input, partial, tail);
         if (pixels > 1) c1_0 = vf32_fma(i, w3_0, c1_0);
+        if (pixels > 1) c1_0 = vf32_settle(c1_0);
         if (pixels > 2) c2_0 = vf32_fma(i, w1_0, c2_0);
+        if (pixels > 2) c2_0 = vf32_settle(c2_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 4, partial, tail);
         if (pixels > 1) c1_1 = vf32_fma(i, w3_1, c1_1);
+        if (pixels > 1) c1_1 = vf32_settle(c1_1);
         if (pixels > 2) c2_1 = vf32_fma(i, w1_1, c2_1);
+        if (pixels > 2) c2_1 = vf32_settle(c2_1);
       }
     }
     if (columns > 6 && (columns > 8 || span->right < columns - 6)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
         if (pixels > 1) c1_0 = vf32_fma(i, w4_0, c1_0);
+        if (pixels > 1) c1_0 = vf32_settle(c1_0);
         if (pixels > 2) c2_0 = vf32_fma(i, w2_0, c2_0);
+        if (pixels > 2) c2_0 = vf32_settle(c2_0);
         if (pixels > 3) c3_0 = vf32_fma(i, w0_0, c3_0);
+        if (pixels > 3) c3_0 = vf32_settle(c3_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + pixel_stride + 4, partial, tail);
         if (pixels > 1) c1_1 = vf32_fma(i, w4_1, c1_1);
+        if (pixels > 1) c1_1 = vf32_settle(c1_1);
         if (pixels > 2) c2_1 = vf32_fma(i, w2_1, c2_1);
+        if (pixels > 2) c2_1 = vf32_settle(c2_1);
         if (pixels > 3) c3_1 = vf32_fma(i, w0_1, c3_1);
+        if (pixels > 3) c3_1 = vf32_settle(c3_1);
       }
     }
     if (columns > 7 && (columns > 9 || span->right < columns - 7)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
         if (pixels > 2) c2_0 = vf32_fma(i, w3_0, c2_0);
+        if (pixels > 2) c2_0 = vf32_settle(c2_0);
         if (pixels > 3) c3_0 = vf32_fma(i, w1_0, c3_0);
+        if (pixels > 3) c3_0 = vf32_settle(c3_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 2 * pixel_stride + 4, partial, tail);
         if (pixels > 2) c2_1 = vf32_fma(i, w3_1, c2_1);
+        if (pixels > 2) c2_1 = vf32_settle(c2_1);
         if (pixels > 3) c3_1 = vf32_fma(i, w1_1, c3_1);
+        if (pixels > 3) c3_1 = vf32_settle(c3_1);
       }
     }
     if (columns > 8) input = kiln_hidden(input, 3 * pixel_stride);
@@ -2822,40 +3078,56 @@ KILN_INLINE void f32_dwconv_hwc_5s2__neonfma_8x8_tile(const kiln_f32_dwconv_hwc_
       {
         vf32 i = vf32_load_part(input, partial, tail);
         if (pixels > 2) c2_0 = vf32_fma(i, w4_0, c2_0);
+        if (pixels > 2) c2_0 = vf32_settle(c2_0);
         if (pixels > 3) c3_0 = vf32_fma(i, w2_0, c3_0);
+        if (pixels > 3) c3_0 = vf32_settle(c3_0);
         if (pixels > 4) c4_0 = vf32_fma(i, w0_0, c4_0);
+        if (pixels > 4) c4_0 = vf32_settle(c4_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 4, partial, tail);
         if (pixels > 2) c2_1 = vf32_fma(i, w4_1, c2_1);
+        if (pixels > 2) c2_1 = vf32_settle(c2_1);
         if (pixels > 3) c3_1 = vf32_fma(i, w2_1, c3_1);
+        if (pixels > 3) c3_1 = vf32_settle(c3_1);
         if (pixels > 4) c4_1 = vf32_fma(i, w0_1, c4_1);
+        if (pixels > 4) c4_1 = vf32_settle(c4_1);
       }
     }
     if (columns > 9 && (columns > 11 || span->right < columns - 9)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
         if (pixels > 3) c3_0 = vf32_fma(i, w3_0, c3_0);
+        if (pixels > 3) c3_0 = vf32_settle(c3_0);
         if (pixels > 4) c4_0 = vf32_fma(i, w1_0, c4_0);
+        if (pixels > 4) c4_0 = vf32_settle(c4_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + pixel_stride + 4, partial, tail);
         if (pixels > 3) c3_1 = vf32_fma(i, w3_1, c3_1);
+        if (pixels > 3) c3_1 = vf32_settle(c3_1);
         if (pixels > 4) c4_1 = vf32_fma(i, w1_1, c4_1);
+        if (pixels > 4) c4_1 = vf32_settle(c4_1);
       }
     }
     if (columns > 10 && (columns > 12 || span->right < columns - 10)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
         if (pixels > 3) c3_0 = vf32_fma(i, w4_0, c3_0);
+        if (pixels > 3) c3_0 = vf32_settle(c3_0);
         if (pixels > 4) c4_0 = vf32_fma(i, w2_0, c4_0);
+        if (pixels > 4) c4_0 = vf32_settle(c4_0);
         if (pixels > 5) c5_0 = vf32_fma(i, w0_0, c5_0);
+        if (pixels > 5) c5_0 = vf32_settle(c5_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 2 * pixel_stride + 4, partial, tail);
         if (pixels > 3) c3_1 = vf32_fma(i, w4_1, c3_1);
+        if (pixels > 3) c3_1 = vf32_settle(c3_1);
         if (pixels > 4) c4_1 = vf32_fma(i, w2_1, c4_1);
+        if (pixels > 4) c4_1 = vf32_settle(c4_1);
         if (pixels > 5) c5_1 = vf32_fma(i, w0_1, c5_1);
+        if (pixels > 5) c5_1 = vf32_settle(c5_1);
       }
     }
     if (columns > 11) input = kiln_hidden(input, 3 * pixel_stride);
@@ -2863,38 +3135,52 @@ KILN_INLINE void f32_dwconv_hwc_5s2__neonfma_8x8_tile(const kiln_f32_dwconv_hwc_
       {
         vf32 i = vf32_load_part(input, partial, tail);
         if (pixels > 4) c4_0 = vf32_fma(i, w3_0, c4_0);
+        if (pixels > 4) c4_0 = vf32_settle(c4_0);
         if (pixels > 5) c5_0 = vf32_fma(i, w1_0, c5_0);
+        if (pixels > 5) c5_0 = vf32_settle(c5_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 4, partial, tail);
         if (pixels > 4) c4_1 = vf32_fma(i, w3_1, c4_1);
+        if (pixels > 4) c4_1 = vf32_settle(c4_1);
         if (pixels > 5) c5_1 = vf32_fma(i, w1_1, c5_1);
+        if (pixels > 5) c5_1 = vf32_settle(c5_1);
       }
     }
     if (columns > 12 && (columns > 14 || span->right < columns - 12)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
         if (pixels > 4) c4_0 = vf32_fma(i, w4_0, c4_0);
+        if (pixels > 4) c4_0 = vf32_settle(c4_0);
         if (pixels > 5) c5_0 = vf32_fma(i, w2_0, c5_0);
+        if (pixels > 5) c5_0 = vf32_settle(c5_0);
         if (pixels > 6) c6_0 = vf32_fma(i, w0_0, c6_0);
+        if (pixels > 6) c6_0 = vf32_settle(c6_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + pixel_stride + 4, partial, tail);
         if (pixels > 4) c4_1 = vf32_fma(i, w4_1, c4_1);
+        if (pixels > 4) c4_1 = vf32_settle(c4_1);
         if (pixels > 5) c5_1 = vf32_fma(i, w2_1, c5_1);
+        if (pixels > 5) c5_1 = vf32_settle(c5_1);
         if (pixels > 6) c6_1 = vf32_fma(i, w0_1, c6_1);
+        if (pixels > 6) c6_1 = vf32_settle(c6_1);
       }
     }
     if (columns > 13 && (columns > 15 || span->right < columns - 13)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
         if (pixels > 5) c5_0 = vf32_fma(i, w3_0, c5_0);
+        if (pixels > 5) c5_0 = vf32_settle(c5_0);
         if (pixels > 6) c6_0 = vf32_fma(i, w1_0, c6_0);
+        if (pixels > 6) c6_0 = vf32_settle(c6_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 2 * pixel_stride + 4, partial, tail);
         if (pixels > 5) c5_1 = vf32_fma(i, w3_1, c5_1);
+        if (pixels > 5) c5_1 = vf32_settle(c5_1);
         if (pixels > 6) c6_1 = vf32_fma(i, w1_1, c6_1);
+        if (pixels > 6) c6_1 = vf32_settle(c6_1);
       }
     }
     if (columns > 14) input = kiln_hidden(input, 3 * pixel_stride);
@@ -2902,38 +3188,52 @@ KILN_INLINE void f32_dwconv_hwc_5s2__neonfma_8x8_tile(const kiln_f32_dwconv_hwc_
       {
         vf32 i = vf32_load_part(input, partial, tail);
         if (pixels > 5) c5_0 = vf32_fma(i, w4_0, c5_0);
+        if (pixels > 5) c5_0 = vf32_settle(c5_0);
         if (pixels > 6) c6_0 = vf32_fma(i, w2_0, c6_0);
+        if (pixels > 6) c6_0 = vf32_settle(c6_0);
         if (pixels > 7) c7_0 = vf32_fma(i, w0_0, c7_0);
+        if (pixels > 7) c7_0 = vf32_settle(c7_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 4, partial, tail);
         if (pixels > 5) c5_1 = vf32_fma(i, w4_1, c5_1);
+        if (pixels > 5) c5_1 = vf32_settle(c5_1);
         if (pixels > 6) c6_1 = vf32_fma(i, w2_1, c6_1);
+        if (pixels > 6) c6_1 = vf32_settle(c6_1);
         if (pixels > 7) c7_1 = vf32_fma(i, w0_1, c7_1);
+        if (pixels > 7) c7_1 = vf32_settle(c7_1);
       }
     }
     if (columns > 15 && (columns > 17 || span->right < columns - 15)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
         if (pixels > 6) c6_0 = vf32_fma(i, w3_0, c6_0);
+        if (pixels > 6) c6_0 = vf32_settle(c6_0);
         if (pixels > 7) c7_0 = vf32_fma(i, w1_0, c7_0);
+        if (pixels > 7) c7_0 = vf32_settle(c7_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + pixel_stride + 4, partial, tail);
         if (pixels > 6) c6_1 = vf32_fma(i, w3_1, c6_1);
+        if (pixels > 6) c6_1 = vf32_settle(c6_1);
         if (pixels > 7) c7_1 = vf32_fma(i, w1_1, c7_1);
+        if (pixels > 7) c7_1 = vf32_settle(c7_1);
       }
     }
     if (columns > 16 && (columns > 18 || span->right < columns - 16)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
         if (pixels > 6) c6_0 = vf32_fma(i, w4_0, c6_0);
+        if (pixels > 6) c6_0 = vf32_settle(c6_0);
         if (pixels > 7) c7_0 = vf32_fma(i, w2_0, c7_0);
+        if (pixels > 7) c7_0 = vf32_settle(c7_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 2 * pixel_stride + 4, partial, tail);
         if (pixels > 6) c6_1 = vf32_fma(i, w4_1, c6_1);
+        if (pixels > 6) c6_1 = vf32_settle(c6_1);
         if (pixels > 7) c7_1 = vf32_fma(i, w2_1, c7_1);
+        if (pixels > 7) c7_1 = vf32_settle(c7_1);
       }
     }
     if (columns > 17) input = kiln_hidden(input, 3 * pixel_stride);
@@ -2941,20 +3241,24 @@ KILN_INLINE void f32_dwconv_hwc_5s2__neonfma_8x8_tile(const kiln_f32_dwconv_hwc_
       {
         vf32 i = vf32_load_part(input, partial, tail);
         if (pixels > 7) c7_0 = vf32_fma(i, w3_0, c7_0);
+        if (pixels > 7) c7_0 = vf32_settle(c7_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 4, partial, tail);
         if (pixels > 7) c7_1 = vf32_fma(i, w3_1, c7_1);
+        if (pixels > 7) c7_1 = vf32_settle(c7_1);
       }
     }
     if (columns > 18 && (columns > 20 || span->right < columns - 18)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
         if (pixels > 7) c7_0 = vf32_fma(i, w4_0, c7_0);
+        if (pixels > 7) c7_0 = vf32_settle(c7_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + pixel_stride + 4, partial, tail);
         if (pixels > 7) c7_1 = vf32_fma(i, w4_1, c7_1);
+        if (pixels > 7) c7_1 = vf32_settle(c7_1);
       }
     }
   }

@@ -78,45 +78,45 @@ KILN_INLINE void f32_gemm__avx512_6x64_tiles(const kiln_f32_gemm_kernel_args* ar
           const vf32 b3 = vectors > 3 ? vf32_load(b + 48) : b0;
           {
             const vf32 a = vf32_splat(a0[i]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_fma(a, b2, c0_2);
-            if (vectors > 3) c0_3 = vf32_fma(a, b3, c0_3);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
           }
           if (rows > 1) {
             const vf32 a = vf32_splat(a1[i]);
-            c1_0 = vf32_fma(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
-            if (vectors > 2) c1_2 = vf32_fma(a, b2, c1_2);
-            if (vectors > 3) c1_3 = vf32_fma(a, b3, c1_3);
+            c1_0 = vf32_accumulate(a, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+            if (vectors > 2) c1_2 = vf32_accumulate(a, b2, c1_2);
+            if (vectors > 3) c1_3 = vf32_accumulate(a, b3, c1_3);
           }
           if (rows > 2) {
             const vf32 a = vf32_splat(a2[i]);
-            c2_0 = vf32_fma(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
-            if (vectors > 2) c2_2 = vf32_fma(a, b2, c2_2);
-            if (vectors > 3) c2_3 = vf32_fma(a, b3, c2_3);
+            c2_0 = vf32_accumulate(a, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+            if (vectors > 2) c2_2 = vf32_accumulate(a, b2, c2_2);
+            if (vectors > 3) c2_3 = vf32_accumulate(a, b3, c2_3);
           }
           if (rows > 3) {
             const vf32 a = vf32_splat(a3[i]);
-            c3_0 = vf32_fma(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
-            if (vectors > 2) c3_2 = vf32_fma(a, b2, c3_2);
-            if (vectors > 3) c3_3 = vf32_fma(a, b3, c3_3);
+            c3_0 = vf32_accumulate(a, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+            if (vectors > 2) c3_2 = vf32_accumulate(a, b2, c3_2);
+            if (vectors > 3) c3_3 = vf32_accumulate(a, b3, c3_3);
           }
           if (rows > 4) {
             const vf32 a = vf32_splat(a4[i]);
-            c4_0 = vf32_fma(a, b0, c4_0);
-            if (vectors > 1) c4_1 = vf32_fma(a, b1, c4_1);
-            if (vectors > 2) c4_2 = vf32_fma(a, b2, c4_2);
-            if (vectors > 3) c4_3 = vf32_fma(a, b3, c4_3);
+            c4_0 = vf32_accumulate(a, b0, c4_0);
+            if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
+            if (vectors > 2) c4_2 = vf32_accumulate(a, b2, c4_2);
+            if (vectors > 3) c4_3 = vf32_accumulate(a, b3, c4_3);
           }
           if (rows > 5) {
             const vf32 a = vf32_splat(a5[i]);
-            c5_0 = vf32_fma(a, b0, c5_0);
-            if (vectors > 1) c5_1 = vf32_fma(a, b1, c5_1);
-            if (vectors > 2) c5_2 = vf32_fma(a, b2, c5_2);
-            if (vectors > 3) c5_3 = vf32_fma(a, b3, c5_3);
+            c5_0 = vf32_accumulate(a, b0, c5_0);
+            if (vectors > 1) c5_1 = vf32_accumulate(a, b1, c5_1);
+            if (vectors > 2) c5_2 = vf32_accumulate(a, b2, c5_2);
+            if (vectors > 3) c5_3 = vf32_accumulate(a, b3, c5_3);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
@@ -134,45 +134,45 @@ KILN_INLINE void f32_gemm__avx512_6x64_tiles(const kiln_f32_gemm_kernel_args* ar
           const vf32 b3 = vectors > 3 ? vf32_load(b + 112) : b0;
           {
             const vf32 a = vf32_splat(a0[i + 1]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_fma(a, b2, c0_2);
-            if (vectors > 3) c0_3 = vf32_fma(a, b3, c0_3);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
           }
           if (rows > 1) {
             const vf32 a = vf32_splat(a1[i + 1]);
-            c1_0 = vf32_fma(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
-            if (vectors > 2) c1_2 = vf32_fma(a, b2, c1_2);
-            if (vectors > 3) c1_3 = vf32_fma(a, b3, c1_3);
+            c1_0 = vf32_accumulate(a, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+            if (vectors > 2) c1_2 = vf32_accumulate(a, b2, c1_2);
+            if (vectors > 3) c1_3 = vf32_accumulate(a, b3, c1_3);
           }
           if (rows > 2) {
             const vf32 a = vf32_splat(a2[i + 1]);
-            c2_0 = vf32_fma(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
-            if (vectors > 2) c2_2 = vf32_fma(a, b2, c2_2);
-            if (vectors > 3) c2_3 = vf32_fma(a, b3, c2_3);
+            c2_0 = vf32_accumulate(a, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+            if (vectors > 2) c2_2 = vf32_accumulate(a, b2, c2_2);
+            if (vectors > 3) c2_3 = vf32_accumulate(a, b3, c2_3);
           }
           if (rows > 3) {
             const vf32 a = vf32_splat(a3[i + 1]);
-            c3_0 = vf32_fma(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
-            if (vectors > 2) c3_2 = vf32_fma(a, b2, c3_2);
-            if (vectors > 3) c3_3 = vf32_fma(a, b3, c3_3);
+            c3_0 = vf32_accumulate(a, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+            if (vectors > 2) c3_2 = vf32_accumulate(a, b2, c3_2);
+            if (vectors > 3) c3_3 = vf32_accumulate(a, b3, c3_3);
           }
           if (rows > 4) {
             const vf32 a = vf32_splat(a4[i + 1]);
-            c4_0 = vf32_fma(a, b0, c4_0);
-            if (vectors > 1) c4_1 = vf32_fma(a, b1, c4_1);
-            if (vectors > 2) c4_2 = vf32_fma(a, b2, c4_2);
-            if (vectors > 3) c4_3 = vf32_fma(a, b3, c4_3);
+            c4_0 = vf32_accumulate(a, b0, c4_0);
+            if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
+            if (vectors > 2) c4_2 = vf32_accumulate(a, b2, c4_2);
+            if (vectors > 3) c4_3 = vf32_accumulate(a, b3, c4_3);
           }
           if (rows > 5) {
             const vf32 a = vf32_splat(a5[i + 1]);
-            c5_0 = vf32_fma(a, b0, c5_0);
-            if (vectors > 1) c5_1 = vf32_fma(a, b1, c5_1);
-            if (vectors > 2) c5_2 = vf32_fma(a, b2, c5_2);
-            if (vectors > 3) c5_3 = vf32_fma(a, b3, c5_3);
+            c5_0 = vf32_accumulate(a, b0, c5_0);
+            if (vectors > 1) c5_1 = vf32_accumulate(a, b1, c5_1);
+            if (vectors > 2) c5_2 = vf32_accumulate(a, b2, c5_2);
+            if (vectors > 3) c5_3 = vf32_accumulate(a, b3, c5_3);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
@@ -190,45 +190,45 @@ KILN_INLINE void f32_gemm__avx512_6x64_tiles(const kiln_f32_gemm_kernel_args* ar
           const vf32 b3 = vectors > 3 ? vf32_load(b + 176) : b0;
           {
             const vf32 a = vf32_splat(a0[i + 2]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_fma(a, b2, c0_2);
-            if (vectors > 3) c0_3 = vf32_fma(a, b3, c0_3);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
           }
           if (rows > 1) {
             const vf32 a = vf32_splat(a1[i + 2]);
-            c1_0 = vf32_fma(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
-            if (vectors > 2) c1_2 = vf32_fma(a, b2, c1_2);
-            if (vectors > 3) c1_3 = vf32_fma(a, b3, c1_3);
+            c1_0 = vf32_accumulate(a, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+            if (vectors > 2) c1_2 = vf32_accumulate(a, b2, c1_2);
+            if (vectors > 3) c1_3 = vf32_accumulate(a, b3, c1_3);
           }
           if (rows > 2) {
             const vf32 a = vf32_splat(a2[i + 2]);
-            c2_0 = vf32_fma(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
-            if (vectors > 2) c2_2 = vf32_fma(a, b2, c2_2);
-            if (vectors > 3) c2_3 = vf32_fma(a, b3, c2_3);
+            c2_0 = vf32_accumulate(a, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+            if (vectors > 2) c2_2 = vf32_accumulate(a, b2, c2_2);
+            if (vectors > 3) c2_3 = vf32_accumulate(a, b3, c2_3);
           }
           if (rows > 3) {
             const vf32 a = vf32_splat(a3[i + 2]);
-            c3_0 = vf32_fma(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
-            if (vectors > 2) c3_2 = vf32_fma(a, b2, c3_2);
-            if (vectors > 3) c3_3 = vf32_fma(a, b3, c3_3);
+            c3_0 = vf32_accumulate(a, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+            if (vectors > 2) c3_2 = vf32_accumulate(a, b2, c3_2);
+            if (vectors > 3) c3_3 = vf32_accumulate(a, b3, c3_3);
           }
           if (rows > 4) {
             const vf32 a = vf32_splat(a4[i + 2]);
-            c4_0 = vf32_fma(a, b0, c4_0);
-            if (vectors > 1) c4_1 = vf32_fma(a, b1, c4_1);
-            if (vectors > 2) c4_2 = vf32_fma(a, b2, c4_2);
-            if (vectors > 3) c4_3 = vf32_fma(a, b3, c4_3);
+            c4_0 = vf32_accumulate(a, b0, c4_0);
+            if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
+            if (vectors > 2) c4_2 = vf32_accumulate(a, b2, c4_2);
+            if (vectors > 3) c4_3 = vf32_accumulate(a, b3, c4_3);
           }
           if (rows > 5) {
             const vf32 a = vf32_splat(a5[i + 2]);
-            c5_0 = vf32_fma(a, b0, c5_0);
-            if (vectors > 1) c5_1 = vf32_fma(a, b1, c5_1);
-            if (vectors > 2) c5_2 = vf32_fma(a, b2, c5_2);
-            if (vectors > 3) c5_3 = vf32_fma(a, b3, c5_3);
+            c5_0 = vf32_accumulate(a, b0, c5_0);
+            if (vectors > 1) c5_1 = vf32_accumulate(a, b1, c5_1);
+            if (vectors > 2) c5_2 = vf32_accumulate(a, b2, c5_2);
+            if (vectors > 3) c5_3 = vf32_accumulate(a, b3, c5_3);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
@@ -246,45 +246,45 @@ KILN_INLINE void f32_gemm__avx512_6x64_tiles(const kiln_f32_gemm_kernel_args* ar
           const vf32 b3 = vectors > 3 ? vf32_load(b + 240) : b0;
           {
             const vf32 a = vf32_splat(a0[i + 3]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_fma(a, b2, c0_2);
-            if (vectors > 3) c0_3 = vf32_fma(a, b3, c0_3);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
           }
           if (rows > 1) {
             const vf32 a = vf32_splat(a1[i + 3]);
-            c1_0 = vf32_fma(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
-            if (vectors > 2) c1_2 = vf32_fma(a, b2, c1_2);
-            if (vectors > 3) c1_3 = vf32_fma(a, b3, c1_3);
+            c1_0 = vf32_accumulate(a, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+            if (vectors > 2) c1_2 = vf32_accumulate(a, b2, c1_2);
+            if (vectors > 3) c1_3 = vf32_accumulate(a, b3, c1_3);
           }
           if (rows > 2) {
             const vf32 a = vf32_splat(a2[i + 3]);
-            c2_0 = vf32_fma(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
-            if (vectors > 2) c2_2 = vf32_fma(a, b2, c2_2);
-            if (vectors > 3) c2_3 = vf32_fma(a, b3, c2_3);
+            c2_0 = vf32_accumulate(a, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+            if (vectors > 2) c2_2 = vf32_accumulate(a, b2, c2_2);
+            if (vectors > 3) c2_3 = vf32_accumulate(a, b3, c2_3);
           }
           if (rows > 3) {
             const vf32 a = vf32_splat(a3[i + 3]);
-            c3_0 = vf32_fma(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
-            if (vectors > 2) c3_2 = vf32_fma(a, b2, c3_2);
-            if (vectors > 3) c3_3 = vf32_fma(a, b3, c3_3);
+            c3_0 = vf32_accumulate(a, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+            if (vectors > 2) c3_2 = vf32_accumulate(a, b2, c3_2);
+            if (vectors > 3) c3_3 = vf32_accumulate(a, b3, c3_3);
           }
           if (rows > 4) {
             const vf32 a = vf32_splat(a4[i + 3]);
-            c4_0 = vf32_fma(a, b0, c4_0);
-            if (vectors > 1) c4_1 = vf32_fma(a, b1, c4_1);
-            if (vectors > 2) c4_2 = vf32_fma(a, b2, c4_2);
-            if (vectors > 3) c4_3 = vf32_fma(a, b3, c4_3);
+            c4_0 = vf32_accumulate(a, b0, c4_0);
+            if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
+            if (vectors > 2) c4_2 = vf32_accumulate(a, b2, c4_2);
+            if (vectors > 3) c4_3 = vf32_accumulate(a, b3, c4_3);
           }
           if (rows > 5) {
             const vf32 a = vf32_splat(a5[i + 3]);
-            c5_0 = vf32_fma(a, b0, c5_0);
-            if (vectors > 1) c5_1 = vf32_fma(a, b1, c5_1);
-            if (vectors > 2) c5_2 = vf32_fma(a, b2, c5_2);
-            if (vectors > 3) c5_3 = vf32_fma(a, b3, c5_3);
+            c5_0 = vf32_accumulate(a, b0, c5_0);
+            if (vectors > 1) c5_1 = vf32_accumulate(a, b1, c5_1);
+            if (vectors > 2) c5_2 = vf32_accumulate(a, b2, c5_2);
+            if (vectors > 3) c5_3 = vf32_accumulate(a, b3, c5_3);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
@@ -305,45 +305,45 @@ KILN_INLINE void f32_gemm__avx512_6x64_tiles(const kiln_f32_gemm_kernel_args* ar
         const vf32 b3 = vectors > 3 ? vf32_load(b + 48) : b0;
         {
           const vf32 a = vf32_splat(a0[i]);
-          c0_0 = vf32_fma(a, b0, c0_0);
-          if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
-          if (vectors > 2) c0_2 = vf32_fma(a, b2, c0_2);
-          if (vectors > 3) c0_3 = vf32_fma(a, b3, c0_3);
+          c0_0 = vf32_accumulate(a, b0, c0_0);
+          if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+          if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
+          if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
         }
         if (rows > 1) {
           const vf32 a = vf32_splat(a1[i]);
-          c1_0 = vf32_fma(a, b0, c1_0);
-          if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
-          if (vectors > 2) c1_2 = vf32_fma(a, b2, c1_2);
-          if (vectors > 3) c1_3 = vf32_fma(a, b3, c1_3);
+          c1_0 = vf32_accumulate(a, b0, c1_0);
+          if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+          if (vectors > 2) c1_2 = vf32_accumulate(a, b2, c1_2);
+          if (vectors > 3) c1_3 = vf32_accumulate(a, b3, c1_3);
         }
         if (rows > 2) {
           const vf32 a = vf32_splat(a2[i]);
-          c2_0 = vf32_fma(a, b0, c2_0);
-          if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
-          if (vectors > 2) c2_2 = vf32_fma(a, b2, c2_2);
-          if (vectors > 3) c2_3 = vf32_fma(a, b3, c2_3);
+          c2_0 = vf32_accumulate(a, b0, c2_0);
+          if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+          if (vectors > 2) c2_2 = vf32_accumulate(a, b2, c2_2);
+          if (vectors > 3) c2_3 = vf32_accumulate(a, b3, c2_3);
         }
         if (rows > 3) {
           const vf32 a = vf32_splat(a3[i]);
-          c3_0 = vf32_fma(a, b0, c3_0);
-          if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
-          if (vectors > 2) c3_2 = vf32_fma(a, b2, c3_2);
-          if (vectors > 3) c3_3 = vf32_fma(a, b3, c3_3);
+          c3_0 = vf32_accumulate(a, b0, c3_0);
+          if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+          if (vectors > 2) c3_2 = vf32_accumulate(a, b2, c3_2);
+          if (vectors > 3) c3_3 = vf32_accumulate(a, b3, c3_3);
         }
         if (rows > 4) {
           const vf32 a = vf32_splat(a4[i]);
-          c4_0 = vf32_fma(a, b0, c4_0);
-          if (vectors > 1) c4_1 = vf32_fma(a, b1, c4_1);
-          if (vectors > 2) c4_2 = vf32_fma(a, b2, c4_2);
-          if (vectors > 3) c4_3 = vf32_fma(a, b3, c4_3);
+          c4_0 = vf32_accumulate(a, b0, c4_0);
+          if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
+          if (vectors > 2) c4_2 = vf32_accumulate(a, b2, c4_2);
+          if (vectors > 3) c4_3 = vf32_accumulate(a, b3, c4_3);
         }
         if (rows > 5) {
           const vf32 a = vf32_splat(a5[i]);
-          c5_0 = vf32_fma(a, b0, c5_0);
-          if (vectors > 1) c5_1 = vf32_fma(a, b1, c5_1);
-          if (vectors > 2) c5_2 = vf32_fma(a, b2, c5_2);
-          if (vectors > 3) c5_3 = vf32_fma(a, b3, c5_3);
+          c5_0 = vf32_accumulate(a, b0, c5_0);
+          if (vectors > 1) c5_1 = vf32_accumulate(a, b1, c5_1);
+          if (vectors > 2) c5_2 = vf32_accumulate(a, b2, c5_2);
+          if (vectors > 3) c5_3 = vf32_accumulate(a, b3, c5_3);
         }
       }
     }
@@ -687,10 +687,10 @@ KILN_INLINE void f32_gemm__avx512_1x64_tiles(const kiln_f32_gemm_kernel_args* ar
           const vf32 b3 = vectors > 3 ? vf32_load(b + 48) : b0;
           {
             const vf32 a = vf32_splat(a0[i]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_fma(a, b2, c0_2);
-            if (vectors > 3) c0_3 = vf32_fma(a, b3, c0_3);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
@@ -708,10 +708,10 @@ KILN_INLINE void f32_gemm__avx512_1x64_tiles(const kiln_f32_gemm_kernel_args* ar
           const vf32 b3 = vectors > 3 ? vf32_load(b + 112) : b0;
           {
             const vf32 a = vf32_splat(a0[i + 1]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_fma(a, b2, c0_2);
-            if (vectors > 3) c0_3 = vf32_fma(a, b3, c0_3);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
@@ -729,10 +729,10 @@ KILN_INLINE void f32_gemm__avx512_1x64_tiles(const kiln_f32_gemm_kernel_args* ar
           const vf32 b3 = vectors > 3 ? vf32_load(b + 176) : b0;
           {
             const vf32 a = vf32_splat(a0[i + 2]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_fma(a, b2, c0_2);
-            if (vectors > 3) c0_3 = vf32_fma(a, b3, c0_3);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
@@ -750,10 +750,10 @@ KILN_INLINE void f32_gemm__avx512_1x64_tiles(const kiln_f32_gemm_kernel_args* ar
           const vf32 b3 = vectors > 3 ? vf32_load(b + 240) : b0;
           {
             const vf32 a = vf32_splat(a0[i + 3]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_fma(a, b2, c0_2);
-            if (vectors > 3) c0_3 = vf32_fma(a, b3, c0_3);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
@@ -774,10 +774,10 @@ KILN_INLINE void f32_gemm__avx512_1x64_tiles(const kiln_f32_gemm_kernel_args* ar
         const vf32 b3 = vectors > 3 ? vf32_load(b + 48) : b0;
         {
           const vf32 a = vf32_splat(a0[i]);
-          c0_0 = vf32_fma(a, b0, c0_0);
-          if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
-          if (vectors > 2) c0_2 = vf32_fma(a, b2, c0_2);
-          if (vectors > 3) c0_3 = vf32_fma(a, b3, c0_3);
+          c0_0 = vf32_accumulate(a, b0, c0_0);
+          if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+          if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
+          if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
         }
       }
     }
@@ -921,43 +921,43 @@ KILN_INLINE void f32_gemm__avx512_8x32_tiles(const kiln_f32_gemm_kernel_args* ar
           const vf32 b1 = vectors > 1 ? vf32_load(b + 16) : b0;
           {
             const vf32 a = vf32_splat(a0[i]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
           }
           if (rows > 1) {
             const vf32 a = vf32_splat(a1[i]);
-            c1_0 = vf32_fma(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
+            c1_0 = vf32_accumulate(a, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
           }
           if (rows > 2) {
             const vf32 a = vf32_splat(a2[i]);
-            c2_0 = vf32_fma(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
+            c2_0 = vf32_accumulate(a, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
           }
           if (rows > 3) {
             const vf32 a = vf32_splat(a3[i]);
-            c3_0 = vf32_fma(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
+            c3_0 = vf32_accumulate(a, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
           }
           if (rows > 4) {
             const vf32 a = vf32_splat(a4[i]);
-            c4_0 = vf32_fma(a, b0, c4_0);
-            if (vectors > 1) c4_1 = vf32_fma(a, b1, c4_1);
+            c4_0 = vf32_accumulate(a, b0, c4_0);
+            if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
           }
           if (rows > 5) {
             const vf32 a = vf32_splat(a5[i]);
-            c5_0 = vf32_fma(a, b0, c5_0);
-            if (vectors > 1) c5_1 = vf32_fma(a, b1, c5_1);
+            c5_0 = vf32_accumulate(a, b0, c5_0);
+            if (vectors > 1) c5_1 = vf32_accumulate(a, b1, c5_1);
           }
           if (rows > 6) {
             const vf32 a = vf32_splat(a6[i]);
-            c6_0 = vf32_fma(a, b0, c6_0);
-            if (vectors > 1) c6_1 = vf32_fma(a, b1, c6_1);
+            c6_0 = vf32_accumulate(a, b0, c6_0);
+            if (vectors > 1) c6_1 = vf32_accumulate(a, b1, c6_1);
           }
           if (rows > 7) {
             const vf32 a = vf32_splat(a7[i]);
-            c7_0 = vf32_fma(a, b0, c7_0);
-            if (vectors > 1) c7_1 = vf32_fma(a, b1, c7_1);
+            c7_0 = vf32_accumulate(a, b0, c7_0);
+            if (vectors > 1) c7_1 = vf32_accumulate(a, b1, c7_1);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
@@ -969,43 +969,43 @@ KILN_INLINE void f32_gemm__avx512_8x32_tiles(const kiln_f32_gemm_kernel_args* ar
           const vf32 b1 = vectors > 1 ? vf32_load(b + 48) : b0;
           {
             const vf32 a = vf32_splat(a0[i + 1]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
           }
           if (rows > 1) {
             const vf32 a = vf32_splat(a1[i + 1]);
-            c1_0 = vf32_fma(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
+            c1_0 = vf32_accumulate(a, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
           }
           if (rows > 2) {
             const vf32 a = vf32_splat(a2[i + 1]);
-            c2_0 = vf32_fma(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
+            c2_0 = vf32_accumulate(a, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
           }
           if (rows > 3) {
             const vf32 a = vf32_splat(a3[i + 1]);
-            c3_0 = vf32_fma(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
+            c3_0 = vf32_accumulate(a, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
           }
           if (rows > 4) {
             const vf32 a = vf32_splat(a4[i + 1]);
-            c4_0 = vf32_fma(a, b0, c4_0);
-            if (vectors > 1) c4_1 = vf32_fma(a, b1, c4_1);
+            c4_0 = vf32_accumulate(a, b0, c4_0);
+            if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
           }
           if (rows > 5) {
             const vf32 a = vf32_splat(a5[i + 1]);
-            c5_0 = vf32_fma(a, b0, c5_0);
-            if (vectors > 1) c5_1 = vf32_fma(a, b1, c5_1);
+            c5_0 = vf32_accumulate(a, b0, c5_0);
+            if (vectors > 1) c5_1 = vf32_accumulate(a, b1, c5_1);
           }
           if (rows > 6) {
             const vf32 a = vf32_splat(a6[i + 1]);
-            c6_0 = vf32_fma(a, b0, c6_0);
-            if (vectors > 1) c6_1 = vf32_fma(a, b1, c6_1);
+            c6_0 = vf32_accumulate(a, b0, c6_0);
+            if (vectors > 1) c6_1 = vf32_accumulate(a, b1, c6_1);
           }
           if (rows > 7) {
             const vf32 a = vf32_splat(a7[i + 1]);
-            c7_0 = vf32_fma(a, b0, c7_0);
-            if (vectors > 1) c7_1 = vf32_fma(a, b1, c7_1);
+            c7_0 = vf32_accumulate(a, b0, c7_0);
+            if (vectors > 1) c7_1 = vf32_accumulate(a, b1, c7_1);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
@@ -1017,43 +1017,43 @@ KILN_INLINE void f32_gemm__avx512_8x32_tiles(const kiln_f32_gemm_kernel_args* ar
           const vf32 b1 = vectors > 1 ? vf32_load(b + 80) : b0;
           {
             const vf32 a = vf32_splat(a0[i + 2]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
           }
           if (rows > 1) {
             const vf32 a = vf32_splat(a1[i + 2]);
-            c1_0 = vf32_fma(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
+            c1_0 = vf32_accumulate(a, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
           }
           if (rows > 2) {
             const vf32 a = vf32_splat(a2[i + 2]);
-            c2_0 = vf32_fma(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
+            c2_0 = vf32_accumulate(a, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
           }
           if (rows > 3) {
             const vf32 a = vf32_splat(a3[i + 2]);
-            c3_0 = vf32_fma(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
+            c3_0 = vf32_accumulate(a, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
           }
           if (rows > 4) {
             const vf32 a = vf32_splat(a4[i + 2]);
-            c4_0 = vf32_fma(a, b0, c4_0);
-            if (vectors > 1) c4_1 = vf32_fma(a, b1, c4_1);
+            c4_0 = vf32_accumulate(a, b0, c4_0);
+            if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
           }
           if (rows > 5) {
             const vf32 a = vf32_splat(a5[i + 2]);
-            c5_0 = vf32_fma(a, b0, c5_0);
-            if (vectors > 1) c5_1 = vf32_fma(a, b1, c5_1);
+            c5_0 = vf32_accumulate(a, b0, c5_0);
+            if (vectors > 1) c5_1 = vf32_accumulate(a, b1, c5_1);
           }
           if (rows > 6) {
             const vf32 a = vf32_splat(a6[i + 2]);
-            c6_0 = vf32_fma(a, b0, c6_0);
-            if (vectors > 1) c6_1 = vf32_fma(a, b1, c6_1);
+            c6_0 = vf32_accumulate(a, b0, c6_0);
+            if (vectors > 1) c6_1 = vf32_accumulate(a, b1, c6_1);
           }
           if (rows > 7) {
             const vf32 a = vf32_splat(a7[i + 2]);
-            c7_0 = vf32_fma(a, b0, c7_0);
-            if (vectors > 1) c7_1 = vf32_fma(a, b1, c7_1);
+            c7_0 = vf32_accumulate(a, b0, c7_0);
+            if (vectors > 1) c7_1 = vf32_accumulate(a, b1, c7_1);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
@@ -1065,43 +1065,43 @@ KILN_INLINE void f32_gemm__avx512_8x32_tiles(const kiln_f32_gemm_kernel_args* ar
           const vf32 b1 = vectors > 1 ? vf32_load(b + 112) : b0;
           {
             const vf32 a = vf32_splat(a0[i + 3]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
           }
           if (rows > 1) {
             const vf32 a = vf32_splat(a1[i + 3]);
-            c1_0 = vf32_fma(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
+            c1_0 = vf32_accumulate(a, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
           }
           if (rows > 2) {
             const vf32 a = vf32_splat(a2[i + 3]);
-            c2_0 = vf32_fma(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
+            c2_0 = vf32_accumulate(a, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
           }
           if (rows > 3) {
             const vf32 a = vf32_splat(a3[i + 3]);
-            c3_0 = vf32_fma(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
+            c3_0 = vf32_accumulate(a, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
           }
           if (rows > 4) {
             const vf32 a = vf32_splat(a4[i + 3]);
-            c4_0 = vf32_fma(a, b0, c4_0);
-            if (vectors > 1) c4_1 = vf32_fma(a, b1, c4_1);
+            c4_0 = vf32_accumulate(a, b0, c4_0);
+            if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
           }
           if (rows > 5) {
             const vf32 a = vf32_splat(a5[i + 3]);
-            c5_0 = vf32_fma(a, b0, c5_0);
-            if (vectors > 1) c5_1 = vf32_fma(a, b1, c5_1);
+            c5_0 = vf32_accumulate(a, b0, c5_0);
+            if (vectors > 1) c5_1 = vf32_accumulate(a, b1, c5_1);
           }
           if (rows > 6) {
             const vf32 a = vf32_splat(a6[i + 3]);
-            c6_0 = vf32_fma(a, b0, c6_0);
-            if (vectors > 1) c6_1 = vf32_fma(a, b1, c6_1);
+            c6_0 = vf32_accumulate(a, b0, c6_0);
+            if (vectors > 1) c6_1 = vf32_accumulate(a, b1, c6_1);
           }
           if (rows > 7) {
             const vf32 a = vf32_splat(a7[i + 3]);
-            c7_0 = vf32_fma(a, b0, c7_0);
-            if (vectors > 1) c7_1 = vf32_fma(a, b1, c7_1);
+            c7_0 = vf32_accumulate(a, b0, c7_0);
+            if (vectors > 1) c7_1 = vf32_accumulate(a, b1, c7_1);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
@@ -1116,43 +1116,43 @@ KILN_INLINE void f32_gemm__avx512_8x32_tiles(const kiln_f32_gemm_kernel_args* ar
         const vf32 b1 = vectors > 1 ? vf32_load(b + 16) : b0;
         {
           const vf32 a = vf32_splat(a0[i]);
-          c0_0 = vf32_fma(a, b0, c0_0);
-          if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
+          c0_0 = vf32_accumulate(a, b0, c0_0);
+          if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
         }
         if (rows > 1) {
           const vf32 a = vf32_splat(a1[i]);
-          c1_0 = vf32_fma(a, b0, c1_0);
-          if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
+          c1_0 = vf32_accumulate(a, b0, c1_0);
+          if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
         }
         if (rows > 2) {
           const vf32 a = vf32_splat(a2[i]);
-          c2_0 = vf32_fma(a, b0, c2_0);
-          if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
+          c2_0 = vf32_accumulate(a, b0, c2_0);
+          if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
         }
         if (rows > 3) {
           const vf32 a = vf32_splat(a3[i]);
-          c3_0 = vf32_fma(a, b0, c3_0);
-          if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
+          c3_0 = vf32_accumulate(a, b0, c3_0);
+          if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
         }
         if (rows > 4) {
           const vf32 a = vf32_splat(a4[i]);
-          c4_0 = vf32_fma(a, b0, c4_0);
-          if (vectors > 1) c4_1 = vf32_fma(a, b1, c4_1);
+          c4_0 = vf32_accumulate(a, b0, c4_0);
+          if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
         }
         if (rows > 5) {
           const vf32 a = vf32_splat(a5[i]);
-          c5_0 = vf32_fma(a, b0, c5_0);
-          if (vectors > 1) c5_1 = vf32_fma(a, b1, c5_1);
+          c5_0 = vf32_accumulate(a, b0, c5_0);
+          if (vectors > 1) c5_1 = vf32_accumulate(a, b1, c5_1);
         }
         if (rows > 6) {
           const vf32 a = vf32_splat(a6[i]);
-          c6_0 = vf32_fma(a, b0, c6_0);
-          if (vectors > 1) c6_1 = vf32_fma(a, b1, c6_1);
+          c6_0 = vf32_accumulate(a, b0, c6_0);
+          if (vectors > 1) c6_1 = vf32_accumulate(a, b1, c6_1);
         }
         if (rows > 7) {
           const vf32 a = vf32_splat(a7[i]);
-          c7_0 = vf32_fma(a, b0, c7_0);
-          if (vectors > 1) c7_1 = vf32_fma(a, b1, c7_1);
+          c7_0 = vf32_accumulate(a, b0, c7_0);
+          if (vectors > 1) c7_1 = vf32_accumulate(a, b1, c7_1);
         }
       }
     }
@@ -1441,45 +1441,45 @@ KILN_INLINE void f32_igemm__avx512_6x64_tiles(const kiln_f32_igemm_kernel_args* 
           const vf32 b3 = vectors > 3 ? vf32_load(b + 48) : b0;
           {
             const vf32 a = vf32_splat(a0[i]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_fma(a, b2, c0_2);
-            if (vectors > 3) c0_3 = vf32_fma(a, b3, c0_3);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
           }
           if (rows > 1) {
             const vf32 a = vf32_splat(a1[i]);
-            c1_0 = vf32_fma(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
-            if (vectors > 2) c1_2 = vf32_fma(a, b2, c1_2);
-            if (vectors > 3) c1_3 = vf32_fma(a, b3, c1_3);
+            c1_0 = vf32_accumulate(a, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+            if (vectors > 2) c1_2 = vf32_accumulate(a, b2, c1_2);
+            if (vectors > 3) c1_3 = vf32_accumulate(a, b3, c1_3);
           }
           if (rows > 2) {
             const vf32 a = vf32_splat(a2[i]);
-            c2_0 = vf32_fma(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
-            if (vectors > 2) c2_2 = vf32_fma(a, b2, c2_2);
-            if (vectors > 3) c2_3 = vf32_fma(a, b3, c2_3);
+            c2_0 = vf32_accumulate(a, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+            if (vectors > 2) c2_2 = vf32_accumulate(a, b2, c2_2);
+            if (vectors > 3) c2_3 = vf32_accumulate(a, b3, c2_3);
           }
           if (rows > 3) {
             const vf32 a = vf32_splat(a3[i]);
-            c3_0 = vf32_fma(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
-            if (vectors > 2) c3_2 = vf32_fma(a, b2, c3_2);
-            if (vectors > 3) c3_3 = vf32_fma(a, b3, c3_3);
+            c3_0 = vf32_accumulate(a, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+            if (vectors > 2) c3_2 = vf32_accumulate(a, b2, c3_2);
+            if (vectors > 3) c3_3 = vf32_accumulate(a, b3, c3_3);
           }
           if (rows > 4) {
             const vf32 a = vf32_splat(a4[i]);
-            c4_0 = vf32_fma(a, b0, c4_0);
-            if (vectors > 1) c4_1 = vf32_fma(a, b1, c4_1);
-            if (vectors > 2) c4_2 = vf32_fma(a, b2, c4_2);
-            if (vectors > 3) c4_3 = vf32_fma(a, b3, c4_3);
+            c4_0 = vf32_accumulate(a, b0, c4_0);
+            if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
+            if (vectors > 2) c4_2 = vf32_accumulate(a, b2, c4_2);
+            if (vectors > 3) c4_3 = vf32_accumulate(a, b3, c4_3);
           }
           if (rows > 5) {
             const vf32 a = vf32_splat(a5[i]);
-            c5_0 = vf32_fma(a, b0, c5_0);
-            if (vectors > 1) c5_1 = vf32_fma(a, b1, c5_1);
-            if (vectors > 2) c5_2 = vf32_fma(a, b2, c5_2);
-            if (vectors > 3) c5_3 = vf32_fma(a, b3, c5_3);
+            c5_0 = vf32_accumulate(a, b0, c5_0);
+            if (vectors > 1) c5_1 = vf32_accumulate(a, b1, c5_1);
+            if (vectors > 2) c5_2 = vf32_accumulate(a, b2, c5_2);
+            if (vectors > 3) c5_3 = vf32_accumulate(a, b3, c5_3);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
@@ -1497,45 +1497,45 @@ KILN_INLINE void f32_igemm__avx512_6x64_tiles(const kiln_f32_igemm_kernel_args* 
           const vf32 b3 = vectors > 3 ? vf32_load(b + 112) : b0;
           {
             const vf32 a = vf32_splat(a0[i + 1]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_fma(a, b2, c0_2);
-            if (vectors > 3) c0_3 = vf32_fma(a, b3, c0_3);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
           }
           if (rows > 1) {
             const vf32 a = vf32_splat(a1[i + 1]);
-            c1_0 = vf32_fma(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
-            if (vectors > 2) c1_2 = vf32_fma(a, b2, c1_2);
-            if (vectors > 3) c1_3 = vf32_fma(a, b3, c1_3);
+            c1_0 = vf32_accumulate(a, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+            if (vectors > 2) c1_2 = vf32_accumulate(a, b2, c1_2);
+            if (vectors > 3) c1_3 = vf32_accumulate(a, b3, c1_3);
           }
           if (rows > 2) {
             const vf32 a = vf32_splat(a2[i + 1]);
-            c2_0 = vf32_fma(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
-            if (vectors > 2) c2_2 = vf32_fma(a, b2, c2_2);
-            if (vectors > 3) c2_3 = vf32_fma(a, b3, c2_3);
+            c2_0 = vf32_accumulate(a, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+            if (vectors > 2) c2_2 = vf32_accumulate(a, b2, c2_2);
+            if (vectors > 3) c2_3 = vf32_accumulate(a, b3, c2_3);
           }
           if (rows > 3) {
             const vf32 a = vf32_splat(a3[i + 1]);
-            c3_0 = vf32_fma(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
-            if (vectors > 2) c3_2 = vf32_fma(a, b2, c3_2);
-            if (vectors > 3) c3_3 = vf32_fma(a, b3, c3_3);
+            c3_0 = vf32_accumulate(a, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+            if (vectors > 2) c3_2 = vf32_accumulate(a, b2, c3_2);
+            if (vectors > 3) c3_3 = vf32_accumulate(a, b3, c3_3);
           }
           if (rows > 4) {
             const vf32 a = vf32_splat(a4[i + 1]);
-            c4_0 = vf32_fma(a, b0, c4_0);
-            if (vectors > 1) c4_1 = vf32_fma(a, b1, c4_1);
-            if (vectors > 2) c4_2 = vf32_fma(a, b2, c4_2);
-            if (vectors > 3) c4_3 = vf32_fma(a, b3, c4_3);
+            c4_0 = vf32_accumulate(a, b0, c4_0);
+            if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
+            if (vectors > 2) c4_2 = vf32_accumulate(a, b2, c4_2);
+            if (vectors > 3) c4_3 = vf32_accumulate(a, b3, c4_3);
           }
           if (rows > 5) {
             const vf32 a = vf32_splat(a5[i + 1]);
-            c5_0 = vf32_fma(a, b0, c5_0);
-            if (vectors > 1) c5_1 = vf32_fma(a, b1, c5_1);
-            if (vectors > 2) c5_2 = vf32_fma(a, b2, c5_2);
-            if (vectors > 3) c5_3 = vf32_fma(a, b3, c5_3);
+            c5_0 = vf32_accumulate(a, b0, c5_0);
+            if (vectors > 1) c5_1 = vf32_accumulate(a, b1, c5_1);
+            if (vectors > 2) c5_2 = vf32_accumulate(a, b2, c5_2);
+            if (vectors > 3) c5_3 = vf32_accumulate(a, b3, c5_3);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
@@ -1553,45 +1553,45 @@ KILN_INLINE void f32_igemm__avx512_6x64_tiles(const kiln_f32_igemm_kernel_args* 
           const vf32 b3 = vectors > 3 ? vf32_load(b + 176) : b0;
           {
             const vf32 a = vf32_splat(a0[i + 2]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_fma(a, b2, c0_2);
-            if (vectors > 3) c0_3 = vf32_fma(a, b3, c0_3);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
           }
           if (rows > 1) {
             const vf32 a = vf32_splat(a1[i + 2]);
-            c1_0 = vf32_fma(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
-            if (vectors > 2) c1_2 = vf32_fma(a, b2, c1_2);
-            if (vectors > 3) c1_3 = vf32_fma(a, b3, c1_3);
+            c1_0 = vf32_accumulate(a, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+            if (vectors > 2) c1_2 = vf32_accumulate(a, b2, c1_2);
+            if (vectors > 3) c1_3 = vf32_accumulate(a, b3, c1_3);
           }
           if (rows > 2) {
             const vf32 a = vf32_splat(a2[i + 2]);
-            c2_0 = vf32_fma(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
-            if (vectors > 2) c2_2 = vf32_fma(a, b2, c2_2);
-            if (vectors > 3) c2_3 = vf32_fma(a, b3, c2_3);
+            c2_0 = vf32_accumulate(a, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+            if (vectors > 2) c2_2 = vf32_accumulate(a, b2, c2_2);
+            if (vectors > 3) c2_3 = vf32_accumulate(a, b3, c2_3);
           }
           if (rows > 3) {
             const vf32 a = vf32_splat(a3[i + 2]);
-            c3_0 = vf32_fma(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
-            if (vectors > 2) c3_2 = vf32_fma(a, b2, c3_2);
-            if (vectors > 3) c3_3 = vf32_fma(a, b3, c3_3);
+            c3_0 = vf32_accumulate(a, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+            if (vectors > 2) c3_2 = vf32_accumulate(a, b2, c3_2);
+            if (vectors > 3) c3_3 = vf32_accumulate(a, b3, c3_3);
           }
           if (rows > 4) {
             const vf32 a = vf32_splat(a4[i + 2]);
-            c4_0 = vf32_fma(a, b0, c4_0);
-            if (vectors > 1) c4_1 = vf32_fma(a, b1, c4_1);
-            if (vectors > 2) c4_2 = vf32_fma(a, b2, c4_2);
-            if (vectors > 3) c4_3 = vf32_fma(a, b3, c4_3);
+            c4_0 = vf32_accumulate(a, b0, c4_0);
+            if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
+            if (vectors > 2) c4_2 = vf32_accumulate(a, b2, c4_2);
+            if (vectors > 3) c4_3 = vf32_accumulate(a, b3, c4_3);
           }
           if (rows > 5) {
             const vf32 a = vf32_splat(a5[i + 2]);
-            c5_0 = vf32_fma(a, b0, c5_0);
-            if (vectors > 1) c5_1 = vf32_fma(a, b1, c5_1);
-            if (vectors > 2) c5_2 = vf32_fma(a, b2, c5_2);
-            if (vectors > 3) c5_3 = vf32_fma(a, b3, c5_3);
+            c5_0 = vf32_accumulate(a, b0, c5_0);
+            if (vectors > 1) c5_1 = vf32_accumulate(a, b1, c5_1);
+            if (vectors > 2) c5_2 = vf32_accumulate(a, b2, c5_2);
+            if (vectors > 3) c5_3 = vf32_accumulate(a, b3, c5_3);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
@@ -1609,45 +1609,45 @@ KILN_INLINE void f32_igemm__avx512_6x64_tiles(const kiln_f32_igemm_kernel_args* 
           const vf32 b3 = vectors > 3 ? vf32_load(b + 240) : b0;
           {
             const vf32 a = vf32_splat(a0[i + 3]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_fma(a, b2, c0_2);
-            if (vectors > 3) c0_3 = vf32_fma(a, b3, c0_3);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
           }
           if (rows > 1) {
             const vf32 a = vf32_splat(a1[i + 3]);
-            c1_0 = vf32_fma(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
-            if (vectors > 2) c1_2 = vf32_fma(a, b2, c1_2);
-            if (vectors > 3) c1_3 = vf32_fma(a, b3, c1_3);
+            c1_0 = vf32_accumulate(a, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+            if (vectors > 2) c1_2 = vf32_accumulate(a, b2, c1_2);
+            if (vectors > 3) c1_3 = vf32_accumulate(a, b3, c1_3);
           }
           if (rows > 2) {
             const vf32 a = vf32_splat(a2[i + 3]);
-            c2_0 = vf32_fma(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
-            if (vectors > 2) c2_2 = vf32_fma(a, b2, c2_2);
-            if (vectors > 3) c2_3 = vf32_fma(a, b3, c2_3);
+            c2_0 = vf32_accumulate(a, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+            if (vectors > 2) c2_2 = vf32_accumulate(a, b2, c2_2);
+            if (vectors > 3) c2_3 = vf32_accumulate(a, b3, c2_3);
           }
           if (rows > 3) {
             const vf32 a = vf32_splat(a3[i + 3]);
-            c3_0 = vf32_fma(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
-            if (vectors > 2) c3_2 = vf32_fma(a, b2, c3_2);
-            if (vectors > 3) c3_3 = vf32_fma(a, b3, c3_3);
+            c3_0 = vf32_accumulate(a, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+            if (vectors > 2) c3_2 = vf32_accumulate(a, b2, c3_2);
+            if (vectors > 3) c3_3 = vf32_accumulate(a, b3, c3_3);
           }
           if (rows > 4) {
             const vf32 a = vf32_splat(a4[i + 3]);
-            c4_0 = vf32_fma(a, b0, c4_0);
-            if (vectors > 1) c4_1 = vf32_fma(a, b1, c4_1);
-            if (vectors > 2) c4_2 = vf32_fma(a, b2, c4_2);
-            if (vectors > 3) c4_3 = vf32_fma(a, b3, c4_3);
+            c4_0 = vf32_accumulate(a, b0, c4_0);
+            if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
+            if (vectors > 2) c4_2 = vf32_accumulate(a, b2, c4_2);
+            if (vectors > 3) c4_3 = vf32_accumulate(a, b3, c4_3);
           }
           if (rows > 5) {
             const vf32 a = vf32_splat(a5[i + 3]);
-            c5_0 = vf32_fma(a, b0, c5_0);
-            if (vectors > 1) c5_1 = vf32_fma(a, b1, c5_1);
-            if (vectors > 2) c5_2 = vf32_fma(a, b2, c5_2);
-            if (vectors > 3) c5_3 = vf32_fma(a, b3, c5_3);
+            c5_0 = vf32_accumulate(a, b0, c5_0);
+            if (vectors > 1) c5_1 = vf32_accumulate(a, b1, c5_1);
+            if (vectors > 2) c5_2 = vf32_accumulate(a, b2, c5_2);
+            if (vectors > 3) c5_3 = vf32_accumulate(a, b3, c5_3);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
@@ -1668,45 +1668,45 @@ KILN_INLINE void f32_igemm__avx512_6x64_tiles(const kiln_f32_igemm_kernel_args* 
         const vf32 b3 = vectors > 3 ? vf32_load(b + 48) : b0;
         {
           const vf32 a = vf32_splat(a0[i]);
-          c0_0 = vf32_fma(a, b0, c0_0);
-          if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
-          if (vectors > 2) c0_2 = vf32_fma(a, b2, c0_2);
-          if (vectors > 3) c0_3 = vf32_fma(a, b3, c0_3);
+          c0_0 = vf32_accumulate(a, b0, c0_0);
+          if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+          if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
+          if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
         }
         if (rows > 1) {
           const vf32 a = vf32_splat(a1[i]);
-          c1_0 = vf32_fma(a, b0, c1_0);
-          if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
-          if (vectors > 2) c1_2 = vf32_fma(a, b2, c1_2);
-          if (vectors > 3) c1_3 = vf32_fma(a, b3, c1_3);
+          c1_0 = vf32_accumulate(a, b0, c1_0);
+          if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+          if (vectors > 2) c1_2 = vf32_accumulate(a, b2, c1_2);
+          if (vectors > 3) c1_3 = vf32_accumulate(a, b3, c1_3);
         }
         if (rows > 2) {
           const vf32 a = vf32_splat(a2[i]);
-          c2_0 = vf32_fma(a, b0, c2_0);
-          if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
-          if (vectors > 2) c2_2 = vf32_fma(a, b2, c2_2);
-          if (vectors > 3) c2_3 = vf32_fma(a, b3, c2_3);
+          c2_0 = vf32_accumulate(a, b0, c2_0);
+          if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+          if (vectors > 2) c2_2 = vf32_accumulate(a, b2, c2_2);
+          if (vectors > 3) c2_3 = vf32_accumulate(a, b3, c2_3);
         }
         if (rows > 3) {
           const vf32 a = vf32_splat(a3[i]);
-          c3_0 = vf32_fma(a, b0, c3_0);
-          if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
-          if (vectors > 2) c3_2 = vf32_fma(a, b2, c3_2);
-          if (vectors > 3) c3_3 = vf32_fma(a, b3, c3_3);
+          c3_0 = vf32_accumulate(a, b0, c3_0);
+          if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+          if (vectors > 2) c3_2 = vf32_accumulate(a, b2, c3_2);
+          if (vectors > 3) c3_3 = vf32_accumulate(a, b3, c3_3);
         }
         if (rows > 4) {
           const vf32 a = vf32_splat(a4[i]);
-          c4_0 = vf32_fma(a, b0, c4_0);
-          if (vectors > 1) c4_1 = vf32_fma(a, b1, c4_1);
-          if (vectors > 2) c4_2 = vf32_fma(a, b2, c4_2);
-          if (vectors > 3) c4_3 = vf32_fma(a, b3, c4_3);
+          c4_0 = vf32_accumulate(a, b0, c4_0);
+          if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
+          if (vectors > 2) c4_2 = vf32_accumulate(a, b2, c4_2);
+          if (vectors > 3) c4_3 = vf32_accumulate(a, b3, c4_3);
         }
         if (rows > 5) {
           const vf32 a = vf32_splat(a5[i]);
-          c5_0 = vf32_fma(a, b0, c5_0);
-          if (vectors > 1) c5_1 = vf32_fma(a, b1, c5_1);
-          if (vectors > 2) c5_2 = vf32_fma(a, b2, c5_2);
-          if (vectors > 3) c5_3 = vf32_fma(a, b3, c5_3);
+          c5_0 = vf32_accumulate(a, b0, c5_0);
+          if (vectors > 1) c5_1 = vf32_accumulate(a, b1, c5_1);
+          if (vectors > 2) c5_2 = vf32_accumulate(a, b2, c5_2);
+          if (vectors > 3) c5_3 = vf32_accumulate(a, b3, c5_3);
         }
       }
     }
@@ -2051,10 +2051,10 @@ KILN_INLINE void f32_igemm__avx512_1x64_tiles(const kiln_f32_igemm_kernel_args* 
           const vf32 b3 = vectors > 3 ? vf32_load(b + 48) : b0;
           {
             const vf32 a = vf32_splat(a0[i]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_fma(a, b2, c0_2);
-            if (vectors > 3) c0_3 = vf32_fma(a, b3, c0_3);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
@@ -2072,10 +2072,10 @@ KILN_INLINE void f32_igemm__avx512_1x64_tiles(const kiln_f32_igemm_kernel_args* 
           const vf32 b3 = vectors > 3 ? vf32_load(b + 112) : b0;
           {
             const vf32 a = vf32_splat(a0[i + 1]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_fma(a, b2, c0_2);
-            if (vectors > 3) c0_3 = vf32_fma(a, b3, c0_3);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
@@ -2093,10 +2093,10 @@ KILN_INLINE void f32_igemm__avx512_1x64_tiles(const kiln_f32_igemm_kernel_args* 
           const vf32 b3 = vectors > 3 ? vf32_load(b + 176) : b0;
           {
             const vf32 a = vf32_splat(a0[i + 2]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_fma(a, b2, c0_2);
-            if (vectors > 3) c0_3 = vf32_fma(a, b3, c0_3);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
@@ -2114,10 +2114,10 @@ KILN_INLINE void f32_igemm__avx512_1x64_tiles(const kiln_f32_igemm_kernel_args* 
           const vf32 b3 = vectors > 3 ? vf32_load(b + 240) : b0;
           {
             const vf32 a = vf32_splat(a0[i + 3]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_fma(a, b2, c0_2);
-            if (vectors > 3) c0_3 = vf32_fma(a, b3, c0_3);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
@@ -2138,10 +2138,10 @@ KILN_INLINE void f32_igemm__avx512_1x64_tiles(const kiln_f32_igemm_kernel_args* 
         const vf32 b3 = vectors > 3 ? vf32_load(b + 48) : b0;
         {
           const vf32 a = vf32_splat(a0[i]);
-          c0_0 = vf32_fma(a, b0, c0_0);
-          if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
-          if (vectors > 2) c0_2 = vf32_fma(a, b2, c0_2);
-          if (vectors > 3) c0_3 = vf32_fma(a, b3, c0_3);
+          c0_0 = vf32_accumulate(a, b0, c0_0);
+          if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+          if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
+          if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
         }
       }
     }
@@ -2286,43 +2286,43 @@ KILN_INLINE void f32_igemm__avx512_8x32_tiles(const kiln_f32_igemm_kernel_args* 
           const vf32 b1 = vectors > 1 ? vf32_load(b + 16) : b0;
           {
             const vf32 a = vf32_splat(a0[i]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
           }
           if (rows > 1) {
             const vf32 a = vf32_splat(a1[i]);
-            c1_0 = vf32_fma(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
+            c1_0 = vf32_accumulate(a, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
           }
           if (rows > 2) {
             const vf32 a = vf32_splat(a2[i]);
-            c2_0 = vf32_fma(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
+            c2_0 = vf32_accumulate(a, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
           }
           if (rows > 3) {
             const vf32 a = vf32_splat(a3[i]);
-            c3_0 = vf32_fma(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
+            c3_0 = vf32_accumulate(a, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
           }
           if (rows > 4) {
             const vf32 a = vf32_splat(a4[i]);
-            c4_0 = vf32_fma(a, b0, c4_0);
-            if (vectors > 1) c4_1 = vf32_fma(a, b1, c4_1);
+            c4_0 = vf32_accumulate(a, b0, c4_0);
+            if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
           }
           if (rows > 5) {
             const vf32 a = vf32_splat(a5[i]);
-            c5_0 = vf32_fma(a, b0, c5_0);
-            if (vectors > 1) c5_1 = vf32_fma(a, b1, c5_1);
+            c5_0 = vf32_accumulate(a, b0, c5_0);
+            if (vectors > 1) c5_1 = vf32_accumulate(a, b1, c5_1);
           }
           if (rows > 6) {
             const vf32 a = vf32_splat(a6[i]);
-            c6_0 = vf32_fma(a, b0, c6_0);
-            if (vectors > 1) c6_1 = vf32_fma(a, b1, c6_1);
+            c6_0 = vf32_accumulate(a, b0, c6_0);
+            if (vectors > 1) c6_1 = vf32_accumulate(a, b1, c6_1);
           }
           if (rows > 7) {
             const vf32 a = vf32_splat(a7[i]);
-            c7_0 = vf32_fma(a, b0, c7_0);
-            if (vectors > 1) c7_1 = vf32_fma(a, b1, c7_1);
+            c7_0 = vf32_accumulate(a, b0, c7_0);
+            if (vectors > 1) c7_1 = vf32_accumulate(a, b1, c7_1);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
@@ -2334,43 +2334,43 @@ KILN_INLINE void f32_igemm__avx512_8x32_tiles(const kiln_f32_igemm_kernel_args* 
           const vf32 b1 = vectors > 1 ? vf32_load(b + 48) : b0;
           {
             const vf32 a = vf32_splat(a0[i + 1]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
           }
           if (rows > 1) {
             const vf32 a = vf32_splat(a1[i + 1]);
-            c1_0 = vf32_fma(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
+            c1_0 = vf32_accumulate(a, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
           }
           if (rows > 2) {
             const vf32 a = vf32_splat(a2[i + 1]);
-            c2_0 = vf32_fma(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
+            c2_0 = vf32_accumulate(a, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
           }
           if (rows > 3) {
             const vf32 a = vf32_splat(a3[i + 1]);
-            c3_0 = vf32_fma(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
+            c3_0 = vf32_accumulate(a, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
           }
           if (rows > 4) {
             const vf32 a = vf32_splat(a4[i + 1]);
-            c4_0 = vf32_fma(a, b0, c4_0);
-            if (vectors > 1) c4_1 = vf32_fma(a, b1, c4_1);
+            c4_0 = vf32_accumulate(a, b0, c4_0);
+            if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
           }
           if (rows > 5) {
             const vf32 a = vf32_splat(a5[i + 1]);
-            c5_0 = vf32_fma(a, b0, c5_0);
-            if (vectors > 1) c5_1 = vf32_fma(a, b1, c5_1);
+            c5_0 = vf32_accumulate(a, b0, c5_0);
+            if (vectors > 1) c5_1 = vf32_accumulate(a, b1, c5_1);
           }
           if (rows > 6) {
             const vf32 a = vf32_splat(a6[i + 1]);
-            c6_0 = vf32_fma(a, b0, c6_0);
-            if (vectors > 1) c6_1 = vf32_fma(a, b1, c6_1);
+            c6_0 = vf32_accumulate(a, b0, c6_0);
+            if (vectors > 1) c6_1 = vf32_accumulate(a, b1, c6_1);
           }
           if (rows > 7) {
             const vf32 a = vf32_splat(a7[i + 1]);
-            c7_0 = vf32_fma(a, b0, c7_0);
-            if (vectors > 1) c7_1 = vf32_fma(a, b1, c7_1);
+            c7_0 = vf32_accumulate(a, b0, c7_0);
+            if (vectors > 1) c7_1 = vf32_accumulate(a, b1, c7_1);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
@@ -2382,43 +2382,43 @@ KILN_INLINE void f32_igemm__avx512_8x32_tiles(const kiln_f32_igemm_kernel_args* 
           const vf32 b1 = vectors > 1 ? vf32_load(b + 80) : b0;
           {
             const vf32 a = vf32_splat(a0[i + 2]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
           }
           if (rows > 1) {
             const vf32 a = vf32_splat(a1[i + 2]);
-            c1_0 = vf32_fma(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
+            c1_0 = vf32_accumulate(a, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
           }
           if (rows > 2) {
             const vf32 a = vf32_splat(a2[i + 2]);
-            c2_0 = vf32_fma(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
+            c2_0 = vf32_accumulate(a, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
           }
           if (rows > 3) {
             const vf32 a = vf32_splat(a3[i + 2]);
-            c3_0 = vf32_fma(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
+            c3_0 = vf32_accumulate(a, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
           }
           if (rows > 4) {
             const vf32 a = vf32_splat(a4[i + 2]);
-            c4_0 = vf32_fma(a, b0, c4_0);
-            if (vectors > 1) c4_1 = vf32_fma(a, b1, c4_1);
+            c4_0 = vf32_accumulate(a, b0, c4_0);
+            if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
           }
           if (rows > 5) {
             const vf32 a = vf32_splat(a5[i + 2]);
-            c5_0 = vf32_fma(a, b0, c5_0);
-            if (vectors > 1) c5_1 = vf32_fma(a, b1, c5_1);
+            c5_0 = vf32_accumulate(a, b0, c5_0);
+            if (vectors > 1) c5_1 = vf32_accumulate(a, b1, c5_1);
           }
           if (rows > 6) {
             const vf32 a = vf32_splat(a6[i + 2]);
-            c6_0 = vf32_fma(a, b0, c6_0);
-            if (vectors > 1) c6_1 = vf32_fma(a, b1, c6_1);
+            c6_0 = vf32_accumulate(a, b0, c6_0);
+            if (vectors > 1) c6_1 = vf32_accumulate(a, b1, c6_1);
           }
           if (rows > 7) {
             const vf32 a = vf32_splat(a7[i + 2]);
-            c7_0 = vf32_fma(a, b0, c7_0);
-            if (vectors > 1) c7_1 = vf32_fma(a, b1, c7_1);
+            c7_0 = vf32_accumulate(a, b0, c7_0);
+            if (vectors > 1) c7_1 = vf32_accumulate(a, b1, c7_1);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
@@ -2430,43 +2430,43 @@ KILN_INLINE void f32_igemm__avx512_8x32_tiles(const kiln_f32_igemm_kernel_args* 
           const vf32 b1 = vectors > 1 ? vf32_load(b + 112) : b0;
           {
             const vf32 a = vf32_splat(a0[i + 3]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
           }
           if (rows > 1) {
             const vf32 a = vf32_splat(a1[i + 3]);
-            c1_0 = vf32_fma(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
+            c1_0 = vf32_accumulate(a, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
           }
           if (rows > 2) {
             const vf32 a = vf32_splat(a2[i + 3]);
-            c2_0 = vf32_fma(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
+            c2_0 = vf32_accumulate(a, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
           }
           if (rows > 3) {
             const vf32 a = vf32_splat(a3[i + 3]);
-            c3_0 = vf32_fma(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
+            c3_0 = vf32_accumulate(a, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
           }
           if (rows > 4) {
             const vf32 a = vf32_splat(a4[i + 3]);
-            c4_0 = vf32_fma(a, b0, c4_0);
-            if (vectors > 1) c4_1 = vf32_fma(a, b1, c4_1);
+            c4_0 = vf32_accumulate(a, b0, c4_0);
+            if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
           }
           if (rows > 5) {
             const vf32 a = vf32_splat(a5[i + 3]);
-            c5_0 = vf32_fma(a, b0, c5_0);
-            if (vectors > 1) c5_1 = vf32_fma(a, b1, c5_1);
+            c5_0 = vf32_accumulate(a, b0, c5_0);
+            if (vectors > 1) c5_1 = vf32_accumulate(a, b1, c5_1);
           }
           if (rows > 6) {
             const vf32 a = vf32_splat(a6[i + 3]);
-            c6_0 = vf32_fma(a, b0, c6_0);
-            if (vectors > 1) c6_1 = vf32_fma(a, b1, c6_1);
+            c6_0 = vf32_accumulate(a, b0, c6_0);
+            if (vectors > 1) c6_1 = vf32_accumulate(a, b1, c6_1);
           }
           if (rows > 7) {
             const vf32 a = vf32_splat(a7[i + 3]);
-            c7_0 = vf32_fma(a, b0, c7_0);
-            if (vectors > 1) c7_1 = vf32_fma(a, b1, c7_1);
+            c7_0 = vf32_accumulate(a, b0, c7_0);
+            if (vectors > 1) c7_1 = vf32_accumulate(a, b1, c7_1);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
@@ -2481,43 +2481,43 @@ KILN_INLINE void f32_igemm__avx512_8x32_tiles(const kiln_f32_igemm_kernel_args* 
         const vf32 b1 = vectors > 1 ? vf32_load(b + 16) : b0;
         {
           const vf32 a = vf32_splat(a0[i]);
-          c0_0 = vf32_fma(a, b0, c0_0);
-          if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
+          c0_0 = vf32_accumulate(a, b0, c0_0);
+          if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
         }
         if (rows > 1) {
           const vf32 a = vf32_splat(a1[i]);
-          c1_0 = vf32_fma(a, b0, c1_0);
-          if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
+          c1_0 = vf32_accumulate(a, b0, c1_0);
+          if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
         }
         if (rows > 2) {
           const vf32 a = vf32_splat(a2[i]);
-          c2_0 = vf32_fma(a, b0, c2_0);
-          if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
+          c2_0 = vf32_accumulate(a, b0, c2_0);
+          if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
         }
         if (rows > 3) {
           const vf32 a = vf32_splat(a3[i]);
-          c3_0 = vf32_fma(a, b0, c3_0);
-          if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
+          c3_0 = vf32_accumulate(a, b0, c3_0);
+          if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
         }
         if (rows > 4) {
           const vf32 a = vf32_splat(a4[i]);
-          c4_0 = vf32_fma(a, b0, c4_0);
-          if (vectors > 1) c4_1 = vf32_fma(a, b1, c4_1);
+          c4_0 = vf32_accumulate(a, b0, c4_0);
+          if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
         }
         if (rows > 5) {
           const vf32 a = vf32_splat(a5[i]);
-          c5_0 = vf32_fma(a, b0, c5_0);
-          if (vectors > 1) c5_1 = vf32_fma(a, b1, c5_1);
+          c5_0 = vf32_accumulate(a, b0, c5_0);
+          if (vectors > 1) c5_1 = vf32_accumulate(a, b1, c5_1);
         }
         if (rows > 6) {
           const vf32 a = vf32_splat(a6[i]);
-          c6_0 = vf32_fma(a, b0, c6_0);
-          if (vectors > 1) c6_1 = vf32_fma(a, b1, c6_1);
+          c6_0 = vf32_accumulate(a, b0, c6_0);
+          if (vectors > 1) c6_1 = vf32_accumulate(a, b1, c6_1);
         }
         if (rows > 7) {
           const vf32 a = vf32_splat(a7[i]);
-          c7_0 = vf32_fma(a, b0, c7_0);
-          if (vectors > 1) c7_1 = vf32_fma(a, b1, c7_1);
+          c7_0 = vf32_accumulate(a, b0, c7_0);
+          if (vectors > 1) c7_1 = vf32_accumulate(a, b1, c7_1);
         }
       }
     }
@@ -2803,47 +2803,48 @@ KILN_INLINE void f32_gemm_chw__avx512_6x64_tiles(const kiln_f32_gemm_chw_kernel_
           const vf32 b3 = vectors > 3 ? vf32_load(b + 48) : b0;
           kiln_prefetch((uintptr_t)b + ahead_step);
           b += b_stride;
+          KILN_OPAQUE(b);
           {
             const vf32 a = vf32_splat(a0[i]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_fma(a, b2, c0_2);
-            if (vectors > 3) c0_3 = vf32_fma(a, b3, c0_3);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
           }
           if (rows > 1) {
             const vf32 a = vf32_splat(a1[i]);
-            c1_0 = vf32_fma(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
-            if (vectors > 2) c1_2 = vf32_fma(a, b2, c1_2);
-            if (vectors > 3) c1_3 = vf32_fma(a, b3, c1_3);
+            c1_0 = vf32_accumulate(a, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+            if (vectors > 2) c1_2 = vf32_accumulate(a, b2, c1_2);
+            if (vectors > 3) c1_3 = vf32_accumulate(a, b3, c1_3);
           }
           if (rows > 2) {
             const vf32 a = vf32_splat(a2[i]);
-            c2_0 = vf32_fma(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
-            if (vectors > 2) c2_2 = vf32_fma(a, b2, c2_2);
-            if (vectors > 3) c2_3 = vf32_fma(a, b3, c2_3);
+            c2_0 = vf32_accumulate(a, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+            if (vectors > 2) c2_2 = vf32_accumulate(a, b2, c2_2);
+            if (vectors > 3) c2_3 = vf32_accumulate(a, b3, c2_3);
           }
           if (rows > 3) {
             const vf32 a = vf32_splat(a3[i]);
-            c3_0 = vf32_fma(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
-            if (vectors > 2) c3_2 = vf32_fma(a, b2, c3_2);
-            if (vectors > 3) c3_3 = vf32_fma(a, b3, c3_3);
+            c3_0 = vf32_accumulate(a, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+            if (vectors > 2) c3_2 = vf32_accumulate(a, b2, c3_2);
+            if (vectors > 3) c3_3 = vf32_accumulate(a, b3, c3_3);
           }
           if (rows > 4) {
             const vf32 a = vf32_splat(a4[i]);
-            c4_0 = vf32_fma(a, b0, c4_0);
-            if (vectors > 1) c4_1 = vf32_fma(a, b1, c4_1);
-            if (vectors > 2) c4_2 = vf32_fma(a, b2, c4_2);
-            if (vectors > 3) c4_3 = vf32_fma(a, b3, c4_3);
+            c4_0 = vf32_accumulate(a, b0, c4_0);
+            if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
+            if (vectors > 2) c4_2 = vf32_accumulate(a, b2, c4_2);
+            if (vectors > 3) c4_3 = vf32_accumulate(a, b3, c4_3);
           }
           if (rows > 5) {
             const vf32 a = vf32_splat(a5[i]);
-            c5_0 = vf32_fma(a, b0, c5_0);
-            if (vectors > 1) c5_1 = vf32_fma(a, b1, c5_1);
-            if (vectors > 2) c5_2 = vf32_fma(a, b2, c5_2);
-            if (vectors > 3) c5_3 = vf32_fma(a, b3, c5_3);
+            c5_0 = vf32_accumulate(a, b0, c5_0);
+            if (vectors > 1) c5_1 = vf32_accumulate(a, b1, c5_1);
+            if (vectors > 2) c5_2 = vf32_accumulate(a, b2, c5_2);
+            if (vectors > 3) c5_3 = vf32_accumulate(a, b3, c5_3);
           }
         }
         {
@@ -2853,47 +2854,48 @@ KILN_INLINE void f32_gemm_chw__avx512_6x64_tiles(const kiln_f32_gemm_chw_kernel_
           const vf32 b3 = vectors > 3 ? vf32_load(b + 48) : b0;
           kiln_prefetch((uintptr_t)b + ahead_step);
           b += b_stride;
+          KILN_OPAQUE(b);
           {
             const vf32 a = vf32_splat(a0[i + 1]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_fma(a, b2, c0_2);
-            if (vectors > 3) c0_3 = vf32_fma(a, b3, c0_3);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
           }
           if (rows > 1) {
             const vf32 a = vf32_splat(a1[i + 1]);
-            c1_0 = vf32_fma(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
-            if (vectors > 2) c1_2 = vf32_fma(a, b2, c1_2);
-            if (vectors > 3) c1_3 = vf32_fma(a, b3, c1_3);
+            c1_0 = vf32_accumulate(a, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+            if (vectors > 2) c1_2 = vf32_accumulate(a, b2, c1_2);
+            if (vectors > 3) c1_3 = vf32_accumulate(a, b3, c1_3);
           }
           if (rows > 2) {
             const vf32 a = vf32_splat(a2[i + 1]);
-            c2_0 = vf32_fma(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
-            if (vectors > 2) c2_2 = vf32_fma(a, b2, c2_2);
-            if (vectors > 3) c2_3 = vf32_fma(a, b3, c2_3);
+            c2_0 = vf32_accumulate(a, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+            if (vectors > 2) c2_2 = vf32_accumulate(a, b2, c2_2);
+            if (vectors > 3) c2_3 = vf32_accumulate(a, b3, c2_3);
           }
           if (rows > 3) {
             const vf32 a = vf32_splat(a3[i + 1]);
-            c3_0 = vf32_fma(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
-            if (vectors > 2) c3_2 = vf32_fma(a, b2, c3_2);
-            if (vectors > 3) c3_3 = vf32_fma(a, b3, c3_3);
+            c3_0 = vf32_accumulate(a, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+            if (vectors > 2) c3_2 = vf32_accumulate(a, b2, c3_2);
+            if (vectors > 3) c3_3 = vf32_accumulate(a, b3, c3_3);
           }
           if (rows > 4) {
             const vf32 a = vf32_splat(a4[i + 1]);
-            c4_0 = vf32_fma(a, b0, c4_0);
-            if (vectors > 1) c4_1 = vf32_fma(a, b1, c4_1);
-            if (vectors > 2) c4_2 = vf32_fma(a, b2, c4_2);
-            if (vectors > 3) c4_3 = vf32_fma(a, b3, c4_3);
+            c4_0 = vf32_accumulate(a, b0, c4_0);
+            if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
+            if (vectors > 2) c4_2 = vf32_accumulate(a, b2, c4_2);
+            if (vectors > 3) c4_3 = vf32_accumulate(a, b3, c4_3);
           }
           if (rows > 5) {
             const vf32 a = vf32_splat(a5[i + 1]);
-            c5_0 = vf32_fma(a, b0, c5_0);
-            if (vectors > 1) c5_1 = vf32_fma(a, b1, c5_1);
-            if (vectors > 2) c5_2 = vf32_fma(a, b2, c5_2);
-            if (vectors > 3) c5_3 = vf32_fma(a, b3, c5_3);
+            c5_0 = vf32_accumulate(a, b0, c5_0);
+            if (vectors > 1) c5_1 = vf32_accumulate(a, b1, c5_1);
+            if (vectors > 2) c5_2 = vf32_accumulate(a, b2, c5_2);
+            if (vectors > 3) c5_3 = vf32_accumulate(a, b3, c5_3);
           }
         }
         {
@@ -2903,47 +2905,48 @@ KILN_INLINE void f32_gemm_chw__avx512_6x64_tiles(const kiln_f32_gemm_chw_kernel_
           const vf32 b3 = vectors > 3 ? vf32_load(b + 48) : b0;
           kiln_prefetch((uintptr_t)b + ahead_step);
           b += b_stride;
+          KILN_OPAQUE(b);
           {
             const vf32 a = vf32_splat(a0[i + 2]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_fma(a, b2, c0_2);
-            if (vectors > 3) c0_3 = vf32_fma(a, b3, c0_3);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
           }
           if (rows > 1) {
             const vf32 a = vf32_splat(a1[i + 2]);
-            c1_0 = vf32_fma(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
-            if (vectors > 2) c1_2 = vf32_fma(a, b2, c1_2);
-            if (vectors > 3) c1_3 = vf32_fma(a, b3, c1_3);
+            c1_0 = vf32_accumulate(a, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+            if (vectors > 2) c1_2 = vf32_accumulate(a, b2, c1_2);
+            if (vectors > 3) c1_3 = vf32_accumulate(a, b3, c1_3);
           }
           if (rows > 2) {
             const vf32 a = vf32_splat(a2[i + 2]);
-            c2_0 = vf32_fma(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
-            if (vectors > 2) c2_2 = vf32_fma(a, b2, c2_2);
-            if (vectors > 3) c2_3 = vf32_fma(a, b3, c2_3);
+            c2_0 = vf32_accumulate(a, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+            if (vectors > 2) c2_2 = vf32_accumulate(a, b2, c2_2);
+            if (vectors > 3) c2_3 = vf32_accumulate(a, b3, c2_3);
           }
           if (rows > 3) {
             const vf32 a = vf32_splat(a3[i + 2]);
-            c3_0 = vf32_fma(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
-            if (vectors > 2) c3_2 = vf32_fma(a, b2, c3_2);
-            if (vectors > 3) c3_3 = vf32_fma(a, b3, c3_3);
+            c3_0 = vf32_accumulate(a, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+            if (vectors > 2) c3_2 = vf32_accumulate(a, b2, c3_2);
+            if (vectors > 3) c3_3 = vf32_accumulate(a, b3, c3_3);
           }
           if (rows > 4) {
             const vf32 a = vf32_splat(a4[i + 2]);
-            c4_0 = vf32_fma(a, b0, c4_0);
-            if (vectors > 1) c4_1 = vf32_fma(a, b1, c4_1);
-            if (vectors > 2) c4_2 = vf32_fma(a, b2, c4_2);
-            if (vectors > 3) c4_3 = vf32_fma(a, b3, c4_3);
+            c4_0 = vf32_accumulate(a, b0, c4_0);
+            if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
+            if (vectors > 2) c4_2 = vf32_accumulate(a, b2, c4_2);
+            if (vectors > 3) c4_3 = vf32_accumulate(a, b3, c4_3);
           }
           if (rows > 5) {
             const vf32 a = vf32_splat(a5[i + 2]);
-            c5_0 = vf32_fma(a, b0, c5_0);
-            if (vectors > 1) c5_1 = vf32_fma(a, b1, c5_1);
-            if (vectors > 2) c5_2 = vf32_fma(a, b2, c5_2);
-            if (vectors > 3) c5_3 = vf32_fma(a, b3, c5_3);
+            c5_0 = vf32_accumulate(a, b0, c5_0);
+            if (vectors > 1) c5_1 = vf32_accumulate(a, b1, c5_1);
+            if (vectors > 2) c5_2 = vf32_accumulate(a, b2, c5_2);
+            if (vectors > 3) c5_3 = vf32_accumulate(a, b3, c5_3);
           }
         }
         {
@@ -2953,47 +2956,48 @@ KILN_INLINE void f32_gemm_chw__avx512_6x64_tiles(const kiln_f32_gemm_chw_kernel_
           const vf32 b3 = vectors > 3 ? vf32_load(b + 48) : b0;
           kiln_prefetch((uintptr_t)b + ahead_step);
           b += b_stride;
+          KILN_OPAQUE(b);
           {
             const vf32 a = vf32_splat(a0[i + 3]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_fma(a, b2, c0_2);
-            if (vectors > 3) c0_3 = vf32_fma(a, b3, c0_3);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
           }
           if (rows > 1) {
             const vf32 a = vf32_splat(a1[i + 3]);
-            c1_0 = vf32_fma(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
-            if (vectors > 2) c1_2 = vf32_fma(a, b2, c1_2);
-            if (vectors > 3) c1_3 = vf32_fma(a, b3, c1_3);
+            c1_0 = vf32_accumulate(a, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+            if (vectors > 2) c1_2 = vf32_accumulate(a, b2, c1_2);
+            if (vectors > 3) c1_3 = vf32_accumulate(a, b3, c1_3);
           }
           if (rows > 2) {
             const vf32 a = vf32_splat(a2[i + 3]);
-            c2_0 = vf32_fma(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
-            if (vectors > 2) c2_2 = vf32_fma(a, b2, c2_2);
-            if (vectors > 3) c2_3 = vf32_fma(a, b3, c2_3);
+            c2_0 = vf32_accumulate(a, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+            if (vectors > 2) c2_2 = vf32_accumulate(a, b2, c2_2);
+            if (vectors > 3) c2_3 = vf32_accumulate(a, b3, c2_3);
           }
           if (rows > 3) {
             const vf32 a = vf32_splat(a3[i + 3]);
-            c3_0 = vf32_fma(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
-            if (vectors > 2) c3_2 = vf32_fma(a, b2, c3_2);
-            if (vectors > 3) c3_3 = vf32_fma(a, b3, c3_3);
+            c3_0 = vf32_accumulate(a, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+            if (vectors > 2) c3_2 = vf32_accumulate(a, b2, c3_2);
+            if (vectors > 3) c3_3 = vf32_accumulate(a, b3, c3_3);
           }
           if (rows > 4) {
             const vf32 a = vf32_splat(a4[i + 3]);
-            c4_0 = vf32_fma(a, b0, c4_0);
-            if (vectors > 1) c4_1 = vf32_fma(a, b1, c4_1);
-            if (vectors > 2) c4_2 = vf32_fma(a, b2, c4_2);
-            if (vectors > 3) c4_3 = vf32_fma(a, b3, c4_3);
+            c4_0 = vf32_accumulate(a, b0, c4_0);
+            if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
+            if (vectors > 2) c4_2 = vf32_accumulate(a, b2, c4_2);
+            if (vectors > 3) c4_3 = vf32_accumulate(a, b3, c4_3);
           }
           if (rows > 5) {
             const vf32 a = vf32_splat(a5[i + 3]);
-            c5_0 = vf32_fma(a, b0, c5_0);
-            if (vectors > 1) c5_1 = vf32_fma(a, b1, c5_1);
-            if (vectors > 2) c5_2 = vf32_fma(a, b2, c5_2);
-            if (vectors > 3) c5_3 = vf32_fma(a, b3, c5_3);
+            c5_0 = vf32_accumulate(a, b0, c5_0);
+            if (vectors > 1) c5_1 = vf32_accumulate(a, b1, c5_1);
+            if (vectors > 2) c5_2 = vf32_accumulate(a, b2, c5_2);
+            if (vectors > 3) c5_3 = vf32_accumulate(a, b3, c5_3);
           }
         }
       }
@@ -3005,47 +3009,48 @@ KILN_INLINE void f32_gemm_chw__avx512_6x64_tiles(const kiln_f32_gemm_chw_kernel_
         const vf32 b3 = vectors > 3 ? vf32_load(b + 48) : b0;
         kiln_prefetch((uintptr_t)b + ahead_step);
         b += b_stride;
+        KILN_OPAQUE(b);
         {
           const vf32 a = vf32_splat(a0[i]);
-          c0_0 = vf32_fma(a, b0, c0_0);
-          if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
-          if (vectors > 2) c0_2 = vf32_fma(a, b2, c0_2);
-          if (vectors > 3) c0_3 = vf32_fma(a, b3, c0_3);
+          c0_0 = vf32_accumulate(a, b0, c0_0);
+          if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+          if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
+          if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
         }
         if (rows > 1) {
           const vf32 a = vf32_splat(a1[i]);
-          c1_0 = vf32_fma(a, b0, c1_0);
-          if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
-          if (vectors > 2) c1_2 = vf32_fma(a, b2, c1_2);
-          if (vectors > 3) c1_3 = vf32_fma(a, b3, c1_3);
+          c1_0 = vf32_accumulate(a, b0, c1_0);
+          if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+          if (vectors > 2) c1_2 = vf32_accumulate(a, b2, c1_2);
+          if (vectors > 3) c1_3 = vf32_accumulate(a, b3, c1_3);
         }
         if (rows > 2) {
           const vf32 a = vf32_splat(a2[i]);
-          c2_0 = vf32_fma(a, b0, c2_0);
-          if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
-          if (vectors > 2) c2_2 = vf32_fma(a, b2, c2_2);
-          if (vectors > 3) c2_3 = vf32_fma(a, b3, c2_3);
+          c2_0 = vf32_accumulate(a, b0, c2_0);
+          if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+          if (vectors > 2) c2_2 = vf32_accumulate(a, b2, c2_2);
+          if (vectors > 3) c2_3 = vf32_accumulate(a, b3, c2_3);
         }
         if (rows > 3) {
           const vf32 a = vf32_splat(a3[i]);
-          c3_0 = vf32_fma(a, b0, c3_0);
-          if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
-          if (vectors > 2) c3_2 = vf32_fma(a, b2, c3_2);
-          if (vectors > 3) c3_3 = vf32_fma(a, b3, c3_3);
+          c3_0 = vf32_accumulate(a, b0, c3_0);
+          if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+          if (vectors > 2) c3_2 = vf32_accumulate(a, b2, c3_2);
+          if (vectors > 3) c3_3 = vf32_accumulate(a, b3, c3_3);
         }
         if (rows > 4) {
           const vf32 a = vf32_splat(a4[i]);
-          c4_0 = vf32_fma(a, b0, c4_0);
-          if (vectors > 1) c4_1 = vf32_fma(a, b1, c4_1);
-          if (vectors > 2) c4_2 = vf32_fma(a, b2, c4_2);
-          if (vectors > 3) c4_3 = vf32_fma(a, b3, c4_3);
+          c4_0 = vf32_accumulate(a, b0, c4_0);
+          if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
+          if (vectors > 2) c4_2 = vf32_accumulate(a, b2, c4_2);
+          if (vectors > 3) c4_3 = vf32_accumulate(a, b3, c4_3);
         }
         if (rows > 5) {
           const vf32 a = vf32_splat(a5[i]);
-          c5_0 = vf32_fma(a, b0, c5_0);
-          if (vectors > 1) c5_1 = vf32_fma(a, b1, c5_1);
-          if (vectors > 2) c5_2 = vf32_fma(a, b2, c5_2);
-          if (vectors > 3) c5_3 = vf32_fma(a, b3, c5_3);
+          c5_0 = vf32_accumulate(a, b0, c5_0);
+          if (vectors > 1) c5_1 = vf32_accumulate(a, b1, c5_1);
+          if (vectors > 2) c5_2 = vf32_accumulate(a, b2, c5_2);
+          if (vectors > 3) c5_3 = vf32_accumulate(a, b3, c5_3);
         }
       }
     }

@@ -236,38 +236,38 @@ KILN_INLINE void f32_gemm__neonfma_5x16_tiles(const kiln_f32_gemm_kernel_args* a
         const vf32 b3 = vectors > 3 ? vf32_load(b + 12) : b0;
         {
           const vf32 a = vf32_splat(a0[i]);
-          c0_0 = vf32_fma(a, b0, c0_0);
-          if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
-          if (vectors > 2) c0_2 = vf32_fma(a, b2, c0_2);
-          if (vectors > 3) c0_3 = vf32_fma(a, b3, c0_3);
+          c0_0 = vf32_accumulate(a, b0, c0_0);
+          if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+          if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
+          if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
         }
         if (rows > 1) {
           const vf32 a = vf32_splat(a1[i]);
-          c1_0 = vf32_fma(a, b0, c1_0);
-          if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
-          if (vectors > 2) c1_2 = vf32_fma(a, b2, c1_2);
-          if (vectors > 3) c1_3 = vf32_fma(a, b3, c1_3);
+          c1_0 = vf32_accumulate(a, b0, c1_0);
+          if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+          if (vectors > 2) c1_2 = vf32_accumulate(a, b2, c1_2);
+          if (vectors > 3) c1_3 = vf32_accumulate(a, b3, c1_3);
         }
         if (rows > 2) {
           const vf32 a = vf32_splat(a2[i]);
-          c2_0 = vf32_fma(a, b0, c2_0);
-          if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
-          if (vectors > 2) c2_2 = vf32_fma(a, b2, c2_2);
-          if (vectors > 3) c2_3 = vf32_fma(a, b3, c2_3);
+          c2_0 = vf32_accumulate(a, b0, c2_0);
+          if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+          if (vectors > 2) c2_2 = vf32_accumulate(a, b2, c2_2);
+          if (vectors > 3) c2_3 = vf32_accumulate(a, b3, c2_3);
         }
         if (rows > 3) {
           const vf32 a = vf32_splat(a3[i]);
-          c3_0 = vf32_fma(a, b0, c3_0);
-          if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
-          if (vectors > 2) c3_2 = vf32_fma(a, b2, c3_2);
-          if (vectors > 3) c3_3 = vf32_fma(a, b3, c3_3);
+          c3_0 = vf32_accumulate(a, b0, c3_0);
+          if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+          if (vectors > 2) c3_2 = vf32_accumulate(a, b2, c3_2);
+          if (vectors > 3) c3_3 = vf32_accumulate(a, b3, c3_3);
         }
         if (rows > 4) {
           const vf32 a = vf32_splat(a4[i]);
-          c4_0 = vf32_fma(a, b0, c4_0);
-          if (vectors > 1) c4_1 = vf32_fma(a, b1, c4_1);
-          if (vectors > 2) c4_2 = vf32_fma(a, b2, c4_2);
-          if (vectors > 3) c4_3 = vf32_fma(a, b3, c4_3);
+          c4_0 = vf32_accumulate(a, b0, c4_0);
+          if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
+          if (vectors > 2) c4_2 = vf32_accumulate(a, b2, c4_2);
+          if (vectors > 3) c4_3 = vf32_accumulate(a, b3, c4_3);
         }
       }
     }
@@ -631,10 +631,10 @@ KILN_INLINE void f32_gemm__neonfma_1x16_tiles(const kiln_f32_gemm_kernel_args* a
         const vf32 b3 = vectors > 3 ? vf32_load(b + 12) : b0;
         {
           const vf32 a = vf32_splat(a0[i]);
-          c0_0 = vf32_fma(a, b0, c0_0);
-          if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
-          if (vectors > 2) c0_2 = vf32_fma(a, b2, c0_2);
-          if (vectors > 3) c0_3 = vf32_fma(a, b3, c0_3);
+          c0_0 = vf32_accumulate(a, b0, c0_0);
+          if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+          if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
+          if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
         }
       }
     }
@@ -937,43 +937,43 @@ KILN_INLINE void f32_gemm__neonfma_8x8_tiles(const kiln_f32_gemm_kernel_args* ar
         const vf32 b1 = vectors > 1 ? vf32_load(b + 4) : b0;
         {
           const vf32 a = vf32_splat(a0[i]);
-          c0_0 = vf32_fma(a, b0, c0_0);
-          if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
+          c0_0 = vf32_accumulate(a, b0, c0_0);
+          if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
         }
         if (rows > 1) {
           const vf32 a = vf32_splat(a1[i]);
-          c1_0 = vf32_fma(a, b0, c1_0);
-          if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
+          c1_0 = vf32_accumulate(a, b0, c1_0);
+          if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
         }
         if (rows > 2) {
           const vf32 a = vf32_splat(a2[i]);
-          c2_0 = vf32_fma(a, b0, c2_0);
-          if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
+          c2_0 = vf32_accumulate(a, b0, c2_0);
+          if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
         }
         if (rows > 3) {
           const vf32 a = vf32_splat(a3[i]);
-          c3_0 = vf32_fma(a, b0, c3_0);
-          if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
+          c3_0 = vf32_accumulate(a, b0, c3_0);
+          if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
         }
         if (rows > 4) {
           const vf32 a = vf32_splat(a4[i]);
-          c4_0 = vf32_fma(a, b0, c4_0);
-          if (vectors > 1) c4_1 = vf32_fma(a, b1, c4_1);
+          c4_0 = vf32_accumulate(a, b0, c4_0);
+          if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
         }
         if (rows > 5) {
           const vf32 a = vf32_splat(a5[i]);
-          c5_0 = vf32_fma(a, b0, c5_0);
-          if (vectors > 1) c5_1 = vf32_fma(a, b1, c5_1);
+          c5_0 = vf32_accumulate(a, b0, c5_0);
+          if (vectors > 1) c5_1 = vf32_accumulate(a, b1, c5_1);
         }
         if (rows > 6) {
           const vf32 a = vf32_splat(a6[i]);
-          c6_0 = vf32_fma(a, b0, c6_0);
-          if (vectors > 1) c6_1 = vf32_fma(a, b1, c6_1);
+          c6_0 = vf32_accumulate(a, b0, c6_0);
+          if (vectors > 1) c6_1 = vf32_accumulate(a, b1, c6_1);
         }
         if (rows > 7) {
           const vf32 a = vf32_splat(a7[i]);
-          c7_0 = vf32_fma(a, b0, c7_0);
-          if (vectors > 1) c7_1 = vf32_fma(a, b1, c7_1);
+          c7_0 = vf32_accumulate(a, b0, c7_0);
+          if (vectors > 1) c7_1 = vf32_accumulate(a, b1, c7_1);
         }
       }
     }
@@ -1420,38 +1420,38 @@ KILN_INLINE void f32_igemm__neonfma_5x16_tiles(const kiln_f32_igemm_kernel_args*
         const vf32 b3 = vectors > 3 ? vf32_load(b + 12) : b0;
         {
           const vf32 a = vf32_splat(a0[i]);
-          c0_0 = vf32_fma(a, b0, c0_0);
-          if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
-          if (vectors > 2) c0_2 = vf32_fma(a, b2, c0_2);
-          if (vectors > 3) c0_3 = vf32_fma(a, b3, c0_3);
+          c0_0 = vf32_accumulate(a, b0, c0_0);
+          if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+          if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
+          if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
         }
         if (rows > 1) {
           const vf32 a = vf32_splat(a1[i]);
-          c1_0 = vf32_fma(a, b0, c1_0);
-          if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
-          if (vectors > 2) c1_2 = vf32_fma(a, b2, c1_2);
-          if (vectors > 3) c1_3 = vf32_fma(a, b3, c1_3);
+          c1_0 = vf32_accumulate(a, b0, c1_0);
+          if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+          if (vectors > 2) c1_2 = vf32_accumulate(a, b2, c1_2);
+          if (vectors > 3) c1_3 = vf32_accumulate(a, b3, c1_3);
         }
         if (rows > 2) {
           const vf32 a = vf32_splat(a2[i]);
-          c2_0 = vf32_fma(a, b0, c2_0);
-          if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
-          if (vectors > 2) c2_2 = vf32_fma(a, b2, c2_2);
-          if (vectors > 3) c2_3 = vf32_fma(a, b3, c2_3);
+          c2_0 = vf32_accumulate(a, b0, c2_0);
+          if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+          if (vectors > 2) c2_2 = vf32_accumulate(a, b2, c2_2);
+          if (vectors > 3) c2_3 = vf32_accumulate(a, b3, c2_3);
         }
         if (rows > 3) {
           const vf32 a = vf32_splat(a3[i]);
-          c3_0 = vf32_fma(a, b0, c3_0);
-          if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
-          if (vectors > 2) c3_2 = vf32_fma(a, b2, c3_2);
-          if (vectors > 3) c3_3 = vf32_fma(a, b3, c3_3);
+          c3_0 = vf32_accumulate(a, b0, c3_0);
+          if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+          if (vectors > 2) c3_2 = vf32_accumulate(a, b2, c3_2);
+          if (vectors > 3) c3_3 = vf32_accumulate(a, b3, c3_3);
         }
         if (rows > 4) {
           const vf32 a = vf32_splat(a4[i]);
-          c4_0 = vf32_fma(a, b0, c4_0);
-          if (vectors > 1) c4_1 = vf32_fma(a, b1, c4_1);
-          if (vectors > 2) c4_2 = vf32_fma(a, b2, c4_2);
-          if (vectors > 3) c4_3 = vf32_fma(a, b3, c4_3);
+          c4_0 = vf32_accumulate(a, b0, c4_0);
+          if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
+          if (vectors > 2) c4_2 = vf32_accumulate(a, b2, c4_2);
+          if (vectors > 3) c4_3 = vf32_accumulate(a, b3, c4_3);
         }
       }
     }
@@ -1816,10 +1816,10 @@ KILN_INLINE void f32_igemm__neonfma_1x16_tiles(const kiln_f32_igemm_kernel_args*
         const vf32 b3 = vectors > 3 ? vf32_load(b + 12) : b0;
         {
           const vf32 a = vf32_splat(a0[i]);
-          c0_0 = vf32_fma(a, b0, c0_0);
-          if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
-          if (vectors > 2) c0_2 = vf32_fma(a, b2, c0_2);
-          if (vectors > 3) c0_3 = vf32_fma(a, b3, c0_3);
+          c0_0 = vf32_accumulate(a, b0, c0_0);
+          if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+          if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
+          if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
         }
       }
     }
@@ -2123,43 +2123,43 @@ KILN_INLINE void f32_igemm__neonfma_8x8_tiles(const kiln_f32_igemm_kernel_args* 
         const vf32 b1 = vectors > 1 ? vf32_load(b + 4) : b0;
         {
           const vf32 a = vf32_splat(a0[i]);
-          c0_0 = vf32_fma(a, b0, c0_0);
-          if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
+          c0_0 = vf32_accumulate(a, b0, c0_0);
+          if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
         }
         if (rows > 1) {
           const vf32 a = vf32_splat(a1[i]);
-          c1_0 = vf32_fma(a, b0, c1_0);
-          if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
+          c1_0 = vf32_accumulate(a, b0, c1_0);
+          if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
         }
         if (rows > 2) {
           const vf32 a = vf32_splat(a2[i]);
-          c2_0 = vf32_fma(a, b0, c2_0);
-          if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
+          c2_0 = vf32_accumulate(a, b0, c2_0);
+          if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
         }
         if (rows > 3) {
           const vf32 a = vf32_splat(a3[i]);
-          c3_0 = vf32_fma(a, b0, c3_0);
-          if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
+          c3_0 = vf32_accumulate(a, b0, c3_0);
+          if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
         }
         if (rows > 4) {
           const vf32 a = vf32_splat(a4[i]);
-          c4_0 = vf32_fma(a, b0, c4_0);
-          if (vectors > 1) c4_1 = vf32_fma(a, b1, c4_1);
+          c4_0 = vf32_accumulate(a, b0, c4_0);
+          if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
         }
         if (rows > 5) {
           const vf32 a = vf32_splat(a5[i]);
-          c5_0 = vf32_fma(a, b0, c5_0);
-          if (vectors > 1) c5_1 = vf32_fma(a, b1, c5_1);
+          c5_0 = vf32_accumulate(a, b0, c5_0);
+          if (vectors > 1) c5_1 = vf32_accumulate(a, b1, c5_1);
         }
         if (rows > 6) {
           const vf32 a = vf32_splat(a6[i]);
-          c6_0 = vf32_fma(a, b0, c6_0);
-          if (vectors > 1) c6_1 = vf32_fma(a, b1, c6_1);
+          c6_0 = vf32_accumulate(a, b0, c6_0);
+          if (vectors > 1) c6_1 = vf32_accumulate(a, b1, c6_1);
         }
         if (rows > 7) {
           const vf32 a = vf32_splat(a7[i]);
-          c7_0 = vf32_fma(a, b0, c7_0);
-          if (vectors > 1) c7_1 = vf32_fma(a, b1, c7_1);
+          c7_0 = vf32_accumulate(a, b0, c7_0);
+          if (vectors > 1) c7_1 = vf32_accumulate(a, b1, c7_1);
         }
       }
     }
@@ -2602,38 +2602,38 @@ KILN_INLINE void f32_gemm_chw__neonfma_5x16_tiles(const kiln_f32_gemm_chw_kernel
         b += b_stride;
         {
           const vf32 a = vf32_splat(a0[i]);
-          c0_0 = vf32_fma(a, b0, c0_0);
-          if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
-          if (vectors > 2) c0_2 = vf32_fma(a, b2, c0_2);
-          if (vectors > 3) c0_3 = vf32_fma(a, b3, c0_3);
+          c0_0 = vf32_accumulate(a, b0, c0_0);
+          if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+          if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
+          if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
         }
         if (rows > 1) {
           const vf32 a = vf32_splat(a1[i]);
-          c1_0 = vf32_fma(a, b0, c1_0);
-          if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
-          if (vectors > 2) c1_2 = vf32_fma(a, b2, c1_2);
-          if (vectors > 3) c1_3 = vf32_fma(a, b3, c1_3);
+          c1_0 = vf32_accumulate(a, b0, c1_0);
+          if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+          if (vectors > 2) c1_2 = vf32_accumulate(a, b2, c1_2);
+          if (vectors > 3) c1_3 = vf32_accumulate(a, b3, c1_3);
         }
         if (rows > 2) {
           const vf32 a = vf32_splat(a2[i]);
-          c2_0 = vf32_fma(a, b0, c2_0);
-          if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
-          if (vectors > 2) c2_2 = vf32_fma(a, b2, c2_2);
-          if (vectors > 3) c2_3 = vf32_fma(a, b3, c2_3);
+          c2_0 = vf32_accumulate(a, b0, c2_0);
+          if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+          if (vectors > 2) c2_2 = vf32_accumulate(a, b2, c2_2);
+          if (vectors > 3) c2_3 = vf32_accumulate(a, b3, c2_3);
         }
         if (rows > 3) {
           const vf32 a = vf32_splat(a3[i]);
-          c3_0 = vf32_fma(a, b0, c3_0);
-          if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
-          if (vectors > 2) c3_2 = vf32_fma(a, b2, c3_2);
-          if (vectors > 3) c3_3 = vf32_fma(a, b3, c3_3);
+          c3_0 = vf32_accumulate(a, b0, c3_0);
+          if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+          if (vectors > 2) c3_2 = vf32_accumulate(a, b2, c3_2);
+          if (vectors > 3) c3_3 = vf32_accumulate(a, b3, c3_3);
         }
         if (rows > 4) {
           const vf32 a = vf32_splat(a4[i]);
-          c4_0 = vf32_fma(a, b0, c4_0);
-          if (vectors > 1) c4_1 = vf32_fma(a, b1, c4_1);
-          if (vectors > 2) c4_2 = vf32_fma(a, b2, c4_2);
-          if (vectors > 3) c4_3 = vf32_fma(a, b3, c4_3);
+          c4_0 = vf32_accumulate(a, b0, c4_0);
+          if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
+          if (vectors > 2) c4_2 = vf32_accumulate(a, b2, c4_2);
+          if (vectors > 3) c4_3 = vf32_accumulate(a, b3, c4_3);
         }
       }
     }
