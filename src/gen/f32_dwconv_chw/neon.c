@@ -1026,7 +1026,6 @@ KILN_INLINE void f32_dwconv_chw_5x5s1__neon_1x4_acc2_planes(const kiln_f32_dwcon
         const size_t run = strip >= 1 && strip < right_strips ? right_strips - strip : 1;
         strip += run - 1;
         float* next = whole_stores ? output + x : staged;
-        const size_t next_stride = whole_stores ? args.output_row_stride : 4;
         const vmask mask0 = masks[0];
         const vmask mask1 = masks[1];
         KILN_ROLLED
@@ -1671,7 +1670,6 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__neon_1x4_acc2_planes(const kiln_f32_dwcon
         const size_t run = strip >= 1 && strip < right_strips ? right_strips - strip : 1;
         strip += run - 1;
         float* next = whole_stores ? output + x : staged;
-        const size_t next_stride = whole_stores ? args.output_row_stride : 4;
         const vmask mask0 = masks[0];
         const vmask mask1 = masks[1];
         const vmask mask2 = masks[2];
