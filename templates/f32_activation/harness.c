@@ -57,7 +57,8 @@ static void expect_softmax(kiln_case* test, const float* input, size_t first, si
   const size_t end = first + count * step;
   double largest = -INFINITY;
   double sum = 0;
-  for (size_t i = first; i < end; i += step) largest = fmax(largest, input[i]);
+  // Not fmax, whose loop crashes the vectoriser of gcc 12 for AArch64.
+  for (size_t i = first; i < end; i += step) largest = input[i] > largest ? input[i] : largest;
   for (size_t i = first; i < end; i += step) sum += exp(input[i] - largest);
   for (size_t i = first; i < end; i += step) {
     const double answer = exp(input[i] - largest) / sum;
