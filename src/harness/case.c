@@ -39,8 +39,21 @@ uint8_t* kiln_case_bytes(kiln_case* test, size_t count) {
   return bytes;
 }
 
+// Only floats are borrowed: other buffers may hold pointers that suit one kernel alone.
+static float* take_or_borrow_floats(kiln_case* test, size_t count) {
+  kiln_case_state* state = state_of(test);
+  const size_t slot = state->buffer_count;
+  if (state->lender && slot < KILN_CASE_BUFFERS && state->lender->floats[slot].start &&
+      count <= state->lender->floats[slot].count) {
+    return state->lender->floats[state->buffer_count++].start;
+  }
+  float* start = take(test, count * sizeof(float));
+  state->floats[slot] = (kiln_loan){start, count};
+  return start;
+}
+
 float* kiln_case_floats(kiln_case* test, size_t count) {
-  float* floats = take(test, count * sizeof(float));
+  float* floats = take_or_borrow_floats(test, count);
   for (size_t i = 0; i < count; i++) floats[i] = (float)next_random(test) * 0x1p-30f - 1.0f;
   return floats;
 }
@@ -134,9 +147,15 @@ kiln_subject kiln_subject_of(const kiln_table* table, const kiln_kernel* kernel,
 }
 
 kiln_case* kiln_case_create(kiln_subject subject, const size_t* shape) {
+  return kiln_case_create_beside(subject, shape, NULL);
+}
+
+kiln_case* kiln_case_create_beside(kiln_subject subject, const size_t* shape,
+                                   const kiln_case* lender) {
   kiln_case_state* state = calloc(1, sizeof *state);
   require(state != NULL, subject.kernel, "out of memory");
   state->subject = subject;
+  state->lender = (const kiln_case_state*)lender;
   state->visible.timing = true;
   kiln_case_prepare(state, shape);
   return &state->visible;

@@ -13,6 +13,11 @@ typedef struct {
 } kiln_expectation;
 
 typedef struct {
+  float* start;
+  size_t count;
+} kiln_loan;
+
+typedef struct kiln_case_state {
   kiln_case visible;  // first, so that a kiln_case* converts back
   kiln_subject subject;
   size_t shape[KILN_MAX_DIMENSIONS];
@@ -23,7 +28,14 @@ typedef struct {
   kiln_expectation* expected;
   size_t output_count, expected_count, buffer_count;
   kiln_guarded buffers[KILN_CASE_BUFFERS];
+  kiln_loan floats[KILN_CASE_BUFFERS];  // the buffers that another case may borrow
+  const struct kiln_case_state* lender;
 } kiln_case_state;
+
+// A timing case that works in the memory of `lender` where it can, so that rival kernels meet the
+// same pages and cache conflicts. `lender` may be NULL, and must otherwise outlive the case.
+kiln_case* kiln_case_create_beside(kiln_subject subject, const size_t* shape,
+                                   const kiln_case* lender);
 
 // Drops the buffers of the previous call but keeps their mappings.
 void kiln_case_prepare(kiln_case_state* state, const size_t* shape);

@@ -4,13 +4,14 @@ import argparse
 import signal
 import sys
 
-from kilngen import __version__, cflags, generate, new
+from kilngen import __version__, cflags, generate, new, sweep
 from kilngen.fields import GeneratorError
 
 COMMANDS = {
     "generate": (generate, "expand manifests and templates into C"),
     "new": (new, "start a family that already generates, checks and benchmarks"),
     "cflags": (cflags, "print the compiler flags that find Kiln's headers"),
+    "sweep": (sweep, "time a grid of tile parameters and print the manifest lines worth keeping"),
 }
 
 

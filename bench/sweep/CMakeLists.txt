@@ -1,0 +1,16 @@
+# Built by `kilngen sweep` around a generated grid, without the operators or the shipped kernels.
+cmake_minimum_required(VERSION 3.21)
+project(kiln_sweep LANGUAGES C)
+
+cmake_path(SET kiln_SOURCE_DIR NORMALIZE "${PROJECT_SOURCE_DIR}/../..")
+include("${kiln_SOURCE_DIR}/cmake/KilnKernels.cmake")
+include("${kiln_SOURCE_DIR}/cmake/KilnTarget.cmake")
+
+file(GLOB sources CONFIGURE_DEPENDS "${kiln_SOURCE_DIR}/src/dispatch/*.c"
+     "${kiln_SOURCE_DIR}/src/harness/*.c" "${kiln_SOURCE_DIR}/src/support/error.c"
+     "${kiln_SOURCE_DIR}/src/support/memory.c")
+add_executable(sweep main.c ${sources} "${KILN_GRID}/isas.c")
+kiln_own_target(sweep)
+target_include_directories(sweep PRIVATE "${kiln_SOURCE_DIR}/include" "${KILN_GRID}/include")
+target_link_libraries(sweep PRIVATE cpuinfo m)
+kiln_attach_kernels(sweep sweep "${KILN_GRID}")
