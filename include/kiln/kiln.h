@@ -6,12 +6,15 @@
 #include <kiln/camera.h>
 #include <kiln/conv2d.h>
 #include <kiln/elementwise.h>
+#include <kiln/fully_connected.h>
 #include <kiln/image.h>
 #include <kiln/kernels.h>
 #include <kiln/pool2d.h>
 #include <kiln/registry.h>
 #include <kiln/scale.h>
+#include <kiln/sets.h>
 #include <kiln/softmax.h>
 #include <kiln/table.h>
+#include <kiln/transpose.h>
 
 #endif  // KILN_KILN_H

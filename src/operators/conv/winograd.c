@@ -1,0 +1,149 @@
+// Winograd convolution in NHWC: transform, multiply and transform back one block of tiles at a
+// time, so that the scratch memory stays in the cache and does not grow with the image.
+#include "operators/conv/conv.h"
+#include "support/error.h"
+
+// An odd number of cache lines, so that successive rows or planes fall into different cache sets.
+static size_t staggered(size_t floats) {
+  return kiln_times(kiln_divide_up(floats, KILN_LINE_FLOATS) | 1, KILN_LINE_FLOATS);
+}
+
+static size_t tile_stride(size_t channels) {
+  return channels % 256 == 0 ? staggered(channels) : kiln_round_up(channels, KILN_LINE_FLOATS);
+}
+
+static size_t plane_count(const kiln_f32_conv2d* conv) {
+  return conv->winograd.matrices->size * conv->winograd.matrices->size;
+}
+
+static size_t weight_plane(const kiln_f32_conv2d* conv) {
+  return staggered(
+      kiln_times(kiln_round_up(conv->output_channels, conv->channel_unit), conv->input_channels));
+}
+
+static size_t scratch_plane(const kiln_f32_conv2d* conv, size_t tiles) {
+  return staggered(kiln_times(
+      tiles, kiln_max(tile_stride(conv->input_channels), tile_stride(conv->output_channels))));
+}
+
+static kiln_status prepare(kiln_f32_conv2d* conv, const kiln_table* table,
+                           const kiln_kernel* tuned) {
+  const size_t tile = conv->plan.winograd_tile;
+  KILN_TRY(kiln_select_f32_winograd_set(table, tile, conv->vertical.kernel, conv->input_channels,
+                                        conv->output_channels, &conv->winograd));
+  const size_t tiles = kiln_times(kiln_divide_up(conv->planned_rows, tile),
+                                  kiln_divide_up(conv->planned_columns, tile));
+  const void* gemm = kiln_select_f32_gemm(table, kiln_min(tiles, conv->plan.block),
+                                          conv->output_channels, conv->input_channels);
+  if (!kiln_conv_use(conv, gemm, tuned)) return KILN_UNSUPPORTED;
+  kiln_conv_use(conv, conv->winograd.input, NULL);
+  kiln_conv_use(conv, conv->winograd.output, NULL);
+  conv->pixel_unit = tile;
+  conv->channel_unit = conv->kernels[0]->tile_columns;
+  conv->plan.packed_bytes = kiln_times3(plane_count(conv), weight_plane(conv), sizeof(float));
+  const size_t most_tiles =
+      kiln_round_up(conv->plan.block, kiln_min(conv->kernels[0]->tile_rows, conv->plan.block));
+  conv->scratch_bytes =
+      kiln_times3(plane_count(conv) + 1, scratch_plane(conv, most_tiles), sizeof(float));
+  return KILN_OK;
+}
+
+static void pack(kiln_f32_conv2d* conv, conv_weights weights) {
+  conv->winograd.weights->run(&(kiln_f32_winograd_weights_kernel_args){
+      conv->output_channels, conv->input_channels, weights.values, weights.n_stride,
+      weights.tap_stride, weights.k_stride, conv->channel_unit, conv->packed, weight_plane(conv),
+      conv->winograd.matrices});
+}
+
+typedef struct {
+  conv_range tiles;
+  size_t tiles_across;
+  float* planes;  // inputs start one plane in, and each product replaces the input before its own
+  size_t plane_stride;
+} tile_block;
+
+static void transform_inputs(const kiln_f32_conv2d* conv, const conv_region* region,
+                             const tile_block* block) {
+  const size_t tile = conv->plan.winograd_tile;
+  const size_t size = conv->winograd.matrices->size;
+  const conv_strides strides = region->input_strides;
+  const float* pixels[KILN_WINOGRAD_MAX_SIZE * KILN_WINOGRAD_MAX_SIZE];
+  kiln_f32_winograd_input_kernel_args args = {conv->input_channels, pixels,
+                                              block->planes + block->plane_stride,
+                                              block->plane_stride, conv->winograd.matrices};
+  for (size_t index = block->tiles.first; index < block->tiles.first + block->tiles.count;
+       index++) {
+    // Padding above or to the left wraps round to a huge index.
+    const size_t top = index / block->tiles_across * tile - region->rows.pad;
+    const size_t left = index % block->tiles_across * tile - region->columns.pad;
+    for (size_t y = 0; y < size; y++) {
+      const size_t columns = top + y < region->rows.inputs ? region->columns.inputs : 0;
+      size_t at = (top + y) * strides.row + left * strides.pixel;
+      for (size_t x = 0; x < size; x++, at += strides.pixel) {
+        pixels[y * size + x] = left + x < columns ? region->input + at : conv->zeros;
+      }
+    }
+    conv->winograd.input->run(&args);
+    args.output += tile_stride(conv->input_channels);
+  }
+}
+
+static void multiply_planes(const kiln_f32_conv2d* conv, const conv_region* region,
+                            const tile_block* block) {
+  const kiln_f32_gemm_kernel* gemm = (const kiln_f32_gemm_kernel*)conv->kernels[0];
+  const size_t weight_stride = weight_plane(conv);
+  kiln_f32_gemm_kernel_args args = {.m = block->tiles.count,
+                                    .n = region->channels,
+                                    .k = conv->input_channels,
+                                    .a_stride = tile_stride(conv->input_channels),
+                                    .output_stride = tile_stride(conv->output_channels),
+                                    .clamp = CONV_NO_CLAMP};
+  for (size_t plane = 0; plane < plane_count(conv); plane++) {
+    args.output = block->planes + plane * block->plane_stride;
+    args.a = args.output + block->plane_stride;
+    args.packed =
+        conv->packed + plane * weight_stride + region->first_channel * conv->input_channels;
+    gemm->run(&args);
+  }
+}
+
+static void transform_outputs(const kiln_f32_conv2d* conv, const conv_region* region,
+                              const tile_block* block) {
+  const size_t tile = conv->plan.winograd_tile;
+  kiln_f32_winograd_output_kernel_args args = {.channels = region->channels,
+                                               .input = block->planes,
+                                               .plane_stride = block->plane_stride,
+                                               .bias = conv->bias + region->first_channel,
+                                               .row_stride = region->output_strides.row,
+                                               .pixel_stride = region->output_strides.pixel,
+                                               .clamp = conv->clamp,
+                                               .matrices = conv->winograd.matrices};
+  for (size_t index = block->tiles.first; index < block->tiles.first + block->tiles.count;
+       index++) {
+    const size_t top = index / block->tiles_across * tile;
+    const size_t left = index % block->tiles_across * tile;
+    const size_t at = top * args.row_stride + left * args.pixel_stride;
+    args.rows = kiln_min(tile, region->rows.outputs - top);
+    args.columns = kiln_min(tile, region->columns.outputs - left);
+    args.residual = region->residual != NULL ? region->residual + at : NULL;
+    args.output = region->output + at;
+    conv->winograd.output->run(&args);
+    args.input += tile_stride(conv->output_channels);
+  }
+}
+
+static void run(const kiln_f32_conv2d* conv, const conv_region* region, void* scratch) {
+  const size_t across = kiln_divide_up(region->columns.outputs, conv->plan.winograd_tile);
+  const size_t tiles = across * kiln_divide_up(region->rows.outputs, conv->plan.winograd_tile);
+  const size_t blocks = kiln_divide_up(tiles, conv->plan.block);
+  const size_t unit = kiln_min(conv->kernels[0]->tile_rows, conv->plan.block);
+  for (size_t index = 0; index < blocks; index++) {
+    const conv_range share = kiln_conv_share(tiles, unit, blocks, index);
+    const tile_block block = {share, across, scratch, scratch_plane(conv, share.count)};
+    transform_inputs(conv, region, &block);
+    multiply_planes(conv, region, &block);
+    transform_outputs(conv, region, &block);
+  }
+}
+
+const conv_method kiln_conv_winograd = {KILN_NHWC, prepare, pack, run};
