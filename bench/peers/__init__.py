@@ -1,0 +1,1 @@
+"""Times Kiln beside oneDNN, ncnn, XNNPACK, OpenCV and ONNX Runtime. Start it with ./run."""
