@@ -1,0 +1,33 @@
+"""The program behind scripts/run."""
+
+import subprocess
+from pathlib import Path
+
+import pytest
+
+PIPELINE = Path(__file__).parents[1] / "build/release/examples/pipeline/pipeline"
+
+
+def pipeline(folder, *arguments):
+    return subprocess.run([PIPELINE, *arguments], cwd=folder, capture_output=True, text=True)
+
+
+def test_filters_the_test_card_and_then_the_png_that_it_saved(tmp_path):
+    for arguments in (["-o", "card.png"], ["card.png"]):
+        result = pipeline(tmp_path, *arguments)
+        assert result.returncode == 0, result.stderr  # it checks each stage's error itself
+        assert "640 x 480" in result.stdout
+        assert "f32_winograd_output" in result.stdout
+    assert (tmp_path / "filtered.png").read_bytes() != (tmp_path / "card.png").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("photo", "cause"),
+    [("absent.jpg", "No such file"), (".", "Is a directory"), ("text.png", "cannot decode")],
+)
+def test_an_unreadable_photo_names_the_cause_and_writes_nothing(photo, cause, tmp_path):
+    (tmp_path / "text.png").write_text("not a picture")
+    result = pipeline(tmp_path, photo)
+    assert result.returncode == 1
+    assert cause in result.stderr
+    assert not (tmp_path / "filtered.png").exists()
