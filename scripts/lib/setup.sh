@@ -5,6 +5,7 @@ set -euo pipefail
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 script=$(realpath "$0")
 jinja="jinja2>=3.1,<4"
+matplotlib="matplotlib>=3.8,<4"
 
 # usage [ARGUMENT...]: prints the comment at the top of the script, and fails unless asked for help.
 usage() {
