@@ -37,6 +37,9 @@ typedef enum {
 } kiln_unary_op;
 
 // NaN gives NaN, and an infinity gives the function's limit. An empty tensor is a no-op.
+//
+// A clamp is exact and leaky ReLU rounds once. For every float, hardswish, sigmoid, SiLU and tanh
+// are within 4e-7 * |answer| + 1e-35, and GELU is within 2e-7 * |x| + 1e-35.
 typedef struct {
   kiln_unary_op op;
   size_t count;

@@ -9,6 +9,9 @@
 //
 // No finite input overflows. An input of -INFINITY gives 0, which masks it. NaN, +INFINITY or
 // nothing but -INFINITY makes NaN of all the outputs that share its sum.
+//
+// For an input that lies d below the largest, the error is at most (2e-6 + 6e-8 * d) * answer +
+// 1e-35, whatever the number of channels.
 typedef struct {
   size_t outer, channels, inner;
   const float* input;

@@ -80,6 +80,18 @@ static void call_f32_mean(const kiln_kernel* kernel, const void* args) {
   ((const kiln_f32_mean_kernel*)kernel)->run(args);
 }
 
+void kiln_prepare_f32_resize_row(kiln_case* test);
+
+static void call_f32_resize_row(const kiln_kernel* kernel, const void* args) {
+  ((const kiln_f32_resize_row_kernel*)kernel)->run(args);
+}
+
+void kiln_prepare_f32_resize_blend(kiln_case* test);
+
+static void call_f32_resize_blend(const kiln_kernel* kernel, const void* args) {
+  ((const kiln_f32_resize_blend_kernel*)kernel)->run(args);
+}
+
 void kiln_prepare_f32_scale(kiln_case* test);
 
 static void call_f32_scale(const kiln_kernel* kernel, const void* args) {
@@ -137,6 +149,10 @@ const kiln_harness kiln_harnesses[] = {
      {{1, 3}, {1, 100}, {1, 4}, {1, 4}}},
     {"f32_mean", kiln_prepare_f32_mean, call_f32_mean,
      {{1, 3}, {1, 300}}},
+    {"f32_resize_row", kiln_prepare_f32_resize_row, call_f32_resize_row,
+     {{1, 100}}},
+    {"f32_resize_blend", kiln_prepare_f32_resize_blend, call_f32_resize_blend,
+     {{1, 100}}},
     {"f32_scale", kiln_prepare_f32_scale, call_f32_scale,
      {{1, 4}, {1, 150}}},
     {"f32_transpose", kiln_prepare_f32_transpose, call_f32_transpose,

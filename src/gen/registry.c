@@ -459,6 +459,69 @@ const kiln_f32_mean_kernel* kiln_as_f32_mean(const kiln_kernel* kernel) {
   return (const kiln_f32_mean_kernel*)kernel;
 }
 
+// ---- f32_resize_row
+
+static const char* const f32_resize_row_dimensions[] = {"width"};
+static const size_t f32_resize_row_general_samples[][KILN_MAX_DIMENSIONS] = {
+    {640}};
+static const kiln_shape_kind f32_resize_row_kinds[] = {
+    {"general", 1, f32_resize_row_general_samples},
+};
+
+static size_t f32_resize_row_kind_of(const kiln_table_info* info, const size_t* shape) {
+  (void)info, (void)shape;
+  return 0;  // general
+}
+
+const kiln_f32_resize_row_kernel* kiln_select_f32_resize_row(
+    const kiln_table* table, size_t pixel_bytes, bool yuv, size_t width) {
+  const size_t shape[] = {width};
+  const size_t operation =
+      pixel_bytes == 1 && yuv == 0 ? 47 :
+      pixel_bytes == 3 && yuv == 0 ? 48 :
+      pixel_bytes == 4 && yuv == 0 ? 49 :
+      pixel_bytes == 1 && yuv == 1 ? 50 :
+      SIZE_MAX;
+  return (const kiln_f32_resize_row_kernel*)kiln_table_select(table, &kiln_kernels, operation,
+      shape);
+}
+
+const kiln_f32_resize_row_kernel* kiln_as_f32_resize_row(const kiln_kernel* kernel) {
+  if (kernel == NULL || strcmp(kernel->signature, "f32_resize_row") != 0) return NULL;
+  return (const kiln_f32_resize_row_kernel*)kernel;
+}
+
+// ---- f32_resize_blend
+
+static const char* const f32_resize_blend_dimensions[] = {"width"};
+static const size_t f32_resize_blend_general_samples[][KILN_MAX_DIMENSIONS] = {
+    {640}};
+static const kiln_shape_kind f32_resize_blend_kinds[] = {
+    {"general", 1, f32_resize_blend_general_samples},
+};
+
+static size_t f32_resize_blend_kind_of(const kiln_table_info* info, const size_t* shape) {
+  (void)info, (void)shape;
+  return 0;  // general
+}
+
+const kiln_f32_resize_blend_kernel* kiln_select_f32_resize_blend(
+    const kiln_table* table, size_t channels, kiln_layout layout, size_t width) {
+  const size_t shape[] = {width};
+  const size_t operation =
+      channels == 1 ? 51 :
+      channels == 3 && layout == KILN_NCHW ? 52 :
+      channels == 3 && layout == KILN_NHWC ? 53 :
+      SIZE_MAX;
+  return (const kiln_f32_resize_blend_kernel*)kiln_table_select(table, &kiln_kernels, operation,
+      shape);
+}
+
+const kiln_f32_resize_blend_kernel* kiln_as_f32_resize_blend(const kiln_kernel* kernel) {
+  if (kernel == NULL || strcmp(kernel->signature, "f32_resize_blend") != 0) return NULL;
+  return (const kiln_f32_resize_blend_kernel*)kernel;
+}
+
 // ---- f32_scale
 
 static const char* const f32_scale_dimensions[] = {"rows", "length"};
@@ -485,8 +548,8 @@ const kiln_f32_scale_kernel* kiln_select_f32_scale(
     const kiln_table* table, kiln_layout layout, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      layout == KILN_NCHW ? 47 :
-      layout == KILN_NHWC ? 48 :
+      layout == KILN_NCHW ? 54 :
+      layout == KILN_NHWC ? 55 :
       SIZE_MAX;
   return (const kiln_f32_scale_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -514,7 +577,7 @@ const kiln_f32_transpose_kernel* kiln_select_f32_transpose(
     const kiln_table* table, size_t rows, size_t columns) {
   const size_t shape[] = {rows, columns};
   const size_t operation =
-      49;
+      56;
   return (const kiln_f32_transpose_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -542,11 +605,11 @@ const kiln_f32_winograd_input_kernel* kiln_select_f32_winograd_input(
     const kiln_table* table, size_t size, size_t channels) {
   const size_t shape[] = {channels};
   const size_t operation =
-      size == 4 ? 50 :
-      size == 6 ? 51 :
-      size == 7 ? 52 :
-      size == 8 ? 53 :
-      54;
+      size == 4 ? 57 :
+      size == 6 ? 58 :
+      size == 7 ? 59 :
+      size == 8 ? 60 :
+      61;
   return (const kiln_f32_winograd_input_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -574,20 +637,20 @@ const kiln_f32_winograd_output_kernel* kiln_select_f32_winograd_output(
     const kiln_table* table, size_t tile, size_t kernel, size_t channels) {
   const size_t shape[] = {channels};
   const size_t operation =
-      tile == 2 && kernel == 3 ? 55 :
-      tile == 3 && kernel == 2 ? 56 :
-      tile == 2 && kernel == 5 ? 57 :
-      tile == 3 && kernel == 4 ? 58 :
-      tile == 4 && kernel == 3 ? 59 :
-      tile == 5 && kernel == 2 ? 60 :
-      tile == 5 && kernel == 3 ? 61 :
-      tile == 2 && kernel == 7 ? 62 :
-      tile == 3 && kernel == 6 ? 63 :
-      tile == 4 && kernel == 5 ? 64 :
-      tile == 5 && kernel == 4 ? 65 :
-      tile == 6 && kernel == 3 ? 66 :
-      tile == 7 && kernel == 2 ? 67 :
-      68;
+      tile == 2 && kernel == 3 ? 62 :
+      tile == 3 && kernel == 2 ? 63 :
+      tile == 2 && kernel == 5 ? 64 :
+      tile == 3 && kernel == 4 ? 65 :
+      tile == 4 && kernel == 3 ? 66 :
+      tile == 5 && kernel == 2 ? 67 :
+      tile == 5 && kernel == 3 ? 68 :
+      tile == 2 && kernel == 7 ? 69 :
+      tile == 3 && kernel == 6 ? 70 :
+      tile == 4 && kernel == 5 ? 71 :
+      tile == 5 && kernel == 4 ? 72 :
+      tile == 6 && kernel == 3 ? 73 :
+      tile == 7 && kernel == 2 ? 74 :
+      75;
   return (const kiln_f32_winograd_output_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -615,7 +678,7 @@ const kiln_f32_winograd_weights_kernel* kiln_select_f32_winograd_weights(
     const kiln_table* table, size_t n, size_t k) {
   const size_t shape[] = {n, k};
   const size_t operation =
-      69;
+      76;
   return (const kiln_f32_winograd_weights_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -722,6 +785,20 @@ static const kiln_operation operations[] = {
      4, f32_pool_dimensions, 1, f32_pool_kinds, f32_pool_kind_of},
     {"f32_mean", "f32_pool", "f32_mean", {0},
      2, f32_mean_dimensions, 1, f32_mean_kinds, f32_mean_kind_of},
+    {"f32_resize_row_u8x1", "f32_resize", "f32_resize_row", {1, 0},
+     1, f32_resize_row_dimensions, 1, f32_resize_row_kinds, f32_resize_row_kind_of},
+    {"f32_resize_row_u8x3", "f32_resize", "f32_resize_row", {3, 0},
+     1, f32_resize_row_dimensions, 1, f32_resize_row_kinds, f32_resize_row_kind_of},
+    {"f32_resize_row_u8x4", "f32_resize", "f32_resize_row", {4, 0},
+     1, f32_resize_row_dimensions, 1, f32_resize_row_kinds, f32_resize_row_kind_of},
+    {"f32_resize_row_yuv", "f32_resize", "f32_resize_row", {1, 1},
+     1, f32_resize_row_dimensions, 1, f32_resize_row_kinds, f32_resize_row_kind_of},
+    {"f32_resize_blend_c1", "f32_resize", "f32_resize_blend", {1, 0},
+     1, f32_resize_blend_dimensions, 1, f32_resize_blend_kinds, f32_resize_blend_kind_of},
+    {"f32_resize_blend_c3_nchw", "f32_resize", "f32_resize_blend", {3, KILN_NCHW},
+     1, f32_resize_blend_dimensions, 1, f32_resize_blend_kinds, f32_resize_blend_kind_of},
+    {"f32_resize_blend_c3_nhwc", "f32_resize", "f32_resize_blend", {3, KILN_NHWC},
+     1, f32_resize_blend_dimensions, 1, f32_resize_blend_kinds, f32_resize_blend_kind_of},
     {"f32_scale_nchw", "f32_scale", "f32_scale", {KILN_NCHW},
      2, f32_scale_dimensions, 2, f32_scale_kinds, f32_scale_kind_of},
     {"f32_scale_nhwc", "f32_scale", "f32_scale", {KILN_NHWC},
@@ -829,6 +906,13 @@ extern const kiln_kernel* const kiln_f32_pool_avx512_rows[];
 extern const kiln_kernel* const kiln_f32_pool_neon_rows[];
 extern const kiln_kernel* const kiln_f32_pool_neonfma_rows[];
 extern const kiln_kernel* const kiln_f32_pool_wasmsimd_rows[];
+extern const kiln_kernel* const kiln_f32_resize_scalar_rows[];
+extern const kiln_kernel* const kiln_f32_resize_sse2_rows[];
+extern const kiln_kernel* const kiln_f32_resize_avx2_rows[];
+extern const kiln_kernel* const kiln_f32_resize_avx512_rows[];
+extern const kiln_kernel* const kiln_f32_resize_neon_rows[];
+extern const kiln_kernel* const kiln_f32_resize_neonfma_rows[];
+extern const kiln_kernel* const kiln_f32_resize_wasmsimd_rows[];
 extern const kiln_kernel* const kiln_f32_scale_scalar_rows[];
 extern const kiln_kernel* const kiln_f32_scale_sse2_rows[];
 extern const kiln_kernel* const kiln_f32_scale_avx2_rows[];
@@ -1025,6 +1109,27 @@ static const kiln_kernel* const* const groups[] = {
 #endif
 #if defined(KILN_WITH_F32_POOL) && defined(KILN_WITH_WASMSIMD)
     kiln_f32_pool_wasmsimd_rows,
+#endif
+#if defined(KILN_WITH_F32_RESIZE) && defined(KILN_WITH_SCALAR)
+    kiln_f32_resize_scalar_rows,
+#endif
+#if defined(KILN_WITH_F32_RESIZE) && defined(KILN_WITH_SSE2)
+    kiln_f32_resize_sse2_rows,
+#endif
+#if defined(KILN_WITH_F32_RESIZE) && defined(KILN_WITH_AVX2)
+    kiln_f32_resize_avx2_rows,
+#endif
+#if defined(KILN_WITH_F32_RESIZE) && defined(KILN_WITH_AVX512)
+    kiln_f32_resize_avx512_rows,
+#endif
+#if defined(KILN_WITH_F32_RESIZE) && defined(KILN_WITH_NEON)
+    kiln_f32_resize_neon_rows,
+#endif
+#if defined(KILN_WITH_F32_RESIZE) && defined(KILN_WITH_NEONFMA)
+    kiln_f32_resize_neonfma_rows,
+#endif
+#if defined(KILN_WITH_F32_RESIZE) && defined(KILN_WITH_WASMSIMD)
+    kiln_f32_resize_wasmsimd_rows,
 #endif
 #if defined(KILN_WITH_F32_SCALE) && defined(KILN_WITH_SCALAR)
     kiln_f32_scale_scalar_rows,

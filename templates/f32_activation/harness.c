@@ -47,7 +47,7 @@ void kiln_prepare_f32_unary(kiln_case* test) {
 
   for (size_t i = 0; i < length; i++) {
     const double answer = activate(op, args, args->input[i]);
-    const double bound = 4e-7 * fabs(op == KILN_GELU ? args->input[i] : answer) + 1e-35;
+    const double bound = fabs(op == KILN_GELU ? 2e-7 * args->input[i] : 4e-7 * answer) + 1e-35;
     kiln_case_expect(test, i, answer, op <= KILN_LEAKY_RELU ? 0 : bound);
   }
 }

@@ -231,6 +231,20 @@ static void check_pixels(size_t first) {
   EXPECT_LANES(vf32_load_u8_strided(p + 3, 4), p[4 * i + 3]);
 }
 
+// The offsets come out of order, and reach both ends of the bytes.
+static void check_gather(size_t first) {
+  uint32_t offsets[LANES];
+  for (size_t i = 0; i < LANES; i++) offsets[i] = (uint32_t)(i * 5 % LANES * 3);
+  const size_t last = (size_t)3 * (LANES - 1);
+  vf32 bytes[4];
+  const uint8_t* p = pixels(last + 2, first);
+  vf32_gather_u8(p, offsets, 2, bytes);
+  for (size_t c = 0; c < 2; c++) EXPECT_LANES(bytes[c], p[offsets[i] + c]);
+  p = pixels(last + 4, first);
+  vf32_gather_u8(p, offsets, 4, bytes);
+  for (size_t c = 0; c < 4; c++) EXPECT_LANES(bytes[c], p[offsets[i] + c]);
+}
+
 int count_wrong_lanes(void) {
   check_arithmetic();
   check_subnormals();
@@ -245,6 +259,7 @@ int count_wrong_lanes(void) {
     check_store3();
     check_transpose();
     for (size_t first = 0; first < 256; first++) check_pixels(first);
+    for (size_t first = 0; first < 256; first++) check_gather(first);
   }
   kiln_guarded_release(&input_memory);
   kiln_guarded_release(&output_memory);

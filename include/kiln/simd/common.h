@@ -204,4 +204,20 @@ KILN_INLINE void vf32_load_u8x4(const uint8_t* p, vf32 channels[4]) {
 }
 #endif
 
+// Lane i of bytes[c] is p[offsets[i] + c], for each c below a literal count of 2 or 4. No other
+// byte is read. The compiler's own vector type keeps the lanes from passing through memory.
+#ifndef vf32_gather_u8
+KILN_INLINE void vf32_gather_u8(const uint8_t* p, const uint32_t* offsets, size_t count,
+                                vf32 bytes[4]) {
+  uint32_t words __attribute__((vector_size(4 * VF32_LANES))) = {0};
+  KILN_UNROLLED
+  for (size_t i = 0; i < VF32_LANES; i++) {
+    uint32_t word = 0;
+    memcpy(&word, p + offsets[i], count);
+    words[i] = word;
+  }
+  vf32_load_u8x4((const uint8_t*)&words, bytes);
+}
+#endif
+
 #endif  // KILN_SIMD_COMMON_H

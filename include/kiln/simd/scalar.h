@@ -34,6 +34,13 @@ KILN_INLINE vf32 vf32_exp2i(vf32 n) {
 #define vf32_load_tail(p, tail) ((void)(tail), vf32_load(p))
 #define vf32_store_tail(p, v, tail) ((void)(tail), vf32_store(p, v))
 
+#define vf32_gather_u8 vf32_gather_u8
+KILN_INLINE void vf32_gather_u8(const uint8_t* p, const uint32_t* offsets, size_t count,
+                                vf32 bytes[4]) {
+  KILN_UNROLLED
+  for (size_t c = 0; c < count; c++) bytes[c] = (float)p[*offsets + c];
+}
+
 #include <kiln/simd/common.h>
 
 #endif  // KILN_SIMD_SCALAR_H

@@ -14,6 +14,7 @@
 #include <kiln/kernels/f32_image.h>
 #include <kiln/kernels/f32_pack.h>
 #include <kiln/kernels/f32_pool.h>
+#include <kiln/kernels/f32_resize.h>
 #include <kiln/kernels/f32_scale.h>
 #include <kiln/kernels/f32_transpose.h>
 #include <kiln/kernels/f32_winograd.h>
