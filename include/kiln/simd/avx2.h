@@ -30,6 +30,14 @@ KILN_INLINE vf32 vf32_exp2i(vf32 n) {
 KILN_INLINE vf32 vf32_fma(vf32 a, vf32 b, vf32 c) { return _mm256_fmadd_ps(a, b, c); }
 KILN_INLINE vf32 vf32_fnma(vf32 a, vf32 b, vf32 c) { return _mm256_fnmadd_ps(a, b, c); }
 
+// Left to itself, gcc reorders unrolled loops and picks the forms that overwrite a factor, and so
+// spills sums although they fit.
+#define vf32_accumulate vf32_accumulate
+KILN_INLINE vf32 vf32_accumulate(vf32 a, vf32 b, vf32 c) {
+  __asm__ volatile("vfmadd231ps {%2, %1, %0|%0, %1, %2}" : "+x"(c) : "x"(a), "x"(b));
+  return c;
+}
+
 // vmaxps and vminps return their second operand if either is NaN.
 #define vf32_at_least vf32_at_least
 KILN_INLINE vf32 vf32_at_least(vf32 v, vf32 low) { return _mm256_max_ps(low, v); }

@@ -55,77 +55,77 @@ KILN_INLINE void f32_dwconv_hwc_3s1__avx512_8x16_tile(const kiln_f32_dwconv_hwc_
     if (span->left <= 0) {
       {
         vf32 i = vf32_load_part(input - 1 * pixel_stride, partial, tail);
-        c0_0 = vf32_fma(i, w0_0, c0_0);
+        c0_0 = vf32_accumulate(i, w0_0, c0_0);
       }
     }
     {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        c0_0 = vf32_fma(i, w1_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_fma(i, w0_0, c1_0);
+        c0_0 = vf32_accumulate(i, w1_0, c0_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w0_0, c1_0);
       }
     }
     if (columns > 2 && (columns > 3 || span->right < columns - 2)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        c0_0 = vf32_fma(i, w2_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_fma(i, w1_0, c1_0);
-        if (pixels > 2) c2_0 = vf32_fma(i, w0_0, c2_0);
+        c0_0 = vf32_accumulate(i, w2_0, c0_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w1_0, c1_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w0_0, c2_0);
       }
     }
     if (columns > 3 && (columns > 4 || span->right < columns - 3)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        if (pixels > 1) c1_0 = vf32_fma(i, w2_0, c1_0);
-        if (pixels > 2) c2_0 = vf32_fma(i, w1_0, c2_0);
-        if (pixels > 3) c3_0 = vf32_fma(i, w0_0, c3_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w2_0, c1_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w1_0, c2_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w0_0, c3_0);
       }
     }
     if (columns > 4) input = kiln_hidden(input, 3 * pixel_stride);
     if (columns > 4 && (columns > 5 || span->right < columns - 4)) {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        if (pixels > 2) c2_0 = vf32_fma(i, w2_0, c2_0);
-        if (pixels > 3) c3_0 = vf32_fma(i, w1_0, c3_0);
-        if (pixels > 4) c4_0 = vf32_fma(i, w0_0, c4_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w2_0, c2_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w1_0, c3_0);
+        if (pixels > 4) c4_0 = vf32_accumulate(i, w0_0, c4_0);
       }
     }
     if (columns > 5 && (columns > 6 || span->right < columns - 5)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        if (pixels > 3) c3_0 = vf32_fma(i, w2_0, c3_0);
-        if (pixels > 4) c4_0 = vf32_fma(i, w1_0, c4_0);
-        if (pixels > 5) c5_0 = vf32_fma(i, w0_0, c5_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w2_0, c3_0);
+        if (pixels > 4) c4_0 = vf32_accumulate(i, w1_0, c4_0);
+        if (pixels > 5) c5_0 = vf32_accumulate(i, w0_0, c5_0);
       }
     }
     if (columns > 6 && (columns > 7 || span->right < columns - 6)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        if (pixels > 4) c4_0 = vf32_fma(i, w2_0, c4_0);
-        if (pixels > 5) c5_0 = vf32_fma(i, w1_0, c5_0);
-        if (pixels > 6) c6_0 = vf32_fma(i, w0_0, c6_0);
+        if (pixels > 4) c4_0 = vf32_accumulate(i, w2_0, c4_0);
+        if (pixels > 5) c5_0 = vf32_accumulate(i, w1_0, c5_0);
+        if (pixels > 6) c6_0 = vf32_accumulate(i, w0_0, c6_0);
       }
     }
     if (columns > 7) input = kiln_hidden(input, 3 * pixel_stride);
     if (columns > 7 && (columns > 8 || span->right < columns - 7)) {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        if (pixels > 5) c5_0 = vf32_fma(i, w2_0, c5_0);
-        if (pixels > 6) c6_0 = vf32_fma(i, w1_0, c6_0);
-        if (pixels > 7) c7_0 = vf32_fma(i, w0_0, c7_0);
+        if (pixels > 5) c5_0 = vf32_accumulate(i, w2_0, c5_0);
+        if (pixels > 6) c6_0 = vf32_accumulate(i, w1_0, c6_0);
+        if (pixels > 7) c7_0 = vf32_accumulate(i, w0_0, c7_0);
       }
     }
     if (columns > 8 && (columns > 9 || span->right < columns - 8)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        if (pixels > 6) c6_0 = vf32_fma(i, w2_0, c6_0);
-        if (pixels > 7) c7_0 = vf32_fma(i, w1_0, c7_0);
+        if (pixels > 6) c6_0 = vf32_accumulate(i, w2_0, c6_0);
+        if (pixels > 7) c7_0 = vf32_accumulate(i, w1_0, c7_0);
       }
     }
     if (columns > 9 && (columns > 10 || span->right < columns - 9)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        if (pixels > 7) c7_0 = vf32_fma(i, w2_0, c7_0);
+        if (pixels > 7) c7_0 = vf32_accumulate(i, w2_0, c7_0);
       }
     }
   }
@@ -338,74 +338,74 @@ KILN_INLINE void f32_dwconv_hwc_3s1__avx512_4x32_tile(const kiln_f32_dwconv_hwc_
     if (span->left <= 0) {
       {
         vf32 i = vf32_load_part(input - 1 * pixel_stride, partial, tail);
-        c0_0 = vf32_fma(i, w0_0, c0_0);
+        c0_0 = vf32_accumulate(i, w0_0, c0_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input - 1 * pixel_stride + 16, partial, tail);
-        c0_1 = vf32_fma(i, w0_1, c0_1);
+        c0_1 = vf32_accumulate(i, w0_1, c0_1);
       }
     }
     {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        c0_0 = vf32_fma(i, w1_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_fma(i, w0_0, c1_0);
+        c0_0 = vf32_accumulate(i, w1_0, c0_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w0_0, c1_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 16, partial, tail);
-        c0_1 = vf32_fma(i, w1_1, c0_1);
-        if (pixels > 1) c1_1 = vf32_fma(i, w0_1, c1_1);
+        c0_1 = vf32_accumulate(i, w1_1, c0_1);
+        if (pixels > 1) c1_1 = vf32_accumulate(i, w0_1, c1_1);
       }
     }
     if (columns > 2 && (columns > 3 || span->right < columns - 2)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        c0_0 = vf32_fma(i, w2_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_fma(i, w1_0, c1_0);
-        if (pixels > 2) c2_0 = vf32_fma(i, w0_0, c2_0);
+        c0_0 = vf32_accumulate(i, w2_0, c0_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w1_0, c1_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w0_0, c2_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + pixel_stride + 16, partial, tail);
-        c0_1 = vf32_fma(i, w2_1, c0_1);
-        if (pixels > 1) c1_1 = vf32_fma(i, w1_1, c1_1);
-        if (pixels > 2) c2_1 = vf32_fma(i, w0_1, c2_1);
+        c0_1 = vf32_accumulate(i, w2_1, c0_1);
+        if (pixels > 1) c1_1 = vf32_accumulate(i, w1_1, c1_1);
+        if (pixels > 2) c2_1 = vf32_accumulate(i, w0_1, c2_1);
       }
     }
     if (columns > 3 && (columns > 4 || span->right < columns - 3)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        if (pixels > 1) c1_0 = vf32_fma(i, w2_0, c1_0);
-        if (pixels > 2) c2_0 = vf32_fma(i, w1_0, c2_0);
-        if (pixels > 3) c3_0 = vf32_fma(i, w0_0, c3_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w2_0, c1_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w1_0, c2_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w0_0, c3_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 2 * pixel_stride + 16, partial, tail);
-        if (pixels > 1) c1_1 = vf32_fma(i, w2_1, c1_1);
-        if (pixels > 2) c2_1 = vf32_fma(i, w1_1, c2_1);
-        if (pixels > 3) c3_1 = vf32_fma(i, w0_1, c3_1);
+        if (pixels > 1) c1_1 = vf32_accumulate(i, w2_1, c1_1);
+        if (pixels > 2) c2_1 = vf32_accumulate(i, w1_1, c2_1);
+        if (pixels > 3) c3_1 = vf32_accumulate(i, w0_1, c3_1);
       }
     }
     if (columns > 4) input = kiln_hidden(input, 3 * pixel_stride);
     if (columns > 4 && (columns > 5 || span->right < columns - 4)) {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        if (pixels > 2) c2_0 = vf32_fma(i, w2_0, c2_0);
-        if (pixels > 3) c3_0 = vf32_fma(i, w1_0, c3_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w2_0, c2_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w1_0, c3_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 16, partial, tail);
-        if (pixels > 2) c2_1 = vf32_fma(i, w2_1, c2_1);
-        if (pixels > 3) c3_1 = vf32_fma(i, w1_1, c3_1);
+        if (pixels > 2) c2_1 = vf32_accumulate(i, w2_1, c2_1);
+        if (pixels > 3) c3_1 = vf32_accumulate(i, w1_1, c3_1);
       }
     }
     if (columns > 5 && (columns > 6 || span->right < columns - 5)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        if (pixels > 3) c3_0 = vf32_fma(i, w2_0, c3_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w2_0, c3_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + pixel_stride + 16, partial, tail);
-        if (pixels > 3) c3_1 = vf32_fma(i, w2_1, c3_1);
+        if (pixels > 3) c3_1 = vf32_accumulate(i, w2_1, c3_1);
       }
     }
   }
@@ -573,115 +573,115 @@ KILN_INLINE void f32_dwconv_hwc_3s2__avx512_8x16_tile(const kiln_f32_dwconv_hwc_
     if (span->left <= 0) {
       {
         vf32 i = vf32_load_part(input - 1 * pixel_stride, partial, tail);
-        c0_0 = vf32_fma(i, w0_0, c0_0);
+        c0_0 = vf32_accumulate(i, w0_0, c0_0);
       }
     }
     {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        c0_0 = vf32_fma(i, w1_0, c0_0);
+        c0_0 = vf32_accumulate(i, w1_0, c0_0);
       }
     }
     if (columns > 2 && (columns > 3 || span->right < columns - 2)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        c0_0 = vf32_fma(i, w2_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_fma(i, w0_0, c1_0);
+        c0_0 = vf32_accumulate(i, w2_0, c0_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w0_0, c1_0);
       }
     }
     if (columns > 3 && (columns > 4 || span->right < columns - 3)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        if (pixels > 1) c1_0 = vf32_fma(i, w1_0, c1_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w1_0, c1_0);
       }
     }
     if (columns > 4) input = kiln_hidden(input, 3 * pixel_stride);
     if (columns > 4 && (columns > 5 || span->right < columns - 4)) {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        if (pixels > 1) c1_0 = vf32_fma(i, w2_0, c1_0);
-        if (pixels > 2) c2_0 = vf32_fma(i, w0_0, c2_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w2_0, c1_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w0_0, c2_0);
       }
     }
     if (columns > 5 && (columns > 6 || span->right < columns - 5)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        if (pixels > 2) c2_0 = vf32_fma(i, w1_0, c2_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w1_0, c2_0);
       }
     }
     if (columns > 6 && (columns > 7 || span->right < columns - 6)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        if (pixels > 2) c2_0 = vf32_fma(i, w2_0, c2_0);
-        if (pixels > 3) c3_0 = vf32_fma(i, w0_0, c3_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w2_0, c2_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w0_0, c3_0);
       }
     }
     if (columns > 7) input = kiln_hidden(input, 3 * pixel_stride);
     if (columns > 7 && (columns > 8 || span->right < columns - 7)) {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        if (pixels > 3) c3_0 = vf32_fma(i, w1_0, c3_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w1_0, c3_0);
       }
     }
     if (columns > 8 && (columns > 9 || span->right < columns - 8)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        if (pixels > 3) c3_0 = vf32_fma(i, w2_0, c3_0);
-        if (pixels > 4) c4_0 = vf32_fma(i, w0_0, c4_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w2_0, c3_0);
+        if (pixels > 4) c4_0 = vf32_accumulate(i, w0_0, c4_0);
       }
     }
     if (columns > 9 && (columns > 10 || span->right < columns - 9)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        if (pixels > 4) c4_0 = vf32_fma(i, w1_0, c4_0);
+        if (pixels > 4) c4_0 = vf32_accumulate(i, w1_0, c4_0);
       }
     }
     if (columns > 10) input = kiln_hidden(input, 3 * pixel_stride);
     if (columns > 10 && (columns > 11 || span->right < columns - 10)) {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        if (pixels > 4) c4_0 = vf32_fma(i, w2_0, c4_0);
-        if (pixels > 5) c5_0 = vf32_fma(i, w0_0, c5_0);
+        if (pixels > 4) c4_0 = vf32_accumulate(i, w2_0, c4_0);
+        if (pixels > 5) c5_0 = vf32_accumulate(i, w0_0, c5_0);
       }
     }
     if (columns > 11 && (columns > 12 || span->right < columns - 11)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        if (pixels > 5) c5_0 = vf32_fma(i, w1_0, c5_0);
+        if (pixels > 5) c5_0 = vf32_accumulate(i, w1_0, c5_0);
       }
     }
     if (columns > 12 && (columns > 13 || span->right < columns - 12)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        if (pixels > 5) c5_0 = vf32_fma(i, w2_0, c5_0);
-        if (pixels > 6) c6_0 = vf32_fma(i, w0_0, c6_0);
+        if (pixels > 5) c5_0 = vf32_accumulate(i, w2_0, c5_0);
+        if (pixels > 6) c6_0 = vf32_accumulate(i, w0_0, c6_0);
       }
     }
     if (columns > 13) input = kiln_hidden(input, 3 * pixel_stride);
     if (columns > 13 && (columns > 14 || span->right < columns - 13)) {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        if (pixels > 6) c6_0 = vf32_fma(i, w1_0, c6_0);
+        if (pixels > 6) c6_0 = vf32_accumulate(i, w1_0, c6_0);
       }
     }
     if (columns > 14 && (columns > 15 || span->right < columns - 14)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        if (pixels > 6) c6_0 = vf32_fma(i, w2_0, c6_0);
-        if (pixels > 7) c7_0 = vf32_fma(i, w0_0, c7_0);
+        if (pixels > 6) c6_0 = vf32_accumulate(i, w2_0, c6_0);
+        if (pixels > 7) c7_0 = vf32_accumulate(i, w0_0, c7_0);
       }
     }
     if (columns > 15 && (columns > 16 || span->right < columns - 15)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        if (pixels > 7) c7_0 = vf32_fma(i, w1_0, c7_0);
+        if (pixels > 7) c7_0 = vf32_accumulate(i, w1_0, c7_0);
       }
     }
     if (columns > 16) input = kiln_hidden(input, 3 * pixel_stride);
     if (columns > 16 && (columns > 17 || span->right < columns - 16)) {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        if (pixels > 7) c7_0 = vf32_fma(i, w2_0, c7_0);
+        if (pixels > 7) c7_0 = vf32_accumulate(i, w2_0, c7_0);
       }
     }
   }
@@ -894,99 +894,99 @@ KILN_INLINE void f32_dwconv_hwc_3s2__avx512_4x32_tile(const kiln_f32_dwconv_hwc_
     if (span->left <= 0) {
       {
         vf32 i = vf32_load_part(input - 1 * pixel_stride, partial, tail);
-        c0_0 = vf32_fma(i, w0_0, c0_0);
+        c0_0 = vf32_accumulate(i, w0_0, c0_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input - 1 * pixel_stride + 16, partial, tail);
-        c0_1 = vf32_fma(i, w0_1, c0_1);
+        c0_1 = vf32_accumulate(i, w0_1, c0_1);
       }
     }
     {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        c0_0 = vf32_fma(i, w1_0, c0_0);
+        c0_0 = vf32_accumulate(i, w1_0, c0_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 16, partial, tail);
-        c0_1 = vf32_fma(i, w1_1, c0_1);
+        c0_1 = vf32_accumulate(i, w1_1, c0_1);
       }
     }
     if (columns > 2 && (columns > 3 || span->right < columns - 2)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        c0_0 = vf32_fma(i, w2_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_fma(i, w0_0, c1_0);
+        c0_0 = vf32_accumulate(i, w2_0, c0_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w0_0, c1_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + pixel_stride + 16, partial, tail);
-        c0_1 = vf32_fma(i, w2_1, c0_1);
-        if (pixels > 1) c1_1 = vf32_fma(i, w0_1, c1_1);
+        c0_1 = vf32_accumulate(i, w2_1, c0_1);
+        if (pixels > 1) c1_1 = vf32_accumulate(i, w0_1, c1_1);
       }
     }
     if (columns > 3 && (columns > 4 || span->right < columns - 3)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        if (pixels > 1) c1_0 = vf32_fma(i, w1_0, c1_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w1_0, c1_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 2 * pixel_stride + 16, partial, tail);
-        if (pixels > 1) c1_1 = vf32_fma(i, w1_1, c1_1);
+        if (pixels > 1) c1_1 = vf32_accumulate(i, w1_1, c1_1);
       }
     }
     if (columns > 4) input = kiln_hidden(input, 3 * pixel_stride);
     if (columns > 4 && (columns > 5 || span->right < columns - 4)) {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        if (pixels > 1) c1_0 = vf32_fma(i, w2_0, c1_0);
-        if (pixels > 2) c2_0 = vf32_fma(i, w0_0, c2_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w2_0, c1_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w0_0, c2_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 16, partial, tail);
-        if (pixels > 1) c1_1 = vf32_fma(i, w2_1, c1_1);
-        if (pixels > 2) c2_1 = vf32_fma(i, w0_1, c2_1);
+        if (pixels > 1) c1_1 = vf32_accumulate(i, w2_1, c1_1);
+        if (pixels > 2) c2_1 = vf32_accumulate(i, w0_1, c2_1);
       }
     }
     if (columns > 5 && (columns > 6 || span->right < columns - 5)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        if (pixels > 2) c2_0 = vf32_fma(i, w1_0, c2_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w1_0, c2_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + pixel_stride + 16, partial, tail);
-        if (pixels > 2) c2_1 = vf32_fma(i, w1_1, c2_1);
+        if (pixels > 2) c2_1 = vf32_accumulate(i, w1_1, c2_1);
       }
     }
     if (columns > 6 && (columns > 7 || span->right < columns - 6)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        if (pixels > 2) c2_0 = vf32_fma(i, w2_0, c2_0);
-        if (pixels > 3) c3_0 = vf32_fma(i, w0_0, c3_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w2_0, c2_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w0_0, c3_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 2 * pixel_stride + 16, partial, tail);
-        if (pixels > 2) c2_1 = vf32_fma(i, w2_1, c2_1);
-        if (pixels > 3) c3_1 = vf32_fma(i, w0_1, c3_1);
+        if (pixels > 2) c2_1 = vf32_accumulate(i, w2_1, c2_1);
+        if (pixels > 3) c3_1 = vf32_accumulate(i, w0_1, c3_1);
       }
     }
     if (columns > 7) input = kiln_hidden(input, 3 * pixel_stride);
     if (columns > 7 && (columns > 8 || span->right < columns - 7)) {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        if (pixels > 3) c3_0 = vf32_fma(i, w1_0, c3_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w1_0, c3_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 16, partial, tail);
-        if (pixels > 3) c3_1 = vf32_fma(i, w1_1, c3_1);
+        if (pixels > 3) c3_1 = vf32_accumulate(i, w1_1, c3_1);
       }
     }
     if (columns > 8 && (columns > 9 || span->right < columns - 8)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        if (pixels > 3) c3_0 = vf32_fma(i, w2_0, c3_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w2_0, c3_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + pixel_stride + 16, partial, tail);
-        if (pixels > 3) c3_1 = vf32_fma(i, w2_1, c3_1);
+        if (pixels > 3) c3_1 = vf32_accumulate(i, w2_1, c3_1);
       }
     }
   }
@@ -1156,104 +1156,104 @@ KILN_INLINE void f32_dwconv_hwc_5s1__avx512_8x16_tile(const kiln_f32_dwconv_hwc_
     if (span->left <= 0) {
       {
         vf32 i = vf32_load_part(input - 2 * pixel_stride, partial, tail);
-        c0_0 = vf32_fma(i, w0_0, c0_0);
+        c0_0 = vf32_accumulate(i, w0_0, c0_0);
       }
     }
     if (span->left <= 1) {
       {
         vf32 i = vf32_load_part(input - 1 * pixel_stride, partial, tail);
-        c0_0 = vf32_fma(i, w1_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_fma(i, w0_0, c1_0);
+        c0_0 = vf32_accumulate(i, w1_0, c0_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w0_0, c1_0);
       }
     }
     {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        c0_0 = vf32_fma(i, w2_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_fma(i, w1_0, c1_0);
-        if (pixels > 2) c2_0 = vf32_fma(i, w0_0, c2_0);
+        c0_0 = vf32_accumulate(i, w2_0, c0_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w1_0, c1_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w0_0, c2_0);
       }
     }
     if (columns > 3 && (columns > 5 || span->right < columns - 3)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        c0_0 = vf32_fma(i, w3_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_fma(i, w2_0, c1_0);
-        if (pixels > 2) c2_0 = vf32_fma(i, w1_0, c2_0);
-        if (pixels > 3) c3_0 = vf32_fma(i, w0_0, c3_0);
+        c0_0 = vf32_accumulate(i, w3_0, c0_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w2_0, c1_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w1_0, c2_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w0_0, c3_0);
       }
     }
     if (columns > 4 && (columns > 6 || span->right < columns - 4)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        c0_0 = vf32_fma(i, w4_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_fma(i, w3_0, c1_0);
-        if (pixels > 2) c2_0 = vf32_fma(i, w2_0, c2_0);
-        if (pixels > 3) c3_0 = vf32_fma(i, w1_0, c3_0);
-        if (pixels > 4) c4_0 = vf32_fma(i, w0_0, c4_0);
+        c0_0 = vf32_accumulate(i, w4_0, c0_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w3_0, c1_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w2_0, c2_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w1_0, c3_0);
+        if (pixels > 4) c4_0 = vf32_accumulate(i, w0_0, c4_0);
       }
     }
     if (columns > 5) input = kiln_hidden(input, 3 * pixel_stride);
     if (columns > 5 && (columns > 7 || span->right < columns - 5)) {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        if (pixels > 1) c1_0 = vf32_fma(i, w4_0, c1_0);
-        if (pixels > 2) c2_0 = vf32_fma(i, w3_0, c2_0);
-        if (pixels > 3) c3_0 = vf32_fma(i, w2_0, c3_0);
-        if (pixels > 4) c4_0 = vf32_fma(i, w1_0, c4_0);
-        if (pixels > 5) c5_0 = vf32_fma(i, w0_0, c5_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w4_0, c1_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w3_0, c2_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w2_0, c3_0);
+        if (pixels > 4) c4_0 = vf32_accumulate(i, w1_0, c4_0);
+        if (pixels > 5) c5_0 = vf32_accumulate(i, w0_0, c5_0);
       }
     }
     if (columns > 6 && (columns > 8 || span->right < columns - 6)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        if (pixels > 2) c2_0 = vf32_fma(i, w4_0, c2_0);
-        if (pixels > 3) c3_0 = vf32_fma(i, w3_0, c3_0);
-        if (pixels > 4) c4_0 = vf32_fma(i, w2_0, c4_0);
-        if (pixels > 5) c5_0 = vf32_fma(i, w1_0, c5_0);
-        if (pixels > 6) c6_0 = vf32_fma(i, w0_0, c6_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w4_0, c2_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w3_0, c3_0);
+        if (pixels > 4) c4_0 = vf32_accumulate(i, w2_0, c4_0);
+        if (pixels > 5) c5_0 = vf32_accumulate(i, w1_0, c5_0);
+        if (pixels > 6) c6_0 = vf32_accumulate(i, w0_0, c6_0);
       }
     }
     if (columns > 7 && (columns > 9 || span->right < columns - 7)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        if (pixels > 3) c3_0 = vf32_fma(i, w4_0, c3_0);
-        if (pixels > 4) c4_0 = vf32_fma(i, w3_0, c4_0);
-        if (pixels > 5) c5_0 = vf32_fma(i, w2_0, c5_0);
-        if (pixels > 6) c6_0 = vf32_fma(i, w1_0, c6_0);
-        if (pixels > 7) c7_0 = vf32_fma(i, w0_0, c7_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w4_0, c3_0);
+        if (pixels > 4) c4_0 = vf32_accumulate(i, w3_0, c4_0);
+        if (pixels > 5) c5_0 = vf32_accumulate(i, w2_0, c5_0);
+        if (pixels > 6) c6_0 = vf32_accumulate(i, w1_0, c6_0);
+        if (pixels > 7) c7_0 = vf32_accumulate(i, w0_0, c7_0);
       }
     }
     if (columns > 8) input = kiln_hidden(input, 3 * pixel_stride);
     if (columns > 8 && (columns > 10 || span->right < columns - 8)) {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        if (pixels > 4) c4_0 = vf32_fma(i, w4_0, c4_0);
-        if (pixels > 5) c5_0 = vf32_fma(i, w3_0, c5_0);
-        if (pixels > 6) c6_0 = vf32_fma(i, w2_0, c6_0);
-        if (pixels > 7) c7_0 = vf32_fma(i, w1_0, c7_0);
+        if (pixels > 4) c4_0 = vf32_accumulate(i, w4_0, c4_0);
+        if (pixels > 5) c5_0 = vf32_accumulate(i, w3_0, c5_0);
+        if (pixels > 6) c6_0 = vf32_accumulate(i, w2_0, c6_0);
+        if (pixels > 7) c7_0 = vf32_accumulate(i, w1_0, c7_0);
       }
     }
     if (columns > 9 && (columns > 11 || span->right < columns - 9)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        if (pixels > 5) c5_0 = vf32_fma(i, w4_0, c5_0);
-        if (pixels > 6) c6_0 = vf32_fma(i, w3_0, c6_0);
-        if (pixels > 7) c7_0 = vf32_fma(i, w2_0, c7_0);
+        if (pixels > 5) c5_0 = vf32_accumulate(i, w4_0, c5_0);
+        if (pixels > 6) c6_0 = vf32_accumulate(i, w3_0, c6_0);
+        if (pixels > 7) c7_0 = vf32_accumulate(i, w2_0, c7_0);
       }
     }
     if (columns > 10 && (columns > 12 || span->right < columns - 10)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        if (pixels > 6) c6_0 = vf32_fma(i, w4_0, c6_0);
-        if (pixels > 7) c7_0 = vf32_fma(i, w3_0, c7_0);
+        if (pixels > 6) c6_0 = vf32_accumulate(i, w4_0, c6_0);
+        if (pixels > 7) c7_0 = vf32_accumulate(i, w3_0, c7_0);
       }
     }
     if (columns > 11) input = kiln_hidden(input, 3 * pixel_stride);
     if (columns > 11 && (columns > 13 || span->right < columns - 11)) {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        if (pixels > 7) c7_0 = vf32_fma(i, w4_0, c7_0);
+        if (pixels > 7) c7_0 = vf32_accumulate(i, w4_0, c7_0);
       }
     }
   }
@@ -1467,141 +1467,141 @@ KILN_INLINE void f32_dwconv_hwc_5s2__avx512_8x16_tile(const kiln_f32_dwconv_hwc_
     if (span->left <= 0) {
       {
         vf32 i = vf32_load_part(input - 2 * pixel_stride, partial, tail);
-        c0_0 = vf32_fma(i, w0_0, c0_0);
+        c0_0 = vf32_accumulate(i, w0_0, c0_0);
       }
     }
     if (span->left <= 1) {
       {
         vf32 i = vf32_load_part(input - 1 * pixel_stride, partial, tail);
-        c0_0 = vf32_fma(i, w1_0, c0_0);
+        c0_0 = vf32_accumulate(i, w1_0, c0_0);
       }
     }
     {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        c0_0 = vf32_fma(i, w2_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_fma(i, w0_0, c1_0);
+        c0_0 = vf32_accumulate(i, w2_0, c0_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w0_0, c1_0);
       }
     }
     if (columns > 3 && (columns > 5 || span->right < columns - 3)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        c0_0 = vf32_fma(i, w3_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_fma(i, w1_0, c1_0);
+        c0_0 = vf32_accumulate(i, w3_0, c0_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w1_0, c1_0);
       }
     }
     if (columns > 4 && (columns > 6 || span->right < columns - 4)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        c0_0 = vf32_fma(i, w4_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_fma(i, w2_0, c1_0);
-        if (pixels > 2) c2_0 = vf32_fma(i, w0_0, c2_0);
+        c0_0 = vf32_accumulate(i, w4_0, c0_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w2_0, c1_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w0_0, c2_0);
       }
     }
     if (columns > 5) input = kiln_hidden(input, 3 * pixel_stride);
     if (columns > 5 && (columns > 7 || span->right < columns - 5)) {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        if (pixels > 1) c1_0 = vf32_fma(i, w3_0, c1_0);
-        if (pixels > 2) c2_0 = vf32_fma(i, w1_0, c2_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w3_0, c1_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w1_0, c2_0);
       }
     }
     if (columns > 6 && (columns > 8 || span->right < columns - 6)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        if (pixels > 1) c1_0 = vf32_fma(i, w4_0, c1_0);
-        if (pixels > 2) c2_0 = vf32_fma(i, w2_0, c2_0);
-        if (pixels > 3) c3_0 = vf32_fma(i, w0_0, c3_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w4_0, c1_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w2_0, c2_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w0_0, c3_0);
       }
     }
     if (columns > 7 && (columns > 9 || span->right < columns - 7)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        if (pixels > 2) c2_0 = vf32_fma(i, w3_0, c2_0);
-        if (pixels > 3) c3_0 = vf32_fma(i, w1_0, c3_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w3_0, c2_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w1_0, c3_0);
       }
     }
     if (columns > 8) input = kiln_hidden(input, 3 * pixel_stride);
     if (columns > 8 && (columns > 10 || span->right < columns - 8)) {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        if (pixels > 2) c2_0 = vf32_fma(i, w4_0, c2_0);
-        if (pixels > 3) c3_0 = vf32_fma(i, w2_0, c3_0);
-        if (pixels > 4) c4_0 = vf32_fma(i, w0_0, c4_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w4_0, c2_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w2_0, c3_0);
+        if (pixels > 4) c4_0 = vf32_accumulate(i, w0_0, c4_0);
       }
     }
     if (columns > 9 && (columns > 11 || span->right < columns - 9)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        if (pixels > 3) c3_0 = vf32_fma(i, w3_0, c3_0);
-        if (pixels > 4) c4_0 = vf32_fma(i, w1_0, c4_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w3_0, c3_0);
+        if (pixels > 4) c4_0 = vf32_accumulate(i, w1_0, c4_0);
       }
     }
     if (columns > 10 && (columns > 12 || span->right < columns - 10)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        if (pixels > 3) c3_0 = vf32_fma(i, w4_0, c3_0);
-        if (pixels > 4) c4_0 = vf32_fma(i, w2_0, c4_0);
-        if (pixels > 5) c5_0 = vf32_fma(i, w0_0, c5_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w4_0, c3_0);
+        if (pixels > 4) c4_0 = vf32_accumulate(i, w2_0, c4_0);
+        if (pixels > 5) c5_0 = vf32_accumulate(i, w0_0, c5_0);
       }
     }
     if (columns > 11) input = kiln_hidden(input, 3 * pixel_stride);
     if (columns > 11 && (columns > 13 || span->right < columns - 11)) {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        if (pixels > 4) c4_0 = vf32_fma(i, w3_0, c4_0);
-        if (pixels > 5) c5_0 = vf32_fma(i, w1_0, c5_0);
+        if (pixels > 4) c4_0 = vf32_accumulate(i, w3_0, c4_0);
+        if (pixels > 5) c5_0 = vf32_accumulate(i, w1_0, c5_0);
       }
     }
     if (columns > 12 && (columns > 14 || span->right < columns - 12)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        if (pixels > 4) c4_0 = vf32_fma(i, w4_0, c4_0);
-        if (pixels > 5) c5_0 = vf32_fma(i, w2_0, c5_0);
-        if (pixels > 6) c6_0 = vf32_fma(i, w0_0, c6_0);
+        if (pixels > 4) c4_0 = vf32_accumulate(i, w4_0, c4_0);
+        if (pixels > 5) c5_0 = vf32_accumulate(i, w2_0, c5_0);
+        if (pixels > 6) c6_0 = vf32_accumulate(i, w0_0, c6_0);
       }
     }
     if (columns > 13 && (columns > 15 || span->right < columns - 13)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        if (pixels > 5) c5_0 = vf32_fma(i, w3_0, c5_0);
-        if (pixels > 6) c6_0 = vf32_fma(i, w1_0, c6_0);
+        if (pixels > 5) c5_0 = vf32_accumulate(i, w3_0, c5_0);
+        if (pixels > 6) c6_0 = vf32_accumulate(i, w1_0, c6_0);
       }
     }
     if (columns > 14) input = kiln_hidden(input, 3 * pixel_stride);
     if (columns > 14 && (columns > 16 || span->right < columns - 14)) {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        if (pixels > 5) c5_0 = vf32_fma(i, w4_0, c5_0);
-        if (pixels > 6) c6_0 = vf32_fma(i, w2_0, c6_0);
-        if (pixels > 7) c7_0 = vf32_fma(i, w0_0, c7_0);
+        if (pixels > 5) c5_0 = vf32_accumulate(i, w4_0, c5_0);
+        if (pixels > 6) c6_0 = vf32_accumulate(i, w2_0, c6_0);
+        if (pixels > 7) c7_0 = vf32_accumulate(i, w0_0, c7_0);
       }
     }
     if (columns > 15 && (columns > 17 || span->right < columns - 15)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        if (pixels > 6) c6_0 = vf32_fma(i, w3_0, c6_0);
-        if (pixels > 7) c7_0 = vf32_fma(i, w1_0, c7_0);
+        if (pixels > 6) c6_0 = vf32_accumulate(i, w3_0, c6_0);
+        if (pixels > 7) c7_0 = vf32_accumulate(i, w1_0, c7_0);
       }
     }
     if (columns > 16 && (columns > 18 || span->right < columns - 16)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        if (pixels > 6) c6_0 = vf32_fma(i, w4_0, c6_0);
-        if (pixels > 7) c7_0 = vf32_fma(i, w2_0, c7_0);
+        if (pixels > 6) c6_0 = vf32_accumulate(i, w4_0, c6_0);
+        if (pixels > 7) c7_0 = vf32_accumulate(i, w2_0, c7_0);
       }
     }
     if (columns > 17) input = kiln_hidden(input, 3 * pixel_stride);
     if (columns > 17 && (columns > 19 || span->right < columns - 17)) {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        if (pixels > 7) c7_0 = vf32_fma(i, w3_0, c7_0);
+        if (pixels > 7) c7_0 = vf32_accumulate(i, w3_0, c7_0);
       }
     }
     if (columns > 18 && (columns > 20 || span->right < columns - 18)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        if (pixels > 7) c7_0 = vf32_fma(i, w4_0, c7_0);
+        if (pixels > 7) c7_0 = vf32_accumulate(i, w4_0, c7_0);
       }
     }
   }
@@ -1816,118 +1816,118 @@ KILN_INLINE void f32_dwconv_hwc_7s1__avx512_7x16_tile(const kiln_f32_dwconv_hwc_
     if (span->left <= 0) {
       {
         vf32 i = vf32_load_part(input - 3 * pixel_stride, partial, tail);
-        c0_0 = vf32_fma(i, w0_0, c0_0);
+        c0_0 = vf32_accumulate(i, w0_0, c0_0);
       }
     }
     if (span->left <= 1) {
       {
         vf32 i = vf32_load_part(input - 2 * pixel_stride, partial, tail);
-        c0_0 = vf32_fma(i, w1_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_fma(i, w0_0, c1_0);
+        c0_0 = vf32_accumulate(i, w1_0, c0_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w0_0, c1_0);
       }
     }
     if (span->left <= 2) {
       {
         vf32 i = vf32_load_part(input - 1 * pixel_stride, partial, tail);
-        c0_0 = vf32_fma(i, w2_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_fma(i, w1_0, c1_0);
-        if (pixels > 2) c2_0 = vf32_fma(i, w0_0, c2_0);
+        c0_0 = vf32_accumulate(i, w2_0, c0_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w1_0, c1_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w0_0, c2_0);
       }
     }
     {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        c0_0 = vf32_fma(i, w3_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_fma(i, w2_0, c1_0);
-        if (pixels > 2) c2_0 = vf32_fma(i, w1_0, c2_0);
-        if (pixels > 3) c3_0 = vf32_fma(i, w0_0, c3_0);
+        c0_0 = vf32_accumulate(i, w3_0, c0_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w2_0, c1_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w1_0, c2_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w0_0, c3_0);
       }
     }
     if (columns > 4 && (columns > 7 || span->right < columns - 4)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        c0_0 = vf32_fma(i, w4_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_fma(i, w3_0, c1_0);
-        if (pixels > 2) c2_0 = vf32_fma(i, w2_0, c2_0);
-        if (pixels > 3) c3_0 = vf32_fma(i, w1_0, c3_0);
-        if (pixels > 4) c4_0 = vf32_fma(i, w0_0, c4_0);
+        c0_0 = vf32_accumulate(i, w4_0, c0_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w3_0, c1_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w2_0, c2_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w1_0, c3_0);
+        if (pixels > 4) c4_0 = vf32_accumulate(i, w0_0, c4_0);
       }
     }
     if (columns > 5 && (columns > 8 || span->right < columns - 5)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        c0_0 = vf32_fma(i, w5_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_fma(i, w4_0, c1_0);
-        if (pixels > 2) c2_0 = vf32_fma(i, w3_0, c2_0);
-        if (pixels > 3) c3_0 = vf32_fma(i, w2_0, c3_0);
-        if (pixels > 4) c4_0 = vf32_fma(i, w1_0, c4_0);
-        if (pixels > 5) c5_0 = vf32_fma(i, w0_0, c5_0);
+        c0_0 = vf32_accumulate(i, w5_0, c0_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w4_0, c1_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w3_0, c2_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w2_0, c3_0);
+        if (pixels > 4) c4_0 = vf32_accumulate(i, w1_0, c4_0);
+        if (pixels > 5) c5_0 = vf32_accumulate(i, w0_0, c5_0);
       }
     }
     if (columns > 6) input = kiln_hidden(input, 3 * pixel_stride);
     if (columns > 6 && (columns > 9 || span->right < columns - 6)) {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        c0_0 = vf32_fma(i, w6_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_fma(i, w5_0, c1_0);
-        if (pixels > 2) c2_0 = vf32_fma(i, w4_0, c2_0);
-        if (pixels > 3) c3_0 = vf32_fma(i, w3_0, c3_0);
-        if (pixels > 4) c4_0 = vf32_fma(i, w2_0, c4_0);
-        if (pixels > 5) c5_0 = vf32_fma(i, w1_0, c5_0);
-        if (pixels > 6) c6_0 = vf32_fma(i, w0_0, c6_0);
+        c0_0 = vf32_accumulate(i, w6_0, c0_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w5_0, c1_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w4_0, c2_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w3_0, c3_0);
+        if (pixels > 4) c4_0 = vf32_accumulate(i, w2_0, c4_0);
+        if (pixels > 5) c5_0 = vf32_accumulate(i, w1_0, c5_0);
+        if (pixels > 6) c6_0 = vf32_accumulate(i, w0_0, c6_0);
       }
     }
     if (columns > 7 && (columns > 10 || span->right < columns - 7)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        if (pixels > 1) c1_0 = vf32_fma(i, w6_0, c1_0);
-        if (pixels > 2) c2_0 = vf32_fma(i, w5_0, c2_0);
-        if (pixels > 3) c3_0 = vf32_fma(i, w4_0, c3_0);
-        if (pixels > 4) c4_0 = vf32_fma(i, w3_0, c4_0);
-        if (pixels > 5) c5_0 = vf32_fma(i, w2_0, c5_0);
-        if (pixels > 6) c6_0 = vf32_fma(i, w1_0, c6_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w6_0, c1_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w5_0, c2_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w4_0, c3_0);
+        if (pixels > 4) c4_0 = vf32_accumulate(i, w3_0, c4_0);
+        if (pixels > 5) c5_0 = vf32_accumulate(i, w2_0, c5_0);
+        if (pixels > 6) c6_0 = vf32_accumulate(i, w1_0, c6_0);
       }
     }
     if (columns > 8 && (columns > 11 || span->right < columns - 8)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        if (pixels > 2) c2_0 = vf32_fma(i, w6_0, c2_0);
-        if (pixels > 3) c3_0 = vf32_fma(i, w5_0, c3_0);
-        if (pixels > 4) c4_0 = vf32_fma(i, w4_0, c4_0);
-        if (pixels > 5) c5_0 = vf32_fma(i, w3_0, c5_0);
-        if (pixels > 6) c6_0 = vf32_fma(i, w2_0, c6_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w6_0, c2_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w5_0, c3_0);
+        if (pixels > 4) c4_0 = vf32_accumulate(i, w4_0, c4_0);
+        if (pixels > 5) c5_0 = vf32_accumulate(i, w3_0, c5_0);
+        if (pixels > 6) c6_0 = vf32_accumulate(i, w2_0, c6_0);
       }
     }
     if (columns > 9) input = kiln_hidden(input, 3 * pixel_stride);
     if (columns > 9 && (columns > 12 || span->right < columns - 9)) {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        if (pixels > 3) c3_0 = vf32_fma(i, w6_0, c3_0);
-        if (pixels > 4) c4_0 = vf32_fma(i, w5_0, c4_0);
-        if (pixels > 5) c5_0 = vf32_fma(i, w4_0, c5_0);
-        if (pixels > 6) c6_0 = vf32_fma(i, w3_0, c6_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w6_0, c3_0);
+        if (pixels > 4) c4_0 = vf32_accumulate(i, w5_0, c4_0);
+        if (pixels > 5) c5_0 = vf32_accumulate(i, w4_0, c5_0);
+        if (pixels > 6) c6_0 = vf32_accumulate(i, w3_0, c6_0);
       }
     }
     if (columns > 10 && (columns > 13 || span->right < columns - 10)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        if (pixels > 4) c4_0 = vf32_fma(i, w6_0, c4_0);
-        if (pixels > 5) c5_0 = vf32_fma(i, w5_0, c5_0);
-        if (pixels > 6) c6_0 = vf32_fma(i, w4_0, c6_0);
+        if (pixels > 4) c4_0 = vf32_accumulate(i, w6_0, c4_0);
+        if (pixels > 5) c5_0 = vf32_accumulate(i, w5_0, c5_0);
+        if (pixels > 6) c6_0 = vf32_accumulate(i, w4_0, c6_0);
       }
     }
     if (columns > 11 && (columns > 14 || span->right < columns - 11)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        if (pixels > 5) c5_0 = vf32_fma(i, w6_0, c5_0);
-        if (pixels > 6) c6_0 = vf32_fma(i, w5_0, c6_0);
+        if (pixels > 5) c5_0 = vf32_accumulate(i, w6_0, c5_0);
+        if (pixels > 6) c6_0 = vf32_accumulate(i, w5_0, c6_0);
       }
     }
     if (columns > 12) input = kiln_hidden(input, 3 * pixel_stride);
     if (columns > 12 && (columns > 15 || span->right < columns - 12)) {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        if (pixels > 6) c6_0 = vf32_fma(i, w6_0, c6_0);
+        if (pixels > 6) c6_0 = vf32_accumulate(i, w6_0, c6_0);
       }
     }
   }
@@ -2117,12 +2117,13 @@ KILN_INLINE void f32_dwconv_hwc_any__avx512_1x64_tile(const kiln_f32_dwconv_hwc_
     const float* input = args->input + at;
     for (size_t kx = span->left; kx < span->right; kx++) {
       const float* pixel = input + (kx - span->left) * args->dilation_width * pixel_stride;
-      c0_0 = vf32_fma(vf32_load_part(pixel, partial, tail), vf32_load(weights + kx * 64), c0_0);
-      if (!partial) c0_1 = vf32_fma(vf32_load_part(pixel + 16, partial, tail),
+      c0_0 = vf32_accumulate(vf32_load_part(pixel, partial, tail), vf32_load(weights + kx * 64),
+          c0_0);
+      if (!partial) c0_1 = vf32_accumulate(vf32_load_part(pixel + 16, partial, tail),
           vf32_load(weights + kx * 64 + 16), c0_1);
-      if (!partial) c0_2 = vf32_fma(vf32_load_part(pixel + 32, partial, tail),
+      if (!partial) c0_2 = vf32_accumulate(vf32_load_part(pixel + 32, partial, tail),
           vf32_load(weights + kx * 64 + 32), c0_2);
-      if (!partial) c0_3 = vf32_fma(vf32_load_part(pixel + 48, partial, tail),
+      if (!partial) c0_3 = vf32_accumulate(vf32_load_part(pixel + 48, partial, tail),
           vf32_load(weights + kx * 64 + 48), c0_3);
     }
     weights += args->kernel_width * 64;

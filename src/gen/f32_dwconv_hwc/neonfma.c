@@ -60,68 +60,68 @@ KILN_INLINE void f32_dwconv_hwc_3s1__neonfma_8x8_tile(const kiln_f32_dwconv_hwc_
     if (span->left <= 0) {
       {
         vf32 i = vf32_load_part(input - 1 * pixel_stride, partial, tail);
-        c0_0 = vf32_fma(i, w0_0, c0_0);
+        c0_0 = vf32_accumulate(i, w0_0, c0_0);
         c0_0 = vf32_settle(c0_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input - 1 * pixel_stride + 4, partial, tail);
-        c0_1 = vf32_fma(i, w0_1, c0_1);
+        c0_1 = vf32_accumulate(i, w0_1, c0_1);
         c0_1 = vf32_settle(c0_1);
       }
     }
     {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        c0_0 = vf32_fma(i, w1_0, c0_0);
+        c0_0 = vf32_accumulate(i, w1_0, c0_0);
         c0_0 = vf32_settle(c0_0);
-        if (pixels > 1) c1_0 = vf32_fma(i, w0_0, c1_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w0_0, c1_0);
         if (pixels > 1) c1_0 = vf32_settle(c1_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 4, partial, tail);
-        c0_1 = vf32_fma(i, w1_1, c0_1);
+        c0_1 = vf32_accumulate(i, w1_1, c0_1);
         c0_1 = vf32_settle(c0_1);
-        if (pixels > 1) c1_1 = vf32_fma(i, w0_1, c1_1);
+        if (pixels > 1) c1_1 = vf32_accumulate(i, w0_1, c1_1);
         if (pixels > 1) c1_1 = vf32_settle(c1_1);
       }
     }
     if (columns > 2 && (columns > 3 || span->right < columns - 2)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        c0_0 = vf32_fma(i, w2_0, c0_0);
+        c0_0 = vf32_accumulate(i, w2_0, c0_0);
         c0_0 = vf32_settle(c0_0);
-        if (pixels > 1) c1_0 = vf32_fma(i, w1_0, c1_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w1_0, c1_0);
         if (pixels > 1) c1_0 = vf32_settle(c1_0);
-        if (pixels > 2) c2_0 = vf32_fma(i, w0_0, c2_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w0_0, c2_0);
         if (pixels > 2) c2_0 = vf32_settle(c2_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + pixel_stride + 4, partial, tail);
-        c0_1 = vf32_fma(i, w2_1, c0_1);
+        c0_1 = vf32_accumulate(i, w2_1, c0_1);
         c0_1 = vf32_settle(c0_1);
-        if (pixels > 1) c1_1 = vf32_fma(i, w1_1, c1_1);
+        if (pixels > 1) c1_1 = vf32_accumulate(i, w1_1, c1_1);
         if (pixels > 1) c1_1 = vf32_settle(c1_1);
-        if (pixels > 2) c2_1 = vf32_fma(i, w0_1, c2_1);
+        if (pixels > 2) c2_1 = vf32_accumulate(i, w0_1, c2_1);
         if (pixels > 2) c2_1 = vf32_settle(c2_1);
       }
     }
     if (columns > 3 && (columns > 4 || span->right < columns - 3)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        if (pixels > 1) c1_0 = vf32_fma(i, w2_0, c1_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w2_0, c1_0);
         if (pixels > 1) c1_0 = vf32_settle(c1_0);
-        if (pixels > 2) c2_0 = vf32_fma(i, w1_0, c2_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w1_0, c2_0);
         if (pixels > 2) c2_0 = vf32_settle(c2_0);
-        if (pixels > 3) c3_0 = vf32_fma(i, w0_0, c3_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w0_0, c3_0);
         if (pixels > 3) c3_0 = vf32_settle(c3_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 2 * pixel_stride + 4, partial, tail);
-        if (pixels > 1) c1_1 = vf32_fma(i, w2_1, c1_1);
+        if (pixels > 1) c1_1 = vf32_accumulate(i, w2_1, c1_1);
         if (pixels > 1) c1_1 = vf32_settle(c1_1);
-        if (pixels > 2) c2_1 = vf32_fma(i, w1_1, c2_1);
+        if (pixels > 2) c2_1 = vf32_accumulate(i, w1_1, c2_1);
         if (pixels > 2) c2_1 = vf32_settle(c2_1);
-        if (pixels > 3) c3_1 = vf32_fma(i, w0_1, c3_1);
+        if (pixels > 3) c3_1 = vf32_accumulate(i, w0_1, c3_1);
         if (pixels > 3) c3_1 = vf32_settle(c3_1);
       }
     }
@@ -129,60 +129,60 @@ KILN_INLINE void f32_dwconv_hwc_3s1__neonfma_8x8_tile(const kiln_f32_dwconv_hwc_
     if (columns > 4 && (columns > 5 || span->right < columns - 4)) {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        if (pixels > 2) c2_0 = vf32_fma(i, w2_0, c2_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w2_0, c2_0);
         if (pixels > 2) c2_0 = vf32_settle(c2_0);
-        if (pixels > 3) c3_0 = vf32_fma(i, w1_0, c3_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w1_0, c3_0);
         if (pixels > 3) c3_0 = vf32_settle(c3_0);
-        if (pixels > 4) c4_0 = vf32_fma(i, w0_0, c4_0);
+        if (pixels > 4) c4_0 = vf32_accumulate(i, w0_0, c4_0);
         if (pixels > 4) c4_0 = vf32_settle(c4_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 4, partial, tail);
-        if (pixels > 2) c2_1 = vf32_fma(i, w2_1, c2_1);
+        if (pixels > 2) c2_1 = vf32_accumulate(i, w2_1, c2_1);
         if (pixels > 2) c2_1 = vf32_settle(c2_1);
-        if (pixels > 3) c3_1 = vf32_fma(i, w1_1, c3_1);
+        if (pixels > 3) c3_1 = vf32_accumulate(i, w1_1, c3_1);
         if (pixels > 3) c3_1 = vf32_settle(c3_1);
-        if (pixels > 4) c4_1 = vf32_fma(i, w0_1, c4_1);
+        if (pixels > 4) c4_1 = vf32_accumulate(i, w0_1, c4_1);
         if (pixels > 4) c4_1 = vf32_settle(c4_1);
       }
     }
     if (columns > 5 && (columns > 6 || span->right < columns - 5)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        if (pixels > 3) c3_0 = vf32_fma(i, w2_0, c3_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w2_0, c3_0);
         if (pixels > 3) c3_0 = vf32_settle(c3_0);
-        if (pixels > 4) c4_0 = vf32_fma(i, w1_0, c4_0);
+        if (pixels > 4) c4_0 = vf32_accumulate(i, w1_0, c4_0);
         if (pixels > 4) c4_0 = vf32_settle(c4_0);
-        if (pixels > 5) c5_0 = vf32_fma(i, w0_0, c5_0);
+        if (pixels > 5) c5_0 = vf32_accumulate(i, w0_0, c5_0);
         if (pixels > 5) c5_0 = vf32_settle(c5_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + pixel_stride + 4, partial, tail);
-        if (pixels > 3) c3_1 = vf32_fma(i, w2_1, c3_1);
+        if (pixels > 3) c3_1 = vf32_accumulate(i, w2_1, c3_1);
         if (pixels > 3) c3_1 = vf32_settle(c3_1);
-        if (pixels > 4) c4_1 = vf32_fma(i, w1_1, c4_1);
+        if (pixels > 4) c4_1 = vf32_accumulate(i, w1_1, c4_1);
         if (pixels > 4) c4_1 = vf32_settle(c4_1);
-        if (pixels > 5) c5_1 = vf32_fma(i, w0_1, c5_1);
+        if (pixels > 5) c5_1 = vf32_accumulate(i, w0_1, c5_1);
         if (pixels > 5) c5_1 = vf32_settle(c5_1);
       }
     }
     if (columns > 6 && (columns > 7 || span->right < columns - 6)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        if (pixels > 4) c4_0 = vf32_fma(i, w2_0, c4_0);
+        if (pixels > 4) c4_0 = vf32_accumulate(i, w2_0, c4_0);
         if (pixels > 4) c4_0 = vf32_settle(c4_0);
-        if (pixels > 5) c5_0 = vf32_fma(i, w1_0, c5_0);
+        if (pixels > 5) c5_0 = vf32_accumulate(i, w1_0, c5_0);
         if (pixels > 5) c5_0 = vf32_settle(c5_0);
-        if (pixels > 6) c6_0 = vf32_fma(i, w0_0, c6_0);
+        if (pixels > 6) c6_0 = vf32_accumulate(i, w0_0, c6_0);
         if (pixels > 6) c6_0 = vf32_settle(c6_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 2 * pixel_stride + 4, partial, tail);
-        if (pixels > 4) c4_1 = vf32_fma(i, w2_1, c4_1);
+        if (pixels > 4) c4_1 = vf32_accumulate(i, w2_1, c4_1);
         if (pixels > 4) c4_1 = vf32_settle(c4_1);
-        if (pixels > 5) c5_1 = vf32_fma(i, w1_1, c5_1);
+        if (pixels > 5) c5_1 = vf32_accumulate(i, w1_1, c5_1);
         if (pixels > 5) c5_1 = vf32_settle(c5_1);
-        if (pixels > 6) c6_1 = vf32_fma(i, w0_1, c6_1);
+        if (pixels > 6) c6_1 = vf32_accumulate(i, w0_1, c6_1);
         if (pixels > 6) c6_1 = vf32_settle(c6_1);
       }
     }
@@ -190,48 +190,48 @@ KILN_INLINE void f32_dwconv_hwc_3s1__neonfma_8x8_tile(const kiln_f32_dwconv_hwc_
     if (columns > 7 && (columns > 8 || span->right < columns - 7)) {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        if (pixels > 5) c5_0 = vf32_fma(i, w2_0, c5_0);
+        if (pixels > 5) c5_0 = vf32_accumulate(i, w2_0, c5_0);
         if (pixels > 5) c5_0 = vf32_settle(c5_0);
-        if (pixels > 6) c6_0 = vf32_fma(i, w1_0, c6_0);
+        if (pixels > 6) c6_0 = vf32_accumulate(i, w1_0, c6_0);
         if (pixels > 6) c6_0 = vf32_settle(c6_0);
-        if (pixels > 7) c7_0 = vf32_fma(i, w0_0, c7_0);
+        if (pixels > 7) c7_0 = vf32_accumulate(i, w0_0, c7_0);
         if (pixels > 7) c7_0 = vf32_settle(c7_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 4, partial, tail);
-        if (pixels > 5) c5_1 = vf32_fma(i, w2_1, c5_1);
+        if (pixels > 5) c5_1 = vf32_accumulate(i, w2_1, c5_1);
         if (pixels > 5) c5_1 = vf32_settle(c5_1);
-        if (pixels > 6) c6_1 = vf32_fma(i, w1_1, c6_1);
+        if (pixels > 6) c6_1 = vf32_accumulate(i, w1_1, c6_1);
         if (pixels > 6) c6_1 = vf32_settle(c6_1);
-        if (pixels > 7) c7_1 = vf32_fma(i, w0_1, c7_1);
+        if (pixels > 7) c7_1 = vf32_accumulate(i, w0_1, c7_1);
         if (pixels > 7) c7_1 = vf32_settle(c7_1);
       }
     }
     if (columns > 8 && (columns > 9 || span->right < columns - 8)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        if (pixels > 6) c6_0 = vf32_fma(i, w2_0, c6_0);
+        if (pixels > 6) c6_0 = vf32_accumulate(i, w2_0, c6_0);
         if (pixels > 6) c6_0 = vf32_settle(c6_0);
-        if (pixels > 7) c7_0 = vf32_fma(i, w1_0, c7_0);
+        if (pixels > 7) c7_0 = vf32_accumulate(i, w1_0, c7_0);
         if (pixels > 7) c7_0 = vf32_settle(c7_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + pixel_stride + 4, partial, tail);
-        if (pixels > 6) c6_1 = vf32_fma(i, w2_1, c6_1);
+        if (pixels > 6) c6_1 = vf32_accumulate(i, w2_1, c6_1);
         if (pixels > 6) c6_1 = vf32_settle(c6_1);
-        if (pixels > 7) c7_1 = vf32_fma(i, w1_1, c7_1);
+        if (pixels > 7) c7_1 = vf32_accumulate(i, w1_1, c7_1);
         if (pixels > 7) c7_1 = vf32_settle(c7_1);
       }
     }
     if (columns > 9 && (columns > 10 || span->right < columns - 9)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        if (pixels > 7) c7_0 = vf32_fma(i, w2_0, c7_0);
+        if (pixels > 7) c7_0 = vf32_accumulate(i, w2_0, c7_0);
         if (pixels > 7) c7_0 = vf32_settle(c7_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 2 * pixel_stride + 4, partial, tail);
-        if (pixels > 7) c7_1 = vf32_fma(i, w2_1, c7_1);
+        if (pixels > 7) c7_1 = vf32_accumulate(i, w2_1, c7_1);
         if (pixels > 7) c7_1 = vf32_settle(c7_1);
       }
     }
@@ -483,77 +483,77 @@ KILN_INLINE void f32_dwconv_hwc_3s1__neonfma_8x4_tile(const kiln_f32_dwconv_hwc_
     if (span->left <= 0) {
       {
         vf32 i = vf32_load_part(input - 1 * pixel_stride, partial, tail);
-        c0_0 = vf32_fma(i, w0_0, c0_0);
+        c0_0 = vf32_accumulate(i, w0_0, c0_0);
       }
     }
     {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        c0_0 = vf32_fma(i, w1_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_fma(i, w0_0, c1_0);
+        c0_0 = vf32_accumulate(i, w1_0, c0_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w0_0, c1_0);
       }
     }
     if (columns > 2 && (columns > 3 || span->right < columns - 2)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        c0_0 = vf32_fma(i, w2_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_fma(i, w1_0, c1_0);
-        if (pixels > 2) c2_0 = vf32_fma(i, w0_0, c2_0);
+        c0_0 = vf32_accumulate(i, w2_0, c0_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w1_0, c1_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w0_0, c2_0);
       }
     }
     if (columns > 3 && (columns > 4 || span->right < columns - 3)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        if (pixels > 1) c1_0 = vf32_fma(i, w2_0, c1_0);
-        if (pixels > 2) c2_0 = vf32_fma(i, w1_0, c2_0);
-        if (pixels > 3) c3_0 = vf32_fma(i, w0_0, c3_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w2_0, c1_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w1_0, c2_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w0_0, c3_0);
       }
     }
     if (columns > 4) input = kiln_hidden(input, 3 * pixel_stride);
     if (columns > 4 && (columns > 5 || span->right < columns - 4)) {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        if (pixels > 2) c2_0 = vf32_fma(i, w2_0, c2_0);
-        if (pixels > 3) c3_0 = vf32_fma(i, w1_0, c3_0);
-        if (pixels > 4) c4_0 = vf32_fma(i, w0_0, c4_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w2_0, c2_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w1_0, c3_0);
+        if (pixels > 4) c4_0 = vf32_accumulate(i, w0_0, c4_0);
       }
     }
     if (columns > 5 && (columns > 6 || span->right < columns - 5)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        if (pixels > 3) c3_0 = vf32_fma(i, w2_0, c3_0);
-        if (pixels > 4) c4_0 = vf32_fma(i, w1_0, c4_0);
-        if (pixels > 5) c5_0 = vf32_fma(i, w0_0, c5_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w2_0, c3_0);
+        if (pixels > 4) c4_0 = vf32_accumulate(i, w1_0, c4_0);
+        if (pixels > 5) c5_0 = vf32_accumulate(i, w0_0, c5_0);
       }
     }
     if (columns > 6 && (columns > 7 || span->right < columns - 6)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        if (pixels > 4) c4_0 = vf32_fma(i, w2_0, c4_0);
-        if (pixels > 5) c5_0 = vf32_fma(i, w1_0, c5_0);
-        if (pixels > 6) c6_0 = vf32_fma(i, w0_0, c6_0);
+        if (pixels > 4) c4_0 = vf32_accumulate(i, w2_0, c4_0);
+        if (pixels > 5) c5_0 = vf32_accumulate(i, w1_0, c5_0);
+        if (pixels > 6) c6_0 = vf32_accumulate(i, w0_0, c6_0);
       }
     }
     if (columns > 7) input = kiln_hidden(input, 3 * pixel_stride);
     if (columns > 7 && (columns > 8 || span->right < columns - 7)) {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        if (pixels > 5) c5_0 = vf32_fma(i, w2_0, c5_0);
-        if (pixels > 6) c6_0 = vf32_fma(i, w1_0, c6_0);
-        if (pixels > 7) c7_0 = vf32_fma(i, w0_0, c7_0);
+        if (pixels > 5) c5_0 = vf32_accumulate(i, w2_0, c5_0);
+        if (pixels > 6) c6_0 = vf32_accumulate(i, w1_0, c6_0);
+        if (pixels > 7) c7_0 = vf32_accumulate(i, w0_0, c7_0);
       }
     }
     if (columns > 8 && (columns > 9 || span->right < columns - 8)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        if (pixels > 6) c6_0 = vf32_fma(i, w2_0, c6_0);
-        if (pixels > 7) c7_0 = vf32_fma(i, w1_0, c7_0);
+        if (pixels > 6) c6_0 = vf32_accumulate(i, w2_0, c6_0);
+        if (pixels > 7) c7_0 = vf32_accumulate(i, w1_0, c7_0);
       }
     }
     if (columns > 9 && (columns > 10 || span->right < columns - 9)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        if (pixels > 7) c7_0 = vf32_fma(i, w2_0, c7_0);
+        if (pixels > 7) c7_0 = vf32_accumulate(i, w2_0, c7_0);
       }
     }
   }
@@ -765,68 +765,68 @@ KILN_INLINE void f32_dwconv_hwc_3s1__neonfma_4x8_tile(const kiln_f32_dwconv_hwc_
     if (span->left <= 0) {
       {
         vf32 i = vf32_load_part(input - 1 * pixel_stride, partial, tail);
-        c0_0 = vf32_fma(i, w0_0, c0_0);
+        c0_0 = vf32_accumulate(i, w0_0, c0_0);
         c0_0 = vf32_settle(c0_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input - 1 * pixel_stride + 4, partial, tail);
-        c0_1 = vf32_fma(i, w0_1, c0_1);
+        c0_1 = vf32_accumulate(i, w0_1, c0_1);
         c0_1 = vf32_settle(c0_1);
       }
     }
     {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        c0_0 = vf32_fma(i, w1_0, c0_0);
+        c0_0 = vf32_accumulate(i, w1_0, c0_0);
         c0_0 = vf32_settle(c0_0);
-        if (pixels > 1) c1_0 = vf32_fma(i, w0_0, c1_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w0_0, c1_0);
         if (pixels > 1) c1_0 = vf32_settle(c1_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 4, partial, tail);
-        c0_1 = vf32_fma(i, w1_1, c0_1);
+        c0_1 = vf32_accumulate(i, w1_1, c0_1);
         c0_1 = vf32_settle(c0_1);
-        if (pixels > 1) c1_1 = vf32_fma(i, w0_1, c1_1);
+        if (pixels > 1) c1_1 = vf32_accumulate(i, w0_1, c1_1);
         if (pixels > 1) c1_1 = vf32_settle(c1_1);
       }
     }
     if (columns > 2 && (columns > 3 || span->right < columns - 2)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        c0_0 = vf32_fma(i, w2_0, c0_0);
+        c0_0 = vf32_accumulate(i, w2_0, c0_0);
         c0_0 = vf32_settle(c0_0);
-        if (pixels > 1) c1_0 = vf32_fma(i, w1_0, c1_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w1_0, c1_0);
         if (pixels > 1) c1_0 = vf32_settle(c1_0);
-        if (pixels > 2) c2_0 = vf32_fma(i, w0_0, c2_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w0_0, c2_0);
         if (pixels > 2) c2_0 = vf32_settle(c2_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + pixel_stride + 4, partial, tail);
-        c0_1 = vf32_fma(i, w2_1, c0_1);
+        c0_1 = vf32_accumulate(i, w2_1, c0_1);
         c0_1 = vf32_settle(c0_1);
-        if (pixels > 1) c1_1 = vf32_fma(i, w1_1, c1_1);
+        if (pixels > 1) c1_1 = vf32_accumulate(i, w1_1, c1_1);
         if (pixels > 1) c1_1 = vf32_settle(c1_1);
-        if (pixels > 2) c2_1 = vf32_fma(i, w0_1, c2_1);
+        if (pixels > 2) c2_1 = vf32_accumulate(i, w0_1, c2_1);
         if (pixels > 2) c2_1 = vf32_settle(c2_1);
       }
     }
     if (columns > 3 && (columns > 4 || span->right < columns - 3)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        if (pixels > 1) c1_0 = vf32_fma(i, w2_0, c1_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w2_0, c1_0);
         if (pixels > 1) c1_0 = vf32_settle(c1_0);
-        if (pixels > 2) c2_0 = vf32_fma(i, w1_0, c2_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w1_0, c2_0);
         if (pixels > 2) c2_0 = vf32_settle(c2_0);
-        if (pixels > 3) c3_0 = vf32_fma(i, w0_0, c3_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w0_0, c3_0);
         if (pixels > 3) c3_0 = vf32_settle(c3_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 2 * pixel_stride + 4, partial, tail);
-        if (pixels > 1) c1_1 = vf32_fma(i, w2_1, c1_1);
+        if (pixels > 1) c1_1 = vf32_accumulate(i, w2_1, c1_1);
         if (pixels > 1) c1_1 = vf32_settle(c1_1);
-        if (pixels > 2) c2_1 = vf32_fma(i, w1_1, c2_1);
+        if (pixels > 2) c2_1 = vf32_accumulate(i, w1_1, c2_1);
         if (pixels > 2) c2_1 = vf32_settle(c2_1);
-        if (pixels > 3) c3_1 = vf32_fma(i, w0_1, c3_1);
+        if (pixels > 3) c3_1 = vf32_accumulate(i, w0_1, c3_1);
         if (pixels > 3) c3_1 = vf32_settle(c3_1);
       }
     }
@@ -834,28 +834,28 @@ KILN_INLINE void f32_dwconv_hwc_3s1__neonfma_4x8_tile(const kiln_f32_dwconv_hwc_
     if (columns > 4 && (columns > 5 || span->right < columns - 4)) {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        if (pixels > 2) c2_0 = vf32_fma(i, w2_0, c2_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w2_0, c2_0);
         if (pixels > 2) c2_0 = vf32_settle(c2_0);
-        if (pixels > 3) c3_0 = vf32_fma(i, w1_0, c3_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w1_0, c3_0);
         if (pixels > 3) c3_0 = vf32_settle(c3_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 4, partial, tail);
-        if (pixels > 2) c2_1 = vf32_fma(i, w2_1, c2_1);
+        if (pixels > 2) c2_1 = vf32_accumulate(i, w2_1, c2_1);
         if (pixels > 2) c2_1 = vf32_settle(c2_1);
-        if (pixels > 3) c3_1 = vf32_fma(i, w1_1, c3_1);
+        if (pixels > 3) c3_1 = vf32_accumulate(i, w1_1, c3_1);
         if (pixels > 3) c3_1 = vf32_settle(c3_1);
       }
     }
     if (columns > 5 && (columns > 6 || span->right < columns - 5)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        if (pixels > 3) c3_0 = vf32_fma(i, w2_0, c3_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w2_0, c3_0);
         if (pixels > 3) c3_0 = vf32_settle(c3_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + pixel_stride + 4, partial, tail);
-        if (pixels > 3) c3_1 = vf32_fma(i, w2_1, c3_1);
+        if (pixels > 3) c3_1 = vf32_accumulate(i, w2_1, c3_1);
         if (pixels > 3) c3_1 = vf32_settle(c3_1);
       }
     }
@@ -1029,52 +1029,52 @@ KILN_INLINE void f32_dwconv_hwc_3s2__neonfma_8x8_tile(const kiln_f32_dwconv_hwc_
     if (span->left <= 0) {
       {
         vf32 i = vf32_load_part(input - 1 * pixel_stride, partial, tail);
-        c0_0 = vf32_fma(i, w0_0, c0_0);
+        c0_0 = vf32_accumulate(i, w0_0, c0_0);
         c0_0 = vf32_settle(c0_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input - 1 * pixel_stride + 4, partial, tail);
-        c0_1 = vf32_fma(i, w0_1, c0_1);
+        c0_1 = vf32_accumulate(i, w0_1, c0_1);
         c0_1 = vf32_settle(c0_1);
       }
     }
     {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        c0_0 = vf32_fma(i, w1_0, c0_0);
+        c0_0 = vf32_accumulate(i, w1_0, c0_0);
         c0_0 = vf32_settle(c0_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 4, partial, tail);
-        c0_1 = vf32_fma(i, w1_1, c0_1);
+        c0_1 = vf32_accumulate(i, w1_1, c0_1);
         c0_1 = vf32_settle(c0_1);
       }
     }
     if (columns > 2 && (columns > 3 || span->right < columns - 2)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        c0_0 = vf32_fma(i, w2_0, c0_0);
+        c0_0 = vf32_accumulate(i, w2_0, c0_0);
         c0_0 = vf32_settle(c0_0);
-        if (pixels > 1) c1_0 = vf32_fma(i, w0_0, c1_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w0_0, c1_0);
         if (pixels > 1) c1_0 = vf32_settle(c1_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + pixel_stride + 4, partial, tail);
-        c0_1 = vf32_fma(i, w2_1, c0_1);
+        c0_1 = vf32_accumulate(i, w2_1, c0_1);
         c0_1 = vf32_settle(c0_1);
-        if (pixels > 1) c1_1 = vf32_fma(i, w0_1, c1_1);
+        if (pixels > 1) c1_1 = vf32_accumulate(i, w0_1, c1_1);
         if (pixels > 1) c1_1 = vf32_settle(c1_1);
       }
     }
     if (columns > 3 && (columns > 4 || span->right < columns - 3)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        if (pixels > 1) c1_0 = vf32_fma(i, w1_0, c1_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w1_0, c1_0);
         if (pixels > 1) c1_0 = vf32_settle(c1_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 2 * pixel_stride + 4, partial, tail);
-        if (pixels > 1) c1_1 = vf32_fma(i, w1_1, c1_1);
+        if (pixels > 1) c1_1 = vf32_accumulate(i, w1_1, c1_1);
         if (pixels > 1) c1_1 = vf32_settle(c1_1);
       }
     }
@@ -1082,44 +1082,44 @@ KILN_INLINE void f32_dwconv_hwc_3s2__neonfma_8x8_tile(const kiln_f32_dwconv_hwc_
     if (columns > 4 && (columns > 5 || span->right < columns - 4)) {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        if (pixels > 1) c1_0 = vf32_fma(i, w2_0, c1_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w2_0, c1_0);
         if (pixels > 1) c1_0 = vf32_settle(c1_0);
-        if (pixels > 2) c2_0 = vf32_fma(i, w0_0, c2_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w0_0, c2_0);
         if (pixels > 2) c2_0 = vf32_settle(c2_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 4, partial, tail);
-        if (pixels > 1) c1_1 = vf32_fma(i, w2_1, c1_1);
+        if (pixels > 1) c1_1 = vf32_accumulate(i, w2_1, c1_1);
         if (pixels > 1) c1_1 = vf32_settle(c1_1);
-        if (pixels > 2) c2_1 = vf32_fma(i, w0_1, c2_1);
+        if (pixels > 2) c2_1 = vf32_accumulate(i, w0_1, c2_1);
         if (pixels > 2) c2_1 = vf32_settle(c2_1);
       }
     }
     if (columns > 5 && (columns > 6 || span->right < columns - 5)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        if (pixels > 2) c2_0 = vf32_fma(i, w1_0, c2_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w1_0, c2_0);
         if (pixels > 2) c2_0 = vf32_settle(c2_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + pixel_stride + 4, partial, tail);
-        if (pixels > 2) c2_1 = vf32_fma(i, w1_1, c2_1);
+        if (pixels > 2) c2_1 = vf32_accumulate(i, w1_1, c2_1);
         if (pixels > 2) c2_1 = vf32_settle(c2_1);
       }
     }
     if (columns > 6 && (columns > 7 || span->right < columns - 6)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        if (pixels > 2) c2_0 = vf32_fma(i, w2_0, c2_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w2_0, c2_0);
         if (pixels > 2) c2_0 = vf32_settle(c2_0);
-        if (pixels > 3) c3_0 = vf32_fma(i, w0_0, c3_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w0_0, c3_0);
         if (pixels > 3) c3_0 = vf32_settle(c3_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 2 * pixel_stride + 4, partial, tail);
-        if (pixels > 2) c2_1 = vf32_fma(i, w2_1, c2_1);
+        if (pixels > 2) c2_1 = vf32_accumulate(i, w2_1, c2_1);
         if (pixels > 2) c2_1 = vf32_settle(c2_1);
-        if (pixels > 3) c3_1 = vf32_fma(i, w0_1, c3_1);
+        if (pixels > 3) c3_1 = vf32_accumulate(i, w0_1, c3_1);
         if (pixels > 3) c3_1 = vf32_settle(c3_1);
       }
     }
@@ -1127,40 +1127,40 @@ KILN_INLINE void f32_dwconv_hwc_3s2__neonfma_8x8_tile(const kiln_f32_dwconv_hwc_
     if (columns > 7 && (columns > 8 || span->right < columns - 7)) {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        if (pixels > 3) c3_0 = vf32_fma(i, w1_0, c3_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w1_0, c3_0);
         if (pixels > 3) c3_0 = vf32_settle(c3_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 4, partial, tail);
-        if (pixels > 3) c3_1 = vf32_fma(i, w1_1, c3_1);
+        if (pixels > 3) c3_1 = vf32_accumulate(i, w1_1, c3_1);
         if (pixels > 3) c3_1 = vf32_settle(c3_1);
       }
     }
     if (columns > 8 && (columns > 9 || span->right < columns - 8)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        if (pixels > 3) c3_0 = vf32_fma(i, w2_0, c3_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w2_0, c3_0);
         if (pixels > 3) c3_0 = vf32_settle(c3_0);
-        if (pixels > 4) c4_0 = vf32_fma(i, w0_0, c4_0);
+        if (pixels > 4) c4_0 = vf32_accumulate(i, w0_0, c4_0);
         if (pixels > 4) c4_0 = vf32_settle(c4_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + pixel_stride + 4, partial, tail);
-        if (pixels > 3) c3_1 = vf32_fma(i, w2_1, c3_1);
+        if (pixels > 3) c3_1 = vf32_accumulate(i, w2_1, c3_1);
         if (pixels > 3) c3_1 = vf32_settle(c3_1);
-        if (pixels > 4) c4_1 = vf32_fma(i, w0_1, c4_1);
+        if (pixels > 4) c4_1 = vf32_accumulate(i, w0_1, c4_1);
         if (pixels > 4) c4_1 = vf32_settle(c4_1);
       }
     }
     if (columns > 9 && (columns > 10 || span->right < columns - 9)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        if (pixels > 4) c4_0 = vf32_fma(i, w1_0, c4_0);
+        if (pixels > 4) c4_0 = vf32_accumulate(i, w1_0, c4_0);
         if (pixels > 4) c4_0 = vf32_settle(c4_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 2 * pixel_stride + 4, partial, tail);
-        if (pixels > 4) c4_1 = vf32_fma(i, w1_1, c4_1);
+        if (pixels > 4) c4_1 = vf32_accumulate(i, w1_1, c4_1);
         if (pixels > 4) c4_1 = vf32_settle(c4_1);
       }
     }
@@ -1168,44 +1168,44 @@ KILN_INLINE void f32_dwconv_hwc_3s2__neonfma_8x8_tile(const kiln_f32_dwconv_hwc_
     if (columns > 10 && (columns > 11 || span->right < columns - 10)) {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        if (pixels > 4) c4_0 = vf32_fma(i, w2_0, c4_0);
+        if (pixels > 4) c4_0 = vf32_accumulate(i, w2_0, c4_0);
         if (pixels > 4) c4_0 = vf32_settle(c4_0);
-        if (pixels > 5) c5_0 = vf32_fma(i, w0_0, c5_0);
+        if (pixels > 5) c5_0 = vf32_accumulate(i, w0_0, c5_0);
         if (pixels > 5) c5_0 = vf32_settle(c5_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 4, partial, tail);
-        if (pixels > 4) c4_1 = vf32_fma(i, w2_1, c4_1);
+        if (pixels > 4) c4_1 = vf32_accumulate(i, w2_1, c4_1);
         if (pixels > 4) c4_1 = vf32_settle(c4_1);
-        if (pixels > 5) c5_1 = vf32_fma(i, w0_1, c5_1);
+        if (pixels > 5) c5_1 = vf32_accumulate(i, w0_1, c5_1);
         if (pixels > 5) c5_1 = vf32_settle(c5_1);
       }
     }
     if (columns > 11 && (columns > 12 || span->right < columns - 11)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        if (pixels > 5) c5_0 = vf32_fma(i, w1_0, c5_0);
+        if (pixels > 5) c5_0 = vf32_accumulate(i, w1_0, c5_0);
         if (pixels > 5) c5_0 = vf32_settle(c5_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + pixel_stride + 4, partial, tail);
-        if (pixels > 5) c5_1 = vf32_fma(i, w1_1, c5_1);
+        if (pixels > 5) c5_1 = vf32_accumulate(i, w1_1, c5_1);
         if (pixels > 5) c5_1 = vf32_settle(c5_1);
       }
     }
     if (columns > 12 && (columns > 13 || span->right < columns - 12)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        if (pixels > 5) c5_0 = vf32_fma(i, w2_0, c5_0);
+        if (pixels > 5) c5_0 = vf32_accumulate(i, w2_0, c5_0);
         if (pixels > 5) c5_0 = vf32_settle(c5_0);
-        if (pixels > 6) c6_0 = vf32_fma(i, w0_0, c6_0);
+        if (pixels > 6) c6_0 = vf32_accumulate(i, w0_0, c6_0);
         if (pixels > 6) c6_0 = vf32_settle(c6_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 2 * pixel_stride + 4, partial, tail);
-        if (pixels > 5) c5_1 = vf32_fma(i, w2_1, c5_1);
+        if (pixels > 5) c5_1 = vf32_accumulate(i, w2_1, c5_1);
         if (pixels > 5) c5_1 = vf32_settle(c5_1);
-        if (pixels > 6) c6_1 = vf32_fma(i, w0_1, c6_1);
+        if (pixels > 6) c6_1 = vf32_accumulate(i, w0_1, c6_1);
         if (pixels > 6) c6_1 = vf32_settle(c6_1);
       }
     }
@@ -1213,40 +1213,40 @@ KILN_INLINE void f32_dwconv_hwc_3s2__neonfma_8x8_tile(const kiln_f32_dwconv_hwc_
     if (columns > 13 && (columns > 14 || span->right < columns - 13)) {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        if (pixels > 6) c6_0 = vf32_fma(i, w1_0, c6_0);
+        if (pixels > 6) c6_0 = vf32_accumulate(i, w1_0, c6_0);
         if (pixels > 6) c6_0 = vf32_settle(c6_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 4, partial, tail);
-        if (pixels > 6) c6_1 = vf32_fma(i, w1_1, c6_1);
+        if (pixels > 6) c6_1 = vf32_accumulate(i, w1_1, c6_1);
         if (pixels > 6) c6_1 = vf32_settle(c6_1);
       }
     }
     if (columns > 14 && (columns > 15 || span->right < columns - 14)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        if (pixels > 6) c6_0 = vf32_fma(i, w2_0, c6_0);
+        if (pixels > 6) c6_0 = vf32_accumulate(i, w2_0, c6_0);
         if (pixels > 6) c6_0 = vf32_settle(c6_0);
-        if (pixels > 7) c7_0 = vf32_fma(i, w0_0, c7_0);
+        if (pixels > 7) c7_0 = vf32_accumulate(i, w0_0, c7_0);
         if (pixels > 7) c7_0 = vf32_settle(c7_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + pixel_stride + 4, partial, tail);
-        if (pixels > 6) c6_1 = vf32_fma(i, w2_1, c6_1);
+        if (pixels > 6) c6_1 = vf32_accumulate(i, w2_1, c6_1);
         if (pixels > 6) c6_1 = vf32_settle(c6_1);
-        if (pixels > 7) c7_1 = vf32_fma(i, w0_1, c7_1);
+        if (pixels > 7) c7_1 = vf32_accumulate(i, w0_1, c7_1);
         if (pixels > 7) c7_1 = vf32_settle(c7_1);
       }
     }
     if (columns > 15 && (columns > 16 || span->right < columns - 15)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        if (pixels > 7) c7_0 = vf32_fma(i, w1_0, c7_0);
+        if (pixels > 7) c7_0 = vf32_accumulate(i, w1_0, c7_0);
         if (pixels > 7) c7_0 = vf32_settle(c7_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 2 * pixel_stride + 4, partial, tail);
-        if (pixels > 7) c7_1 = vf32_fma(i, w1_1, c7_1);
+        if (pixels > 7) c7_1 = vf32_accumulate(i, w1_1, c7_1);
         if (pixels > 7) c7_1 = vf32_settle(c7_1);
       }
     }
@@ -1254,12 +1254,12 @@ KILN_INLINE void f32_dwconv_hwc_3s2__neonfma_8x8_tile(const kiln_f32_dwconv_hwc_
     if (columns > 16 && (columns > 17 || span->right < columns - 16)) {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        if (pixels > 7) c7_0 = vf32_fma(i, w2_0, c7_0);
+        if (pixels > 7) c7_0 = vf32_accumulate(i, w2_0, c7_0);
         if (pixels > 7) c7_0 = vf32_settle(c7_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 4, partial, tail);
-        if (pixels > 7) c7_1 = vf32_fma(i, w2_1, c7_1);
+        if (pixels > 7) c7_1 = vf32_accumulate(i, w2_1, c7_1);
         if (pixels > 7) c7_1 = vf32_settle(c7_1);
       }
     }
@@ -1511,115 +1511,115 @@ KILN_INLINE void f32_dwconv_hwc_3s2__neonfma_8x4_tile(const kiln_f32_dwconv_hwc_
     if (span->left <= 0) {
       {
         vf32 i = vf32_load_part(input - 1 * pixel_stride, partial, tail);
-        c0_0 = vf32_fma(i, w0_0, c0_0);
+        c0_0 = vf32_accumulate(i, w0_0, c0_0);
       }
     }
     {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        c0_0 = vf32_fma(i, w1_0, c0_0);
+        c0_0 = vf32_accumulate(i, w1_0, c0_0);
       }
     }
     if (columns > 2 && (columns > 3 || span->right < columns - 2)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        c0_0 = vf32_fma(i, w2_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_fma(i, w0_0, c1_0);
+        c0_0 = vf32_accumulate(i, w2_0, c0_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w0_0, c1_0);
       }
     }
     if (columns > 3 && (columns > 4 || span->right < columns - 3)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        if (pixels > 1) c1_0 = vf32_fma(i, w1_0, c1_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w1_0, c1_0);
       }
     }
     if (columns > 4) input = kiln_hidden(input, 3 * pixel_stride);
     if (columns > 4 && (columns > 5 || span->right < columns - 4)) {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        if (pixels > 1) c1_0 = vf32_fma(i, w2_0, c1_0);
-        if (pixels > 2) c2_0 = vf32_fma(i, w0_0, c2_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w2_0, c1_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w0_0, c2_0);
       }
     }
     if (columns > 5 && (columns > 6 || span->right < columns - 5)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        if (pixels > 2) c2_0 = vf32_fma(i, w1_0, c2_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w1_0, c2_0);
       }
     }
     if (columns > 6 && (columns > 7 || span->right < columns - 6)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        if (pixels > 2) c2_0 = vf32_fma(i, w2_0, c2_0);
-        if (pixels > 3) c3_0 = vf32_fma(i, w0_0, c3_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w2_0, c2_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w0_0, c3_0);
       }
     }
     if (columns > 7) input = kiln_hidden(input, 3 * pixel_stride);
     if (columns > 7 && (columns > 8 || span->right < columns - 7)) {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        if (pixels > 3) c3_0 = vf32_fma(i, w1_0, c3_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w1_0, c3_0);
       }
     }
     if (columns > 8 && (columns > 9 || span->right < columns - 8)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        if (pixels > 3) c3_0 = vf32_fma(i, w2_0, c3_0);
-        if (pixels > 4) c4_0 = vf32_fma(i, w0_0, c4_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w2_0, c3_0);
+        if (pixels > 4) c4_0 = vf32_accumulate(i, w0_0, c4_0);
       }
     }
     if (columns > 9 && (columns > 10 || span->right < columns - 9)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        if (pixels > 4) c4_0 = vf32_fma(i, w1_0, c4_0);
+        if (pixels > 4) c4_0 = vf32_accumulate(i, w1_0, c4_0);
       }
     }
     if (columns > 10) input = kiln_hidden(input, 3 * pixel_stride);
     if (columns > 10 && (columns > 11 || span->right < columns - 10)) {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        if (pixels > 4) c4_0 = vf32_fma(i, w2_0, c4_0);
-        if (pixels > 5) c5_0 = vf32_fma(i, w0_0, c5_0);
+        if (pixels > 4) c4_0 = vf32_accumulate(i, w2_0, c4_0);
+        if (pixels > 5) c5_0 = vf32_accumulate(i, w0_0, c5_0);
       }
     }
     if (columns > 11 && (columns > 12 || span->right < columns - 11)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        if (pixels > 5) c5_0 = vf32_fma(i, w1_0, c5_0);
+        if (pixels > 5) c5_0 = vf32_accumulate(i, w1_0, c5_0);
       }
     }
     if (columns > 12 && (columns > 13 || span->right < columns - 12)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        if (pixels > 5) c5_0 = vf32_fma(i, w2_0, c5_0);
-        if (pixels > 6) c6_0 = vf32_fma(i, w0_0, c6_0);
+        if (pixels > 5) c5_0 = vf32_accumulate(i, w2_0, c5_0);
+        if (pixels > 6) c6_0 = vf32_accumulate(i, w0_0, c6_0);
       }
     }
     if (columns > 13) input = kiln_hidden(input, 3 * pixel_stride);
     if (columns > 13 && (columns > 14 || span->right < columns - 13)) {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        if (pixels > 6) c6_0 = vf32_fma(i, w1_0, c6_0);
+        if (pixels > 6) c6_0 = vf32_accumulate(i, w1_0, c6_0);
       }
     }
     if (columns > 14 && (columns > 15 || span->right < columns - 14)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        if (pixels > 6) c6_0 = vf32_fma(i, w2_0, c6_0);
-        if (pixels > 7) c7_0 = vf32_fma(i, w0_0, c7_0);
+        if (pixels > 6) c6_0 = vf32_accumulate(i, w2_0, c6_0);
+        if (pixels > 7) c7_0 = vf32_accumulate(i, w0_0, c7_0);
       }
     }
     if (columns > 15 && (columns > 16 || span->right < columns - 15)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        if (pixels > 7) c7_0 = vf32_fma(i, w1_0, c7_0);
+        if (pixels > 7) c7_0 = vf32_accumulate(i, w1_0, c7_0);
       }
     }
     if (columns > 16) input = kiln_hidden(input, 3 * pixel_stride);
     if (columns > 16 && (columns > 17 || span->right < columns - 16)) {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        if (pixels > 7) c7_0 = vf32_fma(i, w2_0, c7_0);
+        if (pixels > 7) c7_0 = vf32_accumulate(i, w2_0, c7_0);
       }
     }
   }
@@ -1831,52 +1831,52 @@ KILN_INLINE void f32_dwconv_hwc_3s2__neonfma_4x8_tile(const kiln_f32_dwconv_hwc_
     if (span->left <= 0) {
       {
         vf32 i = vf32_load_part(input - 1 * pixel_stride, partial, tail);
-        c0_0 = vf32_fma(i, w0_0, c0_0);
+        c0_0 = vf32_accumulate(i, w0_0, c0_0);
         c0_0 = vf32_settle(c0_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input - 1 * pixel_stride + 4, partial, tail);
-        c0_1 = vf32_fma(i, w0_1, c0_1);
+        c0_1 = vf32_accumulate(i, w0_1, c0_1);
         c0_1 = vf32_settle(c0_1);
       }
     }
     {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        c0_0 = vf32_fma(i, w1_0, c0_0);
+        c0_0 = vf32_accumulate(i, w1_0, c0_0);
         c0_0 = vf32_settle(c0_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 4, partial, tail);
-        c0_1 = vf32_fma(i, w1_1, c0_1);
+        c0_1 = vf32_accumulate(i, w1_1, c0_1);
         c0_1 = vf32_settle(c0_1);
       }
     }
     if (columns > 2 && (columns > 3 || span->right < columns - 2)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        c0_0 = vf32_fma(i, w2_0, c0_0);
+        c0_0 = vf32_accumulate(i, w2_0, c0_0);
         c0_0 = vf32_settle(c0_0);
-        if (pixels > 1) c1_0 = vf32_fma(i, w0_0, c1_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w0_0, c1_0);
         if (pixels > 1) c1_0 = vf32_settle(c1_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + pixel_stride + 4, partial, tail);
-        c0_1 = vf32_fma(i, w2_1, c0_1);
+        c0_1 = vf32_accumulate(i, w2_1, c0_1);
         c0_1 = vf32_settle(c0_1);
-        if (pixels > 1) c1_1 = vf32_fma(i, w0_1, c1_1);
+        if (pixels > 1) c1_1 = vf32_accumulate(i, w0_1, c1_1);
         if (pixels > 1) c1_1 = vf32_settle(c1_1);
       }
     }
     if (columns > 3 && (columns > 4 || span->right < columns - 3)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        if (pixels > 1) c1_0 = vf32_fma(i, w1_0, c1_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w1_0, c1_0);
         if (pixels > 1) c1_0 = vf32_settle(c1_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 2 * pixel_stride + 4, partial, tail);
-        if (pixels > 1) c1_1 = vf32_fma(i, w1_1, c1_1);
+        if (pixels > 1) c1_1 = vf32_accumulate(i, w1_1, c1_1);
         if (pixels > 1) c1_1 = vf32_settle(c1_1);
       }
     }
@@ -1884,44 +1884,44 @@ KILN_INLINE void f32_dwconv_hwc_3s2__neonfma_4x8_tile(const kiln_f32_dwconv_hwc_
     if (columns > 4 && (columns > 5 || span->right < columns - 4)) {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        if (pixels > 1) c1_0 = vf32_fma(i, w2_0, c1_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w2_0, c1_0);
         if (pixels > 1) c1_0 = vf32_settle(c1_0);
-        if (pixels > 2) c2_0 = vf32_fma(i, w0_0, c2_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w0_0, c2_0);
         if (pixels > 2) c2_0 = vf32_settle(c2_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 4, partial, tail);
-        if (pixels > 1) c1_1 = vf32_fma(i, w2_1, c1_1);
+        if (pixels > 1) c1_1 = vf32_accumulate(i, w2_1, c1_1);
         if (pixels > 1) c1_1 = vf32_settle(c1_1);
-        if (pixels > 2) c2_1 = vf32_fma(i, w0_1, c2_1);
+        if (pixels > 2) c2_1 = vf32_accumulate(i, w0_1, c2_1);
         if (pixels > 2) c2_1 = vf32_settle(c2_1);
       }
     }
     if (columns > 5 && (columns > 6 || span->right < columns - 5)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        if (pixels > 2) c2_0 = vf32_fma(i, w1_0, c2_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w1_0, c2_0);
         if (pixels > 2) c2_0 = vf32_settle(c2_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + pixel_stride + 4, partial, tail);
-        if (pixels > 2) c2_1 = vf32_fma(i, w1_1, c2_1);
+        if (pixels > 2) c2_1 = vf32_accumulate(i, w1_1, c2_1);
         if (pixels > 2) c2_1 = vf32_settle(c2_1);
       }
     }
     if (columns > 6 && (columns > 7 || span->right < columns - 6)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        if (pixels > 2) c2_0 = vf32_fma(i, w2_0, c2_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w2_0, c2_0);
         if (pixels > 2) c2_0 = vf32_settle(c2_0);
-        if (pixels > 3) c3_0 = vf32_fma(i, w0_0, c3_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w0_0, c3_0);
         if (pixels > 3) c3_0 = vf32_settle(c3_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 2 * pixel_stride + 4, partial, tail);
-        if (pixels > 2) c2_1 = vf32_fma(i, w2_1, c2_1);
+        if (pixels > 2) c2_1 = vf32_accumulate(i, w2_1, c2_1);
         if (pixels > 2) c2_1 = vf32_settle(c2_1);
-        if (pixels > 3) c3_1 = vf32_fma(i, w0_1, c3_1);
+        if (pixels > 3) c3_1 = vf32_accumulate(i, w0_1, c3_1);
         if (pixels > 3) c3_1 = vf32_settle(c3_1);
       }
     }
@@ -1929,24 +1929,24 @@ KILN_INLINE void f32_dwconv_hwc_3s2__neonfma_4x8_tile(const kiln_f32_dwconv_hwc_
     if (columns > 7 && (columns > 8 || span->right < columns - 7)) {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        if (pixels > 3) c3_0 = vf32_fma(i, w1_0, c3_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w1_0, c3_0);
         if (pixels > 3) c3_0 = vf32_settle(c3_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 4, partial, tail);
-        if (pixels > 3) c3_1 = vf32_fma(i, w1_1, c3_1);
+        if (pixels > 3) c3_1 = vf32_accumulate(i, w1_1, c3_1);
         if (pixels > 3) c3_1 = vf32_settle(c3_1);
       }
     }
     if (columns > 8 && (columns > 9 || span->right < columns - 8)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        if (pixels > 3) c3_0 = vf32_fma(i, w2_0, c3_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w2_0, c3_0);
         if (pixels > 3) c3_0 = vf32_settle(c3_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + pixel_stride + 4, partial, tail);
-        if (pixels > 3) c3_1 = vf32_fma(i, w2_1, c3_1);
+        if (pixels > 3) c3_1 = vf32_accumulate(i, w2_1, c3_1);
         if (pixels > 3) c3_1 = vf32_settle(c3_1);
       }
     }
@@ -2124,100 +2124,100 @@ KILN_INLINE void f32_dwconv_hwc_5s1__neonfma_8x8_tile(const kiln_f32_dwconv_hwc_
     if (span->left <= 0) {
       {
         vf32 i = vf32_load_part(input - 2 * pixel_stride, partial, tail);
-        c0_0 = vf32_fma(i, w0_0, c0_0);
+        c0_0 = vf32_accumulate(i, w0_0, c0_0);
         c0_0 = vf32_settle(c0_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input - 2 * pixel_stride + 4, partial, tail);
-        c0_1 = vf32_fma(i, w0_1, c0_1);
+        c0_1 = vf32_accumulate(i, w0_1, c0_1);
         c0_1 = vf32_settle(c0_1);
       }
     }
     if (span->left <= 1) {
       {
         vf32 i = vf32_load_part(input - 1 * pixel_stride, partial, tail);
-        c0_0 = vf32_fma(i, w1_0, c0_0);
+        c0_0 = vf32_accumulate(i, w1_0, c0_0);
         c0_0 = vf32_settle(c0_0);
-        if (pixels > 1) c1_0 = vf32_fma(i, w0_0, c1_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w0_0, c1_0);
         if (pixels > 1) c1_0 = vf32_settle(c1_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input - 1 * pixel_stride + 4, partial, tail);
-        c0_1 = vf32_fma(i, w1_1, c0_1);
+        c0_1 = vf32_accumulate(i, w1_1, c0_1);
         c0_1 = vf32_settle(c0_1);
-        if (pixels > 1) c1_1 = vf32_fma(i, w0_1, c1_1);
+        if (pixels > 1) c1_1 = vf32_accumulate(i, w0_1, c1_1);
         if (pixels > 1) c1_1 = vf32_settle(c1_1);
       }
     }
     {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        c0_0 = vf32_fma(i, w2_0, c0_0);
+        c0_0 = vf32_accumulate(i, w2_0, c0_0);
         c0_0 = vf32_settle(c0_0);
-        if (pixels > 1) c1_0 = vf32_fma(i, w1_0, c1_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w1_0, c1_0);
         if (pixels > 1) c1_0 = vf32_settle(c1_0);
-        if (pixels > 2) c2_0 = vf32_fma(i, w0_0, c2_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w0_0, c2_0);
         if (pixels > 2) c2_0 = vf32_settle(c2_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 4, partial, tail);
-        c0_1 = vf32_fma(i, w2_1, c0_1);
+        c0_1 = vf32_accumulate(i, w2_1, c0_1);
         c0_1 = vf32_settle(c0_1);
-        if (pixels > 1) c1_1 = vf32_fma(i, w1_1, c1_1);
+        if (pixels > 1) c1_1 = vf32_accumulate(i, w1_1, c1_1);
         if (pixels > 1) c1_1 = vf32_settle(c1_1);
-        if (pixels > 2) c2_1 = vf32_fma(i, w0_1, c2_1);
+        if (pixels > 2) c2_1 = vf32_accumulate(i, w0_1, c2_1);
         if (pixels > 2) c2_1 = vf32_settle(c2_1);
       }
     }
     if (columns > 3 && (columns > 5 || span->right < columns - 3)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        c0_0 = vf32_fma(i, w3_0, c0_0);
+        c0_0 = vf32_accumulate(i, w3_0, c0_0);
         c0_0 = vf32_settle(c0_0);
-        if (pixels > 1) c1_0 = vf32_fma(i, w2_0, c1_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w2_0, c1_0);
         if (pixels > 1) c1_0 = vf32_settle(c1_0);
-        if (pixels > 2) c2_0 = vf32_fma(i, w1_0, c2_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w1_0, c2_0);
         if (pixels > 2) c2_0 = vf32_settle(c2_0);
-        if (pixels > 3) c3_0 = vf32_fma(i, w0_0, c3_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w0_0, c3_0);
         if (pixels > 3) c3_0 = vf32_settle(c3_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + pixel_stride + 4, partial, tail);
-        c0_1 = vf32_fma(i, w3_1, c0_1);
+        c0_1 = vf32_accumulate(i, w3_1, c0_1);
         c0_1 = vf32_settle(c0_1);
-        if (pixels > 1) c1_1 = vf32_fma(i, w2_1, c1_1);
+        if (pixels > 1) c1_1 = vf32_accumulate(i, w2_1, c1_1);
         if (pixels > 1) c1_1 = vf32_settle(c1_1);
-        if (pixels > 2) c2_1 = vf32_fma(i, w1_1, c2_1);
+        if (pixels > 2) c2_1 = vf32_accumulate(i, w1_1, c2_1);
         if (pixels > 2) c2_1 = vf32_settle(c2_1);
-        if (pixels > 3) c3_1 = vf32_fma(i, w0_1, c3_1);
+        if (pixels > 3) c3_1 = vf32_accumulate(i, w0_1, c3_1);
         if (pixels > 3) c3_1 = vf32_settle(c3_1);
       }
     }
     if (columns > 4 && (columns > 6 || span->right < columns - 4)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        c0_0 = vf32_fma(i, w4_0, c0_0);
+        c0_0 = vf32_accumulate(i, w4_0, c0_0);
         c0_0 = vf32_settle(c0_0);
-        if (pixels > 1) c1_0 = vf32_fma(i, w3_0, c1_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w3_0, c1_0);
         if (pixels > 1) c1_0 = vf32_settle(c1_0);
-        if (pixels > 2) c2_0 = vf32_fma(i, w2_0, c2_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w2_0, c2_0);
         if (pixels > 2) c2_0 = vf32_settle(c2_0);
-        if (pixels > 3) c3_0 = vf32_fma(i, w1_0, c3_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w1_0, c3_0);
         if (pixels > 3) c3_0 = vf32_settle(c3_0);
-        if (pixels > 4) c4_0 = vf32_fma(i, w0_0, c4_0);
+        if (pixels > 4) c4_0 = vf32_accumulate(i, w0_0, c4_0);
         if (pixels > 4) c4_0 = vf32_settle(c4_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 2 * pixel_stride + 4, partial, tail);
-        c0_1 = vf32_fma(i, w4_1, c0_1);
+        c0_1 = vf32_accumulate(i, w4_1, c0_1);
         c0_1 = vf32_settle(c0_1);
-        if (pixels > 1) c1_1 = vf32_fma(i, w3_1, c1_1);
+        if (pixels > 1) c1_1 = vf32_accumulate(i, w3_1, c1_1);
         if (pixels > 1) c1_1 = vf32_settle(c1_1);
-        if (pixels > 2) c2_1 = vf32_fma(i, w2_1, c2_1);
+        if (pixels > 2) c2_1 = vf32_accumulate(i, w2_1, c2_1);
         if (pixels > 2) c2_1 = vf32_settle(c2_1);
-        if (pixels > 3) c3_1 = vf32_fma(i, w1_1, c3_1);
+        if (pixels > 3) c3_1 = vf32_accumulate(i, w1_1, c3_1);
         if (pixels > 3) c3_1 = vf32_settle(c3_1);
-        if (pixels > 4) c4_1 = vf32_fma(i, w0_1, c4_1);
+        if (pixels > 4) c4_1 = vf32_accumulate(i, w0_1, c4_1);
         if (pixels > 4) c4_1 = vf32_settle(c4_1);
       }
     }
@@ -2225,84 +2225,84 @@ KILN_INLINE void f32_dwconv_hwc_5s1__neonfma_8x8_tile(const kiln_f32_dwconv_hwc_
     if (columns > 5 && (columns > 7 || span->right < columns - 5)) {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        if (pixels > 1) c1_0 = vf32_fma(i, w4_0, c1_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w4_0, c1_0);
         if (pixels > 1) c1_0 = vf32_settle(c1_0);
-        if (pixels > 2) c2_0 = vf32_fma(i, w3_0, c2_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w3_0, c2_0);
         if (pixels > 2) c2_0 = vf32_settle(c2_0);
-        if (pixels > 3) c3_0 = vf32_fma(i, w2_0, c3_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w2_0, c3_0);
         if (pixels > 3) c3_0 = vf32_settle(c3_0);
-        if (pixels > 4) c4_0 = vf32_fma(i, w1_0, c4_0);
+        if (pixels > 4) c4_0 = vf32_accumulate(i, w1_0, c4_0);
         if (pixels > 4) c4_0 = vf32_settle(c4_0);
-        if (pixels > 5) c5_0 = vf32_fma(i, w0_0, c5_0);
+        if (pixels > 5) c5_0 = vf32_accumulate(i, w0_0, c5_0);
         if (pixels > 5) c5_0 = vf32_settle(c5_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 4, partial, tail);
-        if (pixels > 1) c1_1 = vf32_fma(i, w4_1, c1_1);
+        if (pixels > 1) c1_1 = vf32_accumulate(i, w4_1, c1_1);
         if (pixels > 1) c1_1 = vf32_settle(c1_1);
-        if (pixels > 2) c2_1 = vf32_fma(i, w3_1, c2_1);
+        if (pixels > 2) c2_1 = vf32_accumulate(i, w3_1, c2_1);
         if (pixels > 2) c2_1 = vf32_settle(c2_1);
-        if (pixels > 3) c3_1 = vf32_fma(i, w2_1, c3_1);
+        if (pixels > 3) c3_1 = vf32_accumulate(i, w2_1, c3_1);
         if (pixels > 3) c3_1 = vf32_settle(c3_1);
-        if (pixels > 4) c4_1 = vf32_fma(i, w1_1, c4_1);
+        if (pixels > 4) c4_1 = vf32_accumulate(i, w1_1, c4_1);
         if (pixels > 4) c4_1 = vf32_settle(c4_1);
-        if (pixels > 5) c5_1 = vf32_fma(i, w0_1, c5_1);
+        if (pixels > 5) c5_1 = vf32_accumulate(i, w0_1, c5_1);
         if (pixels > 5) c5_1 = vf32_settle(c5_1);
       }
     }
     if (columns > 6 && (columns > 8 || span->right < columns - 6)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        if (pixels > 2) c2_0 = vf32_fma(i, w4_0, c2_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w4_0, c2_0);
         if (pixels > 2) c2_0 = vf32_settle(c2_0);
-        if (pixels > 3) c3_0 = vf32_fma(i, w3_0, c3_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w3_0, c3_0);
         if (pixels > 3) c3_0 = vf32_settle(c3_0);
-        if (pixels > 4) c4_0 = vf32_fma(i, w2_0, c4_0);
+        if (pixels > 4) c4_0 = vf32_accumulate(i, w2_0, c4_0);
         if (pixels > 4) c4_0 = vf32_settle(c4_0);
-        if (pixels > 5) c5_0 = vf32_fma(i, w1_0, c5_0);
+        if (pixels > 5) c5_0 = vf32_accumulate(i, w1_0, c5_0);
         if (pixels > 5) c5_0 = vf32_settle(c5_0);
-        if (pixels > 6) c6_0 = vf32_fma(i, w0_0, c6_0);
+        if (pixels > 6) c6_0 = vf32_accumulate(i, w0_0, c6_0);
         if (pixels > 6) c6_0 = vf32_settle(c6_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + pixel_stride + 4, partial, tail);
-        if (pixels > 2) c2_1 = vf32_fma(i, w4_1, c2_1);
+        if (pixels > 2) c2_1 = vf32_accumulate(i, w4_1, c2_1);
         if (pixels > 2) c2_1 = vf32_settle(c2_1);
-        if (pixels > 3) c3_1 = vf32_fma(i, w3_1, c3_1);
+        if (pixels > 3) c3_1 = vf32_accumulate(i, w3_1, c3_1);
         if (pixels > 3) c3_1 = vf32_settle(c3_1);
-        if (pixels > 4) c4_1 = vf32_fma(i, w2_1, c4_1);
+        if (pixels > 4) c4_1 = vf32_accumulate(i, w2_1, c4_1);
         if (pixels > 4) c4_1 = vf32_settle(c4_1);
-        if (pixels > 5) c5_1 = vf32_fma(i, w1_1, c5_1);
+        if (pixels > 5) c5_1 = vf32_accumulate(i, w1_1, c5_1);
         if (pixels > 5) c5_1 = vf32_settle(c5_1);
-        if (pixels > 6) c6_1 = vf32_fma(i, w0_1, c6_1);
+        if (pixels > 6) c6_1 = vf32_accumulate(i, w0_1, c6_1);
         if (pixels > 6) c6_1 = vf32_settle(c6_1);
       }
     }
     if (columns > 7 && (columns > 9 || span->right < columns - 7)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        if (pixels > 3) c3_0 = vf32_fma(i, w4_0, c3_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w4_0, c3_0);
         if (pixels > 3) c3_0 = vf32_settle(c3_0);
-        if (pixels > 4) c4_0 = vf32_fma(i, w3_0, c4_0);
+        if (pixels > 4) c4_0 = vf32_accumulate(i, w3_0, c4_0);
         if (pixels > 4) c4_0 = vf32_settle(c4_0);
-        if (pixels > 5) c5_0 = vf32_fma(i, w2_0, c5_0);
+        if (pixels > 5) c5_0 = vf32_accumulate(i, w2_0, c5_0);
         if (pixels > 5) c5_0 = vf32_settle(c5_0);
-        if (pixels > 6) c6_0 = vf32_fma(i, w1_0, c6_0);
+        if (pixels > 6) c6_0 = vf32_accumulate(i, w1_0, c6_0);
         if (pixels > 6) c6_0 = vf32_settle(c6_0);
-        if (pixels > 7) c7_0 = vf32_fma(i, w0_0, c7_0);
+        if (pixels > 7) c7_0 = vf32_accumulate(i, w0_0, c7_0);
         if (pixels > 7) c7_0 = vf32_settle(c7_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 2 * pixel_stride + 4, partial, tail);
-        if (pixels > 3) c3_1 = vf32_fma(i, w4_1, c3_1);
+        if (pixels > 3) c3_1 = vf32_accumulate(i, w4_1, c3_1);
         if (pixels > 3) c3_1 = vf32_settle(c3_1);
-        if (pixels > 4) c4_1 = vf32_fma(i, w3_1, c4_1);
+        if (pixels > 4) c4_1 = vf32_accumulate(i, w3_1, c4_1);
         if (pixels > 4) c4_1 = vf32_settle(c4_1);
-        if (pixels > 5) c5_1 = vf32_fma(i, w2_1, c5_1);
+        if (pixels > 5) c5_1 = vf32_accumulate(i, w2_1, c5_1);
         if (pixels > 5) c5_1 = vf32_settle(c5_1);
-        if (pixels > 6) c6_1 = vf32_fma(i, w1_1, c6_1);
+        if (pixels > 6) c6_1 = vf32_accumulate(i, w1_1, c6_1);
         if (pixels > 6) c6_1 = vf32_settle(c6_1);
-        if (pixels > 7) c7_1 = vf32_fma(i, w0_1, c7_1);
+        if (pixels > 7) c7_1 = vf32_accumulate(i, w0_1, c7_1);
         if (pixels > 7) c7_1 = vf32_settle(c7_1);
       }
     }
@@ -2310,60 +2310,60 @@ KILN_INLINE void f32_dwconv_hwc_5s1__neonfma_8x8_tile(const kiln_f32_dwconv_hwc_
     if (columns > 8 && (columns > 10 || span->right < columns - 8)) {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        if (pixels > 4) c4_0 = vf32_fma(i, w4_0, c4_0);
+        if (pixels > 4) c4_0 = vf32_accumulate(i, w4_0, c4_0);
         if (pixels > 4) c4_0 = vf32_settle(c4_0);
-        if (pixels > 5) c5_0 = vf32_fma(i, w3_0, c5_0);
+        if (pixels > 5) c5_0 = vf32_accumulate(i, w3_0, c5_0);
         if (pixels > 5) c5_0 = vf32_settle(c5_0);
-        if (pixels > 6) c6_0 = vf32_fma(i, w2_0, c6_0);
+        if (pixels > 6) c6_0 = vf32_accumulate(i, w2_0, c6_0);
         if (pixels > 6) c6_0 = vf32_settle(c6_0);
-        if (pixels > 7) c7_0 = vf32_fma(i, w1_0, c7_0);
+        if (pixels > 7) c7_0 = vf32_accumulate(i, w1_0, c7_0);
         if (pixels > 7) c7_0 = vf32_settle(c7_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 4, partial, tail);
-        if (pixels > 4) c4_1 = vf32_fma(i, w4_1, c4_1);
+        if (pixels > 4) c4_1 = vf32_accumulate(i, w4_1, c4_1);
         if (pixels > 4) c4_1 = vf32_settle(c4_1);
-        if (pixels > 5) c5_1 = vf32_fma(i, w3_1, c5_1);
+        if (pixels > 5) c5_1 = vf32_accumulate(i, w3_1, c5_1);
         if (pixels > 5) c5_1 = vf32_settle(c5_1);
-        if (pixels > 6) c6_1 = vf32_fma(i, w2_1, c6_1);
+        if (pixels > 6) c6_1 = vf32_accumulate(i, w2_1, c6_1);
         if (pixels > 6) c6_1 = vf32_settle(c6_1);
-        if (pixels > 7) c7_1 = vf32_fma(i, w1_1, c7_1);
+        if (pixels > 7) c7_1 = vf32_accumulate(i, w1_1, c7_1);
         if (pixels > 7) c7_1 = vf32_settle(c7_1);
       }
     }
     if (columns > 9 && (columns > 11 || span->right < columns - 9)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        if (pixels > 5) c5_0 = vf32_fma(i, w4_0, c5_0);
+        if (pixels > 5) c5_0 = vf32_accumulate(i, w4_0, c5_0);
         if (pixels > 5) c5_0 = vf32_settle(c5_0);
-        if (pixels > 6) c6_0 = vf32_fma(i, w3_0, c6_0);
+        if (pixels > 6) c6_0 = vf32_accumulate(i, w3_0, c6_0);
         if (pixels > 6) c6_0 = vf32_settle(c6_0);
-        if (pixels > 7) c7_0 = vf32_fma(i, w2_0, c7_0);
+        if (pixels > 7) c7_0 = vf32_accumulate(i, w2_0, c7_0);
         if (pixels > 7) c7_0 = vf32_settle(c7_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + pixel_stride + 4, partial, tail);
-        if (pixels > 5) c5_1 = vf32_fma(i, w4_1, c5_1);
+        if (pixels > 5) c5_1 = vf32_accumulate(i, w4_1, c5_1);
         if (pixels > 5) c5_1 = vf32_settle(c5_1);
-        if (pixels > 6) c6_1 = vf32_fma(i, w3_1, c6_1);
+        if (pixels > 6) c6_1 = vf32_accumulate(i, w3_1, c6_1);
         if (pixels > 6) c6_1 = vf32_settle(c6_1);
-        if (pixels > 7) c7_1 = vf32_fma(i, w2_1, c7_1);
+        if (pixels > 7) c7_1 = vf32_accumulate(i, w2_1, c7_1);
         if (pixels > 7) c7_1 = vf32_settle(c7_1);
       }
     }
     if (columns > 10 && (columns > 12 || span->right < columns - 10)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        if (pixels > 6) c6_0 = vf32_fma(i, w4_0, c6_0);
+        if (pixels > 6) c6_0 = vf32_accumulate(i, w4_0, c6_0);
         if (pixels > 6) c6_0 = vf32_settle(c6_0);
-        if (pixels > 7) c7_0 = vf32_fma(i, w3_0, c7_0);
+        if (pixels > 7) c7_0 = vf32_accumulate(i, w3_0, c7_0);
         if (pixels > 7) c7_0 = vf32_settle(c7_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 2 * pixel_stride + 4, partial, tail);
-        if (pixels > 6) c6_1 = vf32_fma(i, w4_1, c6_1);
+        if (pixels > 6) c6_1 = vf32_accumulate(i, w4_1, c6_1);
         if (pixels > 6) c6_1 = vf32_settle(c6_1);
-        if (pixels > 7) c7_1 = vf32_fma(i, w3_1, c7_1);
+        if (pixels > 7) c7_1 = vf32_accumulate(i, w3_1, c7_1);
         if (pixels > 7) c7_1 = vf32_settle(c7_1);
       }
     }
@@ -2371,12 +2371,12 @@ KILN_INLINE void f32_dwconv_hwc_5s1__neonfma_8x8_tile(const kiln_f32_dwconv_hwc_
     if (columns > 11 && (columns > 13 || span->right < columns - 11)) {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        if (pixels > 7) c7_0 = vf32_fma(i, w4_0, c7_0);
+        if (pixels > 7) c7_0 = vf32_accumulate(i, w4_0, c7_0);
         if (pixels > 7) c7_0 = vf32_settle(c7_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 4, partial, tail);
-        if (pixels > 7) c7_1 = vf32_fma(i, w4_1, c7_1);
+        if (pixels > 7) c7_1 = vf32_accumulate(i, w4_1, c7_1);
         if (pixels > 7) c7_1 = vf32_settle(c7_1);
       }
     }
@@ -2630,104 +2630,104 @@ KILN_INLINE void f32_dwconv_hwc_5s1__neonfma_8x4_tile(const kiln_f32_dwconv_hwc_
     if (span->left <= 0) {
       {
         vf32 i = vf32_load_part(input - 2 * pixel_stride, partial, tail);
-        c0_0 = vf32_fma(i, w0_0, c0_0);
+        c0_0 = vf32_accumulate(i, w0_0, c0_0);
       }
     }
     if (span->left <= 1) {
       {
         vf32 i = vf32_load_part(input - 1 * pixel_stride, partial, tail);
-        c0_0 = vf32_fma(i, w1_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_fma(i, w0_0, c1_0);
+        c0_0 = vf32_accumulate(i, w1_0, c0_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w0_0, c1_0);
       }
     }
     {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        c0_0 = vf32_fma(i, w2_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_fma(i, w1_0, c1_0);
-        if (pixels > 2) c2_0 = vf32_fma(i, w0_0, c2_0);
+        c0_0 = vf32_accumulate(i, w2_0, c0_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w1_0, c1_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w0_0, c2_0);
       }
     }
     if (columns > 3 && (columns > 5 || span->right < columns - 3)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        c0_0 = vf32_fma(i, w3_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_fma(i, w2_0, c1_0);
-        if (pixels > 2) c2_0 = vf32_fma(i, w1_0, c2_0);
-        if (pixels > 3) c3_0 = vf32_fma(i, w0_0, c3_0);
+        c0_0 = vf32_accumulate(i, w3_0, c0_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w2_0, c1_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w1_0, c2_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w0_0, c3_0);
       }
     }
     if (columns > 4 && (columns > 6 || span->right < columns - 4)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        c0_0 = vf32_fma(i, w4_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_fma(i, w3_0, c1_0);
-        if (pixels > 2) c2_0 = vf32_fma(i, w2_0, c2_0);
-        if (pixels > 3) c3_0 = vf32_fma(i, w1_0, c3_0);
-        if (pixels > 4) c4_0 = vf32_fma(i, w0_0, c4_0);
+        c0_0 = vf32_accumulate(i, w4_0, c0_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w3_0, c1_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w2_0, c2_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w1_0, c3_0);
+        if (pixels > 4) c4_0 = vf32_accumulate(i, w0_0, c4_0);
       }
     }
     if (columns > 5) input = kiln_hidden(input, 3 * pixel_stride);
     if (columns > 5 && (columns > 7 || span->right < columns - 5)) {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        if (pixels > 1) c1_0 = vf32_fma(i, w4_0, c1_0);
-        if (pixels > 2) c2_0 = vf32_fma(i, w3_0, c2_0);
-        if (pixels > 3) c3_0 = vf32_fma(i, w2_0, c3_0);
-        if (pixels > 4) c4_0 = vf32_fma(i, w1_0, c4_0);
-        if (pixels > 5) c5_0 = vf32_fma(i, w0_0, c5_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w4_0, c1_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w3_0, c2_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w2_0, c3_0);
+        if (pixels > 4) c4_0 = vf32_accumulate(i, w1_0, c4_0);
+        if (pixels > 5) c5_0 = vf32_accumulate(i, w0_0, c5_0);
       }
     }
     if (columns > 6 && (columns > 8 || span->right < columns - 6)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        if (pixels > 2) c2_0 = vf32_fma(i, w4_0, c2_0);
-        if (pixels > 3) c3_0 = vf32_fma(i, w3_0, c3_0);
-        if (pixels > 4) c4_0 = vf32_fma(i, w2_0, c4_0);
-        if (pixels > 5) c5_0 = vf32_fma(i, w1_0, c5_0);
-        if (pixels > 6) c6_0 = vf32_fma(i, w0_0, c6_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w4_0, c2_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w3_0, c3_0);
+        if (pixels > 4) c4_0 = vf32_accumulate(i, w2_0, c4_0);
+        if (pixels > 5) c5_0 = vf32_accumulate(i, w1_0, c5_0);
+        if (pixels > 6) c6_0 = vf32_accumulate(i, w0_0, c6_0);
       }
     }
     if (columns > 7 && (columns > 9 || span->right < columns - 7)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        if (pixels > 3) c3_0 = vf32_fma(i, w4_0, c3_0);
-        if (pixels > 4) c4_0 = vf32_fma(i, w3_0, c4_0);
-        if (pixels > 5) c5_0 = vf32_fma(i, w2_0, c5_0);
-        if (pixels > 6) c6_0 = vf32_fma(i, w1_0, c6_0);
-        if (pixels > 7) c7_0 = vf32_fma(i, w0_0, c7_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w4_0, c3_0);
+        if (pixels > 4) c4_0 = vf32_accumulate(i, w3_0, c4_0);
+        if (pixels > 5) c5_0 = vf32_accumulate(i, w2_0, c5_0);
+        if (pixels > 6) c6_0 = vf32_accumulate(i, w1_0, c6_0);
+        if (pixels > 7) c7_0 = vf32_accumulate(i, w0_0, c7_0);
       }
     }
     if (columns > 8) input = kiln_hidden(input, 3 * pixel_stride);
     if (columns > 8 && (columns > 10 || span->right < columns - 8)) {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        if (pixels > 4) c4_0 = vf32_fma(i, w4_0, c4_0);
-        if (pixels > 5) c5_0 = vf32_fma(i, w3_0, c5_0);
-        if (pixels > 6) c6_0 = vf32_fma(i, w2_0, c6_0);
-        if (pixels > 7) c7_0 = vf32_fma(i, w1_0, c7_0);
+        if (pixels > 4) c4_0 = vf32_accumulate(i, w4_0, c4_0);
+        if (pixels > 5) c5_0 = vf32_accumulate(i, w3_0, c5_0);
+        if (pixels > 6) c6_0 = vf32_accumulate(i, w2_0, c6_0);
+        if (pixels > 7) c7_0 = vf32_accumulate(i, w1_0, c7_0);
       }
     }
     if (columns > 9 && (columns > 11 || span->right < columns - 9)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        if (pixels > 5) c5_0 = vf32_fma(i, w4_0, c5_0);
-        if (pixels > 6) c6_0 = vf32_fma(i, w3_0, c6_0);
-        if (pixels > 7) c7_0 = vf32_fma(i, w2_0, c7_0);
+        if (pixels > 5) c5_0 = vf32_accumulate(i, w4_0, c5_0);
+        if (pixels > 6) c6_0 = vf32_accumulate(i, w3_0, c6_0);
+        if (pixels > 7) c7_0 = vf32_accumulate(i, w2_0, c7_0);
       }
     }
     if (columns > 10 && (columns > 12 || span->right < columns - 10)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        if (pixels > 6) c6_0 = vf32_fma(i, w4_0, c6_0);
-        if (pixels > 7) c7_0 = vf32_fma(i, w3_0, c7_0);
+        if (pixels > 6) c6_0 = vf32_accumulate(i, w4_0, c6_0);
+        if (pixels > 7) c7_0 = vf32_accumulate(i, w3_0, c7_0);
       }
     }
     if (columns > 11) input = kiln_hidden(input, 3 * pixel_stride);
     if (columns > 11 && (columns > 13 || span->right < columns - 11)) {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        if (pixels > 7) c7_0 = vf32_fma(i, w4_0, c7_0);
+        if (pixels > 7) c7_0 = vf32_accumulate(i, w4_0, c7_0);
       }
     }
   }
@@ -2947,76 +2947,76 @@ KILN_INLINE void f32_dwconv_hwc_5s2__neonfma_8x8_tile(const kiln_f32_dwconv_hwc_
     if (span->left <= 0) {
       {
         vf32 i = vf32_load_part(input - 2 * pixel_stride, partial, tail);
-        c0_0 = vf32_fma(i, w0_0, c0_0);
+        c0_0 = vf32_accumulate(i, w0_0, c0_0);
         c0_0 = vf32_settle(c0_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input - 2 * pixel_stride + 4, partial, tail);
-        c0_1 = vf32_fma(i, w0_1, c0_1);
+        c0_1 = vf32_accumulate(i, w0_1, c0_1);
         c0_1 = vf32_settle(c0_1);
       }
     }
     if (span->left <= 1) {
       {
         vf32 i = vf32_load_part(input - 1 * pixel_stride, partial, tail);
-        c0_0 = vf32_fma(i, w1_0, c0_0);
+        c0_0 = vf32_accumulate(i, w1_0, c0_0);
         c0_0 = vf32_settle(c0_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input - 1 * pixel_stride + 4, partial, tail);
-        c0_1 = vf32_fma(i, w1_1, c0_1);
+        c0_1 = vf32_accumulate(i, w1_1, c0_1);
         c0_1 = vf32_settle(c0_1);
       }
     }
     {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        c0_0 = vf32_fma(i, w2_0, c0_0);
+        c0_0 = vf32_accumulate(i, w2_0, c0_0);
         c0_0 = vf32_settle(c0_0);
-        if (pixels > 1) c1_0 = vf32_fma(i, w0_0, c1_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w0_0, c1_0);
         if (pixels > 1) c1_0 = vf32_settle(c1_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 4, partial, tail);
-        c0_1 = vf32_fma(i, w2_1, c0_1);
+        c0_1 = vf32_accumulate(i, w2_1, c0_1);
         c0_1 = vf32_settle(c0_1);
-        if (pixels > 1) c1_1 = vf32_fma(i, w0_1, c1_1);
+        if (pixels > 1) c1_1 = vf32_accumulate(i, w0_1, c1_1);
         if (pixels > 1) c1_1 = vf32_settle(c1_1);
       }
     }
     if (columns > 3 && (columns > 5 || span->right < columns - 3)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        c0_0 = vf32_fma(i, w3_0, c0_0);
+        c0_0 = vf32_accumulate(i, w3_0, c0_0);
         c0_0 = vf32_settle(c0_0);
-        if (pixels > 1) c1_0 = vf32_fma(i, w1_0, c1_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w1_0, c1_0);
         if (pixels > 1) c1_0 = vf32_settle(c1_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + pixel_stride + 4, partial, tail);
-        c0_1 = vf32_fma(i, w3_1, c0_1);
+        c0_1 = vf32_accumulate(i, w3_1, c0_1);
         c0_1 = vf32_settle(c0_1);
-        if (pixels > 1) c1_1 = vf32_fma(i, w1_1, c1_1);
+        if (pixels > 1) c1_1 = vf32_accumulate(i, w1_1, c1_1);
         if (pixels > 1) c1_1 = vf32_settle(c1_1);
       }
     }
     if (columns > 4 && (columns > 6 || span->right < columns - 4)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        c0_0 = vf32_fma(i, w4_0, c0_0);
+        c0_0 = vf32_accumulate(i, w4_0, c0_0);
         c0_0 = vf32_settle(c0_0);
-        if (pixels > 1) c1_0 = vf32_fma(i, w2_0, c1_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w2_0, c1_0);
         if (pixels > 1) c1_0 = vf32_settle(c1_0);
-        if (pixels > 2) c2_0 = vf32_fma(i, w0_0, c2_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w0_0, c2_0);
         if (pixels > 2) c2_0 = vf32_settle(c2_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 2 * pixel_stride + 4, partial, tail);
-        c0_1 = vf32_fma(i, w4_1, c0_1);
+        c0_1 = vf32_accumulate(i, w4_1, c0_1);
         c0_1 = vf32_settle(c0_1);
-        if (pixels > 1) c1_1 = vf32_fma(i, w2_1, c1_1);
+        if (pixels > 1) c1_1 = vf32_accumulate(i, w2_1, c1_1);
         if (pixels > 1) c1_1 = vf32_settle(c1_1);
-        if (pixels > 2) c2_1 = vf32_fma(i, w0_1, c2_1);
+        if (pixels > 2) c2_1 = vf32_accumulate(i, w0_1, c2_1);
         if (pixels > 2) c2_1 = vf32_settle(c2_1);
       }
     }
@@ -3024,52 +3024,52 @@ KILN_INLINE void f32_dwconv_hwc_5s2__neonfma_8x8_tile(const kiln_f32_dwconv_hwc_
     if (columns > 5 && (columns > 7 || span->right < columns - 5)) {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        if (pixels > 1) c1_0 = vf32_fma(i, w3_0, c1_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w3_0, c1_0);
         if (pixels > 1) c1_0 = vf32_settle(c1_0);
-        if (pixels > 2) c2_0 = vf32_fma(i, w1_0, c2_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w1_0, c2_0);
         if (pixels > 2) c2_0 = vf32_settle(c2_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 4, partial, tail);
-        if (pixels > 1) c1_1 = vf32_fma(i, w3_1, c1_1);
+        if (pixels > 1) c1_1 = vf32_accumulate(i, w3_1, c1_1);
         if (pixels > 1) c1_1 = vf32_settle(c1_1);
-        if (pixels > 2) c2_1 = vf32_fma(i, w1_1, c2_1);
+        if (pixels > 2) c2_1 = vf32_accumulate(i, w1_1, c2_1);
         if (pixels > 2) c2_1 = vf32_settle(c2_1);
       }
     }
     if (columns > 6 && (columns > 8 || span->right < columns - 6)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        if (pixels > 1) c1_0 = vf32_fma(i, w4_0, c1_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w4_0, c1_0);
         if (pixels > 1) c1_0 = vf32_settle(c1_0);
-        if (pixels > 2) c2_0 = vf32_fma(i, w2_0, c2_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w2_0, c2_0);
         if (pixels > 2) c2_0 = vf32_settle(c2_0);
-        if (pixels > 3) c3_0 = vf32_fma(i, w0_0, c3_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w0_0, c3_0);
         if (pixels > 3) c3_0 = vf32_settle(c3_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + pixel_stride + 4, partial, tail);
-        if (pixels > 1) c1_1 = vf32_fma(i, w4_1, c1_1);
+        if (pixels > 1) c1_1 = vf32_accumulate(i, w4_1, c1_1);
         if (pixels > 1) c1_1 = vf32_settle(c1_1);
-        if (pixels > 2) c2_1 = vf32_fma(i, w2_1, c2_1);
+        if (pixels > 2) c2_1 = vf32_accumulate(i, w2_1, c2_1);
         if (pixels > 2) c2_1 = vf32_settle(c2_1);
-        if (pixels > 3) c3_1 = vf32_fma(i, w0_1, c3_1);
+        if (pixels > 3) c3_1 = vf32_accumulate(i, w0_1, c3_1);
         if (pixels > 3) c3_1 = vf32_settle(c3_1);
       }
     }
     if (columns > 7 && (columns > 9 || span->right < columns - 7)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        if (pixels > 2) c2_0 = vf32_fma(i, w3_0, c2_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w3_0, c2_0);
         if (pixels > 2) c2_0 = vf32_settle(c2_0);
-        if (pixels > 3) c3_0 = vf32_fma(i, w1_0, c3_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w1_0, c3_0);
         if (pixels > 3) c3_0 = vf32_settle(c3_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 2 * pixel_stride + 4, partial, tail);
-        if (pixels > 2) c2_1 = vf32_fma(i, w3_1, c2_1);
+        if (pixels > 2) c2_1 = vf32_accumulate(i, w3_1, c2_1);
         if (pixels > 2) c2_1 = vf32_settle(c2_1);
-        if (pixels > 3) c3_1 = vf32_fma(i, w1_1, c3_1);
+        if (pixels > 3) c3_1 = vf32_accumulate(i, w1_1, c3_1);
         if (pixels > 3) c3_1 = vf32_settle(c3_1);
       }
     }
@@ -3077,56 +3077,56 @@ KILN_INLINE void f32_dwconv_hwc_5s2__neonfma_8x8_tile(const kiln_f32_dwconv_hwc_
     if (columns > 8 && (columns > 10 || span->right < columns - 8)) {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        if (pixels > 2) c2_0 = vf32_fma(i, w4_0, c2_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w4_0, c2_0);
         if (pixels > 2) c2_0 = vf32_settle(c2_0);
-        if (pixels > 3) c3_0 = vf32_fma(i, w2_0, c3_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w2_0, c3_0);
         if (pixels > 3) c3_0 = vf32_settle(c3_0);
-        if (pixels > 4) c4_0 = vf32_fma(i, w0_0, c4_0);
+        if (pixels > 4) c4_0 = vf32_accumulate(i, w0_0, c4_0);
         if (pixels > 4) c4_0 = vf32_settle(c4_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 4, partial, tail);
-        if (pixels > 2) c2_1 = vf32_fma(i, w4_1, c2_1);
+        if (pixels > 2) c2_1 = vf32_accumulate(i, w4_1, c2_1);
         if (pixels > 2) c2_1 = vf32_settle(c2_1);
-        if (pixels > 3) c3_1 = vf32_fma(i, w2_1, c3_1);
+        if (pixels > 3) c3_1 = vf32_accumulate(i, w2_1, c3_1);
         if (pixels > 3) c3_1 = vf32_settle(c3_1);
-        if (pixels > 4) c4_1 = vf32_fma(i, w0_1, c4_1);
+        if (pixels > 4) c4_1 = vf32_accumulate(i, w0_1, c4_1);
         if (pixels > 4) c4_1 = vf32_settle(c4_1);
       }
     }
     if (columns > 9 && (columns > 11 || span->right < columns - 9)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        if (pixels > 3) c3_0 = vf32_fma(i, w3_0, c3_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w3_0, c3_0);
         if (pixels > 3) c3_0 = vf32_settle(c3_0);
-        if (pixels > 4) c4_0 = vf32_fma(i, w1_0, c4_0);
+        if (pixels > 4) c4_0 = vf32_accumulate(i, w1_0, c4_0);
         if (pixels > 4) c4_0 = vf32_settle(c4_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + pixel_stride + 4, partial, tail);
-        if (pixels > 3) c3_1 = vf32_fma(i, w3_1, c3_1);
+        if (pixels > 3) c3_1 = vf32_accumulate(i, w3_1, c3_1);
         if (pixels > 3) c3_1 = vf32_settle(c3_1);
-        if (pixels > 4) c4_1 = vf32_fma(i, w1_1, c4_1);
+        if (pixels > 4) c4_1 = vf32_accumulate(i, w1_1, c4_1);
         if (pixels > 4) c4_1 = vf32_settle(c4_1);
       }
     }
     if (columns > 10 && (columns > 12 || span->right < columns - 10)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        if (pixels > 3) c3_0 = vf32_fma(i, w4_0, c3_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w4_0, c3_0);
         if (pixels > 3) c3_0 = vf32_settle(c3_0);
-        if (pixels > 4) c4_0 = vf32_fma(i, w2_0, c4_0);
+        if (pixels > 4) c4_0 = vf32_accumulate(i, w2_0, c4_0);
         if (pixels > 4) c4_0 = vf32_settle(c4_0);
-        if (pixels > 5) c5_0 = vf32_fma(i, w0_0, c5_0);
+        if (pixels > 5) c5_0 = vf32_accumulate(i, w0_0, c5_0);
         if (pixels > 5) c5_0 = vf32_settle(c5_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 2 * pixel_stride + 4, partial, tail);
-        if (pixels > 3) c3_1 = vf32_fma(i, w4_1, c3_1);
+        if (pixels > 3) c3_1 = vf32_accumulate(i, w4_1, c3_1);
         if (pixels > 3) c3_1 = vf32_settle(c3_1);
-        if (pixels > 4) c4_1 = vf32_fma(i, w2_1, c4_1);
+        if (pixels > 4) c4_1 = vf32_accumulate(i, w2_1, c4_1);
         if (pixels > 4) c4_1 = vf32_settle(c4_1);
-        if (pixels > 5) c5_1 = vf32_fma(i, w0_1, c5_1);
+        if (pixels > 5) c5_1 = vf32_accumulate(i, w0_1, c5_1);
         if (pixels > 5) c5_1 = vf32_settle(c5_1);
       }
     }
@@ -3134,52 +3134,52 @@ KILN_INLINE void f32_dwconv_hwc_5s2__neonfma_8x8_tile(const kiln_f32_dwconv_hwc_
     if (columns > 11 && (columns > 13 || span->right < columns - 11)) {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        if (pixels > 4) c4_0 = vf32_fma(i, w3_0, c4_0);
+        if (pixels > 4) c4_0 = vf32_accumulate(i, w3_0, c4_0);
         if (pixels > 4) c4_0 = vf32_settle(c4_0);
-        if (pixels > 5) c5_0 = vf32_fma(i, w1_0, c5_0);
+        if (pixels > 5) c5_0 = vf32_accumulate(i, w1_0, c5_0);
         if (pixels > 5) c5_0 = vf32_settle(c5_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 4, partial, tail);
-        if (pixels > 4) c4_1 = vf32_fma(i, w3_1, c4_1);
+        if (pixels > 4) c4_1 = vf32_accumulate(i, w3_1, c4_1);
         if (pixels > 4) c4_1 = vf32_settle(c4_1);
-        if (pixels > 5) c5_1 = vf32_fma(i, w1_1, c5_1);
+        if (pixels > 5) c5_1 = vf32_accumulate(i, w1_1, c5_1);
         if (pixels > 5) c5_1 = vf32_settle(c5_1);
       }
     }
     if (columns > 12 && (columns > 14 || span->right < columns - 12)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        if (pixels > 4) c4_0 = vf32_fma(i, w4_0, c4_0);
+        if (pixels > 4) c4_0 = vf32_accumulate(i, w4_0, c4_0);
         if (pixels > 4) c4_0 = vf32_settle(c4_0);
-        if (pixels > 5) c5_0 = vf32_fma(i, w2_0, c5_0);
+        if (pixels > 5) c5_0 = vf32_accumulate(i, w2_0, c5_0);
         if (pixels > 5) c5_0 = vf32_settle(c5_0);
-        if (pixels > 6) c6_0 = vf32_fma(i, w0_0, c6_0);
+        if (pixels > 6) c6_0 = vf32_accumulate(i, w0_0, c6_0);
         if (pixels > 6) c6_0 = vf32_settle(c6_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + pixel_stride + 4, partial, tail);
-        if (pixels > 4) c4_1 = vf32_fma(i, w4_1, c4_1);
+        if (pixels > 4) c4_1 = vf32_accumulate(i, w4_1, c4_1);
         if (pixels > 4) c4_1 = vf32_settle(c4_1);
-        if (pixels > 5) c5_1 = vf32_fma(i, w2_1, c5_1);
+        if (pixels > 5) c5_1 = vf32_accumulate(i, w2_1, c5_1);
         if (pixels > 5) c5_1 = vf32_settle(c5_1);
-        if (pixels > 6) c6_1 = vf32_fma(i, w0_1, c6_1);
+        if (pixels > 6) c6_1 = vf32_accumulate(i, w0_1, c6_1);
         if (pixels > 6) c6_1 = vf32_settle(c6_1);
       }
     }
     if (columns > 13 && (columns > 15 || span->right < columns - 13)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        if (pixels > 5) c5_0 = vf32_fma(i, w3_0, c5_0);
+        if (pixels > 5) c5_0 = vf32_accumulate(i, w3_0, c5_0);
         if (pixels > 5) c5_0 = vf32_settle(c5_0);
-        if (pixels > 6) c6_0 = vf32_fma(i, w1_0, c6_0);
+        if (pixels > 6) c6_0 = vf32_accumulate(i, w1_0, c6_0);
         if (pixels > 6) c6_0 = vf32_settle(c6_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 2 * pixel_stride + 4, partial, tail);
-        if (pixels > 5) c5_1 = vf32_fma(i, w3_1, c5_1);
+        if (pixels > 5) c5_1 = vf32_accumulate(i, w3_1, c5_1);
         if (pixels > 5) c5_1 = vf32_settle(c5_1);
-        if (pixels > 6) c6_1 = vf32_fma(i, w1_1, c6_1);
+        if (pixels > 6) c6_1 = vf32_accumulate(i, w1_1, c6_1);
         if (pixels > 6) c6_1 = vf32_settle(c6_1);
       }
     }
@@ -3187,52 +3187,52 @@ KILN_INLINE void f32_dwconv_hwc_5s2__neonfma_8x8_tile(const kiln_f32_dwconv_hwc_
     if (columns > 14 && (columns > 16 || span->right < columns - 14)) {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        if (pixels > 5) c5_0 = vf32_fma(i, w4_0, c5_0);
+        if (pixels > 5) c5_0 = vf32_accumulate(i, w4_0, c5_0);
         if (pixels > 5) c5_0 = vf32_settle(c5_0);
-        if (pixels > 6) c6_0 = vf32_fma(i, w2_0, c6_0);
+        if (pixels > 6) c6_0 = vf32_accumulate(i, w2_0, c6_0);
         if (pixels > 6) c6_0 = vf32_settle(c6_0);
-        if (pixels > 7) c7_0 = vf32_fma(i, w0_0, c7_0);
+        if (pixels > 7) c7_0 = vf32_accumulate(i, w0_0, c7_0);
         if (pixels > 7) c7_0 = vf32_settle(c7_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 4, partial, tail);
-        if (pixels > 5) c5_1 = vf32_fma(i, w4_1, c5_1);
+        if (pixels > 5) c5_1 = vf32_accumulate(i, w4_1, c5_1);
         if (pixels > 5) c5_1 = vf32_settle(c5_1);
-        if (pixels > 6) c6_1 = vf32_fma(i, w2_1, c6_1);
+        if (pixels > 6) c6_1 = vf32_accumulate(i, w2_1, c6_1);
         if (pixels > 6) c6_1 = vf32_settle(c6_1);
-        if (pixels > 7) c7_1 = vf32_fma(i, w0_1, c7_1);
+        if (pixels > 7) c7_1 = vf32_accumulate(i, w0_1, c7_1);
         if (pixels > 7) c7_1 = vf32_settle(c7_1);
       }
     }
     if (columns > 15 && (columns > 17 || span->right < columns - 15)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        if (pixels > 6) c6_0 = vf32_fma(i, w3_0, c6_0);
+        if (pixels > 6) c6_0 = vf32_accumulate(i, w3_0, c6_0);
         if (pixels > 6) c6_0 = vf32_settle(c6_0);
-        if (pixels > 7) c7_0 = vf32_fma(i, w1_0, c7_0);
+        if (pixels > 7) c7_0 = vf32_accumulate(i, w1_0, c7_0);
         if (pixels > 7) c7_0 = vf32_settle(c7_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + pixel_stride + 4, partial, tail);
-        if (pixels > 6) c6_1 = vf32_fma(i, w3_1, c6_1);
+        if (pixels > 6) c6_1 = vf32_accumulate(i, w3_1, c6_1);
         if (pixels > 6) c6_1 = vf32_settle(c6_1);
-        if (pixels > 7) c7_1 = vf32_fma(i, w1_1, c7_1);
+        if (pixels > 7) c7_1 = vf32_accumulate(i, w1_1, c7_1);
         if (pixels > 7) c7_1 = vf32_settle(c7_1);
       }
     }
     if (columns > 16 && (columns > 18 || span->right < columns - 16)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        if (pixels > 6) c6_0 = vf32_fma(i, w4_0, c6_0);
+        if (pixels > 6) c6_0 = vf32_accumulate(i, w4_0, c6_0);
         if (pixels > 6) c6_0 = vf32_settle(c6_0);
-        if (pixels > 7) c7_0 = vf32_fma(i, w2_0, c7_0);
+        if (pixels > 7) c7_0 = vf32_accumulate(i, w2_0, c7_0);
         if (pixels > 7) c7_0 = vf32_settle(c7_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 2 * pixel_stride + 4, partial, tail);
-        if (pixels > 6) c6_1 = vf32_fma(i, w4_1, c6_1);
+        if (pixels > 6) c6_1 = vf32_accumulate(i, w4_1, c6_1);
         if (pixels > 6) c6_1 = vf32_settle(c6_1);
-        if (pixels > 7) c7_1 = vf32_fma(i, w2_1, c7_1);
+        if (pixels > 7) c7_1 = vf32_accumulate(i, w2_1, c7_1);
         if (pixels > 7) c7_1 = vf32_settle(c7_1);
       }
     }
@@ -3240,24 +3240,24 @@ KILN_INLINE void f32_dwconv_hwc_5s2__neonfma_8x8_tile(const kiln_f32_dwconv_hwc_
     if (columns > 17 && (columns > 19 || span->right < columns - 17)) {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        if (pixels > 7) c7_0 = vf32_fma(i, w3_0, c7_0);
+        if (pixels > 7) c7_0 = vf32_accumulate(i, w3_0, c7_0);
         if (pixels > 7) c7_0 = vf32_settle(c7_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + 4, partial, tail);
-        if (pixels > 7) c7_1 = vf32_fma(i, w3_1, c7_1);
+        if (pixels > 7) c7_1 = vf32_accumulate(i, w3_1, c7_1);
         if (pixels > 7) c7_1 = vf32_settle(c7_1);
       }
     }
     if (columns > 18 && (columns > 20 || span->right < columns - 18)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        if (pixels > 7) c7_0 = vf32_fma(i, w4_0, c7_0);
+        if (pixels > 7) c7_0 = vf32_accumulate(i, w4_0, c7_0);
         if (pixels > 7) c7_0 = vf32_settle(c7_0);
       }
       if (!partial) {
         vf32 i = vf32_load_part(input + pixel_stride + 4, partial, tail);
-        if (pixels > 7) c7_1 = vf32_fma(i, w4_1, c7_1);
+        if (pixels > 7) c7_1 = vf32_accumulate(i, w4_1, c7_1);
         if (pixels > 7) c7_1 = vf32_settle(c7_1);
       }
     }
@@ -3511,141 +3511,141 @@ KILN_INLINE void f32_dwconv_hwc_5s2__neonfma_8x4_tile(const kiln_f32_dwconv_hwc_
     if (span->left <= 0) {
       {
         vf32 i = vf32_load_part(input - 2 * pixel_stride, partial, tail);
-        c0_0 = vf32_fma(i, w0_0, c0_0);
+        c0_0 = vf32_accumulate(i, w0_0, c0_0);
       }
     }
     if (span->left <= 1) {
       {
         vf32 i = vf32_load_part(input - 1 * pixel_stride, partial, tail);
-        c0_0 = vf32_fma(i, w1_0, c0_0);
+        c0_0 = vf32_accumulate(i, w1_0, c0_0);
       }
     }
     {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        c0_0 = vf32_fma(i, w2_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_fma(i, w0_0, c1_0);
+        c0_0 = vf32_accumulate(i, w2_0, c0_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w0_0, c1_0);
       }
     }
     if (columns > 3 && (columns > 5 || span->right < columns - 3)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        c0_0 = vf32_fma(i, w3_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_fma(i, w1_0, c1_0);
+        c0_0 = vf32_accumulate(i, w3_0, c0_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w1_0, c1_0);
       }
     }
     if (columns > 4 && (columns > 6 || span->right < columns - 4)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        c0_0 = vf32_fma(i, w4_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_fma(i, w2_0, c1_0);
-        if (pixels > 2) c2_0 = vf32_fma(i, w0_0, c2_0);
+        c0_0 = vf32_accumulate(i, w4_0, c0_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w2_0, c1_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w0_0, c2_0);
       }
     }
     if (columns > 5) input = kiln_hidden(input, 3 * pixel_stride);
     if (columns > 5 && (columns > 7 || span->right < columns - 5)) {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        if (pixels > 1) c1_0 = vf32_fma(i, w3_0, c1_0);
-        if (pixels > 2) c2_0 = vf32_fma(i, w1_0, c2_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w3_0, c1_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w1_0, c2_0);
       }
     }
     if (columns > 6 && (columns > 8 || span->right < columns - 6)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        if (pixels > 1) c1_0 = vf32_fma(i, w4_0, c1_0);
-        if (pixels > 2) c2_0 = vf32_fma(i, w2_0, c2_0);
-        if (pixels > 3) c3_0 = vf32_fma(i, w0_0, c3_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w4_0, c1_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w2_0, c2_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w0_0, c3_0);
       }
     }
     if (columns > 7 && (columns > 9 || span->right < columns - 7)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        if (pixels > 2) c2_0 = vf32_fma(i, w3_0, c2_0);
-        if (pixels > 3) c3_0 = vf32_fma(i, w1_0, c3_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w3_0, c2_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w1_0, c3_0);
       }
     }
     if (columns > 8) input = kiln_hidden(input, 3 * pixel_stride);
     if (columns > 8 && (columns > 10 || span->right < columns - 8)) {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        if (pixels > 2) c2_0 = vf32_fma(i, w4_0, c2_0);
-        if (pixels > 3) c3_0 = vf32_fma(i, w2_0, c3_0);
-        if (pixels > 4) c4_0 = vf32_fma(i, w0_0, c4_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w4_0, c2_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w2_0, c3_0);
+        if (pixels > 4) c4_0 = vf32_accumulate(i, w0_0, c4_0);
       }
     }
     if (columns > 9 && (columns > 11 || span->right < columns - 9)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        if (pixels > 3) c3_0 = vf32_fma(i, w3_0, c3_0);
-        if (pixels > 4) c4_0 = vf32_fma(i, w1_0, c4_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w3_0, c3_0);
+        if (pixels > 4) c4_0 = vf32_accumulate(i, w1_0, c4_0);
       }
     }
     if (columns > 10 && (columns > 12 || span->right < columns - 10)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        if (pixels > 3) c3_0 = vf32_fma(i, w4_0, c3_0);
-        if (pixels > 4) c4_0 = vf32_fma(i, w2_0, c4_0);
-        if (pixels > 5) c5_0 = vf32_fma(i, w0_0, c5_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w4_0, c3_0);
+        if (pixels > 4) c4_0 = vf32_accumulate(i, w2_0, c4_0);
+        if (pixels > 5) c5_0 = vf32_accumulate(i, w0_0, c5_0);
       }
     }
     if (columns > 11) input = kiln_hidden(input, 3 * pixel_stride);
     if (columns > 11 && (columns > 13 || span->right < columns - 11)) {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        if (pixels > 4) c4_0 = vf32_fma(i, w3_0, c4_0);
-        if (pixels > 5) c5_0 = vf32_fma(i, w1_0, c5_0);
+        if (pixels > 4) c4_0 = vf32_accumulate(i, w3_0, c4_0);
+        if (pixels > 5) c5_0 = vf32_accumulate(i, w1_0, c5_0);
       }
     }
     if (columns > 12 && (columns > 14 || span->right < columns - 12)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        if (pixels > 4) c4_0 = vf32_fma(i, w4_0, c4_0);
-        if (pixels > 5) c5_0 = vf32_fma(i, w2_0, c5_0);
-        if (pixels > 6) c6_0 = vf32_fma(i, w0_0, c6_0);
+        if (pixels > 4) c4_0 = vf32_accumulate(i, w4_0, c4_0);
+        if (pixels > 5) c5_0 = vf32_accumulate(i, w2_0, c5_0);
+        if (pixels > 6) c6_0 = vf32_accumulate(i, w0_0, c6_0);
       }
     }
     if (columns > 13 && (columns > 15 || span->right < columns - 13)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        if (pixels > 5) c5_0 = vf32_fma(i, w3_0, c5_0);
-        if (pixels > 6) c6_0 = vf32_fma(i, w1_0, c6_0);
+        if (pixels > 5) c5_0 = vf32_accumulate(i, w3_0, c5_0);
+        if (pixels > 6) c6_0 = vf32_accumulate(i, w1_0, c6_0);
       }
     }
     if (columns > 14) input = kiln_hidden(input, 3 * pixel_stride);
     if (columns > 14 && (columns > 16 || span->right < columns - 14)) {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        if (pixels > 5) c5_0 = vf32_fma(i, w4_0, c5_0);
-        if (pixels > 6) c6_0 = vf32_fma(i, w2_0, c6_0);
-        if (pixels > 7) c7_0 = vf32_fma(i, w0_0, c7_0);
+        if (pixels > 5) c5_0 = vf32_accumulate(i, w4_0, c5_0);
+        if (pixels > 6) c6_0 = vf32_accumulate(i, w2_0, c6_0);
+        if (pixels > 7) c7_0 = vf32_accumulate(i, w0_0, c7_0);
       }
     }
     if (columns > 15 && (columns > 17 || span->right < columns - 15)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        if (pixels > 6) c6_0 = vf32_fma(i, w3_0, c6_0);
-        if (pixels > 7) c7_0 = vf32_fma(i, w1_0, c7_0);
+        if (pixels > 6) c6_0 = vf32_accumulate(i, w3_0, c6_0);
+        if (pixels > 7) c7_0 = vf32_accumulate(i, w1_0, c7_0);
       }
     }
     if (columns > 16 && (columns > 18 || span->right < columns - 16)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        if (pixels > 6) c6_0 = vf32_fma(i, w4_0, c6_0);
-        if (pixels > 7) c7_0 = vf32_fma(i, w2_0, c7_0);
+        if (pixels > 6) c6_0 = vf32_accumulate(i, w4_0, c6_0);
+        if (pixels > 7) c7_0 = vf32_accumulate(i, w2_0, c7_0);
       }
     }
     if (columns > 17) input = kiln_hidden(input, 3 * pixel_stride);
     if (columns > 17 && (columns > 19 || span->right < columns - 17)) {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        if (pixels > 7) c7_0 = vf32_fma(i, w3_0, c7_0);
+        if (pixels > 7) c7_0 = vf32_accumulate(i, w3_0, c7_0);
       }
     }
     if (columns > 18 && (columns > 20 || span->right < columns - 18)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        if (pixels > 7) c7_0 = vf32_fma(i, w4_0, c7_0);
+        if (pixels > 7) c7_0 = vf32_accumulate(i, w4_0, c7_0);
       }
     }
   }
@@ -3859,118 +3859,118 @@ KILN_INLINE void f32_dwconv_hwc_7s1__neonfma_7x4_tile(const kiln_f32_dwconv_hwc_
     if (span->left <= 0) {
       {
         vf32 i = vf32_load_part(input - 3 * pixel_stride, partial, tail);
-        c0_0 = vf32_fma(i, w0_0, c0_0);
+        c0_0 = vf32_accumulate(i, w0_0, c0_0);
       }
     }
     if (span->left <= 1) {
       {
         vf32 i = vf32_load_part(input - 2 * pixel_stride, partial, tail);
-        c0_0 = vf32_fma(i, w1_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_fma(i, w0_0, c1_0);
+        c0_0 = vf32_accumulate(i, w1_0, c0_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w0_0, c1_0);
       }
     }
     if (span->left <= 2) {
       {
         vf32 i = vf32_load_part(input - 1 * pixel_stride, partial, tail);
-        c0_0 = vf32_fma(i, w2_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_fma(i, w1_0, c1_0);
-        if (pixels > 2) c2_0 = vf32_fma(i, w0_0, c2_0);
+        c0_0 = vf32_accumulate(i, w2_0, c0_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w1_0, c1_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w0_0, c2_0);
       }
     }
     {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        c0_0 = vf32_fma(i, w3_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_fma(i, w2_0, c1_0);
-        if (pixels > 2) c2_0 = vf32_fma(i, w1_0, c2_0);
-        if (pixels > 3) c3_0 = vf32_fma(i, w0_0, c3_0);
+        c0_0 = vf32_accumulate(i, w3_0, c0_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w2_0, c1_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w1_0, c2_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w0_0, c3_0);
       }
     }
     if (columns > 4 && (columns > 7 || span->right < columns - 4)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        c0_0 = vf32_fma(i, w4_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_fma(i, w3_0, c1_0);
-        if (pixels > 2) c2_0 = vf32_fma(i, w2_0, c2_0);
-        if (pixels > 3) c3_0 = vf32_fma(i, w1_0, c3_0);
-        if (pixels > 4) c4_0 = vf32_fma(i, w0_0, c4_0);
+        c0_0 = vf32_accumulate(i, w4_0, c0_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w3_0, c1_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w2_0, c2_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w1_0, c3_0);
+        if (pixels > 4) c4_0 = vf32_accumulate(i, w0_0, c4_0);
       }
     }
     if (columns > 5 && (columns > 8 || span->right < columns - 5)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        c0_0 = vf32_fma(i, w5_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_fma(i, w4_0, c1_0);
-        if (pixels > 2) c2_0 = vf32_fma(i, w3_0, c2_0);
-        if (pixels > 3) c3_0 = vf32_fma(i, w2_0, c3_0);
-        if (pixels > 4) c4_0 = vf32_fma(i, w1_0, c4_0);
-        if (pixels > 5) c5_0 = vf32_fma(i, w0_0, c5_0);
+        c0_0 = vf32_accumulate(i, w5_0, c0_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w4_0, c1_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w3_0, c2_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w2_0, c3_0);
+        if (pixels > 4) c4_0 = vf32_accumulate(i, w1_0, c4_0);
+        if (pixels > 5) c5_0 = vf32_accumulate(i, w0_0, c5_0);
       }
     }
     if (columns > 6) input = kiln_hidden(input, 3 * pixel_stride);
     if (columns > 6 && (columns > 9 || span->right < columns - 6)) {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        c0_0 = vf32_fma(i, w6_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_fma(i, w5_0, c1_0);
-        if (pixels > 2) c2_0 = vf32_fma(i, w4_0, c2_0);
-        if (pixels > 3) c3_0 = vf32_fma(i, w3_0, c3_0);
-        if (pixels > 4) c4_0 = vf32_fma(i, w2_0, c4_0);
-        if (pixels > 5) c5_0 = vf32_fma(i, w1_0, c5_0);
-        if (pixels > 6) c6_0 = vf32_fma(i, w0_0, c6_0);
+        c0_0 = vf32_accumulate(i, w6_0, c0_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w5_0, c1_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w4_0, c2_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w3_0, c3_0);
+        if (pixels > 4) c4_0 = vf32_accumulate(i, w2_0, c4_0);
+        if (pixels > 5) c5_0 = vf32_accumulate(i, w1_0, c5_0);
+        if (pixels > 6) c6_0 = vf32_accumulate(i, w0_0, c6_0);
       }
     }
     if (columns > 7 && (columns > 10 || span->right < columns - 7)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        if (pixels > 1) c1_0 = vf32_fma(i, w6_0, c1_0);
-        if (pixels > 2) c2_0 = vf32_fma(i, w5_0, c2_0);
-        if (pixels > 3) c3_0 = vf32_fma(i, w4_0, c3_0);
-        if (pixels > 4) c4_0 = vf32_fma(i, w3_0, c4_0);
-        if (pixels > 5) c5_0 = vf32_fma(i, w2_0, c5_0);
-        if (pixels > 6) c6_0 = vf32_fma(i, w1_0, c6_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w6_0, c1_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w5_0, c2_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w4_0, c3_0);
+        if (pixels > 4) c4_0 = vf32_accumulate(i, w3_0, c4_0);
+        if (pixels > 5) c5_0 = vf32_accumulate(i, w2_0, c5_0);
+        if (pixels > 6) c6_0 = vf32_accumulate(i, w1_0, c6_0);
       }
     }
     if (columns > 8 && (columns > 11 || span->right < columns - 8)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        if (pixels > 2) c2_0 = vf32_fma(i, w6_0, c2_0);
-        if (pixels > 3) c3_0 = vf32_fma(i, w5_0, c3_0);
-        if (pixels > 4) c4_0 = vf32_fma(i, w4_0, c4_0);
-        if (pixels > 5) c5_0 = vf32_fma(i, w3_0, c5_0);
-        if (pixels > 6) c6_0 = vf32_fma(i, w2_0, c6_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w6_0, c2_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w5_0, c3_0);
+        if (pixels > 4) c4_0 = vf32_accumulate(i, w4_0, c4_0);
+        if (pixels > 5) c5_0 = vf32_accumulate(i, w3_0, c5_0);
+        if (pixels > 6) c6_0 = vf32_accumulate(i, w2_0, c6_0);
       }
     }
     if (columns > 9) input = kiln_hidden(input, 3 * pixel_stride);
     if (columns > 9 && (columns > 12 || span->right < columns - 9)) {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        if (pixels > 3) c3_0 = vf32_fma(i, w6_0, c3_0);
-        if (pixels > 4) c4_0 = vf32_fma(i, w5_0, c4_0);
-        if (pixels > 5) c5_0 = vf32_fma(i, w4_0, c5_0);
-        if (pixels > 6) c6_0 = vf32_fma(i, w3_0, c6_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w6_0, c3_0);
+        if (pixels > 4) c4_0 = vf32_accumulate(i, w5_0, c4_0);
+        if (pixels > 5) c5_0 = vf32_accumulate(i, w4_0, c5_0);
+        if (pixels > 6) c6_0 = vf32_accumulate(i, w3_0, c6_0);
       }
     }
     if (columns > 10 && (columns > 13 || span->right < columns - 10)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        if (pixels > 4) c4_0 = vf32_fma(i, w6_0, c4_0);
-        if (pixels > 5) c5_0 = vf32_fma(i, w5_0, c5_0);
-        if (pixels > 6) c6_0 = vf32_fma(i, w4_0, c6_0);
+        if (pixels > 4) c4_0 = vf32_accumulate(i, w6_0, c4_0);
+        if (pixels > 5) c5_0 = vf32_accumulate(i, w5_0, c5_0);
+        if (pixels > 6) c6_0 = vf32_accumulate(i, w4_0, c6_0);
       }
     }
     if (columns > 11 && (columns > 14 || span->right < columns - 11)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        if (pixels > 5) c5_0 = vf32_fma(i, w6_0, c5_0);
-        if (pixels > 6) c6_0 = vf32_fma(i, w5_0, c6_0);
+        if (pixels > 5) c5_0 = vf32_accumulate(i, w6_0, c5_0);
+        if (pixels > 6) c6_0 = vf32_accumulate(i, w5_0, c6_0);
       }
     }
     if (columns > 12) input = kiln_hidden(input, 3 * pixel_stride);
     if (columns > 12 && (columns > 15 || span->right < columns - 12)) {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        if (pixels > 6) c6_0 = vf32_fma(i, w6_0, c6_0);
+        if (pixels > 6) c6_0 = vf32_accumulate(i, w6_0, c6_0);
       }
     }
   }
@@ -4160,12 +4160,13 @@ KILN_INLINE void f32_dwconv_hwc_any__neonfma_1x16_tile(const kiln_f32_dwconv_hwc
     const float* input = args->input + at;
     for (size_t kx = span->left; kx < span->right; kx++) {
       const float* pixel = input + (kx - span->left) * args->dilation_width * pixel_stride;
-      c0_0 = vf32_fma(vf32_load_part(pixel, partial, tail), vf32_load(weights + kx * 16), c0_0);
-      if (!partial) c0_1 = vf32_fma(vf32_load_part(pixel + 4, partial, tail),
+      c0_0 = vf32_accumulate(vf32_load_part(pixel, partial, tail), vf32_load(weights + kx * 16),
+          c0_0);
+      if (!partial) c0_1 = vf32_accumulate(vf32_load_part(pixel + 4, partial, tail),
           vf32_load(weights + kx * 16 + 4), c0_1);
-      if (!partial) c0_2 = vf32_fma(vf32_load_part(pixel + 8, partial, tail),
+      if (!partial) c0_2 = vf32_accumulate(vf32_load_part(pixel + 8, partial, tail),
           vf32_load(weights + kx * 16 + 8), c0_2);
-      if (!partial) c0_3 = vf32_fma(vf32_load_part(pixel + 12, partial, tail),
+      if (!partial) c0_3 = vf32_accumulate(vf32_load_part(pixel + 12, partial, tail),
           vf32_load(weights + kx * 16 + 12), c0_3);
     }
     weights += args->kernel_width * 16;

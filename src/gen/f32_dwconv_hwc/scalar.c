@@ -49,27 +49,27 @@ KILN_INLINE void f32_dwconv_hwc_3s1__scalar_2x1_tile(const kiln_f32_dwconv_hwc_k
     if (span->left <= 0) {
       {
         vf32 i = vf32_load_part(input - 1 * pixel_stride, partial, tail);
-        c0_0 = vf32_fma(i, w0_0, c0_0);
+        c0_0 = vf32_accumulate(i, w0_0, c0_0);
       }
     }
     {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        c0_0 = vf32_fma(i, w1_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_fma(i, w0_0, c1_0);
+        c0_0 = vf32_accumulate(i, w1_0, c0_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w0_0, c1_0);
       }
     }
     if (columns > 2 && (columns > 3 || span->right < columns - 2)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        c0_0 = vf32_fma(i, w2_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_fma(i, w1_0, c1_0);
+        c0_0 = vf32_accumulate(i, w2_0, c0_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w1_0, c1_0);
       }
     }
     if (columns > 3 && (columns > 4 || span->right < columns - 3)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        if (pixels > 1) c1_0 = vf32_fma(i, w2_0, c1_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w2_0, c1_0);
       }
     }
   }
@@ -174,33 +174,33 @@ KILN_INLINE void f32_dwconv_hwc_3s2__scalar_2x1_tile(const kiln_f32_dwconv_hwc_k
     if (span->left <= 0) {
       {
         vf32 i = vf32_load_part(input - 1 * pixel_stride, partial, tail);
-        c0_0 = vf32_fma(i, w0_0, c0_0);
+        c0_0 = vf32_accumulate(i, w0_0, c0_0);
       }
     }
     {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        c0_0 = vf32_fma(i, w1_0, c0_0);
+        c0_0 = vf32_accumulate(i, w1_0, c0_0);
       }
     }
     if (columns > 2 && (columns > 3 || span->right < columns - 2)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        c0_0 = vf32_fma(i, w2_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_fma(i, w0_0, c1_0);
+        c0_0 = vf32_accumulate(i, w2_0, c0_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w0_0, c1_0);
       }
     }
     if (columns > 3 && (columns > 4 || span->right < columns - 3)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        if (pixels > 1) c1_0 = vf32_fma(i, w1_0, c1_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w1_0, c1_0);
       }
     }
     if (columns > 4) input = kiln_hidden(input, 3 * pixel_stride);
     if (columns > 4 && (columns > 5 || span->right < columns - 4)) {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        if (pixels > 1) c1_0 = vf32_fma(i, w2_0, c1_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w2_0, c1_0);
       }
     }
   }
@@ -307,42 +307,42 @@ KILN_INLINE void f32_dwconv_hwc_5s1__scalar_2x1_tile(const kiln_f32_dwconv_hwc_k
     if (span->left <= 0) {
       {
         vf32 i = vf32_load_part(input - 2 * pixel_stride, partial, tail);
-        c0_0 = vf32_fma(i, w0_0, c0_0);
+        c0_0 = vf32_accumulate(i, w0_0, c0_0);
       }
     }
     if (span->left <= 1) {
       {
         vf32 i = vf32_load_part(input - 1 * pixel_stride, partial, tail);
-        c0_0 = vf32_fma(i, w1_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_fma(i, w0_0, c1_0);
+        c0_0 = vf32_accumulate(i, w1_0, c0_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w0_0, c1_0);
       }
     }
     {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        c0_0 = vf32_fma(i, w2_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_fma(i, w1_0, c1_0);
+        c0_0 = vf32_accumulate(i, w2_0, c0_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w1_0, c1_0);
       }
     }
     if (columns > 3 && (columns > 5 || span->right < columns - 3)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        c0_0 = vf32_fma(i, w3_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_fma(i, w2_0, c1_0);
+        c0_0 = vf32_accumulate(i, w3_0, c0_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w2_0, c1_0);
       }
     }
     if (columns > 4 && (columns > 6 || span->right < columns - 4)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        c0_0 = vf32_fma(i, w4_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_fma(i, w3_0, c1_0);
+        c0_0 = vf32_accumulate(i, w4_0, c0_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w3_0, c1_0);
       }
     }
     if (columns > 5) input = kiln_hidden(input, 3 * pixel_stride);
     if (columns > 5 && (columns > 7 || span->right < columns - 5)) {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        if (pixels > 1) c1_0 = vf32_fma(i, w4_0, c1_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w4_0, c1_0);
       }
     }
   }
@@ -449,47 +449,47 @@ KILN_INLINE void f32_dwconv_hwc_5s2__scalar_2x1_tile(const kiln_f32_dwconv_hwc_k
     if (span->left <= 0) {
       {
         vf32 i = vf32_load_part(input - 2 * pixel_stride, partial, tail);
-        c0_0 = vf32_fma(i, w0_0, c0_0);
+        c0_0 = vf32_accumulate(i, w0_0, c0_0);
       }
     }
     if (span->left <= 1) {
       {
         vf32 i = vf32_load_part(input - 1 * pixel_stride, partial, tail);
-        c0_0 = vf32_fma(i, w1_0, c0_0);
+        c0_0 = vf32_accumulate(i, w1_0, c0_0);
       }
     }
     {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        c0_0 = vf32_fma(i, w2_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_fma(i, w0_0, c1_0);
+        c0_0 = vf32_accumulate(i, w2_0, c0_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w0_0, c1_0);
       }
     }
     if (columns > 3 && (columns > 5 || span->right < columns - 3)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        c0_0 = vf32_fma(i, w3_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_fma(i, w1_0, c1_0);
+        c0_0 = vf32_accumulate(i, w3_0, c0_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w1_0, c1_0);
       }
     }
     if (columns > 4 && (columns > 6 || span->right < columns - 4)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        c0_0 = vf32_fma(i, w4_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_fma(i, w2_0, c1_0);
+        c0_0 = vf32_accumulate(i, w4_0, c0_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w2_0, c1_0);
       }
     }
     if (columns > 5) input = kiln_hidden(input, 3 * pixel_stride);
     if (columns > 5 && (columns > 7 || span->right < columns - 5)) {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        if (pixels > 1) c1_0 = vf32_fma(i, w3_0, c1_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w3_0, c1_0);
       }
     }
     if (columns > 6 && (columns > 8 || span->right < columns - 6)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        if (pixels > 1) c1_0 = vf32_fma(i, w4_0, c1_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w4_0, c1_0);
       }
     }
   }
@@ -598,56 +598,56 @@ KILN_INLINE void f32_dwconv_hwc_7s1__scalar_2x1_tile(const kiln_f32_dwconv_hwc_k
     if (span->left <= 0) {
       {
         vf32 i = vf32_load_part(input - 3 * pixel_stride, partial, tail);
-        c0_0 = vf32_fma(i, w0_0, c0_0);
+        c0_0 = vf32_accumulate(i, w0_0, c0_0);
       }
     }
     if (span->left <= 1) {
       {
         vf32 i = vf32_load_part(input - 2 * pixel_stride, partial, tail);
-        c0_0 = vf32_fma(i, w1_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_fma(i, w0_0, c1_0);
+        c0_0 = vf32_accumulate(i, w1_0, c0_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w0_0, c1_0);
       }
     }
     if (span->left <= 2) {
       {
         vf32 i = vf32_load_part(input - 1 * pixel_stride, partial, tail);
-        c0_0 = vf32_fma(i, w2_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_fma(i, w1_0, c1_0);
+        c0_0 = vf32_accumulate(i, w2_0, c0_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w1_0, c1_0);
       }
     }
     {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        c0_0 = vf32_fma(i, w3_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_fma(i, w2_0, c1_0);
+        c0_0 = vf32_accumulate(i, w3_0, c0_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w2_0, c1_0);
       }
     }
     if (columns > 4 && (columns > 7 || span->right < columns - 4)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        c0_0 = vf32_fma(i, w4_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_fma(i, w3_0, c1_0);
+        c0_0 = vf32_accumulate(i, w4_0, c0_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w3_0, c1_0);
       }
     }
     if (columns > 5 && (columns > 8 || span->right < columns - 5)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        c0_0 = vf32_fma(i, w5_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_fma(i, w4_0, c1_0);
+        c0_0 = vf32_accumulate(i, w5_0, c0_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w4_0, c1_0);
       }
     }
     if (columns > 6) input = kiln_hidden(input, 3 * pixel_stride);
     if (columns > 6 && (columns > 9 || span->right < columns - 6)) {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        c0_0 = vf32_fma(i, w6_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_fma(i, w5_0, c1_0);
+        c0_0 = vf32_accumulate(i, w6_0, c0_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w5_0, c1_0);
       }
     }
     if (columns > 7 && (columns > 10 || span->right < columns - 7)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        if (pixels > 1) c1_0 = vf32_fma(i, w6_0, c1_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w6_0, c1_0);
       }
     }
   }
@@ -751,12 +751,13 @@ KILN_INLINE void f32_dwconv_hwc_any__scalar_1x4_tile(const kiln_f32_dwconv_hwc_k
     const float* input = args->input + at;
     for (size_t kx = span->left; kx < span->right; kx++) {
       const float* pixel = input + (kx - span->left) * args->dilation_width * pixel_stride;
-      c0_0 = vf32_fma(vf32_load_part(pixel, partial, tail), vf32_load(weights + kx * 4), c0_0);
-      if (!partial) c0_1 = vf32_fma(vf32_load_part(pixel + 1, partial, tail),
+      c0_0 = vf32_accumulate(vf32_load_part(pixel, partial, tail), vf32_load(weights + kx * 4),
+          c0_0);
+      if (!partial) c0_1 = vf32_accumulate(vf32_load_part(pixel + 1, partial, tail),
           vf32_load(weights + kx * 4 + 1), c0_1);
-      if (!partial) c0_2 = vf32_fma(vf32_load_part(pixel + 2, partial, tail),
+      if (!partial) c0_2 = vf32_accumulate(vf32_load_part(pixel + 2, partial, tail),
           vf32_load(weights + kx * 4 + 2), c0_2);
-      if (!partial) c0_3 = vf32_fma(vf32_load_part(pixel + 3, partial, tail),
+      if (!partial) c0_3 = vf32_accumulate(vf32_load_part(pixel + 3, partial, tail),
           vf32_load(weights + kx * 4 + 3), c0_3);
     }
     weights += args->kernel_width * 4;

@@ -51,44 +51,44 @@ KILN_INLINE void f32_dwconv_hwc_3s1__sse2_4x4_tile(const kiln_f32_dwconv_hwc_ker
     if (span->left <= 0) {
       {
         vf32 i = vf32_load_part(input - 1 * pixel_stride, partial, tail);
-        c0_0 = vf32_fma(i, w0_0, c0_0);
+        c0_0 = vf32_accumulate(i, w0_0, c0_0);
       }
     }
     {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        c0_0 = vf32_fma(i, w1_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_fma(i, w0_0, c1_0);
+        c0_0 = vf32_accumulate(i, w1_0, c0_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w0_0, c1_0);
       }
     }
     if (columns > 2 && (columns > 3 || span->right < columns - 2)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        c0_0 = vf32_fma(i, w2_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_fma(i, w1_0, c1_0);
-        if (pixels > 2) c2_0 = vf32_fma(i, w0_0, c2_0);
+        c0_0 = vf32_accumulate(i, w2_0, c0_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w1_0, c1_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w0_0, c2_0);
       }
     }
     if (columns > 3 && (columns > 4 || span->right < columns - 3)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        if (pixels > 1) c1_0 = vf32_fma(i, w2_0, c1_0);
-        if (pixels > 2) c2_0 = vf32_fma(i, w1_0, c2_0);
-        if (pixels > 3) c3_0 = vf32_fma(i, w0_0, c3_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w2_0, c1_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w1_0, c2_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w0_0, c3_0);
       }
     }
     if (columns > 4) input = kiln_hidden(input, 3 * pixel_stride);
     if (columns > 4 && (columns > 5 || span->right < columns - 4)) {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        if (pixels > 2) c2_0 = vf32_fma(i, w2_0, c2_0);
-        if (pixels > 3) c3_0 = vf32_fma(i, w1_0, c3_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w2_0, c2_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w1_0, c3_0);
       }
     }
     if (columns > 5 && (columns > 6 || span->right < columns - 5)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        if (pixels > 3) c3_0 = vf32_fma(i, w2_0, c3_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w2_0, c3_0);
       }
     }
   }
@@ -234,60 +234,60 @@ KILN_INLINE void f32_dwconv_hwc_3s2__sse2_4x4_tile(const kiln_f32_dwconv_hwc_ker
     if (span->left <= 0) {
       {
         vf32 i = vf32_load_part(input - 1 * pixel_stride, partial, tail);
-        c0_0 = vf32_fma(i, w0_0, c0_0);
+        c0_0 = vf32_accumulate(i, w0_0, c0_0);
       }
     }
     {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        c0_0 = vf32_fma(i, w1_0, c0_0);
+        c0_0 = vf32_accumulate(i, w1_0, c0_0);
       }
     }
     if (columns > 2 && (columns > 3 || span->right < columns - 2)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        c0_0 = vf32_fma(i, w2_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_fma(i, w0_0, c1_0);
+        c0_0 = vf32_accumulate(i, w2_0, c0_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w0_0, c1_0);
       }
     }
     if (columns > 3 && (columns > 4 || span->right < columns - 3)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        if (pixels > 1) c1_0 = vf32_fma(i, w1_0, c1_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w1_0, c1_0);
       }
     }
     if (columns > 4) input = kiln_hidden(input, 3 * pixel_stride);
     if (columns > 4 && (columns > 5 || span->right < columns - 4)) {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        if (pixels > 1) c1_0 = vf32_fma(i, w2_0, c1_0);
-        if (pixels > 2) c2_0 = vf32_fma(i, w0_0, c2_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w2_0, c1_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w0_0, c2_0);
       }
     }
     if (columns > 5 && (columns > 6 || span->right < columns - 5)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        if (pixels > 2) c2_0 = vf32_fma(i, w1_0, c2_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w1_0, c2_0);
       }
     }
     if (columns > 6 && (columns > 7 || span->right < columns - 6)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        if (pixels > 2) c2_0 = vf32_fma(i, w2_0, c2_0);
-        if (pixels > 3) c3_0 = vf32_fma(i, w0_0, c3_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w2_0, c2_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w0_0, c3_0);
       }
     }
     if (columns > 7) input = kiln_hidden(input, 3 * pixel_stride);
     if (columns > 7 && (columns > 8 || span->right < columns - 7)) {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        if (pixels > 3) c3_0 = vf32_fma(i, w1_0, c3_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w1_0, c3_0);
       }
     }
     if (columns > 8 && (columns > 9 || span->right < columns - 8)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        if (pixels > 3) c3_0 = vf32_fma(i, w2_0, c3_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w2_0, c3_0);
       }
     }
   }
@@ -435,62 +435,62 @@ KILN_INLINE void f32_dwconv_hwc_5s1__sse2_4x4_tile(const kiln_f32_dwconv_hwc_ker
     if (span->left <= 0) {
       {
         vf32 i = vf32_load_part(input - 2 * pixel_stride, partial, tail);
-        c0_0 = vf32_fma(i, w0_0, c0_0);
+        c0_0 = vf32_accumulate(i, w0_0, c0_0);
       }
     }
     if (span->left <= 1) {
       {
         vf32 i = vf32_load_part(input - 1 * pixel_stride, partial, tail);
-        c0_0 = vf32_fma(i, w1_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_fma(i, w0_0, c1_0);
+        c0_0 = vf32_accumulate(i, w1_0, c0_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w0_0, c1_0);
       }
     }
     {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        c0_0 = vf32_fma(i, w2_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_fma(i, w1_0, c1_0);
-        if (pixels > 2) c2_0 = vf32_fma(i, w0_0, c2_0);
+        c0_0 = vf32_accumulate(i, w2_0, c0_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w1_0, c1_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w0_0, c2_0);
       }
     }
     if (columns > 3 && (columns > 5 || span->right < columns - 3)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        c0_0 = vf32_fma(i, w3_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_fma(i, w2_0, c1_0);
-        if (pixels > 2) c2_0 = vf32_fma(i, w1_0, c2_0);
-        if (pixels > 3) c3_0 = vf32_fma(i, w0_0, c3_0);
+        c0_0 = vf32_accumulate(i, w3_0, c0_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w2_0, c1_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w1_0, c2_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w0_0, c3_0);
       }
     }
     if (columns > 4 && (columns > 6 || span->right < columns - 4)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        c0_0 = vf32_fma(i, w4_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_fma(i, w3_0, c1_0);
-        if (pixels > 2) c2_0 = vf32_fma(i, w2_0, c2_0);
-        if (pixels > 3) c3_0 = vf32_fma(i, w1_0, c3_0);
+        c0_0 = vf32_accumulate(i, w4_0, c0_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w3_0, c1_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w2_0, c2_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w1_0, c3_0);
       }
     }
     if (columns > 5) input = kiln_hidden(input, 3 * pixel_stride);
     if (columns > 5 && (columns > 7 || span->right < columns - 5)) {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        if (pixels > 1) c1_0 = vf32_fma(i, w4_0, c1_0);
-        if (pixels > 2) c2_0 = vf32_fma(i, w3_0, c2_0);
-        if (pixels > 3) c3_0 = vf32_fma(i, w2_0, c3_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w4_0, c1_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w3_0, c2_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w2_0, c3_0);
       }
     }
     if (columns > 6 && (columns > 8 || span->right < columns - 6)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        if (pixels > 2) c2_0 = vf32_fma(i, w4_0, c2_0);
-        if (pixels > 3) c3_0 = vf32_fma(i, w3_0, c3_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w4_0, c2_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w3_0, c3_0);
       }
     }
     if (columns > 7 && (columns > 9 || span->right < columns - 7)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        if (pixels > 3) c3_0 = vf32_fma(i, w4_0, c3_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w4_0, c3_0);
       }
     }
   }
@@ -638,78 +638,78 @@ KILN_INLINE void f32_dwconv_hwc_5s2__sse2_4x4_tile(const kiln_f32_dwconv_hwc_ker
     if (span->left <= 0) {
       {
         vf32 i = vf32_load_part(input - 2 * pixel_stride, partial, tail);
-        c0_0 = vf32_fma(i, w0_0, c0_0);
+        c0_0 = vf32_accumulate(i, w0_0, c0_0);
       }
     }
     if (span->left <= 1) {
       {
         vf32 i = vf32_load_part(input - 1 * pixel_stride, partial, tail);
-        c0_0 = vf32_fma(i, w1_0, c0_0);
+        c0_0 = vf32_accumulate(i, w1_0, c0_0);
       }
     }
     {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        c0_0 = vf32_fma(i, w2_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_fma(i, w0_0, c1_0);
+        c0_0 = vf32_accumulate(i, w2_0, c0_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w0_0, c1_0);
       }
     }
     if (columns > 3 && (columns > 5 || span->right < columns - 3)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        c0_0 = vf32_fma(i, w3_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_fma(i, w1_0, c1_0);
+        c0_0 = vf32_accumulate(i, w3_0, c0_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w1_0, c1_0);
       }
     }
     if (columns > 4 && (columns > 6 || span->right < columns - 4)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        c0_0 = vf32_fma(i, w4_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_fma(i, w2_0, c1_0);
-        if (pixels > 2) c2_0 = vf32_fma(i, w0_0, c2_0);
+        c0_0 = vf32_accumulate(i, w4_0, c0_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w2_0, c1_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w0_0, c2_0);
       }
     }
     if (columns > 5) input = kiln_hidden(input, 3 * pixel_stride);
     if (columns > 5 && (columns > 7 || span->right < columns - 5)) {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        if (pixels > 1) c1_0 = vf32_fma(i, w3_0, c1_0);
-        if (pixels > 2) c2_0 = vf32_fma(i, w1_0, c2_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w3_0, c1_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w1_0, c2_0);
       }
     }
     if (columns > 6 && (columns > 8 || span->right < columns - 6)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        if (pixels > 1) c1_0 = vf32_fma(i, w4_0, c1_0);
-        if (pixels > 2) c2_0 = vf32_fma(i, w2_0, c2_0);
-        if (pixels > 3) c3_0 = vf32_fma(i, w0_0, c3_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w4_0, c1_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w2_0, c2_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w0_0, c3_0);
       }
     }
     if (columns > 7 && (columns > 9 || span->right < columns - 7)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        if (pixels > 2) c2_0 = vf32_fma(i, w3_0, c2_0);
-        if (pixels > 3) c3_0 = vf32_fma(i, w1_0, c3_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w3_0, c2_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w1_0, c3_0);
       }
     }
     if (columns > 8) input = kiln_hidden(input, 3 * pixel_stride);
     if (columns > 8 && (columns > 10 || span->right < columns - 8)) {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        if (pixels > 2) c2_0 = vf32_fma(i, w4_0, c2_0);
-        if (pixels > 3) c3_0 = vf32_fma(i, w2_0, c3_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w4_0, c2_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w2_0, c3_0);
       }
     }
     if (columns > 9 && (columns > 11 || span->right < columns - 9)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        if (pixels > 3) c3_0 = vf32_fma(i, w3_0, c3_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w3_0, c3_0);
       }
     }
     if (columns > 10 && (columns > 12 || span->right < columns - 10)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        if (pixels > 3) c3_0 = vf32_fma(i, w4_0, c3_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w4_0, c3_0);
       }
     }
   }
@@ -859,81 +859,81 @@ KILN_INLINE void f32_dwconv_hwc_7s1__sse2_4x4_tile(const kiln_f32_dwconv_hwc_ker
     if (span->left <= 0) {
       {
         vf32 i = vf32_load_part(input - 3 * pixel_stride, partial, tail);
-        c0_0 = vf32_fma(i, w0_0, c0_0);
+        c0_0 = vf32_accumulate(i, w0_0, c0_0);
       }
     }
     if (span->left <= 1) {
       {
         vf32 i = vf32_load_part(input - 2 * pixel_stride, partial, tail);
-        c0_0 = vf32_fma(i, w1_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_fma(i, w0_0, c1_0);
+        c0_0 = vf32_accumulate(i, w1_0, c0_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w0_0, c1_0);
       }
     }
     if (span->left <= 2) {
       {
         vf32 i = vf32_load_part(input - 1 * pixel_stride, partial, tail);
-        c0_0 = vf32_fma(i, w2_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_fma(i, w1_0, c1_0);
-        if (pixels > 2) c2_0 = vf32_fma(i, w0_0, c2_0);
+        c0_0 = vf32_accumulate(i, w2_0, c0_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w1_0, c1_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w0_0, c2_0);
       }
     }
     {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        c0_0 = vf32_fma(i, w3_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_fma(i, w2_0, c1_0);
-        if (pixels > 2) c2_0 = vf32_fma(i, w1_0, c2_0);
-        if (pixels > 3) c3_0 = vf32_fma(i, w0_0, c3_0);
+        c0_0 = vf32_accumulate(i, w3_0, c0_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w2_0, c1_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w1_0, c2_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w0_0, c3_0);
       }
     }
     if (columns > 4 && (columns > 7 || span->right < columns - 4)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        c0_0 = vf32_fma(i, w4_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_fma(i, w3_0, c1_0);
-        if (pixels > 2) c2_0 = vf32_fma(i, w2_0, c2_0);
-        if (pixels > 3) c3_0 = vf32_fma(i, w1_0, c3_0);
+        c0_0 = vf32_accumulate(i, w4_0, c0_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w3_0, c1_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w2_0, c2_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w1_0, c3_0);
       }
     }
     if (columns > 5 && (columns > 8 || span->right < columns - 5)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        c0_0 = vf32_fma(i, w5_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_fma(i, w4_0, c1_0);
-        if (pixels > 2) c2_0 = vf32_fma(i, w3_0, c2_0);
-        if (pixels > 3) c3_0 = vf32_fma(i, w2_0, c3_0);
+        c0_0 = vf32_accumulate(i, w5_0, c0_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w4_0, c1_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w3_0, c2_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w2_0, c3_0);
       }
     }
     if (columns > 6) input = kiln_hidden(input, 3 * pixel_stride);
     if (columns > 6 && (columns > 9 || span->right < columns - 6)) {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        c0_0 = vf32_fma(i, w6_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_fma(i, w5_0, c1_0);
-        if (pixels > 2) c2_0 = vf32_fma(i, w4_0, c2_0);
-        if (pixels > 3) c3_0 = vf32_fma(i, w3_0, c3_0);
+        c0_0 = vf32_accumulate(i, w6_0, c0_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w5_0, c1_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w4_0, c2_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w3_0, c3_0);
       }
     }
     if (columns > 7 && (columns > 10 || span->right < columns - 7)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        if (pixels > 1) c1_0 = vf32_fma(i, w6_0, c1_0);
-        if (pixels > 2) c2_0 = vf32_fma(i, w5_0, c2_0);
-        if (pixels > 3) c3_0 = vf32_fma(i, w4_0, c3_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w6_0, c1_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w5_0, c2_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w4_0, c3_0);
       }
     }
     if (columns > 8 && (columns > 11 || span->right < columns - 8)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        if (pixels > 2) c2_0 = vf32_fma(i, w6_0, c2_0);
-        if (pixels > 3) c3_0 = vf32_fma(i, w5_0, c3_0);
+        if (pixels > 2) c2_0 = vf32_accumulate(i, w6_0, c2_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w5_0, c3_0);
       }
     }
     if (columns > 9) input = kiln_hidden(input, 3 * pixel_stride);
     if (columns > 9 && (columns > 12 || span->right < columns - 9)) {
       {
         vf32 i = vf32_load_part(input, partial, tail);
-        if (pixels > 3) c3_0 = vf32_fma(i, w6_0, c3_0);
+        if (pixels > 3) c3_0 = vf32_accumulate(i, w6_0, c3_0);
       }
     }
   }
@@ -1076,12 +1076,13 @@ KILN_INLINE void f32_dwconv_hwc_any__sse2_1x16_tile(const kiln_f32_dwconv_hwc_ke
     const float* input = args->input + at;
     for (size_t kx = span->left; kx < span->right; kx++) {
       const float* pixel = input + (kx - span->left) * args->dilation_width * pixel_stride;
-      c0_0 = vf32_fma(vf32_load_part(pixel, partial, tail), vf32_load(weights + kx * 16), c0_0);
-      if (!partial) c0_1 = vf32_fma(vf32_load_part(pixel + 4, partial, tail),
+      c0_0 = vf32_accumulate(vf32_load_part(pixel, partial, tail), vf32_load(weights + kx * 16),
+          c0_0);
+      if (!partial) c0_1 = vf32_accumulate(vf32_load_part(pixel + 4, partial, tail),
           vf32_load(weights + kx * 16 + 4), c0_1);
-      if (!partial) c0_2 = vf32_fma(vf32_load_part(pixel + 8, partial, tail),
+      if (!partial) c0_2 = vf32_accumulate(vf32_load_part(pixel + 8, partial, tail),
           vf32_load(weights + kx * 16 + 8), c0_2);
-      if (!partial) c0_3 = vf32_fma(vf32_load_part(pixel + 12, partial, tail),
+      if (!partial) c0_3 = vf32_accumulate(vf32_load_part(pixel + 12, partial, tail),
           vf32_load(weights + kx * 16 + 12), c0_3);
     }
     weights += args->kernel_width * 16;

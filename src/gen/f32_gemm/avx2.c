@@ -68,145 +68,141 @@ KILN_INLINE void f32_gemm__avx2_6x16_tiles(const kiln_f32_gemm_kernel_args* args
           const vf32 b1 = vectors > 1 ? vf32_load(b + 8) : b0;
           {
             const vf32 a = vf32_splat(a0[i]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
           }
           if (rows > 1) {
             const vf32 a = vf32_splat(a1[i]);
-            c1_0 = vf32_fma(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
+            c1_0 = vf32_accumulate(a, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
           }
           if (rows > 2) {
             const vf32 a = vf32_splat(a2[i]);
-            c2_0 = vf32_fma(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
+            c2_0 = vf32_accumulate(a, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
           }
           if (rows > 3) {
             const vf32 a = vf32_splat(a3[i]);
-            c3_0 = vf32_fma(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
+            c3_0 = vf32_accumulate(a, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
           }
           if (rows > 4) {
             const vf32 a = vf32_splat(a4[i]);
-            c4_0 = vf32_fma(a, b0, c4_0);
-            if (vectors > 1) c4_1 = vf32_fma(a, b1, c4_1);
+            c4_0 = vf32_accumulate(a, b0, c4_0);
+            if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
           }
           if (rows > 5) {
             const vf32 a = vf32_splat(a5[i]);
-            c5_0 = vf32_fma(a, b0, c5_0);
-            if (vectors > 1) c5_1 = vf32_fma(a, b1, c5_1);
+            c5_0 = vf32_accumulate(a, b0, c5_0);
+            if (vectors > 1) c5_1 = vf32_accumulate(a, b1, c5_1);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         {
           const vf32 b0 = vf32_load(b + 16);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 24) : b0;
           {
             const vf32 a = vf32_splat(a0[i + 1]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
           }
           if (rows > 1) {
             const vf32 a = vf32_splat(a1[i + 1]);
-            c1_0 = vf32_fma(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
+            c1_0 = vf32_accumulate(a, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
           }
           if (rows > 2) {
             const vf32 a = vf32_splat(a2[i + 1]);
-            c2_0 = vf32_fma(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
+            c2_0 = vf32_accumulate(a, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
           }
           if (rows > 3) {
             const vf32 a = vf32_splat(a3[i + 1]);
-            c3_0 = vf32_fma(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
+            c3_0 = vf32_accumulate(a, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
           }
           if (rows > 4) {
             const vf32 a = vf32_splat(a4[i + 1]);
-            c4_0 = vf32_fma(a, b0, c4_0);
-            if (vectors > 1) c4_1 = vf32_fma(a, b1, c4_1);
+            c4_0 = vf32_accumulate(a, b0, c4_0);
+            if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
           }
           if (rows > 5) {
             const vf32 a = vf32_splat(a5[i + 1]);
-            c5_0 = vf32_fma(a, b0, c5_0);
-            if (vectors > 1) c5_1 = vf32_fma(a, b1, c5_1);
+            c5_0 = vf32_accumulate(a, b0, c5_0);
+            if (vectors > 1) c5_1 = vf32_accumulate(a, b1, c5_1);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         {
           const vf32 b0 = vf32_load(b + 32);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 40) : b0;
           {
             const vf32 a = vf32_splat(a0[i + 2]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
           }
           if (rows > 1) {
             const vf32 a = vf32_splat(a1[i + 2]);
-            c1_0 = vf32_fma(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
+            c1_0 = vf32_accumulate(a, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
           }
           if (rows > 2) {
             const vf32 a = vf32_splat(a2[i + 2]);
-            c2_0 = vf32_fma(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
+            c2_0 = vf32_accumulate(a, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
           }
           if (rows > 3) {
             const vf32 a = vf32_splat(a3[i + 2]);
-            c3_0 = vf32_fma(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
+            c3_0 = vf32_accumulate(a, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
           }
           if (rows > 4) {
             const vf32 a = vf32_splat(a4[i + 2]);
-            c4_0 = vf32_fma(a, b0, c4_0);
-            if (vectors > 1) c4_1 = vf32_fma(a, b1, c4_1);
+            c4_0 = vf32_accumulate(a, b0, c4_0);
+            if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
           }
           if (rows > 5) {
             const vf32 a = vf32_splat(a5[i + 2]);
-            c5_0 = vf32_fma(a, b0, c5_0);
-            if (vectors > 1) c5_1 = vf32_fma(a, b1, c5_1);
+            c5_0 = vf32_accumulate(a, b0, c5_0);
+            if (vectors > 1) c5_1 = vf32_accumulate(a, b1, c5_1);
           }
         }
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
         {
           const vf32 b0 = vf32_load(b + 48);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 56) : b0;
           {
             const vf32 a = vf32_splat(a0[i + 3]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
           }
           if (rows > 1) {
             const vf32 a = vf32_splat(a1[i + 3]);
-            c1_0 = vf32_fma(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
+            c1_0 = vf32_accumulate(a, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
           }
           if (rows > 2) {
             const vf32 a = vf32_splat(a2[i + 3]);
-            c2_0 = vf32_fma(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
+            c2_0 = vf32_accumulate(a, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
           }
           if (rows > 3) {
             const vf32 a = vf32_splat(a3[i + 3]);
-            c3_0 = vf32_fma(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
+            c3_0 = vf32_accumulate(a, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
           }
           if (rows > 4) {
             const vf32 a = vf32_splat(a4[i + 3]);
-            c4_0 = vf32_fma(a, b0, c4_0);
-            if (vectors > 1) c4_1 = vf32_fma(a, b1, c4_1);
+            c4_0 = vf32_accumulate(a, b0, c4_0);
+            if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
           }
           if (rows > 5) {
             const vf32 a = vf32_splat(a5[i + 3]);
-            c5_0 = vf32_fma(a, b0, c5_0);
-            if (vectors > 1) c5_1 = vf32_fma(a, b1, c5_1);
+            c5_0 = vf32_accumulate(a, b0, c5_0);
+            if (vectors > 1) c5_1 = vf32_accumulate(a, b1, c5_1);
           }
         }
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
         b += 64;
       }
       KILN_ROLLED
@@ -215,33 +211,33 @@ KILN_INLINE void f32_gemm__avx2_6x16_tiles(const kiln_f32_gemm_kernel_args* args
         const vf32 b1 = vectors > 1 ? vf32_load(b + 8) : b0;
         {
           const vf32 a = vf32_splat(a0[i]);
-          c0_0 = vf32_fma(a, b0, c0_0);
-          if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
+          c0_0 = vf32_accumulate(a, b0, c0_0);
+          if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
         }
         if (rows > 1) {
           const vf32 a = vf32_splat(a1[i]);
-          c1_0 = vf32_fma(a, b0, c1_0);
-          if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
+          c1_0 = vf32_accumulate(a, b0, c1_0);
+          if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
         }
         if (rows > 2) {
           const vf32 a = vf32_splat(a2[i]);
-          c2_0 = vf32_fma(a, b0, c2_0);
-          if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
+          c2_0 = vf32_accumulate(a, b0, c2_0);
+          if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
         }
         if (rows > 3) {
           const vf32 a = vf32_splat(a3[i]);
-          c3_0 = vf32_fma(a, b0, c3_0);
-          if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
+          c3_0 = vf32_accumulate(a, b0, c3_0);
+          if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
         }
         if (rows > 4) {
           const vf32 a = vf32_splat(a4[i]);
-          c4_0 = vf32_fma(a, b0, c4_0);
-          if (vectors > 1) c4_1 = vf32_fma(a, b1, c4_1);
+          c4_0 = vf32_accumulate(a, b0, c4_0);
+          if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
         }
         if (rows > 5) {
           const vf32 a = vf32_splat(a5[i]);
-          c5_0 = vf32_fma(a, b0, c5_0);
-          if (vectors > 1) c5_1 = vf32_fma(a, b1, c5_1);
+          c5_0 = vf32_accumulate(a, b0, c5_0);
+          if (vectors > 1) c5_1 = vf32_accumulate(a, b1, c5_1);
         }
       }
     }
@@ -473,16 +469,14 @@ KILN_INLINE void f32_gemm__avx2_1x32_tiles(const kiln_f32_gemm_kernel_args* args
           const vf32 b3 = vectors > 3 ? vf32_load(b + 24) : b0;
           {
             const vf32 a = vf32_splat(a0[i]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_fma(a, b2, c0_2);
-            if (vectors > 3) c0_3 = vf32_fma(a, b3, c0_3);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         {
           const vf32 b0 = vf32_load(b + 32);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 40) : b0;
@@ -490,16 +484,14 @@ KILN_INLINE void f32_gemm__avx2_1x32_tiles(const kiln_f32_gemm_kernel_args* args
           const vf32 b3 = vectors > 3 ? vf32_load(b + 56) : b0;
           {
             const vf32 a = vf32_splat(a0[i + 1]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_fma(a, b2, c0_2);
-            if (vectors > 3) c0_3 = vf32_fma(a, b3, c0_3);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         {
           const vf32 b0 = vf32_load(b + 64);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 72) : b0;
@@ -507,16 +499,14 @@ KILN_INLINE void f32_gemm__avx2_1x32_tiles(const kiln_f32_gemm_kernel_args* args
           const vf32 b3 = vectors > 3 ? vf32_load(b + 88) : b0;
           {
             const vf32 a = vf32_splat(a0[i + 2]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_fma(a, b2, c0_2);
-            if (vectors > 3) c0_3 = vf32_fma(a, b3, c0_3);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         {
           const vf32 b0 = vf32_load(b + 96);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 104) : b0;
@@ -524,16 +514,14 @@ KILN_INLINE void f32_gemm__avx2_1x32_tiles(const kiln_f32_gemm_kernel_args* args
           const vf32 b3 = vectors > 3 ? vf32_load(b + 120) : b0;
           {
             const vf32 a = vf32_splat(a0[i + 3]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_fma(a, b2, c0_2);
-            if (vectors > 3) c0_3 = vf32_fma(a, b3, c0_3);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         b += 128;
       }
       KILN_ROLLED
@@ -544,10 +532,10 @@ KILN_INLINE void f32_gemm__avx2_1x32_tiles(const kiln_f32_gemm_kernel_args* args
         const vf32 b3 = vectors > 3 ? vf32_load(b + 24) : b0;
         {
           const vf32 a = vf32_splat(a0[i]);
-          c0_0 = vf32_fma(a, b0, c0_0);
-          if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
-          if (vectors > 2) c0_2 = vf32_fma(a, b2, c0_2);
-          if (vectors > 3) c0_3 = vf32_fma(a, b3, c0_3);
+          c0_0 = vf32_accumulate(a, b0, c0_0);
+          if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+          if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
+          if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
         }
       }
     }
@@ -688,128 +676,122 @@ KILN_INLINE void f32_gemm__avx2_4x24_tiles(const kiln_f32_gemm_kernel_args* args
           const vf32 b2 = vectors > 2 ? vf32_load(b + 16) : b0;
           {
             const vf32 a = vf32_splat(a0[i]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_fma(a, b2, c0_2);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
           }
           if (rows > 1) {
             const vf32 a = vf32_splat(a1[i]);
-            c1_0 = vf32_fma(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
-            if (vectors > 2) c1_2 = vf32_fma(a, b2, c1_2);
+            c1_0 = vf32_accumulate(a, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+            if (vectors > 2) c1_2 = vf32_accumulate(a, b2, c1_2);
           }
           if (rows > 2) {
             const vf32 a = vf32_splat(a2[i]);
-            c2_0 = vf32_fma(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
-            if (vectors > 2) c2_2 = vf32_fma(a, b2, c2_2);
+            c2_0 = vf32_accumulate(a, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+            if (vectors > 2) c2_2 = vf32_accumulate(a, b2, c2_2);
           }
           if (rows > 3) {
             const vf32 a = vf32_splat(a3[i]);
-            c3_0 = vf32_fma(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
-            if (vectors > 2) c3_2 = vf32_fma(a, b2, c3_2);
+            c3_0 = vf32_accumulate(a, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+            if (vectors > 2) c3_2 = vf32_accumulate(a, b2, c3_2);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         {
           const vf32 b0 = vf32_load(b + 24);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 32) : b0;
           const vf32 b2 = vectors > 2 ? vf32_load(b + 40) : b0;
           {
             const vf32 a = vf32_splat(a0[i + 1]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_fma(a, b2, c0_2);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
           }
           if (rows > 1) {
             const vf32 a = vf32_splat(a1[i + 1]);
-            c1_0 = vf32_fma(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
-            if (vectors > 2) c1_2 = vf32_fma(a, b2, c1_2);
+            c1_0 = vf32_accumulate(a, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+            if (vectors > 2) c1_2 = vf32_accumulate(a, b2, c1_2);
           }
           if (rows > 2) {
             const vf32 a = vf32_splat(a2[i + 1]);
-            c2_0 = vf32_fma(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
-            if (vectors > 2) c2_2 = vf32_fma(a, b2, c2_2);
+            c2_0 = vf32_accumulate(a, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+            if (vectors > 2) c2_2 = vf32_accumulate(a, b2, c2_2);
           }
           if (rows > 3) {
             const vf32 a = vf32_splat(a3[i + 1]);
-            c3_0 = vf32_fma(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
-            if (vectors > 2) c3_2 = vf32_fma(a, b2, c3_2);
+            c3_0 = vf32_accumulate(a, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+            if (vectors > 2) c3_2 = vf32_accumulate(a, b2, c3_2);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         {
           const vf32 b0 = vf32_load(b + 48);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 56) : b0;
           const vf32 b2 = vectors > 2 ? vf32_load(b + 64) : b0;
           {
             const vf32 a = vf32_splat(a0[i + 2]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_fma(a, b2, c0_2);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
           }
           if (rows > 1) {
             const vf32 a = vf32_splat(a1[i + 2]);
-            c1_0 = vf32_fma(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
-            if (vectors > 2) c1_2 = vf32_fma(a, b2, c1_2);
+            c1_0 = vf32_accumulate(a, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+            if (vectors > 2) c1_2 = vf32_accumulate(a, b2, c1_2);
           }
           if (rows > 2) {
             const vf32 a = vf32_splat(a2[i + 2]);
-            c2_0 = vf32_fma(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
-            if (vectors > 2) c2_2 = vf32_fma(a, b2, c2_2);
+            c2_0 = vf32_accumulate(a, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+            if (vectors > 2) c2_2 = vf32_accumulate(a, b2, c2_2);
           }
           if (rows > 3) {
             const vf32 a = vf32_splat(a3[i + 2]);
-            c3_0 = vf32_fma(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
-            if (vectors > 2) c3_2 = vf32_fma(a, b2, c3_2);
+            c3_0 = vf32_accumulate(a, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+            if (vectors > 2) c3_2 = vf32_accumulate(a, b2, c3_2);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         {
           const vf32 b0 = vf32_load(b + 72);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 80) : b0;
           const vf32 b2 = vectors > 2 ? vf32_load(b + 88) : b0;
           {
             const vf32 a = vf32_splat(a0[i + 3]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_fma(a, b2, c0_2);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
           }
           if (rows > 1) {
             const vf32 a = vf32_splat(a1[i + 3]);
-            c1_0 = vf32_fma(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
-            if (vectors > 2) c1_2 = vf32_fma(a, b2, c1_2);
+            c1_0 = vf32_accumulate(a, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+            if (vectors > 2) c1_2 = vf32_accumulate(a, b2, c1_2);
           }
           if (rows > 2) {
             const vf32 a = vf32_splat(a2[i + 3]);
-            c2_0 = vf32_fma(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
-            if (vectors > 2) c2_2 = vf32_fma(a, b2, c2_2);
+            c2_0 = vf32_accumulate(a, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+            if (vectors > 2) c2_2 = vf32_accumulate(a, b2, c2_2);
           }
           if (rows > 3) {
             const vf32 a = vf32_splat(a3[i + 3]);
-            c3_0 = vf32_fma(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
-            if (vectors > 2) c3_2 = vf32_fma(a, b2, c3_2);
+            c3_0 = vf32_accumulate(a, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+            if (vectors > 2) c3_2 = vf32_accumulate(a, b2, c3_2);
           }
         }
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
         b += 96;
       }
       KILN_ROLLED
@@ -819,27 +801,27 @@ KILN_INLINE void f32_gemm__avx2_4x24_tiles(const kiln_f32_gemm_kernel_args* args
         const vf32 b2 = vectors > 2 ? vf32_load(b + 16) : b0;
         {
           const vf32 a = vf32_splat(a0[i]);
-          c0_0 = vf32_fma(a, b0, c0_0);
-          if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
-          if (vectors > 2) c0_2 = vf32_fma(a, b2, c0_2);
+          c0_0 = vf32_accumulate(a, b0, c0_0);
+          if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+          if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
         }
         if (rows > 1) {
           const vf32 a = vf32_splat(a1[i]);
-          c1_0 = vf32_fma(a, b0, c1_0);
-          if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
-          if (vectors > 2) c1_2 = vf32_fma(a, b2, c1_2);
+          c1_0 = vf32_accumulate(a, b0, c1_0);
+          if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+          if (vectors > 2) c1_2 = vf32_accumulate(a, b2, c1_2);
         }
         if (rows > 2) {
           const vf32 a = vf32_splat(a2[i]);
-          c2_0 = vf32_fma(a, b0, c2_0);
-          if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
-          if (vectors > 2) c2_2 = vf32_fma(a, b2, c2_2);
+          c2_0 = vf32_accumulate(a, b0, c2_0);
+          if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+          if (vectors > 2) c2_2 = vf32_accumulate(a, b2, c2_2);
         }
         if (rows > 3) {
           const vf32 a = vf32_splat(a3[i]);
-          c3_0 = vf32_fma(a, b0, c3_0);
-          if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
-          if (vectors > 2) c3_2 = vf32_fma(a, b2, c3_2);
+          c3_0 = vf32_accumulate(a, b0, c3_0);
+          if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+          if (vectors > 2) c3_2 = vf32_accumulate(a, b2, c3_2);
         }
       }
     }
@@ -1064,146 +1046,144 @@ KILN_INLINE void f32_gemm__avx2_8x8_tiles(const kiln_f32_gemm_kernel_args* args,
           const vf32 b0 = vf32_load(b);
           {
             const vf32 a = vf32_splat(a0[i]);
-            c0_0 = vf32_fma(a, b0, c0_0);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
           }
           if (rows > 1) {
             const vf32 a = vf32_splat(a1[i]);
-            c1_0 = vf32_fma(a, b0, c1_0);
+            c1_0 = vf32_accumulate(a, b0, c1_0);
           }
           if (rows > 2) {
             const vf32 a = vf32_splat(a2[i]);
-            c2_0 = vf32_fma(a, b0, c2_0);
+            c2_0 = vf32_accumulate(a, b0, c2_0);
           }
           if (rows > 3) {
             const vf32 a = vf32_splat(a3[i]);
-            c3_0 = vf32_fma(a, b0, c3_0);
+            c3_0 = vf32_accumulate(a, b0, c3_0);
           }
           if (rows > 4) {
             const vf32 a = vf32_splat(a4[i]);
-            c4_0 = vf32_fma(a, b0, c4_0);
+            c4_0 = vf32_accumulate(a, b0, c4_0);
           }
           if (rows > 5) {
             const vf32 a = vf32_splat(a5[i]);
-            c5_0 = vf32_fma(a, b0, c5_0);
+            c5_0 = vf32_accumulate(a, b0, c5_0);
           }
           if (rows > 6) {
             const vf32 a = vf32_splat(a6[i]);
-            c6_0 = vf32_fma(a, b0, c6_0);
+            c6_0 = vf32_accumulate(a, b0, c6_0);
           }
           if (rows > 7) {
             const vf32 a = vf32_splat(a7[i]);
-            c7_0 = vf32_fma(a, b0, c7_0);
+            c7_0 = vf32_accumulate(a, b0, c7_0);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         {
           const vf32 b0 = vf32_load(b + 8);
           {
             const vf32 a = vf32_splat(a0[i + 1]);
-            c0_0 = vf32_fma(a, b0, c0_0);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
           }
           if (rows > 1) {
             const vf32 a = vf32_splat(a1[i + 1]);
-            c1_0 = vf32_fma(a, b0, c1_0);
+            c1_0 = vf32_accumulate(a, b0, c1_0);
           }
           if (rows > 2) {
             const vf32 a = vf32_splat(a2[i + 1]);
-            c2_0 = vf32_fma(a, b0, c2_0);
+            c2_0 = vf32_accumulate(a, b0, c2_0);
           }
           if (rows > 3) {
             const vf32 a = vf32_splat(a3[i + 1]);
-            c3_0 = vf32_fma(a, b0, c3_0);
+            c3_0 = vf32_accumulate(a, b0, c3_0);
           }
           if (rows > 4) {
             const vf32 a = vf32_splat(a4[i + 1]);
-            c4_0 = vf32_fma(a, b0, c4_0);
+            c4_0 = vf32_accumulate(a, b0, c4_0);
           }
           if (rows > 5) {
             const vf32 a = vf32_splat(a5[i + 1]);
-            c5_0 = vf32_fma(a, b0, c5_0);
+            c5_0 = vf32_accumulate(a, b0, c5_0);
           }
           if (rows > 6) {
             const vf32 a = vf32_splat(a6[i + 1]);
-            c6_0 = vf32_fma(a, b0, c6_0);
+            c6_0 = vf32_accumulate(a, b0, c6_0);
           }
           if (rows > 7) {
             const vf32 a = vf32_splat(a7[i + 1]);
-            c7_0 = vf32_fma(a, b0, c7_0);
+            c7_0 = vf32_accumulate(a, b0, c7_0);
           }
         }
-        kiln_prefetch_far(ahead), ahead += ahead_step;
         {
           const vf32 b0 = vf32_load(b + 16);
           {
             const vf32 a = vf32_splat(a0[i + 2]);
-            c0_0 = vf32_fma(a, b0, c0_0);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
           }
           if (rows > 1) {
             const vf32 a = vf32_splat(a1[i + 2]);
-            c1_0 = vf32_fma(a, b0, c1_0);
+            c1_0 = vf32_accumulate(a, b0, c1_0);
           }
           if (rows > 2) {
             const vf32 a = vf32_splat(a2[i + 2]);
-            c2_0 = vf32_fma(a, b0, c2_0);
+            c2_0 = vf32_accumulate(a, b0, c2_0);
           }
           if (rows > 3) {
             const vf32 a = vf32_splat(a3[i + 2]);
-            c3_0 = vf32_fma(a, b0, c3_0);
+            c3_0 = vf32_accumulate(a, b0, c3_0);
           }
           if (rows > 4) {
             const vf32 a = vf32_splat(a4[i + 2]);
-            c4_0 = vf32_fma(a, b0, c4_0);
+            c4_0 = vf32_accumulate(a, b0, c4_0);
           }
           if (rows > 5) {
             const vf32 a = vf32_splat(a5[i + 2]);
-            c5_0 = vf32_fma(a, b0, c5_0);
+            c5_0 = vf32_accumulate(a, b0, c5_0);
           }
           if (rows > 6) {
             const vf32 a = vf32_splat(a6[i + 2]);
-            c6_0 = vf32_fma(a, b0, c6_0);
+            c6_0 = vf32_accumulate(a, b0, c6_0);
           }
           if (rows > 7) {
             const vf32 a = vf32_splat(a7[i + 2]);
-            c7_0 = vf32_fma(a, b0, c7_0);
+            c7_0 = vf32_accumulate(a, b0, c7_0);
           }
         }
-        kiln_prefetch_far(ahead), ahead += ahead_step;
         {
           const vf32 b0 = vf32_load(b + 24);
           {
             const vf32 a = vf32_splat(a0[i + 3]);
-            c0_0 = vf32_fma(a, b0, c0_0);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
           }
           if (rows > 1) {
             const vf32 a = vf32_splat(a1[i + 3]);
-            c1_0 = vf32_fma(a, b0, c1_0);
+            c1_0 = vf32_accumulate(a, b0, c1_0);
           }
           if (rows > 2) {
             const vf32 a = vf32_splat(a2[i + 3]);
-            c2_0 = vf32_fma(a, b0, c2_0);
+            c2_0 = vf32_accumulate(a, b0, c2_0);
           }
           if (rows > 3) {
             const vf32 a = vf32_splat(a3[i + 3]);
-            c3_0 = vf32_fma(a, b0, c3_0);
+            c3_0 = vf32_accumulate(a, b0, c3_0);
           }
           if (rows > 4) {
             const vf32 a = vf32_splat(a4[i + 3]);
-            c4_0 = vf32_fma(a, b0, c4_0);
+            c4_0 = vf32_accumulate(a, b0, c4_0);
           }
           if (rows > 5) {
             const vf32 a = vf32_splat(a5[i + 3]);
-            c5_0 = vf32_fma(a, b0, c5_0);
+            c5_0 = vf32_accumulate(a, b0, c5_0);
           }
           if (rows > 6) {
             const vf32 a = vf32_splat(a6[i + 3]);
-            c6_0 = vf32_fma(a, b0, c6_0);
+            c6_0 = vf32_accumulate(a, b0, c6_0);
           }
           if (rows > 7) {
             const vf32 a = vf32_splat(a7[i + 3]);
-            c7_0 = vf32_fma(a, b0, c7_0);
+            c7_0 = vf32_accumulate(a, b0, c7_0);
           }
         }
-        kiln_prefetch_far(ahead), ahead += ahead_step;
         b += 32;
       }
       KILN_ROLLED
@@ -1211,35 +1191,35 @@ KILN_INLINE void f32_gemm__avx2_8x8_tiles(const kiln_f32_gemm_kernel_args* args,
         const vf32 b0 = vf32_load(b);
         {
           const vf32 a = vf32_splat(a0[i]);
-          c0_0 = vf32_fma(a, b0, c0_0);
+          c0_0 = vf32_accumulate(a, b0, c0_0);
         }
         if (rows > 1) {
           const vf32 a = vf32_splat(a1[i]);
-          c1_0 = vf32_fma(a, b0, c1_0);
+          c1_0 = vf32_accumulate(a, b0, c1_0);
         }
         if (rows > 2) {
           const vf32 a = vf32_splat(a2[i]);
-          c2_0 = vf32_fma(a, b0, c2_0);
+          c2_0 = vf32_accumulate(a, b0, c2_0);
         }
         if (rows > 3) {
           const vf32 a = vf32_splat(a3[i]);
-          c3_0 = vf32_fma(a, b0, c3_0);
+          c3_0 = vf32_accumulate(a, b0, c3_0);
         }
         if (rows > 4) {
           const vf32 a = vf32_splat(a4[i]);
-          c4_0 = vf32_fma(a, b0, c4_0);
+          c4_0 = vf32_accumulate(a, b0, c4_0);
         }
         if (rows > 5) {
           const vf32 a = vf32_splat(a5[i]);
-          c5_0 = vf32_fma(a, b0, c5_0);
+          c5_0 = vf32_accumulate(a, b0, c5_0);
         }
         if (rows > 6) {
           const vf32 a = vf32_splat(a6[i]);
-          c6_0 = vf32_fma(a, b0, c6_0);
+          c6_0 = vf32_accumulate(a, b0, c6_0);
         }
         if (rows > 7) {
           const vf32 a = vf32_splat(a7[i]);
-          c7_0 = vf32_fma(a, b0, c7_0);
+          c7_0 = vf32_accumulate(a, b0, c7_0);
         }
       }
     }
@@ -1443,145 +1423,141 @@ KILN_INLINE void f32_igemm__avx2_6x16_tiles(const kiln_f32_igemm_kernel_args* ar
           const vf32 b1 = vectors > 1 ? vf32_load(b + 8) : b0;
           {
             const vf32 a = vf32_splat(a0[i]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
           }
           if (rows > 1) {
             const vf32 a = vf32_splat(a1[i]);
-            c1_0 = vf32_fma(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
+            c1_0 = vf32_accumulate(a, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
           }
           if (rows > 2) {
             const vf32 a = vf32_splat(a2[i]);
-            c2_0 = vf32_fma(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
+            c2_0 = vf32_accumulate(a, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
           }
           if (rows > 3) {
             const vf32 a = vf32_splat(a3[i]);
-            c3_0 = vf32_fma(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
+            c3_0 = vf32_accumulate(a, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
           }
           if (rows > 4) {
             const vf32 a = vf32_splat(a4[i]);
-            c4_0 = vf32_fma(a, b0, c4_0);
-            if (vectors > 1) c4_1 = vf32_fma(a, b1, c4_1);
+            c4_0 = vf32_accumulate(a, b0, c4_0);
+            if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
           }
           if (rows > 5) {
             const vf32 a = vf32_splat(a5[i]);
-            c5_0 = vf32_fma(a, b0, c5_0);
-            if (vectors > 1) c5_1 = vf32_fma(a, b1, c5_1);
+            c5_0 = vf32_accumulate(a, b0, c5_0);
+            if (vectors > 1) c5_1 = vf32_accumulate(a, b1, c5_1);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         {
           const vf32 b0 = vf32_load(b + 16);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 24) : b0;
           {
             const vf32 a = vf32_splat(a0[i + 1]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
           }
           if (rows > 1) {
             const vf32 a = vf32_splat(a1[i + 1]);
-            c1_0 = vf32_fma(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
+            c1_0 = vf32_accumulate(a, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
           }
           if (rows > 2) {
             const vf32 a = vf32_splat(a2[i + 1]);
-            c2_0 = vf32_fma(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
+            c2_0 = vf32_accumulate(a, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
           }
           if (rows > 3) {
             const vf32 a = vf32_splat(a3[i + 1]);
-            c3_0 = vf32_fma(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
+            c3_0 = vf32_accumulate(a, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
           }
           if (rows > 4) {
             const vf32 a = vf32_splat(a4[i + 1]);
-            c4_0 = vf32_fma(a, b0, c4_0);
-            if (vectors > 1) c4_1 = vf32_fma(a, b1, c4_1);
+            c4_0 = vf32_accumulate(a, b0, c4_0);
+            if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
           }
           if (rows > 5) {
             const vf32 a = vf32_splat(a5[i + 1]);
-            c5_0 = vf32_fma(a, b0, c5_0);
-            if (vectors > 1) c5_1 = vf32_fma(a, b1, c5_1);
+            c5_0 = vf32_accumulate(a, b0, c5_0);
+            if (vectors > 1) c5_1 = vf32_accumulate(a, b1, c5_1);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         {
           const vf32 b0 = vf32_load(b + 32);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 40) : b0;
           {
             const vf32 a = vf32_splat(a0[i + 2]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
           }
           if (rows > 1) {
             const vf32 a = vf32_splat(a1[i + 2]);
-            c1_0 = vf32_fma(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
+            c1_0 = vf32_accumulate(a, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
           }
           if (rows > 2) {
             const vf32 a = vf32_splat(a2[i + 2]);
-            c2_0 = vf32_fma(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
+            c2_0 = vf32_accumulate(a, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
           }
           if (rows > 3) {
             const vf32 a = vf32_splat(a3[i + 2]);
-            c3_0 = vf32_fma(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
+            c3_0 = vf32_accumulate(a, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
           }
           if (rows > 4) {
             const vf32 a = vf32_splat(a4[i + 2]);
-            c4_0 = vf32_fma(a, b0, c4_0);
-            if (vectors > 1) c4_1 = vf32_fma(a, b1, c4_1);
+            c4_0 = vf32_accumulate(a, b0, c4_0);
+            if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
           }
           if (rows > 5) {
             const vf32 a = vf32_splat(a5[i + 2]);
-            c5_0 = vf32_fma(a, b0, c5_0);
-            if (vectors > 1) c5_1 = vf32_fma(a, b1, c5_1);
+            c5_0 = vf32_accumulate(a, b0, c5_0);
+            if (vectors > 1) c5_1 = vf32_accumulate(a, b1, c5_1);
           }
         }
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
         {
           const vf32 b0 = vf32_load(b + 48);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 56) : b0;
           {
             const vf32 a = vf32_splat(a0[i + 3]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
           }
           if (rows > 1) {
             const vf32 a = vf32_splat(a1[i + 3]);
-            c1_0 = vf32_fma(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
+            c1_0 = vf32_accumulate(a, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
           }
           if (rows > 2) {
             const vf32 a = vf32_splat(a2[i + 3]);
-            c2_0 = vf32_fma(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
+            c2_0 = vf32_accumulate(a, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
           }
           if (rows > 3) {
             const vf32 a = vf32_splat(a3[i + 3]);
-            c3_0 = vf32_fma(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
+            c3_0 = vf32_accumulate(a, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
           }
           if (rows > 4) {
             const vf32 a = vf32_splat(a4[i + 3]);
-            c4_0 = vf32_fma(a, b0, c4_0);
-            if (vectors > 1) c4_1 = vf32_fma(a, b1, c4_1);
+            c4_0 = vf32_accumulate(a, b0, c4_0);
+            if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
           }
           if (rows > 5) {
             const vf32 a = vf32_splat(a5[i + 3]);
-            c5_0 = vf32_fma(a, b0, c5_0);
-            if (vectors > 1) c5_1 = vf32_fma(a, b1, c5_1);
+            c5_0 = vf32_accumulate(a, b0, c5_0);
+            if (vectors > 1) c5_1 = vf32_accumulate(a, b1, c5_1);
           }
         }
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
         b += 64;
       }
       KILN_ROLLED
@@ -1590,33 +1566,33 @@ KILN_INLINE void f32_igemm__avx2_6x16_tiles(const kiln_f32_igemm_kernel_args* ar
         const vf32 b1 = vectors > 1 ? vf32_load(b + 8) : b0;
         {
           const vf32 a = vf32_splat(a0[i]);
-          c0_0 = vf32_fma(a, b0, c0_0);
-          if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
+          c0_0 = vf32_accumulate(a, b0, c0_0);
+          if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
         }
         if (rows > 1) {
           const vf32 a = vf32_splat(a1[i]);
-          c1_0 = vf32_fma(a, b0, c1_0);
-          if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
+          c1_0 = vf32_accumulate(a, b0, c1_0);
+          if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
         }
         if (rows > 2) {
           const vf32 a = vf32_splat(a2[i]);
-          c2_0 = vf32_fma(a, b0, c2_0);
-          if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
+          c2_0 = vf32_accumulate(a, b0, c2_0);
+          if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
         }
         if (rows > 3) {
           const vf32 a = vf32_splat(a3[i]);
-          c3_0 = vf32_fma(a, b0, c3_0);
-          if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
+          c3_0 = vf32_accumulate(a, b0, c3_0);
+          if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
         }
         if (rows > 4) {
           const vf32 a = vf32_splat(a4[i]);
-          c4_0 = vf32_fma(a, b0, c4_0);
-          if (vectors > 1) c4_1 = vf32_fma(a, b1, c4_1);
+          c4_0 = vf32_accumulate(a, b0, c4_0);
+          if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
         }
         if (rows > 5) {
           const vf32 a = vf32_splat(a5[i]);
-          c5_0 = vf32_fma(a, b0, c5_0);
-          if (vectors > 1) c5_1 = vf32_fma(a, b1, c5_1);
+          c5_0 = vf32_accumulate(a, b0, c5_0);
+          if (vectors > 1) c5_1 = vf32_accumulate(a, b1, c5_1);
         }
       }
     }
@@ -1849,16 +1825,14 @@ KILN_INLINE void f32_igemm__avx2_1x32_tiles(const kiln_f32_igemm_kernel_args* ar
           const vf32 b3 = vectors > 3 ? vf32_load(b + 24) : b0;
           {
             const vf32 a = vf32_splat(a0[i]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_fma(a, b2, c0_2);
-            if (vectors > 3) c0_3 = vf32_fma(a, b3, c0_3);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         {
           const vf32 b0 = vf32_load(b + 32);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 40) : b0;
@@ -1866,16 +1840,14 @@ KILN_INLINE void f32_igemm__avx2_1x32_tiles(const kiln_f32_igemm_kernel_args* ar
           const vf32 b3 = vectors > 3 ? vf32_load(b + 56) : b0;
           {
             const vf32 a = vf32_splat(a0[i + 1]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_fma(a, b2, c0_2);
-            if (vectors > 3) c0_3 = vf32_fma(a, b3, c0_3);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         {
           const vf32 b0 = vf32_load(b + 64);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 72) : b0;
@@ -1883,16 +1855,14 @@ KILN_INLINE void f32_igemm__avx2_1x32_tiles(const kiln_f32_igemm_kernel_args* ar
           const vf32 b3 = vectors > 3 ? vf32_load(b + 88) : b0;
           {
             const vf32 a = vf32_splat(a0[i + 2]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_fma(a, b2, c0_2);
-            if (vectors > 3) c0_3 = vf32_fma(a, b3, c0_3);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         {
           const vf32 b0 = vf32_load(b + 96);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 104) : b0;
@@ -1900,16 +1870,14 @@ KILN_INLINE void f32_igemm__avx2_1x32_tiles(const kiln_f32_igemm_kernel_args* ar
           const vf32 b3 = vectors > 3 ? vf32_load(b + 120) : b0;
           {
             const vf32 a = vf32_splat(a0[i + 3]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_fma(a, b2, c0_2);
-            if (vectors > 3) c0_3 = vf32_fma(a, b3, c0_3);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         b += 128;
       }
       KILN_ROLLED
@@ -1920,10 +1888,10 @@ KILN_INLINE void f32_igemm__avx2_1x32_tiles(const kiln_f32_igemm_kernel_args* ar
         const vf32 b3 = vectors > 3 ? vf32_load(b + 24) : b0;
         {
           const vf32 a = vf32_splat(a0[i]);
-          c0_0 = vf32_fma(a, b0, c0_0);
-          if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
-          if (vectors > 2) c0_2 = vf32_fma(a, b2, c0_2);
-          if (vectors > 3) c0_3 = vf32_fma(a, b3, c0_3);
+          c0_0 = vf32_accumulate(a, b0, c0_0);
+          if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+          if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
+          if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
         }
       }
     }
@@ -2065,128 +2033,122 @@ KILN_INLINE void f32_igemm__avx2_4x24_tiles(const kiln_f32_igemm_kernel_args* ar
           const vf32 b2 = vectors > 2 ? vf32_load(b + 16) : b0;
           {
             const vf32 a = vf32_splat(a0[i]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_fma(a, b2, c0_2);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
           }
           if (rows > 1) {
             const vf32 a = vf32_splat(a1[i]);
-            c1_0 = vf32_fma(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
-            if (vectors > 2) c1_2 = vf32_fma(a, b2, c1_2);
+            c1_0 = vf32_accumulate(a, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+            if (vectors > 2) c1_2 = vf32_accumulate(a, b2, c1_2);
           }
           if (rows > 2) {
             const vf32 a = vf32_splat(a2[i]);
-            c2_0 = vf32_fma(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
-            if (vectors > 2) c2_2 = vf32_fma(a, b2, c2_2);
+            c2_0 = vf32_accumulate(a, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+            if (vectors > 2) c2_2 = vf32_accumulate(a, b2, c2_2);
           }
           if (rows > 3) {
             const vf32 a = vf32_splat(a3[i]);
-            c3_0 = vf32_fma(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
-            if (vectors > 2) c3_2 = vf32_fma(a, b2, c3_2);
+            c3_0 = vf32_accumulate(a, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+            if (vectors > 2) c3_2 = vf32_accumulate(a, b2, c3_2);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         {
           const vf32 b0 = vf32_load(b + 24);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 32) : b0;
           const vf32 b2 = vectors > 2 ? vf32_load(b + 40) : b0;
           {
             const vf32 a = vf32_splat(a0[i + 1]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_fma(a, b2, c0_2);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
           }
           if (rows > 1) {
             const vf32 a = vf32_splat(a1[i + 1]);
-            c1_0 = vf32_fma(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
-            if (vectors > 2) c1_2 = vf32_fma(a, b2, c1_2);
+            c1_0 = vf32_accumulate(a, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+            if (vectors > 2) c1_2 = vf32_accumulate(a, b2, c1_2);
           }
           if (rows > 2) {
             const vf32 a = vf32_splat(a2[i + 1]);
-            c2_0 = vf32_fma(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
-            if (vectors > 2) c2_2 = vf32_fma(a, b2, c2_2);
+            c2_0 = vf32_accumulate(a, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+            if (vectors > 2) c2_2 = vf32_accumulate(a, b2, c2_2);
           }
           if (rows > 3) {
             const vf32 a = vf32_splat(a3[i + 1]);
-            c3_0 = vf32_fma(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
-            if (vectors > 2) c3_2 = vf32_fma(a, b2, c3_2);
+            c3_0 = vf32_accumulate(a, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+            if (vectors > 2) c3_2 = vf32_accumulate(a, b2, c3_2);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         {
           const vf32 b0 = vf32_load(b + 48);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 56) : b0;
           const vf32 b2 = vectors > 2 ? vf32_load(b + 64) : b0;
           {
             const vf32 a = vf32_splat(a0[i + 2]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_fma(a, b2, c0_2);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
           }
           if (rows > 1) {
             const vf32 a = vf32_splat(a1[i + 2]);
-            c1_0 = vf32_fma(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
-            if (vectors > 2) c1_2 = vf32_fma(a, b2, c1_2);
+            c1_0 = vf32_accumulate(a, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+            if (vectors > 2) c1_2 = vf32_accumulate(a, b2, c1_2);
           }
           if (rows > 2) {
             const vf32 a = vf32_splat(a2[i + 2]);
-            c2_0 = vf32_fma(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
-            if (vectors > 2) c2_2 = vf32_fma(a, b2, c2_2);
+            c2_0 = vf32_accumulate(a, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+            if (vectors > 2) c2_2 = vf32_accumulate(a, b2, c2_2);
           }
           if (rows > 3) {
             const vf32 a = vf32_splat(a3[i + 2]);
-            c3_0 = vf32_fma(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
-            if (vectors > 2) c3_2 = vf32_fma(a, b2, c3_2);
+            c3_0 = vf32_accumulate(a, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+            if (vectors > 2) c3_2 = vf32_accumulate(a, b2, c3_2);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         {
           const vf32 b0 = vf32_load(b + 72);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 80) : b0;
           const vf32 b2 = vectors > 2 ? vf32_load(b + 88) : b0;
           {
             const vf32 a = vf32_splat(a0[i + 3]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_fma(a, b2, c0_2);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
           }
           if (rows > 1) {
             const vf32 a = vf32_splat(a1[i + 3]);
-            c1_0 = vf32_fma(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
-            if (vectors > 2) c1_2 = vf32_fma(a, b2, c1_2);
+            c1_0 = vf32_accumulate(a, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+            if (vectors > 2) c1_2 = vf32_accumulate(a, b2, c1_2);
           }
           if (rows > 2) {
             const vf32 a = vf32_splat(a2[i + 3]);
-            c2_0 = vf32_fma(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
-            if (vectors > 2) c2_2 = vf32_fma(a, b2, c2_2);
+            c2_0 = vf32_accumulate(a, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+            if (vectors > 2) c2_2 = vf32_accumulate(a, b2, c2_2);
           }
           if (rows > 3) {
             const vf32 a = vf32_splat(a3[i + 3]);
-            c3_0 = vf32_fma(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
-            if (vectors > 2) c3_2 = vf32_fma(a, b2, c3_2);
+            c3_0 = vf32_accumulate(a, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+            if (vectors > 2) c3_2 = vf32_accumulate(a, b2, c3_2);
           }
         }
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
         b += 96;
       }
       KILN_ROLLED
@@ -2196,27 +2158,27 @@ KILN_INLINE void f32_igemm__avx2_4x24_tiles(const kiln_f32_igemm_kernel_args* ar
         const vf32 b2 = vectors > 2 ? vf32_load(b + 16) : b0;
         {
           const vf32 a = vf32_splat(a0[i]);
-          c0_0 = vf32_fma(a, b0, c0_0);
-          if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
-          if (vectors > 2) c0_2 = vf32_fma(a, b2, c0_2);
+          c0_0 = vf32_accumulate(a, b0, c0_0);
+          if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+          if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
         }
         if (rows > 1) {
           const vf32 a = vf32_splat(a1[i]);
-          c1_0 = vf32_fma(a, b0, c1_0);
-          if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
-          if (vectors > 2) c1_2 = vf32_fma(a, b2, c1_2);
+          c1_0 = vf32_accumulate(a, b0, c1_0);
+          if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+          if (vectors > 2) c1_2 = vf32_accumulate(a, b2, c1_2);
         }
         if (rows > 2) {
           const vf32 a = vf32_splat(a2[i]);
-          c2_0 = vf32_fma(a, b0, c2_0);
-          if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
-          if (vectors > 2) c2_2 = vf32_fma(a, b2, c2_2);
+          c2_0 = vf32_accumulate(a, b0, c2_0);
+          if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+          if (vectors > 2) c2_2 = vf32_accumulate(a, b2, c2_2);
         }
         if (rows > 3) {
           const vf32 a = vf32_splat(a3[i]);
-          c3_0 = vf32_fma(a, b0, c3_0);
-          if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
-          if (vectors > 2) c3_2 = vf32_fma(a, b2, c3_2);
+          c3_0 = vf32_accumulate(a, b0, c3_0);
+          if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+          if (vectors > 2) c3_2 = vf32_accumulate(a, b2, c3_2);
         }
       }
     }
@@ -2448,35 +2410,36 @@ KILN_INLINE void f32_gemm_chw__avx2_6x16_tiles(const kiln_f32_gemm_chw_kernel_ar
           const vf32 b1 = vectors > 1 ? vf32_load(b + 8) : b0;
           kiln_prefetch((uintptr_t)b + ahead_step);
           b += b_stride;
+          KILN_OPAQUE(b);
           {
             const vf32 a = vf32_splat(a0[i]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
           }
           if (rows > 1) {
             const vf32 a = vf32_splat(a1[i]);
-            c1_0 = vf32_fma(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
+            c1_0 = vf32_accumulate(a, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
           }
           if (rows > 2) {
             const vf32 a = vf32_splat(a2[i]);
-            c2_0 = vf32_fma(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
+            c2_0 = vf32_accumulate(a, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
           }
           if (rows > 3) {
             const vf32 a = vf32_splat(a3[i]);
-            c3_0 = vf32_fma(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
+            c3_0 = vf32_accumulate(a, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
           }
           if (rows > 4) {
             const vf32 a = vf32_splat(a4[i]);
-            c4_0 = vf32_fma(a, b0, c4_0);
-            if (vectors > 1) c4_1 = vf32_fma(a, b1, c4_1);
+            c4_0 = vf32_accumulate(a, b0, c4_0);
+            if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
           }
           if (rows > 5) {
             const vf32 a = vf32_splat(a5[i]);
-            c5_0 = vf32_fma(a, b0, c5_0);
-            if (vectors > 1) c5_1 = vf32_fma(a, b1, c5_1);
+            c5_0 = vf32_accumulate(a, b0, c5_0);
+            if (vectors > 1) c5_1 = vf32_accumulate(a, b1, c5_1);
           }
         }
         {
@@ -2484,35 +2447,36 @@ KILN_INLINE void f32_gemm_chw__avx2_6x16_tiles(const kiln_f32_gemm_chw_kernel_ar
           const vf32 b1 = vectors > 1 ? vf32_load(b + 8) : b0;
           kiln_prefetch((uintptr_t)b + ahead_step);
           b += b_stride;
+          KILN_OPAQUE(b);
           {
             const vf32 a = vf32_splat(a0[i + 1]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
           }
           if (rows > 1) {
             const vf32 a = vf32_splat(a1[i + 1]);
-            c1_0 = vf32_fma(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
+            c1_0 = vf32_accumulate(a, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
           }
           if (rows > 2) {
             const vf32 a = vf32_splat(a2[i + 1]);
-            c2_0 = vf32_fma(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
+            c2_0 = vf32_accumulate(a, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
           }
           if (rows > 3) {
             const vf32 a = vf32_splat(a3[i + 1]);
-            c3_0 = vf32_fma(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
+            c3_0 = vf32_accumulate(a, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
           }
           if (rows > 4) {
             const vf32 a = vf32_splat(a4[i + 1]);
-            c4_0 = vf32_fma(a, b0, c4_0);
-            if (vectors > 1) c4_1 = vf32_fma(a, b1, c4_1);
+            c4_0 = vf32_accumulate(a, b0, c4_0);
+            if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
           }
           if (rows > 5) {
             const vf32 a = vf32_splat(a5[i + 1]);
-            c5_0 = vf32_fma(a, b0, c5_0);
-            if (vectors > 1) c5_1 = vf32_fma(a, b1, c5_1);
+            c5_0 = vf32_accumulate(a, b0, c5_0);
+            if (vectors > 1) c5_1 = vf32_accumulate(a, b1, c5_1);
           }
         }
         {
@@ -2520,35 +2484,36 @@ KILN_INLINE void f32_gemm_chw__avx2_6x16_tiles(const kiln_f32_gemm_chw_kernel_ar
           const vf32 b1 = vectors > 1 ? vf32_load(b + 8) : b0;
           kiln_prefetch((uintptr_t)b + ahead_step);
           b += b_stride;
+          KILN_OPAQUE(b);
           {
             const vf32 a = vf32_splat(a0[i + 2]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
           }
           if (rows > 1) {
             const vf32 a = vf32_splat(a1[i + 2]);
-            c1_0 = vf32_fma(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
+            c1_0 = vf32_accumulate(a, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
           }
           if (rows > 2) {
             const vf32 a = vf32_splat(a2[i + 2]);
-            c2_0 = vf32_fma(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
+            c2_0 = vf32_accumulate(a, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
           }
           if (rows > 3) {
             const vf32 a = vf32_splat(a3[i + 2]);
-            c3_0 = vf32_fma(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
+            c3_0 = vf32_accumulate(a, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
           }
           if (rows > 4) {
             const vf32 a = vf32_splat(a4[i + 2]);
-            c4_0 = vf32_fma(a, b0, c4_0);
-            if (vectors > 1) c4_1 = vf32_fma(a, b1, c4_1);
+            c4_0 = vf32_accumulate(a, b0, c4_0);
+            if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
           }
           if (rows > 5) {
             const vf32 a = vf32_splat(a5[i + 2]);
-            c5_0 = vf32_fma(a, b0, c5_0);
-            if (vectors > 1) c5_1 = vf32_fma(a, b1, c5_1);
+            c5_0 = vf32_accumulate(a, b0, c5_0);
+            if (vectors > 1) c5_1 = vf32_accumulate(a, b1, c5_1);
           }
         }
         {
@@ -2556,35 +2521,36 @@ KILN_INLINE void f32_gemm_chw__avx2_6x16_tiles(const kiln_f32_gemm_chw_kernel_ar
           const vf32 b1 = vectors > 1 ? vf32_load(b + 8) : b0;
           kiln_prefetch((uintptr_t)b + ahead_step);
           b += b_stride;
+          KILN_OPAQUE(b);
           {
             const vf32 a = vf32_splat(a0[i + 3]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
           }
           if (rows > 1) {
             const vf32 a = vf32_splat(a1[i + 3]);
-            c1_0 = vf32_fma(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
+            c1_0 = vf32_accumulate(a, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
           }
           if (rows > 2) {
             const vf32 a = vf32_splat(a2[i + 3]);
-            c2_0 = vf32_fma(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
+            c2_0 = vf32_accumulate(a, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
           }
           if (rows > 3) {
             const vf32 a = vf32_splat(a3[i + 3]);
-            c3_0 = vf32_fma(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
+            c3_0 = vf32_accumulate(a, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
           }
           if (rows > 4) {
             const vf32 a = vf32_splat(a4[i + 3]);
-            c4_0 = vf32_fma(a, b0, c4_0);
-            if (vectors > 1) c4_1 = vf32_fma(a, b1, c4_1);
+            c4_0 = vf32_accumulate(a, b0, c4_0);
+            if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
           }
           if (rows > 5) {
             const vf32 a = vf32_splat(a5[i + 3]);
-            c5_0 = vf32_fma(a, b0, c5_0);
-            if (vectors > 1) c5_1 = vf32_fma(a, b1, c5_1);
+            c5_0 = vf32_accumulate(a, b0, c5_0);
+            if (vectors > 1) c5_1 = vf32_accumulate(a, b1, c5_1);
           }
         }
       }
@@ -2594,35 +2560,36 @@ KILN_INLINE void f32_gemm_chw__avx2_6x16_tiles(const kiln_f32_gemm_chw_kernel_ar
         const vf32 b1 = vectors > 1 ? vf32_load(b + 8) : b0;
         kiln_prefetch((uintptr_t)b + ahead_step);
         b += b_stride;
+        KILN_OPAQUE(b);
         {
           const vf32 a = vf32_splat(a0[i]);
-          c0_0 = vf32_fma(a, b0, c0_0);
-          if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
+          c0_0 = vf32_accumulate(a, b0, c0_0);
+          if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
         }
         if (rows > 1) {
           const vf32 a = vf32_splat(a1[i]);
-          c1_0 = vf32_fma(a, b0, c1_0);
-          if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
+          c1_0 = vf32_accumulate(a, b0, c1_0);
+          if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
         }
         if (rows > 2) {
           const vf32 a = vf32_splat(a2[i]);
-          c2_0 = vf32_fma(a, b0, c2_0);
-          if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
+          c2_0 = vf32_accumulate(a, b0, c2_0);
+          if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
         }
         if (rows > 3) {
           const vf32 a = vf32_splat(a3[i]);
-          c3_0 = vf32_fma(a, b0, c3_0);
-          if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
+          c3_0 = vf32_accumulate(a, b0, c3_0);
+          if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
         }
         if (rows > 4) {
           const vf32 a = vf32_splat(a4[i]);
-          c4_0 = vf32_fma(a, b0, c4_0);
-          if (vectors > 1) c4_1 = vf32_fma(a, b1, c4_1);
+          c4_0 = vf32_accumulate(a, b0, c4_0);
+          if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
         }
         if (rows > 5) {
           const vf32 a = vf32_splat(a5[i]);
-          c5_0 = vf32_fma(a, b0, c5_0);
-          if (vectors > 1) c5_1 = vf32_fma(a, b1, c5_1);
+          c5_0 = vf32_accumulate(a, b0, c5_0);
+          if (vectors > 1) c5_1 = vf32_accumulate(a, b1, c5_1);
         }
       }
     }
@@ -2877,29 +2844,30 @@ KILN_INLINE void f32_gemm_chw__avx2_4x24_tiles(const kiln_f32_gemm_chw_kernel_ar
           const vf32 b2 = vectors > 2 ? vf32_load(b + 16) : b0;
           kiln_prefetch((uintptr_t)b + ahead_step);
           b += b_stride;
+          KILN_OPAQUE(b);
           {
             const vf32 a = vf32_splat(a0[i]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_fma(a, b2, c0_2);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
           }
           if (rows > 1) {
             const vf32 a = vf32_splat(a1[i]);
-            c1_0 = vf32_fma(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
-            if (vectors > 2) c1_2 = vf32_fma(a, b2, c1_2);
+            c1_0 = vf32_accumulate(a, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+            if (vectors > 2) c1_2 = vf32_accumulate(a, b2, c1_2);
           }
           if (rows > 2) {
             const vf32 a = vf32_splat(a2[i]);
-            c2_0 = vf32_fma(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
-            if (vectors > 2) c2_2 = vf32_fma(a, b2, c2_2);
+            c2_0 = vf32_accumulate(a, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+            if (vectors > 2) c2_2 = vf32_accumulate(a, b2, c2_2);
           }
           if (rows > 3) {
             const vf32 a = vf32_splat(a3[i]);
-            c3_0 = vf32_fma(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
-            if (vectors > 2) c3_2 = vf32_fma(a, b2, c3_2);
+            c3_0 = vf32_accumulate(a, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+            if (vectors > 2) c3_2 = vf32_accumulate(a, b2, c3_2);
           }
         }
         {
@@ -2908,29 +2876,30 @@ KILN_INLINE void f32_gemm_chw__avx2_4x24_tiles(const kiln_f32_gemm_chw_kernel_ar
           const vf32 b2 = vectors > 2 ? vf32_load(b + 16) : b0;
           kiln_prefetch((uintptr_t)b + ahead_step);
           b += b_stride;
+          KILN_OPAQUE(b);
           {
             const vf32 a = vf32_splat(a0[i + 1]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_fma(a, b2, c0_2);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
           }
           if (rows > 1) {
             const vf32 a = vf32_splat(a1[i + 1]);
-            c1_0 = vf32_fma(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
-            if (vectors > 2) c1_2 = vf32_fma(a, b2, c1_2);
+            c1_0 = vf32_accumulate(a, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+            if (vectors > 2) c1_2 = vf32_accumulate(a, b2, c1_2);
           }
           if (rows > 2) {
             const vf32 a = vf32_splat(a2[i + 1]);
-            c2_0 = vf32_fma(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
-            if (vectors > 2) c2_2 = vf32_fma(a, b2, c2_2);
+            c2_0 = vf32_accumulate(a, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+            if (vectors > 2) c2_2 = vf32_accumulate(a, b2, c2_2);
           }
           if (rows > 3) {
             const vf32 a = vf32_splat(a3[i + 1]);
-            c3_0 = vf32_fma(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
-            if (vectors > 2) c3_2 = vf32_fma(a, b2, c3_2);
+            c3_0 = vf32_accumulate(a, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+            if (vectors > 2) c3_2 = vf32_accumulate(a, b2, c3_2);
           }
         }
         {
@@ -2939,29 +2908,30 @@ KILN_INLINE void f32_gemm_chw__avx2_4x24_tiles(const kiln_f32_gemm_chw_kernel_ar
           const vf32 b2 = vectors > 2 ? vf32_load(b + 16) : b0;
           kiln_prefetch((uintptr_t)b + ahead_step);
           b += b_stride;
+          KILN_OPAQUE(b);
           {
             const vf32 a = vf32_splat(a0[i + 2]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_fma(a, b2, c0_2);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
           }
           if (rows > 1) {
             const vf32 a = vf32_splat(a1[i + 2]);
-            c1_0 = vf32_fma(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
-            if (vectors > 2) c1_2 = vf32_fma(a, b2, c1_2);
+            c1_0 = vf32_accumulate(a, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+            if (vectors > 2) c1_2 = vf32_accumulate(a, b2, c1_2);
           }
           if (rows > 2) {
             const vf32 a = vf32_splat(a2[i + 2]);
-            c2_0 = vf32_fma(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
-            if (vectors > 2) c2_2 = vf32_fma(a, b2, c2_2);
+            c2_0 = vf32_accumulate(a, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+            if (vectors > 2) c2_2 = vf32_accumulate(a, b2, c2_2);
           }
           if (rows > 3) {
             const vf32 a = vf32_splat(a3[i + 2]);
-            c3_0 = vf32_fma(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
-            if (vectors > 2) c3_2 = vf32_fma(a, b2, c3_2);
+            c3_0 = vf32_accumulate(a, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+            if (vectors > 2) c3_2 = vf32_accumulate(a, b2, c3_2);
           }
         }
         {
@@ -2970,29 +2940,30 @@ KILN_INLINE void f32_gemm_chw__avx2_4x24_tiles(const kiln_f32_gemm_chw_kernel_ar
           const vf32 b2 = vectors > 2 ? vf32_load(b + 16) : b0;
           kiln_prefetch((uintptr_t)b + ahead_step);
           b += b_stride;
+          KILN_OPAQUE(b);
           {
             const vf32 a = vf32_splat(a0[i + 3]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_fma(a, b2, c0_2);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
           }
           if (rows > 1) {
             const vf32 a = vf32_splat(a1[i + 3]);
-            c1_0 = vf32_fma(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
-            if (vectors > 2) c1_2 = vf32_fma(a, b2, c1_2);
+            c1_0 = vf32_accumulate(a, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+            if (vectors > 2) c1_2 = vf32_accumulate(a, b2, c1_2);
           }
           if (rows > 2) {
             const vf32 a = vf32_splat(a2[i + 3]);
-            c2_0 = vf32_fma(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
-            if (vectors > 2) c2_2 = vf32_fma(a, b2, c2_2);
+            c2_0 = vf32_accumulate(a, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+            if (vectors > 2) c2_2 = vf32_accumulate(a, b2, c2_2);
           }
           if (rows > 3) {
             const vf32 a = vf32_splat(a3[i + 3]);
-            c3_0 = vf32_fma(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
-            if (vectors > 2) c3_2 = vf32_fma(a, b2, c3_2);
+            c3_0 = vf32_accumulate(a, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+            if (vectors > 2) c3_2 = vf32_accumulate(a, b2, c3_2);
           }
         }
       }
@@ -3003,29 +2974,30 @@ KILN_INLINE void f32_gemm_chw__avx2_4x24_tiles(const kiln_f32_gemm_chw_kernel_ar
         const vf32 b2 = vectors > 2 ? vf32_load(b + 16) : b0;
         kiln_prefetch((uintptr_t)b + ahead_step);
         b += b_stride;
+        KILN_OPAQUE(b);
         {
           const vf32 a = vf32_splat(a0[i]);
-          c0_0 = vf32_fma(a, b0, c0_0);
-          if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
-          if (vectors > 2) c0_2 = vf32_fma(a, b2, c0_2);
+          c0_0 = vf32_accumulate(a, b0, c0_0);
+          if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+          if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
         }
         if (rows > 1) {
           const vf32 a = vf32_splat(a1[i]);
-          c1_0 = vf32_fma(a, b0, c1_0);
-          if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
-          if (vectors > 2) c1_2 = vf32_fma(a, b2, c1_2);
+          c1_0 = vf32_accumulate(a, b0, c1_0);
+          if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+          if (vectors > 2) c1_2 = vf32_accumulate(a, b2, c1_2);
         }
         if (rows > 2) {
           const vf32 a = vf32_splat(a2[i]);
-          c2_0 = vf32_fma(a, b0, c2_0);
-          if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
-          if (vectors > 2) c2_2 = vf32_fma(a, b2, c2_2);
+          c2_0 = vf32_accumulate(a, b0, c2_0);
+          if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+          if (vectors > 2) c2_2 = vf32_accumulate(a, b2, c2_2);
         }
         if (rows > 3) {
           const vf32 a = vf32_splat(a3[i]);
-          c3_0 = vf32_fma(a, b0, c3_0);
-          if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
-          if (vectors > 2) c3_2 = vf32_fma(a, b2, c3_2);
+          c3_0 = vf32_accumulate(a, b0, c3_0);
+          if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+          if (vectors > 2) c3_2 = vf32_accumulate(a, b2, c3_2);
         }
       }
     }

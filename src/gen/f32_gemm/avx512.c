@@ -120,13 +120,9 @@ KILN_INLINE void f32_gemm__avx512_6x64_tiles(const kiln_f32_gemm_kernel_args* ar
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         {
           const vf32 b0 = vf32_load(b + 64);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 80) : b0;
@@ -176,13 +172,9 @@ KILN_INLINE void f32_gemm__avx512_6x64_tiles(const kiln_f32_gemm_kernel_args* ar
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         {
           const vf32 b0 = vf32_load(b + 128);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 144) : b0;
@@ -232,13 +224,9 @@ KILN_INLINE void f32_gemm__avx512_6x64_tiles(const kiln_f32_gemm_kernel_args* ar
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         {
           const vf32 b0 = vf32_load(b + 192);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 208) : b0;
@@ -288,13 +276,9 @@ KILN_INLINE void f32_gemm__avx512_6x64_tiles(const kiln_f32_gemm_kernel_args* ar
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         b += 256;
       }
       KILN_ROLLED
@@ -694,13 +678,9 @@ KILN_INLINE void f32_gemm__avx512_1x64_tiles(const kiln_f32_gemm_kernel_args* ar
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         {
           const vf32 b0 = vf32_load(b + 64);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 80) : b0;
@@ -715,13 +695,9 @@ KILN_INLINE void f32_gemm__avx512_1x64_tiles(const kiln_f32_gemm_kernel_args* ar
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         {
           const vf32 b0 = vf32_load(b + 128);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 144) : b0;
@@ -736,13 +712,9 @@ KILN_INLINE void f32_gemm__avx512_1x64_tiles(const kiln_f32_gemm_kernel_args* ar
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         {
           const vf32 b0 = vf32_load(b + 192);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 208) : b0;
@@ -757,13 +729,9 @@ KILN_INLINE void f32_gemm__avx512_1x64_tiles(const kiln_f32_gemm_kernel_args* ar
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         b += 256;
       }
       KILN_ROLLED
@@ -961,9 +929,7 @@ KILN_INLINE void f32_gemm__avx512_8x32_tiles(const kiln_f32_gemm_kernel_args* ar
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         {
           const vf32 b0 = vf32_load(b + 32);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 48) : b0;
@@ -1009,9 +975,7 @@ KILN_INLINE void f32_gemm__avx512_8x32_tiles(const kiln_f32_gemm_kernel_args* ar
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         {
           const vf32 b0 = vf32_load(b + 64);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 80) : b0;
@@ -1057,9 +1021,7 @@ KILN_INLINE void f32_gemm__avx512_8x32_tiles(const kiln_f32_gemm_kernel_args* ar
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         {
           const vf32 b0 = vf32_load(b + 96);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 112) : b0;
@@ -1105,9 +1067,7 @@ KILN_INLINE void f32_gemm__avx512_8x32_tiles(const kiln_f32_gemm_kernel_args* ar
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         b += 128;
       }
       KILN_ROLLED
@@ -1483,13 +1443,9 @@ KILN_INLINE void f32_igemm__avx512_6x64_tiles(const kiln_f32_igemm_kernel_args* 
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         {
           const vf32 b0 = vf32_load(b + 64);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 80) : b0;
@@ -1539,13 +1495,9 @@ KILN_INLINE void f32_igemm__avx512_6x64_tiles(const kiln_f32_igemm_kernel_args* 
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         {
           const vf32 b0 = vf32_load(b + 128);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 144) : b0;
@@ -1595,13 +1547,9 @@ KILN_INLINE void f32_igemm__avx512_6x64_tiles(const kiln_f32_igemm_kernel_args* 
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         {
           const vf32 b0 = vf32_load(b + 192);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 208) : b0;
@@ -1651,13 +1599,9 @@ KILN_INLINE void f32_igemm__avx512_6x64_tiles(const kiln_f32_igemm_kernel_args* 
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         b += 256;
       }
       KILN_ROLLED
@@ -2058,13 +2002,9 @@ KILN_INLINE void f32_igemm__avx512_1x64_tiles(const kiln_f32_igemm_kernel_args* 
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         {
           const vf32 b0 = vf32_load(b + 64);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 80) : b0;
@@ -2079,13 +2019,9 @@ KILN_INLINE void f32_igemm__avx512_1x64_tiles(const kiln_f32_igemm_kernel_args* 
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         {
           const vf32 b0 = vf32_load(b + 128);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 144) : b0;
@@ -2100,13 +2036,9 @@ KILN_INLINE void f32_igemm__avx512_1x64_tiles(const kiln_f32_igemm_kernel_args* 
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         {
           const vf32 b0 = vf32_load(b + 192);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 208) : b0;
@@ -2121,13 +2053,9 @@ KILN_INLINE void f32_igemm__avx512_1x64_tiles(const kiln_f32_igemm_kernel_args* 
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         b += 256;
       }
       KILN_ROLLED
@@ -2326,9 +2254,7 @@ KILN_INLINE void f32_igemm__avx512_8x32_tiles(const kiln_f32_igemm_kernel_args* 
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         {
           const vf32 b0 = vf32_load(b + 32);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 48) : b0;
@@ -2374,9 +2300,7 @@ KILN_INLINE void f32_igemm__avx512_8x32_tiles(const kiln_f32_igemm_kernel_args* 
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         {
           const vf32 b0 = vf32_load(b + 64);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 80) : b0;
@@ -2422,9 +2346,7 @@ KILN_INLINE void f32_igemm__avx512_8x32_tiles(const kiln_f32_igemm_kernel_args* 
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         {
           const vf32 b0 = vf32_load(b + 96);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 112) : b0;
@@ -2470,9 +2392,7 @@ KILN_INLINE void f32_igemm__avx512_8x32_tiles(const kiln_f32_igemm_kernel_args* 
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         b += 128;
       }
       KILN_ROLLED

@@ -84,6 +84,7 @@ KILN_INLINE void f32_gemm__neon_4x8_tiles(const kiln_f32_gemm_kernel_args* args,
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         {
           const vf32 b0 = vf32_load(b + 8);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 12) : b0;
@@ -104,7 +105,6 @@ KILN_INLINE void f32_gemm__neon_4x8_tiles(const kiln_f32_gemm_kernel_args* args,
             if (vectors > 1) c3_1 = vf32_fma_lane(b1, quad3, 1, c3_1);
           }
         }
-        kiln_prefetch_far(ahead), ahead += ahead_step;
         {
           const vf32 b0 = vf32_load(b + 16);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 20) : b0;
@@ -125,7 +125,6 @@ KILN_INLINE void f32_gemm__neon_4x8_tiles(const kiln_f32_gemm_kernel_args* args,
             if (vectors > 1) c3_1 = vf32_fma_lane(b1, quad3, 2, c3_1);
           }
         }
-        kiln_prefetch_far(ahead), ahead += ahead_step;
         {
           const vf32 b0 = vf32_load(b + 24);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 28) : b0;
@@ -146,7 +145,6 @@ KILN_INLINE void f32_gemm__neon_4x8_tiles(const kiln_f32_gemm_kernel_args* args,
             if (vectors > 1) c3_1 = vf32_fma_lane(b1, quad3, 3, c3_1);
           }
         }
-        kiln_prefetch_far(ahead), ahead += ahead_step;
         b += 32;
       }
       KILN_ROLLED
@@ -155,23 +153,23 @@ KILN_INLINE void f32_gemm__neon_4x8_tiles(const kiln_f32_gemm_kernel_args* args,
         const vf32 b1 = vectors > 1 ? vf32_load(b + 4) : b0;
         {
           const vf32 a = vf32_splat(a0[i]);
-          c0_0 = vf32_fma(a, b0, c0_0);
-          if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
+          c0_0 = vf32_accumulate(a, b0, c0_0);
+          if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
         }
         if (rows > 1) {
           const vf32 a = vf32_splat(a1[i]);
-          c1_0 = vf32_fma(a, b0, c1_0);
-          if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
+          c1_0 = vf32_accumulate(a, b0, c1_0);
+          if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
         }
         if (rows > 2) {
           const vf32 a = vf32_splat(a2[i]);
-          c2_0 = vf32_fma(a, b0, c2_0);
-          if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
+          c2_0 = vf32_accumulate(a, b0, c2_0);
+          if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
         }
         if (rows > 3) {
           const vf32 a = vf32_splat(a3[i]);
-          c3_0 = vf32_fma(a, b0, c3_0);
-          if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
+          c3_0 = vf32_accumulate(a, b0, c3_0);
+          if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
         }
       }
     }
@@ -366,7 +364,7 @@ KILN_INLINE void f32_gemm__neon_1x16_tiles(const kiln_f32_gemm_kernel_args* args
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         {
           const vf32 b0 = vf32_load(b + 16);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 20) : b0;
@@ -380,7 +378,7 @@ KILN_INLINE void f32_gemm__neon_1x16_tiles(const kiln_f32_gemm_kernel_args* args
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         {
           const vf32 b0 = vf32_load(b + 32);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 36) : b0;
@@ -393,8 +391,6 @@ KILN_INLINE void f32_gemm__neon_1x16_tiles(const kiln_f32_gemm_kernel_args* args
             if (vectors > 3) c0_3 = vf32_fma_lane(b3, quad0, 2, c0_3);
           }
         }
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
         {
           const vf32 b0 = vf32_load(b + 48);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 52) : b0;
@@ -407,8 +403,6 @@ KILN_INLINE void f32_gemm__neon_1x16_tiles(const kiln_f32_gemm_kernel_args* args
             if (vectors > 3) c0_3 = vf32_fma_lane(b3, quad0, 3, c0_3);
           }
         }
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
         b += 64;
       }
       KILN_ROLLED
@@ -419,10 +413,10 @@ KILN_INLINE void f32_gemm__neon_1x16_tiles(const kiln_f32_gemm_kernel_args* args
         const vf32 b3 = vectors > 3 ? vf32_load(b + 12) : b0;
         {
           const vf32 a = vf32_splat(a0[i]);
-          c0_0 = vf32_fma(a, b0, c0_0);
-          if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
-          if (vectors > 2) c0_2 = vf32_fma(a, b2, c0_2);
-          if (vectors > 3) c0_3 = vf32_fma(a, b3, c0_3);
+          c0_0 = vf32_accumulate(a, b0, c0_0);
+          if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+          if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
+          if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
         }
       }
     }
@@ -579,6 +573,7 @@ KILN_INLINE void f32_igemm__neon_4x8_tiles(const kiln_f32_igemm_kernel_args* arg
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         {
           const vf32 b0 = vf32_load(b + 8);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 12) : b0;
@@ -599,7 +594,6 @@ KILN_INLINE void f32_igemm__neon_4x8_tiles(const kiln_f32_igemm_kernel_args* arg
             if (vectors > 1) c3_1 = vf32_fma_lane(b1, quad3, 1, c3_1);
           }
         }
-        kiln_prefetch_far(ahead), ahead += ahead_step;
         {
           const vf32 b0 = vf32_load(b + 16);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 20) : b0;
@@ -620,7 +614,6 @@ KILN_INLINE void f32_igemm__neon_4x8_tiles(const kiln_f32_igemm_kernel_args* arg
             if (vectors > 1) c3_1 = vf32_fma_lane(b1, quad3, 2, c3_1);
           }
         }
-        kiln_prefetch_far(ahead), ahead += ahead_step;
         {
           const vf32 b0 = vf32_load(b + 24);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 28) : b0;
@@ -641,7 +634,6 @@ KILN_INLINE void f32_igemm__neon_4x8_tiles(const kiln_f32_igemm_kernel_args* arg
             if (vectors > 1) c3_1 = vf32_fma_lane(b1, quad3, 3, c3_1);
           }
         }
-        kiln_prefetch_far(ahead), ahead += ahead_step;
         b += 32;
       }
       KILN_ROLLED
@@ -650,23 +642,23 @@ KILN_INLINE void f32_igemm__neon_4x8_tiles(const kiln_f32_igemm_kernel_args* arg
         const vf32 b1 = vectors > 1 ? vf32_load(b + 4) : b0;
         {
           const vf32 a = vf32_splat(a0[i]);
-          c0_0 = vf32_fma(a, b0, c0_0);
-          if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
+          c0_0 = vf32_accumulate(a, b0, c0_0);
+          if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
         }
         if (rows > 1) {
           const vf32 a = vf32_splat(a1[i]);
-          c1_0 = vf32_fma(a, b0, c1_0);
-          if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
+          c1_0 = vf32_accumulate(a, b0, c1_0);
+          if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
         }
         if (rows > 2) {
           const vf32 a = vf32_splat(a2[i]);
-          c2_0 = vf32_fma(a, b0, c2_0);
-          if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
+          c2_0 = vf32_accumulate(a, b0, c2_0);
+          if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
         }
         if (rows > 3) {
           const vf32 a = vf32_splat(a3[i]);
-          c3_0 = vf32_fma(a, b0, c3_0);
-          if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
+          c3_0 = vf32_accumulate(a, b0, c3_0);
+          if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
         }
       }
     }
@@ -862,7 +854,7 @@ KILN_INLINE void f32_igemm__neon_1x16_tiles(const kiln_f32_igemm_kernel_args* ar
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         {
           const vf32 b0 = vf32_load(b + 16);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 20) : b0;
@@ -876,7 +868,7 @@ KILN_INLINE void f32_igemm__neon_1x16_tiles(const kiln_f32_igemm_kernel_args* ar
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         {
           const vf32 b0 = vf32_load(b + 32);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 36) : b0;
@@ -889,8 +881,6 @@ KILN_INLINE void f32_igemm__neon_1x16_tiles(const kiln_f32_igemm_kernel_args* ar
             if (vectors > 3) c0_3 = vf32_fma_lane(b3, quad0, 2, c0_3);
           }
         }
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
         {
           const vf32 b0 = vf32_load(b + 48);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 52) : b0;
@@ -903,8 +893,6 @@ KILN_INLINE void f32_igemm__neon_1x16_tiles(const kiln_f32_igemm_kernel_args* ar
             if (vectors > 3) c0_3 = vf32_fma_lane(b3, quad0, 3, c0_3);
           }
         }
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
         b += 64;
       }
       KILN_ROLLED
@@ -915,10 +903,10 @@ KILN_INLINE void f32_igemm__neon_1x16_tiles(const kiln_f32_igemm_kernel_args* ar
         const vf32 b3 = vectors > 3 ? vf32_load(b + 12) : b0;
         {
           const vf32 a = vf32_splat(a0[i]);
-          c0_0 = vf32_fma(a, b0, c0_0);
-          if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
-          if (vectors > 2) c0_2 = vf32_fma(a, b2, c0_2);
-          if (vectors > 3) c0_3 = vf32_fma(a, b3, c0_3);
+          c0_0 = vf32_accumulate(a, b0, c0_0);
+          if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+          if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
+          if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
         }
       }
     }
@@ -1060,6 +1048,7 @@ KILN_INLINE void f32_gemm_chw__neon_4x8_tiles(const kiln_f32_gemm_chw_kernel_arg
           const vf32 b1 = vectors > 1 ? vf32_load(b + 4) : b0;
           kiln_prefetch((uintptr_t)b + ahead_step);
           b += b_stride;
+          KILN_OPAQUE(b);
           {
             c0_0 = vf32_fma_lane(b0, quad0, 0, c0_0);
             if (vectors > 1) c0_1 = vf32_fma_lane(b1, quad0, 0, c0_1);
@@ -1082,6 +1071,7 @@ KILN_INLINE void f32_gemm_chw__neon_4x8_tiles(const kiln_f32_gemm_chw_kernel_arg
           const vf32 b1 = vectors > 1 ? vf32_load(b + 4) : b0;
           kiln_prefetch((uintptr_t)b + ahead_step);
           b += b_stride;
+          KILN_OPAQUE(b);
           {
             c0_0 = vf32_fma_lane(b0, quad0, 1, c0_0);
             if (vectors > 1) c0_1 = vf32_fma_lane(b1, quad0, 1, c0_1);
@@ -1104,6 +1094,7 @@ KILN_INLINE void f32_gemm_chw__neon_4x8_tiles(const kiln_f32_gemm_chw_kernel_arg
           const vf32 b1 = vectors > 1 ? vf32_load(b + 4) : b0;
           kiln_prefetch((uintptr_t)b + ahead_step);
           b += b_stride;
+          KILN_OPAQUE(b);
           {
             c0_0 = vf32_fma_lane(b0, quad0, 2, c0_0);
             if (vectors > 1) c0_1 = vf32_fma_lane(b1, quad0, 2, c0_1);
@@ -1126,6 +1117,7 @@ KILN_INLINE void f32_gemm_chw__neon_4x8_tiles(const kiln_f32_gemm_chw_kernel_arg
           const vf32 b1 = vectors > 1 ? vf32_load(b + 4) : b0;
           kiln_prefetch((uintptr_t)b + ahead_step);
           b += b_stride;
+          KILN_OPAQUE(b);
           {
             c0_0 = vf32_fma_lane(b0, quad0, 3, c0_0);
             if (vectors > 1) c0_1 = vf32_fma_lane(b1, quad0, 3, c0_1);
@@ -1150,25 +1142,26 @@ KILN_INLINE void f32_gemm_chw__neon_4x8_tiles(const kiln_f32_gemm_chw_kernel_arg
         const vf32 b1 = vectors > 1 ? vf32_load(b + 4) : b0;
         kiln_prefetch((uintptr_t)b + ahead_step);
         b += b_stride;
+        KILN_OPAQUE(b);
         {
           const vf32 a = vf32_splat(a0[i]);
-          c0_0 = vf32_fma(a, b0, c0_0);
-          if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
+          c0_0 = vf32_accumulate(a, b0, c0_0);
+          if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
         }
         if (rows > 1) {
           const vf32 a = vf32_splat(a1[i]);
-          c1_0 = vf32_fma(a, b0, c1_0);
-          if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
+          c1_0 = vf32_accumulate(a, b0, c1_0);
+          if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
         }
         if (rows > 2) {
           const vf32 a = vf32_splat(a2[i]);
-          c2_0 = vf32_fma(a, b0, c2_0);
-          if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
+          c2_0 = vf32_accumulate(a, b0, c2_0);
+          if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
         }
         if (rows > 3) {
           const vf32 a = vf32_splat(a3[i]);
-          c3_0 = vf32_fma(a, b0, c3_0);
-          if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
+          c3_0 = vf32_accumulate(a, b0, c3_0);
+          if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
         }
       }
     }

@@ -111,7 +111,7 @@ KILN_INLINE void f32_gemm__neonfma_5x16_tiles(const kiln_f32_gemm_kernel_args* a
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         {
           const vf32 b0 = vf32_load(b + 16);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 20) : b0;
@@ -149,7 +149,7 @@ KILN_INLINE void f32_gemm__neonfma_5x16_tiles(const kiln_f32_gemm_kernel_args* a
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         {
           const vf32 b0 = vf32_load(b + 32);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 36) : b0;
@@ -186,8 +186,6 @@ KILN_INLINE void f32_gemm__neonfma_5x16_tiles(const kiln_f32_gemm_kernel_args* a
             if (vectors > 3) c4_3 = vf32_fma_lane(b3, quad4, 2, c4_3);
           }
         }
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
         {
           const vf32 b0 = vf32_load(b + 48);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 52) : b0;
@@ -224,8 +222,6 @@ KILN_INLINE void f32_gemm__neonfma_5x16_tiles(const kiln_f32_gemm_kernel_args* a
             if (vectors > 3) c4_3 = vf32_fma_lane(b3, quad4, 3, c4_3);
           }
         }
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
         b += 64;
       }
       KILN_ROLLED
@@ -578,7 +574,7 @@ KILN_INLINE void f32_gemm__neonfma_1x16_tiles(const kiln_f32_gemm_kernel_args* a
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         {
           const vf32 b0 = vf32_load(b + 16);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 20) : b0;
@@ -592,7 +588,7 @@ KILN_INLINE void f32_gemm__neonfma_1x16_tiles(const kiln_f32_gemm_kernel_args* a
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         {
           const vf32 b0 = vf32_load(b + 32);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 36) : b0;
@@ -605,8 +601,6 @@ KILN_INLINE void f32_gemm__neonfma_1x16_tiles(const kiln_f32_gemm_kernel_args* a
             if (vectors > 3) c0_3 = vf32_fma_lane(b3, quad0, 2, c0_3);
           }
         }
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
         {
           const vf32 b0 = vf32_load(b + 48);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 52) : b0;
@@ -619,8 +613,6 @@ KILN_INLINE void f32_gemm__neonfma_1x16_tiles(const kiln_f32_gemm_kernel_args* a
             if (vectors > 3) c0_3 = vf32_fma_lane(b3, quad0, 3, c0_3);
           }
         }
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
         b += 64;
       }
       KILN_ROLLED
@@ -818,6 +810,7 @@ KILN_INLINE void f32_gemm__neonfma_8x8_tiles(const kiln_f32_gemm_kernel_args* ar
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         {
           const vf32 b0 = vf32_load(b + 8);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 12) : b0;
@@ -854,7 +847,6 @@ KILN_INLINE void f32_gemm__neonfma_8x8_tiles(const kiln_f32_gemm_kernel_args* ar
             if (vectors > 1) c7_1 = vf32_fma_lane(b1, quad7, 1, c7_1);
           }
         }
-        kiln_prefetch_far(ahead), ahead += ahead_step;
         {
           const vf32 b0 = vf32_load(b + 16);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 20) : b0;
@@ -891,7 +883,6 @@ KILN_INLINE void f32_gemm__neonfma_8x8_tiles(const kiln_f32_gemm_kernel_args* ar
             if (vectors > 1) c7_1 = vf32_fma_lane(b1, quad7, 2, c7_1);
           }
         }
-        kiln_prefetch_far(ahead), ahead += ahead_step;
         {
           const vf32 b0 = vf32_load(b + 24);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 28) : b0;
@@ -928,7 +919,6 @@ KILN_INLINE void f32_gemm__neonfma_8x8_tiles(const kiln_f32_gemm_kernel_args* ar
             if (vectors > 1) c7_1 = vf32_fma_lane(b1, quad7, 3, c7_1);
           }
         }
-        kiln_prefetch_far(ahead), ahead += ahead_step;
         b += 32;
       }
       KILN_ROLLED
@@ -1295,7 +1285,7 @@ KILN_INLINE void f32_igemm__neonfma_5x16_tiles(const kiln_f32_igemm_kernel_args*
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         {
           const vf32 b0 = vf32_load(b + 16);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 20) : b0;
@@ -1333,7 +1323,7 @@ KILN_INLINE void f32_igemm__neonfma_5x16_tiles(const kiln_f32_igemm_kernel_args*
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         {
           const vf32 b0 = vf32_load(b + 32);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 36) : b0;
@@ -1370,8 +1360,6 @@ KILN_INLINE void f32_igemm__neonfma_5x16_tiles(const kiln_f32_igemm_kernel_args*
             if (vectors > 3) c4_3 = vf32_fma_lane(b3, quad4, 2, c4_3);
           }
         }
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
         {
           const vf32 b0 = vf32_load(b + 48);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 52) : b0;
@@ -1408,8 +1396,6 @@ KILN_INLINE void f32_igemm__neonfma_5x16_tiles(const kiln_f32_igemm_kernel_args*
             if (vectors > 3) c4_3 = vf32_fma_lane(b3, quad4, 3, c4_3);
           }
         }
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
         b += 64;
       }
       KILN_ROLLED
@@ -1763,7 +1749,7 @@ KILN_INLINE void f32_igemm__neonfma_1x16_tiles(const kiln_f32_igemm_kernel_args*
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         {
           const vf32 b0 = vf32_load(b + 16);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 20) : b0;
@@ -1777,7 +1763,7 @@ KILN_INLINE void f32_igemm__neonfma_1x16_tiles(const kiln_f32_igemm_kernel_args*
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         {
           const vf32 b0 = vf32_load(b + 32);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 36) : b0;
@@ -1790,8 +1776,6 @@ KILN_INLINE void f32_igemm__neonfma_1x16_tiles(const kiln_f32_igemm_kernel_args*
             if (vectors > 3) c0_3 = vf32_fma_lane(b3, quad0, 2, c0_3);
           }
         }
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
         {
           const vf32 b0 = vf32_load(b + 48);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 52) : b0;
@@ -1804,8 +1788,6 @@ KILN_INLINE void f32_igemm__neonfma_1x16_tiles(const kiln_f32_igemm_kernel_args*
             if (vectors > 3) c0_3 = vf32_fma_lane(b3, quad0, 3, c0_3);
           }
         }
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
         b += 64;
       }
       KILN_ROLLED
@@ -2004,6 +1986,7 @@ KILN_INLINE void f32_igemm__neonfma_8x8_tiles(const kiln_f32_igemm_kernel_args* 
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         {
           const vf32 b0 = vf32_load(b + 8);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 12) : b0;
@@ -2040,7 +2023,6 @@ KILN_INLINE void f32_igemm__neonfma_8x8_tiles(const kiln_f32_igemm_kernel_args* 
             if (vectors > 1) c7_1 = vf32_fma_lane(b1, quad7, 1, c7_1);
           }
         }
-        kiln_prefetch_far(ahead), ahead += ahead_step;
         {
           const vf32 b0 = vf32_load(b + 16);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 20) : b0;
@@ -2077,7 +2059,6 @@ KILN_INLINE void f32_igemm__neonfma_8x8_tiles(const kiln_f32_igemm_kernel_args* 
             if (vectors > 1) c7_1 = vf32_fma_lane(b1, quad7, 2, c7_1);
           }
         }
-        kiln_prefetch_far(ahead), ahead += ahead_step;
         {
           const vf32 b0 = vf32_load(b + 24);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 28) : b0;
@@ -2114,7 +2095,6 @@ KILN_INLINE void f32_igemm__neonfma_8x8_tiles(const kiln_f32_igemm_kernel_args* 
             if (vectors > 1) c7_1 = vf32_fma_lane(b1, quad7, 3, c7_1);
           }
         }
-        kiln_prefetch_far(ahead), ahead += ahead_step;
         b += 32;
       }
       KILN_ROLLED
@@ -2446,6 +2426,7 @@ KILN_INLINE void f32_gemm_chw__neonfma_5x16_tiles(const kiln_f32_gemm_chw_kernel
           const vf32 b3 = vectors > 3 ? vf32_load(b + 12) : b0;
           kiln_prefetch((uintptr_t)b + ahead_step);
           b += b_stride;
+          KILN_OPAQUE(b);
           {
             c0_0 = vf32_fma_lane(b0, quad0, 0, c0_0);
             if (vectors > 1) c0_1 = vf32_fma_lane(b1, quad0, 0, c0_1);
@@ -2484,6 +2465,7 @@ KILN_INLINE void f32_gemm_chw__neonfma_5x16_tiles(const kiln_f32_gemm_chw_kernel
           const vf32 b3 = vectors > 3 ? vf32_load(b + 12) : b0;
           kiln_prefetch((uintptr_t)b + ahead_step);
           b += b_stride;
+          KILN_OPAQUE(b);
           {
             c0_0 = vf32_fma_lane(b0, quad0, 1, c0_0);
             if (vectors > 1) c0_1 = vf32_fma_lane(b1, quad0, 1, c0_1);
@@ -2522,6 +2504,7 @@ KILN_INLINE void f32_gemm_chw__neonfma_5x16_tiles(const kiln_f32_gemm_chw_kernel
           const vf32 b3 = vectors > 3 ? vf32_load(b + 12) : b0;
           kiln_prefetch((uintptr_t)b + ahead_step);
           b += b_stride;
+          KILN_OPAQUE(b);
           {
             c0_0 = vf32_fma_lane(b0, quad0, 2, c0_0);
             if (vectors > 1) c0_1 = vf32_fma_lane(b1, quad0, 2, c0_1);
@@ -2560,6 +2543,7 @@ KILN_INLINE void f32_gemm_chw__neonfma_5x16_tiles(const kiln_f32_gemm_chw_kernel
           const vf32 b3 = vectors > 3 ? vf32_load(b + 12) : b0;
           kiln_prefetch((uintptr_t)b + ahead_step);
           b += b_stride;
+          KILN_OPAQUE(b);
           {
             c0_0 = vf32_fma_lane(b0, quad0, 3, c0_0);
             if (vectors > 1) c0_1 = vf32_fma_lane(b1, quad0, 3, c0_1);
@@ -2600,6 +2584,7 @@ KILN_INLINE void f32_gemm_chw__neonfma_5x16_tiles(const kiln_f32_gemm_chw_kernel
         const vf32 b3 = vectors > 3 ? vf32_load(b + 12) : b0;
         kiln_prefetch((uintptr_t)b + ahead_step);
         b += b_stride;
+        KILN_OPAQUE(b);
         {
           const vf32 a = vf32_splat(a0[i]);
           c0_0 = vf32_accumulate(a, b0, c0_0);

@@ -64,101 +64,99 @@ KILN_INLINE void f32_gemm__scalar_4x2_tiles(const kiln_f32_gemm_kernel_args* arg
           const vf32 b1 = vectors > 1 ? vf32_load(b + 1) : b0;
           {
             const vf32 a = vf32_splat(a0[i]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
           }
           if (rows > 1) {
             const vf32 a = vf32_splat(a1[i]);
-            c1_0 = vf32_fma(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
+            c1_0 = vf32_accumulate(a, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
           }
           if (rows > 2) {
             const vf32 a = vf32_splat(a2[i]);
-            c2_0 = vf32_fma(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
+            c2_0 = vf32_accumulate(a, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
           }
           if (rows > 3) {
             const vf32 a = vf32_splat(a3[i]);
-            c3_0 = vf32_fma(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
+            c3_0 = vf32_accumulate(a, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         {
           const vf32 b0 = vf32_load(b + 2);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 3) : b0;
           {
             const vf32 a = vf32_splat(a0[i + 1]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
           }
           if (rows > 1) {
             const vf32 a = vf32_splat(a1[i + 1]);
-            c1_0 = vf32_fma(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
+            c1_0 = vf32_accumulate(a, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
           }
           if (rows > 2) {
             const vf32 a = vf32_splat(a2[i + 1]);
-            c2_0 = vf32_fma(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
+            c2_0 = vf32_accumulate(a, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
           }
           if (rows > 3) {
             const vf32 a = vf32_splat(a3[i + 1]);
-            c3_0 = vf32_fma(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
+            c3_0 = vf32_accumulate(a, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
           }
         }
-        kiln_prefetch_far(ahead), ahead += ahead_step;
         {
           const vf32 b0 = vf32_load(b + 4);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 5) : b0;
           {
             const vf32 a = vf32_splat(a0[i + 2]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
           }
           if (rows > 1) {
             const vf32 a = vf32_splat(a1[i + 2]);
-            c1_0 = vf32_fma(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
+            c1_0 = vf32_accumulate(a, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
           }
           if (rows > 2) {
             const vf32 a = vf32_splat(a2[i + 2]);
-            c2_0 = vf32_fma(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
+            c2_0 = vf32_accumulate(a, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
           }
           if (rows > 3) {
             const vf32 a = vf32_splat(a3[i + 2]);
-            c3_0 = vf32_fma(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
+            c3_0 = vf32_accumulate(a, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
           }
         }
-        kiln_prefetch_far(ahead), ahead += ahead_step;
         {
           const vf32 b0 = vf32_load(b + 6);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 7) : b0;
           {
             const vf32 a = vf32_splat(a0[i + 3]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
           }
           if (rows > 1) {
             const vf32 a = vf32_splat(a1[i + 3]);
-            c1_0 = vf32_fma(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
+            c1_0 = vf32_accumulate(a, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
           }
           if (rows > 2) {
             const vf32 a = vf32_splat(a2[i + 3]);
-            c2_0 = vf32_fma(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
+            c2_0 = vf32_accumulate(a, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
           }
           if (rows > 3) {
             const vf32 a = vf32_splat(a3[i + 3]);
-            c3_0 = vf32_fma(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
+            c3_0 = vf32_accumulate(a, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
           }
         }
-        kiln_prefetch_far(ahead), ahead += ahead_step;
         b += 8;
       }
       KILN_ROLLED
@@ -167,23 +165,23 @@ KILN_INLINE void f32_gemm__scalar_4x2_tiles(const kiln_f32_gemm_kernel_args* arg
         const vf32 b1 = vectors > 1 ? vf32_load(b + 1) : b0;
         {
           const vf32 a = vf32_splat(a0[i]);
-          c0_0 = vf32_fma(a, b0, c0_0);
-          if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
+          c0_0 = vf32_accumulate(a, b0, c0_0);
+          if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
         }
         if (rows > 1) {
           const vf32 a = vf32_splat(a1[i]);
-          c1_0 = vf32_fma(a, b0, c1_0);
-          if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
+          c1_0 = vf32_accumulate(a, b0, c1_0);
+          if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
         }
         if (rows > 2) {
           const vf32 a = vf32_splat(a2[i]);
-          c2_0 = vf32_fma(a, b0, c2_0);
-          if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
+          c2_0 = vf32_accumulate(a, b0, c2_0);
+          if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
         }
         if (rows > 3) {
           const vf32 a = vf32_splat(a3[i]);
-          c3_0 = vf32_fma(a, b0, c3_0);
-          if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
+          c3_0 = vf32_accumulate(a, b0, c3_0);
+          if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
         }
       }
     }
@@ -371,13 +369,14 @@ KILN_INLINE void f32_gemm__scalar_1x4_tiles(const kiln_f32_gemm_kernel_args* arg
           const vf32 b3 = vectors > 3 ? vf32_load(b + 3) : b0;
           {
             const vf32 a = vf32_splat(a0[i]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_fma(a, b2, c0_2);
-            if (vectors > 3) c0_3 = vf32_fma(a, b3, c0_3);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         {
           const vf32 b0 = vf32_load(b + 4);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 5) : b0;
@@ -385,13 +384,12 @@ KILN_INLINE void f32_gemm__scalar_1x4_tiles(const kiln_f32_gemm_kernel_args* arg
           const vf32 b3 = vectors > 3 ? vf32_load(b + 7) : b0;
           {
             const vf32 a = vf32_splat(a0[i + 1]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_fma(a, b2, c0_2);
-            if (vectors > 3) c0_3 = vf32_fma(a, b3, c0_3);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
           }
         }
-        kiln_prefetch_far(ahead), ahead += ahead_step;
         {
           const vf32 b0 = vf32_load(b + 8);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 9) : b0;
@@ -399,13 +397,12 @@ KILN_INLINE void f32_gemm__scalar_1x4_tiles(const kiln_f32_gemm_kernel_args* arg
           const vf32 b3 = vectors > 3 ? vf32_load(b + 11) : b0;
           {
             const vf32 a = vf32_splat(a0[i + 2]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_fma(a, b2, c0_2);
-            if (vectors > 3) c0_3 = vf32_fma(a, b3, c0_3);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
           }
         }
-        kiln_prefetch_far(ahead), ahead += ahead_step;
         {
           const vf32 b0 = vf32_load(b + 12);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 13) : b0;
@@ -413,13 +410,12 @@ KILN_INLINE void f32_gemm__scalar_1x4_tiles(const kiln_f32_gemm_kernel_args* arg
           const vf32 b3 = vectors > 3 ? vf32_load(b + 15) : b0;
           {
             const vf32 a = vf32_splat(a0[i + 3]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_fma(a, b2, c0_2);
-            if (vectors > 3) c0_3 = vf32_fma(a, b3, c0_3);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
           }
         }
-        kiln_prefetch_far(ahead), ahead += ahead_step;
         b += 16;
       }
       KILN_ROLLED
@@ -430,10 +426,10 @@ KILN_INLINE void f32_gemm__scalar_1x4_tiles(const kiln_f32_gemm_kernel_args* arg
         const vf32 b3 = vectors > 3 ? vf32_load(b + 3) : b0;
         {
           const vf32 a = vf32_splat(a0[i]);
-          c0_0 = vf32_fma(a, b0, c0_0);
-          if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
-          if (vectors > 2) c0_2 = vf32_fma(a, b2, c0_2);
-          if (vectors > 3) c0_3 = vf32_fma(a, b3, c0_3);
+          c0_0 = vf32_accumulate(a, b0, c0_0);
+          if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+          if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
+          if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
         }
       }
     }
@@ -570,101 +566,99 @@ KILN_INLINE void f32_igemm__scalar_4x2_tiles(const kiln_f32_igemm_kernel_args* a
           const vf32 b1 = vectors > 1 ? vf32_load(b + 1) : b0;
           {
             const vf32 a = vf32_splat(a0[i]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
           }
           if (rows > 1) {
             const vf32 a = vf32_splat(a1[i]);
-            c1_0 = vf32_fma(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
+            c1_0 = vf32_accumulate(a, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
           }
           if (rows > 2) {
             const vf32 a = vf32_splat(a2[i]);
-            c2_0 = vf32_fma(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
+            c2_0 = vf32_accumulate(a, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
           }
           if (rows > 3) {
             const vf32 a = vf32_splat(a3[i]);
-            c3_0 = vf32_fma(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
+            c3_0 = vf32_accumulate(a, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         {
           const vf32 b0 = vf32_load(b + 2);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 3) : b0;
           {
             const vf32 a = vf32_splat(a0[i + 1]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
           }
           if (rows > 1) {
             const vf32 a = vf32_splat(a1[i + 1]);
-            c1_0 = vf32_fma(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
+            c1_0 = vf32_accumulate(a, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
           }
           if (rows > 2) {
             const vf32 a = vf32_splat(a2[i + 1]);
-            c2_0 = vf32_fma(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
+            c2_0 = vf32_accumulate(a, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
           }
           if (rows > 3) {
             const vf32 a = vf32_splat(a3[i + 1]);
-            c3_0 = vf32_fma(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
+            c3_0 = vf32_accumulate(a, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
           }
         }
-        kiln_prefetch_far(ahead), ahead += ahead_step;
         {
           const vf32 b0 = vf32_load(b + 4);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 5) : b0;
           {
             const vf32 a = vf32_splat(a0[i + 2]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
           }
           if (rows > 1) {
             const vf32 a = vf32_splat(a1[i + 2]);
-            c1_0 = vf32_fma(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
+            c1_0 = vf32_accumulate(a, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
           }
           if (rows > 2) {
             const vf32 a = vf32_splat(a2[i + 2]);
-            c2_0 = vf32_fma(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
+            c2_0 = vf32_accumulate(a, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
           }
           if (rows > 3) {
             const vf32 a = vf32_splat(a3[i + 2]);
-            c3_0 = vf32_fma(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
+            c3_0 = vf32_accumulate(a, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
           }
         }
-        kiln_prefetch_far(ahead), ahead += ahead_step;
         {
           const vf32 b0 = vf32_load(b + 6);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 7) : b0;
           {
             const vf32 a = vf32_splat(a0[i + 3]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
           }
           if (rows > 1) {
             const vf32 a = vf32_splat(a1[i + 3]);
-            c1_0 = vf32_fma(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
+            c1_0 = vf32_accumulate(a, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
           }
           if (rows > 2) {
             const vf32 a = vf32_splat(a2[i + 3]);
-            c2_0 = vf32_fma(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
+            c2_0 = vf32_accumulate(a, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
           }
           if (rows > 3) {
             const vf32 a = vf32_splat(a3[i + 3]);
-            c3_0 = vf32_fma(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
+            c3_0 = vf32_accumulate(a, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
           }
         }
-        kiln_prefetch_far(ahead), ahead += ahead_step;
         b += 8;
       }
       KILN_ROLLED
@@ -673,23 +667,23 @@ KILN_INLINE void f32_igemm__scalar_4x2_tiles(const kiln_f32_igemm_kernel_args* a
         const vf32 b1 = vectors > 1 ? vf32_load(b + 1) : b0;
         {
           const vf32 a = vf32_splat(a0[i]);
-          c0_0 = vf32_fma(a, b0, c0_0);
-          if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
+          c0_0 = vf32_accumulate(a, b0, c0_0);
+          if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
         }
         if (rows > 1) {
           const vf32 a = vf32_splat(a1[i]);
-          c1_0 = vf32_fma(a, b0, c1_0);
-          if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
+          c1_0 = vf32_accumulate(a, b0, c1_0);
+          if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
         }
         if (rows > 2) {
           const vf32 a = vf32_splat(a2[i]);
-          c2_0 = vf32_fma(a, b0, c2_0);
-          if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
+          c2_0 = vf32_accumulate(a, b0, c2_0);
+          if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
         }
         if (rows > 3) {
           const vf32 a = vf32_splat(a3[i]);
-          c3_0 = vf32_fma(a, b0, c3_0);
-          if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
+          c3_0 = vf32_accumulate(a, b0, c3_0);
+          if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
         }
       }
     }
@@ -878,13 +872,14 @@ KILN_INLINE void f32_igemm__scalar_1x4_tiles(const kiln_f32_igemm_kernel_args* a
           const vf32 b3 = vectors > 3 ? vf32_load(b + 3) : b0;
           {
             const vf32 a = vf32_splat(a0[i]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_fma(a, b2, c0_2);
-            if (vectors > 3) c0_3 = vf32_fma(a, b3, c0_3);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         {
           const vf32 b0 = vf32_load(b + 4);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 5) : b0;
@@ -892,13 +887,12 @@ KILN_INLINE void f32_igemm__scalar_1x4_tiles(const kiln_f32_igemm_kernel_args* a
           const vf32 b3 = vectors > 3 ? vf32_load(b + 7) : b0;
           {
             const vf32 a = vf32_splat(a0[i + 1]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_fma(a, b2, c0_2);
-            if (vectors > 3) c0_3 = vf32_fma(a, b3, c0_3);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
           }
         }
-        kiln_prefetch_far(ahead), ahead += ahead_step;
         {
           const vf32 b0 = vf32_load(b + 8);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 9) : b0;
@@ -906,13 +900,12 @@ KILN_INLINE void f32_igemm__scalar_1x4_tiles(const kiln_f32_igemm_kernel_args* a
           const vf32 b3 = vectors > 3 ? vf32_load(b + 11) : b0;
           {
             const vf32 a = vf32_splat(a0[i + 2]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_fma(a, b2, c0_2);
-            if (vectors > 3) c0_3 = vf32_fma(a, b3, c0_3);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
           }
         }
-        kiln_prefetch_far(ahead), ahead += ahead_step;
         {
           const vf32 b0 = vf32_load(b + 12);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 13) : b0;
@@ -920,13 +913,12 @@ KILN_INLINE void f32_igemm__scalar_1x4_tiles(const kiln_f32_igemm_kernel_args* a
           const vf32 b3 = vectors > 3 ? vf32_load(b + 15) : b0;
           {
             const vf32 a = vf32_splat(a0[i + 3]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_fma(a, b2, c0_2);
-            if (vectors > 3) c0_3 = vf32_fma(a, b3, c0_3);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
           }
         }
-        kiln_prefetch_far(ahead), ahead += ahead_step;
         b += 16;
       }
       KILN_ROLLED
@@ -937,10 +929,10 @@ KILN_INLINE void f32_igemm__scalar_1x4_tiles(const kiln_f32_igemm_kernel_args* a
         const vf32 b3 = vectors > 3 ? vf32_load(b + 3) : b0;
         {
           const vf32 a = vf32_splat(a0[i]);
-          c0_0 = vf32_fma(a, b0, c0_0);
-          if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
-          if (vectors > 2) c0_2 = vf32_fma(a, b2, c0_2);
-          if (vectors > 3) c0_3 = vf32_fma(a, b3, c0_3);
+          c0_0 = vf32_accumulate(a, b0, c0_0);
+          if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+          if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
+          if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
         }
       }
     }
@@ -1078,25 +1070,26 @@ KILN_INLINE void f32_gemm_chw__scalar_4x2_tiles(const kiln_f32_gemm_chw_kernel_a
           const vf32 b1 = vectors > 1 ? vf32_load(b + 1) : b0;
           kiln_prefetch((uintptr_t)b + ahead_step);
           b += b_stride;
+          KILN_OPAQUE(b);
           {
             const vf32 a = vf32_splat(a0[i]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
           }
           if (rows > 1) {
             const vf32 a = vf32_splat(a1[i]);
-            c1_0 = vf32_fma(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
+            c1_0 = vf32_accumulate(a, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
           }
           if (rows > 2) {
             const vf32 a = vf32_splat(a2[i]);
-            c2_0 = vf32_fma(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
+            c2_0 = vf32_accumulate(a, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
           }
           if (rows > 3) {
             const vf32 a = vf32_splat(a3[i]);
-            c3_0 = vf32_fma(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
+            c3_0 = vf32_accumulate(a, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
           }
         }
         {
@@ -1104,25 +1097,26 @@ KILN_INLINE void f32_gemm_chw__scalar_4x2_tiles(const kiln_f32_gemm_chw_kernel_a
           const vf32 b1 = vectors > 1 ? vf32_load(b + 1) : b0;
           kiln_prefetch((uintptr_t)b + ahead_step);
           b += b_stride;
+          KILN_OPAQUE(b);
           {
             const vf32 a = vf32_splat(a0[i + 1]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
           }
           if (rows > 1) {
             const vf32 a = vf32_splat(a1[i + 1]);
-            c1_0 = vf32_fma(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
+            c1_0 = vf32_accumulate(a, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
           }
           if (rows > 2) {
             const vf32 a = vf32_splat(a2[i + 1]);
-            c2_0 = vf32_fma(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
+            c2_0 = vf32_accumulate(a, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
           }
           if (rows > 3) {
             const vf32 a = vf32_splat(a3[i + 1]);
-            c3_0 = vf32_fma(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
+            c3_0 = vf32_accumulate(a, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
           }
         }
         {
@@ -1130,25 +1124,26 @@ KILN_INLINE void f32_gemm_chw__scalar_4x2_tiles(const kiln_f32_gemm_chw_kernel_a
           const vf32 b1 = vectors > 1 ? vf32_load(b + 1) : b0;
           kiln_prefetch((uintptr_t)b + ahead_step);
           b += b_stride;
+          KILN_OPAQUE(b);
           {
             const vf32 a = vf32_splat(a0[i + 2]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
           }
           if (rows > 1) {
             const vf32 a = vf32_splat(a1[i + 2]);
-            c1_0 = vf32_fma(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
+            c1_0 = vf32_accumulate(a, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
           }
           if (rows > 2) {
             const vf32 a = vf32_splat(a2[i + 2]);
-            c2_0 = vf32_fma(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
+            c2_0 = vf32_accumulate(a, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
           }
           if (rows > 3) {
             const vf32 a = vf32_splat(a3[i + 2]);
-            c3_0 = vf32_fma(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
+            c3_0 = vf32_accumulate(a, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
           }
         }
         {
@@ -1156,25 +1151,26 @@ KILN_INLINE void f32_gemm_chw__scalar_4x2_tiles(const kiln_f32_gemm_chw_kernel_a
           const vf32 b1 = vectors > 1 ? vf32_load(b + 1) : b0;
           kiln_prefetch((uintptr_t)b + ahead_step);
           b += b_stride;
+          KILN_OPAQUE(b);
           {
             const vf32 a = vf32_splat(a0[i + 3]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
           }
           if (rows > 1) {
             const vf32 a = vf32_splat(a1[i + 3]);
-            c1_0 = vf32_fma(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
+            c1_0 = vf32_accumulate(a, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
           }
           if (rows > 2) {
             const vf32 a = vf32_splat(a2[i + 3]);
-            c2_0 = vf32_fma(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
+            c2_0 = vf32_accumulate(a, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
           }
           if (rows > 3) {
             const vf32 a = vf32_splat(a3[i + 3]);
-            c3_0 = vf32_fma(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
+            c3_0 = vf32_accumulate(a, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
           }
         }
       }
@@ -1184,25 +1180,26 @@ KILN_INLINE void f32_gemm_chw__scalar_4x2_tiles(const kiln_f32_gemm_chw_kernel_a
         const vf32 b1 = vectors > 1 ? vf32_load(b + 1) : b0;
         kiln_prefetch((uintptr_t)b + ahead_step);
         b += b_stride;
+        KILN_OPAQUE(b);
         {
           const vf32 a = vf32_splat(a0[i]);
-          c0_0 = vf32_fma(a, b0, c0_0);
-          if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
+          c0_0 = vf32_accumulate(a, b0, c0_0);
+          if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
         }
         if (rows > 1) {
           const vf32 a = vf32_splat(a1[i]);
-          c1_0 = vf32_fma(a, b0, c1_0);
-          if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
+          c1_0 = vf32_accumulate(a, b0, c1_0);
+          if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
         }
         if (rows > 2) {
           const vf32 a = vf32_splat(a2[i]);
-          c2_0 = vf32_fma(a, b0, c2_0);
-          if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
+          c2_0 = vf32_accumulate(a, b0, c2_0);
+          if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
         }
         if (rows > 3) {
           const vf32 a = vf32_splat(a3[i]);
-          c3_0 = vf32_fma(a, b0, c3_0);
-          if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
+          c3_0 = vf32_accumulate(a, b0, c3_0);
+          if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
         }
       }
     }

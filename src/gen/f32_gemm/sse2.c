@@ -64,101 +64,99 @@ KILN_INLINE void f32_gemm__sse2_4x8_tiles(const kiln_f32_gemm_kernel_args* args,
           const vf32 b1 = vectors > 1 ? vf32_load(b + 4) : b0;
           {
             const vf32 a = vf32_splat(a0[i]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
           }
           if (rows > 1) {
             const vf32 a = vf32_splat(a1[i]);
-            c1_0 = vf32_fma(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
+            c1_0 = vf32_accumulate(a, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
           }
           if (rows > 2) {
             const vf32 a = vf32_splat(a2[i]);
-            c2_0 = vf32_fma(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
+            c2_0 = vf32_accumulate(a, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
           }
           if (rows > 3) {
             const vf32 a = vf32_splat(a3[i]);
-            c3_0 = vf32_fma(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
+            c3_0 = vf32_accumulate(a, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         {
           const vf32 b0 = vf32_load(b + 8);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 12) : b0;
           {
             const vf32 a = vf32_splat(a0[i + 1]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
           }
           if (rows > 1) {
             const vf32 a = vf32_splat(a1[i + 1]);
-            c1_0 = vf32_fma(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
+            c1_0 = vf32_accumulate(a, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
           }
           if (rows > 2) {
             const vf32 a = vf32_splat(a2[i + 1]);
-            c2_0 = vf32_fma(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
+            c2_0 = vf32_accumulate(a, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
           }
           if (rows > 3) {
             const vf32 a = vf32_splat(a3[i + 1]);
-            c3_0 = vf32_fma(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
+            c3_0 = vf32_accumulate(a, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
           }
         }
-        kiln_prefetch_far(ahead), ahead += ahead_step;
         {
           const vf32 b0 = vf32_load(b + 16);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 20) : b0;
           {
             const vf32 a = vf32_splat(a0[i + 2]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
           }
           if (rows > 1) {
             const vf32 a = vf32_splat(a1[i + 2]);
-            c1_0 = vf32_fma(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
+            c1_0 = vf32_accumulate(a, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
           }
           if (rows > 2) {
             const vf32 a = vf32_splat(a2[i + 2]);
-            c2_0 = vf32_fma(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
+            c2_0 = vf32_accumulate(a, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
           }
           if (rows > 3) {
             const vf32 a = vf32_splat(a3[i + 2]);
-            c3_0 = vf32_fma(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
+            c3_0 = vf32_accumulate(a, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
           }
         }
-        kiln_prefetch_far(ahead), ahead += ahead_step;
         {
           const vf32 b0 = vf32_load(b + 24);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 28) : b0;
           {
             const vf32 a = vf32_splat(a0[i + 3]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
           }
           if (rows > 1) {
             const vf32 a = vf32_splat(a1[i + 3]);
-            c1_0 = vf32_fma(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
+            c1_0 = vf32_accumulate(a, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
           }
           if (rows > 2) {
             const vf32 a = vf32_splat(a2[i + 3]);
-            c2_0 = vf32_fma(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
+            c2_0 = vf32_accumulate(a, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
           }
           if (rows > 3) {
             const vf32 a = vf32_splat(a3[i + 3]);
-            c3_0 = vf32_fma(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
+            c3_0 = vf32_accumulate(a, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
           }
         }
-        kiln_prefetch_far(ahead), ahead += ahead_step;
         b += 32;
       }
       KILN_ROLLED
@@ -167,23 +165,23 @@ KILN_INLINE void f32_gemm__sse2_4x8_tiles(const kiln_f32_gemm_kernel_args* args,
         const vf32 b1 = vectors > 1 ? vf32_load(b + 4) : b0;
         {
           const vf32 a = vf32_splat(a0[i]);
-          c0_0 = vf32_fma(a, b0, c0_0);
-          if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
+          c0_0 = vf32_accumulate(a, b0, c0_0);
+          if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
         }
         if (rows > 1) {
           const vf32 a = vf32_splat(a1[i]);
-          c1_0 = vf32_fma(a, b0, c1_0);
-          if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
+          c1_0 = vf32_accumulate(a, b0, c1_0);
+          if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
         }
         if (rows > 2) {
           const vf32 a = vf32_splat(a2[i]);
-          c2_0 = vf32_fma(a, b0, c2_0);
-          if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
+          c2_0 = vf32_accumulate(a, b0, c2_0);
+          if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
         }
         if (rows > 3) {
           const vf32 a = vf32_splat(a3[i]);
-          c3_0 = vf32_fma(a, b0, c3_0);
-          if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
+          c3_0 = vf32_accumulate(a, b0, c3_0);
+          if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
         }
       }
     }
@@ -371,14 +369,14 @@ KILN_INLINE void f32_gemm__sse2_1x16_tiles(const kiln_f32_gemm_kernel_args* args
           const vf32 b3 = vectors > 3 ? vf32_load(b + 12) : b0;
           {
             const vf32 a = vf32_splat(a0[i]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_fma(a, b2, c0_2);
-            if (vectors > 3) c0_3 = vf32_fma(a, b3, c0_3);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         {
           const vf32 b0 = vf32_load(b + 16);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 20) : b0;
@@ -386,14 +384,14 @@ KILN_INLINE void f32_gemm__sse2_1x16_tiles(const kiln_f32_gemm_kernel_args* args
           const vf32 b3 = vectors > 3 ? vf32_load(b + 28) : b0;
           {
             const vf32 a = vf32_splat(a0[i + 1]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_fma(a, b2, c0_2);
-            if (vectors > 3) c0_3 = vf32_fma(a, b3, c0_3);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         {
           const vf32 b0 = vf32_load(b + 32);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 36) : b0;
@@ -401,14 +399,12 @@ KILN_INLINE void f32_gemm__sse2_1x16_tiles(const kiln_f32_gemm_kernel_args* args
           const vf32 b3 = vectors > 3 ? vf32_load(b + 44) : b0;
           {
             const vf32 a = vf32_splat(a0[i + 2]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_fma(a, b2, c0_2);
-            if (vectors > 3) c0_3 = vf32_fma(a, b3, c0_3);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
           }
         }
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
         {
           const vf32 b0 = vf32_load(b + 48);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 52) : b0;
@@ -416,14 +412,12 @@ KILN_INLINE void f32_gemm__sse2_1x16_tiles(const kiln_f32_gemm_kernel_args* args
           const vf32 b3 = vectors > 3 ? vf32_load(b + 60) : b0;
           {
             const vf32 a = vf32_splat(a0[i + 3]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_fma(a, b2, c0_2);
-            if (vectors > 3) c0_3 = vf32_fma(a, b3, c0_3);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
           }
         }
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
         b += 64;
       }
       KILN_ROLLED
@@ -434,10 +428,10 @@ KILN_INLINE void f32_gemm__sse2_1x16_tiles(const kiln_f32_gemm_kernel_args* args
         const vf32 b3 = vectors > 3 ? vf32_load(b + 12) : b0;
         {
           const vf32 a = vf32_splat(a0[i]);
-          c0_0 = vf32_fma(a, b0, c0_0);
-          if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
-          if (vectors > 2) c0_2 = vf32_fma(a, b2, c0_2);
-          if (vectors > 3) c0_3 = vf32_fma(a, b3, c0_3);
+          c0_0 = vf32_accumulate(a, b0, c0_0);
+          if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+          if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
+          if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
         }
       }
     }
@@ -574,101 +568,99 @@ KILN_INLINE void f32_igemm__sse2_4x8_tiles(const kiln_f32_igemm_kernel_args* arg
           const vf32 b1 = vectors > 1 ? vf32_load(b + 4) : b0;
           {
             const vf32 a = vf32_splat(a0[i]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
           }
           if (rows > 1) {
             const vf32 a = vf32_splat(a1[i]);
-            c1_0 = vf32_fma(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
+            c1_0 = vf32_accumulate(a, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
           }
           if (rows > 2) {
             const vf32 a = vf32_splat(a2[i]);
-            c2_0 = vf32_fma(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
+            c2_0 = vf32_accumulate(a, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
           }
           if (rows > 3) {
             const vf32 a = vf32_splat(a3[i]);
-            c3_0 = vf32_fma(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
+            c3_0 = vf32_accumulate(a, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         {
           const vf32 b0 = vf32_load(b + 8);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 12) : b0;
           {
             const vf32 a = vf32_splat(a0[i + 1]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
           }
           if (rows > 1) {
             const vf32 a = vf32_splat(a1[i + 1]);
-            c1_0 = vf32_fma(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
+            c1_0 = vf32_accumulate(a, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
           }
           if (rows > 2) {
             const vf32 a = vf32_splat(a2[i + 1]);
-            c2_0 = vf32_fma(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
+            c2_0 = vf32_accumulate(a, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
           }
           if (rows > 3) {
             const vf32 a = vf32_splat(a3[i + 1]);
-            c3_0 = vf32_fma(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
+            c3_0 = vf32_accumulate(a, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
           }
         }
-        kiln_prefetch_far(ahead), ahead += ahead_step;
         {
           const vf32 b0 = vf32_load(b + 16);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 20) : b0;
           {
             const vf32 a = vf32_splat(a0[i + 2]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
           }
           if (rows > 1) {
             const vf32 a = vf32_splat(a1[i + 2]);
-            c1_0 = vf32_fma(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
+            c1_0 = vf32_accumulate(a, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
           }
           if (rows > 2) {
             const vf32 a = vf32_splat(a2[i + 2]);
-            c2_0 = vf32_fma(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
+            c2_0 = vf32_accumulate(a, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
           }
           if (rows > 3) {
             const vf32 a = vf32_splat(a3[i + 2]);
-            c3_0 = vf32_fma(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
+            c3_0 = vf32_accumulate(a, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
           }
         }
-        kiln_prefetch_far(ahead), ahead += ahead_step;
         {
           const vf32 b0 = vf32_load(b + 24);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 28) : b0;
           {
             const vf32 a = vf32_splat(a0[i + 3]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
           }
           if (rows > 1) {
             const vf32 a = vf32_splat(a1[i + 3]);
-            c1_0 = vf32_fma(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
+            c1_0 = vf32_accumulate(a, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
           }
           if (rows > 2) {
             const vf32 a = vf32_splat(a2[i + 3]);
-            c2_0 = vf32_fma(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
+            c2_0 = vf32_accumulate(a, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
           }
           if (rows > 3) {
             const vf32 a = vf32_splat(a3[i + 3]);
-            c3_0 = vf32_fma(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
+            c3_0 = vf32_accumulate(a, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
           }
         }
-        kiln_prefetch_far(ahead), ahead += ahead_step;
         b += 32;
       }
       KILN_ROLLED
@@ -677,23 +669,23 @@ KILN_INLINE void f32_igemm__sse2_4x8_tiles(const kiln_f32_igemm_kernel_args* arg
         const vf32 b1 = vectors > 1 ? vf32_load(b + 4) : b0;
         {
           const vf32 a = vf32_splat(a0[i]);
-          c0_0 = vf32_fma(a, b0, c0_0);
-          if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
+          c0_0 = vf32_accumulate(a, b0, c0_0);
+          if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
         }
         if (rows > 1) {
           const vf32 a = vf32_splat(a1[i]);
-          c1_0 = vf32_fma(a, b0, c1_0);
-          if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
+          c1_0 = vf32_accumulate(a, b0, c1_0);
+          if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
         }
         if (rows > 2) {
           const vf32 a = vf32_splat(a2[i]);
-          c2_0 = vf32_fma(a, b0, c2_0);
-          if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
+          c2_0 = vf32_accumulate(a, b0, c2_0);
+          if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
         }
         if (rows > 3) {
           const vf32 a = vf32_splat(a3[i]);
-          c3_0 = vf32_fma(a, b0, c3_0);
-          if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
+          c3_0 = vf32_accumulate(a, b0, c3_0);
+          if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
         }
       }
     }
@@ -882,14 +874,14 @@ KILN_INLINE void f32_igemm__sse2_1x16_tiles(const kiln_f32_igemm_kernel_args* ar
           const vf32 b3 = vectors > 3 ? vf32_load(b + 12) : b0;
           {
             const vf32 a = vf32_splat(a0[i]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_fma(a, b2, c0_2);
-            if (vectors > 3) c0_3 = vf32_fma(a, b3, c0_3);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         {
           const vf32 b0 = vf32_load(b + 16);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 20) : b0;
@@ -897,14 +889,14 @@ KILN_INLINE void f32_igemm__sse2_1x16_tiles(const kiln_f32_igemm_kernel_args* ar
           const vf32 b3 = vectors > 3 ? vf32_load(b + 28) : b0;
           {
             const vf32 a = vf32_splat(a0[i + 1]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_fma(a, b2, c0_2);
-            if (vectors > 3) c0_3 = vf32_fma(a, b3, c0_3);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         {
           const vf32 b0 = vf32_load(b + 32);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 36) : b0;
@@ -912,14 +904,12 @@ KILN_INLINE void f32_igemm__sse2_1x16_tiles(const kiln_f32_igemm_kernel_args* ar
           const vf32 b3 = vectors > 3 ? vf32_load(b + 44) : b0;
           {
             const vf32 a = vf32_splat(a0[i + 2]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_fma(a, b2, c0_2);
-            if (vectors > 3) c0_3 = vf32_fma(a, b3, c0_3);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
           }
         }
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
         {
           const vf32 b0 = vf32_load(b + 48);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 52) : b0;
@@ -927,14 +917,12 @@ KILN_INLINE void f32_igemm__sse2_1x16_tiles(const kiln_f32_igemm_kernel_args* ar
           const vf32 b3 = vectors > 3 ? vf32_load(b + 60) : b0;
           {
             const vf32 a = vf32_splat(a0[i + 3]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_fma(a, b2, c0_2);
-            if (vectors > 3) c0_3 = vf32_fma(a, b3, c0_3);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
           }
         }
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        kiln_prefetch_far(ahead), ahead += ahead_step;
         b += 64;
       }
       KILN_ROLLED
@@ -945,10 +933,10 @@ KILN_INLINE void f32_igemm__sse2_1x16_tiles(const kiln_f32_igemm_kernel_args* ar
         const vf32 b3 = vectors > 3 ? vf32_load(b + 12) : b0;
         {
           const vf32 a = vf32_splat(a0[i]);
-          c0_0 = vf32_fma(a, b0, c0_0);
-          if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
-          if (vectors > 2) c0_2 = vf32_fma(a, b2, c0_2);
-          if (vectors > 3) c0_3 = vf32_fma(a, b3, c0_3);
+          c0_0 = vf32_accumulate(a, b0, c0_0);
+          if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+          if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
+          if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
         }
       }
     }
@@ -1086,25 +1074,26 @@ KILN_INLINE void f32_gemm_chw__sse2_4x8_tiles(const kiln_f32_gemm_chw_kernel_arg
           const vf32 b1 = vectors > 1 ? vf32_load(b + 4) : b0;
           kiln_prefetch((uintptr_t)b + ahead_step);
           b += b_stride;
+          KILN_OPAQUE(b);
           {
             const vf32 a = vf32_splat(a0[i]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
           }
           if (rows > 1) {
             const vf32 a = vf32_splat(a1[i]);
-            c1_0 = vf32_fma(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
+            c1_0 = vf32_accumulate(a, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
           }
           if (rows > 2) {
             const vf32 a = vf32_splat(a2[i]);
-            c2_0 = vf32_fma(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
+            c2_0 = vf32_accumulate(a, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
           }
           if (rows > 3) {
             const vf32 a = vf32_splat(a3[i]);
-            c3_0 = vf32_fma(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
+            c3_0 = vf32_accumulate(a, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
           }
         }
         {
@@ -1112,25 +1101,26 @@ KILN_INLINE void f32_gemm_chw__sse2_4x8_tiles(const kiln_f32_gemm_chw_kernel_arg
           const vf32 b1 = vectors > 1 ? vf32_load(b + 4) : b0;
           kiln_prefetch((uintptr_t)b + ahead_step);
           b += b_stride;
+          KILN_OPAQUE(b);
           {
             const vf32 a = vf32_splat(a0[i + 1]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
           }
           if (rows > 1) {
             const vf32 a = vf32_splat(a1[i + 1]);
-            c1_0 = vf32_fma(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
+            c1_0 = vf32_accumulate(a, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
           }
           if (rows > 2) {
             const vf32 a = vf32_splat(a2[i + 1]);
-            c2_0 = vf32_fma(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
+            c2_0 = vf32_accumulate(a, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
           }
           if (rows > 3) {
             const vf32 a = vf32_splat(a3[i + 1]);
-            c3_0 = vf32_fma(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
+            c3_0 = vf32_accumulate(a, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
           }
         }
         {
@@ -1138,25 +1128,26 @@ KILN_INLINE void f32_gemm_chw__sse2_4x8_tiles(const kiln_f32_gemm_chw_kernel_arg
           const vf32 b1 = vectors > 1 ? vf32_load(b + 4) : b0;
           kiln_prefetch((uintptr_t)b + ahead_step);
           b += b_stride;
+          KILN_OPAQUE(b);
           {
             const vf32 a = vf32_splat(a0[i + 2]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
           }
           if (rows > 1) {
             const vf32 a = vf32_splat(a1[i + 2]);
-            c1_0 = vf32_fma(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
+            c1_0 = vf32_accumulate(a, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
           }
           if (rows > 2) {
             const vf32 a = vf32_splat(a2[i + 2]);
-            c2_0 = vf32_fma(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
+            c2_0 = vf32_accumulate(a, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
           }
           if (rows > 3) {
             const vf32 a = vf32_splat(a3[i + 2]);
-            c3_0 = vf32_fma(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
+            c3_0 = vf32_accumulate(a, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
           }
         }
         {
@@ -1164,25 +1155,26 @@ KILN_INLINE void f32_gemm_chw__sse2_4x8_tiles(const kiln_f32_gemm_chw_kernel_arg
           const vf32 b1 = vectors > 1 ? vf32_load(b + 4) : b0;
           kiln_prefetch((uintptr_t)b + ahead_step);
           b += b_stride;
+          KILN_OPAQUE(b);
           {
             const vf32 a = vf32_splat(a0[i + 3]);
-            c0_0 = vf32_fma(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
+            c0_0 = vf32_accumulate(a, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
           }
           if (rows > 1) {
             const vf32 a = vf32_splat(a1[i + 3]);
-            c1_0 = vf32_fma(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
+            c1_0 = vf32_accumulate(a, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
           }
           if (rows > 2) {
             const vf32 a = vf32_splat(a2[i + 3]);
-            c2_0 = vf32_fma(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
+            c2_0 = vf32_accumulate(a, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
           }
           if (rows > 3) {
             const vf32 a = vf32_splat(a3[i + 3]);
-            c3_0 = vf32_fma(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
+            c3_0 = vf32_accumulate(a, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
           }
         }
       }
@@ -1192,25 +1184,26 @@ KILN_INLINE void f32_gemm_chw__sse2_4x8_tiles(const kiln_f32_gemm_chw_kernel_arg
         const vf32 b1 = vectors > 1 ? vf32_load(b + 4) : b0;
         kiln_prefetch((uintptr_t)b + ahead_step);
         b += b_stride;
+        KILN_OPAQUE(b);
         {
           const vf32 a = vf32_splat(a0[i]);
-          c0_0 = vf32_fma(a, b0, c0_0);
-          if (vectors > 1) c0_1 = vf32_fma(a, b1, c0_1);
+          c0_0 = vf32_accumulate(a, b0, c0_0);
+          if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
         }
         if (rows > 1) {
           const vf32 a = vf32_splat(a1[i]);
-          c1_0 = vf32_fma(a, b0, c1_0);
-          if (vectors > 1) c1_1 = vf32_fma(a, b1, c1_1);
+          c1_0 = vf32_accumulate(a, b0, c1_0);
+          if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
         }
         if (rows > 2) {
           const vf32 a = vf32_splat(a2[i]);
-          c2_0 = vf32_fma(a, b0, c2_0);
-          if (vectors > 1) c2_1 = vf32_fma(a, b1, c2_1);
+          c2_0 = vf32_accumulate(a, b0, c2_0);
+          if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
         }
         if (rows > 3) {
           const vf32 a = vf32_splat(a3[i]);
-          c3_0 = vf32_fma(a, b0, c3_0);
-          if (vectors > 1) c3_1 = vf32_fma(a, b1, c3_1);
+          c3_0 = vf32_accumulate(a, b0, c3_0);
+          if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
         }
       }
     }
