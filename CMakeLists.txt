@@ -22,6 +22,8 @@ set(KILN_ISAS "" CACHE STRING "The ISAs to build besides scalar; empty for all")
 
 include(cmake/KilnAddKernels.cmake)
 include(cmake/KilnTarget.cmake)
+set_property(GLOBAL PROPERTY KILN_VERSION ${PROJECT_VERSION})
+set_property(GLOBAL PROPERTY KILN_BENCH_DIR "${PROJECT_SOURCE_DIR}/bench")
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS
      src/support/*.c src/dispatch/*.c src/operators/*.c)
@@ -67,7 +69,6 @@ target_link_libraries(kiln_harness PUBLIC kiln m)
 
 kiln_attach_kernels(kiln kiln_harness "${PROJECT_SOURCE_DIR}/src/gen"
                     FAMILIES ${KILN_FAMILIES} ISAS ${KILN_ISAS})
-set_property(GLOBAL PROPERTY KILN_VERSION ${PROJECT_VERSION})
 
 add_subdirectory(tools/kiln ${on_demand})
 if(KILN_INSTALL)
@@ -82,7 +83,7 @@ if(PROJECT_IS_TOP_LEVEL AND BUILD_TESTING)
     add_subdirectory(test)
   endif()
 endif()
-if(KILN_BUILD_BENCHMARKS AND EXISTS "${PROJECT_SOURCE_DIR}/bench/CMakeLists.txt")
+if(KILN_BUILD_BENCHMARKS)
   enable_language(CXX)
   add_subdirectory(bench)
 endif()

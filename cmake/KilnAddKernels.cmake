@@ -31,6 +31,33 @@ function(_kiln_generate module templates output)
   endif()
 endfunction()
 
+function(_kiln_add_benchmark module)
+  if(CMAKE_CXX_COMPILER_LOADED AND NOT TARGET benchmark::benchmark)
+    find_package(benchmark QUIET)
+  endif()
+  if(NOT CMAKE_CXX_COMPILER_LOADED OR NOT TARGET benchmark::benchmark)
+    message(STATUS "Kiln: leaving out ${module}_bench: it needs C++ and Google Benchmark")
+    return()
+  endif()
+  file(CONFIGURE OUTPUT ${module}_bench.cc @ONLY CONTENT [[
+#include <@module@/kernels.h>
+
+#include "driver.h"
+
+extern "C" const kiln_harness @module@_harnesses[];
+
+int main(int argc, char** argv) {
+  return kiln_bench::Main(argc, argv, &@module@_kernels, @module@_harnesses);
+}
+]])
+  get_property(driver GLOBAL PROPERTY KILN_BENCH_DIR)
+  add_executable(${module}_bench "${CMAKE_CURRENT_BINARY_DIR}/${module}_bench.cc"
+                 "${driver}/driver.cc")
+  target_include_directories(${module}_bench PRIVATE "${driver}")
+  target_compile_features(${module}_bench PRIVATE cxx_std_17)
+  target_link_libraries(${module}_bench PRIVATE ${module}_harness benchmark::benchmark)
+endfunction()
+
 function(kiln_add_kernels module templates)
   if(module STREQUAL "kiln")
     message(FATAL_ERROR "kiln_add_kernels: the module name kiln is taken; choose another")
@@ -65,4 +92,5 @@ int main(int argc, char** argv) {
   add_executable(${module}_cli "${binary}/${module}_cli.c")
   target_link_libraries(${module}_cli PRIVATE ${module}_harness kiln::cli)
   add_test(NAME ${module}_check COMMAND ${module}_cli check)
+  _kiln_add_benchmark(${module})
 endfunction()

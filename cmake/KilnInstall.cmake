@@ -33,6 +33,8 @@ install(FILES "${PROJECT_BINARY_DIR}/package/kilnConfig.cmake"
               "${PROJECT_BINARY_DIR}/package/kilnConfigVersion.cmake"
               cmake/KilnAddKernels.cmake cmake/KilnCpuinfo.cmake cmake/KilnKernels.cmake
         DESTINATION "${package_dir}")
+# As source, so that building and installing Kiln needs neither C++ nor Google Benchmark.
+install(FILES bench/driver.cc bench/driver.h DESTINATION "${package_dir}/bench")
 
 file(RELATIVE_PATH pc_to_include "${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig"
      "${CMAKE_INSTALL_FULL_INCLUDEDIR}")

@@ -31,6 +31,9 @@ def test_a_new_family_from_an_empty_folder(kilngen, found, tmp_path):
     folder = build(tmp_path, tmp_path / "build", **found)
     cli = folder / "custom_cli"
     assert json.loads(run(cli, "check", "--family", "f32_gain", "--json"))["passed"] >= 4
+    timed = run(folder / "custom_bench", "--benchmark_min_time=0.001", "--benchmark_format=json")
+    names = {row["name"].split("/")[0] for row in json.loads(timed)["benchmarks"]}
+    assert names == {k["name"] for k in kernels_of(cli, "--family", "f32_gain") if k["supported"]}
 
     family = tmp_path / "templates/f32_gain"
     edit(family / "family.toml", "{ vectors = 1 },", "{ vectors = 1 }, { vectors = 3 },")
@@ -42,6 +45,7 @@ def test_a_new_family_from_an_empty_folder(kilngen, found, tmp_path):
 
 
 def test_the_example(found, tmp_path):
+    found["CMAKE_DISABLE_FIND_PACKAGE_benchmark"] = "ON"
     build(ROOT / "examples/own_kernels", tmp_path, **found)
     assert run(tmp_path / "own_kernels").endswith(": 2 8 14 20 26\n")
     run("ctest", "--no-tests=error", cwd=tmp_path)
@@ -59,7 +63,7 @@ def test_a_variant_in_assembly_joins_one_of_kilns_families(kilngen, found, tmp_p
     run("cc", "-O2", "-S", *flags, "scale_avx2.c", "-o", "scale_avx2.S", cwd=family)
     (family / "scale_avx2.c").unlink()
     edit(family / "family.toml", "scale_avx2.c", "scale_avx2.S")
-    folder = build(source, tmp_path / "build", **found)
+    folder = build(source, tmp_path / "build", CMAKE_DISABLE_FIND_PACKAGE_benchmark="ON", **found)
     assert f"{HAND_WRITTEN}: 2 8 14 20 26" in run(folder / "own_kernels", "avx2")
     assert kernels_of(folder / "acme_cli", "--name", HAND_WRITTEN)[0]["chosen"]
     assert "1 passed" in run(folder / "acme_cli", "check", "--name", HAND_WRITTEN)
