@@ -6,6 +6,7 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 script=$(realpath "$0")
 jinja="jinja2>=3.1,<4"
 matplotlib="matplotlib>=3.8,<4"
+export_packages=(huggingface_hub numpy onnx safetensors) # for examples/classify/export
 
 # usage [ARGUMENT...]: prints the comment at the top of the script, and fails unless asked for help.
 usage() {
@@ -46,11 +47,11 @@ need_python() {
 
 need_build_tools() {
   need_packages build-essential cmake ninja-build pkg-config libcpuinfo-dev libpthreadpool-dev \
-    libgtest-dev libbenchmark-dev libstb-dev
+    libgtest-dev libbenchmark-dev libstb-dev zlib1g-dev
 }
 
 need_pytest() {
-  need_python test "$jinja" "pytest>=8,<9"
+  need_python test "$jinja" "pytest>=8,<9" "${export_packages[@]}"
 }
 
 # configure FOLDER [CMAKE OPTION...]
