@@ -3,9 +3,16 @@ find_package(benchmark REQUIRED)
 add_executable(kiln_bench main.cc driver.cc operators.cc peaks.cc)
 kiln_own_target(kiln_bench)
 target_compile_options(kiln_bench PRIVATE $<$<CONFIG:Release>:-O1>)  # it only makes calls
-target_include_directories(kiln_bench PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
+target_include_directories(kiln_bench PRIVATE "${CMAKE_CURRENT_BINARY_DIR}" ../tools/kiln)
 target_link_libraries(kiln_bench PRIVATE kiln::cli benchmark::benchmark)
-set_target_properties(kiln_bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+
+add_executable(kiln_choices choices.c)
+kiln_own_target(kiln_choices)
+target_include_directories(kiln_choices PRIVATE ../tools/kiln)
+target_link_libraries(kiln_choices PRIVATE kiln::cli)
+
+set_target_properties(kiln_bench kiln_choices PROPERTIES
+                      RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 
 include("${PROJECT_SOURCE_DIR}/src/gen/kernels.cmake")
 set(peak_isas "")
@@ -23,4 +30,5 @@ foreach(isa IN LISTS kiln_isas)
   endif()
 endforeach()
 file(CONFIGURE OUTPUT build_facts.h CONTENT "#define KILN_PEAK_ISAS(X)${peak_isas}
+#define KILN_LAYERS_FILE \"${CMAKE_CURRENT_SOURCE_DIR}/layers.csv\"
 #define KILN_COMPILER \"${CMAKE_C_COMPILER_ID} ${CMAKE_C_COMPILER_VERSION}\"\n")

@@ -1,18 +1,26 @@
 // Whole operators, on one thread.
 #include <kiln/kiln.h>
 
+#include <cmath>
+#include <cstdio>
 #include <cstdlib>
 #include <iostream>
+#include <span>
 
+#include "build_facts.h"
+#include "tune_layers_file.h"
 #include "workloads.h"
 
 namespace kiln_bench {
 namespace {
 
-void Require(kiln_status status) {
-  if (status == KILN_OK) return;
-  std::cerr << "error: " << kiln_last_error() << '\n';
+void Quit(const char* message) {
+  std::cerr << "error: " << message << '\n';
   std::exit(1);
+}
+
+void Require(kiln_status status) {
+  if (status != KILN_OK) Quit(kiln_last_error());
 }
 
 // The operators below work on 64 channels of 56x56.
@@ -91,9 +99,64 @@ std::string Name(const char* op, const kiln_table* table, kiln_layout layout) {
          (layout == KILN_NCHW ? "/nchw/" : "/nhwc/");
 }
 
+// The listed layers are padded so that the stride alone sets the size of the output.
+size_t OutputPixels(const kiln_f32_conv2d_desc& layer) {
+  return ((layer.height - 1) / layer.stride_height + 1) *
+         ((layer.width - 1) / layer.stride_width + 1);
+}
+
+size_t WeightCount(const kiln_f32_conv2d_desc& layer) {
+  return layer.output_channels * layer.input_channels / layer.groups * layer.kernel_height *
+         layer.kernel_width;
+}
+
+// Operations are counted as for a direct convolution, so Winograd can pass the FMA peak.
+double Flops(const kiln_f32_conv2d_desc& layer) {
+  return 2.0 * static_cast<double>(OutputPixels(layer)) * static_cast<double>(WeightCount(layer));
+}
+
+Call Prepare(kiln_f32_conv2d_desc desc, const kiln_table* table) {
+  static constexpr kiln_clamp kRelu = {0, INFINITY};
+  const size_t inputs = desc.height * desc.width * desc.input_channels;
+  const size_t outputs = OutputPixels(desc) * desc.output_channels;
+  const auto weights = Floats(WeightCount(desc));
+  desc.weights = desc.bias = weights.get();
+  desc.clamp = &kRelu;
+  kiln_f32_conv2d* made = nullptr;
+  Require(kiln_f32_conv2d_create(table, &desc, &made));
+  const std::shared_ptr<kiln_f32_conv2d> conv(made, kiln_f32_conv2d_destroy);
+  const auto input = Floats(inputs);
+  const auto output = Floats(outputs);
+  kiln_f32_conv2d_args args = {1, desc.height, desc.width, input.get(), nullptr, output.get()};
+  Require(kiln_f32_conv2d_workspace_size(made, &args, &args.workspace_size));
+  const auto workspace = Floats(args.workspace_size / sizeof(float) + 1);
+  args.workspace = workspace.get();
+  return {
+      [conv, input, output, workspace, args] { Require(kiln_f32_conv2d_run(conv.get(), &args)); },
+      Flops(desc), 4.0 * static_cast<double>(inputs + outputs + WeightCount(desc))};
+}
+
+void AddConvolutions(const kiln_table* table, std::vector<Workload>& workloads) {
+  kiln_layers layers = {};
+  if (!kiln_layers_load(&layers, KILN_LAYERS_FILE)) Quit(layers.error);
+  for (const kiln_f32_conv2d_desc& layer : std::span(layers.shapes, layers.count)) {
+    // A narrow ISA would spend most of a second on each call of the largest layers.
+    const double work = Flops(layer) / static_cast<double>(kiln_table_describe(table)->lanes);
+    if (work > 5e8) continue;
+    char shape[128];
+    (void)std::snprintf(shape, sizeof shape, "%zux%zux%zu_to%zu_k%zus%zu%s", layer.input_channels,
+                        layer.height, layer.width, layer.output_channels, layer.kernel_height,
+                        layer.stride_height, layer.groups > 1 ? "_depthwise" : "");
+    workloads.push_back({Name("conv2d", table, layer.layout) + shape, "operators", true, work < 3e7,
+                         [=] { return Prepare(layer, table); }});
+  }
+  std::free(layers.shapes);
+}
+
 }  // namespace
 
 void AddOperators(const kiln_table* table, std::vector<Workload>& workloads) {
+  AddConvolutions(table, workloads);
   for (const Operator& op : kOperators) {
     for (const kiln_layout layout : {KILN_NHWC, KILN_NCHW}) {
       workloads.push_back({Name(op.name, table, layout) + op.shape, "operators", true, true,

@@ -40,7 +40,10 @@ bool kiln_table_allows(const kiln_table* table, const kiln_kernel* kernel) {
 }
 
 const kiln_layer_tuning* kiln_table_find_layer(const kiln_table* table, const char* layer) {
-  (void)table, (void)layer;
+  if (kiln_resolve_table(&table) != KILN_OK || layer == NULL) return NULL;
+  for (size_t i = table->layer_count; i-- > 0;) {  // the last line about a layer wins
+    if (strcmp(table->layers[i].name, layer) == 0) return &table->layers[i].tuning;
+  }
   return NULL;
 }
 

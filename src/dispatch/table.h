@@ -4,6 +4,13 @@
 
 #include <kiln/table.h>
 
+#include "dispatch/profile_text.h"
+
+typedef struct {
+  char name[KILN_LAYER_NAME_BYTES];
+  kiln_layer_tuning tuning;
+} kiln_tuned_layer;
+
 typedef struct {
   const kiln_module* module;
   size_t first_operation, operation_count;
@@ -17,6 +24,9 @@ struct kiln_table {
   kiln_choice** operations;     // each operation's first choice; those of its other kinds follow
   kiln_choice* choices;
   const kiln_kernel** kernels;
+  size_t layer_count;
+  kiln_tuned_layer* layers;  // in the profile's order
+  char profile_words[768];   // info.profile
 };
 
 // The first choice of the operation with this name, or NULL.

@@ -6,6 +6,7 @@
 
 #include "dispatch/cpu.h"
 #include "dispatch/isa.h"
+#include "dispatch/profile.h"
 #include "dispatch/registry.h"
 #include "dispatch/table.h"
 #include "support/error.h"
@@ -121,8 +122,10 @@ static kiln_status fill(kiln_table* table, const kiln_table_options* options) {
   KILN_TRY(check_outside_names(table));
   KILN_TRY(apply_ceiling(table, options->max_isa));
   apply_ranks(table);
-  if (is_set(options->profile)) return KILN_FAIL(KILN_UNSUPPORTED, "profiles cannot be read yet");
-  return is_set(options->pins) ? kiln_table_apply_pins(table, options->pins) : KILN_OK;
+  if (is_set(options->profile)) KILN_TRY(kiln_table_load_profile(table, options->profile));
+  if (is_set(options->pins)) KILN_TRY(kiln_table_apply_pins(table, options->pins));
+  kiln_table_yield_layers_to_pins(table);
+  return KILN_OK;
 }
 
 kiln_status kiln_table_create(const kiln_table_options* options, kiln_table** table) {
@@ -145,6 +148,7 @@ void kiln_table_destroy(kiln_table* table) {
   free((void*)table->operations);
   free(table->choices);
   free((void*)table->kernels);
+  free(table->layers);
   free(table);
 }
 

@@ -14,6 +14,9 @@ static const struct {
     {"info", kiln_cli_info, "Show the CPU, and each operator's kernel with the reason"},
     {"list", kiln_cli_list, "List the kernels of this build"},
     {"check", kiln_cli_check, "Check every kernel that can run here against its reference"},
+#ifndef __wasm__  // WASI has no processes or signals
+    {"tune", kiln_cli_tune, "Time the kernels on this CPU, and write a profile of those that win"},
+#endif
 };
 static const size_t command_count = sizeof commands / sizeof *commands;
 

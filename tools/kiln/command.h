@@ -42,5 +42,6 @@ static inline const char* kiln_cli_json_bool(bool value) { return value ? "true"
 int kiln_cli_info(const kiln_cli* cli);
 int kiln_cli_list(const kiln_cli* cli);
 int kiln_cli_check(const kiln_cli* cli);
+int kiln_cli_tune(const kiln_cli* cli);
 
 #endif  // KILN_CLI_COMMAND_H

@@ -1,0 +1,166 @@
+#include "dispatch/profile_text.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+int kiln_text_read(const char* path, size_t limit, char** bytes, size_t* size) {
+  *bytes = NULL;
+  *size = 0;
+  FILE* file = fopen(path, "rb");
+  if (file == NULL) return errno;
+  *bytes = malloc(limit + 1);  // pages that the file does not reach cost nothing
+  if (*bytes != NULL) *size = fread(*bytes, 1, limit + 1, file);
+  const int error = *bytes == NULL ? ENOMEM : ferror(file) ? errno : 0;
+  (void)fclose(file);
+  return error;
+}
+
+static bool starts_with(kiln_text text, const char* prefix) {
+  return text.length >= strlen(prefix) && memcmp(text.start, prefix, strlen(prefix)) == 0;
+}
+
+// Takes `length` bytes, and drops up to `gap` more.
+static kiln_text take(kiln_text* rest, size_t length, size_t gap) {
+  const kiln_text piece = {rest->start, length};
+  const size_t used = length + gap < rest->length ? length + gap : rest->length;
+  *rest = (kiln_text){rest->start + used, rest->length - used};
+  return kiln_text_trim(piece);
+}
+
+const char* kiln_text_open(kiln_text* text) {
+  if (starts_with(*text, "\xEF\xBB\xBF")) take(text, 0, 3);
+  const bool wide = starts_with(*text, "\xFF\xFE") || starts_with(*text, "\xFE\xFF") ||
+                    (text->length >= 2 && (text->start[0] == '\0' || text->start[1] == '\0'));
+  return wide ? "it is UTF-16 or binary; save it as UTF-8 text" : NULL;
+}
+
+// Unlike <ctype.h>, these ignore the caller's locale.
+static bool is_blank(char c) { return c == ' ' || c == '\t'; }
+static int lower(char c) { return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c; }
+
+kiln_text kiln_text_trim(kiln_text text) {
+  while (text.length > 0 && is_blank(text.start[0])) text.start++, text.length--;
+  while (text.length > 0 && is_blank(text.start[text.length - 1])) text.length--;
+  return text;
+}
+
+kiln_text kiln_text_line(kiln_text* rest) {
+  size_t end = 0;
+  while (end < rest->length && rest->start[end] != '\n' && rest->start[end] != '\r') end++;
+  return take(rest, end,
+              starts_with((kiln_text){rest->start + end, rest->length - end}, "\r\n") ? 2 : 1);
+}
+
+kiln_text kiln_text_word(kiln_text* rest) {
+  *rest = kiln_text_trim(*rest);
+  size_t end = 0;
+  while (end < rest->length && !is_blank(rest->start[end])) end++;
+  return take(rest, end, 1);
+}
+
+kiln_text kiln_text_until(kiln_text* rest, const char* separator) {
+  const size_t gap = strlen(separator);
+  for (size_t end = 0; end + gap <= rest->length; end++) {
+    if (kiln_text_is((kiln_text){rest->start + end, gap}, separator)) return take(rest, end, gap);
+  }
+  return take(rest, rest->length, 0);
+}
+
+static bool equal(kiln_text a, kiln_text b) {
+  if (a.length != b.length) return false;
+  size_t i = 0;
+  while (i < a.length && lower(a.start[i]) == lower(b.start[i])) i++;
+  return i == a.length;
+}
+
+bool kiln_text_is(kiln_text text, const char* word) {
+  return equal(text, (kiln_text){word, strlen(word)});
+}
+
+bool kiln_text_same(kiln_text a, kiln_text b) {
+  while (a.length > 0 || b.length > 0) {
+    if (!equal(kiln_text_word(&a), kiln_text_word(&b))) return false;
+  }
+  return true;
+}
+
+bool kiln_text_number(kiln_text text, size_t* value) {
+  *value = 0;
+  for (size_t i = 0; i < text.length; i++) {
+    if (i == 9 || text.start[i] < '0' || text.start[i] > '9') return false;
+    *value = *value * 10 + (size_t)(text.start[i] - '0');
+  }
+  return text.length > 0;
+}
+
+bool kiln_section_parse(kiln_text line, kiln_text* cpu, kiln_text* isa) {
+  if (!starts_with(line, "[") || line.start[line.length - 1] != ']') return false;
+  size_t slash = line.length - 1;
+  while (slash > 0 && line.start[slash] != '/') slash--;
+  if (slash == 0) return false;
+  *cpu = kiln_text_trim((kiln_text){line.start + 1, slash - 1});
+  *isa = kiln_text_trim((kiln_text){line.start + slash + 1, line.length - slash - 2});
+  return cpu->length > 0 && isa->length > 0;
+}
+
+const char* kiln_layer_parse(kiln_text name, kiln_f32_conv2d_desc* desc) {
+  *desc = (kiln_f32_conv2d_desc){0};
+  const struct {
+    const char *name, *separator, *problem;
+    size_t* values[5];  // NULL-terminated
+  } fields[] = {
+      {"input", "x", "expected input=HEIGHTxWIDTH", {&desc->height, &desc->width}},
+      {"channels",
+       "x",
+       "expected channels=INxOUT",
+       {&desc->input_channels, &desc->output_channels}},
+      {"groups", "x", "expected groups=COUNT", {&desc->groups}},
+      {"kernel", "x", "expected kernel=HxW", {&desc->kernel_height, &desc->kernel_width}},
+      {"stride", "x", "expected stride=HxW", {&desc->stride_height, &desc->stride_width}},
+      {"dilation", "x", "expected dilation=HxW", {&desc->dilation_height, &desc->dilation_width}},
+      {"pad",
+       ",",
+       "expected pad=TOP,LEFT,BOTTOM,RIGHT",
+       {&desc->pad_top, &desc->pad_left, &desc->pad_bottom, &desc->pad_right}}};
+  if (!kiln_text_is(kiln_text_word(&name), "conv2d")) return "expected conv2d";
+  const kiln_text layout = kiln_text_word(&name);
+  if (!kiln_text_is(layout, "nhwc") && !kiln_text_is(layout, "nchw"))
+    return "expected nhwc or nchw";
+  desc->layout = kiln_text_is(layout, "nhwc") ? KILN_NHWC : KILN_NCHW;
+  for (size_t i = 0; i < sizeof fields / sizeof *fields; i++) {
+    kiln_text word = kiln_text_word(&name);
+    if (!kiln_text_is(kiln_text_until(&word, "="), fields[i].name)) return fields[i].problem;
+    for (size_t* const* value = fields[i].values; *value != NULL; value++) {
+      const kiln_text digits = value[1] ? kiln_text_until(&word, fields[i].separator) : word;
+      if (!kiln_text_number(digits, *value)) return fields[i].problem;
+    }
+  }
+  if (!desc->input_channels || !desc->output_channels || !desc->groups || !desc->kernel_height ||
+      !desc->kernel_width || !desc->stride_height || !desc->stride_width ||
+      !desc->dilation_height || !desc->dilation_width) {
+    return "channels, groups, kernel, stride and dilation must be at least 1";
+  }
+  return name.length == 0 ? NULL : "expected -> after the padding";
+}
+
+void kiln_layer_name(const kiln_f32_conv2d_desc* desc, char name[KILN_LAYER_NAME_BYTES]) {
+  (void)snprintf(name, KILN_LAYER_NAME_BYTES,
+                 "conv2d %s input=%zux%zu channels=%zux%zu groups=%zu kernel=%zux%zu "
+                 "stride=%zux%zu dilation=%zux%zu pad=%zu,%zu,%zu,%zu",
+                 desc->layout == KILN_NHWC ? "nhwc" : "nchw", desc->height, desc->width,
+                 desc->input_channels, desc->output_channels, desc->groups, desc->kernel_height,
+                 desc->kernel_width, desc->stride_height, desc->stride_width, desc->dilation_height,
+                 desc->dilation_width, desc->pad_top, desc->pad_left, desc->pad_bottom,
+                 desc->pad_right);
+}
+
+size_t kiln_layer_largest_tile(const kiln_f32_conv2d_desc* desc) {
+  enum { LARGEST_INPUT_TILE = 8 };
+  const size_t kernel = desc->kernel_height;
+  const bool plain = desc->groups == 1 && desc->stride_height == 1 && desc->stride_width == 1 &&
+                     desc->dilation_height == 1 && desc->dilation_width == 1;
+  const bool fits = kernel == desc->kernel_width && kernel >= 2 && kernel < LARGEST_INPUT_TILE;
+  return plain && fits ? LARGEST_INPUT_TILE + 1 - kernel : 0;
+}

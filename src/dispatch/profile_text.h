@@ -1,0 +1,46 @@
+// The pieces that profiles and layers files are made of. `kiln tune` shares this file, so it sets
+// no error: what can fail returns the problem in words, and NULL on success.
+#ifndef KILN_DISPATCH_PROFILE_TEXT_H
+#define KILN_DISPATCH_PROFILE_TEXT_H
+
+#include <kiln/conv2d.h>
+
+enum { KILN_PROFILE_VERSION = 1, KILN_PROFILE_MAX_BYTES = 1 << 20, KILN_LAYER_NAME_BYTES = 256 };
+
+// Bytes that need not end in a NUL.
+typedef struct {
+  const char* start;
+  size_t length;
+} kiln_text;
+
+// The arguments of "%.*s", cut to a length that suits a message.
+#define KILN_QUOTE(text) (int)((text).length < 80 ? (text).length : 80), (text).start
+
+// Reads up to limit + 1 bytes, so that the caller can refuse more than `limit`. Returns 0 or an
+// errno; the caller frees *bytes either way.
+int kiln_text_read(const char* path, size_t limit, char** bytes, size_t* size);
+
+// Drops a byte-order mark, and refuses UTF-16.
+const char* kiln_text_open(kiln_text* text);
+
+// These take a piece from the front of `rest`, and trim it. A line ends at LF, CRLF or CR.
+kiln_text kiln_text_line(kiln_text* rest);
+kiln_text kiln_text_word(kiln_text* rest);
+kiln_text kiln_text_until(kiln_text* rest, const char* separator);  // all of it, if there is none
+
+kiln_text kiln_text_trim(kiln_text text);
+bool kiln_text_is(kiln_text text, const char* word);   // in any letter case
+bool kiln_text_same(kiln_text a, kiln_text b);         // the same words, likewise
+bool kiln_text_number(kiln_text text, size_t* value);  // up to nine digits
+
+// "[CPU name / isa]", the line that starts a profile's section. False if it is malformed.
+bool kiln_section_parse(kiln_text line, kiln_text* cpu, kiln_text* isa);
+
+// A layer's name is what KILN_LOG prints before "->". Parsing sets the shape and zeroes the rest.
+const char* kiln_layer_parse(kiln_text name, kiln_f32_conv2d_desc* desc);
+void kiln_layer_name(const kiln_f32_conv2d_desc* desc, char name[KILN_LAYER_NAME_BYTES]);
+
+// The largest m of F(m, r) for the layer; 0 if Winograd cannot compute it.
+size_t kiln_layer_largest_tile(const kiln_f32_conv2d_desc* desc);
+
+#endif  // KILN_DISPATCH_PROFILE_TEXT_H

@@ -1,0 +1,52 @@
+// `kiln tune`
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "tune_layers_file.h"
+#include "tune_trial.h"
+
+static void tune(kiln_tuner* tuner, const char* operations, const kiln_layers* layers) {
+  const double start = kiln_seconds_now();
+  kiln_tune_table(tuner, operations);
+  for (size_t i = 0; i < layers->count && !tuner->failed; i++) {
+    char name[KILN_LAYER_NAME_BYTES];
+    kiln_layer_name(&layers->shapes[i], name);
+    kiln_tune_progress("layer", i, layers->count, name);
+    kiln_tune_layer(tuner, &layers->shapes[i]);
+  }
+  kiln_tune_progress("layer", 0, 0, "");
+  if (!kiln_tune_commit(tuner)) return;
+  size_t changes = 0;
+  for (size_t i = 0; i < tuner->decision_count; i++)
+    changes += tuner->decisions[i].value[0] != '\0';
+  printf("Tuned %zu choices in %.0f s: %zu changed, %zu candidates rejected. Use KILN_PROFILE=%s\n",
+         tuner->decision_count, kiln_seconds_now() - start, changes, tuner->rejected, tuner->path);
+}
+
+int kiln_cli_tune(const kiln_cli* cli) {
+  const char* output = "";
+  const char* layers_path = NULL;
+  const char* operations = "";
+  int status = kiln_cli_parse(
+      cli, (kiln_cli_option[]){
+               {"output", "FILE", "The profile to write or update; required", &output},
+               {"layers", "FILE", "Also tune these convolutions: the output of KILN_LOG=1, or CSV",
+                &layers_path},
+               {"operation", "TEXT", "In the table, tune only the operations whose name holds this",
+                &operations},
+               {0}});
+  if (status != KILN_CLI_CONTINUE) return status;
+  if (output[0] == '\0') return kiln_cli_error(cli, KILN_CLI_USAGE, "tune needs --output FILE");
+  kiln_layers layers = {0};
+  if (layers_path != NULL && !kiln_layers_load(&layers, layers_path)) {
+    status = kiln_cli_error(cli, KILN_CLI_FAILED, "%s", layers.error);
+  } else {
+    kiln_tuner tuner;
+    const bool opened = kiln_tuner_open(&tuner, cli, output);
+    if (opened) tune(&tuner, operations, &layers);
+    status = opened && !tuner.failed ? KILN_CLI_OK : KILN_CLI_FAILED;
+    kiln_tuner_close(&tuner);
+  }
+  free(layers.shapes);
+  return status;
+}

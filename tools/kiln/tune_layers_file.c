@@ -1,0 +1,210 @@
+#include "tune_layers_file.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "dispatch/profile_text.h"
+
+enum { INPUTS, OUTPUTS, HEIGHT, WIDTH, KERNEL, STRIDE, GROUP, COLUMNS };
+static const char* const column_names[COLUMNS] = {
+    "input_channels", "output_channels", "height", "width", "kernel", "stride", "group"};
+
+typedef struct {
+  kiln_layers* layers;
+  const char* name;
+  size_t line, found;
+  char separator;           // of the CSV header; 0 before there is one
+  size_t columns[COLUMNS];  // counted from 1; 0 if absent
+} layers_reader;
+
+__attribute__((format(printf, 2, 3))) static bool fail(const layers_reader* reader,
+                                                       const char* format, ...) {
+  char problem[400];
+  va_list arguments;
+  va_start(arguments, format);
+  (void)vsnprintf(problem, sizeof problem, format, arguments);
+  va_end(arguments);
+  char place[32] = "";
+  if (reader->line != 0) (void)snprintf(place, sizeof place, ", line %zu", reader->line);
+  (void)snprintf(reader->layers->error, sizeof reader->layers->error, "layers file %.512s%s: %s",
+                 reader->name, place, problem);
+  return false;
+}
+
+static bool same_shape(const kiln_f32_conv2d_desc* a, const kiln_f32_conv2d_desc* b) {
+  const size_t sizes =
+      offsetof(kiln_f32_conv2d_desc, weights) - offsetof(kiln_f32_conv2d_desc, height);
+  return a->layout == b->layout && memcmp(&a->height, &b->height, sizes) == 0;
+}
+
+static bool add(layers_reader* reader, const kiln_f32_conv2d_desc* shape) {
+  kiln_layers* layers = reader->layers;
+  if (shape->input_channels % shape->groups != 0 || shape->output_channels % shape->groups != 0) {
+    return fail(reader, "%zu groups do not divide %zu input and %zu output channels", shape->groups,
+                shape->input_channels, shape->output_channels);
+  }
+  reader->found++;
+  for (size_t i = 0; i < layers->count; i++) {
+    if (same_shape(&layers->shapes[i], shape)) return true;
+  }
+  if (layers->count == KILN_LAYERS_MAX_COUNT) {
+    return fail(reader, "more than the limit of %d distinct layers", KILN_LAYERS_MAX_COUNT);
+  }
+  if (layers->shapes == NULL) layers->shapes = calloc(KILN_LAYERS_MAX_COUNT, sizeof *shape);
+  if (layers->shapes == NULL) return fail(reader, "out of memory");
+  layers->shapes[layers->count++] = *shape;
+  return true;
+}
+
+// ---- Logs
+
+// The layer's name if the line has one, after "kiln:" and any prefix, or alone as in a profile.
+static bool find_layer(kiln_text line, kiln_text* name) {
+  kiln_text logged = line;
+  kiln_text_until(&logged, "kiln:");
+  kiln_text rest = logged.length > 0 ? logged : line;
+  kiln_text words = *name = kiln_text_until(&rest, "->");
+  if (!kiln_text_is(kiln_text_word(&words), "conv2d")) return false;
+  const kiln_text layout = kiln_text_word(&words);
+  if (logged.length > 0 && (kiln_text_is(layout, "nhwc") || kiln_text_is(layout, "nchw")))
+    return true;
+  return kiln_text_is(kiln_text_until(&words, "="), "input");
+}
+
+static bool read_layer(layers_reader* reader, kiln_text name) {
+  kiln_f32_conv2d_desc shape;
+  const char* problem = kiln_layer_parse(name, &shape);
+  return problem == NULL ? add(reader, &shape) : fail(reader, "%s", problem);
+}
+
+// ---- CSV
+
+static kiln_text next_cell(kiln_text* rest, char separator) {
+  size_t end = 0;
+  for (bool quoted = false; end < rest->length && (quoted || rest->start[end] != separator);
+       end++) {
+    quoted ^= rest->start[end] == '"';
+  }
+  kiln_text cell = kiln_text_trim((kiln_text){rest->start, end});
+  end += end < rest->length;
+  *rest = (kiln_text){rest->start + end, rest->length - end};
+  if (cell.length < 2 || cell.start[0] != '"' || cell.start[cell.length - 1] != '"') return cell;
+  return kiln_text_trim((kiln_text){cell.start + 1, cell.length - 2});
+}
+
+// "Input channels" heads the column input_channels.
+static bool is_heading(kiln_text cell, const char* name) {
+  char heading[32] = "";
+  for (size_t i = 0; i < cell.length && i + 1 < sizeof heading; i++) {
+    heading[i] = (char)(cell.start[i] == ' ' || cell.start[i] == '-' ? '_' : cell.start[i]);
+  }
+  return kiln_text_is((kiln_text){heading, strlen(heading)}, name);
+}
+
+static size_t find_column(kiln_text header, char separator, const char* name) {
+  for (size_t column = 1; header.length > 0; column++) {
+    if (is_heading(next_cell(&header, separator), name)) return column;
+  }
+  return 0;
+}
+
+// 0 if the line is no header. One name alone may be a program's own output.
+static char header_separator(kiln_text line) {
+  for (const char* separator = ",;\t|"; *separator != '\0'; separator++) {
+    if (find_column(line, *separator, column_names[INPUTS]) != 0 &&
+        find_column(line, *separator, column_names[OUTPUTS]) != 0)
+      return *separator;
+  }
+  return 0;
+}
+
+static bool read_header(layers_reader* reader, kiln_text line, char separator) {
+  reader->separator = separator;
+  for (size_t i = 0; i < COLUMNS; i++) {
+    size_t* column = &reader->columns[i];
+    *column = find_column(line, separator, column_names[i]);
+    if (*column == 0 && (i == HEIGHT || i == WIDTH)) *column = find_column(line, separator, "size");
+    if (*column == 0) return fail(reader, "the header has no column '%s'", column_names[i]);
+  }
+  return true;
+}
+
+static bool read_row(layers_reader* reader, kiln_text line) {
+  kiln_text cells[COLUMNS] = {0};
+  size_t filled = 0;
+  for (size_t column = 1; line.length > 0; column++) {
+    const kiln_text cell = next_cell(&line, reader->separator);
+    if (column == 1 && cell.length > 0 && cell.start[0] == '#') return true;
+    filled += cell.length;
+    for (size_t i = 0; i < COLUMNS; i++) cells[i] = reader->columns[i] == column ? cell : cells[i];
+  }
+  if (filled == 0) return true;
+  size_t values[GROUP];
+  for (size_t i = 0; i < GROUP; i++) {
+    if (cells[i].length == 0) return fail(reader, "%s is missing", column_names[i]);
+    if (!kiln_text_number(cells[i], &values[i]) || values[i] == 0) {
+      return fail(reader, "%s is '%.*s'; it must be a positive whole number, in digits alone",
+                  column_names[i], KILN_QUOTE(cells[i]));
+    }
+  }
+  const bool depthwise = kiln_text_is(cells[GROUP], "depthwise");
+  const size_t kernel = values[KERNEL];
+  const size_t pad = kernel / 2;
+  kiln_f32_conv2d_desc shape = {KILN_NHWC,
+                                values[HEIGHT],
+                                values[WIDTH],
+                                values[INPUTS],
+                                values[OUTPUTS],
+                                depthwise ? values[INPUTS] : 1,
+                                kernel,
+                                kernel,
+                                values[STRIDE],
+                                values[STRIDE],
+                                1,
+                                1,
+                                pad,
+                                pad,
+                                pad,
+                                pad};
+  if (!add(reader, &shape)) return false;
+  shape.layout = KILN_NCHW;
+  return depthwise || kernel == 1 ? add(reader, &shape) : true;
+}
+
+bool kiln_layers_parse(kiln_layers* layers, const char* name, const char* text, size_t size) {
+  layers_reader reader = {layers, name};
+  if (size > KILN_LAYERS_MAX_BYTES) {
+    return fail(&reader, "it is larger than the limit of %d bytes", KILN_LAYERS_MAX_BYTES);
+  }
+  kiln_text rest = {size != 0 ? text : "", size};
+  const char* problem = kiln_text_open(&rest);
+  if (problem != NULL) return fail(&reader, "%s", problem);
+  for (reader.line = 1; rest.length > 0; reader.line++) {
+    const char* start = rest.start;
+    kiln_text line = kiln_text_line(&rest);
+    line = (kiln_text){start, (size_t)(line.start - start) + line.length};  // a tab may be a cell
+    const char separator = header_separator(line);
+    kiln_text layer;
+    const bool read = find_layer(line, &layer) ? read_layer(&reader, layer)
+                      : separator != 0         ? read_header(&reader, line, separator)
+                                               : reader.separator == 0 || read_row(&reader, line);
+    if (!read) return false;
+  }
+  reader.line = 0;
+  return reader.found != 0 ||
+         fail(&reader,
+              "it holds no layer: give what KILN_LOG=1 prints on standard error, or CSV with the "
+              "columns group,input_channels,output_channels,height,width,kernel,stride");
+}
+
+bool kiln_layers_load(kiln_layers* layers, const char* path) {
+  char* text;
+  size_t size;
+  const int error = kiln_text_read(path, KILN_LAYERS_MAX_BYTES, &text, &size);
+  const bool loaded = error == 0 ? kiln_layers_parse(layers, path, text, size)
+                                 : fail(&(layers_reader){layers, path}, "%s", strerror(error));
+  free(text);
+  return loaded;
+}
