@@ -6,6 +6,7 @@ set(CMAKE_BUILD_TYPE Release)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(BUILD_SHARED_LIBS ON)
 add_subdirectory(../.. kiln EXCLUDE_FROM_ALL)
+add_subdirectory(../../examples/classify classify EXCLUDE_FROM_ALL)
 
 file(GLOB sources CONFIGURE_DEPENDS jobs/*.cc)
 add_library(jobs MODULE ${sources})
@@ -13,5 +14,5 @@ kiln_own_target(jobs)
 target_compile_definitions(jobs PRIVATE
                            KILN_COMPILER="${CMAKE_C_COMPILER_ID} ${CMAKE_C_COMPILER_VERSION}")
 target_include_directories(jobs SYSTEM PRIVATE "${ONEDNN}/include" /usr/include/opencv4)
-target_link_libraries(jobs PRIVATE kiln::kiln "${ONEDNN}/lib/libdnnl.so" XNNPACK cpuinfo pthreadpool
-                                   opencv_core opencv_dnn opencv_imgproc)
+target_link_libraries(jobs PRIVATE classify_network "${ONEDNN}/lib/libdnnl.so" XNNPACK cpuinfo
+                                   pthreadpool opencv_core opencv_dnn opencv_imgproc)

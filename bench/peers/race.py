@@ -94,7 +94,9 @@ def check(entrant: Entrant, expected: Tensor, tolerance: float = 1e-4) -> Entran
     return entrant
 
 
-def race(entrants: list[Entrant], seconds: float = RACE_SECONDS) -> Timings:
+def race(
+    entrants: list[Entrant], seconds: float = RACE_SECONDS, slice_seconds: float = SLICE_SECONDS
+) -> Timings:
     """Each competitor's fastest call in any of its settings."""
     fastest = [math.inf] * len(entrants)
     best: Timings = {entrant.competitor: Timing(math.inf) for entrant in entrants}
@@ -106,7 +108,7 @@ def race(entrants: list[Entrant], seconds: float = RACE_SECONDS) -> Timings:
             if rounds > 1 and fastest[index] > HOPELESS_RATIO * leader.seconds:
                 continue
             calls = 2 if fastest[index] < LONG_CALL_SECONDS else 1
-            fastest[index] = min(fastest[index], entrant.time_slice(calls, SLICE_SECONDS))
+            fastest[index] = min(fastest[index], entrant.time_slice(calls, slice_seconds))
             best[entrant.competitor] = min(leader, Timing(fastest[index], entrant.setting))
         rounds += 1
     return best

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from .race import Timing, Timings
@@ -49,15 +49,15 @@ def _table(title: str, header: list[str], rows: Iterable[list[str]]) -> str:
 
 def _section(section: str, cases: dict[str, Timings]) -> str:
     competitors = list(dict.fromkeys(name for timings in cases.values() for name in timings))
-    targets = [target for target in TARGETS if target.section == section and target.rival]
-    ratios: dict[str, list[Target]] = {}
-    for target in targets:
-        heading = f"Kiln / {target.rival}" if target.at_most else f"{target.rival} / Kiln"
-        ratios.setdefault(heading, []).append(target)
+    ratios = {
+        f"Kiln / {t.rival}" if t.at_most else f"{t.rival} / Kiln": replace(t, case="")
+        for t in TARGETS
+        if t.section == section and t.rival
+    }
     rows = (
         [case]
         + [_timing(timings.get(name)) for name in competitors]
-        + ["".join(_figure(t, t.value(case, timings)) for t in same) for same in ratios.values()]
+        + [_figure(target, target.value(case, timings)) for target in ratios.values()]
         for case, timings in cases.items()
     )
     return _table(section, ["Case", *competitors, *ratios], rows)

@@ -8,7 +8,7 @@ import subprocess
 import sys
 from concurrent.futures import ProcessPoolExecutor
 
-from . import convolutions, memory_bound, overhead
+from . import convolutions, memory_bound, networks, overhead
 from .layers import Layer
 from .native import Job, library
 from .race import CORES, BenchError, Case, pin_to_first_core
@@ -22,7 +22,12 @@ AVX2_CEILING = {
 
 
 def _cases(layers: list[Layer], pattern: re.Pattern[str]) -> list[Case]:
-    every = [*overhead.cases(), *convolutions.cases(layers), *memory_bound.cases()]
+    every = [
+        *overhead.cases(),
+        *convolutions.cases(layers),
+        *memory_bound.cases(),
+        *networks.cases(),
+    ]
     chosen = [case for case in every if pattern.search(f"{case.section}/{case.name}")]
     if not chosen:
         sections = ", ".join(dict.fromkeys(case.section for case in every))

@@ -68,7 +68,14 @@ TARGETS = (
     Target("image", "OpenCV", 8.0),
     Target("image", "ncnn", 2.5),
     Target("image", "memset", 1.5, at_most=True, worst=True),
+    Target("letterbox", "OpenCV", 2.0, case="BGR 1920x1080"),
+    *(
+        Target("networks", "ONNX Runtime", bound, case=f"{network} on {threads}")
+        for network, bound in (("ResNet-18", 1.8), ("MobileNetV2", 1.25))
+        for threads in ("one thread", "two threads")
+    ),
     Target("scale", "memcpy", 1.1, at_most=True, worst=True),
     Target("overhead", "", 2e-3, at_most=True, case="first table"),
     Target("overhead", "", 50e-9, at_most=True, case="selector"),
+    Target("overhead", "", 0.15, at_most=True, case="creating ResNet-18"),
 )

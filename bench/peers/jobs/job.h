@@ -24,12 +24,11 @@ struct Convolution {
   float* output;
 };
 
-// Packed BGR pixels to a planar RGB tensor of (pixel - mean[c]) * scale.
+// Packed BGR pixels to a planar RGB tensor of (pixel - mean[c]) * scale[c].
 struct Picture {
   size_t height, width;
   unsigned char* pixels;
-  const float* mean;
-  float scale;
+  const float *mean, *scale;  // OpenCV 4.6 takes one scale, so all three are equal
   float* output;
 };
 

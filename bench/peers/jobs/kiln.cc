@@ -1,14 +1,13 @@
 // Kiln's jobs, on the default table and the public interface.
 #include <kiln/kiln.h>
-#include <kiln/pthreadpool.h>
 
-#include <array>
 #include <cmath>
 #include <cstdlib>
 #include <memory>
 #include <stdexcept>
 
 #include "job.h"
+#include "pool.h"
 
 namespace {
 
@@ -20,16 +19,6 @@ const kiln_table* default_table() {
   const kiln_table* table = nullptr;
   check(kiln_table_default(&table));
   return table;
-}
-
-std::shared_ptr<pthreadpool> create_pool(size_t threads) {
-  return {pthreadpool_create(threads), pthreadpool_destroy};
-}
-
-void put_to_sleep(pthreadpool_t pool) {
-  pthreadpool_parallelize_1d(
-      pool, [](void*, size_t) {}, nullptr, pthreadpool_get_threads_count(pool),
-      PTHREADPOOL_FLAG_YIELD_WORKERS);
 }
 
 std::string describe(const kiln_conv2d_plan& plan) {
@@ -64,23 +53,34 @@ Job convolution(const Convolution& layer, kiln_conv_algorithm algorithm, size_t 
   check(kiln_f32_conv2d_create(nullptr, &desc, &created));
   const std::shared_ptr<kiln_f32_conv2d> conv(created, kiln_f32_conv2d_destroy);
 
-  const auto pool = create_pool(thread_count);
-  const auto threads = std::make_shared<kiln_threads>(kiln_pthreadpool_threads(pool.get()));
+  const auto pool = std::make_shared<Pool>(thread_count);
   kiln_f32_conv2d_args args = {.batch = 1,
                                .height = layer.height,
                                .width = layer.width,
                                .input = layer.input,
                                .output = layer.output,
-                               .threads = threads.get()};
+                               .threads = pool->threads()};
   check(kiln_f32_conv2d_workspace_size(created, &args, &args.workspace_size));
   const std::shared_ptr<void> workspace(std::malloc(args.workspace_size), std::free);
   args.workspace = workspace.get();
 
-  Job job = checked_job(
-      [conv, args, threads, workspace] { return kiln_f32_conv2d_run(conv.get(), &args); });
+  Job job = checked_job([conv, args, workspace] { return kiln_f32_conv2d_run(conv.get(), &args); });
   job.note = describe(*kiln_f32_conv2d_plan(created));
-  job.rest = [pool] { put_to_sleep(pool.get()); };
+  job.rest = [pool] { pool->put_to_sleep(); };
   return job;
+}
+
+template <typename Args>
+Args picture_args(const Picture& picture) {
+  return {.pixels = picture.pixels,
+          .width = picture.width,
+          .height = picture.height,
+          .format = KILN_BGR,
+          .order = KILN_ORDER_RGB,
+          .layout = KILN_NCHW,
+          .mean = picture.mean,
+          .scale = picture.scale,
+          .output = picture.output};
 }
 
 }  // namespace
@@ -96,17 +96,19 @@ Job* kiln_convolution_job(const Convolution* layer, size_t algorithm, size_t til
 Job* kiln_image_job(const Picture* given) {
   return new_job([picture = *given] {
     return checked_job([picture] {
-      const std::array scale = {picture.scale, picture.scale, picture.scale};
-      const kiln_f32_image_to_tensor_args args = {.pixels = picture.pixels,
-                                                  .width = picture.width,
-                                                  .height = picture.height,
-                                                  .format = KILN_BGR,
-                                                  .order = KILN_ORDER_RGB,
-                                                  .layout = KILN_NCHW,
-                                                  .mean = picture.mean,
-                                                  .scale = scale.data(),
-                                                  .output = picture.output};
+      const auto args = picture_args<kiln_f32_image_to_tensor_args>(picture);
       return kiln_f32_image_to_tensor(nullptr, &args);
+    });
+  });
+}
+
+Job* kiln_letterbox_job(const Picture* given, size_t side) {
+  return new_job([side, picture = *given] {
+    return checked_job([side, picture] {
+      auto args = picture_args<kiln_f32_camera_to_tensor_args>(picture);
+      args.output_width = args.output_height = side;
+      args.fit = KILN_FIT_LETTERBOX;
+      return kiln_f32_camera_to_tensor(nullptr, &args);
     });
   });
 }
