@@ -123,10 +123,10 @@ def _make_kernel(
     values: dict[str, Any],
     renderer: Renderer,
 ) -> Kernel:
-    def number(key: str, default: str) -> int:
+    def number(key: str, default: str, least: int = 1) -> int:
         value = renderer.evaluate(signature.table, signature.text(key, default), values)
-        if not isinstance(value, int):
-            signature.table.fail(f"{key} gives {value!r}, not an integer")
+        if type(value) is not int or value < least:
+            signature.table.fail(f"{key} gives {value!r}, not an integer of at least {least}")
         return value
 
     for rule in signature.table.get_list("require", str):
@@ -145,7 +145,7 @@ def _make_kernel(
         values=values | {"name": name},
         tile_rows=number("tile_rows", "1"),
         tile_columns=number("tile_columns", "lanes"),
-        registers=number("registers", "0"),
+        registers=number("registers", "0", least=0),
         source=line.path.parent / source if source else None,
         symbol=line.get("symbol", str, name),
     )

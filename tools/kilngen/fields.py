@@ -47,8 +47,10 @@ class Table:
     def load(path: Path) -> Table:
         try:
             return Table(tomllib.loads(read_text(path)), path)
-        except tomllib.TOMLDecodeError as error:
+        except ValueError as error:
             raise GeneratorError(f"{path}: {error}") from None
+        except RecursionError:
+            raise GeneratorError(f"{path}: lists or tables are nested too deeply") from None
 
     @property
     def where(self) -> str:

@@ -108,6 +108,9 @@ def _load_signature(name: str, table: Table) -> Signature:
     )
     for required in ("summary", "arguments", "tile"):
         table.get(required, str)
+    template = table.path.parent / table.get("template", str)
+    if not template.is_file():
+        table.fail(f"template {template.name!r} does not exist")
     key_types = table.child("keys")
     keys = {key_types.check_name(key): key_types.get(key, str) for key in key_types.values}
     shape = {key: _load_range(table.child("shape"), key) for key in table.child("shape").values}
@@ -124,7 +127,7 @@ def _load_signature(name: str, table: Table) -> Signature:
     return Signature(
         name=name,
         table=table,
-        template=table.path.parent / table.get("template", str),
+        template=template,
         keys=keys,
         operations=operations or [Operation(name, {})],
         shape=shape,

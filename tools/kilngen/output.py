@@ -11,17 +11,22 @@ def stale_files(files: dict[Path, str]) -> list[Path]:
     return [p for p, text in files.items() if not p.is_file() or p.read_bytes() != text.encode()]
 
 
+def _is_generated(path: Path) -> bool:
+    with path.open("rb") as file:
+        return path.match(".*.new") or BANNER.encode() in file.readline(200)
+
+
 def orphans(output: Path, files: dict[Path, str]) -> list[Path]:
-    present = sorted(path for path in output.rglob("*") if not path.is_dir())
-    markers = [path for path in present if path.name in ("kernels.cmake", "registry.c")]
-    is_ours = any(p.parent == output and BANNER.encode() in p.read_bytes() for p in markers)
-    strangers = [path for path in present if path not in files]
-    if strangers and not is_ours:
+    """What an earlier run made and this one does not. Other people's files are never among them."""
+    present = sorted(path for path in output.rglob("*") if path.is_file())
+    generated = [path for path in present if _is_generated(path)]
+    strangers = [path for path in present if path not in generated]
+    if strangers and not any(path.parent == output for path in generated):
         raise GeneratorError(
             f"{output}: holds {strangers[0].name}, and kilngen did not make this folder; "
             "choose an empty one"
         )
-    return strangers
+    return [path for path in generated if path not in files]
 
 
 def write(output: Path, files: dict[Path, str], remove: list[Path]) -> None:
@@ -30,7 +35,10 @@ def write(output: Path, files: dict[Path, str], remove: list[Path]) -> None:
     try:
         for temporary, path in staged.items():
             path.parent.mkdir(parents=True, exist_ok=True)
-            temporary.write_bytes(files[path].encode())
+            try:
+                temporary.write_bytes(files[path].encode())
+            except OSError as error:
+                raise GeneratorError(f"cannot write {path}: {error.strerror}") from None
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM})
         try:
             for temporary, path in staged.items():

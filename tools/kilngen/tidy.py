@@ -10,7 +10,8 @@ _BREAKS = re.compile(r"(?:,| =| \?| :| &&| \|\|| \+) ")
 
 
 def tidy_c(text: str) -> str:
-    return "".join(f"{piece}\n" for line in text.splitlines() for piece in _tidy_line(line))
+    # Not splitlines(), which would also end a comment at characters that C takes as text.
+    return "\n".join(piece for line in text.split("\n") for piece in _tidy_line(line))
 
 
 def _tidy_line(line: str) -> list[str]:
