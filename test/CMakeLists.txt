@@ -2,6 +2,9 @@ find_package(GTest REQUIRED)
 
 # Each *_test.cc is a program of its own, so that one can be rebuilt and run alone.
 file(GLOB sources CONFIGURE_DEPENDS *_test.cc)
+if(BUILD_SHARED_LIBS)  # it wraps the library's calls, which takes a static link
+  list(FILTER sources EXCLUDE REGEX "/faults_test.cc$")
+endif()
 foreach(source IN LISTS sources)
   cmake_path(GET source STEM name)
   add_executable(${name} ${source})
@@ -10,6 +13,25 @@ foreach(source IN LISTS sources)
   target_link_libraries(${name} PRIVATE kiln::harness GTest::gtest_main)
   add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
 endforeach()
+
+if(TARGET faults_test)
+  foreach(function IN ITEMS aligned_alloc calloc malloc free cpuinfo_initialize)
+    target_link_libraries(faults_test PRIVATE "-Wl,--wrap=${function}")
+  endforeach()
+endif()
+
+# Without its library, an adapter's test is reported as skipped.
+if(NOT CMAKE_CROSSCOMPILING)
+  find_package(OpenMP QUIET COMPONENTS CXX)
+  if(OpenMP_CXX_FOUND)
+    target_link_libraries(threads_test PRIVATE OpenMP::OpenMP_CXX)
+  endif()
+  find_library(KILN_PTHREADPOOL_LIBRARY pthreadpool)
+  if(KILN_PTHREADPOOL_LIBRARY)
+    target_link_libraries(threads_test PRIVATE "${KILN_PTHREADPOOL_LIBRARY}")
+    target_compile_definitions(threads_test PRIVATE KILN_TEST_PTHREADPOOL)
+  endif()
+endif()
 
 if(KILN_CAN_COMPILE_avx512 AND NOT BUILD_SHARED_LIBS)
   add_subdirectory(avx512_model EXCLUDE_FROM_ALL)

@@ -2,6 +2,9 @@
 #include <kiln/fully_connected.h>
 
 #include "support/error.h"
+#include "support/sizes.h"
+
+enum { LARGEST_PLANNED_BATCH = 1 << 20 };  // beyond it the plan stays the same
 
 kiln_status kiln_f32_fully_connected_create(const kiln_table* table,
                                             const kiln_f32_fully_connected_desc* desc,
@@ -9,15 +12,16 @@ kiln_status kiln_f32_fully_connected_create(const kiln_table* table,
   KILN_REQUIRE(layer);
   *layer = NULL;
   KILN_REQUIRE(desc);
-  const kiln_f32_conv2d_desc pointwise = {.height = desc->batch != 0 ? desc->batch : 1,
-                                          .width = 1,
-                                          .input_channels = desc->input_channels,
-                                          .output_channels = desc->output_channels,
-                                          .kernel_height = 1,
-                                          .kernel_width = 1,
-                                          .weights = desc->weights,
-                                          .bias = desc->bias,
-                                          .clamp = desc->clamp};
+  const kiln_f32_conv2d_desc pointwise = {
+      .height = kiln_min(kiln_max(desc->batch, 1), LARGEST_PLANNED_BATCH),
+      .width = 1,
+      .input_channels = desc->input_channels,
+      .output_channels = desc->output_channels,
+      .kernel_height = 1,
+      .kernel_width = 1,
+      .weights = desc->weights,
+      .bias = desc->bias,
+      .clamp = desc->clamp};
   kiln_f32_conv2d* conv;
   KILN_TRY(kiln_f32_conv2d_create(table, &pointwise, &conv));
   *layer = (kiln_f32_fully_connected*)conv;

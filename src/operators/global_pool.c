@@ -43,7 +43,7 @@ kiln_status kiln_f32_global_average_pool(const kiln_table* table,
                                          const kiln_f32_global_average_pool_args* args) {
   KILN_REQUIRE(args);
   KILN_TRY(kiln_resolve_table(&table));
-  KILN_TRY(kiln_check_layout(args->layout));
+  KILN_TRY(kiln_check_layout("layout", args->layout));
   KILN_TRY(kiln_check_threads(args->threads));
   const size_t means = kiln_times(args->batch, args->channels);
   if (means == 0) return KILN_OK;

@@ -32,7 +32,7 @@ kiln_status kiln_f32_image_to_tensor(const kiln_table* table,
   KILN_TRY(kiln_resolve_table(&table));
   kiln_pixel_mapping mapping;
   KILN_TRY(kiln_map_pixels(args->format, args->order, &mapping));
-  KILN_TRY(kiln_check_layout(args->layout));
+  KILN_TRY(kiln_check_layout("layout", args->layout));
   KILN_TRY(kiln_check_threads(args->threads));
   const size_t width = args->width;
   const size_t height = args->height;

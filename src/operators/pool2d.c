@@ -173,7 +173,7 @@ kiln_status kiln_f32_pool2d(const kiln_table* table, const kiln_f32_pool2d_args*
     return KILN_INVALID("pooling is %d; it must be KILN_POOL_MAX or KILN_POOL_AVERAGE",
                         (int)args->pooling);
   }
-  KILN_TRY(kiln_check_layout(args->layout));
+  KILN_TRY(kiln_check_layout("layout", args->layout));
   KILN_TRY(kiln_check_threads(args->threads));
   pool_work work = {.args = args, .pixel_floats = args->layout == KILN_NHWC ? args->channels : 1};
   KILN_TRY(measure(args, &work));

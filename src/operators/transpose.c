@@ -37,7 +37,7 @@ static void transpose_pixels(const void* context, size_t begin, size_t end) {
 kiln_status kiln_f32_transpose(const kiln_table* table, const kiln_f32_transpose_args* args) {
   KILN_REQUIRE(args);
   KILN_TRY(kiln_resolve_table(&table));
-  KILN_TRY(kiln_check_layout(args->input_layout));
+  KILN_TRY(kiln_check_layout("input_layout", args->input_layout));
   KILN_TRY(kiln_check_threads(args->threads));
   const size_t pixels = kiln_times(args->height, args->width);
   const size_t count = kiln_times3(args->batch, args->channels, pixels);

@@ -34,9 +34,9 @@ kiln_status kiln_check_at_most(const char* name, size_t value, size_t limit) {
                         : KILN_INVALID("%s is %zu; it must be at most %zu", name, value, limit);
 }
 
-kiln_status kiln_check_layout(kiln_layout layout) {
+kiln_status kiln_check_layout(const char* name, kiln_layout layout) {
   if (layout == KILN_NHWC || layout == KILN_NCHW) return KILN_OK;
-  return KILN_INVALID("layout is %d; it must be KILN_NHWC or KILN_NCHW", (int)layout);
+  return KILN_INVALID("%s is %d; it must be KILN_NHWC or KILN_NCHW", name, (int)layout);
 }
 
 kiln_status kiln_check_threads(const kiln_threads* threads) {

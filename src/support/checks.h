@@ -28,7 +28,7 @@ kiln_status kiln_check_apart(kiln_buffer a, kiln_buffer b);
 kiln_status kiln_check_same_or_apart(kiln_buffer a, kiln_buffer b);
 
 kiln_status kiln_check_at_most(const char* name, size_t value, size_t limit);
-kiln_status kiln_check_layout(kiln_layout layout);
+kiln_status kiln_check_layout(const char* name, kiln_layout layout);
 kiln_status kiln_check_threads(const kiln_threads* threads);
 
 // Gives the clamp to apply, which is unbounded for NULL.

@@ -20,7 +20,7 @@ static kiln_status check_choices(const kiln_f32_camera_to_tensor_args* args) {
     return KILN_INVALID("encoding is %d; it must be from KILN_BT601_VIDEO to KILN_BT709_FULL",
                         (int)args->encoding);
   }
-  KILN_TRY(kiln_check_layout(args->layout));
+  KILN_TRY(kiln_check_layout("layout", args->layout));
   KILN_TRY(kiln_check_at_most("width", args->width, MAX_SIZE));
   KILN_TRY(kiln_check_at_most("height", args->height, MAX_SIZE));
   KILN_TRY(kiln_check_at_most("output_width", args->output_width, MAX_SIZE));

@@ -49,7 +49,7 @@ static kiln_status check_sizes(const kiln_f32_conv2d_desc* desc) {
 }
 
 static kiln_status check_choices(const kiln_f32_conv2d_desc* desc) {
-  KILN_TRY(kiln_check_layout(desc->layout));
+  KILN_TRY(kiln_check_layout("layout", desc->layout));
   if ((unsigned)desc->weight_layout > KILN_OHWI) {
     return KILN_INVALID("weight_layout is %d; it must be KILN_OIHW or KILN_OHWI",
                         (int)desc->weight_layout);

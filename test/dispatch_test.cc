@@ -1,0 +1,192 @@
+// The registry, and how a table chooses from it: ranks, ceilings, pins, modules and environment.
+#include <set>
+
+#include "fresh_process.h"
+#include "support.h"
+
+namespace {
+
+using std::string;
+
+constexpr char kSmallScale[] = "f32_scale_nchw__scalar_2";  // not a default
+
+kiln_status Create(const kiln_table_options& options) {
+  kiln_table* table = nullptr;
+  const kiln_status status = kiln_table_create(&options, &table);
+  EXPECT_EQ(table != nullptr, status == KILN_OK);
+  kiln_table_destroy(table);
+  return status;
+}
+
+const kiln_kernel* PlanarScale(const kiln_table* table, size_t length = 100) {
+  const kiln_f32_scale_kernel* kernel = kiln_select_f32_scale(table, KILN_NCHW, 1, length);
+  return kernel != nullptr ? &kernel->info : nullptr;
+}
+
+kiln_status ScaleOneValue() {
+  float value = 1;
+  const kiln_f32_scale_args args = {1, 1, 1, &value, nullptr, nullptr, &value};
+  return kiln_f32_scale(nullptr, &args);
+}
+
+size_t Rank(const string& isa) {
+  const std::vector<const char*> isas = Isas();
+  return std::find(isas.begin(), isas.end(), isa) - isas.begin();
+}
+
+TEST(Registry, ListsEachKernelOnceUnderItsOwnName) {
+  std::set<string> names;
+  for (size_t i = 0; i < kiln_kernel_count(); i++) {
+    const kiln_kernel* kernel = kiln_kernel_at(i);
+    EXPECT_TRUE(names.insert(kernel->name).second) << kernel->name;
+    EXPECT_TRUE(string(kernel->name).starts_with(string(kernel->operation) + "__" + kernel->isa));
+    EXPECT_EQ(kiln_kernel_find(kernel->name), kernel);
+    EXPECT_STREQ(kiln_table_find_operation(nullptr, kernel->operation)->family, kernel->family);
+    EXPECT_TRUE(kernel->function && kernel->tile_rows > 0 && kernel->tile_columns > 0);
+  }
+  EXPECT_TRUE(names.contains(kSmallScale));
+}
+
+TEST(Registry, AnswersNullForWhatItLacks) {
+  EXPECT_EQ(kiln_kernel_at(kiln_kernel_count()), nullptr);
+  EXPECT_EQ(kiln_kernel_at(SIZE_MAX), nullptr);
+  EXPECT_EQ(kiln_kernel_find("f32_scale_nchw"), nullptr);
+  EXPECT_EQ(kiln_kernel_find(nullptr), nullptr);
+  EXPECT_EQ(kiln_isa_at(SIZE_MAX), nullptr);
+  EXPECT_FALSE(kiln_kernel_supported(nullptr) || kiln_isa_supported(nullptr));
+  EXPECT_FALSE(kiln_isa_supported("mmx"));
+  EXPECT_EQ(kiln_table_find_operation(nullptr, "f32_fft"), nullptr);
+  EXPECT_EQ(kiln_table_find_operation(nullptr, nullptr), nullptr);
+  EXPECT_EQ(kiln_table_kernel_at(nullptr, kiln_kernel_count()), nullptr);
+}
+
+TEST(Registry, GivesATypedRowOnlyForItsOwnSignature) {
+  const kiln_kernel* kernel = kiln_kernel_find(kSmallScale);
+  EXPECT_EQ(&kiln_as_f32_scale(kernel)->info, kernel);
+  EXPECT_EQ(kiln_as_f32_image(kernel), nullptr);
+  EXPECT_EQ(kiln_as_f32_scale(nullptr), nullptr);
+}
+
+#ifdef __x86_64__
+TEST(Detection, AgreesWithTheCompilersRuntime) {
+  EXPECT_EQ(kiln_isa_supported("ssse3"), __builtin_cpu_supports("ssse3") != 0);
+  EXPECT_EQ(kiln_isa_supported("avx2"),
+            __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"));
+  EXPECT_EQ(kiln_isa_supported("avx512"),
+            __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl"));
+}
+#endif
+
+TEST(Ceiling, EveryChoiceIsTheHighestShippedDefaultBeneathIt) {
+  for (const char* ceiling : Isas()) {
+    const Table table = MakeTable({.max_isa = ceiling});
+    EXPECT_LE(Rank(kiln_table_describe(table.get())->isa), Rank(ceiling));
+    for (size_t i = 0; const kiln_choice* choice = kiln_table_choice_at(table.get(), i); i++) {
+      const kiln_kernel* best = nullptr;
+      for (size_t k = 0; const kiln_kernel* kernel = kiln_table_kernel_at(table.get(), k); k++) {
+        if (std::strcmp(kernel->operation, choice->operation->name) != 0) continue;
+        const bool allowed = kiln_kernel_supported(kernel) && Rank(kernel->isa) <= Rank(ceiling);
+        ASSERT_EQ(kiln_table_allows(table.get(), kernel), allowed) << kernel->name;
+        if (!allowed || (kernel->default_kinds >> choice->kind & 1) == 0) continue;
+        if (best == nullptr || Rank(kernel->isa) > Rank(best->isa)) best = kernel;
+      }
+      ASSERT_EQ(choice->kernel, best) << choice->operation->name << " under " << ceiling;
+      EXPECT_STREQ(choice->reason, best != nullptr ? "rank" : "not built");
+    }
+  }
+}
+
+TEST(Ceiling, TakesAnyLetterCaseAndListsTheValidNames) {
+  EXPECT_STREQ(kiln_table_describe(MakeTable({.max_isa = "Scalar"}).get())->isa, "scalar");
+  EXPECT_EQ(PlanarScale(MakeTable({"", "", ""}).get()), PlanarScale(MakeTable({}).get()));
+  EXPECT_TRUE(Refused(Create({.max_isa = "avx3"}), "'avx3'"));
+  for (const char* isa : Isas()) EXPECT_TRUE(std::strstr(kiln_last_error(), isa)) << isa;
+  EXPECT_TRUE(Refused(kiln_table_create(nullptr, nullptr), "table is NULL"));
+}
+
+TEST(Selector, FollowsTheKeysAndTheKindOfShape) {
+  const Table table = MakeTable({});
+  EXPECT_STREQ(kiln_select_f32_scale(table.get(), KILN_NHWC, 9, 9)->info.operation,
+               "f32_scale_nhwc");
+  EXPECT_FALSE(string(PlanarScale(table.get())->name).ends_with("_stream"));
+  EXPECT_EQ(string(PlanarScale(table.get(), 500'000'000)->name).ends_with("_stream"),
+            kiln_table_describe(table.get())->lanes > 1);
+  EXPECT_EQ(kiln_select_f32_dwconv_chw(table.get(), 4, 9, 8, 8, 8), nullptr);
+  EXPECT_TRUE(std::strstr(kiln_last_error(), "no operation has the keys"));
+}
+
+TEST(Pins, TakeEveryKindOfTheirOperationAndNothingElse) {
+  const Table plain = MakeTable({});
+  const Table pinned =
+      MakeTable({.pins = " F32_scale_nchw__SCALAR_2,,f32_scale_nchw__scalar_2\r\n"});
+  for (size_t i = 0; const kiln_choice* choice = kiln_table_choice_at(pinned.get(), i); i++) {
+    const bool is_scale = string(choice->operation->name) == "f32_scale_nchw";
+    EXPECT_EQ(choice->kernel, is_scale ? kiln_kernel_find(kSmallScale)
+                                       : kiln_table_choice_at(plain.get(), i)->kernel);
+    EXPECT_EQ(string(choice->reason) == "pin", is_scale);
+  }
+}
+
+TEST(Pins, ThatCannotHoldAreRefusedWithTheValidChoices) {
+  EXPECT_TRUE(Refused(Create({.pins = "f32_scale_nchw__scalar"}), kSmallScale));
+  EXPECT_TRUE(Refused(Create({.pins = "scale"}), " f32_scale_nhwc"));
+  EXPECT_TRUE(Refused(Create({.pins = string(100000, 'x').c_str()}), "unknown kernel 'xxx"));
+  EXPECT_TRUE(Refused(Create({.pins = "f32_scale_nchw__scalar_2,f32_scale_nchw__scalar_4"}),
+                      "an operation takes one"));
+  for (size_t i = 0; const kiln_kernel* kernel = kiln_kernel_at(i); i++) {
+    if (string(kernel->operation) != "f32_scale_nchw" || string(kernel->isa) == "scalar") continue;
+    const bool runs = kiln_kernel_supported(kernel);
+    EXPECT_TRUE(Refused(Create({.max_isa = runs ? "scalar" : nullptr, .pins = kernel->name}),
+                        runs ? "above the ISA ceiling" : "this CPU lacks", KILN_UNSUPPORTED));
+    EXPECT_TRUE(std::strstr(kiln_last_error(), kSmallScale));
+    EXPECT_FALSE(std::strstr(std::strstr(kiln_last_error(), "valid:"), kernel->name));
+  }
+}
+
+TEST(Modules, OutrankKilnAtTheSameIsaButMayReuseNoName) {
+  kiln_f32_scale_kernel own = *kiln_as_f32_scale(kiln_kernel_find(kSmallScale));
+  own.info.default_kinds = ~0u;
+  const kiln_kernel* const rows[] = {&own.info, nullptr};
+  const kiln_kernel* const* const groups[] = {rows, nullptr};
+  kiln_operation operations[2] = {};
+  const kiln_module module = {"own", operations, groups};
+  const kiln_module* const modules[] = {&module, nullptr};
+  const kiln_table_options options = {.max_isa = "scalar", .modules = modules};
+  EXPECT_TRUE(Refused(Create(options), "the kernel f32_scale_nchw__scalar_2 twice"));
+
+  own.info.name = "f32_scale_nchw__scalar_2_own";
+  EXPECT_EQ(PlanarScale(MakeTable(options).get()), &own.info);
+  EXPECT_EQ(kiln_table_select(nullptr, &module, 0, nullptr), nullptr);
+  EXPECT_TRUE(std::strstr(kiln_last_error(), "module own has not joined"));
+
+  own.info.operation = "f32_fft";
+  EXPECT_TRUE(Refused(Create(options), "operation is unknown"));
+  operations[0] = *kiln_table_find_operation(nullptr, "f32_scale_nchw");
+  EXPECT_TRUE(Refused(Create(options), "the operation f32_scale_nchw twice"));
+}
+
+TEST(Environment, ReachesTheDefaultTableAloneAndIsReadOnce) {
+  InFreshProcess([] {
+    setenv("KILN_MAX_ISA", "scalar", 1);
+    setenv("KILN_PIN", kSmallScale, 1);
+    EXPECT_STRNE(PlanarScale(MakeTable({}).get())->name, kSmallScale);
+    EXPECT_STREQ(kiln_table_describe(nullptr)->isa, "scalar");
+    unsetenv("KILN_PIN");
+    EXPECT_STREQ(PlanarScale(nullptr)->name, kSmallScale);
+  });
+}
+
+TEST(Environment, WhenWrongFailsEveryCallUntilItIsMended) {
+  InFreshProcess([] {
+    for (const char* variable : {"KILN_MAX_ISA", "KILN_PIN"}) {
+      setenv(variable, "nonsense", 1);
+      EXPECT_TRUE(Refused(ScaleOneValue(), variable));
+      EXPECT_EQ(PlanarScale(nullptr), nullptr);
+      EXPECT_EQ(kiln_table_describe(nullptr), nullptr);
+      unsetenv(variable);
+    }
+    ASSERT_OK(ScaleOneValue());
+  });
+}
+
+}  // namespace

@@ -1,0 +1,179 @@
+// Memory that runs out, and cpuinfo that fails. The linker sends the library's calls here (--wrap).
+#include "conv_methods.h"
+#include "fresh_process.h"
+
+namespace {
+
+bool cpuinfo_fails = false;
+
+struct {
+  bool watched;
+  size_t requests, failing_request;  // counted from 1
+  ptrdiff_t blocks;                  // taken and not yet freed
+} heap;
+
+template <typename Allocate>
+void* Watched(Allocate allocate) {
+  if (!heap.watched) return allocate();
+  if (++heap.requests == heap.failing_request) return nullptr;
+  heap.blocks++;
+  return allocate();
+}
+
+}  // namespace
+
+extern "C" {
+void* __real_aligned_alloc(size_t, size_t);
+void* __real_calloc(size_t, size_t);
+void* __real_malloc(size_t);
+void __real_free(void*);
+bool __real_cpuinfo_initialize() __attribute__((weak));
+
+void* __wrap_aligned_alloc(size_t alignment, size_t bytes) {
+  return Watched([=] { return __real_aligned_alloc(alignment, bytes); });
+}
+void* __wrap_calloc(size_t count, size_t bytes) {
+  return Watched([=] { return __real_calloc(count, bytes); });
+}
+void* __wrap_malloc(size_t bytes) {
+  return Watched([=] { return __real_malloc(bytes); });
+}
+void __wrap_free(void* block) {
+  heap.blocks -= heap.watched && block != nullptr;
+  __real_free(block);
+}
+bool __wrap_cpuinfo_initialize() { return !cpuinfo_fails && __real_cpuinfo_initialize(); }
+}
+
+namespace {
+
+// Fails each allocation of `attempt` in turn, and returns how many it makes.
+template <typename Attempt>
+size_t FailEachAllocation(Attempt attempt) {
+  for (size_t failing = 1;; failing++) {
+    heap = {true, 0, failing, 0};
+    const kiln_status status = attempt();
+    heap.watched = false;
+    EXPECT_EQ(heap.blocks, 0) << "with allocation " << failing << " failing";
+    if (heap.requests < failing) {
+      EXPECT_EQ(status, KILN_OK) << kiln_last_error();
+      return heap.requests;
+    }
+    EXPECT_TRUE(Refused(status, "out of memory", KILN_OUT_OF_MEMORY)) << "allocation " << failing;
+  }
+}
+
+// Creates an object and destroys it. A failure must leave NULL in place of what the handle held.
+template <typename Object, typename... Arguments>
+size_t FailEachAllocation(auto create, void (*destroy)(Object*), Arguments... arguments) {
+  return FailEachAllocation([&] {
+    auto* object = reinterpret_cast<Object*>(&heap);
+    const kiln_status status = create(arguments..., &object);
+    EXPECT_EQ(object != nullptr, status == KILN_OK);
+    destroy(object);
+    return status;
+  });
+}
+
+class Memory : public testing::Test {
+ protected:
+  Table table_ = MakeTable({});
+  std::vector<float> input_ = std::vector<float>(1 << 17, 1);
+  std::vector<float> output_ = std::vector<float>(1 << 17, 7);
+  kiln_threads threads_ = BackwardThreads(3);
+};
+
+TEST_F(Memory, RunsOutWhileATableIsMade) {
+  const kiln_table_options options = {.pins = "f32_scale_nchw__scalar_2"};
+  EXPECT_GT(FailEachAllocation(kiln_table_create, kiln_table_destroy, &options), 1u);
+}
+
+TEST_F(Memory, RunsOutWhileALayerIsMade) {
+  for (kiln_f32_conv2d_desc desc : EveryMethod()) {
+    desc.weights = input_.data();
+    EXPECT_GT(
+        FailEachAllocation(kiln_f32_conv2d_create, kiln_f32_conv2d_destroy, table_.get(), &desc),
+        1u);
+  }
+  const kiln_f32_fully_connected_desc desc = {1, 30, 20, input_.data()};
+  EXPECT_GT(FailEachAllocation(kiln_f32_fully_connected_create, kiln_f32_fully_connected_destroy,
+                               table_.get(), &desc),
+            1u);
+}
+
+TEST_F(Memory, IsTakenByAConvolutionOnlyIfItHasNoWorkspace) {
+  for (kiln_f32_conv2d_desc desc : EveryMethod()) {
+    desc.weights = input_.data();
+    const Conv conv = MakeConv(table_.get(), desc);
+    kiln_f32_conv2d_args args = {1,       desc.height,   desc.width, input_.data(),
+                                 nullptr, output_.data()};
+    args.threads = &threads_;
+    ASSERT_OK(kiln_f32_conv2d_workspace_size(conv.get(), &args, &args.workspace_size));
+    const auto run = [&] {
+      output_[0] = NAN;
+      const kiln_status status = kiln_f32_conv2d_run(conv.get(), &args);
+      EXPECT_EQ(std::isnan(output_[0]), status != KILN_OK);
+      return status;
+    };
+    EXPECT_EQ(FailEachAllocation(run), args.workspace_size != 0 ? 1u : 0u);
+    std::vector<char> workspace(args.workspace_size);
+    args.workspace = workspace.data();
+    EXPECT_EQ(FailEachAllocation(run), 0u);
+  }
+}
+
+TEST_F(Memory, IsNeverTakenByTheOtherOperators) {
+  const kiln_table* table = table_.get();
+  const float* in = input_.data();
+  float* out = output_.data();
+  const auto* pixels = reinterpret_cast<const uint8_t*>(in);
+  const auto allocations = [&](auto run, auto* handle, auto args) {
+    args.output = out;
+    args.threads = &threads_;
+    return FailEachAllocation([&] { return run(handle, &args); });
+  };
+  EXPECT_EQ(allocations(kiln_f32_scale, table, kiln_f32_scale_args{9000, 7, 1, in, in, in}), 0u);
+  EXPECT_EQ(
+      allocations(kiln_f32_transpose, table, kiln_f32_transpose_args{KILN_NHWC, 2, 9, 50, 50, in}),
+      0u);
+  EXPECT_EQ(allocations(kiln_f32_image_to_tensor, table,
+                        kiln_f32_image_to_tensor_args{pixels, 200, 100, 0, KILN_BGR}),
+            0u);
+  const kiln_f32_fully_connected_desc desc = {1, 300, 200, in};
+  kiln_f32_fully_connected* layer = nullptr;
+  ASSERT_OK(kiln_f32_fully_connected_create(table, &desc, &layer));
+  EXPECT_EQ(allocations(kiln_f32_fully_connected_run, layer, kiln_f32_fully_connected_args{9, in}),
+            0u);
+  kiln_f32_fully_connected_destroy(layer);
+}
+
+TEST(DefaultTable, IsMadeLaterIfMemoryRanOutAtFirstUse) {
+  InFreshProcess([] {
+    const kiln_table* table = nullptr;
+    heap = {true, 0, 2, 0};
+    const kiln_status status = kiln_table_default(&table);
+    heap.watched = false;
+    EXPECT_TRUE(Refused(status, "the table", KILN_OUT_OF_MEMORY));
+    EXPECT_EQ(heap.blocks, 0);
+    ASSERT_OK(kiln_table_default(&table));
+  });
+}
+
+// In a fresh process cpuinfo has really not started, so any of its getters would abort.
+TEST(Cpuinfo, FailingChangesNeitherTheIsaNorTheResults) {
+  InFreshProcess([] {
+    cpuinfo_fails = true;
+    const kiln_table_info* info = kiln_table_describe(nullptr);
+    ASSERT_NE(info, nullptr) << kiln_last_error();
+    EXPECT_FALSE(info->cpu.detected);
+    EXPECT_TRUE(info->cpu.l1_bytes != 0 && info->cpu.l2_bytes != 0);
+    Random random(1);
+    const ConvCase test(Layer(16, 16, 13, 3), 1, 13, 13, random);
+    const std::vector<float> got = test.Run(MakeConv(nullptr, test.desc), {});
+    EXPECT_LE(RelativeError(got.data(), test.Answer({})), 5e-5);
+    cpuinfo_fails = false;
+    EXPECT_STREQ(info->isa, kiln_table_describe(MakeTable({}).get())->isa);
+  });
+}
+
+}  // namespace
