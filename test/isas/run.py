@@ -87,7 +87,10 @@ def plan(machine):
 def build(machine):
     programs = sorted({machine.program(program) for _, _, program, _ in plan(machine)})
     start = time.monotonic()
-    if subprocess.run(["ninja", "--quiet", "-k", "0", "-C", machine.build, *programs]).returncode != 0:
+    if (
+        subprocess.run(["ninja", "--quiet", "-k", "0", "-C", machine.build, *programs]).returncode
+        != 0
+    ):
         sys.exit(f"test-isas: the build for {machine.name} failed")
     return time.monotonic() - start
 

@@ -245,6 +245,19 @@ static void check_gather(size_t first) {
   for (size_t c = 0; c < 4; c++) EXPECT_LANES(bytes[c], p[offsets[i] + c]);
 }
 
+static void check_pixel_pairs(size_t first) {
+  vf32 pair[2][4];
+  for (size_t count = 3; count <= 4; count++) {
+    const uint8_t* p = pixels(2 * count * LANES, first);
+    if (count == 3) vf32_load_u8x3_pair(p, pair[0], pair[1]);
+    if (count == 4) vf32_load_u8x4_pair(p, pair[0], pair[1]);
+    for (size_t c = 0; c < count; c++) {
+      EXPECT_LANES(pair[0][c], p[count * i + c]);
+      EXPECT_LANES(pair[1][c], p[count * (LANES + i) + c]);
+    }
+  }
+}
+
 int count_wrong_lanes(void) {
   check_arithmetic();
   check_subnormals();
@@ -260,6 +273,7 @@ int count_wrong_lanes(void) {
     check_transpose();
     for (size_t first = 0; first < 256; first++) check_pixels(first);
     for (size_t first = 0; first < 256; first++) check_gather(first);
+    for (size_t first = 0; first < 256; first++) check_pixel_pairs(first);
   }
   kiln_guarded_release(&input_memory);
   kiln_guarded_release(&output_memory);

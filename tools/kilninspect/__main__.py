@@ -112,7 +112,9 @@ def parse_options() -> argparse.Namespace:
     add("--all-functions", action="store_true", help="also those for smaller tiles")
     add("--assembly", action="store_true", help="print each loop")
     add("--no-spills", action="store_true", help="fail if a loop touches the stack")
-    add("--min-peak", type=float, default=0, metavar="PERCENT", help="fail if the longest is slower")
+    add(
+        "--min-peak", type=float, default=0, metavar="PERCENT", help="fail if the longest is slower"
+    )
     return parser.parse_args()
 
 

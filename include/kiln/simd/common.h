@@ -74,8 +74,8 @@ KILN_INLINE vquad vquad_load(const float* p) { return p; }
 #define vf32_fma_lane(a, quad, lane, c) vf32_fma(a, vf32_splat((quad)[lane]), c)
 #endif
 
-// vf32_fma, with the result in c's register. Left to choose, x86 compilers overwrite a or b instead,
-// and then spill a tile that fills the registers.
+// vf32_fma, with the result in c's register. Left to choose, x86 compilers overwrite a or b
+// instead, and then spill a tile that fills the registers.
 #ifndef vf32_accumulate
 KILN_INLINE vf32 vf32_accumulate(vf32 a, vf32 b, vf32 c) { return vf32_fma(a, b, c); }
 #endif
@@ -217,6 +217,18 @@ KILN_INLINE void vf32_gather_u8(const uint8_t* p, const uint32_t* offsets, size_
     words[i] = word;
   }
   vf32_load_u8x4((const uint8_t*)&words, bytes);
+}
+#endif
+
+// Twice as many pixels, as two sets of channels.
+#ifndef vf32_load_u8x3_pair
+KILN_INLINE void vf32_load_u8x3_pair(const uint8_t* p, vf32 first[3], vf32 second[3]) {
+  vf32_load_u8x3(p, first);
+  vf32_load_u8x3(p + (size_t)3 * VF32_LANES, second);
+}
+KILN_INLINE void vf32_load_u8x4_pair(const uint8_t* p, vf32 first[4], vf32 second[4]) {
+  vf32_load_u8x4(p, first);
+  vf32_load_u8x4(p + (size_t)4 * VF32_LANES, second);
 }
 #endif
 

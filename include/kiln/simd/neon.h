@@ -137,6 +137,25 @@ KILN_INLINE void vf32_load_u8x4(const uint8_t* p, vf32 channels[4]) {
   for (int c = 0; c < 4; c++) channels[c] = neon_gather_bytes(bytes, c, 4);
 }
 
+KILN_INLINE void neon_widen(uint8x8_t bytes, vf32* first, vf32* second) {
+  const uint16x8_t wide = vmovl_u8(bytes);
+  *first = vcvtq_f32_u32(vmovl_u16(vget_low_u16(wide)));
+  *second = vcvtq_f32_u32(vmovl_u16(vget_high_u16(wide)));
+}
+
+// ld3 and ld4 split channels as they load, but take at least eight pixels.
+#define vf32_load_u8x3_pair vf32_load_u8x3_pair
+KILN_INLINE void vf32_load_u8x3_pair(const uint8_t* p, vf32 first[3], vf32 second[3]) {
+  const uint8x8x3_t channels = vld3_u8(p);
+  KILN_UNROLLED
+  for (int c = 0; c < 3; c++) neon_widen(channels.val[c], &first[c], &second[c]);
+}
+KILN_INLINE void vf32_load_u8x4_pair(const uint8_t* p, vf32 first[4], vf32 second[4]) {
+  const uint8x8x4_t channels = vld4_u8(p);
+  KILN_UNROLLED
+  for (int c = 0; c < 4; c++) neon_widen(channels.val[c], &first[c], &second[c]);
+}
+
 #include <kiln/simd/common.h>
 
 #endif  // KILN_SIMD_NEON_H

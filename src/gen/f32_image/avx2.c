@@ -5,7 +5,7 @@
 
 // ---- f32_image_u8x1_c1__avx2_16
 
-// One vector of pixels. Channels are in the pixel's order until they are stored.
+// One vector of pixels.
 KILN_INLINE void f32_image_u8x1_c1__avx2_16_convert(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
@@ -56,7 +56,7 @@ static const kiln_f32_image_kernel f32_image_u8x1_c1__avx2_16_row = {
      .signature = "f32_image",
      .operation = "f32_image_u8x1_c1",
      .isa = "avx2",
-     .parameters = "vectors=2",
+     .parameters = "vectors=2 paired=false",
      .limits = "width and height are at least 1.",
      .tile_rows = 1,
      .tile_columns = 16,
@@ -66,7 +66,7 @@ static const kiln_f32_image_kernel f32_image_u8x1_c1__avx2_16_row = {
 
 // ---- f32_image_u8x1_c1__avx2_8
 
-// One vector of pixels. Channels are in the pixel's order until they are stored.
+// One vector of pixels.
 KILN_INLINE void f32_image_u8x1_c1__avx2_8_convert(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
@@ -115,7 +115,7 @@ static const kiln_f32_image_kernel f32_image_u8x1_c1__avx2_8_row = {
      .signature = "f32_image",
      .operation = "f32_image_u8x1_c1",
      .isa = "avx2",
-     .parameters = "vectors=1",
+     .parameters = "vectors=1 paired=false",
      .limits = "width and height are at least 1.",
      .tile_rows = 1,
      .tile_columns = 8,
@@ -124,7 +124,7 @@ static const kiln_f32_image_kernel f32_image_u8x1_c1__avx2_8_row = {
 
 // ---- f32_image_u8x1_c3_nchw__avx2_16
 
-// One vector of pixels. Channels are in the pixel's order until they are stored.
+// One vector of pixels.
 KILN_INLINE void f32_image_u8x1_c3_nchw__avx2_16_convert(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
@@ -185,7 +185,7 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nchw__avx2_16_row = {
      .signature = "f32_image",
      .operation = "f32_image_u8x1_c3_nchw",
      .isa = "avx2",
-     .parameters = "vectors=2",
+     .parameters = "vectors=2 paired=false",
      .limits = "width and height are at least 1.",
      .tile_rows = 1,
      .tile_columns = 16,
@@ -195,7 +195,7 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nchw__avx2_16_row = {
 
 // ---- f32_image_u8x1_c3_nchw__avx2_8
 
-// One vector of pixels. Channels are in the pixel's order until they are stored.
+// One vector of pixels.
 KILN_INLINE void f32_image_u8x1_c3_nchw__avx2_8_convert(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
@@ -254,7 +254,7 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nchw__avx2_8_row = {
      .signature = "f32_image",
      .operation = "f32_image_u8x1_c3_nchw",
      .isa = "avx2",
-     .parameters = "vectors=1",
+     .parameters = "vectors=1 paired=false",
      .limits = "width and height are at least 1.",
      .tile_rows = 1,
      .tile_columns = 8,
@@ -263,7 +263,7 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nchw__avx2_8_row = {
 
 // ---- f32_image_u8x1_c3_nhwc__avx2_16
 
-// One vector of pixels. Channels are in the pixel's order until they are stored.
+// One vector of pixels.
 KILN_INLINE void f32_image_u8x1_c3_nhwc__avx2_16_convert(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, bool reverse) {
@@ -322,7 +322,7 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nhwc__avx2_16_row = {
      .signature = "f32_image",
      .operation = "f32_image_u8x1_c3_nhwc",
      .isa = "avx2",
-     .parameters = "vectors=2",
+     .parameters = "vectors=2 paired=false",
      .limits = "width and height are at least 1.",
      .tile_rows = 1,
      .tile_columns = 16,
@@ -332,7 +332,7 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nhwc__avx2_16_row = {
 
 // ---- f32_image_u8x1_c3_nhwc__avx2_8
 
-// One vector of pixels. Channels are in the pixel's order until they are stored.
+// One vector of pixels.
 KILN_INLINE void f32_image_u8x1_c3_nhwc__avx2_8_convert(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, bool reverse) {
@@ -389,7 +389,7 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nhwc__avx2_8_row = {
      .signature = "f32_image",
      .operation = "f32_image_u8x1_c3_nhwc",
      .isa = "avx2",
-     .parameters = "vectors=1",
+     .parameters = "vectors=1 paired=false",
      .limits = "width and height are at least 1.",
      .tile_rows = 1,
      .tile_columns = 8,
@@ -398,7 +398,7 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nhwc__avx2_8_row = {
 
 // ---- f32_image_u8x3_c3_nchw__avx2_16
 
-// One vector of pixels. Channels are in the pixel's order until they are stored.
+// One vector of pixels.
 KILN_INLINE void f32_image_u8x3_c3_nchw__avx2_16_convert(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
@@ -461,7 +461,7 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nchw__avx2_16_row = {
      .signature = "f32_image",
      .operation = "f32_image_u8x3_c3_nchw",
      .isa = "avx2",
-     .parameters = "vectors=2",
+     .parameters = "vectors=2 paired=false",
      .limits = "width and height are at least 1.",
      .tile_rows = 1,
      .tile_columns = 16,
@@ -471,7 +471,7 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nchw__avx2_16_row = {
 
 // ---- f32_image_u8x3_c3_nchw__avx2_8
 
-// One vector of pixels. Channels are in the pixel's order until they are stored.
+// One vector of pixels.
 KILN_INLINE void f32_image_u8x3_c3_nchw__avx2_8_convert(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
@@ -532,7 +532,7 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nchw__avx2_8_row = {
      .signature = "f32_image",
      .operation = "f32_image_u8x3_c3_nchw",
      .isa = "avx2",
-     .parameters = "vectors=1",
+     .parameters = "vectors=1 paired=false",
      .limits = "width and height are at least 1.",
      .tile_rows = 1,
      .tile_columns = 8,
@@ -541,7 +541,7 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nchw__avx2_8_row = {
 
 // ---- f32_image_u8x3_c3_nhwc__avx2_16
 
-// One vector of pixels. Channels are in the pixel's order until they are stored.
+// One vector of pixels.
 KILN_INLINE void f32_image_u8x3_c3_nhwc__avx2_16_convert(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, bool reverse) {
@@ -602,7 +602,7 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nhwc__avx2_16_row = {
      .signature = "f32_image",
      .operation = "f32_image_u8x3_c3_nhwc",
      .isa = "avx2",
-     .parameters = "vectors=2",
+     .parameters = "vectors=2 paired=false",
      .limits = "width and height are at least 1.",
      .tile_rows = 1,
      .tile_columns = 16,
@@ -612,7 +612,7 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nhwc__avx2_16_row = {
 
 // ---- f32_image_u8x3_c3_nhwc__avx2_8
 
-// One vector of pixels. Channels are in the pixel's order until they are stored.
+// One vector of pixels.
 KILN_INLINE void f32_image_u8x3_c3_nhwc__avx2_8_convert(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, bool reverse) {
@@ -670,7 +670,7 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nhwc__avx2_8_row = {
      .signature = "f32_image",
      .operation = "f32_image_u8x3_c3_nhwc",
      .isa = "avx2",
-     .parameters = "vectors=1",
+     .parameters = "vectors=1 paired=false",
      .limits = "width and height are at least 1.",
      .tile_rows = 1,
      .tile_columns = 8,
@@ -679,7 +679,7 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nhwc__avx2_8_row = {
 
 // ---- f32_image_u8x4_c3_nchw__avx2_16
 
-// One vector of pixels. Channels are in the pixel's order until they are stored.
+// One vector of pixels.
 KILN_INLINE void f32_image_u8x4_c3_nchw__avx2_16_convert(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
@@ -742,7 +742,7 @@ static const kiln_f32_image_kernel f32_image_u8x4_c3_nchw__avx2_16_row = {
      .signature = "f32_image",
      .operation = "f32_image_u8x4_c3_nchw",
      .isa = "avx2",
-     .parameters = "vectors=2",
+     .parameters = "vectors=2 paired=false",
      .limits = "width and height are at least 1.",
      .tile_rows = 1,
      .tile_columns = 16,
@@ -752,7 +752,7 @@ static const kiln_f32_image_kernel f32_image_u8x4_c3_nchw__avx2_16_row = {
 
 // ---- f32_image_u8x4_c3_nchw__avx2_8
 
-// One vector of pixels. Channels are in the pixel's order until they are stored.
+// One vector of pixels.
 KILN_INLINE void f32_image_u8x4_c3_nchw__avx2_8_convert(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
@@ -813,7 +813,7 @@ static const kiln_f32_image_kernel f32_image_u8x4_c3_nchw__avx2_8_row = {
      .signature = "f32_image",
      .operation = "f32_image_u8x4_c3_nchw",
      .isa = "avx2",
-     .parameters = "vectors=1",
+     .parameters = "vectors=1 paired=false",
      .limits = "width and height are at least 1.",
      .tile_rows = 1,
      .tile_columns = 8,
@@ -822,7 +822,7 @@ static const kiln_f32_image_kernel f32_image_u8x4_c3_nchw__avx2_8_row = {
 
 // ---- f32_image_u8x4_c3_nhwc__avx2_16
 
-// One vector of pixels. Channels are in the pixel's order until they are stored.
+// One vector of pixels.
 KILN_INLINE void f32_image_u8x4_c3_nhwc__avx2_16_convert(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, bool reverse) {
@@ -883,7 +883,7 @@ static const kiln_f32_image_kernel f32_image_u8x4_c3_nhwc__avx2_16_row = {
      .signature = "f32_image",
      .operation = "f32_image_u8x4_c3_nhwc",
      .isa = "avx2",
-     .parameters = "vectors=2",
+     .parameters = "vectors=2 paired=false",
      .limits = "width and height are at least 1.",
      .tile_rows = 1,
      .tile_columns = 16,
@@ -893,7 +893,7 @@ static const kiln_f32_image_kernel f32_image_u8x4_c3_nhwc__avx2_16_row = {
 
 // ---- f32_image_u8x4_c3_nhwc__avx2_8
 
-// One vector of pixels. Channels are in the pixel's order until they are stored.
+// One vector of pixels.
 KILN_INLINE void f32_image_u8x4_c3_nhwc__avx2_8_convert(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, bool reverse) {
@@ -951,7 +951,7 @@ static const kiln_f32_image_kernel f32_image_u8x4_c3_nhwc__avx2_8_row = {
      .signature = "f32_image",
      .operation = "f32_image_u8x4_c3_nhwc",
      .isa = "avx2",
-     .parameters = "vectors=1",
+     .parameters = "vectors=1 paired=false",
      .limits = "width and height are at least 1.",
      .tile_rows = 1,
      .tile_columns = 8,

@@ -5,7 +5,7 @@
 
 // ---- f32_image_u8x1_c1__avx512_32
 
-// One vector of pixels. Channels are in the pixel's order until they are stored.
+// One vector of pixels.
 KILN_INLINE void f32_image_u8x1_c1__avx512_32_convert(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
@@ -57,7 +57,7 @@ static const kiln_f32_image_kernel f32_image_u8x1_c1__avx512_32_row = {
      .signature = "f32_image",
      .operation = "f32_image_u8x1_c1",
      .isa = "avx512",
-     .parameters = "vectors=2",
+     .parameters = "vectors=2 paired=false",
      .limits = "width and height are at least 1.",
      .tile_rows = 1,
      .tile_columns = 32,
@@ -67,7 +67,7 @@ static const kiln_f32_image_kernel f32_image_u8x1_c1__avx512_32_row = {
 
 // ---- f32_image_u8x1_c1__avx512_16
 
-// One vector of pixels. Channels are in the pixel's order until they are stored.
+// One vector of pixels.
 KILN_INLINE void f32_image_u8x1_c1__avx512_16_convert(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
@@ -117,7 +117,7 @@ static const kiln_f32_image_kernel f32_image_u8x1_c1__avx512_16_row = {
      .signature = "f32_image",
      .operation = "f32_image_u8x1_c1",
      .isa = "avx512",
-     .parameters = "vectors=1",
+     .parameters = "vectors=1 paired=false",
      .limits = "width and height are at least 1.",
      .tile_rows = 1,
      .tile_columns = 16,
@@ -126,7 +126,7 @@ static const kiln_f32_image_kernel f32_image_u8x1_c1__avx512_16_row = {
 
 // ---- f32_image_u8x1_c3_nchw__avx512_32
 
-// One vector of pixels. Channels are in the pixel's order until they are stored.
+// One vector of pixels.
 KILN_INLINE void f32_image_u8x1_c3_nchw__avx512_32_convert(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
@@ -187,7 +187,7 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nchw__avx512_32_row = {
      .signature = "f32_image",
      .operation = "f32_image_u8x1_c3_nchw",
      .isa = "avx512",
-     .parameters = "vectors=2",
+     .parameters = "vectors=2 paired=false",
      .limits = "width and height are at least 1.",
      .tile_rows = 1,
      .tile_columns = 32,
@@ -197,7 +197,7 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nchw__avx512_32_row = {
 
 // ---- f32_image_u8x1_c3_nchw__avx512_16
 
-// One vector of pixels. Channels are in the pixel's order until they are stored.
+// One vector of pixels.
 KILN_INLINE void f32_image_u8x1_c3_nchw__avx512_16_convert(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
@@ -256,7 +256,7 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nchw__avx512_16_row = {
      .signature = "f32_image",
      .operation = "f32_image_u8x1_c3_nchw",
      .isa = "avx512",
-     .parameters = "vectors=1",
+     .parameters = "vectors=1 paired=false",
      .limits = "width and height are at least 1.",
      .tile_rows = 1,
      .tile_columns = 16,
@@ -265,7 +265,7 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nchw__avx512_16_row = {
 
 // ---- f32_image_u8x1_c3_nhwc__avx512_32
 
-// One vector of pixels. Channels are in the pixel's order until they are stored.
+// One vector of pixels.
 KILN_INLINE void f32_image_u8x1_c3_nhwc__avx512_32_convert(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, bool reverse) {
@@ -324,7 +324,7 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nhwc__avx512_32_row = {
      .signature = "f32_image",
      .operation = "f32_image_u8x1_c3_nhwc",
      .isa = "avx512",
-     .parameters = "vectors=2",
+     .parameters = "vectors=2 paired=false",
      .limits = "width and height are at least 1.",
      .tile_rows = 1,
      .tile_columns = 32,
@@ -334,7 +334,7 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nhwc__avx512_32_row = {
 
 // ---- f32_image_u8x1_c3_nhwc__avx512_16
 
-// One vector of pixels. Channels are in the pixel's order until they are stored.
+// One vector of pixels.
 KILN_INLINE void f32_image_u8x1_c3_nhwc__avx512_16_convert(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, bool reverse) {
@@ -391,7 +391,7 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nhwc__avx512_16_row = {
      .signature = "f32_image",
      .operation = "f32_image_u8x1_c3_nhwc",
      .isa = "avx512",
-     .parameters = "vectors=1",
+     .parameters = "vectors=1 paired=false",
      .limits = "width and height are at least 1.",
      .tile_rows = 1,
      .tile_columns = 16,
@@ -400,7 +400,7 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nhwc__avx512_16_row = {
 
 // ---- f32_image_u8x3_c3_nchw__avx512_32
 
-// One vector of pixels. Channels are in the pixel's order until they are stored.
+// One vector of pixels.
 KILN_INLINE void f32_image_u8x3_c3_nchw__avx512_32_convert(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
@@ -463,7 +463,7 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nchw__avx512_32_row = {
      .signature = "f32_image",
      .operation = "f32_image_u8x3_c3_nchw",
      .isa = "avx512",
-     .parameters = "vectors=2",
+     .parameters = "vectors=2 paired=false",
      .limits = "width and height are at least 1.",
      .tile_rows = 1,
      .tile_columns = 32,
@@ -473,7 +473,7 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nchw__avx512_32_row = {
 
 // ---- f32_image_u8x3_c3_nchw__avx512_16
 
-// One vector of pixels. Channels are in the pixel's order until they are stored.
+// One vector of pixels.
 KILN_INLINE void f32_image_u8x3_c3_nchw__avx512_16_convert(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
@@ -534,7 +534,7 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nchw__avx512_16_row = {
      .signature = "f32_image",
      .operation = "f32_image_u8x3_c3_nchw",
      .isa = "avx512",
-     .parameters = "vectors=1",
+     .parameters = "vectors=1 paired=false",
      .limits = "width and height are at least 1.",
      .tile_rows = 1,
      .tile_columns = 16,
@@ -543,7 +543,7 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nchw__avx512_16_row = {
 
 // ---- f32_image_u8x3_c3_nhwc__avx512_32
 
-// One vector of pixels. Channels are in the pixel's order until they are stored.
+// One vector of pixels.
 KILN_INLINE void f32_image_u8x3_c3_nhwc__avx512_32_convert(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, bool reverse) {
@@ -604,7 +604,7 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nhwc__avx512_32_row = {
      .signature = "f32_image",
      .operation = "f32_image_u8x3_c3_nhwc",
      .isa = "avx512",
-     .parameters = "vectors=2",
+     .parameters = "vectors=2 paired=false",
      .limits = "width and height are at least 1.",
      .tile_rows = 1,
      .tile_columns = 32,
@@ -614,7 +614,7 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nhwc__avx512_32_row = {
 
 // ---- f32_image_u8x3_c3_nhwc__avx512_16
 
-// One vector of pixels. Channels are in the pixel's order until they are stored.
+// One vector of pixels.
 KILN_INLINE void f32_image_u8x3_c3_nhwc__avx512_16_convert(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, bool reverse) {
@@ -673,7 +673,7 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nhwc__avx512_16_row = {
      .signature = "f32_image",
      .operation = "f32_image_u8x3_c3_nhwc",
      .isa = "avx512",
-     .parameters = "vectors=1",
+     .parameters = "vectors=1 paired=false",
      .limits = "width and height are at least 1.",
      .tile_rows = 1,
      .tile_columns = 16,
@@ -682,7 +682,7 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nhwc__avx512_16_row = {
 
 // ---- f32_image_u8x4_c3_nchw__avx512_32
 
-// One vector of pixels. Channels are in the pixel's order until they are stored.
+// One vector of pixels.
 KILN_INLINE void f32_image_u8x4_c3_nchw__avx512_32_convert(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
@@ -745,7 +745,7 @@ static const kiln_f32_image_kernel f32_image_u8x4_c3_nchw__avx512_32_row = {
      .signature = "f32_image",
      .operation = "f32_image_u8x4_c3_nchw",
      .isa = "avx512",
-     .parameters = "vectors=2",
+     .parameters = "vectors=2 paired=false",
      .limits = "width and height are at least 1.",
      .tile_rows = 1,
      .tile_columns = 32,
@@ -755,7 +755,7 @@ static const kiln_f32_image_kernel f32_image_u8x4_c3_nchw__avx512_32_row = {
 
 // ---- f32_image_u8x4_c3_nchw__avx512_16
 
-// One vector of pixels. Channels are in the pixel's order until they are stored.
+// One vector of pixels.
 KILN_INLINE void f32_image_u8x4_c3_nchw__avx512_16_convert(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
@@ -816,7 +816,7 @@ static const kiln_f32_image_kernel f32_image_u8x4_c3_nchw__avx512_16_row = {
      .signature = "f32_image",
      .operation = "f32_image_u8x4_c3_nchw",
      .isa = "avx512",
-     .parameters = "vectors=1",
+     .parameters = "vectors=1 paired=false",
      .limits = "width and height are at least 1.",
      .tile_rows = 1,
      .tile_columns = 16,
@@ -825,7 +825,7 @@ static const kiln_f32_image_kernel f32_image_u8x4_c3_nchw__avx512_16_row = {
 
 // ---- f32_image_u8x4_c3_nhwc__avx512_32
 
-// One vector of pixels. Channels are in the pixel's order until they are stored.
+// One vector of pixels.
 KILN_INLINE void f32_image_u8x4_c3_nhwc__avx512_32_convert(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, bool reverse) {
@@ -886,7 +886,7 @@ static const kiln_f32_image_kernel f32_image_u8x4_c3_nhwc__avx512_32_row = {
      .signature = "f32_image",
      .operation = "f32_image_u8x4_c3_nhwc",
      .isa = "avx512",
-     .parameters = "vectors=2",
+     .parameters = "vectors=2 paired=false",
      .limits = "width and height are at least 1.",
      .tile_rows = 1,
      .tile_columns = 32,
@@ -896,7 +896,7 @@ static const kiln_f32_image_kernel f32_image_u8x4_c3_nhwc__avx512_32_row = {
 
 // ---- f32_image_u8x4_c3_nhwc__avx512_16
 
-// One vector of pixels. Channels are in the pixel's order until they are stored.
+// One vector of pixels.
 KILN_INLINE void f32_image_u8x4_c3_nhwc__avx512_16_convert(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, bool reverse) {
@@ -955,7 +955,7 @@ static const kiln_f32_image_kernel f32_image_u8x4_c3_nhwc__avx512_16_row = {
      .signature = "f32_image",
      .operation = "f32_image_u8x4_c3_nhwc",
      .isa = "avx512",
-     .parameters = "vectors=1",
+     .parameters = "vectors=1 paired=false",
      .limits = "width and height are at least 1.",
      .tile_rows = 1,
      .tile_columns = 16,

@@ -5,7 +5,7 @@
 
 // ---- f32_image_u8x1_c1__neonfma_8
 
-// One vector of pixels. Channels are in the pixel's order until they are stored.
+// One vector of pixels.
 KILN_INLINE void f32_image_u8x1_c1__neonfma_8_convert(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
@@ -57,7 +57,7 @@ static const kiln_f32_image_kernel f32_image_u8x1_c1__neonfma_8_row = {
      .signature = "f32_image",
      .operation = "f32_image_u8x1_c1",
      .isa = "neonfma",
-     .parameters = "vectors=2",
+     .parameters = "vectors=2 paired=false",
      .limits = "width and height are at least 1.",
      .tile_rows = 1,
      .tile_columns = 8,
@@ -67,7 +67,7 @@ static const kiln_f32_image_kernel f32_image_u8x1_c1__neonfma_8_row = {
 
 // ---- f32_image_u8x1_c1__neonfma_4
 
-// One vector of pixels. Channels are in the pixel's order until they are stored.
+// One vector of pixels.
 KILN_INLINE void f32_image_u8x1_c1__neonfma_4_convert(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
@@ -117,7 +117,7 @@ static const kiln_f32_image_kernel f32_image_u8x1_c1__neonfma_4_row = {
      .signature = "f32_image",
      .operation = "f32_image_u8x1_c1",
      .isa = "neonfma",
-     .parameters = "vectors=1",
+     .parameters = "vectors=1 paired=false",
      .limits = "width and height are at least 1.",
      .tile_rows = 1,
      .tile_columns = 4,
@@ -126,7 +126,7 @@ static const kiln_f32_image_kernel f32_image_u8x1_c1__neonfma_4_row = {
 
 // ---- f32_image_u8x1_c3_nchw__neonfma_8
 
-// One vector of pixels. Channels are in the pixel's order until they are stored.
+// One vector of pixels.
 KILN_INLINE void f32_image_u8x1_c3_nchw__neonfma_8_convert(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
@@ -187,7 +187,7 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nchw__neonfma_8_row = {
      .signature = "f32_image",
      .operation = "f32_image_u8x1_c3_nchw",
      .isa = "neonfma",
-     .parameters = "vectors=2",
+     .parameters = "vectors=2 paired=false",
      .limits = "width and height are at least 1.",
      .tile_rows = 1,
      .tile_columns = 8,
@@ -197,7 +197,7 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nchw__neonfma_8_row = {
 
 // ---- f32_image_u8x1_c3_nchw__neonfma_4
 
-// One vector of pixels. Channels are in the pixel's order until they are stored.
+// One vector of pixels.
 KILN_INLINE void f32_image_u8x1_c3_nchw__neonfma_4_convert(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
@@ -256,7 +256,7 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nchw__neonfma_4_row = {
      .signature = "f32_image",
      .operation = "f32_image_u8x1_c3_nchw",
      .isa = "neonfma",
-     .parameters = "vectors=1",
+     .parameters = "vectors=1 paired=false",
      .limits = "width and height are at least 1.",
      .tile_rows = 1,
      .tile_columns = 4,
@@ -265,7 +265,7 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nchw__neonfma_4_row = {
 
 // ---- f32_image_u8x1_c3_nhwc__neonfma_8
 
-// One vector of pixels. Channels are in the pixel's order until they are stored.
+// One vector of pixels.
 KILN_INLINE void f32_image_u8x1_c3_nhwc__neonfma_8_convert(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, bool reverse) {
@@ -324,7 +324,7 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nhwc__neonfma_8_row = {
      .signature = "f32_image",
      .operation = "f32_image_u8x1_c3_nhwc",
      .isa = "neonfma",
-     .parameters = "vectors=2",
+     .parameters = "vectors=2 paired=false",
      .limits = "width and height are at least 1.",
      .tile_rows = 1,
      .tile_columns = 8,
@@ -334,7 +334,7 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nhwc__neonfma_8_row = {
 
 // ---- f32_image_u8x1_c3_nhwc__neonfma_4
 
-// One vector of pixels. Channels are in the pixel's order until they are stored.
+// One vector of pixels.
 KILN_INLINE void f32_image_u8x1_c3_nhwc__neonfma_4_convert(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, bool reverse) {
@@ -391,16 +391,110 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nhwc__neonfma_4_row = {
      .signature = "f32_image",
      .operation = "f32_image_u8x1_c3_nhwc",
      .isa = "neonfma",
-     .parameters = "vectors=1",
+     .parameters = "vectors=1 paired=false",
      .limits = "width and height are at least 1.",
      .tile_rows = 1,
      .tile_columns = 4,
      .function = (void (*)(void))f32_image_u8x1_c3_nhwc__neonfma_4},
     f32_image_u8x1_c3_nhwc__neonfma_4};
 
+// ---- f32_image_u8x3_c3_nchw__neonfma_8_paired
+
+// One vector of pixels.
+KILN_INLINE void f32_image_u8x3_c3_nchw__neonfma_8_paired_convert(const uint8_t* pixels,
+    const vf32* mean, const vf32* scale,
+    float* output, ptrdiff_t plane_stride) {
+  vf32 bytes[3];
+  vf32_load_u8x3(pixels, bytes);
+  const vf32 v0 = vf32_mul(vf32_sub(bytes[0], mean[0]), scale[0]);
+  const vf32 v1 = vf32_mul(vf32_sub(bytes[1], mean[1]), scale[1]);
+  const vf32 v2 = vf32_mul(vf32_sub(bytes[2], mean[2]), scale[2]);
+  vf32_store(output, v0);
+  vf32_store(output + plane_stride, v1);
+  vf32_store(output + 2 * plane_stride, v2);
+}
+
+// Two vectors of pixels.
+KILN_INLINE void f32_image_u8x3_c3_nchw__neonfma_8_paired_convert_pair(const uint8_t* pixels,
+    const vf32* mean, const vf32* scale,
+    float* output, ptrdiff_t plane_stride) {
+  vf32 first[3], second[3];
+  vf32_load_u8x3_pair(pixels, first, second);
+  {
+    const vf32 v0 = vf32_mul(vf32_sub(first[0], mean[0]), scale[0]);
+    const vf32 v1 = vf32_mul(vf32_sub(first[1], mean[1]), scale[1]);
+    const vf32 v2 = vf32_mul(vf32_sub(first[2], mean[2]), scale[2]);
+    vf32_store(output, v0);
+    vf32_store(output + plane_stride, v1);
+    vf32_store(output + 2 * plane_stride, v2);
+  }
+  output += 4;
+  const vf32 v0 = vf32_mul(vf32_sub(second[0], mean[0]), scale[0]);
+  const vf32 v1 = vf32_mul(vf32_sub(second[1], mean[1]), scale[1]);
+  const vf32 v2 = vf32_mul(vf32_sub(second[2], mean[2]), scale[2]);
+  vf32_store(output, v0);
+  vf32_store(output + plane_stride, v1);
+  vf32_store(output + 2 * plane_stride, v2);
+}
+
+static void f32_image_u8x3_c3_nchw__neonfma_8_paired(const kiln_f32_image_kernel_args* args) {
+  const size_t width = args->width;
+  const bool reverse = args->reverse;
+  vf32 mean[3], scale[3];
+  mean[0] = vf32_splat(args->mean[reverse ? 2 : 0]);
+  scale[0] = vf32_splat(args->scale[reverse ? 2 : 0]);
+  mean[1] = vf32_splat(args->mean[reverse ? 1 : 1]);
+  scale[1] = vf32_splat(args->scale[reverse ? 1 : 1]);
+  mean[2] = vf32_splat(args->mean[reverse ? 0 : 2]);
+  scale[2] = vf32_splat(args->scale[reverse ? 0 : 2]);
+  const ptrdiff_t plane_stride = reverse ? -(ptrdiff_t)args->plane_stride :
+      (ptrdiff_t)args->plane_stride;
+  float* output = args->output + (reverse ? 2 * args->plane_stride : 0);
+
+  for (size_t y = 0; y < args->height; y++) {
+    const uint8_t* pixels = args->pixels + y * args->row_stride;
+    float* row = output + y * width;
+    size_t x = 0;
+    for (; width - x >= 8; x += 8) {
+      f32_image_u8x3_c3_nchw__neonfma_8_paired_convert_pair(pixels + (x) * 3, mean, scale, row +
+          (x), plane_stride);
+    }
+    if (width >= 4) {
+      // The last vector overlaps the one before it.
+      for (; x < width; x += 4) {
+        const size_t start = kiln_smaller(x, width - 4);
+        f32_image_u8x3_c3_nchw__neonfma_8_paired_convert(pixels + start * 3, mean, scale, row +
+            start, plane_stride);
+      }
+    } else {
+      uint8_t staged_pixels[12] = {0};
+      float staged[12];
+      memcpy(staged_pixels, pixels, width * 3);
+      f32_image_u8x3_c3_nchw__neonfma_8_paired_convert(staged_pixels, mean, scale, staged, 4);
+      memcpy(row, staged, width * 1 * sizeof(float));
+      memcpy(row + plane_stride, staged + 4, width * 1 * sizeof(float));
+      memcpy(row + 2 * plane_stride, staged + 8, width * 1 * sizeof(float));
+    }
+  }
+}
+
+static const kiln_f32_image_kernel f32_image_u8x3_c3_nchw__neonfma_8_paired_row = {
+    {.name = "f32_image_u8x3_c3_nchw__neonfma_8_paired",
+     .family = "f32_image",
+     .signature = "f32_image",
+     .operation = "f32_image_u8x3_c3_nchw",
+     .isa = "neonfma",
+     .parameters = "vectors=2 paired=true",
+     .limits = "width and height are at least 1.",
+     .tile_rows = 1,
+     .tile_columns = 8,
+     .default_kinds = 1u << 0,  // general
+     .function = (void (*)(void))f32_image_u8x3_c3_nchw__neonfma_8_paired},
+    f32_image_u8x3_c3_nchw__neonfma_8_paired};
+
 // ---- f32_image_u8x3_c3_nchw__neonfma_8
 
-// One vector of pixels. Channels are in the pixel's order until they are stored.
+// One vector of pixels.
 KILN_INLINE void f32_image_u8x3_c3_nchw__neonfma_8_convert(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
@@ -463,17 +557,16 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nchw__neonfma_8_row = {
      .signature = "f32_image",
      .operation = "f32_image_u8x3_c3_nchw",
      .isa = "neonfma",
-     .parameters = "vectors=2",
+     .parameters = "vectors=2 paired=false",
      .limits = "width and height are at least 1.",
      .tile_rows = 1,
      .tile_columns = 8,
-     .default_kinds = 1u << 0,  // general
      .function = (void (*)(void))f32_image_u8x3_c3_nchw__neonfma_8},
     f32_image_u8x3_c3_nchw__neonfma_8};
 
 // ---- f32_image_u8x3_c3_nchw__neonfma_4
 
-// One vector of pixels. Channels are in the pixel's order until they are stored.
+// One vector of pixels.
 KILN_INLINE void f32_image_u8x3_c3_nchw__neonfma_4_convert(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
@@ -534,16 +627,112 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nchw__neonfma_4_row = {
      .signature = "f32_image",
      .operation = "f32_image_u8x3_c3_nchw",
      .isa = "neonfma",
-     .parameters = "vectors=1",
+     .parameters = "vectors=1 paired=false",
      .limits = "width and height are at least 1.",
      .tile_rows = 1,
      .tile_columns = 4,
      .function = (void (*)(void))f32_image_u8x3_c3_nchw__neonfma_4},
     f32_image_u8x3_c3_nchw__neonfma_4};
 
+// ---- f32_image_u8x3_c3_nhwc__neonfma_8_paired
+
+// One vector of pixels.
+KILN_INLINE void f32_image_u8x3_c3_nhwc__neonfma_8_paired_convert(const uint8_t* pixels,
+    const vf32* mean, const vf32* scale,
+    float* output, bool reverse) {
+  vf32 bytes[3];
+  vf32_load_u8x3(pixels, bytes);
+  const vf32 v0 = vf32_mul(vf32_sub(bytes[0], mean[0]), scale[0]);
+  const vf32 v1 = vf32_mul(vf32_sub(bytes[1], mean[1]), scale[1]);
+  const vf32 v2 = vf32_mul(vf32_sub(bytes[2], mean[2]), scale[2]);
+  if (reverse) {
+    vf32_store3(output, v2, v1, v0);
+  } else {
+    vf32_store3(output, v0, v1, v2);
+  }
+}
+
+// Two vectors of pixels.
+KILN_INLINE void f32_image_u8x3_c3_nhwc__neonfma_8_paired_convert_pair(const uint8_t* pixels,
+    const vf32* mean, const vf32* scale,
+    float* output, bool reverse) {
+  vf32 first[3], second[3];
+  vf32_load_u8x3_pair(pixels, first, second);
+  {
+    const vf32 v0 = vf32_mul(vf32_sub(first[0], mean[0]), scale[0]);
+    const vf32 v1 = vf32_mul(vf32_sub(first[1], mean[1]), scale[1]);
+    const vf32 v2 = vf32_mul(vf32_sub(first[2], mean[2]), scale[2]);
+    if (reverse) {
+      vf32_store3(output, v2, v1, v0);
+    } else {
+      vf32_store3(output, v0, v1, v2);
+    }
+  }
+  output += 12;
+  const vf32 v0 = vf32_mul(vf32_sub(second[0], mean[0]), scale[0]);
+  const vf32 v1 = vf32_mul(vf32_sub(second[1], mean[1]), scale[1]);
+  const vf32 v2 = vf32_mul(vf32_sub(second[2], mean[2]), scale[2]);
+  if (reverse) {
+    vf32_store3(output, v2, v1, v0);
+  } else {
+    vf32_store3(output, v0, v1, v2);
+  }
+}
+
+static void f32_image_u8x3_c3_nhwc__neonfma_8_paired(const kiln_f32_image_kernel_args* args) {
+  const size_t width = args->width;
+  const bool reverse = args->reverse;
+  vf32 mean[3], scale[3];
+  mean[0] = vf32_splat(args->mean[reverse ? 2 : 0]);
+  scale[0] = vf32_splat(args->scale[reverse ? 2 : 0]);
+  mean[1] = vf32_splat(args->mean[reverse ? 1 : 1]);
+  scale[1] = vf32_splat(args->scale[reverse ? 1 : 1]);
+  mean[2] = vf32_splat(args->mean[reverse ? 0 : 2]);
+  scale[2] = vf32_splat(args->scale[reverse ? 0 : 2]);
+  float* output = args->output;
+
+  for (size_t y = 0; y < args->height; y++) {
+    const uint8_t* pixels = args->pixels + y * args->row_stride;
+    float* row = output + y * width * 3;
+    size_t x = 0;
+    for (; width - x >= 8; x += 8) {
+      f32_image_u8x3_c3_nhwc__neonfma_8_paired_convert_pair(pixels + (x) * 3, mean, scale, row +
+          (x) * 3, reverse);
+    }
+    if (width >= 4) {
+      // The last vector overlaps the one before it.
+      for (; x < width; x += 4) {
+        const size_t start = kiln_smaller(x, width - 4);
+        f32_image_u8x3_c3_nhwc__neonfma_8_paired_convert(pixels + start * 3, mean, scale, row +
+            start * 3, reverse);
+      }
+    } else {
+      uint8_t staged_pixels[12] = {0};
+      float staged[12];
+      memcpy(staged_pixels, pixels, width * 3);
+      f32_image_u8x3_c3_nhwc__neonfma_8_paired_convert(staged_pixels, mean, scale, staged, reverse);
+      memcpy(row, staged, width * 3 * sizeof(float));
+    }
+  }
+}
+
+static const kiln_f32_image_kernel f32_image_u8x3_c3_nhwc__neonfma_8_paired_row = {
+    {.name = "f32_image_u8x3_c3_nhwc__neonfma_8_paired",
+     .family = "f32_image",
+     .signature = "f32_image",
+     .operation = "f32_image_u8x3_c3_nhwc",
+     .isa = "neonfma",
+     .parameters = "vectors=2 paired=true",
+     .limits = "width and height are at least 1.",
+     .tile_rows = 1,
+     .tile_columns = 8,
+     .default_kinds = 1u << 0,  // general
+     .function = (void (*)(void))f32_image_u8x3_c3_nhwc__neonfma_8_paired},
+    f32_image_u8x3_c3_nhwc__neonfma_8_paired};
+
 // ---- f32_image_u8x3_c3_nhwc__neonfma_8
 
-// One vector of pixels. Channels are in the pixel's order until they are stored.
+// One vector of pixels.
 KILN_INLINE void f32_image_u8x3_c3_nhwc__neonfma_8_convert(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, bool reverse) {
@@ -604,17 +793,16 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nhwc__neonfma_8_row = {
      .signature = "f32_image",
      .operation = "f32_image_u8x3_c3_nhwc",
      .isa = "neonfma",
-     .parameters = "vectors=2",
+     .parameters = "vectors=2 paired=false",
      .limits = "width and height are at least 1.",
      .tile_rows = 1,
      .tile_columns = 8,
-     .default_kinds = 1u << 0,  // general
      .function = (void (*)(void))f32_image_u8x3_c3_nhwc__neonfma_8},
     f32_image_u8x3_c3_nhwc__neonfma_8};
 
 // ---- f32_image_u8x3_c3_nhwc__neonfma_4
 
-// One vector of pixels. Channels are in the pixel's order until they are stored.
+// One vector of pixels.
 KILN_INLINE void f32_image_u8x3_c3_nhwc__neonfma_4_convert(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, bool reverse) {
@@ -673,16 +861,110 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nhwc__neonfma_4_row = {
      .signature = "f32_image",
      .operation = "f32_image_u8x3_c3_nhwc",
      .isa = "neonfma",
-     .parameters = "vectors=1",
+     .parameters = "vectors=1 paired=false",
      .limits = "width and height are at least 1.",
      .tile_rows = 1,
      .tile_columns = 4,
      .function = (void (*)(void))f32_image_u8x3_c3_nhwc__neonfma_4},
     f32_image_u8x3_c3_nhwc__neonfma_4};
 
+// ---- f32_image_u8x4_c3_nchw__neonfma_8_paired
+
+// One vector of pixels.
+KILN_INLINE void f32_image_u8x4_c3_nchw__neonfma_8_paired_convert(const uint8_t* pixels,
+    const vf32* mean, const vf32* scale,
+    float* output, ptrdiff_t plane_stride) {
+  vf32 bytes[4];
+  vf32_load_u8x4(pixels, bytes);
+  const vf32 v0 = vf32_mul(vf32_sub(bytes[0], mean[0]), scale[0]);
+  const vf32 v1 = vf32_mul(vf32_sub(bytes[1], mean[1]), scale[1]);
+  const vf32 v2 = vf32_mul(vf32_sub(bytes[2], mean[2]), scale[2]);
+  vf32_store(output, v0);
+  vf32_store(output + plane_stride, v1);
+  vf32_store(output + 2 * plane_stride, v2);
+}
+
+// Two vectors of pixels.
+KILN_INLINE void f32_image_u8x4_c3_nchw__neonfma_8_paired_convert_pair(const uint8_t* pixels,
+    const vf32* mean, const vf32* scale,
+    float* output, ptrdiff_t plane_stride) {
+  vf32 first[4], second[4];
+  vf32_load_u8x4_pair(pixels, first, second);
+  {
+    const vf32 v0 = vf32_mul(vf32_sub(first[0], mean[0]), scale[0]);
+    const vf32 v1 = vf32_mul(vf32_sub(first[1], mean[1]), scale[1]);
+    const vf32 v2 = vf32_mul(vf32_sub(first[2], mean[2]), scale[2]);
+    vf32_store(output, v0);
+    vf32_store(output + plane_stride, v1);
+    vf32_store(output + 2 * plane_stride, v2);
+  }
+  output += 4;
+  const vf32 v0 = vf32_mul(vf32_sub(second[0], mean[0]), scale[0]);
+  const vf32 v1 = vf32_mul(vf32_sub(second[1], mean[1]), scale[1]);
+  const vf32 v2 = vf32_mul(vf32_sub(second[2], mean[2]), scale[2]);
+  vf32_store(output, v0);
+  vf32_store(output + plane_stride, v1);
+  vf32_store(output + 2 * plane_stride, v2);
+}
+
+static void f32_image_u8x4_c3_nchw__neonfma_8_paired(const kiln_f32_image_kernel_args* args) {
+  const size_t width = args->width;
+  const bool reverse = args->reverse;
+  vf32 mean[3], scale[3];
+  mean[0] = vf32_splat(args->mean[reverse ? 2 : 0]);
+  scale[0] = vf32_splat(args->scale[reverse ? 2 : 0]);
+  mean[1] = vf32_splat(args->mean[reverse ? 1 : 1]);
+  scale[1] = vf32_splat(args->scale[reverse ? 1 : 1]);
+  mean[2] = vf32_splat(args->mean[reverse ? 0 : 2]);
+  scale[2] = vf32_splat(args->scale[reverse ? 0 : 2]);
+  const ptrdiff_t plane_stride = reverse ? -(ptrdiff_t)args->plane_stride :
+      (ptrdiff_t)args->plane_stride;
+  float* output = args->output + (reverse ? 2 * args->plane_stride : 0);
+
+  for (size_t y = 0; y < args->height; y++) {
+    const uint8_t* pixels = args->pixels + y * args->row_stride;
+    float* row = output + y * width;
+    size_t x = 0;
+    for (; width - x >= 8; x += 8) {
+      f32_image_u8x4_c3_nchw__neonfma_8_paired_convert_pair(pixels + (x) * 4, mean, scale, row +
+          (x), plane_stride);
+    }
+    if (width >= 4) {
+      // The last vector overlaps the one before it.
+      for (; x < width; x += 4) {
+        const size_t start = kiln_smaller(x, width - 4);
+        f32_image_u8x4_c3_nchw__neonfma_8_paired_convert(pixels + start * 4, mean, scale, row +
+            start, plane_stride);
+      }
+    } else {
+      uint8_t staged_pixels[16] = {0};
+      float staged[12];
+      memcpy(staged_pixels, pixels, width * 4);
+      f32_image_u8x4_c3_nchw__neonfma_8_paired_convert(staged_pixels, mean, scale, staged, 4);
+      memcpy(row, staged, width * 1 * sizeof(float));
+      memcpy(row + plane_stride, staged + 4, width * 1 * sizeof(float));
+      memcpy(row + 2 * plane_stride, staged + 8, width * 1 * sizeof(float));
+    }
+  }
+}
+
+static const kiln_f32_image_kernel f32_image_u8x4_c3_nchw__neonfma_8_paired_row = {
+    {.name = "f32_image_u8x4_c3_nchw__neonfma_8_paired",
+     .family = "f32_image",
+     .signature = "f32_image",
+     .operation = "f32_image_u8x4_c3_nchw",
+     .isa = "neonfma",
+     .parameters = "vectors=2 paired=true",
+     .limits = "width and height are at least 1.",
+     .tile_rows = 1,
+     .tile_columns = 8,
+     .default_kinds = 1u << 0,  // general
+     .function = (void (*)(void))f32_image_u8x4_c3_nchw__neonfma_8_paired},
+    f32_image_u8x4_c3_nchw__neonfma_8_paired};
+
 // ---- f32_image_u8x4_c3_nchw__neonfma_8
 
-// One vector of pixels. Channels are in the pixel's order until they are stored.
+// One vector of pixels.
 KILN_INLINE void f32_image_u8x4_c3_nchw__neonfma_8_convert(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
@@ -745,17 +1027,16 @@ static const kiln_f32_image_kernel f32_image_u8x4_c3_nchw__neonfma_8_row = {
      .signature = "f32_image",
      .operation = "f32_image_u8x4_c3_nchw",
      .isa = "neonfma",
-     .parameters = "vectors=2",
+     .parameters = "vectors=2 paired=false",
      .limits = "width and height are at least 1.",
      .tile_rows = 1,
      .tile_columns = 8,
-     .default_kinds = 1u << 0,  // general
      .function = (void (*)(void))f32_image_u8x4_c3_nchw__neonfma_8},
     f32_image_u8x4_c3_nchw__neonfma_8};
 
 // ---- f32_image_u8x4_c3_nchw__neonfma_4
 
-// One vector of pixels. Channels are in the pixel's order until they are stored.
+// One vector of pixels.
 KILN_INLINE void f32_image_u8x4_c3_nchw__neonfma_4_convert(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
@@ -816,16 +1097,112 @@ static const kiln_f32_image_kernel f32_image_u8x4_c3_nchw__neonfma_4_row = {
      .signature = "f32_image",
      .operation = "f32_image_u8x4_c3_nchw",
      .isa = "neonfma",
-     .parameters = "vectors=1",
+     .parameters = "vectors=1 paired=false",
      .limits = "width and height are at least 1.",
      .tile_rows = 1,
      .tile_columns = 4,
      .function = (void (*)(void))f32_image_u8x4_c3_nchw__neonfma_4},
     f32_image_u8x4_c3_nchw__neonfma_4};
 
+// ---- f32_image_u8x4_c3_nhwc__neonfma_8_paired
+
+// One vector of pixels.
+KILN_INLINE void f32_image_u8x4_c3_nhwc__neonfma_8_paired_convert(const uint8_t* pixels,
+    const vf32* mean, const vf32* scale,
+    float* output, bool reverse) {
+  vf32 bytes[4];
+  vf32_load_u8x4(pixels, bytes);
+  const vf32 v0 = vf32_mul(vf32_sub(bytes[0], mean[0]), scale[0]);
+  const vf32 v1 = vf32_mul(vf32_sub(bytes[1], mean[1]), scale[1]);
+  const vf32 v2 = vf32_mul(vf32_sub(bytes[2], mean[2]), scale[2]);
+  if (reverse) {
+    vf32_store3(output, v2, v1, v0);
+  } else {
+    vf32_store3(output, v0, v1, v2);
+  }
+}
+
+// Two vectors of pixels.
+KILN_INLINE void f32_image_u8x4_c3_nhwc__neonfma_8_paired_convert_pair(const uint8_t* pixels,
+    const vf32* mean, const vf32* scale,
+    float* output, bool reverse) {
+  vf32 first[4], second[4];
+  vf32_load_u8x4_pair(pixels, first, second);
+  {
+    const vf32 v0 = vf32_mul(vf32_sub(first[0], mean[0]), scale[0]);
+    const vf32 v1 = vf32_mul(vf32_sub(first[1], mean[1]), scale[1]);
+    const vf32 v2 = vf32_mul(vf32_sub(first[2], mean[2]), scale[2]);
+    if (reverse) {
+      vf32_store3(output, v2, v1, v0);
+    } else {
+      vf32_store3(output, v0, v1, v2);
+    }
+  }
+  output += 12;
+  const vf32 v0 = vf32_mul(vf32_sub(second[0], mean[0]), scale[0]);
+  const vf32 v1 = vf32_mul(vf32_sub(second[1], mean[1]), scale[1]);
+  const vf32 v2 = vf32_mul(vf32_sub(second[2], mean[2]), scale[2]);
+  if (reverse) {
+    vf32_store3(output, v2, v1, v0);
+  } else {
+    vf32_store3(output, v0, v1, v2);
+  }
+}
+
+static void f32_image_u8x4_c3_nhwc__neonfma_8_paired(const kiln_f32_image_kernel_args* args) {
+  const size_t width = args->width;
+  const bool reverse = args->reverse;
+  vf32 mean[3], scale[3];
+  mean[0] = vf32_splat(args->mean[reverse ? 2 : 0]);
+  scale[0] = vf32_splat(args->scale[reverse ? 2 : 0]);
+  mean[1] = vf32_splat(args->mean[reverse ? 1 : 1]);
+  scale[1] = vf32_splat(args->scale[reverse ? 1 : 1]);
+  mean[2] = vf32_splat(args->mean[reverse ? 0 : 2]);
+  scale[2] = vf32_splat(args->scale[reverse ? 0 : 2]);
+  float* output = args->output;
+
+  for (size_t y = 0; y < args->height; y++) {
+    const uint8_t* pixels = args->pixels + y * args->row_stride;
+    float* row = output + y * width * 3;
+    size_t x = 0;
+    for (; width - x >= 8; x += 8) {
+      f32_image_u8x4_c3_nhwc__neonfma_8_paired_convert_pair(pixels + (x) * 4, mean, scale, row +
+          (x) * 3, reverse);
+    }
+    if (width >= 4) {
+      // The last vector overlaps the one before it.
+      for (; x < width; x += 4) {
+        const size_t start = kiln_smaller(x, width - 4);
+        f32_image_u8x4_c3_nhwc__neonfma_8_paired_convert(pixels + start * 4, mean, scale, row +
+            start * 3, reverse);
+      }
+    } else {
+      uint8_t staged_pixels[16] = {0};
+      float staged[12];
+      memcpy(staged_pixels, pixels, width * 4);
+      f32_image_u8x4_c3_nhwc__neonfma_8_paired_convert(staged_pixels, mean, scale, staged, reverse);
+      memcpy(row, staged, width * 3 * sizeof(float));
+    }
+  }
+}
+
+static const kiln_f32_image_kernel f32_image_u8x4_c3_nhwc__neonfma_8_paired_row = {
+    {.name = "f32_image_u8x4_c3_nhwc__neonfma_8_paired",
+     .family = "f32_image",
+     .signature = "f32_image",
+     .operation = "f32_image_u8x4_c3_nhwc",
+     .isa = "neonfma",
+     .parameters = "vectors=2 paired=true",
+     .limits = "width and height are at least 1.",
+     .tile_rows = 1,
+     .tile_columns = 8,
+     .default_kinds = 1u << 0,  // general
+     .function = (void (*)(void))f32_image_u8x4_c3_nhwc__neonfma_8_paired},
+    f32_image_u8x4_c3_nhwc__neonfma_8_paired};
+
 // ---- f32_image_u8x4_c3_nhwc__neonfma_8
 
-// One vector of pixels. Channels are in the pixel's order until they are stored.
+// One vector of pixels.
 KILN_INLINE void f32_image_u8x4_c3_nhwc__neonfma_8_convert(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, bool reverse) {
@@ -886,17 +1263,16 @@ static const kiln_f32_image_kernel f32_image_u8x4_c3_nhwc__neonfma_8_row = {
      .signature = "f32_image",
      .operation = "f32_image_u8x4_c3_nhwc",
      .isa = "neonfma",
-     .parameters = "vectors=2",
+     .parameters = "vectors=2 paired=false",
      .limits = "width and height are at least 1.",
      .tile_rows = 1,
      .tile_columns = 8,
-     .default_kinds = 1u << 0,  // general
      .function = (void (*)(void))f32_image_u8x4_c3_nhwc__neonfma_8},
     f32_image_u8x4_c3_nhwc__neonfma_8};
 
 // ---- f32_image_u8x4_c3_nhwc__neonfma_4
 
-// One vector of pixels. Channels are in the pixel's order until they are stored.
+// One vector of pixels.
 KILN_INLINE void f32_image_u8x4_c3_nhwc__neonfma_4_convert(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, bool reverse) {
@@ -955,7 +1331,7 @@ static const kiln_f32_image_kernel f32_image_u8x4_c3_nhwc__neonfma_4_row = {
      .signature = "f32_image",
      .operation = "f32_image_u8x4_c3_nhwc",
      .isa = "neonfma",
-     .parameters = "vectors=1",
+     .parameters = "vectors=1 paired=false",
      .limits = "width and height are at least 1.",
      .tile_rows = 1,
      .tile_columns = 4,
@@ -969,12 +1345,16 @@ const kiln_kernel* const kiln_f32_image_neonfma_rows[] = {
     &f32_image_u8x1_c3_nchw__neonfma_4_row.info,
     &f32_image_u8x1_c3_nhwc__neonfma_8_row.info,
     &f32_image_u8x1_c3_nhwc__neonfma_4_row.info,
+    &f32_image_u8x3_c3_nchw__neonfma_8_paired_row.info,
     &f32_image_u8x3_c3_nchw__neonfma_8_row.info,
     &f32_image_u8x3_c3_nchw__neonfma_4_row.info,
+    &f32_image_u8x3_c3_nhwc__neonfma_8_paired_row.info,
     &f32_image_u8x3_c3_nhwc__neonfma_8_row.info,
     &f32_image_u8x3_c3_nhwc__neonfma_4_row.info,
+    &f32_image_u8x4_c3_nchw__neonfma_8_paired_row.info,
     &f32_image_u8x4_c3_nchw__neonfma_8_row.info,
     &f32_image_u8x4_c3_nchw__neonfma_4_row.info,
+    &f32_image_u8x4_c3_nhwc__neonfma_8_paired_row.info,
     &f32_image_u8x4_c3_nhwc__neonfma_8_row.info,
     &f32_image_u8x4_c3_nhwc__neonfma_4_row.info,
     NULL};

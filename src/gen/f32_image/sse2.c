@@ -5,7 +5,7 @@
 
 // ---- f32_image_u8x1_c1__sse2_8
 
-// One vector of pixels. Channels are in the pixel's order until they are stored.
+// One vector of pixels.
 KILN_INLINE void f32_image_u8x1_c1__sse2_8_convert(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
@@ -55,7 +55,7 @@ static const kiln_f32_image_kernel f32_image_u8x1_c1__sse2_8_row = {
      .signature = "f32_image",
      .operation = "f32_image_u8x1_c1",
      .isa = "sse2",
-     .parameters = "vectors=2",
+     .parameters = "vectors=2 paired=false",
      .limits = "width and height are at least 1.",
      .tile_rows = 1,
      .tile_columns = 8,
@@ -65,7 +65,7 @@ static const kiln_f32_image_kernel f32_image_u8x1_c1__sse2_8_row = {
 
 // ---- f32_image_u8x1_c1__sse2_4
 
-// One vector of pixels. Channels are in the pixel's order until they are stored.
+// One vector of pixels.
 KILN_INLINE void f32_image_u8x1_c1__sse2_4_convert(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
@@ -114,7 +114,7 @@ static const kiln_f32_image_kernel f32_image_u8x1_c1__sse2_4_row = {
      .signature = "f32_image",
      .operation = "f32_image_u8x1_c1",
      .isa = "sse2",
-     .parameters = "vectors=1",
+     .parameters = "vectors=1 paired=false",
      .limits = "width and height are at least 1.",
      .tile_rows = 1,
      .tile_columns = 4,
@@ -123,7 +123,7 @@ static const kiln_f32_image_kernel f32_image_u8x1_c1__sse2_4_row = {
 
 // ---- f32_image_u8x1_c3_nchw__sse2_8
 
-// One vector of pixels. Channels are in the pixel's order until they are stored.
+// One vector of pixels.
 KILN_INLINE void f32_image_u8x1_c3_nchw__sse2_8_convert(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
@@ -184,7 +184,7 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nchw__sse2_8_row = {
      .signature = "f32_image",
      .operation = "f32_image_u8x1_c3_nchw",
      .isa = "sse2",
-     .parameters = "vectors=2",
+     .parameters = "vectors=2 paired=false",
      .limits = "width and height are at least 1.",
      .tile_rows = 1,
      .tile_columns = 8,
@@ -194,7 +194,7 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nchw__sse2_8_row = {
 
 // ---- f32_image_u8x1_c3_nchw__sse2_4
 
-// One vector of pixels. Channels are in the pixel's order until they are stored.
+// One vector of pixels.
 KILN_INLINE void f32_image_u8x1_c3_nchw__sse2_4_convert(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
@@ -253,7 +253,7 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nchw__sse2_4_row = {
      .signature = "f32_image",
      .operation = "f32_image_u8x1_c3_nchw",
      .isa = "sse2",
-     .parameters = "vectors=1",
+     .parameters = "vectors=1 paired=false",
      .limits = "width and height are at least 1.",
      .tile_rows = 1,
      .tile_columns = 4,
@@ -262,7 +262,7 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nchw__sse2_4_row = {
 
 // ---- f32_image_u8x1_c3_nhwc__sse2_8
 
-// One vector of pixels. Channels are in the pixel's order until they are stored.
+// One vector of pixels.
 KILN_INLINE void f32_image_u8x1_c3_nhwc__sse2_8_convert(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, bool reverse) {
@@ -321,7 +321,7 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nhwc__sse2_8_row = {
      .signature = "f32_image",
      .operation = "f32_image_u8x1_c3_nhwc",
      .isa = "sse2",
-     .parameters = "vectors=2",
+     .parameters = "vectors=2 paired=false",
      .limits = "width and height are at least 1.",
      .tile_rows = 1,
      .tile_columns = 8,
@@ -331,7 +331,7 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nhwc__sse2_8_row = {
 
 // ---- f32_image_u8x1_c3_nhwc__sse2_4
 
-// One vector of pixels. Channels are in the pixel's order until they are stored.
+// One vector of pixels.
 KILN_INLINE void f32_image_u8x1_c3_nhwc__sse2_4_convert(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, bool reverse) {
@@ -388,7 +388,7 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nhwc__sse2_4_row = {
      .signature = "f32_image",
      .operation = "f32_image_u8x1_c3_nhwc",
      .isa = "sse2",
-     .parameters = "vectors=1",
+     .parameters = "vectors=1 paired=false",
      .limits = "width and height are at least 1.",
      .tile_rows = 1,
      .tile_columns = 4,
@@ -397,7 +397,7 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nhwc__sse2_4_row = {
 
 // ---- f32_image_u8x3_c3_nchw__sse2_8
 
-// One vector of pixels. Channels are in the pixel's order until they are stored.
+// One vector of pixels.
 KILN_INLINE void f32_image_u8x3_c3_nchw__sse2_8_convert(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
@@ -460,7 +460,7 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nchw__sse2_8_row = {
      .signature = "f32_image",
      .operation = "f32_image_u8x3_c3_nchw",
      .isa = "sse2",
-     .parameters = "vectors=2",
+     .parameters = "vectors=2 paired=false",
      .limits = "width and height are at least 1.",
      .tile_rows = 1,
      .tile_columns = 8,
@@ -470,7 +470,7 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nchw__sse2_8_row = {
 
 // ---- f32_image_u8x3_c3_nchw__sse2_4
 
-// One vector of pixels. Channels are in the pixel's order until they are stored.
+// One vector of pixels.
 KILN_INLINE void f32_image_u8x3_c3_nchw__sse2_4_convert(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
@@ -531,7 +531,7 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nchw__sse2_4_row = {
      .signature = "f32_image",
      .operation = "f32_image_u8x3_c3_nchw",
      .isa = "sse2",
-     .parameters = "vectors=1",
+     .parameters = "vectors=1 paired=false",
      .limits = "width and height are at least 1.",
      .tile_rows = 1,
      .tile_columns = 4,
@@ -540,7 +540,7 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nchw__sse2_4_row = {
 
 // ---- f32_image_u8x3_c3_nhwc__sse2_8
 
-// One vector of pixels. Channels are in the pixel's order until they are stored.
+// One vector of pixels.
 KILN_INLINE void f32_image_u8x3_c3_nhwc__sse2_8_convert(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, bool reverse) {
@@ -600,7 +600,7 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nhwc__sse2_8_row = {
      .signature = "f32_image",
      .operation = "f32_image_u8x3_c3_nhwc",
      .isa = "sse2",
-     .parameters = "vectors=2",
+     .parameters = "vectors=2 paired=false",
      .limits = "width and height are at least 1.",
      .tile_rows = 1,
      .tile_columns = 8,
@@ -610,7 +610,7 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nhwc__sse2_8_row = {
 
 // ---- f32_image_u8x3_c3_nhwc__sse2_4
 
-// One vector of pixels. Channels are in the pixel's order until they are stored.
+// One vector of pixels.
 KILN_INLINE void f32_image_u8x3_c3_nhwc__sse2_4_convert(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, bool reverse) {
@@ -668,7 +668,7 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nhwc__sse2_4_row = {
      .signature = "f32_image",
      .operation = "f32_image_u8x3_c3_nhwc",
      .isa = "sse2",
-     .parameters = "vectors=1",
+     .parameters = "vectors=1 paired=false",
      .limits = "width and height are at least 1.",
      .tile_rows = 1,
      .tile_columns = 4,
@@ -677,7 +677,7 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nhwc__sse2_4_row = {
 
 // ---- f32_image_u8x4_c3_nchw__sse2_8
 
-// One vector of pixels. Channels are in the pixel's order until they are stored.
+// One vector of pixels.
 KILN_INLINE void f32_image_u8x4_c3_nchw__sse2_8_convert(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
@@ -740,7 +740,7 @@ static const kiln_f32_image_kernel f32_image_u8x4_c3_nchw__sse2_8_row = {
      .signature = "f32_image",
      .operation = "f32_image_u8x4_c3_nchw",
      .isa = "sse2",
-     .parameters = "vectors=2",
+     .parameters = "vectors=2 paired=false",
      .limits = "width and height are at least 1.",
      .tile_rows = 1,
      .tile_columns = 8,
@@ -750,7 +750,7 @@ static const kiln_f32_image_kernel f32_image_u8x4_c3_nchw__sse2_8_row = {
 
 // ---- f32_image_u8x4_c3_nchw__sse2_4
 
-// One vector of pixels. Channels are in the pixel's order until they are stored.
+// One vector of pixels.
 KILN_INLINE void f32_image_u8x4_c3_nchw__sse2_4_convert(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
@@ -811,7 +811,7 @@ static const kiln_f32_image_kernel f32_image_u8x4_c3_nchw__sse2_4_row = {
      .signature = "f32_image",
      .operation = "f32_image_u8x4_c3_nchw",
      .isa = "sse2",
-     .parameters = "vectors=1",
+     .parameters = "vectors=1 paired=false",
      .limits = "width and height are at least 1.",
      .tile_rows = 1,
      .tile_columns = 4,
@@ -820,7 +820,7 @@ static const kiln_f32_image_kernel f32_image_u8x4_c3_nchw__sse2_4_row = {
 
 // ---- f32_image_u8x4_c3_nhwc__sse2_8
 
-// One vector of pixels. Channels are in the pixel's order until they are stored.
+// One vector of pixels.
 KILN_INLINE void f32_image_u8x4_c3_nhwc__sse2_8_convert(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, bool reverse) {
@@ -880,7 +880,7 @@ static const kiln_f32_image_kernel f32_image_u8x4_c3_nhwc__sse2_8_row = {
      .signature = "f32_image",
      .operation = "f32_image_u8x4_c3_nhwc",
      .isa = "sse2",
-     .parameters = "vectors=2",
+     .parameters = "vectors=2 paired=false",
      .limits = "width and height are at least 1.",
      .tile_rows = 1,
      .tile_columns = 8,
@@ -890,7 +890,7 @@ static const kiln_f32_image_kernel f32_image_u8x4_c3_nhwc__sse2_8_row = {
 
 // ---- f32_image_u8x4_c3_nhwc__sse2_4
 
-// One vector of pixels. Channels are in the pixel's order until they are stored.
+// One vector of pixels.
 KILN_INLINE void f32_image_u8x4_c3_nhwc__sse2_4_convert(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, bool reverse) {
@@ -948,7 +948,7 @@ static const kiln_f32_image_kernel f32_image_u8x4_c3_nhwc__sse2_4_row = {
      .signature = "f32_image",
      .operation = "f32_image_u8x4_c3_nhwc",
      .isa = "sse2",
-     .parameters = "vectors=1",
+     .parameters = "vectors=1 paired=false",
      .limits = "width and height are at least 1.",
      .tile_rows = 1,
      .tile_columns = 4,

@@ -5,7 +5,7 @@
 
 // ---- f32_image_u8x1_c1__ssse3_8
 
-// One vector of pixels. Channels are in the pixel's order until they are stored.
+// One vector of pixels.
 KILN_INLINE void f32_image_u8x1_c1__ssse3_8_convert(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
@@ -56,7 +56,7 @@ static const kiln_f32_image_kernel f32_image_u8x1_c1__ssse3_8_row = {
      .signature = "f32_image",
      .operation = "f32_image_u8x1_c1",
      .isa = "ssse3",
-     .parameters = "vectors=2",
+     .parameters = "vectors=2 paired=false",
      .limits = "width and height are at least 1.",
      .tile_rows = 1,
      .tile_columns = 8,
@@ -66,7 +66,7 @@ static const kiln_f32_image_kernel f32_image_u8x1_c1__ssse3_8_row = {
 
 // ---- f32_image_u8x1_c1__ssse3_4
 
-// One vector of pixels. Channels are in the pixel's order until they are stored.
+// One vector of pixels.
 KILN_INLINE void f32_image_u8x1_c1__ssse3_4_convert(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
@@ -115,7 +115,7 @@ static const kiln_f32_image_kernel f32_image_u8x1_c1__ssse3_4_row = {
      .signature = "f32_image",
      .operation = "f32_image_u8x1_c1",
      .isa = "ssse3",
-     .parameters = "vectors=1",
+     .parameters = "vectors=1 paired=false",
      .limits = "width and height are at least 1.",
      .tile_rows = 1,
      .tile_columns = 4,
@@ -124,7 +124,7 @@ static const kiln_f32_image_kernel f32_image_u8x1_c1__ssse3_4_row = {
 
 // ---- f32_image_u8x1_c3_nchw__ssse3_8
 
-// One vector of pixels. Channels are in the pixel's order until they are stored.
+// One vector of pixels.
 KILN_INLINE void f32_image_u8x1_c3_nchw__ssse3_8_convert(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
@@ -185,7 +185,7 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nchw__ssse3_8_row = {
      .signature = "f32_image",
      .operation = "f32_image_u8x1_c3_nchw",
      .isa = "ssse3",
-     .parameters = "vectors=2",
+     .parameters = "vectors=2 paired=false",
      .limits = "width and height are at least 1.",
      .tile_rows = 1,
      .tile_columns = 8,
@@ -195,7 +195,7 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nchw__ssse3_8_row = {
 
 // ---- f32_image_u8x1_c3_nchw__ssse3_4
 
-// One vector of pixels. Channels are in the pixel's order until they are stored.
+// One vector of pixels.
 KILN_INLINE void f32_image_u8x1_c3_nchw__ssse3_4_convert(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
@@ -254,7 +254,7 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nchw__ssse3_4_row = {
      .signature = "f32_image",
      .operation = "f32_image_u8x1_c3_nchw",
      .isa = "ssse3",
-     .parameters = "vectors=1",
+     .parameters = "vectors=1 paired=false",
      .limits = "width and height are at least 1.",
      .tile_rows = 1,
      .tile_columns = 4,
@@ -263,7 +263,7 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nchw__ssse3_4_row = {
 
 // ---- f32_image_u8x1_c3_nhwc__ssse3_8
 
-// One vector of pixels. Channels are in the pixel's order until they are stored.
+// One vector of pixels.
 KILN_INLINE void f32_image_u8x1_c3_nhwc__ssse3_8_convert(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, bool reverse) {
@@ -322,7 +322,7 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nhwc__ssse3_8_row = {
      .signature = "f32_image",
      .operation = "f32_image_u8x1_c3_nhwc",
      .isa = "ssse3",
-     .parameters = "vectors=2",
+     .parameters = "vectors=2 paired=false",
      .limits = "width and height are at least 1.",
      .tile_rows = 1,
      .tile_columns = 8,
@@ -332,7 +332,7 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nhwc__ssse3_8_row = {
 
 // ---- f32_image_u8x1_c3_nhwc__ssse3_4
 
-// One vector of pixels. Channels are in the pixel's order until they are stored.
+// One vector of pixels.
 KILN_INLINE void f32_image_u8x1_c3_nhwc__ssse3_4_convert(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, bool reverse) {
@@ -389,7 +389,7 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nhwc__ssse3_4_row = {
      .signature = "f32_image",
      .operation = "f32_image_u8x1_c3_nhwc",
      .isa = "ssse3",
-     .parameters = "vectors=1",
+     .parameters = "vectors=1 paired=false",
      .limits = "width and height are at least 1.",
      .tile_rows = 1,
      .tile_columns = 4,
@@ -398,7 +398,7 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nhwc__ssse3_4_row = {
 
 // ---- f32_image_u8x3_c3_nchw__ssse3_8
 
-// One vector of pixels. Channels are in the pixel's order until they are stored.
+// One vector of pixels.
 KILN_INLINE void f32_image_u8x3_c3_nchw__ssse3_8_convert(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
@@ -461,7 +461,7 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nchw__ssse3_8_row = {
      .signature = "f32_image",
      .operation = "f32_image_u8x3_c3_nchw",
      .isa = "ssse3",
-     .parameters = "vectors=2",
+     .parameters = "vectors=2 paired=false",
      .limits = "width and height are at least 1.",
      .tile_rows = 1,
      .tile_columns = 8,
@@ -471,7 +471,7 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nchw__ssse3_8_row = {
 
 // ---- f32_image_u8x3_c3_nchw__ssse3_4
 
-// One vector of pixels. Channels are in the pixel's order until they are stored.
+// One vector of pixels.
 KILN_INLINE void f32_image_u8x3_c3_nchw__ssse3_4_convert(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
@@ -532,7 +532,7 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nchw__ssse3_4_row = {
      .signature = "f32_image",
      .operation = "f32_image_u8x3_c3_nchw",
      .isa = "ssse3",
-     .parameters = "vectors=1",
+     .parameters = "vectors=1 paired=false",
      .limits = "width and height are at least 1.",
      .tile_rows = 1,
      .tile_columns = 4,
@@ -541,7 +541,7 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nchw__ssse3_4_row = {
 
 // ---- f32_image_u8x3_c3_nhwc__ssse3_8
 
-// One vector of pixels. Channels are in the pixel's order until they are stored.
+// One vector of pixels.
 KILN_INLINE void f32_image_u8x3_c3_nhwc__ssse3_8_convert(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, bool reverse) {
@@ -602,7 +602,7 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nhwc__ssse3_8_row = {
      .signature = "f32_image",
      .operation = "f32_image_u8x3_c3_nhwc",
      .isa = "ssse3",
-     .parameters = "vectors=2",
+     .parameters = "vectors=2 paired=false",
      .limits = "width and height are at least 1.",
      .tile_rows = 1,
      .tile_columns = 8,
@@ -612,7 +612,7 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nhwc__ssse3_8_row = {
 
 // ---- f32_image_u8x3_c3_nhwc__ssse3_4
 
-// One vector of pixels. Channels are in the pixel's order until they are stored.
+// One vector of pixels.
 KILN_INLINE void f32_image_u8x3_c3_nhwc__ssse3_4_convert(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, bool reverse) {
@@ -671,7 +671,7 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nhwc__ssse3_4_row = {
      .signature = "f32_image",
      .operation = "f32_image_u8x3_c3_nhwc",
      .isa = "ssse3",
-     .parameters = "vectors=1",
+     .parameters = "vectors=1 paired=false",
      .limits = "width and height are at least 1.",
      .tile_rows = 1,
      .tile_columns = 4,
@@ -680,7 +680,7 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nhwc__ssse3_4_row = {
 
 // ---- f32_image_u8x4_c3_nchw__ssse3_8
 
-// One vector of pixels. Channels are in the pixel's order until they are stored.
+// One vector of pixels.
 KILN_INLINE void f32_image_u8x4_c3_nchw__ssse3_8_convert(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
@@ -743,7 +743,7 @@ static const kiln_f32_image_kernel f32_image_u8x4_c3_nchw__ssse3_8_row = {
      .signature = "f32_image",
      .operation = "f32_image_u8x4_c3_nchw",
      .isa = "ssse3",
-     .parameters = "vectors=2",
+     .parameters = "vectors=2 paired=false",
      .limits = "width and height are at least 1.",
      .tile_rows = 1,
      .tile_columns = 8,
@@ -753,7 +753,7 @@ static const kiln_f32_image_kernel f32_image_u8x4_c3_nchw__ssse3_8_row = {
 
 // ---- f32_image_u8x4_c3_nchw__ssse3_4
 
-// One vector of pixels. Channels are in the pixel's order until they are stored.
+// One vector of pixels.
 KILN_INLINE void f32_image_u8x4_c3_nchw__ssse3_4_convert(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
@@ -814,7 +814,7 @@ static const kiln_f32_image_kernel f32_image_u8x4_c3_nchw__ssse3_4_row = {
      .signature = "f32_image",
      .operation = "f32_image_u8x4_c3_nchw",
      .isa = "ssse3",
-     .parameters = "vectors=1",
+     .parameters = "vectors=1 paired=false",
      .limits = "width and height are at least 1.",
      .tile_rows = 1,
      .tile_columns = 4,
@@ -823,7 +823,7 @@ static const kiln_f32_image_kernel f32_image_u8x4_c3_nchw__ssse3_4_row = {
 
 // ---- f32_image_u8x4_c3_nhwc__ssse3_8
 
-// One vector of pixels. Channels are in the pixel's order until they are stored.
+// One vector of pixels.
 KILN_INLINE void f32_image_u8x4_c3_nhwc__ssse3_8_convert(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, bool reverse) {
@@ -884,7 +884,7 @@ static const kiln_f32_image_kernel f32_image_u8x4_c3_nhwc__ssse3_8_row = {
      .signature = "f32_image",
      .operation = "f32_image_u8x4_c3_nhwc",
      .isa = "ssse3",
-     .parameters = "vectors=2",
+     .parameters = "vectors=2 paired=false",
      .limits = "width and height are at least 1.",
      .tile_rows = 1,
      .tile_columns = 8,
@@ -894,7 +894,7 @@ static const kiln_f32_image_kernel f32_image_u8x4_c3_nhwc__ssse3_8_row = {
 
 // ---- f32_image_u8x4_c3_nhwc__ssse3_4
 
-// One vector of pixels. Channels are in the pixel's order until they are stored.
+// One vector of pixels.
 KILN_INLINE void f32_image_u8x4_c3_nhwc__ssse3_4_convert(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, bool reverse) {
@@ -953,7 +953,7 @@ static const kiln_f32_image_kernel f32_image_u8x4_c3_nhwc__ssse3_4_row = {
      .signature = "f32_image",
      .operation = "f32_image_u8x4_c3_nhwc",
      .isa = "ssse3",
-     .parameters = "vectors=1",
+     .parameters = "vectors=1 paired=false",
      .limits = "width and height are at least 1.",
      .tile_rows = 1,
      .tile_columns = 4,

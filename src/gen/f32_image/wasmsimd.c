@@ -5,7 +5,7 @@
 
 // ---- f32_image_u8x1_c1__wasmsimd_8
 
-// One vector of pixels. Channels are in the pixel's order until they are stored.
+// One vector of pixels.
 KILN_INLINE void f32_image_u8x1_c1__wasmsimd_8_convert(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
@@ -57,7 +57,7 @@ static const kiln_f32_image_kernel f32_image_u8x1_c1__wasmsimd_8_row = {
      .signature = "f32_image",
      .operation = "f32_image_u8x1_c1",
      .isa = "wasmsimd",
-     .parameters = "vectors=2",
+     .parameters = "vectors=2 paired=false",
      .limits = "width and height are at least 1.",
      .tile_rows = 1,
      .tile_columns = 8,
@@ -67,7 +67,7 @@ static const kiln_f32_image_kernel f32_image_u8x1_c1__wasmsimd_8_row = {
 
 // ---- f32_image_u8x1_c1__wasmsimd_4
 
-// One vector of pixels. Channels are in the pixel's order until they are stored.
+// One vector of pixels.
 KILN_INLINE void f32_image_u8x1_c1__wasmsimd_4_convert(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
@@ -117,7 +117,7 @@ static const kiln_f32_image_kernel f32_image_u8x1_c1__wasmsimd_4_row = {
      .signature = "f32_image",
      .operation = "f32_image_u8x1_c1",
      .isa = "wasmsimd",
-     .parameters = "vectors=1",
+     .parameters = "vectors=1 paired=false",
      .limits = "width and height are at least 1.",
      .tile_rows = 1,
      .tile_columns = 4,
@@ -126,7 +126,7 @@ static const kiln_f32_image_kernel f32_image_u8x1_c1__wasmsimd_4_row = {
 
 // ---- f32_image_u8x1_c3_nchw__wasmsimd_8
 
-// One vector of pixels. Channels are in the pixel's order until they are stored.
+// One vector of pixels.
 KILN_INLINE void f32_image_u8x1_c3_nchw__wasmsimd_8_convert(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
@@ -188,7 +188,7 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nchw__wasmsimd_8_row = {
      .signature = "f32_image",
      .operation = "f32_image_u8x1_c3_nchw",
      .isa = "wasmsimd",
-     .parameters = "vectors=2",
+     .parameters = "vectors=2 paired=false",
      .limits = "width and height are at least 1.",
      .tile_rows = 1,
      .tile_columns = 8,
@@ -198,7 +198,7 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nchw__wasmsimd_8_row = {
 
 // ---- f32_image_u8x1_c3_nchw__wasmsimd_4
 
-// One vector of pixels. Channels are in the pixel's order until they are stored.
+// One vector of pixels.
 KILN_INLINE void f32_image_u8x1_c3_nchw__wasmsimd_4_convert(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
@@ -258,7 +258,7 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nchw__wasmsimd_4_row = {
      .signature = "f32_image",
      .operation = "f32_image_u8x1_c3_nchw",
      .isa = "wasmsimd",
-     .parameters = "vectors=1",
+     .parameters = "vectors=1 paired=false",
      .limits = "width and height are at least 1.",
      .tile_rows = 1,
      .tile_columns = 4,
@@ -267,7 +267,7 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nchw__wasmsimd_4_row = {
 
 // ---- f32_image_u8x1_c3_nhwc__wasmsimd_8
 
-// One vector of pixels. Channels are in the pixel's order until they are stored.
+// One vector of pixels.
 KILN_INLINE void f32_image_u8x1_c3_nhwc__wasmsimd_8_convert(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, bool reverse) {
@@ -326,7 +326,7 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nhwc__wasmsimd_8_row = {
      .signature = "f32_image",
      .operation = "f32_image_u8x1_c3_nhwc",
      .isa = "wasmsimd",
-     .parameters = "vectors=2",
+     .parameters = "vectors=2 paired=false",
      .limits = "width and height are at least 1.",
      .tile_rows = 1,
      .tile_columns = 8,
@@ -336,7 +336,7 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nhwc__wasmsimd_8_row = {
 
 // ---- f32_image_u8x1_c3_nhwc__wasmsimd_4
 
-// One vector of pixels. Channels are in the pixel's order until they are stored.
+// One vector of pixels.
 KILN_INLINE void f32_image_u8x1_c3_nhwc__wasmsimd_4_convert(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, bool reverse) {
@@ -393,7 +393,7 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nhwc__wasmsimd_4_row = {
      .signature = "f32_image",
      .operation = "f32_image_u8x1_c3_nhwc",
      .isa = "wasmsimd",
-     .parameters = "vectors=1",
+     .parameters = "vectors=1 paired=false",
      .limits = "width and height are at least 1.",
      .tile_rows = 1,
      .tile_columns = 4,
@@ -402,7 +402,7 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nhwc__wasmsimd_4_row = {
 
 // ---- f32_image_u8x3_c3_nchw__wasmsimd_8
 
-// One vector of pixels. Channels are in the pixel's order until they are stored.
+// One vector of pixels.
 KILN_INLINE void f32_image_u8x3_c3_nchw__wasmsimd_8_convert(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
@@ -465,7 +465,7 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nchw__wasmsimd_8_row = {
      .signature = "f32_image",
      .operation = "f32_image_u8x3_c3_nchw",
      .isa = "wasmsimd",
-     .parameters = "vectors=2",
+     .parameters = "vectors=2 paired=false",
      .limits = "width and height are at least 1.",
      .tile_rows = 1,
      .tile_columns = 8,
@@ -475,7 +475,7 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nchw__wasmsimd_8_row = {
 
 // ---- f32_image_u8x3_c3_nchw__wasmsimd_4
 
-// One vector of pixels. Channels are in the pixel's order until they are stored.
+// One vector of pixels.
 KILN_INLINE void f32_image_u8x3_c3_nchw__wasmsimd_4_convert(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
@@ -536,7 +536,7 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nchw__wasmsimd_4_row = {
      .signature = "f32_image",
      .operation = "f32_image_u8x3_c3_nchw",
      .isa = "wasmsimd",
-     .parameters = "vectors=1",
+     .parameters = "vectors=1 paired=false",
      .limits = "width and height are at least 1.",
      .tile_rows = 1,
      .tile_columns = 4,
@@ -545,7 +545,7 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nchw__wasmsimd_4_row = {
 
 // ---- f32_image_u8x3_c3_nhwc__wasmsimd_8
 
-// One vector of pixels. Channels are in the pixel's order until they are stored.
+// One vector of pixels.
 KILN_INLINE void f32_image_u8x3_c3_nhwc__wasmsimd_8_convert(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, bool reverse) {
@@ -606,7 +606,7 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nhwc__wasmsimd_8_row = {
      .signature = "f32_image",
      .operation = "f32_image_u8x3_c3_nhwc",
      .isa = "wasmsimd",
-     .parameters = "vectors=2",
+     .parameters = "vectors=2 paired=false",
      .limits = "width and height are at least 1.",
      .tile_rows = 1,
      .tile_columns = 8,
@@ -616,7 +616,7 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nhwc__wasmsimd_8_row = {
 
 // ---- f32_image_u8x3_c3_nhwc__wasmsimd_4
 
-// One vector of pixels. Channels are in the pixel's order until they are stored.
+// One vector of pixels.
 KILN_INLINE void f32_image_u8x3_c3_nhwc__wasmsimd_4_convert(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, bool reverse) {
@@ -675,7 +675,7 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nhwc__wasmsimd_4_row = {
      .signature = "f32_image",
      .operation = "f32_image_u8x3_c3_nhwc",
      .isa = "wasmsimd",
-     .parameters = "vectors=1",
+     .parameters = "vectors=1 paired=false",
      .limits = "width and height are at least 1.",
      .tile_rows = 1,
      .tile_columns = 4,
@@ -684,7 +684,7 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nhwc__wasmsimd_4_row = {
 
 // ---- f32_image_u8x4_c3_nchw__wasmsimd_8
 
-// One vector of pixels. Channels are in the pixel's order until they are stored.
+// One vector of pixels.
 KILN_INLINE void f32_image_u8x4_c3_nchw__wasmsimd_8_convert(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
@@ -747,7 +747,7 @@ static const kiln_f32_image_kernel f32_image_u8x4_c3_nchw__wasmsimd_8_row = {
      .signature = "f32_image",
      .operation = "f32_image_u8x4_c3_nchw",
      .isa = "wasmsimd",
-     .parameters = "vectors=2",
+     .parameters = "vectors=2 paired=false",
      .limits = "width and height are at least 1.",
      .tile_rows = 1,
      .tile_columns = 8,
@@ -757,7 +757,7 @@ static const kiln_f32_image_kernel f32_image_u8x4_c3_nchw__wasmsimd_8_row = {
 
 // ---- f32_image_u8x4_c3_nchw__wasmsimd_4
 
-// One vector of pixels. Channels are in the pixel's order until they are stored.
+// One vector of pixels.
 KILN_INLINE void f32_image_u8x4_c3_nchw__wasmsimd_4_convert(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
@@ -818,7 +818,7 @@ static const kiln_f32_image_kernel f32_image_u8x4_c3_nchw__wasmsimd_4_row = {
      .signature = "f32_image",
      .operation = "f32_image_u8x4_c3_nchw",
      .isa = "wasmsimd",
-     .parameters = "vectors=1",
+     .parameters = "vectors=1 paired=false",
      .limits = "width and height are at least 1.",
      .tile_rows = 1,
      .tile_columns = 4,
@@ -827,7 +827,7 @@ static const kiln_f32_image_kernel f32_image_u8x4_c3_nchw__wasmsimd_4_row = {
 
 // ---- f32_image_u8x4_c3_nhwc__wasmsimd_8
 
-// One vector of pixels. Channels are in the pixel's order until they are stored.
+// One vector of pixels.
 KILN_INLINE void f32_image_u8x4_c3_nhwc__wasmsimd_8_convert(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, bool reverse) {
@@ -888,7 +888,7 @@ static const kiln_f32_image_kernel f32_image_u8x4_c3_nhwc__wasmsimd_8_row = {
      .signature = "f32_image",
      .operation = "f32_image_u8x4_c3_nhwc",
      .isa = "wasmsimd",
-     .parameters = "vectors=2",
+     .parameters = "vectors=2 paired=false",
      .limits = "width and height are at least 1.",
      .tile_rows = 1,
      .tile_columns = 8,
@@ -898,7 +898,7 @@ static const kiln_f32_image_kernel f32_image_u8x4_c3_nhwc__wasmsimd_8_row = {
 
 // ---- f32_image_u8x4_c3_nhwc__wasmsimd_4
 
-// One vector of pixels. Channels are in the pixel's order until they are stored.
+// One vector of pixels.
 KILN_INLINE void f32_image_u8x4_c3_nhwc__wasmsimd_4_convert(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, bool reverse) {
@@ -957,7 +957,7 @@ static const kiln_f32_image_kernel f32_image_u8x4_c3_nhwc__wasmsimd_4_row = {
      .signature = "f32_image",
      .operation = "f32_image_u8x4_c3_nhwc",
      .isa = "wasmsimd",
-     .parameters = "vectors=1",
+     .parameters = "vectors=1 paired=false",
      .limits = "width and height are at least 1.",
      .tile_rows = 1,
      .tile_columns = 4,
