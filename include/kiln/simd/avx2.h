@@ -38,6 +38,14 @@ KILN_INLINE vf32 vf32_accumulate(vf32 a, vf32 b, vf32 c) {
   return c;
 }
 
+#ifdef __clang__  // gcc needs no help here, and answers it with copies
+#define vf32_settle vf32_settle
+KILN_INLINE vf32 vf32_settle(vf32 v) {
+  __asm__ volatile("" : "+x"(v));
+  return v;
+}
+#endif
+
 // vmaxps and vminps return their second operand if either is NaN.
 #define vf32_at_least vf32_at_least
 KILN_INLINE vf32 vf32_at_least(vf32 v, vf32 low) { return _mm256_max_ps(low, v); }
@@ -103,6 +111,13 @@ KILN_INLINE void vf32_load_even_odd(const float* p, vf32* even, vf32* odd) {
   vf32_load_even_odd_mixed(p, even, odd);
   *even = vf32_unmix(*even);
   *odd = vf32_unmix(*odd);
+}
+
+#define vf32_splat_pair vf32_splat_pair
+KILN_INLINE vf32 vf32_splat_pair(const float* p) {
+  double pair;
+  memcpy(&pair, p, sizeof pair);
+  return _mm256_castpd_ps(_mm256_set1_pd(pair));
 }
 
 #define vf32_store3 vf32_store3

@@ -155,6 +155,15 @@ KILN_INLINE void vf32_load_even_odd_mixed(const float* p, vf32* even, vf32* odd)
 KILN_INLINE vf32 vf32_unmix(vf32 v) { return v; }
 #endif
 
+// p[0], p[1], p[0], p[1]...
+#ifndef vf32_splat_pair
+KILN_INLINE vf32 vf32_splat_pair(const float* p) {
+  float lanes[VF32_LANES];
+  for (size_t i = 0; i < VF32_LANES; i++) lanes[i] = p[i % 2];
+  return vf32_load(lanes);
+}
+#endif
+
 // a[0], b[0], c[0], a[1]... into 3 * VF32_LANES floats.
 #ifndef vf32_store3
 KILN_INLINE void vf32_store3(float* p, vf32 a, vf32 b, vf32 c) {

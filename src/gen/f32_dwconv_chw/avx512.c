@@ -21,9 +21,10 @@ typedef struct {
   const float *input, *weights, *bias;
   float* output;
   size_t input_row_stride, input_plane_stride, output_row_stride, output_plane_stride, bias_step;
-  // Strips hide the order of memory from the hardware, so each tile prefetches a share of the next
+  // Many strips hide the order of memory from the hardware, so each tile prefetches a share of the next
   // band. These are bytes: from the start of a plane, and from tile to tile.
-  size_t input_ahead, input_ahead_step, output_ahead, output_ahead_step;
+  size_t input_ahead, input_ahead_step;
+  bool prefetch, has_max;
   kiln_clamp clamp;
 } tile_job;
 
@@ -38,7 +39,7 @@ typedef struct {
 } tile_kernel;
 
 // The first EDGE strips and the last EDGE + 1 have masks of their own; those between share a set.
-enum { EDGE = 1, MASK_SETS = 2 * EDGE + 2, MOST_TILES = 64 };
+enum { EDGE = 1, MASK_SETS = 2 * EDGE + 2, MOST_TILES = 128 };
 
 typedef struct {
   const kiln_f32_dwconv_chw_kernel_args* args;
@@ -193,7 +194,6 @@ KILN_NOINLINE void convolve_planes(const kiln_f32_dwconv_chw_kernel_args* args,
   static const float no_bias = 0.0f;
   plane_tile tiles[MOST_TILES];
   const size_t input_band = rows * kernel->stride * args->input_row_stride * sizeof(float);
-  const size_t output_band = rows * args->output_row_stride * sizeof(float);
   tile_job job = {
       .tiles = tiles, .input = args->input, .weights = args->weights, .bias = args->bias ?
           args->bias : &no_bias,
@@ -201,13 +201,11 @@ KILN_NOINLINE void convolve_planes(const kiln_f32_dwconv_chw_kernel_args* args,
           args->input_plane_stride,
       .output_row_stride = args->output_row_stride, .output_plane_stride =
           args->output_plane_stride,
-      .bias_step = args->bias != NULL, .input_ahead_step = input_band / strips, .output_ahead_step =
-          output_band / strips,
-      .clamp = args->clamp};
+      .bias_step = args->bias != NULL, .input_ahead_step = input_band / strips,
+      .prefetch = strips > 2, .has_max = args->clamp.max < INFINITY, .clamp = args->clamp};
   for (tile_position at = {0, 0}; at.band < bands;) {
     const size_t first_strip = at.strip;
     job.input_ahead = (at.band + 1) * input_band + at.strip * job.input_ahead_step + 1024;
-    job.output_ahead = (at.band + 1) * output_band + at.strip * job.output_ahead_step + 256;
     size_t count = 0;
     for (; count < MOST_TILES && at.band < bands; count++) {
       tiles[count] = tile_at(&plane, at);
@@ -226,6 +224,13 @@ KILN_INLINE vf32 load_even_mixed(const float* p) {
   return even;
 }
 
+// Their sums with the odd lanes.
+KILN_INLINE vf32 add_pairs_mixed(const float* p) {
+  vf32 even, odd;
+  vf32_load_even_odd_mixed(p, &even, &odd);
+  return vf32_add(even, odd);
+}
+
 // ---- f32_dwconv_chw_3x3s1__avx512_8x16_reload
 
 // `inside` is 1 for each column that a strip loads from inside the input, and 0 for the others.
@@ -239,19 +244,17 @@ static void f32_dwconv_chw_3x3s1__avx512_8x16_reload_masks(vmask* masks, const f
 KILN_INLINE void f32_dwconv_chw_3x3s1__avx512_8x16_reload_tiles(const tile_job* job,
     const size_t rows) {
   const size_t span = (rows - 1) * 1 + 3, stride = job->input_row_stride;
-  const bool has_max = job->clamp.max < INFINITY;
   const float *input = job->input, *weights = job->weights, *bias = job->bias;
   float* output = job->output;
   for (size_t channel = job->channels; channel != 0; channel--) {
-    uintptr_t input_ahead = (uintptr_t)input + job->input_ahead, output_ahead = (uintptr_t)output +
-        job->output_ahead;
+    uintptr_t input_ahead = (uintptr_t)input + job->input_ahead;
     KILN_ROLLED
     for (const plane_tile* tile = job->tiles; tile != job->tiles_end; tile++) {
-      KILN_UNROLLED
-      for (size_t i = 0; i < rows * 64; i += 64) kiln_prefetch(input_ahead + i);
-      KILN_UNROLLED
-      for (size_t i = 0; i < rows * 64; i += 64) kiln_prefetch(output_ahead + i);
-      input_ahead += job->input_ahead_step, output_ahead += job->output_ahead_step;
+      if (job->prefetch) {
+        KILN_UNROLLED
+        for (size_t i = 0; i < rows * 64; i += 64) kiln_prefetch(input_ahead + i);
+        input_ahead += job->input_ahead_step;
+      }
 
       const size_t top = tile->top, bottom = tile->bottom;
       const vmask* masks = tile->masks;
@@ -264,16 +267,14 @@ KILN_INLINE void f32_dwconv_chw_3x3s1__avx512_8x16_reload_tiles(const tile_job* 
       vf32 c5_0 = vbias;
       vf32 c6_0 = vbias;
       vf32 c7_0 = vbias;
-      // One column of the window at a time, so that its weights stay in registers for all rows.
-      const float* column = kiln_hidden(input, tile->input);
       KILN_ROLLED
-      for (const float* w = weights; w != weights + 3; w++, masks += 1, column =
-          kiln_hidden(column, 1)) {
+      for (size_t kx = 0; kx < 3; kx++) {
+        const float* w = kiln_hidden(weights, kx);
         const vf32 w0 = vf32_splat(w[0]);
         const vf32 w1 = vf32_splat(w[3]);
         const vf32 w2 = vf32_splat(w[6]);
-        const vmask mask0 = masks[0];
-        const float* p = column;
+        const vmask mask0 = *masks++;
+        const float* p = kiln_hidden(input, tile->input + kx);
         if (top <= 0) {
           const float* row = p - 1 * stride;
           const vf32 i0 = vf32_keep(vf32_load(row), mask0);
@@ -288,14 +289,14 @@ KILN_INLINE void f32_dwconv_chw_3x3s1__avx512_8x16_reload_tiles(const tile_job* 
         if (span > 2 && (span > 3 || bottom < span - 2)) {
           const float* row = p + stride;
           const vf32 i0 = vf32_keep(vf32_load(row), mask0);
-          c0_0 = vf32_fma(i0, w2, c0_0);
+          c0_0 = vf32_settle(vf32_fma(i0, w2, c0_0));
           if (rows > 1) c1_0 = vf32_fma(i0, w1, c1_0);
           if (rows > 2) c2_0 = vf32_fma(i0, w0, c2_0);
         }
         if (span > 3 && (span > 4 || bottom < span - 3)) {
           const float* row = p + 2 * stride;
           const vf32 i0 = vf32_keep(vf32_load(row), mask0);
-          if (rows > 1) c1_0 = vf32_fma(i0, w2, c1_0);
+          if (rows > 1) c1_0 = vf32_settle(vf32_fma(i0, w2, c1_0));
           if (rows > 2) c2_0 = vf32_fma(i0, w1, c2_0);
           if (rows > 3) c3_0 = vf32_fma(i0, w0, c3_0);
         }
@@ -303,21 +304,21 @@ KILN_INLINE void f32_dwconv_chw_3x3s1__avx512_8x16_reload_tiles(const tile_job* 
         if (span > 4 && (span > 5 || bottom < span - 4)) {
           const float* row = p;
           const vf32 i0 = vf32_keep(vf32_load(row), mask0);
-          if (rows > 2) c2_0 = vf32_fma(i0, w2, c2_0);
+          if (rows > 2) c2_0 = vf32_settle(vf32_fma(i0, w2, c2_0));
           if (rows > 3) c3_0 = vf32_fma(i0, w1, c3_0);
           if (rows > 4) c4_0 = vf32_fma(i0, w0, c4_0);
         }
         if (span > 5 && (span > 6 || bottom < span - 5)) {
           const float* row = p + stride;
           const vf32 i0 = vf32_keep(vf32_load(row), mask0);
-          if (rows > 3) c3_0 = vf32_fma(i0, w2, c3_0);
+          if (rows > 3) c3_0 = vf32_settle(vf32_fma(i0, w2, c3_0));
           if (rows > 4) c4_0 = vf32_fma(i0, w1, c4_0);
           if (rows > 5) c5_0 = vf32_fma(i0, w0, c5_0);
         }
         if (span > 6 && (span > 7 || bottom < span - 6)) {
           const float* row = p + 2 * stride;
           const vf32 i0 = vf32_keep(vf32_load(row), mask0);
-          if (rows > 4) c4_0 = vf32_fma(i0, w2, c4_0);
+          if (rows > 4) c4_0 = vf32_settle(vf32_fma(i0, w2, c4_0));
           if (rows > 5) c5_0 = vf32_fma(i0, w1, c5_0);
           if (rows > 6) c6_0 = vf32_fma(i0, w0, c6_0);
         }
@@ -325,23 +326,22 @@ KILN_INLINE void f32_dwconv_chw_3x3s1__avx512_8x16_reload_tiles(const tile_job* 
         if (span > 7 && (span > 8 || bottom < span - 7)) {
           const float* row = p;
           const vf32 i0 = vf32_keep(vf32_load(row), mask0);
-          if (rows > 5) c5_0 = vf32_fma(i0, w2, c5_0);
+          if (rows > 5) c5_0 = vf32_settle(vf32_fma(i0, w2, c5_0));
           if (rows > 6) c6_0 = vf32_fma(i0, w1, c6_0);
           if (rows > 7) c7_0 = vf32_fma(i0, w0, c7_0);
         }
         if (span > 8 && (span > 9 || bottom < span - 8)) {
           const float* row = p + stride;
           const vf32 i0 = vf32_keep(vf32_load(row), mask0);
-          if (rows > 6) c6_0 = vf32_fma(i0, w2, c6_0);
+          if (rows > 6) c6_0 = vf32_settle(vf32_fma(i0, w2, c6_0));
           if (rows > 7) c7_0 = vf32_fma(i0, w1, c7_0);
         }
         if (span > 9 && (span > 10 || bottom < span - 9)) {
           const float* row = p + 2 * stride;
           const vf32 i0 = vf32_keep(vf32_load(row), mask0);
-          if (rows > 7) c7_0 = vf32_fma(i0, w2, c7_0);
+          if (rows > 7) c7_0 = vf32_settle(vf32_fma(i0, w2, c7_0));
         }
       }
-
       const vf32 vmin = vf32_splat(job->clamp.min);
       c0_0 = vf32_at_least(c0_0, vmin);
       c1_0 = vf32_at_least(c1_0, vmin);
@@ -351,7 +351,7 @@ KILN_INLINE void f32_dwconv_chw_3x3s1__avx512_8x16_reload_tiles(const tile_job* 
       c5_0 = vf32_at_least(c5_0, vmin);
       c6_0 = vf32_at_least(c6_0, vmin);
       c7_0 = vf32_at_least(c7_0, vmin);
-      if (has_max) {
+      if (job->has_max) {
         const vf32 vmax = vf32_splat(job->clamp.max);
         c0_0 = vf32_at_most(c0_0, vmax);
         c1_0 = vf32_at_most(c1_0, vmax);
@@ -368,38 +368,31 @@ KILN_INLINE void f32_dwconv_chw_3x3s1__avx512_8x16_reload_tiles(const tile_job* 
         vf32_store(target, c0_0);
       }
       if (rows > 1) {
-        target += target_stride;
-        KILN_OPAQUE(target);
+        target = (float*)kiln_hidden(target, target_stride);
         vf32_store(target, c1_0);
       }
       if (rows > 2) {
-        target += target_stride;
-        KILN_OPAQUE(target);
+        target = (float*)kiln_hidden(target, target_stride);
         vf32_store(target, c2_0);
       }
       if (rows > 3) {
-        target += target_stride;
-        KILN_OPAQUE(target);
+        target = (float*)kiln_hidden(target, target_stride);
         vf32_store(target, c3_0);
       }
       if (rows > 4) {
-        target += target_stride;
-        KILN_OPAQUE(target);
+        target = (float*)kiln_hidden(target, target_stride);
         vf32_store(target, c4_0);
       }
       if (rows > 5) {
-        target += target_stride;
-        KILN_OPAQUE(target);
+        target = (float*)kiln_hidden(target, target_stride);
         vf32_store(target, c5_0);
       }
       if (rows > 6) {
-        target += target_stride;
-        KILN_OPAQUE(target);
+        target = (float*)kiln_hidden(target, target_stride);
         vf32_store(target, c6_0);
       }
       if (rows > 7) {
-        target += target_stride;
-        KILN_OPAQUE(target);
+        target = (float*)kiln_hidden(target, target_stride);
         vf32_store(target, c7_0);
       }
     }
@@ -457,19 +450,17 @@ static void f32_dwconv_chw_3x3s2__avx512_8x16_reload_masks(vmask* masks, const f
 KILN_INLINE void f32_dwconv_chw_3x3s2__avx512_8x16_reload_tiles(const tile_job* job,
     const size_t rows) {
   const size_t span = (rows - 1) * 2 + 3, stride = job->input_row_stride;
-  const bool has_max = job->clamp.max < INFINITY;
   const float *input = job->input, *weights = job->weights, *bias = job->bias;
   float* output = job->output;
   for (size_t channel = job->channels; channel != 0; channel--) {
-    uintptr_t input_ahead = (uintptr_t)input + job->input_ahead, output_ahead = (uintptr_t)output +
-        job->output_ahead;
+    uintptr_t input_ahead = (uintptr_t)input + job->input_ahead;
     KILN_ROLLED
     for (const plane_tile* tile = job->tiles; tile != job->tiles_end; tile++) {
-      KILN_UNROLLED
-      for (size_t i = 0; i < rows * 256; i += 64) kiln_prefetch(input_ahead + i);
-      KILN_UNROLLED
-      for (size_t i = 0; i < rows * 64; i += 64) kiln_prefetch(output_ahead + i);
-      input_ahead += job->input_ahead_step, output_ahead += job->output_ahead_step;
+      if (job->prefetch) {
+        KILN_UNROLLED
+        for (size_t i = 0; i < rows * 256; i += 64) kiln_prefetch(input_ahead + i);
+        input_ahead += job->input_ahead_step;
+      }
 
       const size_t top = tile->top, bottom = tile->bottom;
       const vmask* masks = tile->masks;
@@ -482,16 +473,14 @@ KILN_INLINE void f32_dwconv_chw_3x3s2__avx512_8x16_reload_tiles(const tile_job* 
       vf32 c5_0 = vbias;
       vf32 c6_0 = vbias;
       vf32 c7_0 = vbias;
-      // One column of the window at a time, so that its weights stay in registers for all rows.
-      const float* column = kiln_hidden(input, tile->input);
       KILN_ROLLED
-      for (const float* w = weights; w != weights + 3; w++, masks += 1, column =
-          kiln_hidden(column, 1)) {
+      for (size_t kx = 0; kx < 3; kx++) {
+        const float* w = kiln_hidden(weights, kx);
         const vf32 w0 = vf32_splat(w[0]);
         const vf32 w1 = vf32_splat(w[3]);
         const vf32 w2 = vf32_splat(w[6]);
-        const vmask mask0 = masks[0];
-        const float* p = column;
+        const vmask mask0 = *masks++;
+        const float* p = kiln_hidden(input, tile->input + kx);
         if (top <= 0) {
           const float* row = p - 1 * stride;
           const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
@@ -505,7 +494,7 @@ KILN_INLINE void f32_dwconv_chw_3x3s2__avx512_8x16_reload_tiles(const tile_job* 
         if (span > 2 && (span > 3 || bottom < span - 2)) {
           const float* row = p + stride;
           const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-          c0_0 = vf32_fma(i0, w2, c0_0);
+          c0_0 = vf32_settle(vf32_fma(i0, w2, c0_0));
           if (rows > 1) c1_0 = vf32_fma(i0, w0, c1_0);
         }
         if (span > 3 && (span > 4 || bottom < span - 3)) {
@@ -517,7 +506,7 @@ KILN_INLINE void f32_dwconv_chw_3x3s2__avx512_8x16_reload_tiles(const tile_job* 
         if (span > 4 && (span > 5 || bottom < span - 4)) {
           const float* row = p;
           const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-          if (rows > 1) c1_0 = vf32_fma(i0, w2, c1_0);
+          if (rows > 1) c1_0 = vf32_settle(vf32_fma(i0, w2, c1_0));
           if (rows > 2) c2_0 = vf32_fma(i0, w0, c2_0);
         }
         if (span > 5 && (span > 6 || bottom < span - 5)) {
@@ -528,7 +517,7 @@ KILN_INLINE void f32_dwconv_chw_3x3s2__avx512_8x16_reload_tiles(const tile_job* 
         if (span > 6 && (span > 7 || bottom < span - 6)) {
           const float* row = p + 2 * stride;
           const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-          if (rows > 2) c2_0 = vf32_fma(i0, w2, c2_0);
+          if (rows > 2) c2_0 = vf32_settle(vf32_fma(i0, w2, c2_0));
           if (rows > 3) c3_0 = vf32_fma(i0, w0, c3_0);
         }
         if (span > 7) p = kiln_hidden(p, 3 * stride);
@@ -540,7 +529,7 @@ KILN_INLINE void f32_dwconv_chw_3x3s2__avx512_8x16_reload_tiles(const tile_job* 
         if (span > 8 && (span > 9 || bottom < span - 8)) {
           const float* row = p + stride;
           const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-          if (rows > 3) c3_0 = vf32_fma(i0, w2, c3_0);
+          if (rows > 3) c3_0 = vf32_settle(vf32_fma(i0, w2, c3_0));
           if (rows > 4) c4_0 = vf32_fma(i0, w0, c4_0);
         }
         if (span > 9 && (span > 10 || bottom < span - 9)) {
@@ -552,7 +541,7 @@ KILN_INLINE void f32_dwconv_chw_3x3s2__avx512_8x16_reload_tiles(const tile_job* 
         if (span > 10 && (span > 11 || bottom < span - 10)) {
           const float* row = p;
           const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-          if (rows > 4) c4_0 = vf32_fma(i0, w2, c4_0);
+          if (rows > 4) c4_0 = vf32_settle(vf32_fma(i0, w2, c4_0));
           if (rows > 5) c5_0 = vf32_fma(i0, w0, c5_0);
         }
         if (span > 11 && (span > 12 || bottom < span - 11)) {
@@ -563,7 +552,7 @@ KILN_INLINE void f32_dwconv_chw_3x3s2__avx512_8x16_reload_tiles(const tile_job* 
         if (span > 12 && (span > 13 || bottom < span - 12)) {
           const float* row = p + 2 * stride;
           const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-          if (rows > 5) c5_0 = vf32_fma(i0, w2, c5_0);
+          if (rows > 5) c5_0 = vf32_settle(vf32_fma(i0, w2, c5_0));
           if (rows > 6) c6_0 = vf32_fma(i0, w0, c6_0);
         }
         if (span > 13) p = kiln_hidden(p, 3 * stride);
@@ -575,7 +564,7 @@ KILN_INLINE void f32_dwconv_chw_3x3s2__avx512_8x16_reload_tiles(const tile_job* 
         if (span > 14 && (span > 15 || bottom < span - 14)) {
           const float* row = p + stride;
           const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-          if (rows > 6) c6_0 = vf32_fma(i0, w2, c6_0);
+          if (rows > 6) c6_0 = vf32_settle(vf32_fma(i0, w2, c6_0));
           if (rows > 7) c7_0 = vf32_fma(i0, w0, c7_0);
         }
         if (span > 15 && (span > 16 || bottom < span - 15)) {
@@ -587,10 +576,9 @@ KILN_INLINE void f32_dwconv_chw_3x3s2__avx512_8x16_reload_tiles(const tile_job* 
         if (span > 16 && (span > 17 || bottom < span - 16)) {
           const float* row = p;
           const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-          if (rows > 7) c7_0 = vf32_fma(i0, w2, c7_0);
+          if (rows > 7) c7_0 = vf32_settle(vf32_fma(i0, w2, c7_0));
         }
       }
-
       const vf32 vmin = vf32_splat(job->clamp.min);
       c0_0 = vf32_at_least(vf32_unmix(c0_0), vmin);
       c1_0 = vf32_at_least(vf32_unmix(c1_0), vmin);
@@ -600,7 +588,7 @@ KILN_INLINE void f32_dwconv_chw_3x3s2__avx512_8x16_reload_tiles(const tile_job* 
       c5_0 = vf32_at_least(vf32_unmix(c5_0), vmin);
       c6_0 = vf32_at_least(vf32_unmix(c6_0), vmin);
       c7_0 = vf32_at_least(vf32_unmix(c7_0), vmin);
-      if (has_max) {
+      if (job->has_max) {
         const vf32 vmax = vf32_splat(job->clamp.max);
         c0_0 = vf32_at_most(c0_0, vmax);
         c1_0 = vf32_at_most(c1_0, vmax);
@@ -617,38 +605,31 @@ KILN_INLINE void f32_dwconv_chw_3x3s2__avx512_8x16_reload_tiles(const tile_job* 
         vf32_store(target, c0_0);
       }
       if (rows > 1) {
-        target += target_stride;
-        KILN_OPAQUE(target);
+        target = (float*)kiln_hidden(target, target_stride);
         vf32_store(target, c1_0);
       }
       if (rows > 2) {
-        target += target_stride;
-        KILN_OPAQUE(target);
+        target = (float*)kiln_hidden(target, target_stride);
         vf32_store(target, c2_0);
       }
       if (rows > 3) {
-        target += target_stride;
-        KILN_OPAQUE(target);
+        target = (float*)kiln_hidden(target, target_stride);
         vf32_store(target, c3_0);
       }
       if (rows > 4) {
-        target += target_stride;
-        KILN_OPAQUE(target);
+        target = (float*)kiln_hidden(target, target_stride);
         vf32_store(target, c4_0);
       }
       if (rows > 5) {
-        target += target_stride;
-        KILN_OPAQUE(target);
+        target = (float*)kiln_hidden(target, target_stride);
         vf32_store(target, c5_0);
       }
       if (rows > 6) {
-        target += target_stride;
-        KILN_OPAQUE(target);
+        target = (float*)kiln_hidden(target, target_stride);
         vf32_store(target, c6_0);
       }
       if (rows > 7) {
-        target += target_stride;
-        KILN_OPAQUE(target);
+        target = (float*)kiln_hidden(target, target_stride);
         vf32_store(target, c7_0);
       }
     }
@@ -708,19 +689,17 @@ static void f32_dwconv_chw_5x5s1__avx512_8x16_reload_masks(vmask* masks, const f
 KILN_INLINE void f32_dwconv_chw_5x5s1__avx512_8x16_reload_tiles(const tile_job* job,
     const size_t rows) {
   const size_t span = (rows - 1) * 1 + 5, stride = job->input_row_stride;
-  const bool has_max = job->clamp.max < INFINITY;
   const float *input = job->input, *weights = job->weights, *bias = job->bias;
   float* output = job->output;
   for (size_t channel = job->channels; channel != 0; channel--) {
-    uintptr_t input_ahead = (uintptr_t)input + job->input_ahead, output_ahead = (uintptr_t)output +
-        job->output_ahead;
+    uintptr_t input_ahead = (uintptr_t)input + job->input_ahead;
     KILN_ROLLED
     for (const plane_tile* tile = job->tiles; tile != job->tiles_end; tile++) {
-      KILN_UNROLLED
-      for (size_t i = 0; i < rows * 64; i += 64) kiln_prefetch(input_ahead + i);
-      KILN_UNROLLED
-      for (size_t i = 0; i < rows * 64; i += 64) kiln_prefetch(output_ahead + i);
-      input_ahead += job->input_ahead_step, output_ahead += job->output_ahead_step;
+      if (job->prefetch) {
+        KILN_UNROLLED
+        for (size_t i = 0; i < rows * 64; i += 64) kiln_prefetch(input_ahead + i);
+        input_ahead += job->input_ahead_step;
+      }
 
       const size_t top = tile->top, bottom = tile->bottom;
       const vmask* masks = tile->masks;
@@ -733,18 +712,16 @@ KILN_INLINE void f32_dwconv_chw_5x5s1__avx512_8x16_reload_tiles(const tile_job* 
       vf32 c5_0 = vbias;
       vf32 c6_0 = vbias;
       vf32 c7_0 = vbias;
-      // One column of the window at a time, so that its weights stay in registers for all rows.
-      const float* column = kiln_hidden(input, tile->input);
       KILN_ROLLED
-      for (const float* w = weights; w != weights + 5; w++, masks += 1, column =
-          kiln_hidden(column, 1)) {
+      for (size_t kx = 0; kx < 5; kx++) {
+        const float* w = kiln_hidden(weights, kx);
         const vf32 w0 = vf32_splat(w[0]);
         const vf32 w1 = vf32_splat(w[5]);
         const vf32 w2 = vf32_splat(w[10]);
         const vf32 w3 = vf32_splat(w[15]);
         const vf32 w4 = vf32_splat(w[20]);
-        const vmask mask0 = masks[0];
-        const float* p = column;
+        const vmask mask0 = *masks++;
+        const float* p = kiln_hidden(input, tile->input + kx);
         if (top <= 0) {
           const float* row = p - 2 * stride;
           const vf32 i0 = vf32_keep(vf32_load(row), mask0);
@@ -774,7 +751,7 @@ KILN_INLINE void f32_dwconv_chw_5x5s1__avx512_8x16_reload_tiles(const tile_job* 
         if (span > 4 && (span > 6 || bottom < span - 4)) {
           const float* row = p + 2 * stride;
           const vf32 i0 = vf32_keep(vf32_load(row), mask0);
-          c0_0 = vf32_fma(i0, w4, c0_0);
+          c0_0 = vf32_settle(vf32_fma(i0, w4, c0_0));
           if (rows > 1) c1_0 = vf32_fma(i0, w3, c1_0);
           if (rows > 2) c2_0 = vf32_fma(i0, w2, c2_0);
           if (rows > 3) c3_0 = vf32_fma(i0, w1, c3_0);
@@ -784,7 +761,7 @@ KILN_INLINE void f32_dwconv_chw_5x5s1__avx512_8x16_reload_tiles(const tile_job* 
         if (span > 5 && (span > 7 || bottom < span - 5)) {
           const float* row = p;
           const vf32 i0 = vf32_keep(vf32_load(row), mask0);
-          if (rows > 1) c1_0 = vf32_fma(i0, w4, c1_0);
+          if (rows > 1) c1_0 = vf32_settle(vf32_fma(i0, w4, c1_0));
           if (rows > 2) c2_0 = vf32_fma(i0, w3, c2_0);
           if (rows > 3) c3_0 = vf32_fma(i0, w2, c3_0);
           if (rows > 4) c4_0 = vf32_fma(i0, w1, c4_0);
@@ -793,7 +770,7 @@ KILN_INLINE void f32_dwconv_chw_5x5s1__avx512_8x16_reload_tiles(const tile_job* 
         if (span > 6 && (span > 8 || bottom < span - 6)) {
           const float* row = p + stride;
           const vf32 i0 = vf32_keep(vf32_load(row), mask0);
-          if (rows > 2) c2_0 = vf32_fma(i0, w4, c2_0);
+          if (rows > 2) c2_0 = vf32_settle(vf32_fma(i0, w4, c2_0));
           if (rows > 3) c3_0 = vf32_fma(i0, w3, c3_0);
           if (rows > 4) c4_0 = vf32_fma(i0, w2, c4_0);
           if (rows > 5) c5_0 = vf32_fma(i0, w1, c5_0);
@@ -802,7 +779,7 @@ KILN_INLINE void f32_dwconv_chw_5x5s1__avx512_8x16_reload_tiles(const tile_job* 
         if (span > 7 && (span > 9 || bottom < span - 7)) {
           const float* row = p + 2 * stride;
           const vf32 i0 = vf32_keep(vf32_load(row), mask0);
-          if (rows > 3) c3_0 = vf32_fma(i0, w4, c3_0);
+          if (rows > 3) c3_0 = vf32_settle(vf32_fma(i0, w4, c3_0));
           if (rows > 4) c4_0 = vf32_fma(i0, w3, c4_0);
           if (rows > 5) c5_0 = vf32_fma(i0, w2, c5_0);
           if (rows > 6) c6_0 = vf32_fma(i0, w1, c6_0);
@@ -812,7 +789,7 @@ KILN_INLINE void f32_dwconv_chw_5x5s1__avx512_8x16_reload_tiles(const tile_job* 
         if (span > 8 && (span > 10 || bottom < span - 8)) {
           const float* row = p;
           const vf32 i0 = vf32_keep(vf32_load(row), mask0);
-          if (rows > 4) c4_0 = vf32_fma(i0, w4, c4_0);
+          if (rows > 4) c4_0 = vf32_settle(vf32_fma(i0, w4, c4_0));
           if (rows > 5) c5_0 = vf32_fma(i0, w3, c5_0);
           if (rows > 6) c6_0 = vf32_fma(i0, w2, c6_0);
           if (rows > 7) c7_0 = vf32_fma(i0, w1, c7_0);
@@ -820,24 +797,23 @@ KILN_INLINE void f32_dwconv_chw_5x5s1__avx512_8x16_reload_tiles(const tile_job* 
         if (span > 9 && (span > 11 || bottom < span - 9)) {
           const float* row = p + stride;
           const vf32 i0 = vf32_keep(vf32_load(row), mask0);
-          if (rows > 5) c5_0 = vf32_fma(i0, w4, c5_0);
+          if (rows > 5) c5_0 = vf32_settle(vf32_fma(i0, w4, c5_0));
           if (rows > 6) c6_0 = vf32_fma(i0, w3, c6_0);
           if (rows > 7) c7_0 = vf32_fma(i0, w2, c7_0);
         }
         if (span > 10 && (span > 12 || bottom < span - 10)) {
           const float* row = p + 2 * stride;
           const vf32 i0 = vf32_keep(vf32_load(row), mask0);
-          if (rows > 6) c6_0 = vf32_fma(i0, w4, c6_0);
+          if (rows > 6) c6_0 = vf32_settle(vf32_fma(i0, w4, c6_0));
           if (rows > 7) c7_0 = vf32_fma(i0, w3, c7_0);
         }
         if (span > 11) p = kiln_hidden(p, 3 * stride);
         if (span > 11 && (span > 13 || bottom < span - 11)) {
           const float* row = p;
           const vf32 i0 = vf32_keep(vf32_load(row), mask0);
-          if (rows > 7) c7_0 = vf32_fma(i0, w4, c7_0);
+          if (rows > 7) c7_0 = vf32_settle(vf32_fma(i0, w4, c7_0));
         }
       }
-
       const vf32 vmin = vf32_splat(job->clamp.min);
       c0_0 = vf32_at_least(c0_0, vmin);
       c1_0 = vf32_at_least(c1_0, vmin);
@@ -847,7 +823,7 @@ KILN_INLINE void f32_dwconv_chw_5x5s1__avx512_8x16_reload_tiles(const tile_job* 
       c5_0 = vf32_at_least(c5_0, vmin);
       c6_0 = vf32_at_least(c6_0, vmin);
       c7_0 = vf32_at_least(c7_0, vmin);
-      if (has_max) {
+      if (job->has_max) {
         const vf32 vmax = vf32_splat(job->clamp.max);
         c0_0 = vf32_at_most(c0_0, vmax);
         c1_0 = vf32_at_most(c1_0, vmax);
@@ -864,38 +840,31 @@ KILN_INLINE void f32_dwconv_chw_5x5s1__avx512_8x16_reload_tiles(const tile_job* 
         vf32_store(target, c0_0);
       }
       if (rows > 1) {
-        target += target_stride;
-        KILN_OPAQUE(target);
+        target = (float*)kiln_hidden(target, target_stride);
         vf32_store(target, c1_0);
       }
       if (rows > 2) {
-        target += target_stride;
-        KILN_OPAQUE(target);
+        target = (float*)kiln_hidden(target, target_stride);
         vf32_store(target, c2_0);
       }
       if (rows > 3) {
-        target += target_stride;
-        KILN_OPAQUE(target);
+        target = (float*)kiln_hidden(target, target_stride);
         vf32_store(target, c3_0);
       }
       if (rows > 4) {
-        target += target_stride;
-        KILN_OPAQUE(target);
+        target = (float*)kiln_hidden(target, target_stride);
         vf32_store(target, c4_0);
       }
       if (rows > 5) {
-        target += target_stride;
-        KILN_OPAQUE(target);
+        target = (float*)kiln_hidden(target, target_stride);
         vf32_store(target, c5_0);
       }
       if (rows > 6) {
-        target += target_stride;
-        KILN_OPAQUE(target);
+        target = (float*)kiln_hidden(target, target_stride);
         vf32_store(target, c6_0);
       }
       if (rows > 7) {
-        target += target_stride;
-        KILN_OPAQUE(target);
+        target = (float*)kiln_hidden(target, target_stride);
         vf32_store(target, c7_0);
       }
     }
@@ -955,19 +924,17 @@ static void f32_dwconv_chw_5x5s2__avx512_8x16_reload_masks(vmask* masks, const f
 KILN_INLINE void f32_dwconv_chw_5x5s2__avx512_8x16_reload_tiles(const tile_job* job,
     const size_t rows) {
   const size_t span = (rows - 1) * 2 + 5, stride = job->input_row_stride;
-  const bool has_max = job->clamp.max < INFINITY;
   const float *input = job->input, *weights = job->weights, *bias = job->bias;
   float* output = job->output;
   for (size_t channel = job->channels; channel != 0; channel--) {
-    uintptr_t input_ahead = (uintptr_t)input + job->input_ahead, output_ahead = (uintptr_t)output +
-        job->output_ahead;
+    uintptr_t input_ahead = (uintptr_t)input + job->input_ahead;
     KILN_ROLLED
     for (const plane_tile* tile = job->tiles; tile != job->tiles_end; tile++) {
-      KILN_UNROLLED
-      for (size_t i = 0; i < rows * 256; i += 64) kiln_prefetch(input_ahead + i);
-      KILN_UNROLLED
-      for (size_t i = 0; i < rows * 64; i += 64) kiln_prefetch(output_ahead + i);
-      input_ahead += job->input_ahead_step, output_ahead += job->output_ahead_step;
+      if (job->prefetch) {
+        KILN_UNROLLED
+        for (size_t i = 0; i < rows * 256; i += 64) kiln_prefetch(input_ahead + i);
+        input_ahead += job->input_ahead_step;
+      }
 
       const size_t top = tile->top, bottom = tile->bottom;
       const vmask* masks = tile->masks;
@@ -980,18 +947,16 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__avx512_8x16_reload_tiles(const tile_job* 
       vf32 c5_0 = vbias;
       vf32 c6_0 = vbias;
       vf32 c7_0 = vbias;
-      // One column of the window at a time, so that its weights stay in registers for all rows.
-      const float* column = kiln_hidden(input, tile->input);
       KILN_ROLLED
-      for (const float* w = weights; w != weights + 5; w++, masks += 1, column =
-          kiln_hidden(column, 1)) {
+      for (size_t kx = 0; kx < 5; kx++) {
+        const float* w = kiln_hidden(weights, kx);
         const vf32 w0 = vf32_splat(w[0]);
         const vf32 w1 = vf32_splat(w[5]);
         const vf32 w2 = vf32_splat(w[10]);
         const vf32 w3 = vf32_splat(w[15]);
         const vf32 w4 = vf32_splat(w[20]);
-        const vmask mask0 = masks[0];
-        const float* p = column;
+        const vmask mask0 = *masks++;
+        const float* p = kiln_hidden(input, tile->input + kx);
         if (top <= 0) {
           const float* row = p - 2 * stride;
           const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
@@ -1017,7 +982,7 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__avx512_8x16_reload_tiles(const tile_job* 
         if (span > 4 && (span > 6 || bottom < span - 4)) {
           const float* row = p + 2 * stride;
           const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-          c0_0 = vf32_fma(i0, w4, c0_0);
+          c0_0 = vf32_settle(vf32_fma(i0, w4, c0_0));
           if (rows > 1) c1_0 = vf32_fma(i0, w2, c1_0);
           if (rows > 2) c2_0 = vf32_fma(i0, w0, c2_0);
         }
@@ -1031,7 +996,7 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__avx512_8x16_reload_tiles(const tile_job* 
         if (span > 6 && (span > 8 || bottom < span - 6)) {
           const float* row = p + stride;
           const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-          if (rows > 1) c1_0 = vf32_fma(i0, w4, c1_0);
+          if (rows > 1) c1_0 = vf32_settle(vf32_fma(i0, w4, c1_0));
           if (rows > 2) c2_0 = vf32_fma(i0, w2, c2_0);
           if (rows > 3) c3_0 = vf32_fma(i0, w0, c3_0);
         }
@@ -1045,7 +1010,7 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__avx512_8x16_reload_tiles(const tile_job* 
         if (span > 8 && (span > 10 || bottom < span - 8)) {
           const float* row = p;
           const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-          if (rows > 2) c2_0 = vf32_fma(i0, w4, c2_0);
+          if (rows > 2) c2_0 = vf32_settle(vf32_fma(i0, w4, c2_0));
           if (rows > 3) c3_0 = vf32_fma(i0, w2, c3_0);
           if (rows > 4) c4_0 = vf32_fma(i0, w0, c4_0);
         }
@@ -1058,7 +1023,7 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__avx512_8x16_reload_tiles(const tile_job* 
         if (span > 10 && (span > 12 || bottom < span - 10)) {
           const float* row = p + 2 * stride;
           const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-          if (rows > 3) c3_0 = vf32_fma(i0, w4, c3_0);
+          if (rows > 3) c3_0 = vf32_settle(vf32_fma(i0, w4, c3_0));
           if (rows > 4) c4_0 = vf32_fma(i0, w2, c4_0);
           if (rows > 5) c5_0 = vf32_fma(i0, w0, c5_0);
         }
@@ -1072,7 +1037,7 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__avx512_8x16_reload_tiles(const tile_job* 
         if (span > 12 && (span > 14 || bottom < span - 12)) {
           const float* row = p + stride;
           const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-          if (rows > 4) c4_0 = vf32_fma(i0, w4, c4_0);
+          if (rows > 4) c4_0 = vf32_settle(vf32_fma(i0, w4, c4_0));
           if (rows > 5) c5_0 = vf32_fma(i0, w2, c5_0);
           if (rows > 6) c6_0 = vf32_fma(i0, w0, c6_0);
         }
@@ -1086,7 +1051,7 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__avx512_8x16_reload_tiles(const tile_job* 
         if (span > 14 && (span > 16 || bottom < span - 14)) {
           const float* row = p;
           const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-          if (rows > 5) c5_0 = vf32_fma(i0, w4, c5_0);
+          if (rows > 5) c5_0 = vf32_settle(vf32_fma(i0, w4, c5_0));
           if (rows > 6) c6_0 = vf32_fma(i0, w2, c6_0);
           if (rows > 7) c7_0 = vf32_fma(i0, w0, c7_0);
         }
@@ -1099,7 +1064,7 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__avx512_8x16_reload_tiles(const tile_job* 
         if (span > 16 && (span > 18 || bottom < span - 16)) {
           const float* row = p + 2 * stride;
           const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-          if (rows > 6) c6_0 = vf32_fma(i0, w4, c6_0);
+          if (rows > 6) c6_0 = vf32_settle(vf32_fma(i0, w4, c6_0));
           if (rows > 7) c7_0 = vf32_fma(i0, w2, c7_0);
         }
         if (span > 17) p = kiln_hidden(p, 3 * stride);
@@ -1111,10 +1076,9 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__avx512_8x16_reload_tiles(const tile_job* 
         if (span > 18 && (span > 20 || bottom < span - 18)) {
           const float* row = p + stride;
           const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-          if (rows > 7) c7_0 = vf32_fma(i0, w4, c7_0);
+          if (rows > 7) c7_0 = vf32_settle(vf32_fma(i0, w4, c7_0));
         }
       }
-
       const vf32 vmin = vf32_splat(job->clamp.min);
       c0_0 = vf32_at_least(vf32_unmix(c0_0), vmin);
       c1_0 = vf32_at_least(vf32_unmix(c1_0), vmin);
@@ -1124,7 +1088,7 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__avx512_8x16_reload_tiles(const tile_job* 
       c5_0 = vf32_at_least(vf32_unmix(c5_0), vmin);
       c6_0 = vf32_at_least(vf32_unmix(c6_0), vmin);
       c7_0 = vf32_at_least(vf32_unmix(c7_0), vmin);
-      if (has_max) {
+      if (job->has_max) {
         const vf32 vmax = vf32_splat(job->clamp.max);
         c0_0 = vf32_at_most(c0_0, vmax);
         c1_0 = vf32_at_most(c1_0, vmax);
@@ -1141,38 +1105,31 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__avx512_8x16_reload_tiles(const tile_job* 
         vf32_store(target, c0_0);
       }
       if (rows > 1) {
-        target += target_stride;
-        KILN_OPAQUE(target);
+        target = (float*)kiln_hidden(target, target_stride);
         vf32_store(target, c1_0);
       }
       if (rows > 2) {
-        target += target_stride;
-        KILN_OPAQUE(target);
+        target = (float*)kiln_hidden(target, target_stride);
         vf32_store(target, c2_0);
       }
       if (rows > 3) {
-        target += target_stride;
-        KILN_OPAQUE(target);
+        target = (float*)kiln_hidden(target, target_stride);
         vf32_store(target, c3_0);
       }
       if (rows > 4) {
-        target += target_stride;
-        KILN_OPAQUE(target);
+        target = (float*)kiln_hidden(target, target_stride);
         vf32_store(target, c4_0);
       }
       if (rows > 5) {
-        target += target_stride;
-        KILN_OPAQUE(target);
+        target = (float*)kiln_hidden(target, target_stride);
         vf32_store(target, c5_0);
       }
       if (rows > 6) {
-        target += target_stride;
-        KILN_OPAQUE(target);
+        target = (float*)kiln_hidden(target, target_stride);
         vf32_store(target, c6_0);
       }
       if (rows > 7) {
-        target += target_stride;
-        KILN_OPAQUE(target);
+        target = (float*)kiln_hidden(target, target_stride);
         vf32_store(target, c7_0);
       }
     }

@@ -21,9 +21,10 @@ typedef struct {
   const float *input, *weights, *bias;
   float* output;
   size_t input_row_stride, input_plane_stride, output_row_stride, output_plane_stride, bias_step;
-  // Strips hide the order of memory from the hardware, so each tile prefetches a share of the next
+  // Many strips hide the order of memory from the hardware, so each tile prefetches a share of the next
   // band. These are bytes: from the start of a plane, and from tile to tile.
-  size_t input_ahead, input_ahead_step, output_ahead, output_ahead_step;
+  size_t input_ahead, input_ahead_step;
+  bool prefetch, has_max;
   kiln_clamp clamp;
 } tile_job;
 
@@ -38,7 +39,7 @@ typedef struct {
 } tile_kernel;
 
 // The first EDGE strips and the last EDGE + 1 have masks of their own; those between share a set.
-enum { EDGE = 1, MASK_SETS = 2 * EDGE + 2, MOST_TILES = 64 };
+enum { EDGE = 1, MASK_SETS = 2 * EDGE + 2, MOST_TILES = 128 };
 
 typedef struct {
   const kiln_f32_dwconv_chw_kernel_args* args;
@@ -193,7 +194,6 @@ KILN_NOINLINE void convolve_planes(const kiln_f32_dwconv_chw_kernel_args* args,
   static const float no_bias = 0.0f;
   plane_tile tiles[MOST_TILES];
   const size_t input_band = rows * kernel->stride * args->input_row_stride * sizeof(float);
-  const size_t output_band = rows * args->output_row_stride * sizeof(float);
   tile_job job = {
       .tiles = tiles, .input = args->input, .weights = args->weights, .bias = args->bias ?
           args->bias : &no_bias,
@@ -201,13 +201,11 @@ KILN_NOINLINE void convolve_planes(const kiln_f32_dwconv_chw_kernel_args* args,
           args->input_plane_stride,
       .output_row_stride = args->output_row_stride, .output_plane_stride =
           args->output_plane_stride,
-      .bias_step = args->bias != NULL, .input_ahead_step = input_band / strips, .output_ahead_step =
-          output_band / strips,
-      .clamp = args->clamp};
+      .bias_step = args->bias != NULL, .input_ahead_step = input_band / strips,
+      .prefetch = strips > 2, .has_max = args->clamp.max < INFINITY, .clamp = args->clamp};
   for (tile_position at = {0, 0}; at.band < bands;) {
     const size_t first_strip = at.strip;
     job.input_ahead = (at.band + 1) * input_band + at.strip * job.input_ahead_step + 1024;
-    job.output_ahead = (at.band + 1) * output_band + at.strip * job.output_ahead_step + 256;
     size_t count = 0;
     for (; count < MOST_TILES && at.band < bands; count++) {
       tiles[count] = tile_at(&plane, at);
@@ -226,6 +224,13 @@ KILN_INLINE vf32 load_even_mixed(const float* p) {
   return even;
 }
 
+// Their sums with the odd lanes.
+KILN_INLINE vf32 add_pairs_mixed(const float* p) {
+  vf32 even, odd;
+  vf32_load_even_odd_mixed(p, &even, &odd);
+  return vf32_add(even, odd);
+}
+
 // ---- f32_dwconv_chw_3x3s1__neon_3x4
 
 // `inside` is 1 for each column that a strip loads from inside the input, and 0 for the others.
@@ -239,31 +244,29 @@ static void f32_dwconv_chw_3x3s1__neon_3x4_masks(vmask* masks, const float* insi
 // Tiles of `rows` rows (a constant) by 4 columns.
 KILN_INLINE void f32_dwconv_chw_3x3s1__neon_3x4_tiles(const tile_job* job, const size_t rows) {
   const size_t span = (rows - 1) * 1 + 3, stride = job->input_row_stride;
-  const bool has_max = job->clamp.max < INFINITY;
   const float *input = job->input, *weights = job->weights, *bias = job->bias;
   float* output = job->output;
   for (size_t channel = job->channels; channel != 0; channel--) {
     const vquad w0 = vquad_load(weights);
     const vquad w1 = vquad_load(weights + 4);
     const vquad w2 = vquad_load(weights + 5);
-    uintptr_t input_ahead = (uintptr_t)input + job->input_ahead, output_ahead = (uintptr_t)output +
-        job->output_ahead;
+    uintptr_t input_ahead = (uintptr_t)input + job->input_ahead;
     KILN_ROLLED
     for (const plane_tile* tile = job->tiles; tile != job->tiles_end; tile++) {
-      KILN_UNROLLED
-      for (size_t i = 0; i < rows * 16; i += 64) kiln_prefetch(input_ahead + i);
-      KILN_UNROLLED
-      for (size_t i = 0; i < rows * 16; i += 64) kiln_prefetch(output_ahead + i);
-      input_ahead += job->input_ahead_step, output_ahead += job->output_ahead_step;
+      if (job->prefetch) {
+        KILN_UNROLLED
+        for (size_t i = 0; i < rows * 16; i += 64) kiln_prefetch(input_ahead + i);
+        input_ahead += job->input_ahead_step;
+      }
 
       const size_t top = tile->top, bottom = tile->bottom;
       const vmask* masks = tile->masks;
+      const vmask mask0 = masks[0];
+      const vmask mask1 = masks[1];
       const vf32 vbias = vf32_splat(*bias);
       vf32 c0_0 = vbias;
       vf32 c1_0 = vbias;
       vf32 c2_0 = vbias;
-      const vmask mask0 = masks[0];
-      const vmask mask1 = masks[1];
       const float* p = kiln_hidden(input, tile->input);
       if (top <= 0) {
         const float* row = p - 1 * stride;
@@ -352,12 +355,11 @@ KILN_INLINE void f32_dwconv_chw_3x3s1__neon_3x4_tiles(const tile_job* job, const
         if (rows > 2) c2_0 = vf32_fma_lane(i2_0, w2, 3, c2_0);
         if (rows > 2) c2_0 = vf32_settle(c2_0);
       }
-
       const vf32 vmin = vf32_splat(job->clamp.min);
       c0_0 = vf32_at_least(c0_0, vmin);
       c1_0 = vf32_at_least(c1_0, vmin);
       c2_0 = vf32_at_least(c2_0, vmin);
-      if (has_max) {
+      if (job->has_max) {
         const vf32 vmax = vf32_splat(job->clamp.max);
         c0_0 = vf32_at_most(c0_0, vmax);
         c1_0 = vf32_at_most(c1_0, vmax);
@@ -369,13 +371,11 @@ KILN_INLINE void f32_dwconv_chw_3x3s1__neon_3x4_tiles(const tile_job* job, const
         vf32_store(target, c0_0);
       }
       if (rows > 1) {
-        target += target_stride;
-        KILN_OPAQUE(target);
+        target = (float*)kiln_hidden(target, target_stride);
         vf32_store(target, c1_0);
       }
       if (rows > 2) {
-        target += target_stride;
-        KILN_OPAQUE(target);
+        target = (float*)kiln_hidden(target, target_stride);
         vf32_store(target, c2_0);
       }
     }
@@ -430,33 +430,31 @@ static void f32_dwconv_chw_3x3s2__neon_3x4_masks(vmask* masks, const float* insi
 // Tiles of `rows` rows (a constant) by 4 columns.
 KILN_INLINE void f32_dwconv_chw_3x3s2__neon_3x4_tiles(const tile_job* job, const size_t rows) {
   const size_t span = (rows - 1) * 2 + 3, stride = job->input_row_stride;
-  const bool has_max = job->clamp.max < INFINITY;
   const float *input = job->input, *weights = job->weights, *bias = job->bias;
   float* output = job->output;
   for (size_t channel = job->channels; channel != 0; channel--) {
     const vquad w0 = vquad_load(weights);
     const vquad w1 = vquad_load(weights + 4);
     const vquad w2 = vquad_load(weights + 5);
-    uintptr_t input_ahead = (uintptr_t)input + job->input_ahead, output_ahead = (uintptr_t)output +
-        job->output_ahead;
+    uintptr_t input_ahead = (uintptr_t)input + job->input_ahead;
     KILN_ROLLED
     for (const plane_tile* tile = job->tiles; tile != job->tiles_end; tile++) {
-      KILN_UNROLLED
-      for (size_t i = 0; i < rows * 64; i += 64) kiln_prefetch(input_ahead + i);
-      KILN_UNROLLED
-      for (size_t i = 0; i < rows * 16; i += 64) kiln_prefetch(output_ahead + i);
-      input_ahead += job->input_ahead_step, output_ahead += job->output_ahead_step;
+      if (job->prefetch) {
+        KILN_UNROLLED
+        for (size_t i = 0; i < rows * 64; i += 64) kiln_prefetch(input_ahead + i);
+        input_ahead += job->input_ahead_step;
+      }
 
       const size_t top = tile->top, bottom = tile->bottom;
       const vmask* masks = tile->masks;
-      const vf32 vbias = vf32_splat(*bias);
-      vf32 c0_0 = vbias;
-      vf32 c1_0 = vbias;
-      vf32 c2_0 = vbias;
       const vmask mask0 = masks[0];
       const vmask mask1 = masks[1];
       const vmask mask2 = masks[2];
       const vmask mask3 = masks[3];
+      const vf32 vbias = vf32_splat(*bias);
+      vf32 c0_0 = vbias;
+      vf32 c1_0 = vbias;
+      vf32 c2_0 = vbias;
       const float* p = kiln_hidden(input, tile->input);
       if (top <= 0) {
         const float* row = p - 1 * stride;
@@ -593,12 +591,11 @@ KILN_INLINE void f32_dwconv_chw_3x3s2__neon_3x4_tiles(const tile_job* job, const
         if (rows > 2) c2_0 = vf32_fma_lane(i2_0, w2, 3, c2_0);
         if (rows > 2) c2_0 = vf32_settle(c2_0);
       }
-
       const vf32 vmin = vf32_splat(job->clamp.min);
       c0_0 = vf32_at_least(c0_0, vmin);
       c1_0 = vf32_at_least(c1_0, vmin);
       c2_0 = vf32_at_least(c2_0, vmin);
-      if (has_max) {
+      if (job->has_max) {
         const vf32 vmax = vf32_splat(job->clamp.max);
         c0_0 = vf32_at_most(c0_0, vmax);
         c1_0 = vf32_at_most(c1_0, vmax);
@@ -610,13 +607,11 @@ KILN_INLINE void f32_dwconv_chw_3x3s2__neon_3x4_tiles(const tile_job* job, const
         vf32_store(target, c0_0);
       }
       if (rows > 1) {
-        target += target_stride;
-        KILN_OPAQUE(target);
+        target = (float*)kiln_hidden(target, target_stride);
         vf32_store(target, c1_0);
       }
       if (rows > 2) {
-        target += target_stride;
-        KILN_OPAQUE(target);
+        target = (float*)kiln_hidden(target, target_stride);
         vf32_store(target, c2_0);
       }
     }
@@ -667,7 +662,6 @@ static void f32_dwconv_chw_5x5s1__neon_3x4_masks(vmask* masks, const float* insi
 // Tiles of `rows` rows (a constant) by 4 columns.
 KILN_INLINE void f32_dwconv_chw_5x5s1__neon_3x4_tiles(const tile_job* job, const size_t rows) {
   const size_t span = (rows - 1) * 1 + 5, stride = job->input_row_stride;
-  const bool has_max = job->clamp.max < INFINITY;
   const float *input = job->input, *weights = job->weights, *bias = job->bias;
   float* output = job->output;
   for (size_t channel = job->channels; channel != 0; channel--) {
@@ -678,24 +672,23 @@ KILN_INLINE void f32_dwconv_chw_5x5s1__neon_3x4_tiles(const tile_job* job, const
     const vquad w4 = vquad_load(weights + 16);
     const vquad w5 = vquad_load(weights + 20);
     const vquad w6 = vquad_load(weights + 21);
-    uintptr_t input_ahead = (uintptr_t)input + job->input_ahead, output_ahead = (uintptr_t)output +
-        job->output_ahead;
+    uintptr_t input_ahead = (uintptr_t)input + job->input_ahead;
     KILN_ROLLED
     for (const plane_tile* tile = job->tiles; tile != job->tiles_end; tile++) {
-      KILN_UNROLLED
-      for (size_t i = 0; i < rows * 16; i += 64) kiln_prefetch(input_ahead + i);
-      KILN_UNROLLED
-      for (size_t i = 0; i < rows * 16; i += 64) kiln_prefetch(output_ahead + i);
-      input_ahead += job->input_ahead_step, output_ahead += job->output_ahead_step;
+      if (job->prefetch) {
+        KILN_UNROLLED
+        for (size_t i = 0; i < rows * 16; i += 64) kiln_prefetch(input_ahead + i);
+        input_ahead += job->input_ahead_step;
+      }
 
       const size_t top = tile->top, bottom = tile->bottom;
       const vmask* masks = tile->masks;
+      const vmask mask0 = masks[0];
+      const vmask mask1 = masks[1];
       const vf32 vbias = vf32_splat(*bias);
       vf32 c0_0 = vbias;
       vf32 c1_0 = vbias;
       vf32 c2_0 = vbias;
-      const vmask mask0 = masks[0];
-      const vmask mask1 = masks[1];
       const float* p = kiln_hidden(input, tile->input);
       if (top <= 0) {
         const float* row = p - 2 * stride;
@@ -872,12 +865,11 @@ KILN_INLINE void f32_dwconv_chw_5x5s1__neon_3x4_tiles(const tile_job* job, const
         if (rows > 2) c2_0 = vf32_fma_lane(i4_0, w6, 3, c2_0);
         if (rows > 2) c2_0 = vf32_settle(c2_0);
       }
-
       const vf32 vmin = vf32_splat(job->clamp.min);
       c0_0 = vf32_at_least(c0_0, vmin);
       c1_0 = vf32_at_least(c1_0, vmin);
       c2_0 = vf32_at_least(c2_0, vmin);
-      if (has_max) {
+      if (job->has_max) {
         const vf32 vmax = vf32_splat(job->clamp.max);
         c0_0 = vf32_at_most(c0_0, vmax);
         c1_0 = vf32_at_most(c1_0, vmax);
@@ -889,13 +881,11 @@ KILN_INLINE void f32_dwconv_chw_5x5s1__neon_3x4_tiles(const tile_job* job, const
         vf32_store(target, c0_0);
       }
       if (rows > 1) {
-        target += target_stride;
-        KILN_OPAQUE(target);
+        target = (float*)kiln_hidden(target, target_stride);
         vf32_store(target, c1_0);
       }
       if (rows > 2) {
-        target += target_stride;
-        KILN_OPAQUE(target);
+        target = (float*)kiln_hidden(target, target_stride);
         vf32_store(target, c2_0);
       }
     }
@@ -946,7 +936,6 @@ static void f32_dwconv_chw_5x5s1__neon_1x4_acc2_masks(vmask* masks, const float*
 // Tiles of `rows` rows (a constant) by 4 columns.
 KILN_INLINE void f32_dwconv_chw_5x5s1__neon_1x4_acc2_tiles(const tile_job* job, const size_t rows) {
   const size_t span = (rows - 1) * 1 + 5, stride = job->input_row_stride;
-  const bool has_max = job->clamp.max < INFINITY;
   const float *input = job->input, *weights = job->weights, *bias = job->bias;
   float* output = job->output;
   for (size_t channel = job->channels; channel != 0; channel--) {
@@ -957,22 +946,21 @@ KILN_INLINE void f32_dwconv_chw_5x5s1__neon_1x4_acc2_tiles(const tile_job* job, 
     const vquad w4 = vquad_load(weights + 16);
     const vquad w5 = vquad_load(weights + 20);
     const vquad w6 = vquad_load(weights + 21);
-    uintptr_t input_ahead = (uintptr_t)input + job->input_ahead, output_ahead = (uintptr_t)output +
-        job->output_ahead;
+    uintptr_t input_ahead = (uintptr_t)input + job->input_ahead;
     KILN_ROLLED
     for (const plane_tile* tile = job->tiles; tile != job->tiles_end; tile++) {
-      KILN_UNROLLED
-      for (size_t i = 0; i < rows * 16; i += 64) kiln_prefetch(input_ahead + i);
-      KILN_UNROLLED
-      for (size_t i = 0; i < rows * 16; i += 64) kiln_prefetch(output_ahead + i);
-      input_ahead += job->input_ahead_step, output_ahead += job->output_ahead_step;
+      if (job->prefetch) {
+        KILN_UNROLLED
+        for (size_t i = 0; i < rows * 16; i += 64) kiln_prefetch(input_ahead + i);
+        input_ahead += job->input_ahead_step;
+      }
 
       const size_t top = tile->top, bottom = tile->bottom;
       const vmask* masks = tile->masks;
-      const vf32 vbias = vf32_splat(*bias);
-      vf32 c0_0 = vbias, c0_0_1 = vf32_zero();
       const vmask mask0 = masks[0];
       const vmask mask1 = masks[1];
+      const vf32 vbias = vf32_splat(*bias);
+      vf32 c0_0 = vbias, c0_0_1 = vf32_zero();
       const float* p = kiln_hidden(input, tile->input);
       if (top <= 0) {
         const float* row = p - 2 * stride;
@@ -1064,11 +1052,10 @@ KILN_INLINE void f32_dwconv_chw_5x5s1__neon_1x4_acc2_tiles(const tile_job* job, 
         c0_0 = vf32_fma_lane(i4_0, w6, 3, c0_0);
         c0_0 = vf32_settle(c0_0);
       }
-
       const vf32 vmin = vf32_splat(job->clamp.min);
       c0_0 = vf32_add(c0_0, c0_0_1);
       c0_0 = vf32_at_least(c0_0, vmin);
-      if (has_max) {
+      if (job->has_max) {
         const vf32 vmax = vf32_splat(job->clamp.max);
         c0_0 = vf32_at_most(c0_0, vmax);
       }
@@ -1124,7 +1111,6 @@ static void f32_dwconv_chw_5x5s2__neon_3x4_masks(vmask* masks, const float* insi
 // Tiles of `rows` rows (a constant) by 4 columns.
 KILN_INLINE void f32_dwconv_chw_5x5s2__neon_3x4_tiles(const tile_job* job, const size_t rows) {
   const size_t span = (rows - 1) * 2 + 5, stride = job->input_row_stride;
-  const bool has_max = job->clamp.max < INFINITY;
   const float *input = job->input, *weights = job->weights, *bias = job->bias;
   float* output = job->output;
   for (size_t channel = job->channels; channel != 0; channel--) {
@@ -1135,26 +1121,25 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__neon_3x4_tiles(const tile_job* job, const
     const vquad w4 = vquad_load(weights + 16);
     const vquad w5 = vquad_load(weights + 20);
     const vquad w6 = vquad_load(weights + 21);
-    uintptr_t input_ahead = (uintptr_t)input + job->input_ahead, output_ahead = (uintptr_t)output +
-        job->output_ahead;
+    uintptr_t input_ahead = (uintptr_t)input + job->input_ahead;
     KILN_ROLLED
     for (const plane_tile* tile = job->tiles; tile != job->tiles_end; tile++) {
-      KILN_UNROLLED
-      for (size_t i = 0; i < rows * 64; i += 64) kiln_prefetch(input_ahead + i);
-      KILN_UNROLLED
-      for (size_t i = 0; i < rows * 16; i += 64) kiln_prefetch(output_ahead + i);
-      input_ahead += job->input_ahead_step, output_ahead += job->output_ahead_step;
+      if (job->prefetch) {
+        KILN_UNROLLED
+        for (size_t i = 0; i < rows * 64; i += 64) kiln_prefetch(input_ahead + i);
+        input_ahead += job->input_ahead_step;
+      }
 
       const size_t top = tile->top, bottom = tile->bottom;
       const vmask* masks = tile->masks;
-      const vf32 vbias = vf32_splat(*bias);
-      vf32 c0_0 = vbias;
-      vf32 c1_0 = vbias;
-      vf32 c2_0 = vbias;
       const vmask mask0 = masks[0];
       const vmask mask1 = masks[1];
       const vmask mask2 = masks[2];
       const vmask mask3 = masks[3];
+      const vf32 vbias = vf32_splat(*bias);
+      vf32 c0_0 = vbias;
+      vf32 c1_0 = vbias;
+      vf32 c2_0 = vbias;
       const float* p = kiln_hidden(input, tile->input);
       if (top <= 0) {
         const float* row = p - 2 * stride;
@@ -1392,12 +1377,11 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__neon_3x4_tiles(const tile_job* job, const
         if (rows > 2) c2_0 = vf32_fma_lane(i4_0, w6, 3, c2_0);
         if (rows > 2) c2_0 = vf32_settle(c2_0);
       }
-
       const vf32 vmin = vf32_splat(job->clamp.min);
       c0_0 = vf32_at_least(c0_0, vmin);
       c1_0 = vf32_at_least(c1_0, vmin);
       c2_0 = vf32_at_least(c2_0, vmin);
-      if (has_max) {
+      if (job->has_max) {
         const vf32 vmax = vf32_splat(job->clamp.max);
         c0_0 = vf32_at_most(c0_0, vmax);
         c1_0 = vf32_at_most(c1_0, vmax);
@@ -1409,13 +1393,11 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__neon_3x4_tiles(const tile_job* job, const
         vf32_store(target, c0_0);
       }
       if (rows > 1) {
-        target += target_stride;
-        KILN_OPAQUE(target);
+        target = (float*)kiln_hidden(target, target_stride);
         vf32_store(target, c1_0);
       }
       if (rows > 2) {
-        target += target_stride;
-        KILN_OPAQUE(target);
+        target = (float*)kiln_hidden(target, target_stride);
         vf32_store(target, c2_0);
       }
     }
@@ -1470,7 +1452,6 @@ static void f32_dwconv_chw_5x5s2__neon_1x4_acc2_masks(vmask* masks, const float*
 // Tiles of `rows` rows (a constant) by 4 columns.
 KILN_INLINE void f32_dwconv_chw_5x5s2__neon_1x4_acc2_tiles(const tile_job* job, const size_t rows) {
   const size_t span = (rows - 1) * 2 + 5, stride = job->input_row_stride;
-  const bool has_max = job->clamp.max < INFINITY;
   const float *input = job->input, *weights = job->weights, *bias = job->bias;
   float* output = job->output;
   for (size_t channel = job->channels; channel != 0; channel--) {
@@ -1481,24 +1462,23 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__neon_1x4_acc2_tiles(const tile_job* job, 
     const vquad w4 = vquad_load(weights + 16);
     const vquad w5 = vquad_load(weights + 20);
     const vquad w6 = vquad_load(weights + 21);
-    uintptr_t input_ahead = (uintptr_t)input + job->input_ahead, output_ahead = (uintptr_t)output +
-        job->output_ahead;
+    uintptr_t input_ahead = (uintptr_t)input + job->input_ahead;
     KILN_ROLLED
     for (const plane_tile* tile = job->tiles; tile != job->tiles_end; tile++) {
-      KILN_UNROLLED
-      for (size_t i = 0; i < rows * 64; i += 64) kiln_prefetch(input_ahead + i);
-      KILN_UNROLLED
-      for (size_t i = 0; i < rows * 16; i += 64) kiln_prefetch(output_ahead + i);
-      input_ahead += job->input_ahead_step, output_ahead += job->output_ahead_step;
+      if (job->prefetch) {
+        KILN_UNROLLED
+        for (size_t i = 0; i < rows * 64; i += 64) kiln_prefetch(input_ahead + i);
+        input_ahead += job->input_ahead_step;
+      }
 
       const size_t top = tile->top, bottom = tile->bottom;
       const vmask* masks = tile->masks;
-      const vf32 vbias = vf32_splat(*bias);
-      vf32 c0_0 = vbias, c0_0_1 = vf32_zero();
       const vmask mask0 = masks[0];
       const vmask mask1 = masks[1];
       const vmask mask2 = masks[2];
       const vmask mask3 = masks[3];
+      const vf32 vbias = vf32_splat(*bias);
+      vf32 c0_0 = vbias, c0_0_1 = vf32_zero();
       const float* p = kiln_hidden(input, tile->input);
       if (top <= 0) {
         const float* row = p - 2 * stride;
@@ -1610,11 +1590,10 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__neon_1x4_acc2_tiles(const tile_job* job, 
         c0_0 = vf32_fma_lane(i4_0, w6, 3, c0_0);
         c0_0 = vf32_settle(c0_0);
       }
-
       const vf32 vmin = vf32_splat(job->clamp.min);
       c0_0 = vf32_add(c0_0, c0_0_1);
       c0_0 = vf32_at_least(c0_0, vmin);
-      if (has_max) {
+      if (job->has_max) {
         const vf32 vmax = vf32_splat(job->clamp.max);
         c0_0 = vf32_at_most(c0_0, vmax);
       }

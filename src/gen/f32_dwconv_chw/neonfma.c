@@ -21,9 +21,10 @@ typedef struct {
   const float *input, *weights, *bias;
   float* output;
   size_t input_row_stride, input_plane_stride, output_row_stride, output_plane_stride, bias_step;
-  // Strips hide the order of memory from the hardware, so each tile prefetches a share of the next
+  // Many strips hide the order of memory from the hardware, so each tile prefetches a share of the next
   // band. These are bytes: from the start of a plane, and from tile to tile.
-  size_t input_ahead, input_ahead_step, output_ahead, output_ahead_step;
+  size_t input_ahead, input_ahead_step;
+  bool prefetch, has_max;
   kiln_clamp clamp;
 } tile_job;
 
@@ -38,7 +39,7 @@ typedef struct {
 } tile_kernel;
 
 // The first EDGE strips and the last EDGE + 1 have masks of their own; those between share a set.
-enum { EDGE = 1, MASK_SETS = 2 * EDGE + 2, MOST_TILES = 64 };
+enum { EDGE = 1, MASK_SETS = 2 * EDGE + 2, MOST_TILES = 128 };
 
 typedef struct {
   const kiln_f32_dwconv_chw_kernel_args* args;
@@ -193,7 +194,6 @@ KILN_NOINLINE void convolve_planes(const kiln_f32_dwconv_chw_kernel_args* args,
   static const float no_bias = 0.0f;
   plane_tile tiles[MOST_TILES];
   const size_t input_band = rows * kernel->stride * args->input_row_stride * sizeof(float);
-  const size_t output_band = rows * args->output_row_stride * sizeof(float);
   tile_job job = {
       .tiles = tiles, .input = args->input, .weights = args->weights, .bias = args->bias ?
           args->bias : &no_bias,
@@ -201,13 +201,11 @@ KILN_NOINLINE void convolve_planes(const kiln_f32_dwconv_chw_kernel_args* args,
           args->input_plane_stride,
       .output_row_stride = args->output_row_stride, .output_plane_stride =
           args->output_plane_stride,
-      .bias_step = args->bias != NULL, .input_ahead_step = input_band / strips, .output_ahead_step =
-          output_band / strips,
-      .clamp = args->clamp};
+      .bias_step = args->bias != NULL, .input_ahead_step = input_band / strips,
+      .prefetch = strips > 2, .has_max = args->clamp.max < INFINITY, .clamp = args->clamp};
   for (tile_position at = {0, 0}; at.band < bands;) {
     const size_t first_strip = at.strip;
     job.input_ahead = (at.band + 1) * input_band + at.strip * job.input_ahead_step + 1024;
-    job.output_ahead = (at.band + 1) * output_band + at.strip * job.output_ahead_step + 256;
     size_t count = 0;
     for (; count < MOST_TILES && at.band < bands; count++) {
       tiles[count] = tile_at(&plane, at);
@@ -226,6 +224,13 @@ KILN_INLINE vf32 load_even_mixed(const float* p) {
   return even;
 }
 
+// Their sums with the odd lanes.
+KILN_INLINE vf32 add_pairs_mixed(const float* p) {
+  vf32 even, odd;
+  vf32_load_even_odd_mixed(p, &even, &odd);
+  return vf32_add(even, odd);
+}
+
 // ---- f32_dwconv_chw_3x3s1__neonfma_4x8
 
 // `inside` is 1 for each column that a strip loads from inside the input, and 0 for the others.
@@ -241,33 +246,31 @@ static void f32_dwconv_chw_3x3s1__neonfma_4x8_masks(vmask* masks, const float* i
 // Tiles of `rows` rows (a constant) by 8 columns.
 KILN_INLINE void f32_dwconv_chw_3x3s1__neonfma_4x8_tiles(const tile_job* job, const size_t rows) {
   const size_t span = (rows - 1) * 1 + 3, stride = job->input_row_stride;
-  const bool has_max = job->clamp.max < INFINITY;
   const float *input = job->input, *weights = job->weights, *bias = job->bias;
   float* output = job->output;
   for (size_t channel = job->channels; channel != 0; channel--) {
     const vquad w0 = vquad_load(weights);
     const vquad w1 = vquad_load(weights + 4);
     const vquad w2 = vquad_load(weights + 5);
-    uintptr_t input_ahead = (uintptr_t)input + job->input_ahead, output_ahead = (uintptr_t)output +
-        job->output_ahead;
+    uintptr_t input_ahead = (uintptr_t)input + job->input_ahead;
     KILN_ROLLED
     for (const plane_tile* tile = job->tiles; tile != job->tiles_end; tile++) {
-      KILN_UNROLLED
-      for (size_t i = 0; i < rows * 32; i += 64) kiln_prefetch(input_ahead + i);
-      KILN_UNROLLED
-      for (size_t i = 0; i < rows * 32; i += 64) kiln_prefetch(output_ahead + i);
-      input_ahead += job->input_ahead_step, output_ahead += job->output_ahead_step;
+      if (job->prefetch) {
+        KILN_UNROLLED
+        for (size_t i = 0; i < rows * 32; i += 64) kiln_prefetch(input_ahead + i);
+        input_ahead += job->input_ahead_step;
+      }
 
       const size_t top = tile->top, bottom = tile->bottom;
       const vmask* masks = tile->masks;
+      const vmask mask0 = masks[0];
+      const vmask mask1 = masks[1];
+      const vmask mask2 = masks[2];
       const vf32 vbias = vf32_splat(*bias);
       vf32 c0_0 = vbias, c0_1 = vbias;
       vf32 c1_0 = vbias, c1_1 = vbias;
       vf32 c2_0 = vbias, c2_1 = vbias;
       vf32 c3_0 = vbias, c3_1 = vbias;
-      const vmask mask0 = masks[0];
-      const vmask mask1 = masks[1];
-      const vmask mask2 = masks[2];
       const float* p = kiln_hidden(input, tile->input);
       if (top <= 0) {
         const float* row = p - 1 * stride;
@@ -456,7 +459,6 @@ KILN_INLINE void f32_dwconv_chw_3x3s1__neonfma_4x8_tiles(const tile_job* job, co
         if (rows > 3) c3_0 = vf32_settle(c3_0);
         if (rows > 3) c3_1 = vf32_settle(c3_1);
       }
-
       const vf32 vmin = vf32_splat(job->clamp.min);
       c0_0 = vf32_at_least(c0_0, vmin);
       c0_1 = vf32_at_least(c0_1, vmin);
@@ -466,7 +468,7 @@ KILN_INLINE void f32_dwconv_chw_3x3s1__neonfma_4x8_tiles(const tile_job* job, co
       c2_1 = vf32_at_least(c2_1, vmin);
       c3_0 = vf32_at_least(c3_0, vmin);
       c3_1 = vf32_at_least(c3_1, vmin);
-      if (has_max) {
+      if (job->has_max) {
         const vf32 vmax = vf32_splat(job->clamp.max);
         c0_0 = vf32_at_most(c0_0, vmax);
         c0_1 = vf32_at_most(c0_1, vmax);
@@ -484,20 +486,17 @@ KILN_INLINE void f32_dwconv_chw_3x3s1__neonfma_4x8_tiles(const tile_job* job, co
         vf32_store(target + 4, c0_1);
       }
       if (rows > 1) {
-        target += target_stride;
-        KILN_OPAQUE(target);
+        target = (float*)kiln_hidden(target, target_stride);
         vf32_store(target, c1_0);
         vf32_store(target + 4, c1_1);
       }
       if (rows > 2) {
-        target += target_stride;
-        KILN_OPAQUE(target);
+        target = (float*)kiln_hidden(target, target_stride);
         vf32_store(target, c2_0);
         vf32_store(target + 4, c2_1);
       }
       if (rows > 3) {
-        target += target_stride;
-        KILN_OPAQUE(target);
+        target = (float*)kiln_hidden(target, target_stride);
         vf32_store(target, c3_0);
         vf32_store(target + 4, c3_1);
       }
@@ -550,32 +549,30 @@ static void f32_dwconv_chw_3x3s1__neonfma_4x4_masks(vmask* masks, const float* i
 // Tiles of `rows` rows (a constant) by 4 columns.
 KILN_INLINE void f32_dwconv_chw_3x3s1__neonfma_4x4_tiles(const tile_job* job, const size_t rows) {
   const size_t span = (rows - 1) * 1 + 3, stride = job->input_row_stride;
-  const bool has_max = job->clamp.max < INFINITY;
   const float *input = job->input, *weights = job->weights, *bias = job->bias;
   float* output = job->output;
   for (size_t channel = job->channels; channel != 0; channel--) {
     const vquad w0 = vquad_load(weights);
     const vquad w1 = vquad_load(weights + 4);
     const vquad w2 = vquad_load(weights + 5);
-    uintptr_t input_ahead = (uintptr_t)input + job->input_ahead, output_ahead = (uintptr_t)output +
-        job->output_ahead;
+    uintptr_t input_ahead = (uintptr_t)input + job->input_ahead;
     KILN_ROLLED
     for (const plane_tile* tile = job->tiles; tile != job->tiles_end; tile++) {
-      KILN_UNROLLED
-      for (size_t i = 0; i < rows * 16; i += 64) kiln_prefetch(input_ahead + i);
-      KILN_UNROLLED
-      for (size_t i = 0; i < rows * 16; i += 64) kiln_prefetch(output_ahead + i);
-      input_ahead += job->input_ahead_step, output_ahead += job->output_ahead_step;
+      if (job->prefetch) {
+        KILN_UNROLLED
+        for (size_t i = 0; i < rows * 16; i += 64) kiln_prefetch(input_ahead + i);
+        input_ahead += job->input_ahead_step;
+      }
 
       const size_t top = tile->top, bottom = tile->bottom;
       const vmask* masks = tile->masks;
+      const vmask mask0 = masks[0];
+      const vmask mask1 = masks[1];
       const vf32 vbias = vf32_splat(*bias);
       vf32 c0_0 = vbias;
       vf32 c1_0 = vbias;
       vf32 c2_0 = vbias;
       vf32 c3_0 = vbias;
-      const vmask mask0 = masks[0];
-      const vmask mask1 = masks[1];
       const float* p = kiln_hidden(input, tile->input);
       if (top <= 0) {
         const float* row = p - 1 * stride;
@@ -686,13 +683,12 @@ KILN_INLINE void f32_dwconv_chw_3x3s1__neonfma_4x4_tiles(const tile_job* job, co
         if (rows > 3) c3_0 = vf32_fma_lane(i2_0, w2, 3, c3_0);
         if (rows > 3) c3_0 = vf32_settle(c3_0);
       }
-
       const vf32 vmin = vf32_splat(job->clamp.min);
       c0_0 = vf32_at_least(c0_0, vmin);
       c1_0 = vf32_at_least(c1_0, vmin);
       c2_0 = vf32_at_least(c2_0, vmin);
       c3_0 = vf32_at_least(c3_0, vmin);
-      if (has_max) {
+      if (job->has_max) {
         const vf32 vmax = vf32_splat(job->clamp.max);
         c0_0 = vf32_at_most(c0_0, vmax);
         c1_0 = vf32_at_most(c1_0, vmax);
@@ -705,18 +701,15 @@ KILN_INLINE void f32_dwconv_chw_3x3s1__neonfma_4x4_tiles(const tile_job* job, co
         vf32_store(target, c0_0);
       }
       if (rows > 1) {
-        target += target_stride;
-        KILN_OPAQUE(target);
+        target = (float*)kiln_hidden(target, target_stride);
         vf32_store(target, c1_0);
       }
       if (rows > 2) {
-        target += target_stride;
-        KILN_OPAQUE(target);
+        target = (float*)kiln_hidden(target, target_stride);
         vf32_store(target, c2_0);
       }
       if (rows > 3) {
-        target += target_stride;
-        KILN_OPAQUE(target);
+        target = (float*)kiln_hidden(target, target_stride);
         vf32_store(target, c3_0);
       }
     }
@@ -775,35 +768,33 @@ static void f32_dwconv_chw_3x3s2__neonfma_3x8_masks(vmask* masks, const float* i
 // Tiles of `rows` rows (a constant) by 8 columns.
 KILN_INLINE void f32_dwconv_chw_3x3s2__neonfma_3x8_tiles(const tile_job* job, const size_t rows) {
   const size_t span = (rows - 1) * 2 + 3, stride = job->input_row_stride;
-  const bool has_max = job->clamp.max < INFINITY;
   const float *input = job->input, *weights = job->weights, *bias = job->bias;
   float* output = job->output;
   for (size_t channel = job->channels; channel != 0; channel--) {
     const vquad w0 = vquad_load(weights);
     const vquad w1 = vquad_load(weights + 4);
     const vquad w2 = vquad_load(weights + 5);
-    uintptr_t input_ahead = (uintptr_t)input + job->input_ahead, output_ahead = (uintptr_t)output +
-        job->output_ahead;
+    uintptr_t input_ahead = (uintptr_t)input + job->input_ahead;
     KILN_ROLLED
     for (const plane_tile* tile = job->tiles; tile != job->tiles_end; tile++) {
-      KILN_UNROLLED
-      for (size_t i = 0; i < rows * 128; i += 64) kiln_prefetch(input_ahead + i);
-      KILN_UNROLLED
-      for (size_t i = 0; i < rows * 32; i += 64) kiln_prefetch(output_ahead + i);
-      input_ahead += job->input_ahead_step, output_ahead += job->output_ahead_step;
+      if (job->prefetch) {
+        KILN_UNROLLED
+        for (size_t i = 0; i < rows * 128; i += 64) kiln_prefetch(input_ahead + i);
+        input_ahead += job->input_ahead_step;
+      }
 
       const size_t top = tile->top, bottom = tile->bottom;
       const vmask* masks = tile->masks;
-      const vf32 vbias = vf32_splat(*bias);
-      vf32 c0_0 = vbias, c0_1 = vbias;
-      vf32 c1_0 = vbias, c1_1 = vbias;
-      vf32 c2_0 = vbias, c2_1 = vbias;
       const vmask mask0 = masks[0];
       const vmask mask1 = masks[1];
       const vmask mask2 = masks[2];
       const vmask mask3 = masks[3];
       const vmask mask4 = masks[4];
       const vmask mask5 = masks[5];
+      const vf32 vbias = vf32_splat(*bias);
+      vf32 c0_0 = vbias, c0_1 = vbias;
+      vf32 c1_0 = vbias, c1_1 = vbias;
+      vf32 c2_0 = vbias, c2_1 = vbias;
       const float* p = kiln_hidden(input, tile->input);
       if (top <= 0) {
         const float* row = p - 1 * stride;
@@ -1025,7 +1016,6 @@ KILN_INLINE void f32_dwconv_chw_3x3s2__neonfma_3x8_tiles(const tile_job* job, co
         if (rows > 2) c2_0 = vf32_settle(c2_0);
         if (rows > 2) c2_1 = vf32_settle(c2_1);
       }
-
       const vf32 vmin = vf32_splat(job->clamp.min);
       c0_0 = vf32_at_least(c0_0, vmin);
       c0_1 = vf32_at_least(c0_1, vmin);
@@ -1033,7 +1023,7 @@ KILN_INLINE void f32_dwconv_chw_3x3s2__neonfma_3x8_tiles(const tile_job* job, co
       c1_1 = vf32_at_least(c1_1, vmin);
       c2_0 = vf32_at_least(c2_0, vmin);
       c2_1 = vf32_at_least(c2_1, vmin);
-      if (has_max) {
+      if (job->has_max) {
         const vf32 vmax = vf32_splat(job->clamp.max);
         c0_0 = vf32_at_most(c0_0, vmax);
         c0_1 = vf32_at_most(c0_1, vmax);
@@ -1049,14 +1039,12 @@ KILN_INLINE void f32_dwconv_chw_3x3s2__neonfma_3x8_tiles(const tile_job* job, co
         vf32_store(target + 4, c0_1);
       }
       if (rows > 1) {
-        target += target_stride;
-        KILN_OPAQUE(target);
+        target = (float*)kiln_hidden(target, target_stride);
         vf32_store(target, c1_0);
         vf32_store(target + 4, c1_1);
       }
       if (rows > 2) {
-        target += target_stride;
-        KILN_OPAQUE(target);
+        target = (float*)kiln_hidden(target, target_stride);
         vf32_store(target, c2_0);
         vf32_store(target + 4, c2_1);
       }
@@ -1112,34 +1100,32 @@ static void f32_dwconv_chw_3x3s2__neonfma_4x4_masks(vmask* masks, const float* i
 // Tiles of `rows` rows (a constant) by 4 columns.
 KILN_INLINE void f32_dwconv_chw_3x3s2__neonfma_4x4_tiles(const tile_job* job, const size_t rows) {
   const size_t span = (rows - 1) * 2 + 3, stride = job->input_row_stride;
-  const bool has_max = job->clamp.max < INFINITY;
   const float *input = job->input, *weights = job->weights, *bias = job->bias;
   float* output = job->output;
   for (size_t channel = job->channels; channel != 0; channel--) {
     const vquad w0 = vquad_load(weights);
     const vquad w1 = vquad_load(weights + 4);
     const vquad w2 = vquad_load(weights + 5);
-    uintptr_t input_ahead = (uintptr_t)input + job->input_ahead, output_ahead = (uintptr_t)output +
-        job->output_ahead;
+    uintptr_t input_ahead = (uintptr_t)input + job->input_ahead;
     KILN_ROLLED
     for (const plane_tile* tile = job->tiles; tile != job->tiles_end; tile++) {
-      KILN_UNROLLED
-      for (size_t i = 0; i < rows * 64; i += 64) kiln_prefetch(input_ahead + i);
-      KILN_UNROLLED
-      for (size_t i = 0; i < rows * 16; i += 64) kiln_prefetch(output_ahead + i);
-      input_ahead += job->input_ahead_step, output_ahead += job->output_ahead_step;
+      if (job->prefetch) {
+        KILN_UNROLLED
+        for (size_t i = 0; i < rows * 64; i += 64) kiln_prefetch(input_ahead + i);
+        input_ahead += job->input_ahead_step;
+      }
 
       const size_t top = tile->top, bottom = tile->bottom;
       const vmask* masks = tile->masks;
+      const vmask mask0 = masks[0];
+      const vmask mask1 = masks[1];
+      const vmask mask2 = masks[2];
+      const vmask mask3 = masks[3];
       const vf32 vbias = vf32_splat(*bias);
       vf32 c0_0 = vbias;
       vf32 c1_0 = vbias;
       vf32 c2_0 = vbias;
       vf32 c3_0 = vbias;
-      const vmask mask0 = masks[0];
-      const vmask mask1 = masks[1];
-      const vmask mask2 = masks[2];
-      const vmask mask3 = masks[3];
       const float* p = kiln_hidden(input, tile->input);
       if (top <= 0) {
         const float* row = p - 1 * stride;
@@ -1317,13 +1303,12 @@ KILN_INLINE void f32_dwconv_chw_3x3s2__neonfma_4x4_tiles(const tile_job* job, co
         if (rows > 3) c3_0 = vf32_fma_lane(i2_0, w2, 3, c3_0);
         if (rows > 3) c3_0 = vf32_settle(c3_0);
       }
-
       const vf32 vmin = vf32_splat(job->clamp.min);
       c0_0 = vf32_at_least(c0_0, vmin);
       c1_0 = vf32_at_least(c1_0, vmin);
       c2_0 = vf32_at_least(c2_0, vmin);
       c3_0 = vf32_at_least(c3_0, vmin);
-      if (has_max) {
+      if (job->has_max) {
         const vf32 vmax = vf32_splat(job->clamp.max);
         c0_0 = vf32_at_most(c0_0, vmax);
         c1_0 = vf32_at_most(c1_0, vmax);
@@ -1336,18 +1321,15 @@ KILN_INLINE void f32_dwconv_chw_3x3s2__neonfma_4x4_tiles(const tile_job* job, co
         vf32_store(target, c0_0);
       }
       if (rows > 1) {
-        target += target_stride;
-        KILN_OPAQUE(target);
+        target = (float*)kiln_hidden(target, target_stride);
         vf32_store(target, c1_0);
       }
       if (rows > 2) {
-        target += target_stride;
-        KILN_OPAQUE(target);
+        target = (float*)kiln_hidden(target, target_stride);
         vf32_store(target, c2_0);
       }
       if (rows > 3) {
-        target += target_stride;
-        KILN_OPAQUE(target);
+        target = (float*)kiln_hidden(target, target_stride);
         vf32_store(target, c3_0);
       }
     }
@@ -1398,7 +1380,6 @@ static void f32_dwconv_chw_5x5s1__neonfma_4x4_masks(vmask* masks, const float* i
 // Tiles of `rows` rows (a constant) by 4 columns.
 KILN_INLINE void f32_dwconv_chw_5x5s1__neonfma_4x4_tiles(const tile_job* job, const size_t rows) {
   const size_t span = (rows - 1) * 1 + 5, stride = job->input_row_stride;
-  const bool has_max = job->clamp.max < INFINITY;
   const float *input = job->input, *weights = job->weights, *bias = job->bias;
   float* output = job->output;
   for (size_t channel = job->channels; channel != 0; channel--) {
@@ -1409,25 +1390,24 @@ KILN_INLINE void f32_dwconv_chw_5x5s1__neonfma_4x4_tiles(const tile_job* job, co
     const vquad w4 = vquad_load(weights + 16);
     const vquad w5 = vquad_load(weights + 20);
     const vquad w6 = vquad_load(weights + 21);
-    uintptr_t input_ahead = (uintptr_t)input + job->input_ahead, output_ahead = (uintptr_t)output +
-        job->output_ahead;
+    uintptr_t input_ahead = (uintptr_t)input + job->input_ahead;
     KILN_ROLLED
     for (const plane_tile* tile = job->tiles; tile != job->tiles_end; tile++) {
-      KILN_UNROLLED
-      for (size_t i = 0; i < rows * 16; i += 64) kiln_prefetch(input_ahead + i);
-      KILN_UNROLLED
-      for (size_t i = 0; i < rows * 16; i += 64) kiln_prefetch(output_ahead + i);
-      input_ahead += job->input_ahead_step, output_ahead += job->output_ahead_step;
+      if (job->prefetch) {
+        KILN_UNROLLED
+        for (size_t i = 0; i < rows * 16; i += 64) kiln_prefetch(input_ahead + i);
+        input_ahead += job->input_ahead_step;
+      }
 
       const size_t top = tile->top, bottom = tile->bottom;
       const vmask* masks = tile->masks;
+      const vmask mask0 = masks[0];
+      const vmask mask1 = masks[1];
       const vf32 vbias = vf32_splat(*bias);
       vf32 c0_0 = vbias;
       vf32 c1_0 = vbias;
       vf32 c2_0 = vbias;
       vf32 c3_0 = vbias;
-      const vmask mask0 = masks[0];
-      const vmask mask1 = masks[1];
       const float* p = kiln_hidden(input, tile->input);
       if (top <= 0) {
         const float* row = p - 2 * stride;
@@ -1646,13 +1626,12 @@ KILN_INLINE void f32_dwconv_chw_5x5s1__neonfma_4x4_tiles(const tile_job* job, co
         if (rows > 3) c3_0 = vf32_fma_lane(i4_0, w6, 3, c3_0);
         if (rows > 3) c3_0 = vf32_settle(c3_0);
       }
-
       const vf32 vmin = vf32_splat(job->clamp.min);
       c0_0 = vf32_at_least(c0_0, vmin);
       c1_0 = vf32_at_least(c1_0, vmin);
       c2_0 = vf32_at_least(c2_0, vmin);
       c3_0 = vf32_at_least(c3_0, vmin);
-      if (has_max) {
+      if (job->has_max) {
         const vf32 vmax = vf32_splat(job->clamp.max);
         c0_0 = vf32_at_most(c0_0, vmax);
         c1_0 = vf32_at_most(c1_0, vmax);
@@ -1665,18 +1644,15 @@ KILN_INLINE void f32_dwconv_chw_5x5s1__neonfma_4x4_tiles(const tile_job* job, co
         vf32_store(target, c0_0);
       }
       if (rows > 1) {
-        target += target_stride;
-        KILN_OPAQUE(target);
+        target = (float*)kiln_hidden(target, target_stride);
         vf32_store(target, c1_0);
       }
       if (rows > 2) {
-        target += target_stride;
-        KILN_OPAQUE(target);
+        target = (float*)kiln_hidden(target, target_stride);
         vf32_store(target, c2_0);
       }
       if (rows > 3) {
-        target += target_stride;
-        KILN_OPAQUE(target);
+        target = (float*)kiln_hidden(target, target_stride);
         vf32_store(target, c3_0);
       }
     }
@@ -1729,7 +1705,6 @@ static void f32_dwconv_chw_5x5s1__neonfma_1x4_acc2_masks(vmask* masks, const flo
 KILN_INLINE void f32_dwconv_chw_5x5s1__neonfma_1x4_acc2_tiles(const tile_job* job,
     const size_t rows) {
   const size_t span = (rows - 1) * 1 + 5, stride = job->input_row_stride;
-  const bool has_max = job->clamp.max < INFINITY;
   const float *input = job->input, *weights = job->weights, *bias = job->bias;
   float* output = job->output;
   for (size_t channel = job->channels; channel != 0; channel--) {
@@ -1740,22 +1715,21 @@ KILN_INLINE void f32_dwconv_chw_5x5s1__neonfma_1x4_acc2_tiles(const tile_job* jo
     const vquad w4 = vquad_load(weights + 16);
     const vquad w5 = vquad_load(weights + 20);
     const vquad w6 = vquad_load(weights + 21);
-    uintptr_t input_ahead = (uintptr_t)input + job->input_ahead, output_ahead = (uintptr_t)output +
-        job->output_ahead;
+    uintptr_t input_ahead = (uintptr_t)input + job->input_ahead;
     KILN_ROLLED
     for (const plane_tile* tile = job->tiles; tile != job->tiles_end; tile++) {
-      KILN_UNROLLED
-      for (size_t i = 0; i < rows * 16; i += 64) kiln_prefetch(input_ahead + i);
-      KILN_UNROLLED
-      for (size_t i = 0; i < rows * 16; i += 64) kiln_prefetch(output_ahead + i);
-      input_ahead += job->input_ahead_step, output_ahead += job->output_ahead_step;
+      if (job->prefetch) {
+        KILN_UNROLLED
+        for (size_t i = 0; i < rows * 16; i += 64) kiln_prefetch(input_ahead + i);
+        input_ahead += job->input_ahead_step;
+      }
 
       const size_t top = tile->top, bottom = tile->bottom;
       const vmask* masks = tile->masks;
-      const vf32 vbias = vf32_splat(*bias);
-      vf32 c0_0 = vbias, c0_0_1 = vf32_zero();
       const vmask mask0 = masks[0];
       const vmask mask1 = masks[1];
+      const vf32 vbias = vf32_splat(*bias);
+      vf32 c0_0 = vbias, c0_0_1 = vf32_zero();
       const float* p = kiln_hidden(input, tile->input);
       if (top <= 0) {
         const float* row = p - 2 * stride;
@@ -1847,11 +1821,10 @@ KILN_INLINE void f32_dwconv_chw_5x5s1__neonfma_1x4_acc2_tiles(const tile_job* jo
         c0_0 = vf32_fma_lane(i4_0, w6, 3, c0_0);
         c0_0 = vf32_settle(c0_0);
       }
-
       const vf32 vmin = vf32_splat(job->clamp.min);
       c0_0 = vf32_add(c0_0, c0_0_1);
       c0_0 = vf32_at_least(c0_0, vmin);
-      if (has_max) {
+      if (job->has_max) {
         const vf32 vmax = vf32_splat(job->clamp.max);
         c0_0 = vf32_at_most(c0_0, vmax);
       }
@@ -1907,7 +1880,6 @@ static void f32_dwconv_chw_5x5s2__neonfma_4x4_masks(vmask* masks, const float* i
 // Tiles of `rows` rows (a constant) by 4 columns.
 KILN_INLINE void f32_dwconv_chw_5x5s2__neonfma_4x4_tiles(const tile_job* job, const size_t rows) {
   const size_t span = (rows - 1) * 2 + 5, stride = job->input_row_stride;
-  const bool has_max = job->clamp.max < INFINITY;
   const float *input = job->input, *weights = job->weights, *bias = job->bias;
   float* output = job->output;
   for (size_t channel = job->channels; channel != 0; channel--) {
@@ -1918,27 +1890,26 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__neonfma_4x4_tiles(const tile_job* job, co
     const vquad w4 = vquad_load(weights + 16);
     const vquad w5 = vquad_load(weights + 20);
     const vquad w6 = vquad_load(weights + 21);
-    uintptr_t input_ahead = (uintptr_t)input + job->input_ahead, output_ahead = (uintptr_t)output +
-        job->output_ahead;
+    uintptr_t input_ahead = (uintptr_t)input + job->input_ahead;
     KILN_ROLLED
     for (const plane_tile* tile = job->tiles; tile != job->tiles_end; tile++) {
-      KILN_UNROLLED
-      for (size_t i = 0; i < rows * 64; i += 64) kiln_prefetch(input_ahead + i);
-      KILN_UNROLLED
-      for (size_t i = 0; i < rows * 16; i += 64) kiln_prefetch(output_ahead + i);
-      input_ahead += job->input_ahead_step, output_ahead += job->output_ahead_step;
+      if (job->prefetch) {
+        KILN_UNROLLED
+        for (size_t i = 0; i < rows * 64; i += 64) kiln_prefetch(input_ahead + i);
+        input_ahead += job->input_ahead_step;
+      }
 
       const size_t top = tile->top, bottom = tile->bottom;
       const vmask* masks = tile->masks;
+      const vmask mask0 = masks[0];
+      const vmask mask1 = masks[1];
+      const vmask mask2 = masks[2];
+      const vmask mask3 = masks[3];
       const vf32 vbias = vf32_splat(*bias);
       vf32 c0_0 = vbias;
       vf32 c1_0 = vbias;
       vf32 c2_0 = vbias;
       vf32 c3_0 = vbias;
-      const vmask mask0 = masks[0];
-      const vmask mask1 = masks[1];
-      const vmask mask2 = masks[2];
-      const vmask mask3 = masks[3];
       const float* p = kiln_hidden(input, tile->input);
       if (top <= 0) {
         const float* row = p - 2 * stride;
@@ -2238,13 +2209,12 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__neonfma_4x4_tiles(const tile_job* job, co
         if (rows > 3) c3_0 = vf32_fma_lane(i4_0, w6, 3, c3_0);
         if (rows > 3) c3_0 = vf32_settle(c3_0);
       }
-
       const vf32 vmin = vf32_splat(job->clamp.min);
       c0_0 = vf32_at_least(c0_0, vmin);
       c1_0 = vf32_at_least(c1_0, vmin);
       c2_0 = vf32_at_least(c2_0, vmin);
       c3_0 = vf32_at_least(c3_0, vmin);
-      if (has_max) {
+      if (job->has_max) {
         const vf32 vmax = vf32_splat(job->clamp.max);
         c0_0 = vf32_at_most(c0_0, vmax);
         c1_0 = vf32_at_most(c1_0, vmax);
@@ -2257,18 +2227,15 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__neonfma_4x4_tiles(const tile_job* job, co
         vf32_store(target, c0_0);
       }
       if (rows > 1) {
-        target += target_stride;
-        KILN_OPAQUE(target);
+        target = (float*)kiln_hidden(target, target_stride);
         vf32_store(target, c1_0);
       }
       if (rows > 2) {
-        target += target_stride;
-        KILN_OPAQUE(target);
+        target = (float*)kiln_hidden(target, target_stride);
         vf32_store(target, c2_0);
       }
       if (rows > 3) {
-        target += target_stride;
-        KILN_OPAQUE(target);
+        target = (float*)kiln_hidden(target, target_stride);
         vf32_store(target, c3_0);
       }
     }
@@ -2325,7 +2292,6 @@ static void f32_dwconv_chw_5x5s2__neonfma_1x4_acc2_masks(vmask* masks, const flo
 KILN_INLINE void f32_dwconv_chw_5x5s2__neonfma_1x4_acc2_tiles(const tile_job* job,
     const size_t rows) {
   const size_t span = (rows - 1) * 2 + 5, stride = job->input_row_stride;
-  const bool has_max = job->clamp.max < INFINITY;
   const float *input = job->input, *weights = job->weights, *bias = job->bias;
   float* output = job->output;
   for (size_t channel = job->channels; channel != 0; channel--) {
@@ -2336,24 +2302,23 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__neonfma_1x4_acc2_tiles(const tile_job* jo
     const vquad w4 = vquad_load(weights + 16);
     const vquad w5 = vquad_load(weights + 20);
     const vquad w6 = vquad_load(weights + 21);
-    uintptr_t input_ahead = (uintptr_t)input + job->input_ahead, output_ahead = (uintptr_t)output +
-        job->output_ahead;
+    uintptr_t input_ahead = (uintptr_t)input + job->input_ahead;
     KILN_ROLLED
     for (const plane_tile* tile = job->tiles; tile != job->tiles_end; tile++) {
-      KILN_UNROLLED
-      for (size_t i = 0; i < rows * 64; i += 64) kiln_prefetch(input_ahead + i);
-      KILN_UNROLLED
-      for (size_t i = 0; i < rows * 16; i += 64) kiln_prefetch(output_ahead + i);
-      input_ahead += job->input_ahead_step, output_ahead += job->output_ahead_step;
+      if (job->prefetch) {
+        KILN_UNROLLED
+        for (size_t i = 0; i < rows * 64; i += 64) kiln_prefetch(input_ahead + i);
+        input_ahead += job->input_ahead_step;
+      }
 
       const size_t top = tile->top, bottom = tile->bottom;
       const vmask* masks = tile->masks;
-      const vf32 vbias = vf32_splat(*bias);
-      vf32 c0_0 = vbias, c0_0_1 = vf32_zero();
       const vmask mask0 = masks[0];
       const vmask mask1 = masks[1];
       const vmask mask2 = masks[2];
       const vmask mask3 = masks[3];
+      const vf32 vbias = vf32_splat(*bias);
+      vf32 c0_0 = vbias, c0_0_1 = vf32_zero();
       const float* p = kiln_hidden(input, tile->input);
       if (top <= 0) {
         const float* row = p - 2 * stride;
@@ -2465,11 +2430,10 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__neonfma_1x4_acc2_tiles(const tile_job* jo
         c0_0 = vf32_fma_lane(i4_0, w6, 3, c0_0);
         c0_0 = vf32_settle(c0_0);
       }
-
       const vf32 vmin = vf32_splat(job->clamp.min);
       c0_0 = vf32_add(c0_0, c0_0_1);
       c0_0 = vf32_at_least(c0_0, vmin);
-      if (has_max) {
+      if (job->has_max) {
         const vf32 vmax = vf32_splat(job->clamp.max);
         c0_0 = vf32_at_most(c0_0, vmax);
       }

@@ -21,9 +21,10 @@ typedef struct {
   const float *input, *weights, *bias;
   float* output;
   size_t input_row_stride, input_plane_stride, output_row_stride, output_plane_stride, bias_step;
-  // Strips hide the order of memory from the hardware, so each tile prefetches a share of the next
+  // Many strips hide the order of memory from the hardware, so each tile prefetches a share of the next
   // band. These are bytes: from the start of a plane, and from tile to tile.
-  size_t input_ahead, input_ahead_step, output_ahead, output_ahead_step;
+  size_t input_ahead, input_ahead_step;
+  bool prefetch, has_max;
   kiln_clamp clamp;
 } tile_job;
 
@@ -38,7 +39,7 @@ typedef struct {
 } tile_kernel;
 
 // The first EDGE strips and the last EDGE + 1 have masks of their own; those between share a set.
-enum { EDGE = 2, MASK_SETS = 2 * EDGE + 2, MOST_TILES = 64 };
+enum { EDGE = 2, MASK_SETS = 2 * EDGE + 2, MOST_TILES = 128 };
 
 typedef struct {
   const kiln_f32_dwconv_chw_kernel_args* args;
@@ -193,7 +194,6 @@ KILN_NOINLINE void convolve_planes(const kiln_f32_dwconv_chw_kernel_args* args,
   static const float no_bias = 0.0f;
   plane_tile tiles[MOST_TILES];
   const size_t input_band = rows * kernel->stride * args->input_row_stride * sizeof(float);
-  const size_t output_band = rows * args->output_row_stride * sizeof(float);
   tile_job job = {
       .tiles = tiles, .input = args->input, .weights = args->weights, .bias = args->bias ?
           args->bias : &no_bias,
@@ -201,13 +201,11 @@ KILN_NOINLINE void convolve_planes(const kiln_f32_dwconv_chw_kernel_args* args,
           args->input_plane_stride,
       .output_row_stride = args->output_row_stride, .output_plane_stride =
           args->output_plane_stride,
-      .bias_step = args->bias != NULL, .input_ahead_step = input_band / strips, .output_ahead_step =
-          output_band / strips,
-      .clamp = args->clamp};
+      .bias_step = args->bias != NULL, .input_ahead_step = input_band / strips,
+      .prefetch = strips > 2, .has_max = args->clamp.max < INFINITY, .clamp = args->clamp};
   for (tile_position at = {0, 0}; at.band < bands;) {
     const size_t first_strip = at.strip;
     job.input_ahead = (at.band + 1) * input_band + at.strip * job.input_ahead_step + 1024;
-    job.output_ahead = (at.band + 1) * output_band + at.strip * job.output_ahead_step + 256;
     size_t count = 0;
     for (; count < MOST_TILES && at.band < bands; count++) {
       tiles[count] = tile_at(&plane, at);
@@ -226,6 +224,13 @@ KILN_INLINE vf32 load_even_mixed(const float* p) {
   return even;
 }
 
+// Their sums with the odd lanes.
+KILN_INLINE vf32 add_pairs_mixed(const float* p) {
+  vf32 even, odd;
+  vf32_load_even_odd_mixed(p, &even, &odd);
+  return vf32_add(even, odd);
+}
+
 // ---- f32_dwconv_chw_3x3s1__scalar_4x1_reload
 
 // `inside` is 1 for each column that a strip loads from inside the input, and 0 for the others.
@@ -239,19 +244,17 @@ static void f32_dwconv_chw_3x3s1__scalar_4x1_reload_masks(vmask* masks, const fl
 KILN_INLINE void f32_dwconv_chw_3x3s1__scalar_4x1_reload_tiles(const tile_job* job,
     const size_t rows) {
   const size_t span = (rows - 1) * 1 + 3, stride = job->input_row_stride;
-  const bool has_max = job->clamp.max < INFINITY;
   const float *input = job->input, *weights = job->weights, *bias = job->bias;
   float* output = job->output;
   for (size_t channel = job->channels; channel != 0; channel--) {
-    uintptr_t input_ahead = (uintptr_t)input + job->input_ahead, output_ahead = (uintptr_t)output +
-        job->output_ahead;
+    uintptr_t input_ahead = (uintptr_t)input + job->input_ahead;
     KILN_ROLLED
     for (const plane_tile* tile = job->tiles; tile != job->tiles_end; tile++) {
-      KILN_UNROLLED
-      for (size_t i = 0; i < rows * 4; i += 64) kiln_prefetch(input_ahead + i);
-      KILN_UNROLLED
-      for (size_t i = 0; i < rows * 4; i += 64) kiln_prefetch(output_ahead + i);
-      input_ahead += job->input_ahead_step, output_ahead += job->output_ahead_step;
+      if (job->prefetch) {
+        KILN_UNROLLED
+        for (size_t i = 0; i < rows * 4; i += 64) kiln_prefetch(input_ahead + i);
+        input_ahead += job->input_ahead_step;
+      }
 
       const size_t top = tile->top, bottom = tile->bottom;
       const vmask* masks = tile->masks;
@@ -260,16 +263,14 @@ KILN_INLINE void f32_dwconv_chw_3x3s1__scalar_4x1_reload_tiles(const tile_job* j
       vf32 c1_0 = vbias;
       vf32 c2_0 = vbias;
       vf32 c3_0 = vbias;
-      // One column of the window at a time, so that its weights stay in registers for all rows.
-      const float* column = kiln_hidden(input, tile->input);
       KILN_ROLLED
-      for (const float* w = weights; w != weights + 3; w++, masks += 1, column =
-          kiln_hidden(column, 1)) {
+      for (size_t kx = 0; kx < 3; kx++) {
+        const float* w = kiln_hidden(weights, kx);
         const vf32 w0 = vf32_splat(w[0]);
         const vf32 w1 = vf32_splat(w[3]);
         const vf32 w2 = vf32_splat(w[6]);
-        const vmask mask0 = masks[0];
-        const float* p = column;
+        const vmask mask0 = *masks++;
+        const float* p = kiln_hidden(input, tile->input + kx);
         if (top <= 0) {
           const float* row = p - 1 * stride;
           const vf32 i0 = vf32_keep(vf32_load(row), mask0);
@@ -284,14 +285,14 @@ KILN_INLINE void f32_dwconv_chw_3x3s1__scalar_4x1_reload_tiles(const tile_job* j
         if (span > 2 && (span > 3 || bottom < span - 2)) {
           const float* row = p + stride;
           const vf32 i0 = vf32_keep(vf32_load(row), mask0);
-          c0_0 = vf32_fma(i0, w2, c0_0);
+          c0_0 = vf32_settle(vf32_fma(i0, w2, c0_0));
           if (rows > 1) c1_0 = vf32_fma(i0, w1, c1_0);
           if (rows > 2) c2_0 = vf32_fma(i0, w0, c2_0);
         }
         if (span > 3 && (span > 4 || bottom < span - 3)) {
           const float* row = p + 2 * stride;
           const vf32 i0 = vf32_keep(vf32_load(row), mask0);
-          if (rows > 1) c1_0 = vf32_fma(i0, w2, c1_0);
+          if (rows > 1) c1_0 = vf32_settle(vf32_fma(i0, w2, c1_0));
           if (rows > 2) c2_0 = vf32_fma(i0, w1, c2_0);
           if (rows > 3) c3_0 = vf32_fma(i0, w0, c3_0);
         }
@@ -299,22 +300,21 @@ KILN_INLINE void f32_dwconv_chw_3x3s1__scalar_4x1_reload_tiles(const tile_job* j
         if (span > 4 && (span > 5 || bottom < span - 4)) {
           const float* row = p;
           const vf32 i0 = vf32_keep(vf32_load(row), mask0);
-          if (rows > 2) c2_0 = vf32_fma(i0, w2, c2_0);
+          if (rows > 2) c2_0 = vf32_settle(vf32_fma(i0, w2, c2_0));
           if (rows > 3) c3_0 = vf32_fma(i0, w1, c3_0);
         }
         if (span > 5 && (span > 6 || bottom < span - 5)) {
           const float* row = p + stride;
           const vf32 i0 = vf32_keep(vf32_load(row), mask0);
-          if (rows > 3) c3_0 = vf32_fma(i0, w2, c3_0);
+          if (rows > 3) c3_0 = vf32_settle(vf32_fma(i0, w2, c3_0));
         }
       }
-
       const vf32 vmin = vf32_splat(job->clamp.min);
       c0_0 = vf32_at_least(c0_0, vmin);
       c1_0 = vf32_at_least(c1_0, vmin);
       c2_0 = vf32_at_least(c2_0, vmin);
       c3_0 = vf32_at_least(c3_0, vmin);
-      if (has_max) {
+      if (job->has_max) {
         const vf32 vmax = vf32_splat(job->clamp.max);
         c0_0 = vf32_at_most(c0_0, vmax);
         c1_0 = vf32_at_most(c1_0, vmax);
@@ -327,18 +327,15 @@ KILN_INLINE void f32_dwconv_chw_3x3s1__scalar_4x1_reload_tiles(const tile_job* j
         vf32_store(target, c0_0);
       }
       if (rows > 1) {
-        target += target_stride;
-        KILN_OPAQUE(target);
+        target = (float*)kiln_hidden(target, target_stride);
         vf32_store(target, c1_0);
       }
       if (rows > 2) {
-        target += target_stride;
-        KILN_OPAQUE(target);
+        target = (float*)kiln_hidden(target, target_stride);
         vf32_store(target, c2_0);
       }
       if (rows > 3) {
-        target += target_stride;
-        KILN_OPAQUE(target);
+        target = (float*)kiln_hidden(target, target_stride);
         vf32_store(target, c3_0);
       }
     }
@@ -390,19 +387,17 @@ static void f32_dwconv_chw_3x3s2__scalar_4x1_reload_masks(vmask* masks, const fl
 KILN_INLINE void f32_dwconv_chw_3x3s2__scalar_4x1_reload_tiles(const tile_job* job,
     const size_t rows) {
   const size_t span = (rows - 1) * 2 + 3, stride = job->input_row_stride;
-  const bool has_max = job->clamp.max < INFINITY;
   const float *input = job->input, *weights = job->weights, *bias = job->bias;
   float* output = job->output;
   for (size_t channel = job->channels; channel != 0; channel--) {
-    uintptr_t input_ahead = (uintptr_t)input + job->input_ahead, output_ahead = (uintptr_t)output +
-        job->output_ahead;
+    uintptr_t input_ahead = (uintptr_t)input + job->input_ahead;
     KILN_ROLLED
     for (const plane_tile* tile = job->tiles; tile != job->tiles_end; tile++) {
-      KILN_UNROLLED
-      for (size_t i = 0; i < rows * 16; i += 64) kiln_prefetch(input_ahead + i);
-      KILN_UNROLLED
-      for (size_t i = 0; i < rows * 4; i += 64) kiln_prefetch(output_ahead + i);
-      input_ahead += job->input_ahead_step, output_ahead += job->output_ahead_step;
+      if (job->prefetch) {
+        KILN_UNROLLED
+        for (size_t i = 0; i < rows * 16; i += 64) kiln_prefetch(input_ahead + i);
+        input_ahead += job->input_ahead_step;
+      }
 
       const size_t top = tile->top, bottom = tile->bottom;
       const vmask* masks = tile->masks;
@@ -411,16 +406,14 @@ KILN_INLINE void f32_dwconv_chw_3x3s2__scalar_4x1_reload_tiles(const tile_job* j
       vf32 c1_0 = vbias;
       vf32 c2_0 = vbias;
       vf32 c3_0 = vbias;
-      // One column of the window at a time, so that its weights stay in registers for all rows.
-      const float* column = kiln_hidden(input, tile->input);
       KILN_ROLLED
-      for (const float* w = weights; w != weights + 3; w++, masks += 1, column =
-          kiln_hidden(column, 1)) {
+      for (size_t kx = 0; kx < 3; kx++) {
+        const float* w = kiln_hidden(weights, kx);
         const vf32 w0 = vf32_splat(w[0]);
         const vf32 w1 = vf32_splat(w[3]);
         const vf32 w2 = vf32_splat(w[6]);
-        const vmask mask0 = masks[0];
-        const float* p = column;
+        const vmask mask0 = *masks++;
+        const float* p = kiln_hidden(input, tile->input + kx);
         if (top <= 0) {
           const float* row = p - 1 * stride;
           const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
@@ -434,7 +427,7 @@ KILN_INLINE void f32_dwconv_chw_3x3s2__scalar_4x1_reload_tiles(const tile_job* j
         if (span > 2 && (span > 3 || bottom < span - 2)) {
           const float* row = p + stride;
           const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-          c0_0 = vf32_fma(i0, w2, c0_0);
+          c0_0 = vf32_settle(vf32_fma(i0, w2, c0_0));
           if (rows > 1) c1_0 = vf32_fma(i0, w0, c1_0);
         }
         if (span > 3 && (span > 4 || bottom < span - 3)) {
@@ -446,7 +439,7 @@ KILN_INLINE void f32_dwconv_chw_3x3s2__scalar_4x1_reload_tiles(const tile_job* j
         if (span > 4 && (span > 5 || bottom < span - 4)) {
           const float* row = p;
           const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-          if (rows > 1) c1_0 = vf32_fma(i0, w2, c1_0);
+          if (rows > 1) c1_0 = vf32_settle(vf32_fma(i0, w2, c1_0));
           if (rows > 2) c2_0 = vf32_fma(i0, w0, c2_0);
         }
         if (span > 5 && (span > 6 || bottom < span - 5)) {
@@ -457,7 +450,7 @@ KILN_INLINE void f32_dwconv_chw_3x3s2__scalar_4x1_reload_tiles(const tile_job* j
         if (span > 6 && (span > 7 || bottom < span - 6)) {
           const float* row = p + 2 * stride;
           const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-          if (rows > 2) c2_0 = vf32_fma(i0, w2, c2_0);
+          if (rows > 2) c2_0 = vf32_settle(vf32_fma(i0, w2, c2_0));
           if (rows > 3) c3_0 = vf32_fma(i0, w0, c3_0);
         }
         if (span > 7) p = kiln_hidden(p, 3 * stride);
@@ -469,16 +462,15 @@ KILN_INLINE void f32_dwconv_chw_3x3s2__scalar_4x1_reload_tiles(const tile_job* j
         if (span > 8 && (span > 9 || bottom < span - 8)) {
           const float* row = p + stride;
           const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-          if (rows > 3) c3_0 = vf32_fma(i0, w2, c3_0);
+          if (rows > 3) c3_0 = vf32_settle(vf32_fma(i0, w2, c3_0));
         }
       }
-
       const vf32 vmin = vf32_splat(job->clamp.min);
       c0_0 = vf32_at_least(vf32_unmix(c0_0), vmin);
       c1_0 = vf32_at_least(vf32_unmix(c1_0), vmin);
       c2_0 = vf32_at_least(vf32_unmix(c2_0), vmin);
       c3_0 = vf32_at_least(vf32_unmix(c3_0), vmin);
-      if (has_max) {
+      if (job->has_max) {
         const vf32 vmax = vf32_splat(job->clamp.max);
         c0_0 = vf32_at_most(c0_0, vmax);
         c1_0 = vf32_at_most(c1_0, vmax);
@@ -491,18 +483,15 @@ KILN_INLINE void f32_dwconv_chw_3x3s2__scalar_4x1_reload_tiles(const tile_job* j
         vf32_store(target, c0_0);
       }
       if (rows > 1) {
-        target += target_stride;
-        KILN_OPAQUE(target);
+        target = (float*)kiln_hidden(target, target_stride);
         vf32_store(target, c1_0);
       }
       if (rows > 2) {
-        target += target_stride;
-        KILN_OPAQUE(target);
+        target = (float*)kiln_hidden(target, target_stride);
         vf32_store(target, c2_0);
       }
       if (rows > 3) {
-        target += target_stride;
-        KILN_OPAQUE(target);
+        target = (float*)kiln_hidden(target, target_stride);
         vf32_store(target, c3_0);
       }
     }
@@ -556,19 +545,17 @@ static void f32_dwconv_chw_5x5s1__scalar_4x1_reload_masks(vmask* masks, const fl
 KILN_INLINE void f32_dwconv_chw_5x5s1__scalar_4x1_reload_tiles(const tile_job* job,
     const size_t rows) {
   const size_t span = (rows - 1) * 1 + 5, stride = job->input_row_stride;
-  const bool has_max = job->clamp.max < INFINITY;
   const float *input = job->input, *weights = job->weights, *bias = job->bias;
   float* output = job->output;
   for (size_t channel = job->channels; channel != 0; channel--) {
-    uintptr_t input_ahead = (uintptr_t)input + job->input_ahead, output_ahead = (uintptr_t)output +
-        job->output_ahead;
+    uintptr_t input_ahead = (uintptr_t)input + job->input_ahead;
     KILN_ROLLED
     for (const plane_tile* tile = job->tiles; tile != job->tiles_end; tile++) {
-      KILN_UNROLLED
-      for (size_t i = 0; i < rows * 4; i += 64) kiln_prefetch(input_ahead + i);
-      KILN_UNROLLED
-      for (size_t i = 0; i < rows * 4; i += 64) kiln_prefetch(output_ahead + i);
-      input_ahead += job->input_ahead_step, output_ahead += job->output_ahead_step;
+      if (job->prefetch) {
+        KILN_UNROLLED
+        for (size_t i = 0; i < rows * 4; i += 64) kiln_prefetch(input_ahead + i);
+        input_ahead += job->input_ahead_step;
+      }
 
       const size_t top = tile->top, bottom = tile->bottom;
       const vmask* masks = tile->masks;
@@ -577,18 +564,16 @@ KILN_INLINE void f32_dwconv_chw_5x5s1__scalar_4x1_reload_tiles(const tile_job* j
       vf32 c1_0 = vbias;
       vf32 c2_0 = vbias;
       vf32 c3_0 = vbias;
-      // One column of the window at a time, so that its weights stay in registers for all rows.
-      const float* column = kiln_hidden(input, tile->input);
       KILN_ROLLED
-      for (const float* w = weights; w != weights + 5; w++, masks += 1, column =
-          kiln_hidden(column, 1)) {
+      for (size_t kx = 0; kx < 5; kx++) {
+        const float* w = kiln_hidden(weights, kx);
         const vf32 w0 = vf32_splat(w[0]);
         const vf32 w1 = vf32_splat(w[5]);
         const vf32 w2 = vf32_splat(w[10]);
         const vf32 w3 = vf32_splat(w[15]);
         const vf32 w4 = vf32_splat(w[20]);
-        const vmask mask0 = masks[0];
-        const float* p = column;
+        const vmask mask0 = *masks++;
+        const float* p = kiln_hidden(input, tile->input + kx);
         if (top <= 0) {
           const float* row = p - 2 * stride;
           const vf32 i0 = vf32_keep(vf32_load(row), mask0);
@@ -618,7 +603,7 @@ KILN_INLINE void f32_dwconv_chw_5x5s1__scalar_4x1_reload_tiles(const tile_job* j
         if (span > 4 && (span > 6 || bottom < span - 4)) {
           const float* row = p + 2 * stride;
           const vf32 i0 = vf32_keep(vf32_load(row), mask0);
-          c0_0 = vf32_fma(i0, w4, c0_0);
+          c0_0 = vf32_settle(vf32_fma(i0, w4, c0_0));
           if (rows > 1) c1_0 = vf32_fma(i0, w3, c1_0);
           if (rows > 2) c2_0 = vf32_fma(i0, w2, c2_0);
           if (rows > 3) c3_0 = vf32_fma(i0, w1, c3_0);
@@ -627,29 +612,28 @@ KILN_INLINE void f32_dwconv_chw_5x5s1__scalar_4x1_reload_tiles(const tile_job* j
         if (span > 5 && (span > 7 || bottom < span - 5)) {
           const float* row = p;
           const vf32 i0 = vf32_keep(vf32_load(row), mask0);
-          if (rows > 1) c1_0 = vf32_fma(i0, w4, c1_0);
+          if (rows > 1) c1_0 = vf32_settle(vf32_fma(i0, w4, c1_0));
           if (rows > 2) c2_0 = vf32_fma(i0, w3, c2_0);
           if (rows > 3) c3_0 = vf32_fma(i0, w2, c3_0);
         }
         if (span > 6 && (span > 8 || bottom < span - 6)) {
           const float* row = p + stride;
           const vf32 i0 = vf32_keep(vf32_load(row), mask0);
-          if (rows > 2) c2_0 = vf32_fma(i0, w4, c2_0);
+          if (rows > 2) c2_0 = vf32_settle(vf32_fma(i0, w4, c2_0));
           if (rows > 3) c3_0 = vf32_fma(i0, w3, c3_0);
         }
         if (span > 7 && (span > 9 || bottom < span - 7)) {
           const float* row = p + 2 * stride;
           const vf32 i0 = vf32_keep(vf32_load(row), mask0);
-          if (rows > 3) c3_0 = vf32_fma(i0, w4, c3_0);
+          if (rows > 3) c3_0 = vf32_settle(vf32_fma(i0, w4, c3_0));
         }
       }
-
       const vf32 vmin = vf32_splat(job->clamp.min);
       c0_0 = vf32_at_least(c0_0, vmin);
       c1_0 = vf32_at_least(c1_0, vmin);
       c2_0 = vf32_at_least(c2_0, vmin);
       c3_0 = vf32_at_least(c3_0, vmin);
-      if (has_max) {
+      if (job->has_max) {
         const vf32 vmax = vf32_splat(job->clamp.max);
         c0_0 = vf32_at_most(c0_0, vmax);
         c1_0 = vf32_at_most(c1_0, vmax);
@@ -662,18 +646,15 @@ KILN_INLINE void f32_dwconv_chw_5x5s1__scalar_4x1_reload_tiles(const tile_job* j
         vf32_store(target, c0_0);
       }
       if (rows > 1) {
-        target += target_stride;
-        KILN_OPAQUE(target);
+        target = (float*)kiln_hidden(target, target_stride);
         vf32_store(target, c1_0);
       }
       if (rows > 2) {
-        target += target_stride;
-        KILN_OPAQUE(target);
+        target = (float*)kiln_hidden(target, target_stride);
         vf32_store(target, c2_0);
       }
       if (rows > 3) {
-        target += target_stride;
-        KILN_OPAQUE(target);
+        target = (float*)kiln_hidden(target, target_stride);
         vf32_store(target, c3_0);
       }
     }
@@ -727,19 +708,17 @@ static void f32_dwconv_chw_5x5s2__scalar_4x1_reload_masks(vmask* masks, const fl
 KILN_INLINE void f32_dwconv_chw_5x5s2__scalar_4x1_reload_tiles(const tile_job* job,
     const size_t rows) {
   const size_t span = (rows - 1) * 2 + 5, stride = job->input_row_stride;
-  const bool has_max = job->clamp.max < INFINITY;
   const float *input = job->input, *weights = job->weights, *bias = job->bias;
   float* output = job->output;
   for (size_t channel = job->channels; channel != 0; channel--) {
-    uintptr_t input_ahead = (uintptr_t)input + job->input_ahead, output_ahead = (uintptr_t)output +
-        job->output_ahead;
+    uintptr_t input_ahead = (uintptr_t)input + job->input_ahead;
     KILN_ROLLED
     for (const plane_tile* tile = job->tiles; tile != job->tiles_end; tile++) {
-      KILN_UNROLLED
-      for (size_t i = 0; i < rows * 16; i += 64) kiln_prefetch(input_ahead + i);
-      KILN_UNROLLED
-      for (size_t i = 0; i < rows * 4; i += 64) kiln_prefetch(output_ahead + i);
-      input_ahead += job->input_ahead_step, output_ahead += job->output_ahead_step;
+      if (job->prefetch) {
+        KILN_UNROLLED
+        for (size_t i = 0; i < rows * 16; i += 64) kiln_prefetch(input_ahead + i);
+        input_ahead += job->input_ahead_step;
+      }
 
       const size_t top = tile->top, bottom = tile->bottom;
       const vmask* masks = tile->masks;
@@ -748,18 +727,16 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__scalar_4x1_reload_tiles(const tile_job* j
       vf32 c1_0 = vbias;
       vf32 c2_0 = vbias;
       vf32 c3_0 = vbias;
-      // One column of the window at a time, so that its weights stay in registers for all rows.
-      const float* column = kiln_hidden(input, tile->input);
       KILN_ROLLED
-      for (const float* w = weights; w != weights + 5; w++, masks += 1, column =
-          kiln_hidden(column, 1)) {
+      for (size_t kx = 0; kx < 5; kx++) {
+        const float* w = kiln_hidden(weights, kx);
         const vf32 w0 = vf32_splat(w[0]);
         const vf32 w1 = vf32_splat(w[5]);
         const vf32 w2 = vf32_splat(w[10]);
         const vf32 w3 = vf32_splat(w[15]);
         const vf32 w4 = vf32_splat(w[20]);
-        const vmask mask0 = masks[0];
-        const float* p = column;
+        const vmask mask0 = *masks++;
+        const float* p = kiln_hidden(input, tile->input + kx);
         if (top <= 0) {
           const float* row = p - 2 * stride;
           const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
@@ -785,7 +762,7 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__scalar_4x1_reload_tiles(const tile_job* j
         if (span > 4 && (span > 6 || bottom < span - 4)) {
           const float* row = p + 2 * stride;
           const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-          c0_0 = vf32_fma(i0, w4, c0_0);
+          c0_0 = vf32_settle(vf32_fma(i0, w4, c0_0));
           if (rows > 1) c1_0 = vf32_fma(i0, w2, c1_0);
           if (rows > 2) c2_0 = vf32_fma(i0, w0, c2_0);
         }
@@ -799,7 +776,7 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__scalar_4x1_reload_tiles(const tile_job* j
         if (span > 6 && (span > 8 || bottom < span - 6)) {
           const float* row = p + stride;
           const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-          if (rows > 1) c1_0 = vf32_fma(i0, w4, c1_0);
+          if (rows > 1) c1_0 = vf32_settle(vf32_fma(i0, w4, c1_0));
           if (rows > 2) c2_0 = vf32_fma(i0, w2, c2_0);
           if (rows > 3) c3_0 = vf32_fma(i0, w0, c3_0);
         }
@@ -813,7 +790,7 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__scalar_4x1_reload_tiles(const tile_job* j
         if (span > 8 && (span > 10 || bottom < span - 8)) {
           const float* row = p;
           const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-          if (rows > 2) c2_0 = vf32_fma(i0, w4, c2_0);
+          if (rows > 2) c2_0 = vf32_settle(vf32_fma(i0, w4, c2_0));
           if (rows > 3) c3_0 = vf32_fma(i0, w2, c3_0);
         }
         if (span > 9 && (span > 11 || bottom < span - 9)) {
@@ -824,16 +801,15 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__scalar_4x1_reload_tiles(const tile_job* j
         if (span > 10 && (span > 12 || bottom < span - 10)) {
           const float* row = p + 2 * stride;
           const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-          if (rows > 3) c3_0 = vf32_fma(i0, w4, c3_0);
+          if (rows > 3) c3_0 = vf32_settle(vf32_fma(i0, w4, c3_0));
         }
       }
-
       const vf32 vmin = vf32_splat(job->clamp.min);
       c0_0 = vf32_at_least(vf32_unmix(c0_0), vmin);
       c1_0 = vf32_at_least(vf32_unmix(c1_0), vmin);
       c2_0 = vf32_at_least(vf32_unmix(c2_0), vmin);
       c3_0 = vf32_at_least(vf32_unmix(c3_0), vmin);
-      if (has_max) {
+      if (job->has_max) {
         const vf32 vmax = vf32_splat(job->clamp.max);
         c0_0 = vf32_at_most(c0_0, vmax);
         c1_0 = vf32_at_most(c1_0, vmax);
@@ -846,18 +822,15 @@ KILN_INLINE void f32_dwconv_chw_5x5s2__scalar_4x1_reload_tiles(const tile_job* j
         vf32_store(target, c0_0);
       }
       if (rows > 1) {
-        target += target_stride;
-        KILN_OPAQUE(target);
+        target = (float*)kiln_hidden(target, target_stride);
         vf32_store(target, c1_0);
       }
       if (rows > 2) {
-        target += target_stride;
-        KILN_OPAQUE(target);
+        target = (float*)kiln_hidden(target, target_stride);
         vf32_store(target, c2_0);
       }
       if (rows > 3) {
-        target += target_stride;
-        KILN_OPAQUE(target);
+        target = (float*)kiln_hidden(target, target_stride);
         vf32_store(target, c3_0);
       }
     }
