@@ -14,6 +14,7 @@ class Machine:
     launcher: str
     chooses: str  # the ISA that dispatch must pick
     checks: str  # the ISAs whose kernels, primitives and operators are checked here
+    brief: bool = False  # leaves the tests that take no ISA ceiling to another machine
 
     @property
     def build(self):
@@ -37,11 +38,12 @@ def _x86_64():
     old = {"qemu64": "sse2", "core2duo": "ssse3", "SandyBridge": "ssse3", "Haswell": "avx2"}
     for cpu, isa in old.items():
         guards = "env KILN_READABLE_GUARDS=1" if isa == "avx2" else ""
-        yield Machine(cpu, "emulated", "x86-64", f"{guards} qemu-x86_64 -cpu {cpu}", isa, isa)
+        launcher = f"{guards} qemu-x86_64 -cpu {cpu}"
+        yield Machine(cpu, "emulated", "x86-64", launcher, isa, isa, brief=True)
 
 
-def _arm(target, qemu, cpu, isa, checks):
-    return Machine(cpu, "emulated", target, f"{qemu} -cpu {cpu}", isa, checks)
+def _arm(target, qemu, cpu, isa, checks, brief=False):
+    return Machine(cpu, "emulated", target, f"{qemu} -cpu {cpu}", isa, checks, brief)
 
 
 _AARCH64 = "qemu-aarch64 -L /usr/aarch64-linux-gnu"
@@ -51,6 +53,6 @@ MACHINES = [
     *_x86_64(),
     _arm("aarch64", _AARCH64, "cortex-a53", "neonfma", "scalar neonfma"),
     _arm("armv7", _ARMV7, "cortex-a9", "neon", "neon"),
-    _arm("armv7", _ARMV7, "cortex-a9,neon=off", "scalar", "scalar"),
+    _arm("armv7", _ARMV7, "cortex-a9,neon=off", "scalar", "scalar", brief=True),
     Machine("Node", "emulated", "wasm32", "scripts/run-wasi", "wasmsimd", "scalar wasmsimd"),
 ]

@@ -66,7 +66,7 @@ def check_kernels(machine, isa):
 def check_operators(machine, isa, program):
     """Runs the tests under this ceiling; under the highest, also those that take no ceiling."""
     others = ":".join(f"*/{other}" for other in ISAS if other != isa)
-    wanted = f"-{others}" if isa == machine.chooses else f"*/{isa}"
+    wanted = f"-{others}" if isa == machine.chooses and not machine.brief else f"*/{isa}"
     output = run(machine, program, f"--gtest_filter={wanted}")
     passed = [line for line in output.splitlines() if line.startswith("[       OK ]")]
     if not any(f"/{isa} " in line for line in passed):
@@ -122,6 +122,8 @@ def report(machine, build_seconds, results):
 
 
 def main(targets):
+    if not OPERATOR_TESTS:
+        sys.exit("test-isas: found no operator tests")
     machines = [machine for machine in MACHINES if not targets or machine.target in targets]
     build_seconds = {machine: build(machine) for machine in machines}
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:

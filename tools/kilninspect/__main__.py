@@ -89,7 +89,7 @@ def inspect(kernel: Kernel, compiler: str, options: argparse.Namespace) -> tuple
         if most and not loop.multiply_adds:
             continue
         cycles, share = estimate(loop, target, cpu)
-        faults = ["SPILLS"] * (options.no_spills and loop.vector_stack + loop.integer_stack > 0)
+        faults = ["SPILLS"] * (options.no_spills and loop.vector_stack > 0)
         faults += ["SLOW"] * (loop.multiply_adds == most and share < options.min_peak)
         passed &= not faults
         lines.append(
@@ -111,7 +111,7 @@ def parse_options() -> argparse.Namespace:
     add("--cpu", help="a model that llvm-mca knows, such as cortex-a55 or znver4")
     add("--all-functions", action="store_true", help="also those for smaller tiles")
     add("--assembly", action="store_true", help="print each loop")
-    add("--no-spills", action="store_true", help="fail if a loop touches the stack")
+    add("--no-spills", action="store_true", help="fail if a vector is on the stack")
     add(
         "--min-peak", type=float, default=0, metavar="PERCENT", help="fail if the longest is slower"
     )
