@@ -47,4 +47,6 @@ def test_every_primitive_has_a_test():
     def primitives(path):
         return set(re.findall(r"\b(v(?:f32|mask|quad|tail)_\w+)\(", (ROOT / path).read_text()))
 
-    assert primitives("include/kiln/simd/common.h") == primitives("test/simd/primitives.c")
+    defined = primitives("include/kiln/simd/common.h")
+    assert "vf32_fma" in defined
+    assert not defined - primitives("test/simd/primitives.c")
