@@ -58,6 +58,7 @@ MODEL void _mm_sfence(void) {}
 // ---- Arithmetic
 
 LANEWISE(_mm512_set1_ps(float x), f, x)
+LANEWISE(_mm512_set1_epi64(int64_t x), i, (int32_t)(x >> n % 2 * 32))
 LANEWISE(_mm512_add_ps(__m512 a, __m512 b), f, a.f[n] + b.f[n])
 LANEWISE(_mm512_sub_ps(__m512 a, __m512 b), f, a.f[n] - b.f[n])
 LANEWISE(_mm512_mul_ps(__m512 a, __m512 b), f, a.f[n] * b.f[n])

@@ -191,6 +191,8 @@ static void check_even_odd(void) {
   vf32_load_even_odd_mixed(p, &even, &odd);
   EXPECT_LANES(vf32_unmix(even), p[2 * i]);
   EXPECT_LANES(vf32_unmix(odd), p[2 * i + 1]);
+  p = counting(2);
+  EXPECT_LANES(vf32_splat_pair(p), p[i % 2]);
 }
 
 static void check_store3(void) {

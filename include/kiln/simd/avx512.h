@@ -86,6 +86,13 @@ KILN_INLINE void vf32_load_even_odd(const float* p, vf32* even, vf32* odd) {
   *odd = _mm512_permutex2var_ps(low, AVX512_INDICES(AVX512_EVERY_OTHER, 1), high);
 }
 
+#define vf32_splat_pair vf32_splat_pair
+KILN_INLINE vf32 vf32_splat_pair(const float* p) {
+  int64_t pair;
+  memcpy(&pair, p, sizeof pair);
+  return _mm512_castsi512_ps(_mm512_set1_epi64(pair));
+}
+
 // The pixel that a float belongs to, plus 16 in the second channel. The permute of one source
 // ignores that bit, so both share the indices.
 #define AVX512_PIXEL(i, first) (((first) + (i)) / 3 + (((first) + (i)) % 3 == 1 ? 16 : 0))

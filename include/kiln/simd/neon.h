@@ -86,6 +86,8 @@ KILN_INLINE void vf32_load_even_odd(const float* p, vf32* even, vf32* odd) {
   *odd = split.val[1];
 }
 
+#define vf32_splat_pair(p) vcombine_f32(vld1_f32(p), vld1_f32(p))
+
 #define vf32_store3 vf32_store3
 KILN_INLINE void vf32_store3(float* p, vf32 a, vf32 b, vf32 c) {
   const float32x4x3_t channels = {{a, b, c}};

@@ -63,6 +63,8 @@ KILN_INLINE void vf32_load_even_odd(const float* p, vf32* even, vf32* odd) {
   *odd = wasm_i32x4_shuffle(low, high, 1, 3, 5, 7);
 }
 
+#define vf32_splat_pair(p) wasm_v128_load64_splat(p)
+
 #define vf32_store3 vf32_store3
 KILN_INLINE void vf32_store3(float* p, vf32 a, vf32 b, vf32 c) {
   const vf32 a0a2b0b2 = wasm_i32x4_shuffle(a, b, 0, 2, 4, 6);
