@@ -37,6 +37,12 @@ kernel:  // @kernel
     assert summary(assembly, AARCH64) == [(6, 1, 1, 1)]
 
 
+def test_a_loop_of_prefetches_does_not_hide_the_loop_around_it():
+    inner = ".L2:\n prefetcht0 (%rax)\n jne .L2"
+    assembly = f"kernel:\n.L1:\n{inner}\n mulps 16(%rsp), %xmm0\n jne .L1\n ret\n .size kernel"
+    assert summary(assembly, X86_64) == [(4, 1, 1, 0)]
+
+
 def test_rbp_is_the_stack_only_where_it_is_the_frame_pointer():
     loop = ".L2:\n vfmadd231ps -64(%rbp), %zmm1, %zmm0\n jne .L2\n ret\n .size kernel"
     assert summary(f"kernel:\n{loop}", X86_64) == [(2, 1, 0, 0)]

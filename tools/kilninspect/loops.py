@@ -26,8 +26,16 @@ def inner_loops(assembly: str, architecture: Architecture) -> Iterator[Loop]:
     for name, text in re.findall(r"^(\w[\w.]*):(.*?)^\s*\.size", assembly, re.M | re.S):
         blocks = _blocks(text, architecture)
         stack = architecture.stack.replace("FRAME", frame_registers(text))
-        for members in _innermost(_successors(blocks, architecture)):
-            body = [line for index in sorted(members) for line in blocks[index].instructions]
+        bodies = {
+            members: [line for index in sorted(members) for line in blocks[index].instructions]
+            for members in _loops(_successors(blocks, architecture))
+        }
+        # A loop that only prefetches or copies must not hide the arithmetic around it.
+        working = {m: body for m, body in bodies.items() if _count(architecture.multiply_add, body)}
+        candidates = working or bodies
+        for members, body in candidates.items():
+            if any(other < members for other in candidates):
+                continue
             on_stack = [line for line in body if re.search(stack, line)]
             vectors = _count(architecture.vector, on_stack)
             multiply_adds = _count(architecture.multiply_add, body)
@@ -63,7 +71,7 @@ def _successors(blocks: list[_Block], architecture: Architecture) -> list[list[i
     return successors
 
 
-def _innermost(successors: list[list[int]]) -> list[set[int]]:
+def _loops(successors: list[list[int]]) -> Iterator[frozenset[int]]:
     """An edge to a block on the depth-first path closes a loop: all that reaches it from there."""
     predecessors: list[list[int]] = [[] for _ in successors]
     closing: dict[int, list[int]] = {}
@@ -81,13 +89,10 @@ def _innermost(successors: list[list[int]]) -> list[set[int]]:
             seen.add(successor)
             path[successor] = iter(successors[successor])
 
-    loops = []
     for header, waiting in closing.items():
         members = {header}
         while waiting:
             if (block := waiting.pop()) not in members:
                 members.add(block)
                 waiting += predecessors[block]
-        if len(members & closing.keys()) == 1:
-            loops.append(members)
-    return loops
+        yield frozenset(members)

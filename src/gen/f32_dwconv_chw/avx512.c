@@ -670,6 +670,7 @@ static const kiln_f32_dwconv_chw_kernel f32_dwconv_chw_3x3s2__avx512_8x16_reload
      .limits = "Every size is at least 1, and the padding is at most size / 2 on each side.",
      .tile_rows = 8,
      .tile_columns = 16,
+     .default_kinds = 1u << 1,  // general
      .function = (void (*)(void))f32_dwconv_chw_3x3s2__avx512_8x16_reload},
     f32_dwconv_chw_3x3s2__avx512_8x16_reload};
 
@@ -1029,7 +1030,6 @@ static const kiln_f32_dwconv_chw_kernel f32_dwconv_chw_3x3s2__avx512_8x16_pairs_
      .limits = "Every size is at least 1, and the padding is at most size / 2 on each side.",
      .tile_rows = 8,
      .tile_columns = 16,
-     .default_kinds = 1u << 1,  // general
      .function = (void (*)(void))f32_dwconv_chw_3x3s2__avx512_8x16_pairs},
     f32_dwconv_chw_3x3s2__avx512_8x16_pairs};
 
@@ -1529,6 +1529,7 @@ static const kiln_f32_dwconv_chw_kernel f32_dwconv_chw_5x5s2__avx512_8x16_reload
      .limits = "Every size is at least 1, and the padding is at most size / 2 on each side.",
      .tile_rows = 8,
      .tile_columns = 16,
+     .default_kinds = 1u << 1,  // general
      .function = (void (*)(void))f32_dwconv_chw_5x5s2__avx512_8x16_reload},
     f32_dwconv_chw_5x5s2__avx512_8x16_reload};
 
@@ -1942,7 +1943,6 @@ static const kiln_f32_dwconv_chw_kernel f32_dwconv_chw_5x5s2__avx512_8x16_pairs_
      .limits = "Every size is at least 1, and the padding is at most size / 2 on each side.",
      .tile_rows = 8,
      .tile_columns = 16,
-     .default_kinds = 1u << 1,  // general
      .function = (void (*)(void))f32_dwconv_chw_5x5s2__avx512_8x16_pairs},
     f32_dwconv_chw_5x5s2__avx512_8x16_pairs};
 
