@@ -220,8 +220,8 @@ static const size_t f32_gemm_few_rows_samples[][KILN_MAX_DIMENSIONS] = {
     {4, 512, 512}, {8, 256, 256}};
 static const size_t f32_gemm_narrow_samples[][KILN_MAX_DIMENSIONS] = {
     {192, 8, 32}};
-static const size_t f32_gemm_three_vectors_samples[][KILN_MAX_DIMENSIONS] = {
-    {96, 24, 144}};
+static const size_t f32_gemm_by_threes_samples[][KILN_MAX_DIMENSIONS] = {
+    {96, 24, 144}, {96, 72, 48}, {48, 120, 64}};
 static const size_t f32_gemm_two_vectors_samples[][KILN_MAX_DIMENSIONS] = {
     {96, 16, 96}};
 static const size_t f32_gemm_general_samples[][KILN_MAX_DIMENSIONS] = {
@@ -230,7 +230,7 @@ static const kiln_shape_kind f32_gemm_kinds[] = {
     {"one_row", 1, f32_gemm_one_row_samples},
     {"few_rows", 2, f32_gemm_few_rows_samples},
     {"narrow", 1, f32_gemm_narrow_samples},
-    {"three_vectors", 1, f32_gemm_three_vectors_samples},
+    {"by_threes", 3, f32_gemm_by_threes_samples},
     {"two_vectors", 1, f32_gemm_two_vectors_samples},
     {"general", 3, f32_gemm_general_samples},
 };
@@ -243,7 +243,7 @@ static size_t f32_gemm_kind_of(const kiln_table_info* info, const size_t* shape)
   if (m == 1) return 0;  // one_row
   if (m <= 4 || m == 7 || m == 8) return 1;  // few_rows
   if (n <= lanes) return 2;  // narrow
-  if ((n + lanes - 1) / lanes == 3) return 3;  // three_vectors
+  if ((n + lanes - 1) / lanes % 3 == 0 || (n + lanes - 1) / lanes % 6 == 5) return 3;  // by_threes
   if (n <= 2 * lanes) return 4;  // two_vectors
   return 5;  // general
 }
@@ -266,15 +266,15 @@ const kiln_f32_gemm_kernel* kiln_as_f32_gemm(const kiln_kernel* kernel) {
 static const char* const f32_igemm_dimensions[] = {"m", "n", "k"};
 static const size_t f32_igemm_one_row_samples[][KILN_MAX_DIMENSIONS] = {
     {1, 256, 64}};
-static const size_t f32_igemm_three_vectors_samples[][KILN_MAX_DIMENSIONS] = {
-    {96, 24, 9}};
+static const size_t f32_igemm_by_threes_samples[][KILN_MAX_DIMENSIONS] = {
+    {96, 24, 9}, {48, 120, 48}};
 static const size_t f32_igemm_two_vectors_samples[][KILN_MAX_DIMENSIONS] = {
     {96, 16, 16}};
 static const size_t f32_igemm_general_samples[][KILN_MAX_DIMENSIONS] = {
     {48, 128, 64}, {96, 64, 21}};
 static const kiln_shape_kind f32_igemm_kinds[] = {
     {"one_row", 1, f32_igemm_one_row_samples},
-    {"three_vectors", 1, f32_igemm_three_vectors_samples},
+    {"by_threes", 2, f32_igemm_by_threes_samples},
     {"two_vectors", 1, f32_igemm_two_vectors_samples},
     {"general", 2, f32_igemm_general_samples},
 };
@@ -285,7 +285,7 @@ static size_t f32_igemm_kind_of(const kiln_table_info* info, const size_t* shape
   const size_t n = shape[1];
   const size_t lanes = info->lanes;
   if (m == 1) return 0;  // one_row
-  if ((n + lanes - 1) / lanes == 3) return 1;  // three_vectors
+  if ((n + lanes - 1) / lanes % 3 == 0 || (n + lanes - 1) / lanes % 6 == 5) return 1;  // by_threes
   if (n <= 2 * lanes) return 2;  // two_vectors
   return 3;  // general
 }

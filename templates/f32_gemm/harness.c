@@ -77,4 +77,5 @@ void kiln_prepare_f32_gemm_chw(kiln_case* test) {
   kiln_f32_gemm_chw_kernel_args* args = kiln_case_arguments(test, sizeof *args);
   *args = (kiln_f32_gemm_chw_kernel_args){SHARED_FIELDS(p), .a = p.rows[0], .a_stride = p.a_stride,
                                           .b = p.b, .b_stride = p.panel};
+  args->scratch = kiln_case_floats(test, p.k * test->kernel->tile_columns);
 }

@@ -27,14 +27,30 @@ typedef struct {
   size_t ahead_step;
 } gemm_pass;
 
+// Far apart rows would evict each other from the cache, and unaligned ones take two loads.
+KILN_INLINE void copy_panel(float* panel, const size_t width, const float* b, size_t stride,
+    size_t rows, size_t columns) {
+  for (size_t i = 0; i < rows && columns == width; i++) {
+    KILN_UNROLLED
+    for (size_t j = 0; j < width; j += 8) vf32_store(panel + i * width + j,
+        vf32_load(b + i * stride + j));
+  }
+  for (size_t j = 0; j < columns && columns != width; j += 8) {
+    const vtail tail = vtail_first(kiln_smaller(columns - j, 8));
+    for (size_t i = 0; i < rows; i++) vf32_store(panel + i * width + j,
+        vf32_load_tail(b + i * stride + j, tail));
+  }
+}
+
 // ---- f32_gemm__avx2_6x16
 
 // `tiles` tiles of `rows` rows each, starting at `row`. `rows` and `vectors` are constants.
 KILN_INLINE void f32_gemm__avx2_6x16_tiles(const kiln_f32_gemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles,
     const size_t rows, const size_t vectors) {
-  const size_t k = args->k, stride = args->output_stride, ahead_step = pass->ahead_step;
+  const size_t k = args->k, stride = args->output_stride;
   uintptr_t ahead = pass->ahead;
+  size_t ahead_step = pass->ahead_step;
   float bias[16];
   vf32_store(bias, args->bias ? vf32_load_part(args->bias + pass->column, pass->columns < 8,
       vtail_first(kiln_smaller(pass->columns - 0, 8))) : vf32_zero());
@@ -243,84 +259,84 @@ KILN_INLINE void f32_gemm__avx2_6x16_tiles(const kiln_f32_gemm_kernel_args* args
     }
 
     const float* residual = args->residual ? args->residual + row * stride + pass->column : NULL;
-    if (vectors == 2 && KILN_LIKELY(pass->columns == 16)) {
+    if ((vectors == 2 || rows + 1 >= 6) && KILN_LIKELY(pass->columns == vectors * 8)) {
       if (residual) {
         c0_0 = vf32_add(c0_0, vf32_load(residual));
-        c0_1 = vf32_add(c0_1, vf32_load(residual + 8));
+        if (vectors > 1) c0_1 = vf32_add(c0_1, vf32_load(residual + 8));
         if (rows > 1) c1_0 = vf32_add(c1_0, vf32_load(residual + stride));
-        if (rows > 1) c1_1 = vf32_add(c1_1, vf32_load(residual + stride + 8));
+        if (rows > 1 && vectors > 1) c1_1 = vf32_add(c1_1, vf32_load(residual + stride + 8));
         if (rows > 2) c2_0 = vf32_add(c2_0, vf32_load(residual + 2 * stride));
-        if (rows > 2) c2_1 = vf32_add(c2_1, vf32_load(residual + 2 * stride + 8));
+        if (rows > 2 && vectors > 1) c2_1 = vf32_add(c2_1, vf32_load(residual + 2 * stride + 8));
         if (rows > 3) c3_0 = vf32_add(c3_0, vf32_load(residual + 3 * stride));
-        if (rows > 3) c3_1 = vf32_add(c3_1, vf32_load(residual + 3 * stride + 8));
+        if (rows > 3 && vectors > 1) c3_1 = vf32_add(c3_1, vf32_load(residual + 3 * stride + 8));
         if (rows > 4) c4_0 = vf32_add(c4_0, vf32_load(residual + 4 * stride));
-        if (rows > 4) c4_1 = vf32_add(c4_1, vf32_load(residual + 4 * stride + 8));
+        if (rows > 4 && vectors > 1) c4_1 = vf32_add(c4_1, vf32_load(residual + 4 * stride + 8));
         if (rows > 5) c5_0 = vf32_add(c5_0, vf32_load(residual + 5 * stride));
-        if (rows > 5) c5_1 = vf32_add(c5_1, vf32_load(residual + 5 * stride + 8));
+        if (rows > 5 && vectors > 1) c5_1 = vf32_add(c5_1, vf32_load(residual + 5 * stride + 8));
       }
       if (args->clamp.min > -INFINITY) {
         const vf32 vmin = vf32_splat(args->clamp.min);
         c0_0 = vf32_at_least(c0_0, vmin);
-        c0_1 = vf32_at_least(c0_1, vmin);
+        if (vectors > 1) c0_1 = vf32_at_least(c0_1, vmin);
         if (rows > 1) c1_0 = vf32_at_least(c1_0, vmin);
-        if (rows > 1) c1_1 = vf32_at_least(c1_1, vmin);
+        if (rows > 1 && vectors > 1) c1_1 = vf32_at_least(c1_1, vmin);
         if (rows > 2) c2_0 = vf32_at_least(c2_0, vmin);
-        if (rows > 2) c2_1 = vf32_at_least(c2_1, vmin);
+        if (rows > 2 && vectors > 1) c2_1 = vf32_at_least(c2_1, vmin);
         if (rows > 3) c3_0 = vf32_at_least(c3_0, vmin);
-        if (rows > 3) c3_1 = vf32_at_least(c3_1, vmin);
+        if (rows > 3 && vectors > 1) c3_1 = vf32_at_least(c3_1, vmin);
         if (rows > 4) c4_0 = vf32_at_least(c4_0, vmin);
-        if (rows > 4) c4_1 = vf32_at_least(c4_1, vmin);
+        if (rows > 4 && vectors > 1) c4_1 = vf32_at_least(c4_1, vmin);
         if (rows > 5) c5_0 = vf32_at_least(c5_0, vmin);
-        if (rows > 5) c5_1 = vf32_at_least(c5_1, vmin);
+        if (rows > 5 && vectors > 1) c5_1 = vf32_at_least(c5_1, vmin);
       }
       if (args->clamp.max < INFINITY) {
         const vf32 vmax = vf32_splat(args->clamp.max);
         c0_0 = vf32_at_most(c0_0, vmax);
-        c0_1 = vf32_at_most(c0_1, vmax);
+        if (vectors > 1) c0_1 = vf32_at_most(c0_1, vmax);
         if (rows > 1) c1_0 = vf32_at_most(c1_0, vmax);
-        if (rows > 1) c1_1 = vf32_at_most(c1_1, vmax);
+        if (rows > 1 && vectors > 1) c1_1 = vf32_at_most(c1_1, vmax);
         if (rows > 2) c2_0 = vf32_at_most(c2_0, vmax);
-        if (rows > 2) c2_1 = vf32_at_most(c2_1, vmax);
+        if (rows > 2 && vectors > 1) c2_1 = vf32_at_most(c2_1, vmax);
         if (rows > 3) c3_0 = vf32_at_most(c3_0, vmax);
-        if (rows > 3) c3_1 = vf32_at_most(c3_1, vmax);
+        if (rows > 3 && vectors > 1) c3_1 = vf32_at_most(c3_1, vmax);
         if (rows > 4) c4_0 = vf32_at_most(c4_0, vmax);
-        if (rows > 4) c4_1 = vf32_at_most(c4_1, vmax);
+        if (rows > 4 && vectors > 1) c4_1 = vf32_at_most(c4_1, vmax);
         if (rows > 5) c5_0 = vf32_at_most(c5_0, vmax);
-        if (rows > 5) c5_1 = vf32_at_most(c5_1, vmax);
+        if (rows > 5 && vectors > 1) c5_1 = vf32_at_most(c5_1, vmax);
       }
       {
         vf32_store(output, c0_0);
-        vf32_store(output + 8, c0_1);
+        if (vectors > 1) vf32_store(output + 8, c0_1);
       }
       if (rows > 1) {
         output += stride;
         KILN_OPAQUE(output);
         vf32_store(output, c1_0);
-        vf32_store(output + 8, c1_1);
+        if (vectors > 1) vf32_store(output + 8, c1_1);
       }
       if (rows > 2) {
         output += stride;
         KILN_OPAQUE(output);
         vf32_store(output, c2_0);
-        vf32_store(output + 8, c2_1);
+        if (vectors > 1) vf32_store(output + 8, c2_1);
       }
       if (rows > 3) {
         output += stride;
         KILN_OPAQUE(output);
         vf32_store(output, c3_0);
-        vf32_store(output + 8, c3_1);
+        if (vectors > 1) vf32_store(output + 8, c3_1);
       }
       if (rows > 4) {
         output += stride;
         KILN_OPAQUE(output);
         vf32_store(output, c4_0);
-        vf32_store(output + 8, c4_1);
+        if (vectors > 1) vf32_store(output + 8, c4_1);
       }
       if (rows > 5) {
         output += stride;
         KILN_OPAQUE(output);
         vf32_store(output, c5_0);
-        vf32_store(output + 8, c5_1);
+        if (vectors > 1) vf32_store(output + 8, c5_1);
       }
     } else {
       float sums[96];
@@ -434,8 +450,9 @@ static const kiln_f32_gemm_kernel f32_gemm__avx2_6x16_row = {
 KILN_INLINE void f32_gemm__avx2_1x32_tiles(const kiln_f32_gemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles,
     const size_t rows, const size_t vectors) {
-  const size_t k = args->k, stride = args->output_stride, ahead_step = pass->ahead_step;
+  const size_t k = args->k, stride = args->output_stride;
   uintptr_t ahead = pass->ahead;
+  size_t ahead_step = pass->ahead_step;
   float bias[32];
   vf32_store(bias, args->bias ? vf32_load_part(args->bias + pass->column, pass->columns < 8,
       vtail_first(kiln_smaller(pass->columns - 0, 8))) : vf32_zero());
@@ -541,32 +558,32 @@ KILN_INLINE void f32_gemm__avx2_1x32_tiles(const kiln_f32_gemm_kernel_args* args
     }
 
     const float* residual = args->residual ? args->residual + row * stride + pass->column : NULL;
-    if (vectors == 4 && KILN_LIKELY(pass->columns == 32)) {
+    if ((vectors == 4 || rows + 1 >= 1) && KILN_LIKELY(pass->columns == vectors * 8)) {
       if (residual) {
         c0_0 = vf32_add(c0_0, vf32_load(residual));
-        c0_1 = vf32_add(c0_1, vf32_load(residual + 8));
-        c0_2 = vf32_add(c0_2, vf32_load(residual + 16));
-        c0_3 = vf32_add(c0_3, vf32_load(residual + 24));
+        if (vectors > 1) c0_1 = vf32_add(c0_1, vf32_load(residual + 8));
+        if (vectors > 2) c0_2 = vf32_add(c0_2, vf32_load(residual + 16));
+        if (vectors > 3) c0_3 = vf32_add(c0_3, vf32_load(residual + 24));
       }
       if (args->clamp.min > -INFINITY) {
         const vf32 vmin = vf32_splat(args->clamp.min);
         c0_0 = vf32_at_least(c0_0, vmin);
-        c0_1 = vf32_at_least(c0_1, vmin);
-        c0_2 = vf32_at_least(c0_2, vmin);
-        c0_3 = vf32_at_least(c0_3, vmin);
+        if (vectors > 1) c0_1 = vf32_at_least(c0_1, vmin);
+        if (vectors > 2) c0_2 = vf32_at_least(c0_2, vmin);
+        if (vectors > 3) c0_3 = vf32_at_least(c0_3, vmin);
       }
       if (args->clamp.max < INFINITY) {
         const vf32 vmax = vf32_splat(args->clamp.max);
         c0_0 = vf32_at_most(c0_0, vmax);
-        c0_1 = vf32_at_most(c0_1, vmax);
-        c0_2 = vf32_at_most(c0_2, vmax);
-        c0_3 = vf32_at_most(c0_3, vmax);
+        if (vectors > 1) c0_1 = vf32_at_most(c0_1, vmax);
+        if (vectors > 2) c0_2 = vf32_at_most(c0_2, vmax);
+        if (vectors > 3) c0_3 = vf32_at_most(c0_3, vmax);
       }
       {
         vf32_store(output, c0_0);
-        vf32_store(output + 8, c0_1);
-        vf32_store(output + 16, c0_2);
-        vf32_store(output + 24, c0_3);
+        if (vectors > 1) vf32_store(output + 8, c0_1);
+        if (vectors > 2) vf32_store(output + 16, c0_2);
+        if (vectors > 3) vf32_store(output + 24, c0_3);
       }
     } else {
       float sums[32];
@@ -640,8 +657,9 @@ static const kiln_f32_gemm_kernel f32_gemm__avx2_1x32_row = {
 KILN_INLINE void f32_gemm__avx2_4x24_tiles(const kiln_f32_gemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles,
     const size_t rows, const size_t vectors) {
-  const size_t k = args->k, stride = args->output_stride, ahead_step = pass->ahead_step;
+  const size_t k = args->k, stride = args->output_stride;
   uintptr_t ahead = pass->ahead;
+  size_t ahead_step = pass->ahead_step;
   float bias[24];
   vf32_store(bias, args->bias ? vf32_load_part(args->bias + pass->column, pass->columns < 8,
       vtail_first(kiln_smaller(pass->columns - 0, 8))) : vf32_zero());
@@ -827,76 +845,76 @@ KILN_INLINE void f32_gemm__avx2_4x24_tiles(const kiln_f32_gemm_kernel_args* args
     }
 
     const float* residual = args->residual ? args->residual + row * stride + pass->column : NULL;
-    if (vectors == 3 && KILN_LIKELY(pass->columns == 24)) {
+    if ((vectors == 3 || rows + 1 >= 4) && KILN_LIKELY(pass->columns == vectors * 8)) {
       if (residual) {
         c0_0 = vf32_add(c0_0, vf32_load(residual));
-        c0_1 = vf32_add(c0_1, vf32_load(residual + 8));
-        c0_2 = vf32_add(c0_2, vf32_load(residual + 16));
+        if (vectors > 1) c0_1 = vf32_add(c0_1, vf32_load(residual + 8));
+        if (vectors > 2) c0_2 = vf32_add(c0_2, vf32_load(residual + 16));
         if (rows > 1) c1_0 = vf32_add(c1_0, vf32_load(residual + stride));
-        if (rows > 1) c1_1 = vf32_add(c1_1, vf32_load(residual + stride + 8));
-        if (rows > 1) c1_2 = vf32_add(c1_2, vf32_load(residual + stride + 16));
+        if (rows > 1 && vectors > 1) c1_1 = vf32_add(c1_1, vf32_load(residual + stride + 8));
+        if (rows > 1 && vectors > 2) c1_2 = vf32_add(c1_2, vf32_load(residual + stride + 16));
         if (rows > 2) c2_0 = vf32_add(c2_0, vf32_load(residual + 2 * stride));
-        if (rows > 2) c2_1 = vf32_add(c2_1, vf32_load(residual + 2 * stride + 8));
-        if (rows > 2) c2_2 = vf32_add(c2_2, vf32_load(residual + 2 * stride + 16));
+        if (rows > 2 && vectors > 1) c2_1 = vf32_add(c2_1, vf32_load(residual + 2 * stride + 8));
+        if (rows > 2 && vectors > 2) c2_2 = vf32_add(c2_2, vf32_load(residual + 2 * stride + 16));
         if (rows > 3) c3_0 = vf32_add(c3_0, vf32_load(residual + 3 * stride));
-        if (rows > 3) c3_1 = vf32_add(c3_1, vf32_load(residual + 3 * stride + 8));
-        if (rows > 3) c3_2 = vf32_add(c3_2, vf32_load(residual + 3 * stride + 16));
+        if (rows > 3 && vectors > 1) c3_1 = vf32_add(c3_1, vf32_load(residual + 3 * stride + 8));
+        if (rows > 3 && vectors > 2) c3_2 = vf32_add(c3_2, vf32_load(residual + 3 * stride + 16));
       }
       if (args->clamp.min > -INFINITY) {
         const vf32 vmin = vf32_splat(args->clamp.min);
         c0_0 = vf32_at_least(c0_0, vmin);
-        c0_1 = vf32_at_least(c0_1, vmin);
-        c0_2 = vf32_at_least(c0_2, vmin);
+        if (vectors > 1) c0_1 = vf32_at_least(c0_1, vmin);
+        if (vectors > 2) c0_2 = vf32_at_least(c0_2, vmin);
         if (rows > 1) c1_0 = vf32_at_least(c1_0, vmin);
-        if (rows > 1) c1_1 = vf32_at_least(c1_1, vmin);
-        if (rows > 1) c1_2 = vf32_at_least(c1_2, vmin);
+        if (rows > 1 && vectors > 1) c1_1 = vf32_at_least(c1_1, vmin);
+        if (rows > 1 && vectors > 2) c1_2 = vf32_at_least(c1_2, vmin);
         if (rows > 2) c2_0 = vf32_at_least(c2_0, vmin);
-        if (rows > 2) c2_1 = vf32_at_least(c2_1, vmin);
-        if (rows > 2) c2_2 = vf32_at_least(c2_2, vmin);
+        if (rows > 2 && vectors > 1) c2_1 = vf32_at_least(c2_1, vmin);
+        if (rows > 2 && vectors > 2) c2_2 = vf32_at_least(c2_2, vmin);
         if (rows > 3) c3_0 = vf32_at_least(c3_0, vmin);
-        if (rows > 3) c3_1 = vf32_at_least(c3_1, vmin);
-        if (rows > 3) c3_2 = vf32_at_least(c3_2, vmin);
+        if (rows > 3 && vectors > 1) c3_1 = vf32_at_least(c3_1, vmin);
+        if (rows > 3 && vectors > 2) c3_2 = vf32_at_least(c3_2, vmin);
       }
       if (args->clamp.max < INFINITY) {
         const vf32 vmax = vf32_splat(args->clamp.max);
         c0_0 = vf32_at_most(c0_0, vmax);
-        c0_1 = vf32_at_most(c0_1, vmax);
-        c0_2 = vf32_at_most(c0_2, vmax);
+        if (vectors > 1) c0_1 = vf32_at_most(c0_1, vmax);
+        if (vectors > 2) c0_2 = vf32_at_most(c0_2, vmax);
         if (rows > 1) c1_0 = vf32_at_most(c1_0, vmax);
-        if (rows > 1) c1_1 = vf32_at_most(c1_1, vmax);
-        if (rows > 1) c1_2 = vf32_at_most(c1_2, vmax);
+        if (rows > 1 && vectors > 1) c1_1 = vf32_at_most(c1_1, vmax);
+        if (rows > 1 && vectors > 2) c1_2 = vf32_at_most(c1_2, vmax);
         if (rows > 2) c2_0 = vf32_at_most(c2_0, vmax);
-        if (rows > 2) c2_1 = vf32_at_most(c2_1, vmax);
-        if (rows > 2) c2_2 = vf32_at_most(c2_2, vmax);
+        if (rows > 2 && vectors > 1) c2_1 = vf32_at_most(c2_1, vmax);
+        if (rows > 2 && vectors > 2) c2_2 = vf32_at_most(c2_2, vmax);
         if (rows > 3) c3_0 = vf32_at_most(c3_0, vmax);
-        if (rows > 3) c3_1 = vf32_at_most(c3_1, vmax);
-        if (rows > 3) c3_2 = vf32_at_most(c3_2, vmax);
+        if (rows > 3 && vectors > 1) c3_1 = vf32_at_most(c3_1, vmax);
+        if (rows > 3 && vectors > 2) c3_2 = vf32_at_most(c3_2, vmax);
       }
       {
         vf32_store(output, c0_0);
-        vf32_store(output + 8, c0_1);
-        vf32_store(output + 16, c0_2);
+        if (vectors > 1) vf32_store(output + 8, c0_1);
+        if (vectors > 2) vf32_store(output + 16, c0_2);
       }
       if (rows > 1) {
         output += stride;
         KILN_OPAQUE(output);
         vf32_store(output, c1_0);
-        vf32_store(output + 8, c1_1);
-        vf32_store(output + 16, c1_2);
+        if (vectors > 1) vf32_store(output + 8, c1_1);
+        if (vectors > 2) vf32_store(output + 16, c1_2);
       }
       if (rows > 2) {
         output += stride;
         KILN_OPAQUE(output);
         vf32_store(output, c2_0);
-        vf32_store(output + 8, c2_1);
-        vf32_store(output + 16, c2_2);
+        if (vectors > 1) vf32_store(output + 8, c2_1);
+        if (vectors > 2) vf32_store(output + 16, c2_2);
       }
       if (rows > 3) {
         output += stride;
         KILN_OPAQUE(output);
         vf32_store(output, c3_0);
-        vf32_store(output + 8, c3_1);
-        vf32_store(output + 16, c3_2);
+        if (vectors > 1) vf32_store(output + 8, c3_1);
+        if (vectors > 2) vf32_store(output + 16, c3_2);
       }
     } else {
       float sums[96];
@@ -1002,7 +1020,7 @@ static const kiln_f32_gemm_kernel f32_gemm__avx2_4x24_row = {
      .limits = "m, n and k are at least 1.",
      .tile_rows = 4,
      .tile_columns = 24,
-     .default_kinds = 1u << 1 | 1u << 3,  // few_rows, three_vectors
+     .default_kinds = 1u << 1 | 1u << 3,  // few_rows, by_threes
      .function = (void (*)(void))f32_gemm__avx2_4x24},
     f32_gemm__avx2_4x24};
 
@@ -1012,8 +1030,9 @@ static const kiln_f32_gemm_kernel f32_gemm__avx2_4x24_row = {
 KILN_INLINE void f32_gemm__avx2_8x8_tiles(const kiln_f32_gemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles,
     const size_t rows, const size_t vectors) {
-  const size_t k = args->k, stride = args->output_stride, ahead_step = pass->ahead_step;
+  const size_t k = args->k, stride = args->output_stride;
   uintptr_t ahead = pass->ahead;
+  size_t ahead_step = pass->ahead_step;
   float bias[8];
   vf32_store(bias, args->bias ? vf32_load_part(args->bias + pass->column, pass->columns < 8,
       vtail_first(kiln_smaller(pass->columns - 0, 8))) : vf32_zero());
@@ -1225,7 +1244,7 @@ KILN_INLINE void f32_gemm__avx2_8x8_tiles(const kiln_f32_gemm_kernel_args* args,
     }
 
     const float* residual = args->residual ? args->residual + row * stride + pass->column : NULL;
-    if (vectors == 1 && KILN_LIKELY(pass->columns == 8)) {
+    if ((vectors == 1 || rows + 1 >= 8) && KILN_LIKELY(pass->columns == vectors * 8)) {
       if (residual) {
         c0_0 = vf32_add(c0_0, vf32_load(residual));
         if (rows > 1) c1_0 = vf32_add(c1_0, vf32_load(residual + stride));
@@ -1387,8 +1406,9 @@ static const kiln_f32_gemm_kernel f32_gemm__avx2_8x8_row = {
 KILN_INLINE void f32_igemm__avx2_6x16_tiles(const kiln_f32_igemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles,
     const size_t rows, const size_t vectors) {
-  const size_t k = args->k, stride = args->output_stride, ahead_step = pass->ahead_step;
+  const size_t k = args->k, stride = args->output_stride;
   uintptr_t ahead = pass->ahead;
+  size_t ahead_step = pass->ahead_step;
   float bias[16];
   vf32_store(bias, args->bias ? vf32_load_part(args->bias + pass->column, pass->columns < 8,
       vtail_first(kiln_smaller(pass->columns - 0, 8))) : vf32_zero());
@@ -1598,84 +1618,84 @@ KILN_INLINE void f32_igemm__avx2_6x16_tiles(const kiln_f32_igemm_kernel_args* ar
     }
 
     const float* residual = args->residual ? args->residual + row * stride + pass->column : NULL;
-    if (vectors == 2 && KILN_LIKELY(pass->columns == 16)) {
+    if ((vectors == 2 || rows + 1 >= 6) && KILN_LIKELY(pass->columns == vectors * 8)) {
       if (residual) {
         c0_0 = vf32_add(c0_0, vf32_load(residual));
-        c0_1 = vf32_add(c0_1, vf32_load(residual + 8));
+        if (vectors > 1) c0_1 = vf32_add(c0_1, vf32_load(residual + 8));
         if (rows > 1) c1_0 = vf32_add(c1_0, vf32_load(residual + stride));
-        if (rows > 1) c1_1 = vf32_add(c1_1, vf32_load(residual + stride + 8));
+        if (rows > 1 && vectors > 1) c1_1 = vf32_add(c1_1, vf32_load(residual + stride + 8));
         if (rows > 2) c2_0 = vf32_add(c2_0, vf32_load(residual + 2 * stride));
-        if (rows > 2) c2_1 = vf32_add(c2_1, vf32_load(residual + 2 * stride + 8));
+        if (rows > 2 && vectors > 1) c2_1 = vf32_add(c2_1, vf32_load(residual + 2 * stride + 8));
         if (rows > 3) c3_0 = vf32_add(c3_0, vf32_load(residual + 3 * stride));
-        if (rows > 3) c3_1 = vf32_add(c3_1, vf32_load(residual + 3 * stride + 8));
+        if (rows > 3 && vectors > 1) c3_1 = vf32_add(c3_1, vf32_load(residual + 3 * stride + 8));
         if (rows > 4) c4_0 = vf32_add(c4_0, vf32_load(residual + 4 * stride));
-        if (rows > 4) c4_1 = vf32_add(c4_1, vf32_load(residual + 4 * stride + 8));
+        if (rows > 4 && vectors > 1) c4_1 = vf32_add(c4_1, vf32_load(residual + 4 * stride + 8));
         if (rows > 5) c5_0 = vf32_add(c5_0, vf32_load(residual + 5 * stride));
-        if (rows > 5) c5_1 = vf32_add(c5_1, vf32_load(residual + 5 * stride + 8));
+        if (rows > 5 && vectors > 1) c5_1 = vf32_add(c5_1, vf32_load(residual + 5 * stride + 8));
       }
       if (args->clamp.min > -INFINITY) {
         const vf32 vmin = vf32_splat(args->clamp.min);
         c0_0 = vf32_at_least(c0_0, vmin);
-        c0_1 = vf32_at_least(c0_1, vmin);
+        if (vectors > 1) c0_1 = vf32_at_least(c0_1, vmin);
         if (rows > 1) c1_0 = vf32_at_least(c1_0, vmin);
-        if (rows > 1) c1_1 = vf32_at_least(c1_1, vmin);
+        if (rows > 1 && vectors > 1) c1_1 = vf32_at_least(c1_1, vmin);
         if (rows > 2) c2_0 = vf32_at_least(c2_0, vmin);
-        if (rows > 2) c2_1 = vf32_at_least(c2_1, vmin);
+        if (rows > 2 && vectors > 1) c2_1 = vf32_at_least(c2_1, vmin);
         if (rows > 3) c3_0 = vf32_at_least(c3_0, vmin);
-        if (rows > 3) c3_1 = vf32_at_least(c3_1, vmin);
+        if (rows > 3 && vectors > 1) c3_1 = vf32_at_least(c3_1, vmin);
         if (rows > 4) c4_0 = vf32_at_least(c4_0, vmin);
-        if (rows > 4) c4_1 = vf32_at_least(c4_1, vmin);
+        if (rows > 4 && vectors > 1) c4_1 = vf32_at_least(c4_1, vmin);
         if (rows > 5) c5_0 = vf32_at_least(c5_0, vmin);
-        if (rows > 5) c5_1 = vf32_at_least(c5_1, vmin);
+        if (rows > 5 && vectors > 1) c5_1 = vf32_at_least(c5_1, vmin);
       }
       if (args->clamp.max < INFINITY) {
         const vf32 vmax = vf32_splat(args->clamp.max);
         c0_0 = vf32_at_most(c0_0, vmax);
-        c0_1 = vf32_at_most(c0_1, vmax);
+        if (vectors > 1) c0_1 = vf32_at_most(c0_1, vmax);
         if (rows > 1) c1_0 = vf32_at_most(c1_0, vmax);
-        if (rows > 1) c1_1 = vf32_at_most(c1_1, vmax);
+        if (rows > 1 && vectors > 1) c1_1 = vf32_at_most(c1_1, vmax);
         if (rows > 2) c2_0 = vf32_at_most(c2_0, vmax);
-        if (rows > 2) c2_1 = vf32_at_most(c2_1, vmax);
+        if (rows > 2 && vectors > 1) c2_1 = vf32_at_most(c2_1, vmax);
         if (rows > 3) c3_0 = vf32_at_most(c3_0, vmax);
-        if (rows > 3) c3_1 = vf32_at_most(c3_1, vmax);
+        if (rows > 3 && vectors > 1) c3_1 = vf32_at_most(c3_1, vmax);
         if (rows > 4) c4_0 = vf32_at_most(c4_0, vmax);
-        if (rows > 4) c4_1 = vf32_at_most(c4_1, vmax);
+        if (rows > 4 && vectors > 1) c4_1 = vf32_at_most(c4_1, vmax);
         if (rows > 5) c5_0 = vf32_at_most(c5_0, vmax);
-        if (rows > 5) c5_1 = vf32_at_most(c5_1, vmax);
+        if (rows > 5 && vectors > 1) c5_1 = vf32_at_most(c5_1, vmax);
       }
       {
         vf32_store(output, c0_0);
-        vf32_store(output + 8, c0_1);
+        if (vectors > 1) vf32_store(output + 8, c0_1);
       }
       if (rows > 1) {
         output += stride;
         KILN_OPAQUE(output);
         vf32_store(output, c1_0);
-        vf32_store(output + 8, c1_1);
+        if (vectors > 1) vf32_store(output + 8, c1_1);
       }
       if (rows > 2) {
         output += stride;
         KILN_OPAQUE(output);
         vf32_store(output, c2_0);
-        vf32_store(output + 8, c2_1);
+        if (vectors > 1) vf32_store(output + 8, c2_1);
       }
       if (rows > 3) {
         output += stride;
         KILN_OPAQUE(output);
         vf32_store(output, c3_0);
-        vf32_store(output + 8, c3_1);
+        if (vectors > 1) vf32_store(output + 8, c3_1);
       }
       if (rows > 4) {
         output += stride;
         KILN_OPAQUE(output);
         vf32_store(output, c4_0);
-        vf32_store(output + 8, c4_1);
+        if (vectors > 1) vf32_store(output + 8, c4_1);
       }
       if (rows > 5) {
         output += stride;
         KILN_OPAQUE(output);
         vf32_store(output, c5_0);
-        vf32_store(output + 8, c5_1);
+        if (vectors > 1) vf32_store(output + 8, c5_1);
       }
     } else {
       float sums[96];
@@ -1789,8 +1809,9 @@ static const kiln_f32_igemm_kernel f32_igemm__avx2_6x16_row = {
 KILN_INLINE void f32_igemm__avx2_1x32_tiles(const kiln_f32_igemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles,
     const size_t rows, const size_t vectors) {
-  const size_t k = args->k, stride = args->output_stride, ahead_step = pass->ahead_step;
+  const size_t k = args->k, stride = args->output_stride;
   uintptr_t ahead = pass->ahead;
+  size_t ahead_step = pass->ahead_step;
   float bias[32];
   vf32_store(bias, args->bias ? vf32_load_part(args->bias + pass->column, pass->columns < 8,
       vtail_first(kiln_smaller(pass->columns - 0, 8))) : vf32_zero());
@@ -1897,32 +1918,32 @@ KILN_INLINE void f32_igemm__avx2_1x32_tiles(const kiln_f32_igemm_kernel_args* ar
     }
 
     const float* residual = args->residual ? args->residual + row * stride + pass->column : NULL;
-    if (vectors == 4 && KILN_LIKELY(pass->columns == 32)) {
+    if ((vectors == 4 || rows + 1 >= 1) && KILN_LIKELY(pass->columns == vectors * 8)) {
       if (residual) {
         c0_0 = vf32_add(c0_0, vf32_load(residual));
-        c0_1 = vf32_add(c0_1, vf32_load(residual + 8));
-        c0_2 = vf32_add(c0_2, vf32_load(residual + 16));
-        c0_3 = vf32_add(c0_3, vf32_load(residual + 24));
+        if (vectors > 1) c0_1 = vf32_add(c0_1, vf32_load(residual + 8));
+        if (vectors > 2) c0_2 = vf32_add(c0_2, vf32_load(residual + 16));
+        if (vectors > 3) c0_3 = vf32_add(c0_3, vf32_load(residual + 24));
       }
       if (args->clamp.min > -INFINITY) {
         const vf32 vmin = vf32_splat(args->clamp.min);
         c0_0 = vf32_at_least(c0_0, vmin);
-        c0_1 = vf32_at_least(c0_1, vmin);
-        c0_2 = vf32_at_least(c0_2, vmin);
-        c0_3 = vf32_at_least(c0_3, vmin);
+        if (vectors > 1) c0_1 = vf32_at_least(c0_1, vmin);
+        if (vectors > 2) c0_2 = vf32_at_least(c0_2, vmin);
+        if (vectors > 3) c0_3 = vf32_at_least(c0_3, vmin);
       }
       if (args->clamp.max < INFINITY) {
         const vf32 vmax = vf32_splat(args->clamp.max);
         c0_0 = vf32_at_most(c0_0, vmax);
-        c0_1 = vf32_at_most(c0_1, vmax);
-        c0_2 = vf32_at_most(c0_2, vmax);
-        c0_3 = vf32_at_most(c0_3, vmax);
+        if (vectors > 1) c0_1 = vf32_at_most(c0_1, vmax);
+        if (vectors > 2) c0_2 = vf32_at_most(c0_2, vmax);
+        if (vectors > 3) c0_3 = vf32_at_most(c0_3, vmax);
       }
       {
         vf32_store(output, c0_0);
-        vf32_store(output + 8, c0_1);
-        vf32_store(output + 16, c0_2);
-        vf32_store(output + 24, c0_3);
+        if (vectors > 1) vf32_store(output + 8, c0_1);
+        if (vectors > 2) vf32_store(output + 16, c0_2);
+        if (vectors > 3) vf32_store(output + 24, c0_3);
       }
     } else {
       float sums[32];
@@ -1996,8 +2017,9 @@ static const kiln_f32_igemm_kernel f32_igemm__avx2_1x32_row = {
 KILN_INLINE void f32_igemm__avx2_4x24_tiles(const kiln_f32_igemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles,
     const size_t rows, const size_t vectors) {
-  const size_t k = args->k, stride = args->output_stride, ahead_step = pass->ahead_step;
+  const size_t k = args->k, stride = args->output_stride;
   uintptr_t ahead = pass->ahead;
+  size_t ahead_step = pass->ahead_step;
   float bias[24];
   vf32_store(bias, args->bias ? vf32_load_part(args->bias + pass->column, pass->columns < 8,
       vtail_first(kiln_smaller(pass->columns - 0, 8))) : vf32_zero());
@@ -2184,76 +2206,76 @@ KILN_INLINE void f32_igemm__avx2_4x24_tiles(const kiln_f32_igemm_kernel_args* ar
     }
 
     const float* residual = args->residual ? args->residual + row * stride + pass->column : NULL;
-    if (vectors == 3 && KILN_LIKELY(pass->columns == 24)) {
+    if ((vectors == 3 || rows + 1 >= 4) && KILN_LIKELY(pass->columns == vectors * 8)) {
       if (residual) {
         c0_0 = vf32_add(c0_0, vf32_load(residual));
-        c0_1 = vf32_add(c0_1, vf32_load(residual + 8));
-        c0_2 = vf32_add(c0_2, vf32_load(residual + 16));
+        if (vectors > 1) c0_1 = vf32_add(c0_1, vf32_load(residual + 8));
+        if (vectors > 2) c0_2 = vf32_add(c0_2, vf32_load(residual + 16));
         if (rows > 1) c1_0 = vf32_add(c1_0, vf32_load(residual + stride));
-        if (rows > 1) c1_1 = vf32_add(c1_1, vf32_load(residual + stride + 8));
-        if (rows > 1) c1_2 = vf32_add(c1_2, vf32_load(residual + stride + 16));
+        if (rows > 1 && vectors > 1) c1_1 = vf32_add(c1_1, vf32_load(residual + stride + 8));
+        if (rows > 1 && vectors > 2) c1_2 = vf32_add(c1_2, vf32_load(residual + stride + 16));
         if (rows > 2) c2_0 = vf32_add(c2_0, vf32_load(residual + 2 * stride));
-        if (rows > 2) c2_1 = vf32_add(c2_1, vf32_load(residual + 2 * stride + 8));
-        if (rows > 2) c2_2 = vf32_add(c2_2, vf32_load(residual + 2 * stride + 16));
+        if (rows > 2 && vectors > 1) c2_1 = vf32_add(c2_1, vf32_load(residual + 2 * stride + 8));
+        if (rows > 2 && vectors > 2) c2_2 = vf32_add(c2_2, vf32_load(residual + 2 * stride + 16));
         if (rows > 3) c3_0 = vf32_add(c3_0, vf32_load(residual + 3 * stride));
-        if (rows > 3) c3_1 = vf32_add(c3_1, vf32_load(residual + 3 * stride + 8));
-        if (rows > 3) c3_2 = vf32_add(c3_2, vf32_load(residual + 3 * stride + 16));
+        if (rows > 3 && vectors > 1) c3_1 = vf32_add(c3_1, vf32_load(residual + 3 * stride + 8));
+        if (rows > 3 && vectors > 2) c3_2 = vf32_add(c3_2, vf32_load(residual + 3 * stride + 16));
       }
       if (args->clamp.min > -INFINITY) {
         const vf32 vmin = vf32_splat(args->clamp.min);
         c0_0 = vf32_at_least(c0_0, vmin);
-        c0_1 = vf32_at_least(c0_1, vmin);
-        c0_2 = vf32_at_least(c0_2, vmin);
+        if (vectors > 1) c0_1 = vf32_at_least(c0_1, vmin);
+        if (vectors > 2) c0_2 = vf32_at_least(c0_2, vmin);
         if (rows > 1) c1_0 = vf32_at_least(c1_0, vmin);
-        if (rows > 1) c1_1 = vf32_at_least(c1_1, vmin);
-        if (rows > 1) c1_2 = vf32_at_least(c1_2, vmin);
+        if (rows > 1 && vectors > 1) c1_1 = vf32_at_least(c1_1, vmin);
+        if (rows > 1 && vectors > 2) c1_2 = vf32_at_least(c1_2, vmin);
         if (rows > 2) c2_0 = vf32_at_least(c2_0, vmin);
-        if (rows > 2) c2_1 = vf32_at_least(c2_1, vmin);
-        if (rows > 2) c2_2 = vf32_at_least(c2_2, vmin);
+        if (rows > 2 && vectors > 1) c2_1 = vf32_at_least(c2_1, vmin);
+        if (rows > 2 && vectors > 2) c2_2 = vf32_at_least(c2_2, vmin);
         if (rows > 3) c3_0 = vf32_at_least(c3_0, vmin);
-        if (rows > 3) c3_1 = vf32_at_least(c3_1, vmin);
-        if (rows > 3) c3_2 = vf32_at_least(c3_2, vmin);
+        if (rows > 3 && vectors > 1) c3_1 = vf32_at_least(c3_1, vmin);
+        if (rows > 3 && vectors > 2) c3_2 = vf32_at_least(c3_2, vmin);
       }
       if (args->clamp.max < INFINITY) {
         const vf32 vmax = vf32_splat(args->clamp.max);
         c0_0 = vf32_at_most(c0_0, vmax);
-        c0_1 = vf32_at_most(c0_1, vmax);
-        c0_2 = vf32_at_most(c0_2, vmax);
+        if (vectors > 1) c0_1 = vf32_at_most(c0_1, vmax);
+        if (vectors > 2) c0_2 = vf32_at_most(c0_2, vmax);
         if (rows > 1) c1_0 = vf32_at_most(c1_0, vmax);
-        if (rows > 1) c1_1 = vf32_at_most(c1_1, vmax);
-        if (rows > 1) c1_2 = vf32_at_most(c1_2, vmax);
+        if (rows > 1 && vectors > 1) c1_1 = vf32_at_most(c1_1, vmax);
+        if (rows > 1 && vectors > 2) c1_2 = vf32_at_most(c1_2, vmax);
         if (rows > 2) c2_0 = vf32_at_most(c2_0, vmax);
-        if (rows > 2) c2_1 = vf32_at_most(c2_1, vmax);
-        if (rows > 2) c2_2 = vf32_at_most(c2_2, vmax);
+        if (rows > 2 && vectors > 1) c2_1 = vf32_at_most(c2_1, vmax);
+        if (rows > 2 && vectors > 2) c2_2 = vf32_at_most(c2_2, vmax);
         if (rows > 3) c3_0 = vf32_at_most(c3_0, vmax);
-        if (rows > 3) c3_1 = vf32_at_most(c3_1, vmax);
-        if (rows > 3) c3_2 = vf32_at_most(c3_2, vmax);
+        if (rows > 3 && vectors > 1) c3_1 = vf32_at_most(c3_1, vmax);
+        if (rows > 3 && vectors > 2) c3_2 = vf32_at_most(c3_2, vmax);
       }
       {
         vf32_store(output, c0_0);
-        vf32_store(output + 8, c0_1);
-        vf32_store(output + 16, c0_2);
+        if (vectors > 1) vf32_store(output + 8, c0_1);
+        if (vectors > 2) vf32_store(output + 16, c0_2);
       }
       if (rows > 1) {
         output += stride;
         KILN_OPAQUE(output);
         vf32_store(output, c1_0);
-        vf32_store(output + 8, c1_1);
-        vf32_store(output + 16, c1_2);
+        if (vectors > 1) vf32_store(output + 8, c1_1);
+        if (vectors > 2) vf32_store(output + 16, c1_2);
       }
       if (rows > 2) {
         output += stride;
         KILN_OPAQUE(output);
         vf32_store(output, c2_0);
-        vf32_store(output + 8, c2_1);
-        vf32_store(output + 16, c2_2);
+        if (vectors > 1) vf32_store(output + 8, c2_1);
+        if (vectors > 2) vf32_store(output + 16, c2_2);
       }
       if (rows > 3) {
         output += stride;
         KILN_OPAQUE(output);
         vf32_store(output, c3_0);
-        vf32_store(output + 8, c3_1);
-        vf32_store(output + 16, c3_2);
+        if (vectors > 1) vf32_store(output + 8, c3_1);
+        if (vectors > 2) vf32_store(output + 16, c3_2);
       }
     } else {
       float sums[96];
@@ -2359,22 +2381,29 @@ static const kiln_f32_igemm_kernel f32_igemm__avx2_4x24_row = {
      .limits = "m, n, k and taps are at least 1.",
      .tile_rows = 4,
      .tile_columns = 24,
-     .default_kinds = 1u << 1,  // three_vectors
+     .default_kinds = 1u << 1,  // by_threes
      .function = (void (*)(void))f32_igemm__avx2_4x24},
     f32_igemm__avx2_4x24};
 
 // ---- f32_gemm_chw__avx2_6x16
 
-// `tiles` tiles of `rows` rows each, starting at `row`. `rows` and `vectors` are constants; 0 vectors is part of one.
+// `tiles` tiles of `rows` rows each, starting at `row`. `rows` and `vectors` are constants.
 KILN_INLINE void f32_gemm_chw__avx2_6x16_tiles(const kiln_f32_gemm_chw_kernel_args* args,
     gemm_pass* pass, size_t row, size_t tiles,
     const size_t rows, const size_t vectors) {
-  const size_t k = args->k, stride = args->output_stride, ahead_step = pass->ahead_step;
-  const size_t b_stride = args->b_stride;
-  const vtail tail = vtail_first(kiln_smaller(pass->columns, 8));
+  const size_t k = args->k, stride = args->output_stride;
+  uintptr_t ahead = pass->ahead;
+  size_t ahead_step = pass->ahead_step;
 
   for (; tiles != 0; tiles--, row += rows) {
     float* output = args->output + row * stride + pass->column;
+    // The first tiles prefetch the next panel of b, and the others the next tile's rows of a.
+    if (row < 2 * rows) {
+      ahead_step = args->b_stride * sizeof(float);
+    } else {
+      ahead = (uintptr_t)args->a + (row + rows) * args->a_stride * sizeof(float), ahead_step =
+          rows * 16 / 2;
+    }
     const vf32 bias0 = rows > 0 && args->bias ? vf32_splat(args->bias[row]) : vf32_zero();
     vf32 c0_0 = bias0, c0_1 = bias0;
     kiln_prefetch((uintptr_t)(output) + 128);
@@ -2406,11 +2435,8 @@ KILN_INLINE void f32_gemm_chw__avx2_6x16_tiles(const kiln_f32_gemm_chw_kernel_ar
       // Only the tiles that carry most of the work are unrolled.
       for (; vectors == 2 && rows + 2 >= 6 && i + 4 <= end; i += 4) {
         {
-          const vf32 b0 = vf32_load_part(b, vectors == 0, tail);
+          const vf32 b0 = vf32_load(b);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 8) : b0;
-          kiln_prefetch((uintptr_t)b + ahead_step);
-          b += b_stride;
-          KILN_OPAQUE(b);
           {
             const vf32 a = vf32_splat(a0[i]);
             c0_0 = vf32_accumulate(a, b0, c0_0);
@@ -2442,12 +2468,11 @@ KILN_INLINE void f32_gemm_chw__avx2_6x16_tiles(const kiln_f32_gemm_chw_kernel_ar
             if (vectors > 1) c5_1 = vf32_accumulate(a, b1, c5_1);
           }
         }
+        kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         {
-          const vf32 b0 = vf32_load_part(b, vectors == 0, tail);
-          const vf32 b1 = vectors > 1 ? vf32_load(b + 8) : b0;
-          kiln_prefetch((uintptr_t)b + ahead_step);
-          b += b_stride;
-          KILN_OPAQUE(b);
+          const vf32 b0 = vf32_load(b + 16);
+          const vf32 b1 = vectors > 1 ? vf32_load(b + 24) : b0;
           {
             const vf32 a = vf32_splat(a0[i + 1]);
             c0_0 = vf32_accumulate(a, b0, c0_0);
@@ -2479,12 +2504,11 @@ KILN_INLINE void f32_gemm_chw__avx2_6x16_tiles(const kiln_f32_gemm_chw_kernel_ar
             if (vectors > 1) c5_1 = vf32_accumulate(a, b1, c5_1);
           }
         }
+        kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         {
-          const vf32 b0 = vf32_load_part(b, vectors == 0, tail);
-          const vf32 b1 = vectors > 1 ? vf32_load(b + 8) : b0;
-          kiln_prefetch((uintptr_t)b + ahead_step);
-          b += b_stride;
-          KILN_OPAQUE(b);
+          const vf32 b0 = vf32_load(b + 32);
+          const vf32 b1 = vectors > 1 ? vf32_load(b + 40) : b0;
           {
             const vf32 a = vf32_splat(a0[i + 2]);
             c0_0 = vf32_accumulate(a, b0, c0_0);
@@ -2517,11 +2541,8 @@ KILN_INLINE void f32_gemm_chw__avx2_6x16_tiles(const kiln_f32_gemm_chw_kernel_ar
           }
         }
         {
-          const vf32 b0 = vf32_load_part(b, vectors == 0, tail);
-          const vf32 b1 = vectors > 1 ? vf32_load(b + 8) : b0;
-          kiln_prefetch((uintptr_t)b + ahead_step);
-          b += b_stride;
-          KILN_OPAQUE(b);
+          const vf32 b0 = vf32_load(b + 48);
+          const vf32 b1 = vectors > 1 ? vf32_load(b + 56) : b0;
           {
             const vf32 a = vf32_splat(a0[i + 3]);
             c0_0 = vf32_accumulate(a, b0, c0_0);
@@ -2553,14 +2574,12 @@ KILN_INLINE void f32_gemm_chw__avx2_6x16_tiles(const kiln_f32_gemm_chw_kernel_ar
             if (vectors > 1) c5_1 = vf32_accumulate(a, b1, c5_1);
           }
         }
+        b += 64;
       }
       KILN_ROLLED
-      for (; i < end; i++) {
-        const vf32 b0 = vf32_load_part(b, vectors == 0, tail);
+      for (; i < end; i++, b += 16) {
+        const vf32 b0 = vf32_load(b);
         const vf32 b1 = vectors > 1 ? vf32_load(b + 8) : b0;
-        kiln_prefetch((uintptr_t)b + ahead_step);
-        b += b_stride;
-        KILN_OPAQUE(b);
         {
           const vf32 a = vf32_splat(a0[i]);
           c0_0 = vf32_accumulate(a, b0, c0_0);
@@ -2595,84 +2614,84 @@ KILN_INLINE void f32_gemm_chw__avx2_6x16_tiles(const kiln_f32_gemm_chw_kernel_ar
     }
 
     const float* residual = args->residual ? args->residual + row * stride + pass->column : NULL;
-    if (vectors == 2 && KILN_LIKELY(pass->columns == 16)) {
+    if ((vectors == 2 || rows + 1 >= 6) && KILN_LIKELY(pass->columns == vectors * 8)) {
       if (residual) {
         c0_0 = vf32_add(c0_0, vf32_load(residual));
-        c0_1 = vf32_add(c0_1, vf32_load(residual + 8));
+        if (vectors > 1) c0_1 = vf32_add(c0_1, vf32_load(residual + 8));
         if (rows > 1) c1_0 = vf32_add(c1_0, vf32_load(residual + stride));
-        if (rows > 1) c1_1 = vf32_add(c1_1, vf32_load(residual + stride + 8));
+        if (rows > 1 && vectors > 1) c1_1 = vf32_add(c1_1, vf32_load(residual + stride + 8));
         if (rows > 2) c2_0 = vf32_add(c2_0, vf32_load(residual + 2 * stride));
-        if (rows > 2) c2_1 = vf32_add(c2_1, vf32_load(residual + 2 * stride + 8));
+        if (rows > 2 && vectors > 1) c2_1 = vf32_add(c2_1, vf32_load(residual + 2 * stride + 8));
         if (rows > 3) c3_0 = vf32_add(c3_0, vf32_load(residual + 3 * stride));
-        if (rows > 3) c3_1 = vf32_add(c3_1, vf32_load(residual + 3 * stride + 8));
+        if (rows > 3 && vectors > 1) c3_1 = vf32_add(c3_1, vf32_load(residual + 3 * stride + 8));
         if (rows > 4) c4_0 = vf32_add(c4_0, vf32_load(residual + 4 * stride));
-        if (rows > 4) c4_1 = vf32_add(c4_1, vf32_load(residual + 4 * stride + 8));
+        if (rows > 4 && vectors > 1) c4_1 = vf32_add(c4_1, vf32_load(residual + 4 * stride + 8));
         if (rows > 5) c5_0 = vf32_add(c5_0, vf32_load(residual + 5 * stride));
-        if (rows > 5) c5_1 = vf32_add(c5_1, vf32_load(residual + 5 * stride + 8));
+        if (rows > 5 && vectors > 1) c5_1 = vf32_add(c5_1, vf32_load(residual + 5 * stride + 8));
       }
       if (args->clamp.min > -INFINITY) {
         const vf32 vmin = vf32_splat(args->clamp.min);
         c0_0 = vf32_at_least(c0_0, vmin);
-        c0_1 = vf32_at_least(c0_1, vmin);
+        if (vectors > 1) c0_1 = vf32_at_least(c0_1, vmin);
         if (rows > 1) c1_0 = vf32_at_least(c1_0, vmin);
-        if (rows > 1) c1_1 = vf32_at_least(c1_1, vmin);
+        if (rows > 1 && vectors > 1) c1_1 = vf32_at_least(c1_1, vmin);
         if (rows > 2) c2_0 = vf32_at_least(c2_0, vmin);
-        if (rows > 2) c2_1 = vf32_at_least(c2_1, vmin);
+        if (rows > 2 && vectors > 1) c2_1 = vf32_at_least(c2_1, vmin);
         if (rows > 3) c3_0 = vf32_at_least(c3_0, vmin);
-        if (rows > 3) c3_1 = vf32_at_least(c3_1, vmin);
+        if (rows > 3 && vectors > 1) c3_1 = vf32_at_least(c3_1, vmin);
         if (rows > 4) c4_0 = vf32_at_least(c4_0, vmin);
-        if (rows > 4) c4_1 = vf32_at_least(c4_1, vmin);
+        if (rows > 4 && vectors > 1) c4_1 = vf32_at_least(c4_1, vmin);
         if (rows > 5) c5_0 = vf32_at_least(c5_0, vmin);
-        if (rows > 5) c5_1 = vf32_at_least(c5_1, vmin);
+        if (rows > 5 && vectors > 1) c5_1 = vf32_at_least(c5_1, vmin);
       }
       if (args->clamp.max < INFINITY) {
         const vf32 vmax = vf32_splat(args->clamp.max);
         c0_0 = vf32_at_most(c0_0, vmax);
-        c0_1 = vf32_at_most(c0_1, vmax);
+        if (vectors > 1) c0_1 = vf32_at_most(c0_1, vmax);
         if (rows > 1) c1_0 = vf32_at_most(c1_0, vmax);
-        if (rows > 1) c1_1 = vf32_at_most(c1_1, vmax);
+        if (rows > 1 && vectors > 1) c1_1 = vf32_at_most(c1_1, vmax);
         if (rows > 2) c2_0 = vf32_at_most(c2_0, vmax);
-        if (rows > 2) c2_1 = vf32_at_most(c2_1, vmax);
+        if (rows > 2 && vectors > 1) c2_1 = vf32_at_most(c2_1, vmax);
         if (rows > 3) c3_0 = vf32_at_most(c3_0, vmax);
-        if (rows > 3) c3_1 = vf32_at_most(c3_1, vmax);
+        if (rows > 3 && vectors > 1) c3_1 = vf32_at_most(c3_1, vmax);
         if (rows > 4) c4_0 = vf32_at_most(c4_0, vmax);
-        if (rows > 4) c4_1 = vf32_at_most(c4_1, vmax);
+        if (rows > 4 && vectors > 1) c4_1 = vf32_at_most(c4_1, vmax);
         if (rows > 5) c5_0 = vf32_at_most(c5_0, vmax);
-        if (rows > 5) c5_1 = vf32_at_most(c5_1, vmax);
+        if (rows > 5 && vectors > 1) c5_1 = vf32_at_most(c5_1, vmax);
       }
       {
         vf32_store(output, c0_0);
-        vf32_store(output + 8, c0_1);
+        if (vectors > 1) vf32_store(output + 8, c0_1);
       }
       if (rows > 1) {
         output += stride;
         KILN_OPAQUE(output);
         vf32_store(output, c1_0);
-        vf32_store(output + 8, c1_1);
+        if (vectors > 1) vf32_store(output + 8, c1_1);
       }
       if (rows > 2) {
         output += stride;
         KILN_OPAQUE(output);
         vf32_store(output, c2_0);
-        vf32_store(output + 8, c2_1);
+        if (vectors > 1) vf32_store(output + 8, c2_1);
       }
       if (rows > 3) {
         output += stride;
         KILN_OPAQUE(output);
         vf32_store(output, c3_0);
-        vf32_store(output + 8, c3_1);
+        if (vectors > 1) vf32_store(output + 8, c3_1);
       }
       if (rows > 4) {
         output += stride;
         KILN_OPAQUE(output);
         vf32_store(output, c4_0);
-        vf32_store(output + 8, c4_1);
+        if (vectors > 1) vf32_store(output + 8, c4_1);
       }
       if (rows > 5) {
         output += stride;
         KILN_OPAQUE(output);
         vf32_store(output, c5_0);
-        vf32_store(output + 8, c5_1);
+        if (vectors > 1) vf32_store(output + 8, c5_1);
       }
     } else {
       float sums[96];
@@ -2691,32 +2710,9 @@ KILN_INLINE void f32_gemm_chw__avx2_6x16_tiles(const kiln_f32_gemm_chw_kernel_ar
       finish_narrow_tile(sums, 16, rows, pass->columns, residual, output, stride, args->clamp);
     }
   }
+  pass->ahead = ahead;
 }
 
-static void f32_gemm_chw__avx2_6x16_r1v0(const kiln_f32_gemm_chw_kernel_args* args, gemm_pass* pass,
-    size_t row, size_t tiles) {
-  f32_gemm_chw__avx2_6x16_tiles(args, pass, row, tiles, 1, 0);
-}
-static void f32_gemm_chw__avx2_6x16_r2v0(const kiln_f32_gemm_chw_kernel_args* args, gemm_pass* pass,
-    size_t row, size_t tiles) {
-  f32_gemm_chw__avx2_6x16_tiles(args, pass, row, tiles, 2, 0);
-}
-static void f32_gemm_chw__avx2_6x16_r3v0(const kiln_f32_gemm_chw_kernel_args* args, gemm_pass* pass,
-    size_t row, size_t tiles) {
-  f32_gemm_chw__avx2_6x16_tiles(args, pass, row, tiles, 3, 0);
-}
-static void f32_gemm_chw__avx2_6x16_r4v0(const kiln_f32_gemm_chw_kernel_args* args, gemm_pass* pass,
-    size_t row, size_t tiles) {
-  f32_gemm_chw__avx2_6x16_tiles(args, pass, row, tiles, 4, 0);
-}
-static void f32_gemm_chw__avx2_6x16_r5v0(const kiln_f32_gemm_chw_kernel_args* args, gemm_pass* pass,
-    size_t row, size_t tiles) {
-  f32_gemm_chw__avx2_6x16_tiles(args, pass, row, tiles, 5, 0);
-}
-static void f32_gemm_chw__avx2_6x16_r6v0(const kiln_f32_gemm_chw_kernel_args* args, gemm_pass* pass,
-    size_t row, size_t tiles) {
-  f32_gemm_chw__avx2_6x16_tiles(args, pass, row, tiles, 6, 0);
-}
 static void f32_gemm_chw__avx2_6x16_r1v1(const kiln_f32_gemm_chw_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles) {
   f32_gemm_chw__avx2_6x16_tiles(args, pass, row, tiles, 1, 1);
@@ -2769,8 +2765,6 @@ static void f32_gemm_chw__avx2_6x16_r6v2(const kiln_f32_gemm_chw_kernel_args* ar
 static void f32_gemm_chw__avx2_6x16(const kiln_f32_gemm_chw_kernel_args* args) {
   static void (*const sizes[][6])(const kiln_f32_gemm_chw_kernel_args*, gemm_pass*, size_t,
       size_t) = {
-      {f32_gemm_chw__avx2_6x16_r1v0, f32_gemm_chw__avx2_6x16_r2v0, f32_gemm_chw__avx2_6x16_r3v0,
-          f32_gemm_chw__avx2_6x16_r4v0, f32_gemm_chw__avx2_6x16_r5v0, f32_gemm_chw__avx2_6x16_r6v0},
       {f32_gemm_chw__avx2_6x16_r1v1, f32_gemm_chw__avx2_6x16_r2v1, f32_gemm_chw__avx2_6x16_r3v1,
           f32_gemm_chw__avx2_6x16_r4v1, f32_gemm_chw__avx2_6x16_r5v1, f32_gemm_chw__avx2_6x16_r6v1},
       {f32_gemm_chw__avx2_6x16_r1v2, f32_gemm_chw__avx2_6x16_r2v2, f32_gemm_chw__avx2_6x16_r3v2,
@@ -2779,12 +2773,12 @@ static void f32_gemm_chw__avx2_6x16(const kiln_f32_gemm_chw_kernel_args* args) {
   // Rows are shared out evenly, because a short last tile would wait on its few accumulators.
   const size_t tiles = (args->m + 5) / 6;
   const size_t rows = args->m / tiles, taller = args->m % tiles;
-  gemm_pass pass = {.ahead_step = 128};
+  gemm_pass pass = {.b = args->scratch};
   for (; pass.column < args->n; pass.column += pass.columns) {
     pass.columns = kiln_smaller(args->n - pass.column, 16);
-    if (pass.columns > 8) pass.columns -= pass.columns % 8;
-    pass.b = args->b + pass.column;
-    const size_t size = pass.columns / 8;
+    copy_panel(args->scratch, 16, args->b + pass.column, args->b_stride, args->k, pass.columns);
+    pass.ahead = (uintptr_t)(args->b + pass.column) + 127;
+    const size_t size = (pass.columns - 1) / 8;
     if (taller != 0) sizes[size][rows](args, &pass, 0, taller);
     sizes[size][rows - 1](args, &pass, taller * (rows + 1), tiles - taller);
   }
@@ -2806,16 +2800,23 @@ static const kiln_f32_gemm_chw_kernel f32_gemm_chw__avx2_6x16_row = {
 
 // ---- f32_gemm_chw__avx2_4x24
 
-// `tiles` tiles of `rows` rows each, starting at `row`. `rows` and `vectors` are constants; 0 vectors is part of one.
+// `tiles` tiles of `rows` rows each, starting at `row`. `rows` and `vectors` are constants.
 KILN_INLINE void f32_gemm_chw__avx2_4x24_tiles(const kiln_f32_gemm_chw_kernel_args* args,
     gemm_pass* pass, size_t row, size_t tiles,
     const size_t rows, const size_t vectors) {
-  const size_t k = args->k, stride = args->output_stride, ahead_step = pass->ahead_step;
-  const size_t b_stride = args->b_stride;
-  const vtail tail = vtail_first(kiln_smaller(pass->columns, 8));
+  const size_t k = args->k, stride = args->output_stride;
+  uintptr_t ahead = pass->ahead;
+  size_t ahead_step = pass->ahead_step;
 
   for (; tiles != 0; tiles--, row += rows) {
     float* output = args->output + row * stride + pass->column;
+    // The first tiles prefetch the next panel of b, and the others the next tile's rows of a.
+    if (row < 2 * rows) {
+      ahead_step = args->b_stride * sizeof(float);
+    } else {
+      ahead = (uintptr_t)args->a + (row + rows) * args->a_stride * sizeof(float), ahead_step =
+          rows * 16 / 3;
+    }
     const vf32 bias0 = rows > 0 && args->bias ? vf32_splat(args->bias[row]) : vf32_zero();
     vf32 c0_0 = bias0, c0_1 = bias0, c0_2 = bias0;
     kiln_prefetch((uintptr_t)(output) + 192);
@@ -2839,12 +2840,9 @@ KILN_INLINE void f32_gemm_chw__avx2_4x24_tiles(const kiln_f32_gemm_chw_kernel_ar
       // Only the tiles that carry most of the work are unrolled.
       for (; vectors == 3 && rows + 2 >= 4 && i + 4 <= end; i += 4) {
         {
-          const vf32 b0 = vf32_load_part(b, vectors == 0, tail);
+          const vf32 b0 = vf32_load(b);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 8) : b0;
           const vf32 b2 = vectors > 2 ? vf32_load(b + 16) : b0;
-          kiln_prefetch((uintptr_t)b + ahead_step);
-          b += b_stride;
-          KILN_OPAQUE(b);
           {
             const vf32 a = vf32_splat(a0[i]);
             c0_0 = vf32_accumulate(a, b0, c0_0);
@@ -2870,13 +2868,12 @@ KILN_INLINE void f32_gemm_chw__avx2_4x24_tiles(const kiln_f32_gemm_chw_kernel_ar
             if (vectors > 2) c3_2 = vf32_accumulate(a, b2, c3_2);
           }
         }
+        kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         {
-          const vf32 b0 = vf32_load_part(b, vectors == 0, tail);
-          const vf32 b1 = vectors > 1 ? vf32_load(b + 8) : b0;
-          const vf32 b2 = vectors > 2 ? vf32_load(b + 16) : b0;
-          kiln_prefetch((uintptr_t)b + ahead_step);
-          b += b_stride;
-          KILN_OPAQUE(b);
+          const vf32 b0 = vf32_load(b + 24);
+          const vf32 b1 = vectors > 1 ? vf32_load(b + 32) : b0;
+          const vf32 b2 = vectors > 2 ? vf32_load(b + 40) : b0;
           {
             const vf32 a = vf32_splat(a0[i + 1]);
             c0_0 = vf32_accumulate(a, b0, c0_0);
@@ -2902,13 +2899,12 @@ KILN_INLINE void f32_gemm_chw__avx2_4x24_tiles(const kiln_f32_gemm_chw_kernel_ar
             if (vectors > 2) c3_2 = vf32_accumulate(a, b2, c3_2);
           }
         }
+        kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         {
-          const vf32 b0 = vf32_load_part(b, vectors == 0, tail);
-          const vf32 b1 = vectors > 1 ? vf32_load(b + 8) : b0;
-          const vf32 b2 = vectors > 2 ? vf32_load(b + 16) : b0;
-          kiln_prefetch((uintptr_t)b + ahead_step);
-          b += b_stride;
-          KILN_OPAQUE(b);
+          const vf32 b0 = vf32_load(b + 48);
+          const vf32 b1 = vectors > 1 ? vf32_load(b + 56) : b0;
+          const vf32 b2 = vectors > 2 ? vf32_load(b + 64) : b0;
           {
             const vf32 a = vf32_splat(a0[i + 2]);
             c0_0 = vf32_accumulate(a, b0, c0_0);
@@ -2934,13 +2930,12 @@ KILN_INLINE void f32_gemm_chw__avx2_4x24_tiles(const kiln_f32_gemm_chw_kernel_ar
             if (vectors > 2) c3_2 = vf32_accumulate(a, b2, c3_2);
           }
         }
+        kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         {
-          const vf32 b0 = vf32_load_part(b, vectors == 0, tail);
-          const vf32 b1 = vectors > 1 ? vf32_load(b + 8) : b0;
-          const vf32 b2 = vectors > 2 ? vf32_load(b + 16) : b0;
-          kiln_prefetch((uintptr_t)b + ahead_step);
-          b += b_stride;
-          KILN_OPAQUE(b);
+          const vf32 b0 = vf32_load(b + 72);
+          const vf32 b1 = vectors > 1 ? vf32_load(b + 80) : b0;
+          const vf32 b2 = vectors > 2 ? vf32_load(b + 88) : b0;
           {
             const vf32 a = vf32_splat(a0[i + 3]);
             c0_0 = vf32_accumulate(a, b0, c0_0);
@@ -2966,15 +2961,13 @@ KILN_INLINE void f32_gemm_chw__avx2_4x24_tiles(const kiln_f32_gemm_chw_kernel_ar
             if (vectors > 2) c3_2 = vf32_accumulate(a, b2, c3_2);
           }
         }
+        b += 96;
       }
       KILN_ROLLED
-      for (; i < end; i++) {
-        const vf32 b0 = vf32_load_part(b, vectors == 0, tail);
+      for (; i < end; i++, b += 24) {
+        const vf32 b0 = vf32_load(b);
         const vf32 b1 = vectors > 1 ? vf32_load(b + 8) : b0;
         const vf32 b2 = vectors > 2 ? vf32_load(b + 16) : b0;
-        kiln_prefetch((uintptr_t)b + ahead_step);
-        b += b_stride;
-        KILN_OPAQUE(b);
         {
           const vf32 a = vf32_splat(a0[i]);
           c0_0 = vf32_accumulate(a, b0, c0_0);
@@ -3003,76 +2996,76 @@ KILN_INLINE void f32_gemm_chw__avx2_4x24_tiles(const kiln_f32_gemm_chw_kernel_ar
     }
 
     const float* residual = args->residual ? args->residual + row * stride + pass->column : NULL;
-    if (vectors == 3 && KILN_LIKELY(pass->columns == 24)) {
+    if ((vectors == 3 || rows + 1 >= 4) && KILN_LIKELY(pass->columns == vectors * 8)) {
       if (residual) {
         c0_0 = vf32_add(c0_0, vf32_load(residual));
-        c0_1 = vf32_add(c0_1, vf32_load(residual + 8));
-        c0_2 = vf32_add(c0_2, vf32_load(residual + 16));
+        if (vectors > 1) c0_1 = vf32_add(c0_1, vf32_load(residual + 8));
+        if (vectors > 2) c0_2 = vf32_add(c0_2, vf32_load(residual + 16));
         if (rows > 1) c1_0 = vf32_add(c1_0, vf32_load(residual + stride));
-        if (rows > 1) c1_1 = vf32_add(c1_1, vf32_load(residual + stride + 8));
-        if (rows > 1) c1_2 = vf32_add(c1_2, vf32_load(residual + stride + 16));
+        if (rows > 1 && vectors > 1) c1_1 = vf32_add(c1_1, vf32_load(residual + stride + 8));
+        if (rows > 1 && vectors > 2) c1_2 = vf32_add(c1_2, vf32_load(residual + stride + 16));
         if (rows > 2) c2_0 = vf32_add(c2_0, vf32_load(residual + 2 * stride));
-        if (rows > 2) c2_1 = vf32_add(c2_1, vf32_load(residual + 2 * stride + 8));
-        if (rows > 2) c2_2 = vf32_add(c2_2, vf32_load(residual + 2 * stride + 16));
+        if (rows > 2 && vectors > 1) c2_1 = vf32_add(c2_1, vf32_load(residual + 2 * stride + 8));
+        if (rows > 2 && vectors > 2) c2_2 = vf32_add(c2_2, vf32_load(residual + 2 * stride + 16));
         if (rows > 3) c3_0 = vf32_add(c3_0, vf32_load(residual + 3 * stride));
-        if (rows > 3) c3_1 = vf32_add(c3_1, vf32_load(residual + 3 * stride + 8));
-        if (rows > 3) c3_2 = vf32_add(c3_2, vf32_load(residual + 3 * stride + 16));
+        if (rows > 3 && vectors > 1) c3_1 = vf32_add(c3_1, vf32_load(residual + 3 * stride + 8));
+        if (rows > 3 && vectors > 2) c3_2 = vf32_add(c3_2, vf32_load(residual + 3 * stride + 16));
       }
       if (args->clamp.min > -INFINITY) {
         const vf32 vmin = vf32_splat(args->clamp.min);
         c0_0 = vf32_at_least(c0_0, vmin);
-        c0_1 = vf32_at_least(c0_1, vmin);
-        c0_2 = vf32_at_least(c0_2, vmin);
+        if (vectors > 1) c0_1 = vf32_at_least(c0_1, vmin);
+        if (vectors > 2) c0_2 = vf32_at_least(c0_2, vmin);
         if (rows > 1) c1_0 = vf32_at_least(c1_0, vmin);
-        if (rows > 1) c1_1 = vf32_at_least(c1_1, vmin);
-        if (rows > 1) c1_2 = vf32_at_least(c1_2, vmin);
+        if (rows > 1 && vectors > 1) c1_1 = vf32_at_least(c1_1, vmin);
+        if (rows > 1 && vectors > 2) c1_2 = vf32_at_least(c1_2, vmin);
         if (rows > 2) c2_0 = vf32_at_least(c2_0, vmin);
-        if (rows > 2) c2_1 = vf32_at_least(c2_1, vmin);
-        if (rows > 2) c2_2 = vf32_at_least(c2_2, vmin);
+        if (rows > 2 && vectors > 1) c2_1 = vf32_at_least(c2_1, vmin);
+        if (rows > 2 && vectors > 2) c2_2 = vf32_at_least(c2_2, vmin);
         if (rows > 3) c3_0 = vf32_at_least(c3_0, vmin);
-        if (rows > 3) c3_1 = vf32_at_least(c3_1, vmin);
-        if (rows > 3) c3_2 = vf32_at_least(c3_2, vmin);
+        if (rows > 3 && vectors > 1) c3_1 = vf32_at_least(c3_1, vmin);
+        if (rows > 3 && vectors > 2) c3_2 = vf32_at_least(c3_2, vmin);
       }
       if (args->clamp.max < INFINITY) {
         const vf32 vmax = vf32_splat(args->clamp.max);
         c0_0 = vf32_at_most(c0_0, vmax);
-        c0_1 = vf32_at_most(c0_1, vmax);
-        c0_2 = vf32_at_most(c0_2, vmax);
+        if (vectors > 1) c0_1 = vf32_at_most(c0_1, vmax);
+        if (vectors > 2) c0_2 = vf32_at_most(c0_2, vmax);
         if (rows > 1) c1_0 = vf32_at_most(c1_0, vmax);
-        if (rows > 1) c1_1 = vf32_at_most(c1_1, vmax);
-        if (rows > 1) c1_2 = vf32_at_most(c1_2, vmax);
+        if (rows > 1 && vectors > 1) c1_1 = vf32_at_most(c1_1, vmax);
+        if (rows > 1 && vectors > 2) c1_2 = vf32_at_most(c1_2, vmax);
         if (rows > 2) c2_0 = vf32_at_most(c2_0, vmax);
-        if (rows > 2) c2_1 = vf32_at_most(c2_1, vmax);
-        if (rows > 2) c2_2 = vf32_at_most(c2_2, vmax);
+        if (rows > 2 && vectors > 1) c2_1 = vf32_at_most(c2_1, vmax);
+        if (rows > 2 && vectors > 2) c2_2 = vf32_at_most(c2_2, vmax);
         if (rows > 3) c3_0 = vf32_at_most(c3_0, vmax);
-        if (rows > 3) c3_1 = vf32_at_most(c3_1, vmax);
-        if (rows > 3) c3_2 = vf32_at_most(c3_2, vmax);
+        if (rows > 3 && vectors > 1) c3_1 = vf32_at_most(c3_1, vmax);
+        if (rows > 3 && vectors > 2) c3_2 = vf32_at_most(c3_2, vmax);
       }
       {
         vf32_store(output, c0_0);
-        vf32_store(output + 8, c0_1);
-        vf32_store(output + 16, c0_2);
+        if (vectors > 1) vf32_store(output + 8, c0_1);
+        if (vectors > 2) vf32_store(output + 16, c0_2);
       }
       if (rows > 1) {
         output += stride;
         KILN_OPAQUE(output);
         vf32_store(output, c1_0);
-        vf32_store(output + 8, c1_1);
-        vf32_store(output + 16, c1_2);
+        if (vectors > 1) vf32_store(output + 8, c1_1);
+        if (vectors > 2) vf32_store(output + 16, c1_2);
       }
       if (rows > 2) {
         output += stride;
         KILN_OPAQUE(output);
         vf32_store(output, c2_0);
-        vf32_store(output + 8, c2_1);
-        vf32_store(output + 16, c2_2);
+        if (vectors > 1) vf32_store(output + 8, c2_1);
+        if (vectors > 2) vf32_store(output + 16, c2_2);
       }
       if (rows > 3) {
         output += stride;
         KILN_OPAQUE(output);
         vf32_store(output, c3_0);
-        vf32_store(output + 8, c3_1);
-        vf32_store(output + 16, c3_2);
+        if (vectors > 1) vf32_store(output + 8, c3_1);
+        if (vectors > 2) vf32_store(output + 16, c3_2);
       }
     } else {
       float sums[96];
@@ -3091,24 +3084,9 @@ KILN_INLINE void f32_gemm_chw__avx2_4x24_tiles(const kiln_f32_gemm_chw_kernel_ar
       finish_narrow_tile(sums, 24, rows, pass->columns, residual, output, stride, args->clamp);
     }
   }
+  pass->ahead = ahead;
 }
 
-static void f32_gemm_chw__avx2_4x24_r1v0(const kiln_f32_gemm_chw_kernel_args* args, gemm_pass* pass,
-    size_t row, size_t tiles) {
-  f32_gemm_chw__avx2_4x24_tiles(args, pass, row, tiles, 1, 0);
-}
-static void f32_gemm_chw__avx2_4x24_r2v0(const kiln_f32_gemm_chw_kernel_args* args, gemm_pass* pass,
-    size_t row, size_t tiles) {
-  f32_gemm_chw__avx2_4x24_tiles(args, pass, row, tiles, 2, 0);
-}
-static void f32_gemm_chw__avx2_4x24_r3v0(const kiln_f32_gemm_chw_kernel_args* args, gemm_pass* pass,
-    size_t row, size_t tiles) {
-  f32_gemm_chw__avx2_4x24_tiles(args, pass, row, tiles, 3, 0);
-}
-static void f32_gemm_chw__avx2_4x24_r4v0(const kiln_f32_gemm_chw_kernel_args* args, gemm_pass* pass,
-    size_t row, size_t tiles) {
-  f32_gemm_chw__avx2_4x24_tiles(args, pass, row, tiles, 4, 0);
-}
 static void f32_gemm_chw__avx2_4x24_r1v1(const kiln_f32_gemm_chw_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles) {
   f32_gemm_chw__avx2_4x24_tiles(args, pass, row, tiles, 1, 1);
@@ -3161,8 +3139,6 @@ static void f32_gemm_chw__avx2_4x24_r4v3(const kiln_f32_gemm_chw_kernel_args* ar
 static void f32_gemm_chw__avx2_4x24(const kiln_f32_gemm_chw_kernel_args* args) {
   static void (*const sizes[][4])(const kiln_f32_gemm_chw_kernel_args*, gemm_pass*, size_t,
       size_t) = {
-      {f32_gemm_chw__avx2_4x24_r1v0, f32_gemm_chw__avx2_4x24_r2v0, f32_gemm_chw__avx2_4x24_r3v0,
-          f32_gemm_chw__avx2_4x24_r4v0},
       {f32_gemm_chw__avx2_4x24_r1v1, f32_gemm_chw__avx2_4x24_r2v1, f32_gemm_chw__avx2_4x24_r3v1,
           f32_gemm_chw__avx2_4x24_r4v1},
       {f32_gemm_chw__avx2_4x24_r1v2, f32_gemm_chw__avx2_4x24_r2v2, f32_gemm_chw__avx2_4x24_r3v2,
@@ -3173,12 +3149,12 @@ static void f32_gemm_chw__avx2_4x24(const kiln_f32_gemm_chw_kernel_args* args) {
   // Rows are shared out evenly, because a short last tile would wait on its few accumulators.
   const size_t tiles = (args->m + 3) / 4;
   const size_t rows = args->m / tiles, taller = args->m % tiles;
-  gemm_pass pass = {.ahead_step = 192};
+  gemm_pass pass = {.b = args->scratch};
   for (; pass.column < args->n; pass.column += pass.columns) {
     pass.columns = kiln_smaller(args->n - pass.column, 24);
-    if (pass.columns > 8) pass.columns -= pass.columns % 8;
-    pass.b = args->b + pass.column;
-    const size_t size = pass.columns / 8;
+    copy_panel(args->scratch, 24, args->b + pass.column, args->b_stride, args->k, pass.columns);
+    pass.ahead = (uintptr_t)(args->b + pass.column) + 191;
+    const size_t size = (pass.columns - 1) / 8;
     if (taller != 0) sizes[size][rows](args, &pass, 0, taller);
     sizes[size][rows - 1](args, &pass, taller * (rows + 1), tiles - taller);
   }

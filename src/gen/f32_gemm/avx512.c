@@ -27,14 +27,30 @@ typedef struct {
   size_t ahead_step;
 } gemm_pass;
 
+// Far apart rows would evict each other from the cache, and unaligned ones take two loads.
+KILN_INLINE void copy_panel(float* panel, const size_t width, const float* b, size_t stride,
+    size_t rows, size_t columns) {
+  for (size_t i = 0; i < rows && columns == width; i++) {
+    KILN_UNROLLED
+    for (size_t j = 0; j < width; j += 16) vf32_store(panel + i * width + j,
+        vf32_load(b + i * stride + j));
+  }
+  for (size_t j = 0; j < columns && columns != width; j += 16) {
+    const vtail tail = vtail_first(kiln_smaller(columns - j, 16));
+    for (size_t i = 0; i < rows; i++) vf32_store(panel + i * width + j,
+        vf32_load_tail(b + i * stride + j, tail));
+  }
+}
+
 // ---- f32_gemm__avx512_6x64
 
 // `tiles` tiles of `rows` rows each, starting at `row`. `rows` and `vectors` are constants.
 KILN_INLINE void f32_gemm__avx512_6x64_tiles(const kiln_f32_gemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles,
     const size_t rows, const size_t vectors) {
-  const size_t k = args->k, stride = args->output_stride, ahead_step = pass->ahead_step;
+  const size_t k = args->k, stride = args->output_stride;
   uintptr_t ahead = pass->ahead;
+  size_t ahead_step = pass->ahead_step;
   float bias[64];
   vf32_store(bias, args->bias ? vf32_load_part(args->bias + pass->column, pass->columns < 16,
       vtail_first(kiln_smaller(pass->columns - 0, 16))) : vf32_zero());
@@ -333,132 +349,132 @@ KILN_INLINE void f32_gemm__avx512_6x64_tiles(const kiln_f32_gemm_kernel_args* ar
     }
 
     const float* residual = args->residual ? args->residual + row * stride + pass->column : NULL;
-    if (vectors == 4 && KILN_LIKELY(pass->columns == 64)) {
+    if ((vectors == 4 || rows + 1 >= 6) && KILN_LIKELY(pass->columns == vectors * 16)) {
       if (residual) {
         c0_0 = vf32_add(c0_0, vf32_load(residual));
-        c0_1 = vf32_add(c0_1, vf32_load(residual + 16));
-        c0_2 = vf32_add(c0_2, vf32_load(residual + 32));
-        c0_3 = vf32_add(c0_3, vf32_load(residual + 48));
+        if (vectors > 1) c0_1 = vf32_add(c0_1, vf32_load(residual + 16));
+        if (vectors > 2) c0_2 = vf32_add(c0_2, vf32_load(residual + 32));
+        if (vectors > 3) c0_3 = vf32_add(c0_3, vf32_load(residual + 48));
         if (rows > 1) c1_0 = vf32_add(c1_0, vf32_load(residual + stride));
-        if (rows > 1) c1_1 = vf32_add(c1_1, vf32_load(residual + stride + 16));
-        if (rows > 1) c1_2 = vf32_add(c1_2, vf32_load(residual + stride + 32));
-        if (rows > 1) c1_3 = vf32_add(c1_3, vf32_load(residual + stride + 48));
+        if (rows > 1 && vectors > 1) c1_1 = vf32_add(c1_1, vf32_load(residual + stride + 16));
+        if (rows > 1 && vectors > 2) c1_2 = vf32_add(c1_2, vf32_load(residual + stride + 32));
+        if (rows > 1 && vectors > 3) c1_3 = vf32_add(c1_3, vf32_load(residual + stride + 48));
         if (rows > 2) c2_0 = vf32_add(c2_0, vf32_load(residual + 2 * stride));
-        if (rows > 2) c2_1 = vf32_add(c2_1, vf32_load(residual + 2 * stride + 16));
-        if (rows > 2) c2_2 = vf32_add(c2_2, vf32_load(residual + 2 * stride + 32));
-        if (rows > 2) c2_3 = vf32_add(c2_3, vf32_load(residual + 2 * stride + 48));
+        if (rows > 2 && vectors > 1) c2_1 = vf32_add(c2_1, vf32_load(residual + 2 * stride + 16));
+        if (rows > 2 && vectors > 2) c2_2 = vf32_add(c2_2, vf32_load(residual + 2 * stride + 32));
+        if (rows > 2 && vectors > 3) c2_3 = vf32_add(c2_3, vf32_load(residual + 2 * stride + 48));
         if (rows > 3) c3_0 = vf32_add(c3_0, vf32_load(residual + 3 * stride));
-        if (rows > 3) c3_1 = vf32_add(c3_1, vf32_load(residual + 3 * stride + 16));
-        if (rows > 3) c3_2 = vf32_add(c3_2, vf32_load(residual + 3 * stride + 32));
-        if (rows > 3) c3_3 = vf32_add(c3_3, vf32_load(residual + 3 * stride + 48));
+        if (rows > 3 && vectors > 1) c3_1 = vf32_add(c3_1, vf32_load(residual + 3 * stride + 16));
+        if (rows > 3 && vectors > 2) c3_2 = vf32_add(c3_2, vf32_load(residual + 3 * stride + 32));
+        if (rows > 3 && vectors > 3) c3_3 = vf32_add(c3_3, vf32_load(residual + 3 * stride + 48));
         if (rows > 4) c4_0 = vf32_add(c4_0, vf32_load(residual + 4 * stride));
-        if (rows > 4) c4_1 = vf32_add(c4_1, vf32_load(residual + 4 * stride + 16));
-        if (rows > 4) c4_2 = vf32_add(c4_2, vf32_load(residual + 4 * stride + 32));
-        if (rows > 4) c4_3 = vf32_add(c4_3, vf32_load(residual + 4 * stride + 48));
+        if (rows > 4 && vectors > 1) c4_1 = vf32_add(c4_1, vf32_load(residual + 4 * stride + 16));
+        if (rows > 4 && vectors > 2) c4_2 = vf32_add(c4_2, vf32_load(residual + 4 * stride + 32));
+        if (rows > 4 && vectors > 3) c4_3 = vf32_add(c4_3, vf32_load(residual + 4 * stride + 48));
         if (rows > 5) c5_0 = vf32_add(c5_0, vf32_load(residual + 5 * stride));
-        if (rows > 5) c5_1 = vf32_add(c5_1, vf32_load(residual + 5 * stride + 16));
-        if (rows > 5) c5_2 = vf32_add(c5_2, vf32_load(residual + 5 * stride + 32));
-        if (rows > 5) c5_3 = vf32_add(c5_3, vf32_load(residual + 5 * stride + 48));
+        if (rows > 5 && vectors > 1) c5_1 = vf32_add(c5_1, vf32_load(residual + 5 * stride + 16));
+        if (rows > 5 && vectors > 2) c5_2 = vf32_add(c5_2, vf32_load(residual + 5 * stride + 32));
+        if (rows > 5 && vectors > 3) c5_3 = vf32_add(c5_3, vf32_load(residual + 5 * stride + 48));
       }
       if (args->clamp.min > -INFINITY) {
         const vf32 vmin = vf32_splat(args->clamp.min);
         c0_0 = vf32_at_least(c0_0, vmin);
-        c0_1 = vf32_at_least(c0_1, vmin);
-        c0_2 = vf32_at_least(c0_2, vmin);
-        c0_3 = vf32_at_least(c0_3, vmin);
+        if (vectors > 1) c0_1 = vf32_at_least(c0_1, vmin);
+        if (vectors > 2) c0_2 = vf32_at_least(c0_2, vmin);
+        if (vectors > 3) c0_3 = vf32_at_least(c0_3, vmin);
         if (rows > 1) c1_0 = vf32_at_least(c1_0, vmin);
-        if (rows > 1) c1_1 = vf32_at_least(c1_1, vmin);
-        if (rows > 1) c1_2 = vf32_at_least(c1_2, vmin);
-        if (rows > 1) c1_3 = vf32_at_least(c1_3, vmin);
+        if (rows > 1 && vectors > 1) c1_1 = vf32_at_least(c1_1, vmin);
+        if (rows > 1 && vectors > 2) c1_2 = vf32_at_least(c1_2, vmin);
+        if (rows > 1 && vectors > 3) c1_3 = vf32_at_least(c1_3, vmin);
         if (rows > 2) c2_0 = vf32_at_least(c2_0, vmin);
-        if (rows > 2) c2_1 = vf32_at_least(c2_1, vmin);
-        if (rows > 2) c2_2 = vf32_at_least(c2_2, vmin);
-        if (rows > 2) c2_3 = vf32_at_least(c2_3, vmin);
+        if (rows > 2 && vectors > 1) c2_1 = vf32_at_least(c2_1, vmin);
+        if (rows > 2 && vectors > 2) c2_2 = vf32_at_least(c2_2, vmin);
+        if (rows > 2 && vectors > 3) c2_3 = vf32_at_least(c2_3, vmin);
         if (rows > 3) c3_0 = vf32_at_least(c3_0, vmin);
-        if (rows > 3) c3_1 = vf32_at_least(c3_1, vmin);
-        if (rows > 3) c3_2 = vf32_at_least(c3_2, vmin);
-        if (rows > 3) c3_3 = vf32_at_least(c3_3, vmin);
+        if (rows > 3 && vectors > 1) c3_1 = vf32_at_least(c3_1, vmin);
+        if (rows > 3 && vectors > 2) c3_2 = vf32_at_least(c3_2, vmin);
+        if (rows > 3 && vectors > 3) c3_3 = vf32_at_least(c3_3, vmin);
         if (rows > 4) c4_0 = vf32_at_least(c4_0, vmin);
-        if (rows > 4) c4_1 = vf32_at_least(c4_1, vmin);
-        if (rows > 4) c4_2 = vf32_at_least(c4_2, vmin);
-        if (rows > 4) c4_3 = vf32_at_least(c4_3, vmin);
+        if (rows > 4 && vectors > 1) c4_1 = vf32_at_least(c4_1, vmin);
+        if (rows > 4 && vectors > 2) c4_2 = vf32_at_least(c4_2, vmin);
+        if (rows > 4 && vectors > 3) c4_3 = vf32_at_least(c4_3, vmin);
         if (rows > 5) c5_0 = vf32_at_least(c5_0, vmin);
-        if (rows > 5) c5_1 = vf32_at_least(c5_1, vmin);
-        if (rows > 5) c5_2 = vf32_at_least(c5_2, vmin);
-        if (rows > 5) c5_3 = vf32_at_least(c5_3, vmin);
+        if (rows > 5 && vectors > 1) c5_1 = vf32_at_least(c5_1, vmin);
+        if (rows > 5 && vectors > 2) c5_2 = vf32_at_least(c5_2, vmin);
+        if (rows > 5 && vectors > 3) c5_3 = vf32_at_least(c5_3, vmin);
       }
       if (args->clamp.max < INFINITY) {
         const vf32 vmax = vf32_splat(args->clamp.max);
         c0_0 = vf32_at_most(c0_0, vmax);
-        c0_1 = vf32_at_most(c0_1, vmax);
-        c0_2 = vf32_at_most(c0_2, vmax);
-        c0_3 = vf32_at_most(c0_3, vmax);
+        if (vectors > 1) c0_1 = vf32_at_most(c0_1, vmax);
+        if (vectors > 2) c0_2 = vf32_at_most(c0_2, vmax);
+        if (vectors > 3) c0_3 = vf32_at_most(c0_3, vmax);
         if (rows > 1) c1_0 = vf32_at_most(c1_0, vmax);
-        if (rows > 1) c1_1 = vf32_at_most(c1_1, vmax);
-        if (rows > 1) c1_2 = vf32_at_most(c1_2, vmax);
-        if (rows > 1) c1_3 = vf32_at_most(c1_3, vmax);
+        if (rows > 1 && vectors > 1) c1_1 = vf32_at_most(c1_1, vmax);
+        if (rows > 1 && vectors > 2) c1_2 = vf32_at_most(c1_2, vmax);
+        if (rows > 1 && vectors > 3) c1_3 = vf32_at_most(c1_3, vmax);
         if (rows > 2) c2_0 = vf32_at_most(c2_0, vmax);
-        if (rows > 2) c2_1 = vf32_at_most(c2_1, vmax);
-        if (rows > 2) c2_2 = vf32_at_most(c2_2, vmax);
-        if (rows > 2) c2_3 = vf32_at_most(c2_3, vmax);
+        if (rows > 2 && vectors > 1) c2_1 = vf32_at_most(c2_1, vmax);
+        if (rows > 2 && vectors > 2) c2_2 = vf32_at_most(c2_2, vmax);
+        if (rows > 2 && vectors > 3) c2_3 = vf32_at_most(c2_3, vmax);
         if (rows > 3) c3_0 = vf32_at_most(c3_0, vmax);
-        if (rows > 3) c3_1 = vf32_at_most(c3_1, vmax);
-        if (rows > 3) c3_2 = vf32_at_most(c3_2, vmax);
-        if (rows > 3) c3_3 = vf32_at_most(c3_3, vmax);
+        if (rows > 3 && vectors > 1) c3_1 = vf32_at_most(c3_1, vmax);
+        if (rows > 3 && vectors > 2) c3_2 = vf32_at_most(c3_2, vmax);
+        if (rows > 3 && vectors > 3) c3_3 = vf32_at_most(c3_3, vmax);
         if (rows > 4) c4_0 = vf32_at_most(c4_0, vmax);
-        if (rows > 4) c4_1 = vf32_at_most(c4_1, vmax);
-        if (rows > 4) c4_2 = vf32_at_most(c4_2, vmax);
-        if (rows > 4) c4_3 = vf32_at_most(c4_3, vmax);
+        if (rows > 4 && vectors > 1) c4_1 = vf32_at_most(c4_1, vmax);
+        if (rows > 4 && vectors > 2) c4_2 = vf32_at_most(c4_2, vmax);
+        if (rows > 4 && vectors > 3) c4_3 = vf32_at_most(c4_3, vmax);
         if (rows > 5) c5_0 = vf32_at_most(c5_0, vmax);
-        if (rows > 5) c5_1 = vf32_at_most(c5_1, vmax);
-        if (rows > 5) c5_2 = vf32_at_most(c5_2, vmax);
-        if (rows > 5) c5_3 = vf32_at_most(c5_3, vmax);
+        if (rows > 5 && vectors > 1) c5_1 = vf32_at_most(c5_1, vmax);
+        if (rows > 5 && vectors > 2) c5_2 = vf32_at_most(c5_2, vmax);
+        if (rows > 5 && vectors > 3) c5_3 = vf32_at_most(c5_3, vmax);
       }
       {
         vf32_store(output, c0_0);
-        vf32_store(output + 16, c0_1);
-        vf32_store(output + 32, c0_2);
-        vf32_store(output + 48, c0_3);
+        if (vectors > 1) vf32_store(output + 16, c0_1);
+        if (vectors > 2) vf32_store(output + 32, c0_2);
+        if (vectors > 3) vf32_store(output + 48, c0_3);
       }
       if (rows > 1) {
         output += stride;
         KILN_OPAQUE(output);
         vf32_store(output, c1_0);
-        vf32_store(output + 16, c1_1);
-        vf32_store(output + 32, c1_2);
-        vf32_store(output + 48, c1_3);
+        if (vectors > 1) vf32_store(output + 16, c1_1);
+        if (vectors > 2) vf32_store(output + 32, c1_2);
+        if (vectors > 3) vf32_store(output + 48, c1_3);
       }
       if (rows > 2) {
         output += stride;
         KILN_OPAQUE(output);
         vf32_store(output, c2_0);
-        vf32_store(output + 16, c2_1);
-        vf32_store(output + 32, c2_2);
-        vf32_store(output + 48, c2_3);
+        if (vectors > 1) vf32_store(output + 16, c2_1);
+        if (vectors > 2) vf32_store(output + 32, c2_2);
+        if (vectors > 3) vf32_store(output + 48, c2_3);
       }
       if (rows > 3) {
         output += stride;
         KILN_OPAQUE(output);
         vf32_store(output, c3_0);
-        vf32_store(output + 16, c3_1);
-        vf32_store(output + 32, c3_2);
-        vf32_store(output + 48, c3_3);
+        if (vectors > 1) vf32_store(output + 16, c3_1);
+        if (vectors > 2) vf32_store(output + 32, c3_2);
+        if (vectors > 3) vf32_store(output + 48, c3_3);
       }
       if (rows > 4) {
         output += stride;
         KILN_OPAQUE(output);
         vf32_store(output, c4_0);
-        vf32_store(output + 16, c4_1);
-        vf32_store(output + 32, c4_2);
-        vf32_store(output + 48, c4_3);
+        if (vectors > 1) vf32_store(output + 16, c4_1);
+        if (vectors > 2) vf32_store(output + 32, c4_2);
+        if (vectors > 3) vf32_store(output + 48, c4_3);
       }
       if (rows > 5) {
         output += stride;
         KILN_OPAQUE(output);
         vf32_store(output, c5_0);
-        vf32_store(output + 16, c5_1);
-        vf32_store(output + 32, c5_2);
-        vf32_store(output + 48, c5_3);
+        if (vectors > 1) vf32_store(output + 16, c5_1);
+        if (vectors > 2) vf32_store(output + 32, c5_2);
+        if (vectors > 3) vf32_store(output + 48, c5_3);
       }
     } else {
       float sums[384];
@@ -626,7 +642,7 @@ static const kiln_f32_gemm_kernel f32_gemm__avx512_6x64_row = {
      .limits = "m, n and k are at least 1.",
      .tile_rows = 6,
      .tile_columns = 64,
-     .default_kinds = 1u << 1 | 1u << 3 | 1u << 5,  // few_rows, three_vectors, general
+     .default_kinds = 1u << 1 | 1u << 3 | 1u << 5,  // few_rows, by_threes, general
      .function = (void (*)(void))f32_gemm__avx512_6x64},
     f32_gemm__avx512_6x64};
 
@@ -636,8 +652,9 @@ static const kiln_f32_gemm_kernel f32_gemm__avx512_6x64_row = {
 KILN_INLINE void f32_gemm__avx512_1x64_tiles(const kiln_f32_gemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles,
     const size_t rows, const size_t vectors) {
-  const size_t k = args->k, stride = args->output_stride, ahead_step = pass->ahead_step;
+  const size_t k = args->k, stride = args->output_stride;
   uintptr_t ahead = pass->ahead;
+  size_t ahead_step = pass->ahead_step;
   float bias[64];
   vf32_store(bias, args->bias ? vf32_load_part(args->bias + pass->column, pass->columns < 16,
       vtail_first(kiln_smaller(pass->columns - 0, 16))) : vf32_zero());
@@ -751,32 +768,32 @@ KILN_INLINE void f32_gemm__avx512_1x64_tiles(const kiln_f32_gemm_kernel_args* ar
     }
 
     const float* residual = args->residual ? args->residual + row * stride + pass->column : NULL;
-    if (vectors == 4 && KILN_LIKELY(pass->columns == 64)) {
+    if ((vectors == 4 || rows + 1 >= 1) && KILN_LIKELY(pass->columns == vectors * 16)) {
       if (residual) {
         c0_0 = vf32_add(c0_0, vf32_load(residual));
-        c0_1 = vf32_add(c0_1, vf32_load(residual + 16));
-        c0_2 = vf32_add(c0_2, vf32_load(residual + 32));
-        c0_3 = vf32_add(c0_3, vf32_load(residual + 48));
+        if (vectors > 1) c0_1 = vf32_add(c0_1, vf32_load(residual + 16));
+        if (vectors > 2) c0_2 = vf32_add(c0_2, vf32_load(residual + 32));
+        if (vectors > 3) c0_3 = vf32_add(c0_3, vf32_load(residual + 48));
       }
       if (args->clamp.min > -INFINITY) {
         const vf32 vmin = vf32_splat(args->clamp.min);
         c0_0 = vf32_at_least(c0_0, vmin);
-        c0_1 = vf32_at_least(c0_1, vmin);
-        c0_2 = vf32_at_least(c0_2, vmin);
-        c0_3 = vf32_at_least(c0_3, vmin);
+        if (vectors > 1) c0_1 = vf32_at_least(c0_1, vmin);
+        if (vectors > 2) c0_2 = vf32_at_least(c0_2, vmin);
+        if (vectors > 3) c0_3 = vf32_at_least(c0_3, vmin);
       }
       if (args->clamp.max < INFINITY) {
         const vf32 vmax = vf32_splat(args->clamp.max);
         c0_0 = vf32_at_most(c0_0, vmax);
-        c0_1 = vf32_at_most(c0_1, vmax);
-        c0_2 = vf32_at_most(c0_2, vmax);
-        c0_3 = vf32_at_most(c0_3, vmax);
+        if (vectors > 1) c0_1 = vf32_at_most(c0_1, vmax);
+        if (vectors > 2) c0_2 = vf32_at_most(c0_2, vmax);
+        if (vectors > 3) c0_3 = vf32_at_most(c0_3, vmax);
       }
       {
         vf32_store(output, c0_0);
-        vf32_store(output + 16, c0_1);
-        vf32_store(output + 32, c0_2);
-        vf32_store(output + 48, c0_3);
+        if (vectors > 1) vf32_store(output + 16, c0_1);
+        if (vectors > 2) vf32_store(output + 32, c0_2);
+        if (vectors > 3) vf32_store(output + 48, c0_3);
       }
     } else {
       float sums[64];
@@ -850,8 +867,9 @@ static const kiln_f32_gemm_kernel f32_gemm__avx512_1x64_row = {
 KILN_INLINE void f32_gemm__avx512_8x32_tiles(const kiln_f32_gemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles,
     const size_t rows, const size_t vectors) {
-  const size_t k = args->k, stride = args->output_stride, ahead_step = pass->ahead_step;
+  const size_t k = args->k, stride = args->output_stride;
   uintptr_t ahead = pass->ahead;
+  size_t ahead_step = pass->ahead_step;
   float bias[32];
   vf32_store(bias, args->bias ? vf32_load_part(args->bias + pass->column, pass->columns < 16,
       vtail_first(kiln_smaller(pass->columns - 0, 16))) : vf32_zero());
@@ -1118,108 +1136,108 @@ KILN_INLINE void f32_gemm__avx512_8x32_tiles(const kiln_f32_gemm_kernel_args* ar
     }
 
     const float* residual = args->residual ? args->residual + row * stride + pass->column : NULL;
-    if (vectors == 2 && KILN_LIKELY(pass->columns == 32)) {
+    if ((vectors == 2 || rows + 1 >= 8) && KILN_LIKELY(pass->columns == vectors * 16)) {
       if (residual) {
         c0_0 = vf32_add(c0_0, vf32_load(residual));
-        c0_1 = vf32_add(c0_1, vf32_load(residual + 16));
+        if (vectors > 1) c0_1 = vf32_add(c0_1, vf32_load(residual + 16));
         if (rows > 1) c1_0 = vf32_add(c1_0, vf32_load(residual + stride));
-        if (rows > 1) c1_1 = vf32_add(c1_1, vf32_load(residual + stride + 16));
+        if (rows > 1 && vectors > 1) c1_1 = vf32_add(c1_1, vf32_load(residual + stride + 16));
         if (rows > 2) c2_0 = vf32_add(c2_0, vf32_load(residual + 2 * stride));
-        if (rows > 2) c2_1 = vf32_add(c2_1, vf32_load(residual + 2 * stride + 16));
+        if (rows > 2 && vectors > 1) c2_1 = vf32_add(c2_1, vf32_load(residual + 2 * stride + 16));
         if (rows > 3) c3_0 = vf32_add(c3_0, vf32_load(residual + 3 * stride));
-        if (rows > 3) c3_1 = vf32_add(c3_1, vf32_load(residual + 3 * stride + 16));
+        if (rows > 3 && vectors > 1) c3_1 = vf32_add(c3_1, vf32_load(residual + 3 * stride + 16));
         if (rows > 4) c4_0 = vf32_add(c4_0, vf32_load(residual + 4 * stride));
-        if (rows > 4) c4_1 = vf32_add(c4_1, vf32_load(residual + 4 * stride + 16));
+        if (rows > 4 && vectors > 1) c4_1 = vf32_add(c4_1, vf32_load(residual + 4 * stride + 16));
         if (rows > 5) c5_0 = vf32_add(c5_0, vf32_load(residual + 5 * stride));
-        if (rows > 5) c5_1 = vf32_add(c5_1, vf32_load(residual + 5 * stride + 16));
+        if (rows > 5 && vectors > 1) c5_1 = vf32_add(c5_1, vf32_load(residual + 5 * stride + 16));
         if (rows > 6) c6_0 = vf32_add(c6_0, vf32_load(residual + 6 * stride));
-        if (rows > 6) c6_1 = vf32_add(c6_1, vf32_load(residual + 6 * stride + 16));
+        if (rows > 6 && vectors > 1) c6_1 = vf32_add(c6_1, vf32_load(residual + 6 * stride + 16));
         if (rows > 7) c7_0 = vf32_add(c7_0, vf32_load(residual + 7 * stride));
-        if (rows > 7) c7_1 = vf32_add(c7_1, vf32_load(residual + 7 * stride + 16));
+        if (rows > 7 && vectors > 1) c7_1 = vf32_add(c7_1, vf32_load(residual + 7 * stride + 16));
       }
       if (args->clamp.min > -INFINITY) {
         const vf32 vmin = vf32_splat(args->clamp.min);
         c0_0 = vf32_at_least(c0_0, vmin);
-        c0_1 = vf32_at_least(c0_1, vmin);
+        if (vectors > 1) c0_1 = vf32_at_least(c0_1, vmin);
         if (rows > 1) c1_0 = vf32_at_least(c1_0, vmin);
-        if (rows > 1) c1_1 = vf32_at_least(c1_1, vmin);
+        if (rows > 1 && vectors > 1) c1_1 = vf32_at_least(c1_1, vmin);
         if (rows > 2) c2_0 = vf32_at_least(c2_0, vmin);
-        if (rows > 2) c2_1 = vf32_at_least(c2_1, vmin);
+        if (rows > 2 && vectors > 1) c2_1 = vf32_at_least(c2_1, vmin);
         if (rows > 3) c3_0 = vf32_at_least(c3_0, vmin);
-        if (rows > 3) c3_1 = vf32_at_least(c3_1, vmin);
+        if (rows > 3 && vectors > 1) c3_1 = vf32_at_least(c3_1, vmin);
         if (rows > 4) c4_0 = vf32_at_least(c4_0, vmin);
-        if (rows > 4) c4_1 = vf32_at_least(c4_1, vmin);
+        if (rows > 4 && vectors > 1) c4_1 = vf32_at_least(c4_1, vmin);
         if (rows > 5) c5_0 = vf32_at_least(c5_0, vmin);
-        if (rows > 5) c5_1 = vf32_at_least(c5_1, vmin);
+        if (rows > 5 && vectors > 1) c5_1 = vf32_at_least(c5_1, vmin);
         if (rows > 6) c6_0 = vf32_at_least(c6_0, vmin);
-        if (rows > 6) c6_1 = vf32_at_least(c6_1, vmin);
+        if (rows > 6 && vectors > 1) c6_1 = vf32_at_least(c6_1, vmin);
         if (rows > 7) c7_0 = vf32_at_least(c7_0, vmin);
-        if (rows > 7) c7_1 = vf32_at_least(c7_1, vmin);
+        if (rows > 7 && vectors > 1) c7_1 = vf32_at_least(c7_1, vmin);
       }
       if (args->clamp.max < INFINITY) {
         const vf32 vmax = vf32_splat(args->clamp.max);
         c0_0 = vf32_at_most(c0_0, vmax);
-        c0_1 = vf32_at_most(c0_1, vmax);
+        if (vectors > 1) c0_1 = vf32_at_most(c0_1, vmax);
         if (rows > 1) c1_0 = vf32_at_most(c1_0, vmax);
-        if (rows > 1) c1_1 = vf32_at_most(c1_1, vmax);
+        if (rows > 1 && vectors > 1) c1_1 = vf32_at_most(c1_1, vmax);
         if (rows > 2) c2_0 = vf32_at_most(c2_0, vmax);
-        if (rows > 2) c2_1 = vf32_at_most(c2_1, vmax);
+        if (rows > 2 && vectors > 1) c2_1 = vf32_at_most(c2_1, vmax);
         if (rows > 3) c3_0 = vf32_at_most(c3_0, vmax);
-        if (rows > 3) c3_1 = vf32_at_most(c3_1, vmax);
+        if (rows > 3 && vectors > 1) c3_1 = vf32_at_most(c3_1, vmax);
         if (rows > 4) c4_0 = vf32_at_most(c4_0, vmax);
-        if (rows > 4) c4_1 = vf32_at_most(c4_1, vmax);
+        if (rows > 4 && vectors > 1) c4_1 = vf32_at_most(c4_1, vmax);
         if (rows > 5) c5_0 = vf32_at_most(c5_0, vmax);
-        if (rows > 5) c5_1 = vf32_at_most(c5_1, vmax);
+        if (rows > 5 && vectors > 1) c5_1 = vf32_at_most(c5_1, vmax);
         if (rows > 6) c6_0 = vf32_at_most(c6_0, vmax);
-        if (rows > 6) c6_1 = vf32_at_most(c6_1, vmax);
+        if (rows > 6 && vectors > 1) c6_1 = vf32_at_most(c6_1, vmax);
         if (rows > 7) c7_0 = vf32_at_most(c7_0, vmax);
-        if (rows > 7) c7_1 = vf32_at_most(c7_1, vmax);
+        if (rows > 7 && vectors > 1) c7_1 = vf32_at_most(c7_1, vmax);
       }
       {
         vf32_store(output, c0_0);
-        vf32_store(output + 16, c0_1);
+        if (vectors > 1) vf32_store(output + 16, c0_1);
       }
       if (rows > 1) {
         output += stride;
         KILN_OPAQUE(output);
         vf32_store(output, c1_0);
-        vf32_store(output + 16, c1_1);
+        if (vectors > 1) vf32_store(output + 16, c1_1);
       }
       if (rows > 2) {
         output += stride;
         KILN_OPAQUE(output);
         vf32_store(output, c2_0);
-        vf32_store(output + 16, c2_1);
+        if (vectors > 1) vf32_store(output + 16, c2_1);
       }
       if (rows > 3) {
         output += stride;
         KILN_OPAQUE(output);
         vf32_store(output, c3_0);
-        vf32_store(output + 16, c3_1);
+        if (vectors > 1) vf32_store(output + 16, c3_1);
       }
       if (rows > 4) {
         output += stride;
         KILN_OPAQUE(output);
         vf32_store(output, c4_0);
-        vf32_store(output + 16, c4_1);
+        if (vectors > 1) vf32_store(output + 16, c4_1);
       }
       if (rows > 5) {
         output += stride;
         KILN_OPAQUE(output);
         vf32_store(output, c5_0);
-        vf32_store(output + 16, c5_1);
+        if (vectors > 1) vf32_store(output + 16, c5_1);
       }
       if (rows > 6) {
         output += stride;
         KILN_OPAQUE(output);
         vf32_store(output, c6_0);
-        vf32_store(output + 16, c6_1);
+        if (vectors > 1) vf32_store(output + 16, c6_1);
       }
       if (rows > 7) {
         output += stride;
         KILN_OPAQUE(output);
         vf32_store(output, c7_0);
-        vf32_store(output + 16, c7_1);
+        if (vectors > 1) vf32_store(output + 16, c7_1);
       }
     } else {
       float sums[256];
@@ -1355,8 +1373,9 @@ static const kiln_f32_gemm_kernel f32_gemm__avx512_8x32_row = {
 KILN_INLINE void f32_igemm__avx512_6x64_tiles(const kiln_f32_igemm_kernel_args* args,
     gemm_pass* pass, size_t row, size_t tiles,
     const size_t rows, const size_t vectors) {
-  const size_t k = args->k, stride = args->output_stride, ahead_step = pass->ahead_step;
+  const size_t k = args->k, stride = args->output_stride;
   uintptr_t ahead = pass->ahead;
+  size_t ahead_step = pass->ahead_step;
   float bias[64];
   vf32_store(bias, args->bias ? vf32_load_part(args->bias + pass->column, pass->columns < 16,
       vtail_first(kiln_smaller(pass->columns - 0, 16))) : vf32_zero());
@@ -1656,132 +1675,132 @@ KILN_INLINE void f32_igemm__avx512_6x64_tiles(const kiln_f32_igemm_kernel_args* 
     }
 
     const float* residual = args->residual ? args->residual + row * stride + pass->column : NULL;
-    if (vectors == 4 && KILN_LIKELY(pass->columns == 64)) {
+    if ((vectors == 4 || rows + 1 >= 6) && KILN_LIKELY(pass->columns == vectors * 16)) {
       if (residual) {
         c0_0 = vf32_add(c0_0, vf32_load(residual));
-        c0_1 = vf32_add(c0_1, vf32_load(residual + 16));
-        c0_2 = vf32_add(c0_2, vf32_load(residual + 32));
-        c0_3 = vf32_add(c0_3, vf32_load(residual + 48));
+        if (vectors > 1) c0_1 = vf32_add(c0_1, vf32_load(residual + 16));
+        if (vectors > 2) c0_2 = vf32_add(c0_2, vf32_load(residual + 32));
+        if (vectors > 3) c0_3 = vf32_add(c0_3, vf32_load(residual + 48));
         if (rows > 1) c1_0 = vf32_add(c1_0, vf32_load(residual + stride));
-        if (rows > 1) c1_1 = vf32_add(c1_1, vf32_load(residual + stride + 16));
-        if (rows > 1) c1_2 = vf32_add(c1_2, vf32_load(residual + stride + 32));
-        if (rows > 1) c1_3 = vf32_add(c1_3, vf32_load(residual + stride + 48));
+        if (rows > 1 && vectors > 1) c1_1 = vf32_add(c1_1, vf32_load(residual + stride + 16));
+        if (rows > 1 && vectors > 2) c1_2 = vf32_add(c1_2, vf32_load(residual + stride + 32));
+        if (rows > 1 && vectors > 3) c1_3 = vf32_add(c1_3, vf32_load(residual + stride + 48));
         if (rows > 2) c2_0 = vf32_add(c2_0, vf32_load(residual + 2 * stride));
-        if (rows > 2) c2_1 = vf32_add(c2_1, vf32_load(residual + 2 * stride + 16));
-        if (rows > 2) c2_2 = vf32_add(c2_2, vf32_load(residual + 2 * stride + 32));
-        if (rows > 2) c2_3 = vf32_add(c2_3, vf32_load(residual + 2 * stride + 48));
+        if (rows > 2 && vectors > 1) c2_1 = vf32_add(c2_1, vf32_load(residual + 2 * stride + 16));
+        if (rows > 2 && vectors > 2) c2_2 = vf32_add(c2_2, vf32_load(residual + 2 * stride + 32));
+        if (rows > 2 && vectors > 3) c2_3 = vf32_add(c2_3, vf32_load(residual + 2 * stride + 48));
         if (rows > 3) c3_0 = vf32_add(c3_0, vf32_load(residual + 3 * stride));
-        if (rows > 3) c3_1 = vf32_add(c3_1, vf32_load(residual + 3 * stride + 16));
-        if (rows > 3) c3_2 = vf32_add(c3_2, vf32_load(residual + 3 * stride + 32));
-        if (rows > 3) c3_3 = vf32_add(c3_3, vf32_load(residual + 3 * stride + 48));
+        if (rows > 3 && vectors > 1) c3_1 = vf32_add(c3_1, vf32_load(residual + 3 * stride + 16));
+        if (rows > 3 && vectors > 2) c3_2 = vf32_add(c3_2, vf32_load(residual + 3 * stride + 32));
+        if (rows > 3 && vectors > 3) c3_3 = vf32_add(c3_3, vf32_load(residual + 3 * stride + 48));
         if (rows > 4) c4_0 = vf32_add(c4_0, vf32_load(residual + 4 * stride));
-        if (rows > 4) c4_1 = vf32_add(c4_1, vf32_load(residual + 4 * stride + 16));
-        if (rows > 4) c4_2 = vf32_add(c4_2, vf32_load(residual + 4 * stride + 32));
-        if (rows > 4) c4_3 = vf32_add(c4_3, vf32_load(residual + 4 * stride + 48));
+        if (rows > 4 && vectors > 1) c4_1 = vf32_add(c4_1, vf32_load(residual + 4 * stride + 16));
+        if (rows > 4 && vectors > 2) c4_2 = vf32_add(c4_2, vf32_load(residual + 4 * stride + 32));
+        if (rows > 4 && vectors > 3) c4_3 = vf32_add(c4_3, vf32_load(residual + 4 * stride + 48));
         if (rows > 5) c5_0 = vf32_add(c5_0, vf32_load(residual + 5 * stride));
-        if (rows > 5) c5_1 = vf32_add(c5_1, vf32_load(residual + 5 * stride + 16));
-        if (rows > 5) c5_2 = vf32_add(c5_2, vf32_load(residual + 5 * stride + 32));
-        if (rows > 5) c5_3 = vf32_add(c5_3, vf32_load(residual + 5 * stride + 48));
+        if (rows > 5 && vectors > 1) c5_1 = vf32_add(c5_1, vf32_load(residual + 5 * stride + 16));
+        if (rows > 5 && vectors > 2) c5_2 = vf32_add(c5_2, vf32_load(residual + 5 * stride + 32));
+        if (rows > 5 && vectors > 3) c5_3 = vf32_add(c5_3, vf32_load(residual + 5 * stride + 48));
       }
       if (args->clamp.min > -INFINITY) {
         const vf32 vmin = vf32_splat(args->clamp.min);
         c0_0 = vf32_at_least(c0_0, vmin);
-        c0_1 = vf32_at_least(c0_1, vmin);
-        c0_2 = vf32_at_least(c0_2, vmin);
-        c0_3 = vf32_at_least(c0_3, vmin);
+        if (vectors > 1) c0_1 = vf32_at_least(c0_1, vmin);
+        if (vectors > 2) c0_2 = vf32_at_least(c0_2, vmin);
+        if (vectors > 3) c0_3 = vf32_at_least(c0_3, vmin);
         if (rows > 1) c1_0 = vf32_at_least(c1_0, vmin);
-        if (rows > 1) c1_1 = vf32_at_least(c1_1, vmin);
-        if (rows > 1) c1_2 = vf32_at_least(c1_2, vmin);
-        if (rows > 1) c1_3 = vf32_at_least(c1_3, vmin);
+        if (rows > 1 && vectors > 1) c1_1 = vf32_at_least(c1_1, vmin);
+        if (rows > 1 && vectors > 2) c1_2 = vf32_at_least(c1_2, vmin);
+        if (rows > 1 && vectors > 3) c1_3 = vf32_at_least(c1_3, vmin);
         if (rows > 2) c2_0 = vf32_at_least(c2_0, vmin);
-        if (rows > 2) c2_1 = vf32_at_least(c2_1, vmin);
-        if (rows > 2) c2_2 = vf32_at_least(c2_2, vmin);
-        if (rows > 2) c2_3 = vf32_at_least(c2_3, vmin);
+        if (rows > 2 && vectors > 1) c2_1 = vf32_at_least(c2_1, vmin);
+        if (rows > 2 && vectors > 2) c2_2 = vf32_at_least(c2_2, vmin);
+        if (rows > 2 && vectors > 3) c2_3 = vf32_at_least(c2_3, vmin);
         if (rows > 3) c3_0 = vf32_at_least(c3_0, vmin);
-        if (rows > 3) c3_1 = vf32_at_least(c3_1, vmin);
-        if (rows > 3) c3_2 = vf32_at_least(c3_2, vmin);
-        if (rows > 3) c3_3 = vf32_at_least(c3_3, vmin);
+        if (rows > 3 && vectors > 1) c3_1 = vf32_at_least(c3_1, vmin);
+        if (rows > 3 && vectors > 2) c3_2 = vf32_at_least(c3_2, vmin);
+        if (rows > 3 && vectors > 3) c3_3 = vf32_at_least(c3_3, vmin);
         if (rows > 4) c4_0 = vf32_at_least(c4_0, vmin);
-        if (rows > 4) c4_1 = vf32_at_least(c4_1, vmin);
-        if (rows > 4) c4_2 = vf32_at_least(c4_2, vmin);
-        if (rows > 4) c4_3 = vf32_at_least(c4_3, vmin);
+        if (rows > 4 && vectors > 1) c4_1 = vf32_at_least(c4_1, vmin);
+        if (rows > 4 && vectors > 2) c4_2 = vf32_at_least(c4_2, vmin);
+        if (rows > 4 && vectors > 3) c4_3 = vf32_at_least(c4_3, vmin);
         if (rows > 5) c5_0 = vf32_at_least(c5_0, vmin);
-        if (rows > 5) c5_1 = vf32_at_least(c5_1, vmin);
-        if (rows > 5) c5_2 = vf32_at_least(c5_2, vmin);
-        if (rows > 5) c5_3 = vf32_at_least(c5_3, vmin);
+        if (rows > 5 && vectors > 1) c5_1 = vf32_at_least(c5_1, vmin);
+        if (rows > 5 && vectors > 2) c5_2 = vf32_at_least(c5_2, vmin);
+        if (rows > 5 && vectors > 3) c5_3 = vf32_at_least(c5_3, vmin);
       }
       if (args->clamp.max < INFINITY) {
         const vf32 vmax = vf32_splat(args->clamp.max);
         c0_0 = vf32_at_most(c0_0, vmax);
-        c0_1 = vf32_at_most(c0_1, vmax);
-        c0_2 = vf32_at_most(c0_2, vmax);
-        c0_3 = vf32_at_most(c0_3, vmax);
+        if (vectors > 1) c0_1 = vf32_at_most(c0_1, vmax);
+        if (vectors > 2) c0_2 = vf32_at_most(c0_2, vmax);
+        if (vectors > 3) c0_3 = vf32_at_most(c0_3, vmax);
         if (rows > 1) c1_0 = vf32_at_most(c1_0, vmax);
-        if (rows > 1) c1_1 = vf32_at_most(c1_1, vmax);
-        if (rows > 1) c1_2 = vf32_at_most(c1_2, vmax);
-        if (rows > 1) c1_3 = vf32_at_most(c1_3, vmax);
+        if (rows > 1 && vectors > 1) c1_1 = vf32_at_most(c1_1, vmax);
+        if (rows > 1 && vectors > 2) c1_2 = vf32_at_most(c1_2, vmax);
+        if (rows > 1 && vectors > 3) c1_3 = vf32_at_most(c1_3, vmax);
         if (rows > 2) c2_0 = vf32_at_most(c2_0, vmax);
-        if (rows > 2) c2_1 = vf32_at_most(c2_1, vmax);
-        if (rows > 2) c2_2 = vf32_at_most(c2_2, vmax);
-        if (rows > 2) c2_3 = vf32_at_most(c2_3, vmax);
+        if (rows > 2 && vectors > 1) c2_1 = vf32_at_most(c2_1, vmax);
+        if (rows > 2 && vectors > 2) c2_2 = vf32_at_most(c2_2, vmax);
+        if (rows > 2 && vectors > 3) c2_3 = vf32_at_most(c2_3, vmax);
         if (rows > 3) c3_0 = vf32_at_most(c3_0, vmax);
-        if (rows > 3) c3_1 = vf32_at_most(c3_1, vmax);
-        if (rows > 3) c3_2 = vf32_at_most(c3_2, vmax);
-        if (rows > 3) c3_3 = vf32_at_most(c3_3, vmax);
+        if (rows > 3 && vectors > 1) c3_1 = vf32_at_most(c3_1, vmax);
+        if (rows > 3 && vectors > 2) c3_2 = vf32_at_most(c3_2, vmax);
+        if (rows > 3 && vectors > 3) c3_3 = vf32_at_most(c3_3, vmax);
         if (rows > 4) c4_0 = vf32_at_most(c4_0, vmax);
-        if (rows > 4) c4_1 = vf32_at_most(c4_1, vmax);
-        if (rows > 4) c4_2 = vf32_at_most(c4_2, vmax);
-        if (rows > 4) c4_3 = vf32_at_most(c4_3, vmax);
+        if (rows > 4 && vectors > 1) c4_1 = vf32_at_most(c4_1, vmax);
+        if (rows > 4 && vectors > 2) c4_2 = vf32_at_most(c4_2, vmax);
+        if (rows > 4 && vectors > 3) c4_3 = vf32_at_most(c4_3, vmax);
         if (rows > 5) c5_0 = vf32_at_most(c5_0, vmax);
-        if (rows > 5) c5_1 = vf32_at_most(c5_1, vmax);
-        if (rows > 5) c5_2 = vf32_at_most(c5_2, vmax);
-        if (rows > 5) c5_3 = vf32_at_most(c5_3, vmax);
+        if (rows > 5 && vectors > 1) c5_1 = vf32_at_most(c5_1, vmax);
+        if (rows > 5 && vectors > 2) c5_2 = vf32_at_most(c5_2, vmax);
+        if (rows > 5 && vectors > 3) c5_3 = vf32_at_most(c5_3, vmax);
       }
       {
         vf32_store(output, c0_0);
-        vf32_store(output + 16, c0_1);
-        vf32_store(output + 32, c0_2);
-        vf32_store(output + 48, c0_3);
+        if (vectors > 1) vf32_store(output + 16, c0_1);
+        if (vectors > 2) vf32_store(output + 32, c0_2);
+        if (vectors > 3) vf32_store(output + 48, c0_3);
       }
       if (rows > 1) {
         output += stride;
         KILN_OPAQUE(output);
         vf32_store(output, c1_0);
-        vf32_store(output + 16, c1_1);
-        vf32_store(output + 32, c1_2);
-        vf32_store(output + 48, c1_3);
+        if (vectors > 1) vf32_store(output + 16, c1_1);
+        if (vectors > 2) vf32_store(output + 32, c1_2);
+        if (vectors > 3) vf32_store(output + 48, c1_3);
       }
       if (rows > 2) {
         output += stride;
         KILN_OPAQUE(output);
         vf32_store(output, c2_0);
-        vf32_store(output + 16, c2_1);
-        vf32_store(output + 32, c2_2);
-        vf32_store(output + 48, c2_3);
+        if (vectors > 1) vf32_store(output + 16, c2_1);
+        if (vectors > 2) vf32_store(output + 32, c2_2);
+        if (vectors > 3) vf32_store(output + 48, c2_3);
       }
       if (rows > 3) {
         output += stride;
         KILN_OPAQUE(output);
         vf32_store(output, c3_0);
-        vf32_store(output + 16, c3_1);
-        vf32_store(output + 32, c3_2);
-        vf32_store(output + 48, c3_3);
+        if (vectors > 1) vf32_store(output + 16, c3_1);
+        if (vectors > 2) vf32_store(output + 32, c3_2);
+        if (vectors > 3) vf32_store(output + 48, c3_3);
       }
       if (rows > 4) {
         output += stride;
         KILN_OPAQUE(output);
         vf32_store(output, c4_0);
-        vf32_store(output + 16, c4_1);
-        vf32_store(output + 32, c4_2);
-        vf32_store(output + 48, c4_3);
+        if (vectors > 1) vf32_store(output + 16, c4_1);
+        if (vectors > 2) vf32_store(output + 32, c4_2);
+        if (vectors > 3) vf32_store(output + 48, c4_3);
       }
       if (rows > 5) {
         output += stride;
         KILN_OPAQUE(output);
         vf32_store(output, c5_0);
-        vf32_store(output + 16, c5_1);
-        vf32_store(output + 32, c5_2);
-        vf32_store(output + 48, c5_3);
+        if (vectors > 1) vf32_store(output + 16, c5_1);
+        if (vectors > 2) vf32_store(output + 32, c5_2);
+        if (vectors > 3) vf32_store(output + 48, c5_3);
       }
     } else {
       float sums[384];
@@ -1949,7 +1968,7 @@ static const kiln_f32_igemm_kernel f32_igemm__avx512_6x64_row = {
      .limits = "m, n, k and taps are at least 1.",
      .tile_rows = 6,
      .tile_columns = 64,
-     .default_kinds = 1u << 1 | 1u << 3,  // three_vectors, general
+     .default_kinds = 1u << 1 | 1u << 3,  // by_threes, general
      .function = (void (*)(void))f32_igemm__avx512_6x64},
     f32_igemm__avx512_6x64};
 
@@ -1959,8 +1978,9 @@ static const kiln_f32_igemm_kernel f32_igemm__avx512_6x64_row = {
 KILN_INLINE void f32_igemm__avx512_1x64_tiles(const kiln_f32_igemm_kernel_args* args,
     gemm_pass* pass, size_t row, size_t tiles,
     const size_t rows, const size_t vectors) {
-  const size_t k = args->k, stride = args->output_stride, ahead_step = pass->ahead_step;
+  const size_t k = args->k, stride = args->output_stride;
   uintptr_t ahead = pass->ahead;
+  size_t ahead_step = pass->ahead_step;
   float bias[64];
   vf32_store(bias, args->bias ? vf32_load_part(args->bias + pass->column, pass->columns < 16,
       vtail_first(kiln_smaller(pass->columns - 0, 16))) : vf32_zero());
@@ -2075,32 +2095,32 @@ KILN_INLINE void f32_igemm__avx512_1x64_tiles(const kiln_f32_igemm_kernel_args* 
     }
 
     const float* residual = args->residual ? args->residual + row * stride + pass->column : NULL;
-    if (vectors == 4 && KILN_LIKELY(pass->columns == 64)) {
+    if ((vectors == 4 || rows + 1 >= 1) && KILN_LIKELY(pass->columns == vectors * 16)) {
       if (residual) {
         c0_0 = vf32_add(c0_0, vf32_load(residual));
-        c0_1 = vf32_add(c0_1, vf32_load(residual + 16));
-        c0_2 = vf32_add(c0_2, vf32_load(residual + 32));
-        c0_3 = vf32_add(c0_3, vf32_load(residual + 48));
+        if (vectors > 1) c0_1 = vf32_add(c0_1, vf32_load(residual + 16));
+        if (vectors > 2) c0_2 = vf32_add(c0_2, vf32_load(residual + 32));
+        if (vectors > 3) c0_3 = vf32_add(c0_3, vf32_load(residual + 48));
       }
       if (args->clamp.min > -INFINITY) {
         const vf32 vmin = vf32_splat(args->clamp.min);
         c0_0 = vf32_at_least(c0_0, vmin);
-        c0_1 = vf32_at_least(c0_1, vmin);
-        c0_2 = vf32_at_least(c0_2, vmin);
-        c0_3 = vf32_at_least(c0_3, vmin);
+        if (vectors > 1) c0_1 = vf32_at_least(c0_1, vmin);
+        if (vectors > 2) c0_2 = vf32_at_least(c0_2, vmin);
+        if (vectors > 3) c0_3 = vf32_at_least(c0_3, vmin);
       }
       if (args->clamp.max < INFINITY) {
         const vf32 vmax = vf32_splat(args->clamp.max);
         c0_0 = vf32_at_most(c0_0, vmax);
-        c0_1 = vf32_at_most(c0_1, vmax);
-        c0_2 = vf32_at_most(c0_2, vmax);
-        c0_3 = vf32_at_most(c0_3, vmax);
+        if (vectors > 1) c0_1 = vf32_at_most(c0_1, vmax);
+        if (vectors > 2) c0_2 = vf32_at_most(c0_2, vmax);
+        if (vectors > 3) c0_3 = vf32_at_most(c0_3, vmax);
       }
       {
         vf32_store(output, c0_0);
-        vf32_store(output + 16, c0_1);
-        vf32_store(output + 32, c0_2);
-        vf32_store(output + 48, c0_3);
+        if (vectors > 1) vf32_store(output + 16, c0_1);
+        if (vectors > 2) vf32_store(output + 32, c0_2);
+        if (vectors > 3) vf32_store(output + 48, c0_3);
       }
     } else {
       float sums[64];
@@ -2174,8 +2194,9 @@ static const kiln_f32_igemm_kernel f32_igemm__avx512_1x64_row = {
 KILN_INLINE void f32_igemm__avx512_8x32_tiles(const kiln_f32_igemm_kernel_args* args,
     gemm_pass* pass, size_t row, size_t tiles,
     const size_t rows, const size_t vectors) {
-  const size_t k = args->k, stride = args->output_stride, ahead_step = pass->ahead_step;
+  const size_t k = args->k, stride = args->output_stride;
   uintptr_t ahead = pass->ahead;
+  size_t ahead_step = pass->ahead_step;
   float bias[32];
   vf32_store(bias, args->bias ? vf32_load_part(args->bias + pass->column, pass->columns < 16,
       vtail_first(kiln_smaller(pass->columns - 0, 16))) : vf32_zero());
@@ -2443,108 +2464,108 @@ KILN_INLINE void f32_igemm__avx512_8x32_tiles(const kiln_f32_igemm_kernel_args* 
     }
 
     const float* residual = args->residual ? args->residual + row * stride + pass->column : NULL;
-    if (vectors == 2 && KILN_LIKELY(pass->columns == 32)) {
+    if ((vectors == 2 || rows + 1 >= 8) && KILN_LIKELY(pass->columns == vectors * 16)) {
       if (residual) {
         c0_0 = vf32_add(c0_0, vf32_load(residual));
-        c0_1 = vf32_add(c0_1, vf32_load(residual + 16));
+        if (vectors > 1) c0_1 = vf32_add(c0_1, vf32_load(residual + 16));
         if (rows > 1) c1_0 = vf32_add(c1_0, vf32_load(residual + stride));
-        if (rows > 1) c1_1 = vf32_add(c1_1, vf32_load(residual + stride + 16));
+        if (rows > 1 && vectors > 1) c1_1 = vf32_add(c1_1, vf32_load(residual + stride + 16));
         if (rows > 2) c2_0 = vf32_add(c2_0, vf32_load(residual + 2 * stride));
-        if (rows > 2) c2_1 = vf32_add(c2_1, vf32_load(residual + 2 * stride + 16));
+        if (rows > 2 && vectors > 1) c2_1 = vf32_add(c2_1, vf32_load(residual + 2 * stride + 16));
         if (rows > 3) c3_0 = vf32_add(c3_0, vf32_load(residual + 3 * stride));
-        if (rows > 3) c3_1 = vf32_add(c3_1, vf32_load(residual + 3 * stride + 16));
+        if (rows > 3 && vectors > 1) c3_1 = vf32_add(c3_1, vf32_load(residual + 3 * stride + 16));
         if (rows > 4) c4_0 = vf32_add(c4_0, vf32_load(residual + 4 * stride));
-        if (rows > 4) c4_1 = vf32_add(c4_1, vf32_load(residual + 4 * stride + 16));
+        if (rows > 4 && vectors > 1) c4_1 = vf32_add(c4_1, vf32_load(residual + 4 * stride + 16));
         if (rows > 5) c5_0 = vf32_add(c5_0, vf32_load(residual + 5 * stride));
-        if (rows > 5) c5_1 = vf32_add(c5_1, vf32_load(residual + 5 * stride + 16));
+        if (rows > 5 && vectors > 1) c5_1 = vf32_add(c5_1, vf32_load(residual + 5 * stride + 16));
         if (rows > 6) c6_0 = vf32_add(c6_0, vf32_load(residual + 6 * stride));
-        if (rows > 6) c6_1 = vf32_add(c6_1, vf32_load(residual + 6 * stride + 16));
+        if (rows > 6 && vectors > 1) c6_1 = vf32_add(c6_1, vf32_load(residual + 6 * stride + 16));
         if (rows > 7) c7_0 = vf32_add(c7_0, vf32_load(residual + 7 * stride));
-        if (rows > 7) c7_1 = vf32_add(c7_1, vf32_load(residual + 7 * stride + 16));
+        if (rows > 7 && vectors > 1) c7_1 = vf32_add(c7_1, vf32_load(residual + 7 * stride + 16));
       }
       if (args->clamp.min > -INFINITY) {
         const vf32 vmin = vf32_splat(args->clamp.min);
         c0_0 = vf32_at_least(c0_0, vmin);
-        c0_1 = vf32_at_least(c0_1, vmin);
+        if (vectors > 1) c0_1 = vf32_at_least(c0_1, vmin);
         if (rows > 1) c1_0 = vf32_at_least(c1_0, vmin);
-        if (rows > 1) c1_1 = vf32_at_least(c1_1, vmin);
+        if (rows > 1 && vectors > 1) c1_1 = vf32_at_least(c1_1, vmin);
         if (rows > 2) c2_0 = vf32_at_least(c2_0, vmin);
-        if (rows > 2) c2_1 = vf32_at_least(c2_1, vmin);
+        if (rows > 2 && vectors > 1) c2_1 = vf32_at_least(c2_1, vmin);
         if (rows > 3) c3_0 = vf32_at_least(c3_0, vmin);
-        if (rows > 3) c3_1 = vf32_at_least(c3_1, vmin);
+        if (rows > 3 && vectors > 1) c3_1 = vf32_at_least(c3_1, vmin);
         if (rows > 4) c4_0 = vf32_at_least(c4_0, vmin);
-        if (rows > 4) c4_1 = vf32_at_least(c4_1, vmin);
+        if (rows > 4 && vectors > 1) c4_1 = vf32_at_least(c4_1, vmin);
         if (rows > 5) c5_0 = vf32_at_least(c5_0, vmin);
-        if (rows > 5) c5_1 = vf32_at_least(c5_1, vmin);
+        if (rows > 5 && vectors > 1) c5_1 = vf32_at_least(c5_1, vmin);
         if (rows > 6) c6_0 = vf32_at_least(c6_0, vmin);
-        if (rows > 6) c6_1 = vf32_at_least(c6_1, vmin);
+        if (rows > 6 && vectors > 1) c6_1 = vf32_at_least(c6_1, vmin);
         if (rows > 7) c7_0 = vf32_at_least(c7_0, vmin);
-        if (rows > 7) c7_1 = vf32_at_least(c7_1, vmin);
+        if (rows > 7 && vectors > 1) c7_1 = vf32_at_least(c7_1, vmin);
       }
       if (args->clamp.max < INFINITY) {
         const vf32 vmax = vf32_splat(args->clamp.max);
         c0_0 = vf32_at_most(c0_0, vmax);
-        c0_1 = vf32_at_most(c0_1, vmax);
+        if (vectors > 1) c0_1 = vf32_at_most(c0_1, vmax);
         if (rows > 1) c1_0 = vf32_at_most(c1_0, vmax);
-        if (rows > 1) c1_1 = vf32_at_most(c1_1, vmax);
+        if (rows > 1 && vectors > 1) c1_1 = vf32_at_most(c1_1, vmax);
         if (rows > 2) c2_0 = vf32_at_most(c2_0, vmax);
-        if (rows > 2) c2_1 = vf32_at_most(c2_1, vmax);
+        if (rows > 2 && vectors > 1) c2_1 = vf32_at_most(c2_1, vmax);
         if (rows > 3) c3_0 = vf32_at_most(c3_0, vmax);
-        if (rows > 3) c3_1 = vf32_at_most(c3_1, vmax);
+        if (rows > 3 && vectors > 1) c3_1 = vf32_at_most(c3_1, vmax);
         if (rows > 4) c4_0 = vf32_at_most(c4_0, vmax);
-        if (rows > 4) c4_1 = vf32_at_most(c4_1, vmax);
+        if (rows > 4 && vectors > 1) c4_1 = vf32_at_most(c4_1, vmax);
         if (rows > 5) c5_0 = vf32_at_most(c5_0, vmax);
-        if (rows > 5) c5_1 = vf32_at_most(c5_1, vmax);
+        if (rows > 5 && vectors > 1) c5_1 = vf32_at_most(c5_1, vmax);
         if (rows > 6) c6_0 = vf32_at_most(c6_0, vmax);
-        if (rows > 6) c6_1 = vf32_at_most(c6_1, vmax);
+        if (rows > 6 && vectors > 1) c6_1 = vf32_at_most(c6_1, vmax);
         if (rows > 7) c7_0 = vf32_at_most(c7_0, vmax);
-        if (rows > 7) c7_1 = vf32_at_most(c7_1, vmax);
+        if (rows > 7 && vectors > 1) c7_1 = vf32_at_most(c7_1, vmax);
       }
       {
         vf32_store(output, c0_0);
-        vf32_store(output + 16, c0_1);
+        if (vectors > 1) vf32_store(output + 16, c0_1);
       }
       if (rows > 1) {
         output += stride;
         KILN_OPAQUE(output);
         vf32_store(output, c1_0);
-        vf32_store(output + 16, c1_1);
+        if (vectors > 1) vf32_store(output + 16, c1_1);
       }
       if (rows > 2) {
         output += stride;
         KILN_OPAQUE(output);
         vf32_store(output, c2_0);
-        vf32_store(output + 16, c2_1);
+        if (vectors > 1) vf32_store(output + 16, c2_1);
       }
       if (rows > 3) {
         output += stride;
         KILN_OPAQUE(output);
         vf32_store(output, c3_0);
-        vf32_store(output + 16, c3_1);
+        if (vectors > 1) vf32_store(output + 16, c3_1);
       }
       if (rows > 4) {
         output += stride;
         KILN_OPAQUE(output);
         vf32_store(output, c4_0);
-        vf32_store(output + 16, c4_1);
+        if (vectors > 1) vf32_store(output + 16, c4_1);
       }
       if (rows > 5) {
         output += stride;
         KILN_OPAQUE(output);
         vf32_store(output, c5_0);
-        vf32_store(output + 16, c5_1);
+        if (vectors > 1) vf32_store(output + 16, c5_1);
       }
       if (rows > 6) {
         output += stride;
         KILN_OPAQUE(output);
         vf32_store(output, c6_0);
-        vf32_store(output + 16, c6_1);
+        if (vectors > 1) vf32_store(output + 16, c6_1);
       }
       if (rows > 7) {
         output += stride;
         KILN_OPAQUE(output);
         vf32_store(output, c7_0);
-        vf32_store(output + 16, c7_1);
+        if (vectors > 1) vf32_store(output + 16, c7_1);
       }
     } else {
       float sums[256];
@@ -2676,16 +2697,23 @@ static const kiln_f32_igemm_kernel f32_igemm__avx512_8x32_row = {
 
 // ---- f32_gemm_chw__avx512_6x64
 
-// `tiles` tiles of `rows` rows each, starting at `row`. `rows` and `vectors` are constants; 0 vectors is part of one.
+// `tiles` tiles of `rows` rows each, starting at `row`. `rows` and `vectors` are constants.
 KILN_INLINE void f32_gemm_chw__avx512_6x64_tiles(const kiln_f32_gemm_chw_kernel_args* args,
     gemm_pass* pass, size_t row, size_t tiles,
     const size_t rows, const size_t vectors) {
-  const size_t k = args->k, stride = args->output_stride, ahead_step = pass->ahead_step;
-  const size_t b_stride = args->b_stride;
-  const vtail tail = vtail_first(kiln_smaller(pass->columns, 16));
+  const size_t k = args->k, stride = args->output_stride;
+  uintptr_t ahead = pass->ahead;
+  size_t ahead_step = pass->ahead_step;
 
   for (; tiles != 0; tiles--, row += rows) {
     float* output = args->output + row * stride + pass->column;
+    // The first tiles prefetch the next panel of b, and the others the next tile's rows of a.
+    if (row < 1 * rows) {
+      ahead_step = args->b_stride * sizeof(float);
+    } else {
+      ahead = (uintptr_t)args->a + (row + rows) * args->a_stride * sizeof(float), ahead_step =
+          rows * 16 / 8;
+    }
     const vf32 bias0 = rows > 0 && args->bias ? vf32_splat(args->bias[row]) : vf32_zero();
     vf32 c0_0 = bias0, c0_1 = bias0, c0_2 = bias0, c0_3 = bias0;
     kiln_prefetch((uintptr_t)(output) + 512);
@@ -2717,13 +2745,10 @@ KILN_INLINE void f32_gemm_chw__avx512_6x64_tiles(const kiln_f32_gemm_chw_kernel_
       // Only the tiles that carry most of the work are unrolled.
       for (; vectors == 4 && rows + 2 >= 6 && i + 4 <= end; i += 4) {
         {
-          const vf32 b0 = vf32_load_part(b, vectors == 0, tail);
+          const vf32 b0 = vf32_load(b);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 16) : b0;
           const vf32 b2 = vectors > 2 ? vf32_load(b + 32) : b0;
           const vf32 b3 = vectors > 3 ? vf32_load(b + 48) : b0;
-          kiln_prefetch((uintptr_t)b + ahead_step);
-          b += b_stride;
-          KILN_OPAQUE(b);
           {
             const vf32 a = vf32_splat(a0[i]);
             c0_0 = vf32_accumulate(a, b0, c0_0);
@@ -2767,14 +2792,15 @@ KILN_INLINE void f32_gemm_chw__avx512_6x64_tiles(const kiln_f32_gemm_chw_kernel_
             if (vectors > 3) c5_3 = vf32_accumulate(a, b3, c5_3);
           }
         }
+        kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
+        kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         {
-          const vf32 b0 = vf32_load_part(b, vectors == 0, tail);
-          const vf32 b1 = vectors > 1 ? vf32_load(b + 16) : b0;
-          const vf32 b2 = vectors > 2 ? vf32_load(b + 32) : b0;
-          const vf32 b3 = vectors > 3 ? vf32_load(b + 48) : b0;
-          kiln_prefetch((uintptr_t)b + ahead_step);
-          b += b_stride;
-          KILN_OPAQUE(b);
+          const vf32 b0 = vf32_load(b + 64);
+          const vf32 b1 = vectors > 1 ? vf32_load(b + 80) : b0;
+          const vf32 b2 = vectors > 2 ? vf32_load(b + 96) : b0;
+          const vf32 b3 = vectors > 3 ? vf32_load(b + 112) : b0;
           {
             const vf32 a = vf32_splat(a0[i + 1]);
             c0_0 = vf32_accumulate(a, b0, c0_0);
@@ -2818,14 +2844,15 @@ KILN_INLINE void f32_gemm_chw__avx512_6x64_tiles(const kiln_f32_gemm_chw_kernel_
             if (vectors > 3) c5_3 = vf32_accumulate(a, b3, c5_3);
           }
         }
+        kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
+        kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         {
-          const vf32 b0 = vf32_load_part(b, vectors == 0, tail);
-          const vf32 b1 = vectors > 1 ? vf32_load(b + 16) : b0;
-          const vf32 b2 = vectors > 2 ? vf32_load(b + 32) : b0;
-          const vf32 b3 = vectors > 3 ? vf32_load(b + 48) : b0;
-          kiln_prefetch((uintptr_t)b + ahead_step);
-          b += b_stride;
-          KILN_OPAQUE(b);
+          const vf32 b0 = vf32_load(b + 128);
+          const vf32 b1 = vectors > 1 ? vf32_load(b + 144) : b0;
+          const vf32 b2 = vectors > 2 ? vf32_load(b + 160) : b0;
+          const vf32 b3 = vectors > 3 ? vf32_load(b + 176) : b0;
           {
             const vf32 a = vf32_splat(a0[i + 2]);
             c0_0 = vf32_accumulate(a, b0, c0_0);
@@ -2869,14 +2896,15 @@ KILN_INLINE void f32_gemm_chw__avx512_6x64_tiles(const kiln_f32_gemm_chw_kernel_
             if (vectors > 3) c5_3 = vf32_accumulate(a, b3, c5_3);
           }
         }
+        kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
+        kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         {
-          const vf32 b0 = vf32_load_part(b, vectors == 0, tail);
-          const vf32 b1 = vectors > 1 ? vf32_load(b + 16) : b0;
-          const vf32 b2 = vectors > 2 ? vf32_load(b + 32) : b0;
-          const vf32 b3 = vectors > 3 ? vf32_load(b + 48) : b0;
-          kiln_prefetch((uintptr_t)b + ahead_step);
-          b += b_stride;
-          KILN_OPAQUE(b);
+          const vf32 b0 = vf32_load(b + 192);
+          const vf32 b1 = vectors > 1 ? vf32_load(b + 208) : b0;
+          const vf32 b2 = vectors > 2 ? vf32_load(b + 224) : b0;
+          const vf32 b3 = vectors > 3 ? vf32_load(b + 240) : b0;
           {
             const vf32 a = vf32_splat(a0[i + 3]);
             c0_0 = vf32_accumulate(a, b0, c0_0);
@@ -2920,16 +2948,18 @@ KILN_INLINE void f32_gemm_chw__avx512_6x64_tiles(const kiln_f32_gemm_chw_kernel_
             if (vectors > 3) c5_3 = vf32_accumulate(a, b3, c5_3);
           }
         }
+        kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
+        kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
+        b += 256;
       }
       KILN_ROLLED
-      for (; i < end; i++) {
-        const vf32 b0 = vf32_load_part(b, vectors == 0, tail);
+      for (; i < end; i++, b += 64) {
+        const vf32 b0 = vf32_load(b);
         const vf32 b1 = vectors > 1 ? vf32_load(b + 16) : b0;
         const vf32 b2 = vectors > 2 ? vf32_load(b + 32) : b0;
         const vf32 b3 = vectors > 3 ? vf32_load(b + 48) : b0;
-        kiln_prefetch((uintptr_t)b + ahead_step);
-        b += b_stride;
-        KILN_OPAQUE(b);
         {
           const vf32 a = vf32_splat(a0[i]);
           c0_0 = vf32_accumulate(a, b0, c0_0);
@@ -2976,132 +3006,132 @@ KILN_INLINE void f32_gemm_chw__avx512_6x64_tiles(const kiln_f32_gemm_chw_kernel_
     }
 
     const float* residual = args->residual ? args->residual + row * stride + pass->column : NULL;
-    if (vectors == 4 && KILN_LIKELY(pass->columns == 64)) {
+    if ((vectors == 4 || rows + 1 >= 6) && KILN_LIKELY(pass->columns == vectors * 16)) {
       if (residual) {
         c0_0 = vf32_add(c0_0, vf32_load(residual));
-        c0_1 = vf32_add(c0_1, vf32_load(residual + 16));
-        c0_2 = vf32_add(c0_2, vf32_load(residual + 32));
-        c0_3 = vf32_add(c0_3, vf32_load(residual + 48));
+        if (vectors > 1) c0_1 = vf32_add(c0_1, vf32_load(residual + 16));
+        if (vectors > 2) c0_2 = vf32_add(c0_2, vf32_load(residual + 32));
+        if (vectors > 3) c0_3 = vf32_add(c0_3, vf32_load(residual + 48));
         if (rows > 1) c1_0 = vf32_add(c1_0, vf32_load(residual + stride));
-        if (rows > 1) c1_1 = vf32_add(c1_1, vf32_load(residual + stride + 16));
-        if (rows > 1) c1_2 = vf32_add(c1_2, vf32_load(residual + stride + 32));
-        if (rows > 1) c1_3 = vf32_add(c1_3, vf32_load(residual + stride + 48));
+        if (rows > 1 && vectors > 1) c1_1 = vf32_add(c1_1, vf32_load(residual + stride + 16));
+        if (rows > 1 && vectors > 2) c1_2 = vf32_add(c1_2, vf32_load(residual + stride + 32));
+        if (rows > 1 && vectors > 3) c1_3 = vf32_add(c1_3, vf32_load(residual + stride + 48));
         if (rows > 2) c2_0 = vf32_add(c2_0, vf32_load(residual + 2 * stride));
-        if (rows > 2) c2_1 = vf32_add(c2_1, vf32_load(residual + 2 * stride + 16));
-        if (rows > 2) c2_2 = vf32_add(c2_2, vf32_load(residual + 2 * stride + 32));
-        if (rows > 2) c2_3 = vf32_add(c2_3, vf32_load(residual + 2 * stride + 48));
+        if (rows > 2 && vectors > 1) c2_1 = vf32_add(c2_1, vf32_load(residual + 2 * stride + 16));
+        if (rows > 2 && vectors > 2) c2_2 = vf32_add(c2_2, vf32_load(residual + 2 * stride + 32));
+        if (rows > 2 && vectors > 3) c2_3 = vf32_add(c2_3, vf32_load(residual + 2 * stride + 48));
         if (rows > 3) c3_0 = vf32_add(c3_0, vf32_load(residual + 3 * stride));
-        if (rows > 3) c3_1 = vf32_add(c3_1, vf32_load(residual + 3 * stride + 16));
-        if (rows > 3) c3_2 = vf32_add(c3_2, vf32_load(residual + 3 * stride + 32));
-        if (rows > 3) c3_3 = vf32_add(c3_3, vf32_load(residual + 3 * stride + 48));
+        if (rows > 3 && vectors > 1) c3_1 = vf32_add(c3_1, vf32_load(residual + 3 * stride + 16));
+        if (rows > 3 && vectors > 2) c3_2 = vf32_add(c3_2, vf32_load(residual + 3 * stride + 32));
+        if (rows > 3 && vectors > 3) c3_3 = vf32_add(c3_3, vf32_load(residual + 3 * stride + 48));
         if (rows > 4) c4_0 = vf32_add(c4_0, vf32_load(residual + 4 * stride));
-        if (rows > 4) c4_1 = vf32_add(c4_1, vf32_load(residual + 4 * stride + 16));
-        if (rows > 4) c4_2 = vf32_add(c4_2, vf32_load(residual + 4 * stride + 32));
-        if (rows > 4) c4_3 = vf32_add(c4_3, vf32_load(residual + 4 * stride + 48));
+        if (rows > 4 && vectors > 1) c4_1 = vf32_add(c4_1, vf32_load(residual + 4 * stride + 16));
+        if (rows > 4 && vectors > 2) c4_2 = vf32_add(c4_2, vf32_load(residual + 4 * stride + 32));
+        if (rows > 4 && vectors > 3) c4_3 = vf32_add(c4_3, vf32_load(residual + 4 * stride + 48));
         if (rows > 5) c5_0 = vf32_add(c5_0, vf32_load(residual + 5 * stride));
-        if (rows > 5) c5_1 = vf32_add(c5_1, vf32_load(residual + 5 * stride + 16));
-        if (rows > 5) c5_2 = vf32_add(c5_2, vf32_load(residual + 5 * stride + 32));
-        if (rows > 5) c5_3 = vf32_add(c5_3, vf32_load(residual + 5 * stride + 48));
+        if (rows > 5 && vectors > 1) c5_1 = vf32_add(c5_1, vf32_load(residual + 5 * stride + 16));
+        if (rows > 5 && vectors > 2) c5_2 = vf32_add(c5_2, vf32_load(residual + 5 * stride + 32));
+        if (rows > 5 && vectors > 3) c5_3 = vf32_add(c5_3, vf32_load(residual + 5 * stride + 48));
       }
       if (args->clamp.min > -INFINITY) {
         const vf32 vmin = vf32_splat(args->clamp.min);
         c0_0 = vf32_at_least(c0_0, vmin);
-        c0_1 = vf32_at_least(c0_1, vmin);
-        c0_2 = vf32_at_least(c0_2, vmin);
-        c0_3 = vf32_at_least(c0_3, vmin);
+        if (vectors > 1) c0_1 = vf32_at_least(c0_1, vmin);
+        if (vectors > 2) c0_2 = vf32_at_least(c0_2, vmin);
+        if (vectors > 3) c0_3 = vf32_at_least(c0_3, vmin);
         if (rows > 1) c1_0 = vf32_at_least(c1_0, vmin);
-        if (rows > 1) c1_1 = vf32_at_least(c1_1, vmin);
-        if (rows > 1) c1_2 = vf32_at_least(c1_2, vmin);
-        if (rows > 1) c1_3 = vf32_at_least(c1_3, vmin);
+        if (rows > 1 && vectors > 1) c1_1 = vf32_at_least(c1_1, vmin);
+        if (rows > 1 && vectors > 2) c1_2 = vf32_at_least(c1_2, vmin);
+        if (rows > 1 && vectors > 3) c1_3 = vf32_at_least(c1_3, vmin);
         if (rows > 2) c2_0 = vf32_at_least(c2_0, vmin);
-        if (rows > 2) c2_1 = vf32_at_least(c2_1, vmin);
-        if (rows > 2) c2_2 = vf32_at_least(c2_2, vmin);
-        if (rows > 2) c2_3 = vf32_at_least(c2_3, vmin);
+        if (rows > 2 && vectors > 1) c2_1 = vf32_at_least(c2_1, vmin);
+        if (rows > 2 && vectors > 2) c2_2 = vf32_at_least(c2_2, vmin);
+        if (rows > 2 && vectors > 3) c2_3 = vf32_at_least(c2_3, vmin);
         if (rows > 3) c3_0 = vf32_at_least(c3_0, vmin);
-        if (rows > 3) c3_1 = vf32_at_least(c3_1, vmin);
-        if (rows > 3) c3_2 = vf32_at_least(c3_2, vmin);
-        if (rows > 3) c3_3 = vf32_at_least(c3_3, vmin);
+        if (rows > 3 && vectors > 1) c3_1 = vf32_at_least(c3_1, vmin);
+        if (rows > 3 && vectors > 2) c3_2 = vf32_at_least(c3_2, vmin);
+        if (rows > 3 && vectors > 3) c3_3 = vf32_at_least(c3_3, vmin);
         if (rows > 4) c4_0 = vf32_at_least(c4_0, vmin);
-        if (rows > 4) c4_1 = vf32_at_least(c4_1, vmin);
-        if (rows > 4) c4_2 = vf32_at_least(c4_2, vmin);
-        if (rows > 4) c4_3 = vf32_at_least(c4_3, vmin);
+        if (rows > 4 && vectors > 1) c4_1 = vf32_at_least(c4_1, vmin);
+        if (rows > 4 && vectors > 2) c4_2 = vf32_at_least(c4_2, vmin);
+        if (rows > 4 && vectors > 3) c4_3 = vf32_at_least(c4_3, vmin);
         if (rows > 5) c5_0 = vf32_at_least(c5_0, vmin);
-        if (rows > 5) c5_1 = vf32_at_least(c5_1, vmin);
-        if (rows > 5) c5_2 = vf32_at_least(c5_2, vmin);
-        if (rows > 5) c5_3 = vf32_at_least(c5_3, vmin);
+        if (rows > 5 && vectors > 1) c5_1 = vf32_at_least(c5_1, vmin);
+        if (rows > 5 && vectors > 2) c5_2 = vf32_at_least(c5_2, vmin);
+        if (rows > 5 && vectors > 3) c5_3 = vf32_at_least(c5_3, vmin);
       }
       if (args->clamp.max < INFINITY) {
         const vf32 vmax = vf32_splat(args->clamp.max);
         c0_0 = vf32_at_most(c0_0, vmax);
-        c0_1 = vf32_at_most(c0_1, vmax);
-        c0_2 = vf32_at_most(c0_2, vmax);
-        c0_3 = vf32_at_most(c0_3, vmax);
+        if (vectors > 1) c0_1 = vf32_at_most(c0_1, vmax);
+        if (vectors > 2) c0_2 = vf32_at_most(c0_2, vmax);
+        if (vectors > 3) c0_3 = vf32_at_most(c0_3, vmax);
         if (rows > 1) c1_0 = vf32_at_most(c1_0, vmax);
-        if (rows > 1) c1_1 = vf32_at_most(c1_1, vmax);
-        if (rows > 1) c1_2 = vf32_at_most(c1_2, vmax);
-        if (rows > 1) c1_3 = vf32_at_most(c1_3, vmax);
+        if (rows > 1 && vectors > 1) c1_1 = vf32_at_most(c1_1, vmax);
+        if (rows > 1 && vectors > 2) c1_2 = vf32_at_most(c1_2, vmax);
+        if (rows > 1 && vectors > 3) c1_3 = vf32_at_most(c1_3, vmax);
         if (rows > 2) c2_0 = vf32_at_most(c2_0, vmax);
-        if (rows > 2) c2_1 = vf32_at_most(c2_1, vmax);
-        if (rows > 2) c2_2 = vf32_at_most(c2_2, vmax);
-        if (rows > 2) c2_3 = vf32_at_most(c2_3, vmax);
+        if (rows > 2 && vectors > 1) c2_1 = vf32_at_most(c2_1, vmax);
+        if (rows > 2 && vectors > 2) c2_2 = vf32_at_most(c2_2, vmax);
+        if (rows > 2 && vectors > 3) c2_3 = vf32_at_most(c2_3, vmax);
         if (rows > 3) c3_0 = vf32_at_most(c3_0, vmax);
-        if (rows > 3) c3_1 = vf32_at_most(c3_1, vmax);
-        if (rows > 3) c3_2 = vf32_at_most(c3_2, vmax);
-        if (rows > 3) c3_3 = vf32_at_most(c3_3, vmax);
+        if (rows > 3 && vectors > 1) c3_1 = vf32_at_most(c3_1, vmax);
+        if (rows > 3 && vectors > 2) c3_2 = vf32_at_most(c3_2, vmax);
+        if (rows > 3 && vectors > 3) c3_3 = vf32_at_most(c3_3, vmax);
         if (rows > 4) c4_0 = vf32_at_most(c4_0, vmax);
-        if (rows > 4) c4_1 = vf32_at_most(c4_1, vmax);
-        if (rows > 4) c4_2 = vf32_at_most(c4_2, vmax);
-        if (rows > 4) c4_3 = vf32_at_most(c4_3, vmax);
+        if (rows > 4 && vectors > 1) c4_1 = vf32_at_most(c4_1, vmax);
+        if (rows > 4 && vectors > 2) c4_2 = vf32_at_most(c4_2, vmax);
+        if (rows > 4 && vectors > 3) c4_3 = vf32_at_most(c4_3, vmax);
         if (rows > 5) c5_0 = vf32_at_most(c5_0, vmax);
-        if (rows > 5) c5_1 = vf32_at_most(c5_1, vmax);
-        if (rows > 5) c5_2 = vf32_at_most(c5_2, vmax);
-        if (rows > 5) c5_3 = vf32_at_most(c5_3, vmax);
+        if (rows > 5 && vectors > 1) c5_1 = vf32_at_most(c5_1, vmax);
+        if (rows > 5 && vectors > 2) c5_2 = vf32_at_most(c5_2, vmax);
+        if (rows > 5 && vectors > 3) c5_3 = vf32_at_most(c5_3, vmax);
       }
       {
         vf32_store(output, c0_0);
-        vf32_store(output + 16, c0_1);
-        vf32_store(output + 32, c0_2);
-        vf32_store(output + 48, c0_3);
+        if (vectors > 1) vf32_store(output + 16, c0_1);
+        if (vectors > 2) vf32_store(output + 32, c0_2);
+        if (vectors > 3) vf32_store(output + 48, c0_3);
       }
       if (rows > 1) {
         output += stride;
         KILN_OPAQUE(output);
         vf32_store(output, c1_0);
-        vf32_store(output + 16, c1_1);
-        vf32_store(output + 32, c1_2);
-        vf32_store(output + 48, c1_3);
+        if (vectors > 1) vf32_store(output + 16, c1_1);
+        if (vectors > 2) vf32_store(output + 32, c1_2);
+        if (vectors > 3) vf32_store(output + 48, c1_3);
       }
       if (rows > 2) {
         output += stride;
         KILN_OPAQUE(output);
         vf32_store(output, c2_0);
-        vf32_store(output + 16, c2_1);
-        vf32_store(output + 32, c2_2);
-        vf32_store(output + 48, c2_3);
+        if (vectors > 1) vf32_store(output + 16, c2_1);
+        if (vectors > 2) vf32_store(output + 32, c2_2);
+        if (vectors > 3) vf32_store(output + 48, c2_3);
       }
       if (rows > 3) {
         output += stride;
         KILN_OPAQUE(output);
         vf32_store(output, c3_0);
-        vf32_store(output + 16, c3_1);
-        vf32_store(output + 32, c3_2);
-        vf32_store(output + 48, c3_3);
+        if (vectors > 1) vf32_store(output + 16, c3_1);
+        if (vectors > 2) vf32_store(output + 32, c3_2);
+        if (vectors > 3) vf32_store(output + 48, c3_3);
       }
       if (rows > 4) {
         output += stride;
         KILN_OPAQUE(output);
         vf32_store(output, c4_0);
-        vf32_store(output + 16, c4_1);
-        vf32_store(output + 32, c4_2);
-        vf32_store(output + 48, c4_3);
+        if (vectors > 1) vf32_store(output + 16, c4_1);
+        if (vectors > 2) vf32_store(output + 32, c4_2);
+        if (vectors > 3) vf32_store(output + 48, c4_3);
       }
       if (rows > 5) {
         output += stride;
         KILN_OPAQUE(output);
         vf32_store(output, c5_0);
-        vf32_store(output + 16, c5_1);
-        vf32_store(output + 32, c5_2);
-        vf32_store(output + 48, c5_3);
+        if (vectors > 1) vf32_store(output + 16, c5_1);
+        if (vectors > 2) vf32_store(output + 32, c5_2);
+        if (vectors > 3) vf32_store(output + 48, c5_3);
       }
     } else {
       float sums[384];
@@ -3132,32 +3162,9 @@ KILN_INLINE void f32_gemm_chw__avx512_6x64_tiles(const kiln_f32_gemm_chw_kernel_
       finish_narrow_tile(sums, 64, rows, pass->columns, residual, output, stride, args->clamp);
     }
   }
+  pass->ahead = ahead;
 }
 
-static void f32_gemm_chw__avx512_6x64_r1v0(const kiln_f32_gemm_chw_kernel_args* args,
-    gemm_pass* pass, size_t row, size_t tiles) {
-  f32_gemm_chw__avx512_6x64_tiles(args, pass, row, tiles, 1, 0);
-}
-static void f32_gemm_chw__avx512_6x64_r2v0(const kiln_f32_gemm_chw_kernel_args* args,
-    gemm_pass* pass, size_t row, size_t tiles) {
-  f32_gemm_chw__avx512_6x64_tiles(args, pass, row, tiles, 2, 0);
-}
-static void f32_gemm_chw__avx512_6x64_r3v0(const kiln_f32_gemm_chw_kernel_args* args,
-    gemm_pass* pass, size_t row, size_t tiles) {
-  f32_gemm_chw__avx512_6x64_tiles(args, pass, row, tiles, 3, 0);
-}
-static void f32_gemm_chw__avx512_6x64_r4v0(const kiln_f32_gemm_chw_kernel_args* args,
-    gemm_pass* pass, size_t row, size_t tiles) {
-  f32_gemm_chw__avx512_6x64_tiles(args, pass, row, tiles, 4, 0);
-}
-static void f32_gemm_chw__avx512_6x64_r5v0(const kiln_f32_gemm_chw_kernel_args* args,
-    gemm_pass* pass, size_t row, size_t tiles) {
-  f32_gemm_chw__avx512_6x64_tiles(args, pass, row, tiles, 5, 0);
-}
-static void f32_gemm_chw__avx512_6x64_r6v0(const kiln_f32_gemm_chw_kernel_args* args,
-    gemm_pass* pass, size_t row, size_t tiles) {
-  f32_gemm_chw__avx512_6x64_tiles(args, pass, row, tiles, 6, 0);
-}
 static void f32_gemm_chw__avx512_6x64_r1v1(const kiln_f32_gemm_chw_kernel_args* args,
     gemm_pass* pass, size_t row, size_t tiles) {
   f32_gemm_chw__avx512_6x64_tiles(args, pass, row, tiles, 1, 1);
@@ -3258,9 +3265,6 @@ static void f32_gemm_chw__avx512_6x64_r6v4(const kiln_f32_gemm_chw_kernel_args* 
 static void f32_gemm_chw__avx512_6x64(const kiln_f32_gemm_chw_kernel_args* args) {
   static void (*const sizes[][6])(const kiln_f32_gemm_chw_kernel_args*, gemm_pass*, size_t,
       size_t) = {
-      {f32_gemm_chw__avx512_6x64_r1v0, f32_gemm_chw__avx512_6x64_r2v0,
-          f32_gemm_chw__avx512_6x64_r3v0, f32_gemm_chw__avx512_6x64_r4v0,
-          f32_gemm_chw__avx512_6x64_r5v0, f32_gemm_chw__avx512_6x64_r6v0},
       {f32_gemm_chw__avx512_6x64_r1v1, f32_gemm_chw__avx512_6x64_r2v1,
           f32_gemm_chw__avx512_6x64_r3v1, f32_gemm_chw__avx512_6x64_r4v1,
           f32_gemm_chw__avx512_6x64_r5v1, f32_gemm_chw__avx512_6x64_r6v1},
@@ -3277,12 +3281,12 @@ static void f32_gemm_chw__avx512_6x64(const kiln_f32_gemm_chw_kernel_args* args)
   // Rows are shared out evenly, because a short last tile would wait on its few accumulators.
   const size_t tiles = (args->m + 5) / 6;
   const size_t rows = args->m / tiles, taller = args->m % tiles;
-  gemm_pass pass = {.ahead_step = 512};
+  gemm_pass pass = {.b = args->scratch};
   for (; pass.column < args->n; pass.column += pass.columns) {
     pass.columns = kiln_smaller(args->n - pass.column, 64);
-    if (pass.columns > 16) pass.columns -= pass.columns % 16;
-    pass.b = args->b + pass.column;
-    const size_t size = pass.columns / 16;
+    copy_panel(args->scratch, 64, args->b + pass.column, args->b_stride, args->k, pass.columns);
+    pass.ahead = (uintptr_t)(args->b + pass.column) + 511;
+    const size_t size = (pass.columns - 1) / 16;
     if (taller != 0) sizes[size][rows](args, &pass, 0, taller);
     sizes[size][rows - 1](args, &pass, taller * (rows + 1), tiles - taller);
   }

@@ -27,14 +27,30 @@ typedef struct {
   size_t ahead_step;
 } gemm_pass;
 
+// Far apart rows would evict each other from the cache, and unaligned ones take two loads.
+KILN_INLINE void copy_panel(float* panel, const size_t width, const float* b, size_t stride,
+    size_t rows, size_t columns) {
+  for (size_t i = 0; i < rows && columns == width; i++) {
+    KILN_UNROLLED
+    for (size_t j = 0; j < width; j += 4) vf32_store(panel + i * width + j,
+        vf32_load(b + i * stride + j));
+  }
+  for (size_t j = 0; j < columns && columns != width; j += 4) {
+    const vtail tail = vtail_first(kiln_smaller(columns - j, 4));
+    for (size_t i = 0; i < rows; i++) vf32_store(panel + i * width + j,
+        vf32_load_tail(b + i * stride + j, tail));
+  }
+}
+
 // ---- f32_gemm__neon_4x8
 
 // `tiles` tiles of `rows` rows each, starting at `row`. `rows` and `vectors` are constants.
 KILN_INLINE void f32_gemm__neon_4x8_tiles(const kiln_f32_gemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles,
     const size_t rows, const size_t vectors) {
-  const size_t k = args->k, stride = args->output_stride, ahead_step = pass->ahead_step;
+  const size_t k = args->k, stride = args->output_stride;
   uintptr_t ahead = pass->ahead;
+  size_t ahead_step = pass->ahead_step;
   float bias[8];
   vf32_store(bias, args->bias ? vf32_load_part(args->bias + pass->column, pass->columns < 4,
       vtail_first(kiln_smaller(pass->columns - 0, 4))) : vf32_zero());
@@ -175,60 +191,60 @@ KILN_INLINE void f32_gemm__neon_4x8_tiles(const kiln_f32_gemm_kernel_args* args,
     }
 
     const float* residual = args->residual ? args->residual + row * stride + pass->column : NULL;
-    if (vectors == 2 && KILN_LIKELY(pass->columns == 8)) {
+    if ((vectors == 2 || rows + 1 >= 4) && KILN_LIKELY(pass->columns == vectors * 4)) {
       if (residual) {
         c0_0 = vf32_add(c0_0, vf32_load(residual));
-        c0_1 = vf32_add(c0_1, vf32_load(residual + 4));
+        if (vectors > 1) c0_1 = vf32_add(c0_1, vf32_load(residual + 4));
         if (rows > 1) c1_0 = vf32_add(c1_0, vf32_load(residual + stride));
-        if (rows > 1) c1_1 = vf32_add(c1_1, vf32_load(residual + stride + 4));
+        if (rows > 1 && vectors > 1) c1_1 = vf32_add(c1_1, vf32_load(residual + stride + 4));
         if (rows > 2) c2_0 = vf32_add(c2_0, vf32_load(residual + 2 * stride));
-        if (rows > 2) c2_1 = vf32_add(c2_1, vf32_load(residual + 2 * stride + 4));
+        if (rows > 2 && vectors > 1) c2_1 = vf32_add(c2_1, vf32_load(residual + 2 * stride + 4));
         if (rows > 3) c3_0 = vf32_add(c3_0, vf32_load(residual + 3 * stride));
-        if (rows > 3) c3_1 = vf32_add(c3_1, vf32_load(residual + 3 * stride + 4));
+        if (rows > 3 && vectors > 1) c3_1 = vf32_add(c3_1, vf32_load(residual + 3 * stride + 4));
       }
       if (args->clamp.min > -INFINITY) {
         const vf32 vmin = vf32_splat(args->clamp.min);
         c0_0 = vf32_at_least(c0_0, vmin);
-        c0_1 = vf32_at_least(c0_1, vmin);
+        if (vectors > 1) c0_1 = vf32_at_least(c0_1, vmin);
         if (rows > 1) c1_0 = vf32_at_least(c1_0, vmin);
-        if (rows > 1) c1_1 = vf32_at_least(c1_1, vmin);
+        if (rows > 1 && vectors > 1) c1_1 = vf32_at_least(c1_1, vmin);
         if (rows > 2) c2_0 = vf32_at_least(c2_0, vmin);
-        if (rows > 2) c2_1 = vf32_at_least(c2_1, vmin);
+        if (rows > 2 && vectors > 1) c2_1 = vf32_at_least(c2_1, vmin);
         if (rows > 3) c3_0 = vf32_at_least(c3_0, vmin);
-        if (rows > 3) c3_1 = vf32_at_least(c3_1, vmin);
+        if (rows > 3 && vectors > 1) c3_1 = vf32_at_least(c3_1, vmin);
       }
       if (args->clamp.max < INFINITY) {
         const vf32 vmax = vf32_splat(args->clamp.max);
         c0_0 = vf32_at_most(c0_0, vmax);
-        c0_1 = vf32_at_most(c0_1, vmax);
+        if (vectors > 1) c0_1 = vf32_at_most(c0_1, vmax);
         if (rows > 1) c1_0 = vf32_at_most(c1_0, vmax);
-        if (rows > 1) c1_1 = vf32_at_most(c1_1, vmax);
+        if (rows > 1 && vectors > 1) c1_1 = vf32_at_most(c1_1, vmax);
         if (rows > 2) c2_0 = vf32_at_most(c2_0, vmax);
-        if (rows > 2) c2_1 = vf32_at_most(c2_1, vmax);
+        if (rows > 2 && vectors > 1) c2_1 = vf32_at_most(c2_1, vmax);
         if (rows > 3) c3_0 = vf32_at_most(c3_0, vmax);
-        if (rows > 3) c3_1 = vf32_at_most(c3_1, vmax);
+        if (rows > 3 && vectors > 1) c3_1 = vf32_at_most(c3_1, vmax);
       }
       {
         vf32_store(output, c0_0);
-        vf32_store(output + 4, c0_1);
+        if (vectors > 1) vf32_store(output + 4, c0_1);
       }
       if (rows > 1) {
         output += stride;
         KILN_OPAQUE(output);
         vf32_store(output, c1_0);
-        vf32_store(output + 4, c1_1);
+        if (vectors > 1) vf32_store(output + 4, c1_1);
       }
       if (rows > 2) {
         output += stride;
         KILN_OPAQUE(output);
         vf32_store(output, c2_0);
-        vf32_store(output + 4, c2_1);
+        if (vectors > 1) vf32_store(output + 4, c2_1);
       }
       if (rows > 3) {
         output += stride;
         KILN_OPAQUE(output);
         vf32_store(output, c3_0);
-        vf32_store(output + 4, c3_1);
+        if (vectors > 1) vf32_store(output + 4, c3_1);
       }
     } else {
       float sums[32];
@@ -312,7 +328,7 @@ static const kiln_f32_gemm_kernel f32_gemm__neon_4x8_row = {
      .limits = "m, n and k are at least 1.",
      .tile_rows = 4,
      .tile_columns = 8,
-     .default_kinds = 1u << 1 | 1u << 2 | 1u << 3 | 1u << 4 | 1u << 5,  // few_rows, narrow, three_vectors, two_vectors, general
+     .default_kinds = 1u << 1 | 1u << 2 | 1u << 3 | 1u << 4 | 1u << 5,  // few_rows, narrow, by_threes, two_vectors, general
      .function = (void (*)(void))f32_gemm__neon_4x8},
     f32_gemm__neon_4x8};
 
@@ -322,8 +338,9 @@ static const kiln_f32_gemm_kernel f32_gemm__neon_4x8_row = {
 KILN_INLINE void f32_gemm__neon_1x16_tiles(const kiln_f32_gemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles,
     const size_t rows, const size_t vectors) {
-  const size_t k = args->k, stride = args->output_stride, ahead_step = pass->ahead_step;
+  const size_t k = args->k, stride = args->output_stride;
   uintptr_t ahead = pass->ahead;
+  size_t ahead_step = pass->ahead_step;
   float bias[16];
   vf32_store(bias, args->bias ? vf32_load_part(args->bias + pass->column, pass->columns < 4,
       vtail_first(kiln_smaller(pass->columns - 0, 4))) : vf32_zero());
@@ -422,32 +439,32 @@ KILN_INLINE void f32_gemm__neon_1x16_tiles(const kiln_f32_gemm_kernel_args* args
     }
 
     const float* residual = args->residual ? args->residual + row * stride + pass->column : NULL;
-    if (vectors == 4 && KILN_LIKELY(pass->columns == 16)) {
+    if ((vectors == 4 || rows + 1 >= 1) && KILN_LIKELY(pass->columns == vectors * 4)) {
       if (residual) {
         c0_0 = vf32_add(c0_0, vf32_load(residual));
-        c0_1 = vf32_add(c0_1, vf32_load(residual + 4));
-        c0_2 = vf32_add(c0_2, vf32_load(residual + 8));
-        c0_3 = vf32_add(c0_3, vf32_load(residual + 12));
+        if (vectors > 1) c0_1 = vf32_add(c0_1, vf32_load(residual + 4));
+        if (vectors > 2) c0_2 = vf32_add(c0_2, vf32_load(residual + 8));
+        if (vectors > 3) c0_3 = vf32_add(c0_3, vf32_load(residual + 12));
       }
       if (args->clamp.min > -INFINITY) {
         const vf32 vmin = vf32_splat(args->clamp.min);
         c0_0 = vf32_at_least(c0_0, vmin);
-        c0_1 = vf32_at_least(c0_1, vmin);
-        c0_2 = vf32_at_least(c0_2, vmin);
-        c0_3 = vf32_at_least(c0_3, vmin);
+        if (vectors > 1) c0_1 = vf32_at_least(c0_1, vmin);
+        if (vectors > 2) c0_2 = vf32_at_least(c0_2, vmin);
+        if (vectors > 3) c0_3 = vf32_at_least(c0_3, vmin);
       }
       if (args->clamp.max < INFINITY) {
         const vf32 vmax = vf32_splat(args->clamp.max);
         c0_0 = vf32_at_most(c0_0, vmax);
-        c0_1 = vf32_at_most(c0_1, vmax);
-        c0_2 = vf32_at_most(c0_2, vmax);
-        c0_3 = vf32_at_most(c0_3, vmax);
+        if (vectors > 1) c0_1 = vf32_at_most(c0_1, vmax);
+        if (vectors > 2) c0_2 = vf32_at_most(c0_2, vmax);
+        if (vectors > 3) c0_3 = vf32_at_most(c0_3, vmax);
       }
       {
         vf32_store(output, c0_0);
-        vf32_store(output + 4, c0_1);
-        vf32_store(output + 8, c0_2);
-        vf32_store(output + 12, c0_3);
+        if (vectors > 1) vf32_store(output + 4, c0_1);
+        if (vectors > 2) vf32_store(output + 8, c0_2);
+        if (vectors > 3) vf32_store(output + 12, c0_3);
       }
     } else {
       float sums[16];
@@ -521,8 +538,9 @@ static const kiln_f32_gemm_kernel f32_gemm__neon_1x16_row = {
 KILN_INLINE void f32_igemm__neon_4x8_tiles(const kiln_f32_igemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles,
     const size_t rows, const size_t vectors) {
-  const size_t k = args->k, stride = args->output_stride, ahead_step = pass->ahead_step;
+  const size_t k = args->k, stride = args->output_stride;
   uintptr_t ahead = pass->ahead;
+  size_t ahead_step = pass->ahead_step;
   float bias[8];
   vf32_store(bias, args->bias ? vf32_load_part(args->bias + pass->column, pass->columns < 4,
       vtail_first(kiln_smaller(pass->columns - 0, 4))) : vf32_zero());
@@ -664,60 +682,60 @@ KILN_INLINE void f32_igemm__neon_4x8_tiles(const kiln_f32_igemm_kernel_args* arg
     }
 
     const float* residual = args->residual ? args->residual + row * stride + pass->column : NULL;
-    if (vectors == 2 && KILN_LIKELY(pass->columns == 8)) {
+    if ((vectors == 2 || rows + 1 >= 4) && KILN_LIKELY(pass->columns == vectors * 4)) {
       if (residual) {
         c0_0 = vf32_add(c0_0, vf32_load(residual));
-        c0_1 = vf32_add(c0_1, vf32_load(residual + 4));
+        if (vectors > 1) c0_1 = vf32_add(c0_1, vf32_load(residual + 4));
         if (rows > 1) c1_0 = vf32_add(c1_0, vf32_load(residual + stride));
-        if (rows > 1) c1_1 = vf32_add(c1_1, vf32_load(residual + stride + 4));
+        if (rows > 1 && vectors > 1) c1_1 = vf32_add(c1_1, vf32_load(residual + stride + 4));
         if (rows > 2) c2_0 = vf32_add(c2_0, vf32_load(residual + 2 * stride));
-        if (rows > 2) c2_1 = vf32_add(c2_1, vf32_load(residual + 2 * stride + 4));
+        if (rows > 2 && vectors > 1) c2_1 = vf32_add(c2_1, vf32_load(residual + 2 * stride + 4));
         if (rows > 3) c3_0 = vf32_add(c3_0, vf32_load(residual + 3 * stride));
-        if (rows > 3) c3_1 = vf32_add(c3_1, vf32_load(residual + 3 * stride + 4));
+        if (rows > 3 && vectors > 1) c3_1 = vf32_add(c3_1, vf32_load(residual + 3 * stride + 4));
       }
       if (args->clamp.min > -INFINITY) {
         const vf32 vmin = vf32_splat(args->clamp.min);
         c0_0 = vf32_at_least(c0_0, vmin);
-        c0_1 = vf32_at_least(c0_1, vmin);
+        if (vectors > 1) c0_1 = vf32_at_least(c0_1, vmin);
         if (rows > 1) c1_0 = vf32_at_least(c1_0, vmin);
-        if (rows > 1) c1_1 = vf32_at_least(c1_1, vmin);
+        if (rows > 1 && vectors > 1) c1_1 = vf32_at_least(c1_1, vmin);
         if (rows > 2) c2_0 = vf32_at_least(c2_0, vmin);
-        if (rows > 2) c2_1 = vf32_at_least(c2_1, vmin);
+        if (rows > 2 && vectors > 1) c2_1 = vf32_at_least(c2_1, vmin);
         if (rows > 3) c3_0 = vf32_at_least(c3_0, vmin);
-        if (rows > 3) c3_1 = vf32_at_least(c3_1, vmin);
+        if (rows > 3 && vectors > 1) c3_1 = vf32_at_least(c3_1, vmin);
       }
       if (args->clamp.max < INFINITY) {
         const vf32 vmax = vf32_splat(args->clamp.max);
         c0_0 = vf32_at_most(c0_0, vmax);
-        c0_1 = vf32_at_most(c0_1, vmax);
+        if (vectors > 1) c0_1 = vf32_at_most(c0_1, vmax);
         if (rows > 1) c1_0 = vf32_at_most(c1_0, vmax);
-        if (rows > 1) c1_1 = vf32_at_most(c1_1, vmax);
+        if (rows > 1 && vectors > 1) c1_1 = vf32_at_most(c1_1, vmax);
         if (rows > 2) c2_0 = vf32_at_most(c2_0, vmax);
-        if (rows > 2) c2_1 = vf32_at_most(c2_1, vmax);
+        if (rows > 2 && vectors > 1) c2_1 = vf32_at_most(c2_1, vmax);
         if (rows > 3) c3_0 = vf32_at_most(c3_0, vmax);
-        if (rows > 3) c3_1 = vf32_at_most(c3_1, vmax);
+        if (rows > 3 && vectors > 1) c3_1 = vf32_at_most(c3_1, vmax);
       }
       {
         vf32_store(output, c0_0);
-        vf32_store(output + 4, c0_1);
+        if (vectors > 1) vf32_store(output + 4, c0_1);
       }
       if (rows > 1) {
         output += stride;
         KILN_OPAQUE(output);
         vf32_store(output, c1_0);
-        vf32_store(output + 4, c1_1);
+        if (vectors > 1) vf32_store(output + 4, c1_1);
       }
       if (rows > 2) {
         output += stride;
         KILN_OPAQUE(output);
         vf32_store(output, c2_0);
-        vf32_store(output + 4, c2_1);
+        if (vectors > 1) vf32_store(output + 4, c2_1);
       }
       if (rows > 3) {
         output += stride;
         KILN_OPAQUE(output);
         vf32_store(output, c3_0);
-        vf32_store(output + 4, c3_1);
+        if (vectors > 1) vf32_store(output + 4, c3_1);
       }
     } else {
       float sums[32];
@@ -801,7 +819,7 @@ static const kiln_f32_igemm_kernel f32_igemm__neon_4x8_row = {
      .limits = "m, n, k and taps are at least 1.",
      .tile_rows = 4,
      .tile_columns = 8,
-     .default_kinds = 1u << 1 | 1u << 2 | 1u << 3,  // three_vectors, two_vectors, general
+     .default_kinds = 1u << 1 | 1u << 2 | 1u << 3,  // by_threes, two_vectors, general
      .function = (void (*)(void))f32_igemm__neon_4x8},
     f32_igemm__neon_4x8};
 
@@ -811,8 +829,9 @@ static const kiln_f32_igemm_kernel f32_igemm__neon_4x8_row = {
 KILN_INLINE void f32_igemm__neon_1x16_tiles(const kiln_f32_igemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles,
     const size_t rows, const size_t vectors) {
-  const size_t k = args->k, stride = args->output_stride, ahead_step = pass->ahead_step;
+  const size_t k = args->k, stride = args->output_stride;
   uintptr_t ahead = pass->ahead;
+  size_t ahead_step = pass->ahead_step;
   float bias[16];
   vf32_store(bias, args->bias ? vf32_load_part(args->bias + pass->column, pass->columns < 4,
       vtail_first(kiln_smaller(pass->columns - 0, 4))) : vf32_zero());
@@ -912,32 +931,32 @@ KILN_INLINE void f32_igemm__neon_1x16_tiles(const kiln_f32_igemm_kernel_args* ar
     }
 
     const float* residual = args->residual ? args->residual + row * stride + pass->column : NULL;
-    if (vectors == 4 && KILN_LIKELY(pass->columns == 16)) {
+    if ((vectors == 4 || rows + 1 >= 1) && KILN_LIKELY(pass->columns == vectors * 4)) {
       if (residual) {
         c0_0 = vf32_add(c0_0, vf32_load(residual));
-        c0_1 = vf32_add(c0_1, vf32_load(residual + 4));
-        c0_2 = vf32_add(c0_2, vf32_load(residual + 8));
-        c0_3 = vf32_add(c0_3, vf32_load(residual + 12));
+        if (vectors > 1) c0_1 = vf32_add(c0_1, vf32_load(residual + 4));
+        if (vectors > 2) c0_2 = vf32_add(c0_2, vf32_load(residual + 8));
+        if (vectors > 3) c0_3 = vf32_add(c0_3, vf32_load(residual + 12));
       }
       if (args->clamp.min > -INFINITY) {
         const vf32 vmin = vf32_splat(args->clamp.min);
         c0_0 = vf32_at_least(c0_0, vmin);
-        c0_1 = vf32_at_least(c0_1, vmin);
-        c0_2 = vf32_at_least(c0_2, vmin);
-        c0_3 = vf32_at_least(c0_3, vmin);
+        if (vectors > 1) c0_1 = vf32_at_least(c0_1, vmin);
+        if (vectors > 2) c0_2 = vf32_at_least(c0_2, vmin);
+        if (vectors > 3) c0_3 = vf32_at_least(c0_3, vmin);
       }
       if (args->clamp.max < INFINITY) {
         const vf32 vmax = vf32_splat(args->clamp.max);
         c0_0 = vf32_at_most(c0_0, vmax);
-        c0_1 = vf32_at_most(c0_1, vmax);
-        c0_2 = vf32_at_most(c0_2, vmax);
-        c0_3 = vf32_at_most(c0_3, vmax);
+        if (vectors > 1) c0_1 = vf32_at_most(c0_1, vmax);
+        if (vectors > 2) c0_2 = vf32_at_most(c0_2, vmax);
+        if (vectors > 3) c0_3 = vf32_at_most(c0_3, vmax);
       }
       {
         vf32_store(output, c0_0);
-        vf32_store(output + 4, c0_1);
-        vf32_store(output + 8, c0_2);
-        vf32_store(output + 12, c0_3);
+        if (vectors > 1) vf32_store(output + 4, c0_1);
+        if (vectors > 2) vf32_store(output + 8, c0_2);
+        if (vectors > 3) vf32_store(output + 12, c0_3);
       }
     } else {
       float sums[16];
@@ -1007,16 +1026,23 @@ static const kiln_f32_igemm_kernel f32_igemm__neon_1x16_row = {
 
 // ---- f32_gemm_chw__neon_4x8
 
-// `tiles` tiles of `rows` rows each, starting at `row`. `rows` and `vectors` are constants; 0 vectors is part of one.
+// `tiles` tiles of `rows` rows each, starting at `row`. `rows` and `vectors` are constants.
 KILN_INLINE void f32_gemm_chw__neon_4x8_tiles(const kiln_f32_gemm_chw_kernel_args* args,
     gemm_pass* pass, size_t row, size_t tiles,
     const size_t rows, const size_t vectors) {
-  const size_t k = args->k, stride = args->output_stride, ahead_step = pass->ahead_step;
-  const size_t b_stride = args->b_stride;
-  const vtail tail = vtail_first(kiln_smaller(pass->columns, 4));
+  const size_t k = args->k, stride = args->output_stride;
+  uintptr_t ahead = pass->ahead;
+  size_t ahead_step = pass->ahead_step;
 
   for (; tiles != 0; tiles--, row += rows) {
     float* output = args->output + row * stride + pass->column;
+    // The first tiles prefetch the next panel of b, and the others the next tile's rows of a.
+    if (row < 4 * rows) {
+      ahead_step = args->b_stride * sizeof(float);
+    } else {
+      ahead = (uintptr_t)args->a + (row + rows) * args->a_stride * sizeof(float), ahead_step =
+          rows * 16 / 1;
+    }
     const vf32 bias0 = rows > 0 && args->bias ? vf32_splat(args->bias[row]) : vf32_zero();
     vf32 c0_0 = bias0, c0_1 = bias0;
     kiln_prefetch((uintptr_t)(output) + 64);
@@ -1044,11 +1070,8 @@ KILN_INLINE void f32_gemm_chw__neon_4x8_tiles(const kiln_f32_gemm_chw_kernel_arg
         const vquad quad2 = vquad_load(a2 + i);
         const vquad quad3 = vquad_load(a3 + i);
         {
-          const vf32 b0 = vf32_load_part(b, vectors == 0, tail);
+          const vf32 b0 = vf32_load(b);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 4) : b0;
-          kiln_prefetch((uintptr_t)b + ahead_step);
-          b += b_stride;
-          KILN_OPAQUE(b);
           {
             c0_0 = vf32_fma_lane(b0, quad0, 0, c0_0);
             if (vectors > 1) c0_1 = vf32_fma_lane(b1, quad0, 0, c0_1);
@@ -1066,12 +1089,11 @@ KILN_INLINE void f32_gemm_chw__neon_4x8_tiles(const kiln_f32_gemm_chw_kernel_arg
             if (vectors > 1) c3_1 = vf32_fma_lane(b1, quad3, 0, c3_1);
           }
         }
+        kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         {
-          const vf32 b0 = vf32_load_part(b, vectors == 0, tail);
-          const vf32 b1 = vectors > 1 ? vf32_load(b + 4) : b0;
-          kiln_prefetch((uintptr_t)b + ahead_step);
-          b += b_stride;
-          KILN_OPAQUE(b);
+          const vf32 b0 = vf32_load(b + 8);
+          const vf32 b1 = vectors > 1 ? vf32_load(b + 12) : b0;
           {
             c0_0 = vf32_fma_lane(b0, quad0, 1, c0_0);
             if (vectors > 1) c0_1 = vf32_fma_lane(b1, quad0, 1, c0_1);
@@ -1090,11 +1112,8 @@ KILN_INLINE void f32_gemm_chw__neon_4x8_tiles(const kiln_f32_gemm_chw_kernel_arg
           }
         }
         {
-          const vf32 b0 = vf32_load_part(b, vectors == 0, tail);
-          const vf32 b1 = vectors > 1 ? vf32_load(b + 4) : b0;
-          kiln_prefetch((uintptr_t)b + ahead_step);
-          b += b_stride;
-          KILN_OPAQUE(b);
+          const vf32 b0 = vf32_load(b + 16);
+          const vf32 b1 = vectors > 1 ? vf32_load(b + 20) : b0;
           {
             c0_0 = vf32_fma_lane(b0, quad0, 2, c0_0);
             if (vectors > 1) c0_1 = vf32_fma_lane(b1, quad0, 2, c0_1);
@@ -1113,11 +1132,8 @@ KILN_INLINE void f32_gemm_chw__neon_4x8_tiles(const kiln_f32_gemm_chw_kernel_arg
           }
         }
         {
-          const vf32 b0 = vf32_load_part(b, vectors == 0, tail);
-          const vf32 b1 = vectors > 1 ? vf32_load(b + 4) : b0;
-          kiln_prefetch((uintptr_t)b + ahead_step);
-          b += b_stride;
-          KILN_OPAQUE(b);
+          const vf32 b0 = vf32_load(b + 24);
+          const vf32 b1 = vectors > 1 ? vf32_load(b + 28) : b0;
           {
             c0_0 = vf32_fma_lane(b0, quad0, 3, c0_0);
             if (vectors > 1) c0_1 = vf32_fma_lane(b1, quad0, 3, c0_1);
@@ -1135,14 +1151,12 @@ KILN_INLINE void f32_gemm_chw__neon_4x8_tiles(const kiln_f32_gemm_chw_kernel_arg
             if (vectors > 1) c3_1 = vf32_fma_lane(b1, quad3, 3, c3_1);
           }
         }
+        b += 32;
       }
       KILN_ROLLED
-      for (; i < end; i++) {
-        const vf32 b0 = vf32_load_part(b, vectors == 0, tail);
+      for (; i < end; i++, b += 8) {
+        const vf32 b0 = vf32_load(b);
         const vf32 b1 = vectors > 1 ? vf32_load(b + 4) : b0;
-        kiln_prefetch((uintptr_t)b + ahead_step);
-        b += b_stride;
-        KILN_OPAQUE(b);
         {
           const vf32 a = vf32_splat(a0[i]);
           c0_0 = vf32_accumulate(a, b0, c0_0);
@@ -1167,60 +1181,60 @@ KILN_INLINE void f32_gemm_chw__neon_4x8_tiles(const kiln_f32_gemm_chw_kernel_arg
     }
 
     const float* residual = args->residual ? args->residual + row * stride + pass->column : NULL;
-    if (vectors == 2 && KILN_LIKELY(pass->columns == 8)) {
+    if ((vectors == 2 || rows + 1 >= 4) && KILN_LIKELY(pass->columns == vectors * 4)) {
       if (residual) {
         c0_0 = vf32_add(c0_0, vf32_load(residual));
-        c0_1 = vf32_add(c0_1, vf32_load(residual + 4));
+        if (vectors > 1) c0_1 = vf32_add(c0_1, vf32_load(residual + 4));
         if (rows > 1) c1_0 = vf32_add(c1_0, vf32_load(residual + stride));
-        if (rows > 1) c1_1 = vf32_add(c1_1, vf32_load(residual + stride + 4));
+        if (rows > 1 && vectors > 1) c1_1 = vf32_add(c1_1, vf32_load(residual + stride + 4));
         if (rows > 2) c2_0 = vf32_add(c2_0, vf32_load(residual + 2 * stride));
-        if (rows > 2) c2_1 = vf32_add(c2_1, vf32_load(residual + 2 * stride + 4));
+        if (rows > 2 && vectors > 1) c2_1 = vf32_add(c2_1, vf32_load(residual + 2 * stride + 4));
         if (rows > 3) c3_0 = vf32_add(c3_0, vf32_load(residual + 3 * stride));
-        if (rows > 3) c3_1 = vf32_add(c3_1, vf32_load(residual + 3 * stride + 4));
+        if (rows > 3 && vectors > 1) c3_1 = vf32_add(c3_1, vf32_load(residual + 3 * stride + 4));
       }
       if (args->clamp.min > -INFINITY) {
         const vf32 vmin = vf32_splat(args->clamp.min);
         c0_0 = vf32_at_least(c0_0, vmin);
-        c0_1 = vf32_at_least(c0_1, vmin);
+        if (vectors > 1) c0_1 = vf32_at_least(c0_1, vmin);
         if (rows > 1) c1_0 = vf32_at_least(c1_0, vmin);
-        if (rows > 1) c1_1 = vf32_at_least(c1_1, vmin);
+        if (rows > 1 && vectors > 1) c1_1 = vf32_at_least(c1_1, vmin);
         if (rows > 2) c2_0 = vf32_at_least(c2_0, vmin);
-        if (rows > 2) c2_1 = vf32_at_least(c2_1, vmin);
+        if (rows > 2 && vectors > 1) c2_1 = vf32_at_least(c2_1, vmin);
         if (rows > 3) c3_0 = vf32_at_least(c3_0, vmin);
-        if (rows > 3) c3_1 = vf32_at_least(c3_1, vmin);
+        if (rows > 3 && vectors > 1) c3_1 = vf32_at_least(c3_1, vmin);
       }
       if (args->clamp.max < INFINITY) {
         const vf32 vmax = vf32_splat(args->clamp.max);
         c0_0 = vf32_at_most(c0_0, vmax);
-        c0_1 = vf32_at_most(c0_1, vmax);
+        if (vectors > 1) c0_1 = vf32_at_most(c0_1, vmax);
         if (rows > 1) c1_0 = vf32_at_most(c1_0, vmax);
-        if (rows > 1) c1_1 = vf32_at_most(c1_1, vmax);
+        if (rows > 1 && vectors > 1) c1_1 = vf32_at_most(c1_1, vmax);
         if (rows > 2) c2_0 = vf32_at_most(c2_0, vmax);
-        if (rows > 2) c2_1 = vf32_at_most(c2_1, vmax);
+        if (rows > 2 && vectors > 1) c2_1 = vf32_at_most(c2_1, vmax);
         if (rows > 3) c3_0 = vf32_at_most(c3_0, vmax);
-        if (rows > 3) c3_1 = vf32_at_most(c3_1, vmax);
+        if (rows > 3 && vectors > 1) c3_1 = vf32_at_most(c3_1, vmax);
       }
       {
         vf32_store(output, c0_0);
-        vf32_store(output + 4, c0_1);
+        if (vectors > 1) vf32_store(output + 4, c0_1);
       }
       if (rows > 1) {
         output += stride;
         KILN_OPAQUE(output);
         vf32_store(output, c1_0);
-        vf32_store(output + 4, c1_1);
+        if (vectors > 1) vf32_store(output + 4, c1_1);
       }
       if (rows > 2) {
         output += stride;
         KILN_OPAQUE(output);
         vf32_store(output, c2_0);
-        vf32_store(output + 4, c2_1);
+        if (vectors > 1) vf32_store(output + 4, c2_1);
       }
       if (rows > 3) {
         output += stride;
         KILN_OPAQUE(output);
         vf32_store(output, c3_0);
-        vf32_store(output + 4, c3_1);
+        if (vectors > 1) vf32_store(output + 4, c3_1);
       }
     } else {
       float sums[32];
@@ -1235,24 +1249,9 @@ KILN_INLINE void f32_gemm_chw__neon_4x8_tiles(const kiln_f32_gemm_chw_kernel_arg
       finish_narrow_tile(sums, 8, rows, pass->columns, residual, output, stride, args->clamp);
     }
   }
+  pass->ahead = ahead;
 }
 
-static void f32_gemm_chw__neon_4x8_r1v0(const kiln_f32_gemm_chw_kernel_args* args, gemm_pass* pass,
-    size_t row, size_t tiles) {
-  f32_gemm_chw__neon_4x8_tiles(args, pass, row, tiles, 1, 0);
-}
-static void f32_gemm_chw__neon_4x8_r2v0(const kiln_f32_gemm_chw_kernel_args* args, gemm_pass* pass,
-    size_t row, size_t tiles) {
-  f32_gemm_chw__neon_4x8_tiles(args, pass, row, tiles, 2, 0);
-}
-static void f32_gemm_chw__neon_4x8_r3v0(const kiln_f32_gemm_chw_kernel_args* args, gemm_pass* pass,
-    size_t row, size_t tiles) {
-  f32_gemm_chw__neon_4x8_tiles(args, pass, row, tiles, 3, 0);
-}
-static void f32_gemm_chw__neon_4x8_r4v0(const kiln_f32_gemm_chw_kernel_args* args, gemm_pass* pass,
-    size_t row, size_t tiles) {
-  f32_gemm_chw__neon_4x8_tiles(args, pass, row, tiles, 4, 0);
-}
 static void f32_gemm_chw__neon_4x8_r1v1(const kiln_f32_gemm_chw_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles) {
   f32_gemm_chw__neon_4x8_tiles(args, pass, row, tiles, 1, 1);
@@ -1289,8 +1288,6 @@ static void f32_gemm_chw__neon_4x8_r4v2(const kiln_f32_gemm_chw_kernel_args* arg
 static void f32_gemm_chw__neon_4x8(const kiln_f32_gemm_chw_kernel_args* args) {
   static void (*const sizes[][4])(const kiln_f32_gemm_chw_kernel_args*, gemm_pass*, size_t,
       size_t) = {
-      {f32_gemm_chw__neon_4x8_r1v0, f32_gemm_chw__neon_4x8_r2v0, f32_gemm_chw__neon_4x8_r3v0,
-          f32_gemm_chw__neon_4x8_r4v0},
       {f32_gemm_chw__neon_4x8_r1v1, f32_gemm_chw__neon_4x8_r2v1, f32_gemm_chw__neon_4x8_r3v1,
           f32_gemm_chw__neon_4x8_r4v1},
       {f32_gemm_chw__neon_4x8_r1v2, f32_gemm_chw__neon_4x8_r2v2, f32_gemm_chw__neon_4x8_r3v2,
@@ -1299,12 +1296,12 @@ static void f32_gemm_chw__neon_4x8(const kiln_f32_gemm_chw_kernel_args* args) {
   // Rows are shared out evenly, because a short last tile would wait on its few accumulators.
   const size_t tiles = (args->m + 3) / 4;
   const size_t rows = args->m / tiles, taller = args->m % tiles;
-  gemm_pass pass = {.ahead_step = 64};
+  gemm_pass pass = {.b = args->scratch};
   for (; pass.column < args->n; pass.column += pass.columns) {
     pass.columns = kiln_smaller(args->n - pass.column, 8);
-    if (pass.columns > 4) pass.columns -= pass.columns % 4;
-    pass.b = args->b + pass.column;
-    const size_t size = pass.columns / 4;
+    copy_panel(args->scratch, 8, args->b + pass.column, args->b_stride, args->k, pass.columns);
+    pass.ahead = (uintptr_t)(args->b + pass.column) + 63;
+    const size_t size = (pass.columns - 1) / 4;
     if (taller != 0) sizes[size][rows](args, &pass, 0, taller);
     sizes[size][rows - 1](args, &pass, taller * (rows + 1), tiles - taller);
   }

@@ -27,14 +27,30 @@ typedef struct {
   size_t ahead_step;
 } gemm_pass;
 
+// Far apart rows would evict each other from the cache, and unaligned ones take two loads.
+KILN_INLINE void copy_panel(float* panel, const size_t width, const float* b, size_t stride,
+    size_t rows, size_t columns) {
+  for (size_t i = 0; i < rows && columns == width; i++) {
+    KILN_UNROLLED
+    for (size_t j = 0; j < width; j += 1) vf32_store(panel + i * width + j,
+        vf32_load(b + i * stride + j));
+  }
+  for (size_t j = 0; j < columns && columns != width; j += 1) {
+    const vtail tail = vtail_first(kiln_smaller(columns - j, 1));
+    for (size_t i = 0; i < rows; i++) vf32_store(panel + i * width + j,
+        vf32_load_tail(b + i * stride + j, tail));
+  }
+}
+
 // ---- f32_gemm__scalar_4x2
 
 // `tiles` tiles of `rows` rows each, starting at `row`. `rows` and `vectors` are constants.
 KILN_INLINE void f32_gemm__scalar_4x2_tiles(const kiln_f32_gemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles,
     const size_t rows, const size_t vectors) {
-  const size_t k = args->k, stride = args->output_stride, ahead_step = pass->ahead_step;
+  const size_t k = args->k, stride = args->output_stride;
   uintptr_t ahead = pass->ahead;
+  size_t ahead_step = pass->ahead_step;
   float bias[2];
   vf32_store(bias, args->bias ? vf32_load_part(args->bias + pass->column, pass->columns < 1,
       vtail_first(kiln_smaller(pass->columns - 0, 1))) : vf32_zero());
@@ -187,60 +203,60 @@ KILN_INLINE void f32_gemm__scalar_4x2_tiles(const kiln_f32_gemm_kernel_args* arg
     }
 
     const float* residual = args->residual ? args->residual + row * stride + pass->column : NULL;
-    if (vectors == 2 && KILN_LIKELY(pass->columns == 2)) {
+    if ((vectors == 2 || rows + 1 >= 4) && KILN_LIKELY(pass->columns == vectors)) {
       if (residual) {
         c0_0 = vf32_add(c0_0, vf32_load(residual));
-        c0_1 = vf32_add(c0_1, vf32_load(residual + 1));
+        if (vectors > 1) c0_1 = vf32_add(c0_1, vf32_load(residual + 1));
         if (rows > 1) c1_0 = vf32_add(c1_0, vf32_load(residual + stride));
-        if (rows > 1) c1_1 = vf32_add(c1_1, vf32_load(residual + stride + 1));
+        if (rows > 1 && vectors > 1) c1_1 = vf32_add(c1_1, vf32_load(residual + stride + 1));
         if (rows > 2) c2_0 = vf32_add(c2_0, vf32_load(residual + 2 * stride));
-        if (rows > 2) c2_1 = vf32_add(c2_1, vf32_load(residual + 2 * stride + 1));
+        if (rows > 2 && vectors > 1) c2_1 = vf32_add(c2_1, vf32_load(residual + 2 * stride + 1));
         if (rows > 3) c3_0 = vf32_add(c3_0, vf32_load(residual + 3 * stride));
-        if (rows > 3) c3_1 = vf32_add(c3_1, vf32_load(residual + 3 * stride + 1));
+        if (rows > 3 && vectors > 1) c3_1 = vf32_add(c3_1, vf32_load(residual + 3 * stride + 1));
       }
       if (args->clamp.min > -INFINITY) {
         const vf32 vmin = vf32_splat(args->clamp.min);
         c0_0 = vf32_at_least(c0_0, vmin);
-        c0_1 = vf32_at_least(c0_1, vmin);
+        if (vectors > 1) c0_1 = vf32_at_least(c0_1, vmin);
         if (rows > 1) c1_0 = vf32_at_least(c1_0, vmin);
-        if (rows > 1) c1_1 = vf32_at_least(c1_1, vmin);
+        if (rows > 1 && vectors > 1) c1_1 = vf32_at_least(c1_1, vmin);
         if (rows > 2) c2_0 = vf32_at_least(c2_0, vmin);
-        if (rows > 2) c2_1 = vf32_at_least(c2_1, vmin);
+        if (rows > 2 && vectors > 1) c2_1 = vf32_at_least(c2_1, vmin);
         if (rows > 3) c3_0 = vf32_at_least(c3_0, vmin);
-        if (rows > 3) c3_1 = vf32_at_least(c3_1, vmin);
+        if (rows > 3 && vectors > 1) c3_1 = vf32_at_least(c3_1, vmin);
       }
       if (args->clamp.max < INFINITY) {
         const vf32 vmax = vf32_splat(args->clamp.max);
         c0_0 = vf32_at_most(c0_0, vmax);
-        c0_1 = vf32_at_most(c0_1, vmax);
+        if (vectors > 1) c0_1 = vf32_at_most(c0_1, vmax);
         if (rows > 1) c1_0 = vf32_at_most(c1_0, vmax);
-        if (rows > 1) c1_1 = vf32_at_most(c1_1, vmax);
+        if (rows > 1 && vectors > 1) c1_1 = vf32_at_most(c1_1, vmax);
         if (rows > 2) c2_0 = vf32_at_most(c2_0, vmax);
-        if (rows > 2) c2_1 = vf32_at_most(c2_1, vmax);
+        if (rows > 2 && vectors > 1) c2_1 = vf32_at_most(c2_1, vmax);
         if (rows > 3) c3_0 = vf32_at_most(c3_0, vmax);
-        if (rows > 3) c3_1 = vf32_at_most(c3_1, vmax);
+        if (rows > 3 && vectors > 1) c3_1 = vf32_at_most(c3_1, vmax);
       }
       {
         vf32_store(output, c0_0);
-        vf32_store(output + 1, c0_1);
+        if (vectors > 1) vf32_store(output + 1, c0_1);
       }
       if (rows > 1) {
         output += stride;
         KILN_OPAQUE(output);
         vf32_store(output, c1_0);
-        vf32_store(output + 1, c1_1);
+        if (vectors > 1) vf32_store(output + 1, c1_1);
       }
       if (rows > 2) {
         output += stride;
         KILN_OPAQUE(output);
         vf32_store(output, c2_0);
-        vf32_store(output + 1, c2_1);
+        if (vectors > 1) vf32_store(output + 1, c2_1);
       }
       if (rows > 3) {
         output += stride;
         KILN_OPAQUE(output);
         vf32_store(output, c3_0);
-        vf32_store(output + 1, c3_1);
+        if (vectors > 1) vf32_store(output + 1, c3_1);
       }
     } else {
       float sums[8];
@@ -324,7 +340,7 @@ static const kiln_f32_gemm_kernel f32_gemm__scalar_4x2_row = {
      .limits = "m, n and k are at least 1.",
      .tile_rows = 4,
      .tile_columns = 2,
-     .default_kinds = 1u << 1 | 1u << 2 | 1u << 3 | 1u << 4 | 1u << 5,  // few_rows, narrow, three_vectors, two_vectors, general
+     .default_kinds = 1u << 1 | 1u << 2 | 1u << 3 | 1u << 4 | 1u << 5,  // few_rows, narrow, by_threes, two_vectors, general
      .function = (void (*)(void))f32_gemm__scalar_4x2},
     f32_gemm__scalar_4x2};
 
@@ -334,8 +350,9 @@ static const kiln_f32_gemm_kernel f32_gemm__scalar_4x2_row = {
 KILN_INLINE void f32_gemm__scalar_1x4_tiles(const kiln_f32_gemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles,
     const size_t rows, const size_t vectors) {
-  const size_t k = args->k, stride = args->output_stride, ahead_step = pass->ahead_step;
+  const size_t k = args->k, stride = args->output_stride;
   uintptr_t ahead = pass->ahead;
+  size_t ahead_step = pass->ahead_step;
   float bias[4];
   vf32_store(bias, args->bias ? vf32_load_part(args->bias + pass->column, pass->columns < 1,
       vtail_first(kiln_smaller(pass->columns - 0, 1))) : vf32_zero());
@@ -435,32 +452,32 @@ KILN_INLINE void f32_gemm__scalar_1x4_tiles(const kiln_f32_gemm_kernel_args* arg
     }
 
     const float* residual = args->residual ? args->residual + row * stride + pass->column : NULL;
-    if (vectors == 4 && KILN_LIKELY(pass->columns == 4)) {
+    if ((vectors == 4 || rows + 1 >= 1) && KILN_LIKELY(pass->columns == vectors)) {
       if (residual) {
         c0_0 = vf32_add(c0_0, vf32_load(residual));
-        c0_1 = vf32_add(c0_1, vf32_load(residual + 1));
-        c0_2 = vf32_add(c0_2, vf32_load(residual + 2));
-        c0_3 = vf32_add(c0_3, vf32_load(residual + 3));
+        if (vectors > 1) c0_1 = vf32_add(c0_1, vf32_load(residual + 1));
+        if (vectors > 2) c0_2 = vf32_add(c0_2, vf32_load(residual + 2));
+        if (vectors > 3) c0_3 = vf32_add(c0_3, vf32_load(residual + 3));
       }
       if (args->clamp.min > -INFINITY) {
         const vf32 vmin = vf32_splat(args->clamp.min);
         c0_0 = vf32_at_least(c0_0, vmin);
-        c0_1 = vf32_at_least(c0_1, vmin);
-        c0_2 = vf32_at_least(c0_2, vmin);
-        c0_3 = vf32_at_least(c0_3, vmin);
+        if (vectors > 1) c0_1 = vf32_at_least(c0_1, vmin);
+        if (vectors > 2) c0_2 = vf32_at_least(c0_2, vmin);
+        if (vectors > 3) c0_3 = vf32_at_least(c0_3, vmin);
       }
       if (args->clamp.max < INFINITY) {
         const vf32 vmax = vf32_splat(args->clamp.max);
         c0_0 = vf32_at_most(c0_0, vmax);
-        c0_1 = vf32_at_most(c0_1, vmax);
-        c0_2 = vf32_at_most(c0_2, vmax);
-        c0_3 = vf32_at_most(c0_3, vmax);
+        if (vectors > 1) c0_1 = vf32_at_most(c0_1, vmax);
+        if (vectors > 2) c0_2 = vf32_at_most(c0_2, vmax);
+        if (vectors > 3) c0_3 = vf32_at_most(c0_3, vmax);
       }
       {
         vf32_store(output, c0_0);
-        vf32_store(output + 1, c0_1);
-        vf32_store(output + 2, c0_2);
-        vf32_store(output + 3, c0_3);
+        if (vectors > 1) vf32_store(output + 1, c0_1);
+        if (vectors > 2) vf32_store(output + 2, c0_2);
+        if (vectors > 3) vf32_store(output + 3, c0_3);
       }
     } else {
       float sums[4];
@@ -534,8 +551,9 @@ static const kiln_f32_gemm_kernel f32_gemm__scalar_1x4_row = {
 KILN_INLINE void f32_igemm__scalar_4x2_tiles(const kiln_f32_igemm_kernel_args* args,
     gemm_pass* pass, size_t row, size_t tiles,
     const size_t rows, const size_t vectors) {
-  const size_t k = args->k, stride = args->output_stride, ahead_step = pass->ahead_step;
+  const size_t k = args->k, stride = args->output_stride;
   uintptr_t ahead = pass->ahead;
+  size_t ahead_step = pass->ahead_step;
   float bias[2];
   vf32_store(bias, args->bias ? vf32_load_part(args->bias + pass->column, pass->columns < 1,
       vtail_first(kiln_smaller(pass->columns - 0, 1))) : vf32_zero());
@@ -689,60 +707,60 @@ KILN_INLINE void f32_igemm__scalar_4x2_tiles(const kiln_f32_igemm_kernel_args* a
     }
 
     const float* residual = args->residual ? args->residual + row * stride + pass->column : NULL;
-    if (vectors == 2 && KILN_LIKELY(pass->columns == 2)) {
+    if ((vectors == 2 || rows + 1 >= 4) && KILN_LIKELY(pass->columns == vectors)) {
       if (residual) {
         c0_0 = vf32_add(c0_0, vf32_load(residual));
-        c0_1 = vf32_add(c0_1, vf32_load(residual + 1));
+        if (vectors > 1) c0_1 = vf32_add(c0_1, vf32_load(residual + 1));
         if (rows > 1) c1_0 = vf32_add(c1_0, vf32_load(residual + stride));
-        if (rows > 1) c1_1 = vf32_add(c1_1, vf32_load(residual + stride + 1));
+        if (rows > 1 && vectors > 1) c1_1 = vf32_add(c1_1, vf32_load(residual + stride + 1));
         if (rows > 2) c2_0 = vf32_add(c2_0, vf32_load(residual + 2 * stride));
-        if (rows > 2) c2_1 = vf32_add(c2_1, vf32_load(residual + 2 * stride + 1));
+        if (rows > 2 && vectors > 1) c2_1 = vf32_add(c2_1, vf32_load(residual + 2 * stride + 1));
         if (rows > 3) c3_0 = vf32_add(c3_0, vf32_load(residual + 3 * stride));
-        if (rows > 3) c3_1 = vf32_add(c3_1, vf32_load(residual + 3 * stride + 1));
+        if (rows > 3 && vectors > 1) c3_1 = vf32_add(c3_1, vf32_load(residual + 3 * stride + 1));
       }
       if (args->clamp.min > -INFINITY) {
         const vf32 vmin = vf32_splat(args->clamp.min);
         c0_0 = vf32_at_least(c0_0, vmin);
-        c0_1 = vf32_at_least(c0_1, vmin);
+        if (vectors > 1) c0_1 = vf32_at_least(c0_1, vmin);
         if (rows > 1) c1_0 = vf32_at_least(c1_0, vmin);
-        if (rows > 1) c1_1 = vf32_at_least(c1_1, vmin);
+        if (rows > 1 && vectors > 1) c1_1 = vf32_at_least(c1_1, vmin);
         if (rows > 2) c2_0 = vf32_at_least(c2_0, vmin);
-        if (rows > 2) c2_1 = vf32_at_least(c2_1, vmin);
+        if (rows > 2 && vectors > 1) c2_1 = vf32_at_least(c2_1, vmin);
         if (rows > 3) c3_0 = vf32_at_least(c3_0, vmin);
-        if (rows > 3) c3_1 = vf32_at_least(c3_1, vmin);
+        if (rows > 3 && vectors > 1) c3_1 = vf32_at_least(c3_1, vmin);
       }
       if (args->clamp.max < INFINITY) {
         const vf32 vmax = vf32_splat(args->clamp.max);
         c0_0 = vf32_at_most(c0_0, vmax);
-        c0_1 = vf32_at_most(c0_1, vmax);
+        if (vectors > 1) c0_1 = vf32_at_most(c0_1, vmax);
         if (rows > 1) c1_0 = vf32_at_most(c1_0, vmax);
-        if (rows > 1) c1_1 = vf32_at_most(c1_1, vmax);
+        if (rows > 1 && vectors > 1) c1_1 = vf32_at_most(c1_1, vmax);
         if (rows > 2) c2_0 = vf32_at_most(c2_0, vmax);
-        if (rows > 2) c2_1 = vf32_at_most(c2_1, vmax);
+        if (rows > 2 && vectors > 1) c2_1 = vf32_at_most(c2_1, vmax);
         if (rows > 3) c3_0 = vf32_at_most(c3_0, vmax);
-        if (rows > 3) c3_1 = vf32_at_most(c3_1, vmax);
+        if (rows > 3 && vectors > 1) c3_1 = vf32_at_most(c3_1, vmax);
       }
       {
         vf32_store(output, c0_0);
-        vf32_store(output + 1, c0_1);
+        if (vectors > 1) vf32_store(output + 1, c0_1);
       }
       if (rows > 1) {
         output += stride;
         KILN_OPAQUE(output);
         vf32_store(output, c1_0);
-        vf32_store(output + 1, c1_1);
+        if (vectors > 1) vf32_store(output + 1, c1_1);
       }
       if (rows > 2) {
         output += stride;
         KILN_OPAQUE(output);
         vf32_store(output, c2_0);
-        vf32_store(output + 1, c2_1);
+        if (vectors > 1) vf32_store(output + 1, c2_1);
       }
       if (rows > 3) {
         output += stride;
         KILN_OPAQUE(output);
         vf32_store(output, c3_0);
-        vf32_store(output + 1, c3_1);
+        if (vectors > 1) vf32_store(output + 1, c3_1);
       }
     } else {
       float sums[8];
@@ -826,7 +844,7 @@ static const kiln_f32_igemm_kernel f32_igemm__scalar_4x2_row = {
      .limits = "m, n, k and taps are at least 1.",
      .tile_rows = 4,
      .tile_columns = 2,
-     .default_kinds = 1u << 1 | 1u << 2 | 1u << 3,  // three_vectors, two_vectors, general
+     .default_kinds = 1u << 1 | 1u << 2 | 1u << 3,  // by_threes, two_vectors, general
      .function = (void (*)(void))f32_igemm__scalar_4x2},
     f32_igemm__scalar_4x2};
 
@@ -836,8 +854,9 @@ static const kiln_f32_igemm_kernel f32_igemm__scalar_4x2_row = {
 KILN_INLINE void f32_igemm__scalar_1x4_tiles(const kiln_f32_igemm_kernel_args* args,
     gemm_pass* pass, size_t row, size_t tiles,
     const size_t rows, const size_t vectors) {
-  const size_t k = args->k, stride = args->output_stride, ahead_step = pass->ahead_step;
+  const size_t k = args->k, stride = args->output_stride;
   uintptr_t ahead = pass->ahead;
+  size_t ahead_step = pass->ahead_step;
   float bias[4];
   vf32_store(bias, args->bias ? vf32_load_part(args->bias + pass->column, pass->columns < 1,
       vtail_first(kiln_smaller(pass->columns - 0, 1))) : vf32_zero());
@@ -938,32 +957,32 @@ KILN_INLINE void f32_igemm__scalar_1x4_tiles(const kiln_f32_igemm_kernel_args* a
     }
 
     const float* residual = args->residual ? args->residual + row * stride + pass->column : NULL;
-    if (vectors == 4 && KILN_LIKELY(pass->columns == 4)) {
+    if ((vectors == 4 || rows + 1 >= 1) && KILN_LIKELY(pass->columns == vectors)) {
       if (residual) {
         c0_0 = vf32_add(c0_0, vf32_load(residual));
-        c0_1 = vf32_add(c0_1, vf32_load(residual + 1));
-        c0_2 = vf32_add(c0_2, vf32_load(residual + 2));
-        c0_3 = vf32_add(c0_3, vf32_load(residual + 3));
+        if (vectors > 1) c0_1 = vf32_add(c0_1, vf32_load(residual + 1));
+        if (vectors > 2) c0_2 = vf32_add(c0_2, vf32_load(residual + 2));
+        if (vectors > 3) c0_3 = vf32_add(c0_3, vf32_load(residual + 3));
       }
       if (args->clamp.min > -INFINITY) {
         const vf32 vmin = vf32_splat(args->clamp.min);
         c0_0 = vf32_at_least(c0_0, vmin);
-        c0_1 = vf32_at_least(c0_1, vmin);
-        c0_2 = vf32_at_least(c0_2, vmin);
-        c0_3 = vf32_at_least(c0_3, vmin);
+        if (vectors > 1) c0_1 = vf32_at_least(c0_1, vmin);
+        if (vectors > 2) c0_2 = vf32_at_least(c0_2, vmin);
+        if (vectors > 3) c0_3 = vf32_at_least(c0_3, vmin);
       }
       if (args->clamp.max < INFINITY) {
         const vf32 vmax = vf32_splat(args->clamp.max);
         c0_0 = vf32_at_most(c0_0, vmax);
-        c0_1 = vf32_at_most(c0_1, vmax);
-        c0_2 = vf32_at_most(c0_2, vmax);
-        c0_3 = vf32_at_most(c0_3, vmax);
+        if (vectors > 1) c0_1 = vf32_at_most(c0_1, vmax);
+        if (vectors > 2) c0_2 = vf32_at_most(c0_2, vmax);
+        if (vectors > 3) c0_3 = vf32_at_most(c0_3, vmax);
       }
       {
         vf32_store(output, c0_0);
-        vf32_store(output + 1, c0_1);
-        vf32_store(output + 2, c0_2);
-        vf32_store(output + 3, c0_3);
+        if (vectors > 1) vf32_store(output + 1, c0_1);
+        if (vectors > 2) vf32_store(output + 2, c0_2);
+        if (vectors > 3) vf32_store(output + 3, c0_3);
       }
     } else {
       float sums[4];
@@ -1033,16 +1052,23 @@ static const kiln_f32_igemm_kernel f32_igemm__scalar_1x4_row = {
 
 // ---- f32_gemm_chw__scalar_4x2
 
-// `tiles` tiles of `rows` rows each, starting at `row`. `rows` and `vectors` are constants; 0 vectors is part of one.
+// `tiles` tiles of `rows` rows each, starting at `row`. `rows` and `vectors` are constants.
 KILN_INLINE void f32_gemm_chw__scalar_4x2_tiles(const kiln_f32_gemm_chw_kernel_args* args,
     gemm_pass* pass, size_t row, size_t tiles,
     const size_t rows, const size_t vectors) {
-  const size_t k = args->k, stride = args->output_stride, ahead_step = pass->ahead_step;
-  const size_t b_stride = args->b_stride;
-  const vtail tail = vtail_first(kiln_smaller(pass->columns, 1));
+  const size_t k = args->k, stride = args->output_stride;
+  uintptr_t ahead = pass->ahead;
+  size_t ahead_step = pass->ahead_step;
 
   for (; tiles != 0; tiles--, row += rows) {
     float* output = args->output + row * stride + pass->column;
+    // The first tiles prefetch the next panel of b, and the others the next tile's rows of a.
+    if (row < 4 * rows) {
+      ahead_step = args->b_stride * sizeof(float);
+    } else {
+      ahead = (uintptr_t)args->a + (row + rows) * args->a_stride * sizeof(float), ahead_step =
+          rows * 16 / 1;
+    }
     const vf32 bias0 = rows > 0 && args->bias ? vf32_splat(args->bias[row]) : vf32_zero();
     vf32 c0_0 = bias0, c0_1 = bias0;
     kiln_prefetch((uintptr_t)(output) + 16);
@@ -1066,11 +1092,8 @@ KILN_INLINE void f32_gemm_chw__scalar_4x2_tiles(const kiln_f32_gemm_chw_kernel_a
       // Only the tiles that carry most of the work are unrolled.
       for (; vectors == 2 && rows + 2 >= 4 && i + 4 <= end; i += 4) {
         {
-          const vf32 b0 = vf32_load_part(b, vectors == 0, tail);
+          const vf32 b0 = vf32_load(b);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 1) : b0;
-          kiln_prefetch((uintptr_t)b + ahead_step);
-          b += b_stride;
-          KILN_OPAQUE(b);
           {
             const vf32 a = vf32_splat(a0[i]);
             c0_0 = vf32_accumulate(a, b0, c0_0);
@@ -1092,12 +1115,11 @@ KILN_INLINE void f32_gemm_chw__scalar_4x2_tiles(const kiln_f32_gemm_chw_kernel_a
             if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
           }
         }
+        kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
         {
-          const vf32 b0 = vf32_load_part(b, vectors == 0, tail);
-          const vf32 b1 = vectors > 1 ? vf32_load(b + 1) : b0;
-          kiln_prefetch((uintptr_t)b + ahead_step);
-          b += b_stride;
-          KILN_OPAQUE(b);
+          const vf32 b0 = vf32_load(b + 2);
+          const vf32 b1 = vectors > 1 ? vf32_load(b + 3) : b0;
           {
             const vf32 a = vf32_splat(a0[i + 1]);
             c0_0 = vf32_accumulate(a, b0, c0_0);
@@ -1120,11 +1142,8 @@ KILN_INLINE void f32_gemm_chw__scalar_4x2_tiles(const kiln_f32_gemm_chw_kernel_a
           }
         }
         {
-          const vf32 b0 = vf32_load_part(b, vectors == 0, tail);
-          const vf32 b1 = vectors > 1 ? vf32_load(b + 1) : b0;
-          kiln_prefetch((uintptr_t)b + ahead_step);
-          b += b_stride;
-          KILN_OPAQUE(b);
+          const vf32 b0 = vf32_load(b + 4);
+          const vf32 b1 = vectors > 1 ? vf32_load(b + 5) : b0;
           {
             const vf32 a = vf32_splat(a0[i + 2]);
             c0_0 = vf32_accumulate(a, b0, c0_0);
@@ -1147,11 +1166,8 @@ KILN_INLINE void f32_gemm_chw__scalar_4x2_tiles(const kiln_f32_gemm_chw_kernel_a
           }
         }
         {
-          const vf32 b0 = vf32_load_part(b, vectors == 0, tail);
-          const vf32 b1 = vectors > 1 ? vf32_load(b + 1) : b0;
-          kiln_prefetch((uintptr_t)b + ahead_step);
-          b += b_stride;
-          KILN_OPAQUE(b);
+          const vf32 b0 = vf32_load(b + 6);
+          const vf32 b1 = vectors > 1 ? vf32_load(b + 7) : b0;
           {
             const vf32 a = vf32_splat(a0[i + 3]);
             c0_0 = vf32_accumulate(a, b0, c0_0);
@@ -1173,14 +1189,12 @@ KILN_INLINE void f32_gemm_chw__scalar_4x2_tiles(const kiln_f32_gemm_chw_kernel_a
             if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
           }
         }
+        b += 8;
       }
       KILN_ROLLED
-      for (; i < end; i++) {
-        const vf32 b0 = vf32_load_part(b, vectors == 0, tail);
+      for (; i < end; i++, b += 2) {
+        const vf32 b0 = vf32_load(b);
         const vf32 b1 = vectors > 1 ? vf32_load(b + 1) : b0;
-        kiln_prefetch((uintptr_t)b + ahead_step);
-        b += b_stride;
-        KILN_OPAQUE(b);
         {
           const vf32 a = vf32_splat(a0[i]);
           c0_0 = vf32_accumulate(a, b0, c0_0);
@@ -1205,60 +1219,60 @@ KILN_INLINE void f32_gemm_chw__scalar_4x2_tiles(const kiln_f32_gemm_chw_kernel_a
     }
 
     const float* residual = args->residual ? args->residual + row * stride + pass->column : NULL;
-    if (vectors == 2 && KILN_LIKELY(pass->columns == 2)) {
+    if ((vectors == 2 || rows + 1 >= 4) && KILN_LIKELY(pass->columns == vectors)) {
       if (residual) {
         c0_0 = vf32_add(c0_0, vf32_load(residual));
-        c0_1 = vf32_add(c0_1, vf32_load(residual + 1));
+        if (vectors > 1) c0_1 = vf32_add(c0_1, vf32_load(residual + 1));
         if (rows > 1) c1_0 = vf32_add(c1_0, vf32_load(residual + stride));
-        if (rows > 1) c1_1 = vf32_add(c1_1, vf32_load(residual + stride + 1));
+        if (rows > 1 && vectors > 1) c1_1 = vf32_add(c1_1, vf32_load(residual + stride + 1));
         if (rows > 2) c2_0 = vf32_add(c2_0, vf32_load(residual + 2 * stride));
-        if (rows > 2) c2_1 = vf32_add(c2_1, vf32_load(residual + 2 * stride + 1));
+        if (rows > 2 && vectors > 1) c2_1 = vf32_add(c2_1, vf32_load(residual + 2 * stride + 1));
         if (rows > 3) c3_0 = vf32_add(c3_0, vf32_load(residual + 3 * stride));
-        if (rows > 3) c3_1 = vf32_add(c3_1, vf32_load(residual + 3 * stride + 1));
+        if (rows > 3 && vectors > 1) c3_1 = vf32_add(c3_1, vf32_load(residual + 3 * stride + 1));
       }
       if (args->clamp.min > -INFINITY) {
         const vf32 vmin = vf32_splat(args->clamp.min);
         c0_0 = vf32_at_least(c0_0, vmin);
-        c0_1 = vf32_at_least(c0_1, vmin);
+        if (vectors > 1) c0_1 = vf32_at_least(c0_1, vmin);
         if (rows > 1) c1_0 = vf32_at_least(c1_0, vmin);
-        if (rows > 1) c1_1 = vf32_at_least(c1_1, vmin);
+        if (rows > 1 && vectors > 1) c1_1 = vf32_at_least(c1_1, vmin);
         if (rows > 2) c2_0 = vf32_at_least(c2_0, vmin);
-        if (rows > 2) c2_1 = vf32_at_least(c2_1, vmin);
+        if (rows > 2 && vectors > 1) c2_1 = vf32_at_least(c2_1, vmin);
         if (rows > 3) c3_0 = vf32_at_least(c3_0, vmin);
-        if (rows > 3) c3_1 = vf32_at_least(c3_1, vmin);
+        if (rows > 3 && vectors > 1) c3_1 = vf32_at_least(c3_1, vmin);
       }
       if (args->clamp.max < INFINITY) {
         const vf32 vmax = vf32_splat(args->clamp.max);
         c0_0 = vf32_at_most(c0_0, vmax);
-        c0_1 = vf32_at_most(c0_1, vmax);
+        if (vectors > 1) c0_1 = vf32_at_most(c0_1, vmax);
         if (rows > 1) c1_0 = vf32_at_most(c1_0, vmax);
-        if (rows > 1) c1_1 = vf32_at_most(c1_1, vmax);
+        if (rows > 1 && vectors > 1) c1_1 = vf32_at_most(c1_1, vmax);
         if (rows > 2) c2_0 = vf32_at_most(c2_0, vmax);
-        if (rows > 2) c2_1 = vf32_at_most(c2_1, vmax);
+        if (rows > 2 && vectors > 1) c2_1 = vf32_at_most(c2_1, vmax);
         if (rows > 3) c3_0 = vf32_at_most(c3_0, vmax);
-        if (rows > 3) c3_1 = vf32_at_most(c3_1, vmax);
+        if (rows > 3 && vectors > 1) c3_1 = vf32_at_most(c3_1, vmax);
       }
       {
         vf32_store(output, c0_0);
-        vf32_store(output + 1, c0_1);
+        if (vectors > 1) vf32_store(output + 1, c0_1);
       }
       if (rows > 1) {
         output += stride;
         KILN_OPAQUE(output);
         vf32_store(output, c1_0);
-        vf32_store(output + 1, c1_1);
+        if (vectors > 1) vf32_store(output + 1, c1_1);
       }
       if (rows > 2) {
         output += stride;
         KILN_OPAQUE(output);
         vf32_store(output, c2_0);
-        vf32_store(output + 1, c2_1);
+        if (vectors > 1) vf32_store(output + 1, c2_1);
       }
       if (rows > 3) {
         output += stride;
         KILN_OPAQUE(output);
         vf32_store(output, c3_0);
-        vf32_store(output + 1, c3_1);
+        if (vectors > 1) vf32_store(output + 1, c3_1);
       }
     } else {
       float sums[8];
@@ -1273,6 +1287,7 @@ KILN_INLINE void f32_gemm_chw__scalar_4x2_tiles(const kiln_f32_gemm_chw_kernel_a
       finish_narrow_tile(sums, 2, rows, pass->columns, residual, output, stride, args->clamp);
     }
   }
+  pass->ahead = ahead;
 }
 
 static void f32_gemm_chw__scalar_4x2_r1v1(const kiln_f32_gemm_chw_kernel_args* args,
@@ -1319,12 +1334,12 @@ static void f32_gemm_chw__scalar_4x2(const kiln_f32_gemm_chw_kernel_args* args) 
   // Rows are shared out evenly, because a short last tile would wait on its few accumulators.
   const size_t tiles = (args->m + 3) / 4;
   const size_t rows = args->m / tiles, taller = args->m % tiles;
-  gemm_pass pass = {.ahead_step = 16};
+  gemm_pass pass = {.b = args->scratch};
   for (; pass.column < args->n; pass.column += pass.columns) {
     pass.columns = kiln_smaller(args->n - pass.column, 2);
-    if (pass.columns > 1) pass.columns -= pass.columns % 1;
-    pass.b = args->b + pass.column;
-    const size_t size = pass.columns / 1 - 1;
+    copy_panel(args->scratch, 2, args->b + pass.column, args->b_stride, args->k, pass.columns);
+    pass.ahead = (uintptr_t)(args->b + pass.column) + 15;
+    const size_t size = (pass.columns - 1) / 1;
     if (taller != 0) sizes[size][rows](args, &pass, 0, taller);
     sizes[size][rows - 1](args, &pass, taller * (rows + 1), tiles - taller);
   }

@@ -97,9 +97,14 @@ KILN_INLINE void f32_winograd_input_4x4__avx2_16_at(const kiln_f32_winograd_inpu
     size_t c,
     const size_t vectors, const bool partial, vtail tail) {
   vf32 half[4][4][2];  // d B
+  // The hardware cannot follow this many streams. After the last channels comes the next tile.
+  const size_t ahead = (c + 16 < args->channels ? c + 16 :
+      args->matrices->tile * args->channels) * sizeof(float);
   KILN_ROLLED
   for (size_t row = 0; row < 4; row++) {
     const float* const* pixels = args->pixels + row * 4;
+    KILN_UNROLLED
+    for (size_t i = 0; i < 4; i++) kiln_prefetch((uintptr_t)pixels[i] + ahead);
     KILN_UNROLLED
     for (size_t v = 0; v < vectors; v++) {
       const vf32 x0 = vf32_load_part(pixels[0] + c + v * 8, partial, tail);
@@ -123,6 +128,8 @@ KILN_INLINE void f32_winograd_input_4x4__avx2_16_at(const kiln_f32_winograd_inpu
   for (size_t column = 0; column < 4; column++) {
     float* output = args->output + column * args->plane_stride + c;
     KILN_OPAQUE(output);
+    KILN_UNROLLED
+    for (size_t i = 0; i < 4; i++) kiln_prefetch((uintptr_t)(output + i * row_stride) + 64);
     KILN_UNROLLED
     for (size_t v = 0; v < vectors; v++) {
       const vf32 x0 = half[column][0][v];
@@ -280,9 +287,14 @@ KILN_INLINE void f32_winograd_input_6x6__avx2_16_at(const kiln_f32_winograd_inpu
     size_t c,
     const size_t vectors, const bool partial, vtail tail) {
   vf32 half[6][6][2];  // d B
+  // The hardware cannot follow this many streams. After the last channels comes the next tile.
+  const size_t ahead = (c + 16 < args->channels ? c + 16 :
+      args->matrices->tile * args->channels) * sizeof(float);
   KILN_ROLLED
   for (size_t row = 0; row < 6; row++) {
     const float* const* pixels = args->pixels + row * 6;
+    KILN_UNROLLED
+    for (size_t i = 0; i < 6; i++) kiln_prefetch((uintptr_t)pixels[i] + ahead);
     KILN_UNROLLED
     for (size_t v = 0; v < vectors; v++) {
       const vf32 x0 = vf32_load_part(pixels[0] + c + v * 8, partial, tail);
@@ -314,6 +326,8 @@ KILN_INLINE void f32_winograd_input_6x6__avx2_16_at(const kiln_f32_winograd_inpu
   for (size_t column = 0; column < 6; column++) {
     float* output = args->output + column * args->plane_stride + c;
     KILN_OPAQUE(output);
+    KILN_UNROLLED
+    for (size_t i = 0; i < 6; i++) kiln_prefetch((uintptr_t)(output + i * row_stride) + 64);
     KILN_UNROLLED
     for (size_t v = 0; v < vectors; v++) {
       const vf32 x0 = half[column][0][v];
@@ -503,9 +517,14 @@ KILN_INLINE void f32_winograd_input_7x7__avx2_16_at(const kiln_f32_winograd_inpu
     size_t c,
     const size_t vectors, const bool partial, vtail tail) {
   vf32 half[7][7][2];  // d B
+  // The hardware cannot follow this many streams. After the last channels comes the next tile.
+  const size_t ahead = (c + 16 < args->channels ? c + 16 :
+      args->matrices->tile * args->channels) * sizeof(float);
   KILN_ROLLED
   for (size_t row = 0; row < 7; row++) {
     const float* const* pixels = args->pixels + row * 7;
+    KILN_UNROLLED
+    for (size_t i = 0; i < 7; i++) kiln_prefetch((uintptr_t)pixels[i] + ahead);
     KILN_UNROLLED
     for (size_t v = 0; v < vectors; v++) {
       const vf32 x0 = vf32_load_part(pixels[0] + c + v * 8, partial, tail);
@@ -548,6 +567,8 @@ KILN_INLINE void f32_winograd_input_7x7__avx2_16_at(const kiln_f32_winograd_inpu
   for (size_t column = 0; column < 7; column++) {
     float* output = args->output + column * args->plane_stride + c;
     KILN_OPAQUE(output);
+    KILN_UNROLLED
+    for (size_t i = 0; i < 7; i++) kiln_prefetch((uintptr_t)(output + i * row_stride) + 64);
     KILN_UNROLLED
     for (size_t v = 0; v < vectors; v++) {
       const vf32 x0 = half[column][0][v];
@@ -744,9 +765,14 @@ KILN_INLINE void f32_winograd_input_8x8__avx2_16_at(const kiln_f32_winograd_inpu
     size_t c,
     const size_t vectors, const bool partial, vtail tail) {
   vf32 half[8][8][2];  // d B
+  // The hardware cannot follow this many streams. After the last channels comes the next tile.
+  const size_t ahead = (c + 16 < args->channels ? c + 16 :
+      args->matrices->tile * args->channels) * sizeof(float);
   KILN_ROLLED
   for (size_t row = 0; row < 8; row++) {
     const float* const* pixels = args->pixels + row * 8;
+    KILN_UNROLLED
+    for (size_t i = 0; i < 8; i++) kiln_prefetch((uintptr_t)pixels[i] + ahead);
     KILN_UNROLLED
     for (size_t v = 0; v < vectors; v++) {
       const vf32 x0 = vf32_load_part(pixels[0] + c + v * 8, partial, tail);
@@ -786,6 +812,8 @@ KILN_INLINE void f32_winograd_input_8x8__avx2_16_at(const kiln_f32_winograd_inpu
   for (size_t column = 0; column < 8; column++) {
     float* output = args->output + column * args->plane_stride + c;
     KILN_OPAQUE(output);
+    KILN_UNROLLED
+    for (size_t i = 0; i < 8; i++) kiln_prefetch((uintptr_t)(output + i * row_stride) + 64);
     KILN_UNROLLED
     for (size_t v = 0; v < vectors; v++) {
       const vf32 x0 = half[column][0][v];
@@ -1017,6 +1045,8 @@ KILN_INLINE void f32_winograd_output_m2r3__avx2_16_at(const kiln_f32_winograd_ou
     const float* input = args->input + column * args->plane_stride + c;
     KILN_OPAQUE(input);
     KILN_UNROLLED
+    for (size_t i = 0; i < 4; i++) kiln_prefetch((uintptr_t)(input + i * row_stride) + 64);
+    KILN_UNROLLED
     for (size_t v = 0; v < vectors; v++) {
       const vf32 x0 = vf32_load_part(input + v * 8, partial, tail);
       const vf32 x1 = vf32_load_part(input + row_stride + v * 8, partial, tail);
@@ -1030,8 +1060,13 @@ KILN_INLINE void f32_winograd_output_m2r3__avx2_16_at(const kiln_f32_winograd_ou
       half[1][column][v] = y1;
     }
   }
+  // The hardware cannot follow this many streams. After the last channels comes the next tile.
+  const size_t ahead = (c + 16 < args->channels ? c + 16 : 2 * args->pixel_stride) * sizeof(float);
   KILN_ROLLED
   for (size_t row = 0; row < args->rows; row++) {
+    KILN_UNROLLED
+    for (size_t i = 0; i < 2; i++) kiln_prefetch((uintptr_t)(args->output +
+        row * args->row_stride) + i * args->pixel_stride * sizeof(float) + ahead);
     KILN_UNROLLED
     for (size_t v = 0; v < vectors; v++) {
       size_t at = row * args->row_stride + c + v * 8;
@@ -1281,6 +1316,8 @@ KILN_INLINE void f32_winograd_output_m2r5__avx2_16_at(const kiln_f32_winograd_ou
     const float* input = args->input + column * args->plane_stride + c;
     KILN_OPAQUE(input);
     KILN_UNROLLED
+    for (size_t i = 0; i < 6; i++) kiln_prefetch((uintptr_t)(input + i * row_stride) + 64);
+    KILN_UNROLLED
     for (size_t v = 0; v < vectors; v++) {
       const vf32 x0 = vf32_load_part(input + v * 8, partial, tail);
       const vf32 x1 = vf32_load_part(input + row_stride + v * 8, partial, tail);
@@ -1299,8 +1336,13 @@ KILN_INLINE void f32_winograd_output_m2r5__avx2_16_at(const kiln_f32_winograd_ou
       half[1][column][v] = y1;
     }
   }
+  // The hardware cannot follow this many streams. After the last channels comes the next tile.
+  const size_t ahead = (c + 16 < args->channels ? c + 16 : 2 * args->pixel_stride) * sizeof(float);
   KILN_ROLLED
   for (size_t row = 0; row < args->rows; row++) {
+    KILN_UNROLLED
+    for (size_t i = 0; i < 2; i++) kiln_prefetch((uintptr_t)(args->output +
+        row * args->row_stride) + i * args->pixel_stride * sizeof(float) + ahead);
     KILN_UNROLLED
     for (size_t v = 0; v < vectors; v++) {
       size_t at = row * args->row_stride + c + v * 8;
@@ -1581,6 +1623,8 @@ KILN_INLINE void f32_winograd_output_m4r3__avx2_16_at(const kiln_f32_winograd_ou
     const float* input = args->input + column * args->plane_stride + c;
     KILN_OPAQUE(input);
     KILN_UNROLLED
+    for (size_t i = 0; i < 6; i++) kiln_prefetch((uintptr_t)(input + i * row_stride) + 64);
+    KILN_UNROLLED
     for (size_t v = 0; v < vectors; v++) {
       const vf32 x0 = vf32_load_part(input + v * 8, partial, tail);
       const vf32 x1 = vf32_load_part(input + row_stride + v * 8, partial, tail);
@@ -1604,8 +1648,13 @@ KILN_INLINE void f32_winograd_output_m4r3__avx2_16_at(const kiln_f32_winograd_ou
       half[3][column][v] = y3;
     }
   }
+  // The hardware cannot follow this many streams. After the last channels comes the next tile.
+  const size_t ahead = (c + 16 < args->channels ? c + 16 : 4 * args->pixel_stride) * sizeof(float);
   KILN_ROLLED
   for (size_t row = 0; row < args->rows; row++) {
+    KILN_UNROLLED
+    for (size_t i = 0; i < 4; i++) kiln_prefetch((uintptr_t)(args->output +
+        row * args->row_stride) + i * args->pixel_stride * sizeof(float) + ahead);
     KILN_UNROLLED
     for (size_t v = 0; v < vectors; v++) {
       size_t at = row * args->row_stride + c + v * 8;
@@ -1920,6 +1969,8 @@ KILN_INLINE void f32_winograd_output_m5r3__avx2_16_at(const kiln_f32_winograd_ou
     const float* input = args->input + column * args->plane_stride + c;
     KILN_OPAQUE(input);
     KILN_UNROLLED
+    for (size_t i = 0; i < 7; i++) kiln_prefetch((uintptr_t)(input + i * row_stride) + 64);
+    KILN_UNROLLED
     for (size_t v = 0; v < vectors; v++) {
       const vf32 x0 = vf32_load_part(input + v * 8, partial, tail);
       const vf32 x1 = vf32_load_part(input + row_stride + v * 8, partial, tail);
@@ -1947,8 +1998,13 @@ KILN_INLINE void f32_winograd_output_m5r3__avx2_16_at(const kiln_f32_winograd_ou
       half[4][column][v] = y4;
     }
   }
+  // The hardware cannot follow this many streams. After the last channels comes the next tile.
+  const size_t ahead = (c + 16 < args->channels ? c + 16 : 5 * args->pixel_stride) * sizeof(float);
   KILN_ROLLED
   for (size_t row = 0; row < args->rows; row++) {
+    KILN_UNROLLED
+    for (size_t i = 0; i < 5; i++) kiln_prefetch((uintptr_t)(args->output +
+        row * args->row_stride) + i * args->pixel_stride * sizeof(float) + ahead);
     KILN_UNROLLED
     for (size_t v = 0; v < vectors; v++) {
       size_t at = row * args->row_stride + c + v * 8;
@@ -2360,6 +2416,8 @@ KILN_INLINE void f32_winograd_output_m4r5__avx2_16_at(const kiln_f32_winograd_ou
     const float* input = args->input + column * args->plane_stride + c;
     KILN_OPAQUE(input);
     KILN_UNROLLED
+    for (size_t i = 0; i < 8; i++) kiln_prefetch((uintptr_t)(input + i * row_stride) + 64);
+    KILN_UNROLLED
     for (size_t v = 0; v < vectors; v++) {
       const vf32 x0 = vf32_load_part(input + v * 8, partial, tail);
       const vf32 x1 = vf32_load_part(input + row_stride + v * 8, partial, tail);
@@ -2387,8 +2445,13 @@ KILN_INLINE void f32_winograd_output_m4r5__avx2_16_at(const kiln_f32_winograd_ou
       half[3][column][v] = y3;
     }
   }
+  // The hardware cannot follow this many streams. After the last channels comes the next tile.
+  const size_t ahead = (c + 16 < args->channels ? c + 16 : 4 * args->pixel_stride) * sizeof(float);
   KILN_ROLLED
   for (size_t row = 0; row < args->rows; row++) {
+    KILN_UNROLLED
+    for (size_t i = 0; i < 4; i++) kiln_prefetch((uintptr_t)(args->output +
+        row * args->row_stride) + i * args->pixel_stride * sizeof(float) + ahead);
     KILN_UNROLLED
     for (size_t v = 0; v < vectors; v++) {
       size_t at = row * args->row_stride + c + v * 8;
@@ -2728,6 +2791,8 @@ KILN_INLINE void f32_winograd_output_m6r3__avx2_16_at(const kiln_f32_winograd_ou
     const float* input = args->input + column * args->plane_stride + c;
     KILN_OPAQUE(input);
     KILN_UNROLLED
+    for (size_t i = 0; i < 8; i++) kiln_prefetch((uintptr_t)(input + i * row_stride) + 64);
+    KILN_UNROLLED
     for (size_t v = 0; v < vectors; v++) {
       const vf32 x0 = vf32_load_part(input + v * 8, partial, tail);
       const vf32 x1 = vf32_load_part(input + row_stride + v * 8, partial, tail);
@@ -2760,8 +2825,13 @@ KILN_INLINE void f32_winograd_output_m6r3__avx2_16_at(const kiln_f32_winograd_ou
       half[5][column][v] = y5;
     }
   }
+  // The hardware cannot follow this many streams. After the last channels comes the next tile.
+  const size_t ahead = (c + 16 < args->channels ? c + 16 : 6 * args->pixel_stride) * sizeof(float);
   KILN_ROLLED
   for (size_t row = 0; row < args->rows; row++) {
+    KILN_UNROLLED
+    for (size_t i = 0; i < 6; i++) kiln_prefetch((uintptr_t)(args->output +
+        row * args->row_stride) + i * args->pixel_stride * sizeof(float) + ahead);
     KILN_UNROLLED
     for (size_t v = 0; v < vectors; v++) {
       size_t at = row * args->row_stride + c + v * 8;

@@ -15,9 +15,14 @@
 KILN_INLINE void f32_winograd_input_4x4__avx512_16_at(const kiln_f32_winograd_input_kernel_args* args, size_t c,
     const size_t vectors, const bool partial, vtail tail) {
   vf32 half[4][4][1];  // d B
+  // The hardware cannot follow this many streams. After the last channels comes the next tile.
+  const size_t ahead = (c + 16 < args->channels ? c + 16 :
+      args->matrices->tile * args->channels) * sizeof(float);
   KILN_ROLLED
   for (size_t row = 0; row < 4; row++) {
     const float* const* pixels = args->pixels + row * 4;
+    KILN_UNROLLED
+    for (size_t i = 0; i < 4; i++) kiln_prefetch((uintptr_t)pixels[i] + ahead);
     KILN_UNROLLED
     for (size_t v = 0; v < vectors; v++) {
       const vf32 x0 = vf32_load_part(pixels[0] + c + v * 16, partial, tail);
@@ -41,6 +46,8 @@ KILN_INLINE void f32_winograd_input_4x4__avx512_16_at(const kiln_f32_winograd_in
   for (size_t column = 0; column < 4; column++) {
     float* output = args->output + column * args->plane_stride + c;
     KILN_OPAQUE(output);
+    KILN_UNROLLED
+    for (size_t i = 0; i < 4; i++) kiln_prefetch((uintptr_t)(output + i * row_stride) + 64);
     KILN_UNROLLED
     for (size_t v = 0; v < vectors; v++) {
       const vf32 x0 = half[column][0][v];
@@ -98,9 +105,14 @@ static const kiln_f32_winograd_input_kernel f32_winograd_input_4x4__avx512_16_ro
 KILN_INLINE void f32_winograd_input_6x6__avx512_16_at(const kiln_f32_winograd_input_kernel_args* args, size_t c,
     const size_t vectors, const bool partial, vtail tail) {
   vf32 half[6][6][1];  // d B
+  // The hardware cannot follow this many streams. After the last channels comes the next tile.
+  const size_t ahead = (c + 16 < args->channels ? c + 16 :
+      args->matrices->tile * args->channels) * sizeof(float);
   KILN_ROLLED
   for (size_t row = 0; row < 6; row++) {
     const float* const* pixels = args->pixels + row * 6;
+    KILN_UNROLLED
+    for (size_t i = 0; i < 6; i++) kiln_prefetch((uintptr_t)pixels[i] + ahead);
     KILN_UNROLLED
     for (size_t v = 0; v < vectors; v++) {
       const vf32 x0 = vf32_load_part(pixels[0] + c + v * 16, partial, tail);
@@ -132,6 +144,8 @@ KILN_INLINE void f32_winograd_input_6x6__avx512_16_at(const kiln_f32_winograd_in
   for (size_t column = 0; column < 6; column++) {
     float* output = args->output + column * args->plane_stride + c;
     KILN_OPAQUE(output);
+    KILN_UNROLLED
+    for (size_t i = 0; i < 6; i++) kiln_prefetch((uintptr_t)(output + i * row_stride) + 64);
     KILN_UNROLLED
     for (size_t v = 0; v < vectors; v++) {
       const vf32 x0 = half[column][0][v];
@@ -198,9 +212,14 @@ static const kiln_f32_winograd_input_kernel f32_winograd_input_6x6__avx512_16_ro
 KILN_INLINE void f32_winograd_input_7x7__avx512_16_at(const kiln_f32_winograd_input_kernel_args* args, size_t c,
     const size_t vectors, const bool partial, vtail tail) {
   vf32 half[7][7][1];  // d B
+  // The hardware cannot follow this many streams. After the last channels comes the next tile.
+  const size_t ahead = (c + 16 < args->channels ? c + 16 :
+      args->matrices->tile * args->channels) * sizeof(float);
   KILN_ROLLED
   for (size_t row = 0; row < 7; row++) {
     const float* const* pixels = args->pixels + row * 7;
+    KILN_UNROLLED
+    for (size_t i = 0; i < 7; i++) kiln_prefetch((uintptr_t)pixels[i] + ahead);
     KILN_UNROLLED
     for (size_t v = 0; v < vectors; v++) {
       const vf32 x0 = vf32_load_part(pixels[0] + c + v * 16, partial, tail);
@@ -243,6 +262,8 @@ KILN_INLINE void f32_winograd_input_7x7__avx512_16_at(const kiln_f32_winograd_in
   for (size_t column = 0; column < 7; column++) {
     float* output = args->output + column * args->plane_stride + c;
     KILN_OPAQUE(output);
+    KILN_UNROLLED
+    for (size_t i = 0; i < 7; i++) kiln_prefetch((uintptr_t)(output + i * row_stride) + 64);
     KILN_UNROLLED
     for (size_t v = 0; v < vectors; v++) {
       const vf32 x0 = half[column][0][v];
@@ -321,9 +342,14 @@ static const kiln_f32_winograd_input_kernel f32_winograd_input_7x7__avx512_16_ro
 KILN_INLINE void f32_winograd_input_8x8__avx512_16_at(const kiln_f32_winograd_input_kernel_args* args, size_t c,
     const size_t vectors, const bool partial, vtail tail) {
   vf32 half[8][8][1];  // d B
+  // The hardware cannot follow this many streams. After the last channels comes the next tile.
+  const size_t ahead = (c + 16 < args->channels ? c + 16 :
+      args->matrices->tile * args->channels) * sizeof(float);
   KILN_ROLLED
   for (size_t row = 0; row < 8; row++) {
     const float* const* pixels = args->pixels + row * 8;
+    KILN_UNROLLED
+    for (size_t i = 0; i < 8; i++) kiln_prefetch((uintptr_t)pixels[i] + ahead);
     KILN_UNROLLED
     for (size_t v = 0; v < vectors; v++) {
       const vf32 x0 = vf32_load_part(pixels[0] + c + v * 16, partial, tail);
@@ -363,6 +389,8 @@ KILN_INLINE void f32_winograd_input_8x8__avx512_16_at(const kiln_f32_winograd_in
   for (size_t column = 0; column < 8; column++) {
     float* output = args->output + column * args->plane_stride + c;
     KILN_OPAQUE(output);
+    KILN_UNROLLED
+    for (size_t i = 0; i < 8; i++) kiln_prefetch((uintptr_t)(output + i * row_stride) + 64);
     KILN_UNROLLED
     for (size_t v = 0; v < vectors; v++) {
       const vf32 x0 = half[column][0][v];
@@ -512,6 +540,8 @@ KILN_INLINE void f32_winograd_output_m2r3__avx512_16_at(const kiln_f32_winograd_
     const float* input = args->input + column * args->plane_stride + c;
     KILN_OPAQUE(input);
     KILN_UNROLLED
+    for (size_t i = 0; i < 4; i++) kiln_prefetch((uintptr_t)(input + i * row_stride) + 64);
+    KILN_UNROLLED
     for (size_t v = 0; v < vectors; v++) {
       const vf32 x0 = vf32_load_part(input + v * 16, partial, tail);
       const vf32 x1 = vf32_load_part(input + row_stride + v * 16, partial, tail);
@@ -525,8 +555,13 @@ KILN_INLINE void f32_winograd_output_m2r3__avx512_16_at(const kiln_f32_winograd_
       half[1][column][v] = y1;
     }
   }
+  // The hardware cannot follow this many streams. After the last channels comes the next tile.
+  const size_t ahead = (c + 16 < args->channels ? c + 16 : 2 * args->pixel_stride) * sizeof(float);
   KILN_ROLLED
   for (size_t row = 0; row < args->rows; row++) {
+    KILN_UNROLLED
+    for (size_t i = 0; i < 2; i++) kiln_prefetch((uintptr_t)(args->output +
+        row * args->row_stride) + i * args->pixel_stride * sizeof(float) + ahead);
     KILN_UNROLLED
     for (size_t v = 0; v < vectors; v++) {
       size_t at = row * args->row_stride + c + v * 16;
@@ -596,6 +631,8 @@ KILN_INLINE void f32_winograd_output_m3r2__avx512_16_at(const kiln_f32_winograd_
     const float* input = args->input + column * args->plane_stride + c;
     KILN_OPAQUE(input);
     KILN_UNROLLED
+    for (size_t i = 0; i < 4; i++) kiln_prefetch((uintptr_t)(input + i * row_stride) + 64);
+    KILN_UNROLLED
     for (size_t v = 0; v < vectors; v++) {
       const vf32 x0 = vf32_load_part(input + v * 16, partial, tail);
       const vf32 x1 = vf32_load_part(input + row_stride + v * 16, partial, tail);
@@ -611,8 +648,13 @@ KILN_INLINE void f32_winograd_output_m3r2__avx512_16_at(const kiln_f32_winograd_
       half[2][column][v] = y2;
     }
   }
+  // The hardware cannot follow this many streams. After the last channels comes the next tile.
+  const size_t ahead = (c + 16 < args->channels ? c + 16 : 3 * args->pixel_stride) * sizeof(float);
   KILN_ROLLED
   for (size_t row = 0; row < args->rows; row++) {
+    KILN_UNROLLED
+    for (size_t i = 0; i < 3; i++) kiln_prefetch((uintptr_t)(args->output +
+        row * args->row_stride) + i * args->pixel_stride * sizeof(float) + ahead);
     KILN_UNROLLED
     for (size_t v = 0; v < vectors; v++) {
       size_t at = row * args->row_stride + c + v * 16;
@@ -684,6 +726,8 @@ KILN_INLINE void f32_winograd_output_m2r5__avx512_16_at(const kiln_f32_winograd_
     const float* input = args->input + column * args->plane_stride + c;
     KILN_OPAQUE(input);
     KILN_UNROLLED
+    for (size_t i = 0; i < 6; i++) kiln_prefetch((uintptr_t)(input + i * row_stride) + 64);
+    KILN_UNROLLED
     for (size_t v = 0; v < vectors; v++) {
       const vf32 x0 = vf32_load_part(input + v * 16, partial, tail);
       const vf32 x1 = vf32_load_part(input + row_stride + v * 16, partial, tail);
@@ -702,8 +746,13 @@ KILN_INLINE void f32_winograd_output_m2r5__avx512_16_at(const kiln_f32_winograd_
       half[1][column][v] = y1;
     }
   }
+  // The hardware cannot follow this many streams. After the last channels comes the next tile.
+  const size_t ahead = (c + 16 < args->channels ? c + 16 : 2 * args->pixel_stride) * sizeof(float);
   KILN_ROLLED
   for (size_t row = 0; row < args->rows; row++) {
+    KILN_UNROLLED
+    for (size_t i = 0; i < 2; i++) kiln_prefetch((uintptr_t)(args->output +
+        row * args->row_stride) + i * args->pixel_stride * sizeof(float) + ahead);
     KILN_UNROLLED
     for (size_t v = 0; v < vectors; v++) {
       size_t at = row * args->row_stride + c + v * 16;
@@ -778,6 +827,8 @@ KILN_INLINE void f32_winograd_output_m3r4__avx512_16_at(const kiln_f32_winograd_
     const float* input = args->input + column * args->plane_stride + c;
     KILN_OPAQUE(input);
     KILN_UNROLLED
+    for (size_t i = 0; i < 6; i++) kiln_prefetch((uintptr_t)(input + i * row_stride) + 64);
+    KILN_UNROLLED
     for (size_t v = 0; v < vectors; v++) {
       const vf32 x0 = vf32_load_part(input + v * 16, partial, tail);
       const vf32 x1 = vf32_load_part(input + row_stride + v * 16, partial, tail);
@@ -798,8 +849,13 @@ KILN_INLINE void f32_winograd_output_m3r4__avx512_16_at(const kiln_f32_winograd_
       half[2][column][v] = y2;
     }
   }
+  // The hardware cannot follow this many streams. After the last channels comes the next tile.
+  const size_t ahead = (c + 16 < args->channels ? c + 16 : 3 * args->pixel_stride) * sizeof(float);
   KILN_ROLLED
   for (size_t row = 0; row < args->rows; row++) {
+    KILN_UNROLLED
+    for (size_t i = 0; i < 3; i++) kiln_prefetch((uintptr_t)(args->output +
+        row * args->row_stride) + i * args->pixel_stride * sizeof(float) + ahead);
     KILN_UNROLLED
     for (size_t v = 0; v < vectors; v++) {
       size_t at = row * args->row_stride + c + v * 16;
@@ -878,6 +934,8 @@ KILN_INLINE void f32_winograd_output_m4r3__avx512_16_at(const kiln_f32_winograd_
     const float* input = args->input + column * args->plane_stride + c;
     KILN_OPAQUE(input);
     KILN_UNROLLED
+    for (size_t i = 0; i < 6; i++) kiln_prefetch((uintptr_t)(input + i * row_stride) + 64);
+    KILN_UNROLLED
     for (size_t v = 0; v < vectors; v++) {
       const vf32 x0 = vf32_load_part(input + v * 16, partial, tail);
       const vf32 x1 = vf32_load_part(input + row_stride + v * 16, partial, tail);
@@ -901,8 +959,13 @@ KILN_INLINE void f32_winograd_output_m4r3__avx512_16_at(const kiln_f32_winograd_
       half[3][column][v] = y3;
     }
   }
+  // The hardware cannot follow this many streams. After the last channels comes the next tile.
+  const size_t ahead = (c + 16 < args->channels ? c + 16 : 4 * args->pixel_stride) * sizeof(float);
   KILN_ROLLED
   for (size_t row = 0; row < args->rows; row++) {
+    KILN_UNROLLED
+    for (size_t i = 0; i < 4; i++) kiln_prefetch((uintptr_t)(args->output +
+        row * args->row_stride) + i * args->pixel_stride * sizeof(float) + ahead);
     KILN_UNROLLED
     for (size_t v = 0; v < vectors; v++) {
       size_t at = row * args->row_stride + c + v * 16;
@@ -986,6 +1049,8 @@ KILN_INLINE void f32_winograd_output_m5r2__avx512_16_at(const kiln_f32_winograd_
     const float* input = args->input + column * args->plane_stride + c;
     KILN_OPAQUE(input);
     KILN_UNROLLED
+    for (size_t i = 0; i < 6; i++) kiln_prefetch((uintptr_t)(input + i * row_stride) + 64);
+    KILN_UNROLLED
     for (size_t v = 0; v < vectors; v++) {
       const vf32 x0 = vf32_load_part(input + v * 16, partial, tail);
       const vf32 x1 = vf32_load_part(input + row_stride + v * 16, partial, tail);
@@ -1012,8 +1077,13 @@ KILN_INLINE void f32_winograd_output_m5r2__avx512_16_at(const kiln_f32_winograd_
       half[4][column][v] = y4;
     }
   }
+  // The hardware cannot follow this many streams. After the last channels comes the next tile.
+  const size_t ahead = (c + 16 < args->channels ? c + 16 : 5 * args->pixel_stride) * sizeof(float);
   KILN_ROLLED
   for (size_t row = 0; row < args->rows; row++) {
+    KILN_UNROLLED
+    for (size_t i = 0; i < 5; i++) kiln_prefetch((uintptr_t)(args->output +
+        row * args->row_stride) + i * args->pixel_stride * sizeof(float) + ahead);
     KILN_UNROLLED
     for (size_t v = 0; v < vectors; v++) {
       size_t at = row * args->row_stride + c + v * 16;
@@ -1101,6 +1171,8 @@ KILN_INLINE void f32_winograd_output_m5r3__avx512_16_at(const kiln_f32_winograd_
     const float* input = args->input + column * args->plane_stride + c;
     KILN_OPAQUE(input);
     KILN_UNROLLED
+    for (size_t i = 0; i < 7; i++) kiln_prefetch((uintptr_t)(input + i * row_stride) + 64);
+    KILN_UNROLLED
     for (size_t v = 0; v < vectors; v++) {
       const vf32 x0 = vf32_load_part(input + v * 16, partial, tail);
       const vf32 x1 = vf32_load_part(input + row_stride + v * 16, partial, tail);
@@ -1128,8 +1200,13 @@ KILN_INLINE void f32_winograd_output_m5r3__avx512_16_at(const kiln_f32_winograd_
       half[4][column][v] = y4;
     }
   }
+  // The hardware cannot follow this many streams. After the last channels comes the next tile.
+  const size_t ahead = (c + 16 < args->channels ? c + 16 : 5 * args->pixel_stride) * sizeof(float);
   KILN_ROLLED
   for (size_t row = 0; row < args->rows; row++) {
+    KILN_UNROLLED
+    for (size_t i = 0; i < 5; i++) kiln_prefetch((uintptr_t)(args->output +
+        row * args->row_stride) + i * args->pixel_stride * sizeof(float) + ahead);
     KILN_UNROLLED
     for (size_t v = 0; v < vectors; v++) {
       size_t at = row * args->row_stride + c + v * 16;
@@ -1215,6 +1292,8 @@ KILN_INLINE void f32_winograd_output_m2r7__avx512_16_at(const kiln_f32_winograd_
     const float* input = args->input + column * args->plane_stride + c;
     KILN_OPAQUE(input);
     KILN_UNROLLED
+    for (size_t i = 0; i < 8; i++) kiln_prefetch((uintptr_t)(input + i * row_stride) + 64);
+    KILN_UNROLLED
     for (size_t v = 0; v < vectors; v++) {
       const vf32 x0 = vf32_load_part(input + v * 16, partial, tail);
       const vf32 x1 = vf32_load_part(input + row_stride + v * 16, partial, tail);
@@ -1237,8 +1316,13 @@ KILN_INLINE void f32_winograd_output_m2r7__avx512_16_at(const kiln_f32_winograd_
       half[1][column][v] = y1;
     }
   }
+  // The hardware cannot follow this many streams. After the last channels comes the next tile.
+  const size_t ahead = (c + 16 < args->channels ? c + 16 : 2 * args->pixel_stride) * sizeof(float);
   KILN_ROLLED
   for (size_t row = 0; row < args->rows; row++) {
+    KILN_UNROLLED
+    for (size_t i = 0; i < 2; i++) kiln_prefetch((uintptr_t)(args->output +
+        row * args->row_stride) + i * args->pixel_stride * sizeof(float) + ahead);
     KILN_UNROLLED
     for (size_t v = 0; v < vectors; v++) {
       size_t at = row * args->row_stride + c + v * 16;
@@ -1317,6 +1401,8 @@ KILN_INLINE void f32_winograd_output_m3r6__avx512_16_at(const kiln_f32_winograd_
     const float* input = args->input + column * args->plane_stride + c;
     KILN_OPAQUE(input);
     KILN_UNROLLED
+    for (size_t i = 0; i < 8; i++) kiln_prefetch((uintptr_t)(input + i * row_stride) + 64);
+    KILN_UNROLLED
     for (size_t v = 0; v < vectors; v++) {
       const vf32 x0 = vf32_load_part(input + v * 16, partial, tail);
       const vf32 x1 = vf32_load_part(input + row_stride + v * 16, partial, tail);
@@ -1342,8 +1428,13 @@ KILN_INLINE void f32_winograd_output_m3r6__avx512_16_at(const kiln_f32_winograd_
       half[2][column][v] = y2;
     }
   }
+  // The hardware cannot follow this many streams. After the last channels comes the next tile.
+  const size_t ahead = (c + 16 < args->channels ? c + 16 : 3 * args->pixel_stride) * sizeof(float);
   KILN_ROLLED
   for (size_t row = 0; row < args->rows; row++) {
+    KILN_UNROLLED
+    for (size_t i = 0; i < 3; i++) kiln_prefetch((uintptr_t)(args->output +
+        row * args->row_stride) + i * args->pixel_stride * sizeof(float) + ahead);
     KILN_UNROLLED
     for (size_t v = 0; v < vectors; v++) {
       size_t at = row * args->row_stride + c + v * 16;
@@ -1427,6 +1518,8 @@ KILN_INLINE void f32_winograd_output_m4r5__avx512_16_at(const kiln_f32_winograd_
     const float* input = args->input + column * args->plane_stride + c;
     KILN_OPAQUE(input);
     KILN_UNROLLED
+    for (size_t i = 0; i < 8; i++) kiln_prefetch((uintptr_t)(input + i * row_stride) + 64);
+    KILN_UNROLLED
     for (size_t v = 0; v < vectors; v++) {
       const vf32 x0 = vf32_load_part(input + v * 16, partial, tail);
       const vf32 x1 = vf32_load_part(input + row_stride + v * 16, partial, tail);
@@ -1454,8 +1547,13 @@ KILN_INLINE void f32_winograd_output_m4r5__avx512_16_at(const kiln_f32_winograd_
       half[3][column][v] = y3;
     }
   }
+  // The hardware cannot follow this many streams. After the last channels comes the next tile.
+  const size_t ahead = (c + 16 < args->channels ? c + 16 : 4 * args->pixel_stride) * sizeof(float);
   KILN_ROLLED
   for (size_t row = 0; row < args->rows; row++) {
+    KILN_UNROLLED
+    for (size_t i = 0; i < 4; i++) kiln_prefetch((uintptr_t)(args->output +
+        row * args->row_stride) + i * args->pixel_stride * sizeof(float) + ahead);
     KILN_UNROLLED
     for (size_t v = 0; v < vectors; v++) {
       size_t at = row * args->row_stride + c + v * 16;
@@ -1543,6 +1641,8 @@ KILN_INLINE void f32_winograd_output_m5r4__avx512_16_at(const kiln_f32_winograd_
     const float* input = args->input + column * args->plane_stride + c;
     KILN_OPAQUE(input);
     KILN_UNROLLED
+    for (size_t i = 0; i < 8; i++) kiln_prefetch((uintptr_t)(input + i * row_stride) + 64);
+    KILN_UNROLLED
     for (size_t v = 0; v < vectors; v++) {
       const vf32 x0 = vf32_load_part(input + v * 16, partial, tail);
       const vf32 x1 = vf32_load_part(input + row_stride + v * 16, partial, tail);
@@ -1573,8 +1673,13 @@ KILN_INLINE void f32_winograd_output_m5r4__avx512_16_at(const kiln_f32_winograd_
       half[4][column][v] = y4;
     }
   }
+  // The hardware cannot follow this many streams. After the last channels comes the next tile.
+  const size_t ahead = (c + 16 < args->channels ? c + 16 : 5 * args->pixel_stride) * sizeof(float);
   KILN_ROLLED
   for (size_t row = 0; row < args->rows; row++) {
+    KILN_UNROLLED
+    for (size_t i = 0; i < 5; i++) kiln_prefetch((uintptr_t)(args->output +
+        row * args->row_stride) + i * args->pixel_stride * sizeof(float) + ahead);
     KILN_UNROLLED
     for (size_t v = 0; v < vectors; v++) {
       size_t at = row * args->row_stride + c + v * 16;
@@ -1667,6 +1772,8 @@ KILN_INLINE void f32_winograd_output_m6r3__avx512_16_at(const kiln_f32_winograd_
     const float* input = args->input + column * args->plane_stride + c;
     KILN_OPAQUE(input);
     KILN_UNROLLED
+    for (size_t i = 0; i < 8; i++) kiln_prefetch((uintptr_t)(input + i * row_stride) + 64);
+    KILN_UNROLLED
     for (size_t v = 0; v < vectors; v++) {
       const vf32 x0 = vf32_load_part(input + v * 16, partial, tail);
       const vf32 x1 = vf32_load_part(input + row_stride + v * 16, partial, tail);
@@ -1699,8 +1806,13 @@ KILN_INLINE void f32_winograd_output_m6r3__avx512_16_at(const kiln_f32_winograd_
       half[5][column][v] = y5;
     }
   }
+  // The hardware cannot follow this many streams. After the last channels comes the next tile.
+  const size_t ahead = (c + 16 < args->channels ? c + 16 : 6 * args->pixel_stride) * sizeof(float);
   KILN_ROLLED
   for (size_t row = 0; row < args->rows; row++) {
+    KILN_UNROLLED
+    for (size_t i = 0; i < 6; i++) kiln_prefetch((uintptr_t)(args->output +
+        row * args->row_stride) + i * args->pixel_stride * sizeof(float) + ahead);
     KILN_UNROLLED
     for (size_t v = 0; v < vectors; v++) {
       size_t at = row * args->row_stride + c + v * 16;
@@ -1797,6 +1909,8 @@ KILN_INLINE void f32_winograd_output_m7r2__avx512_16_at(const kiln_f32_winograd_
     const float* input = args->input + column * args->plane_stride + c;
     KILN_OPAQUE(input);
     KILN_UNROLLED
+    for (size_t i = 0; i < 8; i++) kiln_prefetch((uintptr_t)(input + i * row_stride) + 64);
+    KILN_UNROLLED
     for (size_t v = 0; v < vectors; v++) {
       const vf32 x0 = vf32_load_part(input + v * 16, partial, tail);
       const vf32 x1 = vf32_load_part(input + row_stride + v * 16, partial, tail);
@@ -1832,8 +1946,13 @@ KILN_INLINE void f32_winograd_output_m7r2__avx512_16_at(const kiln_f32_winograd_
       half[6][column][v] = y6;
     }
   }
+  // The hardware cannot follow this many streams. After the last channels comes the next tile.
+  const size_t ahead = (c + 16 < args->channels ? c + 16 : 7 * args->pixel_stride) * sizeof(float);
   KILN_ROLLED
   for (size_t row = 0; row < args->rows; row++) {
+    KILN_UNROLLED
+    for (size_t i = 0; i < 7; i++) kiln_prefetch((uintptr_t)(args->output +
+        row * args->row_stride) + i * args->pixel_stride * sizeof(float) + ahead);
     KILN_UNROLLED
     for (size_t v = 0; v < vectors; v++) {
       size_t at = row * args->row_stride + c + v * 16;

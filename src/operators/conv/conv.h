@@ -67,7 +67,7 @@ struct kiln_f32_conv2d {
   conv_axis vertical, horizontal;
   size_t planned_rows, planned_columns;  // of the output
   kiln_clamp clamp;
-  size_t cache_bytes;  // level 2
+  size_t lanes, cache_bytes;  // of the widest vector in use, and of the level 2 cache
 
   const conv_method* method;
   kiln_conv2d_plan plan;

@@ -1,18 +1,97 @@
+// The planner's cost model, in cycles of a core that starts two vector multiply-adds in each.
+// Counts are doubles, which cannot overflow. Only the ratios between plans matter.
 #include "operators/conv/cost.h"
 
-size_t kiln_conv_best_block(const kiln_f32_conv2d* conv, const kiln_table_info* machine) {
-  (void)machine;
-  return conv->plan.winograd_tile ? 36 : 48;
+// Blocks are multiples of this, which most kernels' tile heights divide.
+enum { BLOCK_UNIT = 12, WINOGRAD_SCRATCH_BYTES = 4608 << 10 };
+
+// Weights are cold in a whole network, whose other layers have pushed them out of the caches, and
+// warm in a loop over one layer. Those that fit the last cache get a rate between the two.
+static const double memory_bytes_per_cycle = 5.5;
+static const double cached_bytes_per_cycle = 9;
+static const double reread_bytes_per_cycle = 20;
+
+static const double sums_in_flight = 8;      // fewer accumulators wait for each other
+static const double cycles_per_sum = 2;      // to start, finish and store a vector of sums
+static const double cycles_per_call = 80;    // of a kernel, with its arguments
+static const double cycles_per_pointer = 1;  // in the indirect GEMM's table
+
+static size_t clamp_block(size_t block, size_t least, size_t most) {
+  return kiln_min(kiln_max(block - block % BLOCK_UNIT, least), most);
 }
 
-double kiln_conv_cost(const kiln_f32_conv2d* conv, const kiln_table_info* machine) {
+size_t kiln_conv_best_block(const kiln_f32_conv2d* conv, const kiln_table_info* machine) {
+  if (conv->plan.winograd_tile == 0) {
+    // Every panel of weights reads the block's input again.
+    const size_t strides =
+        kiln_min(kiln_times(conv->vertical.stride, conv->horizontal.stride), conv->taps);
+    const size_t pixel_bytes = kiln_times3(conv->input_channels, strides, sizeof(float));
+    return clamp_block(machine->cpu.l2_bytes / 2 / pixel_bytes, 5 * (size_t)BLOCK_UNIT,
+                       20 * (size_t)BLOCK_UNIT);
+  }
+  // Every block reads all the weights, which costs more than its scratch leaving the cache does.
+  const size_t size =
+      kiln_min(conv->plan.winograd_tile, KILN_WINOGRAD_MAX_SIZE) + conv->vertical.kernel - 1;
+  const size_t tile_bytes = kiln_times3(
+      size * size, kiln_max(conv->input_channels, conv->output_channels), sizeof(float));
+  return clamp_block(WINOGRAD_SCRATCH_BYTES / tile_bytes, BLOCK_UNIT, 5 * (size_t)BLOCK_UNIT);
+}
+
+static double vectors_of(size_t channels, const kiln_table_info* machine) {
+  return (double)kiln_divide_up(channels, machine->lanes);
+}
+
+static double weight_cycles(double bytes, double reads, const kiln_table_info* machine) {
+  const double l2_bytes = (double)machine->cpu.l2_bytes;
+  if (bytes <= 2 * l2_bytes) return bytes / reread_bytes_per_cycle;
+  if (bytes > 0.6 * (l2_bytes + (double)machine->cpu.l3_bytes))
+    return reads * bytes / memory_bytes_per_cycle;
+  return bytes / cached_bytes_per_cycle + (reads - 1) * bytes / reread_bytes_per_cycle;
+}
+
+// `count` products of rows x k by k x output channels, with their weights streaming in meanwhile.
+static double multiply_cycles(const kiln_f32_conv2d* conv, const kiln_table_info* machine,
+                              size_t rows, double k, double count) {
+  const kiln_kernel* gemm = conv->kernels[0];
+  const size_t blocks = kiln_divide_up(rows, conv->plan.block);
+  const size_t block = kiln_divide_up(rows, blocks);
+  const double sums = (double)block / (double)kiln_divide_up(block, gemm->tile_rows) *
+                      vectors_of(kiln_min(gemm->tile_columns, conv->output_channels), machine);
+  const double stall = sums < sums_in_flight ? sums_in_flight / sums : 1;
+  const double arithmetic = count * ((double)rows * vectors_of(conv->output_channels, machine) *
+                                         (k / 2 * stall + cycles_per_sum) +
+                                     (double)blocks * cycles_per_call);
+
+  const double traffic = weight_cycles((double)conv->plan.packed_bytes, (double)blocks, machine);
+  // Prefetching hides most of the shorter one.
+  return arithmetic > traffic ? arithmetic + traffic / 5 : traffic + arithmetic / 5;
+}
+
+// One tile. Kernels of a fixed size skip the matrices' zeros and share sums; the general ones
+// cannot.
+static double transform_cycles(const kiln_table* table, const kiln_kernel* kernel, size_t size,
+                               double vectors) {
+  const bool general = kiln_table_find_operation(table, kernel->operation)->keys[0] == 0;
+  const double per_element = general ? 2.0 * (double)size : 1.5 + 0.4 * (double)size;
+  return cycles_per_call + (double)(size * size) * (cycles_per_pointer + vectors * per_element);
+}
+
+double kiln_conv_cost(const kiln_f32_conv2d* conv, const kiln_table* table) {
+  const kiln_table_info* machine = kiln_table_describe(table);
   const size_t tile = conv->plan.winograd_tile;
-  const double products = (double)conv->plan.packed_bytes / 4 / (double)(2 * machine->lanes);
-  if (tile == 0) return products * (double)conv->planned_rows * (double)conv->planned_columns;
-  const double tiles = (double)kiln_divide_up(conv->planned_rows, tile) *
-                       (double)kiln_divide_up(conv->planned_columns, tile);
-  const double planes = (double)(conv->winograd.matrices->size * conv->winograd.matrices->size);
-  return products * (tiles + 6) + tiles * planes *
-                                      (double)(conv->input_channels + conv->output_channels) * 3 /
-                                      (double)machine->lanes;
+  if (tile == 0) {
+    const size_t pixels = kiln_times(conv->planned_rows, conv->planned_columns);
+    return multiply_cycles(conv, machine, pixels, (double)(conv->taps * conv->group_inputs), 1) +
+           (double)pixels * (double)conv->taps * cycles_per_pointer;
+  }
+  const kiln_f32_winograd_set* set = &conv->winograd;
+  const size_t size = set->matrices->size;
+  const size_t tiles = kiln_times(kiln_divide_up(conv->planned_rows, tile),
+                                  kiln_divide_up(conv->planned_columns, tile));
+  return multiply_cycles(conv, machine, tiles, (double)conv->input_channels,
+                         (double)(size * size)) +
+         (double)tiles * (transform_cycles(table, &set->input->info, size,
+                                           vectors_of(conv->input_channels, machine)) +
+                          transform_cycles(table, &set->output->info, size,
+                                           vectors_of(conv->output_channels, machine)));
 }

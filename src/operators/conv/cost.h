@@ -7,6 +7,6 @@
 size_t kiln_conv_best_block(const kiln_f32_conv2d* conv, const kiln_table_info* machine);
 
 // Estimated cycles for one image of the planned size, given a prepared method.
-double kiln_conv_cost(const kiln_f32_conv2d* conv, const kiln_table_info* machine);
+double kiln_conv_cost(const kiln_f32_conv2d* conv, const kiln_table* table);
 
 #endif  // KILN_OPERATORS_CONV_COST_H

@@ -20,6 +20,7 @@ static kiln_status prepare_pointwise(kiln_f32_conv2d* conv, const kiln_table* ta
       kiln_select_f32_gemm_chw(table, conv->group_outputs, pixels, conv->group_inputs);
   if (!kiln_conv_use(conv, gemm, tuned)) return KILN_UNSUPPORTED;
   conv->pixel_unit = conv->kernels[0]->tile_columns;
+  conv->scratch_bytes = kiln_times3(conv->group_inputs, conv->pixel_unit, sizeof(float));
   return prepare_copy(conv, table);
 }
 
@@ -32,12 +33,15 @@ static void pack_pointwise(kiln_f32_conv2d* conv, conv_weights weights) {
 
 // run.c presents a pointwise image as one long row.
 static void run_pointwise(const kiln_f32_conv2d* conv, const conv_region* region, void* scratch) {
-  (void)scratch;
   const kiln_f32_gemm_chw_kernel* gemm = (const kiln_f32_gemm_chw_kernel*)conv->kernels[0];
-  const size_t m = kiln_min(region->channels, conv->group_outputs);
   const size_t k = conv->group_inputs;
-  for (size_t c = 0; c < region->channels; c += m) {
+  // Every panel of pixels reads the weights again, so they go in blocks that stay in the cache.
+  const size_t block = kiln_round_up(kiln_max(conv->cache_bytes / 2 / sizeof(float) / k, 64),
+                                     conv->kernels[0]->tile_rows);
+  for (size_t c = 0, m; c < region->channels; c += m) {
     const size_t channel = region->first_channel + c;
+    m = kiln_min(kiln_min(block, region->channels - c),
+                 conv->group_outputs - channel % conv->group_outputs);
     const size_t at = c * region->output_strides.channel;
     gemm->run(&(kiln_f32_gemm_chw_kernel_args){
         .m = m,
@@ -47,6 +51,7 @@ static void run_pointwise(const kiln_f32_conv2d* conv, const conv_region* region
         .a_stride = k,
         .b = region->input + channel / conv->group_outputs * k * region->input_strides.channel,
         .b_stride = region->input_strides.channel,
+        .scratch = scratch,
         .bias = conv->bias + channel,
         .residual = region->residual != NULL ? region->residual + at : NULL,
         .output = region->output + at,

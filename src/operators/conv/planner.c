@@ -68,6 +68,7 @@ static kiln_status prepare(const plan_search* search, kiln_layer_tuning choice,
   conv->plan.winograd_tile = choice.winograd_tile;
   conv->plan.block = choice.block != 0 ? choice.block : kiln_conv_best_block(conv, machine);
   conv->pixel_unit = conv->channel_unit = 1;
+  conv->lanes = machine->lanes;
   conv->cache_bytes = machine->cpu.l2_bytes;
   KILN_TRY(conv->method->prepare(conv, search->table, choice.kernel));
   KILN_TRY(kiln_conv_prepare_staging(conv, search->table));
@@ -86,7 +87,7 @@ static void consider(plan_search* search, kiln_layer_tuning choice, const char* 
     search->refusal = status;
     return;
   }
-  const double cost = kiln_conv_cost(&candidate, kiln_table_describe(search->table));
+  const double cost = kiln_conv_cost(&candidate, search->table);
   if (cost < search->best_cost) {
     search->best = candidate;
     search->best.plan.reason = reason;

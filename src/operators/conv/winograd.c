@@ -92,12 +92,14 @@ static void multiply_planes(const kiln_f32_conv2d* conv, const conv_region* regi
                             const tile_block* block) {
   const kiln_f32_gemm_kernel* gemm = (const kiln_f32_gemm_kernel*)conv->kernels[0];
   const size_t weight_stride = weight_plane(conv);
-  kiln_f32_gemm_kernel_args args = {.m = block->tiles.count,
-                                    .n = region->channels,
-                                    .k = conv->input_channels,
-                                    .a_stride = tile_stride(conv->input_channels),
-                                    .output_stride = tile_stride(conv->output_channels),
-                                    .clamp = CONV_NO_CLAMP};
+  // Weights and scratch are both padded, so the products can fill whole vectors.
+  kiln_f32_gemm_kernel_args args = {
+      .m = block->tiles.count,
+      .n = kiln_round_up(region->channels, conv->channel_unit % conv->lanes == 0 ? conv->lanes : 1),
+      .k = conv->input_channels,
+      .a_stride = tile_stride(conv->input_channels),
+      .output_stride = tile_stride(conv->output_channels),
+      .clamp = CONV_NO_CLAMP};
   for (size_t plane = 0; plane < plane_count(conv); plane++) {
     args.output = block->planes + plane * block->plane_stride;
     args.a = args.output + block->plane_stride;

@@ -72,6 +72,7 @@ typedef struct {
   size_t m, n, k;
   const float *a, *b;
   size_t a_stride, b_stride;
+  float* scratch;         // k * tile_columns floats
   const float* bias;      // optional
   const float* residual;  // optional; has the output's stride, and may equal it
   float* output;

@@ -29,7 +29,7 @@ typedef struct {
   const float* const* pixels;  // a * a, row by row, each `channels` floats; point padding at zeros
   float* output;
   size_t plane_stride;
-  const kiln_winograd_matrices* matrices;  // read only by the kernels for any size
+  const kiln_winograd_matrices* matrices;
 } kiln_f32_winograd_input_kernel_args;
 
 typedef struct {
@@ -57,7 +57,7 @@ typedef struct {
   float* output;
   size_t row_stride, pixel_stride;
   kiln_clamp clamp;
-  const kiln_winograd_matrices* matrices;  // read only by the kernels for any size
+  const kiln_winograd_matrices* matrices;
 } kiln_f32_winograd_output_kernel_args;
 
 typedef struct {
