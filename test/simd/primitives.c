@@ -238,13 +238,16 @@ static void check_gather(size_t first) {
   uint32_t offsets[LANES];
   for (size_t i = 0; i < LANES; i++) offsets[i] = (uint32_t)(i * 5 % LANES * 3);
   const size_t last = (size_t)3 * (LANES - 1);
-  vf32 bytes[4];
+  vf32 bytes[8];
   const uint8_t* p = pixels(last + 2, first);
   vf32_gather_u8(p, offsets, 2, bytes);
   for (size_t c = 0; c < 2; c++) EXPECT_LANES(bytes[c], p[offsets[i] + c]);
   p = pixels(last + 4, first);
   vf32_gather_u8(p, offsets, 4, bytes);
   for (size_t c = 0; c < 4; c++) EXPECT_LANES(bytes[c], p[offsets[i] + c]);
+  p = pixels(last + 8, first);
+  vf32_gather_u8x8(p, offsets, bytes);
+  for (size_t c = 0; c < 8; c++) EXPECT_LANES(bytes[c], p[offsets[i] + c]);
 }
 
 static void check_pixel_pairs(size_t first) {

@@ -192,6 +192,26 @@ KILN_INLINE void vf32_load_u8x4(const uint8_t* p, vf32 channels[4]) {
   channels[3] = avx2_gather_bytes(bytes, 3, 3, 4);
 }
 
+// Eight bytes at each of offsets 0, 1, 4 and 5. A broadcast from memory needs no shuffle unit.
+KILN_INLINE __m256 avx2_gather_quads(const uint8_t* p, const uint32_t* offsets) {
+  __m256i quads[4];
+  KILN_UNROLLED
+  for (int i = 0; i < 4; i++)
+    quads[i] = _mm256_broadcastq_epi64(_mm_loadu_si64(p + offsets[i + (i & 2)]));
+  return _mm256_castsi256_ps(_mm256_blend_epi32(_mm256_blend_epi32(quads[0], quads[1], 0x0C),
+                                                _mm256_blend_epi32(quads[2], quads[3], 0xC0),
+                                                0xF0));
+}
+
+#define vf32_gather_u8x8 vf32_gather_u8x8
+KILN_INLINE void vf32_gather_u8x8(const uint8_t* p, const uint32_t* offsets, vf32 bytes[8]) {
+  const __m256 a = avx2_gather_quads(p, offsets), b = avx2_gather_quads(p, offsets + 2);
+  const __m256i low = _mm256_castps_si256(_mm256_shuffle_ps(a, b, _MM_SHUFFLE(2, 0, 2, 0)));
+  const __m256i high = _mm256_castps_si256(_mm256_shuffle_ps(a, b, _MM_SHUFFLE(3, 1, 3, 1)));
+  KILN_UNROLLED
+  for (int c = 0; c < 8; c++) bytes[c] = avx2_gather_bytes(c < 4 ? low : high, c % 4, c % 4, 4);
+}
+
 #include <kiln/simd/common.h>
 
 #endif  // KILN_SIMD_AVX2_H

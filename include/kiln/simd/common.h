@@ -229,6 +229,14 @@ KILN_INLINE void vf32_gather_u8(const uint8_t* p, const uint32_t* offsets, size_
 }
 #endif
 
+// The same for a count of 8.
+#ifndef vf32_gather_u8x8
+KILN_INLINE void vf32_gather_u8x8(const uint8_t* p, const uint32_t* offsets, vf32 bytes[8]) {
+  vf32_gather_u8(p, offsets, 4, bytes);
+  vf32_gather_u8(p + 4, offsets, 4, bytes + 4);
+}
+#endif
+
 // Twice as many pixels, as two sets of channels.
 #ifndef vf32_load_u8x3_pair
 KILN_INLINE void vf32_load_u8x3_pair(const uint8_t* p, vf32 first[3], vf32 second[3]) {

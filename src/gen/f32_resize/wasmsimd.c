@@ -6,29 +6,34 @@
 
 // ---- f32_resize_row_u8x1__wasmsimd_4
 
-// The vector at column x, or its first lanes. `offsets` is whole either way.
+// The vector at column x. Whole words are the quickest to gather; only the `last` vectors, which
+// may be partial, keep to the bytes of their own pixels.
 KILN_INLINE void f32_resize_row_u8x1__wasmsimd_4_sample(const kiln_f32_resize_row_kernel_args* args,
     const uint32_t* offsets,
-    size_t x, bool partial, vtail tail) {
-  kiln_prefetch((uintptr_t)args->pixels + offsets[0] + args->ahead);
-  vf32 left[4];
-  vf32_gather_u8(args->pixels, offsets, 2, left);
-  const vf32* right = left + 1;
-  const vf32 weight = vf32_load_part(args->weights + x, partial, tail);
+    size_t x, bool last, vtail tail) {
+  kiln_prefetch_far((uintptr_t)args->pixels + offsets[0] + args->ahead);
+  vf32 bytes[8];
+  vf32_gather_u8(args->pixels, offsets, last ? 2 : 4, bytes);
+  const vf32 *left = bytes, *right = bytes + 1;
+  const vf32 weight = vf32_load_part(args->weights + x, last, tail);
   const vf32 v0 = vf32_fma(vf32_sub(right[0], left[0]), weight, left[0]);
-  vf32_store_part(args->output + x + 0 * args->plane_stride, v0, partial, tail);
+  vf32_store_part(args->output + x + 0 * args->plane_stride, v0, last, tail);
 }
 
 static void f32_resize_row_u8x1__wasmsimd_4(const kiln_f32_resize_row_kernel_args* args) {
   const kiln_f32_resize_row_kernel_args row = *args;  // a copy that stores cannot alias
+  size_t whole = row.width - row.width % 4;
+  // A word reaches two bytes past its pair of pixels.
+  while (whole != 0 && row.offsets[whole - 1] + 2 > row.offsets[row.width - 1]) whole -= 4;
   size_t x = 0;
-  for (; row.width - x >= 4; x += 4) {
-    f32_resize_row_u8x1__wasmsimd_4_sample(&row, row.offsets + x, x, false, vtail_first(4));
+  for (; x < whole; x += 4) f32_resize_row_u8x1__wasmsimd_4_sample(&row, row.offsets + x, x, false,
+      vtail_first(4));
+  for (; x < row.width; x += 4) {
+    const size_t count = kiln_smaller(row.width - x, 4);
+    uint32_t offsets[4];
+    for (size_t i = 0; i < 4; i++) offsets[i] = row.offsets[x + kiln_smaller(i, count - 1)];
+    f32_resize_row_u8x1__wasmsimd_4_sample(&row, offsets, x, true, vtail_first(count));
   }
-  if (x == row.width) return;
-  uint32_t offsets[4];
-  for (size_t i = 0; i < 4; i++) offsets[i] = row.offsets[kiln_smaller(x + i, row.width - 1)];
-  f32_resize_row_u8x1__wasmsimd_4_sample(&row, offsets, x, true, vtail_first(row.width - x));
 }
 
 static const kiln_f32_resize_row_kernel f32_resize_row_u8x1__wasmsimd_4_row = {
@@ -38,7 +43,7 @@ static const kiln_f32_resize_row_kernel f32_resize_row_u8x1__wasmsimd_4_row = {
      .operation = "f32_resize_row_u8x1",
      .isa = "wasmsimd",
      .parameters = "",
-     .limits = "width is at least 1; the pixel after each offset exists, even where its weight is 0.",
+     .limits = "width is at least 1; offsets never fall; the pixel after each exists, even where its weight is 0.",
      .tile_rows = 1,
      .tile_columns = 4,
      .default_kinds = 1u << 0,  // general
@@ -47,35 +52,43 @@ static const kiln_f32_resize_row_kernel f32_resize_row_u8x1__wasmsimd_4_row = {
 
 // ---- f32_resize_row_u8x3__wasmsimd_4
 
-// The vector at column x, or its first lanes. `offsets` is whole either way.
+// The vector at column x. Whole words are the quickest to gather; only the `last` vectors, which
+// may be partial, keep to the bytes of their own pixels.
 KILN_INLINE void f32_resize_row_u8x3__wasmsimd_4_sample(const kiln_f32_resize_row_kernel_args* args,
     const uint32_t* offsets,
-    size_t x, bool partial, vtail tail) {
-  kiln_prefetch((uintptr_t)args->pixels + offsets[0] + args->ahead);
-  // Four bytes from each end of the two pixels.
-  vf32 left[4], end[4];
-  vf32_gather_u8(args->pixels, offsets, 4, left);
-  vf32_gather_u8(args->pixels + 2, offsets, 4, end);
-  const vf32* right = end + 1;
-  const vf32 weight = vf32_load_part(args->weights + x, partial, tail);
+    size_t x, bool last, vtail tail) {
+  kiln_prefetch_far((uintptr_t)args->pixels + offsets[0] + args->ahead);
+  vf32 bytes[8];
+  if (last) {
+    vf32_gather_u8(args->pixels, offsets, 4, bytes);
+    vf32_gather_u8(args->pixels + 2, offsets, 4, bytes + 2);
+  } else {
+    vf32_gather_u8x8(args->pixels, offsets, bytes);
+  }
+  const vf32 *left = bytes, *right = bytes + 3;
+  const vf32 weight = vf32_load_part(args->weights + x, last, tail);
   const vf32 v0 = vf32_fma(vf32_sub(right[0], left[0]), weight, left[0]);
-  vf32_store_part(args->output + x + 0 * args->plane_stride, v0, partial, tail);
+  vf32_store_part(args->output + x + 0 * args->plane_stride, v0, last, tail);
   const vf32 v1 = vf32_fma(vf32_sub(right[1], left[1]), weight, left[1]);
-  vf32_store_part(args->output + x + args->plane_stride, v1, partial, tail);
+  vf32_store_part(args->output + x + args->plane_stride, v1, last, tail);
   const vf32 v2 = vf32_fma(vf32_sub(right[2], left[2]), weight, left[2]);
-  vf32_store_part(args->output + x + 2 * args->plane_stride, v2, partial, tail);
+  vf32_store_part(args->output + x + 2 * args->plane_stride, v2, last, tail);
 }
 
 static void f32_resize_row_u8x3__wasmsimd_4(const kiln_f32_resize_row_kernel_args* args) {
   const kiln_f32_resize_row_kernel_args row = *args;  // a copy that stores cannot alias
+  size_t whole = row.width - row.width % 4;
+  // A word reaches two bytes past its pair of pixels.
+  while (whole != 0 && row.offsets[whole - 1] + 2 > row.offsets[row.width - 1]) whole -= 4;
   size_t x = 0;
-  for (; row.width - x >= 4; x += 4) {
-    f32_resize_row_u8x3__wasmsimd_4_sample(&row, row.offsets + x, x, false, vtail_first(4));
+  for (; x < whole; x += 4) f32_resize_row_u8x3__wasmsimd_4_sample(&row, row.offsets + x, x, false,
+      vtail_first(4));
+  for (; x < row.width; x += 4) {
+    const size_t count = kiln_smaller(row.width - x, 4);
+    uint32_t offsets[4];
+    for (size_t i = 0; i < 4; i++) offsets[i] = row.offsets[x + kiln_smaller(i, count - 1)];
+    f32_resize_row_u8x3__wasmsimd_4_sample(&row, offsets, x, true, vtail_first(count));
   }
-  if (x == row.width) return;
-  uint32_t offsets[4];
-  for (size_t i = 0; i < 4; i++) offsets[i] = row.offsets[kiln_smaller(x + i, row.width - 1)];
-  f32_resize_row_u8x3__wasmsimd_4_sample(&row, offsets, x, true, vtail_first(row.width - x));
 }
 
 static const kiln_f32_resize_row_kernel f32_resize_row_u8x3__wasmsimd_4_row = {
@@ -85,7 +98,7 @@ static const kiln_f32_resize_row_kernel f32_resize_row_u8x3__wasmsimd_4_row = {
      .operation = "f32_resize_row_u8x3",
      .isa = "wasmsimd",
      .parameters = "",
-     .limits = "width is at least 1; the pixel after each offset exists, even where its weight is 0.",
+     .limits = "width is at least 1; offsets never fall; the pixel after each exists, even where its weight is 0.",
      .tile_rows = 1,
      .tile_columns = 4,
      .default_kinds = 1u << 0,  // general
@@ -94,35 +107,36 @@ static const kiln_f32_resize_row_kernel f32_resize_row_u8x3__wasmsimd_4_row = {
 
 // ---- f32_resize_row_u8x4__wasmsimd_4
 
-// The vector at column x, or its first lanes. `offsets` is whole either way.
+// The vector at column x. Whole words are the quickest to gather; only the `last` vectors, which
+// may be partial, keep to the bytes of their own pixels.
 KILN_INLINE void f32_resize_row_u8x4__wasmsimd_4_sample(const kiln_f32_resize_row_kernel_args* args,
     const uint32_t* offsets,
-    size_t x, bool partial, vtail tail) {
-  kiln_prefetch((uintptr_t)args->pixels + offsets[0] + args->ahead);
-  // Four bytes from each end of the two pixels.
-  vf32 left[4], end[4];
-  vf32_gather_u8(args->pixels, offsets, 4, left);
-  vf32_gather_u8(args->pixels + 4, offsets, 4, end);
-  const vf32* right = end;
-  const vf32 weight = vf32_load_part(args->weights + x, partial, tail);
+    size_t x, bool last, vtail tail) {
+  kiln_prefetch_far((uintptr_t)args->pixels + offsets[0] + args->ahead);
+  vf32 bytes[8];
+  vf32_gather_u8x8(args->pixels, offsets, bytes);
+  const vf32 *left = bytes, *right = bytes + 4;
+  const vf32 weight = vf32_load_part(args->weights + x, last, tail);
   const vf32 v0 = vf32_fma(vf32_sub(right[0], left[0]), weight, left[0]);
-  vf32_store_part(args->output + x + 0 * args->plane_stride, v0, partial, tail);
+  vf32_store_part(args->output + x + 0 * args->plane_stride, v0, last, tail);
   const vf32 v1 = vf32_fma(vf32_sub(right[1], left[1]), weight, left[1]);
-  vf32_store_part(args->output + x + args->plane_stride, v1, partial, tail);
+  vf32_store_part(args->output + x + args->plane_stride, v1, last, tail);
   const vf32 v2 = vf32_fma(vf32_sub(right[2], left[2]), weight, left[2]);
-  vf32_store_part(args->output + x + 2 * args->plane_stride, v2, partial, tail);
+  vf32_store_part(args->output + x + 2 * args->plane_stride, v2, last, tail);
 }
 
 static void f32_resize_row_u8x4__wasmsimd_4(const kiln_f32_resize_row_kernel_args* args) {
   const kiln_f32_resize_row_kernel_args row = *args;  // a copy that stores cannot alias
+  size_t whole = row.width - row.width % 4;
   size_t x = 0;
-  for (; row.width - x >= 4; x += 4) {
-    f32_resize_row_u8x4__wasmsimd_4_sample(&row, row.offsets + x, x, false, vtail_first(4));
+  for (; x < whole; x += 4) f32_resize_row_u8x4__wasmsimd_4_sample(&row, row.offsets + x, x, false,
+      vtail_first(4));
+  for (; x < row.width; x += 4) {
+    const size_t count = kiln_smaller(row.width - x, 4);
+    uint32_t offsets[4];
+    for (size_t i = 0; i < 4; i++) offsets[i] = row.offsets[x + kiln_smaller(i, count - 1)];
+    f32_resize_row_u8x4__wasmsimd_4_sample(&row, offsets, x, true, vtail_first(count));
   }
-  if (x == row.width) return;
-  uint32_t offsets[4];
-  for (size_t i = 0; i < 4; i++) offsets[i] = row.offsets[kiln_smaller(x + i, row.width - 1)];
-  f32_resize_row_u8x4__wasmsimd_4_sample(&row, offsets, x, true, vtail_first(row.width - x));
 }
 
 static const kiln_f32_resize_row_kernel f32_resize_row_u8x4__wasmsimd_4_row = {
@@ -132,7 +146,7 @@ static const kiln_f32_resize_row_kernel f32_resize_row_u8x4__wasmsimd_4_row = {
      .operation = "f32_resize_row_u8x4",
      .isa = "wasmsimd",
      .parameters = "",
-     .limits = "width is at least 1; the pixel after each offset exists, even where its weight is 0.",
+     .limits = "width is at least 1; offsets never fall; the pixel after each exists, even where its weight is 0.",
      .tile_rows = 1,
      .tile_columns = 4,
      .default_kinds = 1u << 0,  // general
@@ -143,12 +157,12 @@ static const kiln_f32_resize_row_kernel f32_resize_row_u8x4__wasmsimd_4_row = {
 
 KILN_INLINE void f32_resize_row_yuv__wasmsimd_4_convert(const kiln_yuv_matrix* matrix, vf32 luma,
     const uint8_t* chroma,
-    const uint32_t* offsets, uint32_t side, vf32 colour[3]) {
+    const uint32_t* offsets, uint32_t side, bool last, vf32 colour[3]) {
   uint32_t pairs[4];
   KILN_UNROLLED
   for (size_t i = 0; i < 4; i++) pairs[i] = (offsets[i] + side) & ~1u;
   vf32 bytes[4];
-  vf32_gather_u8(chroma, pairs, 2, bytes);
+  vf32_gather_u8(chroma, pairs, last ? 2 : 4, bytes);
   const vf32 zero = vf32_zero(), white = vf32_splat(255.0f), grey = vf32_splat(128.0f);
   const vf32 a = vf32_sub(bytes[0], grey), b = vf32_sub(bytes[1], grey);
   luma = vf32_mul(vf32_at_least(vf32_sub(luma, vf32_splat(matrix->black)), zero),
@@ -159,34 +173,42 @@ KILN_INLINE void f32_resize_row_yuv__wasmsimd_4_convert(const kiln_yuv_matrix* m
   colour[2] = vf32_clamp(vf32_fma(b, vf32_splat(matrix->last_b), luma), zero, white);
 }
 
-// The vector at column x, or its first lanes. `offsets` is whole either way.
+// The vector at column x. Whole words are the quickest to gather; only the `last` vectors, which
+// may be partial, keep to the bytes of their own pixels.
 KILN_INLINE void f32_resize_row_yuv__wasmsimd_4_sample(const kiln_f32_resize_row_kernel_args* args,
     const uint32_t* offsets,
-    size_t x, bool partial, vtail tail) {
-  kiln_prefetch((uintptr_t)args->pixels + offsets[0] + args->ahead);
-  vf32 luma[4], left[3], right[3];
-  vf32_gather_u8(args->pixels, offsets, 2, luma);
-  f32_resize_row_yuv__wasmsimd_4_convert(args->matrix, luma[0], args->chroma, offsets, 0, left);
-  f32_resize_row_yuv__wasmsimd_4_convert(args->matrix, luma[1], args->chroma, offsets, 1, right);
-  const vf32 weight = vf32_load_part(args->weights + x, partial, tail);
+    size_t x, bool last, vtail tail) {
+  kiln_prefetch_far((uintptr_t)args->pixels + offsets[0] + args->ahead);
+  vf32 bytes[8];
+  vf32_gather_u8(args->pixels, offsets, last ? 2 : 4, bytes);
+  vf32 left[3], right[3];
+  f32_resize_row_yuv__wasmsimd_4_convert(args->matrix, bytes[0], args->chroma, offsets, 0, last,
+      left);
+  f32_resize_row_yuv__wasmsimd_4_convert(args->matrix, bytes[1], args->chroma, offsets, 1, last,
+      right);
+  const vf32 weight = vf32_load_part(args->weights + x, last, tail);
   const vf32 v0 = vf32_fma(vf32_sub(right[0], left[0]), weight, left[0]);
-  vf32_store_part(args->output + x + 0 * args->plane_stride, v0, partial, tail);
+  vf32_store_part(args->output + x + 0 * args->plane_stride, v0, last, tail);
   const vf32 v1 = vf32_fma(vf32_sub(right[1], left[1]), weight, left[1]);
-  vf32_store_part(args->output + x + args->plane_stride, v1, partial, tail);
+  vf32_store_part(args->output + x + args->plane_stride, v1, last, tail);
   const vf32 v2 = vf32_fma(vf32_sub(right[2], left[2]), weight, left[2]);
-  vf32_store_part(args->output + x + 2 * args->plane_stride, v2, partial, tail);
+  vf32_store_part(args->output + x + 2 * args->plane_stride, v2, last, tail);
 }
 
 static void f32_resize_row_yuv__wasmsimd_4(const kiln_f32_resize_row_kernel_args* args) {
   const kiln_f32_resize_row_kernel_args row = *args;  // a copy that stores cannot alias
+  size_t whole = row.width - row.width % 4;
+  // A word reaches two bytes past its pair of pixels.
+  while (whole != 0 && row.offsets[whole - 1] + 2 > row.offsets[row.width - 1]) whole -= 4;
   size_t x = 0;
-  for (; row.width - x >= 4; x += 4) {
-    f32_resize_row_yuv__wasmsimd_4_sample(&row, row.offsets + x, x, false, vtail_first(4));
+  for (; x < whole; x += 4) f32_resize_row_yuv__wasmsimd_4_sample(&row, row.offsets + x, x, false,
+      vtail_first(4));
+  for (; x < row.width; x += 4) {
+    const size_t count = kiln_smaller(row.width - x, 4);
+    uint32_t offsets[4];
+    for (size_t i = 0; i < 4; i++) offsets[i] = row.offsets[x + kiln_smaller(i, count - 1)];
+    f32_resize_row_yuv__wasmsimd_4_sample(&row, offsets, x, true, vtail_first(count));
   }
-  if (x == row.width) return;
-  uint32_t offsets[4];
-  for (size_t i = 0; i < 4; i++) offsets[i] = row.offsets[kiln_smaller(x + i, row.width - 1)];
-  f32_resize_row_yuv__wasmsimd_4_sample(&row, offsets, x, true, vtail_first(row.width - x));
 }
 
 static const kiln_f32_resize_row_kernel f32_resize_row_yuv__wasmsimd_4_row = {
@@ -196,7 +218,7 @@ static const kiln_f32_resize_row_kernel f32_resize_row_yuv__wasmsimd_4_row = {
      .operation = "f32_resize_row_yuv",
      .isa = "wasmsimd",
      .parameters = "",
-     .limits = "width is at least 1; the pixel after each offset exists, even where its weight is 0.",
+     .limits = "width is at least 1; offsets never fall; the pixel after each exists, even where its weight is 0.",
      .tile_rows = 1,
      .tile_columns = 4,
      .default_kinds = 1u << 0,  // general

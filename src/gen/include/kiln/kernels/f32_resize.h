@@ -17,7 +17,8 @@ typedef struct {
 // pixel at byte offsets[i] to the next pixel. A fourth byte is dropped. With `yuv`, two pixels
 // share a pair of chroma bytes, and each is converted to three channels before it is weighed.
 //
-// Limits: width is at least 1; the pixel after each offset exists, even where its weight is 0.
+// Limits: width is at least 1; offsets never fall; the pixel after each exists, even where its
+// weight is 0.
 typedef struct {
   size_t width;  // of the output
   const uint8_t *pixels, *chroma;
