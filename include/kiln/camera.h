@@ -30,10 +30,11 @@ typedef struct {
 } kiln_placement;
 
 // Resizing is bilinear with half-pixel centres and no antialiasing, as OpenCV's INTER_LINEAR, and
-// within one pixel level of it: Kiln does not round the result to eight bits. Fields that
-// kiln/image.h also has mean the same here. An empty tensor is a no-op; an empty frame is refused.
+// within one pixel level of it. Neither the result nor a colour from NV12 is rounded to eight bits.
+// Fields that kiln/image.h also has mean the same here. An empty tensor is a no-op; an empty frame
+// is refused.
 //
-// Limits: widths and heights up to 2^20.
+// Limits: widths and heights up to 2^20. Each thread needs about 33 KB of stack.
 typedef struct {
   const uint8_t* pixels;  // of NV12 and NV21, the luma plane
   size_t width, height, row_stride;

@@ -51,6 +51,15 @@ KILN_INLINE vf32 vf32_settle(vf32 v) {
 KILN_INLINE vf32 vf32_at_least(vf32 v, vf32 low) { return _mm256_max_ps(low, v); }
 KILN_INLINE vf32 vf32_at_most(vf32 v, vf32 high) { return _mm256_min_ps(high, v); }
 
+// A true comparison sets every bit, which is a NaN.
+#define vf32_max vf32_max
+KILN_INLINE vf32 vf32_max(vf32 a, vf32 b) {
+  return _mm256_or_ps(vf32_at_least(a, b), _mm256_cmp_ps(b, b, _CMP_UNORD_Q));
+}
+KILN_INLINE vf32 vf32_min(vf32 a, vf32 b) {
+  return _mm256_or_ps(vf32_at_most(a, b), _mm256_cmp_ps(b, b, _CMP_UNORD_Q));
+}
+
 #define vf32_abs vf32_abs
 KILN_INLINE vf32 vf32_abs(vf32 v) { return _mm256_andnot_ps(_mm256_set1_ps(-0.0f), v); }
 

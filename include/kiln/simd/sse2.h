@@ -31,6 +31,15 @@ KILN_INLINE vf32 vf32_exp2i(vf32 n) {
 KILN_INLINE vf32 vf32_at_least(vf32 v, vf32 low) { return _mm_max_ps(low, v); }
 KILN_INLINE vf32 vf32_at_most(vf32 v, vf32 high) { return _mm_min_ps(high, v); }
 
+// A true comparison sets every bit, which is a NaN.
+#define vf32_max vf32_max
+KILN_INLINE vf32 vf32_max(vf32 a, vf32 b) {
+  return _mm_or_ps(vf32_at_least(a, b), _mm_cmpunord_ps(b, b));
+}
+KILN_INLINE vf32 vf32_min(vf32 a, vf32 b) {
+  return _mm_or_ps(vf32_at_most(a, b), _mm_cmpunord_ps(b, b));
+}
+
 #define vf32_abs vf32_abs
 KILN_INLINE vf32 vf32_abs(vf32 v) { return _mm_andnot_ps(_mm_set1_ps(-0.0f), v); }
 
