@@ -79,7 +79,7 @@ kiln_status kiln_f32_binary(const kiln_table* table, const kiln_f32_binary_args*
     work.period = b_count;
     work.matrix.b_stride = 1;
   } else if (b_count <= PATTERN_FLOATS / KILN_LINE_FLOATS && count >= PATTERN_FLOATS) {
-    length = PATTERN_FLOATS - PATTERN_FLOATS % (b_count * KILN_LINE_FLOATS);
+    while (2 * length <= PATTERN_FLOATS) length *= 2;  // ends as a whole number of cache lines
     for (size_t i = 0; i < length; i++)
       pattern[i] = i < b_count ? args->b[i] : pattern[i - b_count];
     work.matrix.b = pattern;

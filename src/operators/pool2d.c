@@ -192,9 +192,9 @@ kiln_status kiln_f32_pool2d(const kiln_table* table, const kiln_f32_pool2d_args*
       table, args->pooling, planar ? work.x.stride : 1, planar ? work.y.outputs : work.x.outputs,
       planar ? work.x.outputs : args->channels, args->kernel_height, args->kernel_width);
   if (work.kernel == NULL) return KILN_UNSUPPORTED;
-  const size_t row_floats = work.x.outputs * work.pixel_floats;
-  const size_t row_taps = kiln_times3(row_floats, args->kernel_height, args->kernel_width);
-  kiln_parallel_ranges(args->threads, count / row_floats, kiln_divide_up(GRAIN, row_taps),
-                       pool_rows, &work);
+  const size_t rows = (planar ? planes : args->batch) * work.y.outputs;
+  const size_t taps = kiln_times3(count, args->kernel_height, args->kernel_width);
+  const size_t grain = kiln_divide_up(rows, kiln_max(taps / GRAIN, 1));
+  kiln_parallel_ranges(args->threads, rows, grain, pool_rows, &work);
   return KILN_OK;
 }

@@ -5,8 +5,9 @@
 static double channel_of(const kiln_f32_resize_row_kernel_args* args, size_t offset, size_t c) {
   const kiln_yuv_matrix* matrix = args->matrix;
   if (matrix == NULL) return args->pixels[offset + c];
-  const double a = args->chroma[offset / 2 * 2] - 128;
-  const double b = args->chroma[offset / 2 * 2 + 1] - 128;
+  const uint8_t* pair = args->chroma + offset / 2 * 2;
+  const double a = pair[0] - 128;
+  const double b = pair[1] - 128;
   const double tints[] = {a * matrix->first_a, a * matrix->green_a + b * matrix->green_b,
                           b * matrix->last_b};
   const double luma = fmax(args->pixels[offset] - (double)matrix->black, 0) * matrix->gain;
