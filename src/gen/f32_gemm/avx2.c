@@ -57,9 +57,14 @@ KILN_INLINE void f32_gemm__avx2_6x16_tiles(const kiln_f32_gemm_kernel_args* args
   if (vectors > 1) vf32_store(bias + 8, args->bias ?
       vf32_load_part(args->bias + pass->column + 8, pass->columns < 16,
       vtail_first(kiln_smaller(pass->columns - 8, 8))) : vf32_zero());
+  // A short k leaves little time between tiles, so nothing is worked out there that can be carried.
+  const bool whole = (vectors == 2 || rows + 1 >= 6) && pass->columns == vectors * 8;
+  const bool has_min = args->clamp.min > -INFINITY, has_max = args->clamp.max < INFINITY;
+  float* output = args->output + row * stride + pass->column;
+  const size_t a_stride = args->a_stride;
+  const float* a = args->a + row * a_stride;
 
-  for (; tiles != 0; tiles--, row += rows) {
-    float* output = args->output + row * stride + pass->column;
+  for (const size_t end_row = row + tiles * rows; row != end_row; row += rows) {
     vf32 c0_0 = vf32_load(bias);
     vf32 c0_1 = vectors > 1 ? vf32_load(bias + 8) : c0_0;
     vf32 c1_0 = c0_0, c1_1 = c0_1;
@@ -69,12 +74,18 @@ KILN_INLINE void f32_gemm__avx2_6x16_tiles(const kiln_f32_gemm_kernel_args* args
     vf32 c5_0 = c0_0, c5_1 = c0_1;
     const float* b = pass->b;
     {
-      const float* a0 = args->a + row * args->a_stride;
-      const float* a1 = rows > 1 ? a0 + args->a_stride : a0;
-      const float* a2 = rows > 2 ? a1 + args->a_stride : a0;
-      const float* a3 = rows > 3 ? a2 + args->a_stride : a0;
-      const float* a4 = rows > 4 ? a3 + args->a_stride : a0;
-      const float* a5 = rows > 5 ? a4 + args->a_stride : a0;
+      const float* a0 = a;
+      a = kiln_hidden(a, a_stride);
+      const float* a1 = a;
+      if (rows > 1) a = kiln_hidden(a, a_stride);
+      const float* a2 = a;
+      if (rows > 2) a = kiln_hidden(a, a_stride);
+      const float* a3 = a;
+      if (rows > 3) a = kiln_hidden(a, a_stride);
+      const float* a4 = a;
+      if (rows > 4) a = kiln_hidden(a, a_stride);
+      const float* a5 = a;
+      if (rows > 5) a = kiln_hidden(a, a_stride);
       size_t i = 0;
       const size_t end = k;
       // Only the tiles that carry most of the work are unrolled.
@@ -83,34 +94,34 @@ KILN_INLINE void f32_gemm__avx2_6x16_tiles(const kiln_f32_gemm_kernel_args* args
           const vf32 b0 = vf32_load(b);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 8) : b0;
           {
-            const vf32 a = vf32_splat(a0[i]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            const vf32 x = vf32_splat(a0[i]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
           }
           if (rows > 1) {
-            const vf32 a = vf32_splat(a1[i]);
-            c1_0 = vf32_accumulate(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+            const vf32 x = vf32_splat(a1[i]);
+            c1_0 = vf32_accumulate(x, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
           }
           if (rows > 2) {
-            const vf32 a = vf32_splat(a2[i]);
-            c2_0 = vf32_accumulate(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+            const vf32 x = vf32_splat(a2[i]);
+            c2_0 = vf32_accumulate(x, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
           }
           if (rows > 3) {
-            const vf32 a = vf32_splat(a3[i]);
-            c3_0 = vf32_accumulate(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+            const vf32 x = vf32_splat(a3[i]);
+            c3_0 = vf32_accumulate(x, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
           }
           if (rows > 4) {
-            const vf32 a = vf32_splat(a4[i]);
-            c4_0 = vf32_accumulate(a, b0, c4_0);
-            if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
+            const vf32 x = vf32_splat(a4[i]);
+            c4_0 = vf32_accumulate(x, b0, c4_0);
+            if (vectors > 1) c4_1 = vf32_accumulate(x, b1, c4_1);
           }
           if (rows > 5) {
-            const vf32 a = vf32_splat(a5[i]);
-            c5_0 = vf32_accumulate(a, b0, c5_0);
-            if (vectors > 1) c5_1 = vf32_accumulate(a, b1, c5_1);
+            const vf32 x = vf32_splat(a5[i]);
+            c5_0 = vf32_accumulate(x, b0, c5_0);
+            if (vectors > 1) c5_1 = vf32_accumulate(x, b1, c5_1);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
@@ -119,34 +130,34 @@ KILN_INLINE void f32_gemm__avx2_6x16_tiles(const kiln_f32_gemm_kernel_args* args
           const vf32 b0 = vf32_load(b + 16);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 24) : b0;
           {
-            const vf32 a = vf32_splat(a0[i + 1]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            const vf32 x = vf32_splat(a0[i + 1]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
           }
           if (rows > 1) {
-            const vf32 a = vf32_splat(a1[i + 1]);
-            c1_0 = vf32_accumulate(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+            const vf32 x = vf32_splat(a1[i + 1]);
+            c1_0 = vf32_accumulate(x, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
           }
           if (rows > 2) {
-            const vf32 a = vf32_splat(a2[i + 1]);
-            c2_0 = vf32_accumulate(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+            const vf32 x = vf32_splat(a2[i + 1]);
+            c2_0 = vf32_accumulate(x, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
           }
           if (rows > 3) {
-            const vf32 a = vf32_splat(a3[i + 1]);
-            c3_0 = vf32_accumulate(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+            const vf32 x = vf32_splat(a3[i + 1]);
+            c3_0 = vf32_accumulate(x, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
           }
           if (rows > 4) {
-            const vf32 a = vf32_splat(a4[i + 1]);
-            c4_0 = vf32_accumulate(a, b0, c4_0);
-            if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
+            const vf32 x = vf32_splat(a4[i + 1]);
+            c4_0 = vf32_accumulate(x, b0, c4_0);
+            if (vectors > 1) c4_1 = vf32_accumulate(x, b1, c4_1);
           }
           if (rows > 5) {
-            const vf32 a = vf32_splat(a5[i + 1]);
-            c5_0 = vf32_accumulate(a, b0, c5_0);
-            if (vectors > 1) c5_1 = vf32_accumulate(a, b1, c5_1);
+            const vf32 x = vf32_splat(a5[i + 1]);
+            c5_0 = vf32_accumulate(x, b0, c5_0);
+            if (vectors > 1) c5_1 = vf32_accumulate(x, b1, c5_1);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
@@ -155,68 +166,68 @@ KILN_INLINE void f32_gemm__avx2_6x16_tiles(const kiln_f32_gemm_kernel_args* args
           const vf32 b0 = vf32_load(b + 32);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 40) : b0;
           {
-            const vf32 a = vf32_splat(a0[i + 2]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            const vf32 x = vf32_splat(a0[i + 2]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
           }
           if (rows > 1) {
-            const vf32 a = vf32_splat(a1[i + 2]);
-            c1_0 = vf32_accumulate(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+            const vf32 x = vf32_splat(a1[i + 2]);
+            c1_0 = vf32_accumulate(x, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
           }
           if (rows > 2) {
-            const vf32 a = vf32_splat(a2[i + 2]);
-            c2_0 = vf32_accumulate(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+            const vf32 x = vf32_splat(a2[i + 2]);
+            c2_0 = vf32_accumulate(x, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
           }
           if (rows > 3) {
-            const vf32 a = vf32_splat(a3[i + 2]);
-            c3_0 = vf32_accumulate(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+            const vf32 x = vf32_splat(a3[i + 2]);
+            c3_0 = vf32_accumulate(x, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
           }
           if (rows > 4) {
-            const vf32 a = vf32_splat(a4[i + 2]);
-            c4_0 = vf32_accumulate(a, b0, c4_0);
-            if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
+            const vf32 x = vf32_splat(a4[i + 2]);
+            c4_0 = vf32_accumulate(x, b0, c4_0);
+            if (vectors > 1) c4_1 = vf32_accumulate(x, b1, c4_1);
           }
           if (rows > 5) {
-            const vf32 a = vf32_splat(a5[i + 2]);
-            c5_0 = vf32_accumulate(a, b0, c5_0);
-            if (vectors > 1) c5_1 = vf32_accumulate(a, b1, c5_1);
+            const vf32 x = vf32_splat(a5[i + 2]);
+            c5_0 = vf32_accumulate(x, b0, c5_0);
+            if (vectors > 1) c5_1 = vf32_accumulate(x, b1, c5_1);
           }
         }
         {
           const vf32 b0 = vf32_load(b + 48);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 56) : b0;
           {
-            const vf32 a = vf32_splat(a0[i + 3]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            const vf32 x = vf32_splat(a0[i + 3]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
           }
           if (rows > 1) {
-            const vf32 a = vf32_splat(a1[i + 3]);
-            c1_0 = vf32_accumulate(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+            const vf32 x = vf32_splat(a1[i + 3]);
+            c1_0 = vf32_accumulate(x, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
           }
           if (rows > 2) {
-            const vf32 a = vf32_splat(a2[i + 3]);
-            c2_0 = vf32_accumulate(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+            const vf32 x = vf32_splat(a2[i + 3]);
+            c2_0 = vf32_accumulate(x, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
           }
           if (rows > 3) {
-            const vf32 a = vf32_splat(a3[i + 3]);
-            c3_0 = vf32_accumulate(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+            const vf32 x = vf32_splat(a3[i + 3]);
+            c3_0 = vf32_accumulate(x, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
           }
           if (rows > 4) {
-            const vf32 a = vf32_splat(a4[i + 3]);
-            c4_0 = vf32_accumulate(a, b0, c4_0);
-            if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
+            const vf32 x = vf32_splat(a4[i + 3]);
+            c4_0 = vf32_accumulate(x, b0, c4_0);
+            if (vectors > 1) c4_1 = vf32_accumulate(x, b1, c4_1);
           }
           if (rows > 5) {
-            const vf32 a = vf32_splat(a5[i + 3]);
-            c5_0 = vf32_accumulate(a, b0, c5_0);
-            if (vectors > 1) c5_1 = vf32_accumulate(a, b1, c5_1);
+            const vf32 x = vf32_splat(a5[i + 3]);
+            c5_0 = vf32_accumulate(x, b0, c5_0);
+            if (vectors > 1) c5_1 = vf32_accumulate(x, b1, c5_1);
           }
         }
         b += 64;
@@ -226,41 +237,41 @@ KILN_INLINE void f32_gemm__avx2_6x16_tiles(const kiln_f32_gemm_kernel_args* args
         const vf32 b0 = vf32_load(b);
         const vf32 b1 = vectors > 1 ? vf32_load(b + 8) : b0;
         {
-          const vf32 a = vf32_splat(a0[i]);
-          c0_0 = vf32_accumulate(a, b0, c0_0);
-          if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+          const vf32 x = vf32_splat(a0[i]);
+          c0_0 = vf32_accumulate(x, b0, c0_0);
+          if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
         }
         if (rows > 1) {
-          const vf32 a = vf32_splat(a1[i]);
-          c1_0 = vf32_accumulate(a, b0, c1_0);
-          if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+          const vf32 x = vf32_splat(a1[i]);
+          c1_0 = vf32_accumulate(x, b0, c1_0);
+          if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
         }
         if (rows > 2) {
-          const vf32 a = vf32_splat(a2[i]);
-          c2_0 = vf32_accumulate(a, b0, c2_0);
-          if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+          const vf32 x = vf32_splat(a2[i]);
+          c2_0 = vf32_accumulate(x, b0, c2_0);
+          if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
         }
         if (rows > 3) {
-          const vf32 a = vf32_splat(a3[i]);
-          c3_0 = vf32_accumulate(a, b0, c3_0);
-          if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+          const vf32 x = vf32_splat(a3[i]);
+          c3_0 = vf32_accumulate(x, b0, c3_0);
+          if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
         }
         if (rows > 4) {
-          const vf32 a = vf32_splat(a4[i]);
-          c4_0 = vf32_accumulate(a, b0, c4_0);
-          if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
+          const vf32 x = vf32_splat(a4[i]);
+          c4_0 = vf32_accumulate(x, b0, c4_0);
+          if (vectors > 1) c4_1 = vf32_accumulate(x, b1, c4_1);
         }
         if (rows > 5) {
-          const vf32 a = vf32_splat(a5[i]);
-          c5_0 = vf32_accumulate(a, b0, c5_0);
-          if (vectors > 1) c5_1 = vf32_accumulate(a, b1, c5_1);
+          const vf32 x = vf32_splat(a5[i]);
+          c5_0 = vf32_accumulate(x, b0, c5_0);
+          if (vectors > 1) c5_1 = vf32_accumulate(x, b1, c5_1);
         }
       }
     }
 
-    const float* residual = args->residual ? args->residual + row * stride + pass->column : NULL;
-    if ((vectors == 2 || rows + 1 >= 6) && KILN_LIKELY(pass->columns == vectors * 8)) {
-      if (residual) {
+    const float* residual = args->residual ? args->residual + (output - args->output) : NULL;
+    if (KILN_LIKELY(whole)) {
+      if (!KILN_LIKELY(residual == NULL)) {
         c0_0 = vf32_add(c0_0, vf32_load(residual));
         if (vectors > 1) c0_1 = vf32_add(c0_1, vf32_load(residual + 8));
         if (rows > 1) c1_0 = vf32_add(c1_0, vf32_load(residual + stride));
@@ -274,7 +285,7 @@ KILN_INLINE void f32_gemm__avx2_6x16_tiles(const kiln_f32_gemm_kernel_args* args
         if (rows > 5) c5_0 = vf32_add(c5_0, vf32_load(residual + 5 * stride));
         if (rows > 5 && vectors > 1) c5_1 = vf32_add(c5_1, vf32_load(residual + 5 * stride + 8));
       }
-      if (args->clamp.min > -INFINITY) {
+      if (has_min) {
         const vf32 vmin = vf32_splat(args->clamp.min);
         c0_0 = vf32_at_least(c0_0, vmin);
         if (vectors > 1) c0_1 = vf32_at_least(c0_1, vmin);
@@ -289,7 +300,7 @@ KILN_INLINE void f32_gemm__avx2_6x16_tiles(const kiln_f32_gemm_kernel_args* args
         if (rows > 5) c5_0 = vf32_at_least(c5_0, vmin);
         if (rows > 5 && vectors > 1) c5_1 = vf32_at_least(c5_1, vmin);
       }
-      if (args->clamp.max < INFINITY) {
+      if (has_max) {
         const vf32 vmax = vf32_splat(args->clamp.max);
         c0_0 = vf32_at_most(c0_0, vmax);
         if (vectors > 1) c0_1 = vf32_at_most(c0_1, vmax);
@@ -307,36 +318,32 @@ KILN_INLINE void f32_gemm__avx2_6x16_tiles(const kiln_f32_gemm_kernel_args* args
       {
         vf32_store(output, c0_0);
         if (vectors > 1) vf32_store(output + 8, c0_1);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 1) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c1_0);
         if (vectors > 1) vf32_store(output + 8, c1_1);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 2) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c2_0);
         if (vectors > 1) vf32_store(output + 8, c2_1);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 3) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c3_0);
         if (vectors > 1) vf32_store(output + 8, c3_1);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 4) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c4_0);
         if (vectors > 1) vf32_store(output + 8, c4_1);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 5) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c5_0);
         if (vectors > 1) vf32_store(output + 8, c5_1);
+        output = (float*)kiln_hidden(output, stride);
       }
     } else {
       float sums[96];
@@ -353,6 +360,7 @@ KILN_INLINE void f32_gemm__avx2_6x16_tiles(const kiln_f32_gemm_kernel_args* args
       if (rows > 5) vf32_store(sums + 80, c5_0);
       if (rows > 5 && vectors > 1) vf32_store(sums + 88, c5_1);
       finish_narrow_tile(sums, 16, rows, pass->columns, residual, output, stride, args->clamp);
+      output = (float*)kiln_hidden(output, rows * stride);
     }
   }
   pass->ahead = ahead;
@@ -465,16 +473,22 @@ KILN_INLINE void f32_gemm__avx2_1x32_tiles(const kiln_f32_gemm_kernel_args* args
   if (vectors > 3) vf32_store(bias + 24, args->bias ?
       vf32_load_part(args->bias + pass->column + 24, pass->columns < 32,
       vtail_first(kiln_smaller(pass->columns - 24, 8))) : vf32_zero());
+  // A short k leaves little time between tiles, so nothing is worked out there that can be carried.
+  const bool whole = (vectors == 4 || rows + 1 >= 1) && pass->columns == vectors * 8;
+  const bool has_min = args->clamp.min > -INFINITY, has_max = args->clamp.max < INFINITY;
+  float* output = args->output + row * stride + pass->column;
+  const size_t a_stride = args->a_stride;
+  const float* a = args->a + row * a_stride;
 
-  for (; tiles != 0; tiles--, row += rows) {
-    float* output = args->output + row * stride + pass->column;
+  for (const size_t end_row = row + tiles * rows; row != end_row; row += rows) {
     vf32 c0_0 = vf32_load(bias);
     vf32 c0_1 = vectors > 1 ? vf32_load(bias + 8) : c0_0;
     vf32 c0_2 = vectors > 2 ? vf32_load(bias + 16) : c0_0;
     vf32 c0_3 = vectors > 3 ? vf32_load(bias + 24) : c0_0;
     const float* b = pass->b;
     {
-      const float* a0 = args->a + row * args->a_stride;
+      const float* a0 = a;
+      a = kiln_hidden(a, a_stride);
       size_t i = 0;
       const size_t end = k;
       // Only the tiles that carry most of the work are unrolled.
@@ -485,11 +499,11 @@ KILN_INLINE void f32_gemm__avx2_1x32_tiles(const kiln_f32_gemm_kernel_args* args
           const vf32 b2 = vectors > 2 ? vf32_load(b + 16) : b0;
           const vf32 b3 = vectors > 3 ? vf32_load(b + 24) : b0;
           {
-            const vf32 a = vf32_splat(a0[i]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
-            if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
+            const vf32 x = vf32_splat(a0[i]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(x, b3, c0_3);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
@@ -500,11 +514,11 @@ KILN_INLINE void f32_gemm__avx2_1x32_tiles(const kiln_f32_gemm_kernel_args* args
           const vf32 b2 = vectors > 2 ? vf32_load(b + 48) : b0;
           const vf32 b3 = vectors > 3 ? vf32_load(b + 56) : b0;
           {
-            const vf32 a = vf32_splat(a0[i + 1]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
-            if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
+            const vf32 x = vf32_splat(a0[i + 1]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(x, b3, c0_3);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
@@ -515,11 +529,11 @@ KILN_INLINE void f32_gemm__avx2_1x32_tiles(const kiln_f32_gemm_kernel_args* args
           const vf32 b2 = vectors > 2 ? vf32_load(b + 80) : b0;
           const vf32 b3 = vectors > 3 ? vf32_load(b + 88) : b0;
           {
-            const vf32 a = vf32_splat(a0[i + 2]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
-            if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
+            const vf32 x = vf32_splat(a0[i + 2]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(x, b3, c0_3);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
@@ -530,11 +544,11 @@ KILN_INLINE void f32_gemm__avx2_1x32_tiles(const kiln_f32_gemm_kernel_args* args
           const vf32 b2 = vectors > 2 ? vf32_load(b + 112) : b0;
           const vf32 b3 = vectors > 3 ? vf32_load(b + 120) : b0;
           {
-            const vf32 a = vf32_splat(a0[i + 3]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
-            if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
+            const vf32 x = vf32_splat(a0[i + 3]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(x, b3, c0_3);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
@@ -548,31 +562,31 @@ KILN_INLINE void f32_gemm__avx2_1x32_tiles(const kiln_f32_gemm_kernel_args* args
         const vf32 b2 = vectors > 2 ? vf32_load(b + 16) : b0;
         const vf32 b3 = vectors > 3 ? vf32_load(b + 24) : b0;
         {
-          const vf32 a = vf32_splat(a0[i]);
-          c0_0 = vf32_accumulate(a, b0, c0_0);
-          if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
-          if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
-          if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
+          const vf32 x = vf32_splat(a0[i]);
+          c0_0 = vf32_accumulate(x, b0, c0_0);
+          if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+          if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
+          if (vectors > 3) c0_3 = vf32_accumulate(x, b3, c0_3);
         }
       }
     }
 
-    const float* residual = args->residual ? args->residual + row * stride + pass->column : NULL;
-    if ((vectors == 4 || rows + 1 >= 1) && KILN_LIKELY(pass->columns == vectors * 8)) {
-      if (residual) {
+    const float* residual = args->residual ? args->residual + (output - args->output) : NULL;
+    if (KILN_LIKELY(whole)) {
+      if (!KILN_LIKELY(residual == NULL)) {
         c0_0 = vf32_add(c0_0, vf32_load(residual));
         if (vectors > 1) c0_1 = vf32_add(c0_1, vf32_load(residual + 8));
         if (vectors > 2) c0_2 = vf32_add(c0_2, vf32_load(residual + 16));
         if (vectors > 3) c0_3 = vf32_add(c0_3, vf32_load(residual + 24));
       }
-      if (args->clamp.min > -INFINITY) {
+      if (has_min) {
         const vf32 vmin = vf32_splat(args->clamp.min);
         c0_0 = vf32_at_least(c0_0, vmin);
         if (vectors > 1) c0_1 = vf32_at_least(c0_1, vmin);
         if (vectors > 2) c0_2 = vf32_at_least(c0_2, vmin);
         if (vectors > 3) c0_3 = vf32_at_least(c0_3, vmin);
       }
-      if (args->clamp.max < INFINITY) {
+      if (has_max) {
         const vf32 vmax = vf32_splat(args->clamp.max);
         c0_0 = vf32_at_most(c0_0, vmax);
         if (vectors > 1) c0_1 = vf32_at_most(c0_1, vmax);
@@ -584,6 +598,7 @@ KILN_INLINE void f32_gemm__avx2_1x32_tiles(const kiln_f32_gemm_kernel_args* args
         if (vectors > 1) vf32_store(output + 8, c0_1);
         if (vectors > 2) vf32_store(output + 16, c0_2);
         if (vectors > 3) vf32_store(output + 24, c0_3);
+        output = (float*)kiln_hidden(output, stride);
       }
     } else {
       float sums[32];
@@ -592,6 +607,7 @@ KILN_INLINE void f32_gemm__avx2_1x32_tiles(const kiln_f32_gemm_kernel_args* args
       if (vectors > 2) vf32_store(sums + 16, c0_2);
       if (vectors > 3) vf32_store(sums + 24, c0_3);
       finish_narrow_tile(sums, 32, rows, pass->columns, residual, output, stride, args->clamp);
+      output = (float*)kiln_hidden(output, rows * stride);
     }
   }
   pass->ahead = ahead;
@@ -669,9 +685,14 @@ KILN_INLINE void f32_gemm__avx2_4x24_tiles(const kiln_f32_gemm_kernel_args* args
   if (vectors > 2) vf32_store(bias + 16, args->bias ?
       vf32_load_part(args->bias + pass->column + 16, pass->columns < 24,
       vtail_first(kiln_smaller(pass->columns - 16, 8))) : vf32_zero());
+  // A short k leaves little time between tiles, so nothing is worked out there that can be carried.
+  const bool whole = (vectors == 3 || rows + 1 >= 4) && pass->columns == vectors * 8;
+  const bool has_min = args->clamp.min > -INFINITY, has_max = args->clamp.max < INFINITY;
+  float* output = args->output + row * stride + pass->column;
+  const size_t a_stride = args->a_stride;
+  const float* a = args->a + row * a_stride;
 
-  for (; tiles != 0; tiles--, row += rows) {
-    float* output = args->output + row * stride + pass->column;
+  for (const size_t end_row = row + tiles * rows; row != end_row; row += rows) {
     vf32 c0_0 = vf32_load(bias);
     vf32 c0_1 = vectors > 1 ? vf32_load(bias + 8) : c0_0;
     vf32 c0_2 = vectors > 2 ? vf32_load(bias + 16) : c0_0;
@@ -680,10 +701,14 @@ KILN_INLINE void f32_gemm__avx2_4x24_tiles(const kiln_f32_gemm_kernel_args* args
     vf32 c3_0 = c0_0, c3_1 = c0_1, c3_2 = c0_2;
     const float* b = pass->b;
     {
-      const float* a0 = args->a + row * args->a_stride;
-      const float* a1 = rows > 1 ? a0 + args->a_stride : a0;
-      const float* a2 = rows > 2 ? a1 + args->a_stride : a0;
-      const float* a3 = rows > 3 ? a2 + args->a_stride : a0;
+      const float* a0 = a;
+      a = kiln_hidden(a, a_stride);
+      const float* a1 = a;
+      if (rows > 1) a = kiln_hidden(a, a_stride);
+      const float* a2 = a;
+      if (rows > 2) a = kiln_hidden(a, a_stride);
+      const float* a3 = a;
+      if (rows > 3) a = kiln_hidden(a, a_stride);
       size_t i = 0;
       const size_t end = k;
       // Only the tiles that carry most of the work are unrolled.
@@ -693,28 +718,28 @@ KILN_INLINE void f32_gemm__avx2_4x24_tiles(const kiln_f32_gemm_kernel_args* args
           const vf32 b1 = vectors > 1 ? vf32_load(b + 8) : b0;
           const vf32 b2 = vectors > 2 ? vf32_load(b + 16) : b0;
           {
-            const vf32 a = vf32_splat(a0[i]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
+            const vf32 x = vf32_splat(a0[i]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
           }
           if (rows > 1) {
-            const vf32 a = vf32_splat(a1[i]);
-            c1_0 = vf32_accumulate(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
-            if (vectors > 2) c1_2 = vf32_accumulate(a, b2, c1_2);
+            const vf32 x = vf32_splat(a1[i]);
+            c1_0 = vf32_accumulate(x, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
+            if (vectors > 2) c1_2 = vf32_accumulate(x, b2, c1_2);
           }
           if (rows > 2) {
-            const vf32 a = vf32_splat(a2[i]);
-            c2_0 = vf32_accumulate(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
-            if (vectors > 2) c2_2 = vf32_accumulate(a, b2, c2_2);
+            const vf32 x = vf32_splat(a2[i]);
+            c2_0 = vf32_accumulate(x, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
+            if (vectors > 2) c2_2 = vf32_accumulate(x, b2, c2_2);
           }
           if (rows > 3) {
-            const vf32 a = vf32_splat(a3[i]);
-            c3_0 = vf32_accumulate(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
-            if (vectors > 2) c3_2 = vf32_accumulate(a, b2, c3_2);
+            const vf32 x = vf32_splat(a3[i]);
+            c3_0 = vf32_accumulate(x, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
+            if (vectors > 2) c3_2 = vf32_accumulate(x, b2, c3_2);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
@@ -724,28 +749,28 @@ KILN_INLINE void f32_gemm__avx2_4x24_tiles(const kiln_f32_gemm_kernel_args* args
           const vf32 b1 = vectors > 1 ? vf32_load(b + 32) : b0;
           const vf32 b2 = vectors > 2 ? vf32_load(b + 40) : b0;
           {
-            const vf32 a = vf32_splat(a0[i + 1]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
+            const vf32 x = vf32_splat(a0[i + 1]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
           }
           if (rows > 1) {
-            const vf32 a = vf32_splat(a1[i + 1]);
-            c1_0 = vf32_accumulate(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
-            if (vectors > 2) c1_2 = vf32_accumulate(a, b2, c1_2);
+            const vf32 x = vf32_splat(a1[i + 1]);
+            c1_0 = vf32_accumulate(x, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
+            if (vectors > 2) c1_2 = vf32_accumulate(x, b2, c1_2);
           }
           if (rows > 2) {
-            const vf32 a = vf32_splat(a2[i + 1]);
-            c2_0 = vf32_accumulate(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
-            if (vectors > 2) c2_2 = vf32_accumulate(a, b2, c2_2);
+            const vf32 x = vf32_splat(a2[i + 1]);
+            c2_0 = vf32_accumulate(x, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
+            if (vectors > 2) c2_2 = vf32_accumulate(x, b2, c2_2);
           }
           if (rows > 3) {
-            const vf32 a = vf32_splat(a3[i + 1]);
-            c3_0 = vf32_accumulate(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
-            if (vectors > 2) c3_2 = vf32_accumulate(a, b2, c3_2);
+            const vf32 x = vf32_splat(a3[i + 1]);
+            c3_0 = vf32_accumulate(x, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
+            if (vectors > 2) c3_2 = vf32_accumulate(x, b2, c3_2);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
@@ -755,28 +780,28 @@ KILN_INLINE void f32_gemm__avx2_4x24_tiles(const kiln_f32_gemm_kernel_args* args
           const vf32 b1 = vectors > 1 ? vf32_load(b + 56) : b0;
           const vf32 b2 = vectors > 2 ? vf32_load(b + 64) : b0;
           {
-            const vf32 a = vf32_splat(a0[i + 2]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
+            const vf32 x = vf32_splat(a0[i + 2]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
           }
           if (rows > 1) {
-            const vf32 a = vf32_splat(a1[i + 2]);
-            c1_0 = vf32_accumulate(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
-            if (vectors > 2) c1_2 = vf32_accumulate(a, b2, c1_2);
+            const vf32 x = vf32_splat(a1[i + 2]);
+            c1_0 = vf32_accumulate(x, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
+            if (vectors > 2) c1_2 = vf32_accumulate(x, b2, c1_2);
           }
           if (rows > 2) {
-            const vf32 a = vf32_splat(a2[i + 2]);
-            c2_0 = vf32_accumulate(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
-            if (vectors > 2) c2_2 = vf32_accumulate(a, b2, c2_2);
+            const vf32 x = vf32_splat(a2[i + 2]);
+            c2_0 = vf32_accumulate(x, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
+            if (vectors > 2) c2_2 = vf32_accumulate(x, b2, c2_2);
           }
           if (rows > 3) {
-            const vf32 a = vf32_splat(a3[i + 2]);
-            c3_0 = vf32_accumulate(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
-            if (vectors > 2) c3_2 = vf32_accumulate(a, b2, c3_2);
+            const vf32 x = vf32_splat(a3[i + 2]);
+            c3_0 = vf32_accumulate(x, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
+            if (vectors > 2) c3_2 = vf32_accumulate(x, b2, c3_2);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
@@ -786,28 +811,28 @@ KILN_INLINE void f32_gemm__avx2_4x24_tiles(const kiln_f32_gemm_kernel_args* args
           const vf32 b1 = vectors > 1 ? vf32_load(b + 80) : b0;
           const vf32 b2 = vectors > 2 ? vf32_load(b + 88) : b0;
           {
-            const vf32 a = vf32_splat(a0[i + 3]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
+            const vf32 x = vf32_splat(a0[i + 3]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
           }
           if (rows > 1) {
-            const vf32 a = vf32_splat(a1[i + 3]);
-            c1_0 = vf32_accumulate(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
-            if (vectors > 2) c1_2 = vf32_accumulate(a, b2, c1_2);
+            const vf32 x = vf32_splat(a1[i + 3]);
+            c1_0 = vf32_accumulate(x, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
+            if (vectors > 2) c1_2 = vf32_accumulate(x, b2, c1_2);
           }
           if (rows > 2) {
-            const vf32 a = vf32_splat(a2[i + 3]);
-            c2_0 = vf32_accumulate(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
-            if (vectors > 2) c2_2 = vf32_accumulate(a, b2, c2_2);
+            const vf32 x = vf32_splat(a2[i + 3]);
+            c2_0 = vf32_accumulate(x, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
+            if (vectors > 2) c2_2 = vf32_accumulate(x, b2, c2_2);
           }
           if (rows > 3) {
-            const vf32 a = vf32_splat(a3[i + 3]);
-            c3_0 = vf32_accumulate(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
-            if (vectors > 2) c3_2 = vf32_accumulate(a, b2, c3_2);
+            const vf32 x = vf32_splat(a3[i + 3]);
+            c3_0 = vf32_accumulate(x, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
+            if (vectors > 2) c3_2 = vf32_accumulate(x, b2, c3_2);
           }
         }
         b += 96;
@@ -818,35 +843,35 @@ KILN_INLINE void f32_gemm__avx2_4x24_tiles(const kiln_f32_gemm_kernel_args* args
         const vf32 b1 = vectors > 1 ? vf32_load(b + 8) : b0;
         const vf32 b2 = vectors > 2 ? vf32_load(b + 16) : b0;
         {
-          const vf32 a = vf32_splat(a0[i]);
-          c0_0 = vf32_accumulate(a, b0, c0_0);
-          if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
-          if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
+          const vf32 x = vf32_splat(a0[i]);
+          c0_0 = vf32_accumulate(x, b0, c0_0);
+          if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+          if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
         }
         if (rows > 1) {
-          const vf32 a = vf32_splat(a1[i]);
-          c1_0 = vf32_accumulate(a, b0, c1_0);
-          if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
-          if (vectors > 2) c1_2 = vf32_accumulate(a, b2, c1_2);
+          const vf32 x = vf32_splat(a1[i]);
+          c1_0 = vf32_accumulate(x, b0, c1_0);
+          if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
+          if (vectors > 2) c1_2 = vf32_accumulate(x, b2, c1_2);
         }
         if (rows > 2) {
-          const vf32 a = vf32_splat(a2[i]);
-          c2_0 = vf32_accumulate(a, b0, c2_0);
-          if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
-          if (vectors > 2) c2_2 = vf32_accumulate(a, b2, c2_2);
+          const vf32 x = vf32_splat(a2[i]);
+          c2_0 = vf32_accumulate(x, b0, c2_0);
+          if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
+          if (vectors > 2) c2_2 = vf32_accumulate(x, b2, c2_2);
         }
         if (rows > 3) {
-          const vf32 a = vf32_splat(a3[i]);
-          c3_0 = vf32_accumulate(a, b0, c3_0);
-          if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
-          if (vectors > 2) c3_2 = vf32_accumulate(a, b2, c3_2);
+          const vf32 x = vf32_splat(a3[i]);
+          c3_0 = vf32_accumulate(x, b0, c3_0);
+          if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
+          if (vectors > 2) c3_2 = vf32_accumulate(x, b2, c3_2);
         }
       }
     }
 
-    const float* residual = args->residual ? args->residual + row * stride + pass->column : NULL;
-    if ((vectors == 3 || rows + 1 >= 4) && KILN_LIKELY(pass->columns == vectors * 8)) {
-      if (residual) {
+    const float* residual = args->residual ? args->residual + (output - args->output) : NULL;
+    if (KILN_LIKELY(whole)) {
+      if (!KILN_LIKELY(residual == NULL)) {
         c0_0 = vf32_add(c0_0, vf32_load(residual));
         if (vectors > 1) c0_1 = vf32_add(c0_1, vf32_load(residual + 8));
         if (vectors > 2) c0_2 = vf32_add(c0_2, vf32_load(residual + 16));
@@ -860,7 +885,7 @@ KILN_INLINE void f32_gemm__avx2_4x24_tiles(const kiln_f32_gemm_kernel_args* args
         if (rows > 3 && vectors > 1) c3_1 = vf32_add(c3_1, vf32_load(residual + 3 * stride + 8));
         if (rows > 3 && vectors > 2) c3_2 = vf32_add(c3_2, vf32_load(residual + 3 * stride + 16));
       }
-      if (args->clamp.min > -INFINITY) {
+      if (has_min) {
         const vf32 vmin = vf32_splat(args->clamp.min);
         c0_0 = vf32_at_least(c0_0, vmin);
         if (vectors > 1) c0_1 = vf32_at_least(c0_1, vmin);
@@ -875,7 +900,7 @@ KILN_INLINE void f32_gemm__avx2_4x24_tiles(const kiln_f32_gemm_kernel_args* args
         if (rows > 3 && vectors > 1) c3_1 = vf32_at_least(c3_1, vmin);
         if (rows > 3 && vectors > 2) c3_2 = vf32_at_least(c3_2, vmin);
       }
-      if (args->clamp.max < INFINITY) {
+      if (has_max) {
         const vf32 vmax = vf32_splat(args->clamp.max);
         c0_0 = vf32_at_most(c0_0, vmax);
         if (vectors > 1) c0_1 = vf32_at_most(c0_1, vmax);
@@ -894,27 +919,25 @@ KILN_INLINE void f32_gemm__avx2_4x24_tiles(const kiln_f32_gemm_kernel_args* args
         vf32_store(output, c0_0);
         if (vectors > 1) vf32_store(output + 8, c0_1);
         if (vectors > 2) vf32_store(output + 16, c0_2);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 1) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c1_0);
         if (vectors > 1) vf32_store(output + 8, c1_1);
         if (vectors > 2) vf32_store(output + 16, c1_2);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 2) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c2_0);
         if (vectors > 1) vf32_store(output + 8, c2_1);
         if (vectors > 2) vf32_store(output + 16, c2_2);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 3) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c3_0);
         if (vectors > 1) vf32_store(output + 8, c3_1);
         if (vectors > 2) vf32_store(output + 16, c3_2);
+        output = (float*)kiln_hidden(output, stride);
       }
     } else {
       float sums[96];
@@ -931,6 +954,7 @@ KILN_INLINE void f32_gemm__avx2_4x24_tiles(const kiln_f32_gemm_kernel_args* args
       if (rows > 3 && vectors > 1) vf32_store(sums + 80, c3_1);
       if (rows > 3 && vectors > 2) vf32_store(sums + 88, c3_2);
       finish_narrow_tile(sums, 24, rows, pass->columns, residual, output, stride, args->clamp);
+      output = (float*)kiln_hidden(output, rows * stride);
     }
   }
   pass->ahead = ahead;
@@ -1036,9 +1060,14 @@ KILN_INLINE void f32_gemm__avx2_8x8_tiles(const kiln_f32_gemm_kernel_args* args,
   float bias[8];
   vf32_store(bias, args->bias ? vf32_load_part(args->bias + pass->column, pass->columns < 8,
       vtail_first(kiln_smaller(pass->columns - 0, 8))) : vf32_zero());
+  // A short k leaves little time between tiles, so nothing is worked out there that can be carried.
+  const bool whole = (vectors == 1 || rows + 1 >= 8) && pass->columns == vectors * 8;
+  const bool has_min = args->clamp.min > -INFINITY, has_max = args->clamp.max < INFINITY;
+  float* output = args->output + row * stride + pass->column;
+  const size_t a_stride = args->a_stride;
+  const float* a = args->a + row * a_stride;
 
-  for (; tiles != 0; tiles--, row += rows) {
-    float* output = args->output + row * stride + pass->column;
+  for (const size_t end_row = row + tiles * rows; row != end_row; row += rows) {
     vf32 c0_0 = vf32_load(bias);
     vf32 c1_0 = c0_0;
     vf32 c2_0 = c0_0;
@@ -1049,14 +1078,22 @@ KILN_INLINE void f32_gemm__avx2_8x8_tiles(const kiln_f32_gemm_kernel_args* args,
     vf32 c7_0 = c0_0;
     const float* b = pass->b;
     {
-      const float* a0 = args->a + row * args->a_stride;
-      const float* a1 = rows > 1 ? a0 + args->a_stride : a0;
-      const float* a2 = rows > 2 ? a1 + args->a_stride : a0;
-      const float* a3 = rows > 3 ? a2 + args->a_stride : a0;
-      const float* a4 = rows > 4 ? a3 + args->a_stride : a0;
-      const float* a5 = rows > 5 ? a4 + args->a_stride : a0;
-      const float* a6 = rows > 6 ? a5 + args->a_stride : a0;
-      const float* a7 = rows > 7 ? a6 + args->a_stride : a0;
+      const float* a0 = a;
+      a = kiln_hidden(a, a_stride);
+      const float* a1 = a;
+      if (rows > 1) a = kiln_hidden(a, a_stride);
+      const float* a2 = a;
+      if (rows > 2) a = kiln_hidden(a, a_stride);
+      const float* a3 = a;
+      if (rows > 3) a = kiln_hidden(a, a_stride);
+      const float* a4 = a;
+      if (rows > 4) a = kiln_hidden(a, a_stride);
+      const float* a5 = a;
+      if (rows > 5) a = kiln_hidden(a, a_stride);
+      const float* a6 = a;
+      if (rows > 6) a = kiln_hidden(a, a_stride);
+      const float* a7 = a;
+      if (rows > 7) a = kiln_hidden(a, a_stride);
       size_t i = 0;
       const size_t end = k;
       // Only the tiles that carry most of the work are unrolled.
@@ -1064,36 +1101,36 @@ KILN_INLINE void f32_gemm__avx2_8x8_tiles(const kiln_f32_gemm_kernel_args* args,
         {
           const vf32 b0 = vf32_load(b);
           {
-            const vf32 a = vf32_splat(a0[i]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
+            const vf32 x = vf32_splat(a0[i]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
           }
           if (rows > 1) {
-            const vf32 a = vf32_splat(a1[i]);
-            c1_0 = vf32_accumulate(a, b0, c1_0);
+            const vf32 x = vf32_splat(a1[i]);
+            c1_0 = vf32_accumulate(x, b0, c1_0);
           }
           if (rows > 2) {
-            const vf32 a = vf32_splat(a2[i]);
-            c2_0 = vf32_accumulate(a, b0, c2_0);
+            const vf32 x = vf32_splat(a2[i]);
+            c2_0 = vf32_accumulate(x, b0, c2_0);
           }
           if (rows > 3) {
-            const vf32 a = vf32_splat(a3[i]);
-            c3_0 = vf32_accumulate(a, b0, c3_0);
+            const vf32 x = vf32_splat(a3[i]);
+            c3_0 = vf32_accumulate(x, b0, c3_0);
           }
           if (rows > 4) {
-            const vf32 a = vf32_splat(a4[i]);
-            c4_0 = vf32_accumulate(a, b0, c4_0);
+            const vf32 x = vf32_splat(a4[i]);
+            c4_0 = vf32_accumulate(x, b0, c4_0);
           }
           if (rows > 5) {
-            const vf32 a = vf32_splat(a5[i]);
-            c5_0 = vf32_accumulate(a, b0, c5_0);
+            const vf32 x = vf32_splat(a5[i]);
+            c5_0 = vf32_accumulate(x, b0, c5_0);
           }
           if (rows > 6) {
-            const vf32 a = vf32_splat(a6[i]);
-            c6_0 = vf32_accumulate(a, b0, c6_0);
+            const vf32 x = vf32_splat(a6[i]);
+            c6_0 = vf32_accumulate(x, b0, c6_0);
           }
           if (rows > 7) {
-            const vf32 a = vf32_splat(a7[i]);
-            c7_0 = vf32_accumulate(a, b0, c7_0);
+            const vf32 x = vf32_splat(a7[i]);
+            c7_0 = vf32_accumulate(x, b0, c7_0);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
@@ -1101,106 +1138,106 @@ KILN_INLINE void f32_gemm__avx2_8x8_tiles(const kiln_f32_gemm_kernel_args* args,
         {
           const vf32 b0 = vf32_load(b + 8);
           {
-            const vf32 a = vf32_splat(a0[i + 1]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
+            const vf32 x = vf32_splat(a0[i + 1]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
           }
           if (rows > 1) {
-            const vf32 a = vf32_splat(a1[i + 1]);
-            c1_0 = vf32_accumulate(a, b0, c1_0);
+            const vf32 x = vf32_splat(a1[i + 1]);
+            c1_0 = vf32_accumulate(x, b0, c1_0);
           }
           if (rows > 2) {
-            const vf32 a = vf32_splat(a2[i + 1]);
-            c2_0 = vf32_accumulate(a, b0, c2_0);
+            const vf32 x = vf32_splat(a2[i + 1]);
+            c2_0 = vf32_accumulate(x, b0, c2_0);
           }
           if (rows > 3) {
-            const vf32 a = vf32_splat(a3[i + 1]);
-            c3_0 = vf32_accumulate(a, b0, c3_0);
+            const vf32 x = vf32_splat(a3[i + 1]);
+            c3_0 = vf32_accumulate(x, b0, c3_0);
           }
           if (rows > 4) {
-            const vf32 a = vf32_splat(a4[i + 1]);
-            c4_0 = vf32_accumulate(a, b0, c4_0);
+            const vf32 x = vf32_splat(a4[i + 1]);
+            c4_0 = vf32_accumulate(x, b0, c4_0);
           }
           if (rows > 5) {
-            const vf32 a = vf32_splat(a5[i + 1]);
-            c5_0 = vf32_accumulate(a, b0, c5_0);
+            const vf32 x = vf32_splat(a5[i + 1]);
+            c5_0 = vf32_accumulate(x, b0, c5_0);
           }
           if (rows > 6) {
-            const vf32 a = vf32_splat(a6[i + 1]);
-            c6_0 = vf32_accumulate(a, b0, c6_0);
+            const vf32 x = vf32_splat(a6[i + 1]);
+            c6_0 = vf32_accumulate(x, b0, c6_0);
           }
           if (rows > 7) {
-            const vf32 a = vf32_splat(a7[i + 1]);
-            c7_0 = vf32_accumulate(a, b0, c7_0);
+            const vf32 x = vf32_splat(a7[i + 1]);
+            c7_0 = vf32_accumulate(x, b0, c7_0);
           }
         }
         {
           const vf32 b0 = vf32_load(b + 16);
           {
-            const vf32 a = vf32_splat(a0[i + 2]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
+            const vf32 x = vf32_splat(a0[i + 2]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
           }
           if (rows > 1) {
-            const vf32 a = vf32_splat(a1[i + 2]);
-            c1_0 = vf32_accumulate(a, b0, c1_0);
+            const vf32 x = vf32_splat(a1[i + 2]);
+            c1_0 = vf32_accumulate(x, b0, c1_0);
           }
           if (rows > 2) {
-            const vf32 a = vf32_splat(a2[i + 2]);
-            c2_0 = vf32_accumulate(a, b0, c2_0);
+            const vf32 x = vf32_splat(a2[i + 2]);
+            c2_0 = vf32_accumulate(x, b0, c2_0);
           }
           if (rows > 3) {
-            const vf32 a = vf32_splat(a3[i + 2]);
-            c3_0 = vf32_accumulate(a, b0, c3_0);
+            const vf32 x = vf32_splat(a3[i + 2]);
+            c3_0 = vf32_accumulate(x, b0, c3_0);
           }
           if (rows > 4) {
-            const vf32 a = vf32_splat(a4[i + 2]);
-            c4_0 = vf32_accumulate(a, b0, c4_0);
+            const vf32 x = vf32_splat(a4[i + 2]);
+            c4_0 = vf32_accumulate(x, b0, c4_0);
           }
           if (rows > 5) {
-            const vf32 a = vf32_splat(a5[i + 2]);
-            c5_0 = vf32_accumulate(a, b0, c5_0);
+            const vf32 x = vf32_splat(a5[i + 2]);
+            c5_0 = vf32_accumulate(x, b0, c5_0);
           }
           if (rows > 6) {
-            const vf32 a = vf32_splat(a6[i + 2]);
-            c6_0 = vf32_accumulate(a, b0, c6_0);
+            const vf32 x = vf32_splat(a6[i + 2]);
+            c6_0 = vf32_accumulate(x, b0, c6_0);
           }
           if (rows > 7) {
-            const vf32 a = vf32_splat(a7[i + 2]);
-            c7_0 = vf32_accumulate(a, b0, c7_0);
+            const vf32 x = vf32_splat(a7[i + 2]);
+            c7_0 = vf32_accumulate(x, b0, c7_0);
           }
         }
         {
           const vf32 b0 = vf32_load(b + 24);
           {
-            const vf32 a = vf32_splat(a0[i + 3]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
+            const vf32 x = vf32_splat(a0[i + 3]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
           }
           if (rows > 1) {
-            const vf32 a = vf32_splat(a1[i + 3]);
-            c1_0 = vf32_accumulate(a, b0, c1_0);
+            const vf32 x = vf32_splat(a1[i + 3]);
+            c1_0 = vf32_accumulate(x, b0, c1_0);
           }
           if (rows > 2) {
-            const vf32 a = vf32_splat(a2[i + 3]);
-            c2_0 = vf32_accumulate(a, b0, c2_0);
+            const vf32 x = vf32_splat(a2[i + 3]);
+            c2_0 = vf32_accumulate(x, b0, c2_0);
           }
           if (rows > 3) {
-            const vf32 a = vf32_splat(a3[i + 3]);
-            c3_0 = vf32_accumulate(a, b0, c3_0);
+            const vf32 x = vf32_splat(a3[i + 3]);
+            c3_0 = vf32_accumulate(x, b0, c3_0);
           }
           if (rows > 4) {
-            const vf32 a = vf32_splat(a4[i + 3]);
-            c4_0 = vf32_accumulate(a, b0, c4_0);
+            const vf32 x = vf32_splat(a4[i + 3]);
+            c4_0 = vf32_accumulate(x, b0, c4_0);
           }
           if (rows > 5) {
-            const vf32 a = vf32_splat(a5[i + 3]);
-            c5_0 = vf32_accumulate(a, b0, c5_0);
+            const vf32 x = vf32_splat(a5[i + 3]);
+            c5_0 = vf32_accumulate(x, b0, c5_0);
           }
           if (rows > 6) {
-            const vf32 a = vf32_splat(a6[i + 3]);
-            c6_0 = vf32_accumulate(a, b0, c6_0);
+            const vf32 x = vf32_splat(a6[i + 3]);
+            c6_0 = vf32_accumulate(x, b0, c6_0);
           }
           if (rows > 7) {
-            const vf32 a = vf32_splat(a7[i + 3]);
-            c7_0 = vf32_accumulate(a, b0, c7_0);
+            const vf32 x = vf32_splat(a7[i + 3]);
+            c7_0 = vf32_accumulate(x, b0, c7_0);
           }
         }
         b += 32;
@@ -1209,43 +1246,43 @@ KILN_INLINE void f32_gemm__avx2_8x8_tiles(const kiln_f32_gemm_kernel_args* args,
       for (; i < end; i++, b += 8) {
         const vf32 b0 = vf32_load(b);
         {
-          const vf32 a = vf32_splat(a0[i]);
-          c0_0 = vf32_accumulate(a, b0, c0_0);
+          const vf32 x = vf32_splat(a0[i]);
+          c0_0 = vf32_accumulate(x, b0, c0_0);
         }
         if (rows > 1) {
-          const vf32 a = vf32_splat(a1[i]);
-          c1_0 = vf32_accumulate(a, b0, c1_0);
+          const vf32 x = vf32_splat(a1[i]);
+          c1_0 = vf32_accumulate(x, b0, c1_0);
         }
         if (rows > 2) {
-          const vf32 a = vf32_splat(a2[i]);
-          c2_0 = vf32_accumulate(a, b0, c2_0);
+          const vf32 x = vf32_splat(a2[i]);
+          c2_0 = vf32_accumulate(x, b0, c2_0);
         }
         if (rows > 3) {
-          const vf32 a = vf32_splat(a3[i]);
-          c3_0 = vf32_accumulate(a, b0, c3_0);
+          const vf32 x = vf32_splat(a3[i]);
+          c3_0 = vf32_accumulate(x, b0, c3_0);
         }
         if (rows > 4) {
-          const vf32 a = vf32_splat(a4[i]);
-          c4_0 = vf32_accumulate(a, b0, c4_0);
+          const vf32 x = vf32_splat(a4[i]);
+          c4_0 = vf32_accumulate(x, b0, c4_0);
         }
         if (rows > 5) {
-          const vf32 a = vf32_splat(a5[i]);
-          c5_0 = vf32_accumulate(a, b0, c5_0);
+          const vf32 x = vf32_splat(a5[i]);
+          c5_0 = vf32_accumulate(x, b0, c5_0);
         }
         if (rows > 6) {
-          const vf32 a = vf32_splat(a6[i]);
-          c6_0 = vf32_accumulate(a, b0, c6_0);
+          const vf32 x = vf32_splat(a6[i]);
+          c6_0 = vf32_accumulate(x, b0, c6_0);
         }
         if (rows > 7) {
-          const vf32 a = vf32_splat(a7[i]);
-          c7_0 = vf32_accumulate(a, b0, c7_0);
+          const vf32 x = vf32_splat(a7[i]);
+          c7_0 = vf32_accumulate(x, b0, c7_0);
         }
       }
     }
 
-    const float* residual = args->residual ? args->residual + row * stride + pass->column : NULL;
-    if ((vectors == 1 || rows + 1 >= 8) && KILN_LIKELY(pass->columns == vectors * 8)) {
-      if (residual) {
+    const float* residual = args->residual ? args->residual + (output - args->output) : NULL;
+    if (KILN_LIKELY(whole)) {
+      if (!KILN_LIKELY(residual == NULL)) {
         c0_0 = vf32_add(c0_0, vf32_load(residual));
         if (rows > 1) c1_0 = vf32_add(c1_0, vf32_load(residual + stride));
         if (rows > 2) c2_0 = vf32_add(c2_0, vf32_load(residual + 2 * stride));
@@ -1255,7 +1292,7 @@ KILN_INLINE void f32_gemm__avx2_8x8_tiles(const kiln_f32_gemm_kernel_args* args,
         if (rows > 6) c6_0 = vf32_add(c6_0, vf32_load(residual + 6 * stride));
         if (rows > 7) c7_0 = vf32_add(c7_0, vf32_load(residual + 7 * stride));
       }
-      if (args->clamp.min > -INFINITY) {
+      if (has_min) {
         const vf32 vmin = vf32_splat(args->clamp.min);
         c0_0 = vf32_at_least(c0_0, vmin);
         if (rows > 1) c1_0 = vf32_at_least(c1_0, vmin);
@@ -1266,7 +1303,7 @@ KILN_INLINE void f32_gemm__avx2_8x8_tiles(const kiln_f32_gemm_kernel_args* args,
         if (rows > 6) c6_0 = vf32_at_least(c6_0, vmin);
         if (rows > 7) c7_0 = vf32_at_least(c7_0, vmin);
       }
-      if (args->clamp.max < INFINITY) {
+      if (has_max) {
         const vf32 vmax = vf32_splat(args->clamp.max);
         c0_0 = vf32_at_most(c0_0, vmax);
         if (rows > 1) c1_0 = vf32_at_most(c1_0, vmax);
@@ -1279,41 +1316,35 @@ KILN_INLINE void f32_gemm__avx2_8x8_tiles(const kiln_f32_gemm_kernel_args* args,
       }
       {
         vf32_store(output, c0_0);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 1) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c1_0);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 2) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c2_0);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 3) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c3_0);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 4) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c4_0);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 5) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c5_0);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 6) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c6_0);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 7) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c7_0);
+        output = (float*)kiln_hidden(output, stride);
       }
     } else {
       float sums[64];
@@ -1326,6 +1357,7 @@ KILN_INLINE void f32_gemm__avx2_8x8_tiles(const kiln_f32_gemm_kernel_args* args,
       if (rows > 6) vf32_store(sums + 48, c6_0);
       if (rows > 7) vf32_store(sums + 56, c7_0);
       finish_narrow_tile(sums, 8, rows, pass->columns, residual, output, stride, args->clamp);
+      output = (float*)kiln_hidden(output, rows * stride);
     }
   }
   pass->ahead = ahead;
@@ -1415,9 +1447,12 @@ KILN_INLINE void f32_igemm__avx2_6x16_tiles(const kiln_f32_igemm_kernel_args* ar
   if (vectors > 1) vf32_store(bias + 8, args->bias ?
       vf32_load_part(args->bias + pass->column + 8, pass->columns < 16,
       vtail_first(kiln_smaller(pass->columns - 8, 8))) : vf32_zero());
+  // A short k leaves little time between tiles, so nothing is worked out there that can be carried.
+  const bool whole = (vectors == 2 || rows + 1 >= 6) && pass->columns == vectors * 8;
+  const bool has_min = args->clamp.min > -INFINITY, has_max = args->clamp.max < INFINITY;
+  float* output = args->output + row * stride + pass->column;
 
-  for (; tiles != 0; tiles--, row += rows) {
-    float* output = args->output + row * stride + pass->column;
+  for (const size_t end_row = row + tiles * rows; row != end_row; row += rows) {
     vf32 c0_0 = vf32_load(bias);
     vf32 c0_1 = vectors > 1 ? vf32_load(bias + 8) : c0_0;
     vf32 c1_0 = c0_0, c1_1 = c0_1;
@@ -1442,34 +1477,34 @@ KILN_INLINE void f32_igemm__avx2_6x16_tiles(const kiln_f32_igemm_kernel_args* ar
           const vf32 b0 = vf32_load(b);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 8) : b0;
           {
-            const vf32 a = vf32_splat(a0[i]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            const vf32 x = vf32_splat(a0[i]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
           }
           if (rows > 1) {
-            const vf32 a = vf32_splat(a1[i]);
-            c1_0 = vf32_accumulate(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+            const vf32 x = vf32_splat(a1[i]);
+            c1_0 = vf32_accumulate(x, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
           }
           if (rows > 2) {
-            const vf32 a = vf32_splat(a2[i]);
-            c2_0 = vf32_accumulate(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+            const vf32 x = vf32_splat(a2[i]);
+            c2_0 = vf32_accumulate(x, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
           }
           if (rows > 3) {
-            const vf32 a = vf32_splat(a3[i]);
-            c3_0 = vf32_accumulate(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+            const vf32 x = vf32_splat(a3[i]);
+            c3_0 = vf32_accumulate(x, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
           }
           if (rows > 4) {
-            const vf32 a = vf32_splat(a4[i]);
-            c4_0 = vf32_accumulate(a, b0, c4_0);
-            if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
+            const vf32 x = vf32_splat(a4[i]);
+            c4_0 = vf32_accumulate(x, b0, c4_0);
+            if (vectors > 1) c4_1 = vf32_accumulate(x, b1, c4_1);
           }
           if (rows > 5) {
-            const vf32 a = vf32_splat(a5[i]);
-            c5_0 = vf32_accumulate(a, b0, c5_0);
-            if (vectors > 1) c5_1 = vf32_accumulate(a, b1, c5_1);
+            const vf32 x = vf32_splat(a5[i]);
+            c5_0 = vf32_accumulate(x, b0, c5_0);
+            if (vectors > 1) c5_1 = vf32_accumulate(x, b1, c5_1);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
@@ -1478,34 +1513,34 @@ KILN_INLINE void f32_igemm__avx2_6x16_tiles(const kiln_f32_igemm_kernel_args* ar
           const vf32 b0 = vf32_load(b + 16);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 24) : b0;
           {
-            const vf32 a = vf32_splat(a0[i + 1]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            const vf32 x = vf32_splat(a0[i + 1]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
           }
           if (rows > 1) {
-            const vf32 a = vf32_splat(a1[i + 1]);
-            c1_0 = vf32_accumulate(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+            const vf32 x = vf32_splat(a1[i + 1]);
+            c1_0 = vf32_accumulate(x, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
           }
           if (rows > 2) {
-            const vf32 a = vf32_splat(a2[i + 1]);
-            c2_0 = vf32_accumulate(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+            const vf32 x = vf32_splat(a2[i + 1]);
+            c2_0 = vf32_accumulate(x, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
           }
           if (rows > 3) {
-            const vf32 a = vf32_splat(a3[i + 1]);
-            c3_0 = vf32_accumulate(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+            const vf32 x = vf32_splat(a3[i + 1]);
+            c3_0 = vf32_accumulate(x, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
           }
           if (rows > 4) {
-            const vf32 a = vf32_splat(a4[i + 1]);
-            c4_0 = vf32_accumulate(a, b0, c4_0);
-            if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
+            const vf32 x = vf32_splat(a4[i + 1]);
+            c4_0 = vf32_accumulate(x, b0, c4_0);
+            if (vectors > 1) c4_1 = vf32_accumulate(x, b1, c4_1);
           }
           if (rows > 5) {
-            const vf32 a = vf32_splat(a5[i + 1]);
-            c5_0 = vf32_accumulate(a, b0, c5_0);
-            if (vectors > 1) c5_1 = vf32_accumulate(a, b1, c5_1);
+            const vf32 x = vf32_splat(a5[i + 1]);
+            c5_0 = vf32_accumulate(x, b0, c5_0);
+            if (vectors > 1) c5_1 = vf32_accumulate(x, b1, c5_1);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
@@ -1514,68 +1549,68 @@ KILN_INLINE void f32_igemm__avx2_6x16_tiles(const kiln_f32_igemm_kernel_args* ar
           const vf32 b0 = vf32_load(b + 32);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 40) : b0;
           {
-            const vf32 a = vf32_splat(a0[i + 2]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            const vf32 x = vf32_splat(a0[i + 2]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
           }
           if (rows > 1) {
-            const vf32 a = vf32_splat(a1[i + 2]);
-            c1_0 = vf32_accumulate(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+            const vf32 x = vf32_splat(a1[i + 2]);
+            c1_0 = vf32_accumulate(x, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
           }
           if (rows > 2) {
-            const vf32 a = vf32_splat(a2[i + 2]);
-            c2_0 = vf32_accumulate(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+            const vf32 x = vf32_splat(a2[i + 2]);
+            c2_0 = vf32_accumulate(x, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
           }
           if (rows > 3) {
-            const vf32 a = vf32_splat(a3[i + 2]);
-            c3_0 = vf32_accumulate(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+            const vf32 x = vf32_splat(a3[i + 2]);
+            c3_0 = vf32_accumulate(x, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
           }
           if (rows > 4) {
-            const vf32 a = vf32_splat(a4[i + 2]);
-            c4_0 = vf32_accumulate(a, b0, c4_0);
-            if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
+            const vf32 x = vf32_splat(a4[i + 2]);
+            c4_0 = vf32_accumulate(x, b0, c4_0);
+            if (vectors > 1) c4_1 = vf32_accumulate(x, b1, c4_1);
           }
           if (rows > 5) {
-            const vf32 a = vf32_splat(a5[i + 2]);
-            c5_0 = vf32_accumulate(a, b0, c5_0);
-            if (vectors > 1) c5_1 = vf32_accumulate(a, b1, c5_1);
+            const vf32 x = vf32_splat(a5[i + 2]);
+            c5_0 = vf32_accumulate(x, b0, c5_0);
+            if (vectors > 1) c5_1 = vf32_accumulate(x, b1, c5_1);
           }
         }
         {
           const vf32 b0 = vf32_load(b + 48);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 56) : b0;
           {
-            const vf32 a = vf32_splat(a0[i + 3]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            const vf32 x = vf32_splat(a0[i + 3]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
           }
           if (rows > 1) {
-            const vf32 a = vf32_splat(a1[i + 3]);
-            c1_0 = vf32_accumulate(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+            const vf32 x = vf32_splat(a1[i + 3]);
+            c1_0 = vf32_accumulate(x, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
           }
           if (rows > 2) {
-            const vf32 a = vf32_splat(a2[i + 3]);
-            c2_0 = vf32_accumulate(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+            const vf32 x = vf32_splat(a2[i + 3]);
+            c2_0 = vf32_accumulate(x, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
           }
           if (rows > 3) {
-            const vf32 a = vf32_splat(a3[i + 3]);
-            c3_0 = vf32_accumulate(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+            const vf32 x = vf32_splat(a3[i + 3]);
+            c3_0 = vf32_accumulate(x, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
           }
           if (rows > 4) {
-            const vf32 a = vf32_splat(a4[i + 3]);
-            c4_0 = vf32_accumulate(a, b0, c4_0);
-            if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
+            const vf32 x = vf32_splat(a4[i + 3]);
+            c4_0 = vf32_accumulate(x, b0, c4_0);
+            if (vectors > 1) c4_1 = vf32_accumulate(x, b1, c4_1);
           }
           if (rows > 5) {
-            const vf32 a = vf32_splat(a5[i + 3]);
-            c5_0 = vf32_accumulate(a, b0, c5_0);
-            if (vectors > 1) c5_1 = vf32_accumulate(a, b1, c5_1);
+            const vf32 x = vf32_splat(a5[i + 3]);
+            c5_0 = vf32_accumulate(x, b0, c5_0);
+            if (vectors > 1) c5_1 = vf32_accumulate(x, b1, c5_1);
           }
         }
         b += 64;
@@ -1585,41 +1620,41 @@ KILN_INLINE void f32_igemm__avx2_6x16_tiles(const kiln_f32_igemm_kernel_args* ar
         const vf32 b0 = vf32_load(b);
         const vf32 b1 = vectors > 1 ? vf32_load(b + 8) : b0;
         {
-          const vf32 a = vf32_splat(a0[i]);
-          c0_0 = vf32_accumulate(a, b0, c0_0);
-          if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+          const vf32 x = vf32_splat(a0[i]);
+          c0_0 = vf32_accumulate(x, b0, c0_0);
+          if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
         }
         if (rows > 1) {
-          const vf32 a = vf32_splat(a1[i]);
-          c1_0 = vf32_accumulate(a, b0, c1_0);
-          if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+          const vf32 x = vf32_splat(a1[i]);
+          c1_0 = vf32_accumulate(x, b0, c1_0);
+          if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
         }
         if (rows > 2) {
-          const vf32 a = vf32_splat(a2[i]);
-          c2_0 = vf32_accumulate(a, b0, c2_0);
-          if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+          const vf32 x = vf32_splat(a2[i]);
+          c2_0 = vf32_accumulate(x, b0, c2_0);
+          if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
         }
         if (rows > 3) {
-          const vf32 a = vf32_splat(a3[i]);
-          c3_0 = vf32_accumulate(a, b0, c3_0);
-          if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+          const vf32 x = vf32_splat(a3[i]);
+          c3_0 = vf32_accumulate(x, b0, c3_0);
+          if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
         }
         if (rows > 4) {
-          const vf32 a = vf32_splat(a4[i]);
-          c4_0 = vf32_accumulate(a, b0, c4_0);
-          if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
+          const vf32 x = vf32_splat(a4[i]);
+          c4_0 = vf32_accumulate(x, b0, c4_0);
+          if (vectors > 1) c4_1 = vf32_accumulate(x, b1, c4_1);
         }
         if (rows > 5) {
-          const vf32 a = vf32_splat(a5[i]);
-          c5_0 = vf32_accumulate(a, b0, c5_0);
-          if (vectors > 1) c5_1 = vf32_accumulate(a, b1, c5_1);
+          const vf32 x = vf32_splat(a5[i]);
+          c5_0 = vf32_accumulate(x, b0, c5_0);
+          if (vectors > 1) c5_1 = vf32_accumulate(x, b1, c5_1);
         }
       }
     }
 
-    const float* residual = args->residual ? args->residual + row * stride + pass->column : NULL;
-    if ((vectors == 2 || rows + 1 >= 6) && KILN_LIKELY(pass->columns == vectors * 8)) {
-      if (residual) {
+    const float* residual = args->residual ? args->residual + (output - args->output) : NULL;
+    if (KILN_LIKELY(whole)) {
+      if (!KILN_LIKELY(residual == NULL)) {
         c0_0 = vf32_add(c0_0, vf32_load(residual));
         if (vectors > 1) c0_1 = vf32_add(c0_1, vf32_load(residual + 8));
         if (rows > 1) c1_0 = vf32_add(c1_0, vf32_load(residual + stride));
@@ -1633,7 +1668,7 @@ KILN_INLINE void f32_igemm__avx2_6x16_tiles(const kiln_f32_igemm_kernel_args* ar
         if (rows > 5) c5_0 = vf32_add(c5_0, vf32_load(residual + 5 * stride));
         if (rows > 5 && vectors > 1) c5_1 = vf32_add(c5_1, vf32_load(residual + 5 * stride + 8));
       }
-      if (args->clamp.min > -INFINITY) {
+      if (has_min) {
         const vf32 vmin = vf32_splat(args->clamp.min);
         c0_0 = vf32_at_least(c0_0, vmin);
         if (vectors > 1) c0_1 = vf32_at_least(c0_1, vmin);
@@ -1648,7 +1683,7 @@ KILN_INLINE void f32_igemm__avx2_6x16_tiles(const kiln_f32_igemm_kernel_args* ar
         if (rows > 5) c5_0 = vf32_at_least(c5_0, vmin);
         if (rows > 5 && vectors > 1) c5_1 = vf32_at_least(c5_1, vmin);
       }
-      if (args->clamp.max < INFINITY) {
+      if (has_max) {
         const vf32 vmax = vf32_splat(args->clamp.max);
         c0_0 = vf32_at_most(c0_0, vmax);
         if (vectors > 1) c0_1 = vf32_at_most(c0_1, vmax);
@@ -1666,36 +1701,32 @@ KILN_INLINE void f32_igemm__avx2_6x16_tiles(const kiln_f32_igemm_kernel_args* ar
       {
         vf32_store(output, c0_0);
         if (vectors > 1) vf32_store(output + 8, c0_1);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 1) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c1_0);
         if (vectors > 1) vf32_store(output + 8, c1_1);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 2) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c2_0);
         if (vectors > 1) vf32_store(output + 8, c2_1);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 3) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c3_0);
         if (vectors > 1) vf32_store(output + 8, c3_1);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 4) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c4_0);
         if (vectors > 1) vf32_store(output + 8, c4_1);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 5) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c5_0);
         if (vectors > 1) vf32_store(output + 8, c5_1);
+        output = (float*)kiln_hidden(output, stride);
       }
     } else {
       float sums[96];
@@ -1712,6 +1743,7 @@ KILN_INLINE void f32_igemm__avx2_6x16_tiles(const kiln_f32_igemm_kernel_args* ar
       if (rows > 5) vf32_store(sums + 80, c5_0);
       if (rows > 5 && vectors > 1) vf32_store(sums + 88, c5_1);
       finish_narrow_tile(sums, 16, rows, pass->columns, residual, output, stride, args->clamp);
+      output = (float*)kiln_hidden(output, rows * stride);
     }
   }
   pass->ahead = ahead;
@@ -1824,9 +1856,12 @@ KILN_INLINE void f32_igemm__avx2_1x32_tiles(const kiln_f32_igemm_kernel_args* ar
   if (vectors > 3) vf32_store(bias + 24, args->bias ?
       vf32_load_part(args->bias + pass->column + 24, pass->columns < 32,
       vtail_first(kiln_smaller(pass->columns - 24, 8))) : vf32_zero());
+  // A short k leaves little time between tiles, so nothing is worked out there that can be carried.
+  const bool whole = (vectors == 4 || rows + 1 >= 1) && pass->columns == vectors * 8;
+  const bool has_min = args->clamp.min > -INFINITY, has_max = args->clamp.max < INFINITY;
+  float* output = args->output + row * stride + pass->column;
 
-  for (; tiles != 0; tiles--, row += rows) {
-    float* output = args->output + row * stride + pass->column;
+  for (const size_t end_row = row + tiles * rows; row != end_row; row += rows) {
     vf32 c0_0 = vf32_load(bias);
     vf32 c0_1 = vectors > 1 ? vf32_load(bias + 8) : c0_0;
     vf32 c0_2 = vectors > 2 ? vf32_load(bias + 16) : c0_0;
@@ -1845,11 +1880,11 @@ KILN_INLINE void f32_igemm__avx2_1x32_tiles(const kiln_f32_igemm_kernel_args* ar
           const vf32 b2 = vectors > 2 ? vf32_load(b + 16) : b0;
           const vf32 b3 = vectors > 3 ? vf32_load(b + 24) : b0;
           {
-            const vf32 a = vf32_splat(a0[i]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
-            if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
+            const vf32 x = vf32_splat(a0[i]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(x, b3, c0_3);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
@@ -1860,11 +1895,11 @@ KILN_INLINE void f32_igemm__avx2_1x32_tiles(const kiln_f32_igemm_kernel_args* ar
           const vf32 b2 = vectors > 2 ? vf32_load(b + 48) : b0;
           const vf32 b3 = vectors > 3 ? vf32_load(b + 56) : b0;
           {
-            const vf32 a = vf32_splat(a0[i + 1]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
-            if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
+            const vf32 x = vf32_splat(a0[i + 1]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(x, b3, c0_3);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
@@ -1875,11 +1910,11 @@ KILN_INLINE void f32_igemm__avx2_1x32_tiles(const kiln_f32_igemm_kernel_args* ar
           const vf32 b2 = vectors > 2 ? vf32_load(b + 80) : b0;
           const vf32 b3 = vectors > 3 ? vf32_load(b + 88) : b0;
           {
-            const vf32 a = vf32_splat(a0[i + 2]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
-            if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
+            const vf32 x = vf32_splat(a0[i + 2]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(x, b3, c0_3);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
@@ -1890,11 +1925,11 @@ KILN_INLINE void f32_igemm__avx2_1x32_tiles(const kiln_f32_igemm_kernel_args* ar
           const vf32 b2 = vectors > 2 ? vf32_load(b + 112) : b0;
           const vf32 b3 = vectors > 3 ? vf32_load(b + 120) : b0;
           {
-            const vf32 a = vf32_splat(a0[i + 3]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
-            if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
+            const vf32 x = vf32_splat(a0[i + 3]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(x, b3, c0_3);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
@@ -1908,31 +1943,31 @@ KILN_INLINE void f32_igemm__avx2_1x32_tiles(const kiln_f32_igemm_kernel_args* ar
         const vf32 b2 = vectors > 2 ? vf32_load(b + 16) : b0;
         const vf32 b3 = vectors > 3 ? vf32_load(b + 24) : b0;
         {
-          const vf32 a = vf32_splat(a0[i]);
-          c0_0 = vf32_accumulate(a, b0, c0_0);
-          if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
-          if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
-          if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
+          const vf32 x = vf32_splat(a0[i]);
+          c0_0 = vf32_accumulate(x, b0, c0_0);
+          if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+          if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
+          if (vectors > 3) c0_3 = vf32_accumulate(x, b3, c0_3);
         }
       }
     }
 
-    const float* residual = args->residual ? args->residual + row * stride + pass->column : NULL;
-    if ((vectors == 4 || rows + 1 >= 1) && KILN_LIKELY(pass->columns == vectors * 8)) {
-      if (residual) {
+    const float* residual = args->residual ? args->residual + (output - args->output) : NULL;
+    if (KILN_LIKELY(whole)) {
+      if (!KILN_LIKELY(residual == NULL)) {
         c0_0 = vf32_add(c0_0, vf32_load(residual));
         if (vectors > 1) c0_1 = vf32_add(c0_1, vf32_load(residual + 8));
         if (vectors > 2) c0_2 = vf32_add(c0_2, vf32_load(residual + 16));
         if (vectors > 3) c0_3 = vf32_add(c0_3, vf32_load(residual + 24));
       }
-      if (args->clamp.min > -INFINITY) {
+      if (has_min) {
         const vf32 vmin = vf32_splat(args->clamp.min);
         c0_0 = vf32_at_least(c0_0, vmin);
         if (vectors > 1) c0_1 = vf32_at_least(c0_1, vmin);
         if (vectors > 2) c0_2 = vf32_at_least(c0_2, vmin);
         if (vectors > 3) c0_3 = vf32_at_least(c0_3, vmin);
       }
-      if (args->clamp.max < INFINITY) {
+      if (has_max) {
         const vf32 vmax = vf32_splat(args->clamp.max);
         c0_0 = vf32_at_most(c0_0, vmax);
         if (vectors > 1) c0_1 = vf32_at_most(c0_1, vmax);
@@ -1944,6 +1979,7 @@ KILN_INLINE void f32_igemm__avx2_1x32_tiles(const kiln_f32_igemm_kernel_args* ar
         if (vectors > 1) vf32_store(output + 8, c0_1);
         if (vectors > 2) vf32_store(output + 16, c0_2);
         if (vectors > 3) vf32_store(output + 24, c0_3);
+        output = (float*)kiln_hidden(output, stride);
       }
     } else {
       float sums[32];
@@ -1952,6 +1988,7 @@ KILN_INLINE void f32_igemm__avx2_1x32_tiles(const kiln_f32_igemm_kernel_args* ar
       if (vectors > 2) vf32_store(sums + 16, c0_2);
       if (vectors > 3) vf32_store(sums + 24, c0_3);
       finish_narrow_tile(sums, 32, rows, pass->columns, residual, output, stride, args->clamp);
+      output = (float*)kiln_hidden(output, rows * stride);
     }
   }
   pass->ahead = ahead;
@@ -2029,9 +2066,12 @@ KILN_INLINE void f32_igemm__avx2_4x24_tiles(const kiln_f32_igemm_kernel_args* ar
   if (vectors > 2) vf32_store(bias + 16, args->bias ?
       vf32_load_part(args->bias + pass->column + 16, pass->columns < 24,
       vtail_first(kiln_smaller(pass->columns - 16, 8))) : vf32_zero());
+  // A short k leaves little time between tiles, so nothing is worked out there that can be carried.
+  const bool whole = (vectors == 3 || rows + 1 >= 4) && pass->columns == vectors * 8;
+  const bool has_min = args->clamp.min > -INFINITY, has_max = args->clamp.max < INFINITY;
+  float* output = args->output + row * stride + pass->column;
 
-  for (; tiles != 0; tiles--, row += rows) {
-    float* output = args->output + row * stride + pass->column;
+  for (const size_t end_row = row + tiles * rows; row != end_row; row += rows) {
     vf32 c0_0 = vf32_load(bias);
     vf32 c0_1 = vectors > 1 ? vf32_load(bias + 8) : c0_0;
     vf32 c0_2 = vectors > 2 ? vf32_load(bias + 16) : c0_0;
@@ -2054,28 +2094,28 @@ KILN_INLINE void f32_igemm__avx2_4x24_tiles(const kiln_f32_igemm_kernel_args* ar
           const vf32 b1 = vectors > 1 ? vf32_load(b + 8) : b0;
           const vf32 b2 = vectors > 2 ? vf32_load(b + 16) : b0;
           {
-            const vf32 a = vf32_splat(a0[i]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
+            const vf32 x = vf32_splat(a0[i]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
           }
           if (rows > 1) {
-            const vf32 a = vf32_splat(a1[i]);
-            c1_0 = vf32_accumulate(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
-            if (vectors > 2) c1_2 = vf32_accumulate(a, b2, c1_2);
+            const vf32 x = vf32_splat(a1[i]);
+            c1_0 = vf32_accumulate(x, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
+            if (vectors > 2) c1_2 = vf32_accumulate(x, b2, c1_2);
           }
           if (rows > 2) {
-            const vf32 a = vf32_splat(a2[i]);
-            c2_0 = vf32_accumulate(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
-            if (vectors > 2) c2_2 = vf32_accumulate(a, b2, c2_2);
+            const vf32 x = vf32_splat(a2[i]);
+            c2_0 = vf32_accumulate(x, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
+            if (vectors > 2) c2_2 = vf32_accumulate(x, b2, c2_2);
           }
           if (rows > 3) {
-            const vf32 a = vf32_splat(a3[i]);
-            c3_0 = vf32_accumulate(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
-            if (vectors > 2) c3_2 = vf32_accumulate(a, b2, c3_2);
+            const vf32 x = vf32_splat(a3[i]);
+            c3_0 = vf32_accumulate(x, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
+            if (vectors > 2) c3_2 = vf32_accumulate(x, b2, c3_2);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
@@ -2085,28 +2125,28 @@ KILN_INLINE void f32_igemm__avx2_4x24_tiles(const kiln_f32_igemm_kernel_args* ar
           const vf32 b1 = vectors > 1 ? vf32_load(b + 32) : b0;
           const vf32 b2 = vectors > 2 ? vf32_load(b + 40) : b0;
           {
-            const vf32 a = vf32_splat(a0[i + 1]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
+            const vf32 x = vf32_splat(a0[i + 1]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
           }
           if (rows > 1) {
-            const vf32 a = vf32_splat(a1[i + 1]);
-            c1_0 = vf32_accumulate(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
-            if (vectors > 2) c1_2 = vf32_accumulate(a, b2, c1_2);
+            const vf32 x = vf32_splat(a1[i + 1]);
+            c1_0 = vf32_accumulate(x, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
+            if (vectors > 2) c1_2 = vf32_accumulate(x, b2, c1_2);
           }
           if (rows > 2) {
-            const vf32 a = vf32_splat(a2[i + 1]);
-            c2_0 = vf32_accumulate(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
-            if (vectors > 2) c2_2 = vf32_accumulate(a, b2, c2_2);
+            const vf32 x = vf32_splat(a2[i + 1]);
+            c2_0 = vf32_accumulate(x, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
+            if (vectors > 2) c2_2 = vf32_accumulate(x, b2, c2_2);
           }
           if (rows > 3) {
-            const vf32 a = vf32_splat(a3[i + 1]);
-            c3_0 = vf32_accumulate(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
-            if (vectors > 2) c3_2 = vf32_accumulate(a, b2, c3_2);
+            const vf32 x = vf32_splat(a3[i + 1]);
+            c3_0 = vf32_accumulate(x, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
+            if (vectors > 2) c3_2 = vf32_accumulate(x, b2, c3_2);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
@@ -2116,28 +2156,28 @@ KILN_INLINE void f32_igemm__avx2_4x24_tiles(const kiln_f32_igemm_kernel_args* ar
           const vf32 b1 = vectors > 1 ? vf32_load(b + 56) : b0;
           const vf32 b2 = vectors > 2 ? vf32_load(b + 64) : b0;
           {
-            const vf32 a = vf32_splat(a0[i + 2]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
+            const vf32 x = vf32_splat(a0[i + 2]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
           }
           if (rows > 1) {
-            const vf32 a = vf32_splat(a1[i + 2]);
-            c1_0 = vf32_accumulate(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
-            if (vectors > 2) c1_2 = vf32_accumulate(a, b2, c1_2);
+            const vf32 x = vf32_splat(a1[i + 2]);
+            c1_0 = vf32_accumulate(x, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
+            if (vectors > 2) c1_2 = vf32_accumulate(x, b2, c1_2);
           }
           if (rows > 2) {
-            const vf32 a = vf32_splat(a2[i + 2]);
-            c2_0 = vf32_accumulate(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
-            if (vectors > 2) c2_2 = vf32_accumulate(a, b2, c2_2);
+            const vf32 x = vf32_splat(a2[i + 2]);
+            c2_0 = vf32_accumulate(x, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
+            if (vectors > 2) c2_2 = vf32_accumulate(x, b2, c2_2);
           }
           if (rows > 3) {
-            const vf32 a = vf32_splat(a3[i + 2]);
-            c3_0 = vf32_accumulate(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
-            if (vectors > 2) c3_2 = vf32_accumulate(a, b2, c3_2);
+            const vf32 x = vf32_splat(a3[i + 2]);
+            c3_0 = vf32_accumulate(x, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
+            if (vectors > 2) c3_2 = vf32_accumulate(x, b2, c3_2);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
@@ -2147,28 +2187,28 @@ KILN_INLINE void f32_igemm__avx2_4x24_tiles(const kiln_f32_igemm_kernel_args* ar
           const vf32 b1 = vectors > 1 ? vf32_load(b + 80) : b0;
           const vf32 b2 = vectors > 2 ? vf32_load(b + 88) : b0;
           {
-            const vf32 a = vf32_splat(a0[i + 3]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
+            const vf32 x = vf32_splat(a0[i + 3]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
           }
           if (rows > 1) {
-            const vf32 a = vf32_splat(a1[i + 3]);
-            c1_0 = vf32_accumulate(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
-            if (vectors > 2) c1_2 = vf32_accumulate(a, b2, c1_2);
+            const vf32 x = vf32_splat(a1[i + 3]);
+            c1_0 = vf32_accumulate(x, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
+            if (vectors > 2) c1_2 = vf32_accumulate(x, b2, c1_2);
           }
           if (rows > 2) {
-            const vf32 a = vf32_splat(a2[i + 3]);
-            c2_0 = vf32_accumulate(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
-            if (vectors > 2) c2_2 = vf32_accumulate(a, b2, c2_2);
+            const vf32 x = vf32_splat(a2[i + 3]);
+            c2_0 = vf32_accumulate(x, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
+            if (vectors > 2) c2_2 = vf32_accumulate(x, b2, c2_2);
           }
           if (rows > 3) {
-            const vf32 a = vf32_splat(a3[i + 3]);
-            c3_0 = vf32_accumulate(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
-            if (vectors > 2) c3_2 = vf32_accumulate(a, b2, c3_2);
+            const vf32 x = vf32_splat(a3[i + 3]);
+            c3_0 = vf32_accumulate(x, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
+            if (vectors > 2) c3_2 = vf32_accumulate(x, b2, c3_2);
           }
         }
         b += 96;
@@ -2179,35 +2219,35 @@ KILN_INLINE void f32_igemm__avx2_4x24_tiles(const kiln_f32_igemm_kernel_args* ar
         const vf32 b1 = vectors > 1 ? vf32_load(b + 8) : b0;
         const vf32 b2 = vectors > 2 ? vf32_load(b + 16) : b0;
         {
-          const vf32 a = vf32_splat(a0[i]);
-          c0_0 = vf32_accumulate(a, b0, c0_0);
-          if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
-          if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
+          const vf32 x = vf32_splat(a0[i]);
+          c0_0 = vf32_accumulate(x, b0, c0_0);
+          if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+          if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
         }
         if (rows > 1) {
-          const vf32 a = vf32_splat(a1[i]);
-          c1_0 = vf32_accumulate(a, b0, c1_0);
-          if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
-          if (vectors > 2) c1_2 = vf32_accumulate(a, b2, c1_2);
+          const vf32 x = vf32_splat(a1[i]);
+          c1_0 = vf32_accumulate(x, b0, c1_0);
+          if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
+          if (vectors > 2) c1_2 = vf32_accumulate(x, b2, c1_2);
         }
         if (rows > 2) {
-          const vf32 a = vf32_splat(a2[i]);
-          c2_0 = vf32_accumulate(a, b0, c2_0);
-          if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
-          if (vectors > 2) c2_2 = vf32_accumulate(a, b2, c2_2);
+          const vf32 x = vf32_splat(a2[i]);
+          c2_0 = vf32_accumulate(x, b0, c2_0);
+          if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
+          if (vectors > 2) c2_2 = vf32_accumulate(x, b2, c2_2);
         }
         if (rows > 3) {
-          const vf32 a = vf32_splat(a3[i]);
-          c3_0 = vf32_accumulate(a, b0, c3_0);
-          if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
-          if (vectors > 2) c3_2 = vf32_accumulate(a, b2, c3_2);
+          const vf32 x = vf32_splat(a3[i]);
+          c3_0 = vf32_accumulate(x, b0, c3_0);
+          if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
+          if (vectors > 2) c3_2 = vf32_accumulate(x, b2, c3_2);
         }
       }
     }
 
-    const float* residual = args->residual ? args->residual + row * stride + pass->column : NULL;
-    if ((vectors == 3 || rows + 1 >= 4) && KILN_LIKELY(pass->columns == vectors * 8)) {
-      if (residual) {
+    const float* residual = args->residual ? args->residual + (output - args->output) : NULL;
+    if (KILN_LIKELY(whole)) {
+      if (!KILN_LIKELY(residual == NULL)) {
         c0_0 = vf32_add(c0_0, vf32_load(residual));
         if (vectors > 1) c0_1 = vf32_add(c0_1, vf32_load(residual + 8));
         if (vectors > 2) c0_2 = vf32_add(c0_2, vf32_load(residual + 16));
@@ -2221,7 +2261,7 @@ KILN_INLINE void f32_igemm__avx2_4x24_tiles(const kiln_f32_igemm_kernel_args* ar
         if (rows > 3 && vectors > 1) c3_1 = vf32_add(c3_1, vf32_load(residual + 3 * stride + 8));
         if (rows > 3 && vectors > 2) c3_2 = vf32_add(c3_2, vf32_load(residual + 3 * stride + 16));
       }
-      if (args->clamp.min > -INFINITY) {
+      if (has_min) {
         const vf32 vmin = vf32_splat(args->clamp.min);
         c0_0 = vf32_at_least(c0_0, vmin);
         if (vectors > 1) c0_1 = vf32_at_least(c0_1, vmin);
@@ -2236,7 +2276,7 @@ KILN_INLINE void f32_igemm__avx2_4x24_tiles(const kiln_f32_igemm_kernel_args* ar
         if (rows > 3 && vectors > 1) c3_1 = vf32_at_least(c3_1, vmin);
         if (rows > 3 && vectors > 2) c3_2 = vf32_at_least(c3_2, vmin);
       }
-      if (args->clamp.max < INFINITY) {
+      if (has_max) {
         const vf32 vmax = vf32_splat(args->clamp.max);
         c0_0 = vf32_at_most(c0_0, vmax);
         if (vectors > 1) c0_1 = vf32_at_most(c0_1, vmax);
@@ -2255,27 +2295,25 @@ KILN_INLINE void f32_igemm__avx2_4x24_tiles(const kiln_f32_igemm_kernel_args* ar
         vf32_store(output, c0_0);
         if (vectors > 1) vf32_store(output + 8, c0_1);
         if (vectors > 2) vf32_store(output + 16, c0_2);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 1) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c1_0);
         if (vectors > 1) vf32_store(output + 8, c1_1);
         if (vectors > 2) vf32_store(output + 16, c1_2);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 2) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c2_0);
         if (vectors > 1) vf32_store(output + 8, c2_1);
         if (vectors > 2) vf32_store(output + 16, c2_2);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 3) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c3_0);
         if (vectors > 1) vf32_store(output + 8, c3_1);
         if (vectors > 2) vf32_store(output + 16, c3_2);
+        output = (float*)kiln_hidden(output, stride);
       }
     } else {
       float sums[96];
@@ -2292,6 +2330,7 @@ KILN_INLINE void f32_igemm__avx2_4x24_tiles(const kiln_f32_igemm_kernel_args* ar
       if (rows > 3 && vectors > 1) vf32_store(sums + 80, c3_1);
       if (rows > 3 && vectors > 2) vf32_store(sums + 88, c3_2);
       finish_narrow_tile(sums, 24, rows, pass->columns, residual, output, stride, args->clamp);
+      output = (float*)kiln_hidden(output, rows * stride);
     }
   }
   pass->ahead = ahead;
@@ -2394,9 +2433,14 @@ KILN_INLINE void f32_gemm_chw__avx2_6x16_tiles(const kiln_f32_gemm_chw_kernel_ar
   const size_t k = args->k, stride = args->output_stride;
   uintptr_t ahead = pass->ahead;
   size_t ahead_step = pass->ahead_step;
+  // A short k leaves little time between tiles, so nothing is worked out there that can be carried.
+  const bool whole = (vectors == 2 || rows + 1 >= 6) && pass->columns == vectors * 8;
+  const bool has_min = args->clamp.min > -INFINITY, has_max = args->clamp.max < INFINITY;
+  float* output = args->output + row * stride + pass->column;
+  const size_t a_stride = args->a_stride;
+  const float* a = args->a + row * a_stride;
 
-  for (; tiles != 0; tiles--, row += rows) {
-    float* output = args->output + row * stride + pass->column;
+  for (const size_t end_row = row + tiles * rows; row != end_row; row += rows) {
     // The first tiles prefetch the next panel of b, and the others the next tile's rows of a.
     if (row < 2 * rows) {
       ahead_step = args->b_stride * sizeof(float);
@@ -2424,12 +2468,18 @@ KILN_INLINE void f32_gemm_chw__avx2_6x16_tiles(const kiln_f32_gemm_chw_kernel_ar
     if (rows > 5) kiln_prefetch((uintptr_t)(output + 5 * stride) + 128);
     const float* b = pass->b;
     {
-      const float* a0 = args->a + row * args->a_stride;
-      const float* a1 = rows > 1 ? a0 + args->a_stride : a0;
-      const float* a2 = rows > 2 ? a1 + args->a_stride : a0;
-      const float* a3 = rows > 3 ? a2 + args->a_stride : a0;
-      const float* a4 = rows > 4 ? a3 + args->a_stride : a0;
-      const float* a5 = rows > 5 ? a4 + args->a_stride : a0;
+      const float* a0 = a;
+      a = kiln_hidden(a, a_stride);
+      const float* a1 = a;
+      if (rows > 1) a = kiln_hidden(a, a_stride);
+      const float* a2 = a;
+      if (rows > 2) a = kiln_hidden(a, a_stride);
+      const float* a3 = a;
+      if (rows > 3) a = kiln_hidden(a, a_stride);
+      const float* a4 = a;
+      if (rows > 4) a = kiln_hidden(a, a_stride);
+      const float* a5 = a;
+      if (rows > 5) a = kiln_hidden(a, a_stride);
       size_t i = 0;
       const size_t end = k;
       // Only the tiles that carry most of the work are unrolled.
@@ -2438,34 +2488,34 @@ KILN_INLINE void f32_gemm_chw__avx2_6x16_tiles(const kiln_f32_gemm_chw_kernel_ar
           const vf32 b0 = vf32_load(b);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 8) : b0;
           {
-            const vf32 a = vf32_splat(a0[i]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            const vf32 x = vf32_splat(a0[i]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
           }
           if (rows > 1) {
-            const vf32 a = vf32_splat(a1[i]);
-            c1_0 = vf32_accumulate(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+            const vf32 x = vf32_splat(a1[i]);
+            c1_0 = vf32_accumulate(x, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
           }
           if (rows > 2) {
-            const vf32 a = vf32_splat(a2[i]);
-            c2_0 = vf32_accumulate(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+            const vf32 x = vf32_splat(a2[i]);
+            c2_0 = vf32_accumulate(x, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
           }
           if (rows > 3) {
-            const vf32 a = vf32_splat(a3[i]);
-            c3_0 = vf32_accumulate(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+            const vf32 x = vf32_splat(a3[i]);
+            c3_0 = vf32_accumulate(x, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
           }
           if (rows > 4) {
-            const vf32 a = vf32_splat(a4[i]);
-            c4_0 = vf32_accumulate(a, b0, c4_0);
-            if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
+            const vf32 x = vf32_splat(a4[i]);
+            c4_0 = vf32_accumulate(x, b0, c4_0);
+            if (vectors > 1) c4_1 = vf32_accumulate(x, b1, c4_1);
           }
           if (rows > 5) {
-            const vf32 a = vf32_splat(a5[i]);
-            c5_0 = vf32_accumulate(a, b0, c5_0);
-            if (vectors > 1) c5_1 = vf32_accumulate(a, b1, c5_1);
+            const vf32 x = vf32_splat(a5[i]);
+            c5_0 = vf32_accumulate(x, b0, c5_0);
+            if (vectors > 1) c5_1 = vf32_accumulate(x, b1, c5_1);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
@@ -2474,34 +2524,34 @@ KILN_INLINE void f32_gemm_chw__avx2_6x16_tiles(const kiln_f32_gemm_chw_kernel_ar
           const vf32 b0 = vf32_load(b + 16);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 24) : b0;
           {
-            const vf32 a = vf32_splat(a0[i + 1]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            const vf32 x = vf32_splat(a0[i + 1]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
           }
           if (rows > 1) {
-            const vf32 a = vf32_splat(a1[i + 1]);
-            c1_0 = vf32_accumulate(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+            const vf32 x = vf32_splat(a1[i + 1]);
+            c1_0 = vf32_accumulate(x, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
           }
           if (rows > 2) {
-            const vf32 a = vf32_splat(a2[i + 1]);
-            c2_0 = vf32_accumulate(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+            const vf32 x = vf32_splat(a2[i + 1]);
+            c2_0 = vf32_accumulate(x, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
           }
           if (rows > 3) {
-            const vf32 a = vf32_splat(a3[i + 1]);
-            c3_0 = vf32_accumulate(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+            const vf32 x = vf32_splat(a3[i + 1]);
+            c3_0 = vf32_accumulate(x, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
           }
           if (rows > 4) {
-            const vf32 a = vf32_splat(a4[i + 1]);
-            c4_0 = vf32_accumulate(a, b0, c4_0);
-            if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
+            const vf32 x = vf32_splat(a4[i + 1]);
+            c4_0 = vf32_accumulate(x, b0, c4_0);
+            if (vectors > 1) c4_1 = vf32_accumulate(x, b1, c4_1);
           }
           if (rows > 5) {
-            const vf32 a = vf32_splat(a5[i + 1]);
-            c5_0 = vf32_accumulate(a, b0, c5_0);
-            if (vectors > 1) c5_1 = vf32_accumulate(a, b1, c5_1);
+            const vf32 x = vf32_splat(a5[i + 1]);
+            c5_0 = vf32_accumulate(x, b0, c5_0);
+            if (vectors > 1) c5_1 = vf32_accumulate(x, b1, c5_1);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
@@ -2510,68 +2560,68 @@ KILN_INLINE void f32_gemm_chw__avx2_6x16_tiles(const kiln_f32_gemm_chw_kernel_ar
           const vf32 b0 = vf32_load(b + 32);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 40) : b0;
           {
-            const vf32 a = vf32_splat(a0[i + 2]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            const vf32 x = vf32_splat(a0[i + 2]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
           }
           if (rows > 1) {
-            const vf32 a = vf32_splat(a1[i + 2]);
-            c1_0 = vf32_accumulate(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+            const vf32 x = vf32_splat(a1[i + 2]);
+            c1_0 = vf32_accumulate(x, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
           }
           if (rows > 2) {
-            const vf32 a = vf32_splat(a2[i + 2]);
-            c2_0 = vf32_accumulate(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+            const vf32 x = vf32_splat(a2[i + 2]);
+            c2_0 = vf32_accumulate(x, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
           }
           if (rows > 3) {
-            const vf32 a = vf32_splat(a3[i + 2]);
-            c3_0 = vf32_accumulate(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+            const vf32 x = vf32_splat(a3[i + 2]);
+            c3_0 = vf32_accumulate(x, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
           }
           if (rows > 4) {
-            const vf32 a = vf32_splat(a4[i + 2]);
-            c4_0 = vf32_accumulate(a, b0, c4_0);
-            if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
+            const vf32 x = vf32_splat(a4[i + 2]);
+            c4_0 = vf32_accumulate(x, b0, c4_0);
+            if (vectors > 1) c4_1 = vf32_accumulate(x, b1, c4_1);
           }
           if (rows > 5) {
-            const vf32 a = vf32_splat(a5[i + 2]);
-            c5_0 = vf32_accumulate(a, b0, c5_0);
-            if (vectors > 1) c5_1 = vf32_accumulate(a, b1, c5_1);
+            const vf32 x = vf32_splat(a5[i + 2]);
+            c5_0 = vf32_accumulate(x, b0, c5_0);
+            if (vectors > 1) c5_1 = vf32_accumulate(x, b1, c5_1);
           }
         }
         {
           const vf32 b0 = vf32_load(b + 48);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 56) : b0;
           {
-            const vf32 a = vf32_splat(a0[i + 3]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            const vf32 x = vf32_splat(a0[i + 3]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
           }
           if (rows > 1) {
-            const vf32 a = vf32_splat(a1[i + 3]);
-            c1_0 = vf32_accumulate(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+            const vf32 x = vf32_splat(a1[i + 3]);
+            c1_0 = vf32_accumulate(x, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
           }
           if (rows > 2) {
-            const vf32 a = vf32_splat(a2[i + 3]);
-            c2_0 = vf32_accumulate(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+            const vf32 x = vf32_splat(a2[i + 3]);
+            c2_0 = vf32_accumulate(x, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
           }
           if (rows > 3) {
-            const vf32 a = vf32_splat(a3[i + 3]);
-            c3_0 = vf32_accumulate(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+            const vf32 x = vf32_splat(a3[i + 3]);
+            c3_0 = vf32_accumulate(x, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
           }
           if (rows > 4) {
-            const vf32 a = vf32_splat(a4[i + 3]);
-            c4_0 = vf32_accumulate(a, b0, c4_0);
-            if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
+            const vf32 x = vf32_splat(a4[i + 3]);
+            c4_0 = vf32_accumulate(x, b0, c4_0);
+            if (vectors > 1) c4_1 = vf32_accumulate(x, b1, c4_1);
           }
           if (rows > 5) {
-            const vf32 a = vf32_splat(a5[i + 3]);
-            c5_0 = vf32_accumulate(a, b0, c5_0);
-            if (vectors > 1) c5_1 = vf32_accumulate(a, b1, c5_1);
+            const vf32 x = vf32_splat(a5[i + 3]);
+            c5_0 = vf32_accumulate(x, b0, c5_0);
+            if (vectors > 1) c5_1 = vf32_accumulate(x, b1, c5_1);
           }
         }
         b += 64;
@@ -2581,41 +2631,41 @@ KILN_INLINE void f32_gemm_chw__avx2_6x16_tiles(const kiln_f32_gemm_chw_kernel_ar
         const vf32 b0 = vf32_load(b);
         const vf32 b1 = vectors > 1 ? vf32_load(b + 8) : b0;
         {
-          const vf32 a = vf32_splat(a0[i]);
-          c0_0 = vf32_accumulate(a, b0, c0_0);
-          if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+          const vf32 x = vf32_splat(a0[i]);
+          c0_0 = vf32_accumulate(x, b0, c0_0);
+          if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
         }
         if (rows > 1) {
-          const vf32 a = vf32_splat(a1[i]);
-          c1_0 = vf32_accumulate(a, b0, c1_0);
-          if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+          const vf32 x = vf32_splat(a1[i]);
+          c1_0 = vf32_accumulate(x, b0, c1_0);
+          if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
         }
         if (rows > 2) {
-          const vf32 a = vf32_splat(a2[i]);
-          c2_0 = vf32_accumulate(a, b0, c2_0);
-          if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+          const vf32 x = vf32_splat(a2[i]);
+          c2_0 = vf32_accumulate(x, b0, c2_0);
+          if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
         }
         if (rows > 3) {
-          const vf32 a = vf32_splat(a3[i]);
-          c3_0 = vf32_accumulate(a, b0, c3_0);
-          if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+          const vf32 x = vf32_splat(a3[i]);
+          c3_0 = vf32_accumulate(x, b0, c3_0);
+          if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
         }
         if (rows > 4) {
-          const vf32 a = vf32_splat(a4[i]);
-          c4_0 = vf32_accumulate(a, b0, c4_0);
-          if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
+          const vf32 x = vf32_splat(a4[i]);
+          c4_0 = vf32_accumulate(x, b0, c4_0);
+          if (vectors > 1) c4_1 = vf32_accumulate(x, b1, c4_1);
         }
         if (rows > 5) {
-          const vf32 a = vf32_splat(a5[i]);
-          c5_0 = vf32_accumulate(a, b0, c5_0);
-          if (vectors > 1) c5_1 = vf32_accumulate(a, b1, c5_1);
+          const vf32 x = vf32_splat(a5[i]);
+          c5_0 = vf32_accumulate(x, b0, c5_0);
+          if (vectors > 1) c5_1 = vf32_accumulate(x, b1, c5_1);
         }
       }
     }
 
-    const float* residual = args->residual ? args->residual + row * stride + pass->column : NULL;
-    if ((vectors == 2 || rows + 1 >= 6) && KILN_LIKELY(pass->columns == vectors * 8)) {
-      if (residual) {
+    const float* residual = args->residual ? args->residual + (output - args->output) : NULL;
+    if (KILN_LIKELY(whole)) {
+      if (!KILN_LIKELY(residual == NULL)) {
         c0_0 = vf32_add(c0_0, vf32_load(residual));
         if (vectors > 1) c0_1 = vf32_add(c0_1, vf32_load(residual + 8));
         if (rows > 1) c1_0 = vf32_add(c1_0, vf32_load(residual + stride));
@@ -2629,7 +2679,7 @@ KILN_INLINE void f32_gemm_chw__avx2_6x16_tiles(const kiln_f32_gemm_chw_kernel_ar
         if (rows > 5) c5_0 = vf32_add(c5_0, vf32_load(residual + 5 * stride));
         if (rows > 5 && vectors > 1) c5_1 = vf32_add(c5_1, vf32_load(residual + 5 * stride + 8));
       }
-      if (args->clamp.min > -INFINITY) {
+      if (has_min) {
         const vf32 vmin = vf32_splat(args->clamp.min);
         c0_0 = vf32_at_least(c0_0, vmin);
         if (vectors > 1) c0_1 = vf32_at_least(c0_1, vmin);
@@ -2644,7 +2694,7 @@ KILN_INLINE void f32_gemm_chw__avx2_6x16_tiles(const kiln_f32_gemm_chw_kernel_ar
         if (rows > 5) c5_0 = vf32_at_least(c5_0, vmin);
         if (rows > 5 && vectors > 1) c5_1 = vf32_at_least(c5_1, vmin);
       }
-      if (args->clamp.max < INFINITY) {
+      if (has_max) {
         const vf32 vmax = vf32_splat(args->clamp.max);
         c0_0 = vf32_at_most(c0_0, vmax);
         if (vectors > 1) c0_1 = vf32_at_most(c0_1, vmax);
@@ -2662,36 +2712,32 @@ KILN_INLINE void f32_gemm_chw__avx2_6x16_tiles(const kiln_f32_gemm_chw_kernel_ar
       {
         vf32_store(output, c0_0);
         if (vectors > 1) vf32_store(output + 8, c0_1);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 1) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c1_0);
         if (vectors > 1) vf32_store(output + 8, c1_1);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 2) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c2_0);
         if (vectors > 1) vf32_store(output + 8, c2_1);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 3) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c3_0);
         if (vectors > 1) vf32_store(output + 8, c3_1);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 4) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c4_0);
         if (vectors > 1) vf32_store(output + 8, c4_1);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 5) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c5_0);
         if (vectors > 1) vf32_store(output + 8, c5_1);
+        output = (float*)kiln_hidden(output, stride);
       }
     } else {
       float sums[96];
@@ -2708,6 +2754,7 @@ KILN_INLINE void f32_gemm_chw__avx2_6x16_tiles(const kiln_f32_gemm_chw_kernel_ar
       if (rows > 5) vf32_store(sums + 80, c5_0);
       if (rows > 5 && vectors > 1) vf32_store(sums + 88, c5_1);
       finish_narrow_tile(sums, 16, rows, pass->columns, residual, output, stride, args->clamp);
+      output = (float*)kiln_hidden(output, rows * stride);
     }
   }
   pass->ahead = ahead;
@@ -2807,9 +2854,14 @@ KILN_INLINE void f32_gemm_chw__avx2_4x24_tiles(const kiln_f32_gemm_chw_kernel_ar
   const size_t k = args->k, stride = args->output_stride;
   uintptr_t ahead = pass->ahead;
   size_t ahead_step = pass->ahead_step;
+  // A short k leaves little time between tiles, so nothing is worked out there that can be carried.
+  const bool whole = (vectors == 3 || rows + 1 >= 4) && pass->columns == vectors * 8;
+  const bool has_min = args->clamp.min > -INFINITY, has_max = args->clamp.max < INFINITY;
+  float* output = args->output + row * stride + pass->column;
+  const size_t a_stride = args->a_stride;
+  const float* a = args->a + row * a_stride;
 
-  for (; tiles != 0; tiles--, row += rows) {
-    float* output = args->output + row * stride + pass->column;
+  for (const size_t end_row = row + tiles * rows; row != end_row; row += rows) {
     // The first tiles prefetch the next panel of b, and the others the next tile's rows of a.
     if (row < 2 * rows) {
       ahead_step = args->b_stride * sizeof(float);
@@ -2831,10 +2883,14 @@ KILN_INLINE void f32_gemm_chw__avx2_4x24_tiles(const kiln_f32_gemm_chw_kernel_ar
     if (rows > 3) kiln_prefetch((uintptr_t)(output + 3 * stride) + 192);
     const float* b = pass->b;
     {
-      const float* a0 = args->a + row * args->a_stride;
-      const float* a1 = rows > 1 ? a0 + args->a_stride : a0;
-      const float* a2 = rows > 2 ? a1 + args->a_stride : a0;
-      const float* a3 = rows > 3 ? a2 + args->a_stride : a0;
+      const float* a0 = a;
+      a = kiln_hidden(a, a_stride);
+      const float* a1 = a;
+      if (rows > 1) a = kiln_hidden(a, a_stride);
+      const float* a2 = a;
+      if (rows > 2) a = kiln_hidden(a, a_stride);
+      const float* a3 = a;
+      if (rows > 3) a = kiln_hidden(a, a_stride);
       size_t i = 0;
       const size_t end = k;
       // Only the tiles that carry most of the work are unrolled.
@@ -2844,28 +2900,28 @@ KILN_INLINE void f32_gemm_chw__avx2_4x24_tiles(const kiln_f32_gemm_chw_kernel_ar
           const vf32 b1 = vectors > 1 ? vf32_load(b + 8) : b0;
           const vf32 b2 = vectors > 2 ? vf32_load(b + 16) : b0;
           {
-            const vf32 a = vf32_splat(a0[i]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
+            const vf32 x = vf32_splat(a0[i]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
           }
           if (rows > 1) {
-            const vf32 a = vf32_splat(a1[i]);
-            c1_0 = vf32_accumulate(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
-            if (vectors > 2) c1_2 = vf32_accumulate(a, b2, c1_2);
+            const vf32 x = vf32_splat(a1[i]);
+            c1_0 = vf32_accumulate(x, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
+            if (vectors > 2) c1_2 = vf32_accumulate(x, b2, c1_2);
           }
           if (rows > 2) {
-            const vf32 a = vf32_splat(a2[i]);
-            c2_0 = vf32_accumulate(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
-            if (vectors > 2) c2_2 = vf32_accumulate(a, b2, c2_2);
+            const vf32 x = vf32_splat(a2[i]);
+            c2_0 = vf32_accumulate(x, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
+            if (vectors > 2) c2_2 = vf32_accumulate(x, b2, c2_2);
           }
           if (rows > 3) {
-            const vf32 a = vf32_splat(a3[i]);
-            c3_0 = vf32_accumulate(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
-            if (vectors > 2) c3_2 = vf32_accumulate(a, b2, c3_2);
+            const vf32 x = vf32_splat(a3[i]);
+            c3_0 = vf32_accumulate(x, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
+            if (vectors > 2) c3_2 = vf32_accumulate(x, b2, c3_2);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
@@ -2875,28 +2931,28 @@ KILN_INLINE void f32_gemm_chw__avx2_4x24_tiles(const kiln_f32_gemm_chw_kernel_ar
           const vf32 b1 = vectors > 1 ? vf32_load(b + 32) : b0;
           const vf32 b2 = vectors > 2 ? vf32_load(b + 40) : b0;
           {
-            const vf32 a = vf32_splat(a0[i + 1]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
+            const vf32 x = vf32_splat(a0[i + 1]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
           }
           if (rows > 1) {
-            const vf32 a = vf32_splat(a1[i + 1]);
-            c1_0 = vf32_accumulate(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
-            if (vectors > 2) c1_2 = vf32_accumulate(a, b2, c1_2);
+            const vf32 x = vf32_splat(a1[i + 1]);
+            c1_0 = vf32_accumulate(x, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
+            if (vectors > 2) c1_2 = vf32_accumulate(x, b2, c1_2);
           }
           if (rows > 2) {
-            const vf32 a = vf32_splat(a2[i + 1]);
-            c2_0 = vf32_accumulate(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
-            if (vectors > 2) c2_2 = vf32_accumulate(a, b2, c2_2);
+            const vf32 x = vf32_splat(a2[i + 1]);
+            c2_0 = vf32_accumulate(x, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
+            if (vectors > 2) c2_2 = vf32_accumulate(x, b2, c2_2);
           }
           if (rows > 3) {
-            const vf32 a = vf32_splat(a3[i + 1]);
-            c3_0 = vf32_accumulate(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
-            if (vectors > 2) c3_2 = vf32_accumulate(a, b2, c3_2);
+            const vf32 x = vf32_splat(a3[i + 1]);
+            c3_0 = vf32_accumulate(x, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
+            if (vectors > 2) c3_2 = vf32_accumulate(x, b2, c3_2);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
@@ -2906,28 +2962,28 @@ KILN_INLINE void f32_gemm_chw__avx2_4x24_tiles(const kiln_f32_gemm_chw_kernel_ar
           const vf32 b1 = vectors > 1 ? vf32_load(b + 56) : b0;
           const vf32 b2 = vectors > 2 ? vf32_load(b + 64) : b0;
           {
-            const vf32 a = vf32_splat(a0[i + 2]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
+            const vf32 x = vf32_splat(a0[i + 2]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
           }
           if (rows > 1) {
-            const vf32 a = vf32_splat(a1[i + 2]);
-            c1_0 = vf32_accumulate(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
-            if (vectors > 2) c1_2 = vf32_accumulate(a, b2, c1_2);
+            const vf32 x = vf32_splat(a1[i + 2]);
+            c1_0 = vf32_accumulate(x, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
+            if (vectors > 2) c1_2 = vf32_accumulate(x, b2, c1_2);
           }
           if (rows > 2) {
-            const vf32 a = vf32_splat(a2[i + 2]);
-            c2_0 = vf32_accumulate(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
-            if (vectors > 2) c2_2 = vf32_accumulate(a, b2, c2_2);
+            const vf32 x = vf32_splat(a2[i + 2]);
+            c2_0 = vf32_accumulate(x, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
+            if (vectors > 2) c2_2 = vf32_accumulate(x, b2, c2_2);
           }
           if (rows > 3) {
-            const vf32 a = vf32_splat(a3[i + 2]);
-            c3_0 = vf32_accumulate(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
-            if (vectors > 2) c3_2 = vf32_accumulate(a, b2, c3_2);
+            const vf32 x = vf32_splat(a3[i + 2]);
+            c3_0 = vf32_accumulate(x, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
+            if (vectors > 2) c3_2 = vf32_accumulate(x, b2, c3_2);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
@@ -2937,28 +2993,28 @@ KILN_INLINE void f32_gemm_chw__avx2_4x24_tiles(const kiln_f32_gemm_chw_kernel_ar
           const vf32 b1 = vectors > 1 ? vf32_load(b + 80) : b0;
           const vf32 b2 = vectors > 2 ? vf32_load(b + 88) : b0;
           {
-            const vf32 a = vf32_splat(a0[i + 3]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
+            const vf32 x = vf32_splat(a0[i + 3]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
           }
           if (rows > 1) {
-            const vf32 a = vf32_splat(a1[i + 3]);
-            c1_0 = vf32_accumulate(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
-            if (vectors > 2) c1_2 = vf32_accumulate(a, b2, c1_2);
+            const vf32 x = vf32_splat(a1[i + 3]);
+            c1_0 = vf32_accumulate(x, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
+            if (vectors > 2) c1_2 = vf32_accumulate(x, b2, c1_2);
           }
           if (rows > 2) {
-            const vf32 a = vf32_splat(a2[i + 3]);
-            c2_0 = vf32_accumulate(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
-            if (vectors > 2) c2_2 = vf32_accumulate(a, b2, c2_2);
+            const vf32 x = vf32_splat(a2[i + 3]);
+            c2_0 = vf32_accumulate(x, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
+            if (vectors > 2) c2_2 = vf32_accumulate(x, b2, c2_2);
           }
           if (rows > 3) {
-            const vf32 a = vf32_splat(a3[i + 3]);
-            c3_0 = vf32_accumulate(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
-            if (vectors > 2) c3_2 = vf32_accumulate(a, b2, c3_2);
+            const vf32 x = vf32_splat(a3[i + 3]);
+            c3_0 = vf32_accumulate(x, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
+            if (vectors > 2) c3_2 = vf32_accumulate(x, b2, c3_2);
           }
         }
         b += 96;
@@ -2969,35 +3025,35 @@ KILN_INLINE void f32_gemm_chw__avx2_4x24_tiles(const kiln_f32_gemm_chw_kernel_ar
         const vf32 b1 = vectors > 1 ? vf32_load(b + 8) : b0;
         const vf32 b2 = vectors > 2 ? vf32_load(b + 16) : b0;
         {
-          const vf32 a = vf32_splat(a0[i]);
-          c0_0 = vf32_accumulate(a, b0, c0_0);
-          if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
-          if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
+          const vf32 x = vf32_splat(a0[i]);
+          c0_0 = vf32_accumulate(x, b0, c0_0);
+          if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+          if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
         }
         if (rows > 1) {
-          const vf32 a = vf32_splat(a1[i]);
-          c1_0 = vf32_accumulate(a, b0, c1_0);
-          if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
-          if (vectors > 2) c1_2 = vf32_accumulate(a, b2, c1_2);
+          const vf32 x = vf32_splat(a1[i]);
+          c1_0 = vf32_accumulate(x, b0, c1_0);
+          if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
+          if (vectors > 2) c1_2 = vf32_accumulate(x, b2, c1_2);
         }
         if (rows > 2) {
-          const vf32 a = vf32_splat(a2[i]);
-          c2_0 = vf32_accumulate(a, b0, c2_0);
-          if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
-          if (vectors > 2) c2_2 = vf32_accumulate(a, b2, c2_2);
+          const vf32 x = vf32_splat(a2[i]);
+          c2_0 = vf32_accumulate(x, b0, c2_0);
+          if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
+          if (vectors > 2) c2_2 = vf32_accumulate(x, b2, c2_2);
         }
         if (rows > 3) {
-          const vf32 a = vf32_splat(a3[i]);
-          c3_0 = vf32_accumulate(a, b0, c3_0);
-          if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
-          if (vectors > 2) c3_2 = vf32_accumulate(a, b2, c3_2);
+          const vf32 x = vf32_splat(a3[i]);
+          c3_0 = vf32_accumulate(x, b0, c3_0);
+          if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
+          if (vectors > 2) c3_2 = vf32_accumulate(x, b2, c3_2);
         }
       }
     }
 
-    const float* residual = args->residual ? args->residual + row * stride + pass->column : NULL;
-    if ((vectors == 3 || rows + 1 >= 4) && KILN_LIKELY(pass->columns == vectors * 8)) {
-      if (residual) {
+    const float* residual = args->residual ? args->residual + (output - args->output) : NULL;
+    if (KILN_LIKELY(whole)) {
+      if (!KILN_LIKELY(residual == NULL)) {
         c0_0 = vf32_add(c0_0, vf32_load(residual));
         if (vectors > 1) c0_1 = vf32_add(c0_1, vf32_load(residual + 8));
         if (vectors > 2) c0_2 = vf32_add(c0_2, vf32_load(residual + 16));
@@ -3011,7 +3067,7 @@ KILN_INLINE void f32_gemm_chw__avx2_4x24_tiles(const kiln_f32_gemm_chw_kernel_ar
         if (rows > 3 && vectors > 1) c3_1 = vf32_add(c3_1, vf32_load(residual + 3 * stride + 8));
         if (rows > 3 && vectors > 2) c3_2 = vf32_add(c3_2, vf32_load(residual + 3 * stride + 16));
       }
-      if (args->clamp.min > -INFINITY) {
+      if (has_min) {
         const vf32 vmin = vf32_splat(args->clamp.min);
         c0_0 = vf32_at_least(c0_0, vmin);
         if (vectors > 1) c0_1 = vf32_at_least(c0_1, vmin);
@@ -3026,7 +3082,7 @@ KILN_INLINE void f32_gemm_chw__avx2_4x24_tiles(const kiln_f32_gemm_chw_kernel_ar
         if (rows > 3 && vectors > 1) c3_1 = vf32_at_least(c3_1, vmin);
         if (rows > 3 && vectors > 2) c3_2 = vf32_at_least(c3_2, vmin);
       }
-      if (args->clamp.max < INFINITY) {
+      if (has_max) {
         const vf32 vmax = vf32_splat(args->clamp.max);
         c0_0 = vf32_at_most(c0_0, vmax);
         if (vectors > 1) c0_1 = vf32_at_most(c0_1, vmax);
@@ -3045,27 +3101,25 @@ KILN_INLINE void f32_gemm_chw__avx2_4x24_tiles(const kiln_f32_gemm_chw_kernel_ar
         vf32_store(output, c0_0);
         if (vectors > 1) vf32_store(output + 8, c0_1);
         if (vectors > 2) vf32_store(output + 16, c0_2);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 1) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c1_0);
         if (vectors > 1) vf32_store(output + 8, c1_1);
         if (vectors > 2) vf32_store(output + 16, c1_2);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 2) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c2_0);
         if (vectors > 1) vf32_store(output + 8, c2_1);
         if (vectors > 2) vf32_store(output + 16, c2_2);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 3) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c3_0);
         if (vectors > 1) vf32_store(output + 8, c3_1);
         if (vectors > 2) vf32_store(output + 16, c3_2);
+        output = (float*)kiln_hidden(output, stride);
       }
     } else {
       float sums[96];
@@ -3082,6 +3136,7 @@ KILN_INLINE void f32_gemm_chw__avx2_4x24_tiles(const kiln_f32_gemm_chw_kernel_ar
       if (rows > 3 && vectors > 1) vf32_store(sums + 80, c3_1);
       if (rows > 3 && vectors > 2) vf32_store(sums + 88, c3_2);
       finish_narrow_tile(sums, 24, rows, pass->columns, residual, output, stride, args->clamp);
+      output = (float*)kiln_hidden(output, rows * stride);
     }
   }
   pass->ahead = ahead;

@@ -63,9 +63,14 @@ KILN_INLINE void f32_gemm__avx512_6x64_tiles(const kiln_f32_gemm_kernel_args* ar
   if (vectors > 3) vf32_store(bias + 48, args->bias ?
       vf32_load_part(args->bias + pass->column + 48, pass->columns < 64,
       vtail_first(kiln_smaller(pass->columns - 48, 16))) : vf32_zero());
+  // A short k leaves little time between tiles, so nothing is worked out there that can be carried.
+  const bool whole = (vectors == 4 || rows + 1 >= 6) && pass->columns == vectors * 16;
+  const bool has_min = args->clamp.min > -INFINITY, has_max = args->clamp.max < INFINITY;
+  float* output = args->output + row * stride + pass->column;
+  const size_t a_stride = args->a_stride;
+  const float* a = args->a + row * a_stride;
 
-  for (; tiles != 0; tiles--, row += rows) {
-    float* output = args->output + row * stride + pass->column;
+  for (const size_t end_row = row + tiles * rows; row != end_row; row += rows) {
     vf32 c0_0 = vf32_load(bias);
     vf32 c0_1 = vectors > 1 ? vf32_load(bias + 16) : c0_0;
     vf32 c0_2 = vectors > 2 ? vf32_load(bias + 32) : c0_0;
@@ -77,12 +82,18 @@ KILN_INLINE void f32_gemm__avx512_6x64_tiles(const kiln_f32_gemm_kernel_args* ar
     vf32 c5_0 = c0_0, c5_1 = c0_1, c5_2 = c0_2, c5_3 = c0_3;
     const float* b = pass->b;
     {
-      const float* a0 = args->a + row * args->a_stride;
-      const float* a1 = rows > 1 ? a0 + args->a_stride : a0;
-      const float* a2 = rows > 2 ? a1 + args->a_stride : a0;
-      const float* a3 = rows > 3 ? a2 + args->a_stride : a0;
-      const float* a4 = rows > 4 ? a3 + args->a_stride : a0;
-      const float* a5 = rows > 5 ? a4 + args->a_stride : a0;
+      const float* a0 = a;
+      a = kiln_hidden(a, a_stride);
+      const float* a1 = a;
+      if (rows > 1) a = kiln_hidden(a, a_stride);
+      const float* a2 = a;
+      if (rows > 2) a = kiln_hidden(a, a_stride);
+      const float* a3 = a;
+      if (rows > 3) a = kiln_hidden(a, a_stride);
+      const float* a4 = a;
+      if (rows > 4) a = kiln_hidden(a, a_stride);
+      const float* a5 = a;
+      if (rows > 5) a = kiln_hidden(a, a_stride);
       size_t i = 0;
       const size_t end = k;
       // Only the tiles that carry most of the work are unrolled.
@@ -93,46 +104,46 @@ KILN_INLINE void f32_gemm__avx512_6x64_tiles(const kiln_f32_gemm_kernel_args* ar
           const vf32 b2 = vectors > 2 ? vf32_load(b + 32) : b0;
           const vf32 b3 = vectors > 3 ? vf32_load(b + 48) : b0;
           {
-            const vf32 a = vf32_splat(a0[i]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
-            if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
+            const vf32 x = vf32_splat(a0[i]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(x, b3, c0_3);
           }
           if (rows > 1) {
-            const vf32 a = vf32_splat(a1[i]);
-            c1_0 = vf32_accumulate(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
-            if (vectors > 2) c1_2 = vf32_accumulate(a, b2, c1_2);
-            if (vectors > 3) c1_3 = vf32_accumulate(a, b3, c1_3);
+            const vf32 x = vf32_splat(a1[i]);
+            c1_0 = vf32_accumulate(x, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
+            if (vectors > 2) c1_2 = vf32_accumulate(x, b2, c1_2);
+            if (vectors > 3) c1_3 = vf32_accumulate(x, b3, c1_3);
           }
           if (rows > 2) {
-            const vf32 a = vf32_splat(a2[i]);
-            c2_0 = vf32_accumulate(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
-            if (vectors > 2) c2_2 = vf32_accumulate(a, b2, c2_2);
-            if (vectors > 3) c2_3 = vf32_accumulate(a, b3, c2_3);
+            const vf32 x = vf32_splat(a2[i]);
+            c2_0 = vf32_accumulate(x, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
+            if (vectors > 2) c2_2 = vf32_accumulate(x, b2, c2_2);
+            if (vectors > 3) c2_3 = vf32_accumulate(x, b3, c2_3);
           }
           if (rows > 3) {
-            const vf32 a = vf32_splat(a3[i]);
-            c3_0 = vf32_accumulate(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
-            if (vectors > 2) c3_2 = vf32_accumulate(a, b2, c3_2);
-            if (vectors > 3) c3_3 = vf32_accumulate(a, b3, c3_3);
+            const vf32 x = vf32_splat(a3[i]);
+            c3_0 = vf32_accumulate(x, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
+            if (vectors > 2) c3_2 = vf32_accumulate(x, b2, c3_2);
+            if (vectors > 3) c3_3 = vf32_accumulate(x, b3, c3_3);
           }
           if (rows > 4) {
-            const vf32 a = vf32_splat(a4[i]);
-            c4_0 = vf32_accumulate(a, b0, c4_0);
-            if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
-            if (vectors > 2) c4_2 = vf32_accumulate(a, b2, c4_2);
-            if (vectors > 3) c4_3 = vf32_accumulate(a, b3, c4_3);
+            const vf32 x = vf32_splat(a4[i]);
+            c4_0 = vf32_accumulate(x, b0, c4_0);
+            if (vectors > 1) c4_1 = vf32_accumulate(x, b1, c4_1);
+            if (vectors > 2) c4_2 = vf32_accumulate(x, b2, c4_2);
+            if (vectors > 3) c4_3 = vf32_accumulate(x, b3, c4_3);
           }
           if (rows > 5) {
-            const vf32 a = vf32_splat(a5[i]);
-            c5_0 = vf32_accumulate(a, b0, c5_0);
-            if (vectors > 1) c5_1 = vf32_accumulate(a, b1, c5_1);
-            if (vectors > 2) c5_2 = vf32_accumulate(a, b2, c5_2);
-            if (vectors > 3) c5_3 = vf32_accumulate(a, b3, c5_3);
+            const vf32 x = vf32_splat(a5[i]);
+            c5_0 = vf32_accumulate(x, b0, c5_0);
+            if (vectors > 1) c5_1 = vf32_accumulate(x, b1, c5_1);
+            if (vectors > 2) c5_2 = vf32_accumulate(x, b2, c5_2);
+            if (vectors > 3) c5_3 = vf32_accumulate(x, b3, c5_3);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
@@ -145,46 +156,46 @@ KILN_INLINE void f32_gemm__avx512_6x64_tiles(const kiln_f32_gemm_kernel_args* ar
           const vf32 b2 = vectors > 2 ? vf32_load(b + 96) : b0;
           const vf32 b3 = vectors > 3 ? vf32_load(b + 112) : b0;
           {
-            const vf32 a = vf32_splat(a0[i + 1]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
-            if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
+            const vf32 x = vf32_splat(a0[i + 1]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(x, b3, c0_3);
           }
           if (rows > 1) {
-            const vf32 a = vf32_splat(a1[i + 1]);
-            c1_0 = vf32_accumulate(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
-            if (vectors > 2) c1_2 = vf32_accumulate(a, b2, c1_2);
-            if (vectors > 3) c1_3 = vf32_accumulate(a, b3, c1_3);
+            const vf32 x = vf32_splat(a1[i + 1]);
+            c1_0 = vf32_accumulate(x, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
+            if (vectors > 2) c1_2 = vf32_accumulate(x, b2, c1_2);
+            if (vectors > 3) c1_3 = vf32_accumulate(x, b3, c1_3);
           }
           if (rows > 2) {
-            const vf32 a = vf32_splat(a2[i + 1]);
-            c2_0 = vf32_accumulate(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
-            if (vectors > 2) c2_2 = vf32_accumulate(a, b2, c2_2);
-            if (vectors > 3) c2_3 = vf32_accumulate(a, b3, c2_3);
+            const vf32 x = vf32_splat(a2[i + 1]);
+            c2_0 = vf32_accumulate(x, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
+            if (vectors > 2) c2_2 = vf32_accumulate(x, b2, c2_2);
+            if (vectors > 3) c2_3 = vf32_accumulate(x, b3, c2_3);
           }
           if (rows > 3) {
-            const vf32 a = vf32_splat(a3[i + 1]);
-            c3_0 = vf32_accumulate(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
-            if (vectors > 2) c3_2 = vf32_accumulate(a, b2, c3_2);
-            if (vectors > 3) c3_3 = vf32_accumulate(a, b3, c3_3);
+            const vf32 x = vf32_splat(a3[i + 1]);
+            c3_0 = vf32_accumulate(x, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
+            if (vectors > 2) c3_2 = vf32_accumulate(x, b2, c3_2);
+            if (vectors > 3) c3_3 = vf32_accumulate(x, b3, c3_3);
           }
           if (rows > 4) {
-            const vf32 a = vf32_splat(a4[i + 1]);
-            c4_0 = vf32_accumulate(a, b0, c4_0);
-            if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
-            if (vectors > 2) c4_2 = vf32_accumulate(a, b2, c4_2);
-            if (vectors > 3) c4_3 = vf32_accumulate(a, b3, c4_3);
+            const vf32 x = vf32_splat(a4[i + 1]);
+            c4_0 = vf32_accumulate(x, b0, c4_0);
+            if (vectors > 1) c4_1 = vf32_accumulate(x, b1, c4_1);
+            if (vectors > 2) c4_2 = vf32_accumulate(x, b2, c4_2);
+            if (vectors > 3) c4_3 = vf32_accumulate(x, b3, c4_3);
           }
           if (rows > 5) {
-            const vf32 a = vf32_splat(a5[i + 1]);
-            c5_0 = vf32_accumulate(a, b0, c5_0);
-            if (vectors > 1) c5_1 = vf32_accumulate(a, b1, c5_1);
-            if (vectors > 2) c5_2 = vf32_accumulate(a, b2, c5_2);
-            if (vectors > 3) c5_3 = vf32_accumulate(a, b3, c5_3);
+            const vf32 x = vf32_splat(a5[i + 1]);
+            c5_0 = vf32_accumulate(x, b0, c5_0);
+            if (vectors > 1) c5_1 = vf32_accumulate(x, b1, c5_1);
+            if (vectors > 2) c5_2 = vf32_accumulate(x, b2, c5_2);
+            if (vectors > 3) c5_3 = vf32_accumulate(x, b3, c5_3);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
@@ -197,46 +208,46 @@ KILN_INLINE void f32_gemm__avx512_6x64_tiles(const kiln_f32_gemm_kernel_args* ar
           const vf32 b2 = vectors > 2 ? vf32_load(b + 160) : b0;
           const vf32 b3 = vectors > 3 ? vf32_load(b + 176) : b0;
           {
-            const vf32 a = vf32_splat(a0[i + 2]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
-            if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
+            const vf32 x = vf32_splat(a0[i + 2]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(x, b3, c0_3);
           }
           if (rows > 1) {
-            const vf32 a = vf32_splat(a1[i + 2]);
-            c1_0 = vf32_accumulate(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
-            if (vectors > 2) c1_2 = vf32_accumulate(a, b2, c1_2);
-            if (vectors > 3) c1_3 = vf32_accumulate(a, b3, c1_3);
+            const vf32 x = vf32_splat(a1[i + 2]);
+            c1_0 = vf32_accumulate(x, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
+            if (vectors > 2) c1_2 = vf32_accumulate(x, b2, c1_2);
+            if (vectors > 3) c1_3 = vf32_accumulate(x, b3, c1_3);
           }
           if (rows > 2) {
-            const vf32 a = vf32_splat(a2[i + 2]);
-            c2_0 = vf32_accumulate(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
-            if (vectors > 2) c2_2 = vf32_accumulate(a, b2, c2_2);
-            if (vectors > 3) c2_3 = vf32_accumulate(a, b3, c2_3);
+            const vf32 x = vf32_splat(a2[i + 2]);
+            c2_0 = vf32_accumulate(x, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
+            if (vectors > 2) c2_2 = vf32_accumulate(x, b2, c2_2);
+            if (vectors > 3) c2_3 = vf32_accumulate(x, b3, c2_3);
           }
           if (rows > 3) {
-            const vf32 a = vf32_splat(a3[i + 2]);
-            c3_0 = vf32_accumulate(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
-            if (vectors > 2) c3_2 = vf32_accumulate(a, b2, c3_2);
-            if (vectors > 3) c3_3 = vf32_accumulate(a, b3, c3_3);
+            const vf32 x = vf32_splat(a3[i + 2]);
+            c3_0 = vf32_accumulate(x, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
+            if (vectors > 2) c3_2 = vf32_accumulate(x, b2, c3_2);
+            if (vectors > 3) c3_3 = vf32_accumulate(x, b3, c3_3);
           }
           if (rows > 4) {
-            const vf32 a = vf32_splat(a4[i + 2]);
-            c4_0 = vf32_accumulate(a, b0, c4_0);
-            if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
-            if (vectors > 2) c4_2 = vf32_accumulate(a, b2, c4_2);
-            if (vectors > 3) c4_3 = vf32_accumulate(a, b3, c4_3);
+            const vf32 x = vf32_splat(a4[i + 2]);
+            c4_0 = vf32_accumulate(x, b0, c4_0);
+            if (vectors > 1) c4_1 = vf32_accumulate(x, b1, c4_1);
+            if (vectors > 2) c4_2 = vf32_accumulate(x, b2, c4_2);
+            if (vectors > 3) c4_3 = vf32_accumulate(x, b3, c4_3);
           }
           if (rows > 5) {
-            const vf32 a = vf32_splat(a5[i + 2]);
-            c5_0 = vf32_accumulate(a, b0, c5_0);
-            if (vectors > 1) c5_1 = vf32_accumulate(a, b1, c5_1);
-            if (vectors > 2) c5_2 = vf32_accumulate(a, b2, c5_2);
-            if (vectors > 3) c5_3 = vf32_accumulate(a, b3, c5_3);
+            const vf32 x = vf32_splat(a5[i + 2]);
+            c5_0 = vf32_accumulate(x, b0, c5_0);
+            if (vectors > 1) c5_1 = vf32_accumulate(x, b1, c5_1);
+            if (vectors > 2) c5_2 = vf32_accumulate(x, b2, c5_2);
+            if (vectors > 3) c5_3 = vf32_accumulate(x, b3, c5_3);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
@@ -249,46 +260,46 @@ KILN_INLINE void f32_gemm__avx512_6x64_tiles(const kiln_f32_gemm_kernel_args* ar
           const vf32 b2 = vectors > 2 ? vf32_load(b + 224) : b0;
           const vf32 b3 = vectors > 3 ? vf32_load(b + 240) : b0;
           {
-            const vf32 a = vf32_splat(a0[i + 3]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
-            if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
+            const vf32 x = vf32_splat(a0[i + 3]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(x, b3, c0_3);
           }
           if (rows > 1) {
-            const vf32 a = vf32_splat(a1[i + 3]);
-            c1_0 = vf32_accumulate(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
-            if (vectors > 2) c1_2 = vf32_accumulate(a, b2, c1_2);
-            if (vectors > 3) c1_3 = vf32_accumulate(a, b3, c1_3);
+            const vf32 x = vf32_splat(a1[i + 3]);
+            c1_0 = vf32_accumulate(x, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
+            if (vectors > 2) c1_2 = vf32_accumulate(x, b2, c1_2);
+            if (vectors > 3) c1_3 = vf32_accumulate(x, b3, c1_3);
           }
           if (rows > 2) {
-            const vf32 a = vf32_splat(a2[i + 3]);
-            c2_0 = vf32_accumulate(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
-            if (vectors > 2) c2_2 = vf32_accumulate(a, b2, c2_2);
-            if (vectors > 3) c2_3 = vf32_accumulate(a, b3, c2_3);
+            const vf32 x = vf32_splat(a2[i + 3]);
+            c2_0 = vf32_accumulate(x, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
+            if (vectors > 2) c2_2 = vf32_accumulate(x, b2, c2_2);
+            if (vectors > 3) c2_3 = vf32_accumulate(x, b3, c2_3);
           }
           if (rows > 3) {
-            const vf32 a = vf32_splat(a3[i + 3]);
-            c3_0 = vf32_accumulate(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
-            if (vectors > 2) c3_2 = vf32_accumulate(a, b2, c3_2);
-            if (vectors > 3) c3_3 = vf32_accumulate(a, b3, c3_3);
+            const vf32 x = vf32_splat(a3[i + 3]);
+            c3_0 = vf32_accumulate(x, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
+            if (vectors > 2) c3_2 = vf32_accumulate(x, b2, c3_2);
+            if (vectors > 3) c3_3 = vf32_accumulate(x, b3, c3_3);
           }
           if (rows > 4) {
-            const vf32 a = vf32_splat(a4[i + 3]);
-            c4_0 = vf32_accumulate(a, b0, c4_0);
-            if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
-            if (vectors > 2) c4_2 = vf32_accumulate(a, b2, c4_2);
-            if (vectors > 3) c4_3 = vf32_accumulate(a, b3, c4_3);
+            const vf32 x = vf32_splat(a4[i + 3]);
+            c4_0 = vf32_accumulate(x, b0, c4_0);
+            if (vectors > 1) c4_1 = vf32_accumulate(x, b1, c4_1);
+            if (vectors > 2) c4_2 = vf32_accumulate(x, b2, c4_2);
+            if (vectors > 3) c4_3 = vf32_accumulate(x, b3, c4_3);
           }
           if (rows > 5) {
-            const vf32 a = vf32_splat(a5[i + 3]);
-            c5_0 = vf32_accumulate(a, b0, c5_0);
-            if (vectors > 1) c5_1 = vf32_accumulate(a, b1, c5_1);
-            if (vectors > 2) c5_2 = vf32_accumulate(a, b2, c5_2);
-            if (vectors > 3) c5_3 = vf32_accumulate(a, b3, c5_3);
+            const vf32 x = vf32_splat(a5[i + 3]);
+            c5_0 = vf32_accumulate(x, b0, c5_0);
+            if (vectors > 1) c5_1 = vf32_accumulate(x, b1, c5_1);
+            if (vectors > 2) c5_2 = vf32_accumulate(x, b2, c5_2);
+            if (vectors > 3) c5_3 = vf32_accumulate(x, b3, c5_3);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
@@ -304,53 +315,53 @@ KILN_INLINE void f32_gemm__avx512_6x64_tiles(const kiln_f32_gemm_kernel_args* ar
         const vf32 b2 = vectors > 2 ? vf32_load(b + 32) : b0;
         const vf32 b3 = vectors > 3 ? vf32_load(b + 48) : b0;
         {
-          const vf32 a = vf32_splat(a0[i]);
-          c0_0 = vf32_accumulate(a, b0, c0_0);
-          if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
-          if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
-          if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
+          const vf32 x = vf32_splat(a0[i]);
+          c0_0 = vf32_accumulate(x, b0, c0_0);
+          if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+          if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
+          if (vectors > 3) c0_3 = vf32_accumulate(x, b3, c0_3);
         }
         if (rows > 1) {
-          const vf32 a = vf32_splat(a1[i]);
-          c1_0 = vf32_accumulate(a, b0, c1_0);
-          if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
-          if (vectors > 2) c1_2 = vf32_accumulate(a, b2, c1_2);
-          if (vectors > 3) c1_3 = vf32_accumulate(a, b3, c1_3);
+          const vf32 x = vf32_splat(a1[i]);
+          c1_0 = vf32_accumulate(x, b0, c1_0);
+          if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
+          if (vectors > 2) c1_2 = vf32_accumulate(x, b2, c1_2);
+          if (vectors > 3) c1_3 = vf32_accumulate(x, b3, c1_3);
         }
         if (rows > 2) {
-          const vf32 a = vf32_splat(a2[i]);
-          c2_0 = vf32_accumulate(a, b0, c2_0);
-          if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
-          if (vectors > 2) c2_2 = vf32_accumulate(a, b2, c2_2);
-          if (vectors > 3) c2_3 = vf32_accumulate(a, b3, c2_3);
+          const vf32 x = vf32_splat(a2[i]);
+          c2_0 = vf32_accumulate(x, b0, c2_0);
+          if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
+          if (vectors > 2) c2_2 = vf32_accumulate(x, b2, c2_2);
+          if (vectors > 3) c2_3 = vf32_accumulate(x, b3, c2_3);
         }
         if (rows > 3) {
-          const vf32 a = vf32_splat(a3[i]);
-          c3_0 = vf32_accumulate(a, b0, c3_0);
-          if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
-          if (vectors > 2) c3_2 = vf32_accumulate(a, b2, c3_2);
-          if (vectors > 3) c3_3 = vf32_accumulate(a, b3, c3_3);
+          const vf32 x = vf32_splat(a3[i]);
+          c3_0 = vf32_accumulate(x, b0, c3_0);
+          if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
+          if (vectors > 2) c3_2 = vf32_accumulate(x, b2, c3_2);
+          if (vectors > 3) c3_3 = vf32_accumulate(x, b3, c3_3);
         }
         if (rows > 4) {
-          const vf32 a = vf32_splat(a4[i]);
-          c4_0 = vf32_accumulate(a, b0, c4_0);
-          if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
-          if (vectors > 2) c4_2 = vf32_accumulate(a, b2, c4_2);
-          if (vectors > 3) c4_3 = vf32_accumulate(a, b3, c4_3);
+          const vf32 x = vf32_splat(a4[i]);
+          c4_0 = vf32_accumulate(x, b0, c4_0);
+          if (vectors > 1) c4_1 = vf32_accumulate(x, b1, c4_1);
+          if (vectors > 2) c4_2 = vf32_accumulate(x, b2, c4_2);
+          if (vectors > 3) c4_3 = vf32_accumulate(x, b3, c4_3);
         }
         if (rows > 5) {
-          const vf32 a = vf32_splat(a5[i]);
-          c5_0 = vf32_accumulate(a, b0, c5_0);
-          if (vectors > 1) c5_1 = vf32_accumulate(a, b1, c5_1);
-          if (vectors > 2) c5_2 = vf32_accumulate(a, b2, c5_2);
-          if (vectors > 3) c5_3 = vf32_accumulate(a, b3, c5_3);
+          const vf32 x = vf32_splat(a5[i]);
+          c5_0 = vf32_accumulate(x, b0, c5_0);
+          if (vectors > 1) c5_1 = vf32_accumulate(x, b1, c5_1);
+          if (vectors > 2) c5_2 = vf32_accumulate(x, b2, c5_2);
+          if (vectors > 3) c5_3 = vf32_accumulate(x, b3, c5_3);
         }
       }
     }
 
-    const float* residual = args->residual ? args->residual + row * stride + pass->column : NULL;
-    if ((vectors == 4 || rows + 1 >= 6) && KILN_LIKELY(pass->columns == vectors * 16)) {
-      if (residual) {
+    const float* residual = args->residual ? args->residual + (output - args->output) : NULL;
+    if (KILN_LIKELY(whole)) {
+      if (!KILN_LIKELY(residual == NULL)) {
         c0_0 = vf32_add(c0_0, vf32_load(residual));
         if (vectors > 1) c0_1 = vf32_add(c0_1, vf32_load(residual + 16));
         if (vectors > 2) c0_2 = vf32_add(c0_2, vf32_load(residual + 32));
@@ -376,7 +387,7 @@ KILN_INLINE void f32_gemm__avx512_6x64_tiles(const kiln_f32_gemm_kernel_args* ar
         if (rows > 5 && vectors > 2) c5_2 = vf32_add(c5_2, vf32_load(residual + 5 * stride + 32));
         if (rows > 5 && vectors > 3) c5_3 = vf32_add(c5_3, vf32_load(residual + 5 * stride + 48));
       }
-      if (args->clamp.min > -INFINITY) {
+      if (has_min) {
         const vf32 vmin = vf32_splat(args->clamp.min);
         c0_0 = vf32_at_least(c0_0, vmin);
         if (vectors > 1) c0_1 = vf32_at_least(c0_1, vmin);
@@ -403,7 +414,7 @@ KILN_INLINE void f32_gemm__avx512_6x64_tiles(const kiln_f32_gemm_kernel_args* ar
         if (rows > 5 && vectors > 2) c5_2 = vf32_at_least(c5_2, vmin);
         if (rows > 5 && vectors > 3) c5_3 = vf32_at_least(c5_3, vmin);
       }
-      if (args->clamp.max < INFINITY) {
+      if (has_max) {
         const vf32 vmax = vf32_splat(args->clamp.max);
         c0_0 = vf32_at_most(c0_0, vmax);
         if (vectors > 1) c0_1 = vf32_at_most(c0_1, vmax);
@@ -435,46 +446,42 @@ KILN_INLINE void f32_gemm__avx512_6x64_tiles(const kiln_f32_gemm_kernel_args* ar
         if (vectors > 1) vf32_store(output + 16, c0_1);
         if (vectors > 2) vf32_store(output + 32, c0_2);
         if (vectors > 3) vf32_store(output + 48, c0_3);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 1) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c1_0);
         if (vectors > 1) vf32_store(output + 16, c1_1);
         if (vectors > 2) vf32_store(output + 32, c1_2);
         if (vectors > 3) vf32_store(output + 48, c1_3);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 2) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c2_0);
         if (vectors > 1) vf32_store(output + 16, c2_1);
         if (vectors > 2) vf32_store(output + 32, c2_2);
         if (vectors > 3) vf32_store(output + 48, c2_3);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 3) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c3_0);
         if (vectors > 1) vf32_store(output + 16, c3_1);
         if (vectors > 2) vf32_store(output + 32, c3_2);
         if (vectors > 3) vf32_store(output + 48, c3_3);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 4) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c4_0);
         if (vectors > 1) vf32_store(output + 16, c4_1);
         if (vectors > 2) vf32_store(output + 32, c4_2);
         if (vectors > 3) vf32_store(output + 48, c4_3);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 5) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c5_0);
         if (vectors > 1) vf32_store(output + 16, c5_1);
         if (vectors > 2) vf32_store(output + 32, c5_2);
         if (vectors > 3) vf32_store(output + 48, c5_3);
+        output = (float*)kiln_hidden(output, stride);
       }
     } else {
       float sums[384];
@@ -503,6 +510,7 @@ KILN_INLINE void f32_gemm__avx512_6x64_tiles(const kiln_f32_gemm_kernel_args* ar
       if (rows > 5 && vectors > 2) vf32_store(sums + 352, c5_2);
       if (rows > 5 && vectors > 3) vf32_store(sums + 368, c5_3);
       finish_narrow_tile(sums, 64, rows, pass->columns, residual, output, stride, args->clamp);
+      output = (float*)kiln_hidden(output, rows * stride);
     }
   }
   pass->ahead = ahead;
@@ -667,16 +675,22 @@ KILN_INLINE void f32_gemm__avx512_1x64_tiles(const kiln_f32_gemm_kernel_args* ar
   if (vectors > 3) vf32_store(bias + 48, args->bias ?
       vf32_load_part(args->bias + pass->column + 48, pass->columns < 64,
       vtail_first(kiln_smaller(pass->columns - 48, 16))) : vf32_zero());
+  // A short k leaves little time between tiles, so nothing is worked out there that can be carried.
+  const bool whole = (vectors == 4 || rows + 1 >= 1) && pass->columns == vectors * 16;
+  const bool has_min = args->clamp.min > -INFINITY, has_max = args->clamp.max < INFINITY;
+  float* output = args->output + row * stride + pass->column;
+  const size_t a_stride = args->a_stride;
+  const float* a = args->a + row * a_stride;
 
-  for (; tiles != 0; tiles--, row += rows) {
-    float* output = args->output + row * stride + pass->column;
+  for (const size_t end_row = row + tiles * rows; row != end_row; row += rows) {
     vf32 c0_0 = vf32_load(bias);
     vf32 c0_1 = vectors > 1 ? vf32_load(bias + 16) : c0_0;
     vf32 c0_2 = vectors > 2 ? vf32_load(bias + 32) : c0_0;
     vf32 c0_3 = vectors > 3 ? vf32_load(bias + 48) : c0_0;
     const float* b = pass->b;
     {
-      const float* a0 = args->a + row * args->a_stride;
+      const float* a0 = a;
+      a = kiln_hidden(a, a_stride);
       size_t i = 0;
       const size_t end = k;
       // Only the tiles that carry most of the work are unrolled.
@@ -687,11 +701,11 @@ KILN_INLINE void f32_gemm__avx512_1x64_tiles(const kiln_f32_gemm_kernel_args* ar
           const vf32 b2 = vectors > 2 ? vf32_load(b + 32) : b0;
           const vf32 b3 = vectors > 3 ? vf32_load(b + 48) : b0;
           {
-            const vf32 a = vf32_splat(a0[i]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
-            if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
+            const vf32 x = vf32_splat(a0[i]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(x, b3, c0_3);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
@@ -704,11 +718,11 @@ KILN_INLINE void f32_gemm__avx512_1x64_tiles(const kiln_f32_gemm_kernel_args* ar
           const vf32 b2 = vectors > 2 ? vf32_load(b + 96) : b0;
           const vf32 b3 = vectors > 3 ? vf32_load(b + 112) : b0;
           {
-            const vf32 a = vf32_splat(a0[i + 1]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
-            if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
+            const vf32 x = vf32_splat(a0[i + 1]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(x, b3, c0_3);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
@@ -721,11 +735,11 @@ KILN_INLINE void f32_gemm__avx512_1x64_tiles(const kiln_f32_gemm_kernel_args* ar
           const vf32 b2 = vectors > 2 ? vf32_load(b + 160) : b0;
           const vf32 b3 = vectors > 3 ? vf32_load(b + 176) : b0;
           {
-            const vf32 a = vf32_splat(a0[i + 2]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
-            if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
+            const vf32 x = vf32_splat(a0[i + 2]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(x, b3, c0_3);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
@@ -738,11 +752,11 @@ KILN_INLINE void f32_gemm__avx512_1x64_tiles(const kiln_f32_gemm_kernel_args* ar
           const vf32 b2 = vectors > 2 ? vf32_load(b + 224) : b0;
           const vf32 b3 = vectors > 3 ? vf32_load(b + 240) : b0;
           {
-            const vf32 a = vf32_splat(a0[i + 3]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
-            if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
+            const vf32 x = vf32_splat(a0[i + 3]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(x, b3, c0_3);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
@@ -758,31 +772,31 @@ KILN_INLINE void f32_gemm__avx512_1x64_tiles(const kiln_f32_gemm_kernel_args* ar
         const vf32 b2 = vectors > 2 ? vf32_load(b + 32) : b0;
         const vf32 b3 = vectors > 3 ? vf32_load(b + 48) : b0;
         {
-          const vf32 a = vf32_splat(a0[i]);
-          c0_0 = vf32_accumulate(a, b0, c0_0);
-          if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
-          if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
-          if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
+          const vf32 x = vf32_splat(a0[i]);
+          c0_0 = vf32_accumulate(x, b0, c0_0);
+          if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+          if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
+          if (vectors > 3) c0_3 = vf32_accumulate(x, b3, c0_3);
         }
       }
     }
 
-    const float* residual = args->residual ? args->residual + row * stride + pass->column : NULL;
-    if ((vectors == 4 || rows + 1 >= 1) && KILN_LIKELY(pass->columns == vectors * 16)) {
-      if (residual) {
+    const float* residual = args->residual ? args->residual + (output - args->output) : NULL;
+    if (KILN_LIKELY(whole)) {
+      if (!KILN_LIKELY(residual == NULL)) {
         c0_0 = vf32_add(c0_0, vf32_load(residual));
         if (vectors > 1) c0_1 = vf32_add(c0_1, vf32_load(residual + 16));
         if (vectors > 2) c0_2 = vf32_add(c0_2, vf32_load(residual + 32));
         if (vectors > 3) c0_3 = vf32_add(c0_3, vf32_load(residual + 48));
       }
-      if (args->clamp.min > -INFINITY) {
+      if (has_min) {
         const vf32 vmin = vf32_splat(args->clamp.min);
         c0_0 = vf32_at_least(c0_0, vmin);
         if (vectors > 1) c0_1 = vf32_at_least(c0_1, vmin);
         if (vectors > 2) c0_2 = vf32_at_least(c0_2, vmin);
         if (vectors > 3) c0_3 = vf32_at_least(c0_3, vmin);
       }
-      if (args->clamp.max < INFINITY) {
+      if (has_max) {
         const vf32 vmax = vf32_splat(args->clamp.max);
         c0_0 = vf32_at_most(c0_0, vmax);
         if (vectors > 1) c0_1 = vf32_at_most(c0_1, vmax);
@@ -794,6 +808,7 @@ KILN_INLINE void f32_gemm__avx512_1x64_tiles(const kiln_f32_gemm_kernel_args* ar
         if (vectors > 1) vf32_store(output + 16, c0_1);
         if (vectors > 2) vf32_store(output + 32, c0_2);
         if (vectors > 3) vf32_store(output + 48, c0_3);
+        output = (float*)kiln_hidden(output, stride);
       }
     } else {
       float sums[64];
@@ -802,6 +817,7 @@ KILN_INLINE void f32_gemm__avx512_1x64_tiles(const kiln_f32_gemm_kernel_args* ar
       if (vectors > 2) vf32_store(sums + 32, c0_2);
       if (vectors > 3) vf32_store(sums + 48, c0_3);
       finish_narrow_tile(sums, 64, rows, pass->columns, residual, output, stride, args->clamp);
+      output = (float*)kiln_hidden(output, rows * stride);
     }
   }
   pass->ahead = ahead;
@@ -876,9 +892,14 @@ KILN_INLINE void f32_gemm__avx512_8x32_tiles(const kiln_f32_gemm_kernel_args* ar
   if (vectors > 1) vf32_store(bias + 16, args->bias ?
       vf32_load_part(args->bias + pass->column + 16, pass->columns < 32,
       vtail_first(kiln_smaller(pass->columns - 16, 16))) : vf32_zero());
+  // A short k leaves little time between tiles, so nothing is worked out there that can be carried.
+  const bool whole = (vectors == 2 || rows + 1 >= 8) && pass->columns == vectors * 16;
+  const bool has_min = args->clamp.min > -INFINITY, has_max = args->clamp.max < INFINITY;
+  float* output = args->output + row * stride + pass->column;
+  const size_t a_stride = args->a_stride;
+  const float* a = args->a + row * a_stride;
 
-  for (; tiles != 0; tiles--, row += rows) {
-    float* output = args->output + row * stride + pass->column;
+  for (const size_t end_row = row + tiles * rows; row != end_row; row += rows) {
     vf32 c0_0 = vf32_load(bias);
     vf32 c0_1 = vectors > 1 ? vf32_load(bias + 16) : c0_0;
     vf32 c1_0 = c0_0, c1_1 = c0_1;
@@ -890,14 +911,22 @@ KILN_INLINE void f32_gemm__avx512_8x32_tiles(const kiln_f32_gemm_kernel_args* ar
     vf32 c7_0 = c0_0, c7_1 = c0_1;
     const float* b = pass->b;
     {
-      const float* a0 = args->a + row * args->a_stride;
-      const float* a1 = rows > 1 ? a0 + args->a_stride : a0;
-      const float* a2 = rows > 2 ? a1 + args->a_stride : a0;
-      const float* a3 = rows > 3 ? a2 + args->a_stride : a0;
-      const float* a4 = rows > 4 ? a3 + args->a_stride : a0;
-      const float* a5 = rows > 5 ? a4 + args->a_stride : a0;
-      const float* a6 = rows > 6 ? a5 + args->a_stride : a0;
-      const float* a7 = rows > 7 ? a6 + args->a_stride : a0;
+      const float* a0 = a;
+      a = kiln_hidden(a, a_stride);
+      const float* a1 = a;
+      if (rows > 1) a = kiln_hidden(a, a_stride);
+      const float* a2 = a;
+      if (rows > 2) a = kiln_hidden(a, a_stride);
+      const float* a3 = a;
+      if (rows > 3) a = kiln_hidden(a, a_stride);
+      const float* a4 = a;
+      if (rows > 4) a = kiln_hidden(a, a_stride);
+      const float* a5 = a;
+      if (rows > 5) a = kiln_hidden(a, a_stride);
+      const float* a6 = a;
+      if (rows > 6) a = kiln_hidden(a, a_stride);
+      const float* a7 = a;
+      if (rows > 7) a = kiln_hidden(a, a_stride);
       size_t i = 0;
       const size_t end = k;
       // Only the tiles that carry most of the work are unrolled.
@@ -906,44 +935,44 @@ KILN_INLINE void f32_gemm__avx512_8x32_tiles(const kiln_f32_gemm_kernel_args* ar
           const vf32 b0 = vf32_load(b);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 16) : b0;
           {
-            const vf32 a = vf32_splat(a0[i]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            const vf32 x = vf32_splat(a0[i]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
           }
           if (rows > 1) {
-            const vf32 a = vf32_splat(a1[i]);
-            c1_0 = vf32_accumulate(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+            const vf32 x = vf32_splat(a1[i]);
+            c1_0 = vf32_accumulate(x, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
           }
           if (rows > 2) {
-            const vf32 a = vf32_splat(a2[i]);
-            c2_0 = vf32_accumulate(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+            const vf32 x = vf32_splat(a2[i]);
+            c2_0 = vf32_accumulate(x, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
           }
           if (rows > 3) {
-            const vf32 a = vf32_splat(a3[i]);
-            c3_0 = vf32_accumulate(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+            const vf32 x = vf32_splat(a3[i]);
+            c3_0 = vf32_accumulate(x, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
           }
           if (rows > 4) {
-            const vf32 a = vf32_splat(a4[i]);
-            c4_0 = vf32_accumulate(a, b0, c4_0);
-            if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
+            const vf32 x = vf32_splat(a4[i]);
+            c4_0 = vf32_accumulate(x, b0, c4_0);
+            if (vectors > 1) c4_1 = vf32_accumulate(x, b1, c4_1);
           }
           if (rows > 5) {
-            const vf32 a = vf32_splat(a5[i]);
-            c5_0 = vf32_accumulate(a, b0, c5_0);
-            if (vectors > 1) c5_1 = vf32_accumulate(a, b1, c5_1);
+            const vf32 x = vf32_splat(a5[i]);
+            c5_0 = vf32_accumulate(x, b0, c5_0);
+            if (vectors > 1) c5_1 = vf32_accumulate(x, b1, c5_1);
           }
           if (rows > 6) {
-            const vf32 a = vf32_splat(a6[i]);
-            c6_0 = vf32_accumulate(a, b0, c6_0);
-            if (vectors > 1) c6_1 = vf32_accumulate(a, b1, c6_1);
+            const vf32 x = vf32_splat(a6[i]);
+            c6_0 = vf32_accumulate(x, b0, c6_0);
+            if (vectors > 1) c6_1 = vf32_accumulate(x, b1, c6_1);
           }
           if (rows > 7) {
-            const vf32 a = vf32_splat(a7[i]);
-            c7_0 = vf32_accumulate(a, b0, c7_0);
-            if (vectors > 1) c7_1 = vf32_accumulate(a, b1, c7_1);
+            const vf32 x = vf32_splat(a7[i]);
+            c7_0 = vf32_accumulate(x, b0, c7_0);
+            if (vectors > 1) c7_1 = vf32_accumulate(x, b1, c7_1);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
@@ -952,44 +981,44 @@ KILN_INLINE void f32_gemm__avx512_8x32_tiles(const kiln_f32_gemm_kernel_args* ar
           const vf32 b0 = vf32_load(b + 32);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 48) : b0;
           {
-            const vf32 a = vf32_splat(a0[i + 1]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            const vf32 x = vf32_splat(a0[i + 1]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
           }
           if (rows > 1) {
-            const vf32 a = vf32_splat(a1[i + 1]);
-            c1_0 = vf32_accumulate(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+            const vf32 x = vf32_splat(a1[i + 1]);
+            c1_0 = vf32_accumulate(x, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
           }
           if (rows > 2) {
-            const vf32 a = vf32_splat(a2[i + 1]);
-            c2_0 = vf32_accumulate(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+            const vf32 x = vf32_splat(a2[i + 1]);
+            c2_0 = vf32_accumulate(x, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
           }
           if (rows > 3) {
-            const vf32 a = vf32_splat(a3[i + 1]);
-            c3_0 = vf32_accumulate(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+            const vf32 x = vf32_splat(a3[i + 1]);
+            c3_0 = vf32_accumulate(x, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
           }
           if (rows > 4) {
-            const vf32 a = vf32_splat(a4[i + 1]);
-            c4_0 = vf32_accumulate(a, b0, c4_0);
-            if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
+            const vf32 x = vf32_splat(a4[i + 1]);
+            c4_0 = vf32_accumulate(x, b0, c4_0);
+            if (vectors > 1) c4_1 = vf32_accumulate(x, b1, c4_1);
           }
           if (rows > 5) {
-            const vf32 a = vf32_splat(a5[i + 1]);
-            c5_0 = vf32_accumulate(a, b0, c5_0);
-            if (vectors > 1) c5_1 = vf32_accumulate(a, b1, c5_1);
+            const vf32 x = vf32_splat(a5[i + 1]);
+            c5_0 = vf32_accumulate(x, b0, c5_0);
+            if (vectors > 1) c5_1 = vf32_accumulate(x, b1, c5_1);
           }
           if (rows > 6) {
-            const vf32 a = vf32_splat(a6[i + 1]);
-            c6_0 = vf32_accumulate(a, b0, c6_0);
-            if (vectors > 1) c6_1 = vf32_accumulate(a, b1, c6_1);
+            const vf32 x = vf32_splat(a6[i + 1]);
+            c6_0 = vf32_accumulate(x, b0, c6_0);
+            if (vectors > 1) c6_1 = vf32_accumulate(x, b1, c6_1);
           }
           if (rows > 7) {
-            const vf32 a = vf32_splat(a7[i + 1]);
-            c7_0 = vf32_accumulate(a, b0, c7_0);
-            if (vectors > 1) c7_1 = vf32_accumulate(a, b1, c7_1);
+            const vf32 x = vf32_splat(a7[i + 1]);
+            c7_0 = vf32_accumulate(x, b0, c7_0);
+            if (vectors > 1) c7_1 = vf32_accumulate(x, b1, c7_1);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
@@ -998,44 +1027,44 @@ KILN_INLINE void f32_gemm__avx512_8x32_tiles(const kiln_f32_gemm_kernel_args* ar
           const vf32 b0 = vf32_load(b + 64);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 80) : b0;
           {
-            const vf32 a = vf32_splat(a0[i + 2]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            const vf32 x = vf32_splat(a0[i + 2]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
           }
           if (rows > 1) {
-            const vf32 a = vf32_splat(a1[i + 2]);
-            c1_0 = vf32_accumulate(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+            const vf32 x = vf32_splat(a1[i + 2]);
+            c1_0 = vf32_accumulate(x, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
           }
           if (rows > 2) {
-            const vf32 a = vf32_splat(a2[i + 2]);
-            c2_0 = vf32_accumulate(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+            const vf32 x = vf32_splat(a2[i + 2]);
+            c2_0 = vf32_accumulate(x, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
           }
           if (rows > 3) {
-            const vf32 a = vf32_splat(a3[i + 2]);
-            c3_0 = vf32_accumulate(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+            const vf32 x = vf32_splat(a3[i + 2]);
+            c3_0 = vf32_accumulate(x, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
           }
           if (rows > 4) {
-            const vf32 a = vf32_splat(a4[i + 2]);
-            c4_0 = vf32_accumulate(a, b0, c4_0);
-            if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
+            const vf32 x = vf32_splat(a4[i + 2]);
+            c4_0 = vf32_accumulate(x, b0, c4_0);
+            if (vectors > 1) c4_1 = vf32_accumulate(x, b1, c4_1);
           }
           if (rows > 5) {
-            const vf32 a = vf32_splat(a5[i + 2]);
-            c5_0 = vf32_accumulate(a, b0, c5_0);
-            if (vectors > 1) c5_1 = vf32_accumulate(a, b1, c5_1);
+            const vf32 x = vf32_splat(a5[i + 2]);
+            c5_0 = vf32_accumulate(x, b0, c5_0);
+            if (vectors > 1) c5_1 = vf32_accumulate(x, b1, c5_1);
           }
           if (rows > 6) {
-            const vf32 a = vf32_splat(a6[i + 2]);
-            c6_0 = vf32_accumulate(a, b0, c6_0);
-            if (vectors > 1) c6_1 = vf32_accumulate(a, b1, c6_1);
+            const vf32 x = vf32_splat(a6[i + 2]);
+            c6_0 = vf32_accumulate(x, b0, c6_0);
+            if (vectors > 1) c6_1 = vf32_accumulate(x, b1, c6_1);
           }
           if (rows > 7) {
-            const vf32 a = vf32_splat(a7[i + 2]);
-            c7_0 = vf32_accumulate(a, b0, c7_0);
-            if (vectors > 1) c7_1 = vf32_accumulate(a, b1, c7_1);
+            const vf32 x = vf32_splat(a7[i + 2]);
+            c7_0 = vf32_accumulate(x, b0, c7_0);
+            if (vectors > 1) c7_1 = vf32_accumulate(x, b1, c7_1);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
@@ -1044,44 +1073,44 @@ KILN_INLINE void f32_gemm__avx512_8x32_tiles(const kiln_f32_gemm_kernel_args* ar
           const vf32 b0 = vf32_load(b + 96);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 112) : b0;
           {
-            const vf32 a = vf32_splat(a0[i + 3]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            const vf32 x = vf32_splat(a0[i + 3]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
           }
           if (rows > 1) {
-            const vf32 a = vf32_splat(a1[i + 3]);
-            c1_0 = vf32_accumulate(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+            const vf32 x = vf32_splat(a1[i + 3]);
+            c1_0 = vf32_accumulate(x, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
           }
           if (rows > 2) {
-            const vf32 a = vf32_splat(a2[i + 3]);
-            c2_0 = vf32_accumulate(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+            const vf32 x = vf32_splat(a2[i + 3]);
+            c2_0 = vf32_accumulate(x, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
           }
           if (rows > 3) {
-            const vf32 a = vf32_splat(a3[i + 3]);
-            c3_0 = vf32_accumulate(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+            const vf32 x = vf32_splat(a3[i + 3]);
+            c3_0 = vf32_accumulate(x, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
           }
           if (rows > 4) {
-            const vf32 a = vf32_splat(a4[i + 3]);
-            c4_0 = vf32_accumulate(a, b0, c4_0);
-            if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
+            const vf32 x = vf32_splat(a4[i + 3]);
+            c4_0 = vf32_accumulate(x, b0, c4_0);
+            if (vectors > 1) c4_1 = vf32_accumulate(x, b1, c4_1);
           }
           if (rows > 5) {
-            const vf32 a = vf32_splat(a5[i + 3]);
-            c5_0 = vf32_accumulate(a, b0, c5_0);
-            if (vectors > 1) c5_1 = vf32_accumulate(a, b1, c5_1);
+            const vf32 x = vf32_splat(a5[i + 3]);
+            c5_0 = vf32_accumulate(x, b0, c5_0);
+            if (vectors > 1) c5_1 = vf32_accumulate(x, b1, c5_1);
           }
           if (rows > 6) {
-            const vf32 a = vf32_splat(a6[i + 3]);
-            c6_0 = vf32_accumulate(a, b0, c6_0);
-            if (vectors > 1) c6_1 = vf32_accumulate(a, b1, c6_1);
+            const vf32 x = vf32_splat(a6[i + 3]);
+            c6_0 = vf32_accumulate(x, b0, c6_0);
+            if (vectors > 1) c6_1 = vf32_accumulate(x, b1, c6_1);
           }
           if (rows > 7) {
-            const vf32 a = vf32_splat(a7[i + 3]);
-            c7_0 = vf32_accumulate(a, b0, c7_0);
-            if (vectors > 1) c7_1 = vf32_accumulate(a, b1, c7_1);
+            const vf32 x = vf32_splat(a7[i + 3]);
+            c7_0 = vf32_accumulate(x, b0, c7_0);
+            if (vectors > 1) c7_1 = vf32_accumulate(x, b1, c7_1);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
@@ -1093,51 +1122,51 @@ KILN_INLINE void f32_gemm__avx512_8x32_tiles(const kiln_f32_gemm_kernel_args* ar
         const vf32 b0 = vf32_load(b);
         const vf32 b1 = vectors > 1 ? vf32_load(b + 16) : b0;
         {
-          const vf32 a = vf32_splat(a0[i]);
-          c0_0 = vf32_accumulate(a, b0, c0_0);
-          if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+          const vf32 x = vf32_splat(a0[i]);
+          c0_0 = vf32_accumulate(x, b0, c0_0);
+          if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
         }
         if (rows > 1) {
-          const vf32 a = vf32_splat(a1[i]);
-          c1_0 = vf32_accumulate(a, b0, c1_0);
-          if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+          const vf32 x = vf32_splat(a1[i]);
+          c1_0 = vf32_accumulate(x, b0, c1_0);
+          if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
         }
         if (rows > 2) {
-          const vf32 a = vf32_splat(a2[i]);
-          c2_0 = vf32_accumulate(a, b0, c2_0);
-          if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+          const vf32 x = vf32_splat(a2[i]);
+          c2_0 = vf32_accumulate(x, b0, c2_0);
+          if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
         }
         if (rows > 3) {
-          const vf32 a = vf32_splat(a3[i]);
-          c3_0 = vf32_accumulate(a, b0, c3_0);
-          if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+          const vf32 x = vf32_splat(a3[i]);
+          c3_0 = vf32_accumulate(x, b0, c3_0);
+          if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
         }
         if (rows > 4) {
-          const vf32 a = vf32_splat(a4[i]);
-          c4_0 = vf32_accumulate(a, b0, c4_0);
-          if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
+          const vf32 x = vf32_splat(a4[i]);
+          c4_0 = vf32_accumulate(x, b0, c4_0);
+          if (vectors > 1) c4_1 = vf32_accumulate(x, b1, c4_1);
         }
         if (rows > 5) {
-          const vf32 a = vf32_splat(a5[i]);
-          c5_0 = vf32_accumulate(a, b0, c5_0);
-          if (vectors > 1) c5_1 = vf32_accumulate(a, b1, c5_1);
+          const vf32 x = vf32_splat(a5[i]);
+          c5_0 = vf32_accumulate(x, b0, c5_0);
+          if (vectors > 1) c5_1 = vf32_accumulate(x, b1, c5_1);
         }
         if (rows > 6) {
-          const vf32 a = vf32_splat(a6[i]);
-          c6_0 = vf32_accumulate(a, b0, c6_0);
-          if (vectors > 1) c6_1 = vf32_accumulate(a, b1, c6_1);
+          const vf32 x = vf32_splat(a6[i]);
+          c6_0 = vf32_accumulate(x, b0, c6_0);
+          if (vectors > 1) c6_1 = vf32_accumulate(x, b1, c6_1);
         }
         if (rows > 7) {
-          const vf32 a = vf32_splat(a7[i]);
-          c7_0 = vf32_accumulate(a, b0, c7_0);
-          if (vectors > 1) c7_1 = vf32_accumulate(a, b1, c7_1);
+          const vf32 x = vf32_splat(a7[i]);
+          c7_0 = vf32_accumulate(x, b0, c7_0);
+          if (vectors > 1) c7_1 = vf32_accumulate(x, b1, c7_1);
         }
       }
     }
 
-    const float* residual = args->residual ? args->residual + row * stride + pass->column : NULL;
-    if ((vectors == 2 || rows + 1 >= 8) && KILN_LIKELY(pass->columns == vectors * 16)) {
-      if (residual) {
+    const float* residual = args->residual ? args->residual + (output - args->output) : NULL;
+    if (KILN_LIKELY(whole)) {
+      if (!KILN_LIKELY(residual == NULL)) {
         c0_0 = vf32_add(c0_0, vf32_load(residual));
         if (vectors > 1) c0_1 = vf32_add(c0_1, vf32_load(residual + 16));
         if (rows > 1) c1_0 = vf32_add(c1_0, vf32_load(residual + stride));
@@ -1155,7 +1184,7 @@ KILN_INLINE void f32_gemm__avx512_8x32_tiles(const kiln_f32_gemm_kernel_args* ar
         if (rows > 7) c7_0 = vf32_add(c7_0, vf32_load(residual + 7 * stride));
         if (rows > 7 && vectors > 1) c7_1 = vf32_add(c7_1, vf32_load(residual + 7 * stride + 16));
       }
-      if (args->clamp.min > -INFINITY) {
+      if (has_min) {
         const vf32 vmin = vf32_splat(args->clamp.min);
         c0_0 = vf32_at_least(c0_0, vmin);
         if (vectors > 1) c0_1 = vf32_at_least(c0_1, vmin);
@@ -1174,7 +1203,7 @@ KILN_INLINE void f32_gemm__avx512_8x32_tiles(const kiln_f32_gemm_kernel_args* ar
         if (rows > 7) c7_0 = vf32_at_least(c7_0, vmin);
         if (rows > 7 && vectors > 1) c7_1 = vf32_at_least(c7_1, vmin);
       }
-      if (args->clamp.max < INFINITY) {
+      if (has_max) {
         const vf32 vmax = vf32_splat(args->clamp.max);
         c0_0 = vf32_at_most(c0_0, vmax);
         if (vectors > 1) c0_1 = vf32_at_most(c0_1, vmax);
@@ -1196,48 +1225,42 @@ KILN_INLINE void f32_gemm__avx512_8x32_tiles(const kiln_f32_gemm_kernel_args* ar
       {
         vf32_store(output, c0_0);
         if (vectors > 1) vf32_store(output + 16, c0_1);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 1) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c1_0);
         if (vectors > 1) vf32_store(output + 16, c1_1);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 2) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c2_0);
         if (vectors > 1) vf32_store(output + 16, c2_1);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 3) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c3_0);
         if (vectors > 1) vf32_store(output + 16, c3_1);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 4) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c4_0);
         if (vectors > 1) vf32_store(output + 16, c4_1);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 5) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c5_0);
         if (vectors > 1) vf32_store(output + 16, c5_1);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 6) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c6_0);
         if (vectors > 1) vf32_store(output + 16, c6_1);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 7) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c7_0);
         if (vectors > 1) vf32_store(output + 16, c7_1);
+        output = (float*)kiln_hidden(output, stride);
       }
     } else {
       float sums[256];
@@ -1258,6 +1281,7 @@ KILN_INLINE void f32_gemm__avx512_8x32_tiles(const kiln_f32_gemm_kernel_args* ar
       if (rows > 7) vf32_store(sums + 224, c7_0);
       if (rows > 7 && vectors > 1) vf32_store(sums + 240, c7_1);
       finish_narrow_tile(sums, 32, rows, pass->columns, residual, output, stride, args->clamp);
+      output = (float*)kiln_hidden(output, rows * stride);
     }
   }
   pass->ahead = ahead;
@@ -1388,9 +1412,12 @@ KILN_INLINE void f32_igemm__avx512_6x64_tiles(const kiln_f32_igemm_kernel_args* 
   if (vectors > 3) vf32_store(bias + 48, args->bias ?
       vf32_load_part(args->bias + pass->column + 48, pass->columns < 64,
       vtail_first(kiln_smaller(pass->columns - 48, 16))) : vf32_zero());
+  // A short k leaves little time between tiles, so nothing is worked out there that can be carried.
+  const bool whole = (vectors == 4 || rows + 1 >= 6) && pass->columns == vectors * 16;
+  const bool has_min = args->clamp.min > -INFINITY, has_max = args->clamp.max < INFINITY;
+  float* output = args->output + row * stride + pass->column;
 
-  for (; tiles != 0; tiles--, row += rows) {
-    float* output = args->output + row * stride + pass->column;
+  for (const size_t end_row = row + tiles * rows; row != end_row; row += rows) {
     vf32 c0_0 = vf32_load(bias);
     vf32 c0_1 = vectors > 1 ? vf32_load(bias + 16) : c0_0;
     vf32 c0_2 = vectors > 2 ? vf32_load(bias + 32) : c0_0;
@@ -1419,46 +1446,46 @@ KILN_INLINE void f32_igemm__avx512_6x64_tiles(const kiln_f32_igemm_kernel_args* 
           const vf32 b2 = vectors > 2 ? vf32_load(b + 32) : b0;
           const vf32 b3 = vectors > 3 ? vf32_load(b + 48) : b0;
           {
-            const vf32 a = vf32_splat(a0[i]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
-            if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
+            const vf32 x = vf32_splat(a0[i]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(x, b3, c0_3);
           }
           if (rows > 1) {
-            const vf32 a = vf32_splat(a1[i]);
-            c1_0 = vf32_accumulate(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
-            if (vectors > 2) c1_2 = vf32_accumulate(a, b2, c1_2);
-            if (vectors > 3) c1_3 = vf32_accumulate(a, b3, c1_3);
+            const vf32 x = vf32_splat(a1[i]);
+            c1_0 = vf32_accumulate(x, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
+            if (vectors > 2) c1_2 = vf32_accumulate(x, b2, c1_2);
+            if (vectors > 3) c1_3 = vf32_accumulate(x, b3, c1_3);
           }
           if (rows > 2) {
-            const vf32 a = vf32_splat(a2[i]);
-            c2_0 = vf32_accumulate(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
-            if (vectors > 2) c2_2 = vf32_accumulate(a, b2, c2_2);
-            if (vectors > 3) c2_3 = vf32_accumulate(a, b3, c2_3);
+            const vf32 x = vf32_splat(a2[i]);
+            c2_0 = vf32_accumulate(x, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
+            if (vectors > 2) c2_2 = vf32_accumulate(x, b2, c2_2);
+            if (vectors > 3) c2_3 = vf32_accumulate(x, b3, c2_3);
           }
           if (rows > 3) {
-            const vf32 a = vf32_splat(a3[i]);
-            c3_0 = vf32_accumulate(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
-            if (vectors > 2) c3_2 = vf32_accumulate(a, b2, c3_2);
-            if (vectors > 3) c3_3 = vf32_accumulate(a, b3, c3_3);
+            const vf32 x = vf32_splat(a3[i]);
+            c3_0 = vf32_accumulate(x, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
+            if (vectors > 2) c3_2 = vf32_accumulate(x, b2, c3_2);
+            if (vectors > 3) c3_3 = vf32_accumulate(x, b3, c3_3);
           }
           if (rows > 4) {
-            const vf32 a = vf32_splat(a4[i]);
-            c4_0 = vf32_accumulate(a, b0, c4_0);
-            if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
-            if (vectors > 2) c4_2 = vf32_accumulate(a, b2, c4_2);
-            if (vectors > 3) c4_3 = vf32_accumulate(a, b3, c4_3);
+            const vf32 x = vf32_splat(a4[i]);
+            c4_0 = vf32_accumulate(x, b0, c4_0);
+            if (vectors > 1) c4_1 = vf32_accumulate(x, b1, c4_1);
+            if (vectors > 2) c4_2 = vf32_accumulate(x, b2, c4_2);
+            if (vectors > 3) c4_3 = vf32_accumulate(x, b3, c4_3);
           }
           if (rows > 5) {
-            const vf32 a = vf32_splat(a5[i]);
-            c5_0 = vf32_accumulate(a, b0, c5_0);
-            if (vectors > 1) c5_1 = vf32_accumulate(a, b1, c5_1);
-            if (vectors > 2) c5_2 = vf32_accumulate(a, b2, c5_2);
-            if (vectors > 3) c5_3 = vf32_accumulate(a, b3, c5_3);
+            const vf32 x = vf32_splat(a5[i]);
+            c5_0 = vf32_accumulate(x, b0, c5_0);
+            if (vectors > 1) c5_1 = vf32_accumulate(x, b1, c5_1);
+            if (vectors > 2) c5_2 = vf32_accumulate(x, b2, c5_2);
+            if (vectors > 3) c5_3 = vf32_accumulate(x, b3, c5_3);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
@@ -1471,46 +1498,46 @@ KILN_INLINE void f32_igemm__avx512_6x64_tiles(const kiln_f32_igemm_kernel_args* 
           const vf32 b2 = vectors > 2 ? vf32_load(b + 96) : b0;
           const vf32 b3 = vectors > 3 ? vf32_load(b + 112) : b0;
           {
-            const vf32 a = vf32_splat(a0[i + 1]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
-            if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
+            const vf32 x = vf32_splat(a0[i + 1]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(x, b3, c0_3);
           }
           if (rows > 1) {
-            const vf32 a = vf32_splat(a1[i + 1]);
-            c1_0 = vf32_accumulate(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
-            if (vectors > 2) c1_2 = vf32_accumulate(a, b2, c1_2);
-            if (vectors > 3) c1_3 = vf32_accumulate(a, b3, c1_3);
+            const vf32 x = vf32_splat(a1[i + 1]);
+            c1_0 = vf32_accumulate(x, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
+            if (vectors > 2) c1_2 = vf32_accumulate(x, b2, c1_2);
+            if (vectors > 3) c1_3 = vf32_accumulate(x, b3, c1_3);
           }
           if (rows > 2) {
-            const vf32 a = vf32_splat(a2[i + 1]);
-            c2_0 = vf32_accumulate(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
-            if (vectors > 2) c2_2 = vf32_accumulate(a, b2, c2_2);
-            if (vectors > 3) c2_3 = vf32_accumulate(a, b3, c2_3);
+            const vf32 x = vf32_splat(a2[i + 1]);
+            c2_0 = vf32_accumulate(x, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
+            if (vectors > 2) c2_2 = vf32_accumulate(x, b2, c2_2);
+            if (vectors > 3) c2_3 = vf32_accumulate(x, b3, c2_3);
           }
           if (rows > 3) {
-            const vf32 a = vf32_splat(a3[i + 1]);
-            c3_0 = vf32_accumulate(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
-            if (vectors > 2) c3_2 = vf32_accumulate(a, b2, c3_2);
-            if (vectors > 3) c3_3 = vf32_accumulate(a, b3, c3_3);
+            const vf32 x = vf32_splat(a3[i + 1]);
+            c3_0 = vf32_accumulate(x, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
+            if (vectors > 2) c3_2 = vf32_accumulate(x, b2, c3_2);
+            if (vectors > 3) c3_3 = vf32_accumulate(x, b3, c3_3);
           }
           if (rows > 4) {
-            const vf32 a = vf32_splat(a4[i + 1]);
-            c4_0 = vf32_accumulate(a, b0, c4_0);
-            if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
-            if (vectors > 2) c4_2 = vf32_accumulate(a, b2, c4_2);
-            if (vectors > 3) c4_3 = vf32_accumulate(a, b3, c4_3);
+            const vf32 x = vf32_splat(a4[i + 1]);
+            c4_0 = vf32_accumulate(x, b0, c4_0);
+            if (vectors > 1) c4_1 = vf32_accumulate(x, b1, c4_1);
+            if (vectors > 2) c4_2 = vf32_accumulate(x, b2, c4_2);
+            if (vectors > 3) c4_3 = vf32_accumulate(x, b3, c4_3);
           }
           if (rows > 5) {
-            const vf32 a = vf32_splat(a5[i + 1]);
-            c5_0 = vf32_accumulate(a, b0, c5_0);
-            if (vectors > 1) c5_1 = vf32_accumulate(a, b1, c5_1);
-            if (vectors > 2) c5_2 = vf32_accumulate(a, b2, c5_2);
-            if (vectors > 3) c5_3 = vf32_accumulate(a, b3, c5_3);
+            const vf32 x = vf32_splat(a5[i + 1]);
+            c5_0 = vf32_accumulate(x, b0, c5_0);
+            if (vectors > 1) c5_1 = vf32_accumulate(x, b1, c5_1);
+            if (vectors > 2) c5_2 = vf32_accumulate(x, b2, c5_2);
+            if (vectors > 3) c5_3 = vf32_accumulate(x, b3, c5_3);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
@@ -1523,46 +1550,46 @@ KILN_INLINE void f32_igemm__avx512_6x64_tiles(const kiln_f32_igemm_kernel_args* 
           const vf32 b2 = vectors > 2 ? vf32_load(b + 160) : b0;
           const vf32 b3 = vectors > 3 ? vf32_load(b + 176) : b0;
           {
-            const vf32 a = vf32_splat(a0[i + 2]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
-            if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
+            const vf32 x = vf32_splat(a0[i + 2]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(x, b3, c0_3);
           }
           if (rows > 1) {
-            const vf32 a = vf32_splat(a1[i + 2]);
-            c1_0 = vf32_accumulate(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
-            if (vectors > 2) c1_2 = vf32_accumulate(a, b2, c1_2);
-            if (vectors > 3) c1_3 = vf32_accumulate(a, b3, c1_3);
+            const vf32 x = vf32_splat(a1[i + 2]);
+            c1_0 = vf32_accumulate(x, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
+            if (vectors > 2) c1_2 = vf32_accumulate(x, b2, c1_2);
+            if (vectors > 3) c1_3 = vf32_accumulate(x, b3, c1_3);
           }
           if (rows > 2) {
-            const vf32 a = vf32_splat(a2[i + 2]);
-            c2_0 = vf32_accumulate(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
-            if (vectors > 2) c2_2 = vf32_accumulate(a, b2, c2_2);
-            if (vectors > 3) c2_3 = vf32_accumulate(a, b3, c2_3);
+            const vf32 x = vf32_splat(a2[i + 2]);
+            c2_0 = vf32_accumulate(x, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
+            if (vectors > 2) c2_2 = vf32_accumulate(x, b2, c2_2);
+            if (vectors > 3) c2_3 = vf32_accumulate(x, b3, c2_3);
           }
           if (rows > 3) {
-            const vf32 a = vf32_splat(a3[i + 2]);
-            c3_0 = vf32_accumulate(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
-            if (vectors > 2) c3_2 = vf32_accumulate(a, b2, c3_2);
-            if (vectors > 3) c3_3 = vf32_accumulate(a, b3, c3_3);
+            const vf32 x = vf32_splat(a3[i + 2]);
+            c3_0 = vf32_accumulate(x, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
+            if (vectors > 2) c3_2 = vf32_accumulate(x, b2, c3_2);
+            if (vectors > 3) c3_3 = vf32_accumulate(x, b3, c3_3);
           }
           if (rows > 4) {
-            const vf32 a = vf32_splat(a4[i + 2]);
-            c4_0 = vf32_accumulate(a, b0, c4_0);
-            if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
-            if (vectors > 2) c4_2 = vf32_accumulate(a, b2, c4_2);
-            if (vectors > 3) c4_3 = vf32_accumulate(a, b3, c4_3);
+            const vf32 x = vf32_splat(a4[i + 2]);
+            c4_0 = vf32_accumulate(x, b0, c4_0);
+            if (vectors > 1) c4_1 = vf32_accumulate(x, b1, c4_1);
+            if (vectors > 2) c4_2 = vf32_accumulate(x, b2, c4_2);
+            if (vectors > 3) c4_3 = vf32_accumulate(x, b3, c4_3);
           }
           if (rows > 5) {
-            const vf32 a = vf32_splat(a5[i + 2]);
-            c5_0 = vf32_accumulate(a, b0, c5_0);
-            if (vectors > 1) c5_1 = vf32_accumulate(a, b1, c5_1);
-            if (vectors > 2) c5_2 = vf32_accumulate(a, b2, c5_2);
-            if (vectors > 3) c5_3 = vf32_accumulate(a, b3, c5_3);
+            const vf32 x = vf32_splat(a5[i + 2]);
+            c5_0 = vf32_accumulate(x, b0, c5_0);
+            if (vectors > 1) c5_1 = vf32_accumulate(x, b1, c5_1);
+            if (vectors > 2) c5_2 = vf32_accumulate(x, b2, c5_2);
+            if (vectors > 3) c5_3 = vf32_accumulate(x, b3, c5_3);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
@@ -1575,46 +1602,46 @@ KILN_INLINE void f32_igemm__avx512_6x64_tiles(const kiln_f32_igemm_kernel_args* 
           const vf32 b2 = vectors > 2 ? vf32_load(b + 224) : b0;
           const vf32 b3 = vectors > 3 ? vf32_load(b + 240) : b0;
           {
-            const vf32 a = vf32_splat(a0[i + 3]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
-            if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
+            const vf32 x = vf32_splat(a0[i + 3]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(x, b3, c0_3);
           }
           if (rows > 1) {
-            const vf32 a = vf32_splat(a1[i + 3]);
-            c1_0 = vf32_accumulate(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
-            if (vectors > 2) c1_2 = vf32_accumulate(a, b2, c1_2);
-            if (vectors > 3) c1_3 = vf32_accumulate(a, b3, c1_3);
+            const vf32 x = vf32_splat(a1[i + 3]);
+            c1_0 = vf32_accumulate(x, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
+            if (vectors > 2) c1_2 = vf32_accumulate(x, b2, c1_2);
+            if (vectors > 3) c1_3 = vf32_accumulate(x, b3, c1_3);
           }
           if (rows > 2) {
-            const vf32 a = vf32_splat(a2[i + 3]);
-            c2_0 = vf32_accumulate(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
-            if (vectors > 2) c2_2 = vf32_accumulate(a, b2, c2_2);
-            if (vectors > 3) c2_3 = vf32_accumulate(a, b3, c2_3);
+            const vf32 x = vf32_splat(a2[i + 3]);
+            c2_0 = vf32_accumulate(x, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
+            if (vectors > 2) c2_2 = vf32_accumulate(x, b2, c2_2);
+            if (vectors > 3) c2_3 = vf32_accumulate(x, b3, c2_3);
           }
           if (rows > 3) {
-            const vf32 a = vf32_splat(a3[i + 3]);
-            c3_0 = vf32_accumulate(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
-            if (vectors > 2) c3_2 = vf32_accumulate(a, b2, c3_2);
-            if (vectors > 3) c3_3 = vf32_accumulate(a, b3, c3_3);
+            const vf32 x = vf32_splat(a3[i + 3]);
+            c3_0 = vf32_accumulate(x, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
+            if (vectors > 2) c3_2 = vf32_accumulate(x, b2, c3_2);
+            if (vectors > 3) c3_3 = vf32_accumulate(x, b3, c3_3);
           }
           if (rows > 4) {
-            const vf32 a = vf32_splat(a4[i + 3]);
-            c4_0 = vf32_accumulate(a, b0, c4_0);
-            if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
-            if (vectors > 2) c4_2 = vf32_accumulate(a, b2, c4_2);
-            if (vectors > 3) c4_3 = vf32_accumulate(a, b3, c4_3);
+            const vf32 x = vf32_splat(a4[i + 3]);
+            c4_0 = vf32_accumulate(x, b0, c4_0);
+            if (vectors > 1) c4_1 = vf32_accumulate(x, b1, c4_1);
+            if (vectors > 2) c4_2 = vf32_accumulate(x, b2, c4_2);
+            if (vectors > 3) c4_3 = vf32_accumulate(x, b3, c4_3);
           }
           if (rows > 5) {
-            const vf32 a = vf32_splat(a5[i + 3]);
-            c5_0 = vf32_accumulate(a, b0, c5_0);
-            if (vectors > 1) c5_1 = vf32_accumulate(a, b1, c5_1);
-            if (vectors > 2) c5_2 = vf32_accumulate(a, b2, c5_2);
-            if (vectors > 3) c5_3 = vf32_accumulate(a, b3, c5_3);
+            const vf32 x = vf32_splat(a5[i + 3]);
+            c5_0 = vf32_accumulate(x, b0, c5_0);
+            if (vectors > 1) c5_1 = vf32_accumulate(x, b1, c5_1);
+            if (vectors > 2) c5_2 = vf32_accumulate(x, b2, c5_2);
+            if (vectors > 3) c5_3 = vf32_accumulate(x, b3, c5_3);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
@@ -1630,53 +1657,53 @@ KILN_INLINE void f32_igemm__avx512_6x64_tiles(const kiln_f32_igemm_kernel_args* 
         const vf32 b2 = vectors > 2 ? vf32_load(b + 32) : b0;
         const vf32 b3 = vectors > 3 ? vf32_load(b + 48) : b0;
         {
-          const vf32 a = vf32_splat(a0[i]);
-          c0_0 = vf32_accumulate(a, b0, c0_0);
-          if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
-          if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
-          if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
+          const vf32 x = vf32_splat(a0[i]);
+          c0_0 = vf32_accumulate(x, b0, c0_0);
+          if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+          if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
+          if (vectors > 3) c0_3 = vf32_accumulate(x, b3, c0_3);
         }
         if (rows > 1) {
-          const vf32 a = vf32_splat(a1[i]);
-          c1_0 = vf32_accumulate(a, b0, c1_0);
-          if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
-          if (vectors > 2) c1_2 = vf32_accumulate(a, b2, c1_2);
-          if (vectors > 3) c1_3 = vf32_accumulate(a, b3, c1_3);
+          const vf32 x = vf32_splat(a1[i]);
+          c1_0 = vf32_accumulate(x, b0, c1_0);
+          if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
+          if (vectors > 2) c1_2 = vf32_accumulate(x, b2, c1_2);
+          if (vectors > 3) c1_3 = vf32_accumulate(x, b3, c1_3);
         }
         if (rows > 2) {
-          const vf32 a = vf32_splat(a2[i]);
-          c2_0 = vf32_accumulate(a, b0, c2_0);
-          if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
-          if (vectors > 2) c2_2 = vf32_accumulate(a, b2, c2_2);
-          if (vectors > 3) c2_3 = vf32_accumulate(a, b3, c2_3);
+          const vf32 x = vf32_splat(a2[i]);
+          c2_0 = vf32_accumulate(x, b0, c2_0);
+          if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
+          if (vectors > 2) c2_2 = vf32_accumulate(x, b2, c2_2);
+          if (vectors > 3) c2_3 = vf32_accumulate(x, b3, c2_3);
         }
         if (rows > 3) {
-          const vf32 a = vf32_splat(a3[i]);
-          c3_0 = vf32_accumulate(a, b0, c3_0);
-          if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
-          if (vectors > 2) c3_2 = vf32_accumulate(a, b2, c3_2);
-          if (vectors > 3) c3_3 = vf32_accumulate(a, b3, c3_3);
+          const vf32 x = vf32_splat(a3[i]);
+          c3_0 = vf32_accumulate(x, b0, c3_0);
+          if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
+          if (vectors > 2) c3_2 = vf32_accumulate(x, b2, c3_2);
+          if (vectors > 3) c3_3 = vf32_accumulate(x, b3, c3_3);
         }
         if (rows > 4) {
-          const vf32 a = vf32_splat(a4[i]);
-          c4_0 = vf32_accumulate(a, b0, c4_0);
-          if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
-          if (vectors > 2) c4_2 = vf32_accumulate(a, b2, c4_2);
-          if (vectors > 3) c4_3 = vf32_accumulate(a, b3, c4_3);
+          const vf32 x = vf32_splat(a4[i]);
+          c4_0 = vf32_accumulate(x, b0, c4_0);
+          if (vectors > 1) c4_1 = vf32_accumulate(x, b1, c4_1);
+          if (vectors > 2) c4_2 = vf32_accumulate(x, b2, c4_2);
+          if (vectors > 3) c4_3 = vf32_accumulate(x, b3, c4_3);
         }
         if (rows > 5) {
-          const vf32 a = vf32_splat(a5[i]);
-          c5_0 = vf32_accumulate(a, b0, c5_0);
-          if (vectors > 1) c5_1 = vf32_accumulate(a, b1, c5_1);
-          if (vectors > 2) c5_2 = vf32_accumulate(a, b2, c5_2);
-          if (vectors > 3) c5_3 = vf32_accumulate(a, b3, c5_3);
+          const vf32 x = vf32_splat(a5[i]);
+          c5_0 = vf32_accumulate(x, b0, c5_0);
+          if (vectors > 1) c5_1 = vf32_accumulate(x, b1, c5_1);
+          if (vectors > 2) c5_2 = vf32_accumulate(x, b2, c5_2);
+          if (vectors > 3) c5_3 = vf32_accumulate(x, b3, c5_3);
         }
       }
     }
 
-    const float* residual = args->residual ? args->residual + row * stride + pass->column : NULL;
-    if ((vectors == 4 || rows + 1 >= 6) && KILN_LIKELY(pass->columns == vectors * 16)) {
-      if (residual) {
+    const float* residual = args->residual ? args->residual + (output - args->output) : NULL;
+    if (KILN_LIKELY(whole)) {
+      if (!KILN_LIKELY(residual == NULL)) {
         c0_0 = vf32_add(c0_0, vf32_load(residual));
         if (vectors > 1) c0_1 = vf32_add(c0_1, vf32_load(residual + 16));
         if (vectors > 2) c0_2 = vf32_add(c0_2, vf32_load(residual + 32));
@@ -1702,7 +1729,7 @@ KILN_INLINE void f32_igemm__avx512_6x64_tiles(const kiln_f32_igemm_kernel_args* 
         if (rows > 5 && vectors > 2) c5_2 = vf32_add(c5_2, vf32_load(residual + 5 * stride + 32));
         if (rows > 5 && vectors > 3) c5_3 = vf32_add(c5_3, vf32_load(residual + 5 * stride + 48));
       }
-      if (args->clamp.min > -INFINITY) {
+      if (has_min) {
         const vf32 vmin = vf32_splat(args->clamp.min);
         c0_0 = vf32_at_least(c0_0, vmin);
         if (vectors > 1) c0_1 = vf32_at_least(c0_1, vmin);
@@ -1729,7 +1756,7 @@ KILN_INLINE void f32_igemm__avx512_6x64_tiles(const kiln_f32_igemm_kernel_args* 
         if (rows > 5 && vectors > 2) c5_2 = vf32_at_least(c5_2, vmin);
         if (rows > 5 && vectors > 3) c5_3 = vf32_at_least(c5_3, vmin);
       }
-      if (args->clamp.max < INFINITY) {
+      if (has_max) {
         const vf32 vmax = vf32_splat(args->clamp.max);
         c0_0 = vf32_at_most(c0_0, vmax);
         if (vectors > 1) c0_1 = vf32_at_most(c0_1, vmax);
@@ -1761,46 +1788,42 @@ KILN_INLINE void f32_igemm__avx512_6x64_tiles(const kiln_f32_igemm_kernel_args* 
         if (vectors > 1) vf32_store(output + 16, c0_1);
         if (vectors > 2) vf32_store(output + 32, c0_2);
         if (vectors > 3) vf32_store(output + 48, c0_3);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 1) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c1_0);
         if (vectors > 1) vf32_store(output + 16, c1_1);
         if (vectors > 2) vf32_store(output + 32, c1_2);
         if (vectors > 3) vf32_store(output + 48, c1_3);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 2) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c2_0);
         if (vectors > 1) vf32_store(output + 16, c2_1);
         if (vectors > 2) vf32_store(output + 32, c2_2);
         if (vectors > 3) vf32_store(output + 48, c2_3);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 3) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c3_0);
         if (vectors > 1) vf32_store(output + 16, c3_1);
         if (vectors > 2) vf32_store(output + 32, c3_2);
         if (vectors > 3) vf32_store(output + 48, c3_3);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 4) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c4_0);
         if (vectors > 1) vf32_store(output + 16, c4_1);
         if (vectors > 2) vf32_store(output + 32, c4_2);
         if (vectors > 3) vf32_store(output + 48, c4_3);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 5) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c5_0);
         if (vectors > 1) vf32_store(output + 16, c5_1);
         if (vectors > 2) vf32_store(output + 32, c5_2);
         if (vectors > 3) vf32_store(output + 48, c5_3);
+        output = (float*)kiln_hidden(output, stride);
       }
     } else {
       float sums[384];
@@ -1829,6 +1852,7 @@ KILN_INLINE void f32_igemm__avx512_6x64_tiles(const kiln_f32_igemm_kernel_args* 
       if (rows > 5 && vectors > 2) vf32_store(sums + 352, c5_2);
       if (rows > 5 && vectors > 3) vf32_store(sums + 368, c5_3);
       finish_narrow_tile(sums, 64, rows, pass->columns, residual, output, stride, args->clamp);
+      output = (float*)kiln_hidden(output, rows * stride);
     }
   }
   pass->ahead = ahead;
@@ -1993,9 +2017,12 @@ KILN_INLINE void f32_igemm__avx512_1x64_tiles(const kiln_f32_igemm_kernel_args* 
   if (vectors > 3) vf32_store(bias + 48, args->bias ?
       vf32_load_part(args->bias + pass->column + 48, pass->columns < 64,
       vtail_first(kiln_smaller(pass->columns - 48, 16))) : vf32_zero());
+  // A short k leaves little time between tiles, so nothing is worked out there that can be carried.
+  const bool whole = (vectors == 4 || rows + 1 >= 1) && pass->columns == vectors * 16;
+  const bool has_min = args->clamp.min > -INFINITY, has_max = args->clamp.max < INFINITY;
+  float* output = args->output + row * stride + pass->column;
 
-  for (; tiles != 0; tiles--, row += rows) {
-    float* output = args->output + row * stride + pass->column;
+  for (const size_t end_row = row + tiles * rows; row != end_row; row += rows) {
     vf32 c0_0 = vf32_load(bias);
     vf32 c0_1 = vectors > 1 ? vf32_load(bias + 16) : c0_0;
     vf32 c0_2 = vectors > 2 ? vf32_load(bias + 32) : c0_0;
@@ -2014,11 +2041,11 @@ KILN_INLINE void f32_igemm__avx512_1x64_tiles(const kiln_f32_igemm_kernel_args* 
           const vf32 b2 = vectors > 2 ? vf32_load(b + 32) : b0;
           const vf32 b3 = vectors > 3 ? vf32_load(b + 48) : b0;
           {
-            const vf32 a = vf32_splat(a0[i]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
-            if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
+            const vf32 x = vf32_splat(a0[i]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(x, b3, c0_3);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
@@ -2031,11 +2058,11 @@ KILN_INLINE void f32_igemm__avx512_1x64_tiles(const kiln_f32_igemm_kernel_args* 
           const vf32 b2 = vectors > 2 ? vf32_load(b + 96) : b0;
           const vf32 b3 = vectors > 3 ? vf32_load(b + 112) : b0;
           {
-            const vf32 a = vf32_splat(a0[i + 1]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
-            if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
+            const vf32 x = vf32_splat(a0[i + 1]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(x, b3, c0_3);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
@@ -2048,11 +2075,11 @@ KILN_INLINE void f32_igemm__avx512_1x64_tiles(const kiln_f32_igemm_kernel_args* 
           const vf32 b2 = vectors > 2 ? vf32_load(b + 160) : b0;
           const vf32 b3 = vectors > 3 ? vf32_load(b + 176) : b0;
           {
-            const vf32 a = vf32_splat(a0[i + 2]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
-            if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
+            const vf32 x = vf32_splat(a0[i + 2]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(x, b3, c0_3);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
@@ -2065,11 +2092,11 @@ KILN_INLINE void f32_igemm__avx512_1x64_tiles(const kiln_f32_igemm_kernel_args* 
           const vf32 b2 = vectors > 2 ? vf32_load(b + 224) : b0;
           const vf32 b3 = vectors > 3 ? vf32_load(b + 240) : b0;
           {
-            const vf32 a = vf32_splat(a0[i + 3]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
-            if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
+            const vf32 x = vf32_splat(a0[i + 3]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(x, b3, c0_3);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
@@ -2085,31 +2112,31 @@ KILN_INLINE void f32_igemm__avx512_1x64_tiles(const kiln_f32_igemm_kernel_args* 
         const vf32 b2 = vectors > 2 ? vf32_load(b + 32) : b0;
         const vf32 b3 = vectors > 3 ? vf32_load(b + 48) : b0;
         {
-          const vf32 a = vf32_splat(a0[i]);
-          c0_0 = vf32_accumulate(a, b0, c0_0);
-          if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
-          if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
-          if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
+          const vf32 x = vf32_splat(a0[i]);
+          c0_0 = vf32_accumulate(x, b0, c0_0);
+          if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+          if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
+          if (vectors > 3) c0_3 = vf32_accumulate(x, b3, c0_3);
         }
       }
     }
 
-    const float* residual = args->residual ? args->residual + row * stride + pass->column : NULL;
-    if ((vectors == 4 || rows + 1 >= 1) && KILN_LIKELY(pass->columns == vectors * 16)) {
-      if (residual) {
+    const float* residual = args->residual ? args->residual + (output - args->output) : NULL;
+    if (KILN_LIKELY(whole)) {
+      if (!KILN_LIKELY(residual == NULL)) {
         c0_0 = vf32_add(c0_0, vf32_load(residual));
         if (vectors > 1) c0_1 = vf32_add(c0_1, vf32_load(residual + 16));
         if (vectors > 2) c0_2 = vf32_add(c0_2, vf32_load(residual + 32));
         if (vectors > 3) c0_3 = vf32_add(c0_3, vf32_load(residual + 48));
       }
-      if (args->clamp.min > -INFINITY) {
+      if (has_min) {
         const vf32 vmin = vf32_splat(args->clamp.min);
         c0_0 = vf32_at_least(c0_0, vmin);
         if (vectors > 1) c0_1 = vf32_at_least(c0_1, vmin);
         if (vectors > 2) c0_2 = vf32_at_least(c0_2, vmin);
         if (vectors > 3) c0_3 = vf32_at_least(c0_3, vmin);
       }
-      if (args->clamp.max < INFINITY) {
+      if (has_max) {
         const vf32 vmax = vf32_splat(args->clamp.max);
         c0_0 = vf32_at_most(c0_0, vmax);
         if (vectors > 1) c0_1 = vf32_at_most(c0_1, vmax);
@@ -2121,6 +2148,7 @@ KILN_INLINE void f32_igemm__avx512_1x64_tiles(const kiln_f32_igemm_kernel_args* 
         if (vectors > 1) vf32_store(output + 16, c0_1);
         if (vectors > 2) vf32_store(output + 32, c0_2);
         if (vectors > 3) vf32_store(output + 48, c0_3);
+        output = (float*)kiln_hidden(output, stride);
       }
     } else {
       float sums[64];
@@ -2129,6 +2157,7 @@ KILN_INLINE void f32_igemm__avx512_1x64_tiles(const kiln_f32_igemm_kernel_args* 
       if (vectors > 2) vf32_store(sums + 32, c0_2);
       if (vectors > 3) vf32_store(sums + 48, c0_3);
       finish_narrow_tile(sums, 64, rows, pass->columns, residual, output, stride, args->clamp);
+      output = (float*)kiln_hidden(output, rows * stride);
     }
   }
   pass->ahead = ahead;
@@ -2203,9 +2232,12 @@ KILN_INLINE void f32_igemm__avx512_8x32_tiles(const kiln_f32_igemm_kernel_args* 
   if (vectors > 1) vf32_store(bias + 16, args->bias ?
       vf32_load_part(args->bias + pass->column + 16, pass->columns < 32,
       vtail_first(kiln_smaller(pass->columns - 16, 16))) : vf32_zero());
+  // A short k leaves little time between tiles, so nothing is worked out there that can be carried.
+  const bool whole = (vectors == 2 || rows + 1 >= 8) && pass->columns == vectors * 16;
+  const bool has_min = args->clamp.min > -INFINITY, has_max = args->clamp.max < INFINITY;
+  float* output = args->output + row * stride + pass->column;
 
-  for (; tiles != 0; tiles--, row += rows) {
-    float* output = args->output + row * stride + pass->column;
+  for (const size_t end_row = row + tiles * rows; row != end_row; row += rows) {
     vf32 c0_0 = vf32_load(bias);
     vf32 c0_1 = vectors > 1 ? vf32_load(bias + 16) : c0_0;
     vf32 c1_0 = c0_0, c1_1 = c0_1;
@@ -2234,44 +2266,44 @@ KILN_INLINE void f32_igemm__avx512_8x32_tiles(const kiln_f32_igemm_kernel_args* 
           const vf32 b0 = vf32_load(b);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 16) : b0;
           {
-            const vf32 a = vf32_splat(a0[i]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            const vf32 x = vf32_splat(a0[i]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
           }
           if (rows > 1) {
-            const vf32 a = vf32_splat(a1[i]);
-            c1_0 = vf32_accumulate(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+            const vf32 x = vf32_splat(a1[i]);
+            c1_0 = vf32_accumulate(x, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
           }
           if (rows > 2) {
-            const vf32 a = vf32_splat(a2[i]);
-            c2_0 = vf32_accumulate(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+            const vf32 x = vf32_splat(a2[i]);
+            c2_0 = vf32_accumulate(x, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
           }
           if (rows > 3) {
-            const vf32 a = vf32_splat(a3[i]);
-            c3_0 = vf32_accumulate(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+            const vf32 x = vf32_splat(a3[i]);
+            c3_0 = vf32_accumulate(x, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
           }
           if (rows > 4) {
-            const vf32 a = vf32_splat(a4[i]);
-            c4_0 = vf32_accumulate(a, b0, c4_0);
-            if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
+            const vf32 x = vf32_splat(a4[i]);
+            c4_0 = vf32_accumulate(x, b0, c4_0);
+            if (vectors > 1) c4_1 = vf32_accumulate(x, b1, c4_1);
           }
           if (rows > 5) {
-            const vf32 a = vf32_splat(a5[i]);
-            c5_0 = vf32_accumulate(a, b0, c5_0);
-            if (vectors > 1) c5_1 = vf32_accumulate(a, b1, c5_1);
+            const vf32 x = vf32_splat(a5[i]);
+            c5_0 = vf32_accumulate(x, b0, c5_0);
+            if (vectors > 1) c5_1 = vf32_accumulate(x, b1, c5_1);
           }
           if (rows > 6) {
-            const vf32 a = vf32_splat(a6[i]);
-            c6_0 = vf32_accumulate(a, b0, c6_0);
-            if (vectors > 1) c6_1 = vf32_accumulate(a, b1, c6_1);
+            const vf32 x = vf32_splat(a6[i]);
+            c6_0 = vf32_accumulate(x, b0, c6_0);
+            if (vectors > 1) c6_1 = vf32_accumulate(x, b1, c6_1);
           }
           if (rows > 7) {
-            const vf32 a = vf32_splat(a7[i]);
-            c7_0 = vf32_accumulate(a, b0, c7_0);
-            if (vectors > 1) c7_1 = vf32_accumulate(a, b1, c7_1);
+            const vf32 x = vf32_splat(a7[i]);
+            c7_0 = vf32_accumulate(x, b0, c7_0);
+            if (vectors > 1) c7_1 = vf32_accumulate(x, b1, c7_1);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
@@ -2280,44 +2312,44 @@ KILN_INLINE void f32_igemm__avx512_8x32_tiles(const kiln_f32_igemm_kernel_args* 
           const vf32 b0 = vf32_load(b + 32);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 48) : b0;
           {
-            const vf32 a = vf32_splat(a0[i + 1]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            const vf32 x = vf32_splat(a0[i + 1]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
           }
           if (rows > 1) {
-            const vf32 a = vf32_splat(a1[i + 1]);
-            c1_0 = vf32_accumulate(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+            const vf32 x = vf32_splat(a1[i + 1]);
+            c1_0 = vf32_accumulate(x, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
           }
           if (rows > 2) {
-            const vf32 a = vf32_splat(a2[i + 1]);
-            c2_0 = vf32_accumulate(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+            const vf32 x = vf32_splat(a2[i + 1]);
+            c2_0 = vf32_accumulate(x, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
           }
           if (rows > 3) {
-            const vf32 a = vf32_splat(a3[i + 1]);
-            c3_0 = vf32_accumulate(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+            const vf32 x = vf32_splat(a3[i + 1]);
+            c3_0 = vf32_accumulate(x, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
           }
           if (rows > 4) {
-            const vf32 a = vf32_splat(a4[i + 1]);
-            c4_0 = vf32_accumulate(a, b0, c4_0);
-            if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
+            const vf32 x = vf32_splat(a4[i + 1]);
+            c4_0 = vf32_accumulate(x, b0, c4_0);
+            if (vectors > 1) c4_1 = vf32_accumulate(x, b1, c4_1);
           }
           if (rows > 5) {
-            const vf32 a = vf32_splat(a5[i + 1]);
-            c5_0 = vf32_accumulate(a, b0, c5_0);
-            if (vectors > 1) c5_1 = vf32_accumulate(a, b1, c5_1);
+            const vf32 x = vf32_splat(a5[i + 1]);
+            c5_0 = vf32_accumulate(x, b0, c5_0);
+            if (vectors > 1) c5_1 = vf32_accumulate(x, b1, c5_1);
           }
           if (rows > 6) {
-            const vf32 a = vf32_splat(a6[i + 1]);
-            c6_0 = vf32_accumulate(a, b0, c6_0);
-            if (vectors > 1) c6_1 = vf32_accumulate(a, b1, c6_1);
+            const vf32 x = vf32_splat(a6[i + 1]);
+            c6_0 = vf32_accumulate(x, b0, c6_0);
+            if (vectors > 1) c6_1 = vf32_accumulate(x, b1, c6_1);
           }
           if (rows > 7) {
-            const vf32 a = vf32_splat(a7[i + 1]);
-            c7_0 = vf32_accumulate(a, b0, c7_0);
-            if (vectors > 1) c7_1 = vf32_accumulate(a, b1, c7_1);
+            const vf32 x = vf32_splat(a7[i + 1]);
+            c7_0 = vf32_accumulate(x, b0, c7_0);
+            if (vectors > 1) c7_1 = vf32_accumulate(x, b1, c7_1);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
@@ -2326,44 +2358,44 @@ KILN_INLINE void f32_igemm__avx512_8x32_tiles(const kiln_f32_igemm_kernel_args* 
           const vf32 b0 = vf32_load(b + 64);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 80) : b0;
           {
-            const vf32 a = vf32_splat(a0[i + 2]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            const vf32 x = vf32_splat(a0[i + 2]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
           }
           if (rows > 1) {
-            const vf32 a = vf32_splat(a1[i + 2]);
-            c1_0 = vf32_accumulate(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+            const vf32 x = vf32_splat(a1[i + 2]);
+            c1_0 = vf32_accumulate(x, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
           }
           if (rows > 2) {
-            const vf32 a = vf32_splat(a2[i + 2]);
-            c2_0 = vf32_accumulate(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+            const vf32 x = vf32_splat(a2[i + 2]);
+            c2_0 = vf32_accumulate(x, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
           }
           if (rows > 3) {
-            const vf32 a = vf32_splat(a3[i + 2]);
-            c3_0 = vf32_accumulate(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+            const vf32 x = vf32_splat(a3[i + 2]);
+            c3_0 = vf32_accumulate(x, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
           }
           if (rows > 4) {
-            const vf32 a = vf32_splat(a4[i + 2]);
-            c4_0 = vf32_accumulate(a, b0, c4_0);
-            if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
+            const vf32 x = vf32_splat(a4[i + 2]);
+            c4_0 = vf32_accumulate(x, b0, c4_0);
+            if (vectors > 1) c4_1 = vf32_accumulate(x, b1, c4_1);
           }
           if (rows > 5) {
-            const vf32 a = vf32_splat(a5[i + 2]);
-            c5_0 = vf32_accumulate(a, b0, c5_0);
-            if (vectors > 1) c5_1 = vf32_accumulate(a, b1, c5_1);
+            const vf32 x = vf32_splat(a5[i + 2]);
+            c5_0 = vf32_accumulate(x, b0, c5_0);
+            if (vectors > 1) c5_1 = vf32_accumulate(x, b1, c5_1);
           }
           if (rows > 6) {
-            const vf32 a = vf32_splat(a6[i + 2]);
-            c6_0 = vf32_accumulate(a, b0, c6_0);
-            if (vectors > 1) c6_1 = vf32_accumulate(a, b1, c6_1);
+            const vf32 x = vf32_splat(a6[i + 2]);
+            c6_0 = vf32_accumulate(x, b0, c6_0);
+            if (vectors > 1) c6_1 = vf32_accumulate(x, b1, c6_1);
           }
           if (rows > 7) {
-            const vf32 a = vf32_splat(a7[i + 2]);
-            c7_0 = vf32_accumulate(a, b0, c7_0);
-            if (vectors > 1) c7_1 = vf32_accumulate(a, b1, c7_1);
+            const vf32 x = vf32_splat(a7[i + 2]);
+            c7_0 = vf32_accumulate(x, b0, c7_0);
+            if (vectors > 1) c7_1 = vf32_accumulate(x, b1, c7_1);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
@@ -2372,44 +2404,44 @@ KILN_INLINE void f32_igemm__avx512_8x32_tiles(const kiln_f32_igemm_kernel_args* 
           const vf32 b0 = vf32_load(b + 96);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 112) : b0;
           {
-            const vf32 a = vf32_splat(a0[i + 3]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            const vf32 x = vf32_splat(a0[i + 3]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
           }
           if (rows > 1) {
-            const vf32 a = vf32_splat(a1[i + 3]);
-            c1_0 = vf32_accumulate(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+            const vf32 x = vf32_splat(a1[i + 3]);
+            c1_0 = vf32_accumulate(x, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
           }
           if (rows > 2) {
-            const vf32 a = vf32_splat(a2[i + 3]);
-            c2_0 = vf32_accumulate(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+            const vf32 x = vf32_splat(a2[i + 3]);
+            c2_0 = vf32_accumulate(x, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
           }
           if (rows > 3) {
-            const vf32 a = vf32_splat(a3[i + 3]);
-            c3_0 = vf32_accumulate(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+            const vf32 x = vf32_splat(a3[i + 3]);
+            c3_0 = vf32_accumulate(x, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
           }
           if (rows > 4) {
-            const vf32 a = vf32_splat(a4[i + 3]);
-            c4_0 = vf32_accumulate(a, b0, c4_0);
-            if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
+            const vf32 x = vf32_splat(a4[i + 3]);
+            c4_0 = vf32_accumulate(x, b0, c4_0);
+            if (vectors > 1) c4_1 = vf32_accumulate(x, b1, c4_1);
           }
           if (rows > 5) {
-            const vf32 a = vf32_splat(a5[i + 3]);
-            c5_0 = vf32_accumulate(a, b0, c5_0);
-            if (vectors > 1) c5_1 = vf32_accumulate(a, b1, c5_1);
+            const vf32 x = vf32_splat(a5[i + 3]);
+            c5_0 = vf32_accumulate(x, b0, c5_0);
+            if (vectors > 1) c5_1 = vf32_accumulate(x, b1, c5_1);
           }
           if (rows > 6) {
-            const vf32 a = vf32_splat(a6[i + 3]);
-            c6_0 = vf32_accumulate(a, b0, c6_0);
-            if (vectors > 1) c6_1 = vf32_accumulate(a, b1, c6_1);
+            const vf32 x = vf32_splat(a6[i + 3]);
+            c6_0 = vf32_accumulate(x, b0, c6_0);
+            if (vectors > 1) c6_1 = vf32_accumulate(x, b1, c6_1);
           }
           if (rows > 7) {
-            const vf32 a = vf32_splat(a7[i + 3]);
-            c7_0 = vf32_accumulate(a, b0, c7_0);
-            if (vectors > 1) c7_1 = vf32_accumulate(a, b1, c7_1);
+            const vf32 x = vf32_splat(a7[i + 3]);
+            c7_0 = vf32_accumulate(x, b0, c7_0);
+            if (vectors > 1) c7_1 = vf32_accumulate(x, b1, c7_1);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
@@ -2421,51 +2453,51 @@ KILN_INLINE void f32_igemm__avx512_8x32_tiles(const kiln_f32_igemm_kernel_args* 
         const vf32 b0 = vf32_load(b);
         const vf32 b1 = vectors > 1 ? vf32_load(b + 16) : b0;
         {
-          const vf32 a = vf32_splat(a0[i]);
-          c0_0 = vf32_accumulate(a, b0, c0_0);
-          if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+          const vf32 x = vf32_splat(a0[i]);
+          c0_0 = vf32_accumulate(x, b0, c0_0);
+          if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
         }
         if (rows > 1) {
-          const vf32 a = vf32_splat(a1[i]);
-          c1_0 = vf32_accumulate(a, b0, c1_0);
-          if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+          const vf32 x = vf32_splat(a1[i]);
+          c1_0 = vf32_accumulate(x, b0, c1_0);
+          if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
         }
         if (rows > 2) {
-          const vf32 a = vf32_splat(a2[i]);
-          c2_0 = vf32_accumulate(a, b0, c2_0);
-          if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+          const vf32 x = vf32_splat(a2[i]);
+          c2_0 = vf32_accumulate(x, b0, c2_0);
+          if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
         }
         if (rows > 3) {
-          const vf32 a = vf32_splat(a3[i]);
-          c3_0 = vf32_accumulate(a, b0, c3_0);
-          if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+          const vf32 x = vf32_splat(a3[i]);
+          c3_0 = vf32_accumulate(x, b0, c3_0);
+          if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
         }
         if (rows > 4) {
-          const vf32 a = vf32_splat(a4[i]);
-          c4_0 = vf32_accumulate(a, b0, c4_0);
-          if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
+          const vf32 x = vf32_splat(a4[i]);
+          c4_0 = vf32_accumulate(x, b0, c4_0);
+          if (vectors > 1) c4_1 = vf32_accumulate(x, b1, c4_1);
         }
         if (rows > 5) {
-          const vf32 a = vf32_splat(a5[i]);
-          c5_0 = vf32_accumulate(a, b0, c5_0);
-          if (vectors > 1) c5_1 = vf32_accumulate(a, b1, c5_1);
+          const vf32 x = vf32_splat(a5[i]);
+          c5_0 = vf32_accumulate(x, b0, c5_0);
+          if (vectors > 1) c5_1 = vf32_accumulate(x, b1, c5_1);
         }
         if (rows > 6) {
-          const vf32 a = vf32_splat(a6[i]);
-          c6_0 = vf32_accumulate(a, b0, c6_0);
-          if (vectors > 1) c6_1 = vf32_accumulate(a, b1, c6_1);
+          const vf32 x = vf32_splat(a6[i]);
+          c6_0 = vf32_accumulate(x, b0, c6_0);
+          if (vectors > 1) c6_1 = vf32_accumulate(x, b1, c6_1);
         }
         if (rows > 7) {
-          const vf32 a = vf32_splat(a7[i]);
-          c7_0 = vf32_accumulate(a, b0, c7_0);
-          if (vectors > 1) c7_1 = vf32_accumulate(a, b1, c7_1);
+          const vf32 x = vf32_splat(a7[i]);
+          c7_0 = vf32_accumulate(x, b0, c7_0);
+          if (vectors > 1) c7_1 = vf32_accumulate(x, b1, c7_1);
         }
       }
     }
 
-    const float* residual = args->residual ? args->residual + row * stride + pass->column : NULL;
-    if ((vectors == 2 || rows + 1 >= 8) && KILN_LIKELY(pass->columns == vectors * 16)) {
-      if (residual) {
+    const float* residual = args->residual ? args->residual + (output - args->output) : NULL;
+    if (KILN_LIKELY(whole)) {
+      if (!KILN_LIKELY(residual == NULL)) {
         c0_0 = vf32_add(c0_0, vf32_load(residual));
         if (vectors > 1) c0_1 = vf32_add(c0_1, vf32_load(residual + 16));
         if (rows > 1) c1_0 = vf32_add(c1_0, vf32_load(residual + stride));
@@ -2483,7 +2515,7 @@ KILN_INLINE void f32_igemm__avx512_8x32_tiles(const kiln_f32_igemm_kernel_args* 
         if (rows > 7) c7_0 = vf32_add(c7_0, vf32_load(residual + 7 * stride));
         if (rows > 7 && vectors > 1) c7_1 = vf32_add(c7_1, vf32_load(residual + 7 * stride + 16));
       }
-      if (args->clamp.min > -INFINITY) {
+      if (has_min) {
         const vf32 vmin = vf32_splat(args->clamp.min);
         c0_0 = vf32_at_least(c0_0, vmin);
         if (vectors > 1) c0_1 = vf32_at_least(c0_1, vmin);
@@ -2502,7 +2534,7 @@ KILN_INLINE void f32_igemm__avx512_8x32_tiles(const kiln_f32_igemm_kernel_args* 
         if (rows > 7) c7_0 = vf32_at_least(c7_0, vmin);
         if (rows > 7 && vectors > 1) c7_1 = vf32_at_least(c7_1, vmin);
       }
-      if (args->clamp.max < INFINITY) {
+      if (has_max) {
         const vf32 vmax = vf32_splat(args->clamp.max);
         c0_0 = vf32_at_most(c0_0, vmax);
         if (vectors > 1) c0_1 = vf32_at_most(c0_1, vmax);
@@ -2524,48 +2556,42 @@ KILN_INLINE void f32_igemm__avx512_8x32_tiles(const kiln_f32_igemm_kernel_args* 
       {
         vf32_store(output, c0_0);
         if (vectors > 1) vf32_store(output + 16, c0_1);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 1) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c1_0);
         if (vectors > 1) vf32_store(output + 16, c1_1);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 2) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c2_0);
         if (vectors > 1) vf32_store(output + 16, c2_1);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 3) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c3_0);
         if (vectors > 1) vf32_store(output + 16, c3_1);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 4) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c4_0);
         if (vectors > 1) vf32_store(output + 16, c4_1);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 5) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c5_0);
         if (vectors > 1) vf32_store(output + 16, c5_1);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 6) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c6_0);
         if (vectors > 1) vf32_store(output + 16, c6_1);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 7) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c7_0);
         if (vectors > 1) vf32_store(output + 16, c7_1);
+        output = (float*)kiln_hidden(output, stride);
       }
     } else {
       float sums[256];
@@ -2586,6 +2612,7 @@ KILN_INLINE void f32_igemm__avx512_8x32_tiles(const kiln_f32_igemm_kernel_args* 
       if (rows > 7) vf32_store(sums + 224, c7_0);
       if (rows > 7 && vectors > 1) vf32_store(sums + 240, c7_1);
       finish_narrow_tile(sums, 32, rows, pass->columns, residual, output, stride, args->clamp);
+      output = (float*)kiln_hidden(output, rows * stride);
     }
   }
   pass->ahead = ahead;
@@ -2704,9 +2731,14 @@ KILN_INLINE void f32_gemm_chw__avx512_6x64_tiles(const kiln_f32_gemm_chw_kernel_
   const size_t k = args->k, stride = args->output_stride;
   uintptr_t ahead = pass->ahead;
   size_t ahead_step = pass->ahead_step;
+  // A short k leaves little time between tiles, so nothing is worked out there that can be carried.
+  const bool whole = (vectors == 4 || rows + 1 >= 6) && pass->columns == vectors * 16;
+  const bool has_min = args->clamp.min > -INFINITY, has_max = args->clamp.max < INFINITY;
+  float* output = args->output + row * stride + pass->column;
+  const size_t a_stride = args->a_stride;
+  const float* a = args->a + row * a_stride;
 
-  for (; tiles != 0; tiles--, row += rows) {
-    float* output = args->output + row * stride + pass->column;
+  for (const size_t end_row = row + tiles * rows; row != end_row; row += rows) {
     // The first tiles prefetch the next panel of b, and the others the next tile's rows of a.
     if (row < 1 * rows) {
       ahead_step = args->b_stride * sizeof(float);
@@ -2734,12 +2766,18 @@ KILN_INLINE void f32_gemm_chw__avx512_6x64_tiles(const kiln_f32_gemm_chw_kernel_
     if (rows > 5) kiln_prefetch((uintptr_t)(output + 5 * stride) + 512);
     const float* b = pass->b;
     {
-      const float* a0 = args->a + row * args->a_stride;
-      const float* a1 = rows > 1 ? a0 + args->a_stride : a0;
-      const float* a2 = rows > 2 ? a1 + args->a_stride : a0;
-      const float* a3 = rows > 3 ? a2 + args->a_stride : a0;
-      const float* a4 = rows > 4 ? a3 + args->a_stride : a0;
-      const float* a5 = rows > 5 ? a4 + args->a_stride : a0;
+      const float* a0 = a;
+      a = kiln_hidden(a, a_stride);
+      const float* a1 = a;
+      if (rows > 1) a = kiln_hidden(a, a_stride);
+      const float* a2 = a;
+      if (rows > 2) a = kiln_hidden(a, a_stride);
+      const float* a3 = a;
+      if (rows > 3) a = kiln_hidden(a, a_stride);
+      const float* a4 = a;
+      if (rows > 4) a = kiln_hidden(a, a_stride);
+      const float* a5 = a;
+      if (rows > 5) a = kiln_hidden(a, a_stride);
       size_t i = 0;
       const size_t end = k;
       // Only the tiles that carry most of the work are unrolled.
@@ -2750,46 +2788,46 @@ KILN_INLINE void f32_gemm_chw__avx512_6x64_tiles(const kiln_f32_gemm_chw_kernel_
           const vf32 b2 = vectors > 2 ? vf32_load(b + 32) : b0;
           const vf32 b3 = vectors > 3 ? vf32_load(b + 48) : b0;
           {
-            const vf32 a = vf32_splat(a0[i]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
-            if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
+            const vf32 x = vf32_splat(a0[i]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(x, b3, c0_3);
           }
           if (rows > 1) {
-            const vf32 a = vf32_splat(a1[i]);
-            c1_0 = vf32_accumulate(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
-            if (vectors > 2) c1_2 = vf32_accumulate(a, b2, c1_2);
-            if (vectors > 3) c1_3 = vf32_accumulate(a, b3, c1_3);
+            const vf32 x = vf32_splat(a1[i]);
+            c1_0 = vf32_accumulate(x, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
+            if (vectors > 2) c1_2 = vf32_accumulate(x, b2, c1_2);
+            if (vectors > 3) c1_3 = vf32_accumulate(x, b3, c1_3);
           }
           if (rows > 2) {
-            const vf32 a = vf32_splat(a2[i]);
-            c2_0 = vf32_accumulate(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
-            if (vectors > 2) c2_2 = vf32_accumulate(a, b2, c2_2);
-            if (vectors > 3) c2_3 = vf32_accumulate(a, b3, c2_3);
+            const vf32 x = vf32_splat(a2[i]);
+            c2_0 = vf32_accumulate(x, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
+            if (vectors > 2) c2_2 = vf32_accumulate(x, b2, c2_2);
+            if (vectors > 3) c2_3 = vf32_accumulate(x, b3, c2_3);
           }
           if (rows > 3) {
-            const vf32 a = vf32_splat(a3[i]);
-            c3_0 = vf32_accumulate(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
-            if (vectors > 2) c3_2 = vf32_accumulate(a, b2, c3_2);
-            if (vectors > 3) c3_3 = vf32_accumulate(a, b3, c3_3);
+            const vf32 x = vf32_splat(a3[i]);
+            c3_0 = vf32_accumulate(x, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
+            if (vectors > 2) c3_2 = vf32_accumulate(x, b2, c3_2);
+            if (vectors > 3) c3_3 = vf32_accumulate(x, b3, c3_3);
           }
           if (rows > 4) {
-            const vf32 a = vf32_splat(a4[i]);
-            c4_0 = vf32_accumulate(a, b0, c4_0);
-            if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
-            if (vectors > 2) c4_2 = vf32_accumulate(a, b2, c4_2);
-            if (vectors > 3) c4_3 = vf32_accumulate(a, b3, c4_3);
+            const vf32 x = vf32_splat(a4[i]);
+            c4_0 = vf32_accumulate(x, b0, c4_0);
+            if (vectors > 1) c4_1 = vf32_accumulate(x, b1, c4_1);
+            if (vectors > 2) c4_2 = vf32_accumulate(x, b2, c4_2);
+            if (vectors > 3) c4_3 = vf32_accumulate(x, b3, c4_3);
           }
           if (rows > 5) {
-            const vf32 a = vf32_splat(a5[i]);
-            c5_0 = vf32_accumulate(a, b0, c5_0);
-            if (vectors > 1) c5_1 = vf32_accumulate(a, b1, c5_1);
-            if (vectors > 2) c5_2 = vf32_accumulate(a, b2, c5_2);
-            if (vectors > 3) c5_3 = vf32_accumulate(a, b3, c5_3);
+            const vf32 x = vf32_splat(a5[i]);
+            c5_0 = vf32_accumulate(x, b0, c5_0);
+            if (vectors > 1) c5_1 = vf32_accumulate(x, b1, c5_1);
+            if (vectors > 2) c5_2 = vf32_accumulate(x, b2, c5_2);
+            if (vectors > 3) c5_3 = vf32_accumulate(x, b3, c5_3);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
@@ -2802,46 +2840,46 @@ KILN_INLINE void f32_gemm_chw__avx512_6x64_tiles(const kiln_f32_gemm_chw_kernel_
           const vf32 b2 = vectors > 2 ? vf32_load(b + 96) : b0;
           const vf32 b3 = vectors > 3 ? vf32_load(b + 112) : b0;
           {
-            const vf32 a = vf32_splat(a0[i + 1]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
-            if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
+            const vf32 x = vf32_splat(a0[i + 1]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(x, b3, c0_3);
           }
           if (rows > 1) {
-            const vf32 a = vf32_splat(a1[i + 1]);
-            c1_0 = vf32_accumulate(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
-            if (vectors > 2) c1_2 = vf32_accumulate(a, b2, c1_2);
-            if (vectors > 3) c1_3 = vf32_accumulate(a, b3, c1_3);
+            const vf32 x = vf32_splat(a1[i + 1]);
+            c1_0 = vf32_accumulate(x, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
+            if (vectors > 2) c1_2 = vf32_accumulate(x, b2, c1_2);
+            if (vectors > 3) c1_3 = vf32_accumulate(x, b3, c1_3);
           }
           if (rows > 2) {
-            const vf32 a = vf32_splat(a2[i + 1]);
-            c2_0 = vf32_accumulate(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
-            if (vectors > 2) c2_2 = vf32_accumulate(a, b2, c2_2);
-            if (vectors > 3) c2_3 = vf32_accumulate(a, b3, c2_3);
+            const vf32 x = vf32_splat(a2[i + 1]);
+            c2_0 = vf32_accumulate(x, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
+            if (vectors > 2) c2_2 = vf32_accumulate(x, b2, c2_2);
+            if (vectors > 3) c2_3 = vf32_accumulate(x, b3, c2_3);
           }
           if (rows > 3) {
-            const vf32 a = vf32_splat(a3[i + 1]);
-            c3_0 = vf32_accumulate(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
-            if (vectors > 2) c3_2 = vf32_accumulate(a, b2, c3_2);
-            if (vectors > 3) c3_3 = vf32_accumulate(a, b3, c3_3);
+            const vf32 x = vf32_splat(a3[i + 1]);
+            c3_0 = vf32_accumulate(x, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
+            if (vectors > 2) c3_2 = vf32_accumulate(x, b2, c3_2);
+            if (vectors > 3) c3_3 = vf32_accumulate(x, b3, c3_3);
           }
           if (rows > 4) {
-            const vf32 a = vf32_splat(a4[i + 1]);
-            c4_0 = vf32_accumulate(a, b0, c4_0);
-            if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
-            if (vectors > 2) c4_2 = vf32_accumulate(a, b2, c4_2);
-            if (vectors > 3) c4_3 = vf32_accumulate(a, b3, c4_3);
+            const vf32 x = vf32_splat(a4[i + 1]);
+            c4_0 = vf32_accumulate(x, b0, c4_0);
+            if (vectors > 1) c4_1 = vf32_accumulate(x, b1, c4_1);
+            if (vectors > 2) c4_2 = vf32_accumulate(x, b2, c4_2);
+            if (vectors > 3) c4_3 = vf32_accumulate(x, b3, c4_3);
           }
           if (rows > 5) {
-            const vf32 a = vf32_splat(a5[i + 1]);
-            c5_0 = vf32_accumulate(a, b0, c5_0);
-            if (vectors > 1) c5_1 = vf32_accumulate(a, b1, c5_1);
-            if (vectors > 2) c5_2 = vf32_accumulate(a, b2, c5_2);
-            if (vectors > 3) c5_3 = vf32_accumulate(a, b3, c5_3);
+            const vf32 x = vf32_splat(a5[i + 1]);
+            c5_0 = vf32_accumulate(x, b0, c5_0);
+            if (vectors > 1) c5_1 = vf32_accumulate(x, b1, c5_1);
+            if (vectors > 2) c5_2 = vf32_accumulate(x, b2, c5_2);
+            if (vectors > 3) c5_3 = vf32_accumulate(x, b3, c5_3);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
@@ -2854,46 +2892,46 @@ KILN_INLINE void f32_gemm_chw__avx512_6x64_tiles(const kiln_f32_gemm_chw_kernel_
           const vf32 b2 = vectors > 2 ? vf32_load(b + 160) : b0;
           const vf32 b3 = vectors > 3 ? vf32_load(b + 176) : b0;
           {
-            const vf32 a = vf32_splat(a0[i + 2]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
-            if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
+            const vf32 x = vf32_splat(a0[i + 2]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(x, b3, c0_3);
           }
           if (rows > 1) {
-            const vf32 a = vf32_splat(a1[i + 2]);
-            c1_0 = vf32_accumulate(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
-            if (vectors > 2) c1_2 = vf32_accumulate(a, b2, c1_2);
-            if (vectors > 3) c1_3 = vf32_accumulate(a, b3, c1_3);
+            const vf32 x = vf32_splat(a1[i + 2]);
+            c1_0 = vf32_accumulate(x, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
+            if (vectors > 2) c1_2 = vf32_accumulate(x, b2, c1_2);
+            if (vectors > 3) c1_3 = vf32_accumulate(x, b3, c1_3);
           }
           if (rows > 2) {
-            const vf32 a = vf32_splat(a2[i + 2]);
-            c2_0 = vf32_accumulate(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
-            if (vectors > 2) c2_2 = vf32_accumulate(a, b2, c2_2);
-            if (vectors > 3) c2_3 = vf32_accumulate(a, b3, c2_3);
+            const vf32 x = vf32_splat(a2[i + 2]);
+            c2_0 = vf32_accumulate(x, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
+            if (vectors > 2) c2_2 = vf32_accumulate(x, b2, c2_2);
+            if (vectors > 3) c2_3 = vf32_accumulate(x, b3, c2_3);
           }
           if (rows > 3) {
-            const vf32 a = vf32_splat(a3[i + 2]);
-            c3_0 = vf32_accumulate(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
-            if (vectors > 2) c3_2 = vf32_accumulate(a, b2, c3_2);
-            if (vectors > 3) c3_3 = vf32_accumulate(a, b3, c3_3);
+            const vf32 x = vf32_splat(a3[i + 2]);
+            c3_0 = vf32_accumulate(x, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
+            if (vectors > 2) c3_2 = vf32_accumulate(x, b2, c3_2);
+            if (vectors > 3) c3_3 = vf32_accumulate(x, b3, c3_3);
           }
           if (rows > 4) {
-            const vf32 a = vf32_splat(a4[i + 2]);
-            c4_0 = vf32_accumulate(a, b0, c4_0);
-            if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
-            if (vectors > 2) c4_2 = vf32_accumulate(a, b2, c4_2);
-            if (vectors > 3) c4_3 = vf32_accumulate(a, b3, c4_3);
+            const vf32 x = vf32_splat(a4[i + 2]);
+            c4_0 = vf32_accumulate(x, b0, c4_0);
+            if (vectors > 1) c4_1 = vf32_accumulate(x, b1, c4_1);
+            if (vectors > 2) c4_2 = vf32_accumulate(x, b2, c4_2);
+            if (vectors > 3) c4_3 = vf32_accumulate(x, b3, c4_3);
           }
           if (rows > 5) {
-            const vf32 a = vf32_splat(a5[i + 2]);
-            c5_0 = vf32_accumulate(a, b0, c5_0);
-            if (vectors > 1) c5_1 = vf32_accumulate(a, b1, c5_1);
-            if (vectors > 2) c5_2 = vf32_accumulate(a, b2, c5_2);
-            if (vectors > 3) c5_3 = vf32_accumulate(a, b3, c5_3);
+            const vf32 x = vf32_splat(a5[i + 2]);
+            c5_0 = vf32_accumulate(x, b0, c5_0);
+            if (vectors > 1) c5_1 = vf32_accumulate(x, b1, c5_1);
+            if (vectors > 2) c5_2 = vf32_accumulate(x, b2, c5_2);
+            if (vectors > 3) c5_3 = vf32_accumulate(x, b3, c5_3);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
@@ -2906,46 +2944,46 @@ KILN_INLINE void f32_gemm_chw__avx512_6x64_tiles(const kiln_f32_gemm_chw_kernel_
           const vf32 b2 = vectors > 2 ? vf32_load(b + 224) : b0;
           const vf32 b3 = vectors > 3 ? vf32_load(b + 240) : b0;
           {
-            const vf32 a = vf32_splat(a0[i + 3]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
-            if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
+            const vf32 x = vf32_splat(a0[i + 3]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(x, b3, c0_3);
           }
           if (rows > 1) {
-            const vf32 a = vf32_splat(a1[i + 3]);
-            c1_0 = vf32_accumulate(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
-            if (vectors > 2) c1_2 = vf32_accumulate(a, b2, c1_2);
-            if (vectors > 3) c1_3 = vf32_accumulate(a, b3, c1_3);
+            const vf32 x = vf32_splat(a1[i + 3]);
+            c1_0 = vf32_accumulate(x, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
+            if (vectors > 2) c1_2 = vf32_accumulate(x, b2, c1_2);
+            if (vectors > 3) c1_3 = vf32_accumulate(x, b3, c1_3);
           }
           if (rows > 2) {
-            const vf32 a = vf32_splat(a2[i + 3]);
-            c2_0 = vf32_accumulate(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
-            if (vectors > 2) c2_2 = vf32_accumulate(a, b2, c2_2);
-            if (vectors > 3) c2_3 = vf32_accumulate(a, b3, c2_3);
+            const vf32 x = vf32_splat(a2[i + 3]);
+            c2_0 = vf32_accumulate(x, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
+            if (vectors > 2) c2_2 = vf32_accumulate(x, b2, c2_2);
+            if (vectors > 3) c2_3 = vf32_accumulate(x, b3, c2_3);
           }
           if (rows > 3) {
-            const vf32 a = vf32_splat(a3[i + 3]);
-            c3_0 = vf32_accumulate(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
-            if (vectors > 2) c3_2 = vf32_accumulate(a, b2, c3_2);
-            if (vectors > 3) c3_3 = vf32_accumulate(a, b3, c3_3);
+            const vf32 x = vf32_splat(a3[i + 3]);
+            c3_0 = vf32_accumulate(x, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
+            if (vectors > 2) c3_2 = vf32_accumulate(x, b2, c3_2);
+            if (vectors > 3) c3_3 = vf32_accumulate(x, b3, c3_3);
           }
           if (rows > 4) {
-            const vf32 a = vf32_splat(a4[i + 3]);
-            c4_0 = vf32_accumulate(a, b0, c4_0);
-            if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
-            if (vectors > 2) c4_2 = vf32_accumulate(a, b2, c4_2);
-            if (vectors > 3) c4_3 = vf32_accumulate(a, b3, c4_3);
+            const vf32 x = vf32_splat(a4[i + 3]);
+            c4_0 = vf32_accumulate(x, b0, c4_0);
+            if (vectors > 1) c4_1 = vf32_accumulate(x, b1, c4_1);
+            if (vectors > 2) c4_2 = vf32_accumulate(x, b2, c4_2);
+            if (vectors > 3) c4_3 = vf32_accumulate(x, b3, c4_3);
           }
           if (rows > 5) {
-            const vf32 a = vf32_splat(a5[i + 3]);
-            c5_0 = vf32_accumulate(a, b0, c5_0);
-            if (vectors > 1) c5_1 = vf32_accumulate(a, b1, c5_1);
-            if (vectors > 2) c5_2 = vf32_accumulate(a, b2, c5_2);
-            if (vectors > 3) c5_3 = vf32_accumulate(a, b3, c5_3);
+            const vf32 x = vf32_splat(a5[i + 3]);
+            c5_0 = vf32_accumulate(x, b0, c5_0);
+            if (vectors > 1) c5_1 = vf32_accumulate(x, b1, c5_1);
+            if (vectors > 2) c5_2 = vf32_accumulate(x, b2, c5_2);
+            if (vectors > 3) c5_3 = vf32_accumulate(x, b3, c5_3);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
@@ -2961,53 +2999,53 @@ KILN_INLINE void f32_gemm_chw__avx512_6x64_tiles(const kiln_f32_gemm_chw_kernel_
         const vf32 b2 = vectors > 2 ? vf32_load(b + 32) : b0;
         const vf32 b3 = vectors > 3 ? vf32_load(b + 48) : b0;
         {
-          const vf32 a = vf32_splat(a0[i]);
-          c0_0 = vf32_accumulate(a, b0, c0_0);
-          if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
-          if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
-          if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
+          const vf32 x = vf32_splat(a0[i]);
+          c0_0 = vf32_accumulate(x, b0, c0_0);
+          if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+          if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
+          if (vectors > 3) c0_3 = vf32_accumulate(x, b3, c0_3);
         }
         if (rows > 1) {
-          const vf32 a = vf32_splat(a1[i]);
-          c1_0 = vf32_accumulate(a, b0, c1_0);
-          if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
-          if (vectors > 2) c1_2 = vf32_accumulate(a, b2, c1_2);
-          if (vectors > 3) c1_3 = vf32_accumulate(a, b3, c1_3);
+          const vf32 x = vf32_splat(a1[i]);
+          c1_0 = vf32_accumulate(x, b0, c1_0);
+          if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
+          if (vectors > 2) c1_2 = vf32_accumulate(x, b2, c1_2);
+          if (vectors > 3) c1_3 = vf32_accumulate(x, b3, c1_3);
         }
         if (rows > 2) {
-          const vf32 a = vf32_splat(a2[i]);
-          c2_0 = vf32_accumulate(a, b0, c2_0);
-          if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
-          if (vectors > 2) c2_2 = vf32_accumulate(a, b2, c2_2);
-          if (vectors > 3) c2_3 = vf32_accumulate(a, b3, c2_3);
+          const vf32 x = vf32_splat(a2[i]);
+          c2_0 = vf32_accumulate(x, b0, c2_0);
+          if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
+          if (vectors > 2) c2_2 = vf32_accumulate(x, b2, c2_2);
+          if (vectors > 3) c2_3 = vf32_accumulate(x, b3, c2_3);
         }
         if (rows > 3) {
-          const vf32 a = vf32_splat(a3[i]);
-          c3_0 = vf32_accumulate(a, b0, c3_0);
-          if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
-          if (vectors > 2) c3_2 = vf32_accumulate(a, b2, c3_2);
-          if (vectors > 3) c3_3 = vf32_accumulate(a, b3, c3_3);
+          const vf32 x = vf32_splat(a3[i]);
+          c3_0 = vf32_accumulate(x, b0, c3_0);
+          if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
+          if (vectors > 2) c3_2 = vf32_accumulate(x, b2, c3_2);
+          if (vectors > 3) c3_3 = vf32_accumulate(x, b3, c3_3);
         }
         if (rows > 4) {
-          const vf32 a = vf32_splat(a4[i]);
-          c4_0 = vf32_accumulate(a, b0, c4_0);
-          if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
-          if (vectors > 2) c4_2 = vf32_accumulate(a, b2, c4_2);
-          if (vectors > 3) c4_3 = vf32_accumulate(a, b3, c4_3);
+          const vf32 x = vf32_splat(a4[i]);
+          c4_0 = vf32_accumulate(x, b0, c4_0);
+          if (vectors > 1) c4_1 = vf32_accumulate(x, b1, c4_1);
+          if (vectors > 2) c4_2 = vf32_accumulate(x, b2, c4_2);
+          if (vectors > 3) c4_3 = vf32_accumulate(x, b3, c4_3);
         }
         if (rows > 5) {
-          const vf32 a = vf32_splat(a5[i]);
-          c5_0 = vf32_accumulate(a, b0, c5_0);
-          if (vectors > 1) c5_1 = vf32_accumulate(a, b1, c5_1);
-          if (vectors > 2) c5_2 = vf32_accumulate(a, b2, c5_2);
-          if (vectors > 3) c5_3 = vf32_accumulate(a, b3, c5_3);
+          const vf32 x = vf32_splat(a5[i]);
+          c5_0 = vf32_accumulate(x, b0, c5_0);
+          if (vectors > 1) c5_1 = vf32_accumulate(x, b1, c5_1);
+          if (vectors > 2) c5_2 = vf32_accumulate(x, b2, c5_2);
+          if (vectors > 3) c5_3 = vf32_accumulate(x, b3, c5_3);
         }
       }
     }
 
-    const float* residual = args->residual ? args->residual + row * stride + pass->column : NULL;
-    if ((vectors == 4 || rows + 1 >= 6) && KILN_LIKELY(pass->columns == vectors * 16)) {
-      if (residual) {
+    const float* residual = args->residual ? args->residual + (output - args->output) : NULL;
+    if (KILN_LIKELY(whole)) {
+      if (!KILN_LIKELY(residual == NULL)) {
         c0_0 = vf32_add(c0_0, vf32_load(residual));
         if (vectors > 1) c0_1 = vf32_add(c0_1, vf32_load(residual + 16));
         if (vectors > 2) c0_2 = vf32_add(c0_2, vf32_load(residual + 32));
@@ -3033,7 +3071,7 @@ KILN_INLINE void f32_gemm_chw__avx512_6x64_tiles(const kiln_f32_gemm_chw_kernel_
         if (rows > 5 && vectors > 2) c5_2 = vf32_add(c5_2, vf32_load(residual + 5 * stride + 32));
         if (rows > 5 && vectors > 3) c5_3 = vf32_add(c5_3, vf32_load(residual + 5 * stride + 48));
       }
-      if (args->clamp.min > -INFINITY) {
+      if (has_min) {
         const vf32 vmin = vf32_splat(args->clamp.min);
         c0_0 = vf32_at_least(c0_0, vmin);
         if (vectors > 1) c0_1 = vf32_at_least(c0_1, vmin);
@@ -3060,7 +3098,7 @@ KILN_INLINE void f32_gemm_chw__avx512_6x64_tiles(const kiln_f32_gemm_chw_kernel_
         if (rows > 5 && vectors > 2) c5_2 = vf32_at_least(c5_2, vmin);
         if (rows > 5 && vectors > 3) c5_3 = vf32_at_least(c5_3, vmin);
       }
-      if (args->clamp.max < INFINITY) {
+      if (has_max) {
         const vf32 vmax = vf32_splat(args->clamp.max);
         c0_0 = vf32_at_most(c0_0, vmax);
         if (vectors > 1) c0_1 = vf32_at_most(c0_1, vmax);
@@ -3092,46 +3130,42 @@ KILN_INLINE void f32_gemm_chw__avx512_6x64_tiles(const kiln_f32_gemm_chw_kernel_
         if (vectors > 1) vf32_store(output + 16, c0_1);
         if (vectors > 2) vf32_store(output + 32, c0_2);
         if (vectors > 3) vf32_store(output + 48, c0_3);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 1) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c1_0);
         if (vectors > 1) vf32_store(output + 16, c1_1);
         if (vectors > 2) vf32_store(output + 32, c1_2);
         if (vectors > 3) vf32_store(output + 48, c1_3);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 2) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c2_0);
         if (vectors > 1) vf32_store(output + 16, c2_1);
         if (vectors > 2) vf32_store(output + 32, c2_2);
         if (vectors > 3) vf32_store(output + 48, c2_3);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 3) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c3_0);
         if (vectors > 1) vf32_store(output + 16, c3_1);
         if (vectors > 2) vf32_store(output + 32, c3_2);
         if (vectors > 3) vf32_store(output + 48, c3_3);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 4) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c4_0);
         if (vectors > 1) vf32_store(output + 16, c4_1);
         if (vectors > 2) vf32_store(output + 32, c4_2);
         if (vectors > 3) vf32_store(output + 48, c4_3);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 5) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c5_0);
         if (vectors > 1) vf32_store(output + 16, c5_1);
         if (vectors > 2) vf32_store(output + 32, c5_2);
         if (vectors > 3) vf32_store(output + 48, c5_3);
+        output = (float*)kiln_hidden(output, stride);
       }
     } else {
       float sums[384];
@@ -3160,6 +3194,7 @@ KILN_INLINE void f32_gemm_chw__avx512_6x64_tiles(const kiln_f32_gemm_chw_kernel_
       if (rows > 5 && vectors > 2) vf32_store(sums + 352, c5_2);
       if (rows > 5 && vectors > 3) vf32_store(sums + 368, c5_3);
       finish_narrow_tile(sums, 64, rows, pass->columns, residual, output, stride, args->clamp);
+      output = (float*)kiln_hidden(output, rows * stride);
     }
   }
   pass->ahead = ahead;

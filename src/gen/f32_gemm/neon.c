@@ -57,9 +57,14 @@ KILN_INLINE void f32_gemm__neon_4x8_tiles(const kiln_f32_gemm_kernel_args* args,
   if (vectors > 1) vf32_store(bias + 4, args->bias ?
       vf32_load_part(args->bias + pass->column + 4, pass->columns < 8,
       vtail_first(kiln_smaller(pass->columns - 4, 4))) : vf32_zero());
+  // A short k leaves little time between tiles, so nothing is worked out there that can be carried.
+  const bool whole = (vectors == 2 || rows + 1 >= 4) && pass->columns == vectors * 4;
+  const bool has_min = args->clamp.min > -INFINITY, has_max = args->clamp.max < INFINITY;
+  float* output = args->output + row * stride + pass->column;
+  const size_t a_stride = args->a_stride;
+  const float* a = args->a + row * a_stride;
 
-  for (; tiles != 0; tiles--, row += rows) {
-    float* output = args->output + row * stride + pass->column;
+  for (const size_t end_row = row + tiles * rows; row != end_row; row += rows) {
     vf32 c0_0 = vf32_load(bias);
     vf32 c0_1 = vectors > 1 ? vf32_load(bias + 4) : c0_0;
     vf32 c1_0 = c0_0, c1_1 = c0_1;
@@ -67,10 +72,14 @@ KILN_INLINE void f32_gemm__neon_4x8_tiles(const kiln_f32_gemm_kernel_args* args,
     vf32 c3_0 = c0_0, c3_1 = c0_1;
     const float* b = pass->b;
     {
-      const float* a0 = args->a + row * args->a_stride;
-      const float* a1 = rows > 1 ? a0 + args->a_stride : a0;
-      const float* a2 = rows > 2 ? a1 + args->a_stride : a0;
-      const float* a3 = rows > 3 ? a2 + args->a_stride : a0;
+      const float* a0 = a;
+      a = kiln_hidden(a, a_stride);
+      const float* a1 = a;
+      if (rows > 1) a = kiln_hidden(a, a_stride);
+      const float* a2 = a;
+      if (rows > 2) a = kiln_hidden(a, a_stride);
+      const float* a3 = a;
+      if (rows > 3) a = kiln_hidden(a, a_stride);
       size_t i = 0;
       const size_t end = k;
       // Only the tiles that carry most of the work are unrolled.
@@ -168,31 +177,31 @@ KILN_INLINE void f32_gemm__neon_4x8_tiles(const kiln_f32_gemm_kernel_args* args,
         const vf32 b0 = vf32_load(b);
         const vf32 b1 = vectors > 1 ? vf32_load(b + 4) : b0;
         {
-          const vf32 a = vf32_splat(a0[i]);
-          c0_0 = vf32_accumulate(a, b0, c0_0);
-          if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+          const vf32 x = vf32_splat(a0[i]);
+          c0_0 = vf32_accumulate(x, b0, c0_0);
+          if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
         }
         if (rows > 1) {
-          const vf32 a = vf32_splat(a1[i]);
-          c1_0 = vf32_accumulate(a, b0, c1_0);
-          if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+          const vf32 x = vf32_splat(a1[i]);
+          c1_0 = vf32_accumulate(x, b0, c1_0);
+          if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
         }
         if (rows > 2) {
-          const vf32 a = vf32_splat(a2[i]);
-          c2_0 = vf32_accumulate(a, b0, c2_0);
-          if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+          const vf32 x = vf32_splat(a2[i]);
+          c2_0 = vf32_accumulate(x, b0, c2_0);
+          if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
         }
         if (rows > 3) {
-          const vf32 a = vf32_splat(a3[i]);
-          c3_0 = vf32_accumulate(a, b0, c3_0);
-          if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+          const vf32 x = vf32_splat(a3[i]);
+          c3_0 = vf32_accumulate(x, b0, c3_0);
+          if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
         }
       }
     }
 
-    const float* residual = args->residual ? args->residual + row * stride + pass->column : NULL;
-    if ((vectors == 2 || rows + 1 >= 4) && KILN_LIKELY(pass->columns == vectors * 4)) {
-      if (residual) {
+    const float* residual = args->residual ? args->residual + (output - args->output) : NULL;
+    if (KILN_LIKELY(whole)) {
+      if (!KILN_LIKELY(residual == NULL)) {
         c0_0 = vf32_add(c0_0, vf32_load(residual));
         if (vectors > 1) c0_1 = vf32_add(c0_1, vf32_load(residual + 4));
         if (rows > 1) c1_0 = vf32_add(c1_0, vf32_load(residual + stride));
@@ -202,7 +211,7 @@ KILN_INLINE void f32_gemm__neon_4x8_tiles(const kiln_f32_gemm_kernel_args* args,
         if (rows > 3) c3_0 = vf32_add(c3_0, vf32_load(residual + 3 * stride));
         if (rows > 3 && vectors > 1) c3_1 = vf32_add(c3_1, vf32_load(residual + 3 * stride + 4));
       }
-      if (args->clamp.min > -INFINITY) {
+      if (has_min) {
         const vf32 vmin = vf32_splat(args->clamp.min);
         c0_0 = vf32_at_least(c0_0, vmin);
         if (vectors > 1) c0_1 = vf32_at_least(c0_1, vmin);
@@ -213,7 +222,7 @@ KILN_INLINE void f32_gemm__neon_4x8_tiles(const kiln_f32_gemm_kernel_args* args,
         if (rows > 3) c3_0 = vf32_at_least(c3_0, vmin);
         if (rows > 3 && vectors > 1) c3_1 = vf32_at_least(c3_1, vmin);
       }
-      if (args->clamp.max < INFINITY) {
+      if (has_max) {
         const vf32 vmax = vf32_splat(args->clamp.max);
         c0_0 = vf32_at_most(c0_0, vmax);
         if (vectors > 1) c0_1 = vf32_at_most(c0_1, vmax);
@@ -227,24 +236,22 @@ KILN_INLINE void f32_gemm__neon_4x8_tiles(const kiln_f32_gemm_kernel_args* args,
       {
         vf32_store(output, c0_0);
         if (vectors > 1) vf32_store(output + 4, c0_1);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 1) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c1_0);
         if (vectors > 1) vf32_store(output + 4, c1_1);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 2) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c2_0);
         if (vectors > 1) vf32_store(output + 4, c2_1);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 3) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c3_0);
         if (vectors > 1) vf32_store(output + 4, c3_1);
+        output = (float*)kiln_hidden(output, stride);
       }
     } else {
       float sums[32];
@@ -257,6 +264,7 @@ KILN_INLINE void f32_gemm__neon_4x8_tiles(const kiln_f32_gemm_kernel_args* args,
       if (rows > 3) vf32_store(sums + 24, c3_0);
       if (rows > 3 && vectors > 1) vf32_store(sums + 28, c3_1);
       finish_narrow_tile(sums, 8, rows, pass->columns, residual, output, stride, args->clamp);
+      output = (float*)kiln_hidden(output, rows * stride);
     }
   }
   pass->ahead = ahead;
@@ -353,16 +361,22 @@ KILN_INLINE void f32_gemm__neon_1x16_tiles(const kiln_f32_gemm_kernel_args* args
   if (vectors > 3) vf32_store(bias + 12, args->bias ?
       vf32_load_part(args->bias + pass->column + 12, pass->columns < 16,
       vtail_first(kiln_smaller(pass->columns - 12, 4))) : vf32_zero());
+  // A short k leaves little time between tiles, so nothing is worked out there that can be carried.
+  const bool whole = (vectors == 4 || rows + 1 >= 1) && pass->columns == vectors * 4;
+  const bool has_min = args->clamp.min > -INFINITY, has_max = args->clamp.max < INFINITY;
+  float* output = args->output + row * stride + pass->column;
+  const size_t a_stride = args->a_stride;
+  const float* a = args->a + row * a_stride;
 
-  for (; tiles != 0; tiles--, row += rows) {
-    float* output = args->output + row * stride + pass->column;
+  for (const size_t end_row = row + tiles * rows; row != end_row; row += rows) {
     vf32 c0_0 = vf32_load(bias);
     vf32 c0_1 = vectors > 1 ? vf32_load(bias + 4) : c0_0;
     vf32 c0_2 = vectors > 2 ? vf32_load(bias + 8) : c0_0;
     vf32 c0_3 = vectors > 3 ? vf32_load(bias + 12) : c0_0;
     const float* b = pass->b;
     {
-      const float* a0 = args->a + row * args->a_stride;
+      const float* a0 = a;
+      a = kiln_hidden(a, a_stride);
       size_t i = 0;
       const size_t end = k;
       // Only the tiles that carry most of the work are unrolled.
@@ -429,31 +443,31 @@ KILN_INLINE void f32_gemm__neon_1x16_tiles(const kiln_f32_gemm_kernel_args* args
         const vf32 b2 = vectors > 2 ? vf32_load(b + 8) : b0;
         const vf32 b3 = vectors > 3 ? vf32_load(b + 12) : b0;
         {
-          const vf32 a = vf32_splat(a0[i]);
-          c0_0 = vf32_accumulate(a, b0, c0_0);
-          if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
-          if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
-          if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
+          const vf32 x = vf32_splat(a0[i]);
+          c0_0 = vf32_accumulate(x, b0, c0_0);
+          if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+          if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
+          if (vectors > 3) c0_3 = vf32_accumulate(x, b3, c0_3);
         }
       }
     }
 
-    const float* residual = args->residual ? args->residual + row * stride + pass->column : NULL;
-    if ((vectors == 4 || rows + 1 >= 1) && KILN_LIKELY(pass->columns == vectors * 4)) {
-      if (residual) {
+    const float* residual = args->residual ? args->residual + (output - args->output) : NULL;
+    if (KILN_LIKELY(whole)) {
+      if (!KILN_LIKELY(residual == NULL)) {
         c0_0 = vf32_add(c0_0, vf32_load(residual));
         if (vectors > 1) c0_1 = vf32_add(c0_1, vf32_load(residual + 4));
         if (vectors > 2) c0_2 = vf32_add(c0_2, vf32_load(residual + 8));
         if (vectors > 3) c0_3 = vf32_add(c0_3, vf32_load(residual + 12));
       }
-      if (args->clamp.min > -INFINITY) {
+      if (has_min) {
         const vf32 vmin = vf32_splat(args->clamp.min);
         c0_0 = vf32_at_least(c0_0, vmin);
         if (vectors > 1) c0_1 = vf32_at_least(c0_1, vmin);
         if (vectors > 2) c0_2 = vf32_at_least(c0_2, vmin);
         if (vectors > 3) c0_3 = vf32_at_least(c0_3, vmin);
       }
-      if (args->clamp.max < INFINITY) {
+      if (has_max) {
         const vf32 vmax = vf32_splat(args->clamp.max);
         c0_0 = vf32_at_most(c0_0, vmax);
         if (vectors > 1) c0_1 = vf32_at_most(c0_1, vmax);
@@ -465,6 +479,7 @@ KILN_INLINE void f32_gemm__neon_1x16_tiles(const kiln_f32_gemm_kernel_args* args
         if (vectors > 1) vf32_store(output + 4, c0_1);
         if (vectors > 2) vf32_store(output + 8, c0_2);
         if (vectors > 3) vf32_store(output + 12, c0_3);
+        output = (float*)kiln_hidden(output, stride);
       }
     } else {
       float sums[16];
@@ -473,6 +488,7 @@ KILN_INLINE void f32_gemm__neon_1x16_tiles(const kiln_f32_gemm_kernel_args* args
       if (vectors > 2) vf32_store(sums + 8, c0_2);
       if (vectors > 3) vf32_store(sums + 12, c0_3);
       finish_narrow_tile(sums, 16, rows, pass->columns, residual, output, stride, args->clamp);
+      output = (float*)kiln_hidden(output, rows * stride);
     }
   }
   pass->ahead = ahead;
@@ -547,9 +563,12 @@ KILN_INLINE void f32_igemm__neon_4x8_tiles(const kiln_f32_igemm_kernel_args* arg
   if (vectors > 1) vf32_store(bias + 4, args->bias ?
       vf32_load_part(args->bias + pass->column + 4, pass->columns < 8,
       vtail_first(kiln_smaller(pass->columns - 4, 4))) : vf32_zero());
+  // A short k leaves little time between tiles, so nothing is worked out there that can be carried.
+  const bool whole = (vectors == 2 || rows + 1 >= 4) && pass->columns == vectors * 4;
+  const bool has_min = args->clamp.min > -INFINITY, has_max = args->clamp.max < INFINITY;
+  float* output = args->output + row * stride + pass->column;
 
-  for (; tiles != 0; tiles--, row += rows) {
-    float* output = args->output + row * stride + pass->column;
+  for (const size_t end_row = row + tiles * rows; row != end_row; row += rows) {
     vf32 c0_0 = vf32_load(bias);
     vf32 c0_1 = vectors > 1 ? vf32_load(bias + 4) : c0_0;
     vf32 c1_0 = c0_0, c1_1 = c0_1;
@@ -659,31 +678,31 @@ KILN_INLINE void f32_igemm__neon_4x8_tiles(const kiln_f32_igemm_kernel_args* arg
         const vf32 b0 = vf32_load(b);
         const vf32 b1 = vectors > 1 ? vf32_load(b + 4) : b0;
         {
-          const vf32 a = vf32_splat(a0[i]);
-          c0_0 = vf32_accumulate(a, b0, c0_0);
-          if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+          const vf32 x = vf32_splat(a0[i]);
+          c0_0 = vf32_accumulate(x, b0, c0_0);
+          if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
         }
         if (rows > 1) {
-          const vf32 a = vf32_splat(a1[i]);
-          c1_0 = vf32_accumulate(a, b0, c1_0);
-          if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+          const vf32 x = vf32_splat(a1[i]);
+          c1_0 = vf32_accumulate(x, b0, c1_0);
+          if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
         }
         if (rows > 2) {
-          const vf32 a = vf32_splat(a2[i]);
-          c2_0 = vf32_accumulate(a, b0, c2_0);
-          if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+          const vf32 x = vf32_splat(a2[i]);
+          c2_0 = vf32_accumulate(x, b0, c2_0);
+          if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
         }
         if (rows > 3) {
-          const vf32 a = vf32_splat(a3[i]);
-          c3_0 = vf32_accumulate(a, b0, c3_0);
-          if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+          const vf32 x = vf32_splat(a3[i]);
+          c3_0 = vf32_accumulate(x, b0, c3_0);
+          if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
         }
       }
     }
 
-    const float* residual = args->residual ? args->residual + row * stride + pass->column : NULL;
-    if ((vectors == 2 || rows + 1 >= 4) && KILN_LIKELY(pass->columns == vectors * 4)) {
-      if (residual) {
+    const float* residual = args->residual ? args->residual + (output - args->output) : NULL;
+    if (KILN_LIKELY(whole)) {
+      if (!KILN_LIKELY(residual == NULL)) {
         c0_0 = vf32_add(c0_0, vf32_load(residual));
         if (vectors > 1) c0_1 = vf32_add(c0_1, vf32_load(residual + 4));
         if (rows > 1) c1_0 = vf32_add(c1_0, vf32_load(residual + stride));
@@ -693,7 +712,7 @@ KILN_INLINE void f32_igemm__neon_4x8_tiles(const kiln_f32_igemm_kernel_args* arg
         if (rows > 3) c3_0 = vf32_add(c3_0, vf32_load(residual + 3 * stride));
         if (rows > 3 && vectors > 1) c3_1 = vf32_add(c3_1, vf32_load(residual + 3 * stride + 4));
       }
-      if (args->clamp.min > -INFINITY) {
+      if (has_min) {
         const vf32 vmin = vf32_splat(args->clamp.min);
         c0_0 = vf32_at_least(c0_0, vmin);
         if (vectors > 1) c0_1 = vf32_at_least(c0_1, vmin);
@@ -704,7 +723,7 @@ KILN_INLINE void f32_igemm__neon_4x8_tiles(const kiln_f32_igemm_kernel_args* arg
         if (rows > 3) c3_0 = vf32_at_least(c3_0, vmin);
         if (rows > 3 && vectors > 1) c3_1 = vf32_at_least(c3_1, vmin);
       }
-      if (args->clamp.max < INFINITY) {
+      if (has_max) {
         const vf32 vmax = vf32_splat(args->clamp.max);
         c0_0 = vf32_at_most(c0_0, vmax);
         if (vectors > 1) c0_1 = vf32_at_most(c0_1, vmax);
@@ -718,24 +737,22 @@ KILN_INLINE void f32_igemm__neon_4x8_tiles(const kiln_f32_igemm_kernel_args* arg
       {
         vf32_store(output, c0_0);
         if (vectors > 1) vf32_store(output + 4, c0_1);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 1) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c1_0);
         if (vectors > 1) vf32_store(output + 4, c1_1);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 2) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c2_0);
         if (vectors > 1) vf32_store(output + 4, c2_1);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 3) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c3_0);
         if (vectors > 1) vf32_store(output + 4, c3_1);
+        output = (float*)kiln_hidden(output, stride);
       }
     } else {
       float sums[32];
@@ -748,6 +765,7 @@ KILN_INLINE void f32_igemm__neon_4x8_tiles(const kiln_f32_igemm_kernel_args* arg
       if (rows > 3) vf32_store(sums + 24, c3_0);
       if (rows > 3 && vectors > 1) vf32_store(sums + 28, c3_1);
       finish_narrow_tile(sums, 8, rows, pass->columns, residual, output, stride, args->clamp);
+      output = (float*)kiln_hidden(output, rows * stride);
     }
   }
   pass->ahead = ahead;
@@ -844,9 +862,12 @@ KILN_INLINE void f32_igemm__neon_1x16_tiles(const kiln_f32_igemm_kernel_args* ar
   if (vectors > 3) vf32_store(bias + 12, args->bias ?
       vf32_load_part(args->bias + pass->column + 12, pass->columns < 16,
       vtail_first(kiln_smaller(pass->columns - 12, 4))) : vf32_zero());
+  // A short k leaves little time between tiles, so nothing is worked out there that can be carried.
+  const bool whole = (vectors == 4 || rows + 1 >= 1) && pass->columns == vectors * 4;
+  const bool has_min = args->clamp.min > -INFINITY, has_max = args->clamp.max < INFINITY;
+  float* output = args->output + row * stride + pass->column;
 
-  for (; tiles != 0; tiles--, row += rows) {
-    float* output = args->output + row * stride + pass->column;
+  for (const size_t end_row = row + tiles * rows; row != end_row; row += rows) {
     vf32 c0_0 = vf32_load(bias);
     vf32 c0_1 = vectors > 1 ? vf32_load(bias + 4) : c0_0;
     vf32 c0_2 = vectors > 2 ? vf32_load(bias + 8) : c0_0;
@@ -921,31 +942,31 @@ KILN_INLINE void f32_igemm__neon_1x16_tiles(const kiln_f32_igemm_kernel_args* ar
         const vf32 b2 = vectors > 2 ? vf32_load(b + 8) : b0;
         const vf32 b3 = vectors > 3 ? vf32_load(b + 12) : b0;
         {
-          const vf32 a = vf32_splat(a0[i]);
-          c0_0 = vf32_accumulate(a, b0, c0_0);
-          if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
-          if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
-          if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
+          const vf32 x = vf32_splat(a0[i]);
+          c0_0 = vf32_accumulate(x, b0, c0_0);
+          if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+          if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
+          if (vectors > 3) c0_3 = vf32_accumulate(x, b3, c0_3);
         }
       }
     }
 
-    const float* residual = args->residual ? args->residual + row * stride + pass->column : NULL;
-    if ((vectors == 4 || rows + 1 >= 1) && KILN_LIKELY(pass->columns == vectors * 4)) {
-      if (residual) {
+    const float* residual = args->residual ? args->residual + (output - args->output) : NULL;
+    if (KILN_LIKELY(whole)) {
+      if (!KILN_LIKELY(residual == NULL)) {
         c0_0 = vf32_add(c0_0, vf32_load(residual));
         if (vectors > 1) c0_1 = vf32_add(c0_1, vf32_load(residual + 4));
         if (vectors > 2) c0_2 = vf32_add(c0_2, vf32_load(residual + 8));
         if (vectors > 3) c0_3 = vf32_add(c0_3, vf32_load(residual + 12));
       }
-      if (args->clamp.min > -INFINITY) {
+      if (has_min) {
         const vf32 vmin = vf32_splat(args->clamp.min);
         c0_0 = vf32_at_least(c0_0, vmin);
         if (vectors > 1) c0_1 = vf32_at_least(c0_1, vmin);
         if (vectors > 2) c0_2 = vf32_at_least(c0_2, vmin);
         if (vectors > 3) c0_3 = vf32_at_least(c0_3, vmin);
       }
-      if (args->clamp.max < INFINITY) {
+      if (has_max) {
         const vf32 vmax = vf32_splat(args->clamp.max);
         c0_0 = vf32_at_most(c0_0, vmax);
         if (vectors > 1) c0_1 = vf32_at_most(c0_1, vmax);
@@ -957,6 +978,7 @@ KILN_INLINE void f32_igemm__neon_1x16_tiles(const kiln_f32_igemm_kernel_args* ar
         if (vectors > 1) vf32_store(output + 4, c0_1);
         if (vectors > 2) vf32_store(output + 8, c0_2);
         if (vectors > 3) vf32_store(output + 12, c0_3);
+        output = (float*)kiln_hidden(output, stride);
       }
     } else {
       float sums[16];
@@ -965,6 +987,7 @@ KILN_INLINE void f32_igemm__neon_1x16_tiles(const kiln_f32_igemm_kernel_args* ar
       if (vectors > 2) vf32_store(sums + 8, c0_2);
       if (vectors > 3) vf32_store(sums + 12, c0_3);
       finish_narrow_tile(sums, 16, rows, pass->columns, residual, output, stride, args->clamp);
+      output = (float*)kiln_hidden(output, rows * stride);
     }
   }
   pass->ahead = ahead;
@@ -1033,9 +1056,14 @@ KILN_INLINE void f32_gemm_chw__neon_4x8_tiles(const kiln_f32_gemm_chw_kernel_arg
   const size_t k = args->k, stride = args->output_stride;
   uintptr_t ahead = pass->ahead;
   size_t ahead_step = pass->ahead_step;
+  // A short k leaves little time between tiles, so nothing is worked out there that can be carried.
+  const bool whole = (vectors == 2 || rows + 1 >= 4) && pass->columns == vectors * 4;
+  const bool has_min = args->clamp.min > -INFINITY, has_max = args->clamp.max < INFINITY;
+  float* output = args->output + row * stride + pass->column;
+  const size_t a_stride = args->a_stride;
+  const float* a = args->a + row * a_stride;
 
-  for (; tiles != 0; tiles--, row += rows) {
-    float* output = args->output + row * stride + pass->column;
+  for (const size_t end_row = row + tiles * rows; row != end_row; row += rows) {
     // The first tiles prefetch the next panel of b, and the others the next tile's rows of a.
     if (row < 4 * rows) {
       ahead_step = args->b_stride * sizeof(float);
@@ -1057,10 +1085,14 @@ KILN_INLINE void f32_gemm_chw__neon_4x8_tiles(const kiln_f32_gemm_chw_kernel_arg
     if (rows > 3) kiln_prefetch((uintptr_t)(output + 3 * stride) + 64);
     const float* b = pass->b;
     {
-      const float* a0 = args->a + row * args->a_stride;
-      const float* a1 = rows > 1 ? a0 + args->a_stride : a0;
-      const float* a2 = rows > 2 ? a1 + args->a_stride : a0;
-      const float* a3 = rows > 3 ? a2 + args->a_stride : a0;
+      const float* a0 = a;
+      a = kiln_hidden(a, a_stride);
+      const float* a1 = a;
+      if (rows > 1) a = kiln_hidden(a, a_stride);
+      const float* a2 = a;
+      if (rows > 2) a = kiln_hidden(a, a_stride);
+      const float* a3 = a;
+      if (rows > 3) a = kiln_hidden(a, a_stride);
       size_t i = 0;
       const size_t end = k;
       // Only the tiles that carry most of the work are unrolled.
@@ -1158,31 +1190,31 @@ KILN_INLINE void f32_gemm_chw__neon_4x8_tiles(const kiln_f32_gemm_chw_kernel_arg
         const vf32 b0 = vf32_load(b);
         const vf32 b1 = vectors > 1 ? vf32_load(b + 4) : b0;
         {
-          const vf32 a = vf32_splat(a0[i]);
-          c0_0 = vf32_accumulate(a, b0, c0_0);
-          if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+          const vf32 x = vf32_splat(a0[i]);
+          c0_0 = vf32_accumulate(x, b0, c0_0);
+          if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
         }
         if (rows > 1) {
-          const vf32 a = vf32_splat(a1[i]);
-          c1_0 = vf32_accumulate(a, b0, c1_0);
-          if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+          const vf32 x = vf32_splat(a1[i]);
+          c1_0 = vf32_accumulate(x, b0, c1_0);
+          if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
         }
         if (rows > 2) {
-          const vf32 a = vf32_splat(a2[i]);
-          c2_0 = vf32_accumulate(a, b0, c2_0);
-          if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+          const vf32 x = vf32_splat(a2[i]);
+          c2_0 = vf32_accumulate(x, b0, c2_0);
+          if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
         }
         if (rows > 3) {
-          const vf32 a = vf32_splat(a3[i]);
-          c3_0 = vf32_accumulate(a, b0, c3_0);
-          if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+          const vf32 x = vf32_splat(a3[i]);
+          c3_0 = vf32_accumulate(x, b0, c3_0);
+          if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
         }
       }
     }
 
-    const float* residual = args->residual ? args->residual + row * stride + pass->column : NULL;
-    if ((vectors == 2 || rows + 1 >= 4) && KILN_LIKELY(pass->columns == vectors * 4)) {
-      if (residual) {
+    const float* residual = args->residual ? args->residual + (output - args->output) : NULL;
+    if (KILN_LIKELY(whole)) {
+      if (!KILN_LIKELY(residual == NULL)) {
         c0_0 = vf32_add(c0_0, vf32_load(residual));
         if (vectors > 1) c0_1 = vf32_add(c0_1, vf32_load(residual + 4));
         if (rows > 1) c1_0 = vf32_add(c1_0, vf32_load(residual + stride));
@@ -1192,7 +1224,7 @@ KILN_INLINE void f32_gemm_chw__neon_4x8_tiles(const kiln_f32_gemm_chw_kernel_arg
         if (rows > 3) c3_0 = vf32_add(c3_0, vf32_load(residual + 3 * stride));
         if (rows > 3 && vectors > 1) c3_1 = vf32_add(c3_1, vf32_load(residual + 3 * stride + 4));
       }
-      if (args->clamp.min > -INFINITY) {
+      if (has_min) {
         const vf32 vmin = vf32_splat(args->clamp.min);
         c0_0 = vf32_at_least(c0_0, vmin);
         if (vectors > 1) c0_1 = vf32_at_least(c0_1, vmin);
@@ -1203,7 +1235,7 @@ KILN_INLINE void f32_gemm_chw__neon_4x8_tiles(const kiln_f32_gemm_chw_kernel_arg
         if (rows > 3) c3_0 = vf32_at_least(c3_0, vmin);
         if (rows > 3 && vectors > 1) c3_1 = vf32_at_least(c3_1, vmin);
       }
-      if (args->clamp.max < INFINITY) {
+      if (has_max) {
         const vf32 vmax = vf32_splat(args->clamp.max);
         c0_0 = vf32_at_most(c0_0, vmax);
         if (vectors > 1) c0_1 = vf32_at_most(c0_1, vmax);
@@ -1217,24 +1249,22 @@ KILN_INLINE void f32_gemm_chw__neon_4x8_tiles(const kiln_f32_gemm_chw_kernel_arg
       {
         vf32_store(output, c0_0);
         if (vectors > 1) vf32_store(output + 4, c0_1);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 1) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c1_0);
         if (vectors > 1) vf32_store(output + 4, c1_1);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 2) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c2_0);
         if (vectors > 1) vf32_store(output + 4, c2_1);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 3) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c3_0);
         if (vectors > 1) vf32_store(output + 4, c3_1);
+        output = (float*)kiln_hidden(output, stride);
       }
     } else {
       float sums[32];
@@ -1247,6 +1277,7 @@ KILN_INLINE void f32_gemm_chw__neon_4x8_tiles(const kiln_f32_gemm_chw_kernel_arg
       if (rows > 3) vf32_store(sums + 24, c3_0);
       if (rows > 3 && vectors > 1) vf32_store(sums + 28, c3_1);
       finish_narrow_tile(sums, 8, rows, pass->columns, residual, output, stride, args->clamp);
+      output = (float*)kiln_hidden(output, rows * stride);
     }
   }
   pass->ahead = ahead;

@@ -63,9 +63,14 @@ KILN_INLINE void f32_gemm__neonfma_5x16_tiles(const kiln_f32_gemm_kernel_args* a
   if (vectors > 3) vf32_store(bias + 12, args->bias ?
       vf32_load_part(args->bias + pass->column + 12, pass->columns < 16,
       vtail_first(kiln_smaller(pass->columns - 12, 4))) : vf32_zero());
+  // A short k leaves little time between tiles, so nothing is worked out there that can be carried.
+  const bool whole = (vectors == 4 || rows + 1 >= 5) && pass->columns == vectors * 4;
+  const bool has_min = args->clamp.min > -INFINITY, has_max = args->clamp.max < INFINITY;
+  float* output = args->output + row * stride + pass->column;
+  const size_t a_stride = args->a_stride;
+  const float* a = args->a + row * a_stride;
 
-  for (; tiles != 0; tiles--, row += rows) {
-    float* output = args->output + row * stride + pass->column;
+  for (const size_t end_row = row + tiles * rows; row != end_row; row += rows) {
     vf32 c0_0 = vf32_load(bias);
     vf32 c0_1 = vectors > 1 ? vf32_load(bias + 4) : c0_0;
     vf32 c0_2 = vectors > 2 ? vf32_load(bias + 8) : c0_0;
@@ -76,11 +81,16 @@ KILN_INLINE void f32_gemm__neonfma_5x16_tiles(const kiln_f32_gemm_kernel_args* a
     vf32 c4_0 = c0_0, c4_1 = c0_1, c4_2 = c0_2, c4_3 = c0_3;
     const float* b = pass->b;
     {
-      const float* a0 = args->a + row * args->a_stride;
-      const float* a1 = rows > 1 ? a0 + args->a_stride : a0;
-      const float* a2 = rows > 2 ? a1 + args->a_stride : a0;
-      const float* a3 = rows > 3 ? a2 + args->a_stride : a0;
-      const float* a4 = rows > 4 ? a3 + args->a_stride : a0;
+      const float* a0 = a;
+      a = kiln_hidden(a, a_stride);
+      const float* a1 = a;
+      if (rows > 1) a = kiln_hidden(a, a_stride);
+      const float* a2 = a;
+      if (rows > 2) a = kiln_hidden(a, a_stride);
+      const float* a3 = a;
+      if (rows > 3) a = kiln_hidden(a, a_stride);
+      const float* a4 = a;
+      if (rows > 4) a = kiln_hidden(a, a_stride);
       size_t i = 0;
       const size_t end = k;
       // Only the tiles that carry most of the work are unrolled.
@@ -247,46 +257,46 @@ KILN_INLINE void f32_gemm__neonfma_5x16_tiles(const kiln_f32_gemm_kernel_args* a
         const vf32 b2 = vectors > 2 ? vf32_load(b + 8) : b0;
         const vf32 b3 = vectors > 3 ? vf32_load(b + 12) : b0;
         {
-          const vf32 a = vf32_splat(a0[i]);
-          c0_0 = vf32_accumulate(a, b0, c0_0);
-          if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
-          if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
-          if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
+          const vf32 x = vf32_splat(a0[i]);
+          c0_0 = vf32_accumulate(x, b0, c0_0);
+          if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+          if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
+          if (vectors > 3) c0_3 = vf32_accumulate(x, b3, c0_3);
         }
         if (rows > 1) {
-          const vf32 a = vf32_splat(a1[i]);
-          c1_0 = vf32_accumulate(a, b0, c1_0);
-          if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
-          if (vectors > 2) c1_2 = vf32_accumulate(a, b2, c1_2);
-          if (vectors > 3) c1_3 = vf32_accumulate(a, b3, c1_3);
+          const vf32 x = vf32_splat(a1[i]);
+          c1_0 = vf32_accumulate(x, b0, c1_0);
+          if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
+          if (vectors > 2) c1_2 = vf32_accumulate(x, b2, c1_2);
+          if (vectors > 3) c1_3 = vf32_accumulate(x, b3, c1_3);
         }
         if (rows > 2) {
-          const vf32 a = vf32_splat(a2[i]);
-          c2_0 = vf32_accumulate(a, b0, c2_0);
-          if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
-          if (vectors > 2) c2_2 = vf32_accumulate(a, b2, c2_2);
-          if (vectors > 3) c2_3 = vf32_accumulate(a, b3, c2_3);
+          const vf32 x = vf32_splat(a2[i]);
+          c2_0 = vf32_accumulate(x, b0, c2_0);
+          if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
+          if (vectors > 2) c2_2 = vf32_accumulate(x, b2, c2_2);
+          if (vectors > 3) c2_3 = vf32_accumulate(x, b3, c2_3);
         }
         if (rows > 3) {
-          const vf32 a = vf32_splat(a3[i]);
-          c3_0 = vf32_accumulate(a, b0, c3_0);
-          if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
-          if (vectors > 2) c3_2 = vf32_accumulate(a, b2, c3_2);
-          if (vectors > 3) c3_3 = vf32_accumulate(a, b3, c3_3);
+          const vf32 x = vf32_splat(a3[i]);
+          c3_0 = vf32_accumulate(x, b0, c3_0);
+          if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
+          if (vectors > 2) c3_2 = vf32_accumulate(x, b2, c3_2);
+          if (vectors > 3) c3_3 = vf32_accumulate(x, b3, c3_3);
         }
         if (rows > 4) {
-          const vf32 a = vf32_splat(a4[i]);
-          c4_0 = vf32_accumulate(a, b0, c4_0);
-          if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
-          if (vectors > 2) c4_2 = vf32_accumulate(a, b2, c4_2);
-          if (vectors > 3) c4_3 = vf32_accumulate(a, b3, c4_3);
+          const vf32 x = vf32_splat(a4[i]);
+          c4_0 = vf32_accumulate(x, b0, c4_0);
+          if (vectors > 1) c4_1 = vf32_accumulate(x, b1, c4_1);
+          if (vectors > 2) c4_2 = vf32_accumulate(x, b2, c4_2);
+          if (vectors > 3) c4_3 = vf32_accumulate(x, b3, c4_3);
         }
       }
     }
 
-    const float* residual = args->residual ? args->residual + row * stride + pass->column : NULL;
-    if ((vectors == 4 || rows + 1 >= 5) && KILN_LIKELY(pass->columns == vectors * 4)) {
-      if (residual) {
+    const float* residual = args->residual ? args->residual + (output - args->output) : NULL;
+    if (KILN_LIKELY(whole)) {
+      if (!KILN_LIKELY(residual == NULL)) {
         c0_0 = vf32_add(c0_0, vf32_load(residual));
         if (vectors > 1) c0_1 = vf32_add(c0_1, vf32_load(residual + 4));
         if (vectors > 2) c0_2 = vf32_add(c0_2, vf32_load(residual + 8));
@@ -308,7 +318,7 @@ KILN_INLINE void f32_gemm__neonfma_5x16_tiles(const kiln_f32_gemm_kernel_args* a
         if (rows > 4 && vectors > 2) c4_2 = vf32_add(c4_2, vf32_load(residual + 4 * stride + 8));
         if (rows > 4 && vectors > 3) c4_3 = vf32_add(c4_3, vf32_load(residual + 4 * stride + 12));
       }
-      if (args->clamp.min > -INFINITY) {
+      if (has_min) {
         const vf32 vmin = vf32_splat(args->clamp.min);
         c0_0 = vf32_at_least(c0_0, vmin);
         if (vectors > 1) c0_1 = vf32_at_least(c0_1, vmin);
@@ -331,7 +341,7 @@ KILN_INLINE void f32_gemm__neonfma_5x16_tiles(const kiln_f32_gemm_kernel_args* a
         if (rows > 4 && vectors > 2) c4_2 = vf32_at_least(c4_2, vmin);
         if (rows > 4 && vectors > 3) c4_3 = vf32_at_least(c4_3, vmin);
       }
-      if (args->clamp.max < INFINITY) {
+      if (has_max) {
         const vf32 vmax = vf32_splat(args->clamp.max);
         c0_0 = vf32_at_most(c0_0, vmax);
         if (vectors > 1) c0_1 = vf32_at_most(c0_1, vmax);
@@ -359,38 +369,35 @@ KILN_INLINE void f32_gemm__neonfma_5x16_tiles(const kiln_f32_gemm_kernel_args* a
         if (vectors > 1) vf32_store(output + 4, c0_1);
         if (vectors > 2) vf32_store(output + 8, c0_2);
         if (vectors > 3) vf32_store(output + 12, c0_3);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 1) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c1_0);
         if (vectors > 1) vf32_store(output + 4, c1_1);
         if (vectors > 2) vf32_store(output + 8, c1_2);
         if (vectors > 3) vf32_store(output + 12, c1_3);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 2) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c2_0);
         if (vectors > 1) vf32_store(output + 4, c2_1);
         if (vectors > 2) vf32_store(output + 8, c2_2);
         if (vectors > 3) vf32_store(output + 12, c2_3);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 3) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c3_0);
         if (vectors > 1) vf32_store(output + 4, c3_1);
         if (vectors > 2) vf32_store(output + 8, c3_2);
         if (vectors > 3) vf32_store(output + 12, c3_3);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 4) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c4_0);
         if (vectors > 1) vf32_store(output + 4, c4_1);
         if (vectors > 2) vf32_store(output + 8, c4_2);
         if (vectors > 3) vf32_store(output + 12, c4_3);
+        output = (float*)kiln_hidden(output, stride);
       }
     } else {
       float sums[80];
@@ -415,6 +422,7 @@ KILN_INLINE void f32_gemm__neonfma_5x16_tiles(const kiln_f32_gemm_kernel_args* a
       if (rows > 4 && vectors > 2) vf32_store(sums + 72, c4_2);
       if (rows > 4 && vectors > 3) vf32_store(sums + 76, c4_3);
       finish_narrow_tile(sums, 16, rows, pass->columns, residual, output, stride, args->clamp);
+      output = (float*)kiln_hidden(output, rows * stride);
     }
   }
   pass->ahead = ahead;
@@ -563,16 +571,22 @@ KILN_INLINE void f32_gemm__neonfma_1x16_tiles(const kiln_f32_gemm_kernel_args* a
   if (vectors > 3) vf32_store(bias + 12, args->bias ?
       vf32_load_part(args->bias + pass->column + 12, pass->columns < 16,
       vtail_first(kiln_smaller(pass->columns - 12, 4))) : vf32_zero());
+  // A short k leaves little time between tiles, so nothing is worked out there that can be carried.
+  const bool whole = (vectors == 4 || rows + 1 >= 1) && pass->columns == vectors * 4;
+  const bool has_min = args->clamp.min > -INFINITY, has_max = args->clamp.max < INFINITY;
+  float* output = args->output + row * stride + pass->column;
+  const size_t a_stride = args->a_stride;
+  const float* a = args->a + row * a_stride;
 
-  for (; tiles != 0; tiles--, row += rows) {
-    float* output = args->output + row * stride + pass->column;
+  for (const size_t end_row = row + tiles * rows; row != end_row; row += rows) {
     vf32 c0_0 = vf32_load(bias);
     vf32 c0_1 = vectors > 1 ? vf32_load(bias + 4) : c0_0;
     vf32 c0_2 = vectors > 2 ? vf32_load(bias + 8) : c0_0;
     vf32 c0_3 = vectors > 3 ? vf32_load(bias + 12) : c0_0;
     const float* b = pass->b;
     {
-      const float* a0 = args->a + row * args->a_stride;
+      const float* a0 = a;
+      a = kiln_hidden(a, a_stride);
       size_t i = 0;
       const size_t end = k;
       // Only the tiles that carry most of the work are unrolled.
@@ -639,31 +653,31 @@ KILN_INLINE void f32_gemm__neonfma_1x16_tiles(const kiln_f32_gemm_kernel_args* a
         const vf32 b2 = vectors > 2 ? vf32_load(b + 8) : b0;
         const vf32 b3 = vectors > 3 ? vf32_load(b + 12) : b0;
         {
-          const vf32 a = vf32_splat(a0[i]);
-          c0_0 = vf32_accumulate(a, b0, c0_0);
-          if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
-          if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
-          if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
+          const vf32 x = vf32_splat(a0[i]);
+          c0_0 = vf32_accumulate(x, b0, c0_0);
+          if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+          if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
+          if (vectors > 3) c0_3 = vf32_accumulate(x, b3, c0_3);
         }
       }
     }
 
-    const float* residual = args->residual ? args->residual + row * stride + pass->column : NULL;
-    if ((vectors == 4 || rows + 1 >= 1) && KILN_LIKELY(pass->columns == vectors * 4)) {
-      if (residual) {
+    const float* residual = args->residual ? args->residual + (output - args->output) : NULL;
+    if (KILN_LIKELY(whole)) {
+      if (!KILN_LIKELY(residual == NULL)) {
         c0_0 = vf32_add(c0_0, vf32_load(residual));
         if (vectors > 1) c0_1 = vf32_add(c0_1, vf32_load(residual + 4));
         if (vectors > 2) c0_2 = vf32_add(c0_2, vf32_load(residual + 8));
         if (vectors > 3) c0_3 = vf32_add(c0_3, vf32_load(residual + 12));
       }
-      if (args->clamp.min > -INFINITY) {
+      if (has_min) {
         const vf32 vmin = vf32_splat(args->clamp.min);
         c0_0 = vf32_at_least(c0_0, vmin);
         if (vectors > 1) c0_1 = vf32_at_least(c0_1, vmin);
         if (vectors > 2) c0_2 = vf32_at_least(c0_2, vmin);
         if (vectors > 3) c0_3 = vf32_at_least(c0_3, vmin);
       }
-      if (args->clamp.max < INFINITY) {
+      if (has_max) {
         const vf32 vmax = vf32_splat(args->clamp.max);
         c0_0 = vf32_at_most(c0_0, vmax);
         if (vectors > 1) c0_1 = vf32_at_most(c0_1, vmax);
@@ -675,6 +689,7 @@ KILN_INLINE void f32_gemm__neonfma_1x16_tiles(const kiln_f32_gemm_kernel_args* a
         if (vectors > 1) vf32_store(output + 4, c0_1);
         if (vectors > 2) vf32_store(output + 8, c0_2);
         if (vectors > 3) vf32_store(output + 12, c0_3);
+        output = (float*)kiln_hidden(output, stride);
       }
     } else {
       float sums[16];
@@ -683,6 +698,7 @@ KILN_INLINE void f32_gemm__neonfma_1x16_tiles(const kiln_f32_gemm_kernel_args* a
       if (vectors > 2) vf32_store(sums + 8, c0_2);
       if (vectors > 3) vf32_store(sums + 12, c0_3);
       finish_narrow_tile(sums, 16, rows, pass->columns, residual, output, stride, args->clamp);
+      output = (float*)kiln_hidden(output, rows * stride);
     }
   }
   pass->ahead = ahead;
@@ -757,9 +773,14 @@ KILN_INLINE void f32_gemm__neonfma_8x8_tiles(const kiln_f32_gemm_kernel_args* ar
   if (vectors > 1) vf32_store(bias + 4, args->bias ?
       vf32_load_part(args->bias + pass->column + 4, pass->columns < 8,
       vtail_first(kiln_smaller(pass->columns - 4, 4))) : vf32_zero());
+  // A short k leaves little time between tiles, so nothing is worked out there that can be carried.
+  const bool whole = (vectors == 2 || rows + 1 >= 8) && pass->columns == vectors * 4;
+  const bool has_min = args->clamp.min > -INFINITY, has_max = args->clamp.max < INFINITY;
+  float* output = args->output + row * stride + pass->column;
+  const size_t a_stride = args->a_stride;
+  const float* a = args->a + row * a_stride;
 
-  for (; tiles != 0; tiles--, row += rows) {
-    float* output = args->output + row * stride + pass->column;
+  for (const size_t end_row = row + tiles * rows; row != end_row; row += rows) {
     vf32 c0_0 = vf32_load(bias);
     vf32 c0_1 = vectors > 1 ? vf32_load(bias + 4) : c0_0;
     vf32 c1_0 = c0_0, c1_1 = c0_1;
@@ -771,14 +792,22 @@ KILN_INLINE void f32_gemm__neonfma_8x8_tiles(const kiln_f32_gemm_kernel_args* ar
     vf32 c7_0 = c0_0, c7_1 = c0_1;
     const float* b = pass->b;
     {
-      const float* a0 = args->a + row * args->a_stride;
-      const float* a1 = rows > 1 ? a0 + args->a_stride : a0;
-      const float* a2 = rows > 2 ? a1 + args->a_stride : a0;
-      const float* a3 = rows > 3 ? a2 + args->a_stride : a0;
-      const float* a4 = rows > 4 ? a3 + args->a_stride : a0;
-      const float* a5 = rows > 5 ? a4 + args->a_stride : a0;
-      const float* a6 = rows > 6 ? a5 + args->a_stride : a0;
-      const float* a7 = rows > 7 ? a6 + args->a_stride : a0;
+      const float* a0 = a;
+      a = kiln_hidden(a, a_stride);
+      const float* a1 = a;
+      if (rows > 1) a = kiln_hidden(a, a_stride);
+      const float* a2 = a;
+      if (rows > 2) a = kiln_hidden(a, a_stride);
+      const float* a3 = a;
+      if (rows > 3) a = kiln_hidden(a, a_stride);
+      const float* a4 = a;
+      if (rows > 4) a = kiln_hidden(a, a_stride);
+      const float* a5 = a;
+      if (rows > 5) a = kiln_hidden(a, a_stride);
+      const float* a6 = a;
+      if (rows > 6) a = kiln_hidden(a, a_stride);
+      const float* a7 = a;
+      if (rows > 7) a = kiln_hidden(a, a_stride);
       size_t i = 0;
       const size_t end = k;
       // Only the tiles that carry most of the work are unrolled.
@@ -944,51 +973,51 @@ KILN_INLINE void f32_gemm__neonfma_8x8_tiles(const kiln_f32_gemm_kernel_args* ar
         const vf32 b0 = vf32_load(b);
         const vf32 b1 = vectors > 1 ? vf32_load(b + 4) : b0;
         {
-          const vf32 a = vf32_splat(a0[i]);
-          c0_0 = vf32_accumulate(a, b0, c0_0);
-          if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+          const vf32 x = vf32_splat(a0[i]);
+          c0_0 = vf32_accumulate(x, b0, c0_0);
+          if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
         }
         if (rows > 1) {
-          const vf32 a = vf32_splat(a1[i]);
-          c1_0 = vf32_accumulate(a, b0, c1_0);
-          if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+          const vf32 x = vf32_splat(a1[i]);
+          c1_0 = vf32_accumulate(x, b0, c1_0);
+          if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
         }
         if (rows > 2) {
-          const vf32 a = vf32_splat(a2[i]);
-          c2_0 = vf32_accumulate(a, b0, c2_0);
-          if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+          const vf32 x = vf32_splat(a2[i]);
+          c2_0 = vf32_accumulate(x, b0, c2_0);
+          if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
         }
         if (rows > 3) {
-          const vf32 a = vf32_splat(a3[i]);
-          c3_0 = vf32_accumulate(a, b0, c3_0);
-          if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+          const vf32 x = vf32_splat(a3[i]);
+          c3_0 = vf32_accumulate(x, b0, c3_0);
+          if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
         }
         if (rows > 4) {
-          const vf32 a = vf32_splat(a4[i]);
-          c4_0 = vf32_accumulate(a, b0, c4_0);
-          if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
+          const vf32 x = vf32_splat(a4[i]);
+          c4_0 = vf32_accumulate(x, b0, c4_0);
+          if (vectors > 1) c4_1 = vf32_accumulate(x, b1, c4_1);
         }
         if (rows > 5) {
-          const vf32 a = vf32_splat(a5[i]);
-          c5_0 = vf32_accumulate(a, b0, c5_0);
-          if (vectors > 1) c5_1 = vf32_accumulate(a, b1, c5_1);
+          const vf32 x = vf32_splat(a5[i]);
+          c5_0 = vf32_accumulate(x, b0, c5_0);
+          if (vectors > 1) c5_1 = vf32_accumulate(x, b1, c5_1);
         }
         if (rows > 6) {
-          const vf32 a = vf32_splat(a6[i]);
-          c6_0 = vf32_accumulate(a, b0, c6_0);
-          if (vectors > 1) c6_1 = vf32_accumulate(a, b1, c6_1);
+          const vf32 x = vf32_splat(a6[i]);
+          c6_0 = vf32_accumulate(x, b0, c6_0);
+          if (vectors > 1) c6_1 = vf32_accumulate(x, b1, c6_1);
         }
         if (rows > 7) {
-          const vf32 a = vf32_splat(a7[i]);
-          c7_0 = vf32_accumulate(a, b0, c7_0);
-          if (vectors > 1) c7_1 = vf32_accumulate(a, b1, c7_1);
+          const vf32 x = vf32_splat(a7[i]);
+          c7_0 = vf32_accumulate(x, b0, c7_0);
+          if (vectors > 1) c7_1 = vf32_accumulate(x, b1, c7_1);
         }
       }
     }
 
-    const float* residual = args->residual ? args->residual + row * stride + pass->column : NULL;
-    if ((vectors == 2 || rows + 1 >= 8) && KILN_LIKELY(pass->columns == vectors * 4)) {
-      if (residual) {
+    const float* residual = args->residual ? args->residual + (output - args->output) : NULL;
+    if (KILN_LIKELY(whole)) {
+      if (!KILN_LIKELY(residual == NULL)) {
         c0_0 = vf32_add(c0_0, vf32_load(residual));
         if (vectors > 1) c0_1 = vf32_add(c0_1, vf32_load(residual + 4));
         if (rows > 1) c1_0 = vf32_add(c1_0, vf32_load(residual + stride));
@@ -1006,7 +1035,7 @@ KILN_INLINE void f32_gemm__neonfma_8x8_tiles(const kiln_f32_gemm_kernel_args* ar
         if (rows > 7) c7_0 = vf32_add(c7_0, vf32_load(residual + 7 * stride));
         if (rows > 7 && vectors > 1) c7_1 = vf32_add(c7_1, vf32_load(residual + 7 * stride + 4));
       }
-      if (args->clamp.min > -INFINITY) {
+      if (has_min) {
         const vf32 vmin = vf32_splat(args->clamp.min);
         c0_0 = vf32_at_least(c0_0, vmin);
         if (vectors > 1) c0_1 = vf32_at_least(c0_1, vmin);
@@ -1025,7 +1054,7 @@ KILN_INLINE void f32_gemm__neonfma_8x8_tiles(const kiln_f32_gemm_kernel_args* ar
         if (rows > 7) c7_0 = vf32_at_least(c7_0, vmin);
         if (rows > 7 && vectors > 1) c7_1 = vf32_at_least(c7_1, vmin);
       }
-      if (args->clamp.max < INFINITY) {
+      if (has_max) {
         const vf32 vmax = vf32_splat(args->clamp.max);
         c0_0 = vf32_at_most(c0_0, vmax);
         if (vectors > 1) c0_1 = vf32_at_most(c0_1, vmax);
@@ -1047,48 +1076,42 @@ KILN_INLINE void f32_gemm__neonfma_8x8_tiles(const kiln_f32_gemm_kernel_args* ar
       {
         vf32_store(output, c0_0);
         if (vectors > 1) vf32_store(output + 4, c0_1);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 1) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c1_0);
         if (vectors > 1) vf32_store(output + 4, c1_1);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 2) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c2_0);
         if (vectors > 1) vf32_store(output + 4, c2_1);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 3) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c3_0);
         if (vectors > 1) vf32_store(output + 4, c3_1);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 4) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c4_0);
         if (vectors > 1) vf32_store(output + 4, c4_1);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 5) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c5_0);
         if (vectors > 1) vf32_store(output + 4, c5_1);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 6) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c6_0);
         if (vectors > 1) vf32_store(output + 4, c6_1);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 7) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c7_0);
         if (vectors > 1) vf32_store(output + 4, c7_1);
+        output = (float*)kiln_hidden(output, stride);
       }
     } else {
       float sums[64];
@@ -1109,6 +1132,7 @@ KILN_INLINE void f32_gemm__neonfma_8x8_tiles(const kiln_f32_gemm_kernel_args* ar
       if (rows > 7) vf32_store(sums + 56, c7_0);
       if (rows > 7 && vectors > 1) vf32_store(sums + 60, c7_1);
       finish_narrow_tile(sums, 8, rows, pass->columns, residual, output, stride, args->clamp);
+      output = (float*)kiln_hidden(output, rows * stride);
     }
   }
   pass->ahead = ahead;
@@ -1239,9 +1263,12 @@ KILN_INLINE void f32_igemm__neonfma_5x16_tiles(const kiln_f32_igemm_kernel_args*
   if (vectors > 3) vf32_store(bias + 12, args->bias ?
       vf32_load_part(args->bias + pass->column + 12, pass->columns < 16,
       vtail_first(kiln_smaller(pass->columns - 12, 4))) : vf32_zero());
+  // A short k leaves little time between tiles, so nothing is worked out there that can be carried.
+  const bool whole = (vectors == 4 || rows + 1 >= 5) && pass->columns == vectors * 4;
+  const bool has_min = args->clamp.min > -INFINITY, has_max = args->clamp.max < INFINITY;
+  float* output = args->output + row * stride + pass->column;
 
-  for (; tiles != 0; tiles--, row += rows) {
-    float* output = args->output + row * stride + pass->column;
+  for (const size_t end_row = row + tiles * rows; row != end_row; row += rows) {
     vf32 c0_0 = vf32_load(bias);
     vf32 c0_1 = vectors > 1 ? vf32_load(bias + 4) : c0_0;
     vf32 c0_2 = vectors > 2 ? vf32_load(bias + 8) : c0_0;
@@ -1424,46 +1451,46 @@ KILN_INLINE void f32_igemm__neonfma_5x16_tiles(const kiln_f32_igemm_kernel_args*
         const vf32 b2 = vectors > 2 ? vf32_load(b + 8) : b0;
         const vf32 b3 = vectors > 3 ? vf32_load(b + 12) : b0;
         {
-          const vf32 a = vf32_splat(a0[i]);
-          c0_0 = vf32_accumulate(a, b0, c0_0);
-          if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
-          if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
-          if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
+          const vf32 x = vf32_splat(a0[i]);
+          c0_0 = vf32_accumulate(x, b0, c0_0);
+          if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+          if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
+          if (vectors > 3) c0_3 = vf32_accumulate(x, b3, c0_3);
         }
         if (rows > 1) {
-          const vf32 a = vf32_splat(a1[i]);
-          c1_0 = vf32_accumulate(a, b0, c1_0);
-          if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
-          if (vectors > 2) c1_2 = vf32_accumulate(a, b2, c1_2);
-          if (vectors > 3) c1_3 = vf32_accumulate(a, b3, c1_3);
+          const vf32 x = vf32_splat(a1[i]);
+          c1_0 = vf32_accumulate(x, b0, c1_0);
+          if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
+          if (vectors > 2) c1_2 = vf32_accumulate(x, b2, c1_2);
+          if (vectors > 3) c1_3 = vf32_accumulate(x, b3, c1_3);
         }
         if (rows > 2) {
-          const vf32 a = vf32_splat(a2[i]);
-          c2_0 = vf32_accumulate(a, b0, c2_0);
-          if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
-          if (vectors > 2) c2_2 = vf32_accumulate(a, b2, c2_2);
-          if (vectors > 3) c2_3 = vf32_accumulate(a, b3, c2_3);
+          const vf32 x = vf32_splat(a2[i]);
+          c2_0 = vf32_accumulate(x, b0, c2_0);
+          if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
+          if (vectors > 2) c2_2 = vf32_accumulate(x, b2, c2_2);
+          if (vectors > 3) c2_3 = vf32_accumulate(x, b3, c2_3);
         }
         if (rows > 3) {
-          const vf32 a = vf32_splat(a3[i]);
-          c3_0 = vf32_accumulate(a, b0, c3_0);
-          if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
-          if (vectors > 2) c3_2 = vf32_accumulate(a, b2, c3_2);
-          if (vectors > 3) c3_3 = vf32_accumulate(a, b3, c3_3);
+          const vf32 x = vf32_splat(a3[i]);
+          c3_0 = vf32_accumulate(x, b0, c3_0);
+          if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
+          if (vectors > 2) c3_2 = vf32_accumulate(x, b2, c3_2);
+          if (vectors > 3) c3_3 = vf32_accumulate(x, b3, c3_3);
         }
         if (rows > 4) {
-          const vf32 a = vf32_splat(a4[i]);
-          c4_0 = vf32_accumulate(a, b0, c4_0);
-          if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
-          if (vectors > 2) c4_2 = vf32_accumulate(a, b2, c4_2);
-          if (vectors > 3) c4_3 = vf32_accumulate(a, b3, c4_3);
+          const vf32 x = vf32_splat(a4[i]);
+          c4_0 = vf32_accumulate(x, b0, c4_0);
+          if (vectors > 1) c4_1 = vf32_accumulate(x, b1, c4_1);
+          if (vectors > 2) c4_2 = vf32_accumulate(x, b2, c4_2);
+          if (vectors > 3) c4_3 = vf32_accumulate(x, b3, c4_3);
         }
       }
     }
 
-    const float* residual = args->residual ? args->residual + row * stride + pass->column : NULL;
-    if ((vectors == 4 || rows + 1 >= 5) && KILN_LIKELY(pass->columns == vectors * 4)) {
-      if (residual) {
+    const float* residual = args->residual ? args->residual + (output - args->output) : NULL;
+    if (KILN_LIKELY(whole)) {
+      if (!KILN_LIKELY(residual == NULL)) {
         c0_0 = vf32_add(c0_0, vf32_load(residual));
         if (vectors > 1) c0_1 = vf32_add(c0_1, vf32_load(residual + 4));
         if (vectors > 2) c0_2 = vf32_add(c0_2, vf32_load(residual + 8));
@@ -1485,7 +1512,7 @@ KILN_INLINE void f32_igemm__neonfma_5x16_tiles(const kiln_f32_igemm_kernel_args*
         if (rows > 4 && vectors > 2) c4_2 = vf32_add(c4_2, vf32_load(residual + 4 * stride + 8));
         if (rows > 4 && vectors > 3) c4_3 = vf32_add(c4_3, vf32_load(residual + 4 * stride + 12));
       }
-      if (args->clamp.min > -INFINITY) {
+      if (has_min) {
         const vf32 vmin = vf32_splat(args->clamp.min);
         c0_0 = vf32_at_least(c0_0, vmin);
         if (vectors > 1) c0_1 = vf32_at_least(c0_1, vmin);
@@ -1508,7 +1535,7 @@ KILN_INLINE void f32_igemm__neonfma_5x16_tiles(const kiln_f32_igemm_kernel_args*
         if (rows > 4 && vectors > 2) c4_2 = vf32_at_least(c4_2, vmin);
         if (rows > 4 && vectors > 3) c4_3 = vf32_at_least(c4_3, vmin);
       }
-      if (args->clamp.max < INFINITY) {
+      if (has_max) {
         const vf32 vmax = vf32_splat(args->clamp.max);
         c0_0 = vf32_at_most(c0_0, vmax);
         if (vectors > 1) c0_1 = vf32_at_most(c0_1, vmax);
@@ -1536,38 +1563,35 @@ KILN_INLINE void f32_igemm__neonfma_5x16_tiles(const kiln_f32_igemm_kernel_args*
         if (vectors > 1) vf32_store(output + 4, c0_1);
         if (vectors > 2) vf32_store(output + 8, c0_2);
         if (vectors > 3) vf32_store(output + 12, c0_3);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 1) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c1_0);
         if (vectors > 1) vf32_store(output + 4, c1_1);
         if (vectors > 2) vf32_store(output + 8, c1_2);
         if (vectors > 3) vf32_store(output + 12, c1_3);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 2) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c2_0);
         if (vectors > 1) vf32_store(output + 4, c2_1);
         if (vectors > 2) vf32_store(output + 8, c2_2);
         if (vectors > 3) vf32_store(output + 12, c2_3);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 3) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c3_0);
         if (vectors > 1) vf32_store(output + 4, c3_1);
         if (vectors > 2) vf32_store(output + 8, c3_2);
         if (vectors > 3) vf32_store(output + 12, c3_3);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 4) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c4_0);
         if (vectors > 1) vf32_store(output + 4, c4_1);
         if (vectors > 2) vf32_store(output + 8, c4_2);
         if (vectors > 3) vf32_store(output + 12, c4_3);
+        output = (float*)kiln_hidden(output, stride);
       }
     } else {
       float sums[80];
@@ -1592,6 +1616,7 @@ KILN_INLINE void f32_igemm__neonfma_5x16_tiles(const kiln_f32_igemm_kernel_args*
       if (rows > 4 && vectors > 2) vf32_store(sums + 72, c4_2);
       if (rows > 4 && vectors > 3) vf32_store(sums + 76, c4_3);
       finish_narrow_tile(sums, 16, rows, pass->columns, residual, output, stride, args->clamp);
+      output = (float*)kiln_hidden(output, rows * stride);
     }
   }
   pass->ahead = ahead;
@@ -1740,9 +1765,12 @@ KILN_INLINE void f32_igemm__neonfma_1x16_tiles(const kiln_f32_igemm_kernel_args*
   if (vectors > 3) vf32_store(bias + 12, args->bias ?
       vf32_load_part(args->bias + pass->column + 12, pass->columns < 16,
       vtail_first(kiln_smaller(pass->columns - 12, 4))) : vf32_zero());
+  // A short k leaves little time between tiles, so nothing is worked out there that can be carried.
+  const bool whole = (vectors == 4 || rows + 1 >= 1) && pass->columns == vectors * 4;
+  const bool has_min = args->clamp.min > -INFINITY, has_max = args->clamp.max < INFINITY;
+  float* output = args->output + row * stride + pass->column;
 
-  for (; tiles != 0; tiles--, row += rows) {
-    float* output = args->output + row * stride + pass->column;
+  for (const size_t end_row = row + tiles * rows; row != end_row; row += rows) {
     vf32 c0_0 = vf32_load(bias);
     vf32 c0_1 = vectors > 1 ? vf32_load(bias + 4) : c0_0;
     vf32 c0_2 = vectors > 2 ? vf32_load(bias + 8) : c0_0;
@@ -1817,31 +1845,31 @@ KILN_INLINE void f32_igemm__neonfma_1x16_tiles(const kiln_f32_igemm_kernel_args*
         const vf32 b2 = vectors > 2 ? vf32_load(b + 8) : b0;
         const vf32 b3 = vectors > 3 ? vf32_load(b + 12) : b0;
         {
-          const vf32 a = vf32_splat(a0[i]);
-          c0_0 = vf32_accumulate(a, b0, c0_0);
-          if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
-          if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
-          if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
+          const vf32 x = vf32_splat(a0[i]);
+          c0_0 = vf32_accumulate(x, b0, c0_0);
+          if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+          if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
+          if (vectors > 3) c0_3 = vf32_accumulate(x, b3, c0_3);
         }
       }
     }
 
-    const float* residual = args->residual ? args->residual + row * stride + pass->column : NULL;
-    if ((vectors == 4 || rows + 1 >= 1) && KILN_LIKELY(pass->columns == vectors * 4)) {
-      if (residual) {
+    const float* residual = args->residual ? args->residual + (output - args->output) : NULL;
+    if (KILN_LIKELY(whole)) {
+      if (!KILN_LIKELY(residual == NULL)) {
         c0_0 = vf32_add(c0_0, vf32_load(residual));
         if (vectors > 1) c0_1 = vf32_add(c0_1, vf32_load(residual + 4));
         if (vectors > 2) c0_2 = vf32_add(c0_2, vf32_load(residual + 8));
         if (vectors > 3) c0_3 = vf32_add(c0_3, vf32_load(residual + 12));
       }
-      if (args->clamp.min > -INFINITY) {
+      if (has_min) {
         const vf32 vmin = vf32_splat(args->clamp.min);
         c0_0 = vf32_at_least(c0_0, vmin);
         if (vectors > 1) c0_1 = vf32_at_least(c0_1, vmin);
         if (vectors > 2) c0_2 = vf32_at_least(c0_2, vmin);
         if (vectors > 3) c0_3 = vf32_at_least(c0_3, vmin);
       }
-      if (args->clamp.max < INFINITY) {
+      if (has_max) {
         const vf32 vmax = vf32_splat(args->clamp.max);
         c0_0 = vf32_at_most(c0_0, vmax);
         if (vectors > 1) c0_1 = vf32_at_most(c0_1, vmax);
@@ -1853,6 +1881,7 @@ KILN_INLINE void f32_igemm__neonfma_1x16_tiles(const kiln_f32_igemm_kernel_args*
         if (vectors > 1) vf32_store(output + 4, c0_1);
         if (vectors > 2) vf32_store(output + 8, c0_2);
         if (vectors > 3) vf32_store(output + 12, c0_3);
+        output = (float*)kiln_hidden(output, stride);
       }
     } else {
       float sums[16];
@@ -1861,6 +1890,7 @@ KILN_INLINE void f32_igemm__neonfma_1x16_tiles(const kiln_f32_igemm_kernel_args*
       if (vectors > 2) vf32_store(sums + 8, c0_2);
       if (vectors > 3) vf32_store(sums + 12, c0_3);
       finish_narrow_tile(sums, 16, rows, pass->columns, residual, output, stride, args->clamp);
+      output = (float*)kiln_hidden(output, rows * stride);
     }
   }
   pass->ahead = ahead;
@@ -1935,9 +1965,12 @@ KILN_INLINE void f32_igemm__neonfma_8x8_tiles(const kiln_f32_igemm_kernel_args* 
   if (vectors > 1) vf32_store(bias + 4, args->bias ?
       vf32_load_part(args->bias + pass->column + 4, pass->columns < 8,
       vtail_first(kiln_smaller(pass->columns - 4, 4))) : vf32_zero());
+  // A short k leaves little time between tiles, so nothing is worked out there that can be carried.
+  const bool whole = (vectors == 2 || rows + 1 >= 8) && pass->columns == vectors * 4;
+  const bool has_min = args->clamp.min > -INFINITY, has_max = args->clamp.max < INFINITY;
+  float* output = args->output + row * stride + pass->column;
 
-  for (; tiles != 0; tiles--, row += rows) {
-    float* output = args->output + row * stride + pass->column;
+  for (const size_t end_row = row + tiles * rows; row != end_row; row += rows) {
     vf32 c0_0 = vf32_load(bias);
     vf32 c0_1 = vectors > 1 ? vf32_load(bias + 4) : c0_0;
     vf32 c1_0 = c0_0, c1_1 = c0_1;
@@ -2123,51 +2156,51 @@ KILN_INLINE void f32_igemm__neonfma_8x8_tiles(const kiln_f32_igemm_kernel_args* 
         const vf32 b0 = vf32_load(b);
         const vf32 b1 = vectors > 1 ? vf32_load(b + 4) : b0;
         {
-          const vf32 a = vf32_splat(a0[i]);
-          c0_0 = vf32_accumulate(a, b0, c0_0);
-          if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+          const vf32 x = vf32_splat(a0[i]);
+          c0_0 = vf32_accumulate(x, b0, c0_0);
+          if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
         }
         if (rows > 1) {
-          const vf32 a = vf32_splat(a1[i]);
-          c1_0 = vf32_accumulate(a, b0, c1_0);
-          if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+          const vf32 x = vf32_splat(a1[i]);
+          c1_0 = vf32_accumulate(x, b0, c1_0);
+          if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
         }
         if (rows > 2) {
-          const vf32 a = vf32_splat(a2[i]);
-          c2_0 = vf32_accumulate(a, b0, c2_0);
-          if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+          const vf32 x = vf32_splat(a2[i]);
+          c2_0 = vf32_accumulate(x, b0, c2_0);
+          if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
         }
         if (rows > 3) {
-          const vf32 a = vf32_splat(a3[i]);
-          c3_0 = vf32_accumulate(a, b0, c3_0);
-          if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+          const vf32 x = vf32_splat(a3[i]);
+          c3_0 = vf32_accumulate(x, b0, c3_0);
+          if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
         }
         if (rows > 4) {
-          const vf32 a = vf32_splat(a4[i]);
-          c4_0 = vf32_accumulate(a, b0, c4_0);
-          if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
+          const vf32 x = vf32_splat(a4[i]);
+          c4_0 = vf32_accumulate(x, b0, c4_0);
+          if (vectors > 1) c4_1 = vf32_accumulate(x, b1, c4_1);
         }
         if (rows > 5) {
-          const vf32 a = vf32_splat(a5[i]);
-          c5_0 = vf32_accumulate(a, b0, c5_0);
-          if (vectors > 1) c5_1 = vf32_accumulate(a, b1, c5_1);
+          const vf32 x = vf32_splat(a5[i]);
+          c5_0 = vf32_accumulate(x, b0, c5_0);
+          if (vectors > 1) c5_1 = vf32_accumulate(x, b1, c5_1);
         }
         if (rows > 6) {
-          const vf32 a = vf32_splat(a6[i]);
-          c6_0 = vf32_accumulate(a, b0, c6_0);
-          if (vectors > 1) c6_1 = vf32_accumulate(a, b1, c6_1);
+          const vf32 x = vf32_splat(a6[i]);
+          c6_0 = vf32_accumulate(x, b0, c6_0);
+          if (vectors > 1) c6_1 = vf32_accumulate(x, b1, c6_1);
         }
         if (rows > 7) {
-          const vf32 a = vf32_splat(a7[i]);
-          c7_0 = vf32_accumulate(a, b0, c7_0);
-          if (vectors > 1) c7_1 = vf32_accumulate(a, b1, c7_1);
+          const vf32 x = vf32_splat(a7[i]);
+          c7_0 = vf32_accumulate(x, b0, c7_0);
+          if (vectors > 1) c7_1 = vf32_accumulate(x, b1, c7_1);
         }
       }
     }
 
-    const float* residual = args->residual ? args->residual + row * stride + pass->column : NULL;
-    if ((vectors == 2 || rows + 1 >= 8) && KILN_LIKELY(pass->columns == vectors * 4)) {
-      if (residual) {
+    const float* residual = args->residual ? args->residual + (output - args->output) : NULL;
+    if (KILN_LIKELY(whole)) {
+      if (!KILN_LIKELY(residual == NULL)) {
         c0_0 = vf32_add(c0_0, vf32_load(residual));
         if (vectors > 1) c0_1 = vf32_add(c0_1, vf32_load(residual + 4));
         if (rows > 1) c1_0 = vf32_add(c1_0, vf32_load(residual + stride));
@@ -2185,7 +2218,7 @@ KILN_INLINE void f32_igemm__neonfma_8x8_tiles(const kiln_f32_igemm_kernel_args* 
         if (rows > 7) c7_0 = vf32_add(c7_0, vf32_load(residual + 7 * stride));
         if (rows > 7 && vectors > 1) c7_1 = vf32_add(c7_1, vf32_load(residual + 7 * stride + 4));
       }
-      if (args->clamp.min > -INFINITY) {
+      if (has_min) {
         const vf32 vmin = vf32_splat(args->clamp.min);
         c0_0 = vf32_at_least(c0_0, vmin);
         if (vectors > 1) c0_1 = vf32_at_least(c0_1, vmin);
@@ -2204,7 +2237,7 @@ KILN_INLINE void f32_igemm__neonfma_8x8_tiles(const kiln_f32_igemm_kernel_args* 
         if (rows > 7) c7_0 = vf32_at_least(c7_0, vmin);
         if (rows > 7 && vectors > 1) c7_1 = vf32_at_least(c7_1, vmin);
       }
-      if (args->clamp.max < INFINITY) {
+      if (has_max) {
         const vf32 vmax = vf32_splat(args->clamp.max);
         c0_0 = vf32_at_most(c0_0, vmax);
         if (vectors > 1) c0_1 = vf32_at_most(c0_1, vmax);
@@ -2226,48 +2259,42 @@ KILN_INLINE void f32_igemm__neonfma_8x8_tiles(const kiln_f32_igemm_kernel_args* 
       {
         vf32_store(output, c0_0);
         if (vectors > 1) vf32_store(output + 4, c0_1);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 1) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c1_0);
         if (vectors > 1) vf32_store(output + 4, c1_1);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 2) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c2_0);
         if (vectors > 1) vf32_store(output + 4, c2_1);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 3) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c3_0);
         if (vectors > 1) vf32_store(output + 4, c3_1);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 4) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c4_0);
         if (vectors > 1) vf32_store(output + 4, c4_1);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 5) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c5_0);
         if (vectors > 1) vf32_store(output + 4, c5_1);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 6) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c6_0);
         if (vectors > 1) vf32_store(output + 4, c6_1);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 7) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c7_0);
         if (vectors > 1) vf32_store(output + 4, c7_1);
+        output = (float*)kiln_hidden(output, stride);
       }
     } else {
       float sums[64];
@@ -2288,6 +2315,7 @@ KILN_INLINE void f32_igemm__neonfma_8x8_tiles(const kiln_f32_igemm_kernel_args* 
       if (rows > 7) vf32_store(sums + 56, c7_0);
       if (rows > 7 && vectors > 1) vf32_store(sums + 60, c7_1);
       finish_narrow_tile(sums, 8, rows, pass->columns, residual, output, stride, args->clamp);
+      output = (float*)kiln_hidden(output, rows * stride);
     }
   }
   pass->ahead = ahead;
@@ -2406,9 +2434,14 @@ KILN_INLINE void f32_gemm_chw__neonfma_5x16_tiles(const kiln_f32_gemm_chw_kernel
   const size_t k = args->k, stride = args->output_stride;
   uintptr_t ahead = pass->ahead;
   size_t ahead_step = pass->ahead_step;
+  // A short k leaves little time between tiles, so nothing is worked out there that can be carried.
+  const bool whole = (vectors == 4 || rows + 1 >= 5) && pass->columns == vectors * 4;
+  const bool has_min = args->clamp.min > -INFINITY, has_max = args->clamp.max < INFINITY;
+  float* output = args->output + row * stride + pass->column;
+  const size_t a_stride = args->a_stride;
+  const float* a = args->a + row * a_stride;
 
-  for (; tiles != 0; tiles--, row += rows) {
-    float* output = args->output + row * stride + pass->column;
+  for (const size_t end_row = row + tiles * rows; row != end_row; row += rows) {
     // The first tiles prefetch the next panel of b, and the others the next tile's rows of a.
     if (row < 2 * rows) {
       ahead_step = args->b_stride * sizeof(float);
@@ -2433,11 +2466,16 @@ KILN_INLINE void f32_gemm_chw__neonfma_5x16_tiles(const kiln_f32_gemm_chw_kernel
     if (rows > 4) kiln_prefetch((uintptr_t)(output + 4 * stride) + 128);
     const float* b = pass->b;
     {
-      const float* a0 = args->a + row * args->a_stride;
-      const float* a1 = rows > 1 ? a0 + args->a_stride : a0;
-      const float* a2 = rows > 2 ? a1 + args->a_stride : a0;
-      const float* a3 = rows > 3 ? a2 + args->a_stride : a0;
-      const float* a4 = rows > 4 ? a3 + args->a_stride : a0;
+      const float* a0 = a;
+      a = kiln_hidden(a, a_stride);
+      const float* a1 = a;
+      if (rows > 1) a = kiln_hidden(a, a_stride);
+      const float* a2 = a;
+      if (rows > 2) a = kiln_hidden(a, a_stride);
+      const float* a3 = a;
+      if (rows > 3) a = kiln_hidden(a, a_stride);
+      const float* a4 = a;
+      if (rows > 4) a = kiln_hidden(a, a_stride);
       size_t i = 0;
       const size_t end = k;
       // Only the tiles that carry most of the work are unrolled.
@@ -2604,46 +2642,46 @@ KILN_INLINE void f32_gemm_chw__neonfma_5x16_tiles(const kiln_f32_gemm_chw_kernel
         const vf32 b2 = vectors > 2 ? vf32_load(b + 8) : b0;
         const vf32 b3 = vectors > 3 ? vf32_load(b + 12) : b0;
         {
-          const vf32 a = vf32_splat(a0[i]);
-          c0_0 = vf32_accumulate(a, b0, c0_0);
-          if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
-          if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
-          if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
+          const vf32 x = vf32_splat(a0[i]);
+          c0_0 = vf32_accumulate(x, b0, c0_0);
+          if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+          if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
+          if (vectors > 3) c0_3 = vf32_accumulate(x, b3, c0_3);
         }
         if (rows > 1) {
-          const vf32 a = vf32_splat(a1[i]);
-          c1_0 = vf32_accumulate(a, b0, c1_0);
-          if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
-          if (vectors > 2) c1_2 = vf32_accumulate(a, b2, c1_2);
-          if (vectors > 3) c1_3 = vf32_accumulate(a, b3, c1_3);
+          const vf32 x = vf32_splat(a1[i]);
+          c1_0 = vf32_accumulate(x, b0, c1_0);
+          if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
+          if (vectors > 2) c1_2 = vf32_accumulate(x, b2, c1_2);
+          if (vectors > 3) c1_3 = vf32_accumulate(x, b3, c1_3);
         }
         if (rows > 2) {
-          const vf32 a = vf32_splat(a2[i]);
-          c2_0 = vf32_accumulate(a, b0, c2_0);
-          if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
-          if (vectors > 2) c2_2 = vf32_accumulate(a, b2, c2_2);
-          if (vectors > 3) c2_3 = vf32_accumulate(a, b3, c2_3);
+          const vf32 x = vf32_splat(a2[i]);
+          c2_0 = vf32_accumulate(x, b0, c2_0);
+          if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
+          if (vectors > 2) c2_2 = vf32_accumulate(x, b2, c2_2);
+          if (vectors > 3) c2_3 = vf32_accumulate(x, b3, c2_3);
         }
         if (rows > 3) {
-          const vf32 a = vf32_splat(a3[i]);
-          c3_0 = vf32_accumulate(a, b0, c3_0);
-          if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
-          if (vectors > 2) c3_2 = vf32_accumulate(a, b2, c3_2);
-          if (vectors > 3) c3_3 = vf32_accumulate(a, b3, c3_3);
+          const vf32 x = vf32_splat(a3[i]);
+          c3_0 = vf32_accumulate(x, b0, c3_0);
+          if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
+          if (vectors > 2) c3_2 = vf32_accumulate(x, b2, c3_2);
+          if (vectors > 3) c3_3 = vf32_accumulate(x, b3, c3_3);
         }
         if (rows > 4) {
-          const vf32 a = vf32_splat(a4[i]);
-          c4_0 = vf32_accumulate(a, b0, c4_0);
-          if (vectors > 1) c4_1 = vf32_accumulate(a, b1, c4_1);
-          if (vectors > 2) c4_2 = vf32_accumulate(a, b2, c4_2);
-          if (vectors > 3) c4_3 = vf32_accumulate(a, b3, c4_3);
+          const vf32 x = vf32_splat(a4[i]);
+          c4_0 = vf32_accumulate(x, b0, c4_0);
+          if (vectors > 1) c4_1 = vf32_accumulate(x, b1, c4_1);
+          if (vectors > 2) c4_2 = vf32_accumulate(x, b2, c4_2);
+          if (vectors > 3) c4_3 = vf32_accumulate(x, b3, c4_3);
         }
       }
     }
 
-    const float* residual = args->residual ? args->residual + row * stride + pass->column : NULL;
-    if ((vectors == 4 || rows + 1 >= 5) && KILN_LIKELY(pass->columns == vectors * 4)) {
-      if (residual) {
+    const float* residual = args->residual ? args->residual + (output - args->output) : NULL;
+    if (KILN_LIKELY(whole)) {
+      if (!KILN_LIKELY(residual == NULL)) {
         c0_0 = vf32_add(c0_0, vf32_load(residual));
         if (vectors > 1) c0_1 = vf32_add(c0_1, vf32_load(residual + 4));
         if (vectors > 2) c0_2 = vf32_add(c0_2, vf32_load(residual + 8));
@@ -2665,7 +2703,7 @@ KILN_INLINE void f32_gemm_chw__neonfma_5x16_tiles(const kiln_f32_gemm_chw_kernel
         if (rows > 4 && vectors > 2) c4_2 = vf32_add(c4_2, vf32_load(residual + 4 * stride + 8));
         if (rows > 4 && vectors > 3) c4_3 = vf32_add(c4_3, vf32_load(residual + 4 * stride + 12));
       }
-      if (args->clamp.min > -INFINITY) {
+      if (has_min) {
         const vf32 vmin = vf32_splat(args->clamp.min);
         c0_0 = vf32_at_least(c0_0, vmin);
         if (vectors > 1) c0_1 = vf32_at_least(c0_1, vmin);
@@ -2688,7 +2726,7 @@ KILN_INLINE void f32_gemm_chw__neonfma_5x16_tiles(const kiln_f32_gemm_chw_kernel
         if (rows > 4 && vectors > 2) c4_2 = vf32_at_least(c4_2, vmin);
         if (rows > 4 && vectors > 3) c4_3 = vf32_at_least(c4_3, vmin);
       }
-      if (args->clamp.max < INFINITY) {
+      if (has_max) {
         const vf32 vmax = vf32_splat(args->clamp.max);
         c0_0 = vf32_at_most(c0_0, vmax);
         if (vectors > 1) c0_1 = vf32_at_most(c0_1, vmax);
@@ -2716,38 +2754,35 @@ KILN_INLINE void f32_gemm_chw__neonfma_5x16_tiles(const kiln_f32_gemm_chw_kernel
         if (vectors > 1) vf32_store(output + 4, c0_1);
         if (vectors > 2) vf32_store(output + 8, c0_2);
         if (vectors > 3) vf32_store(output + 12, c0_3);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 1) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c1_0);
         if (vectors > 1) vf32_store(output + 4, c1_1);
         if (vectors > 2) vf32_store(output + 8, c1_2);
         if (vectors > 3) vf32_store(output + 12, c1_3);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 2) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c2_0);
         if (vectors > 1) vf32_store(output + 4, c2_1);
         if (vectors > 2) vf32_store(output + 8, c2_2);
         if (vectors > 3) vf32_store(output + 12, c2_3);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 3) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c3_0);
         if (vectors > 1) vf32_store(output + 4, c3_1);
         if (vectors > 2) vf32_store(output + 8, c3_2);
         if (vectors > 3) vf32_store(output + 12, c3_3);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 4) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c4_0);
         if (vectors > 1) vf32_store(output + 4, c4_1);
         if (vectors > 2) vf32_store(output + 8, c4_2);
         if (vectors > 3) vf32_store(output + 12, c4_3);
+        output = (float*)kiln_hidden(output, stride);
       }
     } else {
       float sums[80];
@@ -2772,6 +2807,7 @@ KILN_INLINE void f32_gemm_chw__neonfma_5x16_tiles(const kiln_f32_gemm_chw_kernel
       if (rows > 4 && vectors > 2) vf32_store(sums + 72, c4_2);
       if (rows > 4 && vectors > 3) vf32_store(sums + 76, c4_3);
       finish_narrow_tile(sums, 16, rows, pass->columns, residual, output, stride, args->clamp);
+      output = (float*)kiln_hidden(output, rows * stride);
     }
   }
   pass->ahead = ahead;

@@ -57,9 +57,14 @@ KILN_INLINE void f32_gemm__scalar_4x2_tiles(const kiln_f32_gemm_kernel_args* arg
   if (vectors > 1) vf32_store(bias + 1, args->bias ?
       vf32_load_part(args->bias + pass->column + 1, pass->columns < 2,
       vtail_first(kiln_smaller(pass->columns - 1, 1))) : vf32_zero());
+  // A short k leaves little time between tiles, so nothing is worked out there that can be carried.
+  const bool whole = (vectors == 2 || rows + 1 >= 4) && pass->columns == vectors;
+  const bool has_min = args->clamp.min > -INFINITY, has_max = args->clamp.max < INFINITY;
+  float* output = args->output + row * stride + pass->column;
+  const size_t a_stride = args->a_stride;
+  const float* a = args->a + row * a_stride;
 
-  for (; tiles != 0; tiles--, row += rows) {
-    float* output = args->output + row * stride + pass->column;
+  for (const size_t end_row = row + tiles * rows; row != end_row; row += rows) {
     vf32 c0_0 = vf32_load(bias);
     vf32 c0_1 = vectors > 1 ? vf32_load(bias + 1) : c0_0;
     vf32 c1_0 = c0_0, c1_1 = c0_1;
@@ -67,10 +72,14 @@ KILN_INLINE void f32_gemm__scalar_4x2_tiles(const kiln_f32_gemm_kernel_args* arg
     vf32 c3_0 = c0_0, c3_1 = c0_1;
     const float* b = pass->b;
     {
-      const float* a0 = args->a + row * args->a_stride;
-      const float* a1 = rows > 1 ? a0 + args->a_stride : a0;
-      const float* a2 = rows > 2 ? a1 + args->a_stride : a0;
-      const float* a3 = rows > 3 ? a2 + args->a_stride : a0;
+      const float* a0 = a;
+      a = kiln_hidden(a, a_stride);
+      const float* a1 = a;
+      if (rows > 1) a = kiln_hidden(a, a_stride);
+      const float* a2 = a;
+      if (rows > 2) a = kiln_hidden(a, a_stride);
+      const float* a3 = a;
+      if (rows > 3) a = kiln_hidden(a, a_stride);
       size_t i = 0;
       const size_t end = k;
       // Only the tiles that carry most of the work are unrolled.
@@ -79,24 +88,24 @@ KILN_INLINE void f32_gemm__scalar_4x2_tiles(const kiln_f32_gemm_kernel_args* arg
           const vf32 b0 = vf32_load(b);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 1) : b0;
           {
-            const vf32 a = vf32_splat(a0[i]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            const vf32 x = vf32_splat(a0[i]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
           }
           if (rows > 1) {
-            const vf32 a = vf32_splat(a1[i]);
-            c1_0 = vf32_accumulate(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+            const vf32 x = vf32_splat(a1[i]);
+            c1_0 = vf32_accumulate(x, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
           }
           if (rows > 2) {
-            const vf32 a = vf32_splat(a2[i]);
-            c2_0 = vf32_accumulate(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+            const vf32 x = vf32_splat(a2[i]);
+            c2_0 = vf32_accumulate(x, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
           }
           if (rows > 3) {
-            const vf32 a = vf32_splat(a3[i]);
-            c3_0 = vf32_accumulate(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+            const vf32 x = vf32_splat(a3[i]);
+            c3_0 = vf32_accumulate(x, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
@@ -105,72 +114,72 @@ KILN_INLINE void f32_gemm__scalar_4x2_tiles(const kiln_f32_gemm_kernel_args* arg
           const vf32 b0 = vf32_load(b + 2);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 3) : b0;
           {
-            const vf32 a = vf32_splat(a0[i + 1]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            const vf32 x = vf32_splat(a0[i + 1]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
           }
           if (rows > 1) {
-            const vf32 a = vf32_splat(a1[i + 1]);
-            c1_0 = vf32_accumulate(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+            const vf32 x = vf32_splat(a1[i + 1]);
+            c1_0 = vf32_accumulate(x, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
           }
           if (rows > 2) {
-            const vf32 a = vf32_splat(a2[i + 1]);
-            c2_0 = vf32_accumulate(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+            const vf32 x = vf32_splat(a2[i + 1]);
+            c2_0 = vf32_accumulate(x, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
           }
           if (rows > 3) {
-            const vf32 a = vf32_splat(a3[i + 1]);
-            c3_0 = vf32_accumulate(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+            const vf32 x = vf32_splat(a3[i + 1]);
+            c3_0 = vf32_accumulate(x, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
           }
         }
         {
           const vf32 b0 = vf32_load(b + 4);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 5) : b0;
           {
-            const vf32 a = vf32_splat(a0[i + 2]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            const vf32 x = vf32_splat(a0[i + 2]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
           }
           if (rows > 1) {
-            const vf32 a = vf32_splat(a1[i + 2]);
-            c1_0 = vf32_accumulate(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+            const vf32 x = vf32_splat(a1[i + 2]);
+            c1_0 = vf32_accumulate(x, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
           }
           if (rows > 2) {
-            const vf32 a = vf32_splat(a2[i + 2]);
-            c2_0 = vf32_accumulate(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+            const vf32 x = vf32_splat(a2[i + 2]);
+            c2_0 = vf32_accumulate(x, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
           }
           if (rows > 3) {
-            const vf32 a = vf32_splat(a3[i + 2]);
-            c3_0 = vf32_accumulate(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+            const vf32 x = vf32_splat(a3[i + 2]);
+            c3_0 = vf32_accumulate(x, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
           }
         }
         {
           const vf32 b0 = vf32_load(b + 6);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 7) : b0;
           {
-            const vf32 a = vf32_splat(a0[i + 3]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            const vf32 x = vf32_splat(a0[i + 3]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
           }
           if (rows > 1) {
-            const vf32 a = vf32_splat(a1[i + 3]);
-            c1_0 = vf32_accumulate(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+            const vf32 x = vf32_splat(a1[i + 3]);
+            c1_0 = vf32_accumulate(x, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
           }
           if (rows > 2) {
-            const vf32 a = vf32_splat(a2[i + 3]);
-            c2_0 = vf32_accumulate(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+            const vf32 x = vf32_splat(a2[i + 3]);
+            c2_0 = vf32_accumulate(x, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
           }
           if (rows > 3) {
-            const vf32 a = vf32_splat(a3[i + 3]);
-            c3_0 = vf32_accumulate(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+            const vf32 x = vf32_splat(a3[i + 3]);
+            c3_0 = vf32_accumulate(x, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
           }
         }
         b += 8;
@@ -180,31 +189,31 @@ KILN_INLINE void f32_gemm__scalar_4x2_tiles(const kiln_f32_gemm_kernel_args* arg
         const vf32 b0 = vf32_load(b);
         const vf32 b1 = vectors > 1 ? vf32_load(b + 1) : b0;
         {
-          const vf32 a = vf32_splat(a0[i]);
-          c0_0 = vf32_accumulate(a, b0, c0_0);
-          if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+          const vf32 x = vf32_splat(a0[i]);
+          c0_0 = vf32_accumulate(x, b0, c0_0);
+          if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
         }
         if (rows > 1) {
-          const vf32 a = vf32_splat(a1[i]);
-          c1_0 = vf32_accumulate(a, b0, c1_0);
-          if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+          const vf32 x = vf32_splat(a1[i]);
+          c1_0 = vf32_accumulate(x, b0, c1_0);
+          if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
         }
         if (rows > 2) {
-          const vf32 a = vf32_splat(a2[i]);
-          c2_0 = vf32_accumulate(a, b0, c2_0);
-          if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+          const vf32 x = vf32_splat(a2[i]);
+          c2_0 = vf32_accumulate(x, b0, c2_0);
+          if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
         }
         if (rows > 3) {
-          const vf32 a = vf32_splat(a3[i]);
-          c3_0 = vf32_accumulate(a, b0, c3_0);
-          if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+          const vf32 x = vf32_splat(a3[i]);
+          c3_0 = vf32_accumulate(x, b0, c3_0);
+          if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
         }
       }
     }
 
-    const float* residual = args->residual ? args->residual + row * stride + pass->column : NULL;
-    if ((vectors == 2 || rows + 1 >= 4) && KILN_LIKELY(pass->columns == vectors)) {
-      if (residual) {
+    const float* residual = args->residual ? args->residual + (output - args->output) : NULL;
+    if (KILN_LIKELY(whole)) {
+      if (!KILN_LIKELY(residual == NULL)) {
         c0_0 = vf32_add(c0_0, vf32_load(residual));
         if (vectors > 1) c0_1 = vf32_add(c0_1, vf32_load(residual + 1));
         if (rows > 1) c1_0 = vf32_add(c1_0, vf32_load(residual + stride));
@@ -214,7 +223,7 @@ KILN_INLINE void f32_gemm__scalar_4x2_tiles(const kiln_f32_gemm_kernel_args* arg
         if (rows > 3) c3_0 = vf32_add(c3_0, vf32_load(residual + 3 * stride));
         if (rows > 3 && vectors > 1) c3_1 = vf32_add(c3_1, vf32_load(residual + 3 * stride + 1));
       }
-      if (args->clamp.min > -INFINITY) {
+      if (has_min) {
         const vf32 vmin = vf32_splat(args->clamp.min);
         c0_0 = vf32_at_least(c0_0, vmin);
         if (vectors > 1) c0_1 = vf32_at_least(c0_1, vmin);
@@ -225,7 +234,7 @@ KILN_INLINE void f32_gemm__scalar_4x2_tiles(const kiln_f32_gemm_kernel_args* arg
         if (rows > 3) c3_0 = vf32_at_least(c3_0, vmin);
         if (rows > 3 && vectors > 1) c3_1 = vf32_at_least(c3_1, vmin);
       }
-      if (args->clamp.max < INFINITY) {
+      if (has_max) {
         const vf32 vmax = vf32_splat(args->clamp.max);
         c0_0 = vf32_at_most(c0_0, vmax);
         if (vectors > 1) c0_1 = vf32_at_most(c0_1, vmax);
@@ -239,24 +248,22 @@ KILN_INLINE void f32_gemm__scalar_4x2_tiles(const kiln_f32_gemm_kernel_args* arg
       {
         vf32_store(output, c0_0);
         if (vectors > 1) vf32_store(output + 1, c0_1);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 1) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c1_0);
         if (vectors > 1) vf32_store(output + 1, c1_1);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 2) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c2_0);
         if (vectors > 1) vf32_store(output + 1, c2_1);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 3) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c3_0);
         if (vectors > 1) vf32_store(output + 1, c3_1);
+        output = (float*)kiln_hidden(output, stride);
       }
     } else {
       float sums[8];
@@ -269,6 +276,7 @@ KILN_INLINE void f32_gemm__scalar_4x2_tiles(const kiln_f32_gemm_kernel_args* arg
       if (rows > 3) vf32_store(sums + 6, c3_0);
       if (rows > 3 && vectors > 1) vf32_store(sums + 7, c3_1);
       finish_narrow_tile(sums, 2, rows, pass->columns, residual, output, stride, args->clamp);
+      output = (float*)kiln_hidden(output, rows * stride);
     }
   }
   pass->ahead = ahead;
@@ -365,16 +373,22 @@ KILN_INLINE void f32_gemm__scalar_1x4_tiles(const kiln_f32_gemm_kernel_args* arg
   if (vectors > 3) vf32_store(bias + 3, args->bias ?
       vf32_load_part(args->bias + pass->column + 3, pass->columns < 4,
       vtail_first(kiln_smaller(pass->columns - 3, 1))) : vf32_zero());
+  // A short k leaves little time between tiles, so nothing is worked out there that can be carried.
+  const bool whole = (vectors == 4 || rows + 1 >= 1) && pass->columns == vectors;
+  const bool has_min = args->clamp.min > -INFINITY, has_max = args->clamp.max < INFINITY;
+  float* output = args->output + row * stride + pass->column;
+  const size_t a_stride = args->a_stride;
+  const float* a = args->a + row * a_stride;
 
-  for (; tiles != 0; tiles--, row += rows) {
-    float* output = args->output + row * stride + pass->column;
+  for (const size_t end_row = row + tiles * rows; row != end_row; row += rows) {
     vf32 c0_0 = vf32_load(bias);
     vf32 c0_1 = vectors > 1 ? vf32_load(bias + 1) : c0_0;
     vf32 c0_2 = vectors > 2 ? vf32_load(bias + 2) : c0_0;
     vf32 c0_3 = vectors > 3 ? vf32_load(bias + 3) : c0_0;
     const float* b = pass->b;
     {
-      const float* a0 = args->a + row * args->a_stride;
+      const float* a0 = a;
+      a = kiln_hidden(a, a_stride);
       size_t i = 0;
       const size_t end = k;
       // Only the tiles that carry most of the work are unrolled.
@@ -385,11 +399,11 @@ KILN_INLINE void f32_gemm__scalar_1x4_tiles(const kiln_f32_gemm_kernel_args* arg
           const vf32 b2 = vectors > 2 ? vf32_load(b + 2) : b0;
           const vf32 b3 = vectors > 3 ? vf32_load(b + 3) : b0;
           {
-            const vf32 a = vf32_splat(a0[i]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
-            if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
+            const vf32 x = vf32_splat(a0[i]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(x, b3, c0_3);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
@@ -400,11 +414,11 @@ KILN_INLINE void f32_gemm__scalar_1x4_tiles(const kiln_f32_gemm_kernel_args* arg
           const vf32 b2 = vectors > 2 ? vf32_load(b + 6) : b0;
           const vf32 b3 = vectors > 3 ? vf32_load(b + 7) : b0;
           {
-            const vf32 a = vf32_splat(a0[i + 1]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
-            if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
+            const vf32 x = vf32_splat(a0[i + 1]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(x, b3, c0_3);
           }
         }
         {
@@ -413,11 +427,11 @@ KILN_INLINE void f32_gemm__scalar_1x4_tiles(const kiln_f32_gemm_kernel_args* arg
           const vf32 b2 = vectors > 2 ? vf32_load(b + 10) : b0;
           const vf32 b3 = vectors > 3 ? vf32_load(b + 11) : b0;
           {
-            const vf32 a = vf32_splat(a0[i + 2]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
-            if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
+            const vf32 x = vf32_splat(a0[i + 2]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(x, b3, c0_3);
           }
         }
         {
@@ -426,11 +440,11 @@ KILN_INLINE void f32_gemm__scalar_1x4_tiles(const kiln_f32_gemm_kernel_args* arg
           const vf32 b2 = vectors > 2 ? vf32_load(b + 14) : b0;
           const vf32 b3 = vectors > 3 ? vf32_load(b + 15) : b0;
           {
-            const vf32 a = vf32_splat(a0[i + 3]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
-            if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
+            const vf32 x = vf32_splat(a0[i + 3]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(x, b3, c0_3);
           }
         }
         b += 16;
@@ -442,31 +456,31 @@ KILN_INLINE void f32_gemm__scalar_1x4_tiles(const kiln_f32_gemm_kernel_args* arg
         const vf32 b2 = vectors > 2 ? vf32_load(b + 2) : b0;
         const vf32 b3 = vectors > 3 ? vf32_load(b + 3) : b0;
         {
-          const vf32 a = vf32_splat(a0[i]);
-          c0_0 = vf32_accumulate(a, b0, c0_0);
-          if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
-          if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
-          if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
+          const vf32 x = vf32_splat(a0[i]);
+          c0_0 = vf32_accumulate(x, b0, c0_0);
+          if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+          if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
+          if (vectors > 3) c0_3 = vf32_accumulate(x, b3, c0_3);
         }
       }
     }
 
-    const float* residual = args->residual ? args->residual + row * stride + pass->column : NULL;
-    if ((vectors == 4 || rows + 1 >= 1) && KILN_LIKELY(pass->columns == vectors)) {
-      if (residual) {
+    const float* residual = args->residual ? args->residual + (output - args->output) : NULL;
+    if (KILN_LIKELY(whole)) {
+      if (!KILN_LIKELY(residual == NULL)) {
         c0_0 = vf32_add(c0_0, vf32_load(residual));
         if (vectors > 1) c0_1 = vf32_add(c0_1, vf32_load(residual + 1));
         if (vectors > 2) c0_2 = vf32_add(c0_2, vf32_load(residual + 2));
         if (vectors > 3) c0_3 = vf32_add(c0_3, vf32_load(residual + 3));
       }
-      if (args->clamp.min > -INFINITY) {
+      if (has_min) {
         const vf32 vmin = vf32_splat(args->clamp.min);
         c0_0 = vf32_at_least(c0_0, vmin);
         if (vectors > 1) c0_1 = vf32_at_least(c0_1, vmin);
         if (vectors > 2) c0_2 = vf32_at_least(c0_2, vmin);
         if (vectors > 3) c0_3 = vf32_at_least(c0_3, vmin);
       }
-      if (args->clamp.max < INFINITY) {
+      if (has_max) {
         const vf32 vmax = vf32_splat(args->clamp.max);
         c0_0 = vf32_at_most(c0_0, vmax);
         if (vectors > 1) c0_1 = vf32_at_most(c0_1, vmax);
@@ -478,6 +492,7 @@ KILN_INLINE void f32_gemm__scalar_1x4_tiles(const kiln_f32_gemm_kernel_args* arg
         if (vectors > 1) vf32_store(output + 1, c0_1);
         if (vectors > 2) vf32_store(output + 2, c0_2);
         if (vectors > 3) vf32_store(output + 3, c0_3);
+        output = (float*)kiln_hidden(output, stride);
       }
     } else {
       float sums[4];
@@ -486,6 +501,7 @@ KILN_INLINE void f32_gemm__scalar_1x4_tiles(const kiln_f32_gemm_kernel_args* arg
       if (vectors > 2) vf32_store(sums + 2, c0_2);
       if (vectors > 3) vf32_store(sums + 3, c0_3);
       finish_narrow_tile(sums, 4, rows, pass->columns, residual, output, stride, args->clamp);
+      output = (float*)kiln_hidden(output, rows * stride);
     }
   }
   pass->ahead = ahead;
@@ -560,9 +576,12 @@ KILN_INLINE void f32_igemm__scalar_4x2_tiles(const kiln_f32_igemm_kernel_args* a
   if (vectors > 1) vf32_store(bias + 1, args->bias ?
       vf32_load_part(args->bias + pass->column + 1, pass->columns < 2,
       vtail_first(kiln_smaller(pass->columns - 1, 1))) : vf32_zero());
+  // A short k leaves little time between tiles, so nothing is worked out there that can be carried.
+  const bool whole = (vectors == 2 || rows + 1 >= 4) && pass->columns == vectors;
+  const bool has_min = args->clamp.min > -INFINITY, has_max = args->clamp.max < INFINITY;
+  float* output = args->output + row * stride + pass->column;
 
-  for (; tiles != 0; tiles--, row += rows) {
-    float* output = args->output + row * stride + pass->column;
+  for (const size_t end_row = row + tiles * rows; row != end_row; row += rows) {
     vf32 c0_0 = vf32_load(bias);
     vf32 c0_1 = vectors > 1 ? vf32_load(bias + 1) : c0_0;
     vf32 c1_0 = c0_0, c1_1 = c0_1;
@@ -583,24 +602,24 @@ KILN_INLINE void f32_igemm__scalar_4x2_tiles(const kiln_f32_igemm_kernel_args* a
           const vf32 b0 = vf32_load(b);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 1) : b0;
           {
-            const vf32 a = vf32_splat(a0[i]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            const vf32 x = vf32_splat(a0[i]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
           }
           if (rows > 1) {
-            const vf32 a = vf32_splat(a1[i]);
-            c1_0 = vf32_accumulate(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+            const vf32 x = vf32_splat(a1[i]);
+            c1_0 = vf32_accumulate(x, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
           }
           if (rows > 2) {
-            const vf32 a = vf32_splat(a2[i]);
-            c2_0 = vf32_accumulate(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+            const vf32 x = vf32_splat(a2[i]);
+            c2_0 = vf32_accumulate(x, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
           }
           if (rows > 3) {
-            const vf32 a = vf32_splat(a3[i]);
-            c3_0 = vf32_accumulate(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+            const vf32 x = vf32_splat(a3[i]);
+            c3_0 = vf32_accumulate(x, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
@@ -609,72 +628,72 @@ KILN_INLINE void f32_igemm__scalar_4x2_tiles(const kiln_f32_igemm_kernel_args* a
           const vf32 b0 = vf32_load(b + 2);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 3) : b0;
           {
-            const vf32 a = vf32_splat(a0[i + 1]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            const vf32 x = vf32_splat(a0[i + 1]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
           }
           if (rows > 1) {
-            const vf32 a = vf32_splat(a1[i + 1]);
-            c1_0 = vf32_accumulate(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+            const vf32 x = vf32_splat(a1[i + 1]);
+            c1_0 = vf32_accumulate(x, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
           }
           if (rows > 2) {
-            const vf32 a = vf32_splat(a2[i + 1]);
-            c2_0 = vf32_accumulate(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+            const vf32 x = vf32_splat(a2[i + 1]);
+            c2_0 = vf32_accumulate(x, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
           }
           if (rows > 3) {
-            const vf32 a = vf32_splat(a3[i + 1]);
-            c3_0 = vf32_accumulate(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+            const vf32 x = vf32_splat(a3[i + 1]);
+            c3_0 = vf32_accumulate(x, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
           }
         }
         {
           const vf32 b0 = vf32_load(b + 4);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 5) : b0;
           {
-            const vf32 a = vf32_splat(a0[i + 2]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            const vf32 x = vf32_splat(a0[i + 2]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
           }
           if (rows > 1) {
-            const vf32 a = vf32_splat(a1[i + 2]);
-            c1_0 = vf32_accumulate(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+            const vf32 x = vf32_splat(a1[i + 2]);
+            c1_0 = vf32_accumulate(x, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
           }
           if (rows > 2) {
-            const vf32 a = vf32_splat(a2[i + 2]);
-            c2_0 = vf32_accumulate(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+            const vf32 x = vf32_splat(a2[i + 2]);
+            c2_0 = vf32_accumulate(x, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
           }
           if (rows > 3) {
-            const vf32 a = vf32_splat(a3[i + 2]);
-            c3_0 = vf32_accumulate(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+            const vf32 x = vf32_splat(a3[i + 2]);
+            c3_0 = vf32_accumulate(x, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
           }
         }
         {
           const vf32 b0 = vf32_load(b + 6);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 7) : b0;
           {
-            const vf32 a = vf32_splat(a0[i + 3]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            const vf32 x = vf32_splat(a0[i + 3]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
           }
           if (rows > 1) {
-            const vf32 a = vf32_splat(a1[i + 3]);
-            c1_0 = vf32_accumulate(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+            const vf32 x = vf32_splat(a1[i + 3]);
+            c1_0 = vf32_accumulate(x, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
           }
           if (rows > 2) {
-            const vf32 a = vf32_splat(a2[i + 3]);
-            c2_0 = vf32_accumulate(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+            const vf32 x = vf32_splat(a2[i + 3]);
+            c2_0 = vf32_accumulate(x, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
           }
           if (rows > 3) {
-            const vf32 a = vf32_splat(a3[i + 3]);
-            c3_0 = vf32_accumulate(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+            const vf32 x = vf32_splat(a3[i + 3]);
+            c3_0 = vf32_accumulate(x, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
           }
         }
         b += 8;
@@ -684,31 +703,31 @@ KILN_INLINE void f32_igemm__scalar_4x2_tiles(const kiln_f32_igemm_kernel_args* a
         const vf32 b0 = vf32_load(b);
         const vf32 b1 = vectors > 1 ? vf32_load(b + 1) : b0;
         {
-          const vf32 a = vf32_splat(a0[i]);
-          c0_0 = vf32_accumulate(a, b0, c0_0);
-          if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+          const vf32 x = vf32_splat(a0[i]);
+          c0_0 = vf32_accumulate(x, b0, c0_0);
+          if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
         }
         if (rows > 1) {
-          const vf32 a = vf32_splat(a1[i]);
-          c1_0 = vf32_accumulate(a, b0, c1_0);
-          if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+          const vf32 x = vf32_splat(a1[i]);
+          c1_0 = vf32_accumulate(x, b0, c1_0);
+          if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
         }
         if (rows > 2) {
-          const vf32 a = vf32_splat(a2[i]);
-          c2_0 = vf32_accumulate(a, b0, c2_0);
-          if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+          const vf32 x = vf32_splat(a2[i]);
+          c2_0 = vf32_accumulate(x, b0, c2_0);
+          if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
         }
         if (rows > 3) {
-          const vf32 a = vf32_splat(a3[i]);
-          c3_0 = vf32_accumulate(a, b0, c3_0);
-          if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+          const vf32 x = vf32_splat(a3[i]);
+          c3_0 = vf32_accumulate(x, b0, c3_0);
+          if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
         }
       }
     }
 
-    const float* residual = args->residual ? args->residual + row * stride + pass->column : NULL;
-    if ((vectors == 2 || rows + 1 >= 4) && KILN_LIKELY(pass->columns == vectors)) {
-      if (residual) {
+    const float* residual = args->residual ? args->residual + (output - args->output) : NULL;
+    if (KILN_LIKELY(whole)) {
+      if (!KILN_LIKELY(residual == NULL)) {
         c0_0 = vf32_add(c0_0, vf32_load(residual));
         if (vectors > 1) c0_1 = vf32_add(c0_1, vf32_load(residual + 1));
         if (rows > 1) c1_0 = vf32_add(c1_0, vf32_load(residual + stride));
@@ -718,7 +737,7 @@ KILN_INLINE void f32_igemm__scalar_4x2_tiles(const kiln_f32_igemm_kernel_args* a
         if (rows > 3) c3_0 = vf32_add(c3_0, vf32_load(residual + 3 * stride));
         if (rows > 3 && vectors > 1) c3_1 = vf32_add(c3_1, vf32_load(residual + 3 * stride + 1));
       }
-      if (args->clamp.min > -INFINITY) {
+      if (has_min) {
         const vf32 vmin = vf32_splat(args->clamp.min);
         c0_0 = vf32_at_least(c0_0, vmin);
         if (vectors > 1) c0_1 = vf32_at_least(c0_1, vmin);
@@ -729,7 +748,7 @@ KILN_INLINE void f32_igemm__scalar_4x2_tiles(const kiln_f32_igemm_kernel_args* a
         if (rows > 3) c3_0 = vf32_at_least(c3_0, vmin);
         if (rows > 3 && vectors > 1) c3_1 = vf32_at_least(c3_1, vmin);
       }
-      if (args->clamp.max < INFINITY) {
+      if (has_max) {
         const vf32 vmax = vf32_splat(args->clamp.max);
         c0_0 = vf32_at_most(c0_0, vmax);
         if (vectors > 1) c0_1 = vf32_at_most(c0_1, vmax);
@@ -743,24 +762,22 @@ KILN_INLINE void f32_igemm__scalar_4x2_tiles(const kiln_f32_igemm_kernel_args* a
       {
         vf32_store(output, c0_0);
         if (vectors > 1) vf32_store(output + 1, c0_1);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 1) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c1_0);
         if (vectors > 1) vf32_store(output + 1, c1_1);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 2) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c2_0);
         if (vectors > 1) vf32_store(output + 1, c2_1);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 3) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c3_0);
         if (vectors > 1) vf32_store(output + 1, c3_1);
+        output = (float*)kiln_hidden(output, stride);
       }
     } else {
       float sums[8];
@@ -773,6 +790,7 @@ KILN_INLINE void f32_igemm__scalar_4x2_tiles(const kiln_f32_igemm_kernel_args* a
       if (rows > 3) vf32_store(sums + 6, c3_0);
       if (rows > 3 && vectors > 1) vf32_store(sums + 7, c3_1);
       finish_narrow_tile(sums, 2, rows, pass->columns, residual, output, stride, args->clamp);
+      output = (float*)kiln_hidden(output, rows * stride);
     }
   }
   pass->ahead = ahead;
@@ -869,9 +887,12 @@ KILN_INLINE void f32_igemm__scalar_1x4_tiles(const kiln_f32_igemm_kernel_args* a
   if (vectors > 3) vf32_store(bias + 3, args->bias ?
       vf32_load_part(args->bias + pass->column + 3, pass->columns < 4,
       vtail_first(kiln_smaller(pass->columns - 3, 1))) : vf32_zero());
+  // A short k leaves little time between tiles, so nothing is worked out there that can be carried.
+  const bool whole = (vectors == 4 || rows + 1 >= 1) && pass->columns == vectors;
+  const bool has_min = args->clamp.min > -INFINITY, has_max = args->clamp.max < INFINITY;
+  float* output = args->output + row * stride + pass->column;
 
-  for (; tiles != 0; tiles--, row += rows) {
-    float* output = args->output + row * stride + pass->column;
+  for (const size_t end_row = row + tiles * rows; row != end_row; row += rows) {
     vf32 c0_0 = vf32_load(bias);
     vf32 c0_1 = vectors > 1 ? vf32_load(bias + 1) : c0_0;
     vf32 c0_2 = vectors > 2 ? vf32_load(bias + 2) : c0_0;
@@ -890,11 +911,11 @@ KILN_INLINE void f32_igemm__scalar_1x4_tiles(const kiln_f32_igemm_kernel_args* a
           const vf32 b2 = vectors > 2 ? vf32_load(b + 2) : b0;
           const vf32 b3 = vectors > 3 ? vf32_load(b + 3) : b0;
           {
-            const vf32 a = vf32_splat(a0[i]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
-            if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
+            const vf32 x = vf32_splat(a0[i]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(x, b3, c0_3);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
@@ -905,11 +926,11 @@ KILN_INLINE void f32_igemm__scalar_1x4_tiles(const kiln_f32_igemm_kernel_args* a
           const vf32 b2 = vectors > 2 ? vf32_load(b + 6) : b0;
           const vf32 b3 = vectors > 3 ? vf32_load(b + 7) : b0;
           {
-            const vf32 a = vf32_splat(a0[i + 1]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
-            if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
+            const vf32 x = vf32_splat(a0[i + 1]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(x, b3, c0_3);
           }
         }
         {
@@ -918,11 +939,11 @@ KILN_INLINE void f32_igemm__scalar_1x4_tiles(const kiln_f32_igemm_kernel_args* a
           const vf32 b2 = vectors > 2 ? vf32_load(b + 10) : b0;
           const vf32 b3 = vectors > 3 ? vf32_load(b + 11) : b0;
           {
-            const vf32 a = vf32_splat(a0[i + 2]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
-            if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
+            const vf32 x = vf32_splat(a0[i + 2]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(x, b3, c0_3);
           }
         }
         {
@@ -931,11 +952,11 @@ KILN_INLINE void f32_igemm__scalar_1x4_tiles(const kiln_f32_igemm_kernel_args* a
           const vf32 b2 = vectors > 2 ? vf32_load(b + 14) : b0;
           const vf32 b3 = vectors > 3 ? vf32_load(b + 15) : b0;
           {
-            const vf32 a = vf32_splat(a0[i + 3]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
-            if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
+            const vf32 x = vf32_splat(a0[i + 3]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(x, b3, c0_3);
           }
         }
         b += 16;
@@ -947,31 +968,31 @@ KILN_INLINE void f32_igemm__scalar_1x4_tiles(const kiln_f32_igemm_kernel_args* a
         const vf32 b2 = vectors > 2 ? vf32_load(b + 2) : b0;
         const vf32 b3 = vectors > 3 ? vf32_load(b + 3) : b0;
         {
-          const vf32 a = vf32_splat(a0[i]);
-          c0_0 = vf32_accumulate(a, b0, c0_0);
-          if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
-          if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
-          if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
+          const vf32 x = vf32_splat(a0[i]);
+          c0_0 = vf32_accumulate(x, b0, c0_0);
+          if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+          if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
+          if (vectors > 3) c0_3 = vf32_accumulate(x, b3, c0_3);
         }
       }
     }
 
-    const float* residual = args->residual ? args->residual + row * stride + pass->column : NULL;
-    if ((vectors == 4 || rows + 1 >= 1) && KILN_LIKELY(pass->columns == vectors)) {
-      if (residual) {
+    const float* residual = args->residual ? args->residual + (output - args->output) : NULL;
+    if (KILN_LIKELY(whole)) {
+      if (!KILN_LIKELY(residual == NULL)) {
         c0_0 = vf32_add(c0_0, vf32_load(residual));
         if (vectors > 1) c0_1 = vf32_add(c0_1, vf32_load(residual + 1));
         if (vectors > 2) c0_2 = vf32_add(c0_2, vf32_load(residual + 2));
         if (vectors > 3) c0_3 = vf32_add(c0_3, vf32_load(residual + 3));
       }
-      if (args->clamp.min > -INFINITY) {
+      if (has_min) {
         const vf32 vmin = vf32_splat(args->clamp.min);
         c0_0 = vf32_at_least(c0_0, vmin);
         if (vectors > 1) c0_1 = vf32_at_least(c0_1, vmin);
         if (vectors > 2) c0_2 = vf32_at_least(c0_2, vmin);
         if (vectors > 3) c0_3 = vf32_at_least(c0_3, vmin);
       }
-      if (args->clamp.max < INFINITY) {
+      if (has_max) {
         const vf32 vmax = vf32_splat(args->clamp.max);
         c0_0 = vf32_at_most(c0_0, vmax);
         if (vectors > 1) c0_1 = vf32_at_most(c0_1, vmax);
@@ -983,6 +1004,7 @@ KILN_INLINE void f32_igemm__scalar_1x4_tiles(const kiln_f32_igemm_kernel_args* a
         if (vectors > 1) vf32_store(output + 1, c0_1);
         if (vectors > 2) vf32_store(output + 2, c0_2);
         if (vectors > 3) vf32_store(output + 3, c0_3);
+        output = (float*)kiln_hidden(output, stride);
       }
     } else {
       float sums[4];
@@ -991,6 +1013,7 @@ KILN_INLINE void f32_igemm__scalar_1x4_tiles(const kiln_f32_igemm_kernel_args* a
       if (vectors > 2) vf32_store(sums + 2, c0_2);
       if (vectors > 3) vf32_store(sums + 3, c0_3);
       finish_narrow_tile(sums, 4, rows, pass->columns, residual, output, stride, args->clamp);
+      output = (float*)kiln_hidden(output, rows * stride);
     }
   }
   pass->ahead = ahead;
@@ -1059,9 +1082,14 @@ KILN_INLINE void f32_gemm_chw__scalar_4x2_tiles(const kiln_f32_gemm_chw_kernel_a
   const size_t k = args->k, stride = args->output_stride;
   uintptr_t ahead = pass->ahead;
   size_t ahead_step = pass->ahead_step;
+  // A short k leaves little time between tiles, so nothing is worked out there that can be carried.
+  const bool whole = (vectors == 2 || rows + 1 >= 4) && pass->columns == vectors;
+  const bool has_min = args->clamp.min > -INFINITY, has_max = args->clamp.max < INFINITY;
+  float* output = args->output + row * stride + pass->column;
+  const size_t a_stride = args->a_stride;
+  const float* a = args->a + row * a_stride;
 
-  for (; tiles != 0; tiles--, row += rows) {
-    float* output = args->output + row * stride + pass->column;
+  for (const size_t end_row = row + tiles * rows; row != end_row; row += rows) {
     // The first tiles prefetch the next panel of b, and the others the next tile's rows of a.
     if (row < 4 * rows) {
       ahead_step = args->b_stride * sizeof(float);
@@ -1083,10 +1111,14 @@ KILN_INLINE void f32_gemm_chw__scalar_4x2_tiles(const kiln_f32_gemm_chw_kernel_a
     if (rows > 3) kiln_prefetch((uintptr_t)(output + 3 * stride) + 16);
     const float* b = pass->b;
     {
-      const float* a0 = args->a + row * args->a_stride;
-      const float* a1 = rows > 1 ? a0 + args->a_stride : a0;
-      const float* a2 = rows > 2 ? a1 + args->a_stride : a0;
-      const float* a3 = rows > 3 ? a2 + args->a_stride : a0;
+      const float* a0 = a;
+      a = kiln_hidden(a, a_stride);
+      const float* a1 = a;
+      if (rows > 1) a = kiln_hidden(a, a_stride);
+      const float* a2 = a;
+      if (rows > 2) a = kiln_hidden(a, a_stride);
+      const float* a3 = a;
+      if (rows > 3) a = kiln_hidden(a, a_stride);
       size_t i = 0;
       const size_t end = k;
       // Only the tiles that carry most of the work are unrolled.
@@ -1095,24 +1127,24 @@ KILN_INLINE void f32_gemm_chw__scalar_4x2_tiles(const kiln_f32_gemm_chw_kernel_a
           const vf32 b0 = vf32_load(b);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 1) : b0;
           {
-            const vf32 a = vf32_splat(a0[i]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            const vf32 x = vf32_splat(a0[i]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
           }
           if (rows > 1) {
-            const vf32 a = vf32_splat(a1[i]);
-            c1_0 = vf32_accumulate(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+            const vf32 x = vf32_splat(a1[i]);
+            c1_0 = vf32_accumulate(x, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
           }
           if (rows > 2) {
-            const vf32 a = vf32_splat(a2[i]);
-            c2_0 = vf32_accumulate(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+            const vf32 x = vf32_splat(a2[i]);
+            c2_0 = vf32_accumulate(x, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
           }
           if (rows > 3) {
-            const vf32 a = vf32_splat(a3[i]);
-            c3_0 = vf32_accumulate(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+            const vf32 x = vf32_splat(a3[i]);
+            c3_0 = vf32_accumulate(x, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
@@ -1121,72 +1153,72 @@ KILN_INLINE void f32_gemm_chw__scalar_4x2_tiles(const kiln_f32_gemm_chw_kernel_a
           const vf32 b0 = vf32_load(b + 2);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 3) : b0;
           {
-            const vf32 a = vf32_splat(a0[i + 1]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            const vf32 x = vf32_splat(a0[i + 1]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
           }
           if (rows > 1) {
-            const vf32 a = vf32_splat(a1[i + 1]);
-            c1_0 = vf32_accumulate(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+            const vf32 x = vf32_splat(a1[i + 1]);
+            c1_0 = vf32_accumulate(x, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
           }
           if (rows > 2) {
-            const vf32 a = vf32_splat(a2[i + 1]);
-            c2_0 = vf32_accumulate(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+            const vf32 x = vf32_splat(a2[i + 1]);
+            c2_0 = vf32_accumulate(x, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
           }
           if (rows > 3) {
-            const vf32 a = vf32_splat(a3[i + 1]);
-            c3_0 = vf32_accumulate(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+            const vf32 x = vf32_splat(a3[i + 1]);
+            c3_0 = vf32_accumulate(x, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
           }
         }
         {
           const vf32 b0 = vf32_load(b + 4);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 5) : b0;
           {
-            const vf32 a = vf32_splat(a0[i + 2]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            const vf32 x = vf32_splat(a0[i + 2]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
           }
           if (rows > 1) {
-            const vf32 a = vf32_splat(a1[i + 2]);
-            c1_0 = vf32_accumulate(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+            const vf32 x = vf32_splat(a1[i + 2]);
+            c1_0 = vf32_accumulate(x, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
           }
           if (rows > 2) {
-            const vf32 a = vf32_splat(a2[i + 2]);
-            c2_0 = vf32_accumulate(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+            const vf32 x = vf32_splat(a2[i + 2]);
+            c2_0 = vf32_accumulate(x, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
           }
           if (rows > 3) {
-            const vf32 a = vf32_splat(a3[i + 2]);
-            c3_0 = vf32_accumulate(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+            const vf32 x = vf32_splat(a3[i + 2]);
+            c3_0 = vf32_accumulate(x, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
           }
         }
         {
           const vf32 b0 = vf32_load(b + 6);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 7) : b0;
           {
-            const vf32 a = vf32_splat(a0[i + 3]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            const vf32 x = vf32_splat(a0[i + 3]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
           }
           if (rows > 1) {
-            const vf32 a = vf32_splat(a1[i + 3]);
-            c1_0 = vf32_accumulate(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+            const vf32 x = vf32_splat(a1[i + 3]);
+            c1_0 = vf32_accumulate(x, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
           }
           if (rows > 2) {
-            const vf32 a = vf32_splat(a2[i + 3]);
-            c2_0 = vf32_accumulate(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+            const vf32 x = vf32_splat(a2[i + 3]);
+            c2_0 = vf32_accumulate(x, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
           }
           if (rows > 3) {
-            const vf32 a = vf32_splat(a3[i + 3]);
-            c3_0 = vf32_accumulate(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+            const vf32 x = vf32_splat(a3[i + 3]);
+            c3_0 = vf32_accumulate(x, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
           }
         }
         b += 8;
@@ -1196,31 +1228,31 @@ KILN_INLINE void f32_gemm_chw__scalar_4x2_tiles(const kiln_f32_gemm_chw_kernel_a
         const vf32 b0 = vf32_load(b);
         const vf32 b1 = vectors > 1 ? vf32_load(b + 1) : b0;
         {
-          const vf32 a = vf32_splat(a0[i]);
-          c0_0 = vf32_accumulate(a, b0, c0_0);
-          if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+          const vf32 x = vf32_splat(a0[i]);
+          c0_0 = vf32_accumulate(x, b0, c0_0);
+          if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
         }
         if (rows > 1) {
-          const vf32 a = vf32_splat(a1[i]);
-          c1_0 = vf32_accumulate(a, b0, c1_0);
-          if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+          const vf32 x = vf32_splat(a1[i]);
+          c1_0 = vf32_accumulate(x, b0, c1_0);
+          if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
         }
         if (rows > 2) {
-          const vf32 a = vf32_splat(a2[i]);
-          c2_0 = vf32_accumulate(a, b0, c2_0);
-          if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+          const vf32 x = vf32_splat(a2[i]);
+          c2_0 = vf32_accumulate(x, b0, c2_0);
+          if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
         }
         if (rows > 3) {
-          const vf32 a = vf32_splat(a3[i]);
-          c3_0 = vf32_accumulate(a, b0, c3_0);
-          if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+          const vf32 x = vf32_splat(a3[i]);
+          c3_0 = vf32_accumulate(x, b0, c3_0);
+          if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
         }
       }
     }
 
-    const float* residual = args->residual ? args->residual + row * stride + pass->column : NULL;
-    if ((vectors == 2 || rows + 1 >= 4) && KILN_LIKELY(pass->columns == vectors)) {
-      if (residual) {
+    const float* residual = args->residual ? args->residual + (output - args->output) : NULL;
+    if (KILN_LIKELY(whole)) {
+      if (!KILN_LIKELY(residual == NULL)) {
         c0_0 = vf32_add(c0_0, vf32_load(residual));
         if (vectors > 1) c0_1 = vf32_add(c0_1, vf32_load(residual + 1));
         if (rows > 1) c1_0 = vf32_add(c1_0, vf32_load(residual + stride));
@@ -1230,7 +1262,7 @@ KILN_INLINE void f32_gemm_chw__scalar_4x2_tiles(const kiln_f32_gemm_chw_kernel_a
         if (rows > 3) c3_0 = vf32_add(c3_0, vf32_load(residual + 3 * stride));
         if (rows > 3 && vectors > 1) c3_1 = vf32_add(c3_1, vf32_load(residual + 3 * stride + 1));
       }
-      if (args->clamp.min > -INFINITY) {
+      if (has_min) {
         const vf32 vmin = vf32_splat(args->clamp.min);
         c0_0 = vf32_at_least(c0_0, vmin);
         if (vectors > 1) c0_1 = vf32_at_least(c0_1, vmin);
@@ -1241,7 +1273,7 @@ KILN_INLINE void f32_gemm_chw__scalar_4x2_tiles(const kiln_f32_gemm_chw_kernel_a
         if (rows > 3) c3_0 = vf32_at_least(c3_0, vmin);
         if (rows > 3 && vectors > 1) c3_1 = vf32_at_least(c3_1, vmin);
       }
-      if (args->clamp.max < INFINITY) {
+      if (has_max) {
         const vf32 vmax = vf32_splat(args->clamp.max);
         c0_0 = vf32_at_most(c0_0, vmax);
         if (vectors > 1) c0_1 = vf32_at_most(c0_1, vmax);
@@ -1255,24 +1287,22 @@ KILN_INLINE void f32_gemm_chw__scalar_4x2_tiles(const kiln_f32_gemm_chw_kernel_a
       {
         vf32_store(output, c0_0);
         if (vectors > 1) vf32_store(output + 1, c0_1);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 1) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c1_0);
         if (vectors > 1) vf32_store(output + 1, c1_1);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 2) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c2_0);
         if (vectors > 1) vf32_store(output + 1, c2_1);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 3) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c3_0);
         if (vectors > 1) vf32_store(output + 1, c3_1);
+        output = (float*)kiln_hidden(output, stride);
       }
     } else {
       float sums[8];
@@ -1285,6 +1315,7 @@ KILN_INLINE void f32_gemm_chw__scalar_4x2_tiles(const kiln_f32_gemm_chw_kernel_a
       if (rows > 3) vf32_store(sums + 6, c3_0);
       if (rows > 3 && vectors > 1) vf32_store(sums + 7, c3_1);
       finish_narrow_tile(sums, 2, rows, pass->columns, residual, output, stride, args->clamp);
+      output = (float*)kiln_hidden(output, rows * stride);
     }
   }
   pass->ahead = ahead;

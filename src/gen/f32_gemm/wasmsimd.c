@@ -57,9 +57,14 @@ KILN_INLINE void f32_gemm__wasmsimd_4x8_tiles(const kiln_f32_gemm_kernel_args* a
   if (vectors > 1) vf32_store(bias + 4, args->bias ?
       vf32_load_part(args->bias + pass->column + 4, pass->columns < 8,
       vtail_first(kiln_smaller(pass->columns - 4, 4))) : vf32_zero());
+  // A short k leaves little time between tiles, so nothing is worked out there that can be carried.
+  const bool whole = (vectors == 2 || rows + 1 >= 4) && pass->columns == vectors * 4;
+  const bool has_min = args->clamp.min > -INFINITY, has_max = args->clamp.max < INFINITY;
+  float* output = args->output + row * stride + pass->column;
+  const size_t a_stride = args->a_stride;
+  const float* a = args->a + row * a_stride;
 
-  for (; tiles != 0; tiles--, row += rows) {
-    float* output = args->output + row * stride + pass->column;
+  for (const size_t end_row = row + tiles * rows; row != end_row; row += rows) {
     vf32 c0_0 = vf32_load(bias);
     vf32 c0_1 = vectors > 1 ? vf32_load(bias + 4) : c0_0;
     vf32 c1_0 = c0_0, c1_1 = c0_1;
@@ -67,10 +72,14 @@ KILN_INLINE void f32_gemm__wasmsimd_4x8_tiles(const kiln_f32_gemm_kernel_args* a
     vf32 c3_0 = c0_0, c3_1 = c0_1;
     const float* b = pass->b;
     {
-      const float* a0 = args->a + row * args->a_stride;
-      const float* a1 = rows > 1 ? a0 + args->a_stride : a0;
-      const float* a2 = rows > 2 ? a1 + args->a_stride : a0;
-      const float* a3 = rows > 3 ? a2 + args->a_stride : a0;
+      const float* a0 = a;
+      a = kiln_hidden(a, a_stride);
+      const float* a1 = a;
+      if (rows > 1) a = kiln_hidden(a, a_stride);
+      const float* a2 = a;
+      if (rows > 2) a = kiln_hidden(a, a_stride);
+      const float* a3 = a;
+      if (rows > 3) a = kiln_hidden(a, a_stride);
       size_t i = 0;
       const size_t end = k;
       // Only the tiles that carry most of the work are unrolled.
@@ -79,24 +88,24 @@ KILN_INLINE void f32_gemm__wasmsimd_4x8_tiles(const kiln_f32_gemm_kernel_args* a
           const vf32 b0 = vf32_load(b);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 4) : b0;
           {
-            const vf32 a = vf32_splat(a0[i]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            const vf32 x = vf32_splat(a0[i]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
           }
           if (rows > 1) {
-            const vf32 a = vf32_splat(a1[i]);
-            c1_0 = vf32_accumulate(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+            const vf32 x = vf32_splat(a1[i]);
+            c1_0 = vf32_accumulate(x, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
           }
           if (rows > 2) {
-            const vf32 a = vf32_splat(a2[i]);
-            c2_0 = vf32_accumulate(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+            const vf32 x = vf32_splat(a2[i]);
+            c2_0 = vf32_accumulate(x, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
           }
           if (rows > 3) {
-            const vf32 a = vf32_splat(a3[i]);
-            c3_0 = vf32_accumulate(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+            const vf32 x = vf32_splat(a3[i]);
+            c3_0 = vf32_accumulate(x, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
@@ -105,72 +114,72 @@ KILN_INLINE void f32_gemm__wasmsimd_4x8_tiles(const kiln_f32_gemm_kernel_args* a
           const vf32 b0 = vf32_load(b + 8);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 12) : b0;
           {
-            const vf32 a = vf32_splat(a0[i + 1]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            const vf32 x = vf32_splat(a0[i + 1]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
           }
           if (rows > 1) {
-            const vf32 a = vf32_splat(a1[i + 1]);
-            c1_0 = vf32_accumulate(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+            const vf32 x = vf32_splat(a1[i + 1]);
+            c1_0 = vf32_accumulate(x, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
           }
           if (rows > 2) {
-            const vf32 a = vf32_splat(a2[i + 1]);
-            c2_0 = vf32_accumulate(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+            const vf32 x = vf32_splat(a2[i + 1]);
+            c2_0 = vf32_accumulate(x, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
           }
           if (rows > 3) {
-            const vf32 a = vf32_splat(a3[i + 1]);
-            c3_0 = vf32_accumulate(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+            const vf32 x = vf32_splat(a3[i + 1]);
+            c3_0 = vf32_accumulate(x, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
           }
         }
         {
           const vf32 b0 = vf32_load(b + 16);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 20) : b0;
           {
-            const vf32 a = vf32_splat(a0[i + 2]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            const vf32 x = vf32_splat(a0[i + 2]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
           }
           if (rows > 1) {
-            const vf32 a = vf32_splat(a1[i + 2]);
-            c1_0 = vf32_accumulate(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+            const vf32 x = vf32_splat(a1[i + 2]);
+            c1_0 = vf32_accumulate(x, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
           }
           if (rows > 2) {
-            const vf32 a = vf32_splat(a2[i + 2]);
-            c2_0 = vf32_accumulate(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+            const vf32 x = vf32_splat(a2[i + 2]);
+            c2_0 = vf32_accumulate(x, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
           }
           if (rows > 3) {
-            const vf32 a = vf32_splat(a3[i + 2]);
-            c3_0 = vf32_accumulate(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+            const vf32 x = vf32_splat(a3[i + 2]);
+            c3_0 = vf32_accumulate(x, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
           }
         }
         {
           const vf32 b0 = vf32_load(b + 24);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 28) : b0;
           {
-            const vf32 a = vf32_splat(a0[i + 3]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            const vf32 x = vf32_splat(a0[i + 3]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
           }
           if (rows > 1) {
-            const vf32 a = vf32_splat(a1[i + 3]);
-            c1_0 = vf32_accumulate(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+            const vf32 x = vf32_splat(a1[i + 3]);
+            c1_0 = vf32_accumulate(x, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
           }
           if (rows > 2) {
-            const vf32 a = vf32_splat(a2[i + 3]);
-            c2_0 = vf32_accumulate(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+            const vf32 x = vf32_splat(a2[i + 3]);
+            c2_0 = vf32_accumulate(x, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
           }
           if (rows > 3) {
-            const vf32 a = vf32_splat(a3[i + 3]);
-            c3_0 = vf32_accumulate(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+            const vf32 x = vf32_splat(a3[i + 3]);
+            c3_0 = vf32_accumulate(x, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
           }
         }
         b += 32;
@@ -180,31 +189,31 @@ KILN_INLINE void f32_gemm__wasmsimd_4x8_tiles(const kiln_f32_gemm_kernel_args* a
         const vf32 b0 = vf32_load(b);
         const vf32 b1 = vectors > 1 ? vf32_load(b + 4) : b0;
         {
-          const vf32 a = vf32_splat(a0[i]);
-          c0_0 = vf32_accumulate(a, b0, c0_0);
-          if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+          const vf32 x = vf32_splat(a0[i]);
+          c0_0 = vf32_accumulate(x, b0, c0_0);
+          if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
         }
         if (rows > 1) {
-          const vf32 a = vf32_splat(a1[i]);
-          c1_0 = vf32_accumulate(a, b0, c1_0);
-          if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+          const vf32 x = vf32_splat(a1[i]);
+          c1_0 = vf32_accumulate(x, b0, c1_0);
+          if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
         }
         if (rows > 2) {
-          const vf32 a = vf32_splat(a2[i]);
-          c2_0 = vf32_accumulate(a, b0, c2_0);
-          if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+          const vf32 x = vf32_splat(a2[i]);
+          c2_0 = vf32_accumulate(x, b0, c2_0);
+          if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
         }
         if (rows > 3) {
-          const vf32 a = vf32_splat(a3[i]);
-          c3_0 = vf32_accumulate(a, b0, c3_0);
-          if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+          const vf32 x = vf32_splat(a3[i]);
+          c3_0 = vf32_accumulate(x, b0, c3_0);
+          if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
         }
       }
     }
 
-    const float* residual = args->residual ? args->residual + row * stride + pass->column : NULL;
-    if ((vectors == 2 || rows + 1 >= 4) && KILN_LIKELY(pass->columns == vectors * 4)) {
-      if (residual) {
+    const float* residual = args->residual ? args->residual + (output - args->output) : NULL;
+    if (KILN_LIKELY(whole)) {
+      if (!KILN_LIKELY(residual == NULL)) {
         c0_0 = vf32_add(c0_0, vf32_load(residual));
         if (vectors > 1) c0_1 = vf32_add(c0_1, vf32_load(residual + 4));
         if (rows > 1) c1_0 = vf32_add(c1_0, vf32_load(residual + stride));
@@ -214,7 +223,7 @@ KILN_INLINE void f32_gemm__wasmsimd_4x8_tiles(const kiln_f32_gemm_kernel_args* a
         if (rows > 3) c3_0 = vf32_add(c3_0, vf32_load(residual + 3 * stride));
         if (rows > 3 && vectors > 1) c3_1 = vf32_add(c3_1, vf32_load(residual + 3 * stride + 4));
       }
-      if (args->clamp.min > -INFINITY) {
+      if (has_min) {
         const vf32 vmin = vf32_splat(args->clamp.min);
         c0_0 = vf32_at_least(c0_0, vmin);
         if (vectors > 1) c0_1 = vf32_at_least(c0_1, vmin);
@@ -225,7 +234,7 @@ KILN_INLINE void f32_gemm__wasmsimd_4x8_tiles(const kiln_f32_gemm_kernel_args* a
         if (rows > 3) c3_0 = vf32_at_least(c3_0, vmin);
         if (rows > 3 && vectors > 1) c3_1 = vf32_at_least(c3_1, vmin);
       }
-      if (args->clamp.max < INFINITY) {
+      if (has_max) {
         const vf32 vmax = vf32_splat(args->clamp.max);
         c0_0 = vf32_at_most(c0_0, vmax);
         if (vectors > 1) c0_1 = vf32_at_most(c0_1, vmax);
@@ -239,24 +248,22 @@ KILN_INLINE void f32_gemm__wasmsimd_4x8_tiles(const kiln_f32_gemm_kernel_args* a
       {
         vf32_store(output, c0_0);
         if (vectors > 1) vf32_store(output + 4, c0_1);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 1) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c1_0);
         if (vectors > 1) vf32_store(output + 4, c1_1);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 2) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c2_0);
         if (vectors > 1) vf32_store(output + 4, c2_1);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 3) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c3_0);
         if (vectors > 1) vf32_store(output + 4, c3_1);
+        output = (float*)kiln_hidden(output, stride);
       }
     } else {
       float sums[32];
@@ -269,6 +276,7 @@ KILN_INLINE void f32_gemm__wasmsimd_4x8_tiles(const kiln_f32_gemm_kernel_args* a
       if (rows > 3) vf32_store(sums + 24, c3_0);
       if (rows > 3 && vectors > 1) vf32_store(sums + 28, c3_1);
       finish_narrow_tile(sums, 8, rows, pass->columns, residual, output, stride, args->clamp);
+      output = (float*)kiln_hidden(output, rows * stride);
     }
   }
   pass->ahead = ahead;
@@ -365,16 +373,22 @@ KILN_INLINE void f32_gemm__wasmsimd_1x16_tiles(const kiln_f32_gemm_kernel_args* 
   if (vectors > 3) vf32_store(bias + 12, args->bias ?
       vf32_load_part(args->bias + pass->column + 12, pass->columns < 16,
       vtail_first(kiln_smaller(pass->columns - 12, 4))) : vf32_zero());
+  // A short k leaves little time between tiles, so nothing is worked out there that can be carried.
+  const bool whole = (vectors == 4 || rows + 1 >= 1) && pass->columns == vectors * 4;
+  const bool has_min = args->clamp.min > -INFINITY, has_max = args->clamp.max < INFINITY;
+  float* output = args->output + row * stride + pass->column;
+  const size_t a_stride = args->a_stride;
+  const float* a = args->a + row * a_stride;
 
-  for (; tiles != 0; tiles--, row += rows) {
-    float* output = args->output + row * stride + pass->column;
+  for (const size_t end_row = row + tiles * rows; row != end_row; row += rows) {
     vf32 c0_0 = vf32_load(bias);
     vf32 c0_1 = vectors > 1 ? vf32_load(bias + 4) : c0_0;
     vf32 c0_2 = vectors > 2 ? vf32_load(bias + 8) : c0_0;
     vf32 c0_3 = vectors > 3 ? vf32_load(bias + 12) : c0_0;
     const float* b = pass->b;
     {
-      const float* a0 = args->a + row * args->a_stride;
+      const float* a0 = a;
+      a = kiln_hidden(a, a_stride);
       size_t i = 0;
       const size_t end = k;
       // Only the tiles that carry most of the work are unrolled.
@@ -385,11 +399,11 @@ KILN_INLINE void f32_gemm__wasmsimd_1x16_tiles(const kiln_f32_gemm_kernel_args* 
           const vf32 b2 = vectors > 2 ? vf32_load(b + 8) : b0;
           const vf32 b3 = vectors > 3 ? vf32_load(b + 12) : b0;
           {
-            const vf32 a = vf32_splat(a0[i]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
-            if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
+            const vf32 x = vf32_splat(a0[i]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(x, b3, c0_3);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
@@ -400,11 +414,11 @@ KILN_INLINE void f32_gemm__wasmsimd_1x16_tiles(const kiln_f32_gemm_kernel_args* 
           const vf32 b2 = vectors > 2 ? vf32_load(b + 24) : b0;
           const vf32 b3 = vectors > 3 ? vf32_load(b + 28) : b0;
           {
-            const vf32 a = vf32_splat(a0[i + 1]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
-            if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
+            const vf32 x = vf32_splat(a0[i + 1]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(x, b3, c0_3);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
@@ -415,11 +429,11 @@ KILN_INLINE void f32_gemm__wasmsimd_1x16_tiles(const kiln_f32_gemm_kernel_args* 
           const vf32 b2 = vectors > 2 ? vf32_load(b + 40) : b0;
           const vf32 b3 = vectors > 3 ? vf32_load(b + 44) : b0;
           {
-            const vf32 a = vf32_splat(a0[i + 2]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
-            if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
+            const vf32 x = vf32_splat(a0[i + 2]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(x, b3, c0_3);
           }
         }
         {
@@ -428,11 +442,11 @@ KILN_INLINE void f32_gemm__wasmsimd_1x16_tiles(const kiln_f32_gemm_kernel_args* 
           const vf32 b2 = vectors > 2 ? vf32_load(b + 56) : b0;
           const vf32 b3 = vectors > 3 ? vf32_load(b + 60) : b0;
           {
-            const vf32 a = vf32_splat(a0[i + 3]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
-            if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
+            const vf32 x = vf32_splat(a0[i + 3]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(x, b3, c0_3);
           }
         }
         b += 64;
@@ -444,31 +458,31 @@ KILN_INLINE void f32_gemm__wasmsimd_1x16_tiles(const kiln_f32_gemm_kernel_args* 
         const vf32 b2 = vectors > 2 ? vf32_load(b + 8) : b0;
         const vf32 b3 = vectors > 3 ? vf32_load(b + 12) : b0;
         {
-          const vf32 a = vf32_splat(a0[i]);
-          c0_0 = vf32_accumulate(a, b0, c0_0);
-          if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
-          if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
-          if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
+          const vf32 x = vf32_splat(a0[i]);
+          c0_0 = vf32_accumulate(x, b0, c0_0);
+          if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+          if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
+          if (vectors > 3) c0_3 = vf32_accumulate(x, b3, c0_3);
         }
       }
     }
 
-    const float* residual = args->residual ? args->residual + row * stride + pass->column : NULL;
-    if ((vectors == 4 || rows + 1 >= 1) && KILN_LIKELY(pass->columns == vectors * 4)) {
-      if (residual) {
+    const float* residual = args->residual ? args->residual + (output - args->output) : NULL;
+    if (KILN_LIKELY(whole)) {
+      if (!KILN_LIKELY(residual == NULL)) {
         c0_0 = vf32_add(c0_0, vf32_load(residual));
         if (vectors > 1) c0_1 = vf32_add(c0_1, vf32_load(residual + 4));
         if (vectors > 2) c0_2 = vf32_add(c0_2, vf32_load(residual + 8));
         if (vectors > 3) c0_3 = vf32_add(c0_3, vf32_load(residual + 12));
       }
-      if (args->clamp.min > -INFINITY) {
+      if (has_min) {
         const vf32 vmin = vf32_splat(args->clamp.min);
         c0_0 = vf32_at_least(c0_0, vmin);
         if (vectors > 1) c0_1 = vf32_at_least(c0_1, vmin);
         if (vectors > 2) c0_2 = vf32_at_least(c0_2, vmin);
         if (vectors > 3) c0_3 = vf32_at_least(c0_3, vmin);
       }
-      if (args->clamp.max < INFINITY) {
+      if (has_max) {
         const vf32 vmax = vf32_splat(args->clamp.max);
         c0_0 = vf32_at_most(c0_0, vmax);
         if (vectors > 1) c0_1 = vf32_at_most(c0_1, vmax);
@@ -480,6 +494,7 @@ KILN_INLINE void f32_gemm__wasmsimd_1x16_tiles(const kiln_f32_gemm_kernel_args* 
         if (vectors > 1) vf32_store(output + 4, c0_1);
         if (vectors > 2) vf32_store(output + 8, c0_2);
         if (vectors > 3) vf32_store(output + 12, c0_3);
+        output = (float*)kiln_hidden(output, stride);
       }
     } else {
       float sums[16];
@@ -488,6 +503,7 @@ KILN_INLINE void f32_gemm__wasmsimd_1x16_tiles(const kiln_f32_gemm_kernel_args* 
       if (vectors > 2) vf32_store(sums + 8, c0_2);
       if (vectors > 3) vf32_store(sums + 12, c0_3);
       finish_narrow_tile(sums, 16, rows, pass->columns, residual, output, stride, args->clamp);
+      output = (float*)kiln_hidden(output, rows * stride);
     }
   }
   pass->ahead = ahead;
@@ -562,9 +578,12 @@ KILN_INLINE void f32_igemm__wasmsimd_4x8_tiles(const kiln_f32_igemm_kernel_args*
   if (vectors > 1) vf32_store(bias + 4, args->bias ?
       vf32_load_part(args->bias + pass->column + 4, pass->columns < 8,
       vtail_first(kiln_smaller(pass->columns - 4, 4))) : vf32_zero());
+  // A short k leaves little time between tiles, so nothing is worked out there that can be carried.
+  const bool whole = (vectors == 2 || rows + 1 >= 4) && pass->columns == vectors * 4;
+  const bool has_min = args->clamp.min > -INFINITY, has_max = args->clamp.max < INFINITY;
+  float* output = args->output + row * stride + pass->column;
 
-  for (; tiles != 0; tiles--, row += rows) {
-    float* output = args->output + row * stride + pass->column;
+  for (const size_t end_row = row + tiles * rows; row != end_row; row += rows) {
     vf32 c0_0 = vf32_load(bias);
     vf32 c0_1 = vectors > 1 ? vf32_load(bias + 4) : c0_0;
     vf32 c1_0 = c0_0, c1_1 = c0_1;
@@ -585,24 +604,24 @@ KILN_INLINE void f32_igemm__wasmsimd_4x8_tiles(const kiln_f32_igemm_kernel_args*
           const vf32 b0 = vf32_load(b);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 4) : b0;
           {
-            const vf32 a = vf32_splat(a0[i]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            const vf32 x = vf32_splat(a0[i]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
           }
           if (rows > 1) {
-            const vf32 a = vf32_splat(a1[i]);
-            c1_0 = vf32_accumulate(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+            const vf32 x = vf32_splat(a1[i]);
+            c1_0 = vf32_accumulate(x, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
           }
           if (rows > 2) {
-            const vf32 a = vf32_splat(a2[i]);
-            c2_0 = vf32_accumulate(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+            const vf32 x = vf32_splat(a2[i]);
+            c2_0 = vf32_accumulate(x, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
           }
           if (rows > 3) {
-            const vf32 a = vf32_splat(a3[i]);
-            c3_0 = vf32_accumulate(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+            const vf32 x = vf32_splat(a3[i]);
+            c3_0 = vf32_accumulate(x, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
@@ -611,72 +630,72 @@ KILN_INLINE void f32_igemm__wasmsimd_4x8_tiles(const kiln_f32_igemm_kernel_args*
           const vf32 b0 = vf32_load(b + 8);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 12) : b0;
           {
-            const vf32 a = vf32_splat(a0[i + 1]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            const vf32 x = vf32_splat(a0[i + 1]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
           }
           if (rows > 1) {
-            const vf32 a = vf32_splat(a1[i + 1]);
-            c1_0 = vf32_accumulate(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+            const vf32 x = vf32_splat(a1[i + 1]);
+            c1_0 = vf32_accumulate(x, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
           }
           if (rows > 2) {
-            const vf32 a = vf32_splat(a2[i + 1]);
-            c2_0 = vf32_accumulate(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+            const vf32 x = vf32_splat(a2[i + 1]);
+            c2_0 = vf32_accumulate(x, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
           }
           if (rows > 3) {
-            const vf32 a = vf32_splat(a3[i + 1]);
-            c3_0 = vf32_accumulate(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+            const vf32 x = vf32_splat(a3[i + 1]);
+            c3_0 = vf32_accumulate(x, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
           }
         }
         {
           const vf32 b0 = vf32_load(b + 16);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 20) : b0;
           {
-            const vf32 a = vf32_splat(a0[i + 2]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            const vf32 x = vf32_splat(a0[i + 2]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
           }
           if (rows > 1) {
-            const vf32 a = vf32_splat(a1[i + 2]);
-            c1_0 = vf32_accumulate(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+            const vf32 x = vf32_splat(a1[i + 2]);
+            c1_0 = vf32_accumulate(x, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
           }
           if (rows > 2) {
-            const vf32 a = vf32_splat(a2[i + 2]);
-            c2_0 = vf32_accumulate(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+            const vf32 x = vf32_splat(a2[i + 2]);
+            c2_0 = vf32_accumulate(x, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
           }
           if (rows > 3) {
-            const vf32 a = vf32_splat(a3[i + 2]);
-            c3_0 = vf32_accumulate(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+            const vf32 x = vf32_splat(a3[i + 2]);
+            c3_0 = vf32_accumulate(x, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
           }
         }
         {
           const vf32 b0 = vf32_load(b + 24);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 28) : b0;
           {
-            const vf32 a = vf32_splat(a0[i + 3]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            const vf32 x = vf32_splat(a0[i + 3]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
           }
           if (rows > 1) {
-            const vf32 a = vf32_splat(a1[i + 3]);
-            c1_0 = vf32_accumulate(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+            const vf32 x = vf32_splat(a1[i + 3]);
+            c1_0 = vf32_accumulate(x, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
           }
           if (rows > 2) {
-            const vf32 a = vf32_splat(a2[i + 3]);
-            c2_0 = vf32_accumulate(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+            const vf32 x = vf32_splat(a2[i + 3]);
+            c2_0 = vf32_accumulate(x, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
           }
           if (rows > 3) {
-            const vf32 a = vf32_splat(a3[i + 3]);
-            c3_0 = vf32_accumulate(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+            const vf32 x = vf32_splat(a3[i + 3]);
+            c3_0 = vf32_accumulate(x, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
           }
         }
         b += 32;
@@ -686,31 +705,31 @@ KILN_INLINE void f32_igemm__wasmsimd_4x8_tiles(const kiln_f32_igemm_kernel_args*
         const vf32 b0 = vf32_load(b);
         const vf32 b1 = vectors > 1 ? vf32_load(b + 4) : b0;
         {
-          const vf32 a = vf32_splat(a0[i]);
-          c0_0 = vf32_accumulate(a, b0, c0_0);
-          if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+          const vf32 x = vf32_splat(a0[i]);
+          c0_0 = vf32_accumulate(x, b0, c0_0);
+          if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
         }
         if (rows > 1) {
-          const vf32 a = vf32_splat(a1[i]);
-          c1_0 = vf32_accumulate(a, b0, c1_0);
-          if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+          const vf32 x = vf32_splat(a1[i]);
+          c1_0 = vf32_accumulate(x, b0, c1_0);
+          if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
         }
         if (rows > 2) {
-          const vf32 a = vf32_splat(a2[i]);
-          c2_0 = vf32_accumulate(a, b0, c2_0);
-          if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+          const vf32 x = vf32_splat(a2[i]);
+          c2_0 = vf32_accumulate(x, b0, c2_0);
+          if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
         }
         if (rows > 3) {
-          const vf32 a = vf32_splat(a3[i]);
-          c3_0 = vf32_accumulate(a, b0, c3_0);
-          if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+          const vf32 x = vf32_splat(a3[i]);
+          c3_0 = vf32_accumulate(x, b0, c3_0);
+          if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
         }
       }
     }
 
-    const float* residual = args->residual ? args->residual + row * stride + pass->column : NULL;
-    if ((vectors == 2 || rows + 1 >= 4) && KILN_LIKELY(pass->columns == vectors * 4)) {
-      if (residual) {
+    const float* residual = args->residual ? args->residual + (output - args->output) : NULL;
+    if (KILN_LIKELY(whole)) {
+      if (!KILN_LIKELY(residual == NULL)) {
         c0_0 = vf32_add(c0_0, vf32_load(residual));
         if (vectors > 1) c0_1 = vf32_add(c0_1, vf32_load(residual + 4));
         if (rows > 1) c1_0 = vf32_add(c1_0, vf32_load(residual + stride));
@@ -720,7 +739,7 @@ KILN_INLINE void f32_igemm__wasmsimd_4x8_tiles(const kiln_f32_igemm_kernel_args*
         if (rows > 3) c3_0 = vf32_add(c3_0, vf32_load(residual + 3 * stride));
         if (rows > 3 && vectors > 1) c3_1 = vf32_add(c3_1, vf32_load(residual + 3 * stride + 4));
       }
-      if (args->clamp.min > -INFINITY) {
+      if (has_min) {
         const vf32 vmin = vf32_splat(args->clamp.min);
         c0_0 = vf32_at_least(c0_0, vmin);
         if (vectors > 1) c0_1 = vf32_at_least(c0_1, vmin);
@@ -731,7 +750,7 @@ KILN_INLINE void f32_igemm__wasmsimd_4x8_tiles(const kiln_f32_igemm_kernel_args*
         if (rows > 3) c3_0 = vf32_at_least(c3_0, vmin);
         if (rows > 3 && vectors > 1) c3_1 = vf32_at_least(c3_1, vmin);
       }
-      if (args->clamp.max < INFINITY) {
+      if (has_max) {
         const vf32 vmax = vf32_splat(args->clamp.max);
         c0_0 = vf32_at_most(c0_0, vmax);
         if (vectors > 1) c0_1 = vf32_at_most(c0_1, vmax);
@@ -745,24 +764,22 @@ KILN_INLINE void f32_igemm__wasmsimd_4x8_tiles(const kiln_f32_igemm_kernel_args*
       {
         vf32_store(output, c0_0);
         if (vectors > 1) vf32_store(output + 4, c0_1);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 1) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c1_0);
         if (vectors > 1) vf32_store(output + 4, c1_1);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 2) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c2_0);
         if (vectors > 1) vf32_store(output + 4, c2_1);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 3) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c3_0);
         if (vectors > 1) vf32_store(output + 4, c3_1);
+        output = (float*)kiln_hidden(output, stride);
       }
     } else {
       float sums[32];
@@ -775,6 +792,7 @@ KILN_INLINE void f32_igemm__wasmsimd_4x8_tiles(const kiln_f32_igemm_kernel_args*
       if (rows > 3) vf32_store(sums + 24, c3_0);
       if (rows > 3 && vectors > 1) vf32_store(sums + 28, c3_1);
       finish_narrow_tile(sums, 8, rows, pass->columns, residual, output, stride, args->clamp);
+      output = (float*)kiln_hidden(output, rows * stride);
     }
   }
   pass->ahead = ahead;
@@ -871,9 +889,12 @@ KILN_INLINE void f32_igemm__wasmsimd_1x16_tiles(const kiln_f32_igemm_kernel_args
   if (vectors > 3) vf32_store(bias + 12, args->bias ?
       vf32_load_part(args->bias + pass->column + 12, pass->columns < 16,
       vtail_first(kiln_smaller(pass->columns - 12, 4))) : vf32_zero());
+  // A short k leaves little time between tiles, so nothing is worked out there that can be carried.
+  const bool whole = (vectors == 4 || rows + 1 >= 1) && pass->columns == vectors * 4;
+  const bool has_min = args->clamp.min > -INFINITY, has_max = args->clamp.max < INFINITY;
+  float* output = args->output + row * stride + pass->column;
 
-  for (; tiles != 0; tiles--, row += rows) {
-    float* output = args->output + row * stride + pass->column;
+  for (const size_t end_row = row + tiles * rows; row != end_row; row += rows) {
     vf32 c0_0 = vf32_load(bias);
     vf32 c0_1 = vectors > 1 ? vf32_load(bias + 4) : c0_0;
     vf32 c0_2 = vectors > 2 ? vf32_load(bias + 8) : c0_0;
@@ -892,11 +913,11 @@ KILN_INLINE void f32_igemm__wasmsimd_1x16_tiles(const kiln_f32_igemm_kernel_args
           const vf32 b2 = vectors > 2 ? vf32_load(b + 8) : b0;
           const vf32 b3 = vectors > 3 ? vf32_load(b + 12) : b0;
           {
-            const vf32 a = vf32_splat(a0[i]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
-            if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
+            const vf32 x = vf32_splat(a0[i]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(x, b3, c0_3);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
@@ -907,11 +928,11 @@ KILN_INLINE void f32_igemm__wasmsimd_1x16_tiles(const kiln_f32_igemm_kernel_args
           const vf32 b2 = vectors > 2 ? vf32_load(b + 24) : b0;
           const vf32 b3 = vectors > 3 ? vf32_load(b + 28) : b0;
           {
-            const vf32 a = vf32_splat(a0[i + 1]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
-            if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
+            const vf32 x = vf32_splat(a0[i + 1]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(x, b3, c0_3);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
@@ -922,11 +943,11 @@ KILN_INLINE void f32_igemm__wasmsimd_1x16_tiles(const kiln_f32_igemm_kernel_args
           const vf32 b2 = vectors > 2 ? vf32_load(b + 40) : b0;
           const vf32 b3 = vectors > 3 ? vf32_load(b + 44) : b0;
           {
-            const vf32 a = vf32_splat(a0[i + 2]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
-            if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
+            const vf32 x = vf32_splat(a0[i + 2]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(x, b3, c0_3);
           }
         }
         {
@@ -935,11 +956,11 @@ KILN_INLINE void f32_igemm__wasmsimd_1x16_tiles(const kiln_f32_igemm_kernel_args
           const vf32 b2 = vectors > 2 ? vf32_load(b + 56) : b0;
           const vf32 b3 = vectors > 3 ? vf32_load(b + 60) : b0;
           {
-            const vf32 a = vf32_splat(a0[i + 3]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
-            if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
-            if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
+            const vf32 x = vf32_splat(a0[i + 3]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(x, b3, c0_3);
           }
         }
         b += 64;
@@ -951,31 +972,31 @@ KILN_INLINE void f32_igemm__wasmsimd_1x16_tiles(const kiln_f32_igemm_kernel_args
         const vf32 b2 = vectors > 2 ? vf32_load(b + 8) : b0;
         const vf32 b3 = vectors > 3 ? vf32_load(b + 12) : b0;
         {
-          const vf32 a = vf32_splat(a0[i]);
-          c0_0 = vf32_accumulate(a, b0, c0_0);
-          if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
-          if (vectors > 2) c0_2 = vf32_accumulate(a, b2, c0_2);
-          if (vectors > 3) c0_3 = vf32_accumulate(a, b3, c0_3);
+          const vf32 x = vf32_splat(a0[i]);
+          c0_0 = vf32_accumulate(x, b0, c0_0);
+          if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+          if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
+          if (vectors > 3) c0_3 = vf32_accumulate(x, b3, c0_3);
         }
       }
     }
 
-    const float* residual = args->residual ? args->residual + row * stride + pass->column : NULL;
-    if ((vectors == 4 || rows + 1 >= 1) && KILN_LIKELY(pass->columns == vectors * 4)) {
-      if (residual) {
+    const float* residual = args->residual ? args->residual + (output - args->output) : NULL;
+    if (KILN_LIKELY(whole)) {
+      if (!KILN_LIKELY(residual == NULL)) {
         c0_0 = vf32_add(c0_0, vf32_load(residual));
         if (vectors > 1) c0_1 = vf32_add(c0_1, vf32_load(residual + 4));
         if (vectors > 2) c0_2 = vf32_add(c0_2, vf32_load(residual + 8));
         if (vectors > 3) c0_3 = vf32_add(c0_3, vf32_load(residual + 12));
       }
-      if (args->clamp.min > -INFINITY) {
+      if (has_min) {
         const vf32 vmin = vf32_splat(args->clamp.min);
         c0_0 = vf32_at_least(c0_0, vmin);
         if (vectors > 1) c0_1 = vf32_at_least(c0_1, vmin);
         if (vectors > 2) c0_2 = vf32_at_least(c0_2, vmin);
         if (vectors > 3) c0_3 = vf32_at_least(c0_3, vmin);
       }
-      if (args->clamp.max < INFINITY) {
+      if (has_max) {
         const vf32 vmax = vf32_splat(args->clamp.max);
         c0_0 = vf32_at_most(c0_0, vmax);
         if (vectors > 1) c0_1 = vf32_at_most(c0_1, vmax);
@@ -987,6 +1008,7 @@ KILN_INLINE void f32_igemm__wasmsimd_1x16_tiles(const kiln_f32_igemm_kernel_args
         if (vectors > 1) vf32_store(output + 4, c0_1);
         if (vectors > 2) vf32_store(output + 8, c0_2);
         if (vectors > 3) vf32_store(output + 12, c0_3);
+        output = (float*)kiln_hidden(output, stride);
       }
     } else {
       float sums[16];
@@ -995,6 +1017,7 @@ KILN_INLINE void f32_igemm__wasmsimd_1x16_tiles(const kiln_f32_igemm_kernel_args
       if (vectors > 2) vf32_store(sums + 8, c0_2);
       if (vectors > 3) vf32_store(sums + 12, c0_3);
       finish_narrow_tile(sums, 16, rows, pass->columns, residual, output, stride, args->clamp);
+      output = (float*)kiln_hidden(output, rows * stride);
     }
   }
   pass->ahead = ahead;
@@ -1063,9 +1086,14 @@ KILN_INLINE void f32_gemm_chw__wasmsimd_4x8_tiles(const kiln_f32_gemm_chw_kernel
   const size_t k = args->k, stride = args->output_stride;
   uintptr_t ahead = pass->ahead;
   size_t ahead_step = pass->ahead_step;
+  // A short k leaves little time between tiles, so nothing is worked out there that can be carried.
+  const bool whole = (vectors == 2 || rows + 1 >= 4) && pass->columns == vectors * 4;
+  const bool has_min = args->clamp.min > -INFINITY, has_max = args->clamp.max < INFINITY;
+  float* output = args->output + row * stride + pass->column;
+  const size_t a_stride = args->a_stride;
+  const float* a = args->a + row * a_stride;
 
-  for (; tiles != 0; tiles--, row += rows) {
-    float* output = args->output + row * stride + pass->column;
+  for (const size_t end_row = row + tiles * rows; row != end_row; row += rows) {
     // The first tiles prefetch the next panel of b, and the others the next tile's rows of a.
     if (row < 4 * rows) {
       ahead_step = args->b_stride * sizeof(float);
@@ -1087,10 +1115,14 @@ KILN_INLINE void f32_gemm_chw__wasmsimd_4x8_tiles(const kiln_f32_gemm_chw_kernel
     if (rows > 3) kiln_prefetch((uintptr_t)(output + 3 * stride) + 64);
     const float* b = pass->b;
     {
-      const float* a0 = args->a + row * args->a_stride;
-      const float* a1 = rows > 1 ? a0 + args->a_stride : a0;
-      const float* a2 = rows > 2 ? a1 + args->a_stride : a0;
-      const float* a3 = rows > 3 ? a2 + args->a_stride : a0;
+      const float* a0 = a;
+      a = kiln_hidden(a, a_stride);
+      const float* a1 = a;
+      if (rows > 1) a = kiln_hidden(a, a_stride);
+      const float* a2 = a;
+      if (rows > 2) a = kiln_hidden(a, a_stride);
+      const float* a3 = a;
+      if (rows > 3) a = kiln_hidden(a, a_stride);
       size_t i = 0;
       const size_t end = k;
       // Only the tiles that carry most of the work are unrolled.
@@ -1099,24 +1131,24 @@ KILN_INLINE void f32_gemm_chw__wasmsimd_4x8_tiles(const kiln_f32_gemm_chw_kernel
           const vf32 b0 = vf32_load(b);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 4) : b0;
           {
-            const vf32 a = vf32_splat(a0[i]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            const vf32 x = vf32_splat(a0[i]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
           }
           if (rows > 1) {
-            const vf32 a = vf32_splat(a1[i]);
-            c1_0 = vf32_accumulate(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+            const vf32 x = vf32_splat(a1[i]);
+            c1_0 = vf32_accumulate(x, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
           }
           if (rows > 2) {
-            const vf32 a = vf32_splat(a2[i]);
-            c2_0 = vf32_accumulate(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+            const vf32 x = vf32_splat(a2[i]);
+            c2_0 = vf32_accumulate(x, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
           }
           if (rows > 3) {
-            const vf32 a = vf32_splat(a3[i]);
-            c3_0 = vf32_accumulate(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+            const vf32 x = vf32_splat(a3[i]);
+            c3_0 = vf32_accumulate(x, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
           }
         }
         kiln_prefetch_far(ahead), ahead += ahead_step;
@@ -1125,72 +1157,72 @@ KILN_INLINE void f32_gemm_chw__wasmsimd_4x8_tiles(const kiln_f32_gemm_chw_kernel
           const vf32 b0 = vf32_load(b + 8);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 12) : b0;
           {
-            const vf32 a = vf32_splat(a0[i + 1]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            const vf32 x = vf32_splat(a0[i + 1]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
           }
           if (rows > 1) {
-            const vf32 a = vf32_splat(a1[i + 1]);
-            c1_0 = vf32_accumulate(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+            const vf32 x = vf32_splat(a1[i + 1]);
+            c1_0 = vf32_accumulate(x, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
           }
           if (rows > 2) {
-            const vf32 a = vf32_splat(a2[i + 1]);
-            c2_0 = vf32_accumulate(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+            const vf32 x = vf32_splat(a2[i + 1]);
+            c2_0 = vf32_accumulate(x, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
           }
           if (rows > 3) {
-            const vf32 a = vf32_splat(a3[i + 1]);
-            c3_0 = vf32_accumulate(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+            const vf32 x = vf32_splat(a3[i + 1]);
+            c3_0 = vf32_accumulate(x, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
           }
         }
         {
           const vf32 b0 = vf32_load(b + 16);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 20) : b0;
           {
-            const vf32 a = vf32_splat(a0[i + 2]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            const vf32 x = vf32_splat(a0[i + 2]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
           }
           if (rows > 1) {
-            const vf32 a = vf32_splat(a1[i + 2]);
-            c1_0 = vf32_accumulate(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+            const vf32 x = vf32_splat(a1[i + 2]);
+            c1_0 = vf32_accumulate(x, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
           }
           if (rows > 2) {
-            const vf32 a = vf32_splat(a2[i + 2]);
-            c2_0 = vf32_accumulate(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+            const vf32 x = vf32_splat(a2[i + 2]);
+            c2_0 = vf32_accumulate(x, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
           }
           if (rows > 3) {
-            const vf32 a = vf32_splat(a3[i + 2]);
-            c3_0 = vf32_accumulate(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+            const vf32 x = vf32_splat(a3[i + 2]);
+            c3_0 = vf32_accumulate(x, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
           }
         }
         {
           const vf32 b0 = vf32_load(b + 24);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 28) : b0;
           {
-            const vf32 a = vf32_splat(a0[i + 3]);
-            c0_0 = vf32_accumulate(a, b0, c0_0);
-            if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+            const vf32 x = vf32_splat(a0[i + 3]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
           }
           if (rows > 1) {
-            const vf32 a = vf32_splat(a1[i + 3]);
-            c1_0 = vf32_accumulate(a, b0, c1_0);
-            if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+            const vf32 x = vf32_splat(a1[i + 3]);
+            c1_0 = vf32_accumulate(x, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
           }
           if (rows > 2) {
-            const vf32 a = vf32_splat(a2[i + 3]);
-            c2_0 = vf32_accumulate(a, b0, c2_0);
-            if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+            const vf32 x = vf32_splat(a2[i + 3]);
+            c2_0 = vf32_accumulate(x, b0, c2_0);
+            if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
           }
           if (rows > 3) {
-            const vf32 a = vf32_splat(a3[i + 3]);
-            c3_0 = vf32_accumulate(a, b0, c3_0);
-            if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+            const vf32 x = vf32_splat(a3[i + 3]);
+            c3_0 = vf32_accumulate(x, b0, c3_0);
+            if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
           }
         }
         b += 32;
@@ -1200,31 +1232,31 @@ KILN_INLINE void f32_gemm_chw__wasmsimd_4x8_tiles(const kiln_f32_gemm_chw_kernel
         const vf32 b0 = vf32_load(b);
         const vf32 b1 = vectors > 1 ? vf32_load(b + 4) : b0;
         {
-          const vf32 a = vf32_splat(a0[i]);
-          c0_0 = vf32_accumulate(a, b0, c0_0);
-          if (vectors > 1) c0_1 = vf32_accumulate(a, b1, c0_1);
+          const vf32 x = vf32_splat(a0[i]);
+          c0_0 = vf32_accumulate(x, b0, c0_0);
+          if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
         }
         if (rows > 1) {
-          const vf32 a = vf32_splat(a1[i]);
-          c1_0 = vf32_accumulate(a, b0, c1_0);
-          if (vectors > 1) c1_1 = vf32_accumulate(a, b1, c1_1);
+          const vf32 x = vf32_splat(a1[i]);
+          c1_0 = vf32_accumulate(x, b0, c1_0);
+          if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
         }
         if (rows > 2) {
-          const vf32 a = vf32_splat(a2[i]);
-          c2_0 = vf32_accumulate(a, b0, c2_0);
-          if (vectors > 1) c2_1 = vf32_accumulate(a, b1, c2_1);
+          const vf32 x = vf32_splat(a2[i]);
+          c2_0 = vf32_accumulate(x, b0, c2_0);
+          if (vectors > 1) c2_1 = vf32_accumulate(x, b1, c2_1);
         }
         if (rows > 3) {
-          const vf32 a = vf32_splat(a3[i]);
-          c3_0 = vf32_accumulate(a, b0, c3_0);
-          if (vectors > 1) c3_1 = vf32_accumulate(a, b1, c3_1);
+          const vf32 x = vf32_splat(a3[i]);
+          c3_0 = vf32_accumulate(x, b0, c3_0);
+          if (vectors > 1) c3_1 = vf32_accumulate(x, b1, c3_1);
         }
       }
     }
 
-    const float* residual = args->residual ? args->residual + row * stride + pass->column : NULL;
-    if ((vectors == 2 || rows + 1 >= 4) && KILN_LIKELY(pass->columns == vectors * 4)) {
-      if (residual) {
+    const float* residual = args->residual ? args->residual + (output - args->output) : NULL;
+    if (KILN_LIKELY(whole)) {
+      if (!KILN_LIKELY(residual == NULL)) {
         c0_0 = vf32_add(c0_0, vf32_load(residual));
         if (vectors > 1) c0_1 = vf32_add(c0_1, vf32_load(residual + 4));
         if (rows > 1) c1_0 = vf32_add(c1_0, vf32_load(residual + stride));
@@ -1234,7 +1266,7 @@ KILN_INLINE void f32_gemm_chw__wasmsimd_4x8_tiles(const kiln_f32_gemm_chw_kernel
         if (rows > 3) c3_0 = vf32_add(c3_0, vf32_load(residual + 3 * stride));
         if (rows > 3 && vectors > 1) c3_1 = vf32_add(c3_1, vf32_load(residual + 3 * stride + 4));
       }
-      if (args->clamp.min > -INFINITY) {
+      if (has_min) {
         const vf32 vmin = vf32_splat(args->clamp.min);
         c0_0 = vf32_at_least(c0_0, vmin);
         if (vectors > 1) c0_1 = vf32_at_least(c0_1, vmin);
@@ -1245,7 +1277,7 @@ KILN_INLINE void f32_gemm_chw__wasmsimd_4x8_tiles(const kiln_f32_gemm_chw_kernel
         if (rows > 3) c3_0 = vf32_at_least(c3_0, vmin);
         if (rows > 3 && vectors > 1) c3_1 = vf32_at_least(c3_1, vmin);
       }
-      if (args->clamp.max < INFINITY) {
+      if (has_max) {
         const vf32 vmax = vf32_splat(args->clamp.max);
         c0_0 = vf32_at_most(c0_0, vmax);
         if (vectors > 1) c0_1 = vf32_at_most(c0_1, vmax);
@@ -1259,24 +1291,22 @@ KILN_INLINE void f32_gemm_chw__wasmsimd_4x8_tiles(const kiln_f32_gemm_chw_kernel
       {
         vf32_store(output, c0_0);
         if (vectors > 1) vf32_store(output + 4, c0_1);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 1) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c1_0);
         if (vectors > 1) vf32_store(output + 4, c1_1);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 2) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c2_0);
         if (vectors > 1) vf32_store(output + 4, c2_1);
+        output = (float*)kiln_hidden(output, stride);
       }
       if (rows > 3) {
-        output += stride;
-        KILN_OPAQUE(output);
         vf32_store(output, c3_0);
         if (vectors > 1) vf32_store(output + 4, c3_1);
+        output = (float*)kiln_hidden(output, stride);
       }
     } else {
       float sums[32];
@@ -1289,6 +1319,7 @@ KILN_INLINE void f32_gemm_chw__wasmsimd_4x8_tiles(const kiln_f32_gemm_chw_kernel
       if (rows > 3) vf32_store(sums + 24, c3_0);
       if (rows > 3 && vectors > 1) vf32_store(sums + 28, c3_1);
       finish_narrow_tile(sums, 8, rows, pass->columns, residual, output, stride, args->clamp);
+      output = (float*)kiln_hidden(output, rows * stride);
     }
   }
   pass->ahead = ahead;

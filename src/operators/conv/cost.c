@@ -34,7 +34,8 @@ size_t kiln_conv_best_block(const kiln_f32_conv2d* conv, const kiln_table_info* 
       kiln_min(conv->plan.winograd_tile, KILN_WINOGRAD_MAX_SIZE) + conv->vertical.kernel - 1;
   const size_t tile_bytes = kiln_times3(
       size * size, kiln_max(conv->input_channels, conv->output_channels), sizeof(float));
-  return clamp_block(WINOGRAD_SCRATCH_BYTES / tile_bytes, BLOCK_UNIT, 5 * (size_t)BLOCK_UNIT);
+  return clamp_block(WINOGRAD_SCRATCH_BYTES / tile_bytes, 2 * (size_t)BLOCK_UNIT,
+                     5 * (size_t)BLOCK_UNIT);
 }
 
 static double vectors_of(size_t channels, const kiln_table_info* machine) {

@@ -142,6 +142,13 @@ static const float* edge_piece(const kiln_f32_conv2d* conv, const conv_region* r
   return patch;
 }
 
+// With three channels this loop is a good part of the layer, so it is kept lean.
+static void point_along(const float** pointers, size_t count, const float* first, size_t step) {
+  size_t offset = 0;
+#pragma GCC unroll 4
+  for (size_t i = 0; i < count; i++, offset += step) pointers[i] = first + offset;
+}
+
 // Fills in the pieces of `count` pixels of one output row.
 static void point_at_row(const kiln_f32_conv2d* conv, const conv_region* region, size_t y,
                          conv_range xs, const float** pointers, piece_table* table) {
@@ -167,8 +174,9 @@ static void point_at_row(const kiln_f32_conv2d* conv, const conv_region* region,
       for (; begin < end && column + (end - 1) * h.stride >= starts; end--) {
         pointers[end - 1] = edge_piece(conv, region, row, column + (end - 1) * h.stride, table);
       }
-      const size_t offset = column * region->input_strides.pixel;
-      for (size_t i = begin; i < end; i++) pointers[i] = row + (offset + i * step);
+      if (begin == end) continue;
+      point_along(pointers + begin, end - begin,
+                  row + (column + begin * h.stride) * region->input_strides.pixel, step);
     }
   }
 }
