@@ -60,12 +60,12 @@ def compile_alone(kernel: Kernel, target: Target, compiler: str) -> str:
     )
 
 
-def estimate(loop: Loop, target: Target, cpu: str) -> tuple[float, float]:
+def estimate(loop: Loop, target: Target, cpu: str, directive: str) -> tuple[float, float]:
     """Cycles a round, and the share of peak, if all data is in L1 and every branch is foreseen."""
     mca = ["llvm-mca-19", f"-mtriple={target.architecture.triple}", f"-mcpu={cpu}", "-json"]
     peak, body = (
         json.loads(output_of(mca, text))["CodeRegions"][0]["SummaryView"]
-        for text in (target.peak, "\n".join(loop.instructions))
+        for text in (target.peak, "\n".join([directive, *loop.instructions]))
     )
     cycles = body["TotalCycles"] / body["Iterations"]
     return cycles, 100 * loop.multiply_adds * peak["BlockRThroughput"] / cycles
@@ -76,7 +76,9 @@ def inspect(kernel: Kernel, compiler: str, options: argparse.Namespace) -> tuple
     target = target_of(kernel.isa)
     if target is None:
         raise InspectError(f"{kernel.name}: tools/kilninspect/targets.py has no {kernel.isa}")
-    loops = list(inner_loops(compile_alone(kernel, target, compiler), target.architecture))
+    assembly = compile_alone(kernel, target, compiler)
+    directive = ".thumb" if "\t.thumb\n" in assembly else ""  # armv7 has two encodings
+    loops = list(inner_loops(assembly, target.architecture))
     if not loops:
         raise InspectError(f"{kernel.name} has no loop under {compiler}")
     most = max(loop.multiply_adds for loop in loops)
@@ -88,7 +90,7 @@ def inspect(kernel: Kernel, compiler: str, options: argparse.Namespace) -> tuple
             continue
         if most and not loop.multiply_adds:
             continue
-        cycles, share = estimate(loop, target, cpu)
+        cycles, share = estimate(loop, target, cpu, directive)
         faults = ["SPILLS"] * (options.no_spills and loop.vector_stack > 0)
         faults += ["SLOW"] * (loop.multiply_adds == most and share < options.min_peak)
         passed &= not faults

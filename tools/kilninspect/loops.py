@@ -52,7 +52,7 @@ def _blocks(text: str, architecture: Architecture) -> list[_Block]:
         line = " ".join(raw.split(architecture.comment)[0].split())
         if line.endswith(":"):
             blocks.append(_Block(line[:-1]))
-        elif line and not line.startswith("."):
+        elif line and not line.startswith((".", "#")):
             blocks[-1].instructions.append(line)
             if re.search(f"{architecture.branch}|{architecture.jump}", line):
                 blocks.append(_Block(""))

@@ -8,8 +8,20 @@
 
 #define vf32_fma(a, b, c) vfmaq_f32(c, a, b)
 #define vf32_fnma(a, b, c) vfmsq_f32(c, a, b)
-#define vf32_fma_lane(a, quad, lane, c) vfmaq_laneq_f32(c, a, quad, lane)
 #define vf32_sum(v) vaddvq_f32(v)
+
+#ifdef __clang__
+#define vf32_fma_lane(a, quad, lane, c) vfmaq_laneq_f32(c, a, quad, lane)
+#else
+// gcc splits the intrinsic into a broadcast and a multiply-add, and hoists the broadcasts out of
+// loops: one register for each weight.
+#define vf32_fma_lane(a, quad, lane, c)                                                     \
+  __extension__({                                                                           \
+    float32x4_t lane_sum = (c);                                                             \
+    __asm__("fmla %0.4s, %1.4s, %2.s[%3]" : "+w"(lane_sum) : "w"(a), "w"(quad), "i"(lane)); \
+    lane_sum;                                                                               \
+  })
+#endif
 
 #define vf32_settle vf32_settle
 KILN_INLINE float32x4_t vf32_settle(float32x4_t v) {
