@@ -14,6 +14,9 @@ foreach(source IN LISTS sources)
   add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
 endforeach()
 
+target_link_libraries(tuning_test PRIVATE kiln::cli)
+target_compile_definitions(tuning_test PRIVATE KILN_TEST_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
+
 if(TARGET faults_test)
   foreach(function IN ITEMS aligned_alloc calloc malloc free cpuinfo_initialize)
     target_link_libraries(faults_test PRIVATE "-Wl,--wrap=${function}")

@@ -57,6 +57,8 @@ def load(path: Path) -> Run:
         if values["format_version"] != FORMAT_VERSION:
             raise ValueError(f"format_version is {values['format_version']}, not {FORMAT_VERSION}")
         values["benchmarks"] = [Result(**_checked(row, Result)) for row in values["benchmarks"]]
+        if any(result.seconds <= 0 for result in values["benchmarks"]):
+            raise ValueError("seconds must be positive")
         for roofs in ("peak_gflops", "copy_gbytes_per_second"):
             if min(values[roofs].values()) <= 0:
                 raise ValueError(f"{roofs} must be positive")

@@ -2,9 +2,12 @@
 //
 //   sweep isa     prints the ISAs that this CPU runs
 //   sweep check   prints "name<tab>failure" for each kernel that is wrong
-//   sweep time    reads lines of "shape kernel kernel..." and prints a line of seconds for each
+//   sweep time    reads lines of "kind shape kernel kernel..." and prints a line of seconds for
+//   each.
+//                 The line is empty if the shape is not of that kind here; "-" stands for any.
 #define _POSIX_C_SOURCE 200809L  // for getline and strtok_r
 
+#include <kiln/table.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,9 +22,15 @@ static void check_all(void) {
   }
 }
 
+static bool is_of_kind(const kiln_operation* operation, const size_t* shape, const char* kind) {
+  const size_t found = operation->kind_of(kiln_table_describe(NULL), shape);
+  return strcmp(kind, "-") == 0 || strcmp(kind, operation->kinds[found].name) == 0;
+}
+
 static void time_line(char* line, kiln_subject* subjects, kiln_runner* runners) {
   char* rest;
-  char* sizes = strtok_r(line, " \n", &rest);
+  const char* kind = strtok_r(line, " \n", &rest);
+  char* sizes = strtok_r(NULL, " \n", &rest);
   size_t shape[KILN_MAX_DIMENSIONS] = {0};
   for (size_t i = 0; i < KILN_MAX_DIMENSIONS && *sizes != '\0'; i++) {
     shape[i] = strtoul(sizes + (i > 0), &sizes, 10);
@@ -30,8 +39,10 @@ static void time_line(char* line, kiln_subject* subjects, kiln_runner* runners) 
   for (const char* name; (name = strtok_r(NULL, " \n", &rest)) != NULL;) {
     subjects[count++] = kiln_subject_of(NULL, kiln_kernel_find(name), NULL);
   }
-  kiln_race_kernels(subjects, count, shape, 0.4, runners);
-  for (size_t i = 0; i < count; i++) printf("%g ", runners[i].ratio * runners[0].seconds);
+  if (count > 0 && is_of_kind(subjects->operation, shape, kind)) {
+    kiln_race_kernels(subjects, count, shape, 0.4, runners);
+    for (size_t i = 0; i < count; i++) printf("%g ", runners[i].ratio * runners[0].seconds);
+  }
   printf("\n");
 }
 

@@ -51,7 +51,7 @@ need_build_tools() {
 }
 
 need_pytest() {
-  need_python test "$jinja" "pytest>=8,<9" "${export_packages[@]}"
+  need_python test "$jinja" "$matplotlib" "pytest>=8,<9" "${export_packages[@]}"
 }
 
 # configure FOLDER [CMAKE OPTION...]

@@ -106,7 +106,11 @@ static kiln_status read_setting(const profile_reader* reader, kiln_text word,
     return KILN_INVALID("expected tile=N, block=N or kernel=NAME, not '%.*s'", KILN_QUOTE(word));
   }
   if (!reader->applies) return KILN_OK;
-  return kiln_table_find_allowed(reader->table, value.start, value.length, &tuning->kernel);
+  KILN_TRY(kiln_table_find_allowed(reader->table, value.start, value.length, &tuning->kernel));
+  const char* family = tuning->kernel->family;
+  if (strstr(family, "gemm") != NULL || strstr(family, "dwconv") != NULL) return KILN_OK;
+  return KILN_INVALID("%s is no kernel of a convolution: name a GEMM or a depthwise kernel",
+                      tuning->kernel->name);
 }
 
 static kiln_status check_tile(const kiln_f32_conv2d_desc* desc, bool winograd, size_t tile) {

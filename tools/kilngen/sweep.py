@@ -45,7 +45,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def _call(*command: object, text: str = "") -> str:
     words = [str(word) for word in command]
-    done = subprocess.run(words, input=text, stdout=subprocess.PIPE, text=True, check=False)
+    # Pins and profiles name kernels that the grid lacks.
+    plain = {name: value for name, value in os.environ.items() if not name.startswith("KILN_")}
+    done = subprocess.run(words, input=text, stdout=subprocess.PIPE, text=True, env=plain)
     if done.returncode != 0:
         raise GeneratorError(f"{shlex.join(words)} failed ({done.returncode})\n{done.stdout}")
     return done.stdout
@@ -103,7 +105,8 @@ def _contests(kernels: list[Kernel], shapes: list[list[int]] | None) -> list[Con
             default = next((k.name for k in rivals if kind.name in k.default_kinds), "")
             names = sorted((kernel.name for kernel in rivals), key=lambda name: name != default)
             seconds: dict[str, list[float]] = {name: [] for name in names}
-            contests.append(Contest(operation, kind.name, shapes or kind.samples, default, seconds))
+            name, samples = ("-", shapes) if shapes else (kind.name, kind.samples)
+            contests.append(Contest(operation, name, list(samples), default, seconds))
     return contests
 
 
@@ -111,14 +114,20 @@ def _spell(shape: list[int]) -> str:
     return "x".join(map(str, shape))
 
 
-def _time(program: Path, contests: list[Contest]) -> None:
+def _time(program: Path, contests: list[Contest]) -> list[Contest]:
+    """Fills in the seconds. Kinds depend on the ISA, so a sample may drop out, or all of them."""
     heats = [(contest, shape) for contest in contests for shape in contest.shapes]
-    requests = "".join(f"{_spell(shape)} {' '.join(c.seconds)}\n" for c, shape in heats)
+    requests = "".join(f"{c.kind} {_spell(shape)} {' '.join(c.seconds)}\n" for c, shape in heats)
     launcher = shlex.split(os.environ.get("KILN_BENCH_LAUNCHER", ""))
     answers = _call(*launcher, program, "time", text=requests).splitlines()
-    for (contest, _), answer in zip(heats, answers, strict=True):
+    for (contest, shape), answer in zip(heats, answers, strict=True):
+        if not answer:
+            print(f"skipped {contest.operation} on {_spell(shape)}: not {contest.kind} on this ISA")
+            contest.shapes.remove(shape)
+            continue
         for times, word in zip(contest.seconds.values(), answer.split(), strict=True):
             times.append(float(word))
+    return [contest for contest in contests if contest.shapes]
 
 
 def _show(contest: Contest, shipped: set[str], top: int) -> None:
@@ -153,8 +162,7 @@ def run(options: argparse.Namespace) -> int:
     for name, failure in failures:
         print(f"rejected {name}: {failure}")
         del kernels[name]
-    contests = _contests(list(kernels.values()), options.shape)
-    _time(program, contests)
+    contests = _time(program, _contests(list(kernels.values()), options.shape))
     for contest in contests:
         _show(contest, shipped, options.top)
     for signature in [] if options.shape else family.signatures:

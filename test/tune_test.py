@@ -1,0 +1,144 @@
+"""What `kiln tune` does to the user's files."""
+
+import json
+import resource
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+from cli_test import KILN, kiln, report
+
+FORMATS = Path(__file__).parent / "formats"
+OLD = (FORMATS / "profile_v1.txt").read_text()
+QUICK = ("--operation", "f32_mean")
+
+
+@pytest.fixture
+def profile(tmp_path):
+    path = tmp_path / "tuned.txt"
+    path.write_text(OLD)
+    return path
+
+
+def assert_untouched(profile, text=OLD):
+    assert list(profile.parent.iterdir()) == [profile]
+    assert profile.read_text() == text
+
+
+def own_section():
+    info = report("info")
+    return f"[{info['cpu']} / {info['isa']}]"
+
+
+def test_tuning_keeps_other_cpus_and_adds_one_section(profile):
+    assert "defaults apply" in report("info", KILN_PROFILE=profile)["profile"]
+    for _ in range(2):
+        assert kiln("tune", "--output", profile, *QUICK).returncode == 0
+    assert profile.read_text().startswith(OLD)
+    assert profile.read_text().count(own_section()) == 1
+    assert f"for {own_section()}" in report("info", KILN_PROFILE=profile)["profile"]
+
+
+def test_tuning_keeps_the_lines_that_it_did_not_retune(profile):
+    retuned = "f32_mean general -> f32_mean__scalar_4\n"
+    text = OLD.replace("[Sample CPU / scalar]\n", f"{own_section()}\n# mine\n{retuned}")
+    profile.write_text(text)
+    assert kiln("tune", "--output", profile, *QUICK).returncode == 0
+    assert set(text.splitlines()) - set(profile.read_text().splitlines()) == {retuned.strip()}
+    table = report("info", KILN_PROFILE=profile)["table"]
+    assert "f32_scale_nchw__scalar_2" in [r["kernel"] for r in table if r["reason"] == "profile"]
+
+
+def test_the_log_of_a_run_is_a_layers_file(tmp_path):
+    output, log = tmp_path / "tuned.txt", tmp_path / "log"
+    arguments = ("tune", "--output", output, *QUICK, "--layers")
+    first = kiln(*arguments, FORMATS / "layers.csv", KILN_LOG="1")
+    log.write_text(first.stderr + (FORMATS / "layers.log").read_text())
+    second = kiln(*arguments, log)
+    assert "Tuned 6 choices" in first.stdout
+    assert "Tuned 8 choices" in second.stdout
+    assert "rejected" not in first.stderr + second.stderr
+
+
+def test_layers_that_cannot_be_timed_are_skipped_by_name(tmp_path):
+    rest = "groups=1 kernel=3x3 stride=1x1 dilation=1x1 pad=0,0,0,0\n"
+    sizes = ("2x2", "999999999x999999999", "0x0")
+    layers = tmp_path / "layers"
+    layers.write_text("".join(f"conv2d nhwc input={size} channels=4x4 {rest}" for size in sizes))
+    result = kiln("tune", "--output", tmp_path / "tuned.txt", *QUICK, "--layers", layers)
+    assert "smaller than its kernel" in result.stderr
+    assert "over the limit" in result.stderr
+    assert "Tuned 2 choices" in result.stdout  # the table's, and the layer of unknown size
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_an_interrupt_leaves_the_old_profile_whole(profile, how):
+    with subprocess.Popen([KILN, "tune", "--output", profile], stderr=subprocess.PIPE) as process:
+        assert process.stderr.readline().startswith(b"table 1/")
+        process.send_signal(how)
+        assert process.wait() == -how
+    assert_untouched(profile)
+
+
+@pytest.mark.parametrize("when", ["at the start", "at the end"])
+def test_a_full_disk_leaves_the_old_profile_whole(profile, when):
+    def fill_disk(pid=0):
+        resource.prlimit(pid, resource.RLIMIT_FSIZE, (100, 100))
+
+    command = [KILN, "tune", "--output", profile, "--operation", "f32_gemm"]
+    early = fill_disk if when == "at the start" else None
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=early) as process:
+        errors = process.stderr.readline()
+        if not early:
+            fill_disk(process.pid)
+        errors += process.stderr.read()
+    assert process.returncode == 1
+    assert f"cannot write {profile}: File too large" in errors
+    assert_untouched(profile)
+
+
+@pytest.mark.parametrize(("text", "cause"), [("notes\n", "no profile"), (OLD + "?\n", "line 11")])
+def test_a_file_that_is_no_sound_profile_is_not_replaced(profile, text, cause):
+    profile.write_text(text)
+    result = kiln("tune", "--output", profile)
+    assert result.returncode == 1
+    assert cause in result.stderr
+    assert_untouched(profile, text)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["--output", ""], "needs --output"),
+        (["--output", "{folder}"], "not a regular file"),
+        (["--output", "{folder}/missing/file"], "No such file"),
+        (["--layers", "{folder}/missing"], "No such file"),
+        (["--operation", "f64"], "no operation's name holds 'f64'"),
+    ],
+)
+def test_a_wrong_call_fails_before_any_timing(profile, arguments, cause):
+    result = kiln(
+        "tune", "--output", profile, *(a.format(folder=profile.parent) for a in arguments)
+    )
+    assert result.returncode != 0
+    assert cause in result.stderr
+    assert "table 1/" not in result.stderr
+    assert_untouched(profile)
+
+
+def test_a_link_and_the_permissions_survive(profile):
+    link = profile.with_name("link")
+    link.symlink_to(profile)
+    profile.chmod(0o640)
+    assert kiln("tune", "--output", link, *QUICK).returncode == 0
+    assert link.is_symlink()
+    assert own_section() in profile.read_text()
+    assert profile.stat().st_mode & 0o777 == 0o640
+
+
+def test_a_file_name_stays_text_in_json(profile):
+    odd = profile.rename(profile.with_name('a"\\\n%s<é>'))
+    assert json.loads(kiln("info", "--json", KILN_PROFILE=odd).stdout)["profile"].startswith(
+        str(odd)
+    )
