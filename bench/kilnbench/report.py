@@ -3,7 +3,7 @@
 import argparse
 import io
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import geometric_mean
 
@@ -29,7 +29,9 @@ Chart = dict[tuple[str, str], dict[str, Bar]]  # by ISA and variant, then by kin
 
 
 def _chart(results: list[Result]) -> Chart:
-    """Variants may have run different shapes, so each is compared shape by shape."""
+    """An operator has no variants, so it gets a row for each shape."""
+    if results[0].family == "operators":
+        results = [replace(r, variant=r.shape) for r in sorted(results, key=lambda r: r.shape)]
     fastest: dict[tuple[str, str], float] = {}
     cells: dict[tuple[str, str, str], list[Result]] = defaultdict(list)
     for result in results:

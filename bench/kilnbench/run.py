@@ -73,6 +73,9 @@ def main() -> int:
     peaks = ["--benchmark_filter=^peak_", "--benchmark_min_time=0.004", "--benchmark_repetitions=5"]
     _, roofs = _measure(options.program, *peaks)
     context, rows = _measure(options.program, *command.selection(options), *timing)
+    # A busy moment must not lower the roofs, so they are measured before and after.
+    pairs = zip(roofs, _measure(options.program, *peaks)[1], strict=True)
+    roofs = [min(pair, key=lambda row: row["cpu_time"]) for pair in pairs]
     gflops = {r["name"].split("__")[1]: r["FLOPS"] / 1e9 for r in roofs if r["FLOPS"]}
     copies = {r["name"].split("/")[1]: r["bytes"] / 1e9 for r in roofs if r["bytes"]}
     run = Run(
