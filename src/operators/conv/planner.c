@@ -27,9 +27,11 @@ static bool fits_planar_depthwise(const kiln_f32_conv2d* conv) {
          h.stride == v.stride && v.dilation == 1 && h.dilation == 1 && most_pad <= v.kernel / 2;
 }
 
-static const conv_method* direct_method(const kiln_f32_conv2d* conv) {
+static const conv_method* direct_method(const kiln_f32_conv2d* conv,
+                                        const kiln_table_info* machine) {
   const bool planar = conv->layout == KILN_NCHW;
-  if (conv->group_inputs == 1 && planar && fits_planar_depthwise(conv))
+  if (conv->group_inputs == 1 && planar && fits_planar_depthwise(conv) &&
+      kiln_conv_planes_beat_staging(conv, machine))
     return &kiln_conv_planar_depthwise;
   // From a cache line of outputs per input on, each group is better off as a GEMM of its own.
   if (conv->group_inputs == 1 && conv->groups > 1 && conv->group_outputs < KILN_LINE_FLOATS)
@@ -63,7 +65,7 @@ typedef struct {
 static kiln_status prepare(const plan_search* search, kiln_layer_tuning choice,
                            kiln_f32_conv2d* conv) {
   const kiln_table_info* machine = kiln_table_describe(search->table);
-  conv->method = choice.winograd_tile != 0 ? &kiln_conv_winograd : direct_method(conv);
+  conv->method = choice.winograd_tile != 0 ? &kiln_conv_winograd : direct_method(conv, machine);
   conv->plan.algorithm = choice.winograd_tile != 0 ? KILN_CONV_WINOGRAD : KILN_CONV_DIRECT;
   conv->plan.winograd_tile = choice.winograd_tile;
   conv->plan.block = choice.block != 0 ? choice.block : kiln_conv_best_block(conv, machine);
