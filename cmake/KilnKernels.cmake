@@ -53,9 +53,10 @@ function(kiln_attach_kernels library harness folder)
       list(TRANSFORM kiln_${family}_${isa}_sources PREPEND "${folder}/" OUTPUT_VARIABLE sources)
       target_sources(${library} PRIVATE ${sources})
       # Kernels are unrolled and vectorised already; -O3 only makes them larger and slower to build.
+      # A parent project that sets no build type still gets optimised kernels.
       # A template's helpers take what any of its variants needs, so some parameters go unused.
       set(options ${kiln_${isa}_flags} -ffp-contract=off -Wno-unused-parameter
-                  $<$<CONFIG:Release>:-O2>)
+                  $<$<OR:$<CONFIG:Release>,$<CONFIG:>>:-O2>)
       set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS "${options}")
       # Assembly goes through the C compiler, so that no project has to enable ASM.
       list(FILTER sources INCLUDE REGEX "\\.[sS]$")
