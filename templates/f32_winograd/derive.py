@@ -22,7 +22,8 @@ def _polynomial(roots: Sequence[Fraction]) -> list[Fraction]:
     """Coefficients of the product of (x - root), lowest power first."""
     result = [Fraction(1)]
     for root in roots:
-        result = [low - root * high for low, high in zip([0, *result], [*result, 0], strict=True)]
+        pairs = zip([Fraction(0), *result], [*result, Fraction(0)], strict=True)
+        result = [low - root * high for low, high in pairs]
     return result
 
 

@@ -34,6 +34,9 @@ def test_a_new_family_from_an_empty_folder(kilngen, found, tmp_path):
     timed = run(folder / "custom_bench", "--benchmark_min_time=0.001", "--benchmark_format=json")
     names = {row["name"].split("/")[0] for row in json.loads(timed)["benchmarks"]}
     assert names == {k["name"] for k in kernels_of(cli, "--family", "f32_gain") if k["supported"]}
+    profile = tmp_path / "profile.txt"
+    run(cli, "tune", "--operation", "f32_gain", "--output", profile)
+    assert json.loads(run(cli, "info", "--json", KILN_PROFILE=profile))["profile"]
 
     family = tmp_path / "templates/f32_gain"
     edit(family / "family.toml", "{ vectors = 1 },", "{ vectors = 1 }, { vectors = 3 },")
