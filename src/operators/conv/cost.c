@@ -16,7 +16,7 @@ static const double cycles_per_sum = 2;      // to start, finish and store a vec
 static const double cycles_per_call = 80;    // of a kernel, with its arguments
 static const double cycles_per_pointer = 1;  // in the indirect GEMM's table
 static const double cycles_per_plane = 15;
-static const double cycles_per_transposed_vector = 6.5;
+static const double cycles_per_transposed_float = 0.8;
 
 static size_t clamp_block(size_t block, size_t least, size_t most) {
   return kiln_min(kiln_max(block - block % BLOCK_UNIT, least), most);
@@ -53,7 +53,7 @@ static double weight_cycles(double bytes, double reads, const kiln_table_info* m
 }
 
 bool kiln_conv_planes_beat_staging(const kiln_f32_conv2d* conv, const kiln_table_info* machine) {
-  const size_t lanes = kiln_min(machine->lanes, 8);  // narrow planes get narrow vectors
+  const size_t lanes = machine->lanes;
   const double stride = (double)conv->vertical.stride;
   const double rows = (double)conv->planned_rows;
   const double columns = (double)conv->planned_columns;
@@ -63,8 +63,8 @@ bool kiln_conv_planes_beat_staging(const kiln_f32_conv2d* conv, const kiln_table
       (cycles_per_plane + rows * (double)kiln_divide_up(conv->planned_columns, lanes) *
                               (per_vector + 5 * (stride - 1)));
   const double staged = vectors_of(conv->output_channels, machine) * rows * columns *
-                        (per_vector + (stride * stride + 1) * cycles_per_transposed_vector);
-  return planar <= staged || conv->output_channels < 2 * machine->lanes || conv->group_outputs > 1;
+                        (per_vector + (stride * stride + 1) * (double)lanes * cycles_per_transposed_float);
+  return planar <= staged || conv->output_channels < 2 * lanes || conv->group_outputs > 1;
 }
 
 // `count` products of rows x k by k x output channels, with their weights streaming in meanwhile.
