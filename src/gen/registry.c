@@ -177,10 +177,13 @@ static const char* const f32_dwconv_hwc_dimensions[] = {"channels", "output_heig
     "output_width"};
 static const size_t f32_dwconv_hwc_few_channels_samples[][KILN_MAX_DIMENSIONS] = {
     {8, 56, 56}};
+static const size_t f32_dwconv_hwc_far_pixels_samples[][KILN_MAX_DIMENSIONS] = {
+    {512, 14, 14}, {1024, 7, 7}};
 static const size_t f32_dwconv_hwc_general_samples[][KILN_MAX_DIMENSIONS] = {
-    {48, 56, 56}, {160, 28, 28}, {512, 14, 14}, {768, 7, 7}};
+    {48, 56, 56}, {160, 28, 28}, {480, 14, 14}, {672, 7, 7}};
 static const kiln_shape_kind f32_dwconv_hwc_kinds[] = {
     {"few_channels", 1, f32_dwconv_hwc_few_channels_samples},
+    {"far_pixels", 2, f32_dwconv_hwc_far_pixels_samples},
     {"general", 4, f32_dwconv_hwc_general_samples},
 };
 
@@ -188,7 +191,8 @@ static size_t f32_dwconv_hwc_kind_of(const kiln_table_info* info, const size_t* 
   (void)info, (void)shape;
   const size_t channels = shape[0];
   if (channels <= 8) return 0;  // few_channels
-  return 1;  // general
+  if (channels % 256 == 0) return 1;  // far_pixels
+  return 2;  // general
 }
 
 const kiln_f32_dwconv_hwc_kernel* kiln_select_f32_dwconv_hwc(
@@ -738,17 +742,17 @@ static const kiln_operation operations[] = {
     {"f32_dwconv_chw_5x5s2", "f32_dwconv_chw", "f32_dwconv_chw", {5, 2},
      3, f32_dwconv_chw_dimensions, 2, f32_dwconv_chw_kinds, f32_dwconv_chw_kind_of},
     {"f32_dwconv_hwc_3s1", "f32_dwconv_hwc", "f32_dwconv_hwc", {3, 1},
-     3, f32_dwconv_hwc_dimensions, 2, f32_dwconv_hwc_kinds, f32_dwconv_hwc_kind_of},
+     3, f32_dwconv_hwc_dimensions, 3, f32_dwconv_hwc_kinds, f32_dwconv_hwc_kind_of},
     {"f32_dwconv_hwc_3s2", "f32_dwconv_hwc", "f32_dwconv_hwc", {3, 2},
-     3, f32_dwconv_hwc_dimensions, 2, f32_dwconv_hwc_kinds, f32_dwconv_hwc_kind_of},
+     3, f32_dwconv_hwc_dimensions, 3, f32_dwconv_hwc_kinds, f32_dwconv_hwc_kind_of},
     {"f32_dwconv_hwc_5s1", "f32_dwconv_hwc", "f32_dwconv_hwc", {5, 1},
-     3, f32_dwconv_hwc_dimensions, 2, f32_dwconv_hwc_kinds, f32_dwconv_hwc_kind_of},
+     3, f32_dwconv_hwc_dimensions, 3, f32_dwconv_hwc_kinds, f32_dwconv_hwc_kind_of},
     {"f32_dwconv_hwc_5s2", "f32_dwconv_hwc", "f32_dwconv_hwc", {5, 2},
-     3, f32_dwconv_hwc_dimensions, 2, f32_dwconv_hwc_kinds, f32_dwconv_hwc_kind_of},
+     3, f32_dwconv_hwc_dimensions, 3, f32_dwconv_hwc_kinds, f32_dwconv_hwc_kind_of},
     {"f32_dwconv_hwc_7s1", "f32_dwconv_hwc", "f32_dwconv_hwc", {7, 1},
-     3, f32_dwconv_hwc_dimensions, 2, f32_dwconv_hwc_kinds, f32_dwconv_hwc_kind_of},
+     3, f32_dwconv_hwc_dimensions, 3, f32_dwconv_hwc_kinds, f32_dwconv_hwc_kind_of},
     {"f32_dwconv_hwc_any", "f32_dwconv_hwc", "f32_dwconv_hwc", {0, 0},
-     3, f32_dwconv_hwc_dimensions, 2, f32_dwconv_hwc_kinds, f32_dwconv_hwc_kind_of},
+     3, f32_dwconv_hwc_dimensions, 3, f32_dwconv_hwc_kinds, f32_dwconv_hwc_kind_of},
     {"f32_gemm", "f32_gemm", "f32_gemm", {0},
      3, f32_gemm_dimensions, 6, f32_gemm_kinds, f32_gemm_kind_of},
     {"f32_igemm", "f32_gemm", "f32_igemm", {0},

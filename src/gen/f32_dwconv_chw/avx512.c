@@ -437,6 +437,182 @@ static const kiln_f32_dwconv_chw_kernel f32_dwconv_chw_3x3s1__avx512_8x16_reload
      .function = (void (*)(void))f32_dwconv_chw_3x3s1__avx512_8x16_reload},
     f32_dwconv_chw_3x3s1__avx512_8x16_reload};
 
+// ---- f32_dwconv_chw_3x3s1__avx512_4x32_reload
+
+// `inside` is 1 for each column that a strip loads from inside the input, and 0 for the others.
+static void f32_dwconv_chw_3x3s1__avx512_4x32_reload_masks(vmask* masks, const float* inside) {
+  masks[0] = vf32_less(vf32_zero(), vf32_load(inside));
+  masks[1] = vf32_less(vf32_zero(), vf32_load(inside + 16));
+  masks[2] = vf32_less(vf32_zero(), vf32_load(inside + 1));
+  masks[3] = vf32_less(vf32_zero(), vf32_load(inside + 17));
+  masks[4] = vf32_less(vf32_zero(), vf32_load(inside + 2));
+  masks[5] = vf32_less(vf32_zero(), vf32_load(inside + 18));
+}
+
+// Tiles of `rows` rows (a constant) by 32 columns.
+KILN_INLINE void f32_dwconv_chw_3x3s1__avx512_4x32_reload_tiles(const tile_job* job,
+    const size_t rows) {
+  const size_t span = (rows - 1) * 1 + 3, stride = job->input_row_stride;
+  const float *input = job->input, *weights = job->weights, *bias = job->bias;
+  float* output = job->output;
+  for (size_t channel = job->channels; channel != 0; channel--) {
+    uintptr_t input_ahead = (uintptr_t)input + job->input_ahead;
+    KILN_ROLLED
+    for (const plane_tile* tile = job->tiles; tile != job->tiles_end; tile++) {
+      if (job->prefetch) {
+        KILN_UNROLLED
+        for (size_t i = 0; i < rows * 128; i += 64) kiln_prefetch(input_ahead + i);
+        input_ahead += job->input_ahead_step;
+      }
+
+      const size_t top = tile->top, bottom = tile->bottom;
+      const vmask* masks = tile->masks;
+      const vf32 vbias = vf32_splat(*bias);
+      vf32 c0_0 = vbias, c0_1 = vbias;
+      vf32 c1_0 = vbias, c1_1 = vbias;
+      vf32 c2_0 = vbias, c2_1 = vbias;
+      vf32 c3_0 = vbias, c3_1 = vbias;
+      KILN_ROLLED
+      for (size_t kx = 0; kx < 3; kx++) {
+        const float* w = kiln_hidden(weights, kx);
+        const vf32 w0 = vf32_splat(w[0]);
+        const vf32 w1 = vf32_splat(w[3]);
+        const vf32 w2 = vf32_splat(w[6]);
+        const vmask mask0 = *masks++;
+        const vmask mask1 = *masks++;
+        const float* p = kiln_hidden(input, tile->input + kx);
+        if (top <= 0) {
+          const float* row = p - 1 * stride;
+          const vf32 i0 = vf32_keep(vf32_load(row), mask0);
+          c0_0 = vf32_fma(i0, w0, c0_0);
+          const vf32 i1 = vf32_keep(vf32_load(row + 16), mask1);
+          c0_1 = vf32_fma(i1, w0, c0_1);
+        }
+        {
+          const float* row = p;
+          const vf32 i0 = vf32_keep(vf32_load(row), mask0);
+          c0_0 = vf32_fma(i0, w1, c0_0);
+          if (rows > 1) c1_0 = vf32_fma(i0, w0, c1_0);
+          const vf32 i1 = vf32_keep(vf32_load(row + 16), mask1);
+          c0_1 = vf32_fma(i1, w1, c0_1);
+          if (rows > 1) c1_1 = vf32_fma(i1, w0, c1_1);
+        }
+        if (span > 2 && (span > 3 || bottom < span - 2)) {
+          const float* row = p + stride;
+          const vf32 i0 = vf32_keep(vf32_load(row), mask0);
+          c0_0 = vf32_settle(vf32_fma(i0, w2, c0_0));
+          if (rows > 1) c1_0 = vf32_fma(i0, w1, c1_0);
+          if (rows > 2) c2_0 = vf32_fma(i0, w0, c2_0);
+          const vf32 i1 = vf32_keep(vf32_load(row + 16), mask1);
+          c0_1 = vf32_settle(vf32_fma(i1, w2, c0_1));
+          if (rows > 1) c1_1 = vf32_fma(i1, w1, c1_1);
+          if (rows > 2) c2_1 = vf32_fma(i1, w0, c2_1);
+        }
+        if (span > 3 && (span > 4 || bottom < span - 3)) {
+          const float* row = p + 2 * stride;
+          const vf32 i0 = vf32_keep(vf32_load(row), mask0);
+          if (rows > 1) c1_0 = vf32_settle(vf32_fma(i0, w2, c1_0));
+          if (rows > 2) c2_0 = vf32_fma(i0, w1, c2_0);
+          if (rows > 3) c3_0 = vf32_fma(i0, w0, c3_0);
+          const vf32 i1 = vf32_keep(vf32_load(row + 16), mask1);
+          if (rows > 1) c1_1 = vf32_settle(vf32_fma(i1, w2, c1_1));
+          if (rows > 2) c2_1 = vf32_fma(i1, w1, c2_1);
+          if (rows > 3) c3_1 = vf32_fma(i1, w0, c3_1);
+        }
+        if (span > 4) p = kiln_hidden(p, 3 * stride);
+        if (span > 4 && (span > 5 || bottom < span - 4)) {
+          const float* row = p;
+          const vf32 i0 = vf32_keep(vf32_load(row), mask0);
+          if (rows > 2) c2_0 = vf32_settle(vf32_fma(i0, w2, c2_0));
+          if (rows > 3) c3_0 = vf32_fma(i0, w1, c3_0);
+          const vf32 i1 = vf32_keep(vf32_load(row + 16), mask1);
+          if (rows > 2) c2_1 = vf32_settle(vf32_fma(i1, w2, c2_1));
+          if (rows > 3) c3_1 = vf32_fma(i1, w1, c3_1);
+        }
+        if (span > 5 && (span > 6 || bottom < span - 5)) {
+          const float* row = p + stride;
+          const vf32 i0 = vf32_keep(vf32_load(row), mask0);
+          if (rows > 3) c3_0 = vf32_settle(vf32_fma(i0, w2, c3_0));
+          const vf32 i1 = vf32_keep(vf32_load(row + 16), mask1);
+          if (rows > 3) c3_1 = vf32_settle(vf32_fma(i1, w2, c3_1));
+        }
+      }
+      const vf32 vmin = vf32_splat(job->clamp.min);
+      c0_0 = vf32_at_least(c0_0, vmin);
+      c0_1 = vf32_at_least(c0_1, vmin);
+      c1_0 = vf32_at_least(c1_0, vmin);
+      c1_1 = vf32_at_least(c1_1, vmin);
+      c2_0 = vf32_at_least(c2_0, vmin);
+      c2_1 = vf32_at_least(c2_1, vmin);
+      c3_0 = vf32_at_least(c3_0, vmin);
+      c3_1 = vf32_at_least(c3_1, vmin);
+      if (job->has_max) {
+        const vf32 vmax = vf32_splat(job->clamp.max);
+        c0_0 = vf32_at_most(c0_0, vmax);
+        c0_1 = vf32_at_most(c0_1, vmax);
+        c1_0 = vf32_at_most(c1_0, vmax);
+        c1_1 = vf32_at_most(c1_1, vmax);
+        c2_0 = vf32_at_most(c2_0, vmax);
+        c2_1 = vf32_at_most(c2_1, vmax);
+        c3_0 = vf32_at_most(c3_0, vmax);
+        c3_1 = vf32_at_most(c3_1, vmax);
+      }
+      float* target = output + tile->output;
+      const size_t target_stride = job->output_row_stride;
+      {
+        vf32_store(target, c0_0);
+        vf32_store(target + 16, c0_1);
+      }
+      if (rows > 1) {
+        target = (float*)kiln_hidden(target, target_stride);
+        vf32_store(target, c1_0);
+        vf32_store(target + 16, c1_1);
+      }
+      if (rows > 2) {
+        target = (float*)kiln_hidden(target, target_stride);
+        vf32_store(target, c2_0);
+        vf32_store(target + 16, c2_1);
+      }
+      if (rows > 3) {
+        target = (float*)kiln_hidden(target, target_stride);
+        vf32_store(target, c3_0);
+        vf32_store(target + 16, c3_1);
+      }
+    }
+    input = kiln_hidden(input, job->input_plane_stride), output =
+        (float*)kiln_hidden(output, job->output_plane_stride);
+    weights += 9, bias += job->bias_step;
+  }
+}
+
+static void f32_dwconv_chw_3x3s1__avx512_4x32_reload_r1(const tile_job* job) { f32_dwconv_chw_3x3s1__avx512_4x32_reload_tiles(job, 1); }
+static void f32_dwconv_chw_3x3s1__avx512_4x32_reload_r2(const tile_job* job) { f32_dwconv_chw_3x3s1__avx512_4x32_reload_tiles(job, 2); }
+static void f32_dwconv_chw_3x3s1__avx512_4x32_reload_r3(const tile_job* job) { f32_dwconv_chw_3x3s1__avx512_4x32_reload_tiles(job, 3); }
+static void f32_dwconv_chw_3x3s1__avx512_4x32_reload_r4(const tile_job* job) { f32_dwconv_chw_3x3s1__avx512_4x32_reload_tiles(job, 4); }
+
+static void f32_dwconv_chw_3x3s1__avx512_4x32_reload(const kiln_f32_dwconv_chw_kernel_args* args) {
+  static void (*const heights[])(const tile_job*) = {
+      f32_dwconv_chw_3x3s1__avx512_4x32_reload_r1, f32_dwconv_chw_3x3s1__avx512_4x32_reload_r2,
+          f32_dwconv_chw_3x3s1__avx512_4x32_reload_r3, f32_dwconv_chw_3x3s1__avx512_4x32_reload_r4};
+  float scratch[332];
+  vmask masks[MASK_SETS * 6];
+  convolve_planes(args, &(const tile_kernel){3, 1, 4, 32, 34, 6,
+      f32_dwconv_chw_3x3s1__avx512_4x32_reload_masks, heights, scratch, masks});
+}
+
+static const kiln_f32_dwconv_chw_kernel f32_dwconv_chw_3x3s1__avx512_4x32_reload_row = {
+    {.name = "f32_dwconv_chw_3x3s1__avx512_4x32_reload",
+     .family = "f32_dwconv_chw",
+     .signature = "f32_dwconv_chw",
+     .operation = "f32_dwconv_chw_3x3s1",
+     .isa = "avx512",
+     .parameters = "rows=4 vectors=2 accumulators=1 neighbours=reload",
+     .limits = "Every size is at least 1, and the padding is at most size / 2 on each side.",
+     .tile_rows = 4,
+     .tile_columns = 32,
+     .function = (void (*)(void))f32_dwconv_chw_3x3s1__avx512_4x32_reload},
+    f32_dwconv_chw_3x3s1__avx512_4x32_reload};
+
 // ---- f32_dwconv_chw_3x3s2__avx512_8x16_reload
 
 // `inside` is 1 for each column that a strip loads from inside the input, and 0 for the others.
@@ -1948,6 +2124,7 @@ static const kiln_f32_dwconv_chw_kernel f32_dwconv_chw_5x5s2__avx512_8x16_pairs_
 
 const kiln_kernel* const kiln_f32_dwconv_chw_avx512_rows[] = {
     &f32_dwconv_chw_3x3s1__avx512_8x16_reload_row.info,
+    &f32_dwconv_chw_3x3s1__avx512_4x32_reload_row.info,
     &f32_dwconv_chw_3x3s2__avx512_8x16_reload_row.info,
     &f32_dwconv_chw_3x3s2__avx512_8x16_pairs_row.info,
     &f32_dwconv_chw_5x5s1__avx512_8x16_reload_row.info,

@@ -304,7 +304,7 @@ static const kiln_f32_dwconv_hwc_kernel f32_dwconv_hwc_3s1__avx2_8x8_row = {
      .limits = "Every size is at least 1. A kernel for one width and stride needs a dilation_width of 1 and at most kernel_width / 2 columns of padding on either side.",
      .tile_rows = 8,
      .tile_columns = 8,
-     .default_kinds = 1u << 0 | 1u << 1,  // few_channels, general
+     .default_kinds = 1u << 0 | 1u << 2,  // few_channels, general
      .function = (void (*)(void))f32_dwconv_hwc_3s1__avx2_8x8},
     f32_dwconv_hwc_3s1__avx2_8x8};
 
@@ -541,6 +541,7 @@ static const kiln_f32_dwconv_hwc_kernel f32_dwconv_hwc_3s1__avx2_4x16_row = {
      .limits = "Every size is at least 1. A kernel for one width and stride needs a dilation_width of 1 and at most kernel_width / 2 columns of padding on either side.",
      .tile_rows = 4,
      .tile_columns = 16,
+     .default_kinds = 1u << 1,  // far_pixels
      .function = (void (*)(void))f32_dwconv_hwc_3s1__avx2_4x16},
     f32_dwconv_hwc_3s1__avx2_4x16};
 
@@ -860,7 +861,7 @@ static const kiln_f32_dwconv_hwc_kernel f32_dwconv_hwc_3s2__avx2_8x8_row = {
      .limits = "Every size is at least 1. A kernel for one width and stride needs a dilation_width of 1 and at most kernel_width / 2 columns of padding on either side.",
      .tile_rows = 8,
      .tile_columns = 8,
-     .default_kinds = 1u << 0 | 1u << 1,  // few_channels, general
+     .default_kinds = 1u << 0 | 1u << 2,  // few_channels, general
      .function = (void (*)(void))f32_dwconv_hwc_3s2__avx2_8x8},
     f32_dwconv_hwc_3s2__avx2_8x8};
 
@@ -1122,6 +1123,7 @@ static const kiln_f32_dwconv_hwc_kernel f32_dwconv_hwc_3s2__avx2_4x16_row = {
      .limits = "Every size is at least 1. A kernel for one width and stride needs a dilation_width of 1 and at most kernel_width / 2 columns of padding on either side.",
      .tile_rows = 4,
      .tile_columns = 16,
+     .default_kinds = 1u << 1,  // far_pixels
      .function = (void (*)(void))f32_dwconv_hwc_3s2__avx2_4x16},
     f32_dwconv_hwc_3s2__avx2_4x16};
 
@@ -1432,7 +1434,7 @@ static const kiln_f32_dwconv_hwc_kernel f32_dwconv_hwc_5s1__avx2_8x8_row = {
      .limits = "Every size is at least 1. A kernel for one width and stride needs a dilation_width of 1 and at most kernel_width / 2 columns of padding on either side.",
      .tile_rows = 8,
      .tile_columns = 8,
-     .default_kinds = 1u << 0 | 1u << 1,  // few_channels, general
+     .default_kinds = 1u << 0 | 1u << 1 | 1u << 2,  // few_channels, far_pixels, general
      .function = (void (*)(void))f32_dwconv_hwc_5s1__avx2_8x8},
     f32_dwconv_hwc_5s1__avx2_8x8};
 
@@ -1780,7 +1782,7 @@ static const kiln_f32_dwconv_hwc_kernel f32_dwconv_hwc_5s2__avx2_8x8_row = {
      .limits = "Every size is at least 1. A kernel for one width and stride needs a dilation_width of 1 and at most kernel_width / 2 columns of padding on either side.",
      .tile_rows = 8,
      .tile_columns = 8,
-     .default_kinds = 1u << 0 | 1u << 1,  // few_channels, general
+     .default_kinds = 1u << 0 | 1u << 1 | 1u << 2,  // few_channels, far_pixels, general
      .function = (void (*)(void))f32_dwconv_hwc_5s2__avx2_8x8},
     f32_dwconv_hwc_5s2__avx2_8x8};
 
@@ -2091,7 +2093,7 @@ static const kiln_f32_dwconv_hwc_kernel f32_dwconv_hwc_7s1__avx2_7x8_row = {
      .limits = "Every size is at least 1. A kernel for one width and stride needs a dilation_width of 1 and at most kernel_width / 2 columns of padding on either side.",
      .tile_rows = 7,
      .tile_columns = 8,
-     .default_kinds = 1u << 0 | 1u << 1,  // few_channels, general
+     .default_kinds = 1u << 0 | 1u << 1 | 1u << 2,  // few_channels, far_pixels, general
      .function = (void (*)(void))f32_dwconv_hwc_7s1__avx2_7x8},
     f32_dwconv_hwc_7s1__avx2_7x8};
 
@@ -2205,7 +2207,7 @@ static const kiln_f32_dwconv_hwc_kernel f32_dwconv_hwc_any__avx2_1x32_row = {
      .limits = "Every size is at least 1. A kernel for one width and stride needs a dilation_width of 1 and at most kernel_width / 2 columns of padding on either side.",
      .tile_rows = 1,
      .tile_columns = 32,
-     .default_kinds = 1u << 0 | 1u << 1,  // few_channels, general
+     .default_kinds = 1u << 0 | 1u << 1 | 1u << 2,  // few_channels, far_pixels, general
      .function = (void (*)(void))f32_dwconv_hwc_any__avx2_1x32},
     f32_dwconv_hwc_any__avx2_1x32};
 

@@ -304,7 +304,7 @@ static const kiln_f32_dwconv_hwc_kernel f32_dwconv_hwc_3s1__avx512_8x16_row = {
      .limits = "Every size is at least 1. A kernel for one width and stride needs a dilation_width of 1 and at most kernel_width / 2 columns of padding on either side.",
      .tile_rows = 8,
      .tile_columns = 16,
-     .default_kinds = 1u << 1,  // general
+     .default_kinds = 1u << 1 | 1u << 2,  // far_pixels, general
      .function = (void (*)(void))f32_dwconv_hwc_3s1__avx512_8x16},
     f32_dwconv_hwc_3s1__avx512_8x16};
 
@@ -860,7 +860,7 @@ static const kiln_f32_dwconv_hwc_kernel f32_dwconv_hwc_3s2__avx512_8x16_row = {
      .limits = "Every size is at least 1. A kernel for one width and stride needs a dilation_width of 1 and at most kernel_width / 2 columns of padding on either side.",
      .tile_rows = 8,
      .tile_columns = 16,
-     .default_kinds = 1u << 1,  // general
+     .default_kinds = 1u << 1 | 1u << 2,  // far_pixels, general
      .function = (void (*)(void))f32_dwconv_hwc_3s2__avx512_8x16},
     f32_dwconv_hwc_3s2__avx512_8x16};
 
@@ -1432,7 +1432,7 @@ static const kiln_f32_dwconv_hwc_kernel f32_dwconv_hwc_5s1__avx512_8x16_row = {
      .limits = "Every size is at least 1. A kernel for one width and stride needs a dilation_width of 1 and at most kernel_width / 2 columns of padding on either side.",
      .tile_rows = 8,
      .tile_columns = 16,
-     .default_kinds = 1u << 1,  // general
+     .default_kinds = 1u << 1 | 1u << 2,  // far_pixels, general
      .function = (void (*)(void))f32_dwconv_hwc_5s1__avx512_8x16},
     f32_dwconv_hwc_5s1__avx512_8x16};
 
@@ -1780,7 +1780,7 @@ static const kiln_f32_dwconv_hwc_kernel f32_dwconv_hwc_5s2__avx512_8x16_row = {
      .limits = "Every size is at least 1. A kernel for one width and stride needs a dilation_width of 1 and at most kernel_width / 2 columns of padding on either side.",
      .tile_rows = 8,
      .tile_columns = 16,
-     .default_kinds = 1u << 1,  // general
+     .default_kinds = 1u << 1 | 1u << 2,  // far_pixels, general
      .function = (void (*)(void))f32_dwconv_hwc_5s2__avx512_8x16},
     f32_dwconv_hwc_5s2__avx512_8x16};
 
@@ -2091,7 +2091,7 @@ static const kiln_f32_dwconv_hwc_kernel f32_dwconv_hwc_7s1__avx512_7x16_row = {
      .limits = "Every size is at least 1. A kernel for one width and stride needs a dilation_width of 1 and at most kernel_width / 2 columns of padding on either side.",
      .tile_rows = 7,
      .tile_columns = 16,
-     .default_kinds = 1u << 1,  // general
+     .default_kinds = 1u << 1 | 1u << 2,  // far_pixels, general
      .function = (void (*)(void))f32_dwconv_hwc_7s1__avx512_7x16},
     f32_dwconv_hwc_7s1__avx512_7x16};
 
@@ -2205,7 +2205,7 @@ static const kiln_f32_dwconv_hwc_kernel f32_dwconv_hwc_any__avx512_1x64_row = {
      .limits = "Every size is at least 1. A kernel for one width and stride needs a dilation_width of 1 and at most kernel_width / 2 columns of padding on either side.",
      .tile_rows = 1,
      .tile_columns = 64,
-     .default_kinds = 1u << 1,  // general
+     .default_kinds = 1u << 1 | 1u << 2,  // far_pixels, general
      .function = (void (*)(void))f32_dwconv_hwc_any__avx512_1x64},
     f32_dwconv_hwc_any__avx512_1x64};
 

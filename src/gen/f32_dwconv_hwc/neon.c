@@ -205,7 +205,7 @@ static const kiln_f32_dwconv_hwc_kernel f32_dwconv_hwc_3s1__neon_4x4_row = {
      .limits = "Every size is at least 1. A kernel for one width and stride needs a dilation_width of 1 and at most kernel_width / 2 columns of padding on either side.",
      .tile_rows = 4,
      .tile_columns = 4,
-     .default_kinds = 1u << 0 | 1u << 1,  // few_channels, general
+     .default_kinds = 1u << 0 | 1u << 1 | 1u << 2,  // few_channels, far_pixels, general
      .function = (void (*)(void))f32_dwconv_hwc_3s1__neon_4x4},
     f32_dwconv_hwc_3s1__neon_4x4};
 
@@ -404,7 +404,7 @@ static const kiln_f32_dwconv_hwc_kernel f32_dwconv_hwc_3s2__neon_4x4_row = {
      .limits = "Every size is at least 1. A kernel for one width and stride needs a dilation_width of 1 and at most kernel_width / 2 columns of padding on either side.",
      .tile_rows = 4,
      .tile_columns = 4,
-     .default_kinds = 1u << 0 | 1u << 1,  // few_channels, general
+     .default_kinds = 1u << 0 | 1u << 1 | 1u << 2,  // few_channels, far_pixels, general
      .function = (void (*)(void))f32_dwconv_hwc_3s2__neon_4x4},
     f32_dwconv_hwc_3s2__neon_4x4};
 
@@ -607,7 +607,7 @@ static const kiln_f32_dwconv_hwc_kernel f32_dwconv_hwc_5s1__neon_4x4_row = {
      .limits = "Every size is at least 1. A kernel for one width and stride needs a dilation_width of 1 and at most kernel_width / 2 columns of padding on either side.",
      .tile_rows = 4,
      .tile_columns = 4,
-     .default_kinds = 1u << 0 | 1u << 1,  // few_channels, general
+     .default_kinds = 1u << 0 | 1u << 1 | 1u << 2,  // few_channels, far_pixels, general
      .function = (void (*)(void))f32_dwconv_hwc_5s1__neon_4x4},
     f32_dwconv_hwc_5s1__neon_4x4};
 
@@ -826,7 +826,7 @@ static const kiln_f32_dwconv_hwc_kernel f32_dwconv_hwc_5s2__neon_4x4_row = {
      .limits = "Every size is at least 1. A kernel for one width and stride needs a dilation_width of 1 and at most kernel_width / 2 columns of padding on either side.",
      .tile_rows = 4,
      .tile_columns = 4,
-     .default_kinds = 1u << 0 | 1u << 1,  // few_channels, general
+     .default_kinds = 1u << 0 | 1u << 1 | 1u << 2,  // few_channels, far_pixels, general
      .function = (void (*)(void))f32_dwconv_hwc_5s2__neon_4x4},
     f32_dwconv_hwc_5s2__neon_4x4};
 
@@ -1050,7 +1050,7 @@ static const kiln_f32_dwconv_hwc_kernel f32_dwconv_hwc_7s1__neon_4x4_row = {
      .limits = "Every size is at least 1. A kernel for one width and stride needs a dilation_width of 1 and at most kernel_width / 2 columns of padding on either side.",
      .tile_rows = 4,
      .tile_columns = 4,
-     .default_kinds = 1u << 0 | 1u << 1,  // few_channels, general
+     .default_kinds = 1u << 0 | 1u << 1 | 1u << 2,  // few_channels, far_pixels, general
      .function = (void (*)(void))f32_dwconv_hwc_7s1__neon_4x4},
     f32_dwconv_hwc_7s1__neon_4x4};
 
@@ -1164,7 +1164,7 @@ static const kiln_f32_dwconv_hwc_kernel f32_dwconv_hwc_any__neon_1x16_row = {
      .limits = "Every size is at least 1. A kernel for one width and stride needs a dilation_width of 1 and at most kernel_width / 2 columns of padding on either side.",
      .tile_rows = 1,
      .tile_columns = 16,
-     .default_kinds = 1u << 0 | 1u << 1,  // few_channels, general
+     .default_kinds = 1u << 0 | 1u << 1 | 1u << 2,  // few_channels, far_pixels, general
      .function = (void (*)(void))f32_dwconv_hwc_any__neon_1x16},
     f32_dwconv_hwc_any__neon_1x16};
 

@@ -450,7 +450,7 @@ static const kiln_f32_dwconv_hwc_kernel f32_dwconv_hwc_3s1__neonfma_8x8_row = {
      .limits = "Every size is at least 1. A kernel for one width and stride needs a dilation_width of 1 and at most kernel_width / 2 columns of padding on either side.",
      .tile_rows = 8,
      .tile_columns = 8,
-     .default_kinds = 1u << 0 | 1u << 1,  // few_channels, general
+     .default_kinds = 1u << 0 | 1u << 1 | 1u << 2,  // few_channels, far_pixels, general
      .function = (void (*)(void))f32_dwconv_hwc_3s1__neonfma_8x8},
     f32_dwconv_hwc_3s1__neonfma_8x8};
 
@@ -1478,7 +1478,7 @@ static const kiln_f32_dwconv_hwc_kernel f32_dwconv_hwc_3s2__neonfma_8x8_row = {
      .limits = "Every size is at least 1. A kernel for one width and stride needs a dilation_width of 1 and at most kernel_width / 2 columns of padding on either side.",
      .tile_rows = 8,
      .tile_columns = 8,
-     .default_kinds = 1u << 0 | 1u << 1,  // few_channels, general
+     .default_kinds = 1u << 0 | 1u << 1 | 1u << 2,  // few_channels, far_pixels, general
      .function = (void (*)(void))f32_dwconv_hwc_3s2__neonfma_8x8},
     f32_dwconv_hwc_3s2__neonfma_8x8};
 
@@ -2595,7 +2595,7 @@ static const kiln_f32_dwconv_hwc_kernel f32_dwconv_hwc_5s1__neonfma_8x8_row = {
      .limits = "Every size is at least 1. A kernel for one width and stride needs a dilation_width of 1 and at most kernel_width / 2 columns of padding on either side.",
      .tile_rows = 8,
      .tile_columns = 8,
-     .default_kinds = 1u << 0 | 1u << 1,  // few_channels, general
+     .default_kinds = 1u << 0 | 1u << 1 | 1u << 2,  // few_channels, far_pixels, general
      .function = (void (*)(void))f32_dwconv_hwc_5s1__neonfma_8x8},
     f32_dwconv_hwc_5s1__neonfma_8x8};
 
@@ -3476,7 +3476,7 @@ static const kiln_f32_dwconv_hwc_kernel f32_dwconv_hwc_5s2__neonfma_8x8_row = {
      .limits = "Every size is at least 1. A kernel for one width and stride needs a dilation_width of 1 and at most kernel_width / 2 columns of padding on either side.",
      .tile_rows = 8,
      .tile_columns = 8,
-     .default_kinds = 1u << 0 | 1u << 1,  // few_channels, general
+     .default_kinds = 1u << 0 | 1u << 1 | 1u << 2,  // few_channels, far_pixels, general
      .function = (void (*)(void))f32_dwconv_hwc_5s2__neonfma_8x8},
     f32_dwconv_hwc_5s2__neonfma_8x8};
 
@@ -4134,7 +4134,7 @@ static const kiln_f32_dwconv_hwc_kernel f32_dwconv_hwc_7s1__neonfma_7x4_row = {
      .limits = "Every size is at least 1. A kernel for one width and stride needs a dilation_width of 1 and at most kernel_width / 2 columns of padding on either side.",
      .tile_rows = 7,
      .tile_columns = 4,
-     .default_kinds = 1u << 0 | 1u << 1,  // few_channels, general
+     .default_kinds = 1u << 0 | 1u << 1 | 1u << 2,  // few_channels, far_pixels, general
      .function = (void (*)(void))f32_dwconv_hwc_7s1__neonfma_7x4},
     f32_dwconv_hwc_7s1__neonfma_7x4};
 
@@ -4248,7 +4248,7 @@ static const kiln_f32_dwconv_hwc_kernel f32_dwconv_hwc_any__neonfma_1x16_row = {
      .limits = "Every size is at least 1. A kernel for one width and stride needs a dilation_width of 1 and at most kernel_width / 2 columns of padding on either side.",
      .tile_rows = 1,
      .tile_columns = 16,
-     .default_kinds = 1u << 0 | 1u << 1,  // few_channels, general
+     .default_kinds = 1u << 0 | 1u << 1 | 1u << 2,  // few_channels, far_pixels, general
      .function = (void (*)(void))f32_dwconv_hwc_any__neonfma_1x16},
     f32_dwconv_hwc_any__neonfma_1x16};
 

@@ -147,7 +147,7 @@ static const kiln_f32_dwconv_hwc_kernel f32_dwconv_hwc_3s1__scalar_2x1_row = {
      .limits = "Every size is at least 1. A kernel for one width and stride needs a dilation_width of 1 and at most kernel_width / 2 columns of padding on either side.",
      .tile_rows = 2,
      .tile_columns = 1,
-     .default_kinds = 1u << 0 | 1u << 1,  // few_channels, general
+     .default_kinds = 1u << 0 | 1u << 1 | 1u << 2,  // few_channels, far_pixels, general
      .function = (void (*)(void))f32_dwconv_hwc_3s1__scalar_2x1},
     f32_dwconv_hwc_3s1__scalar_2x1};
 
@@ -278,7 +278,7 @@ static const kiln_f32_dwconv_hwc_kernel f32_dwconv_hwc_3s2__scalar_2x1_row = {
      .limits = "Every size is at least 1. A kernel for one width and stride needs a dilation_width of 1 and at most kernel_width / 2 columns of padding on either side.",
      .tile_rows = 2,
      .tile_columns = 1,
-     .default_kinds = 1u << 0 | 1u << 1,  // few_channels, general
+     .default_kinds = 1u << 0 | 1u << 1 | 1u << 2,  // few_channels, far_pixels, general
      .function = (void (*)(void))f32_dwconv_hwc_3s2__scalar_2x1},
     f32_dwconv_hwc_3s2__scalar_2x1};
 
@@ -420,7 +420,7 @@ static const kiln_f32_dwconv_hwc_kernel f32_dwconv_hwc_5s1__scalar_2x1_row = {
      .limits = "Every size is at least 1. A kernel for one width and stride needs a dilation_width of 1 and at most kernel_width / 2 columns of padding on either side.",
      .tile_rows = 2,
      .tile_columns = 1,
-     .default_kinds = 1u << 0 | 1u << 1,  // few_channels, general
+     .default_kinds = 1u << 0 | 1u << 1 | 1u << 2,  // few_channels, far_pixels, general
      .function = (void (*)(void))f32_dwconv_hwc_5s1__scalar_2x1},
     f32_dwconv_hwc_5s1__scalar_2x1};
 
@@ -567,7 +567,7 @@ static const kiln_f32_dwconv_hwc_kernel f32_dwconv_hwc_5s2__scalar_2x1_row = {
      .limits = "Every size is at least 1. A kernel for one width and stride needs a dilation_width of 1 and at most kernel_width / 2 columns of padding on either side.",
      .tile_rows = 2,
      .tile_columns = 1,
-     .default_kinds = 1u << 0 | 1u << 1,  // few_channels, general
+     .default_kinds = 1u << 0 | 1u << 1 | 1u << 2,  // few_channels, far_pixels, general
      .function = (void (*)(void))f32_dwconv_hwc_5s2__scalar_2x1},
     f32_dwconv_hwc_5s2__scalar_2x1};
 
@@ -725,7 +725,7 @@ static const kiln_f32_dwconv_hwc_kernel f32_dwconv_hwc_7s1__scalar_2x1_row = {
      .limits = "Every size is at least 1. A kernel for one width and stride needs a dilation_width of 1 and at most kernel_width / 2 columns of padding on either side.",
      .tile_rows = 2,
      .tile_columns = 1,
-     .default_kinds = 1u << 0 | 1u << 1,  // few_channels, general
+     .default_kinds = 1u << 0 | 1u << 1 | 1u << 2,  // few_channels, far_pixels, general
      .function = (void (*)(void))f32_dwconv_hwc_7s1__scalar_2x1},
     f32_dwconv_hwc_7s1__scalar_2x1};
 
@@ -839,7 +839,7 @@ static const kiln_f32_dwconv_hwc_kernel f32_dwconv_hwc_any__scalar_1x4_row = {
      .limits = "Every size is at least 1. A kernel for one width and stride needs a dilation_width of 1 and at most kernel_width / 2 columns of padding on either side.",
      .tile_rows = 1,
      .tile_columns = 4,
-     .default_kinds = 1u << 0 | 1u << 1,  // few_channels, general
+     .default_kinds = 1u << 0 | 1u << 1 | 1u << 2,  // few_channels, far_pixels, general
      .function = (void (*)(void))f32_dwconv_hwc_any__scalar_1x4},
     f32_dwconv_hwc_any__scalar_1x4};
 
