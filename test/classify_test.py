@@ -121,7 +121,7 @@ def test_damaged_weights_are_refused(classify, weights, damage, message):
 def test_bad_arguments_are_named(classify, weights):
     assert "absent.jpg: No such file" in classify(weights, photo="absent.jpg").stderr
     assert "cannot decode" in classify(weights, photo="net.weights").stderr
-    assert "--threads is '0'" in classify(weights, "--threads=0").stderr
+    assert "--runs is '0'" in classify(weights, "--runs=0").stderr
 
 
 def test_no_connection_is_explained_and_leaves_no_file(tmp_path):

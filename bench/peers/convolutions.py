@@ -65,7 +65,8 @@ def _against_peers(layer: Layer, nchw: bool) -> Timings:
         return race([*entrants, _kiln(layer, "Kiln NHWC")])
     entrants += _onednn(layer)
     if layer.group in ("dense3", "depthwise"):
-        entrants.append(_enter("XNNPACK", "xnnpack", layer, nchw))
+        with suppress(Refused):  # its NCHW takes few shapes; the table shows a gap
+            entrants.append(_enter("XNNPACK", "xnnpack", layer, nchw))
     if layer.group == "dense3":
         data = layer_data(layer)
         for tile in (0, *ncnn_peer.WINOGRAD_TILES):

@@ -17,7 +17,7 @@ from .report import Results
 AVX2_CEILING = {
     "KILN_MAX_ISA": "avx2",
     "ONEDNN_MAX_CPU_ISA": "AVX2",
-    "OPENCV_CPU_DISABLE": "AVX512F,AVX512-COMMON,AVX512-SKX",
+    "OPENCV_CPU_DISABLE": "AVX512-SKX",
 }
 
 

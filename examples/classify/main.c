@@ -28,7 +28,7 @@ static long parse_count(const char* name, const char* text, long most) {
   char* end = NULL;
   const long count = strtol(text, &end, 10);
   if (*end || count < 1 || count > most) {
-    errx(USAGE_ERROR, "--%s is '%s', but must be from 1 to %ld", name, text, most);
+    errx(USAGE_ERROR, "%s is '%s', but must be from 1 to %ld", name, text, most);
   }
   return count;
 }
@@ -50,8 +50,10 @@ static options parse_options(int argc, char** argv) {
                                  {0}};
   int key = 0;
   while ((key = getopt_long(argc, argv, "h", names, NULL)) != -1 && key != 'h' && key != '?') {
-    if (key == 't') given.threads = parse_count("threads", optarg, usable_cores());
-    if (key == 'r') given.runs = parse_count("runs", optarg, MAX_RUNS);
+    if (key == 't')
+      given.threads =
+          parse_count("--threads (one for each usable core at most)", optarg, usable_cores());
+    if (key == 'r') given.runs = parse_count("--runs", optarg, MAX_RUNS);
   }
   if (key != -1 || argc - optind != 2) {
     fputs(usage, key == 'h' ? stdout : stderr);

@@ -12,7 +12,8 @@ static const char* find_problem(FILE* file) {
   if (fread(&header, sizeof header, 1, file) != 1 || memcmp(header.magic, "KILNNET", 8) != 0) {
     return ferror(file) ? strerror(errno) : "not a weights file";
   }
-  if (header.version != WEIGHTS_VERSION) return "a version of the format that this program lacks";
+  if (header.version != WEIGHTS_VERSION)
+    return "another version of the format; delete it and export it again";
 
   unsigned char block[1 << 16];
   uLong checksum = 0;
