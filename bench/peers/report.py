@@ -110,9 +110,9 @@ def write_chart(path: Path, results: Results) -> None:
     colours = ["#3b7dba" if target.met(value) else "#e08a2e" for target, value in rows]
     axes.barh(labels, [value for _, value in rows], color=colours)
     axes.plot([target.bound for target, _ in rows], labels, "k|", markersize=14, label="target")
-    axes.axvline(1, color="grey", linewidth=0.6)
+    axes.axvline(1, color="grey", linewidth=0.6, zorder=0)
     axes.invert_yaxis()
-    axes.set_xlabel("Kiln's speed over the other's (orange: target missed)")
+    figure.supxlabel("Kiln's speed over the other's (orange: target missed)", fontsize="medium")
     axes.legend()
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "kiln"}):
         figure.savefig(path, format="svg", metadata={"Date": None})
