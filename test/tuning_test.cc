@@ -200,6 +200,7 @@ TEST(Layers, ComeOnceEachFromALogAmongOtherLines) {
   const string expected =
       "nhwc 12 12 8 16 1 3 3 1 1 1 1 1 1 1 1\nnchw 9 7 6 6 6 5 3 2 1 1 2 2 1 0 3\n";
   EXPECT_EQ(Parse(Sample("layers.log")), expected);
+  EXPECT_EQ(Parse(Replace(Sample("layers.log"), " ", "\xC2\xA0")), expected);
   EXPECT_EQ(Parse(string("bytes \xFF\0\n", 9) + Replace(Sample("layers.log"), "\n", "\r\n")),
             expected);
   EXPECT_EQ(Parse(Replace(Sample("layers.log"), "12:00:01 [worker] kiln:", "kiln: tile 1")),
@@ -209,7 +210,8 @@ TEST(Layers, ComeOnceEachFromALogAmongOtherLines) {
 TEST(Layers, ComeFromCsvAsSpreadsheetsSaveIt) {
   const string csv = Sample("layers.csv");
   for (const string& text :
-       {csv, "\xEF\xBB\xBFMy layers;;\r\n" + Replace(csv, ",", ";") + ";;;\r\n",
+       {csv, Replace(Replace(csv, "first, ", "first\n"), ",8,", ",8.0,") + "Total,22,26\n",
+        "\xEF\xBB\xBFMy layers;;\r\n" + Replace(csv, ",", ";") + ";;;\r\n",
         Replace(Replace(csv, ",", "\t"), "input_channels", "\"Input Channels\"")}) {
     EXPECT_EQ(Parse(text),
               "nhwc 12 10 8 16 1 3 3 1 1 1 1 1 1 1 1\n"
@@ -229,6 +231,7 @@ TEST(Layers, AreRefusedByLineAndCause) {
       {Replace(csv, "stride", "step"), "line 1: the header has no column 'stride'"},
       {Replace(csv, "9,7", "9,7.5"), "line 3: width is '7.5'"},
       {Replace(csv, "5,2,", "5,0,"), "line 3: stride is '0'"},
+      {Replace(csv, "stem\"", "stem"), "never closed"},
       {csv + "dense3,8,16", "line 5: height is missing"}};
   for (const auto& [text, cause] : cases)
     EXPECT_NE(Parse(text).find(cause), string::npos) << Parse(text);

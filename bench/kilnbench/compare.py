@@ -39,16 +39,20 @@ class Change:
         return median(self.ratios)
 
     @property
+    def is_judged(self) -> bool:
+        return len(self.pairs) == JUDGING_PASSES
+
+    @property
     def interval(self) -> Pair:
-        tail = JUDGING_TAIL if len(self.pairs) == JUDGING_PASSES else 0
+        tail = JUDGING_TAIL if self.is_judged else 0
         return self.ratios[tail], self.ratios[-1 - tail]
 
     def verdict(self, threshold: float) -> str:
-        """A change is real if it exceeds the threshold, and its interval clears half of that."""
+        """A change is real if it exceeds the threshold, and its interval clears a quarter of that."""
         low, high = self.interval
-        if self.ratio > threshold and low > math.sqrt(threshold):
+        if self.ratio > threshold and low > threshold**0.25:
             return "**slower**"
-        return "faster" if 1 / self.ratio > threshold and 1 / high > math.sqrt(threshold) else ""
+        return "faster" if 1 / self.ratio > threshold and 1 / high > threshold**0.25 else ""
 
 
 def _ask(server: subprocess.Popen[str], name: str) -> float:
@@ -86,9 +90,14 @@ def _repeat(run_pass: Pass, names: list[str], passes: int) -> list[Change]:
 
 
 def measure(run_pass: Pass, names: list[str], threshold: float) -> list[Change]:
+    def strays(ratio: float) -> bool:
+        return abs(math.log(ratio)) > math.log(threshold) * 0.7
+
     changes = {change.name: change for change in _repeat(run_pass, names, SCREENING_PASSES)}
-    doubt = math.log(threshold) * 0.75
-    suspects = [name for name in names if abs(math.log(changes[name].ratio)) > doubt]
+    unclear = [name for name in names if any(map(strays, changes[name].ratios))]
+    for change in _repeat(run_pass, unclear, 2 * SCREENING_PASSES):
+        changes[change.name].pairs.extend(change.pairs)
+    suspects = [name for name in unclear if strays(changes[name].ratio)]
     changes |= {change.name: change for change in _repeat(run_pass, suspects, JUDGING_PASSES)}
     return sorted(changes.values(), key=lambda change: -change.ratio)
 

@@ -36,13 +36,21 @@ const char* kiln_text_open(kiln_text* text) {
   return wide ? "it is UTF-16 or binary; save it as UTF-8 text" : NULL;
 }
 
-// Unlike <ctype.h>, these ignore the caller's locale.
-static bool is_blank(char c) { return c == ' ' || c == '\t'; }
+// The bytes of the space, tab or no-break space at `index`; 0 if there is none.
+static size_t blank_at(kiln_text text, size_t index) {
+  if (index >= text.length) return 0;
+  if (text.start[index] == ' ' || text.start[index] == '\t') return 1;
+  return starts_with((kiln_text){text.start + index, text.length - index}, "\xC2\xA0") ? 2 : 0;
+}
+
+// Unlike tolower(), it ignores the caller's locale.
 static int lower(char c) { return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c; }
 
 kiln_text kiln_text_trim(kiln_text text) {
-  while (text.length > 0 && is_blank(text.start[0])) text.start++, text.length--;
-  while (text.length > 0 && is_blank(text.start[text.length - 1])) text.length--;
+  for (size_t blank; (blank = blank_at(text, 0)) != 0; text.length -= blank) text.start += blank;
+  while (blank_at(text, text.length - 1) == 1 || blank_at(text, text.length - 2) == 2) {
+    text.length -= blank_at(text, text.length - 1) == 1 ? 1 : 2;
+  }
   return text;
 }
 
@@ -56,8 +64,8 @@ kiln_text kiln_text_line(kiln_text* rest) {
 kiln_text kiln_text_word(kiln_text* rest) {
   *rest = kiln_text_trim(*rest);
   size_t end = 0;
-  while (end < rest->length && !is_blank(rest->start[end])) end++;
-  return take(rest, end, 1);
+  while (end < rest->length && blank_at(*rest, end) == 0) end++;
+  return take(rest, end, blank_at(*rest, end));
 }
 
 kiln_text kiln_text_until(kiln_text* rest, const char* separator) {

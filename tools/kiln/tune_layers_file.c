@@ -15,6 +15,7 @@ typedef struct {
   kiln_layers* layers;
   const char* name;
   size_t line, found;
+  bool unclosed;            // the text ended inside quotes
   char separator;           // of the CSV header; 0 before there is one
   size_t columns[COLUMNS];  // counted from 1; 0 if absent
 } layers_reader;
@@ -131,12 +132,25 @@ static bool read_header(layers_reader* reader, kiln_text line, char separator) {
   return true;
 }
 
+// A comment, a code fence or a spreadsheet's sums.
+static bool is_remark(kiln_text first_cell) {
+  const bool marked =
+      first_cell.length > 0 && (*first_cell.start == '#' || *first_cell.start == '`');
+  return marked || kiln_text_is(first_cell, "total");
+}
+
+// Data frames write 64 as 64.0.
+static bool read_size(kiln_text cell, size_t* size) {
+  const bool whole = kiln_text_number(kiln_text_until(&cell, "."), size);
+  return whole && *size != 0 && (cell.length == 0 || kiln_text_is(cell, "0"));
+}
+
 static bool read_row(layers_reader* reader, kiln_text line) {
   kiln_text cells[COLUMNS] = {0};
   size_t filled = 0;
   for (size_t column = 1; line.length > 0; column++) {
     const kiln_text cell = next_cell(&line, reader->separator);
-    if (column == 1 && cell.length > 0 && cell.start[0] == '#') return true;
+    if (column == 1 && is_remark(cell)) return true;
     filled += cell.length;
     for (size_t i = 0; i < COLUMNS; i++) cells[i] = reader->columns[i] == column ? cell : cells[i];
   }
@@ -144,7 +158,7 @@ static bool read_row(layers_reader* reader, kiln_text line) {
   size_t values[GROUP];
   for (size_t i = 0; i < GROUP; i++) {
     if (cells[i].length == 0) return fail(reader, "%s is missing", column_names[i]);
-    if (!kiln_text_number(cells[i], &values[i]) || values[i] == 0) {
+    if (!read_size(cells[i], &values[i])) {
       return fail(reader, "%s is '%.*s'; it must be a positive whole number, in digits alone",
                   column_names[i], KILN_QUOTE(cells[i]));
     }
@@ -173,6 +187,23 @@ static bool read_row(layers_reader* reader, kiln_text line) {
   return depthwise || kernel == 1 ? add(reader, &shape) : true;
 }
 
+// A line with its leading tabs, which may be cells. In CSV, a quoted cell may go on for more lines.
+static kiln_text next_record(layers_reader* reader, kiln_text* rest) {
+  const char* start = rest->start;
+  for (bool quoted = false;; reader->line++) {
+    const kiln_text line = kiln_text_line(rest);
+    for (size_t i = 0; i < line.length; i++) {
+      if (line.start[i] != '"' || reader->separator == 0) continue;
+      const bool can_open =
+          i == 0 || line.start[i - 1] == reader->separator || line.start[i - 1] == '"';
+      quoted = !quoted && can_open;
+    }
+    if (quoted && rest->length > 0) continue;
+    reader->unclosed = quoted;
+    return (kiln_text){start, (size_t)(line.start - start) + line.length};
+  }
+}
+
 bool kiln_layers_parse(kiln_layers* layers, const char* name, const char* text, size_t size) {
   layers_reader reader = {layers, name};
   if (size > KILN_LAYERS_MAX_BYTES) {
@@ -182,9 +213,7 @@ bool kiln_layers_parse(kiln_layers* layers, const char* name, const char* text, 
   const char* problem = kiln_text_open(&rest);
   if (problem != NULL) return fail(&reader, "%s", problem);
   for (reader.line = 1; rest.length > 0; reader.line++) {
-    const char* start = rest.start;
-    kiln_text line = kiln_text_line(&rest);
-    line = (kiln_text){start, (size_t)(line.start - start) + line.length};  // a tab may be a cell
+    const kiln_text line = next_record(&reader, &rest);
     const char separator = header_separator(line);
     kiln_text layer;
     const bool read = find_layer(line, &layer) ? read_layer(&reader, layer)
@@ -193,6 +222,7 @@ bool kiln_layers_parse(kiln_layers* layers, const char* name, const char* text, 
     if (!read) return false;
   }
   reader.line = 0;
+  if (reader.unclosed) return fail(&reader, "a quoted cell is never closed");
   return reader.found != 0 ||
          fail(&reader,
               "it holds no layer: give what KILN_LOG=1 prints on standard error, or CSV with the "
