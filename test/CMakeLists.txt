@@ -36,6 +36,14 @@ if(NOT CMAKE_CROSSCOMPILING)
   endif()
 endif()
 
+add_executable(large_tensors EXCLUDE_FROM_ALL large_tensors.cc)
+kiln_own_target(large_tensors)
+target_link_libraries(large_tensors PRIVATE kiln::harness GTest::gtest_main)
+
+if(KILN_BUILD_FUZZERS)
+  add_subdirectory(fuzz EXCLUDE_FROM_ALL)
+endif()
+
 if(KILN_CAN_COMPILE_avx512 AND NOT BUILD_SHARED_LIBS)
   add_subdirectory(avx512_model EXCLUDE_FROM_ALL)
 endif()
