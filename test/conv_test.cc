@@ -281,6 +281,46 @@ TEST_P(Convolution, Transposition) {
   }
 }
 
+// Runs tasks one by one, and notes which of them changes each byte of a workspace.
+struct WorkspaceWatch {
+  std::vector<uint8_t> bytes;
+  std::vector<int> writers;
+
+  static void Run(void* pool, void (*task)(void*, size_t), void* context, size_t tasks) {
+    auto& watch = *static_cast<WorkspaceWatch*>(pool);
+    EXPECT_EQ(tasks, 2u);
+    for (size_t index = 0; index < tasks; index++) {
+      std::fill(watch.bytes.begin(), watch.bytes.end(), 0xFF);
+      task(context, index);
+      for (size_t i = 0; i < watch.bytes.size(); i++) watch.writers[i] += watch.bytes[i] != 0xFF;
+    }
+  }
+};
+
+TEST(Workspace, HoldsEachThreadApartAtAnyAlignment) {
+  Random random(11);
+  kiln_f32_conv2d_desc desc = Layer(1, 1, 64, 3);  // with a residual, it fills its scratch memory
+  desc.layout = KILN_NCHW;
+  const ConvCase test(desc, 4, 64, 64, random);
+  const Conv conv = MakeConv(nullptr, test.desc);
+  WorkspaceWatch watch;
+  const kiln_threads threads = {2, &watch, WorkspaceWatch::Run};
+  kiln_f32_conv2d_args args = {
+      4,       64, 64,      test.input.data(), test.residual.data(), test.residual.data(),
+      nullptr, 0,  &threads};
+  ASSERT_OK(kiln_f32_conv2d_workspace_size(conv.get(), &args, &args.workspace_size));
+  watch.bytes.resize(args.workspace_size + 128);
+  for (size_t offset = 0; offset < 64; offset += 7) {
+    watch.writers.assign(watch.bytes.size(), 0);
+    args.workspace = &watch.bytes[offset];
+    ASSERT_OK(kiln_f32_conv2d_run(conv.get(), &args));
+    int* given = &watch.writers[offset];
+    EXPECT_EQ(*std::max_element(given, given + args.workspace_size), 1);
+    std::fill_n(given, args.workspace_size, 0);
+    EXPECT_EQ(std::ranges::max(watch.writers), 0) << "written outside, at offset " << offset;
+  }
+}
+
 class Planner : public testing::Test {
  protected:
   kiln_status Create(kiln_f32_conv2d_desc desc) {

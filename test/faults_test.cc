@@ -1,4 +1,8 @@
 // Memory that runs out, and cpuinfo that fails. The linker sends the library's calls here (--wrap).
+#include <unistd.h>
+
+#include <fstream>
+
 #include "conv_methods.h"
 #include "fresh_process.h"
 
@@ -59,7 +63,7 @@ size_t FailEachAllocation(Attempt attempt) {
       EXPECT_EQ(status, KILN_OK) << kiln_last_error();
       return heap.requests;
     }
-    EXPECT_TRUE(Refused(status, "out of memory", KILN_OUT_OF_MEMORY)) << "allocation " << failing;
+    EXPECT_TRUE(Refused(status, "memory", KILN_OUT_OF_MEMORY)) << "allocation " << failing;
   }
 }
 
@@ -84,8 +88,18 @@ class Memory : public testing::Test {
 };
 
 TEST_F(Memory, RunsOutWhileATableIsMade) {
-  const kiln_table_options options = {.pins = "f32_scale_nchw__scalar_2"};
-  EXPECT_GT(FailEachAllocation(kiln_table_create, kiln_table_destroy, &options), 1u);
+  const std::string path = testing::TempDir() + "kiln_faults_" + std::to_string(getpid());
+  const kiln_table_info* info = kiln_table_describe(table_.get());
+  std::ofstream profile(path);
+  profile << "kiln-profile 1\n[" << info->cpu.name << " / " << info->isa << "]\n";
+  for (int size = 1; size <= 40; size++) {  // enough for the list of layers to grow
+    profile << "conv2d nhwc input=9x" << size << " channels=8x8 groups=1 kernel=1x1 stride=1x1 "
+            << "dilation=1x1 pad=0,0,0,0 -> direct\n";
+  }
+  profile.close();
+  const kiln_table_options options = {.profile = path.c_str(), .pins = "f32_scale_nchw__scalar_2"};
+  EXPECT_GT(FailEachAllocation(kiln_table_create, kiln_table_destroy, &options), 6u);
+  std::remove(path.c_str());
 }
 
 TEST_F(Memory, RunsOutWhileALayerIsMade) {

@@ -78,7 +78,7 @@ TEST_F(Refusals, Scale) {
                SPOIL("overlap", a.input = a.output + a.outer * a.channels * a.inner - 1),
                SPOIL("overlap", a.input = a.output - (a.outer * a.channels * a.inner - 1)),
                SPOIL("scale", a.scale = a.output - (a.channels - 1)),
-               SPOIL("bias", a.bias = a.output + 1)});
+               SPOIL("bias", a.bias = a.output + a.outer * a.channels * a.inner - 1)});
 }
 
 TEST_F(Refusals, Image) {
