@@ -105,9 +105,55 @@ static const kiln_f32_unary_kernel f32_clamp__scalar_1_row = {
      .limits = "length is at least 1.",
      .tile_rows = 1,
      .tile_columns = 1,
-     .default_kinds = 1u << 0,  // general
      .function = (void (*)(void))f32_clamp__scalar_1},
     f32_clamp__scalar_1};
+
+// ---- f32_clamp__scalar_8
+
+static void f32_clamp__scalar_8(const kiln_f32_unary_kernel_args* args) {
+  const size_t length = args->length;
+  const float* input = args->input;
+  float* output = args->output;
+  const vf32 low = vf32_splat(args->clamp.min), high = vf32_splat(args->clamp.max);
+  size_t i = 0;
+  for (; length - i >= 8; i += 8) {
+    const vf32 x0 = vf32_load(input + i);
+    const vf32 x1 = vf32_load(input + i + 1);
+    const vf32 x2 = vf32_load(input + i + 2);
+    const vf32 x3 = vf32_load(input + i + 3);
+    const vf32 x4 = vf32_load(input + i + 4);
+    const vf32 x5 = vf32_load(input + i + 5);
+    const vf32 x6 = vf32_load(input + i + 6);
+    const vf32 x7 = vf32_load(input + i + 7);
+    vf32_store(output + i, vf32_clamp(x0, low, high));
+    vf32_store(output + i + 1, vf32_clamp(x1, low, high));
+    vf32_store(output + i + 2, vf32_clamp(x2, low, high));
+    vf32_store(output + i + 3, vf32_clamp(x3, low, high));
+    vf32_store(output + i + 4, vf32_clamp(x4, low, high));
+    vf32_store(output + i + 5, vf32_clamp(x5, low, high));
+    vf32_store(output + i + 6, vf32_clamp(x6, low, high));
+    vf32_store(output + i + 7, vf32_clamp(x7, low, high));
+  }
+  for (; i < length; i += 1) {
+    const vtail tail = vtail_first(kiln_smaller(length - i, 1));
+    const vf32 x = vf32_load_tail(input + i, tail);
+    vf32_store_tail(output + i, vf32_clamp(x, low, high), tail);
+  }
+}
+
+static const kiln_f32_unary_kernel f32_clamp__scalar_8_row = {
+    {.name = "f32_clamp__scalar_8",
+     .family = "f32_activation",
+     .signature = "f32_unary",
+     .operation = "f32_clamp",
+     .isa = "scalar",
+     .parameters = "vectors=8",
+     .limits = "length is at least 1.",
+     .tile_rows = 1,
+     .tile_columns = 8,
+     .default_kinds = 1u << 0,  // general
+     .function = (void (*)(void))f32_clamp__scalar_8},
+    f32_clamp__scalar_8};
 
 // ---- f32_leaky_relu__scalar_1
 
@@ -135,9 +181,53 @@ static const kiln_f32_unary_kernel f32_leaky_relu__scalar_1_row = {
      .limits = "length is at least 1.",
      .tile_rows = 1,
      .tile_columns = 1,
-     .default_kinds = 1u << 0,  // general
      .function = (void (*)(void))f32_leaky_relu__scalar_1},
     f32_leaky_relu__scalar_1};
+
+// ---- f32_leaky_relu__scalar_4
+
+static void f32_leaky_relu__scalar_4(const kiln_f32_unary_kernel_args* args) {
+  const size_t length = args->length;
+  const float* input = args->input;
+  float* output = args->output;
+  const vf32 slope = vf32_splat(args->slope);
+  const vf32 low = vf32_splat(args->slope == 0 ? 0 : -INFINITY);  // 0 * -INFINITY would be NaN
+  size_t i = 0;
+  for (; length - i >= 4; i += 4) {
+    const vf32 x0 = vf32_load(input + i);
+    const vf32 x1 = vf32_load(input + i + 1);
+    const vf32 x2 = vf32_load(input + i + 2);
+    const vf32 x3 = vf32_load(input + i + 3);
+    vf32_store(output + i, vf32_select(vf32_less(x0, vf32_zero()),
+        vf32_mul(vf32_at_least(x0, low), slope), x0));
+    vf32_store(output + i + 1, vf32_select(vf32_less(x1, vf32_zero()),
+        vf32_mul(vf32_at_least(x1, low), slope), x1));
+    vf32_store(output + i + 2, vf32_select(vf32_less(x2, vf32_zero()),
+        vf32_mul(vf32_at_least(x2, low), slope), x2));
+    vf32_store(output + i + 3, vf32_select(vf32_less(x3, vf32_zero()),
+        vf32_mul(vf32_at_least(x3, low), slope), x3));
+  }
+  for (; i < length; i += 1) {
+    const vtail tail = vtail_first(kiln_smaller(length - i, 1));
+    const vf32 x = vf32_load_tail(input + i, tail);
+    vf32_store_tail(output + i, vf32_select(vf32_less(x, vf32_zero()),
+        vf32_mul(vf32_at_least(x, low), slope), x), tail);
+  }
+}
+
+static const kiln_f32_unary_kernel f32_leaky_relu__scalar_4_row = {
+    {.name = "f32_leaky_relu__scalar_4",
+     .family = "f32_activation",
+     .signature = "f32_unary",
+     .operation = "f32_leaky_relu",
+     .isa = "scalar",
+     .parameters = "vectors=4",
+     .limits = "length is at least 1.",
+     .tile_rows = 1,
+     .tile_columns = 4,
+     .default_kinds = 1u << 0,  // general
+     .function = (void (*)(void))f32_leaky_relu__scalar_4},
+    f32_leaky_relu__scalar_4};
 
 // ---- f32_hardswish__scalar_1
 
@@ -162,9 +252,54 @@ static const kiln_f32_unary_kernel f32_hardswish__scalar_1_row = {
      .limits = "length is at least 1.",
      .tile_rows = 1,
      .tile_columns = 1,
-     .default_kinds = 1u << 0,  // general
      .function = (void (*)(void))f32_hardswish__scalar_1},
     f32_hardswish__scalar_1};
+
+// ---- f32_hardswish__scalar_8
+
+static void f32_hardswish__scalar_8(const kiln_f32_unary_kernel_args* args) {
+  const size_t length = args->length;
+  const float* input = args->input;
+  float* output = args->output;
+  size_t i = 0;
+  for (; length - i >= 8; i += 8) {
+    const vf32 x0 = vf32_load(input + i);
+    const vf32 x1 = vf32_load(input + i + 1);
+    const vf32 x2 = vf32_load(input + i + 2);
+    const vf32 x3 = vf32_load(input + i + 3);
+    const vf32 x4 = vf32_load(input + i + 4);
+    const vf32 x5 = vf32_load(input + i + 5);
+    const vf32 x6 = vf32_load(input + i + 6);
+    const vf32 x7 = vf32_load(input + i + 7);
+    vf32_store(output + i, hardswish_of(x0));
+    vf32_store(output + i + 1, hardswish_of(x1));
+    vf32_store(output + i + 2, hardswish_of(x2));
+    vf32_store(output + i + 3, hardswish_of(x3));
+    vf32_store(output + i + 4, hardswish_of(x4));
+    vf32_store(output + i + 5, hardswish_of(x5));
+    vf32_store(output + i + 6, hardswish_of(x6));
+    vf32_store(output + i + 7, hardswish_of(x7));
+  }
+  for (; i < length; i += 1) {
+    const vtail tail = vtail_first(kiln_smaller(length - i, 1));
+    const vf32 x = vf32_load_tail(input + i, tail);
+    vf32_store_tail(output + i, hardswish_of(x), tail);
+  }
+}
+
+static const kiln_f32_unary_kernel f32_hardswish__scalar_8_row = {
+    {.name = "f32_hardswish__scalar_8",
+     .family = "f32_activation",
+     .signature = "f32_unary",
+     .operation = "f32_hardswish",
+     .isa = "scalar",
+     .parameters = "vectors=8",
+     .limits = "length is at least 1.",
+     .tile_rows = 1,
+     .tile_columns = 8,
+     .default_kinds = 1u << 0,  // general
+     .function = (void (*)(void))f32_hardswish__scalar_8},
+    f32_hardswish__scalar_8};
 
 // ---- f32_sigmoid__scalar_1
 
@@ -189,9 +324,54 @@ static const kiln_f32_unary_kernel f32_sigmoid__scalar_1_row = {
      .limits = "length is at least 1.",
      .tile_rows = 1,
      .tile_columns = 1,
-     .default_kinds = 1u << 0,  // general
      .function = (void (*)(void))f32_sigmoid__scalar_1},
     f32_sigmoid__scalar_1};
+
+// ---- f32_sigmoid__scalar_8
+
+static void f32_sigmoid__scalar_8(const kiln_f32_unary_kernel_args* args) {
+  const size_t length = args->length;
+  const float* input = args->input;
+  float* output = args->output;
+  size_t i = 0;
+  for (; length - i >= 8; i += 8) {
+    const vf32 x0 = vf32_load(input + i);
+    const vf32 x1 = vf32_load(input + i + 1);
+    const vf32 x2 = vf32_load(input + i + 2);
+    const vf32 x3 = vf32_load(input + i + 3);
+    const vf32 x4 = vf32_load(input + i + 4);
+    const vf32 x5 = vf32_load(input + i + 5);
+    const vf32 x6 = vf32_load(input + i + 6);
+    const vf32 x7 = vf32_load(input + i + 7);
+    vf32_store(output + i, sigmoid_of(x0));
+    vf32_store(output + i + 1, sigmoid_of(x1));
+    vf32_store(output + i + 2, sigmoid_of(x2));
+    vf32_store(output + i + 3, sigmoid_of(x3));
+    vf32_store(output + i + 4, sigmoid_of(x4));
+    vf32_store(output + i + 5, sigmoid_of(x5));
+    vf32_store(output + i + 6, sigmoid_of(x6));
+    vf32_store(output + i + 7, sigmoid_of(x7));
+  }
+  for (; i < length; i += 1) {
+    const vtail tail = vtail_first(kiln_smaller(length - i, 1));
+    const vf32 x = vf32_load_tail(input + i, tail);
+    vf32_store_tail(output + i, sigmoid_of(x), tail);
+  }
+}
+
+static const kiln_f32_unary_kernel f32_sigmoid__scalar_8_row = {
+    {.name = "f32_sigmoid__scalar_8",
+     .family = "f32_activation",
+     .signature = "f32_unary",
+     .operation = "f32_sigmoid",
+     .isa = "scalar",
+     .parameters = "vectors=8",
+     .limits = "length is at least 1.",
+     .tile_rows = 1,
+     .tile_columns = 8,
+     .default_kinds = 1u << 0,  // general
+     .function = (void (*)(void))f32_sigmoid__scalar_8},
+    f32_sigmoid__scalar_8};
 
 // ---- f32_silu__scalar_1
 
@@ -216,9 +396,54 @@ static const kiln_f32_unary_kernel f32_silu__scalar_1_row = {
      .limits = "length is at least 1.",
      .tile_rows = 1,
      .tile_columns = 1,
-     .default_kinds = 1u << 0,  // general
      .function = (void (*)(void))f32_silu__scalar_1},
     f32_silu__scalar_1};
+
+// ---- f32_silu__scalar_8
+
+static void f32_silu__scalar_8(const kiln_f32_unary_kernel_args* args) {
+  const size_t length = args->length;
+  const float* input = args->input;
+  float* output = args->output;
+  size_t i = 0;
+  for (; length - i >= 8; i += 8) {
+    const vf32 x0 = vf32_load(input + i);
+    const vf32 x1 = vf32_load(input + i + 1);
+    const vf32 x2 = vf32_load(input + i + 2);
+    const vf32 x3 = vf32_load(input + i + 3);
+    const vf32 x4 = vf32_load(input + i + 4);
+    const vf32 x5 = vf32_load(input + i + 5);
+    const vf32 x6 = vf32_load(input + i + 6);
+    const vf32 x7 = vf32_load(input + i + 7);
+    vf32_store(output + i, silu_of(x0));
+    vf32_store(output + i + 1, silu_of(x1));
+    vf32_store(output + i + 2, silu_of(x2));
+    vf32_store(output + i + 3, silu_of(x3));
+    vf32_store(output + i + 4, silu_of(x4));
+    vf32_store(output + i + 5, silu_of(x5));
+    vf32_store(output + i + 6, silu_of(x6));
+    vf32_store(output + i + 7, silu_of(x7));
+  }
+  for (; i < length; i += 1) {
+    const vtail tail = vtail_first(kiln_smaller(length - i, 1));
+    const vf32 x = vf32_load_tail(input + i, tail);
+    vf32_store_tail(output + i, silu_of(x), tail);
+  }
+}
+
+static const kiln_f32_unary_kernel f32_silu__scalar_8_row = {
+    {.name = "f32_silu__scalar_8",
+     .family = "f32_activation",
+     .signature = "f32_unary",
+     .operation = "f32_silu",
+     .isa = "scalar",
+     .parameters = "vectors=8",
+     .limits = "length is at least 1.",
+     .tile_rows = 1,
+     .tile_columns = 8,
+     .default_kinds = 1u << 0,  // general
+     .function = (void (*)(void))f32_silu__scalar_8},
+    f32_silu__scalar_8};
 
 // ---- f32_tanh__scalar_1
 
@@ -270,9 +495,54 @@ static const kiln_f32_unary_kernel f32_gelu__scalar_1_row = {
      .limits = "length is at least 1.",
      .tile_rows = 1,
      .tile_columns = 1,
-     .default_kinds = 1u << 0,  // general
      .function = (void (*)(void))f32_gelu__scalar_1},
     f32_gelu__scalar_1};
+
+// ---- f32_gelu__scalar_8
+
+static void f32_gelu__scalar_8(const kiln_f32_unary_kernel_args* args) {
+  const size_t length = args->length;
+  const float* input = args->input;
+  float* output = args->output;
+  size_t i = 0;
+  for (; length - i >= 8; i += 8) {
+    const vf32 x0 = vf32_load(input + i);
+    const vf32 x1 = vf32_load(input + i + 1);
+    const vf32 x2 = vf32_load(input + i + 2);
+    const vf32 x3 = vf32_load(input + i + 3);
+    const vf32 x4 = vf32_load(input + i + 4);
+    const vf32 x5 = vf32_load(input + i + 5);
+    const vf32 x6 = vf32_load(input + i + 6);
+    const vf32 x7 = vf32_load(input + i + 7);
+    vf32_store(output + i, gelu_of(x0));
+    vf32_store(output + i + 1, gelu_of(x1));
+    vf32_store(output + i + 2, gelu_of(x2));
+    vf32_store(output + i + 3, gelu_of(x3));
+    vf32_store(output + i + 4, gelu_of(x4));
+    vf32_store(output + i + 5, gelu_of(x5));
+    vf32_store(output + i + 6, gelu_of(x6));
+    vf32_store(output + i + 7, gelu_of(x7));
+  }
+  for (; i < length; i += 1) {
+    const vtail tail = vtail_first(kiln_smaller(length - i, 1));
+    const vf32 x = vf32_load_tail(input + i, tail);
+    vf32_store_tail(output + i, gelu_of(x), tail);
+  }
+}
+
+static const kiln_f32_unary_kernel f32_gelu__scalar_8_row = {
+    {.name = "f32_gelu__scalar_8",
+     .family = "f32_activation",
+     .signature = "f32_unary",
+     .operation = "f32_gelu",
+     .isa = "scalar",
+     .parameters = "vectors=8",
+     .limits = "length is at least 1.",
+     .tile_rows = 1,
+     .tile_columns = 8,
+     .default_kinds = 1u << 0,  // general
+     .function = (void (*)(void))f32_gelu__scalar_8},
+    f32_gelu__scalar_8};
 
 // ---- f32_softmax__scalar_4
 
@@ -413,12 +683,18 @@ static const kiln_f32_softmax_columns_kernel f32_softmax_columns__scalar_16_row 
 
 const kiln_kernel* const kiln_f32_activation_scalar_rows[] = {
     &f32_clamp__scalar_1_row.info,
+    &f32_clamp__scalar_8_row.info,
     &f32_leaky_relu__scalar_1_row.info,
+    &f32_leaky_relu__scalar_4_row.info,
     &f32_hardswish__scalar_1_row.info,
+    &f32_hardswish__scalar_8_row.info,
     &f32_sigmoid__scalar_1_row.info,
+    &f32_sigmoid__scalar_8_row.info,
     &f32_silu__scalar_1_row.info,
+    &f32_silu__scalar_8_row.info,
     &f32_tanh__scalar_1_row.info,
     &f32_gelu__scalar_1_row.info,
+    &f32_gelu__scalar_8_row.info,
     &f32_softmax__scalar_4_row.info,
     &f32_softmax_columns__scalar_16_row.info,
     NULL};

@@ -41,9 +41,58 @@ static const kiln_f32_binary_kernel f32_add__scalar_4_row = {
      .limits = "rows and length are at least 1.",
      .tile_rows = 1,
      .tile_columns = 4,
-     .default_kinds = 1u << 0,  // general
      .function = (void (*)(void))f32_add__scalar_4},
     f32_add__scalar_4};
+
+// ---- f32_add__scalar_8
+
+static void f32_add__scalar_8(const kiln_f32_binary_kernel_args* args) {
+  const size_t length = args->length;
+  const vf32 low = vf32_splat(args->clamp.min), high = vf32_splat(args->clamp.max);
+  for (size_t row = 0; row < args->rows; row++) {
+    const float* a = args->a + row * args->a_stride;
+    const float* b = args->b + row * args->b_stride;
+    float* output = args->output + row * args->output_stride;
+    size_t i = 0;
+    for (; length - i >= 8; i += 8) {
+      const vf32 v0 = vf32_add(vf32_load(a + i), vf32_load(b + i));
+      const vf32 v1 = vf32_add(vf32_load(a + i + 1), vf32_load(b + i + 1));
+      const vf32 v2 = vf32_add(vf32_load(a + i + 2), vf32_load(b + i + 2));
+      const vf32 v3 = vf32_add(vf32_load(a + i + 3), vf32_load(b + i + 3));
+      const vf32 v4 = vf32_add(vf32_load(a + i + 4), vf32_load(b + i + 4));
+      const vf32 v5 = vf32_add(vf32_load(a + i + 5), vf32_load(b + i + 5));
+      const vf32 v6 = vf32_add(vf32_load(a + i + 6), vf32_load(b + i + 6));
+      const vf32 v7 = vf32_add(vf32_load(a + i + 7), vf32_load(b + i + 7));
+      vf32_store(output + i, vf32_clamp(v0, low, high));
+      vf32_store(output + i + 1, vf32_clamp(v1, low, high));
+      vf32_store(output + i + 2, vf32_clamp(v2, low, high));
+      vf32_store(output + i + 3, vf32_clamp(v3, low, high));
+      vf32_store(output + i + 4, vf32_clamp(v4, low, high));
+      vf32_store(output + i + 5, vf32_clamp(v5, low, high));
+      vf32_store(output + i + 6, vf32_clamp(v6, low, high));
+      vf32_store(output + i + 7, vf32_clamp(v7, low, high));
+    }
+    for (; i < length; i += 1) {
+      const vtail tail = vtail_first(kiln_smaller(length - i, 1));
+      const vf32 v = vf32_add(vf32_load_tail(a + i, tail), vf32_load_tail(b + i, tail));
+      vf32_store_tail(output + i, vf32_clamp(v, low, high), tail);
+    }
+  }
+}
+
+static const kiln_f32_binary_kernel f32_add__scalar_8_row = {
+    {.name = "f32_add__scalar_8",
+     .family = "f32_binary",
+     .signature = "f32_binary",
+     .operation = "f32_add",
+     .isa = "scalar",
+     .parameters = "vectors=8",
+     .limits = "rows and length are at least 1.",
+     .tile_rows = 1,
+     .tile_columns = 8,
+     .default_kinds = 1u << 0,  // general
+     .function = (void (*)(void))f32_add__scalar_8},
+    f32_add__scalar_8};
 
 // ---- f32_add_broadcast__scalar_4
 
@@ -83,9 +132,58 @@ static const kiln_f32_binary_kernel f32_add_broadcast__scalar_4_row = {
      .limits = "rows and length are at least 1.",
      .tile_rows = 1,
      .tile_columns = 4,
-     .default_kinds = 1u << 0,  // general
      .function = (void (*)(void))f32_add_broadcast__scalar_4},
     f32_add_broadcast__scalar_4};
+
+// ---- f32_add_broadcast__scalar_8
+
+static void f32_add_broadcast__scalar_8(const kiln_f32_binary_kernel_args* args) {
+  const size_t length = args->length;
+  const vf32 low = vf32_splat(args->clamp.min), high = vf32_splat(args->clamp.max);
+  for (size_t row = 0; row < args->rows; row++) {
+    const float* a = args->a + row * args->a_stride;
+    const vf32 b = vf32_splat(args->b[row * args->b_stride]);
+    float* output = args->output + row * args->output_stride;
+    size_t i = 0;
+    for (; length - i >= 8; i += 8) {
+      const vf32 v0 = vf32_add(vf32_load(a + i), b);
+      const vf32 v1 = vf32_add(vf32_load(a + i + 1), b);
+      const vf32 v2 = vf32_add(vf32_load(a + i + 2), b);
+      const vf32 v3 = vf32_add(vf32_load(a + i + 3), b);
+      const vf32 v4 = vf32_add(vf32_load(a + i + 4), b);
+      const vf32 v5 = vf32_add(vf32_load(a + i + 5), b);
+      const vf32 v6 = vf32_add(vf32_load(a + i + 6), b);
+      const vf32 v7 = vf32_add(vf32_load(a + i + 7), b);
+      vf32_store(output + i, vf32_clamp(v0, low, high));
+      vf32_store(output + i + 1, vf32_clamp(v1, low, high));
+      vf32_store(output + i + 2, vf32_clamp(v2, low, high));
+      vf32_store(output + i + 3, vf32_clamp(v3, low, high));
+      vf32_store(output + i + 4, vf32_clamp(v4, low, high));
+      vf32_store(output + i + 5, vf32_clamp(v5, low, high));
+      vf32_store(output + i + 6, vf32_clamp(v6, low, high));
+      vf32_store(output + i + 7, vf32_clamp(v7, low, high));
+    }
+    for (; i < length; i += 1) {
+      const vtail tail = vtail_first(kiln_smaller(length - i, 1));
+      const vf32 v = vf32_add(vf32_load_tail(a + i, tail), b);
+      vf32_store_tail(output + i, vf32_clamp(v, low, high), tail);
+    }
+  }
+}
+
+static const kiln_f32_binary_kernel f32_add_broadcast__scalar_8_row = {
+    {.name = "f32_add_broadcast__scalar_8",
+     .family = "f32_binary",
+     .signature = "f32_binary",
+     .operation = "f32_add_broadcast",
+     .isa = "scalar",
+     .parameters = "vectors=8",
+     .limits = "rows and length are at least 1.",
+     .tile_rows = 1,
+     .tile_columns = 8,
+     .default_kinds = 1u << 0,  // general
+     .function = (void (*)(void))f32_add_broadcast__scalar_8},
+    f32_add_broadcast__scalar_8};
 
 // ---- f32_subtract__scalar_4
 
@@ -125,9 +223,58 @@ static const kiln_f32_binary_kernel f32_subtract__scalar_4_row = {
      .limits = "rows and length are at least 1.",
      .tile_rows = 1,
      .tile_columns = 4,
-     .default_kinds = 1u << 0,  // general
      .function = (void (*)(void))f32_subtract__scalar_4},
     f32_subtract__scalar_4};
+
+// ---- f32_subtract__scalar_8
+
+static void f32_subtract__scalar_8(const kiln_f32_binary_kernel_args* args) {
+  const size_t length = args->length;
+  const vf32 low = vf32_splat(args->clamp.min), high = vf32_splat(args->clamp.max);
+  for (size_t row = 0; row < args->rows; row++) {
+    const float* a = args->a + row * args->a_stride;
+    const float* b = args->b + row * args->b_stride;
+    float* output = args->output + row * args->output_stride;
+    size_t i = 0;
+    for (; length - i >= 8; i += 8) {
+      const vf32 v0 = vf32_sub(vf32_load(a + i), vf32_load(b + i));
+      const vf32 v1 = vf32_sub(vf32_load(a + i + 1), vf32_load(b + i + 1));
+      const vf32 v2 = vf32_sub(vf32_load(a + i + 2), vf32_load(b + i + 2));
+      const vf32 v3 = vf32_sub(vf32_load(a + i + 3), vf32_load(b + i + 3));
+      const vf32 v4 = vf32_sub(vf32_load(a + i + 4), vf32_load(b + i + 4));
+      const vf32 v5 = vf32_sub(vf32_load(a + i + 5), vf32_load(b + i + 5));
+      const vf32 v6 = vf32_sub(vf32_load(a + i + 6), vf32_load(b + i + 6));
+      const vf32 v7 = vf32_sub(vf32_load(a + i + 7), vf32_load(b + i + 7));
+      vf32_store(output + i, vf32_clamp(v0, low, high));
+      vf32_store(output + i + 1, vf32_clamp(v1, low, high));
+      vf32_store(output + i + 2, vf32_clamp(v2, low, high));
+      vf32_store(output + i + 3, vf32_clamp(v3, low, high));
+      vf32_store(output + i + 4, vf32_clamp(v4, low, high));
+      vf32_store(output + i + 5, vf32_clamp(v5, low, high));
+      vf32_store(output + i + 6, vf32_clamp(v6, low, high));
+      vf32_store(output + i + 7, vf32_clamp(v7, low, high));
+    }
+    for (; i < length; i += 1) {
+      const vtail tail = vtail_first(kiln_smaller(length - i, 1));
+      const vf32 v = vf32_sub(vf32_load_tail(a + i, tail), vf32_load_tail(b + i, tail));
+      vf32_store_tail(output + i, vf32_clamp(v, low, high), tail);
+    }
+  }
+}
+
+static const kiln_f32_binary_kernel f32_subtract__scalar_8_row = {
+    {.name = "f32_subtract__scalar_8",
+     .family = "f32_binary",
+     .signature = "f32_binary",
+     .operation = "f32_subtract",
+     .isa = "scalar",
+     .parameters = "vectors=8",
+     .limits = "rows and length are at least 1.",
+     .tile_rows = 1,
+     .tile_columns = 8,
+     .default_kinds = 1u << 0,  // general
+     .function = (void (*)(void))f32_subtract__scalar_8},
+    f32_subtract__scalar_8};
 
 // ---- f32_subtract_broadcast__scalar_4
 
@@ -167,9 +314,58 @@ static const kiln_f32_binary_kernel f32_subtract_broadcast__scalar_4_row = {
      .limits = "rows and length are at least 1.",
      .tile_rows = 1,
      .tile_columns = 4,
-     .default_kinds = 1u << 0,  // general
      .function = (void (*)(void))f32_subtract_broadcast__scalar_4},
     f32_subtract_broadcast__scalar_4};
+
+// ---- f32_subtract_broadcast__scalar_8
+
+static void f32_subtract_broadcast__scalar_8(const kiln_f32_binary_kernel_args* args) {
+  const size_t length = args->length;
+  const vf32 low = vf32_splat(args->clamp.min), high = vf32_splat(args->clamp.max);
+  for (size_t row = 0; row < args->rows; row++) {
+    const float* a = args->a + row * args->a_stride;
+    const vf32 b = vf32_splat(args->b[row * args->b_stride]);
+    float* output = args->output + row * args->output_stride;
+    size_t i = 0;
+    for (; length - i >= 8; i += 8) {
+      const vf32 v0 = vf32_sub(vf32_load(a + i), b);
+      const vf32 v1 = vf32_sub(vf32_load(a + i + 1), b);
+      const vf32 v2 = vf32_sub(vf32_load(a + i + 2), b);
+      const vf32 v3 = vf32_sub(vf32_load(a + i + 3), b);
+      const vf32 v4 = vf32_sub(vf32_load(a + i + 4), b);
+      const vf32 v5 = vf32_sub(vf32_load(a + i + 5), b);
+      const vf32 v6 = vf32_sub(vf32_load(a + i + 6), b);
+      const vf32 v7 = vf32_sub(vf32_load(a + i + 7), b);
+      vf32_store(output + i, vf32_clamp(v0, low, high));
+      vf32_store(output + i + 1, vf32_clamp(v1, low, high));
+      vf32_store(output + i + 2, vf32_clamp(v2, low, high));
+      vf32_store(output + i + 3, vf32_clamp(v3, low, high));
+      vf32_store(output + i + 4, vf32_clamp(v4, low, high));
+      vf32_store(output + i + 5, vf32_clamp(v5, low, high));
+      vf32_store(output + i + 6, vf32_clamp(v6, low, high));
+      vf32_store(output + i + 7, vf32_clamp(v7, low, high));
+    }
+    for (; i < length; i += 1) {
+      const vtail tail = vtail_first(kiln_smaller(length - i, 1));
+      const vf32 v = vf32_sub(vf32_load_tail(a + i, tail), b);
+      vf32_store_tail(output + i, vf32_clamp(v, low, high), tail);
+    }
+  }
+}
+
+static const kiln_f32_binary_kernel f32_subtract_broadcast__scalar_8_row = {
+    {.name = "f32_subtract_broadcast__scalar_8",
+     .family = "f32_binary",
+     .signature = "f32_binary",
+     .operation = "f32_subtract_broadcast",
+     .isa = "scalar",
+     .parameters = "vectors=8",
+     .limits = "rows and length are at least 1.",
+     .tile_rows = 1,
+     .tile_columns = 8,
+     .default_kinds = 1u << 0,  // general
+     .function = (void (*)(void))f32_subtract_broadcast__scalar_8},
+    f32_subtract_broadcast__scalar_8};
 
 // ---- f32_multiply__scalar_4
 
@@ -209,9 +405,58 @@ static const kiln_f32_binary_kernel f32_multiply__scalar_4_row = {
      .limits = "rows and length are at least 1.",
      .tile_rows = 1,
      .tile_columns = 4,
-     .default_kinds = 1u << 0,  // general
      .function = (void (*)(void))f32_multiply__scalar_4},
     f32_multiply__scalar_4};
+
+// ---- f32_multiply__scalar_8
+
+static void f32_multiply__scalar_8(const kiln_f32_binary_kernel_args* args) {
+  const size_t length = args->length;
+  const vf32 low = vf32_splat(args->clamp.min), high = vf32_splat(args->clamp.max);
+  for (size_t row = 0; row < args->rows; row++) {
+    const float* a = args->a + row * args->a_stride;
+    const float* b = args->b + row * args->b_stride;
+    float* output = args->output + row * args->output_stride;
+    size_t i = 0;
+    for (; length - i >= 8; i += 8) {
+      const vf32 v0 = vf32_mul(vf32_load(a + i), vf32_load(b + i));
+      const vf32 v1 = vf32_mul(vf32_load(a + i + 1), vf32_load(b + i + 1));
+      const vf32 v2 = vf32_mul(vf32_load(a + i + 2), vf32_load(b + i + 2));
+      const vf32 v3 = vf32_mul(vf32_load(a + i + 3), vf32_load(b + i + 3));
+      const vf32 v4 = vf32_mul(vf32_load(a + i + 4), vf32_load(b + i + 4));
+      const vf32 v5 = vf32_mul(vf32_load(a + i + 5), vf32_load(b + i + 5));
+      const vf32 v6 = vf32_mul(vf32_load(a + i + 6), vf32_load(b + i + 6));
+      const vf32 v7 = vf32_mul(vf32_load(a + i + 7), vf32_load(b + i + 7));
+      vf32_store(output + i, vf32_clamp(v0, low, high));
+      vf32_store(output + i + 1, vf32_clamp(v1, low, high));
+      vf32_store(output + i + 2, vf32_clamp(v2, low, high));
+      vf32_store(output + i + 3, vf32_clamp(v3, low, high));
+      vf32_store(output + i + 4, vf32_clamp(v4, low, high));
+      vf32_store(output + i + 5, vf32_clamp(v5, low, high));
+      vf32_store(output + i + 6, vf32_clamp(v6, low, high));
+      vf32_store(output + i + 7, vf32_clamp(v7, low, high));
+    }
+    for (; i < length; i += 1) {
+      const vtail tail = vtail_first(kiln_smaller(length - i, 1));
+      const vf32 v = vf32_mul(vf32_load_tail(a + i, tail), vf32_load_tail(b + i, tail));
+      vf32_store_tail(output + i, vf32_clamp(v, low, high), tail);
+    }
+  }
+}
+
+static const kiln_f32_binary_kernel f32_multiply__scalar_8_row = {
+    {.name = "f32_multiply__scalar_8",
+     .family = "f32_binary",
+     .signature = "f32_binary",
+     .operation = "f32_multiply",
+     .isa = "scalar",
+     .parameters = "vectors=8",
+     .limits = "rows and length are at least 1.",
+     .tile_rows = 1,
+     .tile_columns = 8,
+     .default_kinds = 1u << 0,  // general
+     .function = (void (*)(void))f32_multiply__scalar_8},
+    f32_multiply__scalar_8};
 
 // ---- f32_multiply_broadcast__scalar_4
 
@@ -251,9 +496,58 @@ static const kiln_f32_binary_kernel f32_multiply_broadcast__scalar_4_row = {
      .limits = "rows and length are at least 1.",
      .tile_rows = 1,
      .tile_columns = 4,
-     .default_kinds = 1u << 0,  // general
      .function = (void (*)(void))f32_multiply_broadcast__scalar_4},
     f32_multiply_broadcast__scalar_4};
+
+// ---- f32_multiply_broadcast__scalar_8
+
+static void f32_multiply_broadcast__scalar_8(const kiln_f32_binary_kernel_args* args) {
+  const size_t length = args->length;
+  const vf32 low = vf32_splat(args->clamp.min), high = vf32_splat(args->clamp.max);
+  for (size_t row = 0; row < args->rows; row++) {
+    const float* a = args->a + row * args->a_stride;
+    const vf32 b = vf32_splat(args->b[row * args->b_stride]);
+    float* output = args->output + row * args->output_stride;
+    size_t i = 0;
+    for (; length - i >= 8; i += 8) {
+      const vf32 v0 = vf32_mul(vf32_load(a + i), b);
+      const vf32 v1 = vf32_mul(vf32_load(a + i + 1), b);
+      const vf32 v2 = vf32_mul(vf32_load(a + i + 2), b);
+      const vf32 v3 = vf32_mul(vf32_load(a + i + 3), b);
+      const vf32 v4 = vf32_mul(vf32_load(a + i + 4), b);
+      const vf32 v5 = vf32_mul(vf32_load(a + i + 5), b);
+      const vf32 v6 = vf32_mul(vf32_load(a + i + 6), b);
+      const vf32 v7 = vf32_mul(vf32_load(a + i + 7), b);
+      vf32_store(output + i, vf32_clamp(v0, low, high));
+      vf32_store(output + i + 1, vf32_clamp(v1, low, high));
+      vf32_store(output + i + 2, vf32_clamp(v2, low, high));
+      vf32_store(output + i + 3, vf32_clamp(v3, low, high));
+      vf32_store(output + i + 4, vf32_clamp(v4, low, high));
+      vf32_store(output + i + 5, vf32_clamp(v5, low, high));
+      vf32_store(output + i + 6, vf32_clamp(v6, low, high));
+      vf32_store(output + i + 7, vf32_clamp(v7, low, high));
+    }
+    for (; i < length; i += 1) {
+      const vtail tail = vtail_first(kiln_smaller(length - i, 1));
+      const vf32 v = vf32_mul(vf32_load_tail(a + i, tail), b);
+      vf32_store_tail(output + i, vf32_clamp(v, low, high), tail);
+    }
+  }
+}
+
+static const kiln_f32_binary_kernel f32_multiply_broadcast__scalar_8_row = {
+    {.name = "f32_multiply_broadcast__scalar_8",
+     .family = "f32_binary",
+     .signature = "f32_binary",
+     .operation = "f32_multiply_broadcast",
+     .isa = "scalar",
+     .parameters = "vectors=8",
+     .limits = "rows and length are at least 1.",
+     .tile_rows = 1,
+     .tile_columns = 8,
+     .default_kinds = 1u << 0,  // general
+     .function = (void (*)(void))f32_multiply_broadcast__scalar_8},
+    f32_multiply_broadcast__scalar_8};
 
 // ---- f32_minimum__scalar_4
 
@@ -293,9 +587,58 @@ static const kiln_f32_binary_kernel f32_minimum__scalar_4_row = {
      .limits = "rows and length are at least 1.",
      .tile_rows = 1,
      .tile_columns = 4,
-     .default_kinds = 1u << 0,  // general
      .function = (void (*)(void))f32_minimum__scalar_4},
     f32_minimum__scalar_4};
+
+// ---- f32_minimum__scalar_8
+
+static void f32_minimum__scalar_8(const kiln_f32_binary_kernel_args* args) {
+  const size_t length = args->length;
+  const vf32 low = vf32_splat(args->clamp.min), high = vf32_splat(args->clamp.max);
+  for (size_t row = 0; row < args->rows; row++) {
+    const float* a = args->a + row * args->a_stride;
+    const float* b = args->b + row * args->b_stride;
+    float* output = args->output + row * args->output_stride;
+    size_t i = 0;
+    for (; length - i >= 8; i += 8) {
+      const vf32 v0 = vf32_min(vf32_load(a + i), vf32_load(b + i));
+      const vf32 v1 = vf32_min(vf32_load(a + i + 1), vf32_load(b + i + 1));
+      const vf32 v2 = vf32_min(vf32_load(a + i + 2), vf32_load(b + i + 2));
+      const vf32 v3 = vf32_min(vf32_load(a + i + 3), vf32_load(b + i + 3));
+      const vf32 v4 = vf32_min(vf32_load(a + i + 4), vf32_load(b + i + 4));
+      const vf32 v5 = vf32_min(vf32_load(a + i + 5), vf32_load(b + i + 5));
+      const vf32 v6 = vf32_min(vf32_load(a + i + 6), vf32_load(b + i + 6));
+      const vf32 v7 = vf32_min(vf32_load(a + i + 7), vf32_load(b + i + 7));
+      vf32_store(output + i, vf32_clamp(v0, low, high));
+      vf32_store(output + i + 1, vf32_clamp(v1, low, high));
+      vf32_store(output + i + 2, vf32_clamp(v2, low, high));
+      vf32_store(output + i + 3, vf32_clamp(v3, low, high));
+      vf32_store(output + i + 4, vf32_clamp(v4, low, high));
+      vf32_store(output + i + 5, vf32_clamp(v5, low, high));
+      vf32_store(output + i + 6, vf32_clamp(v6, low, high));
+      vf32_store(output + i + 7, vf32_clamp(v7, low, high));
+    }
+    for (; i < length; i += 1) {
+      const vtail tail = vtail_first(kiln_smaller(length - i, 1));
+      const vf32 v = vf32_min(vf32_load_tail(a + i, tail), vf32_load_tail(b + i, tail));
+      vf32_store_tail(output + i, vf32_clamp(v, low, high), tail);
+    }
+  }
+}
+
+static const kiln_f32_binary_kernel f32_minimum__scalar_8_row = {
+    {.name = "f32_minimum__scalar_8",
+     .family = "f32_binary",
+     .signature = "f32_binary",
+     .operation = "f32_minimum",
+     .isa = "scalar",
+     .parameters = "vectors=8",
+     .limits = "rows and length are at least 1.",
+     .tile_rows = 1,
+     .tile_columns = 8,
+     .default_kinds = 1u << 0,  // general
+     .function = (void (*)(void))f32_minimum__scalar_8},
+    f32_minimum__scalar_8};
 
 // ---- f32_minimum_broadcast__scalar_4
 
@@ -335,9 +678,95 @@ static const kiln_f32_binary_kernel f32_minimum_broadcast__scalar_4_row = {
      .limits = "rows and length are at least 1.",
      .tile_rows = 1,
      .tile_columns = 4,
-     .default_kinds = 1u << 0,  // general
      .function = (void (*)(void))f32_minimum_broadcast__scalar_4},
     f32_minimum_broadcast__scalar_4};
+
+// ---- f32_minimum_broadcast__scalar_8
+
+static void f32_minimum_broadcast__scalar_8(const kiln_f32_binary_kernel_args* args) {
+  const size_t length = args->length;
+  const vf32 low = vf32_splat(args->clamp.min), high = vf32_splat(args->clamp.max);
+  for (size_t row = 0; row < args->rows; row++) {
+    const float* a = args->a + row * args->a_stride;
+    const vf32 b = vf32_splat(args->b[row * args->b_stride]);
+    float* output = args->output + row * args->output_stride;
+    size_t i = 0;
+    for (; length - i >= 8; i += 8) {
+      const vf32 v0 = vf32_min(vf32_load(a + i), b);
+      const vf32 v1 = vf32_min(vf32_load(a + i + 1), b);
+      const vf32 v2 = vf32_min(vf32_load(a + i + 2), b);
+      const vf32 v3 = vf32_min(vf32_load(a + i + 3), b);
+      const vf32 v4 = vf32_min(vf32_load(a + i + 4), b);
+      const vf32 v5 = vf32_min(vf32_load(a + i + 5), b);
+      const vf32 v6 = vf32_min(vf32_load(a + i + 6), b);
+      const vf32 v7 = vf32_min(vf32_load(a + i + 7), b);
+      vf32_store(output + i, vf32_clamp(v0, low, high));
+      vf32_store(output + i + 1, vf32_clamp(v1, low, high));
+      vf32_store(output + i + 2, vf32_clamp(v2, low, high));
+      vf32_store(output + i + 3, vf32_clamp(v3, low, high));
+      vf32_store(output + i + 4, vf32_clamp(v4, low, high));
+      vf32_store(output + i + 5, vf32_clamp(v5, low, high));
+      vf32_store(output + i + 6, vf32_clamp(v6, low, high));
+      vf32_store(output + i + 7, vf32_clamp(v7, low, high));
+    }
+    for (; i < length; i += 1) {
+      const vtail tail = vtail_first(kiln_smaller(length - i, 1));
+      const vf32 v = vf32_min(vf32_load_tail(a + i, tail), b);
+      vf32_store_tail(output + i, vf32_clamp(v, low, high), tail);
+    }
+  }
+}
+
+static const kiln_f32_binary_kernel f32_minimum_broadcast__scalar_8_row = {
+    {.name = "f32_minimum_broadcast__scalar_8",
+     .family = "f32_binary",
+     .signature = "f32_binary",
+     .operation = "f32_minimum_broadcast",
+     .isa = "scalar",
+     .parameters = "vectors=8",
+     .limits = "rows and length are at least 1.",
+     .tile_rows = 1,
+     .tile_columns = 8,
+     .function = (void (*)(void))f32_minimum_broadcast__scalar_8},
+    f32_minimum_broadcast__scalar_8};
+
+// ---- f32_minimum_broadcast__scalar_2
+
+static void f32_minimum_broadcast__scalar_2(const kiln_f32_binary_kernel_args* args) {
+  const size_t length = args->length;
+  const vf32 low = vf32_splat(args->clamp.min), high = vf32_splat(args->clamp.max);
+  for (size_t row = 0; row < args->rows; row++) {
+    const float* a = args->a + row * args->a_stride;
+    const vf32 b = vf32_splat(args->b[row * args->b_stride]);
+    float* output = args->output + row * args->output_stride;
+    size_t i = 0;
+    for (; length - i >= 2; i += 2) {
+      const vf32 v0 = vf32_min(vf32_load(a + i), b);
+      const vf32 v1 = vf32_min(vf32_load(a + i + 1), b);
+      vf32_store(output + i, vf32_clamp(v0, low, high));
+      vf32_store(output + i + 1, vf32_clamp(v1, low, high));
+    }
+    for (; i < length; i += 1) {
+      const vtail tail = vtail_first(kiln_smaller(length - i, 1));
+      const vf32 v = vf32_min(vf32_load_tail(a + i, tail), b);
+      vf32_store_tail(output + i, vf32_clamp(v, low, high), tail);
+    }
+  }
+}
+
+static const kiln_f32_binary_kernel f32_minimum_broadcast__scalar_2_row = {
+    {.name = "f32_minimum_broadcast__scalar_2",
+     .family = "f32_binary",
+     .signature = "f32_binary",
+     .operation = "f32_minimum_broadcast",
+     .isa = "scalar",
+     .parameters = "vectors=2",
+     .limits = "rows and length are at least 1.",
+     .tile_rows = 1,
+     .tile_columns = 2,
+     .default_kinds = 1u << 0,  // general
+     .function = (void (*)(void))f32_minimum_broadcast__scalar_2},
+    f32_minimum_broadcast__scalar_2};
 
 // ---- f32_maximum__scalar_4
 
@@ -377,9 +806,58 @@ static const kiln_f32_binary_kernel f32_maximum__scalar_4_row = {
      .limits = "rows and length are at least 1.",
      .tile_rows = 1,
      .tile_columns = 4,
-     .default_kinds = 1u << 0,  // general
      .function = (void (*)(void))f32_maximum__scalar_4},
     f32_maximum__scalar_4};
+
+// ---- f32_maximum__scalar_8
+
+static void f32_maximum__scalar_8(const kiln_f32_binary_kernel_args* args) {
+  const size_t length = args->length;
+  const vf32 low = vf32_splat(args->clamp.min), high = vf32_splat(args->clamp.max);
+  for (size_t row = 0; row < args->rows; row++) {
+    const float* a = args->a + row * args->a_stride;
+    const float* b = args->b + row * args->b_stride;
+    float* output = args->output + row * args->output_stride;
+    size_t i = 0;
+    for (; length - i >= 8; i += 8) {
+      const vf32 v0 = vf32_max(vf32_load(a + i), vf32_load(b + i));
+      const vf32 v1 = vf32_max(vf32_load(a + i + 1), vf32_load(b + i + 1));
+      const vf32 v2 = vf32_max(vf32_load(a + i + 2), vf32_load(b + i + 2));
+      const vf32 v3 = vf32_max(vf32_load(a + i + 3), vf32_load(b + i + 3));
+      const vf32 v4 = vf32_max(vf32_load(a + i + 4), vf32_load(b + i + 4));
+      const vf32 v5 = vf32_max(vf32_load(a + i + 5), vf32_load(b + i + 5));
+      const vf32 v6 = vf32_max(vf32_load(a + i + 6), vf32_load(b + i + 6));
+      const vf32 v7 = vf32_max(vf32_load(a + i + 7), vf32_load(b + i + 7));
+      vf32_store(output + i, vf32_clamp(v0, low, high));
+      vf32_store(output + i + 1, vf32_clamp(v1, low, high));
+      vf32_store(output + i + 2, vf32_clamp(v2, low, high));
+      vf32_store(output + i + 3, vf32_clamp(v3, low, high));
+      vf32_store(output + i + 4, vf32_clamp(v4, low, high));
+      vf32_store(output + i + 5, vf32_clamp(v5, low, high));
+      vf32_store(output + i + 6, vf32_clamp(v6, low, high));
+      vf32_store(output + i + 7, vf32_clamp(v7, low, high));
+    }
+    for (; i < length; i += 1) {
+      const vtail tail = vtail_first(kiln_smaller(length - i, 1));
+      const vf32 v = vf32_max(vf32_load_tail(a + i, tail), vf32_load_tail(b + i, tail));
+      vf32_store_tail(output + i, vf32_clamp(v, low, high), tail);
+    }
+  }
+}
+
+static const kiln_f32_binary_kernel f32_maximum__scalar_8_row = {
+    {.name = "f32_maximum__scalar_8",
+     .family = "f32_binary",
+     .signature = "f32_binary",
+     .operation = "f32_maximum",
+     .isa = "scalar",
+     .parameters = "vectors=8",
+     .limits = "rows and length are at least 1.",
+     .tile_rows = 1,
+     .tile_columns = 8,
+     .default_kinds = 1u << 0,  // general
+     .function = (void (*)(void))f32_maximum__scalar_8},
+    f32_maximum__scalar_8};
 
 // ---- f32_maximum_broadcast__scalar_4
 
@@ -419,19 +897,117 @@ static const kiln_f32_binary_kernel f32_maximum_broadcast__scalar_4_row = {
      .limits = "rows and length are at least 1.",
      .tile_rows = 1,
      .tile_columns = 4,
-     .default_kinds = 1u << 0,  // general
      .function = (void (*)(void))f32_maximum_broadcast__scalar_4},
     f32_maximum_broadcast__scalar_4};
 
+// ---- f32_maximum_broadcast__scalar_8
+
+static void f32_maximum_broadcast__scalar_8(const kiln_f32_binary_kernel_args* args) {
+  const size_t length = args->length;
+  const vf32 low = vf32_splat(args->clamp.min), high = vf32_splat(args->clamp.max);
+  for (size_t row = 0; row < args->rows; row++) {
+    const float* a = args->a + row * args->a_stride;
+    const vf32 b = vf32_splat(args->b[row * args->b_stride]);
+    float* output = args->output + row * args->output_stride;
+    size_t i = 0;
+    for (; length - i >= 8; i += 8) {
+      const vf32 v0 = vf32_max(vf32_load(a + i), b);
+      const vf32 v1 = vf32_max(vf32_load(a + i + 1), b);
+      const vf32 v2 = vf32_max(vf32_load(a + i + 2), b);
+      const vf32 v3 = vf32_max(vf32_load(a + i + 3), b);
+      const vf32 v4 = vf32_max(vf32_load(a + i + 4), b);
+      const vf32 v5 = vf32_max(vf32_load(a + i + 5), b);
+      const vf32 v6 = vf32_max(vf32_load(a + i + 6), b);
+      const vf32 v7 = vf32_max(vf32_load(a + i + 7), b);
+      vf32_store(output + i, vf32_clamp(v0, low, high));
+      vf32_store(output + i + 1, vf32_clamp(v1, low, high));
+      vf32_store(output + i + 2, vf32_clamp(v2, low, high));
+      vf32_store(output + i + 3, vf32_clamp(v3, low, high));
+      vf32_store(output + i + 4, vf32_clamp(v4, low, high));
+      vf32_store(output + i + 5, vf32_clamp(v5, low, high));
+      vf32_store(output + i + 6, vf32_clamp(v6, low, high));
+      vf32_store(output + i + 7, vf32_clamp(v7, low, high));
+    }
+    for (; i < length; i += 1) {
+      const vtail tail = vtail_first(kiln_smaller(length - i, 1));
+      const vf32 v = vf32_max(vf32_load_tail(a + i, tail), b);
+      vf32_store_tail(output + i, vf32_clamp(v, low, high), tail);
+    }
+  }
+}
+
+static const kiln_f32_binary_kernel f32_maximum_broadcast__scalar_8_row = {
+    {.name = "f32_maximum_broadcast__scalar_8",
+     .family = "f32_binary",
+     .signature = "f32_binary",
+     .operation = "f32_maximum_broadcast",
+     .isa = "scalar",
+     .parameters = "vectors=8",
+     .limits = "rows and length are at least 1.",
+     .tile_rows = 1,
+     .tile_columns = 8,
+     .function = (void (*)(void))f32_maximum_broadcast__scalar_8},
+    f32_maximum_broadcast__scalar_8};
+
+// ---- f32_maximum_broadcast__scalar_2
+
+static void f32_maximum_broadcast__scalar_2(const kiln_f32_binary_kernel_args* args) {
+  const size_t length = args->length;
+  const vf32 low = vf32_splat(args->clamp.min), high = vf32_splat(args->clamp.max);
+  for (size_t row = 0; row < args->rows; row++) {
+    const float* a = args->a + row * args->a_stride;
+    const vf32 b = vf32_splat(args->b[row * args->b_stride]);
+    float* output = args->output + row * args->output_stride;
+    size_t i = 0;
+    for (; length - i >= 2; i += 2) {
+      const vf32 v0 = vf32_max(vf32_load(a + i), b);
+      const vf32 v1 = vf32_max(vf32_load(a + i + 1), b);
+      vf32_store(output + i, vf32_clamp(v0, low, high));
+      vf32_store(output + i + 1, vf32_clamp(v1, low, high));
+    }
+    for (; i < length; i += 1) {
+      const vtail tail = vtail_first(kiln_smaller(length - i, 1));
+      const vf32 v = vf32_max(vf32_load_tail(a + i, tail), b);
+      vf32_store_tail(output + i, vf32_clamp(v, low, high), tail);
+    }
+  }
+}
+
+static const kiln_f32_binary_kernel f32_maximum_broadcast__scalar_2_row = {
+    {.name = "f32_maximum_broadcast__scalar_2",
+     .family = "f32_binary",
+     .signature = "f32_binary",
+     .operation = "f32_maximum_broadcast",
+     .isa = "scalar",
+     .parameters = "vectors=2",
+     .limits = "rows and length are at least 1.",
+     .tile_rows = 1,
+     .tile_columns = 2,
+     .default_kinds = 1u << 0,  // general
+     .function = (void (*)(void))f32_maximum_broadcast__scalar_2},
+    f32_maximum_broadcast__scalar_2};
+
 const kiln_kernel* const kiln_f32_binary_scalar_rows[] = {
     &f32_add__scalar_4_row.info,
+    &f32_add__scalar_8_row.info,
     &f32_add_broadcast__scalar_4_row.info,
+    &f32_add_broadcast__scalar_8_row.info,
     &f32_subtract__scalar_4_row.info,
+    &f32_subtract__scalar_8_row.info,
     &f32_subtract_broadcast__scalar_4_row.info,
+    &f32_subtract_broadcast__scalar_8_row.info,
     &f32_multiply__scalar_4_row.info,
+    &f32_multiply__scalar_8_row.info,
     &f32_multiply_broadcast__scalar_4_row.info,
+    &f32_multiply_broadcast__scalar_8_row.info,
     &f32_minimum__scalar_4_row.info,
+    &f32_minimum__scalar_8_row.info,
     &f32_minimum_broadcast__scalar_4_row.info,
+    &f32_minimum_broadcast__scalar_8_row.info,
+    &f32_minimum_broadcast__scalar_2_row.info,
     &f32_maximum__scalar_4_row.info,
+    &f32_maximum__scalar_8_row.info,
     &f32_maximum_broadcast__scalar_4_row.info,
+    &f32_maximum_broadcast__scalar_8_row.info,
+    &f32_maximum_broadcast__scalar_2_row.info,
     NULL};

@@ -747,7 +747,6 @@ static const kiln_f32_image_kernel f32_image_u8x4_c3_nchw__ssse3_8_row = {
      .limits = "width and height are at least 1.",
      .tile_rows = 1,
      .tile_columns = 8,
-     .default_kinds = 1u << 0,  // general
      .function = (void (*)(void))f32_image_u8x4_c3_nchw__ssse3_8},
     f32_image_u8x4_c3_nchw__ssse3_8};
 
@@ -818,6 +817,7 @@ static const kiln_f32_image_kernel f32_image_u8x4_c3_nchw__ssse3_4_row = {
      .limits = "width and height are at least 1.",
      .tile_rows = 1,
      .tile_columns = 4,
+     .default_kinds = 1u << 0,  // general
      .function = (void (*)(void))f32_image_u8x4_c3_nchw__ssse3_4},
     f32_image_u8x4_c3_nchw__ssse3_4};
 

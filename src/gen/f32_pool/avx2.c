@@ -392,9 +392,60 @@ static const kiln_f32_mean_kernel f32_mean__avx2_32_row = {
      .limits = "rows and length are at least 1.",
      .tile_rows = 1,
      .tile_columns = 32,
-     .default_kinds = 1u << 0,  // general
      .function = (void (*)(void))f32_mean__avx2_32},
     f32_mean__avx2_32};
+
+// ---- f32_mean__avx2_48
+
+static void f32_mean__avx2_48(const kiln_f32_mean_kernel_args* args) {
+  const size_t length = args->length;
+  const double scale = 1 / (double)length;
+  for (size_t row = 0; row < args->rows; row++) {
+    const float* input = args->input + row * length;
+    double total = 0;  // of short blocks, so that the error does not grow with the length
+    for (size_t i = 0; i < length;) {
+      const size_t end = i + kiln_smaller(length - i, 768);
+      vf32 sum0 = vf32_zero();
+      vf32 sum1 = vf32_zero();
+      vf32 sum2 = vf32_zero();
+      vf32 sum3 = vf32_zero();
+      vf32 sum4 = vf32_zero();
+      vf32 sum5 = vf32_zero();
+      for (; end - i >= 48; i += 48) {
+        sum0 = vf32_add(sum0, vf32_load(input + i));
+        sum1 = vf32_add(sum1, vf32_load(input + i + 8));
+        sum2 = vf32_add(sum2, vf32_load(input + i + 16));
+        sum3 = vf32_add(sum3, vf32_load(input + i + 24));
+        sum4 = vf32_add(sum4, vf32_load(input + i + 32));
+        sum5 = vf32_add(sum5, vf32_load(input + i + 40));
+      }
+      for (; i < end; i += 8) {
+        sum0 = vf32_add(sum0, vf32_load_tail(input + i, vtail_first(kiln_smaller(end - i, 8))));
+      }
+      sum0 = vf32_add(sum0, sum1);
+      sum0 = vf32_add(sum0, sum2);
+      sum0 = vf32_add(sum0, sum3);
+      sum0 = vf32_add(sum0, sum4);
+      sum0 = vf32_add(sum0, sum5);
+      total += vf32_sum(sum0);
+    }
+    args->output[row] = (float)(total * scale);
+  }
+}
+
+static const kiln_f32_mean_kernel f32_mean__avx2_48_row = {
+    {.name = "f32_mean__avx2_48",
+     .family = "f32_pool",
+     .signature = "f32_mean",
+     .operation = "f32_mean",
+     .isa = "avx2",
+     .parameters = "vectors=6",
+     .limits = "rows and length are at least 1.",
+     .tile_rows = 1,
+     .tile_columns = 48,
+     .default_kinds = 1u << 0,  // general
+     .function = (void (*)(void))f32_mean__avx2_48},
+    f32_mean__avx2_48};
 
 const kiln_kernel* const kiln_f32_pool_avx2_rows[] = {
     &f32_max_pool_s1__avx2_32_row.info,
@@ -402,4 +453,5 @@ const kiln_kernel* const kiln_f32_pool_avx2_rows[] = {
     &f32_average_pool_s1__avx2_32_row.info,
     &f32_average_pool_s2__avx2_32_row.info,
     &f32_mean__avx2_32_row.info,
+    &f32_mean__avx2_48_row.info,
     NULL};

@@ -58,9 +58,72 @@ static const kiln_f32_pool_kernel f32_max_pool_s1__scalar_4_row = {
      .limits = "rows, length and the window's sizes are at least 1.",
      .tile_rows = 1,
      .tile_columns = 4,
-     .default_kinds = 1u << 0,  // general
      .function = (void (*)(void))f32_max_pool_s1__scalar_4},
     f32_max_pool_s1__scalar_4};
+
+// ---- f32_max_pool_s1__scalar_6
+
+static void f32_max_pool_s1__scalar_6(const kiln_f32_pool_kernel_args* args) {
+  const size_t length = args->length, height = args->window_height, width = args->window_width;
+  const size_t down = args->down, across = args->across;
+  for (size_t row = 0; row < args->rows; row++) {
+    const float* input = args->input + row * args->input_stride;
+    float* output = args->output + row * args->output_stride;
+    size_t i = 0;
+    for (; length - i >= 6; i += 6) {
+      const float* corner = input + i;
+      vf32 v0 = vf32_splat(-INFINITY);
+      vf32 v1 = vf32_splat(-INFINITY);
+      vf32 v2 = vf32_splat(-INFINITY);
+      vf32 v3 = vf32_splat(-INFINITY);
+      vf32 v4 = vf32_splat(-INFINITY);
+      vf32 v5 = vf32_splat(-INFINITY);
+      for (size_t y = 0; y < height; y++) {
+        for (size_t x = 0; x < width; x++) {
+          const float* tap = corner + y * down + x * across;
+          v0 = vf32_max(v0, vf32_load(tap));
+          v1 = vf32_max(v1, vf32_load(tap + 1));
+          v2 = vf32_max(v2, vf32_load(tap + 2));
+          v3 = vf32_max(v3, vf32_load(tap + 3));
+          v4 = vf32_max(v4, vf32_load(tap + 4));
+          v5 = vf32_max(v5, vf32_load(tap + 5));
+        }
+      }
+      vf32_store(output + i, v0);
+      vf32_store(output + i + 1, v1);
+      vf32_store(output + i + 2, v2);
+      vf32_store(output + i + 3, v3);
+      vf32_store(output + i + 4, v4);
+      vf32_store(output + i + 5, v5);
+    }
+    for (; i < length; i += 1) {
+      const size_t count = kiln_smaller(length - i, 1);
+      const float* corner = input + i;
+      vf32 v0 = vf32_splat(-INFINITY);
+      for (size_t y = 0; y < height; y++) {
+        for (size_t x = 0; x < width; x++) {
+          const float* tap = corner + y * down + x * across;
+          v0 = vf32_max(v0, vf32_load_tail(tap, vtail_first(count)));
+        }
+      }
+      vf32_store_tail(output + i, v0, vtail_first(count));
+    }
+  }
+}
+
+static const kiln_f32_pool_kernel f32_max_pool_s1__scalar_6_row = {
+    {.name = "f32_max_pool_s1__scalar_6",
+     .family = "f32_pool",
+     .signature = "f32_pool",
+     .operation = "f32_max_pool_s1",
+     .isa = "scalar",
+     .parameters = "vectors=6",
+     .limits = "rows, length and the window's sizes are at least 1.",
+     .tile_rows = 1,
+     .tile_columns = 6,
+     .default_kinds = 1u << 0,  // general
+     .function = (void (*)(void))f32_max_pool_s1__scalar_6},
+    f32_max_pool_s1__scalar_6};
 
 // ---- f32_max_pool_s2__scalar_4
 
@@ -116,9 +179,72 @@ static const kiln_f32_pool_kernel f32_max_pool_s2__scalar_4_row = {
      .limits = "rows, length and the window's sizes are at least 1.",
      .tile_rows = 1,
      .tile_columns = 4,
-     .default_kinds = 1u << 0,  // general
      .function = (void (*)(void))f32_max_pool_s2__scalar_4},
     f32_max_pool_s2__scalar_4};
+
+// ---- f32_max_pool_s2__scalar_6
+
+static void f32_max_pool_s2__scalar_6(const kiln_f32_pool_kernel_args* args) {
+  const size_t length = args->length, height = args->window_height, width = args->window_width;
+  const size_t down = args->down, across = args->across;
+  for (size_t row = 0; row < args->rows; row++) {
+    const float* input = args->input + row * args->input_stride;
+    float* output = args->output + row * args->output_stride;
+    size_t i = 0;
+    for (; length - i >= 6; i += 6) {
+      const float* corner = input + i * 2;
+      vf32 v0 = vf32_splat(-INFINITY);
+      vf32 v1 = vf32_splat(-INFINITY);
+      vf32 v2 = vf32_splat(-INFINITY);
+      vf32 v3 = vf32_splat(-INFINITY);
+      vf32 v4 = vf32_splat(-INFINITY);
+      vf32 v5 = vf32_splat(-INFINITY);
+      for (size_t y = 0; y < height; y++) {
+        for (size_t x = 0; x < width; x++) {
+          const float* tap = corner + y * down + x * across;
+          v0 = vf32_max(v0, vf32_load(tap));
+          v1 = vf32_max(v1, vf32_load(tap + 2));
+          v2 = vf32_max(v2, vf32_load(tap + 4));
+          v3 = vf32_max(v3, vf32_load(tap + 6));
+          v4 = vf32_max(v4, vf32_load(tap + 8));
+          v5 = vf32_max(v5, vf32_load(tap + 10));
+        }
+      }
+      vf32_store(output + i, v0);
+      vf32_store(output + i + 1, v1);
+      vf32_store(output + i + 2, v2);
+      vf32_store(output + i + 3, v3);
+      vf32_store(output + i + 4, v4);
+      vf32_store(output + i + 5, v5);
+    }
+    for (; i < length; i += 1) {
+      const size_t count = kiln_smaller(length - i, 1);
+      const float* corner = input + i * 2;
+      vf32 v0 = vf32_splat(-INFINITY);
+      for (size_t y = 0; y < height; y++) {
+        for (size_t x = 0; x < width; x++) {
+          const float* tap = corner + y * down + x * across;
+          v0 = vf32_max(v0, vf32_load_tail(tap, vtail_first(count)));
+        }
+      }
+      vf32_store_tail(output + i, v0, vtail_first(count));
+    }
+  }
+}
+
+static const kiln_f32_pool_kernel f32_max_pool_s2__scalar_6_row = {
+    {.name = "f32_max_pool_s2__scalar_6",
+     .family = "f32_pool",
+     .signature = "f32_pool",
+     .operation = "f32_max_pool_s2",
+     .isa = "scalar",
+     .parameters = "vectors=6",
+     .limits = "rows, length and the window's sizes are at least 1.",
+     .tile_rows = 1,
+     .tile_columns = 6,
+     .default_kinds = 1u << 0,  // general
+     .function = (void (*)(void))f32_max_pool_s2__scalar_6},
+    f32_max_pool_s2__scalar_6};
 
 // ---- f32_max_pool__scalar_4
 
@@ -174,9 +300,72 @@ static const kiln_f32_pool_kernel f32_max_pool__scalar_4_row = {
      .limits = "rows, length and the window's sizes are at least 1.",
      .tile_rows = 1,
      .tile_columns = 4,
-     .default_kinds = 1u << 0,  // general
      .function = (void (*)(void))f32_max_pool__scalar_4},
     f32_max_pool__scalar_4};
+
+// ---- f32_max_pool__scalar_6
+
+static void f32_max_pool__scalar_6(const kiln_f32_pool_kernel_args* args) {
+  const size_t length = args->length, height = args->window_height, width = args->window_width;
+  const size_t down = args->down, across = args->across;
+  for (size_t row = 0; row < args->rows; row++) {
+    const float* input = args->input + row * args->input_stride;
+    float* output = args->output + row * args->output_stride;
+    size_t i = 0;
+    for (; length - i >= 6; i += 6) {
+      const float* corner = input + i * args->step;
+      vf32 v0 = vf32_splat(-INFINITY);
+      vf32 v1 = vf32_splat(-INFINITY);
+      vf32 v2 = vf32_splat(-INFINITY);
+      vf32 v3 = vf32_splat(-INFINITY);
+      vf32 v4 = vf32_splat(-INFINITY);
+      vf32 v5 = vf32_splat(-INFINITY);
+      for (size_t y = 0; y < height; y++) {
+        for (size_t x = 0; x < width; x++) {
+          const float* tap = corner + y * down + x * across;
+          v0 = vf32_max(v0, vf32_load(tap + 0 * args->step));
+          v1 = vf32_max(v1, vf32_load(tap + args->step));
+          v2 = vf32_max(v2, vf32_load(tap + 2 * args->step));
+          v3 = vf32_max(v3, vf32_load(tap + 3 * args->step));
+          v4 = vf32_max(v4, vf32_load(tap + 4 * args->step));
+          v5 = vf32_max(v5, vf32_load(tap + 5 * args->step));
+        }
+      }
+      vf32_store(output + i, v0);
+      vf32_store(output + i + 1, v1);
+      vf32_store(output + i + 2, v2);
+      vf32_store(output + i + 3, v3);
+      vf32_store(output + i + 4, v4);
+      vf32_store(output + i + 5, v5);
+    }
+    for (; i < length; i += 1) {
+      const size_t count = kiln_smaller(length - i, 1);
+      const float* corner = input + i * args->step;
+      vf32 v0 = vf32_splat(-INFINITY);
+      for (size_t y = 0; y < height; y++) {
+        for (size_t x = 0; x < width; x++) {
+          const float* tap = corner + y * down + x * across;
+          v0 = vf32_max(v0, vf32_load_tail(tap + 0 * args->step, vtail_first(count)));
+        }
+      }
+      vf32_store_tail(output + i, v0, vtail_first(count));
+    }
+  }
+}
+
+static const kiln_f32_pool_kernel f32_max_pool__scalar_6_row = {
+    {.name = "f32_max_pool__scalar_6",
+     .family = "f32_pool",
+     .signature = "f32_pool",
+     .operation = "f32_max_pool",
+     .isa = "scalar",
+     .parameters = "vectors=6",
+     .limits = "rows, length and the window's sizes are at least 1.",
+     .tile_rows = 1,
+     .tile_columns = 6,
+     .default_kinds = 1u << 0,  // general
+     .function = (void (*)(void))f32_max_pool__scalar_6},
+    f32_max_pool__scalar_6};
 
 // ---- f32_average_pool_s1__scalar_4
 
@@ -248,9 +437,94 @@ static const kiln_f32_pool_kernel f32_average_pool_s1__scalar_4_row = {
      .limits = "rows, length and the window's sizes are at least 1.",
      .tile_rows = 1,
      .tile_columns = 4,
-     .default_kinds = 1u << 0,  // general
      .function = (void (*)(void))f32_average_pool_s1__scalar_4},
     f32_average_pool_s1__scalar_4};
+
+// ---- f32_average_pool_s1__scalar_6
+
+static void f32_average_pool_s1__scalar_6(const kiln_f32_pool_kernel_args* args) {
+  const size_t length = args->length, height = args->window_height, width = args->window_width;
+  const size_t down = args->down, across = args->across;
+  const vf32 scale = vf32_splat(args->scale);
+  for (size_t row = 0; row < args->rows; row++) {
+    const float* input = args->input + row * args->input_stride;
+    float* output = args->output + row * args->output_stride;
+    size_t i = 0;
+    for (; length - i >= 6; i += 6) {
+      const float* corner = input + i;
+      vf32 v0 = vf32_zero();
+      vf32 v1 = vf32_zero();
+      vf32 v2 = vf32_zero();
+      vf32 v3 = vf32_zero();
+      vf32 v4 = vf32_zero();
+      vf32 v5 = vf32_zero();
+      for (size_t y = 0; y < height; y++) {
+        vf32 line0 = vf32_zero();  // summed apart, which keeps large windows accurate
+        vf32 line1 = vf32_zero();
+        vf32 line2 = vf32_zero();
+        vf32 line3 = vf32_zero();
+        vf32 line4 = vf32_zero();
+        vf32 line5 = vf32_zero();
+        for (size_t x = 0; x < width; x++) {
+          const float* tap = corner + y * down + x * across;
+          line0 = vf32_add(line0, vf32_load(tap));
+          line1 = vf32_add(line1, vf32_load(tap + 1));
+          line2 = vf32_add(line2, vf32_load(tap + 2));
+          line3 = vf32_add(line3, vf32_load(tap + 3));
+          line4 = vf32_add(line4, vf32_load(tap + 4));
+          line5 = vf32_add(line5, vf32_load(tap + 5));
+        }
+        v0 = vf32_add(v0, line0);
+        v1 = vf32_add(v1, line1);
+        v2 = vf32_add(v2, line2);
+        v3 = vf32_add(v3, line3);
+        v4 = vf32_add(v4, line4);
+        v5 = vf32_add(v5, line5);
+      }
+      v0 = vf32_mul(v0, scale);
+      v1 = vf32_mul(v1, scale);
+      v2 = vf32_mul(v2, scale);
+      v3 = vf32_mul(v3, scale);
+      v4 = vf32_mul(v4, scale);
+      v5 = vf32_mul(v5, scale);
+      vf32_store(output + i, v0);
+      vf32_store(output + i + 1, v1);
+      vf32_store(output + i + 2, v2);
+      vf32_store(output + i + 3, v3);
+      vf32_store(output + i + 4, v4);
+      vf32_store(output + i + 5, v5);
+    }
+    for (; i < length; i += 1) {
+      const size_t count = kiln_smaller(length - i, 1);
+      const float* corner = input + i;
+      vf32 v0 = vf32_zero();
+      for (size_t y = 0; y < height; y++) {
+        vf32 line0 = vf32_zero();  // summed apart, which keeps large windows accurate
+        for (size_t x = 0; x < width; x++) {
+          const float* tap = corner + y * down + x * across;
+          line0 = vf32_add(line0, vf32_load_tail(tap, vtail_first(count)));
+        }
+        v0 = vf32_add(v0, line0);
+      }
+      v0 = vf32_mul(v0, scale);
+      vf32_store_tail(output + i, v0, vtail_first(count));
+    }
+  }
+}
+
+static const kiln_f32_pool_kernel f32_average_pool_s1__scalar_6_row = {
+    {.name = "f32_average_pool_s1__scalar_6",
+     .family = "f32_pool",
+     .signature = "f32_pool",
+     .operation = "f32_average_pool_s1",
+     .isa = "scalar",
+     .parameters = "vectors=6",
+     .limits = "rows, length and the window's sizes are at least 1.",
+     .tile_rows = 1,
+     .tile_columns = 6,
+     .default_kinds = 1u << 0,  // general
+     .function = (void (*)(void))f32_average_pool_s1__scalar_6},
+    f32_average_pool_s1__scalar_6};
 
 // ---- f32_average_pool_s2__scalar_4
 
@@ -322,9 +596,94 @@ static const kiln_f32_pool_kernel f32_average_pool_s2__scalar_4_row = {
      .limits = "rows, length and the window's sizes are at least 1.",
      .tile_rows = 1,
      .tile_columns = 4,
-     .default_kinds = 1u << 0,  // general
      .function = (void (*)(void))f32_average_pool_s2__scalar_4},
     f32_average_pool_s2__scalar_4};
+
+// ---- f32_average_pool_s2__scalar_6
+
+static void f32_average_pool_s2__scalar_6(const kiln_f32_pool_kernel_args* args) {
+  const size_t length = args->length, height = args->window_height, width = args->window_width;
+  const size_t down = args->down, across = args->across;
+  const vf32 scale = vf32_splat(args->scale);
+  for (size_t row = 0; row < args->rows; row++) {
+    const float* input = args->input + row * args->input_stride;
+    float* output = args->output + row * args->output_stride;
+    size_t i = 0;
+    for (; length - i >= 6; i += 6) {
+      const float* corner = input + i * 2;
+      vf32 v0 = vf32_zero();
+      vf32 v1 = vf32_zero();
+      vf32 v2 = vf32_zero();
+      vf32 v3 = vf32_zero();
+      vf32 v4 = vf32_zero();
+      vf32 v5 = vf32_zero();
+      for (size_t y = 0; y < height; y++) {
+        vf32 line0 = vf32_zero();  // summed apart, which keeps large windows accurate
+        vf32 line1 = vf32_zero();
+        vf32 line2 = vf32_zero();
+        vf32 line3 = vf32_zero();
+        vf32 line4 = vf32_zero();
+        vf32 line5 = vf32_zero();
+        for (size_t x = 0; x < width; x++) {
+          const float* tap = corner + y * down + x * across;
+          line0 = vf32_add(line0, vf32_load(tap));
+          line1 = vf32_add(line1, vf32_load(tap + 2));
+          line2 = vf32_add(line2, vf32_load(tap + 4));
+          line3 = vf32_add(line3, vf32_load(tap + 6));
+          line4 = vf32_add(line4, vf32_load(tap + 8));
+          line5 = vf32_add(line5, vf32_load(tap + 10));
+        }
+        v0 = vf32_add(v0, line0);
+        v1 = vf32_add(v1, line1);
+        v2 = vf32_add(v2, line2);
+        v3 = vf32_add(v3, line3);
+        v4 = vf32_add(v4, line4);
+        v5 = vf32_add(v5, line5);
+      }
+      v0 = vf32_mul(v0, scale);
+      v1 = vf32_mul(v1, scale);
+      v2 = vf32_mul(v2, scale);
+      v3 = vf32_mul(v3, scale);
+      v4 = vf32_mul(v4, scale);
+      v5 = vf32_mul(v5, scale);
+      vf32_store(output + i, v0);
+      vf32_store(output + i + 1, v1);
+      vf32_store(output + i + 2, v2);
+      vf32_store(output + i + 3, v3);
+      vf32_store(output + i + 4, v4);
+      vf32_store(output + i + 5, v5);
+    }
+    for (; i < length; i += 1) {
+      const size_t count = kiln_smaller(length - i, 1);
+      const float* corner = input + i * 2;
+      vf32 v0 = vf32_zero();
+      for (size_t y = 0; y < height; y++) {
+        vf32 line0 = vf32_zero();  // summed apart, which keeps large windows accurate
+        for (size_t x = 0; x < width; x++) {
+          const float* tap = corner + y * down + x * across;
+          line0 = vf32_add(line0, vf32_load_tail(tap, vtail_first(count)));
+        }
+        v0 = vf32_add(v0, line0);
+      }
+      v0 = vf32_mul(v0, scale);
+      vf32_store_tail(output + i, v0, vtail_first(count));
+    }
+  }
+}
+
+static const kiln_f32_pool_kernel f32_average_pool_s2__scalar_6_row = {
+    {.name = "f32_average_pool_s2__scalar_6",
+     .family = "f32_pool",
+     .signature = "f32_pool",
+     .operation = "f32_average_pool_s2",
+     .isa = "scalar",
+     .parameters = "vectors=6",
+     .limits = "rows, length and the window's sizes are at least 1.",
+     .tile_rows = 1,
+     .tile_columns = 6,
+     .default_kinds = 1u << 0,  // general
+     .function = (void (*)(void))f32_average_pool_s2__scalar_6},
+    f32_average_pool_s2__scalar_6};
 
 // ---- f32_average_pool__scalar_4
 
@@ -396,9 +755,94 @@ static const kiln_f32_pool_kernel f32_average_pool__scalar_4_row = {
      .limits = "rows, length and the window's sizes are at least 1.",
      .tile_rows = 1,
      .tile_columns = 4,
-     .default_kinds = 1u << 0,  // general
      .function = (void (*)(void))f32_average_pool__scalar_4},
     f32_average_pool__scalar_4};
+
+// ---- f32_average_pool__scalar_6
+
+static void f32_average_pool__scalar_6(const kiln_f32_pool_kernel_args* args) {
+  const size_t length = args->length, height = args->window_height, width = args->window_width;
+  const size_t down = args->down, across = args->across;
+  const vf32 scale = vf32_splat(args->scale);
+  for (size_t row = 0; row < args->rows; row++) {
+    const float* input = args->input + row * args->input_stride;
+    float* output = args->output + row * args->output_stride;
+    size_t i = 0;
+    for (; length - i >= 6; i += 6) {
+      const float* corner = input + i * args->step;
+      vf32 v0 = vf32_zero();
+      vf32 v1 = vf32_zero();
+      vf32 v2 = vf32_zero();
+      vf32 v3 = vf32_zero();
+      vf32 v4 = vf32_zero();
+      vf32 v5 = vf32_zero();
+      for (size_t y = 0; y < height; y++) {
+        vf32 line0 = vf32_zero();  // summed apart, which keeps large windows accurate
+        vf32 line1 = vf32_zero();
+        vf32 line2 = vf32_zero();
+        vf32 line3 = vf32_zero();
+        vf32 line4 = vf32_zero();
+        vf32 line5 = vf32_zero();
+        for (size_t x = 0; x < width; x++) {
+          const float* tap = corner + y * down + x * across;
+          line0 = vf32_add(line0, vf32_load(tap + 0 * args->step));
+          line1 = vf32_add(line1, vf32_load(tap + args->step));
+          line2 = vf32_add(line2, vf32_load(tap + 2 * args->step));
+          line3 = vf32_add(line3, vf32_load(tap + 3 * args->step));
+          line4 = vf32_add(line4, vf32_load(tap + 4 * args->step));
+          line5 = vf32_add(line5, vf32_load(tap + 5 * args->step));
+        }
+        v0 = vf32_add(v0, line0);
+        v1 = vf32_add(v1, line1);
+        v2 = vf32_add(v2, line2);
+        v3 = vf32_add(v3, line3);
+        v4 = vf32_add(v4, line4);
+        v5 = vf32_add(v5, line5);
+      }
+      v0 = vf32_mul(v0, scale);
+      v1 = vf32_mul(v1, scale);
+      v2 = vf32_mul(v2, scale);
+      v3 = vf32_mul(v3, scale);
+      v4 = vf32_mul(v4, scale);
+      v5 = vf32_mul(v5, scale);
+      vf32_store(output + i, v0);
+      vf32_store(output + i + 1, v1);
+      vf32_store(output + i + 2, v2);
+      vf32_store(output + i + 3, v3);
+      vf32_store(output + i + 4, v4);
+      vf32_store(output + i + 5, v5);
+    }
+    for (; i < length; i += 1) {
+      const size_t count = kiln_smaller(length - i, 1);
+      const float* corner = input + i * args->step;
+      vf32 v0 = vf32_zero();
+      for (size_t y = 0; y < height; y++) {
+        vf32 line0 = vf32_zero();  // summed apart, which keeps large windows accurate
+        for (size_t x = 0; x < width; x++) {
+          const float* tap = corner + y * down + x * across;
+          line0 = vf32_add(line0, vf32_load_tail(tap + 0 * args->step, vtail_first(count)));
+        }
+        v0 = vf32_add(v0, line0);
+      }
+      v0 = vf32_mul(v0, scale);
+      vf32_store_tail(output + i, v0, vtail_first(count));
+    }
+  }
+}
+
+static const kiln_f32_pool_kernel f32_average_pool__scalar_6_row = {
+    {.name = "f32_average_pool__scalar_6",
+     .family = "f32_pool",
+     .signature = "f32_pool",
+     .operation = "f32_average_pool",
+     .isa = "scalar",
+     .parameters = "vectors=6",
+     .limits = "rows, length and the window's sizes are at least 1.",
+     .tile_rows = 1,
+     .tile_columns = 6,
+     .default_kinds = 1u << 0,  // general
+     .function = (void (*)(void))f32_average_pool__scalar_6},
+    f32_average_pool__scalar_6};
 
 // ---- f32_mean__scalar_4
 
@@ -448,10 +892,16 @@ static const kiln_f32_mean_kernel f32_mean__scalar_4_row = {
 
 const kiln_kernel* const kiln_f32_pool_scalar_rows[] = {
     &f32_max_pool_s1__scalar_4_row.info,
+    &f32_max_pool_s1__scalar_6_row.info,
     &f32_max_pool_s2__scalar_4_row.info,
+    &f32_max_pool_s2__scalar_6_row.info,
     &f32_max_pool__scalar_4_row.info,
+    &f32_max_pool__scalar_6_row.info,
     &f32_average_pool_s1__scalar_4_row.info,
+    &f32_average_pool_s1__scalar_6_row.info,
     &f32_average_pool_s2__scalar_4_row.info,
+    &f32_average_pool_s2__scalar_6_row.info,
     &f32_average_pool__scalar_4_row.info,
+    &f32_average_pool__scalar_6_row.info,
     &f32_mean__scalar_4_row.info,
     NULL};

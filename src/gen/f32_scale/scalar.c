@@ -55,7 +55,6 @@ static const kiln_f32_scale_kernel f32_scale_nchw__scalar_4_row = {
      .limits = "rows and length are at least 1.",
      .tile_rows = 1,
      .tile_columns = 4,
-     .default_kinds = 1u << 0 | 1u << 1,  // beyond_cache, general
      .function = (void (*)(void))f32_scale_nchw__scalar_4},
     f32_scale_nchw__scalar_4};
 
@@ -109,6 +108,70 @@ static const kiln_f32_scale_kernel f32_scale_nchw__scalar_2_row = {
      .tile_columns = 2,
      .function = (void (*)(void))f32_scale_nchw__scalar_2},
     f32_scale_nchw__scalar_2};
+
+// ---- f32_scale_nchw__scalar_8
+
+// The vector at column i, or its first `count` lanes.
+KILN_INLINE vf32 f32_scale_nchw__scalar_8_at(const kiln_f32_scale_kernel_args* args, size_t i,
+    size_t count) {
+  const bool partial = count != 1;
+  const vtail tail = vtail_first(count);
+  const vf32 scale = vf32_splat(*args->scale);
+  const vf32 bias = vf32_splat(*args->bias);
+  const vf32 v = vf32_fma(vf32_load_part(args->input + i, partial, tail), scale, bias);
+  return vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
+}
+
+static void f32_scale_nchw__scalar_8(const kiln_f32_scale_kernel_args* args) {
+  kiln_f32_scale_kernel_args row = *args;  // a copy that stores cannot alias
+  const size_t length = row.length;
+  for (size_t r = 0; r < row.rows; r++, row.input += length, row.output += length) {
+    const float scale = args->scale ? args->scale[r] : 1.0f, bias = args->bias ? args->bias[r] :
+        0.0f;
+    row.scale = &scale, row.bias = &bias;
+    // A long row is worth aligning the stores for.
+    size_t i = length >= 16 ? (0 - (uintptr_t)row.output) / sizeof(float) % 1 : 0;
+    if (i != 0) vf32_store_tail(row.output, f32_scale_nchw__scalar_8_at(&row, 0, i),
+        vtail_first(i));
+    for (; length - i >= 8; i += 8) {
+      const vf32 v0 = f32_scale_nchw__scalar_8_at(&row, i, 1);
+      const vf32 v1 = f32_scale_nchw__scalar_8_at(&row, i + 1, 1);
+      const vf32 v2 = f32_scale_nchw__scalar_8_at(&row, i + 2, 1);
+      const vf32 v3 = f32_scale_nchw__scalar_8_at(&row, i + 3, 1);
+      const vf32 v4 = f32_scale_nchw__scalar_8_at(&row, i + 4, 1);
+      const vf32 v5 = f32_scale_nchw__scalar_8_at(&row, i + 5, 1);
+      const vf32 v6 = f32_scale_nchw__scalar_8_at(&row, i + 6, 1);
+      const vf32 v7 = f32_scale_nchw__scalar_8_at(&row, i + 7, 1);
+      vf32_store(row.output + i, v0);
+      vf32_store(row.output + i + 1, v1);
+      vf32_store(row.output + i + 2, v2);
+      vf32_store(row.output + i + 3, v3);
+      vf32_store(row.output + i + 4, v4);
+      vf32_store(row.output + i + 5, v5);
+      vf32_store(row.output + i + 6, v6);
+      vf32_store(row.output + i + 7, v7);
+    }
+    for (; i < length; i += 1) {
+      const size_t count = kiln_smaller(length - i, 1);
+      vf32_store_tail(row.output + i, f32_scale_nchw__scalar_8_at(&row, i, count),
+          vtail_first(count));
+    }
+  }
+}
+
+static const kiln_f32_scale_kernel f32_scale_nchw__scalar_8_row = {
+    {.name = "f32_scale_nchw__scalar_8",
+     .family = "f32_scale",
+     .signature = "f32_scale",
+     .operation = "f32_scale_nchw",
+     .isa = "scalar",
+     .parameters = "vectors=8 stream=false",
+     .limits = "rows and length are at least 1.",
+     .tile_rows = 1,
+     .tile_columns = 8,
+     .default_kinds = 1u << 0 | 1u << 1,  // beyond_cache, general
+     .function = (void (*)(void))f32_scale_nchw__scalar_8},
+    f32_scale_nchw__scalar_8};
 
 // ---- f32_scale_nhwc__scalar_4
 
@@ -216,6 +279,7 @@ static const kiln_f32_scale_kernel f32_scale_nhwc__scalar_2_row = {
 const kiln_kernel* const kiln_f32_scale_scalar_rows[] = {
     &f32_scale_nchw__scalar_4_row.info,
     &f32_scale_nchw__scalar_2_row.info,
+    &f32_scale_nchw__scalar_8_row.info,
     &f32_scale_nhwc__scalar_4_row.info,
     &f32_scale_nhwc__scalar_2_row.info,
     NULL};
