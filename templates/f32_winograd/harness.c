@@ -60,7 +60,14 @@ void kiln_prepare_f32_winograd_output(kiln_case* test) {
   args->rows = matrices->tile - (whole ? 0 : kiln_case_pick(test, matrices->tile));
   args->columns = matrices->tile - (whole ? 0 : kiln_case_pick(test, matrices->tile));
   args->plane_stride = channels + (test->timing ? 16 : kiln_case_pick(test, 4));
-  args->input = kiln_case_floats(test, (size * size - 1) * args->plane_stride + channels);
+  float* input = kiln_case_floats(test, (size * size - 1) * args->plane_stride + channels);
+  args->input = input;
+  const size_t used_rows = size - (args->rows < matrices->tile);
+  const size_t used_columns = size - (args->columns < matrices->tile);
+  for (size_t plane = 0; plane < size * size; plane++) {
+    if (plane / size >= used_rows || plane % size >= used_columns)
+      input[plane * args->plane_stride] = NAN;
+  }
   args->bias = kiln_case_pick(test, 4) == 1 ? NULL : kiln_case_floats(test, channels);
   args->pixel_stride = channels + kiln_case_pick(test, 4);
   args->row_stride = args->columns * args->pixel_stride + kiln_case_pick(test, 4);
@@ -79,8 +86,8 @@ void kiln_prepare_f32_winograd_output(kiln_case* test) {
       kiln_sum sum = {0};
       if (args->bias) kiln_sum_add(&sum, args->bias[c]);
       if (args->residual) kiln_sum_add(&sum, args->residual[at]);
-      for (size_t y = 0; y < size; y++) {
-        for (size_t x = 0; x < size; x++) {
+      for (size_t y = 0; y < used_rows; y++) {
+        for (size_t x = 0; x < used_columns; x++) {
           add_term(&sum, (double)matrices->output[row][y] * matrices->output[column][x],
                    args->input[(y * size + x) * args->plane_stride + c]);
         }

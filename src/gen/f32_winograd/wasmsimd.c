@@ -1930,9 +1930,10 @@ KILN_INLINE void f32_winograd_output_any__wasmsimd_4_at(const kiln_f32_winograd_
       vf32 x[KILN_WINOGRAD_MAX_SIZE], y[KILN_WINOGRAD_MAX_SIZE];
       for (size_t i = 0; i < size; i++) x[i] =
           vf32_load_part(input + i * row_stride + v * 4, partial, tail);
+      // The point at infinity, which is last, feeds only the last output.
       for (size_t i = 0; i < tile; i++) {
         y[i] = vf32_zero();
-        for (size_t j = 0; j < size; j++) y[i] =
+        for (size_t j = 0; j < size - (i + 1 < tile); j++) y[i] =
             vf32_fma(x[j], vf32_splat(args->matrices->output[i][j]), y[i]);
       }
       for (size_t i = 0; i < tile; i++) half[i][column][v] = y[i];
@@ -1948,9 +1949,10 @@ KILN_INLINE void f32_winograd_output_any__wasmsimd_4_at(const kiln_f32_winograd_
           vf32_zero();
       vf32 x[KILN_WINOGRAD_MAX_SIZE], y[KILN_WINOGRAD_MAX_SIZE];
       for (size_t i = 0; i < size; i++) x[i] = half[row][i][v];
+      // The point at infinity, which is last, feeds only the last output.
       for (size_t i = 0; i < tile; i++) {
         y[i] = vf32_zero();
-        for (size_t j = 0; j < size; j++) y[i] =
+        for (size_t j = 0; j < size - (i + 1 < tile); j++) y[i] =
             vf32_fma(x[j], vf32_splat(args->matrices->output[i][j]), y[i]);
       }
       for (size_t i = 0; i < tile; i++) if (args->columns > i) f32_winograd_output_any__wasmsimd_4_store(args, at + i * args->pixel_stride, vf32_add(y[i], bias), partial, tail);

@@ -55,9 +55,37 @@ static void pack(kiln_f32_conv2d* conv, conv_weights weights) {
       conv->winograd.matrices});
 }
 
+// A tile that is cut short by the right or bottom edge does not need its last column or row of
+// planes. Those on the right come first and those at the bottom last, so that each plane's GEMM can
+// leave them out.
 typedef struct {
+  size_t across, count;
+  size_t right, bottom;  // the short tiles; the corner counts as bottom
+} tile_order;
+
+static tile_order order_tiles(const conv_region* region, size_t tile) {
+  const size_t across = kiln_divide_up(region->columns.outputs, tile);
+  const size_t down = kiln_divide_up(region->rows.outputs, tile);
+  const size_t whole_rows = region->rows.outputs / tile;
+  return (tile_order){across, across * down, region->columns.outputs % tile != 0 ? whole_rows : 0,
+                      (down - whole_rows) * across};
+}
+
+typedef struct {
+  size_t top, left;
+} tile_corner;
+
+static tile_corner corner_of(tile_order order, size_t index, size_t tile) {
+  if (index < order.right) return (tile_corner){index * tile, (order.across - 1) * tile};
+  const bool shifted = order.right != 0 && index < order.count - order.bottom;
+  const size_t across = order.across - shifted;
+  if (shifted) index -= order.right;
+  return (tile_corner){index / across * tile, index % across * tile};
+}
+
+typedef struct {
+  tile_order order;
   conv_range tiles;
-  size_t tiles_across;
   float* planes;  // inputs start one plane in, and each product replaces the input before its own
   size_t plane_stride;
 } tile_block;
@@ -73,9 +101,10 @@ static void transform_inputs(const kiln_f32_conv2d* conv, const conv_region* reg
                                               block->plane_stride, conv->winograd.matrices};
   for (size_t index = block->tiles.first; index < block->tiles.first + block->tiles.count;
        index++) {
+    const tile_corner corner = corner_of(block->order, index, tile);
     // Padding above or to the left wraps round to a huge index.
-    const size_t top = index / block->tiles_across * tile - region->rows.pad;
-    const size_t left = index % block->tiles_across * tile - region->columns.pad;
+    const size_t top = corner.top - region->rows.pad;
+    const size_t left = corner.left - region->columns.pad;
     for (size_t y = 0; y < size; y++) {
       const size_t columns = top + y < region->rows.inputs ? region->columns.inputs : 0;
       size_t at = (top + y) * strides.row + left * strides.pixel;
@@ -94,15 +123,24 @@ static void multiply_planes(const kiln_f32_conv2d* conv, const conv_region* regi
   const size_t weight_stride = weight_plane(conv);
   // Weights and scratch are both padded, so the products can fill whole vectors.
   kiln_f32_gemm_kernel_args args = {
-      .m = block->tiles.count,
       .n = kiln_round_up(region->channels, conv->channel_unit % conv->lanes == 0 ? conv->lanes : 1),
       .k = conv->input_channels,
       .a_stride = tile_stride(conv->input_channels),
       .output_stride = tile_stride(conv->output_channels),
       .clamp = CONV_NO_CLAMP};
-  for (size_t plane = 0; plane < plane_count(conv); plane++) {
-    args.output = block->planes + plane * block->plane_stride;
-    args.a = args.output + block->plane_stride;
+  const size_t size = conv->winograd.matrices->size;
+  const conv_range tiles = block->tiles;
+  for (size_t plane = 0, column = 0; plane < size * size;
+       plane++, column = column + 1 < size ? column + 1 : 0) {
+    const size_t first = kiln_max(tiles.first, column == size - 1 ? block->order.right : 0);
+    const size_t end =
+        kiln_min(tiles.first + tiles.count,
+                 block->order.count - (plane >= size * (size - 1) ? block->order.bottom : 0));
+    if (first >= end) continue;
+    float* slot = block->planes + plane * block->plane_stride;
+    args.m = end - first;
+    args.a = slot + block->plane_stride + (first - tiles.first) * args.a_stride;
+    args.output = slot + (first - tiles.first) * args.output_stride;
     args.packed =
         conv->packed + plane * weight_stride + region->first_channel * conv->input_channels;
     gemm->run(&args);
@@ -122,11 +160,10 @@ static void transform_outputs(const kiln_f32_conv2d* conv, const conv_region* re
                                                .matrices = conv->winograd.matrices};
   for (size_t index = block->tiles.first; index < block->tiles.first + block->tiles.count;
        index++) {
-    const size_t top = index / block->tiles_across * tile;
-    const size_t left = index % block->tiles_across * tile;
-    const size_t at = top * args.row_stride + left * args.pixel_stride;
-    args.rows = kiln_min(tile, region->rows.outputs - top);
-    args.columns = kiln_min(tile, region->columns.outputs - left);
+    const tile_corner corner = corner_of(block->order, index, tile);
+    const size_t at = corner.top * args.row_stride + corner.left * args.pixel_stride;
+    args.rows = kiln_min(tile, region->rows.outputs - corner.top);
+    args.columns = kiln_min(tile, region->columns.outputs - corner.left);
     args.residual = region->residual != NULL ? region->residual + at : NULL;
     args.output = region->output + at;
     conv->winograd.output->run(&args);
@@ -135,13 +172,12 @@ static void transform_outputs(const kiln_f32_conv2d* conv, const conv_region* re
 }
 
 static void run(const kiln_f32_conv2d* conv, const conv_region* region, void* scratch) {
-  const size_t across = kiln_divide_up(region->columns.outputs, conv->plan.winograd_tile);
-  const size_t tiles = across * kiln_divide_up(region->rows.outputs, conv->plan.winograd_tile);
-  const size_t blocks = kiln_divide_up(tiles, conv->plan.block);
+  const tile_order order = order_tiles(region, conv->plan.winograd_tile);
+  const size_t blocks = kiln_divide_up(order.count, conv->plan.block);
   const size_t unit = kiln_min(conv->kernels[0]->tile_rows, conv->plan.block);
   for (size_t index = 0; index < blocks; index++) {
-    const conv_range share = kiln_conv_share(tiles, unit, blocks, index);
-    const tile_block block = {share, across, scratch, scratch_plane(conv, share.count)};
+    const conv_range share = kiln_conv_share(order.count, unit, blocks, index);
+    const tile_block block = {order, share, scratch, scratch_plane(conv, share.count)};
     transform_inputs(conv, region, &block);
     multiply_planes(conv, region, &block);
     transform_outputs(conv, region, &block);

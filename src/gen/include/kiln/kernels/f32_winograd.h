@@ -45,7 +45,8 @@ KILN_API const kiln_f32_winograd_input_kernel* kiln_select_f32_winograd_input(
 // The typed form of a registry row, or NULL if it has another signature.
 KILN_API const kiln_f32_winograd_input_kernel* kiln_as_f32_winograd_input(const kiln_kernel* kernel);
 
-// output = clamp(At x A + bias + residual) of one tile, or of its first rows and columns.
+// output = clamp(At x A + bias + residual) of one tile, or of its first rows and columns. With
+// fewer than m rows the last row of planes may hold anything, and likewise for columns.
 //
 // Limits: channels is at least 1; rows and columns are from 1 to m.
 typedef struct {
