@@ -1,4 +1,4 @@
-// Layers that reach every method of convolution, for the tests of threads and of memory.
+// Layers that reach every method of convolution.
 #ifndef KILN_TEST_CONV_METHODS_H
 #define KILN_TEST_CONV_METHODS_H
 

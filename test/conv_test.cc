@@ -81,6 +81,26 @@ TEST_P(Convolution, AnyAttributes) {
   }
 }
 
+TEST_P(Convolution, StridesDilationsAndPaddingsUpToTheirLimit) {
+  Random random(12);
+  for (int i = 0; i < 60 && !HasFailure(); i++) {
+    const size_t groups = random.Between(1, 3);
+    kiln_f32_conv2d_desc desc = Layer(groups * random.Between(1, 2), groups * random.Between(1, 3),
+                                      0, random.Between(1, 3));
+    desc.groups = groups;
+    const size_t far = size_t{1} << random.Between(4, 16);
+    for (size_t* step : {&desc.stride_height, &desc.stride_width})
+      *step = far - random.Between(0, 2);
+    for (size_t* step : {&desc.dilation_height, &desc.dilation_width}) {
+      *step = random.OneIn(2) ? 1 : far - random.Between(0, 2);
+    }
+    for (size_t* pad : {&desc.pad_top, &desc.pad_left, &desc.pad_bottom, &desc.pad_right}) {
+      *pad = far - random.Between(0, 2);
+    }
+    CheckRandomly(table(), desc, 9, random);
+  }
+}
+
 TEST_P(Convolution, Pointwise) {
   Random random(2);
   for (int i = 0; i < 40 && !HasFailure(); i++) {

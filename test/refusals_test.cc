@@ -1,6 +1,6 @@
 // Random valid arguments with one field spoilt: the call is refused, the message names the field,
 // and no output changes.
-#include "conv_case.h"
+#include "conv_methods.h"
 
 namespace {
 
@@ -235,6 +235,14 @@ TEST_F(Refusals, FullyConnected) {
                SPOIL("batch", a.batch = Huge(random)), SPOIL("overlap", a.input = a.output),
                SPOIL("residual", a.residual = a.output + 1),
                SPOIL("threads.run", a.threads = &kThreadsWithoutRun)});
+}
+
+TEST_F(Refusals, SpareTheLargestSizeToPlanFor) {
+  for (kiln_f32_conv2d_desc desc : EveryMethod()) {
+    desc.height = desc.width = 1 << 24;
+    desc.weights = input_;
+    EXPECT_NE(MakeConv(nullptr, desc), nullptr);
+  }
 }
 
 TEST_F(Refusals, SpareBuffersThatOnlyTouch) {
