@@ -115,6 +115,11 @@ def manifest_lines(
     for contest, winner in results:
         if winner.name != contest.default or contest.operation in reassigned:
             claims[winner.name].append(contest.kind)
+    timed = {(contest.operation, contest.kind) for contest in contests}
+    for kernel in (k for k in kernels.values() if k.operation.name in reassigned):
+        for kind in kernel.default_kinds:
+            if (kernel.operation.name, kind) not in timed:
+                claims[kernel.name].append(kind)
     merged: dict[tuple[str, ...], list[Kernel]] = defaultdict(list)
     for name, kinds in claims.items():
         merged[(_recipe(kernels[name]), *kinds)].append(kernels[name])

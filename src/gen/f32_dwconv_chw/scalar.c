@@ -370,9 +370,214 @@ static const kiln_f32_dwconv_chw_kernel f32_dwconv_chw_3x3s1__scalar_4x1_reload_
      .limits = "Every size is at least 1, and the padding is at most size / 2 on each side.",
      .tile_rows = 4,
      .tile_columns = 1,
-     .default_kinds = 1u << 0 | 1u << 1,  // narrow, general
      .function = (void (*)(void))f32_dwconv_chw_3x3s1__scalar_4x1_reload},
     f32_dwconv_chw_3x3s1__scalar_4x1_reload};
+
+// ---- f32_dwconv_chw_3x3s1__scalar_8x1_reload
+
+// `inside` is 1 for each column that a strip loads from inside the input, and 0 for the others.
+static void f32_dwconv_chw_3x3s1__scalar_8x1_reload_masks(vmask* masks, const float* inside) {
+  masks[0] = vf32_less(vf32_zero(), vf32_load(inside));
+  masks[1] = vf32_less(vf32_zero(), vf32_load(inside + 1));
+  masks[2] = vf32_less(vf32_zero(), vf32_load(inside + 2));
+}
+
+// Tiles of `rows` rows (a constant) by 1 columns.
+KILN_INLINE void f32_dwconv_chw_3x3s1__scalar_8x1_reload_tiles(const tile_job* job,
+    const size_t rows) {
+  const size_t span = (rows - 1) * 1 + 3, stride = job->input_row_stride;
+  const float *input = job->input, *weights = job->weights, *bias = job->bias;
+  float* output = job->output;
+  for (size_t channel = job->channels; channel != 0; channel--) {
+    uintptr_t input_ahead = (uintptr_t)input + job->input_ahead;
+    KILN_ROLLED
+    for (const plane_tile* tile = job->tiles; tile != job->tiles_end; tile++) {
+      if (job->prefetch) {
+        KILN_UNROLLED
+        for (size_t i = 0; i < rows * 4; i += 64) kiln_prefetch(input_ahead + i);
+        input_ahead += job->input_ahead_step;
+      }
+
+      const size_t top = tile->top, bottom = tile->bottom;
+      const vmask* masks = tile->masks;
+      const vf32 vbias = vf32_splat(*bias);
+      vf32 c0_0 = vbias;
+      vf32 c1_0 = vbias;
+      vf32 c2_0 = vbias;
+      vf32 c3_0 = vbias;
+      vf32 c4_0 = vbias;
+      vf32 c5_0 = vbias;
+      vf32 c6_0 = vbias;
+      vf32 c7_0 = vbias;
+      KILN_ROLLED
+      for (size_t kx = 0; kx < 3; kx++) {
+        const float* w = kiln_hidden(weights, kx);
+        const vf32 w0 = vf32_splat(w[0]);
+        const vf32 w1 = vf32_splat(w[3]);
+        const vf32 w2 = vf32_splat(w[6]);
+        const vmask mask0 = *masks++;
+        const float* p = kiln_hidden(input, tile->input + kx);
+        if (top <= 0) {
+          const float* row = p - 1 * stride;
+          const vf32 i0 = vf32_keep(vf32_load(row), mask0);
+          c0_0 = vf32_fma(i0, w0, c0_0);
+        }
+        {
+          const float* row = p;
+          const vf32 i0 = vf32_keep(vf32_load(row), mask0);
+          c0_0 = vf32_fma(i0, w1, c0_0);
+          if (rows > 1) c1_0 = vf32_fma(i0, w0, c1_0);
+        }
+        if (span > 2 && (span > 3 || bottom < span - 2)) {
+          const float* row = p + stride;
+          const vf32 i0 = vf32_keep(vf32_load(row), mask0);
+          c0_0 = vf32_settle(vf32_fma(i0, w2, c0_0));
+          if (rows > 1) c1_0 = vf32_fma(i0, w1, c1_0);
+          if (rows > 2) c2_0 = vf32_fma(i0, w0, c2_0);
+        }
+        if (span > 3 && (span > 4 || bottom < span - 3)) {
+          const float* row = p + 2 * stride;
+          const vf32 i0 = vf32_keep(vf32_load(row), mask0);
+          if (rows > 1) c1_0 = vf32_settle(vf32_fma(i0, w2, c1_0));
+          if (rows > 2) c2_0 = vf32_fma(i0, w1, c2_0);
+          if (rows > 3) c3_0 = vf32_fma(i0, w0, c3_0);
+        }
+        if (span > 4) p = kiln_hidden(p, 3 * stride);
+        if (span > 4 && (span > 5 || bottom < span - 4)) {
+          const float* row = p;
+          const vf32 i0 = vf32_keep(vf32_load(row), mask0);
+          if (rows > 2) c2_0 = vf32_settle(vf32_fma(i0, w2, c2_0));
+          if (rows > 3) c3_0 = vf32_fma(i0, w1, c3_0);
+          if (rows > 4) c4_0 = vf32_fma(i0, w0, c4_0);
+        }
+        if (span > 5 && (span > 6 || bottom < span - 5)) {
+          const float* row = p + stride;
+          const vf32 i0 = vf32_keep(vf32_load(row), mask0);
+          if (rows > 3) c3_0 = vf32_settle(vf32_fma(i0, w2, c3_0));
+          if (rows > 4) c4_0 = vf32_fma(i0, w1, c4_0);
+          if (rows > 5) c5_0 = vf32_fma(i0, w0, c5_0);
+        }
+        if (span > 6 && (span > 7 || bottom < span - 6)) {
+          const float* row = p + 2 * stride;
+          const vf32 i0 = vf32_keep(vf32_load(row), mask0);
+          if (rows > 4) c4_0 = vf32_settle(vf32_fma(i0, w2, c4_0));
+          if (rows > 5) c5_0 = vf32_fma(i0, w1, c5_0);
+          if (rows > 6) c6_0 = vf32_fma(i0, w0, c6_0);
+        }
+        if (span > 7) p = kiln_hidden(p, 3 * stride);
+        if (span > 7 && (span > 8 || bottom < span - 7)) {
+          const float* row = p;
+          const vf32 i0 = vf32_keep(vf32_load(row), mask0);
+          if (rows > 5) c5_0 = vf32_settle(vf32_fma(i0, w2, c5_0));
+          if (rows > 6) c6_0 = vf32_fma(i0, w1, c6_0);
+          if (rows > 7) c7_0 = vf32_fma(i0, w0, c7_0);
+        }
+        if (span > 8 && (span > 9 || bottom < span - 8)) {
+          const float* row = p + stride;
+          const vf32 i0 = vf32_keep(vf32_load(row), mask0);
+          if (rows > 6) c6_0 = vf32_settle(vf32_fma(i0, w2, c6_0));
+          if (rows > 7) c7_0 = vf32_fma(i0, w1, c7_0);
+        }
+        if (span > 9 && (span > 10 || bottom < span - 9)) {
+          const float* row = p + 2 * stride;
+          const vf32 i0 = vf32_keep(vf32_load(row), mask0);
+          if (rows > 7) c7_0 = vf32_settle(vf32_fma(i0, w2, c7_0));
+        }
+      }
+      const vf32 vmin = vf32_splat(job->clamp.min);
+      c0_0 = vf32_at_least(c0_0, vmin);
+      c1_0 = vf32_at_least(c1_0, vmin);
+      c2_0 = vf32_at_least(c2_0, vmin);
+      c3_0 = vf32_at_least(c3_0, vmin);
+      c4_0 = vf32_at_least(c4_0, vmin);
+      c5_0 = vf32_at_least(c5_0, vmin);
+      c6_0 = vf32_at_least(c6_0, vmin);
+      c7_0 = vf32_at_least(c7_0, vmin);
+      if (job->has_max) {
+        const vf32 vmax = vf32_splat(job->clamp.max);
+        c0_0 = vf32_at_most(c0_0, vmax);
+        c1_0 = vf32_at_most(c1_0, vmax);
+        c2_0 = vf32_at_most(c2_0, vmax);
+        c3_0 = vf32_at_most(c3_0, vmax);
+        c4_0 = vf32_at_most(c4_0, vmax);
+        c5_0 = vf32_at_most(c5_0, vmax);
+        c6_0 = vf32_at_most(c6_0, vmax);
+        c7_0 = vf32_at_most(c7_0, vmax);
+      }
+      float* target = output + tile->output;
+      const size_t target_stride = job->output_row_stride;
+      {
+        vf32_store(target, c0_0);
+      }
+      if (rows > 1) {
+        target = (float*)kiln_hidden(target, target_stride);
+        vf32_store(target, c1_0);
+      }
+      if (rows > 2) {
+        target = (float*)kiln_hidden(target, target_stride);
+        vf32_store(target, c2_0);
+      }
+      if (rows > 3) {
+        target = (float*)kiln_hidden(target, target_stride);
+        vf32_store(target, c3_0);
+      }
+      if (rows > 4) {
+        target = (float*)kiln_hidden(target, target_stride);
+        vf32_store(target, c4_0);
+      }
+      if (rows > 5) {
+        target = (float*)kiln_hidden(target, target_stride);
+        vf32_store(target, c5_0);
+      }
+      if (rows > 6) {
+        target = (float*)kiln_hidden(target, target_stride);
+        vf32_store(target, c6_0);
+      }
+      if (rows > 7) {
+        target = (float*)kiln_hidden(target, target_stride);
+        vf32_store(target, c7_0);
+      }
+    }
+    input = kiln_hidden(input, job->input_plane_stride), output =
+        (float*)kiln_hidden(output, job->output_plane_stride);
+    weights += 9, bias += job->bias_step;
+  }
+}
+
+static void f32_dwconv_chw_3x3s1__scalar_8x1_reload_r1(const tile_job* job) { f32_dwconv_chw_3x3s1__scalar_8x1_reload_tiles(job, 1); }
+static void f32_dwconv_chw_3x3s1__scalar_8x1_reload_r2(const tile_job* job) { f32_dwconv_chw_3x3s1__scalar_8x1_reload_tiles(job, 2); }
+static void f32_dwconv_chw_3x3s1__scalar_8x1_reload_r3(const tile_job* job) { f32_dwconv_chw_3x3s1__scalar_8x1_reload_tiles(job, 3); }
+static void f32_dwconv_chw_3x3s1__scalar_8x1_reload_r4(const tile_job* job) { f32_dwconv_chw_3x3s1__scalar_8x1_reload_tiles(job, 4); }
+static void f32_dwconv_chw_3x3s1__scalar_8x1_reload_r5(const tile_job* job) { f32_dwconv_chw_3x3s1__scalar_8x1_reload_tiles(job, 5); }
+static void f32_dwconv_chw_3x3s1__scalar_8x1_reload_r6(const tile_job* job) { f32_dwconv_chw_3x3s1__scalar_8x1_reload_tiles(job, 6); }
+static void f32_dwconv_chw_3x3s1__scalar_8x1_reload_r7(const tile_job* job) { f32_dwconv_chw_3x3s1__scalar_8x1_reload_tiles(job, 7); }
+static void f32_dwconv_chw_3x3s1__scalar_8x1_reload_r8(const tile_job* job) { f32_dwconv_chw_3x3s1__scalar_8x1_reload_tiles(job, 8); }
+
+static void f32_dwconv_chw_3x3s1__scalar_8x1_reload(const kiln_f32_dwconv_chw_kernel_args* args) {
+  static void (*const heights[])(const tile_job*) = {
+      f32_dwconv_chw_3x3s1__scalar_8x1_reload_r1, f32_dwconv_chw_3x3s1__scalar_8x1_reload_r2,
+          f32_dwconv_chw_3x3s1__scalar_8x1_reload_r3, f32_dwconv_chw_3x3s1__scalar_8x1_reload_r4,
+          f32_dwconv_chw_3x3s1__scalar_8x1_reload_r5, f32_dwconv_chw_3x3s1__scalar_8x1_reload_r6,
+          f32_dwconv_chw_3x3s1__scalar_8x1_reload_r7, f32_dwconv_chw_3x3s1__scalar_8x1_reload_r8};
+  float scratch[38];
+  vmask masks[MASK_SETS * 3];
+  convolve_planes(args, &(const tile_kernel){3, 1, 8, 1, 3, 3,
+      f32_dwconv_chw_3x3s1__scalar_8x1_reload_masks, heights, scratch, masks});
+}
+
+static const kiln_f32_dwconv_chw_kernel f32_dwconv_chw_3x3s1__scalar_8x1_reload_row = {
+    {.name = "f32_dwconv_chw_3x3s1__scalar_8x1_reload",
+     .family = "f32_dwconv_chw",
+     .signature = "f32_dwconv_chw",
+     .operation = "f32_dwconv_chw_3x3s1",
+     .isa = "scalar",
+     .parameters = "rows=8 vectors=1 accumulators=1 neighbours=reload",
+     .limits = "Every size is at least 1, and the padding is at most size / 2 on each side.",
+     .tile_rows = 8,
+     .tile_columns = 1,
+     .default_kinds = 1u << 0 | 1u << 1,  // narrow, general
+     .function = (void (*)(void))f32_dwconv_chw_3x3s1__scalar_8x1_reload},
+    f32_dwconv_chw_3x3s1__scalar_8x1_reload};
 
 // ---- f32_dwconv_chw_3x3s2__scalar_4x1_reload
 
@@ -526,9 +731,245 @@ static const kiln_f32_dwconv_chw_kernel f32_dwconv_chw_3x3s2__scalar_4x1_reload_
      .limits = "Every size is at least 1, and the padding is at most size / 2 on each side.",
      .tile_rows = 4,
      .tile_columns = 1,
-     .default_kinds = 1u << 0 | 1u << 1,  // narrow, general
      .function = (void (*)(void))f32_dwconv_chw_3x3s2__scalar_4x1_reload},
     f32_dwconv_chw_3x3s2__scalar_4x1_reload};
+
+// ---- f32_dwconv_chw_3x3s2__scalar_8x1_reload
+
+// `inside` is 1 for each column that a strip loads from inside the input, and 0 for the others.
+static void f32_dwconv_chw_3x3s2__scalar_8x1_reload_masks(vmask* masks, const float* inside) {
+  masks[0] = vf32_less(vf32_zero(), load_even_mixed(inside));
+  masks[1] = vf32_less(vf32_zero(), load_even_mixed(inside + 1));
+  masks[2] = vf32_less(vf32_zero(), load_even_mixed(inside + 2));
+}
+
+// Tiles of `rows` rows (a constant) by 1 columns.
+KILN_INLINE void f32_dwconv_chw_3x3s2__scalar_8x1_reload_tiles(const tile_job* job,
+    const size_t rows) {
+  const size_t span = (rows - 1) * 2 + 3, stride = job->input_row_stride;
+  const float *input = job->input, *weights = job->weights, *bias = job->bias;
+  float* output = job->output;
+  for (size_t channel = job->channels; channel != 0; channel--) {
+    uintptr_t input_ahead = (uintptr_t)input + job->input_ahead;
+    KILN_ROLLED
+    for (const plane_tile* tile = job->tiles; tile != job->tiles_end; tile++) {
+      if (job->prefetch) {
+        KILN_UNROLLED
+        for (size_t i = 0; i < rows * 16; i += 64) kiln_prefetch(input_ahead + i);
+        input_ahead += job->input_ahead_step;
+      }
+
+      const size_t top = tile->top, bottom = tile->bottom;
+      const vmask* masks = tile->masks;
+      const vf32 vbias = vf32_splat(*bias);
+      vf32 c0_0 = vbias;
+      vf32 c1_0 = vbias;
+      vf32 c2_0 = vbias;
+      vf32 c3_0 = vbias;
+      vf32 c4_0 = vbias;
+      vf32 c5_0 = vbias;
+      vf32 c6_0 = vbias;
+      vf32 c7_0 = vbias;
+      KILN_ROLLED
+      for (size_t kx = 0; kx < 3; kx++) {
+        const float* w = kiln_hidden(weights, kx);
+        const vf32 w0 = vf32_splat(w[0]);
+        const vf32 w1 = vf32_splat(w[3]);
+        const vf32 w2 = vf32_splat(w[6]);
+        const vmask mask0 = *masks++;
+        const float* p = kiln_hidden(input, tile->input + kx);
+        if (top <= 0) {
+          const float* row = p - 1 * stride;
+          const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
+          c0_0 = vf32_fma(i0, w0, c0_0);
+        }
+        {
+          const float* row = p;
+          const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
+          c0_0 = vf32_fma(i0, w1, c0_0);
+        }
+        if (span > 2 && (span > 3 || bottom < span - 2)) {
+          const float* row = p + stride;
+          const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
+          c0_0 = vf32_settle(vf32_fma(i0, w2, c0_0));
+          if (rows > 1) c1_0 = vf32_fma(i0, w0, c1_0);
+        }
+        if (span > 3 && (span > 4 || bottom < span - 3)) {
+          const float* row = p + 2 * stride;
+          const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
+          if (rows > 1) c1_0 = vf32_fma(i0, w1, c1_0);
+        }
+        if (span > 4) p = kiln_hidden(p, 3 * stride);
+        if (span > 4 && (span > 5 || bottom < span - 4)) {
+          const float* row = p;
+          const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
+          if (rows > 1) c1_0 = vf32_settle(vf32_fma(i0, w2, c1_0));
+          if (rows > 2) c2_0 = vf32_fma(i0, w0, c2_0);
+        }
+        if (span > 5 && (span > 6 || bottom < span - 5)) {
+          const float* row = p + stride;
+          const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
+          if (rows > 2) c2_0 = vf32_fma(i0, w1, c2_0);
+        }
+        if (span > 6 && (span > 7 || bottom < span - 6)) {
+          const float* row = p + 2 * stride;
+          const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
+          if (rows > 2) c2_0 = vf32_settle(vf32_fma(i0, w2, c2_0));
+          if (rows > 3) c3_0 = vf32_fma(i0, w0, c3_0);
+        }
+        if (span > 7) p = kiln_hidden(p, 3 * stride);
+        if (span > 7 && (span > 8 || bottom < span - 7)) {
+          const float* row = p;
+          const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
+          if (rows > 3) c3_0 = vf32_fma(i0, w1, c3_0);
+        }
+        if (span > 8 && (span > 9 || bottom < span - 8)) {
+          const float* row = p + stride;
+          const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
+          if (rows > 3) c3_0 = vf32_settle(vf32_fma(i0, w2, c3_0));
+          if (rows > 4) c4_0 = vf32_fma(i0, w0, c4_0);
+        }
+        if (span > 9 && (span > 10 || bottom < span - 9)) {
+          const float* row = p + 2 * stride;
+          const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
+          if (rows > 4) c4_0 = vf32_fma(i0, w1, c4_0);
+        }
+        if (span > 10) p = kiln_hidden(p, 3 * stride);
+        if (span > 10 && (span > 11 || bottom < span - 10)) {
+          const float* row = p;
+          const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
+          if (rows > 4) c4_0 = vf32_settle(vf32_fma(i0, w2, c4_0));
+          if (rows > 5) c5_0 = vf32_fma(i0, w0, c5_0);
+        }
+        if (span > 11 && (span > 12 || bottom < span - 11)) {
+          const float* row = p + stride;
+          const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
+          if (rows > 5) c5_0 = vf32_fma(i0, w1, c5_0);
+        }
+        if (span > 12 && (span > 13 || bottom < span - 12)) {
+          const float* row = p + 2 * stride;
+          const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
+          if (rows > 5) c5_0 = vf32_settle(vf32_fma(i0, w2, c5_0));
+          if (rows > 6) c6_0 = vf32_fma(i0, w0, c6_0);
+        }
+        if (span > 13) p = kiln_hidden(p, 3 * stride);
+        if (span > 13 && (span > 14 || bottom < span - 13)) {
+          const float* row = p;
+          const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
+          if (rows > 6) c6_0 = vf32_fma(i0, w1, c6_0);
+        }
+        if (span > 14 && (span > 15 || bottom < span - 14)) {
+          const float* row = p + stride;
+          const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
+          if (rows > 6) c6_0 = vf32_settle(vf32_fma(i0, w2, c6_0));
+          if (rows > 7) c7_0 = vf32_fma(i0, w0, c7_0);
+        }
+        if (span > 15 && (span > 16 || bottom < span - 15)) {
+          const float* row = p + 2 * stride;
+          const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
+          if (rows > 7) c7_0 = vf32_fma(i0, w1, c7_0);
+        }
+        if (span > 16) p = kiln_hidden(p, 3 * stride);
+        if (span > 16 && (span > 17 || bottom < span - 16)) {
+          const float* row = p;
+          const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
+          if (rows > 7) c7_0 = vf32_settle(vf32_fma(i0, w2, c7_0));
+        }
+      }
+      const vf32 vmin = vf32_splat(job->clamp.min);
+      c0_0 = vf32_at_least(vf32_unmix(c0_0), vmin);
+      c1_0 = vf32_at_least(vf32_unmix(c1_0), vmin);
+      c2_0 = vf32_at_least(vf32_unmix(c2_0), vmin);
+      c3_0 = vf32_at_least(vf32_unmix(c3_0), vmin);
+      c4_0 = vf32_at_least(vf32_unmix(c4_0), vmin);
+      c5_0 = vf32_at_least(vf32_unmix(c5_0), vmin);
+      c6_0 = vf32_at_least(vf32_unmix(c6_0), vmin);
+      c7_0 = vf32_at_least(vf32_unmix(c7_0), vmin);
+      if (job->has_max) {
+        const vf32 vmax = vf32_splat(job->clamp.max);
+        c0_0 = vf32_at_most(c0_0, vmax);
+        c1_0 = vf32_at_most(c1_0, vmax);
+        c2_0 = vf32_at_most(c2_0, vmax);
+        c3_0 = vf32_at_most(c3_0, vmax);
+        c4_0 = vf32_at_most(c4_0, vmax);
+        c5_0 = vf32_at_most(c5_0, vmax);
+        c6_0 = vf32_at_most(c6_0, vmax);
+        c7_0 = vf32_at_most(c7_0, vmax);
+      }
+      float* target = output + tile->output;
+      const size_t target_stride = job->output_row_stride;
+      {
+        vf32_store(target, c0_0);
+      }
+      if (rows > 1) {
+        target = (float*)kiln_hidden(target, target_stride);
+        vf32_store(target, c1_0);
+      }
+      if (rows > 2) {
+        target = (float*)kiln_hidden(target, target_stride);
+        vf32_store(target, c2_0);
+      }
+      if (rows > 3) {
+        target = (float*)kiln_hidden(target, target_stride);
+        vf32_store(target, c3_0);
+      }
+      if (rows > 4) {
+        target = (float*)kiln_hidden(target, target_stride);
+        vf32_store(target, c4_0);
+      }
+      if (rows > 5) {
+        target = (float*)kiln_hidden(target, target_stride);
+        vf32_store(target, c5_0);
+      }
+      if (rows > 6) {
+        target = (float*)kiln_hidden(target, target_stride);
+        vf32_store(target, c6_0);
+      }
+      if (rows > 7) {
+        target = (float*)kiln_hidden(target, target_stride);
+        vf32_store(target, c7_0);
+      }
+    }
+    input = kiln_hidden(input, job->input_plane_stride), output =
+        (float*)kiln_hidden(output, job->output_plane_stride);
+    weights += 9, bias += job->bias_step;
+  }
+}
+
+static void f32_dwconv_chw_3x3s2__scalar_8x1_reload_r1(const tile_job* job) { f32_dwconv_chw_3x3s2__scalar_8x1_reload_tiles(job, 1); }
+static void f32_dwconv_chw_3x3s2__scalar_8x1_reload_r2(const tile_job* job) { f32_dwconv_chw_3x3s2__scalar_8x1_reload_tiles(job, 2); }
+static void f32_dwconv_chw_3x3s2__scalar_8x1_reload_r3(const tile_job* job) { f32_dwconv_chw_3x3s2__scalar_8x1_reload_tiles(job, 3); }
+static void f32_dwconv_chw_3x3s2__scalar_8x1_reload_r4(const tile_job* job) { f32_dwconv_chw_3x3s2__scalar_8x1_reload_tiles(job, 4); }
+static void f32_dwconv_chw_3x3s2__scalar_8x1_reload_r5(const tile_job* job) { f32_dwconv_chw_3x3s2__scalar_8x1_reload_tiles(job, 5); }
+static void f32_dwconv_chw_3x3s2__scalar_8x1_reload_r6(const tile_job* job) { f32_dwconv_chw_3x3s2__scalar_8x1_reload_tiles(job, 6); }
+static void f32_dwconv_chw_3x3s2__scalar_8x1_reload_r7(const tile_job* job) { f32_dwconv_chw_3x3s2__scalar_8x1_reload_tiles(job, 7); }
+static void f32_dwconv_chw_3x3s2__scalar_8x1_reload_r8(const tile_job* job) { f32_dwconv_chw_3x3s2__scalar_8x1_reload_tiles(job, 8); }
+
+static void f32_dwconv_chw_3x3s2__scalar_8x1_reload(const kiln_f32_dwconv_chw_kernel_args* args) {
+  static void (*const heights[])(const tile_job*) = {
+      f32_dwconv_chw_3x3s2__scalar_8x1_reload_r1, f32_dwconv_chw_3x3s2__scalar_8x1_reload_r2,
+          f32_dwconv_chw_3x3s2__scalar_8x1_reload_r3, f32_dwconv_chw_3x3s2__scalar_8x1_reload_r4,
+          f32_dwconv_chw_3x3s2__scalar_8x1_reload_r5, f32_dwconv_chw_3x3s2__scalar_8x1_reload_r6,
+          f32_dwconv_chw_3x3s2__scalar_8x1_reload_r7, f32_dwconv_chw_3x3s2__scalar_8x1_reload_r8};
+  float scratch[76];
+  vmask masks[MASK_SETS * 3];
+  convolve_planes(args, &(const tile_kernel){3, 2, 8, 1, 4, 3,
+      f32_dwconv_chw_3x3s2__scalar_8x1_reload_masks, heights, scratch, masks});
+}
+
+static const kiln_f32_dwconv_chw_kernel f32_dwconv_chw_3x3s2__scalar_8x1_reload_row = {
+    {.name = "f32_dwconv_chw_3x3s2__scalar_8x1_reload",
+     .family = "f32_dwconv_chw",
+     .signature = "f32_dwconv_chw",
+     .operation = "f32_dwconv_chw_3x3s2",
+     .isa = "scalar",
+     .parameters = "rows=8 vectors=1 accumulators=1 neighbours=reload",
+     .limits = "Every size is at least 1, and the padding is at most size / 2 on each side.",
+     .tile_rows = 8,
+     .tile_columns = 1,
+     .default_kinds = 1u << 0 | 1u << 1,  // narrow, general
+     .function = (void (*)(void))f32_dwconv_chw_3x3s2__scalar_8x1_reload},
+    f32_dwconv_chw_3x3s2__scalar_8x1_reload};
 
 // ---- f32_dwconv_chw_5x5s1__scalar_4x1_reload
 
@@ -689,9 +1130,243 @@ static const kiln_f32_dwconv_chw_kernel f32_dwconv_chw_5x5s1__scalar_4x1_reload_
      .limits = "Every size is at least 1, and the padding is at most size / 2 on each side.",
      .tile_rows = 4,
      .tile_columns = 1,
-     .default_kinds = 1u << 0 | 1u << 1,  // narrow, general
      .function = (void (*)(void))f32_dwconv_chw_5x5s1__scalar_4x1_reload},
     f32_dwconv_chw_5x5s1__scalar_4x1_reload};
+
+// ---- f32_dwconv_chw_5x5s1__scalar_8x1_reload
+
+// `inside` is 1 for each column that a strip loads from inside the input, and 0 for the others.
+static void f32_dwconv_chw_5x5s1__scalar_8x1_reload_masks(vmask* masks, const float* inside) {
+  masks[0] = vf32_less(vf32_zero(), vf32_load(inside));
+  masks[1] = vf32_less(vf32_zero(), vf32_load(inside + 1));
+  masks[2] = vf32_less(vf32_zero(), vf32_load(inside + 2));
+  masks[3] = vf32_less(vf32_zero(), vf32_load(inside + 3));
+  masks[4] = vf32_less(vf32_zero(), vf32_load(inside + 4));
+}
+
+// Tiles of `rows` rows (a constant) by 1 columns.
+KILN_INLINE void f32_dwconv_chw_5x5s1__scalar_8x1_reload_tiles(const tile_job* job,
+    const size_t rows) {
+  const size_t span = (rows - 1) * 1 + 5, stride = job->input_row_stride;
+  const float *input = job->input, *weights = job->weights, *bias = job->bias;
+  float* output = job->output;
+  for (size_t channel = job->channels; channel != 0; channel--) {
+    uintptr_t input_ahead = (uintptr_t)input + job->input_ahead;
+    KILN_ROLLED
+    for (const plane_tile* tile = job->tiles; tile != job->tiles_end; tile++) {
+      if (job->prefetch) {
+        KILN_UNROLLED
+        for (size_t i = 0; i < rows * 4; i += 64) kiln_prefetch(input_ahead + i);
+        input_ahead += job->input_ahead_step;
+      }
+
+      const size_t top = tile->top, bottom = tile->bottom;
+      const vmask* masks = tile->masks;
+      const vf32 vbias = vf32_splat(*bias);
+      vf32 c0_0 = vbias;
+      vf32 c1_0 = vbias;
+      vf32 c2_0 = vbias;
+      vf32 c3_0 = vbias;
+      vf32 c4_0 = vbias;
+      vf32 c5_0 = vbias;
+      vf32 c6_0 = vbias;
+      vf32 c7_0 = vbias;
+      KILN_ROLLED
+      for (size_t kx = 0; kx < 5; kx++) {
+        const float* w = kiln_hidden(weights, kx);
+        const vf32 w0 = vf32_splat(w[0]);
+        const vf32 w1 = vf32_splat(w[5]);
+        const vf32 w2 = vf32_splat(w[10]);
+        const vf32 w3 = vf32_splat(w[15]);
+        const vf32 w4 = vf32_splat(w[20]);
+        const vmask mask0 = *masks++;
+        const float* p = kiln_hidden(input, tile->input + kx);
+        if (top <= 0) {
+          const float* row = p - 2 * stride;
+          const vf32 i0 = vf32_keep(vf32_load(row), mask0);
+          c0_0 = vf32_fma(i0, w0, c0_0);
+        }
+        if (top <= 1) {
+          const float* row = p - 1 * stride;
+          const vf32 i0 = vf32_keep(vf32_load(row), mask0);
+          c0_0 = vf32_fma(i0, w1, c0_0);
+          if (rows > 1) c1_0 = vf32_fma(i0, w0, c1_0);
+        }
+        {
+          const float* row = p;
+          const vf32 i0 = vf32_keep(vf32_load(row), mask0);
+          c0_0 = vf32_fma(i0, w2, c0_0);
+          if (rows > 1) c1_0 = vf32_fma(i0, w1, c1_0);
+          if (rows > 2) c2_0 = vf32_fma(i0, w0, c2_0);
+        }
+        if (span > 3 && (span > 5 || bottom < span - 3)) {
+          const float* row = p + stride;
+          const vf32 i0 = vf32_keep(vf32_load(row), mask0);
+          c0_0 = vf32_fma(i0, w3, c0_0);
+          if (rows > 1) c1_0 = vf32_fma(i0, w2, c1_0);
+          if (rows > 2) c2_0 = vf32_fma(i0, w1, c2_0);
+          if (rows > 3) c3_0 = vf32_fma(i0, w0, c3_0);
+        }
+        if (span > 4 && (span > 6 || bottom < span - 4)) {
+          const float* row = p + 2 * stride;
+          const vf32 i0 = vf32_keep(vf32_load(row), mask0);
+          c0_0 = vf32_settle(vf32_fma(i0, w4, c0_0));
+          if (rows > 1) c1_0 = vf32_fma(i0, w3, c1_0);
+          if (rows > 2) c2_0 = vf32_fma(i0, w2, c2_0);
+          if (rows > 3) c3_0 = vf32_fma(i0, w1, c3_0);
+          if (rows > 4) c4_0 = vf32_fma(i0, w0, c4_0);
+        }
+        if (span > 5) p = kiln_hidden(p, 3 * stride);
+        if (span > 5 && (span > 7 || bottom < span - 5)) {
+          const float* row = p;
+          const vf32 i0 = vf32_keep(vf32_load(row), mask0);
+          if (rows > 1) c1_0 = vf32_settle(vf32_fma(i0, w4, c1_0));
+          if (rows > 2) c2_0 = vf32_fma(i0, w3, c2_0);
+          if (rows > 3) c3_0 = vf32_fma(i0, w2, c3_0);
+          if (rows > 4) c4_0 = vf32_fma(i0, w1, c4_0);
+          if (rows > 5) c5_0 = vf32_fma(i0, w0, c5_0);
+        }
+        if (span > 6 && (span > 8 || bottom < span - 6)) {
+          const float* row = p + stride;
+          const vf32 i0 = vf32_keep(vf32_load(row), mask0);
+          if (rows > 2) c2_0 = vf32_settle(vf32_fma(i0, w4, c2_0));
+          if (rows > 3) c3_0 = vf32_fma(i0, w3, c3_0);
+          if (rows > 4) c4_0 = vf32_fma(i0, w2, c4_0);
+          if (rows > 5) c5_0 = vf32_fma(i0, w1, c5_0);
+          if (rows > 6) c6_0 = vf32_fma(i0, w0, c6_0);
+        }
+        if (span > 7 && (span > 9 || bottom < span - 7)) {
+          const float* row = p + 2 * stride;
+          const vf32 i0 = vf32_keep(vf32_load(row), mask0);
+          if (rows > 3) c3_0 = vf32_settle(vf32_fma(i0, w4, c3_0));
+          if (rows > 4) c4_0 = vf32_fma(i0, w3, c4_0);
+          if (rows > 5) c5_0 = vf32_fma(i0, w2, c5_0);
+          if (rows > 6) c6_0 = vf32_fma(i0, w1, c6_0);
+          if (rows > 7) c7_0 = vf32_fma(i0, w0, c7_0);
+        }
+        if (span > 8) p = kiln_hidden(p, 3 * stride);
+        if (span > 8 && (span > 10 || bottom < span - 8)) {
+          const float* row = p;
+          const vf32 i0 = vf32_keep(vf32_load(row), mask0);
+          if (rows > 4) c4_0 = vf32_settle(vf32_fma(i0, w4, c4_0));
+          if (rows > 5) c5_0 = vf32_fma(i0, w3, c5_0);
+          if (rows > 6) c6_0 = vf32_fma(i0, w2, c6_0);
+          if (rows > 7) c7_0 = vf32_fma(i0, w1, c7_0);
+        }
+        if (span > 9 && (span > 11 || bottom < span - 9)) {
+          const float* row = p + stride;
+          const vf32 i0 = vf32_keep(vf32_load(row), mask0);
+          if (rows > 5) c5_0 = vf32_settle(vf32_fma(i0, w4, c5_0));
+          if (rows > 6) c6_0 = vf32_fma(i0, w3, c6_0);
+          if (rows > 7) c7_0 = vf32_fma(i0, w2, c7_0);
+        }
+        if (span > 10 && (span > 12 || bottom < span - 10)) {
+          const float* row = p + 2 * stride;
+          const vf32 i0 = vf32_keep(vf32_load(row), mask0);
+          if (rows > 6) c6_0 = vf32_settle(vf32_fma(i0, w4, c6_0));
+          if (rows > 7) c7_0 = vf32_fma(i0, w3, c7_0);
+        }
+        if (span > 11) p = kiln_hidden(p, 3 * stride);
+        if (span > 11 && (span > 13 || bottom < span - 11)) {
+          const float* row = p;
+          const vf32 i0 = vf32_keep(vf32_load(row), mask0);
+          if (rows > 7) c7_0 = vf32_settle(vf32_fma(i0, w4, c7_0));
+        }
+      }
+      const vf32 vmin = vf32_splat(job->clamp.min);
+      c0_0 = vf32_at_least(c0_0, vmin);
+      c1_0 = vf32_at_least(c1_0, vmin);
+      c2_0 = vf32_at_least(c2_0, vmin);
+      c3_0 = vf32_at_least(c3_0, vmin);
+      c4_0 = vf32_at_least(c4_0, vmin);
+      c5_0 = vf32_at_least(c5_0, vmin);
+      c6_0 = vf32_at_least(c6_0, vmin);
+      c7_0 = vf32_at_least(c7_0, vmin);
+      if (job->has_max) {
+        const vf32 vmax = vf32_splat(job->clamp.max);
+        c0_0 = vf32_at_most(c0_0, vmax);
+        c1_0 = vf32_at_most(c1_0, vmax);
+        c2_0 = vf32_at_most(c2_0, vmax);
+        c3_0 = vf32_at_most(c3_0, vmax);
+        c4_0 = vf32_at_most(c4_0, vmax);
+        c5_0 = vf32_at_most(c5_0, vmax);
+        c6_0 = vf32_at_most(c6_0, vmax);
+        c7_0 = vf32_at_most(c7_0, vmax);
+      }
+      float* target = output + tile->output;
+      const size_t target_stride = job->output_row_stride;
+      {
+        vf32_store(target, c0_0);
+      }
+      if (rows > 1) {
+        target = (float*)kiln_hidden(target, target_stride);
+        vf32_store(target, c1_0);
+      }
+      if (rows > 2) {
+        target = (float*)kiln_hidden(target, target_stride);
+        vf32_store(target, c2_0);
+      }
+      if (rows > 3) {
+        target = (float*)kiln_hidden(target, target_stride);
+        vf32_store(target, c3_0);
+      }
+      if (rows > 4) {
+        target = (float*)kiln_hidden(target, target_stride);
+        vf32_store(target, c4_0);
+      }
+      if (rows > 5) {
+        target = (float*)kiln_hidden(target, target_stride);
+        vf32_store(target, c5_0);
+      }
+      if (rows > 6) {
+        target = (float*)kiln_hidden(target, target_stride);
+        vf32_store(target, c6_0);
+      }
+      if (rows > 7) {
+        target = (float*)kiln_hidden(target, target_stride);
+        vf32_store(target, c7_0);
+      }
+    }
+    input = kiln_hidden(input, job->input_plane_stride), output =
+        (float*)kiln_hidden(output, job->output_plane_stride);
+    weights += 25, bias += job->bias_step;
+  }
+}
+
+static void f32_dwconv_chw_5x5s1__scalar_8x1_reload_r1(const tile_job* job) { f32_dwconv_chw_5x5s1__scalar_8x1_reload_tiles(job, 1); }
+static void f32_dwconv_chw_5x5s1__scalar_8x1_reload_r2(const tile_job* job) { f32_dwconv_chw_5x5s1__scalar_8x1_reload_tiles(job, 2); }
+static void f32_dwconv_chw_5x5s1__scalar_8x1_reload_r3(const tile_job* job) { f32_dwconv_chw_5x5s1__scalar_8x1_reload_tiles(job, 3); }
+static void f32_dwconv_chw_5x5s1__scalar_8x1_reload_r4(const tile_job* job) { f32_dwconv_chw_5x5s1__scalar_8x1_reload_tiles(job, 4); }
+static void f32_dwconv_chw_5x5s1__scalar_8x1_reload_r5(const tile_job* job) { f32_dwconv_chw_5x5s1__scalar_8x1_reload_tiles(job, 5); }
+static void f32_dwconv_chw_5x5s1__scalar_8x1_reload_r6(const tile_job* job) { f32_dwconv_chw_5x5s1__scalar_8x1_reload_tiles(job, 6); }
+static void f32_dwconv_chw_5x5s1__scalar_8x1_reload_r7(const tile_job* job) { f32_dwconv_chw_5x5s1__scalar_8x1_reload_tiles(job, 7); }
+static void f32_dwconv_chw_5x5s1__scalar_8x1_reload_r8(const tile_job* job) { f32_dwconv_chw_5x5s1__scalar_8x1_reload_tiles(job, 8); }
+
+static void f32_dwconv_chw_5x5s1__scalar_8x1_reload(const kiln_f32_dwconv_chw_kernel_args* args) {
+  static void (*const heights[])(const tile_job*) = {
+      f32_dwconv_chw_5x5s1__scalar_8x1_reload_r1, f32_dwconv_chw_5x5s1__scalar_8x1_reload_r2,
+          f32_dwconv_chw_5x5s1__scalar_8x1_reload_r3, f32_dwconv_chw_5x5s1__scalar_8x1_reload_r4,
+          f32_dwconv_chw_5x5s1__scalar_8x1_reload_r5, f32_dwconv_chw_5x5s1__scalar_8x1_reload_r6,
+          f32_dwconv_chw_5x5s1__scalar_8x1_reload_r7, f32_dwconv_chw_5x5s1__scalar_8x1_reload_r8};
+  float scratch[68];
+  vmask masks[MASK_SETS * 5];
+  convolve_planes(args, &(const tile_kernel){5, 1, 8, 1, 5, 5,
+      f32_dwconv_chw_5x5s1__scalar_8x1_reload_masks, heights, scratch, masks});
+}
+
+static const kiln_f32_dwconv_chw_kernel f32_dwconv_chw_5x5s1__scalar_8x1_reload_row = {
+    {.name = "f32_dwconv_chw_5x5s1__scalar_8x1_reload",
+     .family = "f32_dwconv_chw",
+     .signature = "f32_dwconv_chw",
+     .operation = "f32_dwconv_chw_5x5s1",
+     .isa = "scalar",
+     .parameters = "rows=8 vectors=1 accumulators=1 neighbours=reload",
+     .limits = "Every size is at least 1, and the padding is at most size / 2 on each side.",
+     .tile_rows = 8,
+     .tile_columns = 1,
+     .default_kinds = 1u << 0 | 1u << 1,  // narrow, general
+     .function = (void (*)(void))f32_dwconv_chw_5x5s1__scalar_8x1_reload},
+    f32_dwconv_chw_5x5s1__scalar_8x1_reload};
 
 // ---- f32_dwconv_chw_5x5s2__scalar_4x1_reload
 
@@ -865,13 +1540,281 @@ static const kiln_f32_dwconv_chw_kernel f32_dwconv_chw_5x5s2__scalar_4x1_reload_
      .limits = "Every size is at least 1, and the padding is at most size / 2 on each side.",
      .tile_rows = 4,
      .tile_columns = 1,
-     .default_kinds = 1u << 0 | 1u << 1,  // narrow, general
      .function = (void (*)(void))f32_dwconv_chw_5x5s2__scalar_4x1_reload},
     f32_dwconv_chw_5x5s2__scalar_4x1_reload};
 
+// ---- f32_dwconv_chw_5x5s2__scalar_8x1_reload
+
+// `inside` is 1 for each column that a strip loads from inside the input, and 0 for the others.
+static void f32_dwconv_chw_5x5s2__scalar_8x1_reload_masks(vmask* masks, const float* inside) {
+  masks[0] = vf32_less(vf32_zero(), load_even_mixed(inside));
+  masks[1] = vf32_less(vf32_zero(), load_even_mixed(inside + 1));
+  masks[2] = vf32_less(vf32_zero(), load_even_mixed(inside + 2));
+  masks[3] = vf32_less(vf32_zero(), load_even_mixed(inside + 3));
+  masks[4] = vf32_less(vf32_zero(), load_even_mixed(inside + 4));
+}
+
+// Tiles of `rows` rows (a constant) by 1 columns.
+KILN_INLINE void f32_dwconv_chw_5x5s2__scalar_8x1_reload_tiles(const tile_job* job,
+    const size_t rows) {
+  const size_t span = (rows - 1) * 2 + 5, stride = job->input_row_stride;
+  const float *input = job->input, *weights = job->weights, *bias = job->bias;
+  float* output = job->output;
+  for (size_t channel = job->channels; channel != 0; channel--) {
+    uintptr_t input_ahead = (uintptr_t)input + job->input_ahead;
+    KILN_ROLLED
+    for (const plane_tile* tile = job->tiles; tile != job->tiles_end; tile++) {
+      if (job->prefetch) {
+        KILN_UNROLLED
+        for (size_t i = 0; i < rows * 16; i += 64) kiln_prefetch(input_ahead + i);
+        input_ahead += job->input_ahead_step;
+      }
+
+      const size_t top = tile->top, bottom = tile->bottom;
+      const vmask* masks = tile->masks;
+      const vf32 vbias = vf32_splat(*bias);
+      vf32 c0_0 = vbias;
+      vf32 c1_0 = vbias;
+      vf32 c2_0 = vbias;
+      vf32 c3_0 = vbias;
+      vf32 c4_0 = vbias;
+      vf32 c5_0 = vbias;
+      vf32 c6_0 = vbias;
+      vf32 c7_0 = vbias;
+      KILN_ROLLED
+      for (size_t kx = 0; kx < 5; kx++) {
+        const float* w = kiln_hidden(weights, kx);
+        const vf32 w0 = vf32_splat(w[0]);
+        const vf32 w1 = vf32_splat(w[5]);
+        const vf32 w2 = vf32_splat(w[10]);
+        const vf32 w3 = vf32_splat(w[15]);
+        const vf32 w4 = vf32_splat(w[20]);
+        const vmask mask0 = *masks++;
+        const float* p = kiln_hidden(input, tile->input + kx);
+        if (top <= 0) {
+          const float* row = p - 2 * stride;
+          const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
+          c0_0 = vf32_fma(i0, w0, c0_0);
+        }
+        if (top <= 1) {
+          const float* row = p - 1 * stride;
+          const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
+          c0_0 = vf32_fma(i0, w1, c0_0);
+        }
+        {
+          const float* row = p;
+          const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
+          c0_0 = vf32_fma(i0, w2, c0_0);
+          if (rows > 1) c1_0 = vf32_fma(i0, w0, c1_0);
+        }
+        if (span > 3 && (span > 5 || bottom < span - 3)) {
+          const float* row = p + stride;
+          const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
+          c0_0 = vf32_fma(i0, w3, c0_0);
+          if (rows > 1) c1_0 = vf32_fma(i0, w1, c1_0);
+        }
+        if (span > 4 && (span > 6 || bottom < span - 4)) {
+          const float* row = p + 2 * stride;
+          const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
+          c0_0 = vf32_settle(vf32_fma(i0, w4, c0_0));
+          if (rows > 1) c1_0 = vf32_fma(i0, w2, c1_0);
+          if (rows > 2) c2_0 = vf32_fma(i0, w0, c2_0);
+        }
+        if (span > 5) p = kiln_hidden(p, 3 * stride);
+        if (span > 5 && (span > 7 || bottom < span - 5)) {
+          const float* row = p;
+          const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
+          if (rows > 1) c1_0 = vf32_fma(i0, w3, c1_0);
+          if (rows > 2) c2_0 = vf32_fma(i0, w1, c2_0);
+        }
+        if (span > 6 && (span > 8 || bottom < span - 6)) {
+          const float* row = p + stride;
+          const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
+          if (rows > 1) c1_0 = vf32_settle(vf32_fma(i0, w4, c1_0));
+          if (rows > 2) c2_0 = vf32_fma(i0, w2, c2_0);
+          if (rows > 3) c3_0 = vf32_fma(i0, w0, c3_0);
+        }
+        if (span > 7 && (span > 9 || bottom < span - 7)) {
+          const float* row = p + 2 * stride;
+          const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
+          if (rows > 2) c2_0 = vf32_fma(i0, w3, c2_0);
+          if (rows > 3) c3_0 = vf32_fma(i0, w1, c3_0);
+        }
+        if (span > 8) p = kiln_hidden(p, 3 * stride);
+        if (span > 8 && (span > 10 || bottom < span - 8)) {
+          const float* row = p;
+          const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
+          if (rows > 2) c2_0 = vf32_settle(vf32_fma(i0, w4, c2_0));
+          if (rows > 3) c3_0 = vf32_fma(i0, w2, c3_0);
+          if (rows > 4) c4_0 = vf32_fma(i0, w0, c4_0);
+        }
+        if (span > 9 && (span > 11 || bottom < span - 9)) {
+          const float* row = p + stride;
+          const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
+          if (rows > 3) c3_0 = vf32_fma(i0, w3, c3_0);
+          if (rows > 4) c4_0 = vf32_fma(i0, w1, c4_0);
+        }
+        if (span > 10 && (span > 12 || bottom < span - 10)) {
+          const float* row = p + 2 * stride;
+          const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
+          if (rows > 3) c3_0 = vf32_settle(vf32_fma(i0, w4, c3_0));
+          if (rows > 4) c4_0 = vf32_fma(i0, w2, c4_0);
+          if (rows > 5) c5_0 = vf32_fma(i0, w0, c5_0);
+        }
+        if (span > 11) p = kiln_hidden(p, 3 * stride);
+        if (span > 11 && (span > 13 || bottom < span - 11)) {
+          const float* row = p;
+          const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
+          if (rows > 4) c4_0 = vf32_fma(i0, w3, c4_0);
+          if (rows > 5) c5_0 = vf32_fma(i0, w1, c5_0);
+        }
+        if (span > 12 && (span > 14 || bottom < span - 12)) {
+          const float* row = p + stride;
+          const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
+          if (rows > 4) c4_0 = vf32_settle(vf32_fma(i0, w4, c4_0));
+          if (rows > 5) c5_0 = vf32_fma(i0, w2, c5_0);
+          if (rows > 6) c6_0 = vf32_fma(i0, w0, c6_0);
+        }
+        if (span > 13 && (span > 15 || bottom < span - 13)) {
+          const float* row = p + 2 * stride;
+          const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
+          if (rows > 5) c5_0 = vf32_fma(i0, w3, c5_0);
+          if (rows > 6) c6_0 = vf32_fma(i0, w1, c6_0);
+        }
+        if (span > 14) p = kiln_hidden(p, 3 * stride);
+        if (span > 14 && (span > 16 || bottom < span - 14)) {
+          const float* row = p;
+          const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
+          if (rows > 5) c5_0 = vf32_settle(vf32_fma(i0, w4, c5_0));
+          if (rows > 6) c6_0 = vf32_fma(i0, w2, c6_0);
+          if (rows > 7) c7_0 = vf32_fma(i0, w0, c7_0);
+        }
+        if (span > 15 && (span > 17 || bottom < span - 15)) {
+          const float* row = p + stride;
+          const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
+          if (rows > 6) c6_0 = vf32_fma(i0, w3, c6_0);
+          if (rows > 7) c7_0 = vf32_fma(i0, w1, c7_0);
+        }
+        if (span > 16 && (span > 18 || bottom < span - 16)) {
+          const float* row = p + 2 * stride;
+          const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
+          if (rows > 6) c6_0 = vf32_settle(vf32_fma(i0, w4, c6_0));
+          if (rows > 7) c7_0 = vf32_fma(i0, w2, c7_0);
+        }
+        if (span > 17) p = kiln_hidden(p, 3 * stride);
+        if (span > 17 && (span > 19 || bottom < span - 17)) {
+          const float* row = p;
+          const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
+          if (rows > 7) c7_0 = vf32_fma(i0, w3, c7_0);
+        }
+        if (span > 18 && (span > 20 || bottom < span - 18)) {
+          const float* row = p + stride;
+          const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
+          if (rows > 7) c7_0 = vf32_settle(vf32_fma(i0, w4, c7_0));
+        }
+      }
+      const vf32 vmin = vf32_splat(job->clamp.min);
+      c0_0 = vf32_at_least(vf32_unmix(c0_0), vmin);
+      c1_0 = vf32_at_least(vf32_unmix(c1_0), vmin);
+      c2_0 = vf32_at_least(vf32_unmix(c2_0), vmin);
+      c3_0 = vf32_at_least(vf32_unmix(c3_0), vmin);
+      c4_0 = vf32_at_least(vf32_unmix(c4_0), vmin);
+      c5_0 = vf32_at_least(vf32_unmix(c5_0), vmin);
+      c6_0 = vf32_at_least(vf32_unmix(c6_0), vmin);
+      c7_0 = vf32_at_least(vf32_unmix(c7_0), vmin);
+      if (job->has_max) {
+        const vf32 vmax = vf32_splat(job->clamp.max);
+        c0_0 = vf32_at_most(c0_0, vmax);
+        c1_0 = vf32_at_most(c1_0, vmax);
+        c2_0 = vf32_at_most(c2_0, vmax);
+        c3_0 = vf32_at_most(c3_0, vmax);
+        c4_0 = vf32_at_most(c4_0, vmax);
+        c5_0 = vf32_at_most(c5_0, vmax);
+        c6_0 = vf32_at_most(c6_0, vmax);
+        c7_0 = vf32_at_most(c7_0, vmax);
+      }
+      float* target = output + tile->output;
+      const size_t target_stride = job->output_row_stride;
+      {
+        vf32_store(target, c0_0);
+      }
+      if (rows > 1) {
+        target = (float*)kiln_hidden(target, target_stride);
+        vf32_store(target, c1_0);
+      }
+      if (rows > 2) {
+        target = (float*)kiln_hidden(target, target_stride);
+        vf32_store(target, c2_0);
+      }
+      if (rows > 3) {
+        target = (float*)kiln_hidden(target, target_stride);
+        vf32_store(target, c3_0);
+      }
+      if (rows > 4) {
+        target = (float*)kiln_hidden(target, target_stride);
+        vf32_store(target, c4_0);
+      }
+      if (rows > 5) {
+        target = (float*)kiln_hidden(target, target_stride);
+        vf32_store(target, c5_0);
+      }
+      if (rows > 6) {
+        target = (float*)kiln_hidden(target, target_stride);
+        vf32_store(target, c6_0);
+      }
+      if (rows > 7) {
+        target = (float*)kiln_hidden(target, target_stride);
+        vf32_store(target, c7_0);
+      }
+    }
+    input = kiln_hidden(input, job->input_plane_stride), output =
+        (float*)kiln_hidden(output, job->output_plane_stride);
+    weights += 25, bias += job->bias_step;
+  }
+}
+
+static void f32_dwconv_chw_5x5s2__scalar_8x1_reload_r1(const tile_job* job) { f32_dwconv_chw_5x5s2__scalar_8x1_reload_tiles(job, 1); }
+static void f32_dwconv_chw_5x5s2__scalar_8x1_reload_r2(const tile_job* job) { f32_dwconv_chw_5x5s2__scalar_8x1_reload_tiles(job, 2); }
+static void f32_dwconv_chw_5x5s2__scalar_8x1_reload_r3(const tile_job* job) { f32_dwconv_chw_5x5s2__scalar_8x1_reload_tiles(job, 3); }
+static void f32_dwconv_chw_5x5s2__scalar_8x1_reload_r4(const tile_job* job) { f32_dwconv_chw_5x5s2__scalar_8x1_reload_tiles(job, 4); }
+static void f32_dwconv_chw_5x5s2__scalar_8x1_reload_r5(const tile_job* job) { f32_dwconv_chw_5x5s2__scalar_8x1_reload_tiles(job, 5); }
+static void f32_dwconv_chw_5x5s2__scalar_8x1_reload_r6(const tile_job* job) { f32_dwconv_chw_5x5s2__scalar_8x1_reload_tiles(job, 6); }
+static void f32_dwconv_chw_5x5s2__scalar_8x1_reload_r7(const tile_job* job) { f32_dwconv_chw_5x5s2__scalar_8x1_reload_tiles(job, 7); }
+static void f32_dwconv_chw_5x5s2__scalar_8x1_reload_r8(const tile_job* job) { f32_dwconv_chw_5x5s2__scalar_8x1_reload_tiles(job, 8); }
+
+static void f32_dwconv_chw_5x5s2__scalar_8x1_reload(const kiln_f32_dwconv_chw_kernel_args* args) {
+  static void (*const heights[])(const tile_job*) = {
+      f32_dwconv_chw_5x5s2__scalar_8x1_reload_r1, f32_dwconv_chw_5x5s2__scalar_8x1_reload_r2,
+          f32_dwconv_chw_5x5s2__scalar_8x1_reload_r3, f32_dwconv_chw_5x5s2__scalar_8x1_reload_r4,
+          f32_dwconv_chw_5x5s2__scalar_8x1_reload_r5, f32_dwconv_chw_5x5s2__scalar_8x1_reload_r6,
+          f32_dwconv_chw_5x5s2__scalar_8x1_reload_r7, f32_dwconv_chw_5x5s2__scalar_8x1_reload_r8};
+  float scratch[122];
+  vmask masks[MASK_SETS * 5];
+  convolve_planes(args, &(const tile_kernel){5, 2, 8, 1, 6, 5,
+      f32_dwconv_chw_5x5s2__scalar_8x1_reload_masks, heights, scratch, masks});
+}
+
+static const kiln_f32_dwconv_chw_kernel f32_dwconv_chw_5x5s2__scalar_8x1_reload_row = {
+    {.name = "f32_dwconv_chw_5x5s2__scalar_8x1_reload",
+     .family = "f32_dwconv_chw",
+     .signature = "f32_dwconv_chw",
+     .operation = "f32_dwconv_chw_5x5s2",
+     .isa = "scalar",
+     .parameters = "rows=8 vectors=1 accumulators=1 neighbours=reload",
+     .limits = "Every size is at least 1, and the padding is at most size / 2 on each side.",
+     .tile_rows = 8,
+     .tile_columns = 1,
+     .default_kinds = 1u << 0 | 1u << 1,  // narrow, general
+     .function = (void (*)(void))f32_dwconv_chw_5x5s2__scalar_8x1_reload},
+    f32_dwconv_chw_5x5s2__scalar_8x1_reload};
+
 const kiln_kernel* const kiln_f32_dwconv_chw_scalar_rows[] = {
     &f32_dwconv_chw_3x3s1__scalar_4x1_reload_row.info,
+    &f32_dwconv_chw_3x3s1__scalar_8x1_reload_row.info,
     &f32_dwconv_chw_3x3s2__scalar_4x1_reload_row.info,
+    &f32_dwconv_chw_3x3s2__scalar_8x1_reload_row.info,
     &f32_dwconv_chw_5x5s1__scalar_4x1_reload_row.info,
+    &f32_dwconv_chw_5x5s1__scalar_8x1_reload_row.info,
     &f32_dwconv_chw_5x5s2__scalar_4x1_reload_row.info,
+    &f32_dwconv_chw_5x5s2__scalar_8x1_reload_row.info,
     NULL};

@@ -348,7 +348,7 @@ static const kiln_f32_gemm_kernel f32_gemm__sse2_4x8_row = {
      .limits = "m, n and k are at least 1.",
      .tile_rows = 4,
      .tile_columns = 8,
-     .default_kinds = 1u << 1 | 1u << 2 | 1u << 3 | 1u << 4 | 1u << 5,  // few_rows, narrow, by_threes, two_vectors, general
+     .default_kinds = 1u << 2 | 1u << 4,  // narrow, two_vectors
      .function = (void (*)(void))f32_gemm__sse2_4x8},
     f32_gemm__sse2_4x8};
 
@@ -562,6 +562,294 @@ static const kiln_f32_gemm_kernel f32_gemm__sse2_1x16_row = {
      .default_kinds = 1u << 0,  // one_row
      .function = (void (*)(void))f32_gemm__sse2_1x16},
     f32_gemm__sse2_1x16};
+
+// ---- f32_gemm__sse2_2x16
+
+// `tiles` tiles of `rows` rows each, starting at `row`. `rows` and `vectors` are constants.
+KILN_INLINE void f32_gemm__sse2_2x16_tiles(const kiln_f32_gemm_kernel_args* args, gemm_pass* pass,
+    size_t row, size_t tiles,
+    const size_t rows, const size_t vectors) {
+  const size_t k = args->k, stride = args->output_stride;
+  uintptr_t ahead = pass->ahead;
+  size_t ahead_step = pass->ahead_step;
+  float bias[16];
+  vf32_store(bias, args->bias ? vf32_load_part(args->bias + pass->column, pass->columns < 4,
+      vtail_first(kiln_smaller(pass->columns - 0, 4))) : vf32_zero());
+  if (vectors > 1) vf32_store(bias + 4, args->bias ?
+      vf32_load_part(args->bias + pass->column + 4, pass->columns < 8,
+      vtail_first(kiln_smaller(pass->columns - 4, 4))) : vf32_zero());
+  if (vectors > 2) vf32_store(bias + 8, args->bias ?
+      vf32_load_part(args->bias + pass->column + 8, pass->columns < 12,
+      vtail_first(kiln_smaller(pass->columns - 8, 4))) : vf32_zero());
+  if (vectors > 3) vf32_store(bias + 12, args->bias ?
+      vf32_load_part(args->bias + pass->column + 12, pass->columns < 16,
+      vtail_first(kiln_smaller(pass->columns - 12, 4))) : vf32_zero());
+  // A short k leaves little time between tiles, so nothing is worked out there that can be carried.
+  const bool whole = (vectors == 4 || rows + 1 >= 2) && pass->columns == vectors * 4;
+  const bool has_min = args->clamp.min > -INFINITY, has_max = args->clamp.max < INFINITY;
+  float* output = args->output + row * stride + pass->column;
+  const size_t a_stride = args->a_stride;
+  const float* a = args->a + row * a_stride;
+
+  for (const size_t end_row = row + tiles * rows; row != end_row; row += rows) {
+    vf32 c0_0 = vf32_load(bias);
+    vf32 c0_1 = vectors > 1 ? vf32_load(bias + 4) : c0_0;
+    vf32 c0_2 = vectors > 2 ? vf32_load(bias + 8) : c0_0;
+    vf32 c0_3 = vectors > 3 ? vf32_load(bias + 12) : c0_0;
+    vf32 c1_0 = c0_0, c1_1 = c0_1, c1_2 = c0_2, c1_3 = c0_3;
+    const float* b = pass->b;
+    {
+      const float* a0 = a;
+      a = kiln_hidden(a, a_stride);
+      const float* a1 = a;
+      if (rows > 1) a = kiln_hidden(a, a_stride);
+      size_t i = 0;
+      const size_t end = k;
+      // Only the tiles that carry most of the work are unrolled.
+      for (; vectors == 4 && rows + 2 >= 3 && i + 4 <= end; i += 4) {
+        {
+          const vf32 b0 = vf32_load(b);
+          const vf32 b1 = vectors > 1 ? vf32_load(b + 4) : b0;
+          const vf32 b2 = vectors > 2 ? vf32_load(b + 8) : b0;
+          const vf32 b3 = vectors > 3 ? vf32_load(b + 12) : b0;
+          {
+            const vf32 x = vf32_splat(a0[i]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(x, b3, c0_3);
+          }
+          if (rows > 1) {
+            const vf32 x = vf32_splat(a1[i]);
+            c1_0 = vf32_accumulate(x, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
+            if (vectors > 2) c1_2 = vf32_accumulate(x, b2, c1_2);
+            if (vectors > 3) c1_3 = vf32_accumulate(x, b3, c1_3);
+          }
+        }
+        kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
+        {
+          const vf32 b0 = vf32_load(b + 16);
+          const vf32 b1 = vectors > 1 ? vf32_load(b + 20) : b0;
+          const vf32 b2 = vectors > 2 ? vf32_load(b + 24) : b0;
+          const vf32 b3 = vectors > 3 ? vf32_load(b + 28) : b0;
+          {
+            const vf32 x = vf32_splat(a0[i + 1]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(x, b3, c0_3);
+          }
+          if (rows > 1) {
+            const vf32 x = vf32_splat(a1[i + 1]);
+            c1_0 = vf32_accumulate(x, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
+            if (vectors > 2) c1_2 = vf32_accumulate(x, b2, c1_2);
+            if (vectors > 3) c1_3 = vf32_accumulate(x, b3, c1_3);
+          }
+        }
+        kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
+        {
+          const vf32 b0 = vf32_load(b + 32);
+          const vf32 b1 = vectors > 1 ? vf32_load(b + 36) : b0;
+          const vf32 b2 = vectors > 2 ? vf32_load(b + 40) : b0;
+          const vf32 b3 = vectors > 3 ? vf32_load(b + 44) : b0;
+          {
+            const vf32 x = vf32_splat(a0[i + 2]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(x, b3, c0_3);
+          }
+          if (rows > 1) {
+            const vf32 x = vf32_splat(a1[i + 2]);
+            c1_0 = vf32_accumulate(x, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
+            if (vectors > 2) c1_2 = vf32_accumulate(x, b2, c1_2);
+            if (vectors > 3) c1_3 = vf32_accumulate(x, b3, c1_3);
+          }
+        }
+        {
+          const vf32 b0 = vf32_load(b + 48);
+          const vf32 b1 = vectors > 1 ? vf32_load(b + 52) : b0;
+          const vf32 b2 = vectors > 2 ? vf32_load(b + 56) : b0;
+          const vf32 b3 = vectors > 3 ? vf32_load(b + 60) : b0;
+          {
+            const vf32 x = vf32_splat(a0[i + 3]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(x, b3, c0_3);
+          }
+          if (rows > 1) {
+            const vf32 x = vf32_splat(a1[i + 3]);
+            c1_0 = vf32_accumulate(x, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
+            if (vectors > 2) c1_2 = vf32_accumulate(x, b2, c1_2);
+            if (vectors > 3) c1_3 = vf32_accumulate(x, b3, c1_3);
+          }
+        }
+        b += 64;
+      }
+      KILN_ROLLED
+      for (; i < end; i++, b += 16) {
+        const vf32 b0 = vf32_load(b);
+        const vf32 b1 = vectors > 1 ? vf32_load(b + 4) : b0;
+        const vf32 b2 = vectors > 2 ? vf32_load(b + 8) : b0;
+        const vf32 b3 = vectors > 3 ? vf32_load(b + 12) : b0;
+        {
+          const vf32 x = vf32_splat(a0[i]);
+          c0_0 = vf32_accumulate(x, b0, c0_0);
+          if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+          if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
+          if (vectors > 3) c0_3 = vf32_accumulate(x, b3, c0_3);
+        }
+        if (rows > 1) {
+          const vf32 x = vf32_splat(a1[i]);
+          c1_0 = vf32_accumulate(x, b0, c1_0);
+          if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
+          if (vectors > 2) c1_2 = vf32_accumulate(x, b2, c1_2);
+          if (vectors > 3) c1_3 = vf32_accumulate(x, b3, c1_3);
+        }
+      }
+    }
+
+    const float* residual = args->residual ? args->residual + (output - args->output) : NULL;
+    if (KILN_LIKELY(whole)) {
+      if (!KILN_LIKELY(residual == NULL)) {
+        c0_0 = vf32_add(c0_0, vf32_load(residual));
+        if (vectors > 1) c0_1 = vf32_add(c0_1, vf32_load(residual + 4));
+        if (vectors > 2) c0_2 = vf32_add(c0_2, vf32_load(residual + 8));
+        if (vectors > 3) c0_3 = vf32_add(c0_3, vf32_load(residual + 12));
+        if (rows > 1) c1_0 = vf32_add(c1_0, vf32_load(residual + stride));
+        if (rows > 1 && vectors > 1) c1_1 = vf32_add(c1_1, vf32_load(residual + stride + 4));
+        if (rows > 1 && vectors > 2) c1_2 = vf32_add(c1_2, vf32_load(residual + stride + 8));
+        if (rows > 1 && vectors > 3) c1_3 = vf32_add(c1_3, vf32_load(residual + stride + 12));
+      }
+      if (has_min) {
+        const vf32 vmin = vf32_splat(args->clamp.min);
+        c0_0 = vf32_at_least(c0_0, vmin);
+        if (vectors > 1) c0_1 = vf32_at_least(c0_1, vmin);
+        if (vectors > 2) c0_2 = vf32_at_least(c0_2, vmin);
+        if (vectors > 3) c0_3 = vf32_at_least(c0_3, vmin);
+        if (rows > 1) c1_0 = vf32_at_least(c1_0, vmin);
+        if (rows > 1 && vectors > 1) c1_1 = vf32_at_least(c1_1, vmin);
+        if (rows > 1 && vectors > 2) c1_2 = vf32_at_least(c1_2, vmin);
+        if (rows > 1 && vectors > 3) c1_3 = vf32_at_least(c1_3, vmin);
+      }
+      if (has_max) {
+        const vf32 vmax = vf32_splat(args->clamp.max);
+        c0_0 = vf32_at_most(c0_0, vmax);
+        if (vectors > 1) c0_1 = vf32_at_most(c0_1, vmax);
+        if (vectors > 2) c0_2 = vf32_at_most(c0_2, vmax);
+        if (vectors > 3) c0_3 = vf32_at_most(c0_3, vmax);
+        if (rows > 1) c1_0 = vf32_at_most(c1_0, vmax);
+        if (rows > 1 && vectors > 1) c1_1 = vf32_at_most(c1_1, vmax);
+        if (rows > 1 && vectors > 2) c1_2 = vf32_at_most(c1_2, vmax);
+        if (rows > 1 && vectors > 3) c1_3 = vf32_at_most(c1_3, vmax);
+      }
+      {
+        vf32_store(output, c0_0);
+        if (vectors > 1) vf32_store(output + 4, c0_1);
+        if (vectors > 2) vf32_store(output + 8, c0_2);
+        if (vectors > 3) vf32_store(output + 12, c0_3);
+        output = (float*)kiln_hidden(output, stride);
+      }
+      if (rows > 1) {
+        vf32_store(output, c1_0);
+        if (vectors > 1) vf32_store(output + 4, c1_1);
+        if (vectors > 2) vf32_store(output + 8, c1_2);
+        if (vectors > 3) vf32_store(output + 12, c1_3);
+        output = (float*)kiln_hidden(output, stride);
+      }
+    } else {
+      float sums[32];
+      vf32_store(sums, c0_0);
+      if (vectors > 1) vf32_store(sums + 4, c0_1);
+      if (vectors > 2) vf32_store(sums + 8, c0_2);
+      if (vectors > 3) vf32_store(sums + 12, c0_3);
+      if (rows > 1) vf32_store(sums + 16, c1_0);
+      if (rows > 1 && vectors > 1) vf32_store(sums + 20, c1_1);
+      if (rows > 1 && vectors > 2) vf32_store(sums + 24, c1_2);
+      if (rows > 1 && vectors > 3) vf32_store(sums + 28, c1_3);
+      finish_narrow_tile(sums, 16, rows, pass->columns, residual, output, stride, args->clamp);
+      output = (float*)kiln_hidden(output, rows * stride);
+    }
+  }
+  pass->ahead = ahead;
+}
+
+static void f32_gemm__sse2_2x16_r1v1(const kiln_f32_gemm_kernel_args* args, gemm_pass* pass,
+    size_t row, size_t tiles) {
+  f32_gemm__sse2_2x16_tiles(args, pass, row, tiles, 1, 1);
+}
+static void f32_gemm__sse2_2x16_r2v1(const kiln_f32_gemm_kernel_args* args, gemm_pass* pass,
+    size_t row, size_t tiles) {
+  f32_gemm__sse2_2x16_tiles(args, pass, row, tiles, 2, 1);
+}
+static void f32_gemm__sse2_2x16_r1v2(const kiln_f32_gemm_kernel_args* args, gemm_pass* pass,
+    size_t row, size_t tiles) {
+  f32_gemm__sse2_2x16_tiles(args, pass, row, tiles, 1, 2);
+}
+static void f32_gemm__sse2_2x16_r2v2(const kiln_f32_gemm_kernel_args* args, gemm_pass* pass,
+    size_t row, size_t tiles) {
+  f32_gemm__sse2_2x16_tiles(args, pass, row, tiles, 2, 2);
+}
+static void f32_gemm__sse2_2x16_r1v3(const kiln_f32_gemm_kernel_args* args, gemm_pass* pass,
+    size_t row, size_t tiles) {
+  f32_gemm__sse2_2x16_tiles(args, pass, row, tiles, 1, 3);
+}
+static void f32_gemm__sse2_2x16_r2v3(const kiln_f32_gemm_kernel_args* args, gemm_pass* pass,
+    size_t row, size_t tiles) {
+  f32_gemm__sse2_2x16_tiles(args, pass, row, tiles, 2, 3);
+}
+static void f32_gemm__sse2_2x16_r1v4(const kiln_f32_gemm_kernel_args* args, gemm_pass* pass,
+    size_t row, size_t tiles) {
+  f32_gemm__sse2_2x16_tiles(args, pass, row, tiles, 1, 4);
+}
+static void f32_gemm__sse2_2x16_r2v4(const kiln_f32_gemm_kernel_args* args, gemm_pass* pass,
+    size_t row, size_t tiles) {
+  f32_gemm__sse2_2x16_tiles(args, pass, row, tiles, 2, 4);
+}
+
+static void f32_gemm__sse2_2x16(const kiln_f32_gemm_kernel_args* args) {
+  static void (*const sizes[][2])(const kiln_f32_gemm_kernel_args*, gemm_pass*, size_t, size_t) = {
+      {f32_gemm__sse2_2x16_r1v1, f32_gemm__sse2_2x16_r2v1},
+      {f32_gemm__sse2_2x16_r1v2, f32_gemm__sse2_2x16_r2v2},
+      {f32_gemm__sse2_2x16_r1v3, f32_gemm__sse2_2x16_r2v3},
+      {f32_gemm__sse2_2x16_r1v4, f32_gemm__sse2_2x16_r2v4},
+  };
+  // Rows are shared out evenly, because a short last tile would wait on its few accumulators.
+  const size_t tiles = (args->m + 1) / 2;
+  const size_t rows = args->m / tiles, taller = args->m % tiles;
+  // The tiles of one panel share out the prefetching of the next.
+  const size_t panel_floats = args->k * 16;
+  gemm_pass pass = {.b = args->packed, .ahead_step = 128 / tiles + 1};
+  for (; pass.column < args->n; pass.column += pass.columns) {
+    pass.columns = kiln_smaller(args->n - pass.column, 16);
+    pass.ahead = (uintptr_t)(pass.b + panel_floats);
+    const size_t size = (pass.columns - 1) / 4;
+    if (taller != 0) sizes[size][rows](args, &pass, 0, taller);
+    sizes[size][rows - 1](args, &pass, taller * (rows + 1), tiles - taller);
+    pass.b += panel_floats;
+  }
+}
+
+static const kiln_f32_gemm_kernel f32_gemm__sse2_2x16_row = {
+    {.name = "f32_gemm__sse2_2x16",
+     .family = "f32_gemm",
+     .signature = "f32_gemm",
+     .operation = "f32_gemm",
+     .isa = "sse2",
+     .parameters = "rows=2 vectors=4",
+     .limits = "m, n and k are at least 1.",
+     .tile_rows = 2,
+     .tile_columns = 16,
+     .default_kinds = 1u << 1 | 1u << 3 | 1u << 5,  // few_rows, by_threes, general
+     .function = (void (*)(void))f32_gemm__sse2_2x16},
+    f32_gemm__sse2_2x16};
 
 // ---- f32_igemm__sse2_4x8
 
@@ -864,7 +1152,7 @@ static const kiln_f32_igemm_kernel f32_igemm__sse2_4x8_row = {
      .limits = "m, n, k and taps are at least 1.",
      .tile_rows = 4,
      .tile_columns = 8,
-     .default_kinds = 1u << 1 | 1u << 2 | 1u << 3,  // by_threes, two_vectors, general
+     .default_kinds = 1u << 2,  // two_vectors
      .function = (void (*)(void))f32_igemm__sse2_4x8},
     f32_igemm__sse2_4x8};
 
@@ -1076,6 +1364,291 @@ static const kiln_f32_igemm_kernel f32_igemm__sse2_1x16_row = {
      .default_kinds = 1u << 0,  // one_row
      .function = (void (*)(void))f32_igemm__sse2_1x16},
     f32_igemm__sse2_1x16};
+
+// ---- f32_igemm__sse2_2x16
+
+// `tiles` tiles of `rows` rows each, starting at `row`. `rows` and `vectors` are constants.
+KILN_INLINE void f32_igemm__sse2_2x16_tiles(const kiln_f32_igemm_kernel_args* args, gemm_pass* pass,
+    size_t row, size_t tiles,
+    const size_t rows, const size_t vectors) {
+  const size_t k = args->k, stride = args->output_stride;
+  uintptr_t ahead = pass->ahead;
+  size_t ahead_step = pass->ahead_step;
+  float bias[16];
+  vf32_store(bias, args->bias ? vf32_load_part(args->bias + pass->column, pass->columns < 4,
+      vtail_first(kiln_smaller(pass->columns - 0, 4))) : vf32_zero());
+  if (vectors > 1) vf32_store(bias + 4, args->bias ?
+      vf32_load_part(args->bias + pass->column + 4, pass->columns < 8,
+      vtail_first(kiln_smaller(pass->columns - 4, 4))) : vf32_zero());
+  if (vectors > 2) vf32_store(bias + 8, args->bias ?
+      vf32_load_part(args->bias + pass->column + 8, pass->columns < 12,
+      vtail_first(kiln_smaller(pass->columns - 8, 4))) : vf32_zero());
+  if (vectors > 3) vf32_store(bias + 12, args->bias ?
+      vf32_load_part(args->bias + pass->column + 12, pass->columns < 16,
+      vtail_first(kiln_smaller(pass->columns - 12, 4))) : vf32_zero());
+  // A short k leaves little time between tiles, so nothing is worked out there that can be carried.
+  const bool whole = (vectors == 4 || rows + 1 >= 2) && pass->columns == vectors * 4;
+  const bool has_min = args->clamp.min > -INFINITY, has_max = args->clamp.max < INFINITY;
+  float* output = args->output + row * stride + pass->column;
+
+  for (const size_t end_row = row + tiles * rows; row != end_row; row += rows) {
+    vf32 c0_0 = vf32_load(bias);
+    vf32 c0_1 = vectors > 1 ? vf32_load(bias + 4) : c0_0;
+    vf32 c0_2 = vectors > 2 ? vf32_load(bias + 8) : c0_0;
+    vf32 c0_3 = vectors > 3 ? vf32_load(bias + 12) : c0_0;
+    vf32 c1_0 = c0_0, c1_1 = c0_1, c1_2 = c0_2, c1_3 = c0_3;
+    const float* b = pass->b;
+    const float* const* pieces = args->a + row;
+    for (size_t taps = args->taps; taps != 0; taps--, pieces += args->a_stride) {
+      const float* a0 = pieces[0];
+      const float* a1 = pieces[rows > 1 ? 1 : 0];
+      size_t i = args->a_offset;
+      const size_t end = i + k;
+      // Only the tiles that carry most of the work are unrolled.
+      for (; vectors == 4 && rows + 2 >= 3 && i + 4 <= end; i += 4) {
+        {
+          const vf32 b0 = vf32_load(b);
+          const vf32 b1 = vectors > 1 ? vf32_load(b + 4) : b0;
+          const vf32 b2 = vectors > 2 ? vf32_load(b + 8) : b0;
+          const vf32 b3 = vectors > 3 ? vf32_load(b + 12) : b0;
+          {
+            const vf32 x = vf32_splat(a0[i]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(x, b3, c0_3);
+          }
+          if (rows > 1) {
+            const vf32 x = vf32_splat(a1[i]);
+            c1_0 = vf32_accumulate(x, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
+            if (vectors > 2) c1_2 = vf32_accumulate(x, b2, c1_2);
+            if (vectors > 3) c1_3 = vf32_accumulate(x, b3, c1_3);
+          }
+        }
+        kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
+        {
+          const vf32 b0 = vf32_load(b + 16);
+          const vf32 b1 = vectors > 1 ? vf32_load(b + 20) : b0;
+          const vf32 b2 = vectors > 2 ? vf32_load(b + 24) : b0;
+          const vf32 b3 = vectors > 3 ? vf32_load(b + 28) : b0;
+          {
+            const vf32 x = vf32_splat(a0[i + 1]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(x, b3, c0_3);
+          }
+          if (rows > 1) {
+            const vf32 x = vf32_splat(a1[i + 1]);
+            c1_0 = vf32_accumulate(x, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
+            if (vectors > 2) c1_2 = vf32_accumulate(x, b2, c1_2);
+            if (vectors > 3) c1_3 = vf32_accumulate(x, b3, c1_3);
+          }
+        }
+        kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
+        {
+          const vf32 b0 = vf32_load(b + 32);
+          const vf32 b1 = vectors > 1 ? vf32_load(b + 36) : b0;
+          const vf32 b2 = vectors > 2 ? vf32_load(b + 40) : b0;
+          const vf32 b3 = vectors > 3 ? vf32_load(b + 44) : b0;
+          {
+            const vf32 x = vf32_splat(a0[i + 2]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(x, b3, c0_3);
+          }
+          if (rows > 1) {
+            const vf32 x = vf32_splat(a1[i + 2]);
+            c1_0 = vf32_accumulate(x, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
+            if (vectors > 2) c1_2 = vf32_accumulate(x, b2, c1_2);
+            if (vectors > 3) c1_3 = vf32_accumulate(x, b3, c1_3);
+          }
+        }
+        {
+          const vf32 b0 = vf32_load(b + 48);
+          const vf32 b1 = vectors > 1 ? vf32_load(b + 52) : b0;
+          const vf32 b2 = vectors > 2 ? vf32_load(b + 56) : b0;
+          const vf32 b3 = vectors > 3 ? vf32_load(b + 60) : b0;
+          {
+            const vf32 x = vf32_splat(a0[i + 3]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(x, b3, c0_3);
+          }
+          if (rows > 1) {
+            const vf32 x = vf32_splat(a1[i + 3]);
+            c1_0 = vf32_accumulate(x, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
+            if (vectors > 2) c1_2 = vf32_accumulate(x, b2, c1_2);
+            if (vectors > 3) c1_3 = vf32_accumulate(x, b3, c1_3);
+          }
+        }
+        b += 64;
+      }
+      KILN_ROLLED
+      for (; i < end; i++, b += 16) {
+        const vf32 b0 = vf32_load(b);
+        const vf32 b1 = vectors > 1 ? vf32_load(b + 4) : b0;
+        const vf32 b2 = vectors > 2 ? vf32_load(b + 8) : b0;
+        const vf32 b3 = vectors > 3 ? vf32_load(b + 12) : b0;
+        {
+          const vf32 x = vf32_splat(a0[i]);
+          c0_0 = vf32_accumulate(x, b0, c0_0);
+          if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+          if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
+          if (vectors > 3) c0_3 = vf32_accumulate(x, b3, c0_3);
+        }
+        if (rows > 1) {
+          const vf32 x = vf32_splat(a1[i]);
+          c1_0 = vf32_accumulate(x, b0, c1_0);
+          if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
+          if (vectors > 2) c1_2 = vf32_accumulate(x, b2, c1_2);
+          if (vectors > 3) c1_3 = vf32_accumulate(x, b3, c1_3);
+        }
+      }
+    }
+
+    const float* residual = args->residual ? args->residual + (output - args->output) : NULL;
+    if (KILN_LIKELY(whole)) {
+      if (!KILN_LIKELY(residual == NULL)) {
+        c0_0 = vf32_add(c0_0, vf32_load(residual));
+        if (vectors > 1) c0_1 = vf32_add(c0_1, vf32_load(residual + 4));
+        if (vectors > 2) c0_2 = vf32_add(c0_2, vf32_load(residual + 8));
+        if (vectors > 3) c0_3 = vf32_add(c0_3, vf32_load(residual + 12));
+        if (rows > 1) c1_0 = vf32_add(c1_0, vf32_load(residual + stride));
+        if (rows > 1 && vectors > 1) c1_1 = vf32_add(c1_1, vf32_load(residual + stride + 4));
+        if (rows > 1 && vectors > 2) c1_2 = vf32_add(c1_2, vf32_load(residual + stride + 8));
+        if (rows > 1 && vectors > 3) c1_3 = vf32_add(c1_3, vf32_load(residual + stride + 12));
+      }
+      if (has_min) {
+        const vf32 vmin = vf32_splat(args->clamp.min);
+        c0_0 = vf32_at_least(c0_0, vmin);
+        if (vectors > 1) c0_1 = vf32_at_least(c0_1, vmin);
+        if (vectors > 2) c0_2 = vf32_at_least(c0_2, vmin);
+        if (vectors > 3) c0_3 = vf32_at_least(c0_3, vmin);
+        if (rows > 1) c1_0 = vf32_at_least(c1_0, vmin);
+        if (rows > 1 && vectors > 1) c1_1 = vf32_at_least(c1_1, vmin);
+        if (rows > 1 && vectors > 2) c1_2 = vf32_at_least(c1_2, vmin);
+        if (rows > 1 && vectors > 3) c1_3 = vf32_at_least(c1_3, vmin);
+      }
+      if (has_max) {
+        const vf32 vmax = vf32_splat(args->clamp.max);
+        c0_0 = vf32_at_most(c0_0, vmax);
+        if (vectors > 1) c0_1 = vf32_at_most(c0_1, vmax);
+        if (vectors > 2) c0_2 = vf32_at_most(c0_2, vmax);
+        if (vectors > 3) c0_3 = vf32_at_most(c0_3, vmax);
+        if (rows > 1) c1_0 = vf32_at_most(c1_0, vmax);
+        if (rows > 1 && vectors > 1) c1_1 = vf32_at_most(c1_1, vmax);
+        if (rows > 1 && vectors > 2) c1_2 = vf32_at_most(c1_2, vmax);
+        if (rows > 1 && vectors > 3) c1_3 = vf32_at_most(c1_3, vmax);
+      }
+      {
+        vf32_store(output, c0_0);
+        if (vectors > 1) vf32_store(output + 4, c0_1);
+        if (vectors > 2) vf32_store(output + 8, c0_2);
+        if (vectors > 3) vf32_store(output + 12, c0_3);
+        output = (float*)kiln_hidden(output, stride);
+      }
+      if (rows > 1) {
+        vf32_store(output, c1_0);
+        if (vectors > 1) vf32_store(output + 4, c1_1);
+        if (vectors > 2) vf32_store(output + 8, c1_2);
+        if (vectors > 3) vf32_store(output + 12, c1_3);
+        output = (float*)kiln_hidden(output, stride);
+      }
+    } else {
+      float sums[32];
+      vf32_store(sums, c0_0);
+      if (vectors > 1) vf32_store(sums + 4, c0_1);
+      if (vectors > 2) vf32_store(sums + 8, c0_2);
+      if (vectors > 3) vf32_store(sums + 12, c0_3);
+      if (rows > 1) vf32_store(sums + 16, c1_0);
+      if (rows > 1 && vectors > 1) vf32_store(sums + 20, c1_1);
+      if (rows > 1 && vectors > 2) vf32_store(sums + 24, c1_2);
+      if (rows > 1 && vectors > 3) vf32_store(sums + 28, c1_3);
+      finish_narrow_tile(sums, 16, rows, pass->columns, residual, output, stride, args->clamp);
+      output = (float*)kiln_hidden(output, rows * stride);
+    }
+  }
+  pass->ahead = ahead;
+}
+
+static void f32_igemm__sse2_2x16_r1v1(const kiln_f32_igemm_kernel_args* args, gemm_pass* pass,
+    size_t row, size_t tiles) {
+  f32_igemm__sse2_2x16_tiles(args, pass, row, tiles, 1, 1);
+}
+static void f32_igemm__sse2_2x16_r2v1(const kiln_f32_igemm_kernel_args* args, gemm_pass* pass,
+    size_t row, size_t tiles) {
+  f32_igemm__sse2_2x16_tiles(args, pass, row, tiles, 2, 1);
+}
+static void f32_igemm__sse2_2x16_r1v2(const kiln_f32_igemm_kernel_args* args, gemm_pass* pass,
+    size_t row, size_t tiles) {
+  f32_igemm__sse2_2x16_tiles(args, pass, row, tiles, 1, 2);
+}
+static void f32_igemm__sse2_2x16_r2v2(const kiln_f32_igemm_kernel_args* args, gemm_pass* pass,
+    size_t row, size_t tiles) {
+  f32_igemm__sse2_2x16_tiles(args, pass, row, tiles, 2, 2);
+}
+static void f32_igemm__sse2_2x16_r1v3(const kiln_f32_igemm_kernel_args* args, gemm_pass* pass,
+    size_t row, size_t tiles) {
+  f32_igemm__sse2_2x16_tiles(args, pass, row, tiles, 1, 3);
+}
+static void f32_igemm__sse2_2x16_r2v3(const kiln_f32_igemm_kernel_args* args, gemm_pass* pass,
+    size_t row, size_t tiles) {
+  f32_igemm__sse2_2x16_tiles(args, pass, row, tiles, 2, 3);
+}
+static void f32_igemm__sse2_2x16_r1v4(const kiln_f32_igemm_kernel_args* args, gemm_pass* pass,
+    size_t row, size_t tiles) {
+  f32_igemm__sse2_2x16_tiles(args, pass, row, tiles, 1, 4);
+}
+static void f32_igemm__sse2_2x16_r2v4(const kiln_f32_igemm_kernel_args* args, gemm_pass* pass,
+    size_t row, size_t tiles) {
+  f32_igemm__sse2_2x16_tiles(args, pass, row, tiles, 2, 4);
+}
+
+static void f32_igemm__sse2_2x16(const kiln_f32_igemm_kernel_args* args) {
+  static void (*const sizes[][2])(const kiln_f32_igemm_kernel_args*, gemm_pass*, size_t, size_t) = {
+      {f32_igemm__sse2_2x16_r1v1, f32_igemm__sse2_2x16_r2v1},
+      {f32_igemm__sse2_2x16_r1v2, f32_igemm__sse2_2x16_r2v2},
+      {f32_igemm__sse2_2x16_r1v3, f32_igemm__sse2_2x16_r2v3},
+      {f32_igemm__sse2_2x16_r1v4, f32_igemm__sse2_2x16_r2v4},
+  };
+  // Rows are shared out evenly, because a short last tile would wait on its few accumulators.
+  const size_t tiles = (args->m + 1) / 2;
+  const size_t rows = args->m / tiles, taller = args->m % tiles;
+  // The tiles of one panel share out the prefetching of the next.
+  const size_t panel_floats = args->taps * args->k * 16;
+  gemm_pass pass = {.b = args->packed, .ahead_step = 128 / tiles + 1};
+  for (; pass.column < args->n; pass.column += pass.columns) {
+    pass.columns = kiln_smaller(args->n - pass.column, 16);
+    pass.ahead = (uintptr_t)(pass.b + panel_floats);
+    const size_t size = (pass.columns - 1) / 4;
+    if (taller != 0) sizes[size][rows](args, &pass, 0, taller);
+    sizes[size][rows - 1](args, &pass, taller * (rows + 1), tiles - taller);
+    pass.b += panel_floats;
+  }
+}
+
+static const kiln_f32_igemm_kernel f32_igemm__sse2_2x16_row = {
+    {.name = "f32_igemm__sse2_2x16",
+     .family = "f32_gemm",
+     .signature = "f32_igemm",
+     .operation = "f32_igemm",
+     .isa = "sse2",
+     .parameters = "rows=2 vectors=4",
+     .limits = "m, n, k and taps are at least 1.",
+     .tile_rows = 2,
+     .tile_columns = 16,
+     .default_kinds = 1u << 1 | 1u << 3,  // by_threes, general
+     .function = (void (*)(void))f32_igemm__sse2_2x16},
+    f32_igemm__sse2_2x16};
 
 // ---- f32_gemm_chw__sse2_4x8
 
@@ -1390,14 +1963,299 @@ static const kiln_f32_gemm_chw_kernel f32_gemm_chw__sse2_4x8_row = {
      .limits = "m, n and k are at least 1.",
      .tile_rows = 4,
      .tile_columns = 8,
-     .default_kinds = 1u << 0 | 1u << 1,  // few_rows, general
      .function = (void (*)(void))f32_gemm_chw__sse2_4x8},
     f32_gemm_chw__sse2_4x8};
+
+// ---- f32_gemm_chw__sse2_2x16
+
+// `tiles` tiles of `rows` rows each, starting at `row`. `rows` and `vectors` are constants.
+KILN_INLINE void f32_gemm_chw__sse2_2x16_tiles(const kiln_f32_gemm_chw_kernel_args* args,
+    gemm_pass* pass, size_t row, size_t tiles,
+    const size_t rows, const size_t vectors) {
+  const size_t k = args->k, stride = args->output_stride;
+  uintptr_t ahead = pass->ahead;
+  size_t ahead_step = pass->ahead_step;
+  // A short k leaves little time between tiles, so nothing is worked out there that can be carried.
+  const bool whole = (vectors == 4 || rows + 1 >= 2) && pass->columns == vectors * 4;
+  const bool has_min = args->clamp.min > -INFINITY, has_max = args->clamp.max < INFINITY;
+  float* output = args->output + row * stride + pass->column;
+  const size_t a_stride = args->a_stride;
+  const float* a = args->a + row * a_stride;
+
+  for (const size_t end_row = row + tiles * rows; row != end_row; row += rows) {
+    // The first tiles prefetch the next panel of b, and the others the next tile's rows of a.
+    if (row < 2 * rows) {
+      ahead_step = args->b_stride * sizeof(float);
+    } else {
+      ahead = (uintptr_t)args->a + (row + rows) * args->a_stride * sizeof(float), ahead_step =
+          rows * 16 / 2;
+    }
+    const vf32 bias0 = rows > 0 && args->bias ? vf32_splat(args->bias[row]) : vf32_zero();
+    vf32 c0_0 = bias0, c0_1 = bias0, c0_2 = bias0, c0_3 = bias0;
+    kiln_prefetch((uintptr_t)(output) + 128);
+    const vf32 bias1 = rows > 1 && args->bias ? vf32_splat(args->bias[row + 1]) : vf32_zero();
+    vf32 c1_0 = bias1, c1_1 = bias1, c1_2 = bias1, c1_3 = bias1;
+    if (rows > 1) kiln_prefetch((uintptr_t)(output + stride) + 128);
+    const float* b = pass->b;
+    {
+      const float* a0 = a;
+      a = kiln_hidden(a, a_stride);
+      const float* a1 = a;
+      if (rows > 1) a = kiln_hidden(a, a_stride);
+      size_t i = 0;
+      const size_t end = k;
+      // Only the tiles that carry most of the work are unrolled.
+      for (; vectors == 4 && rows + 2 >= 3 && i + 4 <= end; i += 4) {
+        {
+          const vf32 b0 = vf32_load(b);
+          const vf32 b1 = vectors > 1 ? vf32_load(b + 4) : b0;
+          const vf32 b2 = vectors > 2 ? vf32_load(b + 8) : b0;
+          const vf32 b3 = vectors > 3 ? vf32_load(b + 12) : b0;
+          {
+            const vf32 x = vf32_splat(a0[i]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(x, b3, c0_3);
+          }
+          if (rows > 1) {
+            const vf32 x = vf32_splat(a1[i]);
+            c1_0 = vf32_accumulate(x, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
+            if (vectors > 2) c1_2 = vf32_accumulate(x, b2, c1_2);
+            if (vectors > 3) c1_3 = vf32_accumulate(x, b3, c1_3);
+          }
+        }
+        kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
+        {
+          const vf32 b0 = vf32_load(b + 16);
+          const vf32 b1 = vectors > 1 ? vf32_load(b + 20) : b0;
+          const vf32 b2 = vectors > 2 ? vf32_load(b + 24) : b0;
+          const vf32 b3 = vectors > 3 ? vf32_load(b + 28) : b0;
+          {
+            const vf32 x = vf32_splat(a0[i + 1]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(x, b3, c0_3);
+          }
+          if (rows > 1) {
+            const vf32 x = vf32_splat(a1[i + 1]);
+            c1_0 = vf32_accumulate(x, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
+            if (vectors > 2) c1_2 = vf32_accumulate(x, b2, c1_2);
+            if (vectors > 3) c1_3 = vf32_accumulate(x, b3, c1_3);
+          }
+        }
+        kiln_prefetch_far(ahead), ahead += ahead_step;
+        KILN_OPAQUE(ahead);
+        {
+          const vf32 b0 = vf32_load(b + 32);
+          const vf32 b1 = vectors > 1 ? vf32_load(b + 36) : b0;
+          const vf32 b2 = vectors > 2 ? vf32_load(b + 40) : b0;
+          const vf32 b3 = vectors > 3 ? vf32_load(b + 44) : b0;
+          {
+            const vf32 x = vf32_splat(a0[i + 2]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(x, b3, c0_3);
+          }
+          if (rows > 1) {
+            const vf32 x = vf32_splat(a1[i + 2]);
+            c1_0 = vf32_accumulate(x, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
+            if (vectors > 2) c1_2 = vf32_accumulate(x, b2, c1_2);
+            if (vectors > 3) c1_3 = vf32_accumulate(x, b3, c1_3);
+          }
+        }
+        {
+          const vf32 b0 = vf32_load(b + 48);
+          const vf32 b1 = vectors > 1 ? vf32_load(b + 52) : b0;
+          const vf32 b2 = vectors > 2 ? vf32_load(b + 56) : b0;
+          const vf32 b3 = vectors > 3 ? vf32_load(b + 60) : b0;
+          {
+            const vf32 x = vf32_splat(a0[i + 3]);
+            c0_0 = vf32_accumulate(x, b0, c0_0);
+            if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+            if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
+            if (vectors > 3) c0_3 = vf32_accumulate(x, b3, c0_3);
+          }
+          if (rows > 1) {
+            const vf32 x = vf32_splat(a1[i + 3]);
+            c1_0 = vf32_accumulate(x, b0, c1_0);
+            if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
+            if (vectors > 2) c1_2 = vf32_accumulate(x, b2, c1_2);
+            if (vectors > 3) c1_3 = vf32_accumulate(x, b3, c1_3);
+          }
+        }
+        b += 64;
+      }
+      KILN_ROLLED
+      for (; i < end; i++, b += 16) {
+        const vf32 b0 = vf32_load(b);
+        const vf32 b1 = vectors > 1 ? vf32_load(b + 4) : b0;
+        const vf32 b2 = vectors > 2 ? vf32_load(b + 8) : b0;
+        const vf32 b3 = vectors > 3 ? vf32_load(b + 12) : b0;
+        {
+          const vf32 x = vf32_splat(a0[i]);
+          c0_0 = vf32_accumulate(x, b0, c0_0);
+          if (vectors > 1) c0_1 = vf32_accumulate(x, b1, c0_1);
+          if (vectors > 2) c0_2 = vf32_accumulate(x, b2, c0_2);
+          if (vectors > 3) c0_3 = vf32_accumulate(x, b3, c0_3);
+        }
+        if (rows > 1) {
+          const vf32 x = vf32_splat(a1[i]);
+          c1_0 = vf32_accumulate(x, b0, c1_0);
+          if (vectors > 1) c1_1 = vf32_accumulate(x, b1, c1_1);
+          if (vectors > 2) c1_2 = vf32_accumulate(x, b2, c1_2);
+          if (vectors > 3) c1_3 = vf32_accumulate(x, b3, c1_3);
+        }
+      }
+    }
+
+    const float* residual = args->residual ? args->residual + (output - args->output) : NULL;
+    if (KILN_LIKELY(whole)) {
+      if (!KILN_LIKELY(residual == NULL)) {
+        c0_0 = vf32_add(c0_0, vf32_load(residual));
+        if (vectors > 1) c0_1 = vf32_add(c0_1, vf32_load(residual + 4));
+        if (vectors > 2) c0_2 = vf32_add(c0_2, vf32_load(residual + 8));
+        if (vectors > 3) c0_3 = vf32_add(c0_3, vf32_load(residual + 12));
+        if (rows > 1) c1_0 = vf32_add(c1_0, vf32_load(residual + stride));
+        if (rows > 1 && vectors > 1) c1_1 = vf32_add(c1_1, vf32_load(residual + stride + 4));
+        if (rows > 1 && vectors > 2) c1_2 = vf32_add(c1_2, vf32_load(residual + stride + 8));
+        if (rows > 1 && vectors > 3) c1_3 = vf32_add(c1_3, vf32_load(residual + stride + 12));
+      }
+      if (has_min) {
+        const vf32 vmin = vf32_splat(args->clamp.min);
+        c0_0 = vf32_at_least(c0_0, vmin);
+        if (vectors > 1) c0_1 = vf32_at_least(c0_1, vmin);
+        if (vectors > 2) c0_2 = vf32_at_least(c0_2, vmin);
+        if (vectors > 3) c0_3 = vf32_at_least(c0_3, vmin);
+        if (rows > 1) c1_0 = vf32_at_least(c1_0, vmin);
+        if (rows > 1 && vectors > 1) c1_1 = vf32_at_least(c1_1, vmin);
+        if (rows > 1 && vectors > 2) c1_2 = vf32_at_least(c1_2, vmin);
+        if (rows > 1 && vectors > 3) c1_3 = vf32_at_least(c1_3, vmin);
+      }
+      if (has_max) {
+        const vf32 vmax = vf32_splat(args->clamp.max);
+        c0_0 = vf32_at_most(c0_0, vmax);
+        if (vectors > 1) c0_1 = vf32_at_most(c0_1, vmax);
+        if (vectors > 2) c0_2 = vf32_at_most(c0_2, vmax);
+        if (vectors > 3) c0_3 = vf32_at_most(c0_3, vmax);
+        if (rows > 1) c1_0 = vf32_at_most(c1_0, vmax);
+        if (rows > 1 && vectors > 1) c1_1 = vf32_at_most(c1_1, vmax);
+        if (rows > 1 && vectors > 2) c1_2 = vf32_at_most(c1_2, vmax);
+        if (rows > 1 && vectors > 3) c1_3 = vf32_at_most(c1_3, vmax);
+      }
+      {
+        vf32_store(output, c0_0);
+        if (vectors > 1) vf32_store(output + 4, c0_1);
+        if (vectors > 2) vf32_store(output + 8, c0_2);
+        if (vectors > 3) vf32_store(output + 12, c0_3);
+        output = (float*)kiln_hidden(output, stride);
+      }
+      if (rows > 1) {
+        vf32_store(output, c1_0);
+        if (vectors > 1) vf32_store(output + 4, c1_1);
+        if (vectors > 2) vf32_store(output + 8, c1_2);
+        if (vectors > 3) vf32_store(output + 12, c1_3);
+        output = (float*)kiln_hidden(output, stride);
+      }
+    } else {
+      float sums[32];
+      vf32_store(sums, c0_0);
+      if (vectors > 1) vf32_store(sums + 4, c0_1);
+      if (vectors > 2) vf32_store(sums + 8, c0_2);
+      if (vectors > 3) vf32_store(sums + 12, c0_3);
+      if (rows > 1) vf32_store(sums + 16, c1_0);
+      if (rows > 1 && vectors > 1) vf32_store(sums + 20, c1_1);
+      if (rows > 1 && vectors > 2) vf32_store(sums + 24, c1_2);
+      if (rows > 1 && vectors > 3) vf32_store(sums + 28, c1_3);
+      finish_narrow_tile(sums, 16, rows, pass->columns, residual, output, stride, args->clamp);
+      output = (float*)kiln_hidden(output, rows * stride);
+    }
+  }
+  pass->ahead = ahead;
+}
+
+static void f32_gemm_chw__sse2_2x16_r1v1(const kiln_f32_gemm_chw_kernel_args* args, gemm_pass* pass,
+    size_t row, size_t tiles) {
+  f32_gemm_chw__sse2_2x16_tiles(args, pass, row, tiles, 1, 1);
+}
+static void f32_gemm_chw__sse2_2x16_r2v1(const kiln_f32_gemm_chw_kernel_args* args, gemm_pass* pass,
+    size_t row, size_t tiles) {
+  f32_gemm_chw__sse2_2x16_tiles(args, pass, row, tiles, 2, 1);
+}
+static void f32_gemm_chw__sse2_2x16_r1v2(const kiln_f32_gemm_chw_kernel_args* args, gemm_pass* pass,
+    size_t row, size_t tiles) {
+  f32_gemm_chw__sse2_2x16_tiles(args, pass, row, tiles, 1, 2);
+}
+static void f32_gemm_chw__sse2_2x16_r2v2(const kiln_f32_gemm_chw_kernel_args* args, gemm_pass* pass,
+    size_t row, size_t tiles) {
+  f32_gemm_chw__sse2_2x16_tiles(args, pass, row, tiles, 2, 2);
+}
+static void f32_gemm_chw__sse2_2x16_r1v3(const kiln_f32_gemm_chw_kernel_args* args, gemm_pass* pass,
+    size_t row, size_t tiles) {
+  f32_gemm_chw__sse2_2x16_tiles(args, pass, row, tiles, 1, 3);
+}
+static void f32_gemm_chw__sse2_2x16_r2v3(const kiln_f32_gemm_chw_kernel_args* args, gemm_pass* pass,
+    size_t row, size_t tiles) {
+  f32_gemm_chw__sse2_2x16_tiles(args, pass, row, tiles, 2, 3);
+}
+static void f32_gemm_chw__sse2_2x16_r1v4(const kiln_f32_gemm_chw_kernel_args* args, gemm_pass* pass,
+    size_t row, size_t tiles) {
+  f32_gemm_chw__sse2_2x16_tiles(args, pass, row, tiles, 1, 4);
+}
+static void f32_gemm_chw__sse2_2x16_r2v4(const kiln_f32_gemm_chw_kernel_args* args, gemm_pass* pass,
+    size_t row, size_t tiles) {
+  f32_gemm_chw__sse2_2x16_tiles(args, pass, row, tiles, 2, 4);
+}
+
+static void f32_gemm_chw__sse2_2x16(const kiln_f32_gemm_chw_kernel_args* args) {
+  static void (*const sizes[][2])(const kiln_f32_gemm_chw_kernel_args*, gemm_pass*, size_t,
+      size_t) = {
+      {f32_gemm_chw__sse2_2x16_r1v1, f32_gemm_chw__sse2_2x16_r2v1},
+      {f32_gemm_chw__sse2_2x16_r1v2, f32_gemm_chw__sse2_2x16_r2v2},
+      {f32_gemm_chw__sse2_2x16_r1v3, f32_gemm_chw__sse2_2x16_r2v3},
+      {f32_gemm_chw__sse2_2x16_r1v4, f32_gemm_chw__sse2_2x16_r2v4},
+  };
+  // Rows are shared out evenly, because a short last tile would wait on its few accumulators.
+  const size_t tiles = (args->m + 1) / 2;
+  const size_t rows = args->m / tiles, taller = args->m % tiles;
+  gemm_pass pass = {.b = args->scratch};
+  for (; pass.column < args->n; pass.column += pass.columns) {
+    pass.columns = kiln_smaller(args->n - pass.column, 16);
+    copy_panel(args->scratch, 16, args->b + pass.column, args->b_stride, args->k, pass.columns);
+    pass.ahead = (uintptr_t)(args->b + pass.column) + 127;
+    const size_t size = (pass.columns - 1) / 4;
+    if (taller != 0) sizes[size][rows](args, &pass, 0, taller);
+    sizes[size][rows - 1](args, &pass, taller * (rows + 1), tiles - taller);
+  }
+}
+
+static const kiln_f32_gemm_chw_kernel f32_gemm_chw__sse2_2x16_row = {
+    {.name = "f32_gemm_chw__sse2_2x16",
+     .family = "f32_gemm",
+     .signature = "f32_gemm_chw",
+     .operation = "f32_gemm_chw",
+     .isa = "sse2",
+     .parameters = "rows=2 vectors=4",
+     .limits = "m, n and k are at least 1.",
+     .tile_rows = 2,
+     .tile_columns = 16,
+     .default_kinds = 1u << 0 | 1u << 1,  // few_rows, general
+     .function = (void (*)(void))f32_gemm_chw__sse2_2x16},
+    f32_gemm_chw__sse2_2x16};
 
 const kiln_kernel* const kiln_f32_gemm_sse2_rows[] = {
     &f32_gemm__sse2_4x8_row.info,
     &f32_gemm__sse2_1x16_row.info,
+    &f32_gemm__sse2_2x16_row.info,
     &f32_igemm__sse2_4x8_row.info,
     &f32_igemm__sse2_1x16_row.info,
+    &f32_igemm__sse2_2x16_row.info,
     &f32_gemm_chw__sse2_4x8_row.info,
+    &f32_gemm_chw__sse2_2x16_row.info,
     NULL};

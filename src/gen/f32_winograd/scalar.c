@@ -78,9 +78,89 @@ static const kiln_f32_winograd_input_kernel f32_winograd_input_4x4__scalar_1_row
      .limits = "channels is at least 1.",
      .tile_rows = 1,
      .tile_columns = 1,
-     .default_kinds = 1u << 0,  // general
      .function = (void (*)(void))f32_winograd_input_4x4__scalar_1},
     f32_winograd_input_4x4__scalar_1};
+
+// ---- f32_winograd_input_4x4__scalar_2
+
+// Bt =
+//        -1       0       1       0
+//         0       1       1       0
+//         0      -1       1       0
+//         0      -1       0       1
+KILN_INLINE void f32_winograd_input_4x4__scalar_2_at(const kiln_f32_winograd_input_kernel_args* args, size_t c,
+    const size_t vectors, const bool partial, vtail tail) {
+  vf32 half[4][4][2];  // d B
+  KILN_ROLLED
+  for (size_t row = 0; row < 4; row++) {
+    const float* const* pixels = args->pixels + row * 4;
+    KILN_UNROLLED
+    for (size_t v = 0; v < vectors; v++) {
+      const vf32 x0 = vf32_load_part(pixels[0] + c + v, partial, tail);
+      const vf32 x1 = vf32_load_part(pixels[1] + c + v, partial, tail);
+      const vf32 x2 = vf32_load_part(pixels[2] + c + v, partial, tail);
+      const vf32 x3 = vf32_load_part(pixels[3] + c + v, partial, tail);
+      const vf32 y0 = vf32_sub(x2, x0);
+      const vf32 low1 = x1;
+      const vf32 high1 = x2;
+      const vf32 y1 = vf32_add(high1, low1);
+      const vf32 y2 = vf32_sub(high1, low1);
+      const vf32 y3 = vf32_sub(x3, x1);
+      half[0][row][v] = y0;
+      half[1][row][v] = y1;
+      half[2][row][v] = y2;
+      half[3][row][v] = y3;
+    }
+  }
+  const size_t row_stride = 4 * args->plane_stride;
+  KILN_ROLLED
+  for (size_t column = 0; column < 4; column++) {
+    float* output = args->output + column * args->plane_stride + c;
+    KILN_OPAQUE(output);
+    KILN_UNROLLED
+    for (size_t v = 0; v < vectors; v++) {
+      const vf32 x0 = half[column][0][v];
+      const vf32 x1 = half[column][1][v];
+      const vf32 x2 = half[column][2][v];
+      const vf32 x3 = half[column][3][v];
+      const vf32 y0 = vf32_sub(x2, x0);
+      const vf32 low1 = x1;
+      const vf32 high1 = x2;
+      const vf32 y1 = vf32_add(high1, low1);
+      const vf32 y2 = vf32_sub(high1, low1);
+      const vf32 y3 = vf32_sub(x3, x1);
+      vf32_store_part(output + v, y0, partial, tail);
+      vf32_store_part(output + row_stride + v, y1, partial, tail);
+      vf32_store_part(output + 2 * row_stride + v, y2, partial, tail);
+      vf32_store_part(output + 3 * row_stride + v, y3, partial, tail);
+    }
+  }
+}
+
+static void f32_winograd_input_4x4__scalar_2(const kiln_f32_winograd_input_kernel_args* shared) {
+  const kiln_f32_winograd_input_kernel_args args = *shared;  // a copy that stores cannot alias
+  size_t c = 0;
+  for (; args.channels - c >= 2; c += 2) f32_winograd_input_4x4__scalar_2_at(&args, c, 2, false,
+      vtail_first(1));
+  for (; c < args.channels; c += 1) {
+    f32_winograd_input_4x4__scalar_2_at(&args, c, 1, true,
+        vtail_first(kiln_smaller(args.channels - c, 1)));
+  }
+}
+
+static const kiln_f32_winograd_input_kernel f32_winograd_input_4x4__scalar_2_row = {
+    {.name = "f32_winograd_input_4x4__scalar_2",
+     .family = "f32_winograd",
+     .signature = "f32_winograd_input",
+     .operation = "f32_winograd_input_4x4",
+     .isa = "scalar",
+     .parameters = "vectors=2",
+     .limits = "channels is at least 1.",
+     .tile_rows = 1,
+     .tile_columns = 2,
+     .default_kinds = 1u << 0,  // general
+     .function = (void (*)(void))f32_winograd_input_4x4__scalar_2},
+    f32_winograd_input_4x4__scalar_2};
 
 // ---- f32_winograd_input_6x6__scalar_1
 
@@ -173,9 +253,107 @@ static const kiln_f32_winograd_input_kernel f32_winograd_input_6x6__scalar_1_row
      .limits = "channels is at least 1.",
      .tile_rows = 1,
      .tile_columns = 1,
-     .default_kinds = 1u << 0,  // general
      .function = (void (*)(void))f32_winograd_input_6x6__scalar_1},
     f32_winograd_input_6x6__scalar_1};
+
+// ---- f32_winograd_input_6x6__scalar_2
+
+// Bt =
+//     81/64       0  -45/16       0       1       0
+//         0  -27/16    -9/4     3/4       1       0
+//         0   27/16    -9/4    -3/4       1       0
+//         0  -27/32   -9/16     3/2       1       0
+//         0   27/32   -9/16    -3/2       1       0
+//         0   81/64       0  -45/16       0       1
+KILN_INLINE void f32_winograd_input_6x6__scalar_2_at(const kiln_f32_winograd_input_kernel_args* args, size_t c,
+    const size_t vectors, const bool partial, vtail tail) {
+  vf32 half[6][6][2];  // d B
+  KILN_ROLLED
+  for (size_t row = 0; row < 6; row++) {
+    const float* const* pixels = args->pixels + row * 6;
+    KILN_UNROLLED
+    for (size_t v = 0; v < vectors; v++) {
+      const vf32 x0 = vf32_load_part(pixels[0] + c + v, partial, tail);
+      const vf32 x1 = vf32_load_part(pixels[1] + c + v, partial, tail);
+      const vf32 x2 = vf32_load_part(pixels[2] + c + v, partial, tail);
+      const vf32 x3 = vf32_load_part(pixels[3] + c + v, partial, tail);
+      const vf32 x4 = vf32_load_part(pixels[4] + c + v, partial, tail);
+      const vf32 x5 = vf32_load_part(pixels[5] + c + v, partial, tail);
+      const vf32 y0 = vf32_fma(x2, vf32_splat(-2.8125f), vf32_fma(x0, vf32_splat(1.265625f), x4));
+      const vf32 low1 = vf32_fma(x1, vf32_splat(-2.25f), x3);
+      const vf32 high1 = vf32_fma(x2, vf32_splat(-2.25f), x4);
+      const vf32 y1 = vf32_fma(low1, vf32_splat(0.75f), high1);
+      const vf32 y2 = vf32_fma(low1, vf32_splat(-0.75f), high1);
+      const vf32 low3 = vf32_fma(x1, vf32_splat(-0.5625f), x3);
+      const vf32 high3 = vf32_fma(x2, vf32_splat(-0.5625f), x4);
+      const vf32 y3 = vf32_fma(low3, vf32_splat(1.5f), high3);
+      const vf32 y4 = vf32_fma(low3, vf32_splat(-1.5f), high3);
+      const vf32 y5 = vf32_fma(x3, vf32_splat(-2.8125f), vf32_fma(x1, vf32_splat(1.265625f), x5));
+      half[0][row][v] = y0;
+      half[1][row][v] = y1;
+      half[2][row][v] = y2;
+      half[3][row][v] = y3;
+      half[4][row][v] = y4;
+      half[5][row][v] = y5;
+    }
+  }
+  const size_t row_stride = 6 * args->plane_stride;
+  KILN_ROLLED
+  for (size_t column = 0; column < 6; column++) {
+    float* output = args->output + column * args->plane_stride + c;
+    KILN_OPAQUE(output);
+    KILN_UNROLLED
+    for (size_t v = 0; v < vectors; v++) {
+      const vf32 x0 = half[column][0][v];
+      const vf32 x1 = half[column][1][v];
+      const vf32 x2 = half[column][2][v];
+      const vf32 x3 = half[column][3][v];
+      const vf32 x4 = half[column][4][v];
+      const vf32 x5 = half[column][5][v];
+      const vf32 y0 = vf32_fma(x2, vf32_splat(-2.8125f), vf32_fma(x0, vf32_splat(1.265625f), x4));
+      const vf32 low1 = vf32_fma(x1, vf32_splat(-2.25f), x3);
+      const vf32 high1 = vf32_fma(x2, vf32_splat(-2.25f), x4);
+      const vf32 y1 = vf32_fma(low1, vf32_splat(0.75f), high1);
+      const vf32 y2 = vf32_fma(low1, vf32_splat(-0.75f), high1);
+      const vf32 low3 = vf32_fma(x1, vf32_splat(-0.5625f), x3);
+      const vf32 high3 = vf32_fma(x2, vf32_splat(-0.5625f), x4);
+      const vf32 y3 = vf32_fma(low3, vf32_splat(1.5f), high3);
+      const vf32 y4 = vf32_fma(low3, vf32_splat(-1.5f), high3);
+      const vf32 y5 = vf32_fma(x3, vf32_splat(-2.8125f), vf32_fma(x1, vf32_splat(1.265625f), x5));
+      vf32_store_part(output + v, y0, partial, tail);
+      vf32_store_part(output + row_stride + v, y1, partial, tail);
+      vf32_store_part(output + 2 * row_stride + v, y2, partial, tail);
+      vf32_store_part(output + 3 * row_stride + v, y3, partial, tail);
+      vf32_store_part(output + 4 * row_stride + v, y4, partial, tail);
+      vf32_store_part(output + 5 * row_stride + v, y5, partial, tail);
+    }
+  }
+}
+
+static void f32_winograd_input_6x6__scalar_2(const kiln_f32_winograd_input_kernel_args* shared) {
+  const kiln_f32_winograd_input_kernel_args args = *shared;  // a copy that stores cannot alias
+  size_t c = 0;
+  for (; args.channels - c >= 2; c += 2) f32_winograd_input_6x6__scalar_2_at(&args, c, 2, false,
+      vtail_first(1));
+  for (; c < args.channels; c += 1) {
+    f32_winograd_input_6x6__scalar_2_at(&args, c, 1, true,
+        vtail_first(kiln_smaller(args.channels - c, 1)));
+  }
+}
+
+static const kiln_f32_winograd_input_kernel f32_winograd_input_6x6__scalar_2_row = {
+    {.name = "f32_winograd_input_6x6__scalar_2",
+     .family = "f32_winograd",
+     .signature = "f32_winograd_input",
+     .operation = "f32_winograd_input_6x6",
+     .isa = "scalar",
+     .parameters = "vectors=2",
+     .limits = "channels is at least 1.",
+     .tile_rows = 1,
+     .tile_columns = 2,
+     .default_kinds = 1u << 0,  // general
+     .function = (void (*)(void))f32_winograd_input_6x6__scalar_2},
+    f32_winograd_input_6x6__scalar_2};
 
 // ---- f32_winograd_input_7x7__scalar_1
 
@@ -291,9 +469,130 @@ static const kiln_f32_winograd_input_kernel f32_winograd_input_7x7__scalar_1_row
      .limits = "channels is at least 1.",
      .tile_rows = 1,
      .tile_columns = 1,
-     .default_kinds = 1u << 0,  // general
      .function = (void (*)(void))f32_winograd_input_7x7__scalar_1},
     f32_winograd_input_7x7__scalar_1};
+
+// ---- f32_winograd_input_7x7__scalar_2
+
+// Bt =
+//      -1/2     1/4     5/2    -5/4      -2       1       0
+//         0     1/2     1/4    -9/4      -1       1       0
+//         0    -1/2     3/4     7/4      -3       1       0
+//         0       1     3/2      -2    -3/2       1       0
+//         0      -1     5/2       0    -5/2       1       0
+//         0     1/4       0    -5/4       0       1       0
+//         0    -1/2     1/4     5/2    -5/4      -2       1
+KILN_INLINE void f32_winograd_input_7x7__scalar_2_at(const kiln_f32_winograd_input_kernel_args* args, size_t c,
+    const size_t vectors, const bool partial, vtail tail) {
+  vf32 half[7][7][2];  // d B
+  KILN_ROLLED
+  for (size_t row = 0; row < 7; row++) {
+    const float* const* pixels = args->pixels + row * 7;
+    KILN_UNROLLED
+    for (size_t v = 0; v < vectors; v++) {
+      const vf32 x0 = vf32_load_part(pixels[0] + c + v, partial, tail);
+      const vf32 x1 = vf32_load_part(pixels[1] + c + v, partial, tail);
+      const vf32 x2 = vf32_load_part(pixels[2] + c + v, partial, tail);
+      const vf32 x3 = vf32_load_part(pixels[3] + c + v, partial, tail);
+      const vf32 x4 = vf32_load_part(pixels[4] + c + v, partial, tail);
+      const vf32 x5 = vf32_load_part(pixels[5] + c + v, partial, tail);
+      const vf32 x6 = vf32_load_part(pixels[6] + c + v, partial, tail);
+      const vf32 y0 = vf32_fma(x4, vf32_splat(-2.0f),
+          vf32_fma(x3, vf32_splat(-1.25f),
+          vf32_fma(x0, vf32_splat(-0.5f),
+          vf32_fma(x2, vf32_splat(2.5f), vf32_fma(x1, vf32_splat(0.25f), x5)))));
+      const vf32 low1 = vf32_fma(x3, vf32_splat(-2.0f),
+          vf32_fma(x2, vf32_splat(-0.25f), vf32_fma(x1, vf32_splat(0.5f), x4)));
+      const vf32 high1 = vf32_fma(x4, vf32_splat(-2.0f),
+          vf32_fma(x3, vf32_splat(-0.25f), vf32_fma(x2, vf32_splat(0.5f), x5)));
+      const vf32 y1 = vf32_add(high1, low1);
+      const vf32 y2 = vf32_sub(high1, low1);
+      const vf32 low3 = vf32_fma(vf32_sub(x1, x3), vf32_splat(2.0f), vf32_sub(x4, x2));
+      const vf32 high3 = vf32_fma(vf32_sub(x2, x4), vf32_splat(2.0f), vf32_sub(x5, x3));
+      const vf32 y3 = vf32_fma(low3, vf32_splat(0.5f), high3);
+      const vf32 y4 = vf32_fma(low3, vf32_splat(-0.5f), high3);
+      const vf32 y5 = vf32_fma(x3, vf32_splat(-1.25f), vf32_fma(x1, vf32_splat(0.25f), x5));
+      const vf32 y6 = vf32_fma(x5, vf32_splat(-2.0f),
+          vf32_fma(x4, vf32_splat(-1.25f),
+          vf32_fma(x1, vf32_splat(-0.5f),
+          vf32_fma(x3, vf32_splat(2.5f), vf32_fma(x2, vf32_splat(0.25f), x6)))));
+      half[0][row][v] = y0;
+      half[1][row][v] = y1;
+      half[2][row][v] = y2;
+      half[3][row][v] = y3;
+      half[4][row][v] = y4;
+      half[5][row][v] = y5;
+      half[6][row][v] = y6;
+    }
+  }
+  const size_t row_stride = 7 * args->plane_stride;
+  KILN_ROLLED
+  for (size_t column = 0; column < 7; column++) {
+    float* output = args->output + column * args->plane_stride + c;
+    KILN_OPAQUE(output);
+    KILN_UNROLLED
+    for (size_t v = 0; v < vectors; v++) {
+      const vf32 x0 = half[column][0][v];
+      const vf32 x1 = half[column][1][v];
+      const vf32 x2 = half[column][2][v];
+      const vf32 x3 = half[column][3][v];
+      const vf32 x4 = half[column][4][v];
+      const vf32 x5 = half[column][5][v];
+      const vf32 x6 = half[column][6][v];
+      const vf32 y0 = vf32_fma(x4, vf32_splat(-2.0f),
+          vf32_fma(x3, vf32_splat(-1.25f),
+          vf32_fma(x0, vf32_splat(-0.5f),
+          vf32_fma(x2, vf32_splat(2.5f), vf32_fma(x1, vf32_splat(0.25f), x5)))));
+      const vf32 low1 = vf32_fma(x3, vf32_splat(-2.0f),
+          vf32_fma(x2, vf32_splat(-0.25f), vf32_fma(x1, vf32_splat(0.5f), x4)));
+      const vf32 high1 = vf32_fma(x4, vf32_splat(-2.0f),
+          vf32_fma(x3, vf32_splat(-0.25f), vf32_fma(x2, vf32_splat(0.5f), x5)));
+      const vf32 y1 = vf32_add(high1, low1);
+      const vf32 y2 = vf32_sub(high1, low1);
+      const vf32 low3 = vf32_fma(vf32_sub(x1, x3), vf32_splat(2.0f), vf32_sub(x4, x2));
+      const vf32 high3 = vf32_fma(vf32_sub(x2, x4), vf32_splat(2.0f), vf32_sub(x5, x3));
+      const vf32 y3 = vf32_fma(low3, vf32_splat(0.5f), high3);
+      const vf32 y4 = vf32_fma(low3, vf32_splat(-0.5f), high3);
+      const vf32 y5 = vf32_fma(x3, vf32_splat(-1.25f), vf32_fma(x1, vf32_splat(0.25f), x5));
+      const vf32 y6 = vf32_fma(x5, vf32_splat(-2.0f),
+          vf32_fma(x4, vf32_splat(-1.25f),
+          vf32_fma(x1, vf32_splat(-0.5f),
+          vf32_fma(x3, vf32_splat(2.5f), vf32_fma(x2, vf32_splat(0.25f), x6)))));
+      vf32_store_part(output + v, y0, partial, tail);
+      vf32_store_part(output + row_stride + v, y1, partial, tail);
+      vf32_store_part(output + 2 * row_stride + v, y2, partial, tail);
+      vf32_store_part(output + 3 * row_stride + v, y3, partial, tail);
+      vf32_store_part(output + 4 * row_stride + v, y4, partial, tail);
+      vf32_store_part(output + 5 * row_stride + v, y5, partial, tail);
+      vf32_store_part(output + 6 * row_stride + v, y6, partial, tail);
+    }
+  }
+}
+
+static void f32_winograd_input_7x7__scalar_2(const kiln_f32_winograd_input_kernel_args* shared) {
+  const kiln_f32_winograd_input_kernel_args args = *shared;  // a copy that stores cannot alias
+  size_t c = 0;
+  for (; args.channels - c >= 2; c += 2) f32_winograd_input_7x7__scalar_2_at(&args, c, 2, false,
+      vtail_first(1));
+  for (; c < args.channels; c += 1) {
+    f32_winograd_input_7x7__scalar_2_at(&args, c, 1, true,
+        vtail_first(kiln_smaller(args.channels - c, 1)));
+  }
+}
+
+static const kiln_f32_winograd_input_kernel f32_winograd_input_7x7__scalar_2_row = {
+    {.name = "f32_winograd_input_7x7__scalar_2",
+     .family = "f32_winograd",
+     .signature = "f32_winograd_input",
+     .operation = "f32_winograd_input_7x7",
+     .isa = "scalar",
+     .parameters = "vectors=2",
+     .limits = "channels is at least 1.",
+     .tile_rows = 1,
+     .tile_columns = 2,
+     .default_kinds = 1u << 0,  // general
+     .function = (void (*)(void))f32_winograd_input_7x7__scalar_2},
+    f32_winograd_input_7x7__scalar_2};
 
 // ---- f32_winograd_input_8x8__scalar_1
 
@@ -404,9 +703,125 @@ static const kiln_f32_winograd_input_kernel f32_winograd_input_8x8__scalar_1_row
      .limits = "channels is at least 1.",
      .tile_rows = 1,
      .tile_columns = 1,
-     .default_kinds = 1u << 0,  // general
      .function = (void (*)(void))f32_winograd_input_8x8__scalar_1},
     f32_winograd_input_8x8__scalar_1};
+
+// ---- f32_winograd_input_8x8__scalar_2
+
+// Bt =
+//        -1       0    21/4       0   -21/4       0       1       0
+//         0       2       4    -5/2      -5     1/2       1       0
+//         0      -2       4     5/2      -5    -1/2       1       0
+//         0       1       1   -17/4   -17/4       1       1       0
+//         0      -1       1    17/4   -17/4      -1       1       0
+//         0     1/2     1/4    -5/2    -5/4       2       1       0
+//         0    -1/2     1/4     5/2    -5/4      -2       1       0
+//         0      -1       0    21/4       0   -21/4       0       1
+KILN_INLINE void f32_winograd_input_8x8__scalar_2_at(const kiln_f32_winograd_input_kernel_args* args, size_t c,
+    const size_t vectors, const bool partial, vtail tail) {
+  vf32 half[8][8][2];  // d B
+  KILN_ROLLED
+  for (size_t row = 0; row < 8; row++) {
+    const float* const* pixels = args->pixels + row * 8;
+    KILN_UNROLLED
+    for (size_t v = 0; v < vectors; v++) {
+      const vf32 x0 = vf32_load_part(pixels[0] + c + v, partial, tail);
+      const vf32 x1 = vf32_load_part(pixels[1] + c + v, partial, tail);
+      const vf32 x2 = vf32_load_part(pixels[2] + c + v, partial, tail);
+      const vf32 x3 = vf32_load_part(pixels[3] + c + v, partial, tail);
+      const vf32 x4 = vf32_load_part(pixels[4] + c + v, partial, tail);
+      const vf32 x5 = vf32_load_part(pixels[5] + c + v, partial, tail);
+      const vf32 x6 = vf32_load_part(pixels[6] + c + v, partial, tail);
+      const vf32 x7 = vf32_load_part(pixels[7] + c + v, partial, tail);
+      const vf32 y0 = vf32_fma(vf32_sub(x2, x4), vf32_splat(5.25f), vf32_sub(x6, x0));
+      const vf32 low1 = vf32_fma(x3, vf32_splat(-5.0f), vf32_fma(x1, vf32_splat(4.0f), x5));
+      const vf32 high1 = vf32_fma(x4, vf32_splat(-5.0f), vf32_fma(x2, vf32_splat(4.0f), x6));
+      const vf32 y1 = vf32_fma(low1, vf32_splat(0.5f), high1);
+      const vf32 y2 = vf32_fma(low1, vf32_splat(-0.5f), high1);
+      const vf32 low3 = vf32_fma(x3, vf32_splat(-4.25f), vf32_add(x1, x5));
+      const vf32 high3 = vf32_fma(x4, vf32_splat(-4.25f), vf32_add(x2, x6));
+      const vf32 y3 = vf32_add(high3, low3);
+      const vf32 y4 = vf32_sub(high3, low3);
+      const vf32 low5 = vf32_fma(x3, vf32_splat(-1.25f), vf32_fma(x1, vf32_splat(0.25f), x5));
+      const vf32 high5 = vf32_fma(x4, vf32_splat(-1.25f), vf32_fma(x2, vf32_splat(0.25f), x6));
+      const vf32 y5 = vf32_fma(low5, vf32_splat(2.0f), high5);
+      const vf32 y6 = vf32_fma(low5, vf32_splat(-2.0f), high5);
+      const vf32 y7 = vf32_fma(vf32_sub(x3, x5), vf32_splat(5.25f), vf32_sub(x7, x1));
+      half[0][row][v] = y0;
+      half[1][row][v] = y1;
+      half[2][row][v] = y2;
+      half[3][row][v] = y3;
+      half[4][row][v] = y4;
+      half[5][row][v] = y5;
+      half[6][row][v] = y6;
+      half[7][row][v] = y7;
+    }
+  }
+  const size_t row_stride = 8 * args->plane_stride;
+  KILN_ROLLED
+  for (size_t column = 0; column < 8; column++) {
+    float* output = args->output + column * args->plane_stride + c;
+    KILN_OPAQUE(output);
+    KILN_UNROLLED
+    for (size_t v = 0; v < vectors; v++) {
+      const vf32 x0 = half[column][0][v];
+      const vf32 x1 = half[column][1][v];
+      const vf32 x2 = half[column][2][v];
+      const vf32 x3 = half[column][3][v];
+      const vf32 x4 = half[column][4][v];
+      const vf32 x5 = half[column][5][v];
+      const vf32 x6 = half[column][6][v];
+      const vf32 x7 = half[column][7][v];
+      const vf32 y0 = vf32_fma(vf32_sub(x2, x4), vf32_splat(5.25f), vf32_sub(x6, x0));
+      const vf32 low1 = vf32_fma(x3, vf32_splat(-5.0f), vf32_fma(x1, vf32_splat(4.0f), x5));
+      const vf32 high1 = vf32_fma(x4, vf32_splat(-5.0f), vf32_fma(x2, vf32_splat(4.0f), x6));
+      const vf32 y1 = vf32_fma(low1, vf32_splat(0.5f), high1);
+      const vf32 y2 = vf32_fma(low1, vf32_splat(-0.5f), high1);
+      const vf32 low3 = vf32_fma(x3, vf32_splat(-4.25f), vf32_add(x1, x5));
+      const vf32 high3 = vf32_fma(x4, vf32_splat(-4.25f), vf32_add(x2, x6));
+      const vf32 y3 = vf32_add(high3, low3);
+      const vf32 y4 = vf32_sub(high3, low3);
+      const vf32 low5 = vf32_fma(x3, vf32_splat(-1.25f), vf32_fma(x1, vf32_splat(0.25f), x5));
+      const vf32 high5 = vf32_fma(x4, vf32_splat(-1.25f), vf32_fma(x2, vf32_splat(0.25f), x6));
+      const vf32 y5 = vf32_fma(low5, vf32_splat(2.0f), high5);
+      const vf32 y6 = vf32_fma(low5, vf32_splat(-2.0f), high5);
+      const vf32 y7 = vf32_fma(vf32_sub(x3, x5), vf32_splat(5.25f), vf32_sub(x7, x1));
+      vf32_store_part(output + v, y0, partial, tail);
+      vf32_store_part(output + row_stride + v, y1, partial, tail);
+      vf32_store_part(output + 2 * row_stride + v, y2, partial, tail);
+      vf32_store_part(output + 3 * row_stride + v, y3, partial, tail);
+      vf32_store_part(output + 4 * row_stride + v, y4, partial, tail);
+      vf32_store_part(output + 5 * row_stride + v, y5, partial, tail);
+      vf32_store_part(output + 6 * row_stride + v, y6, partial, tail);
+      vf32_store_part(output + 7 * row_stride + v, y7, partial, tail);
+    }
+  }
+}
+
+static void f32_winograd_input_8x8__scalar_2(const kiln_f32_winograd_input_kernel_args* shared) {
+  const kiln_f32_winograd_input_kernel_args args = *shared;  // a copy that stores cannot alias
+  size_t c = 0;
+  for (; args.channels - c >= 2; c += 2) f32_winograd_input_8x8__scalar_2_at(&args, c, 2, false,
+      vtail_first(1));
+  for (; c < args.channels; c += 1) {
+    f32_winograd_input_8x8__scalar_2_at(&args, c, 1, true,
+        vtail_first(kiln_smaller(args.channels - c, 1)));
+  }
+}
+
+static const kiln_f32_winograd_input_kernel f32_winograd_input_8x8__scalar_2_row = {
+    {.name = "f32_winograd_input_8x8__scalar_2",
+     .family = "f32_winograd",
+     .signature = "f32_winograd_input",
+     .operation = "f32_winograd_input_8x8",
+     .isa = "scalar",
+     .parameters = "vectors=2",
+     .limits = "channels is at least 1.",
+     .tile_rows = 1,
+     .tile_columns = 2,
+     .default_kinds = 1u << 0,  // general
+     .function = (void (*)(void))f32_winograd_input_8x8__scalar_2},
+    f32_winograd_input_8x8__scalar_2};
 
 // ---- f32_winograd_input_any__scalar_1
 
@@ -545,9 +960,91 @@ static const kiln_f32_winograd_output_kernel f32_winograd_output_m2r3__scalar_1_
      .limits = "channels is at least 1; rows and columns are from 1 to m.",
      .tile_rows = 1,
      .tile_columns = 1,
-     .default_kinds = 1u << 0,  // general
      .function = (void (*)(void))f32_winograd_output_m2r3__scalar_1},
     f32_winograd_output_m2r3__scalar_1};
+
+// ---- f32_winograd_output_m2r3__scalar_2
+
+KILN_INLINE void f32_winograd_output_m2r3__scalar_2_store(const kiln_f32_winograd_output_kernel_args* args, size_t at, vf32 v,
+    const bool partial, vtail tail) {
+  if (args->residual) v = vf32_add(v, vf32_load_part(args->residual + at, partial, tail));
+  v = vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
+  vf32_store_part(args->output + at, v, partial, tail);
+}
+
+// At =
+//         1       1       1       0
+//         0       1      -1       1
+KILN_INLINE void f32_winograd_output_m2r3__scalar_2_at(const kiln_f32_winograd_output_kernel_args* args, size_t c,
+    const size_t vectors, const bool partial, vtail tail) {
+  vf32 half[2][4][2];  // At x
+  const size_t row_stride = 4 * args->plane_stride;
+  KILN_ROLLED
+  for (size_t column = 0; column < 4; column++) {
+    const float* input = args->input + column * args->plane_stride + c;
+    KILN_OPAQUE(input);
+    KILN_UNROLLED
+    for (size_t v = 0; v < vectors; v++) {
+      const vf32 x0 = vf32_load_part(input + v, partial, tail);
+      const vf32 x1 = vf32_load_part(input + row_stride + v, partial, tail);
+      const vf32 x2 = vf32_load_part(input + 2 * row_stride + v, partial, tail);
+      const vf32 x3 = vf32_load_part(input + 3 * row_stride + v, partial, tail);
+      const vf32 sum1 = vf32_add(x1, x2);
+      const vf32 difference1 = vf32_sub(x1, x2);
+      const vf32 y0 = vf32_add(x0, sum1);
+      const vf32 y1 = vf32_add(difference1, x3);
+      half[0][column][v] = y0;
+      half[1][column][v] = y1;
+    }
+  }
+  KILN_ROLLED
+  for (size_t row = 0; row < args->rows; row++) {
+    KILN_UNROLLED
+    for (size_t v = 0; v < vectors; v++) {
+      size_t at = row * args->row_stride + c + v;
+      KILN_OPAQUE(at);
+      const vf32 bias = args->bias ? vf32_load_part(args->bias + c + v, partial, tail) :
+          vf32_zero();
+      const vf32 x0 = half[row][0][v];
+      const vf32 x1 = half[row][1][v];
+      const vf32 x2 = half[row][2][v];
+      const vf32 x3 = half[row][3][v];
+      const vf32 sum1 = vf32_add(x1, x2);
+      const vf32 difference1 = vf32_sub(x1, x2);
+      const vf32 y0 = vf32_add(x0, sum1);
+      const vf32 y1 = vf32_add(difference1, x3);
+      if (args->columns > 0) f32_winograd_output_m2r3__scalar_2_store(args, at +
+          0 * args->pixel_stride, vf32_add(y0, bias), partial, tail);
+      if (args->columns > 1) f32_winograd_output_m2r3__scalar_2_store(args, at + args->pixel_stride,
+          vf32_add(y1, bias), partial, tail);
+    }
+  }
+}
+
+static void f32_winograd_output_m2r3__scalar_2(const kiln_f32_winograd_output_kernel_args* shared) {
+  const kiln_f32_winograd_output_kernel_args args = *shared;  // a copy that stores cannot alias
+  size_t c = 0;
+  for (; args.channels - c >= 2; c += 2) f32_winograd_output_m2r3__scalar_2_at(&args, c, 2, false,
+      vtail_first(1));
+  for (; c < args.channels; c += 1) {
+    f32_winograd_output_m2r3__scalar_2_at(&args, c, 1, true,
+        vtail_first(kiln_smaller(args.channels - c, 1)));
+  }
+}
+
+static const kiln_f32_winograd_output_kernel f32_winograd_output_m2r3__scalar_2_row = {
+    {.name = "f32_winograd_output_m2r3__scalar_2",
+     .family = "f32_winograd",
+     .signature = "f32_winograd_output",
+     .operation = "f32_winograd_output_m2r3",
+     .isa = "scalar",
+     .parameters = "vectors=2",
+     .limits = "channels is at least 1; rows and columns are from 1 to m.",
+     .tile_rows = 1,
+     .tile_columns = 2,
+     .default_kinds = 1u << 0,  // general
+     .function = (void (*)(void))f32_winograd_output_m2r3__scalar_2},
+    f32_winograd_output_m2r3__scalar_2};
 
 // ---- f32_winograd_output_m3r2__scalar_1
 
@@ -719,9 +1216,101 @@ static const kiln_f32_winograd_output_kernel f32_winograd_output_m2r5__scalar_1_
      .limits = "channels is at least 1; rows and columns are from 1 to m.",
      .tile_rows = 1,
      .tile_columns = 1,
-     .default_kinds = 1u << 0,  // general
      .function = (void (*)(void))f32_winograd_output_m2r5__scalar_1},
     f32_winograd_output_m2r5__scalar_1};
+
+// ---- f32_winograd_output_m2r5__scalar_2
+
+KILN_INLINE void f32_winograd_output_m2r5__scalar_2_store(const kiln_f32_winograd_output_kernel_args* args, size_t at, vf32 v,
+    const bool partial, vtail tail) {
+  if (args->residual) v = vf32_add(v, vf32_load_part(args->residual + at, partial, tail));
+  v = vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
+  vf32_store_part(args->output + at, v, partial, tail);
+}
+
+// At =
+//         1       1       1       1       1       0
+//         0     3/4    -3/4     3/2    -3/2       1
+KILN_INLINE void f32_winograd_output_m2r5__scalar_2_at(const kiln_f32_winograd_output_kernel_args* args, size_t c,
+    const size_t vectors, const bool partial, vtail tail) {
+  vf32 half[2][6][2];  // At x
+  const size_t row_stride = 6 * args->plane_stride;
+  KILN_ROLLED
+  for (size_t column = 0; column < 6; column++) {
+    const float* input = args->input + column * args->plane_stride + c;
+    KILN_OPAQUE(input);
+    KILN_UNROLLED
+    for (size_t v = 0; v < vectors; v++) {
+      const vf32 x0 = vf32_load_part(input + v, partial, tail);
+      const vf32 x1 = vf32_load_part(input + row_stride + v, partial, tail);
+      const vf32 x2 = vf32_load_part(input + 2 * row_stride + v, partial, tail);
+      const vf32 x3 = vf32_load_part(input + 3 * row_stride + v, partial, tail);
+      const vf32 x4 = vf32_load_part(input + 4 * row_stride + v, partial, tail);
+      const vf32 x5 = vf32_load_part(input + 5 * row_stride + v, partial, tail);
+      const vf32 sum1 = vf32_add(x1, x2);
+      const vf32 difference1 = vf32_sub(x1, x2);
+      const vf32 sum3 = vf32_add(x3, x4);
+      const vf32 difference3 = vf32_sub(x3, x4);
+      const vf32 y0 = vf32_add(vf32_add(x0, sum1), sum3);
+      const vf32 y1 = vf32_fma(difference3, vf32_splat(1.5f),
+          vf32_fma(difference1, vf32_splat(0.75f), x5));
+      half[0][column][v] = y0;
+      half[1][column][v] = y1;
+    }
+  }
+  KILN_ROLLED
+  for (size_t row = 0; row < args->rows; row++) {
+    KILN_UNROLLED
+    for (size_t v = 0; v < vectors; v++) {
+      size_t at = row * args->row_stride + c + v;
+      KILN_OPAQUE(at);
+      const vf32 bias = args->bias ? vf32_load_part(args->bias + c + v, partial, tail) :
+          vf32_zero();
+      const vf32 x0 = half[row][0][v];
+      const vf32 x1 = half[row][1][v];
+      const vf32 x2 = half[row][2][v];
+      const vf32 x3 = half[row][3][v];
+      const vf32 x4 = half[row][4][v];
+      const vf32 x5 = half[row][5][v];
+      const vf32 sum1 = vf32_add(x1, x2);
+      const vf32 difference1 = vf32_sub(x1, x2);
+      const vf32 sum3 = vf32_add(x3, x4);
+      const vf32 difference3 = vf32_sub(x3, x4);
+      const vf32 y0 = vf32_add(vf32_add(x0, sum1), sum3);
+      const vf32 y1 = vf32_fma(difference3, vf32_splat(1.5f),
+          vf32_fma(difference1, vf32_splat(0.75f), x5));
+      if (args->columns > 0) f32_winograd_output_m2r5__scalar_2_store(args, at +
+          0 * args->pixel_stride, vf32_add(y0, bias), partial, tail);
+      if (args->columns > 1) f32_winograd_output_m2r5__scalar_2_store(args, at + args->pixel_stride,
+          vf32_add(y1, bias), partial, tail);
+    }
+  }
+}
+
+static void f32_winograd_output_m2r5__scalar_2(const kiln_f32_winograd_output_kernel_args* shared) {
+  const kiln_f32_winograd_output_kernel_args args = *shared;  // a copy that stores cannot alias
+  size_t c = 0;
+  for (; args.channels - c >= 2; c += 2) f32_winograd_output_m2r5__scalar_2_at(&args, c, 2, false,
+      vtail_first(1));
+  for (; c < args.channels; c += 1) {
+    f32_winograd_output_m2r5__scalar_2_at(&args, c, 1, true,
+        vtail_first(kiln_smaller(args.channels - c, 1)));
+  }
+}
+
+static const kiln_f32_winograd_output_kernel f32_winograd_output_m2r5__scalar_2_row = {
+    {.name = "f32_winograd_output_m2r5__scalar_2",
+     .family = "f32_winograd",
+     .signature = "f32_winograd_output",
+     .operation = "f32_winograd_output_m2r5",
+     .isa = "scalar",
+     .parameters = "vectors=2",
+     .limits = "channels is at least 1; rows and columns are from 1 to m.",
+     .tile_rows = 1,
+     .tile_columns = 2,
+     .default_kinds = 1u << 0,  // general
+     .function = (void (*)(void))f32_winograd_output_m2r5__scalar_2},
+    f32_winograd_output_m2r5__scalar_2};
 
 // ---- f32_winograd_output_m3r4__scalar_1
 
@@ -917,9 +1506,115 @@ static const kiln_f32_winograd_output_kernel f32_winograd_output_m4r3__scalar_1_
      .limits = "channels is at least 1; rows and columns are from 1 to m.",
      .tile_rows = 1,
      .tile_columns = 1,
-     .default_kinds = 1u << 0,  // general
      .function = (void (*)(void))f32_winograd_output_m4r3__scalar_1},
     f32_winograd_output_m4r3__scalar_1};
+
+// ---- f32_winograd_output_m4r3__scalar_2
+
+KILN_INLINE void f32_winograd_output_m4r3__scalar_2_store(const kiln_f32_winograd_output_kernel_args* args, size_t at, vf32 v,
+    const bool partial, vtail tail) {
+  if (args->residual) v = vf32_add(v, vf32_load_part(args->residual + at, partial, tail));
+  v = vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
+  vf32_store_part(args->output + at, v, partial, tail);
+}
+
+// At =
+//         1       1       1       1       1       0
+//         0     3/4    -3/4     3/2    -3/2       0
+//         0    9/16    9/16     9/4     9/4       0
+//         0   27/64  -27/64    27/8   -27/8       1
+KILN_INLINE void f32_winograd_output_m4r3__scalar_2_at(const kiln_f32_winograd_output_kernel_args* args, size_t c,
+    const size_t vectors, const bool partial, vtail tail) {
+  vf32 half[4][6][2];  // At x
+  const size_t row_stride = 6 * args->plane_stride;
+  KILN_ROLLED
+  for (size_t column = 0; column < 6; column++) {
+    const float* input = args->input + column * args->plane_stride + c;
+    KILN_OPAQUE(input);
+    KILN_UNROLLED
+    for (size_t v = 0; v < vectors; v++) {
+      const vf32 x0 = vf32_load_part(input + v, partial, tail);
+      const vf32 x1 = vf32_load_part(input + row_stride + v, partial, tail);
+      const vf32 x2 = vf32_load_part(input + 2 * row_stride + v, partial, tail);
+      const vf32 x3 = vf32_load_part(input + 3 * row_stride + v, partial, tail);
+      const vf32 x4 = vf32_load_part(input + 4 * row_stride + v, partial, tail);
+      const vf32 x5 = vf32_load_part(input + 5 * row_stride + v, partial, tail);
+      const vf32 sum1 = vf32_add(x1, x2);
+      const vf32 difference1 = vf32_sub(x1, x2);
+      const vf32 sum3 = vf32_add(x3, x4);
+      const vf32 difference3 = vf32_sub(x3, x4);
+      const vf32 y0 = vf32_add(vf32_add(x0, sum1), sum3);
+      const vf32 y1 = vf32_fma(difference3, vf32_splat(1.5f),
+          vf32_mul(difference1, vf32_splat(0.75f)));
+      const vf32 y2 = vf32_fma(sum3, vf32_splat(2.25f), vf32_mul(sum1, vf32_splat(0.5625f)));
+      const vf32 y3 = vf32_fma(difference3, vf32_splat(3.375f),
+          vf32_fma(difference1, vf32_splat(0.421875f), x5));
+      half[0][column][v] = y0;
+      half[1][column][v] = y1;
+      half[2][column][v] = y2;
+      half[3][column][v] = y3;
+    }
+  }
+  KILN_ROLLED
+  for (size_t row = 0; row < args->rows; row++) {
+    KILN_UNROLLED
+    for (size_t v = 0; v < vectors; v++) {
+      size_t at = row * args->row_stride + c + v;
+      KILN_OPAQUE(at);
+      const vf32 bias = args->bias ? vf32_load_part(args->bias + c + v, partial, tail) :
+          vf32_zero();
+      const vf32 x0 = half[row][0][v];
+      const vf32 x1 = half[row][1][v];
+      const vf32 x2 = half[row][2][v];
+      const vf32 x3 = half[row][3][v];
+      const vf32 x4 = half[row][4][v];
+      const vf32 x5 = half[row][5][v];
+      const vf32 sum1 = vf32_add(x1, x2);
+      const vf32 difference1 = vf32_sub(x1, x2);
+      const vf32 sum3 = vf32_add(x3, x4);
+      const vf32 difference3 = vf32_sub(x3, x4);
+      const vf32 y0 = vf32_add(vf32_add(x0, sum1), sum3);
+      const vf32 y1 = vf32_fma(difference3, vf32_splat(1.5f),
+          vf32_mul(difference1, vf32_splat(0.75f)));
+      const vf32 y2 = vf32_fma(sum3, vf32_splat(2.25f), vf32_mul(sum1, vf32_splat(0.5625f)));
+      const vf32 y3 = vf32_fma(difference3, vf32_splat(3.375f),
+          vf32_fma(difference1, vf32_splat(0.421875f), x5));
+      if (args->columns > 0) f32_winograd_output_m4r3__scalar_2_store(args, at +
+          0 * args->pixel_stride, vf32_add(y0, bias), partial, tail);
+      if (args->columns > 1) f32_winograd_output_m4r3__scalar_2_store(args, at + args->pixel_stride,
+          vf32_add(y1, bias), partial, tail);
+      if (args->columns > 2) f32_winograd_output_m4r3__scalar_2_store(args, at +
+          2 * args->pixel_stride, vf32_add(y2, bias), partial, tail);
+      if (args->columns > 3) f32_winograd_output_m4r3__scalar_2_store(args, at +
+          3 * args->pixel_stride, vf32_add(y3, bias), partial, tail);
+    }
+  }
+}
+
+static void f32_winograd_output_m4r3__scalar_2(const kiln_f32_winograd_output_kernel_args* shared) {
+  const kiln_f32_winograd_output_kernel_args args = *shared;  // a copy that stores cannot alias
+  size_t c = 0;
+  for (; args.channels - c >= 2; c += 2) f32_winograd_output_m4r3__scalar_2_at(&args, c, 2, false,
+      vtail_first(1));
+  for (; c < args.channels; c += 1) {
+    f32_winograd_output_m4r3__scalar_2_at(&args, c, 1, true,
+        vtail_first(kiln_smaller(args.channels - c, 1)));
+  }
+}
+
+static const kiln_f32_winograd_output_kernel f32_winograd_output_m4r3__scalar_2_row = {
+    {.name = "f32_winograd_output_m4r3__scalar_2",
+     .family = "f32_winograd",
+     .signature = "f32_winograd_output",
+     .operation = "f32_winograd_output_m4r3",
+     .isa = "scalar",
+     .parameters = "vectors=2",
+     .limits = "channels is at least 1; rows and columns are from 1 to m.",
+     .tile_rows = 1,
+     .tile_columns = 2,
+     .default_kinds = 1u << 0,  // general
+     .function = (void (*)(void))f32_winograd_output_m4r3__scalar_2},
+    f32_winograd_output_m4r3__scalar_2};
 
 // ---- f32_winograd_output_m5r2__scalar_1
 
@@ -1141,9 +1836,125 @@ static const kiln_f32_winograd_output_kernel f32_winograd_output_m5r3__scalar_1_
      .limits = "channels is at least 1; rows and columns are from 1 to m.",
      .tile_rows = 1,
      .tile_columns = 1,
-     .default_kinds = 1u << 0,  // general
      .function = (void (*)(void))f32_winograd_output_m5r3__scalar_1},
     f32_winograd_output_m5r3__scalar_1};
+
+// ---- f32_winograd_output_m5r3__scalar_2
+
+KILN_INLINE void f32_winograd_output_m5r3__scalar_2_store(const kiln_f32_winograd_output_kernel_args* args, size_t at, vf32 v,
+    const bool partial, vtail tail) {
+  if (args->residual) v = vf32_add(v, vf32_load_part(args->residual + at, partial, tail));
+  v = vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
+  vf32_store_part(args->output + at, v, partial, tail);
+}
+
+// At =
+//         1       1       1       1       1       1       0
+//         0       1      -1     1/2    -1/2       2       0
+//         0       1       1     1/4     1/4       4       0
+//         0       1      -1     1/8    -1/8       8       0
+//         0       1       1    1/16    1/16      16       1
+KILN_INLINE void f32_winograd_output_m5r3__scalar_2_at(const kiln_f32_winograd_output_kernel_args* args, size_t c,
+    const size_t vectors, const bool partial, vtail tail) {
+  vf32 half[5][7][2];  // At x
+  const size_t row_stride = 7 * args->plane_stride;
+  KILN_ROLLED
+  for (size_t column = 0; column < 7; column++) {
+    const float* input = args->input + column * args->plane_stride + c;
+    KILN_OPAQUE(input);
+    KILN_UNROLLED
+    for (size_t v = 0; v < vectors; v++) {
+      const vf32 x0 = vf32_load_part(input + v, partial, tail);
+      const vf32 x1 = vf32_load_part(input + row_stride + v, partial, tail);
+      const vf32 x2 = vf32_load_part(input + 2 * row_stride + v, partial, tail);
+      const vf32 x3 = vf32_load_part(input + 3 * row_stride + v, partial, tail);
+      const vf32 x4 = vf32_load_part(input + 4 * row_stride + v, partial, tail);
+      const vf32 x5 = vf32_load_part(input + 5 * row_stride + v, partial, tail);
+      const vf32 x6 = vf32_load_part(input + 6 * row_stride + v, partial, tail);
+      const vf32 sum1 = vf32_add(x1, x2);
+      const vf32 difference1 = vf32_sub(x1, x2);
+      const vf32 sum3 = vf32_add(x3, x4);
+      const vf32 difference3 = vf32_sub(x3, x4);
+      const vf32 y0 = vf32_add(vf32_add(vf32_add(x0, sum1), sum3), x5);
+      const vf32 y1 = vf32_fma(x5, vf32_splat(2.0f),
+          vf32_fma(difference3, vf32_splat(0.5f), difference1));
+      const vf32 y2 = vf32_fma(x5, vf32_splat(4.0f), vf32_fma(sum3, vf32_splat(0.25f), sum1));
+      const vf32 y3 = vf32_fma(x5, vf32_splat(8.0f),
+          vf32_fma(difference3, vf32_splat(0.125f), difference1));
+      const vf32 y4 = vf32_fma(x5, vf32_splat(16.0f),
+          vf32_fma(sum3, vf32_splat(0.0625f), vf32_add(sum1, x6)));
+      half[0][column][v] = y0;
+      half[1][column][v] = y1;
+      half[2][column][v] = y2;
+      half[3][column][v] = y3;
+      half[4][column][v] = y4;
+    }
+  }
+  KILN_ROLLED
+  for (size_t row = 0; row < args->rows; row++) {
+    KILN_UNROLLED
+    for (size_t v = 0; v < vectors; v++) {
+      size_t at = row * args->row_stride + c + v;
+      KILN_OPAQUE(at);
+      const vf32 bias = args->bias ? vf32_load_part(args->bias + c + v, partial, tail) :
+          vf32_zero();
+      const vf32 x0 = half[row][0][v];
+      const vf32 x1 = half[row][1][v];
+      const vf32 x2 = half[row][2][v];
+      const vf32 x3 = half[row][3][v];
+      const vf32 x4 = half[row][4][v];
+      const vf32 x5 = half[row][5][v];
+      const vf32 x6 = half[row][6][v];
+      const vf32 sum1 = vf32_add(x1, x2);
+      const vf32 difference1 = vf32_sub(x1, x2);
+      const vf32 sum3 = vf32_add(x3, x4);
+      const vf32 difference3 = vf32_sub(x3, x4);
+      const vf32 y0 = vf32_add(vf32_add(vf32_add(x0, sum1), sum3), x5);
+      const vf32 y1 = vf32_fma(x5, vf32_splat(2.0f),
+          vf32_fma(difference3, vf32_splat(0.5f), difference1));
+      const vf32 y2 = vf32_fma(x5, vf32_splat(4.0f), vf32_fma(sum3, vf32_splat(0.25f), sum1));
+      const vf32 y3 = vf32_fma(x5, vf32_splat(8.0f),
+          vf32_fma(difference3, vf32_splat(0.125f), difference1));
+      const vf32 y4 = vf32_fma(x5, vf32_splat(16.0f),
+          vf32_fma(sum3, vf32_splat(0.0625f), vf32_add(sum1, x6)));
+      if (args->columns > 0) f32_winograd_output_m5r3__scalar_2_store(args, at +
+          0 * args->pixel_stride, vf32_add(y0, bias), partial, tail);
+      if (args->columns > 1) f32_winograd_output_m5r3__scalar_2_store(args, at + args->pixel_stride,
+          vf32_add(y1, bias), partial, tail);
+      if (args->columns > 2) f32_winograd_output_m5r3__scalar_2_store(args, at +
+          2 * args->pixel_stride, vf32_add(y2, bias), partial, tail);
+      if (args->columns > 3) f32_winograd_output_m5r3__scalar_2_store(args, at +
+          3 * args->pixel_stride, vf32_add(y3, bias), partial, tail);
+      if (args->columns > 4) f32_winograd_output_m5r3__scalar_2_store(args, at +
+          4 * args->pixel_stride, vf32_add(y4, bias), partial, tail);
+    }
+  }
+}
+
+static void f32_winograd_output_m5r3__scalar_2(const kiln_f32_winograd_output_kernel_args* shared) {
+  const kiln_f32_winograd_output_kernel_args args = *shared;  // a copy that stores cannot alias
+  size_t c = 0;
+  for (; args.channels - c >= 2; c += 2) f32_winograd_output_m5r3__scalar_2_at(&args, c, 2, false,
+      vtail_first(1));
+  for (; c < args.channels; c += 1) {
+    f32_winograd_output_m5r3__scalar_2_at(&args, c, 1, true,
+        vtail_first(kiln_smaller(args.channels - c, 1)));
+  }
+}
+
+static const kiln_f32_winograd_output_kernel f32_winograd_output_m5r3__scalar_2_row = {
+    {.name = "f32_winograd_output_m5r3__scalar_2",
+     .family = "f32_winograd",
+     .signature = "f32_winograd_output",
+     .operation = "f32_winograd_output_m5r3",
+     .isa = "scalar",
+     .parameters = "vectors=2",
+     .limits = "channels is at least 1; rows and columns are from 1 to m.",
+     .tile_rows = 1,
+     .tile_columns = 2,
+     .default_kinds = 1u << 0,  // general
+     .function = (void (*)(void))f32_winograd_output_m5r3__scalar_2},
+    f32_winograd_output_m5r3__scalar_2};
 
 // ---- f32_winograd_output_m2r7__scalar_1
 
@@ -1454,9 +2265,123 @@ static const kiln_f32_winograd_output_kernel f32_winograd_output_m4r5__scalar_1_
      .limits = "channels is at least 1; rows and columns are from 1 to m.",
      .tile_rows = 1,
      .tile_columns = 1,
-     .default_kinds = 1u << 0,  // general
      .function = (void (*)(void))f32_winograd_output_m4r5__scalar_1},
     f32_winograd_output_m4r5__scalar_1};
+
+// ---- f32_winograd_output_m4r5__scalar_2
+
+KILN_INLINE void f32_winograd_output_m4r5__scalar_2_store(const kiln_f32_winograd_output_kernel_args* args, size_t at, vf32 v,
+    const bool partial, vtail tail) {
+  if (args->residual) v = vf32_add(v, vf32_load_part(args->residual + at, partial, tail));
+  v = vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
+  vf32_store_part(args->output + at, v, partial, tail);
+}
+
+// At =
+//         1       1       1       1       1       1       1       0
+//         0     1/2    -1/2       1      -1       2      -2       0
+//         0     1/4     1/4       1       1       4       4       0
+//         0     1/8    -1/8       1      -1       8      -8       1
+KILN_INLINE void f32_winograd_output_m4r5__scalar_2_at(const kiln_f32_winograd_output_kernel_args* args, size_t c,
+    const size_t vectors, const bool partial, vtail tail) {
+  vf32 half[4][8][2];  // At x
+  const size_t row_stride = 8 * args->plane_stride;
+  KILN_ROLLED
+  for (size_t column = 0; column < 8; column++) {
+    const float* input = args->input + column * args->plane_stride + c;
+    KILN_OPAQUE(input);
+    KILN_UNROLLED
+    for (size_t v = 0; v < vectors; v++) {
+      const vf32 x0 = vf32_load_part(input + v, partial, tail);
+      const vf32 x1 = vf32_load_part(input + row_stride + v, partial, tail);
+      const vf32 x2 = vf32_load_part(input + 2 * row_stride + v, partial, tail);
+      const vf32 x3 = vf32_load_part(input + 3 * row_stride + v, partial, tail);
+      const vf32 x4 = vf32_load_part(input + 4 * row_stride + v, partial, tail);
+      const vf32 x5 = vf32_load_part(input + 5 * row_stride + v, partial, tail);
+      const vf32 x6 = vf32_load_part(input + 6 * row_stride + v, partial, tail);
+      const vf32 x7 = vf32_load_part(input + 7 * row_stride + v, partial, tail);
+      const vf32 sum1 = vf32_add(x1, x2);
+      const vf32 difference1 = vf32_sub(x1, x2);
+      const vf32 sum3 = vf32_add(x3, x4);
+      const vf32 difference3 = vf32_sub(x3, x4);
+      const vf32 sum5 = vf32_add(x5, x6);
+      const vf32 difference5 = vf32_sub(x5, x6);
+      const vf32 y0 = vf32_add(vf32_add(vf32_add(x0, sum1), sum3), sum5);
+      const vf32 y1 = vf32_fma(difference5, vf32_splat(2.0f),
+          vf32_fma(difference1, vf32_splat(0.5f), difference3));
+      const vf32 y2 = vf32_fma(sum5, vf32_splat(4.0f), vf32_fma(sum1, vf32_splat(0.25f), sum3));
+      const vf32 y3 = vf32_fma(difference5, vf32_splat(8.0f),
+          vf32_fma(difference1, vf32_splat(0.125f), vf32_add(difference3, x7)));
+      half[0][column][v] = y0;
+      half[1][column][v] = y1;
+      half[2][column][v] = y2;
+      half[3][column][v] = y3;
+    }
+  }
+  KILN_ROLLED
+  for (size_t row = 0; row < args->rows; row++) {
+    KILN_UNROLLED
+    for (size_t v = 0; v < vectors; v++) {
+      size_t at = row * args->row_stride + c + v;
+      KILN_OPAQUE(at);
+      const vf32 bias = args->bias ? vf32_load_part(args->bias + c + v, partial, tail) :
+          vf32_zero();
+      const vf32 x0 = half[row][0][v];
+      const vf32 x1 = half[row][1][v];
+      const vf32 x2 = half[row][2][v];
+      const vf32 x3 = half[row][3][v];
+      const vf32 x4 = half[row][4][v];
+      const vf32 x5 = half[row][5][v];
+      const vf32 x6 = half[row][6][v];
+      const vf32 x7 = half[row][7][v];
+      const vf32 sum1 = vf32_add(x1, x2);
+      const vf32 difference1 = vf32_sub(x1, x2);
+      const vf32 sum3 = vf32_add(x3, x4);
+      const vf32 difference3 = vf32_sub(x3, x4);
+      const vf32 sum5 = vf32_add(x5, x6);
+      const vf32 difference5 = vf32_sub(x5, x6);
+      const vf32 y0 = vf32_add(vf32_add(vf32_add(x0, sum1), sum3), sum5);
+      const vf32 y1 = vf32_fma(difference5, vf32_splat(2.0f),
+          vf32_fma(difference1, vf32_splat(0.5f), difference3));
+      const vf32 y2 = vf32_fma(sum5, vf32_splat(4.0f), vf32_fma(sum1, vf32_splat(0.25f), sum3));
+      const vf32 y3 = vf32_fma(difference5, vf32_splat(8.0f),
+          vf32_fma(difference1, vf32_splat(0.125f), vf32_add(difference3, x7)));
+      if (args->columns > 0) f32_winograd_output_m4r5__scalar_2_store(args, at +
+          0 * args->pixel_stride, vf32_add(y0, bias), partial, tail);
+      if (args->columns > 1) f32_winograd_output_m4r5__scalar_2_store(args, at + args->pixel_stride,
+          vf32_add(y1, bias), partial, tail);
+      if (args->columns > 2) f32_winograd_output_m4r5__scalar_2_store(args, at +
+          2 * args->pixel_stride, vf32_add(y2, bias), partial, tail);
+      if (args->columns > 3) f32_winograd_output_m4r5__scalar_2_store(args, at +
+          3 * args->pixel_stride, vf32_add(y3, bias), partial, tail);
+    }
+  }
+}
+
+static void f32_winograd_output_m4r5__scalar_2(const kiln_f32_winograd_output_kernel_args* shared) {
+  const kiln_f32_winograd_output_kernel_args args = *shared;  // a copy that stores cannot alias
+  size_t c = 0;
+  for (; args.channels - c >= 2; c += 2) f32_winograd_output_m4r5__scalar_2_at(&args, c, 2, false,
+      vtail_first(1));
+  for (; c < args.channels; c += 1) {
+    f32_winograd_output_m4r5__scalar_2_at(&args, c, 1, true,
+        vtail_first(kiln_smaller(args.channels - c, 1)));
+  }
+}
+
+static const kiln_f32_winograd_output_kernel f32_winograd_output_m4r5__scalar_2_row = {
+    {.name = "f32_winograd_output_m4r5__scalar_2",
+     .family = "f32_winograd",
+     .signature = "f32_winograd_output",
+     .operation = "f32_winograd_output_m4r5",
+     .isa = "scalar",
+     .parameters = "vectors=2",
+     .limits = "channels is at least 1; rows and columns are from 1 to m.",
+     .tile_rows = 1,
+     .tile_columns = 2,
+     .default_kinds = 1u << 0,  // general
+     .function = (void (*)(void))f32_winograd_output_m4r5__scalar_2},
+    f32_winograd_output_m4r5__scalar_2};
 
 // ---- f32_winograd_output_m5r4__scalar_1
 
@@ -1698,9 +2623,137 @@ static const kiln_f32_winograd_output_kernel f32_winograd_output_m6r3__scalar_1_
      .limits = "channels is at least 1; rows and columns are from 1 to m.",
      .tile_rows = 1,
      .tile_columns = 1,
-     .default_kinds = 1u << 0,  // general
      .function = (void (*)(void))f32_winograd_output_m6r3__scalar_1},
     f32_winograd_output_m6r3__scalar_1};
+
+// ---- f32_winograd_output_m6r3__scalar_2
+
+KILN_INLINE void f32_winograd_output_m6r3__scalar_2_store(const kiln_f32_winograd_output_kernel_args* args, size_t at, vf32 v,
+    const bool partial, vtail tail) {
+  if (args->residual) v = vf32_add(v, vf32_load_part(args->residual + at, partial, tail));
+  v = vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
+  vf32_store_part(args->output + at, v, partial, tail);
+}
+
+// At =
+//         1       1       1       1       1       1       1       0
+//         0     1/2    -1/2       1      -1       2      -2       0
+//         0     1/4     1/4       1       1       4       4       0
+//         0     1/8    -1/8       1      -1       8      -8       0
+//         0    1/16    1/16       1       1      16      16       0
+//         0    1/32   -1/32       1      -1      32     -32       1
+KILN_INLINE void f32_winograd_output_m6r3__scalar_2_at(const kiln_f32_winograd_output_kernel_args* args, size_t c,
+    const size_t vectors, const bool partial, vtail tail) {
+  vf32 half[6][8][2];  // At x
+  const size_t row_stride = 8 * args->plane_stride;
+  KILN_ROLLED
+  for (size_t column = 0; column < 8; column++) {
+    const float* input = args->input + column * args->plane_stride + c;
+    KILN_OPAQUE(input);
+    KILN_UNROLLED
+    for (size_t v = 0; v < vectors; v++) {
+      const vf32 x0 = vf32_load_part(input + v, partial, tail);
+      const vf32 x1 = vf32_load_part(input + row_stride + v, partial, tail);
+      const vf32 x2 = vf32_load_part(input + 2 * row_stride + v, partial, tail);
+      const vf32 x3 = vf32_load_part(input + 3 * row_stride + v, partial, tail);
+      const vf32 x4 = vf32_load_part(input + 4 * row_stride + v, partial, tail);
+      const vf32 x5 = vf32_load_part(input + 5 * row_stride + v, partial, tail);
+      const vf32 x6 = vf32_load_part(input + 6 * row_stride + v, partial, tail);
+      const vf32 x7 = vf32_load_part(input + 7 * row_stride + v, partial, tail);
+      const vf32 sum1 = vf32_add(x1, x2);
+      const vf32 difference1 = vf32_sub(x1, x2);
+      const vf32 sum3 = vf32_add(x3, x4);
+      const vf32 difference3 = vf32_sub(x3, x4);
+      const vf32 sum5 = vf32_add(x5, x6);
+      const vf32 difference5 = vf32_sub(x5, x6);
+      const vf32 y0 = vf32_add(vf32_add(vf32_add(x0, sum1), sum3), sum5);
+      const vf32 y1 = vf32_fma(difference5, vf32_splat(2.0f),
+          vf32_fma(difference1, vf32_splat(0.5f), difference3));
+      const vf32 y2 = vf32_fma(sum5, vf32_splat(4.0f), vf32_fma(sum1, vf32_splat(0.25f), sum3));
+      const vf32 y3 = vf32_fma(difference5, vf32_splat(8.0f),
+          vf32_fma(difference1, vf32_splat(0.125f), difference3));
+      const vf32 y4 = vf32_fma(sum5, vf32_splat(16.0f), vf32_fma(sum1, vf32_splat(0.0625f), sum3));
+      const vf32 y5 = vf32_fma(difference5, vf32_splat(32.0f),
+          vf32_fma(difference1, vf32_splat(0.03125f), vf32_add(difference3, x7)));
+      half[0][column][v] = y0;
+      half[1][column][v] = y1;
+      half[2][column][v] = y2;
+      half[3][column][v] = y3;
+      half[4][column][v] = y4;
+      half[5][column][v] = y5;
+    }
+  }
+  KILN_ROLLED
+  for (size_t row = 0; row < args->rows; row++) {
+    KILN_UNROLLED
+    for (size_t v = 0; v < vectors; v++) {
+      size_t at = row * args->row_stride + c + v;
+      KILN_OPAQUE(at);
+      const vf32 bias = args->bias ? vf32_load_part(args->bias + c + v, partial, tail) :
+          vf32_zero();
+      const vf32 x0 = half[row][0][v];
+      const vf32 x1 = half[row][1][v];
+      const vf32 x2 = half[row][2][v];
+      const vf32 x3 = half[row][3][v];
+      const vf32 x4 = half[row][4][v];
+      const vf32 x5 = half[row][5][v];
+      const vf32 x6 = half[row][6][v];
+      const vf32 x7 = half[row][7][v];
+      const vf32 sum1 = vf32_add(x1, x2);
+      const vf32 difference1 = vf32_sub(x1, x2);
+      const vf32 sum3 = vf32_add(x3, x4);
+      const vf32 difference3 = vf32_sub(x3, x4);
+      const vf32 sum5 = vf32_add(x5, x6);
+      const vf32 difference5 = vf32_sub(x5, x6);
+      const vf32 y0 = vf32_add(vf32_add(vf32_add(x0, sum1), sum3), sum5);
+      const vf32 y1 = vf32_fma(difference5, vf32_splat(2.0f),
+          vf32_fma(difference1, vf32_splat(0.5f), difference3));
+      const vf32 y2 = vf32_fma(sum5, vf32_splat(4.0f), vf32_fma(sum1, vf32_splat(0.25f), sum3));
+      const vf32 y3 = vf32_fma(difference5, vf32_splat(8.0f),
+          vf32_fma(difference1, vf32_splat(0.125f), difference3));
+      const vf32 y4 = vf32_fma(sum5, vf32_splat(16.0f), vf32_fma(sum1, vf32_splat(0.0625f), sum3));
+      const vf32 y5 = vf32_fma(difference5, vf32_splat(32.0f),
+          vf32_fma(difference1, vf32_splat(0.03125f), vf32_add(difference3, x7)));
+      if (args->columns > 0) f32_winograd_output_m6r3__scalar_2_store(args, at +
+          0 * args->pixel_stride, vf32_add(y0, bias), partial, tail);
+      if (args->columns > 1) f32_winograd_output_m6r3__scalar_2_store(args, at + args->pixel_stride,
+          vf32_add(y1, bias), partial, tail);
+      if (args->columns > 2) f32_winograd_output_m6r3__scalar_2_store(args, at +
+          2 * args->pixel_stride, vf32_add(y2, bias), partial, tail);
+      if (args->columns > 3) f32_winograd_output_m6r3__scalar_2_store(args, at +
+          3 * args->pixel_stride, vf32_add(y3, bias), partial, tail);
+      if (args->columns > 4) f32_winograd_output_m6r3__scalar_2_store(args, at +
+          4 * args->pixel_stride, vf32_add(y4, bias), partial, tail);
+      if (args->columns > 5) f32_winograd_output_m6r3__scalar_2_store(args, at +
+          5 * args->pixel_stride, vf32_add(y5, bias), partial, tail);
+    }
+  }
+}
+
+static void f32_winograd_output_m6r3__scalar_2(const kiln_f32_winograd_output_kernel_args* shared) {
+  const kiln_f32_winograd_output_kernel_args args = *shared;  // a copy that stores cannot alias
+  size_t c = 0;
+  for (; args.channels - c >= 2; c += 2) f32_winograd_output_m6r3__scalar_2_at(&args, c, 2, false,
+      vtail_first(1));
+  for (; c < args.channels; c += 1) {
+    f32_winograd_output_m6r3__scalar_2_at(&args, c, 1, true,
+        vtail_first(kiln_smaller(args.channels - c, 1)));
+  }
+}
+
+static const kiln_f32_winograd_output_kernel f32_winograd_output_m6r3__scalar_2_row = {
+    {.name = "f32_winograd_output_m6r3__scalar_2",
+     .family = "f32_winograd",
+     .signature = "f32_winograd_output",
+     .operation = "f32_winograd_output_m6r3",
+     .isa = "scalar",
+     .parameters = "vectors=2",
+     .limits = "channels is at least 1; rows and columns are from 1 to m.",
+     .tile_rows = 1,
+     .tile_columns = 2,
+     .default_kinds = 1u << 0,  // general
+     .function = (void (*)(void))f32_winograd_output_m6r3__scalar_2},
+    f32_winograd_output_m6r3__scalar_2};
 
 // ---- f32_winograd_output_m7r2__scalar_1
 
@@ -2020,22 +3073,32 @@ static const kiln_f32_winograd_weights_kernel f32_winograd_weights__scalar_8_row
 
 const kiln_kernel* const kiln_f32_winograd_scalar_rows[] = {
     &f32_winograd_input_4x4__scalar_1_row.info,
+    &f32_winograd_input_4x4__scalar_2_row.info,
     &f32_winograd_input_6x6__scalar_1_row.info,
+    &f32_winograd_input_6x6__scalar_2_row.info,
     &f32_winograd_input_7x7__scalar_1_row.info,
+    &f32_winograd_input_7x7__scalar_2_row.info,
     &f32_winograd_input_8x8__scalar_1_row.info,
+    &f32_winograd_input_8x8__scalar_2_row.info,
     &f32_winograd_input_any__scalar_1_row.info,
     &f32_winograd_output_m2r3__scalar_1_row.info,
+    &f32_winograd_output_m2r3__scalar_2_row.info,
     &f32_winograd_output_m3r2__scalar_1_row.info,
     &f32_winograd_output_m2r5__scalar_1_row.info,
+    &f32_winograd_output_m2r5__scalar_2_row.info,
     &f32_winograd_output_m3r4__scalar_1_row.info,
     &f32_winograd_output_m4r3__scalar_1_row.info,
+    &f32_winograd_output_m4r3__scalar_2_row.info,
     &f32_winograd_output_m5r2__scalar_1_row.info,
     &f32_winograd_output_m5r3__scalar_1_row.info,
+    &f32_winograd_output_m5r3__scalar_2_row.info,
     &f32_winograd_output_m2r7__scalar_1_row.info,
     &f32_winograd_output_m3r6__scalar_1_row.info,
     &f32_winograd_output_m4r5__scalar_1_row.info,
+    &f32_winograd_output_m4r5__scalar_2_row.info,
     &f32_winograd_output_m5r4__scalar_1_row.info,
     &f32_winograd_output_m6r3__scalar_1_row.info,
+    &f32_winograd_output_m6r3__scalar_2_row.info,
     &f32_winograd_output_m7r2__scalar_1_row.info,
     &f32_winograd_output_any__scalar_1_row.info,
     &f32_winograd_weights__scalar_8_row.info,
