@@ -1,5 +1,9 @@
 find_package(GTest REQUIRED)
 
+if(CMAKE_CROSSCOMPILING_EMULATOR)
+  add_compile_definitions(KILN_TEST_EMULATED)
+endif()
+
 # Each *_test.cc is a program of its own, so that one can be rebuilt and run alone.
 file(GLOB sources CONFIGURE_DEPENDS *_test.cc)
 if(BUILD_SHARED_LIBS)  # it wraps the library's calls, which takes a static link

@@ -11,6 +11,9 @@
 // Runs `body` in a new copy of this program, and fails if it fails or crashes there.
 template <typename Body>
 void InFreshProcess(Body body) {
+#ifdef KILN_TEST_EMULATED
+  GTEST_SKIP() << "an emulated program cannot start itself again";
+#endif
   GTEST_FLAG_SET(death_test_style, "threadsafe");  // starts the program again instead of forking
   const auto run = [&] {
     for (const char* name : {"KILN_MAX_ISA", "KILN_PIN", "KILN_PROFILE"}) unsetenv(name);

@@ -17,8 +17,7 @@ need_cross() {
     -o "Dir::Cache=$state/cache" -o "APT::Architecture=$1" -o "APT::Architectures=$1"
     -o "APT::Sandbox::User=$(id -un)")
   "${apt[@]}" update >&2
-  (cd "$state" && "${apt[@]}" download libcpuinfo0 libcpuinfo-dev libpthreadpool0 \
-    libpthreadpool-dev libgtest-dev >&2)
+  (cd "$state" && "${apt[@]}" download libcpuinfo0 libcpuinfo-dev libgtest-dev >&2)
   for package in "$state"/*.deb; do dpkg -x "$package" "$state/root"; done
   mv "$state/root" "$sysroot"
   rm -rf "$state"

@@ -19,6 +19,7 @@ OPERATOR_TESTS = [
     for source in sorted(ROOT.glob("test/*_test.cc"))
     if "FOR_EACH_CEILING" in source.read_text()
 ]
+OVERFLOW_TEST = "test/refusals_test"  # its sizes overflow sooner on a 32-bit target
 KILN = "bin/kiln"
 
 
@@ -74,9 +75,15 @@ def check_operators(machine, isa, program):
     return len(passed)
 
 
+def check_overflows(machine):
+    return run(machine, OVERFLOW_TEST).count("[       OK ]")
+
+
 def plan(machine):
     """Yields (ISA, column of the report, program, check)."""
     yield machine.chooses, "choice", KILN, partial(check_choice, machine)
+    if machine.target == "armv7" and not machine.brief:
+        yield machine.chooses, "operators", OVERFLOW_TEST, partial(check_overflows, machine)
     for isa in machine.checks.split():
         yield isa, "kernels", KILN, partial(check_kernels, machine, isa)
         yield isa, "primitives", primitives_test(isa), partial(check_primitives, machine, isa)
