@@ -150,10 +150,10 @@ static const kiln_f32_dwconv_hwc_kernel f32_dwconv_hwc_3s1__scalar_2x1_row = {
      .function = (void (*)(void))f32_dwconv_hwc_3s1__scalar_2x1},
     f32_dwconv_hwc_3s1__scalar_2x1};
 
-// ---- f32_dwconv_hwc_3s1__scalar_8x1
+// ---- f32_dwconv_hwc_3s1__scalar_4x1
 
 // One tile: `pixels` outputs (a constant) of 1 channels from `c`, or of one vector's tail.
-KILN_INLINE void f32_dwconv_hwc_3s1__scalar_8x1_tile(const kiln_f32_dwconv_hwc_kernel_args* args,
+KILN_INLINE void f32_dwconv_hwc_3s1__scalar_4x1_tile(const kiln_f32_dwconv_hwc_kernel_args* args,
     const window_span* span, size_t c,
     const size_t pixels, const bool partial, vtail tail) {
   const size_t pixel_stride = args->input_pixel_stride;
@@ -161,10 +161,6 @@ KILN_INLINE void f32_dwconv_hwc_3s1__scalar_8x1_tile(const kiln_f32_dwconv_hwc_k
   vf32 c1_0 = c0_0;
   vf32 c2_0 = c0_0;
   vf32 c3_0 = c0_0;
-  vf32 c4_0 = c0_0;
-  vf32 c5_0 = c0_0;
-  vf32 c6_0 = c0_0;
-  vf32 c7_0 = c0_0;
   const float* weights = span->weights + (c - c % 1) * span->taps + (partial ? c % 1 : 0);
   size_t at = span->input + c;
   KILN_ROLLED
@@ -211,45 +207,12 @@ KILN_INLINE void f32_dwconv_hwc_3s1__scalar_8x1_tile(const kiln_f32_dwconv_hwc_k
         vf32 i = vf32_load_part(input, partial, tail);
         if (pixels > 2) c2_0 = vf32_accumulate(i, w2_0, c2_0);
         if (pixels > 3) c3_0 = vf32_accumulate(i, w1_0, c3_0);
-        if (pixels > 4) c4_0 = vf32_accumulate(i, w0_0, c4_0);
       }
     }
     if (columns > 5 && (columns > 6 || span->right < columns - 5)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
         if (pixels > 3) c3_0 = vf32_accumulate(i, w2_0, c3_0);
-        if (pixels > 4) c4_0 = vf32_accumulate(i, w1_0, c4_0);
-        if (pixels > 5) c5_0 = vf32_accumulate(i, w0_0, c5_0);
-      }
-    }
-    if (columns > 6 && (columns > 7 || span->right < columns - 6)) {
-      {
-        vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        if (pixels > 4) c4_0 = vf32_accumulate(i, w2_0, c4_0);
-        if (pixels > 5) c5_0 = vf32_accumulate(i, w1_0, c5_0);
-        if (pixels > 6) c6_0 = vf32_accumulate(i, w0_0, c6_0);
-      }
-    }
-    if (columns > 7) input = kiln_hidden(input, 3 * pixel_stride);
-    if (columns > 7 && (columns > 8 || span->right < columns - 7)) {
-      {
-        vf32 i = vf32_load_part(input, partial, tail);
-        if (pixels > 5) c5_0 = vf32_accumulate(i, w2_0, c5_0);
-        if (pixels > 6) c6_0 = vf32_accumulate(i, w1_0, c6_0);
-        if (pixels > 7) c7_0 = vf32_accumulate(i, w0_0, c7_0);
-      }
-    }
-    if (columns > 8 && (columns > 9 || span->right < columns - 8)) {
-      {
-        vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        if (pixels > 6) c6_0 = vf32_accumulate(i, w2_0, c6_0);
-        if (pixels > 7) c7_0 = vf32_accumulate(i, w1_0, c7_0);
-      }
-    }
-    if (columns > 9 && (columns > 10 || span->right < columns - 9)) {
-      {
-        vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        if (pixels > 7) c7_0 = vf32_accumulate(i, w2_0, c7_0);
       }
     }
   }
@@ -262,107 +225,61 @@ KILN_INLINE void f32_dwconv_hwc_3s1__scalar_8x1_tile(const kiln_f32_dwconv_hwc_k
     if (pixels > 1) c1_0 = vf32_add(c1_0, vf32_load_part(residual + stride, partial, tail));
     if (pixels > 2) c2_0 = vf32_add(c2_0, vf32_load_part(residual + 2 * stride, partial, tail));
     if (pixels > 3) c3_0 = vf32_add(c3_0, vf32_load_part(residual + 3 * stride, partial, tail));
-    if (pixels > 4) c4_0 = vf32_add(c4_0, vf32_load_part(residual + 4 * stride, partial, tail));
-    if (pixels > 5) c5_0 = vf32_add(c5_0, vf32_load_part(residual + 5 * stride, partial, tail));
-    if (pixels > 6) c6_0 = vf32_add(c6_0, vf32_load_part(residual + 6 * stride, partial, tail));
-    if (pixels > 7) c7_0 = vf32_add(c7_0, vf32_load_part(residual + 7 * stride, partial, tail));
   }
   const vf32 vmin = vf32_splat(args->clamp.min);
   c0_0 = vf32_at_least(c0_0, vmin);
   if (pixels > 1) c1_0 = vf32_at_least(c1_0, vmin);
   if (pixels > 2) c2_0 = vf32_at_least(c2_0, vmin);
   if (pixels > 3) c3_0 = vf32_at_least(c3_0, vmin);
-  if (pixels > 4) c4_0 = vf32_at_least(c4_0, vmin);
-  if (pixels > 5) c5_0 = vf32_at_least(c5_0, vmin);
-  if (pixels > 6) c6_0 = vf32_at_least(c6_0, vmin);
-  if (pixels > 7) c7_0 = vf32_at_least(c7_0, vmin);
   if (span->has_max) {
     const vf32 vmax = vf32_splat(args->clamp.max);
     c0_0 = vf32_at_most(c0_0, vmax);
     if (pixels > 1) c1_0 = vf32_at_most(c1_0, vmax);
     if (pixels > 2) c2_0 = vf32_at_most(c2_0, vmax);
     if (pixels > 3) c3_0 = vf32_at_most(c3_0, vmax);
-    if (pixels > 4) c4_0 = vf32_at_most(c4_0, vmax);
-    if (pixels > 5) c5_0 = vf32_at_most(c5_0, vmax);
-    if (pixels > 6) c6_0 = vf32_at_most(c6_0, vmax);
-    if (pixels > 7) c7_0 = vf32_at_most(c7_0, vmax);
   }
   float* output = args->output + span->output + c;
   vf32_store_part(output, c0_0, partial, tail);
   if (pixels > 1) vf32_store_part(output + stride, c1_0, partial, tail);
   if (pixels > 2) vf32_store_part(output + 2 * stride, c2_0, partial, tail);
   if (pixels > 3) vf32_store_part(output + 3 * stride, c3_0, partial, tail);
-  if (pixels > 4) vf32_store_part(output + 4 * stride, c4_0, partial, tail);
-  if (pixels > 5) vf32_store_part(output + 5 * stride, c5_0, partial, tail);
-  if (pixels > 6) vf32_store_part(output + 6 * stride, c6_0, partial, tail);
-  if (pixels > 7) vf32_store_part(output + 7 * stride, c7_0, partial, tail);
 }
 
-static void f32_dwconv_hwc_3s1__scalar_8x1_p1(const kiln_f32_dwconv_hwc_kernel_args* args,
+static void f32_dwconv_hwc_3s1__scalar_4x1_p1(const kiln_f32_dwconv_hwc_kernel_args* args,
     const window_span* span) {
   const size_t channels = args->channels;
   size_t c = 0;
-  for (; channels - c >= 1; c += 1) f32_dwconv_hwc_3s1__scalar_8x1_tile(args, span, c, 1, false,
+  for (; channels - c >= 1; c += 1) f32_dwconv_hwc_3s1__scalar_4x1_tile(args, span, c, 1, false,
       vtail_first(1));
 }
-static void f32_dwconv_hwc_3s1__scalar_8x1_p2(const kiln_f32_dwconv_hwc_kernel_args* args,
+static void f32_dwconv_hwc_3s1__scalar_4x1_p2(const kiln_f32_dwconv_hwc_kernel_args* args,
     const window_span* span) {
   const size_t channels = args->channels;
   size_t c = 0;
-  for (; channels - c >= 1; c += 1) f32_dwconv_hwc_3s1__scalar_8x1_tile(args, span, c, 2, false,
+  for (; channels - c >= 1; c += 1) f32_dwconv_hwc_3s1__scalar_4x1_tile(args, span, c, 2, false,
       vtail_first(1));
 }
-static void f32_dwconv_hwc_3s1__scalar_8x1_p3(const kiln_f32_dwconv_hwc_kernel_args* args,
+static void f32_dwconv_hwc_3s1__scalar_4x1_p3(const kiln_f32_dwconv_hwc_kernel_args* args,
     const window_span* span) {
   const size_t channels = args->channels;
   size_t c = 0;
-  for (; channels - c >= 1; c += 1) f32_dwconv_hwc_3s1__scalar_8x1_tile(args, span, c, 3, false,
+  for (; channels - c >= 1; c += 1) f32_dwconv_hwc_3s1__scalar_4x1_tile(args, span, c, 3, false,
       vtail_first(1));
 }
-static void f32_dwconv_hwc_3s1__scalar_8x1_p4(const kiln_f32_dwconv_hwc_kernel_args* args,
+static void f32_dwconv_hwc_3s1__scalar_4x1_p4(const kiln_f32_dwconv_hwc_kernel_args* args,
     const window_span* span) {
   const size_t channels = args->channels;
   size_t c = 0;
-  for (; channels - c >= 1; c += 1) f32_dwconv_hwc_3s1__scalar_8x1_tile(args, span, c, 4, false,
-      vtail_first(1));
-}
-static void f32_dwconv_hwc_3s1__scalar_8x1_p5(const kiln_f32_dwconv_hwc_kernel_args* args,
-    const window_span* span) {
-  const size_t channels = args->channels;
-  size_t c = 0;
-  for (; channels - c >= 1; c += 1) f32_dwconv_hwc_3s1__scalar_8x1_tile(args, span, c, 5, false,
-      vtail_first(1));
-}
-static void f32_dwconv_hwc_3s1__scalar_8x1_p6(const kiln_f32_dwconv_hwc_kernel_args* args,
-    const window_span* span) {
-  const size_t channels = args->channels;
-  size_t c = 0;
-  for (; channels - c >= 1; c += 1) f32_dwconv_hwc_3s1__scalar_8x1_tile(args, span, c, 6, false,
-      vtail_first(1));
-}
-static void f32_dwconv_hwc_3s1__scalar_8x1_p7(const kiln_f32_dwconv_hwc_kernel_args* args,
-    const window_span* span) {
-  const size_t channels = args->channels;
-  size_t c = 0;
-  for (; channels - c >= 1; c += 1) f32_dwconv_hwc_3s1__scalar_8x1_tile(args, span, c, 7, false,
-      vtail_first(1));
-}
-static void f32_dwconv_hwc_3s1__scalar_8x1_p8(const kiln_f32_dwconv_hwc_kernel_args* args,
-    const window_span* span) {
-  const size_t channels = args->channels;
-  size_t c = 0;
-  for (; channels - c >= 1; c += 1) f32_dwconv_hwc_3s1__scalar_8x1_tile(args, span, c, 8, false,
+  for (; channels - c >= 1; c += 1) f32_dwconv_hwc_3s1__scalar_4x1_tile(args, span, c, 4, false,
       vtail_first(1));
 }
 
-static void f32_dwconv_hwc_3s1__scalar_8x1(const kiln_f32_dwconv_hwc_kernel_args* args) {
+static void f32_dwconv_hwc_3s1__scalar_4x1(const kiln_f32_dwconv_hwc_kernel_args* args) {
   static void (*const sizes[])(const kiln_f32_dwconv_hwc_kernel_args*, const window_span*) = {
-      f32_dwconv_hwc_3s1__scalar_8x1_p1, f32_dwconv_hwc_3s1__scalar_8x1_p2,
-          f32_dwconv_hwc_3s1__scalar_8x1_p3, f32_dwconv_hwc_3s1__scalar_8x1_p4,
-          f32_dwconv_hwc_3s1__scalar_8x1_p5, f32_dwconv_hwc_3s1__scalar_8x1_p6,
-          f32_dwconv_hwc_3s1__scalar_8x1_p7, f32_dwconv_hwc_3s1__scalar_8x1_p8};
+      f32_dwconv_hwc_3s1__scalar_4x1_p1, f32_dwconv_hwc_3s1__scalar_4x1_p2,
+          f32_dwconv_hwc_3s1__scalar_4x1_p3, f32_dwconv_hwc_3s1__scalar_4x1_p4};
   // Pixels are shared out evenly, because a short last tile would wait on its few accumulators.
-  const size_t tiles = (args->output_width + 7) / 8;
+  const size_t tiles = (args->output_width + 3) / 4;
   const size_t narrow = args->output_width / tiles, wider = args->output_width % tiles;
   window_span span = {.taps = args->kernel_height * args->kernel_width,
                       .row_step = args->dilation_height * args->input_row_stride,
@@ -386,19 +303,19 @@ static void f32_dwconv_hwc_3s1__scalar_8x1(const kiln_f32_dwconv_hwc_kernel_args
   }
 }
 
-static const kiln_f32_dwconv_hwc_kernel f32_dwconv_hwc_3s1__scalar_8x1_row = {
-    {.name = "f32_dwconv_hwc_3s1__scalar_8x1",
+static const kiln_f32_dwconv_hwc_kernel f32_dwconv_hwc_3s1__scalar_4x1_row = {
+    {.name = "f32_dwconv_hwc_3s1__scalar_4x1",
      .family = "f32_dwconv_hwc",
      .signature = "f32_dwconv_hwc",
      .operation = "f32_dwconv_hwc_3s1",
      .isa = "scalar",
-     .parameters = "pixels=8 vectors=1",
+     .parameters = "pixels=4 vectors=1",
      .limits = "Every size is at least 1. A kernel for one width and stride needs a dilation_width of 1 and at most kernel_width / 2 columns of padding on either side.",
-     .tile_rows = 8,
+     .tile_rows = 4,
      .tile_columns = 1,
      .default_kinds = 1u << 0 | 1u << 2,  // few_channels, general
-     .function = (void (*)(void))f32_dwconv_hwc_3s1__scalar_8x1},
-    f32_dwconv_hwc_3s1__scalar_8x1};
+     .function = (void (*)(void))f32_dwconv_hwc_3s1__scalar_4x1},
+    f32_dwconv_hwc_3s1__scalar_4x1};
 
 // ---- f32_dwconv_hwc_3s1__scalar_2x2
 
@@ -695,10 +612,10 @@ static const kiln_f32_dwconv_hwc_kernel f32_dwconv_hwc_3s2__scalar_2x1_row = {
      .function = (void (*)(void))f32_dwconv_hwc_3s2__scalar_2x1},
     f32_dwconv_hwc_3s2__scalar_2x1};
 
-// ---- f32_dwconv_hwc_3s2__scalar_8x1
+// ---- f32_dwconv_hwc_3s2__scalar_4x1
 
 // One tile: `pixels` outputs (a constant) of 1 channels from `c`, or of one vector's tail.
-KILN_INLINE void f32_dwconv_hwc_3s2__scalar_8x1_tile(const kiln_f32_dwconv_hwc_kernel_args* args,
+KILN_INLINE void f32_dwconv_hwc_3s2__scalar_4x1_tile(const kiln_f32_dwconv_hwc_kernel_args* args,
     const window_span* span, size_t c,
     const size_t pixels, const bool partial, vtail tail) {
   const size_t pixel_stride = args->input_pixel_stride;
@@ -706,10 +623,6 @@ KILN_INLINE void f32_dwconv_hwc_3s2__scalar_8x1_tile(const kiln_f32_dwconv_hwc_k
   vf32 c1_0 = c0_0;
   vf32 c2_0 = c0_0;
   vf32 c3_0 = c0_0;
-  vf32 c4_0 = c0_0;
-  vf32 c5_0 = c0_0;
-  vf32 c6_0 = c0_0;
-  vf32 c7_0 = c0_0;
   const float* weights = span->weights + (c - c % 1) * span->taps + (partial ? c % 1 : 0);
   size_t at = span->input + c;
   KILN_ROLLED
@@ -778,61 +691,6 @@ KILN_INLINE void f32_dwconv_hwc_3s2__scalar_8x1_tile(const kiln_f32_dwconv_hwc_k
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
         if (pixels > 3) c3_0 = vf32_accumulate(i, w2_0, c3_0);
-        if (pixels > 4) c4_0 = vf32_accumulate(i, w0_0, c4_0);
-      }
-    }
-    if (columns > 9 && (columns > 10 || span->right < columns - 9)) {
-      {
-        vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        if (pixels > 4) c4_0 = vf32_accumulate(i, w1_0, c4_0);
-      }
-    }
-    if (columns > 10) input = kiln_hidden(input, 3 * pixel_stride);
-    if (columns > 10 && (columns > 11 || span->right < columns - 10)) {
-      {
-        vf32 i = vf32_load_part(input, partial, tail);
-        if (pixels > 4) c4_0 = vf32_accumulate(i, w2_0, c4_0);
-        if (pixels > 5) c5_0 = vf32_accumulate(i, w0_0, c5_0);
-      }
-    }
-    if (columns > 11 && (columns > 12 || span->right < columns - 11)) {
-      {
-        vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        if (pixels > 5) c5_0 = vf32_accumulate(i, w1_0, c5_0);
-      }
-    }
-    if (columns > 12 && (columns > 13 || span->right < columns - 12)) {
-      {
-        vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        if (pixels > 5) c5_0 = vf32_accumulate(i, w2_0, c5_0);
-        if (pixels > 6) c6_0 = vf32_accumulate(i, w0_0, c6_0);
-      }
-    }
-    if (columns > 13) input = kiln_hidden(input, 3 * pixel_stride);
-    if (columns > 13 && (columns > 14 || span->right < columns - 13)) {
-      {
-        vf32 i = vf32_load_part(input, partial, tail);
-        if (pixels > 6) c6_0 = vf32_accumulate(i, w1_0, c6_0);
-      }
-    }
-    if (columns > 14 && (columns > 15 || span->right < columns - 14)) {
-      {
-        vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        if (pixels > 6) c6_0 = vf32_accumulate(i, w2_0, c6_0);
-        if (pixels > 7) c7_0 = vf32_accumulate(i, w0_0, c7_0);
-      }
-    }
-    if (columns > 15 && (columns > 16 || span->right < columns - 15)) {
-      {
-        vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        if (pixels > 7) c7_0 = vf32_accumulate(i, w1_0, c7_0);
-      }
-    }
-    if (columns > 16) input = kiln_hidden(input, 3 * pixel_stride);
-    if (columns > 16 && (columns > 17 || span->right < columns - 16)) {
-      {
-        vf32 i = vf32_load_part(input, partial, tail);
-        if (pixels > 7) c7_0 = vf32_accumulate(i, w2_0, c7_0);
       }
     }
   }
@@ -845,107 +703,61 @@ KILN_INLINE void f32_dwconv_hwc_3s2__scalar_8x1_tile(const kiln_f32_dwconv_hwc_k
     if (pixels > 1) c1_0 = vf32_add(c1_0, vf32_load_part(residual + stride, partial, tail));
     if (pixels > 2) c2_0 = vf32_add(c2_0, vf32_load_part(residual + 2 * stride, partial, tail));
     if (pixels > 3) c3_0 = vf32_add(c3_0, vf32_load_part(residual + 3 * stride, partial, tail));
-    if (pixels > 4) c4_0 = vf32_add(c4_0, vf32_load_part(residual + 4 * stride, partial, tail));
-    if (pixels > 5) c5_0 = vf32_add(c5_0, vf32_load_part(residual + 5 * stride, partial, tail));
-    if (pixels > 6) c6_0 = vf32_add(c6_0, vf32_load_part(residual + 6 * stride, partial, tail));
-    if (pixels > 7) c7_0 = vf32_add(c7_0, vf32_load_part(residual + 7 * stride, partial, tail));
   }
   const vf32 vmin = vf32_splat(args->clamp.min);
   c0_0 = vf32_at_least(c0_0, vmin);
   if (pixels > 1) c1_0 = vf32_at_least(c1_0, vmin);
   if (pixels > 2) c2_0 = vf32_at_least(c2_0, vmin);
   if (pixels > 3) c3_0 = vf32_at_least(c3_0, vmin);
-  if (pixels > 4) c4_0 = vf32_at_least(c4_0, vmin);
-  if (pixels > 5) c5_0 = vf32_at_least(c5_0, vmin);
-  if (pixels > 6) c6_0 = vf32_at_least(c6_0, vmin);
-  if (pixels > 7) c7_0 = vf32_at_least(c7_0, vmin);
   if (span->has_max) {
     const vf32 vmax = vf32_splat(args->clamp.max);
     c0_0 = vf32_at_most(c0_0, vmax);
     if (pixels > 1) c1_0 = vf32_at_most(c1_0, vmax);
     if (pixels > 2) c2_0 = vf32_at_most(c2_0, vmax);
     if (pixels > 3) c3_0 = vf32_at_most(c3_0, vmax);
-    if (pixels > 4) c4_0 = vf32_at_most(c4_0, vmax);
-    if (pixels > 5) c5_0 = vf32_at_most(c5_0, vmax);
-    if (pixels > 6) c6_0 = vf32_at_most(c6_0, vmax);
-    if (pixels > 7) c7_0 = vf32_at_most(c7_0, vmax);
   }
   float* output = args->output + span->output + c;
   vf32_store_part(output, c0_0, partial, tail);
   if (pixels > 1) vf32_store_part(output + stride, c1_0, partial, tail);
   if (pixels > 2) vf32_store_part(output + 2 * stride, c2_0, partial, tail);
   if (pixels > 3) vf32_store_part(output + 3 * stride, c3_0, partial, tail);
-  if (pixels > 4) vf32_store_part(output + 4 * stride, c4_0, partial, tail);
-  if (pixels > 5) vf32_store_part(output + 5 * stride, c5_0, partial, tail);
-  if (pixels > 6) vf32_store_part(output + 6 * stride, c6_0, partial, tail);
-  if (pixels > 7) vf32_store_part(output + 7 * stride, c7_0, partial, tail);
 }
 
-static void f32_dwconv_hwc_3s2__scalar_8x1_p1(const kiln_f32_dwconv_hwc_kernel_args* args,
+static void f32_dwconv_hwc_3s2__scalar_4x1_p1(const kiln_f32_dwconv_hwc_kernel_args* args,
     const window_span* span) {
   const size_t channels = args->channels;
   size_t c = 0;
-  for (; channels - c >= 1; c += 1) f32_dwconv_hwc_3s2__scalar_8x1_tile(args, span, c, 1, false,
+  for (; channels - c >= 1; c += 1) f32_dwconv_hwc_3s2__scalar_4x1_tile(args, span, c, 1, false,
       vtail_first(1));
 }
-static void f32_dwconv_hwc_3s2__scalar_8x1_p2(const kiln_f32_dwconv_hwc_kernel_args* args,
+static void f32_dwconv_hwc_3s2__scalar_4x1_p2(const kiln_f32_dwconv_hwc_kernel_args* args,
     const window_span* span) {
   const size_t channels = args->channels;
   size_t c = 0;
-  for (; channels - c >= 1; c += 1) f32_dwconv_hwc_3s2__scalar_8x1_tile(args, span, c, 2, false,
+  for (; channels - c >= 1; c += 1) f32_dwconv_hwc_3s2__scalar_4x1_tile(args, span, c, 2, false,
       vtail_first(1));
 }
-static void f32_dwconv_hwc_3s2__scalar_8x1_p3(const kiln_f32_dwconv_hwc_kernel_args* args,
+static void f32_dwconv_hwc_3s2__scalar_4x1_p3(const kiln_f32_dwconv_hwc_kernel_args* args,
     const window_span* span) {
   const size_t channels = args->channels;
   size_t c = 0;
-  for (; channels - c >= 1; c += 1) f32_dwconv_hwc_3s2__scalar_8x1_tile(args, span, c, 3, false,
+  for (; channels - c >= 1; c += 1) f32_dwconv_hwc_3s2__scalar_4x1_tile(args, span, c, 3, false,
       vtail_first(1));
 }
-static void f32_dwconv_hwc_3s2__scalar_8x1_p4(const kiln_f32_dwconv_hwc_kernel_args* args,
+static void f32_dwconv_hwc_3s2__scalar_4x1_p4(const kiln_f32_dwconv_hwc_kernel_args* args,
     const window_span* span) {
   const size_t channels = args->channels;
   size_t c = 0;
-  for (; channels - c >= 1; c += 1) f32_dwconv_hwc_3s2__scalar_8x1_tile(args, span, c, 4, false,
-      vtail_first(1));
-}
-static void f32_dwconv_hwc_3s2__scalar_8x1_p5(const kiln_f32_dwconv_hwc_kernel_args* args,
-    const window_span* span) {
-  const size_t channels = args->channels;
-  size_t c = 0;
-  for (; channels - c >= 1; c += 1) f32_dwconv_hwc_3s2__scalar_8x1_tile(args, span, c, 5, false,
-      vtail_first(1));
-}
-static void f32_dwconv_hwc_3s2__scalar_8x1_p6(const kiln_f32_dwconv_hwc_kernel_args* args,
-    const window_span* span) {
-  const size_t channels = args->channels;
-  size_t c = 0;
-  for (; channels - c >= 1; c += 1) f32_dwconv_hwc_3s2__scalar_8x1_tile(args, span, c, 6, false,
-      vtail_first(1));
-}
-static void f32_dwconv_hwc_3s2__scalar_8x1_p7(const kiln_f32_dwconv_hwc_kernel_args* args,
-    const window_span* span) {
-  const size_t channels = args->channels;
-  size_t c = 0;
-  for (; channels - c >= 1; c += 1) f32_dwconv_hwc_3s2__scalar_8x1_tile(args, span, c, 7, false,
-      vtail_first(1));
-}
-static void f32_dwconv_hwc_3s2__scalar_8x1_p8(const kiln_f32_dwconv_hwc_kernel_args* args,
-    const window_span* span) {
-  const size_t channels = args->channels;
-  size_t c = 0;
-  for (; channels - c >= 1; c += 1) f32_dwconv_hwc_3s2__scalar_8x1_tile(args, span, c, 8, false,
+  for (; channels - c >= 1; c += 1) f32_dwconv_hwc_3s2__scalar_4x1_tile(args, span, c, 4, false,
       vtail_first(1));
 }
 
-static void f32_dwconv_hwc_3s2__scalar_8x1(const kiln_f32_dwconv_hwc_kernel_args* args) {
+static void f32_dwconv_hwc_3s2__scalar_4x1(const kiln_f32_dwconv_hwc_kernel_args* args) {
   static void (*const sizes[])(const kiln_f32_dwconv_hwc_kernel_args*, const window_span*) = {
-      f32_dwconv_hwc_3s2__scalar_8x1_p1, f32_dwconv_hwc_3s2__scalar_8x1_p2,
-          f32_dwconv_hwc_3s2__scalar_8x1_p3, f32_dwconv_hwc_3s2__scalar_8x1_p4,
-          f32_dwconv_hwc_3s2__scalar_8x1_p5, f32_dwconv_hwc_3s2__scalar_8x1_p6,
-          f32_dwconv_hwc_3s2__scalar_8x1_p7, f32_dwconv_hwc_3s2__scalar_8x1_p8};
+      f32_dwconv_hwc_3s2__scalar_4x1_p1, f32_dwconv_hwc_3s2__scalar_4x1_p2,
+          f32_dwconv_hwc_3s2__scalar_4x1_p3, f32_dwconv_hwc_3s2__scalar_4x1_p4};
   // Pixels are shared out evenly, because a short last tile would wait on its few accumulators.
-  const size_t tiles = (args->output_width + 7) / 8;
+  const size_t tiles = (args->output_width + 3) / 4;
   const size_t narrow = args->output_width / tiles, wider = args->output_width % tiles;
   window_span span = {.taps = args->kernel_height * args->kernel_width,
                       .row_step = args->dilation_height * args->input_row_stride,
@@ -969,19 +781,19 @@ static void f32_dwconv_hwc_3s2__scalar_8x1(const kiln_f32_dwconv_hwc_kernel_args
   }
 }
 
-static const kiln_f32_dwconv_hwc_kernel f32_dwconv_hwc_3s2__scalar_8x1_row = {
-    {.name = "f32_dwconv_hwc_3s2__scalar_8x1",
+static const kiln_f32_dwconv_hwc_kernel f32_dwconv_hwc_3s2__scalar_4x1_row = {
+    {.name = "f32_dwconv_hwc_3s2__scalar_4x1",
      .family = "f32_dwconv_hwc",
      .signature = "f32_dwconv_hwc",
      .operation = "f32_dwconv_hwc_3s2",
      .isa = "scalar",
-     .parameters = "pixels=8 vectors=1",
+     .parameters = "pixels=4 vectors=1",
      .limits = "Every size is at least 1. A kernel for one width and stride needs a dilation_width of 1 and at most kernel_width / 2 columns of padding on either side.",
-     .tile_rows = 8,
+     .tile_rows = 4,
      .tile_columns = 1,
      .default_kinds = 1u << 0 | 1u << 2,  // few_channels, general
-     .function = (void (*)(void))f32_dwconv_hwc_3s2__scalar_8x1},
-    f32_dwconv_hwc_3s2__scalar_8x1};
+     .function = (void (*)(void))f32_dwconv_hwc_3s2__scalar_4x1},
+    f32_dwconv_hwc_3s2__scalar_4x1};
 
 // ---- f32_dwconv_hwc_3s2__scalar_2x2
 
@@ -1298,10 +1110,10 @@ static const kiln_f32_dwconv_hwc_kernel f32_dwconv_hwc_5s1__scalar_2x1_row = {
      .function = (void (*)(void))f32_dwconv_hwc_5s1__scalar_2x1},
     f32_dwconv_hwc_5s1__scalar_2x1};
 
-// ---- f32_dwconv_hwc_5s1__scalar_8x1
+// ---- f32_dwconv_hwc_5s1__scalar_4x1
 
 // One tile: `pixels` outputs (a constant) of 1 channels from `c`, or of one vector's tail.
-KILN_INLINE void f32_dwconv_hwc_5s1__scalar_8x1_tile(const kiln_f32_dwconv_hwc_kernel_args* args,
+KILN_INLINE void f32_dwconv_hwc_5s1__scalar_4x1_tile(const kiln_f32_dwconv_hwc_kernel_args* args,
     const window_span* span, size_t c,
     const size_t pixels, const bool partial, vtail tail) {
   const size_t pixel_stride = args->input_pixel_stride;
@@ -1309,10 +1121,6 @@ KILN_INLINE void f32_dwconv_hwc_5s1__scalar_8x1_tile(const kiln_f32_dwconv_hwc_k
   vf32 c1_0 = c0_0;
   vf32 c2_0 = c0_0;
   vf32 c3_0 = c0_0;
-  vf32 c4_0 = c0_0;
-  vf32 c5_0 = c0_0;
-  vf32 c6_0 = c0_0;
-  vf32 c7_0 = c0_0;
   const float* weights = span->weights + (c - c % 1) * span->taps + (partial ? c % 1 : 0);
   size_t at = span->input + c;
   KILN_ROLLED
@@ -1363,7 +1171,6 @@ KILN_INLINE void f32_dwconv_hwc_5s1__scalar_8x1_tile(const kiln_f32_dwconv_hwc_k
         if (pixels > 1) c1_0 = vf32_accumulate(i, w3_0, c1_0);
         if (pixels > 2) c2_0 = vf32_accumulate(i, w2_0, c2_0);
         if (pixels > 3) c3_0 = vf32_accumulate(i, w1_0, c3_0);
-        if (pixels > 4) c4_0 = vf32_accumulate(i, w0_0, c4_0);
       }
     }
     if (columns > 5) input = kiln_hidden(input, 3 * pixel_stride);
@@ -1373,8 +1180,6 @@ KILN_INLINE void f32_dwconv_hwc_5s1__scalar_8x1_tile(const kiln_f32_dwconv_hwc_k
         if (pixels > 1) c1_0 = vf32_accumulate(i, w4_0, c1_0);
         if (pixels > 2) c2_0 = vf32_accumulate(i, w3_0, c2_0);
         if (pixels > 3) c3_0 = vf32_accumulate(i, w2_0, c3_0);
-        if (pixels > 4) c4_0 = vf32_accumulate(i, w1_0, c4_0);
-        if (pixels > 5) c5_0 = vf32_accumulate(i, w0_0, c5_0);
       }
     }
     if (columns > 6 && (columns > 8 || span->right < columns - 6)) {
@@ -1382,51 +1187,12 @@ KILN_INLINE void f32_dwconv_hwc_5s1__scalar_8x1_tile(const kiln_f32_dwconv_hwc_k
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
         if (pixels > 2) c2_0 = vf32_accumulate(i, w4_0, c2_0);
         if (pixels > 3) c3_0 = vf32_accumulate(i, w3_0, c3_0);
-        if (pixels > 4) c4_0 = vf32_accumulate(i, w2_0, c4_0);
-        if (pixels > 5) c5_0 = vf32_accumulate(i, w1_0, c5_0);
-        if (pixels > 6) c6_0 = vf32_accumulate(i, w0_0, c6_0);
       }
     }
     if (columns > 7 && (columns > 9 || span->right < columns - 7)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
         if (pixels > 3) c3_0 = vf32_accumulate(i, w4_0, c3_0);
-        if (pixels > 4) c4_0 = vf32_accumulate(i, w3_0, c4_0);
-        if (pixels > 5) c5_0 = vf32_accumulate(i, w2_0, c5_0);
-        if (pixels > 6) c6_0 = vf32_accumulate(i, w1_0, c6_0);
-        if (pixels > 7) c7_0 = vf32_accumulate(i, w0_0, c7_0);
-      }
-    }
-    if (columns > 8) input = kiln_hidden(input, 3 * pixel_stride);
-    if (columns > 8 && (columns > 10 || span->right < columns - 8)) {
-      {
-        vf32 i = vf32_load_part(input, partial, tail);
-        if (pixels > 4) c4_0 = vf32_accumulate(i, w4_0, c4_0);
-        if (pixels > 5) c5_0 = vf32_accumulate(i, w3_0, c5_0);
-        if (pixels > 6) c6_0 = vf32_accumulate(i, w2_0, c6_0);
-        if (pixels > 7) c7_0 = vf32_accumulate(i, w1_0, c7_0);
-      }
-    }
-    if (columns > 9 && (columns > 11 || span->right < columns - 9)) {
-      {
-        vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        if (pixels > 5) c5_0 = vf32_accumulate(i, w4_0, c5_0);
-        if (pixels > 6) c6_0 = vf32_accumulate(i, w3_0, c6_0);
-        if (pixels > 7) c7_0 = vf32_accumulate(i, w2_0, c7_0);
-      }
-    }
-    if (columns > 10 && (columns > 12 || span->right < columns - 10)) {
-      {
-        vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        if (pixels > 6) c6_0 = vf32_accumulate(i, w4_0, c6_0);
-        if (pixels > 7) c7_0 = vf32_accumulate(i, w3_0, c7_0);
-      }
-    }
-    if (columns > 11) input = kiln_hidden(input, 3 * pixel_stride);
-    if (columns > 11 && (columns > 13 || span->right < columns - 11)) {
-      {
-        vf32 i = vf32_load_part(input, partial, tail);
-        if (pixels > 7) c7_0 = vf32_accumulate(i, w4_0, c7_0);
       }
     }
   }
@@ -1439,107 +1205,61 @@ KILN_INLINE void f32_dwconv_hwc_5s1__scalar_8x1_tile(const kiln_f32_dwconv_hwc_k
     if (pixels > 1) c1_0 = vf32_add(c1_0, vf32_load_part(residual + stride, partial, tail));
     if (pixels > 2) c2_0 = vf32_add(c2_0, vf32_load_part(residual + 2 * stride, partial, tail));
     if (pixels > 3) c3_0 = vf32_add(c3_0, vf32_load_part(residual + 3 * stride, partial, tail));
-    if (pixels > 4) c4_0 = vf32_add(c4_0, vf32_load_part(residual + 4 * stride, partial, tail));
-    if (pixels > 5) c5_0 = vf32_add(c5_0, vf32_load_part(residual + 5 * stride, partial, tail));
-    if (pixels > 6) c6_0 = vf32_add(c6_0, vf32_load_part(residual + 6 * stride, partial, tail));
-    if (pixels > 7) c7_0 = vf32_add(c7_0, vf32_load_part(residual + 7 * stride, partial, tail));
   }
   const vf32 vmin = vf32_splat(args->clamp.min);
   c0_0 = vf32_at_least(c0_0, vmin);
   if (pixels > 1) c1_0 = vf32_at_least(c1_0, vmin);
   if (pixels > 2) c2_0 = vf32_at_least(c2_0, vmin);
   if (pixels > 3) c3_0 = vf32_at_least(c3_0, vmin);
-  if (pixels > 4) c4_0 = vf32_at_least(c4_0, vmin);
-  if (pixels > 5) c5_0 = vf32_at_least(c5_0, vmin);
-  if (pixels > 6) c6_0 = vf32_at_least(c6_0, vmin);
-  if (pixels > 7) c7_0 = vf32_at_least(c7_0, vmin);
   if (span->has_max) {
     const vf32 vmax = vf32_splat(args->clamp.max);
     c0_0 = vf32_at_most(c0_0, vmax);
     if (pixels > 1) c1_0 = vf32_at_most(c1_0, vmax);
     if (pixels > 2) c2_0 = vf32_at_most(c2_0, vmax);
     if (pixels > 3) c3_0 = vf32_at_most(c3_0, vmax);
-    if (pixels > 4) c4_0 = vf32_at_most(c4_0, vmax);
-    if (pixels > 5) c5_0 = vf32_at_most(c5_0, vmax);
-    if (pixels > 6) c6_0 = vf32_at_most(c6_0, vmax);
-    if (pixels > 7) c7_0 = vf32_at_most(c7_0, vmax);
   }
   float* output = args->output + span->output + c;
   vf32_store_part(output, c0_0, partial, tail);
   if (pixels > 1) vf32_store_part(output + stride, c1_0, partial, tail);
   if (pixels > 2) vf32_store_part(output + 2 * stride, c2_0, partial, tail);
   if (pixels > 3) vf32_store_part(output + 3 * stride, c3_0, partial, tail);
-  if (pixels > 4) vf32_store_part(output + 4 * stride, c4_0, partial, tail);
-  if (pixels > 5) vf32_store_part(output + 5 * stride, c5_0, partial, tail);
-  if (pixels > 6) vf32_store_part(output + 6 * stride, c6_0, partial, tail);
-  if (pixels > 7) vf32_store_part(output + 7 * stride, c7_0, partial, tail);
 }
 
-static void f32_dwconv_hwc_5s1__scalar_8x1_p1(const kiln_f32_dwconv_hwc_kernel_args* args,
+static void f32_dwconv_hwc_5s1__scalar_4x1_p1(const kiln_f32_dwconv_hwc_kernel_args* args,
     const window_span* span) {
   const size_t channels = args->channels;
   size_t c = 0;
-  for (; channels - c >= 1; c += 1) f32_dwconv_hwc_5s1__scalar_8x1_tile(args, span, c, 1, false,
+  for (; channels - c >= 1; c += 1) f32_dwconv_hwc_5s1__scalar_4x1_tile(args, span, c, 1, false,
       vtail_first(1));
 }
-static void f32_dwconv_hwc_5s1__scalar_8x1_p2(const kiln_f32_dwconv_hwc_kernel_args* args,
+static void f32_dwconv_hwc_5s1__scalar_4x1_p2(const kiln_f32_dwconv_hwc_kernel_args* args,
     const window_span* span) {
   const size_t channels = args->channels;
   size_t c = 0;
-  for (; channels - c >= 1; c += 1) f32_dwconv_hwc_5s1__scalar_8x1_tile(args, span, c, 2, false,
+  for (; channels - c >= 1; c += 1) f32_dwconv_hwc_5s1__scalar_4x1_tile(args, span, c, 2, false,
       vtail_first(1));
 }
-static void f32_dwconv_hwc_5s1__scalar_8x1_p3(const kiln_f32_dwconv_hwc_kernel_args* args,
+static void f32_dwconv_hwc_5s1__scalar_4x1_p3(const kiln_f32_dwconv_hwc_kernel_args* args,
     const window_span* span) {
   const size_t channels = args->channels;
   size_t c = 0;
-  for (; channels - c >= 1; c += 1) f32_dwconv_hwc_5s1__scalar_8x1_tile(args, span, c, 3, false,
+  for (; channels - c >= 1; c += 1) f32_dwconv_hwc_5s1__scalar_4x1_tile(args, span, c, 3, false,
       vtail_first(1));
 }
-static void f32_dwconv_hwc_5s1__scalar_8x1_p4(const kiln_f32_dwconv_hwc_kernel_args* args,
+static void f32_dwconv_hwc_5s1__scalar_4x1_p4(const kiln_f32_dwconv_hwc_kernel_args* args,
     const window_span* span) {
   const size_t channels = args->channels;
   size_t c = 0;
-  for (; channels - c >= 1; c += 1) f32_dwconv_hwc_5s1__scalar_8x1_tile(args, span, c, 4, false,
-      vtail_first(1));
-}
-static void f32_dwconv_hwc_5s1__scalar_8x1_p5(const kiln_f32_dwconv_hwc_kernel_args* args,
-    const window_span* span) {
-  const size_t channels = args->channels;
-  size_t c = 0;
-  for (; channels - c >= 1; c += 1) f32_dwconv_hwc_5s1__scalar_8x1_tile(args, span, c, 5, false,
-      vtail_first(1));
-}
-static void f32_dwconv_hwc_5s1__scalar_8x1_p6(const kiln_f32_dwconv_hwc_kernel_args* args,
-    const window_span* span) {
-  const size_t channels = args->channels;
-  size_t c = 0;
-  for (; channels - c >= 1; c += 1) f32_dwconv_hwc_5s1__scalar_8x1_tile(args, span, c, 6, false,
-      vtail_first(1));
-}
-static void f32_dwconv_hwc_5s1__scalar_8x1_p7(const kiln_f32_dwconv_hwc_kernel_args* args,
-    const window_span* span) {
-  const size_t channels = args->channels;
-  size_t c = 0;
-  for (; channels - c >= 1; c += 1) f32_dwconv_hwc_5s1__scalar_8x1_tile(args, span, c, 7, false,
-      vtail_first(1));
-}
-static void f32_dwconv_hwc_5s1__scalar_8x1_p8(const kiln_f32_dwconv_hwc_kernel_args* args,
-    const window_span* span) {
-  const size_t channels = args->channels;
-  size_t c = 0;
-  for (; channels - c >= 1; c += 1) f32_dwconv_hwc_5s1__scalar_8x1_tile(args, span, c, 8, false,
+  for (; channels - c >= 1; c += 1) f32_dwconv_hwc_5s1__scalar_4x1_tile(args, span, c, 4, false,
       vtail_first(1));
 }
 
-static void f32_dwconv_hwc_5s1__scalar_8x1(const kiln_f32_dwconv_hwc_kernel_args* args) {
+static void f32_dwconv_hwc_5s1__scalar_4x1(const kiln_f32_dwconv_hwc_kernel_args* args) {
   static void (*const sizes[])(const kiln_f32_dwconv_hwc_kernel_args*, const window_span*) = {
-      f32_dwconv_hwc_5s1__scalar_8x1_p1, f32_dwconv_hwc_5s1__scalar_8x1_p2,
-          f32_dwconv_hwc_5s1__scalar_8x1_p3, f32_dwconv_hwc_5s1__scalar_8x1_p4,
-          f32_dwconv_hwc_5s1__scalar_8x1_p5, f32_dwconv_hwc_5s1__scalar_8x1_p6,
-          f32_dwconv_hwc_5s1__scalar_8x1_p7, f32_dwconv_hwc_5s1__scalar_8x1_p8};
+      f32_dwconv_hwc_5s1__scalar_4x1_p1, f32_dwconv_hwc_5s1__scalar_4x1_p2,
+          f32_dwconv_hwc_5s1__scalar_4x1_p3, f32_dwconv_hwc_5s1__scalar_4x1_p4};
   // Pixels are shared out evenly, because a short last tile would wait on its few accumulators.
-  const size_t tiles = (args->output_width + 7) / 8;
+  const size_t tiles = (args->output_width + 3) / 4;
   const size_t narrow = args->output_width / tiles, wider = args->output_width % tiles;
   window_span span = {.taps = args->kernel_height * args->kernel_width,
                       .row_step = args->dilation_height * args->input_row_stride,
@@ -1563,19 +1283,213 @@ static void f32_dwconv_hwc_5s1__scalar_8x1(const kiln_f32_dwconv_hwc_kernel_args
   }
 }
 
-static const kiln_f32_dwconv_hwc_kernel f32_dwconv_hwc_5s1__scalar_8x1_row = {
-    {.name = "f32_dwconv_hwc_5s1__scalar_8x1",
+static const kiln_f32_dwconv_hwc_kernel f32_dwconv_hwc_5s1__scalar_4x1_row = {
+    {.name = "f32_dwconv_hwc_5s1__scalar_4x1",
      .family = "f32_dwconv_hwc",
      .signature = "f32_dwconv_hwc",
      .operation = "f32_dwconv_hwc_5s1",
      .isa = "scalar",
-     .parameters = "pixels=8 vectors=1",
+     .parameters = "pixels=4 vectors=1",
      .limits = "Every size is at least 1. A kernel for one width and stride needs a dilation_width of 1 and at most kernel_width / 2 columns of padding on either side.",
-     .tile_rows = 8,
+     .tile_rows = 4,
      .tile_columns = 1,
-     .default_kinds = 1u << 0 | 1u << 1 | 1u << 2,  // few_channels, far_pixels, general
-     .function = (void (*)(void))f32_dwconv_hwc_5s1__scalar_8x1},
-    f32_dwconv_hwc_5s1__scalar_8x1};
+     .default_kinds = 1u << 0 | 1u << 2,  // few_channels, general
+     .function = (void (*)(void))f32_dwconv_hwc_5s1__scalar_4x1},
+    f32_dwconv_hwc_5s1__scalar_4x1};
+
+// ---- f32_dwconv_hwc_5s1__scalar_2x2
+
+// One tile: `pixels` outputs (a constant) of 2 channels from `c`, or of one vector's tail.
+KILN_INLINE void f32_dwconv_hwc_5s1__scalar_2x2_tile(const kiln_f32_dwconv_hwc_kernel_args* args,
+    const window_span* span, size_t c,
+    const size_t pixels, const bool partial, vtail tail) {
+  const size_t pixel_stride = args->input_pixel_stride;
+  vf32 c0_0 = args->bias ? vf32_load_part(args->bias + c, partial, tail) : vf32_zero();
+  vf32 c0_1 = args->bias && !partial ? vf32_load_part(args->bias + c + 1, partial, tail) :
+      vf32_zero();
+  vf32 c1_0 = c0_0, c1_1 = c0_1;
+  const float* weights = span->weights + (c - c % 2) * span->taps + (partial ? c % 2 : 0);
+  size_t at = span->input + c;
+  KILN_ROLLED
+  for (size_t rows = span->rows; rows != 0; rows--, at += span->row_step) {
+    const float* input = args->input + at;
+    const vf32 w0_0 = vf32_load(weights);
+    const vf32 w0_1 = partial ? w0_0 : vf32_load(weights + 1);
+    const vf32 w1_0 = vf32_load(weights + 2);
+    const vf32 w1_1 = partial ? w1_0 : vf32_load(weights + 3);
+    const vf32 w2_0 = vf32_load(weights + 4);
+    const vf32 w2_1 = partial ? w2_0 : vf32_load(weights + 5);
+    const vf32 w3_0 = vf32_load(weights + 6);
+    const vf32 w3_1 = partial ? w3_0 : vf32_load(weights + 7);
+    const vf32 w4_0 = vf32_load(weights + 8);
+    const vf32 w4_1 = partial ? w4_0 : vf32_load(weights + 9);
+    weights += 10;
+    const size_t columns = (pixels - 1) * 1 + 5;
+    // `input` is at column 2, which always exists; up to 2 on either side may be padding.
+    if (span->left <= 0) {
+      {
+        vf32 i = vf32_load_part(input - 2 * pixel_stride, partial, tail);
+        c0_0 = vf32_accumulate(i, w0_0, c0_0);
+      }
+      if (!partial) {
+        vf32 i = vf32_load_part(input - 2 * pixel_stride + 1, partial, tail);
+        c0_1 = vf32_accumulate(i, w0_1, c0_1);
+      }
+    }
+    if (span->left <= 1) {
+      {
+        vf32 i = vf32_load_part(input - 1 * pixel_stride, partial, tail);
+        c0_0 = vf32_accumulate(i, w1_0, c0_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w0_0, c1_0);
+      }
+      if (!partial) {
+        vf32 i = vf32_load_part(input - 1 * pixel_stride + 1, partial, tail);
+        c0_1 = vf32_accumulate(i, w1_1, c0_1);
+        if (pixels > 1) c1_1 = vf32_accumulate(i, w0_1, c1_1);
+      }
+    }
+    {
+      {
+        vf32 i = vf32_load_part(input, partial, tail);
+        c0_0 = vf32_accumulate(i, w2_0, c0_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w1_0, c1_0);
+      }
+      if (!partial) {
+        vf32 i = vf32_load_part(input + 1, partial, tail);
+        c0_1 = vf32_accumulate(i, w2_1, c0_1);
+        if (pixels > 1) c1_1 = vf32_accumulate(i, w1_1, c1_1);
+      }
+    }
+    if (columns > 3 && (columns > 5 || span->right < columns - 3)) {
+      {
+        vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
+        c0_0 = vf32_accumulate(i, w3_0, c0_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w2_0, c1_0);
+      }
+      if (!partial) {
+        vf32 i = vf32_load_part(input + pixel_stride + 1, partial, tail);
+        c0_1 = vf32_accumulate(i, w3_1, c0_1);
+        if (pixels > 1) c1_1 = vf32_accumulate(i, w2_1, c1_1);
+      }
+    }
+    if (columns > 4 && (columns > 6 || span->right < columns - 4)) {
+      {
+        vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
+        c0_0 = vf32_accumulate(i, w4_0, c0_0);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w3_0, c1_0);
+      }
+      if (!partial) {
+        vf32 i = vf32_load_part(input + 2 * pixel_stride + 1, partial, tail);
+        c0_1 = vf32_accumulate(i, w4_1, c0_1);
+        if (pixels > 1) c1_1 = vf32_accumulate(i, w3_1, c1_1);
+      }
+    }
+    if (columns > 5) input = kiln_hidden(input, 3 * pixel_stride);
+    if (columns > 5 && (columns > 7 || span->right < columns - 5)) {
+      {
+        vf32 i = vf32_load_part(input, partial, tail);
+        if (pixels > 1) c1_0 = vf32_accumulate(i, w4_0, c1_0);
+      }
+      if (!partial) {
+        vf32 i = vf32_load_part(input + 1, partial, tail);
+        if (pixels > 1) c1_1 = vf32_accumulate(i, w4_1, c1_1);
+      }
+    }
+  }
+
+  size_t stride = args->output_pixel_stride;
+  KILN_OPAQUE(stride);
+  if (args->residual) {
+    const float* residual = args->residual + span->output + c;
+    c0_0 = vf32_add(c0_0, vf32_load_part(residual, partial, tail));
+    if (!partial) c0_1 = vf32_add(c0_1, vf32_load_part(residual + 1, partial, tail));
+    if (pixels > 1) c1_0 = vf32_add(c1_0, vf32_load_part(residual + stride, partial, tail));
+    if (pixels > 1) if (!partial) c1_1 =
+        vf32_add(c1_1, vf32_load_part(residual + stride + 1, partial, tail));
+  }
+  const vf32 vmin = vf32_splat(args->clamp.min);
+  c0_0 = vf32_at_least(c0_0, vmin);
+  if (!partial) c0_1 = vf32_at_least(c0_1, vmin);
+  if (pixels > 1) c1_0 = vf32_at_least(c1_0, vmin);
+  if (pixels > 1) if (!partial) c1_1 = vf32_at_least(c1_1, vmin);
+  if (span->has_max) {
+    const vf32 vmax = vf32_splat(args->clamp.max);
+    c0_0 = vf32_at_most(c0_0, vmax);
+    if (!partial) c0_1 = vf32_at_most(c0_1, vmax);
+    if (pixels > 1) c1_0 = vf32_at_most(c1_0, vmax);
+    if (pixels > 1) if (!partial) c1_1 = vf32_at_most(c1_1, vmax);
+  }
+  float* output = args->output + span->output + c;
+  vf32_store_part(output, c0_0, partial, tail);
+  if (!partial) vf32_store_part(output + 1, c0_1, partial, tail);
+  if (pixels > 1) vf32_store_part(output + stride, c1_0, partial, tail);
+  if (pixels > 1) if (!partial) vf32_store_part(output + stride + 1, c1_1, partial, tail);
+}
+
+static void f32_dwconv_hwc_5s1__scalar_2x2_p1(const kiln_f32_dwconv_hwc_kernel_args* args,
+    const window_span* span) {
+  const size_t channels = args->channels;
+  size_t c = 0;
+  for (; channels - c >= 2; c += 2) f32_dwconv_hwc_5s1__scalar_2x2_tile(args, span, c, 1, false,
+      vtail_first(1));
+  for (; c < channels; c += 1) {
+    f32_dwconv_hwc_5s1__scalar_2x2_tile(args, span, c, 1, true,
+        vtail_first(kiln_smaller(channels - c, 1)));
+  }
+}
+static void f32_dwconv_hwc_5s1__scalar_2x2_p2(const kiln_f32_dwconv_hwc_kernel_args* args,
+    const window_span* span) {
+  const size_t channels = args->channels;
+  size_t c = 0;
+  for (; channels - c >= 2; c += 2) f32_dwconv_hwc_5s1__scalar_2x2_tile(args, span, c, 2, false,
+      vtail_first(1));
+  for (; c < channels; c += 1) {
+    f32_dwconv_hwc_5s1__scalar_2x2_tile(args, span, c, 2, true,
+        vtail_first(kiln_smaller(channels - c, 1)));
+  }
+}
+
+static void f32_dwconv_hwc_5s1__scalar_2x2(const kiln_f32_dwconv_hwc_kernel_args* args) {
+  static void (*const sizes[])(const kiln_f32_dwconv_hwc_kernel_args*, const window_span*) = {
+      f32_dwconv_hwc_5s1__scalar_2x2_p1, f32_dwconv_hwc_5s1__scalar_2x2_p2};
+  // Pixels are shared out evenly, because a short last tile would wait on its few accumulators.
+  const size_t tiles = (args->output_width + 1) / 2;
+  const size_t narrow = args->output_width / tiles, wider = args->output_width % tiles;
+  window_span span = {.taps = args->kernel_height * args->kernel_width,
+                      .row_step = args->dilation_height * args->input_row_stride,
+                      .has_max = args->clamp.max < INFINITY};
+  for (size_t y = 0; y < args->output_height; y++) {
+    const tap_range rows = taps_inside(y * args->stride_height, args->pad_top,
+        args->dilation_height, args->kernel_height, args->input_height);
+    span.rows = rows.end - rows.first;
+    span.weights = args->packed + rows.first * args->kernel_width * 2;
+    for (size_t tile = 0, x = 0; tile < tiles; tile++) {
+      const size_t pixels = narrow + (tile < wider);
+      const size_t start = x, end = start + (pixels - 1) * 1 + 5;
+      span.left = args->pad_left - kiln_smaller(start, args->pad_left);
+      span.right = end - kiln_smaller(end, args->pad_left + args->input_width);
+      const size_t column = start + 2 - args->pad_left;
+      span.input = rows.position * args->input_row_stride + column * args->input_pixel_stride;
+      span.output = y * args->output_row_stride + x * args->output_pixel_stride;
+      sizes[pixels - 1](args, &span);
+      x += pixels;
+    }
+  }
+}
+
+static const kiln_f32_dwconv_hwc_kernel f32_dwconv_hwc_5s1__scalar_2x2_row = {
+    {.name = "f32_dwconv_hwc_5s1__scalar_2x2",
+     .family = "f32_dwconv_hwc",
+     .signature = "f32_dwconv_hwc",
+     .operation = "f32_dwconv_hwc_5s1",
+     .isa = "scalar",
+     .parameters = "pixels=2 vectors=2",
+     .limits = "Every size is at least 1. A kernel for one width and stride needs a dilation_width of 1 and at most kernel_width / 2 columns of padding on either side.",
+     .tile_rows = 2,
+     .tile_columns = 2,
+     .default_kinds = 1u << 1,  // far_pixels
+     .function = (void (*)(void))f32_dwconv_hwc_5s1__scalar_2x2},
+    f32_dwconv_hwc_5s1__scalar_2x2};
 
 // ---- f32_dwconv_hwc_5s2__scalar_2x1
 
@@ -1723,10 +1637,10 @@ static const kiln_f32_dwconv_hwc_kernel f32_dwconv_hwc_5s2__scalar_2x1_row = {
      .function = (void (*)(void))f32_dwconv_hwc_5s2__scalar_2x1},
     f32_dwconv_hwc_5s2__scalar_2x1};
 
-// ---- f32_dwconv_hwc_5s2__scalar_8x1
+// ---- f32_dwconv_hwc_5s2__scalar_4x1
 
 // One tile: `pixels` outputs (a constant) of 1 channels from `c`, or of one vector's tail.
-KILN_INLINE void f32_dwconv_hwc_5s2__scalar_8x1_tile(const kiln_f32_dwconv_hwc_kernel_args* args,
+KILN_INLINE void f32_dwconv_hwc_5s2__scalar_4x1_tile(const kiln_f32_dwconv_hwc_kernel_args* args,
     const window_span* span, size_t c,
     const size_t pixels, const bool partial, vtail tail) {
   const size_t pixel_stride = args->input_pixel_stride;
@@ -1734,10 +1648,6 @@ KILN_INLINE void f32_dwconv_hwc_5s2__scalar_8x1_tile(const kiln_f32_dwconv_hwc_k
   vf32 c1_0 = c0_0;
   vf32 c2_0 = c0_0;
   vf32 c3_0 = c0_0;
-  vf32 c4_0 = c0_0;
-  vf32 c5_0 = c0_0;
-  vf32 c6_0 = c0_0;
-  vf32 c7_0 = c0_0;
   const float* weights = span->weights + (c - c % 1) * span->taps + (partial ? c % 1 : 0);
   size_t at = span->input + c;
   KILN_ROLLED
@@ -1814,81 +1724,18 @@ KILN_INLINE void f32_dwconv_hwc_5s2__scalar_8x1_tile(const kiln_f32_dwconv_hwc_k
         vf32 i = vf32_load_part(input, partial, tail);
         if (pixels > 2) c2_0 = vf32_accumulate(i, w4_0, c2_0);
         if (pixels > 3) c3_0 = vf32_accumulate(i, w2_0, c3_0);
-        if (pixels > 4) c4_0 = vf32_accumulate(i, w0_0, c4_0);
       }
     }
     if (columns > 9 && (columns > 11 || span->right < columns - 9)) {
       {
         vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
         if (pixels > 3) c3_0 = vf32_accumulate(i, w3_0, c3_0);
-        if (pixels > 4) c4_0 = vf32_accumulate(i, w1_0, c4_0);
       }
     }
     if (columns > 10 && (columns > 12 || span->right < columns - 10)) {
       {
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
         if (pixels > 3) c3_0 = vf32_accumulate(i, w4_0, c3_0);
-        if (pixels > 4) c4_0 = vf32_accumulate(i, w2_0, c4_0);
-        if (pixels > 5) c5_0 = vf32_accumulate(i, w0_0, c5_0);
-      }
-    }
-    if (columns > 11) input = kiln_hidden(input, 3 * pixel_stride);
-    if (columns > 11 && (columns > 13 || span->right < columns - 11)) {
-      {
-        vf32 i = vf32_load_part(input, partial, tail);
-        if (pixels > 4) c4_0 = vf32_accumulate(i, w3_0, c4_0);
-        if (pixels > 5) c5_0 = vf32_accumulate(i, w1_0, c5_0);
-      }
-    }
-    if (columns > 12 && (columns > 14 || span->right < columns - 12)) {
-      {
-        vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        if (pixels > 4) c4_0 = vf32_accumulate(i, w4_0, c4_0);
-        if (pixels > 5) c5_0 = vf32_accumulate(i, w2_0, c5_0);
-        if (pixels > 6) c6_0 = vf32_accumulate(i, w0_0, c6_0);
-      }
-    }
-    if (columns > 13 && (columns > 15 || span->right < columns - 13)) {
-      {
-        vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        if (pixels > 5) c5_0 = vf32_accumulate(i, w3_0, c5_0);
-        if (pixels > 6) c6_0 = vf32_accumulate(i, w1_0, c6_0);
-      }
-    }
-    if (columns > 14) input = kiln_hidden(input, 3 * pixel_stride);
-    if (columns > 14 && (columns > 16 || span->right < columns - 14)) {
-      {
-        vf32 i = vf32_load_part(input, partial, tail);
-        if (pixels > 5) c5_0 = vf32_accumulate(i, w4_0, c5_0);
-        if (pixels > 6) c6_0 = vf32_accumulate(i, w2_0, c6_0);
-        if (pixels > 7) c7_0 = vf32_accumulate(i, w0_0, c7_0);
-      }
-    }
-    if (columns > 15 && (columns > 17 || span->right < columns - 15)) {
-      {
-        vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        if (pixels > 6) c6_0 = vf32_accumulate(i, w3_0, c6_0);
-        if (pixels > 7) c7_0 = vf32_accumulate(i, w1_0, c7_0);
-      }
-    }
-    if (columns > 16 && (columns > 18 || span->right < columns - 16)) {
-      {
-        vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        if (pixels > 6) c6_0 = vf32_accumulate(i, w4_0, c6_0);
-        if (pixels > 7) c7_0 = vf32_accumulate(i, w2_0, c7_0);
-      }
-    }
-    if (columns > 17) input = kiln_hidden(input, 3 * pixel_stride);
-    if (columns > 17 && (columns > 19 || span->right < columns - 17)) {
-      {
-        vf32 i = vf32_load_part(input, partial, tail);
-        if (pixels > 7) c7_0 = vf32_accumulate(i, w3_0, c7_0);
-      }
-    }
-    if (columns > 18 && (columns > 20 || span->right < columns - 18)) {
-      {
-        vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        if (pixels > 7) c7_0 = vf32_accumulate(i, w4_0, c7_0);
       }
     }
   }
@@ -1901,107 +1748,61 @@ KILN_INLINE void f32_dwconv_hwc_5s2__scalar_8x1_tile(const kiln_f32_dwconv_hwc_k
     if (pixels > 1) c1_0 = vf32_add(c1_0, vf32_load_part(residual + stride, partial, tail));
     if (pixels > 2) c2_0 = vf32_add(c2_0, vf32_load_part(residual + 2 * stride, partial, tail));
     if (pixels > 3) c3_0 = vf32_add(c3_0, vf32_load_part(residual + 3 * stride, partial, tail));
-    if (pixels > 4) c4_0 = vf32_add(c4_0, vf32_load_part(residual + 4 * stride, partial, tail));
-    if (pixels > 5) c5_0 = vf32_add(c5_0, vf32_load_part(residual + 5 * stride, partial, tail));
-    if (pixels > 6) c6_0 = vf32_add(c6_0, vf32_load_part(residual + 6 * stride, partial, tail));
-    if (pixels > 7) c7_0 = vf32_add(c7_0, vf32_load_part(residual + 7 * stride, partial, tail));
   }
   const vf32 vmin = vf32_splat(args->clamp.min);
   c0_0 = vf32_at_least(c0_0, vmin);
   if (pixels > 1) c1_0 = vf32_at_least(c1_0, vmin);
   if (pixels > 2) c2_0 = vf32_at_least(c2_0, vmin);
   if (pixels > 3) c3_0 = vf32_at_least(c3_0, vmin);
-  if (pixels > 4) c4_0 = vf32_at_least(c4_0, vmin);
-  if (pixels > 5) c5_0 = vf32_at_least(c5_0, vmin);
-  if (pixels > 6) c6_0 = vf32_at_least(c6_0, vmin);
-  if (pixels > 7) c7_0 = vf32_at_least(c7_0, vmin);
   if (span->has_max) {
     const vf32 vmax = vf32_splat(args->clamp.max);
     c0_0 = vf32_at_most(c0_0, vmax);
     if (pixels > 1) c1_0 = vf32_at_most(c1_0, vmax);
     if (pixels > 2) c2_0 = vf32_at_most(c2_0, vmax);
     if (pixels > 3) c3_0 = vf32_at_most(c3_0, vmax);
-    if (pixels > 4) c4_0 = vf32_at_most(c4_0, vmax);
-    if (pixels > 5) c5_0 = vf32_at_most(c5_0, vmax);
-    if (pixels > 6) c6_0 = vf32_at_most(c6_0, vmax);
-    if (pixels > 7) c7_0 = vf32_at_most(c7_0, vmax);
   }
   float* output = args->output + span->output + c;
   vf32_store_part(output, c0_0, partial, tail);
   if (pixels > 1) vf32_store_part(output + stride, c1_0, partial, tail);
   if (pixels > 2) vf32_store_part(output + 2 * stride, c2_0, partial, tail);
   if (pixels > 3) vf32_store_part(output + 3 * stride, c3_0, partial, tail);
-  if (pixels > 4) vf32_store_part(output + 4 * stride, c4_0, partial, tail);
-  if (pixels > 5) vf32_store_part(output + 5 * stride, c5_0, partial, tail);
-  if (pixels > 6) vf32_store_part(output + 6 * stride, c6_0, partial, tail);
-  if (pixels > 7) vf32_store_part(output + 7 * stride, c7_0, partial, tail);
 }
 
-static void f32_dwconv_hwc_5s2__scalar_8x1_p1(const kiln_f32_dwconv_hwc_kernel_args* args,
+static void f32_dwconv_hwc_5s2__scalar_4x1_p1(const kiln_f32_dwconv_hwc_kernel_args* args,
     const window_span* span) {
   const size_t channels = args->channels;
   size_t c = 0;
-  for (; channels - c >= 1; c += 1) f32_dwconv_hwc_5s2__scalar_8x1_tile(args, span, c, 1, false,
+  for (; channels - c >= 1; c += 1) f32_dwconv_hwc_5s2__scalar_4x1_tile(args, span, c, 1, false,
       vtail_first(1));
 }
-static void f32_dwconv_hwc_5s2__scalar_8x1_p2(const kiln_f32_dwconv_hwc_kernel_args* args,
+static void f32_dwconv_hwc_5s2__scalar_4x1_p2(const kiln_f32_dwconv_hwc_kernel_args* args,
     const window_span* span) {
   const size_t channels = args->channels;
   size_t c = 0;
-  for (; channels - c >= 1; c += 1) f32_dwconv_hwc_5s2__scalar_8x1_tile(args, span, c, 2, false,
+  for (; channels - c >= 1; c += 1) f32_dwconv_hwc_5s2__scalar_4x1_tile(args, span, c, 2, false,
       vtail_first(1));
 }
-static void f32_dwconv_hwc_5s2__scalar_8x1_p3(const kiln_f32_dwconv_hwc_kernel_args* args,
+static void f32_dwconv_hwc_5s2__scalar_4x1_p3(const kiln_f32_dwconv_hwc_kernel_args* args,
     const window_span* span) {
   const size_t channels = args->channels;
   size_t c = 0;
-  for (; channels - c >= 1; c += 1) f32_dwconv_hwc_5s2__scalar_8x1_tile(args, span, c, 3, false,
+  for (; channels - c >= 1; c += 1) f32_dwconv_hwc_5s2__scalar_4x1_tile(args, span, c, 3, false,
       vtail_first(1));
 }
-static void f32_dwconv_hwc_5s2__scalar_8x1_p4(const kiln_f32_dwconv_hwc_kernel_args* args,
+static void f32_dwconv_hwc_5s2__scalar_4x1_p4(const kiln_f32_dwconv_hwc_kernel_args* args,
     const window_span* span) {
   const size_t channels = args->channels;
   size_t c = 0;
-  for (; channels - c >= 1; c += 1) f32_dwconv_hwc_5s2__scalar_8x1_tile(args, span, c, 4, false,
-      vtail_first(1));
-}
-static void f32_dwconv_hwc_5s2__scalar_8x1_p5(const kiln_f32_dwconv_hwc_kernel_args* args,
-    const window_span* span) {
-  const size_t channels = args->channels;
-  size_t c = 0;
-  for (; channels - c >= 1; c += 1) f32_dwconv_hwc_5s2__scalar_8x1_tile(args, span, c, 5, false,
-      vtail_first(1));
-}
-static void f32_dwconv_hwc_5s2__scalar_8x1_p6(const kiln_f32_dwconv_hwc_kernel_args* args,
-    const window_span* span) {
-  const size_t channels = args->channels;
-  size_t c = 0;
-  for (; channels - c >= 1; c += 1) f32_dwconv_hwc_5s2__scalar_8x1_tile(args, span, c, 6, false,
-      vtail_first(1));
-}
-static void f32_dwconv_hwc_5s2__scalar_8x1_p7(const kiln_f32_dwconv_hwc_kernel_args* args,
-    const window_span* span) {
-  const size_t channels = args->channels;
-  size_t c = 0;
-  for (; channels - c >= 1; c += 1) f32_dwconv_hwc_5s2__scalar_8x1_tile(args, span, c, 7, false,
-      vtail_first(1));
-}
-static void f32_dwconv_hwc_5s2__scalar_8x1_p8(const kiln_f32_dwconv_hwc_kernel_args* args,
-    const window_span* span) {
-  const size_t channels = args->channels;
-  size_t c = 0;
-  for (; channels - c >= 1; c += 1) f32_dwconv_hwc_5s2__scalar_8x1_tile(args, span, c, 8, false,
+  for (; channels - c >= 1; c += 1) f32_dwconv_hwc_5s2__scalar_4x1_tile(args, span, c, 4, false,
       vtail_first(1));
 }
 
-static void f32_dwconv_hwc_5s2__scalar_8x1(const kiln_f32_dwconv_hwc_kernel_args* args) {
+static void f32_dwconv_hwc_5s2__scalar_4x1(const kiln_f32_dwconv_hwc_kernel_args* args) {
   static void (*const sizes[])(const kiln_f32_dwconv_hwc_kernel_args*, const window_span*) = {
-      f32_dwconv_hwc_5s2__scalar_8x1_p1, f32_dwconv_hwc_5s2__scalar_8x1_p2,
-          f32_dwconv_hwc_5s2__scalar_8x1_p3, f32_dwconv_hwc_5s2__scalar_8x1_p4,
-          f32_dwconv_hwc_5s2__scalar_8x1_p5, f32_dwconv_hwc_5s2__scalar_8x1_p6,
-          f32_dwconv_hwc_5s2__scalar_8x1_p7, f32_dwconv_hwc_5s2__scalar_8x1_p8};
+      f32_dwconv_hwc_5s2__scalar_4x1_p1, f32_dwconv_hwc_5s2__scalar_4x1_p2,
+          f32_dwconv_hwc_5s2__scalar_4x1_p3, f32_dwconv_hwc_5s2__scalar_4x1_p4};
   // Pixels are shared out evenly, because a short last tile would wait on its few accumulators.
-  const size_t tiles = (args->output_width + 7) / 8;
+  const size_t tiles = (args->output_width + 3) / 4;
   const size_t narrow = args->output_width / tiles, wider = args->output_width % tiles;
   window_span span = {.taps = args->kernel_height * args->kernel_width,
                       .row_step = args->dilation_height * args->input_row_stride,
@@ -2025,19 +1826,19 @@ static void f32_dwconv_hwc_5s2__scalar_8x1(const kiln_f32_dwconv_hwc_kernel_args
   }
 }
 
-static const kiln_f32_dwconv_hwc_kernel f32_dwconv_hwc_5s2__scalar_8x1_row = {
-    {.name = "f32_dwconv_hwc_5s2__scalar_8x1",
+static const kiln_f32_dwconv_hwc_kernel f32_dwconv_hwc_5s2__scalar_4x1_row = {
+    {.name = "f32_dwconv_hwc_5s2__scalar_4x1",
      .family = "f32_dwconv_hwc",
      .signature = "f32_dwconv_hwc",
      .operation = "f32_dwconv_hwc_5s2",
      .isa = "scalar",
-     .parameters = "pixels=8 vectors=1",
+     .parameters = "pixels=4 vectors=1",
      .limits = "Every size is at least 1. A kernel for one width and stride needs a dilation_width of 1 and at most kernel_width / 2 columns of padding on either side.",
-     .tile_rows = 8,
+     .tile_rows = 4,
      .tile_columns = 1,
      .default_kinds = 1u << 0 | 1u << 2,  // few_channels, general
-     .function = (void (*)(void))f32_dwconv_hwc_5s2__scalar_8x1},
-    f32_dwconv_hwc_5s2__scalar_8x1};
+     .function = (void (*)(void))f32_dwconv_hwc_5s2__scalar_4x1},
+    f32_dwconv_hwc_5s2__scalar_4x1};
 
 // ---- f32_dwconv_hwc_5s2__scalar_2x2
 
@@ -2398,10 +2199,10 @@ static const kiln_f32_dwconv_hwc_kernel f32_dwconv_hwc_7s1__scalar_2x1_row = {
      .function = (void (*)(void))f32_dwconv_hwc_7s1__scalar_2x1},
     f32_dwconv_hwc_7s1__scalar_2x1};
 
-// ---- f32_dwconv_hwc_7s1__scalar_6x1
+// ---- f32_dwconv_hwc_7s1__scalar_4x1
 
 // One tile: `pixels` outputs (a constant) of 1 channels from `c`, or of one vector's tail.
-KILN_INLINE void f32_dwconv_hwc_7s1__scalar_6x1_tile(const kiln_f32_dwconv_hwc_kernel_args* args,
+KILN_INLINE void f32_dwconv_hwc_7s1__scalar_4x1_tile(const kiln_f32_dwconv_hwc_kernel_args* args,
     const window_span* span, size_t c,
     const size_t pixels, const bool partial, vtail tail) {
   const size_t pixel_stride = args->input_pixel_stride;
@@ -2409,8 +2210,6 @@ KILN_INLINE void f32_dwconv_hwc_7s1__scalar_6x1_tile(const kiln_f32_dwconv_hwc_k
   vf32 c1_0 = c0_0;
   vf32 c2_0 = c0_0;
   vf32 c3_0 = c0_0;
-  vf32 c4_0 = c0_0;
-  vf32 c5_0 = c0_0;
   const float* weights = span->weights + (c - c % 1) * span->taps + (partial ? c % 1 : 0);
   size_t at = span->input + c;
   KILN_ROLLED
@@ -2463,7 +2262,6 @@ KILN_INLINE void f32_dwconv_hwc_7s1__scalar_6x1_tile(const kiln_f32_dwconv_hwc_k
         if (pixels > 1) c1_0 = vf32_accumulate(i, w3_0, c1_0);
         if (pixels > 2) c2_0 = vf32_accumulate(i, w2_0, c2_0);
         if (pixels > 3) c3_0 = vf32_accumulate(i, w1_0, c3_0);
-        if (pixels > 4) c4_0 = vf32_accumulate(i, w0_0, c4_0);
       }
     }
     if (columns > 5 && (columns > 8 || span->right < columns - 5)) {
@@ -2473,8 +2271,6 @@ KILN_INLINE void f32_dwconv_hwc_7s1__scalar_6x1_tile(const kiln_f32_dwconv_hwc_k
         if (pixels > 1) c1_0 = vf32_accumulate(i, w4_0, c1_0);
         if (pixels > 2) c2_0 = vf32_accumulate(i, w3_0, c2_0);
         if (pixels > 3) c3_0 = vf32_accumulate(i, w2_0, c3_0);
-        if (pixels > 4) c4_0 = vf32_accumulate(i, w1_0, c4_0);
-        if (pixels > 5) c5_0 = vf32_accumulate(i, w0_0, c5_0);
       }
     }
     if (columns > 6) input = kiln_hidden(input, 3 * pixel_stride);
@@ -2485,8 +2281,6 @@ KILN_INLINE void f32_dwconv_hwc_7s1__scalar_6x1_tile(const kiln_f32_dwconv_hwc_k
         if (pixels > 1) c1_0 = vf32_accumulate(i, w5_0, c1_0);
         if (pixels > 2) c2_0 = vf32_accumulate(i, w4_0, c2_0);
         if (pixels > 3) c3_0 = vf32_accumulate(i, w3_0, c3_0);
-        if (pixels > 4) c4_0 = vf32_accumulate(i, w2_0, c4_0);
-        if (pixels > 5) c5_0 = vf32_accumulate(i, w1_0, c5_0);
       }
     }
     if (columns > 7 && (columns > 10 || span->right < columns - 7)) {
@@ -2495,8 +2289,6 @@ KILN_INLINE void f32_dwconv_hwc_7s1__scalar_6x1_tile(const kiln_f32_dwconv_hwc_k
         if (pixels > 1) c1_0 = vf32_accumulate(i, w6_0, c1_0);
         if (pixels > 2) c2_0 = vf32_accumulate(i, w5_0, c2_0);
         if (pixels > 3) c3_0 = vf32_accumulate(i, w4_0, c3_0);
-        if (pixels > 4) c4_0 = vf32_accumulate(i, w3_0, c4_0);
-        if (pixels > 5) c5_0 = vf32_accumulate(i, w2_0, c5_0);
       }
     }
     if (columns > 8 && (columns > 11 || span->right < columns - 8)) {
@@ -2504,8 +2296,6 @@ KILN_INLINE void f32_dwconv_hwc_7s1__scalar_6x1_tile(const kiln_f32_dwconv_hwc_k
         vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
         if (pixels > 2) c2_0 = vf32_accumulate(i, w6_0, c2_0);
         if (pixels > 3) c3_0 = vf32_accumulate(i, w5_0, c3_0);
-        if (pixels > 4) c4_0 = vf32_accumulate(i, w4_0, c4_0);
-        if (pixels > 5) c5_0 = vf32_accumulate(i, w3_0, c5_0);
       }
     }
     if (columns > 9) input = kiln_hidden(input, 3 * pixel_stride);
@@ -2513,21 +2303,6 @@ KILN_INLINE void f32_dwconv_hwc_7s1__scalar_6x1_tile(const kiln_f32_dwconv_hwc_k
       {
         vf32 i = vf32_load_part(input, partial, tail);
         if (pixels > 3) c3_0 = vf32_accumulate(i, w6_0, c3_0);
-        if (pixels > 4) c4_0 = vf32_accumulate(i, w5_0, c4_0);
-        if (pixels > 5) c5_0 = vf32_accumulate(i, w4_0, c5_0);
-      }
-    }
-    if (columns > 10 && (columns > 13 || span->right < columns - 10)) {
-      {
-        vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        if (pixels > 4) c4_0 = vf32_accumulate(i, w6_0, c4_0);
-        if (pixels > 5) c5_0 = vf32_accumulate(i, w5_0, c5_0);
-      }
-    }
-    if (columns > 11 && (columns > 14 || span->right < columns - 11)) {
-      {
-        vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        if (pixels > 5) c5_0 = vf32_accumulate(i, w6_0, c5_0);
       }
     }
   }
@@ -2540,84 +2315,61 @@ KILN_INLINE void f32_dwconv_hwc_7s1__scalar_6x1_tile(const kiln_f32_dwconv_hwc_k
     if (pixels > 1) c1_0 = vf32_add(c1_0, vf32_load_part(residual + stride, partial, tail));
     if (pixels > 2) c2_0 = vf32_add(c2_0, vf32_load_part(residual + 2 * stride, partial, tail));
     if (pixels > 3) c3_0 = vf32_add(c3_0, vf32_load_part(residual + 3 * stride, partial, tail));
-    if (pixels > 4) c4_0 = vf32_add(c4_0, vf32_load_part(residual + 4 * stride, partial, tail));
-    if (pixels > 5) c5_0 = vf32_add(c5_0, vf32_load_part(residual + 5 * stride, partial, tail));
   }
   const vf32 vmin = vf32_splat(args->clamp.min);
   c0_0 = vf32_at_least(c0_0, vmin);
   if (pixels > 1) c1_0 = vf32_at_least(c1_0, vmin);
   if (pixels > 2) c2_0 = vf32_at_least(c2_0, vmin);
   if (pixels > 3) c3_0 = vf32_at_least(c3_0, vmin);
-  if (pixels > 4) c4_0 = vf32_at_least(c4_0, vmin);
-  if (pixels > 5) c5_0 = vf32_at_least(c5_0, vmin);
   if (span->has_max) {
     const vf32 vmax = vf32_splat(args->clamp.max);
     c0_0 = vf32_at_most(c0_0, vmax);
     if (pixels > 1) c1_0 = vf32_at_most(c1_0, vmax);
     if (pixels > 2) c2_0 = vf32_at_most(c2_0, vmax);
     if (pixels > 3) c3_0 = vf32_at_most(c3_0, vmax);
-    if (pixels > 4) c4_0 = vf32_at_most(c4_0, vmax);
-    if (pixels > 5) c5_0 = vf32_at_most(c5_0, vmax);
   }
   float* output = args->output + span->output + c;
   vf32_store_part(output, c0_0, partial, tail);
   if (pixels > 1) vf32_store_part(output + stride, c1_0, partial, tail);
   if (pixels > 2) vf32_store_part(output + 2 * stride, c2_0, partial, tail);
   if (pixels > 3) vf32_store_part(output + 3 * stride, c3_0, partial, tail);
-  if (pixels > 4) vf32_store_part(output + 4 * stride, c4_0, partial, tail);
-  if (pixels > 5) vf32_store_part(output + 5 * stride, c5_0, partial, tail);
 }
 
-static void f32_dwconv_hwc_7s1__scalar_6x1_p1(const kiln_f32_dwconv_hwc_kernel_args* args,
+static void f32_dwconv_hwc_7s1__scalar_4x1_p1(const kiln_f32_dwconv_hwc_kernel_args* args,
     const window_span* span) {
   const size_t channels = args->channels;
   size_t c = 0;
-  for (; channels - c >= 1; c += 1) f32_dwconv_hwc_7s1__scalar_6x1_tile(args, span, c, 1, false,
+  for (; channels - c >= 1; c += 1) f32_dwconv_hwc_7s1__scalar_4x1_tile(args, span, c, 1, false,
       vtail_first(1));
 }
-static void f32_dwconv_hwc_7s1__scalar_6x1_p2(const kiln_f32_dwconv_hwc_kernel_args* args,
+static void f32_dwconv_hwc_7s1__scalar_4x1_p2(const kiln_f32_dwconv_hwc_kernel_args* args,
     const window_span* span) {
   const size_t channels = args->channels;
   size_t c = 0;
-  for (; channels - c >= 1; c += 1) f32_dwconv_hwc_7s1__scalar_6x1_tile(args, span, c, 2, false,
+  for (; channels - c >= 1; c += 1) f32_dwconv_hwc_7s1__scalar_4x1_tile(args, span, c, 2, false,
       vtail_first(1));
 }
-static void f32_dwconv_hwc_7s1__scalar_6x1_p3(const kiln_f32_dwconv_hwc_kernel_args* args,
+static void f32_dwconv_hwc_7s1__scalar_4x1_p3(const kiln_f32_dwconv_hwc_kernel_args* args,
     const window_span* span) {
   const size_t channels = args->channels;
   size_t c = 0;
-  for (; channels - c >= 1; c += 1) f32_dwconv_hwc_7s1__scalar_6x1_tile(args, span, c, 3, false,
+  for (; channels - c >= 1; c += 1) f32_dwconv_hwc_7s1__scalar_4x1_tile(args, span, c, 3, false,
       vtail_first(1));
 }
-static void f32_dwconv_hwc_7s1__scalar_6x1_p4(const kiln_f32_dwconv_hwc_kernel_args* args,
+static void f32_dwconv_hwc_7s1__scalar_4x1_p4(const kiln_f32_dwconv_hwc_kernel_args* args,
     const window_span* span) {
   const size_t channels = args->channels;
   size_t c = 0;
-  for (; channels - c >= 1; c += 1) f32_dwconv_hwc_7s1__scalar_6x1_tile(args, span, c, 4, false,
-      vtail_first(1));
-}
-static void f32_dwconv_hwc_7s1__scalar_6x1_p5(const kiln_f32_dwconv_hwc_kernel_args* args,
-    const window_span* span) {
-  const size_t channels = args->channels;
-  size_t c = 0;
-  for (; channels - c >= 1; c += 1) f32_dwconv_hwc_7s1__scalar_6x1_tile(args, span, c, 5, false,
-      vtail_first(1));
-}
-static void f32_dwconv_hwc_7s1__scalar_6x1_p6(const kiln_f32_dwconv_hwc_kernel_args* args,
-    const window_span* span) {
-  const size_t channels = args->channels;
-  size_t c = 0;
-  for (; channels - c >= 1; c += 1) f32_dwconv_hwc_7s1__scalar_6x1_tile(args, span, c, 6, false,
+  for (; channels - c >= 1; c += 1) f32_dwconv_hwc_7s1__scalar_4x1_tile(args, span, c, 4, false,
       vtail_first(1));
 }
 
-static void f32_dwconv_hwc_7s1__scalar_6x1(const kiln_f32_dwconv_hwc_kernel_args* args) {
+static void f32_dwconv_hwc_7s1__scalar_4x1(const kiln_f32_dwconv_hwc_kernel_args* args) {
   static void (*const sizes[])(const kiln_f32_dwconv_hwc_kernel_args*, const window_span*) = {
-      f32_dwconv_hwc_7s1__scalar_6x1_p1, f32_dwconv_hwc_7s1__scalar_6x1_p2,
-          f32_dwconv_hwc_7s1__scalar_6x1_p3, f32_dwconv_hwc_7s1__scalar_6x1_p4,
-          f32_dwconv_hwc_7s1__scalar_6x1_p5, f32_dwconv_hwc_7s1__scalar_6x1_p6};
+      f32_dwconv_hwc_7s1__scalar_4x1_p1, f32_dwconv_hwc_7s1__scalar_4x1_p2,
+          f32_dwconv_hwc_7s1__scalar_4x1_p3, f32_dwconv_hwc_7s1__scalar_4x1_p4};
   // Pixels are shared out evenly, because a short last tile would wait on its few accumulators.
-  const size_t tiles = (args->output_width + 5) / 6;
+  const size_t tiles = (args->output_width + 3) / 4;
   const size_t narrow = args->output_width / tiles, wider = args->output_width % tiles;
   window_span span = {.taps = args->kernel_height * args->kernel_width,
                       .row_step = args->dilation_height * args->input_row_stride,
@@ -2641,19 +2393,19 @@ static void f32_dwconv_hwc_7s1__scalar_6x1(const kiln_f32_dwconv_hwc_kernel_args
   }
 }
 
-static const kiln_f32_dwconv_hwc_kernel f32_dwconv_hwc_7s1__scalar_6x1_row = {
-    {.name = "f32_dwconv_hwc_7s1__scalar_6x1",
+static const kiln_f32_dwconv_hwc_kernel f32_dwconv_hwc_7s1__scalar_4x1_row = {
+    {.name = "f32_dwconv_hwc_7s1__scalar_4x1",
      .family = "f32_dwconv_hwc",
      .signature = "f32_dwconv_hwc",
      .operation = "f32_dwconv_hwc_7s1",
      .isa = "scalar",
-     .parameters = "pixels=6 vectors=1",
+     .parameters = "pixels=4 vectors=1",
      .limits = "Every size is at least 1. A kernel for one width and stride needs a dilation_width of 1 and at most kernel_width / 2 columns of padding on either side.",
-     .tile_rows = 6,
+     .tile_rows = 4,
      .tile_columns = 1,
      .default_kinds = 1u << 0 | 1u << 1 | 1u << 2,  // few_channels, far_pixels, general
-     .function = (void (*)(void))f32_dwconv_hwc_7s1__scalar_6x1},
-    f32_dwconv_hwc_7s1__scalar_6x1};
+     .function = (void (*)(void))f32_dwconv_hwc_7s1__scalar_4x1},
+    f32_dwconv_hwc_7s1__scalar_4x1};
 
 // ---- f32_dwconv_hwc_any__scalar_1x4
 
@@ -2771,17 +2523,18 @@ static const kiln_f32_dwconv_hwc_kernel f32_dwconv_hwc_any__scalar_1x4_row = {
 
 const kiln_kernel* const kiln_f32_dwconv_hwc_scalar_rows[] = {
     &f32_dwconv_hwc_3s1__scalar_2x1_row.info,
-    &f32_dwconv_hwc_3s1__scalar_8x1_row.info,
+    &f32_dwconv_hwc_3s1__scalar_4x1_row.info,
     &f32_dwconv_hwc_3s1__scalar_2x2_row.info,
     &f32_dwconv_hwc_3s2__scalar_2x1_row.info,
-    &f32_dwconv_hwc_3s2__scalar_8x1_row.info,
+    &f32_dwconv_hwc_3s2__scalar_4x1_row.info,
     &f32_dwconv_hwc_3s2__scalar_2x2_row.info,
     &f32_dwconv_hwc_5s1__scalar_2x1_row.info,
-    &f32_dwconv_hwc_5s1__scalar_8x1_row.info,
+    &f32_dwconv_hwc_5s1__scalar_4x1_row.info,
+    &f32_dwconv_hwc_5s1__scalar_2x2_row.info,
     &f32_dwconv_hwc_5s2__scalar_2x1_row.info,
-    &f32_dwconv_hwc_5s2__scalar_8x1_row.info,
+    &f32_dwconv_hwc_5s2__scalar_4x1_row.info,
     &f32_dwconv_hwc_5s2__scalar_2x2_row.info,
     &f32_dwconv_hwc_7s1__scalar_2x1_row.info,
-    &f32_dwconv_hwc_7s1__scalar_6x1_row.info,
+    &f32_dwconv_hwc_7s1__scalar_4x1_row.info,
     &f32_dwconv_hwc_any__scalar_1x4_row.info,
     NULL};

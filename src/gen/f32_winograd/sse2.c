@@ -83,90 +83,9 @@ static const kiln_f32_winograd_input_kernel f32_winograd_input_4x4__sse2_4_row =
      .limits = "channels is at least 1.",
      .tile_rows = 1,
      .tile_columns = 4,
+     .default_kinds = 1u << 0,  // general
      .function = (void (*)(void))f32_winograd_input_4x4__sse2_4},
     f32_winograd_input_4x4__sse2_4};
-
-// ---- f32_winograd_input_4x4__sse2_8
-
-// Bt =
-//        -1       0       1       0
-//         0       1       1       0
-//         0      -1       1       0
-//         0      -1       0       1
-KILN_INLINE void f32_winograd_input_4x4__sse2_8_at(const kiln_f32_winograd_input_kernel_args* args,
-    size_t c,
-    const size_t vectors, const bool partial, vtail tail) {
-  vf32 half[4][4][2];  // d B
-  KILN_ROLLED
-  for (size_t row = 0; row < 4; row++) {
-    const float* const* pixels = args->pixels + row * 4;
-    KILN_UNROLLED
-    for (size_t v = 0; v < vectors; v++) {
-      const vf32 x0 = vf32_load_part(pixels[0] + c + v * 4, partial, tail);
-      const vf32 x1 = vf32_load_part(pixels[1] + c + v * 4, partial, tail);
-      const vf32 x2 = vf32_load_part(pixels[2] + c + v * 4, partial, tail);
-      const vf32 x3 = vf32_load_part(pixels[3] + c + v * 4, partial, tail);
-      const vf32 y0 = vf32_sub(x2, x0);
-      const vf32 low1 = x1;
-      const vf32 high1 = x2;
-      const vf32 y1 = vf32_add(high1, low1);
-      const vf32 y2 = vf32_sub(high1, low1);
-      const vf32 y3 = vf32_sub(x3, x1);
-      half[0][row][v] = y0;
-      half[1][row][v] = y1;
-      half[2][row][v] = y2;
-      half[3][row][v] = y3;
-    }
-  }
-  const size_t row_stride = 4 * args->plane_stride;
-  KILN_ROLLED
-  for (size_t column = 0; column < 4; column++) {
-    float* output = args->output + column * args->plane_stride + c;
-    KILN_OPAQUE(output);
-    KILN_UNROLLED
-    for (size_t v = 0; v < vectors; v++) {
-      const vf32 x0 = half[column][0][v];
-      const vf32 x1 = half[column][1][v];
-      const vf32 x2 = half[column][2][v];
-      const vf32 x3 = half[column][3][v];
-      const vf32 y0 = vf32_sub(x2, x0);
-      const vf32 low1 = x1;
-      const vf32 high1 = x2;
-      const vf32 y1 = vf32_add(high1, low1);
-      const vf32 y2 = vf32_sub(high1, low1);
-      const vf32 y3 = vf32_sub(x3, x1);
-      vf32_store_part(output + v * 4, y0, partial, tail);
-      vf32_store_part(output + row_stride + v * 4, y1, partial, tail);
-      vf32_store_part(output + 2 * row_stride + v * 4, y2, partial, tail);
-      vf32_store_part(output + 3 * row_stride + v * 4, y3, partial, tail);
-    }
-  }
-}
-
-static void f32_winograd_input_4x4__sse2_8(const kiln_f32_winograd_input_kernel_args* shared) {
-  const kiln_f32_winograd_input_kernel_args args = *shared;  // a copy that stores cannot alias
-  size_t c = 0;
-  for (; args.channels - c >= 8; c += 8) f32_winograd_input_4x4__sse2_8_at(&args, c, 2, false,
-      vtail_first(4));
-  for (; c < args.channels; c += 4) {
-    f32_winograd_input_4x4__sse2_8_at(&args, c, 1, true,
-        vtail_first(kiln_smaller(args.channels - c, 4)));
-  }
-}
-
-static const kiln_f32_winograd_input_kernel f32_winograd_input_4x4__sse2_8_row = {
-    {.name = "f32_winograd_input_4x4__sse2_8",
-     .family = "f32_winograd",
-     .signature = "f32_winograd_input",
-     .operation = "f32_winograd_input_4x4",
-     .isa = "sse2",
-     .parameters = "vectors=2",
-     .limits = "channels is at least 1.",
-     .tile_rows = 1,
-     .tile_columns = 8,
-     .default_kinds = 1u << 0,  // general
-     .function = (void (*)(void))f32_winograd_input_4x4__sse2_8},
-    f32_winograd_input_4x4__sse2_8};
 
 // ---- f32_winograd_input_6x6__sse2_4
 
@@ -264,108 +183,9 @@ static const kiln_f32_winograd_input_kernel f32_winograd_input_6x6__sse2_4_row =
      .limits = "channels is at least 1.",
      .tile_rows = 1,
      .tile_columns = 4,
+     .default_kinds = 1u << 0,  // general
      .function = (void (*)(void))f32_winograd_input_6x6__sse2_4},
     f32_winograd_input_6x6__sse2_4};
-
-// ---- f32_winograd_input_6x6__sse2_8
-
-// Bt =
-//     81/64       0  -45/16       0       1       0
-//         0  -27/16    -9/4     3/4       1       0
-//         0   27/16    -9/4    -3/4       1       0
-//         0  -27/32   -9/16     3/2       1       0
-//         0   27/32   -9/16    -3/2       1       0
-//         0   81/64       0  -45/16       0       1
-KILN_INLINE void f32_winograd_input_6x6__sse2_8_at(const kiln_f32_winograd_input_kernel_args* args,
-    size_t c,
-    const size_t vectors, const bool partial, vtail tail) {
-  vf32 half[6][6][2];  // d B
-  KILN_ROLLED
-  for (size_t row = 0; row < 6; row++) {
-    const float* const* pixels = args->pixels + row * 6;
-    KILN_UNROLLED
-    for (size_t v = 0; v < vectors; v++) {
-      const vf32 x0 = vf32_load_part(pixels[0] + c + v * 4, partial, tail);
-      const vf32 x1 = vf32_load_part(pixels[1] + c + v * 4, partial, tail);
-      const vf32 x2 = vf32_load_part(pixels[2] + c + v * 4, partial, tail);
-      const vf32 x3 = vf32_load_part(pixels[3] + c + v * 4, partial, tail);
-      const vf32 x4 = vf32_load_part(pixels[4] + c + v * 4, partial, tail);
-      const vf32 x5 = vf32_load_part(pixels[5] + c + v * 4, partial, tail);
-      const vf32 y0 = vf32_fma(x2, vf32_splat(-2.8125f), vf32_fma(x0, vf32_splat(1.265625f), x4));
-      const vf32 low1 = vf32_fma(x1, vf32_splat(-2.25f), x3);
-      const vf32 high1 = vf32_fma(x2, vf32_splat(-2.25f), x4);
-      const vf32 y1 = vf32_fma(low1, vf32_splat(0.75f), high1);
-      const vf32 y2 = vf32_fma(low1, vf32_splat(-0.75f), high1);
-      const vf32 low3 = vf32_fma(x1, vf32_splat(-0.5625f), x3);
-      const vf32 high3 = vf32_fma(x2, vf32_splat(-0.5625f), x4);
-      const vf32 y3 = vf32_fma(low3, vf32_splat(1.5f), high3);
-      const vf32 y4 = vf32_fma(low3, vf32_splat(-1.5f), high3);
-      const vf32 y5 = vf32_fma(x3, vf32_splat(-2.8125f), vf32_fma(x1, vf32_splat(1.265625f), x5));
-      half[0][row][v] = y0;
-      half[1][row][v] = y1;
-      half[2][row][v] = y2;
-      half[3][row][v] = y3;
-      half[4][row][v] = y4;
-      half[5][row][v] = y5;
-    }
-  }
-  const size_t row_stride = 6 * args->plane_stride;
-  KILN_ROLLED
-  for (size_t column = 0; column < 6; column++) {
-    float* output = args->output + column * args->plane_stride + c;
-    KILN_OPAQUE(output);
-    KILN_UNROLLED
-    for (size_t v = 0; v < vectors; v++) {
-      const vf32 x0 = half[column][0][v];
-      const vf32 x1 = half[column][1][v];
-      const vf32 x2 = half[column][2][v];
-      const vf32 x3 = half[column][3][v];
-      const vf32 x4 = half[column][4][v];
-      const vf32 x5 = half[column][5][v];
-      const vf32 y0 = vf32_fma(x2, vf32_splat(-2.8125f), vf32_fma(x0, vf32_splat(1.265625f), x4));
-      const vf32 low1 = vf32_fma(x1, vf32_splat(-2.25f), x3);
-      const vf32 high1 = vf32_fma(x2, vf32_splat(-2.25f), x4);
-      const vf32 y1 = vf32_fma(low1, vf32_splat(0.75f), high1);
-      const vf32 y2 = vf32_fma(low1, vf32_splat(-0.75f), high1);
-      const vf32 low3 = vf32_fma(x1, vf32_splat(-0.5625f), x3);
-      const vf32 high3 = vf32_fma(x2, vf32_splat(-0.5625f), x4);
-      const vf32 y3 = vf32_fma(low3, vf32_splat(1.5f), high3);
-      const vf32 y4 = vf32_fma(low3, vf32_splat(-1.5f), high3);
-      const vf32 y5 = vf32_fma(x3, vf32_splat(-2.8125f), vf32_fma(x1, vf32_splat(1.265625f), x5));
-      vf32_store_part(output + v * 4, y0, partial, tail);
-      vf32_store_part(output + row_stride + v * 4, y1, partial, tail);
-      vf32_store_part(output + 2 * row_stride + v * 4, y2, partial, tail);
-      vf32_store_part(output + 3 * row_stride + v * 4, y3, partial, tail);
-      vf32_store_part(output + 4 * row_stride + v * 4, y4, partial, tail);
-      vf32_store_part(output + 5 * row_stride + v * 4, y5, partial, tail);
-    }
-  }
-}
-
-static void f32_winograd_input_6x6__sse2_8(const kiln_f32_winograd_input_kernel_args* shared) {
-  const kiln_f32_winograd_input_kernel_args args = *shared;  // a copy that stores cannot alias
-  size_t c = 0;
-  for (; args.channels - c >= 8; c += 8) f32_winograd_input_6x6__sse2_8_at(&args, c, 2, false,
-      vtail_first(4));
-  for (; c < args.channels; c += 4) {
-    f32_winograd_input_6x6__sse2_8_at(&args, c, 1, true,
-        vtail_first(kiln_smaller(args.channels - c, 4)));
-  }
-}
-
-static const kiln_f32_winograd_input_kernel f32_winograd_input_6x6__sse2_8_row = {
-    {.name = "f32_winograd_input_6x6__sse2_8",
-     .family = "f32_winograd",
-     .signature = "f32_winograd_input",
-     .operation = "f32_winograd_input_6x6",
-     .isa = "sse2",
-     .parameters = "vectors=2",
-     .limits = "channels is at least 1.",
-     .tile_rows = 1,
-     .tile_columns = 8,
-     .default_kinds = 1u << 0,  // general
-     .function = (void (*)(void))f32_winograd_input_6x6__sse2_8},
-    f32_winograd_input_6x6__sse2_8};
 
 // ---- f32_winograd_input_7x7__sse2_4
 
@@ -486,131 +306,9 @@ static const kiln_f32_winograd_input_kernel f32_winograd_input_7x7__sse2_4_row =
      .limits = "channels is at least 1.",
      .tile_rows = 1,
      .tile_columns = 4,
+     .default_kinds = 1u << 0,  // general
      .function = (void (*)(void))f32_winograd_input_7x7__sse2_4},
     f32_winograd_input_7x7__sse2_4};
-
-// ---- f32_winograd_input_7x7__sse2_8
-
-// Bt =
-//      -1/2     1/4     5/2    -5/4      -2       1       0
-//         0     1/2     1/4    -9/4      -1       1       0
-//         0    -1/2     3/4     7/4      -3       1       0
-//         0       1     3/2      -2    -3/2       1       0
-//         0      -1     5/2       0    -5/2       1       0
-//         0     1/4       0    -5/4       0       1       0
-//         0    -1/2     1/4     5/2    -5/4      -2       1
-KILN_INLINE void f32_winograd_input_7x7__sse2_8_at(const kiln_f32_winograd_input_kernel_args* args,
-    size_t c,
-    const size_t vectors, const bool partial, vtail tail) {
-  vf32 half[7][7][2];  // d B
-  KILN_ROLLED
-  for (size_t row = 0; row < 7; row++) {
-    const float* const* pixels = args->pixels + row * 7;
-    KILN_UNROLLED
-    for (size_t v = 0; v < vectors; v++) {
-      const vf32 x0 = vf32_load_part(pixels[0] + c + v * 4, partial, tail);
-      const vf32 x1 = vf32_load_part(pixels[1] + c + v * 4, partial, tail);
-      const vf32 x2 = vf32_load_part(pixels[2] + c + v * 4, partial, tail);
-      const vf32 x3 = vf32_load_part(pixels[3] + c + v * 4, partial, tail);
-      const vf32 x4 = vf32_load_part(pixels[4] + c + v * 4, partial, tail);
-      const vf32 x5 = vf32_load_part(pixels[5] + c + v * 4, partial, tail);
-      const vf32 x6 = vf32_load_part(pixels[6] + c + v * 4, partial, tail);
-      const vf32 y0 = vf32_fma(x4, vf32_splat(-2.0f),
-          vf32_fma(x3, vf32_splat(-1.25f),
-          vf32_fma(x0, vf32_splat(-0.5f),
-          vf32_fma(x2, vf32_splat(2.5f), vf32_fma(x1, vf32_splat(0.25f), x5)))));
-      const vf32 low1 = vf32_fma(x3, vf32_splat(-2.0f),
-          vf32_fma(x2, vf32_splat(-0.25f), vf32_fma(x1, vf32_splat(0.5f), x4)));
-      const vf32 high1 = vf32_fma(x4, vf32_splat(-2.0f),
-          vf32_fma(x3, vf32_splat(-0.25f), vf32_fma(x2, vf32_splat(0.5f), x5)));
-      const vf32 y1 = vf32_add(high1, low1);
-      const vf32 y2 = vf32_sub(high1, low1);
-      const vf32 low3 = vf32_fma(vf32_sub(x1, x3), vf32_splat(2.0f), vf32_sub(x4, x2));
-      const vf32 high3 = vf32_fma(vf32_sub(x2, x4), vf32_splat(2.0f), vf32_sub(x5, x3));
-      const vf32 y3 = vf32_fma(low3, vf32_splat(0.5f), high3);
-      const vf32 y4 = vf32_fma(low3, vf32_splat(-0.5f), high3);
-      const vf32 y5 = vf32_fma(x3, vf32_splat(-1.25f), vf32_fma(x1, vf32_splat(0.25f), x5));
-      const vf32 y6 = vf32_fma(x5, vf32_splat(-2.0f),
-          vf32_fma(x4, vf32_splat(-1.25f),
-          vf32_fma(x1, vf32_splat(-0.5f),
-          vf32_fma(x3, vf32_splat(2.5f), vf32_fma(x2, vf32_splat(0.25f), x6)))));
-      half[0][row][v] = y0;
-      half[1][row][v] = y1;
-      half[2][row][v] = y2;
-      half[3][row][v] = y3;
-      half[4][row][v] = y4;
-      half[5][row][v] = y5;
-      half[6][row][v] = y6;
-    }
-  }
-  const size_t row_stride = 7 * args->plane_stride;
-  KILN_ROLLED
-  for (size_t column = 0; column < 7; column++) {
-    float* output = args->output + column * args->plane_stride + c;
-    KILN_OPAQUE(output);
-    KILN_UNROLLED
-    for (size_t v = 0; v < vectors; v++) {
-      const vf32 x0 = half[column][0][v];
-      const vf32 x1 = half[column][1][v];
-      const vf32 x2 = half[column][2][v];
-      const vf32 x3 = half[column][3][v];
-      const vf32 x4 = half[column][4][v];
-      const vf32 x5 = half[column][5][v];
-      const vf32 x6 = half[column][6][v];
-      const vf32 y0 = vf32_fma(x4, vf32_splat(-2.0f),
-          vf32_fma(x3, vf32_splat(-1.25f),
-          vf32_fma(x0, vf32_splat(-0.5f),
-          vf32_fma(x2, vf32_splat(2.5f), vf32_fma(x1, vf32_splat(0.25f), x5)))));
-      const vf32 low1 = vf32_fma(x3, vf32_splat(-2.0f),
-          vf32_fma(x2, vf32_splat(-0.25f), vf32_fma(x1, vf32_splat(0.5f), x4)));
-      const vf32 high1 = vf32_fma(x4, vf32_splat(-2.0f),
-          vf32_fma(x3, vf32_splat(-0.25f), vf32_fma(x2, vf32_splat(0.5f), x5)));
-      const vf32 y1 = vf32_add(high1, low1);
-      const vf32 y2 = vf32_sub(high1, low1);
-      const vf32 low3 = vf32_fma(vf32_sub(x1, x3), vf32_splat(2.0f), vf32_sub(x4, x2));
-      const vf32 high3 = vf32_fma(vf32_sub(x2, x4), vf32_splat(2.0f), vf32_sub(x5, x3));
-      const vf32 y3 = vf32_fma(low3, vf32_splat(0.5f), high3);
-      const vf32 y4 = vf32_fma(low3, vf32_splat(-0.5f), high3);
-      const vf32 y5 = vf32_fma(x3, vf32_splat(-1.25f), vf32_fma(x1, vf32_splat(0.25f), x5));
-      const vf32 y6 = vf32_fma(x5, vf32_splat(-2.0f),
-          vf32_fma(x4, vf32_splat(-1.25f),
-          vf32_fma(x1, vf32_splat(-0.5f),
-          vf32_fma(x3, vf32_splat(2.5f), vf32_fma(x2, vf32_splat(0.25f), x6)))));
-      vf32_store_part(output + v * 4, y0, partial, tail);
-      vf32_store_part(output + row_stride + v * 4, y1, partial, tail);
-      vf32_store_part(output + 2 * row_stride + v * 4, y2, partial, tail);
-      vf32_store_part(output + 3 * row_stride + v * 4, y3, partial, tail);
-      vf32_store_part(output + 4 * row_stride + v * 4, y4, partial, tail);
-      vf32_store_part(output + 5 * row_stride + v * 4, y5, partial, tail);
-      vf32_store_part(output + 6 * row_stride + v * 4, y6, partial, tail);
-    }
-  }
-}
-
-static void f32_winograd_input_7x7__sse2_8(const kiln_f32_winograd_input_kernel_args* shared) {
-  const kiln_f32_winograd_input_kernel_args args = *shared;  // a copy that stores cannot alias
-  size_t c = 0;
-  for (; args.channels - c >= 8; c += 8) f32_winograd_input_7x7__sse2_8_at(&args, c, 2, false,
-      vtail_first(4));
-  for (; c < args.channels; c += 4) {
-    f32_winograd_input_7x7__sse2_8_at(&args, c, 1, true,
-        vtail_first(kiln_smaller(args.channels - c, 4)));
-  }
-}
-
-static const kiln_f32_winograd_input_kernel f32_winograd_input_7x7__sse2_8_row = {
-    {.name = "f32_winograd_input_7x7__sse2_8",
-     .family = "f32_winograd",
-     .signature = "f32_winograd_input",
-     .operation = "f32_winograd_input_7x7",
-     .isa = "sse2",
-     .parameters = "vectors=2",
-     .limits = "channels is at least 1.",
-     .tile_rows = 1,
-     .tile_columns = 8,
-     .default_kinds = 1u << 0,  // general
-     .function = (void (*)(void))f32_winograd_input_7x7__sse2_8},
-    f32_winograd_input_7x7__sse2_8};
 
 // ---- f32_winograd_input_8x8__sse2_4
 
@@ -726,126 +424,9 @@ static const kiln_f32_winograd_input_kernel f32_winograd_input_8x8__sse2_4_row =
      .limits = "channels is at least 1.",
      .tile_rows = 1,
      .tile_columns = 4,
+     .default_kinds = 1u << 0,  // general
      .function = (void (*)(void))f32_winograd_input_8x8__sse2_4},
     f32_winograd_input_8x8__sse2_4};
-
-// ---- f32_winograd_input_8x8__sse2_8
-
-// Bt =
-//        -1       0    21/4       0   -21/4       0       1       0
-//         0       2       4    -5/2      -5     1/2       1       0
-//         0      -2       4     5/2      -5    -1/2       1       0
-//         0       1       1   -17/4   -17/4       1       1       0
-//         0      -1       1    17/4   -17/4      -1       1       0
-//         0     1/2     1/4    -5/2    -5/4       2       1       0
-//         0    -1/2     1/4     5/2    -5/4      -2       1       0
-//         0      -1       0    21/4       0   -21/4       0       1
-KILN_INLINE void f32_winograd_input_8x8__sse2_8_at(const kiln_f32_winograd_input_kernel_args* args,
-    size_t c,
-    const size_t vectors, const bool partial, vtail tail) {
-  vf32 half[8][8][2];  // d B
-  KILN_ROLLED
-  for (size_t row = 0; row < 8; row++) {
-    const float* const* pixels = args->pixels + row * 8;
-    KILN_UNROLLED
-    for (size_t v = 0; v < vectors; v++) {
-      const vf32 x0 = vf32_load_part(pixels[0] + c + v * 4, partial, tail);
-      const vf32 x1 = vf32_load_part(pixels[1] + c + v * 4, partial, tail);
-      const vf32 x2 = vf32_load_part(pixels[2] + c + v * 4, partial, tail);
-      const vf32 x3 = vf32_load_part(pixels[3] + c + v * 4, partial, tail);
-      const vf32 x4 = vf32_load_part(pixels[4] + c + v * 4, partial, tail);
-      const vf32 x5 = vf32_load_part(pixels[5] + c + v * 4, partial, tail);
-      const vf32 x6 = vf32_load_part(pixels[6] + c + v * 4, partial, tail);
-      const vf32 x7 = vf32_load_part(pixels[7] + c + v * 4, partial, tail);
-      const vf32 y0 = vf32_fma(vf32_sub(x2, x4), vf32_splat(5.25f), vf32_sub(x6, x0));
-      const vf32 low1 = vf32_fma(x3, vf32_splat(-5.0f), vf32_fma(x1, vf32_splat(4.0f), x5));
-      const vf32 high1 = vf32_fma(x4, vf32_splat(-5.0f), vf32_fma(x2, vf32_splat(4.0f), x6));
-      const vf32 y1 = vf32_fma(low1, vf32_splat(0.5f), high1);
-      const vf32 y2 = vf32_fma(low1, vf32_splat(-0.5f), high1);
-      const vf32 low3 = vf32_fma(x3, vf32_splat(-4.25f), vf32_add(x1, x5));
-      const vf32 high3 = vf32_fma(x4, vf32_splat(-4.25f), vf32_add(x2, x6));
-      const vf32 y3 = vf32_add(high3, low3);
-      const vf32 y4 = vf32_sub(high3, low3);
-      const vf32 low5 = vf32_fma(x3, vf32_splat(-1.25f), vf32_fma(x1, vf32_splat(0.25f), x5));
-      const vf32 high5 = vf32_fma(x4, vf32_splat(-1.25f), vf32_fma(x2, vf32_splat(0.25f), x6));
-      const vf32 y5 = vf32_fma(low5, vf32_splat(2.0f), high5);
-      const vf32 y6 = vf32_fma(low5, vf32_splat(-2.0f), high5);
-      const vf32 y7 = vf32_fma(vf32_sub(x3, x5), vf32_splat(5.25f), vf32_sub(x7, x1));
-      half[0][row][v] = y0;
-      half[1][row][v] = y1;
-      half[2][row][v] = y2;
-      half[3][row][v] = y3;
-      half[4][row][v] = y4;
-      half[5][row][v] = y5;
-      half[6][row][v] = y6;
-      half[7][row][v] = y7;
-    }
-  }
-  const size_t row_stride = 8 * args->plane_stride;
-  KILN_ROLLED
-  for (size_t column = 0; column < 8; column++) {
-    float* output = args->output + column * args->plane_stride + c;
-    KILN_OPAQUE(output);
-    KILN_UNROLLED
-    for (size_t v = 0; v < vectors; v++) {
-      const vf32 x0 = half[column][0][v];
-      const vf32 x1 = half[column][1][v];
-      const vf32 x2 = half[column][2][v];
-      const vf32 x3 = half[column][3][v];
-      const vf32 x4 = half[column][4][v];
-      const vf32 x5 = half[column][5][v];
-      const vf32 x6 = half[column][6][v];
-      const vf32 x7 = half[column][7][v];
-      const vf32 y0 = vf32_fma(vf32_sub(x2, x4), vf32_splat(5.25f), vf32_sub(x6, x0));
-      const vf32 low1 = vf32_fma(x3, vf32_splat(-5.0f), vf32_fma(x1, vf32_splat(4.0f), x5));
-      const vf32 high1 = vf32_fma(x4, vf32_splat(-5.0f), vf32_fma(x2, vf32_splat(4.0f), x6));
-      const vf32 y1 = vf32_fma(low1, vf32_splat(0.5f), high1);
-      const vf32 y2 = vf32_fma(low1, vf32_splat(-0.5f), high1);
-      const vf32 low3 = vf32_fma(x3, vf32_splat(-4.25f), vf32_add(x1, x5));
-      const vf32 high3 = vf32_fma(x4, vf32_splat(-4.25f), vf32_add(x2, x6));
-      const vf32 y3 = vf32_add(high3, low3);
-      const vf32 y4 = vf32_sub(high3, low3);
-      const vf32 low5 = vf32_fma(x3, vf32_splat(-1.25f), vf32_fma(x1, vf32_splat(0.25f), x5));
-      const vf32 high5 = vf32_fma(x4, vf32_splat(-1.25f), vf32_fma(x2, vf32_splat(0.25f), x6));
-      const vf32 y5 = vf32_fma(low5, vf32_splat(2.0f), high5);
-      const vf32 y6 = vf32_fma(low5, vf32_splat(-2.0f), high5);
-      const vf32 y7 = vf32_fma(vf32_sub(x3, x5), vf32_splat(5.25f), vf32_sub(x7, x1));
-      vf32_store_part(output + v * 4, y0, partial, tail);
-      vf32_store_part(output + row_stride + v * 4, y1, partial, tail);
-      vf32_store_part(output + 2 * row_stride + v * 4, y2, partial, tail);
-      vf32_store_part(output + 3 * row_stride + v * 4, y3, partial, tail);
-      vf32_store_part(output + 4 * row_stride + v * 4, y4, partial, tail);
-      vf32_store_part(output + 5 * row_stride + v * 4, y5, partial, tail);
-      vf32_store_part(output + 6 * row_stride + v * 4, y6, partial, tail);
-      vf32_store_part(output + 7 * row_stride + v * 4, y7, partial, tail);
-    }
-  }
-}
-
-static void f32_winograd_input_8x8__sse2_8(const kiln_f32_winograd_input_kernel_args* shared) {
-  const kiln_f32_winograd_input_kernel_args args = *shared;  // a copy that stores cannot alias
-  size_t c = 0;
-  for (; args.channels - c >= 8; c += 8) f32_winograd_input_8x8__sse2_8_at(&args, c, 2, false,
-      vtail_first(4));
-  for (; c < args.channels; c += 4) {
-    f32_winograd_input_8x8__sse2_8_at(&args, c, 1, true,
-        vtail_first(kiln_smaller(args.channels - c, 4)));
-  }
-}
-
-static const kiln_f32_winograd_input_kernel f32_winograd_input_8x8__sse2_8_row = {
-    {.name = "f32_winograd_input_8x8__sse2_8",
-     .family = "f32_winograd",
-     .signature = "f32_winograd_input",
-     .operation = "f32_winograd_input_8x8",
-     .isa = "sse2",
-     .parameters = "vectors=2",
-     .limits = "channels is at least 1.",
-     .tile_rows = 1,
-     .tile_columns = 8,
-     .default_kinds = 1u << 0,  // general
-     .function = (void (*)(void))f32_winograd_input_8x8__sse2_8},
-    f32_winograd_input_8x8__sse2_8};
 
 // ---- f32_winograd_input_any__sse2_4
 
@@ -993,91 +574,9 @@ static const kiln_f32_winograd_output_kernel f32_winograd_output_m2r3__sse2_4_ro
      .limits = "channels is at least 1; rows and columns are from 1 to m.",
      .tile_rows = 1,
      .tile_columns = 4,
+     .default_kinds = 1u << 0,  // general
      .function = (void (*)(void))f32_winograd_output_m2r3__sse2_4},
     f32_winograd_output_m2r3__sse2_4};
-
-// ---- f32_winograd_output_m2r3__sse2_8
-
-KILN_INLINE void f32_winograd_output_m2r3__sse2_8_store(const kiln_f32_winograd_output_kernel_args* args, size_t at, vf32 v,
-    const bool partial, vtail tail) {
-  if (args->residual) v = vf32_add(v, vf32_load_part(args->residual + at, partial, tail));
-  v = vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
-  vf32_store_part(args->output + at, v, partial, tail);
-}
-
-// At =
-//         1       1       1       0
-//         0       1      -1       1
-KILN_INLINE void f32_winograd_output_m2r3__sse2_8_at(const kiln_f32_winograd_output_kernel_args* args, size_t c,
-    const size_t vectors, const bool partial, vtail tail) {
-  vf32 half[2][4][2];  // At x
-  const size_t row_stride = 4 * args->plane_stride;
-  KILN_ROLLED
-  for (size_t column = 0; column < 4; column++) {
-    const float* input = args->input + column * args->plane_stride + c;
-    KILN_OPAQUE(input);
-    KILN_UNROLLED
-    for (size_t v = 0; v < vectors; v++) {
-      const vf32 x0 = vf32_load_part(input + v * 4, partial, tail);
-      const vf32 x1 = vf32_load_part(input + row_stride + v * 4, partial, tail);
-      const vf32 x2 = vf32_load_part(input + 2 * row_stride + v * 4, partial, tail);
-      const vf32 x3 = vf32_load_part(input + 3 * row_stride + v * 4, partial, tail);
-      const vf32 sum1 = vf32_add(x1, x2);
-      const vf32 difference1 = vf32_sub(x1, x2);
-      const vf32 y0 = vf32_add(x0, sum1);
-      const vf32 y1 = vf32_add(difference1, x3);
-      half[0][column][v] = y0;
-      half[1][column][v] = y1;
-    }
-  }
-  KILN_ROLLED
-  for (size_t row = 0; row < args->rows; row++) {
-    KILN_UNROLLED
-    for (size_t v = 0; v < vectors; v++) {
-      size_t at = row * args->row_stride + c + v * 4;
-      KILN_OPAQUE(at);
-      const vf32 bias = args->bias ? vf32_load_part(args->bias + c + v * 4, partial, tail) :
-          vf32_zero();
-      const vf32 x0 = half[row][0][v];
-      const vf32 x1 = half[row][1][v];
-      const vf32 x2 = half[row][2][v];
-      const vf32 x3 = half[row][3][v];
-      const vf32 sum1 = vf32_add(x1, x2);
-      const vf32 difference1 = vf32_sub(x1, x2);
-      const vf32 y0 = vf32_add(x0, sum1);
-      const vf32 y1 = vf32_add(difference1, x3);
-      if (args->columns > 0) f32_winograd_output_m2r3__sse2_8_store(args, at +
-          0 * args->pixel_stride, vf32_add(y0, bias), partial, tail);
-      if (args->columns > 1) f32_winograd_output_m2r3__sse2_8_store(args, at + args->pixel_stride,
-          vf32_add(y1, bias), partial, tail);
-    }
-  }
-}
-
-static void f32_winograd_output_m2r3__sse2_8(const kiln_f32_winograd_output_kernel_args* shared) {
-  const kiln_f32_winograd_output_kernel_args args = *shared;  // a copy that stores cannot alias
-  size_t c = 0;
-  for (; args.channels - c >= 8; c += 8) f32_winograd_output_m2r3__sse2_8_at(&args, c, 2, false,
-      vtail_first(4));
-  for (; c < args.channels; c += 4) {
-    f32_winograd_output_m2r3__sse2_8_at(&args, c, 1, true,
-        vtail_first(kiln_smaller(args.channels - c, 4)));
-  }
-}
-
-static const kiln_f32_winograd_output_kernel f32_winograd_output_m2r3__sse2_8_row = {
-    {.name = "f32_winograd_output_m2r3__sse2_8",
-     .family = "f32_winograd",
-     .signature = "f32_winograd_output",
-     .operation = "f32_winograd_output_m2r3",
-     .isa = "sse2",
-     .parameters = "vectors=2",
-     .limits = "channels is at least 1; rows and columns are from 1 to m.",
-     .tile_rows = 1,
-     .tile_columns = 8,
-     .default_kinds = 1u << 0,  // general
-     .function = (void (*)(void))f32_winograd_output_m2r3__sse2_8},
-    f32_winograd_output_m2r3__sse2_8};
 
 // ---- f32_winograd_output_m3r2__sse2_4
 
@@ -1257,101 +756,9 @@ static const kiln_f32_winograd_output_kernel f32_winograd_output_m2r5__sse2_4_ro
      .limits = "channels is at least 1; rows and columns are from 1 to m.",
      .tile_rows = 1,
      .tile_columns = 4,
+     .default_kinds = 1u << 0,  // general
      .function = (void (*)(void))f32_winograd_output_m2r5__sse2_4},
     f32_winograd_output_m2r5__sse2_4};
-
-// ---- f32_winograd_output_m2r5__sse2_8
-
-KILN_INLINE void f32_winograd_output_m2r5__sse2_8_store(const kiln_f32_winograd_output_kernel_args* args, size_t at, vf32 v,
-    const bool partial, vtail tail) {
-  if (args->residual) v = vf32_add(v, vf32_load_part(args->residual + at, partial, tail));
-  v = vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
-  vf32_store_part(args->output + at, v, partial, tail);
-}
-
-// At =
-//         1       1       1       1       1       0
-//         0     3/4    -3/4     3/2    -3/2       1
-KILN_INLINE void f32_winograd_output_m2r5__sse2_8_at(const kiln_f32_winograd_output_kernel_args* args, size_t c,
-    const size_t vectors, const bool partial, vtail tail) {
-  vf32 half[2][6][2];  // At x
-  const size_t row_stride = 6 * args->plane_stride;
-  KILN_ROLLED
-  for (size_t column = 0; column < 6; column++) {
-    const float* input = args->input + column * args->plane_stride + c;
-    KILN_OPAQUE(input);
-    KILN_UNROLLED
-    for (size_t v = 0; v < vectors; v++) {
-      const vf32 x0 = vf32_load_part(input + v * 4, partial, tail);
-      const vf32 x1 = vf32_load_part(input + row_stride + v * 4, partial, tail);
-      const vf32 x2 = vf32_load_part(input + 2 * row_stride + v * 4, partial, tail);
-      const vf32 x3 = vf32_load_part(input + 3 * row_stride + v * 4, partial, tail);
-      const vf32 x4 = vf32_load_part(input + 4 * row_stride + v * 4, partial, tail);
-      const vf32 x5 = vf32_load_part(input + 5 * row_stride + v * 4, partial, tail);
-      const vf32 sum1 = vf32_add(x1, x2);
-      const vf32 difference1 = vf32_sub(x1, x2);
-      const vf32 sum3 = vf32_add(x3, x4);
-      const vf32 difference3 = vf32_sub(x3, x4);
-      const vf32 y0 = vf32_add(vf32_add(x0, sum1), sum3);
-      const vf32 y1 = vf32_fma(difference3, vf32_splat(1.5f),
-          vf32_fma(difference1, vf32_splat(0.75f), x5));
-      half[0][column][v] = y0;
-      half[1][column][v] = y1;
-    }
-  }
-  KILN_ROLLED
-  for (size_t row = 0; row < args->rows; row++) {
-    KILN_UNROLLED
-    for (size_t v = 0; v < vectors; v++) {
-      size_t at = row * args->row_stride + c + v * 4;
-      KILN_OPAQUE(at);
-      const vf32 bias = args->bias ? vf32_load_part(args->bias + c + v * 4, partial, tail) :
-          vf32_zero();
-      const vf32 x0 = half[row][0][v];
-      const vf32 x1 = half[row][1][v];
-      const vf32 x2 = half[row][2][v];
-      const vf32 x3 = half[row][3][v];
-      const vf32 x4 = half[row][4][v];
-      const vf32 x5 = half[row][5][v];
-      const vf32 sum1 = vf32_add(x1, x2);
-      const vf32 difference1 = vf32_sub(x1, x2);
-      const vf32 sum3 = vf32_add(x3, x4);
-      const vf32 difference3 = vf32_sub(x3, x4);
-      const vf32 y0 = vf32_add(vf32_add(x0, sum1), sum3);
-      const vf32 y1 = vf32_fma(difference3, vf32_splat(1.5f),
-          vf32_fma(difference1, vf32_splat(0.75f), x5));
-      if (args->columns > 0) f32_winograd_output_m2r5__sse2_8_store(args, at +
-          0 * args->pixel_stride, vf32_add(y0, bias), partial, tail);
-      if (args->columns > 1) f32_winograd_output_m2r5__sse2_8_store(args, at + args->pixel_stride,
-          vf32_add(y1, bias), partial, tail);
-    }
-  }
-}
-
-static void f32_winograd_output_m2r5__sse2_8(const kiln_f32_winograd_output_kernel_args* shared) {
-  const kiln_f32_winograd_output_kernel_args args = *shared;  // a copy that stores cannot alias
-  size_t c = 0;
-  for (; args.channels - c >= 8; c += 8) f32_winograd_output_m2r5__sse2_8_at(&args, c, 2, false,
-      vtail_first(4));
-  for (; c < args.channels; c += 4) {
-    f32_winograd_output_m2r5__sse2_8_at(&args, c, 1, true,
-        vtail_first(kiln_smaller(args.channels - c, 4)));
-  }
-}
-
-static const kiln_f32_winograd_output_kernel f32_winograd_output_m2r5__sse2_8_row = {
-    {.name = "f32_winograd_output_m2r5__sse2_8",
-     .family = "f32_winograd",
-     .signature = "f32_winograd_output",
-     .operation = "f32_winograd_output_m2r5",
-     .isa = "sse2",
-     .parameters = "vectors=2",
-     .limits = "channels is at least 1; rows and columns are from 1 to m.",
-     .tile_rows = 1,
-     .tile_columns = 8,
-     .default_kinds = 1u << 0,  // general
-     .function = (void (*)(void))f32_winograd_output_m2r5__sse2_8},
-    f32_winograd_output_m2r5__sse2_8};
 
 // ---- f32_winograd_output_m3r4__sse2_4
 
@@ -2678,19 +2085,13 @@ static const kiln_f32_winograd_weights_kernel f32_winograd_weights__sse2_8_row =
 
 const kiln_kernel* const kiln_f32_winograd_sse2_rows[] = {
     &f32_winograd_input_4x4__sse2_4_row.info,
-    &f32_winograd_input_4x4__sse2_8_row.info,
     &f32_winograd_input_6x6__sse2_4_row.info,
-    &f32_winograd_input_6x6__sse2_8_row.info,
     &f32_winograd_input_7x7__sse2_4_row.info,
-    &f32_winograd_input_7x7__sse2_8_row.info,
     &f32_winograd_input_8x8__sse2_4_row.info,
-    &f32_winograd_input_8x8__sse2_8_row.info,
     &f32_winograd_input_any__sse2_4_row.info,
     &f32_winograd_output_m2r3__sse2_4_row.info,
-    &f32_winograd_output_m2r3__sse2_8_row.info,
     &f32_winograd_output_m3r2__sse2_4_row.info,
     &f32_winograd_output_m2r5__sse2_4_row.info,
-    &f32_winograd_output_m2r5__sse2_8_row.info,
     &f32_winograd_output_m3r4__sse2_4_row.info,
     &f32_winograd_output_m4r3__sse2_4_row.info,
     &f32_winograd_output_m5r2__sse2_4_row.info,
