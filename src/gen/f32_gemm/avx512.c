@@ -98,6 +98,7 @@ KILN_INLINE void f32_gemm__avx512_6x64_tiles(const kiln_f32_gemm_kernel_args* ar
       const size_t end = k;
       // Only the tiles that carry most of the work are unrolled.
       for (; vectors == 4 && rows + 2 >= 6 && i + 4 <= end; i += 4) {
+        KILN_OPAQUE(i);  // one index for all rows, or gcc keeps more offsets than it has registers
         {
           const vf32 b0 = vf32_load(b);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 16) : b0;
@@ -695,6 +696,7 @@ KILN_INLINE void f32_gemm__avx512_1x64_tiles(const kiln_f32_gemm_kernel_args* ar
       const size_t end = k;
       // Only the tiles that carry most of the work are unrolled.
       for (; vectors == 4 && rows + 2 >= 3 && i + 4 <= end; i += 4) {
+        KILN_OPAQUE(i);  // one index for all rows, or gcc keeps more offsets than it has registers
         {
           const vf32 b0 = vf32_load(b);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 16) : b0;
@@ -931,6 +933,7 @@ KILN_INLINE void f32_gemm__avx512_8x32_tiles(const kiln_f32_gemm_kernel_args* ar
       const size_t end = k;
       // Only the tiles that carry most of the work are unrolled.
       for (; vectors == 2 && rows + 2 >= 8 && i + 4 <= end; i += 4) {
+        KILN_OPAQUE(i);  // one index for all rows, or gcc keeps more offsets than it has registers
         {
           const vf32 b0 = vf32_load(b);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 16) : b0;
@@ -1440,6 +1443,7 @@ KILN_INLINE void f32_igemm__avx512_6x64_tiles(const kiln_f32_igemm_kernel_args* 
       const size_t end = i + k;
       // Only the tiles that carry most of the work are unrolled.
       for (; vectors == 4 && rows + 2 >= 6 && i + 4 <= end; i += 4) {
+        KILN_OPAQUE(i);  // one index for all rows, or gcc keeps more offsets than it has registers
         {
           const vf32 b0 = vf32_load(b);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 16) : b0;
@@ -2035,6 +2039,7 @@ KILN_INLINE void f32_igemm__avx512_1x64_tiles(const kiln_f32_igemm_kernel_args* 
       const size_t end = i + k;
       // Only the tiles that carry most of the work are unrolled.
       for (; vectors == 4 && rows + 2 >= 3 && i + 4 <= end; i += 4) {
+        KILN_OPAQUE(i);  // one index for all rows, or gcc keeps more offsets than it has registers
         {
           const vf32 b0 = vf32_load(b);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 16) : b0;
@@ -2262,6 +2267,7 @@ KILN_INLINE void f32_igemm__avx512_8x32_tiles(const kiln_f32_igemm_kernel_args* 
       const size_t end = i + k;
       // Only the tiles that carry most of the work are unrolled.
       for (; vectors == 2 && rows + 2 >= 8 && i + 4 <= end; i += 4) {
+        KILN_OPAQUE(i);  // one index for all rows, or gcc keeps more offsets than it has registers
         {
           const vf32 b0 = vf32_load(b);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 16) : b0;
@@ -2782,6 +2788,7 @@ KILN_INLINE void f32_gemm_chw__avx512_6x64_tiles(const kiln_f32_gemm_chw_kernel_
       const size_t end = k;
       // Only the tiles that carry most of the work are unrolled.
       for (; vectors == 4 && rows + 2 >= 6 && i + 4 <= end; i += 4) {
+        KILN_OPAQUE(i);  // one index for all rows, or gcc keeps more offsets than it has registers
         {
           const vf32 b0 = vf32_load(b);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 16) : b0;
