@@ -24,6 +24,8 @@ static void print_plan(const char* role, const kiln_entrant* entrant) {
 // The three race afresh, so that none profits from the luck that made it win before.
 static void judge(kiln_entrant* plans, tally* total) {
   kiln_trial_race(plans, PLANS, 0.25);
+  // If the search found the default again, the two differ only in where their weights lie.
+  if (kiln_plan_same(plans[DEFAULT].plan, plans[SEARCHED].plan)) plans[SEARCHED].ratio = INFINITY;
   size_t best = DEFAULT;
   for (size_t i = TUNED; i < PLANS; i++) best = plans[i].ratio < plans[best].ratio ? i : best;
   for (size_t i = DEFAULT; i < SEARCHED; i++) {

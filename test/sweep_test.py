@@ -35,7 +35,8 @@ def templates(tmp_path):
     (family / "scale.c.j2").write_text(PLANTED)
     manifest = (family / "family.toml").read_text()
     manifest = re.sub(r"samples = \[\[.*?\]\]", "samples = [[2, 300]]", manifest)
-    (family / "family.toml").write_text(manifest)
+    claim = '  { vectors = 3, best = ["beyond_cache"] },\n]\n'  # which needs no second line
+    (family / "family.toml").write_text(manifest.rstrip().removesuffix("]") + claim)
     return folder
 
 
@@ -44,15 +45,15 @@ def sweep(templates, *arguments):
     return kilngen(["sweep", *arguments, *places])
 
 
-def test_the_printed_line_makes_the_fastest_right_variant_the_default(templates, capsys):
+def test_the_printed_lines_make_the_fastest_right_variant_the_default(templates, capsys):
     grid = ["f32_scale", "vectors=5..7", "stream=false", "--isa=scalar", "--operation=nchw"]
     assert sweep(templates, *grid) == 1
     printed = capsys.readouterr().out
     assert "rejected f32_scale_nchw__scalar_5: " in printed
-    (line,) = re.findall(r"(?m)^  \{.*", printed)
+    lines = "".join(re.findall(r"(?m)^  \{.*\n", printed))
 
     manifest = templates / "f32_scale/family.toml"
-    manifest.write_text(manifest.read_text().rstrip().removesuffix("]") + f"{line}\n]\n")
+    manifest.write_text(manifest.read_text().rstrip().removesuffix("]") + f"{lines}]\n")
     assert sweep(templates, "f32_scale", "--shipped", "--isa=scalar", "--operation=nchw") == 0
     printed = capsys.readouterr().out
     assert re.search(r"scalar_7 +default +1.000", printed)

@@ -48,7 +48,7 @@ class Change:
         return self.ratios[tail], self.ratios[-1 - tail]
 
     def verdict(self, threshold: float) -> str:
-        """A change is real if it exceeds the threshold, and its interval clears a quarter of that."""
+        """A real change exceeds the threshold, and its interval clears a quarter of that."""
         low, high = self.interval
         if self.ratio > threshold and low > threshold**0.25:
             return "**slower**"

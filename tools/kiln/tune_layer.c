@@ -18,13 +18,9 @@ typedef struct {
   size_t count;
 } plan_field;
 
-static bool same_plan(kiln_layer_tuning a, kiln_layer_tuning b) {
-  return a.winograd_tile == b.winograd_tile && a.block == b.block && a.kernel == b.kernel;
-}
-
 static bool holds(const plan_field* field, kiln_layer_tuning plan) {
   for (size_t i = 0; i < field->count; i++) {
-    if (same_plan(field->entrants[i].plan, plan)) return true;
+    if (kiln_plan_same(field->entrants[i].plan, plan)) return true;
   }
   return false;
 }
@@ -129,7 +125,7 @@ static const char* tune(kiln_tuner* tuner, kiln_trial* trial) {
   const char* problem = enter_decided(tuner, trial, &duel[0]);
   if (problem != NULL) return problem;
   duel[1] = kiln_tune_search(tuner, trial, 1);
-  if (duel[1].conv != NULL && !same_plan(duel[0].plan, duel[1].plan)) {
+  if (duel[1].conv != NULL && !kiln_plan_same(duel[0].plan, duel[1].plan)) {
     kiln_trial_race(duel, 2, duel_seconds);
     if (kiln_tune_wins(duel[1].ratio, duel[1].noise)) {
       char plan[192];

@@ -31,6 +31,10 @@ const char* kiln_trial_enter(kiln_trial* trial, const kiln_table* table, kiln_en
 // Ratios are to the first entrant.
 void kiln_trial_race(kiln_entrant* entrants, size_t count, double budget);
 
+static inline bool kiln_plan_same(kiln_layer_tuning a, kiln_layer_tuning b) {
+  return a.winograd_tile == b.winograd_tile && a.block == b.block && a.kernel == b.kernel;
+}
+
 // The plan as a profile spells it.
 void kiln_plan_spell(kiln_layer_tuning plan, char* text, size_t size);
 

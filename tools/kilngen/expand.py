@@ -27,6 +27,7 @@ class Kernel:
     source: Path | None  # a hand-written variant's file
     symbol: str
     default_kinds: list[str] = field(default_factory=list)
+    claimed_kinds: list[str] = field(default_factory=list)  # those of them that a `best` names
 
 
 def expand_family(
@@ -107,6 +108,8 @@ def _expand_operation(
         signature.table.fail(f"{operation.name} has no {isa.name} variant to fall back on")
     for kind in signature.kinds:
         chosen = best.get(kind.name)
+        if chosen:
+            chosen.claimed_kinds.append(kind.name)
         if not chosen and is_complete and isa.lanes <= (kind.max_lanes or isa.lanes):
             chosen = best.get(signature.kinds[-1].name) or next(iter(kernels.values()), None)
         if chosen:

@@ -122,7 +122,9 @@ def manifest_lines(
                 claims[kernel.name].append(kind)
     merged: dict[tuple[str, ...], list[Kernel]] = defaultdict(list)
     for name, kinds in claims.items():
-        merged[(_recipe(kernels[name]), *kinds)].append(kernels[name])
+        # The generator refuses a line that claims nothing new.
+        if new := [kind for kind in kinds if kind not in kernels[name].claimed_kinds]:
+            merged[(_recipe(kernels[name]), *new)].append(kernels[name])
 
     lines = []
     for (recipe, *kinds), group in merged.items():
