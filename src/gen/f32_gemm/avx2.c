@@ -448,7 +448,7 @@ static const kiln_f32_gemm_kernel f32_gemm__avx2_6x16_row = {
      .limits = "m, n and k are at least 1.",
      .tile_rows = 6,
      .tile_columns = 16,
-     .default_kinds = 1u << 4 | 1u << 5,  // two_vectors, general
+     .default_kinds = 1u << 2 | 1u << 4 | 1u << 5,  // narrow, two_vectors, general
      .function = (void (*)(void))f32_gemm__avx2_6x16},
     f32_gemm__avx2_6x16};
 
@@ -663,7 +663,6 @@ static const kiln_f32_gemm_kernel f32_gemm__avx2_1x32_row = {
      .limits = "m, n and k are at least 1.",
      .tile_rows = 1,
      .tile_columns = 32,
-     .default_kinds = 1u << 0,  // one_row
      .function = (void (*)(void))f32_gemm__avx2_1x32},
     f32_gemm__avx2_1x32};
 
@@ -1044,393 +1043,9 @@ static const kiln_f32_gemm_kernel f32_gemm__avx2_4x24_row = {
      .limits = "m, n and k are at least 1.",
      .tile_rows = 4,
      .tile_columns = 24,
-     .default_kinds = 1u << 1 | 1u << 3,  // few_rows, by_threes
+     .default_kinds = 1u << 0 | 1u << 1 | 1u << 3,  // one_row, few_rows, by_threes
      .function = (void (*)(void))f32_gemm__avx2_4x24},
     f32_gemm__avx2_4x24};
-
-// ---- f32_gemm__avx2_8x8
-
-// `tiles` tiles of `rows` rows each, starting at `row`. `rows` and `vectors` are constants.
-KILN_INLINE void f32_gemm__avx2_8x8_tiles(const kiln_f32_gemm_kernel_args* args, gemm_pass* pass,
-    size_t row, size_t tiles,
-    const size_t rows, const size_t vectors) {
-  const size_t k = args->k, stride = args->output_stride;
-  uintptr_t ahead = pass->ahead;
-  size_t ahead_step = pass->ahead_step;
-  float bias[8];
-  vf32_store(bias, args->bias ? vf32_load_part(args->bias + pass->column, pass->columns < 8,
-      vtail_first(kiln_smaller(pass->columns - 0, 8))) : vf32_zero());
-  // A short k leaves little time between tiles, so nothing is worked out there that can be carried.
-  const bool whole = (vectors == 1 || rows + 1 >= 8) && pass->columns == vectors * 8;
-  const bool has_min = args->clamp.min > -INFINITY, has_max = args->clamp.max < INFINITY;
-  float* output = args->output + row * stride + pass->column;
-  const size_t a_stride = args->a_stride;
-  const float* a = args->a + row * a_stride;
-
-  for (const size_t end_row = row + tiles * rows; row != end_row; row += rows) {
-    vf32 c0_0 = vf32_load(bias);
-    vf32 c1_0 = c0_0;
-    vf32 c2_0 = c0_0;
-    vf32 c3_0 = c0_0;
-    vf32 c4_0 = c0_0;
-    vf32 c5_0 = c0_0;
-    vf32 c6_0 = c0_0;
-    vf32 c7_0 = c0_0;
-    const float* b = pass->b;
-    {
-      const float* a0 = a;
-      a = kiln_hidden(a, a_stride);
-      const float* a1 = a;
-      if (rows > 1) a = kiln_hidden(a, a_stride);
-      const float* a2 = a;
-      if (rows > 2) a = kiln_hidden(a, a_stride);
-      const float* a3 = a;
-      if (rows > 3) a = kiln_hidden(a, a_stride);
-      const float* a4 = a;
-      if (rows > 4) a = kiln_hidden(a, a_stride);
-      const float* a5 = a;
-      if (rows > 5) a = kiln_hidden(a, a_stride);
-      const float* a6 = a;
-      if (rows > 6) a = kiln_hidden(a, a_stride);
-      const float* a7 = a;
-      if (rows > 7) a = kiln_hidden(a, a_stride);
-      size_t i = 0;
-      const size_t end = k;
-      // Only the tiles that carry most of the work are unrolled.
-      for (; vectors == 1 && rows + 2 >= 8 && i + 4 <= end; i += 4) {
-        {
-          const vf32 b0 = vf32_load(b);
-          {
-            const vf32 x = vf32_splat(a0[i]);
-            c0_0 = vf32_accumulate(x, b0, c0_0);
-          }
-          if (rows > 1) {
-            const vf32 x = vf32_splat(a1[i]);
-            c1_0 = vf32_accumulate(x, b0, c1_0);
-          }
-          if (rows > 2) {
-            const vf32 x = vf32_splat(a2[i]);
-            c2_0 = vf32_accumulate(x, b0, c2_0);
-          }
-          if (rows > 3) {
-            const vf32 x = vf32_splat(a3[i]);
-            c3_0 = vf32_accumulate(x, b0, c3_0);
-          }
-          if (rows > 4) {
-            const vf32 x = vf32_splat(a4[i]);
-            c4_0 = vf32_accumulate(x, b0, c4_0);
-          }
-          if (rows > 5) {
-            const vf32 x = vf32_splat(a5[i]);
-            c5_0 = vf32_accumulate(x, b0, c5_0);
-          }
-          if (rows > 6) {
-            const vf32 x = vf32_splat(a6[i]);
-            c6_0 = vf32_accumulate(x, b0, c6_0);
-          }
-          if (rows > 7) {
-            const vf32 x = vf32_splat(a7[i]);
-            c7_0 = vf32_accumulate(x, b0, c7_0);
-          }
-        }
-        kiln_prefetch_far(ahead), ahead += ahead_step;
-        KILN_OPAQUE(ahead);
-        {
-          const vf32 b0 = vf32_load(b + 8);
-          {
-            const vf32 x = vf32_splat(a0[i + 1]);
-            c0_0 = vf32_accumulate(x, b0, c0_0);
-          }
-          if (rows > 1) {
-            const vf32 x = vf32_splat(a1[i + 1]);
-            c1_0 = vf32_accumulate(x, b0, c1_0);
-          }
-          if (rows > 2) {
-            const vf32 x = vf32_splat(a2[i + 1]);
-            c2_0 = vf32_accumulate(x, b0, c2_0);
-          }
-          if (rows > 3) {
-            const vf32 x = vf32_splat(a3[i + 1]);
-            c3_0 = vf32_accumulate(x, b0, c3_0);
-          }
-          if (rows > 4) {
-            const vf32 x = vf32_splat(a4[i + 1]);
-            c4_0 = vf32_accumulate(x, b0, c4_0);
-          }
-          if (rows > 5) {
-            const vf32 x = vf32_splat(a5[i + 1]);
-            c5_0 = vf32_accumulate(x, b0, c5_0);
-          }
-          if (rows > 6) {
-            const vf32 x = vf32_splat(a6[i + 1]);
-            c6_0 = vf32_accumulate(x, b0, c6_0);
-          }
-          if (rows > 7) {
-            const vf32 x = vf32_splat(a7[i + 1]);
-            c7_0 = vf32_accumulate(x, b0, c7_0);
-          }
-        }
-        {
-          const vf32 b0 = vf32_load(b + 16);
-          {
-            const vf32 x = vf32_splat(a0[i + 2]);
-            c0_0 = vf32_accumulate(x, b0, c0_0);
-          }
-          if (rows > 1) {
-            const vf32 x = vf32_splat(a1[i + 2]);
-            c1_0 = vf32_accumulate(x, b0, c1_0);
-          }
-          if (rows > 2) {
-            const vf32 x = vf32_splat(a2[i + 2]);
-            c2_0 = vf32_accumulate(x, b0, c2_0);
-          }
-          if (rows > 3) {
-            const vf32 x = vf32_splat(a3[i + 2]);
-            c3_0 = vf32_accumulate(x, b0, c3_0);
-          }
-          if (rows > 4) {
-            const vf32 x = vf32_splat(a4[i + 2]);
-            c4_0 = vf32_accumulate(x, b0, c4_0);
-          }
-          if (rows > 5) {
-            const vf32 x = vf32_splat(a5[i + 2]);
-            c5_0 = vf32_accumulate(x, b0, c5_0);
-          }
-          if (rows > 6) {
-            const vf32 x = vf32_splat(a6[i + 2]);
-            c6_0 = vf32_accumulate(x, b0, c6_0);
-          }
-          if (rows > 7) {
-            const vf32 x = vf32_splat(a7[i + 2]);
-            c7_0 = vf32_accumulate(x, b0, c7_0);
-          }
-        }
-        {
-          const vf32 b0 = vf32_load(b + 24);
-          {
-            const vf32 x = vf32_splat(a0[i + 3]);
-            c0_0 = vf32_accumulate(x, b0, c0_0);
-          }
-          if (rows > 1) {
-            const vf32 x = vf32_splat(a1[i + 3]);
-            c1_0 = vf32_accumulate(x, b0, c1_0);
-          }
-          if (rows > 2) {
-            const vf32 x = vf32_splat(a2[i + 3]);
-            c2_0 = vf32_accumulate(x, b0, c2_0);
-          }
-          if (rows > 3) {
-            const vf32 x = vf32_splat(a3[i + 3]);
-            c3_0 = vf32_accumulate(x, b0, c3_0);
-          }
-          if (rows > 4) {
-            const vf32 x = vf32_splat(a4[i + 3]);
-            c4_0 = vf32_accumulate(x, b0, c4_0);
-          }
-          if (rows > 5) {
-            const vf32 x = vf32_splat(a5[i + 3]);
-            c5_0 = vf32_accumulate(x, b0, c5_0);
-          }
-          if (rows > 6) {
-            const vf32 x = vf32_splat(a6[i + 3]);
-            c6_0 = vf32_accumulate(x, b0, c6_0);
-          }
-          if (rows > 7) {
-            const vf32 x = vf32_splat(a7[i + 3]);
-            c7_0 = vf32_accumulate(x, b0, c7_0);
-          }
-        }
-        b += 32;
-      }
-      KILN_ROLLED
-      for (; i < end; i++, b += 8) {
-        const vf32 b0 = vf32_load(b);
-        {
-          const vf32 x = vf32_splat(a0[i]);
-          c0_0 = vf32_accumulate(x, b0, c0_0);
-        }
-        if (rows > 1) {
-          const vf32 x = vf32_splat(a1[i]);
-          c1_0 = vf32_accumulate(x, b0, c1_0);
-        }
-        if (rows > 2) {
-          const vf32 x = vf32_splat(a2[i]);
-          c2_0 = vf32_accumulate(x, b0, c2_0);
-        }
-        if (rows > 3) {
-          const vf32 x = vf32_splat(a3[i]);
-          c3_0 = vf32_accumulate(x, b0, c3_0);
-        }
-        if (rows > 4) {
-          const vf32 x = vf32_splat(a4[i]);
-          c4_0 = vf32_accumulate(x, b0, c4_0);
-        }
-        if (rows > 5) {
-          const vf32 x = vf32_splat(a5[i]);
-          c5_0 = vf32_accumulate(x, b0, c5_0);
-        }
-        if (rows > 6) {
-          const vf32 x = vf32_splat(a6[i]);
-          c6_0 = vf32_accumulate(x, b0, c6_0);
-        }
-        if (rows > 7) {
-          const vf32 x = vf32_splat(a7[i]);
-          c7_0 = vf32_accumulate(x, b0, c7_0);
-        }
-      }
-    }
-
-    const float* residual = args->residual ? args->residual + (output - args->output) : NULL;
-    if (KILN_LIKELY(whole)) {
-      if (!KILN_LIKELY(residual == NULL)) {
-        c0_0 = vf32_add(c0_0, vf32_load(residual));
-        if (rows > 1) c1_0 = vf32_add(c1_0, vf32_load(residual + stride));
-        if (rows > 2) c2_0 = vf32_add(c2_0, vf32_load(residual + 2 * stride));
-        if (rows > 3) c3_0 = vf32_add(c3_0, vf32_load(residual + 3 * stride));
-        if (rows > 4) c4_0 = vf32_add(c4_0, vf32_load(residual + 4 * stride));
-        if (rows > 5) c5_0 = vf32_add(c5_0, vf32_load(residual + 5 * stride));
-        if (rows > 6) c6_0 = vf32_add(c6_0, vf32_load(residual + 6 * stride));
-        if (rows > 7) c7_0 = vf32_add(c7_0, vf32_load(residual + 7 * stride));
-      }
-      if (has_min) {
-        const vf32 vmin = vf32_splat(args->clamp.min);
-        c0_0 = vf32_at_least(c0_0, vmin);
-        if (rows > 1) c1_0 = vf32_at_least(c1_0, vmin);
-        if (rows > 2) c2_0 = vf32_at_least(c2_0, vmin);
-        if (rows > 3) c3_0 = vf32_at_least(c3_0, vmin);
-        if (rows > 4) c4_0 = vf32_at_least(c4_0, vmin);
-        if (rows > 5) c5_0 = vf32_at_least(c5_0, vmin);
-        if (rows > 6) c6_0 = vf32_at_least(c6_0, vmin);
-        if (rows > 7) c7_0 = vf32_at_least(c7_0, vmin);
-      }
-      if (has_max) {
-        const vf32 vmax = vf32_splat(args->clamp.max);
-        c0_0 = vf32_at_most(c0_0, vmax);
-        if (rows > 1) c1_0 = vf32_at_most(c1_0, vmax);
-        if (rows > 2) c2_0 = vf32_at_most(c2_0, vmax);
-        if (rows > 3) c3_0 = vf32_at_most(c3_0, vmax);
-        if (rows > 4) c4_0 = vf32_at_most(c4_0, vmax);
-        if (rows > 5) c5_0 = vf32_at_most(c5_0, vmax);
-        if (rows > 6) c6_0 = vf32_at_most(c6_0, vmax);
-        if (rows > 7) c7_0 = vf32_at_most(c7_0, vmax);
-      }
-      {
-        vf32_store(output, c0_0);
-        output = (float*)kiln_hidden(output, stride);
-      }
-      if (rows > 1) {
-        vf32_store(output, c1_0);
-        output = (float*)kiln_hidden(output, stride);
-      }
-      if (rows > 2) {
-        vf32_store(output, c2_0);
-        output = (float*)kiln_hidden(output, stride);
-      }
-      if (rows > 3) {
-        vf32_store(output, c3_0);
-        output = (float*)kiln_hidden(output, stride);
-      }
-      if (rows > 4) {
-        vf32_store(output, c4_0);
-        output = (float*)kiln_hidden(output, stride);
-      }
-      if (rows > 5) {
-        vf32_store(output, c5_0);
-        output = (float*)kiln_hidden(output, stride);
-      }
-      if (rows > 6) {
-        vf32_store(output, c6_0);
-        output = (float*)kiln_hidden(output, stride);
-      }
-      if (rows > 7) {
-        vf32_store(output, c7_0);
-        output = (float*)kiln_hidden(output, stride);
-      }
-    } else {
-      float sums[64];
-      vf32_store(sums, c0_0);
-      if (rows > 1) vf32_store(sums + 8, c1_0);
-      if (rows > 2) vf32_store(sums + 16, c2_0);
-      if (rows > 3) vf32_store(sums + 24, c3_0);
-      if (rows > 4) vf32_store(sums + 32, c4_0);
-      if (rows > 5) vf32_store(sums + 40, c5_0);
-      if (rows > 6) vf32_store(sums + 48, c6_0);
-      if (rows > 7) vf32_store(sums + 56, c7_0);
-      finish_narrow_tile(sums, 8, rows, pass->columns, residual, output, stride, args->clamp);
-      output = (float*)kiln_hidden(output, rows * stride);
-    }
-  }
-  pass->ahead = ahead;
-}
-
-static void f32_gemm__avx2_8x8_r1v1(const kiln_f32_gemm_kernel_args* args, gemm_pass* pass,
-    size_t row, size_t tiles) {
-  f32_gemm__avx2_8x8_tiles(args, pass, row, tiles, 1, 1);
-}
-static void f32_gemm__avx2_8x8_r2v1(const kiln_f32_gemm_kernel_args* args, gemm_pass* pass,
-    size_t row, size_t tiles) {
-  f32_gemm__avx2_8x8_tiles(args, pass, row, tiles, 2, 1);
-}
-static void f32_gemm__avx2_8x8_r3v1(const kiln_f32_gemm_kernel_args* args, gemm_pass* pass,
-    size_t row, size_t tiles) {
-  f32_gemm__avx2_8x8_tiles(args, pass, row, tiles, 3, 1);
-}
-static void f32_gemm__avx2_8x8_r4v1(const kiln_f32_gemm_kernel_args* args, gemm_pass* pass,
-    size_t row, size_t tiles) {
-  f32_gemm__avx2_8x8_tiles(args, pass, row, tiles, 4, 1);
-}
-static void f32_gemm__avx2_8x8_r5v1(const kiln_f32_gemm_kernel_args* args, gemm_pass* pass,
-    size_t row, size_t tiles) {
-  f32_gemm__avx2_8x8_tiles(args, pass, row, tiles, 5, 1);
-}
-static void f32_gemm__avx2_8x8_r6v1(const kiln_f32_gemm_kernel_args* args, gemm_pass* pass,
-    size_t row, size_t tiles) {
-  f32_gemm__avx2_8x8_tiles(args, pass, row, tiles, 6, 1);
-}
-static void f32_gemm__avx2_8x8_r7v1(const kiln_f32_gemm_kernel_args* args, gemm_pass* pass,
-    size_t row, size_t tiles) {
-  f32_gemm__avx2_8x8_tiles(args, pass, row, tiles, 7, 1);
-}
-static void f32_gemm__avx2_8x8_r8v1(const kiln_f32_gemm_kernel_args* args, gemm_pass* pass,
-    size_t row, size_t tiles) {
-  f32_gemm__avx2_8x8_tiles(args, pass, row, tiles, 8, 1);
-}
-
-static void f32_gemm__avx2_8x8(const kiln_f32_gemm_kernel_args* args) {
-  static void (*const sizes[][8])(const kiln_f32_gemm_kernel_args*, gemm_pass*, size_t, size_t) = {
-      {f32_gemm__avx2_8x8_r1v1, f32_gemm__avx2_8x8_r2v1, f32_gemm__avx2_8x8_r3v1,
-          f32_gemm__avx2_8x8_r4v1, f32_gemm__avx2_8x8_r5v1, f32_gemm__avx2_8x8_r6v1,
-          f32_gemm__avx2_8x8_r7v1, f32_gemm__avx2_8x8_r8v1},
-  };
-  // Rows are shared out evenly, because a short last tile would wait on its few accumulators.
-  const size_t tiles = (args->m + 7) / 8;
-  const size_t rows = args->m / tiles, taller = args->m % tiles;
-  // The tiles of one panel share out the prefetching of the next.
-  const size_t panel_floats = args->k * 8;
-  gemm_pass pass = {.b = args->packed, .ahead_step = 128 / tiles + 1};
-  for (; pass.column < args->n; pass.column += pass.columns) {
-    pass.columns = kiln_smaller(args->n - pass.column, 8);
-    pass.ahead = (uintptr_t)(pass.b + panel_floats);
-    const size_t size = (pass.columns - 1) / 8;
-    if (taller != 0) sizes[size][rows](args, &pass, 0, taller);
-    sizes[size][rows - 1](args, &pass, taller * (rows + 1), tiles - taller);
-    pass.b += panel_floats;
-  }
-}
-
-static const kiln_f32_gemm_kernel f32_gemm__avx2_8x8_row = {
-    {.name = "f32_gemm__avx2_8x8",
-     .family = "f32_gemm",
-     .signature = "f32_gemm",
-     .operation = "f32_gemm",
-     .isa = "avx2",
-     .parameters = "rows=8 vectors=1",
-     .limits = "m, n and k are at least 1.",
-     .tile_rows = 8,
-     .tile_columns = 8,
-     .default_kinds = 1u << 2,  // narrow
-     .function = (void (*)(void))f32_gemm__avx2_8x8},
-    f32_gemm__avx2_8x8};
 
 // ---- f32_igemm__avx2_6x16
 
@@ -2044,7 +1659,6 @@ static const kiln_f32_igemm_kernel f32_igemm__avx2_1x32_row = {
      .limits = "m, n, k and taps are at least 1.",
      .tile_rows = 1,
      .tile_columns = 32,
-     .default_kinds = 1u << 0,  // one_row
      .function = (void (*)(void))f32_igemm__avx2_1x32},
     f32_igemm__avx2_1x32};
 
@@ -2420,7 +2034,7 @@ static const kiln_f32_igemm_kernel f32_igemm__avx2_4x24_row = {
      .limits = "m, n, k and taps are at least 1.",
      .tile_rows = 4,
      .tile_columns = 24,
-     .default_kinds = 1u << 1,  // by_threes
+     .default_kinds = 1u << 0 | 1u << 1,  // one_row, by_threes
      .function = (void (*)(void))f32_igemm__avx2_4x24},
     f32_igemm__avx2_4x24};
 
@@ -3233,7 +2847,6 @@ const kiln_kernel* const kiln_f32_gemm_avx2_rows[] = {
     &f32_gemm__avx2_6x16_row.info,
     &f32_gemm__avx2_1x32_row.info,
     &f32_gemm__avx2_4x24_row.info,
-    &f32_gemm__avx2_8x8_row.info,
     &f32_igemm__avx2_6x16_row.info,
     &f32_igemm__avx2_1x32_row.info,
     &f32_igemm__avx2_4x24_row.info,

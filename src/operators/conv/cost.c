@@ -47,9 +47,12 @@ static double vectors_of(size_t channels, const kiln_table_info* machine) {
 static double weight_cycles(double bytes, double reads, const kiln_table_info* machine) {
   const double l2_bytes = (double)machine->cpu.l2_bytes;
   if (bytes <= 2 * l2_bytes) return bytes / reread_bytes_per_cycle;
-  if (bytes > 0.6 * (l2_bytes + (double)machine->cpu.l3_bytes))
-    return reads * bytes / memory_bytes_per_cycle;
-  return bytes / cached_bytes_per_cycle + (reads - 1) * bytes / reread_bytes_per_cycle;
+  // The last cache is shared, so weights begin to fall out of it long before they fill it.
+  const double filled = bytes / (l2_bytes + (double)machine->cpu.l3_bytes);
+  const double missed = filled < 0.35 ? 0 : filled > 0.7 ? 1 : (filled - 0.35) / 0.35;
+  const double cached =
+      bytes / cached_bytes_per_cycle + (reads - 1) * bytes / reread_bytes_per_cycle;
+  return missed * reads * bytes / memory_bytes_per_cycle + (1 - missed) * cached;
 }
 
 bool kiln_conv_planes_beat_staging(const kiln_f32_conv2d* conv, const kiln_table_info* machine) {
@@ -62,8 +65,9 @@ bool kiln_conv_planes_beat_staging(const kiln_f32_conv2d* conv, const kiln_table
       (double)conv->output_channels *
       (cycles_per_plane + rows * (double)kiln_divide_up(conv->planned_columns, lanes) *
                               (per_vector + 5 * (stride - 1)));
-  const double staged = vectors_of(conv->output_channels, machine) * rows * columns *
-                        (per_vector + (stride * stride + 1) * (double)lanes * cycles_per_transposed_float);
+  const double staged =
+      vectors_of(conv->output_channels, machine) * rows * columns *
+      (per_vector + (stride * stride + 1) * (double)lanes * cycles_per_transposed_float);
   return planar <= staged || conv->output_channels < 2 * lanes || conv->group_outputs > 1;
 }
 
@@ -94,6 +98,11 @@ static double transform_cycles(const kiln_table* table, const kiln_kernel* kerne
   return cycles_per_call + (double)(size * size) * (cycles_per_pointer + vectors * per_element);
 }
 
+// On average, since a short last tile needs one fewer.
+static double planes_along(size_t outputs, size_t tile, size_t size) {
+  return (double)size - (outputs % tile != 0 ? 1 / (double)kiln_divide_up(outputs, tile) : 0);
+}
+
 double kiln_conv_cost(const kiln_f32_conv2d* conv, const kiln_table* table) {
   const kiln_table_info* machine = kiln_table_describe(table);
   const size_t tile = conv->plan.winograd_tile;
@@ -106,8 +115,9 @@ double kiln_conv_cost(const kiln_f32_conv2d* conv, const kiln_table* table) {
   const size_t size = set->matrices->size;
   const size_t tiles = kiln_times(kiln_divide_up(conv->planned_rows, tile),
                                   kiln_divide_up(conv->planned_columns, tile));
-  return multiply_cycles(conv, machine, tiles, (double)conv->input_channels,
-                         (double)(size * size)) +
+  const double planes = planes_along(conv->planned_rows, tile, size) *
+                        planes_along(conv->planned_columns, tile, size);
+  return multiply_cycles(conv, machine, tiles, (double)conv->input_channels, planes) +
          (double)tiles * (transform_cycles(table, &set->input->info, size,
                                            vectors_of(conv->input_channels, machine)) +
                           transform_cycles(table, &set->output->info, size,
