@@ -225,6 +225,12 @@ TEST_P(Layers, LongSumsDoNotDrift) {
     const Answer mean = {0.1f, layout == KILN_NCHW ? 3e-7 : 6e-9 * (250 + 200)};
     Check(kiln_f32_global_average_pool, {layout, 1, 250, 200, 2, input.data(), output.data()},
           {mean, mean}, random);
+    const Answer thin = {0.1f, layout == KILN_NCHW ? 3e-7 : 1e-6};
+    for (const size_t height : {1, 50000}) {
+      Check(kiln_f32_global_average_pool,
+            {layout, 1, height, 50000 / height, 2, input.data(), output.data()}, {thin, thin},
+            random);
+    }
   }
   input[0] = input[1] = 1;
   for (const size_t inner : {1, 2}) {
@@ -346,7 +352,9 @@ TEST_P(Layers, GlobalAveragePoolingIsOneWindow) {
   ForSeeds(60, [&](Random& random) {
     const size_t batch = random.Between(1, 3),
                  channels = random.OneIn(6) ? 1 : random.Between(2, 200);
-    const size_t height = random.Between(1, 16), width = random.Between(1, 16);
+    const bool thin = channels < 40 && random.OneIn(2);
+    const size_t height = random.Between(1, thin ? 2 : 16);
+    const size_t width = thin ? random.Between(500, 1100) : random.Between(1, 16);
     const auto layout = kiln_layout(random.Between(0, 1));
     const Floats input(batch * channels * height * width, random), output(batch * channels, random);
     Spoil(input, random);

@@ -4,7 +4,11 @@
 #include "support/checks.h"
 #include "support/parallel.h"
 
-enum { GRAIN = 32768 };  // inputs worth a thread
+enum {
+  GRAIN = 32768,  // inputs worth a thread
+  LONG_SIDE = 512,
+  PIECE_CHANNELS = 1024
+};
 
 typedef struct {
   const kiln_f32_global_average_pool_args* args;
@@ -21,21 +25,37 @@ static void average_planes(const void* context, size_t begin, size_t end) {
                                                  .output = work->args->output + begin});
 }
 
+// The kernel's error grows with the window's height plus its width, so a long, thin image is folded
+// into rows of LONG_SIDE pixels. The pixels left over are a second window.
 static void average_channels(const void* context, size_t begin, size_t end) {
   const global_work* work = context;
-  const size_t channels = work->args->channels;
+  const kiln_f32_global_average_pool_args* args = work->args;
+  const size_t channels = args->channels;
+  const bool thin = kiln_max(args->height, args->width) > LONG_SIDE &&
+                    kiln_min(args->height, args->width) < LONG_SIDE;
+  const size_t width = thin ? LONG_SIDE : args->width;
   kiln_f32_pool_kernel_args part = {.rows = 1,
                                     .step = 1,
-                                    .window_height = work->args->height,
-                                    .window_width = work->args->width,
-                                    .down = work->args->width * channels,
+                                    .window_height = work->pixels / width,
+                                    .window_width = width,
+                                    .down = width * channels,
                                     .across = channels,
                                     .scale = 1 / (float)work->pixels};
+  const size_t left_over = work->pixels % width;
   for (size_t at = begin; at < end; at += part.length) {
-    part.length = kiln_min(channels - at % channels, end - at);
-    part.input = work->args->input + at / channels * work->pixels * channels + at % channels;
-    part.output = work->args->output + at;
+    part.length = kiln_min(kiln_min(channels - at % channels, end - at), PIECE_CHANNELS);
+    part.input = args->input + at / channels * work->pixels * channels + at % channels;
+    part.output = args->output + at;
     work->interleaved->run(&part);
+    if (left_over == 0) continue;
+    float shares[PIECE_CHANNELS];
+    kiln_f32_pool_kernel_args rest = part;
+    rest.input += part.window_height * part.down;
+    rest.window_height = 1;
+    rest.window_width = left_over;
+    rest.output = shares;
+    work->interleaved->run(&rest);
+    for (size_t c = 0; c < part.length; c++) part.output[c] += shares[c];
   }
 }
 
