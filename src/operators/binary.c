@@ -1,6 +1,7 @@
 #include <kiln/elementwise.h>
 #include <kiln/kernels.h>
 
+#include "operators/rows.h"
 #include "support/checks.h"
 #include "support/parallel.h"
 
@@ -9,7 +10,6 @@ enum {
   PATTERN_FLOATS = 512  // few interleaved channels are repeated to rows of up to this length
 };
 
-// The tensor as a dense matrix, whose last row may be short.
 typedef struct {
   const kiln_f32_binary_kernel* kernel;
   kiln_f32_binary_kernel_args matrix;
@@ -18,23 +18,16 @@ typedef struct {
 
 static void combine_range(const void* context, size_t begin, size_t end) {
   const binary_work* work = context;
-  const size_t length = work->matrix.length;
-  for (size_t at = begin; at < end;) {
+  while (begin < end) {
     kiln_f32_binary_kernel_args part = work->matrix;
-    const size_t column = at % length;
-    part.a += at;
-    part.output += at;
-    part.length = kiln_min(length - column, end - at);
-    part.rows = column == 0 ? (end - at) / part.length : 1;
-    if (work->period != 0) {
-      const size_t channel = at / length % work->period;
-      part.rows = kiln_min(part.rows, work->period - channel);
-      part.b += channel;
-    } else {
-      part.b += column;
-    }
+    const kiln_rows piece = kiln_next_rows(begin, end, part.length, work->period);
+    part.rows = piece.rows;
+    part.length = piece.length;
+    part.a += begin;
+    part.b += piece.operand;
+    part.output += begin;
     work->kernel->run(&part);
-    at += part.rows * part.length;
+    begin += part.rows * part.length;
   }
 }
 
@@ -80,9 +73,7 @@ kiln_status kiln_f32_binary(const kiln_table* table, const kiln_f32_binary_args*
     work.matrix.b_stride = 1;
   } else if (b_count <= PATTERN_FLOATS / KILN_LINE_FLOATS && count >= PATTERN_FLOATS) {
     while (2 * length <= PATTERN_FLOATS) length *= 2;  // ends as a whole number of cache lines
-    for (size_t i = 0; i < length; i++)
-      pattern[i] = i < b_count ? args->b[i] : pattern[i - b_count];
-    work.matrix.b = pattern;
+    work.matrix.b = kiln_repeated(args->b, b_count, pattern, length);
   }
   work.matrix.length = work.matrix.a_stride = work.matrix.output_stride = length;
   work.kernel = kiln_select_f32_binary(table, args->op, work.period != 0, count / length, length);

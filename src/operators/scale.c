@@ -1,6 +1,7 @@
 #include <kiln/kernels.h>
 #include <kiln/scale.h>
 
+#include "operators/rows.h"
 #include "support/checks.h"
 #include "support/parallel.h"
 
@@ -9,7 +10,6 @@ enum {
   PATTERN_FLOATS = 1024  // few interleaved channels are repeated to rows of about this length
 };
 
-// The tensor as a matrix, whose last row may be short.
 typedef struct {
   const kiln_f32_scale_kernel* kernel;
   kiln_f32_scale_kernel_args matrix;
@@ -22,27 +22,18 @@ static const float* advanced(const float* optional, size_t count) {
 
 static void scale_range(const void* context, size_t begin, size_t end) {
   const scale_work* work = context;
-  const size_t length = work->matrix.length;
   while (begin < end) {
-    const size_t column = begin % length;
-    const size_t pair = work->channels != 0 ? begin / length % work->channels : column;
     kiln_f32_scale_kernel_args part = work->matrix;
-    part.length = kiln_min(length - column, end - begin);
-    part.rows = part.length == length ? (end - begin) / length : 1;
-    if (work->channels != 0) part.rows = kiln_min(part.rows, work->channels - pair);
+    const kiln_rows piece = kiln_next_rows(begin, end, part.length, work->channels);
+    part.rows = piece.rows;
+    part.length = piece.length;
     part.input += begin;
     part.output += begin;
-    part.scale = advanced(part.scale, pair);
-    part.bias = advanced(part.bias, pair);
+    part.scale = advanced(part.scale, piece.operand);
+    part.bias = advanced(part.bias, piece.operand);
     work->kernel->run(&part);
     begin += part.rows * part.length;
   }
-}
-
-static const float* repeated(const float* values, size_t count, float* pattern, size_t length) {
-  if (values == NULL) return NULL;
-  for (size_t i = 0; i < length; i++) pattern[i] = i < count ? values[i] : pattern[i - count];
-  return pattern;
 }
 
 kiln_status kiln_f32_scale(const kiln_table* table, const kiln_f32_scale_args* args) {
@@ -72,8 +63,8 @@ kiln_status kiln_f32_scale(const kiln_table* table, const kiln_f32_scale_args* a
     size_t repeats = PATTERN_FLOATS / channels;
     if (repeats >= KILN_LINE_FLOATS) repeats -= repeats % KILN_LINE_FLOATS;
     work.matrix.length = repeats * channels;
-    work.matrix.scale = repeated(args->scale, channels, patterns[0], work.matrix.length);
-    work.matrix.bias = repeated(args->bias, channels, patterns[1], work.matrix.length);
+    work.matrix.scale = kiln_repeated(args->scale, channels, patterns[0], work.matrix.length);
+    work.matrix.bias = kiln_repeated(args->bias, channels, patterns[1], work.matrix.length);
   } else {
     work.matrix.length = channels;
   }
