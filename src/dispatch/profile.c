@@ -9,8 +9,6 @@
 #include "support/error.h"
 #include "support/memory.h"
 
-enum { MAX_BLOCK = 1 << 16 };
-
 typedef struct {
   kiln_table* table;
   bool has_version, in_section;
@@ -99,8 +97,8 @@ static kiln_status read_setting(const profile_reader* reader, kiln_text word,
   const kiln_text name = kiln_text_until(&value, "=");
   if (kiln_text_is(name, "tile") && kiln_text_number(value, &tuning->winograd_tile)) return KILN_OK;
   if (kiln_text_is(name, "block") && kiln_text_number(value, &tuning->block)) {
-    if (tuning->block <= MAX_BLOCK) return KILN_OK;
-    return KILN_INVALID("block is %zu; it must be at most %d", tuning->block, MAX_BLOCK);
+    if (tuning->block <= KILN_LAYER_MAX_BLOCK) return KILN_OK;
+    return KILN_INVALID("block is %zu; it must be at most %d", tuning->block, KILN_LAYER_MAX_BLOCK);
   }
   if (!kiln_text_is(name, "kernel") || !is_name(value)) {
     return KILN_INVALID("expected tile=N, block=N or kernel=NAME, not '%.*s'", KILN_QUOTE(word));

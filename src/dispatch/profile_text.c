@@ -1,6 +1,7 @@
 #include "dispatch/profile_text.h"
 
 #include <errno.h>
+#include <kiln/kernels.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -153,22 +154,10 @@ const char* kiln_layer_parse(kiln_text name, kiln_f32_conv2d_desc* desc) {
   return name.length == 0 ? NULL : "expected -> after the padding";
 }
 
-void kiln_layer_name(const kiln_f32_conv2d_desc* desc, char name[KILN_LAYER_NAME_BYTES]) {
-  (void)snprintf(name, KILN_LAYER_NAME_BYTES,
-                 "conv2d %s input=%zux%zu channels=%zux%zu groups=%zu kernel=%zux%zu "
-                 "stride=%zux%zu dilation=%zux%zu pad=%zu,%zu,%zu,%zu",
-                 desc->layout == KILN_NHWC ? "nhwc" : "nchw", desc->height, desc->width,
-                 desc->input_channels, desc->output_channels, desc->groups, desc->kernel_height,
-                 desc->kernel_width, desc->stride_height, desc->stride_width, desc->dilation_height,
-                 desc->dilation_width, desc->pad_top, desc->pad_left, desc->pad_bottom,
-                 desc->pad_right);
-}
-
 size_t kiln_layer_largest_tile(const kiln_f32_conv2d_desc* desc) {
-  enum { LARGEST_INPUT_TILE = 8 };
   const size_t kernel = desc->kernel_height;
   const bool plain = desc->groups == 1 && desc->stride_height == 1 && desc->stride_width == 1 &&
                      desc->dilation_height == 1 && desc->dilation_width == 1;
-  const bool fits = kernel == desc->kernel_width && kernel >= 2 && kernel < LARGEST_INPUT_TILE;
-  return plain && fits ? LARGEST_INPUT_TILE + 1 - kernel : 0;
+  const bool fits = kernel == desc->kernel_width && kernel >= 2 && kernel < KILN_WINOGRAD_MAX_SIZE;
+  return plain && fits ? KILN_WINOGRAD_MAX_SIZE + 1 - kernel : 0;
 }

@@ -3,9 +3,9 @@
 #ifndef KILN_DISPATCH_PROFILE_TEXT_H
 #define KILN_DISPATCH_PROFILE_TEXT_H
 
-#include <kiln/conv2d.h>
+#include "support/layer.h"
 
-enum { KILN_PROFILE_VERSION = 1, KILN_PROFILE_MAX_BYTES = 1 << 20, KILN_LAYER_NAME_BYTES = 256 };
+enum { KILN_PROFILE_VERSION = 1, KILN_PROFILE_MAX_BYTES = 1 << 20 };
 
 // Bytes that need not end in a NUL.
 typedef struct {
@@ -36,9 +36,8 @@ bool kiln_text_number(kiln_text text, size_t* value);  // up to nine digits
 // "[CPU name / isa]", the line that starts a profile's section. False if it is malformed.
 bool kiln_section_parse(kiln_text line, kiln_text* cpu, kiln_text* isa);
 
-// A layer's name is what KILN_LOG prints before "->". Parsing sets the shape and zeroes the rest.
+// The inverse of kiln_layer_name(): sets the shape and zeroes the rest.
 const char* kiln_layer_parse(kiln_text name, kiln_f32_conv2d_desc* desc);
-void kiln_layer_name(const kiln_f32_conv2d_desc* desc, char name[KILN_LAYER_NAME_BYTES]);
 
 // The largest m of F(m, r) for the layer; 0 if Winograd cannot compute it.
 size_t kiln_layer_largest_tile(const kiln_f32_conv2d_desc* desc);

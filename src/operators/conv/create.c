@@ -5,10 +5,11 @@
 
 #include "operators/conv/planner.h"
 #include "support/checks.h"
+#include "support/layer.h"
 #include "support/log.h"
 #include "support/memory.h"
 
-enum { MAX_WINDOW = 1 << 16, MAX_BLOCK = 1 << 16, UNKNOWN_OUTPUT_SIZE = 28 };
+enum { MAX_WINDOW = 1 << 16, UNKNOWN_OUTPUT_SIZE = 28 };
 
 static size_t one_if_zero(size_t value) { return value != 0 ? value : 1; }
 
@@ -17,21 +18,14 @@ static kiln_status check_sizes(const kiln_f32_conv2d_desc* desc) {
   const struct {
     const char* name;
     size_t value, least, most;
-  } fields[] = {FIELD(height, 0, CONV_MAX_SIZE),
-                FIELD(width, 0, CONV_MAX_SIZE),
-                FIELD(input_channels, 1, CONV_MAX_SIZE),
-                FIELD(output_channels, 1, CONV_MAX_SIZE),
-                FIELD(kernel_height, 1, MAX_WINDOW),
-                FIELD(kernel_width, 1, MAX_WINDOW),
-                FIELD(stride_height, 0, MAX_WINDOW),
-                FIELD(stride_width, 0, MAX_WINDOW),
-                FIELD(dilation_height, 0, MAX_WINDOW),
-                FIELD(dilation_width, 0, MAX_WINDOW),
-                FIELD(pad_top, 0, MAX_WINDOW),
-                FIELD(pad_left, 0, MAX_WINDOW),
-                FIELD(pad_bottom, 0, MAX_WINDOW),
-                FIELD(pad_right, 0, MAX_WINDOW),
-                FIELD(block, 0, MAX_BLOCK)};
+  } fields[] = {FIELD(height, 0, CONV_MAX_SIZE),         FIELD(width, 0, CONV_MAX_SIZE),
+                FIELD(input_channels, 1, CONV_MAX_SIZE), FIELD(output_channels, 1, CONV_MAX_SIZE),
+                FIELD(kernel_height, 1, MAX_WINDOW),     FIELD(kernel_width, 1, MAX_WINDOW),
+                FIELD(stride_height, 0, MAX_WINDOW),     FIELD(stride_width, 0, MAX_WINDOW),
+                FIELD(dilation_height, 0, MAX_WINDOW),   FIELD(dilation_width, 0, MAX_WINDOW),
+                FIELD(pad_top, 0, MAX_WINDOW),           FIELD(pad_left, 0, MAX_WINDOW),
+                FIELD(pad_bottom, 0, MAX_WINDOW),        FIELD(pad_right, 0, MAX_WINDOW),
+                FIELD(block, 0, KILN_LAYER_MAX_BLOCK)};
 #undef FIELD
   for (size_t i = 0; i < sizeof fields / sizeof *fields; i++) {
     if (fields[i].value < fields[i].least || fields[i].value > fields[i].most) {
@@ -99,20 +93,6 @@ static kiln_status describe(const kiln_f32_conv2d_desc* desc, kiln_f32_conv2d* c
                   kiln_times3(conv->output_channels, conv->group_inputs, conv->taps)));
 }
 
-// The name of a layer in the log and in profiles.
-static void name_layer(const kiln_f32_conv2d_desc* desc, const kiln_f32_conv2d* conv, char* name,
-                       size_t size) {
-  const conv_axis v = conv->vertical;
-  const conv_axis h = conv->horizontal;
-  (void)snprintf(name, size,
-                 "conv2d %s input=%zux%zu channels=%zux%zu groups=%zu kernel=%zux%zu "
-                 "stride=%zux%zu dilation=%zux%zu pad=%zu,%zu,%zu,%zu",
-                 conv->layout == KILN_NHWC ? "nhwc" : "nchw", desc->height, desc->width,
-                 conv->input_channels, conv->output_channels, conv->groups, v.kernel, h.kernel,
-                 v.stride, h.stride, v.dilation, h.dilation, v.pad_before, h.pad_before,
-                 v.pad_after, h.pad_after);
-}
-
 static void log_plan(const char* layer, const kiln_conv2d_plan* plan) {
   char kernels[CONV_MAX_KERNELS * 80] = "";
   for (const kiln_kernel* const* kernel = plan->kernels; *kernel != NULL; kernel++) {
@@ -149,8 +129,8 @@ kiln_status kiln_f32_conv2d_create(const kiln_table* table, const kiln_f32_conv2
   KILN_TRY(kiln_resolve_table(&table));
   kiln_f32_conv2d planned;
   KILN_TRY(describe(desc, &planned));
-  char layer[256];
-  name_layer(desc, &planned, layer, sizeof layer);
+  char layer[KILN_LAYER_NAME_BYTES];
+  kiln_layer_name(desc, layer);
   KILN_TRY(kiln_conv_plan(&planned, table, desc, kiln_table_find_layer(table, layer)));
 
   kiln_f32_conv2d* made = kiln_allocate(sizeof *made, "the operator");
