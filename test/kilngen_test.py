@@ -152,6 +152,7 @@ def test_check_fails_on_drift_and_writes_nothing(project, drift):
     ("old", "new", "words"),
     [
         (LINE, "{ vectros = 1 },", ["entry 1", "unknown key 'vectros'", "valid: vectors"]),
+        ("parameters = { ", "parameters = { lanes = [1, 2], ", ["parameter lanes would hide"]),
         ("limits", "limit", ["signature.f32_copy", "unknown key 'limit'"]),
         (LINE, LINE + '{ vectors = 2, isa = ["mmx"] },', ["entry 2", "'mmx'", "valid: scalar"]),
         (LINE, LINE + LINE, ["entry 2", "duplicate variant f32_copy__scalar_1"]),

@@ -81,6 +81,9 @@ def _expand_operation(
     best: dict[str, Kernel] = {}
     has_family = not isa.only or family.folder.name in isa.only
     shared = family.table.child("constants").values | isa.template_values() | operation.values
+    for key in signature.parameters:
+        if key in shared or key in ("name", "operation"):
+            signature.table.fail(f"the parameter {key} would hide the value of that name")
     for line in signature.variants:
         named_isas = line.get_list("isa", str)
         if not (isa.name in named_isas if named_isas else has_family):
