@@ -157,6 +157,33 @@ TEST_P(Convolution, ImagesWiderThanAStagingWindow) {
 }
 
 // Prints the figures in docs/numerics.md.
+// Packing, blocks and scratch memory follow the tile, and a pin or a profile may bring any tile.
+TEST(PinnedConvolution, FollowsTheTileOfItsKernel) {
+  Random random(13);
+  for (size_t i = 0; i < kiln_kernel_count() && !HasFailure(); i++) {
+    const kiln_kernel* kernel = kiln_kernel_at(i);
+    if (!kiln_kernel_supported(kernel)) continue;
+    const size_t* keys = kiln_table_find_operation(nullptr, kernel->operation)->keys;
+    kiln_f32_conv2d_desc desc = Layer(random.Between(2, 9), random.Between(17, 70), 0, 1);
+    if (kiln_as_f32_dwconv_chw(kernel) || kiln_as_f32_dwconv_hwc(kernel)) {
+      const size_t channels = random.Between(2, kiln_as_f32_dwconv_chw(kernel) ? 7 : 70);
+      desc = Layer(channels, channels, 0, keys[0] ? keys[0] : 4, keys[1] ? keys[1] : 3);
+      desc.groups = channels;
+    } else if (kiln_as_f32_igemm(kernel)) {
+      desc = Layer(desc.input_channels, desc.output_channels, 0, 3, 2);
+    } else if (!kiln_as_f32_gemm(kernel) && !kiln_as_f32_gemm_chw(kernel)) {
+      continue;
+    }
+    SCOPED_TRACE(kernel->name);
+    const Table table = MakeTable({.pins = kernel->name});
+    for (int draw = 0; draw < 4; draw++) CheckRandomly(table.get(), desc, 12, random);
+    if (!kiln_as_f32_gemm(kernel)) continue;
+    desc = Layer(desc.input_channels, desc.output_channels, 0, 3);
+    desc.winograd_tile = 4;
+    CheckRandomly(table.get(), desc, 20, random);
+  }
+}
+
 TEST(Winograd, MeetsItsBoundsAt512Channels) {
   Random random(6);
   for (size_t kernel = 2; kernel <= 7; kernel++) {
