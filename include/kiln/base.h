@@ -1,7 +1,8 @@
 // Types that every part of Kiln shares.
 //
 // In every argument struct zero or NULL is the default of an optional field, and fields are only
-// ever appended: start from a zeroed struct. Sizes and strides count elements (bytes for images).
+// ever appended: start from a zeroed struct. The structs carry no size, so a release that appends
+// one changes the soname. Sizes and strides count elements (bytes for images).
 #ifndef KILN_BASE_H
 #define KILN_BASE_H
 

@@ -26,8 +26,7 @@ typedef struct {
   size_t winograd_tile;  // m of F(m, r), which forces Winograd; 0 lets the planner choose
   kiln_weight_layout weight_layout;
   size_t max_packed_bytes;  // cap on the memory for packed weights; 0 is no cap
-  size_t
-      block;  // pixels (direct) or tiles (Winograd) multiplied at once; 0 lets the planner choose
+  size_t block;  // pixels or Winograd tiles multiplied at once; 0 lets the planner choose
 } kiln_f32_conv2d_desc;
 
 // output = clamp(conv(input) + bias + residual). Tensors are dense, in the descriptor's layout.
@@ -65,7 +64,8 @@ KILN_API kiln_status kiln_f32_conv2d_output_size(const kiln_f32_conv2d* conv, si
                                                  size_t width, size_t* output_height,
                                                  size_t* output_width);
 
-// Reads only the sizes and the thread count of `args`. The answer may be 0.
+// Reads only the sizes and the thread count of `args`. The answer may be 0. Ask for each input size
+// that you run: a smaller image can need more.
 KILN_API kiln_status kiln_f32_conv2d_workspace_size(const kiln_f32_conv2d* conv,
                                                     const kiln_f32_conv2d_args* args,
                                                     size_t* bytes);

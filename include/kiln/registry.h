@@ -39,7 +39,7 @@ typedef struct {
   const char* name;
   const char* family;
   const char* signature;
-  size_t keys[KILN_MAX_DIMENSIONS];  // the selector's leading arguments; 0 stands for any value
+  size_t keys[KILN_MAX_DIMENSIONS];  // the selector's leading arguments; 0 also for "any"
   size_t dimension_count;
   const char* const* dimensions;  // names of the selector's shape arguments
   size_t kind_count;
