@@ -77,6 +77,9 @@ function(kiln_add_kernels module templates)
   target_link_libraries(${module}_harness PUBLIC ${module} kiln::harness)
   set_target_properties(${module} ${module}_harness PROPERTIES POSITION_INDEPENDENT_CODE ON)
   target_compile_features(${module} PUBLIC c_std_11)
+  foreach(target IN ITEMS ${module} ${module}_harness)  # clamps and checks rely on NaN and infinity
+    target_compile_options(${target} PRIVATE -fno-fast-math)
+  endforeach()
   kiln_attach_kernels(${module} ${module}_harness "${generated}" ${ARGN})
 
   file(CONFIGURE OUTPUT "${binary}/${module}_cli.c" @ONLY CONTENT [[

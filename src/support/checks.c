@@ -2,6 +2,10 @@
 
 #include <math.h>
 
+#if defined(__FAST_MATH__) || __FINITE_MATH_ONLY__
+#error "Kiln gives wrong results under -ffast-math, -Ofast or -ffinite-math-only: build it without"
+#endif
+
 kiln_status kiln_check_buffer(kiln_buffer buffer) {
   if (buffer.bytes > PTRDIFF_MAX) {
     return KILN_INVALID("the size of %s overflows: it must be at most %td bytes", buffer.name,

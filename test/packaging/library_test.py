@@ -84,6 +84,12 @@ def test_add_subdirectory_uses_the_parents_cpuinfo_and_leaves_its_settings(tmp_p
     assert not list(tmp_path.rglob("libkiln_*"))
 
 
+def test_a_parents_fast_math_does_not_reach_the_library(tmp_path):
+    """The library refuses to compile under that flag."""
+    options = {"HOW": "add_subdirectory", "KILN_SOURCE": ROOT, "CMAKE_C_FLAGS": "-ffast-math"}
+    check_program(build(CONSUMER, tmp_path, **options, **TINY) / "from_c")
+
+
 def test_fetch_content(repository, tmp_path):
     url = repository.as_uri()
     check_consumer(tmp_path, HOW="FetchContent", KILN_URL=url, BUILD_SHARED_LIBS="ON", **TINY)
