@@ -75,7 +75,8 @@ function(kiln_add_kernels module templates)
   target_link_libraries(${module} PUBLIC kiln::kiln PRIVATE m)
   add_library(${module}_harness STATIC EXCLUDE_FROM_ALL)
   target_link_libraries(${module}_harness PUBLIC ${module} kiln::harness)
-  set_target_properties(${module} ${module}_harness PROPERTIES POSITION_INDEPENDENT_CODE ON)
+  set_target_properties(${module} ${module}_harness PROPERTIES
+                        POSITION_INDEPENDENT_CODE ON UNITY_BUILD OFF)
   target_compile_features(${module} PUBLIC c_std_11)
   foreach(target IN ITEMS ${module} ${module}_harness)  # clamps and checks rely on NaN and infinity
     target_compile_options(${target} PRIVATE -fno-fast-math)

@@ -2,7 +2,7 @@
 function(kiln_own_target target)
   set_target_properties(${target} PROPERTIES
                         C_STANDARD 11 C_EXTENSIONS OFF CXX_STANDARD 20 CXX_EXTENSIONS OFF
-                        C_VISIBILITY_PRESET hidden POSITION_INDEPENDENT_CODE ON)
+                        C_VISIBILITY_PRESET hidden POSITION_INDEPENDENT_CODE ON UNITY_BUILD OFF)
   target_include_directories(${target} PRIVATE "${kiln_SOURCE_DIR}/src")
   if(NOT PROJECT_IS_TOP_LEVEL)  # a parent's -ffast-math would break exp, the clamps and NaN
     target_compile_options(${target} PRIVATE -fno-fast-math)

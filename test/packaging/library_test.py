@@ -84,10 +84,10 @@ def test_add_subdirectory_uses_the_parents_cpuinfo_and_leaves_its_settings(tmp_p
     assert not list(tmp_path.rglob("libkiln_*"))
 
 
-def test_a_parents_fast_math_does_not_reach_the_library(tmp_path):
-    """The library refuses to compile under that flag."""
+def test_a_parents_fast_math_and_unity_build_do_not_reach_the_library(tmp_path):
+    """The library would not compile under either."""
     options = {"HOW": "add_subdirectory", "KILN_SOURCE": ROOT, "CMAKE_C_FLAGS": "-ffast-math"}
-    check_program(build(CONSUMER, tmp_path, **options, **TINY) / "from_c")
+    check_program(build(CONSUMER, tmp_path, CMAKE_UNITY_BUILD=1, **options, **TINY) / "from_c")
 
 
 def test_fetch_content(repository, tmp_path):
