@@ -74,7 +74,11 @@ def test_layers_that_cannot_be_timed_are_skipped_by_name(tmp_path):
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_an_interrupt_leaves_the_old_profile_whole(profile, how):
-    with subprocess.Popen([KILN, "tune", "--output", profile], stderr=subprocess.PIPE) as process:
+    def listen():  # a shell's background jobs inherit an ignored SIGINT
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    command = [KILN, "tune", "--output", profile]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, preexec_fn=listen) as process:
         assert process.stderr.readline().startswith(b"table 1/")
         process.send_signal(how)
         assert process.wait() == -how

@@ -12,6 +12,8 @@ file(GLOB sources CONFIGURE_DEPENDS "${kiln_SOURCE_DIR}/src/dispatch/*.c"
 list(FILTER sources EXCLUDE REGEX "/sets\\.c$")  # it needs several families
 add_executable(sweep main.c ${sources} "${KILN_GRID}/isas.c")
 kiln_own_target(sweep)
-target_include_directories(sweep PRIVATE "${kiln_SOURCE_DIR}/include" "${KILN_GRID}/include")
+# The grid's headers come first; the shipped ones supply the families that it lacks.
+target_include_directories(sweep PRIVATE "${kiln_SOURCE_DIR}/include" "${KILN_GRID}/include"
+                           "${kiln_SOURCE_DIR}/src/gen/include")
 target_link_libraries(sweep PRIVATE cpuinfo m)
 kiln_attach_kernels(sweep sweep "${KILN_GRID}")

@@ -1,7 +1,7 @@
 #include "dispatch/profile_text.h"
 
 #include <errno.h>
-#include <kiln/kernels.h>
+#include <kiln/kernels/f32_winograd.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>

@@ -90,6 +90,7 @@ KILN_INLINE void f32_gemm__avx2_6x16_tiles(const kiln_f32_gemm_kernel_args* args
       const size_t end = k;
       // Only the tiles that carry most of the work are unrolled.
       for (; vectors == 2 && rows + 2 >= 6 && i + 4 <= end; i += 4) {
+        KILN_OPAQUE(i);  // one index for all rows, or gcc keeps more offsets than it has registers
         {
           const vf32 b0 = vf32_load(b);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 8) : b0;
@@ -493,6 +494,7 @@ KILN_INLINE void f32_gemm__avx2_1x32_tiles(const kiln_f32_gemm_kernel_args* args
       const size_t end = k;
       // Only the tiles that carry most of the work are unrolled.
       for (; vectors == 4 && rows + 2 >= 3 && i + 4 <= end; i += 4) {
+        KILN_OPAQUE(i);  // one index for all rows, or gcc keeps more offsets than it has registers
         {
           const vf32 b0 = vf32_load(b);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 8) : b0;
@@ -712,6 +714,7 @@ KILN_INLINE void f32_gemm__avx2_4x24_tiles(const kiln_f32_gemm_kernel_args* args
       const size_t end = k;
       // Only the tiles that carry most of the work are unrolled.
       for (; vectors == 3 && rows + 2 >= 4 && i + 4 <= end; i += 4) {
+        KILN_OPAQUE(i);  // one index for all rows, or gcc keeps more offsets than it has registers
         {
           const vf32 b0 = vf32_load(b);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 8) : b0;
@@ -1088,6 +1091,7 @@ KILN_INLINE void f32_igemm__avx2_6x16_tiles(const kiln_f32_igemm_kernel_args* ar
       const size_t end = i + k;
       // Only the tiles that carry most of the work are unrolled.
       for (; vectors == 2 && rows + 2 >= 6 && i + 4 <= end; i += 4) {
+        KILN_OPAQUE(i);  // one index for all rows, or gcc keeps more offsets than it has registers
         {
           const vf32 b0 = vf32_load(b);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 8) : b0;
@@ -1489,6 +1493,7 @@ KILN_INLINE void f32_igemm__avx2_1x32_tiles(const kiln_f32_igemm_kernel_args* ar
       const size_t end = i + k;
       // Only the tiles that carry most of the work are unrolled.
       for (; vectors == 4 && rows + 2 >= 3 && i + 4 <= end; i += 4) {
+        KILN_OPAQUE(i);  // one index for all rows, or gcc keeps more offsets than it has registers
         {
           const vf32 b0 = vf32_load(b);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 8) : b0;
@@ -1703,6 +1708,7 @@ KILN_INLINE void f32_igemm__avx2_4x24_tiles(const kiln_f32_igemm_kernel_args* ar
       const size_t end = i + k;
       // Only the tiles that carry most of the work are unrolled.
       for (; vectors == 3 && rows + 2 >= 4 && i + 4 <= end; i += 4) {
+        KILN_OPAQUE(i);  // one index for all rows, or gcc keeps more offsets than it has registers
         {
           const vf32 b0 = vf32_load(b);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 8) : b0;
@@ -2098,6 +2104,7 @@ KILN_INLINE void f32_gemm_chw__avx2_6x16_tiles(const kiln_f32_gemm_chw_kernel_ar
       const size_t end = k;
       // Only the tiles that carry most of the work are unrolled.
       for (; vectors == 2 && rows + 2 >= 6 && i + 4 <= end; i += 4) {
+        KILN_OPAQUE(i);  // one index for all rows, or gcc keeps more offsets than it has registers
         {
           const vf32 b0 = vf32_load(b);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 8) : b0;
@@ -2509,6 +2516,7 @@ KILN_INLINE void f32_gemm_chw__avx2_4x24_tiles(const kiln_f32_gemm_chw_kernel_ar
       const size_t end = k;
       // Only the tiles that carry most of the work are unrolled.
       for (; vectors == 3 && rows + 2 >= 4 && i + 4 <= end; i += 4) {
+        KILN_OPAQUE(i);  // one index for all rows, or gcc keeps more offsets than it has registers
         {
           const vf32 b0 = vf32_load(b);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 8) : b0;

@@ -84,6 +84,7 @@ KILN_INLINE void f32_gemm__scalar_4x2_tiles(const kiln_f32_gemm_kernel_args* arg
       const size_t end = k;
       // Only the tiles that carry most of the work are unrolled.
       for (; vectors == 2 && rows + 2 >= 4 && i + 4 <= end; i += 4) {
+        KILN_OPAQUE(i);  // one index for all rows, or gcc keeps more offsets than it has registers
         {
           const vf32 b0 = vf32_load(b);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 1) : b0;
@@ -393,6 +394,7 @@ KILN_INLINE void f32_gemm__scalar_1x4_tiles(const kiln_f32_gemm_kernel_args* arg
       const size_t end = k;
       // Only the tiles that carry most of the work are unrolled.
       for (; vectors == 4 && rows + 2 >= 3 && i + 4 <= end; i += 4) {
+        KILN_OPAQUE(i);  // one index for all rows, or gcc keeps more offsets than it has registers
         {
           const vf32 b0 = vf32_load(b);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 1) : b0;
@@ -605,6 +607,7 @@ KILN_INLINE void f32_gemm__scalar_2x4_tiles(const kiln_f32_gemm_kernel_args* arg
       const size_t end = k;
       // Only the tiles that carry most of the work are unrolled.
       for (; vectors == 4 && rows + 2 >= 3 && i + 4 <= end; i += 4) {
+        KILN_OPAQUE(i);  // one index for all rows, or gcc keeps more offsets than it has registers
         {
           const vf32 b0 = vf32_load(b);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 1) : b0;
@@ -884,6 +887,7 @@ KILN_INLINE void f32_igemm__scalar_4x2_tiles(const kiln_f32_igemm_kernel_args* a
       const size_t end = i + k;
       // Only the tiles that carry most of the work are unrolled.
       for (; vectors == 2 && rows + 2 >= 4 && i + 4 <= end; i += 4) {
+        KILN_OPAQUE(i);  // one index for all rows, or gcc keeps more offsets than it has registers
         {
           const vf32 b0 = vf32_load(b);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 1) : b0;
@@ -1191,6 +1195,7 @@ KILN_INLINE void f32_igemm__scalar_1x4_tiles(const kiln_f32_igemm_kernel_args* a
       const size_t end = i + k;
       // Only the tiles that carry most of the work are unrolled.
       for (; vectors == 4 && rows + 2 >= 3 && i + 4 <= end; i += 4) {
+        KILN_OPAQUE(i);  // one index for all rows, or gcc keeps more offsets than it has registers
         {
           const vf32 b0 = vf32_load(b);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 1) : b0;
@@ -1400,6 +1405,7 @@ KILN_INLINE void f32_igemm__scalar_2x4_tiles(const kiln_f32_igemm_kernel_args* a
       const size_t end = i + k;
       // Only the tiles that carry most of the work are unrolled.
       for (; vectors == 4 && rows + 2 >= 3 && i + 4 <= end; i += 4) {
+        KILN_OPAQUE(i);  // one index for all rows, or gcc keeps more offsets than it has registers
         {
           const vf32 b0 = vf32_load(b);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 1) : b0;
@@ -1692,6 +1698,7 @@ KILN_INLINE void f32_gemm_chw__scalar_4x2_tiles(const kiln_f32_gemm_chw_kernel_a
       const size_t end = k;
       // Only the tiles that carry most of the work are unrolled.
       for (; vectors == 2 && rows + 2 >= 4 && i + 4 <= end; i += 4) {
+        KILN_OPAQUE(i);  // one index for all rows, or gcc keeps more offsets than it has registers
         {
           const vf32 b0 = vf32_load(b);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 1) : b0;
@@ -1998,6 +2005,7 @@ KILN_INLINE void f32_gemm_chw__scalar_2x4_tiles(const kiln_f32_gemm_chw_kernel_a
       const size_t end = k;
       // Only the tiles that carry most of the work are unrolled.
       for (; vectors == 4 && rows + 2 >= 3 && i + 4 <= end; i += 4) {
+        KILN_OPAQUE(i);  // one index for all rows, or gcc keeps more offsets than it has registers
         {
           const vf32 b0 = vf32_load(b);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 1) : b0;

@@ -84,6 +84,7 @@ KILN_INLINE void f32_gemm__sse2_4x8_tiles(const kiln_f32_gemm_kernel_args* args,
       const size_t end = k;
       // Only the tiles that carry most of the work are unrolled.
       for (; vectors == 2 && rows + 2 >= 4 && i + 4 <= end; i += 4) {
+        KILN_OPAQUE(i);  // one index for all rows, or gcc keeps more offsets than it has registers
         {
           const vf32 b0 = vf32_load(b);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 4) : b0;
@@ -393,6 +394,7 @@ KILN_INLINE void f32_gemm__sse2_1x16_tiles(const kiln_f32_gemm_kernel_args* args
       const size_t end = k;
       // Only the tiles that carry most of the work are unrolled.
       for (; vectors == 4 && rows + 2 >= 3 && i + 4 <= end; i += 4) {
+        KILN_OPAQUE(i);  // one index for all rows, or gcc keeps more offsets than it has registers
         {
           const vf32 b0 = vf32_load(b);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 4) : b0;
@@ -607,6 +609,7 @@ KILN_INLINE void f32_gemm__sse2_2x16_tiles(const kiln_f32_gemm_kernel_args* args
       const size_t end = k;
       // Only the tiles that carry most of the work are unrolled.
       for (; vectors == 4 && rows + 2 >= 3 && i + 4 <= end; i += 4) {
+        KILN_OPAQUE(i);  // one index for all rows, or gcc keeps more offsets than it has registers
         {
           const vf32 b0 = vf32_load(b);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 4) : b0;
@@ -888,6 +891,7 @@ KILN_INLINE void f32_igemm__sse2_4x8_tiles(const kiln_f32_igemm_kernel_args* arg
       const size_t end = i + k;
       // Only the tiles that carry most of the work are unrolled.
       for (; vectors == 2 && rows + 2 >= 4 && i + 4 <= end; i += 4) {
+        KILN_OPAQUE(i);  // one index for all rows, or gcc keeps more offsets than it has registers
         {
           const vf32 b0 = vf32_load(b);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 4) : b0;
@@ -1195,6 +1199,7 @@ KILN_INLINE void f32_igemm__sse2_1x16_tiles(const kiln_f32_igemm_kernel_args* ar
       const size_t end = i + k;
       // Only the tiles that carry most of the work are unrolled.
       for (; vectors == 4 && rows + 2 >= 3 && i + 4 <= end; i += 4) {
+        KILN_OPAQUE(i);  // one index for all rows, or gcc keeps more offsets than it has registers
         {
           const vf32 b0 = vf32_load(b);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 4) : b0;
@@ -1406,6 +1411,7 @@ KILN_INLINE void f32_igemm__sse2_2x16_tiles(const kiln_f32_igemm_kernel_args* ar
       const size_t end = i + k;
       // Only the tiles that carry most of the work are unrolled.
       for (; vectors == 4 && rows + 2 >= 3 && i + 4 <= end; i += 4) {
+        KILN_OPAQUE(i);  // one index for all rows, or gcc keeps more offsets than it has registers
         {
           const vf32 b0 = vf32_load(b);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 4) : b0;
@@ -1700,6 +1706,7 @@ KILN_INLINE void f32_gemm_chw__sse2_4x8_tiles(const kiln_f32_gemm_chw_kernel_arg
       const size_t end = k;
       // Only the tiles that carry most of the work are unrolled.
       for (; vectors == 2 && rows + 2 >= 4 && i + 4 <= end; i += 4) {
+        KILN_OPAQUE(i);  // one index for all rows, or gcc keeps more offsets than it has registers
         {
           const vf32 b0 = vf32_load(b);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 4) : b0;
@@ -2006,6 +2013,7 @@ KILN_INLINE void f32_gemm_chw__sse2_2x16_tiles(const kiln_f32_gemm_chw_kernel_ar
       const size_t end = k;
       // Only the tiles that carry most of the work are unrolled.
       for (; vectors == 4 && rows + 2 >= 3 && i + 4 <= end; i += 4) {
+        KILN_OPAQUE(i);  // one index for all rows, or gcc keeps more offsets than it has registers
         {
           const vf32 b0 = vf32_load(b);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 4) : b0;

@@ -84,6 +84,7 @@ KILN_INLINE void f32_gemm__wasmsimd_4x8_tiles(const kiln_f32_gemm_kernel_args* a
       const size_t end = k;
       // Only the tiles that carry most of the work are unrolled.
       for (; vectors == 2 && rows + 2 >= 4 && i + 4 <= end; i += 4) {
+        KILN_OPAQUE(i);  // one index for all rows, or gcc keeps more offsets than it has registers
         {
           const vf32 b0 = vf32_load(b);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 4) : b0;
@@ -393,6 +394,7 @@ KILN_INLINE void f32_gemm__wasmsimd_1x16_tiles(const kiln_f32_gemm_kernel_args* 
       const size_t end = k;
       // Only the tiles that carry most of the work are unrolled.
       for (; vectors == 4 && rows + 2 >= 3 && i + 4 <= end; i += 4) {
+        KILN_OPAQUE(i);  // one index for all rows, or gcc keeps more offsets than it has registers
         {
           const vf32 b0 = vf32_load(b);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 4) : b0;
@@ -600,6 +602,7 @@ KILN_INLINE void f32_igemm__wasmsimd_4x8_tiles(const kiln_f32_igemm_kernel_args*
       const size_t end = i + k;
       // Only the tiles that carry most of the work are unrolled.
       for (; vectors == 2 && rows + 2 >= 4 && i + 4 <= end; i += 4) {
+        KILN_OPAQUE(i);  // one index for all rows, or gcc keeps more offsets than it has registers
         {
           const vf32 b0 = vf32_load(b);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 4) : b0;
@@ -907,6 +910,7 @@ KILN_INLINE void f32_igemm__wasmsimd_1x16_tiles(const kiln_f32_igemm_kernel_args
       const size_t end = i + k;
       // Only the tiles that carry most of the work are unrolled.
       for (; vectors == 4 && rows + 2 >= 3 && i + 4 <= end; i += 4) {
+        KILN_OPAQUE(i);  // one index for all rows, or gcc keeps more offsets than it has registers
         {
           const vf32 b0 = vf32_load(b);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 4) : b0;
@@ -1127,6 +1131,7 @@ KILN_INLINE void f32_gemm_chw__wasmsimd_4x8_tiles(const kiln_f32_gemm_chw_kernel
       const size_t end = k;
       // Only the tiles that carry most of the work are unrolled.
       for (; vectors == 2 && rows + 2 >= 4 && i + 4 <= end; i += 4) {
+        KILN_OPAQUE(i);  // one index for all rows, or gcc keeps more offsets than it has registers
         {
           const vf32 b0 = vf32_load(b);
           const vf32 b1 = vectors > 1 ? vf32_load(b + 4) : b0;
