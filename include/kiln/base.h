@@ -24,8 +24,8 @@ typedef enum {
   KILN_IO_ERROR
 } kiln_status;
 
-// Why this thread's latest failed call failed: the field, its value and the rule. Never NULL, and
-// valid until the thread's next failure.
+// Why this thread's latest call failed: the field, its value and the rule. Never NULL. Read it
+// before the next call, which may replace it even if that call succeeds.
 KILN_API const char* kiln_last_error(void);
 
 // The library's version, as "major.minor.patch".

@@ -5,14 +5,28 @@
 
 // ---- f32_image_u8x1_c1__avx2_16
 
-// One vector of pixels.
-KILN_INLINE void f32_image_u8x1_c1__avx2_16_convert(const uint8_t* pixels, const vf32* mean,
+// 8 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x1_c1__avx2_16_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
-  const vf32 gray = vf32_load_u8(pixels);
+  vf32 bytes[1][1];
+  bytes[0][0] = vf32_load_u8(pixels);
+  // One plane at a time, so that stores to the same cache line follow each other.
   (void)plane_stride;
-  const vf32 v0 = vf32_mul(vf32_sub(gray, mean[0]), scale[0]);
-  vf32_store(output, v0);
+  vf32_store(output, vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]));
+}
+
+// 16 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x1_c1__avx2_16_convert2(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* output, ptrdiff_t plane_stride) {
+  vf32 bytes[2][1];
+  bytes[0][0] = vf32_load_u8(pixels);
+  bytes[1][0] = vf32_load_u8(pixels + 8);
+  // One plane at a time, so that stores to the same cache line follow each other.
+  (void)plane_stride;
+  vf32_store(output, vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]));
+  vf32_store(output + 8, vf32_mul(vf32_sub(bytes[1][0], mean[0]), scale[0]));
 }
 
 static void f32_image_u8x1_c1__avx2_16(const kiln_f32_image_kernel_args* args) {
@@ -30,21 +44,19 @@ static void f32_image_u8x1_c1__avx2_16(const kiln_f32_image_kernel_args* args) {
     float* row = output + y * width;
     size_t x = 0;
     for (; width - x >= 16; x += 16) {
-      f32_image_u8x1_c1__avx2_16_convert(pixels + (x), mean, scale, row + (x), plane_stride);
-      f32_image_u8x1_c1__avx2_16_convert(pixels + (x + 8), mean, scale, row + (x + 8),
-          plane_stride);
+      f32_image_u8x1_c1__avx2_16_convert2(pixels + x, mean, scale, row + x, plane_stride);
     }
     if (width >= 8) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 8) {
         const size_t start = kiln_smaller(x, width - 8);
-        f32_image_u8x1_c1__avx2_16_convert(pixels + start, mean, scale, row + start, plane_stride);
+        f32_image_u8x1_c1__avx2_16_convert1(pixels + start, mean, scale, row + start, plane_stride);
       }
     } else {
       uint8_t staged_pixels[8] = {0};
       float staged[8];
       memcpy(staged_pixels, pixels, width);
-      f32_image_u8x1_c1__avx2_16_convert(staged_pixels, mean, scale, staged, 8);
+      f32_image_u8x1_c1__avx2_16_convert1(staged_pixels, mean, scale, staged, 8);
       memcpy(row, staged, width * 1 * sizeof(float));
     }
   }
@@ -66,14 +78,15 @@ static const kiln_f32_image_kernel f32_image_u8x1_c1__avx2_16_row = {
 
 // ---- f32_image_u8x1_c1__avx2_8
 
-// One vector of pixels.
-KILN_INLINE void f32_image_u8x1_c1__avx2_8_convert(const uint8_t* pixels, const vf32* mean,
+// 8 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x1_c1__avx2_8_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
-  const vf32 gray = vf32_load_u8(pixels);
+  vf32 bytes[1][1];
+  bytes[0][0] = vf32_load_u8(pixels);
+  // One plane at a time, so that stores to the same cache line follow each other.
   (void)plane_stride;
-  const vf32 v0 = vf32_mul(vf32_sub(gray, mean[0]), scale[0]);
-  vf32_store(output, v0);
+  vf32_store(output, vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]));
 }
 
 static void f32_image_u8x1_c1__avx2_8(const kiln_f32_image_kernel_args* args) {
@@ -91,19 +104,19 @@ static void f32_image_u8x1_c1__avx2_8(const kiln_f32_image_kernel_args* args) {
     float* row = output + y * width;
     size_t x = 0;
     for (; width - x >= 8; x += 8) {
-      f32_image_u8x1_c1__avx2_8_convert(pixels + (x), mean, scale, row + (x), plane_stride);
+      f32_image_u8x1_c1__avx2_8_convert1(pixels + x, mean, scale, row + x, plane_stride);
     }
     if (width >= 8) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 8) {
         const size_t start = kiln_smaller(x, width - 8);
-        f32_image_u8x1_c1__avx2_8_convert(pixels + start, mean, scale, row + start, plane_stride);
+        f32_image_u8x1_c1__avx2_8_convert1(pixels + start, mean, scale, row + start, plane_stride);
       }
     } else {
       uint8_t staged_pixels[8] = {0};
       float staged[8];
       memcpy(staged_pixels, pixels, width);
-      f32_image_u8x1_c1__avx2_8_convert(staged_pixels, mean, scale, staged, 8);
+      f32_image_u8x1_c1__avx2_8_convert1(staged_pixels, mean, scale, staged, 8);
       memcpy(row, staged, width * 1 * sizeof(float));
     }
   }
@@ -124,17 +137,32 @@ static const kiln_f32_image_kernel f32_image_u8x1_c1__avx2_8_row = {
 
 // ---- f32_image_u8x1_c3_nchw__avx2_16
 
-// One vector of pixels.
-KILN_INLINE void f32_image_u8x1_c3_nchw__avx2_16_convert(const uint8_t* pixels, const vf32* mean,
+// 8 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x1_c3_nchw__avx2_16_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
-  const vf32 gray = vf32_load_u8(pixels);
-  const vf32 v0 = vf32_mul(vf32_sub(gray, mean[0]), scale[0]);
-  const vf32 v1 = vf32_mul(vf32_sub(gray, mean[1]), scale[1]);
-  const vf32 v2 = vf32_mul(vf32_sub(gray, mean[2]), scale[2]);
-  vf32_store(output, v0);
-  vf32_store(output + plane_stride, v1);
-  vf32_store(output + 2 * plane_stride, v2);
+  vf32 bytes[1][1];
+  bytes[0][0] = vf32_load_u8(pixels);
+  // One plane at a time, so that stores to the same cache line follow each other.
+  vf32_store(output, vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]));
+  vf32_store(output + plane_stride, vf32_mul(vf32_sub(bytes[0][0], mean[1]), scale[1]));
+  vf32_store(output + 2 * plane_stride, vf32_mul(vf32_sub(bytes[0][0], mean[2]), scale[2]));
+}
+
+// 16 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x1_c3_nchw__avx2_16_convert2(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* output, ptrdiff_t plane_stride) {
+  vf32 bytes[2][1];
+  bytes[0][0] = vf32_load_u8(pixels);
+  bytes[1][0] = vf32_load_u8(pixels + 8);
+  // One plane at a time, so that stores to the same cache line follow each other.
+  vf32_store(output, vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]));
+  vf32_store(output + 8, vf32_mul(vf32_sub(bytes[1][0], mean[0]), scale[0]));
+  vf32_store(output + plane_stride, vf32_mul(vf32_sub(bytes[0][0], mean[1]), scale[1]));
+  vf32_store(output + plane_stride + 8, vf32_mul(vf32_sub(bytes[1][0], mean[1]), scale[1]));
+  vf32_store(output + 2 * plane_stride, vf32_mul(vf32_sub(bytes[0][0], mean[2]), scale[2]));
+  vf32_store(output + 2 * plane_stride + 8, vf32_mul(vf32_sub(bytes[1][0], mean[2]), scale[2]));
 }
 
 static void f32_image_u8x1_c3_nchw__avx2_16(const kiln_f32_image_kernel_args* args) {
@@ -156,22 +184,20 @@ static void f32_image_u8x1_c3_nchw__avx2_16(const kiln_f32_image_kernel_args* ar
     float* row = output + y * width;
     size_t x = 0;
     for (; width - x >= 16; x += 16) {
-      f32_image_u8x1_c3_nchw__avx2_16_convert(pixels + (x), mean, scale, row + (x), plane_stride);
-      f32_image_u8x1_c3_nchw__avx2_16_convert(pixels + (x + 8), mean, scale, row + (x + 8),
-          plane_stride);
+      f32_image_u8x1_c3_nchw__avx2_16_convert2(pixels + x, mean, scale, row + x, plane_stride);
     }
     if (width >= 8) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 8) {
         const size_t start = kiln_smaller(x, width - 8);
-        f32_image_u8x1_c3_nchw__avx2_16_convert(pixels + start, mean, scale, row + start,
+        f32_image_u8x1_c3_nchw__avx2_16_convert1(pixels + start, mean, scale, row + start,
             plane_stride);
       }
     } else {
       uint8_t staged_pixels[8] = {0};
       float staged[24];
       memcpy(staged_pixels, pixels, width);
-      f32_image_u8x1_c3_nchw__avx2_16_convert(staged_pixels, mean, scale, staged, 8);
+      f32_image_u8x1_c3_nchw__avx2_16_convert1(staged_pixels, mean, scale, staged, 8);
       memcpy(row, staged, width * 1 * sizeof(float));
       memcpy(row + plane_stride, staged + 8, width * 1 * sizeof(float));
       memcpy(row + 2 * plane_stride, staged + 16, width * 1 * sizeof(float));
@@ -195,17 +221,16 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nchw__avx2_16_row = {
 
 // ---- f32_image_u8x1_c3_nchw__avx2_8
 
-// One vector of pixels.
-KILN_INLINE void f32_image_u8x1_c3_nchw__avx2_8_convert(const uint8_t* pixels, const vf32* mean,
+// 8 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x1_c3_nchw__avx2_8_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
-  const vf32 gray = vf32_load_u8(pixels);
-  const vf32 v0 = vf32_mul(vf32_sub(gray, mean[0]), scale[0]);
-  const vf32 v1 = vf32_mul(vf32_sub(gray, mean[1]), scale[1]);
-  const vf32 v2 = vf32_mul(vf32_sub(gray, mean[2]), scale[2]);
-  vf32_store(output, v0);
-  vf32_store(output + plane_stride, v1);
-  vf32_store(output + 2 * plane_stride, v2);
+  vf32 bytes[1][1];
+  bytes[0][0] = vf32_load_u8(pixels);
+  // One plane at a time, so that stores to the same cache line follow each other.
+  vf32_store(output, vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]));
+  vf32_store(output + plane_stride, vf32_mul(vf32_sub(bytes[0][0], mean[1]), scale[1]));
+  vf32_store(output + 2 * plane_stride, vf32_mul(vf32_sub(bytes[0][0], mean[2]), scale[2]));
 }
 
 static void f32_image_u8x1_c3_nchw__avx2_8(const kiln_f32_image_kernel_args* args) {
@@ -227,20 +252,20 @@ static void f32_image_u8x1_c3_nchw__avx2_8(const kiln_f32_image_kernel_args* arg
     float* row = output + y * width;
     size_t x = 0;
     for (; width - x >= 8; x += 8) {
-      f32_image_u8x1_c3_nchw__avx2_8_convert(pixels + (x), mean, scale, row + (x), plane_stride);
+      f32_image_u8x1_c3_nchw__avx2_8_convert1(pixels + x, mean, scale, row + x, plane_stride);
     }
     if (width >= 8) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 8) {
         const size_t start = kiln_smaller(x, width - 8);
-        f32_image_u8x1_c3_nchw__avx2_8_convert(pixels + start, mean, scale, row + start,
+        f32_image_u8x1_c3_nchw__avx2_8_convert1(pixels + start, mean, scale, row + start,
             plane_stride);
       }
     } else {
       uint8_t staged_pixels[8] = {0};
       float staged[24];
       memcpy(staged_pixels, pixels, width);
-      f32_image_u8x1_c3_nchw__avx2_8_convert(staged_pixels, mean, scale, staged, 8);
+      f32_image_u8x1_c3_nchw__avx2_8_convert1(staged_pixels, mean, scale, staged, 8);
       memcpy(row, staged, width * 1 * sizeof(float));
       memcpy(row + plane_stride, staged + 8, width * 1 * sizeof(float));
       memcpy(row + 2 * plane_stride, staged + 16, width * 1 * sizeof(float));
@@ -263,18 +288,44 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nchw__avx2_8_row = {
 
 // ---- f32_image_u8x1_c3_nhwc__avx2_16
 
-// One vector of pixels.
-KILN_INLINE void f32_image_u8x1_c3_nhwc__avx2_16_convert(const uint8_t* pixels, const vf32* mean,
+// 8 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x1_c3_nhwc__avx2_16_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, bool reverse) {
-  const vf32 gray = vf32_load_u8(pixels);
-  const vf32 v0 = vf32_mul(vf32_sub(gray, mean[0]), scale[0]);
-  const vf32 v1 = vf32_mul(vf32_sub(gray, mean[1]), scale[1]);
-  const vf32 v2 = vf32_mul(vf32_sub(gray, mean[2]), scale[2]);
+  vf32 bytes[1][1];
+  bytes[0][0] = vf32_load_u8(pixels);
+  const vf32 v0_0 = vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]);
+  const vf32 v0_1 = vf32_mul(vf32_sub(bytes[0][0], mean[1]), scale[1]);
+  const vf32 v0_2 = vf32_mul(vf32_sub(bytes[0][0], mean[2]), scale[2]);
   if (reverse) {
-    vf32_store3(output, v2, v1, v0);
+    vf32_store3(output, v0_2, v0_1, v0_0);
   } else {
-    vf32_store3(output, v0, v1, v2);
+    vf32_store3(output, v0_0, v0_1, v0_2);
+  }
+}
+
+// 16 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x1_c3_nhwc__avx2_16_convert2(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* output, bool reverse) {
+  vf32 bytes[2][1];
+  bytes[0][0] = vf32_load_u8(pixels);
+  bytes[1][0] = vf32_load_u8(pixels + 8);
+  const vf32 v0_0 = vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]);
+  const vf32 v0_1 = vf32_mul(vf32_sub(bytes[0][0], mean[1]), scale[1]);
+  const vf32 v0_2 = vf32_mul(vf32_sub(bytes[0][0], mean[2]), scale[2]);
+  if (reverse) {
+    vf32_store3(output, v0_2, v0_1, v0_0);
+  } else {
+    vf32_store3(output, v0_0, v0_1, v0_2);
+  }
+  const vf32 v1_0 = vf32_mul(vf32_sub(bytes[1][0], mean[0]), scale[0]);
+  const vf32 v1_1 = vf32_mul(vf32_sub(bytes[1][0], mean[1]), scale[1]);
+  const vf32 v1_2 = vf32_mul(vf32_sub(bytes[1][0], mean[2]), scale[2]);
+  if (reverse) {
+    vf32_store3(output + 24, v1_2, v1_1, v1_0);
+  } else {
+    vf32_store3(output + 24, v1_0, v1_1, v1_2);
   }
 }
 
@@ -295,22 +346,20 @@ static void f32_image_u8x1_c3_nhwc__avx2_16(const kiln_f32_image_kernel_args* ar
     float* row = output + y * width * 3;
     size_t x = 0;
     for (; width - x >= 16; x += 16) {
-      f32_image_u8x1_c3_nhwc__avx2_16_convert(pixels + (x), mean, scale, row + (x) * 3, reverse);
-      f32_image_u8x1_c3_nhwc__avx2_16_convert(pixels + (x + 8), mean, scale, row + (x + 8) * 3,
-          reverse);
+      f32_image_u8x1_c3_nhwc__avx2_16_convert2(pixels + x, mean, scale, row + x * 3, reverse);
     }
     if (width >= 8) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 8) {
         const size_t start = kiln_smaller(x, width - 8);
-        f32_image_u8x1_c3_nhwc__avx2_16_convert(pixels + start, mean, scale, row + start * 3,
+        f32_image_u8x1_c3_nhwc__avx2_16_convert1(pixels + start, mean, scale, row + start * 3,
             reverse);
       }
     } else {
       uint8_t staged_pixels[8] = {0};
       float staged[24];
       memcpy(staged_pixels, pixels, width);
-      f32_image_u8x1_c3_nhwc__avx2_16_convert(staged_pixels, mean, scale, staged, reverse);
+      f32_image_u8x1_c3_nhwc__avx2_16_convert1(staged_pixels, mean, scale, staged, reverse);
       memcpy(row, staged, width * 3 * sizeof(float));
     }
   }
@@ -332,18 +381,19 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nhwc__avx2_16_row = {
 
 // ---- f32_image_u8x1_c3_nhwc__avx2_8
 
-// One vector of pixels.
-KILN_INLINE void f32_image_u8x1_c3_nhwc__avx2_8_convert(const uint8_t* pixels, const vf32* mean,
+// 8 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x1_c3_nhwc__avx2_8_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, bool reverse) {
-  const vf32 gray = vf32_load_u8(pixels);
-  const vf32 v0 = vf32_mul(vf32_sub(gray, mean[0]), scale[0]);
-  const vf32 v1 = vf32_mul(vf32_sub(gray, mean[1]), scale[1]);
-  const vf32 v2 = vf32_mul(vf32_sub(gray, mean[2]), scale[2]);
+  vf32 bytes[1][1];
+  bytes[0][0] = vf32_load_u8(pixels);
+  const vf32 v0_0 = vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]);
+  const vf32 v0_1 = vf32_mul(vf32_sub(bytes[0][0], mean[1]), scale[1]);
+  const vf32 v0_2 = vf32_mul(vf32_sub(bytes[0][0], mean[2]), scale[2]);
   if (reverse) {
-    vf32_store3(output, v2, v1, v0);
+    vf32_store3(output, v0_2, v0_1, v0_0);
   } else {
-    vf32_store3(output, v0, v1, v2);
+    vf32_store3(output, v0_0, v0_1, v0_2);
   }
 }
 
@@ -364,20 +414,20 @@ static void f32_image_u8x1_c3_nhwc__avx2_8(const kiln_f32_image_kernel_args* arg
     float* row = output + y * width * 3;
     size_t x = 0;
     for (; width - x >= 8; x += 8) {
-      f32_image_u8x1_c3_nhwc__avx2_8_convert(pixels + (x), mean, scale, row + (x) * 3, reverse);
+      f32_image_u8x1_c3_nhwc__avx2_8_convert1(pixels + x, mean, scale, row + x * 3, reverse);
     }
     if (width >= 8) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 8) {
         const size_t start = kiln_smaller(x, width - 8);
-        f32_image_u8x1_c3_nhwc__avx2_8_convert(pixels + start, mean, scale, row + start * 3,
+        f32_image_u8x1_c3_nhwc__avx2_8_convert1(pixels + start, mean, scale, row + start * 3,
             reverse);
       }
     } else {
       uint8_t staged_pixels[8] = {0};
       float staged[24];
       memcpy(staged_pixels, pixels, width);
-      f32_image_u8x1_c3_nhwc__avx2_8_convert(staged_pixels, mean, scale, staged, reverse);
+      f32_image_u8x1_c3_nhwc__avx2_8_convert1(staged_pixels, mean, scale, staged, reverse);
       memcpy(row, staged, width * 3 * sizeof(float));
     }
   }
@@ -398,18 +448,32 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nhwc__avx2_8_row = {
 
 // ---- f32_image_u8x3_c3_nchw__avx2_16
 
-// One vector of pixels.
-KILN_INLINE void f32_image_u8x3_c3_nchw__avx2_16_convert(const uint8_t* pixels, const vf32* mean,
+// 8 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x3_c3_nchw__avx2_16_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
-  vf32 bytes[3];
-  vf32_load_u8x3(pixels, bytes);
-  const vf32 v0 = vf32_mul(vf32_sub(bytes[0], mean[0]), scale[0]);
-  const vf32 v1 = vf32_mul(vf32_sub(bytes[1], mean[1]), scale[1]);
-  const vf32 v2 = vf32_mul(vf32_sub(bytes[2], mean[2]), scale[2]);
-  vf32_store(output, v0);
-  vf32_store(output + plane_stride, v1);
-  vf32_store(output + 2 * plane_stride, v2);
+  vf32 bytes[1][3];
+  vf32_load_u8x3(pixels, bytes[0]);
+  // One plane at a time, so that stores to the same cache line follow each other.
+  vf32_store(output, vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]));
+  vf32_store(output + plane_stride, vf32_mul(vf32_sub(bytes[0][1], mean[1]), scale[1]));
+  vf32_store(output + 2 * plane_stride, vf32_mul(vf32_sub(bytes[0][2], mean[2]), scale[2]));
+}
+
+// 16 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x3_c3_nchw__avx2_16_convert2(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* output, ptrdiff_t plane_stride) {
+  vf32 bytes[2][3];
+  vf32_load_u8x3(pixels, bytes[0]);
+  vf32_load_u8x3(pixels + 24, bytes[1]);
+  // One plane at a time, so that stores to the same cache line follow each other.
+  vf32_store(output, vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]));
+  vf32_store(output + 8, vf32_mul(vf32_sub(bytes[1][0], mean[0]), scale[0]));
+  vf32_store(output + plane_stride, vf32_mul(vf32_sub(bytes[0][1], mean[1]), scale[1]));
+  vf32_store(output + plane_stride + 8, vf32_mul(vf32_sub(bytes[1][1], mean[1]), scale[1]));
+  vf32_store(output + 2 * plane_stride, vf32_mul(vf32_sub(bytes[0][2], mean[2]), scale[2]));
+  vf32_store(output + 2 * plane_stride + 8, vf32_mul(vf32_sub(bytes[1][2], mean[2]), scale[2]));
 }
 
 static void f32_image_u8x3_c3_nchw__avx2_16(const kiln_f32_image_kernel_args* args) {
@@ -431,23 +495,20 @@ static void f32_image_u8x3_c3_nchw__avx2_16(const kiln_f32_image_kernel_args* ar
     float* row = output + y * width;
     size_t x = 0;
     for (; width - x >= 16; x += 16) {
-      f32_image_u8x3_c3_nchw__avx2_16_convert(pixels + (x) * 3, mean, scale, row + (x),
-          plane_stride);
-      f32_image_u8x3_c3_nchw__avx2_16_convert(pixels + (x + 8) * 3, mean, scale, row + (x + 8),
-          plane_stride);
+      f32_image_u8x3_c3_nchw__avx2_16_convert2(pixels + x * 3, mean, scale, row + x, plane_stride);
     }
     if (width >= 8) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 8) {
         const size_t start = kiln_smaller(x, width - 8);
-        f32_image_u8x3_c3_nchw__avx2_16_convert(pixels + start * 3, mean, scale, row + start,
+        f32_image_u8x3_c3_nchw__avx2_16_convert1(pixels + start * 3, mean, scale, row + start,
             plane_stride);
       }
     } else {
       uint8_t staged_pixels[24] = {0};
       float staged[24];
       memcpy(staged_pixels, pixels, width * 3);
-      f32_image_u8x3_c3_nchw__avx2_16_convert(staged_pixels, mean, scale, staged, 8);
+      f32_image_u8x3_c3_nchw__avx2_16_convert1(staged_pixels, mean, scale, staged, 8);
       memcpy(row, staged, width * 1 * sizeof(float));
       memcpy(row + plane_stride, staged + 8, width * 1 * sizeof(float));
       memcpy(row + 2 * plane_stride, staged + 16, width * 1 * sizeof(float));
@@ -471,18 +532,16 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nchw__avx2_16_row = {
 
 // ---- f32_image_u8x3_c3_nchw__avx2_8
 
-// One vector of pixels.
-KILN_INLINE void f32_image_u8x3_c3_nchw__avx2_8_convert(const uint8_t* pixels, const vf32* mean,
+// 8 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x3_c3_nchw__avx2_8_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
-  vf32 bytes[3];
-  vf32_load_u8x3(pixels, bytes);
-  const vf32 v0 = vf32_mul(vf32_sub(bytes[0], mean[0]), scale[0]);
-  const vf32 v1 = vf32_mul(vf32_sub(bytes[1], mean[1]), scale[1]);
-  const vf32 v2 = vf32_mul(vf32_sub(bytes[2], mean[2]), scale[2]);
-  vf32_store(output, v0);
-  vf32_store(output + plane_stride, v1);
-  vf32_store(output + 2 * plane_stride, v2);
+  vf32 bytes[1][3];
+  vf32_load_u8x3(pixels, bytes[0]);
+  // One plane at a time, so that stores to the same cache line follow each other.
+  vf32_store(output, vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]));
+  vf32_store(output + plane_stride, vf32_mul(vf32_sub(bytes[0][1], mean[1]), scale[1]));
+  vf32_store(output + 2 * plane_stride, vf32_mul(vf32_sub(bytes[0][2], mean[2]), scale[2]));
 }
 
 static void f32_image_u8x3_c3_nchw__avx2_8(const kiln_f32_image_kernel_args* args) {
@@ -504,21 +563,20 @@ static void f32_image_u8x3_c3_nchw__avx2_8(const kiln_f32_image_kernel_args* arg
     float* row = output + y * width;
     size_t x = 0;
     for (; width - x >= 8; x += 8) {
-      f32_image_u8x3_c3_nchw__avx2_8_convert(pixels + (x) * 3, mean, scale, row + (x),
-          plane_stride);
+      f32_image_u8x3_c3_nchw__avx2_8_convert1(pixels + x * 3, mean, scale, row + x, plane_stride);
     }
     if (width >= 8) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 8) {
         const size_t start = kiln_smaller(x, width - 8);
-        f32_image_u8x3_c3_nchw__avx2_8_convert(pixels + start * 3, mean, scale, row + start,
+        f32_image_u8x3_c3_nchw__avx2_8_convert1(pixels + start * 3, mean, scale, row + start,
             plane_stride);
       }
     } else {
       uint8_t staged_pixels[24] = {0};
       float staged[24];
       memcpy(staged_pixels, pixels, width * 3);
-      f32_image_u8x3_c3_nchw__avx2_8_convert(staged_pixels, mean, scale, staged, 8);
+      f32_image_u8x3_c3_nchw__avx2_8_convert1(staged_pixels, mean, scale, staged, 8);
       memcpy(row, staged, width * 1 * sizeof(float));
       memcpy(row + plane_stride, staged + 8, width * 1 * sizeof(float));
       memcpy(row + 2 * plane_stride, staged + 16, width * 1 * sizeof(float));
@@ -541,19 +599,44 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nchw__avx2_8_row = {
 
 // ---- f32_image_u8x3_c3_nhwc__avx2_16
 
-// One vector of pixels.
-KILN_INLINE void f32_image_u8x3_c3_nhwc__avx2_16_convert(const uint8_t* pixels, const vf32* mean,
+// 8 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x3_c3_nhwc__avx2_16_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, bool reverse) {
-  vf32 bytes[3];
-  vf32_load_u8x3(pixels, bytes);
-  const vf32 v0 = vf32_mul(vf32_sub(bytes[0], mean[0]), scale[0]);
-  const vf32 v1 = vf32_mul(vf32_sub(bytes[1], mean[1]), scale[1]);
-  const vf32 v2 = vf32_mul(vf32_sub(bytes[2], mean[2]), scale[2]);
+  vf32 bytes[1][3];
+  vf32_load_u8x3(pixels, bytes[0]);
+  const vf32 v0_0 = vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]);
+  const vf32 v0_1 = vf32_mul(vf32_sub(bytes[0][1], mean[1]), scale[1]);
+  const vf32 v0_2 = vf32_mul(vf32_sub(bytes[0][2], mean[2]), scale[2]);
   if (reverse) {
-    vf32_store3(output, v2, v1, v0);
+    vf32_store3(output, v0_2, v0_1, v0_0);
   } else {
-    vf32_store3(output, v0, v1, v2);
+    vf32_store3(output, v0_0, v0_1, v0_2);
+  }
+}
+
+// 16 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x3_c3_nhwc__avx2_16_convert2(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* output, bool reverse) {
+  vf32 bytes[2][3];
+  vf32_load_u8x3(pixels, bytes[0]);
+  vf32_load_u8x3(pixels + 24, bytes[1]);
+  const vf32 v0_0 = vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]);
+  const vf32 v0_1 = vf32_mul(vf32_sub(bytes[0][1], mean[1]), scale[1]);
+  const vf32 v0_2 = vf32_mul(vf32_sub(bytes[0][2], mean[2]), scale[2]);
+  if (reverse) {
+    vf32_store3(output, v0_2, v0_1, v0_0);
+  } else {
+    vf32_store3(output, v0_0, v0_1, v0_2);
+  }
+  const vf32 v1_0 = vf32_mul(vf32_sub(bytes[1][0], mean[0]), scale[0]);
+  const vf32 v1_1 = vf32_mul(vf32_sub(bytes[1][1], mean[1]), scale[1]);
+  const vf32 v1_2 = vf32_mul(vf32_sub(bytes[1][2], mean[2]), scale[2]);
+  if (reverse) {
+    vf32_store3(output + 24, v1_2, v1_1, v1_0);
+  } else {
+    vf32_store3(output + 24, v1_0, v1_1, v1_2);
   }
 }
 
@@ -574,23 +657,20 @@ static void f32_image_u8x3_c3_nhwc__avx2_16(const kiln_f32_image_kernel_args* ar
     float* row = output + y * width * 3;
     size_t x = 0;
     for (; width - x >= 16; x += 16) {
-      f32_image_u8x3_c3_nhwc__avx2_16_convert(pixels + (x) * 3, mean, scale, row + (x) * 3,
-          reverse);
-      f32_image_u8x3_c3_nhwc__avx2_16_convert(pixels + (x + 8) * 3, mean, scale, row + (x + 8) * 3,
-          reverse);
+      f32_image_u8x3_c3_nhwc__avx2_16_convert2(pixels + x * 3, mean, scale, row + x * 3, reverse);
     }
     if (width >= 8) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 8) {
         const size_t start = kiln_smaller(x, width - 8);
-        f32_image_u8x3_c3_nhwc__avx2_16_convert(pixels + start * 3, mean, scale, row + start * 3,
+        f32_image_u8x3_c3_nhwc__avx2_16_convert1(pixels + start * 3, mean, scale, row + start * 3,
             reverse);
       }
     } else {
       uint8_t staged_pixels[24] = {0};
       float staged[24];
       memcpy(staged_pixels, pixels, width * 3);
-      f32_image_u8x3_c3_nhwc__avx2_16_convert(staged_pixels, mean, scale, staged, reverse);
+      f32_image_u8x3_c3_nhwc__avx2_16_convert1(staged_pixels, mean, scale, staged, reverse);
       memcpy(row, staged, width * 3 * sizeof(float));
     }
   }
@@ -612,19 +692,19 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nhwc__avx2_16_row = {
 
 // ---- f32_image_u8x3_c3_nhwc__avx2_8
 
-// One vector of pixels.
-KILN_INLINE void f32_image_u8x3_c3_nhwc__avx2_8_convert(const uint8_t* pixels, const vf32* mean,
+// 8 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x3_c3_nhwc__avx2_8_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, bool reverse) {
-  vf32 bytes[3];
-  vf32_load_u8x3(pixels, bytes);
-  const vf32 v0 = vf32_mul(vf32_sub(bytes[0], mean[0]), scale[0]);
-  const vf32 v1 = vf32_mul(vf32_sub(bytes[1], mean[1]), scale[1]);
-  const vf32 v2 = vf32_mul(vf32_sub(bytes[2], mean[2]), scale[2]);
+  vf32 bytes[1][3];
+  vf32_load_u8x3(pixels, bytes[0]);
+  const vf32 v0_0 = vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]);
+  const vf32 v0_1 = vf32_mul(vf32_sub(bytes[0][1], mean[1]), scale[1]);
+  const vf32 v0_2 = vf32_mul(vf32_sub(bytes[0][2], mean[2]), scale[2]);
   if (reverse) {
-    vf32_store3(output, v2, v1, v0);
+    vf32_store3(output, v0_2, v0_1, v0_0);
   } else {
-    vf32_store3(output, v0, v1, v2);
+    vf32_store3(output, v0_0, v0_1, v0_2);
   }
 }
 
@@ -645,20 +725,20 @@ static void f32_image_u8x3_c3_nhwc__avx2_8(const kiln_f32_image_kernel_args* arg
     float* row = output + y * width * 3;
     size_t x = 0;
     for (; width - x >= 8; x += 8) {
-      f32_image_u8x3_c3_nhwc__avx2_8_convert(pixels + (x) * 3, mean, scale, row + (x) * 3, reverse);
+      f32_image_u8x3_c3_nhwc__avx2_8_convert1(pixels + x * 3, mean, scale, row + x * 3, reverse);
     }
     if (width >= 8) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 8) {
         const size_t start = kiln_smaller(x, width - 8);
-        f32_image_u8x3_c3_nhwc__avx2_8_convert(pixels + start * 3, mean, scale, row + start * 3,
+        f32_image_u8x3_c3_nhwc__avx2_8_convert1(pixels + start * 3, mean, scale, row + start * 3,
             reverse);
       }
     } else {
       uint8_t staged_pixels[24] = {0};
       float staged[24];
       memcpy(staged_pixels, pixels, width * 3);
-      f32_image_u8x3_c3_nhwc__avx2_8_convert(staged_pixels, mean, scale, staged, reverse);
+      f32_image_u8x3_c3_nhwc__avx2_8_convert1(staged_pixels, mean, scale, staged, reverse);
       memcpy(row, staged, width * 3 * sizeof(float));
     }
   }
@@ -679,18 +759,32 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nhwc__avx2_8_row = {
 
 // ---- f32_image_u8x4_c3_nchw__avx2_16
 
-// One vector of pixels.
-KILN_INLINE void f32_image_u8x4_c3_nchw__avx2_16_convert(const uint8_t* pixels, const vf32* mean,
+// 8 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x4_c3_nchw__avx2_16_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
-  vf32 bytes[4];
-  vf32_load_u8x4(pixels, bytes);
-  const vf32 v0 = vf32_mul(vf32_sub(bytes[0], mean[0]), scale[0]);
-  const vf32 v1 = vf32_mul(vf32_sub(bytes[1], mean[1]), scale[1]);
-  const vf32 v2 = vf32_mul(vf32_sub(bytes[2], mean[2]), scale[2]);
-  vf32_store(output, v0);
-  vf32_store(output + plane_stride, v1);
-  vf32_store(output + 2 * plane_stride, v2);
+  vf32 bytes[1][4];
+  vf32_load_u8x4(pixels, bytes[0]);
+  // One plane at a time, so that stores to the same cache line follow each other.
+  vf32_store(output, vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]));
+  vf32_store(output + plane_stride, vf32_mul(vf32_sub(bytes[0][1], mean[1]), scale[1]));
+  vf32_store(output + 2 * plane_stride, vf32_mul(vf32_sub(bytes[0][2], mean[2]), scale[2]));
+}
+
+// 16 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x4_c3_nchw__avx2_16_convert2(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* output, ptrdiff_t plane_stride) {
+  vf32 bytes[2][4];
+  vf32_load_u8x4(pixels, bytes[0]);
+  vf32_load_u8x4(pixels + 32, bytes[1]);
+  // One plane at a time, so that stores to the same cache line follow each other.
+  vf32_store(output, vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]));
+  vf32_store(output + 8, vf32_mul(vf32_sub(bytes[1][0], mean[0]), scale[0]));
+  vf32_store(output + plane_stride, vf32_mul(vf32_sub(bytes[0][1], mean[1]), scale[1]));
+  vf32_store(output + plane_stride + 8, vf32_mul(vf32_sub(bytes[1][1], mean[1]), scale[1]));
+  vf32_store(output + 2 * plane_stride, vf32_mul(vf32_sub(bytes[0][2], mean[2]), scale[2]));
+  vf32_store(output + 2 * plane_stride + 8, vf32_mul(vf32_sub(bytes[1][2], mean[2]), scale[2]));
 }
 
 static void f32_image_u8x4_c3_nchw__avx2_16(const kiln_f32_image_kernel_args* args) {
@@ -712,23 +806,20 @@ static void f32_image_u8x4_c3_nchw__avx2_16(const kiln_f32_image_kernel_args* ar
     float* row = output + y * width;
     size_t x = 0;
     for (; width - x >= 16; x += 16) {
-      f32_image_u8x4_c3_nchw__avx2_16_convert(pixels + (x) * 4, mean, scale, row + (x),
-          plane_stride);
-      f32_image_u8x4_c3_nchw__avx2_16_convert(pixels + (x + 8) * 4, mean, scale, row + (x + 8),
-          plane_stride);
+      f32_image_u8x4_c3_nchw__avx2_16_convert2(pixels + x * 4, mean, scale, row + x, plane_stride);
     }
     if (width >= 8) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 8) {
         const size_t start = kiln_smaller(x, width - 8);
-        f32_image_u8x4_c3_nchw__avx2_16_convert(pixels + start * 4, mean, scale, row + start,
+        f32_image_u8x4_c3_nchw__avx2_16_convert1(pixels + start * 4, mean, scale, row + start,
             plane_stride);
       }
     } else {
       uint8_t staged_pixels[32] = {0};
       float staged[24];
       memcpy(staged_pixels, pixels, width * 4);
-      f32_image_u8x4_c3_nchw__avx2_16_convert(staged_pixels, mean, scale, staged, 8);
+      f32_image_u8x4_c3_nchw__avx2_16_convert1(staged_pixels, mean, scale, staged, 8);
       memcpy(row, staged, width * 1 * sizeof(float));
       memcpy(row + plane_stride, staged + 8, width * 1 * sizeof(float));
       memcpy(row + 2 * plane_stride, staged + 16, width * 1 * sizeof(float));
@@ -752,18 +843,16 @@ static const kiln_f32_image_kernel f32_image_u8x4_c3_nchw__avx2_16_row = {
 
 // ---- f32_image_u8x4_c3_nchw__avx2_8
 
-// One vector of pixels.
-KILN_INLINE void f32_image_u8x4_c3_nchw__avx2_8_convert(const uint8_t* pixels, const vf32* mean,
+// 8 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x4_c3_nchw__avx2_8_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
-  vf32 bytes[4];
-  vf32_load_u8x4(pixels, bytes);
-  const vf32 v0 = vf32_mul(vf32_sub(bytes[0], mean[0]), scale[0]);
-  const vf32 v1 = vf32_mul(vf32_sub(bytes[1], mean[1]), scale[1]);
-  const vf32 v2 = vf32_mul(vf32_sub(bytes[2], mean[2]), scale[2]);
-  vf32_store(output, v0);
-  vf32_store(output + plane_stride, v1);
-  vf32_store(output + 2 * plane_stride, v2);
+  vf32 bytes[1][4];
+  vf32_load_u8x4(pixels, bytes[0]);
+  // One plane at a time, so that stores to the same cache line follow each other.
+  vf32_store(output, vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]));
+  vf32_store(output + plane_stride, vf32_mul(vf32_sub(bytes[0][1], mean[1]), scale[1]));
+  vf32_store(output + 2 * plane_stride, vf32_mul(vf32_sub(bytes[0][2], mean[2]), scale[2]));
 }
 
 static void f32_image_u8x4_c3_nchw__avx2_8(const kiln_f32_image_kernel_args* args) {
@@ -785,21 +874,20 @@ static void f32_image_u8x4_c3_nchw__avx2_8(const kiln_f32_image_kernel_args* arg
     float* row = output + y * width;
     size_t x = 0;
     for (; width - x >= 8; x += 8) {
-      f32_image_u8x4_c3_nchw__avx2_8_convert(pixels + (x) * 4, mean, scale, row + (x),
-          plane_stride);
+      f32_image_u8x4_c3_nchw__avx2_8_convert1(pixels + x * 4, mean, scale, row + x, plane_stride);
     }
     if (width >= 8) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 8) {
         const size_t start = kiln_smaller(x, width - 8);
-        f32_image_u8x4_c3_nchw__avx2_8_convert(pixels + start * 4, mean, scale, row + start,
+        f32_image_u8x4_c3_nchw__avx2_8_convert1(pixels + start * 4, mean, scale, row + start,
             plane_stride);
       }
     } else {
       uint8_t staged_pixels[32] = {0};
       float staged[24];
       memcpy(staged_pixels, pixels, width * 4);
-      f32_image_u8x4_c3_nchw__avx2_8_convert(staged_pixels, mean, scale, staged, 8);
+      f32_image_u8x4_c3_nchw__avx2_8_convert1(staged_pixels, mean, scale, staged, 8);
       memcpy(row, staged, width * 1 * sizeof(float));
       memcpy(row + plane_stride, staged + 8, width * 1 * sizeof(float));
       memcpy(row + 2 * plane_stride, staged + 16, width * 1 * sizeof(float));
@@ -822,19 +910,44 @@ static const kiln_f32_image_kernel f32_image_u8x4_c3_nchw__avx2_8_row = {
 
 // ---- f32_image_u8x4_c3_nhwc__avx2_16
 
-// One vector of pixels.
-KILN_INLINE void f32_image_u8x4_c3_nhwc__avx2_16_convert(const uint8_t* pixels, const vf32* mean,
+// 8 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x4_c3_nhwc__avx2_16_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, bool reverse) {
-  vf32 bytes[4];
-  vf32_load_u8x4(pixels, bytes);
-  const vf32 v0 = vf32_mul(vf32_sub(bytes[0], mean[0]), scale[0]);
-  const vf32 v1 = vf32_mul(vf32_sub(bytes[1], mean[1]), scale[1]);
-  const vf32 v2 = vf32_mul(vf32_sub(bytes[2], mean[2]), scale[2]);
+  vf32 bytes[1][4];
+  vf32_load_u8x4(pixels, bytes[0]);
+  const vf32 v0_0 = vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]);
+  const vf32 v0_1 = vf32_mul(vf32_sub(bytes[0][1], mean[1]), scale[1]);
+  const vf32 v0_2 = vf32_mul(vf32_sub(bytes[0][2], mean[2]), scale[2]);
   if (reverse) {
-    vf32_store3(output, v2, v1, v0);
+    vf32_store3(output, v0_2, v0_1, v0_0);
   } else {
-    vf32_store3(output, v0, v1, v2);
+    vf32_store3(output, v0_0, v0_1, v0_2);
+  }
+}
+
+// 16 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x4_c3_nhwc__avx2_16_convert2(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* output, bool reverse) {
+  vf32 bytes[2][4];
+  vf32_load_u8x4(pixels, bytes[0]);
+  vf32_load_u8x4(pixels + 32, bytes[1]);
+  const vf32 v0_0 = vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]);
+  const vf32 v0_1 = vf32_mul(vf32_sub(bytes[0][1], mean[1]), scale[1]);
+  const vf32 v0_2 = vf32_mul(vf32_sub(bytes[0][2], mean[2]), scale[2]);
+  if (reverse) {
+    vf32_store3(output, v0_2, v0_1, v0_0);
+  } else {
+    vf32_store3(output, v0_0, v0_1, v0_2);
+  }
+  const vf32 v1_0 = vf32_mul(vf32_sub(bytes[1][0], mean[0]), scale[0]);
+  const vf32 v1_1 = vf32_mul(vf32_sub(bytes[1][1], mean[1]), scale[1]);
+  const vf32 v1_2 = vf32_mul(vf32_sub(bytes[1][2], mean[2]), scale[2]);
+  if (reverse) {
+    vf32_store3(output + 24, v1_2, v1_1, v1_0);
+  } else {
+    vf32_store3(output + 24, v1_0, v1_1, v1_2);
   }
 }
 
@@ -855,23 +968,20 @@ static void f32_image_u8x4_c3_nhwc__avx2_16(const kiln_f32_image_kernel_args* ar
     float* row = output + y * width * 3;
     size_t x = 0;
     for (; width - x >= 16; x += 16) {
-      f32_image_u8x4_c3_nhwc__avx2_16_convert(pixels + (x) * 4, mean, scale, row + (x) * 3,
-          reverse);
-      f32_image_u8x4_c3_nhwc__avx2_16_convert(pixels + (x + 8) * 4, mean, scale, row + (x + 8) * 3,
-          reverse);
+      f32_image_u8x4_c3_nhwc__avx2_16_convert2(pixels + x * 4, mean, scale, row + x * 3, reverse);
     }
     if (width >= 8) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 8) {
         const size_t start = kiln_smaller(x, width - 8);
-        f32_image_u8x4_c3_nhwc__avx2_16_convert(pixels + start * 4, mean, scale, row + start * 3,
+        f32_image_u8x4_c3_nhwc__avx2_16_convert1(pixels + start * 4, mean, scale, row + start * 3,
             reverse);
       }
     } else {
       uint8_t staged_pixels[32] = {0};
       float staged[24];
       memcpy(staged_pixels, pixels, width * 4);
-      f32_image_u8x4_c3_nhwc__avx2_16_convert(staged_pixels, mean, scale, staged, reverse);
+      f32_image_u8x4_c3_nhwc__avx2_16_convert1(staged_pixels, mean, scale, staged, reverse);
       memcpy(row, staged, width * 3 * sizeof(float));
     }
   }
@@ -893,19 +1003,19 @@ static const kiln_f32_image_kernel f32_image_u8x4_c3_nhwc__avx2_16_row = {
 
 // ---- f32_image_u8x4_c3_nhwc__avx2_8
 
-// One vector of pixels.
-KILN_INLINE void f32_image_u8x4_c3_nhwc__avx2_8_convert(const uint8_t* pixels, const vf32* mean,
+// 8 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x4_c3_nhwc__avx2_8_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, bool reverse) {
-  vf32 bytes[4];
-  vf32_load_u8x4(pixels, bytes);
-  const vf32 v0 = vf32_mul(vf32_sub(bytes[0], mean[0]), scale[0]);
-  const vf32 v1 = vf32_mul(vf32_sub(bytes[1], mean[1]), scale[1]);
-  const vf32 v2 = vf32_mul(vf32_sub(bytes[2], mean[2]), scale[2]);
+  vf32 bytes[1][4];
+  vf32_load_u8x4(pixels, bytes[0]);
+  const vf32 v0_0 = vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]);
+  const vf32 v0_1 = vf32_mul(vf32_sub(bytes[0][1], mean[1]), scale[1]);
+  const vf32 v0_2 = vf32_mul(vf32_sub(bytes[0][2], mean[2]), scale[2]);
   if (reverse) {
-    vf32_store3(output, v2, v1, v0);
+    vf32_store3(output, v0_2, v0_1, v0_0);
   } else {
-    vf32_store3(output, v0, v1, v2);
+    vf32_store3(output, v0_0, v0_1, v0_2);
   }
 }
 
@@ -926,20 +1036,20 @@ static void f32_image_u8x4_c3_nhwc__avx2_8(const kiln_f32_image_kernel_args* arg
     float* row = output + y * width * 3;
     size_t x = 0;
     for (; width - x >= 8; x += 8) {
-      f32_image_u8x4_c3_nhwc__avx2_8_convert(pixels + (x) * 4, mean, scale, row + (x) * 3, reverse);
+      f32_image_u8x4_c3_nhwc__avx2_8_convert1(pixels + x * 4, mean, scale, row + x * 3, reverse);
     }
     if (width >= 8) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 8) {
         const size_t start = kiln_smaller(x, width - 8);
-        f32_image_u8x4_c3_nhwc__avx2_8_convert(pixels + start * 4, mean, scale, row + start * 3,
+        f32_image_u8x4_c3_nhwc__avx2_8_convert1(pixels + start * 4, mean, scale, row + start * 3,
             reverse);
       }
     } else {
       uint8_t staged_pixels[32] = {0};
       float staged[24];
       memcpy(staged_pixels, pixels, width * 4);
-      f32_image_u8x4_c3_nhwc__avx2_8_convert(staged_pixels, mean, scale, staged, reverse);
+      f32_image_u8x4_c3_nhwc__avx2_8_convert1(staged_pixels, mean, scale, staged, reverse);
       memcpy(row, staged, width * 3 * sizeof(float));
     }
   }

@@ -5,14 +5,28 @@
 
 // ---- f32_image_u8x1_c1__avx512_32
 
-// One vector of pixels.
-KILN_INLINE void f32_image_u8x1_c1__avx512_32_convert(const uint8_t* pixels, const vf32* mean,
+// 16 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x1_c1__avx512_32_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
-  const vf32 gray = vf32_load_u8(pixels);
+  vf32 bytes[1][1];
+  bytes[0][0] = vf32_load_u8(pixels);
+  // One plane at a time, so that stores to the same cache line follow each other.
   (void)plane_stride;
-  const vf32 v0 = vf32_mul(vf32_sub(gray, mean[0]), scale[0]);
-  vf32_store(output, v0);
+  vf32_store(output, vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]));
+}
+
+// 32 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x1_c1__avx512_32_convert2(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* output, ptrdiff_t plane_stride) {
+  vf32 bytes[2][1];
+  bytes[0][0] = vf32_load_u8(pixels);
+  bytes[1][0] = vf32_load_u8(pixels + 16);
+  // One plane at a time, so that stores to the same cache line follow each other.
+  (void)plane_stride;
+  vf32_store(output, vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]));
+  vf32_store(output + 16, vf32_mul(vf32_sub(bytes[1][0], mean[0]), scale[0]));
 }
 
 static void f32_image_u8x1_c1__avx512_32(const kiln_f32_image_kernel_args* args) {
@@ -30,22 +44,20 @@ static void f32_image_u8x1_c1__avx512_32(const kiln_f32_image_kernel_args* args)
     float* row = output + y * width;
     size_t x = 0;
     for (; width - x >= 32; x += 32) {
-      f32_image_u8x1_c1__avx512_32_convert(pixels + (x), mean, scale, row + (x), plane_stride);
-      f32_image_u8x1_c1__avx512_32_convert(pixels + (x + 16), mean, scale, row + (x + 16),
-          plane_stride);
+      f32_image_u8x1_c1__avx512_32_convert2(pixels + x, mean, scale, row + x, plane_stride);
     }
     if (width >= 16) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 16) {
         const size_t start = kiln_smaller(x, width - 16);
-        f32_image_u8x1_c1__avx512_32_convert(pixels + start, mean, scale, row + start,
+        f32_image_u8x1_c1__avx512_32_convert1(pixels + start, mean, scale, row + start,
             plane_stride);
       }
     } else {
       uint8_t staged_pixels[16] = {0};
       float staged[16];
       memcpy(staged_pixels, pixels, width);
-      f32_image_u8x1_c1__avx512_32_convert(staged_pixels, mean, scale, staged, 16);
+      f32_image_u8x1_c1__avx512_32_convert1(staged_pixels, mean, scale, staged, 16);
       memcpy(row, staged, width * 1 * sizeof(float));
     }
   }
@@ -67,14 +79,15 @@ static const kiln_f32_image_kernel f32_image_u8x1_c1__avx512_32_row = {
 
 // ---- f32_image_u8x1_c1__avx512_16
 
-// One vector of pixels.
-KILN_INLINE void f32_image_u8x1_c1__avx512_16_convert(const uint8_t* pixels, const vf32* mean,
+// 16 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x1_c1__avx512_16_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
-  const vf32 gray = vf32_load_u8(pixels);
+  vf32 bytes[1][1];
+  bytes[0][0] = vf32_load_u8(pixels);
+  // One plane at a time, so that stores to the same cache line follow each other.
   (void)plane_stride;
-  const vf32 v0 = vf32_mul(vf32_sub(gray, mean[0]), scale[0]);
-  vf32_store(output, v0);
+  vf32_store(output, vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]));
 }
 
 static void f32_image_u8x1_c1__avx512_16(const kiln_f32_image_kernel_args* args) {
@@ -92,20 +105,20 @@ static void f32_image_u8x1_c1__avx512_16(const kiln_f32_image_kernel_args* args)
     float* row = output + y * width;
     size_t x = 0;
     for (; width - x >= 16; x += 16) {
-      f32_image_u8x1_c1__avx512_16_convert(pixels + (x), mean, scale, row + (x), plane_stride);
+      f32_image_u8x1_c1__avx512_16_convert1(pixels + x, mean, scale, row + x, plane_stride);
     }
     if (width >= 16) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 16) {
         const size_t start = kiln_smaller(x, width - 16);
-        f32_image_u8x1_c1__avx512_16_convert(pixels + start, mean, scale, row + start,
+        f32_image_u8x1_c1__avx512_16_convert1(pixels + start, mean, scale, row + start,
             plane_stride);
       }
     } else {
       uint8_t staged_pixels[16] = {0};
       float staged[16];
       memcpy(staged_pixels, pixels, width);
-      f32_image_u8x1_c1__avx512_16_convert(staged_pixels, mean, scale, staged, 16);
+      f32_image_u8x1_c1__avx512_16_convert1(staged_pixels, mean, scale, staged, 16);
       memcpy(row, staged, width * 1 * sizeof(float));
     }
   }
@@ -126,17 +139,32 @@ static const kiln_f32_image_kernel f32_image_u8x1_c1__avx512_16_row = {
 
 // ---- f32_image_u8x1_c3_nchw__avx512_32
 
-// One vector of pixels.
-KILN_INLINE void f32_image_u8x1_c3_nchw__avx512_32_convert(const uint8_t* pixels, const vf32* mean,
+// 16 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x1_c3_nchw__avx512_32_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
-  const vf32 gray = vf32_load_u8(pixels);
-  const vf32 v0 = vf32_mul(vf32_sub(gray, mean[0]), scale[0]);
-  const vf32 v1 = vf32_mul(vf32_sub(gray, mean[1]), scale[1]);
-  const vf32 v2 = vf32_mul(vf32_sub(gray, mean[2]), scale[2]);
-  vf32_store(output, v0);
-  vf32_store(output + plane_stride, v1);
-  vf32_store(output + 2 * plane_stride, v2);
+  vf32 bytes[1][1];
+  bytes[0][0] = vf32_load_u8(pixels);
+  // One plane at a time, so that stores to the same cache line follow each other.
+  vf32_store(output, vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]));
+  vf32_store(output + plane_stride, vf32_mul(vf32_sub(bytes[0][0], mean[1]), scale[1]));
+  vf32_store(output + 2 * plane_stride, vf32_mul(vf32_sub(bytes[0][0], mean[2]), scale[2]));
+}
+
+// 32 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x1_c3_nchw__avx512_32_convert2(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* output, ptrdiff_t plane_stride) {
+  vf32 bytes[2][1];
+  bytes[0][0] = vf32_load_u8(pixels);
+  bytes[1][0] = vf32_load_u8(pixels + 16);
+  // One plane at a time, so that stores to the same cache line follow each other.
+  vf32_store(output, vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]));
+  vf32_store(output + 16, vf32_mul(vf32_sub(bytes[1][0], mean[0]), scale[0]));
+  vf32_store(output + plane_stride, vf32_mul(vf32_sub(bytes[0][0], mean[1]), scale[1]));
+  vf32_store(output + plane_stride + 16, vf32_mul(vf32_sub(bytes[1][0], mean[1]), scale[1]));
+  vf32_store(output + 2 * plane_stride, vf32_mul(vf32_sub(bytes[0][0], mean[2]), scale[2]));
+  vf32_store(output + 2 * plane_stride + 16, vf32_mul(vf32_sub(bytes[1][0], mean[2]), scale[2]));
 }
 
 static void f32_image_u8x1_c3_nchw__avx512_32(const kiln_f32_image_kernel_args* args) {
@@ -158,22 +186,20 @@ static void f32_image_u8x1_c3_nchw__avx512_32(const kiln_f32_image_kernel_args* 
     float* row = output + y * width;
     size_t x = 0;
     for (; width - x >= 32; x += 32) {
-      f32_image_u8x1_c3_nchw__avx512_32_convert(pixels + (x), mean, scale, row + (x), plane_stride);
-      f32_image_u8x1_c3_nchw__avx512_32_convert(pixels + (x + 16), mean, scale, row + (x + 16),
-          plane_stride);
+      f32_image_u8x1_c3_nchw__avx512_32_convert2(pixels + x, mean, scale, row + x, plane_stride);
     }
     if (width >= 16) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 16) {
         const size_t start = kiln_smaller(x, width - 16);
-        f32_image_u8x1_c3_nchw__avx512_32_convert(pixels + start, mean, scale, row + start,
+        f32_image_u8x1_c3_nchw__avx512_32_convert1(pixels + start, mean, scale, row + start,
             plane_stride);
       }
     } else {
       uint8_t staged_pixels[16] = {0};
       float staged[48];
       memcpy(staged_pixels, pixels, width);
-      f32_image_u8x1_c3_nchw__avx512_32_convert(staged_pixels, mean, scale, staged, 16);
+      f32_image_u8x1_c3_nchw__avx512_32_convert1(staged_pixels, mean, scale, staged, 16);
       memcpy(row, staged, width * 1 * sizeof(float));
       memcpy(row + plane_stride, staged + 16, width * 1 * sizeof(float));
       memcpy(row + 2 * plane_stride, staged + 32, width * 1 * sizeof(float));
@@ -197,17 +223,16 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nchw__avx512_32_row = {
 
 // ---- f32_image_u8x1_c3_nchw__avx512_16
 
-// One vector of pixels.
-KILN_INLINE void f32_image_u8x1_c3_nchw__avx512_16_convert(const uint8_t* pixels, const vf32* mean,
+// 16 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x1_c3_nchw__avx512_16_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
-  const vf32 gray = vf32_load_u8(pixels);
-  const vf32 v0 = vf32_mul(vf32_sub(gray, mean[0]), scale[0]);
-  const vf32 v1 = vf32_mul(vf32_sub(gray, mean[1]), scale[1]);
-  const vf32 v2 = vf32_mul(vf32_sub(gray, mean[2]), scale[2]);
-  vf32_store(output, v0);
-  vf32_store(output + plane_stride, v1);
-  vf32_store(output + 2 * plane_stride, v2);
+  vf32 bytes[1][1];
+  bytes[0][0] = vf32_load_u8(pixels);
+  // One plane at a time, so that stores to the same cache line follow each other.
+  vf32_store(output, vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]));
+  vf32_store(output + plane_stride, vf32_mul(vf32_sub(bytes[0][0], mean[1]), scale[1]));
+  vf32_store(output + 2 * plane_stride, vf32_mul(vf32_sub(bytes[0][0], mean[2]), scale[2]));
 }
 
 static void f32_image_u8x1_c3_nchw__avx512_16(const kiln_f32_image_kernel_args* args) {
@@ -229,20 +254,20 @@ static void f32_image_u8x1_c3_nchw__avx512_16(const kiln_f32_image_kernel_args* 
     float* row = output + y * width;
     size_t x = 0;
     for (; width - x >= 16; x += 16) {
-      f32_image_u8x1_c3_nchw__avx512_16_convert(pixels + (x), mean, scale, row + (x), plane_stride);
+      f32_image_u8x1_c3_nchw__avx512_16_convert1(pixels + x, mean, scale, row + x, plane_stride);
     }
     if (width >= 16) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 16) {
         const size_t start = kiln_smaller(x, width - 16);
-        f32_image_u8x1_c3_nchw__avx512_16_convert(pixels + start, mean, scale, row + start,
+        f32_image_u8x1_c3_nchw__avx512_16_convert1(pixels + start, mean, scale, row + start,
             plane_stride);
       }
     } else {
       uint8_t staged_pixels[16] = {0};
       float staged[48];
       memcpy(staged_pixels, pixels, width);
-      f32_image_u8x1_c3_nchw__avx512_16_convert(staged_pixels, mean, scale, staged, 16);
+      f32_image_u8x1_c3_nchw__avx512_16_convert1(staged_pixels, mean, scale, staged, 16);
       memcpy(row, staged, width * 1 * sizeof(float));
       memcpy(row + plane_stride, staged + 16, width * 1 * sizeof(float));
       memcpy(row + 2 * plane_stride, staged + 32, width * 1 * sizeof(float));
@@ -265,18 +290,44 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nchw__avx512_16_row = {
 
 // ---- f32_image_u8x1_c3_nhwc__avx512_32
 
-// One vector of pixels.
-KILN_INLINE void f32_image_u8x1_c3_nhwc__avx512_32_convert(const uint8_t* pixels, const vf32* mean,
+// 16 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x1_c3_nhwc__avx512_32_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, bool reverse) {
-  const vf32 gray = vf32_load_u8(pixels);
-  const vf32 v0 = vf32_mul(vf32_sub(gray, mean[0]), scale[0]);
-  const vf32 v1 = vf32_mul(vf32_sub(gray, mean[1]), scale[1]);
-  const vf32 v2 = vf32_mul(vf32_sub(gray, mean[2]), scale[2]);
+  vf32 bytes[1][1];
+  bytes[0][0] = vf32_load_u8(pixels);
+  const vf32 v0_0 = vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]);
+  const vf32 v0_1 = vf32_mul(vf32_sub(bytes[0][0], mean[1]), scale[1]);
+  const vf32 v0_2 = vf32_mul(vf32_sub(bytes[0][0], mean[2]), scale[2]);
   if (reverse) {
-    vf32_store3(output, v2, v1, v0);
+    vf32_store3(output, v0_2, v0_1, v0_0);
   } else {
-    vf32_store3(output, v0, v1, v2);
+    vf32_store3(output, v0_0, v0_1, v0_2);
+  }
+}
+
+// 32 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x1_c3_nhwc__avx512_32_convert2(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* output, bool reverse) {
+  vf32 bytes[2][1];
+  bytes[0][0] = vf32_load_u8(pixels);
+  bytes[1][0] = vf32_load_u8(pixels + 16);
+  const vf32 v0_0 = vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]);
+  const vf32 v0_1 = vf32_mul(vf32_sub(bytes[0][0], mean[1]), scale[1]);
+  const vf32 v0_2 = vf32_mul(vf32_sub(bytes[0][0], mean[2]), scale[2]);
+  if (reverse) {
+    vf32_store3(output, v0_2, v0_1, v0_0);
+  } else {
+    vf32_store3(output, v0_0, v0_1, v0_2);
+  }
+  const vf32 v1_0 = vf32_mul(vf32_sub(bytes[1][0], mean[0]), scale[0]);
+  const vf32 v1_1 = vf32_mul(vf32_sub(bytes[1][0], mean[1]), scale[1]);
+  const vf32 v1_2 = vf32_mul(vf32_sub(bytes[1][0], mean[2]), scale[2]);
+  if (reverse) {
+    vf32_store3(output + 48, v1_2, v1_1, v1_0);
+  } else {
+    vf32_store3(output + 48, v1_0, v1_1, v1_2);
   }
 }
 
@@ -297,22 +348,20 @@ static void f32_image_u8x1_c3_nhwc__avx512_32(const kiln_f32_image_kernel_args* 
     float* row = output + y * width * 3;
     size_t x = 0;
     for (; width - x >= 32; x += 32) {
-      f32_image_u8x1_c3_nhwc__avx512_32_convert(pixels + (x), mean, scale, row + (x) * 3, reverse);
-      f32_image_u8x1_c3_nhwc__avx512_32_convert(pixels + (x + 16), mean, scale, row + (x + 16) * 3,
-          reverse);
+      f32_image_u8x1_c3_nhwc__avx512_32_convert2(pixels + x, mean, scale, row + x * 3, reverse);
     }
     if (width >= 16) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 16) {
         const size_t start = kiln_smaller(x, width - 16);
-        f32_image_u8x1_c3_nhwc__avx512_32_convert(pixels + start, mean, scale, row + start * 3,
+        f32_image_u8x1_c3_nhwc__avx512_32_convert1(pixels + start, mean, scale, row + start * 3,
             reverse);
       }
     } else {
       uint8_t staged_pixels[16] = {0};
       float staged[48];
       memcpy(staged_pixels, pixels, width);
-      f32_image_u8x1_c3_nhwc__avx512_32_convert(staged_pixels, mean, scale, staged, reverse);
+      f32_image_u8x1_c3_nhwc__avx512_32_convert1(staged_pixels, mean, scale, staged, reverse);
       memcpy(row, staged, width * 3 * sizeof(float));
     }
   }
@@ -334,18 +383,19 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nhwc__avx512_32_row = {
 
 // ---- f32_image_u8x1_c3_nhwc__avx512_16
 
-// One vector of pixels.
-KILN_INLINE void f32_image_u8x1_c3_nhwc__avx512_16_convert(const uint8_t* pixels, const vf32* mean,
+// 16 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x1_c3_nhwc__avx512_16_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, bool reverse) {
-  const vf32 gray = vf32_load_u8(pixels);
-  const vf32 v0 = vf32_mul(vf32_sub(gray, mean[0]), scale[0]);
-  const vf32 v1 = vf32_mul(vf32_sub(gray, mean[1]), scale[1]);
-  const vf32 v2 = vf32_mul(vf32_sub(gray, mean[2]), scale[2]);
+  vf32 bytes[1][1];
+  bytes[0][0] = vf32_load_u8(pixels);
+  const vf32 v0_0 = vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]);
+  const vf32 v0_1 = vf32_mul(vf32_sub(bytes[0][0], mean[1]), scale[1]);
+  const vf32 v0_2 = vf32_mul(vf32_sub(bytes[0][0], mean[2]), scale[2]);
   if (reverse) {
-    vf32_store3(output, v2, v1, v0);
+    vf32_store3(output, v0_2, v0_1, v0_0);
   } else {
-    vf32_store3(output, v0, v1, v2);
+    vf32_store3(output, v0_0, v0_1, v0_2);
   }
 }
 
@@ -366,20 +416,20 @@ static void f32_image_u8x1_c3_nhwc__avx512_16(const kiln_f32_image_kernel_args* 
     float* row = output + y * width * 3;
     size_t x = 0;
     for (; width - x >= 16; x += 16) {
-      f32_image_u8x1_c3_nhwc__avx512_16_convert(pixels + (x), mean, scale, row + (x) * 3, reverse);
+      f32_image_u8x1_c3_nhwc__avx512_16_convert1(pixels + x, mean, scale, row + x * 3, reverse);
     }
     if (width >= 16) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 16) {
         const size_t start = kiln_smaller(x, width - 16);
-        f32_image_u8x1_c3_nhwc__avx512_16_convert(pixels + start, mean, scale, row + start * 3,
+        f32_image_u8x1_c3_nhwc__avx512_16_convert1(pixels + start, mean, scale, row + start * 3,
             reverse);
       }
     } else {
       uint8_t staged_pixels[16] = {0};
       float staged[48];
       memcpy(staged_pixels, pixels, width);
-      f32_image_u8x1_c3_nhwc__avx512_16_convert(staged_pixels, mean, scale, staged, reverse);
+      f32_image_u8x1_c3_nhwc__avx512_16_convert1(staged_pixels, mean, scale, staged, reverse);
       memcpy(row, staged, width * 3 * sizeof(float));
     }
   }
@@ -400,18 +450,32 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nhwc__avx512_16_row = {
 
 // ---- f32_image_u8x3_c3_nchw__avx512_32
 
-// One vector of pixels.
-KILN_INLINE void f32_image_u8x3_c3_nchw__avx512_32_convert(const uint8_t* pixels, const vf32* mean,
+// 16 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x3_c3_nchw__avx512_32_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
-  vf32 bytes[3];
-  vf32_load_u8x3(pixels, bytes);
-  const vf32 v0 = vf32_mul(vf32_sub(bytes[0], mean[0]), scale[0]);
-  const vf32 v1 = vf32_mul(vf32_sub(bytes[1], mean[1]), scale[1]);
-  const vf32 v2 = vf32_mul(vf32_sub(bytes[2], mean[2]), scale[2]);
-  vf32_store(output, v0);
-  vf32_store(output + plane_stride, v1);
-  vf32_store(output + 2 * plane_stride, v2);
+  vf32 bytes[1][3];
+  vf32_load_u8x3(pixels, bytes[0]);
+  // One plane at a time, so that stores to the same cache line follow each other.
+  vf32_store(output, vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]));
+  vf32_store(output + plane_stride, vf32_mul(vf32_sub(bytes[0][1], mean[1]), scale[1]));
+  vf32_store(output + 2 * plane_stride, vf32_mul(vf32_sub(bytes[0][2], mean[2]), scale[2]));
+}
+
+// 32 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x3_c3_nchw__avx512_32_convert2(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* output, ptrdiff_t plane_stride) {
+  vf32 bytes[2][3];
+  vf32_load_u8x3(pixels, bytes[0]);
+  vf32_load_u8x3(pixels + 48, bytes[1]);
+  // One plane at a time, so that stores to the same cache line follow each other.
+  vf32_store(output, vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]));
+  vf32_store(output + 16, vf32_mul(vf32_sub(bytes[1][0], mean[0]), scale[0]));
+  vf32_store(output + plane_stride, vf32_mul(vf32_sub(bytes[0][1], mean[1]), scale[1]));
+  vf32_store(output + plane_stride + 16, vf32_mul(vf32_sub(bytes[1][1], mean[1]), scale[1]));
+  vf32_store(output + 2 * plane_stride, vf32_mul(vf32_sub(bytes[0][2], mean[2]), scale[2]));
+  vf32_store(output + 2 * plane_stride + 16, vf32_mul(vf32_sub(bytes[1][2], mean[2]), scale[2]));
 }
 
 static void f32_image_u8x3_c3_nchw__avx512_32(const kiln_f32_image_kernel_args* args) {
@@ -433,23 +497,21 @@ static void f32_image_u8x3_c3_nchw__avx512_32(const kiln_f32_image_kernel_args* 
     float* row = output + y * width;
     size_t x = 0;
     for (; width - x >= 32; x += 32) {
-      f32_image_u8x3_c3_nchw__avx512_32_convert(pixels + (x) * 3, mean, scale, row + (x),
-          plane_stride);
-      f32_image_u8x3_c3_nchw__avx512_32_convert(pixels + (x + 16) * 3, mean, scale, row + (x + 16),
+      f32_image_u8x3_c3_nchw__avx512_32_convert2(pixels + x * 3, mean, scale, row + x,
           plane_stride);
     }
     if (width >= 16) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 16) {
         const size_t start = kiln_smaller(x, width - 16);
-        f32_image_u8x3_c3_nchw__avx512_32_convert(pixels + start * 3, mean, scale, row + start,
+        f32_image_u8x3_c3_nchw__avx512_32_convert1(pixels + start * 3, mean, scale, row + start,
             plane_stride);
       }
     } else {
       uint8_t staged_pixels[48] = {0};
       float staged[48];
       memcpy(staged_pixels, pixels, width * 3);
-      f32_image_u8x3_c3_nchw__avx512_32_convert(staged_pixels, mean, scale, staged, 16);
+      f32_image_u8x3_c3_nchw__avx512_32_convert1(staged_pixels, mean, scale, staged, 16);
       memcpy(row, staged, width * 1 * sizeof(float));
       memcpy(row + plane_stride, staged + 16, width * 1 * sizeof(float));
       memcpy(row + 2 * plane_stride, staged + 32, width * 1 * sizeof(float));
@@ -473,18 +535,16 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nchw__avx512_32_row = {
 
 // ---- f32_image_u8x3_c3_nchw__avx512_16
 
-// One vector of pixels.
-KILN_INLINE void f32_image_u8x3_c3_nchw__avx512_16_convert(const uint8_t* pixels, const vf32* mean,
+// 16 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x3_c3_nchw__avx512_16_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
-  vf32 bytes[3];
-  vf32_load_u8x3(pixels, bytes);
-  const vf32 v0 = vf32_mul(vf32_sub(bytes[0], mean[0]), scale[0]);
-  const vf32 v1 = vf32_mul(vf32_sub(bytes[1], mean[1]), scale[1]);
-  const vf32 v2 = vf32_mul(vf32_sub(bytes[2], mean[2]), scale[2]);
-  vf32_store(output, v0);
-  vf32_store(output + plane_stride, v1);
-  vf32_store(output + 2 * plane_stride, v2);
+  vf32 bytes[1][3];
+  vf32_load_u8x3(pixels, bytes[0]);
+  // One plane at a time, so that stores to the same cache line follow each other.
+  vf32_store(output, vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]));
+  vf32_store(output + plane_stride, vf32_mul(vf32_sub(bytes[0][1], mean[1]), scale[1]));
+  vf32_store(output + 2 * plane_stride, vf32_mul(vf32_sub(bytes[0][2], mean[2]), scale[2]));
 }
 
 static void f32_image_u8x3_c3_nchw__avx512_16(const kiln_f32_image_kernel_args* args) {
@@ -506,21 +566,21 @@ static void f32_image_u8x3_c3_nchw__avx512_16(const kiln_f32_image_kernel_args* 
     float* row = output + y * width;
     size_t x = 0;
     for (; width - x >= 16; x += 16) {
-      f32_image_u8x3_c3_nchw__avx512_16_convert(pixels + (x) * 3, mean, scale, row + (x),
+      f32_image_u8x3_c3_nchw__avx512_16_convert1(pixels + x * 3, mean, scale, row + x,
           plane_stride);
     }
     if (width >= 16) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 16) {
         const size_t start = kiln_smaller(x, width - 16);
-        f32_image_u8x3_c3_nchw__avx512_16_convert(pixels + start * 3, mean, scale, row + start,
+        f32_image_u8x3_c3_nchw__avx512_16_convert1(pixels + start * 3, mean, scale, row + start,
             plane_stride);
       }
     } else {
       uint8_t staged_pixels[48] = {0};
       float staged[48];
       memcpy(staged_pixels, pixels, width * 3);
-      f32_image_u8x3_c3_nchw__avx512_16_convert(staged_pixels, mean, scale, staged, 16);
+      f32_image_u8x3_c3_nchw__avx512_16_convert1(staged_pixels, mean, scale, staged, 16);
       memcpy(row, staged, width * 1 * sizeof(float));
       memcpy(row + plane_stride, staged + 16, width * 1 * sizeof(float));
       memcpy(row + 2 * plane_stride, staged + 32, width * 1 * sizeof(float));
@@ -543,19 +603,44 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nchw__avx512_16_row = {
 
 // ---- f32_image_u8x3_c3_nhwc__avx512_32
 
-// One vector of pixels.
-KILN_INLINE void f32_image_u8x3_c3_nhwc__avx512_32_convert(const uint8_t* pixels, const vf32* mean,
+// 16 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x3_c3_nhwc__avx512_32_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, bool reverse) {
-  vf32 bytes[3];
-  vf32_load_u8x3(pixels, bytes);
-  const vf32 v0 = vf32_mul(vf32_sub(bytes[0], mean[0]), scale[0]);
-  const vf32 v1 = vf32_mul(vf32_sub(bytes[1], mean[1]), scale[1]);
-  const vf32 v2 = vf32_mul(vf32_sub(bytes[2], mean[2]), scale[2]);
+  vf32 bytes[1][3];
+  vf32_load_u8x3(pixels, bytes[0]);
+  const vf32 v0_0 = vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]);
+  const vf32 v0_1 = vf32_mul(vf32_sub(bytes[0][1], mean[1]), scale[1]);
+  const vf32 v0_2 = vf32_mul(vf32_sub(bytes[0][2], mean[2]), scale[2]);
   if (reverse) {
-    vf32_store3(output, v2, v1, v0);
+    vf32_store3(output, v0_2, v0_1, v0_0);
   } else {
-    vf32_store3(output, v0, v1, v2);
+    vf32_store3(output, v0_0, v0_1, v0_2);
+  }
+}
+
+// 32 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x3_c3_nhwc__avx512_32_convert2(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* output, bool reverse) {
+  vf32 bytes[2][3];
+  vf32_load_u8x3(pixels, bytes[0]);
+  vf32_load_u8x3(pixels + 48, bytes[1]);
+  const vf32 v0_0 = vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]);
+  const vf32 v0_1 = vf32_mul(vf32_sub(bytes[0][1], mean[1]), scale[1]);
+  const vf32 v0_2 = vf32_mul(vf32_sub(bytes[0][2], mean[2]), scale[2]);
+  if (reverse) {
+    vf32_store3(output, v0_2, v0_1, v0_0);
+  } else {
+    vf32_store3(output, v0_0, v0_1, v0_2);
+  }
+  const vf32 v1_0 = vf32_mul(vf32_sub(bytes[1][0], mean[0]), scale[0]);
+  const vf32 v1_1 = vf32_mul(vf32_sub(bytes[1][1], mean[1]), scale[1]);
+  const vf32 v1_2 = vf32_mul(vf32_sub(bytes[1][2], mean[2]), scale[2]);
+  if (reverse) {
+    vf32_store3(output + 48, v1_2, v1_1, v1_0);
+  } else {
+    vf32_store3(output + 48, v1_0, v1_1, v1_2);
   }
 }
 
@@ -576,23 +661,20 @@ static void f32_image_u8x3_c3_nhwc__avx512_32(const kiln_f32_image_kernel_args* 
     float* row = output + y * width * 3;
     size_t x = 0;
     for (; width - x >= 32; x += 32) {
-      f32_image_u8x3_c3_nhwc__avx512_32_convert(pixels + (x) * 3, mean, scale, row + (x) * 3,
-          reverse);
-      f32_image_u8x3_c3_nhwc__avx512_32_convert(pixels + (x + 16) * 3, mean, scale, row +
-          (x + 16) * 3, reverse);
+      f32_image_u8x3_c3_nhwc__avx512_32_convert2(pixels + x * 3, mean, scale, row + x * 3, reverse);
     }
     if (width >= 16) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 16) {
         const size_t start = kiln_smaller(x, width - 16);
-        f32_image_u8x3_c3_nhwc__avx512_32_convert(pixels + start * 3, mean, scale, row + start * 3,
+        f32_image_u8x3_c3_nhwc__avx512_32_convert1(pixels + start * 3, mean, scale, row + start * 3,
             reverse);
       }
     } else {
       uint8_t staged_pixels[48] = {0};
       float staged[48];
       memcpy(staged_pixels, pixels, width * 3);
-      f32_image_u8x3_c3_nhwc__avx512_32_convert(staged_pixels, mean, scale, staged, reverse);
+      f32_image_u8x3_c3_nhwc__avx512_32_convert1(staged_pixels, mean, scale, staged, reverse);
       memcpy(row, staged, width * 3 * sizeof(float));
     }
   }
@@ -614,19 +696,19 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nhwc__avx512_32_row = {
 
 // ---- f32_image_u8x3_c3_nhwc__avx512_16
 
-// One vector of pixels.
-KILN_INLINE void f32_image_u8x3_c3_nhwc__avx512_16_convert(const uint8_t* pixels, const vf32* mean,
+// 16 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x3_c3_nhwc__avx512_16_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, bool reverse) {
-  vf32 bytes[3];
-  vf32_load_u8x3(pixels, bytes);
-  const vf32 v0 = vf32_mul(vf32_sub(bytes[0], mean[0]), scale[0]);
-  const vf32 v1 = vf32_mul(vf32_sub(bytes[1], mean[1]), scale[1]);
-  const vf32 v2 = vf32_mul(vf32_sub(bytes[2], mean[2]), scale[2]);
+  vf32 bytes[1][3];
+  vf32_load_u8x3(pixels, bytes[0]);
+  const vf32 v0_0 = vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]);
+  const vf32 v0_1 = vf32_mul(vf32_sub(bytes[0][1], mean[1]), scale[1]);
+  const vf32 v0_2 = vf32_mul(vf32_sub(bytes[0][2], mean[2]), scale[2]);
   if (reverse) {
-    vf32_store3(output, v2, v1, v0);
+    vf32_store3(output, v0_2, v0_1, v0_0);
   } else {
-    vf32_store3(output, v0, v1, v2);
+    vf32_store3(output, v0_0, v0_1, v0_2);
   }
 }
 
@@ -647,21 +729,20 @@ static void f32_image_u8x3_c3_nhwc__avx512_16(const kiln_f32_image_kernel_args* 
     float* row = output + y * width * 3;
     size_t x = 0;
     for (; width - x >= 16; x += 16) {
-      f32_image_u8x3_c3_nhwc__avx512_16_convert(pixels + (x) * 3, mean, scale, row + (x) * 3,
-          reverse);
+      f32_image_u8x3_c3_nhwc__avx512_16_convert1(pixels + x * 3, mean, scale, row + x * 3, reverse);
     }
     if (width >= 16) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 16) {
         const size_t start = kiln_smaller(x, width - 16);
-        f32_image_u8x3_c3_nhwc__avx512_16_convert(pixels + start * 3, mean, scale, row + start * 3,
+        f32_image_u8x3_c3_nhwc__avx512_16_convert1(pixels + start * 3, mean, scale, row + start * 3,
             reverse);
       }
     } else {
       uint8_t staged_pixels[48] = {0};
       float staged[48];
       memcpy(staged_pixels, pixels, width * 3);
-      f32_image_u8x3_c3_nhwc__avx512_16_convert(staged_pixels, mean, scale, staged, reverse);
+      f32_image_u8x3_c3_nhwc__avx512_16_convert1(staged_pixels, mean, scale, staged, reverse);
       memcpy(row, staged, width * 3 * sizeof(float));
     }
   }
@@ -682,18 +763,32 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nhwc__avx512_16_row = {
 
 // ---- f32_image_u8x4_c3_nchw__avx512_32
 
-// One vector of pixels.
-KILN_INLINE void f32_image_u8x4_c3_nchw__avx512_32_convert(const uint8_t* pixels, const vf32* mean,
+// 16 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x4_c3_nchw__avx512_32_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
-  vf32 bytes[4];
-  vf32_load_u8x4(pixels, bytes);
-  const vf32 v0 = vf32_mul(vf32_sub(bytes[0], mean[0]), scale[0]);
-  const vf32 v1 = vf32_mul(vf32_sub(bytes[1], mean[1]), scale[1]);
-  const vf32 v2 = vf32_mul(vf32_sub(bytes[2], mean[2]), scale[2]);
-  vf32_store(output, v0);
-  vf32_store(output + plane_stride, v1);
-  vf32_store(output + 2 * plane_stride, v2);
+  vf32 bytes[1][4];
+  vf32_load_u8x4(pixels, bytes[0]);
+  // One plane at a time, so that stores to the same cache line follow each other.
+  vf32_store(output, vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]));
+  vf32_store(output + plane_stride, vf32_mul(vf32_sub(bytes[0][1], mean[1]), scale[1]));
+  vf32_store(output + 2 * plane_stride, vf32_mul(vf32_sub(bytes[0][2], mean[2]), scale[2]));
+}
+
+// 32 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x4_c3_nchw__avx512_32_convert2(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* output, ptrdiff_t plane_stride) {
+  vf32 bytes[2][4];
+  vf32_load_u8x4(pixels, bytes[0]);
+  vf32_load_u8x4(pixels + 64, bytes[1]);
+  // One plane at a time, so that stores to the same cache line follow each other.
+  vf32_store(output, vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]));
+  vf32_store(output + 16, vf32_mul(vf32_sub(bytes[1][0], mean[0]), scale[0]));
+  vf32_store(output + plane_stride, vf32_mul(vf32_sub(bytes[0][1], mean[1]), scale[1]));
+  vf32_store(output + plane_stride + 16, vf32_mul(vf32_sub(bytes[1][1], mean[1]), scale[1]));
+  vf32_store(output + 2 * plane_stride, vf32_mul(vf32_sub(bytes[0][2], mean[2]), scale[2]));
+  vf32_store(output + 2 * plane_stride + 16, vf32_mul(vf32_sub(bytes[1][2], mean[2]), scale[2]));
 }
 
 static void f32_image_u8x4_c3_nchw__avx512_32(const kiln_f32_image_kernel_args* args) {
@@ -715,23 +810,21 @@ static void f32_image_u8x4_c3_nchw__avx512_32(const kiln_f32_image_kernel_args* 
     float* row = output + y * width;
     size_t x = 0;
     for (; width - x >= 32; x += 32) {
-      f32_image_u8x4_c3_nchw__avx512_32_convert(pixels + (x) * 4, mean, scale, row + (x),
-          plane_stride);
-      f32_image_u8x4_c3_nchw__avx512_32_convert(pixels + (x + 16) * 4, mean, scale, row + (x + 16),
+      f32_image_u8x4_c3_nchw__avx512_32_convert2(pixels + x * 4, mean, scale, row + x,
           plane_stride);
     }
     if (width >= 16) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 16) {
         const size_t start = kiln_smaller(x, width - 16);
-        f32_image_u8x4_c3_nchw__avx512_32_convert(pixels + start * 4, mean, scale, row + start,
+        f32_image_u8x4_c3_nchw__avx512_32_convert1(pixels + start * 4, mean, scale, row + start,
             plane_stride);
       }
     } else {
       uint8_t staged_pixels[64] = {0};
       float staged[48];
       memcpy(staged_pixels, pixels, width * 4);
-      f32_image_u8x4_c3_nchw__avx512_32_convert(staged_pixels, mean, scale, staged, 16);
+      f32_image_u8x4_c3_nchw__avx512_32_convert1(staged_pixels, mean, scale, staged, 16);
       memcpy(row, staged, width * 1 * sizeof(float));
       memcpy(row + plane_stride, staged + 16, width * 1 * sizeof(float));
       memcpy(row + 2 * plane_stride, staged + 32, width * 1 * sizeof(float));
@@ -755,18 +848,16 @@ static const kiln_f32_image_kernel f32_image_u8x4_c3_nchw__avx512_32_row = {
 
 // ---- f32_image_u8x4_c3_nchw__avx512_16
 
-// One vector of pixels.
-KILN_INLINE void f32_image_u8x4_c3_nchw__avx512_16_convert(const uint8_t* pixels, const vf32* mean,
+// 16 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x4_c3_nchw__avx512_16_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
-  vf32 bytes[4];
-  vf32_load_u8x4(pixels, bytes);
-  const vf32 v0 = vf32_mul(vf32_sub(bytes[0], mean[0]), scale[0]);
-  const vf32 v1 = vf32_mul(vf32_sub(bytes[1], mean[1]), scale[1]);
-  const vf32 v2 = vf32_mul(vf32_sub(bytes[2], mean[2]), scale[2]);
-  vf32_store(output, v0);
-  vf32_store(output + plane_stride, v1);
-  vf32_store(output + 2 * plane_stride, v2);
+  vf32 bytes[1][4];
+  vf32_load_u8x4(pixels, bytes[0]);
+  // One plane at a time, so that stores to the same cache line follow each other.
+  vf32_store(output, vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]));
+  vf32_store(output + plane_stride, vf32_mul(vf32_sub(bytes[0][1], mean[1]), scale[1]));
+  vf32_store(output + 2 * plane_stride, vf32_mul(vf32_sub(bytes[0][2], mean[2]), scale[2]));
 }
 
 static void f32_image_u8x4_c3_nchw__avx512_16(const kiln_f32_image_kernel_args* args) {
@@ -788,21 +879,21 @@ static void f32_image_u8x4_c3_nchw__avx512_16(const kiln_f32_image_kernel_args* 
     float* row = output + y * width;
     size_t x = 0;
     for (; width - x >= 16; x += 16) {
-      f32_image_u8x4_c3_nchw__avx512_16_convert(pixels + (x) * 4, mean, scale, row + (x),
+      f32_image_u8x4_c3_nchw__avx512_16_convert1(pixels + x * 4, mean, scale, row + x,
           plane_stride);
     }
     if (width >= 16) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 16) {
         const size_t start = kiln_smaller(x, width - 16);
-        f32_image_u8x4_c3_nchw__avx512_16_convert(pixels + start * 4, mean, scale, row + start,
+        f32_image_u8x4_c3_nchw__avx512_16_convert1(pixels + start * 4, mean, scale, row + start,
             plane_stride);
       }
     } else {
       uint8_t staged_pixels[64] = {0};
       float staged[48];
       memcpy(staged_pixels, pixels, width * 4);
-      f32_image_u8x4_c3_nchw__avx512_16_convert(staged_pixels, mean, scale, staged, 16);
+      f32_image_u8x4_c3_nchw__avx512_16_convert1(staged_pixels, mean, scale, staged, 16);
       memcpy(row, staged, width * 1 * sizeof(float));
       memcpy(row + plane_stride, staged + 16, width * 1 * sizeof(float));
       memcpy(row + 2 * plane_stride, staged + 32, width * 1 * sizeof(float));
@@ -825,19 +916,44 @@ static const kiln_f32_image_kernel f32_image_u8x4_c3_nchw__avx512_16_row = {
 
 // ---- f32_image_u8x4_c3_nhwc__avx512_32
 
-// One vector of pixels.
-KILN_INLINE void f32_image_u8x4_c3_nhwc__avx512_32_convert(const uint8_t* pixels, const vf32* mean,
+// 16 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x4_c3_nhwc__avx512_32_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, bool reverse) {
-  vf32 bytes[4];
-  vf32_load_u8x4(pixels, bytes);
-  const vf32 v0 = vf32_mul(vf32_sub(bytes[0], mean[0]), scale[0]);
-  const vf32 v1 = vf32_mul(vf32_sub(bytes[1], mean[1]), scale[1]);
-  const vf32 v2 = vf32_mul(vf32_sub(bytes[2], mean[2]), scale[2]);
+  vf32 bytes[1][4];
+  vf32_load_u8x4(pixels, bytes[0]);
+  const vf32 v0_0 = vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]);
+  const vf32 v0_1 = vf32_mul(vf32_sub(bytes[0][1], mean[1]), scale[1]);
+  const vf32 v0_2 = vf32_mul(vf32_sub(bytes[0][2], mean[2]), scale[2]);
   if (reverse) {
-    vf32_store3(output, v2, v1, v0);
+    vf32_store3(output, v0_2, v0_1, v0_0);
   } else {
-    vf32_store3(output, v0, v1, v2);
+    vf32_store3(output, v0_0, v0_1, v0_2);
+  }
+}
+
+// 32 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x4_c3_nhwc__avx512_32_convert2(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* output, bool reverse) {
+  vf32 bytes[2][4];
+  vf32_load_u8x4(pixels, bytes[0]);
+  vf32_load_u8x4(pixels + 64, bytes[1]);
+  const vf32 v0_0 = vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]);
+  const vf32 v0_1 = vf32_mul(vf32_sub(bytes[0][1], mean[1]), scale[1]);
+  const vf32 v0_2 = vf32_mul(vf32_sub(bytes[0][2], mean[2]), scale[2]);
+  if (reverse) {
+    vf32_store3(output, v0_2, v0_1, v0_0);
+  } else {
+    vf32_store3(output, v0_0, v0_1, v0_2);
+  }
+  const vf32 v1_0 = vf32_mul(vf32_sub(bytes[1][0], mean[0]), scale[0]);
+  const vf32 v1_1 = vf32_mul(vf32_sub(bytes[1][1], mean[1]), scale[1]);
+  const vf32 v1_2 = vf32_mul(vf32_sub(bytes[1][2], mean[2]), scale[2]);
+  if (reverse) {
+    vf32_store3(output + 48, v1_2, v1_1, v1_0);
+  } else {
+    vf32_store3(output + 48, v1_0, v1_1, v1_2);
   }
 }
 
@@ -858,23 +974,20 @@ static void f32_image_u8x4_c3_nhwc__avx512_32(const kiln_f32_image_kernel_args* 
     float* row = output + y * width * 3;
     size_t x = 0;
     for (; width - x >= 32; x += 32) {
-      f32_image_u8x4_c3_nhwc__avx512_32_convert(pixels + (x) * 4, mean, scale, row + (x) * 3,
-          reverse);
-      f32_image_u8x4_c3_nhwc__avx512_32_convert(pixels + (x + 16) * 4, mean, scale, row +
-          (x + 16) * 3, reverse);
+      f32_image_u8x4_c3_nhwc__avx512_32_convert2(pixels + x * 4, mean, scale, row + x * 3, reverse);
     }
     if (width >= 16) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 16) {
         const size_t start = kiln_smaller(x, width - 16);
-        f32_image_u8x4_c3_nhwc__avx512_32_convert(pixels + start * 4, mean, scale, row + start * 3,
+        f32_image_u8x4_c3_nhwc__avx512_32_convert1(pixels + start * 4, mean, scale, row + start * 3,
             reverse);
       }
     } else {
       uint8_t staged_pixels[64] = {0};
       float staged[48];
       memcpy(staged_pixels, pixels, width * 4);
-      f32_image_u8x4_c3_nhwc__avx512_32_convert(staged_pixels, mean, scale, staged, reverse);
+      f32_image_u8x4_c3_nhwc__avx512_32_convert1(staged_pixels, mean, scale, staged, reverse);
       memcpy(row, staged, width * 3 * sizeof(float));
     }
   }
@@ -896,19 +1009,19 @@ static const kiln_f32_image_kernel f32_image_u8x4_c3_nhwc__avx512_32_row = {
 
 // ---- f32_image_u8x4_c3_nhwc__avx512_16
 
-// One vector of pixels.
-KILN_INLINE void f32_image_u8x4_c3_nhwc__avx512_16_convert(const uint8_t* pixels, const vf32* mean,
+// 16 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x4_c3_nhwc__avx512_16_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, bool reverse) {
-  vf32 bytes[4];
-  vf32_load_u8x4(pixels, bytes);
-  const vf32 v0 = vf32_mul(vf32_sub(bytes[0], mean[0]), scale[0]);
-  const vf32 v1 = vf32_mul(vf32_sub(bytes[1], mean[1]), scale[1]);
-  const vf32 v2 = vf32_mul(vf32_sub(bytes[2], mean[2]), scale[2]);
+  vf32 bytes[1][4];
+  vf32_load_u8x4(pixels, bytes[0]);
+  const vf32 v0_0 = vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]);
+  const vf32 v0_1 = vf32_mul(vf32_sub(bytes[0][1], mean[1]), scale[1]);
+  const vf32 v0_2 = vf32_mul(vf32_sub(bytes[0][2], mean[2]), scale[2]);
   if (reverse) {
-    vf32_store3(output, v2, v1, v0);
+    vf32_store3(output, v0_2, v0_1, v0_0);
   } else {
-    vf32_store3(output, v0, v1, v2);
+    vf32_store3(output, v0_0, v0_1, v0_2);
   }
 }
 
@@ -929,21 +1042,20 @@ static void f32_image_u8x4_c3_nhwc__avx512_16(const kiln_f32_image_kernel_args* 
     float* row = output + y * width * 3;
     size_t x = 0;
     for (; width - x >= 16; x += 16) {
-      f32_image_u8x4_c3_nhwc__avx512_16_convert(pixels + (x) * 4, mean, scale, row + (x) * 3,
-          reverse);
+      f32_image_u8x4_c3_nhwc__avx512_16_convert1(pixels + x * 4, mean, scale, row + x * 3, reverse);
     }
     if (width >= 16) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 16) {
         const size_t start = kiln_smaller(x, width - 16);
-        f32_image_u8x4_c3_nhwc__avx512_16_convert(pixels + start * 4, mean, scale, row + start * 3,
+        f32_image_u8x4_c3_nhwc__avx512_16_convert1(pixels + start * 4, mean, scale, row + start * 3,
             reverse);
       }
     } else {
       uint8_t staged_pixels[64] = {0};
       float staged[48];
       memcpy(staged_pixels, pixels, width * 4);
-      f32_image_u8x4_c3_nhwc__avx512_16_convert(staged_pixels, mean, scale, staged, reverse);
+      f32_image_u8x4_c3_nhwc__avx512_16_convert1(staged_pixels, mean, scale, staged, reverse);
       memcpy(row, staged, width * 3 * sizeof(float));
     }
   }

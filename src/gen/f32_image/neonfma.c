@@ -5,14 +5,28 @@
 
 // ---- f32_image_u8x1_c1__neonfma_8
 
-// One vector of pixels.
-KILN_INLINE void f32_image_u8x1_c1__neonfma_8_convert(const uint8_t* pixels, const vf32* mean,
+// 4 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x1_c1__neonfma_8_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
-  const vf32 gray = vf32_load_u8(pixels);
+  vf32 bytes[1][1];
+  bytes[0][0] = vf32_load_u8(pixels);
+  // One plane at a time, so that stores to the same cache line follow each other.
   (void)plane_stride;
-  const vf32 v0 = vf32_mul(vf32_sub(gray, mean[0]), scale[0]);
-  vf32_store(output, v0);
+  vf32_store(output, vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]));
+}
+
+// 8 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x1_c1__neonfma_8_convert2(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* output, ptrdiff_t plane_stride) {
+  vf32 bytes[2][1];
+  bytes[0][0] = vf32_load_u8(pixels);
+  bytes[1][0] = vf32_load_u8(pixels + 4);
+  // One plane at a time, so that stores to the same cache line follow each other.
+  (void)plane_stride;
+  vf32_store(output, vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]));
+  vf32_store(output + 4, vf32_mul(vf32_sub(bytes[1][0], mean[0]), scale[0]));
 }
 
 static void f32_image_u8x1_c1__neonfma_8(const kiln_f32_image_kernel_args* args) {
@@ -30,22 +44,20 @@ static void f32_image_u8x1_c1__neonfma_8(const kiln_f32_image_kernel_args* args)
     float* row = output + y * width;
     size_t x = 0;
     for (; width - x >= 8; x += 8) {
-      f32_image_u8x1_c1__neonfma_8_convert(pixels + (x), mean, scale, row + (x), plane_stride);
-      f32_image_u8x1_c1__neonfma_8_convert(pixels + (x + 4), mean, scale, row + (x + 4),
-          plane_stride);
+      f32_image_u8x1_c1__neonfma_8_convert2(pixels + x, mean, scale, row + x, plane_stride);
     }
     if (width >= 4) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 4) {
         const size_t start = kiln_smaller(x, width - 4);
-        f32_image_u8x1_c1__neonfma_8_convert(pixels + start, mean, scale, row + start,
+        f32_image_u8x1_c1__neonfma_8_convert1(pixels + start, mean, scale, row + start,
             plane_stride);
       }
     } else {
       uint8_t staged_pixels[4] = {0};
       float staged[4];
       memcpy(staged_pixels, pixels, width);
-      f32_image_u8x1_c1__neonfma_8_convert(staged_pixels, mean, scale, staged, 4);
+      f32_image_u8x1_c1__neonfma_8_convert1(staged_pixels, mean, scale, staged, 4);
       memcpy(row, staged, width * 1 * sizeof(float));
     }
   }
@@ -67,14 +79,15 @@ static const kiln_f32_image_kernel f32_image_u8x1_c1__neonfma_8_row = {
 
 // ---- f32_image_u8x1_c1__neonfma_4
 
-// One vector of pixels.
-KILN_INLINE void f32_image_u8x1_c1__neonfma_4_convert(const uint8_t* pixels, const vf32* mean,
+// 4 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x1_c1__neonfma_4_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
-  const vf32 gray = vf32_load_u8(pixels);
+  vf32 bytes[1][1];
+  bytes[0][0] = vf32_load_u8(pixels);
+  // One plane at a time, so that stores to the same cache line follow each other.
   (void)plane_stride;
-  const vf32 v0 = vf32_mul(vf32_sub(gray, mean[0]), scale[0]);
-  vf32_store(output, v0);
+  vf32_store(output, vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]));
 }
 
 static void f32_image_u8x1_c1__neonfma_4(const kiln_f32_image_kernel_args* args) {
@@ -92,20 +105,20 @@ static void f32_image_u8x1_c1__neonfma_4(const kiln_f32_image_kernel_args* args)
     float* row = output + y * width;
     size_t x = 0;
     for (; width - x >= 4; x += 4) {
-      f32_image_u8x1_c1__neonfma_4_convert(pixels + (x), mean, scale, row + (x), plane_stride);
+      f32_image_u8x1_c1__neonfma_4_convert1(pixels + x, mean, scale, row + x, plane_stride);
     }
     if (width >= 4) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 4) {
         const size_t start = kiln_smaller(x, width - 4);
-        f32_image_u8x1_c1__neonfma_4_convert(pixels + start, mean, scale, row + start,
+        f32_image_u8x1_c1__neonfma_4_convert1(pixels + start, mean, scale, row + start,
             plane_stride);
       }
     } else {
       uint8_t staged_pixels[4] = {0};
       float staged[4];
       memcpy(staged_pixels, pixels, width);
-      f32_image_u8x1_c1__neonfma_4_convert(staged_pixels, mean, scale, staged, 4);
+      f32_image_u8x1_c1__neonfma_4_convert1(staged_pixels, mean, scale, staged, 4);
       memcpy(row, staged, width * 1 * sizeof(float));
     }
   }
@@ -126,17 +139,32 @@ static const kiln_f32_image_kernel f32_image_u8x1_c1__neonfma_4_row = {
 
 // ---- f32_image_u8x1_c3_nchw__neonfma_8
 
-// One vector of pixels.
-KILN_INLINE void f32_image_u8x1_c3_nchw__neonfma_8_convert(const uint8_t* pixels, const vf32* mean,
+// 4 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x1_c3_nchw__neonfma_8_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
-  const vf32 gray = vf32_load_u8(pixels);
-  const vf32 v0 = vf32_mul(vf32_sub(gray, mean[0]), scale[0]);
-  const vf32 v1 = vf32_mul(vf32_sub(gray, mean[1]), scale[1]);
-  const vf32 v2 = vf32_mul(vf32_sub(gray, mean[2]), scale[2]);
-  vf32_store(output, v0);
-  vf32_store(output + plane_stride, v1);
-  vf32_store(output + 2 * plane_stride, v2);
+  vf32 bytes[1][1];
+  bytes[0][0] = vf32_load_u8(pixels);
+  // One plane at a time, so that stores to the same cache line follow each other.
+  vf32_store(output, vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]));
+  vf32_store(output + plane_stride, vf32_mul(vf32_sub(bytes[0][0], mean[1]), scale[1]));
+  vf32_store(output + 2 * plane_stride, vf32_mul(vf32_sub(bytes[0][0], mean[2]), scale[2]));
+}
+
+// 8 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x1_c3_nchw__neonfma_8_convert2(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* output, ptrdiff_t plane_stride) {
+  vf32 bytes[2][1];
+  bytes[0][0] = vf32_load_u8(pixels);
+  bytes[1][0] = vf32_load_u8(pixels + 4);
+  // One plane at a time, so that stores to the same cache line follow each other.
+  vf32_store(output, vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]));
+  vf32_store(output + 4, vf32_mul(vf32_sub(bytes[1][0], mean[0]), scale[0]));
+  vf32_store(output + plane_stride, vf32_mul(vf32_sub(bytes[0][0], mean[1]), scale[1]));
+  vf32_store(output + plane_stride + 4, vf32_mul(vf32_sub(bytes[1][0], mean[1]), scale[1]));
+  vf32_store(output + 2 * plane_stride, vf32_mul(vf32_sub(bytes[0][0], mean[2]), scale[2]));
+  vf32_store(output + 2 * plane_stride + 4, vf32_mul(vf32_sub(bytes[1][0], mean[2]), scale[2]));
 }
 
 static void f32_image_u8x1_c3_nchw__neonfma_8(const kiln_f32_image_kernel_args* args) {
@@ -158,22 +186,20 @@ static void f32_image_u8x1_c3_nchw__neonfma_8(const kiln_f32_image_kernel_args* 
     float* row = output + y * width;
     size_t x = 0;
     for (; width - x >= 8; x += 8) {
-      f32_image_u8x1_c3_nchw__neonfma_8_convert(pixels + (x), mean, scale, row + (x), plane_stride);
-      f32_image_u8x1_c3_nchw__neonfma_8_convert(pixels + (x + 4), mean, scale, row + (x + 4),
-          plane_stride);
+      f32_image_u8x1_c3_nchw__neonfma_8_convert2(pixels + x, mean, scale, row + x, plane_stride);
     }
     if (width >= 4) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 4) {
         const size_t start = kiln_smaller(x, width - 4);
-        f32_image_u8x1_c3_nchw__neonfma_8_convert(pixels + start, mean, scale, row + start,
+        f32_image_u8x1_c3_nchw__neonfma_8_convert1(pixels + start, mean, scale, row + start,
             plane_stride);
       }
     } else {
       uint8_t staged_pixels[4] = {0};
       float staged[12];
       memcpy(staged_pixels, pixels, width);
-      f32_image_u8x1_c3_nchw__neonfma_8_convert(staged_pixels, mean, scale, staged, 4);
+      f32_image_u8x1_c3_nchw__neonfma_8_convert1(staged_pixels, mean, scale, staged, 4);
       memcpy(row, staged, width * 1 * sizeof(float));
       memcpy(row + plane_stride, staged + 4, width * 1 * sizeof(float));
       memcpy(row + 2 * plane_stride, staged + 8, width * 1 * sizeof(float));
@@ -197,17 +223,16 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nchw__neonfma_8_row = {
 
 // ---- f32_image_u8x1_c3_nchw__neonfma_4
 
-// One vector of pixels.
-KILN_INLINE void f32_image_u8x1_c3_nchw__neonfma_4_convert(const uint8_t* pixels, const vf32* mean,
+// 4 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x1_c3_nchw__neonfma_4_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
-  const vf32 gray = vf32_load_u8(pixels);
-  const vf32 v0 = vf32_mul(vf32_sub(gray, mean[0]), scale[0]);
-  const vf32 v1 = vf32_mul(vf32_sub(gray, mean[1]), scale[1]);
-  const vf32 v2 = vf32_mul(vf32_sub(gray, mean[2]), scale[2]);
-  vf32_store(output, v0);
-  vf32_store(output + plane_stride, v1);
-  vf32_store(output + 2 * plane_stride, v2);
+  vf32 bytes[1][1];
+  bytes[0][0] = vf32_load_u8(pixels);
+  // One plane at a time, so that stores to the same cache line follow each other.
+  vf32_store(output, vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]));
+  vf32_store(output + plane_stride, vf32_mul(vf32_sub(bytes[0][0], mean[1]), scale[1]));
+  vf32_store(output + 2 * plane_stride, vf32_mul(vf32_sub(bytes[0][0], mean[2]), scale[2]));
 }
 
 static void f32_image_u8x1_c3_nchw__neonfma_4(const kiln_f32_image_kernel_args* args) {
@@ -229,20 +254,20 @@ static void f32_image_u8x1_c3_nchw__neonfma_4(const kiln_f32_image_kernel_args* 
     float* row = output + y * width;
     size_t x = 0;
     for (; width - x >= 4; x += 4) {
-      f32_image_u8x1_c3_nchw__neonfma_4_convert(pixels + (x), mean, scale, row + (x), plane_stride);
+      f32_image_u8x1_c3_nchw__neonfma_4_convert1(pixels + x, mean, scale, row + x, plane_stride);
     }
     if (width >= 4) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 4) {
         const size_t start = kiln_smaller(x, width - 4);
-        f32_image_u8x1_c3_nchw__neonfma_4_convert(pixels + start, mean, scale, row + start,
+        f32_image_u8x1_c3_nchw__neonfma_4_convert1(pixels + start, mean, scale, row + start,
             plane_stride);
       }
     } else {
       uint8_t staged_pixels[4] = {0};
       float staged[12];
       memcpy(staged_pixels, pixels, width);
-      f32_image_u8x1_c3_nchw__neonfma_4_convert(staged_pixels, mean, scale, staged, 4);
+      f32_image_u8x1_c3_nchw__neonfma_4_convert1(staged_pixels, mean, scale, staged, 4);
       memcpy(row, staged, width * 1 * sizeof(float));
       memcpy(row + plane_stride, staged + 4, width * 1 * sizeof(float));
       memcpy(row + 2 * plane_stride, staged + 8, width * 1 * sizeof(float));
@@ -265,18 +290,44 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nchw__neonfma_4_row = {
 
 // ---- f32_image_u8x1_c3_nhwc__neonfma_8
 
-// One vector of pixels.
-KILN_INLINE void f32_image_u8x1_c3_nhwc__neonfma_8_convert(const uint8_t* pixels, const vf32* mean,
+// 4 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x1_c3_nhwc__neonfma_8_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, bool reverse) {
-  const vf32 gray = vf32_load_u8(pixels);
-  const vf32 v0 = vf32_mul(vf32_sub(gray, mean[0]), scale[0]);
-  const vf32 v1 = vf32_mul(vf32_sub(gray, mean[1]), scale[1]);
-  const vf32 v2 = vf32_mul(vf32_sub(gray, mean[2]), scale[2]);
+  vf32 bytes[1][1];
+  bytes[0][0] = vf32_load_u8(pixels);
+  const vf32 v0_0 = vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]);
+  const vf32 v0_1 = vf32_mul(vf32_sub(bytes[0][0], mean[1]), scale[1]);
+  const vf32 v0_2 = vf32_mul(vf32_sub(bytes[0][0], mean[2]), scale[2]);
   if (reverse) {
-    vf32_store3(output, v2, v1, v0);
+    vf32_store3(output, v0_2, v0_1, v0_0);
   } else {
-    vf32_store3(output, v0, v1, v2);
+    vf32_store3(output, v0_0, v0_1, v0_2);
+  }
+}
+
+// 8 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x1_c3_nhwc__neonfma_8_convert2(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* output, bool reverse) {
+  vf32 bytes[2][1];
+  bytes[0][0] = vf32_load_u8(pixels);
+  bytes[1][0] = vf32_load_u8(pixels + 4);
+  const vf32 v0_0 = vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]);
+  const vf32 v0_1 = vf32_mul(vf32_sub(bytes[0][0], mean[1]), scale[1]);
+  const vf32 v0_2 = vf32_mul(vf32_sub(bytes[0][0], mean[2]), scale[2]);
+  if (reverse) {
+    vf32_store3(output, v0_2, v0_1, v0_0);
+  } else {
+    vf32_store3(output, v0_0, v0_1, v0_2);
+  }
+  const vf32 v1_0 = vf32_mul(vf32_sub(bytes[1][0], mean[0]), scale[0]);
+  const vf32 v1_1 = vf32_mul(vf32_sub(bytes[1][0], mean[1]), scale[1]);
+  const vf32 v1_2 = vf32_mul(vf32_sub(bytes[1][0], mean[2]), scale[2]);
+  if (reverse) {
+    vf32_store3(output + 12, v1_2, v1_1, v1_0);
+  } else {
+    vf32_store3(output + 12, v1_0, v1_1, v1_2);
   }
 }
 
@@ -297,22 +348,20 @@ static void f32_image_u8x1_c3_nhwc__neonfma_8(const kiln_f32_image_kernel_args* 
     float* row = output + y * width * 3;
     size_t x = 0;
     for (; width - x >= 8; x += 8) {
-      f32_image_u8x1_c3_nhwc__neonfma_8_convert(pixels + (x), mean, scale, row + (x) * 3, reverse);
-      f32_image_u8x1_c3_nhwc__neonfma_8_convert(pixels + (x + 4), mean, scale, row + (x + 4) * 3,
-          reverse);
+      f32_image_u8x1_c3_nhwc__neonfma_8_convert2(pixels + x, mean, scale, row + x * 3, reverse);
     }
     if (width >= 4) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 4) {
         const size_t start = kiln_smaller(x, width - 4);
-        f32_image_u8x1_c3_nhwc__neonfma_8_convert(pixels + start, mean, scale, row + start * 3,
+        f32_image_u8x1_c3_nhwc__neonfma_8_convert1(pixels + start, mean, scale, row + start * 3,
             reverse);
       }
     } else {
       uint8_t staged_pixels[4] = {0};
       float staged[12];
       memcpy(staged_pixels, pixels, width);
-      f32_image_u8x1_c3_nhwc__neonfma_8_convert(staged_pixels, mean, scale, staged, reverse);
+      f32_image_u8x1_c3_nhwc__neonfma_8_convert1(staged_pixels, mean, scale, staged, reverse);
       memcpy(row, staged, width * 3 * sizeof(float));
     }
   }
@@ -334,18 +383,19 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nhwc__neonfma_8_row = {
 
 // ---- f32_image_u8x1_c3_nhwc__neonfma_4
 
-// One vector of pixels.
-KILN_INLINE void f32_image_u8x1_c3_nhwc__neonfma_4_convert(const uint8_t* pixels, const vf32* mean,
+// 4 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x1_c3_nhwc__neonfma_4_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, bool reverse) {
-  const vf32 gray = vf32_load_u8(pixels);
-  const vf32 v0 = vf32_mul(vf32_sub(gray, mean[0]), scale[0]);
-  const vf32 v1 = vf32_mul(vf32_sub(gray, mean[1]), scale[1]);
-  const vf32 v2 = vf32_mul(vf32_sub(gray, mean[2]), scale[2]);
+  vf32 bytes[1][1];
+  bytes[0][0] = vf32_load_u8(pixels);
+  const vf32 v0_0 = vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]);
+  const vf32 v0_1 = vf32_mul(vf32_sub(bytes[0][0], mean[1]), scale[1]);
+  const vf32 v0_2 = vf32_mul(vf32_sub(bytes[0][0], mean[2]), scale[2]);
   if (reverse) {
-    vf32_store3(output, v2, v1, v0);
+    vf32_store3(output, v0_2, v0_1, v0_0);
   } else {
-    vf32_store3(output, v0, v1, v2);
+    vf32_store3(output, v0_0, v0_1, v0_2);
   }
 }
 
@@ -366,20 +416,20 @@ static void f32_image_u8x1_c3_nhwc__neonfma_4(const kiln_f32_image_kernel_args* 
     float* row = output + y * width * 3;
     size_t x = 0;
     for (; width - x >= 4; x += 4) {
-      f32_image_u8x1_c3_nhwc__neonfma_4_convert(pixels + (x), mean, scale, row + (x) * 3, reverse);
+      f32_image_u8x1_c3_nhwc__neonfma_4_convert1(pixels + x, mean, scale, row + x * 3, reverse);
     }
     if (width >= 4) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 4) {
         const size_t start = kiln_smaller(x, width - 4);
-        f32_image_u8x1_c3_nhwc__neonfma_4_convert(pixels + start, mean, scale, row + start * 3,
+        f32_image_u8x1_c3_nhwc__neonfma_4_convert1(pixels + start, mean, scale, row + start * 3,
             reverse);
       }
     } else {
       uint8_t staged_pixels[4] = {0};
       float staged[12];
       memcpy(staged_pixels, pixels, width);
-      f32_image_u8x1_c3_nhwc__neonfma_4_convert(staged_pixels, mean, scale, staged, reverse);
+      f32_image_u8x1_c3_nhwc__neonfma_4_convert1(staged_pixels, mean, scale, staged, reverse);
       memcpy(row, staged, width * 3 * sizeof(float));
     }
   }
@@ -400,41 +450,31 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nhwc__neonfma_4_row = {
 
 // ---- f32_image_u8x3_c3_nchw__neonfma_8_paired
 
-// One vector of pixels.
-KILN_INLINE void f32_image_u8x3_c3_nchw__neonfma_8_paired_convert(const uint8_t* pixels,
+// 4 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x3_c3_nchw__neonfma_8_paired_convert1(const uint8_t* pixels,
     const vf32* mean, const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
-  vf32 bytes[3];
-  vf32_load_u8x3(pixels, bytes);
-  const vf32 v0 = vf32_mul(vf32_sub(bytes[0], mean[0]), scale[0]);
-  const vf32 v1 = vf32_mul(vf32_sub(bytes[1], mean[1]), scale[1]);
-  const vf32 v2 = vf32_mul(vf32_sub(bytes[2], mean[2]), scale[2]);
-  vf32_store(output, v0);
-  vf32_store(output + plane_stride, v1);
-  vf32_store(output + 2 * plane_stride, v2);
+  vf32 bytes[1][3];
+  vf32_load_u8x3(pixels, bytes[0]);
+  // One plane at a time, so that stores to the same cache line follow each other.
+  vf32_store(output, vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]));
+  vf32_store(output + plane_stride, vf32_mul(vf32_sub(bytes[0][1], mean[1]), scale[1]));
+  vf32_store(output + 2 * plane_stride, vf32_mul(vf32_sub(bytes[0][2], mean[2]), scale[2]));
 }
 
-// Two vectors of pixels.
-KILN_INLINE void f32_image_u8x3_c3_nchw__neonfma_8_paired_convert_pair(const uint8_t* pixels,
+// 8 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x3_c3_nchw__neonfma_8_paired_convert2(const uint8_t* pixels,
     const vf32* mean, const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
-  vf32 first[3], second[3];
-  vf32_load_u8x3_pair(pixels, first, second);
-  {
-    const vf32 v0 = vf32_mul(vf32_sub(first[0], mean[0]), scale[0]);
-    const vf32 v1 = vf32_mul(vf32_sub(first[1], mean[1]), scale[1]);
-    const vf32 v2 = vf32_mul(vf32_sub(first[2], mean[2]), scale[2]);
-    vf32_store(output, v0);
-    vf32_store(output + plane_stride, v1);
-    vf32_store(output + 2 * plane_stride, v2);
-  }
-  output += 4;
-  const vf32 v0 = vf32_mul(vf32_sub(second[0], mean[0]), scale[0]);
-  const vf32 v1 = vf32_mul(vf32_sub(second[1], mean[1]), scale[1]);
-  const vf32 v2 = vf32_mul(vf32_sub(second[2], mean[2]), scale[2]);
-  vf32_store(output, v0);
-  vf32_store(output + plane_stride, v1);
-  vf32_store(output + 2 * plane_stride, v2);
+  vf32 bytes[2][3];
+  vf32_load_u8x3_pair(pixels, bytes[0], bytes[1]);
+  // One plane at a time, so that stores to the same cache line follow each other.
+  vf32_store(output, vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]));
+  vf32_store(output + 4, vf32_mul(vf32_sub(bytes[1][0], mean[0]), scale[0]));
+  vf32_store(output + plane_stride, vf32_mul(vf32_sub(bytes[0][1], mean[1]), scale[1]));
+  vf32_store(output + plane_stride + 4, vf32_mul(vf32_sub(bytes[1][1], mean[1]), scale[1]));
+  vf32_store(output + 2 * plane_stride, vf32_mul(vf32_sub(bytes[0][2], mean[2]), scale[2]));
+  vf32_store(output + 2 * plane_stride + 4, vf32_mul(vf32_sub(bytes[1][2], mean[2]), scale[2]));
 }
 
 static void f32_image_u8x3_c3_nchw__neonfma_8_paired(const kiln_f32_image_kernel_args* args) {
@@ -456,21 +496,21 @@ static void f32_image_u8x3_c3_nchw__neonfma_8_paired(const kiln_f32_image_kernel
     float* row = output + y * width;
     size_t x = 0;
     for (; width - x >= 8; x += 8) {
-      f32_image_u8x3_c3_nchw__neonfma_8_paired_convert_pair(pixels + (x) * 3, mean, scale, row +
-          (x), plane_stride);
+      f32_image_u8x3_c3_nchw__neonfma_8_paired_convert2(pixels + x * 3, mean, scale, row + x,
+          plane_stride);
     }
     if (width >= 4) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 4) {
         const size_t start = kiln_smaller(x, width - 4);
-        f32_image_u8x3_c3_nchw__neonfma_8_paired_convert(pixels + start * 3, mean, scale, row +
+        f32_image_u8x3_c3_nchw__neonfma_8_paired_convert1(pixels + start * 3, mean, scale, row +
             start, plane_stride);
       }
     } else {
       uint8_t staged_pixels[12] = {0};
       float staged[12];
       memcpy(staged_pixels, pixels, width * 3);
-      f32_image_u8x3_c3_nchw__neonfma_8_paired_convert(staged_pixels, mean, scale, staged, 4);
+      f32_image_u8x3_c3_nchw__neonfma_8_paired_convert1(staged_pixels, mean, scale, staged, 4);
       memcpy(row, staged, width * 1 * sizeof(float));
       memcpy(row + plane_stride, staged + 4, width * 1 * sizeof(float));
       memcpy(row + 2 * plane_stride, staged + 8, width * 1 * sizeof(float));
@@ -494,18 +534,32 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nchw__neonfma_8_paired_row 
 
 // ---- f32_image_u8x3_c3_nchw__neonfma_8
 
-// One vector of pixels.
-KILN_INLINE void f32_image_u8x3_c3_nchw__neonfma_8_convert(const uint8_t* pixels, const vf32* mean,
+// 4 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x3_c3_nchw__neonfma_8_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
-  vf32 bytes[3];
-  vf32_load_u8x3(pixels, bytes);
-  const vf32 v0 = vf32_mul(vf32_sub(bytes[0], mean[0]), scale[0]);
-  const vf32 v1 = vf32_mul(vf32_sub(bytes[1], mean[1]), scale[1]);
-  const vf32 v2 = vf32_mul(vf32_sub(bytes[2], mean[2]), scale[2]);
-  vf32_store(output, v0);
-  vf32_store(output + plane_stride, v1);
-  vf32_store(output + 2 * plane_stride, v2);
+  vf32 bytes[1][3];
+  vf32_load_u8x3(pixels, bytes[0]);
+  // One plane at a time, so that stores to the same cache line follow each other.
+  vf32_store(output, vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]));
+  vf32_store(output + plane_stride, vf32_mul(vf32_sub(bytes[0][1], mean[1]), scale[1]));
+  vf32_store(output + 2 * plane_stride, vf32_mul(vf32_sub(bytes[0][2], mean[2]), scale[2]));
+}
+
+// 8 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x3_c3_nchw__neonfma_8_convert2(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* output, ptrdiff_t plane_stride) {
+  vf32 bytes[2][3];
+  vf32_load_u8x3(pixels, bytes[0]);
+  vf32_load_u8x3(pixels + 12, bytes[1]);
+  // One plane at a time, so that stores to the same cache line follow each other.
+  vf32_store(output, vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]));
+  vf32_store(output + 4, vf32_mul(vf32_sub(bytes[1][0], mean[0]), scale[0]));
+  vf32_store(output + plane_stride, vf32_mul(vf32_sub(bytes[0][1], mean[1]), scale[1]));
+  vf32_store(output + plane_stride + 4, vf32_mul(vf32_sub(bytes[1][1], mean[1]), scale[1]));
+  vf32_store(output + 2 * plane_stride, vf32_mul(vf32_sub(bytes[0][2], mean[2]), scale[2]));
+  vf32_store(output + 2 * plane_stride + 4, vf32_mul(vf32_sub(bytes[1][2], mean[2]), scale[2]));
 }
 
 static void f32_image_u8x3_c3_nchw__neonfma_8(const kiln_f32_image_kernel_args* args) {
@@ -527,23 +581,21 @@ static void f32_image_u8x3_c3_nchw__neonfma_8(const kiln_f32_image_kernel_args* 
     float* row = output + y * width;
     size_t x = 0;
     for (; width - x >= 8; x += 8) {
-      f32_image_u8x3_c3_nchw__neonfma_8_convert(pixels + (x) * 3, mean, scale, row + (x),
-          plane_stride);
-      f32_image_u8x3_c3_nchw__neonfma_8_convert(pixels + (x + 4) * 3, mean, scale, row + (x + 4),
+      f32_image_u8x3_c3_nchw__neonfma_8_convert2(pixels + x * 3, mean, scale, row + x,
           plane_stride);
     }
     if (width >= 4) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 4) {
         const size_t start = kiln_smaller(x, width - 4);
-        f32_image_u8x3_c3_nchw__neonfma_8_convert(pixels + start * 3, mean, scale, row + start,
+        f32_image_u8x3_c3_nchw__neonfma_8_convert1(pixels + start * 3, mean, scale, row + start,
             plane_stride);
       }
     } else {
       uint8_t staged_pixels[12] = {0};
       float staged[12];
       memcpy(staged_pixels, pixels, width * 3);
-      f32_image_u8x3_c3_nchw__neonfma_8_convert(staged_pixels, mean, scale, staged, 4);
+      f32_image_u8x3_c3_nchw__neonfma_8_convert1(staged_pixels, mean, scale, staged, 4);
       memcpy(row, staged, width * 1 * sizeof(float));
       memcpy(row + plane_stride, staged + 4, width * 1 * sizeof(float));
       memcpy(row + 2 * plane_stride, staged + 8, width * 1 * sizeof(float));
@@ -566,18 +618,16 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nchw__neonfma_8_row = {
 
 // ---- f32_image_u8x3_c3_nchw__neonfma_4
 
-// One vector of pixels.
-KILN_INLINE void f32_image_u8x3_c3_nchw__neonfma_4_convert(const uint8_t* pixels, const vf32* mean,
+// 4 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x3_c3_nchw__neonfma_4_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
-  vf32 bytes[3];
-  vf32_load_u8x3(pixels, bytes);
-  const vf32 v0 = vf32_mul(vf32_sub(bytes[0], mean[0]), scale[0]);
-  const vf32 v1 = vf32_mul(vf32_sub(bytes[1], mean[1]), scale[1]);
-  const vf32 v2 = vf32_mul(vf32_sub(bytes[2], mean[2]), scale[2]);
-  vf32_store(output, v0);
-  vf32_store(output + plane_stride, v1);
-  vf32_store(output + 2 * plane_stride, v2);
+  vf32 bytes[1][3];
+  vf32_load_u8x3(pixels, bytes[0]);
+  // One plane at a time, so that stores to the same cache line follow each other.
+  vf32_store(output, vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]));
+  vf32_store(output + plane_stride, vf32_mul(vf32_sub(bytes[0][1], mean[1]), scale[1]));
+  vf32_store(output + 2 * plane_stride, vf32_mul(vf32_sub(bytes[0][2], mean[2]), scale[2]));
 }
 
 static void f32_image_u8x3_c3_nchw__neonfma_4(const kiln_f32_image_kernel_args* args) {
@@ -599,21 +649,21 @@ static void f32_image_u8x3_c3_nchw__neonfma_4(const kiln_f32_image_kernel_args* 
     float* row = output + y * width;
     size_t x = 0;
     for (; width - x >= 4; x += 4) {
-      f32_image_u8x3_c3_nchw__neonfma_4_convert(pixels + (x) * 3, mean, scale, row + (x),
+      f32_image_u8x3_c3_nchw__neonfma_4_convert1(pixels + x * 3, mean, scale, row + x,
           plane_stride);
     }
     if (width >= 4) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 4) {
         const size_t start = kiln_smaller(x, width - 4);
-        f32_image_u8x3_c3_nchw__neonfma_4_convert(pixels + start * 3, mean, scale, row + start,
+        f32_image_u8x3_c3_nchw__neonfma_4_convert1(pixels + start * 3, mean, scale, row + start,
             plane_stride);
       }
     } else {
       uint8_t staged_pixels[12] = {0};
       float staged[12];
       memcpy(staged_pixels, pixels, width * 3);
-      f32_image_u8x3_c3_nchw__neonfma_4_convert(staged_pixels, mean, scale, staged, 4);
+      f32_image_u8x3_c3_nchw__neonfma_4_convert1(staged_pixels, mean, scale, staged, 4);
       memcpy(row, staged, width * 1 * sizeof(float));
       memcpy(row + plane_stride, staged + 4, width * 1 * sizeof(float));
       memcpy(row + 2 * plane_stride, staged + 8, width * 1 * sizeof(float));
@@ -636,46 +686,43 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nchw__neonfma_4_row = {
 
 // ---- f32_image_u8x3_c3_nhwc__neonfma_8_paired
 
-// One vector of pixels.
-KILN_INLINE void f32_image_u8x3_c3_nhwc__neonfma_8_paired_convert(const uint8_t* pixels,
+// 4 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x3_c3_nhwc__neonfma_8_paired_convert1(const uint8_t* pixels,
     const vf32* mean, const vf32* scale,
     float* output, bool reverse) {
-  vf32 bytes[3];
-  vf32_load_u8x3(pixels, bytes);
-  const vf32 v0 = vf32_mul(vf32_sub(bytes[0], mean[0]), scale[0]);
-  const vf32 v1 = vf32_mul(vf32_sub(bytes[1], mean[1]), scale[1]);
-  const vf32 v2 = vf32_mul(vf32_sub(bytes[2], mean[2]), scale[2]);
+  vf32 bytes[1][3];
+  vf32_load_u8x3(pixels, bytes[0]);
+  const vf32 v0_0 = vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]);
+  const vf32 v0_1 = vf32_mul(vf32_sub(bytes[0][1], mean[1]), scale[1]);
+  const vf32 v0_2 = vf32_mul(vf32_sub(bytes[0][2], mean[2]), scale[2]);
   if (reverse) {
-    vf32_store3(output, v2, v1, v0);
+    vf32_store3(output, v0_2, v0_1, v0_0);
   } else {
-    vf32_store3(output, v0, v1, v2);
+    vf32_store3(output, v0_0, v0_1, v0_2);
   }
 }
 
-// Two vectors of pixels.
-KILN_INLINE void f32_image_u8x3_c3_nhwc__neonfma_8_paired_convert_pair(const uint8_t* pixels,
+// 8 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x3_c3_nhwc__neonfma_8_paired_convert2(const uint8_t* pixels,
     const vf32* mean, const vf32* scale,
     float* output, bool reverse) {
-  vf32 first[3], second[3];
-  vf32_load_u8x3_pair(pixels, first, second);
-  {
-    const vf32 v0 = vf32_mul(vf32_sub(first[0], mean[0]), scale[0]);
-    const vf32 v1 = vf32_mul(vf32_sub(first[1], mean[1]), scale[1]);
-    const vf32 v2 = vf32_mul(vf32_sub(first[2], mean[2]), scale[2]);
-    if (reverse) {
-      vf32_store3(output, v2, v1, v0);
-    } else {
-      vf32_store3(output, v0, v1, v2);
-    }
-  }
-  output += 12;
-  const vf32 v0 = vf32_mul(vf32_sub(second[0], mean[0]), scale[0]);
-  const vf32 v1 = vf32_mul(vf32_sub(second[1], mean[1]), scale[1]);
-  const vf32 v2 = vf32_mul(vf32_sub(second[2], mean[2]), scale[2]);
+  vf32 bytes[2][3];
+  vf32_load_u8x3_pair(pixels, bytes[0], bytes[1]);
+  const vf32 v0_0 = vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]);
+  const vf32 v0_1 = vf32_mul(vf32_sub(bytes[0][1], mean[1]), scale[1]);
+  const vf32 v0_2 = vf32_mul(vf32_sub(bytes[0][2], mean[2]), scale[2]);
   if (reverse) {
-    vf32_store3(output, v2, v1, v0);
+    vf32_store3(output, v0_2, v0_1, v0_0);
   } else {
-    vf32_store3(output, v0, v1, v2);
+    vf32_store3(output, v0_0, v0_1, v0_2);
+  }
+  const vf32 v1_0 = vf32_mul(vf32_sub(bytes[1][0], mean[0]), scale[0]);
+  const vf32 v1_1 = vf32_mul(vf32_sub(bytes[1][1], mean[1]), scale[1]);
+  const vf32 v1_2 = vf32_mul(vf32_sub(bytes[1][2], mean[2]), scale[2]);
+  if (reverse) {
+    vf32_store3(output + 12, v1_2, v1_1, v1_0);
+  } else {
+    vf32_store3(output + 12, v1_0, v1_1, v1_2);
   }
 }
 
@@ -696,21 +743,22 @@ static void f32_image_u8x3_c3_nhwc__neonfma_8_paired(const kiln_f32_image_kernel
     float* row = output + y * width * 3;
     size_t x = 0;
     for (; width - x >= 8; x += 8) {
-      f32_image_u8x3_c3_nhwc__neonfma_8_paired_convert_pair(pixels + (x) * 3, mean, scale, row +
-          (x) * 3, reverse);
+      f32_image_u8x3_c3_nhwc__neonfma_8_paired_convert2(pixels + x * 3, mean, scale, row + x * 3,
+          reverse);
     }
     if (width >= 4) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 4) {
         const size_t start = kiln_smaller(x, width - 4);
-        f32_image_u8x3_c3_nhwc__neonfma_8_paired_convert(pixels + start * 3, mean, scale, row +
+        f32_image_u8x3_c3_nhwc__neonfma_8_paired_convert1(pixels + start * 3, mean, scale, row +
             start * 3, reverse);
       }
     } else {
       uint8_t staged_pixels[12] = {0};
       float staged[12];
       memcpy(staged_pixels, pixels, width * 3);
-      f32_image_u8x3_c3_nhwc__neonfma_8_paired_convert(staged_pixels, mean, scale, staged, reverse);
+      f32_image_u8x3_c3_nhwc__neonfma_8_paired_convert1(staged_pixels, mean, scale, staged,
+          reverse);
       memcpy(row, staged, width * 3 * sizeof(float));
     }
   }
@@ -732,19 +780,44 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nhwc__neonfma_8_paired_row 
 
 // ---- f32_image_u8x3_c3_nhwc__neonfma_8
 
-// One vector of pixels.
-KILN_INLINE void f32_image_u8x3_c3_nhwc__neonfma_8_convert(const uint8_t* pixels, const vf32* mean,
+// 4 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x3_c3_nhwc__neonfma_8_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, bool reverse) {
-  vf32 bytes[3];
-  vf32_load_u8x3(pixels, bytes);
-  const vf32 v0 = vf32_mul(vf32_sub(bytes[0], mean[0]), scale[0]);
-  const vf32 v1 = vf32_mul(vf32_sub(bytes[1], mean[1]), scale[1]);
-  const vf32 v2 = vf32_mul(vf32_sub(bytes[2], mean[2]), scale[2]);
+  vf32 bytes[1][3];
+  vf32_load_u8x3(pixels, bytes[0]);
+  const vf32 v0_0 = vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]);
+  const vf32 v0_1 = vf32_mul(vf32_sub(bytes[0][1], mean[1]), scale[1]);
+  const vf32 v0_2 = vf32_mul(vf32_sub(bytes[0][2], mean[2]), scale[2]);
   if (reverse) {
-    vf32_store3(output, v2, v1, v0);
+    vf32_store3(output, v0_2, v0_1, v0_0);
   } else {
-    vf32_store3(output, v0, v1, v2);
+    vf32_store3(output, v0_0, v0_1, v0_2);
+  }
+}
+
+// 8 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x3_c3_nhwc__neonfma_8_convert2(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* output, bool reverse) {
+  vf32 bytes[2][3];
+  vf32_load_u8x3(pixels, bytes[0]);
+  vf32_load_u8x3(pixels + 12, bytes[1]);
+  const vf32 v0_0 = vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]);
+  const vf32 v0_1 = vf32_mul(vf32_sub(bytes[0][1], mean[1]), scale[1]);
+  const vf32 v0_2 = vf32_mul(vf32_sub(bytes[0][2], mean[2]), scale[2]);
+  if (reverse) {
+    vf32_store3(output, v0_2, v0_1, v0_0);
+  } else {
+    vf32_store3(output, v0_0, v0_1, v0_2);
+  }
+  const vf32 v1_0 = vf32_mul(vf32_sub(bytes[1][0], mean[0]), scale[0]);
+  const vf32 v1_1 = vf32_mul(vf32_sub(bytes[1][1], mean[1]), scale[1]);
+  const vf32 v1_2 = vf32_mul(vf32_sub(bytes[1][2], mean[2]), scale[2]);
+  if (reverse) {
+    vf32_store3(output + 12, v1_2, v1_1, v1_0);
+  } else {
+    vf32_store3(output + 12, v1_0, v1_1, v1_2);
   }
 }
 
@@ -765,23 +838,20 @@ static void f32_image_u8x3_c3_nhwc__neonfma_8(const kiln_f32_image_kernel_args* 
     float* row = output + y * width * 3;
     size_t x = 0;
     for (; width - x >= 8; x += 8) {
-      f32_image_u8x3_c3_nhwc__neonfma_8_convert(pixels + (x) * 3, mean, scale, row + (x) * 3,
-          reverse);
-      f32_image_u8x3_c3_nhwc__neonfma_8_convert(pixels + (x + 4) * 3, mean, scale, row +
-          (x + 4) * 3, reverse);
+      f32_image_u8x3_c3_nhwc__neonfma_8_convert2(pixels + x * 3, mean, scale, row + x * 3, reverse);
     }
     if (width >= 4) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 4) {
         const size_t start = kiln_smaller(x, width - 4);
-        f32_image_u8x3_c3_nhwc__neonfma_8_convert(pixels + start * 3, mean, scale, row + start * 3,
+        f32_image_u8x3_c3_nhwc__neonfma_8_convert1(pixels + start * 3, mean, scale, row + start * 3,
             reverse);
       }
     } else {
       uint8_t staged_pixels[12] = {0};
       float staged[12];
       memcpy(staged_pixels, pixels, width * 3);
-      f32_image_u8x3_c3_nhwc__neonfma_8_convert(staged_pixels, mean, scale, staged, reverse);
+      f32_image_u8x3_c3_nhwc__neonfma_8_convert1(staged_pixels, mean, scale, staged, reverse);
       memcpy(row, staged, width * 3 * sizeof(float));
     }
   }
@@ -802,19 +872,19 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nhwc__neonfma_8_row = {
 
 // ---- f32_image_u8x3_c3_nhwc__neonfma_4
 
-// One vector of pixels.
-KILN_INLINE void f32_image_u8x3_c3_nhwc__neonfma_4_convert(const uint8_t* pixels, const vf32* mean,
+// 4 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x3_c3_nhwc__neonfma_4_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, bool reverse) {
-  vf32 bytes[3];
-  vf32_load_u8x3(pixels, bytes);
-  const vf32 v0 = vf32_mul(vf32_sub(bytes[0], mean[0]), scale[0]);
-  const vf32 v1 = vf32_mul(vf32_sub(bytes[1], mean[1]), scale[1]);
-  const vf32 v2 = vf32_mul(vf32_sub(bytes[2], mean[2]), scale[2]);
+  vf32 bytes[1][3];
+  vf32_load_u8x3(pixels, bytes[0]);
+  const vf32 v0_0 = vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]);
+  const vf32 v0_1 = vf32_mul(vf32_sub(bytes[0][1], mean[1]), scale[1]);
+  const vf32 v0_2 = vf32_mul(vf32_sub(bytes[0][2], mean[2]), scale[2]);
   if (reverse) {
-    vf32_store3(output, v2, v1, v0);
+    vf32_store3(output, v0_2, v0_1, v0_0);
   } else {
-    vf32_store3(output, v0, v1, v2);
+    vf32_store3(output, v0_0, v0_1, v0_2);
   }
 }
 
@@ -835,21 +905,20 @@ static void f32_image_u8x3_c3_nhwc__neonfma_4(const kiln_f32_image_kernel_args* 
     float* row = output + y * width * 3;
     size_t x = 0;
     for (; width - x >= 4; x += 4) {
-      f32_image_u8x3_c3_nhwc__neonfma_4_convert(pixels + (x) * 3, mean, scale, row + (x) * 3,
-          reverse);
+      f32_image_u8x3_c3_nhwc__neonfma_4_convert1(pixels + x * 3, mean, scale, row + x * 3, reverse);
     }
     if (width >= 4) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 4) {
         const size_t start = kiln_smaller(x, width - 4);
-        f32_image_u8x3_c3_nhwc__neonfma_4_convert(pixels + start * 3, mean, scale, row + start * 3,
+        f32_image_u8x3_c3_nhwc__neonfma_4_convert1(pixels + start * 3, mean, scale, row + start * 3,
             reverse);
       }
     } else {
       uint8_t staged_pixels[12] = {0};
       float staged[12];
       memcpy(staged_pixels, pixels, width * 3);
-      f32_image_u8x3_c3_nhwc__neonfma_4_convert(staged_pixels, mean, scale, staged, reverse);
+      f32_image_u8x3_c3_nhwc__neonfma_4_convert1(staged_pixels, mean, scale, staged, reverse);
       memcpy(row, staged, width * 3 * sizeof(float));
     }
   }
@@ -870,41 +939,31 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nhwc__neonfma_4_row = {
 
 // ---- f32_image_u8x4_c3_nchw__neonfma_8_paired
 
-// One vector of pixels.
-KILN_INLINE void f32_image_u8x4_c3_nchw__neonfma_8_paired_convert(const uint8_t* pixels,
+// 4 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x4_c3_nchw__neonfma_8_paired_convert1(const uint8_t* pixels,
     const vf32* mean, const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
-  vf32 bytes[4];
-  vf32_load_u8x4(pixels, bytes);
-  const vf32 v0 = vf32_mul(vf32_sub(bytes[0], mean[0]), scale[0]);
-  const vf32 v1 = vf32_mul(vf32_sub(bytes[1], mean[1]), scale[1]);
-  const vf32 v2 = vf32_mul(vf32_sub(bytes[2], mean[2]), scale[2]);
-  vf32_store(output, v0);
-  vf32_store(output + plane_stride, v1);
-  vf32_store(output + 2 * plane_stride, v2);
+  vf32 bytes[1][4];
+  vf32_load_u8x4(pixels, bytes[0]);
+  // One plane at a time, so that stores to the same cache line follow each other.
+  vf32_store(output, vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]));
+  vf32_store(output + plane_stride, vf32_mul(vf32_sub(bytes[0][1], mean[1]), scale[1]));
+  vf32_store(output + 2 * plane_stride, vf32_mul(vf32_sub(bytes[0][2], mean[2]), scale[2]));
 }
 
-// Two vectors of pixels.
-KILN_INLINE void f32_image_u8x4_c3_nchw__neonfma_8_paired_convert_pair(const uint8_t* pixels,
+// 8 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x4_c3_nchw__neonfma_8_paired_convert2(const uint8_t* pixels,
     const vf32* mean, const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
-  vf32 first[4], second[4];
-  vf32_load_u8x4_pair(pixels, first, second);
-  {
-    const vf32 v0 = vf32_mul(vf32_sub(first[0], mean[0]), scale[0]);
-    const vf32 v1 = vf32_mul(vf32_sub(first[1], mean[1]), scale[1]);
-    const vf32 v2 = vf32_mul(vf32_sub(first[2], mean[2]), scale[2]);
-    vf32_store(output, v0);
-    vf32_store(output + plane_stride, v1);
-    vf32_store(output + 2 * plane_stride, v2);
-  }
-  output += 4;
-  const vf32 v0 = vf32_mul(vf32_sub(second[0], mean[0]), scale[0]);
-  const vf32 v1 = vf32_mul(vf32_sub(second[1], mean[1]), scale[1]);
-  const vf32 v2 = vf32_mul(vf32_sub(second[2], mean[2]), scale[2]);
-  vf32_store(output, v0);
-  vf32_store(output + plane_stride, v1);
-  vf32_store(output + 2 * plane_stride, v2);
+  vf32 bytes[2][4];
+  vf32_load_u8x4_pair(pixels, bytes[0], bytes[1]);
+  // One plane at a time, so that stores to the same cache line follow each other.
+  vf32_store(output, vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]));
+  vf32_store(output + 4, vf32_mul(vf32_sub(bytes[1][0], mean[0]), scale[0]));
+  vf32_store(output + plane_stride, vf32_mul(vf32_sub(bytes[0][1], mean[1]), scale[1]));
+  vf32_store(output + plane_stride + 4, vf32_mul(vf32_sub(bytes[1][1], mean[1]), scale[1]));
+  vf32_store(output + 2 * plane_stride, vf32_mul(vf32_sub(bytes[0][2], mean[2]), scale[2]));
+  vf32_store(output + 2 * plane_stride + 4, vf32_mul(vf32_sub(bytes[1][2], mean[2]), scale[2]));
 }
 
 static void f32_image_u8x4_c3_nchw__neonfma_8_paired(const kiln_f32_image_kernel_args* args) {
@@ -926,21 +985,21 @@ static void f32_image_u8x4_c3_nchw__neonfma_8_paired(const kiln_f32_image_kernel
     float* row = output + y * width;
     size_t x = 0;
     for (; width - x >= 8; x += 8) {
-      f32_image_u8x4_c3_nchw__neonfma_8_paired_convert_pair(pixels + (x) * 4, mean, scale, row +
-          (x), plane_stride);
+      f32_image_u8x4_c3_nchw__neonfma_8_paired_convert2(pixels + x * 4, mean, scale, row + x,
+          plane_stride);
     }
     if (width >= 4) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 4) {
         const size_t start = kiln_smaller(x, width - 4);
-        f32_image_u8x4_c3_nchw__neonfma_8_paired_convert(pixels + start * 4, mean, scale, row +
+        f32_image_u8x4_c3_nchw__neonfma_8_paired_convert1(pixels + start * 4, mean, scale, row +
             start, plane_stride);
       }
     } else {
       uint8_t staged_pixels[16] = {0};
       float staged[12];
       memcpy(staged_pixels, pixels, width * 4);
-      f32_image_u8x4_c3_nchw__neonfma_8_paired_convert(staged_pixels, mean, scale, staged, 4);
+      f32_image_u8x4_c3_nchw__neonfma_8_paired_convert1(staged_pixels, mean, scale, staged, 4);
       memcpy(row, staged, width * 1 * sizeof(float));
       memcpy(row + plane_stride, staged + 4, width * 1 * sizeof(float));
       memcpy(row + 2 * plane_stride, staged + 8, width * 1 * sizeof(float));
@@ -964,18 +1023,32 @@ static const kiln_f32_image_kernel f32_image_u8x4_c3_nchw__neonfma_8_paired_row 
 
 // ---- f32_image_u8x4_c3_nchw__neonfma_8
 
-// One vector of pixels.
-KILN_INLINE void f32_image_u8x4_c3_nchw__neonfma_8_convert(const uint8_t* pixels, const vf32* mean,
+// 4 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x4_c3_nchw__neonfma_8_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
-  vf32 bytes[4];
-  vf32_load_u8x4(pixels, bytes);
-  const vf32 v0 = vf32_mul(vf32_sub(bytes[0], mean[0]), scale[0]);
-  const vf32 v1 = vf32_mul(vf32_sub(bytes[1], mean[1]), scale[1]);
-  const vf32 v2 = vf32_mul(vf32_sub(bytes[2], mean[2]), scale[2]);
-  vf32_store(output, v0);
-  vf32_store(output + plane_stride, v1);
-  vf32_store(output + 2 * plane_stride, v2);
+  vf32 bytes[1][4];
+  vf32_load_u8x4(pixels, bytes[0]);
+  // One plane at a time, so that stores to the same cache line follow each other.
+  vf32_store(output, vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]));
+  vf32_store(output + plane_stride, vf32_mul(vf32_sub(bytes[0][1], mean[1]), scale[1]));
+  vf32_store(output + 2 * plane_stride, vf32_mul(vf32_sub(bytes[0][2], mean[2]), scale[2]));
+}
+
+// 8 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x4_c3_nchw__neonfma_8_convert2(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* output, ptrdiff_t plane_stride) {
+  vf32 bytes[2][4];
+  vf32_load_u8x4(pixels, bytes[0]);
+  vf32_load_u8x4(pixels + 16, bytes[1]);
+  // One plane at a time, so that stores to the same cache line follow each other.
+  vf32_store(output, vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]));
+  vf32_store(output + 4, vf32_mul(vf32_sub(bytes[1][0], mean[0]), scale[0]));
+  vf32_store(output + plane_stride, vf32_mul(vf32_sub(bytes[0][1], mean[1]), scale[1]));
+  vf32_store(output + plane_stride + 4, vf32_mul(vf32_sub(bytes[1][1], mean[1]), scale[1]));
+  vf32_store(output + 2 * plane_stride, vf32_mul(vf32_sub(bytes[0][2], mean[2]), scale[2]));
+  vf32_store(output + 2 * plane_stride + 4, vf32_mul(vf32_sub(bytes[1][2], mean[2]), scale[2]));
 }
 
 static void f32_image_u8x4_c3_nchw__neonfma_8(const kiln_f32_image_kernel_args* args) {
@@ -997,23 +1070,21 @@ static void f32_image_u8x4_c3_nchw__neonfma_8(const kiln_f32_image_kernel_args* 
     float* row = output + y * width;
     size_t x = 0;
     for (; width - x >= 8; x += 8) {
-      f32_image_u8x4_c3_nchw__neonfma_8_convert(pixels + (x) * 4, mean, scale, row + (x),
-          plane_stride);
-      f32_image_u8x4_c3_nchw__neonfma_8_convert(pixels + (x + 4) * 4, mean, scale, row + (x + 4),
+      f32_image_u8x4_c3_nchw__neonfma_8_convert2(pixels + x * 4, mean, scale, row + x,
           plane_stride);
     }
     if (width >= 4) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 4) {
         const size_t start = kiln_smaller(x, width - 4);
-        f32_image_u8x4_c3_nchw__neonfma_8_convert(pixels + start * 4, mean, scale, row + start,
+        f32_image_u8x4_c3_nchw__neonfma_8_convert1(pixels + start * 4, mean, scale, row + start,
             plane_stride);
       }
     } else {
       uint8_t staged_pixels[16] = {0};
       float staged[12];
       memcpy(staged_pixels, pixels, width * 4);
-      f32_image_u8x4_c3_nchw__neonfma_8_convert(staged_pixels, mean, scale, staged, 4);
+      f32_image_u8x4_c3_nchw__neonfma_8_convert1(staged_pixels, mean, scale, staged, 4);
       memcpy(row, staged, width * 1 * sizeof(float));
       memcpy(row + plane_stride, staged + 4, width * 1 * sizeof(float));
       memcpy(row + 2 * plane_stride, staged + 8, width * 1 * sizeof(float));
@@ -1036,18 +1107,16 @@ static const kiln_f32_image_kernel f32_image_u8x4_c3_nchw__neonfma_8_row = {
 
 // ---- f32_image_u8x4_c3_nchw__neonfma_4
 
-// One vector of pixels.
-KILN_INLINE void f32_image_u8x4_c3_nchw__neonfma_4_convert(const uint8_t* pixels, const vf32* mean,
+// 4 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x4_c3_nchw__neonfma_4_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
-  vf32 bytes[4];
-  vf32_load_u8x4(pixels, bytes);
-  const vf32 v0 = vf32_mul(vf32_sub(bytes[0], mean[0]), scale[0]);
-  const vf32 v1 = vf32_mul(vf32_sub(bytes[1], mean[1]), scale[1]);
-  const vf32 v2 = vf32_mul(vf32_sub(bytes[2], mean[2]), scale[2]);
-  vf32_store(output, v0);
-  vf32_store(output + plane_stride, v1);
-  vf32_store(output + 2 * plane_stride, v2);
+  vf32 bytes[1][4];
+  vf32_load_u8x4(pixels, bytes[0]);
+  // One plane at a time, so that stores to the same cache line follow each other.
+  vf32_store(output, vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]));
+  vf32_store(output + plane_stride, vf32_mul(vf32_sub(bytes[0][1], mean[1]), scale[1]));
+  vf32_store(output + 2 * plane_stride, vf32_mul(vf32_sub(bytes[0][2], mean[2]), scale[2]));
 }
 
 static void f32_image_u8x4_c3_nchw__neonfma_4(const kiln_f32_image_kernel_args* args) {
@@ -1069,21 +1138,21 @@ static void f32_image_u8x4_c3_nchw__neonfma_4(const kiln_f32_image_kernel_args* 
     float* row = output + y * width;
     size_t x = 0;
     for (; width - x >= 4; x += 4) {
-      f32_image_u8x4_c3_nchw__neonfma_4_convert(pixels + (x) * 4, mean, scale, row + (x),
+      f32_image_u8x4_c3_nchw__neonfma_4_convert1(pixels + x * 4, mean, scale, row + x,
           plane_stride);
     }
     if (width >= 4) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 4) {
         const size_t start = kiln_smaller(x, width - 4);
-        f32_image_u8x4_c3_nchw__neonfma_4_convert(pixels + start * 4, mean, scale, row + start,
+        f32_image_u8x4_c3_nchw__neonfma_4_convert1(pixels + start * 4, mean, scale, row + start,
             plane_stride);
       }
     } else {
       uint8_t staged_pixels[16] = {0};
       float staged[12];
       memcpy(staged_pixels, pixels, width * 4);
-      f32_image_u8x4_c3_nchw__neonfma_4_convert(staged_pixels, mean, scale, staged, 4);
+      f32_image_u8x4_c3_nchw__neonfma_4_convert1(staged_pixels, mean, scale, staged, 4);
       memcpy(row, staged, width * 1 * sizeof(float));
       memcpy(row + plane_stride, staged + 4, width * 1 * sizeof(float));
       memcpy(row + 2 * plane_stride, staged + 8, width * 1 * sizeof(float));
@@ -1106,46 +1175,43 @@ static const kiln_f32_image_kernel f32_image_u8x4_c3_nchw__neonfma_4_row = {
 
 // ---- f32_image_u8x4_c3_nhwc__neonfma_8_paired
 
-// One vector of pixels.
-KILN_INLINE void f32_image_u8x4_c3_nhwc__neonfma_8_paired_convert(const uint8_t* pixels,
+// 4 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x4_c3_nhwc__neonfma_8_paired_convert1(const uint8_t* pixels,
     const vf32* mean, const vf32* scale,
     float* output, bool reverse) {
-  vf32 bytes[4];
-  vf32_load_u8x4(pixels, bytes);
-  const vf32 v0 = vf32_mul(vf32_sub(bytes[0], mean[0]), scale[0]);
-  const vf32 v1 = vf32_mul(vf32_sub(bytes[1], mean[1]), scale[1]);
-  const vf32 v2 = vf32_mul(vf32_sub(bytes[2], mean[2]), scale[2]);
+  vf32 bytes[1][4];
+  vf32_load_u8x4(pixels, bytes[0]);
+  const vf32 v0_0 = vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]);
+  const vf32 v0_1 = vf32_mul(vf32_sub(bytes[0][1], mean[1]), scale[1]);
+  const vf32 v0_2 = vf32_mul(vf32_sub(bytes[0][2], mean[2]), scale[2]);
   if (reverse) {
-    vf32_store3(output, v2, v1, v0);
+    vf32_store3(output, v0_2, v0_1, v0_0);
   } else {
-    vf32_store3(output, v0, v1, v2);
+    vf32_store3(output, v0_0, v0_1, v0_2);
   }
 }
 
-// Two vectors of pixels.
-KILN_INLINE void f32_image_u8x4_c3_nhwc__neonfma_8_paired_convert_pair(const uint8_t* pixels,
+// 8 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x4_c3_nhwc__neonfma_8_paired_convert2(const uint8_t* pixels,
     const vf32* mean, const vf32* scale,
     float* output, bool reverse) {
-  vf32 first[4], second[4];
-  vf32_load_u8x4_pair(pixels, first, second);
-  {
-    const vf32 v0 = vf32_mul(vf32_sub(first[0], mean[0]), scale[0]);
-    const vf32 v1 = vf32_mul(vf32_sub(first[1], mean[1]), scale[1]);
-    const vf32 v2 = vf32_mul(vf32_sub(first[2], mean[2]), scale[2]);
-    if (reverse) {
-      vf32_store3(output, v2, v1, v0);
-    } else {
-      vf32_store3(output, v0, v1, v2);
-    }
-  }
-  output += 12;
-  const vf32 v0 = vf32_mul(vf32_sub(second[0], mean[0]), scale[0]);
-  const vf32 v1 = vf32_mul(vf32_sub(second[1], mean[1]), scale[1]);
-  const vf32 v2 = vf32_mul(vf32_sub(second[2], mean[2]), scale[2]);
+  vf32 bytes[2][4];
+  vf32_load_u8x4_pair(pixels, bytes[0], bytes[1]);
+  const vf32 v0_0 = vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]);
+  const vf32 v0_1 = vf32_mul(vf32_sub(bytes[0][1], mean[1]), scale[1]);
+  const vf32 v0_2 = vf32_mul(vf32_sub(bytes[0][2], mean[2]), scale[2]);
   if (reverse) {
-    vf32_store3(output, v2, v1, v0);
+    vf32_store3(output, v0_2, v0_1, v0_0);
   } else {
-    vf32_store3(output, v0, v1, v2);
+    vf32_store3(output, v0_0, v0_1, v0_2);
+  }
+  const vf32 v1_0 = vf32_mul(vf32_sub(bytes[1][0], mean[0]), scale[0]);
+  const vf32 v1_1 = vf32_mul(vf32_sub(bytes[1][1], mean[1]), scale[1]);
+  const vf32 v1_2 = vf32_mul(vf32_sub(bytes[1][2], mean[2]), scale[2]);
+  if (reverse) {
+    vf32_store3(output + 12, v1_2, v1_1, v1_0);
+  } else {
+    vf32_store3(output + 12, v1_0, v1_1, v1_2);
   }
 }
 
@@ -1166,21 +1232,22 @@ static void f32_image_u8x4_c3_nhwc__neonfma_8_paired(const kiln_f32_image_kernel
     float* row = output + y * width * 3;
     size_t x = 0;
     for (; width - x >= 8; x += 8) {
-      f32_image_u8x4_c3_nhwc__neonfma_8_paired_convert_pair(pixels + (x) * 4, mean, scale, row +
-          (x) * 3, reverse);
+      f32_image_u8x4_c3_nhwc__neonfma_8_paired_convert2(pixels + x * 4, mean, scale, row + x * 3,
+          reverse);
     }
     if (width >= 4) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 4) {
         const size_t start = kiln_smaller(x, width - 4);
-        f32_image_u8x4_c3_nhwc__neonfma_8_paired_convert(pixels + start * 4, mean, scale, row +
+        f32_image_u8x4_c3_nhwc__neonfma_8_paired_convert1(pixels + start * 4, mean, scale, row +
             start * 3, reverse);
       }
     } else {
       uint8_t staged_pixels[16] = {0};
       float staged[12];
       memcpy(staged_pixels, pixels, width * 4);
-      f32_image_u8x4_c3_nhwc__neonfma_8_paired_convert(staged_pixels, mean, scale, staged, reverse);
+      f32_image_u8x4_c3_nhwc__neonfma_8_paired_convert1(staged_pixels, mean, scale, staged,
+          reverse);
       memcpy(row, staged, width * 3 * sizeof(float));
     }
   }
@@ -1202,19 +1269,44 @@ static const kiln_f32_image_kernel f32_image_u8x4_c3_nhwc__neonfma_8_paired_row 
 
 // ---- f32_image_u8x4_c3_nhwc__neonfma_8
 
-// One vector of pixels.
-KILN_INLINE void f32_image_u8x4_c3_nhwc__neonfma_8_convert(const uint8_t* pixels, const vf32* mean,
+// 4 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x4_c3_nhwc__neonfma_8_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, bool reverse) {
-  vf32 bytes[4];
-  vf32_load_u8x4(pixels, bytes);
-  const vf32 v0 = vf32_mul(vf32_sub(bytes[0], mean[0]), scale[0]);
-  const vf32 v1 = vf32_mul(vf32_sub(bytes[1], mean[1]), scale[1]);
-  const vf32 v2 = vf32_mul(vf32_sub(bytes[2], mean[2]), scale[2]);
+  vf32 bytes[1][4];
+  vf32_load_u8x4(pixels, bytes[0]);
+  const vf32 v0_0 = vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]);
+  const vf32 v0_1 = vf32_mul(vf32_sub(bytes[0][1], mean[1]), scale[1]);
+  const vf32 v0_2 = vf32_mul(vf32_sub(bytes[0][2], mean[2]), scale[2]);
   if (reverse) {
-    vf32_store3(output, v2, v1, v0);
+    vf32_store3(output, v0_2, v0_1, v0_0);
   } else {
-    vf32_store3(output, v0, v1, v2);
+    vf32_store3(output, v0_0, v0_1, v0_2);
+  }
+}
+
+// 8 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x4_c3_nhwc__neonfma_8_convert2(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* output, bool reverse) {
+  vf32 bytes[2][4];
+  vf32_load_u8x4(pixels, bytes[0]);
+  vf32_load_u8x4(pixels + 16, bytes[1]);
+  const vf32 v0_0 = vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]);
+  const vf32 v0_1 = vf32_mul(vf32_sub(bytes[0][1], mean[1]), scale[1]);
+  const vf32 v0_2 = vf32_mul(vf32_sub(bytes[0][2], mean[2]), scale[2]);
+  if (reverse) {
+    vf32_store3(output, v0_2, v0_1, v0_0);
+  } else {
+    vf32_store3(output, v0_0, v0_1, v0_2);
+  }
+  const vf32 v1_0 = vf32_mul(vf32_sub(bytes[1][0], mean[0]), scale[0]);
+  const vf32 v1_1 = vf32_mul(vf32_sub(bytes[1][1], mean[1]), scale[1]);
+  const vf32 v1_2 = vf32_mul(vf32_sub(bytes[1][2], mean[2]), scale[2]);
+  if (reverse) {
+    vf32_store3(output + 12, v1_2, v1_1, v1_0);
+  } else {
+    vf32_store3(output + 12, v1_0, v1_1, v1_2);
   }
 }
 
@@ -1235,23 +1327,20 @@ static void f32_image_u8x4_c3_nhwc__neonfma_8(const kiln_f32_image_kernel_args* 
     float* row = output + y * width * 3;
     size_t x = 0;
     for (; width - x >= 8; x += 8) {
-      f32_image_u8x4_c3_nhwc__neonfma_8_convert(pixels + (x) * 4, mean, scale, row + (x) * 3,
-          reverse);
-      f32_image_u8x4_c3_nhwc__neonfma_8_convert(pixels + (x + 4) * 4, mean, scale, row +
-          (x + 4) * 3, reverse);
+      f32_image_u8x4_c3_nhwc__neonfma_8_convert2(pixels + x * 4, mean, scale, row + x * 3, reverse);
     }
     if (width >= 4) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 4) {
         const size_t start = kiln_smaller(x, width - 4);
-        f32_image_u8x4_c3_nhwc__neonfma_8_convert(pixels + start * 4, mean, scale, row + start * 3,
+        f32_image_u8x4_c3_nhwc__neonfma_8_convert1(pixels + start * 4, mean, scale, row + start * 3,
             reverse);
       }
     } else {
       uint8_t staged_pixels[16] = {0};
       float staged[12];
       memcpy(staged_pixels, pixels, width * 4);
-      f32_image_u8x4_c3_nhwc__neonfma_8_convert(staged_pixels, mean, scale, staged, reverse);
+      f32_image_u8x4_c3_nhwc__neonfma_8_convert1(staged_pixels, mean, scale, staged, reverse);
       memcpy(row, staged, width * 3 * sizeof(float));
     }
   }
@@ -1272,19 +1361,19 @@ static const kiln_f32_image_kernel f32_image_u8x4_c3_nhwc__neonfma_8_row = {
 
 // ---- f32_image_u8x4_c3_nhwc__neonfma_4
 
-// One vector of pixels.
-KILN_INLINE void f32_image_u8x4_c3_nhwc__neonfma_4_convert(const uint8_t* pixels, const vf32* mean,
+// 4 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x4_c3_nhwc__neonfma_4_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, bool reverse) {
-  vf32 bytes[4];
-  vf32_load_u8x4(pixels, bytes);
-  const vf32 v0 = vf32_mul(vf32_sub(bytes[0], mean[0]), scale[0]);
-  const vf32 v1 = vf32_mul(vf32_sub(bytes[1], mean[1]), scale[1]);
-  const vf32 v2 = vf32_mul(vf32_sub(bytes[2], mean[2]), scale[2]);
+  vf32 bytes[1][4];
+  vf32_load_u8x4(pixels, bytes[0]);
+  const vf32 v0_0 = vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]);
+  const vf32 v0_1 = vf32_mul(vf32_sub(bytes[0][1], mean[1]), scale[1]);
+  const vf32 v0_2 = vf32_mul(vf32_sub(bytes[0][2], mean[2]), scale[2]);
   if (reverse) {
-    vf32_store3(output, v2, v1, v0);
+    vf32_store3(output, v0_2, v0_1, v0_0);
   } else {
-    vf32_store3(output, v0, v1, v2);
+    vf32_store3(output, v0_0, v0_1, v0_2);
   }
 }
 
@@ -1305,21 +1394,20 @@ static void f32_image_u8x4_c3_nhwc__neonfma_4(const kiln_f32_image_kernel_args* 
     float* row = output + y * width * 3;
     size_t x = 0;
     for (; width - x >= 4; x += 4) {
-      f32_image_u8x4_c3_nhwc__neonfma_4_convert(pixels + (x) * 4, mean, scale, row + (x) * 3,
-          reverse);
+      f32_image_u8x4_c3_nhwc__neonfma_4_convert1(pixels + x * 4, mean, scale, row + x * 3, reverse);
     }
     if (width >= 4) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 4) {
         const size_t start = kiln_smaller(x, width - 4);
-        f32_image_u8x4_c3_nhwc__neonfma_4_convert(pixels + start * 4, mean, scale, row + start * 3,
+        f32_image_u8x4_c3_nhwc__neonfma_4_convert1(pixels + start * 4, mean, scale, row + start * 3,
             reverse);
       }
     } else {
       uint8_t staged_pixels[16] = {0};
       float staged[12];
       memcpy(staged_pixels, pixels, width * 4);
-      f32_image_u8x4_c3_nhwc__neonfma_4_convert(staged_pixels, mean, scale, staged, reverse);
+      f32_image_u8x4_c3_nhwc__neonfma_4_convert1(staged_pixels, mean, scale, staged, reverse);
       memcpy(row, staged, width * 3 * sizeof(float));
     }
   }

@@ -5,14 +5,28 @@
 
 // ---- f32_image_u8x1_c1__scalar_2
 
-// One vector of pixels.
-KILN_INLINE void f32_image_u8x1_c1__scalar_2_convert(const uint8_t* pixels, const vf32* mean,
+// 1 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x1_c1__scalar_2_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
-  const vf32 gray = vf32_load_u8(pixels);
+  vf32 bytes[1][1];
+  bytes[0][0] = vf32_load_u8(pixels);
+  // One plane at a time, so that stores to the same cache line follow each other.
   (void)plane_stride;
-  const vf32 v0 = vf32_mul(vf32_sub(gray, mean[0]), scale[0]);
-  vf32_store(output, v0);
+  vf32_store(output, vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]));
+}
+
+// 2 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x1_c1__scalar_2_convert2(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* output, ptrdiff_t plane_stride) {
+  vf32 bytes[2][1];
+  bytes[0][0] = vf32_load_u8(pixels);
+  bytes[1][0] = vf32_load_u8(pixels + 1);
+  // One plane at a time, so that stores to the same cache line follow each other.
+  (void)plane_stride;
+  vf32_store(output, vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]));
+  vf32_store(output + 1, vf32_mul(vf32_sub(bytes[1][0], mean[0]), scale[0]));
 }
 
 static void f32_image_u8x1_c1__scalar_2(const kiln_f32_image_kernel_args* args) {
@@ -30,21 +44,20 @@ static void f32_image_u8x1_c1__scalar_2(const kiln_f32_image_kernel_args* args) 
     float* row = output + y * width;
     size_t x = 0;
     for (; width - x >= 2; x += 2) {
-      f32_image_u8x1_c1__scalar_2_convert(pixels + (x), mean, scale, row + (x), plane_stride);
-      f32_image_u8x1_c1__scalar_2_convert(pixels + (x + 1), mean, scale, row + (x + 1),
-          plane_stride);
+      f32_image_u8x1_c1__scalar_2_convert2(pixels + x, mean, scale, row + x, plane_stride);
     }
     if (width >= 1) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 1) {
         const size_t start = kiln_smaller(x, width - 1);
-        f32_image_u8x1_c1__scalar_2_convert(pixels + start, mean, scale, row + start, plane_stride);
+        f32_image_u8x1_c1__scalar_2_convert1(pixels + start, mean, scale, row + start,
+            plane_stride);
       }
     } else {
       uint8_t staged_pixels[1] = {0};
       float staged[1];
       memcpy(staged_pixels, pixels, width);
-      f32_image_u8x1_c1__scalar_2_convert(staged_pixels, mean, scale, staged, 1);
+      f32_image_u8x1_c1__scalar_2_convert1(staged_pixels, mean, scale, staged, 1);
       memcpy(row, staged, width * 1 * sizeof(float));
     }
   }
@@ -66,14 +79,15 @@ static const kiln_f32_image_kernel f32_image_u8x1_c1__scalar_2_row = {
 
 // ---- f32_image_u8x1_c1__scalar_1
 
-// One vector of pixels.
-KILN_INLINE void f32_image_u8x1_c1__scalar_1_convert(const uint8_t* pixels, const vf32* mean,
+// 1 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x1_c1__scalar_1_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
-  const vf32 gray = vf32_load_u8(pixels);
+  vf32 bytes[1][1];
+  bytes[0][0] = vf32_load_u8(pixels);
+  // One plane at a time, so that stores to the same cache line follow each other.
   (void)plane_stride;
-  const vf32 v0 = vf32_mul(vf32_sub(gray, mean[0]), scale[0]);
-  vf32_store(output, v0);
+  vf32_store(output, vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]));
 }
 
 static void f32_image_u8x1_c1__scalar_1(const kiln_f32_image_kernel_args* args) {
@@ -91,19 +105,20 @@ static void f32_image_u8x1_c1__scalar_1(const kiln_f32_image_kernel_args* args) 
     float* row = output + y * width;
     size_t x = 0;
     for (; width - x >= 1; x += 1) {
-      f32_image_u8x1_c1__scalar_1_convert(pixels + (x), mean, scale, row + (x), plane_stride);
+      f32_image_u8x1_c1__scalar_1_convert1(pixels + x, mean, scale, row + x, plane_stride);
     }
     if (width >= 1) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 1) {
         const size_t start = kiln_smaller(x, width - 1);
-        f32_image_u8x1_c1__scalar_1_convert(pixels + start, mean, scale, row + start, plane_stride);
+        f32_image_u8x1_c1__scalar_1_convert1(pixels + start, mean, scale, row + start,
+            plane_stride);
       }
     } else {
       uint8_t staged_pixels[1] = {0};
       float staged[1];
       memcpy(staged_pixels, pixels, width);
-      f32_image_u8x1_c1__scalar_1_convert(staged_pixels, mean, scale, staged, 1);
+      f32_image_u8x1_c1__scalar_1_convert1(staged_pixels, mean, scale, staged, 1);
       memcpy(row, staged, width * 1 * sizeof(float));
     }
   }
@@ -124,17 +139,32 @@ static const kiln_f32_image_kernel f32_image_u8x1_c1__scalar_1_row = {
 
 // ---- f32_image_u8x1_c3_nchw__scalar_2
 
-// One vector of pixels.
-KILN_INLINE void f32_image_u8x1_c3_nchw__scalar_2_convert(const uint8_t* pixels, const vf32* mean,
+// 1 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x1_c3_nchw__scalar_2_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
-  const vf32 gray = vf32_load_u8(pixels);
-  const vf32 v0 = vf32_mul(vf32_sub(gray, mean[0]), scale[0]);
-  const vf32 v1 = vf32_mul(vf32_sub(gray, mean[1]), scale[1]);
-  const vf32 v2 = vf32_mul(vf32_sub(gray, mean[2]), scale[2]);
-  vf32_store(output, v0);
-  vf32_store(output + plane_stride, v1);
-  vf32_store(output + 2 * plane_stride, v2);
+  vf32 bytes[1][1];
+  bytes[0][0] = vf32_load_u8(pixels);
+  // One plane at a time, so that stores to the same cache line follow each other.
+  vf32_store(output, vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]));
+  vf32_store(output + plane_stride, vf32_mul(vf32_sub(bytes[0][0], mean[1]), scale[1]));
+  vf32_store(output + 2 * plane_stride, vf32_mul(vf32_sub(bytes[0][0], mean[2]), scale[2]));
+}
+
+// 2 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x1_c3_nchw__scalar_2_convert2(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* output, ptrdiff_t plane_stride) {
+  vf32 bytes[2][1];
+  bytes[0][0] = vf32_load_u8(pixels);
+  bytes[1][0] = vf32_load_u8(pixels + 1);
+  // One plane at a time, so that stores to the same cache line follow each other.
+  vf32_store(output, vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]));
+  vf32_store(output + 1, vf32_mul(vf32_sub(bytes[1][0], mean[0]), scale[0]));
+  vf32_store(output + plane_stride, vf32_mul(vf32_sub(bytes[0][0], mean[1]), scale[1]));
+  vf32_store(output + plane_stride + 1, vf32_mul(vf32_sub(bytes[1][0], mean[1]), scale[1]));
+  vf32_store(output + 2 * plane_stride, vf32_mul(vf32_sub(bytes[0][0], mean[2]), scale[2]));
+  vf32_store(output + 2 * plane_stride + 1, vf32_mul(vf32_sub(bytes[1][0], mean[2]), scale[2]));
 }
 
 static void f32_image_u8x1_c3_nchw__scalar_2(const kiln_f32_image_kernel_args* args) {
@@ -156,22 +186,20 @@ static void f32_image_u8x1_c3_nchw__scalar_2(const kiln_f32_image_kernel_args* a
     float* row = output + y * width;
     size_t x = 0;
     for (; width - x >= 2; x += 2) {
-      f32_image_u8x1_c3_nchw__scalar_2_convert(pixels + (x), mean, scale, row + (x), plane_stride);
-      f32_image_u8x1_c3_nchw__scalar_2_convert(pixels + (x + 1), mean, scale, row + (x + 1),
-          plane_stride);
+      f32_image_u8x1_c3_nchw__scalar_2_convert2(pixels + x, mean, scale, row + x, plane_stride);
     }
     if (width >= 1) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 1) {
         const size_t start = kiln_smaller(x, width - 1);
-        f32_image_u8x1_c3_nchw__scalar_2_convert(pixels + start, mean, scale, row + start,
+        f32_image_u8x1_c3_nchw__scalar_2_convert1(pixels + start, mean, scale, row + start,
             plane_stride);
       }
     } else {
       uint8_t staged_pixels[1] = {0};
       float staged[3];
       memcpy(staged_pixels, pixels, width);
-      f32_image_u8x1_c3_nchw__scalar_2_convert(staged_pixels, mean, scale, staged, 1);
+      f32_image_u8x1_c3_nchw__scalar_2_convert1(staged_pixels, mean, scale, staged, 1);
       memcpy(row, staged, width * 1 * sizeof(float));
       memcpy(row + plane_stride, staged + 1, width * 1 * sizeof(float));
       memcpy(row + 2 * plane_stride, staged + 2, width * 1 * sizeof(float));
@@ -195,17 +223,16 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nchw__scalar_2_row = {
 
 // ---- f32_image_u8x1_c3_nchw__scalar_1
 
-// One vector of pixels.
-KILN_INLINE void f32_image_u8x1_c3_nchw__scalar_1_convert(const uint8_t* pixels, const vf32* mean,
+// 1 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x1_c3_nchw__scalar_1_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
-  const vf32 gray = vf32_load_u8(pixels);
-  const vf32 v0 = vf32_mul(vf32_sub(gray, mean[0]), scale[0]);
-  const vf32 v1 = vf32_mul(vf32_sub(gray, mean[1]), scale[1]);
-  const vf32 v2 = vf32_mul(vf32_sub(gray, mean[2]), scale[2]);
-  vf32_store(output, v0);
-  vf32_store(output + plane_stride, v1);
-  vf32_store(output + 2 * plane_stride, v2);
+  vf32 bytes[1][1];
+  bytes[0][0] = vf32_load_u8(pixels);
+  // One plane at a time, so that stores to the same cache line follow each other.
+  vf32_store(output, vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]));
+  vf32_store(output + plane_stride, vf32_mul(vf32_sub(bytes[0][0], mean[1]), scale[1]));
+  vf32_store(output + 2 * plane_stride, vf32_mul(vf32_sub(bytes[0][0], mean[2]), scale[2]));
 }
 
 static void f32_image_u8x1_c3_nchw__scalar_1(const kiln_f32_image_kernel_args* args) {
@@ -227,20 +254,20 @@ static void f32_image_u8x1_c3_nchw__scalar_1(const kiln_f32_image_kernel_args* a
     float* row = output + y * width;
     size_t x = 0;
     for (; width - x >= 1; x += 1) {
-      f32_image_u8x1_c3_nchw__scalar_1_convert(pixels + (x), mean, scale, row + (x), plane_stride);
+      f32_image_u8x1_c3_nchw__scalar_1_convert1(pixels + x, mean, scale, row + x, plane_stride);
     }
     if (width >= 1) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 1) {
         const size_t start = kiln_smaller(x, width - 1);
-        f32_image_u8x1_c3_nchw__scalar_1_convert(pixels + start, mean, scale, row + start,
+        f32_image_u8x1_c3_nchw__scalar_1_convert1(pixels + start, mean, scale, row + start,
             plane_stride);
       }
     } else {
       uint8_t staged_pixels[1] = {0};
       float staged[3];
       memcpy(staged_pixels, pixels, width);
-      f32_image_u8x1_c3_nchw__scalar_1_convert(staged_pixels, mean, scale, staged, 1);
+      f32_image_u8x1_c3_nchw__scalar_1_convert1(staged_pixels, mean, scale, staged, 1);
       memcpy(row, staged, width * 1 * sizeof(float));
       memcpy(row + plane_stride, staged + 1, width * 1 * sizeof(float));
       memcpy(row + 2 * plane_stride, staged + 2, width * 1 * sizeof(float));
@@ -263,18 +290,44 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nchw__scalar_1_row = {
 
 // ---- f32_image_u8x1_c3_nhwc__scalar_2
 
-// One vector of pixels.
-KILN_INLINE void f32_image_u8x1_c3_nhwc__scalar_2_convert(const uint8_t* pixels, const vf32* mean,
+// 1 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x1_c3_nhwc__scalar_2_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, bool reverse) {
-  const vf32 gray = vf32_load_u8(pixels);
-  const vf32 v0 = vf32_mul(vf32_sub(gray, mean[0]), scale[0]);
-  const vf32 v1 = vf32_mul(vf32_sub(gray, mean[1]), scale[1]);
-  const vf32 v2 = vf32_mul(vf32_sub(gray, mean[2]), scale[2]);
+  vf32 bytes[1][1];
+  bytes[0][0] = vf32_load_u8(pixels);
+  const vf32 v0_0 = vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]);
+  const vf32 v0_1 = vf32_mul(vf32_sub(bytes[0][0], mean[1]), scale[1]);
+  const vf32 v0_2 = vf32_mul(vf32_sub(bytes[0][0], mean[2]), scale[2]);
   if (reverse) {
-    vf32_store3(output, v2, v1, v0);
+    vf32_store3(output, v0_2, v0_1, v0_0);
   } else {
-    vf32_store3(output, v0, v1, v2);
+    vf32_store3(output, v0_0, v0_1, v0_2);
+  }
+}
+
+// 2 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x1_c3_nhwc__scalar_2_convert2(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* output, bool reverse) {
+  vf32 bytes[2][1];
+  bytes[0][0] = vf32_load_u8(pixels);
+  bytes[1][0] = vf32_load_u8(pixels + 1);
+  const vf32 v0_0 = vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]);
+  const vf32 v0_1 = vf32_mul(vf32_sub(bytes[0][0], mean[1]), scale[1]);
+  const vf32 v0_2 = vf32_mul(vf32_sub(bytes[0][0], mean[2]), scale[2]);
+  if (reverse) {
+    vf32_store3(output, v0_2, v0_1, v0_0);
+  } else {
+    vf32_store3(output, v0_0, v0_1, v0_2);
+  }
+  const vf32 v1_0 = vf32_mul(vf32_sub(bytes[1][0], mean[0]), scale[0]);
+  const vf32 v1_1 = vf32_mul(vf32_sub(bytes[1][0], mean[1]), scale[1]);
+  const vf32 v1_2 = vf32_mul(vf32_sub(bytes[1][0], mean[2]), scale[2]);
+  if (reverse) {
+    vf32_store3(output + 3, v1_2, v1_1, v1_0);
+  } else {
+    vf32_store3(output + 3, v1_0, v1_1, v1_2);
   }
 }
 
@@ -295,22 +348,20 @@ static void f32_image_u8x1_c3_nhwc__scalar_2(const kiln_f32_image_kernel_args* a
     float* row = output + y * width * 3;
     size_t x = 0;
     for (; width - x >= 2; x += 2) {
-      f32_image_u8x1_c3_nhwc__scalar_2_convert(pixels + (x), mean, scale, row + (x) * 3, reverse);
-      f32_image_u8x1_c3_nhwc__scalar_2_convert(pixels + (x + 1), mean, scale, row + (x + 1) * 3,
-          reverse);
+      f32_image_u8x1_c3_nhwc__scalar_2_convert2(pixels + x, mean, scale, row + x * 3, reverse);
     }
     if (width >= 1) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 1) {
         const size_t start = kiln_smaller(x, width - 1);
-        f32_image_u8x1_c3_nhwc__scalar_2_convert(pixels + start, mean, scale, row + start * 3,
+        f32_image_u8x1_c3_nhwc__scalar_2_convert1(pixels + start, mean, scale, row + start * 3,
             reverse);
       }
     } else {
       uint8_t staged_pixels[1] = {0};
       float staged[3];
       memcpy(staged_pixels, pixels, width);
-      f32_image_u8x1_c3_nhwc__scalar_2_convert(staged_pixels, mean, scale, staged, reverse);
+      f32_image_u8x1_c3_nhwc__scalar_2_convert1(staged_pixels, mean, scale, staged, reverse);
       memcpy(row, staged, width * 3 * sizeof(float));
     }
   }
@@ -332,18 +383,19 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nhwc__scalar_2_row = {
 
 // ---- f32_image_u8x1_c3_nhwc__scalar_1
 
-// One vector of pixels.
-KILN_INLINE void f32_image_u8x1_c3_nhwc__scalar_1_convert(const uint8_t* pixels, const vf32* mean,
+// 1 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x1_c3_nhwc__scalar_1_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, bool reverse) {
-  const vf32 gray = vf32_load_u8(pixels);
-  const vf32 v0 = vf32_mul(vf32_sub(gray, mean[0]), scale[0]);
-  const vf32 v1 = vf32_mul(vf32_sub(gray, mean[1]), scale[1]);
-  const vf32 v2 = vf32_mul(vf32_sub(gray, mean[2]), scale[2]);
+  vf32 bytes[1][1];
+  bytes[0][0] = vf32_load_u8(pixels);
+  const vf32 v0_0 = vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]);
+  const vf32 v0_1 = vf32_mul(vf32_sub(bytes[0][0], mean[1]), scale[1]);
+  const vf32 v0_2 = vf32_mul(vf32_sub(bytes[0][0], mean[2]), scale[2]);
   if (reverse) {
-    vf32_store3(output, v2, v1, v0);
+    vf32_store3(output, v0_2, v0_1, v0_0);
   } else {
-    vf32_store3(output, v0, v1, v2);
+    vf32_store3(output, v0_0, v0_1, v0_2);
   }
 }
 
@@ -364,20 +416,20 @@ static void f32_image_u8x1_c3_nhwc__scalar_1(const kiln_f32_image_kernel_args* a
     float* row = output + y * width * 3;
     size_t x = 0;
     for (; width - x >= 1; x += 1) {
-      f32_image_u8x1_c3_nhwc__scalar_1_convert(pixels + (x), mean, scale, row + (x) * 3, reverse);
+      f32_image_u8x1_c3_nhwc__scalar_1_convert1(pixels + x, mean, scale, row + x * 3, reverse);
     }
     if (width >= 1) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 1) {
         const size_t start = kiln_smaller(x, width - 1);
-        f32_image_u8x1_c3_nhwc__scalar_1_convert(pixels + start, mean, scale, row + start * 3,
+        f32_image_u8x1_c3_nhwc__scalar_1_convert1(pixels + start, mean, scale, row + start * 3,
             reverse);
       }
     } else {
       uint8_t staged_pixels[1] = {0};
       float staged[3];
       memcpy(staged_pixels, pixels, width);
-      f32_image_u8x1_c3_nhwc__scalar_1_convert(staged_pixels, mean, scale, staged, reverse);
+      f32_image_u8x1_c3_nhwc__scalar_1_convert1(staged_pixels, mean, scale, staged, reverse);
       memcpy(row, staged, width * 3 * sizeof(float));
     }
   }
@@ -398,18 +450,32 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nhwc__scalar_1_row = {
 
 // ---- f32_image_u8x3_c3_nchw__scalar_2
 
-// One vector of pixels.
-KILN_INLINE void f32_image_u8x3_c3_nchw__scalar_2_convert(const uint8_t* pixels, const vf32* mean,
+// 1 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x3_c3_nchw__scalar_2_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
-  vf32 bytes[3];
-  vf32_load_u8x3(pixels, bytes);
-  const vf32 v0 = vf32_mul(vf32_sub(bytes[0], mean[0]), scale[0]);
-  const vf32 v1 = vf32_mul(vf32_sub(bytes[1], mean[1]), scale[1]);
-  const vf32 v2 = vf32_mul(vf32_sub(bytes[2], mean[2]), scale[2]);
-  vf32_store(output, v0);
-  vf32_store(output + plane_stride, v1);
-  vf32_store(output + 2 * plane_stride, v2);
+  vf32 bytes[1][3];
+  vf32_load_u8x3(pixels, bytes[0]);
+  // One plane at a time, so that stores to the same cache line follow each other.
+  vf32_store(output, vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]));
+  vf32_store(output + plane_stride, vf32_mul(vf32_sub(bytes[0][1], mean[1]), scale[1]));
+  vf32_store(output + 2 * plane_stride, vf32_mul(vf32_sub(bytes[0][2], mean[2]), scale[2]));
+}
+
+// 2 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x3_c3_nchw__scalar_2_convert2(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* output, ptrdiff_t plane_stride) {
+  vf32 bytes[2][3];
+  vf32_load_u8x3(pixels, bytes[0]);
+  vf32_load_u8x3(pixels + 3, bytes[1]);
+  // One plane at a time, so that stores to the same cache line follow each other.
+  vf32_store(output, vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]));
+  vf32_store(output + 1, vf32_mul(vf32_sub(bytes[1][0], mean[0]), scale[0]));
+  vf32_store(output + plane_stride, vf32_mul(vf32_sub(bytes[0][1], mean[1]), scale[1]));
+  vf32_store(output + plane_stride + 1, vf32_mul(vf32_sub(bytes[1][1], mean[1]), scale[1]));
+  vf32_store(output + 2 * plane_stride, vf32_mul(vf32_sub(bytes[0][2], mean[2]), scale[2]));
+  vf32_store(output + 2 * plane_stride + 1, vf32_mul(vf32_sub(bytes[1][2], mean[2]), scale[2]));
 }
 
 static void f32_image_u8x3_c3_nchw__scalar_2(const kiln_f32_image_kernel_args* args) {
@@ -431,23 +497,20 @@ static void f32_image_u8x3_c3_nchw__scalar_2(const kiln_f32_image_kernel_args* a
     float* row = output + y * width;
     size_t x = 0;
     for (; width - x >= 2; x += 2) {
-      f32_image_u8x3_c3_nchw__scalar_2_convert(pixels + (x) * 3, mean, scale, row + (x),
-          plane_stride);
-      f32_image_u8x3_c3_nchw__scalar_2_convert(pixels + (x + 1) * 3, mean, scale, row + (x + 1),
-          plane_stride);
+      f32_image_u8x3_c3_nchw__scalar_2_convert2(pixels + x * 3, mean, scale, row + x, plane_stride);
     }
     if (width >= 1) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 1) {
         const size_t start = kiln_smaller(x, width - 1);
-        f32_image_u8x3_c3_nchw__scalar_2_convert(pixels + start * 3, mean, scale, row + start,
+        f32_image_u8x3_c3_nchw__scalar_2_convert1(pixels + start * 3, mean, scale, row + start,
             plane_stride);
       }
     } else {
       uint8_t staged_pixels[3] = {0};
       float staged[3];
       memcpy(staged_pixels, pixels, width * 3);
-      f32_image_u8x3_c3_nchw__scalar_2_convert(staged_pixels, mean, scale, staged, 1);
+      f32_image_u8x3_c3_nchw__scalar_2_convert1(staged_pixels, mean, scale, staged, 1);
       memcpy(row, staged, width * 1 * sizeof(float));
       memcpy(row + plane_stride, staged + 1, width * 1 * sizeof(float));
       memcpy(row + 2 * plane_stride, staged + 2, width * 1 * sizeof(float));
@@ -471,18 +534,16 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nchw__scalar_2_row = {
 
 // ---- f32_image_u8x3_c3_nchw__scalar_1
 
-// One vector of pixels.
-KILN_INLINE void f32_image_u8x3_c3_nchw__scalar_1_convert(const uint8_t* pixels, const vf32* mean,
+// 1 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x3_c3_nchw__scalar_1_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
-  vf32 bytes[3];
-  vf32_load_u8x3(pixels, bytes);
-  const vf32 v0 = vf32_mul(vf32_sub(bytes[0], mean[0]), scale[0]);
-  const vf32 v1 = vf32_mul(vf32_sub(bytes[1], mean[1]), scale[1]);
-  const vf32 v2 = vf32_mul(vf32_sub(bytes[2], mean[2]), scale[2]);
-  vf32_store(output, v0);
-  vf32_store(output + plane_stride, v1);
-  vf32_store(output + 2 * plane_stride, v2);
+  vf32 bytes[1][3];
+  vf32_load_u8x3(pixels, bytes[0]);
+  // One plane at a time, so that stores to the same cache line follow each other.
+  vf32_store(output, vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]));
+  vf32_store(output + plane_stride, vf32_mul(vf32_sub(bytes[0][1], mean[1]), scale[1]));
+  vf32_store(output + 2 * plane_stride, vf32_mul(vf32_sub(bytes[0][2], mean[2]), scale[2]));
 }
 
 static void f32_image_u8x3_c3_nchw__scalar_1(const kiln_f32_image_kernel_args* args) {
@@ -504,21 +565,20 @@ static void f32_image_u8x3_c3_nchw__scalar_1(const kiln_f32_image_kernel_args* a
     float* row = output + y * width;
     size_t x = 0;
     for (; width - x >= 1; x += 1) {
-      f32_image_u8x3_c3_nchw__scalar_1_convert(pixels + (x) * 3, mean, scale, row + (x),
-          plane_stride);
+      f32_image_u8x3_c3_nchw__scalar_1_convert1(pixels + x * 3, mean, scale, row + x, plane_stride);
     }
     if (width >= 1) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 1) {
         const size_t start = kiln_smaller(x, width - 1);
-        f32_image_u8x3_c3_nchw__scalar_1_convert(pixels + start * 3, mean, scale, row + start,
+        f32_image_u8x3_c3_nchw__scalar_1_convert1(pixels + start * 3, mean, scale, row + start,
             plane_stride);
       }
     } else {
       uint8_t staged_pixels[3] = {0};
       float staged[3];
       memcpy(staged_pixels, pixels, width * 3);
-      f32_image_u8x3_c3_nchw__scalar_1_convert(staged_pixels, mean, scale, staged, 1);
+      f32_image_u8x3_c3_nchw__scalar_1_convert1(staged_pixels, mean, scale, staged, 1);
       memcpy(row, staged, width * 1 * sizeof(float));
       memcpy(row + plane_stride, staged + 1, width * 1 * sizeof(float));
       memcpy(row + 2 * plane_stride, staged + 2, width * 1 * sizeof(float));
@@ -541,19 +601,44 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nchw__scalar_1_row = {
 
 // ---- f32_image_u8x3_c3_nhwc__scalar_2
 
-// One vector of pixels.
-KILN_INLINE void f32_image_u8x3_c3_nhwc__scalar_2_convert(const uint8_t* pixels, const vf32* mean,
+// 1 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x3_c3_nhwc__scalar_2_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, bool reverse) {
-  vf32 bytes[3];
-  vf32_load_u8x3(pixels, bytes);
-  const vf32 v0 = vf32_mul(vf32_sub(bytes[0], mean[0]), scale[0]);
-  const vf32 v1 = vf32_mul(vf32_sub(bytes[1], mean[1]), scale[1]);
-  const vf32 v2 = vf32_mul(vf32_sub(bytes[2], mean[2]), scale[2]);
+  vf32 bytes[1][3];
+  vf32_load_u8x3(pixels, bytes[0]);
+  const vf32 v0_0 = vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]);
+  const vf32 v0_1 = vf32_mul(vf32_sub(bytes[0][1], mean[1]), scale[1]);
+  const vf32 v0_2 = vf32_mul(vf32_sub(bytes[0][2], mean[2]), scale[2]);
   if (reverse) {
-    vf32_store3(output, v2, v1, v0);
+    vf32_store3(output, v0_2, v0_1, v0_0);
   } else {
-    vf32_store3(output, v0, v1, v2);
+    vf32_store3(output, v0_0, v0_1, v0_2);
+  }
+}
+
+// 2 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x3_c3_nhwc__scalar_2_convert2(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* output, bool reverse) {
+  vf32 bytes[2][3];
+  vf32_load_u8x3(pixels, bytes[0]);
+  vf32_load_u8x3(pixels + 3, bytes[1]);
+  const vf32 v0_0 = vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]);
+  const vf32 v0_1 = vf32_mul(vf32_sub(bytes[0][1], mean[1]), scale[1]);
+  const vf32 v0_2 = vf32_mul(vf32_sub(bytes[0][2], mean[2]), scale[2]);
+  if (reverse) {
+    vf32_store3(output, v0_2, v0_1, v0_0);
+  } else {
+    vf32_store3(output, v0_0, v0_1, v0_2);
+  }
+  const vf32 v1_0 = vf32_mul(vf32_sub(bytes[1][0], mean[0]), scale[0]);
+  const vf32 v1_1 = vf32_mul(vf32_sub(bytes[1][1], mean[1]), scale[1]);
+  const vf32 v1_2 = vf32_mul(vf32_sub(bytes[1][2], mean[2]), scale[2]);
+  if (reverse) {
+    vf32_store3(output + 3, v1_2, v1_1, v1_0);
+  } else {
+    vf32_store3(output + 3, v1_0, v1_1, v1_2);
   }
 }
 
@@ -574,23 +659,20 @@ static void f32_image_u8x3_c3_nhwc__scalar_2(const kiln_f32_image_kernel_args* a
     float* row = output + y * width * 3;
     size_t x = 0;
     for (; width - x >= 2; x += 2) {
-      f32_image_u8x3_c3_nhwc__scalar_2_convert(pixels + (x) * 3, mean, scale, row + (x) * 3,
-          reverse);
-      f32_image_u8x3_c3_nhwc__scalar_2_convert(pixels + (x + 1) * 3, mean, scale, row + (x + 1) * 3,
-          reverse);
+      f32_image_u8x3_c3_nhwc__scalar_2_convert2(pixels + x * 3, mean, scale, row + x * 3, reverse);
     }
     if (width >= 1) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 1) {
         const size_t start = kiln_smaller(x, width - 1);
-        f32_image_u8x3_c3_nhwc__scalar_2_convert(pixels + start * 3, mean, scale, row + start * 3,
+        f32_image_u8x3_c3_nhwc__scalar_2_convert1(pixels + start * 3, mean, scale, row + start * 3,
             reverse);
       }
     } else {
       uint8_t staged_pixels[3] = {0};
       float staged[3];
       memcpy(staged_pixels, pixels, width * 3);
-      f32_image_u8x3_c3_nhwc__scalar_2_convert(staged_pixels, mean, scale, staged, reverse);
+      f32_image_u8x3_c3_nhwc__scalar_2_convert1(staged_pixels, mean, scale, staged, reverse);
       memcpy(row, staged, width * 3 * sizeof(float));
     }
   }
@@ -612,19 +694,19 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nhwc__scalar_2_row = {
 
 // ---- f32_image_u8x3_c3_nhwc__scalar_1
 
-// One vector of pixels.
-KILN_INLINE void f32_image_u8x3_c3_nhwc__scalar_1_convert(const uint8_t* pixels, const vf32* mean,
+// 1 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x3_c3_nhwc__scalar_1_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, bool reverse) {
-  vf32 bytes[3];
-  vf32_load_u8x3(pixels, bytes);
-  const vf32 v0 = vf32_mul(vf32_sub(bytes[0], mean[0]), scale[0]);
-  const vf32 v1 = vf32_mul(vf32_sub(bytes[1], mean[1]), scale[1]);
-  const vf32 v2 = vf32_mul(vf32_sub(bytes[2], mean[2]), scale[2]);
+  vf32 bytes[1][3];
+  vf32_load_u8x3(pixels, bytes[0]);
+  const vf32 v0_0 = vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]);
+  const vf32 v0_1 = vf32_mul(vf32_sub(bytes[0][1], mean[1]), scale[1]);
+  const vf32 v0_2 = vf32_mul(vf32_sub(bytes[0][2], mean[2]), scale[2]);
   if (reverse) {
-    vf32_store3(output, v2, v1, v0);
+    vf32_store3(output, v0_2, v0_1, v0_0);
   } else {
-    vf32_store3(output, v0, v1, v2);
+    vf32_store3(output, v0_0, v0_1, v0_2);
   }
 }
 
@@ -645,21 +727,20 @@ static void f32_image_u8x3_c3_nhwc__scalar_1(const kiln_f32_image_kernel_args* a
     float* row = output + y * width * 3;
     size_t x = 0;
     for (; width - x >= 1; x += 1) {
-      f32_image_u8x3_c3_nhwc__scalar_1_convert(pixels + (x) * 3, mean, scale, row + (x) * 3,
-          reverse);
+      f32_image_u8x3_c3_nhwc__scalar_1_convert1(pixels + x * 3, mean, scale, row + x * 3, reverse);
     }
     if (width >= 1) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 1) {
         const size_t start = kiln_smaller(x, width - 1);
-        f32_image_u8x3_c3_nhwc__scalar_1_convert(pixels + start * 3, mean, scale, row + start * 3,
+        f32_image_u8x3_c3_nhwc__scalar_1_convert1(pixels + start * 3, mean, scale, row + start * 3,
             reverse);
       }
     } else {
       uint8_t staged_pixels[3] = {0};
       float staged[3];
       memcpy(staged_pixels, pixels, width * 3);
-      f32_image_u8x3_c3_nhwc__scalar_1_convert(staged_pixels, mean, scale, staged, reverse);
+      f32_image_u8x3_c3_nhwc__scalar_1_convert1(staged_pixels, mean, scale, staged, reverse);
       memcpy(row, staged, width * 3 * sizeof(float));
     }
   }
@@ -680,18 +761,32 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nhwc__scalar_1_row = {
 
 // ---- f32_image_u8x4_c3_nchw__scalar_2
 
-// One vector of pixels.
-KILN_INLINE void f32_image_u8x4_c3_nchw__scalar_2_convert(const uint8_t* pixels, const vf32* mean,
+// 1 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x4_c3_nchw__scalar_2_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
-  vf32 bytes[4];
-  vf32_load_u8x4(pixels, bytes);
-  const vf32 v0 = vf32_mul(vf32_sub(bytes[0], mean[0]), scale[0]);
-  const vf32 v1 = vf32_mul(vf32_sub(bytes[1], mean[1]), scale[1]);
-  const vf32 v2 = vf32_mul(vf32_sub(bytes[2], mean[2]), scale[2]);
-  vf32_store(output, v0);
-  vf32_store(output + plane_stride, v1);
-  vf32_store(output + 2 * plane_stride, v2);
+  vf32 bytes[1][4];
+  vf32_load_u8x4(pixels, bytes[0]);
+  // One plane at a time, so that stores to the same cache line follow each other.
+  vf32_store(output, vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]));
+  vf32_store(output + plane_stride, vf32_mul(vf32_sub(bytes[0][1], mean[1]), scale[1]));
+  vf32_store(output + 2 * plane_stride, vf32_mul(vf32_sub(bytes[0][2], mean[2]), scale[2]));
+}
+
+// 2 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x4_c3_nchw__scalar_2_convert2(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* output, ptrdiff_t plane_stride) {
+  vf32 bytes[2][4];
+  vf32_load_u8x4(pixels, bytes[0]);
+  vf32_load_u8x4(pixels + 4, bytes[1]);
+  // One plane at a time, so that stores to the same cache line follow each other.
+  vf32_store(output, vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]));
+  vf32_store(output + 1, vf32_mul(vf32_sub(bytes[1][0], mean[0]), scale[0]));
+  vf32_store(output + plane_stride, vf32_mul(vf32_sub(bytes[0][1], mean[1]), scale[1]));
+  vf32_store(output + plane_stride + 1, vf32_mul(vf32_sub(bytes[1][1], mean[1]), scale[1]));
+  vf32_store(output + 2 * plane_stride, vf32_mul(vf32_sub(bytes[0][2], mean[2]), scale[2]));
+  vf32_store(output + 2 * plane_stride + 1, vf32_mul(vf32_sub(bytes[1][2], mean[2]), scale[2]));
 }
 
 static void f32_image_u8x4_c3_nchw__scalar_2(const kiln_f32_image_kernel_args* args) {
@@ -713,23 +808,20 @@ static void f32_image_u8x4_c3_nchw__scalar_2(const kiln_f32_image_kernel_args* a
     float* row = output + y * width;
     size_t x = 0;
     for (; width - x >= 2; x += 2) {
-      f32_image_u8x4_c3_nchw__scalar_2_convert(pixels + (x) * 4, mean, scale, row + (x),
-          plane_stride);
-      f32_image_u8x4_c3_nchw__scalar_2_convert(pixels + (x + 1) * 4, mean, scale, row + (x + 1),
-          plane_stride);
+      f32_image_u8x4_c3_nchw__scalar_2_convert2(pixels + x * 4, mean, scale, row + x, plane_stride);
     }
     if (width >= 1) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 1) {
         const size_t start = kiln_smaller(x, width - 1);
-        f32_image_u8x4_c3_nchw__scalar_2_convert(pixels + start * 4, mean, scale, row + start,
+        f32_image_u8x4_c3_nchw__scalar_2_convert1(pixels + start * 4, mean, scale, row + start,
             plane_stride);
       }
     } else {
       uint8_t staged_pixels[4] = {0};
       float staged[3];
       memcpy(staged_pixels, pixels, width * 4);
-      f32_image_u8x4_c3_nchw__scalar_2_convert(staged_pixels, mean, scale, staged, 1);
+      f32_image_u8x4_c3_nchw__scalar_2_convert1(staged_pixels, mean, scale, staged, 1);
       memcpy(row, staged, width * 1 * sizeof(float));
       memcpy(row + plane_stride, staged + 1, width * 1 * sizeof(float));
       memcpy(row + 2 * plane_stride, staged + 2, width * 1 * sizeof(float));
@@ -753,18 +845,16 @@ static const kiln_f32_image_kernel f32_image_u8x4_c3_nchw__scalar_2_row = {
 
 // ---- f32_image_u8x4_c3_nchw__scalar_1
 
-// One vector of pixels.
-KILN_INLINE void f32_image_u8x4_c3_nchw__scalar_1_convert(const uint8_t* pixels, const vf32* mean,
+// 1 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x4_c3_nchw__scalar_1_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
-  vf32 bytes[4];
-  vf32_load_u8x4(pixels, bytes);
-  const vf32 v0 = vf32_mul(vf32_sub(bytes[0], mean[0]), scale[0]);
-  const vf32 v1 = vf32_mul(vf32_sub(bytes[1], mean[1]), scale[1]);
-  const vf32 v2 = vf32_mul(vf32_sub(bytes[2], mean[2]), scale[2]);
-  vf32_store(output, v0);
-  vf32_store(output + plane_stride, v1);
-  vf32_store(output + 2 * plane_stride, v2);
+  vf32 bytes[1][4];
+  vf32_load_u8x4(pixels, bytes[0]);
+  // One plane at a time, so that stores to the same cache line follow each other.
+  vf32_store(output, vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]));
+  vf32_store(output + plane_stride, vf32_mul(vf32_sub(bytes[0][1], mean[1]), scale[1]));
+  vf32_store(output + 2 * plane_stride, vf32_mul(vf32_sub(bytes[0][2], mean[2]), scale[2]));
 }
 
 static void f32_image_u8x4_c3_nchw__scalar_1(const kiln_f32_image_kernel_args* args) {
@@ -786,21 +876,20 @@ static void f32_image_u8x4_c3_nchw__scalar_1(const kiln_f32_image_kernel_args* a
     float* row = output + y * width;
     size_t x = 0;
     for (; width - x >= 1; x += 1) {
-      f32_image_u8x4_c3_nchw__scalar_1_convert(pixels + (x) * 4, mean, scale, row + (x),
-          plane_stride);
+      f32_image_u8x4_c3_nchw__scalar_1_convert1(pixels + x * 4, mean, scale, row + x, plane_stride);
     }
     if (width >= 1) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 1) {
         const size_t start = kiln_smaller(x, width - 1);
-        f32_image_u8x4_c3_nchw__scalar_1_convert(pixels + start * 4, mean, scale, row + start,
+        f32_image_u8x4_c3_nchw__scalar_1_convert1(pixels + start * 4, mean, scale, row + start,
             plane_stride);
       }
     } else {
       uint8_t staged_pixels[4] = {0};
       float staged[3];
       memcpy(staged_pixels, pixels, width * 4);
-      f32_image_u8x4_c3_nchw__scalar_1_convert(staged_pixels, mean, scale, staged, 1);
+      f32_image_u8x4_c3_nchw__scalar_1_convert1(staged_pixels, mean, scale, staged, 1);
       memcpy(row, staged, width * 1 * sizeof(float));
       memcpy(row + plane_stride, staged + 1, width * 1 * sizeof(float));
       memcpy(row + 2 * plane_stride, staged + 2, width * 1 * sizeof(float));
@@ -823,19 +912,44 @@ static const kiln_f32_image_kernel f32_image_u8x4_c3_nchw__scalar_1_row = {
 
 // ---- f32_image_u8x4_c3_nhwc__scalar_2
 
-// One vector of pixels.
-KILN_INLINE void f32_image_u8x4_c3_nhwc__scalar_2_convert(const uint8_t* pixels, const vf32* mean,
+// 1 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x4_c3_nhwc__scalar_2_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, bool reverse) {
-  vf32 bytes[4];
-  vf32_load_u8x4(pixels, bytes);
-  const vf32 v0 = vf32_mul(vf32_sub(bytes[0], mean[0]), scale[0]);
-  const vf32 v1 = vf32_mul(vf32_sub(bytes[1], mean[1]), scale[1]);
-  const vf32 v2 = vf32_mul(vf32_sub(bytes[2], mean[2]), scale[2]);
+  vf32 bytes[1][4];
+  vf32_load_u8x4(pixels, bytes[0]);
+  const vf32 v0_0 = vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]);
+  const vf32 v0_1 = vf32_mul(vf32_sub(bytes[0][1], mean[1]), scale[1]);
+  const vf32 v0_2 = vf32_mul(vf32_sub(bytes[0][2], mean[2]), scale[2]);
   if (reverse) {
-    vf32_store3(output, v2, v1, v0);
+    vf32_store3(output, v0_2, v0_1, v0_0);
   } else {
-    vf32_store3(output, v0, v1, v2);
+    vf32_store3(output, v0_0, v0_1, v0_2);
+  }
+}
+
+// 2 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x4_c3_nhwc__scalar_2_convert2(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* output, bool reverse) {
+  vf32 bytes[2][4];
+  vf32_load_u8x4(pixels, bytes[0]);
+  vf32_load_u8x4(pixels + 4, bytes[1]);
+  const vf32 v0_0 = vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]);
+  const vf32 v0_1 = vf32_mul(vf32_sub(bytes[0][1], mean[1]), scale[1]);
+  const vf32 v0_2 = vf32_mul(vf32_sub(bytes[0][2], mean[2]), scale[2]);
+  if (reverse) {
+    vf32_store3(output, v0_2, v0_1, v0_0);
+  } else {
+    vf32_store3(output, v0_0, v0_1, v0_2);
+  }
+  const vf32 v1_0 = vf32_mul(vf32_sub(bytes[1][0], mean[0]), scale[0]);
+  const vf32 v1_1 = vf32_mul(vf32_sub(bytes[1][1], mean[1]), scale[1]);
+  const vf32 v1_2 = vf32_mul(vf32_sub(bytes[1][2], mean[2]), scale[2]);
+  if (reverse) {
+    vf32_store3(output + 3, v1_2, v1_1, v1_0);
+  } else {
+    vf32_store3(output + 3, v1_0, v1_1, v1_2);
   }
 }
 
@@ -856,23 +970,20 @@ static void f32_image_u8x4_c3_nhwc__scalar_2(const kiln_f32_image_kernel_args* a
     float* row = output + y * width * 3;
     size_t x = 0;
     for (; width - x >= 2; x += 2) {
-      f32_image_u8x4_c3_nhwc__scalar_2_convert(pixels + (x) * 4, mean, scale, row + (x) * 3,
-          reverse);
-      f32_image_u8x4_c3_nhwc__scalar_2_convert(pixels + (x + 1) * 4, mean, scale, row + (x + 1) * 3,
-          reverse);
+      f32_image_u8x4_c3_nhwc__scalar_2_convert2(pixels + x * 4, mean, scale, row + x * 3, reverse);
     }
     if (width >= 1) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 1) {
         const size_t start = kiln_smaller(x, width - 1);
-        f32_image_u8x4_c3_nhwc__scalar_2_convert(pixels + start * 4, mean, scale, row + start * 3,
+        f32_image_u8x4_c3_nhwc__scalar_2_convert1(pixels + start * 4, mean, scale, row + start * 3,
             reverse);
       }
     } else {
       uint8_t staged_pixels[4] = {0};
       float staged[3];
       memcpy(staged_pixels, pixels, width * 4);
-      f32_image_u8x4_c3_nhwc__scalar_2_convert(staged_pixels, mean, scale, staged, reverse);
+      f32_image_u8x4_c3_nhwc__scalar_2_convert1(staged_pixels, mean, scale, staged, reverse);
       memcpy(row, staged, width * 3 * sizeof(float));
     }
   }
@@ -894,19 +1005,19 @@ static const kiln_f32_image_kernel f32_image_u8x4_c3_nhwc__scalar_2_row = {
 
 // ---- f32_image_u8x4_c3_nhwc__scalar_1
 
-// One vector of pixels.
-KILN_INLINE void f32_image_u8x4_c3_nhwc__scalar_1_convert(const uint8_t* pixels, const vf32* mean,
+// 1 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x4_c3_nhwc__scalar_1_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, bool reverse) {
-  vf32 bytes[4];
-  vf32_load_u8x4(pixels, bytes);
-  const vf32 v0 = vf32_mul(vf32_sub(bytes[0], mean[0]), scale[0]);
-  const vf32 v1 = vf32_mul(vf32_sub(bytes[1], mean[1]), scale[1]);
-  const vf32 v2 = vf32_mul(vf32_sub(bytes[2], mean[2]), scale[2]);
+  vf32 bytes[1][4];
+  vf32_load_u8x4(pixels, bytes[0]);
+  const vf32 v0_0 = vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]);
+  const vf32 v0_1 = vf32_mul(vf32_sub(bytes[0][1], mean[1]), scale[1]);
+  const vf32 v0_2 = vf32_mul(vf32_sub(bytes[0][2], mean[2]), scale[2]);
   if (reverse) {
-    vf32_store3(output, v2, v1, v0);
+    vf32_store3(output, v0_2, v0_1, v0_0);
   } else {
-    vf32_store3(output, v0, v1, v2);
+    vf32_store3(output, v0_0, v0_1, v0_2);
   }
 }
 
@@ -927,21 +1038,20 @@ static void f32_image_u8x4_c3_nhwc__scalar_1(const kiln_f32_image_kernel_args* a
     float* row = output + y * width * 3;
     size_t x = 0;
     for (; width - x >= 1; x += 1) {
-      f32_image_u8x4_c3_nhwc__scalar_1_convert(pixels + (x) * 4, mean, scale, row + (x) * 3,
-          reverse);
+      f32_image_u8x4_c3_nhwc__scalar_1_convert1(pixels + x * 4, mean, scale, row + x * 3, reverse);
     }
     if (width >= 1) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 1) {
         const size_t start = kiln_smaller(x, width - 1);
-        f32_image_u8x4_c3_nhwc__scalar_1_convert(pixels + start * 4, mean, scale, row + start * 3,
+        f32_image_u8x4_c3_nhwc__scalar_1_convert1(pixels + start * 4, mean, scale, row + start * 3,
             reverse);
       }
     } else {
       uint8_t staged_pixels[4] = {0};
       float staged[3];
       memcpy(staged_pixels, pixels, width * 4);
-      f32_image_u8x4_c3_nhwc__scalar_1_convert(staged_pixels, mean, scale, staged, reverse);
+      f32_image_u8x4_c3_nhwc__scalar_1_convert1(staged_pixels, mean, scale, staged, reverse);
       memcpy(row, staged, width * 3 * sizeof(float));
     }
   }

@@ -5,14 +5,28 @@
 
 // ---- f32_image_u8x1_c1__wasmsimd_8
 
-// One vector of pixels.
-KILN_INLINE void f32_image_u8x1_c1__wasmsimd_8_convert(const uint8_t* pixels, const vf32* mean,
+// 4 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x1_c1__wasmsimd_8_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
-  const vf32 gray = vf32_load_u8(pixels);
+  vf32 bytes[1][1];
+  bytes[0][0] = vf32_load_u8(pixels);
+  // One plane at a time, so that stores to the same cache line follow each other.
   (void)plane_stride;
-  const vf32 v0 = vf32_mul(vf32_sub(gray, mean[0]), scale[0]);
-  vf32_store(output, v0);
+  vf32_store(output, vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]));
+}
+
+// 8 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x1_c1__wasmsimd_8_convert2(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* output, ptrdiff_t plane_stride) {
+  vf32 bytes[2][1];
+  bytes[0][0] = vf32_load_u8(pixels);
+  bytes[1][0] = vf32_load_u8(pixels + 4);
+  // One plane at a time, so that stores to the same cache line follow each other.
+  (void)plane_stride;
+  vf32_store(output, vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]));
+  vf32_store(output + 4, vf32_mul(vf32_sub(bytes[1][0], mean[0]), scale[0]));
 }
 
 static void f32_image_u8x1_c1__wasmsimd_8(const kiln_f32_image_kernel_args* args) {
@@ -30,22 +44,20 @@ static void f32_image_u8x1_c1__wasmsimd_8(const kiln_f32_image_kernel_args* args
     float* row = output + y * width;
     size_t x = 0;
     for (; width - x >= 8; x += 8) {
-      f32_image_u8x1_c1__wasmsimd_8_convert(pixels + (x), mean, scale, row + (x), plane_stride);
-      f32_image_u8x1_c1__wasmsimd_8_convert(pixels + (x + 4), mean, scale, row + (x + 4),
-          plane_stride);
+      f32_image_u8x1_c1__wasmsimd_8_convert2(pixels + x, mean, scale, row + x, plane_stride);
     }
     if (width >= 4) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 4) {
         const size_t start = kiln_smaller(x, width - 4);
-        f32_image_u8x1_c1__wasmsimd_8_convert(pixels + start, mean, scale, row + start,
+        f32_image_u8x1_c1__wasmsimd_8_convert1(pixels + start, mean, scale, row + start,
             plane_stride);
       }
     } else {
       uint8_t staged_pixels[4] = {0};
       float staged[4];
       memcpy(staged_pixels, pixels, width);
-      f32_image_u8x1_c1__wasmsimd_8_convert(staged_pixels, mean, scale, staged, 4);
+      f32_image_u8x1_c1__wasmsimd_8_convert1(staged_pixels, mean, scale, staged, 4);
       memcpy(row, staged, width * 1 * sizeof(float));
     }
   }
@@ -67,14 +79,15 @@ static const kiln_f32_image_kernel f32_image_u8x1_c1__wasmsimd_8_row = {
 
 // ---- f32_image_u8x1_c1__wasmsimd_4
 
-// One vector of pixels.
-KILN_INLINE void f32_image_u8x1_c1__wasmsimd_4_convert(const uint8_t* pixels, const vf32* mean,
+// 4 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x1_c1__wasmsimd_4_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
-  const vf32 gray = vf32_load_u8(pixels);
+  vf32 bytes[1][1];
+  bytes[0][0] = vf32_load_u8(pixels);
+  // One plane at a time, so that stores to the same cache line follow each other.
   (void)plane_stride;
-  const vf32 v0 = vf32_mul(vf32_sub(gray, mean[0]), scale[0]);
-  vf32_store(output, v0);
+  vf32_store(output, vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]));
 }
 
 static void f32_image_u8x1_c1__wasmsimd_4(const kiln_f32_image_kernel_args* args) {
@@ -92,20 +105,20 @@ static void f32_image_u8x1_c1__wasmsimd_4(const kiln_f32_image_kernel_args* args
     float* row = output + y * width;
     size_t x = 0;
     for (; width - x >= 4; x += 4) {
-      f32_image_u8x1_c1__wasmsimd_4_convert(pixels + (x), mean, scale, row + (x), plane_stride);
+      f32_image_u8x1_c1__wasmsimd_4_convert1(pixels + x, mean, scale, row + x, plane_stride);
     }
     if (width >= 4) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 4) {
         const size_t start = kiln_smaller(x, width - 4);
-        f32_image_u8x1_c1__wasmsimd_4_convert(pixels + start, mean, scale, row + start,
+        f32_image_u8x1_c1__wasmsimd_4_convert1(pixels + start, mean, scale, row + start,
             plane_stride);
       }
     } else {
       uint8_t staged_pixels[4] = {0};
       float staged[4];
       memcpy(staged_pixels, pixels, width);
-      f32_image_u8x1_c1__wasmsimd_4_convert(staged_pixels, mean, scale, staged, 4);
+      f32_image_u8x1_c1__wasmsimd_4_convert1(staged_pixels, mean, scale, staged, 4);
       memcpy(row, staged, width * 1 * sizeof(float));
     }
   }
@@ -126,17 +139,32 @@ static const kiln_f32_image_kernel f32_image_u8x1_c1__wasmsimd_4_row = {
 
 // ---- f32_image_u8x1_c3_nchw__wasmsimd_8
 
-// One vector of pixels.
-KILN_INLINE void f32_image_u8x1_c3_nchw__wasmsimd_8_convert(const uint8_t* pixels, const vf32* mean,
-    const vf32* scale,
+// 4 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x1_c3_nchw__wasmsimd_8_convert1(const uint8_t* pixels,
+    const vf32* mean, const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
-  const vf32 gray = vf32_load_u8(pixels);
-  const vf32 v0 = vf32_mul(vf32_sub(gray, mean[0]), scale[0]);
-  const vf32 v1 = vf32_mul(vf32_sub(gray, mean[1]), scale[1]);
-  const vf32 v2 = vf32_mul(vf32_sub(gray, mean[2]), scale[2]);
-  vf32_store(output, v0);
-  vf32_store(output + plane_stride, v1);
-  vf32_store(output + 2 * plane_stride, v2);
+  vf32 bytes[1][1];
+  bytes[0][0] = vf32_load_u8(pixels);
+  // One plane at a time, so that stores to the same cache line follow each other.
+  vf32_store(output, vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]));
+  vf32_store(output + plane_stride, vf32_mul(vf32_sub(bytes[0][0], mean[1]), scale[1]));
+  vf32_store(output + 2 * plane_stride, vf32_mul(vf32_sub(bytes[0][0], mean[2]), scale[2]));
+}
+
+// 8 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x1_c3_nchw__wasmsimd_8_convert2(const uint8_t* pixels,
+    const vf32* mean, const vf32* scale,
+    float* output, ptrdiff_t plane_stride) {
+  vf32 bytes[2][1];
+  bytes[0][0] = vf32_load_u8(pixels);
+  bytes[1][0] = vf32_load_u8(pixels + 4);
+  // One plane at a time, so that stores to the same cache line follow each other.
+  vf32_store(output, vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]));
+  vf32_store(output + 4, vf32_mul(vf32_sub(bytes[1][0], mean[0]), scale[0]));
+  vf32_store(output + plane_stride, vf32_mul(vf32_sub(bytes[0][0], mean[1]), scale[1]));
+  vf32_store(output + plane_stride + 4, vf32_mul(vf32_sub(bytes[1][0], mean[1]), scale[1]));
+  vf32_store(output + 2 * plane_stride, vf32_mul(vf32_sub(bytes[0][0], mean[2]), scale[2]));
+  vf32_store(output + 2 * plane_stride + 4, vf32_mul(vf32_sub(bytes[1][0], mean[2]), scale[2]));
 }
 
 static void f32_image_u8x1_c3_nchw__wasmsimd_8(const kiln_f32_image_kernel_args* args) {
@@ -158,23 +186,20 @@ static void f32_image_u8x1_c3_nchw__wasmsimd_8(const kiln_f32_image_kernel_args*
     float* row = output + y * width;
     size_t x = 0;
     for (; width - x >= 8; x += 8) {
-      f32_image_u8x1_c3_nchw__wasmsimd_8_convert(pixels + (x), mean, scale, row + (x),
-          plane_stride);
-      f32_image_u8x1_c3_nchw__wasmsimd_8_convert(pixels + (x + 4), mean, scale, row + (x + 4),
-          plane_stride);
+      f32_image_u8x1_c3_nchw__wasmsimd_8_convert2(pixels + x, mean, scale, row + x, plane_stride);
     }
     if (width >= 4) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 4) {
         const size_t start = kiln_smaller(x, width - 4);
-        f32_image_u8x1_c3_nchw__wasmsimd_8_convert(pixels + start, mean, scale, row + start,
+        f32_image_u8x1_c3_nchw__wasmsimd_8_convert1(pixels + start, mean, scale, row + start,
             plane_stride);
       }
     } else {
       uint8_t staged_pixels[4] = {0};
       float staged[12];
       memcpy(staged_pixels, pixels, width);
-      f32_image_u8x1_c3_nchw__wasmsimd_8_convert(staged_pixels, mean, scale, staged, 4);
+      f32_image_u8x1_c3_nchw__wasmsimd_8_convert1(staged_pixels, mean, scale, staged, 4);
       memcpy(row, staged, width * 1 * sizeof(float));
       memcpy(row + plane_stride, staged + 4, width * 1 * sizeof(float));
       memcpy(row + 2 * plane_stride, staged + 8, width * 1 * sizeof(float));
@@ -198,17 +223,16 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nchw__wasmsimd_8_row = {
 
 // ---- f32_image_u8x1_c3_nchw__wasmsimd_4
 
-// One vector of pixels.
-KILN_INLINE void f32_image_u8x1_c3_nchw__wasmsimd_4_convert(const uint8_t* pixels, const vf32* mean,
-    const vf32* scale,
+// 4 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x1_c3_nchw__wasmsimd_4_convert1(const uint8_t* pixels,
+    const vf32* mean, const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
-  const vf32 gray = vf32_load_u8(pixels);
-  const vf32 v0 = vf32_mul(vf32_sub(gray, mean[0]), scale[0]);
-  const vf32 v1 = vf32_mul(vf32_sub(gray, mean[1]), scale[1]);
-  const vf32 v2 = vf32_mul(vf32_sub(gray, mean[2]), scale[2]);
-  vf32_store(output, v0);
-  vf32_store(output + plane_stride, v1);
-  vf32_store(output + 2 * plane_stride, v2);
+  vf32 bytes[1][1];
+  bytes[0][0] = vf32_load_u8(pixels);
+  // One plane at a time, so that stores to the same cache line follow each other.
+  vf32_store(output, vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]));
+  vf32_store(output + plane_stride, vf32_mul(vf32_sub(bytes[0][0], mean[1]), scale[1]));
+  vf32_store(output + 2 * plane_stride, vf32_mul(vf32_sub(bytes[0][0], mean[2]), scale[2]));
 }
 
 static void f32_image_u8x1_c3_nchw__wasmsimd_4(const kiln_f32_image_kernel_args* args) {
@@ -230,21 +254,20 @@ static void f32_image_u8x1_c3_nchw__wasmsimd_4(const kiln_f32_image_kernel_args*
     float* row = output + y * width;
     size_t x = 0;
     for (; width - x >= 4; x += 4) {
-      f32_image_u8x1_c3_nchw__wasmsimd_4_convert(pixels + (x), mean, scale, row + (x),
-          plane_stride);
+      f32_image_u8x1_c3_nchw__wasmsimd_4_convert1(pixels + x, mean, scale, row + x, plane_stride);
     }
     if (width >= 4) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 4) {
         const size_t start = kiln_smaller(x, width - 4);
-        f32_image_u8x1_c3_nchw__wasmsimd_4_convert(pixels + start, mean, scale, row + start,
+        f32_image_u8x1_c3_nchw__wasmsimd_4_convert1(pixels + start, mean, scale, row + start,
             plane_stride);
       }
     } else {
       uint8_t staged_pixels[4] = {0};
       float staged[12];
       memcpy(staged_pixels, pixels, width);
-      f32_image_u8x1_c3_nchw__wasmsimd_4_convert(staged_pixels, mean, scale, staged, 4);
+      f32_image_u8x1_c3_nchw__wasmsimd_4_convert1(staged_pixels, mean, scale, staged, 4);
       memcpy(row, staged, width * 1 * sizeof(float));
       memcpy(row + plane_stride, staged + 4, width * 1 * sizeof(float));
       memcpy(row + 2 * plane_stride, staged + 8, width * 1 * sizeof(float));
@@ -267,18 +290,44 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nchw__wasmsimd_4_row = {
 
 // ---- f32_image_u8x1_c3_nhwc__wasmsimd_8
 
-// One vector of pixels.
-KILN_INLINE void f32_image_u8x1_c3_nhwc__wasmsimd_8_convert(const uint8_t* pixels, const vf32* mean,
-    const vf32* scale,
+// 4 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x1_c3_nhwc__wasmsimd_8_convert1(const uint8_t* pixels,
+    const vf32* mean, const vf32* scale,
     float* output, bool reverse) {
-  const vf32 gray = vf32_load_u8(pixels);
-  const vf32 v0 = vf32_mul(vf32_sub(gray, mean[0]), scale[0]);
-  const vf32 v1 = vf32_mul(vf32_sub(gray, mean[1]), scale[1]);
-  const vf32 v2 = vf32_mul(vf32_sub(gray, mean[2]), scale[2]);
+  vf32 bytes[1][1];
+  bytes[0][0] = vf32_load_u8(pixels);
+  const vf32 v0_0 = vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]);
+  const vf32 v0_1 = vf32_mul(vf32_sub(bytes[0][0], mean[1]), scale[1]);
+  const vf32 v0_2 = vf32_mul(vf32_sub(bytes[0][0], mean[2]), scale[2]);
   if (reverse) {
-    vf32_store3(output, v2, v1, v0);
+    vf32_store3(output, v0_2, v0_1, v0_0);
   } else {
-    vf32_store3(output, v0, v1, v2);
+    vf32_store3(output, v0_0, v0_1, v0_2);
+  }
+}
+
+// 8 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x1_c3_nhwc__wasmsimd_8_convert2(const uint8_t* pixels,
+    const vf32* mean, const vf32* scale,
+    float* output, bool reverse) {
+  vf32 bytes[2][1];
+  bytes[0][0] = vf32_load_u8(pixels);
+  bytes[1][0] = vf32_load_u8(pixels + 4);
+  const vf32 v0_0 = vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]);
+  const vf32 v0_1 = vf32_mul(vf32_sub(bytes[0][0], mean[1]), scale[1]);
+  const vf32 v0_2 = vf32_mul(vf32_sub(bytes[0][0], mean[2]), scale[2]);
+  if (reverse) {
+    vf32_store3(output, v0_2, v0_1, v0_0);
+  } else {
+    vf32_store3(output, v0_0, v0_1, v0_2);
+  }
+  const vf32 v1_0 = vf32_mul(vf32_sub(bytes[1][0], mean[0]), scale[0]);
+  const vf32 v1_1 = vf32_mul(vf32_sub(bytes[1][0], mean[1]), scale[1]);
+  const vf32 v1_2 = vf32_mul(vf32_sub(bytes[1][0], mean[2]), scale[2]);
+  if (reverse) {
+    vf32_store3(output + 12, v1_2, v1_1, v1_0);
+  } else {
+    vf32_store3(output + 12, v1_0, v1_1, v1_2);
   }
 }
 
@@ -299,22 +348,20 @@ static void f32_image_u8x1_c3_nhwc__wasmsimd_8(const kiln_f32_image_kernel_args*
     float* row = output + y * width * 3;
     size_t x = 0;
     for (; width - x >= 8; x += 8) {
-      f32_image_u8x1_c3_nhwc__wasmsimd_8_convert(pixels + (x), mean, scale, row + (x) * 3, reverse);
-      f32_image_u8x1_c3_nhwc__wasmsimd_8_convert(pixels + (x + 4), mean, scale, row + (x + 4) * 3,
-          reverse);
+      f32_image_u8x1_c3_nhwc__wasmsimd_8_convert2(pixels + x, mean, scale, row + x * 3, reverse);
     }
     if (width >= 4) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 4) {
         const size_t start = kiln_smaller(x, width - 4);
-        f32_image_u8x1_c3_nhwc__wasmsimd_8_convert(pixels + start, mean, scale, row + start * 3,
+        f32_image_u8x1_c3_nhwc__wasmsimd_8_convert1(pixels + start, mean, scale, row + start * 3,
             reverse);
       }
     } else {
       uint8_t staged_pixels[4] = {0};
       float staged[12];
       memcpy(staged_pixels, pixels, width);
-      f32_image_u8x1_c3_nhwc__wasmsimd_8_convert(staged_pixels, mean, scale, staged, reverse);
+      f32_image_u8x1_c3_nhwc__wasmsimd_8_convert1(staged_pixels, mean, scale, staged, reverse);
       memcpy(row, staged, width * 3 * sizeof(float));
     }
   }
@@ -336,18 +383,19 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nhwc__wasmsimd_8_row = {
 
 // ---- f32_image_u8x1_c3_nhwc__wasmsimd_4
 
-// One vector of pixels.
-KILN_INLINE void f32_image_u8x1_c3_nhwc__wasmsimd_4_convert(const uint8_t* pixels, const vf32* mean,
-    const vf32* scale,
+// 4 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x1_c3_nhwc__wasmsimd_4_convert1(const uint8_t* pixels,
+    const vf32* mean, const vf32* scale,
     float* output, bool reverse) {
-  const vf32 gray = vf32_load_u8(pixels);
-  const vf32 v0 = vf32_mul(vf32_sub(gray, mean[0]), scale[0]);
-  const vf32 v1 = vf32_mul(vf32_sub(gray, mean[1]), scale[1]);
-  const vf32 v2 = vf32_mul(vf32_sub(gray, mean[2]), scale[2]);
+  vf32 bytes[1][1];
+  bytes[0][0] = vf32_load_u8(pixels);
+  const vf32 v0_0 = vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]);
+  const vf32 v0_1 = vf32_mul(vf32_sub(bytes[0][0], mean[1]), scale[1]);
+  const vf32 v0_2 = vf32_mul(vf32_sub(bytes[0][0], mean[2]), scale[2]);
   if (reverse) {
-    vf32_store3(output, v2, v1, v0);
+    vf32_store3(output, v0_2, v0_1, v0_0);
   } else {
-    vf32_store3(output, v0, v1, v2);
+    vf32_store3(output, v0_0, v0_1, v0_2);
   }
 }
 
@@ -368,20 +416,20 @@ static void f32_image_u8x1_c3_nhwc__wasmsimd_4(const kiln_f32_image_kernel_args*
     float* row = output + y * width * 3;
     size_t x = 0;
     for (; width - x >= 4; x += 4) {
-      f32_image_u8x1_c3_nhwc__wasmsimd_4_convert(pixels + (x), mean, scale, row + (x) * 3, reverse);
+      f32_image_u8x1_c3_nhwc__wasmsimd_4_convert1(pixels + x, mean, scale, row + x * 3, reverse);
     }
     if (width >= 4) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 4) {
         const size_t start = kiln_smaller(x, width - 4);
-        f32_image_u8x1_c3_nhwc__wasmsimd_4_convert(pixels + start, mean, scale, row + start * 3,
+        f32_image_u8x1_c3_nhwc__wasmsimd_4_convert1(pixels + start, mean, scale, row + start * 3,
             reverse);
       }
     } else {
       uint8_t staged_pixels[4] = {0};
       float staged[12];
       memcpy(staged_pixels, pixels, width);
-      f32_image_u8x1_c3_nhwc__wasmsimd_4_convert(staged_pixels, mean, scale, staged, reverse);
+      f32_image_u8x1_c3_nhwc__wasmsimd_4_convert1(staged_pixels, mean, scale, staged, reverse);
       memcpy(row, staged, width * 3 * sizeof(float));
     }
   }
@@ -402,18 +450,32 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nhwc__wasmsimd_4_row = {
 
 // ---- f32_image_u8x3_c3_nchw__wasmsimd_8
 
-// One vector of pixels.
-KILN_INLINE void f32_image_u8x3_c3_nchw__wasmsimd_8_convert(const uint8_t* pixels, const vf32* mean,
-    const vf32* scale,
+// 4 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x3_c3_nchw__wasmsimd_8_convert1(const uint8_t* pixels,
+    const vf32* mean, const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
-  vf32 bytes[3];
-  vf32_load_u8x3(pixels, bytes);
-  const vf32 v0 = vf32_mul(vf32_sub(bytes[0], mean[0]), scale[0]);
-  const vf32 v1 = vf32_mul(vf32_sub(bytes[1], mean[1]), scale[1]);
-  const vf32 v2 = vf32_mul(vf32_sub(bytes[2], mean[2]), scale[2]);
-  vf32_store(output, v0);
-  vf32_store(output + plane_stride, v1);
-  vf32_store(output + 2 * plane_stride, v2);
+  vf32 bytes[1][3];
+  vf32_load_u8x3(pixels, bytes[0]);
+  // One plane at a time, so that stores to the same cache line follow each other.
+  vf32_store(output, vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]));
+  vf32_store(output + plane_stride, vf32_mul(vf32_sub(bytes[0][1], mean[1]), scale[1]));
+  vf32_store(output + 2 * plane_stride, vf32_mul(vf32_sub(bytes[0][2], mean[2]), scale[2]));
+}
+
+// 8 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x3_c3_nchw__wasmsimd_8_convert2(const uint8_t* pixels,
+    const vf32* mean, const vf32* scale,
+    float* output, ptrdiff_t plane_stride) {
+  vf32 bytes[2][3];
+  vf32_load_u8x3(pixels, bytes[0]);
+  vf32_load_u8x3(pixels + 12, bytes[1]);
+  // One plane at a time, so that stores to the same cache line follow each other.
+  vf32_store(output, vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]));
+  vf32_store(output + 4, vf32_mul(vf32_sub(bytes[1][0], mean[0]), scale[0]));
+  vf32_store(output + plane_stride, vf32_mul(vf32_sub(bytes[0][1], mean[1]), scale[1]));
+  vf32_store(output + plane_stride + 4, vf32_mul(vf32_sub(bytes[1][1], mean[1]), scale[1]));
+  vf32_store(output + 2 * plane_stride, vf32_mul(vf32_sub(bytes[0][2], mean[2]), scale[2]));
+  vf32_store(output + 2 * plane_stride + 4, vf32_mul(vf32_sub(bytes[1][2], mean[2]), scale[2]));
 }
 
 static void f32_image_u8x3_c3_nchw__wasmsimd_8(const kiln_f32_image_kernel_args* args) {
@@ -435,23 +497,21 @@ static void f32_image_u8x3_c3_nchw__wasmsimd_8(const kiln_f32_image_kernel_args*
     float* row = output + y * width;
     size_t x = 0;
     for (; width - x >= 8; x += 8) {
-      f32_image_u8x3_c3_nchw__wasmsimd_8_convert(pixels + (x) * 3, mean, scale, row + (x),
-          plane_stride);
-      f32_image_u8x3_c3_nchw__wasmsimd_8_convert(pixels + (x + 4) * 3, mean, scale, row + (x + 4),
+      f32_image_u8x3_c3_nchw__wasmsimd_8_convert2(pixels + x * 3, mean, scale, row + x,
           plane_stride);
     }
     if (width >= 4) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 4) {
         const size_t start = kiln_smaller(x, width - 4);
-        f32_image_u8x3_c3_nchw__wasmsimd_8_convert(pixels + start * 3, mean, scale, row + start,
+        f32_image_u8x3_c3_nchw__wasmsimd_8_convert1(pixels + start * 3, mean, scale, row + start,
             plane_stride);
       }
     } else {
       uint8_t staged_pixels[12] = {0};
       float staged[12];
       memcpy(staged_pixels, pixels, width * 3);
-      f32_image_u8x3_c3_nchw__wasmsimd_8_convert(staged_pixels, mean, scale, staged, 4);
+      f32_image_u8x3_c3_nchw__wasmsimd_8_convert1(staged_pixels, mean, scale, staged, 4);
       memcpy(row, staged, width * 1 * sizeof(float));
       memcpy(row + plane_stride, staged + 4, width * 1 * sizeof(float));
       memcpy(row + 2 * plane_stride, staged + 8, width * 1 * sizeof(float));
@@ -475,18 +535,16 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nchw__wasmsimd_8_row = {
 
 // ---- f32_image_u8x3_c3_nchw__wasmsimd_4
 
-// One vector of pixels.
-KILN_INLINE void f32_image_u8x3_c3_nchw__wasmsimd_4_convert(const uint8_t* pixels, const vf32* mean,
-    const vf32* scale,
+// 4 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x3_c3_nchw__wasmsimd_4_convert1(const uint8_t* pixels,
+    const vf32* mean, const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
-  vf32 bytes[3];
-  vf32_load_u8x3(pixels, bytes);
-  const vf32 v0 = vf32_mul(vf32_sub(bytes[0], mean[0]), scale[0]);
-  const vf32 v1 = vf32_mul(vf32_sub(bytes[1], mean[1]), scale[1]);
-  const vf32 v2 = vf32_mul(vf32_sub(bytes[2], mean[2]), scale[2]);
-  vf32_store(output, v0);
-  vf32_store(output + plane_stride, v1);
-  vf32_store(output + 2 * plane_stride, v2);
+  vf32 bytes[1][3];
+  vf32_load_u8x3(pixels, bytes[0]);
+  // One plane at a time, so that stores to the same cache line follow each other.
+  vf32_store(output, vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]));
+  vf32_store(output + plane_stride, vf32_mul(vf32_sub(bytes[0][1], mean[1]), scale[1]));
+  vf32_store(output + 2 * plane_stride, vf32_mul(vf32_sub(bytes[0][2], mean[2]), scale[2]));
 }
 
 static void f32_image_u8x3_c3_nchw__wasmsimd_4(const kiln_f32_image_kernel_args* args) {
@@ -508,21 +566,21 @@ static void f32_image_u8x3_c3_nchw__wasmsimd_4(const kiln_f32_image_kernel_args*
     float* row = output + y * width;
     size_t x = 0;
     for (; width - x >= 4; x += 4) {
-      f32_image_u8x3_c3_nchw__wasmsimd_4_convert(pixels + (x) * 3, mean, scale, row + (x),
+      f32_image_u8x3_c3_nchw__wasmsimd_4_convert1(pixels + x * 3, mean, scale, row + x,
           plane_stride);
     }
     if (width >= 4) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 4) {
         const size_t start = kiln_smaller(x, width - 4);
-        f32_image_u8x3_c3_nchw__wasmsimd_4_convert(pixels + start * 3, mean, scale, row + start,
+        f32_image_u8x3_c3_nchw__wasmsimd_4_convert1(pixels + start * 3, mean, scale, row + start,
             plane_stride);
       }
     } else {
       uint8_t staged_pixels[12] = {0};
       float staged[12];
       memcpy(staged_pixels, pixels, width * 3);
-      f32_image_u8x3_c3_nchw__wasmsimd_4_convert(staged_pixels, mean, scale, staged, 4);
+      f32_image_u8x3_c3_nchw__wasmsimd_4_convert1(staged_pixels, mean, scale, staged, 4);
       memcpy(row, staged, width * 1 * sizeof(float));
       memcpy(row + plane_stride, staged + 4, width * 1 * sizeof(float));
       memcpy(row + 2 * plane_stride, staged + 8, width * 1 * sizeof(float));
@@ -545,19 +603,44 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nchw__wasmsimd_4_row = {
 
 // ---- f32_image_u8x3_c3_nhwc__wasmsimd_8
 
-// One vector of pixels.
-KILN_INLINE void f32_image_u8x3_c3_nhwc__wasmsimd_8_convert(const uint8_t* pixels, const vf32* mean,
-    const vf32* scale,
+// 4 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x3_c3_nhwc__wasmsimd_8_convert1(const uint8_t* pixels,
+    const vf32* mean, const vf32* scale,
     float* output, bool reverse) {
-  vf32 bytes[3];
-  vf32_load_u8x3(pixels, bytes);
-  const vf32 v0 = vf32_mul(vf32_sub(bytes[0], mean[0]), scale[0]);
-  const vf32 v1 = vf32_mul(vf32_sub(bytes[1], mean[1]), scale[1]);
-  const vf32 v2 = vf32_mul(vf32_sub(bytes[2], mean[2]), scale[2]);
+  vf32 bytes[1][3];
+  vf32_load_u8x3(pixels, bytes[0]);
+  const vf32 v0_0 = vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]);
+  const vf32 v0_1 = vf32_mul(vf32_sub(bytes[0][1], mean[1]), scale[1]);
+  const vf32 v0_2 = vf32_mul(vf32_sub(bytes[0][2], mean[2]), scale[2]);
   if (reverse) {
-    vf32_store3(output, v2, v1, v0);
+    vf32_store3(output, v0_2, v0_1, v0_0);
   } else {
-    vf32_store3(output, v0, v1, v2);
+    vf32_store3(output, v0_0, v0_1, v0_2);
+  }
+}
+
+// 8 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x3_c3_nhwc__wasmsimd_8_convert2(const uint8_t* pixels,
+    const vf32* mean, const vf32* scale,
+    float* output, bool reverse) {
+  vf32 bytes[2][3];
+  vf32_load_u8x3(pixels, bytes[0]);
+  vf32_load_u8x3(pixels + 12, bytes[1]);
+  const vf32 v0_0 = vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]);
+  const vf32 v0_1 = vf32_mul(vf32_sub(bytes[0][1], mean[1]), scale[1]);
+  const vf32 v0_2 = vf32_mul(vf32_sub(bytes[0][2], mean[2]), scale[2]);
+  if (reverse) {
+    vf32_store3(output, v0_2, v0_1, v0_0);
+  } else {
+    vf32_store3(output, v0_0, v0_1, v0_2);
+  }
+  const vf32 v1_0 = vf32_mul(vf32_sub(bytes[1][0], mean[0]), scale[0]);
+  const vf32 v1_1 = vf32_mul(vf32_sub(bytes[1][1], mean[1]), scale[1]);
+  const vf32 v1_2 = vf32_mul(vf32_sub(bytes[1][2], mean[2]), scale[2]);
+  if (reverse) {
+    vf32_store3(output + 12, v1_2, v1_1, v1_0);
+  } else {
+    vf32_store3(output + 12, v1_0, v1_1, v1_2);
   }
 }
 
@@ -578,23 +661,21 @@ static void f32_image_u8x3_c3_nhwc__wasmsimd_8(const kiln_f32_image_kernel_args*
     float* row = output + y * width * 3;
     size_t x = 0;
     for (; width - x >= 8; x += 8) {
-      f32_image_u8x3_c3_nhwc__wasmsimd_8_convert(pixels + (x) * 3, mean, scale, row + (x) * 3,
+      f32_image_u8x3_c3_nhwc__wasmsimd_8_convert2(pixels + x * 3, mean, scale, row + x * 3,
           reverse);
-      f32_image_u8x3_c3_nhwc__wasmsimd_8_convert(pixels + (x + 4) * 3, mean, scale, row +
-          (x + 4) * 3, reverse);
     }
     if (width >= 4) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 4) {
         const size_t start = kiln_smaller(x, width - 4);
-        f32_image_u8x3_c3_nhwc__wasmsimd_8_convert(pixels + start * 3, mean, scale, row + start * 3,
-            reverse);
+        f32_image_u8x3_c3_nhwc__wasmsimd_8_convert1(pixels + start * 3, mean, scale, row +
+            start * 3, reverse);
       }
     } else {
       uint8_t staged_pixels[12] = {0};
       float staged[12];
       memcpy(staged_pixels, pixels, width * 3);
-      f32_image_u8x3_c3_nhwc__wasmsimd_8_convert(staged_pixels, mean, scale, staged, reverse);
+      f32_image_u8x3_c3_nhwc__wasmsimd_8_convert1(staged_pixels, mean, scale, staged, reverse);
       memcpy(row, staged, width * 3 * sizeof(float));
     }
   }
@@ -616,19 +697,19 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nhwc__wasmsimd_8_row = {
 
 // ---- f32_image_u8x3_c3_nhwc__wasmsimd_4
 
-// One vector of pixels.
-KILN_INLINE void f32_image_u8x3_c3_nhwc__wasmsimd_4_convert(const uint8_t* pixels, const vf32* mean,
-    const vf32* scale,
+// 4 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x3_c3_nhwc__wasmsimd_4_convert1(const uint8_t* pixels,
+    const vf32* mean, const vf32* scale,
     float* output, bool reverse) {
-  vf32 bytes[3];
-  vf32_load_u8x3(pixels, bytes);
-  const vf32 v0 = vf32_mul(vf32_sub(bytes[0], mean[0]), scale[0]);
-  const vf32 v1 = vf32_mul(vf32_sub(bytes[1], mean[1]), scale[1]);
-  const vf32 v2 = vf32_mul(vf32_sub(bytes[2], mean[2]), scale[2]);
+  vf32 bytes[1][3];
+  vf32_load_u8x3(pixels, bytes[0]);
+  const vf32 v0_0 = vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]);
+  const vf32 v0_1 = vf32_mul(vf32_sub(bytes[0][1], mean[1]), scale[1]);
+  const vf32 v0_2 = vf32_mul(vf32_sub(bytes[0][2], mean[2]), scale[2]);
   if (reverse) {
-    vf32_store3(output, v2, v1, v0);
+    vf32_store3(output, v0_2, v0_1, v0_0);
   } else {
-    vf32_store3(output, v0, v1, v2);
+    vf32_store3(output, v0_0, v0_1, v0_2);
   }
 }
 
@@ -649,21 +730,21 @@ static void f32_image_u8x3_c3_nhwc__wasmsimd_4(const kiln_f32_image_kernel_args*
     float* row = output + y * width * 3;
     size_t x = 0;
     for (; width - x >= 4; x += 4) {
-      f32_image_u8x3_c3_nhwc__wasmsimd_4_convert(pixels + (x) * 3, mean, scale, row + (x) * 3,
+      f32_image_u8x3_c3_nhwc__wasmsimd_4_convert1(pixels + x * 3, mean, scale, row + x * 3,
           reverse);
     }
     if (width >= 4) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 4) {
         const size_t start = kiln_smaller(x, width - 4);
-        f32_image_u8x3_c3_nhwc__wasmsimd_4_convert(pixels + start * 3, mean, scale, row + start * 3,
-            reverse);
+        f32_image_u8x3_c3_nhwc__wasmsimd_4_convert1(pixels + start * 3, mean, scale, row +
+            start * 3, reverse);
       }
     } else {
       uint8_t staged_pixels[12] = {0};
       float staged[12];
       memcpy(staged_pixels, pixels, width * 3);
-      f32_image_u8x3_c3_nhwc__wasmsimd_4_convert(staged_pixels, mean, scale, staged, reverse);
+      f32_image_u8x3_c3_nhwc__wasmsimd_4_convert1(staged_pixels, mean, scale, staged, reverse);
       memcpy(row, staged, width * 3 * sizeof(float));
     }
   }
@@ -684,18 +765,32 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nhwc__wasmsimd_4_row = {
 
 // ---- f32_image_u8x4_c3_nchw__wasmsimd_8
 
-// One vector of pixels.
-KILN_INLINE void f32_image_u8x4_c3_nchw__wasmsimd_8_convert(const uint8_t* pixels, const vf32* mean,
-    const vf32* scale,
+// 4 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x4_c3_nchw__wasmsimd_8_convert1(const uint8_t* pixels,
+    const vf32* mean, const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
-  vf32 bytes[4];
-  vf32_load_u8x4(pixels, bytes);
-  const vf32 v0 = vf32_mul(vf32_sub(bytes[0], mean[0]), scale[0]);
-  const vf32 v1 = vf32_mul(vf32_sub(bytes[1], mean[1]), scale[1]);
-  const vf32 v2 = vf32_mul(vf32_sub(bytes[2], mean[2]), scale[2]);
-  vf32_store(output, v0);
-  vf32_store(output + plane_stride, v1);
-  vf32_store(output + 2 * plane_stride, v2);
+  vf32 bytes[1][4];
+  vf32_load_u8x4(pixels, bytes[0]);
+  // One plane at a time, so that stores to the same cache line follow each other.
+  vf32_store(output, vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]));
+  vf32_store(output + plane_stride, vf32_mul(vf32_sub(bytes[0][1], mean[1]), scale[1]));
+  vf32_store(output + 2 * plane_stride, vf32_mul(vf32_sub(bytes[0][2], mean[2]), scale[2]));
+}
+
+// 8 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x4_c3_nchw__wasmsimd_8_convert2(const uint8_t* pixels,
+    const vf32* mean, const vf32* scale,
+    float* output, ptrdiff_t plane_stride) {
+  vf32 bytes[2][4];
+  vf32_load_u8x4(pixels, bytes[0]);
+  vf32_load_u8x4(pixels + 16, bytes[1]);
+  // One plane at a time, so that stores to the same cache line follow each other.
+  vf32_store(output, vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]));
+  vf32_store(output + 4, vf32_mul(vf32_sub(bytes[1][0], mean[0]), scale[0]));
+  vf32_store(output + plane_stride, vf32_mul(vf32_sub(bytes[0][1], mean[1]), scale[1]));
+  vf32_store(output + plane_stride + 4, vf32_mul(vf32_sub(bytes[1][1], mean[1]), scale[1]));
+  vf32_store(output + 2 * plane_stride, vf32_mul(vf32_sub(bytes[0][2], mean[2]), scale[2]));
+  vf32_store(output + 2 * plane_stride + 4, vf32_mul(vf32_sub(bytes[1][2], mean[2]), scale[2]));
 }
 
 static void f32_image_u8x4_c3_nchw__wasmsimd_8(const kiln_f32_image_kernel_args* args) {
@@ -717,23 +812,21 @@ static void f32_image_u8x4_c3_nchw__wasmsimd_8(const kiln_f32_image_kernel_args*
     float* row = output + y * width;
     size_t x = 0;
     for (; width - x >= 8; x += 8) {
-      f32_image_u8x4_c3_nchw__wasmsimd_8_convert(pixels + (x) * 4, mean, scale, row + (x),
-          plane_stride);
-      f32_image_u8x4_c3_nchw__wasmsimd_8_convert(pixels + (x + 4) * 4, mean, scale, row + (x + 4),
+      f32_image_u8x4_c3_nchw__wasmsimd_8_convert2(pixels + x * 4, mean, scale, row + x,
           plane_stride);
     }
     if (width >= 4) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 4) {
         const size_t start = kiln_smaller(x, width - 4);
-        f32_image_u8x4_c3_nchw__wasmsimd_8_convert(pixels + start * 4, mean, scale, row + start,
+        f32_image_u8x4_c3_nchw__wasmsimd_8_convert1(pixels + start * 4, mean, scale, row + start,
             plane_stride);
       }
     } else {
       uint8_t staged_pixels[16] = {0};
       float staged[12];
       memcpy(staged_pixels, pixels, width * 4);
-      f32_image_u8x4_c3_nchw__wasmsimd_8_convert(staged_pixels, mean, scale, staged, 4);
+      f32_image_u8x4_c3_nchw__wasmsimd_8_convert1(staged_pixels, mean, scale, staged, 4);
       memcpy(row, staged, width * 1 * sizeof(float));
       memcpy(row + plane_stride, staged + 4, width * 1 * sizeof(float));
       memcpy(row + 2 * plane_stride, staged + 8, width * 1 * sizeof(float));
@@ -757,18 +850,16 @@ static const kiln_f32_image_kernel f32_image_u8x4_c3_nchw__wasmsimd_8_row = {
 
 // ---- f32_image_u8x4_c3_nchw__wasmsimd_4
 
-// One vector of pixels.
-KILN_INLINE void f32_image_u8x4_c3_nchw__wasmsimd_4_convert(const uint8_t* pixels, const vf32* mean,
-    const vf32* scale,
+// 4 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x4_c3_nchw__wasmsimd_4_convert1(const uint8_t* pixels,
+    const vf32* mean, const vf32* scale,
     float* output, ptrdiff_t plane_stride) {
-  vf32 bytes[4];
-  vf32_load_u8x4(pixels, bytes);
-  const vf32 v0 = vf32_mul(vf32_sub(bytes[0], mean[0]), scale[0]);
-  const vf32 v1 = vf32_mul(vf32_sub(bytes[1], mean[1]), scale[1]);
-  const vf32 v2 = vf32_mul(vf32_sub(bytes[2], mean[2]), scale[2]);
-  vf32_store(output, v0);
-  vf32_store(output + plane_stride, v1);
-  vf32_store(output + 2 * plane_stride, v2);
+  vf32 bytes[1][4];
+  vf32_load_u8x4(pixels, bytes[0]);
+  // One plane at a time, so that stores to the same cache line follow each other.
+  vf32_store(output, vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]));
+  vf32_store(output + plane_stride, vf32_mul(vf32_sub(bytes[0][1], mean[1]), scale[1]));
+  vf32_store(output + 2 * plane_stride, vf32_mul(vf32_sub(bytes[0][2], mean[2]), scale[2]));
 }
 
 static void f32_image_u8x4_c3_nchw__wasmsimd_4(const kiln_f32_image_kernel_args* args) {
@@ -790,21 +881,21 @@ static void f32_image_u8x4_c3_nchw__wasmsimd_4(const kiln_f32_image_kernel_args*
     float* row = output + y * width;
     size_t x = 0;
     for (; width - x >= 4; x += 4) {
-      f32_image_u8x4_c3_nchw__wasmsimd_4_convert(pixels + (x) * 4, mean, scale, row + (x),
+      f32_image_u8x4_c3_nchw__wasmsimd_4_convert1(pixels + x * 4, mean, scale, row + x,
           plane_stride);
     }
     if (width >= 4) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 4) {
         const size_t start = kiln_smaller(x, width - 4);
-        f32_image_u8x4_c3_nchw__wasmsimd_4_convert(pixels + start * 4, mean, scale, row + start,
+        f32_image_u8x4_c3_nchw__wasmsimd_4_convert1(pixels + start * 4, mean, scale, row + start,
             plane_stride);
       }
     } else {
       uint8_t staged_pixels[16] = {0};
       float staged[12];
       memcpy(staged_pixels, pixels, width * 4);
-      f32_image_u8x4_c3_nchw__wasmsimd_4_convert(staged_pixels, mean, scale, staged, 4);
+      f32_image_u8x4_c3_nchw__wasmsimd_4_convert1(staged_pixels, mean, scale, staged, 4);
       memcpy(row, staged, width * 1 * sizeof(float));
       memcpy(row + plane_stride, staged + 4, width * 1 * sizeof(float));
       memcpy(row + 2 * plane_stride, staged + 8, width * 1 * sizeof(float));
@@ -827,19 +918,44 @@ static const kiln_f32_image_kernel f32_image_u8x4_c3_nchw__wasmsimd_4_row = {
 
 // ---- f32_image_u8x4_c3_nhwc__wasmsimd_8
 
-// One vector of pixels.
-KILN_INLINE void f32_image_u8x4_c3_nhwc__wasmsimd_8_convert(const uint8_t* pixels, const vf32* mean,
-    const vf32* scale,
+// 4 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x4_c3_nhwc__wasmsimd_8_convert1(const uint8_t* pixels,
+    const vf32* mean, const vf32* scale,
     float* output, bool reverse) {
-  vf32 bytes[4];
-  vf32_load_u8x4(pixels, bytes);
-  const vf32 v0 = vf32_mul(vf32_sub(bytes[0], mean[0]), scale[0]);
-  const vf32 v1 = vf32_mul(vf32_sub(bytes[1], mean[1]), scale[1]);
-  const vf32 v2 = vf32_mul(vf32_sub(bytes[2], mean[2]), scale[2]);
+  vf32 bytes[1][4];
+  vf32_load_u8x4(pixels, bytes[0]);
+  const vf32 v0_0 = vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]);
+  const vf32 v0_1 = vf32_mul(vf32_sub(bytes[0][1], mean[1]), scale[1]);
+  const vf32 v0_2 = vf32_mul(vf32_sub(bytes[0][2], mean[2]), scale[2]);
   if (reverse) {
-    vf32_store3(output, v2, v1, v0);
+    vf32_store3(output, v0_2, v0_1, v0_0);
   } else {
-    vf32_store3(output, v0, v1, v2);
+    vf32_store3(output, v0_0, v0_1, v0_2);
+  }
+}
+
+// 8 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x4_c3_nhwc__wasmsimd_8_convert2(const uint8_t* pixels,
+    const vf32* mean, const vf32* scale,
+    float* output, bool reverse) {
+  vf32 bytes[2][4];
+  vf32_load_u8x4(pixels, bytes[0]);
+  vf32_load_u8x4(pixels + 16, bytes[1]);
+  const vf32 v0_0 = vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]);
+  const vf32 v0_1 = vf32_mul(vf32_sub(bytes[0][1], mean[1]), scale[1]);
+  const vf32 v0_2 = vf32_mul(vf32_sub(bytes[0][2], mean[2]), scale[2]);
+  if (reverse) {
+    vf32_store3(output, v0_2, v0_1, v0_0);
+  } else {
+    vf32_store3(output, v0_0, v0_1, v0_2);
+  }
+  const vf32 v1_0 = vf32_mul(vf32_sub(bytes[1][0], mean[0]), scale[0]);
+  const vf32 v1_1 = vf32_mul(vf32_sub(bytes[1][1], mean[1]), scale[1]);
+  const vf32 v1_2 = vf32_mul(vf32_sub(bytes[1][2], mean[2]), scale[2]);
+  if (reverse) {
+    vf32_store3(output + 12, v1_2, v1_1, v1_0);
+  } else {
+    vf32_store3(output + 12, v1_0, v1_1, v1_2);
   }
 }
 
@@ -860,23 +976,21 @@ static void f32_image_u8x4_c3_nhwc__wasmsimd_8(const kiln_f32_image_kernel_args*
     float* row = output + y * width * 3;
     size_t x = 0;
     for (; width - x >= 8; x += 8) {
-      f32_image_u8x4_c3_nhwc__wasmsimd_8_convert(pixels + (x) * 4, mean, scale, row + (x) * 3,
+      f32_image_u8x4_c3_nhwc__wasmsimd_8_convert2(pixels + x * 4, mean, scale, row + x * 3,
           reverse);
-      f32_image_u8x4_c3_nhwc__wasmsimd_8_convert(pixels + (x + 4) * 4, mean, scale, row +
-          (x + 4) * 3, reverse);
     }
     if (width >= 4) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 4) {
         const size_t start = kiln_smaller(x, width - 4);
-        f32_image_u8x4_c3_nhwc__wasmsimd_8_convert(pixels + start * 4, mean, scale, row + start * 3,
-            reverse);
+        f32_image_u8x4_c3_nhwc__wasmsimd_8_convert1(pixels + start * 4, mean, scale, row +
+            start * 3, reverse);
       }
     } else {
       uint8_t staged_pixels[16] = {0};
       float staged[12];
       memcpy(staged_pixels, pixels, width * 4);
-      f32_image_u8x4_c3_nhwc__wasmsimd_8_convert(staged_pixels, mean, scale, staged, reverse);
+      f32_image_u8x4_c3_nhwc__wasmsimd_8_convert1(staged_pixels, mean, scale, staged, reverse);
       memcpy(row, staged, width * 3 * sizeof(float));
     }
   }
@@ -898,19 +1012,19 @@ static const kiln_f32_image_kernel f32_image_u8x4_c3_nhwc__wasmsimd_8_row = {
 
 // ---- f32_image_u8x4_c3_nhwc__wasmsimd_4
 
-// One vector of pixels.
-KILN_INLINE void f32_image_u8x4_c3_nhwc__wasmsimd_4_convert(const uint8_t* pixels, const vf32* mean,
-    const vf32* scale,
+// 4 pixels. Channels are in the pixel's order until they are stored.
+KILN_INLINE void f32_image_u8x4_c3_nhwc__wasmsimd_4_convert1(const uint8_t* pixels,
+    const vf32* mean, const vf32* scale,
     float* output, bool reverse) {
-  vf32 bytes[4];
-  vf32_load_u8x4(pixels, bytes);
-  const vf32 v0 = vf32_mul(vf32_sub(bytes[0], mean[0]), scale[0]);
-  const vf32 v1 = vf32_mul(vf32_sub(bytes[1], mean[1]), scale[1]);
-  const vf32 v2 = vf32_mul(vf32_sub(bytes[2], mean[2]), scale[2]);
+  vf32 bytes[1][4];
+  vf32_load_u8x4(pixels, bytes[0]);
+  const vf32 v0_0 = vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]);
+  const vf32 v0_1 = vf32_mul(vf32_sub(bytes[0][1], mean[1]), scale[1]);
+  const vf32 v0_2 = vf32_mul(vf32_sub(bytes[0][2], mean[2]), scale[2]);
   if (reverse) {
-    vf32_store3(output, v2, v1, v0);
+    vf32_store3(output, v0_2, v0_1, v0_0);
   } else {
-    vf32_store3(output, v0, v1, v2);
+    vf32_store3(output, v0_0, v0_1, v0_2);
   }
 }
 
@@ -931,21 +1045,21 @@ static void f32_image_u8x4_c3_nhwc__wasmsimd_4(const kiln_f32_image_kernel_args*
     float* row = output + y * width * 3;
     size_t x = 0;
     for (; width - x >= 4; x += 4) {
-      f32_image_u8x4_c3_nhwc__wasmsimd_4_convert(pixels + (x) * 4, mean, scale, row + (x) * 3,
+      f32_image_u8x4_c3_nhwc__wasmsimd_4_convert1(pixels + x * 4, mean, scale, row + x * 3,
           reverse);
     }
     if (width >= 4) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 4) {
         const size_t start = kiln_smaller(x, width - 4);
-        f32_image_u8x4_c3_nhwc__wasmsimd_4_convert(pixels + start * 4, mean, scale, row + start * 3,
-            reverse);
+        f32_image_u8x4_c3_nhwc__wasmsimd_4_convert1(pixels + start * 4, mean, scale, row +
+            start * 3, reverse);
       }
     } else {
       uint8_t staged_pixels[16] = {0};
       float staged[12];
       memcpy(staged_pixels, pixels, width * 4);
-      f32_image_u8x4_c3_nhwc__wasmsimd_4_convert(staged_pixels, mean, scale, staged, reverse);
+      f32_image_u8x4_c3_nhwc__wasmsimd_4_convert1(staged_pixels, mean, scale, staged, reverse);
       memcpy(row, staged, width * 3 * sizeof(float));
     }
   }
