@@ -4,8 +4,10 @@ if(CMAKE_CROSSCOMPILING_EMULATOR)
   add_compile_definitions(KILN_TEST_EMULATED)
 endif()
 
+include_directories(helpers)
+
 # Each *_test.cc is a program of its own, so that one can be rebuilt and run alone.
-file(GLOB sources CONFIGURE_DEPENDS *_test.cc)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cc)
 if(BUILD_SHARED_LIBS)  # it wraps the library's calls, which takes a static link
   list(FILTER sources EXCLUDE REGEX "/faults_test.cc$")
 endif()
@@ -40,7 +42,7 @@ if(NOT CMAKE_CROSSCOMPILING)
   endif()
 endif()
 
-add_executable(large_tensors EXCLUDE_FROM_ALL large_tensors.cc)
+add_executable(large_tensors EXCLUDE_FROM_ALL operators/large_tensors.cc)
 kiln_own_target(large_tensors)
 target_link_libraries(large_tensors PRIVATE kiln::harness GTest::gtest_main)
 

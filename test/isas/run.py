@@ -16,7 +16,7 @@ FAMILIES = {manifest.parent.name for manifest in ROOT.glob("templates/*/family.t
 # The programs that test operators, which are those that run under each ISA ceiling.
 OPERATOR_TESTS = [
     f"test/{source.stem}"
-    for source in sorted(ROOT.glob("test/*_test.cc"))
+    for source in sorted(ROOT.glob("test/**/*_test.cc"))
     if "FOR_EACH_CEILING" in source.read_text()
 ]
 OVERFLOW_TEST = "test/refusals_test"  # its sizes overflow sooner on a 32-bit target

@@ -1,4 +1,9 @@
-"""The faults of faults.toml."""
+"""The faults of faults/*.toml, which are planted one at a time.
+
+Each is [name, old text, new text]; the old text must occur exactly once in the files that its
+heading matches. `test` is the program that must then fail, with a GoogleTest filter that spares the
+time of unrelated tests.
+"""
 
 import tomllib
 from dataclasses import dataclass
@@ -26,6 +31,7 @@ class Fault:
 
 FAULTS = [
     Fault(file, entry["test"], *fault)
-    for file, entry in tomllib.loads(Path(__file__).with_name("faults.toml").read_text()).items()
+    for path in sorted(Path(__file__).parent.glob("faults/*.toml"))
+    for file, entry in tomllib.loads(path.read_text()).items()
     for fault in entry["faults"]
 ]

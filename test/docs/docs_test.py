@@ -11,7 +11,7 @@ import pytest
 
 from kilngen.cli import main as kilngen
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("examples/*/*.md")])
 BLOCK = re.compile(r"^```(c|cpp)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 FUNCTION = re.compile(r"^\w[\w *]* \**\w+\([^;{]*\) \{", re.MULTILINE)

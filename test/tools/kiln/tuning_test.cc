@@ -5,7 +5,7 @@
 #include <fstream>
 #include <sstream>
 
-#include "../tools/kiln/tune_layers_file.h"
+#include "../../../tools/kiln/tune_layers_file.h"
 #include "support.h"
 
 namespace {

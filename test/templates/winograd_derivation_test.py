@@ -11,7 +11,7 @@ import pytest
 
 from kilngen.cli import main
 
-TEMPLATES = Path(__file__).parents[1] / "templates"
+TEMPLATES = Path(__file__).parents[2] / "templates"
 FAMILY = TEMPLATES / "f32_winograd"
 POINTS = tomllib.loads((FAMILY / "family.toml").read_text())["constants"]["points"]
 TILES = [(tile, kernel) for tile in range(2, 8) for kernel in range(2, 10 - tile)]

@@ -8,7 +8,7 @@ import pytest
 
 from kilngen.cli import main as kilngen
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[3]
 PLANTED = """
 % if vectors == 5
 void {{ name }}(const kiln_f32_scale_kernel_args* args) { (void)args; }

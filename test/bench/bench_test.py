@@ -15,7 +15,7 @@ from cli_test import report as kiln_report
 from kilnbench import compare, report, results
 from kilnbench.command import BenchError
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 BENCH = ROOT / "build/release/bin/kiln_bench"
 SAMPLE = ROOT / "test/formats/results_v1.json"
 

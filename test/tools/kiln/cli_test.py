@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-KILN = Path(__file__).parents[1] / "build/release/bin/kiln"
+KILN = Path(__file__).parents[3] / "build/release/bin/kiln"
 
 
 def kiln(*arguments, **environment):

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from cli_test import KILN, kiln, report
 
-FORMATS = Path(__file__).parent / "formats"
+FORMATS = Path(__file__).parents[2] / "formats"
 OLD = (FORMATS / "profile_v1.txt").read_text()
 QUICK = ("--operation", "f32_mean")
 

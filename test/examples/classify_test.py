@@ -13,7 +13,7 @@ from export.networks import mobilenetv2, resnet18, seeded
 from export.trained import fold
 from onnx.reference import ReferenceEvaluator
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 SIDE = 40
 PIXELS = np.random.default_rng(1).integers(0, 256, (SIDE, SIDE, 3), np.uint8)
 HEADER_BYTES = 16

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-PIPELINE = Path(__file__).parents[1] / "build/release/examples/pipeline/pipeline"
+PIPELINE = Path(__file__).parents[2] / "build/release/examples/pipeline/pipeline"
 
 
 def pipeline(folder, *arguments):

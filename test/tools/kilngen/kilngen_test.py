@@ -14,7 +14,7 @@ from kilngen.cli import main
 from kilngen.expand import MAX_KERNELS
 from kilngen.fields import MAX_FILE_BYTES
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[3]
 MANIFEST = """\
 summary = "Copies."
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from kilninspect.loops import inner_loops
 from kilninspect.targets import AARCH64, X86_64
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 
 
 def summary(assembly, architecture):
