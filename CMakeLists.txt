@@ -1,5 +1,8 @@
 cmake_minimum_required(VERSION 3.21)
-project(kiln VERSION 0.1.0 LANGUAGES C
+file(STRINGS include/kiln/base.h version REGEX "^#define KILN_VERSION_(MAJOR|MINOR|PATCH) ")
+list(TRANSFORM version REPLACE ".* " "")
+list(JOIN version "." version)
+project(kiln VERSION ${version} LANGUAGES C
         DESCRIPTION "Generated microkernels for neural-network inference on CPUs")
 
 set(extras OFF)

@@ -1,14 +1,22 @@
 // Types that every part of Kiln shares.
 //
-// In every argument struct zero or NULL is the default of an optional field, and fields are only
-// ever appended: start from a zeroed struct. The structs carry no size, so a release that appends
-// one changes the soname. Sizes and strides count elements (bytes for images).
+// In every struct that you fill in, zero or NULL is the default of an optional field, so start from
+// a zeroed one. Sizes and strides count elements (bytes for images).
+//
+// A struct whose first field is `size` may gain fields in later releases: set that to its sizeof.
+// A newer library gives the fields that you do not know their defaults, and an older one refuses
+// those that it does not know unless they are zero. Every other struct that you fill in is frozen.
 #ifndef KILN_BASE_H
 #define KILN_BASE_H
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+
+// The release of these headers. kiln_version() gives that of the library.
+#define KILN_VERSION_MAJOR 0
+#define KILN_VERSION_MINOR 1
+#define KILN_VERSION_PATCH 0
 
 #ifdef __cplusplus
 #define KILN_API extern "C" __attribute__((visibility("default")))
