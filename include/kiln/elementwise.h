@@ -2,7 +2,7 @@
 #ifndef KILN_ELEMENTWISE_H
 #define KILN_ELEMENTWISE_H
 
-#include <kiln/base.h>
+#include <kiln/shape.h>
 
 // The minimum and maximum are NaN if either operand is.
 typedef enum { KILN_ADD, KILN_SUBTRACT, KILN_MULTIPLY, KILN_MINIMUM, KILN_MAXIMUM } kiln_binary_op;
@@ -51,5 +51,24 @@ typedef struct {
 } kiln_f32_unary_args;
 
 KILN_API kiln_status kiln_f32_unary(const kiln_table* table, const kiln_f32_unary_args* args);
+
+// A function of one element. Parameters that it does not use must be 0.
+//
+//   KILN_CLAMP         from alpha to beta: ReLU is {KILN_CLAMP, 0, INFINITY}
+//   KILN_LEAKY_RELU    the slope is alpha
+//   KILN_HARD_SIGMOID  alpha * x + beta, clamped to 0 to 1
+//   KILN_AFFINE        alpha * x + beta
+typedef struct {
+  kiln_unary_op op;
+  float alpha, beta;
+} kiln_activation;
+
+#define KILN_MAX_ACTIVATIONS 4
+
+// Functions that are applied one after another, while the data is in the cache.
+typedef struct {
+  size_t count;  // up to KILN_MAX_ACTIVATIONS
+  const kiln_activation* steps;
+} kiln_activations;
 
 #endif  // KILN_ELEMENTWISE_H

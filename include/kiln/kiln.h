@@ -13,6 +13,7 @@
 #include <kiln/registry.h>
 #include <kiln/scale.h>
 #include <kiln/sets.h>
+#include <kiln/shape.h>
 #include <kiln/softmax.h>
 #include <kiln/table.h>
 #include <kiln/transpose.h>

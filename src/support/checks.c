@@ -15,13 +15,15 @@ kiln_status kiln_check_buffer(kiln_buffer buffer) {
   return KILN_OK;
 }
 
-kiln_status kiln_check_apart(kiln_buffer a, kiln_buffer b) {
-  if (a.data == NULL || b.data == NULL || a.bytes == 0 || b.bytes == 0) return KILN_OK;
+bool kiln_buffers_overlap(kiln_buffer a, kiln_buffer b) {
+  if (a.data == NULL || b.data == NULL || a.bytes == 0 || b.bytes == 0) return false;
   const uintptr_t a_start = (uintptr_t)a.data;
   const uintptr_t b_start = (uintptr_t)b.data;
-  if (a_start <= b_start ? b_start - a_start >= a.bytes : a_start - b_start >= b.bytes) {
-    return KILN_OK;
-  }
+  return a_start <= b_start ? b_start - a_start < a.bytes : a_start - b_start < b.bytes;
+}
+
+kiln_status kiln_check_apart(kiln_buffer a, kiln_buffer b) {
+  if (!kiln_buffers_overlap(a, b)) return KILN_OK;
   return KILN_INVALID("%s (%zu bytes at %p) must not overlap %s (%zu bytes at %p)", a.name, a.bytes,
                       a.data, b.name, b.bytes, b.data);
 }

@@ -21,7 +21,10 @@ static inline kiln_buffer kiln_floats(const char* name, const float* data, size_
 // Its size is possible, and it is not NULL.
 kiln_status kiln_check_buffer(kiln_buffer buffer);
 
-// They share no byte. A NULL buffer overlaps nothing.
+// A NULL buffer overlaps nothing.
+bool kiln_buffers_overlap(kiln_buffer a, kiln_buffer b);
+
+// They share no byte.
 kiln_status kiln_check_apart(kiln_buffer a, kiln_buffer b);
 
 // They are the same buffer, or share no byte.

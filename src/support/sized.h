@@ -13,8 +13,8 @@ kiln_status kiln_read_sized(void* own, size_t own_size, size_t least, const void
 
 // Returns from the function if `given` cannot be read into the variable `own`. `last` is the last
 // field that the struct had when it was first released: it stays the same when fields are added.
-#define KILN_READ_SIZED(own, given, last)                                                       \
-  KILN_TRY(kiln_read_sized(&(own), sizeof(own), (size_t)((char*)(&(own).last + 1) - (char*)&(own)), \
-                           given, #given))
+#define KILN_READ_SIZED(own, given, last)       \
+  KILN_TRY(kiln_read_sized(&(own), sizeof(own), \
+                           (size_t)((char*)(&(own).last + 1) - (char*)&(own)), given, #given))
 
 #endif  // KILN_SUPPORT_SIZED_H
