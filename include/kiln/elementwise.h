@@ -5,7 +5,16 @@
 #include <kiln/shape.h>
 
 // The minimum and maximum are NaN if either operand is.
-typedef enum { KILN_ADD, KILN_SUBTRACT, KILN_MULTIPLY, KILN_MINIMUM, KILN_MAXIMUM } kiln_binary_op;
+typedef enum {
+  KILN_ADD,
+  KILN_SUBTRACT,
+  KILN_MULTIPLY,
+  KILN_MINIMUM,
+  KILN_MAXIMUM,
+  KILN_DIVIDE,
+  KILN_POWER,
+  KILN_PRELU  // a if a >= 0, and otherwise a * b
+} kiln_binary_op;
 
 // What the second operand holds: as many values as the first, a single one, or one per channel.
 typedef enum { KILN_OPERAND_TENSOR, KILN_OPERAND_SCALAR, KILN_OPERAND_CHANNEL } kiln_operand;
@@ -33,7 +42,15 @@ typedef enum {
   KILN_SIGMOID,     // 1 / (1 + exp(-x))
   KILN_SILU,        // x * sigmoid(x)
   KILN_TANH,
-  KILN_GELU  // x * (1 + erf(x / sqrt(2))) / 2
+  KILN_GELU,  // x * (1 + erf(x / sqrt(2))) / 2
+  KILN_HARD_SIGMOID,
+  KILN_GELU_TANH,  // GELU's approximation through tanh
+  KILN_ERF,
+  KILN_EXP,
+  KILN_LOGARITHM,
+  KILN_SQRT,
+  KILN_RSQRT,  // 1 / sqrt(x)
+  KILN_AFFINE
 } kiln_unary_op;
 
 // NaN gives NaN, and an infinity gives the function's limit. An empty tensor is a no-op.
@@ -70,5 +87,35 @@ typedef struct {
   size_t count;  // up to KILN_MAX_ACTIVATIONS
   const kiln_activation* steps;
 } kiln_activations;
+
+// output = activations(input), for a matrix. With the channels as a row, its strides are channel
+// strides in NHWC.
+typedef struct {
+  size_t size;
+  kiln_activations activations;
+  size_t rows, length;
+  const float* input;
+  float* output;                       // may be the same tensor as input
+  size_t input_stride, output_stride;  // from row to row; 0 is `length`
+  const kiln_threads* threads;
+} kiln_f32_activate_args;
+
+KILN_API kiln_status kiln_f32_activate(const kiln_table* table, const kiln_f32_activate_args* args);
+
+// output = activations(a op b), with NumPy's broadcasting: the shapes are aligned at their last
+// axes, and an axis of size 1 is repeated. The output has the broadcast shape.
+typedef struct {
+  size_t size;
+  kiln_binary_op op;
+  const float *a, *b;
+  kiln_shape a_shape, b_shape;
+  float* output;                    // may be the same tensor as a or b
+  const ptrdiff_t* output_strides;  // NULL for a dense tensor
+  kiln_activations activations;
+  const kiln_threads* threads;
+} kiln_f32_broadcast_args;
+
+KILN_API kiln_status kiln_f32_broadcast(const kiln_table* table,
+                                        const kiln_f32_broadcast_args* args);
 
 #endif  // KILN_ELEMENTWISE_H

@@ -4,13 +4,20 @@
 
 #include <kiln/base.h>
 #include <kiln/camera.h>
+#include <kiln/conv.h>
 #include <kiln/conv2d.h>
+#include <kiln/copy.h>
 #include <kiln/elementwise.h>
 #include <kiln/fully_connected.h>
 #include <kiln/image.h>
 #include <kiln/kernels.h>
+#include <kiln/linear.h>
+#include <kiln/matmul.h>
+#include <kiln/normalise.h>
 #include <kiln/pool2d.h>
+#include <kiln/reduce.h>
 #include <kiln/registry.h>
+#include <kiln/resize.h>
 #include <kiln/scale.h>
 #include <kiln/sets.h>
 #include <kiln/shape.h>

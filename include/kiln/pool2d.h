@@ -2,7 +2,7 @@
 #ifndef KILN_POOL2D_H
 #define KILN_POOL2D_H
 
-#include <kiln/base.h>
+#include <kiln/shape.h>
 
 typedef enum { KILN_POOL_MAX, KILN_POOL_AVERAGE } kiln_pooling;
 
@@ -30,6 +30,24 @@ KILN_API kiln_status kiln_f32_pool2d_output_size(const kiln_f32_pool2d_args* arg
                                                  size_t* output_height, size_t* output_width);
 
 KILN_API kiln_status kiln_f32_pool2d(const kiln_table* table, const kiln_f32_pool2d_args* args);
+
+// The same, on slices of wider tensors.
+typedef struct {
+  size_t size;
+  kiln_pooling pooling;
+  kiln_layout layout;
+  size_t batch, height, width, channels;
+  kiln_window window;
+  bool ceil_mode, count_include_pad;
+  const float* input;
+  float* output;
+  size_t input_channel_stride, output_channel_stride;  // see kiln/shape.h
+  const kiln_threads* threads;
+} kiln_f32_pooling_args;
+
+KILN_API kiln_status kiln_f32_pooling_output_size(const kiln_f32_pooling_args* args,
+                                                  size_t* output_height, size_t* output_width);
+KILN_API kiln_status kiln_f32_pooling(const kiln_table* table, const kiln_f32_pooling_args* args);
 
 // The mean of each channel of each image. No batch or no channels is a no-op, but an image without
 // pixels has no mean, and is refused.
