@@ -43,6 +43,7 @@ static void check_operators(const float* a, const float* b, const float* c) {
   const vf32 va = vf32_load(a), vb = vf32_load(b), vc = vf32_load(c);
   EXPECT_LANES(vf32_zero(), 0.0f);
   EXPECT_LANES(vf32_splat(a[0]), a[0]);
+  EXPECT_LANES(vf32_compute_now(va), a[i]);
   EXPECT_LANES(vf32_settle(va), a[i]);
   EXPECT_LANES(vf32_add(va, vb), a[i] + b[i]);
   EXPECT_LANES(vf32_sub(va, vb), a[i] - b[i]);

@@ -14,19 +14,34 @@
 
 #define KILN_LIKELY(condition) __builtin_expect(!!(condition), 1)
 
-// Before a loop: keep it a loop, or unroll it whole.
+// Before a loop: keep it a loop, or unroll it whole. The latter needs a count of at most 64 that is
+// a constant once its function is inlined. An array that only such loops index lives in registers.
 #define KILN_ROLLED _Pragma("GCC unroll 1")
-#define KILN_UNROLLED _Pragma("GCC unroll 16")
+#ifdef __clang__
+// Given a number, clang 14 unrolls by that number before inlining has made the count a constant.
+#define KILN_UNROLLED _Pragma("clang loop unroll(full)")
+#pragma clang diagnostic ignored "-Wpass-failed"  // sanitizers and -Os leave some loops rolled
+#else
+#define KILN_UNROLLED _Pragma("GCC unroll 64")
+#endif
 
 // Hides an integer or pointer from the optimiser, which would otherwise derive many addresses from
 // it ahead of a loop and run out of registers.
 #define KILN_OPAQUE(variable) __asm__("" : "+r"(variable))
 
-// p + offset, hidden likewise. It may lie outside the buffer, as long as nothing is read there.
-KILN_INLINE const float* kiln_hidden(const float* p, size_t offset) {
-  uintptr_t address = (uintptr_t)p + offset * sizeof(float);
+// p + count, for any type of pointer, and opaque likewise: a pointer that steps from row to row
+// stays in one register. It may lie outside the buffer, as long as nothing is accessed there.
+#define kiln_opaque_offset(p, count) \
+  ((__typeof__(&*(p)))kiln_opaque_address((uintptr_t)(p) + (size_t)(count) * sizeof *(p)))
+
+KILN_INLINE void* kiln_opaque_address(uintptr_t address) {
   KILN_OPAQUE(address);
-  return (const float*)address;  // NOLINT(performance-no-int-to-ptr)
+  return (void*)address;  // NOLINT(performance-no-int-to-ptr)
+}
+
+// An older name of kiln_opaque_offset.
+KILN_INLINE const float* kiln_hidden(const float* p, size_t offset) {
+  return kiln_opaque_offset(p, offset);
 }
 
 // Hints only, so the address is an integer: it may lie outside every buffer.

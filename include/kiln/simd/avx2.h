@@ -39,8 +39,8 @@ KILN_INLINE vf32 vf32_accumulate(vf32 a, vf32 b, vf32 c) {
 }
 
 #ifdef __clang__  // gcc needs no help here, and answers it with copies
-#define vf32_settle vf32_settle
-KILN_INLINE vf32 vf32_settle(vf32 v) {
+#define vf32_compute_now vf32_compute_now
+KILN_INLINE vf32 vf32_compute_now(vf32 v) {
   __asm__ volatile("" : "+x"(v));
   return v;
 }

@@ -82,9 +82,10 @@ KILN_INLINE vf32 vf32_accumulate(vf32 a, vf32 b, vf32 c) { return vf32_fma(a, b,
 
 // v, computed by this point. It keeps the compiler from putting off the sums of a large tile until
 // their operands no longer fit in registers.
-#ifndef vf32_settle
-KILN_INLINE vf32 vf32_settle(vf32 v) { return v; }
+#ifndef vf32_compute_now
+KILN_INLINE vf32 vf32_compute_now(vf32 v) { return v; }
 #endif
+KILN_INLINE vf32 vf32_settle(vf32 v) { return vf32_compute_now(v); }  // its older name
 
 // ---- Memory
 

@@ -23,8 +23,8 @@
   })
 #endif
 
-#define vf32_settle vf32_settle
-KILN_INLINE float32x4_t vf32_settle(float32x4_t v) {
+#define vf32_compute_now vf32_compute_now
+KILN_INLINE float32x4_t vf32_compute_now(float32x4_t v) {
   __asm__ volatile("" : "+w"(v));
   return v;
 }
