@@ -1,4 +1,4 @@
-# Debian's cross compilers for `triple`, with programs run under `qemu`. scripts/test-isas unpacks
+# Debian's cross compilers for `triple`, with programs run under `qemu`. scripts/test isas unpacks
 # cpuinfo and GoogleTest into build/sysroot; KILN_SYSROOT names another folder that has them.
 set(CMAKE_SYSTEM_NAME Linux)
 set(CMAKE_C_COMPILER ${triple}-gcc)

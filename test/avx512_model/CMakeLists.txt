@@ -1,6 +1,6 @@
 # For CPUs without AVX-512: NAME_modelled is the program NAME with the AVX-512 kernels compiled over
 # a model of their intrinsics. Objects come before archives, so the linker takes these kernels and
-# this detection instead of the static library's. Built only on request, by scripts/test-isas.
+# this detection instead of the static library's. Built only on request, by scripts/test isas.
 set(generated "${PROJECT_SOURCE_DIR}/src/gen")
 include("${generated}/kernels.cmake")
 

@@ -1,4 +1,4 @@
-# libFuzzer programs for scripts/sanitize. Each compiles its reader again, with coverage; objects
+# libFuzzer programs for the sanitize suite. Each compiles its reader again, with coverage; objects
 # come before archives, so the linker takes that copy.
 set(profile_sources src/dispatch/profile.c src/dispatch/pins.c)
 set(layers_sources tools/kiln/tune_layers_file.c)

@@ -1,4 +1,4 @@
-"""Holds the public interface against the lists in released/. See scripts/compatibility."""
+"""Holds the public interface against the lists in released/. See scripts/test compatibility."""
 
 import json
 import re
@@ -68,7 +68,7 @@ def main(mode=None):
             path.write_text("".join(f"{line}\n" for line in sorted(listed)))
         for problem, lines in (
             ("removed or changed, which breaks users", listed - present),
-            ("new; list it with scripts/compatibility --add", present - listed),
+            ("new; list it with scripts/test compatibility --add", present - listed),
         ):
             for line in sorted(lines):
                 print(f"{path.name}: {line}: {problem}")

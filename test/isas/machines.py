@@ -1,4 +1,4 @@
-"""The real, emulated and modelled CPUs that scripts/test-isas runs on."""
+"""The real, emulated and modelled CPUs that scripts/test isas runs on."""
 
 from dataclasses import dataclass
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Builds and runs the checks of each machine, and prints what ran where. See scripts/test-isas."""
+"""Builds and runs the checks of each machine, and prints what ran where. See scripts/test isas."""
 
 import json
 import os

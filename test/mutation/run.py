@@ -1,4 +1,4 @@
-"""Plants each fault in a scratch copy, and reports whether a test fails. See scripts/mutate."""
+"""The mutate suite: plants each fault in a scratch copy, and reports whether a test fails."""
 
 import os
 import shutil

@@ -1,4 +1,4 @@
-// Tensors past 2^31 elements, where a 32-bit index would wrap. Needs 9 GiB: see scripts/test-large.
+// Tensors past 2^31 elements, where a 32-bit index would wrap. Needs 9 GiB: see scripts/test large.
 #include <sys/mman.h>
 #include <unistd.h>
 

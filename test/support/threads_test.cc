@@ -1,4 +1,4 @@
-// Real threads: first use, shared objects, and the adapters. scripts/sanitize runs this under TSan.
+// Real threads: first use, shared objects, and the adapters. The sanitize suite adds TSan.
 #include <latch>
 #include <thread>
 
