@@ -1,12 +1,17 @@
 // Checks and times any kernel. Link kiln::harness; none of this is in libkiln.
 //
 // A family's harness.c has one function per signature, <module>_prepare_<signature>(kiln_case*).
-// It builds the arguments for a shape, and works out the answer in double precision, sharing no
-// arithmetic with the template. This is test code: it aborts if memory runs out.
+// It builds the arguments for a shape, and works out the answer, in double precision or in
+// integers, sharing no arithmetic with the template. This is test code: it aborts if memory runs
+// out.
+//
+// The structs here are frozen, and so is a kernel's argument struct once it is released: callers
+// allocate them. A kernel that needs another argument gets a new signature.
 #ifndef KILN_HARNESS_H
 #define KILN_HARNESS_H
 
 #include <kiln/registry.h>
+#include <kiln/types.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -18,20 +23,29 @@ typedef struct {
   const size_t* keys;   // the operation's, in the manifest's order
   const size_t* shape;  // likewise
   bool timing;          // the harness may return once the arguments and the two counts are set
-  double flops, bytes;  // the harness sets these: one call's arithmetic and memory traffic
+  double flops, bytes;  // the harness sets these: one call's arithmetic, of any type, and traffic
 } kiln_case;
 
 // ---- For harness.c. The case owns all this memory; buffers start or end at an unmapped page.
 
 void* kiln_case_arguments(kiln_case* test, size_t bytes);  // zeroed; passed to the kernel
-uint8_t* kiln_case_bytes(kiln_case* test, size_t count);   // random
-float* kiln_case_floats(kiln_case* test, size_t count);    // random, from -1 to 1
+uint8_t* kiln_case_bytes(kiln_case* test, size_t count);   // random; also for tables of pointers
 
-// Random too, so that it can serve as an input in place. There is one per case, and the kernel must
-// leave alone every element that kiln_case_expect() does not name.
+// `count` random elements. Floats lie from -1 to 1. Integers take any value of their type, the
+// lowest and the highest often.
+void* kiln_case_input(kiln_case* test, kiln_type type, size_t count);
+float* kiln_case_floats(kiln_case* test, size_t count);
+
+// Random too, so that it can serve as an input in place. A case has from one to four outputs, and
+// the kernel must leave alone every element of them that is not named as expected.
+void* kiln_case_output_of(kiln_case* test, kiln_type type, size_t count);
 float* kiln_case_output(kiln_case* test, size_t count);
 
-// output[index] must be within `bound` of `value`, or be the same infinity, or NaN likewise.
+// `element` points into any of the outputs. A float must be within `bound` of `value`, or be the
+// same infinity, or NaN likewise. An integer must equal `value`, whatever the bound.
+void kiln_case_expect_at(kiln_case* test, const void* element, double value, double bound);
+
+// The same for element `index` of the first output, which the helpers below also mean by "output".
 void kiln_case_expect(kiln_case* test, size_t index, double value, double bound);
 
 // A sum of products, with what its rounding error depends on. Start from zeros.

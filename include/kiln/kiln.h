@@ -24,5 +24,6 @@
 #include <kiln/softmax.h>
 #include <kiln/table.h>
 #include <kiln/transpose.h>
+#include <kiln/types.h>
 
 #endif  // KILN_KILN_H

@@ -39,45 +39,99 @@ uint8_t* kiln_case_bytes(kiln_case* test, size_t count) {
   return bytes;
 }
 
-// Only floats are borrowed: other buffers may hold pointers that suit one kernel alone.
-static float* take_or_borrow_floats(kiln_case* test, size_t count) {
+// Bytes from kiln_case_bytes() and 32-bit integers are never borrowed: they may hold pointers or
+// offsets that suit one kernel alone.
+static void* take_or_borrow(kiln_case* test, kiln_type type, size_t count) {
   kiln_case_state* state = state_of(test);
   const size_t slot = state->buffer_count;
-  if (state->lender && slot < KILN_CASE_BUFFERS && state->lender->floats[slot].start &&
-      count <= state->lender->floats[slot].count) {
-    return state->lender->floats[state->buffer_count++].start;
+  if (state->lender && slot < KILN_CASE_BUFFERS && type != KILN_I32) {
+    const kiln_elements loan = state->lender->loans[slot];
+    if (loan.start && loan.type == type && count <= loan.count) {
+      state->buffer_count++;
+      return loan.start;
+    }
   }
-  float* start = take(test, count * sizeof(float));
-  state->floats[slot] = (kiln_loan){start, count};
+  void* start = take(test, count * kiln_type_bytes(type));
+  state->loans[slot] = (kiln_elements){type, start, count};
+  return start;
+}
+
+// The bits of an integer. One in eight is the lowest or highest of its type, where sums overflow.
+static uint32_t random_integer(kiln_case* test, kiln_type type) {
+  const uint32_t sign = type == KILN_U8 ? 0 : 1u << (8 * kiln_type_bytes(type) - 1);
+  const size_t choice = kiln_case_pick(test, 16);
+  if (choice == 1 || choice == 2) return choice == 1 ? sign : sign - 1;
+  const uint32_t high = next_random(test) << 16;
+  return high ^ next_random(test);
+}
+
+void* kiln_case_input(kiln_case* test, kiln_type type, size_t count) {
+  if (type == KILN_F32) return kiln_case_floats(test, count);
+  const size_t bytes = kiln_type_bytes(type);
+  require(bytes != 0, test->kernel, "a buffer's type is not a kiln_type");
+  void* start = take_or_borrow(test, type, count);
+  for (size_t i = 0; i < count; i++) {
+    const uint32_t bits = random_integer(test, type);
+    if (bytes == 1) ((uint8_t*)start)[i] = (uint8_t)bits;
+    if (bytes == 2) ((uint16_t*)start)[i] = (uint16_t)bits;
+    if (bytes == 4) ((uint32_t*)start)[i] = bits;
+  }
   return start;
 }
 
 float* kiln_case_floats(kiln_case* test, size_t count) {
-  float* floats = take_or_borrow_floats(test, count);
+  float* floats = take_or_borrow(test, KILN_F32, count);
   for (size_t i = 0; i < count; i++) floats[i] = (float)next_random(test) * 0x1p-30f - 1.0f;
   return floats;
 }
 
-float* kiln_case_output(kiln_case* test, size_t count) {
+void* kiln_case_output_of(kiln_case* test, kiln_type type, size_t count) {
   kiln_case_state* state = state_of(test);
-  require(state->output == NULL, test->kernel, "a case has one output");
-  state->output = kiln_case_floats(test, count);
-  state->output_count = count;
+  require(state->output_count < KILN_CASE_OUTPUTS, test->kernel, "too many outputs in one case");
+  const kiln_elements elements = {type, kiln_case_input(test, type, count), count};
+  kiln_expectation* expected = NULL;
   if (!test->timing) {
-    state->expected = take(test, count * sizeof(kiln_expectation));
+    expected = take(test, count * sizeof *expected);
     for (size_t i = 0; i < count; i++)
-      state->expected[i] = (kiln_expectation){state->output[i], -1};
+      expected[i] = (kiln_expectation){kiln_element_at(elements, i), -1};
   }
-  return state->output;
+  state->outputs[state->output_count++] = (kiln_case_result){elements, expected};
+  return elements.start;
+}
+
+float* kiln_case_output(kiln_case* test, size_t count) {
+  return kiln_case_output_of(test, KILN_F32, count);
+}
+
+static void expect(kiln_case* test, size_t output, size_t index, double value, double bound) {
+  kiln_case_state* state = state_of(test);
+  if (test->timing) return;
+  const kiln_case_result* result = &state->outputs[output];
+  require(output < state->output_count && index < result->elements.count, test->kernel,
+          "an expected element is outside the output");
+  // A bound that is not finite comes from a planted value that the clamp then made exact.
+  const bool exact = result->elements.type != KILN_F32 || !isfinite(bound);
+  result->expected[index] = (kiln_expectation){value, exact ? 0 : fabs(bound)};
+  state->expected_count++;
 }
 
 void kiln_case_expect(kiln_case* test, size_t index, double value, double bound) {
-  kiln_case_state* state = state_of(test);
-  if (test->timing) return;
-  require(index < state->output_count, test->kernel, "an expected element is outside the output");
-  // A bound that is not finite comes from a planted value that the clamp then made exact.
-  state->expected[index] = (kiln_expectation){value, isfinite(bound) ? fabs(bound) : 0};
-  state->expected_count++;
+  expect(test, 0, index, value, bound);
+}
+
+void kiln_case_expect_at(kiln_case* test, const void* element, double value, double bound) {
+  const kiln_case_state* state = state_of(test);
+  for (size_t output = 0; output < state->output_count; output++) {
+    const kiln_elements elements = state->outputs[output].elements;
+    // An element ahead of the start wraps round to a huge index.
+    const size_t index =
+        ((uintptr_t)element - (uintptr_t)elements.start) / kiln_type_bytes(elements.type);
+    if (index < elements.count) {
+      expect(test, output, index, value, bound);
+      return;
+    }
+  }
+  require(false, test->kernel, "an expected element is outside every output");
 }
 
 void kiln_case_expect_sum(kiln_case* test, size_t index, kiln_sum sum, kiln_clamp clamp) {
@@ -86,10 +140,14 @@ void kiln_case_expect_sum(kiln_case* test, size_t index, kiln_sum sum, kiln_clam
 
 const float* kiln_case_residual(kiln_case* test) {
   const kiln_case_state* state = state_of(test);
+  const kiln_elements output = state->outputs[0].elements;
+  require(state->output_count != 0 && output.type == KILN_F32, test->kernel,
+          "a residual needs an output of floats");
   const size_t choice = kiln_case_pick(test, 4);
   if (choice < 2) return NULL;
-  float* residual = choice == 2 ? state->output : kiln_case_floats(test, state->output_count);
-  if (residual != state->output) kiln_case_spoil(test, residual, state->output_count);
+  if (choice == 2) return output.start;
+  float* residual = kiln_case_floats(test, output.count);
+  kiln_case_spoil(test, residual, output.count);
   return residual;
 }
 
@@ -120,9 +178,9 @@ void kiln_case_prepare(kiln_case_state* state, const size_t* shape) {
   state->visible.keys = state->subject.operation->keys;
   state->visible.shape = state->shape;
   state->buffer_count = state->expected_count = state->output_count = 0;
-  state->arguments = state->output = NULL;
+  state->arguments = NULL;
   state->subject.harness->prepare(&state->visible);
-  require(state->arguments && state->output, state->subject.kernel,
+  require(state->arguments && state->output_count != 0, state->subject.kernel,
           "the harness must call kiln_case_arguments and kiln_case_output");
 }
 

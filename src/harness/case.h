@@ -6,16 +6,22 @@
 
 #include "harness/guarded.h"
 
-enum { KILN_CASE_BUFFERS = 16 };
+enum { KILN_CASE_BUFFERS = 24, KILN_CASE_OUTPUTS = 4 };
 
 typedef struct {
   double value, bound;  // a negative bound: the element must keep `value`
 } kiln_expectation;
 
 typedef struct {
-  float* start;
+  kiln_type type;
+  void* start;
   size_t count;
-} kiln_loan;
+} kiln_elements;
+
+typedef struct {
+  kiln_elements elements;
+  kiln_expectation* expected;  // one for each; NULL when timing
+} kiln_case_result;
 
 typedef struct kiln_case_state {
   kiln_case visible;  // first, so that a kiln_case* converts back
@@ -24,13 +30,29 @@ typedef struct kiln_case_state {
   uint64_t random;
   bool at_end;
   void* arguments;
-  float* output;
-  kiln_expectation* expected;
+  kiln_case_result outputs[KILN_CASE_OUTPUTS];
   size_t output_count, expected_count, buffer_count;
   kiln_guarded buffers[KILN_CASE_BUFFERS];
-  kiln_loan floats[KILN_CASE_BUFFERS];  // the buffers that another case may borrow
+  kiln_elements loans[KILN_CASE_BUFFERS];  // the buffers that another case may borrow
   const struct kiln_case_state* lender;
 } kiln_case_state;
+
+// A double holds every value of every type exactly.
+static inline double kiln_element_at(kiln_elements elements, size_t index) {
+  switch (elements.type) {
+    case KILN_I8:
+      return ((const int8_t*)elements.start)[index];
+    case KILN_U8:
+      return ((const uint8_t*)elements.start)[index];
+    case KILN_I16:
+      return ((const int16_t*)elements.start)[index];
+    case KILN_I32:
+      return ((const int32_t*)elements.start)[index];
+    case KILN_F32:
+      break;
+  }
+  return ((const float*)elements.start)[index];
+}
 
 // A timing case that works in the memory of `lender` where it can, so that rival kernels meet the
 // same pages and cache conflicts. `lender` may be NULL, and must otherwise outlive the case.

@@ -12,16 +12,41 @@ static double error_share(double got, kiln_expectation expected) {
   return fabs(got - expected.value) / expected.bound;
 }
 
-static void describe_failure(const kiln_case_state* state, size_t index, kiln_verdict* verdict) {
+static void describe_failure(const kiln_case_state* state, size_t output, size_t index,
+                             kiln_verdict* verdict) {
   const kiln_operation* operation = state->subject.operation;
-  const kiln_expectation expected = state->expected[index];
+  const kiln_case_result* result = &state->outputs[output];
+  const kiln_expectation expected = result->expected[index];
+  const char* const ordinals[KILN_CASE_OUTPUTS] = {"", "second ", "third ", "fourth "};
+  const int digits = result->elements.type == KILN_F32 ? 9 : 10;
   char* text = verdict->failure;
   const char* end = text + sizeof verdict->failure;
   for (size_t i = 0; i < operation->dimension_count; i++, text += strlen(text)) {
     (void)snprintf(text, end - text, "%s=%zu ", operation->dimensions[i], state->shape[i]);
   }
-  (void)snprintf(text, end - text, "output[%zu] is %.9g, but must %s %.9g", index,
-                 (double)state->output[index], expected.bound < 0 ? "stay" : "be", expected.value);
+  (void)snprintf(text, end - text, "%soutput[%zu] is %.*g, but must %s %.*g", ordinals[output],
+                 index, digits, kiln_element_at(result->elements, index),
+                 expected.bound < 0 ? "stay" : "be", digits, expected.value);
+}
+
+static void compare_outputs(const kiln_case_state* state, kiln_verdict* verdict) {
+  size_t elements = 0;
+  for (size_t output = 0; output < state->output_count; output++) {
+    elements += state->outputs[output].elements.count;
+  }
+  if (state->expected_count == 0 && elements != 0) {
+    verdict->passed = false;
+    (void)snprintf(verdict->failure, sizeof verdict->failure, "the harness expects nothing");
+  }
+  for (size_t output = 0; output < state->output_count; output++) {
+    const kiln_case_result* result = &state->outputs[output];
+    for (size_t i = 0; i < result->elements.count && verdict->passed; i++) {
+      const double share = error_share(kiln_element_at(result->elements, i), result->expected[i]);
+      if (share > verdict->worst) verdict->worst = share;
+      verdict->passed = share <= 1;
+      if (!verdict->passed) describe_failure(state, output, i, verdict);
+    }
+  }
 }
 
 static void check_both_sides(kiln_case_state* state, const size_t* shape, kiln_verdict* verdict) {
@@ -30,15 +55,7 @@ static void check_both_sides(kiln_case_state* state, const size_t* shape, kiln_v
     kiln_case_prepare(state, shape);
     kiln_case_run(&state->visible);
     verdict->cases++;
-    if (state->expected_count == 0 && state->output_count != 0) {
-      verdict->passed = false;
-      (void)snprintf(verdict->failure, sizeof verdict->failure, "the harness expects nothing");
-    }
-    for (size_t i = 0; i < state->output_count && verdict->passed; i++) {
-      verdict->worst = fmax(verdict->worst, error_share(state->output[i], state->expected[i]));
-      verdict->passed = verdict->worst <= 1;
-      if (!verdict->passed) describe_failure(state, i, verdict);
-    }
+    compare_outputs(state, verdict);
   }
 }
 

@@ -11,6 +11,7 @@
 #include <memory>
 #include <random>
 #include <string>
+#include <type_traits>
 #include <vector>
 
 #include "harness/guarded.h"
@@ -64,6 +65,16 @@ class Random {
   bool OneIn(size_t count) { return Between(1, count) == 1; }
   float Float() { return static_cast<float>(engine_() >> 8) * 0x1p-23f - 1.0f; }
 
+  // A float from -1 to 1, or any value of an integer type.
+  template <typename T>
+  T Element() {
+    static_assert(std::is_arithmetic_v<T>);
+    if constexpr (std::is_floating_point_v<T>) return Float();
+    uint64_t bits = engine_();
+    if constexpr (sizeof(T) > 4) bits = bits << 32 | engine_();
+    return static_cast<T>(bits);
+  }
+
  private:
   std::mt19937 engine_;
 };
@@ -75,9 +86,9 @@ class Guarded {
   Guarded(size_t count, bool at_end)
       : count_(count),
         data_(static_cast<T*>(kiln_guarded_take(&memory_, count * sizeof(T), at_end))) {}
-  // Random floats from -1 to 1, or random bytes, on a random side.
+  // Random elements, on a random side.
   Guarded(size_t count, Random& random) : Guarded(count, random.OneIn(2)) {
-    for (T& value : *this) value = sizeof(T) == 1 ? T(random.Between(0, 255)) : T(random.Float());
+    for (T& value : *this) value = random.Element<T>();
   }
   Guarded(const Guarded&) = delete;
   Guarded& operator=(const Guarded&) = delete;
@@ -113,6 +124,19 @@ inline double RelativeError(const float* got, const std::vector<double>& expecte
     largest = std::max(largest, std::fabs(expected[i]));
   }
   return error == 0 ? 0 : error / largest;
+}
+
+// The same bits in every element, which is how integers are compared. Nothing to compare fails too.
+template <typename T>
+testing::AssertionResult HoldsExactly(const T* got, const std::vector<T>& expected) {
+  if (expected.empty()) return testing::AssertionFailure() << "nothing is expected";
+  for (size_t i = 0; i < expected.size(); i++) {
+    // NOLINTNEXTLINE(bugprone-suspicious-memory-comparison,cert-exp42-c,cert-flp37-c): bits count
+    if (std::memcmp(&got[i], &expected[i], sizeof(T)) == 0) continue;
+    return testing::AssertionFailure()
+           << "[" << i << "] is " << +got[i] << ", not " << +expected[i];
+  }
+  return testing::AssertionSuccess();
 }
 
 #endif  // KILN_TEST_SUPPORT_H
