@@ -12,6 +12,10 @@ from .networks import CLASSES, Floats, Network
 
 WEIGHTS_REPOSITORY = "timm/resnet18.a1_in1k"
 LABELS_REPOSITORY = "microsoft/resnet-50"  # timm's repository names no classes
+REVISIONS = {
+    WEIGHTS_REPOSITORY: "491b427b45c94c7fb0e78b5474cc919aff584bbf",
+    LABELS_REPOSITORY: "34c2154c194f829b11125337b98c8f5f9965ff19",
+}
 BATCH_NORM_EPSILON = 1e-5
 
 
@@ -21,7 +25,7 @@ class ExportError(Exception):
 
 def _download(repository: str, name: str) -> Path:
     try:
-        return Path(hf_hub_download(repository, name))
+        return Path(hf_hub_download(repository, name, revision=REVISIONS[repository]))
     except Exception as error:  # the client passes on its HTTP library's errors
         raise ExportError(
             f"cannot download {name} of {repository} from huggingface.co. Check the network "

@@ -1,0 +1,1 @@
+"""Whole models: Kiln's plug-in beside stock ONNX Runtime and OpenVINO."""

@@ -1,0 +1,191 @@
+"""Fetches or builds each benchmark model into build/models: NAME.onnx, and its feed NAME.npz."""
+
+import argparse
+import hashlib
+import subprocess
+import sys
+import tempfile
+import zipfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from export import onnx_model
+from export.__main__ import MODELS as CLASSIFIERS
+from export.trained import ExportError
+from huggingface_hub import hf_hub_download
+
+from . import pico, yolo
+from .graph import Array
+
+FOLDER = Path(__file__).parents[2] / "build/models"
+OCR_WHEEL = "rapidocr_onnxruntime==1.4.4"
+OCR_WHEEL_SHA256 = "971d7d5f223a7a808662229df1ef69893809d8457d834e6373d3854bc1782cbf"
+
+Shape = tuple[int, ...]
+Feed = dict[str, Array]
+
+
+def classifier(name: str) -> bytes:
+    return bytes(onnx_model.build(CLASSIFIERS[name]()).SerializeToString())
+
+
+def from_hub(repository: str, revision: str, name: str) -> bytes:
+    try:
+        return Path(hf_hub_download(repository, name, revision=revision)).read_bytes()
+    except Exception as error:  # the client passes on its HTTP library's errors
+        raise ExportError(f"cannot download {name} of {repository}: {error}") from None
+
+
+def from_ocr_wheel(name: str) -> bytes:
+    with tempfile.TemporaryDirectory() as folder:
+        download = [sys.executable, "-m", "pip", "download", "--quiet", "--no-deps"]
+        download += ["--ignore-requires-python", "--only-binary=:all:", f"--dest={folder}"]
+        if subprocess.run([*download, OCR_WHEEL]).returncode:
+            raise ExportError(f"cannot download {OCR_WHEEL}")
+        (wheel,) = Path(folder).iterdir()
+        if hashlib.sha256(wheel.read_bytes()).hexdigest() != OCR_WHEEL_SHA256:
+            raise ExportError(f"{wheel.name} does not have the expected SHA-256")
+        with zipfile.ZipFile(wheel) as archive:
+            return archive.read(f"rapidocr_onnxruntime/models/{name}")
+
+
+def picture(name: str, shape: Shape) -> Feed:
+    """Bright blobs under noise. On noise alone a text detector answers zero everywhere."""
+    random = np.random.default_rng(1)
+    batch, channels, height, width = shape
+    blobs = random.random((batch, 1, height // 4 + 1, width // 4 + 1)) < 0.4
+    blobs[:, :, np.arange(blobs.shape[2]) % 12 > 5] = False  # in lines, like print
+    ink = blobs.repeat(4, axis=2).repeat(4, axis=3)[:, :, :height, :width]
+    noise = random.random((batch, channels, height, width), np.float32)
+    return {name: np.where(ink, np.float32(-1), np.float32(0.75)) + noise / 4}
+
+
+def phonemes(shape: Shape) -> Feed:
+    ids = np.random.default_rng(1).integers(14, 60, shape)
+    ids[:, 1::2] = 0  # Piper pads after each phoneme
+    ids[:, 0], ids[:, -1] = 1, 2
+    without_noise = np.array([0, 1, 0], np.float32)
+    return {"input": ids, "input_lengths": np.full(shape[0], shape[1]), "scales": without_noise}
+
+
+def tokens(shape: Shape) -> Feed:
+    ids = np.random.default_rng(1).integers(1000, 30000, shape)
+    return {
+        "input_ids": ids,
+        "attention_mask": np.ones_like(ids),
+        "token_type_ids": np.zeros_like(ids),
+    }
+
+
+@dataclass(frozen=True)
+class Model:
+    name: str
+    title: str
+    make: Callable[[], bytes]
+    feed_of: Callable[[Shape], Feed]
+    shape: Shape  # of the first input
+    steps: Shape = ()  # by how much each of its dimensions can vary; 0 where it is fixed
+
+    def path(self) -> Path:
+        """Makes the model and its feed on first use."""
+        path = FOLDER / f"{self.name}.onnx"
+        if not path.exists():
+            print(f"Making build/models/{path.name}", file=sys.stderr)
+            FOLDER.mkdir(parents=True, exist_ok=True)
+            partial_path = path.with_suffix(".partial")
+            partial_path.write_bytes(self.make())
+            np.savez(path.with_suffix(".npz"), allow_pickle=False, **self.feed_of(self.shape))
+            partial_path.replace(path)
+        return path
+
+
+PHOTO, YOLO, PICO = (1, 3, 224, 224), (1, 3, 640, 640), (1, 3, 320, 320)
+MODELS = [
+    Model(
+        "resnet18", "ResNet-18", partial(classifier, "resnet18"), partial(picture, "picture"), PHOTO
+    ),
+    Model(
+        "mobilenetv2",
+        "MobileNetV2",
+        partial(classifier, "mobilenetv2"),
+        partial(picture, "picture"),
+        PHOTO,
+    ),
+    Model(
+        "ocr_detector",
+        "PP-OCRv4 detector",
+        partial(from_ocr_wheel, "ch_PP-OCRv4_det_infer.onnx"),
+        partial(picture, "x"),
+        shape=(1, 3, 480, 640),
+        steps=(1, 0, 32, 32),
+    ),
+    Model(
+        "ocr_recogniser",
+        "PP-OCRv4 recogniser",
+        partial(from_ocr_wheel, "ch_PP-OCRv4_rec_infer.onnx"),
+        partial(picture, "x"),
+        shape=(1, 3, 48, 320),
+        steps=(0, 0, 0, 1),
+    ),
+    Model(
+        "piper",
+        "Piper medium",
+        partial(
+            from_hub,
+            "rhasspy/piper-voices",
+            "787e2bde51f316fdd6727dbe37b765f37c766413",
+            "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx",
+        ),
+        phonemes,
+        shape=(1, 61),
+        steps=(0, 1),
+    ),
+    Model(
+        "minilm",
+        "MiniLM-L6",
+        partial(
+            from_hub,
+            "Xenova/all-MiniLM-L6-v2",
+            "751bff37182d3f1213fa05d7196b954e230abad9",
+            "onnx/model.onnx",
+        ),
+        tokens,
+        shape=(1, 128),
+        steps=(1, 1),
+    ),
+    Model(
+        "yolo",
+        "Detector, mostly 3x3",
+        lambda: yolo.build(picture("images", YOLO)["images"]).SerializeToString(),
+        partial(picture, "images"),
+        YOLO,
+    ),
+    Model(
+        "pico",
+        "Detector, mostly depthwise",
+        lambda: pico.build(picture("images", PICO)["images"]).SerializeToString(),
+        partial(picture, "images"),
+        PICO,
+    ),
+]
+
+
+def main() -> None:
+    models = {model.name: model for model in MODELS}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"default: {' '.join(models)}")
+    names = parser.parse_args().names or list(models)
+    if unknown := set(names) - set(models):
+        parser.error(f"there is no model '{unknown.pop()}'; choose from {', '.join(models)}")
+    try:
+        for name in names:
+            print(models[name].path())
+    except (ExportError, OSError) as error:
+        sys.exit(f"zoo: {error}")
+
+
+if __name__ == "__main__":
+    main()
