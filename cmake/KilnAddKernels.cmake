@@ -22,7 +22,7 @@ function(_kiln_generate module templates output)
                         "kilngen on PATH or set KILN_GENERATOR to it.")
   endif()
   file(GLOB_RECURSE inputs CONFIGURE_DEPENDS "${templates}/*.toml" "${templates}/*.j2"
-       "${templates}/*.py")
+       "${templates}/*.py" "${templates}/*.h")
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${inputs} "${KILN_GENERATOR}")
   execute_process(COMMAND "${KILN_GENERATOR}" generate --module "${module}"
                           --templates "${templates}" --output "${output}" RESULT_VARIABLE failed)

@@ -54,6 +54,10 @@ class Family:
     def text(self, key: str) -> str:
         return self.table.get(key, str, "")
 
+    @property
+    def headers(self) -> list[str]:
+        return self.table.get_list("headers", str)
+
 
 def load_families(templates: Path, builtin: Path) -> list[Family]:
     """Every folder under `templates` that has a manifest. They may extend those of `builtin`."""
@@ -76,13 +80,15 @@ def load_family(path: Path, builtin: Path) -> Family:
     name = table.check_name(path.parent.name)
     if "extends" in table.values:
         return _load_extension(name, table, builtin)
-    table.allow("summary", "declarations", "preamble", "data", "constants", "signature")
+    table.allow("summary", "declarations", "headers", "preamble", "data", "constants", "signature")
     table.get("summary", str)
     signatures = table.child("signature").children()
     if not signatures:
         table.fail("a family needs at least one [signature.NAME] table")
     if not (path.parent / "harness.c").is_file():
         table.fail("the family's folder has no harness.c")
+    present = sorted(header.name for header in path.parent.glob("*.h"))
+    table.check_known("header", table.get_list("headers", str), present)
     return Family(name, path.parent, table, [_load_signature(*s) for s in signatures.items()])
 
 

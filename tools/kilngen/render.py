@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from kilngen.expand import Kernel, expand_family
-from kilngen.fields import GeneratorError
+from kilngen.fields import GeneratorError, read_text
 from kilngen.isa import Isa
 from kilngen.jinja import Renderer
 from kilngen.manifest import Family
@@ -67,6 +67,10 @@ class Module:
                 )
         for group in self.groups:
             files[f"{group.family.name}/{group.isa.name}.c"] = self._group_file(group)
+        for family in self.families:
+            for name in family.headers:
+                banner = f"// {BANNER} as a copy of {family.folder.name}/{name}. Do not edit.\n\n"
+                files[f"{family.name}/{name}"] = banner + read_text(family.folder / name)
         return {
             output / name: tidy_c(text) if name.endswith((".c", ".h")) else text
             for name, text in files.items()

@@ -54,7 +54,7 @@ def compile_alone(kernel: Kernel, target: Target, compiler: str) -> str:
     isa = tomllib.loads((ROOT / "templates/isa.toml").read_text())[kernel.isa]
     folders = ROOT / "include", ROOT / "src/gen/include", kernel.source.parents[1] / "include"
     flags = ["-std=c11", "-O2", "-fPIC", "-ffp-contract=off", *isa.get("flags", [])]
-    flags += [f"-I{folder}" for folder in folders]
+    flags += [f"-I{folder}" for folder in (*folders, kernel.source.parent)]
     return output_of(
         [*target.architecture.compiler(compiler), *flags, "-S", "-o-", "-xc", "-"], text
     )

@@ -107,6 +107,15 @@ def test_a_new_tile_is_one_line_and_rewrites_only_what_it_changes(project):
     assert '.name = "f32_copy__avx2_24"' in written[0].read_text()
 
 
+def test_a_listed_header_is_copied_once_and_included(project):
+    project.edit(project.manifest, "\n\n", '\nheaders = ["plain.h"]\n\n')
+    project.assert_refused("unknown header 'plain.h'")
+    (project.family / "plain.h").write_text("int pairs[1][2] = {{1, 2}};\n")
+    assert project.generate() == 0
+    assert (project.output / "f32_copy/plain.h").read_text().endswith("= {{1, 2}};\n")
+    assert '#include "plain.h"' in (project.output / "f32_copy/avx2.c").read_text()
+
+
 def test_orphans_are_removed_with_their_folder(project):
     project.family.rename(project.family.with_name("f32_move"))
     assert project.generate() == 0
