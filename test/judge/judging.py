@@ -1,12 +1,17 @@
 """What the judge's cases share: seeded draws, and calls into Kiln and ONNX Runtime."""
 
 import numpy as np
-import onnxruntime
-from library import load
-from onnx import TensorProto, helper
+from calls import bind, constant, create, entry, ffi, kiln, struct_for, succeed
+from graphs import Node, evaluate
 
-ffi, kiln = load()
-C_TYPES = {np.dtype(np.float32): "float[]", np.dtype(np.uint8): "uint8_t[]"}
+__all__ = ["constant", "ffi", "kiln"]  # the cases take these from here too
+
+# Those that take any finite value.
+ACTIVATIONS = [
+    *["HARDSWISH", "SIGMOID", "SILU", "TANH", "GELU", "GELU_TANH", "ERF"],
+    *[("CLAMP", 0, np.inf), ("CLAMP", -0.5, 0.75), ("LEAKY_RELU", 0.1)],
+    *[("HARD_SIGMOID", 0.2, 0.5), ("AFFINE", 0.75, -0.25)],
+]
 
 
 class Draw:
@@ -31,49 +36,53 @@ class Draw:
     def clamp(self):
         return self.one_of((-np.inf, np.inf), (0, np.inf), (-0.5, 0.75))
 
+    def activations(self):
+        return [self.one_of(*ACTIVATIONS) for _ in range(self.one_of(0, 1, 1, 2, 3))]
 
-def constant(name):
-    return getattr(kiln, f"KILN_{name}")
+    def channel_slice(self, tensor, axis=-1):
+        """The same values as a slice along `axis` of a wider tensor of NaN, and its channel stride.
+        One time in three the slice is the whole, and the stride is 0."""
+        before, after = self.one_of((0, 0), self.sizes(2, 0, 5), self.sizes(2, 0, 40))
+        pads = [(0, 0)] * tensor.ndim
+        pads[axis] = (before, after)
+        wide = np.pad(np.ascontiguousarray(tensor), pads, constant_values=np.nan)
+        part = np.split(wide, [before, before + tensor.shape[axis]], axis)[1]
+        return part, wide.shape[axis] if before + after else 0
+
+    def scattered(self, tensor):
+        """The same values, with their axes in any order in memory, with gaps, and some reversed."""
+        order = self.random.permutation(tensor.ndim)
+        steps = [self.one_of(1, 1, 1, 2, -1) for _ in order]
+        sizes = [tensor.shape[axis] * abs(step) for axis, step in zip(order, steps, strict=True)]
+        memory = np.zeros(sizes, tensor.dtype)[(*(slice(None, None, step) for step in steps), ...)]
+        view = memory.transpose(np.argsort(order))
+        view[...] = tensor
+        return view
 
 
-def call(function, first, *rest, **fields):
-    """Calls kiln_f32_<function>(first, &fields, rest...)."""
-    entry = getattr(kiln, f"kiln_f32_{function}")
-    for name, value in fields.items():
-        if isinstance(value, np.ndarray):
-            fields[name] = ffi.from_buffer(C_TYPES[value.dtype], value)
-        elif name == "clamp":
-            fields[name] = ffi.new("kiln_clamp*", value)
-    status = entry(first, ffi.new(ffi.typeof(entry).args[1], fields), *rest)
-    assert status == kiln.KILN_OK, ffi.string(kiln.kiln_last_error())
+def blank(shape):
+    """An output that fails any comparison wherever it is left unwritten."""
+    return np.full(shape, np.nan, np.float32)
+
+
+def call(function, first=ffi.NULL, *rest, **fields):
+    """Calls kiln_f32_<function>(first, &fields, rest...); calls.py says what a field may be."""
+    succeed(entry(function)(first, struct_for(function, **fields), *rest))
 
 
 def run(function, shape, handle=ffi.NULL, **fields):
-    output = np.full(shape, np.nan, np.float32)
-    call(function, handle, output=output, **fields)
+    output = blank(shape)
+    succeed(bind(function, handle, output=output, **fields)())
     return output
 
 
 def run_layer(name, desc, shape, **args):
-    layer = ffi.new(f"kiln_f32_{name}**")
-    call(f"{name}_create", ffi.NULL, layer, **desc)
-    output = run(f"{name}_run", shape, layer[0], **args)
-    getattr(kiln, f"kiln_f32_{name}_destroy")(layer[0])
-    return output
+    return run(f"{name}_run", shape, create(name, **desc), **args)
 
 
 def onnx(operator, *inputs, **attributes):
-    feed = {f"x{i}": np.asarray(value, np.float32) for i, value in enumerate(inputs)}
-    *sources, result = (
-        helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in [*feed, "y"]
-    )
-    node = helper.make_node(operator, list(feed), ["y"], **attributes)
-    graph = helper.make_graph([node], operator, sources, [result])
-    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 22)], ir_version=10)
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    options.log_severity_level = 3
-    return onnxruntime.InferenceSession(model.SerializeToString(), options).run(None, feed)[0]
+    """ONNX Runtime's answer; graphs.py says what an input may be."""
+    return evaluate(Node(operator, *inputs, **attributes))
 
 
 def laid_out(planar, layout):
@@ -81,7 +90,9 @@ def laid_out(planar, layout):
 
 
 def assert_close(got, answer, bound=1e-5):
-    np.testing.assert_allclose(got, answer, rtol=0, atol=bound * max(np.abs(answer).max(), 1))
+    np.testing.assert_allclose(
+        got, answer, rtol=0, atol=bound * max(np.abs(answer).max(initial=0), 1)
+    )
 
 
 def window_fields(kernel, strides, dilations, pads):
