@@ -54,6 +54,10 @@ need_pytest() {
   need_python test "$jinja" "$matplotlib" "pytest>=8,<9" "${export_packages[@]}"
 }
 
+need_judge() {
+  need_python judge "pytest>=8,<9" cffi numpy onnx onnxruntime opencv-python-headless
+}
+
 # configure FOLDER [CMAKE OPTION...]
 configure() {
   cmake -S "$root" -B "$1" -G Ninja --log-level=NOTICE "${@:2}" >&2

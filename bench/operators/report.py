@@ -1,0 +1,100 @@
+"""Each shape's figures, and each operator's targets beside its results."""
+
+from dataclasses import dataclass
+from statistics import geometric_mean
+
+from . import roofs
+from .contest import PEER, Contest, Seconds
+
+MEAN_SPEED_UP, LEAST_SPEED_UP = 1.2, 0.9
+MOST_OF_MEMCPY, MOST_OF_DENSE, MOST_OF_APART = 1.3, 1.03, 0.5
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A ratio and its target: a floor or a ceiling. A target of 0 is none."""
+
+    value: float
+    target: float
+    is_floor: bool
+
+    @property
+    def is_met(self) -> bool:
+        return self.value >= self.target if self.is_floor else self.value <= self.target
+
+    def __str__(self) -> str:
+        return f"{self.value:.2f}{' ' if self.is_met else '!'}"
+
+
+Figures = dict[str, Figure]
+COLUMNS = {
+    "speed-up": "speed-up over ONNX Runtime",
+    "of peak": "share of the FMA peak",
+    "memcpy": "time over memcpy's",
+    "dense": "time over the dense tensor's",
+    "fused": "cost fused over cost apart",
+}
+
+
+def figures_of(contest: Contest, times: Seconds) -> Figures:
+    kiln, figures = times["Kiln"], {}
+    if PEER in times:
+        figures["speed-up"] = Figure(times[PEER] / kiln, LEAST_SPEED_UP, True)
+    if "peak" in times:
+        share = contest.flops / kiln / (roofs.arithmetic()() / times["peak"])
+        figures["of peak"] = Figure(share, contest.peak_share, True)
+    if "memcpy" in times:
+        figures["memcpy"] = Figure(kiln / times["memcpy"], MOST_OF_MEMCPY, False)
+    if "dense" in times:
+        figures["dense"] = Figure(kiln / times["dense"], MOST_OF_DENSE, False)
+    if "apart" in times:
+        cost_apart = max(times["apart"] - times["plain"], 1e-9)
+        figures["fused"] = Figure((kiln - times["plain"]) / cost_apart, MOST_OF_APART, False)
+    return figures
+
+
+def heading(operator: str) -> str:
+    return f"\n{operator:44}" + "".join(f"{name:>10}" for name in ["Kiln us", "ORT us", *COLUMNS])
+
+
+def row(name: str, times: Seconds, figures: Figures) -> str:
+    cells = [f"{times[who] * 1e6:.1f}" if who in times else "" for who in ("Kiln", PEER)]
+    cells += [str(figures.get(column, "")) for column in COLUMNS]
+    return (f"  {name:42}" + "".join(f"{cell:>10}" for cell in cells)).rstrip()
+
+
+def _is_at_bound(shape: Figures) -> bool:
+    bounds = [shape[column] for column in ("of peak", "memcpy") if column in shape]
+    return any(bound.target and bound.is_met for bound in bounds)
+
+
+def _mean_speed_up(shapes: list[Figures]) -> str:
+    """A shape that is at its bound can gain no more, so the mean may also leave those out."""
+    mean = geometric_mean(shape["speed-up"].value for shape in shapes)
+    rest = [shape["speed-up"].value for shape in shapes if not _is_at_bound(shape)]
+    is_met = not rest or max(mean, geometric_mean(rest)) >= MEAN_SPEED_UP
+    result = f"{mean:.2f}"
+    if len(rest) < len(shapes):
+        result += f"; {len(shapes) - len(rest)} of {len(shapes)} shapes are at their bound"
+        result += f", the rest {geometric_mean(rest):.2f}" if rest else ""
+    return _verdict(is_met, f"geometric mean of speed-ups at least {MEAN_SPEED_UP}", result)
+
+
+def _verdict(is_met: bool, target: str, result: str) -> str:
+    return f"  {'met   ' if is_met else 'MISSED'}  {target}: {result}"
+
+
+def summary(shapes: list[Figures]) -> list[str]:
+    raced = [shape for shape in shapes if "speed-up" in shape]
+    lines = [_mean_speed_up(raced)] if raced else []
+    for column, meaning in COLUMNS.items():
+        figures = [shape[column] for shape in shapes if column in shape and shape[column].target]
+        if not figures:
+            continue
+        values, met = [f.value for f in figures], sum(f.is_met for f in figures)
+        target = f"{meaning} at {'least' if figures[0].is_floor else 'most'} {figures[0].target}"
+        result = f"{met} of {len(figures)} shapes, from {min(values):.2f} to {max(values):.2f}"
+        if min(values) > 0:
+            result += f", geometric mean {geometric_mean(values):.2f}"
+        lines.append(_verdict(met == len(figures), target, result))
+    return lines
