@@ -58,15 +58,18 @@ MODEL void _mm_sfence(void) {}
 // ---- Arithmetic
 
 LANEWISE(_mm512_set1_ps(float x), f, x)
+LANEWISE(_mm512_set1_epi32(int32_t x), i, x)
 LANEWISE(_mm512_set1_epi64(int64_t x), i, (int32_t)(x >> n % 2 * 32))
 LANEWISE(_mm512_add_ps(__m512 a, __m512 b), f, a.f[n] + b.f[n])
 LANEWISE(_mm512_sub_ps(__m512 a, __m512 b), f, a.f[n] - b.f[n])
+LANEWISE(_mm512_sub_epi32(__m512i a, __m512i b), i, (int32_t)((uint32_t)a.i[n] - (uint32_t)b.i[n]))
 LANEWISE(_mm512_mul_ps(__m512 a, __m512 b), f, a.f[n] * b.f[n])
 LANEWISE(_mm512_div_ps(__m512 a, __m512 b), f, a.f[n] / b.f[n])
 LANEWISE(_mm512_fmadd_ps(__m512 a, __m512 b, __m512 c), f, fmaf(a.f[n], b.f[n], c.f[n]))
 LANEWISE(_mm512_fnmadd_ps(__m512 a, __m512 b, __m512 c), f, fmaf(-a.f[n], b.f[n], c.f[n]))
 LANEWISE(_mm512_max_ps(__m512 a, __m512 b), f, a.f[n] > b.f[n] ? a.f[n] : b.f[n])
 LANEWISE(_mm512_min_ps(__m512 a, __m512 b), f, a.f[n] < b.f[n] ? a.f[n] : b.f[n])
+LANEWISE(_mm512_sqrt_ps(__m512 a), f, sqrtf(a.f[n]))
 LANEWISE(_mm512_abs_ps(__m512 a), f, fabsf(a.f[n]))
 LANEWISE(_mm512_scalef_ps(__m512 a, __m512 b), f, (float)(a.f[n] * exp2(floor((double)b.f[n]))))
 LANEWISE(_mm512_cvtepi32_ps(__m512i a), f, (float)a.i[n])
@@ -100,6 +103,7 @@ LANEWISE(_mm512_maskz_mov_ps(__mmask16 k, __m512 a), i, SELECTED(k) ? a.i[n] : 0
 LANEWISE(_mm512_alignr_epi32(__m512i high, __m512i low, int count), i,
          (n + count % 16 < 16 ? low.i : high.i)[(n + count) % 16])
 LANEWISE(_mm512_permutexvar_epi32(__m512i index, __m512i a), i, a.i[index.i[n] & 15])
+LANEWISE(_mm512_permutexvar_ps(__m512i index, __m512 a), i, a.i[index.i[n] & 15])
 LANEWISE(_mm512_mask_permutexvar_ps(__m512 kept, __mmask16 k, __m512i index, __m512 a), i,
          SELECTED(k) ? a.i[index.i[n] & 15] : kept.i[n])
 LANEWISE(_mm512_permutex2var_ps(__m512 a, __m512i index, __m512 b), i,

@@ -50,6 +50,8 @@ static void check_operators(const float* a, const float* b, const float* c) {
   EXPECT_LANES(vf32_mul(va, vb), a[i] * b[i]);
   EXPECT_LANES(vf32_div(va, vb), a[i] / b[i]);
   EXPECT_LANES(vf32_abs(va), fabsf(a[i]));
+  EXPECT_LANES(vf32_sqrt(va), sqrtf(a[i]));
+  EXPECT_LANES(vf32_copy_sign(va, vb), copysignf(a[i], b[i]));
   EXPECT_LANES(vf32_fma(va, vb, vc), multiply_add(a[i], b[i], c[i]));
   EXPECT_LANES(vf32_accumulate(va, vb, vc), multiply_add(a[i], b[i], c[i]));
   EXPECT_LANES(vf32_fnma(va, vb, vc), multiply_add(-a[i], b[i], c[i]));
@@ -105,6 +107,27 @@ static void check_exp2i(void) {
     float n[LANES];
     for (int i = 0; i < LANES; i++) n[i] = (float)(first + i);
     EXPECT_LANES(vf32_exp2i(vf32_load(n)), ldexpf(1.0f, (int)n[i]));
+  }
+}
+
+static void check_exp2_of_rounded(void) {
+  for (int first = -127; first + LANES <= 129; first++) {
+    float n[LANES];
+    for (int i = 0; i < LANES; i++) n[i] = (float)(first + i);
+    const vf32 sum = vf32_add(vf32_load(n), vf32_splat(VF32_EXP2_ROUNDER));
+    EXPECT_LANES(vf32_exp2_of_rounded(sum), n[i] == -127 ? 0.0f : ldexpf(1.0f, (int)n[i]));
+  }
+}
+
+static void check_split_exponent(void) {
+  const float mantissas[] = {1.0f, 0x1.6a09e6p-1f, 0x1.6a09e4p0f, 0.9f, 1.25f};
+  for (int n = -125; n <= 127; n++) {
+    float m[LANES];
+    for (int i = 0; i < LANES; i++) m[i] = mantissas[(n + 125 + i) % 5];
+    vf32 exponent;
+    const vf32 v = vf32_mul(vf32_load(m), vf32_splat(ldexpf(1.0f, n)));
+    EXPECT_LANES(vf32_split_exponent(v, &exponent), m[i]);
+    EXPECT_LANES(exponent, (float)n);
   }
 }
 
@@ -183,6 +206,20 @@ static void check_slides(void) {
 #endif
 }
 
+static void check_swaps(void) {
+  const float* p = counting(LANES);
+  for (size_t n = 1; n < LANES; n *= 2) EXPECT_LANES(vf32_swap(vf32_load(p), n), p[i ^ n]);
+}
+
+static void check_float_gathers(void) {
+  const uint32_t first = 3;
+  uint32_t offsets[LANES];
+  for (uint32_t i = 0; i < LANES; i++) offsets[i] = first + (i * 5 + 3) % LANES;
+  const float* p = counting(first + LANES);
+  EXPECT_LANES(vf32_gather(p, offsets), p[offsets[i]]);
+  EXPECT_LANES(vf32_gather_near(p, offsets, first), p[offsets[i]]);
+}
+
 static void check_even_odd(void) {
   const float* p = counting((size_t)2 * LANES);
   vf32 even, odd;
@@ -194,6 +231,22 @@ static void check_even_odd(void) {
   EXPECT_LANES(vf32_unmix(odd), p[2 * i + 1]);
   p = counting(2);
   EXPECT_LANES(vf32_splat_pair(p), p[i % 2]);
+}
+
+static void check_store2(void) {
+  const size_t count = (size_t)2 * LANES;
+  const float* p = counting(count);
+  float* out = untouched(count);
+  vf32_store2(out, vf32_load(p), vf32_load(p + LANES));
+  for (size_t i = 0; i < count; i++)
+    expect_float("vf32_store2", i, out[i], p[i % 2 * LANES + i / 2]);
+}
+
+static void check_load3(void) {
+  const float* p = counting((size_t)3 * LANES);
+  vf32 channels[3];
+  vf32_load3(p, channels);
+  for (size_t c = 0; c < 3; c++) EXPECT_LANES(channels[c], p[3 * i + c]);
 }
 
 static void check_store3(void) {
@@ -212,6 +265,11 @@ static void check_transpose(void) {
   for (size_t row = 0; row < LANES; row++) transposed[row] = vf32_load(p + row * LANES);
   vf32_transpose(transposed);
   for (size_t row = 0; row < LANES; row++) EXPECT_LANES(transposed[row], p[i * LANES + row]);
+
+  const size_t stride = LANES + 1;
+  p = counting((LANES - 1) * stride + LANES);
+  vf32_load_transposed(p, stride, transposed);
+  for (size_t row = 0; row < LANES; row++) EXPECT_LANES(transposed[row], p[i * stride + row]);
 }
 
 // As `first` goes round, every byte takes every value.
@@ -268,13 +326,19 @@ int count_wrong_lanes(void) {
   check_arithmetic();
   check_subnormals();
   check_exp2i();
+  check_exp2_of_rounded();
+  check_split_exponent();
   check_sum();
   for (int side = 0; side < 2; side++) {
     at_end = side == 0;
     for (size_t count = 1; count <= LANES; count++) check_tail(count);
     check_stream();
     check_slides();
+    check_swaps();
+    check_float_gathers();
     check_even_odd();
+    check_store2();
+    check_load3();
     check_store3();
     check_transpose();
     for (size_t first = 0; first < 256; first++) check_pixels(first);

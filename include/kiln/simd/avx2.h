@@ -63,6 +63,9 @@ KILN_INLINE vf32 vf32_min(vf32 a, vf32 b) {
 #define vf32_abs vf32_abs
 KILN_INLINE vf32 vf32_abs(vf32 v) { return _mm256_andnot_ps(_mm256_set1_ps(-0.0f), v); }
 
+#define vf32_sqrt vf32_sqrt
+KILN_INLINE vf32 vf32_sqrt(vf32 v) { return _mm256_sqrt_ps(v); }
+
 #define vf32_keep vf32_keep
 KILN_INLINE vf32 vf32_keep(vf32 v, vmask mask) { return _mm256_and_ps(v, mask); }
 
@@ -103,6 +106,20 @@ KILN_INLINE void vf32_stream_fence(void) { _mm_sfence(); }
   ((n) < 4 ? AVX2_ALIGNR(_mm256_permute2f128_ps(a, b, 0x21), a, (n) % 4) \
            : AVX2_ALIGNR(b, _mm256_permute2f128_ps(a, b, 0x21), (n) % 4))
 
+#define vf32_swap vf32_swap
+KILN_INLINE vf32 vf32_swap(vf32 v, size_t n) {
+  if (n == 4) return _mm256_permute2f128_ps(v, v, 1);
+  return n == 2 ? _mm256_shuffle_ps(v, v, _MM_SHUFFLE(1, 0, 3, 2))
+                : _mm256_shuffle_ps(v, v, _MM_SHUFFLE(2, 3, 0, 1));
+}
+
+#define vf32_gather_near vf32_gather_near
+KILN_INLINE vf32 vf32_gather_near(const float* p, const uint32_t* offsets, uint32_t first) {
+  const __m256i places = _mm256_sub_epi32(_mm256_loadu_si256((const __m256i_u*)offsets),
+                                          _mm256_set1_epi32((int)first));
+  return _mm256_permutevar8x32_ps(_mm256_loadu_ps(p + first), places);
+}
+
 // Shuffles within each half leave the order 0 1 4 5 2 3 6 7.
 #define vf32_unmix vf32_unmix
 KILN_INLINE void vf32_load_even_odd_mixed(const float* p, vf32* even, vf32* odd) {
@@ -127,6 +144,26 @@ KILN_INLINE vf32 vf32_splat_pair(const float* p) {
   double pair;
   memcpy(&pair, p, sizeof pair);
   return _mm256_castpd_ps(_mm256_set1_pd(pair));
+}
+
+#define vf32_store2 vf32_store2
+KILN_INLINE void vf32_store2(float* p, vf32 a, vf32 b) {
+  const __m256 low = _mm256_unpacklo_ps(a, b), high = _mm256_unpackhi_ps(a, b);
+  _mm256_storeu_ps(p, _mm256_permute2f128_ps(low, high, 0x20));
+  _mm256_storeu_ps(p + 8, _mm256_permute2f128_ps(low, high, 0x31));
+}
+
+// Each half splits its own four pixels.
+#define vf32_load3 vf32_load3
+KILN_INLINE void vf32_load3(const float* p, vf32 channels[3]) {
+  const __m256 a0b0c0a1 = _mm256_loadu2_m128(p + 12, p);
+  const __m256 b1c1a2b2 = _mm256_loadu2_m128(p + 16, p + 4);
+  const __m256 c2a3b3c3 = _mm256_loadu2_m128(p + 20, p + 8);
+  const __m256 b0c0b1c1 = _mm256_shuffle_ps(a0b0c0a1, b1c1a2b2, _MM_SHUFFLE(1, 0, 2, 1));
+  const __m256 a2b2a3b3 = _mm256_shuffle_ps(b1c1a2b2, c2a3b3c3, _MM_SHUFFLE(2, 1, 3, 2));
+  channels[0] = _mm256_shuffle_ps(a0b0c0a1, a2b2a3b3, _MM_SHUFFLE(2, 0, 3, 0));
+  channels[1] = _mm256_shuffle_ps(b0c0b1c1, a2b2a3b3, _MM_SHUFFLE(3, 1, 2, 0));
+  channels[2] = _mm256_shuffle_ps(b0c0b1c1, c2a3b3c3, _MM_SHUFFLE(3, 0, 3, 1));
 }
 
 #define vf32_store3 vf32_store3
@@ -168,6 +205,18 @@ KILN_INLINE void vf32_transpose(vf32 rows[8]) {
   avx2_exchange_halves(&rows[3], &rows[7]);
   avx2_transpose_halves(rows);
   avx2_transpose_halves(rows + 4);
+}
+
+// Loading by halves exchanges them for free.
+#define vf32_load_transposed vf32_load_transposed
+KILN_INLINE void vf32_load_transposed(const float* p, size_t stride, vf32 columns[8]) {
+  KILN_UNROLLED
+  for (size_t i = 0; i < 8; i++) {
+    const float* quad = p + i % 4 * stride + i / 4 * 4;
+    columns[i] = _mm256_loadu2_m128(quad + 4 * stride, quad);
+  }
+  avx2_transpose_halves(columns);
+  avx2_transpose_halves(columns + 4);
 }
 
 #define vf32_load_u8 vf32_load_u8

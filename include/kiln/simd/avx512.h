@@ -36,6 +36,9 @@ KILN_INLINE vf32 vf32_at_most(vf32 v, vf32 high) { return _mm512_min_ps(high, v)
 #define vf32_abs vf32_abs
 KILN_INLINE vf32 vf32_abs(vf32 v) { return _mm512_abs_ps(v); }
 
+#define vf32_sqrt vf32_sqrt
+KILN_INLINE vf32 vf32_sqrt(vf32 v) { return _mm512_sqrt_ps(v); }
+
 #define vf32_keep vf32_keep
 KILN_INLINE vf32 vf32_keep(vf32 v, vmask mask) { return _mm512_maskz_mov_ps(mask, v); }
 
@@ -76,6 +79,19 @@ KILN_INLINE void vf32_stream_fence(void) { _mm_sfence(); }
                    formula(10, k), formula(9, k), formula(8, k), formula(7, k), formula(6, k),     \
                    formula(5, k), formula(4, k), formula(3, k), formula(2, k), formula(1, k),      \
                    formula(0, k))
+
+#define AVX512_SWAPPED(i, n) ((i) ^ (int)(n))
+#define vf32_swap vf32_swap
+KILN_INLINE vf32 vf32_swap(vf32 v, size_t n) {
+  return _mm512_permutexvar_ps(AVX512_INDICES(AVX512_SWAPPED, n), v);
+}
+
+#define vf32_gather_near vf32_gather_near
+KILN_INLINE vf32 vf32_gather_near(const float* p, const uint32_t* offsets, uint32_t first) {
+  const __m512i places =
+      _mm512_sub_epi32(_mm512_loadu_si512((const uint8_t*)offsets), _mm512_set1_epi32((int)first));
+  return _mm512_permutexvar_ps(places, _mm512_loadu_ps(p + first));
+}
 
 #define AVX512_EVERY_OTHER(i, first) (2 * (i) + (first))
 #define vf32_load_even_odd vf32_load_even_odd
@@ -121,6 +137,26 @@ KILN_INLINE void vf32_transpose(vf32 rows[16]) {
     }
     KILN_UNROLLED
     for (int i = 0; i < 16; i++) rows[i] = zipped[i];
+  }
+}
+
+#define vf32_store2 vf32_store2
+KILN_INLINE void vf32_store2(float* p, vf32 a, vf32 b) {
+  _mm512_storeu_ps(p, _mm512_permutex2var_ps(a, AVX512_INDICES(AVX512_ZIP, 0), b));
+  _mm512_storeu_ps(p + 16, _mm512_permutex2var_ps(a, AVX512_INDICES(AVX512_ZIP, 8), b));
+}
+
+// Each permute ignores the bits of an index that lie beyond its sources, so both share the indices.
+#define AVX512_EVERY_THIRD(i, first) (3 * (i) + (first))
+#define vf32_load3 vf32_load3
+KILN_INLINE void vf32_load3(const float* p, vf32 channels[3]) {
+  KILN_UNROLLED
+  for (int c = 0; c < 3; c++) {
+    const __m512i places = AVX512_INDICES(AVX512_EVERY_THIRD, c);
+    const vmask in_third_vector = c == 2 ? 0xFC00 : 0xF800;
+    const vf32 early = _mm512_permutex2var_ps(_mm512_loadu_ps(p), places, _mm512_loadu_ps(p + 16));
+    channels[c] =
+        _mm512_mask_permutexvar_ps(early, in_third_vector, places, _mm512_loadu_ps(p + 32));
   }
 }
 

@@ -56,6 +56,16 @@ KILN_INLINE vf32 vf32_abs(vf32 v) { return vf32_at_least(v, vf32_sub(vf32_zero()
 KILN_INLINE vf32 vf32_keep(vf32 v, vmask mask) { return vf32_select(mask, v, vf32_zero()); }
 #endif
 
+// Correctly rounded. Unlike sqrtf, it leaves errno alone.
+#ifndef vf32_sqrt
+KILN_INLINE vf32 vf32_sqrt(vf32 v) {
+  float lanes[VF32_LANES];
+  vf32_store(lanes, v);
+  for (size_t i = 0; i < VF32_LANES; i++) lanes[i] = lanes[i] < 0 ? NAN : sqrtf(lanes[i]);
+  return vf32_load(lanes);
+}
+#endif
+
 // The sum of the lanes, in any order.
 #ifndef vf32_sum
 KILN_INLINE float vf32_sum(vf32 v) {
@@ -86,6 +96,47 @@ KILN_INLINE vf32 vf32_accumulate(vf32 a, vf32 b, vf32 c) { return vf32_fma(a, b,
 KILN_INLINE vf32 vf32_compute_now(vf32 v) { return v; }
 #endif
 KILN_INLINE vf32 vf32_settle(vf32 v) { return vf32_compute_now(v); }  // its older name
+
+// ---- Signs and exponents
+
+// A vector's bits, in the compiler's own vector type, which needs nothing from an ISA's header.
+typedef union {
+  float lanes[VF32_LANES];
+  uint32_t words __attribute__((vector_size(4 * VF32_LANES)));
+} vf32_bits;
+
+KILN_INLINE vf32 vf32_copy_sign(vf32 magnitude, vf32 sign) {
+  vf32_bits result, other;
+  vf32_store(result.lanes, magnitude);
+  vf32_store(other.lanes, sign);
+  result.words = (result.words & 0x7FFFFFFFu) | (other.words & 0x80000000u);
+  return vf32_load(result.lanes);
+}
+
+// Adding this to a small number rounds it to a whole one, and leaves its biased exponent in the
+// sum's lowest bits.
+#define VF32_EXP2_ROUNDER (0x1.8p23f + 127)
+
+// 2^n from the sum n + VF32_EXP2_ROUNDER, in one shift. An n of -127 gives 0, and 128 INFINITY.
+KILN_INLINE vf32 vf32_exp2_of_rounded(vf32 sum) {
+  vf32_bits bits;
+  vf32_store(bits.lanes, sum);
+  bits.words <<= 23;
+  return vf32_load(bits.lanes);
+}
+
+// The m from sqrt(1/2) to sqrt(2), and the whole exponent, for which v is m * 2^exponent. v must be
+// positive, finite and not subnormal; any other gives finite nonsense.
+KILN_INLINE vf32 vf32_split_exponent(vf32 v, vf32* exponent) {
+  const uint32_t one = 0x3F800000, root_of_half = 0x3F3504F3, two_to_23 = 0x4B000000;
+  vf32_bits mantissa, biased;
+  vf32_store(mantissa.lanes, v);
+  mantissa.words += one - root_of_half;  // carries into the exponent from sqrt(2) up
+  biased.words = mantissa.words >> 23 | two_to_23;
+  mantissa.words = (mantissa.words & 0x007FFFFFu) + root_of_half;
+  *exponent = vf32_sub(vf32_load(biased.lanes), vf32_splat(0x1p23f + 127));
+  return vf32_load(mantissa.lanes);
+}
 
 // ---- Memory
 
@@ -138,6 +189,35 @@ KILN_INLINE vf32 vf32_slide(vf32 a, vf32 b, size_t n) {
 }
 #endif
 
+// Lane i is lane i ^ n of v, for a literal power of two n below VF32_LANES.
+#ifndef vf32_swap
+KILN_INLINE vf32 vf32_swap(vf32 v, size_t n) {
+  vf32_bits given, swapped = {{0}};
+  vf32_store(given.lanes, v);
+  KILN_UNROLLED
+  for (size_t i = 0; i < VF32_LANES; i++) swapped.words[i] = given.words[(i ^ n) % VF32_LANES];
+  return vf32_load(swapped.lanes);
+}
+#endif
+
+// Lane i is p[offsets[i]]. Single loads beat the gather instructions of most CPUs.
+#ifndef vf32_gather
+KILN_INLINE vf32 vf32_gather(const float* p, const uint32_t* offsets) {
+  float lanes __attribute__((vector_size(4 * VF32_LANES))) = {0};
+  KILN_UNROLLED
+  for (size_t i = 0; i < VF32_LANES; i++) lanes[i] = p[offsets[i]];
+  return vf32_load((const float*)&lanes);
+}
+#endif
+
+// The same, where every offset lies in the vector at p + first, all of which may be read.
+#ifndef vf32_gather_near
+KILN_INLINE vf32 vf32_gather_near(const float* p, const uint32_t* offsets, uint32_t first) {
+  (void)first;
+  return vf32_gather(p, offsets);
+}
+#endif
+
 // p[0], p[2]... and p[1], p[3]..., from 2 * VF32_LANES floats.
 #ifndef vf32_load_even_odd
 KILN_INLINE void vf32_load_even_odd(const float* p, vf32* even, vf32* odd) {
@@ -165,6 +245,27 @@ KILN_INLINE vf32 vf32_splat_pair(const float* p) {
 }
 #endif
 
+// a[0], b[0], a[1]... into 2 * VF32_LANES floats.
+#ifndef vf32_store2
+KILN_INLINE void vf32_store2(float* p, vf32 a, vf32 b) {
+  float lanes[2][VF32_LANES];
+  vf32_store(lanes[0], a);
+  vf32_store(lanes[1], b);
+  for (size_t i = 0; i < VF32_LANES; i++) p[2 * i] = lanes[0][i], p[2 * i + 1] = lanes[1][i];
+}
+#endif
+
+// p[0], p[3]... and p[1], p[4]... and p[2], p[5]..., from 3 * VF32_LANES floats.
+#ifndef vf32_load3
+KILN_INLINE void vf32_load3(const float* p, vf32 channels[3]) {
+  for (size_t channel = 0; channel < 3; channel++) {
+    float lanes[VF32_LANES];
+    for (size_t i = 0; i < VF32_LANES; i++) lanes[i] = p[3 * i + channel];
+    channels[channel] = vf32_load(lanes);
+  }
+}
+#endif
+
 // a[0], b[0], c[0], a[1]... into 3 * VF32_LANES floats.
 #ifndef vf32_store3
 KILN_INLINE void vf32_store3(float* p, vf32 a, vf32 b, vf32 c) {
@@ -187,6 +288,15 @@ KILN_INLINE void vf32_transpose(vf32 rows[VF32_LANES]) {
     for (size_t j = 0; j < VF32_LANES; j++) column[j] = lanes[j][i];
     rows[i] = vf32_load(column);
   }
+}
+#endif
+
+// The columns of the square whose rows start at p, p + stride...
+#ifndef vf32_load_transposed
+KILN_INLINE void vf32_load_transposed(const float* p, size_t stride, vf32 columns[VF32_LANES]) {
+  KILN_UNROLLED
+  for (size_t i = 0; i < VF32_LANES; i++) columns[i] = vf32_load(p + i * stride);
+  vf32_transpose(columns);
 }
 #endif
 

@@ -88,6 +88,18 @@ KILN_INLINE void vf32_load_even_odd(const float* p, vf32* even, vf32* odd) {
 
 #define vf32_splat_pair(p) vcombine_f32(vld1_f32(p), vld1_f32(p))
 
+#define vf32_store2 vf32_store2
+KILN_INLINE void vf32_store2(float* p, vf32 a, vf32 b) {
+  const float32x4x2_t channels = {{a, b}};
+  vst2q_f32(p, channels);
+}
+
+#define vf32_load3 vf32_load3
+KILN_INLINE void vf32_load3(const float* p, vf32 channels[3]) {
+  const float32x4x3_t split = vld3q_f32(p);
+  channels[0] = split.val[0], channels[1] = split.val[1], channels[2] = split.val[2];
+}
+
 #define vf32_store3 vf32_store3
 KILN_INLINE void vf32_store3(float* p, vf32 a, vf32 b, vf32 c) {
   const float32x4x3_t channels = {{a, b, c}};

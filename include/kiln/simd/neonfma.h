@@ -8,6 +8,7 @@
 
 #define vf32_fma(a, b, c) vfmaq_f32(c, a, b)
 #define vf32_fnma(a, b, c) vfmsq_f32(c, a, b)
+#define vf32_sqrt(v) vsqrtq_f32(v)
 #define vf32_sum(v) vaddvq_f32(v)
 
 #ifdef __clang__

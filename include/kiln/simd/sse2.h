@@ -43,6 +43,9 @@ KILN_INLINE vf32 vf32_min(vf32 a, vf32 b) {
 #define vf32_abs vf32_abs
 KILN_INLINE vf32 vf32_abs(vf32 v) { return _mm_andnot_ps(_mm_set1_ps(-0.0f), v); }
 
+#define vf32_sqrt vf32_sqrt
+KILN_INLINE vf32 vf32_sqrt(vf32 v) { return _mm_sqrt_ps(v); }
+
 #define vf32_keep vf32_keep
 KILN_INLINE vf32 vf32_keep(vf32 v, vmask mask) { return _mm_and_ps(v, mask); }
 
@@ -83,6 +86,22 @@ KILN_INLINE void vf32_load_even_odd(const float* p, vf32* even, vf32* odd) {
   const __m128 high = _mm_loadu_ps(p + 4);
   *even = _mm_shuffle_ps(low, high, _MM_SHUFFLE(2, 0, 2, 0));
   *odd = _mm_shuffle_ps(low, high, _MM_SHUFFLE(3, 1, 3, 1));
+}
+
+#define vf32_store2 vf32_store2
+KILN_INLINE void vf32_store2(float* p, vf32 a, vf32 b) {
+  _mm_storeu_ps(p, _mm_unpacklo_ps(a, b));
+  _mm_storeu_ps(p + 4, _mm_unpackhi_ps(a, b));
+}
+
+#define vf32_load3 vf32_load3
+KILN_INLINE void vf32_load3(const float* p, vf32 channels[3]) {
+  const __m128 first = _mm_loadu_ps(p), second = _mm_loadu_ps(p + 4), third = _mm_loadu_ps(p + 8);
+  const __m128 b0c0b1c1 = _mm_shuffle_ps(first, second, _MM_SHUFFLE(1, 0, 2, 1));
+  const __m128 a2b2a3b3 = _mm_shuffle_ps(second, third, _MM_SHUFFLE(2, 1, 3, 2));
+  channels[0] = _mm_shuffle_ps(first, a2b2a3b3, _MM_SHUFFLE(2, 0, 3, 0));
+  channels[1] = _mm_shuffle_ps(b0c0b1c1, a2b2a3b3, _MM_SHUFFLE(3, 1, 2, 0));
+  channels[2] = _mm_shuffle_ps(b0c0b1c1, third, _MM_SHUFFLE(3, 0, 3, 1));
 }
 
 #define vf32_store3 vf32_store3

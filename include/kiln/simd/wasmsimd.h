@@ -34,6 +34,7 @@ KILN_INLINE vf32 vf32_exp2i(vf32 n) {
 #define vf32_max(a, b) wasm_f32x4_max(a, b)
 #define vf32_min(a, b) wasm_f32x4_min(a, b)
 #define vf32_abs(v) wasm_f32x4_abs(v)
+#define vf32_sqrt(v) wasm_f32x4_sqrt(v)
 #define vf32_keep(v, mask) wasm_v128_and(v, mask)
 
 #define vf32_load_tail vf32_load_tail
@@ -78,6 +79,14 @@ KILN_INLINE void vf32_store3(float* p, vf32 a, vf32 b, vf32 c) {
 KILN_INLINE void wasmsimd_zip(vf32 a, vf32 b, vf32 zipped[2]) {
   zipped[0] = wasm_i32x4_shuffle(a, b, 0, 4, 1, 5);
   zipped[1] = wasm_i32x4_shuffle(a, b, 2, 6, 3, 7);
+}
+
+#define vf32_store2 vf32_store2
+KILN_INLINE void vf32_store2(float* p, vf32 a, vf32 b) {
+  vf32 zipped[2];
+  wasmsimd_zip(a, b, zipped);
+  wasm_v128_store(p, zipped[0]);
+  wasm_v128_store(p + 4, zipped[1]);
 }
 
 #define vf32_transpose vf32_transpose
