@@ -7,18 +7,19 @@
 #define KILN_REGISTRY_H
 
 #include <kiln/base.h>
+#include <kiln/types.h>
 
 // The most keys that an operation has, and the most dimensions that a shape has.
 #define KILN_MAX_DIMENSIONS 6
 
 // The first member of each typed row (such as kiln_f32_gemm_kernel), which kiln_as_<signature>()
-// recovers.
+// recovers. The structs of this header are frozen; functions tell what else a row knows.
 typedef struct {
   const char* name;
   const char* family;
   const char* signature;
   const char* operation;
-  const char* isa;
+  const char* isa;                 // a base level or a feature
   const char* parameters;          // as in the manifest: "rows=6 vectors=2"
   const char* limits;              // what the caller must ensure, in words
   size_t tile_rows, tile_columns;  // elements that one pass of the inner loop makes
@@ -60,11 +61,24 @@ KILN_API size_t kiln_kernel_count(void);
 KILN_API const kiln_kernel* kiln_kernel_at(size_t index);        // NULL past the end
 KILN_API const kiln_kernel* kiln_kernel_find(const char* name);  // NULL if there is none
 
-// Whether this CPU can run the kernel, whatever a table's ISA ceiling.
+// How the kernel wants its k x n weights packed. Both sizes are 0 if it reads no packed weights.
+//
+//   packed[column / panel][i / k_group][column % panel][i % k_group] = weights[i][column]
+KILN_API size_t kiln_kernel_panel(const kiln_kernel* kernel);
+KILN_API size_t kiln_kernel_k_group(const kiln_kernel* kernel);
+KILN_API kiln_type kiln_kernel_weight_type(const kiln_kernel* kernel);
+
+// Its base level: the kernel's own ISA, or the base of that if it is a feature.
+KILN_API const char* kiln_kernel_base(const kiln_kernel* kernel);
+
+// Whether this CPU can run the kernel, whatever a table's options.
 KILN_API bool kiln_kernel_supported(const kiln_kernel* kernel);
 
-// The ISAs of this architecture, lowest first; NULL past the end. Some may be left out of a build.
+// The base levels of this architecture, lowest first; NULL past the end. Some may be left out of a
+// build. kiln_table_feature_at() lists the features.
 KILN_API const char* kiln_isa_at(size_t index);
+
+// Whether this CPU has a base level, or one of Kiln's own features.
 KILN_API bool kiln_isa_supported(const char* isa);
 
 #endif  // KILN_REGISTRY_H

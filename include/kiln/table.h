@@ -1,28 +1,45 @@
 // The dispatch table: one kernel for each operation and kind of shape.
 //
-// A pin beats a profile, which beats the shipped ranks, all under the ISA ceiling. A table is
-// immutable and safe to share. Query it through the typed selectors of kiln/kernels.h.
+// A pin beats a profile, which beats the shipped ranks, all among the ISAs that the table admits. A
+// table is immutable and safe to share. Query it through the typed selectors of kiln/kernels.h.
 #ifndef KILN_TABLE_H
 #define KILN_TABLE_H
 
 #include <kiln/registry.h>
 
-// A table made from options reads no environment variable; the default table reads KILN_MAX_ISA,
-// KILN_PROFILE and KILN_PIN, once. An empty string is the same as NULL.
+// A table made from these reads no environment variable; the default table reads KILN_MAX_ISA,
+// KILN_DISABLE, KILN_PROFILE and KILN_PIN, once. An empty string is the same as NULL.
 typedef struct {
-  const char* max_isa;                // the highest ISA to use
+  size_t size;
+  const char* max_isa;                // the highest base level to use, with its features
+  const char* disable;                // features not to use, separated by commas
   const char* profile;                // path of a file that `kiln tune` wrote
   const char* pins;                   // kernel names, separated by commas
   const kiln_module* const* modules;  // outside kernels; NULL-terminated
+} kiln_table_config;
+
+// `config` may be NULL. Operators keep no reference to the table that they were created with.
+KILN_API kiln_status kiln_table_create_from(const kiln_table_config* config, kiln_table** table);
+
+// The same without `disable`. This struct is frozen.
+typedef struct {
+  const char* max_isa;
+  const char* profile;
+  const char* pins;
+  const kiln_module* const* modules;
 } kiln_table_options;
 
-// `options` may be NULL. Operators keep no reference to the table that they were created with.
 KILN_API kiln_status kiln_table_create(const kiln_table_options* options, kiln_table** table);
 KILN_API void kiln_table_destroy(kiln_table* table);
 
 // The table that NULL stands for; never destroy it. If the environment is wrong this fails, as
 // does every operator given NULL, and selectors given NULL return NULL.
 KILN_API kiln_status kiln_table_default(const kiln_table** table);
+
+// Replaces NULL by the default table, as an operator's first step.
+static inline kiln_status kiln_resolve_table(const kiln_table** table) {
+  return *table != NULL ? KILN_OK : kiln_table_default(table);
+}
 
 typedef struct {
   const char* name;
@@ -32,7 +49,7 @@ typedef struct {
 
 struct kiln_table_info {
   kiln_cpu cpu;
-  const char* isa;      // the highest one in use
+  const char* isa;      // the highest base level in use; features never change it
   size_t lanes;         // floats in one of its vectors
   const char* profile;  // what became of the profile, in words; NULL if none was given
 };
@@ -44,14 +61,27 @@ typedef struct {
   const char* reason;         // "pin", "profile", "rank" or "not built"
 } kiln_choice;
 
+// One of Kiln's features, or of a module that joined the table.
+typedef struct {
+  const char* name;
+  const char* base;
+  bool found;            // on this CPU
+  const char* obstacle;  // why the table does not use it, in words; NULL if it does
+} kiln_feature_state;
+
 // What these return lives as long as the table. Each returns NULL past the end.
 KILN_API const kiln_table_info* kiln_table_describe(const kiln_table* table);
 KILN_API const kiln_choice* kiln_table_choice_at(const kiln_table* table, size_t index);
 KILN_API const kiln_kernel* kiln_table_kernel_at(const kiln_table* table, size_t index);
+KILN_API const kiln_feature_state* kiln_table_feature_at(const kiln_table* table, size_t index);
 KILN_API const kiln_operation* kiln_table_find_operation(const kiln_table* table, const char* name);
 
-// Whether this CPU can run the kernel and the table's ceiling admits it.
+// Whether the table may run the kernel: this CPU has its ISA, the ceiling admits that, and it is
+// not turned off. Comparing the kernel's `isa` with the table's instead would miss every feature.
 KILN_API bool kiln_table_allows(const kiln_table* table, const kiln_kernel* kernel);
+
+// Why it may not, in words; NULL if it may.
+KILN_API const char* kiln_table_obstacle(const kiln_table* table, const kiln_kernel* kernel);
 
 // What a profile says about one convolution.
 typedef struct {

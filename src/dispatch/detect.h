@@ -2,9 +2,7 @@
 #ifndef KILN_DISPATCH_DETECT_H
 #define KILN_DISPATCH_DETECT_H
 
-#if defined(__arm__) && defined(__linux__)
-#include <sys/auxv.h>
-#endif
+#include <kiln/detect.h>
 
 #ifdef KILN_WITHOUT_CPUINFO
 #define KILN_DETECT(use_cpuinfo, detect, fallback) ((void)(use_cpuinfo), (fallback))

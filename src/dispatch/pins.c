@@ -25,6 +25,13 @@ static void append_valid_choices(const kiln_table* table, const char* name, size
   }
 }
 
+static const char* why_refused(const kiln_table* table, const kiln_kernel* kernel) {
+  if (!kiln_kernel_supported(kernel)) return "this CPU lacks";
+  const kiln_kernel on_base = {.isa = kiln_kernel_base(kernel)};
+  return kiln_table_allows(table, &on_base) ? "is turned off (disable, KILN_DISABLE)"
+                                            : "is above the ISA ceiling";
+}
+
 kiln_status kiln_table_find_allowed(const kiln_table* table, const char* name, size_t length,
                                     const kiln_kernel** kernel) {
   *kernel = NULL;
@@ -38,7 +45,7 @@ kiln_status kiln_table_find_allowed(const kiln_table* table, const char* name, s
     kiln_error_set("unknown kernel '%.*s'", (int)kiln_min(length, 128), name);
   } else if (!kiln_table_allows(table, *kernel)) {
     kiln_error_set("%s needs %s, which %s", (*kernel)->name, (*kernel)->isa,
-                   kiln_kernel_supported(*kernel) ? "is above the ISA ceiling" : "this CPU lacks");
+                   why_refused(table, *kernel));
   } else {
     return KILN_OK;
   }
@@ -47,9 +54,7 @@ kiln_status kiln_table_find_allowed(const kiln_table* table, const char* name, s
 }
 
 kiln_status kiln_table_apply_pins(kiln_table* table, const char* pins) {
-  static const char separators[] = ", \t\r\n";
-  for (pins += strspn(pins, separators); *pins != '\0'; pins += strspn(pins, separators)) {
-    const size_t length = strcspn(pins, separators);
+  for (size_t length; (length = kiln_next_name(&pins)) != 0; pins += length) {
     const kiln_kernel* kernel;
     const kiln_status status = kiln_table_find_allowed(table, pins, length, &kernel);
     if (status != KILN_OK) {
@@ -65,7 +70,6 @@ kiln_status kiln_table_apply_pins(kiln_table* table, const char* pins) {
       choices[kind].kernel = kernel;
       choices[kind].reason = "pin";
     }
-    pins += length;
   }
   return KILN_OK;
 }

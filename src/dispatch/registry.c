@@ -3,6 +3,9 @@
 #include <kiln/kernels.h>
 #include <string.h>
 
+#include "dispatch/annex.h"
+#include "dispatch/isa.h"
+
 size_t kiln_module_list(const kiln_module* module, const kiln_kernel** kernels) {
   size_t count = 0;
   for (const kiln_kernel* const* const* group = module->groups; *group != NULL; group++) {
@@ -30,5 +33,8 @@ const kiln_kernel* kiln_kernel_at(size_t index) { return search(NULL, index); }
 const kiln_kernel* kiln_kernel_find(const char* name) { return search(name, SIZE_MAX); }
 
 bool kiln_kernel_supported(const kiln_kernel* kernel) {
-  return kernel != NULL && kiln_isa_supported(kernel->isa);
+  if (kernel == NULL) return false;
+  const kiln_feature* feature = kiln_kernel_feature(kernel);
+  if (feature == NULL) return kiln_isa_supported(kernel->isa);
+  return kiln_feature_present(kiln_kernel_own_features(kernel), feature);
 }

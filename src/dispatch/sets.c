@@ -9,7 +9,7 @@ kiln_status kiln_select_f32_gemm_set(const kiln_table* table, size_t m, size_t n
   set->gemm = kiln_select_f32_gemm(table, m, n, k);
   set->pack = kiln_select_f32_pack(table, n, k);
   if (set->gemm == NULL || set->pack == NULL) return KILN_UNSUPPORTED;
-  set->panel = set->gemm->info.tile_columns;
+  set->panel = kiln_kernel_panel(&set->gemm->info);
   set->packed_count = kiln_times(kiln_round_up(n, set->panel), k);
   return kiln_check_at_most("n x k", set->packed_count, PTRDIFF_MAX / sizeof(float));
 }

@@ -3,8 +3,7 @@
 
 #include <string.h>
 
-#include "dispatch/isa.h"
-#include "support/checks.h"
+#include "support/error.h"
 
 kiln_choice* kiln_table_choices_of(const kiln_table* table, const char* operation) {
   for (size_t i = 0; i < table->operation_count; i++) {
@@ -31,12 +30,6 @@ const kiln_operation* kiln_table_find_operation(const kiln_table* table, const c
   if (kiln_resolve_table(&table) != KILN_OK || name == NULL) return NULL;
   const kiln_choice* choices = kiln_table_choices_of(table, name);
   return choices != NULL ? choices->operation : NULL;
-}
-
-bool kiln_table_allows(const kiln_table* table, const kiln_kernel* kernel) {
-  if (kiln_resolve_table(&table) != KILN_OK || kernel == NULL) return false;
-  const kiln_isa* isa = kiln_isa_find(kernel->isa);
-  return isa != NULL && (table->allowed_isas >> (isa - kiln_isas) & 1);
 }
 
 const kiln_layer_tuning* kiln_table_find_layer(const kiln_table* table, const char* layer) {

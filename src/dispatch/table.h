@@ -2,7 +2,9 @@
 #ifndef KILN_DISPATCH_TABLE_H
 #define KILN_DISPATCH_TABLE_H
 
+#include <kiln/annex.h>
 #include <kiln/table.h>
+#include <string.h>
 
 #include "dispatch/profile_text.h"
 
@@ -16,18 +18,39 @@ typedef struct {
   size_t first_operation, operation_count;
 } kiln_joined_module;
 
+typedef struct {
+  kiln_feature_state state;
+  const kiln_feature* feature;
+  const kiln_feature* const* own;  // all those of its module
+} kiln_joined_feature;
+
 struct kiln_table {
   kiln_table_info info;
   uint32_t allowed_isas;  // bit i: kiln_isas[i]
-  size_t module_count, operation_count, choice_count, kernel_count;
+  size_t module_count, operation_count, choice_count, kernel_count, feature_count;
   kiln_joined_module* modules;  // Kiln's own first
   kiln_choice** operations;     // each operation's first choice; those of its other kinds follow
   kiln_choice* choices;
   const kiln_kernel** kernels;
+  kiln_joined_feature* features;  // Kiln's own first
   size_t layer_count;
   kiln_tuned_layer* layers;  // in the profile's order
   char profile_words[768];   // info.profile
 };
+
+static inline bool kiln_is_set(const char* option) { return option != NULL && option[0] != '\0'; }
+
+// Moves `list` to its next name, past commas and blanks, and returns that name's length; 0 at the
+// end, or if the list is NULL.
+static inline size_t kiln_next_name(const char** list) {
+  static const char separators[] = ", \t\r\n";
+  if (*list == NULL) return 0;
+  *list += strspn(*list, separators);
+  return strcspn(*list, separators);
+}
+
+// Settles which base levels and features the table may use, once it has its kernels.
+kiln_status kiln_table_admit(kiln_table* table, const char* max_isa, const char* disable_list);
 
 // The first choice of the operation with this name, or NULL.
 kiln_choice* kiln_table_choices_of(const kiln_table* table, const char* operation);

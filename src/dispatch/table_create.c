@@ -1,9 +1,10 @@
-// Builds a table: modules, then the ceiling, the shipped ranks, the profile and the pins.
+// Builds a table: modules, then the ISAs, the shipped ranks, the profile and the pins.
 #include <kiln/kernels.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "dispatch/annex.h"
 #include "dispatch/cpu.h"
 #include "dispatch/isa.h"
 #include "dispatch/profile.h"
@@ -11,8 +12,7 @@
 #include "dispatch/table.h"
 #include "support/error.h"
 #include "support/memory.h"
-
-static bool is_set(const char* option) { return option != NULL && option[0] != '\0'; }
+#include "support/sized.h"
 
 static kiln_status count_modules(kiln_table* table, const kiln_module* const* outside) {
   table->module_count = 1;
@@ -77,36 +77,26 @@ static kiln_status check_outside_names(const kiln_table* table) {
   return KILN_OK;
 }
 
-static kiln_status apply_ceiling(kiln_table* table, const char* max_isa) {
-  const kiln_isa* ceiling = kiln_isa_find(max_isa);
-  if (is_set(max_isa) && ceiling == NULL) {
-    kiln_error_set(
-        "max_isa (KILN_MAX_ISA) is '%.64s', which is no ISA of this architecture; valid:", max_isa);
-    for (const kiln_isa* isa = kiln_isas; isa->name != NULL; isa++) {
-      kiln_error_append(" %s", isa->name);
-    }
-    return KILN_INVALID_ARGUMENT;
-  }
-  for (size_t i = 0; kiln_isas[i].name != NULL; i++) {
-    const bool within = ceiling == NULL || kiln_isa_within(&kiln_isas[i], ceiling);
-    if (within && kiln_isa_supported(kiln_isas[i].name)) table->allowed_isas |= 1u << i;
-  }
-  return KILN_OK;
+// Only for a kernel that the table allows, whose ISA is therefore known.
+static size_t rank_of(const kiln_kernel* kernel) {
+  const kiln_feature* feature = kiln_kernel_feature(kernel);
+  return feature != NULL ? feature->rank : kiln_isa_find(kernel->isa)->rank;
 }
 
-// A higher ISA's default replaces a lower one's; at the same ISA, an outside module's replaces
-// ours.
+// The default of a higher rank replaces that of a lower one; at the same rank, an outside module's
+// replaces ours.
 static void apply_ranks(kiln_table* table) {
   const kiln_isa* highest = &kiln_isas[0];
   for (size_t i = 0; i < table->kernel_count; i++) {
     const kiln_kernel* kernel = table->kernels[i];
     if (kernel->default_kinds == 0 || !kiln_table_allows(table, kernel)) continue;
-    const kiln_isa* isa = kiln_isa_find(kernel->isa);
-    if (isa > highest) highest = isa;
+    const size_t rank = rank_of(kernel);
+    const bool of_base = kiln_kernel_feature(kernel) == NULL;
+    if (of_base && rank > highest->rank) highest = kiln_isa_find(kernel->isa);
     kiln_choice* choices = kiln_table_choices_of(table, kernel->operation);
     for (size_t kind = 0; kind < choices->operation->kind_count; kind++) {
       const kiln_kernel* holder = choices[kind].kernel;
-      if ((kernel->default_kinds >> kind & 1) && (!holder || kiln_isa_find(holder->isa) <= isa)) {
+      if ((kernel->default_kinds >> kind & 1) && (!holder || rank_of(holder) <= rank)) {
         choices[kind].kernel = kernel;
         choices[kind].reason = "rank";
       }
@@ -116,24 +106,26 @@ static void apply_ranks(kiln_table* table) {
   table->info.lanes = highest->lanes;
 }
 
-static kiln_status fill(kiln_table* table, const kiln_table_options* options) {
+static kiln_status fill(kiln_table* table, const kiln_table_config* config) {
   table->info.cpu = kiln_detect_cpu();
-  KILN_TRY(join_modules(table, options->modules));
+  KILN_TRY(join_modules(table, config->modules));
   KILN_TRY(check_outside_names(table));
-  KILN_TRY(apply_ceiling(table, options->max_isa));
+  KILN_TRY(kiln_table_admit(table, config->max_isa, config->disable));
   apply_ranks(table);
-  if (is_set(options->profile)) KILN_TRY(kiln_table_load_profile(table, options->profile));
-  if (is_set(options->pins)) KILN_TRY(kiln_table_apply_pins(table, options->pins));
+  if (kiln_is_set(config->profile)) KILN_TRY(kiln_table_load_profile(table, config->profile));
+  KILN_TRY(kiln_table_apply_pins(table, config->pins));
   kiln_table_yield_layers_to_pins(table);
   return KILN_OK;
 }
 
-kiln_status kiln_table_create(const kiln_table_options* options, kiln_table** table) {
+kiln_status kiln_table_create_from(const kiln_table_config* config, kiln_table** table) {
   KILN_REQUIRE(table);
   *table = NULL;
+  kiln_table_config own = {0};
+  if (config != NULL) KILN_READ_SIZED(own, config, modules);
   kiln_table* made = kiln_allocate_zeroed(sizeof *made, "the table");
   if (made == NULL) return KILN_OUT_OF_MEMORY;
-  const kiln_status status = fill(made, options != NULL ? options : &(kiln_table_options){0});
+  const kiln_status status = fill(made, &own);
   if (status == KILN_OK) {
     *table = made;
   } else {
@@ -142,12 +134,23 @@ kiln_status kiln_table_create(const kiln_table_options* options, kiln_table** ta
   return status;
 }
 
+kiln_status kiln_table_create(const kiln_table_options* options, kiln_table** table) {
+  if (options == NULL) return kiln_table_create_from(NULL, table);
+  const kiln_table_config config = {.size = sizeof config,
+                                    .max_isa = options->max_isa,
+                                    .profile = options->profile,
+                                    .pins = options->pins,
+                                    .modules = options->modules};
+  return kiln_table_create_from(&config, table);
+}
+
 void kiln_table_destroy(kiln_table* table) {
   if (table == NULL) return;
   free(table->modules);
   free((void*)table->operations);
   free(table->choices);
   free((void*)table->kernels);
+  free(table->features);
   free(table->layers);
   free(table);
 }
@@ -160,11 +163,13 @@ kiln_status kiln_table_default(const kiln_table** table) {
   *table = atomic_load_explicit(&shared, memory_order_acquire);
   if (*table != NULL) return KILN_OK;
 
-  const kiln_table_options options = {.max_isa = getenv("KILN_MAX_ISA"),
-                                      .profile = getenv("KILN_PROFILE"),
-                                      .pins = getenv("KILN_PIN")};
+  const kiln_table_config config = {.size = sizeof config,
+                                    .max_isa = getenv("KILN_MAX_ISA"),
+                                    .disable = getenv("KILN_DISABLE"),
+                                    .profile = getenv("KILN_PROFILE"),
+                                    .pins = getenv("KILN_PIN")};
   kiln_table* made;
-  KILN_TRY(kiln_table_create(&options, &made));
+  KILN_TRY(kiln_table_create_from(&config, &made));
   kiln_table* earlier = NULL;
   if (!atomic_compare_exchange_strong(&shared, &earlier, made)) kiln_table_destroy(made);
   *table = atomic_load(&shared);

@@ -62,27 +62,68 @@ static bool has_wasmsimd(bool use_cpuinfo) {
 
 const kiln_isa kiln_isas[] = {
 #if 1
-    {"scalar", NULL, 1, has_scalar},
+    {"scalar", NULL, 0, 1, has_scalar},
 #endif
 #if defined(__x86_64__)
-    {"sse2", "scalar", 4, has_sse2},
+    {"sse2", "scalar", 100, 4, has_sse2},
 #endif
 #if defined(__x86_64__)
-    {"ssse3", "sse2", 4, has_ssse3},
+    {"ssse3", "sse2", 200, 4, has_ssse3},
 #endif
 #if defined(__x86_64__)
-    {"avx2", "ssse3", 8, has_avx2},
+    {"avx2", "ssse3", 300, 8, has_avx2},
 #endif
 #if defined(__x86_64__)
-    {"avx512", "avx2", 16, has_avx512},
+    {"avx512", "avx2", 400, 16, has_avx512},
 #endif
 #if defined(__arm__) && defined(__ARM_FP) && __ARM_ARCH >= 7 && defined(__linux__)
-    {"neon", "scalar", 4, has_neon},
+    {"neon", "scalar", 100, 4, has_neon},
 #endif
 #if defined(__aarch64__)
-    {"neonfma", "scalar", 4, has_neonfma},
+    {"neonfma", "scalar", 100, 4, has_neonfma},
 #endif
 #if defined(__wasm__)
-    {"wasmsimd", "scalar", 4, has_wasmsimd},
+    {"wasmsimd", "scalar", 100, 4, has_wasmsimd},
 #endif
     {0}};
+
+#if defined(__x86_64__)
+static bool has_avxvnni(void) {
+  return kiln_cpuid_bit(7, 1, KILN_EAX, 4);
+}
+static const char* const avxvnni_needs[] = {NULL};
+static const kiln_feature avxvnni_feature = {
+    sizeof(kiln_feature), "avxvnni", "avx2", avxvnni_needs, 350, has_avxvnni};
+#endif
+
+#if defined(__x86_64__)
+static bool has_avx512vnni(void) {
+  return KILN_DETECT(KILN_START_CPUINFO(), cpuinfo_has_x86_avx512vnni(),
+                     kiln_cpuid_bit(7, 0, KILN_ECX, 11));
+}
+static const char* const avx512vnni_needs[] = {NULL};
+static const kiln_feature avx512vnni_feature = {
+    sizeof(kiln_feature), "avx512vnni", "avx512", avx512vnni_needs, 450, has_avx512vnni};
+#endif
+
+#if defined(__aarch64__)
+static bool has_neondot(void) {
+  return KILN_DETECT(KILN_START_CPUINFO(), cpuinfo_has_arm_neon_dot(),
+                     kiln_hwcap_bit(1, 20));
+}
+static const char* const neondot_needs[] = {NULL};
+static const kiln_feature neondot_feature = {
+    sizeof(kiln_feature), "neondot", "neonfma", neondot_needs, 150, has_neondot};
+#endif
+
+const kiln_feature* const kiln_features[] = {
+#if defined(__x86_64__)
+    &avxvnni_feature,
+#endif
+#if defined(__x86_64__)
+    &avx512vnni_feature,
+#endif
+#if defined(__aarch64__)
+    &neondot_feature,
+#endif
+    NULL};

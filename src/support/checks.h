@@ -2,7 +2,7 @@
 #ifndef KILN_SUPPORT_CHECKS_H
 #define KILN_SUPPORT_CHECKS_H
 
-#include <kiln/table.h>
+#include <kiln/base.h>
 
 #include "support/error.h"
 #include "support/sizes.h"
@@ -36,10 +36,5 @@ kiln_status kiln_check_threads(const kiln_threads* threads);
 
 // Gives the clamp to apply, which is unbounded for NULL.
 kiln_status kiln_check_clamp(const kiln_clamp* clamp, kiln_clamp* resolved);
-
-// Replaces NULL by the default table.
-static inline kiln_status kiln_resolve_table(const kiln_table** table) {
-  return *table != NULL ? KILN_OK : kiln_table_default(table);
-}
 
 #endif  // KILN_SUPPORT_CHECKS_H

@@ -13,6 +13,15 @@ from kilngen.manifest import C_IDENTIFIER, VARIANT_KEYS, Family, Operation, Sign
 MAX_KERNELS = 4096  # of one family
 
 
+@dataclass(frozen=True)
+class Packing:
+    """How a kernel's weights are laid out: see kiln_kernel_panel()."""
+
+    panel: int
+    k_group: int
+    type: str
+
+
 @dataclass
 class Kernel:
     name: str
@@ -24,10 +33,16 @@ class Kernel:
     tile_rows: int
     tile_columns: int
     registers: int
+    packing: Packing | None
     source: Path | None  # a hand-written variant's file
     symbol: str
     default_kinds: list[str] = field(default_factory=list)
     claimed_kinds: list[str] = field(default_factory=list)  # those of them that a `best` names
+
+    @property
+    def has_annex(self) -> bool:
+        """Whether its row says more than kiln_kernel can hold: see kiln/annex.h."""
+        return bool(self.packing or self.isa.header)
 
 
 def expand_family(
@@ -79,7 +94,7 @@ def _expand_operation(
     """The first line that applies is the default; later ones take kinds from it with `best`."""
     kernels: dict[str, Kernel] = {}
     best: dict[str, Kernel] = {}
-    has_family = not isa.only or family.folder.name in isa.only
+    has_family = isa.has_family(family.folder.name)
     shared = family.table.child("constants").values | isa.template_values() | operation.values
     for key in signature.parameters:
         if key in shared or key in ("name", "operation"):
@@ -129,11 +144,15 @@ def _make_kernel(
     values: dict[str, Any],
     renderer: Renderer,
 ) -> Kernel:
-    def number(key: str, default: str, least: int = 1) -> int:
-        value = renderer.evaluate(signature.table, signature.text(key, default), values)
+    def number(key: str, default: str, least: int = 1, table: Table = signature.table) -> int:
+        value = renderer.evaluate(table, table.get(key, str, default), values)
         if type(value) is not int or value < least:
-            signature.table.fail(f"{key} gives {value!r}, not an integer of at least {least}")
+            table.fail(f"{key} gives {value!r}, not an integer of at least {least}")
         return value
+
+    def packing(table: Table) -> Packing:
+        panel = number("panel", signature.text("tile_columns", "lanes"), table=table)
+        return Packing(panel, number("k_group", "1", table=table), table.get("type", str))
 
     for rule in signature.table.get_list("require", str):
         if not renderer.evaluate(signature.table, rule, values):
@@ -152,6 +171,7 @@ def _make_kernel(
         tile_rows=number("tile_rows", "1"),
         tile_columns=number("tile_columns", "lanes"),
         registers=number("registers", "0", least=0),
+        packing=packing(signature.packing) if signature.packing else None,
         source=line.path.parent / source if source else None,
         symbol=line.get("symbol", str, name),
     )

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from kilngen import output
 from kilngen.fields import Table
-from kilngen.isa import load_isas
+from kilngen.isa import add_outside_features, load_isas
 from kilngen.manifest import load_families
 from kilngen.render import BUILTIN_MODULE, Module
 from kilngen.resources import BUILTIN_TEMPLATES
@@ -30,7 +30,10 @@ def run(options: argparse.Namespace) -> int:
     name = Table({}, Path("--module"), "its value").check_name(options.module)
     builtin = options.templates if name == BUILTIN_MODULE else BUILTIN_TEMPLATES
     families = load_families(options.templates, builtin)
-    module = Module(name, families, load_isas(builtin / "isa.toml"), warn)
+    isas = load_isas(builtin / "isa.toml")
+    if name != BUILTIN_MODULE:
+        isas = add_outside_features(isas, options.templates)
+    module = Module(name, families, isas, warn)
     files = module.files(options.output)
     if options.catalogue:
         files[options.catalogue] = module.catalogue()

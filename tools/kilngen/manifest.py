@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from kilngen.fields import GeneratorError, Table
+from kilngen.resources import element_types
 
 MAX_DIMENSIONS = 6  # KILN_MAX_DIMENSIONS
 MAX_KINDS = 32  # the bits of kiln_kernel.default_kinds
@@ -38,6 +39,7 @@ class Signature:
     kinds: list[Kind]
     parameters: dict[str, list[Any]]  # name: the valid values, default first
     variants: list[Table]
+    packing: Table | None
 
     def text(self, key: str, default: str = "") -> str:
         return self.table.get(key, str, default)
@@ -50,6 +52,11 @@ class Family:
     table: Table
     signatures: list[Signature]
     is_extension: bool = False
+
+    @property
+    def data_type(self) -> str:
+        """The first word of its name, by which a build may leave it out."""
+        return self.folder.name.partition("_")[0]
 
     def text(self, key: str) -> str:
         return self.table.get(key, str, "")
@@ -111,6 +118,7 @@ def _load_signature(name: str, table: Table) -> Signature:
     table.allow(
         *("summary", "template", "arguments", "limits", "keys", "operations", "shape", "kinds"),
         *("parameters", "tile", "tile_rows", "tile_columns", "registers", "require", "variants"),
+        "packing",
     )
     for required in ("summary", "arguments", "tile"):
         table.get(required, str)
@@ -140,7 +148,14 @@ def _load_signature(name: str, table: Table) -> Signature:
         kinds=_load_kinds(table, len(shape)),
         parameters=_load_parameters(table.child("parameters")),
         variants=variants,
+        packing=_load_packing(table.child("packing")) if "packing" in table.values else None,
     )
+
+
+def _load_packing(table: Table) -> Table:
+    table.allow("type", "panel", "k_group")
+    table.check_known("type", [table.get("type", str)], element_types())
+    return table
 
 
 def _load_range(table: Table, key: str) -> list[int]:

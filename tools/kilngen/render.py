@@ -36,6 +36,7 @@ class Module:
         self.name = name
         self.families = families
         self.isas = isas
+        self.own_features = [isa for isa in isas if isa.header]  # of an outside module
         self.groups: list[Group] = []
         self._renderers = {family.name: Renderer(family.folder) for family in families}
         for family in families:
@@ -58,6 +59,12 @@ class Module:
         }
         if self.name == BUILTIN_MODULE:
             files["isas.c"] = self._layout("isas.c.j2")
+        for isa in self.isas:
+            if isa.header:
+                banner = f"// {BANNER} from simd/{isa.header.name}. Do not edit.\n"
+                files[f"include/{self.name}/simd/{isa.header.name}"] = banner + read_text(
+                    isa.header
+                )
         for family in (family for family in self.families if not family.is_extension):
             header = f"include/{self.name}/kernels/{family.name}.h"
             files[header] = self._layout("family.h.j2", family=family)

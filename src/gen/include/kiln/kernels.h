@@ -5,7 +5,7 @@
 #ifndef KILN_KERNELS_H
 #define KILN_KERNELS_H
 
-#include <kiln/registry.h>
+#include <kiln/table.h>
 #include <kiln/kernels/f32_activation.h>
 #include <kiln/kernels/f32_binary.h>
 #include <kiln/kernels/f32_dwconv_chw.h>

@@ -1,0 +1,41 @@
+// What the `detect` expression of a feature may call, in any module. Each of these answers false
+// where it cannot ask, so that the feature is absent.
+#ifndef KILN_DETECT_H
+#define KILN_DETECT_H
+
+#include <kiln/base.h>
+
+#ifdef __x86_64__
+#include <cpuid.h>
+
+enum { KILN_EAX, KILN_EBX, KILN_ECX, KILN_EDX };
+
+// A bit of one register of CPUID.
+static inline bool kiln_cpuid_bit(unsigned leaf, unsigned subleaf, int word, int bit) {
+  unsigned words[4];
+  if (!__get_cpuid_count(leaf, subleaf, &words[0], &words[1], &words[2], &words[3])) return false;
+  return (words[word] >> bit & 1) != 0;
+}
+
+// Whether the OS saves all these bits of XCR0 when it switches threads. A base level's detection
+// covers its own registers, so only a feature that brings more of them has to ask.
+static inline bool kiln_os_saves(uint32_t state) {
+  if (!kiln_cpuid_bit(1, 0, KILN_ECX, 27)) return false;  // OSXSAVE: without it XGETBV faults
+  uint32_t saved;
+  __asm__ volatile("xgetbv" : "=a"(saved) : "c"(0) : "edx");
+  return (saved & state) == state;
+}
+#endif
+
+// A bit of Linux's AT_HWCAP (word 1) or AT_HWCAP2 (word 2).
+#ifdef __linux__
+#include <sys/auxv.h>
+
+static inline bool kiln_hwcap_bit(int word, int bit) {
+  return (getauxval(word == 1 ? AT_HWCAP : AT_HWCAP2) >> bit & 1) != 0;
+}
+#else
+#define kiln_hwcap_bit(word, bit) false
+#endif
+
+#endif  // KILN_DETECT_H

@@ -1,0 +1,8 @@
+// AVX-VNNI: byte dot products on 256-bit vectors, without AVX-512. Its floats are those of its
+// base.
+#ifndef KILN_SIMD_AVXVNNI_H
+#define KILN_SIMD_AVXVNNI_H
+
+#include <kiln/simd/avx2.h>
+
+#endif  // KILN_SIMD_AVXVNNI_H
