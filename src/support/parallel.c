@@ -59,3 +59,12 @@ void kiln_parallel_ranges(const kiln_threads* threads, size_t count, size_t grai
   const range_split split = {range, context, count, step};
   kiln_parallel_jobs(threads, kiln_divide_up(count, step), run_range, &split);
 }
+
+kiln_range kiln_share(size_t size, size_t unit, size_t shares, size_t index) {
+  if (shares == 1) return (kiln_range){0, size};
+  const size_t units = kiln_divide_up(size, unit);
+  const size_t each = units / shares;
+  const size_t larger = units % shares;
+  const size_t first = (index * each + kiln_min(index, larger)) * unit;
+  return (kiln_range){first, kiln_min((each + (index < larger)) * unit, size - first)};
+}

@@ -19,4 +19,12 @@ void kiln_parallel_ranges(const kiln_threads* threads, size_t count, size_t grai
                           void (*range)(const void* context, size_t begin, size_t end),
                           const void* context);
 
+typedef struct {
+  size_t first, count;
+} kiln_range;
+
+// Share `index` of `size` elements that are dealt out as evenly as whole units allow. There must be
+// no more shares than units. The first is the largest.
+kiln_range kiln_share(size_t size, size_t unit, size_t shares, size_t index);
+
 #endif  // KILN_SUPPORT_PARALLEL_H
