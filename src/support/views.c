@@ -129,6 +129,7 @@ kiln_status kiln_check_views_apart(const kiln_view* a, const kiln_view* b) {
 // Shapes are aligned at their last axes, and the stride of an axis of size 1 does not matter.
 static bool are_same(const kiln_view* a, const kiln_view* b) {
   if (a->data != b->data || a->count != b->count) return false;
+  if (a->element_bytes != b->element_bytes) return false;
   for (size_t back = 1; back <= kiln_min(a->rank, b->rank); back++) {
     const size_t size = a->sizes[a->rank - back];
     if (size != b->sizes[b->rank - back]) return false;
