@@ -395,7 +395,7 @@ class LayerArguments : public testing::Test {
 
 TEST_F(LayerArguments, OfBinary) {
   Trial args(kiln_f32_binary, {KILN_ADD, KILN_OPERAND_CHANNEL, 2, 4, 2, input, input, output});
-  EXPECT_REFUSED(SetEnum(args.op, 5), "op is 5");
+  EXPECT_REFUSED(SetEnum(args.op, 99), "op is 99");
   EXPECT_REFUSED(SetEnum(args.operand, 3), "operand is 3");
   EXPECT_REFUSED(args.b = nullptr, "b is NULL");
   EXPECT_REFUSED(args.b = output, "must not overlap output");
@@ -406,7 +406,7 @@ TEST_F(LayerArguments, OfBinary) {
 
 TEST_F(LayerArguments, OfUnary) {
   Trial args(kiln_f32_unary, {KILN_CLAMP, 16, input, output});
-  EXPECT_REFUSED(SetEnum(args.op, 7), "op is 7");
+  EXPECT_REFUSED(SetEnum(args.op, 99), "op is 99");
   EXPECT_REFUSED(args.clamp = &backwards, "clamp is {1, 0}");
   EXPECT_REFUSED((args.op = KILN_TANH, args.clamp = &kRelu6), "clamp is set");
   EXPECT_REFUSED(args.slope = 0.5f, "slope is 0.5");
