@@ -62,6 +62,18 @@ static void call_f32_image(const kiln_kernel* kernel, const void* args) {
   ((const kiln_f32_image_kernel*)kernel)->run(args);
 }
 
+void kiln_prepare_f32_panels(kiln_case* test);
+
+static void call_f32_panels(const kiln_kernel* kernel, const void* args) {
+  ((const kiln_f32_panels_kernel*)kernel)->run(args);
+}
+
+void kiln_prepare_f32_matmul(kiln_case* test);
+
+static void call_f32_matmul(const kiln_kernel* kernel, const void* args) {
+  ((const kiln_f32_matmul_kernel*)kernel)->run(args);
+}
+
 void kiln_prepare_f32_pack(kiln_case* test);
 
 static void call_f32_pack(const kiln_kernel* kernel, const void* args) {
@@ -143,6 +155,10 @@ const kiln_harness kiln_harnesses[] = {
      {{1, 26}, {1, 135}, {1, 13}}},
     {"f32_image", kiln_prepare_f32_image, call_f32_image,
      {{1, 3}, {1, 100}}},
+    {"f32_panels", kiln_prepare_f32_panels, call_f32_panels,
+     {{1, 70}, {1, 36}}},
+    {"f32_matmul", kiln_prepare_f32_matmul, call_f32_matmul,
+     {{1, 20}, {1, 135}, {1, 40}}},
     {"f32_pack", kiln_prepare_f32_pack, call_f32_pack,
      {{1, 40}, {1, 36}}},
     {"f32_pool", kiln_prepare_f32_pool, call_f32_pool,

@@ -374,6 +374,62 @@ const kiln_f32_image_kernel* kiln_as_f32_image(const kiln_kernel* kernel) {
   return (const kiln_f32_image_kernel*)kernel;
 }
 
+// ---- f32_panels
+
+static const char* const f32_panels_dimensions[] = {"n", "k"};
+static const size_t f32_panels_general_samples[][KILN_MAX_DIMENSIONS] = {
+    {128, 64}};
+static const kiln_shape_kind f32_panels_kinds[] = {
+    {"general", 1, f32_panels_general_samples},
+};
+
+static size_t f32_panels_kind_of(const kiln_table_info* info, const size_t* shape) {
+  (void)info, (void)shape;
+  return 0;  // general
+}
+
+const kiln_f32_panels_kernel* kiln_select_f32_panels(
+    const kiln_table* table, size_t n, size_t k) {
+  const size_t shape[] = {n, k};
+  const size_t operation =
+      39;
+  return (const kiln_f32_panels_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
+}
+
+const kiln_f32_panels_kernel* kiln_as_f32_panels(const kiln_kernel* kernel) {
+  if (kernel == NULL || strcmp(kernel->signature, "f32_panels") != 0) return NULL;
+  return (const kiln_f32_panels_kernel*)kernel;
+}
+
+// ---- f32_matmul
+
+static const char* const f32_matmul_dimensions[] = {"m", "n", "k"};
+static const size_t f32_matmul_general_samples[][KILN_MAX_DIMENSIONS] = {
+    {1, 512, 64}, {4, 256, 256}};
+static const kiln_shape_kind f32_matmul_kinds[] = {
+    {"general", 2, f32_matmul_general_samples},
+};
+
+static size_t f32_matmul_kind_of(const kiln_table_info* info, const size_t* shape) {
+  (void)info, (void)shape;
+  return 0;  // general
+}
+
+const kiln_f32_matmul_kernel* kiln_select_f32_matmul(
+    const kiln_table* table, bool transposed, size_t m, size_t n, size_t k) {
+  const size_t shape[] = {m, n, k};
+  const size_t operation =
+      transposed == 0 ? 40 :
+      transposed == 1 ? 41 :
+      SIZE_MAX;
+  return (const kiln_f32_matmul_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
+}
+
+const kiln_f32_matmul_kernel* kiln_as_f32_matmul(const kiln_kernel* kernel) {
+  if (kernel == NULL || strcmp(kernel->signature, "f32_matmul") != 0) return NULL;
+  return (const kiln_f32_matmul_kernel*)kernel;
+}
+
 // ---- f32_pack
 
 static const char* const f32_pack_dimensions[] = {"n", "k"};
@@ -392,7 +448,7 @@ const kiln_f32_pack_kernel* kiln_select_f32_pack(
     const kiln_table* table, size_t n, size_t k) {
   const size_t shape[] = {n, k};
   const size_t operation =
-      39;
+      42;
   return (const kiln_f32_pack_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
 
@@ -421,12 +477,12 @@ const kiln_f32_pool_kernel* kiln_select_f32_pool(
         size_t window_height, size_t window_width) {
   const size_t shape[] = {rows, length, window_height, window_width};
   const size_t operation =
-      pooling == KILN_POOL_MAX && step == 1 ? 40 :
-      pooling == KILN_POOL_MAX && step == 2 ? 41 :
-      pooling == KILN_POOL_MAX ? 42 :
-      pooling == KILN_POOL_AVERAGE && step == 1 ? 43 :
-      pooling == KILN_POOL_AVERAGE && step == 2 ? 44 :
-      pooling == KILN_POOL_AVERAGE ? 45 :
+      pooling == KILN_POOL_MAX && step == 1 ? 43 :
+      pooling == KILN_POOL_MAX && step == 2 ? 44 :
+      pooling == KILN_POOL_MAX ? 45 :
+      pooling == KILN_POOL_AVERAGE && step == 1 ? 46 :
+      pooling == KILN_POOL_AVERAGE && step == 2 ? 47 :
+      pooling == KILN_POOL_AVERAGE ? 48 :
       SIZE_MAX;
   return (const kiln_f32_pool_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -454,7 +510,7 @@ const kiln_f32_mean_kernel* kiln_select_f32_mean(
     const kiln_table* table, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      46;
+      49;
   return (const kiln_f32_mean_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
 
@@ -481,10 +537,10 @@ const kiln_f32_resize_row_kernel* kiln_select_f32_resize_row(
     const kiln_table* table, size_t pixel_bytes, bool yuv, size_t width) {
   const size_t shape[] = {width};
   const size_t operation =
-      pixel_bytes == 1 && yuv == 0 ? 47 :
-      pixel_bytes == 3 && yuv == 0 ? 48 :
-      pixel_bytes == 4 && yuv == 0 ? 49 :
-      pixel_bytes == 1 && yuv == 1 ? 50 :
+      pixel_bytes == 1 && yuv == 0 ? 50 :
+      pixel_bytes == 3 && yuv == 0 ? 51 :
+      pixel_bytes == 4 && yuv == 0 ? 52 :
+      pixel_bytes == 1 && yuv == 1 ? 53 :
       SIZE_MAX;
   return (const kiln_f32_resize_row_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
@@ -513,9 +569,9 @@ const kiln_f32_resize_blend_kernel* kiln_select_f32_resize_blend(
     const kiln_table* table, size_t channels, kiln_layout layout, size_t width) {
   const size_t shape[] = {width};
   const size_t operation =
-      channels == 1 ? 51 :
-      channels == 3 && layout == KILN_NCHW ? 52 :
-      channels == 3 && layout == KILN_NHWC ? 53 :
+      channels == 1 ? 54 :
+      channels == 3 && layout == KILN_NCHW ? 55 :
+      channels == 3 && layout == KILN_NHWC ? 56 :
       SIZE_MAX;
   return (const kiln_f32_resize_blend_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
@@ -552,8 +608,8 @@ const kiln_f32_scale_kernel* kiln_select_f32_scale(
     const kiln_table* table, kiln_layout layout, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      layout == KILN_NCHW ? 54 :
-      layout == KILN_NHWC ? 55 :
+      layout == KILN_NCHW ? 57 :
+      layout == KILN_NHWC ? 58 :
       SIZE_MAX;
   return (const kiln_f32_scale_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -581,7 +637,7 @@ const kiln_f32_transpose_kernel* kiln_select_f32_transpose(
     const kiln_table* table, size_t rows, size_t columns) {
   const size_t shape[] = {rows, columns};
   const size_t operation =
-      56;
+      59;
   return (const kiln_f32_transpose_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -609,11 +665,11 @@ const kiln_f32_winograd_input_kernel* kiln_select_f32_winograd_input(
     const kiln_table* table, size_t size, size_t channels) {
   const size_t shape[] = {channels};
   const size_t operation =
-      size == 4 ? 57 :
-      size == 6 ? 58 :
-      size == 7 ? 59 :
-      size == 8 ? 60 :
-      61;
+      size == 4 ? 60 :
+      size == 6 ? 61 :
+      size == 7 ? 62 :
+      size == 8 ? 63 :
+      64;
   return (const kiln_f32_winograd_input_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -641,20 +697,20 @@ const kiln_f32_winograd_output_kernel* kiln_select_f32_winograd_output(
     const kiln_table* table, size_t tile, size_t kernel, size_t channels) {
   const size_t shape[] = {channels};
   const size_t operation =
-      tile == 2 && kernel == 3 ? 62 :
-      tile == 3 && kernel == 2 ? 63 :
-      tile == 2 && kernel == 5 ? 64 :
-      tile == 3 && kernel == 4 ? 65 :
-      tile == 4 && kernel == 3 ? 66 :
-      tile == 5 && kernel == 2 ? 67 :
-      tile == 5 && kernel == 3 ? 68 :
-      tile == 2 && kernel == 7 ? 69 :
-      tile == 3 && kernel == 6 ? 70 :
-      tile == 4 && kernel == 5 ? 71 :
-      tile == 5 && kernel == 4 ? 72 :
-      tile == 6 && kernel == 3 ? 73 :
-      tile == 7 && kernel == 2 ? 74 :
-      75;
+      tile == 2 && kernel == 3 ? 65 :
+      tile == 3 && kernel == 2 ? 66 :
+      tile == 2 && kernel == 5 ? 67 :
+      tile == 3 && kernel == 4 ? 68 :
+      tile == 4 && kernel == 3 ? 69 :
+      tile == 5 && kernel == 2 ? 70 :
+      tile == 5 && kernel == 3 ? 71 :
+      tile == 2 && kernel == 7 ? 72 :
+      tile == 3 && kernel == 6 ? 73 :
+      tile == 4 && kernel == 5 ? 74 :
+      tile == 5 && kernel == 4 ? 75 :
+      tile == 6 && kernel == 3 ? 76 :
+      tile == 7 && kernel == 2 ? 77 :
+      78;
   return (const kiln_f32_winograd_output_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -682,7 +738,7 @@ const kiln_f32_winograd_weights_kernel* kiln_select_f32_winograd_weights(
     const kiln_table* table, size_t n, size_t k) {
   const size_t shape[] = {n, k};
   const size_t operation =
-      76;
+      79;
   return (const kiln_f32_winograd_weights_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -773,6 +829,12 @@ static const kiln_operation operations[] = {
      2, f32_image_dimensions, 1, f32_image_kinds, f32_image_kind_of},
     {"f32_image_u8x4_c3_nhwc", "f32_image", "f32_image", {4, 3, KILN_NHWC},
      2, f32_image_dimensions, 1, f32_image_kinds, f32_image_kind_of},
+    {"f32_panels", "f32_matmul", "f32_panels", {0},
+     2, f32_panels_dimensions, 1, f32_panels_kinds, f32_panels_kind_of},
+    {"f32_matmul_rows", "f32_matmul", "f32_matmul", {0},
+     3, f32_matmul_dimensions, 1, f32_matmul_kinds, f32_matmul_kind_of},
+    {"f32_matmul_dots", "f32_matmul", "f32_matmul", {1},
+     3, f32_matmul_dimensions, 1, f32_matmul_kinds, f32_matmul_kind_of},
     {"f32_pack", "f32_pack", "f32_pack", {0},
      2, f32_pack_dimensions, 1, f32_pack_kinds, f32_pack_kind_of},
     {"f32_max_pool_s1", "f32_pool", "f32_pool", {KILN_POOL_MAX, 1},
@@ -896,6 +958,13 @@ extern const kiln_kernel* const kiln_f32_image_avx512_rows[];
 extern const kiln_kernel* const kiln_f32_image_neon_rows[];
 extern const kiln_kernel* const kiln_f32_image_neonfma_rows[];
 extern const kiln_kernel* const kiln_f32_image_wasmsimd_rows[];
+extern const kiln_kernel* const kiln_f32_matmul_scalar_rows[];
+extern const kiln_kernel* const kiln_f32_matmul_sse2_rows[];
+extern const kiln_kernel* const kiln_f32_matmul_avx2_rows[];
+extern const kiln_kernel* const kiln_f32_matmul_avx512_rows[];
+extern const kiln_kernel* const kiln_f32_matmul_neon_rows[];
+extern const kiln_kernel* const kiln_f32_matmul_neonfma_rows[];
+extern const kiln_kernel* const kiln_f32_matmul_wasmsimd_rows[];
 extern const kiln_kernel* const kiln_f32_pack_scalar_rows[];
 extern const kiln_kernel* const kiln_f32_pack_sse2_rows[];
 extern const kiln_kernel* const kiln_f32_pack_avx2_rows[];
@@ -1071,6 +1140,27 @@ static const kiln_kernel* const* const groups[] = {
 #endif
 #if defined(KILN_WITH_F32_IMAGE) && defined(KILN_WITH_WASMSIMD)
     kiln_f32_image_wasmsimd_rows,
+#endif
+#if defined(KILN_WITH_F32_MATMUL) && defined(KILN_WITH_SCALAR)
+    kiln_f32_matmul_scalar_rows,
+#endif
+#if defined(KILN_WITH_F32_MATMUL) && defined(KILN_WITH_SSE2)
+    kiln_f32_matmul_sse2_rows,
+#endif
+#if defined(KILN_WITH_F32_MATMUL) && defined(KILN_WITH_AVX2)
+    kiln_f32_matmul_avx2_rows,
+#endif
+#if defined(KILN_WITH_F32_MATMUL) && defined(KILN_WITH_AVX512)
+    kiln_f32_matmul_avx512_rows,
+#endif
+#if defined(KILN_WITH_F32_MATMUL) && defined(KILN_WITH_NEON)
+    kiln_f32_matmul_neon_rows,
+#endif
+#if defined(KILN_WITH_F32_MATMUL) && defined(KILN_WITH_NEONFMA)
+    kiln_f32_matmul_neonfma_rows,
+#endif
+#if defined(KILN_WITH_F32_MATMUL) && defined(KILN_WITH_WASMSIMD)
+    kiln_f32_matmul_wasmsimd_rows,
 #endif
 #if defined(KILN_WITH_F32_PACK) && defined(KILN_WITH_SCALAR)
     kiln_f32_pack_scalar_rows,

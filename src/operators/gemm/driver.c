@@ -5,7 +5,6 @@
 enum {
   BAND_ROWS = 144,         // enough to pay for fetching a panel of b from memory
   SLAB_DEPTH = 1024,       // enough to pay for reading the output back
-  NEAR_BYTES = 16 << 10,   // half of a first-level cache
   PASS_BYTES = 64 << 10,   // of output that is still near when a second pass comes to it
   JOB_PRODUCTS = 1 << 16,  // multiplications that are worth waking a thread for
 };
@@ -19,7 +18,7 @@ static size_t even_piece(size_t size, size_t most, size_t unit) {
 
 // How many lines of `length` elements fit in so many bytes.
 static size_t lines_in(size_t bytes, size_t length, size_t bits) {
-  return 8 * bytes / kiln_times(kiln_max(length, 1), bits);
+  return 8 * bytes / kiln_times(length, bits);
 }
 
 // The time of the largest share, in multiplications for each step of k. Threads that split the
@@ -32,7 +31,7 @@ static double slowest_share(const kiln_gemm_problem* p, size_t row_shares, size_
 
 static void share_out(kiln_gemm_plan* plan, size_t threads) {
   const kiln_gemm_problem* p = &plan->problem;
-  const double work = (double)p->products * (double)p->m * (double)p->n * ((double)p->k + 1);
+  const double work = (double)p->products * (double)p->m * (double)p->n * (double)p->k;
   if (work < (double)JOB_PRODUCTS * (double)threads) threads = (size_t)(work / JOB_PRODUCTS);
   if (threads <= 1) return;
   const bool products_suffice = p->products % threads == 0 || p->products >= 8 * threads;
@@ -59,18 +58,16 @@ kiln_gemm_plan kiln_gemm_plan_for(const kiln_gemm_problem* problem, const kiln_t
   const size_t n = kiln_share(p->n, p->tile_columns, plan.column_shares, 0).count;
 
   plan.rows = even_piece(m, p->rows != 0 ? p->rows : BAND_ROWS, p->tile_rows);
-  plan.depth = p->k;
+  plan.depth = p->source == KILN_B_PACKED ? p->k : even_piece(p->k, SLAB_DEPTH, 1);
   plan.slab_columns = n;
   if (p->source == KILN_B_TO_PACK) {
-    plan.depth = even_piece(p->k, SLAB_DEPTH, 1);
     const size_t bytes = plan.rows == m ? p->cache_bytes / 4 : 2 * p->cache_bytes;
     plan.slab_columns = even_piece(n, lines_in(bytes, plan.depth, p->b_bits), p->tile_columns);
   }
   plan.columns = plan.slab_columns;
-  if (p->has_pass || p->source == KILN_B_IN_PLACE) {
-    const size_t bytes = p->source == KILN_B_IN_PLACE ? NEAR_BYTES : PASS_BYTES;
+  if (p->has_pass) {
     plan.columns =
-        even_piece(plan.columns, lines_in(bytes, plan.rows, p->output_bits), p->tile_columns);
+        even_piece(plan.columns, lines_in(PASS_BYTES, plan.rows, p->output_bits), p->tile_columns);
   }
   return plan;
 }
@@ -122,11 +119,10 @@ static void run_job(const void* context, size_t slot, size_t index) {
     for (block.slab_columns = first_piece(columns, plan->slab_columns);
          block.slab_columns.count != 0;
          block.slab_columns = next_piece(columns, block.slab_columns)) {
-      block.depth = first_piece(depth, plan->depth);
-      do {  // once even if k is 0, for the output must still be written
+      for (block.depth = first_piece(depth, plan->depth); block.depth.count != 0;
+           block.depth = next_piece(depth, block.depth)) {
         run_slab(run, rows, &block);
-        block.depth = next_piece(depth, block.depth);
-      } while (block.depth.count != 0);
+      }
     }
   }
 }

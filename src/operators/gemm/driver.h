@@ -16,10 +16,10 @@
 typedef enum {
   KILN_B_PACKED,    // weights, in panels of the whole depth
   KILN_B_TO_PACK,   // the callback packs each slab
-  KILN_B_IN_PLACE,  // the kernel streams it past a few rows, whose sums stay in the nearest cache
+  KILN_B_IN_PLACE,  // the kernel reads it where it lies
 } kiln_gemm_source;
 
-// Every size is at least 1, except that k may be 0.
+// Every size is at least 1.
 typedef struct {
   size_t products, m, n, k;
   size_t tile_rows, tile_columns;  // the kernel's

@@ -12,6 +12,7 @@
 #include <kiln/kernels/f32_dwconv_hwc.h>
 #include <kiln/kernels/f32_gemm.h>
 #include <kiln/kernels/f32_image.h>
+#include <kiln/kernels/f32_matmul.h>
 #include <kiln/kernels/f32_pack.h>
 #include <kiln/kernels/f32_pool.h>
 #include <kiln/kernels/f32_resize.h>
