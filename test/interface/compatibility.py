@@ -1,5 +1,6 @@
 """Holds the public interface against the lists in released/. See scripts/test compatibility."""
 
+import itertools
 import json
 import re
 import sys
@@ -8,6 +9,14 @@ from pathlib import Path
 from library import BUILD, ROOT, SHARED, load, output_of
 
 RELEASED = Path(__file__).with_name("released")
+# Callers only ever get pointers to these, so the library may add fields at their ends.
+LIBRARY_OWNED = {
+    "kiln_case",
+    "kiln_choice",
+    "kiln_conv2d_plan",
+    "kiln_layer_tuning",
+    "kiln_table_info",
+}
 ffi, kiln = load()
 
 
@@ -20,13 +29,42 @@ def symbols():
 
 
 def types():
-    """Offsets are those of 64-bit targets. Sizes are left out, since fields may be appended."""
+    """Offsets are those of 64-bit targets."""
     for name in ffi.list_types()[0]:
         declared = ffi.typeof(name)
         if declared.kind == "enum":
             yield from (f"{name}: {key} = {value}" for key, value in declared.relements.items())
         for member, field in (declared.kind == "struct" and declared.fields) or []:
             yield f"{name} +{field.offset:03}: {ffi.getctype(field.type, member)}"
+
+
+def sizes():
+    """A struct's size is frozen, unless it begins with that size or the library owns it."""
+    for name in ffi.list_types()[0]:
+        declared = ffi.typeof(name)
+        if declared.kind == "struct" and declared.fields:
+            may_grow = name in LIBRARY_OWNED or declared.fields[0][0] == "size"
+            yield f"{name}: {'at least ' * may_grow}{ffi.sizeof(declared)}"
+
+
+def has_grown(line, present):
+    """Whether `present` has this line of sizes(), with a larger number."""
+    name, _, least = line.partition(": at least ")
+    today = [other.split()[-1] for other in present if other.startswith(f"{name}: at least ")]
+    return bool(least and today) and int(today[0]) > int(least)
+
+
+def kinds():
+    """An outside kernel names the kinds of shape that it is the default for by their indices."""
+    table = ffi.new("kiln_table**")
+    if kiln.kiln_table_create(ffi.NULL, table) != kiln.KILN_OK:
+        sys.exit(f"compatibility: {ffi.string(kiln.kiln_last_error()).decode()}")
+    for index in itertools.count():
+        if not (choice := kiln.kiln_table_choice_at(table[0], index)):
+            break
+        names = choice.operation.name, choice.operation.kinds[choice.kind].name
+        operation, kind = (ffi.string(name).decode() for name in names)
+        yield f"{operation}: {kind} = {choice.kind}"
 
 
 def kernels():
@@ -59,10 +97,11 @@ def json_fields():
 
 def main(mode=None):
     failed = False
-    for part in (symbols, types, kernels, primitives, json_fields):
+    for part in (symbols, types, sizes, kinds, kernels, primitives, json_fields):
         path = RELEASED / f"{part.__name__}.txt"
         present = set(part())
         listed = set(path.read_text().splitlines()) if mode != "--replace" else set()
+        present |= {line for line in listed if has_grown(line, present)}
         if mode:
             listed |= present
             path.write_text("".join(f"{line}\n" for line in sorted(listed)))
