@@ -25,6 +25,8 @@ jobs:
           apt-get update && apt-get install -y --no-install-recommends git ca-certificates
           git config --global --add safe.directory "$GITHUB_WORKSPACE"
       - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0 # the abi suite builds the first release
       - run: ${{ matrix.script }}
 
   bench:

@@ -1,9 +1,10 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034 # the scripts use its variables
 # Sourced by every script: installs what is missing, says so, and builds.
 set -euo pipefail
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 script=$(realpath "$0")
+not_checked=77 # a suite's exit status when this machine cannot run it
 jinja="jinja2>=3.1,<4"
 matplotlib="matplotlib>=3.8,<4"
 export_packages=(huggingface_hub numpy onnx safetensors) # for examples/classify/export
@@ -67,6 +68,13 @@ configure() {
 build_release() {
   configure "$root/build/release" -DKILN_WERROR=ON
   ninja -C "$root/build/release" "$@" >&2
+}
+
+# link_shared_library FOLDER: libkiln.so.0.1 from the everyday build, which compiles nothing again.
+link_shared_library() {
+  mkdir -p "$1"
+  cc -shared -s -o "$1/libkiln.so.0.1" -Wl,-soname,libkiln.so.0.1 -Wl,--no-undefined \
+    -Wl,--whole-archive "$root/build/release/libkiln.a" -Wl,--no-whole-archive -lcpuinfo -lm
 }
 
 kilngen() {
