@@ -5,8 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "tune_layer.h"
 #include "tune_layers_file.h"
-#include "tune_trial.h"
 
 enum { DEFAULT, TUNED, SEARCHED, PLANS, BREADTH = 2 };
 
@@ -43,7 +43,7 @@ static void judge(kiln_entrant* plans, tally* total) {
   (void)fflush(stdout);
 }
 
-static void measure(kiln_tuner* tuner, const kiln_table* tuned, const kiln_f32_conv2d_desc* shape,
+static void measure(kiln_tuner* tuner, const kiln_table* tuned, const kiln_layer* shape,
                     tally* total) {
   kiln_trial trial;
   kiln_entrant plans[PLANS] = {0};
@@ -54,13 +54,13 @@ static void measure(kiln_tuner* tuner, const kiln_table* tuned, const kiln_f32_c
     kiln_tune_decide(tuner, trial.name);
     plans[SEARCHED] = kiln_tune_search(tuner, &trial, BREADTH);
   }
-  if (plans[SEARCHED].conv != NULL) {
+  if (plans[SEARCHED].op != NULL) {
     judge(plans, total);
   } else {
     kiln_cli_error(tuner->cli, 1, "%s: %s", trial.name, problem ? problem : "no plan was found");
     tuner->failed = true;
   }
-  for (size_t i = 0; i < PLANS; i++) kiln_f32_conv2d_destroy(plans[i].conv);
+  for (size_t i = 0; i < PLANS; i++) kiln_trial_withdraw(&plans[i]);
   kiln_trial_close(&trial);
 }
 
@@ -86,7 +86,10 @@ static bool measure_all(const kiln_cli* cli, const kiln_layers* layers, const ch
 int main(int argc, char** argv) {
   kiln_cli cli = {.program = "kiln_choices", .argc = argc, .argv = argv};
   if (argc != 4) return kiln_cli_error(&cli, KILN_CLI_USAGE, "expected LAYERS PROFILE SCRATCH");
-  cli.table_options = (kiln_table_options){getenv("KILN_MAX_ISA"), argv[2]};
+  cli.table_config = (kiln_table_config){.size = sizeof(kiln_table_config),
+                                         .max_isa = getenv("KILN_MAX_ISA"),
+                                         .disable = getenv("KILN_DISABLE"),
+                                         .profile = argv[2]};
   kiln_layers layers = {0};
   const bool loaded = kiln_layers_load(&layers, argv[1]);
   if (!loaded) kiln_cli_error(&cli, KILN_CLI_FAILED, "%s", layers.error);

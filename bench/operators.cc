@@ -9,6 +9,7 @@
 
 #include "build_facts.h"
 #include "tune_layers_file.h"
+#include "tune_operators.h"
 #include "workloads.h"
 
 namespace kiln_bench {
@@ -139,7 +140,8 @@ Call Prepare(kiln_f32_conv2d_desc desc, const kiln_table* table) {
 void AddConvolutions(const kiln_table* table, std::vector<Workload>& workloads) {
   kiln_layers layers = {};
   if (!kiln_layers_load(&layers, KILN_LAYERS_FILE)) Quit(layers.error);
-  for (const kiln_f32_conv2d_desc& layer : std::span(layers.shapes, layers.count)) {
+  for (const kiln_layer& listed : std::span(layers.shapes, layers.count)) {
+    const kiln_f32_conv2d_desc layer = kiln_layer_f32_desc(&listed);
     // A narrow ISA would spend most of a second on each call of the largest layers.
     const double work = Flops(layer) / static_cast<double>(kiln_table_describe(table)->lanes);
     if (work > 5e8) continue;

@@ -28,6 +28,7 @@ typedef struct {
   size_t size;
   size_t panel, k_group;  // 0 if the kernel reads no packed weights
   kiln_type weight_type;
+  bool leads_layers;                    // a layer's line in a profile may name it
   const kiln_feature* const* features;  // those of its module, or NULL; NULL-terminated
 } kiln_kernel_annex;
 

@@ -126,6 +126,10 @@ const char* kiln_table_obstacle(const kiln_table* table, const kiln_kernel* kern
   return entry != NULL ? entry->state.obstacle : "its module has not joined the table";
 }
 
+bool kiln_table_allows_base(const kiln_table* table, const kiln_kernel* kernel) {
+  return base_obstacle(table, kiln_kernel_base(kernel)) == NULL;
+}
+
 bool kiln_table_allows(const kiln_table* table, const kiln_kernel* kernel) {
   return kiln_table_obstacle(table, kernel) == NULL;
 }

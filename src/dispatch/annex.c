@@ -47,6 +47,11 @@ kiln_type kiln_kernel_weight_type(const kiln_kernel* kernel) {
   return annex != NULL ? annex->weight_type : KILN_F32;
 }
 
+bool kiln_kernel_leads_layers(const kiln_kernel* kernel) {
+  const kiln_kernel_annex* annex = annex_of(kernel);
+  return annex != NULL && annex->leads_layers;
+}
+
 const kiln_feature* const* kiln_kernel_own_features(const kiln_kernel* kernel) {
   const kiln_kernel_annex* annex = annex_of(kernel);
   return annex != NULL ? annex->features : NULL;

@@ -27,9 +27,8 @@ static void append_valid_choices(const kiln_table* table, const char* name, size
 
 static const char* why_refused(const kiln_table* table, const kiln_kernel* kernel) {
   if (!kiln_kernel_supported(kernel)) return "this CPU lacks";
-  const kiln_kernel on_base = {.isa = kiln_kernel_base(kernel)};
-  return kiln_table_allows(table, &on_base) ? "is turned off (disable, KILN_DISABLE)"
-                                            : "is above the ISA ceiling";
+  return kiln_table_allows_base(table, kernel) ? "is turned off (disable, KILN_DISABLE)"
+                                               : "is above the ISA ceiling";
 }
 
 kiln_status kiln_table_find_allowed(const kiln_table* table, const char* name, size_t length,

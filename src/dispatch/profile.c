@@ -5,16 +5,19 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "dispatch/annex.h"
 #include "dispatch/table.h"
 #include "support/error.h"
 #include "support/memory.h"
+#include "support/winograd.h"
 
 typedef struct {
   kiln_table* table;
   bool has_version, in_section;
-  bool applies;  // to this section; the others are checked only for their form
-  bool found;    // a section that applies
-  size_t applied, layer_capacity;
+  bool applies;        // to this section; the others are checked only for their form
+  bool found;          // a section that applies
+  bool setting_aside;  // this line
+  size_t applied, set_aside, layer_capacity;
 } profile_reader;
 
 static kiln_text text_of(const char* string) { return (kiln_text){string, strlen(string)}; }
@@ -72,6 +75,16 @@ static kiln_status find_choice(const kiln_table* table, kiln_text operation, kil
   return KILN_INVALID("unknown operation '%.*s'; `kiln info` lists them", KILN_QUOTE(operation));
 }
 
+// A section is for a CPU and a base level, whatever their features. A line that wants a feature
+// which is turned off, or which a virtual machine hides, is therefore no error: it is set aside.
+static kiln_status find_kernel(profile_reader* reader, kiln_text name, const kiln_kernel** kernel) {
+  const kiln_status status =
+      kiln_table_find_allowed(reader->table, name.start, name.length, kernel);
+  if (status != KILN_UNSUPPORTED || !kiln_table_allows_base(reader->table, *kernel)) return status;
+  reader->setting_aside = true;
+  return KILN_OK;
+}
+
 static kiln_status read_choice(profile_reader* reader, kiln_text key, kiln_text name) {
   const kiln_text operation = kiln_text_word(&key);
   const kiln_text kind = kiln_text_trim(key);
@@ -82,16 +95,32 @@ static kiln_status read_choice(profile_reader* reader, kiln_text key, kiln_text 
   kiln_choice* choice;
   const kiln_kernel* kernel;
   KILN_TRY(find_choice(reader->table, operation, kind, &choice));
-  KILN_TRY(kiln_table_find_allowed(reader->table, name.start, name.length, &kernel));
+  KILN_TRY(find_kernel(reader, name, &kernel));
   if (strcmp(kernel->operation, choice->operation->name) != 0) {
     return KILN_INVALID("%s is no kernel of %s", kernel->name, choice->operation->name);
   }
+  if (reader->setting_aside) return KILN_OK;
   choice->kernel = kernel;
   choice->reason = "profile";
   return KILN_OK;
 }
 
-static kiln_status read_setting(const profile_reader* reader, kiln_text word,
+// Kiln's own kernels speak for the operation, since an outside module's may be older than the key.
+static kiln_status check_layer_kernel(const kiln_table* table, kiln_type type,
+                                      const kiln_kernel* kernel) {
+  const char* prefix = kiln_type_name(type);
+  kiln_text family = text_of(kernel->family);
+  const bool has_type = kiln_text_is(kiln_text_until(&family, "_"), prefix);
+  for (size_t i = 0; has_type && i < table->kernel_count; i++) {
+    const kiln_kernel* sibling = table->kernels[i];
+    if (strcmp(sibling->operation, kernel->operation) != 0) continue;
+    if (kiln_kernel_leads_layers(sibling)) return KILN_OK;
+  }
+  return KILN_INVALID("%s is no kernel of a convolution in %s: name one that KILN_LOG lists first",
+                      kernel->name, prefix);
+}
+
+static kiln_status read_setting(profile_reader* reader, kiln_type type, kiln_text word,
                                 kiln_layer_tuning* tuning) {
   kiln_text value = word;
   const kiln_text name = kiln_text_until(&value, "=");
@@ -104,27 +133,22 @@ static kiln_status read_setting(const profile_reader* reader, kiln_text word,
     return KILN_INVALID("expected tile=N, block=N or kernel=NAME, not '%.*s'", KILN_QUOTE(word));
   }
   if (!reader->applies) return KILN_OK;
-  KILN_TRY(kiln_table_find_allowed(reader->table, value.start, value.length, &tuning->kernel));
-  const char* family = tuning->kernel->family;
-  if (strstr(family, "gemm") != NULL || strstr(family, "dwconv") != NULL) return KILN_OK;
-  return KILN_INVALID("%s is no kernel of a convolution: name a GEMM or a depthwise kernel",
-                      tuning->kernel->name);
+  KILN_TRY(find_kernel(reader, value, &tuning->kernel));
+  return check_layer_kernel(reader->table, type, tuning->kernel);
 }
 
-static kiln_status check_tile(const kiln_f32_conv2d_desc* desc, bool winograd, size_t tile) {
+static kiln_status check_tile(const kiln_layer* layer, bool winograd, size_t tile) {
   if (!winograd) return tile == 0 ? KILN_OK : KILN_INVALID("a direct plan takes no tile");
-  const size_t most = kiln_layer_largest_tile(desc);
-  if (most == 0) {
-    return KILN_INVALID(
-        "winograd needs a square kernel from 2x2 to 7x7, and groups, stride and dilation of 1");
-  }
+  const char* obstacle = kiln_winograd_obstacle(layer->window, layer->groups);
+  if (obstacle != NULL) return KILN_INVALID("winograd needs %s", obstacle);
+  const size_t most = kiln_winograd_largest_tile(layer->window, layer->groups);
   if (tile >= 2 && tile <= most) return KILN_OK;
   return KILN_INVALID("tile is %zu; for this kernel it must be from 2 to %zu", tile, most);
 }
 
 static kiln_status read_layer(profile_reader* reader, kiln_text key, kiln_text plan) {
-  kiln_f32_conv2d_desc desc;
-  const char* problem = kiln_layer_parse(key, &desc);
+  kiln_layer layer;
+  const char* problem = kiln_layer_parse(key, &layer);
   if (problem != NULL) return KILN_INVALID("%s", problem);
   const kiln_text algorithm = kiln_text_word(&plan);
   const bool winograd = kiln_text_is(algorithm, "winograd");
@@ -132,9 +156,10 @@ static kiln_status read_layer(profile_reader* reader, kiln_text key, kiln_text p
     return KILN_INVALID("expected '-> direct' or '-> winograd', not '%.*s'", KILN_QUOTE(algorithm));
   }
   kiln_layer_tuning tuning = {0};
-  while (plan.length > 0) KILN_TRY(read_setting(reader, kiln_text_word(&plan), &tuning));
-  KILN_TRY(check_tile(&desc, winograd, tuning.winograd_tile));
-  if (!reader->applies) return KILN_OK;
+  while (plan.length > 0)
+    KILN_TRY(read_setting(reader, layer.type, kiln_text_word(&plan), &tuning));
+  KILN_TRY(check_tile(&layer, winograd, tuning.winograd_tile));
+  if (!reader->applies || reader->setting_aside) return KILN_OK;
 
   kiln_table* table = reader->table;
   if (table->layer_count >= reader->layer_capacity) {
@@ -146,7 +171,7 @@ static kiln_status read_layer(profile_reader* reader, kiln_text key, kiln_text p
     free(table->layers);
     table->layers = layers;
   }
-  kiln_layer_name(&desc, table->layers[table->layer_count].name);
+  kiln_layer_key(&layer, table->layers[table->layer_count].name);
   table->layers[table->layer_count++].tuning = tuning;
   return KILN_OK;
 }
@@ -162,18 +187,26 @@ static kiln_status read_line(profile_reader* reader, kiln_text line) {
     return read_version(reader, line);
   if (line.start[0] == '[' || !reader->in_section) return read_section(reader, line);
   const kiln_text key = kiln_text_until(&line, "->");
-  reader->applied += reader->applies;
-  return (kiln_text_is(first, "conv2d") ? read_layer : read_choice)(reader, key,
-                                                                    kiln_text_trim(line));
+  kiln_type type;
+  reader->setting_aside = false;
+  KILN_TRY((kiln_layer_starts(first, &type) ? read_layer : read_choice)(reader, key,
+                                                                        kiln_text_trim(line)));
+  if (reader->applies) (*(reader->setting_aside ? &reader->set_aside : &reader->applied))++;
+  return KILN_OK;
 }
 
 static void describe(const profile_reader* reader, const char* name) {
   kiln_table* table = reader->table;
   char* words = table->profile_words;
   if (reader->found) {
-    (void)snprintf(words, sizeof table->profile_words, "%.512s: %zu %s for [%.80s / %s]", name,
+    char aside[80] = "";
+    if (reader->set_aside != 0) {
+      (void)snprintf(aside, sizeof aside, ", and %zu set aside for features that are not in use",
+                     reader->set_aside);
+    }
+    (void)snprintf(words, sizeof table->profile_words, "%.512s: %zu %s for [%.80s / %s]%s", name,
                    reader->applied, reader->applied == 1 ? "entry" : "entries",
-                   table->info.cpu.name, table->info.isa);
+                   table->info.cpu.name, table->info.isa, aside);
   } else {
     (void)snprintf(words, sizeof table->profile_words,
                    "%.512s has no section for this CPU, [%.80s / %s], so the defaults apply", name,

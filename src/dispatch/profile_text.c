@@ -1,7 +1,6 @@
 #include "dispatch/profile_text.h"
 
 #include <errno.h>
-#include <kiln/kernels/f32_winograd.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -114,50 +113,56 @@ bool kiln_section_parse(kiln_text line, kiln_text* cpu, kiln_text* isa) {
   return cpu->length > 0 && isa->length > 0;
 }
 
-const char* kiln_layer_parse(kiln_text name, kiln_f32_conv2d_desc* desc) {
-  *desc = (kiln_f32_conv2d_desc){0};
+bool kiln_layer_starts(kiln_text word, kiln_type* type) {
+  *type = KILN_F32;
+  if (kiln_text_is(word, "conv2d")) return true;
+  const kiln_text prefix = kiln_text_until(&word, "_");
+  for (; kiln_type_name(*type) != NULL; *type = (kiln_type)(*type + 1)) {
+    if (kiln_text_is(prefix, kiln_type_name(*type))) return kiln_text_is(word, "conv2d");
+  }
+  return false;
+}
+
+const char* kiln_layer_parse(kiln_text key, kiln_layer* layer) {
+  *layer = (kiln_layer){0};
+  kiln_window* window = &layer->window;
   const struct {
     const char *name, *separator, *problem;
     size_t* values[5];  // NULL-terminated
   } fields[] = {
-      {"input", "x", "expected input=HEIGHTxWIDTH", {&desc->height, &desc->width}},
+      {"input", "x", "expected input=HEIGHTxWIDTH", {&layer->height, &layer->width}},
       {"channels",
        "x",
        "expected channels=INxOUT",
-       {&desc->input_channels, &desc->output_channels}},
-      {"groups", "x", "expected groups=COUNT", {&desc->groups}},
-      {"kernel", "x", "expected kernel=HxW", {&desc->kernel_height, &desc->kernel_width}},
-      {"stride", "x", "expected stride=HxW", {&desc->stride_height, &desc->stride_width}},
-      {"dilation", "x", "expected dilation=HxW", {&desc->dilation_height, &desc->dilation_width}},
+       {&layer->input_channels, &layer->output_channels}},
+      {"groups", "x", "expected groups=COUNT", {&layer->groups}},
+      {"kernel", "x", "expected kernel=HxW", {&window->kernel_height, &window->kernel_width}},
+      {"stride", "x", "expected stride=HxW", {&window->stride_height, &window->stride_width}},
+      {"dilation",
+       "x",
+       "expected dilation=HxW",
+       {&window->dilation_height, &window->dilation_width}},
       {"pad",
        ",",
        "expected pad=TOP,LEFT,BOTTOM,RIGHT",
-       {&desc->pad_top, &desc->pad_left, &desc->pad_bottom, &desc->pad_right}}};
-  if (!kiln_text_is(kiln_text_word(&name), "conv2d")) return "expected conv2d";
-  const kiln_text layout = kiln_text_word(&name);
+       {&window->pad_top, &window->pad_left, &window->pad_bottom, &window->pad_right}}};
+  if (!kiln_layer_starts(kiln_text_word(&key), &layer->type)) return "expected conv2d";
+  const kiln_text layout = kiln_text_word(&key);
   if (!kiln_text_is(layout, "nhwc") && !kiln_text_is(layout, "nchw"))
     return "expected nhwc or nchw";
-  desc->layout = kiln_text_is(layout, "nhwc") ? KILN_NHWC : KILN_NCHW;
+  layer->layout = kiln_text_is(layout, "nhwc") ? KILN_NHWC : KILN_NCHW;
   for (size_t i = 0; i < sizeof fields / sizeof *fields; i++) {
-    kiln_text word = kiln_text_word(&name);
+    kiln_text word = kiln_text_word(&key);
     if (!kiln_text_is(kiln_text_until(&word, "="), fields[i].name)) return fields[i].problem;
     for (size_t* const* value = fields[i].values; *value != NULL; value++) {
       const kiln_text digits = value[1] ? kiln_text_until(&word, fields[i].separator) : word;
       if (!kiln_text_number(digits, *value)) return fields[i].problem;
     }
   }
-  if (!desc->input_channels || !desc->output_channels || !desc->groups || !desc->kernel_height ||
-      !desc->kernel_width || !desc->stride_height || !desc->stride_width ||
-      !desc->dilation_height || !desc->dilation_width) {
+  if (!layer->input_channels || !layer->output_channels || !layer->groups ||
+      !window->kernel_height || !window->kernel_width || !window->stride_height ||
+      !window->stride_width || !window->dilation_height || !window->dilation_width) {
     return "channels, groups, kernel, stride and dilation must be at least 1";
   }
-  return name.length == 0 ? NULL : "expected -> after the padding";
-}
-
-size_t kiln_layer_largest_tile(const kiln_f32_conv2d_desc* desc) {
-  const size_t kernel = desc->kernel_height;
-  const bool plain = desc->groups == 1 && desc->stride_height == 1 && desc->stride_width == 1 &&
-                     desc->dilation_height == 1 && desc->dilation_width == 1;
-  const bool fits = kernel == desc->kernel_width && kernel >= 2 && kernel < KILN_WINOGRAD_MAX_SIZE;
-  return plain && fits ? KILN_WINOGRAD_MAX_SIZE + 1 - kernel : 0;
+  return key.length == 0 ? NULL : "expected -> after the padding";
 }

@@ -36,10 +36,10 @@ bool kiln_text_number(kiln_text text, size_t* value);  // up to nine digits
 // "[CPU name / isa]", the line that starts a profile's section. False if it is malformed.
 bool kiln_section_parse(kiln_text line, kiln_text* cpu, kiln_text* isa);
 
-// The inverse of kiln_layer_name(): sets the shape and zeroes the rest.
-const char* kiln_layer_parse(kiln_text name, kiln_f32_conv2d_desc* desc);
+// Whether `word` is the first of a layer's key, and if so for which type.
+bool kiln_layer_starts(kiln_text word, kiln_type* type);
 
-// The largest m of F(m, r) for the layer; 0 if Winograd cannot compute it.
-size_t kiln_layer_largest_tile(const kiln_f32_conv2d_desc* desc);
+// The inverse of kiln_layer_key().
+const char* kiln_layer_parse(kiln_text key, kiln_layer* layer);
 
 #endif  // KILN_DISPATCH_PROFILE_TEXT_H

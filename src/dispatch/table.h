@@ -52,11 +52,14 @@ static inline size_t kiln_next_name(const char** list) {
 // Settles which base levels and features the table may use, once it has its kernels.
 kiln_status kiln_table_admit(kiln_table* table, const char* max_isa, const char* disable_list);
 
+// Whether the table allows the kernel's base level, even if not its feature.
+bool kiln_table_allows_base(const kiln_table* table, const kiln_kernel* kernel);
+
 // The first choice of the operation with this name, or NULL.
 kiln_choice* kiln_table_choices_of(const kiln_table* table, const char* operation);
 
 // The kernel named by the `length` bytes at `name`. If the table has none such, or does not allow
-// it, the error lists the valid choices.
+// it, the error lists the valid choices; in the second case `kernel` is set all the same.
 kiln_status kiln_table_find_allowed(const kiln_table* table, const char* name, size_t length,
                                     const kiln_kernel** kernel);
 

@@ -13,10 +13,10 @@ int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   for (size_t i = 0; i < layers.count; i++) {
     char name[KILN_LAYER_NAME_BYTES];
     char again[KILN_LAYER_NAME_BYTES];
-    kiln_f32_conv2d_desc shape;
-    kiln_layer_name(&layers.shapes[i], name);
+    kiln_layer shape;
+    kiln_layer_key(&layers.shapes[i], name);
     if (kiln_layer_parse((kiln_text){name, strlen(name)}, &shape) != NULL) abort();
-    kiln_layer_name(&shape, again);
+    kiln_layer_key(&shape, again);
     if (strcmp(name, again) != 0) abort();
   }
   free(layers.shapes);

@@ -52,7 +52,7 @@ typedef struct {
 
 static void check_one(const kiln_cli* cli, const kiln_cli_filter* filter, const kiln_kernel* kernel,
                       tally* count) {
-  const char* why_skipped = kiln_cli_why_unusable(filter->table, kernel);
+  const char* why_skipped = kiln_table_obstacle(filter->table, kernel);
   kiln_verdict verdict = {0};
   if (why_skipped != NULL) {
     count->skipped++;

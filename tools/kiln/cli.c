@@ -28,7 +28,8 @@ static void print_usage(const kiln_cli* cli, FILE* stream) {
   }
   (void)fputs(
       "\nenvironment:\n"
-      "  KILN_MAX_ISA  The highest ISA to use\n"
+      "  KILN_MAX_ISA  The highest base level to use\n"
+      "  KILN_DISABLE  ISA features not to use, separated by commas\n"
       "  KILN_PROFILE  A file of tuned choices\n"
       "  KILN_PIN      Kernels to use whatever their rank, separated by commas\n",
       stream);
@@ -60,10 +61,12 @@ int kiln_cli_main(int argc, char** argv, const kiln_module* module, const kiln_h
   kiln_cli cli = {.program = slash ? slash + 1 : path,
                   .argc = argc - 1,
                   .argv = argv + 1,
-                  .table_options = {.max_isa = getenv("KILN_MAX_ISA"),
-                                    .profile = getenv("KILN_PROFILE"),
-                                    .pins = getenv("KILN_PIN"),
-                                    .modules = modules},
+                  .table_config = {.size = sizeof(kiln_table_config),
+                                   .max_isa = getenv("KILN_MAX_ISA"),
+                                   .disable = getenv("KILN_DISABLE"),
+                                   .profile = getenv("KILN_PROFILE"),
+                                   .pins = getenv("KILN_PIN"),
+                                   .modules = modules},
                   .harnesses = harnesses};
   if (argc < 2) {
     print_usage(&cli, stderr);

@@ -55,7 +55,7 @@ int kiln_cli_parse(const kiln_cli* cli, const kiln_cli_option* options) {
 
 kiln_table* kiln_cli_table(const kiln_cli* cli) {
   kiln_table* table;
-  if (kiln_table_create(&cli->table_options, &table) != KILN_OK) {
+  if (kiln_table_create_from(&cli->table_config, &table) != KILN_OK) {
     kiln_cli_error(cli, KILN_CLI_FAILED, "%s", kiln_last_error());
   }
   return table;

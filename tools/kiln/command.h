@@ -11,9 +11,9 @@ typedef struct {
   const char* program;
   const char* summary;  // of the command
   int argc;
-  char** argv;                       // starts at the command's name
-  kiln_table_options table_options;  // the environment's, and the outside module
-  const kiln_harness* harnesses;     // the outside module's
+  char** argv;                     // starts at the command's name
+  kiln_table_config table_config;  // the environment's, and the outside module
+  const kiln_harness* harnesses;   // the outside module's
 } kiln_cli;
 
 typedef struct {
@@ -31,7 +31,7 @@ int kiln_cli_parse(const kiln_cli* cli, const kiln_cli_option* options);
 int kiln_cli_error(const kiln_cli* cli, int status, const char* format, ...)
     __attribute__((format(printf, 3, 4)));
 
-// The table of cli->table_options, for the caller to destroy. Prints the error if it returns NULL.
+// The table of cli->table_config, for the caller to destroy. Prints the error if it returns NULL.
 kiln_table* kiln_cli_table(const kiln_cli* cli);
 
 // Prints `before`, then "key": "value" as JSON; a NULL value is null.

@@ -21,9 +21,12 @@ const kiln_kernel* kiln_cli_next_kernel(const kiln_cli_filter* filter, size_t* i
   }
 }
 
-const char* kiln_cli_why_unusable(const kiln_table* table, const kiln_kernel* kernel) {
-  if (kiln_table_allows(table, kernel)) return NULL;
-  return kiln_kernel_supported(kernel) ? "above KILN_MAX_ISA" : "this CPU lacks the ISA";
+const char* kiln_cli_isa_at(const kiln_table* table, size_t index) {
+  size_t bases = 0;
+  while (kiln_isa_at(bases) != NULL) bases++;
+  if (index < bases) return kiln_isa_at(index);
+  const kiln_feature_state* feature = kiln_table_feature_at(table, index - bases);
+  return feature != NULL ? feature->name : NULL;
 }
 
 static const kiln_kernel* first_kernel(kiln_cli_filter filter) {
@@ -45,7 +48,7 @@ static int refuse_empty(const kiln_cli* cli, const kiln_cli_filter* filter) {
   }
   (void)fputs("\nISAs:", stderr);
   const char* isa;
-  for (size_t i = 0; (isa = kiln_isa_at(i)) != NULL; i++) {
+  for (size_t i = 0; (isa = kiln_cli_isa_at(table, i)) != NULL; i++) {
     if (first_kernel((kiln_cli_filter){table, .isa = isa})) (void)fprintf(stderr, " %s", isa);
   }
   (void)fputc('\n', stderr);
@@ -57,7 +60,7 @@ int kiln_cli_run_filtered(const kiln_cli* cli,
   kiln_cli_filter filter = {0};
   const kiln_cli_option options[] = {
       {"family", "NAME", "Only the kernels of this family", &filter.family},
-      {"isa", "NAME", "Only the kernels of this ISA", &filter.isa},
+      {"isa", "NAME", "Only the kernels of this base level or feature", &filter.isa},
       {"name", "TEXT", "Only the kernels with this text in their name", &filter.name},
       {"json", NULL, "Print JSON", &filter.json},
       {0}};

@@ -17,7 +17,7 @@ int kiln_cli_run_filtered(const kiln_cli* cli,
 // The first admitted kernel from *index on, which moves past it. NULL at the end.
 const kiln_kernel* kiln_cli_next_kernel(const kiln_cli_filter* filter, size_t* index);
 
-// Why the table cannot use a kernel; NULL if it can.
-const char* kiln_cli_why_unusable(const kiln_table* table, const kiln_kernel* kernel);
+// The base levels, and then the table's features. NULL past the end.
+const char* kiln_cli_isa_at(const kiln_table* table, size_t index);
 
 #endif  // KILN_CLI_FILTER_H

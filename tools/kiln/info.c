@@ -3,6 +3,20 @@
 
 #include "command.h"
 
+static void print_features_json(const kiln_table* table) {
+  printf(",\n \"features\": [");
+  const kiln_feature_state* feature;
+  for (size_t i = 0; (feature = kiln_table_feature_at(table, i)) != NULL; i++) {
+    kiln_cli_json_field(i == 0 ? "\n  {" : ",\n  {", "name", feature->name);
+    kiln_cli_json_field(", ", "base", feature->base);
+    printf(", \"found\": %s, \"in_use\": %s", kiln_cli_json_bool(feature->found),
+           kiln_cli_json_bool(feature->obstacle == NULL));
+    kiln_cli_json_field(", ", "reason", feature->obstacle);
+    putchar('}');
+  }
+  putchar(']');
+}
+
 static void print_json(const kiln_table* table) {
   const kiln_table_info* info = kiln_table_describe(table);
   kiln_cli_json_field("{\"format_version\": 1, ", "version", kiln_version());
@@ -12,6 +26,7 @@ static void print_json(const kiln_table* table) {
          info->cpu.l3_bytes);
   kiln_cli_json_field(",\n ", "isa", info->isa);
   kiln_cli_json_field(", ", "profile", info->profile);
+  print_features_json(table);
   printf(",\n \"table\": [");
   const kiln_choice* choice;
   for (size_t i = 0; (choice = kiln_table_choice_at(table, i)) != NULL; i++) {
@@ -35,6 +50,28 @@ static bool is_uniform(const kiln_table* table, size_t index) {
   return true;
 }
 
+// "Features avx512vnni (this CPU has avxvnni avx512vnni)", and why any that it has is not in use.
+static void print_features(const kiln_table* table) {
+  const kiln_feature_state* feature;
+  size_t found = 0;
+  size_t in_use = 0;
+  printf("Features");
+  for (size_t i = 0; (feature = kiln_table_feature_at(table, i)) != NULL; i++) {
+    found += feature->found;
+    in_use += feature->obstacle == NULL;
+    if (feature->obstacle == NULL) printf(" %s", feature->name);
+  }
+  printf("%s (this CPU has%s", in_use == 0 ? " none" : "", found == 0 ? " none" : "");
+  for (size_t i = 0; (feature = kiln_table_feature_at(table, i)) != NULL; i++) {
+    if (feature->found) printf(" %s", feature->name);
+  }
+  printf(")\n");
+  for (size_t i = 0; (feature = kiln_table_feature_at(table, i)) != NULL; i++) {
+    if (feature->found && feature->obstacle)
+      printf("%9s%s: %s\n", "", feature->name, feature->obstacle);
+  }
+}
+
 static void print_text(const kiln_table* table) {
   const kiln_table_info* info = kiln_table_describe(table);
   printf("CPU      %s%s\n", info->cpu.name, info->cpu.detected ? "" : " (caches are guessed)");
@@ -46,6 +83,7 @@ static void print_text(const kiln_table* table) {
     if (kiln_isa_supported(isa)) printf(" %s", isa);
   }
   printf(")\n");
+  print_features(table);
   if (info->profile != NULL) printf("Profile  %s\n", info->profile);
 
   printf("\n%-32s %-14s %-48s %s\n", "OPERATOR", "SHAPES", "KERNEL", "REASON");

@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "filter.h"
+#include "support/layer.h"
 
 static bool is_chosen(const kiln_table* table, const kiln_kernel* kernel) {
   const kiln_choice* choice;
@@ -9,6 +10,16 @@ static bool is_chosen(const kiln_table* table, const kiln_kernel* kernel) {
     if (choice->kernel == kernel) return true;
   }
   return false;
+}
+
+static void print_packing(const kiln_kernel* kernel) {
+  if (kiln_kernel_panel(kernel) == 0) {
+    kiln_cli_json_field(", ", "packing", NULL);
+    return;
+  }
+  kiln_cli_json_field(", \"packing\": {", "type", kiln_type_name(kiln_kernel_weight_type(kernel)));
+  printf(", \"panel\": %zu, \"k_group\": %zu}", kiln_kernel_panel(kernel),
+         kiln_kernel_k_group(kernel));
 }
 
 static void print_json(const kiln_cli_filter* filter) {
@@ -20,9 +31,11 @@ static void print_json(const kiln_cli_filter* filter) {
     kiln_cli_json_field(", ", "family", kernel->family);
     kiln_cli_json_field(", ", "operator", kernel->operation);
     kiln_cli_json_field(", ", "isa", kernel->isa);
+    kiln_cli_json_field(", ", "base", kiln_kernel_base(kernel));
     kiln_cli_json_field(", ", "parameters", kernel->parameters);
     kiln_cli_json_field(", ", "limits", kernel->limits);
     printf(", \"tile_rows\": %zu, \"tile_columns\": %zu", kernel->tile_rows, kernel->tile_columns);
+    print_packing(kernel);
     printf(", \"supported\": %s, \"chosen\": %s}",
            kiln_cli_json_bool(kiln_table_allows(filter->table, kernel)),
            kiln_cli_json_bool(is_chosen(filter->table, kernel)));
@@ -31,12 +44,12 @@ static void print_json(const kiln_cli_filter* filter) {
 }
 
 static void print_text(const kiln_cli_filter* filter) {
-  printf("%-52s %-18s %-9s %s\n", "KERNEL", "FAMILY", "ISA", "STATE");
+  printf("%-52s %-18s %-10s %s\n", "KERNEL", "FAMILY", "ISA", "STATE");
   const kiln_kernel* kernel;
   for (size_t i = 0; (kernel = kiln_cli_next_kernel(filter, &i)) != NULL;) {
-    const char* state = kiln_cli_why_unusable(filter->table, kernel);
+    const char* state = kiln_table_obstacle(filter->table, kernel);
     if (state == NULL) state = is_chosen(filter->table, kernel) ? "chosen" : "available";
-    printf("%-52s %-18s %-9s %s\n", kernel->name, kernel->family, kernel->isa, state);
+    printf("%-52s %-18s %-10s %s\n", kernel->name, kernel->family, kernel->isa, state);
   }
 }
 

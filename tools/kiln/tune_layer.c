@@ -1,14 +1,16 @@
 // Tunes one convolution. Each plan is tried through a profile, just as the user will get it.
+#include "tune_layer.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "tune_trial.h"
+#include "tune_profile.h"
 
 enum { MAX_ENTRANTS = 96 };
 static const double heat_seconds = 0.06, duel_seconds = 0.15;
 static const double hopeless = 1.2;     // too far behind for a later stage to make up
-static const double small_layer = 5e7;  // operations; larger layers try only the highest ISA
+static const double small_layer = 5e7;  // operations; larger layers try only the highest base level
 
 typedef struct {
   kiln_tuner* tuner;
@@ -42,7 +44,7 @@ static void enter(plan_field* field, kiln_layer_tuning plan) {
   if (problem == NULL && !holds(field, entrant.plan)) {
     field->entrants[field->count++] = entrant;
   } else if (problem == NULL) {
-    kiln_f32_conv2d_destroy(entrant.conv);
+    kiln_trial_withdraw(&entrant);
   } else if (!field->tuner->failed) {
     char what[sizeof *decision + 4];
     (void)snprintf(what, sizeof what, "%s -> %s", decision->key, decision->value);
@@ -63,14 +65,13 @@ static void keep_fastest(plan_field* field, size_t breadth) {
   qsort(entrants, field->count, sizeof *entrants, by_ratio);
   while (field->count > breadth ||
          entrants[field->count - 1].ratio > entrants[0].ratio * hopeless) {
-    kiln_f32_conv2d_destroy(entrants[--field->count].conv);
+    kiln_trial_withdraw(&entrants[--field->count]);
   }
 }
 
 static void enter_algorithms(plan_field* field) {
-  const kiln_f32_conv2d_desc* desc = &field->trial->desc;
   enter(field, (kiln_layer_tuning){0});
-  for (size_t tile = 2; tile <= kiln_layer_largest_tile(desc); tile++) {
+  for (size_t tile = 2; tile <= field->trial->largest_winograd_tile; tile++) {
     enter(field, (kiln_layer_tuning){tile});
   }
 }
@@ -80,7 +81,7 @@ static void enter_kernels(plan_field* field, kiln_layer_tuning plan) {
   const kiln_kernel* kernel;
   for (size_t i = 0; (kernel = kiln_table_kernel_at(table, i)) != NULL; i++) {
     if (kernel == plan.kernel || strcmp(kernel->operation, plan.kernel->operation) != 0) continue;
-    const bool highest = strcmp(kernel->isa, kiln_table_describe(table)->isa) == 0;
+    const bool highest = strcmp(kiln_kernel_base(kernel), kiln_table_describe(table)->isa) == 0;
     if (!highest && field->trial->flops > small_layer) continue;
     if (!kiln_tune_trusts(field->tuner, kernel, NULL)) continue;
     // A block is best as a whole number of the kernel's rows.
@@ -94,7 +95,7 @@ static void enter_blocks(plan_field* field, kiln_layer_tuning plan) {
   static const size_t multiples[] = {1, 2, 3, 4, 6, 8, 12, 16, 24, 40, 64};
   if (plan.block == 0) return;  // this method has no blocks
   const size_t tile = plan.winograd_tile != 0 ? plan.winograd_tile : 1;
-  const size_t units = field->trial->outputs / field->trial->desc.output_channels / (tile * tile);
+  const size_t units = field->trial->outputs / field->trial->layer.output_channels / (tile * tile);
   for (size_t i = 0; i < sizeof multiples / sizeof *multiples; i++) {
     plan.block = multiples[i] * plan.kernel->tile_rows;
     enter(field, plan);
@@ -125,7 +126,7 @@ static const char* tune(kiln_tuner* tuner, kiln_trial* trial) {
   const char* problem = enter_decided(tuner, trial, &duel[0]);
   if (problem != NULL) return problem;
   duel[1] = kiln_tune_search(tuner, trial, 1);
-  if (duel[1].conv != NULL && !kiln_plan_same(duel[0].plan, duel[1].plan)) {
+  if (duel[1].op != NULL && !kiln_plan_same(duel[0].plan, duel[1].plan)) {
     kiln_trial_race(duel, 2, duel_seconds);
     if (kiln_tune_wins(duel[1].ratio, duel[1].noise)) {
       char plan[192];
@@ -134,15 +135,15 @@ static const char* tune(kiln_tuner* tuner, kiln_trial* trial) {
                      plan, duel[1].ratio);
     }
   }
-  kiln_f32_conv2d_destroy(duel[0].conv);
-  kiln_f32_conv2d_destroy(duel[1].conv);
+  kiln_trial_withdraw(&duel[0]);
+  kiln_trial_withdraw(&duel[1]);
   kiln_tune_announce(decision);
   return NULL;
 }
 
-void kiln_tune_layer(kiln_tuner* tuner, const kiln_f32_conv2d_desc* shape) {
+void kiln_tune_layer(kiln_tuner* tuner, const kiln_layer* layer) {
   kiln_trial trial;
-  const char* problem = kiln_trial_open(&trial, shape);
+  const char* problem = kiln_trial_open(&trial, layer);
   if (problem == NULL) problem = tune(tuner, &trial);
   if (problem != NULL && !tuner->failed) {
     (void)fprintf(stderr, "skipped %s: %s\n", trial.name, problem);

@@ -34,13 +34,12 @@ __attribute__((format(printf, 2, 3))) static bool fail(const layers_reader* read
   return false;
 }
 
-static bool same_shape(const kiln_f32_conv2d_desc* a, const kiln_f32_conv2d_desc* b) {
-  const size_t sizes =
-      offsetof(kiln_f32_conv2d_desc, weights) - offsetof(kiln_f32_conv2d_desc, height);
-  return a->layout == b->layout && memcmp(&a->height, &b->height, sizes) == 0;
+static bool same_shape(const kiln_layer* a, const kiln_layer* b) {
+  const size_t sizes = sizeof *a - offsetof(kiln_layer, height);
+  return a->type == b->type && a->layout == b->layout && memcmp(&a->height, &b->height, sizes) == 0;
 }
 
-static bool add(layers_reader* reader, const kiln_f32_conv2d_desc* shape) {
+static bool add(layers_reader* reader, const kiln_layer* shape) {
   kiln_layers* layers = reader->layers;
   if (shape->input_channels % shape->groups != 0 || shape->output_channels % shape->groups != 0) {
     return fail(reader, "%zu groups do not divide %zu input and %zu output channels", shape->groups,
@@ -61,22 +60,34 @@ static bool add(layers_reader* reader, const kiln_f32_conv2d_desc* shape) {
 
 // ---- Logs
 
-// The layer's name if the line has one, after "kiln:" and any prefix, or alone as in a profile.
-static bool find_layer(kiln_text line, kiln_text* name) {
+typedef enum { NO_LOG, A_LAYER, AN_UNTUNABLE_LAYER, ANOTHER_MESSAGE } line_kind;
+
+// A layer's key comes after "kiln:" and any prefix, or alone as in a profile.
+static line_kind classify(kiln_text line, kiln_text* key) {
   kiln_text logged = line;
-  kiln_text_until(&logged, "kiln:");
+  const kiln_text prefix = kiln_text_until(&logged, "kiln:");
   kiln_text rest = logged.length > 0 ? logged : line;
-  kiln_text words = *name = kiln_text_until(&rest, "->");
-  if (!kiln_text_is(kiln_text_word(&words), "conv2d")) return false;
-  const kiln_text layout = kiln_text_word(&words);
-  if (logged.length > 0 && (kiln_text_is(layout, "nhwc") || kiln_text_is(layout, "nchw")))
-    return true;
-  return kiln_text_is(kiln_text_until(&words, "="), "input");
+  kiln_text words = *key = kiln_text_until(&rest, "->");
+  const kiln_text first = kiln_text_word(&words);
+  const kiln_text second = kiln_text_word(&words);
+  const bool has_layout =
+      logged.length > 0 && (kiln_text_is(second, "nhwc") || kiln_text_is(second, "nchw"));
+  kiln_type type;
+  if (kiln_layer_starts(first, &type)) {
+    if (has_layout || kiln_text_is(kiln_text_until(&words, "="), "input")) return A_LAYER;
+  }
+  if (logged.length == 0) return NO_LOG;
+  // The plug-in quotes the names of a model's nodes, which may hold anything.
+  if (kiln_text_is(kiln_text_until(&logged, ":"), "onnxruntime") ||
+      kiln_text_is(first, "onnxruntime"))
+    return ANOTHER_MESSAGE;
+  if (has_layout) return AN_UNTUNABLE_LAYER;
+  return prefix.length == 0 ? ANOTHER_MESSAGE : NO_LOG;
 }
 
-static bool read_layer(layers_reader* reader, kiln_text name) {
-  kiln_f32_conv2d_desc shape;
-  const char* problem = kiln_layer_parse(name, &shape);
+static bool read_layer(layers_reader* reader, kiln_text key) {
+  kiln_layer shape;
+  const char* problem = kiln_layer_parse(key, &shape);
   return problem == NULL ? add(reader, &shape) : fail(reader, "%s", problem);
 }
 
@@ -166,22 +177,15 @@ static bool read_row(layers_reader* reader, kiln_text line) {
   const bool depthwise = kiln_text_is(cells[GROUP], "depthwise");
   const size_t kernel = values[KERNEL];
   const size_t pad = kernel / 2;
-  kiln_f32_conv2d_desc shape = {KILN_NHWC,
-                                values[HEIGHT],
-                                values[WIDTH],
-                                values[INPUTS],
-                                values[OUTPUTS],
-                                depthwise ? values[INPUTS] : 1,
-                                kernel,
-                                kernel,
-                                values[STRIDE],
-                                values[STRIDE],
-                                1,
-                                1,
-                                pad,
-                                pad,
-                                pad,
-                                pad};
+  kiln_layer shape = {
+      .type = KILN_F32,
+      .layout = KILN_NHWC,
+      .height = values[HEIGHT],
+      .width = values[WIDTH],
+      .input_channels = values[INPUTS],
+      .output_channels = values[OUTPUTS],
+      .groups = depthwise ? values[INPUTS] : 1,
+      .window = {kernel, kernel, values[STRIDE], values[STRIDE], 1, 1, pad, pad, pad, pad}};
   if (!add(reader, &shape)) return false;
   shape.layout = KILN_NCHW;
   return depthwise || kernel == 1 ? add(reader, &shape) : true;
@@ -204,6 +208,17 @@ static kiln_text next_record(layers_reader* reader, kiln_text* rest) {
   }
 }
 
+static bool read_record(layers_reader* reader, kiln_text line) {
+  kiln_text key;
+  const line_kind kind = classify(line, &key);
+  if (kind == A_LAYER) return read_layer(reader, key);
+  reader->layers->untunable += kind == AN_UNTUNABLE_LAYER;
+  if (kind != NO_LOG) return true;
+  const char separator = header_separator(line);
+  if (separator != 0) return read_header(reader, line, separator);
+  return reader->separator == 0 || read_row(reader, line);
+}
+
 bool kiln_layers_parse(kiln_layers* layers, const char* name, const char* text, size_t size) {
   layers_reader reader = {layers, name};
   if (size > KILN_LAYERS_MAX_BYTES) {
@@ -213,16 +228,13 @@ bool kiln_layers_parse(kiln_layers* layers, const char* name, const char* text, 
   const char* problem = kiln_text_open(&rest);
   if (problem != NULL) return fail(&reader, "%s", problem);
   for (reader.line = 1; rest.length > 0; reader.line++) {
-    const kiln_text line = next_record(&reader, &rest);
-    const char separator = header_separator(line);
-    kiln_text layer;
-    const bool read = find_layer(line, &layer) ? read_layer(&reader, layer)
-                      : separator != 0         ? read_header(&reader, line, separator)
-                                               : reader.separator == 0 || read_row(&reader, line);
-    if (!read) return false;
+    if (!read_record(&reader, next_record(&reader, &rest))) return false;
   }
   reader.line = 0;
   if (reader.unclosed) return fail(&reader, "a quoted cell is never closed");
+  if (reader.found == 0 && layers->untunable != 0) {
+    return fail(&reader, "it holds no layer that a profile can plan: only conv2d is tuned");
+  }
   return reader.found != 0 ||
          fail(&reader,
               "it holds no layer: give what KILN_LOG=1 prints on standard error, or CSV with the "

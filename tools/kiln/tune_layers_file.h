@@ -2,7 +2,7 @@
 #ifndef KILN_CLI_TUNE_LAYERS_FILE_H
 #define KILN_CLI_TUNE_LAYERS_FILE_H
 
-#include <kiln/conv2d.h>
+#include "support/layer.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -12,8 +12,9 @@ enum { KILN_LAYERS_MAX_BYTES = 64 << 20, KILN_LAYERS_MAX_COUNT = 4096 };
 
 // Start from a zeroed one, and free `shapes` whatever happens.
 typedef struct {
-  kiln_f32_conv2d_desc* shapes;  // distinct, in the order in which they first appear
+  kiln_layer* shapes;  // distinct, in the order in which they first appear
   size_t count;
+  size_t untunable;  // logged layers of other operators
   char error[1024];
 } kiln_layers;
 

@@ -1,6 +1,8 @@
 // Merges decisions into a profile, beside the old file, and then renames the result over it.
 #define _XOPEN_SOURCE 700  // for realpath and mkstemp
 
+#include "tune_profile.h"
+
 #include <errno.h>
 #include <signal.h>
 #include <stdio.h>
@@ -9,13 +11,19 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "tune.h"
+#include "dispatch/profile_text.h"
 
 static kiln_text without_comment(kiln_text line) { return kiln_text_until(&line, "#"); }
 
 static bool is_decided(const kiln_tuner* tuner, kiln_text line) {
   kiln_text entry = without_comment(line);
-  const kiln_text key = kiln_text_until(&entry, "->");
+  kiln_text key = kiln_text_until(&entry, "->");
+  kiln_layer layer;
+  char usual[KILN_LAYER_NAME_BYTES];
+  if (kiln_layer_parse(key, &layer) == NULL) {  // f32_conv2d is also spelled conv2d
+    kiln_layer_key(&layer, usual);
+    key = (kiln_text){usual, strlen(usual)};
+  }
   for (size_t i = 0; i < tuner->decision_count; i++) {
     const char* decided = tuner->decisions[i].key;
     if (kiln_text_same(key, (kiln_text){decided, strlen(decided)})) return true;
@@ -66,8 +74,8 @@ static int write_merged(const kiln_tuner* tuner, kiln_text old, int descriptor, 
 
 static kiln_table* load(kiln_tuner* tuner, const char* path) {
   kiln_cli cli = *tuner->cli;
-  cli.table_options.profile = path;
-  cli.table_options.pins = NULL;
+  cli.table_config.profile = path;
+  cli.table_config.pins = NULL;
   return kiln_cli_table(&cli);
 }
 

@@ -1,5 +1,6 @@
-// The state of one tuning, and what it tells the user.
 #define _POSIX_C_SOURCE 200809L  // for isatty
+
+#include "tune_session.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -7,7 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "tune.h"
+#include "harness/race.h"
 
 // Below this, a gain depends on where the buffers happened to land.
 static const double least_gain = 0.015;
@@ -24,14 +25,13 @@ void* kiln_tune_allocate(size_t count, size_t size) {
 
 bool kiln_tuner_open(kiln_tuner* tuner, const kiln_cli* cli, const char* path) {
   kiln_cli plain = *cli;
-  plain.table_options.profile = plain.table_options.pins = NULL;
+  plain.table_config.profile = plain.table_config.pins = NULL;
   *tuner = (kiln_tuner){cli, path, kiln_cli_table(&plain)};
   if (tuner->shipped == NULL) return false;
   size_t kernels = 0;
   while (kiln_table_kernel_at(tuner->shipped, kernels) != NULL) kernels++;
   tuner->trust = kiln_tune_allocate(kernels, sizeof *tuner->trust);
-  kiln_table_destroy(kiln_tune_preview(tuner));
-  return !tuner->failed;
+  return true;
 }
 
 void kiln_tuner_close(kiln_tuner* tuner) {
@@ -75,12 +75,13 @@ bool kiln_tune_trusts(kiln_tuner* tuner, const kiln_kernel* kernel, const size_t
 
 bool kiln_tune_wins(double ratio, double noise) { return 1 - ratio > fmax(noise, least_gain); }
 
-void kiln_tune_progress(const char* stage, size_t done, size_t total, const char* item) {
+void kiln_tune_progress(const kiln_tuner* tuner, const char* stage, size_t done, size_t total,
+                        const char* item) {
   clear_progress();
   if (done == total) return;
-  if (isatty(STDERR_FILENO)) {
+  if (isatty(STDERR_FILENO) && !tuner->every_step) {
     (void)fprintf(stderr, "%s %zu/%zu %.56s", stage, done + 1, total, item);
-  } else if (done == 0 || done * 10 / total != (done - 1) * 10 / total) {
+  } else if (tuner->every_step || done == 0 || done * 10 / total != (done - 1) * 10 / total) {
     (void)fprintf(stderr, "%s %zu/%zu\n", stage, done + 1, total);
   }
 }

@@ -1,10 +1,12 @@
 // Tunes the table: for each kind of shape, a heat among all the kernels and then a duel.
+#include "tune_table.h"
+
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "tune.h"
+#include "harness/race.h"
 
 enum { MAX_SAMPLES = 32 };
 static const double racing_seconds = 24;  // shared out among all the samples
@@ -129,8 +131,8 @@ void kiln_tune_table(kiln_tuner* tuner, const char* part) {
   for (size_t i = 0, done = 0; done < total; i++) {
     choice = kiln_table_choice_at(tuner->shipped, i);
     if (!is_wanted(choice, part)) continue;
-    kiln_tune_progress("table", done++, total, choice->operation->name);
+    kiln_tune_progress(tuner, "table", done++, total, choice->operation->name);
     decide(tuner, choice, racing_seconds / 2 / (double)samples);
   }
-  kiln_tune_progress("table", total, total, "");
+  kiln_tune_progress(tuner, "table", total, total, "");
 }

@@ -5,132 +5,164 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { UNKNOWN_OUTPUT_SIZE = 28 };  // what the planner assumes for a size of 0
-static const double max_floats = 1 << 27, max_flops = 2e11;
-static const float tolerance = 2e-4f;  // of the largest output: twice two Winograd plans' errors
-static const kiln_clamp no_clamp = {-INFINITY, INFINITY};
+#include "harness/case.h"
+#include "harness/race.h"
+#include "support/winograd.h"
+#include "tune_session.h"
+
+static const double max_bytes = 1 << 29, max_flops = 2e11;
 
 // Aligned to a cache line, as frameworks allocate their tensors.
 static void* allocate_aligned(size_t bytes) { return aligned_alloc(64, (bytes / 64 + 1) * 64); }
 
-static float* random_floats(size_t count) {
+static uint32_t random_bits(void) {
   static uint32_t state;
-  float* floats = allocate_aligned(count * sizeof(float));
-  for (size_t i = 0; floats != NULL && i < count; i++) {
-    state = state * 1664525 + 1013904223;
-    floats[i] = (float)(state >> 8) * 0x1p-23f - 1.0f;
+  state = state * 1664525 + 1013904223;
+  return state >> 8;
+}
+
+// Floats lie from -1 to 1; integers take any value.
+static void* random_elements(kiln_type type, size_t count) {
+  const size_t bytes = count * kiln_type_bytes(type);
+  void* elements = allocate_aligned(bytes);
+  if (elements == NULL) return NULL;
+  if (type == KILN_F32) {
+    for (size_t i = 0; i < count; i++) ((float*)elements)[i] = (float)random_bits() * 0x1p-23f - 1;
+  } else {
+    for (size_t i = 0; i < bytes; i++) ((uint8_t*)elements)[i] = (uint8_t)(random_bits() >> 16);
   }
-  return floats;
+  return elements;
 }
 
 // Sets the input size to run, and returns the outputs. Doubles cannot overflow here.
 static double outputs_along(size_t size, size_t kernel, size_t stride, size_t dilation, size_t pads,
                             double* inputs) {
   const double reach = (double)(kernel - 1) * (double)dilation + 1 - (double)pads;
-  *inputs = size != 0 ? (double)size : fmax(1, (UNKNOWN_OUTPUT_SIZE - 1) * (double)stride + reach);
+  *inputs =
+      size != 0 ? (double)size : fmax(1, (KILN_LAYER_UNKNOWN_OUTPUTS - 1) * (double)stride + reach);
   return floor((*inputs - reach) / (double)stride) + 1;
 }
 
-const char* kiln_trial_open(kiln_trial* trial, const kiln_f32_conv2d_desc* shape) {
-  *trial = (kiln_trial){*shape};
-  kiln_layer_name(shape, trial->name);
+const char* kiln_trial_open(kiln_trial* trial, const kiln_layer* layer) {
+  const kiln_tunable* tunable = kiln_tunable_for(layer);
+  *trial = (kiln_trial){*layer, .tunable = tunable};
+  kiln_layer_key(layer, trial->name);
+  if (tunable == NULL) return "this Kiln has no convolution of that type";
+  const kiln_window* window = &layer->window;
   double height;
   double width;
   const double rows =
-      outputs_along(shape->height, shape->kernel_height, shape->stride_height,
-                    shape->dilation_height, shape->pad_top + shape->pad_bottom, &height);
+      outputs_along(layer->height, window->kernel_height, window->stride_height,
+                    window->dilation_height, window->pad_top + window->pad_bottom, &height);
   const double columns =
-      outputs_along(shape->width, shape->kernel_width, shape->stride_width, shape->dilation_width,
-                    shape->pad_left + shape->pad_right, &width);
+      outputs_along(layer->width, window->kernel_width, window->stride_width,
+                    window->dilation_width, window->pad_left + window->pad_right, &width);
   if (rows < 1 || columns < 1) return "its input is smaller than its kernel";
-  const double inputs = height * width * (double)shape->input_channels;
-  const double outputs = rows * columns * (double)shape->output_channels;
-  const double weights = (double)shape->output_channels * (double)shape->input_channels /
-                         (double)shape->groups * (double)shape->kernel_height *
-                         (double)shape->kernel_width;
+  const double inputs = height * width * (double)layer->input_channels;
+  const double outputs = rows * columns * (double)layer->output_channels;
+  const double weights = (double)layer->output_channels * (double)layer->input_channels /
+                         (double)layer->groups * (double)window->kernel_height *
+                         (double)window->kernel_width;
   trial->flops = 2 * rows * columns * weights;
-  if (inputs + outputs + 8 * weights > max_floats || trial->flops > max_flops) {
+  // Several plans keep their packed weights at once.
+  const double bytes = (inputs + outputs) * (double)kiln_type_bytes(tunable->type) +
+                       8 * weights * (double)kiln_type_bytes(tunable->weight_type);
+  if (bytes > max_bytes || trial->flops > max_flops) {
     return "it is over the limit of 512 MiB or 200 GFLOP";
   }
   trial->outputs = (size_t)outputs;
-  trial->desc.weights = random_floats((size_t)weights);
-  trial->desc.bias = random_floats(shape->output_channels);
-  trial->desc.clamp = &no_clamp;
-  trial->args =
-      (kiln_f32_conv2d_args){1, (size_t)height, (size_t)width, random_floats((size_t)inputs),
-                             .output = allocate_aligned(trial->outputs * sizeof(float))};
-  const bool whole =
-      trial->desc.weights && trial->desc.bias && trial->args.input && trial->args.output;
+  kiln_operands* operands = &trial->operands;
+  *operands = (kiln_operands){(size_t)height, (size_t)width};
+  operands->weights = random_elements(tunable->weight_type, (size_t)weights);
+  operands->bias = random_elements(tunable->bias_type, layer->output_channels);
+  operands->input = random_elements(tunable->type, (size_t)inputs);
+  operands->output = allocate_aligned(trial->outputs * kiln_type_bytes(tunable->type));
+  const bool whole = operands->weights && operands->bias && operands->input && operands->output;
   return whole ? NULL : "out of memory";
 }
 
 void kiln_trial_close(kiln_trial* trial) {
-  free((void*)trial->desc.weights);
-  free((void*)trial->desc.bias);
-  free((void*)trial->args.input);
-  free(trial->args.output);
-  free(trial->args.workspace);
+  free(trial->operands.weights);
+  free(trial->operands.bias);
+  free(trial->operands.input);
+  free(trial->operands.output);
+  free(trial->operands.workspace);
   free(trial->expected);
 }
 
-static bool output_agrees(kiln_trial* trial) {
-  const float* output = trial->args.output;
-  if (trial->expected == NULL) {
-    trial->expected = kiln_tune_allocate(trial->outputs, sizeof(float));
-    memcpy(trial->expected, output, trial->outputs * sizeof(float));
-  }
-  float largest = 0;
-  float error = 0;
+static bool output_agrees(const kiln_trial* trial) {
+  const kiln_elements output = {trial->tunable->type, trial->operands.output};
+  const kiln_elements expected = {trial->tunable->type, trial->expected};
+  double largest = 0;
+  double error = 0;
   for (size_t i = 0; i < trial->outputs; i++) {
-    const float difference = fabsf(output[i] - trial->expected[i]);
+    const double value = kiln_element_at(output, i);
+    const double difference = fabs(value - kiln_element_at(expected, i));
     if (isnan(difference)) return false;
     if (difference > error) error = difference;
-    if (fabsf(output[i]) > largest) largest = fabsf(output[i]);
+    if (fabs(value) > largest) largest = fabs(value);
   }
-  return isfinite(error) && error <= tolerance * largest;
+  return isfinite(error) && error <= trial->tunable->tolerance * largest;
 }
 
-static const char* run_once(kiln_trial* trial, const kiln_f32_conv2d* conv) {
-  kiln_f32_conv2d_args* args = &trial->args;
+static const char* run_once(kiln_trial* trial, const void* op) {
+  const kiln_tunable* tunable = trial->tunable;
+  kiln_operands* operands = &trial->operands;
   size_t bytes;
-  if (kiln_f32_conv2d_workspace_size(conv, args, &bytes) != KILN_OK) return kiln_last_error();
-  if (bytes > args->workspace_size) {
+  if (tunable->workspace_size(op, operands, &bytes) != KILN_OK) return kiln_last_error();
+  if (bytes > operands->workspace_size) {
     void* larger = allocate_aligned(bytes);
     if (larger == NULL) return "out of memory";
-    free(args->workspace);
-    args->workspace = larger;
-    args->workspace_size = bytes;
+    free(operands->workspace);
+    operands->workspace = larger;
+    operands->workspace_size = bytes;
   }
-  memset(args->output, 0xFF, trial->outputs * sizeof(float));  // NaN
-  if (kiln_f32_conv2d_run(conv, args) != KILN_OK) return kiln_last_error();
+  const size_t output_bytes = trial->outputs * kiln_type_bytes(tunable->type);
+  memset(operands->output, 0xFF, output_bytes);  // in floats, NaN
+  if (tunable->run(op, operands) != KILN_OK) return kiln_last_error();
+  if (trial->expected == NULL) {
+    trial->expected = kiln_tune_allocate(output_bytes, 1);
+    memcpy(trial->expected, operands->output, output_bytes);
+    trial->largest_winograd_tile =
+        kiln_winograd_largest_tile(trial->layer.window, trial->layer.groups);
+  }
   return output_agrees(trial) ? NULL : "its output differs from that of the default plan";
 }
 
 // Depthwise kernels, and pointwise ones in NCHW, take whole planes.
-static bool has_blocks(const kiln_f32_conv2d_desc* desc) {
-  const bool depthwise = desc->groups > 1 && desc->groups == desc->input_channels;
-  const size_t window = desc->kernel_height * desc->kernel_width;
-  const bool pointwise = window == 1 && desc->stride_height == 1 && desc->stride_width == 1;
-  return !depthwise && !(pointwise && desc->layout == KILN_NCHW);
+static bool has_blocks(const kiln_layer* layer) {
+  const kiln_window* w = &layer->window;
+  const bool depthwise = layer->groups > 1 && layer->groups == layer->input_channels;
+  const bool pointwise =
+      w->kernel_height * w->kernel_width * w->stride_height * w->stride_width == 1;
+  return !depthwise && !(pointwise && layer->layout == KILN_NCHW);
 }
 
 const char* kiln_trial_enter(kiln_trial* trial, const kiln_table* table, kiln_entrant* entrant) {
-  kiln_f32_conv2d* conv;
-  if (kiln_f32_conv2d_create(table, &trial->desc, &conv) != KILN_OK) return kiln_last_error();
-  const char* problem = run_once(trial, conv);
+  const kiln_tunable* tunable = trial->tunable;
+  void* op;
+  if (tunable->create(table, &trial->layer, &trial->operands, &op) != KILN_OK) {
+    return kiln_last_error();
+  }
+  const char* problem = run_once(trial, op);
   if (problem != NULL) {
-    kiln_f32_conv2d_destroy(conv);
+    tunable->destroy(op);
     return problem;
   }
-  const kiln_conv2d_plan* plan = kiln_f32_conv2d_plan(conv);
-  const size_t block = has_blocks(&trial->desc) ? plan->block : 0;
-  *entrant = (kiln_entrant){trial, conv, {plan->winograd_tile, block, plan->kernels[0]}};
+  const kiln_conv2d_plan* plan = tunable->plan(op);
+  const size_t block = has_blocks(&trial->layer) ? plan->block : 0;
+  *entrant = (kiln_entrant){trial, op, {plan->winograd_tile, block, plan->kernels[0]}};
   return NULL;
+}
+
+void kiln_trial_withdraw(const kiln_entrant* entrant) {
+  if (entrant->op != NULL) entrant->trial->tunable->destroy(entrant->op);
 }
 
 static void run(const void* context) {
   const kiln_entrant* entrant = context;
-  (void)kiln_f32_conv2d_run(entrant->conv, &entrant->trial->args);  // it has succeeded before
+  const kiln_trial* trial = entrant->trial;
+  (void)trial->tunable->run(entrant->op, &trial->operands);  // it has succeeded before
 }
 
 void kiln_trial_race(kiln_entrant* entrants, size_t count, double budget) {

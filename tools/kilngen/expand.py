@@ -42,7 +42,7 @@ class Kernel:
     @property
     def has_annex(self) -> bool:
         """Whether its row says more than kiln_kernel can hold: see kiln/annex.h."""
-        return bool(self.packing or self.isa.header)
+        return bool(self.packing or self.signature.leads_layers or self.isa.header)
 
 
 def expand_family(

@@ -40,6 +40,7 @@ class Signature:
     parameters: dict[str, list[Any]]  # name: the valid values, default first
     variants: list[Table]
     packing: Table | None
+    leads_layers: bool
 
     def text(self, key: str, default: str = "") -> str:
         return self.table.get(key, str, default)
@@ -118,7 +119,7 @@ def _load_signature(name: str, table: Table) -> Signature:
     table.allow(
         *("summary", "template", "arguments", "limits", "keys", "operations", "shape", "kinds"),
         *("parameters", "tile", "tile_rows", "tile_columns", "registers", "require", "variants"),
-        "packing",
+        *("packing", "leads_layers"),
     )
     for required in ("summary", "arguments", "tile"):
         table.get(required, str)
@@ -149,6 +150,7 @@ def _load_signature(name: str, table: Table) -> Signature:
         parameters=_load_parameters(table.child("parameters")),
         variants=variants,
         packing=_load_packing(table.child("packing")) if "packing" in table.values else None,
+        leads_layers=table.get("leads_layers", bool, False),
     )
 
 

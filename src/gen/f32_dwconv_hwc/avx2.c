@@ -313,6 +313,7 @@ static const struct {
     f32_dwconv_hwc_3s1__avx2_8x8},
     {&f32_dwconv_hwc_3s1__avx2_8x8_row.typed.info, "avx2", sizeof(kiln_kernel_annex),
      .panel = 8, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 // ---- f32_dwconv_hwc_3s1__avx2_4x16
@@ -556,6 +557,7 @@ static const struct {
     f32_dwconv_hwc_3s1__avx2_4x16},
     {&f32_dwconv_hwc_3s1__avx2_4x16_row.typed.info, "avx2", sizeof(kiln_kernel_annex),
      .panel = 16, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 // ---- f32_dwconv_hwc_3s2__avx2_8x8
@@ -882,6 +884,7 @@ static const struct {
     f32_dwconv_hwc_3s2__avx2_8x8},
     {&f32_dwconv_hwc_3s2__avx2_8x8_row.typed.info, "avx2", sizeof(kiln_kernel_annex),
      .panel = 8, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 // ---- f32_dwconv_hwc_3s2__avx2_4x16
@@ -1150,6 +1153,7 @@ static const struct {
     f32_dwconv_hwc_3s2__avx2_4x16},
     {&f32_dwconv_hwc_3s2__avx2_4x16_row.typed.info, "avx2", sizeof(kiln_kernel_annex),
      .panel = 16, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 // ---- f32_dwconv_hwc_5s1__avx2_8x8
@@ -1467,6 +1471,7 @@ static const struct {
     f32_dwconv_hwc_5s1__avx2_8x8},
     {&f32_dwconv_hwc_5s1__avx2_8x8_row.typed.info, "avx2", sizeof(kiln_kernel_annex),
      .panel = 8, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 // ---- f32_dwconv_hwc_5s2__avx2_8x8
@@ -1821,6 +1826,7 @@ static const struct {
     f32_dwconv_hwc_5s2__avx2_8x8},
     {&f32_dwconv_hwc_5s2__avx2_8x8_row.typed.info, "avx2", sizeof(kiln_kernel_annex),
      .panel = 8, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 // ---- f32_dwconv_hwc_7s1__avx2_7x8
@@ -2138,6 +2144,7 @@ static const struct {
     f32_dwconv_hwc_7s1__avx2_7x8},
     {&f32_dwconv_hwc_7s1__avx2_7x8_row.typed.info, "avx2", sizeof(kiln_kernel_annex),
      .panel = 8, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 // ---- f32_dwconv_hwc_any__avx2_1x32
@@ -2258,6 +2265,7 @@ static const struct {
     f32_dwconv_hwc_any__avx2_1x32},
     {&f32_dwconv_hwc_any__avx2_1x32_row.typed.info, "avx2", sizeof(kiln_kernel_annex),
      .panel = 32, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 const kiln_kernel* const kiln_f32_dwconv_hwc_avx2_rows[] = {

@@ -313,6 +313,7 @@ static const struct {
     f32_dwconv_hwc_3s1__avx512_8x16},
     {&f32_dwconv_hwc_3s1__avx512_8x16_row.typed.info, "avx512", sizeof(kiln_kernel_annex),
      .panel = 16, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 // ---- f32_dwconv_hwc_3s1__avx512_4x32
@@ -555,6 +556,7 @@ static const struct {
     f32_dwconv_hwc_3s1__avx512_4x32},
     {&f32_dwconv_hwc_3s1__avx512_4x32_row.typed.info, "avx512", sizeof(kiln_kernel_annex),
      .panel = 32, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 // ---- f32_dwconv_hwc_3s2__avx512_8x16
@@ -881,6 +883,7 @@ static const struct {
     f32_dwconv_hwc_3s2__avx512_8x16},
     {&f32_dwconv_hwc_3s2__avx512_8x16_row.typed.info, "avx512", sizeof(kiln_kernel_annex),
      .panel = 16, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 // ---- f32_dwconv_hwc_3s2__avx512_4x32
@@ -1148,6 +1151,7 @@ static const struct {
     f32_dwconv_hwc_3s2__avx512_4x32},
     {&f32_dwconv_hwc_3s2__avx512_4x32_row.typed.info, "avx512", sizeof(kiln_kernel_annex),
      .panel = 32, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 // ---- f32_dwconv_hwc_5s1__avx512_8x16
@@ -1465,6 +1469,7 @@ static const struct {
     f32_dwconv_hwc_5s1__avx512_8x16},
     {&f32_dwconv_hwc_5s1__avx512_8x16_row.typed.info, "avx512", sizeof(kiln_kernel_annex),
      .panel = 16, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 // ---- f32_dwconv_hwc_5s2__avx512_8x16
@@ -1819,6 +1824,7 @@ static const struct {
     f32_dwconv_hwc_5s2__avx512_8x16},
     {&f32_dwconv_hwc_5s2__avx512_8x16_row.typed.info, "avx512", sizeof(kiln_kernel_annex),
      .panel = 16, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 // ---- f32_dwconv_hwc_7s1__avx512_7x16
@@ -2136,6 +2142,7 @@ static const struct {
     f32_dwconv_hwc_7s1__avx512_7x16},
     {&f32_dwconv_hwc_7s1__avx512_7x16_row.typed.info, "avx512", sizeof(kiln_kernel_annex),
      .panel = 16, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 // ---- f32_dwconv_hwc_any__avx512_1x64
@@ -2256,6 +2263,7 @@ static const struct {
     f32_dwconv_hwc_any__avx512_1x64},
     {&f32_dwconv_hwc_any__avx512_1x64_row.typed.info, "avx512", sizeof(kiln_kernel_annex),
      .panel = 64, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 const kiln_kernel* const kiln_f32_dwconv_hwc_avx512_rows[] = {

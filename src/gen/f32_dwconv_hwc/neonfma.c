@@ -459,6 +459,7 @@ static const struct {
     f32_dwconv_hwc_3s1__neonfma_8x8},
     {&f32_dwconv_hwc_3s1__neonfma_8x8_row.typed.info, "neonfma", sizeof(kiln_kernel_annex),
      .panel = 8, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 // ---- f32_dwconv_hwc_3s1__neonfma_8x4
@@ -746,6 +747,7 @@ static const struct {
     f32_dwconv_hwc_3s1__neonfma_8x4},
     {&f32_dwconv_hwc_3s1__neonfma_8x4_row.typed.info, "neonfma", sizeof(kiln_kernel_annex),
      .panel = 4, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 // ---- f32_dwconv_hwc_3s1__neonfma_4x8
@@ -1012,6 +1014,7 @@ static const struct {
     f32_dwconv_hwc_3s1__neonfma_4x8},
     {&f32_dwconv_hwc_3s1__neonfma_4x8_row.typed.info, "neonfma", sizeof(kiln_kernel_annex),
      .panel = 8, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 // ---- f32_dwconv_hwc_3s2__neonfma_8x8
@@ -1505,6 +1508,7 @@ static const struct {
     f32_dwconv_hwc_3s2__neonfma_8x8},
     {&f32_dwconv_hwc_3s2__neonfma_8x8_row.typed.info, "neonfma", sizeof(kiln_kernel_annex),
      .panel = 8, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 // ---- f32_dwconv_hwc_3s2__neonfma_8x4
@@ -1830,6 +1834,7 @@ static const struct {
     f32_dwconv_hwc_3s2__neonfma_8x4},
     {&f32_dwconv_hwc_3s2__neonfma_8x4_row.typed.info, "neonfma", sizeof(kiln_kernel_annex),
      .panel = 4, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 // ---- f32_dwconv_hwc_3s2__neonfma_4x8
@@ -2121,6 +2126,7 @@ static const struct {
     f32_dwconv_hwc_3s2__neonfma_4x8},
     {&f32_dwconv_hwc_3s2__neonfma_4x8_row.typed.info, "neonfma", sizeof(kiln_kernel_annex),
      .panel = 8, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 // ---- f32_dwconv_hwc_5s1__neonfma_8x8
@@ -2640,6 +2646,7 @@ static const struct {
     f32_dwconv_hwc_5s1__neonfma_8x8},
     {&f32_dwconv_hwc_5s1__neonfma_8x8_row.typed.info, "neonfma", sizeof(kiln_kernel_annex),
      .panel = 8, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 // ---- f32_dwconv_hwc_5s1__neonfma_8x4
@@ -2956,6 +2963,7 @@ static const struct {
     f32_dwconv_hwc_5s1__neonfma_8x4},
     {&f32_dwconv_hwc_5s1__neonfma_8x4_row.typed.info, "neonfma", sizeof(kiln_kernel_annex),
      .panel = 4, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 // ---- f32_dwconv_hwc_5s2__neonfma_8x8
@@ -3533,6 +3541,7 @@ static const struct {
     f32_dwconv_hwc_5s2__neonfma_8x8},
     {&f32_dwconv_hwc_5s2__neonfma_8x8_row.typed.info, "neonfma", sizeof(kiln_kernel_annex),
      .panel = 8, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 // ---- f32_dwconv_hwc_5s2__neonfma_8x4
@@ -3886,6 +3895,7 @@ static const struct {
     f32_dwconv_hwc_5s2__neonfma_8x4},
     {&f32_dwconv_hwc_5s2__neonfma_8x4_row.typed.info, "neonfma", sizeof(kiln_kernel_annex),
      .panel = 4, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 // ---- f32_dwconv_hwc_7s1__neonfma_7x4
@@ -4203,6 +4213,7 @@ static const struct {
     f32_dwconv_hwc_7s1__neonfma_7x4},
     {&f32_dwconv_hwc_7s1__neonfma_7x4_row.typed.info, "neonfma", sizeof(kiln_kernel_annex),
      .panel = 4, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 // ---- f32_dwconv_hwc_any__neonfma_1x16
@@ -4323,6 +4334,7 @@ static const struct {
     f32_dwconv_hwc_any__neonfma_1x16},
     {&f32_dwconv_hwc_any__neonfma_1x16_row.typed.info, "neonfma", sizeof(kiln_kernel_annex),
      .panel = 16, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 const kiln_kernel* const kiln_f32_dwconv_hwc_neonfma_rows[] = {

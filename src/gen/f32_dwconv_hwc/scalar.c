@@ -155,6 +155,7 @@ static const struct {
     f32_dwconv_hwc_3s1__scalar_2x1},
     {&f32_dwconv_hwc_3s1__scalar_2x1_row.typed.info, "scalar", sizeof(kiln_kernel_annex),
      .panel = 1, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 // ---- f32_dwconv_hwc_3s1__scalar_4x1
@@ -328,6 +329,7 @@ static const struct {
     f32_dwconv_hwc_3s1__scalar_4x1},
     {&f32_dwconv_hwc_3s1__scalar_4x1_row.typed.info, "scalar", sizeof(kiln_kernel_annex),
      .panel = 1, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 // ---- f32_dwconv_hwc_3s1__scalar_2x2
@@ -499,6 +501,7 @@ static const struct {
     f32_dwconv_hwc_3s1__scalar_2x2},
     {&f32_dwconv_hwc_3s1__scalar_2x2_row.typed.info, "scalar", sizeof(kiln_kernel_annex),
      .panel = 2, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 // ---- f32_dwconv_hwc_3s2__scalar_2x1
@@ -635,6 +638,7 @@ static const struct {
     f32_dwconv_hwc_3s2__scalar_2x1},
     {&f32_dwconv_hwc_3s2__scalar_2x1_row.typed.info, "scalar", sizeof(kiln_kernel_annex),
      .panel = 1, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 // ---- f32_dwconv_hwc_3s2__scalar_4x1
@@ -824,6 +828,7 @@ static const struct {
     f32_dwconv_hwc_3s2__scalar_4x1},
     {&f32_dwconv_hwc_3s2__scalar_4x1_row.typed.info, "scalar", sizeof(kiln_kernel_annex),
      .panel = 1, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 // ---- f32_dwconv_hwc_3s2__scalar_2x2
@@ -1004,6 +1009,7 @@ static const struct {
     f32_dwconv_hwc_3s2__scalar_2x2},
     {&f32_dwconv_hwc_3s2__scalar_2x2_row.typed.info, "scalar", sizeof(kiln_kernel_annex),
      .panel = 2, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 // ---- f32_dwconv_hwc_5s1__scalar_2x1
@@ -1151,6 +1157,7 @@ static const struct {
     f32_dwconv_hwc_5s1__scalar_2x1},
     {&f32_dwconv_hwc_5s1__scalar_2x1_row.typed.info, "scalar", sizeof(kiln_kernel_annex),
      .panel = 1, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 // ---- f32_dwconv_hwc_5s1__scalar_4x1
@@ -1344,6 +1351,7 @@ static const struct {
     f32_dwconv_hwc_5s1__scalar_4x1},
     {&f32_dwconv_hwc_5s1__scalar_4x1_row.typed.info, "scalar", sizeof(kiln_kernel_annex),
      .panel = 1, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 // ---- f32_dwconv_hwc_5s1__scalar_2x2
@@ -1544,6 +1552,7 @@ static const struct {
     f32_dwconv_hwc_5s1__scalar_2x2},
     {&f32_dwconv_hwc_5s1__scalar_2x2_row.typed.info, "scalar", sizeof(kiln_kernel_annex),
      .panel = 2, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 // ---- f32_dwconv_hwc_5s2__scalar_2x1
@@ -1696,6 +1705,7 @@ static const struct {
     f32_dwconv_hwc_5s2__scalar_2x1},
     {&f32_dwconv_hwc_5s2__scalar_2x1_row.typed.info, "scalar", sizeof(kiln_kernel_annex),
      .panel = 1, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 // ---- f32_dwconv_hwc_5s2__scalar_4x1
@@ -1905,6 +1915,7 @@ static const struct {
     f32_dwconv_hwc_5s2__scalar_4x1},
     {&f32_dwconv_hwc_5s2__scalar_4x1_row.typed.info, "scalar", sizeof(kiln_kernel_annex),
      .panel = 1, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 // ---- f32_dwconv_hwc_5s2__scalar_2x2
@@ -2113,6 +2124,7 @@ static const struct {
     f32_dwconv_hwc_5s2__scalar_2x2},
     {&f32_dwconv_hwc_5s2__scalar_2x2_row.typed.info, "scalar", sizeof(kiln_kernel_annex),
      .panel = 2, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 // ---- f32_dwconv_hwc_7s1__scalar_2x1
@@ -2276,6 +2288,7 @@ static const struct {
     f32_dwconv_hwc_7s1__scalar_2x1},
     {&f32_dwconv_hwc_7s1__scalar_2x1_row.typed.info, "scalar", sizeof(kiln_kernel_annex),
      .panel = 1, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 // ---- f32_dwconv_hwc_7s1__scalar_4x1
@@ -2490,6 +2503,7 @@ static const struct {
     f32_dwconv_hwc_7s1__scalar_4x1},
     {&f32_dwconv_hwc_7s1__scalar_4x1_row.typed.info, "scalar", sizeof(kiln_kernel_annex),
      .panel = 1, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 // ---- f32_dwconv_hwc_any__scalar_1x4
@@ -2610,6 +2624,7 @@ static const struct {
     f32_dwconv_hwc_any__scalar_1x4},
     {&f32_dwconv_hwc_any__scalar_1x4_row.typed.info, "scalar", sizeof(kiln_kernel_annex),
      .panel = 4, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 const kiln_kernel* const kiln_f32_dwconv_hwc_scalar_rows[] = {

@@ -214,6 +214,7 @@ static const struct {
     f32_dwconv_hwc_3s1__sse2_4x4},
     {&f32_dwconv_hwc_3s1__sse2_4x4_row.typed.info, "sse2", sizeof(kiln_kernel_annex),
      .panel = 4, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 // ---- f32_dwconv_hwc_3s1__sse2_2x8
@@ -385,6 +386,7 @@ static const struct {
     f32_dwconv_hwc_3s1__sse2_2x8},
     {&f32_dwconv_hwc_3s1__sse2_2x8_row.typed.info, "sse2", sizeof(kiln_kernel_annex),
      .panel = 8, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 // ---- f32_dwconv_hwc_3s2__sse2_4x4
@@ -590,6 +592,7 @@ static const struct {
     f32_dwconv_hwc_3s2__sse2_4x4},
     {&f32_dwconv_hwc_3s2__sse2_4x4_row.typed.info, "sse2", sizeof(kiln_kernel_annex),
      .panel = 4, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 // ---- f32_dwconv_hwc_3s2__sse2_2x8
@@ -770,6 +773,7 @@ static const struct {
     f32_dwconv_hwc_3s2__sse2_2x8},
     {&f32_dwconv_hwc_3s2__sse2_2x8_row.typed.info, "sse2", sizeof(kiln_kernel_annex),
      .panel = 8, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 // ---- f32_dwconv_hwc_5s1__sse2_4x4
@@ -979,6 +983,7 @@ static const struct {
     f32_dwconv_hwc_5s1__sse2_4x4},
     {&f32_dwconv_hwc_5s1__sse2_4x4_row.typed.info, "sse2", sizeof(kiln_kernel_annex),
      .panel = 4, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 // ---- f32_dwconv_hwc_5s1__sse2_2x8
@@ -1179,6 +1184,7 @@ static const struct {
     f32_dwconv_hwc_5s1__sse2_2x8},
     {&f32_dwconv_hwc_5s1__sse2_2x8_row.typed.info, "sse2", sizeof(kiln_kernel_annex),
      .panel = 8, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 // ---- f32_dwconv_hwc_5s2__sse2_4x4
@@ -1404,6 +1410,7 @@ static const struct {
     f32_dwconv_hwc_5s2__sse2_4x4},
     {&f32_dwconv_hwc_5s2__sse2_4x4_row.typed.info, "sse2", sizeof(kiln_kernel_annex),
      .panel = 4, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 // ---- f32_dwconv_hwc_5s2__sse2_2x8
@@ -1612,6 +1619,7 @@ static const struct {
     f32_dwconv_hwc_5s2__sse2_2x8},
     {&f32_dwconv_hwc_5s2__sse2_2x8_row.typed.info, "sse2", sizeof(kiln_kernel_annex),
      .panel = 8, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 // ---- f32_dwconv_hwc_7s1__sse2_4x4
@@ -1842,6 +1850,7 @@ static const struct {
     f32_dwconv_hwc_7s1__sse2_4x4},
     {&f32_dwconv_hwc_7s1__sse2_4x4_row.typed.info, "sse2", sizeof(kiln_kernel_annex),
      .panel = 4, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 // ---- f32_dwconv_hwc_any__sse2_1x16
@@ -1962,6 +1971,7 @@ static const struct {
     f32_dwconv_hwc_any__sse2_1x16},
     {&f32_dwconv_hwc_any__sse2_1x16_row.typed.info, "sse2", sizeof(kiln_kernel_annex),
      .panel = 16, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 // ---- f32_dwconv_hwc_any__sse2_1x8
@@ -2066,6 +2076,7 @@ static const struct {
     f32_dwconv_hwc_any__sse2_1x8},
     {&f32_dwconv_hwc_any__sse2_1x8_row.typed.info, "sse2", sizeof(kiln_kernel_annex),
      .panel = 8, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 const kiln_kernel* const kiln_f32_dwconv_hwc_sse2_rows[] = {

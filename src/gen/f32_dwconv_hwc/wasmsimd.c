@@ -214,6 +214,7 @@ static const struct {
     f32_dwconv_hwc_3s1__wasmsimd_4x4},
     {&f32_dwconv_hwc_3s1__wasmsimd_4x4_row.typed.info, "wasmsimd", sizeof(kiln_kernel_annex),
      .panel = 4, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 // ---- f32_dwconv_hwc_3s2__wasmsimd_4x4
@@ -419,6 +420,7 @@ static const struct {
     f32_dwconv_hwc_3s2__wasmsimd_4x4},
     {&f32_dwconv_hwc_3s2__wasmsimd_4x4_row.typed.info, "wasmsimd", sizeof(kiln_kernel_annex),
      .panel = 4, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 // ---- f32_dwconv_hwc_5s1__wasmsimd_4x4
@@ -628,6 +630,7 @@ static const struct {
     f32_dwconv_hwc_5s1__wasmsimd_4x4},
     {&f32_dwconv_hwc_5s1__wasmsimd_4x4_row.typed.info, "wasmsimd", sizeof(kiln_kernel_annex),
      .panel = 4, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 // ---- f32_dwconv_hwc_5s2__wasmsimd_4x4
@@ -853,6 +856,7 @@ static const struct {
     f32_dwconv_hwc_5s2__wasmsimd_4x4},
     {&f32_dwconv_hwc_5s2__wasmsimd_4x4_row.typed.info, "wasmsimd", sizeof(kiln_kernel_annex),
      .panel = 4, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 // ---- f32_dwconv_hwc_7s1__wasmsimd_4x4
@@ -1083,6 +1087,7 @@ static const struct {
     f32_dwconv_hwc_7s1__wasmsimd_4x4},
     {&f32_dwconv_hwc_7s1__wasmsimd_4x4_row.typed.info, "wasmsimd", sizeof(kiln_kernel_annex),
      .panel = 4, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 // ---- f32_dwconv_hwc_any__wasmsimd_1x16
@@ -1203,6 +1208,7 @@ static const struct {
     f32_dwconv_hwc_any__wasmsimd_1x16},
     {&f32_dwconv_hwc_any__wasmsimd_1x16_row.typed.info, "wasmsimd", sizeof(kiln_kernel_annex),
      .panel = 16, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 const kiln_kernel* const kiln_f32_dwconv_hwc_wasmsimd_rows[] = {

@@ -458,6 +458,7 @@ static const struct {
     f32_gemm__avx2_6x16},
     {&f32_gemm__avx2_6x16_row.typed.info, "avx2", sizeof(kiln_kernel_annex),
      .panel = 16, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 // ---- f32_gemm__avx2_1x32
@@ -679,6 +680,7 @@ static const struct {
     f32_gemm__avx2_1x32},
     {&f32_gemm__avx2_1x32_row.typed.info, "avx2", sizeof(kiln_kernel_annex),
      .panel = 32, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 // ---- f32_gemm__avx2_4x24
@@ -1067,6 +1069,7 @@ static const struct {
     f32_gemm__avx2_4x24},
     {&f32_gemm__avx2_4x24_row.typed.info, "avx2", sizeof(kiln_kernel_annex),
      .panel = 24, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 // ---- f32_igemm__avx2_6x16
@@ -1477,6 +1480,7 @@ static const struct {
     f32_igemm__avx2_6x16},
     {&f32_igemm__avx2_6x16_row.typed.info, "avx2", sizeof(kiln_kernel_annex),
      .panel = 16, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 // ---- f32_igemm__avx2_1x32
@@ -1696,6 +1700,7 @@ static const struct {
     f32_igemm__avx2_1x32},
     {&f32_igemm__avx2_1x32_row.typed.info, "avx2", sizeof(kiln_kernel_annex),
      .panel = 32, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 // ---- f32_igemm__avx2_4x24
@@ -2079,6 +2084,7 @@ static const struct {
     f32_igemm__avx2_4x24},
     {&f32_igemm__avx2_4x24_row.typed.info, "avx2", sizeof(kiln_kernel_annex),
      .panel = 24, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 // ---- f32_gemm_chw__avx2_6x16
@@ -2489,19 +2495,25 @@ static void f32_gemm_chw__avx2_6x16(const kiln_f32_gemm_chw_kernel_args* args) {
   }
 }
 
-static const kiln_f32_gemm_chw_kernel f32_gemm_chw__avx2_6x16_row = {
+static const struct {
+  kiln_f32_gemm_chw_kernel typed;
+  kiln_kernel_annex annex;
+} f32_gemm_chw__avx2_6x16_row = {{
     {.name = "f32_gemm_chw__avx2_6x16",
      .family = "f32_gemm",
      .signature = "f32_gemm_chw",
      .operation = "f32_gemm_chw",
-     .isa = "avx2",
+     .isa = f32_gemm_chw__avx2_6x16_row.annex.isa,
      .parameters = "rows=6 vectors=2",
      .limits = "m, n and k are at least 1.",
      .tile_rows = 6,
      .tile_columns = 16,
      .default_kinds = 1u << 1,  // general
      .function = (void (*)(void))f32_gemm_chw__avx2_6x16},
-    f32_gemm_chw__avx2_6x16};
+    f32_gemm_chw__avx2_6x16},
+    {&f32_gemm_chw__avx2_6x16_row.typed.info, "avx2", sizeof(kiln_kernel_annex),
+     .leads_layers = true,
+     .features = NULL}};
 
 // ---- f32_gemm_chw__avx2_4x24
 
@@ -2874,19 +2886,25 @@ static void f32_gemm_chw__avx2_4x24(const kiln_f32_gemm_chw_kernel_args* args) {
   }
 }
 
-static const kiln_f32_gemm_chw_kernel f32_gemm_chw__avx2_4x24_row = {
+static const struct {
+  kiln_f32_gemm_chw_kernel typed;
+  kiln_kernel_annex annex;
+} f32_gemm_chw__avx2_4x24_row = {{
     {.name = "f32_gemm_chw__avx2_4x24",
      .family = "f32_gemm",
      .signature = "f32_gemm_chw",
      .operation = "f32_gemm_chw",
-     .isa = "avx2",
+     .isa = f32_gemm_chw__avx2_4x24_row.annex.isa,
      .parameters = "rows=4 vectors=3",
      .limits = "m, n and k are at least 1.",
      .tile_rows = 4,
      .tile_columns = 24,
      .default_kinds = 1u << 0,  // few_rows
      .function = (void (*)(void))f32_gemm_chw__avx2_4x24},
-    f32_gemm_chw__avx2_4x24};
+    f32_gemm_chw__avx2_4x24},
+    {&f32_gemm_chw__avx2_4x24_row.typed.info, "avx2", sizeof(kiln_kernel_annex),
+     .leads_layers = true,
+     .features = NULL}};
 
 const kiln_kernel* const kiln_f32_gemm_avx2_rows[] = {
     &f32_gemm__avx2_6x16_row.typed.info,
@@ -2895,6 +2913,6 @@ const kiln_kernel* const kiln_f32_gemm_avx2_rows[] = {
     &f32_igemm__avx2_6x16_row.typed.info,
     &f32_igemm__avx2_1x32_row.typed.info,
     &f32_igemm__avx2_4x24_row.typed.info,
-    &f32_gemm_chw__avx2_6x16_row.info,
-    &f32_gemm_chw__avx2_4x24_row.info,
+    &f32_gemm_chw__avx2_6x16_row.typed.info,
+    &f32_gemm_chw__avx2_4x24_row.typed.info,
     NULL};

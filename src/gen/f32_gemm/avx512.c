@@ -660,6 +660,7 @@ static const struct {
     f32_gemm__avx512_6x64},
     {&f32_gemm__avx512_6x64_row.typed.info, "avx512", sizeof(kiln_kernel_annex),
      .panel = 64, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 // ---- f32_gemm__avx512_1x64
@@ -890,6 +891,7 @@ static const struct {
     f32_gemm__avx512_1x64},
     {&f32_gemm__avx512_1x64_row.typed.info, "avx512", sizeof(kiln_kernel_annex),
      .panel = 64, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 // ---- f32_gemm__avx512_8x32
@@ -1411,6 +1413,7 @@ static const struct {
     f32_gemm__avx512_8x32},
     {&f32_gemm__avx512_8x32_row.typed.info, "avx512", sizeof(kiln_kernel_annex),
      .panel = 32, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 // ---- f32_igemm__avx512_6x64
@@ -2023,6 +2026,7 @@ static const struct {
     f32_igemm__avx512_6x64},
     {&f32_igemm__avx512_6x64_row.typed.info, "avx512", sizeof(kiln_kernel_annex),
      .panel = 64, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 // ---- f32_igemm__avx512_1x64
@@ -2251,6 +2255,7 @@ static const struct {
     f32_igemm__avx512_1x64},
     {&f32_igemm__avx512_1x64_row.typed.info, "avx512", sizeof(kiln_kernel_annex),
      .panel = 64, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 // ---- f32_igemm__avx512_8x32
@@ -2763,6 +2768,7 @@ static const struct {
     f32_igemm__avx512_8x32},
     {&f32_igemm__avx512_8x32_row.typed.info, "avx512", sizeof(kiln_kernel_annex),
      .panel = 32, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 // ---- f32_gemm_chw__avx512_6x64
@@ -3371,19 +3377,25 @@ static void f32_gemm_chw__avx512_6x64(const kiln_f32_gemm_chw_kernel_args* args)
   }
 }
 
-static const kiln_f32_gemm_chw_kernel f32_gemm_chw__avx512_6x64_row = {
+static const struct {
+  kiln_f32_gemm_chw_kernel typed;
+  kiln_kernel_annex annex;
+} f32_gemm_chw__avx512_6x64_row = {{
     {.name = "f32_gemm_chw__avx512_6x64",
      .family = "f32_gemm",
      .signature = "f32_gemm_chw",
      .operation = "f32_gemm_chw",
-     .isa = "avx512",
+     .isa = f32_gemm_chw__avx512_6x64_row.annex.isa,
      .parameters = "rows=6 vectors=4",
      .limits = "m, n and k are at least 1.",
      .tile_rows = 6,
      .tile_columns = 64,
      .default_kinds = 1u << 0 | 1u << 1,  // few_rows, general
      .function = (void (*)(void))f32_gemm_chw__avx512_6x64},
-    f32_gemm_chw__avx512_6x64};
+    f32_gemm_chw__avx512_6x64},
+    {&f32_gemm_chw__avx512_6x64_row.typed.info, "avx512", sizeof(kiln_kernel_annex),
+     .leads_layers = true,
+     .features = NULL}};
 
 const kiln_kernel* const kiln_f32_gemm_avx512_rows[] = {
     &f32_gemm__avx512_6x64_row.typed.info,
@@ -3392,5 +3404,5 @@ const kiln_kernel* const kiln_f32_gemm_avx512_rows[] = {
     &f32_igemm__avx512_6x64_row.typed.info,
     &f32_igemm__avx512_1x64_row.typed.info,
     &f32_igemm__avx512_8x32_row.typed.info,
-    &f32_gemm_chw__avx512_6x64_row.info,
+    &f32_gemm_chw__avx512_6x64_row.typed.info,
     NULL};

@@ -555,6 +555,7 @@ static const struct {
     f32_gemm__neonfma_5x16},
     {&f32_gemm__neonfma_5x16_row.typed.info, "neonfma", sizeof(kiln_kernel_annex),
      .panel = 16, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 // ---- f32_gemm__neonfma_1x16
@@ -769,6 +770,7 @@ static const struct {
     f32_gemm__neonfma_1x16},
     {&f32_gemm__neonfma_1x16_row.typed.info, "neonfma", sizeof(kiln_kernel_annex),
      .panel = 16, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 // ---- f32_gemm__neonfma_8x8
@@ -1259,6 +1261,7 @@ static const struct {
     f32_gemm__neonfma_8x8},
     {&f32_gemm__neonfma_8x8_row.typed.info, "neonfma", sizeof(kiln_kernel_annex),
      .panel = 8, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 // ---- f32_igemm__neonfma_5x16
@@ -1767,6 +1770,7 @@ static const struct {
     f32_igemm__neonfma_5x16},
     {&f32_igemm__neonfma_5x16_row.typed.info, "neonfma", sizeof(kiln_kernel_annex),
      .panel = 16, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 // ---- f32_igemm__neonfma_1x16
@@ -1979,6 +1983,7 @@ static const struct {
     f32_igemm__neonfma_1x16},
     {&f32_igemm__neonfma_1x16_row.typed.info, "neonfma", sizeof(kiln_kernel_annex),
      .panel = 16, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 // ---- f32_igemm__neonfma_8x8
@@ -2460,6 +2465,7 @@ static const struct {
     f32_igemm__neonfma_8x8},
     {&f32_igemm__neonfma_8x8_row.typed.info, "neonfma", sizeof(kiln_kernel_annex),
      .panel = 8, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 // ---- f32_gemm_chw__neonfma_5x16
@@ -2961,19 +2967,25 @@ static void f32_gemm_chw__neonfma_5x16(const kiln_f32_gemm_chw_kernel_args* args
   }
 }
 
-static const kiln_f32_gemm_chw_kernel f32_gemm_chw__neonfma_5x16_row = {
+static const struct {
+  kiln_f32_gemm_chw_kernel typed;
+  kiln_kernel_annex annex;
+} f32_gemm_chw__neonfma_5x16_row = {{
     {.name = "f32_gemm_chw__neonfma_5x16",
      .family = "f32_gemm",
      .signature = "f32_gemm_chw",
      .operation = "f32_gemm_chw",
-     .isa = "neonfma",
+     .isa = f32_gemm_chw__neonfma_5x16_row.annex.isa,
      .parameters = "rows=5 vectors=4",
      .limits = "m, n and k are at least 1.",
      .tile_rows = 5,
      .tile_columns = 16,
      .default_kinds = 1u << 0 | 1u << 1,  // few_rows, general
      .function = (void (*)(void))f32_gemm_chw__neonfma_5x16},
-    f32_gemm_chw__neonfma_5x16};
+    f32_gemm_chw__neonfma_5x16},
+    {&f32_gemm_chw__neonfma_5x16_row.typed.info, "neonfma", sizeof(kiln_kernel_annex),
+     .leads_layers = true,
+     .features = NULL}};
 
 const kiln_kernel* const kiln_f32_gemm_neonfma_rows[] = {
     &f32_gemm__neonfma_5x16_row.typed.info,
@@ -2982,5 +2994,5 @@ const kiln_kernel* const kiln_f32_gemm_neonfma_rows[] = {
     &f32_igemm__neonfma_5x16_row.typed.info,
     &f32_igemm__neonfma_1x16_row.typed.info,
     &f32_igemm__neonfma_8x8_row.typed.info,
-    &f32_gemm_chw__neonfma_5x16_row.info,
+    &f32_gemm_chw__neonfma_5x16_row.typed.info,
     NULL};

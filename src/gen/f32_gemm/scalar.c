@@ -358,6 +358,7 @@ static const struct {
     f32_gemm__scalar_4x2},
     {&f32_gemm__scalar_4x2_row.typed.info, "scalar", sizeof(kiln_kernel_annex),
      .panel = 2, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 // ---- f32_gemm__scalar_1x4
@@ -574,6 +575,7 @@ static const struct {
     f32_gemm__scalar_1x4},
     {&f32_gemm__scalar_1x4_row.typed.info, "scalar", sizeof(kiln_kernel_annex),
      .panel = 4, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 // ---- f32_gemm__scalar_2x4
@@ -867,6 +869,7 @@ static const struct {
     f32_gemm__scalar_2x4},
     {&f32_gemm__scalar_2x4_row.typed.info, "scalar", sizeof(kiln_kernel_annex),
      .panel = 4, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 // ---- f32_igemm__scalar_4x2
@@ -1179,6 +1182,7 @@ static const struct {
     f32_igemm__scalar_4x2},
     {&f32_igemm__scalar_4x2_row.typed.info, "scalar", sizeof(kiln_kernel_annex),
      .panel = 2, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 // ---- f32_igemm__scalar_1x4
@@ -1393,6 +1397,7 @@ static const struct {
     f32_igemm__scalar_1x4},
     {&f32_igemm__scalar_1x4_row.typed.info, "scalar", sizeof(kiln_kernel_annex),
      .panel = 4, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 // ---- f32_igemm__scalar_2x4
@@ -1683,6 +1688,7 @@ static const struct {
     f32_igemm__scalar_2x4},
     {&f32_igemm__scalar_2x4_row.typed.info, "scalar", sizeof(kiln_kernel_annex),
      .panel = 4, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 // ---- f32_gemm_chw__scalar_4x2
@@ -1989,18 +1995,24 @@ static void f32_gemm_chw__scalar_4x2(const kiln_f32_gemm_chw_kernel_args* args) 
   }
 }
 
-static const kiln_f32_gemm_chw_kernel f32_gemm_chw__scalar_4x2_row = {
+static const struct {
+  kiln_f32_gemm_chw_kernel typed;
+  kiln_kernel_annex annex;
+} f32_gemm_chw__scalar_4x2_row = {{
     {.name = "f32_gemm_chw__scalar_4x2",
      .family = "f32_gemm",
      .signature = "f32_gemm_chw",
      .operation = "f32_gemm_chw",
-     .isa = "scalar",
+     .isa = f32_gemm_chw__scalar_4x2_row.annex.isa,
      .parameters = "rows=4 vectors=2",
      .limits = "m, n and k are at least 1.",
      .tile_rows = 4,
      .tile_columns = 2,
      .function = (void (*)(void))f32_gemm_chw__scalar_4x2},
-    f32_gemm_chw__scalar_4x2};
+    f32_gemm_chw__scalar_4x2},
+    {&f32_gemm_chw__scalar_4x2_row.typed.info, "scalar", sizeof(kiln_kernel_annex),
+     .leads_layers = true,
+     .features = NULL}};
 
 // ---- f32_gemm_chw__scalar_2x4
 
@@ -2270,19 +2282,25 @@ static void f32_gemm_chw__scalar_2x4(const kiln_f32_gemm_chw_kernel_args* args) 
   }
 }
 
-static const kiln_f32_gemm_chw_kernel f32_gemm_chw__scalar_2x4_row = {
+static const struct {
+  kiln_f32_gemm_chw_kernel typed;
+  kiln_kernel_annex annex;
+} f32_gemm_chw__scalar_2x4_row = {{
     {.name = "f32_gemm_chw__scalar_2x4",
      .family = "f32_gemm",
      .signature = "f32_gemm_chw",
      .operation = "f32_gemm_chw",
-     .isa = "scalar",
+     .isa = f32_gemm_chw__scalar_2x4_row.annex.isa,
      .parameters = "rows=2 vectors=4",
      .limits = "m, n and k are at least 1.",
      .tile_rows = 2,
      .tile_columns = 4,
      .default_kinds = 1u << 0 | 1u << 1,  // few_rows, general
      .function = (void (*)(void))f32_gemm_chw__scalar_2x4},
-    f32_gemm_chw__scalar_2x4};
+    f32_gemm_chw__scalar_2x4},
+    {&f32_gemm_chw__scalar_2x4_row.typed.info, "scalar", sizeof(kiln_kernel_annex),
+     .leads_layers = true,
+     .features = NULL}};
 
 const kiln_kernel* const kiln_f32_gemm_scalar_rows[] = {
     &f32_gemm__scalar_4x2_row.typed.info,
@@ -2291,6 +2309,6 @@ const kiln_kernel* const kiln_f32_gemm_scalar_rows[] = {
     &f32_igemm__scalar_4x2_row.typed.info,
     &f32_igemm__scalar_1x4_row.typed.info,
     &f32_igemm__scalar_2x4_row.typed.info,
-    &f32_gemm_chw__scalar_4x2_row.info,
-    &f32_gemm_chw__scalar_2x4_row.info,
+    &f32_gemm_chw__scalar_4x2_row.typed.info,
+    &f32_gemm_chw__scalar_2x4_row.typed.info,
     NULL};

@@ -358,6 +358,7 @@ static const struct {
     f32_gemm__sse2_4x8},
     {&f32_gemm__sse2_4x8_row.typed.info, "sse2", sizeof(kiln_kernel_annex),
      .panel = 8, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 // ---- f32_gemm__sse2_1x16
@@ -576,6 +577,7 @@ static const struct {
     f32_gemm__sse2_1x16},
     {&f32_gemm__sse2_1x16_row.typed.info, "sse2", sizeof(kiln_kernel_annex),
      .panel = 16, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 // ---- f32_gemm__sse2_2x16
@@ -871,6 +873,7 @@ static const struct {
     f32_gemm__sse2_2x16},
     {&f32_gemm__sse2_2x16_row.typed.info, "sse2", sizeof(kiln_kernel_annex),
      .panel = 16, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 // ---- f32_igemm__sse2_4x8
@@ -1183,6 +1186,7 @@ static const struct {
     f32_igemm__sse2_4x8},
     {&f32_igemm__sse2_4x8_row.typed.info, "sse2", sizeof(kiln_kernel_annex),
      .panel = 8, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 // ---- f32_igemm__sse2_1x16
@@ -1399,6 +1403,7 @@ static const struct {
     f32_igemm__sse2_1x16},
     {&f32_igemm__sse2_1x16_row.typed.info, "sse2", sizeof(kiln_kernel_annex),
      .panel = 16, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 // ---- f32_igemm__sse2_2x16
@@ -1691,6 +1696,7 @@ static const struct {
     f32_igemm__sse2_2x16},
     {&f32_igemm__sse2_2x16_row.typed.info, "sse2", sizeof(kiln_kernel_annex),
      .panel = 16, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 // ---- f32_gemm_chw__sse2_4x8
@@ -1997,18 +2003,24 @@ static void f32_gemm_chw__sse2_4x8(const kiln_f32_gemm_chw_kernel_args* args) {
   }
 }
 
-static const kiln_f32_gemm_chw_kernel f32_gemm_chw__sse2_4x8_row = {
+static const struct {
+  kiln_f32_gemm_chw_kernel typed;
+  kiln_kernel_annex annex;
+} f32_gemm_chw__sse2_4x8_row = {{
     {.name = "f32_gemm_chw__sse2_4x8",
      .family = "f32_gemm",
      .signature = "f32_gemm_chw",
      .operation = "f32_gemm_chw",
-     .isa = "sse2",
+     .isa = f32_gemm_chw__sse2_4x8_row.annex.isa,
      .parameters = "rows=4 vectors=2",
      .limits = "m, n and k are at least 1.",
      .tile_rows = 4,
      .tile_columns = 8,
      .function = (void (*)(void))f32_gemm_chw__sse2_4x8},
-    f32_gemm_chw__sse2_4x8};
+    f32_gemm_chw__sse2_4x8},
+    {&f32_gemm_chw__sse2_4x8_row.typed.info, "sse2", sizeof(kiln_kernel_annex),
+     .leads_layers = true,
+     .features = NULL}};
 
 // ---- f32_gemm_chw__sse2_2x16
 
@@ -2280,19 +2292,25 @@ static void f32_gemm_chw__sse2_2x16(const kiln_f32_gemm_chw_kernel_args* args) {
   }
 }
 
-static const kiln_f32_gemm_chw_kernel f32_gemm_chw__sse2_2x16_row = {
+static const struct {
+  kiln_f32_gemm_chw_kernel typed;
+  kiln_kernel_annex annex;
+} f32_gemm_chw__sse2_2x16_row = {{
     {.name = "f32_gemm_chw__sse2_2x16",
      .family = "f32_gemm",
      .signature = "f32_gemm_chw",
      .operation = "f32_gemm_chw",
-     .isa = "sse2",
+     .isa = f32_gemm_chw__sse2_2x16_row.annex.isa,
      .parameters = "rows=2 vectors=4",
      .limits = "m, n and k are at least 1.",
      .tile_rows = 2,
      .tile_columns = 16,
      .default_kinds = 1u << 0 | 1u << 1,  // few_rows, general
      .function = (void (*)(void))f32_gemm_chw__sse2_2x16},
-    f32_gemm_chw__sse2_2x16};
+    f32_gemm_chw__sse2_2x16},
+    {&f32_gemm_chw__sse2_2x16_row.typed.info, "sse2", sizeof(kiln_kernel_annex),
+     .leads_layers = true,
+     .features = NULL}};
 
 const kiln_kernel* const kiln_f32_gemm_sse2_rows[] = {
     &f32_gemm__sse2_4x8_row.typed.info,
@@ -2301,6 +2319,6 @@ const kiln_kernel* const kiln_f32_gemm_sse2_rows[] = {
     &f32_igemm__sse2_4x8_row.typed.info,
     &f32_igemm__sse2_1x16_row.typed.info,
     &f32_igemm__sse2_2x16_row.typed.info,
-    &f32_gemm_chw__sse2_4x8_row.info,
-    &f32_gemm_chw__sse2_2x16_row.info,
+    &f32_gemm_chw__sse2_4x8_row.typed.info,
+    &f32_gemm_chw__sse2_2x16_row.typed.info,
     NULL};

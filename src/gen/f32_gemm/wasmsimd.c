@@ -358,6 +358,7 @@ static const struct {
     f32_gemm__wasmsimd_4x8},
     {&f32_gemm__wasmsimd_4x8_row.typed.info, "wasmsimd", sizeof(kiln_kernel_annex),
      .panel = 8, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 // ---- f32_gemm__wasmsimd_1x16
@@ -576,6 +577,7 @@ static const struct {
     f32_gemm__wasmsimd_1x16},
     {&f32_gemm__wasmsimd_1x16_row.typed.info, "wasmsimd", sizeof(kiln_kernel_annex),
      .panel = 16, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 // ---- f32_igemm__wasmsimd_4x8
@@ -888,6 +890,7 @@ static const struct {
     f32_igemm__wasmsimd_4x8},
     {&f32_igemm__wasmsimd_4x8_row.typed.info, "wasmsimd", sizeof(kiln_kernel_annex),
      .panel = 8, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 // ---- f32_igemm__wasmsimd_1x16
@@ -1104,6 +1107,7 @@ static const struct {
     f32_igemm__wasmsimd_1x16},
     {&f32_igemm__wasmsimd_1x16_row.typed.info, "wasmsimd", sizeof(kiln_kernel_annex),
      .panel = 16, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
      .features = NULL}};
 
 // ---- f32_gemm_chw__wasmsimd_4x8
@@ -1410,24 +1414,30 @@ static void f32_gemm_chw__wasmsimd_4x8(const kiln_f32_gemm_chw_kernel_args* args
   }
 }
 
-static const kiln_f32_gemm_chw_kernel f32_gemm_chw__wasmsimd_4x8_row = {
+static const struct {
+  kiln_f32_gemm_chw_kernel typed;
+  kiln_kernel_annex annex;
+} f32_gemm_chw__wasmsimd_4x8_row = {{
     {.name = "f32_gemm_chw__wasmsimd_4x8",
      .family = "f32_gemm",
      .signature = "f32_gemm_chw",
      .operation = "f32_gemm_chw",
-     .isa = "wasmsimd",
+     .isa = f32_gemm_chw__wasmsimd_4x8_row.annex.isa,
      .parameters = "rows=4 vectors=2",
      .limits = "m, n and k are at least 1.",
      .tile_rows = 4,
      .tile_columns = 8,
      .default_kinds = 1u << 0 | 1u << 1,  // few_rows, general
      .function = (void (*)(void))f32_gemm_chw__wasmsimd_4x8},
-    f32_gemm_chw__wasmsimd_4x8};
+    f32_gemm_chw__wasmsimd_4x8},
+    {&f32_gemm_chw__wasmsimd_4x8_row.typed.info, "wasmsimd", sizeof(kiln_kernel_annex),
+     .leads_layers = true,
+     .features = NULL}};
 
 const kiln_kernel* const kiln_f32_gemm_wasmsimd_rows[] = {
     &f32_gemm__wasmsimd_4x8_row.typed.info,
     &f32_gemm__wasmsimd_1x16_row.typed.info,
     &f32_igemm__wasmsimd_4x8_row.typed.info,
     &f32_igemm__wasmsimd_1x16_row.typed.info,
-    &f32_gemm_chw__wasmsimd_4x8_row.info,
+    &f32_gemm_chw__wasmsimd_4x8_row.typed.info,
     NULL};

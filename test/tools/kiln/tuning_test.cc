@@ -182,12 +182,14 @@ string Parse(const string& text) {
   kiln_layers layers = {};
   const bool parsed = kiln_layers_parse(&layers, "file", text.data(), text.size());
   std::stringstream sizes;
-  for (const kiln_f32_conv2d_desc* x = layers.shapes; x != layers.shapes + layers.count; x++) {
+  for (const kiln_layer* x = layers.shapes; x != layers.shapes + layers.count; x++) {
+    if (x->type != KILN_F32) sizes << kiln_type_name(x->type) << ' ';
     sizes << (x->layout == KILN_NHWC ? "nhwc" : "nchw");
+    const kiln_window& w = x->window;
     for (const size_t size :
-         {x->height, x->width, x->input_channels, x->output_channels, x->groups, x->kernel_height,
-          x->kernel_width, x->stride_height, x->stride_width, x->dilation_height, x->dilation_width,
-          x->pad_top, x->pad_left, x->pad_bottom, x->pad_right}) {
+         {x->height, x->width, x->input_channels, x->output_channels, x->groups, w.kernel_height,
+          w.kernel_width, w.stride_height, w.stride_width, w.dilation_height, w.dilation_width,
+          w.pad_top, w.pad_left, w.pad_bottom, w.pad_right}) {
       sizes << ' ' << size;
     }
     sizes << '\n';

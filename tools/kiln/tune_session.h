@@ -1,10 +1,9 @@
-// What the files of `kiln tune` share.
-#ifndef KILN_CLI_TUNE_H
-#define KILN_CLI_TUNE_H
+// The state of one tuning, and what it tells the user.
+#ifndef KILN_CLI_TUNE_SESSION_H
+#define KILN_CLI_TUNE_SESSION_H
 
 #include "command.h"
-#include "dispatch/profile_text.h"
-#include "harness/race.h"
+#include "support/layer.h"
 
 // A line of the profile: "key -> value". An empty value stands for the default, which needs none.
 typedef struct {
@@ -19,12 +18,11 @@ typedef struct {
   size_t decision_count;
   enum kiln_trust { KILN_UNCHECKED, KILN_TRUSTED, KILN_REJECTED } * trust;  // by kernel
   size_t rejected;
-  bool failed;  // an error has been printed, and the work must stop
+  bool every_step;  // of progress gets a line of its own
+  bool failed;      // an error has been printed, and the work must stop
 } kiln_tuner;
 
-// ---- tune_session.c
-
-// Fails at once if the profile is damaged or cannot be written. Close the tuner either way.
+// Close the tuner even if this fails.
 bool kiln_tuner_open(kiln_tuner* tuner, const kiln_cli* cli, const char* path);
 void kiln_tuner_close(kiln_tuner* tuner);
 
@@ -41,23 +39,12 @@ void kiln_tune_reject(kiln_tuner* tuner, const char* what, const char* why);
 // Whether a challenger that takes `ratio` of the default's time has won by more than `noise`.
 bool kiln_tune_wins(double ratio, double noise);
 
-// On standard error: one changing line on a terminal, and otherwise a line for each tenth.
-void kiln_tune_progress(const char* stage, size_t done, size_t total, const char* item);
+// On standard error: one changing line on a terminal, and otherwise a line for each tenth, unless
+// `every_step` is set.
+void kiln_tune_progress(const kiln_tuner* tuner, const char* stage, size_t done, size_t total,
+                        const char* item);
 
 // Prints a decision that is not for the default.
 void kiln_tune_announce(const kiln_decision* decision);
 
-// ---- tune_profile.c
-
-// The table that the profile would give with the decisions so far. NULL after an error.
-kiln_table* kiln_tune_preview(kiln_tuner* tuner);
-
-// Replaces the profile in one step, keeping all that the decisions do not mention.
-bool kiln_tune_commit(kiln_tuner* tuner);
-
-// ---- tune_table.c
-
-// Decides for each kind of shape of the operations whose name holds `part`.
-void kiln_tune_table(kiln_tuner* tuner, const char* part);
-
-#endif  // KILN_CLI_TUNE_H
+#endif  // KILN_CLI_TUNE_SESSION_H
