@@ -21,7 +21,8 @@ option(KILN_BUILD_EXAMPLES "Build the examples; needs stb, zlib and pthreadpool"
 option(KILN_INSTALL "Add install rules" ${PROJECT_IS_TOP_LEVEL})
 option(KILN_WERROR "Treat warnings as errors" OFF)
 set(KILN_FAMILIES "" CACHE STRING "The families to build; empty for all")
-set(KILN_ISAS "" CACHE STRING "The ISAs to build besides scalar; empty for all")
+set(KILN_TYPES "" CACHE STRING "The data types to build kernels for, such as f32; empty for all")
+set(KILN_ISAS "" CACHE STRING "The base levels and features to build besides scalar; empty for all")
 set(KILN_SANITIZE "" CACHE STRING "Build with sanitizers: address (and undefined) or thread")
 
 if(KILN_SANITIZE)
@@ -37,9 +38,8 @@ file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS
 add_library(kiln ${library_sources} src/gen/isas.c)
 add_library(kiln::kiln ALIAS kiln)
 kiln_own_target(kiln)
-# Until 1.0, each minor version may change the binary interface.
-set_target_properties(kiln PROPERTIES VERSION ${PROJECT_VERSION}
-                      SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+# The soname is that of the first release for ever, since its programs run against every later one.
+set_target_properties(kiln PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0.1)
 target_include_directories(kiln PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>"
                                        "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src/gen/include>")
 set_source_files_properties(src/support/version.c PROPERTIES
@@ -75,7 +75,7 @@ kiln_own_target(kiln_harness)
 target_link_libraries(kiln_harness PUBLIC kiln m)
 
 kiln_attach_kernels(kiln kiln_harness "${PROJECT_SOURCE_DIR}/src/gen"
-                    FAMILIES ${KILN_FAMILIES} ISAS ${KILN_ISAS})
+                    FAMILIES ${KILN_FAMILIES} TYPES ${KILN_TYPES} ISAS ${KILN_ISAS})
 
 add_subdirectory(tools/kiln ${on_demand})
 if(KILN_INSTALL)

@@ -1,4 +1,4 @@
-# kiln_add_kernels(<module> <folder> [FAMILIES <family>...] [ISAS <isa>...])
+# kiln_add_kernels(<module> <folder> [FAMILIES <family>...] [TYPES <type>...] [ISAS <isa>...])
 #
 # Runs kilngen on a folder of families, now and whenever one of its files changes, and adds:
 #   <module>          a static library. List &<module>_kernels, from <<module>/kernels.h>, in

@@ -28,7 +28,7 @@ else()
 endif()
 
 configure_file(cmake/kilnConfig.cmake.in package/kilnConfig.cmake @ONLY)
-write_basic_package_version_file(package/kilnConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(package/kilnConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES "${PROJECT_BINARY_DIR}/package/kilnConfig.cmake"
               "${PROJECT_BINARY_DIR}/package/kilnConfigVersion.cmake"
               cmake/KilnAddKernels.cmake cmake/KilnCpuinfo.cmake cmake/KilnKernels.cmake

@@ -30,13 +30,35 @@ function(_kiln_narrow variable what wanted)
   endif()
 endfunction()
 
+# Narrows the list of families `variable` to those of the `wanted` types, unless that is empty.
+function(_kiln_keep_types variable wanted)
+  set(types "")
+  foreach(family IN LISTS kiln_families)
+    list(APPEND types ${kiln_${family}_type})
+  endforeach()
+  list(REMOVE_DUPLICATES types)
+  _kiln_narrow(types type "${wanted}")
+  set(kept "")
+  foreach(family IN LISTS ${variable})
+    if(kiln_${family}_type IN_LIST types)
+      list(APPEND kept ${family})
+    endif()
+  endforeach()
+  if(NOT kept)
+    message(FATAL_ERROR "Kiln: none of the families '${${variable}}' has the type '${wanted}'")
+  endif()
+  set(${variable} ${kept} PARENT_SCOPE)
+endfunction()
+
 # Adds the kernels and their registry to `library`, and the families' harnesses to `harness`.
-# FAMILIES and ISAS choose what is built; scalar always is.
+# FAMILIES, TYPES and ISAS choose what is built; scalar always is. A family's type is the first word
+# of its name.
 function(kiln_attach_kernels library harness folder)
-  cmake_parse_arguments(PARSE_ARGV 3 only "" "" "FAMILIES;ISAS")
+  cmake_parse_arguments(PARSE_ARGV 3 only "" "" "FAMILIES;TYPES;ISAS")
   include("${folder}/kernels.cmake")
   set(families ${kiln_families})
   _kiln_narrow(families family "${only_FAMILIES}")
+  _kiln_keep_types(families "${only_TYPES}")
   if(only_ISAS)
     _kiln_narrow(kiln_isas ISA "scalar;${only_ISAS}")
   endif()
