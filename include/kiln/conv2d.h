@@ -46,7 +46,10 @@ typedef struct {
   size_t block;
   const kiln_kernel* const* kernels;  // those that a run calls; NULL-terminated
   size_t packed_bytes;
-  const char* reason;  // "forced", "profile" or "cost model"
+  const char* reason;            // "forced", "profile", "cost model" or "shared"
+  const char* method;            // such as "pointwise" or "depthwise", for people to read
+  bool has_blocks;               // whether the method multiplies in blocks, so that `block` matters
+  size_t largest_winograd_tile;  // that could be forced; 0 if Winograd cannot apply
 } kiln_conv2d_plan;
 
 // Immutable once created: any number of threads may run it at once, each with its own workspace.

@@ -1,144 +1,157 @@
-// Checks a run's arguments, and hands its regions to the threads.
-#include <stdlib.h>
+#include "operators/conv/run.h"
 
 #include "operators/conv/split.h"
 #include "operators/conv/staging.h"
-#include "support/checks.h"
-#include "support/memory.h"
-#include "support/parallel.h"
+#include "support/views.h"
+#include "support/workspace.h"
 
 typedef struct {
-  const kiln_f32_conv2d* conv;
+  const conv_layer* conv;
+  kiln_view input, residual, output;
   conv_region image;  // the first of the batch
-  size_t batch, input_floats, output_floats;
   conv_split split;
   conv_window window;
-  size_t jobs, slot_bytes, workspace_bytes;
-  char* workspace;
+  size_t jobs;
+  kiln_workspace workspace;
 } conv_run;
 
 static kiln_status count_outputs(const char* name, conv_axis axis, size_t inputs, size_t* outputs) {
   KILN_TRY(kiln_check_at_most(name, inputs, CONV_MAX_SIZE));
-  *outputs = inputs != 0 ? conv_outputs(axis, inputs) : 0;
+  *outputs = inputs != 0 ? kiln_conv_outputs(axis, inputs) : 0;
+  if (*outputs > CONV_MAX_OUTPUTS) {
+    return KILN_INVALID("%s is %zu; with a stride of %zu it must give at most %d outputs", name,
+                        inputs, axis.stride, CONV_MAX_OUTPUTS);
+  }
   if (inputs == 0 || *outputs != 0) return KILN_OK;
+  if (axis.transposed) {
+    return KILN_INVALID("%s is %zu; it must give more outputs than the %zu that padding takes off",
+                        name, inputs, axis.pad_before + axis.pad_after);
+  }
   return KILN_INVALID(
       "%s is %zu; with its padding it must be at least the %zu that the kernel spans", name, inputs,
       conv_reach(axis));
 }
 
-kiln_status kiln_f32_conv2d_output_size(const kiln_f32_conv2d* conv, size_t height, size_t width,
-                                        size_t* output_height, size_t* output_width) {
-  KILN_REQUIRE(conv);
-  KILN_REQUIRE(output_height);
-  KILN_REQUIRE(output_width);
+kiln_status kiln_conv_output_size(const conv_layer* conv, size_t height, size_t width,
+                                  size_t* output_height, size_t* output_width) {
   KILN_TRY(count_outputs("height", conv->vertical, height, output_height));
   return count_outputs("width", conv->horizontal, width, output_width);
 }
 
-static conv_strides dense_strides(kiln_layout layout, size_t rows, size_t columns,
-                                  size_t channels) {
-  return layout == KILN_NHWC ? (conv_strides){columns * channels, channels, 1}
-                             : (conv_strides){columns, 1, rows * columns};
+static kiln_status view_tensors(const conv_call* call, conv_extent rows, conv_extent columns,
+                                conv_run* run) {
+  const conv_layer* conv = run->conv;
+  const size_t bytes = conv->element->bytes;
+  const size_t inputs = kiln_times(rows.inputs, columns.inputs);
+  const size_t outputs = kiln_times(rows.outputs, columns.outputs);
+  const size_t largest = kiln_max(kiln_times(inputs, conv->input_channels),
+                                  kiln_times(outputs, conv->output_channels));
+  if (kiln_times3(call->batch, largest, bytes) > PTRDIFF_MAX) {
+    return KILN_INVALID(
+        "batch x height x width is %zu x %zu x %zu; the size of the tensors overflows", call->batch,
+        call->height, call->width);
+  }
+  run->input = (kiln_view){"input", call->input, bytes};
+  run->residual = (kiln_view){"residual", call->residual, bytes};
+  run->output = (kiln_view){"output", call->output, bytes};
+  KILN_TRY(kiln_view_images(&run->input, conv->layout, call->batch, inputs, conv->input_channels,
+                            call->input_channel_stride));
+  KILN_TRY(kiln_view_images(&run->output, conv->layout, call->batch, outputs, conv->output_channels,
+                            call->output_channel_stride));
+  if (call->residual == NULL) return KILN_OK;
+  return kiln_view_images(&run->residual, conv->layout, call->batch, outputs, conv->output_channels,
+                          call->residual_channel_stride);
+}
+
+static conv_strides image_strides(const conv_layer* conv, const kiln_view* view, size_t columns) {
+  const size_t outer = (size_t)view->strides[1];
+  return conv->layout == KILN_NHWC ? conv_pixel_strides(columns, outer)
+                                   : (conv_strides){columns, 1, outer};
 }
 
 // Works out everything that follows from the sizes. An empty run has no jobs.
-static kiln_status lay_out(const kiln_f32_conv2d* conv, const kiln_f32_conv2d_args* args,
-                           conv_run* run) {
-  KILN_REQUIRE(conv);
-  KILN_REQUIRE(args);
-  *run = (conv_run){.conv = conv, .batch = args->batch};
-  if (args->batch == 0 || args->height == 0 || args->width == 0) return KILN_OK;
-  conv_extent rows = {args->height, 0, conv->vertical.pad_before};
-  conv_extent columns = {args->width, 0, conv->horizontal.pad_before};
-  KILN_TRY(kiln_f32_conv2d_output_size(conv, rows.inputs, columns.inputs, &rows.outputs,
-                                       &columns.outputs));
-  run->input_floats = kiln_times3(rows.inputs, columns.inputs, conv->input_channels);
-  run->output_floats = kiln_times3(rows.outputs, columns.outputs, conv->output_channels);
-  if (kiln_times3(args->batch, kiln_max(run->input_floats, run->output_floats), sizeof(float)) >
-      PTRDIFF_MAX) {
-    return KILN_INVALID(
-        "batch x height x width is %zu x %zu x %zu; the size of the tensors overflows", args->batch,
-        args->height, args->width);
-  }
+static kiln_status lay_out(const conv_layer* conv, const conv_call* call, conv_run* run) {
+  run->conv = conv;
+  run->jobs = run->workspace.bytes = 0;
+  if (call->batch == 0 || call->height == 0 || call->width == 0) return KILN_OK;
+  conv_extent rows = {call->height, 0, conv->vertical.pad_before};
+  conv_extent columns = {call->width, 0, conv->horizontal.pad_before};
+  KILN_TRY(
+      kiln_conv_output_size(conv, rows.inputs, columns.inputs, &rows.outputs, &columns.outputs));
+  KILN_TRY(view_tensors(call, rows, columns, run));
+  size_t batch = call->batch;
   if (conv_is_pointwise(conv)) {  // one long row, which in NHWC runs on through the batch
-    const size_t images = conv->layout == KILN_NHWC ? args->batch : 1;
+    const size_t images = conv->layout == KILN_NHWC ? batch : 1;
     columns.inputs = columns.outputs = images * rows.inputs * columns.inputs;
     rows.inputs = rows.outputs = 1;
-    run->batch /= images;
-    run->input_floats *= images;
-    run->output_floats *= images;
+    batch /= images;
   }
-  run->image = (conv_region){
-      rows,
-      columns,
-      0,
-      conv->output_channels,
-      args->input,
-      args->residual,
-      args->output,
-      dense_strides(conv->layout, rows.inputs, columns.inputs, conv->input_channels),
-      dense_strides(conv->layout, rows.outputs, columns.outputs, conv->output_channels)};
+  run->image = (conv_region){.rows = rows,
+                             .columns = columns,
+                             .channels = conv->output_channels,
+                             .input = call->input,
+                             .residual = call->residual,
+                             .output = call->output,
+                             .input_strides = image_strides(conv, &run->input, columns.inputs),
+                             .output_strides = image_strides(conv, &run->output, columns.outputs)};
+  run->image.residual_strides =
+      image_strides(conv, call->residual != NULL ? &run->residual : &run->output, columns.outputs);
 
-  const size_t threads = kiln_thread_count(args->threads);
-  run->split = kiln_conv_split(conv, &run->image, run->batch, threads);
-  run->jobs = run->batch * run->split.rows * run->split.columns * run->split.channels;
+  const size_t threads = kiln_thread_count(call->threads);
+  run->split = kiln_conv_split(conv, &run->image, batch, threads);
+  run->jobs = batch * run->split.rows * run->split.columns * run->split.channels;
   run->window = kiln_conv_window(conv, &run->image);
-  run->slot_bytes = kiln_plus(kiln_plus(run->window.input_bytes, run->window.output_bytes),
-                              kiln_round_up(conv->scratch_bytes, KILN_CACHE_LINE));
-  if (run->slot_bytes != 0) {
-    run->workspace_bytes =
-        kiln_plus(kiln_times(run->slot_bytes, kiln_min(threads, run->jobs)), KILN_CACHE_LINE);
-  }
-  return kiln_check_at_most("the workspace for threads.count", run->workspace_bytes, PTRDIFF_MAX);
+  return kiln_workspace_plan(&run->workspace, kiln_min(threads, run->jobs),
+                             kiln_plus(conv_window_bytes(run->window), conv->scratch_bytes));
 }
 
-kiln_status kiln_f32_conv2d_workspace_size(const kiln_f32_conv2d* conv,
-                                           const kiln_f32_conv2d_args* args, size_t* bytes) {
-  KILN_REQUIRE(bytes);
+kiln_status kiln_conv_workspace_size(const conv_layer* conv, const conv_call* call, size_t* bytes) {
   conv_run run;
-  KILN_TRY(lay_out(conv, args, &run));
-  *bytes = run.workspace_bytes;
+  KILN_TRY(lay_out(conv, call, &run));
+  *bytes = run.workspace.bytes;
   return KILN_OK;
 }
 
-static kiln_status check_buffers(const conv_run* run, const kiln_f32_conv2d_args* args) {
-  const kiln_buffer input = kiln_floats("input", args->input, run->batch * run->input_floats);
-  const kiln_buffer output = kiln_floats("output", args->output, run->batch * run->output_floats);
-  const kiln_buffer residual = {"residual", args->residual, output.bytes};
-  const kiln_buffer workspace = {"workspace", args->workspace, run->workspace_bytes};
-  KILN_TRY(kiln_check_buffer(input));
-  KILN_TRY(kiln_check_buffer(output));
-  if (args->workspace != NULL && args->workspace_size < run->workspace_bytes) {
-    return KILN_INVALID("workspace_size is %zu; this run needs %zu", args->workspace_size,
-                        run->workspace_bytes);
-  }
-  KILN_TRY(kiln_check_apart(input, output));
-  KILN_TRY(kiln_check_same_or_apart(residual, output));
-  KILN_TRY(kiln_check_apart(workspace, input));
-  KILN_TRY(kiln_check_apart(workspace, residual));
-  return kiln_check_apart(workspace, output);
+static kiln_status check_residual(const conv_run* run) {
+  if (run->residual.data == NULL) return KILN_OK;
+  if (!run->conv->residual_last)
+    return kiln_check_views_same_or_apart(&run->residual, &run->output);
+  const kiln_status status = kiln_check_views_apart(&run->residual, &run->output);
+  if (status != KILN_OK) kiln_error_append(", since residual_last is set");
+  return status;
+}
+
+static kiln_status check_tensors(const conv_run* run) {
+  KILN_TRY(kiln_check_input(&run->input));
+  KILN_TRY(kiln_check_input(&run->output));  // no channel stride makes its elements collide
+  KILN_TRY(kiln_check_views_apart(&run->input, &run->output));
+  return check_residual(run);
+}
+
+static void* image_of(const conv_layer* conv, const kiln_view* view, size_t index) {
+  return conv_advance(conv, view->data, index * (size_t)view->strides[0]);
 }
 
 static void run_job(const void* context, size_t slot, size_t index) {
   const conv_run* run = context;
-  const kiln_f32_conv2d* conv = run->conv;
+  const conv_layer* conv = run->conv;
   const conv_split split = run->split;
   conv_region image = run->image;
-  const conv_range channels =
-      kiln_conv_share(image.channels, conv->channel_unit, split.channels, index % split.channels);
+  const kiln_range channels =
+      kiln_share(image.channels, conv->channel_unit, split.channels, index % split.channels);
   index /= split.channels;
-  const conv_range columns = kiln_conv_share(image.columns.outputs, conv->pixel_unit, split.columns,
-                                             index % split.columns);
+  const kiln_range columns =
+      kiln_share(image.columns.outputs, conv->column_unit, split.columns, index % split.columns);
   index /= split.columns;
-  const conv_range rows =
-      kiln_conv_share(image.rows.outputs, conv->pixel_unit, split.rows, index % split.rows);
+  const kiln_range rows =
+      kiln_share(image.rows.outputs, conv->row_unit, split.rows, index % split.rows);
   index /= split.rows;
-  image.input += index * run->input_floats;
-  image.output += index * run->output_floats;
-  if (image.residual != NULL) image.residual += index * run->output_floats;
+  image.input = image_of(conv, &run->input, index);
+  image.residual = image_of(conv, &run->residual, index);
+  image.output = image_of(conv, &run->output, index);
 
   const conv_region region = kiln_conv_part(conv, &image, rows, columns, channels);
-  void* scratch = run->slot_bytes != 0 ? run->workspace + slot * run->slot_bytes : NULL;
+  void* scratch = kiln_workspace_slot(&run->workspace, slot);
   if (run->window.rows != 0) {
     kiln_conv_run_staged(conv, &region, run->window, scratch);
   } else {
@@ -146,20 +159,17 @@ static void run_job(const void* context, size_t slot, size_t index) {
   }
 }
 
-kiln_status kiln_f32_conv2d_run(const kiln_f32_conv2d* conv, const kiln_f32_conv2d_args* args) {
+kiln_status kiln_conv_run(const conv_layer* conv, const conv_call* call) {
   conv_run run;
-  KILN_TRY(lay_out(conv, args, &run));
-  KILN_TRY(kiln_check_threads(args->threads));
+  KILN_TRY(lay_out(conv, call, &run));
+  KILN_TRY(kiln_check_threads(call->threads));
   if (run.jobs == 0) return KILN_OK;
-  KILN_TRY(check_buffers(&run, args));
-  void* own = NULL;
-  if (run.workspace_bytes != 0) {
-    char* workspace = args->workspace;
-    if (workspace == NULL) workspace = own = kiln_allocate(run.workspace_bytes, "the workspace");
-    if (workspace == NULL) return KILN_OUT_OF_MEMORY;
-    run.workspace = workspace + (0 - (uintptr_t)workspace) % KILN_CACHE_LINE;
-  }
-  kiln_parallel_jobs(args->threads, run.jobs, run_job, &run);
-  free(own);
+  KILN_TRY(check_tensors(&run));
+  const kiln_buffer tensors[] = {kiln_view_extent(&run.input), kiln_view_extent(&run.residual),
+                                 kiln_view_extent(&run.output)};
+  KILN_TRY(kiln_workspace_acquire(&run.workspace, call->workspace, call->workspace_size, tensors,
+                                  sizeof tensors / sizeof *tensors));
+  kiln_parallel_jobs(call->threads, run.jobs, run_job, &run);
+  kiln_workspace_release(&run.workspace);
   return KILN_OK;
 }

@@ -1,7 +1,7 @@
 #ifndef KILN_OPERATORS_CONV_SPLIT_H
 #define KILN_OPERATORS_CONV_SPLIT_H
 
-#include "operators/conv/conv.h"
+#include "operators/conv/layer.h"
 
 // The shares that each image is cut into along its three dimensions.
 typedef struct {
@@ -9,7 +9,7 @@ typedef struct {
 } conv_split;
 
 // No split changes the order of any sum, so every thread count gives the same bits.
-conv_split kiln_conv_split(const kiln_f32_conv2d* conv, const conv_region* image, size_t batch,
+conv_split kiln_conv_split(const conv_layer* conv, const conv_region* image, size_t batch,
                            size_t threads);
 
 #endif  // KILN_OPERATORS_CONV_SPLIT_H

@@ -1,6 +1,8 @@
 // The planner's cost model, in cycles of a core that starts two vector multiply-adds in each.
 // Counts are doubles, which cannot overflow. Only the ratios between plans matter.
-#include "operators/conv/cost.h"
+#include "operators/conv/f32/cost.h"
+
+#include "operators/conv/phases.h"
 
 // Blocks are multiples of this, which most kernels' tile heights divide.
 enum { BLOCK_UNIT = 12, WINOGRAD_SCRATCH_BYTES = 4608 << 10 };
@@ -22,7 +24,7 @@ static size_t clamp_block(size_t block, size_t least, size_t most) {
   return kiln_min(kiln_max(block - block % BLOCK_UNIT, least), most);
 }
 
-size_t kiln_conv_best_block(const kiln_f32_conv2d* conv, const kiln_table_info* machine) {
+size_t kiln_conv_best_block(const conv_layer* conv, const kiln_table_info* machine) {
   if (conv->plan.winograd_tile == 0) {
     // Every panel of weights reads the block's input again.
     const size_t strides =
@@ -55,7 +57,7 @@ static double weight_cycles(double bytes, double reads, const kiln_table_info* m
   return missed * reads * bytes / memory_bytes_per_cycle + (1 - missed) * cached;
 }
 
-bool kiln_conv_planes_beat_staging(const kiln_f32_conv2d* conv, const kiln_table_info* machine) {
+bool kiln_conv_planes_beat_staging(const conv_layer* conv, const kiln_table_info* machine) {
   const size_t lanes = machine->lanes;
   const double stride = (double)conv->vertical.stride;
   const double rows = (double)conv->planned_rows;
@@ -72,8 +74,8 @@ bool kiln_conv_planes_beat_staging(const kiln_f32_conv2d* conv, const kiln_table
 }
 
 // `count` products of rows x k by k x output channels, with their weights streaming in meanwhile.
-static double multiply_cycles(const kiln_f32_conv2d* conv, const kiln_table_info* machine,
-                              size_t rows, double k, double count) {
+static double multiply_cycles(const conv_layer* conv, const kiln_table_info* machine, size_t rows,
+                              double k, double count) {
   const kiln_kernel* gemm = conv->kernels[0];
   const size_t blocks = kiln_divide_up(rows, conv->plan.block);
   const size_t block = kiln_divide_up(rows, blocks);
@@ -103,23 +105,35 @@ static double planes_along(size_t outputs, size_t tile, size_t size) {
   return (double)size - (outputs % tile != 0 ? 1 / (double)kiln_divide_up(outputs, tile) : 0);
 }
 
-double kiln_conv_cost(const kiln_f32_conv2d* conv, const kiln_table* table) {
+static double ordinary_cost(const conv_layer* conv, const kiln_table* table, size_t rows,
+                            size_t columns) {
   const kiln_table_info* machine = kiln_table_describe(table);
   const size_t tile = conv->plan.winograd_tile;
   if (tile == 0) {
-    const size_t pixels = kiln_times(conv->planned_rows, conv->planned_columns);
+    const size_t pixels = kiln_times(rows, columns);
     return multiply_cycles(conv, machine, pixels, (double)(conv->taps * conv->group_inputs), 1) +
            (double)pixels * (double)conv->taps * cycles_per_pointer;
   }
-  const kiln_f32_winograd_set* set = &conv->winograd;
-  const size_t size = set->matrices->size;
-  const size_t tiles = kiln_times(kiln_divide_up(conv->planned_rows, tile),
-                                  kiln_divide_up(conv->planned_columns, tile));
-  const double planes = planes_along(conv->planned_rows, tile, size) *
-                        planes_along(conv->planned_columns, tile, size);
+  const size_t size = tile + conv->vertical.kernel - 1;
+  const size_t tiles = kiln_times(kiln_divide_up(rows, tile), kiln_divide_up(columns, tile));
+  const double planes = planes_along(rows, tile, size) * planes_along(columns, tile, size);
   return multiply_cycles(conv, machine, tiles, (double)conv->input_channels, planes) +
-         (double)tiles * (transform_cycles(table, &set->input->info, size,
+         (double)tiles * (transform_cycles(table, conv->kernels[1], size,
                                            vectors_of(conv->input_channels, machine)) +
-                          transform_cycles(table, &set->output->info, size,
+                          transform_cycles(table, conv->kernels[2], size,
                                            vectors_of(conv->output_channels, machine)));
+}
+
+double kiln_conv_cost(const conv_layer* conv, const kiln_table* table, size_t rows,
+                      size_t columns) {
+  if (!conv_is_transposed(conv)) return ordinary_cost(conv, table, rows, columns);
+  double cycles = 0;
+  for (size_t shape = 0; shape < CONV_PHASE_SHAPES; shape++) {
+    if (conv->phases[shape].taps == 0) continue;
+    cycles +=
+        (double)kiln_conv_phase_count(conv, shape) *
+        ordinary_cost(&conv->phases[shape], table, kiln_divide_up(rows, conv->vertical.stride),
+                      kiln_divide_up(columns, conv->horizontal.stride));
+  }
+  return cycles;
 }

@@ -1,0 +1,54 @@
+// The ways to compute a convolution in float32, and what they share.
+#ifndef KILN_OPERATORS_CONV_F32_METHODS_H
+#define KILN_OPERATORS_CONV_F32_METHODS_H
+
+#include <kiln/sets.h>
+#include <math.h>
+
+#include "operators/conv/layer.h"
+#include "operators/epilogue.h"
+
+extern const conv_element kiln_conv_f32;
+
+extern const conv_method kiln_conv_pointwise, kiln_conv_indirect, kiln_conv_winograd,
+    kiln_conv_depthwise, kiln_conv_planar_pointwise, kiln_conv_planar_depthwise,
+    kiln_conv_transposed;
+
+#define CONV_NO_CLAMP ((kiln_clamp){-INFINITY, INFINITY})
+
+// Whether the depthwise kernels that are made for one size of window can take a layer's.
+bool kiln_conv_fits_planar_depthwise(const conv_layer* conv);
+bool kiln_conv_fits_fixed_depthwise(const conv_layer* conv);
+
+static inline const float* conv_bias(const conv_layer* conv, size_t channel) {
+  return (const float*)conv->bias + channel;
+}
+
+// Packs `n` output channels of the caller's weights, each with `taps` taps of `k` values.
+void kiln_conv_pack(const conv_layer* conv, conv_weights weights, size_t n, size_t taps, size_t k,
+                    size_t panel, float* packed);
+
+// Some channels of some pixels of a region in NHWC, counted from the start of row `y`.
+kiln_block kiln_conv_block(const conv_region* region, size_t y, kiln_range pixels,
+                           kiln_range channels);
+
+// How a region's residual and activations are shared between its kernels and a second pass.
+typedef struct {
+  const float* residual;  // for the kernels to add, with the output's strides; or NULL
+  kiln_clamp clamp;       // for the kernels
+  bool has_pass;          // if so, call kiln_conv_finish() on each part soon after it is made
+} conv_fusion;
+
+conv_fusion kiln_conv_fusion(const conv_layer* conv, const conv_region* region);
+
+// The most outputs to make before a second pass, so that it finds them in the cache.
+static inline size_t conv_pass_floats(const conv_layer* conv) {
+  return conv->cache_bytes / 8 / sizeof(float);
+}
+
+// The second pass over some of a region's outputs.
+void kiln_conv_finish(const conv_layer* conv, const conv_region* region, kiln_range rows,
+                      kiln_range columns, kiln_range channels);
+void kiln_conv_finish_all(const conv_layer* conv, const conv_region* region);
+
+#endif  // KILN_OPERATORS_CONV_F32_METHODS_H

@@ -1,0 +1,238 @@
+// The life of a kiln_f32_conv: planned, packed, run and destroyed.
+#include "operators/conv/f32/operator.h"
+
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "operators/conv/f32/describe.h"
+#include "operators/conv/f32/methods.h"
+#include "operators/conv/f32/planner.h"
+#include "operators/conv/run.h"
+#include "support/checks.h"
+#include "support/log.h"
+#include "support/memory.h"
+#include "support/sized.h"
+
+// Packed weights, which the last operator to use them frees.
+typedef struct {
+  atomic_size_t users;
+  _Alignas(KILN_CACHE_LINE) float values[];
+} shared_weights;
+
+struct kiln_f32_conv {
+  conv_planned planned;
+  kiln_epilogue epilogue;
+  shared_weights* weights;
+  float *bias, *zeros;
+};
+
+static kiln_status prepare_epilogue(const kiln_table* table, const conv_request* request,
+                                    kiln_epilogue* epilogue) {
+  if (request->only_clamps) return kiln_check_clamp(request->clamp, &epilogue->clamp);
+  return kiln_epilogue_prepare(epilogue, table, request->desc.activations,
+                               request->desc.residual_last);
+}
+
+static kiln_status check_weights(const kiln_f32_conv_desc* desc, const conv_layer* shape,
+                                 bool will_pack) {
+  if (desc->weights != NULL && desc->weights_of != NULL) {
+    return KILN_INVALID("weights and weights_of are both set; one must be NULL");
+  }
+  const kiln_buffer weights =
+      kiln_floats("weights", desc->weights,
+                  kiln_times3(shape->output_channels, shape->group_inputs, shape->taps));
+  const bool needed = will_pack && desc->weights_of == NULL;
+  return needed || weights.bytes > PTRDIFF_MAX ? kiln_check_buffer(weights) : KILN_OK;
+}
+
+// Checks a request, and fills in all of an operator that takes no memory.
+static kiln_status plan(const kiln_table* table, const conv_request* request, bool will_pack,
+                        kiln_f32_conv* conv) {
+  const kiln_f32_conv_desc* desc = &request->desc;
+  KILN_TRY(kiln_resolve_table(&table));
+  conv_layer shape;
+  KILN_TRY(kiln_conv_describe(desc, &shape));
+  KILN_TRY(prepare_epilogue(table, request, &conv->epilogue));
+  KILN_TRY(check_weights(desc, &shape, will_pack));
+  if (desc->weights_of != NULL) {
+    return kiln_conv_plan_like(&shape, desc, &desc->weights_of->planned, &conv->planned);
+  }
+  char name[CONV_NAME_BYTES];
+  kiln_conv_name(desc, name);
+  return kiln_conv_plan(&shape, table, desc, kiln_table_find_layer(table, name), &conv->planned);
+}
+
+static kiln_status take_weights(kiln_f32_conv* conv, const conv_request* request) {
+  conv_layer* layer = &conv->planned.layer;
+  if (request->desc.weights_of != NULL) {
+    conv->weights = request->desc.weights_of->weights;
+    atomic_fetch_add_explicit(&conv->weights->users, 1, memory_order_relaxed);
+    return KILN_OK;
+  }
+  conv->weights =
+      kiln_allocate(kiln_plus(sizeof *conv->weights, layer->plan.packed_bytes), "packed weights");
+  if (conv->weights == NULL) return KILN_OUT_OF_MEMORY;
+  atomic_init(&conv->weights->users, 1);
+  layer->packed = conv->weights->values;
+  conv_weights weights = kiln_conv_weights(&request->desc, layer);
+  if (request->inputs_first) {
+    weights.n_stride = 1;
+    weights.k_stride = layer->output_channels;
+  }
+  return layer->method->pack(layer, weights);
+}
+
+// Merged phases read the bias once for each.
+static kiln_status copy_bias(kiln_f32_conv* conv, const float* bias) {
+  const conv_layer* layer = &conv->planned.layer;
+  const size_t channels = layer->output_channels;
+  const size_t count = conv_is_transposed(layer) ? kiln_conv_most_phase_channels(layer) : channels;
+  conv->bias = kiln_allocate_zeroed(count * sizeof(float), "the bias");
+  if (conv->bias == NULL) return KILN_OUT_OF_MEMORY;
+  for (size_t at = 0; at < count && bias != NULL; at += channels) {
+    memcpy(conv->bias + at, bias, channels * sizeof(float));
+  }
+  return KILN_OK;
+}
+
+static kiln_status equip(kiln_f32_conv* conv, const conv_request* request) {
+  conv_layer* layer = &conv->planned.layer;
+  KILN_TRY(take_weights(conv, request));
+  KILN_TRY(copy_bias(conv, request->desc.bias));
+  const size_t widest = kiln_max(layer->input_channels, layer->output_channels);
+  conv->zeros = kiln_allocate_zeroed(kiln_max(widest, CONV_SHORT_ROW) * sizeof(float), "padding");
+  layer->bias = conv->bias;
+  layer->padding = conv->zeros;
+  layer->epilogue = &conv->epilogue;
+  return conv->zeros != NULL ? KILN_OK : KILN_OUT_OF_MEMORY;
+}
+
+static void log_plan(const kiln_f32_conv_desc* desc, const kiln_conv2d_plan* plan) {
+  char name[CONV_NAME_BYTES];
+  kiln_conv_name(desc, name);
+  char kernels[CONV_MAX_KERNELS * 80] = "";
+  for (const kiln_kernel* const* kernel = plan->kernels; *kernel != NULL; kernel++) {
+    const size_t length = strlen(kernels);
+    (void)snprintf(kernels + length, sizeof kernels - length, "%s%s", length ? "," : "",
+                   (*kernel)->name);
+  }
+  (void)fprintf(stderr, "kiln: %s -> %s tile=%zu block=%zu kernels=%s bytes=%zu reason=%s\n", name,
+                plan->algorithm == KILN_CONV_WINOGRAD ? "winograd" : "direct", plan->winograd_tile,
+                plan->block, kernels, plan->packed_bytes, plan->reason);
+}
+
+kiln_status kiln_conv_packed_size(const kiln_table* table, const conv_request* request,
+                                  size_t* bytes) {
+  kiln_f32_conv draft = {0};
+  KILN_TRY(plan(table, request, false, &draft));
+  *bytes = request->desc.weights_of == NULL ? draft.planned.layer.plan.packed_bytes : 0;
+  return KILN_OK;
+}
+
+kiln_status kiln_conv_create(const kiln_table* table, const conv_request* request,
+                             kiln_f32_conv** conv) {
+  kiln_f32_conv draft = {0};
+  KILN_TRY(plan(table, request, true, &draft));
+  kiln_f32_conv* made = kiln_allocate_zeroed(sizeof *made, "the operator");
+  if (made == NULL) return KILN_OUT_OF_MEMORY;
+  kiln_conv_copy_planned(&made->planned, &draft.planned);
+  made->epilogue = draft.epilogue;
+  const kiln_status status = equip(made, request);
+  if (status != KILN_OK) {
+    kiln_f32_conv_destroy(made);
+    return status;
+  }
+  if (kiln_log_wanted()) log_plan(&request->desc, &made->planned.layer.plan);
+  *conv = made;
+  return KILN_OK;
+}
+
+conv_channels kiln_conv_channels(const kiln_f32_conv* conv) {
+  return (conv_channels){conv->planned.layer.input_channels, conv->planned.layer.output_channels};
+}
+
+// ---- kiln/conv.h
+
+static kiln_status read_desc(const kiln_f32_conv_desc* desc, conv_request* request) {
+  KILN_READ_SIZED(request->desc, desc, block);
+  kiln_window* window = &request->desc.window;
+  window->kernel_height = kiln_max(window->kernel_height, 1);
+  window->kernel_width = kiln_max(window->kernel_width, 1);
+  return KILN_OK;
+}
+
+kiln_status kiln_f32_conv_packed_size(const kiln_table* table, const kiln_f32_conv_desc* desc,
+                                      size_t* bytes) {
+  KILN_REQUIRE(bytes);
+  conv_request request = {0};
+  KILN_TRY(read_desc(desc, &request));
+  return kiln_conv_packed_size(table, &request, bytes);
+}
+
+kiln_status kiln_f32_conv_create(const kiln_table* table, const kiln_f32_conv_desc* desc,
+                                 kiln_f32_conv** conv) {
+  KILN_REQUIRE(conv);
+  *conv = NULL;
+  conv_request request = {0};
+  KILN_TRY(read_desc(desc, &request));
+  return kiln_conv_create(table, &request, conv);
+}
+
+const kiln_conv2d_plan* kiln_f32_conv_plan(const kiln_f32_conv* conv) {
+  return conv != NULL ? &conv->planned.layer.plan : NULL;
+}
+
+kiln_status kiln_f32_conv_output_size(const kiln_f32_conv* conv, size_t height, size_t width,
+                                      size_t* output_height, size_t* output_width) {
+  KILN_REQUIRE(conv);
+  KILN_REQUIRE(output_height);
+  KILN_REQUIRE(output_width);
+  return kiln_conv_output_size(&conv->planned.layer, height, width, output_height, output_width);
+}
+
+static kiln_status read_args(const kiln_f32_conv_args* args, conv_call* call) {
+  kiln_f32_conv_args own;
+  KILN_READ_SIZED(own, args, threads);
+  *call = (conv_call){own.batch,
+                      own.height,
+                      own.width,
+                      own.input,
+                      own.residual,
+                      own.output,
+                      own.input_channel_stride,
+                      own.residual_channel_stride,
+                      own.output_channel_stride,
+                      own.workspace,
+                      own.workspace_size,
+                      own.threads};
+  return KILN_OK;
+}
+
+kiln_status kiln_f32_conv_workspace_size(const kiln_f32_conv* conv, const kiln_f32_conv_args* args,
+                                         size_t* bytes) {
+  KILN_REQUIRE(bytes);
+  KILN_REQUIRE(conv);
+  conv_call call;
+  KILN_TRY(read_args(args, &call));
+  return kiln_conv_workspace_size(&conv->planned.layer, &call, bytes);
+}
+
+kiln_status kiln_f32_conv_run(const kiln_f32_conv* conv, const kiln_f32_conv_args* args) {
+  KILN_REQUIRE(conv);
+  conv_call call;
+  KILN_TRY(read_args(args, &call));
+  return kiln_conv_run(&conv->planned.layer, &call);
+}
+
+void kiln_f32_conv_destroy(kiln_f32_conv* conv) {
+  if (conv == NULL) return;
+  if (conv->weights != NULL &&
+      atomic_fetch_sub_explicit(&conv->weights->users, 1, memory_order_acq_rel) == 1) {
+    free(conv->weights);
+  }
+  free(conv->bias);
+  free(conv->zeros);
+  free(conv);
+}

@@ -1,0 +1,27 @@
+// What the operators that are convolutions inside need beyond kiln/conv.h.
+#ifndef KILN_OPERATORS_CONV_F32_OPERATOR_H
+#define KILN_OPERATORS_CONV_F32_OPERATOR_H
+
+#include <kiln/conv.h>
+
+typedef struct {
+  kiln_f32_conv_desc desc;  // of this release's size, and with no kernel size left at 0
+  bool inputs_first;        // a pointwise layer's weights are [input channel][output channel]
+  // The layer gets no activations but this optional clamp, and no channel strides. It then needs
+  // no family but its method's.
+  bool only_clamps;
+  const kiln_clamp* clamp;
+} conv_request;
+
+kiln_status kiln_conv_packed_size(const kiln_table* table, const conv_request* request,
+                                  size_t* bytes);
+kiln_status kiln_conv_create(const kiln_table* table, const conv_request* request,
+                             kiln_f32_conv** conv);
+
+typedef struct {
+  size_t inputs, outputs;
+} conv_channels;
+
+conv_channels kiln_conv_channels(const kiln_f32_conv* conv);
+
+#endif  // KILN_OPERATORS_CONV_F32_OPERATOR_H

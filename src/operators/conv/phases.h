@@ -1,0 +1,46 @@
+// A transposed convolution as ordinary ones, with no zeros inserted.
+//
+// Along an axis, the outputs that are one stride apart all use the same taps. They are a phase: an
+// ordinary convolution of stride 1 with those taps in reverse. With 5 taps a to e and a stride of
+// 2:
+//
+//   output     0  1  2  3  4  5  6  7  8
+//   input 0    a  b  c  d  e
+//   input 1          a  b  c  d  e           even outputs: the input convolved with e c a
+//   input 2                a  b  c  d  e     odd outputs:  the input convolved with d b
+//
+// Phases differ by at most one tap along each axis, so they come in up to four shapes. Each shape
+// is planned once, as a layer of its own in `conv->phases`.
+//
+// Phases with too few channels to fill a vector are merged: those of one shape read the same
+// inputs, so they are computed as the channels of one convolution, and then dealt out.
+#ifndef KILN_OPERATORS_CONV_PHASES_H
+#define KILN_OPERATORS_CONV_PHASES_H
+
+#include "operators/conv/layer.h"
+
+enum { CONV_PHASE_SHAPES = 4 };
+
+// The kernel of the longest phases along an axis, and whether every phase has it.
+conv_axis kiln_conv_longest_phase(conv_axis axis);
+bool kiln_conv_phases_are_alike(conv_axis axis);
+
+// Describes each shape, ready to be planned. One that does not occur gets no taps.
+void kiln_conv_describe_phases(conv_layer* conv);
+
+// How many times a shape's layer is run.
+size_t kiln_conv_phase_count(const conv_layer* conv, size_t shape);
+
+// The most output channels that a shape has: more than the whole, if phases are merged.
+size_t kiln_conv_most_phase_channels(const conv_layer* conv);
+
+// Once the shapes are prepared, gives the whole its kernels, units and sizes.
+void kiln_conv_join_phases(conv_layer* conv);
+
+kiln_status kiln_conv_pack_phases(const conv_layer* conv, conv_weights weights);
+
+// `fill` is given the outputs that no tap reaches, as regions with no input.
+void kiln_conv_run_phases(const conv_layer* conv, const conv_region* region, conv_work* fill,
+                          void* scratch);
+
+#endif  // KILN_OPERATORS_CONV_PHASES_H

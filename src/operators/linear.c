@@ -1,0 +1,88 @@
+// The handle is a 1x1 convolution under another name, with a pixel for each row.
+#include <kiln/linear.h>
+
+#include "operators/conv/f32/operator.h"
+#include "support/sized.h"
+#include "support/views.h"
+
+enum { MOST_PLANNED_ROWS = 1 << 20 };  // beyond it the plan stays the same
+
+static kiln_status read_desc(const kiln_f32_linear_desc* desc, conv_request* request) {
+  kiln_f32_linear_desc own;
+  KILN_READ_SIZED(own, desc, residual_last);
+  *request = (conv_request){.desc = {.height = kiln_min(own.rows, MOST_PLANNED_ROWS),
+                                     .width = 1,
+                                     .input_channels = own.input_channels,
+                                     .output_channels = own.output_channels,
+                                     .window = {.kernel_height = 1, .kernel_width = 1},
+                                     .weights = own.weights,
+                                     .bias = own.bias,
+                                     .weights_of = (const kiln_f32_conv*)own.weights_of,
+                                     .max_packed_bytes = own.max_packed_bytes,
+                                     .activations = own.activations,
+                                     .residual_last = own.residual_last},
+                            .inputs_first = own.inputs_first};
+  return KILN_OK;
+}
+
+kiln_status kiln_f32_linear_packed_size(const kiln_table* table, const kiln_f32_linear_desc* desc,
+                                        size_t* bytes) {
+  KILN_REQUIRE(bytes);
+  conv_request request;
+  KILN_TRY(read_desc(desc, &request));
+  return kiln_conv_packed_size(table, &request, bytes);
+}
+
+kiln_status kiln_f32_linear_create(const kiln_table* table, const kiln_f32_linear_desc* desc,
+                                   kiln_f32_linear** layer) {
+  KILN_REQUIRE(layer);
+  *layer = NULL;
+  conv_request request;
+  KILN_TRY(read_desc(desc, &request));
+  kiln_f32_conv* conv;
+  KILN_TRY(kiln_conv_create(table, &request, &conv));
+  *layer = (kiln_f32_linear*)conv;
+  return KILN_OK;
+}
+
+const kiln_conv2d_plan* kiln_f32_linear_plan(const kiln_f32_linear* layer) {
+  return kiln_f32_conv_plan((const kiln_f32_conv*)layer);
+}
+
+// The convolution would refuse the same, but under the names of its own fields.
+static kiln_status check_matrix(kiln_view view, size_t rows, size_t length, size_t stride) {
+  if (kiln_times3(rows, length, sizeof(float)) > PTRDIFF_MAX) {
+    return KILN_INVALID("rows is %zu; the size of %s overflows", rows, view.name);
+  }
+  return stride != 0 ? kiln_view_rows(&view, rows, length, stride) : KILN_OK;
+}
+
+kiln_status kiln_f32_linear_run(const kiln_f32_linear* layer, const kiln_f32_linear_args* args) {
+  KILN_REQUIRE(layer);
+  kiln_f32_linear_args own;
+  KILN_READ_SIZED(own, args, threads);
+  const kiln_f32_conv* conv = (const kiln_f32_conv*)layer;
+  const conv_channels channels = kiln_conv_channels(conv);
+  KILN_TRY(check_matrix(KILN_VIEW(own, input), own.rows, channels.inputs, own.input_stride));
+  KILN_TRY(check_matrix(KILN_VIEW(own, output), own.rows, channels.outputs, own.output_stride));
+  if (own.residual != NULL) {
+    KILN_TRY(
+        check_matrix(KILN_VIEW(own, residual), own.rows, channels.outputs, own.residual_stride));
+  }
+  const kiln_f32_conv_args pixels = {.size = sizeof pixels,
+                                     .batch = own.rows,
+                                     .height = 1,
+                                     .width = 1,
+                                     .input = own.input,
+                                     .residual = own.residual,
+                                     .output = own.output,
+                                     .input_channel_stride = own.input_stride,
+                                     .residual_channel_stride = own.residual_stride,
+                                     .output_channel_stride = own.output_stride,
+                                     .threads = own.threads};
+  return kiln_f32_conv_run(conv, &pixels);
+}
+
+void kiln_f32_linear_destroy(kiln_f32_linear* layer) {
+  kiln_f32_conv_destroy((kiln_f32_conv*)layer);
+}

@@ -1,0 +1,542 @@
+// kiln_f32_conv and kiln_f32_linear: fusion, channel strides, transposition and shared weights.
+#include <thread>
+
+#include "refusal.h"
+
+namespace {
+
+using Desc = kiln_f32_conv_desc;
+using Args = kiln_f32_conv_args;
+using Conv = std::shared_ptr<kiln_f32_conv>;
+
+constexpr float kUntouched = -777;
+constexpr kiln_activation kSteps[] = {{KILN_CLAMP, -1, 2}, {KILN_SILU}, {KILN_LEAKY_RELU, 0.25f}};
+
+double Activate(kiln_activations activations, double x) {
+  for (size_t i = 0; i < activations.count; i++) {
+    const kiln_activation step = activations.steps[i];
+    if (step.op == KILN_CLAMP) x = std::clamp<double>(x, step.alpha, step.beta);
+    if (step.op == KILN_SILU) x /= 1 + std::exp(-x);
+    if (step.op == KILN_LEAKY_RELU && x < 0) x *= step.alpha;
+  }
+  return x;
+}
+
+Desc Shape(size_t inputs, size_t outputs, size_t kernel, size_t stride = 1, size_t pad = 0) {
+  return {.size = sizeof(Desc),
+          .input_channels = inputs,
+          .output_channels = outputs,
+          .groups = 1,
+          .window = {kernel, kernel, stride, stride, 1, 1, pad, pad, pad, pad}};
+}
+
+Desc Transposed(Desc desc) {
+  desc.transposed = true;
+  return desc;
+}
+
+Conv Make(const kiln_table* table, const Desc& desc) {
+  kiln_f32_conv* conv = nullptr;
+  EXPECT_EQ(kiln_f32_conv_create(table, &desc, &conv), KILN_OK) << kiln_last_error();
+  return {conv, kiln_f32_conv_destroy};
+}
+
+// A slice of a wider tensor, whose first or last element lies at an unmapped page.
+struct Images {
+  Images(kiln_layout layout, size_t batch, size_t pixels, size_t channels, size_t wide,
+         Random& random)
+      : stride(wide),
+        image_step(pixels * std::max(stride, channels)),
+        pixel_step(layout == KILN_NHWC ? std::max(stride, channels) : 1),
+        channel_step(layout == KILN_NHWC ? 1 : pixels),
+        values(At(batch - 1, pixels - 1, channels - 1) + 1, random) {}
+  size_t At(size_t image, size_t pixel, size_t channel) const {
+    return image * image_step + pixel * pixel_step + channel * channel_step;
+  }
+  size_t stride, image_step, pixel_step, channel_step;
+  Guarded<float> values;
+};
+
+// The input that a tap joins to an output, or one beyond every image.
+size_t InputOf(bool transposed, size_t output, size_t offset, size_t stride, size_t pad) {
+  if (!transposed) return output * stride + offset - pad;
+  const size_t distance = output + pad - offset;
+  return output + pad >= offset && distance % stride == 0 ? distance / stride : SIZE_MAX;
+}
+
+double Sum(const Desc& desc, const Args& args, const Images& input, size_t image, size_t y,
+           size_t x, size_t channel) {
+  const kiln_window w = desc.window;
+  const size_t k = desc.input_channels / desc.groups;
+  const size_t n = desc.output_channels / desc.groups;
+  const size_t taps = w.kernel_height * w.kernel_width;
+  double sum = desc.bias != nullptr ? desc.bias[channel] : 0;
+  for (size_t tap = 0; tap < taps; tap++) {
+    const size_t row = InputOf(desc.transposed, y, tap / w.kernel_width * w.dilation_height,
+                               w.stride_height, w.pad_top);
+    const size_t column = InputOf(desc.transposed, x, tap % w.kernel_width * w.dilation_width,
+                                  w.stride_width, w.pad_left);
+    for (size_t i = 0; i < k && row < args.height && column < args.width; i++) {
+      const size_t from = channel / n * k + i;
+      const size_t at = desc.weight_layout == KILN_OHWI ? (channel * taps + tap) * k + i
+                        : desc.transposed               ? (from * n + channel % n) * taps + tap
+                                                        : (channel * k + i) * taps + tap;
+      sum +=
+          double{desc.weights[at]} * input.values[input.At(image, row * args.width + column, from)];
+    }
+  }
+  return sum;
+}
+
+// Draws the strides and the residual. Checks the values, that nothing outside the slice changes,
+// and that threads change no bit.
+void CheckRun(const Conv& conv, const Desc& desc, size_t height, size_t width, Random& random) {
+  ASSERT_NE(conv, nullptr);
+  Args args = {sizeof args, random.OneIn(4) ? size_t{2} : 1, height, width};
+  size_t rows = 0;
+  size_t columns = 0;
+  ASSERT_OK(kiln_f32_conv_output_size(conv.get(), height, width, &rows, &columns));
+  const auto images = [&](size_t pixels, size_t channels) {
+    const size_t stride = random.OneIn(2) ? 0 : channels + random.Between(0, 9);
+    return Images(desc.layout, args.batch, pixels, channels, stride, random);
+  };
+  const Images input = images(height * width, desc.input_channels);
+  const Images output = images(rows * columns, desc.output_channels);
+  const Images apart = images(rows * columns, desc.output_channels);
+  const Images& residual = desc.residual_last || random.OneIn(2) ? apart : output;
+  args.input = input.values.data();
+  args.residual = random.OneIn(3) ? nullptr : residual.values.data();
+  args.output = output.values.data();
+  args.input_channel_stride = input.stride;
+  args.residual_channel_stride = residual.stride;
+  args.output_channel_stride = output.stride;
+
+  const std::vector<float> before = output.values.Copy();
+  std::vector<double> answer(before.begin(), before.end());
+  double largest = 1;
+  for (size_t at = 0; at < args.batch * rows * columns; at++) {
+    const size_t image = at / (rows * columns);
+    const size_t pixel = at % (rows * columns);
+    for (size_t c = 0; c < desc.output_channels; c++) {
+      const double sum = Sum(desc, args, input, image, pixel / columns, pixel % columns, c);
+      const double added =
+          args.residual != nullptr ? args.residual[residual.At(image, pixel, c)] : 0;
+      largest = std::max(largest, std::fabs(sum));
+      answer[output.At(image, pixel, c)] = desc.residual_last
+                                               ? Activate(desc.activations, sum) + added
+                                               : Activate(desc.activations, sum + added);
+    }
+  }
+
+  const auto run = [&](size_t count) {
+    std::ranges::copy(before, output.values.begin());
+    const kiln_threads threads = BackwardThreads(count);
+    args.threads = &threads;
+    EXPECT_EQ(kiln_f32_conv_workspace_size(conv.get(), &args, &args.workspace_size), KILN_OK);
+    const Guarded<uint8_t> workspace(args.workspace_size, true);
+    std::ranges::fill(workspace, 0xFF);
+    args.workspace = workspace.data();
+    EXPECT_EQ(kiln_f32_conv_run(conv.get(), &args), KILN_OK) << kiln_last_error();
+    args.threads = nullptr;
+    return output.values.Copy();
+  };
+  const std::vector<float> got = run(1);
+  const double bound = kiln_f32_conv_plan(conv.get())->winograd_tile != 0 ? 5e-5 : 1e-5;
+  for (size_t i = 0; i < got.size(); i++) {
+    if (!(std::fabs(got[i] - answer[i]) <= bound * largest)) {
+      FAIL() << "[" << i << "] is " << got[i] << ", not " << answer[i];
+    }
+  }
+  ASSERT_TRUE(HoldsExactly(run(random.Between(2, 9)).data(), got)) << "threads changed the bits";
+}
+
+// Draws the optional fields. The operator is planned for one size and run at another.
+void Check(const kiln_table* table, Desc desc, size_t height, size_t width, Random& random) {
+  const kiln_window w = desc.window;
+  const Guarded<float> weights(
+      desc.input_channels / desc.groups * desc.output_channels * w.kernel_height * w.kernel_width,
+      random);
+  const Guarded<float> bias(desc.output_channels, random);
+  desc.weights = weights.data();
+  desc.bias = random.OneIn(5) ? nullptr : bias.data();
+  desc.layout = random.OneIn(2) ? KILN_NHWC : KILN_NCHW;
+  desc.weight_layout = random.OneIn(3) ? KILN_OHWI : KILN_OIHW;
+  desc.height = random.Between(0, 3) * random.Between(1, 9);
+  desc.width = random.Between(0, 3) * random.Between(1, 9);
+  desc.block = random.OneIn(3) ? random.Between(1, 20) : 0;
+  const size_t first = random.Between(0, 2);
+  desc.activations = {random.Between(0, 3 - first), kSteps + first};
+  desc.residual_last = random.OneIn(3);
+  const Conv conv = Make(table, desc);
+  SCOPED_TRACE(testing::Message() << (conv ? kiln_f32_conv_plan(conv.get())->method : "") << " "
+                                  << height << "x" << width << " layout " << desc.layout);
+  CheckRun(conv, desc, height, width, random);
+}
+
+void DrawWindow(Desc& desc, size_t most_stride, Random& random) {
+  kiln_window& w = desc.window;
+  for (size_t* size : {&w.kernel_height, &w.kernel_width}) *size = random.Between(1, 5);
+  for (size_t* step : {&w.stride_height, &w.stride_width}) *step = random.Between(1, most_stride);
+  for (size_t* step : {&w.dilation_height, &w.dilation_width}) {
+    *step = random.OneIn(3) ? random.Between(2, 4) : 1;
+  }
+  for (size_t* pad : {&w.pad_top, &w.pad_left, &w.pad_bottom, &w.pad_right}) {
+    *pad = random.Between(0, 3);
+  }
+}
+
+Desc DrawChannels(Random& random) {
+  const size_t groups = random.OneIn(2) ? 1 : random.Between(2, 9);
+  const size_t inputs = random.Between(1, groups == 1 ? 12 : 2);
+  const size_t outputs = random.Between(1, groups == 1 && random.OneIn(2) ? 30 : 3);
+  Desc desc = Shape(groups * inputs, groups * outputs, 1);
+  desc.groups = groups;
+  return desc;
+}
+
+class FusedConv : public CeilingTest {};
+FOR_EACH_CEILING(FusedConv);
+
+TEST_P(FusedConv, EveryMethod) {
+  Random random(1);
+  for (size_t i = 0; i < 120 && !HasFailure(); i++) {
+    Desc desc = DrawChannels(random);  // pointwise, unless it is changed
+    if (i % 4 == 1) DrawWindow(desc, 2, random);
+    if (i % 4 == 2) {
+      desc = Shape(random.Between(1, 9), random.Between(1, 20), 3, 1, random.Between(0, 2));
+      desc.winograd_tile = random.Between(2, 6);
+    } else if (i % 4 == 3) {
+      const size_t channels = random.Between(2, 20);
+      desc = Shape(channels, channels * random.Between(1, 2), 3, random.Between(1, 2), 1);
+      desc.groups = channels;
+    }
+    Check(table(), desc, random.Between(17, 24), random.Between(17, 24), random);
+  }
+}
+
+TEST_P(FusedConv, TransposedWithAnyAttributes) {
+  Random random(2);
+  for (int i = 0; i < 150 && !HasFailure(); i++) {
+    Desc desc = Transposed(DrawChannels(random));
+    DrawWindow(desc, 4, random);
+    desc.output_pad_bottom = random.Between(0, 3);
+    desc.output_pad_right = random.Between(0, 3);
+    const bool one_row = random.OneIn(4);
+    if (one_row) desc.window.pad_top = desc.window.pad_bottom = 0;
+    Check(table(), desc, one_row ? 1 : random.Between(7, 10), random.Between(7, 16), random);
+  }
+}
+
+TEST_P(FusedConv, TransposedByWinograd) {
+  Random random(3);
+  for (int i = 0; i < 16 && !HasFailure(); i++) {
+    const size_t stride = random.Between(1, 3);
+    const size_t taps = random.Between(2, 3);
+    Desc desc = Transposed(Shape(random.Between(8, 20), random.Between(1, 20), taps * stride,
+                                 stride, random.Between(0, 3)));
+    desc.window.stride_width = random.Between(1, 2);
+    desc.window.kernel_width = taps * desc.window.stride_width;
+    desc.output_pad_right = random.Between(0, 2);
+    desc.winograd_tile = random.Between(2, 9 - taps);
+    Check(table(), desc, random.Between(7, 20), random.Between(7, 20), random);
+  }
+}
+
+// Several windows, parts and shares for threads, in each method.
+TEST(LargeFusedConv, IsCutUpWithoutAChange) {
+  Random random(4);
+  Desc depthwise = Shape(24, 24, 3, 1, 1);
+  depthwise.groups = 24;
+  Desc winograd = Shape(2, 24, 3, 1, 1);
+  winograd.winograd_tile = 4;
+  Desc gaps = Transposed(Shape(3, 8, 2, 3));
+  gaps.window.dilation_width = 6;
+  for (const Desc& desc : {Shape(2, 200, 1), Shape(1, 200, 2, 2), depthwise, winograd, gaps,
+                           Transposed(depthwise), Transposed(Shape(24, 1, 2, 2)),
+                           Transposed(Shape(4, 3, 5, 3, 1)), Transposed(Shape(2, 40, 3, 2, 1))}) {
+    for (int i = 0; i < 2 && !HasFailure(); i++) {
+      Check(nullptr, desc, 2, 2100, random);
+      Check(nullptr, desc, i == 0 ? 70 : 400, i == 0 ? 61 : 9, random);
+    }
+  }
+}
+
+TEST(TransposedConv, AddsItsBiasToOutputPadding) {
+  const float input[] = {1, 2};
+  const float ones[] = {1, 1, 1};
+  const float bias = 10;
+  for (const kiln_layout layout : {KILN_NHWC, KILN_NCHW}) {
+    const Desc desc = {.size = sizeof desc,
+                       .layout = layout,
+                       .input_channels = 1,
+                       .output_channels = 1,
+                       .window = {.kernel_width = 3, .stride_width = 2},
+                       .transposed = true,
+                       .output_pad_right = 1,
+                       .weights = ones,
+                       .bias = &bias};
+    const Guarded<float> output(6, true);
+    const Args args = {sizeof args, 1, 1, 2, input, nullptr, output.data()};
+    ASSERT_OK(kiln_f32_conv_run(Make(nullptr, desc).get(), &args));
+    EXPECT_EQ(output.Copy(), (std::vector<float>{11, 11, 13, 12, 12, 10}));
+  }
+}
+
+// Inserted zeros, or zeros that pad a short phase, would spread it as NaN.
+TEST(TransposedConv, KeepsAnInfinityInsideItsWindow) {
+  const std::vector<float> ones(9, 1);
+  std::vector<float> input(25, 1);
+  input[12] = INFINITY;
+  Desc desc = Transposed(Shape(1, 1, 3, 2));
+  desc.weights = ones.data();
+  std::vector<float> output(121);
+  const Args args = {sizeof args, 1, 5, 5, input.data(), nullptr, output.data()};
+  ASSERT_OK(kiln_f32_conv_run(Make(nullptr, desc).get(), &args));
+  EXPECT_EQ(std::ranges::count(output, INFINITY), 9);
+  EXPECT_EQ(std::ranges::count_if(output, [](float x) { return std::isfinite(x); }), 121 - 9);
+}
+
+TEST(SharedWeights, OutliveTheirOwnerAndTakeAnotherPaddingBiasAndActivation) {
+  Random random(5);
+  const Guarded<float> weights(size_t{12} * 12 * 16, random);
+  const Guarded<float> bias(12, random);
+  Desc depthwise = Shape(12, 12, 3, 1, 1);
+  depthwise.groups = 12;
+  for (Desc desc : {Shape(12, 12, 3, 1, 1), Shape(12, 12, 1, 1, 1), depthwise,
+                    Transposed(Shape(12, 12, 4, 2, 1)), Transposed(Shape(12, 2, 3, 2, 1))}) {
+    for (const kiln_layout layout : {KILN_NHWC, KILN_NCHW}) {
+      desc.layout = layout;
+      desc.weights = weights.data();
+      Conv owner = Make(nullptr, desc);
+      Desc other = desc;
+      other.window.pad_top = other.window.pad_left = other.window.pad_right = 0;
+      other.window.pad_bottom = 0;
+      other.bias = bias.data();
+      other.activations = {2, kSteps};
+      other.residual_last = true;
+      other.weights = nullptr;
+      other.weights_of = owner.get();
+      other.max_packed_bytes = 1;
+      size_t bytes = 1;
+      ASSERT_OK(kiln_f32_conv_packed_size(nullptr, &other, &bytes));
+      EXPECT_EQ(bytes, 0u);
+      const Conv sharer = Make(nullptr, other);
+      CheckRun(owner, desc, 9, 11, random);
+      owner.reset();
+      other.weights = weights.data();
+      CheckRun(sharer, other, 13, 8, random);
+    }
+  }
+}
+
+TEST(SharedWeights, ServeManyThreadsAndSizesAtOnce) {
+  Random random(6);
+  const Guarded<float> weights(size_t{8} * 8 * 16, random);
+  Desc desc = Transposed(Shape(8, 8, 4, 2, 1));
+  desc.weights = weights.data();
+  const Conv conv = Make(nullptr, desc);
+  const auto work = [&](uint32_t seed) {
+    Random own(seed);
+    Desc shared = desc;
+    shared.weights = nullptr;
+    shared.weights_of = conv.get();
+    for (int i = 0; i < 6; i++) {
+      CheckRun(i % 2 ? conv : Make(nullptr, shared), desc, own.Between(1, 9), own.Between(1, 9),
+               own);
+    }
+  };
+  std::thread other(work, 1);
+  work(2);
+  other.join();
+}
+
+TEST(PackedSize, IsWhatCreationTakesAndObeysTheCap) {
+  const std::vector<float> weights(size_t{64} * 64 * 16);
+  for (Desc desc : {Shape(64, 64, 3), Transposed(Shape(64, 64, 4, 2))}) {
+    desc.height = desc.width = 56;
+    size_t free = 0;
+    size_t capped = 0;
+    ASSERT_OK(kiln_f32_conv_packed_size(nullptr, &desc, &free));
+    desc.max_packed_bytes = free - 1;
+    ASSERT_OK(kiln_f32_conv_packed_size(nullptr, &desc, &capped));
+    EXPECT_LT(capped, free);
+    desc.weights = weights.data();
+    EXPECT_EQ(kiln_f32_conv_plan(Make(nullptr, desc).get())->packed_bytes, capped);
+    desc.max_packed_bytes = 100;
+    EXPECT_TRUE(Refused(kiln_f32_conv_packed_size(nullptr, &desc, &capped),
+                        "max_packed_bytes is 100", KILN_UNSUPPORTED));
+  }
+}
+
+TEST(PackedSize, StaysModestForALayerOfUnknownSize) {
+  const Desc desc = Shape(512, 512, 3, 1, 1);
+  const size_t original = size_t{512} * 512 * 9 * sizeof(float);
+  size_t bytes = 0;
+  ASSERT_OK(kiln_f32_conv_packed_size(nullptr, &desc, &bytes));
+  EXPECT_GT(bytes, original * 3 / 2) << "large images need Winograd";
+  EXPECT_LT(bytes, original * 9 / 2) << "small images would wait for the weights";
+}
+
+class ConvRefusals : public testing::Test {
+ protected:
+  void TearDown() override { EXPECT_EQ(std::ranges::count(output_, kUntouched), 4096); }
+  std::vector<float> input_ = std::vector<float>(4096, 1);
+  std::vector<float> output_ = std::vector<float>(4096, kUntouched);
+};
+
+TEST_F(ConvRefusals, NameAFieldOfTheDescriptor) {
+  Desc good = Shape(4, 6, 1);
+  good.weights = input_.data();
+  const Conv owner = Make(nullptr, good);
+  const auto create = [](const kiln_table* table, const Desc* desc) {
+    kiln_f32_conv* conv = nullptr;
+    const kiln_status status = kiln_f32_conv_create(table, desc, &conv);
+    EXPECT_EQ(conv, nullptr);
+    return status;
+  };
+  const auto refused = [&](auto change, const char* words,
+                           kiln_status status = KILN_INVALID_ARGUMENT) {
+    Desc desc = good;
+    change(desc);
+    return Refused(create(nullptr, &desc), words, status);
+  };
+  EXPECT_TRUE(Refused(create(nullptr, nullptr), "desc is NULL"));
+  EXPECT_TRUE(refused([](Desc& d) { d.size = 0; }, "desc.size is 0"));
+  EXPECT_TRUE(refused([](Desc& d) { d.window.stride_width = 1 << 17; }, "stride_width"));
+  EXPECT_TRUE(refused([](Desc& d) { d.output_pad_right = 1; }, "unless transposed"));
+  EXPECT_TRUE(refused([](Desc& d) { d.output_pad_bottom = SIZE_MAX; }, "output_pad_bottom is"));
+  EXPECT_TRUE(refused([](Desc& d) { d.activations = {9, kSteps}; }, "activations.count"));
+  EXPECT_TRUE(refused([](Desc& d) { d.weights = nullptr; }, "weights is NULL"));
+  EXPECT_TRUE(refused([&](Desc& d) { d.weights_of = owner.get(); }, "both set"));
+  const auto uneven = [](Desc& d) {
+    d.window = {5, 5, 2, 2};
+    d.transposed = true;
+    d.winograd_tile = 2;
+  };
+  EXPECT_TRUE(refused(uneven, "strides divide", KILN_UNSUPPORTED));
+  good.weights = nullptr;
+  good.weights_of = owner.get();
+  EXPECT_TRUE(
+      refused([](Desc& d) { d.output_channels = 7; }, "output_channels is 7; it must be 6"));
+  EXPECT_TRUE(refused([](Desc& d) { d.transposed = true; }, "transposed is 1"));
+  EXPECT_TRUE(refused([](Desc& d) { d.window.pad_left = 1; }, "padding", KILN_UNSUPPORTED));
+  EXPECT_TRUE(refused([](Desc& d) { d.winograd_tile = 2; }, "another plan", KILN_UNSUPPORTED));
+}
+
+TEST_F(ConvRefusals, NameAnArgumentOfTheRun) {
+  Desc desc = Transposed(Shape(4, 6, 3, 100, 2));
+  desc.weights = input_.data();
+  desc.residual_last = true;
+  const Conv conv = Make(nullptr, desc);
+  const Args good = {sizeof good, 1, 1, 2, input_.data(), input_.data(), output_.data()};
+  Args spoilt = good;
+  const auto args = [&] {
+    const Args given = std::exchange(spoilt, good);
+    return kiln_f32_conv_run(conv.get(), &given);
+  };
+  EXPECT_REFUSED(spoilt.height = 1, "height is 1; it must give more outputs than the 4");
+  EXPECT_REFUSED(spoilt.height = 1 << 24, "height is 16777216; with a stride of 100");
+
+  desc.window = {3, 3, 2, 2};
+  const Conv small = Make(nullptr, desc);
+  const auto refused = [&](auto change, const char* words) {
+    Args given = good;
+    change(given);
+    return Refused(kiln_f32_conv_run(small.get(), &given), words);
+  };
+  EXPECT_TRUE(refused([](Args& a) { a.size = 8; }, "args.size is 8"));
+  EXPECT_TRUE(refused([](Args& a) { a.input_channel_stride = 3; }, "input_channel_stride is 3"));
+  EXPECT_TRUE(refused([](Args& a) { a.output_channel_stride = 5; }, "output_channel_stride is 5"));
+  EXPECT_TRUE(refused([](Args& a) { a.residual_channel_stride = 1; }, "residual_channel_stride"));
+  EXPECT_TRUE(refused([](Args& a) { a.output_channel_stride = SIZE_MAX / 8; }, "output overflows"));
+  EXPECT_TRUE(refused([](Args& a) { a.residual = a.output; }, "residual_last"));
+  EXPECT_TRUE(refused([](Args& a) { a.input = a.output + 3; }, "must not overlap"));
+  EXPECT_TRUE(refused([&](Args& a) { a.workspace = &input_[999]; }, "workspace_size is 0"));
+  EXPECT_TRUE(refused([](Args& a) { a.threads = &kThreadsWithoutRun; }, "threads.run"));
+}
+
+TEST(ChannelSlices, OfOneTensorMayBeReadAndWrittenTogether) {
+  const float weights[] = {1, 10};
+  Desc desc = Shape(2, 1, 1);
+  desc.weights = weights;
+  std::vector<float> pixels = {1, 2, 0, 3, 4, 0};
+  const Args args = {sizeof args, 1, 1, 2, pixels.data(), pixels.data(), &pixels[2], 3, 3, 3};
+  ASSERT_OK(kiln_f32_conv_run(Make(nullptr, desc).get(), &args));
+  EXPECT_EQ(pixels, (std::vector<float>{1, 2, 22, 3, 4, 46}));
+}
+
+// ---- Linear
+
+using Linear = std::shared_ptr<kiln_f32_linear>;
+
+Linear MakeLinear(const kiln_table* table, const kiln_f32_linear_desc& desc) {
+  kiln_f32_linear* layer = nullptr;
+  EXPECT_EQ(kiln_f32_linear_create(table, &desc, &layer), KILN_OK) << kiln_last_error();
+  return {layer, kiln_f32_linear_destroy};
+}
+
+TEST_P(FusedConv, LinearGivesARowTheSameBitsAloneOrAmongMany) {
+  Random random(7);
+  for (int i = 0; i < 8; i++) {
+    const size_t k = random.Between(1, 90);
+    const size_t n = random.Between(1, 150);
+    const size_t rows = random.Between(2, 70);
+    const Guarded<float> weights(n * k, random);
+    const Guarded<float> bias(n, random);
+    kiln_f32_linear_desc desc = {sizeof desc, random.Between(0, 2), k,
+                                 n,           weights.data(),       i % 2 == 0};
+    const Linear owner = MakeLinear(table(), desc);
+    desc.weights = nullptr;
+    desc.weights_of = owner.get();
+    desc.bias = bias.data();
+    desc.activations = {2, kSteps};
+    const Linear layer = MakeLinear(table(), desc);
+    const Images input(KILN_NHWC, 1, rows, k, k + 3, random);
+    const Images residual(KILN_NHWC, 1, rows, n, n + 1, random);
+    std::vector<double> answer(rows * n);
+    for (size_t at = 0; at < answer.size(); at++) {
+      const size_t c = at % n;
+      double sum = double{bias[c]} + residual.values[residual.At(0, at / n, c)];
+      for (size_t j = 0; j < k; j++) {
+        sum += double{input.values[input.At(0, at / n, j)]} *
+               weights[desc.inputs_first ? j * n + c : c * k + j];
+      }
+      answer[at] = Activate(desc.activations, sum);
+    }
+    const Guarded<float> output(rows * n, true);
+    const kiln_threads threads = BackwardThreads(3);
+    kiln_f32_linear_args args = {sizeof args,
+                                 rows,
+                                 input.values.data(),
+                                 residual.values.data(),
+                                 output.data(),
+                                 k + 3,
+                                 n + 1,
+                                 0,
+                                 &threads};
+    ASSERT_OK(kiln_f32_linear_run(layer.get(), &args));
+    EXPECT_LE(RelativeError(output.data(), answer), 2e-5);
+    std::vector<float> alone(n);
+    args.rows = 1;
+    args.output = alone.data();
+    ASSERT_OK(kiln_f32_linear_run(layer.get(), &args));
+    EXPECT_TRUE(HoldsExactly(output.data(), alone));
+    args.input_stride = k - 1;
+    EXPECT_TRUE(k == 1 || Refused(kiln_f32_linear_run(layer.get(), &args), "input_stride is"));
+    args.rows = SIZE_MAX / 2;
+    EXPECT_TRUE(Refused(kiln_f32_linear_run(layer.get(), &args), "rows is"));
+  }
+}
+
+TEST_P(FusedConv, LinearMadeForOneRowHasAKernelForMany) {
+  const std::vector<float> weights(size_t{16} * 256);
+  const Linear layer =
+      MakeLinear(table(), {sizeof(kiln_f32_linear_desc), 1, 16, 256, weights.data()});
+  size_t tallest = 0;
+  for (auto* kernel = kiln_f32_linear_plan(layer.get())->kernels; *kernel != nullptr; kernel++) {
+    tallest = std::max<size_t>(tallest, (*kernel)->tile_rows);
+  }
+  EXPECT_GT(tallest, 1u);
+}
+
+}  // namespace
