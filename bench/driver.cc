@@ -14,7 +14,7 @@ namespace kiln_bench {
 namespace {
 
 constexpr char kHelp[] =
-    "  --isa=NAME  only this ISA\n"
+    "  --isa=NAME  only this base level, with its features\n"
     "  --brief     only the chosen kernels, on one shape each\n"
     "  --serve     for each name on standard input, print the seconds of a call in a short slice\n";
 
@@ -71,7 +71,8 @@ void AddKernels(const kiln_table* table, const kiln_module* module, const kiln_h
     const char* operation = choice->operation->name;
     if (!Covers(module, operation)) continue;
     for (size_t j = 0; const kiln_kernel* kernel = kiln_table_kernel_at(table, j); j++) {
-      if (std::strcmp(kernel->isa, isa) == 0 && std::strcmp(kernel->operation, operation) == 0) {
+      if (std::strcmp(kernel->operation, operation) != 0) continue;
+      if (std::strcmp(kiln_kernel_base(kernel), isa) == 0 && kiln_table_allows(table, kernel)) {
         AddSamples(*choice, kiln_subject_of(table, kernel, harnesses), workloads);
       }
     }
@@ -155,9 +156,11 @@ int Main(int argc, char** argv, const kiln_module* module, const kiln_harness* h
   std::string usable;
   std::string skipped;
   for (size_t i = 0; const char* isa = kiln_isa_at(i); i++) {
-    const kiln_table_options wanted = {isa, std::getenv("KILN_PROFILE"), nullptr, modules};
+    const kiln_table_config wanted = {
+        sizeof wanted, isa,    std::getenv("KILN_DISABLE"), std::getenv("KILN_PROFILE"),
+        nullptr,       modules};
     kiln_table* table = nullptr;
-    if (kiln_table_create(&wanted, &table) != KILN_OK) return Fail(kiln_last_error());
+    if (kiln_table_create_from(&wanted, &table) != KILN_OK) return Fail(kiln_last_error());
     tables.emplace_back(table, kiln_table_destroy);
     const bool runs = std::strcmp(kiln_table_describe(table)->isa, isa) == 0;
     (runs ? usable : skipped) += std::string(" ") + isa;

@@ -12,7 +12,7 @@
 
 namespace kiln_bench {
 
-// One call, which owns its buffers, with its arithmetic and memory traffic.
+// One call, which owns its buffers, with its arithmetic (of any type) and memory traffic.
 struct Call {
   std::function<void()> run;
   double flops = 0, bytes = 0;
