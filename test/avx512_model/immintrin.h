@@ -13,6 +13,7 @@
 typedef union {
   float f[16];
   int32_t i[16];
+  int16_t h[32];
   uint8_t b[64];
 } __m512, __m512i;
 typedef struct {
@@ -39,7 +40,7 @@ enum { _CMP_EQ_OQ = 0x00, _CMP_LT_OQ = 0x11 };
 
 LANEWISE(_mm512_loadu_ps(const float* p), f, p[n])
 LANEWISE(_mm512_maskz_loadu_ps(__mmask16 k, const float* p), f, SELECTED(k) ? p[n] : 0.0f)
-LANEWISE(_mm512_loadu_si512(const uint8_t* p), b, p[n])
+LANEWISE(_mm512_loadu_si512(const void* p), b, ((const uint8_t*)p)[n])
 LANEWISE(_mm512_maskz_loadu_epi8(__mmask64 k, const uint8_t* p), b, SELECTED(k) ? p[n] : 0)
 MODEL __m128i _mm_loadu_si128(const __m128i_u* p) { return *p; }
 
@@ -110,6 +111,8 @@ LANEWISE(_mm512_permutex2var_ps(__m512 a, __m512i index, __m512 b), i,
          (index.i[n] & 16 ? b.i : a.i)[index.i[n] & 15])
 LANEWISE(_mm512_shuffle_epi8(__m512i a, __m512i index), b,
          index.b[n] & 0x80 ? 0 : a.b[n / 16 * 16 + (index.b[n] & 15)])
+
+#include "integers.h"
 
 #undef MODEL
 #undef LANEWISE

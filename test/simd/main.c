@@ -5,13 +5,14 @@
 enum { SKIPPED = 77 };
 
 int count_wrong_lanes(void);
+int count_wrong_integer_lanes(void);
 
 int main(void) {
   if (!kiln_isa_supported(ISA_NAME)) {
     puts("this CPU lacks " ISA_NAME);
     return SKIPPED;
   }
-  const int wrong = count_wrong_lanes();
+  const int wrong = count_wrong_lanes() + count_wrong_integer_lanes();
   printf(ISA_NAME ": %d wrong lanes\n", wrong);
   return wrong != 0;
 }

@@ -4,4 +4,6 @@
 
 #include <kiln/simd/avx512.h>
 
+#define vi32_dot4(sum, u, s) _mm512_dpbusd_epi32(sum, u, s)
+
 #endif  // KILN_SIMD_AVX512VNNI_H

@@ -1,0 +1,63 @@
+// Bytes on NEON, for armv7 and AArch64. Include kiln/simd/i8.h, not this.
+#ifndef KILN_SIMD_I8_NEON_H
+#define KILN_SIMD_I8_NEON_H
+
+typedef uint8x16_t vi8;
+typedef int32x4_t vi32;
+
+KILN_INLINE vi8 vi8_load(const void* p) { return vld1q_u8((const uint8_t*)p); }
+KILN_INLINE void vi8_store(void* p, vi8 v) { vst1q_u8((uint8_t*)p, v); }
+KILN_INLINE vi32 vi32_load(const int32_t* p) { return vld1q_s32(p); }
+KILN_INLINE void vi32_store(int32_t* p, vi32 v) { vst1q_s32(p, v); }
+KILN_INLINE vi32 vi32_splat(int32_t x) { return vdupq_n_s32(x); }
+KILN_INLINE vf32 vi32_to_f32(vi32 v) { return vcvtq_f32_s32(v); }
+
+// Unsigned, because gcc writes the signed intrinsics with C's operators, which must not overflow.
+KILN_INLINE vi32 vi32_add(vi32 a, vi32 b) {
+  return vreinterpretq_s32_u32(vaddq_u32(vreinterpretq_u32_s32(a), vreinterpretq_u32_s32(b)));
+}
+KILN_INLINE vi32 vi32_sub(vi32 a, vi32 b) {
+  return vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(a), vreinterpretq_u32_s32(b)));
+}
+
+KILN_INLINE vi32 vi32_round(vf32 v) {
+#ifdef __aarch64__
+  return vcvtnq_s32_f32(v);
+#else  // armv7's conversion only truncates
+  return vi32_sub(vreinterpretq_s32_f32(vf32_add(v, vf32_splat(VI32_ROUNDER))),
+                  vi32_splat(VI32_ROUNDER_BITS));
+#endif
+}
+
+KILN_INLINE vi32 vi32_load_i8(const int8_t* p) {
+  const int8x8_t bytes = vreinterpret_s8_u8(neon_load_4_bytes((const uint8_t*)p));
+  return vmovl_s16(vget_low_s16(vmovl_s8(bytes)));
+}
+KILN_INLINE vi32 vi32_load_u8(const uint8_t* p) {
+  return vreinterpretq_s32_u32(vmovl_u16(vget_low_u16(vmovl_u8(neon_load_4_bytes(p)))));
+}
+
+KILN_INLINE int16x8_t neon_narrow_pair(const vi32 v[2]) {
+  return vcombine_s16(vqmovn_s32(v[0]), vqmovn_s32(v[1]));
+}
+KILN_INLINE vi8 vi8_narrow_i8(const vi32 v[4]) {
+  return vreinterpretq_u8_s8(
+      vcombine_s8(vqmovn_s16(neon_narrow_pair(v)), vqmovn_s16(neon_narrow_pair(v + 2))));
+}
+KILN_INLINE vi8 vi8_narrow_u8(const vi32 v[4]) {
+  return vcombine_u8(vqmovun_s16(neon_narrow_pair(v)), vqmovun_s16(neon_narrow_pair(v + 2)));
+}
+
+// Even and odd bytes are widened and multiplied apart. One product fits in 16 bits; two may not.
+#ifndef vi32_dot4
+KILN_INLINE vi32 vi32_dot4(vi32 sum, vi8 u, vi8 s) {
+  const uint16x8_t u_pairs = vreinterpretq_u16_u8(u);
+  const int16x8_t s_pairs = vreinterpretq_s16_u8(s);
+  const int16x8_t u_even = vreinterpretq_s16_u16(vandq_u16(u_pairs, vdupq_n_u16(0xFF)));
+  const int16x8_t u_odd = vreinterpretq_s16_u16(vshrq_n_u16(u_pairs, 8));
+  sum = vpadalq_s16(sum, vmulq_s16(u_even, vshrq_n_s16(vshlq_n_s16(s_pairs, 8), 8)));
+  return vpadalq_s16(sum, vmulq_s16(u_odd, vshrq_n_s16(s_pairs, 8)));
+}
+#endif
+
+#endif  // KILN_SIMD_I8_NEON_H

@@ -1,0 +1,69 @@
+// Bytes in plain C, for any number of lanes. Include kiln/simd/i8.h, not this.
+#ifndef KILN_SIMD_I8_PLAIN_H
+#define KILN_SIMD_I8_PLAIN_H
+
+typedef struct {
+  uint8_t bytes[VI8_BYTES];
+} vi8;
+typedef struct {
+  int32_t lanes[VF32_LANES];
+} vi32;
+
+// The body of a function whose result has `value` in lane i.
+#define PLAIN_RETURN_LANES(value)                                             \
+  vi32 result;                                                                \
+  for (size_t i = 0; i < VF32_LANES; i++) result.lanes[i] = (int32_t)(value); \
+  return result
+
+KILN_INLINE vi8 vi8_load(const void* p) {
+  vi8 v;
+  memcpy(&v, p, sizeof v);
+  return v;
+}
+KILN_INLINE void vi8_store(void* p, vi8 v) { memcpy(p, &v, sizeof v); }
+
+KILN_INLINE vi32 vi32_load(const int32_t* p) { PLAIN_RETURN_LANES(p[i]); }
+KILN_INLINE void vi32_store(int32_t* p, vi32 v) { memcpy(p, &v, sizeof v); }
+KILN_INLINE vi32 vi32_splat(int32_t x) { PLAIN_RETURN_LANES(x); }
+KILN_INLINE vi32 vi32_add(vi32 a, vi32 b) { PLAIN_RETURN_LANES((int64_t)a.lanes[i] + b.lanes[i]); }
+KILN_INLINE vi32 vi32_sub(vi32 a, vi32 b) { PLAIN_RETURN_LANES((int64_t)a.lanes[i] - b.lanes[i]); }
+KILN_INLINE vi32 vi32_load_i8(const int8_t* p) { PLAIN_RETURN_LANES(p[i]); }
+KILN_INLINE vi32 vi32_load_u8(const uint8_t* p) { PLAIN_RETURN_LANES(p[i]); }
+
+KILN_INLINE vi8 plain_narrow(const vi32 v[4], int32_t low, int32_t high) {
+  vi8 result;
+  KILN_UNROLLED
+  for (size_t i = 0; i < VI8_BYTES; i++) {
+    const int32_t x = v[i / VF32_LANES].lanes[i % VF32_LANES];
+    result.bytes[i] = (uint8_t)(x < low ? low : x > high ? high : x);
+  }
+  return result;
+}
+KILN_INLINE vi8 vi8_narrow_i8(const vi32 v[4]) { return plain_narrow(v, INT8_MIN, INT8_MAX); }
+KILN_INLINE vi8 vi8_narrow_u8(const vi32 v[4]) { return plain_narrow(v, 0, UINT8_MAX); }
+
+KILN_INLINE vf32 vi32_to_f32(vi32 v) {
+  float lanes[VF32_LANES];
+  for (size_t i = 0; i < VF32_LANES; i++) lanes[i] = (float)v.lanes[i];
+  return vf32_load(lanes);
+}
+
+KILN_INLINE vi32 vi32_round(vf32 v) {
+  float lanes[VF32_LANES];
+  vf32_store(lanes, vf32_add(v, vf32_splat(VI32_ROUNDER)));
+  vi32 bits;
+  memcpy(&bits, lanes, sizeof bits);
+  return vi32_sub(bits, vi32_splat(VI32_ROUNDER_BITS));
+}
+
+#ifndef vi32_dot4
+KILN_INLINE vi32 vi32_dot4(vi32 sum, vi8 u, vi8 s) {
+  vi32 dots = {{0}};
+  for (size_t i = 0; i < VI8_BYTES; i++) dots.lanes[i / 4] += u.bytes[i] * (int8_t)s.bytes[i];
+  return vi32_add(sum, dots);
+}
+#endif
+
+#undef PLAIN_RETURN_LANES
+
+#endif  // KILN_SIMD_I8_PLAIN_H

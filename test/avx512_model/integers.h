@@ -1,0 +1,45 @@
+// The part of the model's immintrin.h that kiln/simd/i8/avx512.h and the VNNI feature need.
+
+MODEL int32_t model_saturate(int32_t x, int32_t low, int32_t high) {
+  return x < low ? low : x > high ? high : x;
+}
+
+// ---- Memory and conversions
+
+MODEL void _mm512_storeu_si512(void* p, __m512i a) { memcpy(p, &a, sizeof a); }
+LANEWISE(_mm512_cvtepi8_epi32(__m128i a), i, (int8_t)a.b[n])
+
+// NaN and numbers out of range give the lowest integer.
+LANEWISE(_mm512_cvtps_epi32(__m512 a), i,
+         fabsf(a.f[n]) < 0x1p31f ? (int32_t)rintf(a.f[n]) : INT32_MIN)
+
+// Each quarter of the result holds that quarter of a, and then that of b. A quarter has `count`.
+#define PACKED(view, count) \
+  (n / (count) % 2 ? b.view : a.view)[n / (2 * (count)) * (count) + n % (count)]
+LANEWISE(_mm512_packs_epi32(__m512i a, __m512i b), h,
+         (int16_t)model_saturate(PACKED(i, 4), INT16_MIN, INT16_MAX))
+LANEWISE(_mm512_packs_epi16(__m512i a, __m512i b), b,
+         (uint8_t)model_saturate(PACKED(h, 8), INT8_MIN, INT8_MAX))
+LANEWISE(_mm512_packus_epi16(__m512i a, __m512i b), b,
+         (uint8_t)model_saturate(PACKED(h, 8), 0, UINT8_MAX))
+#undef PACKED
+
+// ---- Arithmetic, which wraps round
+
+LANEWISE(_mm512_add_epi32(__m512i a, __m512i b), i, (int32_t)((int64_t)a.i[n] + b.i[n]))
+LANEWISE(_mm512_and_si512(__m512i a, __m512i b), i, a.i[n] & b.i[n])
+LANEWISE(_mm512_slli_epi16(__m512i a, int count), h, (int16_t)((uint16_t)a.h[n] << count))
+LANEWISE(_mm512_srli_epi16(__m512i a, int count), h, (int16_t)((uint16_t)a.h[n] >> count))
+LANEWISE(_mm512_srai_epi16(__m512i a, int count), h, (int16_t)(a.h[n] >> count))
+
+MODEL __m512i _mm512_madd_epi16(__m512i a, __m512i b) {
+  __m512i sums = {.i = {0}};
+  for (int n = 0; n < 32; n++) sums.i[n / 2] = (int32_t)(sums.i[n / 2] + (int64_t)a.h[n] * b.h[n]);
+  return sums;
+}
+
+MODEL __m512i _mm512_dpbusd_epi32(__m512i sums, __m512i u, __m512i s) {
+  for (int n = 0; n < 64; n++)
+    sums.i[n / 4] = (int32_t)(sums.i[n / 4] + (int64_t)u.b[n] * (int8_t)s.b[n]);
+  return sums;
+}

@@ -1,0 +1,114 @@
+// Every primitive of kiln/simd/i8.h, over one ISA's header, against its scalar meaning.
+#include <stdio.h>
+
+#include ISA_HEADER
+// The ISA's header must come first.
+#include <kiln/simd/i8.h>
+
+#include "harness/guarded.h"
+
+enum { LANES = VF32_LANES, BYTES = VI8_BYTES };
+
+static int wrong_lanes;
+
+static void expect(const char* what, size_t lane, double got, double expected) {
+  if (got == expected) return;
+  if (wrong_lanes++ < 20) printf("%s: lane %zu is %.10g, not %.10g\n", what, lane, got, expected);
+}
+
+// `meaning` gives lane i.
+#define EXPECT_LANES(type, store, vector, meaning)                                         \
+  do {                                                                                     \
+    type got[BYTES / sizeof(type)];                                                        \
+    store(got, vector);                                                                    \
+    for (size_t i = 0; i < BYTES / sizeof(type); i++) expect(#vector, i, got[i], meaning); \
+  } while (0)
+#define EXPECT_INTEGERS(vector, meaning) EXPECT_LANES(int32_t, vi32_store, vector, meaning)
+
+static double within(double x, double low, double high) {
+  return x < low ? low : x > high ? high : x;
+}
+
+static void check_integers(const int32_t* a, const int32_t* b) {
+  const vi32 va = vi32_load(a), vb = vi32_load(b);
+  EXPECT_INTEGERS(vi32_splat(a[0]), a[0]);
+  EXPECT_INTEGERS(vi32_add(va, vb), (int32_t)((int64_t)a[i] + b[i]));
+  EXPECT_INTEGERS(vi32_sub(va, vb), (int32_t)((int64_t)a[i] - b[i]));
+  EXPECT_LANES(float, vf32_store, vi32_to_f32(va), (float)a[i]);
+}
+
+static void check_narrowing(const int32_t* a) {
+  vi32 four[4];
+  for (size_t v = 0; v < 4; v++) four[v] = vi32_load(a + v * LANES);
+  EXPECT_LANES(int8_t, vi8_store, vi8_narrow_i8(four), within(a[i], -128, 127));
+  EXPECT_LANES(uint8_t, vi8_store, vi8_narrow_u8(four), within(a[i], 0, 255));
+}
+
+static void check_awkward_integers(void) {
+  static const int32_t awkward[] = {0,     1,        -1,        127,       128,    -128,
+                                    -129,  255,      256,       77,        -32769, 32768,
+                                    65541, 16777217, INT32_MAX, INT32_MIN, -5};
+  enum { AWKWARD = sizeof awkward / sizeof *awkward };
+  int32_t cycle[AWKWARD + BYTES];
+  for (size_t i = 0; i < AWKWARD + BYTES; i++) cycle[i] = awkward[i % AWKWARD];
+  for (size_t a = 0; a < AWKWARD; a++) {
+    for (size_t b = 0; b < AWKWARD; b++) check_integers(cycle + a, cycle + b);
+    check_narrowing(cycle + a);
+  }
+}
+
+static void check_rounding(void) {
+  static const float awkward[] = {0.5f,        1.5f,     2.5f,       -0.5f,       -1.5f,  -2.5f,
+                                  0.49999997f, -0.7f,    4194303.5f, -4194302.5f, 254.5f, 3e9f,
+                                  -3e9f,       INFINITY, -INFINITY,  NAN,         -255.5f};
+  enum { AWKWARD = sizeof awkward / sizeof *awkward };
+  for (size_t first = 0; first < AWKWARD; first++) {
+    float any[LANES], small[LANES];
+    for (size_t i = 0; i < LANES; i++) {
+      any[i] = awkward[(first + i) % AWKWARD];
+      small[i] = fabsf(any[i]) <= 0x1p22f ? any[i] : 0;
+    }
+    EXPECT_INTEGERS(vi32_round(vf32_load(small)), rintf(small[i]));
+    EXPECT_INTEGERS(vi32_quantise(vf32_load(any), vi32_splat(3)),
+                    isnan(any[i]) ? 3 : within(rintf(any[i]), -512, 512) + 3);
+  }
+}
+
+// The bytes end at an unmapped page.
+static void check_widening(uint8_t* bytes, size_t first) {
+  for (size_t i = 0; i < LANES; i++) bytes[i] = (uint8_t)(first + 37 * i);
+  EXPECT_INTEGERS(vi32_load_u8(bytes), bytes[i]);
+  EXPECT_INTEGERS(vi32_load_i8((const int8_t*)bytes), (int8_t)bytes[i]);
+  EXPECT_LANES(float, vf32_store,
+               vi32_dequantise(vi32_load_u8(bytes), vi32_splat(100), vf32_splat(0.1f)),
+               (float)((bytes[i] - 100) * (double)0.1f));
+}
+
+static double dot4(const uint8_t* u, const int8_t* s) {
+  return u[0] * s[0] + u[1] * s[1] + u[2] * s[2] + u[3] * s[3];
+}
+
+// With a step of 0, neighbouring products are all large at once, and would saturate in 16 bits.
+static void check_dot_product(size_t first, size_t step) {
+  uint8_t u[BYTES];
+  int8_t s[BYTES];
+  for (size_t i = 0; i < BYTES; i++) {
+    u[i] = (uint8_t)(255 - step * i * i);
+    s[i] = (int8_t)(first + step * i);
+  }
+  EXPECT_INTEGERS(vi32_dot4(vi32_splat(-70000), vi8_load(u), vi8_load(s)),
+                  dot4(u + 4 * i, s + 4 * i) - 70000);
+}
+
+int count_wrong_integer_lanes(void) {
+  check_awkward_integers();
+  check_rounding();
+  kiln_guarded memory = {0};
+  for (size_t first = 0; first < 256; first++) {
+    check_widening(kiln_guarded_take(&memory, LANES, true), first);
+    check_dot_product(first, 0);
+    check_dot_product(first, 29);
+  }
+  kiln_guarded_release(&memory);
+  return wrong_lanes;
+}
