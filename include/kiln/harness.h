@@ -55,7 +55,7 @@ typedef struct {
 
 static inline void kiln_sum_add(kiln_sum* sum, double term) {
   sum->value += term;
-  sum->magnitude += term < 0 ? -term : term;
+  sum->magnitude += __builtin_fabs(term);
 }
 
 // output[index] must be the clamped sum, within 1e-6 of its terms' total magnitude.
@@ -80,7 +80,7 @@ typedef struct {
   const char* signature;
   void (*prepare)(kiln_case* test);
   void (*call)(const kiln_kernel* kernel, const void* args);
-  size_t ranges[KILN_MAX_DIMENSIONS][2];  // the lowest and highest that checks cover
+  size_t ranges[KILN_MAX_DIMENSIONS][2];  // checks take every size from lowest to highest
 } kiln_harness;
 
 // Generated for each module as <module>_harnesses, ending at a NULL signature.
@@ -104,8 +104,9 @@ typedef struct {
   char failure[256];  // the shape, the element and the values of the first failure
 } kiln_verdict;
 
-// Takes each dimension through its whole range, against unmapped pages on either side. A kernel
-// that touches one raises SIGSEGV. The CPU must support the kernel.
+// Takes each dimension through its range and past the kernel's tile, then runs the operation's
+// samples, against unmapped pages on either side. A kernel that touches one raises SIGSEGV. The CPU
+// must support the kernel.
 kiln_verdict kiln_check_kernel(kiln_subject subject);
 kiln_verdict kiln_check_shape(kiln_subject subject, const size_t* shape);
 

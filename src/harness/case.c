@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "harness/random.h"
+
 static kiln_case_state* state_of(kiln_case* test) { return (kiln_case_state*)test; }
 
 static void require(bool condition, const kiln_kernel* kernel, const char* rule) {
@@ -14,11 +16,7 @@ static void require(bool condition, const kiln_kernel* kernel, const char* rule)
   abort();
 }
 
-static uint32_t next_random(kiln_case* test) {
-  uint64_t* random = &state_of(test)->random;
-  *random = *random * 6364136223846793005u + 1442695040888963407u;
-  return (uint32_t)(*random >> 33);
-}
+static uint32_t next_random(kiln_case* test) { return kiln_next_random(&state_of(test)->random); }
 
 static void* take(kiln_case* test, size_t bytes) {
   kiln_case_state* state = state_of(test);

@@ -1,9 +1,37 @@
 // Runs kernels against their harness's answer.
+#include "harness/check.h"
+
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "harness/case.h"
+#include "harness/shapes.h"
+
+typedef struct {
+  kiln_case_state state;
+  kiln_progress* progress;
+} checker;
+
+static void append(kiln_verdict* verdict, const char* text) {
+  const size_t used = strlen(verdict->failure);
+  (void)snprintf(verdict->failure + used, sizeof verdict->failure - used, "%s", text);
+}
+
+void kiln_fail_check(kiln_subject subject, kiln_progress* progress, const char* before,
+                     const char* after) {
+  kiln_verdict* verdict = &progress->verdict;
+  verdict->passed = false;
+  verdict->failure[0] = '\0';
+  append(verdict, before);
+  for (size_t i = 0; i < subject.operation->dimension_count; i++) {
+    char size[96];
+    (void)snprintf(size, sizeof size, "%s%s=%zu", i == 0 ? "" : " ",
+                   subject.operation->dimensions[i], progress->shape[i]);
+    append(verdict, size);
+  }
+  append(verdict, after);
+}
 
 // The error as a share of its bound; infinite for a wrong exact or special value.
 static double error_share(double got, kiln_expectation expected) {
@@ -12,76 +40,62 @@ static double error_share(double got, kiln_expectation expected) {
   return fabs(got - expected.value) / expected.bound;
 }
 
-static void describe_failure(const kiln_case_state* state, size_t output, size_t index,
-                             kiln_verdict* verdict) {
-  const kiln_operation* operation = state->subject.operation;
-  const kiln_case_result* result = &state->outputs[output];
+static void fail_at(checker* check, size_t output, size_t index) {
+  const kiln_case_result* result = &check->state.outputs[output];
   const kiln_expectation expected = result->expected[index];
   const char* const ordinals[KILN_CASE_OUTPUTS] = {"", "second ", "third ", "fourth "};
   const int digits = result->elements.type == KILN_F32 ? 9 : 10;
-  char* text = verdict->failure;
-  const char* end = text + sizeof verdict->failure;
-  for (size_t i = 0; i < operation->dimension_count; i++, text += strlen(text)) {
-    (void)snprintf(text, end - text, "%s=%zu ", operation->dimensions[i], state->shape[i]);
-  }
-  (void)snprintf(text, end - text, "%soutput[%zu] is %.*g, but must %s %.*g", ordinals[output],
+  char text[128];
+  (void)snprintf(text, sizeof text, " %soutput[%zu] is %.*g, but must %s %.*g", ordinals[output],
                  index, digits, kiln_element_at(result->elements, index),
                  expected.bound < 0 ? "stay" : "be", digits, expected.value);
+  kiln_fail_check(check->state.subject, check->progress, "", text);
 }
 
-static void compare_outputs(const kiln_case_state* state, kiln_verdict* verdict) {
-  size_t elements = 0;
-  for (size_t output = 0; output < state->output_count; output++) {
-    elements += state->outputs[output].elements.count;
+static void compare_output(checker* check, size_t output) {
+  const kiln_case_result result = check->state.outputs[output];
+  kiln_verdict* verdict = &check->progress->verdict;
+  if (result.elements.count != 0 && check->state.expected_count == 0) {
+    kiln_fail_check(check->state.subject, check->progress, "the harness expects nothing, at ", "");
   }
-  if (state->expected_count == 0 && elements != 0) {
-    verdict->passed = false;
-    (void)snprintf(verdict->failure, sizeof verdict->failure, "the harness expects nothing");
-  }
-  for (size_t output = 0; output < state->output_count; output++) {
-    const kiln_case_result* result = &state->outputs[output];
-    for (size_t i = 0; i < result->elements.count && verdict->passed; i++) {
-      const double share = error_share(kiln_element_at(result->elements, i), result->expected[i]);
-      if (share > verdict->worst) verdict->worst = share;
-      verdict->passed = share <= 1;
-      if (!verdict->passed) describe_failure(state, output, i, verdict);
-    }
+  for (size_t i = 0; i < result.elements.count && verdict->passed; i++) {
+    const double share = error_share(kiln_element_at(result.elements, i), result.expected[i]);
+    if (share > verdict->worst) verdict->worst = share;
+    if (!(share <= 1)) fail_at(check, output, i);
   }
 }
 
-static void check_both_sides(kiln_case_state* state, const size_t* shape, kiln_verdict* verdict) {
-  for (int side = 0; side < 2 && verdict->passed; side++) {
-    state->at_end = side == 0;
+static void check_shape(void* context, const size_t* shape, int runs) {
+  checker* check = context;
+  kiln_case_state* state = &check->state;
+  kiln_verdict* verdict = &check->progress->verdict;
+  for (int run = 0; run < runs && verdict->passed; run++) {
+    memcpy(check->progress->shape, shape,
+           state->subject.operation->dimension_count * sizeof *shape);
+    state->at_end = run == 0;
     kiln_case_prepare(state, shape);
     kiln_case_run(&state->visible);
     verdict->cases++;
-    compare_outputs(state, verdict);
+    for (size_t i = 0; i < state->output_count && verdict->passed; i++) compare_output(check, i);
   }
+}
+
+void kiln_check_with_progress(kiln_subject subject, const size_t* shape, kiln_progress* progress) {
+  *progress = (kiln_progress){.verdict.passed = true};
+  checker check = {.state.subject = subject, .progress = progress};
+  if (shape != NULL) {
+    check_shape(&check, shape, 2);
+  } else {
+    kiln_visit_shapes(subject, check_shape, &check);
+  }
+  kiln_case_release(&check.state);
+  progress->finished = true;
 }
 
 kiln_verdict kiln_check_shape(kiln_subject subject, const size_t* shape) {
-  kiln_case_state state = {.subject = subject};
-  kiln_verdict verdict = {.passed = true};
-  check_both_sides(&state, shape, &verdict);
-  kiln_case_release(&state);
-  return verdict;
+  kiln_progress progress;
+  kiln_check_with_progress(subject, shape, &progress);
+  return progress.verdict;
 }
 
-kiln_verdict kiln_check_kernel(kiln_subject subject) {
-  kiln_case_state state = {.subject = subject};
-  kiln_verdict verdict = {.passed = true};
-  const size_t dimensions = subject.operation->dimension_count;
-  const size_t(*ranges)[2] = subject.harness->ranges;
-  for (size_t swept = 0; swept < dimensions; swept++) {
-    for (size_t value = ranges[swept][0]; value <= ranges[swept][1]; value++) {
-      size_t shape[KILN_MAX_DIMENSIONS] = {0};
-      for (size_t i = 0; i < dimensions; i++) {
-        shape[i] = ranges[i][0] + kiln_case_pick(&state.visible, ranges[i][1] - ranges[i][0] + 1);
-      }
-      shape[swept] = value;
-      check_both_sides(&state, shape, &verdict);
-    }
-  }
-  kiln_case_release(&state);
-  return verdict;
-}
+kiln_verdict kiln_check_kernel(kiln_subject subject) { return kiln_check_shape(subject, NULL); }

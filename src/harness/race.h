@@ -31,10 +31,6 @@ void kiln_race(kiln_runner* runners, size_t count, double budget);
 void kiln_race_kernels(const kiln_subject* subjects, size_t count, const size_t* shape,
                        double budget, kiln_runner* runners);
 
-// kiln_check_shape(), or kiln_check_kernel() if `shape` is NULL, in a child process, so that a
-// crash is one more way to fail.
-kiln_verdict kiln_check_isolated(kiln_subject subject, const size_t* shape);
-
 #ifdef __cplusplus
 }
 #endif

@@ -21,6 +21,29 @@ static axis pick_axis(kiln_case* test, size_t outputs, size_t kernel, size_t str
   return a;
 }
 
+static void expect_output(kiln_case* test, const kiln_f32_dwconv_hwc_kernel_args* args, size_t y,
+                          size_t x, size_t c) {
+  const size_t panel = test->kernel->tile_columns;
+  const size_t taps = args->kernel_height * args->kernel_width;
+  const float* weights = args->packed + c / panel * taps * panel + c % panel;
+  const size_t at = y * args->output_row_stride + x * args->output_pixel_stride + c;
+  kiln_sum sum = {0};
+  if (args->bias) kiln_sum_add(&sum, args->bias[c]);
+  if (args->residual) kiln_sum_add(&sum, args->residual[at]);
+  for (size_t ky = 0; ky < args->kernel_height; ky++) {
+    for (size_t kx = 0; kx < args->kernel_width; kx++) {
+      // Padding above or to the left wraps round to a huge index.
+      const size_t row = y * args->stride_height + ky * args->dilation_height - args->pad_top;
+      const size_t column = x * args->stride_width + kx * args->dilation_width - args->pad_left;
+      if (row >= args->input_height || column >= args->input_width) continue;
+      const double value =
+          args->input[row * args->input_row_stride + column * args->input_pixel_stride + c];
+      kiln_sum_add(&sum, value * weights[(ky * args->kernel_width + kx) * panel]);
+    }
+  }
+  kiln_case_expect_sum(test, at, sum, args->clamp);
+}
+
 void kiln_prepare_f32_dwconv_hwc(kiln_case* test) {
   const bool any = test->keys[0] == 0;
   const size_t channels = test->shape[0];
@@ -53,23 +76,9 @@ void kiln_prepare_f32_dwconv_hwc(kiln_case* test) {
   test->bytes = 4.0 * (double)(input_count + height * width * channels);
   if (test->timing) return;
 
-  for (size_t index = 0; index < height * width * channels; index++) {
-    const size_t c = index % channels;
-    const size_t x = index / channels % width;
-    const size_t y = index / channels / width;
-    const size_t at = y * args->output_row_stride + x * args->output_pixel_stride + c;
-    kiln_sum sum = {0};
-    if (args->bias) kiln_sum_add(&sum, args->bias[c]);
-    if (args->residual) kiln_sum_add(&sum, args->residual[at]);
-    for (size_t tap = 0; tap < taps; tap++) {
-      // Padding above or to the left wraps round to a huge index.
-      const size_t row = y * v.stride + tap / h.kernel * v.dilation - v.pad;
-      const size_t column = x * h.stride + tap % h.kernel * h.dilation - h.pad;
-      if (row >= v.input || column >= h.input) continue;
-      kiln_sum_add(&sum,
-                   (double)args->packed[(c / panel * taps + tap) * panel + c % panel] *
-                       input[row * args->input_row_stride + column * args->input_pixel_stride + c]);
+  for (size_t pixel = 0; pixel < height * width; pixel++) {
+    for (size_t c = 0; c < channels; c++) {
+      expect_output(test, args, pixel / width, pixel % width, c);
     }
-    kiln_case_expect_sum(test, at, sum, args->clamp);
   }
 }

@@ -8,7 +8,9 @@ void kiln_prepare_f32_pack(kiln_case* test) {
   const size_t n = args->n = test->shape[0];
   const size_t k = args->k = test->shape[1];
   const size_t taps = args->taps = 1 + kiln_case_pick(test, 3);
-  const size_t panel = args->panel = 16 - kiln_case_pick(test, 16);
+  const bool wide = kiln_case_pick(test, 2) == 1;  // as the tiles of wide vectors are
+  const size_t panel = args->panel =
+      wide ? 24 + 8 * kiln_case_pick(test, 14) : 16 - kiln_case_pick(test, 16);
   const bool taps_first = kiln_case_pick(test, 2) == 0;
   args->n_stride = taps * k;
   args->tap_stride = taps_first ? k : 1;

@@ -1,54 +1,36 @@
 // `kiln check`
-#define _POSIX_C_SOURCE 200809L  // for sigsetjmp
+#include "harness/check.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "filter.h"
 
-#ifdef __wasm__  // has no signals
-static kiln_verdict check_surviving_faults(kiln_subject subject) {
-  return kiln_check_kernel(subject);
-}
-#else
-#include <setjmp.h>
-#include <signal.h>
-
-static sigjmp_buf recovery;
-static void recover(int signal) { siglongjmp(recovery, signal); }
-
-static void handle_faults(void (*handler)(int)) {
-  const struct sigaction action = {.sa_handler = handler};
-  sigaction(SIGSEGV, &action, NULL);
-  sigaction(SIGBUS, &action, NULL);
-  sigaction(SIGILL, &action, NULL);
-}
-
-// A kernel that touches an unmapped page fails by name, and the others still get checked.
-static kiln_verdict check_surviving_faults(kiln_subject subject) {
-  static kiln_verdict verdict;
-  switch (sigsetjmp(recovery, 1)) {
-    case 0:
-      handle_faults(recover);
-      verdict = kiln_check_kernel(subject);
-      break;
-    case SIGILL:
-      verdict = (kiln_verdict){.failure = "it ran an instruction that this CPU lacks"};
-      break;
-    default:
-      verdict = (kiln_verdict){.failure = "it touched memory outside its buffers"};
-  }
-  handle_faults(SIG_DFL);
-  return verdict;
-}
-#endif
-
-enum { MAX_ISAS = 32 };  // the bits of a table's set of ISAs
-
 typedef struct {
+  const char* isa;
   size_t passed, failed, skipped, cases;
   const char* why_skipped;
 } tally;
+
+// An empty tally for each base level and then each feature, ending at a NULL name. NULL if memory
+// runs out.
+static tally* start_tallies(const kiln_table* table) {
+  size_t bases = 0;
+  size_t features = 0;
+  while (kiln_isa_at(bases) != NULL) bases++;
+  while (kiln_table_feature_at(table, features) != NULL) features++;
+  tally* counts = calloc(bases + features + 1, sizeof *counts);
+  for (size_t i = 0; counts != NULL && i < bases + features; i++) {
+    counts[i].isa = i < bases ? kiln_isa_at(i) : kiln_table_feature_at(table, i - bases)->name;
+  }
+  return counts;
+}
+
+static tally* tally_of(tally* counts, const char* isa) {
+  while (counts[1].isa != NULL && strcmp(counts->isa, isa) != 0) counts++;
+  return counts;
+}
 
 static void check_one(const kiln_cli* cli, const kiln_cli_filter* filter, const kiln_kernel* kernel,
                       tally* count) {
@@ -58,7 +40,7 @@ static void check_one(const kiln_cli* cli, const kiln_cli_filter* filter, const 
     count->skipped++;
     count->why_skipped = why_skipped;
   } else {
-    verdict = check_surviving_faults(kiln_subject_of(filter->table, kernel, cli->harnesses));
+    verdict = kiln_check_isolated(kiln_subject_of(filter->table, kernel, cli->harnesses), NULL);
     (*(verdict.passed ? &count->passed : &count->failed))++;
     count->cases += verdict.cases;
   }
@@ -74,7 +56,8 @@ static void check_one(const kiln_cli* cli, const kiln_cli_filter* filter, const 
   }
 }
 
-static void print_tally(const kiln_cli_filter* filter, const char* isa, const tally* count) {
+static void print_tally(const kiln_cli_filter* filter, const tally* count) {
+  const char* isa = count->isa;
   if (filter->json) {
     kiln_cli_json_field("\n  {", "isa", isa);
     printf(", \"passed\": %zu, \"failed\": %zu, \"skipped\": %zu}", count->passed, count->failed,
@@ -88,26 +71,26 @@ static void print_tally(const kiln_cli_filter* filter, const char* isa, const ta
 }
 
 static int check(const kiln_cli* cli, const kiln_cli_filter* filter) {
-  tally counts[MAX_ISAS] = {0}, total = {0};
+  tally* counts = start_tallies(filter->table);
+  if (counts == NULL) return kiln_cli_error(cli, KILN_CLI_FAILED, "out of memory");
+  tally total = {0};
   if (filter->json) printf("{\"format_version\": 1, \"kernels\": [");
   const kiln_kernel* kernel;
   for (size_t i = 0, done = 0; (kernel = kiln_cli_next_kernel(filter, &i)) != NULL; done++) {
-    size_t isa = 0;
-    while (kiln_isa_at(isa + 1) != NULL && strcmp(kiln_isa_at(isa), kernel->isa) != 0) isa++;
     if (filter->json && done != 0) putchar(',');
-    check_one(cli, filter, kernel, &counts[isa]);
+    check_one(cli, filter, kernel, tally_of(counts, kernel->isa));
   }
 
   if (filter->json) printf("\n], \"isas\": [");
-  for (size_t isa = 0; kiln_isa_at(isa) != NULL; isa++) {
-    const tally* count = &counts[isa];
+  for (const tally* count = counts; count->isa != NULL; count++) {
     if (count->passed + count->failed + count->skipped == 0) continue;
     if (filter->json && total.passed + total.failed + total.skipped != 0) putchar(',');
-    print_tally(filter, kiln_isa_at(isa), count);
+    print_tally(filter, count);
     total.passed += count->passed;
     total.failed += count->failed;
     total.skipped += count->skipped;
   }
+  free(counts);
   printf(filter->json ? "\n], \"passed\": %zu, \"failed\": %zu, \"skipped\": %zu}\n"
                       : "total     %4zu passed, %zu failed, %zu skipped\n",
          total.passed, total.failed, total.skipped);

@@ -8,6 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "harness/check.h"
 #include "harness/race.h"
 
 // Below this, a gain depends on where the buffers happened to land.
