@@ -15,6 +15,7 @@
 #include <kiln/matmul.h>
 #include <kiln/normalise.h>
 #include <kiln/pool2d.h>
+#include <kiln/quantise.h>
 #include <kiln/reduce.h>
 #include <kiln/registry.h>
 #include <kiln/resize.h>

@@ -134,6 +134,18 @@ static void call_f32_winograd_weights(const kiln_kernel* kernel, const void* arg
   ((const kiln_f32_winograd_weights_kernel*)kernel)->run(args);
 }
 
+void kiln_prepare_i8_quantise(kiln_case* test);
+
+static void call_i8_quantise(const kiln_kernel* kernel, const void* args) {
+  ((const kiln_i8_quantise_kernel*)kernel)->run(args);
+}
+
+void kiln_prepare_i8_dequantise(kiln_case* test);
+
+static void call_i8_dequantise(const kiln_kernel* kernel, const void* args) {
+  ((const kiln_i8_dequantise_kernel*)kernel)->run(args);
+}
+
 const kiln_harness kiln_harnesses[] = {
     {"f32_unary", kiln_prepare_f32_unary, call_f32_unary,
      {{1, 150}}},
@@ -160,7 +172,7 @@ const kiln_harness kiln_harnesses[] = {
     {"f32_matmul", kiln_prepare_f32_matmul, call_f32_matmul,
      {{1, 20}, {1, 135}, {1, 40}}},
     {"f32_pack", kiln_prepare_f32_pack, call_f32_pack,
-     {{1, 40}, {1, 36}}},
+     {{1, 135}, {1, 36}}},
     {"f32_pool", kiln_prepare_f32_pool, call_f32_pool,
      {{1, 3}, {1, 100}, {1, 4}, {1, 4}}},
     {"f32_mean", kiln_prepare_f32_mean, call_f32_mean,
@@ -178,5 +190,9 @@ const kiln_harness kiln_harnesses[] = {
     {"f32_winograd_output", kiln_prepare_f32_winograd_output, call_f32_winograd_output,
      {{1, 50}}},
     {"f32_winograd_weights", kiln_prepare_f32_winograd_weights, call_f32_winograd_weights,
-     {{1, 35}, {1, 3}}},
+     {{1, 70}, {1, 3}}},
+    {"i8_quantise", kiln_prepare_i8_quantise, call_i8_quantise,
+     {{1, 3}, {1, 70}}},
+    {"i8_dequantise", kiln_prepare_i8_dequantise, call_i8_dequantise,
+     {{1, 3}, {1, 70}}},
     {0}};

@@ -748,6 +748,69 @@ const kiln_f32_winograd_weights_kernel* kiln_as_f32_winograd_weights(const kiln_
   return (const kiln_f32_winograd_weights_kernel*)kernel;
 }
 
+// ---- i8_quantise
+
+static const char* const i8_quantise_dimensions[] = {"rows", "length"};
+static const size_t i8_quantise_general_samples[][KILN_MAX_DIMENSIONS] = {
+    {64, 784}};
+static const kiln_shape_kind i8_quantise_kinds[] = {
+    {"general", 1, i8_quantise_general_samples},
+};
+
+static size_t i8_quantise_kind_of(const kiln_table_info* info, const size_t* shape) {
+  (void)info, (void)shape;
+  return 0;  // general
+}
+
+const kiln_i8_quantise_kernel* kiln_select_i8_quantise(
+    const kiln_table* table, kiln_type type, kiln_layout layout, size_t rows, size_t length) {
+  const size_t shape[] = {rows, length};
+  const size_t operation =
+      type == KILN_I8 && layout == KILN_NCHW ? 80 :
+      type == KILN_I8 && layout == KILN_NHWC ? 81 :
+      type == KILN_U8 && layout == KILN_NCHW ? 82 :
+      type == KILN_U8 && layout == KILN_NHWC ? 83 :
+      SIZE_MAX;
+  return (const kiln_i8_quantise_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
+}
+
+const kiln_i8_quantise_kernel* kiln_as_i8_quantise(const kiln_kernel* kernel) {
+  if (kernel == NULL || strcmp(kernel->signature, "i8_quantise") != 0) return NULL;
+  return (const kiln_i8_quantise_kernel*)kernel;
+}
+
+// ---- i8_dequantise
+
+static const char* const i8_dequantise_dimensions[] = {"rows", "length"};
+static const size_t i8_dequantise_general_samples[][KILN_MAX_DIMENSIONS] = {
+    {64, 784}};
+static const kiln_shape_kind i8_dequantise_kinds[] = {
+    {"general", 1, i8_dequantise_general_samples},
+};
+
+static size_t i8_dequantise_kind_of(const kiln_table_info* info, const size_t* shape) {
+  (void)info, (void)shape;
+  return 0;  // general
+}
+
+const kiln_i8_dequantise_kernel* kiln_select_i8_dequantise(
+    const kiln_table* table, kiln_type type, kiln_layout layout, size_t rows, size_t length) {
+  const size_t shape[] = {rows, length};
+  const size_t operation =
+      type == KILN_I8 && layout == KILN_NCHW ? 84 :
+      type == KILN_I8 && layout == KILN_NHWC ? 85 :
+      type == KILN_U8 && layout == KILN_NCHW ? 86 :
+      type == KILN_U8 && layout == KILN_NHWC ? 87 :
+      SIZE_MAX;
+  return (const kiln_i8_dequantise_kernel*)kiln_table_select(table, &kiln_kernels, operation,
+      shape);
+}
+
+const kiln_i8_dequantise_kernel* kiln_as_i8_dequantise(const kiln_kernel* kernel) {
+  if (kernel == NULL || strcmp(kernel->signature, "i8_dequantise") != 0) return NULL;
+  return (const kiln_i8_dequantise_kernel*)kernel;
+}
+
 // ---- the module
 
 static const kiln_operation operations[] = {
@@ -912,6 +975,22 @@ static const kiln_operation operations[] = {
     {"f32_winograd_weights", "f32_winograd", "f32_winograd_weights", {0},
      2, f32_winograd_weights_dimensions, 1, f32_winograd_weights_kinds,
          f32_winograd_weights_kind_of},
+    {"i8_quantise_nchw", "i8_quantise", "i8_quantise", {KILN_I8, KILN_NCHW},
+     2, i8_quantise_dimensions, 1, i8_quantise_kinds, i8_quantise_kind_of},
+    {"i8_quantise_nhwc", "i8_quantise", "i8_quantise", {KILN_I8, KILN_NHWC},
+     2, i8_quantise_dimensions, 1, i8_quantise_kinds, i8_quantise_kind_of},
+    {"u8_quantise_nchw", "i8_quantise", "i8_quantise", {KILN_U8, KILN_NCHW},
+     2, i8_quantise_dimensions, 1, i8_quantise_kinds, i8_quantise_kind_of},
+    {"u8_quantise_nhwc", "i8_quantise", "i8_quantise", {KILN_U8, KILN_NHWC},
+     2, i8_quantise_dimensions, 1, i8_quantise_kinds, i8_quantise_kind_of},
+    {"i8_dequantise_nchw", "i8_quantise", "i8_dequantise", {KILN_I8, KILN_NCHW},
+     2, i8_dequantise_dimensions, 1, i8_dequantise_kinds, i8_dequantise_kind_of},
+    {"i8_dequantise_nhwc", "i8_quantise", "i8_dequantise", {KILN_I8, KILN_NHWC},
+     2, i8_dequantise_dimensions, 1, i8_dequantise_kinds, i8_dequantise_kind_of},
+    {"u8_dequantise_nchw", "i8_quantise", "i8_dequantise", {KILN_U8, KILN_NCHW},
+     2, i8_dequantise_dimensions, 1, i8_dequantise_kinds, i8_dequantise_kind_of},
+    {"u8_dequantise_nhwc", "i8_quantise", "i8_dequantise", {KILN_U8, KILN_NHWC},
+     2, i8_dequantise_dimensions, 1, i8_dequantise_kinds, i8_dequantise_kind_of},
     {0}};
 
 extern const kiln_kernel* const kiln_f32_activation_scalar_rows[];
@@ -1007,6 +1086,13 @@ extern const kiln_kernel* const kiln_f32_winograd_avx512_rows[];
 extern const kiln_kernel* const kiln_f32_winograd_neon_rows[];
 extern const kiln_kernel* const kiln_f32_winograd_neonfma_rows[];
 extern const kiln_kernel* const kiln_f32_winograd_wasmsimd_rows[];
+extern const kiln_kernel* const kiln_i8_quantise_scalar_rows[];
+extern const kiln_kernel* const kiln_i8_quantise_sse2_rows[];
+extern const kiln_kernel* const kiln_i8_quantise_avx2_rows[];
+extern const kiln_kernel* const kiln_i8_quantise_avx512_rows[];
+extern const kiln_kernel* const kiln_i8_quantise_neon_rows[];
+extern const kiln_kernel* const kiln_i8_quantise_neonfma_rows[];
+extern const kiln_kernel* const kiln_i8_quantise_wasmsimd_rows[];
 
 static const kiln_kernel* const* const groups[] = {
 #if defined(KILN_WITH_F32_ACTIVATION) && defined(KILN_WITH_SCALAR)
@@ -1287,6 +1373,27 @@ static const kiln_kernel* const* const groups[] = {
 #endif
 #if defined(KILN_WITH_F32_WINOGRAD) && defined(KILN_WITH_WASMSIMD)
     kiln_f32_winograd_wasmsimd_rows,
+#endif
+#if defined(KILN_WITH_I8_QUANTISE) && defined(KILN_WITH_SCALAR)
+    kiln_i8_quantise_scalar_rows,
+#endif
+#if defined(KILN_WITH_I8_QUANTISE) && defined(KILN_WITH_SSE2)
+    kiln_i8_quantise_sse2_rows,
+#endif
+#if defined(KILN_WITH_I8_QUANTISE) && defined(KILN_WITH_AVX2)
+    kiln_i8_quantise_avx2_rows,
+#endif
+#if defined(KILN_WITH_I8_QUANTISE) && defined(KILN_WITH_AVX512)
+    kiln_i8_quantise_avx512_rows,
+#endif
+#if defined(KILN_WITH_I8_QUANTISE) && defined(KILN_WITH_NEON)
+    kiln_i8_quantise_neon_rows,
+#endif
+#if defined(KILN_WITH_I8_QUANTISE) && defined(KILN_WITH_NEONFMA)
+    kiln_i8_quantise_neonfma_rows,
+#endif
+#if defined(KILN_WITH_I8_QUANTISE) && defined(KILN_WITH_WASMSIMD)
+    kiln_i8_quantise_wasmsimd_rows,
 #endif
     NULL};
 
