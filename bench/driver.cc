@@ -14,7 +14,7 @@ namespace kiln_bench {
 namespace {
 
 constexpr char kHelp[] =
-    "  --isa=NAME  only this base level, with its features\n"
+    "  --isa=NAME  only this base level with its features, or only this feature\n"
     "  --brief     only the chosen kernels, on one shape each\n"
     "  --serve     for each name on standard input, print the seconds of a call in a short slice\n";
 
@@ -64,15 +64,25 @@ void AddSamples(const kiln_choice& choice, kiln_subject subject, std::vector<Wor
   }
 }
 
+// `wanted` is the value of --isa.
+bool Asks(const std::string& wanted, const char* isa) {
+  return wanted.empty() || strcasecmp(wanted.c_str(), isa) == 0;
+}
+
+// A kernel is timed under the table whose ceiling is its base level.
+bool IsTimed(const kiln_table* table, const kiln_kernel* kernel, const std::string& wanted) {
+  const char* base = kiln_kernel_base(kernel);
+  return std::strcmp(base, kiln_table_describe(table)->isa) == 0 &&
+         kiln_table_allows(table, kernel) && (Asks(wanted, base) || Asks(wanted, kernel->isa));
+}
+
 void AddKernels(const kiln_table* table, const kiln_module* module, const kiln_harness* harnesses,
-                std::vector<Workload>& workloads) {
-  const char* isa = kiln_table_describe(table)->isa;
+                const std::string& wanted, std::vector<Workload>& workloads) {
   for (size_t i = 0; const kiln_choice* choice = kiln_table_choice_at(table, i); i++) {
     const char* operation = choice->operation->name;
     if (!Covers(module, operation)) continue;
     for (size_t j = 0; const kiln_kernel* kernel = kiln_table_kernel_at(table, j); j++) {
-      if (std::strcmp(kernel->operation, operation) != 0) continue;
-      if (std::strcmp(kiln_kernel_base(kernel), isa) == 0 && kiln_table_allows(table, kernel)) {
+      if (std::strcmp(kernel->operation, operation) == 0 && IsTimed(table, kernel, wanted)) {
         AddSamples(*choice, kiln_subject_of(table, kernel, harnesses), workloads);
       }
     }
@@ -164,9 +174,13 @@ int Main(int argc, char** argv, const kiln_module* module, const kiln_harness* h
     tables.emplace_back(table, kiln_table_destroy);
     const bool runs = std::strcmp(kiln_table_describe(table)->isa, isa) == 0;
     (runs ? usable : skipped) += std::string(" ") + isa;
-    if (!runs || !(options.isa.empty() || strcasecmp(options.isa.c_str(), isa) == 0)) continue;
-    AddKernels(table, module, harnesses, workloads);
-    if (extras != nullptr) extras(table, workloads);
+    if (!runs) continue;
+    AddKernels(table, module, harnesses, options.isa, workloads);
+    if (extras != nullptr && Asks(options.isa, isa)) extras(table, workloads);
+  }
+  const kiln_table* highest = tables.back().get();
+  for (size_t i = 0; const kiln_feature_state* feature = kiln_table_feature_at(highest, i); i++) {
+    if (feature->obstacle == nullptr) usable += std::string(" ") + feature->name;
   }
   if (workloads.empty()) return Fail("nothing to time on '" + options.isa + "'; ISAs:" + usable);
 

@@ -13,17 +13,12 @@ typedef struct {
   const char* why_skipped;
 } tally;
 
-// An empty tally for each base level and then each feature, ending at a NULL name. NULL if memory
-// runs out.
+// An empty tally for each ISA, ending at a NULL name. NULL if memory runs out.
 static tally* start_tallies(const kiln_table* table) {
-  size_t bases = 0;
-  size_t features = 0;
-  while (kiln_isa_at(bases) != NULL) bases++;
-  while (kiln_table_feature_at(table, features) != NULL) features++;
-  tally* counts = calloc(bases + features + 1, sizeof *counts);
-  for (size_t i = 0; counts != NULL && i < bases + features; i++) {
-    counts[i].isa = i < bases ? kiln_isa_at(i) : kiln_table_feature_at(table, i - bases)->name;
-  }
+  size_t isas = 0;
+  while (kiln_cli_isa_at(table, isas) != NULL) isas++;
+  tally* counts = calloc(isas + 1, sizeof *counts);
+  for (size_t i = 0; counts != NULL && i < isas; i++) counts[i].isa = kiln_cli_isa_at(table, i);
   return counts;
 }
 
@@ -63,9 +58,9 @@ static void print_tally(const kiln_cli_filter* filter, const tally* count) {
     printf(", \"passed\": %zu, \"failed\": %zu, \"skipped\": %zu}", count->passed, count->failed,
            count->skipped);
   } else if (count->skipped != 0) {
-    printf("%-9s %4zu skipped: %s\n", isa, count->skipped, count->why_skipped);
+    printf("%-10s %4zu skipped: %s\n", isa, count->skipped, count->why_skipped);
   } else {
-    printf("%-9s %4zu passed, %zu failed (%zu cases)\n", isa, count->passed, count->failed,
+    printf("%-10s %4zu passed, %zu failed (%zu cases)\n", isa, count->passed, count->failed,
            count->cases);
   }
 }
@@ -92,7 +87,7 @@ static int check(const kiln_cli* cli, const kiln_cli_filter* filter) {
   }
   free(counts);
   printf(filter->json ? "\n], \"passed\": %zu, \"failed\": %zu, \"skipped\": %zu}\n"
-                      : "total     %4zu passed, %zu failed, %zu skipped\n",
+                      : "total      %4zu passed, %zu failed, %zu skipped\n",
          total.passed, total.failed, total.skipped);
   if (total.passed + total.failed == 0) {
     return kiln_cli_error(cli, KILN_CLI_FAILED, "every kernel was skipped, so nothing was checked");
