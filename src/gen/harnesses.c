@@ -74,6 +74,12 @@ static void call_f32_matmul(const kiln_kernel* kernel, const void* args) {
   ((const kiln_f32_matmul_kernel*)kernel)->run(args);
 }
 
+void kiln_prepare_f32_standardise(kiln_case* test);
+
+static void call_f32_standardise(const kiln_kernel* kernel, const void* args) {
+  ((const kiln_f32_standardise_kernel*)kernel)->run(args);
+}
+
 void kiln_prepare_f32_pack(kiln_case* test);
 
 static void call_f32_pack(const kiln_kernel* kernel, const void* args) {
@@ -90,6 +96,18 @@ void kiln_prepare_f32_mean(kiln_case* test);
 
 static void call_f32_mean(const kiln_kernel* kernel, const void* args) {
   ((const kiln_f32_mean_kernel*)kernel)->run(args);
+}
+
+void kiln_prepare_f32_fold(kiln_case* test);
+
+static void call_f32_fold(const kiln_kernel* kernel, const void* args) {
+  ((const kiln_f32_fold_kernel*)kernel)->run(args);
+}
+
+void kiln_prepare_f32_resample(kiln_case* test);
+
+static void call_f32_resample(const kiln_kernel* kernel, const void* args) {
+  ((const kiln_f32_resample_kernel*)kernel)->run(args);
 }
 
 void kiln_prepare_f32_resize_row(kiln_case* test);
@@ -171,12 +189,18 @@ const kiln_harness kiln_harnesses[] = {
      {{1, 70}, {1, 36}}},
     {"f32_matmul", kiln_prepare_f32_matmul, call_f32_matmul,
      {{1, 20}, {1, 135}, {1, 40}}},
+    {"f32_standardise", kiln_prepare_f32_standardise, call_f32_standardise,
+     {{1, 9}, {1, 70}}},
     {"f32_pack", kiln_prepare_f32_pack, call_f32_pack,
      {{1, 135}, {1, 36}}},
     {"f32_pool", kiln_prepare_f32_pool, call_f32_pool,
      {{1, 3}, {1, 100}, {1, 4}, {1, 4}}},
     {"f32_mean", kiln_prepare_f32_mean, call_f32_mean,
      {{1, 3}, {1, 300}}},
+    {"f32_fold", kiln_prepare_f32_fold, call_f32_fold,
+     {{1, 35}, {1, 150}}},
+    {"f32_resample", kiln_prepare_f32_resample, call_f32_resample,
+     {{1, 70}, {1, 5}, {1, 40}}},
     {"f32_resize_row", kiln_prepare_f32_resize_row, call_f32_resize_row,
      {{1, 100}}},
     {"f32_resize_blend", kiln_prepare_f32_resize_blend, call_f32_resize_blend,

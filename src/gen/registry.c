@@ -430,6 +430,37 @@ const kiln_f32_matmul_kernel* kiln_as_f32_matmul(const kiln_kernel* kernel) {
   return (const kiln_f32_matmul_kernel*)kernel;
 }
 
+// ---- f32_standardise
+
+static const char* const f32_standardise_dimensions[] = {"rows", "length"};
+static const size_t f32_standardise_general_samples[][KILN_MAX_DIMENSIONS] = {
+    {8, 384}, {64, 64}};
+static const kiln_shape_kind f32_standardise_kinds[] = {
+    {"general", 2, f32_standardise_general_samples},
+};
+
+static size_t f32_standardise_kind_of(const kiln_table_info* info, const size_t* shape) {
+  (void)info, (void)shape;
+  return 0;  // general
+}
+
+const kiln_f32_standardise_kernel* kiln_select_f32_standardise(
+    const kiln_table* table, kiln_standardising form, size_t rows, size_t length) {
+  const size_t shape[] = {rows, length};
+  const size_t operation =
+      form == KILN_STANDARDISE_ROWS ? 42 :
+      form == KILN_STANDARDISE_COLUMNS ? 43 :
+      form == KILN_STANDARDISE_LAYER ? 44 :
+      SIZE_MAX;
+  return (const kiln_f32_standardise_kernel*)kiln_table_select(table, &kiln_kernels, operation,
+      shape);
+}
+
+const kiln_f32_standardise_kernel* kiln_as_f32_standardise(const kiln_kernel* kernel) {
+  if (kernel == NULL || strcmp(kernel->signature, "f32_standardise") != 0) return NULL;
+  return (const kiln_f32_standardise_kernel*)kernel;
+}
+
 // ---- f32_pack
 
 static const char* const f32_pack_dimensions[] = {"n", "k"};
@@ -448,7 +479,7 @@ const kiln_f32_pack_kernel* kiln_select_f32_pack(
     const kiln_table* table, size_t n, size_t k) {
   const size_t shape[] = {n, k};
   const size_t operation =
-      42;
+      45;
   return (const kiln_f32_pack_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
 
@@ -477,12 +508,12 @@ const kiln_f32_pool_kernel* kiln_select_f32_pool(
         size_t window_height, size_t window_width) {
   const size_t shape[] = {rows, length, window_height, window_width};
   const size_t operation =
-      pooling == KILN_POOL_MAX && step == 1 ? 43 :
-      pooling == KILN_POOL_MAX && step == 2 ? 44 :
-      pooling == KILN_POOL_MAX ? 45 :
-      pooling == KILN_POOL_AVERAGE && step == 1 ? 46 :
-      pooling == KILN_POOL_AVERAGE && step == 2 ? 47 :
-      pooling == KILN_POOL_AVERAGE ? 48 :
+      pooling == KILN_POOL_MAX && step == 1 ? 46 :
+      pooling == KILN_POOL_MAX && step == 2 ? 47 :
+      pooling == KILN_POOL_MAX ? 48 :
+      pooling == KILN_POOL_AVERAGE && step == 1 ? 49 :
+      pooling == KILN_POOL_AVERAGE && step == 2 ? 50 :
+      pooling == KILN_POOL_AVERAGE ? 51 :
       SIZE_MAX;
   return (const kiln_f32_pool_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -510,13 +541,78 @@ const kiln_f32_mean_kernel* kiln_select_f32_mean(
     const kiln_table* table, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      49;
+      52;
   return (const kiln_f32_mean_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
 
 const kiln_f32_mean_kernel* kiln_as_f32_mean(const kiln_kernel* kernel) {
   if (kernel == NULL || strcmp(kernel->signature, "f32_mean") != 0) return NULL;
   return (const kiln_f32_mean_kernel*)kernel;
+}
+
+// ---- f32_fold
+
+static const char* const f32_fold_dimensions[] = {"outputs", "terms"};
+static const size_t f32_fold_general_samples[][KILN_MAX_DIMENSIONS] = {
+    {512, 49}, {64, 256}};
+static const kiln_shape_kind f32_fold_kinds[] = {
+    {"general", 2, f32_fold_general_samples},
+};
+
+static size_t f32_fold_kind_of(const kiln_table_info* info, const size_t* shape) {
+  (void)info, (void)shape;
+  return 0;  // general
+}
+
+const kiln_f32_fold_kernel* kiln_select_f32_fold(
+    const kiln_table* table, kiln_fold fold, bool along_rows, size_t outputs, size_t terms) {
+  const size_t shape[] = {outputs, terms};
+  const size_t operation =
+      fold == KILN_FOLD_SUM && along_rows == 1 ? 53 :
+      fold == KILN_FOLD_SUM && along_rows == 0 ? 54 :
+      fold == KILN_FOLD_MAX && along_rows == 1 ? 55 :
+      fold == KILN_FOLD_MAX && along_rows == 0 ? 56 :
+      fold == KILN_FOLD_MOMENTS && along_rows == 1 ? 57 :
+      fold == KILN_FOLD_MOMENTS && along_rows == 0 ? 58 :
+      SIZE_MAX;
+  return (const kiln_f32_fold_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
+}
+
+const kiln_f32_fold_kernel* kiln_as_f32_fold(const kiln_kernel* kernel) {
+  if (kernel == NULL || strcmp(kernel->signature, "f32_fold") != 0) return NULL;
+  return (const kiln_f32_fold_kernel*)kernel;
+}
+
+// ---- f32_resample
+
+static const char* const f32_resample_dimensions[] = {"channels", "height", "width"};
+static const size_t f32_resample_general_samples[][KILN_MAX_DIMENSIONS] = {
+    {64, 8, 40}};
+static const kiln_shape_kind f32_resample_kinds[] = {
+    {"general", 1, f32_resample_general_samples},
+};
+
+static size_t f32_resample_kind_of(const kiln_table_info* info, const size_t* shape) {
+  (void)info, (void)shape;
+  return 0;  // general
+}
+
+const kiln_f32_resample_kernel* kiln_select_f32_resample(
+    const kiln_table* table, kiln_resize_mode mode, kiln_layout layout, size_t channels,
+        size_t height, size_t width) {
+  const size_t shape[] = {channels, height, width};
+  const size_t operation =
+      mode == KILN_RESIZE_NEAREST && layout == KILN_NHWC ? 59 :
+      mode == KILN_RESIZE_NEAREST && layout == KILN_NCHW ? 60 :
+      mode == KILN_RESIZE_LINEAR && layout == KILN_NHWC ? 61 :
+      mode == KILN_RESIZE_LINEAR && layout == KILN_NCHW ? 62 :
+      SIZE_MAX;
+  return (const kiln_f32_resample_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
+}
+
+const kiln_f32_resample_kernel* kiln_as_f32_resample(const kiln_kernel* kernel) {
+  if (kernel == NULL || strcmp(kernel->signature, "f32_resample") != 0) return NULL;
+  return (const kiln_f32_resample_kernel*)kernel;
 }
 
 // ---- f32_resize_row
@@ -537,10 +633,10 @@ const kiln_f32_resize_row_kernel* kiln_select_f32_resize_row(
     const kiln_table* table, size_t pixel_bytes, bool yuv, size_t width) {
   const size_t shape[] = {width};
   const size_t operation =
-      pixel_bytes == 1 && yuv == 0 ? 50 :
-      pixel_bytes == 3 && yuv == 0 ? 51 :
-      pixel_bytes == 4 && yuv == 0 ? 52 :
-      pixel_bytes == 1 && yuv == 1 ? 53 :
+      pixel_bytes == 1 && yuv == 0 ? 63 :
+      pixel_bytes == 3 && yuv == 0 ? 64 :
+      pixel_bytes == 4 && yuv == 0 ? 65 :
+      pixel_bytes == 1 && yuv == 1 ? 66 :
       SIZE_MAX;
   return (const kiln_f32_resize_row_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
@@ -569,9 +665,9 @@ const kiln_f32_resize_blend_kernel* kiln_select_f32_resize_blend(
     const kiln_table* table, size_t channels, kiln_layout layout, size_t width) {
   const size_t shape[] = {width};
   const size_t operation =
-      channels == 1 ? 54 :
-      channels == 3 && layout == KILN_NCHW ? 55 :
-      channels == 3 && layout == KILN_NHWC ? 56 :
+      channels == 1 ? 67 :
+      channels == 3 && layout == KILN_NCHW ? 68 :
+      channels == 3 && layout == KILN_NHWC ? 69 :
       SIZE_MAX;
   return (const kiln_f32_resize_blend_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
@@ -608,8 +704,8 @@ const kiln_f32_scale_kernel* kiln_select_f32_scale(
     const kiln_table* table, kiln_layout layout, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      layout == KILN_NCHW ? 57 :
-      layout == KILN_NHWC ? 58 :
+      layout == KILN_NCHW ? 70 :
+      layout == KILN_NHWC ? 71 :
       SIZE_MAX;
   return (const kiln_f32_scale_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -637,7 +733,7 @@ const kiln_f32_transpose_kernel* kiln_select_f32_transpose(
     const kiln_table* table, size_t rows, size_t columns) {
   const size_t shape[] = {rows, columns};
   const size_t operation =
-      59;
+      72;
   return (const kiln_f32_transpose_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -665,11 +761,11 @@ const kiln_f32_winograd_input_kernel* kiln_select_f32_winograd_input(
     const kiln_table* table, size_t size, size_t channels) {
   const size_t shape[] = {channels};
   const size_t operation =
-      size == 4 ? 60 :
-      size == 6 ? 61 :
-      size == 7 ? 62 :
-      size == 8 ? 63 :
-      64;
+      size == 4 ? 73 :
+      size == 6 ? 74 :
+      size == 7 ? 75 :
+      size == 8 ? 76 :
+      77;
   return (const kiln_f32_winograd_input_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -697,20 +793,20 @@ const kiln_f32_winograd_output_kernel* kiln_select_f32_winograd_output(
     const kiln_table* table, size_t tile, size_t kernel, size_t channels) {
   const size_t shape[] = {channels};
   const size_t operation =
-      tile == 2 && kernel == 3 ? 65 :
-      tile == 3 && kernel == 2 ? 66 :
-      tile == 2 && kernel == 5 ? 67 :
-      tile == 3 && kernel == 4 ? 68 :
-      tile == 4 && kernel == 3 ? 69 :
-      tile == 5 && kernel == 2 ? 70 :
-      tile == 5 && kernel == 3 ? 71 :
-      tile == 2 && kernel == 7 ? 72 :
-      tile == 3 && kernel == 6 ? 73 :
-      tile == 4 && kernel == 5 ? 74 :
-      tile == 5 && kernel == 4 ? 75 :
-      tile == 6 && kernel == 3 ? 76 :
-      tile == 7 && kernel == 2 ? 77 :
-      78;
+      tile == 2 && kernel == 3 ? 78 :
+      tile == 3 && kernel == 2 ? 79 :
+      tile == 2 && kernel == 5 ? 80 :
+      tile == 3 && kernel == 4 ? 81 :
+      tile == 4 && kernel == 3 ? 82 :
+      tile == 5 && kernel == 2 ? 83 :
+      tile == 5 && kernel == 3 ? 84 :
+      tile == 2 && kernel == 7 ? 85 :
+      tile == 3 && kernel == 6 ? 86 :
+      tile == 4 && kernel == 5 ? 87 :
+      tile == 5 && kernel == 4 ? 88 :
+      tile == 6 && kernel == 3 ? 89 :
+      tile == 7 && kernel == 2 ? 90 :
+      91;
   return (const kiln_f32_winograd_output_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -738,7 +834,7 @@ const kiln_f32_winograd_weights_kernel* kiln_select_f32_winograd_weights(
     const kiln_table* table, size_t n, size_t k) {
   const size_t shape[] = {n, k};
   const size_t operation =
-      79;
+      92;
   return (const kiln_f32_winograd_weights_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -766,10 +862,10 @@ const kiln_i8_quantise_kernel* kiln_select_i8_quantise(
     const kiln_table* table, kiln_type type, kiln_layout layout, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      type == KILN_I8 && layout == KILN_NCHW ? 80 :
-      type == KILN_I8 && layout == KILN_NHWC ? 81 :
-      type == KILN_U8 && layout == KILN_NCHW ? 82 :
-      type == KILN_U8 && layout == KILN_NHWC ? 83 :
+      type == KILN_I8 && layout == KILN_NCHW ? 93 :
+      type == KILN_I8 && layout == KILN_NHWC ? 94 :
+      type == KILN_U8 && layout == KILN_NCHW ? 95 :
+      type == KILN_U8 && layout == KILN_NHWC ? 96 :
       SIZE_MAX;
   return (const kiln_i8_quantise_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -797,10 +893,10 @@ const kiln_i8_dequantise_kernel* kiln_select_i8_dequantise(
     const kiln_table* table, kiln_type type, kiln_layout layout, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      type == KILN_I8 && layout == KILN_NCHW ? 84 :
-      type == KILN_I8 && layout == KILN_NHWC ? 85 :
-      type == KILN_U8 && layout == KILN_NCHW ? 86 :
-      type == KILN_U8 && layout == KILN_NHWC ? 87 :
+      type == KILN_I8 && layout == KILN_NCHW ? 97 :
+      type == KILN_I8 && layout == KILN_NHWC ? 98 :
+      type == KILN_U8 && layout == KILN_NCHW ? 99 :
+      type == KILN_U8 && layout == KILN_NHWC ? 100 :
       SIZE_MAX;
   return (const kiln_i8_dequantise_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
@@ -898,6 +994,12 @@ static const kiln_operation operations[] = {
      3, f32_matmul_dimensions, 1, f32_matmul_kinds, f32_matmul_kind_of},
     {"f32_matmul_dots", "f32_matmul", "f32_matmul", {1},
      3, f32_matmul_dimensions, 1, f32_matmul_kinds, f32_matmul_kind_of},
+    {"f32_standardise_rows", "f32_normalise", "f32_standardise", {KILN_STANDARDISE_ROWS},
+     2, f32_standardise_dimensions, 1, f32_standardise_kinds, f32_standardise_kind_of},
+    {"f32_standardise_columns", "f32_normalise", "f32_standardise", {KILN_STANDARDISE_COLUMNS},
+     2, f32_standardise_dimensions, 1, f32_standardise_kinds, f32_standardise_kind_of},
+    {"f32_standardise_layer", "f32_normalise", "f32_standardise", {KILN_STANDARDISE_LAYER},
+     2, f32_standardise_dimensions, 1, f32_standardise_kinds, f32_standardise_kind_of},
     {"f32_pack", "f32_pack", "f32_pack", {0},
      2, f32_pack_dimensions, 1, f32_pack_kinds, f32_pack_kind_of},
     {"f32_max_pool_s1", "f32_pool", "f32_pool", {KILN_POOL_MAX, 1},
@@ -914,6 +1016,26 @@ static const kiln_operation operations[] = {
      4, f32_pool_dimensions, 1, f32_pool_kinds, f32_pool_kind_of},
     {"f32_mean", "f32_pool", "f32_mean", {0},
      2, f32_mean_dimensions, 1, f32_mean_kinds, f32_mean_kind_of},
+    {"f32_sum_rows", "f32_pool", "f32_fold", {KILN_FOLD_SUM, 1},
+     2, f32_fold_dimensions, 1, f32_fold_kinds, f32_fold_kind_of},
+    {"f32_sum_columns", "f32_pool", "f32_fold", {KILN_FOLD_SUM, 0},
+     2, f32_fold_dimensions, 1, f32_fold_kinds, f32_fold_kind_of},
+    {"f32_max_rows", "f32_pool", "f32_fold", {KILN_FOLD_MAX, 1},
+     2, f32_fold_dimensions, 1, f32_fold_kinds, f32_fold_kind_of},
+    {"f32_max_columns", "f32_pool", "f32_fold", {KILN_FOLD_MAX, 0},
+     2, f32_fold_dimensions, 1, f32_fold_kinds, f32_fold_kind_of},
+    {"f32_moments_rows", "f32_pool", "f32_fold", {KILN_FOLD_MOMENTS, 1},
+     2, f32_fold_dimensions, 1, f32_fold_kinds, f32_fold_kind_of},
+    {"f32_moments_columns", "f32_pool", "f32_fold", {KILN_FOLD_MOMENTS, 0},
+     2, f32_fold_dimensions, 1, f32_fold_kinds, f32_fold_kind_of},
+    {"f32_resample_nearest_nhwc", "f32_resample", "f32_resample", {KILN_RESIZE_NEAREST, KILN_NHWC},
+     3, f32_resample_dimensions, 1, f32_resample_kinds, f32_resample_kind_of},
+    {"f32_resample_nearest_nchw", "f32_resample", "f32_resample", {KILN_RESIZE_NEAREST, KILN_NCHW},
+     3, f32_resample_dimensions, 1, f32_resample_kinds, f32_resample_kind_of},
+    {"f32_resample_linear_nhwc", "f32_resample", "f32_resample", {KILN_RESIZE_LINEAR, KILN_NHWC},
+     3, f32_resample_dimensions, 1, f32_resample_kinds, f32_resample_kind_of},
+    {"f32_resample_linear_nchw", "f32_resample", "f32_resample", {KILN_RESIZE_LINEAR, KILN_NCHW},
+     3, f32_resample_dimensions, 1, f32_resample_kinds, f32_resample_kind_of},
     {"f32_resize_row_u8x1", "f32_resize", "f32_resize_row", {1, 0},
      1, f32_resize_row_dimensions, 1, f32_resize_row_kinds, f32_resize_row_kind_of},
     {"f32_resize_row_u8x3", "f32_resize", "f32_resize_row", {3, 0},
@@ -1044,6 +1166,13 @@ extern const kiln_kernel* const kiln_f32_matmul_avx512_rows[];
 extern const kiln_kernel* const kiln_f32_matmul_neon_rows[];
 extern const kiln_kernel* const kiln_f32_matmul_neonfma_rows[];
 extern const kiln_kernel* const kiln_f32_matmul_wasmsimd_rows[];
+extern const kiln_kernel* const kiln_f32_normalise_scalar_rows[];
+extern const kiln_kernel* const kiln_f32_normalise_sse2_rows[];
+extern const kiln_kernel* const kiln_f32_normalise_avx2_rows[];
+extern const kiln_kernel* const kiln_f32_normalise_avx512_rows[];
+extern const kiln_kernel* const kiln_f32_normalise_neon_rows[];
+extern const kiln_kernel* const kiln_f32_normalise_neonfma_rows[];
+extern const kiln_kernel* const kiln_f32_normalise_wasmsimd_rows[];
 extern const kiln_kernel* const kiln_f32_pack_scalar_rows[];
 extern const kiln_kernel* const kiln_f32_pack_sse2_rows[];
 extern const kiln_kernel* const kiln_f32_pack_avx2_rows[];
@@ -1058,6 +1187,13 @@ extern const kiln_kernel* const kiln_f32_pool_avx512_rows[];
 extern const kiln_kernel* const kiln_f32_pool_neon_rows[];
 extern const kiln_kernel* const kiln_f32_pool_neonfma_rows[];
 extern const kiln_kernel* const kiln_f32_pool_wasmsimd_rows[];
+extern const kiln_kernel* const kiln_f32_resample_scalar_rows[];
+extern const kiln_kernel* const kiln_f32_resample_sse2_rows[];
+extern const kiln_kernel* const kiln_f32_resample_avx2_rows[];
+extern const kiln_kernel* const kiln_f32_resample_avx512_rows[];
+extern const kiln_kernel* const kiln_f32_resample_neon_rows[];
+extern const kiln_kernel* const kiln_f32_resample_neonfma_rows[];
+extern const kiln_kernel* const kiln_f32_resample_wasmsimd_rows[];
 extern const kiln_kernel* const kiln_f32_resize_scalar_rows[];
 extern const kiln_kernel* const kiln_f32_resize_sse2_rows[];
 extern const kiln_kernel* const kiln_f32_resize_avx2_rows[];
@@ -1248,6 +1384,27 @@ static const kiln_kernel* const* const groups[] = {
 #if defined(KILN_WITH_F32_MATMUL) && defined(KILN_WITH_WASMSIMD)
     kiln_f32_matmul_wasmsimd_rows,
 #endif
+#if defined(KILN_WITH_F32_NORMALISE) && defined(KILN_WITH_SCALAR)
+    kiln_f32_normalise_scalar_rows,
+#endif
+#if defined(KILN_WITH_F32_NORMALISE) && defined(KILN_WITH_SSE2)
+    kiln_f32_normalise_sse2_rows,
+#endif
+#if defined(KILN_WITH_F32_NORMALISE) && defined(KILN_WITH_AVX2)
+    kiln_f32_normalise_avx2_rows,
+#endif
+#if defined(KILN_WITH_F32_NORMALISE) && defined(KILN_WITH_AVX512)
+    kiln_f32_normalise_avx512_rows,
+#endif
+#if defined(KILN_WITH_F32_NORMALISE) && defined(KILN_WITH_NEON)
+    kiln_f32_normalise_neon_rows,
+#endif
+#if defined(KILN_WITH_F32_NORMALISE) && defined(KILN_WITH_NEONFMA)
+    kiln_f32_normalise_neonfma_rows,
+#endif
+#if defined(KILN_WITH_F32_NORMALISE) && defined(KILN_WITH_WASMSIMD)
+    kiln_f32_normalise_wasmsimd_rows,
+#endif
 #if defined(KILN_WITH_F32_PACK) && defined(KILN_WITH_SCALAR)
     kiln_f32_pack_scalar_rows,
 #endif
@@ -1289,6 +1446,27 @@ static const kiln_kernel* const* const groups[] = {
 #endif
 #if defined(KILN_WITH_F32_POOL) && defined(KILN_WITH_WASMSIMD)
     kiln_f32_pool_wasmsimd_rows,
+#endif
+#if defined(KILN_WITH_F32_RESAMPLE) && defined(KILN_WITH_SCALAR)
+    kiln_f32_resample_scalar_rows,
+#endif
+#if defined(KILN_WITH_F32_RESAMPLE) && defined(KILN_WITH_SSE2)
+    kiln_f32_resample_sse2_rows,
+#endif
+#if defined(KILN_WITH_F32_RESAMPLE) && defined(KILN_WITH_AVX2)
+    kiln_f32_resample_avx2_rows,
+#endif
+#if defined(KILN_WITH_F32_RESAMPLE) && defined(KILN_WITH_AVX512)
+    kiln_f32_resample_avx512_rows,
+#endif
+#if defined(KILN_WITH_F32_RESAMPLE) && defined(KILN_WITH_NEON)
+    kiln_f32_resample_neon_rows,
+#endif
+#if defined(KILN_WITH_F32_RESAMPLE) && defined(KILN_WITH_NEONFMA)
+    kiln_f32_resample_neonfma_rows,
+#endif
+#if defined(KILN_WITH_F32_RESAMPLE) && defined(KILN_WITH_WASMSIMD)
+    kiln_f32_resample_wasmsimd_rows,
 #endif
 #if defined(KILN_WITH_F32_RESIZE) && defined(KILN_WITH_SCALAR)
     kiln_f32_resize_scalar_rows,

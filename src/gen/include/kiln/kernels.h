@@ -13,8 +13,10 @@
 #include <kiln/kernels/f32_gemm.h>
 #include <kiln/kernels/f32_image.h>
 #include <kiln/kernels/f32_matmul.h>
+#include <kiln/kernels/f32_normalise.h>
 #include <kiln/kernels/f32_pack.h>
 #include <kiln/kernels/f32_pool.h>
+#include <kiln/kernels/f32_resample.h>
 #include <kiln/kernels/f32_resize.h>
 #include <kiln/kernels/f32_scale.h>
 #include <kiln/kernels/f32_transpose.h>

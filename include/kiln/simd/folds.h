@@ -1,0 +1,31 @@
+// Sums and maxima across the lanes of vectors. Include it after an ISA's header.
+#ifndef KILN_SIMD_FOLDS_H
+#define KILN_SIMD_FOLDS_H
+
+// True in the first `count` lanes.
+KILN_INLINE vmask vmask_first(size_t count) {
+  float indices[VF32_LANES];
+  KILN_UNROLLED
+  for (size_t i = 0; i < VF32_LANES; i++) indices[i] = (float)i;
+  return vf32_less(vf32_load(indices), vf32_splat((float)(int)count));
+}
+
+// The sum, or if `maximum` the larger, which is NaN if either is.
+KILN_INLINE vf32 vf32_combine(vf32 a, vf32 b, bool maximum) {
+  return maximum ? vf32_max(a, b) : vf32_add(a, b);
+}
+
+// Lane i combines all the lanes of rows[i], in an order that does not depend on i.
+KILN_INLINE vf32 vf32_combine_each(const vf32 rows[VF32_LANES], bool maximum) {
+  vf32 columns[2 * VF32_LANES - 1];
+  KILN_UNROLLED
+  for (size_t i = 0; i < VF32_LANES; i++) columns[i] = rows[i];
+  vf32_transpose(columns);
+  KILN_UNROLLED
+  for (size_t i = 0; i + 1 < VF32_LANES; i++) {  // each pair's result joins the end of the queue
+    columns[VF32_LANES + i] = vf32_combine(columns[2 * i], columns[2 * i + 1], maximum);
+  }
+  return columns[2 * VF32_LANES - 2];
+}
+
+#endif  // KILN_SIMD_FOLDS_H

@@ -1,0 +1,28 @@
+// Where the windows of a pooling lie along the height or the width.
+#ifndef KILN_OPERATORS_POOL_AXIS_H
+#define KILN_OPERATORS_POOL_AXIS_H
+
+#include <kiln/pool2d.h>
+
+// Positions count from the start of the padding.
+typedef struct {
+  size_t size, kernel, stride, dilation, before, after;
+  size_t extent, outputs;
+} kiln_pool_axis;
+
+// Checks the size of the image and the window, and describes both axes.
+kiln_status kiln_pool_measure(const kiln_f32_pooling_args* args, kiln_pool_axis* y,
+                              kiln_pool_axis* x);
+
+// Neighbouring outputs whose windows have the same shape.
+typedef struct {
+  size_t outputs;
+  size_t first;        // the input under the first output's first tap
+  size_t taps;         // within the input
+  size_t padded_taps;  // within the input or its padding
+} kiln_window_run;
+
+// The run that starts at `output`.
+kiln_window_run kiln_pool_run_at(const kiln_pool_axis* axis, size_t output);
+
+#endif  // KILN_OPERATORS_POOL_AXIS_H
