@@ -74,9 +74,9 @@ def kernels():
 
 
 def primitives():
-    yield from re.findall(
-        r"\bv(?:f32|tail|mask)_\w+(?=\()", (ROOT / "include/kiln/simd/common.h").read_text()
-    )
+    for header in "common.h", "i8.h":
+        text = (ROOT / "include/kiln/simd" / header).read_text()
+        yield from re.findall(r"\bv(?:[fi]\d+|tail|mask)_\w+(?=[(,])", text)
 
 
 def fields_of(value, path):

@@ -9,7 +9,7 @@ import cffi
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / "build/release"
 SHARED = BUILD / "libkiln_whole.so"
-HEADERS = ["kiln/kiln.h", "kiln/harness.h", "kiln/cli.h"]
+HEADERS = ["kiln/kiln.h", "kiln/harness.h", "kiln/cli.h", "kiln/annex.h"]
 
 
 def output_of(*command, **options):
