@@ -19,3 +19,21 @@ need_onnxruntime_headers() {
 need_model_tools() {
   need_python models "${export_packages[@]}" onnxruntime openvino
 }
+
+# build_plugin [TARGET...]: the everyday build, with the plug-in switched on.
+build_plugin() {
+  need_build_tools
+  need_onnxruntime_headers
+  configure "$root/build/release" -DKILN_WERROR=ON -DKILN_BUILD_ONNXRUNTIME=ON \
+    -DKILN_ONNXRUNTIME_INCLUDE_DIR="$onnxruntime_include"
+  ninja -C "$root/build/release" kiln_onnxruntime "$@" >&2
+}
+
+# stage_python_package FOLDER: python/ with its binaries, ready for PYTHONPATH or for a wheel.
+stage_python_package() {
+  build_plugin kiln_tool
+  rm -rf "$1"
+  cp -r "$root/python" "$1"
+  install -Ds "$root/build/release/libkiln_onnxruntime.so" -t "$1/kiln/lib"
+  install -Ds "$root/build/release/bin/kiln" -t "$1/kiln/bin"
+}

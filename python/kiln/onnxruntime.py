@@ -1,0 +1,93 @@
+"""Kiln as an execution provider of stock ONNX Runtime."""
+
+import operator
+import os
+import re
+import sys
+import threading
+from typing import TYPE_CHECKING, Any
+
+from ._files import bundled
+
+if TYPE_CHECKING:
+    from onnxruntime import InferenceSession, SessionOptions
+
+__all__ = ["PROVIDER", "library_path", "session"]
+
+PROVIDER = "KilnExecutionProvider"
+_registering = threading.Lock()
+
+
+def library_path() -> str:
+    """The plug-in, for `onnxruntime.register_execution_provider_library`."""
+    if "onnxruntime" in sys.modules:
+        _runtime()
+    return bundled("lib/libkiln_onnxruntime.so")
+
+
+def session(
+    model: "str | bytes | os.PathLike[str]",
+    threads: int | None = None,
+    *,
+    sess_options: "SessionOptions | None" = None,
+    **options: object,
+) -> "InferenceSession":
+    """An ordinary `InferenceSession` with Kiln first, and ONNX Runtime for the nodes it leaves.
+
+    `model` is a path or a serialised model. `threads` sizes ONNX Runtime's pool, which Kiln shares;
+    without it `sess_options` or ONNX Runtime decides. `sess_options` gains the provider, so it
+    serves one session. The other keywords are provider options, such as `claim="all"`; True and
+    False stand for "on" and "off".
+    """
+    runtime = _runtime()
+    settings = runtime.SessionOptions() if sess_options is None else sess_options
+    if settings.has_providers():
+        raise ValueError("sess_options already has a provider: give each session new options")
+    if threads is not None:
+        settings.intra_op_num_threads = _thread_count(threads)
+    if settings.intra_op_num_threads > 0:
+        options["threads"] = settings.intra_op_num_threads
+    texts = {name: _text(value) for name, value in options.items() if value is not None}
+    settings.add_provider_for_devices([_device(runtime)], texts)
+    # With the fallback, an error would drop Kiln and leave a session that is merely slower.
+    return runtime.InferenceSession(model, settings, enable_fallback=False)
+
+
+def _runtime() -> Any:
+    """Imported late, so that the rest of the package works without it."""
+    advice = 'Kiln needs onnxruntime 1.23 or later: pip install --upgrade "onnxruntime>=1.23"'
+    try:
+        import onnxruntime
+    except ImportError as error:
+        raise ImportError(f"onnxruntime cannot be imported ({error}). {advice}") from error
+    if [int(part) for part in re.findall(r"\d+", onnxruntime.__version__)[:2]] < [1, 23]:
+        raise ImportError(f"onnxruntime {onnxruntime.__version__} is too old. {advice}")
+    return onnxruntime
+
+
+def _device(runtime: Any) -> object:
+    """Registers the plug-in, unless this module or the program already has."""
+
+    def find() -> object:
+        return next((each for each in runtime.get_ep_devices() if each.ep_name == PROVIDER), None)
+
+    with _registering:
+        if find() is None:
+            runtime.register_execution_provider_library(PROVIDER, library_path())
+        if (device := find()) is None:
+            raise RuntimeError(f"ONNX Runtime loaded {library_path()}, but found no CPU for it")
+        return device
+
+
+def _thread_count(threads: int) -> int:
+    if isinstance(threads, bool) or not hasattr(threads, "__index__"):
+        raise TypeError(f"threads must be a whole number or None, not {threads!r}")
+    if not 1 <= threads <= 1024:
+        raise ValueError(f"threads must be from 1 to 1024, not {threads}")
+    return operator.index(threads)
+
+
+def _text(value: object) -> str:
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    return os.fsdecode(value) if isinstance(value, os.PathLike) else str(value)
