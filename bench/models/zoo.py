@@ -1,12 +1,13 @@
-"""Fetches or builds each benchmark model into build/models: NAME.onnx, and its feed NAME.npz."""
+"""The benchmark models, kept in build/models: NAME.onnx, and its seeded feed NAME.npz."""
 
-import argparse
 import hashlib
+import itertools
+import math
 import subprocess
 import sys
 import tempfile
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -83,11 +84,22 @@ def tokens(shape: Shape) -> Feed:
 @dataclass(frozen=True)
 class Model:
     name: str
-    title: str
     make: Callable[[], bytes]
     feed_of: Callable[[Shape], Feed]
     shape: Shape  # of the first input
-    steps: Shape = ()  # by how much each of its dimensions can vary; 0 where it is fixed
+    sizes: tuple[Sequence[int], ...] = ()  # what each of its dimensions may be; empty if fixed
+
+    def feed(self) -> Feed:
+        return self.feed_of(self.shape)
+
+    def smallest_shapes(self, count: int) -> list[Shape]:
+        return sorted(itertools.product(*self.sizes), key=math.prod)[:count]
+
+    def shapes_near(self, count: int) -> list[Shape]:
+        return sorted(itertools.product(*self.sizes), key=self._distance)[:count]
+
+    def _distance(self, shape: Shape) -> float:
+        return sum(abs(math.log(a / b)) for a, b in zip(shape, self.shape, strict=True))
 
     def path(self) -> Path:
         """Makes the model and its feed on first use."""
@@ -97,42 +109,36 @@ class Model:
             FOLDER.mkdir(parents=True, exist_ok=True)
             partial_path = path.with_suffix(".partial")
             partial_path.write_bytes(self.make())
-            np.savez(path.with_suffix(".npz"), allow_pickle=False, **self.feed_of(self.shape))
+            np.savez(path.with_suffix(".npz"), allow_pickle=False, **self.feed())
             partial_path.replace(path)
         return path
 
 
 PHOTO, YOLO, PICO = (1, 3, 224, 224), (1, 3, 640, 640), (1, 3, 320, 320)
 MODELS = [
-    Model(
-        "resnet18", "ResNet-18", partial(classifier, "resnet18"), partial(picture, "picture"), PHOTO
-    ),
+    Model("resnet18", partial(classifier, "resnet18"), partial(picture, "picture"), PHOTO),
     Model(
         "mobilenetv2",
-        "MobileNetV2",
         partial(classifier, "mobilenetv2"),
         partial(picture, "picture"),
         PHOTO,
     ),
     Model(
         "ocr_detector",
-        "PP-OCRv4 detector",
         partial(from_ocr_wheel, "ch_PP-OCRv4_det_infer.onnx"),
         partial(picture, "x"),
         shape=(1, 3, 480, 640),
-        steps=(1, 0, 32, 32),
+        sizes=(range(1, 9), [3], range(32, 961, 32), range(32, 961, 32)),
     ),
     Model(
         "ocr_recogniser",
-        "PP-OCRv4 recogniser",
         partial(from_ocr_wheel, "ch_PP-OCRv4_rec_infer.onnx"),
         partial(picture, "x"),
         shape=(1, 3, 48, 320),
-        steps=(0, 0, 0, 1),
+        sizes=(range(1, 5), [3], [48], range(16, 1025)),
     ),
     Model(
         "piper",
-        "Piper medium",
         partial(
             from_hub,
             "rhasspy/piper-voices",
@@ -141,11 +147,10 @@ MODELS = [
         ),
         phonemes,
         shape=(1, 61),
-        steps=(0, 1),
+        sizes=([1], range(5, 65)),
     ),
     Model(
         "minilm",
-        "MiniLM-L6",
         partial(
             from_hub,
             "Xenova/all-MiniLM-L6-v2",
@@ -154,38 +159,18 @@ MODELS = [
         ),
         tokens,
         shape=(1, 128),
-        steps=(1, 1),
+        sizes=(range(1, 17), range(1, 513)),
     ),
     Model(
         "yolo",
-        "Detector, mostly 3x3",
         lambda: yolo.build(picture("images", YOLO)["images"]).SerializeToString(),
         partial(picture, "images"),
         YOLO,
     ),
     Model(
         "pico",
-        "Detector, mostly depthwise",
         lambda: pico.build(picture("images", PICO)["images"]).SerializeToString(),
         partial(picture, "images"),
         PICO,
     ),
 ]
-
-
-def main() -> None:
-    models = {model.name: model for model in MODELS}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="NAME", help=f"default: {' '.join(models)}")
-    names = parser.parse_args().names or list(models)
-    if unknown := set(names) - set(models):
-        parser.error(f"there is no model '{unknown.pop()}'; choose from {', '.join(models)}")
-    try:
-        for name in names:
-            print(models[name].path())
-    except (ExportError, OSError) as error:
-        sys.exit(f"zoo: {error}")
-
-
-if __name__ == "__main__":
-    main()

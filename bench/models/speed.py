@@ -1,0 +1,46 @@
+"""One model's run in Kiln, stock ONNX Runtime and OpenVINO, in turns."""
+
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+from kiln._cli.measure import difference, race
+from kiln._cli.sessions import Feed, Session, Setup
+
+
+@dataclass(frozen=True)
+class Timing:
+    seconds: float  # of the fastest run
+    difference: float  # from stock's outputs
+
+
+def _openvino(setup: Setup, feed: Feed) -> Callable[[], list[object]]:
+    """With its best settings: fixed shapes, and no copy of an input or an output."""
+    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]  # or it reports its use
+    import openvino
+
+    core = openvino.Core()
+    model = core.read_model(setup.model)
+    model.reshape({name: list(value.shape) for name, value in feed.items()})
+    settings = {"INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": setup.threads}
+    settings |= {"PERFORMANCE_HINT": "LATENCY", "ENABLE_HYPER_THREADING": True}
+    settings |= {"ENABLE_CPU_PINNING": False}  # it would pin the thread that the others run on
+    request = core.compile_model(model, "CPU", settings).create_infer_request()
+    return lambda: list(request.infer(feed, share_inputs=True, share_outputs=True).values())
+
+
+def time_all(setup: Setup, feed: Feed, seconds: float, with_openvino: bool) -> dict[str, Timing]:
+    """`setup` is Kiln's."""
+    calls: dict[str, Callable[[], list[object]]] = {
+        "stock": partial(Session(replace(setup, with_kiln=False)).run, feed),
+        "Kiln": partial(Session(setup).run, feed),
+    }
+    if with_openvino:
+        calls["OpenVINO"] = _openvino(setup, feed)
+    times = race(list(calls.values()), seconds)
+    expected = calls["stock"]()
+    return {
+        name: Timing(min(own), difference(expected, call()))
+        for (name, call), own in zip(calls.items(), times, strict=True)
+    }
