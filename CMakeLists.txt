@@ -97,6 +97,7 @@ endif()
 if(KILN_BUILD_EXAMPLES)
   file(GLOB examples CONFIGURE_DEPENDS examples/*/CMakeLists.txt)
   list(TRANSFORM examples REPLACE "/CMakeLists.txt$" "")
+  list(FILTER examples EXCLUDE REGEX "/onnxruntime$")  # built against an installed Kiln
   if(NOT KILN_GENERATOR)  # building Kiln needs no Python
     list(FILTER examples EXCLUDE REGEX "/own_kernels$")
   endif()

@@ -8,6 +8,13 @@ set_target_properties(kiln_cli PROPERTIES EXPORT_NAME cli)
 install(TARGETS kiln kiln_harness kiln_cli EXPORT kiln
         INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
 install(TARGETS kiln_tool)
+if(TARGET kiln_onnxruntime)
+  set_target_properties(kiln_onnxruntime PROPERTIES EXPORT_NAME onnxruntime)
+  if(BUILD_SHARED_LIBS)
+    set_property(TARGET kiln_onnxruntime APPEND PROPERTY INSTALL_RPATH "$ORIGIN")
+  endif()
+  install(TARGETS kiln_onnxruntime EXPORT kiln LIBRARY DESTINATION "${CMAKE_INSTALL_LIBDIR}")
+endif()
 install(DIRECTORY include/kiln src/gen/include/kiln TYPE INCLUDE)
 install(EXPORT kiln NAMESPACE kiln:: FILE kilnTargets.cmake DESTINATION "${package_dir}")
 

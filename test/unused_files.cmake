@@ -41,13 +41,14 @@ suite compiles it, give it to kiln_built_elsewhere in test/CMakeLists.txt")
 endfunction()
 
 # pytest collects *_test.py, but leaves the folders of `norecursedirs` to their suites. Any other
-# Python file must hold no test, and be imported or be run by a suite.
+# Python file must hold no test, and be imported or be run by a suite or a test.
 function(_kiln_unused_python result)
   file(GLOB_RECURSE files CONFIGURE_DEPENDS test/*.py)
   file(GLOB suites scripts/suites/*)
   file(GLOB settings pyproject.toml)
   _kiln_matching_lines(commands "^[^#]*test/" ${suites})
   _kiln_matching_lines(imports "^ *(from|import) " ${files})
+  _kiln_matching_lines(mentions "\\.py\"" ${files})
   _kiln_matching_lines(left_to_suites "^norecursedirs" ${settings})
   set(unused "")
   foreach(file IN LISTS files)
@@ -64,7 +65,7 @@ function(_kiln_unused_python result)
     elseif(tests)
       list(APPEND unused "${file} holds tests that pytest does not collect: name it *_test.py")
     elseif(NOT module MATCHES "^(conftest|__init__)$" AND NOT commands MATCHES "${path}"
-           AND NOT imports MATCHES "[ .]${module}[ ,;]")
+           AND NOT imports MATCHES "[ .]${module}[ ,;]" AND NOT mentions MATCHES "${module}\\.py")
       list(APPEND unused "${file} is neither named *_test.py, nor imported, nor run by a suite")
     endif()
   endforeach()
