@@ -32,7 +32,8 @@ def include_folders(tmp_path_factory):
     example = tmp_path_factory.mktemp("acme")
     templates = ROOT / "examples/own_kernels/templates"
     kilngen(["generate", "--module=acme", f"--templates={templates}", f"--output={example}"])
-    return [f"-I{folder}/include" for folder in (ROOT, ROOT / "src/gen", example)]
+    public = [f"-I{folder}/include" for folder in (ROOT, ROOT / "src/gen", example)]
+    return [*public, f"-I{ROOT}/src"]  # for the page on writing operators
 
 
 @pytest.mark.parametrize(("language", "code"), list(blocks()))
@@ -52,3 +53,15 @@ def test_links_lead_to_files(page):
     prose = re.sub(r"(?s)```.*?```|`[^`]*`", "", page.read_text())
     targets = re.findall(r"\]\((?!\w+:)([^)#]+)", prose)
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_paths_and_suites_exist(page):
+    text = page.read_text()
+    folders = "bench|cmake|examples|include|plugins|python|scripts|src|test|tools"
+    paths = re.findall(rf"`((?:{folders})/[a-z0-9_./-]*)[` ]", text)
+    paths += [f"scripts/suites/{name}" for name in re.findall(r"scripts/test ([a-z]+)", text)]
+    # A script that is a link only keeps a released name working.
+    assert [
+        path for path in paths if not (ROOT / path).exists() or (ROOT / path).is_symlink()
+    ] == []
