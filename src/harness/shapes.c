@@ -17,7 +17,9 @@ enum {
   LONGEST_WINDOW = 16,    // a longer sample shows that its dimension is no window or the like
   MOST_REMAINDERS = 256,  // of one step, that are tried one by one
   MOST_SIZES = 2 * MOST_REMAINDERS + 32,
-  DEEP_STEPS = 17,  // more than one block, in a kernel that takes its tiles in blocks
+  MOST_TILE_ROWS = 16,
+  MOST_TILE_VECTORS = 8,  // whose remainders are tried in every pair
+  DEEP_STEPS = 17,        // more than one block, in a kernel that takes its tiles in blocks
   // The points of a shape are the product of its sizes.
   FEW_POINTS = 1 << 13,
   MOST_POINTS = 1 << 16,         // of a sample that runs whole
@@ -27,6 +29,7 @@ enum {
 typedef struct {
   size_t low, high;  // the manifest's range
   size_t limit;
+  size_t wider_ranges;  // how many other dimensions have one
   size_t beyond[MOST_SIZES], beyond_count;
 } dimension;
 
@@ -42,8 +45,12 @@ typedef struct {
 
 // ---- The sizes of one dimension
 
+static bool admits(const dimension* d, size_t size) {
+  return size >= d->low && size <= kiln_max(d->high, d->limit);
+}
+
 static void add_size(dimension* d, size_t size) {
-  if (size <= d->high || size > d->limit || d->beyond_count == MOST_SIZES) return;
+  if (size <= d->high || !admits(d, size) || d->beyond_count == MOST_SIZES) return;
   for (size_t i = 0; i < d->beyond_count; i++) {
     if (d->beyond[i] == size) return;
   }
@@ -84,11 +91,10 @@ static void plan_dimension(plan* p, size_t index) {
   d->low = ranges[index][0];
   d->high = ranges[index][1];
 
-  size_t wider_ranges = 0;
   for (size_t i = 0; i < p->rank; i++) {
-    wider_ranges += ranges[i][1] - ranges[i][0] > d->high - d->low;
+    d->wider_ranges += ranges[i][1] - ranges[i][0] > d->high - d->low;
   }
-  const bool tiled = d->low != d->high && wider_ranges < (kernel->tile_rows > 1 ? 2 : 1);
+  const bool tiled = d->low != d->high && d->wider_ranges < (kernel->tile_rows > 1 ? 2 : 1);
   const size_t sample = longest_sample_of(p->subject.operation, index);
   d->limit = tiled || sample > kiln_max(d->high, LONGEST_WINDOW) ? SIZE_MAX : sample;
 
@@ -97,7 +103,7 @@ static void plan_dimension(plan* p, size_t index) {
   add_edges(d, kiln_kernel_panel(kernel), sample);
   add_edges(d, kiln_kernel_k_group(kernel), sample);
   if (tiled) add_remainders(d, kernel->tile_rows);
-  if (tiled && wider_ranges == 0) add_remainders(d, kernel->tile_columns);
+  if (tiled && d->wider_ranges == 0) add_remainders(d, kernel->tile_columns);
 }
 
 static size_t size_count(const dimension* d) { return d->high - d->low + 1 + d->beyond_count; }
@@ -128,16 +134,38 @@ static void shrink(const plan* p, size_t* shape, size_t kept) {
   }
 }
 
+static void pick_shape(plan* p, size_t* shape) {
+  for (size_t i = 0; i < p->rank; i++) {
+    const dimension* d = &p->dimensions[i];
+    shape[i] = size_at(d, kiln_next_random(&p->random) % size_count(d));
+  }
+}
+
 // Takes one dimension through all its sizes, while the others take theirs at random.
 static void sweep(plan* p, size_t swept) {
   for (size_t index = 0; index < size_count(&p->dimensions[swept]); index++) {
     size_t shape[KILN_MAX_DIMENSIONS] = {0};
-    for (size_t i = 0; i < p->rank; i++) {
-      const dimension* d = &p->dimensions[i];
-      shape[i] = size_at(d, i == swept ? index : kiln_next_random(&p->random) % size_count(d));
-    }
+    pick_shape(p, shape);
+    shape[swept] = size_at(&p->dimensions[swept], index);
     shrink(p, shape, swept);
     p->visit(p->context, shape, 2);
+  }
+}
+
+// A tile may have a function for each count of rows and of vectors, which a sweep meets only by
+// luck. A row does not say how wide its vectors are, so the columns go by eighths of the tile.
+static void pair_remainders(plan* p, size_t down, size_t across) {
+  const kiln_kernel* kernel = p->subject.kernel;
+  const size_t step = kiln_max(kernel->tile_columns / MOST_TILE_VECTORS, 1);
+  for (size_t rows = 1; rows <= kiln_min(kernel->tile_rows, MOST_TILE_ROWS); rows++) {
+    for (size_t columns = step; columns <= kernel->tile_columns; columns += step) {
+      if (!admits(&p->dimensions[down], rows) || !admits(&p->dimensions[across], columns)) continue;
+      size_t shape[KILN_MAX_DIMENSIONS] = {0};
+      pick_shape(p, shape);
+      shape[down] = rows;
+      shape[across] = columns;
+      p->visit(p->context, shape, 2);
+    }
   }
 }
 
@@ -170,6 +198,13 @@ void kiln_visit_shapes(kiln_subject subject, kiln_shape_visitor* visit, void* co
   p.budget = kiln_max(points_of(&p, highest), FEW_POINTS);
 
   for (size_t swept = 0; swept < p.rank; swept++) sweep(&p, swept);
+  for (size_t down = 0; down < p.rank && subject.kernel->tile_rows > 1; down++) {
+    for (size_t across = 0; across < p.rank; across++) {
+      if (down != across && p.dimensions[down].wider_ranges <= 1 &&
+          p.dimensions[across].wider_ranges == 0)
+        pair_remainders(&p, down, across);
+    }
+  }
   for (size_t k = 0; k < operation->kind_count; k++) {
     const kiln_shape_kind* kind = &operation->kinds[k];
     for (size_t i = 0; i < kind->sample_count; i++) {

@@ -9,7 +9,7 @@
 typedef void kiln_shape_visitor(void* context, const size_t* shape, int runs);
 
 // The same shapes on every call, in three sets: each size in the manifest's ranges, the sizes that
-// the kernel's own tile calls for beyond them, and the manifest's samples.
+// the kernel's own tile calls for, and the manifest's samples.
 void kiln_visit_shapes(kiln_subject subject, kiln_shape_visitor* visit, void* context);
 
 #endif  // KILN_HARNESS_SHAPES_H

@@ -99,6 +99,7 @@ TEST(Check, ReachesBeyondTheRangeByTheTile) {
   EXPECT_TRUE(Says(Check(WRONG_IF(a.length == 64)), "length=64 "));
   EXPECT_TRUE(Says(Check(WRONG_IF(a.length == 129)), "length=129 "));
   EXPECT_TRUE(Says(Check(WRONG_IF(a.rows == 17), 8), "rows=17 "));
+  EXPECT_TRUE(Says(Check(WRONG_IF(a.rows == 5 && a.length == 48), 8), "rows=5 length=48 "));
 }
 
 TEST(Check, RunsTheSamples) {
