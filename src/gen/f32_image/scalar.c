@@ -46,20 +46,8 @@ static void f32_image_u8x1_c1__scalar_2(const kiln_f32_image_kernel_args* args) 
     for (; width - x >= 2; x += 2) {
       f32_image_u8x1_c1__scalar_2_convert2(pixels + x, mean, scale, row + x, plane_stride);
     }
-    if (width >= 1) {
-      // The last vector overlaps the one before it.
-      for (; x < width; x += 1) {
-        const size_t start = kiln_smaller(x, width - 1);
-        f32_image_u8x1_c1__scalar_2_convert1(pixels + start, mean, scale, row + start,
-            plane_stride);
-      }
-    } else {
-      uint8_t staged_pixels[1] = {0};
-      float staged[1];
-      memcpy(staged_pixels, pixels, width);
-      f32_image_u8x1_c1__scalar_2_convert1(staged_pixels, mean, scale, staged, 1);
-      memcpy(row, staged, width * 1 * sizeof(float));
-    }
+    for (; x < width; x++) f32_image_u8x1_c1__scalar_2_convert1(pixels + x, mean, scale, row + x,
+        plane_stride);
   }
 }
 
@@ -106,20 +94,6 @@ static void f32_image_u8x1_c1__scalar_1(const kiln_f32_image_kernel_args* args) 
     size_t x = 0;
     for (; width - x >= 1; x += 1) {
       f32_image_u8x1_c1__scalar_1_convert1(pixels + x, mean, scale, row + x, plane_stride);
-    }
-    if (width >= 1) {
-      // The last vector overlaps the one before it.
-      for (; x < width; x += 1) {
-        const size_t start = kiln_smaller(x, width - 1);
-        f32_image_u8x1_c1__scalar_1_convert1(pixels + start, mean, scale, row + start,
-            plane_stride);
-      }
-    } else {
-      uint8_t staged_pixels[1] = {0};
-      float staged[1];
-      memcpy(staged_pixels, pixels, width);
-      f32_image_u8x1_c1__scalar_1_convert1(staged_pixels, mean, scale, staged, 1);
-      memcpy(row, staged, width * 1 * sizeof(float));
     }
   }
 }
@@ -188,22 +162,8 @@ static void f32_image_u8x1_c3_nchw__scalar_2(const kiln_f32_image_kernel_args* a
     for (; width - x >= 2; x += 2) {
       f32_image_u8x1_c3_nchw__scalar_2_convert2(pixels + x, mean, scale, row + x, plane_stride);
     }
-    if (width >= 1) {
-      // The last vector overlaps the one before it.
-      for (; x < width; x += 1) {
-        const size_t start = kiln_smaller(x, width - 1);
-        f32_image_u8x1_c3_nchw__scalar_2_convert1(pixels + start, mean, scale, row + start,
-            plane_stride);
-      }
-    } else {
-      uint8_t staged_pixels[1] = {0};
-      float staged[3];
-      memcpy(staged_pixels, pixels, width);
-      f32_image_u8x1_c3_nchw__scalar_2_convert1(staged_pixels, mean, scale, staged, 1);
-      memcpy(row, staged, width * 1 * sizeof(float));
-      memcpy(row + plane_stride, staged + 1, width * 1 * sizeof(float));
-      memcpy(row + 2 * plane_stride, staged + 2, width * 1 * sizeof(float));
-    }
+    for (; x < width; x++) f32_image_u8x1_c3_nchw__scalar_2_convert1(pixels + x, mean, scale, row +
+        x, plane_stride);
   }
 }
 
@@ -255,22 +215,6 @@ static void f32_image_u8x1_c3_nchw__scalar_1(const kiln_f32_image_kernel_args* a
     size_t x = 0;
     for (; width - x >= 1; x += 1) {
       f32_image_u8x1_c3_nchw__scalar_1_convert1(pixels + x, mean, scale, row + x, plane_stride);
-    }
-    if (width >= 1) {
-      // The last vector overlaps the one before it.
-      for (; x < width; x += 1) {
-        const size_t start = kiln_smaller(x, width - 1);
-        f32_image_u8x1_c3_nchw__scalar_1_convert1(pixels + start, mean, scale, row + start,
-            plane_stride);
-      }
-    } else {
-      uint8_t staged_pixels[1] = {0};
-      float staged[3];
-      memcpy(staged_pixels, pixels, width);
-      f32_image_u8x1_c3_nchw__scalar_1_convert1(staged_pixels, mean, scale, staged, 1);
-      memcpy(row, staged, width * 1 * sizeof(float));
-      memcpy(row + plane_stride, staged + 1, width * 1 * sizeof(float));
-      memcpy(row + 2 * plane_stride, staged + 2, width * 1 * sizeof(float));
     }
   }
 }
@@ -350,20 +294,8 @@ static void f32_image_u8x1_c3_nhwc__scalar_2(const kiln_f32_image_kernel_args* a
     for (; width - x >= 2; x += 2) {
       f32_image_u8x1_c3_nhwc__scalar_2_convert2(pixels + x, mean, scale, row + x * 3, reverse);
     }
-    if (width >= 1) {
-      // The last vector overlaps the one before it.
-      for (; x < width; x += 1) {
-        const size_t start = kiln_smaller(x, width - 1);
-        f32_image_u8x1_c3_nhwc__scalar_2_convert1(pixels + start, mean, scale, row + start * 3,
-            reverse);
-      }
-    } else {
-      uint8_t staged_pixels[1] = {0};
-      float staged[3];
-      memcpy(staged_pixels, pixels, width);
-      f32_image_u8x1_c3_nhwc__scalar_2_convert1(staged_pixels, mean, scale, staged, reverse);
-      memcpy(row, staged, width * 3 * sizeof(float));
-    }
+    for (; x < width; x++) f32_image_u8x1_c3_nhwc__scalar_2_convert1(pixels + x, mean, scale, row +
+        x * 3, reverse);
   }
 }
 
@@ -417,20 +349,6 @@ static void f32_image_u8x1_c3_nhwc__scalar_1(const kiln_f32_image_kernel_args* a
     size_t x = 0;
     for (; width - x >= 1; x += 1) {
       f32_image_u8x1_c3_nhwc__scalar_1_convert1(pixels + x, mean, scale, row + x * 3, reverse);
-    }
-    if (width >= 1) {
-      // The last vector overlaps the one before it.
-      for (; x < width; x += 1) {
-        const size_t start = kiln_smaller(x, width - 1);
-        f32_image_u8x1_c3_nhwc__scalar_1_convert1(pixels + start, mean, scale, row + start * 3,
-            reverse);
-      }
-    } else {
-      uint8_t staged_pixels[1] = {0};
-      float staged[3];
-      memcpy(staged_pixels, pixels, width);
-      f32_image_u8x1_c3_nhwc__scalar_1_convert1(staged_pixels, mean, scale, staged, reverse);
-      memcpy(row, staged, width * 3 * sizeof(float));
     }
   }
 }
@@ -499,22 +417,8 @@ static void f32_image_u8x3_c3_nchw__scalar_2(const kiln_f32_image_kernel_args* a
     for (; width - x >= 2; x += 2) {
       f32_image_u8x3_c3_nchw__scalar_2_convert2(pixels + x * 3, mean, scale, row + x, plane_stride);
     }
-    if (width >= 1) {
-      // The last vector overlaps the one before it.
-      for (; x < width; x += 1) {
-        const size_t start = kiln_smaller(x, width - 1);
-        f32_image_u8x3_c3_nchw__scalar_2_convert1(pixels + start * 3, mean, scale, row + start,
-            plane_stride);
-      }
-    } else {
-      uint8_t staged_pixels[3] = {0};
-      float staged[3];
-      memcpy(staged_pixels, pixels, width * 3);
-      f32_image_u8x3_c3_nchw__scalar_2_convert1(staged_pixels, mean, scale, staged, 1);
-      memcpy(row, staged, width * 1 * sizeof(float));
-      memcpy(row + plane_stride, staged + 1, width * 1 * sizeof(float));
-      memcpy(row + 2 * plane_stride, staged + 2, width * 1 * sizeof(float));
-    }
+    for (; x < width; x++) f32_image_u8x3_c3_nchw__scalar_2_convert1(pixels + x * 3, mean, scale,
+        row + x, plane_stride);
   }
 }
 
@@ -566,22 +470,6 @@ static void f32_image_u8x3_c3_nchw__scalar_1(const kiln_f32_image_kernel_args* a
     size_t x = 0;
     for (; width - x >= 1; x += 1) {
       f32_image_u8x3_c3_nchw__scalar_1_convert1(pixels + x * 3, mean, scale, row + x, plane_stride);
-    }
-    if (width >= 1) {
-      // The last vector overlaps the one before it.
-      for (; x < width; x += 1) {
-        const size_t start = kiln_smaller(x, width - 1);
-        f32_image_u8x3_c3_nchw__scalar_1_convert1(pixels + start * 3, mean, scale, row + start,
-            plane_stride);
-      }
-    } else {
-      uint8_t staged_pixels[3] = {0};
-      float staged[3];
-      memcpy(staged_pixels, pixels, width * 3);
-      f32_image_u8x3_c3_nchw__scalar_1_convert1(staged_pixels, mean, scale, staged, 1);
-      memcpy(row, staged, width * 1 * sizeof(float));
-      memcpy(row + plane_stride, staged + 1, width * 1 * sizeof(float));
-      memcpy(row + 2 * plane_stride, staged + 2, width * 1 * sizeof(float));
     }
   }
 }
@@ -661,20 +549,8 @@ static void f32_image_u8x3_c3_nhwc__scalar_2(const kiln_f32_image_kernel_args* a
     for (; width - x >= 2; x += 2) {
       f32_image_u8x3_c3_nhwc__scalar_2_convert2(pixels + x * 3, mean, scale, row + x * 3, reverse);
     }
-    if (width >= 1) {
-      // The last vector overlaps the one before it.
-      for (; x < width; x += 1) {
-        const size_t start = kiln_smaller(x, width - 1);
-        f32_image_u8x3_c3_nhwc__scalar_2_convert1(pixels + start * 3, mean, scale, row + start * 3,
-            reverse);
-      }
-    } else {
-      uint8_t staged_pixels[3] = {0};
-      float staged[3];
-      memcpy(staged_pixels, pixels, width * 3);
-      f32_image_u8x3_c3_nhwc__scalar_2_convert1(staged_pixels, mean, scale, staged, reverse);
-      memcpy(row, staged, width * 3 * sizeof(float));
-    }
+    for (; x < width; x++) f32_image_u8x3_c3_nhwc__scalar_2_convert1(pixels + x * 3, mean, scale,
+        row + x * 3, reverse);
   }
 }
 
@@ -728,20 +604,6 @@ static void f32_image_u8x3_c3_nhwc__scalar_1(const kiln_f32_image_kernel_args* a
     size_t x = 0;
     for (; width - x >= 1; x += 1) {
       f32_image_u8x3_c3_nhwc__scalar_1_convert1(pixels + x * 3, mean, scale, row + x * 3, reverse);
-    }
-    if (width >= 1) {
-      // The last vector overlaps the one before it.
-      for (; x < width; x += 1) {
-        const size_t start = kiln_smaller(x, width - 1);
-        f32_image_u8x3_c3_nhwc__scalar_1_convert1(pixels + start * 3, mean, scale, row + start * 3,
-            reverse);
-      }
-    } else {
-      uint8_t staged_pixels[3] = {0};
-      float staged[3];
-      memcpy(staged_pixels, pixels, width * 3);
-      f32_image_u8x3_c3_nhwc__scalar_1_convert1(staged_pixels, mean, scale, staged, reverse);
-      memcpy(row, staged, width * 3 * sizeof(float));
     }
   }
 }
@@ -810,22 +672,8 @@ static void f32_image_u8x4_c3_nchw__scalar_2(const kiln_f32_image_kernel_args* a
     for (; width - x >= 2; x += 2) {
       f32_image_u8x4_c3_nchw__scalar_2_convert2(pixels + x * 4, mean, scale, row + x, plane_stride);
     }
-    if (width >= 1) {
-      // The last vector overlaps the one before it.
-      for (; x < width; x += 1) {
-        const size_t start = kiln_smaller(x, width - 1);
-        f32_image_u8x4_c3_nchw__scalar_2_convert1(pixels + start * 4, mean, scale, row + start,
-            plane_stride);
-      }
-    } else {
-      uint8_t staged_pixels[4] = {0};
-      float staged[3];
-      memcpy(staged_pixels, pixels, width * 4);
-      f32_image_u8x4_c3_nchw__scalar_2_convert1(staged_pixels, mean, scale, staged, 1);
-      memcpy(row, staged, width * 1 * sizeof(float));
-      memcpy(row + plane_stride, staged + 1, width * 1 * sizeof(float));
-      memcpy(row + 2 * plane_stride, staged + 2, width * 1 * sizeof(float));
-    }
+    for (; x < width; x++) f32_image_u8x4_c3_nchw__scalar_2_convert1(pixels + x * 4, mean, scale,
+        row + x, plane_stride);
   }
 }
 
@@ -877,22 +725,6 @@ static void f32_image_u8x4_c3_nchw__scalar_1(const kiln_f32_image_kernel_args* a
     size_t x = 0;
     for (; width - x >= 1; x += 1) {
       f32_image_u8x4_c3_nchw__scalar_1_convert1(pixels + x * 4, mean, scale, row + x, plane_stride);
-    }
-    if (width >= 1) {
-      // The last vector overlaps the one before it.
-      for (; x < width; x += 1) {
-        const size_t start = kiln_smaller(x, width - 1);
-        f32_image_u8x4_c3_nchw__scalar_1_convert1(pixels + start * 4, mean, scale, row + start,
-            plane_stride);
-      }
-    } else {
-      uint8_t staged_pixels[4] = {0};
-      float staged[3];
-      memcpy(staged_pixels, pixels, width * 4);
-      f32_image_u8x4_c3_nchw__scalar_1_convert1(staged_pixels, mean, scale, staged, 1);
-      memcpy(row, staged, width * 1 * sizeof(float));
-      memcpy(row + plane_stride, staged + 1, width * 1 * sizeof(float));
-      memcpy(row + 2 * plane_stride, staged + 2, width * 1 * sizeof(float));
     }
   }
 }
@@ -972,20 +804,8 @@ static void f32_image_u8x4_c3_nhwc__scalar_2(const kiln_f32_image_kernel_args* a
     for (; width - x >= 2; x += 2) {
       f32_image_u8x4_c3_nhwc__scalar_2_convert2(pixels + x * 4, mean, scale, row + x * 3, reverse);
     }
-    if (width >= 1) {
-      // The last vector overlaps the one before it.
-      for (; x < width; x += 1) {
-        const size_t start = kiln_smaller(x, width - 1);
-        f32_image_u8x4_c3_nhwc__scalar_2_convert1(pixels + start * 4, mean, scale, row + start * 3,
-            reverse);
-      }
-    } else {
-      uint8_t staged_pixels[4] = {0};
-      float staged[3];
-      memcpy(staged_pixels, pixels, width * 4);
-      f32_image_u8x4_c3_nhwc__scalar_2_convert1(staged_pixels, mean, scale, staged, reverse);
-      memcpy(row, staged, width * 3 * sizeof(float));
-    }
+    for (; x < width; x++) f32_image_u8x4_c3_nhwc__scalar_2_convert1(pixels + x * 4, mean, scale,
+        row + x * 3, reverse);
   }
 }
 
@@ -1039,20 +859,6 @@ static void f32_image_u8x4_c3_nhwc__scalar_1(const kiln_f32_image_kernel_args* a
     size_t x = 0;
     for (; width - x >= 1; x += 1) {
       f32_image_u8x4_c3_nhwc__scalar_1_convert1(pixels + x * 4, mean, scale, row + x * 3, reverse);
-    }
-    if (width >= 1) {
-      // The last vector overlaps the one before it.
-      for (; x < width; x += 1) {
-        const size_t start = kiln_smaller(x, width - 1);
-        f32_image_u8x4_c3_nhwc__scalar_1_convert1(pixels + start * 4, mean, scale, row + start * 3,
-            reverse);
-      }
-    } else {
-      uint8_t staged_pixels[4] = {0};
-      float staged[3];
-      memcpy(staged_pixels, pixels, width * 4);
-      f32_image_u8x4_c3_nhwc__scalar_1_convert1(staged_pixels, mean, scale, staged, reverse);
-      memcpy(row, staged, width * 3 * sizeof(float));
     }
   }
 }

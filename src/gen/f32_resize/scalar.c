@@ -131,12 +131,6 @@ static void f32_resize_row_u8x4__scalar_1(const kiln_f32_resize_row_kernel_args*
   size_t x = 0;
   for (; x < whole; x += 1) f32_resize_row_u8x4__scalar_1_sample(&row, row.offsets + x, x, false,
       vtail_first(1));
-  for (; x < row.width; x += 1) {
-    const size_t count = kiln_smaller(row.width - x, 1);
-    uint32_t offsets[1];
-    for (size_t i = 0; i < 1; i++) offsets[i] = row.offsets[x + kiln_smaller(i, count - 1)];
-    f32_resize_row_u8x4__scalar_1_sample(&row, offsets, x, true, vtail_first(count));
-  }
 }
 
 static const kiln_f32_resize_row_kernel f32_resize_row_u8x4__scalar_1_row = {
