@@ -31,7 +31,8 @@ def test_the_real_ocr_models_read_a_picture(python):
 
 
 def test_it_is_a_manylinux_wheel_with_its_own_cpuinfo(wheel, newest):
-    assert re.fullmatch(r"kiln-[\d.]+-py3-none-manylinux\w+(\.manylinux\w+)*\.whl", wheel.name)
+    glibc = re.fullmatch(r"kiln-[\d.]+-py3-none-manylinux_2_(\d+)_[\w.]+\.whl", wheel.name)[1]
+    assert int(glibc) <= 34, "a newer symbol of glibc shuts out RHEL 9 and Amazon Linux 2023"
     environment = newest.parents[1]
     (package,) = environment.glob("lib/*/site-packages/kiln")
     for binary in "bin/kiln", "lib/libkiln.so.0.1", "lib/libkiln_onnxruntime.so":
