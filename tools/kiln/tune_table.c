@@ -32,7 +32,8 @@ static outcome race(const contest* match, const kiln_subject* subjects, size_t c
     kiln_race_kernels(subjects, count, match->samples[sample], match->budget, runners);
     for (size_t i = 0; i < count; i++) {
       totals[i].ratio += log(runners[i].ratio) / samples;
-      totals[i].noise = hypot(totals[i].noise, runners[i].noise / samples);
+      const double noise = runners[i].noise / samples;  // hypot() would need glibc 2.35
+      totals[i].noise = sqrt(totals[i].noise * totals[i].noise + noise * noise);
     }
   }
   size_t best = 1;
