@@ -2,10 +2,40 @@
 #include <kiln/kernels.h>
 #include <kiln/harness.h>
 
+void kiln_prepare_bytes_copy_runs(kiln_case* test);
+
+static void call_bytes_copy_runs(const kiln_kernel* kernel, const void* args) {
+  ((const kiln_bytes_copy_runs_kernel*)kernel)->run(args);
+}
+
+void kiln_prepare_bytes_copy_elements(kiln_case* test);
+
+static void call_bytes_copy_elements(const kiln_kernel* kernel, const void* args) {
+  ((const kiln_bytes_copy_elements_kernel*)kernel)->run(args);
+}
+
+void kiln_prepare_bytes_transpose(kiln_case* test);
+
+static void call_bytes_transpose(const kiln_kernel* kernel, const void* args) {
+  ((const kiln_bytes_transpose_kernel*)kernel)->run(args);
+}
+
 void kiln_prepare_f32_unary(kiln_case* test);
 
 static void call_f32_unary(const kiln_kernel* kernel, const void* args) {
   ((const kiln_f32_unary_kernel*)kernel)->run(args);
+}
+
+void kiln_prepare_f32_activate(kiln_case* test);
+
+static void call_f32_activate(const kiln_kernel* kernel, const void* args) {
+  ((const kiln_f32_activate_kernel*)kernel)->run(args);
+}
+
+void kiln_prepare_f32_power(kiln_case* test);
+
+static void call_f32_power(const kiln_kernel* kernel, const void* args) {
+  ((const kiln_f32_power_kernel*)kernel)->run(args);
 }
 
 void kiln_prepare_f32_softmax(kiln_case* test);
@@ -165,8 +195,18 @@ static void call_i8_dequantise(const kiln_kernel* kernel, const void* args) {
 }
 
 const kiln_harness kiln_harnesses[] = {
+    {"bytes_copy_runs", kiln_prepare_bytes_copy_runs, call_bytes_copy_runs,
+     {{1, 4}, {1, 300}}},
+    {"bytes_copy_elements", kiln_prepare_bytes_copy_elements, call_bytes_copy_elements,
+     {{1, 20}, {1, 80}}},
+    {"bytes_transpose", kiln_prepare_bytes_transpose, call_bytes_transpose,
+     {{1, 50}, {1, 50}}},
     {"f32_unary", kiln_prepare_f32_unary, call_f32_unary,
      {{1, 150}}},
+    {"f32_activate", kiln_prepare_f32_activate, call_f32_activate,
+     {{1, 9}, {1, 150}}},
+    {"f32_power", kiln_prepare_f32_power, call_f32_power,
+     {{1, 4}, {1, 70}}},
     {"f32_softmax", kiln_prepare_f32_softmax, call_f32_softmax,
      {{1, 3}, {1, 150}}},
     {"f32_softmax_columns", kiln_prepare_f32_softmax_columns, call_f32_softmax_columns,

@@ -6,6 +6,97 @@
 #include <kiln/table.h>
 #include <string.h>
 
+// ---- bytes_copy_runs
+
+static const char* const bytes_copy_runs_dimensions[] = {"rows", "bytes"};
+static const size_t bytes_copy_runs_general_samples[][KILN_MAX_DIMENSIONS] = {
+    {196, 128}, {2, 9000}};
+static const kiln_shape_kind bytes_copy_runs_kinds[] = {
+    {"general", 2, bytes_copy_runs_general_samples},
+};
+
+static size_t bytes_copy_runs_kind_of(const kiln_table_info* info, const size_t* shape) {
+  (void)info, (void)shape;
+  return 0;  // general
+}
+
+const kiln_bytes_copy_runs_kernel* kiln_select_bytes_copy_runs(
+    const kiln_table* table, size_t rows, size_t bytes) {
+  const size_t shape[] = {rows, bytes};
+  const size_t operation =
+      0;
+  return (const kiln_bytes_copy_runs_kernel*)kiln_table_select(table, &kiln_kernels, operation,
+      shape);
+}
+
+const kiln_bytes_copy_runs_kernel* kiln_as_bytes_copy_runs(const kiln_kernel* kernel) {
+  if (kernel == NULL || strcmp(kernel->signature, "bytes_copy_runs") != 0) return NULL;
+  return (const kiln_bytes_copy_runs_kernel*)kernel;
+}
+
+// ---- bytes_copy_elements
+
+static const char* const bytes_copy_elements_dimensions[] = {"rows", "length"};
+static const size_t bytes_copy_elements_general_samples[][KILN_MAX_DIMENSIONS] = {
+    {20, 160}};
+static const kiln_shape_kind bytes_copy_elements_kinds[] = {
+    {"general", 1, bytes_copy_elements_general_samples},
+};
+
+static size_t bytes_copy_elements_kind_of(const kiln_table_info* info, const size_t* shape) {
+  (void)info, (void)shape;
+  return 0;  // general
+}
+
+const kiln_bytes_copy_elements_kernel* kiln_select_bytes_copy_elements(
+    const kiln_table* table, size_t element_bytes, size_t rows, size_t length) {
+  const size_t shape[] = {rows, length};
+  const size_t operation =
+      element_bytes == 1 ? 1 :
+      element_bytes == 2 ? 2 :
+      element_bytes == 4 ? 3 :
+      element_bytes == 8 ? 4 :
+      SIZE_MAX;
+  return (const kiln_bytes_copy_elements_kernel*)kiln_table_select(table, &kiln_kernels, operation,
+      shape);
+}
+
+const kiln_bytes_copy_elements_kernel* kiln_as_bytes_copy_elements(const kiln_kernel* kernel) {
+  if (kernel == NULL || strcmp(kernel->signature, "bytes_copy_elements") != 0) return NULL;
+  return (const kiln_bytes_copy_elements_kernel*)kernel;
+}
+
+// ---- bytes_transpose
+
+static const char* const bytes_transpose_dimensions[] = {"rows", "columns"};
+static const size_t bytes_transpose_general_samples[][KILN_MAX_DIMENSIONS] = {
+    {64, 196}};
+static const kiln_shape_kind bytes_transpose_kinds[] = {
+    {"general", 1, bytes_transpose_general_samples},
+};
+
+static size_t bytes_transpose_kind_of(const kiln_table_info* info, const size_t* shape) {
+  (void)info, (void)shape;
+  return 0;  // general
+}
+
+const kiln_bytes_transpose_kernel* kiln_select_bytes_transpose(
+    const kiln_table* table, size_t element_bytes, size_t rows, size_t columns) {
+  const size_t shape[] = {rows, columns};
+  const size_t operation =
+      element_bytes == 1 ? 5 :
+      element_bytes == 2 ? 6 :
+      element_bytes == 8 ? 7 :
+      SIZE_MAX;
+  return (const kiln_bytes_transpose_kernel*)kiln_table_select(table, &kiln_kernels, operation,
+      shape);
+}
+
+const kiln_bytes_transpose_kernel* kiln_as_bytes_transpose(const kiln_kernel* kernel) {
+  if (kernel == NULL || strcmp(kernel->signature, "bytes_transpose") != 0) return NULL;
+  return (const kiln_bytes_transpose_kernel*)kernel;
+}
+
 // ---- f32_unary
 
 static const char* const f32_unary_dimensions[] = {"length"};
@@ -24,13 +115,13 @@ const kiln_f32_unary_kernel* kiln_select_f32_unary(
     const kiln_table* table, kiln_unary_op op, size_t length) {
   const size_t shape[] = {length};
   const size_t operation =
-      op == KILN_CLAMP ? 0 :
-      op == KILN_LEAKY_RELU ? 1 :
-      op == KILN_HARDSWISH ? 2 :
-      op == KILN_SIGMOID ? 3 :
-      op == KILN_SILU ? 4 :
-      op == KILN_TANH ? 5 :
-      op == KILN_GELU ? 6 :
+      op == KILN_CLAMP ? 8 :
+      op == KILN_LEAKY_RELU ? 9 :
+      op == KILN_HARDSWISH ? 10 :
+      op == KILN_SIGMOID ? 11 :
+      op == KILN_SILU ? 12 :
+      op == KILN_TANH ? 13 :
+      op == KILN_GELU ? 14 :
       SIZE_MAX;
   return (const kiln_f32_unary_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -38,6 +129,77 @@ const kiln_f32_unary_kernel* kiln_select_f32_unary(
 const kiln_f32_unary_kernel* kiln_as_f32_unary(const kiln_kernel* kernel) {
   if (kernel == NULL || strcmp(kernel->signature, "f32_unary") != 0) return NULL;
   return (const kiln_f32_unary_kernel*)kernel;
+}
+
+// ---- f32_activate
+
+static const char* const f32_activate_dimensions[] = {"rows", "length"};
+static const size_t f32_activate_general_samples[][KILN_MAX_DIMENSIONS] = {
+    {1, 4096}, {100, 40}};
+static const kiln_shape_kind f32_activate_kinds[] = {
+    {"general", 2, f32_activate_general_samples},
+};
+
+static size_t f32_activate_kind_of(const kiln_table_info* info, const size_t* shape) {
+  (void)info, (void)shape;
+  return 0;  // general
+}
+
+const kiln_f32_activate_kernel* kiln_select_f32_activate(
+    const kiln_table* table, kiln_unary_op op, size_t rows, size_t length) {
+  const size_t shape[] = {rows, length};
+  const size_t operation =
+      op == KILN_CLAMP ? 15 :
+      op == KILN_LEAKY_RELU ? 16 :
+      op == KILN_HARDSWISH ? 17 :
+      op == KILN_SIGMOID ? 18 :
+      op == KILN_SILU ? 19 :
+      op == KILN_TANH ? 20 :
+      op == KILN_GELU ? 21 :
+      op == KILN_HARD_SIGMOID ? 22 :
+      op == KILN_GELU_TANH ? 23 :
+      op == KILN_ERF ? 24 :
+      op == KILN_EXP ? 25 :
+      op == KILN_LOGARITHM ? 26 :
+      op == KILN_SQRT ? 27 :
+      op == KILN_RSQRT ? 28 :
+      op == KILN_AFFINE ? 29 :
+      SIZE_MAX;
+  return (const kiln_f32_activate_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
+}
+
+const kiln_f32_activate_kernel* kiln_as_f32_activate(const kiln_kernel* kernel) {
+  if (kernel == NULL || strcmp(kernel->signature, "f32_activate") != 0) return NULL;
+  return (const kiln_f32_activate_kernel*)kernel;
+}
+
+// ---- f32_power
+
+static const char* const f32_power_dimensions[] = {"rows", "length"};
+static const size_t f32_power_general_samples[][KILN_MAX_DIMENSIONS] = {
+    {8, 784}};
+static const kiln_shape_kind f32_power_kinds[] = {
+    {"general", 1, f32_power_general_samples},
+};
+
+static size_t f32_power_kind_of(const kiln_table_info* info, const size_t* shape) {
+  (void)info, (void)shape;
+  return 0;  // general
+}
+
+const kiln_f32_power_kernel* kiln_select_f32_power(
+    const kiln_table* table, bool broadcast, size_t rows, size_t length) {
+  const size_t shape[] = {rows, length};
+  const size_t operation =
+      broadcast == 0 ? 30 :
+      broadcast == 1 ? 31 :
+      SIZE_MAX;
+  return (const kiln_f32_power_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
+}
+
+const kiln_f32_power_kernel* kiln_as_f32_power(const kiln_kernel* kernel) {
+  if (kernel == NULL || strcmp(kernel->signature, "f32_power") != 0) return NULL;
+  return (const kiln_f32_power_kernel*)kernel;
 }
 
 // ---- f32_softmax
@@ -58,7 +220,7 @@ const kiln_f32_softmax_kernel* kiln_select_f32_softmax(
     const kiln_table* table, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      7;
+      32;
   return (const kiln_f32_softmax_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
 
@@ -85,7 +247,7 @@ const kiln_f32_softmax_columns_kernel* kiln_select_f32_softmax_columns(
     const kiln_table* table, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      8;
+      33;
   return (const kiln_f32_softmax_columns_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -113,16 +275,20 @@ const kiln_f32_binary_kernel* kiln_select_f32_binary(
     const kiln_table* table, kiln_binary_op op, bool broadcast, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      op == KILN_ADD && broadcast == 0 ? 9 :
-      op == KILN_ADD && broadcast == 1 ? 10 :
-      op == KILN_SUBTRACT && broadcast == 0 ? 11 :
-      op == KILN_SUBTRACT && broadcast == 1 ? 12 :
-      op == KILN_MULTIPLY && broadcast == 0 ? 13 :
-      op == KILN_MULTIPLY && broadcast == 1 ? 14 :
-      op == KILN_MINIMUM && broadcast == 0 ? 15 :
-      op == KILN_MINIMUM && broadcast == 1 ? 16 :
-      op == KILN_MAXIMUM && broadcast == 0 ? 17 :
-      op == KILN_MAXIMUM && broadcast == 1 ? 18 :
+      op == KILN_ADD && broadcast == 0 ? 34 :
+      op == KILN_ADD && broadcast == 1 ? 35 :
+      op == KILN_SUBTRACT && broadcast == 0 ? 36 :
+      op == KILN_SUBTRACT && broadcast == 1 ? 37 :
+      op == KILN_MULTIPLY && broadcast == 0 ? 38 :
+      op == KILN_MULTIPLY && broadcast == 1 ? 39 :
+      op == KILN_MINIMUM && broadcast == 0 ? 40 :
+      op == KILN_MINIMUM && broadcast == 1 ? 41 :
+      op == KILN_MAXIMUM && broadcast == 0 ? 42 :
+      op == KILN_MAXIMUM && broadcast == 1 ? 43 :
+      op == KILN_DIVIDE && broadcast == 0 ? 44 :
+      op == KILN_DIVIDE && broadcast == 1 ? 45 :
+      op == KILN_PRELU && broadcast == 0 ? 46 :
+      op == KILN_PRELU && broadcast == 1 ? 47 :
       SIZE_MAX;
   return (const kiln_f32_binary_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -157,10 +323,10 @@ const kiln_f32_dwconv_chw_kernel* kiln_select_f32_dwconv_chw(
         size_t output_width) {
   const size_t shape[] = {channels, output_height, output_width};
   const size_t operation =
-      size == 3 && stride == 1 ? 19 :
-      size == 3 && stride == 2 ? 20 :
-      size == 5 && stride == 1 ? 21 :
-      size == 5 && stride == 2 ? 22 :
+      size == 3 && stride == 1 ? 48 :
+      size == 3 && stride == 2 ? 49 :
+      size == 5 && stride == 1 ? 50 :
+      size == 5 && stride == 2 ? 51 :
       SIZE_MAX;
   return (const kiln_f32_dwconv_chw_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
@@ -200,12 +366,12 @@ const kiln_f32_dwconv_hwc_kernel* kiln_select_f32_dwconv_hwc(
         size_t output_height, size_t output_width) {
   const size_t shape[] = {channels, output_height, output_width};
   const size_t operation =
-      kernel_width == 3 && stride == 1 ? 23 :
-      kernel_width == 3 && stride == 2 ? 24 :
-      kernel_width == 5 && stride == 1 ? 25 :
-      kernel_width == 5 && stride == 2 ? 26 :
-      kernel_width == 7 && stride == 1 ? 27 :
-      28;
+      kernel_width == 3 && stride == 1 ? 52 :
+      kernel_width == 3 && stride == 2 ? 53 :
+      kernel_width == 5 && stride == 1 ? 54 :
+      kernel_width == 5 && stride == 2 ? 55 :
+      kernel_width == 7 && stride == 1 ? 56 :
+      57;
   return (const kiln_f32_dwconv_hwc_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -256,7 +422,7 @@ const kiln_f32_gemm_kernel* kiln_select_f32_gemm(
     const kiln_table* table, size_t m, size_t n, size_t k) {
   const size_t shape[] = {m, n, k};
   const size_t operation =
-      29;
+      58;
   return (const kiln_f32_gemm_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
 
@@ -298,7 +464,7 @@ const kiln_f32_igemm_kernel* kiln_select_f32_igemm(
     const kiln_table* table, size_t m, size_t n, size_t k) {
   const size_t shape[] = {m, n, k};
   const size_t operation =
-      30;
+      59;
   return (const kiln_f32_igemm_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
 
@@ -330,7 +496,7 @@ const kiln_f32_gemm_chw_kernel* kiln_select_f32_gemm_chw(
     const kiln_table* table, size_t m, size_t n, size_t k) {
   const size_t shape[] = {m, n, k};
   const size_t operation =
-      31;
+      60;
   return (const kiln_f32_gemm_chw_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
 
@@ -358,13 +524,13 @@ const kiln_f32_image_kernel* kiln_select_f32_image(
         size_t width) {
   const size_t shape[] = {height, width};
   const size_t operation =
-      pixel_bytes == 1 && channels == 1 ? 32 :
-      pixel_bytes == 1 && channels == 3 && layout == KILN_NCHW ? 33 :
-      pixel_bytes == 1 && channels == 3 && layout == KILN_NHWC ? 34 :
-      pixel_bytes == 3 && channels == 3 && layout == KILN_NCHW ? 35 :
-      pixel_bytes == 3 && channels == 3 && layout == KILN_NHWC ? 36 :
-      pixel_bytes == 4 && channels == 3 && layout == KILN_NCHW ? 37 :
-      pixel_bytes == 4 && channels == 3 && layout == KILN_NHWC ? 38 :
+      pixel_bytes == 1 && channels == 1 ? 61 :
+      pixel_bytes == 1 && channels == 3 && layout == KILN_NCHW ? 62 :
+      pixel_bytes == 1 && channels == 3 && layout == KILN_NHWC ? 63 :
+      pixel_bytes == 3 && channels == 3 && layout == KILN_NCHW ? 64 :
+      pixel_bytes == 3 && channels == 3 && layout == KILN_NHWC ? 65 :
+      pixel_bytes == 4 && channels == 3 && layout == KILN_NCHW ? 66 :
+      pixel_bytes == 4 && channels == 3 && layout == KILN_NHWC ? 67 :
       SIZE_MAX;
   return (const kiln_f32_image_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -392,7 +558,7 @@ const kiln_f32_panels_kernel* kiln_select_f32_panels(
     const kiln_table* table, size_t n, size_t k) {
   const size_t shape[] = {n, k};
   const size_t operation =
-      39;
+      68;
   return (const kiln_f32_panels_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
 
@@ -419,8 +585,8 @@ const kiln_f32_matmul_kernel* kiln_select_f32_matmul(
     const kiln_table* table, bool transposed, size_t m, size_t n, size_t k) {
   const size_t shape[] = {m, n, k};
   const size_t operation =
-      transposed == 0 ? 40 :
-      transposed == 1 ? 41 :
+      transposed == 0 ? 69 :
+      transposed == 1 ? 70 :
       SIZE_MAX;
   return (const kiln_f32_matmul_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -448,9 +614,9 @@ const kiln_f32_standardise_kernel* kiln_select_f32_standardise(
     const kiln_table* table, kiln_standardising form, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      form == KILN_STANDARDISE_ROWS ? 42 :
-      form == KILN_STANDARDISE_COLUMNS ? 43 :
-      form == KILN_STANDARDISE_LAYER ? 44 :
+      form == KILN_STANDARDISE_ROWS ? 71 :
+      form == KILN_STANDARDISE_COLUMNS ? 72 :
+      form == KILN_STANDARDISE_LAYER ? 73 :
       SIZE_MAX;
   return (const kiln_f32_standardise_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
@@ -479,7 +645,7 @@ const kiln_f32_pack_kernel* kiln_select_f32_pack(
     const kiln_table* table, size_t n, size_t k) {
   const size_t shape[] = {n, k};
   const size_t operation =
-      45;
+      74;
   return (const kiln_f32_pack_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
 
@@ -508,12 +674,12 @@ const kiln_f32_pool_kernel* kiln_select_f32_pool(
         size_t window_height, size_t window_width) {
   const size_t shape[] = {rows, length, window_height, window_width};
   const size_t operation =
-      pooling == KILN_POOL_MAX && step == 1 ? 46 :
-      pooling == KILN_POOL_MAX && step == 2 ? 47 :
-      pooling == KILN_POOL_MAX ? 48 :
-      pooling == KILN_POOL_AVERAGE && step == 1 ? 49 :
-      pooling == KILN_POOL_AVERAGE && step == 2 ? 50 :
-      pooling == KILN_POOL_AVERAGE ? 51 :
+      pooling == KILN_POOL_MAX && step == 1 ? 75 :
+      pooling == KILN_POOL_MAX && step == 2 ? 76 :
+      pooling == KILN_POOL_MAX ? 77 :
+      pooling == KILN_POOL_AVERAGE && step == 1 ? 78 :
+      pooling == KILN_POOL_AVERAGE && step == 2 ? 79 :
+      pooling == KILN_POOL_AVERAGE ? 80 :
       SIZE_MAX;
   return (const kiln_f32_pool_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -541,7 +707,7 @@ const kiln_f32_mean_kernel* kiln_select_f32_mean(
     const kiln_table* table, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      52;
+      81;
   return (const kiln_f32_mean_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
 
@@ -568,12 +734,12 @@ const kiln_f32_fold_kernel* kiln_select_f32_fold(
     const kiln_table* table, kiln_fold fold, bool along_rows, size_t outputs, size_t terms) {
   const size_t shape[] = {outputs, terms};
   const size_t operation =
-      fold == KILN_FOLD_SUM && along_rows == 1 ? 53 :
-      fold == KILN_FOLD_SUM && along_rows == 0 ? 54 :
-      fold == KILN_FOLD_MAX && along_rows == 1 ? 55 :
-      fold == KILN_FOLD_MAX && along_rows == 0 ? 56 :
-      fold == KILN_FOLD_MOMENTS && along_rows == 1 ? 57 :
-      fold == KILN_FOLD_MOMENTS && along_rows == 0 ? 58 :
+      fold == KILN_FOLD_SUM && along_rows == 1 ? 82 :
+      fold == KILN_FOLD_SUM && along_rows == 0 ? 83 :
+      fold == KILN_FOLD_MAX && along_rows == 1 ? 84 :
+      fold == KILN_FOLD_MAX && along_rows == 0 ? 85 :
+      fold == KILN_FOLD_MOMENTS && along_rows == 1 ? 86 :
+      fold == KILN_FOLD_MOMENTS && along_rows == 0 ? 87 :
       SIZE_MAX;
   return (const kiln_f32_fold_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -602,10 +768,10 @@ const kiln_f32_resample_kernel* kiln_select_f32_resample(
         size_t height, size_t width) {
   const size_t shape[] = {channels, height, width};
   const size_t operation =
-      mode == KILN_RESIZE_NEAREST && layout == KILN_NHWC ? 59 :
-      mode == KILN_RESIZE_NEAREST && layout == KILN_NCHW ? 60 :
-      mode == KILN_RESIZE_LINEAR && layout == KILN_NHWC ? 61 :
-      mode == KILN_RESIZE_LINEAR && layout == KILN_NCHW ? 62 :
+      mode == KILN_RESIZE_NEAREST && layout == KILN_NHWC ? 88 :
+      mode == KILN_RESIZE_NEAREST && layout == KILN_NCHW ? 89 :
+      mode == KILN_RESIZE_LINEAR && layout == KILN_NHWC ? 90 :
+      mode == KILN_RESIZE_LINEAR && layout == KILN_NCHW ? 91 :
       SIZE_MAX;
   return (const kiln_f32_resample_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -633,10 +799,10 @@ const kiln_f32_resize_row_kernel* kiln_select_f32_resize_row(
     const kiln_table* table, size_t pixel_bytes, bool yuv, size_t width) {
   const size_t shape[] = {width};
   const size_t operation =
-      pixel_bytes == 1 && yuv == 0 ? 63 :
-      pixel_bytes == 3 && yuv == 0 ? 64 :
-      pixel_bytes == 4 && yuv == 0 ? 65 :
-      pixel_bytes == 1 && yuv == 1 ? 66 :
+      pixel_bytes == 1 && yuv == 0 ? 92 :
+      pixel_bytes == 3 && yuv == 0 ? 93 :
+      pixel_bytes == 4 && yuv == 0 ? 94 :
+      pixel_bytes == 1 && yuv == 1 ? 95 :
       SIZE_MAX;
   return (const kiln_f32_resize_row_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
@@ -665,9 +831,9 @@ const kiln_f32_resize_blend_kernel* kiln_select_f32_resize_blend(
     const kiln_table* table, size_t channels, kiln_layout layout, size_t width) {
   const size_t shape[] = {width};
   const size_t operation =
-      channels == 1 ? 67 :
-      channels == 3 && layout == KILN_NCHW ? 68 :
-      channels == 3 && layout == KILN_NHWC ? 69 :
+      channels == 1 ? 96 :
+      channels == 3 && layout == KILN_NCHW ? 97 :
+      channels == 3 && layout == KILN_NHWC ? 98 :
       SIZE_MAX;
   return (const kiln_f32_resize_blend_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
@@ -704,8 +870,8 @@ const kiln_f32_scale_kernel* kiln_select_f32_scale(
     const kiln_table* table, kiln_layout layout, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      layout == KILN_NCHW ? 70 :
-      layout == KILN_NHWC ? 71 :
+      layout == KILN_NCHW ? 99 :
+      layout == KILN_NHWC ? 100 :
       SIZE_MAX;
   return (const kiln_f32_scale_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -733,7 +899,7 @@ const kiln_f32_transpose_kernel* kiln_select_f32_transpose(
     const kiln_table* table, size_t rows, size_t columns) {
   const size_t shape[] = {rows, columns};
   const size_t operation =
-      72;
+      101;
   return (const kiln_f32_transpose_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -761,11 +927,11 @@ const kiln_f32_winograd_input_kernel* kiln_select_f32_winograd_input(
     const kiln_table* table, size_t size, size_t channels) {
   const size_t shape[] = {channels};
   const size_t operation =
-      size == 4 ? 73 :
-      size == 6 ? 74 :
-      size == 7 ? 75 :
-      size == 8 ? 76 :
-      77;
+      size == 4 ? 102 :
+      size == 6 ? 103 :
+      size == 7 ? 104 :
+      size == 8 ? 105 :
+      106;
   return (const kiln_f32_winograd_input_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -793,20 +959,20 @@ const kiln_f32_winograd_output_kernel* kiln_select_f32_winograd_output(
     const kiln_table* table, size_t tile, size_t kernel, size_t channels) {
   const size_t shape[] = {channels};
   const size_t operation =
-      tile == 2 && kernel == 3 ? 78 :
-      tile == 3 && kernel == 2 ? 79 :
-      tile == 2 && kernel == 5 ? 80 :
-      tile == 3 && kernel == 4 ? 81 :
-      tile == 4 && kernel == 3 ? 82 :
-      tile == 5 && kernel == 2 ? 83 :
-      tile == 5 && kernel == 3 ? 84 :
-      tile == 2 && kernel == 7 ? 85 :
-      tile == 3 && kernel == 6 ? 86 :
-      tile == 4 && kernel == 5 ? 87 :
-      tile == 5 && kernel == 4 ? 88 :
-      tile == 6 && kernel == 3 ? 89 :
-      tile == 7 && kernel == 2 ? 90 :
-      91;
+      tile == 2 && kernel == 3 ? 107 :
+      tile == 3 && kernel == 2 ? 108 :
+      tile == 2 && kernel == 5 ? 109 :
+      tile == 3 && kernel == 4 ? 110 :
+      tile == 4 && kernel == 3 ? 111 :
+      tile == 5 && kernel == 2 ? 112 :
+      tile == 5 && kernel == 3 ? 113 :
+      tile == 2 && kernel == 7 ? 114 :
+      tile == 3 && kernel == 6 ? 115 :
+      tile == 4 && kernel == 5 ? 116 :
+      tile == 5 && kernel == 4 ? 117 :
+      tile == 6 && kernel == 3 ? 118 :
+      tile == 7 && kernel == 2 ? 119 :
+      120;
   return (const kiln_f32_winograd_output_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -834,7 +1000,7 @@ const kiln_f32_winograd_weights_kernel* kiln_select_f32_winograd_weights(
     const kiln_table* table, size_t n, size_t k) {
   const size_t shape[] = {n, k};
   const size_t operation =
-      92;
+      121;
   return (const kiln_f32_winograd_weights_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -862,10 +1028,10 @@ const kiln_i8_quantise_kernel* kiln_select_i8_quantise(
     const kiln_table* table, kiln_type type, kiln_layout layout, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      type == KILN_I8 && layout == KILN_NCHW ? 93 :
-      type == KILN_I8 && layout == KILN_NHWC ? 94 :
-      type == KILN_U8 && layout == KILN_NCHW ? 95 :
-      type == KILN_U8 && layout == KILN_NHWC ? 96 :
+      type == KILN_I8 && layout == KILN_NCHW ? 122 :
+      type == KILN_I8 && layout == KILN_NHWC ? 123 :
+      type == KILN_U8 && layout == KILN_NCHW ? 124 :
+      type == KILN_U8 && layout == KILN_NHWC ? 125 :
       SIZE_MAX;
   return (const kiln_i8_quantise_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -893,10 +1059,10 @@ const kiln_i8_dequantise_kernel* kiln_select_i8_dequantise(
     const kiln_table* table, kiln_type type, kiln_layout layout, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      type == KILN_I8 && layout == KILN_NCHW ? 97 :
-      type == KILN_I8 && layout == KILN_NHWC ? 98 :
-      type == KILN_U8 && layout == KILN_NCHW ? 99 :
-      type == KILN_U8 && layout == KILN_NHWC ? 100 :
+      type == KILN_I8 && layout == KILN_NCHW ? 126 :
+      type == KILN_I8 && layout == KILN_NHWC ? 127 :
+      type == KILN_U8 && layout == KILN_NCHW ? 128 :
+      type == KILN_U8 && layout == KILN_NHWC ? 129 :
       SIZE_MAX;
   return (const kiln_i8_dequantise_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
@@ -910,6 +1076,22 @@ const kiln_i8_dequantise_kernel* kiln_as_i8_dequantise(const kiln_kernel* kernel
 // ---- the module
 
 static const kiln_operation operations[] = {
+    {"bytes_copy_runs", "bytes_copy", "bytes_copy_runs", {0},
+     2, bytes_copy_runs_dimensions, 1, bytes_copy_runs_kinds, bytes_copy_runs_kind_of},
+    {"bytes_copy_elements_of_1", "bytes_copy", "bytes_copy_elements", {1},
+     2, bytes_copy_elements_dimensions, 1, bytes_copy_elements_kinds, bytes_copy_elements_kind_of},
+    {"bytes_copy_elements_of_2", "bytes_copy", "bytes_copy_elements", {2},
+     2, bytes_copy_elements_dimensions, 1, bytes_copy_elements_kinds, bytes_copy_elements_kind_of},
+    {"bytes_copy_elements_of_4", "bytes_copy", "bytes_copy_elements", {4},
+     2, bytes_copy_elements_dimensions, 1, bytes_copy_elements_kinds, bytes_copy_elements_kind_of},
+    {"bytes_copy_elements_of_8", "bytes_copy", "bytes_copy_elements", {8},
+     2, bytes_copy_elements_dimensions, 1, bytes_copy_elements_kinds, bytes_copy_elements_kind_of},
+    {"bytes_transpose_of_1", "bytes_copy", "bytes_transpose", {1},
+     2, bytes_transpose_dimensions, 1, bytes_transpose_kinds, bytes_transpose_kind_of},
+    {"bytes_transpose_of_2", "bytes_copy", "bytes_transpose", {2},
+     2, bytes_transpose_dimensions, 1, bytes_transpose_kinds, bytes_transpose_kind_of},
+    {"bytes_transpose_of_8", "bytes_copy", "bytes_transpose", {8},
+     2, bytes_transpose_dimensions, 1, bytes_transpose_kinds, bytes_transpose_kind_of},
     {"f32_clamp", "f32_activation", "f32_unary", {KILN_CLAMP},
      1, f32_unary_dimensions, 1, f32_unary_kinds, f32_unary_kind_of},
     {"f32_leaky_relu", "f32_activation", "f32_unary", {KILN_LEAKY_RELU},
@@ -924,6 +1106,40 @@ static const kiln_operation operations[] = {
      1, f32_unary_dimensions, 1, f32_unary_kinds, f32_unary_kind_of},
     {"f32_gelu", "f32_activation", "f32_unary", {KILN_GELU},
      1, f32_unary_dimensions, 1, f32_unary_kinds, f32_unary_kind_of},
+    {"f32_activate_clamp", "f32_activation", "f32_activate", {KILN_CLAMP},
+     2, f32_activate_dimensions, 1, f32_activate_kinds, f32_activate_kind_of},
+    {"f32_activate_leaky_relu", "f32_activation", "f32_activate", {KILN_LEAKY_RELU},
+     2, f32_activate_dimensions, 1, f32_activate_kinds, f32_activate_kind_of},
+    {"f32_activate_hardswish", "f32_activation", "f32_activate", {KILN_HARDSWISH},
+     2, f32_activate_dimensions, 1, f32_activate_kinds, f32_activate_kind_of},
+    {"f32_activate_sigmoid", "f32_activation", "f32_activate", {KILN_SIGMOID},
+     2, f32_activate_dimensions, 1, f32_activate_kinds, f32_activate_kind_of},
+    {"f32_activate_silu", "f32_activation", "f32_activate", {KILN_SILU},
+     2, f32_activate_dimensions, 1, f32_activate_kinds, f32_activate_kind_of},
+    {"f32_activate_tanh", "f32_activation", "f32_activate", {KILN_TANH},
+     2, f32_activate_dimensions, 1, f32_activate_kinds, f32_activate_kind_of},
+    {"f32_activate_gelu", "f32_activation", "f32_activate", {KILN_GELU},
+     2, f32_activate_dimensions, 1, f32_activate_kinds, f32_activate_kind_of},
+    {"f32_activate_hard_sigmoid", "f32_activation", "f32_activate", {KILN_HARD_SIGMOID},
+     2, f32_activate_dimensions, 1, f32_activate_kinds, f32_activate_kind_of},
+    {"f32_activate_gelu_tanh", "f32_activation", "f32_activate", {KILN_GELU_TANH},
+     2, f32_activate_dimensions, 1, f32_activate_kinds, f32_activate_kind_of},
+    {"f32_activate_erf", "f32_activation", "f32_activate", {KILN_ERF},
+     2, f32_activate_dimensions, 1, f32_activate_kinds, f32_activate_kind_of},
+    {"f32_activate_exp", "f32_activation", "f32_activate", {KILN_EXP},
+     2, f32_activate_dimensions, 1, f32_activate_kinds, f32_activate_kind_of},
+    {"f32_activate_logarithm", "f32_activation", "f32_activate", {KILN_LOGARITHM},
+     2, f32_activate_dimensions, 1, f32_activate_kinds, f32_activate_kind_of},
+    {"f32_activate_sqrt", "f32_activation", "f32_activate", {KILN_SQRT},
+     2, f32_activate_dimensions, 1, f32_activate_kinds, f32_activate_kind_of},
+    {"f32_activate_rsqrt", "f32_activation", "f32_activate", {KILN_RSQRT},
+     2, f32_activate_dimensions, 1, f32_activate_kinds, f32_activate_kind_of},
+    {"f32_activate_affine", "f32_activation", "f32_activate", {KILN_AFFINE},
+     2, f32_activate_dimensions, 1, f32_activate_kinds, f32_activate_kind_of},
+    {"f32_power", "f32_activation", "f32_power", {0},
+     2, f32_power_dimensions, 1, f32_power_kinds, f32_power_kind_of},
+    {"f32_power_broadcast", "f32_activation", "f32_power", {1},
+     2, f32_power_dimensions, 1, f32_power_kinds, f32_power_kind_of},
     {"f32_softmax", "f32_activation", "f32_softmax", {0},
      2, f32_softmax_dimensions, 1, f32_softmax_kinds, f32_softmax_kind_of},
     {"f32_softmax_columns", "f32_activation", "f32_softmax_columns", {0},
@@ -947,6 +1163,14 @@ static const kiln_operation operations[] = {
     {"f32_maximum", "f32_binary", "f32_binary", {KILN_MAXIMUM, 0},
      2, f32_binary_dimensions, 1, f32_binary_kinds, f32_binary_kind_of},
     {"f32_maximum_broadcast", "f32_binary", "f32_binary", {KILN_MAXIMUM, 1},
+     2, f32_binary_dimensions, 1, f32_binary_kinds, f32_binary_kind_of},
+    {"f32_divide", "f32_binary", "f32_binary", {KILN_DIVIDE, 0},
+     2, f32_binary_dimensions, 1, f32_binary_kinds, f32_binary_kind_of},
+    {"f32_divide_broadcast", "f32_binary", "f32_binary", {KILN_DIVIDE, 1},
+     2, f32_binary_dimensions, 1, f32_binary_kinds, f32_binary_kind_of},
+    {"f32_prelu", "f32_binary", "f32_binary", {KILN_PRELU, 0},
+     2, f32_binary_dimensions, 1, f32_binary_kinds, f32_binary_kind_of},
+    {"f32_prelu_broadcast", "f32_binary", "f32_binary", {KILN_PRELU, 1},
      2, f32_binary_dimensions, 1, f32_binary_kinds, f32_binary_kind_of},
     {"f32_dwconv_chw_3x3s1", "f32_dwconv_chw", "f32_dwconv_chw", {3, 1},
      3, f32_dwconv_chw_dimensions, 2, f32_dwconv_chw_kinds, f32_dwconv_chw_kind_of},
@@ -1115,6 +1339,13 @@ static const kiln_operation operations[] = {
      2, i8_dequantise_dimensions, 1, i8_dequantise_kinds, i8_dequantise_kind_of},
     {0}};
 
+extern const kiln_kernel* const kiln_bytes_copy_scalar_rows[];
+extern const kiln_kernel* const kiln_bytes_copy_sse2_rows[];
+extern const kiln_kernel* const kiln_bytes_copy_avx2_rows[];
+extern const kiln_kernel* const kiln_bytes_copy_avx512_rows[];
+extern const kiln_kernel* const kiln_bytes_copy_neon_rows[];
+extern const kiln_kernel* const kiln_bytes_copy_neonfma_rows[];
+extern const kiln_kernel* const kiln_bytes_copy_wasmsimd_rows[];
 extern const kiln_kernel* const kiln_f32_activation_scalar_rows[];
 extern const kiln_kernel* const kiln_f32_activation_sse2_rows[];
 extern const kiln_kernel* const kiln_f32_activation_avx2_rows[];
@@ -1231,6 +1462,27 @@ extern const kiln_kernel* const kiln_i8_quantise_neonfma_rows[];
 extern const kiln_kernel* const kiln_i8_quantise_wasmsimd_rows[];
 
 static const kiln_kernel* const* const groups[] = {
+#if defined(KILN_WITH_BYTES_COPY) && defined(KILN_WITH_SCALAR)
+    kiln_bytes_copy_scalar_rows,
+#endif
+#if defined(KILN_WITH_BYTES_COPY) && defined(KILN_WITH_SSE2)
+    kiln_bytes_copy_sse2_rows,
+#endif
+#if defined(KILN_WITH_BYTES_COPY) && defined(KILN_WITH_AVX2)
+    kiln_bytes_copy_avx2_rows,
+#endif
+#if defined(KILN_WITH_BYTES_COPY) && defined(KILN_WITH_AVX512)
+    kiln_bytes_copy_avx512_rows,
+#endif
+#if defined(KILN_WITH_BYTES_COPY) && defined(KILN_WITH_NEON)
+    kiln_bytes_copy_neon_rows,
+#endif
+#if defined(KILN_WITH_BYTES_COPY) && defined(KILN_WITH_NEONFMA)
+    kiln_bytes_copy_neonfma_rows,
+#endif
+#if defined(KILN_WITH_BYTES_COPY) && defined(KILN_WITH_WASMSIMD)
+    kiln_bytes_copy_wasmsimd_rows,
+#endif
 #if defined(KILN_WITH_F32_ACTIVATION) && defined(KILN_WITH_SCALAR)
     kiln_f32_activation_scalar_rows,
 #endif

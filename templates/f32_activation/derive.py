@@ -63,6 +63,7 @@ def exp_constants() -> dict[str, str]:
         ln2 = Decimal(2).ln()
         high = (ln2 * 2**15).to_integral_value() / 2**15
         values = {"log2e": 1 / ln2, "ln2_high": high, "ln2_low": ln2 - high, "lowest": -126 * ln2}
+        values["ln2"] = ln2
         return {name: _literal(value) for name, value in values.items()}
 
 
@@ -75,8 +76,52 @@ def expm1_polynomial(degree: int) -> list[str]:
 
 
 @cache
-def log_tail_polynomial(degree: int, limit: float) -> list[str]:
-    """p, such that exp(p(x)) is the normal tail with a small absolute error from 0 to `limit`."""
+def exp_polynomial(degree: int, base: str) -> list[str]:
+    """p, such that p(r) is base^r with a small relative error from sqrt(1/2) to sqrt(2).
+
+    Its last coefficient is exactly 1. The base is "e", "1/e" or "2".
+    """
+    with localcontext(_PRECISION):
+        ln2 = Decimal(2).ln()
+        rate = {"e": Decimal(1), "1/e": Decimal(-1), "2": ln2}[base]
+        reach = ln2 / 2 / abs(rate)
+        slope = _fit(
+            lambda r: ((rate * r).exp() - 1) / r,
+            lambda r: abs(r) / (rate * r).exp(),
+            [-reach, reach],
+            degree - 1,
+        )
+        return [*slope, "1.0f"]
+
+
+@cache
+def log2_tail_polynomial(degree: int, limit: float) -> list[str]:
+    """p, such that 2^p(x) is the normal tail with a small absolute error from 0 to `limit`."""
     with localcontext(_PRECISION):
         span = [Decimal(0), Decimal(limit)]
-        return _fit(lambda x: _normal_tail(x).ln(), _normal_tail, span, degree)
+        return _fit(lambda x: _normal_tail(x).ln() / Decimal(2).ln(), _normal_tail, span, degree)
+
+
+@cache
+def log_erfc_polynomial(degree: int, limit: float) -> list[str]:
+    """p, such that 1 - exp(x * p(x)) is erf(x) with a small relative error from 0 to `limit`."""
+
+    def erfc(x: Decimal) -> Decimal:
+        return 2 * _normal_tail(x * Decimal(2).sqrt())
+
+    with localcontext(_PRECISION):
+        span = [Decimal(0), Decimal(limit)]
+        return _fit(lambda x: erfc(x).ln() / x, lambda x: x * erfc(x) / (1 - erfc(x)), span, degree)
+
+
+@cache
+def atanh_polynomial(degree: int) -> list[str]:
+    """q, such that ln((1 + s/2) / (1 - s/2)) is s + s^3 * q(s^2), for a ratio up to sqrt(2)."""
+
+    def remainder(square: Decimal) -> Decimal:
+        s = square.sqrt()
+        return (((2 + s) / (2 - s)).ln() - s) / s**3
+
+    with localcontext(_PRECISION):
+        reach = 2 * (Decimal(2).sqrt() - 1) / (Decimal(2).sqrt() + 1)
+        return _fit(remainder, abs, [Decimal(0), reach * reach], degree)

@@ -1,3 +1,4 @@
+#include <float.h>
 #include <kiln/harness.h>
 #include <kiln/kernels/f32_activation.h>
 #include <math.h>
@@ -15,12 +16,12 @@ static float* make_input(kiln_case* test, float* output, size_t count) {
 // x * gate, where a closed gate stops even an infinity.
 static double gated(double x, double gate) { return gate == 0 && !isnan(x) ? 0 : x * gate; }
 
-static double activate(size_t op, const kiln_f32_unary_kernel_args* args, double x) {
-  switch (op) {
+static double activate(kiln_activation f, double x) {
+  switch (f.op) {
     case KILN_CLAMP:
-      return kiln_clamped(x, args->clamp);
+      return kiln_clamped(x, (kiln_clamp){f.alpha, f.beta});
     case KILN_LEAKY_RELU:
-      return (float)gated(x, x < 0 ? args->slope : 1);
+      return (float)gated(x, x < 0 ? f.alpha : 1);
     case KILN_HARDSWISH:
       return gated(x, fmin(fmax(x + 3, 0), 6) / 6);
     case KILN_SIGMOID:
@@ -29,26 +30,149 @@ static double activate(size_t op, const kiln_f32_unary_kernel_args* args, double
       return gated(x, 1 / (1 + exp(-x)));
     case KILN_TANH:
       return tanh(x);
-    default:
+    case KILN_GELU:
       return gated(x, erfc(-x / sqrt(2)) / 2);
+    case KILN_HARD_SIGMOID:
+      return kiln_clamped(f.alpha * x + f.beta, (kiln_clamp){0, 1});
+    case KILN_GELU_TANH:
+      return gated(x, (1 + tanh(sqrt(2 / acos(-1)) * (x + 0.044715 * x * x * x))) / 2);
+    case KILN_ERF:
+      return erf(x);
+    case KILN_EXP:
+      return exp(x) > FLT_MAX ? INFINITY : exp(x);
+    case KILN_LOGARITHM:
+      return log(x);
+    case KILN_SQRT:
+      return (float)sqrt(x);
+    case KILN_RSQRT:
+      return 1 / sqrt(x);
+    default:
+      return f.alpha * x + f.beta;
   }
 }
 
+static double error_bound(kiln_activation f, double x) {
+  if (!isfinite(x) || f.op <= KILN_LEAKY_RELU || f.op == KILN_SQRT) return 1e-35;
+  if (f.op == KILN_HARD_SIGMOID || f.op == KILN_AFFINE) {
+    return 1.2e-7 * (fabs(f.alpha * x) + fabsf(f.beta));
+  }
+  if (f.op == KILN_GELU || f.op == KILN_GELU_TANH) return 2e-7 * fabs(x) + 1e-35;
+  return 4e-7 * fabs(activate(f, x)) + 1e-35;
+}
+
+static kiln_activation make_function(kiln_case* test) {
+  const kiln_unary_op op = (kiln_unary_op)test->keys[0];
+  const kiln_clamp clamp = kiln_case_clamp(test);
+  if (op == KILN_CLAMP) return (kiln_activation){op, clamp.min, clamp.max};
+  const float slope = (float)kiln_case_pick(test, 4) * 0.75f - 0.75f;
+  if (op == KILN_LEAKY_RELU) return (kiln_activation){op, slope, 0};
+  if (op != KILN_HARD_SIGMOID && op != KILN_AFFINE) return (kiln_activation){op, 0, 0};
+  return (kiln_activation){op, slope + 0.2f, 0.4f};
+}
+
 void kiln_prepare_f32_unary(kiln_case* test) {
-  const size_t op = test->keys[0];
   kiln_f32_unary_kernel_args* args = kiln_case_arguments(test, sizeof *args);
   const size_t length = args->length = test->shape[0];
   args->output = kiln_case_output(test, length);
   args->input = make_input(test, args->output, length);
-  args->clamp = kiln_case_clamp(test);
-  args->slope = (float)kiln_case_pick(test, 4) * 0.75f - 0.75f;
+  const kiln_activation f = make_function(test);
+  args->clamp = f.op == KILN_CLAMP ? (kiln_clamp){f.alpha, f.beta} : kiln_case_clamp(test);
+  args->slope = f.op == KILN_LEAKY_RELU ? f.alpha : 0.5f;
   test->bytes = 8.0 * (double)length;
   if (test->timing) return;
 
   for (size_t i = 0; i < length; i++) {
-    const double answer = activate(op, args, args->input[i]);
-    const double bound = fabs(op == KILN_GELU ? 2e-7 * args->input[i] : 4e-7 * answer) + 1e-35;
-    kiln_case_expect(test, i, answer, op <= KILN_LEAKY_RELU ? 0 : bound);
+    kiln_case_expect(test, i, activate(f, args->input[i]), error_bound(f, args->input[i]));
+  }
+}
+
+// An input with a stride of its own, or the output itself.
+static const float* make_matrix(kiln_case* test, float* output, size_t output_stride,
+                                size_t* stride) {
+  const size_t rows = test->shape[0], length = test->shape[1];
+  *stride = output_stride;
+  if (kiln_case_pick(test, 3) == 1) return output;
+  *stride = kiln_case_pick(test, 5) == 1 ? 0 : length + kiln_case_pick(test, 3);
+  const size_t count = (rows - 1) * *stride + length;
+  return make_input(test, kiln_case_floats(test, count), count);
+}
+
+// The scales of `before` and `after` are powers of two, so that they round alike on every ISA.
+static void expect_activated(kiln_case* test, const kiln_f32_activate_kernel_args* args,
+                             kiln_activation f, size_t row, size_t column) {
+  const float residual = args->residual ? args->residual[row * args->residual_stride + column] : 0;
+  float x = args->input[row * args->input_stride + column];
+  if (!args->residual_last) x += residual;
+  if (args->before != NULL) x = x * args->before->alpha + args->before->beta;
+  double y = activate(f, x), bound = error_bound(f, x);
+  if (args->after != NULL) {
+    y = y * args->after->alpha + args->after->beta;
+    bound += 6e-8 * fabs(y);
+  }
+  if (args->residual_last) {
+    y += residual;
+    bound += 6e-8 * fabs(y);
+  }
+  kiln_case_expect(test, row * args->output_stride + column, y, bound);
+}
+
+void kiln_prepare_f32_activate(kiln_case* test) {
+  static const kiln_activation before = {KILN_AFFINE, 2, -0.3f}, after = {KILN_AFFINE, -0.5f, 0.7f};
+  kiln_f32_activate_kernel_args* args = kiln_case_arguments(test, sizeof *args);
+  const size_t rows = args->rows = test->shape[0];
+  const size_t length = args->length = test->shape[1];
+  const size_t stride = args->output_stride = length + kiln_case_pick(test, 3);
+  args->output = kiln_case_output(test, (rows - 1) * stride + length);
+  args->input = make_matrix(test, args->output, stride, &args->input_stride);
+  if (kiln_case_pick(test, 2) == 1) {
+    args->residual = make_matrix(test, args->output, stride, &args->residual_stride);
+  }
+  args->residual_last = kiln_case_pick(test, 2) == 1;
+  if (kiln_case_pick(test, 3) == 1) args->before = &before;
+  if (kiln_case_pick(test, 3) == 1) args->after = &after;
+  const kiln_activation f = make_function(test);
+  args->alpha = f.alpha;
+  args->beta = f.beta;
+  test->bytes = 8.0 * (double)(rows * length);
+  if (test->timing) return;
+
+  for (size_t i = 0; i < rows * length; i++) expect_activated(test, args, f, i / length, i % length);
+}
+
+// Exponents with a short cut, other whole ones, and whatever was there.
+static const float* make_exponents(kiln_case* test, size_t count) {
+  static const float chosen[] = {2, 3, 1, -1, 0.5f, -0.5f, 0, 4, -3};
+  enum { CHOSEN = sizeof chosen / sizeof *chosen };
+  float* exponents = make_input(test, kiln_case_floats(test, count), count);
+  for (size_t i = 0; i < count && !test->timing; i++) {
+    const size_t pick = kiln_case_pick(test, CHOSEN + 5);
+    if (pick < CHOSEN) exponents[i] = chosen[pick];
+  }
+  return exponents;
+}
+
+void kiln_prepare_f32_power(kiln_case* test) {
+  kiln_f32_power_kernel_args* args = kiln_case_arguments(test, sizeof *args);
+  const size_t rows = args->rows = test->shape[0];
+  const size_t length = args->length = test->shape[1];
+  const size_t b_length = test->keys[0] != 0 ? 1 : length;
+  const size_t stride = args->output_stride = length + kiln_case_pick(test, 3);
+  args->output = kiln_case_output(test, (rows - 1) * stride + length);
+  args->a = make_matrix(test, args->output, stride, &args->a_stride);
+  args->b_stride = b_length + kiln_case_pick(test, 3);
+  args->b = make_exponents(test, (rows - 1) * args->b_stride + b_length);
+  args->clamp = kiln_case_clamp(test);
+  test->bytes = 4.0 * (double)(rows * (2 * length + b_length));
+  if (test->timing) return;
+
+  for (size_t row = 0; row < rows; row++) {
+    for (size_t i = 0; i < length; i++) {
+      const double b = args->b[row * args->b_stride + i % b_length];
+      double y = pow(args->a[row * args->a_stride + i], b);
+      if (fabs(y) > FLT_MAX) y *= INFINITY;
+      const double bound = isfinite(b * y) ? (4e-7 + 1e-7 * fabs(b)) * fabs(y) : 0;
+      kiln_case_expect(test, row * stride + i, kiln_clamped(y, args->clamp), bound + 1e-35);
+    }
   }
 }
 

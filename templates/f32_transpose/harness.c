@@ -5,8 +5,8 @@ void kiln_prepare_f32_transpose(kiln_case* test) {
   kiln_f32_transpose_kernel_args* args = kiln_case_arguments(test, sizeof *args);
   const size_t rows = args->rows = test->shape[0];
   const size_t columns = args->columns = test->shape[1];
-  args->input_stride = columns + kiln_case_pick(test, 4);
-  args->output_stride = rows + kiln_case_pick(test, 4);
+  args->input_stride = columns + kiln_case_pick(test, 2) * (1 + kiln_case_pick(test, 3));
+  args->output_stride = rows + kiln_case_pick(test, 2) * (1 + kiln_case_pick(test, 3));
   args->input = kiln_case_floats(test, (rows - 1) * args->input_stride + columns);
   args->output = kiln_case_output(test, (columns - 1) * args->output_stride + rows);
   test->bytes = 8.0 * (double)(rows * columns);

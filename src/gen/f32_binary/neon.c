@@ -3,31 +3,42 @@
 #include <kiln/kernels/f32_binary.h>
 #include <kiln/simd/neon.h>
 
+#include "prelu.h"
+
 // ---- f32_add__neon_16
 
-static void f32_add__neon_16(const kiln_f32_binary_kernel_args* args) {
-  const size_t length = args->length;
-  const vf32 low = vf32_splat(args->clamp.min), high = vf32_splat(args->clamp.max);
-  for (size_t row = 0; row < args->rows; row++) {
-    const float* a = args->a + row * args->a_stride;
-    const float* b = args->b + row * args->b_stride;
-    float* output = args->output + row * args->output_stride;
+// `count` vectors of a row from column i, or a partial one. All are loaded before any is stored.
+KILN_INLINE void f32_add__neon_16_tile(const float* a, const float* b, float* output, size_t i,
+    size_t count,
+    vf32 low, vf32 high, bool partial, vtail tail) {
+  vf32 y[4];
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v++) {
+    const size_t at = i + v * VF32_LANES;
+    y[v] = vf32_add(vf32_load_part(a + at, partial, tail), vf32_load_part(b + at, partial, tail));
+  }
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v++) {
+    vf32_store_part(output + i + v * VF32_LANES, vf32_clamp(y[v], low, high), partial, tail);
+  }
+}
+
+static void f32_add__neon_16(const kiln_f32_binary_kernel_args* given) {
+  const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
+  const size_t tile = 4 * VF32_LANES;
+  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const vtail all = vtail_first(VF32_LANES);
+  const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
+  for (size_t row = 0; row < args.rows; row++) {
+    const float* a = args.a + row * args.a_stride;
+    const float* b = args.b + row * args.b_stride;
+    float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; length - i >= 16; i += 16) {
-      const vf32 v0 = vf32_add(vf32_load(a + i), vf32_load(b + i));
-      const vf32 v1 = vf32_add(vf32_load(a + i + 4), vf32_load(b + i + 4));
-      const vf32 v2 = vf32_add(vf32_load(a + i + 8), vf32_load(b + i + 8));
-      const vf32 v3 = vf32_add(vf32_load(a + i + 12), vf32_load(b + i + 12));
-      vf32_store(output + i, vf32_clamp(v0, low, high));
-      vf32_store(output + i + 4, vf32_clamp(v1, low, high));
-      vf32_store(output + i + 8, vf32_clamp(v2, low, high));
-      vf32_store(output + i + 12, vf32_clamp(v3, low, high));
-    }
-    for (; i < length; i += 4) {
-      const vtail tail = vtail_first(kiln_smaller(length - i, 4));
-      const vf32 v = vf32_add(vf32_load_tail(a + i, tail), vf32_load_tail(b + i, tail));
-      vf32_store_tail(output + i, vf32_clamp(v, low, high), tail);
-    }
+    for (; i < tiled; i += tile) f32_add__neon_16_tile(a, b, output, i, 4, low, high, false, all);
+    for (; i < whole; i += VF32_LANES) f32_add__neon_16_tile(a, b, output, i, 1, low, high, false,
+        all);
+    if (i < args.length) f32_add__neon_16_tile(a, b, output, i, 1, low, high, true,
+        vtail_first(args.length - i));
   }
 }
 
@@ -47,29 +58,39 @@ static const kiln_f32_binary_kernel f32_add__neon_16_row = {
 
 // ---- f32_add_broadcast__neon_16
 
-static void f32_add_broadcast__neon_16(const kiln_f32_binary_kernel_args* args) {
-  const size_t length = args->length;
-  const vf32 low = vf32_splat(args->clamp.min), high = vf32_splat(args->clamp.max);
-  for (size_t row = 0; row < args->rows; row++) {
-    const float* a = args->a + row * args->a_stride;
-    const vf32 b = vf32_splat(args->b[row * args->b_stride]);
-    float* output = args->output + row * args->output_stride;
+// `count` vectors of a row from column i, or a partial one. All are loaded before any is stored.
+KILN_INLINE void f32_add_broadcast__neon_16_tile(const float* a, vf32 b, float* output, size_t i,
+    size_t count,
+    vf32 low, vf32 high, bool partial, vtail tail) {
+  vf32 y[4];
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v++) {
+    const size_t at = i + v * VF32_LANES;
+    y[v] = vf32_add(vf32_load_part(a + at, partial, tail), b);
+  }
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v++) {
+    vf32_store_part(output + i + v * VF32_LANES, vf32_clamp(y[v], low, high), partial, tail);
+  }
+}
+
+static void f32_add_broadcast__neon_16(const kiln_f32_binary_kernel_args* given) {
+  const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
+  const size_t tile = 4 * VF32_LANES;
+  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const vtail all = vtail_first(VF32_LANES);
+  const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
+  for (size_t row = 0; row < args.rows; row++) {
+    const float* a = args.a + row * args.a_stride;
+    const vf32 b = vf32_splat(args.b[row * args.b_stride]);
+    float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; length - i >= 16; i += 16) {
-      const vf32 v0 = vf32_add(vf32_load(a + i), b);
-      const vf32 v1 = vf32_add(vf32_load(a + i + 4), b);
-      const vf32 v2 = vf32_add(vf32_load(a + i + 8), b);
-      const vf32 v3 = vf32_add(vf32_load(a + i + 12), b);
-      vf32_store(output + i, vf32_clamp(v0, low, high));
-      vf32_store(output + i + 4, vf32_clamp(v1, low, high));
-      vf32_store(output + i + 8, vf32_clamp(v2, low, high));
-      vf32_store(output + i + 12, vf32_clamp(v3, low, high));
-    }
-    for (; i < length; i += 4) {
-      const vtail tail = vtail_first(kiln_smaller(length - i, 4));
-      const vf32 v = vf32_add(vf32_load_tail(a + i, tail), b);
-      vf32_store_tail(output + i, vf32_clamp(v, low, high), tail);
-    }
+    for (; i < tiled; i += tile) f32_add_broadcast__neon_16_tile(a, b, output, i, 4, low, high,
+        false, all);
+    for (; i < whole; i += VF32_LANES) f32_add_broadcast__neon_16_tile(a, b, output, i, 1, low,
+        high, false, all);
+    if (i < args.length) f32_add_broadcast__neon_16_tile(a, b, output, i, 1, low, high, true,
+        vtail_first(args.length - i));
   }
 }
 
@@ -89,29 +110,39 @@ static const kiln_f32_binary_kernel f32_add_broadcast__neon_16_row = {
 
 // ---- f32_subtract__neon_16
 
-static void f32_subtract__neon_16(const kiln_f32_binary_kernel_args* args) {
-  const size_t length = args->length;
-  const vf32 low = vf32_splat(args->clamp.min), high = vf32_splat(args->clamp.max);
-  for (size_t row = 0; row < args->rows; row++) {
-    const float* a = args->a + row * args->a_stride;
-    const float* b = args->b + row * args->b_stride;
-    float* output = args->output + row * args->output_stride;
+// `count` vectors of a row from column i, or a partial one. All are loaded before any is stored.
+KILN_INLINE void f32_subtract__neon_16_tile(const float* a, const float* b, float* output, size_t i,
+    size_t count,
+    vf32 low, vf32 high, bool partial, vtail tail) {
+  vf32 y[4];
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v++) {
+    const size_t at = i + v * VF32_LANES;
+    y[v] = vf32_sub(vf32_load_part(a + at, partial, tail), vf32_load_part(b + at, partial, tail));
+  }
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v++) {
+    vf32_store_part(output + i + v * VF32_LANES, vf32_clamp(y[v], low, high), partial, tail);
+  }
+}
+
+static void f32_subtract__neon_16(const kiln_f32_binary_kernel_args* given) {
+  const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
+  const size_t tile = 4 * VF32_LANES;
+  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const vtail all = vtail_first(VF32_LANES);
+  const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
+  for (size_t row = 0; row < args.rows; row++) {
+    const float* a = args.a + row * args.a_stride;
+    const float* b = args.b + row * args.b_stride;
+    float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; length - i >= 16; i += 16) {
-      const vf32 v0 = vf32_sub(vf32_load(a + i), vf32_load(b + i));
-      const vf32 v1 = vf32_sub(vf32_load(a + i + 4), vf32_load(b + i + 4));
-      const vf32 v2 = vf32_sub(vf32_load(a + i + 8), vf32_load(b + i + 8));
-      const vf32 v3 = vf32_sub(vf32_load(a + i + 12), vf32_load(b + i + 12));
-      vf32_store(output + i, vf32_clamp(v0, low, high));
-      vf32_store(output + i + 4, vf32_clamp(v1, low, high));
-      vf32_store(output + i + 8, vf32_clamp(v2, low, high));
-      vf32_store(output + i + 12, vf32_clamp(v3, low, high));
-    }
-    for (; i < length; i += 4) {
-      const vtail tail = vtail_first(kiln_smaller(length - i, 4));
-      const vf32 v = vf32_sub(vf32_load_tail(a + i, tail), vf32_load_tail(b + i, tail));
-      vf32_store_tail(output + i, vf32_clamp(v, low, high), tail);
-    }
+    for (; i < tiled; i += tile) f32_subtract__neon_16_tile(a, b, output, i, 4, low, high, false,
+        all);
+    for (; i < whole; i += VF32_LANES) f32_subtract__neon_16_tile(a, b, output, i, 1, low, high,
+        false, all);
+    if (i < args.length) f32_subtract__neon_16_tile(a, b, output, i, 1, low, high, true,
+        vtail_first(args.length - i));
   }
 }
 
@@ -131,29 +162,39 @@ static const kiln_f32_binary_kernel f32_subtract__neon_16_row = {
 
 // ---- f32_subtract_broadcast__neon_16
 
-static void f32_subtract_broadcast__neon_16(const kiln_f32_binary_kernel_args* args) {
-  const size_t length = args->length;
-  const vf32 low = vf32_splat(args->clamp.min), high = vf32_splat(args->clamp.max);
-  for (size_t row = 0; row < args->rows; row++) {
-    const float* a = args->a + row * args->a_stride;
-    const vf32 b = vf32_splat(args->b[row * args->b_stride]);
-    float* output = args->output + row * args->output_stride;
+// `count` vectors of a row from column i, or a partial one. All are loaded before any is stored.
+KILN_INLINE void f32_subtract_broadcast__neon_16_tile(const float* a, vf32 b, float* output,
+    size_t i, size_t count,
+    vf32 low, vf32 high, bool partial, vtail tail) {
+  vf32 y[4];
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v++) {
+    const size_t at = i + v * VF32_LANES;
+    y[v] = vf32_sub(vf32_load_part(a + at, partial, tail), b);
+  }
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v++) {
+    vf32_store_part(output + i + v * VF32_LANES, vf32_clamp(y[v], low, high), partial, tail);
+  }
+}
+
+static void f32_subtract_broadcast__neon_16(const kiln_f32_binary_kernel_args* given) {
+  const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
+  const size_t tile = 4 * VF32_LANES;
+  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const vtail all = vtail_first(VF32_LANES);
+  const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
+  for (size_t row = 0; row < args.rows; row++) {
+    const float* a = args.a + row * args.a_stride;
+    const vf32 b = vf32_splat(args.b[row * args.b_stride]);
+    float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; length - i >= 16; i += 16) {
-      const vf32 v0 = vf32_sub(vf32_load(a + i), b);
-      const vf32 v1 = vf32_sub(vf32_load(a + i + 4), b);
-      const vf32 v2 = vf32_sub(vf32_load(a + i + 8), b);
-      const vf32 v3 = vf32_sub(vf32_load(a + i + 12), b);
-      vf32_store(output + i, vf32_clamp(v0, low, high));
-      vf32_store(output + i + 4, vf32_clamp(v1, low, high));
-      vf32_store(output + i + 8, vf32_clamp(v2, low, high));
-      vf32_store(output + i + 12, vf32_clamp(v3, low, high));
-    }
-    for (; i < length; i += 4) {
-      const vtail tail = vtail_first(kiln_smaller(length - i, 4));
-      const vf32 v = vf32_sub(vf32_load_tail(a + i, tail), b);
-      vf32_store_tail(output + i, vf32_clamp(v, low, high), tail);
-    }
+    for (; i < tiled; i += tile) f32_subtract_broadcast__neon_16_tile(a, b, output, i, 4, low, high,
+        false, all);
+    for (; i < whole; i += VF32_LANES) f32_subtract_broadcast__neon_16_tile(a, b, output, i, 1, low,
+        high, false, all);
+    if (i < args.length) f32_subtract_broadcast__neon_16_tile(a, b, output, i, 1, low, high, true,
+        vtail_first(args.length - i));
   }
 }
 
@@ -173,29 +214,39 @@ static const kiln_f32_binary_kernel f32_subtract_broadcast__neon_16_row = {
 
 // ---- f32_multiply__neon_16
 
-static void f32_multiply__neon_16(const kiln_f32_binary_kernel_args* args) {
-  const size_t length = args->length;
-  const vf32 low = vf32_splat(args->clamp.min), high = vf32_splat(args->clamp.max);
-  for (size_t row = 0; row < args->rows; row++) {
-    const float* a = args->a + row * args->a_stride;
-    const float* b = args->b + row * args->b_stride;
-    float* output = args->output + row * args->output_stride;
+// `count` vectors of a row from column i, or a partial one. All are loaded before any is stored.
+KILN_INLINE void f32_multiply__neon_16_tile(const float* a, const float* b, float* output, size_t i,
+    size_t count,
+    vf32 low, vf32 high, bool partial, vtail tail) {
+  vf32 y[4];
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v++) {
+    const size_t at = i + v * VF32_LANES;
+    y[v] = vf32_mul(vf32_load_part(a + at, partial, tail), vf32_load_part(b + at, partial, tail));
+  }
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v++) {
+    vf32_store_part(output + i + v * VF32_LANES, vf32_clamp(y[v], low, high), partial, tail);
+  }
+}
+
+static void f32_multiply__neon_16(const kiln_f32_binary_kernel_args* given) {
+  const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
+  const size_t tile = 4 * VF32_LANES;
+  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const vtail all = vtail_first(VF32_LANES);
+  const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
+  for (size_t row = 0; row < args.rows; row++) {
+    const float* a = args.a + row * args.a_stride;
+    const float* b = args.b + row * args.b_stride;
+    float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; length - i >= 16; i += 16) {
-      const vf32 v0 = vf32_mul(vf32_load(a + i), vf32_load(b + i));
-      const vf32 v1 = vf32_mul(vf32_load(a + i + 4), vf32_load(b + i + 4));
-      const vf32 v2 = vf32_mul(vf32_load(a + i + 8), vf32_load(b + i + 8));
-      const vf32 v3 = vf32_mul(vf32_load(a + i + 12), vf32_load(b + i + 12));
-      vf32_store(output + i, vf32_clamp(v0, low, high));
-      vf32_store(output + i + 4, vf32_clamp(v1, low, high));
-      vf32_store(output + i + 8, vf32_clamp(v2, low, high));
-      vf32_store(output + i + 12, vf32_clamp(v3, low, high));
-    }
-    for (; i < length; i += 4) {
-      const vtail tail = vtail_first(kiln_smaller(length - i, 4));
-      const vf32 v = vf32_mul(vf32_load_tail(a + i, tail), vf32_load_tail(b + i, tail));
-      vf32_store_tail(output + i, vf32_clamp(v, low, high), tail);
-    }
+    for (; i < tiled; i += tile) f32_multiply__neon_16_tile(a, b, output, i, 4, low, high, false,
+        all);
+    for (; i < whole; i += VF32_LANES) f32_multiply__neon_16_tile(a, b, output, i, 1, low, high,
+        false, all);
+    if (i < args.length) f32_multiply__neon_16_tile(a, b, output, i, 1, low, high, true,
+        vtail_first(args.length - i));
   }
 }
 
@@ -215,29 +266,39 @@ static const kiln_f32_binary_kernel f32_multiply__neon_16_row = {
 
 // ---- f32_multiply_broadcast__neon_16
 
-static void f32_multiply_broadcast__neon_16(const kiln_f32_binary_kernel_args* args) {
-  const size_t length = args->length;
-  const vf32 low = vf32_splat(args->clamp.min), high = vf32_splat(args->clamp.max);
-  for (size_t row = 0; row < args->rows; row++) {
-    const float* a = args->a + row * args->a_stride;
-    const vf32 b = vf32_splat(args->b[row * args->b_stride]);
-    float* output = args->output + row * args->output_stride;
+// `count` vectors of a row from column i, or a partial one. All are loaded before any is stored.
+KILN_INLINE void f32_multiply_broadcast__neon_16_tile(const float* a, vf32 b, float* output,
+    size_t i, size_t count,
+    vf32 low, vf32 high, bool partial, vtail tail) {
+  vf32 y[4];
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v++) {
+    const size_t at = i + v * VF32_LANES;
+    y[v] = vf32_mul(vf32_load_part(a + at, partial, tail), b);
+  }
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v++) {
+    vf32_store_part(output + i + v * VF32_LANES, vf32_clamp(y[v], low, high), partial, tail);
+  }
+}
+
+static void f32_multiply_broadcast__neon_16(const kiln_f32_binary_kernel_args* given) {
+  const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
+  const size_t tile = 4 * VF32_LANES;
+  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const vtail all = vtail_first(VF32_LANES);
+  const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
+  for (size_t row = 0; row < args.rows; row++) {
+    const float* a = args.a + row * args.a_stride;
+    const vf32 b = vf32_splat(args.b[row * args.b_stride]);
+    float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; length - i >= 16; i += 16) {
-      const vf32 v0 = vf32_mul(vf32_load(a + i), b);
-      const vf32 v1 = vf32_mul(vf32_load(a + i + 4), b);
-      const vf32 v2 = vf32_mul(vf32_load(a + i + 8), b);
-      const vf32 v3 = vf32_mul(vf32_load(a + i + 12), b);
-      vf32_store(output + i, vf32_clamp(v0, low, high));
-      vf32_store(output + i + 4, vf32_clamp(v1, low, high));
-      vf32_store(output + i + 8, vf32_clamp(v2, low, high));
-      vf32_store(output + i + 12, vf32_clamp(v3, low, high));
-    }
-    for (; i < length; i += 4) {
-      const vtail tail = vtail_first(kiln_smaller(length - i, 4));
-      const vf32 v = vf32_mul(vf32_load_tail(a + i, tail), b);
-      vf32_store_tail(output + i, vf32_clamp(v, low, high), tail);
-    }
+    for (; i < tiled; i += tile) f32_multiply_broadcast__neon_16_tile(a, b, output, i, 4, low, high,
+        false, all);
+    for (; i < whole; i += VF32_LANES) f32_multiply_broadcast__neon_16_tile(a, b, output, i, 1, low,
+        high, false, all);
+    if (i < args.length) f32_multiply_broadcast__neon_16_tile(a, b, output, i, 1, low, high, true,
+        vtail_first(args.length - i));
   }
 }
 
@@ -257,29 +318,39 @@ static const kiln_f32_binary_kernel f32_multiply_broadcast__neon_16_row = {
 
 // ---- f32_minimum__neon_16
 
-static void f32_minimum__neon_16(const kiln_f32_binary_kernel_args* args) {
-  const size_t length = args->length;
-  const vf32 low = vf32_splat(args->clamp.min), high = vf32_splat(args->clamp.max);
-  for (size_t row = 0; row < args->rows; row++) {
-    const float* a = args->a + row * args->a_stride;
-    const float* b = args->b + row * args->b_stride;
-    float* output = args->output + row * args->output_stride;
+// `count` vectors of a row from column i, or a partial one. All are loaded before any is stored.
+KILN_INLINE void f32_minimum__neon_16_tile(const float* a, const float* b, float* output, size_t i,
+    size_t count,
+    vf32 low, vf32 high, bool partial, vtail tail) {
+  vf32 y[4];
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v++) {
+    const size_t at = i + v * VF32_LANES;
+    y[v] = vf32_min(vf32_load_part(a + at, partial, tail), vf32_load_part(b + at, partial, tail));
+  }
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v++) {
+    vf32_store_part(output + i + v * VF32_LANES, vf32_clamp(y[v], low, high), partial, tail);
+  }
+}
+
+static void f32_minimum__neon_16(const kiln_f32_binary_kernel_args* given) {
+  const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
+  const size_t tile = 4 * VF32_LANES;
+  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const vtail all = vtail_first(VF32_LANES);
+  const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
+  for (size_t row = 0; row < args.rows; row++) {
+    const float* a = args.a + row * args.a_stride;
+    const float* b = args.b + row * args.b_stride;
+    float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; length - i >= 16; i += 16) {
-      const vf32 v0 = vf32_min(vf32_load(a + i), vf32_load(b + i));
-      const vf32 v1 = vf32_min(vf32_load(a + i + 4), vf32_load(b + i + 4));
-      const vf32 v2 = vf32_min(vf32_load(a + i + 8), vf32_load(b + i + 8));
-      const vf32 v3 = vf32_min(vf32_load(a + i + 12), vf32_load(b + i + 12));
-      vf32_store(output + i, vf32_clamp(v0, low, high));
-      vf32_store(output + i + 4, vf32_clamp(v1, low, high));
-      vf32_store(output + i + 8, vf32_clamp(v2, low, high));
-      vf32_store(output + i + 12, vf32_clamp(v3, low, high));
-    }
-    for (; i < length; i += 4) {
-      const vtail tail = vtail_first(kiln_smaller(length - i, 4));
-      const vf32 v = vf32_min(vf32_load_tail(a + i, tail), vf32_load_tail(b + i, tail));
-      vf32_store_tail(output + i, vf32_clamp(v, low, high), tail);
-    }
+    for (; i < tiled; i += tile) f32_minimum__neon_16_tile(a, b, output, i, 4, low, high, false,
+        all);
+    for (; i < whole; i += VF32_LANES) f32_minimum__neon_16_tile(a, b, output, i, 1, low, high,
+        false, all);
+    if (i < args.length) f32_minimum__neon_16_tile(a, b, output, i, 1, low, high, true,
+        vtail_first(args.length - i));
   }
 }
 
@@ -299,29 +370,39 @@ static const kiln_f32_binary_kernel f32_minimum__neon_16_row = {
 
 // ---- f32_minimum_broadcast__neon_16
 
-static void f32_minimum_broadcast__neon_16(const kiln_f32_binary_kernel_args* args) {
-  const size_t length = args->length;
-  const vf32 low = vf32_splat(args->clamp.min), high = vf32_splat(args->clamp.max);
-  for (size_t row = 0; row < args->rows; row++) {
-    const float* a = args->a + row * args->a_stride;
-    const vf32 b = vf32_splat(args->b[row * args->b_stride]);
-    float* output = args->output + row * args->output_stride;
+// `count` vectors of a row from column i, or a partial one. All are loaded before any is stored.
+KILN_INLINE void f32_minimum_broadcast__neon_16_tile(const float* a, vf32 b, float* output,
+    size_t i, size_t count,
+    vf32 low, vf32 high, bool partial, vtail tail) {
+  vf32 y[4];
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v++) {
+    const size_t at = i + v * VF32_LANES;
+    y[v] = vf32_min(vf32_load_part(a + at, partial, tail), b);
+  }
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v++) {
+    vf32_store_part(output + i + v * VF32_LANES, vf32_clamp(y[v], low, high), partial, tail);
+  }
+}
+
+static void f32_minimum_broadcast__neon_16(const kiln_f32_binary_kernel_args* given) {
+  const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
+  const size_t tile = 4 * VF32_LANES;
+  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const vtail all = vtail_first(VF32_LANES);
+  const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
+  for (size_t row = 0; row < args.rows; row++) {
+    const float* a = args.a + row * args.a_stride;
+    const vf32 b = vf32_splat(args.b[row * args.b_stride]);
+    float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; length - i >= 16; i += 16) {
-      const vf32 v0 = vf32_min(vf32_load(a + i), b);
-      const vf32 v1 = vf32_min(vf32_load(a + i + 4), b);
-      const vf32 v2 = vf32_min(vf32_load(a + i + 8), b);
-      const vf32 v3 = vf32_min(vf32_load(a + i + 12), b);
-      vf32_store(output + i, vf32_clamp(v0, low, high));
-      vf32_store(output + i + 4, vf32_clamp(v1, low, high));
-      vf32_store(output + i + 8, vf32_clamp(v2, low, high));
-      vf32_store(output + i + 12, vf32_clamp(v3, low, high));
-    }
-    for (; i < length; i += 4) {
-      const vtail tail = vtail_first(kiln_smaller(length - i, 4));
-      const vf32 v = vf32_min(vf32_load_tail(a + i, tail), b);
-      vf32_store_tail(output + i, vf32_clamp(v, low, high), tail);
-    }
+    for (; i < tiled; i += tile) f32_minimum_broadcast__neon_16_tile(a, b, output, i, 4, low, high,
+        false, all);
+    for (; i < whole; i += VF32_LANES) f32_minimum_broadcast__neon_16_tile(a, b, output, i, 1, low,
+        high, false, all);
+    if (i < args.length) f32_minimum_broadcast__neon_16_tile(a, b, output, i, 1, low, high, true,
+        vtail_first(args.length - i));
   }
 }
 
@@ -341,29 +422,39 @@ static const kiln_f32_binary_kernel f32_minimum_broadcast__neon_16_row = {
 
 // ---- f32_maximum__neon_16
 
-static void f32_maximum__neon_16(const kiln_f32_binary_kernel_args* args) {
-  const size_t length = args->length;
-  const vf32 low = vf32_splat(args->clamp.min), high = vf32_splat(args->clamp.max);
-  for (size_t row = 0; row < args->rows; row++) {
-    const float* a = args->a + row * args->a_stride;
-    const float* b = args->b + row * args->b_stride;
-    float* output = args->output + row * args->output_stride;
+// `count` vectors of a row from column i, or a partial one. All are loaded before any is stored.
+KILN_INLINE void f32_maximum__neon_16_tile(const float* a, const float* b, float* output, size_t i,
+    size_t count,
+    vf32 low, vf32 high, bool partial, vtail tail) {
+  vf32 y[4];
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v++) {
+    const size_t at = i + v * VF32_LANES;
+    y[v] = vf32_max(vf32_load_part(a + at, partial, tail), vf32_load_part(b + at, partial, tail));
+  }
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v++) {
+    vf32_store_part(output + i + v * VF32_LANES, vf32_clamp(y[v], low, high), partial, tail);
+  }
+}
+
+static void f32_maximum__neon_16(const kiln_f32_binary_kernel_args* given) {
+  const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
+  const size_t tile = 4 * VF32_LANES;
+  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const vtail all = vtail_first(VF32_LANES);
+  const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
+  for (size_t row = 0; row < args.rows; row++) {
+    const float* a = args.a + row * args.a_stride;
+    const float* b = args.b + row * args.b_stride;
+    float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; length - i >= 16; i += 16) {
-      const vf32 v0 = vf32_max(vf32_load(a + i), vf32_load(b + i));
-      const vf32 v1 = vf32_max(vf32_load(a + i + 4), vf32_load(b + i + 4));
-      const vf32 v2 = vf32_max(vf32_load(a + i + 8), vf32_load(b + i + 8));
-      const vf32 v3 = vf32_max(vf32_load(a + i + 12), vf32_load(b + i + 12));
-      vf32_store(output + i, vf32_clamp(v0, low, high));
-      vf32_store(output + i + 4, vf32_clamp(v1, low, high));
-      vf32_store(output + i + 8, vf32_clamp(v2, low, high));
-      vf32_store(output + i + 12, vf32_clamp(v3, low, high));
-    }
-    for (; i < length; i += 4) {
-      const vtail tail = vtail_first(kiln_smaller(length - i, 4));
-      const vf32 v = vf32_max(vf32_load_tail(a + i, tail), vf32_load_tail(b + i, tail));
-      vf32_store_tail(output + i, vf32_clamp(v, low, high), tail);
-    }
+    for (; i < tiled; i += tile) f32_maximum__neon_16_tile(a, b, output, i, 4, low, high, false,
+        all);
+    for (; i < whole; i += VF32_LANES) f32_maximum__neon_16_tile(a, b, output, i, 1, low, high,
+        false, all);
+    if (i < args.length) f32_maximum__neon_16_tile(a, b, output, i, 1, low, high, true,
+        vtail_first(args.length - i));
   }
 }
 
@@ -383,29 +474,39 @@ static const kiln_f32_binary_kernel f32_maximum__neon_16_row = {
 
 // ---- f32_maximum_broadcast__neon_16
 
-static void f32_maximum_broadcast__neon_16(const kiln_f32_binary_kernel_args* args) {
-  const size_t length = args->length;
-  const vf32 low = vf32_splat(args->clamp.min), high = vf32_splat(args->clamp.max);
-  for (size_t row = 0; row < args->rows; row++) {
-    const float* a = args->a + row * args->a_stride;
-    const vf32 b = vf32_splat(args->b[row * args->b_stride]);
-    float* output = args->output + row * args->output_stride;
+// `count` vectors of a row from column i, or a partial one. All are loaded before any is stored.
+KILN_INLINE void f32_maximum_broadcast__neon_16_tile(const float* a, vf32 b, float* output,
+    size_t i, size_t count,
+    vf32 low, vf32 high, bool partial, vtail tail) {
+  vf32 y[4];
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v++) {
+    const size_t at = i + v * VF32_LANES;
+    y[v] = vf32_max(vf32_load_part(a + at, partial, tail), b);
+  }
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v++) {
+    vf32_store_part(output + i + v * VF32_LANES, vf32_clamp(y[v], low, high), partial, tail);
+  }
+}
+
+static void f32_maximum_broadcast__neon_16(const kiln_f32_binary_kernel_args* given) {
+  const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
+  const size_t tile = 4 * VF32_LANES;
+  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const vtail all = vtail_first(VF32_LANES);
+  const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
+  for (size_t row = 0; row < args.rows; row++) {
+    const float* a = args.a + row * args.a_stride;
+    const vf32 b = vf32_splat(args.b[row * args.b_stride]);
+    float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; length - i >= 16; i += 16) {
-      const vf32 v0 = vf32_max(vf32_load(a + i), b);
-      const vf32 v1 = vf32_max(vf32_load(a + i + 4), b);
-      const vf32 v2 = vf32_max(vf32_load(a + i + 8), b);
-      const vf32 v3 = vf32_max(vf32_load(a + i + 12), b);
-      vf32_store(output + i, vf32_clamp(v0, low, high));
-      vf32_store(output + i + 4, vf32_clamp(v1, low, high));
-      vf32_store(output + i + 8, vf32_clamp(v2, low, high));
-      vf32_store(output + i + 12, vf32_clamp(v3, low, high));
-    }
-    for (; i < length; i += 4) {
-      const vtail tail = vtail_first(kiln_smaller(length - i, 4));
-      const vf32 v = vf32_max(vf32_load_tail(a + i, tail), b);
-      vf32_store_tail(output + i, vf32_clamp(v, low, high), tail);
-    }
+    for (; i < tiled; i += tile) f32_maximum_broadcast__neon_16_tile(a, b, output, i, 4, low, high,
+        false, all);
+    for (; i < whole; i += VF32_LANES) f32_maximum_broadcast__neon_16_tile(a, b, output, i, 1, low,
+        high, false, all);
+    if (i < args.length) f32_maximum_broadcast__neon_16_tile(a, b, output, i, 1, low, high, true,
+        vtail_first(args.length - i));
   }
 }
 
@@ -423,6 +524,213 @@ static const kiln_f32_binary_kernel f32_maximum_broadcast__neon_16_row = {
      .function = (void (*)(void))f32_maximum_broadcast__neon_16},
     f32_maximum_broadcast__neon_16};
 
+// ---- f32_divide__neon_16
+
+// `count` vectors of a row from column i, or a partial one. All are loaded before any is stored.
+KILN_INLINE void f32_divide__neon_16_tile(const float* a, const float* b, float* output, size_t i,
+    size_t count,
+    vf32 low, vf32 high, bool partial, vtail tail) {
+  vf32 y[4];
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v++) {
+    const size_t at = i + v * VF32_LANES;
+    y[v] = vf32_div(vf32_load_part(a + at, partial, tail), vf32_load_part(b + at, partial, tail));
+  }
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v++) {
+    vf32_store_part(output + i + v * VF32_LANES, vf32_clamp(y[v], low, high), partial, tail);
+  }
+}
+
+static void f32_divide__neon_16(const kiln_f32_binary_kernel_args* given) {
+  const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
+  const size_t tile = 4 * VF32_LANES;
+  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const vtail all = vtail_first(VF32_LANES);
+  const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
+  for (size_t row = 0; row < args.rows; row++) {
+    const float* a = args.a + row * args.a_stride;
+    const float* b = args.b + row * args.b_stride;
+    float* output = args.output + row * args.output_stride;
+    size_t i = 0;
+    for (; i < tiled; i += tile) f32_divide__neon_16_tile(a, b, output, i, 4, low, high, false,
+        all);
+    for (; i < whole; i += VF32_LANES) f32_divide__neon_16_tile(a, b, output, i, 1, low, high,
+        false, all);
+    if (i < args.length) f32_divide__neon_16_tile(a, b, output, i, 1, low, high, true,
+        vtail_first(args.length - i));
+  }
+}
+
+static const kiln_f32_binary_kernel f32_divide__neon_16_row = {
+    {.name = "f32_divide__neon_16",
+     .family = "f32_binary",
+     .signature = "f32_binary",
+     .operation = "f32_divide",
+     .isa = "neon",
+     .parameters = "vectors=4",
+     .limits = "rows and length are at least 1.",
+     .tile_rows = 1,
+     .tile_columns = 16,
+     .default_kinds = 1u << 0,  // general
+     .function = (void (*)(void))f32_divide__neon_16},
+    f32_divide__neon_16};
+
+// ---- f32_divide_broadcast__neon_16
+
+// `count` vectors of a row from column i, or a partial one. All are loaded before any is stored.
+KILN_INLINE void f32_divide_broadcast__neon_16_tile(const float* a, vf32 b, float* output, size_t i,
+    size_t count,
+    vf32 low, vf32 high, bool partial, vtail tail) {
+  vf32 y[4];
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v++) {
+    const size_t at = i + v * VF32_LANES;
+    y[v] = vf32_div(vf32_load_part(a + at, partial, tail), b);
+  }
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v++) {
+    vf32_store_part(output + i + v * VF32_LANES, vf32_clamp(y[v], low, high), partial, tail);
+  }
+}
+
+static void f32_divide_broadcast__neon_16(const kiln_f32_binary_kernel_args* given) {
+  const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
+  const size_t tile = 4 * VF32_LANES;
+  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const vtail all = vtail_first(VF32_LANES);
+  const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
+  for (size_t row = 0; row < args.rows; row++) {
+    const float* a = args.a + row * args.a_stride;
+    const vf32 b = vf32_splat(args.b[row * args.b_stride]);
+    float* output = args.output + row * args.output_stride;
+    size_t i = 0;
+    for (; i < tiled; i += tile) f32_divide_broadcast__neon_16_tile(a, b, output, i, 4, low, high,
+        false, all);
+    for (; i < whole; i += VF32_LANES) f32_divide_broadcast__neon_16_tile(a, b, output, i, 1, low,
+        high, false, all);
+    if (i < args.length) f32_divide_broadcast__neon_16_tile(a, b, output, i, 1, low, high, true,
+        vtail_first(args.length - i));
+  }
+}
+
+static const kiln_f32_binary_kernel f32_divide_broadcast__neon_16_row = {
+    {.name = "f32_divide_broadcast__neon_16",
+     .family = "f32_binary",
+     .signature = "f32_binary",
+     .operation = "f32_divide_broadcast",
+     .isa = "neon",
+     .parameters = "vectors=4",
+     .limits = "rows and length are at least 1.",
+     .tile_rows = 1,
+     .tile_columns = 16,
+     .default_kinds = 1u << 0,  // general
+     .function = (void (*)(void))f32_divide_broadcast__neon_16},
+    f32_divide_broadcast__neon_16};
+
+// ---- f32_prelu__neon_16
+
+// `count` vectors of a row from column i, or a partial one. All are loaded before any is stored.
+KILN_INLINE void f32_prelu__neon_16_tile(const float* a, const float* b, float* output, size_t i,
+    size_t count,
+    vf32 low, vf32 high, bool partial, vtail tail) {
+  vf32 y[4];
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v++) {
+    const size_t at = i + v * VF32_LANES;
+    y[v] = prelu(vf32_load_part(a + at, partial, tail), vf32_load_part(b + at, partial, tail));
+  }
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v++) {
+    vf32_store_part(output + i + v * VF32_LANES, vf32_clamp(y[v], low, high), partial, tail);
+  }
+}
+
+static void f32_prelu__neon_16(const kiln_f32_binary_kernel_args* given) {
+  const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
+  const size_t tile = 4 * VF32_LANES;
+  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const vtail all = vtail_first(VF32_LANES);
+  const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
+  for (size_t row = 0; row < args.rows; row++) {
+    const float* a = args.a + row * args.a_stride;
+    const float* b = args.b + row * args.b_stride;
+    float* output = args.output + row * args.output_stride;
+    size_t i = 0;
+    for (; i < tiled; i += tile) f32_prelu__neon_16_tile(a, b, output, i, 4, low, high, false, all);
+    for (; i < whole; i += VF32_LANES) f32_prelu__neon_16_tile(a, b, output, i, 1, low, high, false,
+        all);
+    if (i < args.length) f32_prelu__neon_16_tile(a, b, output, i, 1, low, high, true,
+        vtail_first(args.length - i));
+  }
+}
+
+static const kiln_f32_binary_kernel f32_prelu__neon_16_row = {
+    {.name = "f32_prelu__neon_16",
+     .family = "f32_binary",
+     .signature = "f32_binary",
+     .operation = "f32_prelu",
+     .isa = "neon",
+     .parameters = "vectors=4",
+     .limits = "rows and length are at least 1.",
+     .tile_rows = 1,
+     .tile_columns = 16,
+     .default_kinds = 1u << 0,  // general
+     .function = (void (*)(void))f32_prelu__neon_16},
+    f32_prelu__neon_16};
+
+// ---- f32_prelu_broadcast__neon_16
+
+// `count` vectors of a row from column i, or a partial one. All are loaded before any is stored.
+KILN_INLINE void f32_prelu_broadcast__neon_16_tile(const float* a, vf32 b, float* output, size_t i,
+    size_t count,
+    vf32 low, vf32 high, bool partial, vtail tail) {
+  vf32 y[4];
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v++) {
+    const size_t at = i + v * VF32_LANES;
+    y[v] = prelu(vf32_load_part(a + at, partial, tail), b);
+  }
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v++) {
+    vf32_store_part(output + i + v * VF32_LANES, vf32_clamp(y[v], low, high), partial, tail);
+  }
+}
+
+static void f32_prelu_broadcast__neon_16(const kiln_f32_binary_kernel_args* given) {
+  const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
+  const size_t tile = 4 * VF32_LANES;
+  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const vtail all = vtail_first(VF32_LANES);
+  const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
+  for (size_t row = 0; row < args.rows; row++) {
+    const float* a = args.a + row * args.a_stride;
+    const vf32 b = vf32_splat(args.b[row * args.b_stride]);
+    float* output = args.output + row * args.output_stride;
+    size_t i = 0;
+    for (; i < tiled; i += tile) f32_prelu_broadcast__neon_16_tile(a, b, output, i, 4, low, high,
+        false, all);
+    for (; i < whole; i += VF32_LANES) f32_prelu_broadcast__neon_16_tile(a, b, output, i, 1, low,
+        high, false, all);
+    if (i < args.length) f32_prelu_broadcast__neon_16_tile(a, b, output, i, 1, low, high, true,
+        vtail_first(args.length - i));
+  }
+}
+
+static const kiln_f32_binary_kernel f32_prelu_broadcast__neon_16_row = {
+    {.name = "f32_prelu_broadcast__neon_16",
+     .family = "f32_binary",
+     .signature = "f32_binary",
+     .operation = "f32_prelu_broadcast",
+     .isa = "neon",
+     .parameters = "vectors=4",
+     .limits = "rows and length are at least 1.",
+     .tile_rows = 1,
+     .tile_columns = 16,
+     .default_kinds = 1u << 0,  // general
+     .function = (void (*)(void))f32_prelu_broadcast__neon_16},
+    f32_prelu_broadcast__neon_16};
+
 const kiln_kernel* const kiln_f32_binary_neon_rows[] = {
     &f32_add__neon_16_row.info,
     &f32_add_broadcast__neon_16_row.info,
@@ -434,4 +742,8 @@ const kiln_kernel* const kiln_f32_binary_neon_rows[] = {
     &f32_minimum_broadcast__neon_16_row.info,
     &f32_maximum__neon_16_row.info,
     &f32_maximum_broadcast__neon_16_row.info,
+    &f32_divide__neon_16_row.info,
+    &f32_divide_broadcast__neon_16_row.info,
+    &f32_prelu__neon_16_row.info,
+    &f32_prelu_broadcast__neon_16_row.info,
     NULL};

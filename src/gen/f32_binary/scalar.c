@@ -3,31 +3,40 @@
 #include <kiln/kernels/f32_binary.h>
 #include <kiln/simd/scalar.h>
 
+#include "prelu.h"
+
 // ---- f32_add__scalar_4
 
-static void f32_add__scalar_4(const kiln_f32_binary_kernel_args* args) {
-  const size_t length = args->length;
-  const vf32 low = vf32_splat(args->clamp.min), high = vf32_splat(args->clamp.max);
-  for (size_t row = 0; row < args->rows; row++) {
-    const float* a = args->a + row * args->a_stride;
-    const float* b = args->b + row * args->b_stride;
-    float* output = args->output + row * args->output_stride;
+// `count` vectors of a row from column i, or a partial one. All are loaded before any is stored.
+KILN_INLINE void f32_add__scalar_4_tile(const float* a, const float* b, float* output, size_t i,
+    size_t count,
+    vf32 low, vf32 high, bool partial, vtail tail) {
+  vf32 y[4];
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v++) {
+    const size_t at = i + v * VF32_LANES;
+    y[v] = vf32_add(vf32_load_part(a + at, partial, tail), vf32_load_part(b + at, partial, tail));
+  }
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v++) {
+    vf32_store_part(output + i + v * VF32_LANES, vf32_clamp(y[v], low, high), partial, tail);
+  }
+}
+
+static void f32_add__scalar_4(const kiln_f32_binary_kernel_args* given) {
+  const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
+  const size_t tile = 4 * VF32_LANES;
+  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const vtail all = vtail_first(VF32_LANES);
+  const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
+  for (size_t row = 0; row < args.rows; row++) {
+    const float* a = args.a + row * args.a_stride;
+    const float* b = args.b + row * args.b_stride;
+    float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; length - i >= 4; i += 4) {
-      const vf32 v0 = vf32_add(vf32_load(a + i), vf32_load(b + i));
-      const vf32 v1 = vf32_add(vf32_load(a + i + 1), vf32_load(b + i + 1));
-      const vf32 v2 = vf32_add(vf32_load(a + i + 2), vf32_load(b + i + 2));
-      const vf32 v3 = vf32_add(vf32_load(a + i + 3), vf32_load(b + i + 3));
-      vf32_store(output + i, vf32_clamp(v0, low, high));
-      vf32_store(output + i + 1, vf32_clamp(v1, low, high));
-      vf32_store(output + i + 2, vf32_clamp(v2, low, high));
-      vf32_store(output + i + 3, vf32_clamp(v3, low, high));
-    }
-    for (; i < length; i += 1) {
-      const vtail tail = vtail_first(kiln_smaller(length - i, 1));
-      const vf32 v = vf32_add(vf32_load_tail(a + i, tail), vf32_load_tail(b + i, tail));
-      vf32_store_tail(output + i, vf32_clamp(v, low, high), tail);
-    }
+    for (; i < tiled; i += tile) f32_add__scalar_4_tile(a, b, output, i, 4, low, high, false, all);
+    for (; i < whole; i += VF32_LANES) f32_add__scalar_4_tile(a, b, output, i, 1, low, high, false,
+        all);
   }
 }
 
@@ -46,37 +55,36 @@ static const kiln_f32_binary_kernel f32_add__scalar_4_row = {
 
 // ---- f32_add__scalar_8
 
-static void f32_add__scalar_8(const kiln_f32_binary_kernel_args* args) {
-  const size_t length = args->length;
-  const vf32 low = vf32_splat(args->clamp.min), high = vf32_splat(args->clamp.max);
-  for (size_t row = 0; row < args->rows; row++) {
-    const float* a = args->a + row * args->a_stride;
-    const float* b = args->b + row * args->b_stride;
-    float* output = args->output + row * args->output_stride;
+// `count` vectors of a row from column i, or a partial one. All are loaded before any is stored.
+KILN_INLINE void f32_add__scalar_8_tile(const float* a, const float* b, float* output, size_t i,
+    size_t count,
+    vf32 low, vf32 high, bool partial, vtail tail) {
+  vf32 y[8];
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v++) {
+    const size_t at = i + v * VF32_LANES;
+    y[v] = vf32_add(vf32_load_part(a + at, partial, tail), vf32_load_part(b + at, partial, tail));
+  }
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v++) {
+    vf32_store_part(output + i + v * VF32_LANES, vf32_clamp(y[v], low, high), partial, tail);
+  }
+}
+
+static void f32_add__scalar_8(const kiln_f32_binary_kernel_args* given) {
+  const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
+  const size_t tile = 8 * VF32_LANES;
+  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const vtail all = vtail_first(VF32_LANES);
+  const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
+  for (size_t row = 0; row < args.rows; row++) {
+    const float* a = args.a + row * args.a_stride;
+    const float* b = args.b + row * args.b_stride;
+    float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; length - i >= 8; i += 8) {
-      const vf32 v0 = vf32_add(vf32_load(a + i), vf32_load(b + i));
-      const vf32 v1 = vf32_add(vf32_load(a + i + 1), vf32_load(b + i + 1));
-      const vf32 v2 = vf32_add(vf32_load(a + i + 2), vf32_load(b + i + 2));
-      const vf32 v3 = vf32_add(vf32_load(a + i + 3), vf32_load(b + i + 3));
-      const vf32 v4 = vf32_add(vf32_load(a + i + 4), vf32_load(b + i + 4));
-      const vf32 v5 = vf32_add(vf32_load(a + i + 5), vf32_load(b + i + 5));
-      const vf32 v6 = vf32_add(vf32_load(a + i + 6), vf32_load(b + i + 6));
-      const vf32 v7 = vf32_add(vf32_load(a + i + 7), vf32_load(b + i + 7));
-      vf32_store(output + i, vf32_clamp(v0, low, high));
-      vf32_store(output + i + 1, vf32_clamp(v1, low, high));
-      vf32_store(output + i + 2, vf32_clamp(v2, low, high));
-      vf32_store(output + i + 3, vf32_clamp(v3, low, high));
-      vf32_store(output + i + 4, vf32_clamp(v4, low, high));
-      vf32_store(output + i + 5, vf32_clamp(v5, low, high));
-      vf32_store(output + i + 6, vf32_clamp(v6, low, high));
-      vf32_store(output + i + 7, vf32_clamp(v7, low, high));
-    }
-    for (; i < length; i += 1) {
-      const vtail tail = vtail_first(kiln_smaller(length - i, 1));
-      const vf32 v = vf32_add(vf32_load_tail(a + i, tail), vf32_load_tail(b + i, tail));
-      vf32_store_tail(output + i, vf32_clamp(v, low, high), tail);
-    }
+    for (; i < tiled; i += tile) f32_add__scalar_8_tile(a, b, output, i, 8, low, high, false, all);
+    for (; i < whole; i += VF32_LANES) f32_add__scalar_8_tile(a, b, output, i, 1, low, high, false,
+        all);
   }
 }
 
@@ -96,29 +104,37 @@ static const kiln_f32_binary_kernel f32_add__scalar_8_row = {
 
 // ---- f32_add_broadcast__scalar_4
 
-static void f32_add_broadcast__scalar_4(const kiln_f32_binary_kernel_args* args) {
-  const size_t length = args->length;
-  const vf32 low = vf32_splat(args->clamp.min), high = vf32_splat(args->clamp.max);
-  for (size_t row = 0; row < args->rows; row++) {
-    const float* a = args->a + row * args->a_stride;
-    const vf32 b = vf32_splat(args->b[row * args->b_stride]);
-    float* output = args->output + row * args->output_stride;
+// `count` vectors of a row from column i, or a partial one. All are loaded before any is stored.
+KILN_INLINE void f32_add_broadcast__scalar_4_tile(const float* a, vf32 b, float* output, size_t i,
+    size_t count,
+    vf32 low, vf32 high, bool partial, vtail tail) {
+  vf32 y[4];
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v++) {
+    const size_t at = i + v * VF32_LANES;
+    y[v] = vf32_add(vf32_load_part(a + at, partial, tail), b);
+  }
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v++) {
+    vf32_store_part(output + i + v * VF32_LANES, vf32_clamp(y[v], low, high), partial, tail);
+  }
+}
+
+static void f32_add_broadcast__scalar_4(const kiln_f32_binary_kernel_args* given) {
+  const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
+  const size_t tile = 4 * VF32_LANES;
+  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const vtail all = vtail_first(VF32_LANES);
+  const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
+  for (size_t row = 0; row < args.rows; row++) {
+    const float* a = args.a + row * args.a_stride;
+    const vf32 b = vf32_splat(args.b[row * args.b_stride]);
+    float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; length - i >= 4; i += 4) {
-      const vf32 v0 = vf32_add(vf32_load(a + i), b);
-      const vf32 v1 = vf32_add(vf32_load(a + i + 1), b);
-      const vf32 v2 = vf32_add(vf32_load(a + i + 2), b);
-      const vf32 v3 = vf32_add(vf32_load(a + i + 3), b);
-      vf32_store(output + i, vf32_clamp(v0, low, high));
-      vf32_store(output + i + 1, vf32_clamp(v1, low, high));
-      vf32_store(output + i + 2, vf32_clamp(v2, low, high));
-      vf32_store(output + i + 3, vf32_clamp(v3, low, high));
-    }
-    for (; i < length; i += 1) {
-      const vtail tail = vtail_first(kiln_smaller(length - i, 1));
-      const vf32 v = vf32_add(vf32_load_tail(a + i, tail), b);
-      vf32_store_tail(output + i, vf32_clamp(v, low, high), tail);
-    }
+    for (; i < tiled; i += tile) f32_add_broadcast__scalar_4_tile(a, b, output, i, 4, low, high,
+        false, all);
+    for (; i < whole; i += VF32_LANES) f32_add_broadcast__scalar_4_tile(a, b, output, i, 1, low,
+        high, false, all);
   }
 }
 
@@ -137,37 +153,37 @@ static const kiln_f32_binary_kernel f32_add_broadcast__scalar_4_row = {
 
 // ---- f32_add_broadcast__scalar_8
 
-static void f32_add_broadcast__scalar_8(const kiln_f32_binary_kernel_args* args) {
-  const size_t length = args->length;
-  const vf32 low = vf32_splat(args->clamp.min), high = vf32_splat(args->clamp.max);
-  for (size_t row = 0; row < args->rows; row++) {
-    const float* a = args->a + row * args->a_stride;
-    const vf32 b = vf32_splat(args->b[row * args->b_stride]);
-    float* output = args->output + row * args->output_stride;
+// `count` vectors of a row from column i, or a partial one. All are loaded before any is stored.
+KILN_INLINE void f32_add_broadcast__scalar_8_tile(const float* a, vf32 b, float* output, size_t i,
+    size_t count,
+    vf32 low, vf32 high, bool partial, vtail tail) {
+  vf32 y[8];
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v++) {
+    const size_t at = i + v * VF32_LANES;
+    y[v] = vf32_add(vf32_load_part(a + at, partial, tail), b);
+  }
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v++) {
+    vf32_store_part(output + i + v * VF32_LANES, vf32_clamp(y[v], low, high), partial, tail);
+  }
+}
+
+static void f32_add_broadcast__scalar_8(const kiln_f32_binary_kernel_args* given) {
+  const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
+  const size_t tile = 8 * VF32_LANES;
+  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const vtail all = vtail_first(VF32_LANES);
+  const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
+  for (size_t row = 0; row < args.rows; row++) {
+    const float* a = args.a + row * args.a_stride;
+    const vf32 b = vf32_splat(args.b[row * args.b_stride]);
+    float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; length - i >= 8; i += 8) {
-      const vf32 v0 = vf32_add(vf32_load(a + i), b);
-      const vf32 v1 = vf32_add(vf32_load(a + i + 1), b);
-      const vf32 v2 = vf32_add(vf32_load(a + i + 2), b);
-      const vf32 v3 = vf32_add(vf32_load(a + i + 3), b);
-      const vf32 v4 = vf32_add(vf32_load(a + i + 4), b);
-      const vf32 v5 = vf32_add(vf32_load(a + i + 5), b);
-      const vf32 v6 = vf32_add(vf32_load(a + i + 6), b);
-      const vf32 v7 = vf32_add(vf32_load(a + i + 7), b);
-      vf32_store(output + i, vf32_clamp(v0, low, high));
-      vf32_store(output + i + 1, vf32_clamp(v1, low, high));
-      vf32_store(output + i + 2, vf32_clamp(v2, low, high));
-      vf32_store(output + i + 3, vf32_clamp(v3, low, high));
-      vf32_store(output + i + 4, vf32_clamp(v4, low, high));
-      vf32_store(output + i + 5, vf32_clamp(v5, low, high));
-      vf32_store(output + i + 6, vf32_clamp(v6, low, high));
-      vf32_store(output + i + 7, vf32_clamp(v7, low, high));
-    }
-    for (; i < length; i += 1) {
-      const vtail tail = vtail_first(kiln_smaller(length - i, 1));
-      const vf32 v = vf32_add(vf32_load_tail(a + i, tail), b);
-      vf32_store_tail(output + i, vf32_clamp(v, low, high), tail);
-    }
+    for (; i < tiled; i += tile) f32_add_broadcast__scalar_8_tile(a, b, output, i, 8, low, high,
+        false, all);
+    for (; i < whole; i += VF32_LANES) f32_add_broadcast__scalar_8_tile(a, b, output, i, 1, low,
+        high, false, all);
   }
 }
 
@@ -187,29 +203,37 @@ static const kiln_f32_binary_kernel f32_add_broadcast__scalar_8_row = {
 
 // ---- f32_subtract__scalar_4
 
-static void f32_subtract__scalar_4(const kiln_f32_binary_kernel_args* args) {
-  const size_t length = args->length;
-  const vf32 low = vf32_splat(args->clamp.min), high = vf32_splat(args->clamp.max);
-  for (size_t row = 0; row < args->rows; row++) {
-    const float* a = args->a + row * args->a_stride;
-    const float* b = args->b + row * args->b_stride;
-    float* output = args->output + row * args->output_stride;
+// `count` vectors of a row from column i, or a partial one. All are loaded before any is stored.
+KILN_INLINE void f32_subtract__scalar_4_tile(const float* a, const float* b, float* output,
+    size_t i, size_t count,
+    vf32 low, vf32 high, bool partial, vtail tail) {
+  vf32 y[4];
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v++) {
+    const size_t at = i + v * VF32_LANES;
+    y[v] = vf32_sub(vf32_load_part(a + at, partial, tail), vf32_load_part(b + at, partial, tail));
+  }
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v++) {
+    vf32_store_part(output + i + v * VF32_LANES, vf32_clamp(y[v], low, high), partial, tail);
+  }
+}
+
+static void f32_subtract__scalar_4(const kiln_f32_binary_kernel_args* given) {
+  const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
+  const size_t tile = 4 * VF32_LANES;
+  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const vtail all = vtail_first(VF32_LANES);
+  const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
+  for (size_t row = 0; row < args.rows; row++) {
+    const float* a = args.a + row * args.a_stride;
+    const float* b = args.b + row * args.b_stride;
+    float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; length - i >= 4; i += 4) {
-      const vf32 v0 = vf32_sub(vf32_load(a + i), vf32_load(b + i));
-      const vf32 v1 = vf32_sub(vf32_load(a + i + 1), vf32_load(b + i + 1));
-      const vf32 v2 = vf32_sub(vf32_load(a + i + 2), vf32_load(b + i + 2));
-      const vf32 v3 = vf32_sub(vf32_load(a + i + 3), vf32_load(b + i + 3));
-      vf32_store(output + i, vf32_clamp(v0, low, high));
-      vf32_store(output + i + 1, vf32_clamp(v1, low, high));
-      vf32_store(output + i + 2, vf32_clamp(v2, low, high));
-      vf32_store(output + i + 3, vf32_clamp(v3, low, high));
-    }
-    for (; i < length; i += 1) {
-      const vtail tail = vtail_first(kiln_smaller(length - i, 1));
-      const vf32 v = vf32_sub(vf32_load_tail(a + i, tail), vf32_load_tail(b + i, tail));
-      vf32_store_tail(output + i, vf32_clamp(v, low, high), tail);
-    }
+    for (; i < tiled; i += tile) f32_subtract__scalar_4_tile(a, b, output, i, 4, low, high, false,
+        all);
+    for (; i < whole; i += VF32_LANES) f32_subtract__scalar_4_tile(a, b, output, i, 1, low, high,
+        false, all);
   }
 }
 
@@ -228,37 +252,37 @@ static const kiln_f32_binary_kernel f32_subtract__scalar_4_row = {
 
 // ---- f32_subtract__scalar_8
 
-static void f32_subtract__scalar_8(const kiln_f32_binary_kernel_args* args) {
-  const size_t length = args->length;
-  const vf32 low = vf32_splat(args->clamp.min), high = vf32_splat(args->clamp.max);
-  for (size_t row = 0; row < args->rows; row++) {
-    const float* a = args->a + row * args->a_stride;
-    const float* b = args->b + row * args->b_stride;
-    float* output = args->output + row * args->output_stride;
+// `count` vectors of a row from column i, or a partial one. All are loaded before any is stored.
+KILN_INLINE void f32_subtract__scalar_8_tile(const float* a, const float* b, float* output,
+    size_t i, size_t count,
+    vf32 low, vf32 high, bool partial, vtail tail) {
+  vf32 y[8];
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v++) {
+    const size_t at = i + v * VF32_LANES;
+    y[v] = vf32_sub(vf32_load_part(a + at, partial, tail), vf32_load_part(b + at, partial, tail));
+  }
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v++) {
+    vf32_store_part(output + i + v * VF32_LANES, vf32_clamp(y[v], low, high), partial, tail);
+  }
+}
+
+static void f32_subtract__scalar_8(const kiln_f32_binary_kernel_args* given) {
+  const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
+  const size_t tile = 8 * VF32_LANES;
+  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const vtail all = vtail_first(VF32_LANES);
+  const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
+  for (size_t row = 0; row < args.rows; row++) {
+    const float* a = args.a + row * args.a_stride;
+    const float* b = args.b + row * args.b_stride;
+    float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; length - i >= 8; i += 8) {
-      const vf32 v0 = vf32_sub(vf32_load(a + i), vf32_load(b + i));
-      const vf32 v1 = vf32_sub(vf32_load(a + i + 1), vf32_load(b + i + 1));
-      const vf32 v2 = vf32_sub(vf32_load(a + i + 2), vf32_load(b + i + 2));
-      const vf32 v3 = vf32_sub(vf32_load(a + i + 3), vf32_load(b + i + 3));
-      const vf32 v4 = vf32_sub(vf32_load(a + i + 4), vf32_load(b + i + 4));
-      const vf32 v5 = vf32_sub(vf32_load(a + i + 5), vf32_load(b + i + 5));
-      const vf32 v6 = vf32_sub(vf32_load(a + i + 6), vf32_load(b + i + 6));
-      const vf32 v7 = vf32_sub(vf32_load(a + i + 7), vf32_load(b + i + 7));
-      vf32_store(output + i, vf32_clamp(v0, low, high));
-      vf32_store(output + i + 1, vf32_clamp(v1, low, high));
-      vf32_store(output + i + 2, vf32_clamp(v2, low, high));
-      vf32_store(output + i + 3, vf32_clamp(v3, low, high));
-      vf32_store(output + i + 4, vf32_clamp(v4, low, high));
-      vf32_store(output + i + 5, vf32_clamp(v5, low, high));
-      vf32_store(output + i + 6, vf32_clamp(v6, low, high));
-      vf32_store(output + i + 7, vf32_clamp(v7, low, high));
-    }
-    for (; i < length; i += 1) {
-      const vtail tail = vtail_first(kiln_smaller(length - i, 1));
-      const vf32 v = vf32_sub(vf32_load_tail(a + i, tail), vf32_load_tail(b + i, tail));
-      vf32_store_tail(output + i, vf32_clamp(v, low, high), tail);
-    }
+    for (; i < tiled; i += tile) f32_subtract__scalar_8_tile(a, b, output, i, 8, low, high, false,
+        all);
+    for (; i < whole; i += VF32_LANES) f32_subtract__scalar_8_tile(a, b, output, i, 1, low, high,
+        false, all);
   }
 }
 
@@ -278,29 +302,37 @@ static const kiln_f32_binary_kernel f32_subtract__scalar_8_row = {
 
 // ---- f32_subtract_broadcast__scalar_4
 
-static void f32_subtract_broadcast__scalar_4(const kiln_f32_binary_kernel_args* args) {
-  const size_t length = args->length;
-  const vf32 low = vf32_splat(args->clamp.min), high = vf32_splat(args->clamp.max);
-  for (size_t row = 0; row < args->rows; row++) {
-    const float* a = args->a + row * args->a_stride;
-    const vf32 b = vf32_splat(args->b[row * args->b_stride]);
-    float* output = args->output + row * args->output_stride;
+// `count` vectors of a row from column i, or a partial one. All are loaded before any is stored.
+KILN_INLINE void f32_subtract_broadcast__scalar_4_tile(const float* a, vf32 b, float* output,
+    size_t i, size_t count,
+    vf32 low, vf32 high, bool partial, vtail tail) {
+  vf32 y[4];
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v++) {
+    const size_t at = i + v * VF32_LANES;
+    y[v] = vf32_sub(vf32_load_part(a + at, partial, tail), b);
+  }
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v++) {
+    vf32_store_part(output + i + v * VF32_LANES, vf32_clamp(y[v], low, high), partial, tail);
+  }
+}
+
+static void f32_subtract_broadcast__scalar_4(const kiln_f32_binary_kernel_args* given) {
+  const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
+  const size_t tile = 4 * VF32_LANES;
+  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const vtail all = vtail_first(VF32_LANES);
+  const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
+  for (size_t row = 0; row < args.rows; row++) {
+    const float* a = args.a + row * args.a_stride;
+    const vf32 b = vf32_splat(args.b[row * args.b_stride]);
+    float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; length - i >= 4; i += 4) {
-      const vf32 v0 = vf32_sub(vf32_load(a + i), b);
-      const vf32 v1 = vf32_sub(vf32_load(a + i + 1), b);
-      const vf32 v2 = vf32_sub(vf32_load(a + i + 2), b);
-      const vf32 v3 = vf32_sub(vf32_load(a + i + 3), b);
-      vf32_store(output + i, vf32_clamp(v0, low, high));
-      vf32_store(output + i + 1, vf32_clamp(v1, low, high));
-      vf32_store(output + i + 2, vf32_clamp(v2, low, high));
-      vf32_store(output + i + 3, vf32_clamp(v3, low, high));
-    }
-    for (; i < length; i += 1) {
-      const vtail tail = vtail_first(kiln_smaller(length - i, 1));
-      const vf32 v = vf32_sub(vf32_load_tail(a + i, tail), b);
-      vf32_store_tail(output + i, vf32_clamp(v, low, high), tail);
-    }
+    for (; i < tiled; i += tile) f32_subtract_broadcast__scalar_4_tile(a, b, output, i, 4, low,
+        high, false, all);
+    for (; i < whole; i += VF32_LANES) f32_subtract_broadcast__scalar_4_tile(a, b, output, i, 1,
+        low, high, false, all);
   }
 }
 
@@ -319,37 +351,37 @@ static const kiln_f32_binary_kernel f32_subtract_broadcast__scalar_4_row = {
 
 // ---- f32_subtract_broadcast__scalar_8
 
-static void f32_subtract_broadcast__scalar_8(const kiln_f32_binary_kernel_args* args) {
-  const size_t length = args->length;
-  const vf32 low = vf32_splat(args->clamp.min), high = vf32_splat(args->clamp.max);
-  for (size_t row = 0; row < args->rows; row++) {
-    const float* a = args->a + row * args->a_stride;
-    const vf32 b = vf32_splat(args->b[row * args->b_stride]);
-    float* output = args->output + row * args->output_stride;
+// `count` vectors of a row from column i, or a partial one. All are loaded before any is stored.
+KILN_INLINE void f32_subtract_broadcast__scalar_8_tile(const float* a, vf32 b, float* output,
+    size_t i, size_t count,
+    vf32 low, vf32 high, bool partial, vtail tail) {
+  vf32 y[8];
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v++) {
+    const size_t at = i + v * VF32_LANES;
+    y[v] = vf32_sub(vf32_load_part(a + at, partial, tail), b);
+  }
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v++) {
+    vf32_store_part(output + i + v * VF32_LANES, vf32_clamp(y[v], low, high), partial, tail);
+  }
+}
+
+static void f32_subtract_broadcast__scalar_8(const kiln_f32_binary_kernel_args* given) {
+  const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
+  const size_t tile = 8 * VF32_LANES;
+  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const vtail all = vtail_first(VF32_LANES);
+  const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
+  for (size_t row = 0; row < args.rows; row++) {
+    const float* a = args.a + row * args.a_stride;
+    const vf32 b = vf32_splat(args.b[row * args.b_stride]);
+    float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; length - i >= 8; i += 8) {
-      const vf32 v0 = vf32_sub(vf32_load(a + i), b);
-      const vf32 v1 = vf32_sub(vf32_load(a + i + 1), b);
-      const vf32 v2 = vf32_sub(vf32_load(a + i + 2), b);
-      const vf32 v3 = vf32_sub(vf32_load(a + i + 3), b);
-      const vf32 v4 = vf32_sub(vf32_load(a + i + 4), b);
-      const vf32 v5 = vf32_sub(vf32_load(a + i + 5), b);
-      const vf32 v6 = vf32_sub(vf32_load(a + i + 6), b);
-      const vf32 v7 = vf32_sub(vf32_load(a + i + 7), b);
-      vf32_store(output + i, vf32_clamp(v0, low, high));
-      vf32_store(output + i + 1, vf32_clamp(v1, low, high));
-      vf32_store(output + i + 2, vf32_clamp(v2, low, high));
-      vf32_store(output + i + 3, vf32_clamp(v3, low, high));
-      vf32_store(output + i + 4, vf32_clamp(v4, low, high));
-      vf32_store(output + i + 5, vf32_clamp(v5, low, high));
-      vf32_store(output + i + 6, vf32_clamp(v6, low, high));
-      vf32_store(output + i + 7, vf32_clamp(v7, low, high));
-    }
-    for (; i < length; i += 1) {
-      const vtail tail = vtail_first(kiln_smaller(length - i, 1));
-      const vf32 v = vf32_sub(vf32_load_tail(a + i, tail), b);
-      vf32_store_tail(output + i, vf32_clamp(v, low, high), tail);
-    }
+    for (; i < tiled; i += tile) f32_subtract_broadcast__scalar_8_tile(a, b, output, i, 8, low,
+        high, false, all);
+    for (; i < whole; i += VF32_LANES) f32_subtract_broadcast__scalar_8_tile(a, b, output, i, 1,
+        low, high, false, all);
   }
 }
 
@@ -369,29 +401,37 @@ static const kiln_f32_binary_kernel f32_subtract_broadcast__scalar_8_row = {
 
 // ---- f32_multiply__scalar_4
 
-static void f32_multiply__scalar_4(const kiln_f32_binary_kernel_args* args) {
-  const size_t length = args->length;
-  const vf32 low = vf32_splat(args->clamp.min), high = vf32_splat(args->clamp.max);
-  for (size_t row = 0; row < args->rows; row++) {
-    const float* a = args->a + row * args->a_stride;
-    const float* b = args->b + row * args->b_stride;
-    float* output = args->output + row * args->output_stride;
+// `count` vectors of a row from column i, or a partial one. All are loaded before any is stored.
+KILN_INLINE void f32_multiply__scalar_4_tile(const float* a, const float* b, float* output,
+    size_t i, size_t count,
+    vf32 low, vf32 high, bool partial, vtail tail) {
+  vf32 y[4];
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v++) {
+    const size_t at = i + v * VF32_LANES;
+    y[v] = vf32_mul(vf32_load_part(a + at, partial, tail), vf32_load_part(b + at, partial, tail));
+  }
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v++) {
+    vf32_store_part(output + i + v * VF32_LANES, vf32_clamp(y[v], low, high), partial, tail);
+  }
+}
+
+static void f32_multiply__scalar_4(const kiln_f32_binary_kernel_args* given) {
+  const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
+  const size_t tile = 4 * VF32_LANES;
+  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const vtail all = vtail_first(VF32_LANES);
+  const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
+  for (size_t row = 0; row < args.rows; row++) {
+    const float* a = args.a + row * args.a_stride;
+    const float* b = args.b + row * args.b_stride;
+    float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; length - i >= 4; i += 4) {
-      const vf32 v0 = vf32_mul(vf32_load(a + i), vf32_load(b + i));
-      const vf32 v1 = vf32_mul(vf32_load(a + i + 1), vf32_load(b + i + 1));
-      const vf32 v2 = vf32_mul(vf32_load(a + i + 2), vf32_load(b + i + 2));
-      const vf32 v3 = vf32_mul(vf32_load(a + i + 3), vf32_load(b + i + 3));
-      vf32_store(output + i, vf32_clamp(v0, low, high));
-      vf32_store(output + i + 1, vf32_clamp(v1, low, high));
-      vf32_store(output + i + 2, vf32_clamp(v2, low, high));
-      vf32_store(output + i + 3, vf32_clamp(v3, low, high));
-    }
-    for (; i < length; i += 1) {
-      const vtail tail = vtail_first(kiln_smaller(length - i, 1));
-      const vf32 v = vf32_mul(vf32_load_tail(a + i, tail), vf32_load_tail(b + i, tail));
-      vf32_store_tail(output + i, vf32_clamp(v, low, high), tail);
-    }
+    for (; i < tiled; i += tile) f32_multiply__scalar_4_tile(a, b, output, i, 4, low, high, false,
+        all);
+    for (; i < whole; i += VF32_LANES) f32_multiply__scalar_4_tile(a, b, output, i, 1, low, high,
+        false, all);
   }
 }
 
@@ -410,37 +450,37 @@ static const kiln_f32_binary_kernel f32_multiply__scalar_4_row = {
 
 // ---- f32_multiply__scalar_8
 
-static void f32_multiply__scalar_8(const kiln_f32_binary_kernel_args* args) {
-  const size_t length = args->length;
-  const vf32 low = vf32_splat(args->clamp.min), high = vf32_splat(args->clamp.max);
-  for (size_t row = 0; row < args->rows; row++) {
-    const float* a = args->a + row * args->a_stride;
-    const float* b = args->b + row * args->b_stride;
-    float* output = args->output + row * args->output_stride;
+// `count` vectors of a row from column i, or a partial one. All are loaded before any is stored.
+KILN_INLINE void f32_multiply__scalar_8_tile(const float* a, const float* b, float* output,
+    size_t i, size_t count,
+    vf32 low, vf32 high, bool partial, vtail tail) {
+  vf32 y[8];
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v++) {
+    const size_t at = i + v * VF32_LANES;
+    y[v] = vf32_mul(vf32_load_part(a + at, partial, tail), vf32_load_part(b + at, partial, tail));
+  }
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v++) {
+    vf32_store_part(output + i + v * VF32_LANES, vf32_clamp(y[v], low, high), partial, tail);
+  }
+}
+
+static void f32_multiply__scalar_8(const kiln_f32_binary_kernel_args* given) {
+  const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
+  const size_t tile = 8 * VF32_LANES;
+  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const vtail all = vtail_first(VF32_LANES);
+  const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
+  for (size_t row = 0; row < args.rows; row++) {
+    const float* a = args.a + row * args.a_stride;
+    const float* b = args.b + row * args.b_stride;
+    float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; length - i >= 8; i += 8) {
-      const vf32 v0 = vf32_mul(vf32_load(a + i), vf32_load(b + i));
-      const vf32 v1 = vf32_mul(vf32_load(a + i + 1), vf32_load(b + i + 1));
-      const vf32 v2 = vf32_mul(vf32_load(a + i + 2), vf32_load(b + i + 2));
-      const vf32 v3 = vf32_mul(vf32_load(a + i + 3), vf32_load(b + i + 3));
-      const vf32 v4 = vf32_mul(vf32_load(a + i + 4), vf32_load(b + i + 4));
-      const vf32 v5 = vf32_mul(vf32_load(a + i + 5), vf32_load(b + i + 5));
-      const vf32 v6 = vf32_mul(vf32_load(a + i + 6), vf32_load(b + i + 6));
-      const vf32 v7 = vf32_mul(vf32_load(a + i + 7), vf32_load(b + i + 7));
-      vf32_store(output + i, vf32_clamp(v0, low, high));
-      vf32_store(output + i + 1, vf32_clamp(v1, low, high));
-      vf32_store(output + i + 2, vf32_clamp(v2, low, high));
-      vf32_store(output + i + 3, vf32_clamp(v3, low, high));
-      vf32_store(output + i + 4, vf32_clamp(v4, low, high));
-      vf32_store(output + i + 5, vf32_clamp(v5, low, high));
-      vf32_store(output + i + 6, vf32_clamp(v6, low, high));
-      vf32_store(output + i + 7, vf32_clamp(v7, low, high));
-    }
-    for (; i < length; i += 1) {
-      const vtail tail = vtail_first(kiln_smaller(length - i, 1));
-      const vf32 v = vf32_mul(vf32_load_tail(a + i, tail), vf32_load_tail(b + i, tail));
-      vf32_store_tail(output + i, vf32_clamp(v, low, high), tail);
-    }
+    for (; i < tiled; i += tile) f32_multiply__scalar_8_tile(a, b, output, i, 8, low, high, false,
+        all);
+    for (; i < whole; i += VF32_LANES) f32_multiply__scalar_8_tile(a, b, output, i, 1, low, high,
+        false, all);
   }
 }
 
@@ -460,29 +500,37 @@ static const kiln_f32_binary_kernel f32_multiply__scalar_8_row = {
 
 // ---- f32_multiply_broadcast__scalar_4
 
-static void f32_multiply_broadcast__scalar_4(const kiln_f32_binary_kernel_args* args) {
-  const size_t length = args->length;
-  const vf32 low = vf32_splat(args->clamp.min), high = vf32_splat(args->clamp.max);
-  for (size_t row = 0; row < args->rows; row++) {
-    const float* a = args->a + row * args->a_stride;
-    const vf32 b = vf32_splat(args->b[row * args->b_stride]);
-    float* output = args->output + row * args->output_stride;
+// `count` vectors of a row from column i, or a partial one. All are loaded before any is stored.
+KILN_INLINE void f32_multiply_broadcast__scalar_4_tile(const float* a, vf32 b, float* output,
+    size_t i, size_t count,
+    vf32 low, vf32 high, bool partial, vtail tail) {
+  vf32 y[4];
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v++) {
+    const size_t at = i + v * VF32_LANES;
+    y[v] = vf32_mul(vf32_load_part(a + at, partial, tail), b);
+  }
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v++) {
+    vf32_store_part(output + i + v * VF32_LANES, vf32_clamp(y[v], low, high), partial, tail);
+  }
+}
+
+static void f32_multiply_broadcast__scalar_4(const kiln_f32_binary_kernel_args* given) {
+  const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
+  const size_t tile = 4 * VF32_LANES;
+  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const vtail all = vtail_first(VF32_LANES);
+  const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
+  for (size_t row = 0; row < args.rows; row++) {
+    const float* a = args.a + row * args.a_stride;
+    const vf32 b = vf32_splat(args.b[row * args.b_stride]);
+    float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; length - i >= 4; i += 4) {
-      const vf32 v0 = vf32_mul(vf32_load(a + i), b);
-      const vf32 v1 = vf32_mul(vf32_load(a + i + 1), b);
-      const vf32 v2 = vf32_mul(vf32_load(a + i + 2), b);
-      const vf32 v3 = vf32_mul(vf32_load(a + i + 3), b);
-      vf32_store(output + i, vf32_clamp(v0, low, high));
-      vf32_store(output + i + 1, vf32_clamp(v1, low, high));
-      vf32_store(output + i + 2, vf32_clamp(v2, low, high));
-      vf32_store(output + i + 3, vf32_clamp(v3, low, high));
-    }
-    for (; i < length; i += 1) {
-      const vtail tail = vtail_first(kiln_smaller(length - i, 1));
-      const vf32 v = vf32_mul(vf32_load_tail(a + i, tail), b);
-      vf32_store_tail(output + i, vf32_clamp(v, low, high), tail);
-    }
+    for (; i < tiled; i += tile) f32_multiply_broadcast__scalar_4_tile(a, b, output, i, 4, low,
+        high, false, all);
+    for (; i < whole; i += VF32_LANES) f32_multiply_broadcast__scalar_4_tile(a, b, output, i, 1,
+        low, high, false, all);
   }
 }
 
@@ -501,37 +549,37 @@ static const kiln_f32_binary_kernel f32_multiply_broadcast__scalar_4_row = {
 
 // ---- f32_multiply_broadcast__scalar_8
 
-static void f32_multiply_broadcast__scalar_8(const kiln_f32_binary_kernel_args* args) {
-  const size_t length = args->length;
-  const vf32 low = vf32_splat(args->clamp.min), high = vf32_splat(args->clamp.max);
-  for (size_t row = 0; row < args->rows; row++) {
-    const float* a = args->a + row * args->a_stride;
-    const vf32 b = vf32_splat(args->b[row * args->b_stride]);
-    float* output = args->output + row * args->output_stride;
+// `count` vectors of a row from column i, or a partial one. All are loaded before any is stored.
+KILN_INLINE void f32_multiply_broadcast__scalar_8_tile(const float* a, vf32 b, float* output,
+    size_t i, size_t count,
+    vf32 low, vf32 high, bool partial, vtail tail) {
+  vf32 y[8];
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v++) {
+    const size_t at = i + v * VF32_LANES;
+    y[v] = vf32_mul(vf32_load_part(a + at, partial, tail), b);
+  }
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v++) {
+    vf32_store_part(output + i + v * VF32_LANES, vf32_clamp(y[v], low, high), partial, tail);
+  }
+}
+
+static void f32_multiply_broadcast__scalar_8(const kiln_f32_binary_kernel_args* given) {
+  const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
+  const size_t tile = 8 * VF32_LANES;
+  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const vtail all = vtail_first(VF32_LANES);
+  const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
+  for (size_t row = 0; row < args.rows; row++) {
+    const float* a = args.a + row * args.a_stride;
+    const vf32 b = vf32_splat(args.b[row * args.b_stride]);
+    float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; length - i >= 8; i += 8) {
-      const vf32 v0 = vf32_mul(vf32_load(a + i), b);
-      const vf32 v1 = vf32_mul(vf32_load(a + i + 1), b);
-      const vf32 v2 = vf32_mul(vf32_load(a + i + 2), b);
-      const vf32 v3 = vf32_mul(vf32_load(a + i + 3), b);
-      const vf32 v4 = vf32_mul(vf32_load(a + i + 4), b);
-      const vf32 v5 = vf32_mul(vf32_load(a + i + 5), b);
-      const vf32 v6 = vf32_mul(vf32_load(a + i + 6), b);
-      const vf32 v7 = vf32_mul(vf32_load(a + i + 7), b);
-      vf32_store(output + i, vf32_clamp(v0, low, high));
-      vf32_store(output + i + 1, vf32_clamp(v1, low, high));
-      vf32_store(output + i + 2, vf32_clamp(v2, low, high));
-      vf32_store(output + i + 3, vf32_clamp(v3, low, high));
-      vf32_store(output + i + 4, vf32_clamp(v4, low, high));
-      vf32_store(output + i + 5, vf32_clamp(v5, low, high));
-      vf32_store(output + i + 6, vf32_clamp(v6, low, high));
-      vf32_store(output + i + 7, vf32_clamp(v7, low, high));
-    }
-    for (; i < length; i += 1) {
-      const vtail tail = vtail_first(kiln_smaller(length - i, 1));
-      const vf32 v = vf32_mul(vf32_load_tail(a + i, tail), b);
-      vf32_store_tail(output + i, vf32_clamp(v, low, high), tail);
-    }
+    for (; i < tiled; i += tile) f32_multiply_broadcast__scalar_8_tile(a, b, output, i, 8, low,
+        high, false, all);
+    for (; i < whole; i += VF32_LANES) f32_multiply_broadcast__scalar_8_tile(a, b, output, i, 1,
+        low, high, false, all);
   }
 }
 
@@ -551,29 +599,37 @@ static const kiln_f32_binary_kernel f32_multiply_broadcast__scalar_8_row = {
 
 // ---- f32_minimum__scalar_4
 
-static void f32_minimum__scalar_4(const kiln_f32_binary_kernel_args* args) {
-  const size_t length = args->length;
-  const vf32 low = vf32_splat(args->clamp.min), high = vf32_splat(args->clamp.max);
-  for (size_t row = 0; row < args->rows; row++) {
-    const float* a = args->a + row * args->a_stride;
-    const float* b = args->b + row * args->b_stride;
-    float* output = args->output + row * args->output_stride;
+// `count` vectors of a row from column i, or a partial one. All are loaded before any is stored.
+KILN_INLINE void f32_minimum__scalar_4_tile(const float* a, const float* b, float* output, size_t i,
+    size_t count,
+    vf32 low, vf32 high, bool partial, vtail tail) {
+  vf32 y[4];
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v++) {
+    const size_t at = i + v * VF32_LANES;
+    y[v] = vf32_min(vf32_load_part(a + at, partial, tail), vf32_load_part(b + at, partial, tail));
+  }
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v++) {
+    vf32_store_part(output + i + v * VF32_LANES, vf32_clamp(y[v], low, high), partial, tail);
+  }
+}
+
+static void f32_minimum__scalar_4(const kiln_f32_binary_kernel_args* given) {
+  const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
+  const size_t tile = 4 * VF32_LANES;
+  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const vtail all = vtail_first(VF32_LANES);
+  const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
+  for (size_t row = 0; row < args.rows; row++) {
+    const float* a = args.a + row * args.a_stride;
+    const float* b = args.b + row * args.b_stride;
+    float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; length - i >= 4; i += 4) {
-      const vf32 v0 = vf32_min(vf32_load(a + i), vf32_load(b + i));
-      const vf32 v1 = vf32_min(vf32_load(a + i + 1), vf32_load(b + i + 1));
-      const vf32 v2 = vf32_min(vf32_load(a + i + 2), vf32_load(b + i + 2));
-      const vf32 v3 = vf32_min(vf32_load(a + i + 3), vf32_load(b + i + 3));
-      vf32_store(output + i, vf32_clamp(v0, low, high));
-      vf32_store(output + i + 1, vf32_clamp(v1, low, high));
-      vf32_store(output + i + 2, vf32_clamp(v2, low, high));
-      vf32_store(output + i + 3, vf32_clamp(v3, low, high));
-    }
-    for (; i < length; i += 1) {
-      const vtail tail = vtail_first(kiln_smaller(length - i, 1));
-      const vf32 v = vf32_min(vf32_load_tail(a + i, tail), vf32_load_tail(b + i, tail));
-      vf32_store_tail(output + i, vf32_clamp(v, low, high), tail);
-    }
+    for (; i < tiled; i += tile) f32_minimum__scalar_4_tile(a, b, output, i, 4, low, high, false,
+        all);
+    for (; i < whole; i += VF32_LANES) f32_minimum__scalar_4_tile(a, b, output, i, 1, low, high,
+        false, all);
   }
 }
 
@@ -592,37 +648,37 @@ static const kiln_f32_binary_kernel f32_minimum__scalar_4_row = {
 
 // ---- f32_minimum__scalar_8
 
-static void f32_minimum__scalar_8(const kiln_f32_binary_kernel_args* args) {
-  const size_t length = args->length;
-  const vf32 low = vf32_splat(args->clamp.min), high = vf32_splat(args->clamp.max);
-  for (size_t row = 0; row < args->rows; row++) {
-    const float* a = args->a + row * args->a_stride;
-    const float* b = args->b + row * args->b_stride;
-    float* output = args->output + row * args->output_stride;
+// `count` vectors of a row from column i, or a partial one. All are loaded before any is stored.
+KILN_INLINE void f32_minimum__scalar_8_tile(const float* a, const float* b, float* output, size_t i,
+    size_t count,
+    vf32 low, vf32 high, bool partial, vtail tail) {
+  vf32 y[8];
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v++) {
+    const size_t at = i + v * VF32_LANES;
+    y[v] = vf32_min(vf32_load_part(a + at, partial, tail), vf32_load_part(b + at, partial, tail));
+  }
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v++) {
+    vf32_store_part(output + i + v * VF32_LANES, vf32_clamp(y[v], low, high), partial, tail);
+  }
+}
+
+static void f32_minimum__scalar_8(const kiln_f32_binary_kernel_args* given) {
+  const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
+  const size_t tile = 8 * VF32_LANES;
+  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const vtail all = vtail_first(VF32_LANES);
+  const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
+  for (size_t row = 0; row < args.rows; row++) {
+    const float* a = args.a + row * args.a_stride;
+    const float* b = args.b + row * args.b_stride;
+    float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; length - i >= 8; i += 8) {
-      const vf32 v0 = vf32_min(vf32_load(a + i), vf32_load(b + i));
-      const vf32 v1 = vf32_min(vf32_load(a + i + 1), vf32_load(b + i + 1));
-      const vf32 v2 = vf32_min(vf32_load(a + i + 2), vf32_load(b + i + 2));
-      const vf32 v3 = vf32_min(vf32_load(a + i + 3), vf32_load(b + i + 3));
-      const vf32 v4 = vf32_min(vf32_load(a + i + 4), vf32_load(b + i + 4));
-      const vf32 v5 = vf32_min(vf32_load(a + i + 5), vf32_load(b + i + 5));
-      const vf32 v6 = vf32_min(vf32_load(a + i + 6), vf32_load(b + i + 6));
-      const vf32 v7 = vf32_min(vf32_load(a + i + 7), vf32_load(b + i + 7));
-      vf32_store(output + i, vf32_clamp(v0, low, high));
-      vf32_store(output + i + 1, vf32_clamp(v1, low, high));
-      vf32_store(output + i + 2, vf32_clamp(v2, low, high));
-      vf32_store(output + i + 3, vf32_clamp(v3, low, high));
-      vf32_store(output + i + 4, vf32_clamp(v4, low, high));
-      vf32_store(output + i + 5, vf32_clamp(v5, low, high));
-      vf32_store(output + i + 6, vf32_clamp(v6, low, high));
-      vf32_store(output + i + 7, vf32_clamp(v7, low, high));
-    }
-    for (; i < length; i += 1) {
-      const vtail tail = vtail_first(kiln_smaller(length - i, 1));
-      const vf32 v = vf32_min(vf32_load_tail(a + i, tail), vf32_load_tail(b + i, tail));
-      vf32_store_tail(output + i, vf32_clamp(v, low, high), tail);
-    }
+    for (; i < tiled; i += tile) f32_minimum__scalar_8_tile(a, b, output, i, 8, low, high, false,
+        all);
+    for (; i < whole; i += VF32_LANES) f32_minimum__scalar_8_tile(a, b, output, i, 1, low, high,
+        false, all);
   }
 }
 
@@ -642,29 +698,37 @@ static const kiln_f32_binary_kernel f32_minimum__scalar_8_row = {
 
 // ---- f32_minimum_broadcast__scalar_4
 
-static void f32_minimum_broadcast__scalar_4(const kiln_f32_binary_kernel_args* args) {
-  const size_t length = args->length;
-  const vf32 low = vf32_splat(args->clamp.min), high = vf32_splat(args->clamp.max);
-  for (size_t row = 0; row < args->rows; row++) {
-    const float* a = args->a + row * args->a_stride;
-    const vf32 b = vf32_splat(args->b[row * args->b_stride]);
-    float* output = args->output + row * args->output_stride;
+// `count` vectors of a row from column i, or a partial one. All are loaded before any is stored.
+KILN_INLINE void f32_minimum_broadcast__scalar_4_tile(const float* a, vf32 b, float* output,
+    size_t i, size_t count,
+    vf32 low, vf32 high, bool partial, vtail tail) {
+  vf32 y[4];
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v++) {
+    const size_t at = i + v * VF32_LANES;
+    y[v] = vf32_min(vf32_load_part(a + at, partial, tail), b);
+  }
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v++) {
+    vf32_store_part(output + i + v * VF32_LANES, vf32_clamp(y[v], low, high), partial, tail);
+  }
+}
+
+static void f32_minimum_broadcast__scalar_4(const kiln_f32_binary_kernel_args* given) {
+  const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
+  const size_t tile = 4 * VF32_LANES;
+  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const vtail all = vtail_first(VF32_LANES);
+  const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
+  for (size_t row = 0; row < args.rows; row++) {
+    const float* a = args.a + row * args.a_stride;
+    const vf32 b = vf32_splat(args.b[row * args.b_stride]);
+    float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; length - i >= 4; i += 4) {
-      const vf32 v0 = vf32_min(vf32_load(a + i), b);
-      const vf32 v1 = vf32_min(vf32_load(a + i + 1), b);
-      const vf32 v2 = vf32_min(vf32_load(a + i + 2), b);
-      const vf32 v3 = vf32_min(vf32_load(a + i + 3), b);
-      vf32_store(output + i, vf32_clamp(v0, low, high));
-      vf32_store(output + i + 1, vf32_clamp(v1, low, high));
-      vf32_store(output + i + 2, vf32_clamp(v2, low, high));
-      vf32_store(output + i + 3, vf32_clamp(v3, low, high));
-    }
-    for (; i < length; i += 1) {
-      const vtail tail = vtail_first(kiln_smaller(length - i, 1));
-      const vf32 v = vf32_min(vf32_load_tail(a + i, tail), b);
-      vf32_store_tail(output + i, vf32_clamp(v, low, high), tail);
-    }
+    for (; i < tiled; i += tile) f32_minimum_broadcast__scalar_4_tile(a, b, output, i, 4, low, high,
+        false, all);
+    for (; i < whole; i += VF32_LANES) f32_minimum_broadcast__scalar_4_tile(a, b, output, i, 1, low,
+        high, false, all);
   }
 }
 
@@ -683,37 +747,37 @@ static const kiln_f32_binary_kernel f32_minimum_broadcast__scalar_4_row = {
 
 // ---- f32_minimum_broadcast__scalar_8
 
-static void f32_minimum_broadcast__scalar_8(const kiln_f32_binary_kernel_args* args) {
-  const size_t length = args->length;
-  const vf32 low = vf32_splat(args->clamp.min), high = vf32_splat(args->clamp.max);
-  for (size_t row = 0; row < args->rows; row++) {
-    const float* a = args->a + row * args->a_stride;
-    const vf32 b = vf32_splat(args->b[row * args->b_stride]);
-    float* output = args->output + row * args->output_stride;
+// `count` vectors of a row from column i, or a partial one. All are loaded before any is stored.
+KILN_INLINE void f32_minimum_broadcast__scalar_8_tile(const float* a, vf32 b, float* output,
+    size_t i, size_t count,
+    vf32 low, vf32 high, bool partial, vtail tail) {
+  vf32 y[8];
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v++) {
+    const size_t at = i + v * VF32_LANES;
+    y[v] = vf32_min(vf32_load_part(a + at, partial, tail), b);
+  }
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v++) {
+    vf32_store_part(output + i + v * VF32_LANES, vf32_clamp(y[v], low, high), partial, tail);
+  }
+}
+
+static void f32_minimum_broadcast__scalar_8(const kiln_f32_binary_kernel_args* given) {
+  const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
+  const size_t tile = 8 * VF32_LANES;
+  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const vtail all = vtail_first(VF32_LANES);
+  const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
+  for (size_t row = 0; row < args.rows; row++) {
+    const float* a = args.a + row * args.a_stride;
+    const vf32 b = vf32_splat(args.b[row * args.b_stride]);
+    float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; length - i >= 8; i += 8) {
-      const vf32 v0 = vf32_min(vf32_load(a + i), b);
-      const vf32 v1 = vf32_min(vf32_load(a + i + 1), b);
-      const vf32 v2 = vf32_min(vf32_load(a + i + 2), b);
-      const vf32 v3 = vf32_min(vf32_load(a + i + 3), b);
-      const vf32 v4 = vf32_min(vf32_load(a + i + 4), b);
-      const vf32 v5 = vf32_min(vf32_load(a + i + 5), b);
-      const vf32 v6 = vf32_min(vf32_load(a + i + 6), b);
-      const vf32 v7 = vf32_min(vf32_load(a + i + 7), b);
-      vf32_store(output + i, vf32_clamp(v0, low, high));
-      vf32_store(output + i + 1, vf32_clamp(v1, low, high));
-      vf32_store(output + i + 2, vf32_clamp(v2, low, high));
-      vf32_store(output + i + 3, vf32_clamp(v3, low, high));
-      vf32_store(output + i + 4, vf32_clamp(v4, low, high));
-      vf32_store(output + i + 5, vf32_clamp(v5, low, high));
-      vf32_store(output + i + 6, vf32_clamp(v6, low, high));
-      vf32_store(output + i + 7, vf32_clamp(v7, low, high));
-    }
-    for (; i < length; i += 1) {
-      const vtail tail = vtail_first(kiln_smaller(length - i, 1));
-      const vf32 v = vf32_min(vf32_load_tail(a + i, tail), b);
-      vf32_store_tail(output + i, vf32_clamp(v, low, high), tail);
-    }
+    for (; i < tiled; i += tile) f32_minimum_broadcast__scalar_8_tile(a, b, output, i, 8, low, high,
+        false, all);
+    for (; i < whole; i += VF32_LANES) f32_minimum_broadcast__scalar_8_tile(a, b, output, i, 1, low,
+        high, false, all);
   }
 }
 
@@ -732,25 +796,37 @@ static const kiln_f32_binary_kernel f32_minimum_broadcast__scalar_8_row = {
 
 // ---- f32_minimum_broadcast__scalar_2
 
-static void f32_minimum_broadcast__scalar_2(const kiln_f32_binary_kernel_args* args) {
-  const size_t length = args->length;
-  const vf32 low = vf32_splat(args->clamp.min), high = vf32_splat(args->clamp.max);
-  for (size_t row = 0; row < args->rows; row++) {
-    const float* a = args->a + row * args->a_stride;
-    const vf32 b = vf32_splat(args->b[row * args->b_stride]);
-    float* output = args->output + row * args->output_stride;
+// `count` vectors of a row from column i, or a partial one. All are loaded before any is stored.
+KILN_INLINE void f32_minimum_broadcast__scalar_2_tile(const float* a, vf32 b, float* output,
+    size_t i, size_t count,
+    vf32 low, vf32 high, bool partial, vtail tail) {
+  vf32 y[2];
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v++) {
+    const size_t at = i + v * VF32_LANES;
+    y[v] = vf32_min(vf32_load_part(a + at, partial, tail), b);
+  }
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v++) {
+    vf32_store_part(output + i + v * VF32_LANES, vf32_clamp(y[v], low, high), partial, tail);
+  }
+}
+
+static void f32_minimum_broadcast__scalar_2(const kiln_f32_binary_kernel_args* given) {
+  const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
+  const size_t tile = 2 * VF32_LANES;
+  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const vtail all = vtail_first(VF32_LANES);
+  const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
+  for (size_t row = 0; row < args.rows; row++) {
+    const float* a = args.a + row * args.a_stride;
+    const vf32 b = vf32_splat(args.b[row * args.b_stride]);
+    float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; length - i >= 2; i += 2) {
-      const vf32 v0 = vf32_min(vf32_load(a + i), b);
-      const vf32 v1 = vf32_min(vf32_load(a + i + 1), b);
-      vf32_store(output + i, vf32_clamp(v0, low, high));
-      vf32_store(output + i + 1, vf32_clamp(v1, low, high));
-    }
-    for (; i < length; i += 1) {
-      const vtail tail = vtail_first(kiln_smaller(length - i, 1));
-      const vf32 v = vf32_min(vf32_load_tail(a + i, tail), b);
-      vf32_store_tail(output + i, vf32_clamp(v, low, high), tail);
-    }
+    for (; i < tiled; i += tile) f32_minimum_broadcast__scalar_2_tile(a, b, output, i, 2, low, high,
+        false, all);
+    for (; i < whole; i += VF32_LANES) f32_minimum_broadcast__scalar_2_tile(a, b, output, i, 1, low,
+        high, false, all);
   }
 }
 
@@ -770,29 +846,37 @@ static const kiln_f32_binary_kernel f32_minimum_broadcast__scalar_2_row = {
 
 // ---- f32_maximum__scalar_4
 
-static void f32_maximum__scalar_4(const kiln_f32_binary_kernel_args* args) {
-  const size_t length = args->length;
-  const vf32 low = vf32_splat(args->clamp.min), high = vf32_splat(args->clamp.max);
-  for (size_t row = 0; row < args->rows; row++) {
-    const float* a = args->a + row * args->a_stride;
-    const float* b = args->b + row * args->b_stride;
-    float* output = args->output + row * args->output_stride;
+// `count` vectors of a row from column i, or a partial one. All are loaded before any is stored.
+KILN_INLINE void f32_maximum__scalar_4_tile(const float* a, const float* b, float* output, size_t i,
+    size_t count,
+    vf32 low, vf32 high, bool partial, vtail tail) {
+  vf32 y[4];
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v++) {
+    const size_t at = i + v * VF32_LANES;
+    y[v] = vf32_max(vf32_load_part(a + at, partial, tail), vf32_load_part(b + at, partial, tail));
+  }
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v++) {
+    vf32_store_part(output + i + v * VF32_LANES, vf32_clamp(y[v], low, high), partial, tail);
+  }
+}
+
+static void f32_maximum__scalar_4(const kiln_f32_binary_kernel_args* given) {
+  const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
+  const size_t tile = 4 * VF32_LANES;
+  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const vtail all = vtail_first(VF32_LANES);
+  const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
+  for (size_t row = 0; row < args.rows; row++) {
+    const float* a = args.a + row * args.a_stride;
+    const float* b = args.b + row * args.b_stride;
+    float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; length - i >= 4; i += 4) {
-      const vf32 v0 = vf32_max(vf32_load(a + i), vf32_load(b + i));
-      const vf32 v1 = vf32_max(vf32_load(a + i + 1), vf32_load(b + i + 1));
-      const vf32 v2 = vf32_max(vf32_load(a + i + 2), vf32_load(b + i + 2));
-      const vf32 v3 = vf32_max(vf32_load(a + i + 3), vf32_load(b + i + 3));
-      vf32_store(output + i, vf32_clamp(v0, low, high));
-      vf32_store(output + i + 1, vf32_clamp(v1, low, high));
-      vf32_store(output + i + 2, vf32_clamp(v2, low, high));
-      vf32_store(output + i + 3, vf32_clamp(v3, low, high));
-    }
-    for (; i < length; i += 1) {
-      const vtail tail = vtail_first(kiln_smaller(length - i, 1));
-      const vf32 v = vf32_max(vf32_load_tail(a + i, tail), vf32_load_tail(b + i, tail));
-      vf32_store_tail(output + i, vf32_clamp(v, low, high), tail);
-    }
+    for (; i < tiled; i += tile) f32_maximum__scalar_4_tile(a, b, output, i, 4, low, high, false,
+        all);
+    for (; i < whole; i += VF32_LANES) f32_maximum__scalar_4_tile(a, b, output, i, 1, low, high,
+        false, all);
   }
 }
 
@@ -811,37 +895,37 @@ static const kiln_f32_binary_kernel f32_maximum__scalar_4_row = {
 
 // ---- f32_maximum__scalar_8
 
-static void f32_maximum__scalar_8(const kiln_f32_binary_kernel_args* args) {
-  const size_t length = args->length;
-  const vf32 low = vf32_splat(args->clamp.min), high = vf32_splat(args->clamp.max);
-  for (size_t row = 0; row < args->rows; row++) {
-    const float* a = args->a + row * args->a_stride;
-    const float* b = args->b + row * args->b_stride;
-    float* output = args->output + row * args->output_stride;
+// `count` vectors of a row from column i, or a partial one. All are loaded before any is stored.
+KILN_INLINE void f32_maximum__scalar_8_tile(const float* a, const float* b, float* output, size_t i,
+    size_t count,
+    vf32 low, vf32 high, bool partial, vtail tail) {
+  vf32 y[8];
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v++) {
+    const size_t at = i + v * VF32_LANES;
+    y[v] = vf32_max(vf32_load_part(a + at, partial, tail), vf32_load_part(b + at, partial, tail));
+  }
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v++) {
+    vf32_store_part(output + i + v * VF32_LANES, vf32_clamp(y[v], low, high), partial, tail);
+  }
+}
+
+static void f32_maximum__scalar_8(const kiln_f32_binary_kernel_args* given) {
+  const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
+  const size_t tile = 8 * VF32_LANES;
+  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const vtail all = vtail_first(VF32_LANES);
+  const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
+  for (size_t row = 0; row < args.rows; row++) {
+    const float* a = args.a + row * args.a_stride;
+    const float* b = args.b + row * args.b_stride;
+    float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; length - i >= 8; i += 8) {
-      const vf32 v0 = vf32_max(vf32_load(a + i), vf32_load(b + i));
-      const vf32 v1 = vf32_max(vf32_load(a + i + 1), vf32_load(b + i + 1));
-      const vf32 v2 = vf32_max(vf32_load(a + i + 2), vf32_load(b + i + 2));
-      const vf32 v3 = vf32_max(vf32_load(a + i + 3), vf32_load(b + i + 3));
-      const vf32 v4 = vf32_max(vf32_load(a + i + 4), vf32_load(b + i + 4));
-      const vf32 v5 = vf32_max(vf32_load(a + i + 5), vf32_load(b + i + 5));
-      const vf32 v6 = vf32_max(vf32_load(a + i + 6), vf32_load(b + i + 6));
-      const vf32 v7 = vf32_max(vf32_load(a + i + 7), vf32_load(b + i + 7));
-      vf32_store(output + i, vf32_clamp(v0, low, high));
-      vf32_store(output + i + 1, vf32_clamp(v1, low, high));
-      vf32_store(output + i + 2, vf32_clamp(v2, low, high));
-      vf32_store(output + i + 3, vf32_clamp(v3, low, high));
-      vf32_store(output + i + 4, vf32_clamp(v4, low, high));
-      vf32_store(output + i + 5, vf32_clamp(v5, low, high));
-      vf32_store(output + i + 6, vf32_clamp(v6, low, high));
-      vf32_store(output + i + 7, vf32_clamp(v7, low, high));
-    }
-    for (; i < length; i += 1) {
-      const vtail tail = vtail_first(kiln_smaller(length - i, 1));
-      const vf32 v = vf32_max(vf32_load_tail(a + i, tail), vf32_load_tail(b + i, tail));
-      vf32_store_tail(output + i, vf32_clamp(v, low, high), tail);
-    }
+    for (; i < tiled; i += tile) f32_maximum__scalar_8_tile(a, b, output, i, 8, low, high, false,
+        all);
+    for (; i < whole; i += VF32_LANES) f32_maximum__scalar_8_tile(a, b, output, i, 1, low, high,
+        false, all);
   }
 }
 
@@ -861,29 +945,37 @@ static const kiln_f32_binary_kernel f32_maximum__scalar_8_row = {
 
 // ---- f32_maximum_broadcast__scalar_4
 
-static void f32_maximum_broadcast__scalar_4(const kiln_f32_binary_kernel_args* args) {
-  const size_t length = args->length;
-  const vf32 low = vf32_splat(args->clamp.min), high = vf32_splat(args->clamp.max);
-  for (size_t row = 0; row < args->rows; row++) {
-    const float* a = args->a + row * args->a_stride;
-    const vf32 b = vf32_splat(args->b[row * args->b_stride]);
-    float* output = args->output + row * args->output_stride;
+// `count` vectors of a row from column i, or a partial one. All are loaded before any is stored.
+KILN_INLINE void f32_maximum_broadcast__scalar_4_tile(const float* a, vf32 b, float* output,
+    size_t i, size_t count,
+    vf32 low, vf32 high, bool partial, vtail tail) {
+  vf32 y[4];
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v++) {
+    const size_t at = i + v * VF32_LANES;
+    y[v] = vf32_max(vf32_load_part(a + at, partial, tail), b);
+  }
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v++) {
+    vf32_store_part(output + i + v * VF32_LANES, vf32_clamp(y[v], low, high), partial, tail);
+  }
+}
+
+static void f32_maximum_broadcast__scalar_4(const kiln_f32_binary_kernel_args* given) {
+  const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
+  const size_t tile = 4 * VF32_LANES;
+  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const vtail all = vtail_first(VF32_LANES);
+  const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
+  for (size_t row = 0; row < args.rows; row++) {
+    const float* a = args.a + row * args.a_stride;
+    const vf32 b = vf32_splat(args.b[row * args.b_stride]);
+    float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; length - i >= 4; i += 4) {
-      const vf32 v0 = vf32_max(vf32_load(a + i), b);
-      const vf32 v1 = vf32_max(vf32_load(a + i + 1), b);
-      const vf32 v2 = vf32_max(vf32_load(a + i + 2), b);
-      const vf32 v3 = vf32_max(vf32_load(a + i + 3), b);
-      vf32_store(output + i, vf32_clamp(v0, low, high));
-      vf32_store(output + i + 1, vf32_clamp(v1, low, high));
-      vf32_store(output + i + 2, vf32_clamp(v2, low, high));
-      vf32_store(output + i + 3, vf32_clamp(v3, low, high));
-    }
-    for (; i < length; i += 1) {
-      const vtail tail = vtail_first(kiln_smaller(length - i, 1));
-      const vf32 v = vf32_max(vf32_load_tail(a + i, tail), b);
-      vf32_store_tail(output + i, vf32_clamp(v, low, high), tail);
-    }
+    for (; i < tiled; i += tile) f32_maximum_broadcast__scalar_4_tile(a, b, output, i, 4, low, high,
+        false, all);
+    for (; i < whole; i += VF32_LANES) f32_maximum_broadcast__scalar_4_tile(a, b, output, i, 1, low,
+        high, false, all);
   }
 }
 
@@ -902,37 +994,37 @@ static const kiln_f32_binary_kernel f32_maximum_broadcast__scalar_4_row = {
 
 // ---- f32_maximum_broadcast__scalar_8
 
-static void f32_maximum_broadcast__scalar_8(const kiln_f32_binary_kernel_args* args) {
-  const size_t length = args->length;
-  const vf32 low = vf32_splat(args->clamp.min), high = vf32_splat(args->clamp.max);
-  for (size_t row = 0; row < args->rows; row++) {
-    const float* a = args->a + row * args->a_stride;
-    const vf32 b = vf32_splat(args->b[row * args->b_stride]);
-    float* output = args->output + row * args->output_stride;
+// `count` vectors of a row from column i, or a partial one. All are loaded before any is stored.
+KILN_INLINE void f32_maximum_broadcast__scalar_8_tile(const float* a, vf32 b, float* output,
+    size_t i, size_t count,
+    vf32 low, vf32 high, bool partial, vtail tail) {
+  vf32 y[8];
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v++) {
+    const size_t at = i + v * VF32_LANES;
+    y[v] = vf32_max(vf32_load_part(a + at, partial, tail), b);
+  }
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v++) {
+    vf32_store_part(output + i + v * VF32_LANES, vf32_clamp(y[v], low, high), partial, tail);
+  }
+}
+
+static void f32_maximum_broadcast__scalar_8(const kiln_f32_binary_kernel_args* given) {
+  const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
+  const size_t tile = 8 * VF32_LANES;
+  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const vtail all = vtail_first(VF32_LANES);
+  const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
+  for (size_t row = 0; row < args.rows; row++) {
+    const float* a = args.a + row * args.a_stride;
+    const vf32 b = vf32_splat(args.b[row * args.b_stride]);
+    float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; length - i >= 8; i += 8) {
-      const vf32 v0 = vf32_max(vf32_load(a + i), b);
-      const vf32 v1 = vf32_max(vf32_load(a + i + 1), b);
-      const vf32 v2 = vf32_max(vf32_load(a + i + 2), b);
-      const vf32 v3 = vf32_max(vf32_load(a + i + 3), b);
-      const vf32 v4 = vf32_max(vf32_load(a + i + 4), b);
-      const vf32 v5 = vf32_max(vf32_load(a + i + 5), b);
-      const vf32 v6 = vf32_max(vf32_load(a + i + 6), b);
-      const vf32 v7 = vf32_max(vf32_load(a + i + 7), b);
-      vf32_store(output + i, vf32_clamp(v0, low, high));
-      vf32_store(output + i + 1, vf32_clamp(v1, low, high));
-      vf32_store(output + i + 2, vf32_clamp(v2, low, high));
-      vf32_store(output + i + 3, vf32_clamp(v3, low, high));
-      vf32_store(output + i + 4, vf32_clamp(v4, low, high));
-      vf32_store(output + i + 5, vf32_clamp(v5, low, high));
-      vf32_store(output + i + 6, vf32_clamp(v6, low, high));
-      vf32_store(output + i + 7, vf32_clamp(v7, low, high));
-    }
-    for (; i < length; i += 1) {
-      const vtail tail = vtail_first(kiln_smaller(length - i, 1));
-      const vf32 v = vf32_max(vf32_load_tail(a + i, tail), b);
-      vf32_store_tail(output + i, vf32_clamp(v, low, high), tail);
-    }
+    for (; i < tiled; i += tile) f32_maximum_broadcast__scalar_8_tile(a, b, output, i, 8, low, high,
+        false, all);
+    for (; i < whole; i += VF32_LANES) f32_maximum_broadcast__scalar_8_tile(a, b, output, i, 1, low,
+        high, false, all);
   }
 }
 
@@ -951,25 +1043,37 @@ static const kiln_f32_binary_kernel f32_maximum_broadcast__scalar_8_row = {
 
 // ---- f32_maximum_broadcast__scalar_2
 
-static void f32_maximum_broadcast__scalar_2(const kiln_f32_binary_kernel_args* args) {
-  const size_t length = args->length;
-  const vf32 low = vf32_splat(args->clamp.min), high = vf32_splat(args->clamp.max);
-  for (size_t row = 0; row < args->rows; row++) {
-    const float* a = args->a + row * args->a_stride;
-    const vf32 b = vf32_splat(args->b[row * args->b_stride]);
-    float* output = args->output + row * args->output_stride;
+// `count` vectors of a row from column i, or a partial one. All are loaded before any is stored.
+KILN_INLINE void f32_maximum_broadcast__scalar_2_tile(const float* a, vf32 b, float* output,
+    size_t i, size_t count,
+    vf32 low, vf32 high, bool partial, vtail tail) {
+  vf32 y[2];
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v++) {
+    const size_t at = i + v * VF32_LANES;
+    y[v] = vf32_max(vf32_load_part(a + at, partial, tail), b);
+  }
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v++) {
+    vf32_store_part(output + i + v * VF32_LANES, vf32_clamp(y[v], low, high), partial, tail);
+  }
+}
+
+static void f32_maximum_broadcast__scalar_2(const kiln_f32_binary_kernel_args* given) {
+  const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
+  const size_t tile = 2 * VF32_LANES;
+  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const vtail all = vtail_first(VF32_LANES);
+  const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
+  for (size_t row = 0; row < args.rows; row++) {
+    const float* a = args.a + row * args.a_stride;
+    const vf32 b = vf32_splat(args.b[row * args.b_stride]);
+    float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; length - i >= 2; i += 2) {
-      const vf32 v0 = vf32_max(vf32_load(a + i), b);
-      const vf32 v1 = vf32_max(vf32_load(a + i + 1), b);
-      vf32_store(output + i, vf32_clamp(v0, low, high));
-      vf32_store(output + i + 1, vf32_clamp(v1, low, high));
-    }
-    for (; i < length; i += 1) {
-      const vtail tail = vtail_first(kiln_smaller(length - i, 1));
-      const vf32 v = vf32_max(vf32_load_tail(a + i, tail), b);
-      vf32_store_tail(output + i, vf32_clamp(v, low, high), tail);
-    }
+    for (; i < tiled; i += tile) f32_maximum_broadcast__scalar_2_tile(a, b, output, i, 2, low, high,
+        false, all);
+    for (; i < whole; i += VF32_LANES) f32_maximum_broadcast__scalar_2_tile(a, b, output, i, 1, low,
+        high, false, all);
   }
 }
 
@@ -986,6 +1090,402 @@ static const kiln_f32_binary_kernel f32_maximum_broadcast__scalar_2_row = {
      .default_kinds = 1u << 0,  // general
      .function = (void (*)(void))f32_maximum_broadcast__scalar_2},
     f32_maximum_broadcast__scalar_2};
+
+// ---- f32_divide__scalar_4
+
+// `count` vectors of a row from column i, or a partial one. All are loaded before any is stored.
+KILN_INLINE void f32_divide__scalar_4_tile(const float* a, const float* b, float* output, size_t i,
+    size_t count,
+    vf32 low, vf32 high, bool partial, vtail tail) {
+  vf32 y[4];
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v++) {
+    const size_t at = i + v * VF32_LANES;
+    y[v] = vf32_div(vf32_load_part(a + at, partial, tail), vf32_load_part(b + at, partial, tail));
+  }
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v++) {
+    vf32_store_part(output + i + v * VF32_LANES, vf32_clamp(y[v], low, high), partial, tail);
+  }
+}
+
+static void f32_divide__scalar_4(const kiln_f32_binary_kernel_args* given) {
+  const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
+  const size_t tile = 4 * VF32_LANES;
+  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const vtail all = vtail_first(VF32_LANES);
+  const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
+  for (size_t row = 0; row < args.rows; row++) {
+    const float* a = args.a + row * args.a_stride;
+    const float* b = args.b + row * args.b_stride;
+    float* output = args.output + row * args.output_stride;
+    size_t i = 0;
+    for (; i < tiled; i += tile) f32_divide__scalar_4_tile(a, b, output, i, 4, low, high, false,
+        all);
+    for (; i < whole; i += VF32_LANES) f32_divide__scalar_4_tile(a, b, output, i, 1, low, high,
+        false, all);
+  }
+}
+
+static const kiln_f32_binary_kernel f32_divide__scalar_4_row = {
+    {.name = "f32_divide__scalar_4",
+     .family = "f32_binary",
+     .signature = "f32_binary",
+     .operation = "f32_divide",
+     .isa = "scalar",
+     .parameters = "vectors=4",
+     .limits = "rows and length are at least 1.",
+     .tile_rows = 1,
+     .tile_columns = 4,
+     .function = (void (*)(void))f32_divide__scalar_4},
+    f32_divide__scalar_4};
+
+// ---- f32_divide__scalar_8
+
+// `count` vectors of a row from column i, or a partial one. All are loaded before any is stored.
+KILN_INLINE void f32_divide__scalar_8_tile(const float* a, const float* b, float* output, size_t i,
+    size_t count,
+    vf32 low, vf32 high, bool partial, vtail tail) {
+  vf32 y[8];
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v++) {
+    const size_t at = i + v * VF32_LANES;
+    y[v] = vf32_div(vf32_load_part(a + at, partial, tail), vf32_load_part(b + at, partial, tail));
+  }
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v++) {
+    vf32_store_part(output + i + v * VF32_LANES, vf32_clamp(y[v], low, high), partial, tail);
+  }
+}
+
+static void f32_divide__scalar_8(const kiln_f32_binary_kernel_args* given) {
+  const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
+  const size_t tile = 8 * VF32_LANES;
+  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const vtail all = vtail_first(VF32_LANES);
+  const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
+  for (size_t row = 0; row < args.rows; row++) {
+    const float* a = args.a + row * args.a_stride;
+    const float* b = args.b + row * args.b_stride;
+    float* output = args.output + row * args.output_stride;
+    size_t i = 0;
+    for (; i < tiled; i += tile) f32_divide__scalar_8_tile(a, b, output, i, 8, low, high, false,
+        all);
+    for (; i < whole; i += VF32_LANES) f32_divide__scalar_8_tile(a, b, output, i, 1, low, high,
+        false, all);
+  }
+}
+
+static const kiln_f32_binary_kernel f32_divide__scalar_8_row = {
+    {.name = "f32_divide__scalar_8",
+     .family = "f32_binary",
+     .signature = "f32_binary",
+     .operation = "f32_divide",
+     .isa = "scalar",
+     .parameters = "vectors=8",
+     .limits = "rows and length are at least 1.",
+     .tile_rows = 1,
+     .tile_columns = 8,
+     .default_kinds = 1u << 0,  // general
+     .function = (void (*)(void))f32_divide__scalar_8},
+    f32_divide__scalar_8};
+
+// ---- f32_divide_broadcast__scalar_4
+
+// `count` vectors of a row from column i, or a partial one. All are loaded before any is stored.
+KILN_INLINE void f32_divide_broadcast__scalar_4_tile(const float* a, vf32 b, float* output,
+    size_t i, size_t count,
+    vf32 low, vf32 high, bool partial, vtail tail) {
+  vf32 y[4];
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v++) {
+    const size_t at = i + v * VF32_LANES;
+    y[v] = vf32_div(vf32_load_part(a + at, partial, tail), b);
+  }
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v++) {
+    vf32_store_part(output + i + v * VF32_LANES, vf32_clamp(y[v], low, high), partial, tail);
+  }
+}
+
+static void f32_divide_broadcast__scalar_4(const kiln_f32_binary_kernel_args* given) {
+  const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
+  const size_t tile = 4 * VF32_LANES;
+  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const vtail all = vtail_first(VF32_LANES);
+  const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
+  for (size_t row = 0; row < args.rows; row++) {
+    const float* a = args.a + row * args.a_stride;
+    const vf32 b = vf32_splat(args.b[row * args.b_stride]);
+    float* output = args.output + row * args.output_stride;
+    size_t i = 0;
+    for (; i < tiled; i += tile) f32_divide_broadcast__scalar_4_tile(a, b, output, i, 4, low, high,
+        false, all);
+    for (; i < whole; i += VF32_LANES) f32_divide_broadcast__scalar_4_tile(a, b, output, i, 1, low,
+        high, false, all);
+  }
+}
+
+static const kiln_f32_binary_kernel f32_divide_broadcast__scalar_4_row = {
+    {.name = "f32_divide_broadcast__scalar_4",
+     .family = "f32_binary",
+     .signature = "f32_binary",
+     .operation = "f32_divide_broadcast",
+     .isa = "scalar",
+     .parameters = "vectors=4",
+     .limits = "rows and length are at least 1.",
+     .tile_rows = 1,
+     .tile_columns = 4,
+     .function = (void (*)(void))f32_divide_broadcast__scalar_4},
+    f32_divide_broadcast__scalar_4};
+
+// ---- f32_divide_broadcast__scalar_8
+
+// `count` vectors of a row from column i, or a partial one. All are loaded before any is stored.
+KILN_INLINE void f32_divide_broadcast__scalar_8_tile(const float* a, vf32 b, float* output,
+    size_t i, size_t count,
+    vf32 low, vf32 high, bool partial, vtail tail) {
+  vf32 y[8];
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v++) {
+    const size_t at = i + v * VF32_LANES;
+    y[v] = vf32_div(vf32_load_part(a + at, partial, tail), b);
+  }
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v++) {
+    vf32_store_part(output + i + v * VF32_LANES, vf32_clamp(y[v], low, high), partial, tail);
+  }
+}
+
+static void f32_divide_broadcast__scalar_8(const kiln_f32_binary_kernel_args* given) {
+  const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
+  const size_t tile = 8 * VF32_LANES;
+  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const vtail all = vtail_first(VF32_LANES);
+  const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
+  for (size_t row = 0; row < args.rows; row++) {
+    const float* a = args.a + row * args.a_stride;
+    const vf32 b = vf32_splat(args.b[row * args.b_stride]);
+    float* output = args.output + row * args.output_stride;
+    size_t i = 0;
+    for (; i < tiled; i += tile) f32_divide_broadcast__scalar_8_tile(a, b, output, i, 8, low, high,
+        false, all);
+    for (; i < whole; i += VF32_LANES) f32_divide_broadcast__scalar_8_tile(a, b, output, i, 1, low,
+        high, false, all);
+  }
+}
+
+static const kiln_f32_binary_kernel f32_divide_broadcast__scalar_8_row = {
+    {.name = "f32_divide_broadcast__scalar_8",
+     .family = "f32_binary",
+     .signature = "f32_binary",
+     .operation = "f32_divide_broadcast",
+     .isa = "scalar",
+     .parameters = "vectors=8",
+     .limits = "rows and length are at least 1.",
+     .tile_rows = 1,
+     .tile_columns = 8,
+     .default_kinds = 1u << 0,  // general
+     .function = (void (*)(void))f32_divide_broadcast__scalar_8},
+    f32_divide_broadcast__scalar_8};
+
+// ---- f32_prelu__scalar_4
+
+// `count` vectors of a row from column i, or a partial one. All are loaded before any is stored.
+KILN_INLINE void f32_prelu__scalar_4_tile(const float* a, const float* b, float* output, size_t i,
+    size_t count,
+    vf32 low, vf32 high, bool partial, vtail tail) {
+  vf32 y[4];
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v++) {
+    const size_t at = i + v * VF32_LANES;
+    y[v] = prelu(vf32_load_part(a + at, partial, tail), vf32_load_part(b + at, partial, tail));
+  }
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v++) {
+    vf32_store_part(output + i + v * VF32_LANES, vf32_clamp(y[v], low, high), partial, tail);
+  }
+}
+
+static void f32_prelu__scalar_4(const kiln_f32_binary_kernel_args* given) {
+  const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
+  const size_t tile = 4 * VF32_LANES;
+  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const vtail all = vtail_first(VF32_LANES);
+  const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
+  for (size_t row = 0; row < args.rows; row++) {
+    const float* a = args.a + row * args.a_stride;
+    const float* b = args.b + row * args.b_stride;
+    float* output = args.output + row * args.output_stride;
+    size_t i = 0;
+    for (; i < tiled; i += tile) f32_prelu__scalar_4_tile(a, b, output, i, 4, low, high, false,
+        all);
+    for (; i < whole; i += VF32_LANES) f32_prelu__scalar_4_tile(a, b, output, i, 1, low, high,
+        false, all);
+  }
+}
+
+static const kiln_f32_binary_kernel f32_prelu__scalar_4_row = {
+    {.name = "f32_prelu__scalar_4",
+     .family = "f32_binary",
+     .signature = "f32_binary",
+     .operation = "f32_prelu",
+     .isa = "scalar",
+     .parameters = "vectors=4",
+     .limits = "rows and length are at least 1.",
+     .tile_rows = 1,
+     .tile_columns = 4,
+     .function = (void (*)(void))f32_prelu__scalar_4},
+    f32_prelu__scalar_4};
+
+// ---- f32_prelu__scalar_8
+
+// `count` vectors of a row from column i, or a partial one. All are loaded before any is stored.
+KILN_INLINE void f32_prelu__scalar_8_tile(const float* a, const float* b, float* output, size_t i,
+    size_t count,
+    vf32 low, vf32 high, bool partial, vtail tail) {
+  vf32 y[8];
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v++) {
+    const size_t at = i + v * VF32_LANES;
+    y[v] = prelu(vf32_load_part(a + at, partial, tail), vf32_load_part(b + at, partial, tail));
+  }
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v++) {
+    vf32_store_part(output + i + v * VF32_LANES, vf32_clamp(y[v], low, high), partial, tail);
+  }
+}
+
+static void f32_prelu__scalar_8(const kiln_f32_binary_kernel_args* given) {
+  const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
+  const size_t tile = 8 * VF32_LANES;
+  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const vtail all = vtail_first(VF32_LANES);
+  const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
+  for (size_t row = 0; row < args.rows; row++) {
+    const float* a = args.a + row * args.a_stride;
+    const float* b = args.b + row * args.b_stride;
+    float* output = args.output + row * args.output_stride;
+    size_t i = 0;
+    for (; i < tiled; i += tile) f32_prelu__scalar_8_tile(a, b, output, i, 8, low, high, false,
+        all);
+    for (; i < whole; i += VF32_LANES) f32_prelu__scalar_8_tile(a, b, output, i, 1, low, high,
+        false, all);
+  }
+}
+
+static const kiln_f32_binary_kernel f32_prelu__scalar_8_row = {
+    {.name = "f32_prelu__scalar_8",
+     .family = "f32_binary",
+     .signature = "f32_binary",
+     .operation = "f32_prelu",
+     .isa = "scalar",
+     .parameters = "vectors=8",
+     .limits = "rows and length are at least 1.",
+     .tile_rows = 1,
+     .tile_columns = 8,
+     .default_kinds = 1u << 0,  // general
+     .function = (void (*)(void))f32_prelu__scalar_8},
+    f32_prelu__scalar_8};
+
+// ---- f32_prelu_broadcast__scalar_4
+
+// `count` vectors of a row from column i, or a partial one. All are loaded before any is stored.
+KILN_INLINE void f32_prelu_broadcast__scalar_4_tile(const float* a, vf32 b, float* output, size_t i,
+    size_t count,
+    vf32 low, vf32 high, bool partial, vtail tail) {
+  vf32 y[4];
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v++) {
+    const size_t at = i + v * VF32_LANES;
+    y[v] = prelu(vf32_load_part(a + at, partial, tail), b);
+  }
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v++) {
+    vf32_store_part(output + i + v * VF32_LANES, vf32_clamp(y[v], low, high), partial, tail);
+  }
+}
+
+static void f32_prelu_broadcast__scalar_4(const kiln_f32_binary_kernel_args* given) {
+  const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
+  const size_t tile = 4 * VF32_LANES;
+  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const vtail all = vtail_first(VF32_LANES);
+  const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
+  for (size_t row = 0; row < args.rows; row++) {
+    const float* a = args.a + row * args.a_stride;
+    const vf32 b = vf32_splat(args.b[row * args.b_stride]);
+    float* output = args.output + row * args.output_stride;
+    size_t i = 0;
+    for (; i < tiled; i += tile) f32_prelu_broadcast__scalar_4_tile(a, b, output, i, 4, low, high,
+        false, all);
+    for (; i < whole; i += VF32_LANES) f32_prelu_broadcast__scalar_4_tile(a, b, output, i, 1, low,
+        high, false, all);
+  }
+}
+
+static const kiln_f32_binary_kernel f32_prelu_broadcast__scalar_4_row = {
+    {.name = "f32_prelu_broadcast__scalar_4",
+     .family = "f32_binary",
+     .signature = "f32_binary",
+     .operation = "f32_prelu_broadcast",
+     .isa = "scalar",
+     .parameters = "vectors=4",
+     .limits = "rows and length are at least 1.",
+     .tile_rows = 1,
+     .tile_columns = 4,
+     .function = (void (*)(void))f32_prelu_broadcast__scalar_4},
+    f32_prelu_broadcast__scalar_4};
+
+// ---- f32_prelu_broadcast__scalar_8
+
+// `count` vectors of a row from column i, or a partial one. All are loaded before any is stored.
+KILN_INLINE void f32_prelu_broadcast__scalar_8_tile(const float* a, vf32 b, float* output, size_t i,
+    size_t count,
+    vf32 low, vf32 high, bool partial, vtail tail) {
+  vf32 y[8];
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v++) {
+    const size_t at = i + v * VF32_LANES;
+    y[v] = prelu(vf32_load_part(a + at, partial, tail), b);
+  }
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v++) {
+    vf32_store_part(output + i + v * VF32_LANES, vf32_clamp(y[v], low, high), partial, tail);
+  }
+}
+
+static void f32_prelu_broadcast__scalar_8(const kiln_f32_binary_kernel_args* given) {
+  const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
+  const size_t tile = 8 * VF32_LANES;
+  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const vtail all = vtail_first(VF32_LANES);
+  const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
+  for (size_t row = 0; row < args.rows; row++) {
+    const float* a = args.a + row * args.a_stride;
+    const vf32 b = vf32_splat(args.b[row * args.b_stride]);
+    float* output = args.output + row * args.output_stride;
+    size_t i = 0;
+    for (; i < tiled; i += tile) f32_prelu_broadcast__scalar_8_tile(a, b, output, i, 8, low, high,
+        false, all);
+    for (; i < whole; i += VF32_LANES) f32_prelu_broadcast__scalar_8_tile(a, b, output, i, 1, low,
+        high, false, all);
+  }
+}
+
+static const kiln_f32_binary_kernel f32_prelu_broadcast__scalar_8_row = {
+    {.name = "f32_prelu_broadcast__scalar_8",
+     .family = "f32_binary",
+     .signature = "f32_binary",
+     .operation = "f32_prelu_broadcast",
+     .isa = "scalar",
+     .parameters = "vectors=8",
+     .limits = "rows and length are at least 1.",
+     .tile_rows = 1,
+     .tile_columns = 8,
+     .default_kinds = 1u << 0,  // general
+     .function = (void (*)(void))f32_prelu_broadcast__scalar_8},
+    f32_prelu_broadcast__scalar_8};
 
 const kiln_kernel* const kiln_f32_binary_scalar_rows[] = {
     &f32_add__scalar_4_row.info,
@@ -1010,4 +1510,12 @@ const kiln_kernel* const kiln_f32_binary_scalar_rows[] = {
     &f32_maximum_broadcast__scalar_4_row.info,
     &f32_maximum_broadcast__scalar_8_row.info,
     &f32_maximum_broadcast__scalar_2_row.info,
+    &f32_divide__scalar_4_row.info,
+    &f32_divide__scalar_8_row.info,
+    &f32_divide_broadcast__scalar_4_row.info,
+    &f32_divide_broadcast__scalar_8_row.info,
+    &f32_prelu__scalar_4_row.info,
+    &f32_prelu__scalar_8_row.info,
+    &f32_prelu_broadcast__scalar_4_row.info,
+    &f32_prelu_broadcast__scalar_8_row.info,
     NULL};

@@ -3,127 +3,40 @@
 #include <kiln/kernels/f32_transpose.h>
 #include <kiln/simd/avx512.h>
 
+#include "narrow.h"
+
 // ---- f32_transpose__avx512_64x16
 
-// A block of up to 16 x 16.
+// A whole square of 16 x 16, or else a block with fewer rows or columns.
 KILN_INLINE void f32_transpose__avx512_64x16_block(const float* input, size_t input_stride,
     float* output, size_t output_stride,
-    size_t rows, size_t columns) {
+    bool whole, size_t rows, size_t columns) {
   const vtail row_tail = vtail_first(rows), column_tail = vtail_first(columns);
-  vf32 v[16];
-  v[0] = vf32_load_part(input, columns < 16, column_tail);
-  if (rows > 1) input += input_stride;
-  KILN_OPAQUE(input);
-  v[1] = vf32_load_part(input, columns < 16, column_tail);
-  if (rows > 2) input += input_stride;
-  KILN_OPAQUE(input);
-  v[2] = vf32_load_part(input, columns < 16, column_tail);
-  if (rows > 3) input += input_stride;
-  KILN_OPAQUE(input);
-  v[3] = vf32_load_part(input, columns < 16, column_tail);
-  if (rows > 4) input += input_stride;
-  KILN_OPAQUE(input);
-  v[4] = vf32_load_part(input, columns < 16, column_tail);
-  if (rows > 5) input += input_stride;
-  KILN_OPAQUE(input);
-  v[5] = vf32_load_part(input, columns < 16, column_tail);
-  if (rows > 6) input += input_stride;
-  KILN_OPAQUE(input);
-  v[6] = vf32_load_part(input, columns < 16, column_tail);
-  if (rows > 7) input += input_stride;
-  KILN_OPAQUE(input);
-  v[7] = vf32_load_part(input, columns < 16, column_tail);
-  if (rows > 8) input += input_stride;
-  KILN_OPAQUE(input);
-  v[8] = vf32_load_part(input, columns < 16, column_tail);
-  if (rows > 9) input += input_stride;
-  KILN_OPAQUE(input);
-  v[9] = vf32_load_part(input, columns < 16, column_tail);
-  if (rows > 10) input += input_stride;
-  KILN_OPAQUE(input);
-  v[10] = vf32_load_part(input, columns < 16, column_tail);
-  if (rows > 11) input += input_stride;
-  KILN_OPAQUE(input);
-  v[11] = vf32_load_part(input, columns < 16, column_tail);
-  if (rows > 12) input += input_stride;
-  KILN_OPAQUE(input);
-  v[12] = vf32_load_part(input, columns < 16, column_tail);
-  if (rows > 13) input += input_stride;
-  KILN_OPAQUE(input);
-  v[13] = vf32_load_part(input, columns < 16, column_tail);
-  if (rows > 14) input += input_stride;
-  KILN_OPAQUE(input);
-  v[14] = vf32_load_part(input, columns < 16, column_tail);
-  if (rows > 15) input += input_stride;
-  KILN_OPAQUE(input);
-  v[15] = vf32_load_part(input, columns < 16, column_tail);
-  vf32_transpose(v);
-  vf32_store_part(output, v[0], rows < 16, row_tail);
-  if (columns == 1) return;
-  output += output_stride;
-  KILN_OPAQUE(output);
-  vf32_store_part(output, v[1], rows < 16, row_tail);
-  if (columns == 2) return;
-  output += output_stride;
-  KILN_OPAQUE(output);
-  vf32_store_part(output, v[2], rows < 16, row_tail);
-  if (columns == 3) return;
-  output += output_stride;
-  KILN_OPAQUE(output);
-  vf32_store_part(output, v[3], rows < 16, row_tail);
-  if (columns == 4) return;
-  output += output_stride;
-  KILN_OPAQUE(output);
-  vf32_store_part(output, v[4], rows < 16, row_tail);
-  if (columns == 5) return;
-  output += output_stride;
-  KILN_OPAQUE(output);
-  vf32_store_part(output, v[5], rows < 16, row_tail);
-  if (columns == 6) return;
-  output += output_stride;
-  KILN_OPAQUE(output);
-  vf32_store_part(output, v[6], rows < 16, row_tail);
-  if (columns == 7) return;
-  output += output_stride;
-  KILN_OPAQUE(output);
-  vf32_store_part(output, v[7], rows < 16, row_tail);
-  if (columns == 8) return;
-  output += output_stride;
-  KILN_OPAQUE(output);
-  vf32_store_part(output, v[8], rows < 16, row_tail);
-  if (columns == 9) return;
-  output += output_stride;
-  KILN_OPAQUE(output);
-  vf32_store_part(output, v[9], rows < 16, row_tail);
-  if (columns == 10) return;
-  output += output_stride;
-  KILN_OPAQUE(output);
-  vf32_store_part(output, v[10], rows < 16, row_tail);
-  if (columns == 11) return;
-  output += output_stride;
-  KILN_OPAQUE(output);
-  vf32_store_part(output, v[11], rows < 16, row_tail);
-  if (columns == 12) return;
-  output += output_stride;
-  KILN_OPAQUE(output);
-  vf32_store_part(output, v[12], rows < 16, row_tail);
-  if (columns == 13) return;
-  output += output_stride;
-  KILN_OPAQUE(output);
-  vf32_store_part(output, v[13], rows < 16, row_tail);
-  if (columns == 14) return;
-  output += output_stride;
-  KILN_OPAQUE(output);
-  vf32_store_part(output, v[14], rows < 16, row_tail);
-  if (columns == 15) return;
-  output += output_stride;
-  KILN_OPAQUE(output);
-  vf32_store_part(output, v[15], rows < 16, row_tail);
+  vf32 v[VF32_LANES];
+  if (whole) {
+    vf32_load_transposed(input, input_stride, v);
+  } else {
+    KILN_UNROLLED
+    for (size_t i = 0; i < VF32_LANES; i++) {
+      if (i != 0 && rows > i) input += input_stride;
+      KILN_OPAQUE(input);
+      v[i] = vf32_load_part(input, columns < VF32_LANES, column_tail);
+    }
+    vf32_transpose(v);
+  }
+  KILN_UNROLLED
+  for (size_t i = 0; i < VF32_LANES; i++) {
+    if (i >= columns) continue;
+    if (i != 0) output += output_stride;
+    KILN_OPAQUE(output);
+    vf32_store_part(output, v[i], rows < VF32_LANES, row_tail);
+  }
 }
 
 // Bands of 64 rows, so that whole cache lines are written while few rows are being read. The
 // last block of each row and column overlaps the one before.
 static void f32_transpose__avx512_64x16(const kiln_f32_transpose_kernel_args* args) {
+  if (transpose_if_narrow(args)) return;
   const size_t rows = args->rows, columns = args->columns;
   const size_t input_stride = args->input_stride, output_stride = args->output_stride;
   const size_t block_rows = kiln_smaller(rows, 16), block_columns = kiln_smaller(columns, 16);
@@ -137,10 +50,11 @@ static void f32_transpose__avx512_64x16(const kiln_f32_transpose_kernel_args* ar
         const float* input = args->input + row * input_stride + column;
         float* output = args->output + column * output_stride + row;
         if (whole_blocks) {
-          f32_transpose__avx512_64x16_block(input, input_stride, output, output_stride, 16, 16);
+          f32_transpose__avx512_64x16_block(input, input_stride, output, output_stride, true, 16,
+              16);
         } else {
-          f32_transpose__avx512_64x16_block(input, input_stride, output, output_stride, block_rows,
-              block_columns);
+          f32_transpose__avx512_64x16_block(input, input_stride, output, output_stride, false,
+              block_rows, block_columns);
         }
       }
     }
@@ -163,125 +77,36 @@ static const kiln_f32_transpose_kernel f32_transpose__avx512_64x16_row = {
 
 // ---- f32_transpose__avx512_32x16
 
-// A block of up to 16 x 16.
+// A whole square of 16 x 16, or else a block with fewer rows or columns.
 KILN_INLINE void f32_transpose__avx512_32x16_block(const float* input, size_t input_stride,
     float* output, size_t output_stride,
-    size_t rows, size_t columns) {
+    bool whole, size_t rows, size_t columns) {
   const vtail row_tail = vtail_first(rows), column_tail = vtail_first(columns);
-  vf32 v[16];
-  v[0] = vf32_load_part(input, columns < 16, column_tail);
-  if (rows > 1) input += input_stride;
-  KILN_OPAQUE(input);
-  v[1] = vf32_load_part(input, columns < 16, column_tail);
-  if (rows > 2) input += input_stride;
-  KILN_OPAQUE(input);
-  v[2] = vf32_load_part(input, columns < 16, column_tail);
-  if (rows > 3) input += input_stride;
-  KILN_OPAQUE(input);
-  v[3] = vf32_load_part(input, columns < 16, column_tail);
-  if (rows > 4) input += input_stride;
-  KILN_OPAQUE(input);
-  v[4] = vf32_load_part(input, columns < 16, column_tail);
-  if (rows > 5) input += input_stride;
-  KILN_OPAQUE(input);
-  v[5] = vf32_load_part(input, columns < 16, column_tail);
-  if (rows > 6) input += input_stride;
-  KILN_OPAQUE(input);
-  v[6] = vf32_load_part(input, columns < 16, column_tail);
-  if (rows > 7) input += input_stride;
-  KILN_OPAQUE(input);
-  v[7] = vf32_load_part(input, columns < 16, column_tail);
-  if (rows > 8) input += input_stride;
-  KILN_OPAQUE(input);
-  v[8] = vf32_load_part(input, columns < 16, column_tail);
-  if (rows > 9) input += input_stride;
-  KILN_OPAQUE(input);
-  v[9] = vf32_load_part(input, columns < 16, column_tail);
-  if (rows > 10) input += input_stride;
-  KILN_OPAQUE(input);
-  v[10] = vf32_load_part(input, columns < 16, column_tail);
-  if (rows > 11) input += input_stride;
-  KILN_OPAQUE(input);
-  v[11] = vf32_load_part(input, columns < 16, column_tail);
-  if (rows > 12) input += input_stride;
-  KILN_OPAQUE(input);
-  v[12] = vf32_load_part(input, columns < 16, column_tail);
-  if (rows > 13) input += input_stride;
-  KILN_OPAQUE(input);
-  v[13] = vf32_load_part(input, columns < 16, column_tail);
-  if (rows > 14) input += input_stride;
-  KILN_OPAQUE(input);
-  v[14] = vf32_load_part(input, columns < 16, column_tail);
-  if (rows > 15) input += input_stride;
-  KILN_OPAQUE(input);
-  v[15] = vf32_load_part(input, columns < 16, column_tail);
-  vf32_transpose(v);
-  vf32_store_part(output, v[0], rows < 16, row_tail);
-  if (columns == 1) return;
-  output += output_stride;
-  KILN_OPAQUE(output);
-  vf32_store_part(output, v[1], rows < 16, row_tail);
-  if (columns == 2) return;
-  output += output_stride;
-  KILN_OPAQUE(output);
-  vf32_store_part(output, v[2], rows < 16, row_tail);
-  if (columns == 3) return;
-  output += output_stride;
-  KILN_OPAQUE(output);
-  vf32_store_part(output, v[3], rows < 16, row_tail);
-  if (columns == 4) return;
-  output += output_stride;
-  KILN_OPAQUE(output);
-  vf32_store_part(output, v[4], rows < 16, row_tail);
-  if (columns == 5) return;
-  output += output_stride;
-  KILN_OPAQUE(output);
-  vf32_store_part(output, v[5], rows < 16, row_tail);
-  if (columns == 6) return;
-  output += output_stride;
-  KILN_OPAQUE(output);
-  vf32_store_part(output, v[6], rows < 16, row_tail);
-  if (columns == 7) return;
-  output += output_stride;
-  KILN_OPAQUE(output);
-  vf32_store_part(output, v[7], rows < 16, row_tail);
-  if (columns == 8) return;
-  output += output_stride;
-  KILN_OPAQUE(output);
-  vf32_store_part(output, v[8], rows < 16, row_tail);
-  if (columns == 9) return;
-  output += output_stride;
-  KILN_OPAQUE(output);
-  vf32_store_part(output, v[9], rows < 16, row_tail);
-  if (columns == 10) return;
-  output += output_stride;
-  KILN_OPAQUE(output);
-  vf32_store_part(output, v[10], rows < 16, row_tail);
-  if (columns == 11) return;
-  output += output_stride;
-  KILN_OPAQUE(output);
-  vf32_store_part(output, v[11], rows < 16, row_tail);
-  if (columns == 12) return;
-  output += output_stride;
-  KILN_OPAQUE(output);
-  vf32_store_part(output, v[12], rows < 16, row_tail);
-  if (columns == 13) return;
-  output += output_stride;
-  KILN_OPAQUE(output);
-  vf32_store_part(output, v[13], rows < 16, row_tail);
-  if (columns == 14) return;
-  output += output_stride;
-  KILN_OPAQUE(output);
-  vf32_store_part(output, v[14], rows < 16, row_tail);
-  if (columns == 15) return;
-  output += output_stride;
-  KILN_OPAQUE(output);
-  vf32_store_part(output, v[15], rows < 16, row_tail);
+  vf32 v[VF32_LANES];
+  if (whole) {
+    vf32_load_transposed(input, input_stride, v);
+  } else {
+    KILN_UNROLLED
+    for (size_t i = 0; i < VF32_LANES; i++) {
+      if (i != 0 && rows > i) input += input_stride;
+      KILN_OPAQUE(input);
+      v[i] = vf32_load_part(input, columns < VF32_LANES, column_tail);
+    }
+    vf32_transpose(v);
+  }
+  KILN_UNROLLED
+  for (size_t i = 0; i < VF32_LANES; i++) {
+    if (i >= columns) continue;
+    if (i != 0) output += output_stride;
+    KILN_OPAQUE(output);
+    vf32_store_part(output, v[i], rows < VF32_LANES, row_tail);
+  }
 }
 
 // Bands of 32 rows, so that whole cache lines are written while few rows are being read. The
 // last block of each row and column overlaps the one before.
 static void f32_transpose__avx512_32x16(const kiln_f32_transpose_kernel_args* args) {
+  if (transpose_if_narrow(args)) return;
   const size_t rows = args->rows, columns = args->columns;
   const size_t input_stride = args->input_stride, output_stride = args->output_stride;
   const size_t block_rows = kiln_smaller(rows, 16), block_columns = kiln_smaller(columns, 16);
@@ -295,10 +120,11 @@ static void f32_transpose__avx512_32x16(const kiln_f32_transpose_kernel_args* ar
         const float* input = args->input + row * input_stride + column;
         float* output = args->output + column * output_stride + row;
         if (whole_blocks) {
-          f32_transpose__avx512_32x16_block(input, input_stride, output, output_stride, 16, 16);
+          f32_transpose__avx512_32x16_block(input, input_stride, output, output_stride, true, 16,
+              16);
         } else {
-          f32_transpose__avx512_32x16_block(input, input_stride, output, output_stride, block_rows,
-              block_columns);
+          f32_transpose__avx512_32x16_block(input, input_stride, output, output_stride, false,
+              block_rows, block_columns);
         }
       }
     }

@@ -3,22 +3,40 @@
 #include <kiln/kernels/f32_transpose.h>
 #include <kiln/simd/scalar.h>
 
+#include "narrow.h"
+
 // ---- f32_transpose__scalar_16x1
 
-// A block of up to 1 x 1.
+// A whole square of 1 x 1, or else a block with fewer rows or columns.
 KILN_INLINE void f32_transpose__scalar_16x1_block(const float* input, size_t input_stride,
     float* output, size_t output_stride,
-    size_t rows, size_t columns) {
+    bool whole, size_t rows, size_t columns) {
   const vtail row_tail = vtail_first(rows), column_tail = vtail_first(columns);
-  vf32 v[1];
-  v[0] = vf32_load_part(input, columns < 1, column_tail);
-  (void)input_stride, (void)output_stride;
-  vf32_store_part(output, v[0], rows < 1, row_tail);
+  vf32 v[VF32_LANES];
+  if (whole) {
+    vf32_load_transposed(input, input_stride, v);
+  } else {
+    KILN_UNROLLED
+    for (size_t i = 0; i < VF32_LANES; i++) {
+      if (i != 0 && rows > i) input += input_stride;
+      KILN_OPAQUE(input);
+      v[i] = vf32_load_part(input, columns < VF32_LANES, column_tail);
+    }
+    vf32_transpose(v);
+  }
+  KILN_UNROLLED
+  for (size_t i = 0; i < VF32_LANES; i++) {
+    if (i >= columns) continue;
+    if (i != 0) output += output_stride;
+    KILN_OPAQUE(output);
+    vf32_store_part(output, v[i], rows < VF32_LANES, row_tail);
+  }
 }
 
 // Bands of 16 rows, so that whole cache lines are written while few rows are being read. The
 // last block of each row and column overlaps the one before.
 static void f32_transpose__scalar_16x1(const kiln_f32_transpose_kernel_args* args) {
+  if (transpose_if_narrow(args)) return;
   const size_t rows = args->rows, columns = args->columns;
   const size_t input_stride = args->input_stride, output_stride = args->output_stride;
   const size_t block_rows = kiln_smaller(rows, 1), block_columns = kiln_smaller(columns, 1);
@@ -32,10 +50,10 @@ static void f32_transpose__scalar_16x1(const kiln_f32_transpose_kernel_args* arg
         const float* input = args->input + row * input_stride + column;
         float* output = args->output + column * output_stride + row;
         if (whole_blocks) {
-          f32_transpose__scalar_16x1_block(input, input_stride, output, output_stride, 1, 1);
+          f32_transpose__scalar_16x1_block(input, input_stride, output, output_stride, true, 1, 1);
         } else {
-          f32_transpose__scalar_16x1_block(input, input_stride, output, output_stride, block_rows,
-              block_columns);
+          f32_transpose__scalar_16x1_block(input, input_stride, output, output_stride, false,
+              block_rows, block_columns);
         }
       }
     }

@@ -32,6 +32,59 @@ KILN_API const kiln_f32_unary_kernel* kiln_select_f32_unary(
 // The typed form of a registry row, or NULL if it has another signature.
 KILN_API const kiln_f32_unary_kernel* kiln_as_f32_unary(const kiln_kernel* kernel);
 
+// output = after(f(before(input))) over a matrix, where f is one function of kiln/elementwise.h. A
+// residual is added first, or else last.
+//
+// Limits: rows and length are at least 1; the parameters are valid for a kiln_activation.
+typedef struct {
+  size_t rows, length;
+  const float* input;
+  const float* residual;                                // optional
+  float* output;                                        // may equal either, given the same stride
+  size_t input_stride, residual_stride, output_stride;  // from row to row
+  float alpha, beta;                                    // of f
+  const kiln_activation *before, *after;                // each is NULL or a KILN_AFFINE
+  bool residual_last;
+} kiln_f32_activate_kernel_args;
+
+typedef struct {
+  kiln_kernel info;
+  void (*run)(const kiln_f32_activate_kernel_args* args);
+} kiln_f32_activate_kernel;
+
+// The table's choice for a shape; it computes any other shape too. If there is none the result is
+// NULL, and kiln_last_error() says why.
+KILN_API const kiln_f32_activate_kernel* kiln_select_f32_activate(
+    const kiln_table* table, kiln_unary_op op, size_t rows, size_t length);
+
+// The typed form of a registry row, or NULL if it has another signature.
+KILN_API const kiln_f32_activate_kernel* kiln_as_f32_activate(const kiln_kernel* kernel);
+
+// output = clamp(a to the power of b), with the operands of f32_binary. kiln/elementwise.h bounds
+// its error.
+//
+// Limits: rows and length are at least 1.
+typedef struct {
+  size_t rows, length;
+  const float *a, *b;
+  float* output;                             // may equal a or b, given the same stride
+  size_t a_stride, b_stride, output_stride;  // from row to row
+  kiln_clamp clamp;
+} kiln_f32_power_kernel_args;
+
+typedef struct {
+  kiln_kernel info;
+  void (*run)(const kiln_f32_power_kernel_args* args);
+} kiln_f32_power_kernel;
+
+// The table's choice for a shape; it computes any other shape too. If there is none the result is
+// NULL, and kiln_last_error() says why.
+KILN_API const kiln_f32_power_kernel* kiln_select_f32_power(
+    const kiln_table* table, bool broadcast, size_t rows, size_t length);
+
+// The typed form of a registry row, or NULL if it has another signature.
+KILN_API const kiln_f32_power_kernel* kiln_as_f32_power(const kiln_kernel* kernel);
+
 // Softmax along each row of a dense matrix. kiln/softmax.h bounds its error.
 //
 // Limits: rows and length are at least 1.

@@ -1,0 +1,34 @@
+// Moves of a constant size, which compile to one load and one store at any alignment.
+
+enum { CHUNK_BYTES = VF32_LANES > 1 ? 4 * VF32_LANES : 8 };
+
+// Through a vector, since a bare memcpy of this size may be done in halves.
+KILN_INLINE void move_chunk(uint8_t* to, const uint8_t* from) {
+  uint8_t chunk __attribute__((vector_size(CHUNK_BYTES)));
+  memcpy(&chunk, from, sizeof chunk);
+  memcpy(to, &chunk, sizeof chunk);
+}
+
+// One element at a time. The longer axis is the inner loop if the rows are short.
+KILN_INLINE void move_elements(kiln_bytes_copy_elements_kernel_args args, ptrdiff_t size) {
+  if (args.length < 8 && args.rows > args.length) {
+    args = (kiln_bytes_copy_elements_kernel_args){
+        args.length,     args.rows,        args.input,        args.output,
+        args.input_step, args.output_step, args.input_stride, args.output_stride};
+  }
+  const ptrdiff_t length = (ptrdiff_t)args.length;
+  for (ptrdiff_t row = 0; row < (ptrdiff_t)args.rows; row++) {
+    const uint8_t* from = (const uint8_t*)args.input + row * args.input_stride * size;
+    uint8_t* to = (uint8_t*)args.output + row * args.output_stride * size;
+    _Pragma("GCC unroll 4") for (ptrdiff_t i = 0; i < length; i++) {
+      memcpy(to + i * args.output_step * size, from + i * args.input_step * size, (size_t)size);
+    }
+  }
+}
+
+// The lanes of a followed by b that the indices name.
+#ifdef __clang__
+#define SHUFFLE(type, a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#else
+#define SHUFFLE(type, a, b, ...) __builtin_shuffle(a, b, (type){__VA_ARGS__})
+#endif
