@@ -13,10 +13,10 @@
 //                     negative ones (a reflection)
 typedef struct {
   size_t size;
-  size_t element_bytes;  // 1, 2, 4 or 8
+  size_t element_bytes;  // 1, 2, 4 or 8; the tensors need no alignment
   const void* input;
   kiln_shape shape;  // the sizes of both tensors, and the input's strides
-  void* output;
+  void* output;      // must not overlap the input, but may be another slice of its tensor
   const ptrdiff_t* output_strides;  // NULL for a dense tensor
   const kiln_threads* threads;
 } kiln_copy_args;

@@ -4,7 +4,9 @@
 
 #include <kiln/shape.h>
 
-// The minimum and maximum are NaN if either operand is.
+// The minimum and maximum are NaN if either operand is. Every operation but the power rounds once,
+// so that every ISA gives the same values. A power has the special cases of C's powf, and is within
+// (4e-7 + 1e-7 * |b|) * |answer| + 1e-35.
 typedef enum {
   KILN_ADD,
   KILN_SUBTRACT,
@@ -19,7 +21,7 @@ typedef enum {
 // What the second operand holds: as many values as the first, a single one, or one per channel.
 typedef enum { KILN_OPERAND_TENSOR, KILN_OPERAND_SCALAR, KILN_OPERAND_CHANNEL } kiln_operand;
 
-// output = clamp(a op b), rounded once, so that every ISA gives the same values.
+// output = clamp(a op b).
 //
 // The tensor is [outer][channels][inner]: NCHW is (N, C, H * W) and NHWC is (N * H * W, C, 1).
 // Unless `b` is per channel only the product matters. An empty tensor is a no-op.
@@ -35,6 +37,14 @@ typedef struct {
 
 KILN_API kiln_status kiln_f32_binary(const kiln_table* table, const kiln_f32_binary_args* args);
 
+// NaN gives NaN, and an infinity gives the function's limit. The logarithm and the roots of a
+// negative number are NaN. For every float x with the exact answer y, the error is at most:
+//
+//   clamp                   none
+//   leaky ReLU, sqrt        one rounding
+//   hard sigmoid, affine    1.2e-7 * (|alpha * x| + |beta|) + 1e-35
+//   both GELUs              2e-7 * |x| + 1e-35
+//   every other             4e-7 * |y| + 1e-35
 typedef enum {
   KILN_CLAMP,
   KILN_LEAKY_RELU,  // x if x >= 0, and otherwise slope * x
@@ -53,10 +63,8 @@ typedef enum {
   KILN_AFFINE
 } kiln_unary_op;
 
-// NaN gives NaN, and an infinity gives the function's limit. An empty tensor is a no-op.
-//
-// A clamp is exact and leaky ReLU rounds once. For every float, hardswish, sigmoid, SiLU and tanh
-// are within 4e-7 * |answer| + 1e-35, and GELU is within 2e-7 * |x| + 1e-35.
+// For any function but KILN_HARD_SIGMOID and KILN_AFFINE, whose parameters only kiln_f32_activate
+// takes. An empty tensor is a no-op.
 typedef struct {
   kiln_unary_op op;
   size_t count;
@@ -69,7 +77,8 @@ typedef struct {
 
 KILN_API kiln_status kiln_f32_unary(const kiln_table* table, const kiln_f32_unary_args* args);
 
-// A function of one element. Parameters that it does not use must be 0.
+// A function of one element. Parameters that it does not use must be 0, and all but a clamp's
+// must be finite.
 //
 //   KILN_CLAMP         from alpha to beta: ReLU is {KILN_CLAMP, 0, INFINITY}
 //   KILN_LEAKY_RELU    the slope is alpha
@@ -82,7 +91,8 @@ typedef struct {
 
 #define KILN_MAX_ACTIVATIONS 4
 
-// Functions that are applied one after another, while the data is in the cache.
+// Functions that are applied one after another, while the data is in the cache. Together they give
+// the bits that they would give one at a time.
 typedef struct {
   size_t count;  // up to KILN_MAX_ACTIVATIONS
   const kiln_activation* steps;

@@ -1,6 +1,7 @@
 #include <kiln/elementwise.h>
 #include <kiln/kernels.h>
 
+#include "operators/combiner.h"
 #include "operators/rows.h"
 #include "support/checks.h"
 #include "support/parallel.h"
@@ -11,7 +12,7 @@ enum {
 };
 
 typedef struct {
-  const kiln_f32_binary_kernel* kernel;
+  kiln_combiner combiner;
   kiln_f32_binary_kernel_args matrix;
   size_t period;  // if b has a value for each row, the rows after which it starts again; or else 0
 } binary_work;
@@ -26,16 +27,13 @@ static void combine_range(const void* context, size_t begin, size_t end) {
     part.a += begin;
     part.b += piece.operand;
     part.output += begin;
-    work->kernel->run(&part);
+    kiln_combine(work->combiner, &part);
     begin += part.rows * part.length;
   }
 }
 
 static kiln_status check_choices(const kiln_f32_binary_args* args) {
-  if ((unsigned)args->op > KILN_MAXIMUM) {
-    return KILN_INVALID("op is %d; it must be a kiln_binary_op, from KILN_ADD to KILN_MAXIMUM",
-                        (int)args->op);
-  }
+  KILN_TRY(kiln_check_binary_op(args->op));
   if ((unsigned)args->operand > KILN_OPERAND_CHANNEL) {
     return KILN_INVALID(
         "operand is %d; it must be KILN_OPERAND_TENSOR, KILN_OPERAND_SCALAR or "
@@ -76,8 +74,8 @@ kiln_status kiln_f32_binary(const kiln_table* table, const kiln_f32_binary_args*
     work.matrix.b = kiln_repeated(args->b, b_count, pattern, length);
   }
   work.matrix.length = work.matrix.a_stride = work.matrix.output_stride = length;
-  work.kernel = kiln_select_f32_binary(table, args->op, work.period != 0, count / length, length);
-  if (work.kernel == NULL) return KILN_UNSUPPORTED;
+  KILN_TRY(kiln_combiner_select(&work.combiner, table, args->op, work.period != 0, count / length,
+                                length));
   kiln_parallel_ranges(args->threads, count, GRAIN, combine_range, &work);
   return KILN_OK;
 }

@@ -10,20 +10,13 @@ static const kiln_clamp unbounded = {-INFINITY, INFINITY};
 
 kiln_status kiln_epilogue_prepare(kiln_epilogue* epilogue, const kiln_table* table,
                                   kiln_activations activations, bool residual_last) {
-  KILN_TRY(kiln_check_at_most("activations.count", activations.count, KILN_MAX_ACTIVATIONS));
-  if (activations.count != 0) KILN_REQUIRE(activations.steps);
+  KILN_TRY(kiln_check_activations(activations));
   *epilogue = (kiln_epilogue){.clamp = unbounded, .residual_last = residual_last};
-  for (size_t i = 0; i < activations.count; i++) {
-    const kiln_activation step = activations.steps[i];
-    if (i == 0 && step.op == KILN_CLAMP) {
-      KILN_TRY(kiln_check_clamp(&(kiln_clamp){step.alpha, step.beta}, &epilogue->clamp));
-      continue;
-    }
-    const kiln_f32_unary_kernel* kernel = kiln_select_f32_unary(table, step.op, TYPICAL_LENGTH);
-    if (kernel == NULL) return KILN_UNSUPPORTED;
-    epilogue->steps[epilogue->step_count].activation = step;
-    epilogue->steps[epilogue->step_count++].kernel = kernel;
+  if (activations.count != 0 && activations.steps->op == KILN_CLAMP) {
+    epilogue->clamp = (kiln_clamp){activations.steps->alpha, activations.steps->beta};
+    activations = (kiln_activations){activations.count - 1, activations.steps + 1};
   }
+  KILN_TRY(kiln_passes_prepare(&epilogue->rest, table, activations));
   epilogue->add = kiln_select_f32_binary(table, KILN_ADD, false, 1, TYPICAL_LENGTH);
   return epilogue->add != NULL ? KILN_OK : KILN_UNSUPPORTED;
 }
@@ -43,24 +36,24 @@ kiln_clamp kiln_epilogue_clamp(const kiln_epilogue* epilogue, const kiln_block* 
 }
 
 bool kiln_epilogue_has_pass(const kiln_epilogue* epilogue, const kiln_block* block) {
-  return epilogue->step_count != 0 || kiln_epilogue_residual(epilogue, block) != block->residual;
-}
-
-static void add_residual(const kiln_epilogue* epilogue, const kiln_block* block, kiln_clamp clamp) {
-  epilogue->add->run(&(kiln_f32_binary_kernel_args){
-      block->rows, block->length, block->output, block->residual, block->output,
-      block->output_stride, block->residual_stride, block->output_stride, clamp});
+  return epilogue->rest.count != 0 || kiln_epilogue_residual(epilogue, block) != block->residual;
 }
 
 void kiln_epilogue_finish(const kiln_epilogue* epilogue, const kiln_block* block) {
-  if (pass_adds_first(epilogue, block)) add_residual(epilogue, block, epilogue->clamp);
-  for (size_t i = 0; i < epilogue->step_count; i++) {
-    const kiln_activation step = epilogue->steps[i].activation;
-    for (size_t row = 0; row < block->rows; row++) {
-      float* values = block->output + row * block->output_stride;
-      epilogue->steps[i].kernel->run(&(kiln_f32_unary_kernel_args){
-          block->length, values, values, {step.alpha, step.beta}, step.alpha});
-    }
+  const float* residual = kiln_epilogue_residual(epilogue, block) == NULL ? block->residual : NULL;
+  // The residual goes with another activation, unless there is none or the clamp lies between them.
+  const kiln_clamp clamp = pass_adds_first(epilogue, block) ? epilogue->clamp : unbounded;
+  const bool clamps = clamp.min != -INFINITY || clamp.max != INFINITY;
+  if (residual != NULL && (clamps || epilogue->rest.count == 0)) {
+    epilogue->add->run(&(kiln_f32_binary_kernel_args){
+        block->rows, block->length, block->output, residual, block->output, block->output_stride,
+        block->residual_stride, block->output_stride, clamp});
+    residual = NULL;
   }
-  if (epilogue->residual_last && block->residual != NULL) add_residual(epilogue, block, unbounded);
+  if (epilogue->rest.count == 0) return;
+  kiln_passes_run(&epilogue->rest,
+                  &(kiln_f32_activate_kernel_args){block->rows, block->length, block->output,
+                                                   residual, block->output, block->output_stride,
+                                                   block->residual_stride, block->output_stride,
+                                                   .residual_last = epilogue->residual_last});
 }

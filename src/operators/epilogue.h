@@ -4,21 +4,22 @@
 // residual that has the output's stride, and clamps. The rest is a second pass over the block,
 // which is still in the cache:
 //
-//   kernel->run(... kiln_epilogue_residual(epilogue, &block), kiln_epilogue_clamp(epilogue,
-//   &block)); kiln_epilogue_finish(epilogue, &block);
+//   args.residual = kiln_epilogue_residual(epilogue, &block);
+//   args.clamp = kiln_epilogue_clamp(epilogue, &block);
+//   kernel->run(&args);
+//   kiln_epilogue_finish(epilogue, &block);
 #ifndef KILN_OPERATORS_EPILOGUE_H
 #define KILN_OPERATORS_EPILOGUE_H
 
 #include <kiln/elementwise.h>
 #include <kiln/kernels.h>
 
+#include "operators/passes.h"
+
+// With only its clamp set, it is a valid epilogue for blocks whose residual the kernel can add.
 typedef struct {
   kiln_clamp clamp;  // the first activation if that is a clamp, and otherwise unbounded
-  size_t step_count;
-  struct {
-    kiln_activation activation;
-    const kiln_f32_unary_kernel* kernel;
-  } steps[KILN_MAX_ACTIVATIONS];  // those after that clamp
+  kiln_passes rest;  // the activations after that clamp
   bool residual_last;
   const kiln_f32_binary_kernel* add;
 } kiln_epilogue;

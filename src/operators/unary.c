@@ -23,8 +23,12 @@ static void activate_range(const void* context, size_t begin, size_t end) {
 
 // A parameter of another function is refused, because the caller expects it to have an effect.
 static kiln_status check_function(const kiln_f32_unary_args* args) {
-  if ((unsigned)args->op > KILN_GELU) {
-    return KILN_INVALID("op is %d; it must be a kiln_unary_op, from KILN_CLAMP to KILN_GELU",
+  if ((unsigned)args->op > KILN_AFFINE) {
+    return KILN_INVALID("op is %d; it must be a kiln_unary_op, from KILN_CLAMP to KILN_AFFINE",
+                        (int)args->op);
+  }
+  if (args->op == KILN_HARD_SIGMOID || args->op == KILN_AFFINE) {
+    return KILN_INVALID("op is %d, whose alpha and beta have no field here; use kiln_f32_activate",
                         (int)args->op);
   }
   if (args->clamp != NULL && args->op != KILN_CLAMP) {
@@ -51,6 +55,16 @@ kiln_status kiln_f32_unary(const kiln_table* table, const kiln_f32_unary_args* a
   KILN_TRY(kiln_check_buffer(output));
   KILN_TRY(kiln_check_same_or_apart(input, output));
 
+  if (args->op > KILN_GELU) {  // these have only kernels that take a matrix
+    const kiln_activation step = {args->op, 0, 0};
+    return kiln_f32_activate(table, &(kiln_f32_activate_args){sizeof(kiln_f32_activate_args),
+                                                              {1, &step},
+                                                              1,
+                                                              args->count,
+                                                              args->input,
+                                                              args->output,
+                                                              .threads = args->threads});
+  }
   work.kernel = kiln_select_f32_unary(table, args->op, args->count);
   if (work.kernel == NULL) return KILN_UNSUPPORTED;
   kiln_parallel_ranges(args->threads, args->count, GRAIN, activate_range, &work);

@@ -24,7 +24,8 @@ static void prepare_copy(kiln_case* test, matrices* m, size_t size) {
     for (ptrdiff_t i = 0; i < (ptrdiff_t)m->length; i++) {
       const uint8_t* from = input + (row * m->input_stride + i * m->input_step) * (ptrdiff_t)size;
       const uint8_t* to = output + (row * m->output_stride + i * m->output_step) * (ptrdiff_t)size;
-      for (size_t byte = 0; byte < size; byte++) kiln_case_expect_at(test, to + byte, from[byte], 0);
+      for (size_t byte = 0; byte < size; byte++)
+        kiln_case_expect_at(test, to + byte, from[byte], 0);
     }
   }
 }
@@ -46,7 +47,8 @@ void kiln_prepare_bytes_copy_runs(kiln_case* test) {
   m.output_stride = pick_output_stride(test, m.length, 1);
   prepare_copy(test, &m, 1);
   kiln_bytes_copy_runs_kernel_args* args = kiln_case_arguments(test, sizeof *args);
-  *args = (kiln_bytes_copy_runs_kernel_args){m.rows, m.length, m.input, m.output, m.input_stride, m.output_stride};
+  *args = (kiln_bytes_copy_runs_kernel_args){m.rows,   m.length,       m.input,
+                                             m.output, m.input_stride, m.output_stride};
 }
 
 void kiln_prepare_bytes_copy_elements(kiln_case* test) {
@@ -67,5 +69,6 @@ void kiln_prepare_bytes_transpose(kiln_case* test) {
   m.output_step = pick_output_stride(test, m.rows, 1);
   prepare_copy(test, &m, test->keys[0]);
   kiln_bytes_transpose_kernel_args* args = kiln_case_arguments(test, sizeof *args);
-  *args = (kiln_bytes_transpose_kernel_args){m.rows, m.length, m.input, m.output, (size_t)m.input_stride, (size_t)m.output_step};
+  *args = (kiln_bytes_transpose_kernel_args){
+      m.rows, m.length, m.input, m.output, (size_t)m.input_stride, (size_t)m.output_step};
 }

@@ -125,3 +125,8 @@ def atanh_polynomial(degree: int) -> list[str]:
     with localcontext(_PRECISION):
         reach = 2 * (Decimal(2).sqrt() - 1) / (Decimal(2).sqrt() + 1)
         return _fit(remainder, abs, [Decimal(0), reach * reach], degree)
+
+
+def array_and_count(coefficients: list[str]) -> str:
+    """Two arguments of a C function."""
+    return f"(const float[]){{{', '.join(coefficients)}}}, {len(coefficients)}"

@@ -136,7 +136,8 @@ void kiln_prepare_f32_activate(kiln_case* test) {
   test->bytes = 8.0 * (double)(rows * length);
   if (test->timing) return;
 
-  for (size_t i = 0; i < rows * length; i++) expect_activated(test, args, f, i / length, i % length);
+  for (size_t i = 0; i < rows * length; i++)
+    expect_activated(test, args, f, i / length, i % length);
 }
 
 // Exponents with a short cut, other whole ones, and whatever was there.

@@ -5,12 +5,9 @@
 static double combine(size_t op, double a, double b) {
   if (op == KILN_PRELU) return a < 0 ? a * b : a;
   if (isnan(a) || isnan(b)) return NAN;
-  const double answers[] = {[KILN_ADD] = a + b,
-                            [KILN_SUBTRACT] = a - b,
-                            [KILN_MULTIPLY] = a * b,
-                            [KILN_MINIMUM] = fmin(a, b),
-                            [KILN_MAXIMUM] = fmax(a, b),
-[KILN_DIVIDE] = a / b};
+  const double answers[] = {
+      [KILN_ADD] = a + b,          [KILN_SUBTRACT] = a - b,     [KILN_MULTIPLY] = a * b,
+      [KILN_MINIMUM] = fmin(a, b), [KILN_MAXIMUM] = fmax(a, b), [KILN_DIVIDE] = a / b};
   return answers[op];
 }
 

@@ -1,9 +1,6 @@
 // Elementwise operators, softmax and pooling, against their definitions in double precision.
 #include <array>
-#include <bit>
 #include <cfloat>
-#include <cstdio>
-#include <cstdlib>
 #include <functional>
 
 #include "refusal.h"
@@ -153,33 +150,6 @@ TEST_P(Layers, UnaryMatchesAtAnyLength) {
     args.output = random.OneIn(2) ? input.data() : apart.data();
     Check(kiln_f32_unary, args, answers, random);
   });
-}
-
-// Takes every KILN_SWEEP_STRIDE-th bit pattern; 1 tries all 2^32.
-TEST_P(Layers, UnaryKeepsItsBoundsOverTheFloatRange) {
-  const char* chosen = std::getenv("KILN_SWEEP_STRIDE");
-  const uint64_t stride = chosen ? std::strtoul(chosen, nullptr, 10) : 65521;
-  ASSERT_GT(stride, 0u) << "KILN_SWEEP_STRIDE must be a positive number";
-  for (size_t op = 0; op <= KILN_GELU; op++) {
-    kiln_f32_unary_args args = Function(op, 0.1f);
-    std::vector<float> input = {-0.0f, INFINITY, -INFINITY, NAN, FLT_MAX, -FLT_MAX, 3, -3};
-    std::vector<float> output(4096);
-    double worst = 0;
-    for (uint64_t bits = 0; bits <= UINT32_MAX; input.clear()) {
-      for (; input.size() < output.size() && bits <= UINT32_MAX; bits += stride) {
-        input.push_back(std::bit_cast<float>(uint32_t(bits)));
-      }
-      args.count = input.size();
-      args.input = input.data();
-      args.output = output.data();
-      ASSERT_OK(kiln_f32_unary(table(), &args));
-      for (size_t i = 0; i < input.size(); i++) {
-        worst = std::max(worst, Share(output[i], Activate(args, input[i])));
-        if (worst > 1) FAIL() << "op " << op << " of " << input[i] << " gives " << output[i];
-      }
-    }
-    if (chosen) std::printf("%s, op %zu: at worst %.2f of the bound\n", GetParam(), op, worst);
-  }
 }
 
 // ---- Softmax

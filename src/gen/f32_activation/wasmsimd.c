@@ -50,11 +50,7 @@ enum { MAX_VECTORS = 8 };
 #define EACH_VECTOR KILN_UNROLLED for (size_t v = 0; v < count; v++)
 
 // Coefficients come highest power first.
-#define POLYNOMIAL(y, x, ...) \
-  evaluate(y, x, count, (const float[]){__VA_ARGS__},
-      sizeof((float[]){__VA_ARGS__}) / sizeof(float))
-
-KILN_INLINE void evaluate(vf32* y, const vf32* x, size_t count, const float* coefficients,
+KILN_INLINE void polynomial(vf32* y, const vf32* x, size_t count, const float* coefficients,
     size_t terms) {
   EACH_VECTOR y[v] = vf32_splat(coefficients[0]);
   KILN_UNROLLED
@@ -81,8 +77,8 @@ KILN_INLINE void reduce_by_ln2(const vf32* x, size_t count, float sign, vf32* r,
 KILN_INLINE void apply_expm1(vf32* x, size_t count) {
   vf32 r[MAX_VECTORS], power[MAX_VECTORS], q[MAX_VECTORS];
   reduce_by_ln2(x, count, 1, r, power);
-  POLYNOMIAL(q, r, 1.39408885e-03f, 8.36659875e-03f, 4.16663550e-02f, 1.66665420e-01f,
-      5.00000000e-01f);
+  polynomial(q, r, count, (const float[]){1.39408885e-03f, 8.36659875e-03f, 4.16663550e-02f,
+      1.66665420e-01f, 5.00000000e-01f}, 5);
   EACH_VECTOR q[v] = vf32_fma(vf32_mul(r[v], r[v]), q[v], r[v]);
   EACH_VECTOR x[v] = vf32_fma(power[v], q[v], vf32_sub(power[v], vf32_splat(1.0f)));
 }
@@ -91,8 +87,8 @@ KILN_INLINE void apply_exp(vf32* x, size_t count) {
   vf32 r[MAX_VECTORS], power[MAX_VECTORS], p[MAX_VECTORS];
   EACH_VECTOR x[v] = vf32_clamp(x[v], vf32_splat(-88.0f), vf32_splat(89.0f));
   reduce_by_ln2(x, count, 1, r, power);
-  POLYNOMIAL(p, r, 8.26154929e-03f, 4.18975912e-02f, 1.66681036e-01f, 4.99991506e-01f,
-      9.99999523e-01f, 1.0f);
+  polynomial(p, r, count, (const float[]){8.26154929e-03f, 4.18975912e-02f, 1.66681036e-01f,
+      4.99991506e-01f, 9.99999523e-01f, 1.0f}, 6);
   // 2^128 is no float, although some of its products are: it is taken as 2^127 * 2.
   EACH_VECTOR {
     const vf32 extra = vf32_keep(p[v], vf32_less(vf32_splat(0x1p127f), power[v]));
@@ -110,8 +106,8 @@ KILN_INLINE void apply_gate(vf32* x, const vf32* z, size_t count) {
   vf32 bounded[MAX_VECTORS], r[MAX_VECTORS], power[MAX_VECTORS], p[MAX_VECTORS];
   EACH_VECTOR bounded[v] = vf32_at_most(z[v], vf32_splat(32.0f));  // it has long been fully open
   reduce_by_ln2(bounded, count, -1, r, power);
-  POLYNOMIAL(p, r, -8.26154929e-03f, 4.18975912e-02f, -1.66681036e-01f, 4.99991506e-01f,
-      -9.99999523e-01f, 1.0f);
+  polynomial(p, r, count, (const float[]){-8.26154929e-03f, 4.18975912e-02f, -1.66681036e-01f,
+      4.99991506e-01f, -9.99999523e-01f, 1.0f}, 6);
   EACH_VECTOR x[v] = vf32_div(x[v], vf32_fma(power[v], p[v], vf32_splat(1.0f)));
 }
 
@@ -143,13 +139,14 @@ KILN_INLINE void apply_gelu(vf32* x, size_t count) {
   vf32 size[MAX_VECTORS], log_tail[MAX_VECTORS], sum[MAX_VECTORS], p[MAX_VECTORS];
   EACH_VECTOR size[v] = vf32_abs(x[v]);
   EACH_VECTOR size[v] = vf32_keep(size[v], vf32_less(size[v], vf32_splat(5.5f)));
-  POLYNOMIAL(log_tail, size, 8.05622949e-06f, -5.00818605e-05f, -4.34540620e-04f, 7.41126807e-03f,
-      -5.27089536e-02f, -4.59146559e-01f, -1.15111184e+00f, -9.99999881e-01f);
+  polynomial(log_tail, size, count, (const float[]){8.05622949e-06f, -5.00818605e-05f,
+      -4.34540620e-04f, 7.41126807e-03f, -5.27089536e-02f, -4.59146559e-01f, -1.15111184e+00f,
+      -9.99999881e-01f}, 8);
   EACH_VECTOR sum[v] = vf32_add(log_tail[v], rounder);
   EACH_VECTOR log_tail[v] = vf32_sub(log_tail[v], vf32_sub(sum[v], rounder));
   EACH_VECTOR size[v] = vf32_mul(size[v], vf32_exp2_of_rounded(sum[v]));
-  POLYNOMIAL(p, log_tail, 1.32187025e-03f, 9.67143476e-03f, 5.55088930e-02f, 2.40222424e-01f,
-      6.93146884e-01f, 1.0f);
+  polynomial(p, log_tail, count, (const float[]){1.32187025e-03f, 9.67143476e-03f, 5.55088930e-02f,
+      2.40222424e-01f, 6.93146884e-01f, 1.0f}, 6);
   EACH_VECTOR x[v] = vf32_fnma(size[v], p[v], vf32_at_least(x[v], vf32_zero()));
 }
 
@@ -174,8 +171,8 @@ KILN_INLINE void apply_tanh(vf32* x, size_t count) {
 KILN_INLINE void apply_erf(vf32* x, size_t count) {
   vf32 size[MAX_VECTORS], y[MAX_VECTORS];
   EACH_VECTOR size[v] = vf32_at_most(vf32_abs(x[v]), vf32_splat(4.0f));
-  POLYNOMIAL(y, size, -4.04601305e-05f, 3.79106525e-04f, -1.24634150e-03f, -2.12996558e-04f,
-      1.93265118e-02f, -1.02815844e-01f, -6.36616349e-01f, -1.12837923e+00f);
+  polynomial(y, size, count, (const float[]){-4.04601305e-05f, 3.79106525e-04f, -1.24634150e-03f,
+      -2.12996558e-04f, 1.93265118e-02f, -1.02815844e-01f, -6.36616349e-01f, -1.12837923e+00f}, 8);
   EACH_VECTOR y[v] = vf32_mul(y[v], size[v]);
   apply_expm1(y, count);
   EACH_VECTOR x[v] = vf32_copy_sign(y[v], x[v]);
@@ -185,7 +182,6 @@ KILN_INLINE void apply_erf(vf32* x, size_t count) {
 
 // For positive, finite x: ln x is the result plus exponent * ln 2, and the result is within ln 2 / 2.
 KILN_INLINE vf32 split_log(vf32 x, vf32* exponent) {
-  const size_t count = 1;
   const vmask subnormal = vf32_less(x, vf32_splat(0x1p-126f));
   const vf32 normal = vf32_select(subnormal, vf32_mul(x, vf32_splat(0x1p23f)), x);
   const vf32 excess = vf32_sub(vf32_split_exponent(normal, exponent), vf32_splat(1.0f));
@@ -193,7 +189,7 @@ KILN_INLINE vf32 split_log(vf32 x, vf32* exponent) {
   const vf32 s = vf32_div(vf32_add(excess, excess), vf32_add(excess, vf32_splat(2.0f)));
   const vf32 square = vf32_mul(s, s);
   vf32 q;
-  POLYNOMIAL(&q, &square, 2.33394676e-03f, 1.24929324e-02f, 8.33334699e-02f);
+  polynomial(&q, &square, 1, (const float[]){2.33394676e-03f, 1.24929324e-02f, 8.33334699e-02f}, 3);
   return vf32_fma(vf32_mul(square, s), q, s);
 }
 
@@ -246,13 +242,12 @@ KILN_INLINE void apply_hard_sigmoid(vf32* x, size_t count, float alpha, float be
 // Unlike a square root, it is +0 for -0, and INFINITY for -INFINITY.
 KILN_INLINE vf32 half_power_of(vf32 a) {
   return vf32_select(vf32_equal(a, vf32_splat(-INFINITY)), vf32_splat(INFINITY),
-      vf32_abs(vf32_sqrt(a)));
+      vf32_add(vf32_sqrt(a), vf32_zero()));
 }
 
 // For a positive, finite a = m * 2^e, it is 2^(b * e + b * log2 m). The first product can be large,
 // and rounding it would cost the result digits, so b is cut in two parts whose products are exact.
 KILN_INLINE vf32 power_of_positive(vf32 a, vf32 b) {
-  const size_t count = 1;
   const vf32 rounder = vf32_splat(VF32_EXP2_ROUNDER);
   b = vf32_clamp(b, vf32_splat(-0x1p40f), vf32_splat(0x1p40f));  // only 1 survives such a power
   const vf32 spread = vf32_mul(b, vf32_splat(4097.0f));
@@ -271,8 +266,8 @@ KILN_INLINE vf32 power_of_positive(vf32 a, vf32 b) {
   const vf32 fraction = vf32_clamp(vf32_add(vf32_sub(large, n), small), vf32_splat(-1.0f),
       vf32_splat(1.0f));
   vf32 p;
-  POLYNOMIAL(&p, &fraction, 1.32187025e-03f, 9.67143476e-03f, 5.55088930e-02f, 2.40222424e-01f,
-      6.93146884e-01f, 1.0f);
+  polynomial(&p, &fraction, 1, (const float[]){1.32187025e-03f, 9.67143476e-03f, 5.55088930e-02f,
+      2.40222424e-01f, 6.93146884e-01f, 1.0f}, 6);
   return vf32_mul(vf32_mul(p, vf32_exp2_of_rounded(first)), vf32_exp2_of_rounded(second));
 }
 
@@ -284,7 +279,7 @@ KILN_INLINE vf32 distance_from_even(vf32 b) {
 }
 
 KILN_INLINE vf32 power_of(vf32 a, vf32 b) {
-  const vf32 zero = vf32_zero(), one = vf32_splat(1.0f), size = vf32_abs(a);
+  const vf32 zero = vf32_zero(), one = vf32_splat(1.0f), size = vf32_copy_sign(a, one);
   const vf32 distance = distance_from_even(b);
   vf32 y = power_of_positive(size, b);
   const vf32 if_negative = vf32_select(vf32_equal(distance, zero), y,

@@ -1,0 +1,43 @@
+#include "operators/strided/copier.h"
+
+static kiln_status found(const void* kernel) { return kernel != NULL ? KILN_OK : KILN_UNSUPPORTED; }
+
+kiln_status kiln_copier_select(kiln_copier* copier, const kiln_table* table, size_t rows,
+                               size_t length) {
+  const size_t bytes = copier->element_bytes;
+  const kiln_strides from = copier->from, to = copier->to;
+  if (to.along == 1 && from.along == 1) {
+    copier->runs = kiln_select_bytes_copy_runs(table, rows, length * bytes);
+    return found(copier->runs);
+  }
+  const bool transposes = to.along == 1 && from.down == 1 && from.along > 1;
+  if (transposes && bytes != sizeof(float)) {
+    copier->transpose = kiln_select_bytes_transpose(table, bytes, length, rows);
+    return found(copier->transpose);
+  }
+  if (transposes && !copier->may_be_unaligned) {
+    copier->transpose_words = kiln_select_f32_transpose(table, length, rows);
+    return found(copier->transpose_words);
+  }
+  copier->elements = kiln_select_bytes_copy_elements(table, bytes, rows, length);
+  return found(copier->elements);
+}
+
+void kiln_copier_run(const kiln_copier* copier, size_t rows, size_t length, const void* input,
+                     void* output) {
+  const kiln_strides from = copier->from, to = copier->to;
+  if (copier->runs != NULL) {
+    const ptrdiff_t bytes = (ptrdiff_t)copier->element_bytes;
+    copier->runs->run(&(kiln_bytes_copy_runs_kernel_args){
+        rows, length * copier->element_bytes, input, output, from.down * bytes, to.down * bytes});
+  } else if (copier->transpose_words != NULL) {
+    copier->transpose_words->run(&(kiln_f32_transpose_kernel_args){
+        length, rows, input, output, (size_t)from.along, (size_t)to.down});
+  } else if (copier->transpose != NULL) {
+    copier->transpose->run(&(kiln_bytes_transpose_kernel_args){
+        length, rows, input, output, (size_t)from.along, (size_t)to.down});
+  } else {
+    copier->elements->run(&(kiln_bytes_copy_elements_kernel_args){
+        rows, length, input, output, from.down, to.down, from.along, to.along});
+  }
+}
