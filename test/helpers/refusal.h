@@ -2,8 +2,6 @@
 #ifndef KILN_TEST_REFUSAL_H
 #define KILN_TEST_REFUSAL_H
 
-#include <utility>
-
 #include "support.h"
 
 // Holds good arguments. Calling it runs the operator on them as they stand, and then restores them.
@@ -15,7 +13,9 @@ class Trial : public Args {
     EXPECT_TRUE(Refused(run(nullptr, nullptr), "args is NULL"));
   }
   kiln_status operator()() {
-    const Args spoilt = std::exchange<Args>(*this, good_);
+    // Not std::exchange, with which gcc 12 drops a change that repeats the one before.
+    const Args spoilt = *this;
+    std::memcpy(static_cast<Args*>(this), &good_, sizeof good_);
     return run_(nullptr, &spoilt);
   }
 

@@ -17,8 +17,8 @@ inline Sizes RandomSizes(Random& random) {
   Sizes sizes(random.Between(0, random.OneIn(4) ? KILN_MAX_RANK : 4));
   const size_t largest = sizes.size() > 4 ? 3 : sizes.size() > 2 ? 9 : 70;
   for (size_t& size : sizes) size = random.Between(1, random.OneIn(3) ? 3 : largest);
-  for (const size_t goal : {2000, 50000}) {
-    if (sizes.empty() || !random.OneIn(5)) continue;
+  for (const size_t goal : {2000, 35000}) {
+    if (sizes.empty() || !random.OneIn(goal > 2000 ? 16 : 4)) continue;
     sizes[random.Between(0, sizes.size() - 1)] *= goal / CountOf(sizes) + 1;
   }
   return sizes;

@@ -40,7 +40,6 @@ static void f32_transpose__avx512_64x16(const kiln_f32_transpose_kernel_args* ar
   const size_t rows = args->rows, columns = args->columns;
   const size_t input_stride = args->input_stride, output_stride = args->output_stride;
   const size_t block_rows = kiln_smaller(rows, 16), block_columns = kiln_smaller(columns, 16);
-  const bool whole_blocks = block_rows == 16 && block_columns == 16;
   for (size_t band = 0; band < rows; band += 64) {
     const size_t band_end = kiln_smaller(band + 64, rows);
     for (size_t j = 0; j < columns; j += 16) {
@@ -49,13 +48,12 @@ static void f32_transpose__avx512_64x16(const kiln_f32_transpose_kernel_args* ar
         const size_t row = kiln_smaller(i, rows - block_rows);
         const float* input = args->input + row * input_stride + column;
         float* output = args->output + column * output_stride + row;
-        if (whole_blocks) {
-          f32_transpose__avx512_64x16_block(input, input_stride, output, output_stride, true, 16,
-              16);
-        } else {
+        if (block_rows < 16 || block_columns < 16) {
           f32_transpose__avx512_64x16_block(input, input_stride, output, output_stride, false,
               block_rows, block_columns);
+          continue;
         }
+        f32_transpose__avx512_64x16_block(input, input_stride, output, output_stride, true, 16, 16);
       }
     }
   }
@@ -110,7 +108,6 @@ static void f32_transpose__avx512_32x16(const kiln_f32_transpose_kernel_args* ar
   const size_t rows = args->rows, columns = args->columns;
   const size_t input_stride = args->input_stride, output_stride = args->output_stride;
   const size_t block_rows = kiln_smaller(rows, 16), block_columns = kiln_smaller(columns, 16);
-  const bool whole_blocks = block_rows == 16 && block_columns == 16;
   for (size_t band = 0; band < rows; band += 32) {
     const size_t band_end = kiln_smaller(band + 32, rows);
     for (size_t j = 0; j < columns; j += 16) {
@@ -119,13 +116,12 @@ static void f32_transpose__avx512_32x16(const kiln_f32_transpose_kernel_args* ar
         const size_t row = kiln_smaller(i, rows - block_rows);
         const float* input = args->input + row * input_stride + column;
         float* output = args->output + column * output_stride + row;
-        if (whole_blocks) {
-          f32_transpose__avx512_32x16_block(input, input_stride, output, output_stride, true, 16,
-              16);
-        } else {
+        if (block_rows < 16 || block_columns < 16) {
           f32_transpose__avx512_32x16_block(input, input_stride, output, output_stride, false,
               block_rows, block_columns);
+          continue;
         }
+        f32_transpose__avx512_32x16_block(input, input_stride, output, output_stride, true, 16, 16);
       }
     }
   }

@@ -40,7 +40,6 @@ static void f32_transpose__neon_16x4(const kiln_f32_transpose_kernel_args* args)
   const size_t rows = args->rows, columns = args->columns;
   const size_t input_stride = args->input_stride, output_stride = args->output_stride;
   const size_t block_rows = kiln_smaller(rows, 4), block_columns = kiln_smaller(columns, 4);
-  const bool whole_blocks = block_rows == 4 && block_columns == 4;
   for (size_t band = 0; band < rows; band += 16) {
     const size_t band_end = kiln_smaller(band + 16, rows);
     for (size_t j = 0; j < columns; j += 4) {
@@ -49,12 +48,12 @@ static void f32_transpose__neon_16x4(const kiln_f32_transpose_kernel_args* args)
         const size_t row = kiln_smaller(i, rows - block_rows);
         const float* input = args->input + row * input_stride + column;
         float* output = args->output + column * output_stride + row;
-        if (whole_blocks) {
-          f32_transpose__neon_16x4_block(input, input_stride, output, output_stride, true, 4, 4);
-        } else {
+        if (block_rows < 4 || block_columns < 4) {
           f32_transpose__neon_16x4_block(input, input_stride, output, output_stride, false,
               block_rows, block_columns);
+          continue;
         }
+        f32_transpose__neon_16x4_block(input, input_stride, output, output_stride, true, 4, 4);
       }
     }
   }
@@ -109,7 +108,6 @@ static void f32_transpose__neon_8x4(const kiln_f32_transpose_kernel_args* args) 
   const size_t rows = args->rows, columns = args->columns;
   const size_t input_stride = args->input_stride, output_stride = args->output_stride;
   const size_t block_rows = kiln_smaller(rows, 4), block_columns = kiln_smaller(columns, 4);
-  const bool whole_blocks = block_rows == 4 && block_columns == 4;
   for (size_t band = 0; band < rows; band += 8) {
     const size_t band_end = kiln_smaller(band + 8, rows);
     for (size_t j = 0; j < columns; j += 4) {
@@ -118,12 +116,12 @@ static void f32_transpose__neon_8x4(const kiln_f32_transpose_kernel_args* args) 
         const size_t row = kiln_smaller(i, rows - block_rows);
         const float* input = args->input + row * input_stride + column;
         float* output = args->output + column * output_stride + row;
-        if (whole_blocks) {
-          f32_transpose__neon_8x4_block(input, input_stride, output, output_stride, true, 4, 4);
-        } else {
+        if (block_rows < 4 || block_columns < 4) {
           f32_transpose__neon_8x4_block(input, input_stride, output, output_stride, false,
               block_rows, block_columns);
+          continue;
         }
+        f32_transpose__neon_8x4_block(input, input_stride, output, output_stride, true, 4, 4);
       }
     }
   }

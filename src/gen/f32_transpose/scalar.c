@@ -40,7 +40,6 @@ static void f32_transpose__scalar_16x1(const kiln_f32_transpose_kernel_args* arg
   const size_t rows = args->rows, columns = args->columns;
   const size_t input_stride = args->input_stride, output_stride = args->output_stride;
   const size_t block_rows = kiln_smaller(rows, 1), block_columns = kiln_smaller(columns, 1);
-  const bool whole_blocks = block_rows == 1 && block_columns == 1;
   for (size_t band = 0; band < rows; band += 16) {
     const size_t band_end = kiln_smaller(band + 16, rows);
     for (size_t j = 0; j < columns; j += 1) {
@@ -49,12 +48,7 @@ static void f32_transpose__scalar_16x1(const kiln_f32_transpose_kernel_args* arg
         const size_t row = kiln_smaller(i, rows - block_rows);
         const float* input = args->input + row * input_stride + column;
         float* output = args->output + column * output_stride + row;
-        if (whole_blocks) {
-          f32_transpose__scalar_16x1_block(input, input_stride, output, output_stride, true, 1, 1);
-        } else {
-          f32_transpose__scalar_16x1_block(input, input_stride, output, output_stride, false,
-              block_rows, block_columns);
-        }
+        f32_transpose__scalar_16x1_block(input, input_stride, output, output_stride, true, 1, 1);
       }
     }
   }
