@@ -61,6 +61,10 @@ function(kiln_attach_kernels library harness folder)
   _kiln_keep_types(families "${only_TYPES}")
   if(only_ISAS)
     _kiln_narrow(kiln_isas ISA "scalar;${only_ISAS}")
+    foreach(isa IN LISTS kiln_isas)  # a feature covers few families, and leaves the rest to its base
+      list(APPEND kiln_isas ${kiln_${isa}_base})
+    endforeach()
+    list(REMOVE_DUPLICATES kiln_isas)
   endif()
 
   set(built "")

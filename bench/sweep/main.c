@@ -71,5 +71,9 @@ int main(int argc, char** argv) {
   for (size_t i = 0; kiln_isa_at(i) != NULL; i++) {
     if (kiln_isa_supported(kiln_isa_at(i))) puts(kiln_isa_at(i));
   }
+  const kiln_feature_state* feature;
+  for (size_t i = 0; (feature = kiln_table_feature_at(NULL, i)) != NULL; i++) {
+    if (feature->found) puts(feature->name);
+  }
   return 0;
 }

@@ -1,4 +1,7 @@
-"""The real, emulated and modelled CPUs that scripts/test isas runs on."""
+"""The real, emulated and modelled CPUs that scripts/test isas runs on.
+
+None of them lists features: each is checked on those that dispatch finds there.
+"""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,9 +15,10 @@ class Machine:
     how: str  # native, emulated or modelled
     target: str
     launcher: str
-    chooses: str  # the ISA that dispatch must pick
-    checks: str  # the ISAs whose kernels, primitives and operators are checked here
+    chooses: str  # the base level that dispatch must pick
+    checks: str  # the base levels whose kernels, primitives and operators are checked here
     brief: bool = False  # leaves the tests that take no ISA ceiling to another machine
+    features: str = "any"  # of its base level that dispatch must find: all, none or any
 
     @property
     def build(self):
@@ -40,10 +44,13 @@ def _x86_64():
         guards = "env KILN_READABLE_GUARDS=1" if isa == "avx2" else ""
         launcher = f"{guards} qemu-x86_64 -cpu {cpu}"
         yield Machine(cpu, "emulated", "x86-64", launcher, isa, isa, brief=True)
+    # It reports AVX2, but the OS saves no such registers.
+    launcher = "qemu-x86_64 -cpu max,-xsave"
+    yield Machine("max,-xsave", "emulated", "x86-64", launcher, "ssse3", "", brief=True)
 
 
-def _arm(target, qemu, cpu, isa, checks, brief=False):
-    return Machine(cpu, "emulated", target, f"{qemu} -cpu {cpu}", isa, checks, brief)
+def _arm(target, qemu, cpu, isa, checks, **more):
+    return Machine(cpu, "emulated", target, f"{qemu} -cpu {cpu}", isa, checks, **more)
 
 
 _AARCH64 = "qemu-aarch64 -L /usr/aarch64-linux-gnu"
@@ -51,7 +58,8 @@ _ARMV7 = "qemu-arm -L /usr/arm-linux-gnueabihf"
 
 MACHINES = [
     *_x86_64(),
-    _arm("aarch64", _AARCH64, "cortex-a53", "neonfma", "scalar neonfma"),
+    _arm("aarch64", _AARCH64, "cortex-a53", "neonfma", "scalar neonfma", features="none"),
+    _arm("aarch64", _AARCH64, "max", "neonfma", "", brief=True, features="all"),
     _arm("armv7", _ARMV7, "cortex-a9", "neon", "neon"),
     _arm("armv7", _ARMV7, "cortex-a9,neon=off", "scalar", "scalar", brief=True),
     Machine("Node", "emulated", "wasm32", "scripts/run-wasi", "wasmsimd", "scalar wasmsimd"),

@@ -7,7 +7,7 @@ import sys
 import time
 import tomllib
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from functools import cache, partial
 
 from machines import MACHINES, ROOT
 
@@ -42,10 +42,40 @@ def run(machine, program, *arguments):
     return result.stdout
 
 
+@cache
+def report_of(machine, command):
+    return json.loads(run(machine, KILN, command, "--json"))
+
+
+def features_of(machine):
+    """Those that dispatch uses there, on the base levels that the machine stands for."""
+    bases = [machine.chooses, *machine.checks.split()]
+    features = report_of(machine, "info")["features"]
+    return [
+        feature["name"] for feature in features if feature["in_use"] and feature["base"] in bases
+    ]
+
+
+def checked_on(machine):
+    return [*machine.checks.split(), *features_of(machine)]
+
+
+def has_kernels(isa):
+    return any(ROOT.glob(f"src/gen/*/{isa}.c"))
+
+
 def check_choice(machine):
-    chosen = json.loads(run(machine, KILN, "info", "--json"))["isa"]
+    chosen = report_of(machine, "info")["isa"]
     if chosen != machine.chooses:
         raise Failure(f"dispatch chose {chosen}, not {machine.chooses}")
+    for feature in report_of(machine, "info")["features"]:
+        contradicted = "none" if feature["found"] else "all"
+        if feature["base"] == chosen and machine.features == contradicted:
+            raise Failure(
+                f"found is {feature['found']} for {feature['name']}; it has {contradicted}"
+            )
+        if feature["found"] and list(ISAS).index(feature["base"]) > list(ISAS).index(chosen):
+            raise Failure(f"dispatch found {feature['name']} without its base")
     return 1
 
 
@@ -56,7 +86,8 @@ def check_primitives(machine, isa):
 
 def check_kernels(machine, isa):
     listed = json.loads(run(machine, KILN, "list", "--json", "--isa", isa))["kernels"]
-    if missing := set(ISAS[isa].get("only", FAMILIES)) & FAMILIES - {k["family"] for k in listed}:
+    wanted = ISAS[isa].get("only", [] if "base" in ISAS[isa] else FAMILIES)
+    if missing := set(wanted) & FAMILIES - {kernel["family"] for kernel in listed}:
         raise Failure(f"no kernels of {', '.join(sorted(missing))}")
     passed = json.loads(run(machine, KILN, "check", "--json", "--isa", isa))["passed"]
     if passed != len(listed):
@@ -84,21 +115,32 @@ def plan(machine):
     yield machine.chooses, "choice", KILN, partial(check_choice, machine)
     if machine.target == "armv7" and not machine.brief:
         yield machine.chooses, "operators", OVERFLOW_TEST, partial(check_overflows, machine)
-    for isa in machine.checks.split():
-        yield isa, "kernels", KILN, partial(check_kernels, machine, isa)
+    for isa in checked_on(machine):
         yield isa, "primitives", primitives_test(isa), partial(check_primitives, machine, isa)
+        base = ISAS[isa].get("base", isa)
+        if base != isa and not has_kernels(isa):
+            continue
+        yield isa, "kernels", KILN, partial(check_kernels, machine, isa)
+        if base != isa and base in machine.checks.split():
+            continue  # the operators use the feature under its base's ceiling already
         for program in OPERATOR_TESTS if machine.target != "wasm32" else []:  # no GoogleTest
-            yield isa, "operators", program, partial(check_operators, machine, isa, program)
+            yield isa, "operators", program, partial(check_operators, machine, base, program)
 
 
 def build(machine):
-    programs = sorted({machine.program(program) for _, _, program, _ in plan(machine)})
+    def make(programs):
+        targets = sorted({machine.program(program) for program in programs})
+        if subprocess.run(
+            ["ninja", "--quiet", "-k", "0", "-C", machine.build, *targets]
+        ).returncode:
+            sys.exit(f"test-isas: the build for {machine.name} failed")
+
     start = time.monotonic()
-    if (
-        subprocess.run(["ninja", "--quiet", "-k", "0", "-C", machine.build, *programs]).returncode
-        != 0
-    ):
-        sys.exit(f"test-isas: the build for {machine.name} failed")
+    make([KILN])  # which finds the features that the plan depends on
+    try:
+        make(program for _, _, program, _ in plan(machine))
+    except Failure as failure:
+        sys.exit(f"test-isas: on {machine.name}, {failure}")
     return time.monotonic() - start
 
 
@@ -114,7 +156,7 @@ def attempt(machine, isa, column, check):
 
 
 def report(machine, build_seconds, results):
-    for isa in machine.checks.split():
+    for isa in dict.fromkeys([*checked_on(machine), machine.chooses]):
         own = [(column, *result) for name, column, result in results if name == isa]
         kernels, operators = (
             sum(passed or 0 for column, passed, _ in own if column == wanted)
@@ -122,7 +164,7 @@ def report(machine, build_seconds, results):
         )
         verdict = "FAILED" if any(passed is None for _, passed, _ in own) else "ok"
         print(
-            f"{isa:9} {machine.how:9} {machine.target:8} {machine.name:19} {kernels:8} "
+            f"{isa:10} {machine.how:9} {machine.target:8} {machine.name:19} {kernels:8} "
             f"{operators:14} {build_seconds:6.0f} s {sum(row[2] for row in own):4.0f} s  {verdict}"
         )
         build_seconds = 0
@@ -142,17 +184,18 @@ def main(targets):
             for machine in machines
         }
 
-    print(f"{'ISA':9} {'HOW':9} {'TARGET':8} {'CPU':19} VARIANTS OPERATOR TESTS    BUILD    RUN")
+    print(f"{'ISA':10} {'HOW':9} {'TARGET':8} {'CPU':19} VARIANTS OPERATOR TESTS    BUILD    RUN")
     failed = False
     for machine, jobs in started.items():
         results = [(isa, column, job.result()) for isa, column, job in jobs]
         report(machine, build_seconds[machine], results)
         failed |= any(passed is None for _, _, (passed, _) in results)
 
-    checked = {isa for machine in machines for isa in machine.checks.split()}
+    checked = {isa for machine in machines for isa in checked_on(machine)}
     if unchecked := [isa for isa in ISAS if isa not in checked]:
         print(f"NOT CHECKED: {' '.join(unchecked)}")
-        failed |= not targets
+        # No emulator has every feature, so one that the host lacks is reported and no more.
+        failed |= not targets and any("base" not in ISAS[isa] for isa in unchecked)
     return int(failed)
 
 

@@ -6,7 +6,6 @@ import os
 import re
 import subprocess
 import sys
-import tomllib
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -26,18 +25,33 @@ class InspectError(Exception):
 @dataclass(frozen=True)
 class Kernel:
     name: str
-    isa: str
+    base: str  # the base level of its ISA
+    flags: list[str]
     source: Path
     default_kinds: list[str]
 
 
+def isa_setting(folder: Path, isa: str, key: str) -> str:
+    """From what the build reads, which has an outside module's features too."""
+    found = re.search(
+        rf'set\(kiln_{isa}_{key} "?(.*?)"?\)\n', (folder / "kernels.cmake").read_text()
+    )
+    if found is None:
+        raise InspectError(f"{folder}/kernels.cmake has no {key} for {isa}; generate again")
+    return found[1]
+
+
 def generated_kernels(folder: Path) -> list[Kernel]:
     row = r'\{\.name = "(\w+)",.*?(?:\.default_kinds =[^/]*// ([^\n]*)\s*)?\.function'
-    return [
-        Kernel(name, source.stem, source, kinds.split(", "))
-        for source in sorted(folder.glob("*/*.c"))
-        for name, kinds in re.findall(row, source.read_text(), re.S)
-    ]
+    kernels = []
+    for source in sorted(folder.glob("*/*.c")):
+        if rows := re.findall(row, source.read_text(), re.S):
+            base = isa_setting(folder, source.stem, "base")
+            flags = isa_setting(folder, source.stem, "flags").replace(";", " ").split()
+            kernels += [
+                Kernel(name, base, flags, source, kinds.split(", ")) for name, kinds in rows
+            ]
+    return kernels
 
 
 def output_of(command: list[str], text: str) -> str:
@@ -51,9 +65,8 @@ def compile_alone(kernel: Kernel, target: Target, compiler: str) -> str:
     """With the flags of a release build. Without the list of rows, the other kernels are unused."""
     text = kernel.source.read_text().partition("\nconst kiln_kernel* const ")[0]
     text += f"\nconst void* const kept = &{kernel.name}_row;\n"
-    isa = tomllib.loads((ROOT / "templates/isa.toml").read_text())[kernel.isa]
     folders = ROOT / "include", ROOT / "src/gen/include", kernel.source.parents[1] / "include"
-    flags = ["-std=c11", "-O2", "-fPIC", "-ffp-contract=off", *isa.get("flags", [])]
+    flags = ["-std=c11", "-O2", "-fPIC", "-ffp-contract=off", *kernel.flags]
     flags += [f"-I{folder}" for folder in (*folders, kernel.source.parent)]
     return output_of(
         [*target.architecture.compiler(compiler), *flags, "-S", "-o-", "-xc", "-"], text
@@ -63,6 +76,7 @@ def compile_alone(kernel: Kernel, target: Target, compiler: str) -> str:
 def estimate(loop: Loop, target: Target, cpu: str, directive: str) -> tuple[float, float]:
     """Cycles a round, and the share of peak, if all data is in L1 and every branch is foreseen."""
     mca = ["llvm-mca-19", f"-mtriple={target.architecture.triple}", f"-mcpu={cpu}", "-json"]
+    mca += target.architecture.mca_flags
     peak, body = (
         json.loads(output_of(mca, text))["CodeRegions"][0]["SummaryView"]
         for text in (target.peak, "\n".join([directive, *loop.instructions]))
@@ -73,9 +87,9 @@ def estimate(loop: Loop, target: Target, cpu: str, directive: str) -> tuple[floa
 
 def inspect(kernel: Kernel, compiler: str, options: argparse.Namespace) -> tuple[str, bool]:
     """Returns the lines to print, and whether the loops meet the limits."""
-    target = target_of(kernel.isa)
+    target = target_of(kernel.base)
     if target is None:
-        raise InspectError(f"{kernel.name}: tools/kilninspect/targets.py has no {kernel.isa}")
+        raise InspectError(f"{kernel.name}: tools/kilninspect/targets.py has no {kernel.base}")
     assembly = compile_alone(kernel, target, compiler)
     directive = ".thumb" if "\t.thumb\n" in assembly else ""  # armv7 has two encodings
     loops = list(inner_loops(assembly, target.architecture))

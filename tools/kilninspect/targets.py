@@ -14,6 +14,7 @@ class Architecture:
     multiply_add: str
     stack: str
     vector: str
+    mca_flags: tuple[str, ...] = ()  # that let llvm-mca read the instructions of any feature
 
     def compiler(self, name: str) -> list[str]:
         return [f"{self.triple}-gcc"] if name == "gcc" else ["clang-19", f"--target={self.triple}"]
@@ -24,7 +25,7 @@ X86_64 = Architecture(
     comment="#",
     jump=r"^(jmp|ret|ud2)",
     branch=r"^j",
-    multiply_add=r"^(vfn?m(add|sub)|v?mul[ps]s)",
+    multiply_add=r"^(vfn?m(add|sub)|v?mul[ps]s|({vex} )?v(pdp|dpbf)|v?pmadd)",
     stack=r"^(?!lea|prefetch).*\(%FRAME[,)]",
     vector=r"%([xyz]mm|k\d)",
 )
@@ -33,9 +34,10 @@ AARCH64 = Architecture(
     comment="//",
     jump=r"^(b |br |ret)",
     branch=r"^(b|[ct]bn?z)",
-    multiply_add=r"^(fml[as]|fmul|fn?m(add|sub))\b",
+    multiply_add=r"^(fml[as]|fmul|fn?m(add|sub)|\w+(dot|mmla)|[su]mlal2?)\b",
     stack=r"\[FRAME\b",
     vector=r"\b[qvds]\d",
+    mca_flags=("-mattr=+all",),
 )
 ARMV7 = Architecture(
     triple="arm-linux-gnueabihf",
@@ -55,7 +57,8 @@ class Target:
     peak: str  # an instruction whose throughput is the CPU's peak
 
 
-def target_of(isa: str) -> Target | None:
+def target_of(base: str) -> Target | None:
+    """A feature is read as its base level is."""
     return {
         "sse2": Target(X86_64, "nehalem", "mulps %xmm0, %xmm1"),
         "ssse3": Target(X86_64, "nehalem", "mulps %xmm0, %xmm1"),
@@ -64,7 +67,7 @@ def target_of(isa: str) -> Target | None:
         "neon": Target(ARMV7, "cortex-a57", "vmla.f32 q0, q1, q2"),
         "neonfma": Target(AARCH64, "neoverse-n1", "fmla v0.4s, v1.4s, v2.4s"),
         "scalar": Target(X86_64, "znver3", "mulss %xmm0, %xmm1"),
-    }.get(isa)
+    }.get(base)
 
 
 def frame_registers(function: str) -> str:
