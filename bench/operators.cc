@@ -9,7 +9,6 @@
 
 #include "build_facts.h"
 #include "tune_layers_file.h"
-#include "tune_operators.h"
 #include "workloads.h"
 
 namespace kiln_bench {
@@ -137,11 +136,31 @@ Call Prepare(kiln_f32_conv2d_desc desc, const kiln_table* table) {
       Flops(desc), 4.0 * static_cast<double>(inputs + outputs + WeightCount(desc))};
 }
 
+kiln_f32_conv2d_desc Describe(const kiln_layer& layer) {
+  const kiln_window& w = layer.window;
+  return {layer.layout,
+          layer.height,
+          layer.width,
+          layer.input_channels,
+          layer.output_channels,
+          layer.groups,
+          w.kernel_height,
+          w.kernel_width,
+          w.stride_height,
+          w.stride_width,
+          w.dilation_height,
+          w.dilation_width,
+          w.pad_top,
+          w.pad_left,
+          w.pad_bottom,
+          w.pad_right};
+}
+
 void AddConvolutions(const kiln_table* table, std::vector<Workload>& workloads) {
   kiln_layers layers = {};
   if (!kiln_layers_load(&layers, KILN_LAYERS_FILE)) Quit(layers.error);
   for (const kiln_layer& listed : std::span(layers.shapes, layers.count)) {
-    const kiln_f32_conv2d_desc layer = kiln_layer_f32_desc(&listed);
+    const kiln_f32_conv2d_desc layer = Describe(listed);
     // A narrow ISA would spend most of a second on each call of the largest layers.
     const double work = Flops(layer) / static_cast<double>(kiln_table_describe(table)->lanes);
     if (work > 5e8) continue;

@@ -1,5 +1,5 @@
-// Which kernels a table may run: those whose ISA this CPU has, the ceiling admits and nobody has
-// turned off.
+#include "dispatch/admission.h"
+
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -112,24 +112,13 @@ kiln_status kiln_table_admit(kiln_table* table, const char* max_isa, const char*
   return KILN_OK;
 }
 
-const kiln_feature_state* kiln_table_feature_at(const kiln_table* table, size_t index) {
-  if (kiln_resolve_table(&table) != KILN_OK || index >= table->feature_count) return NULL;
-  return &table->features[index].state;
-}
-
-const char* kiln_table_obstacle(const kiln_table* table, const kiln_kernel* kernel) {
-  if (kiln_resolve_table(&table) != KILN_OK) return "there is no default table";
-  if (kernel == NULL) return "there is no kernel";
+const char* kiln_kernel_obstacle(const kiln_table* table, const kiln_kernel* kernel) {
   const kiln_feature* feature = kiln_kernel_feature(kernel);
   if (feature == NULL) return base_obstacle(table, kernel->isa);
   const kiln_joined_feature* entry = joined(table, feature);
   return entry != NULL ? entry->state.obstacle : "its module has not joined the table";
 }
 
-bool kiln_table_allows_base(const kiln_table* table, const kiln_kernel* kernel) {
+bool kiln_admits_base(const kiln_table* table, const kiln_kernel* kernel) {
   return base_obstacle(table, kiln_kernel_base(kernel)) == NULL;
-}
-
-bool kiln_table_allows(const kiln_table* table, const kiln_kernel* kernel) {
-  return kiln_table_obstacle(table, kernel) == NULL;
 }

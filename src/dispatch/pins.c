@@ -2,6 +2,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "dispatch/admission.h"
 #include "dispatch/table.h"
 #include "support/error.h"
 #include "support/sizes.h"
@@ -14,7 +15,7 @@ static void append_valid_choices(const kiln_table* table, const char* name, size
     const size_t prefix = strlen(kernel->operation);
     if (prefix > length || strncasecmp(kernel->operation, name, prefix) != 0) continue;
     if (prefix < length && strncmp(name + prefix, "__", 2) != 0) continue;
-    if (!kiln_table_allows(table, kernel)) continue;
+    if (!kiln_admits(table, kernel)) continue;
     kiln_error_append("%s %s", listed ? "" : "; valid:", kernel->name);
     listed = true;
   }
@@ -27,8 +28,8 @@ static void append_valid_choices(const kiln_table* table, const char* name, size
 
 static const char* why_refused(const kiln_table* table, const kiln_kernel* kernel) {
   if (!kiln_kernel_supported(kernel)) return "this CPU lacks";
-  return kiln_table_allows_base(table, kernel) ? "is turned off (disable, KILN_DISABLE)"
-                                               : "is above the ISA ceiling";
+  return kiln_admits_base(table, kernel) ? "is turned off (disable, KILN_DISABLE)"
+                                         : "is above the ISA ceiling";
 }
 
 kiln_status kiln_table_find_allowed(const kiln_table* table, const char* name, size_t length,
@@ -42,7 +43,7 @@ kiln_status kiln_table_find_allowed(const kiln_table* table, const char* name, s
   }
   if (*kernel == NULL) {
     kiln_error_set("unknown kernel '%.*s'", (int)kiln_min(length, 128), name);
-  } else if (!kiln_table_allows(table, *kernel)) {
+  } else if (!kiln_admits(table, *kernel)) {
     kiln_error_set("%s needs %s, which %s", (*kernel)->name, (*kernel)->isa,
                    why_refused(table, *kernel));
   } else {

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "dispatch/admission.h"
 #include "dispatch/annex.h"
 #include "dispatch/table.h"
 #include "support/error.h"
@@ -80,7 +81,7 @@ static kiln_status find_choice(const kiln_table* table, kiln_text operation, kil
 static kiln_status find_kernel(profile_reader* reader, kiln_text name, const kiln_kernel** kernel) {
   const kiln_status status =
       kiln_table_find_allowed(reader->table, name.start, name.length, kernel);
-  if (status != KILN_UNSUPPORTED || !kiln_table_allows_base(reader->table, *kernel)) return status;
+  if (status != KILN_UNSUPPORTED || !kiln_admits_base(reader->table, *kernel)) return status;
   reader->setting_aside = true;
   return KILN_OK;
 }
@@ -139,6 +140,9 @@ static kiln_status read_setting(profile_reader* reader, kiln_type type, kiln_tex
 
 static kiln_status check_tile(const kiln_layer* layer, bool winograd, size_t tile) {
   if (!winograd) return tile == 0 ? KILN_OK : KILN_INVALID("a direct plan takes no tile");
+  // Which tiles suit a transposed layer depends on its phases, so the planner alone judges that.
+  if (layer->transposed)
+    return tile >= 2 ? KILN_OK : KILN_INVALID("tile is %zu; it must be at least 2", tile);
   const char* obstacle = kiln_winograd_obstacle(layer->window, layer->groups);
   if (obstacle != NULL) return KILN_INVALID("winograd needs %s", obstacle);
   const size_t most = kiln_winograd_largest_tile(layer->window, layer->groups);
@@ -187,10 +191,9 @@ static kiln_status read_line(profile_reader* reader, kiln_text line) {
     return read_version(reader, line);
   if (line.start[0] == '[' || !reader->in_section) return read_section(reader, line);
   const kiln_text key = kiln_text_until(&line, "->");
-  kiln_type type;
   reader->setting_aside = false;
-  KILN_TRY((kiln_layer_starts(first, &type) ? read_layer : read_choice)(reader, key,
-                                                                        kiln_text_trim(line)));
+  KILN_TRY(
+      (kiln_layer_starts(first) ? read_layer : read_choice)(reader, key, kiln_text_trim(line)));
   if (reader->applies) (*(reader->setting_aside ? &reader->set_aside : &reader->applied))++;
   return KILN_OK;
 }

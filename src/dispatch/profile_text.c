@@ -113,18 +113,29 @@ bool kiln_section_parse(kiln_text line, kiln_text* cpu, kiln_text* isa) {
   return cpu->length > 0 && isa->length > 0;
 }
 
-bool kiln_layer_starts(kiln_text word, kiln_type* type) {
-  *type = KILN_F32;
-  if (kiln_text_is(word, "conv2d")) return true;
-  const kiln_text prefix = kiln_text_until(&word, "_");
-  for (; kiln_type_name(*type) != NULL; *type = (kiln_type)(*type + 1)) {
-    if (kiln_text_is(prefix, kiln_type_name(*type))) return kiln_text_is(word, "conv2d");
-  }
-  return false;
+// Takes `name` and an underscore from the front of a word, if it starts so.
+static bool take_prefix(kiln_text* word, const char* name) {
+  kiln_text rest = *word;
+  if (!kiln_text_is(kiln_text_until(&rest, "_"), name)) return false;
+  *word = rest;
+  return true;
 }
 
+// [TYPE_][transposed_]conv2d
+static bool read_operator(kiln_text word, kiln_layer* layer) {
+  for (int type = 0; kiln_type_name((kiln_type)type) != NULL; type++) {
+    if (!take_prefix(&word, kiln_type_name((kiln_type)type))) continue;
+    layer->type = (kiln_type)type;
+    break;
+  }
+  layer->transposed = take_prefix(&word, "transposed");
+  return kiln_text_is(word, "conv2d");
+}
+
+bool kiln_layer_starts(kiln_text word) { return read_operator(word, &(kiln_layer){0}); }
+
 const char* kiln_layer_parse(kiln_text key, kiln_layer* layer) {
-  *layer = (kiln_layer){0};
+  *layer = (kiln_layer){KILN_F32};
   kiln_window* window = &layer->window;
   const struct {
     const char *name, *separator, *problem;
@@ -145,13 +156,18 @@ const char* kiln_layer_parse(kiln_text key, kiln_layer* layer) {
       {"pad",
        ",",
        "expected pad=TOP,LEFT,BOTTOM,RIGHT",
-       {&window->pad_top, &window->pad_left, &window->pad_bottom, &window->pad_right}}};
-  if (!kiln_layer_starts(kiln_text_word(&key), &layer->type)) return "expected conv2d";
+       {&window->pad_top, &window->pad_left, &window->pad_bottom, &window->pad_right}},
+      {"output_pad",
+       ",",
+       "expected output_pad=BOTTOM,RIGHT",
+       {&layer->output_pad_bottom, &layer->output_pad_right}}};
+  if (!read_operator(kiln_text_word(&key), layer)) return "expected conv2d";
   const kiln_text layout = kiln_text_word(&key);
   if (!kiln_text_is(layout, "nhwc") && !kiln_text_is(layout, "nchw"))
     return "expected nhwc or nchw";
   layer->layout = kiln_text_is(layout, "nhwc") ? KILN_NHWC : KILN_NCHW;
-  for (size_t i = 0; i < sizeof fields / sizeof *fields; i++) {
+  const size_t count = sizeof fields / sizeof *fields - (layer->transposed ? 0 : 1);
+  for (size_t i = 0; i < count; i++) {
     kiln_text word = kiln_text_word(&key);
     if (!kiln_text_is(kiln_text_until(&word, "="), fields[i].name)) return fields[i].problem;
     for (size_t* const* value = fields[i].values; *value != NULL; value++) {

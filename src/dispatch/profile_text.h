@@ -36,8 +36,8 @@ bool kiln_text_number(kiln_text text, size_t* value);  // up to nine digits
 // "[CPU name / isa]", the line that starts a profile's section. False if it is malformed.
 bool kiln_section_parse(kiln_text line, kiln_text* cpu, kiln_text* isa);
 
-// Whether `word` is the first of a layer's key, and if so for which type.
-bool kiln_layer_starts(kiln_text word, kiln_type* type);
+// Whether `word` is the first of a layer's key.
+bool kiln_layer_starts(kiln_text word);
 
 // The inverse of kiln_layer_key().
 const char* kiln_layer_parse(kiln_text key, kiln_layer* layer);

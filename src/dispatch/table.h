@@ -49,14 +49,13 @@ static inline size_t kiln_next_name(const char** list) {
   return strcspn(*list, separators);
 }
 
-// Settles which base levels and features the table may use, once it has its kernels.
-kiln_status kiln_table_admit(kiln_table* table, const char* max_isa, const char* disable_list);
-
-// Whether the table allows the kernel's base level, even if not its feature.
-bool kiln_table_allows_base(const kiln_table* table, const kiln_kernel* kernel);
-
 // The first choice of the operation with this name, or NULL.
-kiln_choice* kiln_table_choices_of(const kiln_table* table, const char* operation);
+static inline kiln_choice* kiln_table_choices_of(const kiln_table* table, const char* operation) {
+  for (size_t i = 0; i < table->operation_count; i++) {
+    if (strcmp(table->operations[i]->operation->name, operation) == 0) return table->operations[i];
+  }
+  return NULL;
+}
 
 // The kernel named by the `length` bytes at `name`. If the table has none such, or does not allow
 // it, the error lists the valid choices; in the second case `kernel` is set all the same.

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "dispatch/admission.h"
 #include "dispatch/annex.h"
 #include "dispatch/cpu.h"
 #include "dispatch/isa.h"
@@ -89,7 +90,7 @@ static void apply_ranks(kiln_table* table) {
   const kiln_isa* highest = &kiln_isas[0];
   for (size_t i = 0; i < table->kernel_count; i++) {
     const kiln_kernel* kernel = table->kernels[i];
-    if (kernel->default_kinds == 0 || !kiln_table_allows(table, kernel)) continue;
+    if (kernel->default_kinds == 0 || !kiln_admits(table, kernel)) continue;
     const size_t rank = rank_of(kernel);
     const bool of_base = kiln_kernel_feature(kernel) == NULL;
     if (of_base && rank > highest->rank) highest = kiln_isa_find(kernel->isa);

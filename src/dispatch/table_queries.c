@@ -1,16 +1,9 @@
-// Queries on a finished table.
-#include "dispatch/table.h"
-
+// Queries on a finished table, or on the default one for NULL.
 #include <string.h>
 
+#include "dispatch/admission.h"
+#include "dispatch/table.h"
 #include "support/error.h"
-
-kiln_choice* kiln_table_choices_of(const kiln_table* table, const char* operation) {
-  for (size_t i = 0; i < table->operation_count; i++) {
-    if (strcmp(table->operations[i]->operation->name, operation) == 0) return table->operations[i];
-  }
-  return NULL;
-}
 
 const kiln_table_info* kiln_table_describe(const kiln_table* table) {
   return kiln_resolve_table(&table) == KILN_OK ? &table->info : NULL;
@@ -30,6 +23,20 @@ const kiln_operation* kiln_table_find_operation(const kiln_table* table, const c
   if (kiln_resolve_table(&table) != KILN_OK || name == NULL) return NULL;
   const kiln_choice* choices = kiln_table_choices_of(table, name);
   return choices != NULL ? choices->operation : NULL;
+}
+
+const kiln_feature_state* kiln_table_feature_at(const kiln_table* table, size_t index) {
+  if (kiln_resolve_table(&table) != KILN_OK || index >= table->feature_count) return NULL;
+  return &table->features[index].state;
+}
+
+const char* kiln_table_obstacle(const kiln_table* table, const kiln_kernel* kernel) {
+  if (kiln_resolve_table(&table) != KILN_OK) return "there is no default table";
+  return kernel != NULL ? kiln_kernel_obstacle(table, kernel) : "there is no kernel";
+}
+
+bool kiln_table_allows(const kiln_table* table, const kiln_kernel* kernel) {
+  return kiln_table_obstacle(table, kernel) == NULL;
 }
 
 const kiln_layer_tuning* kiln_table_find_layer(const kiln_table* table, const char* layer) {

@@ -1,4 +1,6 @@
 // The registry, and how a table chooses from it: ranks, ceilings, pins, modules and environment.
+#include <kiln/detect.h>
+
 #include <set>
 
 #include "fresh_process.h"
@@ -34,6 +36,23 @@ size_t Rank(const string& isa) {
   return std::find(isas.begin(), isas.end(), isa) - isas.begin();
 }
 
+// Kiln's own features, as a list for `disable`.
+string EveryFeature() {
+  string names;
+  for (size_t i = 0; const kiln_feature_state* feature = kiln_table_feature_at(nullptr, i); i++) {
+    names += string(feature->name) + ",";
+  }
+  return names;
+}
+
+Table WithoutFeatures(const char* ceiling) {
+  const string features = EveryFeature();
+  const kiln_table_config config = {sizeof config, ceiling, features.c_str()};
+  kiln_table* table = nullptr;
+  EXPECT_EQ(kiln_table_create_from(&config, &table), KILN_OK) << kiln_last_error();
+  return {table, kiln_table_destroy};
+}
+
 TEST(Registry, ListsEachKernelOnceUnderItsOwnName) {
   std::set<string> names;
   for (size_t i = 0; i < kiln_kernel_count(); i++) {
@@ -67,6 +86,20 @@ TEST(Registry, GivesATypedRowOnlyForItsOwnSignature) {
   EXPECT_EQ(kiln_as_f32_scale(nullptr), nullptr);
 }
 
+TEST(Registry, SaysHowAKernelsWeightsArePacked) {
+  const kiln_kernel* gemm = kiln_kernel_find("f32_gemm__scalar_1x4");
+  const kiln_kernel bare = *gemm;  // as the rows of the first release are, with no annex
+  for (const kiln_kernel* kernel : {gemm, &bare}) {
+    EXPECT_EQ(kiln_kernel_panel(kernel), 4u);
+    EXPECT_EQ(kiln_kernel_k_group(kernel), 1u);
+    EXPECT_EQ(kiln_kernel_weight_type(kernel), KILN_F32);
+  }
+  for (const char* name : {kSmallScale, "f32_gemm_chw__scalar_2x4", "none"}) {
+    EXPECT_EQ(kiln_kernel_panel(kiln_kernel_find(name)), 0u);
+    EXPECT_EQ(kiln_kernel_k_group(kiln_kernel_find(name)), 0u);
+  }
+}
+
 #ifdef __x86_64__
 TEST(Detection, AgreesWithTheCompilersRuntime) {
   EXPECT_EQ(kiln_isa_supported("ssse3"), __builtin_cpu_supports("ssse3") != 0);
@@ -74,12 +107,25 @@ TEST(Detection, AgreesWithTheCompilersRuntime) {
             __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"));
   EXPECT_EQ(kiln_isa_supported("avx512"),
             __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl"));
+  EXPECT_EQ(kiln_isa_supported("avx512vnni"),
+            kiln_isa_supported("avx512") && __builtin_cpu_supports("avx512vnni"));
+#if __GNUC__ >= 11
+  EXPECT_EQ(kiln_isa_supported("avxvnni"), __builtin_cpu_supports("avxvnni") != 0);
+#endif
+}
+
+TEST(Detection, ReadsCpuidAndWhatTheOsSaves) {
+  EXPECT_TRUE(kiln_cpuid_bit(1, 0, KILN_EDX, 26));  // SSE2
+  EXPECT_EQ(kiln_cpuid_bit(7, 0, KILN_EBX, 8), __builtin_cpu_supports("bmi2") != 0);
+  for (int bit = 0; bit < 32; bit++) EXPECT_FALSE(kiln_cpuid_bit(0xFFFF, 0, KILN_EAX, bit));
+  EXPECT_EQ(kiln_os_saves(0x6), __builtin_cpu_supports("avx") != 0);
+  EXPECT_FALSE(kiln_os_saves(0x6 | 1u << 31));  // a reserved bit
 }
 #endif
 
 TEST(Ceiling, EveryChoiceIsTheHighestShippedDefaultBeneathIt) {
   for (const char* ceiling : Isas()) {
-    const Table table = MakeTable({.max_isa = ceiling});
+    const Table table = WithoutFeatures(ceiling);
     EXPECT_LE(Rank(kiln_table_describe(table.get())->isa), Rank(ceiling));
     for (size_t i = 0; const kiln_choice* choice = kiln_table_choice_at(table.get(), i); i++) {
       const kiln_kernel* best = nullptr;
@@ -178,7 +224,7 @@ TEST(Environment, ReachesTheDefaultTableAloneAndIsReadOnce) {
 
 TEST(Environment, WhenWrongFailsEveryCallUntilItIsMended) {
   InFreshProcess([] {
-    for (const char* variable : {"KILN_MAX_ISA", "KILN_PIN"}) {
+    for (const char* variable : {"KILN_MAX_ISA", "KILN_DISABLE", "KILN_PIN"}) {
       setenv(variable, "nonsense", 1);
       EXPECT_TRUE(Refused(ScaleOneValue(), variable));
       EXPECT_EQ(PlanarScale(nullptr), nullptr);

@@ -13,10 +13,6 @@ static void tune(kiln_tuner* tuner, const char* operations, const kiln_layers* l
   const double start = kiln_seconds_now();
   kiln_table_destroy(kiln_tune_preview(tuner));  // so that a bad file fails before any timing
   if (tuner->failed) return;
-  if (layers->untunable != 0) {
-    (void)fprintf(stderr, "skipped %zu logged layers of operators that a profile does not plan\n",
-                  layers->untunable);
-  }
   if (operations != NULL) kiln_tune_table(tuner, operations);
   for (size_t i = 0; i < layers->count && !tuner->failed; i++) {
     char key[KILN_LAYER_NAME_BYTES];

@@ -36,7 +36,8 @@ __attribute__((format(printf, 2, 3))) static bool fail(const layers_reader* read
 
 static bool same_shape(const kiln_layer* a, const kiln_layer* b) {
   const size_t sizes = sizeof *a - offsetof(kiln_layer, height);
-  return a->type == b->type && a->layout == b->layout && memcmp(&a->height, &b->height, sizes) == 0;
+  return a->type == b->type && a->layout == b->layout && a->transposed == b->transposed &&
+         memcmp(&a->height, &b->height, sizes) == 0;
 }
 
 static bool add(layers_reader* reader, const kiln_layer* shape) {
@@ -60,29 +61,27 @@ static bool add(layers_reader* reader, const kiln_layer* shape) {
 
 // ---- Logs
 
-typedef enum { NO_LOG, A_LAYER, AN_UNTUNABLE_LAYER, ANOTHER_MESSAGE } line_kind;
-
-// A layer's key comes after "kiln:" and any prefix, or alone as in a profile.
-static line_kind classify(kiln_text line, kiln_text* key) {
+// The layer's key if the line has one, after "kiln:" and any prefix, or alone as in a profile.
+static bool find_layer(kiln_text line, kiln_text* key) {
   kiln_text logged = line;
-  const kiln_text prefix = kiln_text_until(&logged, "kiln:");
+  kiln_text_until(&logged, "kiln:");
   kiln_text rest = logged.length > 0 ? logged : line;
   kiln_text words = *key = kiln_text_until(&rest, "->");
-  const kiln_text first = kiln_text_word(&words);
-  const kiln_text second = kiln_text_word(&words);
-  const bool has_layout =
-      logged.length > 0 && (kiln_text_is(second, "nhwc") || kiln_text_is(second, "nchw"));
-  kiln_type type;
-  if (kiln_layer_starts(first, &type)) {
-    if (has_layout || kiln_text_is(kiln_text_until(&words, "="), "input")) return A_LAYER;
-  }
-  if (logged.length == 0) return NO_LOG;
-  // The plug-in quotes the names of a model's nodes, which may hold anything.
-  if (kiln_text_is(kiln_text_until(&logged, ":"), "onnxruntime") ||
-      kiln_text_is(first, "onnxruntime"))
-    return ANOTHER_MESSAGE;
-  if (has_layout) return AN_UNTUNABLE_LAYER;
-  return prefix.length == 0 ? ANOTHER_MESSAGE : NO_LOG;
+  if (!kiln_layer_starts(kiln_text_word(&words))) return false;
+  const kiln_text layout = kiln_text_word(&words);
+  if (logged.length > 0 && (kiln_text_is(layout, "nhwc") || kiln_text_is(layout, "nchw")))
+    return true;
+  return kiln_text_is(kiln_text_until(&words, "="), "input");
+}
+
+// Kiln's other messages are never CSV, although the plug-in's quote the names of a model's nodes,
+// which may hold anything.
+static bool is_message(kiln_text line) {
+  kiln_text rest = line;
+  const bool at_start = kiln_text_until(&rest, "kiln:").length == 0;
+  if (rest.length == 0) return false;
+  kiln_text word = kiln_text_word(&rest);
+  return at_start || kiln_text_is(kiln_text_until(&word, ":"), "onnxruntime");
 }
 
 static bool read_layer(layers_reader* reader, kiln_text key) {
@@ -196,8 +195,9 @@ static kiln_text next_record(layers_reader* reader, kiln_text* rest) {
   const char* start = rest->start;
   for (bool quoted = false;; reader->line++) {
     const kiln_text line = kiln_text_line(rest);
-    for (size_t i = 0; i < line.length; i++) {
-      if (line.start[i] != '"' || reader->separator == 0) continue;
+    const bool is_csv = reader->separator != 0 && (quoted || !is_message(line));
+    for (size_t i = 0; is_csv && i < line.length; i++) {
+      if (line.start[i] != '"') continue;
       const bool can_open =
           i == 0 || line.start[i - 1] == reader->separator || line.start[i - 1] == '"';
       quoted = !quoted && can_open;
@@ -210,10 +210,8 @@ static kiln_text next_record(layers_reader* reader, kiln_text* rest) {
 
 static bool read_record(layers_reader* reader, kiln_text line) {
   kiln_text key;
-  const line_kind kind = classify(line, &key);
-  if (kind == A_LAYER) return read_layer(reader, key);
-  reader->layers->untunable += kind == AN_UNTUNABLE_LAYER;
-  if (kind != NO_LOG) return true;
+  if (find_layer(line, &key)) return read_layer(reader, key);
+  if (is_message(line)) return true;
   const char separator = header_separator(line);
   if (separator != 0) return read_header(reader, line, separator);
   return reader->separator == 0 || read_row(reader, line);
@@ -232,9 +230,6 @@ bool kiln_layers_parse(kiln_layers* layers, const char* name, const char* text, 
   }
   reader.line = 0;
   if (reader.unclosed) return fail(&reader, "a quoted cell is never closed");
-  if (reader.found == 0 && layers->untunable != 0) {
-    return fail(&reader, "it holds no layer that a profile can plan: only conv2d is tuned");
-  }
   return reader.found != 0 ||
          fail(&reader,
               "it holds no layer: give what KILN_LOG=1 prints on standard error, or CSV with the "

@@ -14,7 +14,6 @@ enum { KILN_LAYERS_MAX_BYTES = 64 << 20, KILN_LAYERS_MAX_COUNT = 4096 };
 typedef struct {
   kiln_layer* shapes;  // distinct, in the order in which they first appear
   size_t count;
-  size_t untunable;  // logged layers of other operators
   char error[1024];
 } kiln_layers;
 

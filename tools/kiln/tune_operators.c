@@ -1,51 +1,53 @@
 #include "tune_operators.h"
 
-kiln_f32_conv2d_desc kiln_layer_f32_desc(const kiln_layer* layer) {
-  const kiln_window* window = &layer->window;
-  return (kiln_f32_conv2d_desc){
-      layer->layout,         layer->height,           layer->width,
-      layer->input_channels, layer->output_channels,  layer->groups,
-      window->kernel_height, window->kernel_width,    window->stride_height,
-      window->stride_width,  window->dilation_height, window->dilation_width,
-      window->pad_top,       window->pad_left,        window->pad_bottom,
-      window->pad_right};
-}
+#include <kiln/conv.h>
 
 static kiln_status f32_create(const kiln_table* table, const kiln_layer* layer,
                               const kiln_operands* operands, void** op) {
-  kiln_f32_conv2d_desc desc = kiln_layer_f32_desc(layer);
-  desc.weights = operands->weights;
-  desc.bias = operands->bias;
-  kiln_f32_conv2d* conv;
-  const kiln_status status = kiln_f32_conv2d_create(table, &desc, &conv);
+  const kiln_f32_conv_desc desc = {.size = sizeof desc,
+                                   .layout = layer->layout,
+                                   .height = layer->height,
+                                   .width = layer->width,
+                                   .input_channels = layer->input_channels,
+                                   .output_channels = layer->output_channels,
+                                   .groups = layer->groups,
+                                   .window = layer->window,
+                                   .transposed = layer->transposed,
+                                   .output_pad_bottom = layer->output_pad_bottom,
+                                   .output_pad_right = layer->output_pad_right,
+                                   .weights = operands->weights,
+                                   .bias = operands->bias};
+  kiln_f32_conv* conv;
+  const kiln_status status = kiln_f32_conv_create(table, &desc, &conv);
   *op = conv;
   return status;
 }
 
-static kiln_f32_conv2d_args f32_args(const kiln_operands* operands) {
-  return (kiln_f32_conv2d_args){.batch = 1,
-                                .height = operands->height,
-                                .width = operands->width,
-                                .input = operands->input,
-                                .output = operands->output,
-                                .workspace = operands->workspace,
-                                .workspace_size = operands->workspace_size};
+static kiln_f32_conv_args f32_args(const kiln_operands* operands) {
+  return (kiln_f32_conv_args){.size = sizeof(kiln_f32_conv_args),
+                              .batch = 1,
+                              .height = operands->height,
+                              .width = operands->width,
+                              .input = operands->input,
+                              .output = operands->output,
+                              .workspace = operands->workspace,
+                              .workspace_size = operands->workspace_size};
 }
 
-static const kiln_conv2d_plan* f32_plan(const void* op) { return kiln_f32_conv2d_plan(op); }
+static const kiln_conv2d_plan* f32_plan(const void* op) { return kiln_f32_conv_plan(op); }
 
 static kiln_status f32_workspace_size(const void* op, const kiln_operands* operands,
                                       size_t* bytes) {
-  const kiln_f32_conv2d_args args = f32_args(operands);
-  return kiln_f32_conv2d_workspace_size(op, &args, bytes);
+  const kiln_f32_conv_args args = f32_args(operands);
+  return kiln_f32_conv_workspace_size(op, &args, bytes);
 }
 
 static kiln_status f32_run(const void* op, const kiln_operands* operands) {
-  const kiln_f32_conv2d_args args = f32_args(operands);
-  return kiln_f32_conv2d_run(op, &args);
+  const kiln_f32_conv_args args = f32_args(operands);
+  return kiln_f32_conv_run(op, &args);
 }
 
-static void f32_destroy(void* op) { kiln_f32_conv2d_destroy(op); }
+static void f32_destroy(void* op) { kiln_f32_conv_destroy(op); }
 
 static const kiln_tunable tunables[] = {
     // Its tolerance is twice the errors of two Winograd plans.

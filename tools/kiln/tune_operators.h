@@ -2,11 +2,9 @@
 #ifndef KILN_CLI_TUNE_OPERATORS_H
 #define KILN_CLI_TUNE_OPERATORS_H
 
-#include "support/layer.h"
+#include <kiln/conv2d.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+#include "support/layer.h"
 
 // One image, and the memory that every plan works in.
 typedef struct {
@@ -29,12 +27,5 @@ typedef struct {
 
 // NULL if Kiln has no operator for the layer's type.
 const kiln_tunable* kiln_tunable_for(const kiln_layer* layer);
-
-// The layer's shape, with no weights.
-kiln_f32_conv2d_desc kiln_layer_f32_desc(const kiln_layer* layer);
-
-#ifdef __cplusplus
-}
-#endif
 
 #endif  // KILN_CLI_TUNE_OPERATORS_H

@@ -7,7 +7,6 @@
 
 #include "harness/case.h"
 #include "harness/race.h"
-#include "support/winograd.h"
 #include "tune_session.h"
 
 static const double max_bytes = 1 << 29, max_flops = 2e11;
@@ -34,13 +33,22 @@ static void* random_elements(kiln_type type, size_t count) {
   return elements;
 }
 
-// Sets the input size to run, and returns the outputs. Doubles cannot overflow here.
-static double outputs_along(size_t size, size_t kernel, size_t stride, size_t dilation, size_t pads,
-                            double* inputs) {
+// The sizes to run along one axis. Doubles cannot overflow here.
+typedef struct {
+  double inputs, outputs;
+} axis_sizes;
+
+static axis_sizes sizes_along(bool transposed, size_t size, size_t kernel, size_t stride,
+                              size_t dilation, size_t pads, size_t output_pad) {
+  const double step = (double)stride;
   const double reach = (double)(kernel - 1) * (double)dilation + 1 - (double)pads;
-  *inputs =
-      size != 0 ? (double)size : fmax(1, (KILN_LAYER_UNKNOWN_OUTPUTS - 1) * (double)stride + reach);
-  return floor((*inputs - reach) / (double)stride) + 1;
+  if (transposed) {
+    const double inputs = size != 0 ? (double)size : KILN_LAYER_UNKNOWN_SIZE;
+    return (axis_sizes){inputs, (inputs - 1) * step + reach + (double)output_pad};
+  }
+  const double inputs =
+      size != 0 ? (double)size : fmax(1, (KILN_LAYER_UNKNOWN_SIZE - 1) * step + reach);
+  return (axis_sizes){inputs, floor((inputs - reach) / step) + 1};
 }
 
 const char* kiln_trial_open(kiln_trial* trial, const kiln_layer* layer) {
@@ -49,21 +57,24 @@ const char* kiln_trial_open(kiln_trial* trial, const kiln_layer* layer) {
   kiln_layer_key(layer, trial->name);
   if (tunable == NULL) return "this Kiln has no convolution of that type";
   const kiln_window* window = &layer->window;
-  double height;
-  double width;
-  const double rows =
-      outputs_along(layer->height, window->kernel_height, window->stride_height,
-                    window->dilation_height, window->pad_top + window->pad_bottom, &height);
-  const double columns =
-      outputs_along(layer->width, window->kernel_width, window->stride_width,
-                    window->dilation_width, window->pad_left + window->pad_right, &width);
-  if (rows < 1 || columns < 1) return "its input is smaller than its kernel";
-  const double inputs = height * width * (double)layer->input_channels;
-  const double outputs = rows * columns * (double)layer->output_channels;
+  const axis_sizes rows = sizes_along(
+      layer->transposed, layer->height, window->kernel_height, window->stride_height,
+      window->dilation_height, window->pad_top + window->pad_bottom, layer->output_pad_bottom);
+  const axis_sizes columns = sizes_along(
+      layer->transposed, layer->width, window->kernel_width, window->stride_width,
+      window->dilation_width, window->pad_left + window->pad_right, layer->output_pad_right);
+  if (rows.outputs < 1 || columns.outputs < 1) {
+    return layer->transposed ? "its padding leaves no output"
+                             : "its input is smaller than its kernel";
+  }
+  const double inputs = rows.inputs * columns.inputs * (double)layer->input_channels;
+  const double outputs = rows.outputs * columns.outputs * (double)layer->output_channels;
   const double weights = (double)layer->output_channels * (double)layer->input_channels /
                          (double)layer->groups * (double)window->kernel_height *
                          (double)window->kernel_width;
-  trial->flops = 2 * rows * columns * weights;
+  const double windows =
+      layer->transposed ? rows.inputs * columns.inputs : rows.outputs * columns.outputs;
+  trial->flops = 2 * windows * weights;
   // Several plans keep their packed weights at once.
   const double bytes = (inputs + outputs) * (double)kiln_type_bytes(tunable->type) +
                        8 * weights * (double)kiln_type_bytes(tunable->weight_type);
@@ -72,7 +83,7 @@ const char* kiln_trial_open(kiln_trial* trial, const kiln_layer* layer) {
   }
   trial->outputs = (size_t)outputs;
   kiln_operands* operands = &trial->operands;
-  *operands = (kiln_operands){(size_t)height, (size_t)width};
+  *operands = (kiln_operands){(size_t)rows.inputs, (size_t)columns.inputs};
   operands->weights = random_elements(tunable->weight_type, (size_t)weights);
   operands->bias = random_elements(tunable->bias_type, layer->output_channels);
   operands->input = random_elements(tunable->type, (size_t)inputs);
@@ -123,19 +134,9 @@ static const char* run_once(kiln_trial* trial, const void* op) {
   if (trial->expected == NULL) {
     trial->expected = kiln_tune_allocate(output_bytes, 1);
     memcpy(trial->expected, operands->output, output_bytes);
-    trial->largest_winograd_tile =
-        kiln_winograd_largest_tile(trial->layer.window, trial->layer.groups);
+    trial->largest_winograd_tile = tunable->plan(op)->largest_winograd_tile;
   }
   return output_agrees(trial) ? NULL : "its output differs from that of the default plan";
-}
-
-// Depthwise kernels, and pointwise ones in NCHW, take whole planes.
-static bool has_blocks(const kiln_layer* layer) {
-  const kiln_window* w = &layer->window;
-  const bool depthwise = layer->groups > 1 && layer->groups == layer->input_channels;
-  const bool pointwise =
-      w->kernel_height * w->kernel_width * w->stride_height * w->stride_width == 1;
-  return !depthwise && !(pointwise && layer->layout == KILN_NCHW);
 }
 
 const char* kiln_trial_enter(kiln_trial* trial, const kiln_table* table, kiln_entrant* entrant) {
@@ -150,7 +151,7 @@ const char* kiln_trial_enter(kiln_trial* trial, const kiln_table* table, kiln_en
     return problem;
   }
   const kiln_conv2d_plan* plan = tunable->plan(op);
-  const size_t block = has_blocks(&trial->layer) ? plan->block : 0;
+  const size_t block = plan->has_blocks ? plan->block : 0;
   *entrant = (kiln_entrant){trial, op, {plan->winograd_tile, block, plan->kernels[0]}};
   return NULL;
 }

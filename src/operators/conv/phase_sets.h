@@ -2,7 +2,7 @@
 #ifndef KILN_OPERATORS_CONV_PHASE_SETS_H
 #define KILN_OPERATORS_CONV_PHASE_SETS_H
 
-#include "operators/conv/phases.h"
+#include "operators/conv/layer.h"
 
 // The phases that one convolution computes: one, unless they are merged. Along each axis a phase
 // is known by its first tap.

@@ -1,4 +1,6 @@
 // Plans and packs the phases of a transposed convolution.
+#include "operators/conv/phases.h"
+
 #include <stdlib.h>
 
 #include "operators/conv/phase_sets.h"

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "operators/conv/phase_sets.h"
+#include "operators/conv/phases.h"
 #include "operators/conv/staging.h"
 
 // A GEMM writes in place one row of a phase at a time, and reads its weights for each. Rows shorter

@@ -33,6 +33,26 @@ def test_the_ceiling_reaches_info_and_list():
     assert {row["isa"] for row in kernels if row["supported"]} == {"scalar"}
 
 
+def test_turning_features_off_changes_no_float_choice():
+    def floats(info):
+        return info["isa"], [row for row in info["table"] if row["family"].startswith("f32_")]
+
+    info = report("info")
+    names = [feature["name"] for feature in info["features"]]
+    assert names and all(feature["in_use"] == feature["found"] for feature in info["features"])
+    without = report("info", KILN_DISABLE=", ".join(names).upper())
+    assert not any(feature["in_use"] for feature in without["features"])
+    assert floats(without) == floats(info)
+    assert f"valid: {' '.join(names)}" in kiln("info", KILN_DISABLE="avx2").stderr
+    assert "no base level" in kiln("info", KILN_MAX_ISA=names[0]).stderr
+
+
+def test_list_says_how_weights_are_packed():
+    packing = {row["name"]: row["packing"] for row in report("list", "--isa", "scalar")["kernels"]}
+    assert packing["f32_gemm__scalar_1x4"] == {"type": "f32", "panel": 4, "k_group": 1}
+    assert packing["f32_scale_nchw__scalar_2"] is None
+
+
 def test_a_pin_is_given_as_the_reason():
     name = report("list", "--isa", "scalar")["kernels"][0]["name"]
     pinned = [row for row in report("info", KILN_PIN=name)["table"] if row["reason"] == "pin"]

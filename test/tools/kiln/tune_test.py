@@ -1,6 +1,7 @@
 """What `kiln tune` does to the user's files."""
 
 import json
+import re
 import resource
 import signal
 import subprocess
@@ -72,6 +73,46 @@ def test_layers_that_cannot_be_timed_are_skipped_by_name(tmp_path):
     assert "Tuned 2 choices" in result.stdout  # the table's, and the layer of unknown size
 
 
+def tune_layers(folder, layers, *options, **environment):
+    (folder / "layers").write_text("".join(f"kiln: {layer} -> direct\n" for layer in layers))
+    files = ("--output", folder / "tuned.txt", "--layers", folder / "layers")
+    result = kiln("tune", *files, "--no-table", *options, **environment)
+    assert result.returncode == 0, result.stderr
+    return result.stderr
+
+
+def plans_tried(folder, layer):
+    """The tiles and blocks of the plans that reached the operator through a profile."""
+    log = tune_layers(folder, [layer], KILN_LOG="1", KILN_MAX_ISA="scalar")
+    assert "rejected" not in log
+    plans = re.findall(rf"kiln: {layer} -> \w+ tile=(\d+) block=(\d+) .*reason=profile", log)
+    return {int(tile) for tile, _ in plans}, {int(block) for _, block in plans}
+
+
+@pytest.mark.parametrize(("multiplier", "has_blocks"), [(15, False), (16, True)])
+def test_blocks_are_tried_where_the_planner_uses_them(tmp_path, multiplier, has_blocks):
+    shape = f"input=12x12 channels=2x{2 * multiplier} groups=2 kernel=3x3 stride=1x1"
+    tiles, blocks = plans_tried(tmp_path, f"conv2d nhwc {shape} dilation=1x1 pad=1,1,1,1")
+    assert tiles == {0}
+    assert (len(blocks) > 1) == has_blocks
+
+
+def test_a_transposed_layer_is_tuned_with_the_tiles_that_its_phases_allow(tmp_path):
+    shape = "input=6x5 channels=4x4 groups=1 kernel=4x4 stride=2x2 dilation=1x1 pad=1,1,1,1"
+    tiles, _ = plans_tried(tmp_path, f"transposed_conv2d nhwc {shape} output_pad=1,0")
+    assert tiles == {0, 2, 3, 4, 5, 6, 7}
+
+
+def test_a_program_can_follow_every_step(tmp_path):
+    rest = "channels=4x4 groups=1 kernel=3x3 stride=1x1 dilation=1x1 pad=0,0,0,0"
+    layers = [f"conv2d nhwc input=2x{width} {rest}" for width in range(1, 21)]
+    layers.append(f"i8_conv2d nhwc input=9x9 {rest}")
+    lines = tune_layers(tmp_path, layers, "--progress").splitlines()
+    steps = [line for line in lines if not line.startswith("skipped")]
+    assert steps == [f"layer {step}/21" for step in range(1, 22)]
+    assert lines[-1] == f"skipped {layers[-1]}: this Kiln has no convolution of that type"
+
+
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_an_interrupt_leaves_the_old_profile_whole(profile, how):
     def listen():  # a shell's background jobs inherit an ignored SIGINT
@@ -118,6 +159,7 @@ def test_a_file_that_is_no_sound_profile_is_not_replaced(profile, text, cause):
         (["--output", "{folder}"], "not a regular file"),
         (["--output", "{folder}/missing/file"], "No such file"),
         (["--layers", "{folder}/missing"], "No such file"),
+        (["--no-table"], "needs --layers"),
         (["--operation", "f64"], "no operation's name holds 'f64'"),
     ],
 )

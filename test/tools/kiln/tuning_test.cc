@@ -118,6 +118,16 @@ TEST_F(Profile, YieldsToPinsEvenInALayer) {
   }
 }
 
+TEST_F(Profile, KeepsTheLayersOfEachTypeApart) {
+  const string integer = string("i8_") + kLayer;
+  const Table table = MakeTable(Save(Header() + "F32_" + kLayer + " -> winograd tile=2 block=7\n" +
+                                     integer + " -> direct block=3\n"));
+  EXPECT_EQ(Plan(table).substr(0, 12), "profile 2 7 ");
+  EXPECT_EQ(kiln_table_find_layer(table.get(), integer.c_str())->block, 3u);
+  EXPECT_TRUE(Refused(Load(Header() + integer + " -> direct kernel=f32_gemm__scalar_1x4"),
+                      "no kernel of a convolution in i8"));
+}
+
 TEST_F(Profile, CannotSelectAboveTheCeilingOrTheCpu) {
   size_t tried = 0;
   for (size_t i = 0; const kiln_kernel* kernel = kiln_kernel_at(i); i++) {
@@ -184,6 +194,7 @@ string Parse(const string& text) {
   std::stringstream sizes;
   for (const kiln_layer* x = layers.shapes; x != layers.shapes + layers.count; x++) {
     if (x->type != KILN_F32) sizes << kiln_type_name(x->type) << ' ';
+    if (x->transposed) sizes << "transposed ";
     sizes << (x->layout == KILN_NHWC ? "nhwc" : "nchw");
     const kiln_window& w = x->window;
     for (const size_t size :
@@ -207,6 +218,26 @@ TEST(Layers, ComeOnceEachFromALogAmongOtherLines) {
             expected);
   EXPECT_EQ(Parse(Replace(Sample("layers.log"), "12:00:01 [worker] kiln:", "kiln: tile 1")),
             expected.substr(0, 38));
+}
+
+TEST(Layers, IgnoreKilnsOtherMessagesWhateverTheyHold) {
+  const string others =
+      "kiln: onnxruntime left a,\"input_channels,output_channels\n"
+      "12:00 kiln: onnxruntime: x,input_channels,output_channels,conv2d nhwc input=1x1\n"
+      "kiln: matmul m=1,2 -> kernels=a,b\n";
+  for (const char* sample : {"layers.log", "layers.csv"}) {
+    EXPECT_EQ(Parse(others + Sample(sample) + others), Parse(Sample(sample)));
+  }
+  EXPECT_NE(Parse(others).find("holds no layer"), string::npos);
+}
+
+TEST(Layers, OfOneShapeDifferByTypeAndOperator) {
+  const string layer = string(kLayer) + "\n";
+  const string transposed = string("kiln: transposed_") + kLayer;
+  const string sizes = "nhwc 12 12 8 16 1 3 3 1 1 1 1 1 1 1 1\n";
+  EXPECT_EQ(Parse(layer + "kiln: i8_" + layer + "f32_" + layer + transposed + " output_pad=0,0"),
+            sizes + "i8 " + sizes + "transposed " + sizes);
+  EXPECT_NE(Parse(transposed + " -> direct").find("expected output_pad="), string::npos);
 }
 
 TEST(Layers, ComeFromCsvAsSpreadsheetsSaveIt) {

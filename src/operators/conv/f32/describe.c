@@ -1,11 +1,9 @@
 #include "operators/conv/f32/describe.h"
 
-#include <stdio.h>
-
 #include "operators/conv/f32/methods.h"
 #include "support/checks.h"
 
-enum { MAX_WINDOW = 1 << 16, UNKNOWN_OUTPUT_SIZE = 28 };
+enum { MAX_WINDOW = 1 << 16 };
 
 static size_t one_if_zero(size_t value) { return value != 0 ? value : 1; }
 
@@ -75,7 +73,8 @@ static kiln_status check_choices(const kiln_f32_conv_desc* desc) {
 
 // The size to plan for is only a hint, so one that is unknown, too small or too large is no error.
 static size_t planned_outputs(conv_axis axis, size_t inputs) {
-  if (inputs == 0) return axis.transposed ? UNKNOWN_OUTPUT_SIZE * axis.stride : UNKNOWN_OUTPUT_SIZE;
+  if (inputs == 0)
+    return axis.transposed ? KILN_LAYER_UNKNOWN_SIZE * axis.stride : KILN_LAYER_UNKNOWN_SIZE;
   return kiln_min(one_if_zero(kiln_conv_outputs(axis, inputs)), CONV_MAX_OUTPUTS);
 }
 
@@ -117,27 +116,17 @@ conv_weights kiln_conv_weights(const kiln_f32_conv_desc* desc, const conv_layer*
                           : (conv_weights){desc->weights, group, k * taps, 1, taps};
 }
 
-void kiln_conv_name(const kiln_f32_conv_desc* desc, char name[CONV_NAME_BYTES]) {
-  const kiln_window w = desc->window;
-  const kiln_f32_conv2d_desc plain = {desc->layout,
-                                      desc->height,
-                                      desc->width,
-                                      desc->input_channels,
-                                      desc->output_channels,
-                                      desc->groups,
-                                      w.kernel_height,
-                                      w.kernel_width,
-                                      w.stride_height,
-                                      w.stride_width,
-                                      w.dilation_height,
-                                      w.dilation_width,
-                                      w.pad_top,
-                                      w.pad_left,
-                                      w.pad_bottom,
-                                      w.pad_right};
-  char ordinary[KILN_LAYER_NAME_BYTES];
-  kiln_layer_name(&plain, desc->transposed ? ordinary : name);
-  if (!desc->transposed) return;
-  (void)snprintf(name, CONV_NAME_BYTES, "transposed_%s output_pad=%zu,%zu", ordinary,
-                 desc->output_pad_bottom, desc->output_pad_right);
+void kiln_conv_name(const kiln_f32_conv_desc* desc, char name[KILN_LAYER_NAME_BYTES]) {
+  const kiln_layer layer = {.type = KILN_F32,
+                            .layout = desc->layout,
+                            .transposed = desc->transposed,
+                            .height = desc->height,
+                            .width = desc->width,
+                            .input_channels = desc->input_channels,
+                            .output_channels = desc->output_channels,
+                            .groups = desc->groups,
+                            .window = desc->window,
+                            .output_pad_bottom = desc->output_pad_bottom,
+                            .output_pad_right = desc->output_pad_right};
+  kiln_layer_key(&layer, name);
 }

@@ -13,9 +13,7 @@ kiln_status kiln_conv_describe(const kiln_f32_conv_desc* desc, conv_layer* conv)
 // Where a descriptor's weights lie.
 conv_weights kiln_conv_weights(const kiln_f32_conv_desc* desc, const conv_layer* conv);
 
-enum { CONV_NAME_BYTES = KILN_LAYER_NAME_BYTES + 64 };
-
 // What KILN_LOG prints before "->", and the key of the layer in a profile.
-void kiln_conv_name(const kiln_f32_conv_desc* desc, char name[CONV_NAME_BYTES]);
+void kiln_conv_name(const kiln_f32_conv_desc* desc, char name[KILN_LAYER_NAME_BYTES]);
 
 #endif  // KILN_OPERATORS_CONV_F32_DESCRIBE_H

@@ -59,7 +59,7 @@ static kiln_status plan(const kiln_table* table, const conv_request* request, bo
   if (desc->weights_of != NULL) {
     return kiln_conv_plan_like(&shape, desc, &desc->weights_of->planned, &conv->planned);
   }
-  char name[CONV_NAME_BYTES];
+  char name[KILN_LAYER_NAME_BYTES];
   kiln_conv_name(desc, name);
   return kiln_conv_plan(&shape, table, desc, kiln_table_find_layer(table, name), &conv->planned);
 }
@@ -110,7 +110,7 @@ static kiln_status equip(kiln_f32_conv* conv, const conv_request* request) {
 }
 
 static void log_plan(const kiln_f32_conv_desc* desc, const kiln_conv2d_plan* plan) {
-  char name[CONV_NAME_BYTES];
+  char name[KILN_LAYER_NAME_BYTES];
   kiln_conv_name(desc, name);
   char kernels[CONV_MAX_KERNELS * 80] = "";
   for (const kiln_kernel* const* kernel = plan->kernels; *kernel != NULL; kernel++) {
