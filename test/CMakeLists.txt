@@ -2,7 +2,8 @@ find_package(GTest REQUIRED)
 
 include(unused_files.cmake)
 cmake_language(DEFER DIRECTORY "${PROJECT_SOURCE_DIR}" CALL kiln_refuse_unused_test_files)
-kiln_built_elsewhere(fuzz/layers.c fuzz/profile.c packaging/consumer/main.c support/faults_test.cc)
+kiln_built_elsewhere(fuzz/layers.c fuzz/profile.c packaging/consumer/main.c support/faults_test.cc
+                     packaging/with_features/templates/u8_ones/harness.c)
 
 if(CMAKE_CROSSCOMPILING_EMULATOR)
   add_compile_definitions(KILN_TEST_EMULATED)

@@ -101,6 +101,18 @@ def test_an_unknown_family_or_isa_lists_the_valid_ones(tmp_path):
         assert valid in error.partition("valid:")[2]
 
 
+def test_a_build_leaves_out_the_types_that_it_does_not_name(tmp_path):
+    options = {
+        "BUILD_TESTING": "OFF",
+        "KILN_ISAS": "sse2",
+        "KILN_FAMILIES": "f32_scale,i8_quantise",
+    }
+    for kind, family in [("f32", "f32_scale"), ("I8", "i8_quantise")]:
+        kiln = build(ROOT, tmp_path, KILN_TYPES=kind, **options) / "bin/kiln"
+        assert {kernel["family"] for kernel in kernels_of(kiln)} == {family}
+    assert "valid: f32 i8" in configure(ROOT, tmp_path, status=1, KILN_TYPES="float")
+
+
 def test_the_whole_stripped_library_is_under_4_mb(tmp_path):
     whole = ["-Wl,--whole-archive", ROOT / "build/release/libkiln.a", "-Wl,--no-whole-archive"]
     run("cc", "-shared", "-s", *whole, "-o", tmp_path / "libkiln.so")
