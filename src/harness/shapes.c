@@ -8,6 +8,7 @@
 // its range. No other dimension gets a size that is larger than its range and its samples.
 #include "harness/shapes.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "harness/random.h"
@@ -171,7 +172,9 @@ static void pair_remainders(plan* p, size_t down, size_t across) {
 
 // Of a sample that would take too long, each size runs in a shape that is otherwise small.
 static void visit_sample(const plan* p, const size_t* sample, bool shipped) {
-  if (points_of(p, sample) <= (shipped ? MOST_SHIPPED_POINTS : MOST_POINTS)) {
+  size_t most = shipped ? MOST_SHIPPED_POINTS : MOST_POINTS;
+  if (getenv("KILN_SMALL_SAMPLES") != NULL) most = FEW_POINTS;  // for emulators
+  if (points_of(p, sample) <= most) {
     p->visit(p->context, sample, points_of(p, sample) <= p->budget ? 2 : 1);
     return;
   }

@@ -34,6 +34,8 @@ def primitives_test(isa):
 def run(machine, program, *arguments):
     command = [*machine.launcher.split(), str(machine.build / machine.program(program)), *arguments]
     environment = {k: v for k, v in os.environ.items() if not k.startswith(("KILN_", "GTEST_"))}
+    if machine.how != "native":
+        environment["KILN_SMALL_SAMPLES"] = "1"
     result = subprocess.run(command, capture_output=True, text=True, env=environment)
     if result.returncode != 0:
         lines = (result.stdout + result.stderr).splitlines()
