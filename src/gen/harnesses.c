@@ -210,7 +210,7 @@ const kiln_harness kiln_harnesses[] = {
     {"f32_softmax", kiln_prepare_f32_softmax, call_f32_softmax,
      {{1, 3}, {1, 150}}},
     {"f32_softmax_columns", kiln_prepare_f32_softmax_columns, call_f32_softmax_columns,
-     {{1, 6}, {1, 150}}},
+     {{1, 18}, {1, 150}}},
     {"f32_binary", kiln_prepare_f32_binary, call_f32_binary,
      {{1, 4}, {1, 150}}},
     {"f32_dwconv_chw", kiln_prepare_f32_dwconv_chw, call_f32_dwconv_chw,

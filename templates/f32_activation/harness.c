@@ -193,8 +193,9 @@ static void expect_softmax(kiln_case* test, const float* input, size_t first, si
 
 void kiln_prepare_f32_softmax(kiln_case* test) {
   kiln_f32_softmax_kernel_args* args = kiln_case_arguments(test, sizeof *args);
-  const size_t rows = args->rows = test->shape[0];
   const size_t length = args->length = test->shape[1];
+  // Short rows may be taken many at a time.
+  const size_t rows = args->rows = test->shape[0] + (length < 48 ? kiln_case_pick(test, 140) : 0);
   args->output = kiln_case_output(test, rows * length);
   args->input = make_input(test, args->output, rows * length);
   test->bytes = 8.0 * (double)(rows * length);

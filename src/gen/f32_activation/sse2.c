@@ -293,6 +293,79 @@ KILN_INLINE vf32 power_of(vf32 a, vf32 b) {
   y = vf32_select(vf32_equal(distance, one), vf32_copy_sign(y, a), y);
   return vf32_select(vf32_equal(b, zero), one, vf32_select(vf32_equal(a, one), one, y));
 }
+#include <kiln/simd/folds.h>
+
+enum { PLAIN_TERMS = 16 };  // so many may be added without compensation
+
+// exp(x - largest), to the 2e-7 that softmax needs. From 88 below the largest it is 0.
+KILN_INLINE vf32 softmax_term(vf32 x, vf32 largest) {
+  x = vf32_at_least(vf32_sub(x, largest), vf32_splat(-88.0f));
+  const vf32 rounded = vf32_fma(x, vf32_splat(1.44269502e+00f), vf32_splat(VF32_EXP2_ROUNDER));
+  const vf32 n = vf32_sub(rounded, vf32_splat(VF32_EXP2_ROUNDER));
+  x = vf32_fnma(n, vf32_splat(1.42860677e-06f), vf32_fnma(n, vf32_splat(6.93145752e-01f), x));
+  vf32 p = vf32_splat(8.36659875e-03f);
+  p = vf32_fma(p, x, vf32_splat(4.18743752e-02f));
+  p = vf32_fma(p, x, vf32_splat(1.66665420e-01f));
+  p = vf32_fma(p, x, vf32_splat(4.99993831e-01f));
+  p = vf32_fma(p, x, vf32_splat(1.0f));
+  p = vf32_fma(p, x, vf32_splat(1.0f));
+  return vf32_mul(p, vf32_exp2_of_rounded(rounded));
+}
+
+// Softmax down up to eight vectors of columns, or a single partial one. While it works out the
+// exponentials, it fetches what lies `ahead` floats further along each row.
+KILN_INLINE void softmax_down(const float* input, float* output, size_t rows, size_t stride,
+    size_t vectors, bool partial, vtail tail, size_t ahead) {
+  vf32 largest[8], sum[8], excess[8];
+  KILN_UNROLLED
+  for (size_t v = 0; v < vectors; v++) {
+    largest[v] = vf32_load_part(input + v * 4, partial, tail);
+    sum[v] = excess[v] = vf32_zero();
+  }
+  // NaN may be missed here: it reaches the sum anyway.
+  for (size_t at = stride; at < rows * stride; at += stride) {
+    KILN_UNROLLED
+    for (size_t v = 0; v < vectors; v++) {
+      largest[v] = vf32_at_least(vf32_load_part(input + at + v * 4, partial, tail), largest[v]);
+    }
+  }
+  for (size_t row = 0; row < rows; row += PLAIN_TERMS) {
+    vf32 terms[8];
+    KILN_UNROLLED
+    for (size_t v = 0; v < vectors; v++) terms[v] = vf32_zero();
+    for (size_t at = row * stride; at < kiln_smaller(row + PLAIN_TERMS,
+        rows) * stride; at += stride) {
+      KILN_UNROLLED
+      for (size_t v = 0; v < vectors; v++) {
+        const size_t i = at + v * 4;
+        if (ahead != 0 && v * 4 % 16 == 0) {
+          kiln_prefetch((uintptr_t)(input + i) + ahead * sizeof(float));
+          kiln_prefetch((uintptr_t)(output + i) + ahead * sizeof(float));
+        }
+        const vf32 term = softmax_term(vf32_load_part(input + i, partial, tail), largest[v]);
+        vf32_store_part(output + i, term, partial, tail);
+        terms[v] = vf32_add(terms[v], term);
+      }
+    }
+    KILN_UNROLLED
+    for (size_t v = 0; v < vectors; v++) {
+      if (row == 0) {
+        sum[v] = terms[v];
+      } else {
+        add_compensated(&sum[v], &excess[v], terms[v]);
+      }
+    }
+  }
+  KILN_UNROLLED
+  for (size_t v = 0; v < vectors; v++) sum[v] = vf32_div(vf32_splat(1.0f), sum[v]);
+  for (size_t at = 0; at < rows * stride; at += stride) {
+    KILN_UNROLLED
+    for (size_t v = 0; v < vectors; v++) {
+      float* p = output + at + v * 4;
+      vf32_store_part(p, vf32_mul(vf32_load_part(p, partial, tail), sum[v]), partial, tail);
+    }
+  }
+}
 
 // ---- f32_clamp__sse2_16
 
@@ -1794,13 +1867,225 @@ static const kiln_f32_softmax_kernel f32_softmax__sse2_16_row = {
      .signature = "f32_softmax",
      .operation = "f32_softmax",
      .isa = "sse2",
-     .parameters = "vectors=4",
+     .parameters = "vectors=4 joint=false",
      .limits = "rows and length are at least 1.",
      .tile_rows = 1,
      .tile_columns = 16,
-     .default_kinds = 1u << 0,  // general
      .function = (void (*)(void))f32_softmax__sse2_16},
     f32_softmax__sse2_16};
+
+// ---- f32_softmax__sse2_8_joint
+
+// Turns 4 rows into columns, which lie 32 floats apart. It may read a vector past the rows.
+KILN_INLINE void f32_softmax__sse2_8_joint_to_columns(const float* rows, size_t length,
+    float* columns) {
+  vf32 square[4];
+  if (length == 3) {
+    vf32_load3(rows, square);
+    KILN_UNROLLED
+    for (size_t c = 0; c < 3; c++) vf32_store(columns + c * 32, square[c]);
+  } else {
+    for (size_t i = 0; i < length; i += 4) {
+      vf32_load_transposed(rows + i, length, square);
+      KILN_UNROLLED
+      for (size_t c = 0; c < 4; c++) vf32_store(columns + (i + c) * 32, square[c]);
+    }
+  }
+}
+
+// And back. Where the last square overhangs the rows, it spills into the start of the next row, so
+// it goes first, and only the rows that would spill past them all are cut short.
+KILN_INLINE void f32_softmax__sse2_8_joint_to_rows(const float* columns, size_t length,
+    float* rows) {
+  if (length == 3) {
+    vf32_store3(rows, vf32_load(columns), vf32_load(columns + 32), vf32_load(columns + 64));
+  } else {
+    for (size_t squares = (length + 3) / 4; squares-- > 0;) {
+      const size_t i = squares * 4;
+      vf32 square[4];
+      vf32_load_transposed(columns + i * 32, 32, square);
+      KILN_UNROLLED
+      for (size_t r = 0; r < 4; r++) {
+        vf32_store_part(rows + r * length + i, square[r], (3 - r) * 4 < 4 - 1,
+            vtail_first(kiln_smaller(length - i, 4)));
+      }
+    }
+  }
+}
+
+// `vectors` times 4 rows.
+KILN_INLINE void f32_softmax__sse2_8_joint_block(const float* input, size_t vectors, size_t length,
+    float* columns, float* output) {
+  for (size_t r = 0; r < vectors * 4; r += 4) f32_softmax__sse2_8_joint_to_columns(input +
+      r * length, length, columns + r);
+  softmax_down(columns, columns, length, 32, vectors, false, vtail_first(4), 0);
+  for (size_t r = 0; r < vectors * 4; r += 4) f32_softmax__sse2_8_joint_to_rows(columns + r, length,
+      output + r * length);
+}
+
+KILN_NOINLINE void f32_softmax__sse2_8_joint_short(const float* input, size_t rows, size_t length,
+    float* output) {
+  _Alignas(vf32) float columns[768];
+  const size_t count = rows * length;
+  size_t at = 0;
+  for (; count - at >= 32 * length + 4; at += 32 * length) {
+    f32_softmax__sse2_8_joint_block(input + at, 8, length, columns, output + at);
+  }
+  // The last rows go through a copy, where there is room to read past them.
+  for (; at < count; at += 4 * length) {
+    float staged[100];
+    const size_t taken = kiln_smaller(count - at, 4 * length);
+    memcpy(staged, input + at, taken * sizeof(float));
+    memset(staged + taken, 0, (4 * (length + 1) - taken) * sizeof(float));
+    f32_softmax__sse2_8_joint_block(staged, 1, length, columns, staged);
+    memcpy(output + at, staged, taken * sizeof(float));
+  }
+}
+
+// Rows of 1, 2 or 4 fill a vector exactly, and need no transposing.
+KILN_INLINE vf32 f32_softmax__sse2_8_joint_within(vf32 x, size_t length) {
+  vf32 largest = x;
+  if (length > 1) largest = vf32_at_least(largest, vf32_swap(largest, 1));
+  if (length > 2) largest = vf32_at_least(largest, vf32_swap(largest, 2));
+  const vf32 terms = softmax_term(x, largest);
+  vf32 sum = terms;
+  if (length > 1) sum = vf32_add(sum, vf32_swap(sum, 1));
+  if (length > 2) sum = vf32_add(sum, vf32_swap(sum, 2));
+  return vf32_div(terms, sum);
+}
+
+KILN_INLINE void f32_softmax__sse2_8_joint_tiny(const float* input, size_t rows, size_t length,
+    float* output) {
+  const size_t count = rows * length, whole = count - count % 4;
+  for (size_t i = 0; i < whole; i += 4) vf32_store(output + i,
+      f32_softmax__sse2_8_joint_within(vf32_load(input + i), length));
+  if (whole == count) return;
+  const vtail tail = vtail_first(count - whole);
+  vf32_store_tail(output + whole, f32_softmax__sse2_8_joint_within(vf32_load_tail(input + whole,
+      tail), length), tail);
+}
+
+// Softmax passes over a row three times: for its largest value, for the exponentials and their sum,
+// and to scale them. Only the second has much arithmetic, so one loop makes the first pass over the
+// next row, the second over this row, and the third over the previous one.
+//
+// A row's final vector ends where the row does, and so may overlap the one before it. It waits in
+// a register until the rest of its row has been scaled.
+typedef struct {
+  vf32 largest;       // of this row
+  vf32 scale, final;  // of the previous row
+} f32_softmax__sse2_8_joint_carried;
+
+// NaN may be missed here: it reaches the sum anyway.
+KILN_INLINE vf32 f32_softmax__sse2_8_joint_largest_lane(vf32 v) {
+  v = vf32_at_least(v, vf32_swap(v, 2));
+  v = vf32_at_least(v, vf32_swap(v, 1));
+  return v;
+}
+
+// `vectors` vectors of each of the three rows. Gives the sum of their exponentials.
+KILN_INLINE vf32 f32_softmax__sse2_8_joint_step(const float* input, const float* next,
+    float* output, float* previous, bool has_previous,
+    size_t i, size_t vectors, const f32_softmax__sse2_8_joint_carried* carried,
+        vf32* next_largest) {
+  vf32 terms[2];
+  KILN_UNROLLED
+  for (size_t v = 0; v < vectors; v++) {
+    const size_t at = i + v * 4;
+    terms[v] = softmax_term(vf32_load(input + at), carried->largest);
+    *next_largest = vf32_at_least(vf32_load(next + at), *next_largest);
+  }
+  KILN_UNROLLED
+  for (size_t v = 0; v < vectors; v++) {
+    const size_t at = i + v * 4;
+    if (has_previous) vf32_store(previous + at, vf32_mul(vf32_load(previous + at), carried->scale));
+    vf32_store(output + at, terms[v]);
+    if (v != 0) terms[0] = vf32_add(terms[0], terms[v]);
+  }
+  return terms[0];
+}
+
+// `previous` is the output of the previous row.
+KILN_INLINE void f32_softmax__sse2_8_joint_passes(const float* input, const float* next,
+    float* output, float* previous, bool has_previous,
+    size_t length, f32_softmax__sse2_8_joint_carried* carried) {
+  const size_t whole = (length - 1) / 4 * 4;  // floats before the final vector's own
+  const vf32 final = softmax_term(vf32_load(input + length - 4), carried->largest);
+  vf32 next_largest = vf32_load(next + length - 4);
+  vf32 terms = vf32_select(vmask_first(whole + 4 - length), vf32_zero(), final);
+  vf32 sum = vf32_zero(), excess = vf32_zero();
+  size_t i = 0;
+  for (;;) {
+    const size_t end = kiln_smaller(whole, i + PLAIN_TERMS / 2 * 8);
+    for (; end - i >= 8; i += 8) {
+      terms = vf32_add(terms, f32_softmax__sse2_8_joint_step(input, next, output, previous,
+          has_previous, i, 2, carried, &next_largest));
+    }
+    if (end == whole) break;
+    add_compensated(&sum, &excess, terms);
+    terms = vf32_zero();
+  }
+  for (; i < whole; i += 4) {
+    terms = vf32_add(terms, f32_softmax__sse2_8_joint_step(input, next, output, previous,
+        has_previous, i, 1, carried, &next_largest));
+  }
+  if (has_previous) vf32_store(previous + length - 4, vf32_mul(carried->final, carried->scale));
+  sum = vf32_add(sum, terms);
+  sum = vf32_add(sum, vf32_swap(sum, 2));
+  sum = vf32_add(sum, vf32_swap(sum, 1));
+  *carried = (f32_softmax__sse2_8_joint_carried){f32_softmax__sse2_8_joint_largest_lane(next_largest), vf32_div(vf32_splat(1.0f), sum), final};
+}
+
+KILN_INLINE vf32 f32_softmax__sse2_8_joint_largest(const float* row, size_t length) {
+  vf32 even = vf32_load(row), odd = vf32_load(row + length - 4);
+  for (size_t i = 4; i + 4 < length; i += 8) {
+    even = vf32_at_least(vf32_load(row + i), even);
+    odd = vf32_at_least(vf32_load(row + kiln_smaller(i + 4, length - 4)), odd);
+  }
+  return f32_softmax__sse2_8_joint_largest_lane(vf32_at_least(even, odd));
+}
+
+static void f32_softmax__sse2_8_joint(const kiln_f32_softmax_kernel_args* args) {
+  const size_t rows = args->rows, length = args->length;
+  const float* input = args->input;
+  float* output = args->output;
+  if (length <= 2 || length == 4) {
+    f32_softmax__sse2_8_joint_tiny(input, rows, length, output);
+    return;
+  }
+  if (length <= 24) {
+    f32_softmax__sse2_8_joint_short(input, rows, length, output);
+    return;
+  }
+  // The last row has no next one, and stands in for it.
+  f32_softmax__sse2_8_joint_carried carried = {f32_softmax__sse2_8_joint_largest(input, length)};
+  f32_softmax__sse2_8_joint_passes(input, rows > 1 ? input + length : input, output, NULL, false,
+      length, &carried);
+  for (size_t r = 1; r < rows; r++) {
+    float* previous = output;
+    input += length;
+    output += length;
+    f32_softmax__sse2_8_joint_passes(input, r + 1 < rows ? input + length : input, output, previous,
+        true, length, &carried);
+  }
+  for (size_t i = 0; i + 4 < length; i += 4) vf32_store(output + i,
+      vf32_mul(vf32_load(output + i), carried.scale));
+  vf32_store(output + length - 4, vf32_mul(carried.final, carried.scale));
+}
+
+static const kiln_f32_softmax_kernel f32_softmax__sse2_8_joint_row = {
+    {.name = "f32_softmax__sse2_8_joint",
+     .family = "f32_activation",
+     .signature = "f32_softmax",
+     .operation = "f32_softmax",
+     .isa = "sse2",
+     .parameters = "vectors=2 joint=true",
+     .limits = "rows and length are at least 1.",
+     .tile_rows = 1,
+     .tile_columns = 8,
+     .default_kinds = 1u << 0,  // general
+     .function = (void (*)(void))f32_softmax__sse2_8_joint},
+    f32_softmax__sse2_8_joint};
 
 // ---- f32_softmax_columns__sse2_64
 
@@ -1854,13 +2139,40 @@ static const kiln_f32_softmax_columns_kernel f32_softmax_columns__sse2_64_row = 
      .signature = "f32_softmax_columns",
      .operation = "f32_softmax_columns",
      .isa = "sse2",
-     .parameters = "vectors=16",
+     .parameters = "vectors=16 joint=false",
      .limits = "rows and length are at least 1.",
      .tile_rows = 1,
      .tile_columns = 64,
-     .default_kinds = 1u << 0,  // general
      .function = (void (*)(void))f32_softmax_columns__sse2_64},
     f32_softmax_columns__sse2_64};
+
+// ---- f32_softmax_columns__sse2_16_joint
+
+static void f32_softmax_columns__sse2_16_joint(const kiln_f32_softmax_columns_kernel_args* args) {
+  const kiln_f32_softmax_columns_kernel_args own = *args;  // a copy that stores cannot alias
+  size_t i = 0;
+  for (; own.length - i >= 16; i += 16) {
+    softmax_down(own.input + i, own.output + i, own.rows, own.stride, 4, false, vtail_first(4), 16);
+  }
+  for (; i < own.length; i += 4) {
+    const vtail tail = vtail_first(kiln_smaller(own.length - i, 4));
+    softmax_down(own.input + i, own.output + i, own.rows, own.stride, 1, true, tail, 0);
+  }
+}
+
+static const kiln_f32_softmax_columns_kernel f32_softmax_columns__sse2_16_joint_row = {
+    {.name = "f32_softmax_columns__sse2_16_joint",
+     .family = "f32_activation",
+     .signature = "f32_softmax_columns",
+     .operation = "f32_softmax_columns",
+     .isa = "sse2",
+     .parameters = "vectors=4 joint=true",
+     .limits = "rows and length are at least 1.",
+     .tile_rows = 1,
+     .tile_columns = 16,
+     .default_kinds = 1u << 0,  // general
+     .function = (void (*)(void))f32_softmax_columns__sse2_16_joint},
+    f32_softmax_columns__sse2_16_joint};
 
 const kiln_kernel* const kiln_f32_activation_sse2_rows[] = {
     &f32_clamp__sse2_16_row.info,
@@ -1888,5 +2200,7 @@ const kiln_kernel* const kiln_f32_activation_sse2_rows[] = {
     &f32_power__sse2_4_row.info,
     &f32_power_broadcast__sse2_4_row.info,
     &f32_softmax__sse2_16_row.info,
+    &f32_softmax__sse2_8_joint_row.info,
     &f32_softmax_columns__sse2_64_row.info,
+    &f32_softmax_columns__sse2_16_joint_row.info,
     NULL};
