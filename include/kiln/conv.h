@@ -10,6 +10,7 @@
 // Immutable once created: any number of threads may run it at once, on inputs of any size.
 typedef struct kiln_f32_conv kiln_f32_conv;
 
+// Groups of 0 mean 1. The limits are those of kiln/conv2d.h.
 typedef struct {
   size_t size;
   kiln_layout layout;
@@ -24,7 +25,8 @@ typedef struct {
   const float *weights, *bias;
   kiln_weight_layout weight_layout;
   // In place of `weights`: an operator whose packed weights this one shares, and whose algorithm it
-  // takes. Padding, bias and activations may differ. Either may be destroyed first.
+  // takes. Bias and activations may differ, and so may padding that the other's kernels can take.
+  // Either may be destroyed first.
   const kiln_f32_conv* weights_of;
   size_t max_packed_bytes;  // cap on the memory for packed weights; 0 is no cap
   kiln_activations activations;
@@ -48,20 +50,30 @@ typedef struct {
 } kiln_f32_conv_args;
 
 // The memory that kiln_f32_conv_create() would take for packed weights. It packs nothing, and needs
-// no weights.
+// no weights. With `weights_of` the answer is 0.
 KILN_API kiln_status kiln_f32_conv_packed_size(const kiln_table* table,
                                                const kiln_f32_conv_desc* desc, size_t* bytes);
 
+// Plans and packs. Fails with KILN_UNSUPPORTED if what the descriptor forces or caps cannot be met.
 KILN_API kiln_status kiln_f32_conv_create(const kiln_table* table, const kiln_f32_conv_desc* desc,
                                           kiln_f32_conv** conv);
+
+// Valid until the operator is destroyed.
 KILN_API const kiln_conv2d_plan* kiln_f32_conv_plan(const kiln_f32_conv* conv);
+
 KILN_API kiln_status kiln_f32_conv_output_size(const kiln_f32_conv* conv, size_t height,
                                                size_t width, size_t* output_height,
                                                size_t* output_width);
+
 // Reads no tensor: only the sizes, the strides, the thread count and whether there is a residual.
+// The answer may be 0. Ask for each input size that you run: a smaller image can need more.
 KILN_API kiln_status kiln_f32_conv_workspace_size(const kiln_f32_conv* conv,
                                                   const kiln_f32_conv_args* args, size_t* bytes);
+
+// Gives the same bits for any thread count, batch size and channel strides. An empty batch or image
+// is a no-op.
 KILN_API kiln_status kiln_f32_conv_run(const kiln_f32_conv* conv, const kiln_f32_conv_args* args);
+
 KILN_API void kiln_f32_conv_destroy(kiln_f32_conv* conv);
 
 #endif  // KILN_CONV_H

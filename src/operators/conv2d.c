@@ -26,7 +26,7 @@ kiln_status kiln_f32_conv2d_create(const kiln_table* table, const kiln_f32_conv2
                .algorithm = desc->algorithm,
                .winograd_tile = desc->winograd_tile,
                .block = desc->block},
-      .only_clamps = true,
+      .is_conv2d = true,
       .clamp = desc->clamp};
   kiln_f32_conv* made;
   KILN_TRY(kiln_conv_create(table, &request, &made));

@@ -187,7 +187,7 @@ void DrawWindow(Desc& desc, size_t most_stride, Random& random) {
 
 Desc DrawChannels(Random& random) {
   const size_t groups = random.OneIn(2) ? 1 : random.Between(2, 9);
-  const size_t inputs = random.Between(1, groups == 1 ? 12 : 2);
+  const size_t inputs = random.Between(1, groups == 1 ? 16 : 2);
   const size_t outputs = random.Between(1, groups == 1 && random.OneIn(2) ? 30 : 3);
   Desc desc = Shape(groups * inputs, groups * outputs, 1);
   desc.groups = groups;
@@ -227,6 +227,19 @@ TEST_P(FusedConv, TransposedWithAnyAttributes) {
   }
 }
 
+TEST(FewOutputChannels, AreScatteredWithAnyWindow) {
+  const size_t most = kiln_table_describe(MakeTable({}).get())->lanes / 2;
+  if (most == 0) GTEST_SKIP() << "there are no vectors to fill";
+  Random random(8);
+  for (int i = 0; i < 80 && !HasFailure(); i++) {
+    Desc desc = Shape(random.Between(8, 11), random.Between(1, most), 1);
+    desc.transposed = i % 2 == 0;
+    DrawWindow(desc, desc.transposed ? 6 : 1, random);
+    desc.algorithm = KILN_CONV_DIRECT;
+    Check(nullptr, desc, random.Between(17, 20), i % 8 < 2 ? 130 : random.Between(17, 20), random);
+  }
+}
+
 TEST_P(FusedConv, TransposedByWinograd) {
   Random random(3);
   for (int i = 0; i < 16 && !HasFailure(); i++) {
@@ -251,9 +264,10 @@ TEST(LargeFusedConv, IsCutUpWithoutAChange) {
   winograd.winograd_tile = 4;
   Desc gaps = Transposed(Shape(3, 8, 2, 3));
   gaps.window.dilation_width = 6;
-  for (const Desc& desc : {Shape(2, 200, 1), Shape(1, 200, 2, 2), depthwise, winograd, gaps,
-                           Transposed(depthwise), Transposed(Shape(24, 1, 2, 2)),
-                           Transposed(Shape(4, 3, 5, 3, 1)), Transposed(Shape(2, 40, 3, 2, 1))}) {
+  for (const Desc& desc :
+       {Shape(2, 90, 1), Shape(1, 100, 2, 2), depthwise, winograd, gaps, Transposed(depthwise),
+        Transposed(Shape(24, 1, 2, 2)), Transposed(Shape(8, 3, 5, 3, 1)), Shape(8, 2, 3, 1, 2),
+        Transposed(Shape(2, 12, 3, 2, 1))}) {
     for (int i = 0; i < 2 && !HasFailure(); i++) {
       Check(nullptr, desc, 2, 2100, random);
       Check(nullptr, desc, i == 0 ? 70 : 400, i == 0 ? 61 : 9, random);

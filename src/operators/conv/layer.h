@@ -2,7 +2,7 @@
 //
 // A run (run.c) is cut into regions (split.c), each a small convolution of its own, which the
 // layer's method computes. Most methods work in NHWC; staging.c brings other layouts to them one
-// window at a time. A transposed convolution is several ordinary ones (phases.c).
+// window at a time. A transposed convolution is several ordinary ones (phases.h).
 //
 // The files of this folder know only the size of an element. The methods, and the planner that
 // chooses among them, are in the folder of their type.
@@ -71,6 +71,7 @@ struct conv_layer {
   bool residual_last;  // so it cannot share the output's memory
 
   // What it is planned for.
+  bool keeps_old_sums;  // only methods that add in the order of the first release may be used
   size_t planned_rows, planned_columns;  // of the output
   size_t lanes, cache_bytes;             // of the widest vector in use, and of the level 2 cache
 
@@ -84,7 +85,7 @@ struct conv_layer {
   size_t repeats;        // the method reads each input channel this many times in a row
   bool planes_apart;     // each output channel reads one plane of the input and no more
   size_t scratch_bytes;  // for each thread, before staging
-  conv_layer* phases;    // if transposed: see phases.h
+  conv_layer* phases;    // if the method has them: see phases.h
 
   // What it computes with.
   void* packed;

@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "operators/conv/phase_sets.h"
+#include "operators/conv/phase_walk.h"
 #include "operators/conv/staging.h"
 #include "support/memory.h"
 
@@ -45,19 +45,9 @@ conv_axis kiln_conv_longest_phase(conv_axis axis) {
 static bool longer_down(size_t shape) { return shape / 2 == 0; }
 static bool longer_across(size_t shape) { return shape % 2 == 0; }
 
-static bool merges(const conv_layer* conv) {
-  return conv->output_channels < conv->lanes && conv->groups == 1 &&
-         conv->plan.winograd_tile == 0 && conv->vertical.dilation == 1 &&
-         conv->horizontal.dilation == 1;
-}
-
-static size_t phases_of_shape(const conv_layer* conv, size_t shape) {
+size_t kiln_conv_phase_count(const conv_layer* conv, size_t shape) {
   return first_taps(conv->vertical, longer_down(shape)).count *
          first_taps(conv->horizontal, longer_across(shape)).count;
-}
-
-size_t kiln_conv_phase_count(const conv_layer* conv, size_t shape) {
-  return kiln_min(phases_of_shape(conv, shape), merges(conv) ? 1 : SIZE_MAX);
 }
 
 void kiln_conv_describe_phases(conv_layer* conv) {
@@ -71,18 +61,7 @@ void kiln_conv_describe_phases(conv_layer* conv) {
     phase->taps = phase->vertical.kernel * phase->horizontal.kernel;
     phase->planned_rows = kiln_divide_up(conv->planned_rows, conv->vertical.stride);
     phase->planned_columns = kiln_divide_up(conv->planned_columns, conv->horizontal.stride);
-    if (!merges(conv)) continue;
-    phase->output_channels = phase->group_outputs =
-        conv->output_channels * phases_of_shape(conv, shape);
   }
-}
-
-size_t kiln_conv_most_phase_channels(const conv_layer* conv) {
-  size_t channels = 0;
-  for (size_t shape = 0; shape < CONV_PHASE_SHAPES; shape++) {
-    channels = kiln_max(channels, conv->phases[shape].output_channels);
-  }
-  return channels;
 }
 
 static size_t packed_step(const conv_layer* phase) {
@@ -100,9 +79,9 @@ size_t kiln_conv_phase_window(const conv_layer* conv) {
 
 size_t kiln_conv_phase_buffer_bytes(const conv_layer* conv) {
   if (!conv->plan.has_blocks || conv->plan.winograd_tile != 0) return 0;
-  const size_t channels = kiln_conv_most_phase_channels(conv);
-  return kiln_round_up(kiln_times3(kiln_conv_phase_window(conv), channels, conv->element->bytes),
-                       KILN_CACHE_LINE);
+  return kiln_round_up(
+      kiln_times3(kiln_conv_phase_window(conv), conv->output_channels, conv->element->bytes),
+      KILN_CACHE_LINE);
 }
 
 void kiln_conv_join_phases(conv_layer* conv) {
@@ -124,7 +103,6 @@ void kiln_conv_join_phases(conv_layer* conv) {
     conv->repeats = phase->repeats;
     conv->scratch_bytes = kiln_max(conv->scratch_bytes, phase->scratch_bytes);
   }
-  if (merges(conv)) conv->channel_unit = conv->output_channels;
   // One buffer for outputs, and one for a residual.
   conv->scratch_bytes =
       kiln_plus(conv->scratch_bytes, kiln_times(2, kiln_conv_phase_buffer_bytes(conv)));
@@ -136,18 +114,16 @@ void kiln_conv_for_each_phase(const conv_layer* conv, phase_visitor* visit, void
     if (conv->phases[shape].taps == 0) continue;
     const kiln_range down = first_taps(conv->vertical, longer_down(shape));
     const kiln_range across = first_taps(conv->horizontal, longer_across(shape));
-    phase_set set = {down, across, conv->phases[shape]};
-    set.layer.bias = conv->bias;
-    set.layer.padding = conv->padding;
-    set.layer.epilogue = conv->epilogue;
-    const size_t count = kiln_conv_phase_count(conv, shape);
-    for (size_t index = 0; index < count; index++, packed += packed_step(&set.layer)) {
-      if (count > 1) {
-        set.down = (kiln_range){down.first + index / across.count, 1};
-        set.across = (kiln_range){across.first + index % across.count, 1};
-      }
-      set.layer.packed = packed;
-      visit(conv, &set, context);
+    conv_phase phase = {.layer = conv->phases[shape]};
+    phase.layer.bias = conv->bias;
+    phase.layer.padding = conv->padding;
+    phase.layer.epilogue = conv->epilogue;
+    for (size_t index = 0; index < down.count * across.count; index++) {
+      phase.first_tap_down = down.first + index / across.count;
+      phase.first_tap_across = across.first + index % across.count;
+      phase.layer.packed = packed;
+      visit(conv, &phase, context);
+      packed += packed_step(&phase.layer);
     }
   }
 }
@@ -156,59 +132,52 @@ void kiln_conv_for_each_phase(const conv_layer* conv, phase_visitor* visit, void
 
 typedef struct {
   conv_weights weights;
-  void* gathered;  // [tap][input channel of the group][phase][output channel]
+  void* gathered;  // [tap][input channel of the group][output channel]
   kiln_status status;
 } phase_packing;
 
 // Copies one of the caller's taps, as [input channel of the group][output channel].
-static void gather_tap(const conv_layer* conv, conv_weights weights, size_t tap, void* to,
-                       size_t to_stride) {
+static void gather_tap(const conv_layer* conv, conv_weights weights, size_t tap, void* to) {
   const size_t bytes = conv->element->bytes;
   for (size_t k = 0; k < conv->group_inputs; k++) {
     for (size_t group = 0; group < conv->groups; group++) {
       const size_t at =
           group * weights.group_stride + k * weights.k_stride + tap * weights.tap_stride;
-      kiln_conv_copy_pixels(conv->group_outputs, bytes, conv_advance(conv, weights.values, at),
-                            weights.n_stride * bytes,
-                            conv_advance(conv, to, k * to_stride + group * conv->group_outputs),
-                            bytes);
+      kiln_conv_copy_pixels(
+          conv->group_outputs, bytes, conv_advance(conv, weights.values, at),
+          weights.n_stride * bytes,
+          conv_advance(conv, to, k * conv->output_channels + group * conv->group_outputs), bytes);
     }
   }
 }
 
-static void pack_set(const conv_layer* conv, const phase_set* set, void* context) {
+static void pack_phase(const conv_layer* conv, const conv_phase* phase, void* context) {
   phase_packing* packing = context;
   if (packing->status != KILN_OK) return;
-  const conv_layer* layer = &set->layer;
-  const size_t channels = layer->output_channels;
+  const conv_layer* layer = &phase->layer;
+  const size_t width = layer->horizontal.kernel;
+  const size_t channels = conv->output_channels;
   const size_t tap_stride = conv->group_inputs * channels;
   for (size_t tap = 0; tap < layer->taps; tap++) {
     const size_t reversed = layer->taps - 1 - tap;
-    const size_t top = reversed / layer->horizontal.kernel * kiln_conv_tap_period(conv->vertical);
-    const size_t left =
-        reversed % layer->horizontal.kernel * kiln_conv_tap_period(conv->horizontal);
-    for (size_t phase = 0; phase < set->down.count * set->across.count; phase++) {
-      const size_t y = top + set->down.first + phase / set->across.count;
-      const size_t x = left + set->across.first + phase % set->across.count;
-      gather_tap(
-          conv, packing->weights, y * conv->horizontal.kernel + x,
-          conv_advance(conv, packing->gathered, tap * tap_stride + phase * conv->output_channels),
-          channels);
-    }
+    const size_t y =
+        phase->first_tap_down + reversed / width * kiln_conv_tap_period(conv->vertical);
+    const size_t x =
+        phase->first_tap_across + reversed % width * kiln_conv_tap_period(conv->horizontal);
+    gather_tap(conv, packing->weights, y * conv->horizontal.kernel + x,
+               conv_advance(conv, packing->gathered, tap * tap_stride));
   }
   packing->status = layer->method->pack(
       layer, (conv_weights){packing->gathered, layer->group_outputs, 1, tap_stride, channels});
 }
 
 kiln_status kiln_conv_pack_phases(const conv_layer* conv, conv_weights weights) {
-  size_t most = 0;
-  for (size_t shape = 0; shape < CONV_PHASE_SHAPES; shape++) {
-    most = kiln_max(most, conv->phases[shape].taps * conv->phases[shape].output_channels);
-  }
-  phase_packing packing = {weights, kiln_allocate(most * conv->group_inputs * conv->element->bytes,
-                                                  "the weights of a phase")};
+  const size_t taps = kiln_conv_longest_phase(conv->vertical).kernel *
+                      kiln_conv_longest_phase(conv->horizontal).kernel;
+  const size_t bytes = taps * conv->group_inputs * conv->output_channels * conv->element->bytes;
+  phase_packing packing = {weights, kiln_allocate(bytes, "the weights of a phase")};
   if (packing.gathered == NULL) return KILN_OUT_OF_MEMORY;
-  kiln_conv_for_each_phase(conv, pack_set, &packing);
+  kiln_conv_for_each_phase(conv, pack_phase, &packing);
   free(packing.gathered);
   return packing.status;
 }

@@ -11,9 +11,6 @@
 //
 // Phases differ by at most one tap along each axis, so they come in up to four shapes. Each shape
 // is planned once, as a layer of its own in `conv->phases`.
-//
-// Phases with too few channels to fill a vector are merged: those of one shape read the same
-// inputs, so they are computed as the channels of one convolution, and then dealt out.
 #ifndef KILN_OPERATORS_CONV_PHASES_H
 #define KILN_OPERATORS_CONV_PHASES_H
 
@@ -28,11 +25,8 @@ bool kiln_conv_phases_are_alike(conv_axis axis);
 // Describes each shape, ready to be planned. One that does not occur gets no taps.
 void kiln_conv_describe_phases(conv_layer* conv);
 
-// How many times a shape's layer is run.
+// How many phases have a shape.
 size_t kiln_conv_phase_count(const conv_layer* conv, size_t shape);
-
-// The most output channels that a shape has: more than the whole, if phases are merged.
-size_t kiln_conv_most_phase_channels(const conv_layer* conv);
 
 // Once the shapes are prepared, gives the whole its kernels, units and sizes.
 void kiln_conv_join_phases(conv_layer* conv);

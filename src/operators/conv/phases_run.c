@@ -3,9 +3,7 @@
 // A phase's outputs are numbered by their position q, which is the input that the phase's first tap
 // takes to them: output = q * stride + first tap * dilation - padding. Near the edges q may lie
 // outside the input.
-#include <string.h>
-
-#include "operators/conv/phase_sets.h"
+#include "operators/conv/phase_walk.h"
 #include "operators/conv/phases.h"
 #include "operators/conv/staging.h"
 
@@ -41,10 +39,11 @@ static ptrdiff_t position_from(phase_line line, size_t first_tap, size_t output)
   return distance > 0 ? (distance + stride - 1) / stride : distance / stride;
 }
 
-// Where any of some phases has an output.
-static positions positions_of(phase_line line, kiln_range first_taps) {
-  return (positions){position_from(line, first_taps.first + first_taps.count - 1, 0),
-                     position_from(line, first_taps.first, line.extent.outputs)};
+// A phase's positions in a window, which is counted from the phase's first.
+static positions in_window(phase_line line, size_t first_tap, kiln_range window) {
+  const ptrdiff_t begin = position_from(line, first_tap, 0) + (ptrdiff_t)window.first;
+  return common((positions){begin, begin + (ptrdiff_t)window.count},
+                (positions){begin, position_from(line, first_tap, line.extent.outputs)});
 }
 
 // The extent of the ordinary convolution that makes some positions, and its first input. It gets no
@@ -60,16 +59,10 @@ static size_t narrow_to(conv_extent* extent, conv_axis phase, positions qs) {
 typedef struct {
   const conv_region* region;
   phase_line down, across;
-  kiln_range rows, columns;   // counted from each set's first position
+  kiln_range rows, columns;
   char *outputs, *residuals;  // buffers
   void* scratch;
 } phase_window;
-
-static positions in_window(phase_line line, kiln_range first_taps, kiln_range window) {
-  const positions all = positions_of(line, first_taps);
-  const ptrdiff_t begin = all.begin + (ptrdiff_t)window.first;
-  return common(all, (positions){begin, begin + (ptrdiff_t)window.count});
-}
 
 // The part of a region's outputs that starts at a pixel and goes on in steps of the strides.
 static void thin_out(const conv_layer* conv, conv_region* region, size_t y, size_t x) {
@@ -82,125 +75,54 @@ static void thin_out(const conv_layer* conv, conv_region* region, size_t y, size
   region->residual_strides.pixel *= conv->horizontal.stride;
 }
 
-// ---- Through a buffer, which holds [row][column][phase down][phase across][channel]
-
-typedef struct {
-  const conv_layer* conv;
-  const phase_window* window;
-  const phase_set* set;
-  positions ys, xs;
-  char* buffer;
-  const void* tensor;
-  conv_strides strides;  // of the tensor
-  bool to_tensor;
-} phase_copy;
-
-// Copies columns `xs` of neighbouring phases, which must lie together in the tensor.
-static void copy_phases(const phase_copy* copy, size_t down, kiln_range across, positions xs) {
-  const phase_window* window = copy->window;
-  const phase_set* set = copy->set;
-  const positions ys = common(copy->ys, positions_of(window->down, (kiln_range){down, 1}));
-  const size_t count = count_of(xs);
-  if (count == 0) return;
-  const size_t bytes = copy->conv->element->bytes;
-  const size_t pixel_bytes = window->region->channels * bytes;
-  const size_t buffer_step = set->down.count * set->across.count * pixel_bytes;
-  const size_t tensor_step = window->across.axis.stride * copy->strides.pixel * bytes;
-  const size_t phase =
-      (down - set->down.first) * set->across.count + across.first - set->across.first;
-  const size_t x = (size_t)output_at(window->across, across.first, xs.begin);
-  for (ptrdiff_t q = ys.begin; q < ys.end; q++) {
-    const size_t position =
-        (size_t)(q - copy->ys.begin) * count_of(copy->xs) + (size_t)(xs.begin - copy->xs.begin);
-    char* buffer = copy->buffer + position * buffer_step + phase * pixel_bytes;
-    const size_t y = (size_t)output_at(window->down, down, q);
-    char* tensor = conv_advance(copy->conv, copy->tensor, conv_offset(copy->strides, y, x, 0));
-    const size_t length = across.count * pixel_bytes;
-    if (copy->to_tensor) {
-      kiln_conv_copy_pixels(count, length, buffer, buffer_step, tensor, tensor_step);
-    } else {
-      kiln_conv_copy_pixels(count, length, tensor, tensor_step, buffer, buffer_step);
-    }
+static void copy_outputs(const conv_layer* conv, const conv_region* part, const void* from,
+                         conv_strides from_strides, void* to, conv_strides to_strides) {
+  const size_t bytes = conv->element->bytes;
+  for (size_t y = 0; y < part->rows.outputs; y++) {
+    kiln_conv_copy_pixels(part->columns.outputs, part->channels * bytes,
+                          conv_advance(conv, from, y * from_strides.row),
+                          from_strides.pixel * bytes, conv_advance(conv, to, y * to_strides.row),
+                          to_strides.pixel * bytes);
   }
 }
 
-static void copy_set(const phase_copy* copy) {
-  const phase_line line = copy->window->across;
-  const kiln_range down = copy->set->down;
-  const kiln_range across = copy->set->across;
-  // Where every phase has an output, those of one row go in one piece if the tensor is dense.
-  positions inner = copy->xs;
-  inner = common(inner, positions_of(line, (kiln_range){across.first, 1}));
-  inner = common(inner, positions_of(line, (kiln_range){across.first + across.count - 1, 1}));
-  if (count_of(inner) == 0 || copy->strides.pixel != copy->window->region->channels) {
-    inner = (positions){copy->xs.end, copy->xs.end};
-  }
-  for (size_t y = down.first; y < down.first + down.count; y++) {
-    copy_phases(copy, y, across, inner);
-    for (kiln_range x = {across.first, 1}; x.first < across.first + across.count; x.first++) {
-      const positions own = positions_of(line, x);
-      copy_phases(copy, y, x, common(own, (positions){copy->xs.begin, inner.begin}));
-      copy_phases(copy, y, x, common(own, (positions){inner.end, copy->xs.end}));
-    }
-  }
-}
-
-static void run_buffered(phase_copy copy, conv_region part) {
-  const phase_window* window = copy.window;
-  const conv_region* region = window->region;
-  part.channels *= copy.set->down.count * copy.set->across.count;
-  part.output = window->outputs;
-  part.output_strides = part.residual_strides =
-      conv_pixel_strides(part.columns.outputs, part.channels);
-  if (region->residual != NULL) {
-    part.residual = copy.buffer = window->residuals;
-    // Merged phases have a few outputs beyond the edges, which get no residual.
-    memset(copy.buffer, 0, part.rows.outputs * part.output_strides.row * copy.conv->element->bytes);
-    copy.tensor = region->residual;
-    copy.strides = region->residual_strides;
-    copy_set(&copy);
-  }
-  copy.set->layer.method->run(&copy.set->layer, &part, window->scratch);
-  copy.buffer = window->outputs;
-  copy.tensor = region->output;
-  copy.strides = region->output_strides;
-  copy.to_tensor = true;
-  copy_set(&copy);
-}
-
-// ---- Windows
-
-static bool needs_buffer(const phase_set* set, const conv_region* part) {
-  const conv_layer* layer = &set->layer;
-  if (set->down.count * set->across.count > 1) return true;
+static bool needs_buffer(const conv_layer* layer, const conv_region* part) {
   if (!layer->plan.has_blocks || layer->plan.winograd_tile != 0) return false;
   const bool cached = layer->plan.packed_bytes <= layer->cache_bytes / 2;
   return part->rows.outputs > 1 && part->columns.outputs < (cached ? SHORT_ROW_CACHED : SHORT_ROW);
 }
 
-static void run_set(const conv_layer* conv, const phase_set* set, void* context) {
-  const phase_window* window = context;
-  const positions ys = in_window(window->down, set->down, window->rows);
-  const positions xs = in_window(window->across, set->across, window->columns);
-  if (count_of(ys) == 0 || count_of(xs) == 0) return;
-  conv_region part = *window->region;
-  const size_t top = narrow_to(&part.rows, set->layer.vertical, ys);
-  const size_t left = narrow_to(&part.columns, set->layer.horizontal, xs);
-  part.input = conv_advance(conv, part.input, conv_offset(part.input_strides, top, left, 0));
-  if (needs_buffer(set, &part)) {
-    run_buffered((phase_copy){conv, window, set, ys, xs}, part);
-    return;
+static void run_buffered(const conv_layer* layer, const conv_region* part,
+                         const phase_window* window) {
+  const conv_strides dense = conv_pixel_strides(part->columns.outputs, part->channels);
+  conv_region buffered = *part;
+  buffered.output = window->outputs;
+  buffered.output_strides = buffered.residual_strides = dense;
+  if (part->residual != NULL) {
+    copy_outputs(layer, part, part->residual, part->residual_strides, window->residuals, dense);
+    buffered.residual = window->residuals;
   }
-  thin_out(conv, &part, (size_t)output_at(window->down, set->down.first, ys.begin),
-           (size_t)output_at(window->across, set->across.first, xs.begin));
-  set->layer.method->run(&set->layer, &part, window->scratch);
+  layer->method->run(layer, &buffered, window->scratch);
+  copy_outputs(layer, part, window->outputs, dense, part->output, part->output_strides);
 }
 
-// The most positions that a set has along a line.
-static size_t most_positions(const conv_layer* conv, phase_line line) {
-  const bool merged = kiln_conv_most_phase_channels(conv) > conv->output_channels;
-  const size_t spread = merged ? kiln_min(line.axis.kernel, line.axis.stride) - 1 : 0;
-  return kiln_divide_up(line.extent.outputs + spread, line.axis.stride);
+static void run_phase(const conv_layer* conv, const conv_phase* phase, void* context) {
+  const phase_window* window = context;
+  const conv_layer* layer = &phase->layer;
+  const positions ys = in_window(window->down, phase->first_tap_down, window->rows);
+  const positions xs = in_window(window->across, phase->first_tap_across, window->columns);
+  if (count_of(ys) == 0 || count_of(xs) == 0) return;
+  conv_region part = *window->region;
+  const size_t top = narrow_to(&part.rows, layer->vertical, ys);
+  const size_t left = narrow_to(&part.columns, layer->horizontal, xs);
+  part.input = conv_advance(conv, part.input, conv_offset(part.input_strides, top, left, 0));
+  thin_out(conv, &part, (size_t)output_at(window->down, phase->first_tap_down, ys.begin),
+           (size_t)output_at(window->across, phase->first_tap_across, xs.begin));
+  if (needs_buffer(layer, &part)) {
+    run_buffered(layer, &part, window);
+  } else {
+    layer->method->run(layer, &part, window->scratch);
+  }
 }
 
 // ---- Gaps
@@ -244,8 +166,8 @@ void kiln_conv_run_phases(const conv_layer* conv, const conv_region* region, con
     window.scratch = window.residuals + buffer_bytes;
   }
   const size_t tile = kiln_max(conv->plan.winograd_tile, 1);
-  const size_t height = most_positions(conv, window.down);
-  const size_t width = most_positions(conv, window.across);
+  const size_t height = kiln_divide_up(region->rows.outputs, conv->vertical.stride);
+  const size_t width = kiln_divide_up(region->columns.outputs, conv->horizontal.stride);
   const size_t units = kiln_conv_phase_window(conv);
   const size_t across = kiln_divide_up(width, tile);
   const size_t strips = kiln_divide_up(across, units);
@@ -254,7 +176,7 @@ void kiln_conv_run_phases(const conv_layer* conv, const conv_region* region, con
     window.rows = kiln_share(height, tile, bands, band);
     for (size_t strip = 0; strip < strips; strip++) {
       window.columns = kiln_share(width, tile, strips, strip);
-      kiln_conv_for_each_phase(conv, run_set, &window);
+      kiln_conv_for_each_phase(conv, run_phase, &window);
     }
   }
   if (has_gaps(conv->vertical) || has_gaps(conv->horizontal)) fill_gaps(conv, &window, fill);

@@ -5,9 +5,17 @@
 #include "support/views.h"
 #include "support/workspace.h"
 
+// One of the caller's tensors. A view of it is made only where a stride or an overlap calls for
+// one, since that takes longer than a small layer does.
+typedef struct {
+  kiln_buffer extent;
+  size_t batch, pixels, channels;
+  size_t channel_stride;  // never 0
+} conv_tensor;
+
 typedef struct {
   const conv_layer* conv;
-  kiln_view input, residual, output;
+  conv_tensor input, residual, output;
   conv_region image;  // the first of the batch
   conv_split split;
   conv_window window;
@@ -38,8 +46,27 @@ kiln_status kiln_conv_output_size(const conv_layer* conv, size_t height, size_t 
   return count_outputs("width", conv->horizontal, width, output_width);
 }
 
-static kiln_status view_tensors(const conv_call* call, conv_extent rows, conv_extent columns,
-                                conv_run* run) {
+static kiln_status view_of(const conv_layer* conv, const conv_tensor* tensor, kiln_view* view) {
+  *view = (kiln_view){tensor->extent.name, tensor->extent.data, conv->element->bytes};
+  return kiln_view_images(view, conv->layout, tensor->batch, tensor->pixels, tensor->channels,
+                          tensor->channel_stride);
+}
+
+// Finds the bytes that a tensor spans.
+static kiln_status measure(const conv_layer* conv, conv_tensor* tensor) {
+  if (tensor->channel_stride == 0) {
+    tensor->channel_stride = tensor->channels;
+  }
+  tensor->extent.bytes = tensor->batch * tensor->pixels * tensor->channels * conv->element->bytes;
+  if (tensor->channel_stride == tensor->channels) return KILN_OK;
+  kiln_view view;
+  KILN_TRY(view_of(conv, tensor, &view));
+  tensor->extent = kiln_view_extent(&view);
+  return KILN_OK;
+}
+
+static kiln_status measure_tensors(const conv_call* call, conv_extent rows, conv_extent columns,
+                                   conv_run* run) {
   const conv_layer* conv = run->conv;
   const size_t bytes = conv->element->bytes;
   const size_t inputs = kiln_times(rows.inputs, columns.inputs);
@@ -51,22 +78,30 @@ static kiln_status view_tensors(const conv_call* call, conv_extent rows, conv_ex
         "batch x height x width is %zu x %zu x %zu; the size of the tensors overflows", call->batch,
         call->height, call->width);
   }
-  run->input = (kiln_view){"input", call->input, bytes};
-  run->residual = (kiln_view){"residual", call->residual, bytes};
-  run->output = (kiln_view){"output", call->output, bytes};
-  KILN_TRY(kiln_view_images(&run->input, conv->layout, call->batch, inputs, conv->input_channels,
-                            call->input_channel_stride));
-  KILN_TRY(kiln_view_images(&run->output, conv->layout, call->batch, outputs, conv->output_channels,
-                            call->output_channel_stride));
-  if (call->residual == NULL) return KILN_OK;
-  return kiln_view_images(&run->residual, conv->layout, call->batch, outputs, conv->output_channels,
-                          call->residual_channel_stride);
+  run->input = (conv_tensor){{"input", call->input},
+                             call->batch,
+                             inputs,
+                             conv->input_channels,
+                             call->input_channel_stride};
+  run->output = (conv_tensor){{"output", call->output},
+                              call->batch,
+                              outputs,
+                              conv->output_channels,
+                              call->output_channel_stride};
+  run->residual = (conv_tensor){{"residual", call->residual},
+                                call->batch,
+                                outputs,
+                                conv->output_channels,
+                                call->residual != NULL ? call->residual_channel_stride : 0};
+  KILN_TRY(measure(conv, &run->input));
+  KILN_TRY(measure(conv, &run->output));
+  return measure(conv, &run->residual);
 }
 
-static conv_strides image_strides(const conv_layer* conv, const kiln_view* view, size_t columns) {
-  const size_t outer = (size_t)view->strides[1];
-  return conv->layout == KILN_NHWC ? conv_pixel_strides(columns, outer)
-                                   : (conv_strides){columns, 1, outer};
+static conv_strides image_strides(const conv_layer* conv, const conv_tensor* tensor,
+                                  size_t columns) {
+  return conv->layout == KILN_NHWC ? conv_pixel_strides(columns, tensor->channel_stride)
+                                   : (conv_strides){columns, 1, tensor->pixels};
 }
 
 // Works out everything that follows from the sizes. An empty run has no jobs.
@@ -78,7 +113,7 @@ static kiln_status lay_out(const conv_layer* conv, const conv_call* call, conv_r
   conv_extent columns = {call->width, 0, conv->horizontal.pad_before};
   KILN_TRY(
       kiln_conv_output_size(conv, rows.inputs, columns.inputs, &rows.outputs, &columns.outputs));
-  KILN_TRY(view_tensors(call, rows, columns, run));
+  KILN_TRY(measure_tensors(call, rows, columns, run));
   size_t batch = call->batch;
   if (conv_is_pointwise(conv)) {  // one long row, which in NHWC runs on through the batch
     const size_t images = conv->layout == KILN_NHWC ? batch : 1;
@@ -86,16 +121,16 @@ static kiln_status lay_out(const conv_layer* conv, const conv_call* call, conv_r
     rows.inputs = rows.outputs = 1;
     batch /= images;
   }
-  run->image = (conv_region){.rows = rows,
-                             .columns = columns,
-                             .channels = conv->output_channels,
-                             .input = call->input,
-                             .residual = call->residual,
-                             .output = call->output,
-                             .input_strides = image_strides(conv, &run->input, columns.inputs),
-                             .output_strides = image_strides(conv, &run->output, columns.outputs)};
-  run->image.residual_strides =
-      image_strides(conv, call->residual != NULL ? &run->residual : &run->output, columns.outputs);
+  run->image =
+      (conv_region){.rows = rows,
+                    .columns = columns,
+                    .channels = conv->output_channels,
+                    .input = call->input,
+                    .residual = call->residual,
+                    .output = call->output,
+                    .input_strides = image_strides(conv, &run->input, columns.inputs),
+                    .residual_strides = image_strides(conv, &run->residual, columns.outputs),
+                    .output_strides = image_strides(conv, &run->output, columns.outputs)};
 
   const size_t threads = kiln_thread_count(call->threads);
   run->split = kiln_conv_split(conv, &run->image, batch, threads);
@@ -112,24 +147,30 @@ kiln_status kiln_conv_workspace_size(const conv_layer* conv, const conv_call* ca
   return KILN_OK;
 }
 
-static kiln_status check_residual(const conv_run* run) {
-  if (run->residual.data == NULL) return KILN_OK;
-  if (!run->conv->residual_last)
-    return kiln_check_views_same_or_apart(&run->residual, &run->output);
-  const kiln_status status = kiln_check_views_apart(&run->residual, &run->output);
-  if (status != KILN_OK) kiln_error_append(", since residual_last is set");
-  return status;
+// Slices of one tensor span the same bytes, and may still be apart.
+static kiln_status check_against_output(const conv_run* run, const conv_tensor* tensor,
+                                        bool may_be_same) {
+  if (!kiln_buffers_overlap(tensor->extent, run->output.extent)) return KILN_OK;
+  kiln_view view;
+  kiln_view output;
+  KILN_TRY(view_of(run->conv, tensor, &view));
+  KILN_TRY(view_of(run->conv, &run->output, &output));
+  return may_be_same ? kiln_check_views_same_or_apart(&view, &output)
+                     : kiln_check_views_apart(&view, &output);
 }
 
 static kiln_status check_tensors(const conv_run* run) {
-  KILN_TRY(kiln_check_input(&run->input));
-  KILN_TRY(kiln_check_input(&run->output));  // no channel stride makes its elements collide
-  KILN_TRY(kiln_check_views_apart(&run->input, &run->output));
-  return check_residual(run);
+  KILN_TRY(kiln_check_buffer(run->input.extent));
+  KILN_TRY(kiln_check_buffer(run->output.extent));
+  KILN_TRY(check_against_output(run, &run->input, false));
+  const bool last = run->conv->residual_last;
+  const kiln_status status = check_against_output(run, &run->residual, !last);
+  if (status != KILN_OK && last) kiln_error_append(", since residual_last is set");
+  return status;
 }
 
-static void* image_of(const conv_layer* conv, const kiln_view* view, size_t index) {
-  return conv_advance(conv, view->data, index * (size_t)view->strides[0]);
+static void* image_of(const conv_layer* conv, const conv_tensor* tensor, size_t index) {
+  return conv_advance(conv, tensor->extent.data, index * tensor->pixels * tensor->channel_stride);
 }
 
 static void run_job(const void* context, size_t slot, size_t index) {
@@ -165,8 +206,7 @@ kiln_status kiln_conv_run(const conv_layer* conv, const conv_call* call) {
   KILN_TRY(kiln_check_threads(call->threads));
   if (run.jobs == 0) return KILN_OK;
   KILN_TRY(check_tensors(&run));
-  const kiln_buffer tensors[] = {kiln_view_extent(&run.input), kiln_view_extent(&run.residual),
-                                 kiln_view_extent(&run.output)};
+  const kiln_buffer tensors[] = {run.input.extent, run.residual.extent, run.output.extent};
   KILN_TRY(kiln_workspace_acquire(&run.workspace, call->workspace, call->workspace_size, tensors,
                                   sizeof tensors / sizeof *tensors));
   kiln_parallel_jobs(call->threads, run.jobs, run_job, &run);

@@ -79,7 +79,7 @@ static void deinterleave(const conv_layer* conv, planar_box box, const void* pix
   }
 }
 
-// These two are inlined for the commonest sizes, where a call of memcpy would be most of the work.
+// These two are inlined for the commonest size, where a call of memcpy would be most of the work.
 static inline void copy_each(size_t count, size_t bytes, const char* from, size_t from_step,
                              char* to, size_t to_step) {
   for (size_t i = 0; i < count; i++) memcpy(to + i * to_step, from + i * from_step, bytes);
@@ -100,8 +100,6 @@ void kiln_conv_copy_pixels(size_t count, size_t bytes, const void* from, size_t 
     memcpy(to, from, count * bytes);
   } else if (bytes == 4) {
     copy_each(count, 4, from, from_step, to, to_step);
-  } else if (bytes == 8) {
-    copy_each(count, 8, from, from_step, to, to_step);
   } else {
     copy_each(count, bytes, from, from_step, to, to_step);
   }

@@ -19,6 +19,7 @@ static const double cycles_per_call = 80;    // of a kernel, with its arguments
 static const double cycles_per_pointer = 1;  // in the indirect GEMM's table
 static const double cycles_per_plane = 15;
 static const double cycles_per_transposed_float = 0.8;
+static const double cycles_per_scattered_float = 1.5;
 
 static size_t clamp_block(size_t block, size_t least, size_t most) {
   return kiln_min(kiln_max(block - block % BLOCK_UNIT, least), most);
@@ -124,9 +125,21 @@ static double ordinary_cost(const conv_layer* conv, const kiln_table* table, siz
                                            vectors_of(conv->output_channels, machine)));
 }
 
+static double scatter_cost(const conv_layer* conv, size_t rows, size_t columns) {
+  const double inputs = (double)kiln_divide_up(rows, conv->vertical.stride) *
+                        (double)kiln_divide_up(columns, conv->horizontal.stride);
+  const size_t products = conv->taps * conv->output_channels;
+  const double vectors = (double)kiln_divide_up(products, conv->lanes);
+  return inputs * (vectors * ((double)conv->input_channels / 2 + cycles_per_sum) +
+                   (double)products * cycles_per_scattered_float);
+}
+
 double kiln_conv_cost(const conv_layer* conv, const kiln_table* table, size_t rows,
                       size_t columns) {
-  if (!conv_is_transposed(conv)) return ordinary_cost(conv, table, rows, columns);
+  if (conv->method == &kiln_conv_scatter || conv->method == &kiln_conv_planar_scatter) {
+    return scatter_cost(conv, rows, columns);
+  }
+  if (conv->phases == NULL) return ordinary_cost(conv, table, rows, columns);
   double cycles = 0;
   for (size_t shape = 0; shape < CONV_PHASE_SHAPES; shape++) {
     if (conv->phases[shape].taps == 0) continue;

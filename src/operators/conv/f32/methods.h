@@ -11,14 +11,17 @@
 extern const conv_element kiln_conv_f32;
 
 extern const conv_method kiln_conv_pointwise, kiln_conv_indirect, kiln_conv_winograd,
-    kiln_conv_depthwise, kiln_conv_planar_pointwise, kiln_conv_planar_depthwise,
-    kiln_conv_transposed;
+    kiln_conv_depthwise, kiln_conv_planar_pointwise, kiln_conv_planar_depthwise, kiln_conv_scatter,
+    kiln_conv_planar_scatter, kiln_conv_transposed;
 
 #define CONV_NO_CLAMP ((kiln_clamp){-INFINITY, INFINITY})
 
 // Whether the depthwise kernels that are made for one size of window can take a layer's.
 bool kiln_conv_fits_planar_depthwise(const conv_layer* conv);
 bool kiln_conv_fits_fixed_depthwise(const conv_layer* conv);
+
+// Whether a layer has so few output channels that scatter.c is the fastest direct method.
+bool kiln_conv_suits_scatter(const conv_layer* conv);
 
 static inline const float* conv_bias(const conv_layer* conv, size_t channel) {
   return (const float*)conv->bias + channel;

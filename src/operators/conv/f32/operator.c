@@ -30,7 +30,7 @@ struct kiln_f32_conv {
 
 static kiln_status prepare_epilogue(const kiln_table* table, const conv_request* request,
                                     kiln_epilogue* epilogue) {
-  if (request->only_clamps) return kiln_check_clamp(request->clamp, &epilogue->clamp);
+  if (request->is_conv2d) return kiln_check_clamp(request->clamp, &epilogue->clamp);
   return kiln_epilogue_prepare(epilogue, table, request->desc.activations,
                                request->desc.residual_last);
 }
@@ -54,6 +54,7 @@ static kiln_status plan(const kiln_table* table, const conv_request* request, bo
   KILN_TRY(kiln_resolve_table(&table));
   conv_layer shape;
   KILN_TRY(kiln_conv_describe(desc, &shape));
+  shape.keeps_old_sums = request->is_conv2d;
   KILN_TRY(prepare_epilogue(table, request, &conv->epilogue));
   KILN_TRY(check_weights(desc, &shape, will_pack));
   if (desc->weights_of != NULL) {
@@ -84,23 +85,13 @@ static kiln_status take_weights(kiln_f32_conv* conv, const conv_request* request
   return layer->method->pack(layer, weights);
 }
 
-// Merged phases read the bias once for each.
-static kiln_status copy_bias(kiln_f32_conv* conv, const float* bias) {
-  const conv_layer* layer = &conv->planned.layer;
-  const size_t channels = layer->output_channels;
-  const size_t count = conv_is_transposed(layer) ? kiln_conv_most_phase_channels(layer) : channels;
-  conv->bias = kiln_allocate_zeroed(count * sizeof(float), "the bias");
-  if (conv->bias == NULL) return KILN_OUT_OF_MEMORY;
-  for (size_t at = 0; at < count && bias != NULL; at += channels) {
-    memcpy(conv->bias + at, bias, channels * sizeof(float));
-  }
-  return KILN_OK;
-}
-
 static kiln_status equip(kiln_f32_conv* conv, const conv_request* request) {
   conv_layer* layer = &conv->planned.layer;
   KILN_TRY(take_weights(conv, request));
-  KILN_TRY(copy_bias(conv, request->desc.bias));
+  const size_t bias_bytes = layer->output_channels * sizeof(float);
+  conv->bias = kiln_allocate_zeroed(bias_bytes, "the bias");
+  if (conv->bias == NULL) return KILN_OUT_OF_MEMORY;
+  if (request->desc.bias != NULL) memcpy(conv->bias, request->desc.bias, bias_bytes);
   const size_t widest = kiln_max(layer->input_channels, layer->output_channels);
   conv->zeros = kiln_allocate_zeroed(kiln_max(widest, CONV_SHORT_ROW) * sizeof(float), "padding");
   layer->bias = conv->bias;
@@ -109,7 +100,8 @@ static kiln_status equip(kiln_f32_conv* conv, const conv_request* request) {
   return conv->zeros != NULL ? KILN_OK : KILN_OUT_OF_MEMORY;
 }
 
-static void log_plan(const kiln_f32_conv_desc* desc, const kiln_conv2d_plan* plan) {
+static void log_plan(const kiln_f32_conv_desc* desc, const conv_layer* layer) {
+  const kiln_conv2d_plan* plan = &layer->plan;
   char name[KILN_LAYER_NAME_BYTES];
   kiln_conv_name(desc, name);
   char kernels[CONV_MAX_KERNELS * 80] = "";
@@ -144,7 +136,7 @@ kiln_status kiln_conv_create(const kiln_table* table, const conv_request* reques
     kiln_f32_conv_destroy(made);
     return status;
   }
-  if (kiln_log_wanted()) log_plan(&request->desc, &made->planned.layer.plan);
+  if (kiln_log_wanted()) log_plan(&request->desc, &made->planned.layer);
   *conv = made;
   return KILN_OK;
 }

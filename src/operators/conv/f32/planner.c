@@ -17,11 +17,16 @@ enum {
 void kiln_conv_copy_planned(conv_planned* to, const conv_planned* from) {
   *to = *from;
   to->layer.plan.kernels = to->layer.kernels;
-  if (conv_is_transposed(&to->layer)) to->layer.phases = to->phases;
+  if (from->layer.phases != NULL) to->layer.phases = to->phases;
+}
+
+static bool scatters(const conv_layer* conv) {
+  return conv->plan.winograd_tile == 0 && !conv->keeps_old_sums && kiln_conv_suits_scatter(conv);
 }
 
 static const conv_method* direct_method(const conv_layer* conv, const kiln_table_info* machine) {
   const bool planar = conv->layout == KILN_NCHW;
+  if (scatters(conv)) return planar ? &kiln_conv_planar_scatter : &kiln_conv_scatter;
   if (conv->group_inputs == 1 && planar && kiln_conv_fits_planar_depthwise(conv) &&
       kiln_conv_planes_beat_staging(conv, machine))
     return &kiln_conv_planar_depthwise;
@@ -51,22 +56,22 @@ static const char* winograd_obstacle(const conv_layer* conv, size_t* largest_til
   return "groups of 1, and phases (kernel / stride) that are square, undilated and 2x2 to 7x7";
 }
 
-static kiln_status prepare_ordinary(conv_layer* conv, const kiln_table* table,
-                                    kiln_layer_tuning choice) {
+static kiln_status prepare_method(conv_layer* conv, const kiln_table* table,
+                                  kiln_layer_tuning choice) {
   const kiln_table_info* machine = kiln_table_describe(table);
   conv->method = choice.winograd_tile != 0 ? &kiln_conv_winograd : direct_method(conv, machine);
   conv->plan.block = choice.block != 0 ? choice.block : kiln_conv_best_block(conv, machine);
   return conv->method->prepare(conv, table, choice.kernel);
 }
 
-static kiln_status prepare_transposed(conv_planned* planned, const kiln_table* table,
-                                      kiln_layer_tuning choice) {
+static kiln_status prepare_phases(conv_planned* planned, const kiln_table* table,
+                                  kiln_layer_tuning choice) {
   conv_layer* conv = &planned->layer;
   conv->phases = planned->phases;
   kiln_conv_describe_phases(conv);
   for (size_t shape = 0; shape < CONV_PHASE_SHAPES; shape++) {
     if (conv->phases[shape].taps != 0)
-      KILN_TRY(prepare_ordinary(&conv->phases[shape], table, choice));
+      KILN_TRY(prepare_method(&conv->phases[shape], table, choice));
   }
   conv->method = &kiln_conv_transposed;
   return conv->method->prepare(conv, table, NULL);
@@ -96,8 +101,9 @@ static kiln_status prepare(const plan_search* search, kiln_layer_tuning choice) 
   conv->row_unit = conv->column_unit = conv->channel_unit = conv->repeats = 1;
   conv->lanes = machine->lanes;
   conv->cache_bytes = machine->cpu.l2_bytes;
-  KILN_TRY(conv_is_transposed(conv) ? prepare_transposed(search->planned, search->table, choice)
-                                    : prepare_ordinary(conv, search->table, choice));
+  KILN_TRY(conv_is_transposed(conv) && !scatters(conv)
+               ? prepare_phases(search->planned, search->table, choice)
+               : prepare_method(conv, search->table, choice));
   conv->plan.method = conv->method->name;
   KILN_TRY(kiln_conv_prepare_staging(conv, search->table));
   const size_t cap = search->desc->max_packed_bytes;

@@ -8,7 +8,7 @@
 // A layer with all that its plan points to.
 typedef struct {
   conv_layer layer;
-  conv_layer phases[CONV_PHASE_SHAPES];  // if it is transposed
+  conv_layer phases[CONV_PHASE_SHAPES];  // if its method has them
 } conv_planned;
 
 void kiln_conv_copy_planned(conv_planned* to, const conv_planned* from);
