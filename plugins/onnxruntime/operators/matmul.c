@@ -1,0 +1,191 @@
+// MatMul and Gemm: a fully connected layer where the second matrix is a constant.
+#include <kiln/matmul.h>
+
+#include "graph/chain.h"
+#include "operators/operators.h"
+
+static node* add_product(reader* from) {
+  REQUIRE(input_at(from, 1) != NULL, "it lacks an input");
+  node* added = ADD_NODE(from, OP_MATMUL, input_at(from, 0), input_at(from, 1), NULL, NULL);
+  const size_t a_rank = added->inputs[0]->least_rank, b_rank = added->inputs[1]->least_rank;
+  added->outputs[0]->least_rank = b_rank < 2 ? 0 : a_rank < 2 ? b_rank - 1 : a_rank;
+  return added;
+}
+
+void read_matmul(reader* from) { add_product(from); }
+
+static value* scaled(reader* from, value* matrix, const char* attribute) {
+  const float factor = float_attribute(from, attribute, 1);
+  if (matrix == NULL || factor == 1) return matrix;
+  REQUIRE(factor != 0, "its %s is 0", attribute);  // which hides a NaN in ONNX Runtime
+  return add_binary(from, KILN_MULTIPLY, matrix, add_float(from->graph, factor));
+}
+
+// Spelled out as alpha * (A B) + beta * C, which fold() and fuse() put together again.
+void read_gemm(reader* from) {
+  value* c = scaled(from, input_at(from, 2), "beta");
+  node* product = add_product(from);
+  product->matmul.transpose_a = integer_attribute(from, "transA", 0) != 0;
+  product->matmul.transpose_b = integer_attribute(from, "transB", 0) != 0;
+  product->matmul.takes_only_matrices = true;
+  product->outputs[0]->least_rank = 2;
+  value* result = scaled(from, product->outputs[0], "alpha");
+  if (c != NULL) add_binary(from, KILN_ADD, result, c);
+}
+
+static kiln_f32_linear_desc describe(const node* layer, const chain* activations) {
+  const value *weights = layer->inputs[LAYER_WEIGHTS], *bias = layer->inputs[LAYER_BIAS];
+  const bool inputs_first = !layer->matmul.transpose_b;
+  return (kiln_f32_linear_desc){.size = sizeof(kiln_f32_linear_desc),
+                                .input_channels = (size_t)weights->sizes[!inputs_first],
+                                .output_channels = (size_t)weights->sizes[inputs_first],
+                                .inputs_first = inputs_first,
+                                .bias = bias != NULL ? bias->data : NULL,
+                                .activations = activations_of(activations),
+                                .residual_last = layer->residual_last};
+}
+
+static void destroy_linear(void* layer) { kiln_f32_linear_destroy(layer); }
+
+static kiln_f32_linear* create(pool* owner, const kiln_f32_linear_desc* desc) {
+  kiln_f32_linear** created = (void*)pool_hold(owner, destroy_linear);
+  check_kiln(kiln_f32_linear_create(NULL, desc, created));
+  return *created;
+}
+
+// 0 if the model does not state them.
+static size_t stated_rows(const node* layer, size_t input_channels) {
+  const int64_t count = element_count(layer->inputs[LAYER_INPUT]);
+  return count > 0 ? (size_t)count / input_channels : 0;
+}
+
+void pack_matmul(graph* in, node* each) {
+  kiln_f32_linear_desc desc = describe(each, &each->activations);
+  desc.rows = stated_rows(each, desc.input_channels);
+  FOR_EACH_NODE(other, in) {
+    if (other->operation == OP_MATMUL && other->matmul.packed != NULL &&
+        other->inputs[LAYER_WEIGHTS] == each->inputs[LAYER_WEIGHTS] &&
+        other->matmul.transpose_b == each->matmul.transpose_b) {
+      desc.weights_of = other->matmul.packed;
+    }
+  }
+  if (desc.weights_of == NULL) desc.weights = each->inputs[LAYER_WEIGHTS]->data;
+  each->matmul.packed = create(&in->memory, &desc);
+  release_input(each, LAYER_WEIGHTS);
+}
+
+static layout rows_layout(size_t rank) {
+  layout order = dense_layout();
+  order.row_axes = rank > 0 ? rank - 1 : 0;
+  return order;
+}
+
+static kiln_status run_linear(const step* self, const run_state* state) {
+  const tensor *input = &self->inputs[LAYER_INPUT], *residual = &self->inputs[LAYER_RESIDUAL];
+  const layout order = rows_layout(input->rank);
+  return kiln_f32_linear_run(
+      self->linear,
+      &(kiln_f32_linear_args){
+          .size = sizeof(kiln_f32_linear_args),
+          .rows = span_of(input, order, 0, order.row_axes),
+          .input = address_of(state, input),
+          .residual = address_of(state, residual),
+          .output = address_of(state, &self->output),
+          .input_stride = row_stride(input, order),
+          .residual_stride = residual->storage != NULL ? row_stride(residual, order) : 0,
+          .output_stride = row_stride(&self->output, order),
+          .threads = state->threads});
+}
+
+static void lower_linear(planner* planning, node* each, tensor a) {
+  if (each->matmul.packed == NULL) pack_matmul(planning->graph, each);
+  kiln_f32_linear_desc desc = describe(each, &each->activations);
+  REQUIRE(a.rank > 0 && a.sizes[a.rank - 1] == desc.input_channels,
+          "the input has shape %s, but the weights take %zu channels", text_of(&a).text,
+          desc.input_channels);
+  const layout order = rows_layout(a.rank);
+  a = each->matmul.transpose_a ? in_layout(planning, a, order)
+                               : input_in_layout(planning, LAYER_INPUT, order);
+  tensor shape = a;
+  shape.sizes[a.rank - 1] = desc.output_channels;
+  const layer_ending ending = begin_layer(planning, &shape, order);
+  step added = {.run = run_linear,
+                .inputs = {[LAYER_INPUT] = a, [LAYER_RESIDUAL] = ending.residual},
+                .output = ending.output,
+                .linear = each->matmul.packed};
+  if (ending.activations.count != each->activations.count) {
+    desc.weights_of = each->matmul.packed;
+    desc.activations = activations_of(&ending.activations);
+    added.linear = create(&planning->plan->memory, &desc);
+  }
+  emit(planning, added);
+  finish_layer(planning, &ending);
+}
+
+static kiln_f32_matmul_args arguments(const step* self, const run_state* state) {
+  const tensor *a = &self->inputs[LAYER_INPUT], *b = &self->inputs[LAYER_WEIGHTS];
+  const tensor* residual = &self->inputs[LAYER_RESIDUAL];
+  return (kiln_f32_matmul_args){.size = sizeof(kiln_f32_matmul_args),
+                                .a = address_of(state, a),
+                                .b = address_of(state, b),
+                                .a_shape = kiln_shape_of(a),
+                                .b_shape = kiln_shape_of(b),
+                                .residual = address_of(state, residual),
+                                .output = address_of(state, &self->output),
+                                .residual_strides = residual->storage ? residual->strides : NULL,
+                                .output_strides = self->output.strides,
+                                .activations = activations_of(&self->activations),
+                                .residual_last = self->node->residual_last,
+                                .workspace = state->arena,
+                                .workspace_size = state->workspace_bytes,
+                                .threads = state->threads};
+}
+
+static kiln_status run_matmul(const step* self, const run_state* state) {
+  const kiln_f32_matmul_args args = arguments(self, state);
+  return kiln_f32_matmul(NULL, &args);
+}
+
+static tensor product_shape(const tensor* a, const tensor* b) {
+  REQUIRE(a->rank > 0 && b->rank > 0 &&
+              a->sizes[a->rank - 1] == b->sizes[b->rank > 1 ? b->rank - 2 : 0],
+          "shapes %s and %s cannot be multiplied", text_of(a).text, text_of(b).text);
+  tensor a_batches = *a, b_batches = *b;
+  a_batches.rank = a->rank > 2 ? a->rank - 2 : 0;
+  b_batches.rank = b->rank > 2 ? b->rank - 2 : 0;
+  tensor shape = broadcast_shape(&a_batches, &b_batches);
+  if (a->rank > 1) append_axis(&shape, a->sizes[a->rank - 2], 0);
+  if (b->rank > 1) append_axis(&shape, b->sizes[b->rank - 1], 0);
+  return shape;
+}
+
+static tensor operand(planner* planning, size_t index, bool is_transposed) {
+  const tensor given = input_tensor(planning, index);
+  REQUIRE(given.rank == 2 || !planning->node->matmul.takes_only_matrices,
+          "an input has shape %s, but must be a matrix", text_of(&given).text);
+  return is_transposed ? swapped(given, 0, 1) : given;
+}
+
+void lower_matmul(planner* planning, node* each) {
+  const tensor a = operand(planning, LAYER_INPUT, each->matmul.transpose_a);
+  if (has_constant_weights(each)) {
+    lower_linear(planning, each, a);
+    return;
+  }
+  const tensor b = operand(planning, LAYER_WEIGHTS, each->matmul.transpose_b);
+  const tensor shape = product_shape(&a, &b);
+  // With a vector on either side, the last axis of the output is not a row of a matrix.
+  const layout order = a.rank > 1 && b.rank > 1 ? rows_layout(shape.rank) : dense_layout();
+  const layer_ending ending = begin_layer(planning, &shape, order);
+  const step added = {.run = run_matmul,
+                      .inputs = {a, b, [LAYER_RESIDUAL] = ending.residual},
+                      .output = ending.output,
+                      .activations = ending.activations,
+                      .node = each};
+  const kiln_f32_matmul_args args = arguments(&added, &planning->sizing);
+  size_t bytes;
+  check_kiln(kiln_f32_matmul_workspace_size(NULL, &args, &bytes));
+  need_workspace(planning, bytes);
+  emit(planning, added);
+  finish_layer(planning, &ending);
+}

@@ -1,0 +1,114 @@
+// ONNX's operators. Each has a reader, which turns the model's node into the graph's, and each
+// operation has a lowering, which turns that into steps once the shapes are known.
+#ifndef KILN_ORT_OPERATORS_OPERATORS_H
+#define KILN_ORT_OPERATORS_OPERATORS_H
+
+#include "graph/import.h"
+#include "plan/planner.h"
+
+extern const onnx_operator onnx_operators[];
+void lower_node(planner* planning, node* each);
+
+// elementwise.c
+void read_unary(reader* from);
+void read_relu(reader* from);
+void read_negation(reader* from);
+void read_reciprocal(reader* from);
+void read_clip(reader* from);
+void read_binary(reader* from);
+void lower_activate(planner* planning, node* each);
+void lower_binary(planner* planning, node* each);
+void emit_binary(planner* planning, kiln_binary_op op, tensor a, tensor b, chain activations);
+
+// conv.c
+void read_conv(reader* from);
+void lower_conv(planner* planning, node* each);
+// Packs the weights now if the model states the size of the image, and else leaves it to a plan.
+void pack_conv(graph* in, node* each, const options* chosen);
+
+// matmul.c
+void read_matmul(reader* from);
+void read_gemm(reader* from);
+void lower_matmul(planner* planning, node* each);
+void pack_matmul(graph* in, node* each);
+
+// layer.c: what those two share
+bool is_layer(const node* candidate);
+bool has_constant_weights(const node* candidate);
+
+// A layer takes its residual along only if their sizes are the same. Otherwise it fills a
+// temporary tensor, and finish_layer() adds the two with broadcasting.
+typedef struct {
+  tensor output, residual;
+  chain activations;
+  bool adds_apart;
+} layer_ending;
+layer_ending begin_layer(planner* planning, const tensor* shape, layout order);
+void finish_layer(planner* planning, const layer_ending* ending);
+
+// sliding.c: what convolution and pooling share
+sliding read_sliding(reader* from, size_t axes, const int64_t* kernel_sizes);
+typedef struct {
+  size_t batch, channels, height, width;
+} images;
+images images_of(const tensor* of, size_t axes);
+tensor image_shape(images sizes, size_t axes);
+kiln_window window_for(const sliding* slide, size_t height, size_t width);
+
+// pool.c, resize.c and reduce.c
+void read_pool(reader* from);
+void lower_pool(planner* planning, node* each);
+void read_resize(reader* from);
+void lower_resize(planner* planning, node* each);
+void read_reduce(reader* from);
+void read_global_pool(reader* from);
+void read_softmax(reader* from);
+void lower_reduce(planner* planning, node* each);
+void lower_softmax(planner* planning, node* each);
+
+// normalise.c
+void read_batch_norm(reader* from);
+void read_group_norm(reader* from);
+void read_layer_norm(reader* from);
+void lower_batch_norm(planner* planning, node* each);
+void lower_group_norm(planner* planning, node* each);
+void lower_layer_norm(planner* planning, node* each);
+// From scale, bias, mean and variance: a factor for each channel, and then a term for each.
+enum { BATCH_NORM_PARAMETERS = 4 };
+void batch_norm_coefficients(const float* const* parameters, float epsilon, size_t channels,
+                             float* coefficients);
+
+// reshape.c
+void read_reshape(reader* from);
+void read_identity(reader* from);
+void read_flatten(reader* from);
+void read_squeeze(reader* from);
+void read_expand(reader* from);
+void read_transpose(reader* from);
+void lower_reshape(planner* planning, node* each);
+void lower_flatten(planner* planning, node* each);
+void lower_squeeze(planner* planning, node* each);
+void lower_unsqueeze(planner* planning, node* each);
+void lower_expand(planner* planning, node* each);
+void lower_transpose(planner* planning, node* each);
+
+// slice.c, concat.c and pad.c
+void read_slice(reader* from);
+void read_split(reader* from);
+void read_gather(reader* from);
+void lower_slice(planner* planning, node* each);
+void lower_split(planner* planning, node* each);
+void lower_gather(planner* planning, node* each);
+void read_concat(reader* from);
+void lower_concat(planner* planning, node* each);
+void read_pad(reader* from);
+void lower_pad(planner* planning, node* each);
+
+// integers.c: the arithmetic of shapes, which is done while planning
+void read_shape(reader* from);
+void read_cast(reader* from);
+void lower_shape(planner* planning, node* each);
+void lower_cast(planner* planning, node* each);
+void lower_integer_binary(planner* planning, node* each);
+
+#endif  // KILN_ORT_OPERATORS_OPERATORS_H

@@ -1,0 +1,63 @@
+// MaxPool and AveragePool.
+#include "operators/operators.h"
+
+void read_pool(reader* from) {
+  const value* kernel = integers_attribute(from, "kernel_shape");
+  REQUIRE(kernel != NULL, "it has no kernel_shape");
+  node* added = ADD_NODE(from, OP_POOL, input_at(from, 0));
+  added->pool.sliding = read_sliding(from, (size_t)element_count(kernel), kernel->data);
+  added->pool.pooling = (kiln_pooling)from->variant;
+  added->pool.ceil_mode = integer_attribute(from, "ceil_mode", 0) != 0;
+  added->pool.count_include_pad = integer_attribute(from, "count_include_pad", 0) != 0;
+  added->outputs[0]->least_rank = 2 + added->pool.sliding.axes;
+  ignore_attribute(from, "storage_order");  // of the indices, which nothing asked for
+
+  const kiln_window* w = &added->pool.sliding.window;
+  const size_t above = w->pad_top > w->pad_bottom ? w->pad_top : w->pad_bottom;
+  const size_t beside = w->pad_left > w->pad_right ? w->pad_left : w->pad_right;
+  REQUIRE(above < (w->dilation_height > 1 ? 1 : w->kernel_height) &&
+              beside < (w->dilation_width > 1 ? 1 : w->kernel_width),
+          "a window could hold nothing but padding");
+  // ONNX Runtime then takes negative padding, which moves the windows.
+  REQUIRE(added->pool.sliding.auto_pad == PADS_GIVEN ||
+              (w->stride_height <= w->kernel_height && w->stride_width <= w->kernel_width),
+          "it has an auto_pad, and strides beyond its kernel");
+}
+
+static kiln_f32_pooling_args arguments(const node* of, const tensor* input) {
+  const images sizes = images_of(input, of->pool.sliding.axes);
+  return (kiln_f32_pooling_args){
+      .size = sizeof(kiln_f32_pooling_args),
+      .pooling = of->pool.pooling,
+      .layout = KILN_NHWC,
+      .batch = sizes.batch,
+      .height = sizes.height,
+      .width = sizes.width,
+      .channels = sizes.channels,
+      .window = window_for(&of->pool.sliding, sizes.height, sizes.width),
+      .ceil_mode = of->pool.ceil_mode,
+      .count_include_pad = of->pool.count_include_pad};
+}
+
+static kiln_status run_pool(const step* self, const run_state* state) {
+  kiln_f32_pooling_args args = arguments(self->node, &self->inputs[0]);
+  args.input = address_of(state, &self->inputs[0]);
+  args.output = address_of(state, &self->output);
+  args.input_channel_stride = row_stride(&self->inputs[0], self->order);
+  args.output_channel_stride = row_stride(&self->output, self->order);
+  args.threads = state->threads;
+  return kiln_f32_pooling(NULL, &args);
+}
+
+void lower_pool(planner* planning, node* each) {
+  const tensor given = input_tensor(planning, 0);
+  const kiln_f32_pooling_args args = arguments(each, &given);
+  images sizes = {args.batch, args.channels};
+  check_kiln(kiln_f32_pooling_output_size(&args, &sizes.height, &sizes.width));
+  const tensor shape = image_shape(sizes, each->pool.sliding.axes);
+  const layout order = channels_last_layout(shape.rank);
+  emit(planning, (step){.run = run_pool,
+                        .inputs = {input_in_layout(planning, 0, order)},
+                        .output = new_output(planning, &shape, order),
+                        .order = order});
+}
