@@ -80,8 +80,7 @@ void set_output(node* producer, size_t index, value* output) {
   output->producer = producer;
 }
 
-void rewrite_node(graph* in, node* reader, operation op, size_t input_count,
-                  value* const* inputs) {
+void rewrite_node(graph* in, node* reader, operation op, size_t input_count, value* const* inputs) {
   value** replaced = reader->inputs;
   const size_t replaced_count = reader->input_count;
   reader->operation = op;
@@ -123,6 +122,10 @@ int64_t element_count(const value* of) {
 
 size_t element_bytes(element_type type) {
   return type == TYPE_FLOAT ? sizeof(float) : sizeof(int64_t);
+}
+
+size_t given_element_bytes(element_type type) {
+  return type == TYPE_INT32 ? sizeof(int32_t) : element_bytes(type);
 }
 
 bool is_integer(const value* candidate) {

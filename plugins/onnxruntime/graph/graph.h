@@ -29,8 +29,9 @@ typedef struct value {
   size_t least_rank;  // what is certain of an unknown rank
 
   bool is_constant;
-  const void* data;  // a constant's elements; NULL once nothing reads them
-  void** own_data;   // holds `data` if that is the graph's own, and not ONNX Runtime's
+  const void* data;         // a constant's elements; NULL once nothing reads them
+  void** own_data;          // holds `data` if that is the graph's own, and not ONNX Runtime's
+  const void* initializer;  // where ONNX Runtime had the elements while it compiled
 
   node* producer;
   size_t readers;   // the inputs of nodes, and the outputs of the graph, that are this value
@@ -171,8 +172,7 @@ void set_input(node* reader, size_t index, value* input);
 void set_output(node* producer, size_t index, value* output);
 
 // Makes `reader` another operation. `inputs` may be its present ones.
-void rewrite_node(graph* in, node* reader, operation op, size_t input_count,
-                  value* const* inputs);
+void rewrite_node(graph* in, node* reader, operation op, size_t input_count, value* const* inputs);
 
 // Moves `producer`, which only `reader` reads, into the place of `reader`, and gives it that
 // output.
@@ -186,6 +186,7 @@ node* sole_producer(const value* input, operation op);
 // The number of elements, or UNKNOWN_SIZE.
 int64_t element_count(const value* of);
 size_t element_bytes(element_type type);
+size_t given_element_bytes(element_type type);  // as ONNX Runtime holds it
 bool is_integer(const value* candidate);
 
 // Whether `candidate` is one constant float, which cannot broadcast `beside` to a higher rank.

@@ -112,6 +112,7 @@ static void read_constant(importer* import, value* into, const OrtValueInfo* sou
   check_ort(ort->GetTensorTypeAndShape(initializer, shape));
   read_tensor_type(into, *shape);
   check_ort(ort->GetTensorData(initializer, &into->data));
+  into->initializer = into->data;
   into->is_constant = true;
   if (into->type == TYPE_INT32) {
     const int64_t count = element_count(into);

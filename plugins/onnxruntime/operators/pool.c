@@ -26,17 +26,16 @@ void read_pool(reader* from) {
 
 static kiln_f32_pooling_args arguments(const node* of, const tensor* input) {
   const images sizes = images_of(input, of->pool.sliding.axes);
-  return (kiln_f32_pooling_args){
-      .size = sizeof(kiln_f32_pooling_args),
-      .pooling = of->pool.pooling,
-      .layout = KILN_NHWC,
-      .batch = sizes.batch,
-      .height = sizes.height,
-      .width = sizes.width,
-      .channels = sizes.channels,
-      .window = window_for(&of->pool.sliding, sizes.height, sizes.width),
-      .ceil_mode = of->pool.ceil_mode,
-      .count_include_pad = of->pool.count_include_pad};
+  return (kiln_f32_pooling_args){.size = sizeof(kiln_f32_pooling_args),
+                                 .pooling = of->pool.pooling,
+                                 .layout = KILN_NHWC,
+                                 .batch = sizes.batch,
+                                 .height = sizes.height,
+                                 .width = sizes.width,
+                                 .channels = sizes.channels,
+                                 .window = window_for(&of->pool.sliding, sizes.height, sizes.width),
+                                 .ceil_mode = of->pool.ceil_mode,
+                                 .count_include_pad = of->pool.count_include_pad};
 }
 
 static kiln_status run_pool(const step* self, const run_state* state) {

@@ -1,51 +1,49 @@
 #include "provider/defaults.h"
 
-#include <stdlib.h>
 #include <string.h>
+
+// ONNX Runtime moves a tiny default after it has compiled, so that one is known by its bytes. A
+// larger one stays where it is for the life of the session, and is known by its address as well.
+// If a release did move it, runs would count as overridden: slower, and still right.
+enum { COMPARED_BYTES = 256 };
 
 typedef struct default_input {
   size_t index;  // among the region's inputs
   const value* value;
   size_t bytes;
-  const void *original, *copy;
+  char start[COMPARED_BYTES];
 } default_input;
 
-static const OrtValue* find_initializer(pool* owner, const OrtGraph* source, const char* name) {
-  size_t count;
-  check_ort(ort->Graph_GetNumInitializers(source, &count));
-  const OrtValueInfo** all = TAKE(owner, const OrtValueInfo*, count);
-  check_ort(ort->Graph_GetInitializers(source, all, count));
-  for (size_t i = 0; i < count; i++) {
-    const char* candidate;
-    const OrtValue* found;
-    check_ort(ort->GetValueInfoName(all[i], &candidate));
-    if (strcmp(candidate, name) != 0) continue;
-    check_ort(ort->ValueInfo_GetInitializerValue(all[i], &found));
-    return found;
-  }
-  fail(ORT_FAIL, "the default of input %s is gone", name);
+static size_t compared_bytes(const default_input* of) {
+  return of->bytes < COMPARED_BYTES ? of->bytes : COMPARED_BYTES;
 }
 
-defaults keep_defaults(graph* region, const OrtGraph* source) {
+defaults keep_defaults(graph* region) {
   defaults kept = {.at = TAKE(&region->memory, default_input, region->input_count)};
   for (size_t i = 0; i < region->input_count; i++) {
-    if (!region->inputs[i]->is_constant) continue;
+    const value* input = region->inputs[i];
+    if (!input->is_constant) continue;
     default_input* added = &kept.at[kept.count++];
-    *added = (default_input){.index = i, .value = region->inputs[i]};
-    const OrtValue* initializer = find_initializer(&region->memory, source, added->value->name);
-    check_ort(ort->GetTensorSizeInBytes(initializer, &added->bytes));
-    check_ort(ort->GetTensorData(initializer, &added->original));
-    added->copy = memcpy(TAKE(&region->memory, char, added->bytes), added->original, added->bytes);
+    *added =
+        (default_input){i, input, (size_t)element_count(input) * given_element_bytes(input->type)};
+    if (added->bytes > 0) memcpy(added->start, input->initializer, compared_bytes(added));
   }
   return kept;
 }
 
-#include <stdio.h>
+static bool is_default(const default_input* kept, const given_input* given) {
+  bool same = given->shape.rank == kept->value->rank;
+  for (size_t i = 0; same && i < given->shape.rank; i++) {
+    same = (int64_t)given->shape.sizes[i] == kept->value->sizes[i];
+  }
+  if (!same || kept->bytes == 0) return same;
+  return (kept->bytes <= COMPARED_BYTES || given->data == kept->value->initializer) &&
+         memcmp(given->data, kept->start, compared_bytes(kept)) == 0;
+}
+
 bool are_defaults(const defaults* kept, const given_input* inputs) {
   for (const default_input* each = kept->at; each < kept->at + kept->count; each++) {
-    const given_input* given = &inputs[each->index];
-    if (getenv("DBG")) fprintf(stderr, "%zu %p %p\n", each->bytes, each->original, given->data);
-    if (memcmp(given->data, each->copy, each->bytes) != 0) return false;
+    if (!is_default(each, &inputs[each->index])) return false;
   }
   return true;
 }

@@ -11,7 +11,7 @@ typedef struct {
 } defaults;
 
 // Those of the region's inputs that it took as constants.
-defaults keep_defaults(graph* region, const OrtGraph* source);
+defaults keep_defaults(graph* region);
 
 bool are_defaults(const defaults* kept, const given_input* inputs);
 

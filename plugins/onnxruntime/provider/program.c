@@ -35,7 +35,7 @@ void compile_program(program* into, const OrtGraph* source, const OrtNode* fused
 // The bytes of an input that decide a plan, besides its shape.
 static size_t deciding_bytes(const value* input, const given_input* given) {
   if (!input->is_setting || input->is_constant) return 0;
-  return count_of(&given->shape) * (input->type == TYPE_INT64 ? sizeof(int64_t) : sizeof(float));
+  return count_of(&given->shape) * given_element_bytes(input->type);
 }
 
 static bool is_made_for(const shared_plan* candidate, const graph* region,

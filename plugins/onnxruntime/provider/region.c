@@ -115,7 +115,7 @@ void compile_region(session_state* session, size_t number, const OrtGraph* sourc
                    .number = number};
   *compiled = &made->callbacks;
   compile_program(&made->usual, source, fused, &session->options, true, scratch);
-  made->defaults = keep_defaults(&made->usual.graph, source);
+  made->defaults = keep_defaults(&made->usual.graph);
   if (made->defaults.count > 0) {
     compile_program(&made->overridden, source, fused, &session->options, false, scratch);
   }

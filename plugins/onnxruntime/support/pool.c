@@ -7,7 +7,8 @@
 
 typedef struct pool_entry {
   struct pool_entry* older;
-  void (*release)(void* handle);  // if set, the payload is a handle
+  void (*release)(void* handle);
+  void* handle;
   max_align_t payload[];
 } pool_entry;
 
@@ -33,9 +34,9 @@ const char* pool_copy_text(pool* owner, const char* text) {
 }
 
 void** pool_hold(pool* owner, void (*release)(void* handle)) {
-  void** place = TAKE(owner, void*, 1);
+  pool_take(owner, 0, 0);
   owner->newest->release = release;
-  return place;
+  return &owner->newest->handle;
 }
 
 void pool_release(pool* owner) {
@@ -43,9 +44,7 @@ void pool_release(pool* owner) {
   owner->newest = NULL;  // first, since the pool may itself lie in one of its entries
   while (entry != NULL) {
     pool_entry* older = entry->older;
-    if (entry->release != NULL && *(void**)entry->payload != NULL) {
-      entry->release(*(void**)entry->payload);
-    }
+    if (entry->handle != NULL) entry->release(entry->handle);
     free(entry);
     entry = older;
   }
