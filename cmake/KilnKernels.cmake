@@ -31,6 +31,7 @@ function(_kiln_narrow variable what wanted)
 endfunction()
 
 # Narrows the list of families `variable` to those of the `wanted` types, unless that is empty.
+# A family without a type serves them all.
 function(_kiln_keep_types variable wanted)
   set(types "")
   foreach(family IN LISTS kiln_families)
@@ -40,7 +41,7 @@ function(_kiln_keep_types variable wanted)
   _kiln_narrow(types type "${wanted}")
   set(kept "")
   foreach(family IN LISTS ${variable})
-    if(kiln_${family}_type IN_LIST types)
+    if(NOT kiln_${family}_type OR kiln_${family}_type IN_LIST types)
       list(APPEND kept ${family})
     endif()
   endforeach()
@@ -51,8 +52,7 @@ function(_kiln_keep_types variable wanted)
 endfunction()
 
 # Adds the kernels and their registry to `library`, and the families' harnesses to `harness`.
-# FAMILIES, TYPES and ISAS choose what is built; scalar always is. A family's type is the first word
-# of its name.
+# FAMILIES, TYPES and ISAS choose what is built; scalar always is.
 function(kiln_attach_kernels library harness folder)
   cmake_parse_arguments(PARSE_ARGV 3 only "" "" "FAMILIES;TYPES;ISAS")
   include("${folder}/kernels.cmake")

@@ -105,11 +105,11 @@ def test_a_build_leaves_out_the_types_that_it_does_not_name(tmp_path):
     options = {
         "BUILD_TESTING": "OFF",
         "KILN_ISAS": "sse2",
-        "KILN_FAMILIES": "f32_scale,i8_quantise",
+        "KILN_FAMILIES": "f32_scale,i8_quantise,bytes_copy",
     }
     for kind, family in [("f32", "f32_scale"), ("I8", "i8_quantise")]:
         kiln = build(ROOT, tmp_path, KILN_TYPES=kind, **options) / "bin/kiln"
-        assert {kernel["family"] for kernel in kernels_of(kiln)} == {family}
+        assert {kernel["family"] for kernel in kernels_of(kiln)} == {family, "bytes_copy"}
     assert "valid: f32 i8" in configure(ROOT, tmp_path, status=1, KILN_TYPES="float")
 
 

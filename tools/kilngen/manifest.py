@@ -11,6 +11,7 @@ from kilngen.resources import element_types
 MAX_DIMENSIONS = 6  # KILN_MAX_DIMENSIONS
 MAX_KINDS = 32  # the bits of kiln_kernel.default_kinds
 VARIANT_KEYS = ("isa", "operations", "when", "best", "label", "source", "symbol")
+DATA_TYPE = re.compile(r"[a-z]+\d+")
 C_IDENTIFIER = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 
 
@@ -56,8 +57,9 @@ class Family:
 
     @property
     def data_type(self) -> str:
-        """The first word of its name, by which a build may leave it out."""
-        return self.folder.name.partition("_")[0]
+        """Such as f32, from the start of its name; empty for a family that serves any type."""
+        word = self.folder.name.partition("_")[0]
+        return word if DATA_TYPE.fullmatch(word) else ""
 
     def text(self, key: str) -> str:
         return self.table.get(key, str, "")
