@@ -58,8 +58,9 @@ static const char* find_shapes(layer* step, const shape* held) {
   return NULL;
 }
 
-static kiln_f32_conv2d_args conv_args(const network* net, const layer* step) {
-  return (kiln_f32_conv2d_args){
+static kiln_f32_conv_args conv_args(const network* net, const layer* step) {
+  return (kiln_f32_conv_args){
+      .size = sizeof(kiln_f32_conv_args),
       .batch = 1,
       .height = step->input.side,
       .width = step->input.side,
@@ -71,40 +72,51 @@ static kiln_f32_conv2d_args conv_args(const network* net, const layer* step) {
       .threads = net->threads};
 }
 
+static kiln_window window_of(const layer_record* record) {
+  kiln_window window = {0};
+  window.kernel_height = window.kernel_width = record->kernel;
+  window.stride_height = window.stride_width = record->stride;
+  window.pad_top = window.pad_left = window.pad_bottom = window.pad_right = record->kernel / 2;
+  return window;
+}
+
 static kiln_status create_conv(network* net, layer* step, const float* weights, const float* bias) {
   const layer_record* record = &step->record;
-  kiln_f32_conv2d_desc desc = {.layout = KILN_NHWC,
-                               .height = step->input.side,
-                               .width = step->input.side,
-                               .input_channels = step->input.channels,
-                               .output_channels = step->output.channels,
-                               .groups = record->groups,
-                               .weights = weights,
-                               .bias = bias,
-                               .clamp = &record->clamp,
-                               .algorithm = net->algorithm};
-  desc.kernel_height = desc.kernel_width = record->kernel;
-  desc.stride_height = desc.stride_width = record->stride;
-  desc.pad_top = desc.pad_left = desc.pad_bottom = desc.pad_right = record->kernel / 2;
-  kiln_status status = kiln_f32_conv2d_create(NULL, &desc, &step->conv);
+  const kiln_activation clamp = {KILN_CLAMP, record->clamp.min, record->clamp.max};
+  const kiln_f32_conv_desc desc = {.size = sizeof desc,
+                                   .layout = KILN_NHWC,
+                                   .height = step->input.side,
+                                   .width = step->input.side,
+                                   .input_channels = step->input.channels,
+                                   .output_channels = step->output.channels,
+                                   .groups = record->groups,
+                                   .window = window_of(record),
+                                   .weights = weights,
+                                   .bias = bias,
+                                   .activations = {1, &clamp},
+                                   .algorithm = net->algorithm};
+  kiln_status status = kiln_f32_conv_create(NULL, &desc, &step->conv);
   if (status != KILN_OK) return status;
-  step->plan = kiln_f32_conv2d_plan(step->conv);
+  step->plan = kiln_f32_conv_plan(step->conv);
 
-  const kiln_f32_conv2d_args args = conv_args(net, step);
+  const kiln_f32_conv_args args = conv_args(net, step);
   size_t bytes = 0;
-  status = kiln_f32_conv2d_workspace_size(step->conv, &args, &bytes);
+  status = kiln_f32_conv_workspace_size(step->conv, &args, &bytes);
   net->workspace_bytes = larger(net->workspace_bytes, bytes);
   return status;
 }
 
-static kiln_status create_fully_connected(layer* step, const float* weights, const float* bias) {
-  const kiln_f32_fully_connected_desc desc = {.input_channels = step->input.channels,
-                                              .output_channels = step->output.channels,
-                                              .weights = weights,
-                                              .bias = bias,
-                                              .clamp = &step->record.clamp};
-  const kiln_status status = kiln_f32_fully_connected_create(NULL, &desc, &step->fully_connected);
-  if (status == KILN_OK) step->plan = kiln_f32_fully_connected_plan(step->fully_connected);
+static kiln_status create_linear(layer* step, const float* weights, const float* bias) {
+  const kiln_activation clamp = {KILN_CLAMP, step->record.clamp.min, step->record.clamp.max};
+  const kiln_f32_linear_desc desc = {.size = sizeof desc,
+                                     .rows = 1,
+                                     .input_channels = step->input.channels,
+                                     .output_channels = step->output.channels,
+                                     .weights = weights,
+                                     .bias = bias,
+                                     .activations = {1, &clamp}};
+  const kiln_status status = kiln_f32_linear_create(NULL, &desc, &step->linear);
+  if (status == KILN_OK) step->plan = kiln_f32_linear_plan(step->linear);
   return status;
 }
 
@@ -119,9 +131,8 @@ static const char* load_weights(network* net, layer* step, FILE* file) {
   if (fread(weights, (filter + 1) * sizeof(float), filters, file) == filters) {
     const float* bias = weights + filters * filter;
     const double start = seconds_now();
-    const kiln_status status = record->kind == LAYER_CONV
-                                   ? create_conv(net, step, weights, bias)
-                                   : create_fully_connected(step, weights, bias);
+    const kiln_status status = record->kind == LAYER_CONV ? create_conv(net, step, weights, bias)
+                                                          : create_linear(step, weights, bias);
     net->create_seconds += seconds_now() - start;
     problem = status == KILN_OK ? NULL : kiln_last_error();
   }
@@ -182,10 +193,10 @@ const char* network_load(network* net, const char* path) {
 }
 
 static kiln_status run_layer(const network* net, const layer* step) {
-  const kiln_f32_conv2d_args conv = conv_args(net, step);
+  const kiln_f32_conv_args conv = conv_args(net, step);
   switch (step->record.kind) {
     case LAYER_CONV:
-      return kiln_f32_conv2d_run(step->conv, &conv);
+      return kiln_f32_conv_run(step->conv, &conv);
     case LAYER_MAX_POOL: {
       kiln_f32_pool2d_args args = {.pooling = KILN_POOL_MAX,
                                    .batch = 1,
@@ -211,12 +222,13 @@ static kiln_status run_layer(const network* net, const layer* step) {
       return kiln_f32_global_average_pool(NULL, &args);
     }
     default: {
-      const kiln_f32_fully_connected_args args = {.batch = 1,
-                                                  .input = conv.input,
-                                                  .residual = conv.residual,
-                                                  .output = conv.output,
-                                                  .threads = net->threads};
-      return kiln_f32_fully_connected_run(step->fully_connected, &args);
+      const kiln_f32_linear_args args = {.size = sizeof args,
+                                         .rows = 1,
+                                         .input = conv.input,
+                                         .residual = conv.residual,
+                                         .output = conv.output,
+                                         .threads = net->threads};
+      return kiln_f32_linear_run(step->linear, &args);
     }
   }
 }
@@ -233,8 +245,8 @@ const char* network_run(network* net) {
 
 void network_free(network* net) {
   for (size_t i = 0; net->layers && i < net->record.layer_count; i++) {
-    kiln_f32_conv2d_destroy(net->layers[i].conv);
-    kiln_f32_fully_connected_destroy(net->layers[i].fully_connected);
+    kiln_f32_conv_destroy(net->layers[i].conv);
+    kiln_f32_linear_destroy(net->layers[i].linear);
   }
   for (size_t i = 0; i < BUFFER_COUNT; i++) free(net->buffers[i]);
   free(net->layers);

@@ -13,8 +13,8 @@ typedef struct {
 typedef struct {
   layer_record record;
   shape input, output;
-  kiln_f32_conv2d* conv;
-  kiln_f32_fully_connected* fully_connected;
+  kiln_f32_conv* conv;
+  kiln_f32_linear* linear;
   const kiln_conv2d_plan* plan;  // NULL for pooling
   double seconds;                // of its fastest run
 } layer;
