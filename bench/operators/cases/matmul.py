@@ -10,7 +10,6 @@ from graphs import Node
 from operators.contest import Case, Contest, floats
 from peers.native import blank
 
-PEAK_SHARE, PEAK_ROWS = 0.9, 64
 # batch, m, k, n, and which operands are stored transposed
 SHAPES = {
     "OCR scores": (8, 40, 15, 40, "b"),
@@ -42,6 +41,10 @@ SHAPES = {
 }
 
 
+def peak_share(rows: int) -> float:
+    return 0.9 if rows >= 64 else 0
+
+
 def _contest(batch: int, m: int, k: int, n: int, transposed: str) -> Contest:
     flip_a, flip_b = "a" in transposed, "b" in transposed
     a = floats(batch, k, m) if flip_a else floats(batch, m, k)
@@ -57,7 +60,7 @@ def _contest(batch: int, m: int, k: int, n: int, transposed: str) -> Contest:
         else [Node("MatMul", a, b)],
         expected=np.matmul(a.mT if flip_a else a, b.mT if flip_b else b),
         flops=2 * batch * m * k * n,
-        peak_share=PEAK_SHARE if m >= PEAK_ROWS else 0,
+        peak_share=peak_share(m),
     )
 
 
