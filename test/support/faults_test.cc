@@ -136,6 +136,19 @@ TEST_F(Memory, IsTakenByAConvolutionOnlyIfItHasNoWorkspace) {
   }
 }
 
+TEST_F(Memory, IsTakenByAMatrixProductOnlyIfItHasNoWorkspace) {
+  const size_t sizes[] = {100, 100};
+  kiln_f32_matmul_args args = {sizeof args, input_.data(), input_.data(), {2, sizes}, {2, sizes}};
+  args.output = output_.data();
+  args.threads = &threads_;
+  ASSERT_OK(kiln_f32_matmul_workspace_size(table_.get(), &args, &args.workspace_size));
+  const auto run = [&] { return kiln_f32_matmul(table_.get(), &args); };
+  EXPECT_EQ(FailEachAllocation(run), 1u);
+  std::vector<char> workspace(args.workspace_size);
+  args.workspace = workspace.data();
+  EXPECT_EQ(FailEachAllocation(run), 0u);
+}
+
 TEST_F(Memory, IsNeverTakenByTheOtherOperators) {
   const kiln_table* table = table_.get();
   const float* in = input_.data();

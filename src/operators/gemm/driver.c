@@ -4,7 +4,7 @@
 
 enum {
   BAND_ROWS = 144,         // enough to pay for fetching a panel of b from memory
-  SLAB_DEPTH = 1024,       // enough to pay for reading the output back
+  SLAB_DEPTH = 512,        // pays for reading the output back, and keeps a long sum within 1e-5
   PASS_BYTES = 64 << 10,   // of output that is still near when a second pass comes to it
   JOB_PRODUCTS = 1 << 16,  // multiplications that are worth waking a thread for
 };
