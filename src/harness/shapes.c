@@ -22,7 +22,7 @@ enum {
   MOST_TILE_VECTORS = 8,  // whose remainders are tried in every pair
   DEEP_STEPS = 17,        // more than one block, in a kernel that takes its tiles in blocks
   // The points of a shape are the product of its sizes.
-  FEW_POINTS = 1 << 13,
+  FEW_POINTS = 1 << 11,
   MOST_POINTS = 1 << 16,         // of a sample that runs whole
   MOST_SHIPPED_POINTS = 1 << 22  // the same, for a kernel that is the default for its kind
 };
@@ -135,10 +135,13 @@ static void shrink(const plan* p, size_t* shape, size_t kept) {
   }
 }
 
+// Mostly within the ranges, where shapes are cheap.
 static void pick_shape(plan* p, size_t* shape) {
   for (size_t i = 0; i < p->rank; i++) {
     const dimension* d = &p->dimensions[i];
-    shape[i] = size_at(d, kiln_next_random(&p->random) % size_count(d));
+    const size_t choices =
+        kiln_next_random(&p->random) % 4 == 0 ? size_count(d) : d->high - d->low + 1;
+    shape[i] = size_at(d, kiln_next_random(&p->random) % choices);
   }
 }
 
