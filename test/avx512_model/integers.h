@@ -7,7 +7,7 @@ MODEL int32_t model_saturate(int32_t x, int32_t low, int32_t high) {
 // ---- Memory and conversions
 
 MODEL void _mm512_storeu_si512(void* p, __m512i a) { memcpy(p, &a, sizeof a); }
-LANEWISE(_mm512_cvtepi8_epi32(__m128i a), i, (int8_t)a.b[n])
+LANEWISE(_mm512_cvtepi8_epi32(__m128i a), i, (int32_t)(int8_t)a.b[n])
 
 // NaN and numbers out of range give the lowest integer.
 LANEWISE(_mm512_cvtps_epi32(__m512 a), i,

@@ -11,7 +11,11 @@ from faults import FAULTS, ROOT
 TREE = ROOT / "build/mutate"
 PARTS = ["CMakeLists.txt", "cmake", "include", "src", "templates", "test", "tools"]
 # A vector header is part of every kernel of its ISA, so its faults get a build with few kernels.
-BUILDS = {"headers": ["-DKILN_FAMILIES=f32_scale"], "operators": ["-DKILN_ISAS=avx2"]}
+BUILDS = {
+    "simd": ["-DKILN_FAMILIES=f32_scale"],
+    "avx512_model": ["-DKILN_ISAS=avx512"],
+    "operators": ["-DKILN_ISAS=avx2"],
+}
 TEST_SECONDS = 600
 
 
@@ -37,7 +41,7 @@ def configured(name):
 
 def passes(test):
     program, *patterns = test.split()
-    build = configured("headers" if program.startswith("simd/") else "operators")
+    build = configured(program.rpartition("/")[0] or "operators")
     must("ninja", "-C", build, f"test/{program}")
     command = [build / "test" / program, *(f"--gtest_filter={pattern}" for pattern in patterns)]
     environment = os.environ | {"GTEST_FAIL_FAST": "1"}
