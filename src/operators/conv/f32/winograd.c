@@ -182,7 +182,7 @@ static void add_tile(const conv_layer* conv, const conv_region* region, unfinish
   }
   if (tiles->columns.count == 0) *tiles = (unfinished_tiles){rows, {columns.first, 0}};
   tiles->columns.count += columns.count;
-  if (rows.count * tiles->columns.count * region->channels >= conv_pass_floats(conv) / 4) {
+  if (rows.count * tiles->columns.count * region->channels >= conv_pass_floats(conv)) {
     finish_tiles(conv, region, tiles);
   }
 }
