@@ -1,8 +1,8 @@
 // The convolutions that have kernels of their own in NCHW: pointwise, and common depthwise ones.
 #include "operators/conv/f32/methods.h"
 
-// Depthwise results get their residual and activations in pieces of this size.
-enum { PIECE_FLOATS = 4096, PIECE_COLUMNS = 256 };
+// The outputs that a depthwise layer holds back at once, to add a residual to them.
+enum { HELD_FLOATS = 4096, HELD_COLUMNS = 256 };
 
 enum { LEAST_PASS_PIXELS = 128 };  // shorter rows would slow a pointwise layer's second pass
 
@@ -100,7 +100,7 @@ static kiln_status prepare_depthwise(conv_layer* conv, const kiln_table* table,
                                                          conv->planned_columns);
   if (!kiln_conv_use(conv, kernel, tuned) || conv->add == NULL) return KILN_UNSUPPORTED;
   conv->planes_apart = true;
-  conv->scratch_bytes = PIECE_FLOATS * sizeof(float);
+  conv->scratch_bytes = HELD_FLOATS * sizeof(float);
   return prepare_copy(conv, table);
 }
 
@@ -170,9 +170,12 @@ static void run_depthwise(const conv_layer* conv, const conv_region* region, voi
     convolve_planes(conv, region, fusion.clamp);
     return;
   }
-  const size_t columns = kiln_min(region->columns.outputs, PIECE_COLUMNS);
-  const size_t rows = kiln_min(region->rows.outputs, PIECE_FLOATS / columns);
-  kiln_conv_for_each_part(conv, region, (conv_box){rows, columns, PIECE_FLOATS / (rows * columns)},
+  // A call of the kernel works out the edges once for all its planes, so pieces should be large.
+  const bool holds = fusion.residual != NULL;
+  const size_t floats = holds ? HELD_FLOATS : kiln_max(4 * conv_pass_floats(conv), HELD_FLOATS);
+  const size_t columns = kiln_min(region->columns.outputs, holds ? HELD_COLUMNS : HELD_FLOATS);
+  const size_t rows = kiln_min(region->rows.outputs, floats / columns);
+  kiln_conv_for_each_part(conv, region, (conv_box){rows, columns, floats / (rows * columns)},
                           convolve_piece, scratch);
 }
 
