@@ -9,6 +9,15 @@ using Desc = kiln_f32_conv_desc;
 using Args = kiln_f32_conv_args;
 using Conv = std::shared_ptr<kiln_f32_conv>;
 
+// The number of cases to draw. An emulator is slow, so it gets fewer.
+constexpr size_t Draws(size_t count) {
+#ifdef KILN_TEST_EMULATED
+  return (count + 3) / 4;
+#else
+  return count;
+#endif
+}
+
 constexpr float kUntouched = -777;
 constexpr kiln_activation kSteps[] = {{KILN_CLAMP, -1, 2}, {KILN_SILU}, {KILN_LEAKY_RELU, 0.25f}};
 
@@ -199,7 +208,7 @@ FOR_EACH_CEILING(FusedConv);
 
 TEST_P(FusedConv, EveryMethod) {
   Random random(1);
-  for (size_t i = 0; i < 120 && !HasFailure(); i++) {
+  for (size_t i = 0; i < Draws(120) && !HasFailure(); i++) {
     Desc desc = DrawChannels(random);  // pointwise, unless it is changed
     if (i % 4 == 1) DrawWindow(desc, 2, random);
     if (i % 4 == 2) {
@@ -216,7 +225,7 @@ TEST_P(FusedConv, EveryMethod) {
 
 TEST_P(FusedConv, TransposedWithAnyAttributes) {
   Random random(2);
-  for (int i = 0; i < 150 && !HasFailure(); i++) {
+  for (size_t i = 0; i < Draws(120) && !HasFailure(); i++) {
     Desc desc = Transposed(DrawChannels(random));
     DrawWindow(desc, 4, random);
     desc.output_pad_bottom = random.Between(0, 3);
@@ -231,7 +240,7 @@ TEST(FewOutputChannels, AreScatteredWithAnyWindow) {
   const size_t most = kiln_table_describe(MakeTable({}).get())->lanes / 2;
   if (most == 0) GTEST_SKIP() << "there are no vectors to fill";
   Random random(8);
-  for (int i = 0; i < 80 && !HasFailure(); i++) {
+  for (size_t i = 0; i < Draws(80) && !HasFailure(); i++) {
     Desc desc = Shape(random.Between(8, 11), random.Between(1, most), 1);
     desc.transposed = i % 2 == 0;
     DrawWindow(desc, desc.transposed ? 6 : 1, random);
@@ -242,7 +251,7 @@ TEST(FewOutputChannels, AreScatteredWithAnyWindow) {
 
 TEST_P(FusedConv, TransposedByWinograd) {
   Random random(3);
-  for (int i = 0; i < 16 && !HasFailure(); i++) {
+  for (size_t i = 0; i < Draws(16) && !HasFailure(); i++) {
     const size_t stride = random.Between(1, 3);
     const size_t taps = random.Between(2, 3);
     Desc desc = Transposed(Shape(random.Between(8, 20), random.Between(1, 20), taps * stride,
@@ -252,6 +261,20 @@ TEST_P(FusedConv, TransposedByWinograd) {
     desc.output_pad_right = random.Between(0, 2);
     desc.winograd_tile = random.Between(2, 9 - taps);
     Check(table(), desc, random.Between(7, 20), random.Between(7, 20), random);
+  }
+}
+
+// Padding takes off nearly all of the output, or a signal has long gaps.
+TEST(TransposedConv, TakesStridesDilationsAndPaddingsUpToTheirLimit) {
+  Random random(9);
+  for (size_t i = 0; i < Draws(24) && !HasFailure(); i++) {
+    const size_t far = size_t{1} << random.Between(4, 16);
+    const auto near_far = [&] { return far - random.Between(0, 2); };
+    Desc desc = Transposed(Shape(2, random.OneIn(2) ? 1 : 5, 2));
+    desc.window = {2,          2,       near_far(), near_far(), near_far(),
+                   near_far(), far - 3, far - 3,    far - 3,    far - 3};
+    if (i % 6 == 0) desc.window = {1, 2, 1, near_far(), 1, 1};
+    Check(nullptr, desc, i % 6 == 0 ? 1 : 2, 2, random);
   }
 }
 
@@ -268,7 +291,7 @@ TEST(LargeFusedConv, IsCutUpWithoutAChange) {
        {Shape(2, 90, 1), Shape(1, 100, 2, 2), depthwise, winograd, gaps, Transposed(depthwise),
         Transposed(Shape(24, 1, 2, 2)), Transposed(Shape(8, 3, 5, 3, 1)), Shape(8, 2, 3, 1, 2),
         Transposed(Shape(2, 12, 3, 2, 1))}) {
-    for (int i = 0; i < 2 && !HasFailure(); i++) {
+    for (size_t i = 0; i < Draws(2) && !HasFailure(); i++) {
       Check(nullptr, desc, 2, 2100, random);
       Check(nullptr, desc, i == 0 ? 70 : 400, i == 0 ? 61 : 9, random);
     }

@@ -115,6 +115,33 @@ TEST_F(Memory, RunsOutWhileALayerIsMade) {
             1u);
 }
 
+TEST_F(Memory, IsTakenByATransposedConvolutionOnlyWhileItIsMade) {
+  for (const size_t outputs : {1, 12}) {  // scattered, and in phases
+    const kiln_activation silu = {KILN_SILU};
+    kiln_f32_conv_desc desc = {.size = sizeof desc,
+                               .input_channels = 8,
+                               .output_channels = outputs,
+                               .window = {3, 3, 2, 2},
+                               .transposed = true,
+                               .weights = input_.data(),
+                               .activations = {1, &silu}};
+    EXPECT_EQ(FailEachAllocation(kiln_f32_conv_create, kiln_f32_conv_destroy, table_.get(), &desc),
+              5u);
+    kiln_f32_conv* conv = nullptr;
+    ASSERT_OK(kiln_f32_conv_create(table_.get(), &desc, &conv));
+    desc.weights = nullptr;
+    desc.weights_of = conv;
+    EXPECT_EQ(FailEachAllocation(kiln_f32_conv_create, kiln_f32_conv_destroy, table_.get(), &desc),
+              3u);
+    kiln_f32_conv_args args = {sizeof args, 1, 9, 9, input_.data(), nullptr, output_.data()};
+    ASSERT_OK(kiln_f32_conv_workspace_size(conv, &args, &args.workspace_size));
+    std::vector<char> workspace(args.workspace_size);
+    args.workspace = workspace.data();
+    EXPECT_EQ(FailEachAllocation([&] { return kiln_f32_conv_run(conv, &args); }), 0u);
+    kiln_f32_conv_destroy(conv);
+  }
+}
+
 TEST_F(Memory, IsTakenByAConvolutionOnlyIfItHasNoWorkspace) {
   for (kiln_f32_conv2d_desc desc : EveryMethod()) {
     desc.weights = input_.data();

@@ -97,7 +97,8 @@ class Layer:
             activations=activations,
             **size,
         )
-        return bind("conv_run", conv, batch=1, **size, **args)
+        run: Call = bind("conv_run", conv, batch=1, **size, **args)
+        return run
 
     def node(self) -> Node:
         attributes = {
@@ -146,6 +147,7 @@ SIGNALS = {
     "Piper long": Layer(32, 32, 1, 58880, 7, 1, 36, dilation=12),
     "Piper last": Layer(32, 1, 1, 58880, 7, 1, 3),
 }
+UNCACHED = Layer(32, 32, 640, 640)  # its output is larger than most last-level caches
 PLANAR = ["OCR pointwise", "OCR depthwise"]
 
 
@@ -197,7 +199,7 @@ def cases() -> Iterator[Case]:
         yield Case("conv_1d", f"{name} {layer}", partial(_plain, layer))
     planar = [replace(ORDINARY[name], layout="NCHW") for name in PLANAR]
     for activation in ("SILU", "GELU", "HARDSWISH"):
-        for layer in [*ORDINARY.values(), *planar]:
+        for layer in [*ORDINARY.values(), *planar, UNCACHED]:
             yield Case("conv_fused", f"{activation} {layer}", partial(_fused, layer, activation))
     for layer in [*ORDINARY.values(), replace(TRANSPOSED["YOLO masks"], transposed=True)]:
         yield Case("conv_strided", f"{layer}", partial(_strided, layer, False))
