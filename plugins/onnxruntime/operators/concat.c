@@ -38,14 +38,15 @@ static bool is_same_view(const tensor* a, const tensor* b) {
 
 // Whether the parts from `first` on are all of `made`, in order: it alone, or what Split cut it to.
 static bool parts_make_up(planner* planning, size_t first, size_t axis, const tensor* made) {
+  if (axis >= made->rank) return false;
   size_t start = 0;
   for (size_t i = first; i < planning->node->input_count && start < made->sizes[axis]; i++) {
     const tensor part = input_tensor(planning, i);
     const tensor expected = sliced(*made, axis, start, part.sizes[axis]);
-    if (part.rank != made->rank || !is_same_view(&part, &expected)) return false;
+    if (!is_same_view(&part, &expected)) return false;
     start += part.sizes[axis];
   }
-  return start == made->sizes[axis];
+  return start > 0 && start == made->sizes[axis];
 }
 
 static void find_home(planner* planning, size_t index, size_t axis, size_t start) {
