@@ -4,424 +4,102 @@
 #include <kiln/annex.h>
 #include <kiln/simd/avx2.h>
 
-// Planes are cut into tiles: bands of rows, by strips of columns. The last band and the last strip
-// overlap the ones before. The tiles of a plane are listed once and then run for every channel,
-// because small planes are common. Loads run past the ends of a row into its neighbours, and masks
-// turn those lanes into padding.
-
-typedef struct {
-  size_t input;        // offset of the window's middle row, which always exists, at its first column
-  size_t output;       // offset
-  const vmask* masks;  // the lanes that lie inside the input
-  uint8_t top, bottom;  // rows of padding
-} plane_tile;
-
-typedef struct {
-  const plane_tile *tiles, *tiles_end;
-  size_t channels;
-  const float *input, *weights, *bias;
-  float* output;
-  size_t input_row_stride, input_plane_stride, output_row_stride, output_plane_stride, bias_step;
-  // Many strips hide the order of memory from the hardware, so each tile prefetches a share of the next
-  // band. These are bytes: from the start of a plane, and from tile to tile.
-  size_t input_ahead, input_ahead_step;
-  bool prefetch, has_max;
-  kiln_clamp clamp;
-} tile_job;
-
-typedef struct {
-  size_t size, stride, rows, width;
-  size_t reach;  // floats that a tile loads from each input row
-  size_t mask_count;
-  void (*make_masks)(vmask* masks, const float* inside);
-  void (*const* heights)(const tile_job* job);  // for 1 to `rows` rows
-  float* scratch;                               // a tile's input, and then its output
-  vmask* masks;                                 // mask_count for each of MASK_SETS
-} tile_kernel;
-
-// The first EDGE strips and the last EDGE + 1 have masks of their own; those between share a set.
-enum { EDGE = 1, MASK_SETS = 2 * EDGE + 2, MOST_TILES = 128 };
-
-typedef struct {
-  const kiln_f32_dwconv_chw_kernel_args* args;
-  const tile_kernel* kernel;
-  size_t rows, span;  // of a tile's output and input
-  size_t strips, right_strips, last_x, last_y;
-  // Only the caller's own floats may be touched in passing: those of dense rows, which may run on
-  // into dense planes.
-  size_t input_run, output_run;
-} tiling;
-
-typedef struct {
-  size_t band, strip;
-} tile_position;
-
-KILN_INLINE plane_tile tile_at(const tiling* plane, tile_position at) {
-  const kiln_f32_dwconv_chw_kernel_args* args = plane->args;
-  const tile_kernel* kernel = plane->kernel;
-  const size_t y = kiln_smaller(at.band * plane->rows, plane->last_y), first = y * kernel->stride;
-  const size_t x = kiln_smaller(at.strip * kernel->width, plane->last_x), end = first + plane->span;
-  const size_t set = at.strip < EDGE ? at.strip : at.strip < plane->right_strips ? MASK_SETS - 1 :
-      EDGE + at.strip - plane->right_strips;
-  return (plane_tile){(first + kernel->size / 2 - args->pad_top) * args->input_row_stride +
-      x * kernel->stride - args->pad_left,
-                      y * args->output_row_stride + x, kernel->masks + set * kernel->mask_count,
-                      (uint8_t)(args->pad_top - kiln_smaller(first, args->pad_top)),
-                      (uint8_t)(end - kiln_smaller(end, args->pad_top + args->input_height))};
-}
-
-// Whether a tile's loads, and its stores, stay inside the caller's memory. What a narrow plane's
-// stores spill into the rows below is overwritten later.
-KILN_INLINE bool loads_fit(const tiling* plane, const plane_tile* tile, size_t channel) {
-  const kiln_f32_dwconv_chw_kernel_args* args = plane->args;
-  const size_t stride = args->input_row_stride, half = plane->kernel->size / 2;
-  const size_t first = channel * plane->input_run + tile->input +
-      args->pad_left - (half - tile->top) * stride;
-  const size_t last = first + (plane->span - tile->top - tile->bottom - 1) * stride;
-  return stride == args->input_width && first >= args->pad_left &&
-         last + plane->kernel->reach <= (args->channels - 1) * plane->input_run +
-             args->input_height * stride;
-}
-
-KILN_INLINE bool stores_fit(const tiling* plane, const plane_tile* tile, size_t channel) {
-  const kiln_f32_dwconv_chw_kernel_args* args = plane->args;
-  const size_t width = args->output_width;
-  return width >= plane->kernel->width ||
-         (args->output_row_stride == width && tile->output + (plane->rows - 1) * width +
-             plane->kernel->width <=
-              (args->channels - 1 - channel) * plane->output_run + args->output_height * width);
-}
-
-KILN_INLINE tile_job job_from(tile_job job, size_t channel, size_t count) {
-  job.channels = count;
-  job.input += channel * job.input_plane_stride;
-  job.output += channel * job.output_plane_stride;
-  job.bias += channel * job.bias_step;
-  return job;
-}
-
-// One tile of one plane, through the scratch memory wherever whole vectors would not fit.
-KILN_NOINLINE void run_carefully(const tiling* plane, tile_job job, plane_tile tile, size_t strip,
-    size_t channel) {
-  const kiln_f32_dwconv_chw_kernel_args* args = plane->args;
-  const tile_kernel* kernel = plane->kernel;
-  const size_t reach = kernel->reach, half = kernel->size / 2;
-  const size_t start = kiln_smaller(strip * kernel->width, plane->last_x) * kernel->stride;
-  const size_t left = args->pad_left - kiln_smaller(start, args->pad_left);
-  const size_t count = kiln_smaller(reach, args->pad_left + args->input_width - start) - left;
-  float* output = job.output + tile.output;
-  const bool narrow = !stores_fit(plane, &tile, channel);
-  if (count != reach && !loads_fit(plane, &tile, channel)) {
-    memset(kernel->scratch, 0, plane->span * reach * sizeof(float));
-    for (size_t row = tile.top; row < plane->span - tile.bottom; row++) {
-      memcpy(kernel->scratch + row * reach + left, job.input +
-          (tile.input + left + (row - half) * job.input_row_stride), count * sizeof(float));
-    }
-    job.input = kernel->scratch, job.input_row_stride = reach, tile.input = half * reach;
-  }
-  if (narrow) job.output = kernel->scratch + plane->span * reach, job.output_row_stride =
-      kernel->width, tile.output = 0;
-  job.tiles = &tile, job.tiles_end = &tile + 1;
-  kernel->heights[plane->rows - 1](&job);
-  for (size_t row = 0; narrow && row < plane->rows; row++) {
-    memcpy(output + row * args->output_row_stride, job.output + row * kernel->width,
-        args->output_width * sizeof(float));
-  }
-}
-
-// A list of tiles, for every channel. Only the first and last planes usually need care.
-KILN_NOINLINE void run_tiles(const tiling* plane, tile_job job, size_t first_strip) {
-  const size_t channels = plane->args->channels, taps = plane->kernel->size * plane->kernel->size;
-  const float* weights = job.weights;
-  const plane_tile* last = job.tiles_end - 1;
-  // Tiles of one band share their rows, so the list's bounds are those of its first and last.
-  plane_tile lowest = *job.tiles;
-  lowest.input -= kiln_smaller(first_strip * plane->kernel->width,
-      plane->last_x) * plane->kernel->stride;
-  plane_tile highest = *last;
-  highest.input += plane->last_x * plane->kernel->stride - (last->output % plane->args->output_row_stride) * plane->kernel->stride;
-  size_t end = channels;
-  while (end > 0 && !(loads_fit(plane, &highest, end - 1) &&
-      stores_fit(plane, last, end - 1))) end--;
-
-  for (size_t channel = 0; channel < channels;) {
-    const bool fits = channel < end && loads_fit(plane, &lowest, channel);
-    tile_job part = job_from(job, channel, fits ? end - channel : 1);
-    part.weights = weights + channel * taps;
-    if (fits) plane->kernel->heights[plane->rows - 1](&part);
-    size_t strip = first_strip;
-    for (const plane_tile* tile = job.tiles; !fits && tile != job.tiles_end; tile++) {
-      run_carefully(plane, part, *tile, strip, channel);
-      strip = strip + 1 == plane->strips ? 0 : strip + 1;
-    }
-    channel += part.channels;
-  }
-}
-
-// The height that does the least work, counting a band's set-up as two rows.
-KILN_INLINE size_t best_rows(size_t height, size_t most) {
-  size_t best = 1;
-  for (size_t rows = 2; rows <= kiln_smaller(height, most); rows++) {
-    if ((height + rows - 1) / rows * (rows + 2) <= (height + best - 1) / best * (best + 2)) best =
-        rows;
-  }
-  return best;
-}
-
-KILN_NOINLINE void convolve_planes(const kiln_f32_dwconv_chw_kernel_args* args,
-    const tile_kernel* kernel) {
-  const size_t rows = best_rows(args->output_height, kernel->rows);
-  const size_t bands = (args->output_height + rows - 1) / rows;
-  const size_t strips = (args->output_width + kernel->width - 1) / kernel->width;
-  const size_t input_plane = args->input_height * args->input_width, output_plane =
-      args->output_height * args->output_width;
-  const tiling plane = {
-      args, kernel, rows, (rows - 1) * kernel->stride + kernel->size, strips,
-          strips - kiln_smaller(strips, EDGE + 1),
-      args->output_width - kiln_smaller(args->output_width, kernel->width),
-          args->output_height - rows,
-      args->input_plane_stride == input_plane ? input_plane : 0,
-      args->output_plane_stride == output_plane && bands <= MOST_TILES ? output_plane : 0};
-
-  for (size_t set = 0; set < MASK_SETS; set++) {
-    const size_t strip = set < EDGE ? set : set == MASK_SETS - 1 ? EDGE : plane.right_strips +
-        set - EDGE;
-    const size_t start = kiln_smaller(strip * kernel->width, plane.last_x) * kernel->stride;
-    for (size_t i = 0; i < kernel->reach; i++) kernel->scratch[i] = start +
-        i - args->pad_left < args->input_width ? 1.0f : 0.0f;
-    kernel->make_masks(kernel->masks + set * kernel->mask_count, kernel->scratch);
-  }
-
-  static const float no_bias = 0.0f;
-  plane_tile tiles[MOST_TILES];
-  const size_t input_band = rows * kernel->stride * args->input_row_stride * sizeof(float);
-  tile_job job = {
-      .tiles = tiles, .input = args->input, .weights = args->weights, .bias = args->bias ?
-          args->bias : &no_bias,
-      .output = args->output, .input_row_stride = args->input_row_stride, .input_plane_stride =
-          args->input_plane_stride,
-      .output_row_stride = args->output_row_stride, .output_plane_stride =
-          args->output_plane_stride,
-      .bias_step = args->bias != NULL, .input_ahead_step = input_band / strips,
-      .prefetch = strips > 2, .has_max = args->clamp.max < INFINITY, .clamp = args->clamp};
-  for (tile_position at = {0, 0}; at.band < bands;) {
-    const size_t first_strip = at.strip;
-    job.input_ahead = (at.band + 1) * input_band + at.strip * job.input_ahead_step + 1024;
-    size_t count = 0;
-    for (; count < MOST_TILES && at.band < bands; count++) {
-      tiles[count] = tile_at(&plane, at);
-      at = at.strip + 1 == strips ? (tile_position){at.band + 1, 0} : (tile_position){at.band,
-          at.strip + 1};
-    }
-    job.tiles_end = tiles + count;
-    run_tiles(&plane, job, first_strip);
-  }
-}
-
-// Even lanes of twice as many floats, in the order that vf32_unmix undoes.
-KILN_INLINE vf32 load_even_mixed(const float* p) {
-  vf32 even, odd;
-  vf32_load_even_odd_mixed(p, &even, &odd);
-  return even;
-}
-
-// Their sums with the odd lanes.
-KILN_INLINE vf32 add_pairs_mixed(const float* p) {
-  vf32 even, odd;
-  vf32_load_even_odd_mixed(p, &even, &odd);
-  return vf32_add(even, odd);
-}
+#include "tile.h"
+#include "columns.h"
+#include "tiling.h"
 
 // ---- f32_dwconv_chw_3x3s1__avx2_8x8_reload
 
-// `inside` is 1 for each column that a strip loads from inside the input, and 0 for the others.
+// A mask for each column of the window and each vector.
 static void f32_dwconv_chw_3x3s1__avx2_8x8_reload_masks(vmask* masks, const float* inside) {
-  masks[0] = vf32_less(vf32_zero(), vf32_load(inside));
-  masks[1] = vf32_less(vf32_zero(), vf32_load(inside + 1));
-  masks[2] = vf32_less(vf32_zero(), vf32_load(inside + 2));
-}
-
-// Tiles of `rows` rows (a constant) by 8 columns.
-KILN_INLINE void f32_dwconv_chw_3x3s1__avx2_8x8_reload_tiles(const tile_job* job,
-    const size_t rows) {
-  const size_t span = (rows - 1) * 1 + 3, stride = job->input_row_stride;
-  const float *input = job->input, *weights = job->weights, *bias = job->bias;
-  float* output = job->output;
-  for (size_t channel = job->channels; channel != 0; channel--) {
-    uintptr_t input_ahead = (uintptr_t)input + job->input_ahead;
-    KILN_ROLLED
-    for (const plane_tile* tile = job->tiles; tile != job->tiles_end; tile++) {
-      if (job->prefetch) {
-        KILN_UNROLLED
-        for (size_t i = 0; i < rows * 32; i += 64) kiln_prefetch(input_ahead + i);
-        input_ahead += job->input_ahead_step;
-      }
-
-      const size_t top = tile->top, bottom = tile->bottom;
-      const vmask* masks = tile->masks;
-      const vf32 vbias = vf32_splat(*bias);
-      vf32 c0_0 = vbias;
-      vf32 c1_0 = vbias;
-      vf32 c2_0 = vbias;
-      vf32 c3_0 = vbias;
-      vf32 c4_0 = vbias;
-      vf32 c5_0 = vbias;
-      vf32 c6_0 = vbias;
-      vf32 c7_0 = vbias;
-      KILN_ROLLED
-      for (size_t kx = 0; kx < 3; kx++) {
-        const float* w = kiln_hidden(weights, kx);
-        const vf32 w0 = vf32_splat(w[0]);
-        const vf32 w1 = vf32_splat(w[3]);
-        const vf32 w2 = vf32_splat(w[6]);
-        const vmask mask0 = *masks++;
-        const float* p = kiln_hidden(input, tile->input + kx);
-        if (top <= 0) {
-          const float* row = p - 1 * stride;
-          const vf32 i0 = vf32_keep(vf32_load(row), mask0);
-          c0_0 = vf32_fma(i0, w0, c0_0);
-        }
-        {
-          const float* row = p;
-          const vf32 i0 = vf32_keep(vf32_load(row), mask0);
-          c0_0 = vf32_fma(i0, w1, c0_0);
-          if (rows > 1) c1_0 = vf32_fma(i0, w0, c1_0);
-        }
-        if (span > 2 && (span > 3 || bottom < span - 2)) {
-          const float* row = p + stride;
-          const vf32 i0 = vf32_keep(vf32_load(row), mask0);
-          c0_0 = vf32_settle(vf32_fma(i0, w2, c0_0));
-          if (rows > 1) c1_0 = vf32_fma(i0, w1, c1_0);
-          if (rows > 2) c2_0 = vf32_fma(i0, w0, c2_0);
-        }
-        if (span > 3 && (span > 4 || bottom < span - 3)) {
-          const float* row = p + 2 * stride;
-          const vf32 i0 = vf32_keep(vf32_load(row), mask0);
-          if (rows > 1) c1_0 = vf32_settle(vf32_fma(i0, w2, c1_0));
-          if (rows > 2) c2_0 = vf32_fma(i0, w1, c2_0);
-          if (rows > 3) c3_0 = vf32_fma(i0, w0, c3_0);
-        }
-        if (span > 4) p = kiln_hidden(p, 3 * stride);
-        if (span > 4 && (span > 5 || bottom < span - 4)) {
-          const float* row = p;
-          const vf32 i0 = vf32_keep(vf32_load(row), mask0);
-          if (rows > 2) c2_0 = vf32_settle(vf32_fma(i0, w2, c2_0));
-          if (rows > 3) c3_0 = vf32_fma(i0, w1, c3_0);
-          if (rows > 4) c4_0 = vf32_fma(i0, w0, c4_0);
-        }
-        if (span > 5 && (span > 6 || bottom < span - 5)) {
-          const float* row = p + stride;
-          const vf32 i0 = vf32_keep(vf32_load(row), mask0);
-          if (rows > 3) c3_0 = vf32_settle(vf32_fma(i0, w2, c3_0));
-          if (rows > 4) c4_0 = vf32_fma(i0, w1, c4_0);
-          if (rows > 5) c5_0 = vf32_fma(i0, w0, c5_0);
-        }
-        if (span > 6 && (span > 7 || bottom < span - 6)) {
-          const float* row = p + 2 * stride;
-          const vf32 i0 = vf32_keep(vf32_load(row), mask0);
-          if (rows > 4) c4_0 = vf32_settle(vf32_fma(i0, w2, c4_0));
-          if (rows > 5) c5_0 = vf32_fma(i0, w1, c5_0);
-          if (rows > 6) c6_0 = vf32_fma(i0, w0, c6_0);
-        }
-        if (span > 7) p = kiln_hidden(p, 3 * stride);
-        if (span > 7 && (span > 8 || bottom < span - 7)) {
-          const float* row = p;
-          const vf32 i0 = vf32_keep(vf32_load(row), mask0);
-          if (rows > 5) c5_0 = vf32_settle(vf32_fma(i0, w2, c5_0));
-          if (rows > 6) c6_0 = vf32_fma(i0, w1, c6_0);
-          if (rows > 7) c7_0 = vf32_fma(i0, w0, c7_0);
-        }
-        if (span > 8 && (span > 9 || bottom < span - 8)) {
-          const float* row = p + stride;
-          const vf32 i0 = vf32_keep(vf32_load(row), mask0);
-          if (rows > 6) c6_0 = vf32_settle(vf32_fma(i0, w2, c6_0));
-          if (rows > 7) c7_0 = vf32_fma(i0, w1, c7_0);
-        }
-        if (span > 9 && (span > 10 || bottom < span - 9)) {
-          const float* row = p + 2 * stride;
-          const vf32 i0 = vf32_keep(vf32_load(row), mask0);
-          if (rows > 7) c7_0 = vf32_settle(vf32_fma(i0, w2, c7_0));
-        }
-      }
-      const vf32 vmin = vf32_splat(job->clamp.min);
-      c0_0 = vf32_at_least(c0_0, vmin);
-      c1_0 = vf32_at_least(c1_0, vmin);
-      c2_0 = vf32_at_least(c2_0, vmin);
-      c3_0 = vf32_at_least(c3_0, vmin);
-      c4_0 = vf32_at_least(c4_0, vmin);
-      c5_0 = vf32_at_least(c5_0, vmin);
-      c6_0 = vf32_at_least(c6_0, vmin);
-      c7_0 = vf32_at_least(c7_0, vmin);
-      if (job->has_max) {
-        const vf32 vmax = vf32_splat(job->clamp.max);
-        c0_0 = vf32_at_most(c0_0, vmax);
-        c1_0 = vf32_at_most(c1_0, vmax);
-        c2_0 = vf32_at_most(c2_0, vmax);
-        c3_0 = vf32_at_most(c3_0, vmax);
-        c4_0 = vf32_at_most(c4_0, vmax);
-        c5_0 = vf32_at_most(c5_0, vmax);
-        c6_0 = vf32_at_most(c6_0, vmax);
-        c7_0 = vf32_at_most(c7_0, vmax);
-      }
-      float* target = output + tile->output;
-      const size_t target_stride = job->output_row_stride;
-      {
-        vf32_store(target, c0_0);
-      }
-      if (rows > 1) {
-        target = (float*)kiln_hidden(target, target_stride);
-        vf32_store(target, c1_0);
-      }
-      if (rows > 2) {
-        target = (float*)kiln_hidden(target, target_stride);
-        vf32_store(target, c2_0);
-      }
-      if (rows > 3) {
-        target = (float*)kiln_hidden(target, target_stride);
-        vf32_store(target, c3_0);
-      }
-      if (rows > 4) {
-        target = (float*)kiln_hidden(target, target_stride);
-        vf32_store(target, c4_0);
-      }
-      if (rows > 5) {
-        target = (float*)kiln_hidden(target, target_stride);
-        vf32_store(target, c5_0);
-      }
-      if (rows > 6) {
-        target = (float*)kiln_hidden(target, target_stride);
-        vf32_store(target, c6_0);
-      }
-      if (rows > 7) {
-        target = (float*)kiln_hidden(target, target_stride);
-        vf32_store(target, c7_0);
-      }
+  for (size_t kx = 0; kx < 3; kx++) {
+    for (size_t v = 0; v < 1; v++) {
+      *masks++ = mask_of(load_every(1, inside + kx + v * 8));
     }
-    input = kiln_hidden(input, job->input_plane_stride), output =
-        (float*)kiln_hidden(output, job->output_plane_stride);
-    weights += 9, bias += job->bias_step;
   }
 }
 
-static void f32_dwconv_chw_3x3s1__avx2_8x8_reload_r1(const tile_job* job) { f32_dwconv_chw_3x3s1__avx2_8x8_reload_tiles(job, 1); }
-static void f32_dwconv_chw_3x3s1__avx2_8x8_reload_r2(const tile_job* job) { f32_dwconv_chw_3x3s1__avx2_8x8_reload_tiles(job, 2); }
-static void f32_dwconv_chw_3x3s1__avx2_8x8_reload_r3(const tile_job* job) { f32_dwconv_chw_3x3s1__avx2_8x8_reload_tiles(job, 3); }
-static void f32_dwconv_chw_3x3s1__avx2_8x8_reload_r4(const tile_job* job) { f32_dwconv_chw_3x3s1__avx2_8x8_reload_tiles(job, 4); }
-static void f32_dwconv_chw_3x3s1__avx2_8x8_reload_r5(const tile_job* job) { f32_dwconv_chw_3x3s1__avx2_8x8_reload_tiles(job, 5); }
-static void f32_dwconv_chw_3x3s1__avx2_8x8_reload_r6(const tile_job* job) { f32_dwconv_chw_3x3s1__avx2_8x8_reload_tiles(job, 6); }
-static void f32_dwconv_chw_3x3s1__avx2_8x8_reload_r7(const tile_job* job) { f32_dwconv_chw_3x3s1__avx2_8x8_reload_tiles(job, 7); }
-static void f32_dwconv_chw_3x3s1__avx2_8x8_reload_r8(const tile_job* job) { f32_dwconv_chw_3x3s1__avx2_8x8_reload_tiles(job, 8); }
+KILN_INLINE void f32_dwconv_chw_3x3s1__avx2_8x8_reload_plane(const tile_job* job, plane at,
+    const tile_dims dims) {
+  uintptr_t ahead = (uintptr_t)at.input + job->ahead;
+  KILN_ROLLED
+  for (const plane_tile* tile = job->tiles; tile != job->tiles_end; tile++) {
+    ahead = prefetch_share(job, dims, ahead);
+    vf32_row c[8];
+    start_sums(c, dims, vf32_splat(*at.bias));
+
+    const vmask* masks = tile->masks;
+    KILN_ROLLED
+    for (size_t kx = 0; kx < dims.window; kx++, masks += dims.vectors) {
+      vf32 w[3];
+      splat_column(w, dims, at.weights, kx);
+      add_column(c, dims, w, input_rows(at, tile, dims, kx), dims.stride, masks);
+    }
+
+    store_sums(c, dims, dims.stride == 2, job, at.output, tile->output);
+  }
+}
+
+KILN_INLINE void f32_dwconv_chw_3x3s1__avx2_8x8_reload_planes(const tile_job* job,
+    const size_t rows) {
+  const tile_dims dims = {.rows = rows, .vectors = 1, .window = 3,
+                          .stride = 1, .accumulators = 1};
+  plane at = job->first;
+  for (size_t channels = job->channels; channels != 0; channels--) {
+    f32_dwconv_chw_3x3s1__avx2_8x8_reload_plane(job, at, dims);
+    at.input = kiln_opaque_offset(at.input, job->input_plane_stride);
+    at.output = kiln_opaque_offset(at.output, job->output_plane_stride);
+    at.weights += dims.window * dims.window;
+    at.bias += job->bias_step;
+  }
+}
+
+// Compiled once for each height of tile.
+static void f32_dwconv_chw_3x3s1__avx2_8x8_reload_r1(const tile_job* job) {
+  f32_dwconv_chw_3x3s1__avx2_8x8_reload_planes(job, 1);
+}
+static void f32_dwconv_chw_3x3s1__avx2_8x8_reload_r2(const tile_job* job) {
+  f32_dwconv_chw_3x3s1__avx2_8x8_reload_planes(job, 2);
+}
+static void f32_dwconv_chw_3x3s1__avx2_8x8_reload_r3(const tile_job* job) {
+  f32_dwconv_chw_3x3s1__avx2_8x8_reload_planes(job, 3);
+}
+static void f32_dwconv_chw_3x3s1__avx2_8x8_reload_r4(const tile_job* job) {
+  f32_dwconv_chw_3x3s1__avx2_8x8_reload_planes(job, 4);
+}
+static void f32_dwconv_chw_3x3s1__avx2_8x8_reload_r5(const tile_job* job) {
+  f32_dwconv_chw_3x3s1__avx2_8x8_reload_planes(job, 5);
+}
+static void f32_dwconv_chw_3x3s1__avx2_8x8_reload_r6(const tile_job* job) {
+  f32_dwconv_chw_3x3s1__avx2_8x8_reload_planes(job, 6);
+}
+static void f32_dwconv_chw_3x3s1__avx2_8x8_reload_r7(const tile_job* job) {
+  f32_dwconv_chw_3x3s1__avx2_8x8_reload_planes(job, 7);
+}
+static void f32_dwconv_chw_3x3s1__avx2_8x8_reload_r8(const tile_job* job) {
+  f32_dwconv_chw_3x3s1__avx2_8x8_reload_planes(job, 8);
+}
 
 static void f32_dwconv_chw_3x3s1__avx2_8x8_reload(const kiln_f32_dwconv_chw_kernel_args* args) {
   static void (*const heights[])(const tile_job*) = {
-      f32_dwconv_chw_3x3s1__avx2_8x8_reload_r1, f32_dwconv_chw_3x3s1__avx2_8x8_reload_r2,
-          f32_dwconv_chw_3x3s1__avx2_8x8_reload_r3, f32_dwconv_chw_3x3s1__avx2_8x8_reload_r4,
-          f32_dwconv_chw_3x3s1__avx2_8x8_reload_r5, f32_dwconv_chw_3x3s1__avx2_8x8_reload_r6,
-          f32_dwconv_chw_3x3s1__avx2_8x8_reload_r7, f32_dwconv_chw_3x3s1__avx2_8x8_reload_r8};
-  float scratch[164];
-  vmask masks[MASK_SETS * 3];
-  convolve_planes(args, &(const tile_kernel){3, 1, 8, 8, 10, 3,
-      f32_dwconv_chw_3x3s1__avx2_8x8_reload_masks, heights, scratch, masks});
+      f32_dwconv_chw_3x3s1__avx2_8x8_reload_r1,
+      f32_dwconv_chw_3x3s1__avx2_8x8_reload_r2,
+      f32_dwconv_chw_3x3s1__avx2_8x8_reload_r3,
+      f32_dwconv_chw_3x3s1__avx2_8x8_reload_r4,
+      f32_dwconv_chw_3x3s1__avx2_8x8_reload_r5,
+      f32_dwconv_chw_3x3s1__avx2_8x8_reload_r6,
+      f32_dwconv_chw_3x3s1__avx2_8x8_reload_r7,
+      f32_dwconv_chw_3x3s1__avx2_8x8_reload_r8,
+  };
+  enum { ROWS = 8, WIDTH = 8, REACH = 10, MASKS = 3 };
+  float scratch[((ROWS - 1) * 1 + 3) * REACH + ROWS * WIDTH];
+  vmask masks[MASK_SETS * MASKS];
+  const tile_kernel kernel = {
+      .window = 3, .stride = 1, .most_rows = ROWS, .width = WIDTH,
+      .reach = REACH, .mask_count = MASKS, .make_masks =
+          f32_dwconv_chw_3x3s1__avx2_8x8_reload_masks,
+      .heights = heights, .scratch = scratch, .masks = masks};
+  convolve_planes(args, &kernel);
 }
 
 static const struct {
@@ -446,165 +124,80 @@ static const struct {
 
 // ---- f32_dwconv_chw_3x3s1__avx2_4x16_reload
 
-// `inside` is 1 for each column that a strip loads from inside the input, and 0 for the others.
+// A mask for each column of the window and each vector.
 static void f32_dwconv_chw_3x3s1__avx2_4x16_reload_masks(vmask* masks, const float* inside) {
-  masks[0] = vf32_less(vf32_zero(), vf32_load(inside));
-  masks[1] = vf32_less(vf32_zero(), vf32_load(inside + 8));
-  masks[2] = vf32_less(vf32_zero(), vf32_load(inside + 1));
-  masks[3] = vf32_less(vf32_zero(), vf32_load(inside + 9));
-  masks[4] = vf32_less(vf32_zero(), vf32_load(inside + 2));
-  masks[5] = vf32_less(vf32_zero(), vf32_load(inside + 10));
-}
-
-// Tiles of `rows` rows (a constant) by 16 columns.
-KILN_INLINE void f32_dwconv_chw_3x3s1__avx2_4x16_reload_tiles(const tile_job* job,
-    const size_t rows) {
-  const size_t span = (rows - 1) * 1 + 3, stride = job->input_row_stride;
-  const float *input = job->input, *weights = job->weights, *bias = job->bias;
-  float* output = job->output;
-  for (size_t channel = job->channels; channel != 0; channel--) {
-    uintptr_t input_ahead = (uintptr_t)input + job->input_ahead;
-    KILN_ROLLED
-    for (const plane_tile* tile = job->tiles; tile != job->tiles_end; tile++) {
-      if (job->prefetch) {
-        KILN_UNROLLED
-        for (size_t i = 0; i < rows * 64; i += 64) kiln_prefetch(input_ahead + i);
-        input_ahead += job->input_ahead_step;
-      }
-
-      const size_t top = tile->top, bottom = tile->bottom;
-      const vmask* masks = tile->masks;
-      const vf32 vbias = vf32_splat(*bias);
-      vf32 c0_0 = vbias, c0_1 = vbias;
-      vf32 c1_0 = vbias, c1_1 = vbias;
-      vf32 c2_0 = vbias, c2_1 = vbias;
-      vf32 c3_0 = vbias, c3_1 = vbias;
-      KILN_ROLLED
-      for (size_t kx = 0; kx < 3; kx++) {
-        const float* w = kiln_hidden(weights, kx);
-        const vf32 w0 = vf32_splat(w[0]);
-        const vf32 w1 = vf32_splat(w[3]);
-        const vf32 w2 = vf32_splat(w[6]);
-        const vmask mask0 = *masks++;
-        const vmask mask1 = *masks++;
-        const float* p = kiln_hidden(input, tile->input + kx);
-        if (top <= 0) {
-          const float* row = p - 1 * stride;
-          const vf32 i0 = vf32_keep(vf32_load(row), mask0);
-          c0_0 = vf32_fma(i0, w0, c0_0);
-          const vf32 i1 = vf32_keep(vf32_load(row + 8), mask1);
-          c0_1 = vf32_fma(i1, w0, c0_1);
-        }
-        {
-          const float* row = p;
-          const vf32 i0 = vf32_keep(vf32_load(row), mask0);
-          c0_0 = vf32_fma(i0, w1, c0_0);
-          if (rows > 1) c1_0 = vf32_fma(i0, w0, c1_0);
-          const vf32 i1 = vf32_keep(vf32_load(row + 8), mask1);
-          c0_1 = vf32_fma(i1, w1, c0_1);
-          if (rows > 1) c1_1 = vf32_fma(i1, w0, c1_1);
-        }
-        if (span > 2 && (span > 3 || bottom < span - 2)) {
-          const float* row = p + stride;
-          const vf32 i0 = vf32_keep(vf32_load(row), mask0);
-          c0_0 = vf32_settle(vf32_fma(i0, w2, c0_0));
-          if (rows > 1) c1_0 = vf32_fma(i0, w1, c1_0);
-          if (rows > 2) c2_0 = vf32_fma(i0, w0, c2_0);
-          const vf32 i1 = vf32_keep(vf32_load(row + 8), mask1);
-          c0_1 = vf32_settle(vf32_fma(i1, w2, c0_1));
-          if (rows > 1) c1_1 = vf32_fma(i1, w1, c1_1);
-          if (rows > 2) c2_1 = vf32_fma(i1, w0, c2_1);
-        }
-        if (span > 3 && (span > 4 || bottom < span - 3)) {
-          const float* row = p + 2 * stride;
-          const vf32 i0 = vf32_keep(vf32_load(row), mask0);
-          if (rows > 1) c1_0 = vf32_settle(vf32_fma(i0, w2, c1_0));
-          if (rows > 2) c2_0 = vf32_fma(i0, w1, c2_0);
-          if (rows > 3) c3_0 = vf32_fma(i0, w0, c3_0);
-          const vf32 i1 = vf32_keep(vf32_load(row + 8), mask1);
-          if (rows > 1) c1_1 = vf32_settle(vf32_fma(i1, w2, c1_1));
-          if (rows > 2) c2_1 = vf32_fma(i1, w1, c2_1);
-          if (rows > 3) c3_1 = vf32_fma(i1, w0, c3_1);
-        }
-        if (span > 4) p = kiln_hidden(p, 3 * stride);
-        if (span > 4 && (span > 5 || bottom < span - 4)) {
-          const float* row = p;
-          const vf32 i0 = vf32_keep(vf32_load(row), mask0);
-          if (rows > 2) c2_0 = vf32_settle(vf32_fma(i0, w2, c2_0));
-          if (rows > 3) c3_0 = vf32_fma(i0, w1, c3_0);
-          const vf32 i1 = vf32_keep(vf32_load(row + 8), mask1);
-          if (rows > 2) c2_1 = vf32_settle(vf32_fma(i1, w2, c2_1));
-          if (rows > 3) c3_1 = vf32_fma(i1, w1, c3_1);
-        }
-        if (span > 5 && (span > 6 || bottom < span - 5)) {
-          const float* row = p + stride;
-          const vf32 i0 = vf32_keep(vf32_load(row), mask0);
-          if (rows > 3) c3_0 = vf32_settle(vf32_fma(i0, w2, c3_0));
-          const vf32 i1 = vf32_keep(vf32_load(row + 8), mask1);
-          if (rows > 3) c3_1 = vf32_settle(vf32_fma(i1, w2, c3_1));
-        }
-      }
-      const vf32 vmin = vf32_splat(job->clamp.min);
-      c0_0 = vf32_at_least(c0_0, vmin);
-      c0_1 = vf32_at_least(c0_1, vmin);
-      c1_0 = vf32_at_least(c1_0, vmin);
-      c1_1 = vf32_at_least(c1_1, vmin);
-      c2_0 = vf32_at_least(c2_0, vmin);
-      c2_1 = vf32_at_least(c2_1, vmin);
-      c3_0 = vf32_at_least(c3_0, vmin);
-      c3_1 = vf32_at_least(c3_1, vmin);
-      if (job->has_max) {
-        const vf32 vmax = vf32_splat(job->clamp.max);
-        c0_0 = vf32_at_most(c0_0, vmax);
-        c0_1 = vf32_at_most(c0_1, vmax);
-        c1_0 = vf32_at_most(c1_0, vmax);
-        c1_1 = vf32_at_most(c1_1, vmax);
-        c2_0 = vf32_at_most(c2_0, vmax);
-        c2_1 = vf32_at_most(c2_1, vmax);
-        c3_0 = vf32_at_most(c3_0, vmax);
-        c3_1 = vf32_at_most(c3_1, vmax);
-      }
-      float* target = output + tile->output;
-      const size_t target_stride = job->output_row_stride;
-      {
-        vf32_store(target, c0_0);
-        vf32_store(target + 8, c0_1);
-      }
-      if (rows > 1) {
-        target = (float*)kiln_hidden(target, target_stride);
-        vf32_store(target, c1_0);
-        vf32_store(target + 8, c1_1);
-      }
-      if (rows > 2) {
-        target = (float*)kiln_hidden(target, target_stride);
-        vf32_store(target, c2_0);
-        vf32_store(target + 8, c2_1);
-      }
-      if (rows > 3) {
-        target = (float*)kiln_hidden(target, target_stride);
-        vf32_store(target, c3_0);
-        vf32_store(target + 8, c3_1);
-      }
+  for (size_t kx = 0; kx < 3; kx++) {
+    for (size_t v = 0; v < 2; v++) {
+      *masks++ = mask_of(load_every(1, inside + kx + v * 8));
     }
-    input = kiln_hidden(input, job->input_plane_stride), output =
-        (float*)kiln_hidden(output, job->output_plane_stride);
-    weights += 9, bias += job->bias_step;
   }
 }
 
-static void f32_dwconv_chw_3x3s1__avx2_4x16_reload_r1(const tile_job* job) { f32_dwconv_chw_3x3s1__avx2_4x16_reload_tiles(job, 1); }
-static void f32_dwconv_chw_3x3s1__avx2_4x16_reload_r2(const tile_job* job) { f32_dwconv_chw_3x3s1__avx2_4x16_reload_tiles(job, 2); }
-static void f32_dwconv_chw_3x3s1__avx2_4x16_reload_r3(const tile_job* job) { f32_dwconv_chw_3x3s1__avx2_4x16_reload_tiles(job, 3); }
-static void f32_dwconv_chw_3x3s1__avx2_4x16_reload_r4(const tile_job* job) { f32_dwconv_chw_3x3s1__avx2_4x16_reload_tiles(job, 4); }
+KILN_INLINE void f32_dwconv_chw_3x3s1__avx2_4x16_reload_plane(const tile_job* job, plane at,
+    const tile_dims dims) {
+  uintptr_t ahead = (uintptr_t)at.input + job->ahead;
+  KILN_ROLLED
+  for (const plane_tile* tile = job->tiles; tile != job->tiles_end; tile++) {
+    ahead = prefetch_share(job, dims, ahead);
+    vf32_row c[4];
+    start_sums(c, dims, vf32_splat(*at.bias));
+
+    const vmask* masks = tile->masks;
+    KILN_ROLLED
+    for (size_t kx = 0; kx < dims.window; kx++, masks += dims.vectors) {
+      vf32 w[3];
+      splat_column(w, dims, at.weights, kx);
+      add_column(c, dims, w, input_rows(at, tile, dims, kx), dims.stride, masks);
+    }
+
+    store_sums(c, dims, dims.stride == 2, job, at.output, tile->output);
+  }
+}
+
+KILN_INLINE void f32_dwconv_chw_3x3s1__avx2_4x16_reload_planes(const tile_job* job,
+    const size_t rows) {
+  const tile_dims dims = {.rows = rows, .vectors = 2, .window = 3,
+                          .stride = 1, .accumulators = 1};
+  plane at = job->first;
+  for (size_t channels = job->channels; channels != 0; channels--) {
+    f32_dwconv_chw_3x3s1__avx2_4x16_reload_plane(job, at, dims);
+    at.input = kiln_opaque_offset(at.input, job->input_plane_stride);
+    at.output = kiln_opaque_offset(at.output, job->output_plane_stride);
+    at.weights += dims.window * dims.window;
+    at.bias += job->bias_step;
+  }
+}
+
+// Compiled once for each height of tile.
+static void f32_dwconv_chw_3x3s1__avx2_4x16_reload_r1(const tile_job* job) {
+  f32_dwconv_chw_3x3s1__avx2_4x16_reload_planes(job, 1);
+}
+static void f32_dwconv_chw_3x3s1__avx2_4x16_reload_r2(const tile_job* job) {
+  f32_dwconv_chw_3x3s1__avx2_4x16_reload_planes(job, 2);
+}
+static void f32_dwconv_chw_3x3s1__avx2_4x16_reload_r3(const tile_job* job) {
+  f32_dwconv_chw_3x3s1__avx2_4x16_reload_planes(job, 3);
+}
+static void f32_dwconv_chw_3x3s1__avx2_4x16_reload_r4(const tile_job* job) {
+  f32_dwconv_chw_3x3s1__avx2_4x16_reload_planes(job, 4);
+}
 
 static void f32_dwconv_chw_3x3s1__avx2_4x16_reload(const kiln_f32_dwconv_chw_kernel_args* args) {
   static void (*const heights[])(const tile_job*) = {
-      f32_dwconv_chw_3x3s1__avx2_4x16_reload_r1, f32_dwconv_chw_3x3s1__avx2_4x16_reload_r2,
-          f32_dwconv_chw_3x3s1__avx2_4x16_reload_r3, f32_dwconv_chw_3x3s1__avx2_4x16_reload_r4};
-  float scratch[172];
-  vmask masks[MASK_SETS * 6];
-  convolve_planes(args, &(const tile_kernel){3, 1, 4, 16, 18, 6,
-      f32_dwconv_chw_3x3s1__avx2_4x16_reload_masks, heights, scratch, masks});
+      f32_dwconv_chw_3x3s1__avx2_4x16_reload_r1,
+      f32_dwconv_chw_3x3s1__avx2_4x16_reload_r2,
+      f32_dwconv_chw_3x3s1__avx2_4x16_reload_r3,
+      f32_dwconv_chw_3x3s1__avx2_4x16_reload_r4,
+  };
+  enum { ROWS = 4, WIDTH = 16, REACH = 18, MASKS = 6 };
+  float scratch[((ROWS - 1) * 1 + 3) * REACH + ROWS * WIDTH];
+  vmask masks[MASK_SETS * MASKS];
+  const tile_kernel kernel = {
+      .window = 3, .stride = 1, .most_rows = ROWS, .width = WIDTH,
+      .reach = REACH, .mask_count = MASKS, .make_masks =
+          f32_dwconv_chw_3x3s1__avx2_4x16_reload_masks,
+      .heights = heights, .scratch = scratch, .masks = masks};
+  convolve_planes(args, &kernel);
 }
 
 static const struct {
@@ -628,225 +221,96 @@ static const struct {
 
 // ---- f32_dwconv_chw_3x3s2__avx2_8x8_reload
 
-// `inside` is 1 for each column that a strip loads from inside the input, and 0 for the others.
+// A mask for each column of the window and each vector.
 static void f32_dwconv_chw_3x3s2__avx2_8x8_reload_masks(vmask* masks, const float* inside) {
-  masks[0] = vf32_less(vf32_zero(), load_even_mixed(inside));
-  masks[1] = vf32_less(vf32_zero(), load_even_mixed(inside + 1));
-  masks[2] = vf32_less(vf32_zero(), load_even_mixed(inside + 2));
-}
-
-// Tiles of `rows` rows (a constant) by 8 columns.
-KILN_INLINE void f32_dwconv_chw_3x3s2__avx2_8x8_reload_tiles(const tile_job* job,
-    const size_t rows) {
-  const size_t span = (rows - 1) * 2 + 3, stride = job->input_row_stride;
-  const float *input = job->input, *weights = job->weights, *bias = job->bias;
-  float* output = job->output;
-  for (size_t channel = job->channels; channel != 0; channel--) {
-    uintptr_t input_ahead = (uintptr_t)input + job->input_ahead;
-    KILN_ROLLED
-    for (const plane_tile* tile = job->tiles; tile != job->tiles_end; tile++) {
-      if (job->prefetch) {
-        KILN_UNROLLED
-        for (size_t i = 0; i < rows * 128; i += 64) kiln_prefetch(input_ahead + i);
-        input_ahead += job->input_ahead_step;
-      }
-
-      const size_t top = tile->top, bottom = tile->bottom;
-      const vmask* masks = tile->masks;
-      const vf32 vbias = vf32_splat(*bias);
-      vf32 c0_0 = vbias;
-      vf32 c1_0 = vbias;
-      vf32 c2_0 = vbias;
-      vf32 c3_0 = vbias;
-      vf32 c4_0 = vbias;
-      vf32 c5_0 = vbias;
-      vf32 c6_0 = vbias;
-      vf32 c7_0 = vbias;
-      KILN_ROLLED
-      for (size_t kx = 0; kx < 3; kx++) {
-        const float* w = kiln_hidden(weights, kx);
-        const vf32 w0 = vf32_splat(w[0]);
-        const vf32 w1 = vf32_splat(w[3]);
-        const vf32 w2 = vf32_splat(w[6]);
-        const vmask mask0 = *masks++;
-        const float* p = kiln_hidden(input, tile->input + kx);
-        if (top <= 0) {
-          const float* row = p - 1 * stride;
-          const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-          c0_0 = vf32_fma(i0, w0, c0_0);
-        }
-        {
-          const float* row = p;
-          const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-          c0_0 = vf32_fma(i0, w1, c0_0);
-        }
-        if (span > 2 && (span > 3 || bottom < span - 2)) {
-          const float* row = p + stride;
-          const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-          c0_0 = vf32_settle(vf32_fma(i0, w2, c0_0));
-          if (rows > 1) c1_0 = vf32_fma(i0, w0, c1_0);
-        }
-        if (span > 3 && (span > 4 || bottom < span - 3)) {
-          const float* row = p + 2 * stride;
-          const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-          if (rows > 1) c1_0 = vf32_fma(i0, w1, c1_0);
-        }
-        if (span > 4) p = kiln_hidden(p, 3 * stride);
-        if (span > 4 && (span > 5 || bottom < span - 4)) {
-          const float* row = p;
-          const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-          if (rows > 1) c1_0 = vf32_settle(vf32_fma(i0, w2, c1_0));
-          if (rows > 2) c2_0 = vf32_fma(i0, w0, c2_0);
-        }
-        if (span > 5 && (span > 6 || bottom < span - 5)) {
-          const float* row = p + stride;
-          const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-          if (rows > 2) c2_0 = vf32_fma(i0, w1, c2_0);
-        }
-        if (span > 6 && (span > 7 || bottom < span - 6)) {
-          const float* row = p + 2 * stride;
-          const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-          if (rows > 2) c2_0 = vf32_settle(vf32_fma(i0, w2, c2_0));
-          if (rows > 3) c3_0 = vf32_fma(i0, w0, c3_0);
-        }
-        if (span > 7) p = kiln_hidden(p, 3 * stride);
-        if (span > 7 && (span > 8 || bottom < span - 7)) {
-          const float* row = p;
-          const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-          if (rows > 3) c3_0 = vf32_fma(i0, w1, c3_0);
-        }
-        if (span > 8 && (span > 9 || bottom < span - 8)) {
-          const float* row = p + stride;
-          const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-          if (rows > 3) c3_0 = vf32_settle(vf32_fma(i0, w2, c3_0));
-          if (rows > 4) c4_0 = vf32_fma(i0, w0, c4_0);
-        }
-        if (span > 9 && (span > 10 || bottom < span - 9)) {
-          const float* row = p + 2 * stride;
-          const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-          if (rows > 4) c4_0 = vf32_fma(i0, w1, c4_0);
-        }
-        if (span > 10) p = kiln_hidden(p, 3 * stride);
-        if (span > 10 && (span > 11 || bottom < span - 10)) {
-          const float* row = p;
-          const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-          if (rows > 4) c4_0 = vf32_settle(vf32_fma(i0, w2, c4_0));
-          if (rows > 5) c5_0 = vf32_fma(i0, w0, c5_0);
-        }
-        if (span > 11 && (span > 12 || bottom < span - 11)) {
-          const float* row = p + stride;
-          const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-          if (rows > 5) c5_0 = vf32_fma(i0, w1, c5_0);
-        }
-        if (span > 12 && (span > 13 || bottom < span - 12)) {
-          const float* row = p + 2 * stride;
-          const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-          if (rows > 5) c5_0 = vf32_settle(vf32_fma(i0, w2, c5_0));
-          if (rows > 6) c6_0 = vf32_fma(i0, w0, c6_0);
-        }
-        if (span > 13) p = kiln_hidden(p, 3 * stride);
-        if (span > 13 && (span > 14 || bottom < span - 13)) {
-          const float* row = p;
-          const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-          if (rows > 6) c6_0 = vf32_fma(i0, w1, c6_0);
-        }
-        if (span > 14 && (span > 15 || bottom < span - 14)) {
-          const float* row = p + stride;
-          const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-          if (rows > 6) c6_0 = vf32_settle(vf32_fma(i0, w2, c6_0));
-          if (rows > 7) c7_0 = vf32_fma(i0, w0, c7_0);
-        }
-        if (span > 15 && (span > 16 || bottom < span - 15)) {
-          const float* row = p + 2 * stride;
-          const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-          if (rows > 7) c7_0 = vf32_fma(i0, w1, c7_0);
-        }
-        if (span > 16) p = kiln_hidden(p, 3 * stride);
-        if (span > 16 && (span > 17 || bottom < span - 16)) {
-          const float* row = p;
-          const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-          if (rows > 7) c7_0 = vf32_settle(vf32_fma(i0, w2, c7_0));
-        }
-      }
-      const vf32 vmin = vf32_splat(job->clamp.min);
-      c0_0 = vf32_at_least(vf32_unmix(c0_0), vmin);
-      c1_0 = vf32_at_least(vf32_unmix(c1_0), vmin);
-      c2_0 = vf32_at_least(vf32_unmix(c2_0), vmin);
-      c3_0 = vf32_at_least(vf32_unmix(c3_0), vmin);
-      c4_0 = vf32_at_least(vf32_unmix(c4_0), vmin);
-      c5_0 = vf32_at_least(vf32_unmix(c5_0), vmin);
-      c6_0 = vf32_at_least(vf32_unmix(c6_0), vmin);
-      c7_0 = vf32_at_least(vf32_unmix(c7_0), vmin);
-      if (job->has_max) {
-        const vf32 vmax = vf32_splat(job->clamp.max);
-        c0_0 = vf32_at_most(c0_0, vmax);
-        c1_0 = vf32_at_most(c1_0, vmax);
-        c2_0 = vf32_at_most(c2_0, vmax);
-        c3_0 = vf32_at_most(c3_0, vmax);
-        c4_0 = vf32_at_most(c4_0, vmax);
-        c5_0 = vf32_at_most(c5_0, vmax);
-        c6_0 = vf32_at_most(c6_0, vmax);
-        c7_0 = vf32_at_most(c7_0, vmax);
-      }
-      float* target = output + tile->output;
-      const size_t target_stride = job->output_row_stride;
-      {
-        vf32_store(target, c0_0);
-      }
-      if (rows > 1) {
-        target = (float*)kiln_hidden(target, target_stride);
-        vf32_store(target, c1_0);
-      }
-      if (rows > 2) {
-        target = (float*)kiln_hidden(target, target_stride);
-        vf32_store(target, c2_0);
-      }
-      if (rows > 3) {
-        target = (float*)kiln_hidden(target, target_stride);
-        vf32_store(target, c3_0);
-      }
-      if (rows > 4) {
-        target = (float*)kiln_hidden(target, target_stride);
-        vf32_store(target, c4_0);
-      }
-      if (rows > 5) {
-        target = (float*)kiln_hidden(target, target_stride);
-        vf32_store(target, c5_0);
-      }
-      if (rows > 6) {
-        target = (float*)kiln_hidden(target, target_stride);
-        vf32_store(target, c6_0);
-      }
-      if (rows > 7) {
-        target = (float*)kiln_hidden(target, target_stride);
-        vf32_store(target, c7_0);
-      }
+  for (size_t kx = 0; kx < 3; kx++) {
+    for (size_t v = 0; v < 1; v++) {
+      *masks++ = mask_of(load_every(2, inside + kx + v * 16));
     }
-    input = kiln_hidden(input, job->input_plane_stride), output =
-        (float*)kiln_hidden(output, job->output_plane_stride);
-    weights += 9, bias += job->bias_step;
   }
 }
 
-static void f32_dwconv_chw_3x3s2__avx2_8x8_reload_r1(const tile_job* job) { f32_dwconv_chw_3x3s2__avx2_8x8_reload_tiles(job, 1); }
-static void f32_dwconv_chw_3x3s2__avx2_8x8_reload_r2(const tile_job* job) { f32_dwconv_chw_3x3s2__avx2_8x8_reload_tiles(job, 2); }
-static void f32_dwconv_chw_3x3s2__avx2_8x8_reload_r3(const tile_job* job) { f32_dwconv_chw_3x3s2__avx2_8x8_reload_tiles(job, 3); }
-static void f32_dwconv_chw_3x3s2__avx2_8x8_reload_r4(const tile_job* job) { f32_dwconv_chw_3x3s2__avx2_8x8_reload_tiles(job, 4); }
-static void f32_dwconv_chw_3x3s2__avx2_8x8_reload_r5(const tile_job* job) { f32_dwconv_chw_3x3s2__avx2_8x8_reload_tiles(job, 5); }
-static void f32_dwconv_chw_3x3s2__avx2_8x8_reload_r6(const tile_job* job) { f32_dwconv_chw_3x3s2__avx2_8x8_reload_tiles(job, 6); }
-static void f32_dwconv_chw_3x3s2__avx2_8x8_reload_r7(const tile_job* job) { f32_dwconv_chw_3x3s2__avx2_8x8_reload_tiles(job, 7); }
-static void f32_dwconv_chw_3x3s2__avx2_8x8_reload_r8(const tile_job* job) { f32_dwconv_chw_3x3s2__avx2_8x8_reload_tiles(job, 8); }
+KILN_INLINE void f32_dwconv_chw_3x3s2__avx2_8x8_reload_plane(const tile_job* job, plane at,
+    const tile_dims dims) {
+  uintptr_t ahead = (uintptr_t)at.input + job->ahead;
+  KILN_ROLLED
+  for (const plane_tile* tile = job->tiles; tile != job->tiles_end; tile++) {
+    ahead = prefetch_share(job, dims, ahead);
+    vf32_row c[8];
+    start_sums(c, dims, vf32_splat(*at.bias));
+
+    const vmask* masks = tile->masks;
+    KILN_ROLLED
+    for (size_t kx = 0; kx < dims.window; kx++, masks += dims.vectors) {
+      vf32 w[3];
+      splat_column(w, dims, at.weights, kx);
+      add_column(c, dims, w, input_rows(at, tile, dims, kx), dims.stride, masks);
+    }
+
+    store_sums(c, dims, dims.stride == 2, job, at.output, tile->output);
+  }
+}
+
+KILN_INLINE void f32_dwconv_chw_3x3s2__avx2_8x8_reload_planes(const tile_job* job,
+    const size_t rows) {
+  const tile_dims dims = {.rows = rows, .vectors = 1, .window = 3,
+                          .stride = 2, .accumulators = 1};
+  plane at = job->first;
+  for (size_t channels = job->channels; channels != 0; channels--) {
+    f32_dwconv_chw_3x3s2__avx2_8x8_reload_plane(job, at, dims);
+    at.input = kiln_opaque_offset(at.input, job->input_plane_stride);
+    at.output = kiln_opaque_offset(at.output, job->output_plane_stride);
+    at.weights += dims.window * dims.window;
+    at.bias += job->bias_step;
+  }
+}
+
+// Compiled once for each height of tile.
+static void f32_dwconv_chw_3x3s2__avx2_8x8_reload_r1(const tile_job* job) {
+  f32_dwconv_chw_3x3s2__avx2_8x8_reload_planes(job, 1);
+}
+static void f32_dwconv_chw_3x3s2__avx2_8x8_reload_r2(const tile_job* job) {
+  f32_dwconv_chw_3x3s2__avx2_8x8_reload_planes(job, 2);
+}
+static void f32_dwconv_chw_3x3s2__avx2_8x8_reload_r3(const tile_job* job) {
+  f32_dwconv_chw_3x3s2__avx2_8x8_reload_planes(job, 3);
+}
+static void f32_dwconv_chw_3x3s2__avx2_8x8_reload_r4(const tile_job* job) {
+  f32_dwconv_chw_3x3s2__avx2_8x8_reload_planes(job, 4);
+}
+static void f32_dwconv_chw_3x3s2__avx2_8x8_reload_r5(const tile_job* job) {
+  f32_dwconv_chw_3x3s2__avx2_8x8_reload_planes(job, 5);
+}
+static void f32_dwconv_chw_3x3s2__avx2_8x8_reload_r6(const tile_job* job) {
+  f32_dwconv_chw_3x3s2__avx2_8x8_reload_planes(job, 6);
+}
+static void f32_dwconv_chw_3x3s2__avx2_8x8_reload_r7(const tile_job* job) {
+  f32_dwconv_chw_3x3s2__avx2_8x8_reload_planes(job, 7);
+}
+static void f32_dwconv_chw_3x3s2__avx2_8x8_reload_r8(const tile_job* job) {
+  f32_dwconv_chw_3x3s2__avx2_8x8_reload_planes(job, 8);
+}
 
 static void f32_dwconv_chw_3x3s2__avx2_8x8_reload(const kiln_f32_dwconv_chw_kernel_args* args) {
   static void (*const heights[])(const tile_job*) = {
-      f32_dwconv_chw_3x3s2__avx2_8x8_reload_r1, f32_dwconv_chw_3x3s2__avx2_8x8_reload_r2,
-          f32_dwconv_chw_3x3s2__avx2_8x8_reload_r3, f32_dwconv_chw_3x3s2__avx2_8x8_reload_r4,
-          f32_dwconv_chw_3x3s2__avx2_8x8_reload_r5, f32_dwconv_chw_3x3s2__avx2_8x8_reload_r6,
-          f32_dwconv_chw_3x3s2__avx2_8x8_reload_r7, f32_dwconv_chw_3x3s2__avx2_8x8_reload_r8};
-  float scratch[370];
-  vmask masks[MASK_SETS * 3];
-  convolve_planes(args, &(const tile_kernel){3, 2, 8, 8, 18, 3,
-      f32_dwconv_chw_3x3s2__avx2_8x8_reload_masks, heights, scratch, masks});
+      f32_dwconv_chw_3x3s2__avx2_8x8_reload_r1,
+      f32_dwconv_chw_3x3s2__avx2_8x8_reload_r2,
+      f32_dwconv_chw_3x3s2__avx2_8x8_reload_r3,
+      f32_dwconv_chw_3x3s2__avx2_8x8_reload_r4,
+      f32_dwconv_chw_3x3s2__avx2_8x8_reload_r5,
+      f32_dwconv_chw_3x3s2__avx2_8x8_reload_r6,
+      f32_dwconv_chw_3x3s2__avx2_8x8_reload_r7,
+      f32_dwconv_chw_3x3s2__avx2_8x8_reload_r8,
+  };
+  enum { ROWS = 8, WIDTH = 8, REACH = 18, MASKS = 3 };
+  float scratch[((ROWS - 1) * 2 + 3) * REACH + ROWS * WIDTH];
+  vmask masks[MASK_SETS * MASKS];
+  const tile_kernel kernel = {
+      .window = 3, .stride = 2, .most_rows = ROWS, .width = WIDTH,
+      .reach = REACH, .mask_count = MASKS, .make_masks =
+          f32_dwconv_chw_3x3s2__avx2_8x8_reload_masks,
+      .heights = heights, .scratch = scratch, .masks = masks};
+  convolve_planes(args, &kernel);
 }
 
 static const struct {
@@ -870,348 +334,114 @@ static const struct {
 
 // ---- f32_dwconv_chw_3x3s2__avx2_8x8_pairs
 
-// `inside` is 1 for each column that a strip loads from inside the input, and 0 for the others.
+// A mask for each side and pair of columns, and one for the last column.
 static void f32_dwconv_chw_3x3s2__avx2_8x8_pairs_masks(vmask* masks, const float* inside) {
-  masks[0] = vf32_less(vf32_zero(), vf32_load(inside));
-  masks[1] = vf32_less(vf32_zero(), vf32_load(inside + 8));
-  masks[2] = vf32_less(vf32_zero(), load_even_mixed(inside + 2));
+  for (size_t side = 0; side < 2 * VF32_LANES; side += VF32_LANES) {
+    for (size_t kx = 0; kx < 2; kx += 2) *masks++ = mask_of(vf32_load(inside + side + kx));
+  }
+  *masks = mask_of(load_every(2, inside + 2));
 }
 
-// Tiles of `rows` rows (a constant) by 8 columns.
-KILN_INLINE void f32_dwconv_chw_3x3s2__avx2_8x8_pairs_tiles(const tile_job* job,
-    const size_t rows) {
-  const size_t span = (rows - 1) * 2 + 3, stride = job->input_row_stride;
-  const float *input = job->input, *weights = job->weights, *bias = job->bias;
-  float* output = job->output;
-  for (size_t channel = job->channels; channel != 0; channel--) {
-    uintptr_t input_ahead = (uintptr_t)input + job->input_ahead;
-    KILN_ROLLED
-    for (const plane_tile* tile = job->tiles; tile != job->tiles_end; tile++) {
-      if (job->prefetch) {
-        KILN_UNROLLED
-        for (size_t i = 0; i < rows * 128; i += 64) kiln_prefetch(input_ahead + i);
-        input_ahead += job->input_ahead_step;
-      }
+KILN_INLINE void f32_dwconv_chw_3x3s2__avx2_8x8_pairs_plane(const tile_job* job, plane at,
+    const tile_dims dims) {
+  const size_t last = dims.window - 1;
+  uintptr_t ahead = (uintptr_t)at.input + job->ahead;
+  KILN_ROLLED
+  for (const plane_tile* tile = job->tiles; tile != job->tiles_end; tile++) {
+    ahead = prefetch_share(job, dims, ahead);
+    const vmask* masks = tile->masks;
+    vf32_row c[8];
+    vf32 w[3];
 
-      const size_t top = tile->top, bottom = tile->bottom;
-      const vmask* masks = tile->masks;
-      float pairs[8][16];
+    float pairs[8][2 * VF32_LANES];
+    KILN_UNROLLED
+    for (size_t side = 0; side < 2 * VF32_LANES; side += VF32_LANES) {
+      start_sums(c, dims, vf32_zero());
+      KILN_ROLLED
+      for (size_t kx = 0; kx < last; kx += 2, masks++) {
+        const float* columns = kiln_opaque_offset(at.weights, kx);
+        KILN_UNROLLED
+        for (size_t ky = 0; ky < dims.window; ky++) w[ky] =
+            vf32_splat_pair(columns + ky * dims.window);
+        add_column(c, dims, w, input_rows(at, tile, dims, side + kx), 1, masks);
+      }
       KILN_UNROLLED
-      for (size_t side = 0; side < 16; side += 8) {
-        vf32 c0_0 = vf32_zero();
-        vf32 c1_0 = vf32_zero();
-        vf32 c2_0 = vf32_zero();
-        vf32 c3_0 = vf32_zero();
-        vf32 c4_0 = vf32_zero();
-        vf32 c5_0 = vf32_zero();
-        vf32 c6_0 = vf32_zero();
-        vf32 c7_0 = vf32_zero();
-        KILN_ROLLED
-        for (size_t kx = 0; kx < 2; kx += 2) {
-          const float* w = kiln_hidden(weights, kx);
-          const vf32 w0 = vf32_splat_pair(w);
-          const vf32 w1 = vf32_splat_pair(w + 3);
-          const vf32 w2 = vf32_splat_pair(w + 6);
-          const vmask mask0 = *masks++;
-          const float* p = kiln_hidden(input, tile->input + side + kx);
-          if (top <= 0) {
-            const float* row = p - 1 * stride;
-            const vf32 i0 = vf32_keep(vf32_load(row), mask0);
-            c0_0 = vf32_fma(i0, w0, c0_0);
-          }
-          {
-            const float* row = p;
-            const vf32 i0 = vf32_keep(vf32_load(row), mask0);
-            c0_0 = vf32_fma(i0, w1, c0_0);
-          }
-          if (span > 2 && (span > 3 || bottom < span - 2)) {
-            const float* row = p + stride;
-            const vf32 i0 = vf32_keep(vf32_load(row), mask0);
-            c0_0 = vf32_settle(vf32_fma(i0, w2, c0_0));
-            if (rows > 1) c1_0 = vf32_fma(i0, w0, c1_0);
-          }
-          if (span > 3 && (span > 4 || bottom < span - 3)) {
-            const float* row = p + 2 * stride;
-            const vf32 i0 = vf32_keep(vf32_load(row), mask0);
-            if (rows > 1) c1_0 = vf32_fma(i0, w1, c1_0);
-          }
-          if (span > 4) p = kiln_hidden(p, 3 * stride);
-          if (span > 4 && (span > 5 || bottom < span - 4)) {
-            const float* row = p;
-            const vf32 i0 = vf32_keep(vf32_load(row), mask0);
-            if (rows > 1) c1_0 = vf32_settle(vf32_fma(i0, w2, c1_0));
-            if (rows > 2) c2_0 = vf32_fma(i0, w0, c2_0);
-          }
-          if (span > 5 && (span > 6 || bottom < span - 5)) {
-            const float* row = p + stride;
-            const vf32 i0 = vf32_keep(vf32_load(row), mask0);
-            if (rows > 2) c2_0 = vf32_fma(i0, w1, c2_0);
-          }
-          if (span > 6 && (span > 7 || bottom < span - 6)) {
-            const float* row = p + 2 * stride;
-            const vf32 i0 = vf32_keep(vf32_load(row), mask0);
-            if (rows > 2) c2_0 = vf32_settle(vf32_fma(i0, w2, c2_0));
-            if (rows > 3) c3_0 = vf32_fma(i0, w0, c3_0);
-          }
-          if (span > 7) p = kiln_hidden(p, 3 * stride);
-          if (span > 7 && (span > 8 || bottom < span - 7)) {
-            const float* row = p;
-            const vf32 i0 = vf32_keep(vf32_load(row), mask0);
-            if (rows > 3) c3_0 = vf32_fma(i0, w1, c3_0);
-          }
-          if (span > 8 && (span > 9 || bottom < span - 8)) {
-            const float* row = p + stride;
-            const vf32 i0 = vf32_keep(vf32_load(row), mask0);
-            if (rows > 3) c3_0 = vf32_settle(vf32_fma(i0, w2, c3_0));
-            if (rows > 4) c4_0 = vf32_fma(i0, w0, c4_0);
-          }
-          if (span > 9 && (span > 10 || bottom < span - 9)) {
-            const float* row = p + 2 * stride;
-            const vf32 i0 = vf32_keep(vf32_load(row), mask0);
-            if (rows > 4) c4_0 = vf32_fma(i0, w1, c4_0);
-          }
-          if (span > 10) p = kiln_hidden(p, 3 * stride);
-          if (span > 10 && (span > 11 || bottom < span - 10)) {
-            const float* row = p;
-            const vf32 i0 = vf32_keep(vf32_load(row), mask0);
-            if (rows > 4) c4_0 = vf32_settle(vf32_fma(i0, w2, c4_0));
-            if (rows > 5) c5_0 = vf32_fma(i0, w0, c5_0);
-          }
-          if (span > 11 && (span > 12 || bottom < span - 11)) {
-            const float* row = p + stride;
-            const vf32 i0 = vf32_keep(vf32_load(row), mask0);
-            if (rows > 5) c5_0 = vf32_fma(i0, w1, c5_0);
-          }
-          if (span > 12 && (span > 13 || bottom < span - 12)) {
-            const float* row = p + 2 * stride;
-            const vf32 i0 = vf32_keep(vf32_load(row), mask0);
-            if (rows > 5) c5_0 = vf32_settle(vf32_fma(i0, w2, c5_0));
-            if (rows > 6) c6_0 = vf32_fma(i0, w0, c6_0);
-          }
-          if (span > 13) p = kiln_hidden(p, 3 * stride);
-          if (span > 13 && (span > 14 || bottom < span - 13)) {
-            const float* row = p;
-            const vf32 i0 = vf32_keep(vf32_load(row), mask0);
-            if (rows > 6) c6_0 = vf32_fma(i0, w1, c6_0);
-          }
-          if (span > 14 && (span > 15 || bottom < span - 14)) {
-            const float* row = p + stride;
-            const vf32 i0 = vf32_keep(vf32_load(row), mask0);
-            if (rows > 6) c6_0 = vf32_settle(vf32_fma(i0, w2, c6_0));
-            if (rows > 7) c7_0 = vf32_fma(i0, w0, c7_0);
-          }
-          if (span > 15 && (span > 16 || bottom < span - 15)) {
-            const float* row = p + 2 * stride;
-            const vf32 i0 = vf32_keep(vf32_load(row), mask0);
-            if (rows > 7) c7_0 = vf32_fma(i0, w1, c7_0);
-          }
-          if (span > 16) p = kiln_hidden(p, 3 * stride);
-          if (span > 16 && (span > 17 || bottom < span - 16)) {
-            const float* row = p;
-            const vf32 i0 = vf32_keep(vf32_load(row), mask0);
-            if (rows > 7) c7_0 = vf32_settle(vf32_fma(i0, w2, c7_0));
-          }
-        }
-        vf32_store(pairs[0] + side, c0_0);
-        if (rows > 1) vf32_store(pairs[1] + side, c1_0);
-        if (rows > 2) vf32_store(pairs[2] + side, c2_0);
-        if (rows > 3) vf32_store(pairs[3] + side, c3_0);
-        if (rows > 4) vf32_store(pairs[4] + side, c4_0);
-        if (rows > 5) vf32_store(pairs[5] + side, c5_0);
-        if (rows > 6) vf32_store(pairs[6] + side, c6_0);
-        if (rows > 7) vf32_store(pairs[7] + side, c7_0);
-      }
-      const vf32 vbias = vf32_splat(*bias);
-      vf32 c0_0 = rows > 0 ? vf32_add(add_pairs_mixed(pairs[0]), vbias) : vbias;
-      vf32 c1_0 = rows > 1 ? vf32_add(add_pairs_mixed(pairs[1]), vbias) : vbias;
-      vf32 c2_0 = rows > 2 ? vf32_add(add_pairs_mixed(pairs[2]), vbias) : vbias;
-      vf32 c3_0 = rows > 3 ? vf32_add(add_pairs_mixed(pairs[3]), vbias) : vbias;
-      vf32 c4_0 = rows > 4 ? vf32_add(add_pairs_mixed(pairs[4]), vbias) : vbias;
-      vf32 c5_0 = rows > 5 ? vf32_add(add_pairs_mixed(pairs[5]), vbias) : vbias;
-      vf32 c6_0 = rows > 6 ? vf32_add(add_pairs_mixed(pairs[6]), vbias) : vbias;
-      vf32 c7_0 = rows > 7 ? vf32_add(add_pairs_mixed(pairs[7]), vbias) : vbias;
-      const float* w = kiln_hidden(weights, 2);
-      const vf32 w0 = vf32_splat(w[0]);
-      const vf32 w1 = vf32_splat(w[3]);
-      const vf32 w2 = vf32_splat(w[6]);
-      const vmask mask0 = *masks++;
-      const float* p = kiln_hidden(input, tile->input + 2);
-      if (top <= 0) {
-        const float* row = p - 1 * stride;
-        const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-        c0_0 = vf32_fma(i0, w0, c0_0);
-      }
-      {
-        const float* row = p;
-        const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-        c0_0 = vf32_fma(i0, w1, c0_0);
-      }
-      if (span > 2 && (span > 3 || bottom < span - 2)) {
-        const float* row = p + stride;
-        const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-        c0_0 = vf32_settle(vf32_fma(i0, w2, c0_0));
-        if (rows > 1) c1_0 = vf32_fma(i0, w0, c1_0);
-      }
-      if (span > 3 && (span > 4 || bottom < span - 3)) {
-        const float* row = p + 2 * stride;
-        const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-        if (rows > 1) c1_0 = vf32_fma(i0, w1, c1_0);
-      }
-      if (span > 4) p = kiln_hidden(p, 3 * stride);
-      if (span > 4 && (span > 5 || bottom < span - 4)) {
-        const float* row = p;
-        const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-        if (rows > 1) c1_0 = vf32_settle(vf32_fma(i0, w2, c1_0));
-        if (rows > 2) c2_0 = vf32_fma(i0, w0, c2_0);
-      }
-      if (span > 5 && (span > 6 || bottom < span - 5)) {
-        const float* row = p + stride;
-        const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-        if (rows > 2) c2_0 = vf32_fma(i0, w1, c2_0);
-      }
-      if (span > 6 && (span > 7 || bottom < span - 6)) {
-        const float* row = p + 2 * stride;
-        const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-        if (rows > 2) c2_0 = vf32_settle(vf32_fma(i0, w2, c2_0));
-        if (rows > 3) c3_0 = vf32_fma(i0, w0, c3_0);
-      }
-      if (span > 7) p = kiln_hidden(p, 3 * stride);
-      if (span > 7 && (span > 8 || bottom < span - 7)) {
-        const float* row = p;
-        const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-        if (rows > 3) c3_0 = vf32_fma(i0, w1, c3_0);
-      }
-      if (span > 8 && (span > 9 || bottom < span - 8)) {
-        const float* row = p + stride;
-        const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-        if (rows > 3) c3_0 = vf32_settle(vf32_fma(i0, w2, c3_0));
-        if (rows > 4) c4_0 = vf32_fma(i0, w0, c4_0);
-      }
-      if (span > 9 && (span > 10 || bottom < span - 9)) {
-        const float* row = p + 2 * stride;
-        const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-        if (rows > 4) c4_0 = vf32_fma(i0, w1, c4_0);
-      }
-      if (span > 10) p = kiln_hidden(p, 3 * stride);
-      if (span > 10 && (span > 11 || bottom < span - 10)) {
-        const float* row = p;
-        const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-        if (rows > 4) c4_0 = vf32_settle(vf32_fma(i0, w2, c4_0));
-        if (rows > 5) c5_0 = vf32_fma(i0, w0, c5_0);
-      }
-      if (span > 11 && (span > 12 || bottom < span - 11)) {
-        const float* row = p + stride;
-        const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-        if (rows > 5) c5_0 = vf32_fma(i0, w1, c5_0);
-      }
-      if (span > 12 && (span > 13 || bottom < span - 12)) {
-        const float* row = p + 2 * stride;
-        const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-        if (rows > 5) c5_0 = vf32_settle(vf32_fma(i0, w2, c5_0));
-        if (rows > 6) c6_0 = vf32_fma(i0, w0, c6_0);
-      }
-      if (span > 13) p = kiln_hidden(p, 3 * stride);
-      if (span > 13 && (span > 14 || bottom < span - 13)) {
-        const float* row = p;
-        const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-        if (rows > 6) c6_0 = vf32_fma(i0, w1, c6_0);
-      }
-      if (span > 14 && (span > 15 || bottom < span - 14)) {
-        const float* row = p + stride;
-        const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-        if (rows > 6) c6_0 = vf32_settle(vf32_fma(i0, w2, c6_0));
-        if (rows > 7) c7_0 = vf32_fma(i0, w0, c7_0);
-      }
-      if (span > 15 && (span > 16 || bottom < span - 15)) {
-        const float* row = p + 2 * stride;
-        const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-        if (rows > 7) c7_0 = vf32_fma(i0, w1, c7_0);
-      }
-      if (span > 16) p = kiln_hidden(p, 3 * stride);
-      if (span > 16 && (span > 17 || bottom < span - 16)) {
-        const float* row = p;
-        const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-        if (rows > 7) c7_0 = vf32_settle(vf32_fma(i0, w2, c7_0));
-      }
-      const vf32 vmin = vf32_splat(job->clamp.min);
-      c0_0 = vf32_at_least(vf32_unmix(c0_0), vmin);
-      c1_0 = vf32_at_least(vf32_unmix(c1_0), vmin);
-      c2_0 = vf32_at_least(vf32_unmix(c2_0), vmin);
-      c3_0 = vf32_at_least(vf32_unmix(c3_0), vmin);
-      c4_0 = vf32_at_least(vf32_unmix(c4_0), vmin);
-      c5_0 = vf32_at_least(vf32_unmix(c5_0), vmin);
-      c6_0 = vf32_at_least(vf32_unmix(c6_0), vmin);
-      c7_0 = vf32_at_least(vf32_unmix(c7_0), vmin);
-      if (job->has_max) {
-        const vf32 vmax = vf32_splat(job->clamp.max);
-        c0_0 = vf32_at_most(c0_0, vmax);
-        c1_0 = vf32_at_most(c1_0, vmax);
-        c2_0 = vf32_at_most(c2_0, vmax);
-        c3_0 = vf32_at_most(c3_0, vmax);
-        c4_0 = vf32_at_most(c4_0, vmax);
-        c5_0 = vf32_at_most(c5_0, vmax);
-        c6_0 = vf32_at_most(c6_0, vmax);
-        c7_0 = vf32_at_most(c7_0, vmax);
-      }
-      float* target = output + tile->output;
-      const size_t target_stride = job->output_row_stride;
-      {
-        vf32_store(target, c0_0);
-      }
-      if (rows > 1) {
-        target = (float*)kiln_hidden(target, target_stride);
-        vf32_store(target, c1_0);
-      }
-      if (rows > 2) {
-        target = (float*)kiln_hidden(target, target_stride);
-        vf32_store(target, c2_0);
-      }
-      if (rows > 3) {
-        target = (float*)kiln_hidden(target, target_stride);
-        vf32_store(target, c3_0);
-      }
-      if (rows > 4) {
-        target = (float*)kiln_hidden(target, target_stride);
-        vf32_store(target, c4_0);
-      }
-      if (rows > 5) {
-        target = (float*)kiln_hidden(target, target_stride);
-        vf32_store(target, c5_0);
-      }
-      if (rows > 6) {
-        target = (float*)kiln_hidden(target, target_stride);
-        vf32_store(target, c6_0);
-      }
-      if (rows > 7) {
-        target = (float*)kiln_hidden(target, target_stride);
-        vf32_store(target, c7_0);
-      }
+      for (size_t y = 0; y < dims.rows; y++) vf32_store(pairs[y] + side, c[y][0]);
     }
-    input = kiln_hidden(input, job->input_plane_stride), output =
-        (float*)kiln_hidden(output, job->output_plane_stride);
-    weights += 9, bias += job->bias_step;
+
+    const vf32 bias = vf32_splat(*at.bias);
+    KILN_UNROLLED
+    for (size_t y = 0; y < dims.rows; y++) {
+      vf32 even, odd;
+      vf32_load_even_odd_mixed(pairs[y], &even, &odd);
+      c[y][0] = vf32_add(vf32_add(even, odd), bias);
+    }
+    splat_column(w, dims, at.weights, last);
+    add_column(c, dims, w, input_rows(at, tile, dims, last), 2, masks);
+
+    store_sums(c, dims, true, job, at.output, tile->output);
   }
 }
 
-static void f32_dwconv_chw_3x3s2__avx2_8x8_pairs_r1(const tile_job* job) { f32_dwconv_chw_3x3s2__avx2_8x8_pairs_tiles(job, 1); }
-static void f32_dwconv_chw_3x3s2__avx2_8x8_pairs_r2(const tile_job* job) { f32_dwconv_chw_3x3s2__avx2_8x8_pairs_tiles(job, 2); }
-static void f32_dwconv_chw_3x3s2__avx2_8x8_pairs_r3(const tile_job* job) { f32_dwconv_chw_3x3s2__avx2_8x8_pairs_tiles(job, 3); }
-static void f32_dwconv_chw_3x3s2__avx2_8x8_pairs_r4(const tile_job* job) { f32_dwconv_chw_3x3s2__avx2_8x8_pairs_tiles(job, 4); }
-static void f32_dwconv_chw_3x3s2__avx2_8x8_pairs_r5(const tile_job* job) { f32_dwconv_chw_3x3s2__avx2_8x8_pairs_tiles(job, 5); }
-static void f32_dwconv_chw_3x3s2__avx2_8x8_pairs_r6(const tile_job* job) { f32_dwconv_chw_3x3s2__avx2_8x8_pairs_tiles(job, 6); }
-static void f32_dwconv_chw_3x3s2__avx2_8x8_pairs_r7(const tile_job* job) { f32_dwconv_chw_3x3s2__avx2_8x8_pairs_tiles(job, 7); }
-static void f32_dwconv_chw_3x3s2__avx2_8x8_pairs_r8(const tile_job* job) { f32_dwconv_chw_3x3s2__avx2_8x8_pairs_tiles(job, 8); }
+KILN_INLINE void f32_dwconv_chw_3x3s2__avx2_8x8_pairs_planes(const tile_job* job,
+    const size_t rows) {
+  const tile_dims dims = {.rows = rows, .vectors = 1, .window = 3,
+                          .stride = 2, .accumulators = 1};
+  plane at = job->first;
+  for (size_t channels = job->channels; channels != 0; channels--) {
+    f32_dwconv_chw_3x3s2__avx2_8x8_pairs_plane(job, at, dims);
+    at.input = kiln_opaque_offset(at.input, job->input_plane_stride);
+    at.output = kiln_opaque_offset(at.output, job->output_plane_stride);
+    at.weights += dims.window * dims.window;
+    at.bias += job->bias_step;
+  }
+}
+
+// Compiled once for each height of tile.
+static void f32_dwconv_chw_3x3s2__avx2_8x8_pairs_r1(const tile_job* job) {
+  f32_dwconv_chw_3x3s2__avx2_8x8_pairs_planes(job, 1);
+}
+static void f32_dwconv_chw_3x3s2__avx2_8x8_pairs_r2(const tile_job* job) {
+  f32_dwconv_chw_3x3s2__avx2_8x8_pairs_planes(job, 2);
+}
+static void f32_dwconv_chw_3x3s2__avx2_8x8_pairs_r3(const tile_job* job) {
+  f32_dwconv_chw_3x3s2__avx2_8x8_pairs_planes(job, 3);
+}
+static void f32_dwconv_chw_3x3s2__avx2_8x8_pairs_r4(const tile_job* job) {
+  f32_dwconv_chw_3x3s2__avx2_8x8_pairs_planes(job, 4);
+}
+static void f32_dwconv_chw_3x3s2__avx2_8x8_pairs_r5(const tile_job* job) {
+  f32_dwconv_chw_3x3s2__avx2_8x8_pairs_planes(job, 5);
+}
+static void f32_dwconv_chw_3x3s2__avx2_8x8_pairs_r6(const tile_job* job) {
+  f32_dwconv_chw_3x3s2__avx2_8x8_pairs_planes(job, 6);
+}
+static void f32_dwconv_chw_3x3s2__avx2_8x8_pairs_r7(const tile_job* job) {
+  f32_dwconv_chw_3x3s2__avx2_8x8_pairs_planes(job, 7);
+}
+static void f32_dwconv_chw_3x3s2__avx2_8x8_pairs_r8(const tile_job* job) {
+  f32_dwconv_chw_3x3s2__avx2_8x8_pairs_planes(job, 8);
+}
 
 static void f32_dwconv_chw_3x3s2__avx2_8x8_pairs(const kiln_f32_dwconv_chw_kernel_args* args) {
   static void (*const heights[])(const tile_job*) = {
-      f32_dwconv_chw_3x3s2__avx2_8x8_pairs_r1, f32_dwconv_chw_3x3s2__avx2_8x8_pairs_r2,
-          f32_dwconv_chw_3x3s2__avx2_8x8_pairs_r3, f32_dwconv_chw_3x3s2__avx2_8x8_pairs_r4,
-          f32_dwconv_chw_3x3s2__avx2_8x8_pairs_r5, f32_dwconv_chw_3x3s2__avx2_8x8_pairs_r6,
-          f32_dwconv_chw_3x3s2__avx2_8x8_pairs_r7, f32_dwconv_chw_3x3s2__avx2_8x8_pairs_r8};
-  float scratch[370];
-  vmask masks[MASK_SETS * 3];
-  convolve_planes(args, &(const tile_kernel){3, 2, 8, 8, 18, 3,
-      f32_dwconv_chw_3x3s2__avx2_8x8_pairs_masks, heights, scratch, masks});
+      f32_dwconv_chw_3x3s2__avx2_8x8_pairs_r1,
+      f32_dwconv_chw_3x3s2__avx2_8x8_pairs_r2,
+      f32_dwconv_chw_3x3s2__avx2_8x8_pairs_r3,
+      f32_dwconv_chw_3x3s2__avx2_8x8_pairs_r4,
+      f32_dwconv_chw_3x3s2__avx2_8x8_pairs_r5,
+      f32_dwconv_chw_3x3s2__avx2_8x8_pairs_r6,
+      f32_dwconv_chw_3x3s2__avx2_8x8_pairs_r7,
+      f32_dwconv_chw_3x3s2__avx2_8x8_pairs_r8,
+  };
+  enum { ROWS = 8, WIDTH = 8, REACH = 18, MASKS = 3 };
+  float scratch[((ROWS - 1) * 2 + 3) * REACH + ROWS * WIDTH];
+  vmask masks[MASK_SETS * MASKS];
+  const tile_kernel kernel = {
+      .window = 3, .stride = 2, .most_rows = ROWS, .width = WIDTH,
+      .reach = REACH, .mask_count = MASKS, .make_masks = f32_dwconv_chw_3x3s2__avx2_8x8_pairs_masks,
+      .heights = heights, .scratch = scratch, .masks = masks};
+  convolve_planes(args, &kernel);
 }
 
 static const struct {
@@ -1236,223 +466,96 @@ static const struct {
 
 // ---- f32_dwconv_chw_5x5s1__avx2_8x8_reload
 
-// `inside` is 1 for each column that a strip loads from inside the input, and 0 for the others.
+// A mask for each column of the window and each vector.
 static void f32_dwconv_chw_5x5s1__avx2_8x8_reload_masks(vmask* masks, const float* inside) {
-  masks[0] = vf32_less(vf32_zero(), vf32_load(inside));
-  masks[1] = vf32_less(vf32_zero(), vf32_load(inside + 1));
-  masks[2] = vf32_less(vf32_zero(), vf32_load(inside + 2));
-  masks[3] = vf32_less(vf32_zero(), vf32_load(inside + 3));
-  masks[4] = vf32_less(vf32_zero(), vf32_load(inside + 4));
-}
-
-// Tiles of `rows` rows (a constant) by 8 columns.
-KILN_INLINE void f32_dwconv_chw_5x5s1__avx2_8x8_reload_tiles(const tile_job* job,
-    const size_t rows) {
-  const size_t span = (rows - 1) * 1 + 5, stride = job->input_row_stride;
-  const float *input = job->input, *weights = job->weights, *bias = job->bias;
-  float* output = job->output;
-  for (size_t channel = job->channels; channel != 0; channel--) {
-    uintptr_t input_ahead = (uintptr_t)input + job->input_ahead;
-    KILN_ROLLED
-    for (const plane_tile* tile = job->tiles; tile != job->tiles_end; tile++) {
-      if (job->prefetch) {
-        KILN_UNROLLED
-        for (size_t i = 0; i < rows * 32; i += 64) kiln_prefetch(input_ahead + i);
-        input_ahead += job->input_ahead_step;
-      }
-
-      const size_t top = tile->top, bottom = tile->bottom;
-      const vmask* masks = tile->masks;
-      const vf32 vbias = vf32_splat(*bias);
-      vf32 c0_0 = vbias;
-      vf32 c1_0 = vbias;
-      vf32 c2_0 = vbias;
-      vf32 c3_0 = vbias;
-      vf32 c4_0 = vbias;
-      vf32 c5_0 = vbias;
-      vf32 c6_0 = vbias;
-      vf32 c7_0 = vbias;
-      KILN_ROLLED
-      for (size_t kx = 0; kx < 5; kx++) {
-        const float* w = kiln_hidden(weights, kx);
-        const vf32 w0 = vf32_splat(w[0]);
-        const vf32 w1 = vf32_splat(w[5]);
-        const vf32 w2 = vf32_splat(w[10]);
-        const vf32 w3 = vf32_splat(w[15]);
-        const vf32 w4 = vf32_splat(w[20]);
-        const vmask mask0 = *masks++;
-        const float* p = kiln_hidden(input, tile->input + kx);
-        if (top <= 0) {
-          const float* row = p - 2 * stride;
-          const vf32 i0 = vf32_keep(vf32_load(row), mask0);
-          c0_0 = vf32_fma(i0, w0, c0_0);
-        }
-        if (top <= 1) {
-          const float* row = p - 1 * stride;
-          const vf32 i0 = vf32_keep(vf32_load(row), mask0);
-          c0_0 = vf32_fma(i0, w1, c0_0);
-          if (rows > 1) c1_0 = vf32_fma(i0, w0, c1_0);
-        }
-        {
-          const float* row = p;
-          const vf32 i0 = vf32_keep(vf32_load(row), mask0);
-          c0_0 = vf32_fma(i0, w2, c0_0);
-          if (rows > 1) c1_0 = vf32_fma(i0, w1, c1_0);
-          if (rows > 2) c2_0 = vf32_fma(i0, w0, c2_0);
-        }
-        if (span > 3 && (span > 5 || bottom < span - 3)) {
-          const float* row = p + stride;
-          const vf32 i0 = vf32_keep(vf32_load(row), mask0);
-          c0_0 = vf32_fma(i0, w3, c0_0);
-          if (rows > 1) c1_0 = vf32_fma(i0, w2, c1_0);
-          if (rows > 2) c2_0 = vf32_fma(i0, w1, c2_0);
-          if (rows > 3) c3_0 = vf32_fma(i0, w0, c3_0);
-        }
-        if (span > 4 && (span > 6 || bottom < span - 4)) {
-          const float* row = p + 2 * stride;
-          const vf32 i0 = vf32_keep(vf32_load(row), mask0);
-          c0_0 = vf32_settle(vf32_fma(i0, w4, c0_0));
-          if (rows > 1) c1_0 = vf32_fma(i0, w3, c1_0);
-          if (rows > 2) c2_0 = vf32_fma(i0, w2, c2_0);
-          if (rows > 3) c3_0 = vf32_fma(i0, w1, c3_0);
-          if (rows > 4) c4_0 = vf32_fma(i0, w0, c4_0);
-        }
-        if (span > 5) p = kiln_hidden(p, 3 * stride);
-        if (span > 5 && (span > 7 || bottom < span - 5)) {
-          const float* row = p;
-          const vf32 i0 = vf32_keep(vf32_load(row), mask0);
-          if (rows > 1) c1_0 = vf32_settle(vf32_fma(i0, w4, c1_0));
-          if (rows > 2) c2_0 = vf32_fma(i0, w3, c2_0);
-          if (rows > 3) c3_0 = vf32_fma(i0, w2, c3_0);
-          if (rows > 4) c4_0 = vf32_fma(i0, w1, c4_0);
-          if (rows > 5) c5_0 = vf32_fma(i0, w0, c5_0);
-        }
-        if (span > 6 && (span > 8 || bottom < span - 6)) {
-          const float* row = p + stride;
-          const vf32 i0 = vf32_keep(vf32_load(row), mask0);
-          if (rows > 2) c2_0 = vf32_settle(vf32_fma(i0, w4, c2_0));
-          if (rows > 3) c3_0 = vf32_fma(i0, w3, c3_0);
-          if (rows > 4) c4_0 = vf32_fma(i0, w2, c4_0);
-          if (rows > 5) c5_0 = vf32_fma(i0, w1, c5_0);
-          if (rows > 6) c6_0 = vf32_fma(i0, w0, c6_0);
-        }
-        if (span > 7 && (span > 9 || bottom < span - 7)) {
-          const float* row = p + 2 * stride;
-          const vf32 i0 = vf32_keep(vf32_load(row), mask0);
-          if (rows > 3) c3_0 = vf32_settle(vf32_fma(i0, w4, c3_0));
-          if (rows > 4) c4_0 = vf32_fma(i0, w3, c4_0);
-          if (rows > 5) c5_0 = vf32_fma(i0, w2, c5_0);
-          if (rows > 6) c6_0 = vf32_fma(i0, w1, c6_0);
-          if (rows > 7) c7_0 = vf32_fma(i0, w0, c7_0);
-        }
-        if (span > 8) p = kiln_hidden(p, 3 * stride);
-        if (span > 8 && (span > 10 || bottom < span - 8)) {
-          const float* row = p;
-          const vf32 i0 = vf32_keep(vf32_load(row), mask0);
-          if (rows > 4) c4_0 = vf32_settle(vf32_fma(i0, w4, c4_0));
-          if (rows > 5) c5_0 = vf32_fma(i0, w3, c5_0);
-          if (rows > 6) c6_0 = vf32_fma(i0, w2, c6_0);
-          if (rows > 7) c7_0 = vf32_fma(i0, w1, c7_0);
-        }
-        if (span > 9 && (span > 11 || bottom < span - 9)) {
-          const float* row = p + stride;
-          const vf32 i0 = vf32_keep(vf32_load(row), mask0);
-          if (rows > 5) c5_0 = vf32_settle(vf32_fma(i0, w4, c5_0));
-          if (rows > 6) c6_0 = vf32_fma(i0, w3, c6_0);
-          if (rows > 7) c7_0 = vf32_fma(i0, w2, c7_0);
-        }
-        if (span > 10 && (span > 12 || bottom < span - 10)) {
-          const float* row = p + 2 * stride;
-          const vf32 i0 = vf32_keep(vf32_load(row), mask0);
-          if (rows > 6) c6_0 = vf32_settle(vf32_fma(i0, w4, c6_0));
-          if (rows > 7) c7_0 = vf32_fma(i0, w3, c7_0);
-        }
-        if (span > 11) p = kiln_hidden(p, 3 * stride);
-        if (span > 11 && (span > 13 || bottom < span - 11)) {
-          const float* row = p;
-          const vf32 i0 = vf32_keep(vf32_load(row), mask0);
-          if (rows > 7) c7_0 = vf32_settle(vf32_fma(i0, w4, c7_0));
-        }
-      }
-      const vf32 vmin = vf32_splat(job->clamp.min);
-      c0_0 = vf32_at_least(c0_0, vmin);
-      c1_0 = vf32_at_least(c1_0, vmin);
-      c2_0 = vf32_at_least(c2_0, vmin);
-      c3_0 = vf32_at_least(c3_0, vmin);
-      c4_0 = vf32_at_least(c4_0, vmin);
-      c5_0 = vf32_at_least(c5_0, vmin);
-      c6_0 = vf32_at_least(c6_0, vmin);
-      c7_0 = vf32_at_least(c7_0, vmin);
-      if (job->has_max) {
-        const vf32 vmax = vf32_splat(job->clamp.max);
-        c0_0 = vf32_at_most(c0_0, vmax);
-        c1_0 = vf32_at_most(c1_0, vmax);
-        c2_0 = vf32_at_most(c2_0, vmax);
-        c3_0 = vf32_at_most(c3_0, vmax);
-        c4_0 = vf32_at_most(c4_0, vmax);
-        c5_0 = vf32_at_most(c5_0, vmax);
-        c6_0 = vf32_at_most(c6_0, vmax);
-        c7_0 = vf32_at_most(c7_0, vmax);
-      }
-      float* target = output + tile->output;
-      const size_t target_stride = job->output_row_stride;
-      {
-        vf32_store(target, c0_0);
-      }
-      if (rows > 1) {
-        target = (float*)kiln_hidden(target, target_stride);
-        vf32_store(target, c1_0);
-      }
-      if (rows > 2) {
-        target = (float*)kiln_hidden(target, target_stride);
-        vf32_store(target, c2_0);
-      }
-      if (rows > 3) {
-        target = (float*)kiln_hidden(target, target_stride);
-        vf32_store(target, c3_0);
-      }
-      if (rows > 4) {
-        target = (float*)kiln_hidden(target, target_stride);
-        vf32_store(target, c4_0);
-      }
-      if (rows > 5) {
-        target = (float*)kiln_hidden(target, target_stride);
-        vf32_store(target, c5_0);
-      }
-      if (rows > 6) {
-        target = (float*)kiln_hidden(target, target_stride);
-        vf32_store(target, c6_0);
-      }
-      if (rows > 7) {
-        target = (float*)kiln_hidden(target, target_stride);
-        vf32_store(target, c7_0);
-      }
+  for (size_t kx = 0; kx < 5; kx++) {
+    for (size_t v = 0; v < 1; v++) {
+      *masks++ = mask_of(load_every(1, inside + kx + v * 8));
     }
-    input = kiln_hidden(input, job->input_plane_stride), output =
-        (float*)kiln_hidden(output, job->output_plane_stride);
-    weights += 25, bias += job->bias_step;
   }
 }
 
-static void f32_dwconv_chw_5x5s1__avx2_8x8_reload_r1(const tile_job* job) { f32_dwconv_chw_5x5s1__avx2_8x8_reload_tiles(job, 1); }
-static void f32_dwconv_chw_5x5s1__avx2_8x8_reload_r2(const tile_job* job) { f32_dwconv_chw_5x5s1__avx2_8x8_reload_tiles(job, 2); }
-static void f32_dwconv_chw_5x5s1__avx2_8x8_reload_r3(const tile_job* job) { f32_dwconv_chw_5x5s1__avx2_8x8_reload_tiles(job, 3); }
-static void f32_dwconv_chw_5x5s1__avx2_8x8_reload_r4(const tile_job* job) { f32_dwconv_chw_5x5s1__avx2_8x8_reload_tiles(job, 4); }
-static void f32_dwconv_chw_5x5s1__avx2_8x8_reload_r5(const tile_job* job) { f32_dwconv_chw_5x5s1__avx2_8x8_reload_tiles(job, 5); }
-static void f32_dwconv_chw_5x5s1__avx2_8x8_reload_r6(const tile_job* job) { f32_dwconv_chw_5x5s1__avx2_8x8_reload_tiles(job, 6); }
-static void f32_dwconv_chw_5x5s1__avx2_8x8_reload_r7(const tile_job* job) { f32_dwconv_chw_5x5s1__avx2_8x8_reload_tiles(job, 7); }
-static void f32_dwconv_chw_5x5s1__avx2_8x8_reload_r8(const tile_job* job) { f32_dwconv_chw_5x5s1__avx2_8x8_reload_tiles(job, 8); }
+KILN_INLINE void f32_dwconv_chw_5x5s1__avx2_8x8_reload_plane(const tile_job* job, plane at,
+    const tile_dims dims) {
+  uintptr_t ahead = (uintptr_t)at.input + job->ahead;
+  KILN_ROLLED
+  for (const plane_tile* tile = job->tiles; tile != job->tiles_end; tile++) {
+    ahead = prefetch_share(job, dims, ahead);
+    vf32_row c[8];
+    start_sums(c, dims, vf32_splat(*at.bias));
+
+    const vmask* masks = tile->masks;
+    KILN_ROLLED
+    for (size_t kx = 0; kx < dims.window; kx++, masks += dims.vectors) {
+      vf32 w[5];
+      splat_column(w, dims, at.weights, kx);
+      add_column(c, dims, w, input_rows(at, tile, dims, kx), dims.stride, masks);
+    }
+
+    store_sums(c, dims, dims.stride == 2, job, at.output, tile->output);
+  }
+}
+
+KILN_INLINE void f32_dwconv_chw_5x5s1__avx2_8x8_reload_planes(const tile_job* job,
+    const size_t rows) {
+  const tile_dims dims = {.rows = rows, .vectors = 1, .window = 5,
+                          .stride = 1, .accumulators = 1};
+  plane at = job->first;
+  for (size_t channels = job->channels; channels != 0; channels--) {
+    f32_dwconv_chw_5x5s1__avx2_8x8_reload_plane(job, at, dims);
+    at.input = kiln_opaque_offset(at.input, job->input_plane_stride);
+    at.output = kiln_opaque_offset(at.output, job->output_plane_stride);
+    at.weights += dims.window * dims.window;
+    at.bias += job->bias_step;
+  }
+}
+
+// Compiled once for each height of tile.
+static void f32_dwconv_chw_5x5s1__avx2_8x8_reload_r1(const tile_job* job) {
+  f32_dwconv_chw_5x5s1__avx2_8x8_reload_planes(job, 1);
+}
+static void f32_dwconv_chw_5x5s1__avx2_8x8_reload_r2(const tile_job* job) {
+  f32_dwconv_chw_5x5s1__avx2_8x8_reload_planes(job, 2);
+}
+static void f32_dwconv_chw_5x5s1__avx2_8x8_reload_r3(const tile_job* job) {
+  f32_dwconv_chw_5x5s1__avx2_8x8_reload_planes(job, 3);
+}
+static void f32_dwconv_chw_5x5s1__avx2_8x8_reload_r4(const tile_job* job) {
+  f32_dwconv_chw_5x5s1__avx2_8x8_reload_planes(job, 4);
+}
+static void f32_dwconv_chw_5x5s1__avx2_8x8_reload_r5(const tile_job* job) {
+  f32_dwconv_chw_5x5s1__avx2_8x8_reload_planes(job, 5);
+}
+static void f32_dwconv_chw_5x5s1__avx2_8x8_reload_r6(const tile_job* job) {
+  f32_dwconv_chw_5x5s1__avx2_8x8_reload_planes(job, 6);
+}
+static void f32_dwconv_chw_5x5s1__avx2_8x8_reload_r7(const tile_job* job) {
+  f32_dwconv_chw_5x5s1__avx2_8x8_reload_planes(job, 7);
+}
+static void f32_dwconv_chw_5x5s1__avx2_8x8_reload_r8(const tile_job* job) {
+  f32_dwconv_chw_5x5s1__avx2_8x8_reload_planes(job, 8);
+}
 
 static void f32_dwconv_chw_5x5s1__avx2_8x8_reload(const kiln_f32_dwconv_chw_kernel_args* args) {
   static void (*const heights[])(const tile_job*) = {
-      f32_dwconv_chw_5x5s1__avx2_8x8_reload_r1, f32_dwconv_chw_5x5s1__avx2_8x8_reload_r2,
-          f32_dwconv_chw_5x5s1__avx2_8x8_reload_r3, f32_dwconv_chw_5x5s1__avx2_8x8_reload_r4,
-          f32_dwconv_chw_5x5s1__avx2_8x8_reload_r5, f32_dwconv_chw_5x5s1__avx2_8x8_reload_r6,
-          f32_dwconv_chw_5x5s1__avx2_8x8_reload_r7, f32_dwconv_chw_5x5s1__avx2_8x8_reload_r8};
-  float scratch[208];
-  vmask masks[MASK_SETS * 5];
-  convolve_planes(args, &(const tile_kernel){5, 1, 8, 8, 12, 5,
-      f32_dwconv_chw_5x5s1__avx2_8x8_reload_masks, heights, scratch, masks});
+      f32_dwconv_chw_5x5s1__avx2_8x8_reload_r1,
+      f32_dwconv_chw_5x5s1__avx2_8x8_reload_r2,
+      f32_dwconv_chw_5x5s1__avx2_8x8_reload_r3,
+      f32_dwconv_chw_5x5s1__avx2_8x8_reload_r4,
+      f32_dwconv_chw_5x5s1__avx2_8x8_reload_r5,
+      f32_dwconv_chw_5x5s1__avx2_8x8_reload_r6,
+      f32_dwconv_chw_5x5s1__avx2_8x8_reload_r7,
+      f32_dwconv_chw_5x5s1__avx2_8x8_reload_r8,
+  };
+  enum { ROWS = 8, WIDTH = 8, REACH = 12, MASKS = 5 };
+  float scratch[((ROWS - 1) * 1 + 5) * REACH + ROWS * WIDTH];
+  vmask masks[MASK_SETS * MASKS];
+  const tile_kernel kernel = {
+      .window = 5, .stride = 1, .most_rows = ROWS, .width = WIDTH,
+      .reach = REACH, .mask_count = MASKS, .make_masks =
+          f32_dwconv_chw_5x5s1__avx2_8x8_reload_masks,
+      .heights = heights, .scratch = scratch, .masks = masks};
+  convolve_planes(args, &kernel);
 }
 
 static const struct {
@@ -1477,253 +580,96 @@ static const struct {
 
 // ---- f32_dwconv_chw_5x5s2__avx2_8x8_reload
 
-// `inside` is 1 for each column that a strip loads from inside the input, and 0 for the others.
+// A mask for each column of the window and each vector.
 static void f32_dwconv_chw_5x5s2__avx2_8x8_reload_masks(vmask* masks, const float* inside) {
-  masks[0] = vf32_less(vf32_zero(), load_even_mixed(inside));
-  masks[1] = vf32_less(vf32_zero(), load_even_mixed(inside + 1));
-  masks[2] = vf32_less(vf32_zero(), load_even_mixed(inside + 2));
-  masks[3] = vf32_less(vf32_zero(), load_even_mixed(inside + 3));
-  masks[4] = vf32_less(vf32_zero(), load_even_mixed(inside + 4));
-}
-
-// Tiles of `rows` rows (a constant) by 8 columns.
-KILN_INLINE void f32_dwconv_chw_5x5s2__avx2_8x8_reload_tiles(const tile_job* job,
-    const size_t rows) {
-  const size_t span = (rows - 1) * 2 + 5, stride = job->input_row_stride;
-  const float *input = job->input, *weights = job->weights, *bias = job->bias;
-  float* output = job->output;
-  for (size_t channel = job->channels; channel != 0; channel--) {
-    uintptr_t input_ahead = (uintptr_t)input + job->input_ahead;
-    KILN_ROLLED
-    for (const plane_tile* tile = job->tiles; tile != job->tiles_end; tile++) {
-      if (job->prefetch) {
-        KILN_UNROLLED
-        for (size_t i = 0; i < rows * 128; i += 64) kiln_prefetch(input_ahead + i);
-        input_ahead += job->input_ahead_step;
-      }
-
-      const size_t top = tile->top, bottom = tile->bottom;
-      const vmask* masks = tile->masks;
-      const vf32 vbias = vf32_splat(*bias);
-      vf32 c0_0 = vbias;
-      vf32 c1_0 = vbias;
-      vf32 c2_0 = vbias;
-      vf32 c3_0 = vbias;
-      vf32 c4_0 = vbias;
-      vf32 c5_0 = vbias;
-      vf32 c6_0 = vbias;
-      vf32 c7_0 = vbias;
-      KILN_ROLLED
-      for (size_t kx = 0; kx < 5; kx++) {
-        const float* w = kiln_hidden(weights, kx);
-        const vf32 w0 = vf32_splat(w[0]);
-        const vf32 w1 = vf32_splat(w[5]);
-        const vf32 w2 = vf32_splat(w[10]);
-        const vf32 w3 = vf32_splat(w[15]);
-        const vf32 w4 = vf32_splat(w[20]);
-        const vmask mask0 = *masks++;
-        const float* p = kiln_hidden(input, tile->input + kx);
-        if (top <= 0) {
-          const float* row = p - 2 * stride;
-          const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-          c0_0 = vf32_fma(i0, w0, c0_0);
-        }
-        if (top <= 1) {
-          const float* row = p - 1 * stride;
-          const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-          c0_0 = vf32_fma(i0, w1, c0_0);
-        }
-        {
-          const float* row = p;
-          const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-          c0_0 = vf32_fma(i0, w2, c0_0);
-          if (rows > 1) c1_0 = vf32_fma(i0, w0, c1_0);
-        }
-        if (span > 3 && (span > 5 || bottom < span - 3)) {
-          const float* row = p + stride;
-          const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-          c0_0 = vf32_fma(i0, w3, c0_0);
-          if (rows > 1) c1_0 = vf32_fma(i0, w1, c1_0);
-        }
-        if (span > 4 && (span > 6 || bottom < span - 4)) {
-          const float* row = p + 2 * stride;
-          const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-          c0_0 = vf32_settle(vf32_fma(i0, w4, c0_0));
-          if (rows > 1) c1_0 = vf32_fma(i0, w2, c1_0);
-          if (rows > 2) c2_0 = vf32_fma(i0, w0, c2_0);
-        }
-        if (span > 5) p = kiln_hidden(p, 3 * stride);
-        if (span > 5 && (span > 7 || bottom < span - 5)) {
-          const float* row = p;
-          const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-          if (rows > 1) c1_0 = vf32_fma(i0, w3, c1_0);
-          if (rows > 2) c2_0 = vf32_fma(i0, w1, c2_0);
-        }
-        if (span > 6 && (span > 8 || bottom < span - 6)) {
-          const float* row = p + stride;
-          const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-          if (rows > 1) c1_0 = vf32_settle(vf32_fma(i0, w4, c1_0));
-          if (rows > 2) c2_0 = vf32_fma(i0, w2, c2_0);
-          if (rows > 3) c3_0 = vf32_fma(i0, w0, c3_0);
-        }
-        if (span > 7 && (span > 9 || bottom < span - 7)) {
-          const float* row = p + 2 * stride;
-          const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-          if (rows > 2) c2_0 = vf32_fma(i0, w3, c2_0);
-          if (rows > 3) c3_0 = vf32_fma(i0, w1, c3_0);
-        }
-        if (span > 8) p = kiln_hidden(p, 3 * stride);
-        if (span > 8 && (span > 10 || bottom < span - 8)) {
-          const float* row = p;
-          const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-          if (rows > 2) c2_0 = vf32_settle(vf32_fma(i0, w4, c2_0));
-          if (rows > 3) c3_0 = vf32_fma(i0, w2, c3_0);
-          if (rows > 4) c4_0 = vf32_fma(i0, w0, c4_0);
-        }
-        if (span > 9 && (span > 11 || bottom < span - 9)) {
-          const float* row = p + stride;
-          const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-          if (rows > 3) c3_0 = vf32_fma(i0, w3, c3_0);
-          if (rows > 4) c4_0 = vf32_fma(i0, w1, c4_0);
-        }
-        if (span > 10 && (span > 12 || bottom < span - 10)) {
-          const float* row = p + 2 * stride;
-          const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-          if (rows > 3) c3_0 = vf32_settle(vf32_fma(i0, w4, c3_0));
-          if (rows > 4) c4_0 = vf32_fma(i0, w2, c4_0);
-          if (rows > 5) c5_0 = vf32_fma(i0, w0, c5_0);
-        }
-        if (span > 11) p = kiln_hidden(p, 3 * stride);
-        if (span > 11 && (span > 13 || bottom < span - 11)) {
-          const float* row = p;
-          const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-          if (rows > 4) c4_0 = vf32_fma(i0, w3, c4_0);
-          if (rows > 5) c5_0 = vf32_fma(i0, w1, c5_0);
-        }
-        if (span > 12 && (span > 14 || bottom < span - 12)) {
-          const float* row = p + stride;
-          const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-          if (rows > 4) c4_0 = vf32_settle(vf32_fma(i0, w4, c4_0));
-          if (rows > 5) c5_0 = vf32_fma(i0, w2, c5_0);
-          if (rows > 6) c6_0 = vf32_fma(i0, w0, c6_0);
-        }
-        if (span > 13 && (span > 15 || bottom < span - 13)) {
-          const float* row = p + 2 * stride;
-          const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-          if (rows > 5) c5_0 = vf32_fma(i0, w3, c5_0);
-          if (rows > 6) c6_0 = vf32_fma(i0, w1, c6_0);
-        }
-        if (span > 14) p = kiln_hidden(p, 3 * stride);
-        if (span > 14 && (span > 16 || bottom < span - 14)) {
-          const float* row = p;
-          const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-          if (rows > 5) c5_0 = vf32_settle(vf32_fma(i0, w4, c5_0));
-          if (rows > 6) c6_0 = vf32_fma(i0, w2, c6_0);
-          if (rows > 7) c7_0 = vf32_fma(i0, w0, c7_0);
-        }
-        if (span > 15 && (span > 17 || bottom < span - 15)) {
-          const float* row = p + stride;
-          const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-          if (rows > 6) c6_0 = vf32_fma(i0, w3, c6_0);
-          if (rows > 7) c7_0 = vf32_fma(i0, w1, c7_0);
-        }
-        if (span > 16 && (span > 18 || bottom < span - 16)) {
-          const float* row = p + 2 * stride;
-          const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-          if (rows > 6) c6_0 = vf32_settle(vf32_fma(i0, w4, c6_0));
-          if (rows > 7) c7_0 = vf32_fma(i0, w2, c7_0);
-        }
-        if (span > 17) p = kiln_hidden(p, 3 * stride);
-        if (span > 17 && (span > 19 || bottom < span - 17)) {
-          const float* row = p;
-          const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-          if (rows > 7) c7_0 = vf32_fma(i0, w3, c7_0);
-        }
-        if (span > 18 && (span > 20 || bottom < span - 18)) {
-          const float* row = p + stride;
-          const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-          if (rows > 7) c7_0 = vf32_settle(vf32_fma(i0, w4, c7_0));
-        }
-      }
-      const vf32 vmin = vf32_splat(job->clamp.min);
-      c0_0 = vf32_at_least(vf32_unmix(c0_0), vmin);
-      c1_0 = vf32_at_least(vf32_unmix(c1_0), vmin);
-      c2_0 = vf32_at_least(vf32_unmix(c2_0), vmin);
-      c3_0 = vf32_at_least(vf32_unmix(c3_0), vmin);
-      c4_0 = vf32_at_least(vf32_unmix(c4_0), vmin);
-      c5_0 = vf32_at_least(vf32_unmix(c5_0), vmin);
-      c6_0 = vf32_at_least(vf32_unmix(c6_0), vmin);
-      c7_0 = vf32_at_least(vf32_unmix(c7_0), vmin);
-      if (job->has_max) {
-        const vf32 vmax = vf32_splat(job->clamp.max);
-        c0_0 = vf32_at_most(c0_0, vmax);
-        c1_0 = vf32_at_most(c1_0, vmax);
-        c2_0 = vf32_at_most(c2_0, vmax);
-        c3_0 = vf32_at_most(c3_0, vmax);
-        c4_0 = vf32_at_most(c4_0, vmax);
-        c5_0 = vf32_at_most(c5_0, vmax);
-        c6_0 = vf32_at_most(c6_0, vmax);
-        c7_0 = vf32_at_most(c7_0, vmax);
-      }
-      float* target = output + tile->output;
-      const size_t target_stride = job->output_row_stride;
-      {
-        vf32_store(target, c0_0);
-      }
-      if (rows > 1) {
-        target = (float*)kiln_hidden(target, target_stride);
-        vf32_store(target, c1_0);
-      }
-      if (rows > 2) {
-        target = (float*)kiln_hidden(target, target_stride);
-        vf32_store(target, c2_0);
-      }
-      if (rows > 3) {
-        target = (float*)kiln_hidden(target, target_stride);
-        vf32_store(target, c3_0);
-      }
-      if (rows > 4) {
-        target = (float*)kiln_hidden(target, target_stride);
-        vf32_store(target, c4_0);
-      }
-      if (rows > 5) {
-        target = (float*)kiln_hidden(target, target_stride);
-        vf32_store(target, c5_0);
-      }
-      if (rows > 6) {
-        target = (float*)kiln_hidden(target, target_stride);
-        vf32_store(target, c6_0);
-      }
-      if (rows > 7) {
-        target = (float*)kiln_hidden(target, target_stride);
-        vf32_store(target, c7_0);
-      }
+  for (size_t kx = 0; kx < 5; kx++) {
+    for (size_t v = 0; v < 1; v++) {
+      *masks++ = mask_of(load_every(2, inside + kx + v * 16));
     }
-    input = kiln_hidden(input, job->input_plane_stride), output =
-        (float*)kiln_hidden(output, job->output_plane_stride);
-    weights += 25, bias += job->bias_step;
   }
 }
 
-static void f32_dwconv_chw_5x5s2__avx2_8x8_reload_r1(const tile_job* job) { f32_dwconv_chw_5x5s2__avx2_8x8_reload_tiles(job, 1); }
-static void f32_dwconv_chw_5x5s2__avx2_8x8_reload_r2(const tile_job* job) { f32_dwconv_chw_5x5s2__avx2_8x8_reload_tiles(job, 2); }
-static void f32_dwconv_chw_5x5s2__avx2_8x8_reload_r3(const tile_job* job) { f32_dwconv_chw_5x5s2__avx2_8x8_reload_tiles(job, 3); }
-static void f32_dwconv_chw_5x5s2__avx2_8x8_reload_r4(const tile_job* job) { f32_dwconv_chw_5x5s2__avx2_8x8_reload_tiles(job, 4); }
-static void f32_dwconv_chw_5x5s2__avx2_8x8_reload_r5(const tile_job* job) { f32_dwconv_chw_5x5s2__avx2_8x8_reload_tiles(job, 5); }
-static void f32_dwconv_chw_5x5s2__avx2_8x8_reload_r6(const tile_job* job) { f32_dwconv_chw_5x5s2__avx2_8x8_reload_tiles(job, 6); }
-static void f32_dwconv_chw_5x5s2__avx2_8x8_reload_r7(const tile_job* job) { f32_dwconv_chw_5x5s2__avx2_8x8_reload_tiles(job, 7); }
-static void f32_dwconv_chw_5x5s2__avx2_8x8_reload_r8(const tile_job* job) { f32_dwconv_chw_5x5s2__avx2_8x8_reload_tiles(job, 8); }
+KILN_INLINE void f32_dwconv_chw_5x5s2__avx2_8x8_reload_plane(const tile_job* job, plane at,
+    const tile_dims dims) {
+  uintptr_t ahead = (uintptr_t)at.input + job->ahead;
+  KILN_ROLLED
+  for (const plane_tile* tile = job->tiles; tile != job->tiles_end; tile++) {
+    ahead = prefetch_share(job, dims, ahead);
+    vf32_row c[8];
+    start_sums(c, dims, vf32_splat(*at.bias));
+
+    const vmask* masks = tile->masks;
+    KILN_ROLLED
+    for (size_t kx = 0; kx < dims.window; kx++, masks += dims.vectors) {
+      vf32 w[5];
+      splat_column(w, dims, at.weights, kx);
+      add_column(c, dims, w, input_rows(at, tile, dims, kx), dims.stride, masks);
+    }
+
+    store_sums(c, dims, dims.stride == 2, job, at.output, tile->output);
+  }
+}
+
+KILN_INLINE void f32_dwconv_chw_5x5s2__avx2_8x8_reload_planes(const tile_job* job,
+    const size_t rows) {
+  const tile_dims dims = {.rows = rows, .vectors = 1, .window = 5,
+                          .stride = 2, .accumulators = 1};
+  plane at = job->first;
+  for (size_t channels = job->channels; channels != 0; channels--) {
+    f32_dwconv_chw_5x5s2__avx2_8x8_reload_plane(job, at, dims);
+    at.input = kiln_opaque_offset(at.input, job->input_plane_stride);
+    at.output = kiln_opaque_offset(at.output, job->output_plane_stride);
+    at.weights += dims.window * dims.window;
+    at.bias += job->bias_step;
+  }
+}
+
+// Compiled once for each height of tile.
+static void f32_dwconv_chw_5x5s2__avx2_8x8_reload_r1(const tile_job* job) {
+  f32_dwconv_chw_5x5s2__avx2_8x8_reload_planes(job, 1);
+}
+static void f32_dwconv_chw_5x5s2__avx2_8x8_reload_r2(const tile_job* job) {
+  f32_dwconv_chw_5x5s2__avx2_8x8_reload_planes(job, 2);
+}
+static void f32_dwconv_chw_5x5s2__avx2_8x8_reload_r3(const tile_job* job) {
+  f32_dwconv_chw_5x5s2__avx2_8x8_reload_planes(job, 3);
+}
+static void f32_dwconv_chw_5x5s2__avx2_8x8_reload_r4(const tile_job* job) {
+  f32_dwconv_chw_5x5s2__avx2_8x8_reload_planes(job, 4);
+}
+static void f32_dwconv_chw_5x5s2__avx2_8x8_reload_r5(const tile_job* job) {
+  f32_dwconv_chw_5x5s2__avx2_8x8_reload_planes(job, 5);
+}
+static void f32_dwconv_chw_5x5s2__avx2_8x8_reload_r6(const tile_job* job) {
+  f32_dwconv_chw_5x5s2__avx2_8x8_reload_planes(job, 6);
+}
+static void f32_dwconv_chw_5x5s2__avx2_8x8_reload_r7(const tile_job* job) {
+  f32_dwconv_chw_5x5s2__avx2_8x8_reload_planes(job, 7);
+}
+static void f32_dwconv_chw_5x5s2__avx2_8x8_reload_r8(const tile_job* job) {
+  f32_dwconv_chw_5x5s2__avx2_8x8_reload_planes(job, 8);
+}
 
 static void f32_dwconv_chw_5x5s2__avx2_8x8_reload(const kiln_f32_dwconv_chw_kernel_args* args) {
   static void (*const heights[])(const tile_job*) = {
-      f32_dwconv_chw_5x5s2__avx2_8x8_reload_r1, f32_dwconv_chw_5x5s2__avx2_8x8_reload_r2,
-          f32_dwconv_chw_5x5s2__avx2_8x8_reload_r3, f32_dwconv_chw_5x5s2__avx2_8x8_reload_r4,
-          f32_dwconv_chw_5x5s2__avx2_8x8_reload_r5, f32_dwconv_chw_5x5s2__avx2_8x8_reload_r6,
-          f32_dwconv_chw_5x5s2__avx2_8x8_reload_r7, f32_dwconv_chw_5x5s2__avx2_8x8_reload_r8};
-  float scratch[444];
-  vmask masks[MASK_SETS * 5];
-  convolve_planes(args, &(const tile_kernel){5, 2, 8, 8, 20, 5,
-      f32_dwconv_chw_5x5s2__avx2_8x8_reload_masks, heights, scratch, masks});
+      f32_dwconv_chw_5x5s2__avx2_8x8_reload_r1,
+      f32_dwconv_chw_5x5s2__avx2_8x8_reload_r2,
+      f32_dwconv_chw_5x5s2__avx2_8x8_reload_r3,
+      f32_dwconv_chw_5x5s2__avx2_8x8_reload_r4,
+      f32_dwconv_chw_5x5s2__avx2_8x8_reload_r5,
+      f32_dwconv_chw_5x5s2__avx2_8x8_reload_r6,
+      f32_dwconv_chw_5x5s2__avx2_8x8_reload_r7,
+      f32_dwconv_chw_5x5s2__avx2_8x8_reload_r8,
+  };
+  enum { ROWS = 8, WIDTH = 8, REACH = 20, MASKS = 5 };
+  float scratch[((ROWS - 1) * 2 + 5) * REACH + ROWS * WIDTH];
+  vmask masks[MASK_SETS * MASKS];
+  const tile_kernel kernel = {
+      .window = 5, .stride = 2, .most_rows = ROWS, .width = WIDTH,
+      .reach = REACH, .mask_count = MASKS, .make_masks =
+          f32_dwconv_chw_5x5s2__avx2_8x8_reload_masks,
+      .heights = heights, .scratch = scratch, .masks = masks};
+  convolve_planes(args, &kernel);
 }
 
 static const struct {
@@ -1747,402 +693,114 @@ static const struct {
 
 // ---- f32_dwconv_chw_5x5s2__avx2_8x8_pairs
 
-// `inside` is 1 for each column that a strip loads from inside the input, and 0 for the others.
+// A mask for each side and pair of columns, and one for the last column.
 static void f32_dwconv_chw_5x5s2__avx2_8x8_pairs_masks(vmask* masks, const float* inside) {
-  masks[0] = vf32_less(vf32_zero(), vf32_load(inside));
-  masks[1] = vf32_less(vf32_zero(), vf32_load(inside + 2));
-  masks[2] = vf32_less(vf32_zero(), vf32_load(inside + 8));
-  masks[3] = vf32_less(vf32_zero(), vf32_load(inside + 10));
-  masks[4] = vf32_less(vf32_zero(), load_even_mixed(inside + 4));
+  for (size_t side = 0; side < 2 * VF32_LANES; side += VF32_LANES) {
+    for (size_t kx = 0; kx < 4; kx += 2) *masks++ = mask_of(vf32_load(inside + side + kx));
+  }
+  *masks = mask_of(load_every(2, inside + 4));
 }
 
-// Tiles of `rows` rows (a constant) by 8 columns.
-KILN_INLINE void f32_dwconv_chw_5x5s2__avx2_8x8_pairs_tiles(const tile_job* job,
-    const size_t rows) {
-  const size_t span = (rows - 1) * 2 + 5, stride = job->input_row_stride;
-  const float *input = job->input, *weights = job->weights, *bias = job->bias;
-  float* output = job->output;
-  for (size_t channel = job->channels; channel != 0; channel--) {
-    uintptr_t input_ahead = (uintptr_t)input + job->input_ahead;
-    KILN_ROLLED
-    for (const plane_tile* tile = job->tiles; tile != job->tiles_end; tile++) {
-      if (job->prefetch) {
-        KILN_UNROLLED
-        for (size_t i = 0; i < rows * 128; i += 64) kiln_prefetch(input_ahead + i);
-        input_ahead += job->input_ahead_step;
-      }
+KILN_INLINE void f32_dwconv_chw_5x5s2__avx2_8x8_pairs_plane(const tile_job* job, plane at,
+    const tile_dims dims) {
+  const size_t last = dims.window - 1;
+  uintptr_t ahead = (uintptr_t)at.input + job->ahead;
+  KILN_ROLLED
+  for (const plane_tile* tile = job->tiles; tile != job->tiles_end; tile++) {
+    ahead = prefetch_share(job, dims, ahead);
+    const vmask* masks = tile->masks;
+    vf32_row c[8];
+    vf32 w[5];
 
-      const size_t top = tile->top, bottom = tile->bottom;
-      const vmask* masks = tile->masks;
-      float pairs[8][16];
+    float pairs[8][2 * VF32_LANES];
+    KILN_UNROLLED
+    for (size_t side = 0; side < 2 * VF32_LANES; side += VF32_LANES) {
+      start_sums(c, dims, vf32_zero());
+      KILN_ROLLED
+      for (size_t kx = 0; kx < last; kx += 2, masks++) {
+        const float* columns = kiln_opaque_offset(at.weights, kx);
+        KILN_UNROLLED
+        for (size_t ky = 0; ky < dims.window; ky++) w[ky] =
+            vf32_splat_pair(columns + ky * dims.window);
+        add_column(c, dims, w, input_rows(at, tile, dims, side + kx), 1, masks);
+      }
       KILN_UNROLLED
-      for (size_t side = 0; side < 16; side += 8) {
-        vf32 c0_0 = vf32_zero();
-        vf32 c1_0 = vf32_zero();
-        vf32 c2_0 = vf32_zero();
-        vf32 c3_0 = vf32_zero();
-        vf32 c4_0 = vf32_zero();
-        vf32 c5_0 = vf32_zero();
-        vf32 c6_0 = vf32_zero();
-        vf32 c7_0 = vf32_zero();
-        KILN_ROLLED
-        for (size_t kx = 0; kx < 4; kx += 2) {
-          const float* w = kiln_hidden(weights, kx);
-          const vf32 w0 = vf32_splat_pair(w);
-          const vf32 w1 = vf32_splat_pair(w + 5);
-          const vf32 w2 = vf32_splat_pair(w + 10);
-          const vf32 w3 = vf32_splat_pair(w + 15);
-          const vf32 w4 = vf32_splat_pair(w + 20);
-          const vmask mask0 = *masks++;
-          const float* p = kiln_hidden(input, tile->input + side + kx);
-          if (top <= 0) {
-            const float* row = p - 2 * stride;
-            const vf32 i0 = vf32_keep(vf32_load(row), mask0);
-            c0_0 = vf32_fma(i0, w0, c0_0);
-          }
-          if (top <= 1) {
-            const float* row = p - 1 * stride;
-            const vf32 i0 = vf32_keep(vf32_load(row), mask0);
-            c0_0 = vf32_fma(i0, w1, c0_0);
-          }
-          {
-            const float* row = p;
-            const vf32 i0 = vf32_keep(vf32_load(row), mask0);
-            c0_0 = vf32_fma(i0, w2, c0_0);
-            if (rows > 1) c1_0 = vf32_fma(i0, w0, c1_0);
-          }
-          if (span > 3 && (span > 5 || bottom < span - 3)) {
-            const float* row = p + stride;
-            const vf32 i0 = vf32_keep(vf32_load(row), mask0);
-            c0_0 = vf32_fma(i0, w3, c0_0);
-            if (rows > 1) c1_0 = vf32_fma(i0, w1, c1_0);
-          }
-          if (span > 4 && (span > 6 || bottom < span - 4)) {
-            const float* row = p + 2 * stride;
-            const vf32 i0 = vf32_keep(vf32_load(row), mask0);
-            c0_0 = vf32_settle(vf32_fma(i0, w4, c0_0));
-            if (rows > 1) c1_0 = vf32_fma(i0, w2, c1_0);
-            if (rows > 2) c2_0 = vf32_fma(i0, w0, c2_0);
-          }
-          if (span > 5) p = kiln_hidden(p, 3 * stride);
-          if (span > 5 && (span > 7 || bottom < span - 5)) {
-            const float* row = p;
-            const vf32 i0 = vf32_keep(vf32_load(row), mask0);
-            if (rows > 1) c1_0 = vf32_fma(i0, w3, c1_0);
-            if (rows > 2) c2_0 = vf32_fma(i0, w1, c2_0);
-          }
-          if (span > 6 && (span > 8 || bottom < span - 6)) {
-            const float* row = p + stride;
-            const vf32 i0 = vf32_keep(vf32_load(row), mask0);
-            if (rows > 1) c1_0 = vf32_settle(vf32_fma(i0, w4, c1_0));
-            if (rows > 2) c2_0 = vf32_fma(i0, w2, c2_0);
-            if (rows > 3) c3_0 = vf32_fma(i0, w0, c3_0);
-          }
-          if (span > 7 && (span > 9 || bottom < span - 7)) {
-            const float* row = p + 2 * stride;
-            const vf32 i0 = vf32_keep(vf32_load(row), mask0);
-            if (rows > 2) c2_0 = vf32_fma(i0, w3, c2_0);
-            if (rows > 3) c3_0 = vf32_fma(i0, w1, c3_0);
-          }
-          if (span > 8) p = kiln_hidden(p, 3 * stride);
-          if (span > 8 && (span > 10 || bottom < span - 8)) {
-            const float* row = p;
-            const vf32 i0 = vf32_keep(vf32_load(row), mask0);
-            if (rows > 2) c2_0 = vf32_settle(vf32_fma(i0, w4, c2_0));
-            if (rows > 3) c3_0 = vf32_fma(i0, w2, c3_0);
-            if (rows > 4) c4_0 = vf32_fma(i0, w0, c4_0);
-          }
-          if (span > 9 && (span > 11 || bottom < span - 9)) {
-            const float* row = p + stride;
-            const vf32 i0 = vf32_keep(vf32_load(row), mask0);
-            if (rows > 3) c3_0 = vf32_fma(i0, w3, c3_0);
-            if (rows > 4) c4_0 = vf32_fma(i0, w1, c4_0);
-          }
-          if (span > 10 && (span > 12 || bottom < span - 10)) {
-            const float* row = p + 2 * stride;
-            const vf32 i0 = vf32_keep(vf32_load(row), mask0);
-            if (rows > 3) c3_0 = vf32_settle(vf32_fma(i0, w4, c3_0));
-            if (rows > 4) c4_0 = vf32_fma(i0, w2, c4_0);
-            if (rows > 5) c5_0 = vf32_fma(i0, w0, c5_0);
-          }
-          if (span > 11) p = kiln_hidden(p, 3 * stride);
-          if (span > 11 && (span > 13 || bottom < span - 11)) {
-            const float* row = p;
-            const vf32 i0 = vf32_keep(vf32_load(row), mask0);
-            if (rows > 4) c4_0 = vf32_fma(i0, w3, c4_0);
-            if (rows > 5) c5_0 = vf32_fma(i0, w1, c5_0);
-          }
-          if (span > 12 && (span > 14 || bottom < span - 12)) {
-            const float* row = p + stride;
-            const vf32 i0 = vf32_keep(vf32_load(row), mask0);
-            if (rows > 4) c4_0 = vf32_settle(vf32_fma(i0, w4, c4_0));
-            if (rows > 5) c5_0 = vf32_fma(i0, w2, c5_0);
-            if (rows > 6) c6_0 = vf32_fma(i0, w0, c6_0);
-          }
-          if (span > 13 && (span > 15 || bottom < span - 13)) {
-            const float* row = p + 2 * stride;
-            const vf32 i0 = vf32_keep(vf32_load(row), mask0);
-            if (rows > 5) c5_0 = vf32_fma(i0, w3, c5_0);
-            if (rows > 6) c6_0 = vf32_fma(i0, w1, c6_0);
-          }
-          if (span > 14) p = kiln_hidden(p, 3 * stride);
-          if (span > 14 && (span > 16 || bottom < span - 14)) {
-            const float* row = p;
-            const vf32 i0 = vf32_keep(vf32_load(row), mask0);
-            if (rows > 5) c5_0 = vf32_settle(vf32_fma(i0, w4, c5_0));
-            if (rows > 6) c6_0 = vf32_fma(i0, w2, c6_0);
-            if (rows > 7) c7_0 = vf32_fma(i0, w0, c7_0);
-          }
-          if (span > 15 && (span > 17 || bottom < span - 15)) {
-            const float* row = p + stride;
-            const vf32 i0 = vf32_keep(vf32_load(row), mask0);
-            if (rows > 6) c6_0 = vf32_fma(i0, w3, c6_0);
-            if (rows > 7) c7_0 = vf32_fma(i0, w1, c7_0);
-          }
-          if (span > 16 && (span > 18 || bottom < span - 16)) {
-            const float* row = p + 2 * stride;
-            const vf32 i0 = vf32_keep(vf32_load(row), mask0);
-            if (rows > 6) c6_0 = vf32_settle(vf32_fma(i0, w4, c6_0));
-            if (rows > 7) c7_0 = vf32_fma(i0, w2, c7_0);
-          }
-          if (span > 17) p = kiln_hidden(p, 3 * stride);
-          if (span > 17 && (span > 19 || bottom < span - 17)) {
-            const float* row = p;
-            const vf32 i0 = vf32_keep(vf32_load(row), mask0);
-            if (rows > 7) c7_0 = vf32_fma(i0, w3, c7_0);
-          }
-          if (span > 18 && (span > 20 || bottom < span - 18)) {
-            const float* row = p + stride;
-            const vf32 i0 = vf32_keep(vf32_load(row), mask0);
-            if (rows > 7) c7_0 = vf32_settle(vf32_fma(i0, w4, c7_0));
-          }
-        }
-        vf32_store(pairs[0] + side, c0_0);
-        if (rows > 1) vf32_store(pairs[1] + side, c1_0);
-        if (rows > 2) vf32_store(pairs[2] + side, c2_0);
-        if (rows > 3) vf32_store(pairs[3] + side, c3_0);
-        if (rows > 4) vf32_store(pairs[4] + side, c4_0);
-        if (rows > 5) vf32_store(pairs[5] + side, c5_0);
-        if (rows > 6) vf32_store(pairs[6] + side, c6_0);
-        if (rows > 7) vf32_store(pairs[7] + side, c7_0);
-      }
-      const vf32 vbias = vf32_splat(*bias);
-      vf32 c0_0 = rows > 0 ? vf32_add(add_pairs_mixed(pairs[0]), vbias) : vbias;
-      vf32 c1_0 = rows > 1 ? vf32_add(add_pairs_mixed(pairs[1]), vbias) : vbias;
-      vf32 c2_0 = rows > 2 ? vf32_add(add_pairs_mixed(pairs[2]), vbias) : vbias;
-      vf32 c3_0 = rows > 3 ? vf32_add(add_pairs_mixed(pairs[3]), vbias) : vbias;
-      vf32 c4_0 = rows > 4 ? vf32_add(add_pairs_mixed(pairs[4]), vbias) : vbias;
-      vf32 c5_0 = rows > 5 ? vf32_add(add_pairs_mixed(pairs[5]), vbias) : vbias;
-      vf32 c6_0 = rows > 6 ? vf32_add(add_pairs_mixed(pairs[6]), vbias) : vbias;
-      vf32 c7_0 = rows > 7 ? vf32_add(add_pairs_mixed(pairs[7]), vbias) : vbias;
-      const float* w = kiln_hidden(weights, 4);
-      const vf32 w0 = vf32_splat(w[0]);
-      const vf32 w1 = vf32_splat(w[5]);
-      const vf32 w2 = vf32_splat(w[10]);
-      const vf32 w3 = vf32_splat(w[15]);
-      const vf32 w4 = vf32_splat(w[20]);
-      const vmask mask0 = *masks++;
-      const float* p = kiln_hidden(input, tile->input + 4);
-      if (top <= 0) {
-        const float* row = p - 2 * stride;
-        const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-        c0_0 = vf32_fma(i0, w0, c0_0);
-      }
-      if (top <= 1) {
-        const float* row = p - 1 * stride;
-        const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-        c0_0 = vf32_fma(i0, w1, c0_0);
-      }
-      {
-        const float* row = p;
-        const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-        c0_0 = vf32_fma(i0, w2, c0_0);
-        if (rows > 1) c1_0 = vf32_fma(i0, w0, c1_0);
-      }
-      if (span > 3 && (span > 5 || bottom < span - 3)) {
-        const float* row = p + stride;
-        const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-        c0_0 = vf32_fma(i0, w3, c0_0);
-        if (rows > 1) c1_0 = vf32_fma(i0, w1, c1_0);
-      }
-      if (span > 4 && (span > 6 || bottom < span - 4)) {
-        const float* row = p + 2 * stride;
-        const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-        c0_0 = vf32_settle(vf32_fma(i0, w4, c0_0));
-        if (rows > 1) c1_0 = vf32_fma(i0, w2, c1_0);
-        if (rows > 2) c2_0 = vf32_fma(i0, w0, c2_0);
-      }
-      if (span > 5) p = kiln_hidden(p, 3 * stride);
-      if (span > 5 && (span > 7 || bottom < span - 5)) {
-        const float* row = p;
-        const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-        if (rows > 1) c1_0 = vf32_fma(i0, w3, c1_0);
-        if (rows > 2) c2_0 = vf32_fma(i0, w1, c2_0);
-      }
-      if (span > 6 && (span > 8 || bottom < span - 6)) {
-        const float* row = p + stride;
-        const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-        if (rows > 1) c1_0 = vf32_settle(vf32_fma(i0, w4, c1_0));
-        if (rows > 2) c2_0 = vf32_fma(i0, w2, c2_0);
-        if (rows > 3) c3_0 = vf32_fma(i0, w0, c3_0);
-      }
-      if (span > 7 && (span > 9 || bottom < span - 7)) {
-        const float* row = p + 2 * stride;
-        const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-        if (rows > 2) c2_0 = vf32_fma(i0, w3, c2_0);
-        if (rows > 3) c3_0 = vf32_fma(i0, w1, c3_0);
-      }
-      if (span > 8) p = kiln_hidden(p, 3 * stride);
-      if (span > 8 && (span > 10 || bottom < span - 8)) {
-        const float* row = p;
-        const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-        if (rows > 2) c2_0 = vf32_settle(vf32_fma(i0, w4, c2_0));
-        if (rows > 3) c3_0 = vf32_fma(i0, w2, c3_0);
-        if (rows > 4) c4_0 = vf32_fma(i0, w0, c4_0);
-      }
-      if (span > 9 && (span > 11 || bottom < span - 9)) {
-        const float* row = p + stride;
-        const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-        if (rows > 3) c3_0 = vf32_fma(i0, w3, c3_0);
-        if (rows > 4) c4_0 = vf32_fma(i0, w1, c4_0);
-      }
-      if (span > 10 && (span > 12 || bottom < span - 10)) {
-        const float* row = p + 2 * stride;
-        const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-        if (rows > 3) c3_0 = vf32_settle(vf32_fma(i0, w4, c3_0));
-        if (rows > 4) c4_0 = vf32_fma(i0, w2, c4_0);
-        if (rows > 5) c5_0 = vf32_fma(i0, w0, c5_0);
-      }
-      if (span > 11) p = kiln_hidden(p, 3 * stride);
-      if (span > 11 && (span > 13 || bottom < span - 11)) {
-        const float* row = p;
-        const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-        if (rows > 4) c4_0 = vf32_fma(i0, w3, c4_0);
-        if (rows > 5) c5_0 = vf32_fma(i0, w1, c5_0);
-      }
-      if (span > 12 && (span > 14 || bottom < span - 12)) {
-        const float* row = p + stride;
-        const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-        if (rows > 4) c4_0 = vf32_settle(vf32_fma(i0, w4, c4_0));
-        if (rows > 5) c5_0 = vf32_fma(i0, w2, c5_0);
-        if (rows > 6) c6_0 = vf32_fma(i0, w0, c6_0);
-      }
-      if (span > 13 && (span > 15 || bottom < span - 13)) {
-        const float* row = p + 2 * stride;
-        const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-        if (rows > 5) c5_0 = vf32_fma(i0, w3, c5_0);
-        if (rows > 6) c6_0 = vf32_fma(i0, w1, c6_0);
-      }
-      if (span > 14) p = kiln_hidden(p, 3 * stride);
-      if (span > 14 && (span > 16 || bottom < span - 14)) {
-        const float* row = p;
-        const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-        if (rows > 5) c5_0 = vf32_settle(vf32_fma(i0, w4, c5_0));
-        if (rows > 6) c6_0 = vf32_fma(i0, w2, c6_0);
-        if (rows > 7) c7_0 = vf32_fma(i0, w0, c7_0);
-      }
-      if (span > 15 && (span > 17 || bottom < span - 15)) {
-        const float* row = p + stride;
-        const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-        if (rows > 6) c6_0 = vf32_fma(i0, w3, c6_0);
-        if (rows > 7) c7_0 = vf32_fma(i0, w1, c7_0);
-      }
-      if (span > 16 && (span > 18 || bottom < span - 16)) {
-        const float* row = p + 2 * stride;
-        const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-        if (rows > 6) c6_0 = vf32_settle(vf32_fma(i0, w4, c6_0));
-        if (rows > 7) c7_0 = vf32_fma(i0, w2, c7_0);
-      }
-      if (span > 17) p = kiln_hidden(p, 3 * stride);
-      if (span > 17 && (span > 19 || bottom < span - 17)) {
-        const float* row = p;
-        const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-        if (rows > 7) c7_0 = vf32_fma(i0, w3, c7_0);
-      }
-      if (span > 18 && (span > 20 || bottom < span - 18)) {
-        const float* row = p + stride;
-        const vf32 i0 = vf32_keep(load_even_mixed(row), mask0);
-        if (rows > 7) c7_0 = vf32_settle(vf32_fma(i0, w4, c7_0));
-      }
-      const vf32 vmin = vf32_splat(job->clamp.min);
-      c0_0 = vf32_at_least(vf32_unmix(c0_0), vmin);
-      c1_0 = vf32_at_least(vf32_unmix(c1_0), vmin);
-      c2_0 = vf32_at_least(vf32_unmix(c2_0), vmin);
-      c3_0 = vf32_at_least(vf32_unmix(c3_0), vmin);
-      c4_0 = vf32_at_least(vf32_unmix(c4_0), vmin);
-      c5_0 = vf32_at_least(vf32_unmix(c5_0), vmin);
-      c6_0 = vf32_at_least(vf32_unmix(c6_0), vmin);
-      c7_0 = vf32_at_least(vf32_unmix(c7_0), vmin);
-      if (job->has_max) {
-        const vf32 vmax = vf32_splat(job->clamp.max);
-        c0_0 = vf32_at_most(c0_0, vmax);
-        c1_0 = vf32_at_most(c1_0, vmax);
-        c2_0 = vf32_at_most(c2_0, vmax);
-        c3_0 = vf32_at_most(c3_0, vmax);
-        c4_0 = vf32_at_most(c4_0, vmax);
-        c5_0 = vf32_at_most(c5_0, vmax);
-        c6_0 = vf32_at_most(c6_0, vmax);
-        c7_0 = vf32_at_most(c7_0, vmax);
-      }
-      float* target = output + tile->output;
-      const size_t target_stride = job->output_row_stride;
-      {
-        vf32_store(target, c0_0);
-      }
-      if (rows > 1) {
-        target = (float*)kiln_hidden(target, target_stride);
-        vf32_store(target, c1_0);
-      }
-      if (rows > 2) {
-        target = (float*)kiln_hidden(target, target_stride);
-        vf32_store(target, c2_0);
-      }
-      if (rows > 3) {
-        target = (float*)kiln_hidden(target, target_stride);
-        vf32_store(target, c3_0);
-      }
-      if (rows > 4) {
-        target = (float*)kiln_hidden(target, target_stride);
-        vf32_store(target, c4_0);
-      }
-      if (rows > 5) {
-        target = (float*)kiln_hidden(target, target_stride);
-        vf32_store(target, c5_0);
-      }
-      if (rows > 6) {
-        target = (float*)kiln_hidden(target, target_stride);
-        vf32_store(target, c6_0);
-      }
-      if (rows > 7) {
-        target = (float*)kiln_hidden(target, target_stride);
-        vf32_store(target, c7_0);
-      }
+      for (size_t y = 0; y < dims.rows; y++) vf32_store(pairs[y] + side, c[y][0]);
     }
-    input = kiln_hidden(input, job->input_plane_stride), output =
-        (float*)kiln_hidden(output, job->output_plane_stride);
-    weights += 25, bias += job->bias_step;
+
+    const vf32 bias = vf32_splat(*at.bias);
+    KILN_UNROLLED
+    for (size_t y = 0; y < dims.rows; y++) {
+      vf32 even, odd;
+      vf32_load_even_odd_mixed(pairs[y], &even, &odd);
+      c[y][0] = vf32_add(vf32_add(even, odd), bias);
+    }
+    splat_column(w, dims, at.weights, last);
+    add_column(c, dims, w, input_rows(at, tile, dims, last), 2, masks);
+
+    store_sums(c, dims, true, job, at.output, tile->output);
   }
 }
 
-static void f32_dwconv_chw_5x5s2__avx2_8x8_pairs_r1(const tile_job* job) { f32_dwconv_chw_5x5s2__avx2_8x8_pairs_tiles(job, 1); }
-static void f32_dwconv_chw_5x5s2__avx2_8x8_pairs_r2(const tile_job* job) { f32_dwconv_chw_5x5s2__avx2_8x8_pairs_tiles(job, 2); }
-static void f32_dwconv_chw_5x5s2__avx2_8x8_pairs_r3(const tile_job* job) { f32_dwconv_chw_5x5s2__avx2_8x8_pairs_tiles(job, 3); }
-static void f32_dwconv_chw_5x5s2__avx2_8x8_pairs_r4(const tile_job* job) { f32_dwconv_chw_5x5s2__avx2_8x8_pairs_tiles(job, 4); }
-static void f32_dwconv_chw_5x5s2__avx2_8x8_pairs_r5(const tile_job* job) { f32_dwconv_chw_5x5s2__avx2_8x8_pairs_tiles(job, 5); }
-static void f32_dwconv_chw_5x5s2__avx2_8x8_pairs_r6(const tile_job* job) { f32_dwconv_chw_5x5s2__avx2_8x8_pairs_tiles(job, 6); }
-static void f32_dwconv_chw_5x5s2__avx2_8x8_pairs_r7(const tile_job* job) { f32_dwconv_chw_5x5s2__avx2_8x8_pairs_tiles(job, 7); }
-static void f32_dwconv_chw_5x5s2__avx2_8x8_pairs_r8(const tile_job* job) { f32_dwconv_chw_5x5s2__avx2_8x8_pairs_tiles(job, 8); }
+KILN_INLINE void f32_dwconv_chw_5x5s2__avx2_8x8_pairs_planes(const tile_job* job,
+    const size_t rows) {
+  const tile_dims dims = {.rows = rows, .vectors = 1, .window = 5,
+                          .stride = 2, .accumulators = 1};
+  plane at = job->first;
+  for (size_t channels = job->channels; channels != 0; channels--) {
+    f32_dwconv_chw_5x5s2__avx2_8x8_pairs_plane(job, at, dims);
+    at.input = kiln_opaque_offset(at.input, job->input_plane_stride);
+    at.output = kiln_opaque_offset(at.output, job->output_plane_stride);
+    at.weights += dims.window * dims.window;
+    at.bias += job->bias_step;
+  }
+}
+
+// Compiled once for each height of tile.
+static void f32_dwconv_chw_5x5s2__avx2_8x8_pairs_r1(const tile_job* job) {
+  f32_dwconv_chw_5x5s2__avx2_8x8_pairs_planes(job, 1);
+}
+static void f32_dwconv_chw_5x5s2__avx2_8x8_pairs_r2(const tile_job* job) {
+  f32_dwconv_chw_5x5s2__avx2_8x8_pairs_planes(job, 2);
+}
+static void f32_dwconv_chw_5x5s2__avx2_8x8_pairs_r3(const tile_job* job) {
+  f32_dwconv_chw_5x5s2__avx2_8x8_pairs_planes(job, 3);
+}
+static void f32_dwconv_chw_5x5s2__avx2_8x8_pairs_r4(const tile_job* job) {
+  f32_dwconv_chw_5x5s2__avx2_8x8_pairs_planes(job, 4);
+}
+static void f32_dwconv_chw_5x5s2__avx2_8x8_pairs_r5(const tile_job* job) {
+  f32_dwconv_chw_5x5s2__avx2_8x8_pairs_planes(job, 5);
+}
+static void f32_dwconv_chw_5x5s2__avx2_8x8_pairs_r6(const tile_job* job) {
+  f32_dwconv_chw_5x5s2__avx2_8x8_pairs_planes(job, 6);
+}
+static void f32_dwconv_chw_5x5s2__avx2_8x8_pairs_r7(const tile_job* job) {
+  f32_dwconv_chw_5x5s2__avx2_8x8_pairs_planes(job, 7);
+}
+static void f32_dwconv_chw_5x5s2__avx2_8x8_pairs_r8(const tile_job* job) {
+  f32_dwconv_chw_5x5s2__avx2_8x8_pairs_planes(job, 8);
+}
 
 static void f32_dwconv_chw_5x5s2__avx2_8x8_pairs(const kiln_f32_dwconv_chw_kernel_args* args) {
   static void (*const heights[])(const tile_job*) = {
-      f32_dwconv_chw_5x5s2__avx2_8x8_pairs_r1, f32_dwconv_chw_5x5s2__avx2_8x8_pairs_r2,
-          f32_dwconv_chw_5x5s2__avx2_8x8_pairs_r3, f32_dwconv_chw_5x5s2__avx2_8x8_pairs_r4,
-          f32_dwconv_chw_5x5s2__avx2_8x8_pairs_r5, f32_dwconv_chw_5x5s2__avx2_8x8_pairs_r6,
-          f32_dwconv_chw_5x5s2__avx2_8x8_pairs_r7, f32_dwconv_chw_5x5s2__avx2_8x8_pairs_r8};
-  float scratch[444];
-  vmask masks[MASK_SETS * 5];
-  convolve_planes(args, &(const tile_kernel){5, 2, 8, 8, 20, 5,
-      f32_dwconv_chw_5x5s2__avx2_8x8_pairs_masks, heights, scratch, masks});
+      f32_dwconv_chw_5x5s2__avx2_8x8_pairs_r1,
+      f32_dwconv_chw_5x5s2__avx2_8x8_pairs_r2,
+      f32_dwconv_chw_5x5s2__avx2_8x8_pairs_r3,
+      f32_dwconv_chw_5x5s2__avx2_8x8_pairs_r4,
+      f32_dwconv_chw_5x5s2__avx2_8x8_pairs_r5,
+      f32_dwconv_chw_5x5s2__avx2_8x8_pairs_r6,
+      f32_dwconv_chw_5x5s2__avx2_8x8_pairs_r7,
+      f32_dwconv_chw_5x5s2__avx2_8x8_pairs_r8,
+  };
+  enum { ROWS = 8, WIDTH = 8, REACH = 20, MASKS = 5 };
+  float scratch[((ROWS - 1) * 2 + 5) * REACH + ROWS * WIDTH];
+  vmask masks[MASK_SETS * MASKS];
+  const tile_kernel kernel = {
+      .window = 5, .stride = 2, .most_rows = ROWS, .width = WIDTH,
+      .reach = REACH, .mask_count = MASKS, .make_masks = f32_dwconv_chw_5x5s2__avx2_8x8_pairs_masks,
+      .heights = heights, .scratch = scratch, .masks = masks};
+  convolve_planes(args, &kernel);
 }
 
 static const struct {

@@ -4,523 +4,136 @@
 #include <kiln/annex.h>
 #include <kiln/simd/neonfma.h>
 
-// Planes are cut into tiles: bands of rows, by strips of columns. The last band and the last strip
-// overlap the ones before. The tiles of a plane are listed once and then run for every channel,
-// because small planes are common. Loads run past the ends of a row into its neighbours, and masks
-// turn those lanes into padding.
-
-typedef struct {
-  size_t input;        // offset of the window's middle row, which always exists, at its first column
-  size_t output;       // offset
-  const vmask* masks;  // the lanes that lie inside the input
-  uint8_t top, bottom;  // rows of padding
-} plane_tile;
-
-typedef struct {
-  const plane_tile *tiles, *tiles_end;
-  size_t channels;
-  const float *input, *weights, *bias;
-  float* output;
-  size_t input_row_stride, input_plane_stride, output_row_stride, output_plane_stride, bias_step;
-  // Many strips hide the order of memory from the hardware, so each tile prefetches a share of the next
-  // band. These are bytes: from the start of a plane, and from tile to tile.
-  size_t input_ahead, input_ahead_step;
-  bool prefetch, has_max;
-  kiln_clamp clamp;
-} tile_job;
-
-typedef struct {
-  size_t size, stride, rows, width;
-  size_t reach;  // floats that a tile loads from each input row
-  size_t mask_count;
-  void (*make_masks)(vmask* masks, const float* inside);
-  void (*const* heights)(const tile_job* job);  // for 1 to `rows` rows
-  float* scratch;                               // a tile's input, and then its output
-  vmask* masks;                                 // mask_count for each of MASK_SETS
-} tile_kernel;
-
-// The first EDGE strips and the last EDGE + 1 have masks of their own; those between share a set.
-enum { EDGE = 1, MASK_SETS = 2 * EDGE + 2, MOST_TILES = 128 };
-
-typedef struct {
-  const kiln_f32_dwconv_chw_kernel_args* args;
-  const tile_kernel* kernel;
-  size_t rows, span;  // of a tile's output and input
-  size_t strips, right_strips, last_x, last_y;
-  // Only the caller's own floats may be touched in passing: those of dense rows, which may run on
-  // into dense planes.
-  size_t input_run, output_run;
-} tiling;
-
-typedef struct {
-  size_t band, strip;
-} tile_position;
-
-KILN_INLINE plane_tile tile_at(const tiling* plane, tile_position at) {
-  const kiln_f32_dwconv_chw_kernel_args* args = plane->args;
-  const tile_kernel* kernel = plane->kernel;
-  const size_t y = kiln_smaller(at.band * plane->rows, plane->last_y), first = y * kernel->stride;
-  const size_t x = kiln_smaller(at.strip * kernel->width, plane->last_x), end = first + plane->span;
-  const size_t set = at.strip < EDGE ? at.strip : at.strip < plane->right_strips ? MASK_SETS - 1 :
-      EDGE + at.strip - plane->right_strips;
-  return (plane_tile){(first + kernel->size / 2 - args->pad_top) * args->input_row_stride +
-      x * kernel->stride - args->pad_left,
-                      y * args->output_row_stride + x, kernel->masks + set * kernel->mask_count,
-                      (uint8_t)(args->pad_top - kiln_smaller(first, args->pad_top)),
-                      (uint8_t)(end - kiln_smaller(end, args->pad_top + args->input_height))};
-}
-
-// Whether a tile's loads, and its stores, stay inside the caller's memory. What a narrow plane's
-// stores spill into the rows below is overwritten later.
-KILN_INLINE bool loads_fit(const tiling* plane, const plane_tile* tile, size_t channel) {
-  const kiln_f32_dwconv_chw_kernel_args* args = plane->args;
-  const size_t stride = args->input_row_stride, half = plane->kernel->size / 2;
-  const size_t first = channel * plane->input_run + tile->input +
-      args->pad_left - (half - tile->top) * stride;
-  const size_t last = first + (plane->span - tile->top - tile->bottom - 1) * stride;
-  return stride == args->input_width && first >= args->pad_left &&
-         last + plane->kernel->reach <= (args->channels - 1) * plane->input_run +
-             args->input_height * stride;
-}
-
-KILN_INLINE bool stores_fit(const tiling* plane, const plane_tile* tile, size_t channel) {
-  const kiln_f32_dwconv_chw_kernel_args* args = plane->args;
-  const size_t width = args->output_width;
-  return width >= plane->kernel->width ||
-         (args->output_row_stride == width && tile->output + (plane->rows - 1) * width +
-             plane->kernel->width <=
-              (args->channels - 1 - channel) * plane->output_run + args->output_height * width);
-}
-
-KILN_INLINE tile_job job_from(tile_job job, size_t channel, size_t count) {
-  job.channels = count;
-  job.input += channel * job.input_plane_stride;
-  job.output += channel * job.output_plane_stride;
-  job.bias += channel * job.bias_step;
-  return job;
-}
-
-// One tile of one plane, through the scratch memory wherever whole vectors would not fit.
-KILN_NOINLINE void run_carefully(const tiling* plane, tile_job job, plane_tile tile, size_t strip,
-    size_t channel) {
-  const kiln_f32_dwconv_chw_kernel_args* args = plane->args;
-  const tile_kernel* kernel = plane->kernel;
-  const size_t reach = kernel->reach, half = kernel->size / 2;
-  const size_t start = kiln_smaller(strip * kernel->width, plane->last_x) * kernel->stride;
-  const size_t left = args->pad_left - kiln_smaller(start, args->pad_left);
-  const size_t count = kiln_smaller(reach, args->pad_left + args->input_width - start) - left;
-  float* output = job.output + tile.output;
-  const bool narrow = !stores_fit(plane, &tile, channel);
-  if (count != reach && !loads_fit(plane, &tile, channel)) {
-    memset(kernel->scratch, 0, plane->span * reach * sizeof(float));
-    for (size_t row = tile.top; row < plane->span - tile.bottom; row++) {
-      memcpy(kernel->scratch + row * reach + left, job.input +
-          (tile.input + left + (row - half) * job.input_row_stride), count * sizeof(float));
-    }
-    job.input = kernel->scratch, job.input_row_stride = reach, tile.input = half * reach;
-  }
-  if (narrow) job.output = kernel->scratch + plane->span * reach, job.output_row_stride =
-      kernel->width, tile.output = 0;
-  job.tiles = &tile, job.tiles_end = &tile + 1;
-  kernel->heights[plane->rows - 1](&job);
-  for (size_t row = 0; narrow && row < plane->rows; row++) {
-    memcpy(output + row * args->output_row_stride, job.output + row * kernel->width,
-        args->output_width * sizeof(float));
-  }
-}
-
-// A list of tiles, for every channel. Only the first and last planes usually need care.
-KILN_NOINLINE void run_tiles(const tiling* plane, tile_job job, size_t first_strip) {
-  const size_t channels = plane->args->channels, taps = plane->kernel->size * plane->kernel->size;
-  const float* weights = job.weights;
-  const plane_tile* last = job.tiles_end - 1;
-  // Tiles of one band share their rows, so the list's bounds are those of its first and last.
-  plane_tile lowest = *job.tiles;
-  lowest.input -= kiln_smaller(first_strip * plane->kernel->width,
-      plane->last_x) * plane->kernel->stride;
-  plane_tile highest = *last;
-  highest.input += plane->last_x * plane->kernel->stride - (last->output % plane->args->output_row_stride) * plane->kernel->stride;
-  size_t end = channels;
-  while (end > 0 && !(loads_fit(plane, &highest, end - 1) &&
-      stores_fit(plane, last, end - 1))) end--;
-
-  for (size_t channel = 0; channel < channels;) {
-    const bool fits = channel < end && loads_fit(plane, &lowest, channel);
-    tile_job part = job_from(job, channel, fits ? end - channel : 1);
-    part.weights = weights + channel * taps;
-    if (fits) plane->kernel->heights[plane->rows - 1](&part);
-    size_t strip = first_strip;
-    for (const plane_tile* tile = job.tiles; !fits && tile != job.tiles_end; tile++) {
-      run_carefully(plane, part, *tile, strip, channel);
-      strip = strip + 1 == plane->strips ? 0 : strip + 1;
-    }
-    channel += part.channels;
-  }
-}
-
-// The height that does the least work, counting a band's set-up as two rows.
-KILN_INLINE size_t best_rows(size_t height, size_t most) {
-  size_t best = 1;
-  for (size_t rows = 2; rows <= kiln_smaller(height, most); rows++) {
-    if ((height + rows - 1) / rows * (rows + 2) <= (height + best - 1) / best * (best + 2)) best =
-        rows;
-  }
-  return best;
-}
-
-KILN_NOINLINE void convolve_planes(const kiln_f32_dwconv_chw_kernel_args* args,
-    const tile_kernel* kernel) {
-  const size_t rows = best_rows(args->output_height, kernel->rows);
-  const size_t bands = (args->output_height + rows - 1) / rows;
-  const size_t strips = (args->output_width + kernel->width - 1) / kernel->width;
-  const size_t input_plane = args->input_height * args->input_width, output_plane =
-      args->output_height * args->output_width;
-  const tiling plane = {
-      args, kernel, rows, (rows - 1) * kernel->stride + kernel->size, strips,
-          strips - kiln_smaller(strips, EDGE + 1),
-      args->output_width - kiln_smaller(args->output_width, kernel->width),
-          args->output_height - rows,
-      args->input_plane_stride == input_plane ? input_plane : 0,
-      args->output_plane_stride == output_plane && bands <= MOST_TILES ? output_plane : 0};
-
-  for (size_t set = 0; set < MASK_SETS; set++) {
-    const size_t strip = set < EDGE ? set : set == MASK_SETS - 1 ? EDGE : plane.right_strips +
-        set - EDGE;
-    const size_t start = kiln_smaller(strip * kernel->width, plane.last_x) * kernel->stride;
-    for (size_t i = 0; i < kernel->reach; i++) kernel->scratch[i] = start +
-        i - args->pad_left < args->input_width ? 1.0f : 0.0f;
-    kernel->make_masks(kernel->masks + set * kernel->mask_count, kernel->scratch);
-  }
-
-  static const float no_bias = 0.0f;
-  plane_tile tiles[MOST_TILES];
-  const size_t input_band = rows * kernel->stride * args->input_row_stride * sizeof(float);
-  tile_job job = {
-      .tiles = tiles, .input = args->input, .weights = args->weights, .bias = args->bias ?
-          args->bias : &no_bias,
-      .output = args->output, .input_row_stride = args->input_row_stride, .input_plane_stride =
-          args->input_plane_stride,
-      .output_row_stride = args->output_row_stride, .output_plane_stride =
-          args->output_plane_stride,
-      .bias_step = args->bias != NULL, .input_ahead_step = input_band / strips,
-      .prefetch = strips > 2, .has_max = args->clamp.max < INFINITY, .clamp = args->clamp};
-  for (tile_position at = {0, 0}; at.band < bands;) {
-    const size_t first_strip = at.strip;
-    job.input_ahead = (at.band + 1) * input_band + at.strip * job.input_ahead_step + 1024;
-    size_t count = 0;
-    for (; count < MOST_TILES && at.band < bands; count++) {
-      tiles[count] = tile_at(&plane, at);
-      at = at.strip + 1 == strips ? (tile_position){at.band + 1, 0} : (tile_position){at.band,
-          at.strip + 1};
-    }
-    job.tiles_end = tiles + count;
-    run_tiles(&plane, job, first_strip);
-  }
-}
-
-// Even lanes of twice as many floats, in the order that vf32_unmix undoes.
-KILN_INLINE vf32 load_even_mixed(const float* p) {
-  vf32 even, odd;
-  vf32_load_even_odd_mixed(p, &even, &odd);
-  return even;
-}
-
-// Their sums with the odd lanes.
-KILN_INLINE vf32 add_pairs_mixed(const float* p) {
-  vf32 even, odd;
-  vf32_load_even_odd_mixed(p, &even, &odd);
-  return vf32_add(even, odd);
-}
+#include "tile.h"
+#include "columns.h"
+#include "tiling.h"
 
 // ---- f32_dwconv_chw_3x3s1__neonfma_4x8
 
-// `inside` is 1 for each column that a strip loads from inside the input, and 0 for the others.
-static void f32_dwconv_chw_3x3s1__neonfma_4x8_masks(vmask* masks, const float* inside) {
-  vf32 v0_0 = vf32_load(inside);
-  masks[0] = vf32_less(vf32_zero(), v0_0);
-  vf32 v0_1 = vf32_load(inside + 4);
-  masks[1] = vf32_less(vf32_zero(), v0_1);
-  vf32 v0_2 = vf32_load(inside + 8);
-  masks[2] = vf32_less(vf32_zero(), v0_2);
-}
-
-// Tiles of `rows` rows (a constant) by 8 columns.
-KILN_INLINE void f32_dwconv_chw_3x3s1__neonfma_4x8_tiles(const tile_job* job, const size_t rows) {
-  const size_t span = (rows - 1) * 1 + 3, stride = job->input_row_stride;
-  const float *input = job->input, *weights = job->weights, *bias = job->bias;
-  float* output = job->output;
-  for (size_t channel = job->channels; channel != 0; channel--) {
-    const vquad w0 = vquad_load(weights);
-    const vquad w1 = vquad_load(weights + 4);
-    const vquad w2 = vquad_load(weights + 5);
-    uintptr_t input_ahead = (uintptr_t)input + job->input_ahead;
-    KILN_ROLLED
-    for (const plane_tile* tile = job->tiles; tile != job->tiles_end; tile++) {
-      if (job->prefetch) {
-        KILN_UNROLLED
-        for (size_t i = 0; i < rows * 32; i += 64) kiln_prefetch(input_ahead + i);
-        input_ahead += job->input_ahead_step;
-      }
-
-      const size_t top = tile->top, bottom = tile->bottom;
-      const vmask* masks = tile->masks;
-      const vmask mask0 = masks[0];
-      const vmask mask1 = masks[1];
-      const vmask mask2 = masks[2];
-      const vf32 vbias = vf32_splat(*bias);
-      vf32 c0_0 = vbias, c0_1 = vbias;
-      vf32 c1_0 = vbias, c1_1 = vbias;
-      vf32 c2_0 = vbias, c2_1 = vbias;
-      vf32 c3_0 = vbias, c3_1 = vbias;
-      const float* p = kiln_hidden(input, tile->input);
-      if (top <= 0) {
-        const float* row = p - 1 * stride;
-        vf32 v0_0 = vf32_load(row);
-        v0_0 = vf32_keep(v0_0, mask0);
-        vf32 v0_1 = vf32_load(row + 4);
-        v0_1 = vf32_keep(v0_1, mask1);
-        vf32 v0_2 = vf32_load(row + 8);
-        v0_2 = vf32_keep(v0_2, mask2);
-        const vf32 i0_0 = v0_0;
-        c0_0 = vf32_fma_lane(i0_0, w0, 0, c0_0);
-        const vf32 i0_1 = v0_1;
-        c0_1 = vf32_fma_lane(i0_1, w0, 0, c0_1);
-        const vf32 i1_0 = vf32_slide(v0_0, v0_1, 1);
-        c0_0 = vf32_fma_lane(i1_0, w0, 1, c0_0);
-        const vf32 i1_1 = vf32_slide(v0_1, v0_2, 1);
-        c0_1 = vf32_fma_lane(i1_1, w0, 1, c0_1);
-        const vf32 i2_0 = vf32_slide(v0_0, v0_1, 2);
-        c0_0 = vf32_fma_lane(i2_0, w0, 2, c0_0);
-        const vf32 i2_1 = vf32_slide(v0_1, v0_2, 2);
-        c0_1 = vf32_fma_lane(i2_1, w0, 2, c0_1);
-        c0_0 = vf32_settle(c0_0);
-        c0_1 = vf32_settle(c0_1);
-      }
-      {
-        const float* row = p;
-        vf32 v0_0 = vf32_load(row);
-        v0_0 = vf32_keep(v0_0, mask0);
-        vf32 v0_1 = vf32_load(row + 4);
-        v0_1 = vf32_keep(v0_1, mask1);
-        vf32 v0_2 = vf32_load(row + 8);
-        v0_2 = vf32_keep(v0_2, mask2);
-        const vf32 i0_0 = v0_0;
-        c0_0 = vf32_fma_lane(i0_0, w0, 3, c0_0);
-        if (rows > 1) c1_0 = vf32_fma_lane(i0_0, w0, 0, c1_0);
-        const vf32 i0_1 = v0_1;
-        c0_1 = vf32_fma_lane(i0_1, w0, 3, c0_1);
-        if (rows > 1) c1_1 = vf32_fma_lane(i0_1, w0, 0, c1_1);
-        const vf32 i1_0 = vf32_slide(v0_0, v0_1, 1);
-        c0_0 = vf32_fma_lane(i1_0, w1, 0, c0_0);
-        if (rows > 1) c1_0 = vf32_fma_lane(i1_0, w0, 1, c1_0);
-        const vf32 i1_1 = vf32_slide(v0_1, v0_2, 1);
-        c0_1 = vf32_fma_lane(i1_1, w1, 0, c0_1);
-        if (rows > 1) c1_1 = vf32_fma_lane(i1_1, w0, 1, c1_1);
-        const vf32 i2_0 = vf32_slide(v0_0, v0_1, 2);
-        c0_0 = vf32_fma_lane(i2_0, w1, 1, c0_0);
-        if (rows > 1) c1_0 = vf32_fma_lane(i2_0, w0, 2, c1_0);
-        const vf32 i2_1 = vf32_slide(v0_1, v0_2, 2);
-        c0_1 = vf32_fma_lane(i2_1, w1, 1, c0_1);
-        if (rows > 1) c1_1 = vf32_fma_lane(i2_1, w0, 2, c1_1);
-        c0_0 = vf32_settle(c0_0);
-        c0_1 = vf32_settle(c0_1);
-        if (rows > 1) c1_0 = vf32_settle(c1_0);
-        if (rows > 1) c1_1 = vf32_settle(c1_1);
-      }
-      if (span > 2 && (span > 3 || bottom < span - 2)) {
-        const float* row = p + stride;
-        vf32 v0_0 = vf32_load(row);
-        v0_0 = vf32_keep(v0_0, mask0);
-        vf32 v0_1 = vf32_load(row + 4);
-        v0_1 = vf32_keep(v0_1, mask1);
-        vf32 v0_2 = vf32_load(row + 8);
-        v0_2 = vf32_keep(v0_2, mask2);
-        const vf32 i0_0 = v0_0;
-        c0_0 = vf32_fma_lane(i0_0, w1, 2, c0_0);
-        if (rows > 1) c1_0 = vf32_fma_lane(i0_0, w0, 3, c1_0);
-        if (rows > 2) c2_0 = vf32_fma_lane(i0_0, w0, 0, c2_0);
-        const vf32 i0_1 = v0_1;
-        c0_1 = vf32_fma_lane(i0_1, w1, 2, c0_1);
-        if (rows > 1) c1_1 = vf32_fma_lane(i0_1, w0, 3, c1_1);
-        if (rows > 2) c2_1 = vf32_fma_lane(i0_1, w0, 0, c2_1);
-        const vf32 i1_0 = vf32_slide(v0_0, v0_1, 1);
-        c0_0 = vf32_fma_lane(i1_0, w1, 3, c0_0);
-        if (rows > 1) c1_0 = vf32_fma_lane(i1_0, w1, 0, c1_0);
-        if (rows > 2) c2_0 = vf32_fma_lane(i1_0, w0, 1, c2_0);
-        const vf32 i1_1 = vf32_slide(v0_1, v0_2, 1);
-        c0_1 = vf32_fma_lane(i1_1, w1, 3, c0_1);
-        if (rows > 1) c1_1 = vf32_fma_lane(i1_1, w1, 0, c1_1);
-        if (rows > 2) c2_1 = vf32_fma_lane(i1_1, w0, 1, c2_1);
-        const vf32 i2_0 = vf32_slide(v0_0, v0_1, 2);
-        c0_0 = vf32_fma_lane(i2_0, w2, 3, c0_0);
-        if (rows > 1) c1_0 = vf32_fma_lane(i2_0, w1, 1, c1_0);
-        if (rows > 2) c2_0 = vf32_fma_lane(i2_0, w0, 2, c2_0);
-        const vf32 i2_1 = vf32_slide(v0_1, v0_2, 2);
-        c0_1 = vf32_fma_lane(i2_1, w2, 3, c0_1);
-        if (rows > 1) c1_1 = vf32_fma_lane(i2_1, w1, 1, c1_1);
-        if (rows > 2) c2_1 = vf32_fma_lane(i2_1, w0, 2, c2_1);
-        c0_0 = vf32_settle(c0_0);
-        c0_1 = vf32_settle(c0_1);
-        if (rows > 1) c1_0 = vf32_settle(c1_0);
-        if (rows > 1) c1_1 = vf32_settle(c1_1);
-        if (rows > 2) c2_0 = vf32_settle(c2_0);
-        if (rows > 2) c2_1 = vf32_settle(c2_1);
-      }
-      if (span > 3 && (span > 4 || bottom < span - 3)) {
-        const float* row = p + 2 * stride;
-        vf32 v0_0 = vf32_load(row);
-        v0_0 = vf32_keep(v0_0, mask0);
-        vf32 v0_1 = vf32_load(row + 4);
-        v0_1 = vf32_keep(v0_1, mask1);
-        vf32 v0_2 = vf32_load(row + 8);
-        v0_2 = vf32_keep(v0_2, mask2);
-        const vf32 i0_0 = v0_0;
-        if (rows > 1) c1_0 = vf32_fma_lane(i0_0, w1, 2, c1_0);
-        if (rows > 2) c2_0 = vf32_fma_lane(i0_0, w0, 3, c2_0);
-        if (rows > 3) c3_0 = vf32_fma_lane(i0_0, w0, 0, c3_0);
-        const vf32 i0_1 = v0_1;
-        if (rows > 1) c1_1 = vf32_fma_lane(i0_1, w1, 2, c1_1);
-        if (rows > 2) c2_1 = vf32_fma_lane(i0_1, w0, 3, c2_1);
-        if (rows > 3) c3_1 = vf32_fma_lane(i0_1, w0, 0, c3_1);
-        const vf32 i1_0 = vf32_slide(v0_0, v0_1, 1);
-        if (rows > 1) c1_0 = vf32_fma_lane(i1_0, w1, 3, c1_0);
-        if (rows > 2) c2_0 = vf32_fma_lane(i1_0, w1, 0, c2_0);
-        if (rows > 3) c3_0 = vf32_fma_lane(i1_0, w0, 1, c3_0);
-        const vf32 i1_1 = vf32_slide(v0_1, v0_2, 1);
-        if (rows > 1) c1_1 = vf32_fma_lane(i1_1, w1, 3, c1_1);
-        if (rows > 2) c2_1 = vf32_fma_lane(i1_1, w1, 0, c2_1);
-        if (rows > 3) c3_1 = vf32_fma_lane(i1_1, w0, 1, c3_1);
-        const vf32 i2_0 = vf32_slide(v0_0, v0_1, 2);
-        if (rows > 1) c1_0 = vf32_fma_lane(i2_0, w2, 3, c1_0);
-        if (rows > 2) c2_0 = vf32_fma_lane(i2_0, w1, 1, c2_0);
-        if (rows > 3) c3_0 = vf32_fma_lane(i2_0, w0, 2, c3_0);
-        const vf32 i2_1 = vf32_slide(v0_1, v0_2, 2);
-        if (rows > 1) c1_1 = vf32_fma_lane(i2_1, w2, 3, c1_1);
-        if (rows > 2) c2_1 = vf32_fma_lane(i2_1, w1, 1, c2_1);
-        if (rows > 3) c3_1 = vf32_fma_lane(i2_1, w0, 2, c3_1);
-        if (rows > 1) c1_0 = vf32_settle(c1_0);
-        if (rows > 1) c1_1 = vf32_settle(c1_1);
-        if (rows > 2) c2_0 = vf32_settle(c2_0);
-        if (rows > 2) c2_1 = vf32_settle(c2_1);
-        if (rows > 3) c3_0 = vf32_settle(c3_0);
-        if (rows > 3) c3_1 = vf32_settle(c3_1);
-      }
-      if (span > 4) p = kiln_hidden(p, 3 * stride);
-      if (span > 4 && (span > 5 || bottom < span - 4)) {
-        const float* row = p;
-        vf32 v0_0 = vf32_load(row);
-        v0_0 = vf32_keep(v0_0, mask0);
-        vf32 v0_1 = vf32_load(row + 4);
-        v0_1 = vf32_keep(v0_1, mask1);
-        vf32 v0_2 = vf32_load(row + 8);
-        v0_2 = vf32_keep(v0_2, mask2);
-        const vf32 i0_0 = v0_0;
-        if (rows > 2) c2_0 = vf32_fma_lane(i0_0, w1, 2, c2_0);
-        if (rows > 3) c3_0 = vf32_fma_lane(i0_0, w0, 3, c3_0);
-        const vf32 i0_1 = v0_1;
-        if (rows > 2) c2_1 = vf32_fma_lane(i0_1, w1, 2, c2_1);
-        if (rows > 3) c3_1 = vf32_fma_lane(i0_1, w0, 3, c3_1);
-        const vf32 i1_0 = vf32_slide(v0_0, v0_1, 1);
-        if (rows > 2) c2_0 = vf32_fma_lane(i1_0, w1, 3, c2_0);
-        if (rows > 3) c3_0 = vf32_fma_lane(i1_0, w1, 0, c3_0);
-        const vf32 i1_1 = vf32_slide(v0_1, v0_2, 1);
-        if (rows > 2) c2_1 = vf32_fma_lane(i1_1, w1, 3, c2_1);
-        if (rows > 3) c3_1 = vf32_fma_lane(i1_1, w1, 0, c3_1);
-        const vf32 i2_0 = vf32_slide(v0_0, v0_1, 2);
-        if (rows > 2) c2_0 = vf32_fma_lane(i2_0, w2, 3, c2_0);
-        if (rows > 3) c3_0 = vf32_fma_lane(i2_0, w1, 1, c3_0);
-        const vf32 i2_1 = vf32_slide(v0_1, v0_2, 2);
-        if (rows > 2) c2_1 = vf32_fma_lane(i2_1, w2, 3, c2_1);
-        if (rows > 3) c3_1 = vf32_fma_lane(i2_1, w1, 1, c3_1);
-        if (rows > 2) c2_0 = vf32_settle(c2_0);
-        if (rows > 2) c2_1 = vf32_settle(c2_1);
-        if (rows > 3) c3_0 = vf32_settle(c3_0);
-        if (rows > 3) c3_1 = vf32_settle(c3_1);
-      }
-      if (span > 5 && (span > 6 || bottom < span - 5)) {
-        const float* row = p + stride;
-        vf32 v0_0 = vf32_load(row);
-        v0_0 = vf32_keep(v0_0, mask0);
-        vf32 v0_1 = vf32_load(row + 4);
-        v0_1 = vf32_keep(v0_1, mask1);
-        vf32 v0_2 = vf32_load(row + 8);
-        v0_2 = vf32_keep(v0_2, mask2);
-        const vf32 i0_0 = v0_0;
-        if (rows > 3) c3_0 = vf32_fma_lane(i0_0, w1, 2, c3_0);
-        const vf32 i0_1 = v0_1;
-        if (rows > 3) c3_1 = vf32_fma_lane(i0_1, w1, 2, c3_1);
-        const vf32 i1_0 = vf32_slide(v0_0, v0_1, 1);
-        if (rows > 3) c3_0 = vf32_fma_lane(i1_0, w1, 3, c3_0);
-        const vf32 i1_1 = vf32_slide(v0_1, v0_2, 1);
-        if (rows > 3) c3_1 = vf32_fma_lane(i1_1, w1, 3, c3_1);
-        const vf32 i2_0 = vf32_slide(v0_0, v0_1, 2);
-        if (rows > 3) c3_0 = vf32_fma_lane(i2_0, w2, 3, c3_0);
-        const vf32 i2_1 = vf32_slide(v0_1, v0_2, 2);
-        if (rows > 3) c3_1 = vf32_fma_lane(i2_1, w2, 3, c3_1);
-        if (rows > 3) c3_0 = vf32_settle(c3_0);
-        if (rows > 3) c3_1 = vf32_settle(c3_1);
-      }
-      const vf32 vmin = vf32_splat(job->clamp.min);
-      c0_0 = vf32_at_least(c0_0, vmin);
-      c0_1 = vf32_at_least(c0_1, vmin);
-      c1_0 = vf32_at_least(c1_0, vmin);
-      c1_1 = vf32_at_least(c1_1, vmin);
-      c2_0 = vf32_at_least(c2_0, vmin);
-      c2_1 = vf32_at_least(c2_1, vmin);
-      c3_0 = vf32_at_least(c3_0, vmin);
-      c3_1 = vf32_at_least(c3_1, vmin);
-      if (job->has_max) {
-        const vf32 vmax = vf32_splat(job->clamp.max);
-        c0_0 = vf32_at_most(c0_0, vmax);
-        c0_1 = vf32_at_most(c0_1, vmax);
-        c1_0 = vf32_at_most(c1_0, vmax);
-        c1_1 = vf32_at_most(c1_1, vmax);
-        c2_0 = vf32_at_most(c2_0, vmax);
-        c2_1 = vf32_at_most(c2_1, vmax);
-        c3_0 = vf32_at_most(c3_0, vmax);
-        c3_1 = vf32_at_most(c3_1, vmax);
-      }
-      float* target = output + tile->output;
-      const size_t target_stride = job->output_row_stride;
-      {
-        vf32_store(target, c0_0);
-        vf32_store(target + 4, c0_1);
-      }
-      if (rows > 1) {
-        target = (float*)kiln_hidden(target, target_stride);
-        vf32_store(target, c1_0);
-        vf32_store(target + 4, c1_1);
-      }
-      if (rows > 2) {
-        target = (float*)kiln_hidden(target, target_stride);
-        vf32_store(target, c2_0);
-        vf32_store(target + 4, c2_1);
-      }
-      if (rows > 3) {
-        target = (float*)kiln_hidden(target, target_stride);
-        vf32_store(target, c3_0);
-        vf32_store(target + 4, c3_1);
-      }
-    }
-    input = kiln_hidden(input, job->input_plane_stride), output =
-        (float*)kiln_hidden(output, job->output_plane_stride);
-    weights += 9, bias += job->bias_step;
+// Loads a row as 3 vectors for each phase: vector u of a phase is row[u * stride + phase].
+KILN_INLINE void f32_dwconv_chw_3x3s1__neonfma_4x8_load(vf32* row, const float* p) {
+  KILN_UNROLLED
+  for (size_t i = 0; i < 3; i += 1) {
+    row[i] = vf32_load(p + i * VF32_LANES);
   }
 }
 
-static void f32_dwconv_chw_3x3s1__neonfma_4x8_r1(const tile_job* job) { f32_dwconv_chw_3x3s1__neonfma_4x8_tiles(job, 1); }
-static void f32_dwconv_chw_3x3s1__neonfma_4x8_r2(const tile_job* job) { f32_dwconv_chw_3x3s1__neonfma_4x8_tiles(job, 2); }
-static void f32_dwconv_chw_3x3s1__neonfma_4x8_r3(const tile_job* job) { f32_dwconv_chw_3x3s1__neonfma_4x8_tiles(job, 3); }
-static void f32_dwconv_chw_3x3s1__neonfma_4x8_r4(const tile_job* job) { f32_dwconv_chw_3x3s1__neonfma_4x8_tiles(job, 4); }
+// Column kx of the window, for the vector of outputs whose input starts at row[0].
+KILN_INLINE vf32 f32_dwconv_chw_3x3s1__neonfma_4x8_column(const vf32* row, const size_t kx) {
+  if (kx == 1) return vf32_slide(row[0], row[1], 1);
+  if (kx == 2) return vf32_slide(row[0], row[1], 2);
+  return row[kx / 4 * 1 + kx % 1];  // it starts a vector
+}
+
+// A mask for each vector that is loaded.
+static void f32_dwconv_chw_3x3s1__neonfma_4x8_masks(vmask* masks, const float* inside) {
+  vf32 row[3];
+  f32_dwconv_chw_3x3s1__neonfma_4x8_load(row, inside);
+  for (size_t i = 0; i < 3; i++) masks[i] = mask_of(row[i]);
+}
+
+// Adds input row j to the sums of all the output rows whose windows hold it.
+KILN_INLINE void f32_dwconv_chw_3x3s1__neonfma_4x8_add_row(vf32_row* c, tile_dims dims,
+    const vquad* w, const vf32* row,
+    const size_t j) {
+  KILN_UNROLLED
+  for (size_t kx = 0; kx < dims.window; kx++) {
+    KILN_UNROLLED
+    for (size_t v = 0; v < dims.vectors; v++) {
+      const vf32 input = f32_dwconv_chw_3x3s1__neonfma_4x8_column(row + v * dims.stride, kx);
+      KILN_UNROLLED
+      for (size_t ky = dims.window; ky-- > 0;) {
+        const size_t y = kiln_walk_output(j, ky, dims.stride), tap = ky * dims.window + kx;
+        if (y >= dims.rows) continue;
+        const size_t i = sum_row(dims, y, tap), lane = tap - quad_start(dims, tap / 4);
+        c[i][v] = vf32_fma_lane_at(input, w[tap / 4], lane, c[i][v]);
+      }
+    }
+  }
+  // Or the compiler loads every row first, and runs out of registers.
+  KILN_UNROLLED
+  for (size_t ky = dims.window; ky-- > 0;) {
+    const size_t y = kiln_walk_output(j, ky, dims.stride);
+    if (y >= dims.rows) continue;
+    KILN_UNROLLED
+    for (size_t v = 0; v < dims.vectors; v++) c[y][v] = vf32_compute_now(c[y][v]);
+  }
+}
+
+KILN_INLINE void f32_dwconv_chw_3x3s1__neonfma_4x8_plane(const tile_job* job, plane at,
+    const tile_dims dims) {
+  vquad w[3];
+  KILN_UNROLLED
+  for (size_t q = 0; 4 * q < 9; q++) w[q] = vquad_load(at.weights + quad_start(dims, q));
+
+  uintptr_t ahead = (uintptr_t)at.input + job->ahead;
+  KILN_ROLLED
+  for (const plane_tile* tile = job->tiles; tile != job->tiles_end; tile++) {
+    ahead = prefetch_share(job, dims, ahead);
+    vmask masks[3];
+    KILN_UNROLLED
+    for (size_t i = 0; i < 3; i++) masks[i] = tile->masks[i];
+    vf32_row c[4];
+    start_sums(c, dims, vf32_splat(*at.bias));
+
+    kiln_walk rows = input_rows(at, tile, dims, 0);
+    KILN_UNROLLED
+    for (size_t j = 0; j < rows.span; j++) {
+      const float* p = kiln_walk_to(&rows, j);
+      if (!kiln_walk_has(&rows, j)) continue;
+      vf32 row[3];
+      f32_dwconv_chw_3x3s1__neonfma_4x8_load(row, p);
+      KILN_UNROLLED
+      for (size_t i = 0; i < 3; i++) row[i] = vf32_keep(row[i], masks[i]);
+      f32_dwconv_chw_3x3s1__neonfma_4x8_add_row(c, dims, w, row, j);
+    }
+
+    store_sums(c, dims, false, job, at.output, tile->output);
+  }
+}
+
+KILN_INLINE void f32_dwconv_chw_3x3s1__neonfma_4x8_planes(const tile_job* job, const size_t rows) {
+  const tile_dims dims = {.rows = rows, .vectors = 2, .window = 3,
+                          .stride = 1, .accumulators = 1};
+  plane at = job->first;
+  for (size_t channels = job->channels; channels != 0; channels--) {
+    f32_dwconv_chw_3x3s1__neonfma_4x8_plane(job, at, dims);
+    at.input = kiln_opaque_offset(at.input, job->input_plane_stride);
+    at.output = kiln_opaque_offset(at.output, job->output_plane_stride);
+    at.weights += dims.window * dims.window;
+    at.bias += job->bias_step;
+  }
+}
+
+// Compiled once for each height of tile.
+static void f32_dwconv_chw_3x3s1__neonfma_4x8_r1(const tile_job* job) {
+  f32_dwconv_chw_3x3s1__neonfma_4x8_planes(job, 1);
+}
+static void f32_dwconv_chw_3x3s1__neonfma_4x8_r2(const tile_job* job) {
+  f32_dwconv_chw_3x3s1__neonfma_4x8_planes(job, 2);
+}
+static void f32_dwconv_chw_3x3s1__neonfma_4x8_r3(const tile_job* job) {
+  f32_dwconv_chw_3x3s1__neonfma_4x8_planes(job, 3);
+}
+static void f32_dwconv_chw_3x3s1__neonfma_4x8_r4(const tile_job* job) {
+  f32_dwconv_chw_3x3s1__neonfma_4x8_planes(job, 4);
+}
 
 static void f32_dwconv_chw_3x3s1__neonfma_4x8(const kiln_f32_dwconv_chw_kernel_args* args) {
   static void (*const heights[])(const tile_job*) = {
-      f32_dwconv_chw_3x3s1__neonfma_4x8_r1, f32_dwconv_chw_3x3s1__neonfma_4x8_r2,
-          f32_dwconv_chw_3x3s1__neonfma_4x8_r3, f32_dwconv_chw_3x3s1__neonfma_4x8_r4};
-  float scratch[104];
-  vmask masks[MASK_SETS * 3];
-  convolve_planes(args, &(const tile_kernel){3, 1, 4, 8, 12, 3,
-      f32_dwconv_chw_3x3s1__neonfma_4x8_masks, heights, scratch, masks});
+      f32_dwconv_chw_3x3s1__neonfma_4x8_r1,
+      f32_dwconv_chw_3x3s1__neonfma_4x8_r2,
+      f32_dwconv_chw_3x3s1__neonfma_4x8_r3,
+      f32_dwconv_chw_3x3s1__neonfma_4x8_r4,
+  };
+  enum { ROWS = 4, WIDTH = 8, REACH = 12, MASKS = 3 };
+  float scratch[((ROWS - 1) * 1 + 3) * REACH + ROWS * WIDTH];
+  vmask masks[MASK_SETS * MASKS];
+  const tile_kernel kernel = {
+      .window = 3, .stride = 1, .most_rows = ROWS, .width = WIDTH,
+      .reach = REACH, .mask_count = MASKS, .make_masks = f32_dwconv_chw_3x3s1__neonfma_4x8_masks,
+      .heights = heights, .scratch = scratch, .masks = masks};
+  convolve_planes(args, &kernel);
 }
 
 static const struct {
@@ -545,200 +158,130 @@ static const struct {
 
 // ---- f32_dwconv_chw_3x3s1__neonfma_4x4
 
-// `inside` is 1 for each column that a strip loads from inside the input, and 0 for the others.
-static void f32_dwconv_chw_3x3s1__neonfma_4x4_masks(vmask* masks, const float* inside) {
-  vf32 v0_0 = vf32_load(inside);
-  masks[0] = vf32_less(vf32_zero(), v0_0);
-  vf32 v0_1 = vf32_load(inside + 4);
-  masks[1] = vf32_less(vf32_zero(), v0_1);
-}
-
-// Tiles of `rows` rows (a constant) by 4 columns.
-KILN_INLINE void f32_dwconv_chw_3x3s1__neonfma_4x4_tiles(const tile_job* job, const size_t rows) {
-  const size_t span = (rows - 1) * 1 + 3, stride = job->input_row_stride;
-  const float *input = job->input, *weights = job->weights, *bias = job->bias;
-  float* output = job->output;
-  for (size_t channel = job->channels; channel != 0; channel--) {
-    const vquad w0 = vquad_load(weights);
-    const vquad w1 = vquad_load(weights + 4);
-    const vquad w2 = vquad_load(weights + 5);
-    uintptr_t input_ahead = (uintptr_t)input + job->input_ahead;
-    KILN_ROLLED
-    for (const plane_tile* tile = job->tiles; tile != job->tiles_end; tile++) {
-      if (job->prefetch) {
-        KILN_UNROLLED
-        for (size_t i = 0; i < rows * 16; i += 64) kiln_prefetch(input_ahead + i);
-        input_ahead += job->input_ahead_step;
-      }
-
-      const size_t top = tile->top, bottom = tile->bottom;
-      const vmask* masks = tile->masks;
-      const vmask mask0 = masks[0];
-      const vmask mask1 = masks[1];
-      const vf32 vbias = vf32_splat(*bias);
-      vf32 c0_0 = vbias;
-      vf32 c1_0 = vbias;
-      vf32 c2_0 = vbias;
-      vf32 c3_0 = vbias;
-      const float* p = kiln_hidden(input, tile->input);
-      if (top <= 0) {
-        const float* row = p - 1 * stride;
-        vf32 v0_0 = vf32_load(row);
-        v0_0 = vf32_keep(v0_0, mask0);
-        vf32 v0_1 = vf32_load(row + 4);
-        v0_1 = vf32_keep(v0_1, mask1);
-        const vf32 i0_0 = v0_0;
-        c0_0 = vf32_fma_lane(i0_0, w0, 0, c0_0);
-        const vf32 i1_0 = vf32_slide(v0_0, v0_1, 1);
-        c0_0 = vf32_fma_lane(i1_0, w0, 1, c0_0);
-        const vf32 i2_0 = vf32_slide(v0_0, v0_1, 2);
-        c0_0 = vf32_fma_lane(i2_0, w0, 2, c0_0);
-        c0_0 = vf32_settle(c0_0);
-      }
-      {
-        const float* row = p;
-        vf32 v0_0 = vf32_load(row);
-        v0_0 = vf32_keep(v0_0, mask0);
-        vf32 v0_1 = vf32_load(row + 4);
-        v0_1 = vf32_keep(v0_1, mask1);
-        const vf32 i0_0 = v0_0;
-        c0_0 = vf32_fma_lane(i0_0, w0, 3, c0_0);
-        if (rows > 1) c1_0 = vf32_fma_lane(i0_0, w0, 0, c1_0);
-        const vf32 i1_0 = vf32_slide(v0_0, v0_1, 1);
-        c0_0 = vf32_fma_lane(i1_0, w1, 0, c0_0);
-        if (rows > 1) c1_0 = vf32_fma_lane(i1_0, w0, 1, c1_0);
-        const vf32 i2_0 = vf32_slide(v0_0, v0_1, 2);
-        c0_0 = vf32_fma_lane(i2_0, w1, 1, c0_0);
-        if (rows > 1) c1_0 = vf32_fma_lane(i2_0, w0, 2, c1_0);
-        c0_0 = vf32_settle(c0_0);
-        if (rows > 1) c1_0 = vf32_settle(c1_0);
-      }
-      if (span > 2 && (span > 3 || bottom < span - 2)) {
-        const float* row = p + stride;
-        vf32 v0_0 = vf32_load(row);
-        v0_0 = vf32_keep(v0_0, mask0);
-        vf32 v0_1 = vf32_load(row + 4);
-        v0_1 = vf32_keep(v0_1, mask1);
-        const vf32 i0_0 = v0_0;
-        c0_0 = vf32_fma_lane(i0_0, w1, 2, c0_0);
-        if (rows > 1) c1_0 = vf32_fma_lane(i0_0, w0, 3, c1_0);
-        if (rows > 2) c2_0 = vf32_fma_lane(i0_0, w0, 0, c2_0);
-        const vf32 i1_0 = vf32_slide(v0_0, v0_1, 1);
-        c0_0 = vf32_fma_lane(i1_0, w1, 3, c0_0);
-        if (rows > 1) c1_0 = vf32_fma_lane(i1_0, w1, 0, c1_0);
-        if (rows > 2) c2_0 = vf32_fma_lane(i1_0, w0, 1, c2_0);
-        const vf32 i2_0 = vf32_slide(v0_0, v0_1, 2);
-        c0_0 = vf32_fma_lane(i2_0, w2, 3, c0_0);
-        if (rows > 1) c1_0 = vf32_fma_lane(i2_0, w1, 1, c1_0);
-        if (rows > 2) c2_0 = vf32_fma_lane(i2_0, w0, 2, c2_0);
-        c0_0 = vf32_settle(c0_0);
-        if (rows > 1) c1_0 = vf32_settle(c1_0);
-        if (rows > 2) c2_0 = vf32_settle(c2_0);
-      }
-      if (span > 3 && (span > 4 || bottom < span - 3)) {
-        const float* row = p + 2 * stride;
-        vf32 v0_0 = vf32_load(row);
-        v0_0 = vf32_keep(v0_0, mask0);
-        vf32 v0_1 = vf32_load(row + 4);
-        v0_1 = vf32_keep(v0_1, mask1);
-        const vf32 i0_0 = v0_0;
-        if (rows > 1) c1_0 = vf32_fma_lane(i0_0, w1, 2, c1_0);
-        if (rows > 2) c2_0 = vf32_fma_lane(i0_0, w0, 3, c2_0);
-        if (rows > 3) c3_0 = vf32_fma_lane(i0_0, w0, 0, c3_0);
-        const vf32 i1_0 = vf32_slide(v0_0, v0_1, 1);
-        if (rows > 1) c1_0 = vf32_fma_lane(i1_0, w1, 3, c1_0);
-        if (rows > 2) c2_0 = vf32_fma_lane(i1_0, w1, 0, c2_0);
-        if (rows > 3) c3_0 = vf32_fma_lane(i1_0, w0, 1, c3_0);
-        const vf32 i2_0 = vf32_slide(v0_0, v0_1, 2);
-        if (rows > 1) c1_0 = vf32_fma_lane(i2_0, w2, 3, c1_0);
-        if (rows > 2) c2_0 = vf32_fma_lane(i2_0, w1, 1, c2_0);
-        if (rows > 3) c3_0 = vf32_fma_lane(i2_0, w0, 2, c3_0);
-        if (rows > 1) c1_0 = vf32_settle(c1_0);
-        if (rows > 2) c2_0 = vf32_settle(c2_0);
-        if (rows > 3) c3_0 = vf32_settle(c3_0);
-      }
-      if (span > 4) p = kiln_hidden(p, 3 * stride);
-      if (span > 4 && (span > 5 || bottom < span - 4)) {
-        const float* row = p;
-        vf32 v0_0 = vf32_load(row);
-        v0_0 = vf32_keep(v0_0, mask0);
-        vf32 v0_1 = vf32_load(row + 4);
-        v0_1 = vf32_keep(v0_1, mask1);
-        const vf32 i0_0 = v0_0;
-        if (rows > 2) c2_0 = vf32_fma_lane(i0_0, w1, 2, c2_0);
-        if (rows > 3) c3_0 = vf32_fma_lane(i0_0, w0, 3, c3_0);
-        const vf32 i1_0 = vf32_slide(v0_0, v0_1, 1);
-        if (rows > 2) c2_0 = vf32_fma_lane(i1_0, w1, 3, c2_0);
-        if (rows > 3) c3_0 = vf32_fma_lane(i1_0, w1, 0, c3_0);
-        const vf32 i2_0 = vf32_slide(v0_0, v0_1, 2);
-        if (rows > 2) c2_0 = vf32_fma_lane(i2_0, w2, 3, c2_0);
-        if (rows > 3) c3_0 = vf32_fma_lane(i2_0, w1, 1, c3_0);
-        if (rows > 2) c2_0 = vf32_settle(c2_0);
-        if (rows > 3) c3_0 = vf32_settle(c3_0);
-      }
-      if (span > 5 && (span > 6 || bottom < span - 5)) {
-        const float* row = p + stride;
-        vf32 v0_0 = vf32_load(row);
-        v0_0 = vf32_keep(v0_0, mask0);
-        vf32 v0_1 = vf32_load(row + 4);
-        v0_1 = vf32_keep(v0_1, mask1);
-        const vf32 i0_0 = v0_0;
-        if (rows > 3) c3_0 = vf32_fma_lane(i0_0, w1, 2, c3_0);
-        const vf32 i1_0 = vf32_slide(v0_0, v0_1, 1);
-        if (rows > 3) c3_0 = vf32_fma_lane(i1_0, w1, 3, c3_0);
-        const vf32 i2_0 = vf32_slide(v0_0, v0_1, 2);
-        if (rows > 3) c3_0 = vf32_fma_lane(i2_0, w2, 3, c3_0);
-        if (rows > 3) c3_0 = vf32_settle(c3_0);
-      }
-      const vf32 vmin = vf32_splat(job->clamp.min);
-      c0_0 = vf32_at_least(c0_0, vmin);
-      c1_0 = vf32_at_least(c1_0, vmin);
-      c2_0 = vf32_at_least(c2_0, vmin);
-      c3_0 = vf32_at_least(c3_0, vmin);
-      if (job->has_max) {
-        const vf32 vmax = vf32_splat(job->clamp.max);
-        c0_0 = vf32_at_most(c0_0, vmax);
-        c1_0 = vf32_at_most(c1_0, vmax);
-        c2_0 = vf32_at_most(c2_0, vmax);
-        c3_0 = vf32_at_most(c3_0, vmax);
-      }
-      float* target = output + tile->output;
-      const size_t target_stride = job->output_row_stride;
-      {
-        vf32_store(target, c0_0);
-      }
-      if (rows > 1) {
-        target = (float*)kiln_hidden(target, target_stride);
-        vf32_store(target, c1_0);
-      }
-      if (rows > 2) {
-        target = (float*)kiln_hidden(target, target_stride);
-        vf32_store(target, c2_0);
-      }
-      if (rows > 3) {
-        target = (float*)kiln_hidden(target, target_stride);
-        vf32_store(target, c3_0);
-      }
-    }
-    input = kiln_hidden(input, job->input_plane_stride), output =
-        (float*)kiln_hidden(output, job->output_plane_stride);
-    weights += 9, bias += job->bias_step;
+// Loads a row as 2 vectors for each phase: vector u of a phase is row[u * stride + phase].
+KILN_INLINE void f32_dwconv_chw_3x3s1__neonfma_4x4_load(vf32* row, const float* p) {
+  KILN_UNROLLED
+  for (size_t i = 0; i < 2; i += 1) {
+    row[i] = vf32_load(p + i * VF32_LANES);
   }
 }
 
-static void f32_dwconv_chw_3x3s1__neonfma_4x4_r1(const tile_job* job) { f32_dwconv_chw_3x3s1__neonfma_4x4_tiles(job, 1); }
-static void f32_dwconv_chw_3x3s1__neonfma_4x4_r2(const tile_job* job) { f32_dwconv_chw_3x3s1__neonfma_4x4_tiles(job, 2); }
-static void f32_dwconv_chw_3x3s1__neonfma_4x4_r3(const tile_job* job) { f32_dwconv_chw_3x3s1__neonfma_4x4_tiles(job, 3); }
-static void f32_dwconv_chw_3x3s1__neonfma_4x4_r4(const tile_job* job) { f32_dwconv_chw_3x3s1__neonfma_4x4_tiles(job, 4); }
+// Column kx of the window, for the vector of outputs whose input starts at row[0].
+KILN_INLINE vf32 f32_dwconv_chw_3x3s1__neonfma_4x4_column(const vf32* row, const size_t kx) {
+  if (kx == 1) return vf32_slide(row[0], row[1], 1);
+  if (kx == 2) return vf32_slide(row[0], row[1], 2);
+  return row[kx / 4 * 1 + kx % 1];  // it starts a vector
+}
+
+// A mask for each vector that is loaded.
+static void f32_dwconv_chw_3x3s1__neonfma_4x4_masks(vmask* masks, const float* inside) {
+  vf32 row[2];
+  f32_dwconv_chw_3x3s1__neonfma_4x4_load(row, inside);
+  for (size_t i = 0; i < 2; i++) masks[i] = mask_of(row[i]);
+}
+
+// Adds input row j to the sums of all the output rows whose windows hold it.
+KILN_INLINE void f32_dwconv_chw_3x3s1__neonfma_4x4_add_row(vf32_row* c, tile_dims dims,
+    const vquad* w, const vf32* row,
+    const size_t j) {
+  KILN_UNROLLED
+  for (size_t kx = 0; kx < dims.window; kx++) {
+    KILN_UNROLLED
+    for (size_t v = 0; v < dims.vectors; v++) {
+      const vf32 input = f32_dwconv_chw_3x3s1__neonfma_4x4_column(row + v * dims.stride, kx);
+      KILN_UNROLLED
+      for (size_t ky = dims.window; ky-- > 0;) {
+        const size_t y = kiln_walk_output(j, ky, dims.stride), tap = ky * dims.window + kx;
+        if (y >= dims.rows) continue;
+        const size_t i = sum_row(dims, y, tap), lane = tap - quad_start(dims, tap / 4);
+        c[i][v] = vf32_fma_lane_at(input, w[tap / 4], lane, c[i][v]);
+      }
+    }
+  }
+  // Or the compiler loads every row first, and runs out of registers.
+  KILN_UNROLLED
+  for (size_t ky = dims.window; ky-- > 0;) {
+    const size_t y = kiln_walk_output(j, ky, dims.stride);
+    if (y >= dims.rows) continue;
+    KILN_UNROLLED
+    for (size_t v = 0; v < dims.vectors; v++) c[y][v] = vf32_compute_now(c[y][v]);
+  }
+}
+
+KILN_INLINE void f32_dwconv_chw_3x3s1__neonfma_4x4_plane(const tile_job* job, plane at,
+    const tile_dims dims) {
+  vquad w[3];
+  KILN_UNROLLED
+  for (size_t q = 0; 4 * q < 9; q++) w[q] = vquad_load(at.weights + quad_start(dims, q));
+
+  uintptr_t ahead = (uintptr_t)at.input + job->ahead;
+  KILN_ROLLED
+  for (const plane_tile* tile = job->tiles; tile != job->tiles_end; tile++) {
+    ahead = prefetch_share(job, dims, ahead);
+    vmask masks[2];
+    KILN_UNROLLED
+    for (size_t i = 0; i < 2; i++) masks[i] = tile->masks[i];
+    vf32_row c[4];
+    start_sums(c, dims, vf32_splat(*at.bias));
+
+    kiln_walk rows = input_rows(at, tile, dims, 0);
+    KILN_UNROLLED
+    for (size_t j = 0; j < rows.span; j++) {
+      const float* p = kiln_walk_to(&rows, j);
+      if (!kiln_walk_has(&rows, j)) continue;
+      vf32 row[2];
+      f32_dwconv_chw_3x3s1__neonfma_4x4_load(row, p);
+      KILN_UNROLLED
+      for (size_t i = 0; i < 2; i++) row[i] = vf32_keep(row[i], masks[i]);
+      f32_dwconv_chw_3x3s1__neonfma_4x4_add_row(c, dims, w, row, j);
+    }
+
+    store_sums(c, dims, false, job, at.output, tile->output);
+  }
+}
+
+KILN_INLINE void f32_dwconv_chw_3x3s1__neonfma_4x4_planes(const tile_job* job, const size_t rows) {
+  const tile_dims dims = {.rows = rows, .vectors = 1, .window = 3,
+                          .stride = 1, .accumulators = 1};
+  plane at = job->first;
+  for (size_t channels = job->channels; channels != 0; channels--) {
+    f32_dwconv_chw_3x3s1__neonfma_4x4_plane(job, at, dims);
+    at.input = kiln_opaque_offset(at.input, job->input_plane_stride);
+    at.output = kiln_opaque_offset(at.output, job->output_plane_stride);
+    at.weights += dims.window * dims.window;
+    at.bias += job->bias_step;
+  }
+}
+
+// Compiled once for each height of tile.
+static void f32_dwconv_chw_3x3s1__neonfma_4x4_r1(const tile_job* job) {
+  f32_dwconv_chw_3x3s1__neonfma_4x4_planes(job, 1);
+}
+static void f32_dwconv_chw_3x3s1__neonfma_4x4_r2(const tile_job* job) {
+  f32_dwconv_chw_3x3s1__neonfma_4x4_planes(job, 2);
+}
+static void f32_dwconv_chw_3x3s1__neonfma_4x4_r3(const tile_job* job) {
+  f32_dwconv_chw_3x3s1__neonfma_4x4_planes(job, 3);
+}
+static void f32_dwconv_chw_3x3s1__neonfma_4x4_r4(const tile_job* job) {
+  f32_dwconv_chw_3x3s1__neonfma_4x4_planes(job, 4);
+}
 
 static void f32_dwconv_chw_3x3s1__neonfma_4x4(const kiln_f32_dwconv_chw_kernel_args* args) {
   static void (*const heights[])(const tile_job*) = {
-      f32_dwconv_chw_3x3s1__neonfma_4x4_r1, f32_dwconv_chw_3x3s1__neonfma_4x4_r2,
-          f32_dwconv_chw_3x3s1__neonfma_4x4_r3, f32_dwconv_chw_3x3s1__neonfma_4x4_r4};
-  float scratch[64];
-  vmask masks[MASK_SETS * 2];
-  convolve_planes(args, &(const tile_kernel){3, 1, 4, 4, 8, 2,
-      f32_dwconv_chw_3x3s1__neonfma_4x4_masks, heights, scratch, masks});
+      f32_dwconv_chw_3x3s1__neonfma_4x4_r1,
+      f32_dwconv_chw_3x3s1__neonfma_4x4_r2,
+      f32_dwconv_chw_3x3s1__neonfma_4x4_r3,
+      f32_dwconv_chw_3x3s1__neonfma_4x4_r4,
+  };
+  enum { ROWS = 4, WIDTH = 4, REACH = 8, MASKS = 2 };
+  float scratch[((ROWS - 1) * 1 + 3) * REACH + ROWS * WIDTH];
+  vmask masks[MASK_SETS * MASKS];
+  const tile_kernel kernel = {
+      .window = 3, .stride = 1, .most_rows = ROWS, .width = WIDTH,
+      .reach = REACH, .mask_count = MASKS, .make_masks = f32_dwconv_chw_3x3s1__neonfma_4x4_masks,
+      .heights = heights, .scratch = scratch, .masks = masks};
+  convolve_planes(args, &kernel);
 }
 
 static const struct {
@@ -762,324 +305,125 @@ static const struct {
 
 // ---- f32_dwconv_chw_3x3s2__neonfma_3x8
 
-// `inside` is 1 for each column that a strip loads from inside the input, and 0 for the others.
-static void f32_dwconv_chw_3x3s2__neonfma_3x8_masks(vmask* masks, const float* inside) {
-  vf32 v0_0, v1_0;
-  vf32_load_even_odd(inside, &v0_0, &v1_0);
-  masks[0] = vf32_less(vf32_zero(), v0_0);
-  masks[1] = vf32_less(vf32_zero(), v1_0);
-  vf32 v0_1, v1_1;
-  vf32_load_even_odd(inside + 8, &v0_1, &v1_1);
-  masks[2] = vf32_less(vf32_zero(), v0_1);
-  masks[3] = vf32_less(vf32_zero(), v1_1);
-  vf32 v0_2, v1_2;
-  vf32_load_even_odd(inside + 16, &v0_2, &v1_2);
-  masks[4] = vf32_less(vf32_zero(), v0_2);
-  masks[5] = vf32_less(vf32_zero(), v1_2);
-}
-
-// Tiles of `rows` rows (a constant) by 8 columns.
-KILN_INLINE void f32_dwconv_chw_3x3s2__neonfma_3x8_tiles(const tile_job* job, const size_t rows) {
-  const size_t span = (rows - 1) * 2 + 3, stride = job->input_row_stride;
-  const float *input = job->input, *weights = job->weights, *bias = job->bias;
-  float* output = job->output;
-  for (size_t channel = job->channels; channel != 0; channel--) {
-    const vquad w0 = vquad_load(weights);
-    const vquad w1 = vquad_load(weights + 4);
-    const vquad w2 = vquad_load(weights + 5);
-    uintptr_t input_ahead = (uintptr_t)input + job->input_ahead;
-    KILN_ROLLED
-    for (const plane_tile* tile = job->tiles; tile != job->tiles_end; tile++) {
-      if (job->prefetch) {
-        KILN_UNROLLED
-        for (size_t i = 0; i < rows * 128; i += 64) kiln_prefetch(input_ahead + i);
-        input_ahead += job->input_ahead_step;
-      }
-
-      const size_t top = tile->top, bottom = tile->bottom;
-      const vmask* masks = tile->masks;
-      const vmask mask0 = masks[0];
-      const vmask mask1 = masks[1];
-      const vmask mask2 = masks[2];
-      const vmask mask3 = masks[3];
-      const vmask mask4 = masks[4];
-      const vmask mask5 = masks[5];
-      const vf32 vbias = vf32_splat(*bias);
-      vf32 c0_0 = vbias, c0_1 = vbias;
-      vf32 c1_0 = vbias, c1_1 = vbias;
-      vf32 c2_0 = vbias, c2_1 = vbias;
-      const float* p = kiln_hidden(input, tile->input);
-      if (top <= 0) {
-        const float* row = p - 1 * stride;
-        vf32 v0_0, v1_0;
-        vf32_load_even_odd(row, &v0_0, &v1_0);
-        v0_0 = vf32_keep(v0_0, mask0);
-        v1_0 = vf32_keep(v1_0, mask1);
-        vf32 v0_1, v1_1;
-        vf32_load_even_odd(row + 8, &v0_1, &v1_1);
-        v0_1 = vf32_keep(v0_1, mask2);
-        v1_1 = vf32_keep(v1_1, mask3);
-        vf32 v0_2, v1_2;
-        vf32_load_even_odd(row + 16, &v0_2, &v1_2);
-        v0_2 = vf32_keep(v0_2, mask4);
-        v1_2 = vf32_keep(v1_2, mask5);
-        const vf32 i0_0 = v0_0;
-        c0_0 = vf32_fma_lane(i0_0, w0, 0, c0_0);
-        const vf32 i0_1 = v0_1;
-        c0_1 = vf32_fma_lane(i0_1, w0, 0, c0_1);
-        const vf32 i1_0 = v1_0;
-        c0_0 = vf32_fma_lane(i1_0, w0, 1, c0_0);
-        const vf32 i1_1 = v1_1;
-        c0_1 = vf32_fma_lane(i1_1, w0, 1, c0_1);
-        const vf32 i2_0 = vf32_slide(v0_0, v0_1, 1);
-        c0_0 = vf32_fma_lane(i2_0, w0, 2, c0_0);
-        const vf32 i2_1 = vf32_slide(v0_1, v0_2, 1);
-        c0_1 = vf32_fma_lane(i2_1, w0, 2, c0_1);
-        c0_0 = vf32_settle(c0_0);
-        c0_1 = vf32_settle(c0_1);
-      }
-      {
-        const float* row = p;
-        vf32 v0_0, v1_0;
-        vf32_load_even_odd(row, &v0_0, &v1_0);
-        v0_0 = vf32_keep(v0_0, mask0);
-        v1_0 = vf32_keep(v1_0, mask1);
-        vf32 v0_1, v1_1;
-        vf32_load_even_odd(row + 8, &v0_1, &v1_1);
-        v0_1 = vf32_keep(v0_1, mask2);
-        v1_1 = vf32_keep(v1_1, mask3);
-        vf32 v0_2, v1_2;
-        vf32_load_even_odd(row + 16, &v0_2, &v1_2);
-        v0_2 = vf32_keep(v0_2, mask4);
-        v1_2 = vf32_keep(v1_2, mask5);
-        const vf32 i0_0 = v0_0;
-        c0_0 = vf32_fma_lane(i0_0, w0, 3, c0_0);
-        const vf32 i0_1 = v0_1;
-        c0_1 = vf32_fma_lane(i0_1, w0, 3, c0_1);
-        const vf32 i1_0 = v1_0;
-        c0_0 = vf32_fma_lane(i1_0, w1, 0, c0_0);
-        const vf32 i1_1 = v1_1;
-        c0_1 = vf32_fma_lane(i1_1, w1, 0, c0_1);
-        const vf32 i2_0 = vf32_slide(v0_0, v0_1, 1);
-        c0_0 = vf32_fma_lane(i2_0, w1, 1, c0_0);
-        const vf32 i2_1 = vf32_slide(v0_1, v0_2, 1);
-        c0_1 = vf32_fma_lane(i2_1, w1, 1, c0_1);
-        c0_0 = vf32_settle(c0_0);
-        c0_1 = vf32_settle(c0_1);
-      }
-      if (span > 2 && (span > 3 || bottom < span - 2)) {
-        const float* row = p + stride;
-        vf32 v0_0, v1_0;
-        vf32_load_even_odd(row, &v0_0, &v1_0);
-        v0_0 = vf32_keep(v0_0, mask0);
-        v1_0 = vf32_keep(v1_0, mask1);
-        vf32 v0_1, v1_1;
-        vf32_load_even_odd(row + 8, &v0_1, &v1_1);
-        v0_1 = vf32_keep(v0_1, mask2);
-        v1_1 = vf32_keep(v1_1, mask3);
-        vf32 v0_2, v1_2;
-        vf32_load_even_odd(row + 16, &v0_2, &v1_2);
-        v0_2 = vf32_keep(v0_2, mask4);
-        v1_2 = vf32_keep(v1_2, mask5);
-        const vf32 i0_0 = v0_0;
-        c0_0 = vf32_fma_lane(i0_0, w1, 2, c0_0);
-        if (rows > 1) c1_0 = vf32_fma_lane(i0_0, w0, 0, c1_0);
-        const vf32 i0_1 = v0_1;
-        c0_1 = vf32_fma_lane(i0_1, w1, 2, c0_1);
-        if (rows > 1) c1_1 = vf32_fma_lane(i0_1, w0, 0, c1_1);
-        const vf32 i1_0 = v1_0;
-        c0_0 = vf32_fma_lane(i1_0, w1, 3, c0_0);
-        if (rows > 1) c1_0 = vf32_fma_lane(i1_0, w0, 1, c1_0);
-        const vf32 i1_1 = v1_1;
-        c0_1 = vf32_fma_lane(i1_1, w1, 3, c0_1);
-        if (rows > 1) c1_1 = vf32_fma_lane(i1_1, w0, 1, c1_1);
-        const vf32 i2_0 = vf32_slide(v0_0, v0_1, 1);
-        c0_0 = vf32_fma_lane(i2_0, w2, 3, c0_0);
-        if (rows > 1) c1_0 = vf32_fma_lane(i2_0, w0, 2, c1_0);
-        const vf32 i2_1 = vf32_slide(v0_1, v0_2, 1);
-        c0_1 = vf32_fma_lane(i2_1, w2, 3, c0_1);
-        if (rows > 1) c1_1 = vf32_fma_lane(i2_1, w0, 2, c1_1);
-        c0_0 = vf32_settle(c0_0);
-        c0_1 = vf32_settle(c0_1);
-        if (rows > 1) c1_0 = vf32_settle(c1_0);
-        if (rows > 1) c1_1 = vf32_settle(c1_1);
-      }
-      if (span > 3 && (span > 4 || bottom < span - 3)) {
-        const float* row = p + 2 * stride;
-        vf32 v0_0, v1_0;
-        vf32_load_even_odd(row, &v0_0, &v1_0);
-        v0_0 = vf32_keep(v0_0, mask0);
-        v1_0 = vf32_keep(v1_0, mask1);
-        vf32 v0_1, v1_1;
-        vf32_load_even_odd(row + 8, &v0_1, &v1_1);
-        v0_1 = vf32_keep(v0_1, mask2);
-        v1_1 = vf32_keep(v1_1, mask3);
-        vf32 v0_2, v1_2;
-        vf32_load_even_odd(row + 16, &v0_2, &v1_2);
-        v0_2 = vf32_keep(v0_2, mask4);
-        v1_2 = vf32_keep(v1_2, mask5);
-        const vf32 i0_0 = v0_0;
-        if (rows > 1) c1_0 = vf32_fma_lane(i0_0, w0, 3, c1_0);
-        const vf32 i0_1 = v0_1;
-        if (rows > 1) c1_1 = vf32_fma_lane(i0_1, w0, 3, c1_1);
-        const vf32 i1_0 = v1_0;
-        if (rows > 1) c1_0 = vf32_fma_lane(i1_0, w1, 0, c1_0);
-        const vf32 i1_1 = v1_1;
-        if (rows > 1) c1_1 = vf32_fma_lane(i1_1, w1, 0, c1_1);
-        const vf32 i2_0 = vf32_slide(v0_0, v0_1, 1);
-        if (rows > 1) c1_0 = vf32_fma_lane(i2_0, w1, 1, c1_0);
-        const vf32 i2_1 = vf32_slide(v0_1, v0_2, 1);
-        if (rows > 1) c1_1 = vf32_fma_lane(i2_1, w1, 1, c1_1);
-        if (rows > 1) c1_0 = vf32_settle(c1_0);
-        if (rows > 1) c1_1 = vf32_settle(c1_1);
-      }
-      if (span > 4) p = kiln_hidden(p, 3 * stride);
-      if (span > 4 && (span > 5 || bottom < span - 4)) {
-        const float* row = p;
-        vf32 v0_0, v1_0;
-        vf32_load_even_odd(row, &v0_0, &v1_0);
-        v0_0 = vf32_keep(v0_0, mask0);
-        v1_0 = vf32_keep(v1_0, mask1);
-        vf32 v0_1, v1_1;
-        vf32_load_even_odd(row + 8, &v0_1, &v1_1);
-        v0_1 = vf32_keep(v0_1, mask2);
-        v1_1 = vf32_keep(v1_1, mask3);
-        vf32 v0_2, v1_2;
-        vf32_load_even_odd(row + 16, &v0_2, &v1_2);
-        v0_2 = vf32_keep(v0_2, mask4);
-        v1_2 = vf32_keep(v1_2, mask5);
-        const vf32 i0_0 = v0_0;
-        if (rows > 1) c1_0 = vf32_fma_lane(i0_0, w1, 2, c1_0);
-        if (rows > 2) c2_0 = vf32_fma_lane(i0_0, w0, 0, c2_0);
-        const vf32 i0_1 = v0_1;
-        if (rows > 1) c1_1 = vf32_fma_lane(i0_1, w1, 2, c1_1);
-        if (rows > 2) c2_1 = vf32_fma_lane(i0_1, w0, 0, c2_1);
-        const vf32 i1_0 = v1_0;
-        if (rows > 1) c1_0 = vf32_fma_lane(i1_0, w1, 3, c1_0);
-        if (rows > 2) c2_0 = vf32_fma_lane(i1_0, w0, 1, c2_0);
-        const vf32 i1_1 = v1_1;
-        if (rows > 1) c1_1 = vf32_fma_lane(i1_1, w1, 3, c1_1);
-        if (rows > 2) c2_1 = vf32_fma_lane(i1_1, w0, 1, c2_1);
-        const vf32 i2_0 = vf32_slide(v0_0, v0_1, 1);
-        if (rows > 1) c1_0 = vf32_fma_lane(i2_0, w2, 3, c1_0);
-        if (rows > 2) c2_0 = vf32_fma_lane(i2_0, w0, 2, c2_0);
-        const vf32 i2_1 = vf32_slide(v0_1, v0_2, 1);
-        if (rows > 1) c1_1 = vf32_fma_lane(i2_1, w2, 3, c1_1);
-        if (rows > 2) c2_1 = vf32_fma_lane(i2_1, w0, 2, c2_1);
-        if (rows > 1) c1_0 = vf32_settle(c1_0);
-        if (rows > 1) c1_1 = vf32_settle(c1_1);
-        if (rows > 2) c2_0 = vf32_settle(c2_0);
-        if (rows > 2) c2_1 = vf32_settle(c2_1);
-      }
-      if (span > 5 && (span > 6 || bottom < span - 5)) {
-        const float* row = p + stride;
-        vf32 v0_0, v1_0;
-        vf32_load_even_odd(row, &v0_0, &v1_0);
-        v0_0 = vf32_keep(v0_0, mask0);
-        v1_0 = vf32_keep(v1_0, mask1);
-        vf32 v0_1, v1_1;
-        vf32_load_even_odd(row + 8, &v0_1, &v1_1);
-        v0_1 = vf32_keep(v0_1, mask2);
-        v1_1 = vf32_keep(v1_1, mask3);
-        vf32 v0_2, v1_2;
-        vf32_load_even_odd(row + 16, &v0_2, &v1_2);
-        v0_2 = vf32_keep(v0_2, mask4);
-        v1_2 = vf32_keep(v1_2, mask5);
-        const vf32 i0_0 = v0_0;
-        if (rows > 2) c2_0 = vf32_fma_lane(i0_0, w0, 3, c2_0);
-        const vf32 i0_1 = v0_1;
-        if (rows > 2) c2_1 = vf32_fma_lane(i0_1, w0, 3, c2_1);
-        const vf32 i1_0 = v1_0;
-        if (rows > 2) c2_0 = vf32_fma_lane(i1_0, w1, 0, c2_0);
-        const vf32 i1_1 = v1_1;
-        if (rows > 2) c2_1 = vf32_fma_lane(i1_1, w1, 0, c2_1);
-        const vf32 i2_0 = vf32_slide(v0_0, v0_1, 1);
-        if (rows > 2) c2_0 = vf32_fma_lane(i2_0, w1, 1, c2_0);
-        const vf32 i2_1 = vf32_slide(v0_1, v0_2, 1);
-        if (rows > 2) c2_1 = vf32_fma_lane(i2_1, w1, 1, c2_1);
-        if (rows > 2) c2_0 = vf32_settle(c2_0);
-        if (rows > 2) c2_1 = vf32_settle(c2_1);
-      }
-      if (span > 6 && (span > 7 || bottom < span - 6)) {
-        const float* row = p + 2 * stride;
-        vf32 v0_0, v1_0;
-        vf32_load_even_odd(row, &v0_0, &v1_0);
-        v0_0 = vf32_keep(v0_0, mask0);
-        v1_0 = vf32_keep(v1_0, mask1);
-        vf32 v0_1, v1_1;
-        vf32_load_even_odd(row + 8, &v0_1, &v1_1);
-        v0_1 = vf32_keep(v0_1, mask2);
-        v1_1 = vf32_keep(v1_1, mask3);
-        vf32 v0_2, v1_2;
-        vf32_load_even_odd(row + 16, &v0_2, &v1_2);
-        v0_2 = vf32_keep(v0_2, mask4);
-        v1_2 = vf32_keep(v1_2, mask5);
-        const vf32 i0_0 = v0_0;
-        if (rows > 2) c2_0 = vf32_fma_lane(i0_0, w1, 2, c2_0);
-        const vf32 i0_1 = v0_1;
-        if (rows > 2) c2_1 = vf32_fma_lane(i0_1, w1, 2, c2_1);
-        const vf32 i1_0 = v1_0;
-        if (rows > 2) c2_0 = vf32_fma_lane(i1_0, w1, 3, c2_0);
-        const vf32 i1_1 = v1_1;
-        if (rows > 2) c2_1 = vf32_fma_lane(i1_1, w1, 3, c2_1);
-        const vf32 i2_0 = vf32_slide(v0_0, v0_1, 1);
-        if (rows > 2) c2_0 = vf32_fma_lane(i2_0, w2, 3, c2_0);
-        const vf32 i2_1 = vf32_slide(v0_1, v0_2, 1);
-        if (rows > 2) c2_1 = vf32_fma_lane(i2_1, w2, 3, c2_1);
-        if (rows > 2) c2_0 = vf32_settle(c2_0);
-        if (rows > 2) c2_1 = vf32_settle(c2_1);
-      }
-      const vf32 vmin = vf32_splat(job->clamp.min);
-      c0_0 = vf32_at_least(c0_0, vmin);
-      c0_1 = vf32_at_least(c0_1, vmin);
-      c1_0 = vf32_at_least(c1_0, vmin);
-      c1_1 = vf32_at_least(c1_1, vmin);
-      c2_0 = vf32_at_least(c2_0, vmin);
-      c2_1 = vf32_at_least(c2_1, vmin);
-      if (job->has_max) {
-        const vf32 vmax = vf32_splat(job->clamp.max);
-        c0_0 = vf32_at_most(c0_0, vmax);
-        c0_1 = vf32_at_most(c0_1, vmax);
-        c1_0 = vf32_at_most(c1_0, vmax);
-        c1_1 = vf32_at_most(c1_1, vmax);
-        c2_0 = vf32_at_most(c2_0, vmax);
-        c2_1 = vf32_at_most(c2_1, vmax);
-      }
-      float* target = output + tile->output;
-      const size_t target_stride = job->output_row_stride;
-      {
-        vf32_store(target, c0_0);
-        vf32_store(target + 4, c0_1);
-      }
-      if (rows > 1) {
-        target = (float*)kiln_hidden(target, target_stride);
-        vf32_store(target, c1_0);
-        vf32_store(target + 4, c1_1);
-      }
-      if (rows > 2) {
-        target = (float*)kiln_hidden(target, target_stride);
-        vf32_store(target, c2_0);
-        vf32_store(target + 4, c2_1);
-      }
-    }
-    input = kiln_hidden(input, job->input_plane_stride), output =
-        (float*)kiln_hidden(output, job->output_plane_stride);
-    weights += 9, bias += job->bias_step;
+// Loads a row as 3 vectors for each phase: vector u of a phase is row[u * stride + phase].
+KILN_INLINE void f32_dwconv_chw_3x3s2__neonfma_3x8_load(vf32* row, const float* p) {
+  KILN_UNROLLED
+  for (size_t i = 0; i < 6; i += 2) {
+    vf32_load_even_odd(p + i * VF32_LANES, &row[i], &row[i + 1]);
   }
 }
 
-static void f32_dwconv_chw_3x3s2__neonfma_3x8_r1(const tile_job* job) { f32_dwconv_chw_3x3s2__neonfma_3x8_tiles(job, 1); }
-static void f32_dwconv_chw_3x3s2__neonfma_3x8_r2(const tile_job* job) { f32_dwconv_chw_3x3s2__neonfma_3x8_tiles(job, 2); }
-static void f32_dwconv_chw_3x3s2__neonfma_3x8_r3(const tile_job* job) { f32_dwconv_chw_3x3s2__neonfma_3x8_tiles(job, 3); }
+// Column kx of the window, for the vector of outputs whose input starts at row[0].
+KILN_INLINE vf32 f32_dwconv_chw_3x3s2__neonfma_3x8_column(const vf32* row, const size_t kx) {
+  if (kx == 2) return vf32_slide(row[0], row[2], 1);
+  return row[kx / 8 * 2 + kx % 2];  // it starts a vector
+}
+
+// A mask for each vector that is loaded.
+static void f32_dwconv_chw_3x3s2__neonfma_3x8_masks(vmask* masks, const float* inside) {
+  vf32 row[6];
+  f32_dwconv_chw_3x3s2__neonfma_3x8_load(row, inside);
+  for (size_t i = 0; i < 6; i++) masks[i] = mask_of(row[i]);
+}
+
+// Adds input row j to the sums of all the output rows whose windows hold it.
+KILN_INLINE void f32_dwconv_chw_3x3s2__neonfma_3x8_add_row(vf32_row* c, tile_dims dims,
+    const vquad* w, const vf32* row,
+    const size_t j) {
+  KILN_UNROLLED
+  for (size_t kx = 0; kx < dims.window; kx++) {
+    KILN_UNROLLED
+    for (size_t v = 0; v < dims.vectors; v++) {
+      const vf32 input = f32_dwconv_chw_3x3s2__neonfma_3x8_column(row + v * dims.stride, kx);
+      KILN_UNROLLED
+      for (size_t ky = dims.window; ky-- > 0;) {
+        const size_t y = kiln_walk_output(j, ky, dims.stride), tap = ky * dims.window + kx;
+        if (y >= dims.rows) continue;
+        const size_t i = sum_row(dims, y, tap), lane = tap - quad_start(dims, tap / 4);
+        c[i][v] = vf32_fma_lane_at(input, w[tap / 4], lane, c[i][v]);
+      }
+    }
+  }
+  // Or the compiler loads every row first, and runs out of registers.
+  KILN_UNROLLED
+  for (size_t ky = dims.window; ky-- > 0;) {
+    const size_t y = kiln_walk_output(j, ky, dims.stride);
+    if (y >= dims.rows) continue;
+    KILN_UNROLLED
+    for (size_t v = 0; v < dims.vectors; v++) c[y][v] = vf32_compute_now(c[y][v]);
+  }
+}
+
+KILN_INLINE void f32_dwconv_chw_3x3s2__neonfma_3x8_plane(const tile_job* job, plane at,
+    const tile_dims dims) {
+  vquad w[3];
+  KILN_UNROLLED
+  for (size_t q = 0; 4 * q < 9; q++) w[q] = vquad_load(at.weights + quad_start(dims, q));
+
+  uintptr_t ahead = (uintptr_t)at.input + job->ahead;
+  KILN_ROLLED
+  for (const plane_tile* tile = job->tiles; tile != job->tiles_end; tile++) {
+    ahead = prefetch_share(job, dims, ahead);
+    vmask masks[6];
+    KILN_UNROLLED
+    for (size_t i = 0; i < 6; i++) masks[i] = tile->masks[i];
+    vf32_row c[3];
+    start_sums(c, dims, vf32_splat(*at.bias));
+
+    kiln_walk rows = input_rows(at, tile, dims, 0);
+    KILN_UNROLLED
+    for (size_t j = 0; j < rows.span; j++) {
+      const float* p = kiln_walk_to(&rows, j);
+      if (!kiln_walk_has(&rows, j)) continue;
+      vf32 row[6];
+      f32_dwconv_chw_3x3s2__neonfma_3x8_load(row, p);
+      KILN_UNROLLED
+      for (size_t i = 0; i < 6; i++) row[i] = vf32_keep(row[i], masks[i]);
+      f32_dwconv_chw_3x3s2__neonfma_3x8_add_row(c, dims, w, row, j);
+    }
+
+    store_sums(c, dims, false, job, at.output, tile->output);
+  }
+}
+
+KILN_INLINE void f32_dwconv_chw_3x3s2__neonfma_3x8_planes(const tile_job* job, const size_t rows) {
+  const tile_dims dims = {.rows = rows, .vectors = 2, .window = 3,
+                          .stride = 2, .accumulators = 1};
+  plane at = job->first;
+  for (size_t channels = job->channels; channels != 0; channels--) {
+    f32_dwconv_chw_3x3s2__neonfma_3x8_plane(job, at, dims);
+    at.input = kiln_opaque_offset(at.input, job->input_plane_stride);
+    at.output = kiln_opaque_offset(at.output, job->output_plane_stride);
+    at.weights += dims.window * dims.window;
+    at.bias += job->bias_step;
+  }
+}
+
+// Compiled once for each height of tile.
+static void f32_dwconv_chw_3x3s2__neonfma_3x8_r1(const tile_job* job) {
+  f32_dwconv_chw_3x3s2__neonfma_3x8_planes(job, 1);
+}
+static void f32_dwconv_chw_3x3s2__neonfma_3x8_r2(const tile_job* job) {
+  f32_dwconv_chw_3x3s2__neonfma_3x8_planes(job, 2);
+}
+static void f32_dwconv_chw_3x3s2__neonfma_3x8_r3(const tile_job* job) {
+  f32_dwconv_chw_3x3s2__neonfma_3x8_planes(job, 3);
+}
 
 static void f32_dwconv_chw_3x3s2__neonfma_3x8(const kiln_f32_dwconv_chw_kernel_args* args) {
   static void (*const heights[])(const tile_job*) = {
-      f32_dwconv_chw_3x3s2__neonfma_3x8_r1, f32_dwconv_chw_3x3s2__neonfma_3x8_r2,
-          f32_dwconv_chw_3x3s2__neonfma_3x8_r3};
-  float scratch[192];
-  vmask masks[MASK_SETS * 6];
-  convolve_planes(args, &(const tile_kernel){3, 2, 3, 8, 24, 6,
-      f32_dwconv_chw_3x3s2__neonfma_3x8_masks, heights, scratch, masks});
+      f32_dwconv_chw_3x3s2__neonfma_3x8_r1,
+      f32_dwconv_chw_3x3s2__neonfma_3x8_r2,
+      f32_dwconv_chw_3x3s2__neonfma_3x8_r3,
+  };
+  enum { ROWS = 3, WIDTH = 8, REACH = 24, MASKS = 6 };
+  float scratch[((ROWS - 1) * 2 + 3) * REACH + ROWS * WIDTH];
+  vmask masks[MASK_SETS * MASKS];
+  const tile_kernel kernel = {
+      .window = 3, .stride = 2, .most_rows = ROWS, .width = WIDTH,
+      .reach = REACH, .mask_count = MASKS, .make_masks = f32_dwconv_chw_3x3s2__neonfma_3x8_masks,
+      .heights = heights, .scratch = scratch, .masks = masks};
+  convolve_planes(args, &kernel);
 }
 
 static const struct {
@@ -1104,273 +448,129 @@ static const struct {
 
 // ---- f32_dwconv_chw_3x3s2__neonfma_4x4
 
-// `inside` is 1 for each column that a strip loads from inside the input, and 0 for the others.
-static void f32_dwconv_chw_3x3s2__neonfma_4x4_masks(vmask* masks, const float* inside) {
-  vf32 v0_0, v1_0;
-  vf32_load_even_odd(inside, &v0_0, &v1_0);
-  masks[0] = vf32_less(vf32_zero(), v0_0);
-  masks[1] = vf32_less(vf32_zero(), v1_0);
-  vf32 v0_1, v1_1;
-  vf32_load_even_odd(inside + 8, &v0_1, &v1_1);
-  masks[2] = vf32_less(vf32_zero(), v0_1);
-  masks[3] = vf32_less(vf32_zero(), v1_1);
-}
-
-// Tiles of `rows` rows (a constant) by 4 columns.
-KILN_INLINE void f32_dwconv_chw_3x3s2__neonfma_4x4_tiles(const tile_job* job, const size_t rows) {
-  const size_t span = (rows - 1) * 2 + 3, stride = job->input_row_stride;
-  const float *input = job->input, *weights = job->weights, *bias = job->bias;
-  float* output = job->output;
-  for (size_t channel = job->channels; channel != 0; channel--) {
-    const vquad w0 = vquad_load(weights);
-    const vquad w1 = vquad_load(weights + 4);
-    const vquad w2 = vquad_load(weights + 5);
-    uintptr_t input_ahead = (uintptr_t)input + job->input_ahead;
-    KILN_ROLLED
-    for (const plane_tile* tile = job->tiles; tile != job->tiles_end; tile++) {
-      if (job->prefetch) {
-        KILN_UNROLLED
-        for (size_t i = 0; i < rows * 64; i += 64) kiln_prefetch(input_ahead + i);
-        input_ahead += job->input_ahead_step;
-      }
-
-      const size_t top = tile->top, bottom = tile->bottom;
-      const vmask* masks = tile->masks;
-      const vmask mask0 = masks[0];
-      const vmask mask1 = masks[1];
-      const vmask mask2 = masks[2];
-      const vmask mask3 = masks[3];
-      const vf32 vbias = vf32_splat(*bias);
-      vf32 c0_0 = vbias;
-      vf32 c1_0 = vbias;
-      vf32 c2_0 = vbias;
-      vf32 c3_0 = vbias;
-      const float* p = kiln_hidden(input, tile->input);
-      if (top <= 0) {
-        const float* row = p - 1 * stride;
-        vf32 v0_0, v1_0;
-        vf32_load_even_odd(row, &v0_0, &v1_0);
-        v0_0 = vf32_keep(v0_0, mask0);
-        v1_0 = vf32_keep(v1_0, mask1);
-        vf32 v0_1, v1_1;
-        vf32_load_even_odd(row + 8, &v0_1, &v1_1);
-        v0_1 = vf32_keep(v0_1, mask2);
-        v1_1 = vf32_keep(v1_1, mask3);
-        const vf32 i0_0 = v0_0;
-        c0_0 = vf32_fma_lane(i0_0, w0, 0, c0_0);
-        const vf32 i1_0 = v1_0;
-        c0_0 = vf32_fma_lane(i1_0, w0, 1, c0_0);
-        const vf32 i2_0 = vf32_slide(v0_0, v0_1, 1);
-        c0_0 = vf32_fma_lane(i2_0, w0, 2, c0_0);
-        c0_0 = vf32_settle(c0_0);
-      }
-      {
-        const float* row = p;
-        vf32 v0_0, v1_0;
-        vf32_load_even_odd(row, &v0_0, &v1_0);
-        v0_0 = vf32_keep(v0_0, mask0);
-        v1_0 = vf32_keep(v1_0, mask1);
-        vf32 v0_1, v1_1;
-        vf32_load_even_odd(row + 8, &v0_1, &v1_1);
-        v0_1 = vf32_keep(v0_1, mask2);
-        v1_1 = vf32_keep(v1_1, mask3);
-        const vf32 i0_0 = v0_0;
-        c0_0 = vf32_fma_lane(i0_0, w0, 3, c0_0);
-        const vf32 i1_0 = v1_0;
-        c0_0 = vf32_fma_lane(i1_0, w1, 0, c0_0);
-        const vf32 i2_0 = vf32_slide(v0_0, v0_1, 1);
-        c0_0 = vf32_fma_lane(i2_0, w1, 1, c0_0);
-        c0_0 = vf32_settle(c0_0);
-      }
-      if (span > 2 && (span > 3 || bottom < span - 2)) {
-        const float* row = p + stride;
-        vf32 v0_0, v1_0;
-        vf32_load_even_odd(row, &v0_0, &v1_0);
-        v0_0 = vf32_keep(v0_0, mask0);
-        v1_0 = vf32_keep(v1_0, mask1);
-        vf32 v0_1, v1_1;
-        vf32_load_even_odd(row + 8, &v0_1, &v1_1);
-        v0_1 = vf32_keep(v0_1, mask2);
-        v1_1 = vf32_keep(v1_1, mask3);
-        const vf32 i0_0 = v0_0;
-        c0_0 = vf32_fma_lane(i0_0, w1, 2, c0_0);
-        if (rows > 1) c1_0 = vf32_fma_lane(i0_0, w0, 0, c1_0);
-        const vf32 i1_0 = v1_0;
-        c0_0 = vf32_fma_lane(i1_0, w1, 3, c0_0);
-        if (rows > 1) c1_0 = vf32_fma_lane(i1_0, w0, 1, c1_0);
-        const vf32 i2_0 = vf32_slide(v0_0, v0_1, 1);
-        c0_0 = vf32_fma_lane(i2_0, w2, 3, c0_0);
-        if (rows > 1) c1_0 = vf32_fma_lane(i2_0, w0, 2, c1_0);
-        c0_0 = vf32_settle(c0_0);
-        if (rows > 1) c1_0 = vf32_settle(c1_0);
-      }
-      if (span > 3 && (span > 4 || bottom < span - 3)) {
-        const float* row = p + 2 * stride;
-        vf32 v0_0, v1_0;
-        vf32_load_even_odd(row, &v0_0, &v1_0);
-        v0_0 = vf32_keep(v0_0, mask0);
-        v1_0 = vf32_keep(v1_0, mask1);
-        vf32 v0_1, v1_1;
-        vf32_load_even_odd(row + 8, &v0_1, &v1_1);
-        v0_1 = vf32_keep(v0_1, mask2);
-        v1_1 = vf32_keep(v1_1, mask3);
-        const vf32 i0_0 = v0_0;
-        if (rows > 1) c1_0 = vf32_fma_lane(i0_0, w0, 3, c1_0);
-        const vf32 i1_0 = v1_0;
-        if (rows > 1) c1_0 = vf32_fma_lane(i1_0, w1, 0, c1_0);
-        const vf32 i2_0 = vf32_slide(v0_0, v0_1, 1);
-        if (rows > 1) c1_0 = vf32_fma_lane(i2_0, w1, 1, c1_0);
-        if (rows > 1) c1_0 = vf32_settle(c1_0);
-      }
-      if (span > 4) p = kiln_hidden(p, 3 * stride);
-      if (span > 4 && (span > 5 || bottom < span - 4)) {
-        const float* row = p;
-        vf32 v0_0, v1_0;
-        vf32_load_even_odd(row, &v0_0, &v1_0);
-        v0_0 = vf32_keep(v0_0, mask0);
-        v1_0 = vf32_keep(v1_0, mask1);
-        vf32 v0_1, v1_1;
-        vf32_load_even_odd(row + 8, &v0_1, &v1_1);
-        v0_1 = vf32_keep(v0_1, mask2);
-        v1_1 = vf32_keep(v1_1, mask3);
-        const vf32 i0_0 = v0_0;
-        if (rows > 1) c1_0 = vf32_fma_lane(i0_0, w1, 2, c1_0);
-        if (rows > 2) c2_0 = vf32_fma_lane(i0_0, w0, 0, c2_0);
-        const vf32 i1_0 = v1_0;
-        if (rows > 1) c1_0 = vf32_fma_lane(i1_0, w1, 3, c1_0);
-        if (rows > 2) c2_0 = vf32_fma_lane(i1_0, w0, 1, c2_0);
-        const vf32 i2_0 = vf32_slide(v0_0, v0_1, 1);
-        if (rows > 1) c1_0 = vf32_fma_lane(i2_0, w2, 3, c1_0);
-        if (rows > 2) c2_0 = vf32_fma_lane(i2_0, w0, 2, c2_0);
-        if (rows > 1) c1_0 = vf32_settle(c1_0);
-        if (rows > 2) c2_0 = vf32_settle(c2_0);
-      }
-      if (span > 5 && (span > 6 || bottom < span - 5)) {
-        const float* row = p + stride;
-        vf32 v0_0, v1_0;
-        vf32_load_even_odd(row, &v0_0, &v1_0);
-        v0_0 = vf32_keep(v0_0, mask0);
-        v1_0 = vf32_keep(v1_0, mask1);
-        vf32 v0_1, v1_1;
-        vf32_load_even_odd(row + 8, &v0_1, &v1_1);
-        v0_1 = vf32_keep(v0_1, mask2);
-        v1_1 = vf32_keep(v1_1, mask3);
-        const vf32 i0_0 = v0_0;
-        if (rows > 2) c2_0 = vf32_fma_lane(i0_0, w0, 3, c2_0);
-        const vf32 i1_0 = v1_0;
-        if (rows > 2) c2_0 = vf32_fma_lane(i1_0, w1, 0, c2_0);
-        const vf32 i2_0 = vf32_slide(v0_0, v0_1, 1);
-        if (rows > 2) c2_0 = vf32_fma_lane(i2_0, w1, 1, c2_0);
-        if (rows > 2) c2_0 = vf32_settle(c2_0);
-      }
-      if (span > 6 && (span > 7 || bottom < span - 6)) {
-        const float* row = p + 2 * stride;
-        vf32 v0_0, v1_0;
-        vf32_load_even_odd(row, &v0_0, &v1_0);
-        v0_0 = vf32_keep(v0_0, mask0);
-        v1_0 = vf32_keep(v1_0, mask1);
-        vf32 v0_1, v1_1;
-        vf32_load_even_odd(row + 8, &v0_1, &v1_1);
-        v0_1 = vf32_keep(v0_1, mask2);
-        v1_1 = vf32_keep(v1_1, mask3);
-        const vf32 i0_0 = v0_0;
-        if (rows > 2) c2_0 = vf32_fma_lane(i0_0, w1, 2, c2_0);
-        if (rows > 3) c3_0 = vf32_fma_lane(i0_0, w0, 0, c3_0);
-        const vf32 i1_0 = v1_0;
-        if (rows > 2) c2_0 = vf32_fma_lane(i1_0, w1, 3, c2_0);
-        if (rows > 3) c3_0 = vf32_fma_lane(i1_0, w0, 1, c3_0);
-        const vf32 i2_0 = vf32_slide(v0_0, v0_1, 1);
-        if (rows > 2) c2_0 = vf32_fma_lane(i2_0, w2, 3, c2_0);
-        if (rows > 3) c3_0 = vf32_fma_lane(i2_0, w0, 2, c3_0);
-        if (rows > 2) c2_0 = vf32_settle(c2_0);
-        if (rows > 3) c3_0 = vf32_settle(c3_0);
-      }
-      if (span > 7) p = kiln_hidden(p, 3 * stride);
-      if (span > 7 && (span > 8 || bottom < span - 7)) {
-        const float* row = p;
-        vf32 v0_0, v1_0;
-        vf32_load_even_odd(row, &v0_0, &v1_0);
-        v0_0 = vf32_keep(v0_0, mask0);
-        v1_0 = vf32_keep(v1_0, mask1);
-        vf32 v0_1, v1_1;
-        vf32_load_even_odd(row + 8, &v0_1, &v1_1);
-        v0_1 = vf32_keep(v0_1, mask2);
-        v1_1 = vf32_keep(v1_1, mask3);
-        const vf32 i0_0 = v0_0;
-        if (rows > 3) c3_0 = vf32_fma_lane(i0_0, w0, 3, c3_0);
-        const vf32 i1_0 = v1_0;
-        if (rows > 3) c3_0 = vf32_fma_lane(i1_0, w1, 0, c3_0);
-        const vf32 i2_0 = vf32_slide(v0_0, v0_1, 1);
-        if (rows > 3) c3_0 = vf32_fma_lane(i2_0, w1, 1, c3_0);
-        if (rows > 3) c3_0 = vf32_settle(c3_0);
-      }
-      if (span > 8 && (span > 9 || bottom < span - 8)) {
-        const float* row = p + stride;
-        vf32 v0_0, v1_0;
-        vf32_load_even_odd(row, &v0_0, &v1_0);
-        v0_0 = vf32_keep(v0_0, mask0);
-        v1_0 = vf32_keep(v1_0, mask1);
-        vf32 v0_1, v1_1;
-        vf32_load_even_odd(row + 8, &v0_1, &v1_1);
-        v0_1 = vf32_keep(v0_1, mask2);
-        v1_1 = vf32_keep(v1_1, mask3);
-        const vf32 i0_0 = v0_0;
-        if (rows > 3) c3_0 = vf32_fma_lane(i0_0, w1, 2, c3_0);
-        const vf32 i1_0 = v1_0;
-        if (rows > 3) c3_0 = vf32_fma_lane(i1_0, w1, 3, c3_0);
-        const vf32 i2_0 = vf32_slide(v0_0, v0_1, 1);
-        if (rows > 3) c3_0 = vf32_fma_lane(i2_0, w2, 3, c3_0);
-        if (rows > 3) c3_0 = vf32_settle(c3_0);
-      }
-      const vf32 vmin = vf32_splat(job->clamp.min);
-      c0_0 = vf32_at_least(c0_0, vmin);
-      c1_0 = vf32_at_least(c1_0, vmin);
-      c2_0 = vf32_at_least(c2_0, vmin);
-      c3_0 = vf32_at_least(c3_0, vmin);
-      if (job->has_max) {
-        const vf32 vmax = vf32_splat(job->clamp.max);
-        c0_0 = vf32_at_most(c0_0, vmax);
-        c1_0 = vf32_at_most(c1_0, vmax);
-        c2_0 = vf32_at_most(c2_0, vmax);
-        c3_0 = vf32_at_most(c3_0, vmax);
-      }
-      float* target = output + tile->output;
-      const size_t target_stride = job->output_row_stride;
-      {
-        vf32_store(target, c0_0);
-      }
-      if (rows > 1) {
-        target = (float*)kiln_hidden(target, target_stride);
-        vf32_store(target, c1_0);
-      }
-      if (rows > 2) {
-        target = (float*)kiln_hidden(target, target_stride);
-        vf32_store(target, c2_0);
-      }
-      if (rows > 3) {
-        target = (float*)kiln_hidden(target, target_stride);
-        vf32_store(target, c3_0);
-      }
-    }
-    input = kiln_hidden(input, job->input_plane_stride), output =
-        (float*)kiln_hidden(output, job->output_plane_stride);
-    weights += 9, bias += job->bias_step;
+// Loads a row as 2 vectors for each phase: vector u of a phase is row[u * stride + phase].
+KILN_INLINE void f32_dwconv_chw_3x3s2__neonfma_4x4_load(vf32* row, const float* p) {
+  KILN_UNROLLED
+  for (size_t i = 0; i < 4; i += 2) {
+    vf32_load_even_odd(p + i * VF32_LANES, &row[i], &row[i + 1]);
   }
 }
 
-static void f32_dwconv_chw_3x3s2__neonfma_4x4_r1(const tile_job* job) { f32_dwconv_chw_3x3s2__neonfma_4x4_tiles(job, 1); }
-static void f32_dwconv_chw_3x3s2__neonfma_4x4_r2(const tile_job* job) { f32_dwconv_chw_3x3s2__neonfma_4x4_tiles(job, 2); }
-static void f32_dwconv_chw_3x3s2__neonfma_4x4_r3(const tile_job* job) { f32_dwconv_chw_3x3s2__neonfma_4x4_tiles(job, 3); }
-static void f32_dwconv_chw_3x3s2__neonfma_4x4_r4(const tile_job* job) { f32_dwconv_chw_3x3s2__neonfma_4x4_tiles(job, 4); }
+// Column kx of the window, for the vector of outputs whose input starts at row[0].
+KILN_INLINE vf32 f32_dwconv_chw_3x3s2__neonfma_4x4_column(const vf32* row, const size_t kx) {
+  if (kx == 2) return vf32_slide(row[0], row[2], 1);
+  return row[kx / 8 * 2 + kx % 2];  // it starts a vector
+}
+
+// A mask for each vector that is loaded.
+static void f32_dwconv_chw_3x3s2__neonfma_4x4_masks(vmask* masks, const float* inside) {
+  vf32 row[4];
+  f32_dwconv_chw_3x3s2__neonfma_4x4_load(row, inside);
+  for (size_t i = 0; i < 4; i++) masks[i] = mask_of(row[i]);
+}
+
+// Adds input row j to the sums of all the output rows whose windows hold it.
+KILN_INLINE void f32_dwconv_chw_3x3s2__neonfma_4x4_add_row(vf32_row* c, tile_dims dims,
+    const vquad* w, const vf32* row,
+    const size_t j) {
+  KILN_UNROLLED
+  for (size_t kx = 0; kx < dims.window; kx++) {
+    KILN_UNROLLED
+    for (size_t v = 0; v < dims.vectors; v++) {
+      const vf32 input = f32_dwconv_chw_3x3s2__neonfma_4x4_column(row + v * dims.stride, kx);
+      KILN_UNROLLED
+      for (size_t ky = dims.window; ky-- > 0;) {
+        const size_t y = kiln_walk_output(j, ky, dims.stride), tap = ky * dims.window + kx;
+        if (y >= dims.rows) continue;
+        const size_t i = sum_row(dims, y, tap), lane = tap - quad_start(dims, tap / 4);
+        c[i][v] = vf32_fma_lane_at(input, w[tap / 4], lane, c[i][v]);
+      }
+    }
+  }
+  // Or the compiler loads every row first, and runs out of registers.
+  KILN_UNROLLED
+  for (size_t ky = dims.window; ky-- > 0;) {
+    const size_t y = kiln_walk_output(j, ky, dims.stride);
+    if (y >= dims.rows) continue;
+    KILN_UNROLLED
+    for (size_t v = 0; v < dims.vectors; v++) c[y][v] = vf32_compute_now(c[y][v]);
+  }
+}
+
+KILN_INLINE void f32_dwconv_chw_3x3s2__neonfma_4x4_plane(const tile_job* job, plane at,
+    const tile_dims dims) {
+  vquad w[3];
+  KILN_UNROLLED
+  for (size_t q = 0; 4 * q < 9; q++) w[q] = vquad_load(at.weights + quad_start(dims, q));
+
+  uintptr_t ahead = (uintptr_t)at.input + job->ahead;
+  KILN_ROLLED
+  for (const plane_tile* tile = job->tiles; tile != job->tiles_end; tile++) {
+    ahead = prefetch_share(job, dims, ahead);
+    vmask masks[4];
+    KILN_UNROLLED
+    for (size_t i = 0; i < 4; i++) masks[i] = tile->masks[i];
+    vf32_row c[4];
+    start_sums(c, dims, vf32_splat(*at.bias));
+
+    kiln_walk rows = input_rows(at, tile, dims, 0);
+    KILN_UNROLLED
+    for (size_t j = 0; j < rows.span; j++) {
+      const float* p = kiln_walk_to(&rows, j);
+      if (!kiln_walk_has(&rows, j)) continue;
+      vf32 row[4];
+      f32_dwconv_chw_3x3s2__neonfma_4x4_load(row, p);
+      KILN_UNROLLED
+      for (size_t i = 0; i < 4; i++) row[i] = vf32_keep(row[i], masks[i]);
+      f32_dwconv_chw_3x3s2__neonfma_4x4_add_row(c, dims, w, row, j);
+    }
+
+    store_sums(c, dims, false, job, at.output, tile->output);
+  }
+}
+
+KILN_INLINE void f32_dwconv_chw_3x3s2__neonfma_4x4_planes(const tile_job* job, const size_t rows) {
+  const tile_dims dims = {.rows = rows, .vectors = 1, .window = 3,
+                          .stride = 2, .accumulators = 1};
+  plane at = job->first;
+  for (size_t channels = job->channels; channels != 0; channels--) {
+    f32_dwconv_chw_3x3s2__neonfma_4x4_plane(job, at, dims);
+    at.input = kiln_opaque_offset(at.input, job->input_plane_stride);
+    at.output = kiln_opaque_offset(at.output, job->output_plane_stride);
+    at.weights += dims.window * dims.window;
+    at.bias += job->bias_step;
+  }
+}
+
+// Compiled once for each height of tile.
+static void f32_dwconv_chw_3x3s2__neonfma_4x4_r1(const tile_job* job) {
+  f32_dwconv_chw_3x3s2__neonfma_4x4_planes(job, 1);
+}
+static void f32_dwconv_chw_3x3s2__neonfma_4x4_r2(const tile_job* job) {
+  f32_dwconv_chw_3x3s2__neonfma_4x4_planes(job, 2);
+}
+static void f32_dwconv_chw_3x3s2__neonfma_4x4_r3(const tile_job* job) {
+  f32_dwconv_chw_3x3s2__neonfma_4x4_planes(job, 3);
+}
+static void f32_dwconv_chw_3x3s2__neonfma_4x4_r4(const tile_job* job) {
+  f32_dwconv_chw_3x3s2__neonfma_4x4_planes(job, 4);
+}
 
 static void f32_dwconv_chw_3x3s2__neonfma_4x4(const kiln_f32_dwconv_chw_kernel_args* args) {
   static void (*const heights[])(const tile_job*) = {
-      f32_dwconv_chw_3x3s2__neonfma_4x4_r1, f32_dwconv_chw_3x3s2__neonfma_4x4_r2,
-          f32_dwconv_chw_3x3s2__neonfma_4x4_r3, f32_dwconv_chw_3x3s2__neonfma_4x4_r4};
-  float scratch[160];
-  vmask masks[MASK_SETS * 4];
-  convolve_planes(args, &(const tile_kernel){3, 2, 4, 4, 16, 4,
-      f32_dwconv_chw_3x3s2__neonfma_4x4_masks, heights, scratch, masks});
+      f32_dwconv_chw_3x3s2__neonfma_4x4_r1,
+      f32_dwconv_chw_3x3s2__neonfma_4x4_r2,
+      f32_dwconv_chw_3x3s2__neonfma_4x4_r3,
+      f32_dwconv_chw_3x3s2__neonfma_4x4_r4,
+  };
+  enum { ROWS = 4, WIDTH = 4, REACH = 16, MASKS = 4 };
+  float scratch[((ROWS - 1) * 2 + 3) * REACH + ROWS * WIDTH];
+  vmask masks[MASK_SETS * MASKS];
+  const tile_kernel kernel = {
+      .window = 3, .stride = 2, .most_rows = ROWS, .width = WIDTH,
+      .reach = REACH, .mask_count = MASKS, .make_masks = f32_dwconv_chw_3x3s2__neonfma_4x4_masks,
+      .heights = heights, .scratch = scratch, .masks = masks};
+  convolve_planes(args, &kernel);
 }
 
 static const struct {
@@ -1394,312 +594,131 @@ static const struct {
 
 // ---- f32_dwconv_chw_5x5s1__neonfma_4x4
 
-// `inside` is 1 for each column that a strip loads from inside the input, and 0 for the others.
-static void f32_dwconv_chw_5x5s1__neonfma_4x4_masks(vmask* masks, const float* inside) {
-  vf32 v0_0 = vf32_load(inside);
-  masks[0] = vf32_less(vf32_zero(), v0_0);
-  vf32 v0_1 = vf32_load(inside + 4);
-  masks[1] = vf32_less(vf32_zero(), v0_1);
-}
-
-// Tiles of `rows` rows (a constant) by 4 columns.
-KILN_INLINE void f32_dwconv_chw_5x5s1__neonfma_4x4_tiles(const tile_job* job, const size_t rows) {
-  const size_t span = (rows - 1) * 1 + 5, stride = job->input_row_stride;
-  const float *input = job->input, *weights = job->weights, *bias = job->bias;
-  float* output = job->output;
-  for (size_t channel = job->channels; channel != 0; channel--) {
-    const vquad w0 = vquad_load(weights);
-    const vquad w1 = vquad_load(weights + 4);
-    const vquad w2 = vquad_load(weights + 8);
-    const vquad w3 = vquad_load(weights + 12);
-    const vquad w4 = vquad_load(weights + 16);
-    const vquad w5 = vquad_load(weights + 20);
-    const vquad w6 = vquad_load(weights + 21);
-    uintptr_t input_ahead = (uintptr_t)input + job->input_ahead;
-    KILN_ROLLED
-    for (const plane_tile* tile = job->tiles; tile != job->tiles_end; tile++) {
-      if (job->prefetch) {
-        KILN_UNROLLED
-        for (size_t i = 0; i < rows * 16; i += 64) kiln_prefetch(input_ahead + i);
-        input_ahead += job->input_ahead_step;
-      }
-
-      const size_t top = tile->top, bottom = tile->bottom;
-      const vmask* masks = tile->masks;
-      const vmask mask0 = masks[0];
-      const vmask mask1 = masks[1];
-      const vf32 vbias = vf32_splat(*bias);
-      vf32 c0_0 = vbias;
-      vf32 c1_0 = vbias;
-      vf32 c2_0 = vbias;
-      vf32 c3_0 = vbias;
-      const float* p = kiln_hidden(input, tile->input);
-      if (top <= 0) {
-        const float* row = p - 2 * stride;
-        vf32 v0_0 = vf32_load(row);
-        v0_0 = vf32_keep(v0_0, mask0);
-        vf32 v0_1 = vf32_load(row + 4);
-        v0_1 = vf32_keep(v0_1, mask1);
-        const vf32 i0_0 = v0_0;
-        c0_0 = vf32_fma_lane(i0_0, w0, 0, c0_0);
-        const vf32 i1_0 = vf32_slide(v0_0, v0_1, 1);
-        c0_0 = vf32_fma_lane(i1_0, w0, 1, c0_0);
-        const vf32 i2_0 = vf32_slide(v0_0, v0_1, 2);
-        c0_0 = vf32_fma_lane(i2_0, w0, 2, c0_0);
-        const vf32 i3_0 = vf32_slide(v0_0, v0_1, 3);
-        c0_0 = vf32_fma_lane(i3_0, w0, 3, c0_0);
-        const vf32 i4_0 = v0_1;
-        c0_0 = vf32_fma_lane(i4_0, w1, 0, c0_0);
-        c0_0 = vf32_settle(c0_0);
-      }
-      if (top <= 1) {
-        const float* row = p - 1 * stride;
-        vf32 v0_0 = vf32_load(row);
-        v0_0 = vf32_keep(v0_0, mask0);
-        vf32 v0_1 = vf32_load(row + 4);
-        v0_1 = vf32_keep(v0_1, mask1);
-        const vf32 i0_0 = v0_0;
-        c0_0 = vf32_fma_lane(i0_0, w1, 1, c0_0);
-        if (rows > 1) c1_0 = vf32_fma_lane(i0_0, w0, 0, c1_0);
-        const vf32 i1_0 = vf32_slide(v0_0, v0_1, 1);
-        c0_0 = vf32_fma_lane(i1_0, w1, 2, c0_0);
-        if (rows > 1) c1_0 = vf32_fma_lane(i1_0, w0, 1, c1_0);
-        const vf32 i2_0 = vf32_slide(v0_0, v0_1, 2);
-        c0_0 = vf32_fma_lane(i2_0, w1, 3, c0_0);
-        if (rows > 1) c1_0 = vf32_fma_lane(i2_0, w0, 2, c1_0);
-        const vf32 i3_0 = vf32_slide(v0_0, v0_1, 3);
-        c0_0 = vf32_fma_lane(i3_0, w2, 0, c0_0);
-        if (rows > 1) c1_0 = vf32_fma_lane(i3_0, w0, 3, c1_0);
-        const vf32 i4_0 = v0_1;
-        c0_0 = vf32_fma_lane(i4_0, w2, 1, c0_0);
-        if (rows > 1) c1_0 = vf32_fma_lane(i4_0, w1, 0, c1_0);
-        c0_0 = vf32_settle(c0_0);
-        if (rows > 1) c1_0 = vf32_settle(c1_0);
-      }
-      {
-        const float* row = p;
-        vf32 v0_0 = vf32_load(row);
-        v0_0 = vf32_keep(v0_0, mask0);
-        vf32 v0_1 = vf32_load(row + 4);
-        v0_1 = vf32_keep(v0_1, mask1);
-        const vf32 i0_0 = v0_0;
-        c0_0 = vf32_fma_lane(i0_0, w2, 2, c0_0);
-        if (rows > 1) c1_0 = vf32_fma_lane(i0_0, w1, 1, c1_0);
-        if (rows > 2) c2_0 = vf32_fma_lane(i0_0, w0, 0, c2_0);
-        const vf32 i1_0 = vf32_slide(v0_0, v0_1, 1);
-        c0_0 = vf32_fma_lane(i1_0, w2, 3, c0_0);
-        if (rows > 1) c1_0 = vf32_fma_lane(i1_0, w1, 2, c1_0);
-        if (rows > 2) c2_0 = vf32_fma_lane(i1_0, w0, 1, c2_0);
-        const vf32 i2_0 = vf32_slide(v0_0, v0_1, 2);
-        c0_0 = vf32_fma_lane(i2_0, w3, 0, c0_0);
-        if (rows > 1) c1_0 = vf32_fma_lane(i2_0, w1, 3, c1_0);
-        if (rows > 2) c2_0 = vf32_fma_lane(i2_0, w0, 2, c2_0);
-        const vf32 i3_0 = vf32_slide(v0_0, v0_1, 3);
-        c0_0 = vf32_fma_lane(i3_0, w3, 1, c0_0);
-        if (rows > 1) c1_0 = vf32_fma_lane(i3_0, w2, 0, c1_0);
-        if (rows > 2) c2_0 = vf32_fma_lane(i3_0, w0, 3, c2_0);
-        const vf32 i4_0 = v0_1;
-        c0_0 = vf32_fma_lane(i4_0, w3, 2, c0_0);
-        if (rows > 1) c1_0 = vf32_fma_lane(i4_0, w2, 1, c1_0);
-        if (rows > 2) c2_0 = vf32_fma_lane(i4_0, w1, 0, c2_0);
-        c0_0 = vf32_settle(c0_0);
-        if (rows > 1) c1_0 = vf32_settle(c1_0);
-        if (rows > 2) c2_0 = vf32_settle(c2_0);
-      }
-      if (span > 3 && (span > 5 || bottom < span - 3)) {
-        const float* row = p + stride;
-        vf32 v0_0 = vf32_load(row);
-        v0_0 = vf32_keep(v0_0, mask0);
-        vf32 v0_1 = vf32_load(row + 4);
-        v0_1 = vf32_keep(v0_1, mask1);
-        const vf32 i0_0 = v0_0;
-        c0_0 = vf32_fma_lane(i0_0, w3, 3, c0_0);
-        if (rows > 1) c1_0 = vf32_fma_lane(i0_0, w2, 2, c1_0);
-        if (rows > 2) c2_0 = vf32_fma_lane(i0_0, w1, 1, c2_0);
-        if (rows > 3) c3_0 = vf32_fma_lane(i0_0, w0, 0, c3_0);
-        const vf32 i1_0 = vf32_slide(v0_0, v0_1, 1);
-        c0_0 = vf32_fma_lane(i1_0, w4, 0, c0_0);
-        if (rows > 1) c1_0 = vf32_fma_lane(i1_0, w2, 3, c1_0);
-        if (rows > 2) c2_0 = vf32_fma_lane(i1_0, w1, 2, c2_0);
-        if (rows > 3) c3_0 = vf32_fma_lane(i1_0, w0, 1, c3_0);
-        const vf32 i2_0 = vf32_slide(v0_0, v0_1, 2);
-        c0_0 = vf32_fma_lane(i2_0, w4, 1, c0_0);
-        if (rows > 1) c1_0 = vf32_fma_lane(i2_0, w3, 0, c1_0);
-        if (rows > 2) c2_0 = vf32_fma_lane(i2_0, w1, 3, c2_0);
-        if (rows > 3) c3_0 = vf32_fma_lane(i2_0, w0, 2, c3_0);
-        const vf32 i3_0 = vf32_slide(v0_0, v0_1, 3);
-        c0_0 = vf32_fma_lane(i3_0, w4, 2, c0_0);
-        if (rows > 1) c1_0 = vf32_fma_lane(i3_0, w3, 1, c1_0);
-        if (rows > 2) c2_0 = vf32_fma_lane(i3_0, w2, 0, c2_0);
-        if (rows > 3) c3_0 = vf32_fma_lane(i3_0, w0, 3, c3_0);
-        const vf32 i4_0 = v0_1;
-        c0_0 = vf32_fma_lane(i4_0, w4, 3, c0_0);
-        if (rows > 1) c1_0 = vf32_fma_lane(i4_0, w3, 2, c1_0);
-        if (rows > 2) c2_0 = vf32_fma_lane(i4_0, w2, 1, c2_0);
-        if (rows > 3) c3_0 = vf32_fma_lane(i4_0, w1, 0, c3_0);
-        c0_0 = vf32_settle(c0_0);
-        if (rows > 1) c1_0 = vf32_settle(c1_0);
-        if (rows > 2) c2_0 = vf32_settle(c2_0);
-        if (rows > 3) c3_0 = vf32_settle(c3_0);
-      }
-      if (span > 4 && (span > 6 || bottom < span - 4)) {
-        const float* row = p + 2 * stride;
-        vf32 v0_0 = vf32_load(row);
-        v0_0 = vf32_keep(v0_0, mask0);
-        vf32 v0_1 = vf32_load(row + 4);
-        v0_1 = vf32_keep(v0_1, mask1);
-        const vf32 i0_0 = v0_0;
-        c0_0 = vf32_fma_lane(i0_0, w5, 0, c0_0);
-        if (rows > 1) c1_0 = vf32_fma_lane(i0_0, w3, 3, c1_0);
-        if (rows > 2) c2_0 = vf32_fma_lane(i0_0, w2, 2, c2_0);
-        if (rows > 3) c3_0 = vf32_fma_lane(i0_0, w1, 1, c3_0);
-        const vf32 i1_0 = vf32_slide(v0_0, v0_1, 1);
-        c0_0 = vf32_fma_lane(i1_0, w5, 1, c0_0);
-        if (rows > 1) c1_0 = vf32_fma_lane(i1_0, w4, 0, c1_0);
-        if (rows > 2) c2_0 = vf32_fma_lane(i1_0, w2, 3, c2_0);
-        if (rows > 3) c3_0 = vf32_fma_lane(i1_0, w1, 2, c3_0);
-        const vf32 i2_0 = vf32_slide(v0_0, v0_1, 2);
-        c0_0 = vf32_fma_lane(i2_0, w5, 2, c0_0);
-        if (rows > 1) c1_0 = vf32_fma_lane(i2_0, w4, 1, c1_0);
-        if (rows > 2) c2_0 = vf32_fma_lane(i2_0, w3, 0, c2_0);
-        if (rows > 3) c3_0 = vf32_fma_lane(i2_0, w1, 3, c3_0);
-        const vf32 i3_0 = vf32_slide(v0_0, v0_1, 3);
-        c0_0 = vf32_fma_lane(i3_0, w5, 3, c0_0);
-        if (rows > 1) c1_0 = vf32_fma_lane(i3_0, w4, 2, c1_0);
-        if (rows > 2) c2_0 = vf32_fma_lane(i3_0, w3, 1, c2_0);
-        if (rows > 3) c3_0 = vf32_fma_lane(i3_0, w2, 0, c3_0);
-        const vf32 i4_0 = v0_1;
-        c0_0 = vf32_fma_lane(i4_0, w6, 3, c0_0);
-        if (rows > 1) c1_0 = vf32_fma_lane(i4_0, w4, 3, c1_0);
-        if (rows > 2) c2_0 = vf32_fma_lane(i4_0, w3, 2, c2_0);
-        if (rows > 3) c3_0 = vf32_fma_lane(i4_0, w2, 1, c3_0);
-        c0_0 = vf32_settle(c0_0);
-        if (rows > 1) c1_0 = vf32_settle(c1_0);
-        if (rows > 2) c2_0 = vf32_settle(c2_0);
-        if (rows > 3) c3_0 = vf32_settle(c3_0);
-      }
-      if (span > 5) p = kiln_hidden(p, 3 * stride);
-      if (span > 5 && (span > 7 || bottom < span - 5)) {
-        const float* row = p;
-        vf32 v0_0 = vf32_load(row);
-        v0_0 = vf32_keep(v0_0, mask0);
-        vf32 v0_1 = vf32_load(row + 4);
-        v0_1 = vf32_keep(v0_1, mask1);
-        const vf32 i0_0 = v0_0;
-        if (rows > 1) c1_0 = vf32_fma_lane(i0_0, w5, 0, c1_0);
-        if (rows > 2) c2_0 = vf32_fma_lane(i0_0, w3, 3, c2_0);
-        if (rows > 3) c3_0 = vf32_fma_lane(i0_0, w2, 2, c3_0);
-        const vf32 i1_0 = vf32_slide(v0_0, v0_1, 1);
-        if (rows > 1) c1_0 = vf32_fma_lane(i1_0, w5, 1, c1_0);
-        if (rows > 2) c2_0 = vf32_fma_lane(i1_0, w4, 0, c2_0);
-        if (rows > 3) c3_0 = vf32_fma_lane(i1_0, w2, 3, c3_0);
-        const vf32 i2_0 = vf32_slide(v0_0, v0_1, 2);
-        if (rows > 1) c1_0 = vf32_fma_lane(i2_0, w5, 2, c1_0);
-        if (rows > 2) c2_0 = vf32_fma_lane(i2_0, w4, 1, c2_0);
-        if (rows > 3) c3_0 = vf32_fma_lane(i2_0, w3, 0, c3_0);
-        const vf32 i3_0 = vf32_slide(v0_0, v0_1, 3);
-        if (rows > 1) c1_0 = vf32_fma_lane(i3_0, w5, 3, c1_0);
-        if (rows > 2) c2_0 = vf32_fma_lane(i3_0, w4, 2, c2_0);
-        if (rows > 3) c3_0 = vf32_fma_lane(i3_0, w3, 1, c3_0);
-        const vf32 i4_0 = v0_1;
-        if (rows > 1) c1_0 = vf32_fma_lane(i4_0, w6, 3, c1_0);
-        if (rows > 2) c2_0 = vf32_fma_lane(i4_0, w4, 3, c2_0);
-        if (rows > 3) c3_0 = vf32_fma_lane(i4_0, w3, 2, c3_0);
-        if (rows > 1) c1_0 = vf32_settle(c1_0);
-        if (rows > 2) c2_0 = vf32_settle(c2_0);
-        if (rows > 3) c3_0 = vf32_settle(c3_0);
-      }
-      if (span > 6 && (span > 8 || bottom < span - 6)) {
-        const float* row = p + stride;
-        vf32 v0_0 = vf32_load(row);
-        v0_0 = vf32_keep(v0_0, mask0);
-        vf32 v0_1 = vf32_load(row + 4);
-        v0_1 = vf32_keep(v0_1, mask1);
-        const vf32 i0_0 = v0_0;
-        if (rows > 2) c2_0 = vf32_fma_lane(i0_0, w5, 0, c2_0);
-        if (rows > 3) c3_0 = vf32_fma_lane(i0_0, w3, 3, c3_0);
-        const vf32 i1_0 = vf32_slide(v0_0, v0_1, 1);
-        if (rows > 2) c2_0 = vf32_fma_lane(i1_0, w5, 1, c2_0);
-        if (rows > 3) c3_0 = vf32_fma_lane(i1_0, w4, 0, c3_0);
-        const vf32 i2_0 = vf32_slide(v0_0, v0_1, 2);
-        if (rows > 2) c2_0 = vf32_fma_lane(i2_0, w5, 2, c2_0);
-        if (rows > 3) c3_0 = vf32_fma_lane(i2_0, w4, 1, c3_0);
-        const vf32 i3_0 = vf32_slide(v0_0, v0_1, 3);
-        if (rows > 2) c2_0 = vf32_fma_lane(i3_0, w5, 3, c2_0);
-        if (rows > 3) c3_0 = vf32_fma_lane(i3_0, w4, 2, c3_0);
-        const vf32 i4_0 = v0_1;
-        if (rows > 2) c2_0 = vf32_fma_lane(i4_0, w6, 3, c2_0);
-        if (rows > 3) c3_0 = vf32_fma_lane(i4_0, w4, 3, c3_0);
-        if (rows > 2) c2_0 = vf32_settle(c2_0);
-        if (rows > 3) c3_0 = vf32_settle(c3_0);
-      }
-      if (span > 7 && (span > 9 || bottom < span - 7)) {
-        const float* row = p + 2 * stride;
-        vf32 v0_0 = vf32_load(row);
-        v0_0 = vf32_keep(v0_0, mask0);
-        vf32 v0_1 = vf32_load(row + 4);
-        v0_1 = vf32_keep(v0_1, mask1);
-        const vf32 i0_0 = v0_0;
-        if (rows > 3) c3_0 = vf32_fma_lane(i0_0, w5, 0, c3_0);
-        const vf32 i1_0 = vf32_slide(v0_0, v0_1, 1);
-        if (rows > 3) c3_0 = vf32_fma_lane(i1_0, w5, 1, c3_0);
-        const vf32 i2_0 = vf32_slide(v0_0, v0_1, 2);
-        if (rows > 3) c3_0 = vf32_fma_lane(i2_0, w5, 2, c3_0);
-        const vf32 i3_0 = vf32_slide(v0_0, v0_1, 3);
-        if (rows > 3) c3_0 = vf32_fma_lane(i3_0, w5, 3, c3_0);
-        const vf32 i4_0 = v0_1;
-        if (rows > 3) c3_0 = vf32_fma_lane(i4_0, w6, 3, c3_0);
-        if (rows > 3) c3_0 = vf32_settle(c3_0);
-      }
-      const vf32 vmin = vf32_splat(job->clamp.min);
-      c0_0 = vf32_at_least(c0_0, vmin);
-      c1_0 = vf32_at_least(c1_0, vmin);
-      c2_0 = vf32_at_least(c2_0, vmin);
-      c3_0 = vf32_at_least(c3_0, vmin);
-      if (job->has_max) {
-        const vf32 vmax = vf32_splat(job->clamp.max);
-        c0_0 = vf32_at_most(c0_0, vmax);
-        c1_0 = vf32_at_most(c1_0, vmax);
-        c2_0 = vf32_at_most(c2_0, vmax);
-        c3_0 = vf32_at_most(c3_0, vmax);
-      }
-      float* target = output + tile->output;
-      const size_t target_stride = job->output_row_stride;
-      {
-        vf32_store(target, c0_0);
-      }
-      if (rows > 1) {
-        target = (float*)kiln_hidden(target, target_stride);
-        vf32_store(target, c1_0);
-      }
-      if (rows > 2) {
-        target = (float*)kiln_hidden(target, target_stride);
-        vf32_store(target, c2_0);
-      }
-      if (rows > 3) {
-        target = (float*)kiln_hidden(target, target_stride);
-        vf32_store(target, c3_0);
-      }
-    }
-    input = kiln_hidden(input, job->input_plane_stride), output =
-        (float*)kiln_hidden(output, job->output_plane_stride);
-    weights += 25, bias += job->bias_step;
+// Loads a row as 2 vectors for each phase: vector u of a phase is row[u * stride + phase].
+KILN_INLINE void f32_dwconv_chw_5x5s1__neonfma_4x4_load(vf32* row, const float* p) {
+  KILN_UNROLLED
+  for (size_t i = 0; i < 2; i += 1) {
+    row[i] = vf32_load(p + i * VF32_LANES);
   }
 }
 
-static void f32_dwconv_chw_5x5s1__neonfma_4x4_r1(const tile_job* job) { f32_dwconv_chw_5x5s1__neonfma_4x4_tiles(job, 1); }
-static void f32_dwconv_chw_5x5s1__neonfma_4x4_r2(const tile_job* job) { f32_dwconv_chw_5x5s1__neonfma_4x4_tiles(job, 2); }
-static void f32_dwconv_chw_5x5s1__neonfma_4x4_r3(const tile_job* job) { f32_dwconv_chw_5x5s1__neonfma_4x4_tiles(job, 3); }
-static void f32_dwconv_chw_5x5s1__neonfma_4x4_r4(const tile_job* job) { f32_dwconv_chw_5x5s1__neonfma_4x4_tiles(job, 4); }
+// Column kx of the window, for the vector of outputs whose input starts at row[0].
+KILN_INLINE vf32 f32_dwconv_chw_5x5s1__neonfma_4x4_column(const vf32* row, const size_t kx) {
+  if (kx == 1) return vf32_slide(row[0], row[1], 1);
+  if (kx == 2) return vf32_slide(row[0], row[1], 2);
+  if (kx == 3) return vf32_slide(row[0], row[1], 3);
+  return row[kx / 4 * 1 + kx % 1];  // it starts a vector
+}
+
+// A mask for each vector that is loaded.
+static void f32_dwconv_chw_5x5s1__neonfma_4x4_masks(vmask* masks, const float* inside) {
+  vf32 row[2];
+  f32_dwconv_chw_5x5s1__neonfma_4x4_load(row, inside);
+  for (size_t i = 0; i < 2; i++) masks[i] = mask_of(row[i]);
+}
+
+// Adds input row j to the sums of all the output rows whose windows hold it.
+KILN_INLINE void f32_dwconv_chw_5x5s1__neonfma_4x4_add_row(vf32_row* c, tile_dims dims,
+    const vquad* w, const vf32* row,
+    const size_t j) {
+  KILN_UNROLLED
+  for (size_t kx = 0; kx < dims.window; kx++) {
+    KILN_UNROLLED
+    for (size_t v = 0; v < dims.vectors; v++) {
+      const vf32 input = f32_dwconv_chw_5x5s1__neonfma_4x4_column(row + v * dims.stride, kx);
+      KILN_UNROLLED
+      for (size_t ky = dims.window; ky-- > 0;) {
+        const size_t y = kiln_walk_output(j, ky, dims.stride), tap = ky * dims.window + kx;
+        if (y >= dims.rows) continue;
+        const size_t i = sum_row(dims, y, tap), lane = tap - quad_start(dims, tap / 4);
+        c[i][v] = vf32_fma_lane_at(input, w[tap / 4], lane, c[i][v]);
+      }
+    }
+  }
+  // Or the compiler loads every row first, and runs out of registers.
+  KILN_UNROLLED
+  for (size_t ky = dims.window; ky-- > 0;) {
+    const size_t y = kiln_walk_output(j, ky, dims.stride);
+    if (y >= dims.rows) continue;
+    KILN_UNROLLED
+    for (size_t v = 0; v < dims.vectors; v++) c[y][v] = vf32_compute_now(c[y][v]);
+  }
+}
+
+KILN_INLINE void f32_dwconv_chw_5x5s1__neonfma_4x4_plane(const tile_job* job, plane at,
+    const tile_dims dims) {
+  vquad w[7];
+  KILN_UNROLLED
+  for (size_t q = 0; 4 * q < 25; q++) w[q] = vquad_load(at.weights + quad_start(dims, q));
+
+  uintptr_t ahead = (uintptr_t)at.input + job->ahead;
+  KILN_ROLLED
+  for (const plane_tile* tile = job->tiles; tile != job->tiles_end; tile++) {
+    ahead = prefetch_share(job, dims, ahead);
+    vmask masks[2];
+    KILN_UNROLLED
+    for (size_t i = 0; i < 2; i++) masks[i] = tile->masks[i];
+    vf32_row c[4];
+    start_sums(c, dims, vf32_splat(*at.bias));
+
+    kiln_walk rows = input_rows(at, tile, dims, 0);
+    KILN_UNROLLED
+    for (size_t j = 0; j < rows.span; j++) {
+      const float* p = kiln_walk_to(&rows, j);
+      if (!kiln_walk_has(&rows, j)) continue;
+      vf32 row[2];
+      f32_dwconv_chw_5x5s1__neonfma_4x4_load(row, p);
+      KILN_UNROLLED
+      for (size_t i = 0; i < 2; i++) row[i] = vf32_keep(row[i], masks[i]);
+      f32_dwconv_chw_5x5s1__neonfma_4x4_add_row(c, dims, w, row, j);
+    }
+
+    store_sums(c, dims, false, job, at.output, tile->output);
+  }
+}
+
+KILN_INLINE void f32_dwconv_chw_5x5s1__neonfma_4x4_planes(const tile_job* job, const size_t rows) {
+  const tile_dims dims = {.rows = rows, .vectors = 1, .window = 5,
+                          .stride = 1, .accumulators = 1};
+  plane at = job->first;
+  for (size_t channels = job->channels; channels != 0; channels--) {
+    f32_dwconv_chw_5x5s1__neonfma_4x4_plane(job, at, dims);
+    at.input = kiln_opaque_offset(at.input, job->input_plane_stride);
+    at.output = kiln_opaque_offset(at.output, job->output_plane_stride);
+    at.weights += dims.window * dims.window;
+    at.bias += job->bias_step;
+  }
+}
+
+// Compiled once for each height of tile.
+static void f32_dwconv_chw_5x5s1__neonfma_4x4_r1(const tile_job* job) {
+  f32_dwconv_chw_5x5s1__neonfma_4x4_planes(job, 1);
+}
+static void f32_dwconv_chw_5x5s1__neonfma_4x4_r2(const tile_job* job) {
+  f32_dwconv_chw_5x5s1__neonfma_4x4_planes(job, 2);
+}
+static void f32_dwconv_chw_5x5s1__neonfma_4x4_r3(const tile_job* job) {
+  f32_dwconv_chw_5x5s1__neonfma_4x4_planes(job, 3);
+}
+static void f32_dwconv_chw_5x5s1__neonfma_4x4_r4(const tile_job* job) {
+  f32_dwconv_chw_5x5s1__neonfma_4x4_planes(job, 4);
+}
 
 static void f32_dwconv_chw_5x5s1__neonfma_4x4(const kiln_f32_dwconv_chw_kernel_args* args) {
   static void (*const heights[])(const tile_job*) = {
-      f32_dwconv_chw_5x5s1__neonfma_4x4_r1, f32_dwconv_chw_5x5s1__neonfma_4x4_r2,
-          f32_dwconv_chw_5x5s1__neonfma_4x4_r3, f32_dwconv_chw_5x5s1__neonfma_4x4_r4};
-  float scratch[80];
-  vmask masks[MASK_SETS * 2];
-  convolve_planes(args, &(const tile_kernel){5, 1, 4, 4, 8, 2,
-      f32_dwconv_chw_5x5s1__neonfma_4x4_masks, heights, scratch, masks});
+      f32_dwconv_chw_5x5s1__neonfma_4x4_r1,
+      f32_dwconv_chw_5x5s1__neonfma_4x4_r2,
+      f32_dwconv_chw_5x5s1__neonfma_4x4_r3,
+      f32_dwconv_chw_5x5s1__neonfma_4x4_r4,
+  };
+  enum { ROWS = 4, WIDTH = 4, REACH = 8, MASKS = 2 };
+  float scratch[((ROWS - 1) * 1 + 5) * REACH + ROWS * WIDTH];
+  vmask masks[MASK_SETS * MASKS];
+  const tile_kernel kernel = {
+      .window = 5, .stride = 1, .most_rows = ROWS, .width = WIDTH,
+      .reach = REACH, .mask_count = MASKS, .make_masks = f32_dwconv_chw_5x5s1__neonfma_4x4_masks,
+      .heights = heights, .scratch = scratch, .masks = masks};
+  convolve_planes(args, &kernel);
 }
 
 static const struct {
@@ -1724,161 +743,121 @@ static const struct {
 
 // ---- f32_dwconv_chw_5x5s1__neonfma_1x4_acc2
 
-// `inside` is 1 for each column that a strip loads from inside the input, and 0 for the others.
-static void f32_dwconv_chw_5x5s1__neonfma_1x4_acc2_masks(vmask* masks, const float* inside) {
-  vf32 v0_0 = vf32_load(inside);
-  masks[0] = vf32_less(vf32_zero(), v0_0);
-  vf32 v0_1 = vf32_load(inside + 4);
-  masks[1] = vf32_less(vf32_zero(), v0_1);
-}
-
-// Tiles of `rows` rows (a constant) by 4 columns.
-KILN_INLINE void f32_dwconv_chw_5x5s1__neonfma_1x4_acc2_tiles(const tile_job* job,
-    const size_t rows) {
-  const size_t span = (rows - 1) * 1 + 5, stride = job->input_row_stride;
-  const float *input = job->input, *weights = job->weights, *bias = job->bias;
-  float* output = job->output;
-  for (size_t channel = job->channels; channel != 0; channel--) {
-    const vquad w0 = vquad_load(weights);
-    const vquad w1 = vquad_load(weights + 4);
-    const vquad w2 = vquad_load(weights + 8);
-    const vquad w3 = vquad_load(weights + 12);
-    const vquad w4 = vquad_load(weights + 16);
-    const vquad w5 = vquad_load(weights + 20);
-    const vquad w6 = vquad_load(weights + 21);
-    uintptr_t input_ahead = (uintptr_t)input + job->input_ahead;
-    KILN_ROLLED
-    for (const plane_tile* tile = job->tiles; tile != job->tiles_end; tile++) {
-      if (job->prefetch) {
-        KILN_UNROLLED
-        for (size_t i = 0; i < rows * 16; i += 64) kiln_prefetch(input_ahead + i);
-        input_ahead += job->input_ahead_step;
-      }
-
-      const size_t top = tile->top, bottom = tile->bottom;
-      const vmask* masks = tile->masks;
-      const vmask mask0 = masks[0];
-      const vmask mask1 = masks[1];
-      const vf32 vbias = vf32_splat(*bias);
-      vf32 c0_0 = vbias, c0_0_1 = vf32_zero();
-      const float* p = kiln_hidden(input, tile->input);
-      if (top <= 0) {
-        const float* row = p - 2 * stride;
-        vf32 v0_0 = vf32_load(row);
-        v0_0 = vf32_keep(v0_0, mask0);
-        vf32 v0_1 = vf32_load(row + 4);
-        v0_1 = vf32_keep(v0_1, mask1);
-        const vf32 i0_0 = v0_0;
-        c0_0 = vf32_fma_lane(i0_0, w0, 0, c0_0);
-        const vf32 i1_0 = vf32_slide(v0_0, v0_1, 1);
-        c0_0_1 = vf32_fma_lane(i1_0, w0, 1, c0_0_1);
-        const vf32 i2_0 = vf32_slide(v0_0, v0_1, 2);
-        c0_0 = vf32_fma_lane(i2_0, w0, 2, c0_0);
-        const vf32 i3_0 = vf32_slide(v0_0, v0_1, 3);
-        c0_0_1 = vf32_fma_lane(i3_0, w0, 3, c0_0_1);
-        const vf32 i4_0 = v0_1;
-        c0_0 = vf32_fma_lane(i4_0, w1, 0, c0_0);
-        c0_0 = vf32_settle(c0_0);
-      }
-      if (top <= 1) {
-        const float* row = p - 1 * stride;
-        vf32 v0_0 = vf32_load(row);
-        v0_0 = vf32_keep(v0_0, mask0);
-        vf32 v0_1 = vf32_load(row + 4);
-        v0_1 = vf32_keep(v0_1, mask1);
-        const vf32 i0_0 = v0_0;
-        c0_0_1 = vf32_fma_lane(i0_0, w1, 1, c0_0_1);
-        const vf32 i1_0 = vf32_slide(v0_0, v0_1, 1);
-        c0_0 = vf32_fma_lane(i1_0, w1, 2, c0_0);
-        const vf32 i2_0 = vf32_slide(v0_0, v0_1, 2);
-        c0_0_1 = vf32_fma_lane(i2_0, w1, 3, c0_0_1);
-        const vf32 i3_0 = vf32_slide(v0_0, v0_1, 3);
-        c0_0 = vf32_fma_lane(i3_0, w2, 0, c0_0);
-        const vf32 i4_0 = v0_1;
-        c0_0_1 = vf32_fma_lane(i4_0, w2, 1, c0_0_1);
-        c0_0 = vf32_settle(c0_0);
-      }
-      {
-        const float* row = p;
-        vf32 v0_0 = vf32_load(row);
-        v0_0 = vf32_keep(v0_0, mask0);
-        vf32 v0_1 = vf32_load(row + 4);
-        v0_1 = vf32_keep(v0_1, mask1);
-        const vf32 i0_0 = v0_0;
-        c0_0 = vf32_fma_lane(i0_0, w2, 2, c0_0);
-        const vf32 i1_0 = vf32_slide(v0_0, v0_1, 1);
-        c0_0_1 = vf32_fma_lane(i1_0, w2, 3, c0_0_1);
-        const vf32 i2_0 = vf32_slide(v0_0, v0_1, 2);
-        c0_0 = vf32_fma_lane(i2_0, w3, 0, c0_0);
-        const vf32 i3_0 = vf32_slide(v0_0, v0_1, 3);
-        c0_0_1 = vf32_fma_lane(i3_0, w3, 1, c0_0_1);
-        const vf32 i4_0 = v0_1;
-        c0_0 = vf32_fma_lane(i4_0, w3, 2, c0_0);
-        c0_0 = vf32_settle(c0_0);
-      }
-      if (span > 3 && (span > 5 || bottom < span - 3)) {
-        const float* row = p + stride;
-        vf32 v0_0 = vf32_load(row);
-        v0_0 = vf32_keep(v0_0, mask0);
-        vf32 v0_1 = vf32_load(row + 4);
-        v0_1 = vf32_keep(v0_1, mask1);
-        const vf32 i0_0 = v0_0;
-        c0_0_1 = vf32_fma_lane(i0_0, w3, 3, c0_0_1);
-        const vf32 i1_0 = vf32_slide(v0_0, v0_1, 1);
-        c0_0 = vf32_fma_lane(i1_0, w4, 0, c0_0);
-        const vf32 i2_0 = vf32_slide(v0_0, v0_1, 2);
-        c0_0_1 = vf32_fma_lane(i2_0, w4, 1, c0_0_1);
-        const vf32 i3_0 = vf32_slide(v0_0, v0_1, 3);
-        c0_0 = vf32_fma_lane(i3_0, w4, 2, c0_0);
-        const vf32 i4_0 = v0_1;
-        c0_0_1 = vf32_fma_lane(i4_0, w4, 3, c0_0_1);
-        c0_0 = vf32_settle(c0_0);
-      }
-      if (span > 4 && (span > 6 || bottom < span - 4)) {
-        const float* row = p + 2 * stride;
-        vf32 v0_0 = vf32_load(row);
-        v0_0 = vf32_keep(v0_0, mask0);
-        vf32 v0_1 = vf32_load(row + 4);
-        v0_1 = vf32_keep(v0_1, mask1);
-        const vf32 i0_0 = v0_0;
-        c0_0 = vf32_fma_lane(i0_0, w5, 0, c0_0);
-        const vf32 i1_0 = vf32_slide(v0_0, v0_1, 1);
-        c0_0_1 = vf32_fma_lane(i1_0, w5, 1, c0_0_1);
-        const vf32 i2_0 = vf32_slide(v0_0, v0_1, 2);
-        c0_0 = vf32_fma_lane(i2_0, w5, 2, c0_0);
-        const vf32 i3_0 = vf32_slide(v0_0, v0_1, 3);
-        c0_0_1 = vf32_fma_lane(i3_0, w5, 3, c0_0_1);
-        const vf32 i4_0 = v0_1;
-        c0_0 = vf32_fma_lane(i4_0, w6, 3, c0_0);
-        c0_0 = vf32_settle(c0_0);
-      }
-      const vf32 vmin = vf32_splat(job->clamp.min);
-      c0_0 = vf32_add(c0_0, c0_0_1);
-      c0_0 = vf32_at_least(c0_0, vmin);
-      if (job->has_max) {
-        const vf32 vmax = vf32_splat(job->clamp.max);
-        c0_0 = vf32_at_most(c0_0, vmax);
-      }
-      float* target = output + tile->output;
-      {
-        vf32_store(target, c0_0);
-      }
-    }
-    input = kiln_hidden(input, job->input_plane_stride), output =
-        (float*)kiln_hidden(output, job->output_plane_stride);
-    weights += 25, bias += job->bias_step;
+// Loads a row as 2 vectors for each phase: vector u of a phase is row[u * stride + phase].
+KILN_INLINE void f32_dwconv_chw_5x5s1__neonfma_1x4_acc2_load(vf32* row, const float* p) {
+  KILN_UNROLLED
+  for (size_t i = 0; i < 2; i += 1) {
+    row[i] = vf32_load(p + i * VF32_LANES);
   }
 }
 
-static void f32_dwconv_chw_5x5s1__neonfma_1x4_acc2_r1(const tile_job* job) { f32_dwconv_chw_5x5s1__neonfma_1x4_acc2_tiles(job, 1); }
+// Column kx of the window, for the vector of outputs whose input starts at row[0].
+KILN_INLINE vf32 f32_dwconv_chw_5x5s1__neonfma_1x4_acc2_column(const vf32* row, const size_t kx) {
+  if (kx == 1) return vf32_slide(row[0], row[1], 1);
+  if (kx == 2) return vf32_slide(row[0], row[1], 2);
+  if (kx == 3) return vf32_slide(row[0], row[1], 3);
+  return row[kx / 4 * 1 + kx % 1];  // it starts a vector
+}
+
+// A mask for each vector that is loaded.
+static void f32_dwconv_chw_5x5s1__neonfma_1x4_acc2_masks(vmask* masks, const float* inside) {
+  vf32 row[2];
+  f32_dwconv_chw_5x5s1__neonfma_1x4_acc2_load(row, inside);
+  for (size_t i = 0; i < 2; i++) masks[i] = mask_of(row[i]);
+}
+
+// Adds input row j to the sums of all the output rows whose windows hold it.
+KILN_INLINE void f32_dwconv_chw_5x5s1__neonfma_1x4_acc2_add_row(vf32_row* c, tile_dims dims,
+    const vquad* w, const vf32* row,
+    const size_t j) {
+  KILN_UNROLLED
+  for (size_t kx = 0; kx < dims.window; kx++) {
+    KILN_UNROLLED
+    for (size_t v = 0; v < dims.vectors; v++) {
+      const vf32 input = f32_dwconv_chw_5x5s1__neonfma_1x4_acc2_column(row + v * dims.stride, kx);
+      KILN_UNROLLED
+      for (size_t ky = dims.window; ky-- > 0;) {
+        const size_t y = kiln_walk_output(j, ky, dims.stride), tap = ky * dims.window + kx;
+        if (y >= dims.rows) continue;
+        const size_t i = sum_row(dims, y, tap), lane = tap - quad_start(dims, tap / 4);
+        c[i][v] = vf32_fma_lane_at(input, w[tap / 4], lane, c[i][v]);
+      }
+    }
+  }
+  // Or the compiler loads every row first, and runs out of registers.
+  KILN_UNROLLED
+  for (size_t ky = dims.window; ky-- > 0;) {
+    const size_t y = kiln_walk_output(j, ky, dims.stride);
+    if (y >= dims.rows) continue;
+    KILN_UNROLLED
+    for (size_t v = 0; v < dims.vectors; v++) c[y][v] = vf32_compute_now(c[y][v]);
+  }
+}
+
+KILN_INLINE void f32_dwconv_chw_5x5s1__neonfma_1x4_acc2_plane(const tile_job* job, plane at,
+    const tile_dims dims) {
+  vquad w[7];
+  KILN_UNROLLED
+  for (size_t q = 0; 4 * q < 25; q++) w[q] = vquad_load(at.weights + quad_start(dims, q));
+
+  uintptr_t ahead = (uintptr_t)at.input + job->ahead;
+  KILN_ROLLED
+  for (const plane_tile* tile = job->tiles; tile != job->tiles_end; tile++) {
+    ahead = prefetch_share(job, dims, ahead);
+    vmask masks[2];
+    KILN_UNROLLED
+    for (size_t i = 0; i < 2; i++) masks[i] = tile->masks[i];
+    vf32_row c[2];
+    start_sums(c, dims, vf32_splat(*at.bias));
+
+    kiln_walk rows = input_rows(at, tile, dims, 0);
+    KILN_UNROLLED
+    for (size_t j = 0; j < rows.span; j++) {
+      const float* p = kiln_walk_to(&rows, j);
+      if (!kiln_walk_has(&rows, j)) continue;
+      vf32 row[2];
+      f32_dwconv_chw_5x5s1__neonfma_1x4_acc2_load(row, p);
+      KILN_UNROLLED
+      for (size_t i = 0; i < 2; i++) row[i] = vf32_keep(row[i], masks[i]);
+      f32_dwconv_chw_5x5s1__neonfma_1x4_acc2_add_row(c, dims, w, row, j);
+    }
+
+    store_sums(c, dims, false, job, at.output, tile->output);
+  }
+}
+
+KILN_INLINE void f32_dwconv_chw_5x5s1__neonfma_1x4_acc2_planes(const tile_job* job,
+    const size_t rows) {
+  const tile_dims dims = {.rows = rows, .vectors = 1, .window = 5,
+                          .stride = 1, .accumulators = 2};
+  plane at = job->first;
+  for (size_t channels = job->channels; channels != 0; channels--) {
+    f32_dwconv_chw_5x5s1__neonfma_1x4_acc2_plane(job, at, dims);
+    at.input = kiln_opaque_offset(at.input, job->input_plane_stride);
+    at.output = kiln_opaque_offset(at.output, job->output_plane_stride);
+    at.weights += dims.window * dims.window;
+    at.bias += job->bias_step;
+  }
+}
+
+// Compiled once for each height of tile.
+static void f32_dwconv_chw_5x5s1__neonfma_1x4_acc2_r1(const tile_job* job) {
+  f32_dwconv_chw_5x5s1__neonfma_1x4_acc2_planes(job, 1);
+}
 
 static void f32_dwconv_chw_5x5s1__neonfma_1x4_acc2(const kiln_f32_dwconv_chw_kernel_args* args) {
   static void (*const heights[])(const tile_job*) = {
-      f32_dwconv_chw_5x5s1__neonfma_1x4_acc2_r1};
-  float scratch[44];
-  vmask masks[MASK_SETS * 2];
-  convolve_planes(args, &(const tile_kernel){5, 1, 1, 4, 8, 2,
-      f32_dwconv_chw_5x5s1__neonfma_1x4_acc2_masks, heights, scratch, masks});
+      f32_dwconv_chw_5x5s1__neonfma_1x4_acc2_r1,
+  };
+  enum { ROWS = 1, WIDTH = 4, REACH = 8, MASKS = 2 };
+  float scratch[((ROWS - 1) * 1 + 5) * REACH + ROWS * WIDTH];
+  vmask masks[MASK_SETS * MASKS];
+  const tile_kernel kernel = {
+      .window = 5, .stride = 1, .most_rows = ROWS, .width = WIDTH,
+      .reach = REACH, .mask_count = MASKS, .make_masks =
+          f32_dwconv_chw_5x5s1__neonfma_1x4_acc2_masks,
+      .heights = heights, .scratch = scratch, .masks = masks};
+  convolve_planes(args, &kernel);
 }
 
 static const struct {
@@ -1902,399 +881,131 @@ static const struct {
 
 // ---- f32_dwconv_chw_5x5s2__neonfma_4x4
 
-// `inside` is 1 for each column that a strip loads from inside the input, and 0 for the others.
-static void f32_dwconv_chw_5x5s2__neonfma_4x4_masks(vmask* masks, const float* inside) {
-  vf32 v0_0, v1_0;
-  vf32_load_even_odd(inside, &v0_0, &v1_0);
-  masks[0] = vf32_less(vf32_zero(), v0_0);
-  masks[1] = vf32_less(vf32_zero(), v1_0);
-  vf32 v0_1, v1_1;
-  vf32_load_even_odd(inside + 8, &v0_1, &v1_1);
-  masks[2] = vf32_less(vf32_zero(), v0_1);
-  masks[3] = vf32_less(vf32_zero(), v1_1);
-}
-
-// Tiles of `rows` rows (a constant) by 4 columns.
-KILN_INLINE void f32_dwconv_chw_5x5s2__neonfma_4x4_tiles(const tile_job* job, const size_t rows) {
-  const size_t span = (rows - 1) * 2 + 5, stride = job->input_row_stride;
-  const float *input = job->input, *weights = job->weights, *bias = job->bias;
-  float* output = job->output;
-  for (size_t channel = job->channels; channel != 0; channel--) {
-    const vquad w0 = vquad_load(weights);
-    const vquad w1 = vquad_load(weights + 4);
-    const vquad w2 = vquad_load(weights + 8);
-    const vquad w3 = vquad_load(weights + 12);
-    const vquad w4 = vquad_load(weights + 16);
-    const vquad w5 = vquad_load(weights + 20);
-    const vquad w6 = vquad_load(weights + 21);
-    uintptr_t input_ahead = (uintptr_t)input + job->input_ahead;
-    KILN_ROLLED
-    for (const plane_tile* tile = job->tiles; tile != job->tiles_end; tile++) {
-      if (job->prefetch) {
-        KILN_UNROLLED
-        for (size_t i = 0; i < rows * 64; i += 64) kiln_prefetch(input_ahead + i);
-        input_ahead += job->input_ahead_step;
-      }
-
-      const size_t top = tile->top, bottom = tile->bottom;
-      const vmask* masks = tile->masks;
-      const vmask mask0 = masks[0];
-      const vmask mask1 = masks[1];
-      const vmask mask2 = masks[2];
-      const vmask mask3 = masks[3];
-      const vf32 vbias = vf32_splat(*bias);
-      vf32 c0_0 = vbias;
-      vf32 c1_0 = vbias;
-      vf32 c2_0 = vbias;
-      vf32 c3_0 = vbias;
-      const float* p = kiln_hidden(input, tile->input);
-      if (top <= 0) {
-        const float* row = p - 2 * stride;
-        vf32 v0_0, v1_0;
-        vf32_load_even_odd(row, &v0_0, &v1_0);
-        v0_0 = vf32_keep(v0_0, mask0);
-        v1_0 = vf32_keep(v1_0, mask1);
-        vf32 v0_1, v1_1;
-        vf32_load_even_odd(row + 8, &v0_1, &v1_1);
-        v0_1 = vf32_keep(v0_1, mask2);
-        v1_1 = vf32_keep(v1_1, mask3);
-        const vf32 i0_0 = v0_0;
-        c0_0 = vf32_fma_lane(i0_0, w0, 0, c0_0);
-        const vf32 i1_0 = v1_0;
-        c0_0 = vf32_fma_lane(i1_0, w0, 1, c0_0);
-        const vf32 i2_0 = vf32_slide(v0_0, v0_1, 1);
-        c0_0 = vf32_fma_lane(i2_0, w0, 2, c0_0);
-        const vf32 i3_0 = vf32_slide(v1_0, v1_1, 1);
-        c0_0 = vf32_fma_lane(i3_0, w0, 3, c0_0);
-        const vf32 i4_0 = vf32_slide(v0_0, v0_1, 2);
-        c0_0 = vf32_fma_lane(i4_0, w1, 0, c0_0);
-        c0_0 = vf32_settle(c0_0);
-      }
-      if (top <= 1) {
-        const float* row = p - 1 * stride;
-        vf32 v0_0, v1_0;
-        vf32_load_even_odd(row, &v0_0, &v1_0);
-        v0_0 = vf32_keep(v0_0, mask0);
-        v1_0 = vf32_keep(v1_0, mask1);
-        vf32 v0_1, v1_1;
-        vf32_load_even_odd(row + 8, &v0_1, &v1_1);
-        v0_1 = vf32_keep(v0_1, mask2);
-        v1_1 = vf32_keep(v1_1, mask3);
-        const vf32 i0_0 = v0_0;
-        c0_0 = vf32_fma_lane(i0_0, w1, 1, c0_0);
-        const vf32 i1_0 = v1_0;
-        c0_0 = vf32_fma_lane(i1_0, w1, 2, c0_0);
-        const vf32 i2_0 = vf32_slide(v0_0, v0_1, 1);
-        c0_0 = vf32_fma_lane(i2_0, w1, 3, c0_0);
-        const vf32 i3_0 = vf32_slide(v1_0, v1_1, 1);
-        c0_0 = vf32_fma_lane(i3_0, w2, 0, c0_0);
-        const vf32 i4_0 = vf32_slide(v0_0, v0_1, 2);
-        c0_0 = vf32_fma_lane(i4_0, w2, 1, c0_0);
-        c0_0 = vf32_settle(c0_0);
-      }
-      {
-        const float* row = p;
-        vf32 v0_0, v1_0;
-        vf32_load_even_odd(row, &v0_0, &v1_0);
-        v0_0 = vf32_keep(v0_0, mask0);
-        v1_0 = vf32_keep(v1_0, mask1);
-        vf32 v0_1, v1_1;
-        vf32_load_even_odd(row + 8, &v0_1, &v1_1);
-        v0_1 = vf32_keep(v0_1, mask2);
-        v1_1 = vf32_keep(v1_1, mask3);
-        const vf32 i0_0 = v0_0;
-        c0_0 = vf32_fma_lane(i0_0, w2, 2, c0_0);
-        if (rows > 1) c1_0 = vf32_fma_lane(i0_0, w0, 0, c1_0);
-        const vf32 i1_0 = v1_0;
-        c0_0 = vf32_fma_lane(i1_0, w2, 3, c0_0);
-        if (rows > 1) c1_0 = vf32_fma_lane(i1_0, w0, 1, c1_0);
-        const vf32 i2_0 = vf32_slide(v0_0, v0_1, 1);
-        c0_0 = vf32_fma_lane(i2_0, w3, 0, c0_0);
-        if (rows > 1) c1_0 = vf32_fma_lane(i2_0, w0, 2, c1_0);
-        const vf32 i3_0 = vf32_slide(v1_0, v1_1, 1);
-        c0_0 = vf32_fma_lane(i3_0, w3, 1, c0_0);
-        if (rows > 1) c1_0 = vf32_fma_lane(i3_0, w0, 3, c1_0);
-        const vf32 i4_0 = vf32_slide(v0_0, v0_1, 2);
-        c0_0 = vf32_fma_lane(i4_0, w3, 2, c0_0);
-        if (rows > 1) c1_0 = vf32_fma_lane(i4_0, w1, 0, c1_0);
-        c0_0 = vf32_settle(c0_0);
-        if (rows > 1) c1_0 = vf32_settle(c1_0);
-      }
-      if (span > 3 && (span > 5 || bottom < span - 3)) {
-        const float* row = p + stride;
-        vf32 v0_0, v1_0;
-        vf32_load_even_odd(row, &v0_0, &v1_0);
-        v0_0 = vf32_keep(v0_0, mask0);
-        v1_0 = vf32_keep(v1_0, mask1);
-        vf32 v0_1, v1_1;
-        vf32_load_even_odd(row + 8, &v0_1, &v1_1);
-        v0_1 = vf32_keep(v0_1, mask2);
-        v1_1 = vf32_keep(v1_1, mask3);
-        const vf32 i0_0 = v0_0;
-        c0_0 = vf32_fma_lane(i0_0, w3, 3, c0_0);
-        if (rows > 1) c1_0 = vf32_fma_lane(i0_0, w1, 1, c1_0);
-        const vf32 i1_0 = v1_0;
-        c0_0 = vf32_fma_lane(i1_0, w4, 0, c0_0);
-        if (rows > 1) c1_0 = vf32_fma_lane(i1_0, w1, 2, c1_0);
-        const vf32 i2_0 = vf32_slide(v0_0, v0_1, 1);
-        c0_0 = vf32_fma_lane(i2_0, w4, 1, c0_0);
-        if (rows > 1) c1_0 = vf32_fma_lane(i2_0, w1, 3, c1_0);
-        const vf32 i3_0 = vf32_slide(v1_0, v1_1, 1);
-        c0_0 = vf32_fma_lane(i3_0, w4, 2, c0_0);
-        if (rows > 1) c1_0 = vf32_fma_lane(i3_0, w2, 0, c1_0);
-        const vf32 i4_0 = vf32_slide(v0_0, v0_1, 2);
-        c0_0 = vf32_fma_lane(i4_0, w4, 3, c0_0);
-        if (rows > 1) c1_0 = vf32_fma_lane(i4_0, w2, 1, c1_0);
-        c0_0 = vf32_settle(c0_0);
-        if (rows > 1) c1_0 = vf32_settle(c1_0);
-      }
-      if (span > 4 && (span > 6 || bottom < span - 4)) {
-        const float* row = p + 2 * stride;
-        vf32 v0_0, v1_0;
-        vf32_load_even_odd(row, &v0_0, &v1_0);
-        v0_0 = vf32_keep(v0_0, mask0);
-        v1_0 = vf32_keep(v1_0, mask1);
-        vf32 v0_1, v1_1;
-        vf32_load_even_odd(row + 8, &v0_1, &v1_1);
-        v0_1 = vf32_keep(v0_1, mask2);
-        v1_1 = vf32_keep(v1_1, mask3);
-        const vf32 i0_0 = v0_0;
-        c0_0 = vf32_fma_lane(i0_0, w5, 0, c0_0);
-        if (rows > 1) c1_0 = vf32_fma_lane(i0_0, w2, 2, c1_0);
-        if (rows > 2) c2_0 = vf32_fma_lane(i0_0, w0, 0, c2_0);
-        const vf32 i1_0 = v1_0;
-        c0_0 = vf32_fma_lane(i1_0, w5, 1, c0_0);
-        if (rows > 1) c1_0 = vf32_fma_lane(i1_0, w2, 3, c1_0);
-        if (rows > 2) c2_0 = vf32_fma_lane(i1_0, w0, 1, c2_0);
-        const vf32 i2_0 = vf32_slide(v0_0, v0_1, 1);
-        c0_0 = vf32_fma_lane(i2_0, w5, 2, c0_0);
-        if (rows > 1) c1_0 = vf32_fma_lane(i2_0, w3, 0, c1_0);
-        if (rows > 2) c2_0 = vf32_fma_lane(i2_0, w0, 2, c2_0);
-        const vf32 i3_0 = vf32_slide(v1_0, v1_1, 1);
-        c0_0 = vf32_fma_lane(i3_0, w5, 3, c0_0);
-        if (rows > 1) c1_0 = vf32_fma_lane(i3_0, w3, 1, c1_0);
-        if (rows > 2) c2_0 = vf32_fma_lane(i3_0, w0, 3, c2_0);
-        const vf32 i4_0 = vf32_slide(v0_0, v0_1, 2);
-        c0_0 = vf32_fma_lane(i4_0, w6, 3, c0_0);
-        if (rows > 1) c1_0 = vf32_fma_lane(i4_0, w3, 2, c1_0);
-        if (rows > 2) c2_0 = vf32_fma_lane(i4_0, w1, 0, c2_0);
-        c0_0 = vf32_settle(c0_0);
-        if (rows > 1) c1_0 = vf32_settle(c1_0);
-        if (rows > 2) c2_0 = vf32_settle(c2_0);
-      }
-      if (span > 5) p = kiln_hidden(p, 3 * stride);
-      if (span > 5 && (span > 7 || bottom < span - 5)) {
-        const float* row = p;
-        vf32 v0_0, v1_0;
-        vf32_load_even_odd(row, &v0_0, &v1_0);
-        v0_0 = vf32_keep(v0_0, mask0);
-        v1_0 = vf32_keep(v1_0, mask1);
-        vf32 v0_1, v1_1;
-        vf32_load_even_odd(row + 8, &v0_1, &v1_1);
-        v0_1 = vf32_keep(v0_1, mask2);
-        v1_1 = vf32_keep(v1_1, mask3);
-        const vf32 i0_0 = v0_0;
-        if (rows > 1) c1_0 = vf32_fma_lane(i0_0, w3, 3, c1_0);
-        if (rows > 2) c2_0 = vf32_fma_lane(i0_0, w1, 1, c2_0);
-        const vf32 i1_0 = v1_0;
-        if (rows > 1) c1_0 = vf32_fma_lane(i1_0, w4, 0, c1_0);
-        if (rows > 2) c2_0 = vf32_fma_lane(i1_0, w1, 2, c2_0);
-        const vf32 i2_0 = vf32_slide(v0_0, v0_1, 1);
-        if (rows > 1) c1_0 = vf32_fma_lane(i2_0, w4, 1, c1_0);
-        if (rows > 2) c2_0 = vf32_fma_lane(i2_0, w1, 3, c2_0);
-        const vf32 i3_0 = vf32_slide(v1_0, v1_1, 1);
-        if (rows > 1) c1_0 = vf32_fma_lane(i3_0, w4, 2, c1_0);
-        if (rows > 2) c2_0 = vf32_fma_lane(i3_0, w2, 0, c2_0);
-        const vf32 i4_0 = vf32_slide(v0_0, v0_1, 2);
-        if (rows > 1) c1_0 = vf32_fma_lane(i4_0, w4, 3, c1_0);
-        if (rows > 2) c2_0 = vf32_fma_lane(i4_0, w2, 1, c2_0);
-        if (rows > 1) c1_0 = vf32_settle(c1_0);
-        if (rows > 2) c2_0 = vf32_settle(c2_0);
-      }
-      if (span > 6 && (span > 8 || bottom < span - 6)) {
-        const float* row = p + stride;
-        vf32 v0_0, v1_0;
-        vf32_load_even_odd(row, &v0_0, &v1_0);
-        v0_0 = vf32_keep(v0_0, mask0);
-        v1_0 = vf32_keep(v1_0, mask1);
-        vf32 v0_1, v1_1;
-        vf32_load_even_odd(row + 8, &v0_1, &v1_1);
-        v0_1 = vf32_keep(v0_1, mask2);
-        v1_1 = vf32_keep(v1_1, mask3);
-        const vf32 i0_0 = v0_0;
-        if (rows > 1) c1_0 = vf32_fma_lane(i0_0, w5, 0, c1_0);
-        if (rows > 2) c2_0 = vf32_fma_lane(i0_0, w2, 2, c2_0);
-        if (rows > 3) c3_0 = vf32_fma_lane(i0_0, w0, 0, c3_0);
-        const vf32 i1_0 = v1_0;
-        if (rows > 1) c1_0 = vf32_fma_lane(i1_0, w5, 1, c1_0);
-        if (rows > 2) c2_0 = vf32_fma_lane(i1_0, w2, 3, c2_0);
-        if (rows > 3) c3_0 = vf32_fma_lane(i1_0, w0, 1, c3_0);
-        const vf32 i2_0 = vf32_slide(v0_0, v0_1, 1);
-        if (rows > 1) c1_0 = vf32_fma_lane(i2_0, w5, 2, c1_0);
-        if (rows > 2) c2_0 = vf32_fma_lane(i2_0, w3, 0, c2_0);
-        if (rows > 3) c3_0 = vf32_fma_lane(i2_0, w0, 2, c3_0);
-        const vf32 i3_0 = vf32_slide(v1_0, v1_1, 1);
-        if (rows > 1) c1_0 = vf32_fma_lane(i3_0, w5, 3, c1_0);
-        if (rows > 2) c2_0 = vf32_fma_lane(i3_0, w3, 1, c2_0);
-        if (rows > 3) c3_0 = vf32_fma_lane(i3_0, w0, 3, c3_0);
-        const vf32 i4_0 = vf32_slide(v0_0, v0_1, 2);
-        if (rows > 1) c1_0 = vf32_fma_lane(i4_0, w6, 3, c1_0);
-        if (rows > 2) c2_0 = vf32_fma_lane(i4_0, w3, 2, c2_0);
-        if (rows > 3) c3_0 = vf32_fma_lane(i4_0, w1, 0, c3_0);
-        if (rows > 1) c1_0 = vf32_settle(c1_0);
-        if (rows > 2) c2_0 = vf32_settle(c2_0);
-        if (rows > 3) c3_0 = vf32_settle(c3_0);
-      }
-      if (span > 7 && (span > 9 || bottom < span - 7)) {
-        const float* row = p + 2 * stride;
-        vf32 v0_0, v1_0;
-        vf32_load_even_odd(row, &v0_0, &v1_0);
-        v0_0 = vf32_keep(v0_0, mask0);
-        v1_0 = vf32_keep(v1_0, mask1);
-        vf32 v0_1, v1_1;
-        vf32_load_even_odd(row + 8, &v0_1, &v1_1);
-        v0_1 = vf32_keep(v0_1, mask2);
-        v1_1 = vf32_keep(v1_1, mask3);
-        const vf32 i0_0 = v0_0;
-        if (rows > 2) c2_0 = vf32_fma_lane(i0_0, w3, 3, c2_0);
-        if (rows > 3) c3_0 = vf32_fma_lane(i0_0, w1, 1, c3_0);
-        const vf32 i1_0 = v1_0;
-        if (rows > 2) c2_0 = vf32_fma_lane(i1_0, w4, 0, c2_0);
-        if (rows > 3) c3_0 = vf32_fma_lane(i1_0, w1, 2, c3_0);
-        const vf32 i2_0 = vf32_slide(v0_0, v0_1, 1);
-        if (rows > 2) c2_0 = vf32_fma_lane(i2_0, w4, 1, c2_0);
-        if (rows > 3) c3_0 = vf32_fma_lane(i2_0, w1, 3, c3_0);
-        const vf32 i3_0 = vf32_slide(v1_0, v1_1, 1);
-        if (rows > 2) c2_0 = vf32_fma_lane(i3_0, w4, 2, c2_0);
-        if (rows > 3) c3_0 = vf32_fma_lane(i3_0, w2, 0, c3_0);
-        const vf32 i4_0 = vf32_slide(v0_0, v0_1, 2);
-        if (rows > 2) c2_0 = vf32_fma_lane(i4_0, w4, 3, c2_0);
-        if (rows > 3) c3_0 = vf32_fma_lane(i4_0, w2, 1, c3_0);
-        if (rows > 2) c2_0 = vf32_settle(c2_0);
-        if (rows > 3) c3_0 = vf32_settle(c3_0);
-      }
-      if (span > 8) p = kiln_hidden(p, 3 * stride);
-      if (span > 8 && (span > 10 || bottom < span - 8)) {
-        const float* row = p;
-        vf32 v0_0, v1_0;
-        vf32_load_even_odd(row, &v0_0, &v1_0);
-        v0_0 = vf32_keep(v0_0, mask0);
-        v1_0 = vf32_keep(v1_0, mask1);
-        vf32 v0_1, v1_1;
-        vf32_load_even_odd(row + 8, &v0_1, &v1_1);
-        v0_1 = vf32_keep(v0_1, mask2);
-        v1_1 = vf32_keep(v1_1, mask3);
-        const vf32 i0_0 = v0_0;
-        if (rows > 2) c2_0 = vf32_fma_lane(i0_0, w5, 0, c2_0);
-        if (rows > 3) c3_0 = vf32_fma_lane(i0_0, w2, 2, c3_0);
-        const vf32 i1_0 = v1_0;
-        if (rows > 2) c2_0 = vf32_fma_lane(i1_0, w5, 1, c2_0);
-        if (rows > 3) c3_0 = vf32_fma_lane(i1_0, w2, 3, c3_0);
-        const vf32 i2_0 = vf32_slide(v0_0, v0_1, 1);
-        if (rows > 2) c2_0 = vf32_fma_lane(i2_0, w5, 2, c2_0);
-        if (rows > 3) c3_0 = vf32_fma_lane(i2_0, w3, 0, c3_0);
-        const vf32 i3_0 = vf32_slide(v1_0, v1_1, 1);
-        if (rows > 2) c2_0 = vf32_fma_lane(i3_0, w5, 3, c2_0);
-        if (rows > 3) c3_0 = vf32_fma_lane(i3_0, w3, 1, c3_0);
-        const vf32 i4_0 = vf32_slide(v0_0, v0_1, 2);
-        if (rows > 2) c2_0 = vf32_fma_lane(i4_0, w6, 3, c2_0);
-        if (rows > 3) c3_0 = vf32_fma_lane(i4_0, w3, 2, c3_0);
-        if (rows > 2) c2_0 = vf32_settle(c2_0);
-        if (rows > 3) c3_0 = vf32_settle(c3_0);
-      }
-      if (span > 9 && (span > 11 || bottom < span - 9)) {
-        const float* row = p + stride;
-        vf32 v0_0, v1_0;
-        vf32_load_even_odd(row, &v0_0, &v1_0);
-        v0_0 = vf32_keep(v0_0, mask0);
-        v1_0 = vf32_keep(v1_0, mask1);
-        vf32 v0_1, v1_1;
-        vf32_load_even_odd(row + 8, &v0_1, &v1_1);
-        v0_1 = vf32_keep(v0_1, mask2);
-        v1_1 = vf32_keep(v1_1, mask3);
-        const vf32 i0_0 = v0_0;
-        if (rows > 3) c3_0 = vf32_fma_lane(i0_0, w3, 3, c3_0);
-        const vf32 i1_0 = v1_0;
-        if (rows > 3) c3_0 = vf32_fma_lane(i1_0, w4, 0, c3_0);
-        const vf32 i2_0 = vf32_slide(v0_0, v0_1, 1);
-        if (rows > 3) c3_0 = vf32_fma_lane(i2_0, w4, 1, c3_0);
-        const vf32 i3_0 = vf32_slide(v1_0, v1_1, 1);
-        if (rows > 3) c3_0 = vf32_fma_lane(i3_0, w4, 2, c3_0);
-        const vf32 i4_0 = vf32_slide(v0_0, v0_1, 2);
-        if (rows > 3) c3_0 = vf32_fma_lane(i4_0, w4, 3, c3_0);
-        if (rows > 3) c3_0 = vf32_settle(c3_0);
-      }
-      if (span > 10 && (span > 12 || bottom < span - 10)) {
-        const float* row = p + 2 * stride;
-        vf32 v0_0, v1_0;
-        vf32_load_even_odd(row, &v0_0, &v1_0);
-        v0_0 = vf32_keep(v0_0, mask0);
-        v1_0 = vf32_keep(v1_0, mask1);
-        vf32 v0_1, v1_1;
-        vf32_load_even_odd(row + 8, &v0_1, &v1_1);
-        v0_1 = vf32_keep(v0_1, mask2);
-        v1_1 = vf32_keep(v1_1, mask3);
-        const vf32 i0_0 = v0_0;
-        if (rows > 3) c3_0 = vf32_fma_lane(i0_0, w5, 0, c3_0);
-        const vf32 i1_0 = v1_0;
-        if (rows > 3) c3_0 = vf32_fma_lane(i1_0, w5, 1, c3_0);
-        const vf32 i2_0 = vf32_slide(v0_0, v0_1, 1);
-        if (rows > 3) c3_0 = vf32_fma_lane(i2_0, w5, 2, c3_0);
-        const vf32 i3_0 = vf32_slide(v1_0, v1_1, 1);
-        if (rows > 3) c3_0 = vf32_fma_lane(i3_0, w5, 3, c3_0);
-        const vf32 i4_0 = vf32_slide(v0_0, v0_1, 2);
-        if (rows > 3) c3_0 = vf32_fma_lane(i4_0, w6, 3, c3_0);
-        if (rows > 3) c3_0 = vf32_settle(c3_0);
-      }
-      const vf32 vmin = vf32_splat(job->clamp.min);
-      c0_0 = vf32_at_least(c0_0, vmin);
-      c1_0 = vf32_at_least(c1_0, vmin);
-      c2_0 = vf32_at_least(c2_0, vmin);
-      c3_0 = vf32_at_least(c3_0, vmin);
-      if (job->has_max) {
-        const vf32 vmax = vf32_splat(job->clamp.max);
-        c0_0 = vf32_at_most(c0_0, vmax);
-        c1_0 = vf32_at_most(c1_0, vmax);
-        c2_0 = vf32_at_most(c2_0, vmax);
-        c3_0 = vf32_at_most(c3_0, vmax);
-      }
-      float* target = output + tile->output;
-      const size_t target_stride = job->output_row_stride;
-      {
-        vf32_store(target, c0_0);
-      }
-      if (rows > 1) {
-        target = (float*)kiln_hidden(target, target_stride);
-        vf32_store(target, c1_0);
-      }
-      if (rows > 2) {
-        target = (float*)kiln_hidden(target, target_stride);
-        vf32_store(target, c2_0);
-      }
-      if (rows > 3) {
-        target = (float*)kiln_hidden(target, target_stride);
-        vf32_store(target, c3_0);
-      }
-    }
-    input = kiln_hidden(input, job->input_plane_stride), output =
-        (float*)kiln_hidden(output, job->output_plane_stride);
-    weights += 25, bias += job->bias_step;
+// Loads a row as 2 vectors for each phase: vector u of a phase is row[u * stride + phase].
+KILN_INLINE void f32_dwconv_chw_5x5s2__neonfma_4x4_load(vf32* row, const float* p) {
+  KILN_UNROLLED
+  for (size_t i = 0; i < 4; i += 2) {
+    vf32_load_even_odd(p + i * VF32_LANES, &row[i], &row[i + 1]);
   }
 }
 
-static void f32_dwconv_chw_5x5s2__neonfma_4x4_r1(const tile_job* job) { f32_dwconv_chw_5x5s2__neonfma_4x4_tiles(job, 1); }
-static void f32_dwconv_chw_5x5s2__neonfma_4x4_r2(const tile_job* job) { f32_dwconv_chw_5x5s2__neonfma_4x4_tiles(job, 2); }
-static void f32_dwconv_chw_5x5s2__neonfma_4x4_r3(const tile_job* job) { f32_dwconv_chw_5x5s2__neonfma_4x4_tiles(job, 3); }
-static void f32_dwconv_chw_5x5s2__neonfma_4x4_r4(const tile_job* job) { f32_dwconv_chw_5x5s2__neonfma_4x4_tiles(job, 4); }
+// Column kx of the window, for the vector of outputs whose input starts at row[0].
+KILN_INLINE vf32 f32_dwconv_chw_5x5s2__neonfma_4x4_column(const vf32* row, const size_t kx) {
+  if (kx == 2) return vf32_slide(row[0], row[2], 1);
+  if (kx == 3) return vf32_slide(row[1], row[3], 1);
+  if (kx == 4) return vf32_slide(row[0], row[2], 2);
+  return row[kx / 8 * 2 + kx % 2];  // it starts a vector
+}
+
+// A mask for each vector that is loaded.
+static void f32_dwconv_chw_5x5s2__neonfma_4x4_masks(vmask* masks, const float* inside) {
+  vf32 row[4];
+  f32_dwconv_chw_5x5s2__neonfma_4x4_load(row, inside);
+  for (size_t i = 0; i < 4; i++) masks[i] = mask_of(row[i]);
+}
+
+// Adds input row j to the sums of all the output rows whose windows hold it.
+KILN_INLINE void f32_dwconv_chw_5x5s2__neonfma_4x4_add_row(vf32_row* c, tile_dims dims,
+    const vquad* w, const vf32* row,
+    const size_t j) {
+  KILN_UNROLLED
+  for (size_t kx = 0; kx < dims.window; kx++) {
+    KILN_UNROLLED
+    for (size_t v = 0; v < dims.vectors; v++) {
+      const vf32 input = f32_dwconv_chw_5x5s2__neonfma_4x4_column(row + v * dims.stride, kx);
+      KILN_UNROLLED
+      for (size_t ky = dims.window; ky-- > 0;) {
+        const size_t y = kiln_walk_output(j, ky, dims.stride), tap = ky * dims.window + kx;
+        if (y >= dims.rows) continue;
+        const size_t i = sum_row(dims, y, tap), lane = tap - quad_start(dims, tap / 4);
+        c[i][v] = vf32_fma_lane_at(input, w[tap / 4], lane, c[i][v]);
+      }
+    }
+  }
+  // Or the compiler loads every row first, and runs out of registers.
+  KILN_UNROLLED
+  for (size_t ky = dims.window; ky-- > 0;) {
+    const size_t y = kiln_walk_output(j, ky, dims.stride);
+    if (y >= dims.rows) continue;
+    KILN_UNROLLED
+    for (size_t v = 0; v < dims.vectors; v++) c[y][v] = vf32_compute_now(c[y][v]);
+  }
+}
+
+KILN_INLINE void f32_dwconv_chw_5x5s2__neonfma_4x4_plane(const tile_job* job, plane at,
+    const tile_dims dims) {
+  vquad w[7];
+  KILN_UNROLLED
+  for (size_t q = 0; 4 * q < 25; q++) w[q] = vquad_load(at.weights + quad_start(dims, q));
+
+  uintptr_t ahead = (uintptr_t)at.input + job->ahead;
+  KILN_ROLLED
+  for (const plane_tile* tile = job->tiles; tile != job->tiles_end; tile++) {
+    ahead = prefetch_share(job, dims, ahead);
+    vmask masks[4];
+    KILN_UNROLLED
+    for (size_t i = 0; i < 4; i++) masks[i] = tile->masks[i];
+    vf32_row c[4];
+    start_sums(c, dims, vf32_splat(*at.bias));
+
+    kiln_walk rows = input_rows(at, tile, dims, 0);
+    KILN_UNROLLED
+    for (size_t j = 0; j < rows.span; j++) {
+      const float* p = kiln_walk_to(&rows, j);
+      if (!kiln_walk_has(&rows, j)) continue;
+      vf32 row[4];
+      f32_dwconv_chw_5x5s2__neonfma_4x4_load(row, p);
+      KILN_UNROLLED
+      for (size_t i = 0; i < 4; i++) row[i] = vf32_keep(row[i], masks[i]);
+      f32_dwconv_chw_5x5s2__neonfma_4x4_add_row(c, dims, w, row, j);
+    }
+
+    store_sums(c, dims, false, job, at.output, tile->output);
+  }
+}
+
+KILN_INLINE void f32_dwconv_chw_5x5s2__neonfma_4x4_planes(const tile_job* job, const size_t rows) {
+  const tile_dims dims = {.rows = rows, .vectors = 1, .window = 5,
+                          .stride = 2, .accumulators = 1};
+  plane at = job->first;
+  for (size_t channels = job->channels; channels != 0; channels--) {
+    f32_dwconv_chw_5x5s2__neonfma_4x4_plane(job, at, dims);
+    at.input = kiln_opaque_offset(at.input, job->input_plane_stride);
+    at.output = kiln_opaque_offset(at.output, job->output_plane_stride);
+    at.weights += dims.window * dims.window;
+    at.bias += job->bias_step;
+  }
+}
+
+// Compiled once for each height of tile.
+static void f32_dwconv_chw_5x5s2__neonfma_4x4_r1(const tile_job* job) {
+  f32_dwconv_chw_5x5s2__neonfma_4x4_planes(job, 1);
+}
+static void f32_dwconv_chw_5x5s2__neonfma_4x4_r2(const tile_job* job) {
+  f32_dwconv_chw_5x5s2__neonfma_4x4_planes(job, 2);
+}
+static void f32_dwconv_chw_5x5s2__neonfma_4x4_r3(const tile_job* job) {
+  f32_dwconv_chw_5x5s2__neonfma_4x4_planes(job, 3);
+}
+static void f32_dwconv_chw_5x5s2__neonfma_4x4_r4(const tile_job* job) {
+  f32_dwconv_chw_5x5s2__neonfma_4x4_planes(job, 4);
+}
 
 static void f32_dwconv_chw_5x5s2__neonfma_4x4(const kiln_f32_dwconv_chw_kernel_args* args) {
   static void (*const heights[])(const tile_job*) = {
-      f32_dwconv_chw_5x5s2__neonfma_4x4_r1, f32_dwconv_chw_5x5s2__neonfma_4x4_r2,
-          f32_dwconv_chw_5x5s2__neonfma_4x4_r3, f32_dwconv_chw_5x5s2__neonfma_4x4_r4};
-  float scratch[192];
-  vmask masks[MASK_SETS * 4];
-  convolve_planes(args, &(const tile_kernel){5, 2, 4, 4, 16, 4,
-      f32_dwconv_chw_5x5s2__neonfma_4x4_masks, heights, scratch, masks});
+      f32_dwconv_chw_5x5s2__neonfma_4x4_r1,
+      f32_dwconv_chw_5x5s2__neonfma_4x4_r2,
+      f32_dwconv_chw_5x5s2__neonfma_4x4_r3,
+      f32_dwconv_chw_5x5s2__neonfma_4x4_r4,
+  };
+  enum { ROWS = 4, WIDTH = 4, REACH = 16, MASKS = 4 };
+  float scratch[((ROWS - 1) * 2 + 5) * REACH + ROWS * WIDTH];
+  vmask masks[MASK_SETS * MASKS];
+  const tile_kernel kernel = {
+      .window = 5, .stride = 2, .most_rows = ROWS, .width = WIDTH,
+      .reach = REACH, .mask_count = MASKS, .make_masks = f32_dwconv_chw_5x5s2__neonfma_4x4_masks,
+      .heights = heights, .scratch = scratch, .masks = masks};
+  convolve_planes(args, &kernel);
 }
 
 static const struct {
@@ -2319,187 +1030,121 @@ static const struct {
 
 // ---- f32_dwconv_chw_5x5s2__neonfma_1x4_acc2
 
-// `inside` is 1 for each column that a strip loads from inside the input, and 0 for the others.
-static void f32_dwconv_chw_5x5s2__neonfma_1x4_acc2_masks(vmask* masks, const float* inside) {
-  vf32 v0_0, v1_0;
-  vf32_load_even_odd(inside, &v0_0, &v1_0);
-  masks[0] = vf32_less(vf32_zero(), v0_0);
-  masks[1] = vf32_less(vf32_zero(), v1_0);
-  vf32 v0_1, v1_1;
-  vf32_load_even_odd(inside + 8, &v0_1, &v1_1);
-  masks[2] = vf32_less(vf32_zero(), v0_1);
-  masks[3] = vf32_less(vf32_zero(), v1_1);
-}
-
-// Tiles of `rows` rows (a constant) by 4 columns.
-KILN_INLINE void f32_dwconv_chw_5x5s2__neonfma_1x4_acc2_tiles(const tile_job* job,
-    const size_t rows) {
-  const size_t span = (rows - 1) * 2 + 5, stride = job->input_row_stride;
-  const float *input = job->input, *weights = job->weights, *bias = job->bias;
-  float* output = job->output;
-  for (size_t channel = job->channels; channel != 0; channel--) {
-    const vquad w0 = vquad_load(weights);
-    const vquad w1 = vquad_load(weights + 4);
-    const vquad w2 = vquad_load(weights + 8);
-    const vquad w3 = vquad_load(weights + 12);
-    const vquad w4 = vquad_load(weights + 16);
-    const vquad w5 = vquad_load(weights + 20);
-    const vquad w6 = vquad_load(weights + 21);
-    uintptr_t input_ahead = (uintptr_t)input + job->input_ahead;
-    KILN_ROLLED
-    for (const plane_tile* tile = job->tiles; tile != job->tiles_end; tile++) {
-      if (job->prefetch) {
-        KILN_UNROLLED
-        for (size_t i = 0; i < rows * 64; i += 64) kiln_prefetch(input_ahead + i);
-        input_ahead += job->input_ahead_step;
-      }
-
-      const size_t top = tile->top, bottom = tile->bottom;
-      const vmask* masks = tile->masks;
-      const vmask mask0 = masks[0];
-      const vmask mask1 = masks[1];
-      const vmask mask2 = masks[2];
-      const vmask mask3 = masks[3];
-      const vf32 vbias = vf32_splat(*bias);
-      vf32 c0_0 = vbias, c0_0_1 = vf32_zero();
-      const float* p = kiln_hidden(input, tile->input);
-      if (top <= 0) {
-        const float* row = p - 2 * stride;
-        vf32 v0_0, v1_0;
-        vf32_load_even_odd(row, &v0_0, &v1_0);
-        v0_0 = vf32_keep(v0_0, mask0);
-        v1_0 = vf32_keep(v1_0, mask1);
-        vf32 v0_1, v1_1;
-        vf32_load_even_odd(row + 8, &v0_1, &v1_1);
-        v0_1 = vf32_keep(v0_1, mask2);
-        v1_1 = vf32_keep(v1_1, mask3);
-        const vf32 i0_0 = v0_0;
-        c0_0 = vf32_fma_lane(i0_0, w0, 0, c0_0);
-        const vf32 i1_0 = v1_0;
-        c0_0_1 = vf32_fma_lane(i1_0, w0, 1, c0_0_1);
-        const vf32 i2_0 = vf32_slide(v0_0, v0_1, 1);
-        c0_0 = vf32_fma_lane(i2_0, w0, 2, c0_0);
-        const vf32 i3_0 = vf32_slide(v1_0, v1_1, 1);
-        c0_0_1 = vf32_fma_lane(i3_0, w0, 3, c0_0_1);
-        const vf32 i4_0 = vf32_slide(v0_0, v0_1, 2);
-        c0_0 = vf32_fma_lane(i4_0, w1, 0, c0_0);
-        c0_0 = vf32_settle(c0_0);
-      }
-      if (top <= 1) {
-        const float* row = p - 1 * stride;
-        vf32 v0_0, v1_0;
-        vf32_load_even_odd(row, &v0_0, &v1_0);
-        v0_0 = vf32_keep(v0_0, mask0);
-        v1_0 = vf32_keep(v1_0, mask1);
-        vf32 v0_1, v1_1;
-        vf32_load_even_odd(row + 8, &v0_1, &v1_1);
-        v0_1 = vf32_keep(v0_1, mask2);
-        v1_1 = vf32_keep(v1_1, mask3);
-        const vf32 i0_0 = v0_0;
-        c0_0_1 = vf32_fma_lane(i0_0, w1, 1, c0_0_1);
-        const vf32 i1_0 = v1_0;
-        c0_0 = vf32_fma_lane(i1_0, w1, 2, c0_0);
-        const vf32 i2_0 = vf32_slide(v0_0, v0_1, 1);
-        c0_0_1 = vf32_fma_lane(i2_0, w1, 3, c0_0_1);
-        const vf32 i3_0 = vf32_slide(v1_0, v1_1, 1);
-        c0_0 = vf32_fma_lane(i3_0, w2, 0, c0_0);
-        const vf32 i4_0 = vf32_slide(v0_0, v0_1, 2);
-        c0_0_1 = vf32_fma_lane(i4_0, w2, 1, c0_0_1);
-        c0_0 = vf32_settle(c0_0);
-      }
-      {
-        const float* row = p;
-        vf32 v0_0, v1_0;
-        vf32_load_even_odd(row, &v0_0, &v1_0);
-        v0_0 = vf32_keep(v0_0, mask0);
-        v1_0 = vf32_keep(v1_0, mask1);
-        vf32 v0_1, v1_1;
-        vf32_load_even_odd(row + 8, &v0_1, &v1_1);
-        v0_1 = vf32_keep(v0_1, mask2);
-        v1_1 = vf32_keep(v1_1, mask3);
-        const vf32 i0_0 = v0_0;
-        c0_0 = vf32_fma_lane(i0_0, w2, 2, c0_0);
-        const vf32 i1_0 = v1_0;
-        c0_0_1 = vf32_fma_lane(i1_0, w2, 3, c0_0_1);
-        const vf32 i2_0 = vf32_slide(v0_0, v0_1, 1);
-        c0_0 = vf32_fma_lane(i2_0, w3, 0, c0_0);
-        const vf32 i3_0 = vf32_slide(v1_0, v1_1, 1);
-        c0_0_1 = vf32_fma_lane(i3_0, w3, 1, c0_0_1);
-        const vf32 i4_0 = vf32_slide(v0_0, v0_1, 2);
-        c0_0 = vf32_fma_lane(i4_0, w3, 2, c0_0);
-        c0_0 = vf32_settle(c0_0);
-      }
-      if (span > 3 && (span > 5 || bottom < span - 3)) {
-        const float* row = p + stride;
-        vf32 v0_0, v1_0;
-        vf32_load_even_odd(row, &v0_0, &v1_0);
-        v0_0 = vf32_keep(v0_0, mask0);
-        v1_0 = vf32_keep(v1_0, mask1);
-        vf32 v0_1, v1_1;
-        vf32_load_even_odd(row + 8, &v0_1, &v1_1);
-        v0_1 = vf32_keep(v0_1, mask2);
-        v1_1 = vf32_keep(v1_1, mask3);
-        const vf32 i0_0 = v0_0;
-        c0_0_1 = vf32_fma_lane(i0_0, w3, 3, c0_0_1);
-        const vf32 i1_0 = v1_0;
-        c0_0 = vf32_fma_lane(i1_0, w4, 0, c0_0);
-        const vf32 i2_0 = vf32_slide(v0_0, v0_1, 1);
-        c0_0_1 = vf32_fma_lane(i2_0, w4, 1, c0_0_1);
-        const vf32 i3_0 = vf32_slide(v1_0, v1_1, 1);
-        c0_0 = vf32_fma_lane(i3_0, w4, 2, c0_0);
-        const vf32 i4_0 = vf32_slide(v0_0, v0_1, 2);
-        c0_0_1 = vf32_fma_lane(i4_0, w4, 3, c0_0_1);
-        c0_0 = vf32_settle(c0_0);
-      }
-      if (span > 4 && (span > 6 || bottom < span - 4)) {
-        const float* row = p + 2 * stride;
-        vf32 v0_0, v1_0;
-        vf32_load_even_odd(row, &v0_0, &v1_0);
-        v0_0 = vf32_keep(v0_0, mask0);
-        v1_0 = vf32_keep(v1_0, mask1);
-        vf32 v0_1, v1_1;
-        vf32_load_even_odd(row + 8, &v0_1, &v1_1);
-        v0_1 = vf32_keep(v0_1, mask2);
-        v1_1 = vf32_keep(v1_1, mask3);
-        const vf32 i0_0 = v0_0;
-        c0_0 = vf32_fma_lane(i0_0, w5, 0, c0_0);
-        const vf32 i1_0 = v1_0;
-        c0_0_1 = vf32_fma_lane(i1_0, w5, 1, c0_0_1);
-        const vf32 i2_0 = vf32_slide(v0_0, v0_1, 1);
-        c0_0 = vf32_fma_lane(i2_0, w5, 2, c0_0);
-        const vf32 i3_0 = vf32_slide(v1_0, v1_1, 1);
-        c0_0_1 = vf32_fma_lane(i3_0, w5, 3, c0_0_1);
-        const vf32 i4_0 = vf32_slide(v0_0, v0_1, 2);
-        c0_0 = vf32_fma_lane(i4_0, w6, 3, c0_0);
-        c0_0 = vf32_settle(c0_0);
-      }
-      const vf32 vmin = vf32_splat(job->clamp.min);
-      c0_0 = vf32_add(c0_0, c0_0_1);
-      c0_0 = vf32_at_least(c0_0, vmin);
-      if (job->has_max) {
-        const vf32 vmax = vf32_splat(job->clamp.max);
-        c0_0 = vf32_at_most(c0_0, vmax);
-      }
-      float* target = output + tile->output;
-      {
-        vf32_store(target, c0_0);
-      }
-    }
-    input = kiln_hidden(input, job->input_plane_stride), output =
-        (float*)kiln_hidden(output, job->output_plane_stride);
-    weights += 25, bias += job->bias_step;
+// Loads a row as 2 vectors for each phase: vector u of a phase is row[u * stride + phase].
+KILN_INLINE void f32_dwconv_chw_5x5s2__neonfma_1x4_acc2_load(vf32* row, const float* p) {
+  KILN_UNROLLED
+  for (size_t i = 0; i < 4; i += 2) {
+    vf32_load_even_odd(p + i * VF32_LANES, &row[i], &row[i + 1]);
   }
 }
 
-static void f32_dwconv_chw_5x5s2__neonfma_1x4_acc2_r1(const tile_job* job) { f32_dwconv_chw_5x5s2__neonfma_1x4_acc2_tiles(job, 1); }
+// Column kx of the window, for the vector of outputs whose input starts at row[0].
+KILN_INLINE vf32 f32_dwconv_chw_5x5s2__neonfma_1x4_acc2_column(const vf32* row, const size_t kx) {
+  if (kx == 2) return vf32_slide(row[0], row[2], 1);
+  if (kx == 3) return vf32_slide(row[1], row[3], 1);
+  if (kx == 4) return vf32_slide(row[0], row[2], 2);
+  return row[kx / 8 * 2 + kx % 2];  // it starts a vector
+}
+
+// A mask for each vector that is loaded.
+static void f32_dwconv_chw_5x5s2__neonfma_1x4_acc2_masks(vmask* masks, const float* inside) {
+  vf32 row[4];
+  f32_dwconv_chw_5x5s2__neonfma_1x4_acc2_load(row, inside);
+  for (size_t i = 0; i < 4; i++) masks[i] = mask_of(row[i]);
+}
+
+// Adds input row j to the sums of all the output rows whose windows hold it.
+KILN_INLINE void f32_dwconv_chw_5x5s2__neonfma_1x4_acc2_add_row(vf32_row* c, tile_dims dims,
+    const vquad* w, const vf32* row,
+    const size_t j) {
+  KILN_UNROLLED
+  for (size_t kx = 0; kx < dims.window; kx++) {
+    KILN_UNROLLED
+    for (size_t v = 0; v < dims.vectors; v++) {
+      const vf32 input = f32_dwconv_chw_5x5s2__neonfma_1x4_acc2_column(row + v * dims.stride, kx);
+      KILN_UNROLLED
+      for (size_t ky = dims.window; ky-- > 0;) {
+        const size_t y = kiln_walk_output(j, ky, dims.stride), tap = ky * dims.window + kx;
+        if (y >= dims.rows) continue;
+        const size_t i = sum_row(dims, y, tap), lane = tap - quad_start(dims, tap / 4);
+        c[i][v] = vf32_fma_lane_at(input, w[tap / 4], lane, c[i][v]);
+      }
+    }
+  }
+  // Or the compiler loads every row first, and runs out of registers.
+  KILN_UNROLLED
+  for (size_t ky = dims.window; ky-- > 0;) {
+    const size_t y = kiln_walk_output(j, ky, dims.stride);
+    if (y >= dims.rows) continue;
+    KILN_UNROLLED
+    for (size_t v = 0; v < dims.vectors; v++) c[y][v] = vf32_compute_now(c[y][v]);
+  }
+}
+
+KILN_INLINE void f32_dwconv_chw_5x5s2__neonfma_1x4_acc2_plane(const tile_job* job, plane at,
+    const tile_dims dims) {
+  vquad w[7];
+  KILN_UNROLLED
+  for (size_t q = 0; 4 * q < 25; q++) w[q] = vquad_load(at.weights + quad_start(dims, q));
+
+  uintptr_t ahead = (uintptr_t)at.input + job->ahead;
+  KILN_ROLLED
+  for (const plane_tile* tile = job->tiles; tile != job->tiles_end; tile++) {
+    ahead = prefetch_share(job, dims, ahead);
+    vmask masks[4];
+    KILN_UNROLLED
+    for (size_t i = 0; i < 4; i++) masks[i] = tile->masks[i];
+    vf32_row c[2];
+    start_sums(c, dims, vf32_splat(*at.bias));
+
+    kiln_walk rows = input_rows(at, tile, dims, 0);
+    KILN_UNROLLED
+    for (size_t j = 0; j < rows.span; j++) {
+      const float* p = kiln_walk_to(&rows, j);
+      if (!kiln_walk_has(&rows, j)) continue;
+      vf32 row[4];
+      f32_dwconv_chw_5x5s2__neonfma_1x4_acc2_load(row, p);
+      KILN_UNROLLED
+      for (size_t i = 0; i < 4; i++) row[i] = vf32_keep(row[i], masks[i]);
+      f32_dwconv_chw_5x5s2__neonfma_1x4_acc2_add_row(c, dims, w, row, j);
+    }
+
+    store_sums(c, dims, false, job, at.output, tile->output);
+  }
+}
+
+KILN_INLINE void f32_dwconv_chw_5x5s2__neonfma_1x4_acc2_planes(const tile_job* job,
+    const size_t rows) {
+  const tile_dims dims = {.rows = rows, .vectors = 1, .window = 5,
+                          .stride = 2, .accumulators = 2};
+  plane at = job->first;
+  for (size_t channels = job->channels; channels != 0; channels--) {
+    f32_dwconv_chw_5x5s2__neonfma_1x4_acc2_plane(job, at, dims);
+    at.input = kiln_opaque_offset(at.input, job->input_plane_stride);
+    at.output = kiln_opaque_offset(at.output, job->output_plane_stride);
+    at.weights += dims.window * dims.window;
+    at.bias += job->bias_step;
+  }
+}
+
+// Compiled once for each height of tile.
+static void f32_dwconv_chw_5x5s2__neonfma_1x4_acc2_r1(const tile_job* job) {
+  f32_dwconv_chw_5x5s2__neonfma_1x4_acc2_planes(job, 1);
+}
 
 static void f32_dwconv_chw_5x5s2__neonfma_1x4_acc2(const kiln_f32_dwconv_chw_kernel_args* args) {
   static void (*const heights[])(const tile_job*) = {
-      f32_dwconv_chw_5x5s2__neonfma_1x4_acc2_r1};
-  float scratch[84];
-  vmask masks[MASK_SETS * 4];
-  convolve_planes(args, &(const tile_kernel){5, 2, 1, 4, 16, 4,
-      f32_dwconv_chw_5x5s2__neonfma_1x4_acc2_masks, heights, scratch, masks});
+      f32_dwconv_chw_5x5s2__neonfma_1x4_acc2_r1,
+  };
+  enum { ROWS = 1, WIDTH = 4, REACH = 16, MASKS = 4 };
+  float scratch[((ROWS - 1) * 2 + 5) * REACH + ROWS * WIDTH];
+  vmask masks[MASK_SETS * MASKS];
+  const tile_kernel kernel = {
+      .window = 5, .stride = 2, .most_rows = ROWS, .width = WIDTH,
+      .reach = REACH, .mask_count = MASKS, .make_masks =
+          f32_dwconv_chw_5x5s2__neonfma_1x4_acc2_masks,
+      .heights = heights, .scratch = scratch, .masks = masks};
+  convolve_planes(args, &kernel);
 }
 
 static const struct {
