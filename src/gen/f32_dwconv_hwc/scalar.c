@@ -4,136 +4,128 @@
 #include <kiln/annex.h>
 #include <kiln/simd/scalar.h>
 
-// The taps of a window that fall inside the input, and the position of the first (0 if none does).
-typedef struct {
-  size_t first, end, position;
-} tap_range;
-
-KILN_INLINE tap_range taps_inside(size_t start, size_t pad, size_t dilation, size_t taps,
-    size_t size) {
-  tap_range range = {0, taps, 0};
-  while (range.first < taps && start + range.first * dilation < pad) range.first++;
-  while (range.end > range.first && start + (range.end - 1) * dilation >= pad + size) range.end--;
-  if (range.first < range.end) range.position = start + range.first * dilation - pad;
-  return range;
-}
-
-// What a tile's windows cover, for all channels.
-typedef struct {
-  size_t input, output;  // offsets
-  const float* weights;  // at the first row inside the input
-  size_t taps, rows, row_step;
-  size_t left, right;  // columns of padding; for any width, the range of taps inside the input
-  bool has_max;
-} window_span;
+#include "window.h"
 
 // ---- f32_dwconv_hwc_3s1__scalar_2x1
 
-// One tile: `pixels` outputs (a constant) of 1 channels from `c`, or of one vector's tail.
-KILN_INLINE void f32_dwconv_hwc_3s1__scalar_2x1_tile(const kiln_f32_dwconv_hwc_kernel_args* args,
-    const window_span* span, size_t c,
-    const size_t pixels, const bool partial, vtail tail) {
-  const size_t pixel_stride = args->input_pixel_stride;
-  vf32 c0_0 = args->bias ? vf32_load_part(args->bias + c, partial, tail) : vf32_zero();
-  vf32 c1_0 = c0_0;
-  const float* weights = span->weights + (c - c % 1) * span->taps + (partial ? c % 1 : 0);
-  size_t at = span->input + c;
+// Sets the columns of padding for the outputs from x on. Returns the first window's middle column.
+KILN_INLINE size_t f32_dwconv_hwc_3s1__scalar_2x1_columns(const kiln_f32_dwconv_hwc_kernel_args* args, window_span* span,
+    size_t x, size_t pixels) {
+  const size_t start = x;
+  const size_t end = start + (pixels - 1) * 1 + 3;
+  span->left = args->pad_left - kiln_smaller(start, args->pad_left);
+  span->right = end - kiln_smaller(end, args->pad_left + args->input_width);
+  return start + 1 - args->pad_left;
+}
+
+KILN_INLINE void f32_dwconv_hwc_3s1__scalar_2x1_add_row(vf32_row* c, tile_dims dims,
+    const window_span* span,
+    const float* input, const float* weights) {
+  enum { TAPS = 3, STRIDE = 1 };
+  vf32_row w[TAPS];
+  KILN_UNROLLED
+  for (size_t kx = 0; kx < TAPS; kx++) {
+    KILN_UNROLLED
+    for (size_t v = 0; v < dims.vectors; v++) {
+      w[kx][v] = vf32_load(weights + kx * 1 + v * VF32_LANES);
+    }
+  }
+
+  kiln_walk columns = {.anchor = input, .stride = span->column_step,
+                       .span = (dims.pixels - 1) * STRIDE + TAPS, .half = TAPS / 2,
+                       .before = span->left, .after = span->right};
+  KILN_UNROLLED
+  for (size_t j = 0; j < columns.span; j++) {
+    const float* pixel = kiln_walk_to(&columns, j);
+    if (!kiln_walk_has(&columns, j)) continue;
+    KILN_UNROLLED
+    for (size_t v = 0; v < dims.vectors; v++) {
+      const vf32 value = vf32_load_part(pixel + v * VF32_LANES, dims.partial, dims.tail);
+      KILN_UNROLLED
+      for (size_t kx = TAPS; kx-- > 0;) {
+        const size_t x = kiln_walk_output(j, kx, STRIDE);
+        if (x >= dims.pixels) continue;
+        c[x][v] = vf32_accumulate(value, w[kx][v], c[x][v]);
+      }
+    }
+  }
+}
+
+// One tile, from `channel` on.
+KILN_INLINE void f32_dwconv_hwc_3s1__scalar_2x1_tile(const window_span* span, size_t channel,
+    const tile_dims dims) {
+  vf32_row c[2];
+  const float* bias = span->bias ? span->bias + channel : NULL;
+  vf32_start_tile(c, dims.pixels, dims.vectors, bias, dims.partial, dims.tail);
+
+  // The weights are packed as [panel of 1 channels][tap][channel].
+  const size_t in_panel = dims.partial ? channel % 1 : 0;
+  const float* weights = span->weights + (channel - in_panel) * span->taps + in_panel;
   KILN_ROLLED
-  for (size_t rows = span->rows; rows != 0; rows--, at += span->row_step) {
-    const float* input = args->input + at;
-    const vf32 w0_0 = vf32_load(weights);
-    const vf32 w1_0 = vf32_load(weights + 1);
-    const vf32 w2_0 = vf32_load(weights + 2);
+  for (size_t rows = span->rows, at = channel; rows != 0; rows--, at += span->row_step) {
+    f32_dwconv_hwc_3s1__scalar_2x1_add_row(c, dims, span, span->input + at, weights);
     weights += 3;
-    const size_t columns = (pixels - 1) * 1 + 3;
-    // `input` is at column 1, which always exists; up to 1 on either side may be padding.
-    if (span->left <= 0) {
-      {
-        vf32 i = vf32_load_part(input - 1 * pixel_stride, partial, tail);
-        c0_0 = vf32_accumulate(i, w0_0, c0_0);
-      }
-    }
-    {
-      {
-        vf32 i = vf32_load_part(input, partial, tail);
-        c0_0 = vf32_accumulate(i, w1_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_accumulate(i, w0_0, c1_0);
-      }
-    }
-    if (columns > 2 && (columns > 3 || span->right < columns - 2)) {
-      {
-        vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        c0_0 = vf32_accumulate(i, w2_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_accumulate(i, w1_0, c1_0);
-      }
-    }
-    if (columns > 3 && (columns > 4 || span->right < columns - 3)) {
-      {
-        vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        if (pixels > 1) c1_0 = vf32_accumulate(i, w2_0, c1_0);
-      }
-    }
   }
 
-  size_t stride = args->output_pixel_stride;
-  KILN_OPAQUE(stride);
-  if (args->residual) {
-    const float* residual = args->residual + span->output + c;
-    c0_0 = vf32_add(c0_0, vf32_load_part(residual, partial, tail));
-    if (pixels > 1) c1_0 = vf32_add(c1_0, vf32_load_part(residual + stride, partial, tail));
-  }
-  const vf32 vmin = vf32_splat(args->clamp.min);
-  c0_0 = vf32_at_least(c0_0, vmin);
-  if (pixels > 1) c1_0 = vf32_at_least(c1_0, vmin);
-  if (span->has_max) {
-    const vf32 vmax = vf32_splat(args->clamp.max);
-    c0_0 = vf32_at_most(c0_0, vmax);
-    if (pixels > 1) c1_0 = vf32_at_most(c1_0, vmax);
-  }
-  float* output = args->output + span->output + c;
-  vf32_store_part(output, c0_0, partial, tail);
-  if (pixels > 1) vf32_store_part(output + stride, c1_0, partial, tail);
+  vf32_finish_tile(c, dims.pixels, dims.vectors, epilogue_for(span, dims), span->output + channel);
 }
 
-static void f32_dwconv_hwc_3s1__scalar_2x1_p1(const kiln_f32_dwconv_hwc_kernel_args* args,
-    const window_span* span) {
-  const size_t channels = args->channels;
-  size_t c = 0;
-  for (; channels - c >= 1; c += 1) f32_dwconv_hwc_3s1__scalar_2x1_tile(args, span, c, 1, false,
-      vtail_first(1));
+// The channels of a span: whole tiles, and then single vectors.
+KILN_INLINE void f32_dwconv_hwc_3s1__scalar_2x1_channels(const window_span* span,
+    const size_t pixels) {
+  const size_t end = span->end;
+  size_t channel = span->first;
+  for (; end - channel >= 1; channel += 1) {
+    f32_dwconv_hwc_3s1__scalar_2x1_tile(span, channel, (tile_dims){pixels, 1, .partial = false});
+  }
 }
-static void f32_dwconv_hwc_3s1__scalar_2x1_p2(const kiln_f32_dwconv_hwc_kernel_args* args,
-    const window_span* span) {
-  const size_t channels = args->channels;
-  size_t c = 0;
-  for (; channels - c >= 1; c += 1) f32_dwconv_hwc_3s1__scalar_2x1_tile(args, span, c, 2, false,
-      vtail_first(1));
+
+// Compiled once for each number of pixels.
+static void f32_dwconv_hwc_3s1__scalar_2x1_p1(const window_span* span) {
+  f32_dwconv_hwc_3s1__scalar_2x1_channels(span, 1);
+}
+static void f32_dwconv_hwc_3s1__scalar_2x1_p2(const window_span* span) {
+  f32_dwconv_hwc_3s1__scalar_2x1_channels(span, 2);
+}
+
+// A block of the output, row by row.
+KILN_NOINLINE void f32_dwconv_hwc_3s1__scalar_2x1_block(const kiln_f32_dwconv_hwc_kernel_args* args,
+    window_span* span,
+    row_split split, output_block block) {
+  static void (*const sizes[])(const window_span*) = {
+      f32_dwconv_hwc_3s1__scalar_2x1_p1,
+      f32_dwconv_hwc_3s1__scalar_2x1_p2,
+  };
+  for (size_t y = block.y; y < block.end_y; y++) {
+    const tap_range rows = taps_inside(y * args->stride_height, args->pad_top,
+        args->dilation_height, args->kernel_height, args->input_height);
+    const float* input_row = args->input + rows.position * args->input_row_stride;
+    span->rows = rows.end - rows.first;
+    span->weights = args->packed + rows.first * args->kernel_width;
+    for (size_t tile = block.tile, x = first_pixel(split, tile); tile < block.end_tile; tile++) {
+      const size_t pixels = split.pixels + (tile < split.wider);
+      const size_t column = f32_dwconv_hwc_3s1__scalar_2x1_columns(args, span, x, pixels);
+      span->input = input_row + column * args->input_pixel_stride;
+      span->output = y * args->output_row_stride + x * args->output_pixel_stride;
+      sizes[pixels - 1](span);
+      x += pixels;
+    }
+  }
 }
 
 static void f32_dwconv_hwc_3s1__scalar_2x1(const kiln_f32_dwconv_hwc_kernel_args* args) {
-  static void (*const sizes[])(const kiln_f32_dwconv_hwc_kernel_args*, const window_span*) = {
-      f32_dwconv_hwc_3s1__scalar_2x1_p1, f32_dwconv_hwc_3s1__scalar_2x1_p2};
-  // Pixels are shared out evenly, because a short last tile would wait on its few accumulators.
-  const size_t tiles = (args->output_width + 1) / 2;
-  const size_t narrow = args->output_width / tiles, wider = args->output_width % tiles;
-  window_span span = {.taps = args->kernel_height * args->kernel_width,
-                      .row_step = args->dilation_height * args->input_row_stride,
-                      .has_max = args->clamp.max < INFINITY};
-  for (size_t y = 0; y < args->output_height; y++) {
-    const tap_range rows = taps_inside(y * args->stride_height, args->pad_top,
-        args->dilation_height, args->kernel_height, args->input_height);
-    span.rows = rows.end - rows.first;
-    span.weights = args->packed + rows.first * args->kernel_width;
-    for (size_t tile = 0, x = 0; tile < tiles; tile++) {
-      const size_t pixels = narrow + (tile < wider);
-      const size_t start = x, end = start + (pixels - 1) * 1 + 3;
-      span.left = args->pad_left - kiln_smaller(start, args->pad_left);
-      span.right = end - kiln_smaller(end, args->pad_left + args->input_width);
-      const size_t column = start + 1 - args->pad_left;
-      span.input = rows.position * args->input_row_stride + column * args->input_pixel_stride;
-      span.output = y * args->output_row_stride + x * args->output_pixel_stride;
-      sizes[pixels - 1](args, &span);
-      x += pixels;
+  const row_split split = split_row(args->output_width, 2);
+  const block_size size = {args->output_height, split.tiles, args->channels};
+  window_span span = span_of(args);
+  output_block block;
+  for (block.y = 0; block.y < args->output_height; block.y = block.end_y) {
+    block.end_y = kiln_smaller(block.y + size.rows, args->output_height);
+    for (block.tile = 0; block.tile < split.tiles; block.tile = block.end_tile) {
+      block.end_tile = block.tile + size.tiles;
+      for (span.first = 0; span.first < args->channels; span.first = span.end) {
+        span.end = kiln_smaller(span.first + size.channels, args->channels);
+        f32_dwconv_hwc_3s1__scalar_2x1_block(args, &span, split, block);
+      }
     }
   }
 }
@@ -160,153 +152,132 @@ static const struct {
 
 // ---- f32_dwconv_hwc_3s1__scalar_4x1
 
-// One tile: `pixels` outputs (a constant) of 1 channels from `c`, or of one vector's tail.
-KILN_INLINE void f32_dwconv_hwc_3s1__scalar_4x1_tile(const kiln_f32_dwconv_hwc_kernel_args* args,
-    const window_span* span, size_t c,
-    const size_t pixels, const bool partial, vtail tail) {
-  const size_t pixel_stride = args->input_pixel_stride;
-  vf32 c0_0 = args->bias ? vf32_load_part(args->bias + c, partial, tail) : vf32_zero();
-  vf32 c1_0 = c0_0;
-  vf32 c2_0 = c0_0;
-  vf32 c3_0 = c0_0;
-  const float* weights = span->weights + (c - c % 1) * span->taps + (partial ? c % 1 : 0);
-  size_t at = span->input + c;
+// Sets the columns of padding for the outputs from x on. Returns the first window's middle column.
+KILN_INLINE size_t f32_dwconv_hwc_3s1__scalar_4x1_columns(const kiln_f32_dwconv_hwc_kernel_args* args, window_span* span,
+    size_t x, size_t pixels) {
+  const size_t start = x;
+  const size_t end = start + (pixels - 1) * 1 + 3;
+  span->left = args->pad_left - kiln_smaller(start, args->pad_left);
+  span->right = end - kiln_smaller(end, args->pad_left + args->input_width);
+  return start + 1 - args->pad_left;
+}
+
+KILN_INLINE void f32_dwconv_hwc_3s1__scalar_4x1_add_row(vf32_row* c, tile_dims dims,
+    const window_span* span,
+    const float* input, const float* weights) {
+  enum { TAPS = 3, STRIDE = 1 };
+  vf32_row w[TAPS];
+  KILN_UNROLLED
+  for (size_t kx = 0; kx < TAPS; kx++) {
+    KILN_UNROLLED
+    for (size_t v = 0; v < dims.vectors; v++) {
+      w[kx][v] = vf32_load(weights + kx * 1 + v * VF32_LANES);
+    }
+  }
+
+  kiln_walk columns = {.anchor = input, .stride = span->column_step,
+                       .span = (dims.pixels - 1) * STRIDE + TAPS, .half = TAPS / 2,
+                       .before = span->left, .after = span->right};
+  KILN_UNROLLED
+  for (size_t j = 0; j < columns.span; j++) {
+    const float* pixel = kiln_walk_to(&columns, j);
+    if (!kiln_walk_has(&columns, j)) continue;
+    KILN_UNROLLED
+    for (size_t v = 0; v < dims.vectors; v++) {
+      const vf32 value = vf32_load_part(pixel + v * VF32_LANES, dims.partial, dims.tail);
+      KILN_UNROLLED
+      for (size_t kx = TAPS; kx-- > 0;) {
+        const size_t x = kiln_walk_output(j, kx, STRIDE);
+        if (x >= dims.pixels) continue;
+        c[x][v] = vf32_accumulate(value, w[kx][v], c[x][v]);
+      }
+    }
+  }
+}
+
+// One tile, from `channel` on.
+KILN_INLINE void f32_dwconv_hwc_3s1__scalar_4x1_tile(const window_span* span, size_t channel,
+    const tile_dims dims) {
+  vf32_row c[4];
+  const float* bias = span->bias ? span->bias + channel : NULL;
+  vf32_start_tile(c, dims.pixels, dims.vectors, bias, dims.partial, dims.tail);
+
+  // The weights are packed as [panel of 1 channels][tap][channel].
+  const size_t in_panel = dims.partial ? channel % 1 : 0;
+  const float* weights = span->weights + (channel - in_panel) * span->taps + in_panel;
   KILN_ROLLED
-  for (size_t rows = span->rows; rows != 0; rows--, at += span->row_step) {
-    const float* input = args->input + at;
-    const vf32 w0_0 = vf32_load(weights);
-    const vf32 w1_0 = vf32_load(weights + 1);
-    const vf32 w2_0 = vf32_load(weights + 2);
+  for (size_t rows = span->rows, at = channel; rows != 0; rows--, at += span->row_step) {
+    f32_dwconv_hwc_3s1__scalar_4x1_add_row(c, dims, span, span->input + at, weights);
     weights += 3;
-    const size_t columns = (pixels - 1) * 1 + 3;
-    // `input` is at column 1, which always exists; up to 1 on either side may be padding.
-    if (span->left <= 0) {
-      {
-        vf32 i = vf32_load_part(input - 1 * pixel_stride, partial, tail);
-        c0_0 = vf32_accumulate(i, w0_0, c0_0);
-      }
-    }
-    {
-      {
-        vf32 i = vf32_load_part(input, partial, tail);
-        c0_0 = vf32_accumulate(i, w1_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_accumulate(i, w0_0, c1_0);
-      }
-    }
-    if (columns > 2 && (columns > 3 || span->right < columns - 2)) {
-      {
-        vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        c0_0 = vf32_accumulate(i, w2_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_accumulate(i, w1_0, c1_0);
-        if (pixels > 2) c2_0 = vf32_accumulate(i, w0_0, c2_0);
-      }
-    }
-    if (columns > 3 && (columns > 4 || span->right < columns - 3)) {
-      {
-        vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        if (pixels > 1) c1_0 = vf32_accumulate(i, w2_0, c1_0);
-        if (pixels > 2) c2_0 = vf32_accumulate(i, w1_0, c2_0);
-        if (pixels > 3) c3_0 = vf32_accumulate(i, w0_0, c3_0);
-      }
-    }
-    if (columns > 4) input = kiln_hidden(input, 3 * pixel_stride);
-    if (columns > 4 && (columns > 5 || span->right < columns - 4)) {
-      {
-        vf32 i = vf32_load_part(input, partial, tail);
-        if (pixels > 2) c2_0 = vf32_accumulate(i, w2_0, c2_0);
-        if (pixels > 3) c3_0 = vf32_accumulate(i, w1_0, c3_0);
-      }
-    }
-    if (columns > 5 && (columns > 6 || span->right < columns - 5)) {
-      {
-        vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        if (pixels > 3) c3_0 = vf32_accumulate(i, w2_0, c3_0);
-      }
-    }
   }
 
-  size_t stride = args->output_pixel_stride;
-  KILN_OPAQUE(stride);
-  if (args->residual) {
-    const float* residual = args->residual + span->output + c;
-    c0_0 = vf32_add(c0_0, vf32_load_part(residual, partial, tail));
-    if (pixels > 1) c1_0 = vf32_add(c1_0, vf32_load_part(residual + stride, partial, tail));
-    if (pixels > 2) c2_0 = vf32_add(c2_0, vf32_load_part(residual + 2 * stride, partial, tail));
-    if (pixels > 3) c3_0 = vf32_add(c3_0, vf32_load_part(residual + 3 * stride, partial, tail));
-  }
-  const vf32 vmin = vf32_splat(args->clamp.min);
-  c0_0 = vf32_at_least(c0_0, vmin);
-  if (pixels > 1) c1_0 = vf32_at_least(c1_0, vmin);
-  if (pixels > 2) c2_0 = vf32_at_least(c2_0, vmin);
-  if (pixels > 3) c3_0 = vf32_at_least(c3_0, vmin);
-  if (span->has_max) {
-    const vf32 vmax = vf32_splat(args->clamp.max);
-    c0_0 = vf32_at_most(c0_0, vmax);
-    if (pixels > 1) c1_0 = vf32_at_most(c1_0, vmax);
-    if (pixels > 2) c2_0 = vf32_at_most(c2_0, vmax);
-    if (pixels > 3) c3_0 = vf32_at_most(c3_0, vmax);
-  }
-  float* output = args->output + span->output + c;
-  vf32_store_part(output, c0_0, partial, tail);
-  if (pixels > 1) vf32_store_part(output + stride, c1_0, partial, tail);
-  if (pixels > 2) vf32_store_part(output + 2 * stride, c2_0, partial, tail);
-  if (pixels > 3) vf32_store_part(output + 3 * stride, c3_0, partial, tail);
+  vf32_finish_tile(c, dims.pixels, dims.vectors, epilogue_for(span, dims), span->output + channel);
 }
 
-static void f32_dwconv_hwc_3s1__scalar_4x1_p1(const kiln_f32_dwconv_hwc_kernel_args* args,
-    const window_span* span) {
-  const size_t channels = args->channels;
-  size_t c = 0;
-  for (; channels - c >= 1; c += 1) f32_dwconv_hwc_3s1__scalar_4x1_tile(args, span, c, 1, false,
-      vtail_first(1));
+// The channels of a span: whole tiles, and then single vectors.
+KILN_INLINE void f32_dwconv_hwc_3s1__scalar_4x1_channels(const window_span* span,
+    const size_t pixels) {
+  const size_t end = span->end;
+  size_t channel = span->first;
+  for (; end - channel >= 1; channel += 1) {
+    f32_dwconv_hwc_3s1__scalar_4x1_tile(span, channel, (tile_dims){pixels, 1, .partial = false});
+  }
 }
-static void f32_dwconv_hwc_3s1__scalar_4x1_p2(const kiln_f32_dwconv_hwc_kernel_args* args,
-    const window_span* span) {
-  const size_t channels = args->channels;
-  size_t c = 0;
-  for (; channels - c >= 1; c += 1) f32_dwconv_hwc_3s1__scalar_4x1_tile(args, span, c, 2, false,
-      vtail_first(1));
+
+// Compiled once for each number of pixels.
+static void f32_dwconv_hwc_3s1__scalar_4x1_p1(const window_span* span) {
+  f32_dwconv_hwc_3s1__scalar_4x1_channels(span, 1);
 }
-static void f32_dwconv_hwc_3s1__scalar_4x1_p3(const kiln_f32_dwconv_hwc_kernel_args* args,
-    const window_span* span) {
-  const size_t channels = args->channels;
-  size_t c = 0;
-  for (; channels - c >= 1; c += 1) f32_dwconv_hwc_3s1__scalar_4x1_tile(args, span, c, 3, false,
-      vtail_first(1));
+static void f32_dwconv_hwc_3s1__scalar_4x1_p2(const window_span* span) {
+  f32_dwconv_hwc_3s1__scalar_4x1_channels(span, 2);
 }
-static void f32_dwconv_hwc_3s1__scalar_4x1_p4(const kiln_f32_dwconv_hwc_kernel_args* args,
-    const window_span* span) {
-  const size_t channels = args->channels;
-  size_t c = 0;
-  for (; channels - c >= 1; c += 1) f32_dwconv_hwc_3s1__scalar_4x1_tile(args, span, c, 4, false,
-      vtail_first(1));
+static void f32_dwconv_hwc_3s1__scalar_4x1_p3(const window_span* span) {
+  f32_dwconv_hwc_3s1__scalar_4x1_channels(span, 3);
+}
+static void f32_dwconv_hwc_3s1__scalar_4x1_p4(const window_span* span) {
+  f32_dwconv_hwc_3s1__scalar_4x1_channels(span, 4);
+}
+
+// A block of the output, row by row.
+KILN_NOINLINE void f32_dwconv_hwc_3s1__scalar_4x1_block(const kiln_f32_dwconv_hwc_kernel_args* args,
+    window_span* span,
+    row_split split, output_block block) {
+  static void (*const sizes[])(const window_span*) = {
+      f32_dwconv_hwc_3s1__scalar_4x1_p1,
+      f32_dwconv_hwc_3s1__scalar_4x1_p2,
+      f32_dwconv_hwc_3s1__scalar_4x1_p3,
+      f32_dwconv_hwc_3s1__scalar_4x1_p4,
+  };
+  for (size_t y = block.y; y < block.end_y; y++) {
+    const tap_range rows = taps_inside(y * args->stride_height, args->pad_top,
+        args->dilation_height, args->kernel_height, args->input_height);
+    const float* input_row = args->input + rows.position * args->input_row_stride;
+    span->rows = rows.end - rows.first;
+    span->weights = args->packed + rows.first * args->kernel_width;
+    for (size_t tile = block.tile, x = first_pixel(split, tile); tile < block.end_tile; tile++) {
+      const size_t pixels = split.pixels + (tile < split.wider);
+      const size_t column = f32_dwconv_hwc_3s1__scalar_4x1_columns(args, span, x, pixels);
+      span->input = input_row + column * args->input_pixel_stride;
+      span->output = y * args->output_row_stride + x * args->output_pixel_stride;
+      sizes[pixels - 1](span);
+      x += pixels;
+    }
+  }
 }
 
 static void f32_dwconv_hwc_3s1__scalar_4x1(const kiln_f32_dwconv_hwc_kernel_args* args) {
-  static void (*const sizes[])(const kiln_f32_dwconv_hwc_kernel_args*, const window_span*) = {
-      f32_dwconv_hwc_3s1__scalar_4x1_p1, f32_dwconv_hwc_3s1__scalar_4x1_p2,
-          f32_dwconv_hwc_3s1__scalar_4x1_p3, f32_dwconv_hwc_3s1__scalar_4x1_p4};
-  // Pixels are shared out evenly, because a short last tile would wait on its few accumulators.
-  const size_t tiles = (args->output_width + 3) / 4;
-  const size_t narrow = args->output_width / tiles, wider = args->output_width % tiles;
-  window_span span = {.taps = args->kernel_height * args->kernel_width,
-                      .row_step = args->dilation_height * args->input_row_stride,
-                      .has_max = args->clamp.max < INFINITY};
-  for (size_t y = 0; y < args->output_height; y++) {
-    const tap_range rows = taps_inside(y * args->stride_height, args->pad_top,
-        args->dilation_height, args->kernel_height, args->input_height);
-    span.rows = rows.end - rows.first;
-    span.weights = args->packed + rows.first * args->kernel_width;
-    for (size_t tile = 0, x = 0; tile < tiles; tile++) {
-      const size_t pixels = narrow + (tile < wider);
-      const size_t start = x, end = start + (pixels - 1) * 1 + 3;
-      span.left = args->pad_left - kiln_smaller(start, args->pad_left);
-      span.right = end - kiln_smaller(end, args->pad_left + args->input_width);
-      const size_t column = start + 1 - args->pad_left;
-      span.input = rows.position * args->input_row_stride + column * args->input_pixel_stride;
-      span.output = y * args->output_row_stride + x * args->output_pixel_stride;
-      sizes[pixels - 1](args, &span);
-      x += pixels;
+  const row_split split = split_row(args->output_width, 4);
+  const block_size size = {args->output_height, split.tiles, args->channels};
+  window_span span = span_of(args);
+  output_block block;
+  for (block.y = 0; block.y < args->output_height; block.y = block.end_y) {
+    block.end_y = kiln_smaller(block.y + size.rows, args->output_height);
+    for (block.tile = 0; block.tile < split.tiles; block.tile = block.end_tile) {
+      block.end_tile = block.tile + size.tiles;
+      for (span.first = 0; span.first < args->channels; span.first = span.end) {
+        span.end = kiln_smaller(span.first + size.channels, args->channels);
+        f32_dwconv_hwc_3s1__scalar_4x1_block(args, &span, split, block);
+      }
     }
   }
 }
@@ -334,151 +305,129 @@ static const struct {
 
 // ---- f32_dwconv_hwc_3s1__scalar_2x2
 
-// One tile: `pixels` outputs (a constant) of 2 channels from `c`, or of one vector's tail.
-KILN_INLINE void f32_dwconv_hwc_3s1__scalar_2x2_tile(const kiln_f32_dwconv_hwc_kernel_args* args,
-    const window_span* span, size_t c,
-    const size_t pixels, const bool partial, vtail tail) {
-  const size_t pixel_stride = args->input_pixel_stride;
-  vf32 c0_0 = args->bias ? vf32_load_part(args->bias + c, partial, tail) : vf32_zero();
-  vf32 c0_1 = args->bias && !partial ? vf32_load_part(args->bias + c + 1, partial, tail) :
-      vf32_zero();
-  vf32 c1_0 = c0_0, c1_1 = c0_1;
-  const float* weights = span->weights + (c - c % 2) * span->taps + (partial ? c % 2 : 0);
-  size_t at = span->input + c;
+// Sets the columns of padding for the outputs from x on. Returns the first window's middle column.
+KILN_INLINE size_t f32_dwconv_hwc_3s1__scalar_2x2_columns(const kiln_f32_dwconv_hwc_kernel_args* args, window_span* span,
+    size_t x, size_t pixels) {
+  const size_t start = x;
+  const size_t end = start + (pixels - 1) * 1 + 3;
+  span->left = args->pad_left - kiln_smaller(start, args->pad_left);
+  span->right = end - kiln_smaller(end, args->pad_left + args->input_width);
+  return start + 1 - args->pad_left;
+}
+
+KILN_INLINE void f32_dwconv_hwc_3s1__scalar_2x2_add_row(vf32_row* c, tile_dims dims,
+    const window_span* span,
+    const float* input, const float* weights) {
+  enum { TAPS = 3, STRIDE = 1 };
+  vf32_row w[TAPS];
+  KILN_UNROLLED
+  for (size_t kx = 0; kx < TAPS; kx++) {
+    KILN_UNROLLED
+    for (size_t v = 0; v < dims.vectors; v++) {
+      w[kx][v] = vf32_load(weights + kx * 2 + v * VF32_LANES);
+    }
+  }
+
+  kiln_walk columns = {.anchor = input, .stride = span->column_step,
+                       .span = (dims.pixels - 1) * STRIDE + TAPS, .half = TAPS / 2,
+                       .before = span->left, .after = span->right};
+  KILN_UNROLLED
+  for (size_t j = 0; j < columns.span; j++) {
+    const float* pixel = kiln_walk_to(&columns, j);
+    if (!kiln_walk_has(&columns, j)) continue;
+    KILN_UNROLLED
+    for (size_t v = 0; v < dims.vectors; v++) {
+      const vf32 value = vf32_load_part(pixel + v * VF32_LANES, dims.partial, dims.tail);
+      KILN_UNROLLED
+      for (size_t kx = TAPS; kx-- > 0;) {
+        const size_t x = kiln_walk_output(j, kx, STRIDE);
+        if (x >= dims.pixels) continue;
+        c[x][v] = vf32_accumulate(value, w[kx][v], c[x][v]);
+      }
+    }
+  }
+}
+
+// One tile, from `channel` on.
+KILN_INLINE void f32_dwconv_hwc_3s1__scalar_2x2_tile(const window_span* span, size_t channel,
+    const tile_dims dims) {
+  vf32_row c[2];
+  const float* bias = span->bias ? span->bias + channel : NULL;
+  vf32_start_tile(c, dims.pixels, dims.vectors, bias, dims.partial, dims.tail);
+
+  // The weights are packed as [panel of 2 channels][tap][channel].
+  const size_t in_panel = dims.partial ? channel % 2 : 0;
+  const float* weights = span->weights + (channel - in_panel) * span->taps + in_panel;
   KILN_ROLLED
-  for (size_t rows = span->rows; rows != 0; rows--, at += span->row_step) {
-    const float* input = args->input + at;
-    const vf32 w0_0 = vf32_load(weights);
-    const vf32 w0_1 = partial ? w0_0 : vf32_load(weights + 1);
-    const vf32 w1_0 = vf32_load(weights + 2);
-    const vf32 w1_1 = partial ? w1_0 : vf32_load(weights + 3);
-    const vf32 w2_0 = vf32_load(weights + 4);
-    const vf32 w2_1 = partial ? w2_0 : vf32_load(weights + 5);
-    weights += 6;
-    const size_t columns = (pixels - 1) * 1 + 3;
-    // `input` is at column 1, which always exists; up to 1 on either side may be padding.
-    if (span->left <= 0) {
-      {
-        vf32 i = vf32_load_part(input - 1 * pixel_stride, partial, tail);
-        c0_0 = vf32_accumulate(i, w0_0, c0_0);
-      }
-      if (!partial) {
-        vf32 i = vf32_load_part(input - 1 * pixel_stride + 1, partial, tail);
-        c0_1 = vf32_accumulate(i, w0_1, c0_1);
-      }
-    }
-    {
-      {
-        vf32 i = vf32_load_part(input, partial, tail);
-        c0_0 = vf32_accumulate(i, w1_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_accumulate(i, w0_0, c1_0);
-      }
-      if (!partial) {
-        vf32 i = vf32_load_part(input + 1, partial, tail);
-        c0_1 = vf32_accumulate(i, w1_1, c0_1);
-        if (pixels > 1) c1_1 = vf32_accumulate(i, w0_1, c1_1);
-      }
-    }
-    if (columns > 2 && (columns > 3 || span->right < columns - 2)) {
-      {
-        vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        c0_0 = vf32_accumulate(i, w2_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_accumulate(i, w1_0, c1_0);
-      }
-      if (!partial) {
-        vf32 i = vf32_load_part(input + pixel_stride + 1, partial, tail);
-        c0_1 = vf32_accumulate(i, w2_1, c0_1);
-        if (pixels > 1) c1_1 = vf32_accumulate(i, w1_1, c1_1);
-      }
-    }
-    if (columns > 3 && (columns > 4 || span->right < columns - 3)) {
-      {
-        vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        if (pixels > 1) c1_0 = vf32_accumulate(i, w2_0, c1_0);
-      }
-      if (!partial) {
-        vf32 i = vf32_load_part(input + 2 * pixel_stride + 1, partial, tail);
-        if (pixels > 1) c1_1 = vf32_accumulate(i, w2_1, c1_1);
-      }
-    }
+  for (size_t rows = span->rows, at = channel; rows != 0; rows--, at += span->row_step) {
+    f32_dwconv_hwc_3s1__scalar_2x2_add_row(c, dims, span, span->input + at, weights);
+    weights += 3 * 2;
   }
 
-  size_t stride = args->output_pixel_stride;
-  KILN_OPAQUE(stride);
-  if (args->residual) {
-    const float* residual = args->residual + span->output + c;
-    c0_0 = vf32_add(c0_0, vf32_load_part(residual, partial, tail));
-    if (!partial) c0_1 = vf32_add(c0_1, vf32_load_part(residual + 1, partial, tail));
-    if (pixels > 1) c1_0 = vf32_add(c1_0, vf32_load_part(residual + stride, partial, tail));
-    if (pixels > 1) if (!partial) c1_1 =
-        vf32_add(c1_1, vf32_load_part(residual + stride + 1, partial, tail));
-  }
-  const vf32 vmin = vf32_splat(args->clamp.min);
-  c0_0 = vf32_at_least(c0_0, vmin);
-  if (!partial) c0_1 = vf32_at_least(c0_1, vmin);
-  if (pixels > 1) c1_0 = vf32_at_least(c1_0, vmin);
-  if (pixels > 1) if (!partial) c1_1 = vf32_at_least(c1_1, vmin);
-  if (span->has_max) {
-    const vf32 vmax = vf32_splat(args->clamp.max);
-    c0_0 = vf32_at_most(c0_0, vmax);
-    if (!partial) c0_1 = vf32_at_most(c0_1, vmax);
-    if (pixels > 1) c1_0 = vf32_at_most(c1_0, vmax);
-    if (pixels > 1) if (!partial) c1_1 = vf32_at_most(c1_1, vmax);
-  }
-  float* output = args->output + span->output + c;
-  vf32_store_part(output, c0_0, partial, tail);
-  if (!partial) vf32_store_part(output + 1, c0_1, partial, tail);
-  if (pixels > 1) vf32_store_part(output + stride, c1_0, partial, tail);
-  if (pixels > 1) if (!partial) vf32_store_part(output + stride + 1, c1_1, partial, tail);
+  vf32_finish_tile(c, dims.pixels, dims.vectors, epilogue_for(span, dims), span->output + channel);
 }
 
-static void f32_dwconv_hwc_3s1__scalar_2x2_p1(const kiln_f32_dwconv_hwc_kernel_args* args,
-    const window_span* span) {
-  const size_t channels = args->channels;
-  size_t c = 0;
-  for (; channels - c >= 2; c += 2) f32_dwconv_hwc_3s1__scalar_2x2_tile(args, span, c, 1, false,
-      vtail_first(1));
-  for (; c < channels; c += 1) {
-    f32_dwconv_hwc_3s1__scalar_2x2_tile(args, span, c, 1, true,
-        vtail_first(kiln_smaller(channels - c, 1)));
+// The channels of a span: whole tiles, and then single vectors.
+KILN_INLINE void f32_dwconv_hwc_3s1__scalar_2x2_channels(const window_span* span,
+    const size_t pixels) {
+  const size_t end = span->end;
+  size_t channel = span->first;
+  for (; end - channel >= 2; channel += 2) {
+    f32_dwconv_hwc_3s1__scalar_2x2_tile(span, channel, (tile_dims){pixels, 2, .partial = false});
+  }
+  for (; channel < end; channel += VF32_LANES) {
+    const vtail tail = vtail_first(kiln_smaller(end - channel, VF32_LANES));
+    f32_dwconv_hwc_3s1__scalar_2x2_tile(span, channel, (tile_dims){pixels, 1, .partial = true,
+        tail});
   }
 }
-static void f32_dwconv_hwc_3s1__scalar_2x2_p2(const kiln_f32_dwconv_hwc_kernel_args* args,
-    const window_span* span) {
-  const size_t channels = args->channels;
-  size_t c = 0;
-  for (; channels - c >= 2; c += 2) f32_dwconv_hwc_3s1__scalar_2x2_tile(args, span, c, 2, false,
-      vtail_first(1));
-  for (; c < channels; c += 1) {
-    f32_dwconv_hwc_3s1__scalar_2x2_tile(args, span, c, 2, true,
-        vtail_first(kiln_smaller(channels - c, 1)));
+
+// Compiled once for each number of pixels.
+static void f32_dwconv_hwc_3s1__scalar_2x2_p1(const window_span* span) {
+  f32_dwconv_hwc_3s1__scalar_2x2_channels(span, 1);
+}
+static void f32_dwconv_hwc_3s1__scalar_2x2_p2(const window_span* span) {
+  f32_dwconv_hwc_3s1__scalar_2x2_channels(span, 2);
+}
+
+// A block of the output, row by row.
+KILN_NOINLINE void f32_dwconv_hwc_3s1__scalar_2x2_block(const kiln_f32_dwconv_hwc_kernel_args* args,
+    window_span* span,
+    row_split split, output_block block) {
+  static void (*const sizes[])(const window_span*) = {
+      f32_dwconv_hwc_3s1__scalar_2x2_p1,
+      f32_dwconv_hwc_3s1__scalar_2x2_p2,
+  };
+  for (size_t y = block.y; y < block.end_y; y++) {
+    const tap_range rows = taps_inside(y * args->stride_height, args->pad_top,
+        args->dilation_height, args->kernel_height, args->input_height);
+    const float* input_row = args->input + rows.position * args->input_row_stride;
+    span->rows = rows.end - rows.first;
+    span->weights = args->packed + rows.first * args->kernel_width * 2;
+    for (size_t tile = block.tile, x = first_pixel(split, tile); tile < block.end_tile; tile++) {
+      const size_t pixels = split.pixels + (tile < split.wider);
+      const size_t column = f32_dwconv_hwc_3s1__scalar_2x2_columns(args, span, x, pixels);
+      span->input = input_row + column * args->input_pixel_stride;
+      span->output = y * args->output_row_stride + x * args->output_pixel_stride;
+      sizes[pixels - 1](span);
+      x += pixels;
+    }
   }
 }
 
 static void f32_dwconv_hwc_3s1__scalar_2x2(const kiln_f32_dwconv_hwc_kernel_args* args) {
-  static void (*const sizes[])(const kiln_f32_dwconv_hwc_kernel_args*, const window_span*) = {
-      f32_dwconv_hwc_3s1__scalar_2x2_p1, f32_dwconv_hwc_3s1__scalar_2x2_p2};
-  // Pixels are shared out evenly, because a short last tile would wait on its few accumulators.
-  const size_t tiles = (args->output_width + 1) / 2;
-  const size_t narrow = args->output_width / tiles, wider = args->output_width % tiles;
-  window_span span = {.taps = args->kernel_height * args->kernel_width,
-                      .row_step = args->dilation_height * args->input_row_stride,
-                      .has_max = args->clamp.max < INFINITY};
-  for (size_t y = 0; y < args->output_height; y++) {
-    const tap_range rows = taps_inside(y * args->stride_height, args->pad_top,
-        args->dilation_height, args->kernel_height, args->input_height);
-    span.rows = rows.end - rows.first;
-    span.weights = args->packed + rows.first * args->kernel_width * 2;
-    for (size_t tile = 0, x = 0; tile < tiles; tile++) {
-      const size_t pixels = narrow + (tile < wider);
-      const size_t start = x, end = start + (pixels - 1) * 1 + 3;
-      span.left = args->pad_left - kiln_smaller(start, args->pad_left);
-      span.right = end - kiln_smaller(end, args->pad_left + args->input_width);
-      const size_t column = start + 1 - args->pad_left;
-      span.input = rows.position * args->input_row_stride + column * args->input_pixel_stride;
-      span.output = y * args->output_row_stride + x * args->output_pixel_stride;
-      sizes[pixels - 1](args, &span);
-      x += pixels;
+  const row_split split = split_row(args->output_width, 2);
+  const block_size size = {args->output_height, split.tiles, args->channels};
+  window_span span = span_of(args);
+  output_block block;
+  for (block.y = 0; block.y < args->output_height; block.y = block.end_y) {
+    block.end_y = kiln_smaller(block.y + size.rows, args->output_height);
+    for (block.tile = 0; block.tile < split.tiles; block.tile = block.end_tile) {
+      block.end_tile = block.tile + size.tiles;
+      for (span.first = 0; span.first < args->channels; span.first = span.end) {
+        span.end = kiln_smaller(span.first + size.channels, args->channels);
+        f32_dwconv_hwc_3s1__scalar_2x2_block(args, &span, split, block);
+      }
     }
   }
 }
@@ -506,117 +455,124 @@ static const struct {
 
 // ---- f32_dwconv_hwc_3s2__scalar_2x1
 
-// One tile: `pixels` outputs (a constant) of 1 channels from `c`, or of one vector's tail.
-KILN_INLINE void f32_dwconv_hwc_3s2__scalar_2x1_tile(const kiln_f32_dwconv_hwc_kernel_args* args,
-    const window_span* span, size_t c,
-    const size_t pixels, const bool partial, vtail tail) {
-  const size_t pixel_stride = args->input_pixel_stride;
-  vf32 c0_0 = args->bias ? vf32_load_part(args->bias + c, partial, tail) : vf32_zero();
-  vf32 c1_0 = c0_0;
-  const float* weights = span->weights + (c - c % 1) * span->taps + (partial ? c % 1 : 0);
-  size_t at = span->input + c;
+// Sets the columns of padding for the outputs from x on. Returns the first window's middle column.
+KILN_INLINE size_t f32_dwconv_hwc_3s2__scalar_2x1_columns(const kiln_f32_dwconv_hwc_kernel_args* args, window_span* span,
+    size_t x, size_t pixels) {
+  const size_t start = x * 2;
+  const size_t end = start + (pixels - 1) * 2 + 3;
+  span->left = args->pad_left - kiln_smaller(start, args->pad_left);
+  span->right = end - kiln_smaller(end, args->pad_left + args->input_width);
+  return start + 1 - args->pad_left;
+}
+
+KILN_INLINE void f32_dwconv_hwc_3s2__scalar_2x1_add_row(vf32_row* c, tile_dims dims,
+    const window_span* span,
+    const float* input, const float* weights) {
+  enum { TAPS = 3, STRIDE = 2 };
+  vf32_row w[TAPS];
+  KILN_UNROLLED
+  for (size_t kx = 0; kx < TAPS; kx++) {
+    KILN_UNROLLED
+    for (size_t v = 0; v < dims.vectors; v++) {
+      w[kx][v] = vf32_load(weights + kx * 1 + v * VF32_LANES);
+    }
+  }
+
+  kiln_walk columns = {.anchor = input, .stride = span->column_step,
+                       .span = (dims.pixels - 1) * STRIDE + TAPS, .half = TAPS / 2,
+                       .before = span->left, .after = span->right};
+  KILN_UNROLLED
+  for (size_t j = 0; j < columns.span; j++) {
+    const float* pixel = kiln_walk_to(&columns, j);
+    if (!kiln_walk_has(&columns, j)) continue;
+    KILN_UNROLLED
+    for (size_t v = 0; v < dims.vectors; v++) {
+      const vf32 value = vf32_load_part(pixel + v * VF32_LANES, dims.partial, dims.tail);
+      KILN_UNROLLED
+      for (size_t kx = TAPS; kx-- > 0;) {
+        const size_t x = kiln_walk_output(j, kx, STRIDE);
+        if (x >= dims.pixels) continue;
+        c[x][v] = vf32_accumulate(value, w[kx][v], c[x][v]);
+      }
+    }
+  }
+}
+
+// One tile, from `channel` on.
+KILN_INLINE void f32_dwconv_hwc_3s2__scalar_2x1_tile(const window_span* span, size_t channel,
+    const tile_dims dims) {
+  vf32_row c[2];
+  const float* bias = span->bias ? span->bias + channel : NULL;
+  vf32_start_tile(c, dims.pixels, dims.vectors, bias, dims.partial, dims.tail);
+
+  // The weights are packed as [panel of 1 channels][tap][channel].
+  const size_t in_panel = dims.partial ? channel % 1 : 0;
+  const float* weights = span->weights + (channel - in_panel) * span->taps + in_panel;
   KILN_ROLLED
-  for (size_t rows = span->rows; rows != 0; rows--, at += span->row_step) {
-    const float* input = args->input + at;
-    const vf32 w0_0 = vf32_load(weights);
-    const vf32 w1_0 = vf32_load(weights + 1);
-    const vf32 w2_0 = vf32_load(weights + 2);
+  for (size_t rows = span->rows, at = channel; rows != 0; rows--, at += span->row_step) {
+    f32_dwconv_hwc_3s2__scalar_2x1_add_row(c, dims, span, span->input + at, weights);
     weights += 3;
-    const size_t columns = (pixels - 1) * 2 + 3;
-    // `input` is at column 1, which always exists; up to 1 on either side may be padding.
-    if (span->left <= 0) {
-      {
-        vf32 i = vf32_load_part(input - 1 * pixel_stride, partial, tail);
-        c0_0 = vf32_accumulate(i, w0_0, c0_0);
-      }
-    }
-    {
-      {
-        vf32 i = vf32_load_part(input, partial, tail);
-        c0_0 = vf32_accumulate(i, w1_0, c0_0);
-      }
-    }
-    if (columns > 2 && (columns > 3 || span->right < columns - 2)) {
-      {
-        vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        c0_0 = vf32_accumulate(i, w2_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_accumulate(i, w0_0, c1_0);
-      }
-    }
-    if (columns > 3 && (columns > 4 || span->right < columns - 3)) {
-      {
-        vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        if (pixels > 1) c1_0 = vf32_accumulate(i, w1_0, c1_0);
-      }
-    }
-    if (columns > 4) input = kiln_hidden(input, 3 * pixel_stride);
-    if (columns > 4 && (columns > 5 || span->right < columns - 4)) {
-      {
-        vf32 i = vf32_load_part(input, partial, tail);
-        if (pixels > 1) c1_0 = vf32_accumulate(i, w2_0, c1_0);
-      }
-    }
   }
 
-  size_t stride = args->output_pixel_stride;
-  KILN_OPAQUE(stride);
-  if (args->residual) {
-    const float* residual = args->residual + span->output + c;
-    c0_0 = vf32_add(c0_0, vf32_load_part(residual, partial, tail));
-    if (pixels > 1) c1_0 = vf32_add(c1_0, vf32_load_part(residual + stride, partial, tail));
-  }
-  const vf32 vmin = vf32_splat(args->clamp.min);
-  c0_0 = vf32_at_least(c0_0, vmin);
-  if (pixels > 1) c1_0 = vf32_at_least(c1_0, vmin);
-  if (span->has_max) {
-    const vf32 vmax = vf32_splat(args->clamp.max);
-    c0_0 = vf32_at_most(c0_0, vmax);
-    if (pixels > 1) c1_0 = vf32_at_most(c1_0, vmax);
-  }
-  float* output = args->output + span->output + c;
-  vf32_store_part(output, c0_0, partial, tail);
-  if (pixels > 1) vf32_store_part(output + stride, c1_0, partial, tail);
+  vf32_finish_tile(c, dims.pixels, dims.vectors, epilogue_for(span, dims), span->output + channel);
 }
 
-static void f32_dwconv_hwc_3s2__scalar_2x1_p1(const kiln_f32_dwconv_hwc_kernel_args* args,
-    const window_span* span) {
-  const size_t channels = args->channels;
-  size_t c = 0;
-  for (; channels - c >= 1; c += 1) f32_dwconv_hwc_3s2__scalar_2x1_tile(args, span, c, 1, false,
-      vtail_first(1));
+// The channels of a span: whole tiles, and then single vectors.
+KILN_INLINE void f32_dwconv_hwc_3s2__scalar_2x1_channels(const window_span* span,
+    const size_t pixels) {
+  const size_t end = span->end;
+  size_t channel = span->first;
+  for (; end - channel >= 1; channel += 1) {
+    f32_dwconv_hwc_3s2__scalar_2x1_tile(span, channel, (tile_dims){pixels, 1, .partial = false});
+  }
 }
-static void f32_dwconv_hwc_3s2__scalar_2x1_p2(const kiln_f32_dwconv_hwc_kernel_args* args,
-    const window_span* span) {
-  const size_t channels = args->channels;
-  size_t c = 0;
-  for (; channels - c >= 1; c += 1) f32_dwconv_hwc_3s2__scalar_2x1_tile(args, span, c, 2, false,
-      vtail_first(1));
+
+// Compiled once for each number of pixels.
+static void f32_dwconv_hwc_3s2__scalar_2x1_p1(const window_span* span) {
+  f32_dwconv_hwc_3s2__scalar_2x1_channels(span, 1);
+}
+static void f32_dwconv_hwc_3s2__scalar_2x1_p2(const window_span* span) {
+  f32_dwconv_hwc_3s2__scalar_2x1_channels(span, 2);
+}
+
+// A block of the output, row by row.
+KILN_NOINLINE void f32_dwconv_hwc_3s2__scalar_2x1_block(const kiln_f32_dwconv_hwc_kernel_args* args,
+    window_span* span,
+    row_split split, output_block block) {
+  static void (*const sizes[])(const window_span*) = {
+      f32_dwconv_hwc_3s2__scalar_2x1_p1,
+      f32_dwconv_hwc_3s2__scalar_2x1_p2,
+  };
+  for (size_t y = block.y; y < block.end_y; y++) {
+    const tap_range rows = taps_inside(y * args->stride_height, args->pad_top,
+        args->dilation_height, args->kernel_height, args->input_height);
+    const float* input_row = args->input + rows.position * args->input_row_stride;
+    span->rows = rows.end - rows.first;
+    span->weights = args->packed + rows.first * args->kernel_width;
+    for (size_t tile = block.tile, x = first_pixel(split, tile); tile < block.end_tile; tile++) {
+      const size_t pixels = split.pixels + (tile < split.wider);
+      const size_t column = f32_dwconv_hwc_3s2__scalar_2x1_columns(args, span, x, pixels);
+      span->input = input_row + column * args->input_pixel_stride;
+      span->output = y * args->output_row_stride + x * args->output_pixel_stride;
+      sizes[pixels - 1](span);
+      x += pixels;
+    }
+  }
 }
 
 static void f32_dwconv_hwc_3s2__scalar_2x1(const kiln_f32_dwconv_hwc_kernel_args* args) {
-  static void (*const sizes[])(const kiln_f32_dwconv_hwc_kernel_args*, const window_span*) = {
-      f32_dwconv_hwc_3s2__scalar_2x1_p1, f32_dwconv_hwc_3s2__scalar_2x1_p2};
-  // Pixels are shared out evenly, because a short last tile would wait on its few accumulators.
-  const size_t tiles = (args->output_width + 1) / 2;
-  const size_t narrow = args->output_width / tiles, wider = args->output_width % tiles;
-  window_span span = {.taps = args->kernel_height * args->kernel_width,
-                      .row_step = args->dilation_height * args->input_row_stride,
-                      .has_max = args->clamp.max < INFINITY};
-  for (size_t y = 0; y < args->output_height; y++) {
-    const tap_range rows = taps_inside(y * args->stride_height, args->pad_top,
-        args->dilation_height, args->kernel_height, args->input_height);
-    span.rows = rows.end - rows.first;
-    span.weights = args->packed + rows.first * args->kernel_width;
-    for (size_t tile = 0, x = 0; tile < tiles; tile++) {
-      const size_t pixels = narrow + (tile < wider);
-      const size_t start = x * 2, end = start + (pixels - 1) * 2 + 3;
-      span.left = args->pad_left - kiln_smaller(start, args->pad_left);
-      span.right = end - kiln_smaller(end, args->pad_left + args->input_width);
-      const size_t column = start + 1 - args->pad_left;
-      span.input = rows.position * args->input_row_stride + column * args->input_pixel_stride;
-      span.output = y * args->output_row_stride + x * args->output_pixel_stride;
-      sizes[pixels - 1](args, &span);
-      x += pixels;
+  const row_split split = split_row(args->output_width, 2);
+  const block_size size = {args->output_height, split.tiles, args->channels};
+  window_span span = span_of(args);
+  output_block block;
+  for (block.y = 0; block.y < args->output_height; block.y = block.end_y) {
+    block.end_y = kiln_smaller(block.y + size.rows, args->output_height);
+    for (block.tile = 0; block.tile < split.tiles; block.tile = block.end_tile) {
+      block.end_tile = block.tile + size.tiles;
+      for (span.first = 0; span.first < args->channels; span.first = span.end) {
+        span.end = kiln_smaller(span.first + size.channels, args->channels);
+        f32_dwconv_hwc_3s2__scalar_2x1_block(args, &span, split, block);
+      }
     }
   }
 }
@@ -643,169 +599,132 @@ static const struct {
 
 // ---- f32_dwconv_hwc_3s2__scalar_4x1
 
-// One tile: `pixels` outputs (a constant) of 1 channels from `c`, or of one vector's tail.
-KILN_INLINE void f32_dwconv_hwc_3s2__scalar_4x1_tile(const kiln_f32_dwconv_hwc_kernel_args* args,
-    const window_span* span, size_t c,
-    const size_t pixels, const bool partial, vtail tail) {
-  const size_t pixel_stride = args->input_pixel_stride;
-  vf32 c0_0 = args->bias ? vf32_load_part(args->bias + c, partial, tail) : vf32_zero();
-  vf32 c1_0 = c0_0;
-  vf32 c2_0 = c0_0;
-  vf32 c3_0 = c0_0;
-  const float* weights = span->weights + (c - c % 1) * span->taps + (partial ? c % 1 : 0);
-  size_t at = span->input + c;
+// Sets the columns of padding for the outputs from x on. Returns the first window's middle column.
+KILN_INLINE size_t f32_dwconv_hwc_3s2__scalar_4x1_columns(const kiln_f32_dwconv_hwc_kernel_args* args, window_span* span,
+    size_t x, size_t pixels) {
+  const size_t start = x * 2;
+  const size_t end = start + (pixels - 1) * 2 + 3;
+  span->left = args->pad_left - kiln_smaller(start, args->pad_left);
+  span->right = end - kiln_smaller(end, args->pad_left + args->input_width);
+  return start + 1 - args->pad_left;
+}
+
+KILN_INLINE void f32_dwconv_hwc_3s2__scalar_4x1_add_row(vf32_row* c, tile_dims dims,
+    const window_span* span,
+    const float* input, const float* weights) {
+  enum { TAPS = 3, STRIDE = 2 };
+  vf32_row w[TAPS];
+  KILN_UNROLLED
+  for (size_t kx = 0; kx < TAPS; kx++) {
+    KILN_UNROLLED
+    for (size_t v = 0; v < dims.vectors; v++) {
+      w[kx][v] = vf32_load(weights + kx * 1 + v * VF32_LANES);
+    }
+  }
+
+  kiln_walk columns = {.anchor = input, .stride = span->column_step,
+                       .span = (dims.pixels - 1) * STRIDE + TAPS, .half = TAPS / 2,
+                       .before = span->left, .after = span->right};
+  KILN_UNROLLED
+  for (size_t j = 0; j < columns.span; j++) {
+    const float* pixel = kiln_walk_to(&columns, j);
+    if (!kiln_walk_has(&columns, j)) continue;
+    KILN_UNROLLED
+    for (size_t v = 0; v < dims.vectors; v++) {
+      const vf32 value = vf32_load_part(pixel + v * VF32_LANES, dims.partial, dims.tail);
+      KILN_UNROLLED
+      for (size_t kx = TAPS; kx-- > 0;) {
+        const size_t x = kiln_walk_output(j, kx, STRIDE);
+        if (x >= dims.pixels) continue;
+        c[x][v] = vf32_accumulate(value, w[kx][v], c[x][v]);
+      }
+    }
+  }
+}
+
+// One tile, from `channel` on.
+KILN_INLINE void f32_dwconv_hwc_3s2__scalar_4x1_tile(const window_span* span, size_t channel,
+    const tile_dims dims) {
+  vf32_row c[4];
+  const float* bias = span->bias ? span->bias + channel : NULL;
+  vf32_start_tile(c, dims.pixels, dims.vectors, bias, dims.partial, dims.tail);
+
+  // The weights are packed as [panel of 1 channels][tap][channel].
+  const size_t in_panel = dims.partial ? channel % 1 : 0;
+  const float* weights = span->weights + (channel - in_panel) * span->taps + in_panel;
   KILN_ROLLED
-  for (size_t rows = span->rows; rows != 0; rows--, at += span->row_step) {
-    const float* input = args->input + at;
-    const vf32 w0_0 = vf32_load(weights);
-    const vf32 w1_0 = vf32_load(weights + 1);
-    const vf32 w2_0 = vf32_load(weights + 2);
+  for (size_t rows = span->rows, at = channel; rows != 0; rows--, at += span->row_step) {
+    f32_dwconv_hwc_3s2__scalar_4x1_add_row(c, dims, span, span->input + at, weights);
     weights += 3;
-    const size_t columns = (pixels - 1) * 2 + 3;
-    // `input` is at column 1, which always exists; up to 1 on either side may be padding.
-    if (span->left <= 0) {
-      {
-        vf32 i = vf32_load_part(input - 1 * pixel_stride, partial, tail);
-        c0_0 = vf32_accumulate(i, w0_0, c0_0);
-      }
-    }
-    {
-      {
-        vf32 i = vf32_load_part(input, partial, tail);
-        c0_0 = vf32_accumulate(i, w1_0, c0_0);
-      }
-    }
-    if (columns > 2 && (columns > 3 || span->right < columns - 2)) {
-      {
-        vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        c0_0 = vf32_accumulate(i, w2_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_accumulate(i, w0_0, c1_0);
-      }
-    }
-    if (columns > 3 && (columns > 4 || span->right < columns - 3)) {
-      {
-        vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        if (pixels > 1) c1_0 = vf32_accumulate(i, w1_0, c1_0);
-      }
-    }
-    if (columns > 4) input = kiln_hidden(input, 3 * pixel_stride);
-    if (columns > 4 && (columns > 5 || span->right < columns - 4)) {
-      {
-        vf32 i = vf32_load_part(input, partial, tail);
-        if (pixels > 1) c1_0 = vf32_accumulate(i, w2_0, c1_0);
-        if (pixels > 2) c2_0 = vf32_accumulate(i, w0_0, c2_0);
-      }
-    }
-    if (columns > 5 && (columns > 6 || span->right < columns - 5)) {
-      {
-        vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        if (pixels > 2) c2_0 = vf32_accumulate(i, w1_0, c2_0);
-      }
-    }
-    if (columns > 6 && (columns > 7 || span->right < columns - 6)) {
-      {
-        vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        if (pixels > 2) c2_0 = vf32_accumulate(i, w2_0, c2_0);
-        if (pixels > 3) c3_0 = vf32_accumulate(i, w0_0, c3_0);
-      }
-    }
-    if (columns > 7) input = kiln_hidden(input, 3 * pixel_stride);
-    if (columns > 7 && (columns > 8 || span->right < columns - 7)) {
-      {
-        vf32 i = vf32_load_part(input, partial, tail);
-        if (pixels > 3) c3_0 = vf32_accumulate(i, w1_0, c3_0);
-      }
-    }
-    if (columns > 8 && (columns > 9 || span->right < columns - 8)) {
-      {
-        vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        if (pixels > 3) c3_0 = vf32_accumulate(i, w2_0, c3_0);
-      }
-    }
   }
 
-  size_t stride = args->output_pixel_stride;
-  KILN_OPAQUE(stride);
-  if (args->residual) {
-    const float* residual = args->residual + span->output + c;
-    c0_0 = vf32_add(c0_0, vf32_load_part(residual, partial, tail));
-    if (pixels > 1) c1_0 = vf32_add(c1_0, vf32_load_part(residual + stride, partial, tail));
-    if (pixels > 2) c2_0 = vf32_add(c2_0, vf32_load_part(residual + 2 * stride, partial, tail));
-    if (pixels > 3) c3_0 = vf32_add(c3_0, vf32_load_part(residual + 3 * stride, partial, tail));
-  }
-  const vf32 vmin = vf32_splat(args->clamp.min);
-  c0_0 = vf32_at_least(c0_0, vmin);
-  if (pixels > 1) c1_0 = vf32_at_least(c1_0, vmin);
-  if (pixels > 2) c2_0 = vf32_at_least(c2_0, vmin);
-  if (pixels > 3) c3_0 = vf32_at_least(c3_0, vmin);
-  if (span->has_max) {
-    const vf32 vmax = vf32_splat(args->clamp.max);
-    c0_0 = vf32_at_most(c0_0, vmax);
-    if (pixels > 1) c1_0 = vf32_at_most(c1_0, vmax);
-    if (pixels > 2) c2_0 = vf32_at_most(c2_0, vmax);
-    if (pixels > 3) c3_0 = vf32_at_most(c3_0, vmax);
-  }
-  float* output = args->output + span->output + c;
-  vf32_store_part(output, c0_0, partial, tail);
-  if (pixels > 1) vf32_store_part(output + stride, c1_0, partial, tail);
-  if (pixels > 2) vf32_store_part(output + 2 * stride, c2_0, partial, tail);
-  if (pixels > 3) vf32_store_part(output + 3 * stride, c3_0, partial, tail);
+  vf32_finish_tile(c, dims.pixels, dims.vectors, epilogue_for(span, dims), span->output + channel);
 }
 
-static void f32_dwconv_hwc_3s2__scalar_4x1_p1(const kiln_f32_dwconv_hwc_kernel_args* args,
-    const window_span* span) {
-  const size_t channels = args->channels;
-  size_t c = 0;
-  for (; channels - c >= 1; c += 1) f32_dwconv_hwc_3s2__scalar_4x1_tile(args, span, c, 1, false,
-      vtail_first(1));
+// The channels of a span: whole tiles, and then single vectors.
+KILN_INLINE void f32_dwconv_hwc_3s2__scalar_4x1_channels(const window_span* span,
+    const size_t pixels) {
+  const size_t end = span->end;
+  size_t channel = span->first;
+  for (; end - channel >= 1; channel += 1) {
+    f32_dwconv_hwc_3s2__scalar_4x1_tile(span, channel, (tile_dims){pixels, 1, .partial = false});
+  }
 }
-static void f32_dwconv_hwc_3s2__scalar_4x1_p2(const kiln_f32_dwconv_hwc_kernel_args* args,
-    const window_span* span) {
-  const size_t channels = args->channels;
-  size_t c = 0;
-  for (; channels - c >= 1; c += 1) f32_dwconv_hwc_3s2__scalar_4x1_tile(args, span, c, 2, false,
-      vtail_first(1));
+
+// Compiled once for each number of pixels.
+static void f32_dwconv_hwc_3s2__scalar_4x1_p1(const window_span* span) {
+  f32_dwconv_hwc_3s2__scalar_4x1_channels(span, 1);
 }
-static void f32_dwconv_hwc_3s2__scalar_4x1_p3(const kiln_f32_dwconv_hwc_kernel_args* args,
-    const window_span* span) {
-  const size_t channels = args->channels;
-  size_t c = 0;
-  for (; channels - c >= 1; c += 1) f32_dwconv_hwc_3s2__scalar_4x1_tile(args, span, c, 3, false,
-      vtail_first(1));
+static void f32_dwconv_hwc_3s2__scalar_4x1_p2(const window_span* span) {
+  f32_dwconv_hwc_3s2__scalar_4x1_channels(span, 2);
 }
-static void f32_dwconv_hwc_3s2__scalar_4x1_p4(const kiln_f32_dwconv_hwc_kernel_args* args,
-    const window_span* span) {
-  const size_t channels = args->channels;
-  size_t c = 0;
-  for (; channels - c >= 1; c += 1) f32_dwconv_hwc_3s2__scalar_4x1_tile(args, span, c, 4, false,
-      vtail_first(1));
+static void f32_dwconv_hwc_3s2__scalar_4x1_p3(const window_span* span) {
+  f32_dwconv_hwc_3s2__scalar_4x1_channels(span, 3);
+}
+static void f32_dwconv_hwc_3s2__scalar_4x1_p4(const window_span* span) {
+  f32_dwconv_hwc_3s2__scalar_4x1_channels(span, 4);
+}
+
+// A block of the output, row by row.
+KILN_NOINLINE void f32_dwconv_hwc_3s2__scalar_4x1_block(const kiln_f32_dwconv_hwc_kernel_args* args,
+    window_span* span,
+    row_split split, output_block block) {
+  static void (*const sizes[])(const window_span*) = {
+      f32_dwconv_hwc_3s2__scalar_4x1_p1,
+      f32_dwconv_hwc_3s2__scalar_4x1_p2,
+      f32_dwconv_hwc_3s2__scalar_4x1_p3,
+      f32_dwconv_hwc_3s2__scalar_4x1_p4,
+  };
+  for (size_t y = block.y; y < block.end_y; y++) {
+    const tap_range rows = taps_inside(y * args->stride_height, args->pad_top,
+        args->dilation_height, args->kernel_height, args->input_height);
+    const float* input_row = args->input + rows.position * args->input_row_stride;
+    span->rows = rows.end - rows.first;
+    span->weights = args->packed + rows.first * args->kernel_width;
+    for (size_t tile = block.tile, x = first_pixel(split, tile); tile < block.end_tile; tile++) {
+      const size_t pixels = split.pixels + (tile < split.wider);
+      const size_t column = f32_dwconv_hwc_3s2__scalar_4x1_columns(args, span, x, pixels);
+      span->input = input_row + column * args->input_pixel_stride;
+      span->output = y * args->output_row_stride + x * args->output_pixel_stride;
+      sizes[pixels - 1](span);
+      x += pixels;
+    }
+  }
 }
 
 static void f32_dwconv_hwc_3s2__scalar_4x1(const kiln_f32_dwconv_hwc_kernel_args* args) {
-  static void (*const sizes[])(const kiln_f32_dwconv_hwc_kernel_args*, const window_span*) = {
-      f32_dwconv_hwc_3s2__scalar_4x1_p1, f32_dwconv_hwc_3s2__scalar_4x1_p2,
-          f32_dwconv_hwc_3s2__scalar_4x1_p3, f32_dwconv_hwc_3s2__scalar_4x1_p4};
-  // Pixels are shared out evenly, because a short last tile would wait on its few accumulators.
-  const size_t tiles = (args->output_width + 3) / 4;
-  const size_t narrow = args->output_width / tiles, wider = args->output_width % tiles;
-  window_span span = {.taps = args->kernel_height * args->kernel_width,
-                      .row_step = args->dilation_height * args->input_row_stride,
-                      .has_max = args->clamp.max < INFINITY};
-  for (size_t y = 0; y < args->output_height; y++) {
-    const tap_range rows = taps_inside(y * args->stride_height, args->pad_top,
-        args->dilation_height, args->kernel_height, args->input_height);
-    span.rows = rows.end - rows.first;
-    span.weights = args->packed + rows.first * args->kernel_width;
-    for (size_t tile = 0, x = 0; tile < tiles; tile++) {
-      const size_t pixels = narrow + (tile < wider);
-      const size_t start = x * 2, end = start + (pixels - 1) * 2 + 3;
-      span.left = args->pad_left - kiln_smaller(start, args->pad_left);
-      span.right = end - kiln_smaller(end, args->pad_left + args->input_width);
-      const size_t column = start + 1 - args->pad_left;
-      span.input = rows.position * args->input_row_stride + column * args->input_pixel_stride;
-      span.output = y * args->output_row_stride + x * args->output_pixel_stride;
-      sizes[pixels - 1](args, &span);
-      x += pixels;
+  const row_split split = split_row(args->output_width, 4);
+  const block_size size = {args->output_height, split.tiles, args->channels};
+  window_span span = span_of(args);
+  output_block block;
+  for (block.y = 0; block.y < args->output_height; block.y = block.end_y) {
+    block.end_y = kiln_smaller(block.y + size.rows, args->output_height);
+    for (block.tile = 0; block.tile < split.tiles; block.tile = block.end_tile) {
+      block.end_tile = block.tile + size.tiles;
+      for (span.first = 0; span.first < args->channels; span.first = span.end) {
+        span.end = kiln_smaller(span.first + size.channels, args->channels);
+        f32_dwconv_hwc_3s2__scalar_4x1_block(args, &span, split, block);
+      }
     }
   }
 }
@@ -833,160 +752,129 @@ static const struct {
 
 // ---- f32_dwconv_hwc_3s2__scalar_2x2
 
-// One tile: `pixels` outputs (a constant) of 2 channels from `c`, or of one vector's tail.
-KILN_INLINE void f32_dwconv_hwc_3s2__scalar_2x2_tile(const kiln_f32_dwconv_hwc_kernel_args* args,
-    const window_span* span, size_t c,
-    const size_t pixels, const bool partial, vtail tail) {
-  const size_t pixel_stride = args->input_pixel_stride;
-  vf32 c0_0 = args->bias ? vf32_load_part(args->bias + c, partial, tail) : vf32_zero();
-  vf32 c0_1 = args->bias && !partial ? vf32_load_part(args->bias + c + 1, partial, tail) :
-      vf32_zero();
-  vf32 c1_0 = c0_0, c1_1 = c0_1;
-  const float* weights = span->weights + (c - c % 2) * span->taps + (partial ? c % 2 : 0);
-  size_t at = span->input + c;
+// Sets the columns of padding for the outputs from x on. Returns the first window's middle column.
+KILN_INLINE size_t f32_dwconv_hwc_3s2__scalar_2x2_columns(const kiln_f32_dwconv_hwc_kernel_args* args, window_span* span,
+    size_t x, size_t pixels) {
+  const size_t start = x * 2;
+  const size_t end = start + (pixels - 1) * 2 + 3;
+  span->left = args->pad_left - kiln_smaller(start, args->pad_left);
+  span->right = end - kiln_smaller(end, args->pad_left + args->input_width);
+  return start + 1 - args->pad_left;
+}
+
+KILN_INLINE void f32_dwconv_hwc_3s2__scalar_2x2_add_row(vf32_row* c, tile_dims dims,
+    const window_span* span,
+    const float* input, const float* weights) {
+  enum { TAPS = 3, STRIDE = 2 };
+  vf32_row w[TAPS];
+  KILN_UNROLLED
+  for (size_t kx = 0; kx < TAPS; kx++) {
+    KILN_UNROLLED
+    for (size_t v = 0; v < dims.vectors; v++) {
+      w[kx][v] = vf32_load(weights + kx * 2 + v * VF32_LANES);
+    }
+  }
+
+  kiln_walk columns = {.anchor = input, .stride = span->column_step,
+                       .span = (dims.pixels - 1) * STRIDE + TAPS, .half = TAPS / 2,
+                       .before = span->left, .after = span->right};
+  KILN_UNROLLED
+  for (size_t j = 0; j < columns.span; j++) {
+    const float* pixel = kiln_walk_to(&columns, j);
+    if (!kiln_walk_has(&columns, j)) continue;
+    KILN_UNROLLED
+    for (size_t v = 0; v < dims.vectors; v++) {
+      const vf32 value = vf32_load_part(pixel + v * VF32_LANES, dims.partial, dims.tail);
+      KILN_UNROLLED
+      for (size_t kx = TAPS; kx-- > 0;) {
+        const size_t x = kiln_walk_output(j, kx, STRIDE);
+        if (x >= dims.pixels) continue;
+        c[x][v] = vf32_accumulate(value, w[kx][v], c[x][v]);
+      }
+    }
+  }
+}
+
+// One tile, from `channel` on.
+KILN_INLINE void f32_dwconv_hwc_3s2__scalar_2x2_tile(const window_span* span, size_t channel,
+    const tile_dims dims) {
+  vf32_row c[2];
+  const float* bias = span->bias ? span->bias + channel : NULL;
+  vf32_start_tile(c, dims.pixels, dims.vectors, bias, dims.partial, dims.tail);
+
+  // The weights are packed as [panel of 2 channels][tap][channel].
+  const size_t in_panel = dims.partial ? channel % 2 : 0;
+  const float* weights = span->weights + (channel - in_panel) * span->taps + in_panel;
   KILN_ROLLED
-  for (size_t rows = span->rows; rows != 0; rows--, at += span->row_step) {
-    const float* input = args->input + at;
-    const vf32 w0_0 = vf32_load(weights);
-    const vf32 w0_1 = partial ? w0_0 : vf32_load(weights + 1);
-    const vf32 w1_0 = vf32_load(weights + 2);
-    const vf32 w1_1 = partial ? w1_0 : vf32_load(weights + 3);
-    const vf32 w2_0 = vf32_load(weights + 4);
-    const vf32 w2_1 = partial ? w2_0 : vf32_load(weights + 5);
-    weights += 6;
-    const size_t columns = (pixels - 1) * 2 + 3;
-    // `input` is at column 1, which always exists; up to 1 on either side may be padding.
-    if (span->left <= 0) {
-      {
-        vf32 i = vf32_load_part(input - 1 * pixel_stride, partial, tail);
-        c0_0 = vf32_accumulate(i, w0_0, c0_0);
-      }
-      if (!partial) {
-        vf32 i = vf32_load_part(input - 1 * pixel_stride + 1, partial, tail);
-        c0_1 = vf32_accumulate(i, w0_1, c0_1);
-      }
-    }
-    {
-      {
-        vf32 i = vf32_load_part(input, partial, tail);
-        c0_0 = vf32_accumulate(i, w1_0, c0_0);
-      }
-      if (!partial) {
-        vf32 i = vf32_load_part(input + 1, partial, tail);
-        c0_1 = vf32_accumulate(i, w1_1, c0_1);
-      }
-    }
-    if (columns > 2 && (columns > 3 || span->right < columns - 2)) {
-      {
-        vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        c0_0 = vf32_accumulate(i, w2_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_accumulate(i, w0_0, c1_0);
-      }
-      if (!partial) {
-        vf32 i = vf32_load_part(input + pixel_stride + 1, partial, tail);
-        c0_1 = vf32_accumulate(i, w2_1, c0_1);
-        if (pixels > 1) c1_1 = vf32_accumulate(i, w0_1, c1_1);
-      }
-    }
-    if (columns > 3 && (columns > 4 || span->right < columns - 3)) {
-      {
-        vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        if (pixels > 1) c1_0 = vf32_accumulate(i, w1_0, c1_0);
-      }
-      if (!partial) {
-        vf32 i = vf32_load_part(input + 2 * pixel_stride + 1, partial, tail);
-        if (pixels > 1) c1_1 = vf32_accumulate(i, w1_1, c1_1);
-      }
-    }
-    if (columns > 4) input = kiln_hidden(input, 3 * pixel_stride);
-    if (columns > 4 && (columns > 5 || span->right < columns - 4)) {
-      {
-        vf32 i = vf32_load_part(input, partial, tail);
-        if (pixels > 1) c1_0 = vf32_accumulate(i, w2_0, c1_0);
-      }
-      if (!partial) {
-        vf32 i = vf32_load_part(input + 1, partial, tail);
-        if (pixels > 1) c1_1 = vf32_accumulate(i, w2_1, c1_1);
-      }
-    }
+  for (size_t rows = span->rows, at = channel; rows != 0; rows--, at += span->row_step) {
+    f32_dwconv_hwc_3s2__scalar_2x2_add_row(c, dims, span, span->input + at, weights);
+    weights += 3 * 2;
   }
 
-  size_t stride = args->output_pixel_stride;
-  KILN_OPAQUE(stride);
-  if (args->residual) {
-    const float* residual = args->residual + span->output + c;
-    c0_0 = vf32_add(c0_0, vf32_load_part(residual, partial, tail));
-    if (!partial) c0_1 = vf32_add(c0_1, vf32_load_part(residual + 1, partial, tail));
-    if (pixels > 1) c1_0 = vf32_add(c1_0, vf32_load_part(residual + stride, partial, tail));
-    if (pixels > 1) if (!partial) c1_1 =
-        vf32_add(c1_1, vf32_load_part(residual + stride + 1, partial, tail));
-  }
-  const vf32 vmin = vf32_splat(args->clamp.min);
-  c0_0 = vf32_at_least(c0_0, vmin);
-  if (!partial) c0_1 = vf32_at_least(c0_1, vmin);
-  if (pixels > 1) c1_0 = vf32_at_least(c1_0, vmin);
-  if (pixels > 1) if (!partial) c1_1 = vf32_at_least(c1_1, vmin);
-  if (span->has_max) {
-    const vf32 vmax = vf32_splat(args->clamp.max);
-    c0_0 = vf32_at_most(c0_0, vmax);
-    if (!partial) c0_1 = vf32_at_most(c0_1, vmax);
-    if (pixels > 1) c1_0 = vf32_at_most(c1_0, vmax);
-    if (pixels > 1) if (!partial) c1_1 = vf32_at_most(c1_1, vmax);
-  }
-  float* output = args->output + span->output + c;
-  vf32_store_part(output, c0_0, partial, tail);
-  if (!partial) vf32_store_part(output + 1, c0_1, partial, tail);
-  if (pixels > 1) vf32_store_part(output + stride, c1_0, partial, tail);
-  if (pixels > 1) if (!partial) vf32_store_part(output + stride + 1, c1_1, partial, tail);
+  vf32_finish_tile(c, dims.pixels, dims.vectors, epilogue_for(span, dims), span->output + channel);
 }
 
-static void f32_dwconv_hwc_3s2__scalar_2x2_p1(const kiln_f32_dwconv_hwc_kernel_args* args,
-    const window_span* span) {
-  const size_t channels = args->channels;
-  size_t c = 0;
-  for (; channels - c >= 2; c += 2) f32_dwconv_hwc_3s2__scalar_2x2_tile(args, span, c, 1, false,
-      vtail_first(1));
-  for (; c < channels; c += 1) {
-    f32_dwconv_hwc_3s2__scalar_2x2_tile(args, span, c, 1, true,
-        vtail_first(kiln_smaller(channels - c, 1)));
+// The channels of a span: whole tiles, and then single vectors.
+KILN_INLINE void f32_dwconv_hwc_3s2__scalar_2x2_channels(const window_span* span,
+    const size_t pixels) {
+  const size_t end = span->end;
+  size_t channel = span->first;
+  for (; end - channel >= 2; channel += 2) {
+    f32_dwconv_hwc_3s2__scalar_2x2_tile(span, channel, (tile_dims){pixels, 2, .partial = false});
+  }
+  for (; channel < end; channel += VF32_LANES) {
+    const vtail tail = vtail_first(kiln_smaller(end - channel, VF32_LANES));
+    f32_dwconv_hwc_3s2__scalar_2x2_tile(span, channel, (tile_dims){pixels, 1, .partial = true,
+        tail});
   }
 }
-static void f32_dwconv_hwc_3s2__scalar_2x2_p2(const kiln_f32_dwconv_hwc_kernel_args* args,
-    const window_span* span) {
-  const size_t channels = args->channels;
-  size_t c = 0;
-  for (; channels - c >= 2; c += 2) f32_dwconv_hwc_3s2__scalar_2x2_tile(args, span, c, 2, false,
-      vtail_first(1));
-  for (; c < channels; c += 1) {
-    f32_dwconv_hwc_3s2__scalar_2x2_tile(args, span, c, 2, true,
-        vtail_first(kiln_smaller(channels - c, 1)));
+
+// Compiled once for each number of pixels.
+static void f32_dwconv_hwc_3s2__scalar_2x2_p1(const window_span* span) {
+  f32_dwconv_hwc_3s2__scalar_2x2_channels(span, 1);
+}
+static void f32_dwconv_hwc_3s2__scalar_2x2_p2(const window_span* span) {
+  f32_dwconv_hwc_3s2__scalar_2x2_channels(span, 2);
+}
+
+// A block of the output, row by row.
+KILN_NOINLINE void f32_dwconv_hwc_3s2__scalar_2x2_block(const kiln_f32_dwconv_hwc_kernel_args* args,
+    window_span* span,
+    row_split split, output_block block) {
+  static void (*const sizes[])(const window_span*) = {
+      f32_dwconv_hwc_3s2__scalar_2x2_p1,
+      f32_dwconv_hwc_3s2__scalar_2x2_p2,
+  };
+  for (size_t y = block.y; y < block.end_y; y++) {
+    const tap_range rows = taps_inside(y * args->stride_height, args->pad_top,
+        args->dilation_height, args->kernel_height, args->input_height);
+    const float* input_row = args->input + rows.position * args->input_row_stride;
+    span->rows = rows.end - rows.first;
+    span->weights = args->packed + rows.first * args->kernel_width * 2;
+    for (size_t tile = block.tile, x = first_pixel(split, tile); tile < block.end_tile; tile++) {
+      const size_t pixels = split.pixels + (tile < split.wider);
+      const size_t column = f32_dwconv_hwc_3s2__scalar_2x2_columns(args, span, x, pixels);
+      span->input = input_row + column * args->input_pixel_stride;
+      span->output = y * args->output_row_stride + x * args->output_pixel_stride;
+      sizes[pixels - 1](span);
+      x += pixels;
+    }
   }
 }
 
 static void f32_dwconv_hwc_3s2__scalar_2x2(const kiln_f32_dwconv_hwc_kernel_args* args) {
-  static void (*const sizes[])(const kiln_f32_dwconv_hwc_kernel_args*, const window_span*) = {
-      f32_dwconv_hwc_3s2__scalar_2x2_p1, f32_dwconv_hwc_3s2__scalar_2x2_p2};
-  // Pixels are shared out evenly, because a short last tile would wait on its few accumulators.
-  const size_t tiles = (args->output_width + 1) / 2;
-  const size_t narrow = args->output_width / tiles, wider = args->output_width % tiles;
-  window_span span = {.taps = args->kernel_height * args->kernel_width,
-                      .row_step = args->dilation_height * args->input_row_stride,
-                      .has_max = args->clamp.max < INFINITY};
-  for (size_t y = 0; y < args->output_height; y++) {
-    const tap_range rows = taps_inside(y * args->stride_height, args->pad_top,
-        args->dilation_height, args->kernel_height, args->input_height);
-    span.rows = rows.end - rows.first;
-    span.weights = args->packed + rows.first * args->kernel_width * 2;
-    for (size_t tile = 0, x = 0; tile < tiles; tile++) {
-      const size_t pixels = narrow + (tile < wider);
-      const size_t start = x * 2, end = start + (pixels - 1) * 2 + 3;
-      span.left = args->pad_left - kiln_smaller(start, args->pad_left);
-      span.right = end - kiln_smaller(end, args->pad_left + args->input_width);
-      const size_t column = start + 1 - args->pad_left;
-      span.input = rows.position * args->input_row_stride + column * args->input_pixel_stride;
-      span.output = y * args->output_row_stride + x * args->output_pixel_stride;
-      sizes[pixels - 1](args, &span);
-      x += pixels;
+  const row_split split = split_row(args->output_width, 2);
+  const block_size size = {args->output_height, split.tiles, args->channels};
+  window_span span = span_of(args);
+  output_block block;
+  for (block.y = 0; block.y < args->output_height; block.y = block.end_y) {
+    block.end_y = kiln_smaller(block.y + size.rows, args->output_height);
+    for (block.tile = 0; block.tile < split.tiles; block.tile = block.end_tile) {
+      block.end_tile = block.tile + size.tiles;
+      for (span.first = 0; span.first < args->channels; span.first = span.end) {
+        span.end = kiln_smaller(span.first + size.channels, args->channels);
+        f32_dwconv_hwc_3s2__scalar_2x2_block(args, &span, split, block);
+      }
     }
   }
 }
@@ -1014,128 +902,124 @@ static const struct {
 
 // ---- f32_dwconv_hwc_5s1__scalar_2x1
 
-// One tile: `pixels` outputs (a constant) of 1 channels from `c`, or of one vector's tail.
-KILN_INLINE void f32_dwconv_hwc_5s1__scalar_2x1_tile(const kiln_f32_dwconv_hwc_kernel_args* args,
-    const window_span* span, size_t c,
-    const size_t pixels, const bool partial, vtail tail) {
-  const size_t pixel_stride = args->input_pixel_stride;
-  vf32 c0_0 = args->bias ? vf32_load_part(args->bias + c, partial, tail) : vf32_zero();
-  vf32 c1_0 = c0_0;
-  const float* weights = span->weights + (c - c % 1) * span->taps + (partial ? c % 1 : 0);
-  size_t at = span->input + c;
+// Sets the columns of padding for the outputs from x on. Returns the first window's middle column.
+KILN_INLINE size_t f32_dwconv_hwc_5s1__scalar_2x1_columns(const kiln_f32_dwconv_hwc_kernel_args* args, window_span* span,
+    size_t x, size_t pixels) {
+  const size_t start = x;
+  const size_t end = start + (pixels - 1) * 1 + 5;
+  span->left = args->pad_left - kiln_smaller(start, args->pad_left);
+  span->right = end - kiln_smaller(end, args->pad_left + args->input_width);
+  return start + 2 - args->pad_left;
+}
+
+KILN_INLINE void f32_dwconv_hwc_5s1__scalar_2x1_add_row(vf32_row* c, tile_dims dims,
+    const window_span* span,
+    const float* input, const float* weights) {
+  enum { TAPS = 5, STRIDE = 1 };
+  vf32_row w[TAPS];
+  KILN_UNROLLED
+  for (size_t kx = 0; kx < TAPS; kx++) {
+    KILN_UNROLLED
+    for (size_t v = 0; v < dims.vectors; v++) {
+      w[kx][v] = vf32_load(weights + kx * 1 + v * VF32_LANES);
+    }
+  }
+
+  kiln_walk columns = {.anchor = input, .stride = span->column_step,
+                       .span = (dims.pixels - 1) * STRIDE + TAPS, .half = TAPS / 2,
+                       .before = span->left, .after = span->right};
+  KILN_UNROLLED
+  for (size_t j = 0; j < columns.span; j++) {
+    const float* pixel = kiln_walk_to(&columns, j);
+    if (!kiln_walk_has(&columns, j)) continue;
+    KILN_UNROLLED
+    for (size_t v = 0; v < dims.vectors; v++) {
+      const vf32 value = vf32_load_part(pixel + v * VF32_LANES, dims.partial, dims.tail);
+      KILN_UNROLLED
+      for (size_t kx = TAPS; kx-- > 0;) {
+        const size_t x = kiln_walk_output(j, kx, STRIDE);
+        if (x >= dims.pixels) continue;
+        c[x][v] = vf32_accumulate(value, w[kx][v], c[x][v]);
+      }
+    }
+  }
+}
+
+// One tile, from `channel` on.
+KILN_INLINE void f32_dwconv_hwc_5s1__scalar_2x1_tile(const window_span* span, size_t channel,
+    const tile_dims dims) {
+  vf32_row c[2];
+  const float* bias = span->bias ? span->bias + channel : NULL;
+  vf32_start_tile(c, dims.pixels, dims.vectors, bias, dims.partial, dims.tail);
+
+  // The weights are packed as [panel of 1 channels][tap][channel].
+  const size_t in_panel = dims.partial ? channel % 1 : 0;
+  const float* weights = span->weights + (channel - in_panel) * span->taps + in_panel;
   KILN_ROLLED
-  for (size_t rows = span->rows; rows != 0; rows--, at += span->row_step) {
-    const float* input = args->input + at;
-    const vf32 w0_0 = vf32_load(weights);
-    const vf32 w1_0 = vf32_load(weights + 1);
-    const vf32 w2_0 = vf32_load(weights + 2);
-    const vf32 w3_0 = vf32_load(weights + 3);
-    const vf32 w4_0 = vf32_load(weights + 4);
+  for (size_t rows = span->rows, at = channel; rows != 0; rows--, at += span->row_step) {
+    f32_dwconv_hwc_5s1__scalar_2x1_add_row(c, dims, span, span->input + at, weights);
     weights += 5;
-    const size_t columns = (pixels - 1) * 1 + 5;
-    // `input` is at column 2, which always exists; up to 2 on either side may be padding.
-    if (span->left <= 0) {
-      {
-        vf32 i = vf32_load_part(input - 2 * pixel_stride, partial, tail);
-        c0_0 = vf32_accumulate(i, w0_0, c0_0);
-      }
-    }
-    if (span->left <= 1) {
-      {
-        vf32 i = vf32_load_part(input - 1 * pixel_stride, partial, tail);
-        c0_0 = vf32_accumulate(i, w1_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_accumulate(i, w0_0, c1_0);
-      }
-    }
-    {
-      {
-        vf32 i = vf32_load_part(input, partial, tail);
-        c0_0 = vf32_accumulate(i, w2_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_accumulate(i, w1_0, c1_0);
-      }
-    }
-    if (columns > 3 && (columns > 5 || span->right < columns - 3)) {
-      {
-        vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        c0_0 = vf32_accumulate(i, w3_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_accumulate(i, w2_0, c1_0);
-      }
-    }
-    if (columns > 4 && (columns > 6 || span->right < columns - 4)) {
-      {
-        vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        c0_0 = vf32_accumulate(i, w4_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_accumulate(i, w3_0, c1_0);
-      }
-    }
-    if (columns > 5) input = kiln_hidden(input, 3 * pixel_stride);
-    if (columns > 5 && (columns > 7 || span->right < columns - 5)) {
-      {
-        vf32 i = vf32_load_part(input, partial, tail);
-        if (pixels > 1) c1_0 = vf32_accumulate(i, w4_0, c1_0);
-      }
-    }
   }
 
-  size_t stride = args->output_pixel_stride;
-  KILN_OPAQUE(stride);
-  if (args->residual) {
-    const float* residual = args->residual + span->output + c;
-    c0_0 = vf32_add(c0_0, vf32_load_part(residual, partial, tail));
-    if (pixels > 1) c1_0 = vf32_add(c1_0, vf32_load_part(residual + stride, partial, tail));
-  }
-  const vf32 vmin = vf32_splat(args->clamp.min);
-  c0_0 = vf32_at_least(c0_0, vmin);
-  if (pixels > 1) c1_0 = vf32_at_least(c1_0, vmin);
-  if (span->has_max) {
-    const vf32 vmax = vf32_splat(args->clamp.max);
-    c0_0 = vf32_at_most(c0_0, vmax);
-    if (pixels > 1) c1_0 = vf32_at_most(c1_0, vmax);
-  }
-  float* output = args->output + span->output + c;
-  vf32_store_part(output, c0_0, partial, tail);
-  if (pixels > 1) vf32_store_part(output + stride, c1_0, partial, tail);
+  vf32_finish_tile(c, dims.pixels, dims.vectors, epilogue_for(span, dims), span->output + channel);
 }
 
-static void f32_dwconv_hwc_5s1__scalar_2x1_p1(const kiln_f32_dwconv_hwc_kernel_args* args,
-    const window_span* span) {
-  const size_t channels = args->channels;
-  size_t c = 0;
-  for (; channels - c >= 1; c += 1) f32_dwconv_hwc_5s1__scalar_2x1_tile(args, span, c, 1, false,
-      vtail_first(1));
+// The channels of a span: whole tiles, and then single vectors.
+KILN_INLINE void f32_dwconv_hwc_5s1__scalar_2x1_channels(const window_span* span,
+    const size_t pixels) {
+  const size_t end = span->end;
+  size_t channel = span->first;
+  for (; end - channel >= 1; channel += 1) {
+    f32_dwconv_hwc_5s1__scalar_2x1_tile(span, channel, (tile_dims){pixels, 1, .partial = false});
+  }
 }
-static void f32_dwconv_hwc_5s1__scalar_2x1_p2(const kiln_f32_dwconv_hwc_kernel_args* args,
-    const window_span* span) {
-  const size_t channels = args->channels;
-  size_t c = 0;
-  for (; channels - c >= 1; c += 1) f32_dwconv_hwc_5s1__scalar_2x1_tile(args, span, c, 2, false,
-      vtail_first(1));
+
+// Compiled once for each number of pixels.
+static void f32_dwconv_hwc_5s1__scalar_2x1_p1(const window_span* span) {
+  f32_dwconv_hwc_5s1__scalar_2x1_channels(span, 1);
+}
+static void f32_dwconv_hwc_5s1__scalar_2x1_p2(const window_span* span) {
+  f32_dwconv_hwc_5s1__scalar_2x1_channels(span, 2);
+}
+
+// A block of the output, row by row.
+KILN_NOINLINE void f32_dwconv_hwc_5s1__scalar_2x1_block(const kiln_f32_dwconv_hwc_kernel_args* args,
+    window_span* span,
+    row_split split, output_block block) {
+  static void (*const sizes[])(const window_span*) = {
+      f32_dwconv_hwc_5s1__scalar_2x1_p1,
+      f32_dwconv_hwc_5s1__scalar_2x1_p2,
+  };
+  for (size_t y = block.y; y < block.end_y; y++) {
+    const tap_range rows = taps_inside(y * args->stride_height, args->pad_top,
+        args->dilation_height, args->kernel_height, args->input_height);
+    const float* input_row = args->input + rows.position * args->input_row_stride;
+    span->rows = rows.end - rows.first;
+    span->weights = args->packed + rows.first * args->kernel_width;
+    for (size_t tile = block.tile, x = first_pixel(split, tile); tile < block.end_tile; tile++) {
+      const size_t pixels = split.pixels + (tile < split.wider);
+      const size_t column = f32_dwconv_hwc_5s1__scalar_2x1_columns(args, span, x, pixels);
+      span->input = input_row + column * args->input_pixel_stride;
+      span->output = y * args->output_row_stride + x * args->output_pixel_stride;
+      sizes[pixels - 1](span);
+      x += pixels;
+    }
+  }
 }
 
 static void f32_dwconv_hwc_5s1__scalar_2x1(const kiln_f32_dwconv_hwc_kernel_args* args) {
-  static void (*const sizes[])(const kiln_f32_dwconv_hwc_kernel_args*, const window_span*) = {
-      f32_dwconv_hwc_5s1__scalar_2x1_p1, f32_dwconv_hwc_5s1__scalar_2x1_p2};
-  // Pixels are shared out evenly, because a short last tile would wait on its few accumulators.
-  const size_t tiles = (args->output_width + 1) / 2;
-  const size_t narrow = args->output_width / tiles, wider = args->output_width % tiles;
-  window_span span = {.taps = args->kernel_height * args->kernel_width,
-                      .row_step = args->dilation_height * args->input_row_stride,
-                      .has_max = args->clamp.max < INFINITY};
-  for (size_t y = 0; y < args->output_height; y++) {
-    const tap_range rows = taps_inside(y * args->stride_height, args->pad_top,
-        args->dilation_height, args->kernel_height, args->input_height);
-    span.rows = rows.end - rows.first;
-    span.weights = args->packed + rows.first * args->kernel_width;
-    for (size_t tile = 0, x = 0; tile < tiles; tile++) {
-      const size_t pixels = narrow + (tile < wider);
-      const size_t start = x, end = start + (pixels - 1) * 1 + 5;
-      span.left = args->pad_left - kiln_smaller(start, args->pad_left);
-      span.right = end - kiln_smaller(end, args->pad_left + args->input_width);
-      const size_t column = start + 2 - args->pad_left;
-      span.input = rows.position * args->input_row_stride + column * args->input_pixel_stride;
-      span.output = y * args->output_row_stride + x * args->output_pixel_stride;
-      sizes[pixels - 1](args, &span);
-      x += pixels;
+  const row_split split = split_row(args->output_width, 2);
+  const block_size size = {args->output_height, split.tiles, args->channels};
+  window_span span = span_of(args);
+  output_block block;
+  for (block.y = 0; block.y < args->output_height; block.y = block.end_y) {
+    block.end_y = kiln_smaller(block.y + size.rows, args->output_height);
+    for (block.tile = 0; block.tile < split.tiles; block.tile = block.end_tile) {
+      block.end_tile = block.tile + size.tiles;
+      for (span.first = 0; span.first < args->channels; span.first = span.end) {
+        span.end = kiln_smaller(span.first + size.channels, args->channels);
+        f32_dwconv_hwc_5s1__scalar_2x1_block(args, &span, split, block);
+      }
     }
   }
 }
@@ -1162,173 +1046,132 @@ static const struct {
 
 // ---- f32_dwconv_hwc_5s1__scalar_4x1
 
-// One tile: `pixels` outputs (a constant) of 1 channels from `c`, or of one vector's tail.
-KILN_INLINE void f32_dwconv_hwc_5s1__scalar_4x1_tile(const kiln_f32_dwconv_hwc_kernel_args* args,
-    const window_span* span, size_t c,
-    const size_t pixels, const bool partial, vtail tail) {
-  const size_t pixel_stride = args->input_pixel_stride;
-  vf32 c0_0 = args->bias ? vf32_load_part(args->bias + c, partial, tail) : vf32_zero();
-  vf32 c1_0 = c0_0;
-  vf32 c2_0 = c0_0;
-  vf32 c3_0 = c0_0;
-  const float* weights = span->weights + (c - c % 1) * span->taps + (partial ? c % 1 : 0);
-  size_t at = span->input + c;
+// Sets the columns of padding for the outputs from x on. Returns the first window's middle column.
+KILN_INLINE size_t f32_dwconv_hwc_5s1__scalar_4x1_columns(const kiln_f32_dwconv_hwc_kernel_args* args, window_span* span,
+    size_t x, size_t pixels) {
+  const size_t start = x;
+  const size_t end = start + (pixels - 1) * 1 + 5;
+  span->left = args->pad_left - kiln_smaller(start, args->pad_left);
+  span->right = end - kiln_smaller(end, args->pad_left + args->input_width);
+  return start + 2 - args->pad_left;
+}
+
+KILN_INLINE void f32_dwconv_hwc_5s1__scalar_4x1_add_row(vf32_row* c, tile_dims dims,
+    const window_span* span,
+    const float* input, const float* weights) {
+  enum { TAPS = 5, STRIDE = 1 };
+  vf32_row w[TAPS];
+  KILN_UNROLLED
+  for (size_t kx = 0; kx < TAPS; kx++) {
+    KILN_UNROLLED
+    for (size_t v = 0; v < dims.vectors; v++) {
+      w[kx][v] = vf32_load(weights + kx * 1 + v * VF32_LANES);
+    }
+  }
+
+  kiln_walk columns = {.anchor = input, .stride = span->column_step,
+                       .span = (dims.pixels - 1) * STRIDE + TAPS, .half = TAPS / 2,
+                       .before = span->left, .after = span->right};
+  KILN_UNROLLED
+  for (size_t j = 0; j < columns.span; j++) {
+    const float* pixel = kiln_walk_to(&columns, j);
+    if (!kiln_walk_has(&columns, j)) continue;
+    KILN_UNROLLED
+    for (size_t v = 0; v < dims.vectors; v++) {
+      const vf32 value = vf32_load_part(pixel + v * VF32_LANES, dims.partial, dims.tail);
+      KILN_UNROLLED
+      for (size_t kx = TAPS; kx-- > 0;) {
+        const size_t x = kiln_walk_output(j, kx, STRIDE);
+        if (x >= dims.pixels) continue;
+        c[x][v] = vf32_accumulate(value, w[kx][v], c[x][v]);
+      }
+    }
+  }
+}
+
+// One tile, from `channel` on.
+KILN_INLINE void f32_dwconv_hwc_5s1__scalar_4x1_tile(const window_span* span, size_t channel,
+    const tile_dims dims) {
+  vf32_row c[4];
+  const float* bias = span->bias ? span->bias + channel : NULL;
+  vf32_start_tile(c, dims.pixels, dims.vectors, bias, dims.partial, dims.tail);
+
+  // The weights are packed as [panel of 1 channels][tap][channel].
+  const size_t in_panel = dims.partial ? channel % 1 : 0;
+  const float* weights = span->weights + (channel - in_panel) * span->taps + in_panel;
   KILN_ROLLED
-  for (size_t rows = span->rows; rows != 0; rows--, at += span->row_step) {
-    const float* input = args->input + at;
-    const vf32 w0_0 = vf32_load(weights);
-    const vf32 w1_0 = vf32_load(weights + 1);
-    const vf32 w2_0 = vf32_load(weights + 2);
-    const vf32 w3_0 = vf32_load(weights + 3);
-    const vf32 w4_0 = vf32_load(weights + 4);
+  for (size_t rows = span->rows, at = channel; rows != 0; rows--, at += span->row_step) {
+    f32_dwconv_hwc_5s1__scalar_4x1_add_row(c, dims, span, span->input + at, weights);
     weights += 5;
-    const size_t columns = (pixels - 1) * 1 + 5;
-    // `input` is at column 2, which always exists; up to 2 on either side may be padding.
-    if (span->left <= 0) {
-      {
-        vf32 i = vf32_load_part(input - 2 * pixel_stride, partial, tail);
-        c0_0 = vf32_accumulate(i, w0_0, c0_0);
-      }
-    }
-    if (span->left <= 1) {
-      {
-        vf32 i = vf32_load_part(input - 1 * pixel_stride, partial, tail);
-        c0_0 = vf32_accumulate(i, w1_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_accumulate(i, w0_0, c1_0);
-      }
-    }
-    {
-      {
-        vf32 i = vf32_load_part(input, partial, tail);
-        c0_0 = vf32_accumulate(i, w2_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_accumulate(i, w1_0, c1_0);
-        if (pixels > 2) c2_0 = vf32_accumulate(i, w0_0, c2_0);
-      }
-    }
-    if (columns > 3 && (columns > 5 || span->right < columns - 3)) {
-      {
-        vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        c0_0 = vf32_accumulate(i, w3_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_accumulate(i, w2_0, c1_0);
-        if (pixels > 2) c2_0 = vf32_accumulate(i, w1_0, c2_0);
-        if (pixels > 3) c3_0 = vf32_accumulate(i, w0_0, c3_0);
-      }
-    }
-    if (columns > 4 && (columns > 6 || span->right < columns - 4)) {
-      {
-        vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        c0_0 = vf32_accumulate(i, w4_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_accumulate(i, w3_0, c1_0);
-        if (pixels > 2) c2_0 = vf32_accumulate(i, w2_0, c2_0);
-        if (pixels > 3) c3_0 = vf32_accumulate(i, w1_0, c3_0);
-      }
-    }
-    if (columns > 5) input = kiln_hidden(input, 3 * pixel_stride);
-    if (columns > 5 && (columns > 7 || span->right < columns - 5)) {
-      {
-        vf32 i = vf32_load_part(input, partial, tail);
-        if (pixels > 1) c1_0 = vf32_accumulate(i, w4_0, c1_0);
-        if (pixels > 2) c2_0 = vf32_accumulate(i, w3_0, c2_0);
-        if (pixels > 3) c3_0 = vf32_accumulate(i, w2_0, c3_0);
-      }
-    }
-    if (columns > 6 && (columns > 8 || span->right < columns - 6)) {
-      {
-        vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        if (pixels > 2) c2_0 = vf32_accumulate(i, w4_0, c2_0);
-        if (pixels > 3) c3_0 = vf32_accumulate(i, w3_0, c3_0);
-      }
-    }
-    if (columns > 7 && (columns > 9 || span->right < columns - 7)) {
-      {
-        vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        if (pixels > 3) c3_0 = vf32_accumulate(i, w4_0, c3_0);
-      }
-    }
   }
 
-  size_t stride = args->output_pixel_stride;
-  KILN_OPAQUE(stride);
-  if (args->residual) {
-    const float* residual = args->residual + span->output + c;
-    c0_0 = vf32_add(c0_0, vf32_load_part(residual, partial, tail));
-    if (pixels > 1) c1_0 = vf32_add(c1_0, vf32_load_part(residual + stride, partial, tail));
-    if (pixels > 2) c2_0 = vf32_add(c2_0, vf32_load_part(residual + 2 * stride, partial, tail));
-    if (pixels > 3) c3_0 = vf32_add(c3_0, vf32_load_part(residual + 3 * stride, partial, tail));
-  }
-  const vf32 vmin = vf32_splat(args->clamp.min);
-  c0_0 = vf32_at_least(c0_0, vmin);
-  if (pixels > 1) c1_0 = vf32_at_least(c1_0, vmin);
-  if (pixels > 2) c2_0 = vf32_at_least(c2_0, vmin);
-  if (pixels > 3) c3_0 = vf32_at_least(c3_0, vmin);
-  if (span->has_max) {
-    const vf32 vmax = vf32_splat(args->clamp.max);
-    c0_0 = vf32_at_most(c0_0, vmax);
-    if (pixels > 1) c1_0 = vf32_at_most(c1_0, vmax);
-    if (pixels > 2) c2_0 = vf32_at_most(c2_0, vmax);
-    if (pixels > 3) c3_0 = vf32_at_most(c3_0, vmax);
-  }
-  float* output = args->output + span->output + c;
-  vf32_store_part(output, c0_0, partial, tail);
-  if (pixels > 1) vf32_store_part(output + stride, c1_0, partial, tail);
-  if (pixels > 2) vf32_store_part(output + 2 * stride, c2_0, partial, tail);
-  if (pixels > 3) vf32_store_part(output + 3 * stride, c3_0, partial, tail);
+  vf32_finish_tile(c, dims.pixels, dims.vectors, epilogue_for(span, dims), span->output + channel);
 }
 
-static void f32_dwconv_hwc_5s1__scalar_4x1_p1(const kiln_f32_dwconv_hwc_kernel_args* args,
-    const window_span* span) {
-  const size_t channels = args->channels;
-  size_t c = 0;
-  for (; channels - c >= 1; c += 1) f32_dwconv_hwc_5s1__scalar_4x1_tile(args, span, c, 1, false,
-      vtail_first(1));
+// The channels of a span: whole tiles, and then single vectors.
+KILN_INLINE void f32_dwconv_hwc_5s1__scalar_4x1_channels(const window_span* span,
+    const size_t pixels) {
+  const size_t end = span->end;
+  size_t channel = span->first;
+  for (; end - channel >= 1; channel += 1) {
+    f32_dwconv_hwc_5s1__scalar_4x1_tile(span, channel, (tile_dims){pixels, 1, .partial = false});
+  }
 }
-static void f32_dwconv_hwc_5s1__scalar_4x1_p2(const kiln_f32_dwconv_hwc_kernel_args* args,
-    const window_span* span) {
-  const size_t channels = args->channels;
-  size_t c = 0;
-  for (; channels - c >= 1; c += 1) f32_dwconv_hwc_5s1__scalar_4x1_tile(args, span, c, 2, false,
-      vtail_first(1));
+
+// Compiled once for each number of pixels.
+static void f32_dwconv_hwc_5s1__scalar_4x1_p1(const window_span* span) {
+  f32_dwconv_hwc_5s1__scalar_4x1_channels(span, 1);
 }
-static void f32_dwconv_hwc_5s1__scalar_4x1_p3(const kiln_f32_dwconv_hwc_kernel_args* args,
-    const window_span* span) {
-  const size_t channels = args->channels;
-  size_t c = 0;
-  for (; channels - c >= 1; c += 1) f32_dwconv_hwc_5s1__scalar_4x1_tile(args, span, c, 3, false,
-      vtail_first(1));
+static void f32_dwconv_hwc_5s1__scalar_4x1_p2(const window_span* span) {
+  f32_dwconv_hwc_5s1__scalar_4x1_channels(span, 2);
 }
-static void f32_dwconv_hwc_5s1__scalar_4x1_p4(const kiln_f32_dwconv_hwc_kernel_args* args,
-    const window_span* span) {
-  const size_t channels = args->channels;
-  size_t c = 0;
-  for (; channels - c >= 1; c += 1) f32_dwconv_hwc_5s1__scalar_4x1_tile(args, span, c, 4, false,
-      vtail_first(1));
+static void f32_dwconv_hwc_5s1__scalar_4x1_p3(const window_span* span) {
+  f32_dwconv_hwc_5s1__scalar_4x1_channels(span, 3);
+}
+static void f32_dwconv_hwc_5s1__scalar_4x1_p4(const window_span* span) {
+  f32_dwconv_hwc_5s1__scalar_4x1_channels(span, 4);
+}
+
+// A block of the output, row by row.
+KILN_NOINLINE void f32_dwconv_hwc_5s1__scalar_4x1_block(const kiln_f32_dwconv_hwc_kernel_args* args,
+    window_span* span,
+    row_split split, output_block block) {
+  static void (*const sizes[])(const window_span*) = {
+      f32_dwconv_hwc_5s1__scalar_4x1_p1,
+      f32_dwconv_hwc_5s1__scalar_4x1_p2,
+      f32_dwconv_hwc_5s1__scalar_4x1_p3,
+      f32_dwconv_hwc_5s1__scalar_4x1_p4,
+  };
+  for (size_t y = block.y; y < block.end_y; y++) {
+    const tap_range rows = taps_inside(y * args->stride_height, args->pad_top,
+        args->dilation_height, args->kernel_height, args->input_height);
+    const float* input_row = args->input + rows.position * args->input_row_stride;
+    span->rows = rows.end - rows.first;
+    span->weights = args->packed + rows.first * args->kernel_width;
+    for (size_t tile = block.tile, x = first_pixel(split, tile); tile < block.end_tile; tile++) {
+      const size_t pixels = split.pixels + (tile < split.wider);
+      const size_t column = f32_dwconv_hwc_5s1__scalar_4x1_columns(args, span, x, pixels);
+      span->input = input_row + column * args->input_pixel_stride;
+      span->output = y * args->output_row_stride + x * args->output_pixel_stride;
+      sizes[pixels - 1](span);
+      x += pixels;
+    }
+  }
 }
 
 static void f32_dwconv_hwc_5s1__scalar_4x1(const kiln_f32_dwconv_hwc_kernel_args* args) {
-  static void (*const sizes[])(const kiln_f32_dwconv_hwc_kernel_args*, const window_span*) = {
-      f32_dwconv_hwc_5s1__scalar_4x1_p1, f32_dwconv_hwc_5s1__scalar_4x1_p2,
-          f32_dwconv_hwc_5s1__scalar_4x1_p3, f32_dwconv_hwc_5s1__scalar_4x1_p4};
-  // Pixels are shared out evenly, because a short last tile would wait on its few accumulators.
-  const size_t tiles = (args->output_width + 3) / 4;
-  const size_t narrow = args->output_width / tiles, wider = args->output_width % tiles;
-  window_span span = {.taps = args->kernel_height * args->kernel_width,
-                      .row_step = args->dilation_height * args->input_row_stride,
-                      .has_max = args->clamp.max < INFINITY};
-  for (size_t y = 0; y < args->output_height; y++) {
-    const tap_range rows = taps_inside(y * args->stride_height, args->pad_top,
-        args->dilation_height, args->kernel_height, args->input_height);
-    span.rows = rows.end - rows.first;
-    span.weights = args->packed + rows.first * args->kernel_width;
-    for (size_t tile = 0, x = 0; tile < tiles; tile++) {
-      const size_t pixels = narrow + (tile < wider);
-      const size_t start = x, end = start + (pixels - 1) * 1 + 5;
-      span.left = args->pad_left - kiln_smaller(start, args->pad_left);
-      span.right = end - kiln_smaller(end, args->pad_left + args->input_width);
-      const size_t column = start + 2 - args->pad_left;
-      span.input = rows.position * args->input_row_stride + column * args->input_pixel_stride;
-      span.output = y * args->output_row_stride + x * args->output_pixel_stride;
-      sizes[pixels - 1](args, &span);
-      x += pixels;
+  const row_split split = split_row(args->output_width, 4);
+  const block_size size = {args->output_height, split.tiles, args->channels};
+  window_span span = span_of(args);
+  output_block block;
+  for (block.y = 0; block.y < args->output_height; block.y = block.end_y) {
+    block.end_y = kiln_smaller(block.y + size.rows, args->output_height);
+    for (block.tile = 0; block.tile < split.tiles; block.tile = block.end_tile) {
+      block.end_tile = block.tile + size.tiles;
+      for (span.first = 0; span.first < args->channels; span.first = span.end) {
+        span.end = kiln_smaller(span.first + size.channels, args->channels);
+        f32_dwconv_hwc_5s1__scalar_4x1_block(args, &span, split, block);
+      }
     }
   }
 }
@@ -1356,180 +1199,129 @@ static const struct {
 
 // ---- f32_dwconv_hwc_5s1__scalar_2x2
 
-// One tile: `pixels` outputs (a constant) of 2 channels from `c`, or of one vector's tail.
-KILN_INLINE void f32_dwconv_hwc_5s1__scalar_2x2_tile(const kiln_f32_dwconv_hwc_kernel_args* args,
-    const window_span* span, size_t c,
-    const size_t pixels, const bool partial, vtail tail) {
-  const size_t pixel_stride = args->input_pixel_stride;
-  vf32 c0_0 = args->bias ? vf32_load_part(args->bias + c, partial, tail) : vf32_zero();
-  vf32 c0_1 = args->bias && !partial ? vf32_load_part(args->bias + c + 1, partial, tail) :
-      vf32_zero();
-  vf32 c1_0 = c0_0, c1_1 = c0_1;
-  const float* weights = span->weights + (c - c % 2) * span->taps + (partial ? c % 2 : 0);
-  size_t at = span->input + c;
+// Sets the columns of padding for the outputs from x on. Returns the first window's middle column.
+KILN_INLINE size_t f32_dwconv_hwc_5s1__scalar_2x2_columns(const kiln_f32_dwconv_hwc_kernel_args* args, window_span* span,
+    size_t x, size_t pixels) {
+  const size_t start = x;
+  const size_t end = start + (pixels - 1) * 1 + 5;
+  span->left = args->pad_left - kiln_smaller(start, args->pad_left);
+  span->right = end - kiln_smaller(end, args->pad_left + args->input_width);
+  return start + 2 - args->pad_left;
+}
+
+KILN_INLINE void f32_dwconv_hwc_5s1__scalar_2x2_add_row(vf32_row* c, tile_dims dims,
+    const window_span* span,
+    const float* input, const float* weights) {
+  enum { TAPS = 5, STRIDE = 1 };
+  vf32_row w[TAPS];
+  KILN_UNROLLED
+  for (size_t kx = 0; kx < TAPS; kx++) {
+    KILN_UNROLLED
+    for (size_t v = 0; v < dims.vectors; v++) {
+      w[kx][v] = vf32_load(weights + kx * 2 + v * VF32_LANES);
+    }
+  }
+
+  kiln_walk columns = {.anchor = input, .stride = span->column_step,
+                       .span = (dims.pixels - 1) * STRIDE + TAPS, .half = TAPS / 2,
+                       .before = span->left, .after = span->right};
+  KILN_UNROLLED
+  for (size_t j = 0; j < columns.span; j++) {
+    const float* pixel = kiln_walk_to(&columns, j);
+    if (!kiln_walk_has(&columns, j)) continue;
+    KILN_UNROLLED
+    for (size_t v = 0; v < dims.vectors; v++) {
+      const vf32 value = vf32_load_part(pixel + v * VF32_LANES, dims.partial, dims.tail);
+      KILN_UNROLLED
+      for (size_t kx = TAPS; kx-- > 0;) {
+        const size_t x = kiln_walk_output(j, kx, STRIDE);
+        if (x >= dims.pixels) continue;
+        c[x][v] = vf32_accumulate(value, w[kx][v], c[x][v]);
+      }
+    }
+  }
+}
+
+// One tile, from `channel` on.
+KILN_INLINE void f32_dwconv_hwc_5s1__scalar_2x2_tile(const window_span* span, size_t channel,
+    const tile_dims dims) {
+  vf32_row c[2];
+  const float* bias = span->bias ? span->bias + channel : NULL;
+  vf32_start_tile(c, dims.pixels, dims.vectors, bias, dims.partial, dims.tail);
+
+  // The weights are packed as [panel of 2 channels][tap][channel].
+  const size_t in_panel = dims.partial ? channel % 2 : 0;
+  const float* weights = span->weights + (channel - in_panel) * span->taps + in_panel;
   KILN_ROLLED
-  for (size_t rows = span->rows; rows != 0; rows--, at += span->row_step) {
-    const float* input = args->input + at;
-    const vf32 w0_0 = vf32_load(weights);
-    const vf32 w0_1 = partial ? w0_0 : vf32_load(weights + 1);
-    const vf32 w1_0 = vf32_load(weights + 2);
-    const vf32 w1_1 = partial ? w1_0 : vf32_load(weights + 3);
-    const vf32 w2_0 = vf32_load(weights + 4);
-    const vf32 w2_1 = partial ? w2_0 : vf32_load(weights + 5);
-    const vf32 w3_0 = vf32_load(weights + 6);
-    const vf32 w3_1 = partial ? w3_0 : vf32_load(weights + 7);
-    const vf32 w4_0 = vf32_load(weights + 8);
-    const vf32 w4_1 = partial ? w4_0 : vf32_load(weights + 9);
-    weights += 10;
-    const size_t columns = (pixels - 1) * 1 + 5;
-    // `input` is at column 2, which always exists; up to 2 on either side may be padding.
-    if (span->left <= 0) {
-      {
-        vf32 i = vf32_load_part(input - 2 * pixel_stride, partial, tail);
-        c0_0 = vf32_accumulate(i, w0_0, c0_0);
-      }
-      if (!partial) {
-        vf32 i = vf32_load_part(input - 2 * pixel_stride + 1, partial, tail);
-        c0_1 = vf32_accumulate(i, w0_1, c0_1);
-      }
-    }
-    if (span->left <= 1) {
-      {
-        vf32 i = vf32_load_part(input - 1 * pixel_stride, partial, tail);
-        c0_0 = vf32_accumulate(i, w1_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_accumulate(i, w0_0, c1_0);
-      }
-      if (!partial) {
-        vf32 i = vf32_load_part(input - 1 * pixel_stride + 1, partial, tail);
-        c0_1 = vf32_accumulate(i, w1_1, c0_1);
-        if (pixels > 1) c1_1 = vf32_accumulate(i, w0_1, c1_1);
-      }
-    }
-    {
-      {
-        vf32 i = vf32_load_part(input, partial, tail);
-        c0_0 = vf32_accumulate(i, w2_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_accumulate(i, w1_0, c1_0);
-      }
-      if (!partial) {
-        vf32 i = vf32_load_part(input + 1, partial, tail);
-        c0_1 = vf32_accumulate(i, w2_1, c0_1);
-        if (pixels > 1) c1_1 = vf32_accumulate(i, w1_1, c1_1);
-      }
-    }
-    if (columns > 3 && (columns > 5 || span->right < columns - 3)) {
-      {
-        vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        c0_0 = vf32_accumulate(i, w3_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_accumulate(i, w2_0, c1_0);
-      }
-      if (!partial) {
-        vf32 i = vf32_load_part(input + pixel_stride + 1, partial, tail);
-        c0_1 = vf32_accumulate(i, w3_1, c0_1);
-        if (pixels > 1) c1_1 = vf32_accumulate(i, w2_1, c1_1);
-      }
-    }
-    if (columns > 4 && (columns > 6 || span->right < columns - 4)) {
-      {
-        vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        c0_0 = vf32_accumulate(i, w4_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_accumulate(i, w3_0, c1_0);
-      }
-      if (!partial) {
-        vf32 i = vf32_load_part(input + 2 * pixel_stride + 1, partial, tail);
-        c0_1 = vf32_accumulate(i, w4_1, c0_1);
-        if (pixels > 1) c1_1 = vf32_accumulate(i, w3_1, c1_1);
-      }
-    }
-    if (columns > 5) input = kiln_hidden(input, 3 * pixel_stride);
-    if (columns > 5 && (columns > 7 || span->right < columns - 5)) {
-      {
-        vf32 i = vf32_load_part(input, partial, tail);
-        if (pixels > 1) c1_0 = vf32_accumulate(i, w4_0, c1_0);
-      }
-      if (!partial) {
-        vf32 i = vf32_load_part(input + 1, partial, tail);
-        if (pixels > 1) c1_1 = vf32_accumulate(i, w4_1, c1_1);
-      }
-    }
+  for (size_t rows = span->rows, at = channel; rows != 0; rows--, at += span->row_step) {
+    f32_dwconv_hwc_5s1__scalar_2x2_add_row(c, dims, span, span->input + at, weights);
+    weights += 5 * 2;
   }
 
-  size_t stride = args->output_pixel_stride;
-  KILN_OPAQUE(stride);
-  if (args->residual) {
-    const float* residual = args->residual + span->output + c;
-    c0_0 = vf32_add(c0_0, vf32_load_part(residual, partial, tail));
-    if (!partial) c0_1 = vf32_add(c0_1, vf32_load_part(residual + 1, partial, tail));
-    if (pixels > 1) c1_0 = vf32_add(c1_0, vf32_load_part(residual + stride, partial, tail));
-    if (pixels > 1) if (!partial) c1_1 =
-        vf32_add(c1_1, vf32_load_part(residual + stride + 1, partial, tail));
-  }
-  const vf32 vmin = vf32_splat(args->clamp.min);
-  c0_0 = vf32_at_least(c0_0, vmin);
-  if (!partial) c0_1 = vf32_at_least(c0_1, vmin);
-  if (pixels > 1) c1_0 = vf32_at_least(c1_0, vmin);
-  if (pixels > 1) if (!partial) c1_1 = vf32_at_least(c1_1, vmin);
-  if (span->has_max) {
-    const vf32 vmax = vf32_splat(args->clamp.max);
-    c0_0 = vf32_at_most(c0_0, vmax);
-    if (!partial) c0_1 = vf32_at_most(c0_1, vmax);
-    if (pixels > 1) c1_0 = vf32_at_most(c1_0, vmax);
-    if (pixels > 1) if (!partial) c1_1 = vf32_at_most(c1_1, vmax);
-  }
-  float* output = args->output + span->output + c;
-  vf32_store_part(output, c0_0, partial, tail);
-  if (!partial) vf32_store_part(output + 1, c0_1, partial, tail);
-  if (pixels > 1) vf32_store_part(output + stride, c1_0, partial, tail);
-  if (pixels > 1) if (!partial) vf32_store_part(output + stride + 1, c1_1, partial, tail);
+  vf32_finish_tile(c, dims.pixels, dims.vectors, epilogue_for(span, dims), span->output + channel);
 }
 
-static void f32_dwconv_hwc_5s1__scalar_2x2_p1(const kiln_f32_dwconv_hwc_kernel_args* args,
-    const window_span* span) {
-  const size_t channels = args->channels;
-  size_t c = 0;
-  for (; channels - c >= 2; c += 2) f32_dwconv_hwc_5s1__scalar_2x2_tile(args, span, c, 1, false,
-      vtail_first(1));
-  for (; c < channels; c += 1) {
-    f32_dwconv_hwc_5s1__scalar_2x2_tile(args, span, c, 1, true,
-        vtail_first(kiln_smaller(channels - c, 1)));
+// The channels of a span: whole tiles, and then single vectors.
+KILN_INLINE void f32_dwconv_hwc_5s1__scalar_2x2_channels(const window_span* span,
+    const size_t pixels) {
+  const size_t end = span->end;
+  size_t channel = span->first;
+  for (; end - channel >= 2; channel += 2) {
+    f32_dwconv_hwc_5s1__scalar_2x2_tile(span, channel, (tile_dims){pixels, 2, .partial = false});
+  }
+  for (; channel < end; channel += VF32_LANES) {
+    const vtail tail = vtail_first(kiln_smaller(end - channel, VF32_LANES));
+    f32_dwconv_hwc_5s1__scalar_2x2_tile(span, channel, (tile_dims){pixels, 1, .partial = true,
+        tail});
   }
 }
-static void f32_dwconv_hwc_5s1__scalar_2x2_p2(const kiln_f32_dwconv_hwc_kernel_args* args,
-    const window_span* span) {
-  const size_t channels = args->channels;
-  size_t c = 0;
-  for (; channels - c >= 2; c += 2) f32_dwconv_hwc_5s1__scalar_2x2_tile(args, span, c, 2, false,
-      vtail_first(1));
-  for (; c < channels; c += 1) {
-    f32_dwconv_hwc_5s1__scalar_2x2_tile(args, span, c, 2, true,
-        vtail_first(kiln_smaller(channels - c, 1)));
+
+// Compiled once for each number of pixels.
+static void f32_dwconv_hwc_5s1__scalar_2x2_p1(const window_span* span) {
+  f32_dwconv_hwc_5s1__scalar_2x2_channels(span, 1);
+}
+static void f32_dwconv_hwc_5s1__scalar_2x2_p2(const window_span* span) {
+  f32_dwconv_hwc_5s1__scalar_2x2_channels(span, 2);
+}
+
+// A block of the output, row by row.
+KILN_NOINLINE void f32_dwconv_hwc_5s1__scalar_2x2_block(const kiln_f32_dwconv_hwc_kernel_args* args,
+    window_span* span,
+    row_split split, output_block block) {
+  static void (*const sizes[])(const window_span*) = {
+      f32_dwconv_hwc_5s1__scalar_2x2_p1,
+      f32_dwconv_hwc_5s1__scalar_2x2_p2,
+  };
+  for (size_t y = block.y; y < block.end_y; y++) {
+    const tap_range rows = taps_inside(y * args->stride_height, args->pad_top,
+        args->dilation_height, args->kernel_height, args->input_height);
+    const float* input_row = args->input + rows.position * args->input_row_stride;
+    span->rows = rows.end - rows.first;
+    span->weights = args->packed + rows.first * args->kernel_width * 2;
+    for (size_t tile = block.tile, x = first_pixel(split, tile); tile < block.end_tile; tile++) {
+      const size_t pixels = split.pixels + (tile < split.wider);
+      const size_t column = f32_dwconv_hwc_5s1__scalar_2x2_columns(args, span, x, pixels);
+      span->input = input_row + column * args->input_pixel_stride;
+      span->output = y * args->output_row_stride + x * args->output_pixel_stride;
+      sizes[pixels - 1](span);
+      x += pixels;
+    }
   }
 }
 
 static void f32_dwconv_hwc_5s1__scalar_2x2(const kiln_f32_dwconv_hwc_kernel_args* args) {
-  static void (*const sizes[])(const kiln_f32_dwconv_hwc_kernel_args*, const window_span*) = {
-      f32_dwconv_hwc_5s1__scalar_2x2_p1, f32_dwconv_hwc_5s1__scalar_2x2_p2};
-  // Pixels are shared out evenly, because a short last tile would wait on its few accumulators.
-  const size_t tiles = (args->output_width + 1) / 2;
-  const size_t narrow = args->output_width / tiles, wider = args->output_width % tiles;
-  window_span span = {.taps = args->kernel_height * args->kernel_width,
-                      .row_step = args->dilation_height * args->input_row_stride,
-                      .has_max = args->clamp.max < INFINITY};
-  for (size_t y = 0; y < args->output_height; y++) {
-    const tap_range rows = taps_inside(y * args->stride_height, args->pad_top,
-        args->dilation_height, args->kernel_height, args->input_height);
-    span.rows = rows.end - rows.first;
-    span.weights = args->packed + rows.first * args->kernel_width * 2;
-    for (size_t tile = 0, x = 0; tile < tiles; tile++) {
-      const size_t pixels = narrow + (tile < wider);
-      const size_t start = x, end = start + (pixels - 1) * 1 + 5;
-      span.left = args->pad_left - kiln_smaller(start, args->pad_left);
-      span.right = end - kiln_smaller(end, args->pad_left + args->input_width);
-      const size_t column = start + 2 - args->pad_left;
-      span.input = rows.position * args->input_row_stride + column * args->input_pixel_stride;
-      span.output = y * args->output_row_stride + x * args->output_pixel_stride;
-      sizes[pixels - 1](args, &span);
-      x += pixels;
+  const row_split split = split_row(args->output_width, 2);
+  const block_size size = {args->output_height, split.tiles, args->channels};
+  window_span span = span_of(args);
+  output_block block;
+  for (block.y = 0; block.y < args->output_height; block.y = block.end_y) {
+    block.end_y = kiln_smaller(block.y + size.rows, args->output_height);
+    for (block.tile = 0; block.tile < split.tiles; block.tile = block.end_tile) {
+      block.end_tile = block.tile + size.tiles;
+      for (span.first = 0; span.first < args->channels; span.first = span.end) {
+        span.end = kiln_smaller(span.first + size.channels, args->channels);
+        f32_dwconv_hwc_5s1__scalar_2x2_block(args, &span, split, block);
+      }
     }
   }
 }
@@ -1557,133 +1349,124 @@ static const struct {
 
 // ---- f32_dwconv_hwc_5s2__scalar_2x1
 
-// One tile: `pixels` outputs (a constant) of 1 channels from `c`, or of one vector's tail.
-KILN_INLINE void f32_dwconv_hwc_5s2__scalar_2x1_tile(const kiln_f32_dwconv_hwc_kernel_args* args,
-    const window_span* span, size_t c,
-    const size_t pixels, const bool partial, vtail tail) {
-  const size_t pixel_stride = args->input_pixel_stride;
-  vf32 c0_0 = args->bias ? vf32_load_part(args->bias + c, partial, tail) : vf32_zero();
-  vf32 c1_0 = c0_0;
-  const float* weights = span->weights + (c - c % 1) * span->taps + (partial ? c % 1 : 0);
-  size_t at = span->input + c;
+// Sets the columns of padding for the outputs from x on. Returns the first window's middle column.
+KILN_INLINE size_t f32_dwconv_hwc_5s2__scalar_2x1_columns(const kiln_f32_dwconv_hwc_kernel_args* args, window_span* span,
+    size_t x, size_t pixels) {
+  const size_t start = x * 2;
+  const size_t end = start + (pixels - 1) * 2 + 5;
+  span->left = args->pad_left - kiln_smaller(start, args->pad_left);
+  span->right = end - kiln_smaller(end, args->pad_left + args->input_width);
+  return start + 2 - args->pad_left;
+}
+
+KILN_INLINE void f32_dwconv_hwc_5s2__scalar_2x1_add_row(vf32_row* c, tile_dims dims,
+    const window_span* span,
+    const float* input, const float* weights) {
+  enum { TAPS = 5, STRIDE = 2 };
+  vf32_row w[TAPS];
+  KILN_UNROLLED
+  for (size_t kx = 0; kx < TAPS; kx++) {
+    KILN_UNROLLED
+    for (size_t v = 0; v < dims.vectors; v++) {
+      w[kx][v] = vf32_load(weights + kx * 1 + v * VF32_LANES);
+    }
+  }
+
+  kiln_walk columns = {.anchor = input, .stride = span->column_step,
+                       .span = (dims.pixels - 1) * STRIDE + TAPS, .half = TAPS / 2,
+                       .before = span->left, .after = span->right};
+  KILN_UNROLLED
+  for (size_t j = 0; j < columns.span; j++) {
+    const float* pixel = kiln_walk_to(&columns, j);
+    if (!kiln_walk_has(&columns, j)) continue;
+    KILN_UNROLLED
+    for (size_t v = 0; v < dims.vectors; v++) {
+      const vf32 value = vf32_load_part(pixel + v * VF32_LANES, dims.partial, dims.tail);
+      KILN_UNROLLED
+      for (size_t kx = TAPS; kx-- > 0;) {
+        const size_t x = kiln_walk_output(j, kx, STRIDE);
+        if (x >= dims.pixels) continue;
+        c[x][v] = vf32_accumulate(value, w[kx][v], c[x][v]);
+      }
+    }
+  }
+}
+
+// One tile, from `channel` on.
+KILN_INLINE void f32_dwconv_hwc_5s2__scalar_2x1_tile(const window_span* span, size_t channel,
+    const tile_dims dims) {
+  vf32_row c[2];
+  const float* bias = span->bias ? span->bias + channel : NULL;
+  vf32_start_tile(c, dims.pixels, dims.vectors, bias, dims.partial, dims.tail);
+
+  // The weights are packed as [panel of 1 channels][tap][channel].
+  const size_t in_panel = dims.partial ? channel % 1 : 0;
+  const float* weights = span->weights + (channel - in_panel) * span->taps + in_panel;
   KILN_ROLLED
-  for (size_t rows = span->rows; rows != 0; rows--, at += span->row_step) {
-    const float* input = args->input + at;
-    const vf32 w0_0 = vf32_load(weights);
-    const vf32 w1_0 = vf32_load(weights + 1);
-    const vf32 w2_0 = vf32_load(weights + 2);
-    const vf32 w3_0 = vf32_load(weights + 3);
-    const vf32 w4_0 = vf32_load(weights + 4);
+  for (size_t rows = span->rows, at = channel; rows != 0; rows--, at += span->row_step) {
+    f32_dwconv_hwc_5s2__scalar_2x1_add_row(c, dims, span, span->input + at, weights);
     weights += 5;
-    const size_t columns = (pixels - 1) * 2 + 5;
-    // `input` is at column 2, which always exists; up to 2 on either side may be padding.
-    if (span->left <= 0) {
-      {
-        vf32 i = vf32_load_part(input - 2 * pixel_stride, partial, tail);
-        c0_0 = vf32_accumulate(i, w0_0, c0_0);
-      }
-    }
-    if (span->left <= 1) {
-      {
-        vf32 i = vf32_load_part(input - 1 * pixel_stride, partial, tail);
-        c0_0 = vf32_accumulate(i, w1_0, c0_0);
-      }
-    }
-    {
-      {
-        vf32 i = vf32_load_part(input, partial, tail);
-        c0_0 = vf32_accumulate(i, w2_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_accumulate(i, w0_0, c1_0);
-      }
-    }
-    if (columns > 3 && (columns > 5 || span->right < columns - 3)) {
-      {
-        vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        c0_0 = vf32_accumulate(i, w3_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_accumulate(i, w1_0, c1_0);
-      }
-    }
-    if (columns > 4 && (columns > 6 || span->right < columns - 4)) {
-      {
-        vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        c0_0 = vf32_accumulate(i, w4_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_accumulate(i, w2_0, c1_0);
-      }
-    }
-    if (columns > 5) input = kiln_hidden(input, 3 * pixel_stride);
-    if (columns > 5 && (columns > 7 || span->right < columns - 5)) {
-      {
-        vf32 i = vf32_load_part(input, partial, tail);
-        if (pixels > 1) c1_0 = vf32_accumulate(i, w3_0, c1_0);
-      }
-    }
-    if (columns > 6 && (columns > 8 || span->right < columns - 6)) {
-      {
-        vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        if (pixels > 1) c1_0 = vf32_accumulate(i, w4_0, c1_0);
-      }
-    }
   }
 
-  size_t stride = args->output_pixel_stride;
-  KILN_OPAQUE(stride);
-  if (args->residual) {
-    const float* residual = args->residual + span->output + c;
-    c0_0 = vf32_add(c0_0, vf32_load_part(residual, partial, tail));
-    if (pixels > 1) c1_0 = vf32_add(c1_0, vf32_load_part(residual + stride, partial, tail));
-  }
-  const vf32 vmin = vf32_splat(args->clamp.min);
-  c0_0 = vf32_at_least(c0_0, vmin);
-  if (pixels > 1) c1_0 = vf32_at_least(c1_0, vmin);
-  if (span->has_max) {
-    const vf32 vmax = vf32_splat(args->clamp.max);
-    c0_0 = vf32_at_most(c0_0, vmax);
-    if (pixels > 1) c1_0 = vf32_at_most(c1_0, vmax);
-  }
-  float* output = args->output + span->output + c;
-  vf32_store_part(output, c0_0, partial, tail);
-  if (pixels > 1) vf32_store_part(output + stride, c1_0, partial, tail);
+  vf32_finish_tile(c, dims.pixels, dims.vectors, epilogue_for(span, dims), span->output + channel);
 }
 
-static void f32_dwconv_hwc_5s2__scalar_2x1_p1(const kiln_f32_dwconv_hwc_kernel_args* args,
-    const window_span* span) {
-  const size_t channels = args->channels;
-  size_t c = 0;
-  for (; channels - c >= 1; c += 1) f32_dwconv_hwc_5s2__scalar_2x1_tile(args, span, c, 1, false,
-      vtail_first(1));
+// The channels of a span: whole tiles, and then single vectors.
+KILN_INLINE void f32_dwconv_hwc_5s2__scalar_2x1_channels(const window_span* span,
+    const size_t pixels) {
+  const size_t end = span->end;
+  size_t channel = span->first;
+  for (; end - channel >= 1; channel += 1) {
+    f32_dwconv_hwc_5s2__scalar_2x1_tile(span, channel, (tile_dims){pixels, 1, .partial = false});
+  }
 }
-static void f32_dwconv_hwc_5s2__scalar_2x1_p2(const kiln_f32_dwconv_hwc_kernel_args* args,
-    const window_span* span) {
-  const size_t channels = args->channels;
-  size_t c = 0;
-  for (; channels - c >= 1; c += 1) f32_dwconv_hwc_5s2__scalar_2x1_tile(args, span, c, 2, false,
-      vtail_first(1));
+
+// Compiled once for each number of pixels.
+static void f32_dwconv_hwc_5s2__scalar_2x1_p1(const window_span* span) {
+  f32_dwconv_hwc_5s2__scalar_2x1_channels(span, 1);
+}
+static void f32_dwconv_hwc_5s2__scalar_2x1_p2(const window_span* span) {
+  f32_dwconv_hwc_5s2__scalar_2x1_channels(span, 2);
+}
+
+// A block of the output, row by row.
+KILN_NOINLINE void f32_dwconv_hwc_5s2__scalar_2x1_block(const kiln_f32_dwconv_hwc_kernel_args* args,
+    window_span* span,
+    row_split split, output_block block) {
+  static void (*const sizes[])(const window_span*) = {
+      f32_dwconv_hwc_5s2__scalar_2x1_p1,
+      f32_dwconv_hwc_5s2__scalar_2x1_p2,
+  };
+  for (size_t y = block.y; y < block.end_y; y++) {
+    const tap_range rows = taps_inside(y * args->stride_height, args->pad_top,
+        args->dilation_height, args->kernel_height, args->input_height);
+    const float* input_row = args->input + rows.position * args->input_row_stride;
+    span->rows = rows.end - rows.first;
+    span->weights = args->packed + rows.first * args->kernel_width;
+    for (size_t tile = block.tile, x = first_pixel(split, tile); tile < block.end_tile; tile++) {
+      const size_t pixels = split.pixels + (tile < split.wider);
+      const size_t column = f32_dwconv_hwc_5s2__scalar_2x1_columns(args, span, x, pixels);
+      span->input = input_row + column * args->input_pixel_stride;
+      span->output = y * args->output_row_stride + x * args->output_pixel_stride;
+      sizes[pixels - 1](span);
+      x += pixels;
+    }
+  }
 }
 
 static void f32_dwconv_hwc_5s2__scalar_2x1(const kiln_f32_dwconv_hwc_kernel_args* args) {
-  static void (*const sizes[])(const kiln_f32_dwconv_hwc_kernel_args*, const window_span*) = {
-      f32_dwconv_hwc_5s2__scalar_2x1_p1, f32_dwconv_hwc_5s2__scalar_2x1_p2};
-  // Pixels are shared out evenly, because a short last tile would wait on its few accumulators.
-  const size_t tiles = (args->output_width + 1) / 2;
-  const size_t narrow = args->output_width / tiles, wider = args->output_width % tiles;
-  window_span span = {.taps = args->kernel_height * args->kernel_width,
-                      .row_step = args->dilation_height * args->input_row_stride,
-                      .has_max = args->clamp.max < INFINITY};
-  for (size_t y = 0; y < args->output_height; y++) {
-    const tap_range rows = taps_inside(y * args->stride_height, args->pad_top,
-        args->dilation_height, args->kernel_height, args->input_height);
-    span.rows = rows.end - rows.first;
-    span.weights = args->packed + rows.first * args->kernel_width;
-    for (size_t tile = 0, x = 0; tile < tiles; tile++) {
-      const size_t pixels = narrow + (tile < wider);
-      const size_t start = x * 2, end = start + (pixels - 1) * 2 + 5;
-      span.left = args->pad_left - kiln_smaller(start, args->pad_left);
-      span.right = end - kiln_smaller(end, args->pad_left + args->input_width);
-      const size_t column = start + 2 - args->pad_left;
-      span.input = rows.position * args->input_row_stride + column * args->input_pixel_stride;
-      span.output = y * args->output_row_stride + x * args->output_pixel_stride;
-      sizes[pixels - 1](args, &span);
-      x += pixels;
+  const row_split split = split_row(args->output_width, 2);
+  const block_size size = {args->output_height, split.tiles, args->channels};
+  window_span span = span_of(args);
+  output_block block;
+  for (block.y = 0; block.y < args->output_height; block.y = block.end_y) {
+    block.end_y = kiln_smaller(block.y + size.rows, args->output_height);
+    for (block.tile = 0; block.tile < split.tiles; block.tile = block.end_tile) {
+      block.end_tile = block.tile + size.tiles;
+      for (span.first = 0; span.first < args->channels; span.first = span.end) {
+        span.end = kiln_smaller(span.first + size.channels, args->channels);
+        f32_dwconv_hwc_5s2__scalar_2x1_block(args, &span, split, block);
+      }
     }
   }
 }
@@ -1710,189 +1493,132 @@ static const struct {
 
 // ---- f32_dwconv_hwc_5s2__scalar_4x1
 
-// One tile: `pixels` outputs (a constant) of 1 channels from `c`, or of one vector's tail.
-KILN_INLINE void f32_dwconv_hwc_5s2__scalar_4x1_tile(const kiln_f32_dwconv_hwc_kernel_args* args,
-    const window_span* span, size_t c,
-    const size_t pixels, const bool partial, vtail tail) {
-  const size_t pixel_stride = args->input_pixel_stride;
-  vf32 c0_0 = args->bias ? vf32_load_part(args->bias + c, partial, tail) : vf32_zero();
-  vf32 c1_0 = c0_0;
-  vf32 c2_0 = c0_0;
-  vf32 c3_0 = c0_0;
-  const float* weights = span->weights + (c - c % 1) * span->taps + (partial ? c % 1 : 0);
-  size_t at = span->input + c;
+// Sets the columns of padding for the outputs from x on. Returns the first window's middle column.
+KILN_INLINE size_t f32_dwconv_hwc_5s2__scalar_4x1_columns(const kiln_f32_dwconv_hwc_kernel_args* args, window_span* span,
+    size_t x, size_t pixels) {
+  const size_t start = x * 2;
+  const size_t end = start + (pixels - 1) * 2 + 5;
+  span->left = args->pad_left - kiln_smaller(start, args->pad_left);
+  span->right = end - kiln_smaller(end, args->pad_left + args->input_width);
+  return start + 2 - args->pad_left;
+}
+
+KILN_INLINE void f32_dwconv_hwc_5s2__scalar_4x1_add_row(vf32_row* c, tile_dims dims,
+    const window_span* span,
+    const float* input, const float* weights) {
+  enum { TAPS = 5, STRIDE = 2 };
+  vf32_row w[TAPS];
+  KILN_UNROLLED
+  for (size_t kx = 0; kx < TAPS; kx++) {
+    KILN_UNROLLED
+    for (size_t v = 0; v < dims.vectors; v++) {
+      w[kx][v] = vf32_load(weights + kx * 1 + v * VF32_LANES);
+    }
+  }
+
+  kiln_walk columns = {.anchor = input, .stride = span->column_step,
+                       .span = (dims.pixels - 1) * STRIDE + TAPS, .half = TAPS / 2,
+                       .before = span->left, .after = span->right};
+  KILN_UNROLLED
+  for (size_t j = 0; j < columns.span; j++) {
+    const float* pixel = kiln_walk_to(&columns, j);
+    if (!kiln_walk_has(&columns, j)) continue;
+    KILN_UNROLLED
+    for (size_t v = 0; v < dims.vectors; v++) {
+      const vf32 value = vf32_load_part(pixel + v * VF32_LANES, dims.partial, dims.tail);
+      KILN_UNROLLED
+      for (size_t kx = TAPS; kx-- > 0;) {
+        const size_t x = kiln_walk_output(j, kx, STRIDE);
+        if (x >= dims.pixels) continue;
+        c[x][v] = vf32_accumulate(value, w[kx][v], c[x][v]);
+      }
+    }
+  }
+}
+
+// One tile, from `channel` on.
+KILN_INLINE void f32_dwconv_hwc_5s2__scalar_4x1_tile(const window_span* span, size_t channel,
+    const tile_dims dims) {
+  vf32_row c[4];
+  const float* bias = span->bias ? span->bias + channel : NULL;
+  vf32_start_tile(c, dims.pixels, dims.vectors, bias, dims.partial, dims.tail);
+
+  // The weights are packed as [panel of 1 channels][tap][channel].
+  const size_t in_panel = dims.partial ? channel % 1 : 0;
+  const float* weights = span->weights + (channel - in_panel) * span->taps + in_panel;
   KILN_ROLLED
-  for (size_t rows = span->rows; rows != 0; rows--, at += span->row_step) {
-    const float* input = args->input + at;
-    const vf32 w0_0 = vf32_load(weights);
-    const vf32 w1_0 = vf32_load(weights + 1);
-    const vf32 w2_0 = vf32_load(weights + 2);
-    const vf32 w3_0 = vf32_load(weights + 3);
-    const vf32 w4_0 = vf32_load(weights + 4);
+  for (size_t rows = span->rows, at = channel; rows != 0; rows--, at += span->row_step) {
+    f32_dwconv_hwc_5s2__scalar_4x1_add_row(c, dims, span, span->input + at, weights);
     weights += 5;
-    const size_t columns = (pixels - 1) * 2 + 5;
-    // `input` is at column 2, which always exists; up to 2 on either side may be padding.
-    if (span->left <= 0) {
-      {
-        vf32 i = vf32_load_part(input - 2 * pixel_stride, partial, tail);
-        c0_0 = vf32_accumulate(i, w0_0, c0_0);
-      }
-    }
-    if (span->left <= 1) {
-      {
-        vf32 i = vf32_load_part(input - 1 * pixel_stride, partial, tail);
-        c0_0 = vf32_accumulate(i, w1_0, c0_0);
-      }
-    }
-    {
-      {
-        vf32 i = vf32_load_part(input, partial, tail);
-        c0_0 = vf32_accumulate(i, w2_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_accumulate(i, w0_0, c1_0);
-      }
-    }
-    if (columns > 3 && (columns > 5 || span->right < columns - 3)) {
-      {
-        vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        c0_0 = vf32_accumulate(i, w3_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_accumulate(i, w1_0, c1_0);
-      }
-    }
-    if (columns > 4 && (columns > 6 || span->right < columns - 4)) {
-      {
-        vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        c0_0 = vf32_accumulate(i, w4_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_accumulate(i, w2_0, c1_0);
-        if (pixels > 2) c2_0 = vf32_accumulate(i, w0_0, c2_0);
-      }
-    }
-    if (columns > 5) input = kiln_hidden(input, 3 * pixel_stride);
-    if (columns > 5 && (columns > 7 || span->right < columns - 5)) {
-      {
-        vf32 i = vf32_load_part(input, partial, tail);
-        if (pixels > 1) c1_0 = vf32_accumulate(i, w3_0, c1_0);
-        if (pixels > 2) c2_0 = vf32_accumulate(i, w1_0, c2_0);
-      }
-    }
-    if (columns > 6 && (columns > 8 || span->right < columns - 6)) {
-      {
-        vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        if (pixels > 1) c1_0 = vf32_accumulate(i, w4_0, c1_0);
-        if (pixels > 2) c2_0 = vf32_accumulate(i, w2_0, c2_0);
-        if (pixels > 3) c3_0 = vf32_accumulate(i, w0_0, c3_0);
-      }
-    }
-    if (columns > 7 && (columns > 9 || span->right < columns - 7)) {
-      {
-        vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        if (pixels > 2) c2_0 = vf32_accumulate(i, w3_0, c2_0);
-        if (pixels > 3) c3_0 = vf32_accumulate(i, w1_0, c3_0);
-      }
-    }
-    if (columns > 8) input = kiln_hidden(input, 3 * pixel_stride);
-    if (columns > 8 && (columns > 10 || span->right < columns - 8)) {
-      {
-        vf32 i = vf32_load_part(input, partial, tail);
-        if (pixels > 2) c2_0 = vf32_accumulate(i, w4_0, c2_0);
-        if (pixels > 3) c3_0 = vf32_accumulate(i, w2_0, c3_0);
-      }
-    }
-    if (columns > 9 && (columns > 11 || span->right < columns - 9)) {
-      {
-        vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        if (pixels > 3) c3_0 = vf32_accumulate(i, w3_0, c3_0);
-      }
-    }
-    if (columns > 10 && (columns > 12 || span->right < columns - 10)) {
-      {
-        vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        if (pixels > 3) c3_0 = vf32_accumulate(i, w4_0, c3_0);
-      }
-    }
   }
 
-  size_t stride = args->output_pixel_stride;
-  KILN_OPAQUE(stride);
-  if (args->residual) {
-    const float* residual = args->residual + span->output + c;
-    c0_0 = vf32_add(c0_0, vf32_load_part(residual, partial, tail));
-    if (pixels > 1) c1_0 = vf32_add(c1_0, vf32_load_part(residual + stride, partial, tail));
-    if (pixels > 2) c2_0 = vf32_add(c2_0, vf32_load_part(residual + 2 * stride, partial, tail));
-    if (pixels > 3) c3_0 = vf32_add(c3_0, vf32_load_part(residual + 3 * stride, partial, tail));
-  }
-  const vf32 vmin = vf32_splat(args->clamp.min);
-  c0_0 = vf32_at_least(c0_0, vmin);
-  if (pixels > 1) c1_0 = vf32_at_least(c1_0, vmin);
-  if (pixels > 2) c2_0 = vf32_at_least(c2_0, vmin);
-  if (pixels > 3) c3_0 = vf32_at_least(c3_0, vmin);
-  if (span->has_max) {
-    const vf32 vmax = vf32_splat(args->clamp.max);
-    c0_0 = vf32_at_most(c0_0, vmax);
-    if (pixels > 1) c1_0 = vf32_at_most(c1_0, vmax);
-    if (pixels > 2) c2_0 = vf32_at_most(c2_0, vmax);
-    if (pixels > 3) c3_0 = vf32_at_most(c3_0, vmax);
-  }
-  float* output = args->output + span->output + c;
-  vf32_store_part(output, c0_0, partial, tail);
-  if (pixels > 1) vf32_store_part(output + stride, c1_0, partial, tail);
-  if (pixels > 2) vf32_store_part(output + 2 * stride, c2_0, partial, tail);
-  if (pixels > 3) vf32_store_part(output + 3 * stride, c3_0, partial, tail);
+  vf32_finish_tile(c, dims.pixels, dims.vectors, epilogue_for(span, dims), span->output + channel);
 }
 
-static void f32_dwconv_hwc_5s2__scalar_4x1_p1(const kiln_f32_dwconv_hwc_kernel_args* args,
-    const window_span* span) {
-  const size_t channels = args->channels;
-  size_t c = 0;
-  for (; channels - c >= 1; c += 1) f32_dwconv_hwc_5s2__scalar_4x1_tile(args, span, c, 1, false,
-      vtail_first(1));
+// The channels of a span: whole tiles, and then single vectors.
+KILN_INLINE void f32_dwconv_hwc_5s2__scalar_4x1_channels(const window_span* span,
+    const size_t pixels) {
+  const size_t end = span->end;
+  size_t channel = span->first;
+  for (; end - channel >= 1; channel += 1) {
+    f32_dwconv_hwc_5s2__scalar_4x1_tile(span, channel, (tile_dims){pixels, 1, .partial = false});
+  }
 }
-static void f32_dwconv_hwc_5s2__scalar_4x1_p2(const kiln_f32_dwconv_hwc_kernel_args* args,
-    const window_span* span) {
-  const size_t channels = args->channels;
-  size_t c = 0;
-  for (; channels - c >= 1; c += 1) f32_dwconv_hwc_5s2__scalar_4x1_tile(args, span, c, 2, false,
-      vtail_first(1));
+
+// Compiled once for each number of pixels.
+static void f32_dwconv_hwc_5s2__scalar_4x1_p1(const window_span* span) {
+  f32_dwconv_hwc_5s2__scalar_4x1_channels(span, 1);
 }
-static void f32_dwconv_hwc_5s2__scalar_4x1_p3(const kiln_f32_dwconv_hwc_kernel_args* args,
-    const window_span* span) {
-  const size_t channels = args->channels;
-  size_t c = 0;
-  for (; channels - c >= 1; c += 1) f32_dwconv_hwc_5s2__scalar_4x1_tile(args, span, c, 3, false,
-      vtail_first(1));
+static void f32_dwconv_hwc_5s2__scalar_4x1_p2(const window_span* span) {
+  f32_dwconv_hwc_5s2__scalar_4x1_channels(span, 2);
 }
-static void f32_dwconv_hwc_5s2__scalar_4x1_p4(const kiln_f32_dwconv_hwc_kernel_args* args,
-    const window_span* span) {
-  const size_t channels = args->channels;
-  size_t c = 0;
-  for (; channels - c >= 1; c += 1) f32_dwconv_hwc_5s2__scalar_4x1_tile(args, span, c, 4, false,
-      vtail_first(1));
+static void f32_dwconv_hwc_5s2__scalar_4x1_p3(const window_span* span) {
+  f32_dwconv_hwc_5s2__scalar_4x1_channels(span, 3);
+}
+static void f32_dwconv_hwc_5s2__scalar_4x1_p4(const window_span* span) {
+  f32_dwconv_hwc_5s2__scalar_4x1_channels(span, 4);
+}
+
+// A block of the output, row by row.
+KILN_NOINLINE void f32_dwconv_hwc_5s2__scalar_4x1_block(const kiln_f32_dwconv_hwc_kernel_args* args,
+    window_span* span,
+    row_split split, output_block block) {
+  static void (*const sizes[])(const window_span*) = {
+      f32_dwconv_hwc_5s2__scalar_4x1_p1,
+      f32_dwconv_hwc_5s2__scalar_4x1_p2,
+      f32_dwconv_hwc_5s2__scalar_4x1_p3,
+      f32_dwconv_hwc_5s2__scalar_4x1_p4,
+  };
+  for (size_t y = block.y; y < block.end_y; y++) {
+    const tap_range rows = taps_inside(y * args->stride_height, args->pad_top,
+        args->dilation_height, args->kernel_height, args->input_height);
+    const float* input_row = args->input + rows.position * args->input_row_stride;
+    span->rows = rows.end - rows.first;
+    span->weights = args->packed + rows.first * args->kernel_width;
+    for (size_t tile = block.tile, x = first_pixel(split, tile); tile < block.end_tile; tile++) {
+      const size_t pixels = split.pixels + (tile < split.wider);
+      const size_t column = f32_dwconv_hwc_5s2__scalar_4x1_columns(args, span, x, pixels);
+      span->input = input_row + column * args->input_pixel_stride;
+      span->output = y * args->output_row_stride + x * args->output_pixel_stride;
+      sizes[pixels - 1](span);
+      x += pixels;
+    }
+  }
 }
 
 static void f32_dwconv_hwc_5s2__scalar_4x1(const kiln_f32_dwconv_hwc_kernel_args* args) {
-  static void (*const sizes[])(const kiln_f32_dwconv_hwc_kernel_args*, const window_span*) = {
-      f32_dwconv_hwc_5s2__scalar_4x1_p1, f32_dwconv_hwc_5s2__scalar_4x1_p2,
-          f32_dwconv_hwc_5s2__scalar_4x1_p3, f32_dwconv_hwc_5s2__scalar_4x1_p4};
-  // Pixels are shared out evenly, because a short last tile would wait on its few accumulators.
-  const size_t tiles = (args->output_width + 3) / 4;
-  const size_t narrow = args->output_width / tiles, wider = args->output_width % tiles;
-  window_span span = {.taps = args->kernel_height * args->kernel_width,
-                      .row_step = args->dilation_height * args->input_row_stride,
-                      .has_max = args->clamp.max < INFINITY};
-  for (size_t y = 0; y < args->output_height; y++) {
-    const tap_range rows = taps_inside(y * args->stride_height, args->pad_top,
-        args->dilation_height, args->kernel_height, args->input_height);
-    span.rows = rows.end - rows.first;
-    span.weights = args->packed + rows.first * args->kernel_width;
-    for (size_t tile = 0, x = 0; tile < tiles; tile++) {
-      const size_t pixels = narrow + (tile < wider);
-      const size_t start = x * 2, end = start + (pixels - 1) * 2 + 5;
-      span.left = args->pad_left - kiln_smaller(start, args->pad_left);
-      span.right = end - kiln_smaller(end, args->pad_left + args->input_width);
-      const size_t column = start + 2 - args->pad_left;
-      span.input = rows.position * args->input_row_stride + column * args->input_pixel_stride;
-      span.output = y * args->output_row_stride + x * args->output_pixel_stride;
-      sizes[pixels - 1](args, &span);
-      x += pixels;
+  const row_split split = split_row(args->output_width, 4);
+  const block_size size = {args->output_height, split.tiles, args->channels};
+  window_span span = span_of(args);
+  output_block block;
+  for (block.y = 0; block.y < args->output_height; block.y = block.end_y) {
+    block.end_y = kiln_smaller(block.y + size.rows, args->output_height);
+    for (block.tile = 0; block.tile < split.tiles; block.tile = block.end_tile) {
+      block.end_tile = block.tile + size.tiles;
+      for (span.first = 0; span.first < args->channels; span.first = span.end) {
+        span.end = kiln_smaller(span.first + size.channels, args->channels);
+        f32_dwconv_hwc_5s2__scalar_4x1_block(args, &span, split, block);
+      }
     }
   }
 }
@@ -1920,188 +1646,129 @@ static const struct {
 
 // ---- f32_dwconv_hwc_5s2__scalar_2x2
 
-// One tile: `pixels` outputs (a constant) of 2 channels from `c`, or of one vector's tail.
-KILN_INLINE void f32_dwconv_hwc_5s2__scalar_2x2_tile(const kiln_f32_dwconv_hwc_kernel_args* args,
-    const window_span* span, size_t c,
-    const size_t pixels, const bool partial, vtail tail) {
-  const size_t pixel_stride = args->input_pixel_stride;
-  vf32 c0_0 = args->bias ? vf32_load_part(args->bias + c, partial, tail) : vf32_zero();
-  vf32 c0_1 = args->bias && !partial ? vf32_load_part(args->bias + c + 1, partial, tail) :
-      vf32_zero();
-  vf32 c1_0 = c0_0, c1_1 = c0_1;
-  const float* weights = span->weights + (c - c % 2) * span->taps + (partial ? c % 2 : 0);
-  size_t at = span->input + c;
+// Sets the columns of padding for the outputs from x on. Returns the first window's middle column.
+KILN_INLINE size_t f32_dwconv_hwc_5s2__scalar_2x2_columns(const kiln_f32_dwconv_hwc_kernel_args* args, window_span* span,
+    size_t x, size_t pixels) {
+  const size_t start = x * 2;
+  const size_t end = start + (pixels - 1) * 2 + 5;
+  span->left = args->pad_left - kiln_smaller(start, args->pad_left);
+  span->right = end - kiln_smaller(end, args->pad_left + args->input_width);
+  return start + 2 - args->pad_left;
+}
+
+KILN_INLINE void f32_dwconv_hwc_5s2__scalar_2x2_add_row(vf32_row* c, tile_dims dims,
+    const window_span* span,
+    const float* input, const float* weights) {
+  enum { TAPS = 5, STRIDE = 2 };
+  vf32_row w[TAPS];
+  KILN_UNROLLED
+  for (size_t kx = 0; kx < TAPS; kx++) {
+    KILN_UNROLLED
+    for (size_t v = 0; v < dims.vectors; v++) {
+      w[kx][v] = vf32_load(weights + kx * 2 + v * VF32_LANES);
+    }
+  }
+
+  kiln_walk columns = {.anchor = input, .stride = span->column_step,
+                       .span = (dims.pixels - 1) * STRIDE + TAPS, .half = TAPS / 2,
+                       .before = span->left, .after = span->right};
+  KILN_UNROLLED
+  for (size_t j = 0; j < columns.span; j++) {
+    const float* pixel = kiln_walk_to(&columns, j);
+    if (!kiln_walk_has(&columns, j)) continue;
+    KILN_UNROLLED
+    for (size_t v = 0; v < dims.vectors; v++) {
+      const vf32 value = vf32_load_part(pixel + v * VF32_LANES, dims.partial, dims.tail);
+      KILN_UNROLLED
+      for (size_t kx = TAPS; kx-- > 0;) {
+        const size_t x = kiln_walk_output(j, kx, STRIDE);
+        if (x >= dims.pixels) continue;
+        c[x][v] = vf32_accumulate(value, w[kx][v], c[x][v]);
+      }
+    }
+  }
+}
+
+// One tile, from `channel` on.
+KILN_INLINE void f32_dwconv_hwc_5s2__scalar_2x2_tile(const window_span* span, size_t channel,
+    const tile_dims dims) {
+  vf32_row c[2];
+  const float* bias = span->bias ? span->bias + channel : NULL;
+  vf32_start_tile(c, dims.pixels, dims.vectors, bias, dims.partial, dims.tail);
+
+  // The weights are packed as [panel of 2 channels][tap][channel].
+  const size_t in_panel = dims.partial ? channel % 2 : 0;
+  const float* weights = span->weights + (channel - in_panel) * span->taps + in_panel;
   KILN_ROLLED
-  for (size_t rows = span->rows; rows != 0; rows--, at += span->row_step) {
-    const float* input = args->input + at;
-    const vf32 w0_0 = vf32_load(weights);
-    const vf32 w0_1 = partial ? w0_0 : vf32_load(weights + 1);
-    const vf32 w1_0 = vf32_load(weights + 2);
-    const vf32 w1_1 = partial ? w1_0 : vf32_load(weights + 3);
-    const vf32 w2_0 = vf32_load(weights + 4);
-    const vf32 w2_1 = partial ? w2_0 : vf32_load(weights + 5);
-    const vf32 w3_0 = vf32_load(weights + 6);
-    const vf32 w3_1 = partial ? w3_0 : vf32_load(weights + 7);
-    const vf32 w4_0 = vf32_load(weights + 8);
-    const vf32 w4_1 = partial ? w4_0 : vf32_load(weights + 9);
-    weights += 10;
-    const size_t columns = (pixels - 1) * 2 + 5;
-    // `input` is at column 2, which always exists; up to 2 on either side may be padding.
-    if (span->left <= 0) {
-      {
-        vf32 i = vf32_load_part(input - 2 * pixel_stride, partial, tail);
-        c0_0 = vf32_accumulate(i, w0_0, c0_0);
-      }
-      if (!partial) {
-        vf32 i = vf32_load_part(input - 2 * pixel_stride + 1, partial, tail);
-        c0_1 = vf32_accumulate(i, w0_1, c0_1);
-      }
-    }
-    if (span->left <= 1) {
-      {
-        vf32 i = vf32_load_part(input - 1 * pixel_stride, partial, tail);
-        c0_0 = vf32_accumulate(i, w1_0, c0_0);
-      }
-      if (!partial) {
-        vf32 i = vf32_load_part(input - 1 * pixel_stride + 1, partial, tail);
-        c0_1 = vf32_accumulate(i, w1_1, c0_1);
-      }
-    }
-    {
-      {
-        vf32 i = vf32_load_part(input, partial, tail);
-        c0_0 = vf32_accumulate(i, w2_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_accumulate(i, w0_0, c1_0);
-      }
-      if (!partial) {
-        vf32 i = vf32_load_part(input + 1, partial, tail);
-        c0_1 = vf32_accumulate(i, w2_1, c0_1);
-        if (pixels > 1) c1_1 = vf32_accumulate(i, w0_1, c1_1);
-      }
-    }
-    if (columns > 3 && (columns > 5 || span->right < columns - 3)) {
-      {
-        vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        c0_0 = vf32_accumulate(i, w3_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_accumulate(i, w1_0, c1_0);
-      }
-      if (!partial) {
-        vf32 i = vf32_load_part(input + pixel_stride + 1, partial, tail);
-        c0_1 = vf32_accumulate(i, w3_1, c0_1);
-        if (pixels > 1) c1_1 = vf32_accumulate(i, w1_1, c1_1);
-      }
-    }
-    if (columns > 4 && (columns > 6 || span->right < columns - 4)) {
-      {
-        vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        c0_0 = vf32_accumulate(i, w4_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_accumulate(i, w2_0, c1_0);
-      }
-      if (!partial) {
-        vf32 i = vf32_load_part(input + 2 * pixel_stride + 1, partial, tail);
-        c0_1 = vf32_accumulate(i, w4_1, c0_1);
-        if (pixels > 1) c1_1 = vf32_accumulate(i, w2_1, c1_1);
-      }
-    }
-    if (columns > 5) input = kiln_hidden(input, 3 * pixel_stride);
-    if (columns > 5 && (columns > 7 || span->right < columns - 5)) {
-      {
-        vf32 i = vf32_load_part(input, partial, tail);
-        if (pixels > 1) c1_0 = vf32_accumulate(i, w3_0, c1_0);
-      }
-      if (!partial) {
-        vf32 i = vf32_load_part(input + 1, partial, tail);
-        if (pixels > 1) c1_1 = vf32_accumulate(i, w3_1, c1_1);
-      }
-    }
-    if (columns > 6 && (columns > 8 || span->right < columns - 6)) {
-      {
-        vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        if (pixels > 1) c1_0 = vf32_accumulate(i, w4_0, c1_0);
-      }
-      if (!partial) {
-        vf32 i = vf32_load_part(input + pixel_stride + 1, partial, tail);
-        if (pixels > 1) c1_1 = vf32_accumulate(i, w4_1, c1_1);
-      }
-    }
+  for (size_t rows = span->rows, at = channel; rows != 0; rows--, at += span->row_step) {
+    f32_dwconv_hwc_5s2__scalar_2x2_add_row(c, dims, span, span->input + at, weights);
+    weights += 5 * 2;
   }
 
-  size_t stride = args->output_pixel_stride;
-  KILN_OPAQUE(stride);
-  if (args->residual) {
-    const float* residual = args->residual + span->output + c;
-    c0_0 = vf32_add(c0_0, vf32_load_part(residual, partial, tail));
-    if (!partial) c0_1 = vf32_add(c0_1, vf32_load_part(residual + 1, partial, tail));
-    if (pixels > 1) c1_0 = vf32_add(c1_0, vf32_load_part(residual + stride, partial, tail));
-    if (pixels > 1) if (!partial) c1_1 =
-        vf32_add(c1_1, vf32_load_part(residual + stride + 1, partial, tail));
-  }
-  const vf32 vmin = vf32_splat(args->clamp.min);
-  c0_0 = vf32_at_least(c0_0, vmin);
-  if (!partial) c0_1 = vf32_at_least(c0_1, vmin);
-  if (pixels > 1) c1_0 = vf32_at_least(c1_0, vmin);
-  if (pixels > 1) if (!partial) c1_1 = vf32_at_least(c1_1, vmin);
-  if (span->has_max) {
-    const vf32 vmax = vf32_splat(args->clamp.max);
-    c0_0 = vf32_at_most(c0_0, vmax);
-    if (!partial) c0_1 = vf32_at_most(c0_1, vmax);
-    if (pixels > 1) c1_0 = vf32_at_most(c1_0, vmax);
-    if (pixels > 1) if (!partial) c1_1 = vf32_at_most(c1_1, vmax);
-  }
-  float* output = args->output + span->output + c;
-  vf32_store_part(output, c0_0, partial, tail);
-  if (!partial) vf32_store_part(output + 1, c0_1, partial, tail);
-  if (pixels > 1) vf32_store_part(output + stride, c1_0, partial, tail);
-  if (pixels > 1) if (!partial) vf32_store_part(output + stride + 1, c1_1, partial, tail);
+  vf32_finish_tile(c, dims.pixels, dims.vectors, epilogue_for(span, dims), span->output + channel);
 }
 
-static void f32_dwconv_hwc_5s2__scalar_2x2_p1(const kiln_f32_dwconv_hwc_kernel_args* args,
-    const window_span* span) {
-  const size_t channels = args->channels;
-  size_t c = 0;
-  for (; channels - c >= 2; c += 2) f32_dwconv_hwc_5s2__scalar_2x2_tile(args, span, c, 1, false,
-      vtail_first(1));
-  for (; c < channels; c += 1) {
-    f32_dwconv_hwc_5s2__scalar_2x2_tile(args, span, c, 1, true,
-        vtail_first(kiln_smaller(channels - c, 1)));
+// The channels of a span: whole tiles, and then single vectors.
+KILN_INLINE void f32_dwconv_hwc_5s2__scalar_2x2_channels(const window_span* span,
+    const size_t pixels) {
+  const size_t end = span->end;
+  size_t channel = span->first;
+  for (; end - channel >= 2; channel += 2) {
+    f32_dwconv_hwc_5s2__scalar_2x2_tile(span, channel, (tile_dims){pixels, 2, .partial = false});
+  }
+  for (; channel < end; channel += VF32_LANES) {
+    const vtail tail = vtail_first(kiln_smaller(end - channel, VF32_LANES));
+    f32_dwconv_hwc_5s2__scalar_2x2_tile(span, channel, (tile_dims){pixels, 1, .partial = true,
+        tail});
   }
 }
-static void f32_dwconv_hwc_5s2__scalar_2x2_p2(const kiln_f32_dwconv_hwc_kernel_args* args,
-    const window_span* span) {
-  const size_t channels = args->channels;
-  size_t c = 0;
-  for (; channels - c >= 2; c += 2) f32_dwconv_hwc_5s2__scalar_2x2_tile(args, span, c, 2, false,
-      vtail_first(1));
-  for (; c < channels; c += 1) {
-    f32_dwconv_hwc_5s2__scalar_2x2_tile(args, span, c, 2, true,
-        vtail_first(kiln_smaller(channels - c, 1)));
+
+// Compiled once for each number of pixels.
+static void f32_dwconv_hwc_5s2__scalar_2x2_p1(const window_span* span) {
+  f32_dwconv_hwc_5s2__scalar_2x2_channels(span, 1);
+}
+static void f32_dwconv_hwc_5s2__scalar_2x2_p2(const window_span* span) {
+  f32_dwconv_hwc_5s2__scalar_2x2_channels(span, 2);
+}
+
+// A block of the output, row by row.
+KILN_NOINLINE void f32_dwconv_hwc_5s2__scalar_2x2_block(const kiln_f32_dwconv_hwc_kernel_args* args,
+    window_span* span,
+    row_split split, output_block block) {
+  static void (*const sizes[])(const window_span*) = {
+      f32_dwconv_hwc_5s2__scalar_2x2_p1,
+      f32_dwconv_hwc_5s2__scalar_2x2_p2,
+  };
+  for (size_t y = block.y; y < block.end_y; y++) {
+    const tap_range rows = taps_inside(y * args->stride_height, args->pad_top,
+        args->dilation_height, args->kernel_height, args->input_height);
+    const float* input_row = args->input + rows.position * args->input_row_stride;
+    span->rows = rows.end - rows.first;
+    span->weights = args->packed + rows.first * args->kernel_width * 2;
+    for (size_t tile = block.tile, x = first_pixel(split, tile); tile < block.end_tile; tile++) {
+      const size_t pixels = split.pixels + (tile < split.wider);
+      const size_t column = f32_dwconv_hwc_5s2__scalar_2x2_columns(args, span, x, pixels);
+      span->input = input_row + column * args->input_pixel_stride;
+      span->output = y * args->output_row_stride + x * args->output_pixel_stride;
+      sizes[pixels - 1](span);
+      x += pixels;
+    }
   }
 }
 
 static void f32_dwconv_hwc_5s2__scalar_2x2(const kiln_f32_dwconv_hwc_kernel_args* args) {
-  static void (*const sizes[])(const kiln_f32_dwconv_hwc_kernel_args*, const window_span*) = {
-      f32_dwconv_hwc_5s2__scalar_2x2_p1, f32_dwconv_hwc_5s2__scalar_2x2_p2};
-  // Pixels are shared out evenly, because a short last tile would wait on its few accumulators.
-  const size_t tiles = (args->output_width + 1) / 2;
-  const size_t narrow = args->output_width / tiles, wider = args->output_width % tiles;
-  window_span span = {.taps = args->kernel_height * args->kernel_width,
-                      .row_step = args->dilation_height * args->input_row_stride,
-                      .has_max = args->clamp.max < INFINITY};
-  for (size_t y = 0; y < args->output_height; y++) {
-    const tap_range rows = taps_inside(y * args->stride_height, args->pad_top,
-        args->dilation_height, args->kernel_height, args->input_height);
-    span.rows = rows.end - rows.first;
-    span.weights = args->packed + rows.first * args->kernel_width * 2;
-    for (size_t tile = 0, x = 0; tile < tiles; tile++) {
-      const size_t pixels = narrow + (tile < wider);
-      const size_t start = x * 2, end = start + (pixels - 1) * 2 + 5;
-      span.left = args->pad_left - kiln_smaller(start, args->pad_left);
-      span.right = end - kiln_smaller(end, args->pad_left + args->input_width);
-      const size_t column = start + 2 - args->pad_left;
-      span.input = rows.position * args->input_row_stride + column * args->input_pixel_stride;
-      span.output = y * args->output_row_stride + x * args->output_pixel_stride;
-      sizes[pixels - 1](args, &span);
-      x += pixels;
+  const row_split split = split_row(args->output_width, 2);
+  const block_size size = {args->output_height, split.tiles, args->channels};
+  window_span span = span_of(args);
+  output_block block;
+  for (block.y = 0; block.y < args->output_height; block.y = block.end_y) {
+    block.end_y = kiln_smaller(block.y + size.rows, args->output_height);
+    for (block.tile = 0; block.tile < split.tiles; block.tile = block.end_tile) {
+      block.end_tile = block.tile + size.tiles;
+      for (span.first = 0; span.first < args->channels; span.first = span.end) {
+        span.end = kiln_smaller(span.first + size.channels, args->channels);
+        f32_dwconv_hwc_5s2__scalar_2x2_block(args, &span, split, block);
+      }
     }
   }
 }
@@ -2129,144 +1796,124 @@ static const struct {
 
 // ---- f32_dwconv_hwc_7s1__scalar_2x1
 
-// One tile: `pixels` outputs (a constant) of 1 channels from `c`, or of one vector's tail.
-KILN_INLINE void f32_dwconv_hwc_7s1__scalar_2x1_tile(const kiln_f32_dwconv_hwc_kernel_args* args,
-    const window_span* span, size_t c,
-    const size_t pixels, const bool partial, vtail tail) {
-  const size_t pixel_stride = args->input_pixel_stride;
-  vf32 c0_0 = args->bias ? vf32_load_part(args->bias + c, partial, tail) : vf32_zero();
-  vf32 c1_0 = c0_0;
-  const float* weights = span->weights + (c - c % 1) * span->taps + (partial ? c % 1 : 0);
-  size_t at = span->input + c;
+// Sets the columns of padding for the outputs from x on. Returns the first window's middle column.
+KILN_INLINE size_t f32_dwconv_hwc_7s1__scalar_2x1_columns(const kiln_f32_dwconv_hwc_kernel_args* args, window_span* span,
+    size_t x, size_t pixels) {
+  const size_t start = x;
+  const size_t end = start + (pixels - 1) * 1 + 7;
+  span->left = args->pad_left - kiln_smaller(start, args->pad_left);
+  span->right = end - kiln_smaller(end, args->pad_left + args->input_width);
+  return start + 3 - args->pad_left;
+}
+
+KILN_INLINE void f32_dwconv_hwc_7s1__scalar_2x1_add_row(vf32_row* c, tile_dims dims,
+    const window_span* span,
+    const float* input, const float* weights) {
+  enum { TAPS = 7, STRIDE = 1 };
+  vf32_row w[TAPS];
+  KILN_UNROLLED
+  for (size_t kx = 0; kx < TAPS; kx++) {
+    KILN_UNROLLED
+    for (size_t v = 0; v < dims.vectors; v++) {
+      w[kx][v] = vf32_load(weights + kx * 1 + v * VF32_LANES);
+    }
+  }
+
+  kiln_walk columns = {.anchor = input, .stride = span->column_step,
+                       .span = (dims.pixels - 1) * STRIDE + TAPS, .half = TAPS / 2,
+                       .before = span->left, .after = span->right};
+  KILN_UNROLLED
+  for (size_t j = 0; j < columns.span; j++) {
+    const float* pixel = kiln_walk_to(&columns, j);
+    if (!kiln_walk_has(&columns, j)) continue;
+    KILN_UNROLLED
+    for (size_t v = 0; v < dims.vectors; v++) {
+      const vf32 value = vf32_load_part(pixel + v * VF32_LANES, dims.partial, dims.tail);
+      KILN_UNROLLED
+      for (size_t kx = TAPS; kx-- > 0;) {
+        const size_t x = kiln_walk_output(j, kx, STRIDE);
+        if (x >= dims.pixels) continue;
+        c[x][v] = vf32_accumulate(value, w[kx][v], c[x][v]);
+      }
+    }
+  }
+}
+
+// One tile, from `channel` on.
+KILN_INLINE void f32_dwconv_hwc_7s1__scalar_2x1_tile(const window_span* span, size_t channel,
+    const tile_dims dims) {
+  vf32_row c[2];
+  const float* bias = span->bias ? span->bias + channel : NULL;
+  vf32_start_tile(c, dims.pixels, dims.vectors, bias, dims.partial, dims.tail);
+
+  // The weights are packed as [panel of 1 channels][tap][channel].
+  const size_t in_panel = dims.partial ? channel % 1 : 0;
+  const float* weights = span->weights + (channel - in_panel) * span->taps + in_panel;
   KILN_ROLLED
-  for (size_t rows = span->rows; rows != 0; rows--, at += span->row_step) {
-    const float* input = args->input + at;
-    const vf32 w0_0 = vf32_load(weights);
-    const vf32 w1_0 = vf32_load(weights + 1);
-    const vf32 w2_0 = vf32_load(weights + 2);
-    const vf32 w3_0 = vf32_load(weights + 3);
-    const vf32 w4_0 = vf32_load(weights + 4);
-    const vf32 w5_0 = vf32_load(weights + 5);
-    const vf32 w6_0 = vf32_load(weights + 6);
+  for (size_t rows = span->rows, at = channel; rows != 0; rows--, at += span->row_step) {
+    f32_dwconv_hwc_7s1__scalar_2x1_add_row(c, dims, span, span->input + at, weights);
     weights += 7;
-    const size_t columns = (pixels - 1) * 1 + 7;
-    // `input` is at column 3, which always exists; up to 3 on either side may be padding.
-    if (span->left <= 0) {
-      {
-        vf32 i = vf32_load_part(input - 3 * pixel_stride, partial, tail);
-        c0_0 = vf32_accumulate(i, w0_0, c0_0);
-      }
-    }
-    if (span->left <= 1) {
-      {
-        vf32 i = vf32_load_part(input - 2 * pixel_stride, partial, tail);
-        c0_0 = vf32_accumulate(i, w1_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_accumulate(i, w0_0, c1_0);
-      }
-    }
-    if (span->left <= 2) {
-      {
-        vf32 i = vf32_load_part(input - 1 * pixel_stride, partial, tail);
-        c0_0 = vf32_accumulate(i, w2_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_accumulate(i, w1_0, c1_0);
-      }
-    }
-    {
-      {
-        vf32 i = vf32_load_part(input, partial, tail);
-        c0_0 = vf32_accumulate(i, w3_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_accumulate(i, w2_0, c1_0);
-      }
-    }
-    if (columns > 4 && (columns > 7 || span->right < columns - 4)) {
-      {
-        vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        c0_0 = vf32_accumulate(i, w4_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_accumulate(i, w3_0, c1_0);
-      }
-    }
-    if (columns > 5 && (columns > 8 || span->right < columns - 5)) {
-      {
-        vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        c0_0 = vf32_accumulate(i, w5_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_accumulate(i, w4_0, c1_0);
-      }
-    }
-    if (columns > 6) input = kiln_hidden(input, 3 * pixel_stride);
-    if (columns > 6 && (columns > 9 || span->right < columns - 6)) {
-      {
-        vf32 i = vf32_load_part(input, partial, tail);
-        c0_0 = vf32_accumulate(i, w6_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_accumulate(i, w5_0, c1_0);
-      }
-    }
-    if (columns > 7 && (columns > 10 || span->right < columns - 7)) {
-      {
-        vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        if (pixels > 1) c1_0 = vf32_accumulate(i, w6_0, c1_0);
-      }
-    }
   }
 
-  size_t stride = args->output_pixel_stride;
-  KILN_OPAQUE(stride);
-  if (args->residual) {
-    const float* residual = args->residual + span->output + c;
-    c0_0 = vf32_add(c0_0, vf32_load_part(residual, partial, tail));
-    if (pixels > 1) c1_0 = vf32_add(c1_0, vf32_load_part(residual + stride, partial, tail));
-  }
-  const vf32 vmin = vf32_splat(args->clamp.min);
-  c0_0 = vf32_at_least(c0_0, vmin);
-  if (pixels > 1) c1_0 = vf32_at_least(c1_0, vmin);
-  if (span->has_max) {
-    const vf32 vmax = vf32_splat(args->clamp.max);
-    c0_0 = vf32_at_most(c0_0, vmax);
-    if (pixels > 1) c1_0 = vf32_at_most(c1_0, vmax);
-  }
-  float* output = args->output + span->output + c;
-  vf32_store_part(output, c0_0, partial, tail);
-  if (pixels > 1) vf32_store_part(output + stride, c1_0, partial, tail);
+  vf32_finish_tile(c, dims.pixels, dims.vectors, epilogue_for(span, dims), span->output + channel);
 }
 
-static void f32_dwconv_hwc_7s1__scalar_2x1_p1(const kiln_f32_dwconv_hwc_kernel_args* args,
-    const window_span* span) {
-  const size_t channels = args->channels;
-  size_t c = 0;
-  for (; channels - c >= 1; c += 1) f32_dwconv_hwc_7s1__scalar_2x1_tile(args, span, c, 1, false,
-      vtail_first(1));
+// The channels of a span: whole tiles, and then single vectors.
+KILN_INLINE void f32_dwconv_hwc_7s1__scalar_2x1_channels(const window_span* span,
+    const size_t pixels) {
+  const size_t end = span->end;
+  size_t channel = span->first;
+  for (; end - channel >= 1; channel += 1) {
+    f32_dwconv_hwc_7s1__scalar_2x1_tile(span, channel, (tile_dims){pixels, 1, .partial = false});
+  }
 }
-static void f32_dwconv_hwc_7s1__scalar_2x1_p2(const kiln_f32_dwconv_hwc_kernel_args* args,
-    const window_span* span) {
-  const size_t channels = args->channels;
-  size_t c = 0;
-  for (; channels - c >= 1; c += 1) f32_dwconv_hwc_7s1__scalar_2x1_tile(args, span, c, 2, false,
-      vtail_first(1));
+
+// Compiled once for each number of pixels.
+static void f32_dwconv_hwc_7s1__scalar_2x1_p1(const window_span* span) {
+  f32_dwconv_hwc_7s1__scalar_2x1_channels(span, 1);
+}
+static void f32_dwconv_hwc_7s1__scalar_2x1_p2(const window_span* span) {
+  f32_dwconv_hwc_7s1__scalar_2x1_channels(span, 2);
+}
+
+// A block of the output, row by row.
+KILN_NOINLINE void f32_dwconv_hwc_7s1__scalar_2x1_block(const kiln_f32_dwconv_hwc_kernel_args* args,
+    window_span* span,
+    row_split split, output_block block) {
+  static void (*const sizes[])(const window_span*) = {
+      f32_dwconv_hwc_7s1__scalar_2x1_p1,
+      f32_dwconv_hwc_7s1__scalar_2x1_p2,
+  };
+  for (size_t y = block.y; y < block.end_y; y++) {
+    const tap_range rows = taps_inside(y * args->stride_height, args->pad_top,
+        args->dilation_height, args->kernel_height, args->input_height);
+    const float* input_row = args->input + rows.position * args->input_row_stride;
+    span->rows = rows.end - rows.first;
+    span->weights = args->packed + rows.first * args->kernel_width;
+    for (size_t tile = block.tile, x = first_pixel(split, tile); tile < block.end_tile; tile++) {
+      const size_t pixels = split.pixels + (tile < split.wider);
+      const size_t column = f32_dwconv_hwc_7s1__scalar_2x1_columns(args, span, x, pixels);
+      span->input = input_row + column * args->input_pixel_stride;
+      span->output = y * args->output_row_stride + x * args->output_pixel_stride;
+      sizes[pixels - 1](span);
+      x += pixels;
+    }
+  }
 }
 
 static void f32_dwconv_hwc_7s1__scalar_2x1(const kiln_f32_dwconv_hwc_kernel_args* args) {
-  static void (*const sizes[])(const kiln_f32_dwconv_hwc_kernel_args*, const window_span*) = {
-      f32_dwconv_hwc_7s1__scalar_2x1_p1, f32_dwconv_hwc_7s1__scalar_2x1_p2};
-  // Pixels are shared out evenly, because a short last tile would wait on its few accumulators.
-  const size_t tiles = (args->output_width + 1) / 2;
-  const size_t narrow = args->output_width / tiles, wider = args->output_width % tiles;
-  window_span span = {.taps = args->kernel_height * args->kernel_width,
-                      .row_step = args->dilation_height * args->input_row_stride,
-                      .has_max = args->clamp.max < INFINITY};
-  for (size_t y = 0; y < args->output_height; y++) {
-    const tap_range rows = taps_inside(y * args->stride_height, args->pad_top,
-        args->dilation_height, args->kernel_height, args->input_height);
-    span.rows = rows.end - rows.first;
-    span.weights = args->packed + rows.first * args->kernel_width;
-    for (size_t tile = 0, x = 0; tile < tiles; tile++) {
-      const size_t pixels = narrow + (tile < wider);
-      const size_t start = x, end = start + (pixels - 1) * 1 + 7;
-      span.left = args->pad_left - kiln_smaller(start, args->pad_left);
-      span.right = end - kiln_smaller(end, args->pad_left + args->input_width);
-      const size_t column = start + 3 - args->pad_left;
-      span.input = rows.position * args->input_row_stride + column * args->input_pixel_stride;
-      span.output = y * args->output_row_stride + x * args->output_pixel_stride;
-      sizes[pixels - 1](args, &span);
-      x += pixels;
+  const row_split split = split_row(args->output_width, 2);
+  const block_size size = {args->output_height, split.tiles, args->channels};
+  window_span span = span_of(args);
+  output_block block;
+  for (block.y = 0; block.y < args->output_height; block.y = block.end_y) {
+    block.end_y = kiln_smaller(block.y + size.rows, args->output_height);
+    for (block.tile = 0; block.tile < split.tiles; block.tile = block.end_tile) {
+      block.end_tile = block.tile + size.tiles;
+      for (span.first = 0; span.first < args->channels; span.first = span.end) {
+        span.end = kiln_smaller(span.first + size.channels, args->channels);
+        f32_dwconv_hwc_7s1__scalar_2x1_block(args, &span, split, block);
+      }
     }
   }
 }
@@ -2293,194 +1940,132 @@ static const struct {
 
 // ---- f32_dwconv_hwc_7s1__scalar_4x1
 
-// One tile: `pixels` outputs (a constant) of 1 channels from `c`, or of one vector's tail.
-KILN_INLINE void f32_dwconv_hwc_7s1__scalar_4x1_tile(const kiln_f32_dwconv_hwc_kernel_args* args,
-    const window_span* span, size_t c,
-    const size_t pixels, const bool partial, vtail tail) {
-  const size_t pixel_stride = args->input_pixel_stride;
-  vf32 c0_0 = args->bias ? vf32_load_part(args->bias + c, partial, tail) : vf32_zero();
-  vf32 c1_0 = c0_0;
-  vf32 c2_0 = c0_0;
-  vf32 c3_0 = c0_0;
-  const float* weights = span->weights + (c - c % 1) * span->taps + (partial ? c % 1 : 0);
-  size_t at = span->input + c;
+// Sets the columns of padding for the outputs from x on. Returns the first window's middle column.
+KILN_INLINE size_t f32_dwconv_hwc_7s1__scalar_4x1_columns(const kiln_f32_dwconv_hwc_kernel_args* args, window_span* span,
+    size_t x, size_t pixels) {
+  const size_t start = x;
+  const size_t end = start + (pixels - 1) * 1 + 7;
+  span->left = args->pad_left - kiln_smaller(start, args->pad_left);
+  span->right = end - kiln_smaller(end, args->pad_left + args->input_width);
+  return start + 3 - args->pad_left;
+}
+
+KILN_INLINE void f32_dwconv_hwc_7s1__scalar_4x1_add_row(vf32_row* c, tile_dims dims,
+    const window_span* span,
+    const float* input, const float* weights) {
+  enum { TAPS = 7, STRIDE = 1 };
+  vf32_row w[TAPS];
+  KILN_UNROLLED
+  for (size_t kx = 0; kx < TAPS; kx++) {
+    KILN_UNROLLED
+    for (size_t v = 0; v < dims.vectors; v++) {
+      w[kx][v] = vf32_load(weights + kx * 1 + v * VF32_LANES);
+    }
+  }
+
+  kiln_walk columns = {.anchor = input, .stride = span->column_step,
+                       .span = (dims.pixels - 1) * STRIDE + TAPS, .half = TAPS / 2,
+                       .before = span->left, .after = span->right};
+  KILN_UNROLLED
+  for (size_t j = 0; j < columns.span; j++) {
+    const float* pixel = kiln_walk_to(&columns, j);
+    if (!kiln_walk_has(&columns, j)) continue;
+    KILN_UNROLLED
+    for (size_t v = 0; v < dims.vectors; v++) {
+      const vf32 value = vf32_load_part(pixel + v * VF32_LANES, dims.partial, dims.tail);
+      KILN_UNROLLED
+      for (size_t kx = TAPS; kx-- > 0;) {
+        const size_t x = kiln_walk_output(j, kx, STRIDE);
+        if (x >= dims.pixels) continue;
+        c[x][v] = vf32_accumulate(value, w[kx][v], c[x][v]);
+      }
+    }
+  }
+}
+
+// One tile, from `channel` on.
+KILN_INLINE void f32_dwconv_hwc_7s1__scalar_4x1_tile(const window_span* span, size_t channel,
+    const tile_dims dims) {
+  vf32_row c[4];
+  const float* bias = span->bias ? span->bias + channel : NULL;
+  vf32_start_tile(c, dims.pixels, dims.vectors, bias, dims.partial, dims.tail);
+
+  // The weights are packed as [panel of 1 channels][tap][channel].
+  const size_t in_panel = dims.partial ? channel % 1 : 0;
+  const float* weights = span->weights + (channel - in_panel) * span->taps + in_panel;
   KILN_ROLLED
-  for (size_t rows = span->rows; rows != 0; rows--, at += span->row_step) {
-    const float* input = args->input + at;
-    const vf32 w0_0 = vf32_load(weights);
-    const vf32 w1_0 = vf32_load(weights + 1);
-    const vf32 w2_0 = vf32_load(weights + 2);
-    const vf32 w3_0 = vf32_load(weights + 3);
-    const vf32 w4_0 = vf32_load(weights + 4);
-    const vf32 w5_0 = vf32_load(weights + 5);
-    const vf32 w6_0 = vf32_load(weights + 6);
+  for (size_t rows = span->rows, at = channel; rows != 0; rows--, at += span->row_step) {
+    f32_dwconv_hwc_7s1__scalar_4x1_add_row(c, dims, span, span->input + at, weights);
     weights += 7;
-    const size_t columns = (pixels - 1) * 1 + 7;
-    // `input` is at column 3, which always exists; up to 3 on either side may be padding.
-    if (span->left <= 0) {
-      {
-        vf32 i = vf32_load_part(input - 3 * pixel_stride, partial, tail);
-        c0_0 = vf32_accumulate(i, w0_0, c0_0);
-      }
-    }
-    if (span->left <= 1) {
-      {
-        vf32 i = vf32_load_part(input - 2 * pixel_stride, partial, tail);
-        c0_0 = vf32_accumulate(i, w1_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_accumulate(i, w0_0, c1_0);
-      }
-    }
-    if (span->left <= 2) {
-      {
-        vf32 i = vf32_load_part(input - 1 * pixel_stride, partial, tail);
-        c0_0 = vf32_accumulate(i, w2_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_accumulate(i, w1_0, c1_0);
-        if (pixels > 2) c2_0 = vf32_accumulate(i, w0_0, c2_0);
-      }
-    }
-    {
-      {
-        vf32 i = vf32_load_part(input, partial, tail);
-        c0_0 = vf32_accumulate(i, w3_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_accumulate(i, w2_0, c1_0);
-        if (pixels > 2) c2_0 = vf32_accumulate(i, w1_0, c2_0);
-        if (pixels > 3) c3_0 = vf32_accumulate(i, w0_0, c3_0);
-      }
-    }
-    if (columns > 4 && (columns > 7 || span->right < columns - 4)) {
-      {
-        vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        c0_0 = vf32_accumulate(i, w4_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_accumulate(i, w3_0, c1_0);
-        if (pixels > 2) c2_0 = vf32_accumulate(i, w2_0, c2_0);
-        if (pixels > 3) c3_0 = vf32_accumulate(i, w1_0, c3_0);
-      }
-    }
-    if (columns > 5 && (columns > 8 || span->right < columns - 5)) {
-      {
-        vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        c0_0 = vf32_accumulate(i, w5_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_accumulate(i, w4_0, c1_0);
-        if (pixels > 2) c2_0 = vf32_accumulate(i, w3_0, c2_0);
-        if (pixels > 3) c3_0 = vf32_accumulate(i, w2_0, c3_0);
-      }
-    }
-    if (columns > 6) input = kiln_hidden(input, 3 * pixel_stride);
-    if (columns > 6 && (columns > 9 || span->right < columns - 6)) {
-      {
-        vf32 i = vf32_load_part(input, partial, tail);
-        c0_0 = vf32_accumulate(i, w6_0, c0_0);
-        if (pixels > 1) c1_0 = vf32_accumulate(i, w5_0, c1_0);
-        if (pixels > 2) c2_0 = vf32_accumulate(i, w4_0, c2_0);
-        if (pixels > 3) c3_0 = vf32_accumulate(i, w3_0, c3_0);
-      }
-    }
-    if (columns > 7 && (columns > 10 || span->right < columns - 7)) {
-      {
-        vf32 i = vf32_load_part(input + pixel_stride, partial, tail);
-        if (pixels > 1) c1_0 = vf32_accumulate(i, w6_0, c1_0);
-        if (pixels > 2) c2_0 = vf32_accumulate(i, w5_0, c2_0);
-        if (pixels > 3) c3_0 = vf32_accumulate(i, w4_0, c3_0);
-      }
-    }
-    if (columns > 8 && (columns > 11 || span->right < columns - 8)) {
-      {
-        vf32 i = vf32_load_part(input + 2 * pixel_stride, partial, tail);
-        if (pixels > 2) c2_0 = vf32_accumulate(i, w6_0, c2_0);
-        if (pixels > 3) c3_0 = vf32_accumulate(i, w5_0, c3_0);
-      }
-    }
-    if (columns > 9) input = kiln_hidden(input, 3 * pixel_stride);
-    if (columns > 9 && (columns > 12 || span->right < columns - 9)) {
-      {
-        vf32 i = vf32_load_part(input, partial, tail);
-        if (pixels > 3) c3_0 = vf32_accumulate(i, w6_0, c3_0);
-      }
-    }
   }
 
-  size_t stride = args->output_pixel_stride;
-  KILN_OPAQUE(stride);
-  if (args->residual) {
-    const float* residual = args->residual + span->output + c;
-    c0_0 = vf32_add(c0_0, vf32_load_part(residual, partial, tail));
-    if (pixels > 1) c1_0 = vf32_add(c1_0, vf32_load_part(residual + stride, partial, tail));
-    if (pixels > 2) c2_0 = vf32_add(c2_0, vf32_load_part(residual + 2 * stride, partial, tail));
-    if (pixels > 3) c3_0 = vf32_add(c3_0, vf32_load_part(residual + 3 * stride, partial, tail));
-  }
-  const vf32 vmin = vf32_splat(args->clamp.min);
-  c0_0 = vf32_at_least(c0_0, vmin);
-  if (pixels > 1) c1_0 = vf32_at_least(c1_0, vmin);
-  if (pixels > 2) c2_0 = vf32_at_least(c2_0, vmin);
-  if (pixels > 3) c3_0 = vf32_at_least(c3_0, vmin);
-  if (span->has_max) {
-    const vf32 vmax = vf32_splat(args->clamp.max);
-    c0_0 = vf32_at_most(c0_0, vmax);
-    if (pixels > 1) c1_0 = vf32_at_most(c1_0, vmax);
-    if (pixels > 2) c2_0 = vf32_at_most(c2_0, vmax);
-    if (pixels > 3) c3_0 = vf32_at_most(c3_0, vmax);
-  }
-  float* output = args->output + span->output + c;
-  vf32_store_part(output, c0_0, partial, tail);
-  if (pixels > 1) vf32_store_part(output + stride, c1_0, partial, tail);
-  if (pixels > 2) vf32_store_part(output + 2 * stride, c2_0, partial, tail);
-  if (pixels > 3) vf32_store_part(output + 3 * stride, c3_0, partial, tail);
+  vf32_finish_tile(c, dims.pixels, dims.vectors, epilogue_for(span, dims), span->output + channel);
 }
 
-static void f32_dwconv_hwc_7s1__scalar_4x1_p1(const kiln_f32_dwconv_hwc_kernel_args* args,
-    const window_span* span) {
-  const size_t channels = args->channels;
-  size_t c = 0;
-  for (; channels - c >= 1; c += 1) f32_dwconv_hwc_7s1__scalar_4x1_tile(args, span, c, 1, false,
-      vtail_first(1));
+// The channels of a span: whole tiles, and then single vectors.
+KILN_INLINE void f32_dwconv_hwc_7s1__scalar_4x1_channels(const window_span* span,
+    const size_t pixels) {
+  const size_t end = span->end;
+  size_t channel = span->first;
+  for (; end - channel >= 1; channel += 1) {
+    f32_dwconv_hwc_7s1__scalar_4x1_tile(span, channel, (tile_dims){pixels, 1, .partial = false});
+  }
 }
-static void f32_dwconv_hwc_7s1__scalar_4x1_p2(const kiln_f32_dwconv_hwc_kernel_args* args,
-    const window_span* span) {
-  const size_t channels = args->channels;
-  size_t c = 0;
-  for (; channels - c >= 1; c += 1) f32_dwconv_hwc_7s1__scalar_4x1_tile(args, span, c, 2, false,
-      vtail_first(1));
+
+// Compiled once for each number of pixels.
+static void f32_dwconv_hwc_7s1__scalar_4x1_p1(const window_span* span) {
+  f32_dwconv_hwc_7s1__scalar_4x1_channels(span, 1);
 }
-static void f32_dwconv_hwc_7s1__scalar_4x1_p3(const kiln_f32_dwconv_hwc_kernel_args* args,
-    const window_span* span) {
-  const size_t channels = args->channels;
-  size_t c = 0;
-  for (; channels - c >= 1; c += 1) f32_dwconv_hwc_7s1__scalar_4x1_tile(args, span, c, 3, false,
-      vtail_first(1));
+static void f32_dwconv_hwc_7s1__scalar_4x1_p2(const window_span* span) {
+  f32_dwconv_hwc_7s1__scalar_4x1_channels(span, 2);
 }
-static void f32_dwconv_hwc_7s1__scalar_4x1_p4(const kiln_f32_dwconv_hwc_kernel_args* args,
-    const window_span* span) {
-  const size_t channels = args->channels;
-  size_t c = 0;
-  for (; channels - c >= 1; c += 1) f32_dwconv_hwc_7s1__scalar_4x1_tile(args, span, c, 4, false,
-      vtail_first(1));
+static void f32_dwconv_hwc_7s1__scalar_4x1_p3(const window_span* span) {
+  f32_dwconv_hwc_7s1__scalar_4x1_channels(span, 3);
+}
+static void f32_dwconv_hwc_7s1__scalar_4x1_p4(const window_span* span) {
+  f32_dwconv_hwc_7s1__scalar_4x1_channels(span, 4);
+}
+
+// A block of the output, row by row.
+KILN_NOINLINE void f32_dwconv_hwc_7s1__scalar_4x1_block(const kiln_f32_dwconv_hwc_kernel_args* args,
+    window_span* span,
+    row_split split, output_block block) {
+  static void (*const sizes[])(const window_span*) = {
+      f32_dwconv_hwc_7s1__scalar_4x1_p1,
+      f32_dwconv_hwc_7s1__scalar_4x1_p2,
+      f32_dwconv_hwc_7s1__scalar_4x1_p3,
+      f32_dwconv_hwc_7s1__scalar_4x1_p4,
+  };
+  for (size_t y = block.y; y < block.end_y; y++) {
+    const tap_range rows = taps_inside(y * args->stride_height, args->pad_top,
+        args->dilation_height, args->kernel_height, args->input_height);
+    const float* input_row = args->input + rows.position * args->input_row_stride;
+    span->rows = rows.end - rows.first;
+    span->weights = args->packed + rows.first * args->kernel_width;
+    for (size_t tile = block.tile, x = first_pixel(split, tile); tile < block.end_tile; tile++) {
+      const size_t pixels = split.pixels + (tile < split.wider);
+      const size_t column = f32_dwconv_hwc_7s1__scalar_4x1_columns(args, span, x, pixels);
+      span->input = input_row + column * args->input_pixel_stride;
+      span->output = y * args->output_row_stride + x * args->output_pixel_stride;
+      sizes[pixels - 1](span);
+      x += pixels;
+    }
+  }
 }
 
 static void f32_dwconv_hwc_7s1__scalar_4x1(const kiln_f32_dwconv_hwc_kernel_args* args) {
-  static void (*const sizes[])(const kiln_f32_dwconv_hwc_kernel_args*, const window_span*) = {
-      f32_dwconv_hwc_7s1__scalar_4x1_p1, f32_dwconv_hwc_7s1__scalar_4x1_p2,
-          f32_dwconv_hwc_7s1__scalar_4x1_p3, f32_dwconv_hwc_7s1__scalar_4x1_p4};
-  // Pixels are shared out evenly, because a short last tile would wait on its few accumulators.
-  const size_t tiles = (args->output_width + 3) / 4;
-  const size_t narrow = args->output_width / tiles, wider = args->output_width % tiles;
-  window_span span = {.taps = args->kernel_height * args->kernel_width,
-                      .row_step = args->dilation_height * args->input_row_stride,
-                      .has_max = args->clamp.max < INFINITY};
-  for (size_t y = 0; y < args->output_height; y++) {
-    const tap_range rows = taps_inside(y * args->stride_height, args->pad_top,
-        args->dilation_height, args->kernel_height, args->input_height);
-    span.rows = rows.end - rows.first;
-    span.weights = args->packed + rows.first * args->kernel_width;
-    for (size_t tile = 0, x = 0; tile < tiles; tile++) {
-      const size_t pixels = narrow + (tile < wider);
-      const size_t start = x, end = start + (pixels - 1) * 1 + 7;
-      span.left = args->pad_left - kiln_smaller(start, args->pad_left);
-      span.right = end - kiln_smaller(end, args->pad_left + args->input_width);
-      const size_t column = start + 3 - args->pad_left;
-      span.input = rows.position * args->input_row_stride + column * args->input_pixel_stride;
-      span.output = y * args->output_row_stride + x * args->output_pixel_stride;
-      sizes[pixels - 1](args, &span);
-      x += pixels;
+  const row_split split = split_row(args->output_width, 4);
+  const block_size size = {args->output_height, split.tiles, args->channels};
+  window_span span = span_of(args);
+  output_block block;
+  for (block.y = 0; block.y < args->output_height; block.y = block.end_y) {
+    block.end_y = kiln_smaller(block.y + size.rows, args->output_height);
+    for (block.tile = 0; block.tile < split.tiles; block.tile = block.end_tile) {
+      block.end_tile = block.tile + size.tiles;
+      for (span.first = 0; span.first < args->channels; span.first = span.end) {
+        span.end = kiln_smaller(span.first + size.channels, args->channels);
+        f32_dwconv_hwc_7s1__scalar_4x1_block(args, &span, split, block);
+      }
     }
   }
 }
@@ -2508,100 +2093,105 @@ static const struct {
 
 // ---- f32_dwconv_hwc_any__scalar_1x4
 
-// One tile: `pixels` outputs (a constant) of 4 channels from `c`, or of one vector's tail.
-KILN_INLINE void f32_dwconv_hwc_any__scalar_1x4_tile(const kiln_f32_dwconv_hwc_kernel_args* args,
-    const window_span* span, size_t c,
-    const size_t pixels, const bool partial, vtail tail) {
-  const size_t pixel_stride = args->input_pixel_stride;
-  (void)pixels;
-  vf32 c0_0 = args->bias ? vf32_load_part(args->bias + c, partial, tail) : vf32_zero();
-  vf32 c0_1 = args->bias && !partial ? vf32_load_part(args->bias + c + 1, partial, tail) :
-      vf32_zero();
-  vf32 c0_2 = args->bias && !partial ? vf32_load_part(args->bias + c + 2, partial, tail) :
-      vf32_zero();
-  vf32 c0_3 = args->bias && !partial ? vf32_load_part(args->bias + c + 3, partial, tail) :
-      vf32_zero();
-  const float* weights = span->weights + (c - c % 4) * span->taps + (partial ? c % 4 : 0);
-  size_t at = span->input + c;
-  KILN_ROLLED
-  for (size_t rows = span->rows; rows != 0; rows--, at += span->row_step) {
-    const float* input = args->input + at;
-    for (size_t kx = span->left; kx < span->right; kx++) {
-      const float* pixel = input + (kx - span->left) * args->dilation_width * pixel_stride;
-      c0_0 = vf32_accumulate(vf32_load_part(pixel, partial, tail), vf32_load(weights + kx * 4),
-          c0_0);
-      if (!partial) c0_1 = vf32_accumulate(vf32_load_part(pixel + 1, partial, tail),
-          vf32_load(weights + kx * 4 + 1), c0_1);
-      if (!partial) c0_2 = vf32_accumulate(vf32_load_part(pixel + 2, partial, tail),
-          vf32_load(weights + kx * 4 + 2), c0_2);
-      if (!partial) c0_3 = vf32_accumulate(vf32_load_part(pixel + 3, partial, tail),
-          vf32_load(weights + kx * 4 + 3), c0_3);
-    }
-    weights += args->kernel_width * 4;
-  }
-
-  if (args->residual) {
-    const float* residual = args->residual + span->output + c;
-    c0_0 = vf32_add(c0_0, vf32_load_part(residual, partial, tail));
-    if (!partial) c0_1 = vf32_add(c0_1, vf32_load_part(residual + 1, partial, tail));
-    if (!partial) c0_2 = vf32_add(c0_2, vf32_load_part(residual + 2, partial, tail));
-    if (!partial) c0_3 = vf32_add(c0_3, vf32_load_part(residual + 3, partial, tail));
-  }
-  const vf32 vmin = vf32_splat(args->clamp.min);
-  c0_0 = vf32_at_least(c0_0, vmin);
-  if (!partial) c0_1 = vf32_at_least(c0_1, vmin);
-  if (!partial) c0_2 = vf32_at_least(c0_2, vmin);
-  if (!partial) c0_3 = vf32_at_least(c0_3, vmin);
-  if (span->has_max) {
-    const vf32 vmax = vf32_splat(args->clamp.max);
-    c0_0 = vf32_at_most(c0_0, vmax);
-    if (!partial) c0_1 = vf32_at_most(c0_1, vmax);
-    if (!partial) c0_2 = vf32_at_most(c0_2, vmax);
-    if (!partial) c0_3 = vf32_at_most(c0_3, vmax);
-  }
-  float* output = args->output + span->output + c;
-  vf32_store_part(output, c0_0, partial, tail);
-  if (!partial) vf32_store_part(output + 1, c0_1, partial, tail);
-  if (!partial) vf32_store_part(output + 2, c0_2, partial, tail);
-  if (!partial) vf32_store_part(output + 3, c0_3, partial, tail);
+// Sets the range of taps that output x has inside the input. Returns the column of the first.
+KILN_INLINE size_t f32_dwconv_hwc_any__scalar_1x4_columns(const kiln_f32_dwconv_hwc_kernel_args* args, window_span* span,
+    size_t x, size_t pixels) {
+  const tap_range taps = taps_inside(x * args->stride_width, args->pad_left, args->dilation_width,
+      args->kernel_width, args->input_width);
+  span->left = taps.first, span->right = taps.end;
+  return taps.position;
 }
 
-static void f32_dwconv_hwc_any__scalar_1x4_p1(const kiln_f32_dwconv_hwc_kernel_args* args,
-    const window_span* span) {
-  const size_t channels = args->channels;
-  size_t c = 0;
-  for (; channels - c >= 4; c += 4) f32_dwconv_hwc_any__scalar_1x4_tile(args, span, c, 1, false,
-      vtail_first(1));
-  for (; c < channels; c += 1) {
-    f32_dwconv_hwc_any__scalar_1x4_tile(args, span, c, 1, true,
-        vtail_first(kiln_smaller(channels - c, 1)));
+KILN_INLINE void f32_dwconv_hwc_any__scalar_1x4_add_row(vf32_row* c, tile_dims dims,
+    const window_span* span,
+    const float* input, const float* weights) {
+  for (size_t kx = span->left; kx < span->right; kx++) {
+    const float* pixel = input + (kx - span->left) * span->column_step;
+    KILN_UNROLLED
+    for (size_t v = 0; v < dims.vectors; v++) {
+      const vf32 value = vf32_load_part(pixel + v * VF32_LANES, dims.partial, dims.tail);
+      const vf32 weight = vf32_load(weights + kx * 4 + v * VF32_LANES);
+      c[0][v] = vf32_accumulate(value, weight, c[0][v]);
+    }
+  }
+}
+
+// One tile, from `channel` on.
+KILN_INLINE void f32_dwconv_hwc_any__scalar_1x4_tile(const window_span* span, size_t channel,
+    const tile_dims dims) {
+  vf32_row c[1];
+  const float* bias = span->bias ? span->bias + channel : NULL;
+  vf32_start_tile(c, dims.pixels, dims.vectors, bias, dims.partial, dims.tail);
+
+  // The weights are packed as [panel of 4 channels][tap][channel].
+  const size_t in_panel = dims.partial ? channel % 4 : 0;
+  const float* weights = span->weights + (channel - in_panel) * span->taps + in_panel;
+  KILN_ROLLED
+  for (size_t rows = span->rows, at = channel; rows != 0; rows--, at += span->row_step) {
+    f32_dwconv_hwc_any__scalar_1x4_add_row(c, dims, span, span->input + at, weights);
+    weights += span->kernel_width * 4;
+  }
+
+  vf32_finish_tile(c, dims.pixels, dims.vectors, epilogue_for(span, dims), span->output + channel);
+}
+
+// The channels of a span: whole tiles, and then single vectors.
+KILN_INLINE void f32_dwconv_hwc_any__scalar_1x4_channels(const window_span* span,
+    const size_t pixels) {
+  const size_t end = span->end;
+  size_t channel = span->first;
+  for (; end - channel >= 4; channel += 4) {
+    f32_dwconv_hwc_any__scalar_1x4_tile(span, channel, (tile_dims){pixels, 4, .partial = false});
+  }
+  for (; channel < end; channel += VF32_LANES) {
+    const vtail tail = vtail_first(kiln_smaller(end - channel, VF32_LANES));
+    f32_dwconv_hwc_any__scalar_1x4_tile(span, channel, (tile_dims){pixels, 1, .partial = true,
+        tail});
+  }
+}
+
+// Compiled once for each number of pixels.
+static void f32_dwconv_hwc_any__scalar_1x4_p1(const window_span* span) {
+  f32_dwconv_hwc_any__scalar_1x4_channels(span, 1);
+}
+
+// A block of the output, row by row.
+KILN_NOINLINE void f32_dwconv_hwc_any__scalar_1x4_block(const kiln_f32_dwconv_hwc_kernel_args* args,
+    window_span* span,
+    row_split split, output_block block) {
+  static void (*const sizes[])(const window_span*) = {
+      f32_dwconv_hwc_any__scalar_1x4_p1,
+  };
+  for (size_t y = block.y; y < block.end_y; y++) {
+    const tap_range rows = taps_inside(y * args->stride_height, args->pad_top,
+        args->dilation_height, args->kernel_height, args->input_height);
+    const float* input_row = args->input + rows.position * args->input_row_stride;
+    span->rows = rows.end - rows.first;
+    span->weights = args->packed + rows.first * args->kernel_width * 4;
+    for (size_t tile = block.tile, x = first_pixel(split, tile); tile < block.end_tile; tile++) {
+      const size_t pixels = split.pixels + (tile < split.wider);
+      const size_t column = f32_dwconv_hwc_any__scalar_1x4_columns(args, span, x, pixels);
+      span->input = input_row + column * args->input_pixel_stride;
+      span->output = y * args->output_row_stride + x * args->output_pixel_stride;
+      sizes[pixels - 1](span);
+      x += pixels;
+    }
   }
 }
 
 static void f32_dwconv_hwc_any__scalar_1x4(const kiln_f32_dwconv_hwc_kernel_args* args) {
-  static void (*const sizes[])(const kiln_f32_dwconv_hwc_kernel_args*, const window_span*) = {
-      f32_dwconv_hwc_any__scalar_1x4_p1};
-  // Pixels are shared out evenly, because a short last tile would wait on its few accumulators.
-  const size_t tiles = (args->output_width) / 1;
-  const size_t narrow = args->output_width / tiles, wider = args->output_width % tiles;
-  window_span span = {.taps = args->kernel_height * args->kernel_width,
-                      .row_step = args->dilation_height * args->input_row_stride,
-                      .has_max = args->clamp.max < INFINITY};
-  for (size_t y = 0; y < args->output_height; y++) {
-    const tap_range rows = taps_inside(y * args->stride_height, args->pad_top,
-        args->dilation_height, args->kernel_height, args->input_height);
-    span.rows = rows.end - rows.first;
-    span.weights = args->packed + rows.first * args->kernel_width * 4;
-    for (size_t tile = 0, x = 0; tile < tiles; tile++) {
-      const size_t pixels = narrow + (tile < wider);
-      const tap_range columns = taps_inside(x * args->stride_width, args->pad_left,
-          args->dilation_width, args->kernel_width, args->input_width);
-      span.left = columns.first, span.right = columns.end;
-      const size_t column = columns.position;
-      span.input = rows.position * args->input_row_stride + column * args->input_pixel_stride;
-      span.output = y * args->output_row_stride + x * args->output_pixel_stride;
-      sizes[pixels - 1](args, &span);
-      x += pixels;
+  const row_split split = split_row(args->output_width, 1);
+  const block_size size = {args->output_height, split.tiles, args->channels};
+  window_span span = span_of(args);
+  output_block block;
+  for (block.y = 0; block.y < args->output_height; block.y = block.end_y) {
+    block.end_y = kiln_smaller(block.y + size.rows, args->output_height);
+    for (block.tile = 0; block.tile < split.tiles; block.tile = block.end_tile) {
+      block.end_tile = block.tile + size.tiles;
+      for (span.first = 0; span.first < args->channels; span.first = span.end) {
+        span.end = kiln_smaller(span.first + size.channels, args->channels);
+        f32_dwconv_hwc_any__scalar_1x4_block(args, &span, split, block);
+      }
     }
   }
 }
