@@ -5,6 +5,8 @@
 #include <kiln/kernels/f32_winograd.h>
 #include <kiln/simd/avx2.h>
 
+#include "store.h"
+
 // ---- f32_winograd_input_4x4__avx2_8
 
 // Bt =
@@ -944,13 +946,6 @@ static const kiln_f32_winograd_input_kernel f32_winograd_input_any__avx2_8_row =
 
 // ---- f32_winograd_output_m2r3__avx2_8
 
-KILN_INLINE void f32_winograd_output_m2r3__avx2_8_store(const kiln_f32_winograd_output_kernel_args* args, size_t at, vf32 v,
-    const bool partial, vtail tail) {
-  if (args->residual) v = vf32_add(v, vf32_load_part(args->residual + at, partial, tail));
-  v = vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
-  vf32_store_part(args->output + at, v, partial, tail);
-}
-
 // At =
 //         1       1       1       0
 //         0       1      -1       1
@@ -992,10 +987,10 @@ KILN_INLINE void f32_winograd_output_m2r3__avx2_8_at(const kiln_f32_winograd_out
       const vf32 difference1 = vf32_sub(x1, x2);
       const vf32 y0 = vf32_add(x0, sum1);
       const vf32 y1 = vf32_add(difference1, x3);
-      if (args->columns > 0) f32_winograd_output_m2r3__avx2_8_store(args, at +
-          0 * args->pixel_stride, vf32_add(y0, bias), partial, tail);
-      if (args->columns > 1) f32_winograd_output_m2r3__avx2_8_store(args, at + args->pixel_stride,
-          vf32_add(y1, bias), partial, tail);
+      if (args->columns > 0) store_output(args, at + 0 * args->pixel_stride, vf32_add(y0, bias),
+          partial, tail);
+      if (args->columns > 1) store_output(args, at + args->pixel_stride, vf32_add(y1, bias),
+          partial, tail);
     }
   }
 }
@@ -1025,13 +1020,6 @@ static const kiln_f32_winograd_output_kernel f32_winograd_output_m2r3__avx2_8_ro
     f32_winograd_output_m2r3__avx2_8};
 
 // ---- f32_winograd_output_m2r3__avx2_16
-
-KILN_INLINE void f32_winograd_output_m2r3__avx2_16_store(const kiln_f32_winograd_output_kernel_args* args, size_t at, vf32 v,
-    const bool partial, vtail tail) {
-  if (args->residual) v = vf32_add(v, vf32_load_part(args->residual + at, partial, tail));
-  v = vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
-  vf32_store_part(args->output + at, v, partial, tail);
-}
 
 // At =
 //         1       1       1       0
@@ -1081,10 +1069,10 @@ KILN_INLINE void f32_winograd_output_m2r3__avx2_16_at(const kiln_f32_winograd_ou
       const vf32 difference1 = vf32_sub(x1, x2);
       const vf32 y0 = vf32_add(x0, sum1);
       const vf32 y1 = vf32_add(difference1, x3);
-      if (args->columns > 0) f32_winograd_output_m2r3__avx2_16_store(args, at +
-          0 * args->pixel_stride, vf32_add(y0, bias), partial, tail);
-      if (args->columns > 1) f32_winograd_output_m2r3__avx2_16_store(args, at + args->pixel_stride,
-          vf32_add(y1, bias), partial, tail);
+      if (args->columns > 0) store_output(args, at + 0 * args->pixel_stride, vf32_add(y0, bias),
+          partial, tail);
+      if (args->columns > 1) store_output(args, at + args->pixel_stride, vf32_add(y1, bias),
+          partial, tail);
     }
   }
 }
@@ -1115,13 +1103,6 @@ static const kiln_f32_winograd_output_kernel f32_winograd_output_m2r3__avx2_16_r
     f32_winograd_output_m2r3__avx2_16};
 
 // ---- f32_winograd_output_m3r2__avx2_8
-
-KILN_INLINE void f32_winograd_output_m3r2__avx2_8_store(const kiln_f32_winograd_output_kernel_args* args, size_t at, vf32 v,
-    const bool partial, vtail tail) {
-  if (args->residual) v = vf32_add(v, vf32_load_part(args->residual + at, partial, tail));
-  v = vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
-  vf32_store_part(args->output + at, v, partial, tail);
-}
 
 // At =
 //         1       1       1       0
@@ -1168,12 +1149,12 @@ KILN_INLINE void f32_winograd_output_m3r2__avx2_8_at(const kiln_f32_winograd_out
       const vf32 y0 = vf32_add(x0, sum1);
       const vf32 y1 = difference1;
       const vf32 y2 = vf32_add(sum1, x3);
-      if (args->columns > 0) f32_winograd_output_m3r2__avx2_8_store(args, at +
-          0 * args->pixel_stride, vf32_add(y0, bias), partial, tail);
-      if (args->columns > 1) f32_winograd_output_m3r2__avx2_8_store(args, at + args->pixel_stride,
-          vf32_add(y1, bias), partial, tail);
-      if (args->columns > 2) f32_winograd_output_m3r2__avx2_8_store(args, at +
-          2 * args->pixel_stride, vf32_add(y2, bias), partial, tail);
+      if (args->columns > 0) store_output(args, at + 0 * args->pixel_stride, vf32_add(y0, bias),
+          partial, tail);
+      if (args->columns > 1) store_output(args, at + args->pixel_stride, vf32_add(y1, bias),
+          partial, tail);
+      if (args->columns > 2) store_output(args, at + 2 * args->pixel_stride, vf32_add(y2, bias),
+          partial, tail);
     }
   }
 }
@@ -1204,13 +1185,6 @@ static const kiln_f32_winograd_output_kernel f32_winograd_output_m3r2__avx2_8_ro
     f32_winograd_output_m3r2__avx2_8};
 
 // ---- f32_winograd_output_m2r5__avx2_8
-
-KILN_INLINE void f32_winograd_output_m2r5__avx2_8_store(const kiln_f32_winograd_output_kernel_args* args, size_t at, vf32 v,
-    const bool partial, vtail tail) {
-  if (args->residual) v = vf32_add(v, vf32_load_part(args->residual + at, partial, tail));
-  v = vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
-  vf32_store_part(args->output + at, v, partial, tail);
-}
 
 // At =
 //         1       1       1       1       1       0
@@ -1263,10 +1237,10 @@ KILN_INLINE void f32_winograd_output_m2r5__avx2_8_at(const kiln_f32_winograd_out
       const vf32 y0 = vf32_add(vf32_add(x0, sum1), sum3);
       const vf32 y1 = vf32_fma(difference3, vf32_splat(1.5f),
           vf32_fma(difference1, vf32_splat(0.75f), x5));
-      if (args->columns > 0) f32_winograd_output_m2r5__avx2_8_store(args, at +
-          0 * args->pixel_stride, vf32_add(y0, bias), partial, tail);
-      if (args->columns > 1) f32_winograd_output_m2r5__avx2_8_store(args, at + args->pixel_stride,
-          vf32_add(y1, bias), partial, tail);
+      if (args->columns > 0) store_output(args, at + 0 * args->pixel_stride, vf32_add(y0, bias),
+          partial, tail);
+      if (args->columns > 1) store_output(args, at + args->pixel_stride, vf32_add(y1, bias),
+          partial, tail);
     }
   }
 }
@@ -1296,13 +1270,6 @@ static const kiln_f32_winograd_output_kernel f32_winograd_output_m2r5__avx2_8_ro
     f32_winograd_output_m2r5__avx2_8};
 
 // ---- f32_winograd_output_m2r5__avx2_16
-
-KILN_INLINE void f32_winograd_output_m2r5__avx2_16_store(const kiln_f32_winograd_output_kernel_args* args, size_t at, vf32 v,
-    const bool partial, vtail tail) {
-  if (args->residual) v = vf32_add(v, vf32_load_part(args->residual + at, partial, tail));
-  v = vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
-  vf32_store_part(args->output + at, v, partial, tail);
-}
 
 // At =
 //         1       1       1       1       1       0
@@ -1362,10 +1329,10 @@ KILN_INLINE void f32_winograd_output_m2r5__avx2_16_at(const kiln_f32_winograd_ou
       const vf32 y0 = vf32_add(vf32_add(x0, sum1), sum3);
       const vf32 y1 = vf32_fma(difference3, vf32_splat(1.5f),
           vf32_fma(difference1, vf32_splat(0.75f), x5));
-      if (args->columns > 0) f32_winograd_output_m2r5__avx2_16_store(args, at +
-          0 * args->pixel_stride, vf32_add(y0, bias), partial, tail);
-      if (args->columns > 1) f32_winograd_output_m2r5__avx2_16_store(args, at + args->pixel_stride,
-          vf32_add(y1, bias), partial, tail);
+      if (args->columns > 0) store_output(args, at + 0 * args->pixel_stride, vf32_add(y0, bias),
+          partial, tail);
+      if (args->columns > 1) store_output(args, at + args->pixel_stride, vf32_add(y1, bias),
+          partial, tail);
     }
   }
 }
@@ -1396,13 +1363,6 @@ static const kiln_f32_winograd_output_kernel f32_winograd_output_m2r5__avx2_16_r
     f32_winograd_output_m2r5__avx2_16};
 
 // ---- f32_winograd_output_m3r4__avx2_8
-
-KILN_INLINE void f32_winograd_output_m3r4__avx2_8_store(const kiln_f32_winograd_output_kernel_args* args, size_t at, vf32 v,
-    const bool partial, vtail tail) {
-  if (args->residual) v = vf32_add(v, vf32_load_part(args->residual + at, partial, tail));
-  v = vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
-  vf32_store_part(args->output + at, v, partial, tail);
-}
 
 // At =
 //         1       1       1       1       1       0
@@ -1459,12 +1419,12 @@ KILN_INLINE void f32_winograd_output_m3r4__avx2_8_at(const kiln_f32_winograd_out
       const vf32 y1 = vf32_fma(difference3, vf32_splat(1.5f),
           vf32_mul(difference1, vf32_splat(0.75f)));
       const vf32 y2 = vf32_fma(sum3, vf32_splat(2.25f), vf32_fma(sum1, vf32_splat(0.5625f), x5));
-      if (args->columns > 0) f32_winograd_output_m3r4__avx2_8_store(args, at +
-          0 * args->pixel_stride, vf32_add(y0, bias), partial, tail);
-      if (args->columns > 1) f32_winograd_output_m3r4__avx2_8_store(args, at + args->pixel_stride,
-          vf32_add(y1, bias), partial, tail);
-      if (args->columns > 2) f32_winograd_output_m3r4__avx2_8_store(args, at +
-          2 * args->pixel_stride, vf32_add(y2, bias), partial, tail);
+      if (args->columns > 0) store_output(args, at + 0 * args->pixel_stride, vf32_add(y0, bias),
+          partial, tail);
+      if (args->columns > 1) store_output(args, at + args->pixel_stride, vf32_add(y1, bias),
+          partial, tail);
+      if (args->columns > 2) store_output(args, at + 2 * args->pixel_stride, vf32_add(y2, bias),
+          partial, tail);
     }
   }
 }
@@ -1495,13 +1455,6 @@ static const kiln_f32_winograd_output_kernel f32_winograd_output_m3r4__avx2_8_ro
     f32_winograd_output_m3r4__avx2_8};
 
 // ---- f32_winograd_output_m4r3__avx2_8
-
-KILN_INLINE void f32_winograd_output_m4r3__avx2_8_store(const kiln_f32_winograd_output_kernel_args* args, size_t at, vf32 v,
-    const bool partial, vtail tail) {
-  if (args->residual) v = vf32_add(v, vf32_load_part(args->residual + at, partial, tail));
-  v = vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
-  vf32_store_part(args->output + at, v, partial, tail);
-}
 
 // At =
 //         1       1       1       1       1       0
@@ -1564,14 +1517,14 @@ KILN_INLINE void f32_winograd_output_m4r3__avx2_8_at(const kiln_f32_winograd_out
       const vf32 y2 = vf32_fma(sum3, vf32_splat(2.25f), vf32_mul(sum1, vf32_splat(0.5625f)));
       const vf32 y3 = vf32_fma(difference3, vf32_splat(3.375f),
           vf32_fma(difference1, vf32_splat(0.421875f), x5));
-      if (args->columns > 0) f32_winograd_output_m4r3__avx2_8_store(args, at +
-          0 * args->pixel_stride, vf32_add(y0, bias), partial, tail);
-      if (args->columns > 1) f32_winograd_output_m4r3__avx2_8_store(args, at + args->pixel_stride,
-          vf32_add(y1, bias), partial, tail);
-      if (args->columns > 2) f32_winograd_output_m4r3__avx2_8_store(args, at +
-          2 * args->pixel_stride, vf32_add(y2, bias), partial, tail);
-      if (args->columns > 3) f32_winograd_output_m4r3__avx2_8_store(args, at +
-          3 * args->pixel_stride, vf32_add(y3, bias), partial, tail);
+      if (args->columns > 0) store_output(args, at + 0 * args->pixel_stride, vf32_add(y0, bias),
+          partial, tail);
+      if (args->columns > 1) store_output(args, at + args->pixel_stride, vf32_add(y1, bias),
+          partial, tail);
+      if (args->columns > 2) store_output(args, at + 2 * args->pixel_stride, vf32_add(y2, bias),
+          partial, tail);
+      if (args->columns > 3) store_output(args, at + 3 * args->pixel_stride, vf32_add(y3, bias),
+          partial, tail);
     }
   }
 }
@@ -1601,13 +1554,6 @@ static const kiln_f32_winograd_output_kernel f32_winograd_output_m4r3__avx2_8_ro
     f32_winograd_output_m4r3__avx2_8};
 
 // ---- f32_winograd_output_m4r3__avx2_16
-
-KILN_INLINE void f32_winograd_output_m4r3__avx2_16_store(const kiln_f32_winograd_output_kernel_args* args, size_t at, vf32 v,
-    const bool partial, vtail tail) {
-  if (args->residual) v = vf32_add(v, vf32_load_part(args->residual + at, partial, tail));
-  v = vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
-  vf32_store_part(args->output + at, v, partial, tail);
-}
 
 // At =
 //         1       1       1       1       1       0
@@ -1677,14 +1623,14 @@ KILN_INLINE void f32_winograd_output_m4r3__avx2_16_at(const kiln_f32_winograd_ou
       const vf32 y2 = vf32_fma(sum3, vf32_splat(2.25f), vf32_mul(sum1, vf32_splat(0.5625f)));
       const vf32 y3 = vf32_fma(difference3, vf32_splat(3.375f),
           vf32_fma(difference1, vf32_splat(0.421875f), x5));
-      if (args->columns > 0) f32_winograd_output_m4r3__avx2_16_store(args, at +
-          0 * args->pixel_stride, vf32_add(y0, bias), partial, tail);
-      if (args->columns > 1) f32_winograd_output_m4r3__avx2_16_store(args, at + args->pixel_stride,
-          vf32_add(y1, bias), partial, tail);
-      if (args->columns > 2) f32_winograd_output_m4r3__avx2_16_store(args, at +
-          2 * args->pixel_stride, vf32_add(y2, bias), partial, tail);
-      if (args->columns > 3) f32_winograd_output_m4r3__avx2_16_store(args, at +
-          3 * args->pixel_stride, vf32_add(y3, bias), partial, tail);
+      if (args->columns > 0) store_output(args, at + 0 * args->pixel_stride, vf32_add(y0, bias),
+          partial, tail);
+      if (args->columns > 1) store_output(args, at + args->pixel_stride, vf32_add(y1, bias),
+          partial, tail);
+      if (args->columns > 2) store_output(args, at + 2 * args->pixel_stride, vf32_add(y2, bias),
+          partial, tail);
+      if (args->columns > 3) store_output(args, at + 3 * args->pixel_stride, vf32_add(y3, bias),
+          partial, tail);
     }
   }
 }
@@ -1715,13 +1661,6 @@ static const kiln_f32_winograd_output_kernel f32_winograd_output_m4r3__avx2_16_r
     f32_winograd_output_m4r3__avx2_16};
 
 // ---- f32_winograd_output_m5r2__avx2_8
-
-KILN_INLINE void f32_winograd_output_m5r2__avx2_8_store(const kiln_f32_winograd_output_kernel_args* args, size_t at, vf32 v,
-    const bool partial, vtail tail) {
-  if (args->residual) v = vf32_add(v, vf32_load_part(args->residual + at, partial, tail));
-  v = vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
-  vf32_store_part(args->output + at, v, partial, tail);
-}
 
 // At =
 //         1       1       1       1       1       0
@@ -1790,16 +1729,16 @@ KILN_INLINE void f32_winograd_output_m5r2__avx2_8_at(const kiln_f32_winograd_out
           vf32_mul(difference1, vf32_splat(0.421875f)));
       const vf32 y4 = vf32_fma(sum3, vf32_splat(5.0625f),
           vf32_fma(sum1, vf32_splat(0.31640625f), x5));
-      if (args->columns > 0) f32_winograd_output_m5r2__avx2_8_store(args, at +
-          0 * args->pixel_stride, vf32_add(y0, bias), partial, tail);
-      if (args->columns > 1) f32_winograd_output_m5r2__avx2_8_store(args, at + args->pixel_stride,
-          vf32_add(y1, bias), partial, tail);
-      if (args->columns > 2) f32_winograd_output_m5r2__avx2_8_store(args, at +
-          2 * args->pixel_stride, vf32_add(y2, bias), partial, tail);
-      if (args->columns > 3) f32_winograd_output_m5r2__avx2_8_store(args, at +
-          3 * args->pixel_stride, vf32_add(y3, bias), partial, tail);
-      if (args->columns > 4) f32_winograd_output_m5r2__avx2_8_store(args, at +
-          4 * args->pixel_stride, vf32_add(y4, bias), partial, tail);
+      if (args->columns > 0) store_output(args, at + 0 * args->pixel_stride, vf32_add(y0, bias),
+          partial, tail);
+      if (args->columns > 1) store_output(args, at + args->pixel_stride, vf32_add(y1, bias),
+          partial, tail);
+      if (args->columns > 2) store_output(args, at + 2 * args->pixel_stride, vf32_add(y2, bias),
+          partial, tail);
+      if (args->columns > 3) store_output(args, at + 3 * args->pixel_stride, vf32_add(y3, bias),
+          partial, tail);
+      if (args->columns > 4) store_output(args, at + 4 * args->pixel_stride, vf32_add(y4, bias),
+          partial, tail);
     }
   }
 }
@@ -1830,13 +1769,6 @@ static const kiln_f32_winograd_output_kernel f32_winograd_output_m5r2__avx2_8_ro
     f32_winograd_output_m5r2__avx2_8};
 
 // ---- f32_winograd_output_m5r3__avx2_8
-
-KILN_INLINE void f32_winograd_output_m5r3__avx2_8_store(const kiln_f32_winograd_output_kernel_args* args, size_t at, vf32 v,
-    const bool partial, vtail tail) {
-  if (args->residual) v = vf32_add(v, vf32_load_part(args->residual + at, partial, tail));
-  v = vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
-  vf32_store_part(args->output + at, v, partial, tail);
-}
 
 // At =
 //         1       1       1       1       1       1       0
@@ -1907,16 +1839,16 @@ KILN_INLINE void f32_winograd_output_m5r3__avx2_8_at(const kiln_f32_winograd_out
           vf32_fma(difference3, vf32_splat(0.125f), difference1));
       const vf32 y4 = vf32_fma(x5, vf32_splat(16.0f),
           vf32_fma(sum3, vf32_splat(0.0625f), vf32_add(sum1, x6)));
-      if (args->columns > 0) f32_winograd_output_m5r3__avx2_8_store(args, at +
-          0 * args->pixel_stride, vf32_add(y0, bias), partial, tail);
-      if (args->columns > 1) f32_winograd_output_m5r3__avx2_8_store(args, at + args->pixel_stride,
-          vf32_add(y1, bias), partial, tail);
-      if (args->columns > 2) f32_winograd_output_m5r3__avx2_8_store(args, at +
-          2 * args->pixel_stride, vf32_add(y2, bias), partial, tail);
-      if (args->columns > 3) f32_winograd_output_m5r3__avx2_8_store(args, at +
-          3 * args->pixel_stride, vf32_add(y3, bias), partial, tail);
-      if (args->columns > 4) f32_winograd_output_m5r3__avx2_8_store(args, at +
-          4 * args->pixel_stride, vf32_add(y4, bias), partial, tail);
+      if (args->columns > 0) store_output(args, at + 0 * args->pixel_stride, vf32_add(y0, bias),
+          partial, tail);
+      if (args->columns > 1) store_output(args, at + args->pixel_stride, vf32_add(y1, bias),
+          partial, tail);
+      if (args->columns > 2) store_output(args, at + 2 * args->pixel_stride, vf32_add(y2, bias),
+          partial, tail);
+      if (args->columns > 3) store_output(args, at + 3 * args->pixel_stride, vf32_add(y3, bias),
+          partial, tail);
+      if (args->columns > 4) store_output(args, at + 4 * args->pixel_stride, vf32_add(y4, bias),
+          partial, tail);
     }
   }
 }
@@ -1946,13 +1878,6 @@ static const kiln_f32_winograd_output_kernel f32_winograd_output_m5r3__avx2_8_ro
     f32_winograd_output_m5r3__avx2_8};
 
 // ---- f32_winograd_output_m5r3__avx2_16
-
-KILN_INLINE void f32_winograd_output_m5r3__avx2_16_store(const kiln_f32_winograd_output_kernel_args* args, size_t at, vf32 v,
-    const bool partial, vtail tail) {
-  if (args->residual) v = vf32_add(v, vf32_load_part(args->residual + at, partial, tail));
-  v = vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
-  vf32_store_part(args->output + at, v, partial, tail);
-}
 
 // At =
 //         1       1       1       1       1       1       0
@@ -2030,16 +1955,16 @@ KILN_INLINE void f32_winograd_output_m5r3__avx2_16_at(const kiln_f32_winograd_ou
           vf32_fma(difference3, vf32_splat(0.125f), difference1));
       const vf32 y4 = vf32_fma(x5, vf32_splat(16.0f),
           vf32_fma(sum3, vf32_splat(0.0625f), vf32_add(sum1, x6)));
-      if (args->columns > 0) f32_winograd_output_m5r3__avx2_16_store(args, at +
-          0 * args->pixel_stride, vf32_add(y0, bias), partial, tail);
-      if (args->columns > 1) f32_winograd_output_m5r3__avx2_16_store(args, at + args->pixel_stride,
-          vf32_add(y1, bias), partial, tail);
-      if (args->columns > 2) f32_winograd_output_m5r3__avx2_16_store(args, at +
-          2 * args->pixel_stride, vf32_add(y2, bias), partial, tail);
-      if (args->columns > 3) f32_winograd_output_m5r3__avx2_16_store(args, at +
-          3 * args->pixel_stride, vf32_add(y3, bias), partial, tail);
-      if (args->columns > 4) f32_winograd_output_m5r3__avx2_16_store(args, at +
-          4 * args->pixel_stride, vf32_add(y4, bias), partial, tail);
+      if (args->columns > 0) store_output(args, at + 0 * args->pixel_stride, vf32_add(y0, bias),
+          partial, tail);
+      if (args->columns > 1) store_output(args, at + args->pixel_stride, vf32_add(y1, bias),
+          partial, tail);
+      if (args->columns > 2) store_output(args, at + 2 * args->pixel_stride, vf32_add(y2, bias),
+          partial, tail);
+      if (args->columns > 3) store_output(args, at + 3 * args->pixel_stride, vf32_add(y3, bias),
+          partial, tail);
+      if (args->columns > 4) store_output(args, at + 4 * args->pixel_stride, vf32_add(y4, bias),
+          partial, tail);
     }
   }
 }
@@ -2070,13 +1995,6 @@ static const kiln_f32_winograd_output_kernel f32_winograd_output_m5r3__avx2_16_r
     f32_winograd_output_m5r3__avx2_16};
 
 // ---- f32_winograd_output_m2r7__avx2_8
-
-KILN_INLINE void f32_winograd_output_m2r7__avx2_8_store(const kiln_f32_winograd_output_kernel_args* args, size_t at, vf32 v,
-    const bool partial, vtail tail) {
-  if (args->residual) v = vf32_add(v, vf32_load_part(args->residual + at, partial, tail));
-  v = vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
-  vf32_store_part(args->output + at, v, partial, tail);
-}
 
 // At =
 //         1       1       1       1       1       1       1       0
@@ -2137,10 +2055,10 @@ KILN_INLINE void f32_winograd_output_m2r7__avx2_8_at(const kiln_f32_winograd_out
       const vf32 y0 = vf32_add(vf32_add(vf32_add(x0, sum1), sum3), sum5);
       const vf32 y1 = vf32_fma(difference5, vf32_splat(2.0f),
           vf32_fma(difference1, vf32_splat(0.5f), vf32_add(difference3, x7)));
-      if (args->columns > 0) f32_winograd_output_m2r7__avx2_8_store(args, at +
-          0 * args->pixel_stride, vf32_add(y0, bias), partial, tail);
-      if (args->columns > 1) f32_winograd_output_m2r7__avx2_8_store(args, at + args->pixel_stride,
-          vf32_add(y1, bias), partial, tail);
+      if (args->columns > 0) store_output(args, at + 0 * args->pixel_stride, vf32_add(y0, bias),
+          partial, tail);
+      if (args->columns > 1) store_output(args, at + args->pixel_stride, vf32_add(y1, bias),
+          partial, tail);
     }
   }
 }
@@ -2171,13 +2089,6 @@ static const kiln_f32_winograd_output_kernel f32_winograd_output_m2r7__avx2_8_ro
     f32_winograd_output_m2r7__avx2_8};
 
 // ---- f32_winograd_output_m3r6__avx2_8
-
-KILN_INLINE void f32_winograd_output_m3r6__avx2_8_store(const kiln_f32_winograd_output_kernel_args* args, size_t at, vf32 v,
-    const bool partial, vtail tail) {
-  if (args->residual) v = vf32_add(v, vf32_load_part(args->residual + at, partial, tail));
-  v = vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
-  vf32_store_part(args->output + at, v, partial, tail);
-}
 
 // At =
 //         1       1       1       1       1       1       1       0
@@ -2244,12 +2155,12 @@ KILN_INLINE void f32_winograd_output_m3r6__avx2_8_at(const kiln_f32_winograd_out
           vf32_fma(difference1, vf32_splat(0.5f), difference3));
       const vf32 y2 = vf32_fma(sum5, vf32_splat(4.0f),
           vf32_fma(sum1, vf32_splat(0.25f), vf32_add(sum3, x7)));
-      if (args->columns > 0) f32_winograd_output_m3r6__avx2_8_store(args, at +
-          0 * args->pixel_stride, vf32_add(y0, bias), partial, tail);
-      if (args->columns > 1) f32_winograd_output_m3r6__avx2_8_store(args, at + args->pixel_stride,
-          vf32_add(y1, bias), partial, tail);
-      if (args->columns > 2) f32_winograd_output_m3r6__avx2_8_store(args, at +
-          2 * args->pixel_stride, vf32_add(y2, bias), partial, tail);
+      if (args->columns > 0) store_output(args, at + 0 * args->pixel_stride, vf32_add(y0, bias),
+          partial, tail);
+      if (args->columns > 1) store_output(args, at + args->pixel_stride, vf32_add(y1, bias),
+          partial, tail);
+      if (args->columns > 2) store_output(args, at + 2 * args->pixel_stride, vf32_add(y2, bias),
+          partial, tail);
     }
   }
 }
@@ -2280,13 +2191,6 @@ static const kiln_f32_winograd_output_kernel f32_winograd_output_m3r6__avx2_8_ro
     f32_winograd_output_m3r6__avx2_8};
 
 // ---- f32_winograd_output_m4r5__avx2_8
-
-KILN_INLINE void f32_winograd_output_m4r5__avx2_8_store(const kiln_f32_winograd_output_kernel_args* args, size_t at, vf32 v,
-    const bool partial, vtail tail) {
-  if (args->residual) v = vf32_add(v, vf32_load_part(args->residual + at, partial, tail));
-  v = vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
-  vf32_store_part(args->output + at, v, partial, tail);
-}
 
 // At =
 //         1       1       1       1       1       1       1       0
@@ -2357,14 +2261,14 @@ KILN_INLINE void f32_winograd_output_m4r5__avx2_8_at(const kiln_f32_winograd_out
       const vf32 y2 = vf32_fma(sum5, vf32_splat(4.0f), vf32_fma(sum1, vf32_splat(0.25f), sum3));
       const vf32 y3 = vf32_fma(difference5, vf32_splat(8.0f),
           vf32_fma(difference1, vf32_splat(0.125f), vf32_add(difference3, x7)));
-      if (args->columns > 0) f32_winograd_output_m4r5__avx2_8_store(args, at +
-          0 * args->pixel_stride, vf32_add(y0, bias), partial, tail);
-      if (args->columns > 1) f32_winograd_output_m4r5__avx2_8_store(args, at + args->pixel_stride,
-          vf32_add(y1, bias), partial, tail);
-      if (args->columns > 2) f32_winograd_output_m4r5__avx2_8_store(args, at +
-          2 * args->pixel_stride, vf32_add(y2, bias), partial, tail);
-      if (args->columns > 3) f32_winograd_output_m4r5__avx2_8_store(args, at +
-          3 * args->pixel_stride, vf32_add(y3, bias), partial, tail);
+      if (args->columns > 0) store_output(args, at + 0 * args->pixel_stride, vf32_add(y0, bias),
+          partial, tail);
+      if (args->columns > 1) store_output(args, at + args->pixel_stride, vf32_add(y1, bias),
+          partial, tail);
+      if (args->columns > 2) store_output(args, at + 2 * args->pixel_stride, vf32_add(y2, bias),
+          partial, tail);
+      if (args->columns > 3) store_output(args, at + 3 * args->pixel_stride, vf32_add(y3, bias),
+          partial, tail);
     }
   }
 }
@@ -2394,13 +2298,6 @@ static const kiln_f32_winograd_output_kernel f32_winograd_output_m4r5__avx2_8_ro
     f32_winograd_output_m4r5__avx2_8};
 
 // ---- f32_winograd_output_m4r5__avx2_16
-
-KILN_INLINE void f32_winograd_output_m4r5__avx2_16_store(const kiln_f32_winograd_output_kernel_args* args, size_t at, vf32 v,
-    const bool partial, vtail tail) {
-  if (args->residual) v = vf32_add(v, vf32_load_part(args->residual + at, partial, tail));
-  v = vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
-  vf32_store_part(args->output + at, v, partial, tail);
-}
 
 // At =
 //         1       1       1       1       1       1       1       0
@@ -2478,14 +2375,14 @@ KILN_INLINE void f32_winograd_output_m4r5__avx2_16_at(const kiln_f32_winograd_ou
       const vf32 y2 = vf32_fma(sum5, vf32_splat(4.0f), vf32_fma(sum1, vf32_splat(0.25f), sum3));
       const vf32 y3 = vf32_fma(difference5, vf32_splat(8.0f),
           vf32_fma(difference1, vf32_splat(0.125f), vf32_add(difference3, x7)));
-      if (args->columns > 0) f32_winograd_output_m4r5__avx2_16_store(args, at +
-          0 * args->pixel_stride, vf32_add(y0, bias), partial, tail);
-      if (args->columns > 1) f32_winograd_output_m4r5__avx2_16_store(args, at + args->pixel_stride,
-          vf32_add(y1, bias), partial, tail);
-      if (args->columns > 2) f32_winograd_output_m4r5__avx2_16_store(args, at +
-          2 * args->pixel_stride, vf32_add(y2, bias), partial, tail);
-      if (args->columns > 3) f32_winograd_output_m4r5__avx2_16_store(args, at +
-          3 * args->pixel_stride, vf32_add(y3, bias), partial, tail);
+      if (args->columns > 0) store_output(args, at + 0 * args->pixel_stride, vf32_add(y0, bias),
+          partial, tail);
+      if (args->columns > 1) store_output(args, at + args->pixel_stride, vf32_add(y1, bias),
+          partial, tail);
+      if (args->columns > 2) store_output(args, at + 2 * args->pixel_stride, vf32_add(y2, bias),
+          partial, tail);
+      if (args->columns > 3) store_output(args, at + 3 * args->pixel_stride, vf32_add(y3, bias),
+          partial, tail);
     }
   }
 }
@@ -2516,13 +2413,6 @@ static const kiln_f32_winograd_output_kernel f32_winograd_output_m4r5__avx2_16_r
     f32_winograd_output_m4r5__avx2_16};
 
 // ---- f32_winograd_output_m5r4__avx2_8
-
-KILN_INLINE void f32_winograd_output_m5r4__avx2_8_store(const kiln_f32_winograd_output_kernel_args* args, size_t at, vf32 v,
-    const bool partial, vtail tail) {
-  if (args->residual) v = vf32_add(v, vf32_load_part(args->residual + at, partial, tail));
-  v = vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
-  vf32_store_part(args->output + at, v, partial, tail);
-}
 
 // At =
 //         1       1       1       1       1       1       1       0
@@ -2599,16 +2489,16 @@ KILN_INLINE void f32_winograd_output_m5r4__avx2_8_at(const kiln_f32_winograd_out
           vf32_fma(difference1, vf32_splat(0.125f), difference3));
       const vf32 y4 = vf32_fma(sum5, vf32_splat(16.0f),
           vf32_fma(sum1, vf32_splat(0.0625f), vf32_add(sum3, x7)));
-      if (args->columns > 0) f32_winograd_output_m5r4__avx2_8_store(args, at +
-          0 * args->pixel_stride, vf32_add(y0, bias), partial, tail);
-      if (args->columns > 1) f32_winograd_output_m5r4__avx2_8_store(args, at + args->pixel_stride,
-          vf32_add(y1, bias), partial, tail);
-      if (args->columns > 2) f32_winograd_output_m5r4__avx2_8_store(args, at +
-          2 * args->pixel_stride, vf32_add(y2, bias), partial, tail);
-      if (args->columns > 3) f32_winograd_output_m5r4__avx2_8_store(args, at +
-          3 * args->pixel_stride, vf32_add(y3, bias), partial, tail);
-      if (args->columns > 4) f32_winograd_output_m5r4__avx2_8_store(args, at +
-          4 * args->pixel_stride, vf32_add(y4, bias), partial, tail);
+      if (args->columns > 0) store_output(args, at + 0 * args->pixel_stride, vf32_add(y0, bias),
+          partial, tail);
+      if (args->columns > 1) store_output(args, at + args->pixel_stride, vf32_add(y1, bias),
+          partial, tail);
+      if (args->columns > 2) store_output(args, at + 2 * args->pixel_stride, vf32_add(y2, bias),
+          partial, tail);
+      if (args->columns > 3) store_output(args, at + 3 * args->pixel_stride, vf32_add(y3, bias),
+          partial, tail);
+      if (args->columns > 4) store_output(args, at + 4 * args->pixel_stride, vf32_add(y4, bias),
+          partial, tail);
     }
   }
 }
@@ -2639,13 +2529,6 @@ static const kiln_f32_winograd_output_kernel f32_winograd_output_m5r4__avx2_8_ro
     f32_winograd_output_m5r4__avx2_8};
 
 // ---- f32_winograd_output_m6r3__avx2_8
-
-KILN_INLINE void f32_winograd_output_m6r3__avx2_8_store(const kiln_f32_winograd_output_kernel_args* args, size_t at, vf32 v,
-    const bool partial, vtail tail) {
-  if (args->residual) v = vf32_add(v, vf32_load_part(args->residual + at, partial, tail));
-  v = vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
-  vf32_store_part(args->output + at, v, partial, tail);
-}
 
 // At =
 //         1       1       1       1       1       1       1       0
@@ -2726,18 +2609,18 @@ KILN_INLINE void f32_winograd_output_m6r3__avx2_8_at(const kiln_f32_winograd_out
       const vf32 y4 = vf32_fma(sum5, vf32_splat(16.0f), vf32_fma(sum1, vf32_splat(0.0625f), sum3));
       const vf32 y5 = vf32_fma(difference5, vf32_splat(32.0f),
           vf32_fma(difference1, vf32_splat(0.03125f), vf32_add(difference3, x7)));
-      if (args->columns > 0) f32_winograd_output_m6r3__avx2_8_store(args, at +
-          0 * args->pixel_stride, vf32_add(y0, bias), partial, tail);
-      if (args->columns > 1) f32_winograd_output_m6r3__avx2_8_store(args, at + args->pixel_stride,
-          vf32_add(y1, bias), partial, tail);
-      if (args->columns > 2) f32_winograd_output_m6r3__avx2_8_store(args, at +
-          2 * args->pixel_stride, vf32_add(y2, bias), partial, tail);
-      if (args->columns > 3) f32_winograd_output_m6r3__avx2_8_store(args, at +
-          3 * args->pixel_stride, vf32_add(y3, bias), partial, tail);
-      if (args->columns > 4) f32_winograd_output_m6r3__avx2_8_store(args, at +
-          4 * args->pixel_stride, vf32_add(y4, bias), partial, tail);
-      if (args->columns > 5) f32_winograd_output_m6r3__avx2_8_store(args, at +
-          5 * args->pixel_stride, vf32_add(y5, bias), partial, tail);
+      if (args->columns > 0) store_output(args, at + 0 * args->pixel_stride, vf32_add(y0, bias),
+          partial, tail);
+      if (args->columns > 1) store_output(args, at + args->pixel_stride, vf32_add(y1, bias),
+          partial, tail);
+      if (args->columns > 2) store_output(args, at + 2 * args->pixel_stride, vf32_add(y2, bias),
+          partial, tail);
+      if (args->columns > 3) store_output(args, at + 3 * args->pixel_stride, vf32_add(y3, bias),
+          partial, tail);
+      if (args->columns > 4) store_output(args, at + 4 * args->pixel_stride, vf32_add(y4, bias),
+          partial, tail);
+      if (args->columns > 5) store_output(args, at + 5 * args->pixel_stride, vf32_add(y5, bias),
+          partial, tail);
     }
   }
 }
@@ -2767,13 +2650,6 @@ static const kiln_f32_winograd_output_kernel f32_winograd_output_m6r3__avx2_8_ro
     f32_winograd_output_m6r3__avx2_8};
 
 // ---- f32_winograd_output_m6r3__avx2_16
-
-KILN_INLINE void f32_winograd_output_m6r3__avx2_16_store(const kiln_f32_winograd_output_kernel_args* args, size_t at, vf32 v,
-    const bool partial, vtail tail) {
-  if (args->residual) v = vf32_add(v, vf32_load_part(args->residual + at, partial, tail));
-  v = vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
-  vf32_store_part(args->output + at, v, partial, tail);
-}
 
 // At =
 //         1       1       1       1       1       1       1       0
@@ -2861,18 +2737,18 @@ KILN_INLINE void f32_winograd_output_m6r3__avx2_16_at(const kiln_f32_winograd_ou
       const vf32 y4 = vf32_fma(sum5, vf32_splat(16.0f), vf32_fma(sum1, vf32_splat(0.0625f), sum3));
       const vf32 y5 = vf32_fma(difference5, vf32_splat(32.0f),
           vf32_fma(difference1, vf32_splat(0.03125f), vf32_add(difference3, x7)));
-      if (args->columns > 0) f32_winograd_output_m6r3__avx2_16_store(args, at +
-          0 * args->pixel_stride, vf32_add(y0, bias), partial, tail);
-      if (args->columns > 1) f32_winograd_output_m6r3__avx2_16_store(args, at + args->pixel_stride,
-          vf32_add(y1, bias), partial, tail);
-      if (args->columns > 2) f32_winograd_output_m6r3__avx2_16_store(args, at +
-          2 * args->pixel_stride, vf32_add(y2, bias), partial, tail);
-      if (args->columns > 3) f32_winograd_output_m6r3__avx2_16_store(args, at +
-          3 * args->pixel_stride, vf32_add(y3, bias), partial, tail);
-      if (args->columns > 4) f32_winograd_output_m6r3__avx2_16_store(args, at +
-          4 * args->pixel_stride, vf32_add(y4, bias), partial, tail);
-      if (args->columns > 5) f32_winograd_output_m6r3__avx2_16_store(args, at +
-          5 * args->pixel_stride, vf32_add(y5, bias), partial, tail);
+      if (args->columns > 0) store_output(args, at + 0 * args->pixel_stride, vf32_add(y0, bias),
+          partial, tail);
+      if (args->columns > 1) store_output(args, at + args->pixel_stride, vf32_add(y1, bias),
+          partial, tail);
+      if (args->columns > 2) store_output(args, at + 2 * args->pixel_stride, vf32_add(y2, bias),
+          partial, tail);
+      if (args->columns > 3) store_output(args, at + 3 * args->pixel_stride, vf32_add(y3, bias),
+          partial, tail);
+      if (args->columns > 4) store_output(args, at + 4 * args->pixel_stride, vf32_add(y4, bias),
+          partial, tail);
+      if (args->columns > 5) store_output(args, at + 5 * args->pixel_stride, vf32_add(y5, bias),
+          partial, tail);
     }
   }
 }
@@ -2903,13 +2779,6 @@ static const kiln_f32_winograd_output_kernel f32_winograd_output_m6r3__avx2_16_r
     f32_winograd_output_m6r3__avx2_16};
 
 // ---- f32_winograd_output_m7r2__avx2_8
-
-KILN_INLINE void f32_winograd_output_m7r2__avx2_8_store(const kiln_f32_winograd_output_kernel_args* args, size_t at, vf32 v,
-    const bool partial, vtail tail) {
-  if (args->residual) v = vf32_add(v, vf32_load_part(args->residual + at, partial, tail));
-  v = vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
-  vf32_store_part(args->output + at, v, partial, tail);
-}
 
 // At =
 //         1       1       1       1       1       1       1       0
@@ -2996,20 +2865,20 @@ KILN_INLINE void f32_winograd_output_m7r2__avx2_8_at(const kiln_f32_winograd_out
           vf32_fma(difference1, vf32_splat(0.03125f), difference3));
       const vf32 y6 = vf32_fma(sum5, vf32_splat(64.0f),
           vf32_fma(sum1, vf32_splat(0.015625f), vf32_add(sum3, x7)));
-      if (args->columns > 0) f32_winograd_output_m7r2__avx2_8_store(args, at +
-          0 * args->pixel_stride, vf32_add(y0, bias), partial, tail);
-      if (args->columns > 1) f32_winograd_output_m7r2__avx2_8_store(args, at + args->pixel_stride,
-          vf32_add(y1, bias), partial, tail);
-      if (args->columns > 2) f32_winograd_output_m7r2__avx2_8_store(args, at +
-          2 * args->pixel_stride, vf32_add(y2, bias), partial, tail);
-      if (args->columns > 3) f32_winograd_output_m7r2__avx2_8_store(args, at +
-          3 * args->pixel_stride, vf32_add(y3, bias), partial, tail);
-      if (args->columns > 4) f32_winograd_output_m7r2__avx2_8_store(args, at +
-          4 * args->pixel_stride, vf32_add(y4, bias), partial, tail);
-      if (args->columns > 5) f32_winograd_output_m7r2__avx2_8_store(args, at +
-          5 * args->pixel_stride, vf32_add(y5, bias), partial, tail);
-      if (args->columns > 6) f32_winograd_output_m7r2__avx2_8_store(args, at +
-          6 * args->pixel_stride, vf32_add(y6, bias), partial, tail);
+      if (args->columns > 0) store_output(args, at + 0 * args->pixel_stride, vf32_add(y0, bias),
+          partial, tail);
+      if (args->columns > 1) store_output(args, at + args->pixel_stride, vf32_add(y1, bias),
+          partial, tail);
+      if (args->columns > 2) store_output(args, at + 2 * args->pixel_stride, vf32_add(y2, bias),
+          partial, tail);
+      if (args->columns > 3) store_output(args, at + 3 * args->pixel_stride, vf32_add(y3, bias),
+          partial, tail);
+      if (args->columns > 4) store_output(args, at + 4 * args->pixel_stride, vf32_add(y4, bias),
+          partial, tail);
+      if (args->columns > 5) store_output(args, at + 5 * args->pixel_stride, vf32_add(y5, bias),
+          partial, tail);
+      if (args->columns > 6) store_output(args, at + 6 * args->pixel_stride, vf32_add(y6, bias),
+          partial, tail);
     }
   }
 }
@@ -3040,13 +2909,6 @@ static const kiln_f32_winograd_output_kernel f32_winograd_output_m7r2__avx2_8_ro
     f32_winograd_output_m7r2__avx2_8};
 
 // ---- f32_winograd_output_any__avx2_8
-
-KILN_INLINE void f32_winograd_output_any__avx2_8_store(const kiln_f32_winograd_output_kernel_args* args, size_t at, vf32 v,
-    const bool partial, vtail tail) {
-  if (args->residual) v = vf32_add(v, vf32_load_part(args->residual + at, partial, tail));
-  v = vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
-  vf32_store_part(args->output + at, v, partial, tail);
-}
 
 KILN_INLINE void f32_winograd_output_any__avx2_8_at(const kiln_f32_winograd_output_kernel_args* args, size_t c,
     const size_t vectors, const bool partial, vtail tail) {
@@ -3087,7 +2949,8 @@ KILN_INLINE void f32_winograd_output_any__avx2_8_at(const kiln_f32_winograd_outp
         for (size_t j = 0; j < size - (i + 1 < tile); j++) y[i] =
             vf32_fma(x[j], vf32_splat(args->matrices->output[i][j]), y[i]);
       }
-      for (size_t i = 0; i < tile; i++) if (args->columns > i) f32_winograd_output_any__avx2_8_store(args, at + i * args->pixel_stride, vf32_add(y[i], bias), partial, tail);
+      for (size_t i = 0; i < tile; i++) if (args->columns > i) store_output(args, at +
+          i * args->pixel_stride, vf32_add(y[i], bias), partial, tail);
     }
   }
 }

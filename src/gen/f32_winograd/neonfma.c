@@ -5,6 +5,8 @@
 #include <kiln/kernels/f32_winograd.h>
 #include <kiln/simd/neonfma.h>
 
+#include "store.h"
+
 // ---- f32_winograd_input_4x4__neonfma_4
 
 // Bt =
@@ -492,13 +494,6 @@ static const kiln_f32_winograd_input_kernel f32_winograd_input_any__neonfma_4_ro
 
 // ---- f32_winograd_output_m2r3__neonfma_4
 
-KILN_INLINE void f32_winograd_output_m2r3__neonfma_4_store(const kiln_f32_winograd_output_kernel_args* args, size_t at, vf32 v,
-    const bool partial, vtail tail) {
-  if (args->residual) v = vf32_add(v, vf32_load_part(args->residual + at, partial, tail));
-  v = vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
-  vf32_store_part(args->output + at, v, partial, tail);
-}
-
 // At =
 //         1       1       1       0
 //         0       1      -1       1
@@ -540,10 +535,10 @@ KILN_INLINE void f32_winograd_output_m2r3__neonfma_4_at(const kiln_f32_winograd_
       const vf32 difference1 = vf32_sub(x1, x2);
       const vf32 y0 = vf32_add(x0, sum1);
       const vf32 y1 = vf32_add(difference1, x3);
-      if (args->columns > 0) f32_winograd_output_m2r3__neonfma_4_store(args, at +
-          0 * args->pixel_stride, vf32_add(y0, bias), partial, tail);
-      if (args->columns > 1) f32_winograd_output_m2r3__neonfma_4_store(args, at +
-          args->pixel_stride, vf32_add(y1, bias), partial, tail);
+      if (args->columns > 0) store_output(args, at + 0 * args->pixel_stride, vf32_add(y0, bias),
+          partial, tail);
+      if (args->columns > 1) store_output(args, at + args->pixel_stride, vf32_add(y1, bias),
+          partial, tail);
     }
   }
 }
@@ -574,13 +569,6 @@ static const kiln_f32_winograd_output_kernel f32_winograd_output_m2r3__neonfma_4
     f32_winograd_output_m2r3__neonfma_4};
 
 // ---- f32_winograd_output_m3r2__neonfma_4
-
-KILN_INLINE void f32_winograd_output_m3r2__neonfma_4_store(const kiln_f32_winograd_output_kernel_args* args, size_t at, vf32 v,
-    const bool partial, vtail tail) {
-  if (args->residual) v = vf32_add(v, vf32_load_part(args->residual + at, partial, tail));
-  v = vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
-  vf32_store_part(args->output + at, v, partial, tail);
-}
 
 // At =
 //         1       1       1       0
@@ -627,12 +615,12 @@ KILN_INLINE void f32_winograd_output_m3r2__neonfma_4_at(const kiln_f32_winograd_
       const vf32 y0 = vf32_add(x0, sum1);
       const vf32 y1 = difference1;
       const vf32 y2 = vf32_add(sum1, x3);
-      if (args->columns > 0) f32_winograd_output_m3r2__neonfma_4_store(args, at +
-          0 * args->pixel_stride, vf32_add(y0, bias), partial, tail);
-      if (args->columns > 1) f32_winograd_output_m3r2__neonfma_4_store(args, at +
-          args->pixel_stride, vf32_add(y1, bias), partial, tail);
-      if (args->columns > 2) f32_winograd_output_m3r2__neonfma_4_store(args, at +
-          2 * args->pixel_stride, vf32_add(y2, bias), partial, tail);
+      if (args->columns > 0) store_output(args, at + 0 * args->pixel_stride, vf32_add(y0, bias),
+          partial, tail);
+      if (args->columns > 1) store_output(args, at + args->pixel_stride, vf32_add(y1, bias),
+          partial, tail);
+      if (args->columns > 2) store_output(args, at + 2 * args->pixel_stride, vf32_add(y2, bias),
+          partial, tail);
     }
   }
 }
@@ -663,13 +651,6 @@ static const kiln_f32_winograd_output_kernel f32_winograd_output_m3r2__neonfma_4
     f32_winograd_output_m3r2__neonfma_4};
 
 // ---- f32_winograd_output_m2r5__neonfma_4
-
-KILN_INLINE void f32_winograd_output_m2r5__neonfma_4_store(const kiln_f32_winograd_output_kernel_args* args, size_t at, vf32 v,
-    const bool partial, vtail tail) {
-  if (args->residual) v = vf32_add(v, vf32_load_part(args->residual + at, partial, tail));
-  v = vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
-  vf32_store_part(args->output + at, v, partial, tail);
-}
 
 // At =
 //         1       1       1       1       1       0
@@ -722,10 +703,10 @@ KILN_INLINE void f32_winograd_output_m2r5__neonfma_4_at(const kiln_f32_winograd_
       const vf32 y0 = vf32_add(vf32_add(x0, sum1), sum3);
       const vf32 y1 = vf32_fma(difference3, vf32_splat(1.5f),
           vf32_fma(difference1, vf32_splat(0.75f), x5));
-      if (args->columns > 0) f32_winograd_output_m2r5__neonfma_4_store(args, at +
-          0 * args->pixel_stride, vf32_add(y0, bias), partial, tail);
-      if (args->columns > 1) f32_winograd_output_m2r5__neonfma_4_store(args, at +
-          args->pixel_stride, vf32_add(y1, bias), partial, tail);
+      if (args->columns > 0) store_output(args, at + 0 * args->pixel_stride, vf32_add(y0, bias),
+          partial, tail);
+      if (args->columns > 1) store_output(args, at + args->pixel_stride, vf32_add(y1, bias),
+          partial, tail);
     }
   }
 }
@@ -756,13 +737,6 @@ static const kiln_f32_winograd_output_kernel f32_winograd_output_m2r5__neonfma_4
     f32_winograd_output_m2r5__neonfma_4};
 
 // ---- f32_winograd_output_m3r4__neonfma_4
-
-KILN_INLINE void f32_winograd_output_m3r4__neonfma_4_store(const kiln_f32_winograd_output_kernel_args* args, size_t at, vf32 v,
-    const bool partial, vtail tail) {
-  if (args->residual) v = vf32_add(v, vf32_load_part(args->residual + at, partial, tail));
-  v = vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
-  vf32_store_part(args->output + at, v, partial, tail);
-}
 
 // At =
 //         1       1       1       1       1       0
@@ -819,12 +793,12 @@ KILN_INLINE void f32_winograd_output_m3r4__neonfma_4_at(const kiln_f32_winograd_
       const vf32 y1 = vf32_fma(difference3, vf32_splat(1.5f),
           vf32_mul(difference1, vf32_splat(0.75f)));
       const vf32 y2 = vf32_fma(sum3, vf32_splat(2.25f), vf32_fma(sum1, vf32_splat(0.5625f), x5));
-      if (args->columns > 0) f32_winograd_output_m3r4__neonfma_4_store(args, at +
-          0 * args->pixel_stride, vf32_add(y0, bias), partial, tail);
-      if (args->columns > 1) f32_winograd_output_m3r4__neonfma_4_store(args, at +
-          args->pixel_stride, vf32_add(y1, bias), partial, tail);
-      if (args->columns > 2) f32_winograd_output_m3r4__neonfma_4_store(args, at +
-          2 * args->pixel_stride, vf32_add(y2, bias), partial, tail);
+      if (args->columns > 0) store_output(args, at + 0 * args->pixel_stride, vf32_add(y0, bias),
+          partial, tail);
+      if (args->columns > 1) store_output(args, at + args->pixel_stride, vf32_add(y1, bias),
+          partial, tail);
+      if (args->columns > 2) store_output(args, at + 2 * args->pixel_stride, vf32_add(y2, bias),
+          partial, tail);
     }
   }
 }
@@ -855,13 +829,6 @@ static const kiln_f32_winograd_output_kernel f32_winograd_output_m3r4__neonfma_4
     f32_winograd_output_m3r4__neonfma_4};
 
 // ---- f32_winograd_output_m4r3__neonfma_4
-
-KILN_INLINE void f32_winograd_output_m4r3__neonfma_4_store(const kiln_f32_winograd_output_kernel_args* args, size_t at, vf32 v,
-    const bool partial, vtail tail) {
-  if (args->residual) v = vf32_add(v, vf32_load_part(args->residual + at, partial, tail));
-  v = vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
-  vf32_store_part(args->output + at, v, partial, tail);
-}
 
 // At =
 //         1       1       1       1       1       0
@@ -924,14 +891,14 @@ KILN_INLINE void f32_winograd_output_m4r3__neonfma_4_at(const kiln_f32_winograd_
       const vf32 y2 = vf32_fma(sum3, vf32_splat(2.25f), vf32_mul(sum1, vf32_splat(0.5625f)));
       const vf32 y3 = vf32_fma(difference3, vf32_splat(3.375f),
           vf32_fma(difference1, vf32_splat(0.421875f), x5));
-      if (args->columns > 0) f32_winograd_output_m4r3__neonfma_4_store(args, at +
-          0 * args->pixel_stride, vf32_add(y0, bias), partial, tail);
-      if (args->columns > 1) f32_winograd_output_m4r3__neonfma_4_store(args, at +
-          args->pixel_stride, vf32_add(y1, bias), partial, tail);
-      if (args->columns > 2) f32_winograd_output_m4r3__neonfma_4_store(args, at +
-          2 * args->pixel_stride, vf32_add(y2, bias), partial, tail);
-      if (args->columns > 3) f32_winograd_output_m4r3__neonfma_4_store(args, at +
-          3 * args->pixel_stride, vf32_add(y3, bias), partial, tail);
+      if (args->columns > 0) store_output(args, at + 0 * args->pixel_stride, vf32_add(y0, bias),
+          partial, tail);
+      if (args->columns > 1) store_output(args, at + args->pixel_stride, vf32_add(y1, bias),
+          partial, tail);
+      if (args->columns > 2) store_output(args, at + 2 * args->pixel_stride, vf32_add(y2, bias),
+          partial, tail);
+      if (args->columns > 3) store_output(args, at + 3 * args->pixel_stride, vf32_add(y3, bias),
+          partial, tail);
     }
   }
 }
@@ -962,13 +929,6 @@ static const kiln_f32_winograd_output_kernel f32_winograd_output_m4r3__neonfma_4
     f32_winograd_output_m4r3__neonfma_4};
 
 // ---- f32_winograd_output_m5r2__neonfma_4
-
-KILN_INLINE void f32_winograd_output_m5r2__neonfma_4_store(const kiln_f32_winograd_output_kernel_args* args, size_t at, vf32 v,
-    const bool partial, vtail tail) {
-  if (args->residual) v = vf32_add(v, vf32_load_part(args->residual + at, partial, tail));
-  v = vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
-  vf32_store_part(args->output + at, v, partial, tail);
-}
 
 // At =
 //         1       1       1       1       1       0
@@ -1037,16 +997,16 @@ KILN_INLINE void f32_winograd_output_m5r2__neonfma_4_at(const kiln_f32_winograd_
           vf32_mul(difference1, vf32_splat(0.421875f)));
       const vf32 y4 = vf32_fma(sum3, vf32_splat(5.0625f),
           vf32_fma(sum1, vf32_splat(0.31640625f), x5));
-      if (args->columns > 0) f32_winograd_output_m5r2__neonfma_4_store(args, at +
-          0 * args->pixel_stride, vf32_add(y0, bias), partial, tail);
-      if (args->columns > 1) f32_winograd_output_m5r2__neonfma_4_store(args, at +
-          args->pixel_stride, vf32_add(y1, bias), partial, tail);
-      if (args->columns > 2) f32_winograd_output_m5r2__neonfma_4_store(args, at +
-          2 * args->pixel_stride, vf32_add(y2, bias), partial, tail);
-      if (args->columns > 3) f32_winograd_output_m5r2__neonfma_4_store(args, at +
-          3 * args->pixel_stride, vf32_add(y3, bias), partial, tail);
-      if (args->columns > 4) f32_winograd_output_m5r2__neonfma_4_store(args, at +
-          4 * args->pixel_stride, vf32_add(y4, bias), partial, tail);
+      if (args->columns > 0) store_output(args, at + 0 * args->pixel_stride, vf32_add(y0, bias),
+          partial, tail);
+      if (args->columns > 1) store_output(args, at + args->pixel_stride, vf32_add(y1, bias),
+          partial, tail);
+      if (args->columns > 2) store_output(args, at + 2 * args->pixel_stride, vf32_add(y2, bias),
+          partial, tail);
+      if (args->columns > 3) store_output(args, at + 3 * args->pixel_stride, vf32_add(y3, bias),
+          partial, tail);
+      if (args->columns > 4) store_output(args, at + 4 * args->pixel_stride, vf32_add(y4, bias),
+          partial, tail);
     }
   }
 }
@@ -1077,13 +1037,6 @@ static const kiln_f32_winograd_output_kernel f32_winograd_output_m5r2__neonfma_4
     f32_winograd_output_m5r2__neonfma_4};
 
 // ---- f32_winograd_output_m5r3__neonfma_4
-
-KILN_INLINE void f32_winograd_output_m5r3__neonfma_4_store(const kiln_f32_winograd_output_kernel_args* args, size_t at, vf32 v,
-    const bool partial, vtail tail) {
-  if (args->residual) v = vf32_add(v, vf32_load_part(args->residual + at, partial, tail));
-  v = vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
-  vf32_store_part(args->output + at, v, partial, tail);
-}
 
 // At =
 //         1       1       1       1       1       1       0
@@ -1154,16 +1107,16 @@ KILN_INLINE void f32_winograd_output_m5r3__neonfma_4_at(const kiln_f32_winograd_
           vf32_fma(difference3, vf32_splat(0.125f), difference1));
       const vf32 y4 = vf32_fma(x5, vf32_splat(16.0f),
           vf32_fma(sum3, vf32_splat(0.0625f), vf32_add(sum1, x6)));
-      if (args->columns > 0) f32_winograd_output_m5r3__neonfma_4_store(args, at +
-          0 * args->pixel_stride, vf32_add(y0, bias), partial, tail);
-      if (args->columns > 1) f32_winograd_output_m5r3__neonfma_4_store(args, at +
-          args->pixel_stride, vf32_add(y1, bias), partial, tail);
-      if (args->columns > 2) f32_winograd_output_m5r3__neonfma_4_store(args, at +
-          2 * args->pixel_stride, vf32_add(y2, bias), partial, tail);
-      if (args->columns > 3) f32_winograd_output_m5r3__neonfma_4_store(args, at +
-          3 * args->pixel_stride, vf32_add(y3, bias), partial, tail);
-      if (args->columns > 4) f32_winograd_output_m5r3__neonfma_4_store(args, at +
-          4 * args->pixel_stride, vf32_add(y4, bias), partial, tail);
+      if (args->columns > 0) store_output(args, at + 0 * args->pixel_stride, vf32_add(y0, bias),
+          partial, tail);
+      if (args->columns > 1) store_output(args, at + args->pixel_stride, vf32_add(y1, bias),
+          partial, tail);
+      if (args->columns > 2) store_output(args, at + 2 * args->pixel_stride, vf32_add(y2, bias),
+          partial, tail);
+      if (args->columns > 3) store_output(args, at + 3 * args->pixel_stride, vf32_add(y3, bias),
+          partial, tail);
+      if (args->columns > 4) store_output(args, at + 4 * args->pixel_stride, vf32_add(y4, bias),
+          partial, tail);
     }
   }
 }
@@ -1194,13 +1147,6 @@ static const kiln_f32_winograd_output_kernel f32_winograd_output_m5r3__neonfma_4
     f32_winograd_output_m5r3__neonfma_4};
 
 // ---- f32_winograd_output_m2r7__neonfma_4
-
-KILN_INLINE void f32_winograd_output_m2r7__neonfma_4_store(const kiln_f32_winograd_output_kernel_args* args, size_t at, vf32 v,
-    const bool partial, vtail tail) {
-  if (args->residual) v = vf32_add(v, vf32_load_part(args->residual + at, partial, tail));
-  v = vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
-  vf32_store_part(args->output + at, v, partial, tail);
-}
 
 // At =
 //         1       1       1       1       1       1       1       0
@@ -1261,10 +1207,10 @@ KILN_INLINE void f32_winograd_output_m2r7__neonfma_4_at(const kiln_f32_winograd_
       const vf32 y0 = vf32_add(vf32_add(vf32_add(x0, sum1), sum3), sum5);
       const vf32 y1 = vf32_fma(difference5, vf32_splat(2.0f),
           vf32_fma(difference1, vf32_splat(0.5f), vf32_add(difference3, x7)));
-      if (args->columns > 0) f32_winograd_output_m2r7__neonfma_4_store(args, at +
-          0 * args->pixel_stride, vf32_add(y0, bias), partial, tail);
-      if (args->columns > 1) f32_winograd_output_m2r7__neonfma_4_store(args, at +
-          args->pixel_stride, vf32_add(y1, bias), partial, tail);
+      if (args->columns > 0) store_output(args, at + 0 * args->pixel_stride, vf32_add(y0, bias),
+          partial, tail);
+      if (args->columns > 1) store_output(args, at + args->pixel_stride, vf32_add(y1, bias),
+          partial, tail);
     }
   }
 }
@@ -1295,13 +1241,6 @@ static const kiln_f32_winograd_output_kernel f32_winograd_output_m2r7__neonfma_4
     f32_winograd_output_m2r7__neonfma_4};
 
 // ---- f32_winograd_output_m3r6__neonfma_4
-
-KILN_INLINE void f32_winograd_output_m3r6__neonfma_4_store(const kiln_f32_winograd_output_kernel_args* args, size_t at, vf32 v,
-    const bool partial, vtail tail) {
-  if (args->residual) v = vf32_add(v, vf32_load_part(args->residual + at, partial, tail));
-  v = vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
-  vf32_store_part(args->output + at, v, partial, tail);
-}
 
 // At =
 //         1       1       1       1       1       1       1       0
@@ -1368,12 +1307,12 @@ KILN_INLINE void f32_winograd_output_m3r6__neonfma_4_at(const kiln_f32_winograd_
           vf32_fma(difference1, vf32_splat(0.5f), difference3));
       const vf32 y2 = vf32_fma(sum5, vf32_splat(4.0f),
           vf32_fma(sum1, vf32_splat(0.25f), vf32_add(sum3, x7)));
-      if (args->columns > 0) f32_winograd_output_m3r6__neonfma_4_store(args, at +
-          0 * args->pixel_stride, vf32_add(y0, bias), partial, tail);
-      if (args->columns > 1) f32_winograd_output_m3r6__neonfma_4_store(args, at +
-          args->pixel_stride, vf32_add(y1, bias), partial, tail);
-      if (args->columns > 2) f32_winograd_output_m3r6__neonfma_4_store(args, at +
-          2 * args->pixel_stride, vf32_add(y2, bias), partial, tail);
+      if (args->columns > 0) store_output(args, at + 0 * args->pixel_stride, vf32_add(y0, bias),
+          partial, tail);
+      if (args->columns > 1) store_output(args, at + args->pixel_stride, vf32_add(y1, bias),
+          partial, tail);
+      if (args->columns > 2) store_output(args, at + 2 * args->pixel_stride, vf32_add(y2, bias),
+          partial, tail);
     }
   }
 }
@@ -1404,13 +1343,6 @@ static const kiln_f32_winograd_output_kernel f32_winograd_output_m3r6__neonfma_4
     f32_winograd_output_m3r6__neonfma_4};
 
 // ---- f32_winograd_output_m4r5__neonfma_4
-
-KILN_INLINE void f32_winograd_output_m4r5__neonfma_4_store(const kiln_f32_winograd_output_kernel_args* args, size_t at, vf32 v,
-    const bool partial, vtail tail) {
-  if (args->residual) v = vf32_add(v, vf32_load_part(args->residual + at, partial, tail));
-  v = vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
-  vf32_store_part(args->output + at, v, partial, tail);
-}
 
 // At =
 //         1       1       1       1       1       1       1       0
@@ -1481,14 +1413,14 @@ KILN_INLINE void f32_winograd_output_m4r5__neonfma_4_at(const kiln_f32_winograd_
       const vf32 y2 = vf32_fma(sum5, vf32_splat(4.0f), vf32_fma(sum1, vf32_splat(0.25f), sum3));
       const vf32 y3 = vf32_fma(difference5, vf32_splat(8.0f),
           vf32_fma(difference1, vf32_splat(0.125f), vf32_add(difference3, x7)));
-      if (args->columns > 0) f32_winograd_output_m4r5__neonfma_4_store(args, at +
-          0 * args->pixel_stride, vf32_add(y0, bias), partial, tail);
-      if (args->columns > 1) f32_winograd_output_m4r5__neonfma_4_store(args, at +
-          args->pixel_stride, vf32_add(y1, bias), partial, tail);
-      if (args->columns > 2) f32_winograd_output_m4r5__neonfma_4_store(args, at +
-          2 * args->pixel_stride, vf32_add(y2, bias), partial, tail);
-      if (args->columns > 3) f32_winograd_output_m4r5__neonfma_4_store(args, at +
-          3 * args->pixel_stride, vf32_add(y3, bias), partial, tail);
+      if (args->columns > 0) store_output(args, at + 0 * args->pixel_stride, vf32_add(y0, bias),
+          partial, tail);
+      if (args->columns > 1) store_output(args, at + args->pixel_stride, vf32_add(y1, bias),
+          partial, tail);
+      if (args->columns > 2) store_output(args, at + 2 * args->pixel_stride, vf32_add(y2, bias),
+          partial, tail);
+      if (args->columns > 3) store_output(args, at + 3 * args->pixel_stride, vf32_add(y3, bias),
+          partial, tail);
     }
   }
 }
@@ -1519,13 +1451,6 @@ static const kiln_f32_winograd_output_kernel f32_winograd_output_m4r5__neonfma_4
     f32_winograd_output_m4r5__neonfma_4};
 
 // ---- f32_winograd_output_m5r4__neonfma_4
-
-KILN_INLINE void f32_winograd_output_m5r4__neonfma_4_store(const kiln_f32_winograd_output_kernel_args* args, size_t at, vf32 v,
-    const bool partial, vtail tail) {
-  if (args->residual) v = vf32_add(v, vf32_load_part(args->residual + at, partial, tail));
-  v = vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
-  vf32_store_part(args->output + at, v, partial, tail);
-}
 
 // At =
 //         1       1       1       1       1       1       1       0
@@ -1602,16 +1527,16 @@ KILN_INLINE void f32_winograd_output_m5r4__neonfma_4_at(const kiln_f32_winograd_
           vf32_fma(difference1, vf32_splat(0.125f), difference3));
       const vf32 y4 = vf32_fma(sum5, vf32_splat(16.0f),
           vf32_fma(sum1, vf32_splat(0.0625f), vf32_add(sum3, x7)));
-      if (args->columns > 0) f32_winograd_output_m5r4__neonfma_4_store(args, at +
-          0 * args->pixel_stride, vf32_add(y0, bias), partial, tail);
-      if (args->columns > 1) f32_winograd_output_m5r4__neonfma_4_store(args, at +
-          args->pixel_stride, vf32_add(y1, bias), partial, tail);
-      if (args->columns > 2) f32_winograd_output_m5r4__neonfma_4_store(args, at +
-          2 * args->pixel_stride, vf32_add(y2, bias), partial, tail);
-      if (args->columns > 3) f32_winograd_output_m5r4__neonfma_4_store(args, at +
-          3 * args->pixel_stride, vf32_add(y3, bias), partial, tail);
-      if (args->columns > 4) f32_winograd_output_m5r4__neonfma_4_store(args, at +
-          4 * args->pixel_stride, vf32_add(y4, bias), partial, tail);
+      if (args->columns > 0) store_output(args, at + 0 * args->pixel_stride, vf32_add(y0, bias),
+          partial, tail);
+      if (args->columns > 1) store_output(args, at + args->pixel_stride, vf32_add(y1, bias),
+          partial, tail);
+      if (args->columns > 2) store_output(args, at + 2 * args->pixel_stride, vf32_add(y2, bias),
+          partial, tail);
+      if (args->columns > 3) store_output(args, at + 3 * args->pixel_stride, vf32_add(y3, bias),
+          partial, tail);
+      if (args->columns > 4) store_output(args, at + 4 * args->pixel_stride, vf32_add(y4, bias),
+          partial, tail);
     }
   }
 }
@@ -1642,13 +1567,6 @@ static const kiln_f32_winograd_output_kernel f32_winograd_output_m5r4__neonfma_4
     f32_winograd_output_m5r4__neonfma_4};
 
 // ---- f32_winograd_output_m6r3__neonfma_4
-
-KILN_INLINE void f32_winograd_output_m6r3__neonfma_4_store(const kiln_f32_winograd_output_kernel_args* args, size_t at, vf32 v,
-    const bool partial, vtail tail) {
-  if (args->residual) v = vf32_add(v, vf32_load_part(args->residual + at, partial, tail));
-  v = vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
-  vf32_store_part(args->output + at, v, partial, tail);
-}
 
 // At =
 //         1       1       1       1       1       1       1       0
@@ -1729,18 +1647,18 @@ KILN_INLINE void f32_winograd_output_m6r3__neonfma_4_at(const kiln_f32_winograd_
       const vf32 y4 = vf32_fma(sum5, vf32_splat(16.0f), vf32_fma(sum1, vf32_splat(0.0625f), sum3));
       const vf32 y5 = vf32_fma(difference5, vf32_splat(32.0f),
           vf32_fma(difference1, vf32_splat(0.03125f), vf32_add(difference3, x7)));
-      if (args->columns > 0) f32_winograd_output_m6r3__neonfma_4_store(args, at +
-          0 * args->pixel_stride, vf32_add(y0, bias), partial, tail);
-      if (args->columns > 1) f32_winograd_output_m6r3__neonfma_4_store(args, at +
-          args->pixel_stride, vf32_add(y1, bias), partial, tail);
-      if (args->columns > 2) f32_winograd_output_m6r3__neonfma_4_store(args, at +
-          2 * args->pixel_stride, vf32_add(y2, bias), partial, tail);
-      if (args->columns > 3) f32_winograd_output_m6r3__neonfma_4_store(args, at +
-          3 * args->pixel_stride, vf32_add(y3, bias), partial, tail);
-      if (args->columns > 4) f32_winograd_output_m6r3__neonfma_4_store(args, at +
-          4 * args->pixel_stride, vf32_add(y4, bias), partial, tail);
-      if (args->columns > 5) f32_winograd_output_m6r3__neonfma_4_store(args, at +
-          5 * args->pixel_stride, vf32_add(y5, bias), partial, tail);
+      if (args->columns > 0) store_output(args, at + 0 * args->pixel_stride, vf32_add(y0, bias),
+          partial, tail);
+      if (args->columns > 1) store_output(args, at + args->pixel_stride, vf32_add(y1, bias),
+          partial, tail);
+      if (args->columns > 2) store_output(args, at + 2 * args->pixel_stride, vf32_add(y2, bias),
+          partial, tail);
+      if (args->columns > 3) store_output(args, at + 3 * args->pixel_stride, vf32_add(y3, bias),
+          partial, tail);
+      if (args->columns > 4) store_output(args, at + 4 * args->pixel_stride, vf32_add(y4, bias),
+          partial, tail);
+      if (args->columns > 5) store_output(args, at + 5 * args->pixel_stride, vf32_add(y5, bias),
+          partial, tail);
     }
   }
 }
@@ -1771,13 +1689,6 @@ static const kiln_f32_winograd_output_kernel f32_winograd_output_m6r3__neonfma_4
     f32_winograd_output_m6r3__neonfma_4};
 
 // ---- f32_winograd_output_m7r2__neonfma_4
-
-KILN_INLINE void f32_winograd_output_m7r2__neonfma_4_store(const kiln_f32_winograd_output_kernel_args* args, size_t at, vf32 v,
-    const bool partial, vtail tail) {
-  if (args->residual) v = vf32_add(v, vf32_load_part(args->residual + at, partial, tail));
-  v = vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
-  vf32_store_part(args->output + at, v, partial, tail);
-}
 
 // At =
 //         1       1       1       1       1       1       1       0
@@ -1864,20 +1775,20 @@ KILN_INLINE void f32_winograd_output_m7r2__neonfma_4_at(const kiln_f32_winograd_
           vf32_fma(difference1, vf32_splat(0.03125f), difference3));
       const vf32 y6 = vf32_fma(sum5, vf32_splat(64.0f),
           vf32_fma(sum1, vf32_splat(0.015625f), vf32_add(sum3, x7)));
-      if (args->columns > 0) f32_winograd_output_m7r2__neonfma_4_store(args, at +
-          0 * args->pixel_stride, vf32_add(y0, bias), partial, tail);
-      if (args->columns > 1) f32_winograd_output_m7r2__neonfma_4_store(args, at +
-          args->pixel_stride, vf32_add(y1, bias), partial, tail);
-      if (args->columns > 2) f32_winograd_output_m7r2__neonfma_4_store(args, at +
-          2 * args->pixel_stride, vf32_add(y2, bias), partial, tail);
-      if (args->columns > 3) f32_winograd_output_m7r2__neonfma_4_store(args, at +
-          3 * args->pixel_stride, vf32_add(y3, bias), partial, tail);
-      if (args->columns > 4) f32_winograd_output_m7r2__neonfma_4_store(args, at +
-          4 * args->pixel_stride, vf32_add(y4, bias), partial, tail);
-      if (args->columns > 5) f32_winograd_output_m7r2__neonfma_4_store(args, at +
-          5 * args->pixel_stride, vf32_add(y5, bias), partial, tail);
-      if (args->columns > 6) f32_winograd_output_m7r2__neonfma_4_store(args, at +
-          6 * args->pixel_stride, vf32_add(y6, bias), partial, tail);
+      if (args->columns > 0) store_output(args, at + 0 * args->pixel_stride, vf32_add(y0, bias),
+          partial, tail);
+      if (args->columns > 1) store_output(args, at + args->pixel_stride, vf32_add(y1, bias),
+          partial, tail);
+      if (args->columns > 2) store_output(args, at + 2 * args->pixel_stride, vf32_add(y2, bias),
+          partial, tail);
+      if (args->columns > 3) store_output(args, at + 3 * args->pixel_stride, vf32_add(y3, bias),
+          partial, tail);
+      if (args->columns > 4) store_output(args, at + 4 * args->pixel_stride, vf32_add(y4, bias),
+          partial, tail);
+      if (args->columns > 5) store_output(args, at + 5 * args->pixel_stride, vf32_add(y5, bias),
+          partial, tail);
+      if (args->columns > 6) store_output(args, at + 6 * args->pixel_stride, vf32_add(y6, bias),
+          partial, tail);
     }
   }
 }
@@ -1908,13 +1819,6 @@ static const kiln_f32_winograd_output_kernel f32_winograd_output_m7r2__neonfma_4
     f32_winograd_output_m7r2__neonfma_4};
 
 // ---- f32_winograd_output_any__neonfma_4
-
-KILN_INLINE void f32_winograd_output_any__neonfma_4_store(const kiln_f32_winograd_output_kernel_args* args, size_t at, vf32 v,
-    const bool partial, vtail tail) {
-  if (args->residual) v = vf32_add(v, vf32_load_part(args->residual + at, partial, tail));
-  v = vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
-  vf32_store_part(args->output + at, v, partial, tail);
-}
 
 KILN_INLINE void f32_winograd_output_any__neonfma_4_at(const kiln_f32_winograd_output_kernel_args* args, size_t c,
     const size_t vectors, const bool partial, vtail tail) {
@@ -1955,7 +1859,8 @@ KILN_INLINE void f32_winograd_output_any__neonfma_4_at(const kiln_f32_winograd_o
         for (size_t j = 0; j < size - (i + 1 < tile); j++) y[i] =
             vf32_fma(x[j], vf32_splat(args->matrices->output[i][j]), y[i]);
       }
-      for (size_t i = 0; i < tile; i++) if (args->columns > i) f32_winograd_output_any__neonfma_4_store(args, at + i * args->pixel_stride, vf32_add(y[i], bias), partial, tail);
+      for (size_t i = 0; i < tile; i++) if (args->columns > i) store_output(args, at +
+          i * args->pixel_stride, vf32_add(y[i], bias), partial, tail);
     }
   }
 }

@@ -5,6 +5,8 @@
 #include <kiln/kernels/f32_winograd.h>
 #include <kiln/simd/scalar.h>
 
+#include "store.h"
+
 // ---- f32_winograd_input_4x4__scalar_1
 
 // Bt =
@@ -887,13 +889,6 @@ static const kiln_f32_winograd_input_kernel f32_winograd_input_any__scalar_1_row
 
 // ---- f32_winograd_output_m2r3__scalar_1
 
-KILN_INLINE void f32_winograd_output_m2r3__scalar_1_store(const kiln_f32_winograd_output_kernel_args* args, size_t at, vf32 v,
-    const bool partial, vtail tail) {
-  if (args->residual) v = vf32_add(v, vf32_load_part(args->residual + at, partial, tail));
-  v = vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
-  vf32_store_part(args->output + at, v, partial, tail);
-}
-
 // At =
 //         1       1       1       0
 //         0       1      -1       1
@@ -935,10 +930,10 @@ KILN_INLINE void f32_winograd_output_m2r3__scalar_1_at(const kiln_f32_winograd_o
       const vf32 difference1 = vf32_sub(x1, x2);
       const vf32 y0 = vf32_add(x0, sum1);
       const vf32 y1 = vf32_add(difference1, x3);
-      if (args->columns > 0) f32_winograd_output_m2r3__scalar_1_store(args, at +
-          0 * args->pixel_stride, vf32_add(y0, bias), partial, tail);
-      if (args->columns > 1) f32_winograd_output_m2r3__scalar_1_store(args, at + args->pixel_stride,
-          vf32_add(y1, bias), partial, tail);
+      if (args->columns > 0) store_output(args, at + 0 * args->pixel_stride, vf32_add(y0, bias),
+          partial, tail);
+      if (args->columns > 1) store_output(args, at + args->pixel_stride, vf32_add(y1, bias),
+          partial, tail);
     }
   }
 }
@@ -964,13 +959,6 @@ static const kiln_f32_winograd_output_kernel f32_winograd_output_m2r3__scalar_1_
     f32_winograd_output_m2r3__scalar_1};
 
 // ---- f32_winograd_output_m2r3__scalar_2
-
-KILN_INLINE void f32_winograd_output_m2r3__scalar_2_store(const kiln_f32_winograd_output_kernel_args* args, size_t at, vf32 v,
-    const bool partial, vtail tail) {
-  if (args->residual) v = vf32_add(v, vf32_load_part(args->residual + at, partial, tail));
-  v = vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
-  vf32_store_part(args->output + at, v, partial, tail);
-}
 
 // At =
 //         1       1       1       0
@@ -1013,10 +1001,10 @@ KILN_INLINE void f32_winograd_output_m2r3__scalar_2_at(const kiln_f32_winograd_o
       const vf32 difference1 = vf32_sub(x1, x2);
       const vf32 y0 = vf32_add(x0, sum1);
       const vf32 y1 = vf32_add(difference1, x3);
-      if (args->columns > 0) f32_winograd_output_m2r3__scalar_2_store(args, at +
-          0 * args->pixel_stride, vf32_add(y0, bias), partial, tail);
-      if (args->columns > 1) f32_winograd_output_m2r3__scalar_2_store(args, at + args->pixel_stride,
-          vf32_add(y1, bias), partial, tail);
+      if (args->columns > 0) store_output(args, at + 0 * args->pixel_stride, vf32_add(y0, bias),
+          partial, tail);
+      if (args->columns > 1) store_output(args, at + args->pixel_stride, vf32_add(y1, bias),
+          partial, tail);
     }
   }
 }
@@ -1047,13 +1035,6 @@ static const kiln_f32_winograd_output_kernel f32_winograd_output_m2r3__scalar_2_
     f32_winograd_output_m2r3__scalar_2};
 
 // ---- f32_winograd_output_m3r2__scalar_1
-
-KILN_INLINE void f32_winograd_output_m3r2__scalar_1_store(const kiln_f32_winograd_output_kernel_args* args, size_t at, vf32 v,
-    const bool partial, vtail tail) {
-  if (args->residual) v = vf32_add(v, vf32_load_part(args->residual + at, partial, tail));
-  v = vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
-  vf32_store_part(args->output + at, v, partial, tail);
-}
 
 // At =
 //         1       1       1       0
@@ -1100,12 +1081,12 @@ KILN_INLINE void f32_winograd_output_m3r2__scalar_1_at(const kiln_f32_winograd_o
       const vf32 y0 = vf32_add(x0, sum1);
       const vf32 y1 = difference1;
       const vf32 y2 = vf32_add(sum1, x3);
-      if (args->columns > 0) f32_winograd_output_m3r2__scalar_1_store(args, at +
-          0 * args->pixel_stride, vf32_add(y0, bias), partial, tail);
-      if (args->columns > 1) f32_winograd_output_m3r2__scalar_1_store(args, at + args->pixel_stride,
-          vf32_add(y1, bias), partial, tail);
-      if (args->columns > 2) f32_winograd_output_m3r2__scalar_1_store(args, at +
-          2 * args->pixel_stride, vf32_add(y2, bias), partial, tail);
+      if (args->columns > 0) store_output(args, at + 0 * args->pixel_stride, vf32_add(y0, bias),
+          partial, tail);
+      if (args->columns > 1) store_output(args, at + args->pixel_stride, vf32_add(y1, bias),
+          partial, tail);
+      if (args->columns > 2) store_output(args, at + 2 * args->pixel_stride, vf32_add(y2, bias),
+          partial, tail);
     }
   }
 }
@@ -1132,13 +1113,6 @@ static const kiln_f32_winograd_output_kernel f32_winograd_output_m3r2__scalar_1_
     f32_winograd_output_m3r2__scalar_1};
 
 // ---- f32_winograd_output_m2r5__scalar_1
-
-KILN_INLINE void f32_winograd_output_m2r5__scalar_1_store(const kiln_f32_winograd_output_kernel_args* args, size_t at, vf32 v,
-    const bool partial, vtail tail) {
-  if (args->residual) v = vf32_add(v, vf32_load_part(args->residual + at, partial, tail));
-  v = vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
-  vf32_store_part(args->output + at, v, partial, tail);
-}
 
 // At =
 //         1       1       1       1       1       0
@@ -1191,10 +1165,10 @@ KILN_INLINE void f32_winograd_output_m2r5__scalar_1_at(const kiln_f32_winograd_o
       const vf32 y0 = vf32_add(vf32_add(x0, sum1), sum3);
       const vf32 y1 = vf32_fma(difference3, vf32_splat(1.5f),
           vf32_fma(difference1, vf32_splat(0.75f), x5));
-      if (args->columns > 0) f32_winograd_output_m2r5__scalar_1_store(args, at +
-          0 * args->pixel_stride, vf32_add(y0, bias), partial, tail);
-      if (args->columns > 1) f32_winograd_output_m2r5__scalar_1_store(args, at + args->pixel_stride,
-          vf32_add(y1, bias), partial, tail);
+      if (args->columns > 0) store_output(args, at + 0 * args->pixel_stride, vf32_add(y0, bias),
+          partial, tail);
+      if (args->columns > 1) store_output(args, at + args->pixel_stride, vf32_add(y1, bias),
+          partial, tail);
     }
   }
 }
@@ -1220,13 +1194,6 @@ static const kiln_f32_winograd_output_kernel f32_winograd_output_m2r5__scalar_1_
     f32_winograd_output_m2r5__scalar_1};
 
 // ---- f32_winograd_output_m2r5__scalar_2
-
-KILN_INLINE void f32_winograd_output_m2r5__scalar_2_store(const kiln_f32_winograd_output_kernel_args* args, size_t at, vf32 v,
-    const bool partial, vtail tail) {
-  if (args->residual) v = vf32_add(v, vf32_load_part(args->residual + at, partial, tail));
-  v = vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
-  vf32_store_part(args->output + at, v, partial, tail);
-}
 
 // At =
 //         1       1       1       1       1       0
@@ -1279,10 +1246,10 @@ KILN_INLINE void f32_winograd_output_m2r5__scalar_2_at(const kiln_f32_winograd_o
       const vf32 y0 = vf32_add(vf32_add(x0, sum1), sum3);
       const vf32 y1 = vf32_fma(difference3, vf32_splat(1.5f),
           vf32_fma(difference1, vf32_splat(0.75f), x5));
-      if (args->columns > 0) f32_winograd_output_m2r5__scalar_2_store(args, at +
-          0 * args->pixel_stride, vf32_add(y0, bias), partial, tail);
-      if (args->columns > 1) f32_winograd_output_m2r5__scalar_2_store(args, at + args->pixel_stride,
-          vf32_add(y1, bias), partial, tail);
+      if (args->columns > 0) store_output(args, at + 0 * args->pixel_stride, vf32_add(y0, bias),
+          partial, tail);
+      if (args->columns > 1) store_output(args, at + args->pixel_stride, vf32_add(y1, bias),
+          partial, tail);
     }
   }
 }
@@ -1313,13 +1280,6 @@ static const kiln_f32_winograd_output_kernel f32_winograd_output_m2r5__scalar_2_
     f32_winograd_output_m2r5__scalar_2};
 
 // ---- f32_winograd_output_m3r4__scalar_1
-
-KILN_INLINE void f32_winograd_output_m3r4__scalar_1_store(const kiln_f32_winograd_output_kernel_args* args, size_t at, vf32 v,
-    const bool partial, vtail tail) {
-  if (args->residual) v = vf32_add(v, vf32_load_part(args->residual + at, partial, tail));
-  v = vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
-  vf32_store_part(args->output + at, v, partial, tail);
-}
 
 // At =
 //         1       1       1       1       1       0
@@ -1376,12 +1336,12 @@ KILN_INLINE void f32_winograd_output_m3r4__scalar_1_at(const kiln_f32_winograd_o
       const vf32 y1 = vf32_fma(difference3, vf32_splat(1.5f),
           vf32_mul(difference1, vf32_splat(0.75f)));
       const vf32 y2 = vf32_fma(sum3, vf32_splat(2.25f), vf32_fma(sum1, vf32_splat(0.5625f), x5));
-      if (args->columns > 0) f32_winograd_output_m3r4__scalar_1_store(args, at +
-          0 * args->pixel_stride, vf32_add(y0, bias), partial, tail);
-      if (args->columns > 1) f32_winograd_output_m3r4__scalar_1_store(args, at + args->pixel_stride,
-          vf32_add(y1, bias), partial, tail);
-      if (args->columns > 2) f32_winograd_output_m3r4__scalar_1_store(args, at +
-          2 * args->pixel_stride, vf32_add(y2, bias), partial, tail);
+      if (args->columns > 0) store_output(args, at + 0 * args->pixel_stride, vf32_add(y0, bias),
+          partial, tail);
+      if (args->columns > 1) store_output(args, at + args->pixel_stride, vf32_add(y1, bias),
+          partial, tail);
+      if (args->columns > 2) store_output(args, at + 2 * args->pixel_stride, vf32_add(y2, bias),
+          partial, tail);
     }
   }
 }
@@ -1408,13 +1368,6 @@ static const kiln_f32_winograd_output_kernel f32_winograd_output_m3r4__scalar_1_
     f32_winograd_output_m3r4__scalar_1};
 
 // ---- f32_winograd_output_m4r3__scalar_1
-
-KILN_INLINE void f32_winograd_output_m4r3__scalar_1_store(const kiln_f32_winograd_output_kernel_args* args, size_t at, vf32 v,
-    const bool partial, vtail tail) {
-  if (args->residual) v = vf32_add(v, vf32_load_part(args->residual + at, partial, tail));
-  v = vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
-  vf32_store_part(args->output + at, v, partial, tail);
-}
 
 // At =
 //         1       1       1       1       1       0
@@ -1477,14 +1430,14 @@ KILN_INLINE void f32_winograd_output_m4r3__scalar_1_at(const kiln_f32_winograd_o
       const vf32 y2 = vf32_fma(sum3, vf32_splat(2.25f), vf32_mul(sum1, vf32_splat(0.5625f)));
       const vf32 y3 = vf32_fma(difference3, vf32_splat(3.375f),
           vf32_fma(difference1, vf32_splat(0.421875f), x5));
-      if (args->columns > 0) f32_winograd_output_m4r3__scalar_1_store(args, at +
-          0 * args->pixel_stride, vf32_add(y0, bias), partial, tail);
-      if (args->columns > 1) f32_winograd_output_m4r3__scalar_1_store(args, at + args->pixel_stride,
-          vf32_add(y1, bias), partial, tail);
-      if (args->columns > 2) f32_winograd_output_m4r3__scalar_1_store(args, at +
-          2 * args->pixel_stride, vf32_add(y2, bias), partial, tail);
-      if (args->columns > 3) f32_winograd_output_m4r3__scalar_1_store(args, at +
-          3 * args->pixel_stride, vf32_add(y3, bias), partial, tail);
+      if (args->columns > 0) store_output(args, at + 0 * args->pixel_stride, vf32_add(y0, bias),
+          partial, tail);
+      if (args->columns > 1) store_output(args, at + args->pixel_stride, vf32_add(y1, bias),
+          partial, tail);
+      if (args->columns > 2) store_output(args, at + 2 * args->pixel_stride, vf32_add(y2, bias),
+          partial, tail);
+      if (args->columns > 3) store_output(args, at + 3 * args->pixel_stride, vf32_add(y3, bias),
+          partial, tail);
     }
   }
 }
@@ -1510,13 +1463,6 @@ static const kiln_f32_winograd_output_kernel f32_winograd_output_m4r3__scalar_1_
     f32_winograd_output_m4r3__scalar_1};
 
 // ---- f32_winograd_output_m4r3__scalar_2
-
-KILN_INLINE void f32_winograd_output_m4r3__scalar_2_store(const kiln_f32_winograd_output_kernel_args* args, size_t at, vf32 v,
-    const bool partial, vtail tail) {
-  if (args->residual) v = vf32_add(v, vf32_load_part(args->residual + at, partial, tail));
-  v = vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
-  vf32_store_part(args->output + at, v, partial, tail);
-}
 
 // At =
 //         1       1       1       1       1       0
@@ -1579,14 +1525,14 @@ KILN_INLINE void f32_winograd_output_m4r3__scalar_2_at(const kiln_f32_winograd_o
       const vf32 y2 = vf32_fma(sum3, vf32_splat(2.25f), vf32_mul(sum1, vf32_splat(0.5625f)));
       const vf32 y3 = vf32_fma(difference3, vf32_splat(3.375f),
           vf32_fma(difference1, vf32_splat(0.421875f), x5));
-      if (args->columns > 0) f32_winograd_output_m4r3__scalar_2_store(args, at +
-          0 * args->pixel_stride, vf32_add(y0, bias), partial, tail);
-      if (args->columns > 1) f32_winograd_output_m4r3__scalar_2_store(args, at + args->pixel_stride,
-          vf32_add(y1, bias), partial, tail);
-      if (args->columns > 2) f32_winograd_output_m4r3__scalar_2_store(args, at +
-          2 * args->pixel_stride, vf32_add(y2, bias), partial, tail);
-      if (args->columns > 3) f32_winograd_output_m4r3__scalar_2_store(args, at +
-          3 * args->pixel_stride, vf32_add(y3, bias), partial, tail);
+      if (args->columns > 0) store_output(args, at + 0 * args->pixel_stride, vf32_add(y0, bias),
+          partial, tail);
+      if (args->columns > 1) store_output(args, at + args->pixel_stride, vf32_add(y1, bias),
+          partial, tail);
+      if (args->columns > 2) store_output(args, at + 2 * args->pixel_stride, vf32_add(y2, bias),
+          partial, tail);
+      if (args->columns > 3) store_output(args, at + 3 * args->pixel_stride, vf32_add(y3, bias),
+          partial, tail);
     }
   }
 }
@@ -1617,13 +1563,6 @@ static const kiln_f32_winograd_output_kernel f32_winograd_output_m4r3__scalar_2_
     f32_winograd_output_m4r3__scalar_2};
 
 // ---- f32_winograd_output_m5r2__scalar_1
-
-KILN_INLINE void f32_winograd_output_m5r2__scalar_1_store(const kiln_f32_winograd_output_kernel_args* args, size_t at, vf32 v,
-    const bool partial, vtail tail) {
-  if (args->residual) v = vf32_add(v, vf32_load_part(args->residual + at, partial, tail));
-  v = vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
-  vf32_store_part(args->output + at, v, partial, tail);
-}
 
 // At =
 //         1       1       1       1       1       0
@@ -1692,16 +1631,16 @@ KILN_INLINE void f32_winograd_output_m5r2__scalar_1_at(const kiln_f32_winograd_o
           vf32_mul(difference1, vf32_splat(0.421875f)));
       const vf32 y4 = vf32_fma(sum3, vf32_splat(5.0625f),
           vf32_fma(sum1, vf32_splat(0.31640625f), x5));
-      if (args->columns > 0) f32_winograd_output_m5r2__scalar_1_store(args, at +
-          0 * args->pixel_stride, vf32_add(y0, bias), partial, tail);
-      if (args->columns > 1) f32_winograd_output_m5r2__scalar_1_store(args, at + args->pixel_stride,
-          vf32_add(y1, bias), partial, tail);
-      if (args->columns > 2) f32_winograd_output_m5r2__scalar_1_store(args, at +
-          2 * args->pixel_stride, vf32_add(y2, bias), partial, tail);
-      if (args->columns > 3) f32_winograd_output_m5r2__scalar_1_store(args, at +
-          3 * args->pixel_stride, vf32_add(y3, bias), partial, tail);
-      if (args->columns > 4) f32_winograd_output_m5r2__scalar_1_store(args, at +
-          4 * args->pixel_stride, vf32_add(y4, bias), partial, tail);
+      if (args->columns > 0) store_output(args, at + 0 * args->pixel_stride, vf32_add(y0, bias),
+          partial, tail);
+      if (args->columns > 1) store_output(args, at + args->pixel_stride, vf32_add(y1, bias),
+          partial, tail);
+      if (args->columns > 2) store_output(args, at + 2 * args->pixel_stride, vf32_add(y2, bias),
+          partial, tail);
+      if (args->columns > 3) store_output(args, at + 3 * args->pixel_stride, vf32_add(y3, bias),
+          partial, tail);
+      if (args->columns > 4) store_output(args, at + 4 * args->pixel_stride, vf32_add(y4, bias),
+          partial, tail);
     }
   }
 }
@@ -1728,13 +1667,6 @@ static const kiln_f32_winograd_output_kernel f32_winograd_output_m5r2__scalar_1_
     f32_winograd_output_m5r2__scalar_1};
 
 // ---- f32_winograd_output_m5r3__scalar_1
-
-KILN_INLINE void f32_winograd_output_m5r3__scalar_1_store(const kiln_f32_winograd_output_kernel_args* args, size_t at, vf32 v,
-    const bool partial, vtail tail) {
-  if (args->residual) v = vf32_add(v, vf32_load_part(args->residual + at, partial, tail));
-  v = vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
-  vf32_store_part(args->output + at, v, partial, tail);
-}
 
 // At =
 //         1       1       1       1       1       1       0
@@ -1805,16 +1737,16 @@ KILN_INLINE void f32_winograd_output_m5r3__scalar_1_at(const kiln_f32_winograd_o
           vf32_fma(difference3, vf32_splat(0.125f), difference1));
       const vf32 y4 = vf32_fma(x5, vf32_splat(16.0f),
           vf32_fma(sum3, vf32_splat(0.0625f), vf32_add(sum1, x6)));
-      if (args->columns > 0) f32_winograd_output_m5r3__scalar_1_store(args, at +
-          0 * args->pixel_stride, vf32_add(y0, bias), partial, tail);
-      if (args->columns > 1) f32_winograd_output_m5r3__scalar_1_store(args, at + args->pixel_stride,
-          vf32_add(y1, bias), partial, tail);
-      if (args->columns > 2) f32_winograd_output_m5r3__scalar_1_store(args, at +
-          2 * args->pixel_stride, vf32_add(y2, bias), partial, tail);
-      if (args->columns > 3) f32_winograd_output_m5r3__scalar_1_store(args, at +
-          3 * args->pixel_stride, vf32_add(y3, bias), partial, tail);
-      if (args->columns > 4) f32_winograd_output_m5r3__scalar_1_store(args, at +
-          4 * args->pixel_stride, vf32_add(y4, bias), partial, tail);
+      if (args->columns > 0) store_output(args, at + 0 * args->pixel_stride, vf32_add(y0, bias),
+          partial, tail);
+      if (args->columns > 1) store_output(args, at + args->pixel_stride, vf32_add(y1, bias),
+          partial, tail);
+      if (args->columns > 2) store_output(args, at + 2 * args->pixel_stride, vf32_add(y2, bias),
+          partial, tail);
+      if (args->columns > 3) store_output(args, at + 3 * args->pixel_stride, vf32_add(y3, bias),
+          partial, tail);
+      if (args->columns > 4) store_output(args, at + 4 * args->pixel_stride, vf32_add(y4, bias),
+          partial, tail);
     }
   }
 }
@@ -1840,13 +1772,6 @@ static const kiln_f32_winograd_output_kernel f32_winograd_output_m5r3__scalar_1_
     f32_winograd_output_m5r3__scalar_1};
 
 // ---- f32_winograd_output_m5r3__scalar_2
-
-KILN_INLINE void f32_winograd_output_m5r3__scalar_2_store(const kiln_f32_winograd_output_kernel_args* args, size_t at, vf32 v,
-    const bool partial, vtail tail) {
-  if (args->residual) v = vf32_add(v, vf32_load_part(args->residual + at, partial, tail));
-  v = vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
-  vf32_store_part(args->output + at, v, partial, tail);
-}
 
 // At =
 //         1       1       1       1       1       1       0
@@ -1917,16 +1842,16 @@ KILN_INLINE void f32_winograd_output_m5r3__scalar_2_at(const kiln_f32_winograd_o
           vf32_fma(difference3, vf32_splat(0.125f), difference1));
       const vf32 y4 = vf32_fma(x5, vf32_splat(16.0f),
           vf32_fma(sum3, vf32_splat(0.0625f), vf32_add(sum1, x6)));
-      if (args->columns > 0) f32_winograd_output_m5r3__scalar_2_store(args, at +
-          0 * args->pixel_stride, vf32_add(y0, bias), partial, tail);
-      if (args->columns > 1) f32_winograd_output_m5r3__scalar_2_store(args, at + args->pixel_stride,
-          vf32_add(y1, bias), partial, tail);
-      if (args->columns > 2) f32_winograd_output_m5r3__scalar_2_store(args, at +
-          2 * args->pixel_stride, vf32_add(y2, bias), partial, tail);
-      if (args->columns > 3) f32_winograd_output_m5r3__scalar_2_store(args, at +
-          3 * args->pixel_stride, vf32_add(y3, bias), partial, tail);
-      if (args->columns > 4) f32_winograd_output_m5r3__scalar_2_store(args, at +
-          4 * args->pixel_stride, vf32_add(y4, bias), partial, tail);
+      if (args->columns > 0) store_output(args, at + 0 * args->pixel_stride, vf32_add(y0, bias),
+          partial, tail);
+      if (args->columns > 1) store_output(args, at + args->pixel_stride, vf32_add(y1, bias),
+          partial, tail);
+      if (args->columns > 2) store_output(args, at + 2 * args->pixel_stride, vf32_add(y2, bias),
+          partial, tail);
+      if (args->columns > 3) store_output(args, at + 3 * args->pixel_stride, vf32_add(y3, bias),
+          partial, tail);
+      if (args->columns > 4) store_output(args, at + 4 * args->pixel_stride, vf32_add(y4, bias),
+          partial, tail);
     }
   }
 }
@@ -1957,13 +1882,6 @@ static const kiln_f32_winograd_output_kernel f32_winograd_output_m5r3__scalar_2_
     f32_winograd_output_m5r3__scalar_2};
 
 // ---- f32_winograd_output_m2r7__scalar_1
-
-KILN_INLINE void f32_winograd_output_m2r7__scalar_1_store(const kiln_f32_winograd_output_kernel_args* args, size_t at, vf32 v,
-    const bool partial, vtail tail) {
-  if (args->residual) v = vf32_add(v, vf32_load_part(args->residual + at, partial, tail));
-  v = vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
-  vf32_store_part(args->output + at, v, partial, tail);
-}
 
 // At =
 //         1       1       1       1       1       1       1       0
@@ -2024,10 +1942,10 @@ KILN_INLINE void f32_winograd_output_m2r7__scalar_1_at(const kiln_f32_winograd_o
       const vf32 y0 = vf32_add(vf32_add(vf32_add(x0, sum1), sum3), sum5);
       const vf32 y1 = vf32_fma(difference5, vf32_splat(2.0f),
           vf32_fma(difference1, vf32_splat(0.5f), vf32_add(difference3, x7)));
-      if (args->columns > 0) f32_winograd_output_m2r7__scalar_1_store(args, at +
-          0 * args->pixel_stride, vf32_add(y0, bias), partial, tail);
-      if (args->columns > 1) f32_winograd_output_m2r7__scalar_1_store(args, at + args->pixel_stride,
-          vf32_add(y1, bias), partial, tail);
+      if (args->columns > 0) store_output(args, at + 0 * args->pixel_stride, vf32_add(y0, bias),
+          partial, tail);
+      if (args->columns > 1) store_output(args, at + args->pixel_stride, vf32_add(y1, bias),
+          partial, tail);
     }
   }
 }
@@ -2054,13 +1972,6 @@ static const kiln_f32_winograd_output_kernel f32_winograd_output_m2r7__scalar_1_
     f32_winograd_output_m2r7__scalar_1};
 
 // ---- f32_winograd_output_m3r6__scalar_1
-
-KILN_INLINE void f32_winograd_output_m3r6__scalar_1_store(const kiln_f32_winograd_output_kernel_args* args, size_t at, vf32 v,
-    const bool partial, vtail tail) {
-  if (args->residual) v = vf32_add(v, vf32_load_part(args->residual + at, partial, tail));
-  v = vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
-  vf32_store_part(args->output + at, v, partial, tail);
-}
 
 // At =
 //         1       1       1       1       1       1       1       0
@@ -2127,12 +2038,12 @@ KILN_INLINE void f32_winograd_output_m3r6__scalar_1_at(const kiln_f32_winograd_o
           vf32_fma(difference1, vf32_splat(0.5f), difference3));
       const vf32 y2 = vf32_fma(sum5, vf32_splat(4.0f),
           vf32_fma(sum1, vf32_splat(0.25f), vf32_add(sum3, x7)));
-      if (args->columns > 0) f32_winograd_output_m3r6__scalar_1_store(args, at +
-          0 * args->pixel_stride, vf32_add(y0, bias), partial, tail);
-      if (args->columns > 1) f32_winograd_output_m3r6__scalar_1_store(args, at + args->pixel_stride,
-          vf32_add(y1, bias), partial, tail);
-      if (args->columns > 2) f32_winograd_output_m3r6__scalar_1_store(args, at +
-          2 * args->pixel_stride, vf32_add(y2, bias), partial, tail);
+      if (args->columns > 0) store_output(args, at + 0 * args->pixel_stride, vf32_add(y0, bias),
+          partial, tail);
+      if (args->columns > 1) store_output(args, at + args->pixel_stride, vf32_add(y1, bias),
+          partial, tail);
+      if (args->columns > 2) store_output(args, at + 2 * args->pixel_stride, vf32_add(y2, bias),
+          partial, tail);
     }
   }
 }
@@ -2159,13 +2070,6 @@ static const kiln_f32_winograd_output_kernel f32_winograd_output_m3r6__scalar_1_
     f32_winograd_output_m3r6__scalar_1};
 
 // ---- f32_winograd_output_m4r5__scalar_1
-
-KILN_INLINE void f32_winograd_output_m4r5__scalar_1_store(const kiln_f32_winograd_output_kernel_args* args, size_t at, vf32 v,
-    const bool partial, vtail tail) {
-  if (args->residual) v = vf32_add(v, vf32_load_part(args->residual + at, partial, tail));
-  v = vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
-  vf32_store_part(args->output + at, v, partial, tail);
-}
 
 // At =
 //         1       1       1       1       1       1       1       0
@@ -2236,14 +2140,14 @@ KILN_INLINE void f32_winograd_output_m4r5__scalar_1_at(const kiln_f32_winograd_o
       const vf32 y2 = vf32_fma(sum5, vf32_splat(4.0f), vf32_fma(sum1, vf32_splat(0.25f), sum3));
       const vf32 y3 = vf32_fma(difference5, vf32_splat(8.0f),
           vf32_fma(difference1, vf32_splat(0.125f), vf32_add(difference3, x7)));
-      if (args->columns > 0) f32_winograd_output_m4r5__scalar_1_store(args, at +
-          0 * args->pixel_stride, vf32_add(y0, bias), partial, tail);
-      if (args->columns > 1) f32_winograd_output_m4r5__scalar_1_store(args, at + args->pixel_stride,
-          vf32_add(y1, bias), partial, tail);
-      if (args->columns > 2) f32_winograd_output_m4r5__scalar_1_store(args, at +
-          2 * args->pixel_stride, vf32_add(y2, bias), partial, tail);
-      if (args->columns > 3) f32_winograd_output_m4r5__scalar_1_store(args, at +
-          3 * args->pixel_stride, vf32_add(y3, bias), partial, tail);
+      if (args->columns > 0) store_output(args, at + 0 * args->pixel_stride, vf32_add(y0, bias),
+          partial, tail);
+      if (args->columns > 1) store_output(args, at + args->pixel_stride, vf32_add(y1, bias),
+          partial, tail);
+      if (args->columns > 2) store_output(args, at + 2 * args->pixel_stride, vf32_add(y2, bias),
+          partial, tail);
+      if (args->columns > 3) store_output(args, at + 3 * args->pixel_stride, vf32_add(y3, bias),
+          partial, tail);
     }
   }
 }
@@ -2269,13 +2173,6 @@ static const kiln_f32_winograd_output_kernel f32_winograd_output_m4r5__scalar_1_
     f32_winograd_output_m4r5__scalar_1};
 
 // ---- f32_winograd_output_m4r5__scalar_2
-
-KILN_INLINE void f32_winograd_output_m4r5__scalar_2_store(const kiln_f32_winograd_output_kernel_args* args, size_t at, vf32 v,
-    const bool partial, vtail tail) {
-  if (args->residual) v = vf32_add(v, vf32_load_part(args->residual + at, partial, tail));
-  v = vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
-  vf32_store_part(args->output + at, v, partial, tail);
-}
 
 // At =
 //         1       1       1       1       1       1       1       0
@@ -2346,14 +2243,14 @@ KILN_INLINE void f32_winograd_output_m4r5__scalar_2_at(const kiln_f32_winograd_o
       const vf32 y2 = vf32_fma(sum5, vf32_splat(4.0f), vf32_fma(sum1, vf32_splat(0.25f), sum3));
       const vf32 y3 = vf32_fma(difference5, vf32_splat(8.0f),
           vf32_fma(difference1, vf32_splat(0.125f), vf32_add(difference3, x7)));
-      if (args->columns > 0) f32_winograd_output_m4r5__scalar_2_store(args, at +
-          0 * args->pixel_stride, vf32_add(y0, bias), partial, tail);
-      if (args->columns > 1) f32_winograd_output_m4r5__scalar_2_store(args, at + args->pixel_stride,
-          vf32_add(y1, bias), partial, tail);
-      if (args->columns > 2) f32_winograd_output_m4r5__scalar_2_store(args, at +
-          2 * args->pixel_stride, vf32_add(y2, bias), partial, tail);
-      if (args->columns > 3) f32_winograd_output_m4r5__scalar_2_store(args, at +
-          3 * args->pixel_stride, vf32_add(y3, bias), partial, tail);
+      if (args->columns > 0) store_output(args, at + 0 * args->pixel_stride, vf32_add(y0, bias),
+          partial, tail);
+      if (args->columns > 1) store_output(args, at + args->pixel_stride, vf32_add(y1, bias),
+          partial, tail);
+      if (args->columns > 2) store_output(args, at + 2 * args->pixel_stride, vf32_add(y2, bias),
+          partial, tail);
+      if (args->columns > 3) store_output(args, at + 3 * args->pixel_stride, vf32_add(y3, bias),
+          partial, tail);
     }
   }
 }
@@ -2384,13 +2281,6 @@ static const kiln_f32_winograd_output_kernel f32_winograd_output_m4r5__scalar_2_
     f32_winograd_output_m4r5__scalar_2};
 
 // ---- f32_winograd_output_m5r4__scalar_1
-
-KILN_INLINE void f32_winograd_output_m5r4__scalar_1_store(const kiln_f32_winograd_output_kernel_args* args, size_t at, vf32 v,
-    const bool partial, vtail tail) {
-  if (args->residual) v = vf32_add(v, vf32_load_part(args->residual + at, partial, tail));
-  v = vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
-  vf32_store_part(args->output + at, v, partial, tail);
-}
 
 // At =
 //         1       1       1       1       1       1       1       0
@@ -2467,16 +2357,16 @@ KILN_INLINE void f32_winograd_output_m5r4__scalar_1_at(const kiln_f32_winograd_o
           vf32_fma(difference1, vf32_splat(0.125f), difference3));
       const vf32 y4 = vf32_fma(sum5, vf32_splat(16.0f),
           vf32_fma(sum1, vf32_splat(0.0625f), vf32_add(sum3, x7)));
-      if (args->columns > 0) f32_winograd_output_m5r4__scalar_1_store(args, at +
-          0 * args->pixel_stride, vf32_add(y0, bias), partial, tail);
-      if (args->columns > 1) f32_winograd_output_m5r4__scalar_1_store(args, at + args->pixel_stride,
-          vf32_add(y1, bias), partial, tail);
-      if (args->columns > 2) f32_winograd_output_m5r4__scalar_1_store(args, at +
-          2 * args->pixel_stride, vf32_add(y2, bias), partial, tail);
-      if (args->columns > 3) f32_winograd_output_m5r4__scalar_1_store(args, at +
-          3 * args->pixel_stride, vf32_add(y3, bias), partial, tail);
-      if (args->columns > 4) f32_winograd_output_m5r4__scalar_1_store(args, at +
-          4 * args->pixel_stride, vf32_add(y4, bias), partial, tail);
+      if (args->columns > 0) store_output(args, at + 0 * args->pixel_stride, vf32_add(y0, bias),
+          partial, tail);
+      if (args->columns > 1) store_output(args, at + args->pixel_stride, vf32_add(y1, bias),
+          partial, tail);
+      if (args->columns > 2) store_output(args, at + 2 * args->pixel_stride, vf32_add(y2, bias),
+          partial, tail);
+      if (args->columns > 3) store_output(args, at + 3 * args->pixel_stride, vf32_add(y3, bias),
+          partial, tail);
+      if (args->columns > 4) store_output(args, at + 4 * args->pixel_stride, vf32_add(y4, bias),
+          partial, tail);
     }
   }
 }
@@ -2503,13 +2393,6 @@ static const kiln_f32_winograd_output_kernel f32_winograd_output_m5r4__scalar_1_
     f32_winograd_output_m5r4__scalar_1};
 
 // ---- f32_winograd_output_m6r3__scalar_1
-
-KILN_INLINE void f32_winograd_output_m6r3__scalar_1_store(const kiln_f32_winograd_output_kernel_args* args, size_t at, vf32 v,
-    const bool partial, vtail tail) {
-  if (args->residual) v = vf32_add(v, vf32_load_part(args->residual + at, partial, tail));
-  v = vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
-  vf32_store_part(args->output + at, v, partial, tail);
-}
 
 // At =
 //         1       1       1       1       1       1       1       0
@@ -2590,18 +2473,18 @@ KILN_INLINE void f32_winograd_output_m6r3__scalar_1_at(const kiln_f32_winograd_o
       const vf32 y4 = vf32_fma(sum5, vf32_splat(16.0f), vf32_fma(sum1, vf32_splat(0.0625f), sum3));
       const vf32 y5 = vf32_fma(difference5, vf32_splat(32.0f),
           vf32_fma(difference1, vf32_splat(0.03125f), vf32_add(difference3, x7)));
-      if (args->columns > 0) f32_winograd_output_m6r3__scalar_1_store(args, at +
-          0 * args->pixel_stride, vf32_add(y0, bias), partial, tail);
-      if (args->columns > 1) f32_winograd_output_m6r3__scalar_1_store(args, at + args->pixel_stride,
-          vf32_add(y1, bias), partial, tail);
-      if (args->columns > 2) f32_winograd_output_m6r3__scalar_1_store(args, at +
-          2 * args->pixel_stride, vf32_add(y2, bias), partial, tail);
-      if (args->columns > 3) f32_winograd_output_m6r3__scalar_1_store(args, at +
-          3 * args->pixel_stride, vf32_add(y3, bias), partial, tail);
-      if (args->columns > 4) f32_winograd_output_m6r3__scalar_1_store(args, at +
-          4 * args->pixel_stride, vf32_add(y4, bias), partial, tail);
-      if (args->columns > 5) f32_winograd_output_m6r3__scalar_1_store(args, at +
-          5 * args->pixel_stride, vf32_add(y5, bias), partial, tail);
+      if (args->columns > 0) store_output(args, at + 0 * args->pixel_stride, vf32_add(y0, bias),
+          partial, tail);
+      if (args->columns > 1) store_output(args, at + args->pixel_stride, vf32_add(y1, bias),
+          partial, tail);
+      if (args->columns > 2) store_output(args, at + 2 * args->pixel_stride, vf32_add(y2, bias),
+          partial, tail);
+      if (args->columns > 3) store_output(args, at + 3 * args->pixel_stride, vf32_add(y3, bias),
+          partial, tail);
+      if (args->columns > 4) store_output(args, at + 4 * args->pixel_stride, vf32_add(y4, bias),
+          partial, tail);
+      if (args->columns > 5) store_output(args, at + 5 * args->pixel_stride, vf32_add(y5, bias),
+          partial, tail);
     }
   }
 }
@@ -2627,13 +2510,6 @@ static const kiln_f32_winograd_output_kernel f32_winograd_output_m6r3__scalar_1_
     f32_winograd_output_m6r3__scalar_1};
 
 // ---- f32_winograd_output_m6r3__scalar_2
-
-KILN_INLINE void f32_winograd_output_m6r3__scalar_2_store(const kiln_f32_winograd_output_kernel_args* args, size_t at, vf32 v,
-    const bool partial, vtail tail) {
-  if (args->residual) v = vf32_add(v, vf32_load_part(args->residual + at, partial, tail));
-  v = vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
-  vf32_store_part(args->output + at, v, partial, tail);
-}
 
 // At =
 //         1       1       1       1       1       1       1       0
@@ -2714,18 +2590,18 @@ KILN_INLINE void f32_winograd_output_m6r3__scalar_2_at(const kiln_f32_winograd_o
       const vf32 y4 = vf32_fma(sum5, vf32_splat(16.0f), vf32_fma(sum1, vf32_splat(0.0625f), sum3));
       const vf32 y5 = vf32_fma(difference5, vf32_splat(32.0f),
           vf32_fma(difference1, vf32_splat(0.03125f), vf32_add(difference3, x7)));
-      if (args->columns > 0) f32_winograd_output_m6r3__scalar_2_store(args, at +
-          0 * args->pixel_stride, vf32_add(y0, bias), partial, tail);
-      if (args->columns > 1) f32_winograd_output_m6r3__scalar_2_store(args, at + args->pixel_stride,
-          vf32_add(y1, bias), partial, tail);
-      if (args->columns > 2) f32_winograd_output_m6r3__scalar_2_store(args, at +
-          2 * args->pixel_stride, vf32_add(y2, bias), partial, tail);
-      if (args->columns > 3) f32_winograd_output_m6r3__scalar_2_store(args, at +
-          3 * args->pixel_stride, vf32_add(y3, bias), partial, tail);
-      if (args->columns > 4) f32_winograd_output_m6r3__scalar_2_store(args, at +
-          4 * args->pixel_stride, vf32_add(y4, bias), partial, tail);
-      if (args->columns > 5) f32_winograd_output_m6r3__scalar_2_store(args, at +
-          5 * args->pixel_stride, vf32_add(y5, bias), partial, tail);
+      if (args->columns > 0) store_output(args, at + 0 * args->pixel_stride, vf32_add(y0, bias),
+          partial, tail);
+      if (args->columns > 1) store_output(args, at + args->pixel_stride, vf32_add(y1, bias),
+          partial, tail);
+      if (args->columns > 2) store_output(args, at + 2 * args->pixel_stride, vf32_add(y2, bias),
+          partial, tail);
+      if (args->columns > 3) store_output(args, at + 3 * args->pixel_stride, vf32_add(y3, bias),
+          partial, tail);
+      if (args->columns > 4) store_output(args, at + 4 * args->pixel_stride, vf32_add(y4, bias),
+          partial, tail);
+      if (args->columns > 5) store_output(args, at + 5 * args->pixel_stride, vf32_add(y5, bias),
+          partial, tail);
     }
   }
 }
@@ -2756,13 +2632,6 @@ static const kiln_f32_winograd_output_kernel f32_winograd_output_m6r3__scalar_2_
     f32_winograd_output_m6r3__scalar_2};
 
 // ---- f32_winograd_output_m7r2__scalar_1
-
-KILN_INLINE void f32_winograd_output_m7r2__scalar_1_store(const kiln_f32_winograd_output_kernel_args* args, size_t at, vf32 v,
-    const bool partial, vtail tail) {
-  if (args->residual) v = vf32_add(v, vf32_load_part(args->residual + at, partial, tail));
-  v = vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
-  vf32_store_part(args->output + at, v, partial, tail);
-}
 
 // At =
 //         1       1       1       1       1       1       1       0
@@ -2849,20 +2718,20 @@ KILN_INLINE void f32_winograd_output_m7r2__scalar_1_at(const kiln_f32_winograd_o
           vf32_fma(difference1, vf32_splat(0.03125f), difference3));
       const vf32 y6 = vf32_fma(sum5, vf32_splat(64.0f),
           vf32_fma(sum1, vf32_splat(0.015625f), vf32_add(sum3, x7)));
-      if (args->columns > 0) f32_winograd_output_m7r2__scalar_1_store(args, at +
-          0 * args->pixel_stride, vf32_add(y0, bias), partial, tail);
-      if (args->columns > 1) f32_winograd_output_m7r2__scalar_1_store(args, at + args->pixel_stride,
-          vf32_add(y1, bias), partial, tail);
-      if (args->columns > 2) f32_winograd_output_m7r2__scalar_1_store(args, at +
-          2 * args->pixel_stride, vf32_add(y2, bias), partial, tail);
-      if (args->columns > 3) f32_winograd_output_m7r2__scalar_1_store(args, at +
-          3 * args->pixel_stride, vf32_add(y3, bias), partial, tail);
-      if (args->columns > 4) f32_winograd_output_m7r2__scalar_1_store(args, at +
-          4 * args->pixel_stride, vf32_add(y4, bias), partial, tail);
-      if (args->columns > 5) f32_winograd_output_m7r2__scalar_1_store(args, at +
-          5 * args->pixel_stride, vf32_add(y5, bias), partial, tail);
-      if (args->columns > 6) f32_winograd_output_m7r2__scalar_1_store(args, at +
-          6 * args->pixel_stride, vf32_add(y6, bias), partial, tail);
+      if (args->columns > 0) store_output(args, at + 0 * args->pixel_stride, vf32_add(y0, bias),
+          partial, tail);
+      if (args->columns > 1) store_output(args, at + args->pixel_stride, vf32_add(y1, bias),
+          partial, tail);
+      if (args->columns > 2) store_output(args, at + 2 * args->pixel_stride, vf32_add(y2, bias),
+          partial, tail);
+      if (args->columns > 3) store_output(args, at + 3 * args->pixel_stride, vf32_add(y3, bias),
+          partial, tail);
+      if (args->columns > 4) store_output(args, at + 4 * args->pixel_stride, vf32_add(y4, bias),
+          partial, tail);
+      if (args->columns > 5) store_output(args, at + 5 * args->pixel_stride, vf32_add(y5, bias),
+          partial, tail);
+      if (args->columns > 6) store_output(args, at + 6 * args->pixel_stride, vf32_add(y6, bias),
+          partial, tail);
     }
   }
 }
@@ -2889,13 +2758,6 @@ static const kiln_f32_winograd_output_kernel f32_winograd_output_m7r2__scalar_1_
     f32_winograd_output_m7r2__scalar_1};
 
 // ---- f32_winograd_output_any__scalar_1
-
-KILN_INLINE void f32_winograd_output_any__scalar_1_store(const kiln_f32_winograd_output_kernel_args* args, size_t at, vf32 v,
-    const bool partial, vtail tail) {
-  if (args->residual) v = vf32_add(v, vf32_load_part(args->residual + at, partial, tail));
-  v = vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
-  vf32_store_part(args->output + at, v, partial, tail);
-}
 
 KILN_INLINE void f32_winograd_output_any__scalar_1_at(const kiln_f32_winograd_output_kernel_args* args, size_t c,
     const size_t vectors, const bool partial, vtail tail) {
@@ -2936,7 +2798,8 @@ KILN_INLINE void f32_winograd_output_any__scalar_1_at(const kiln_f32_winograd_ou
         for (size_t j = 0; j < size - (i + 1 < tile); j++) y[i] =
             vf32_fma(x[j], vf32_splat(args->matrices->output[i][j]), y[i]);
       }
-      for (size_t i = 0; i < tile; i++) if (args->columns > i) f32_winograd_output_any__scalar_1_store(args, at + i * args->pixel_stride, vf32_add(y[i], bias), partial, tail);
+      for (size_t i = 0; i < tile; i++) if (args->columns > i) store_output(args, at +
+          i * args->pixel_stride, vf32_add(y[i], bias), partial, tail);
     }
   }
 }

@@ -5,6 +5,8 @@
 #include <kiln/kernels/f32_winograd.h>
 #include <kiln/simd/sse2.h>
 
+#include "store.h"
+
 // ---- f32_winograd_input_4x4__sse2_4
 
 // Bt =
@@ -497,13 +499,6 @@ static const kiln_f32_winograd_input_kernel f32_winograd_input_any__sse2_4_row =
 
 // ---- f32_winograd_output_m2r3__sse2_4
 
-KILN_INLINE void f32_winograd_output_m2r3__sse2_4_store(const kiln_f32_winograd_output_kernel_args* args, size_t at, vf32 v,
-    const bool partial, vtail tail) {
-  if (args->residual) v = vf32_add(v, vf32_load_part(args->residual + at, partial, tail));
-  v = vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
-  vf32_store_part(args->output + at, v, partial, tail);
-}
-
 // At =
 //         1       1       1       0
 //         0       1      -1       1
@@ -545,10 +540,10 @@ KILN_INLINE void f32_winograd_output_m2r3__sse2_4_at(const kiln_f32_winograd_out
       const vf32 difference1 = vf32_sub(x1, x2);
       const vf32 y0 = vf32_add(x0, sum1);
       const vf32 y1 = vf32_add(difference1, x3);
-      if (args->columns > 0) f32_winograd_output_m2r3__sse2_4_store(args, at +
-          0 * args->pixel_stride, vf32_add(y0, bias), partial, tail);
-      if (args->columns > 1) f32_winograd_output_m2r3__sse2_4_store(args, at + args->pixel_stride,
-          vf32_add(y1, bias), partial, tail);
+      if (args->columns > 0) store_output(args, at + 0 * args->pixel_stride, vf32_add(y0, bias),
+          partial, tail);
+      if (args->columns > 1) store_output(args, at + args->pixel_stride, vf32_add(y1, bias),
+          partial, tail);
     }
   }
 }
@@ -579,13 +574,6 @@ static const kiln_f32_winograd_output_kernel f32_winograd_output_m2r3__sse2_4_ro
     f32_winograd_output_m2r3__sse2_4};
 
 // ---- f32_winograd_output_m3r2__sse2_4
-
-KILN_INLINE void f32_winograd_output_m3r2__sse2_4_store(const kiln_f32_winograd_output_kernel_args* args, size_t at, vf32 v,
-    const bool partial, vtail tail) {
-  if (args->residual) v = vf32_add(v, vf32_load_part(args->residual + at, partial, tail));
-  v = vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
-  vf32_store_part(args->output + at, v, partial, tail);
-}
 
 // At =
 //         1       1       1       0
@@ -632,12 +620,12 @@ KILN_INLINE void f32_winograd_output_m3r2__sse2_4_at(const kiln_f32_winograd_out
       const vf32 y0 = vf32_add(x0, sum1);
       const vf32 y1 = difference1;
       const vf32 y2 = vf32_add(sum1, x3);
-      if (args->columns > 0) f32_winograd_output_m3r2__sse2_4_store(args, at +
-          0 * args->pixel_stride, vf32_add(y0, bias), partial, tail);
-      if (args->columns > 1) f32_winograd_output_m3r2__sse2_4_store(args, at + args->pixel_stride,
-          vf32_add(y1, bias), partial, tail);
-      if (args->columns > 2) f32_winograd_output_m3r2__sse2_4_store(args, at +
-          2 * args->pixel_stride, vf32_add(y2, bias), partial, tail);
+      if (args->columns > 0) store_output(args, at + 0 * args->pixel_stride, vf32_add(y0, bias),
+          partial, tail);
+      if (args->columns > 1) store_output(args, at + args->pixel_stride, vf32_add(y1, bias),
+          partial, tail);
+      if (args->columns > 2) store_output(args, at + 2 * args->pixel_stride, vf32_add(y2, bias),
+          partial, tail);
     }
   }
 }
@@ -668,13 +656,6 @@ static const kiln_f32_winograd_output_kernel f32_winograd_output_m3r2__sse2_4_ro
     f32_winograd_output_m3r2__sse2_4};
 
 // ---- f32_winograd_output_m2r5__sse2_4
-
-KILN_INLINE void f32_winograd_output_m2r5__sse2_4_store(const kiln_f32_winograd_output_kernel_args* args, size_t at, vf32 v,
-    const bool partial, vtail tail) {
-  if (args->residual) v = vf32_add(v, vf32_load_part(args->residual + at, partial, tail));
-  v = vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
-  vf32_store_part(args->output + at, v, partial, tail);
-}
 
 // At =
 //         1       1       1       1       1       0
@@ -727,10 +708,10 @@ KILN_INLINE void f32_winograd_output_m2r5__sse2_4_at(const kiln_f32_winograd_out
       const vf32 y0 = vf32_add(vf32_add(x0, sum1), sum3);
       const vf32 y1 = vf32_fma(difference3, vf32_splat(1.5f),
           vf32_fma(difference1, vf32_splat(0.75f), x5));
-      if (args->columns > 0) f32_winograd_output_m2r5__sse2_4_store(args, at +
-          0 * args->pixel_stride, vf32_add(y0, bias), partial, tail);
-      if (args->columns > 1) f32_winograd_output_m2r5__sse2_4_store(args, at + args->pixel_stride,
-          vf32_add(y1, bias), partial, tail);
+      if (args->columns > 0) store_output(args, at + 0 * args->pixel_stride, vf32_add(y0, bias),
+          partial, tail);
+      if (args->columns > 1) store_output(args, at + args->pixel_stride, vf32_add(y1, bias),
+          partial, tail);
     }
   }
 }
@@ -761,13 +742,6 @@ static const kiln_f32_winograd_output_kernel f32_winograd_output_m2r5__sse2_4_ro
     f32_winograd_output_m2r5__sse2_4};
 
 // ---- f32_winograd_output_m3r4__sse2_4
-
-KILN_INLINE void f32_winograd_output_m3r4__sse2_4_store(const kiln_f32_winograd_output_kernel_args* args, size_t at, vf32 v,
-    const bool partial, vtail tail) {
-  if (args->residual) v = vf32_add(v, vf32_load_part(args->residual + at, partial, tail));
-  v = vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
-  vf32_store_part(args->output + at, v, partial, tail);
-}
 
 // At =
 //         1       1       1       1       1       0
@@ -824,12 +798,12 @@ KILN_INLINE void f32_winograd_output_m3r4__sse2_4_at(const kiln_f32_winograd_out
       const vf32 y1 = vf32_fma(difference3, vf32_splat(1.5f),
           vf32_mul(difference1, vf32_splat(0.75f)));
       const vf32 y2 = vf32_fma(sum3, vf32_splat(2.25f), vf32_fma(sum1, vf32_splat(0.5625f), x5));
-      if (args->columns > 0) f32_winograd_output_m3r4__sse2_4_store(args, at +
-          0 * args->pixel_stride, vf32_add(y0, bias), partial, tail);
-      if (args->columns > 1) f32_winograd_output_m3r4__sse2_4_store(args, at + args->pixel_stride,
-          vf32_add(y1, bias), partial, tail);
-      if (args->columns > 2) f32_winograd_output_m3r4__sse2_4_store(args, at +
-          2 * args->pixel_stride, vf32_add(y2, bias), partial, tail);
+      if (args->columns > 0) store_output(args, at + 0 * args->pixel_stride, vf32_add(y0, bias),
+          partial, tail);
+      if (args->columns > 1) store_output(args, at + args->pixel_stride, vf32_add(y1, bias),
+          partial, tail);
+      if (args->columns > 2) store_output(args, at + 2 * args->pixel_stride, vf32_add(y2, bias),
+          partial, tail);
     }
   }
 }
@@ -860,13 +834,6 @@ static const kiln_f32_winograd_output_kernel f32_winograd_output_m3r4__sse2_4_ro
     f32_winograd_output_m3r4__sse2_4};
 
 // ---- f32_winograd_output_m4r3__sse2_4
-
-KILN_INLINE void f32_winograd_output_m4r3__sse2_4_store(const kiln_f32_winograd_output_kernel_args* args, size_t at, vf32 v,
-    const bool partial, vtail tail) {
-  if (args->residual) v = vf32_add(v, vf32_load_part(args->residual + at, partial, tail));
-  v = vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
-  vf32_store_part(args->output + at, v, partial, tail);
-}
 
 // At =
 //         1       1       1       1       1       0
@@ -929,14 +896,14 @@ KILN_INLINE void f32_winograd_output_m4r3__sse2_4_at(const kiln_f32_winograd_out
       const vf32 y2 = vf32_fma(sum3, vf32_splat(2.25f), vf32_mul(sum1, vf32_splat(0.5625f)));
       const vf32 y3 = vf32_fma(difference3, vf32_splat(3.375f),
           vf32_fma(difference1, vf32_splat(0.421875f), x5));
-      if (args->columns > 0) f32_winograd_output_m4r3__sse2_4_store(args, at +
-          0 * args->pixel_stride, vf32_add(y0, bias), partial, tail);
-      if (args->columns > 1) f32_winograd_output_m4r3__sse2_4_store(args, at + args->pixel_stride,
-          vf32_add(y1, bias), partial, tail);
-      if (args->columns > 2) f32_winograd_output_m4r3__sse2_4_store(args, at +
-          2 * args->pixel_stride, vf32_add(y2, bias), partial, tail);
-      if (args->columns > 3) f32_winograd_output_m4r3__sse2_4_store(args, at +
-          3 * args->pixel_stride, vf32_add(y3, bias), partial, tail);
+      if (args->columns > 0) store_output(args, at + 0 * args->pixel_stride, vf32_add(y0, bias),
+          partial, tail);
+      if (args->columns > 1) store_output(args, at + args->pixel_stride, vf32_add(y1, bias),
+          partial, tail);
+      if (args->columns > 2) store_output(args, at + 2 * args->pixel_stride, vf32_add(y2, bias),
+          partial, tail);
+      if (args->columns > 3) store_output(args, at + 3 * args->pixel_stride, vf32_add(y3, bias),
+          partial, tail);
     }
   }
 }
@@ -967,13 +934,6 @@ static const kiln_f32_winograd_output_kernel f32_winograd_output_m4r3__sse2_4_ro
     f32_winograd_output_m4r3__sse2_4};
 
 // ---- f32_winograd_output_m5r2__sse2_4
-
-KILN_INLINE void f32_winograd_output_m5r2__sse2_4_store(const kiln_f32_winograd_output_kernel_args* args, size_t at, vf32 v,
-    const bool partial, vtail tail) {
-  if (args->residual) v = vf32_add(v, vf32_load_part(args->residual + at, partial, tail));
-  v = vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
-  vf32_store_part(args->output + at, v, partial, tail);
-}
 
 // At =
 //         1       1       1       1       1       0
@@ -1042,16 +1002,16 @@ KILN_INLINE void f32_winograd_output_m5r2__sse2_4_at(const kiln_f32_winograd_out
           vf32_mul(difference1, vf32_splat(0.421875f)));
       const vf32 y4 = vf32_fma(sum3, vf32_splat(5.0625f),
           vf32_fma(sum1, vf32_splat(0.31640625f), x5));
-      if (args->columns > 0) f32_winograd_output_m5r2__sse2_4_store(args, at +
-          0 * args->pixel_stride, vf32_add(y0, bias), partial, tail);
-      if (args->columns > 1) f32_winograd_output_m5r2__sse2_4_store(args, at + args->pixel_stride,
-          vf32_add(y1, bias), partial, tail);
-      if (args->columns > 2) f32_winograd_output_m5r2__sse2_4_store(args, at +
-          2 * args->pixel_stride, vf32_add(y2, bias), partial, tail);
-      if (args->columns > 3) f32_winograd_output_m5r2__sse2_4_store(args, at +
-          3 * args->pixel_stride, vf32_add(y3, bias), partial, tail);
-      if (args->columns > 4) f32_winograd_output_m5r2__sse2_4_store(args, at +
-          4 * args->pixel_stride, vf32_add(y4, bias), partial, tail);
+      if (args->columns > 0) store_output(args, at + 0 * args->pixel_stride, vf32_add(y0, bias),
+          partial, tail);
+      if (args->columns > 1) store_output(args, at + args->pixel_stride, vf32_add(y1, bias),
+          partial, tail);
+      if (args->columns > 2) store_output(args, at + 2 * args->pixel_stride, vf32_add(y2, bias),
+          partial, tail);
+      if (args->columns > 3) store_output(args, at + 3 * args->pixel_stride, vf32_add(y3, bias),
+          partial, tail);
+      if (args->columns > 4) store_output(args, at + 4 * args->pixel_stride, vf32_add(y4, bias),
+          partial, tail);
     }
   }
 }
@@ -1082,13 +1042,6 @@ static const kiln_f32_winograd_output_kernel f32_winograd_output_m5r2__sse2_4_ro
     f32_winograd_output_m5r2__sse2_4};
 
 // ---- f32_winograd_output_m5r3__sse2_4
-
-KILN_INLINE void f32_winograd_output_m5r3__sse2_4_store(const kiln_f32_winograd_output_kernel_args* args, size_t at, vf32 v,
-    const bool partial, vtail tail) {
-  if (args->residual) v = vf32_add(v, vf32_load_part(args->residual + at, partial, tail));
-  v = vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
-  vf32_store_part(args->output + at, v, partial, tail);
-}
 
 // At =
 //         1       1       1       1       1       1       0
@@ -1159,16 +1112,16 @@ KILN_INLINE void f32_winograd_output_m5r3__sse2_4_at(const kiln_f32_winograd_out
           vf32_fma(difference3, vf32_splat(0.125f), difference1));
       const vf32 y4 = vf32_fma(x5, vf32_splat(16.0f),
           vf32_fma(sum3, vf32_splat(0.0625f), vf32_add(sum1, x6)));
-      if (args->columns > 0) f32_winograd_output_m5r3__sse2_4_store(args, at +
-          0 * args->pixel_stride, vf32_add(y0, bias), partial, tail);
-      if (args->columns > 1) f32_winograd_output_m5r3__sse2_4_store(args, at + args->pixel_stride,
-          vf32_add(y1, bias), partial, tail);
-      if (args->columns > 2) f32_winograd_output_m5r3__sse2_4_store(args, at +
-          2 * args->pixel_stride, vf32_add(y2, bias), partial, tail);
-      if (args->columns > 3) f32_winograd_output_m5r3__sse2_4_store(args, at +
-          3 * args->pixel_stride, vf32_add(y3, bias), partial, tail);
-      if (args->columns > 4) f32_winograd_output_m5r3__sse2_4_store(args, at +
-          4 * args->pixel_stride, vf32_add(y4, bias), partial, tail);
+      if (args->columns > 0) store_output(args, at + 0 * args->pixel_stride, vf32_add(y0, bias),
+          partial, tail);
+      if (args->columns > 1) store_output(args, at + args->pixel_stride, vf32_add(y1, bias),
+          partial, tail);
+      if (args->columns > 2) store_output(args, at + 2 * args->pixel_stride, vf32_add(y2, bias),
+          partial, tail);
+      if (args->columns > 3) store_output(args, at + 3 * args->pixel_stride, vf32_add(y3, bias),
+          partial, tail);
+      if (args->columns > 4) store_output(args, at + 4 * args->pixel_stride, vf32_add(y4, bias),
+          partial, tail);
     }
   }
 }
@@ -1199,13 +1152,6 @@ static const kiln_f32_winograd_output_kernel f32_winograd_output_m5r3__sse2_4_ro
     f32_winograd_output_m5r3__sse2_4};
 
 // ---- f32_winograd_output_m2r7__sse2_4
-
-KILN_INLINE void f32_winograd_output_m2r7__sse2_4_store(const kiln_f32_winograd_output_kernel_args* args, size_t at, vf32 v,
-    const bool partial, vtail tail) {
-  if (args->residual) v = vf32_add(v, vf32_load_part(args->residual + at, partial, tail));
-  v = vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
-  vf32_store_part(args->output + at, v, partial, tail);
-}
 
 // At =
 //         1       1       1       1       1       1       1       0
@@ -1266,10 +1212,10 @@ KILN_INLINE void f32_winograd_output_m2r7__sse2_4_at(const kiln_f32_winograd_out
       const vf32 y0 = vf32_add(vf32_add(vf32_add(x0, sum1), sum3), sum5);
       const vf32 y1 = vf32_fma(difference5, vf32_splat(2.0f),
           vf32_fma(difference1, vf32_splat(0.5f), vf32_add(difference3, x7)));
-      if (args->columns > 0) f32_winograd_output_m2r7__sse2_4_store(args, at +
-          0 * args->pixel_stride, vf32_add(y0, bias), partial, tail);
-      if (args->columns > 1) f32_winograd_output_m2r7__sse2_4_store(args, at + args->pixel_stride,
-          vf32_add(y1, bias), partial, tail);
+      if (args->columns > 0) store_output(args, at + 0 * args->pixel_stride, vf32_add(y0, bias),
+          partial, tail);
+      if (args->columns > 1) store_output(args, at + args->pixel_stride, vf32_add(y1, bias),
+          partial, tail);
     }
   }
 }
@@ -1300,13 +1246,6 @@ static const kiln_f32_winograd_output_kernel f32_winograd_output_m2r7__sse2_4_ro
     f32_winograd_output_m2r7__sse2_4};
 
 // ---- f32_winograd_output_m3r6__sse2_4
-
-KILN_INLINE void f32_winograd_output_m3r6__sse2_4_store(const kiln_f32_winograd_output_kernel_args* args, size_t at, vf32 v,
-    const bool partial, vtail tail) {
-  if (args->residual) v = vf32_add(v, vf32_load_part(args->residual + at, partial, tail));
-  v = vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
-  vf32_store_part(args->output + at, v, partial, tail);
-}
 
 // At =
 //         1       1       1       1       1       1       1       0
@@ -1373,12 +1312,12 @@ KILN_INLINE void f32_winograd_output_m3r6__sse2_4_at(const kiln_f32_winograd_out
           vf32_fma(difference1, vf32_splat(0.5f), difference3));
       const vf32 y2 = vf32_fma(sum5, vf32_splat(4.0f),
           vf32_fma(sum1, vf32_splat(0.25f), vf32_add(sum3, x7)));
-      if (args->columns > 0) f32_winograd_output_m3r6__sse2_4_store(args, at +
-          0 * args->pixel_stride, vf32_add(y0, bias), partial, tail);
-      if (args->columns > 1) f32_winograd_output_m3r6__sse2_4_store(args, at + args->pixel_stride,
-          vf32_add(y1, bias), partial, tail);
-      if (args->columns > 2) f32_winograd_output_m3r6__sse2_4_store(args, at +
-          2 * args->pixel_stride, vf32_add(y2, bias), partial, tail);
+      if (args->columns > 0) store_output(args, at + 0 * args->pixel_stride, vf32_add(y0, bias),
+          partial, tail);
+      if (args->columns > 1) store_output(args, at + args->pixel_stride, vf32_add(y1, bias),
+          partial, tail);
+      if (args->columns > 2) store_output(args, at + 2 * args->pixel_stride, vf32_add(y2, bias),
+          partial, tail);
     }
   }
 }
@@ -1409,13 +1348,6 @@ static const kiln_f32_winograd_output_kernel f32_winograd_output_m3r6__sse2_4_ro
     f32_winograd_output_m3r6__sse2_4};
 
 // ---- f32_winograd_output_m4r5__sse2_4
-
-KILN_INLINE void f32_winograd_output_m4r5__sse2_4_store(const kiln_f32_winograd_output_kernel_args* args, size_t at, vf32 v,
-    const bool partial, vtail tail) {
-  if (args->residual) v = vf32_add(v, vf32_load_part(args->residual + at, partial, tail));
-  v = vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
-  vf32_store_part(args->output + at, v, partial, tail);
-}
 
 // At =
 //         1       1       1       1       1       1       1       0
@@ -1486,14 +1418,14 @@ KILN_INLINE void f32_winograd_output_m4r5__sse2_4_at(const kiln_f32_winograd_out
       const vf32 y2 = vf32_fma(sum5, vf32_splat(4.0f), vf32_fma(sum1, vf32_splat(0.25f), sum3));
       const vf32 y3 = vf32_fma(difference5, vf32_splat(8.0f),
           vf32_fma(difference1, vf32_splat(0.125f), vf32_add(difference3, x7)));
-      if (args->columns > 0) f32_winograd_output_m4r5__sse2_4_store(args, at +
-          0 * args->pixel_stride, vf32_add(y0, bias), partial, tail);
-      if (args->columns > 1) f32_winograd_output_m4r5__sse2_4_store(args, at + args->pixel_stride,
-          vf32_add(y1, bias), partial, tail);
-      if (args->columns > 2) f32_winograd_output_m4r5__sse2_4_store(args, at +
-          2 * args->pixel_stride, vf32_add(y2, bias), partial, tail);
-      if (args->columns > 3) f32_winograd_output_m4r5__sse2_4_store(args, at +
-          3 * args->pixel_stride, vf32_add(y3, bias), partial, tail);
+      if (args->columns > 0) store_output(args, at + 0 * args->pixel_stride, vf32_add(y0, bias),
+          partial, tail);
+      if (args->columns > 1) store_output(args, at + args->pixel_stride, vf32_add(y1, bias),
+          partial, tail);
+      if (args->columns > 2) store_output(args, at + 2 * args->pixel_stride, vf32_add(y2, bias),
+          partial, tail);
+      if (args->columns > 3) store_output(args, at + 3 * args->pixel_stride, vf32_add(y3, bias),
+          partial, tail);
     }
   }
 }
@@ -1524,13 +1456,6 @@ static const kiln_f32_winograd_output_kernel f32_winograd_output_m4r5__sse2_4_ro
     f32_winograd_output_m4r5__sse2_4};
 
 // ---- f32_winograd_output_m5r4__sse2_4
-
-KILN_INLINE void f32_winograd_output_m5r4__sse2_4_store(const kiln_f32_winograd_output_kernel_args* args, size_t at, vf32 v,
-    const bool partial, vtail tail) {
-  if (args->residual) v = vf32_add(v, vf32_load_part(args->residual + at, partial, tail));
-  v = vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
-  vf32_store_part(args->output + at, v, partial, tail);
-}
 
 // At =
 //         1       1       1       1       1       1       1       0
@@ -1607,16 +1532,16 @@ KILN_INLINE void f32_winograd_output_m5r4__sse2_4_at(const kiln_f32_winograd_out
           vf32_fma(difference1, vf32_splat(0.125f), difference3));
       const vf32 y4 = vf32_fma(sum5, vf32_splat(16.0f),
           vf32_fma(sum1, vf32_splat(0.0625f), vf32_add(sum3, x7)));
-      if (args->columns > 0) f32_winograd_output_m5r4__sse2_4_store(args, at +
-          0 * args->pixel_stride, vf32_add(y0, bias), partial, tail);
-      if (args->columns > 1) f32_winograd_output_m5r4__sse2_4_store(args, at + args->pixel_stride,
-          vf32_add(y1, bias), partial, tail);
-      if (args->columns > 2) f32_winograd_output_m5r4__sse2_4_store(args, at +
-          2 * args->pixel_stride, vf32_add(y2, bias), partial, tail);
-      if (args->columns > 3) f32_winograd_output_m5r4__sse2_4_store(args, at +
-          3 * args->pixel_stride, vf32_add(y3, bias), partial, tail);
-      if (args->columns > 4) f32_winograd_output_m5r4__sse2_4_store(args, at +
-          4 * args->pixel_stride, vf32_add(y4, bias), partial, tail);
+      if (args->columns > 0) store_output(args, at + 0 * args->pixel_stride, vf32_add(y0, bias),
+          partial, tail);
+      if (args->columns > 1) store_output(args, at + args->pixel_stride, vf32_add(y1, bias),
+          partial, tail);
+      if (args->columns > 2) store_output(args, at + 2 * args->pixel_stride, vf32_add(y2, bias),
+          partial, tail);
+      if (args->columns > 3) store_output(args, at + 3 * args->pixel_stride, vf32_add(y3, bias),
+          partial, tail);
+      if (args->columns > 4) store_output(args, at + 4 * args->pixel_stride, vf32_add(y4, bias),
+          partial, tail);
     }
   }
 }
@@ -1647,13 +1572,6 @@ static const kiln_f32_winograd_output_kernel f32_winograd_output_m5r4__sse2_4_ro
     f32_winograd_output_m5r4__sse2_4};
 
 // ---- f32_winograd_output_m6r3__sse2_4
-
-KILN_INLINE void f32_winograd_output_m6r3__sse2_4_store(const kiln_f32_winograd_output_kernel_args* args, size_t at, vf32 v,
-    const bool partial, vtail tail) {
-  if (args->residual) v = vf32_add(v, vf32_load_part(args->residual + at, partial, tail));
-  v = vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
-  vf32_store_part(args->output + at, v, partial, tail);
-}
 
 // At =
 //         1       1       1       1       1       1       1       0
@@ -1734,18 +1652,18 @@ KILN_INLINE void f32_winograd_output_m6r3__sse2_4_at(const kiln_f32_winograd_out
       const vf32 y4 = vf32_fma(sum5, vf32_splat(16.0f), vf32_fma(sum1, vf32_splat(0.0625f), sum3));
       const vf32 y5 = vf32_fma(difference5, vf32_splat(32.0f),
           vf32_fma(difference1, vf32_splat(0.03125f), vf32_add(difference3, x7)));
-      if (args->columns > 0) f32_winograd_output_m6r3__sse2_4_store(args, at +
-          0 * args->pixel_stride, vf32_add(y0, bias), partial, tail);
-      if (args->columns > 1) f32_winograd_output_m6r3__sse2_4_store(args, at + args->pixel_stride,
-          vf32_add(y1, bias), partial, tail);
-      if (args->columns > 2) f32_winograd_output_m6r3__sse2_4_store(args, at +
-          2 * args->pixel_stride, vf32_add(y2, bias), partial, tail);
-      if (args->columns > 3) f32_winograd_output_m6r3__sse2_4_store(args, at +
-          3 * args->pixel_stride, vf32_add(y3, bias), partial, tail);
-      if (args->columns > 4) f32_winograd_output_m6r3__sse2_4_store(args, at +
-          4 * args->pixel_stride, vf32_add(y4, bias), partial, tail);
-      if (args->columns > 5) f32_winograd_output_m6r3__sse2_4_store(args, at +
-          5 * args->pixel_stride, vf32_add(y5, bias), partial, tail);
+      if (args->columns > 0) store_output(args, at + 0 * args->pixel_stride, vf32_add(y0, bias),
+          partial, tail);
+      if (args->columns > 1) store_output(args, at + args->pixel_stride, vf32_add(y1, bias),
+          partial, tail);
+      if (args->columns > 2) store_output(args, at + 2 * args->pixel_stride, vf32_add(y2, bias),
+          partial, tail);
+      if (args->columns > 3) store_output(args, at + 3 * args->pixel_stride, vf32_add(y3, bias),
+          partial, tail);
+      if (args->columns > 4) store_output(args, at + 4 * args->pixel_stride, vf32_add(y4, bias),
+          partial, tail);
+      if (args->columns > 5) store_output(args, at + 5 * args->pixel_stride, vf32_add(y5, bias),
+          partial, tail);
     }
   }
 }
@@ -1776,13 +1694,6 @@ static const kiln_f32_winograd_output_kernel f32_winograd_output_m6r3__sse2_4_ro
     f32_winograd_output_m6r3__sse2_4};
 
 // ---- f32_winograd_output_m7r2__sse2_4
-
-KILN_INLINE void f32_winograd_output_m7r2__sse2_4_store(const kiln_f32_winograd_output_kernel_args* args, size_t at, vf32 v,
-    const bool partial, vtail tail) {
-  if (args->residual) v = vf32_add(v, vf32_load_part(args->residual + at, partial, tail));
-  v = vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
-  vf32_store_part(args->output + at, v, partial, tail);
-}
 
 // At =
 //         1       1       1       1       1       1       1       0
@@ -1869,20 +1780,20 @@ KILN_INLINE void f32_winograd_output_m7r2__sse2_4_at(const kiln_f32_winograd_out
           vf32_fma(difference1, vf32_splat(0.03125f), difference3));
       const vf32 y6 = vf32_fma(sum5, vf32_splat(64.0f),
           vf32_fma(sum1, vf32_splat(0.015625f), vf32_add(sum3, x7)));
-      if (args->columns > 0) f32_winograd_output_m7r2__sse2_4_store(args, at +
-          0 * args->pixel_stride, vf32_add(y0, bias), partial, tail);
-      if (args->columns > 1) f32_winograd_output_m7r2__sse2_4_store(args, at + args->pixel_stride,
-          vf32_add(y1, bias), partial, tail);
-      if (args->columns > 2) f32_winograd_output_m7r2__sse2_4_store(args, at +
-          2 * args->pixel_stride, vf32_add(y2, bias), partial, tail);
-      if (args->columns > 3) f32_winograd_output_m7r2__sse2_4_store(args, at +
-          3 * args->pixel_stride, vf32_add(y3, bias), partial, tail);
-      if (args->columns > 4) f32_winograd_output_m7r2__sse2_4_store(args, at +
-          4 * args->pixel_stride, vf32_add(y4, bias), partial, tail);
-      if (args->columns > 5) f32_winograd_output_m7r2__sse2_4_store(args, at +
-          5 * args->pixel_stride, vf32_add(y5, bias), partial, tail);
-      if (args->columns > 6) f32_winograd_output_m7r2__sse2_4_store(args, at +
-          6 * args->pixel_stride, vf32_add(y6, bias), partial, tail);
+      if (args->columns > 0) store_output(args, at + 0 * args->pixel_stride, vf32_add(y0, bias),
+          partial, tail);
+      if (args->columns > 1) store_output(args, at + args->pixel_stride, vf32_add(y1, bias),
+          partial, tail);
+      if (args->columns > 2) store_output(args, at + 2 * args->pixel_stride, vf32_add(y2, bias),
+          partial, tail);
+      if (args->columns > 3) store_output(args, at + 3 * args->pixel_stride, vf32_add(y3, bias),
+          partial, tail);
+      if (args->columns > 4) store_output(args, at + 4 * args->pixel_stride, vf32_add(y4, bias),
+          partial, tail);
+      if (args->columns > 5) store_output(args, at + 5 * args->pixel_stride, vf32_add(y5, bias),
+          partial, tail);
+      if (args->columns > 6) store_output(args, at + 6 * args->pixel_stride, vf32_add(y6, bias),
+          partial, tail);
     }
   }
 }
@@ -1913,13 +1824,6 @@ static const kiln_f32_winograd_output_kernel f32_winograd_output_m7r2__sse2_4_ro
     f32_winograd_output_m7r2__sse2_4};
 
 // ---- f32_winograd_output_any__sse2_4
-
-KILN_INLINE void f32_winograd_output_any__sse2_4_store(const kiln_f32_winograd_output_kernel_args* args, size_t at, vf32 v,
-    const bool partial, vtail tail) {
-  if (args->residual) v = vf32_add(v, vf32_load_part(args->residual + at, partial, tail));
-  v = vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
-  vf32_store_part(args->output + at, v, partial, tail);
-}
 
 KILN_INLINE void f32_winograd_output_any__sse2_4_at(const kiln_f32_winograd_output_kernel_args* args, size_t c,
     const size_t vectors, const bool partial, vtail tail) {
@@ -1960,7 +1864,8 @@ KILN_INLINE void f32_winograd_output_any__sse2_4_at(const kiln_f32_winograd_outp
         for (size_t j = 0; j < size - (i + 1 < tile); j++) y[i] =
             vf32_fma(x[j], vf32_splat(args->matrices->output[i][j]), y[i]);
       }
-      for (size_t i = 0; i < tile; i++) if (args->columns > i) f32_winograd_output_any__sse2_4_store(args, at + i * args->pixel_stride, vf32_add(y[i], bias), partial, tail);
+      for (size_t i = 0; i < tile; i++) if (args->columns > i) store_output(args, at +
+          i * args->pixel_stride, vf32_add(y[i], bias), partial, tail);
     }
   }
 }
