@@ -20,6 +20,7 @@ typedef struct {
   uint8_t b[16];
 } __m128i, __m128i_u;
 typedef uint16_t __mmask16;
+typedef uint32_t __mmask32;
 typedef uint64_t __mmask64;
 
 enum { _CMP_EQ_OQ = 0x00, _CMP_LT_OQ = 0x11 };

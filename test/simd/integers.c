@@ -24,6 +24,7 @@ static void expect(const char* what, size_t lane, double got, double expected) {
     for (size_t i = 0; i < BYTES / sizeof(type); i++) expect(#vector, i, got[i], meaning); \
   } while (0)
 #define EXPECT_INTEGERS(vector, meaning) EXPECT_LANES(int32_t, vi32_store, vector, meaning)
+#define EXPECT_BYTES(vector, meaning) EXPECT_LANES(uint8_t, vi8_store, vector, meaning)
 
 static double within(double x, double low, double high) {
   return x < low ? low : x > high ? high : x;
@@ -42,6 +43,12 @@ static void check_narrowing(const int32_t* a) {
   for (size_t v = 0; v < 4; v++) four[v] = vi32_load(a + v * LANES);
   EXPECT_LANES(int8_t, vi8_store, vi8_narrow_i8(four), within(a[i], -128, 127));
   EXPECT_LANES(uint8_t, vi8_store, vi8_narrow_u8(four), within(a[i], 0, 255));
+  EXPECT_LANES(uint8_t, vi8_store, vi8_finish(four, vi8_range_of(255, 0, 255)),
+               within(a[i] + 255.0, 0, 255));
+  EXPECT_LANES(int8_t, vi8_store, vi8_finish(four, vi8_range_of(-3, -100, 90)),
+               within(a[i] - 3.0, -100, 90));
+  EXPECT_LANES(int8_t, vi8_store, vi8_finish(four, vi8_range_of(-128, 5, 127)),
+               within(a[i] - 128.0, 5, 127));
 }
 
 static void check_awkward_integers(void) {
@@ -84,6 +91,35 @@ static void check_widening(uint8_t* bytes, size_t first) {
                (float)((bytes[i] - 100) * (double)0.1f));
 }
 
+static void check_bytes(const uint8_t* a, const uint8_t* b) {
+  const vi8 va = vi8_load(a), vb = vi8_load(b);
+  EXPECT_BYTES(vi8_splat(a[0]), a[0]);
+  EXPECT_BYTES(vi8_add(va, vb), (uint8_t)(a[i] + b[i]));
+  EXPECT_BYTES(vi8_xor(va, vb), a[i] ^ b[i]);
+  EXPECT_BYTES(vi8_max_u8(va, vb), a[i] > b[i] ? a[i] : b[i]);
+  EXPECT_BYTES(vi8_min_u8(va, vb), a[i] < b[i] ? a[i] : b[i]);
+  EXPECT_BYTES(vi8_load_pair(va, 0, b, b + LANES), i % 4 < 2 ? b[i % 2 * LANES + i / 4] : a[i]);
+  EXPECT_BYTES(vi8_load_pair(va, 1, b, b + LANES), i % 4 < 2 ? a[i] : b[i % 2 * LANES + i / 4]);
+  uint8_t copy[BYTES];
+  KILN_UNROLLED
+  for (size_t quarter = 0; quarter < 4; quarter++)
+    vi8_store_quarter(copy + (3 - quarter) * LANES, va, quarter);
+  EXPECT_BYTES(vi8_load(copy), a[(3 - i / LANES) * LANES + i % LANES]);
+  vi8_store(copy, va);
+  expect("vi8_same", 0, vi8_same(va, vi8_load(copy)), true);
+  copy[a[0] % BYTES] ^= 1;
+  expect("vi8_same", a[0] % BYTES, vi8_same(va, vi8_load(copy)), false);
+#ifdef vi8_lookup
+  EXPECT_BYTES(vi8_lookup(b, va), b[a[i]]);
+#endif
+}
+
+// The bytes end at an unmapped page.
+static void check_tail(uint8_t* tail, size_t count, const uint8_t* values) {
+  vi8_store_tail(tail, vi8_load(values), count);
+  EXPECT_BYTES(vi8_load_tail(tail, count), i < count ? values[i] : 0);
+}
+
 static double dot4(const uint8_t* u, const int8_t* s) {
   return u[0] * s[0] + u[1] * s[1] + u[2] * s[2] + u[3] * s[3];
 }
@@ -104,7 +140,12 @@ int count_wrong_integer_lanes(void) {
   check_awkward_integers();
   check_rounding();
   kiln_guarded memory = {0};
+  uint8_t shuffled[512];  // any 256 in a row differ
+  for (size_t i = 0; i < 512; i++) shuffled[i] = (uint8_t)(i * (2 * i + 1) + 90);
+  for (size_t count = 1; count <= BYTES; count++)
+    check_tail(kiln_guarded_take(&memory, count, true), count, shuffled);
   for (size_t first = 0; first < 256; first++) {
+    check_bytes(shuffled + first, shuffled + 255 - first);
     check_widening(kiln_guarded_take(&memory, LANES, true), first);
     check_dot_product(first, 0);
     check_dot_product(first, 29);

@@ -10,19 +10,27 @@
 //   vi32_add, vi32_sub (a, b)                         they wrap round
 //   vi32_load_i8(p), vi32_load_u8(p)                  VF32_LANES bytes, widened
 //   vi8_narrow_i8(v), vi8_narrow_u8(v)                v[0] to v[3] in order, saturated
+//   vi8_narrow_offset(v, offsets)                     likewise to unsigned bytes, after adding the
+//                                                     int16_t that fills `offsets`: -255 to 255
+//   vi8_max_u8, vi8_min_u8 (a, b)
 //   vi32_to_f32(v)
 //   vi32_round(v)                                     half to even, for |v| up to 2^22
 //   vi32_dot4(sum, u, s)                              sum + the four products of each lane's
 //                                                     unsigned bytes in u and signed bytes in s
 //
 // The dot product never saturates. A feature that has an instruction for it defines a macro of that
-// name in its own header.
+// name in its own header. An ISA overrides the primitives below in the same way.
+//
+// An ISA whose shuffles beat a load for each byte also defines the macro vi8_lookup(table, v), in
+// which each byte b of v becomes table[b].
 #ifndef KILN_SIMD_I8_H
 #define KILN_SIMD_I8_H
 
 #ifndef VF32_LANES
 #error "include an ISA's header, such as kiln/simd/scalar.h, ahead of kiln/simd/i8.h"
 #endif
+
+#include <kiln/types.h>
 
 #define VI8_BYTES ((size_t)4 * VF32_LANES)
 
@@ -44,13 +52,117 @@
 #include <kiln/simd/i8/plain.h>
 #endif
 
-// round(v) + zero_point, ready to be narrowed; NaN counts as 0. The clamp keeps the conversion
-// defined, and is wide enough for every byte and zero point. The zero point is added last, because
-// an odd one would turn ties the other way.
-KILN_INLINE vi32 vi32_quantise(vf32 v, vi32 zero_point) {
+// ---- Bytes
+
+// A vector's bits, in the compiler's own vector type, which needs nothing from an ISA's header.
+typedef union {
+  uint8_t bytes[VI8_BYTES];
+  int32_t lanes[VF32_LANES];
+  uint8_t all __attribute__((vector_size(VI8_BYTES)));
+} vi8_bits;
+
+KILN_INLINE vi8_bits vi8_bits_of(vi8 v) {
+  vi8_bits bits;
+  vi8_store(&bits, v);
+  return bits;
+}
+
+KILN_INLINE vi8 vi8_splat(uint8_t x) {
+  vi8_bits bits;
+  vi32_store(bits.lanes, vi32_splat((int32_t)(x * 0x01010101u)));
+  return vi8_load(&bits);
+}
+
+// The sum wraps round.
+KILN_INLINE vi8 vi8_add(vi8 a, vi8 b) {
+  return vi8_load(&(vi8_bits){.all = vi8_bits_of(a).all + vi8_bits_of(b).all});
+}
+KILN_INLINE vi8 vi8_xor(vi8 a, vi8 b) {
+  return vi8_load(&(vi8_bits){.all = vi8_bits_of(a).all ^ vi8_bits_of(b).all});
+}
+
+// Whether every byte is the same in both.
+#ifndef vi8_same
+KILN_INLINE bool vi8_same(vi8 a, vi8 b) {
+  const vi8_bits first = vi8_bits_of(a), second = vi8_bits_of(b);
+  return memcmp(first.bytes, second.bytes, VI8_BYTES) == 0;
+}
+#endif
+
+// The first 1 to VI8_BYTES bytes. The load zeroes the others; neither touches their memory.
+#ifndef vi8_load_tail
+KILN_INLINE vi8 vi8_load_tail(const void* p, size_t count) {
+  vi8_bits bits = {{0}};
+  memcpy(&bits, p, count);
+  return vi8_load(&bits);
+}
+KILN_INLINE void vi8_store_tail(void* p, vi8 v, size_t count) {
+  const vi8_bits bits = vi8_bits_of(v);
+  memcpy(p, &bits, count);
+}
+#endif
+
+// The VF32_LANES bytes that were narrowed from one of four vectors, for a constant `quarter`.
+#ifndef vi8_store_quarter
+KILN_INLINE void vi8_store_quarter(void* p, vi8 v, size_t quarter) {
+  const vi8_bits bits = vi8_bits_of(v);
+  memcpy(p, bits.bytes + quarter * VF32_LANES, VF32_LANES);
+}
+#endif
+
+// v, with p[i] and q[i] as the first two bytes of lane i if the constant `half` is 0, and as its
+// last two if that is 1. It gathers the operands of a dot product.
+#ifndef vi8_load_pair
+KILN_INLINE vi8 vi8_load_pair(vi8 v, size_t half, const void* p, const void* q) {
+  vi8_bits bits = vi8_bits_of(v);
+  for (size_t i = 0; i < VF32_LANES; i++) {
+    bits.bytes[4 * i + 2 * half] = ((const uint8_t*)p)[i];
+    bits.bytes[4 * i + 2 * half + 1] = ((const uint8_t*)q)[i];
+  }
+  return vi8_load(&bits);
+}
+#endif
+
+// ---- Quantising
+
+// Flipping the top bit of an int8_t gives a uint8_t that is 128 more. So one kernel serves both
+// types: it works on unsigned bytes, and flips these bits of what it loads.
+KILN_INLINE uint8_t kiln_type_flip(kiln_type type) { return type == KILN_I8 ? 0x80 : 0; }
+
+// The bytes that an output may hold. Make it once, ahead of the loops. Values are counted up from
+// `min`, so that narrowing them to unsigned bytes is the lower clamp, whatever the type.
+typedef struct {
+  vi32 zero_point;
+  vi8 span, min;
+} vi8_range;
+
+// All three are values of the output's type.
+KILN_INLINE vi8_range vi8_range_of(int32_t zero_point, int32_t min, int32_t max) {
+  return (vi8_range){vi32_splat((int32_t)((uint16_t)(zero_point - min) * 0x10001u)),
+                     vi8_splat((uint8_t)(max - min)), vi8_splat((uint8_t)min)};
+}
+
+// The second half of vi8_finish().
+KILN_INLINE vi8 vi8_confine(vi8 above_min, vi8_range range) {
+  return vi8_add(vi8_min_u8(above_min, range.span), range.min);
+}
+
+// clamp(v + zero point) for v[0] to v[3] in order, as bytes of the output's type.
+KILN_INLINE vi8 vi8_finish(const vi32 v[4], vi8_range range) {
+  return vi8_confine(vi8_narrow_offset(v, range.zero_point), range);
+}
+
+// round(v) for any v; NaN counts as 0. The clamp keeps the conversion defined, and is wide enough
+// for every byte and zero point.
+KILN_INLINE vi32 vi32_round_any(vf32 v) {
   const vf32 number = vf32_keep(v, vf32_equal(v, v));
-  const vf32 bounded = vf32_clamp(number, vf32_splat(-512.0f), vf32_splat(512.0f));
-  return vi32_add(vi32_round(bounded), zero_point);
+  return vi32_round(vf32_clamp(number, vf32_splat(-512.0f), vf32_splat(512.0f)));
+}
+
+// round(v) + zero_point, ready to be narrowed. The zero point is added last, because an odd one
+// would turn ties the other way.
+KILN_INLINE vi32 vi32_quantise(vf32 v, vi32 zero_point) {
+  return vi32_add(vi32_round_any(v), zero_point);
 }
 
 // (v - zero_point) * scale, rounded once.

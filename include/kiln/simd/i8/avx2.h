@@ -29,6 +29,62 @@ KILN_INLINE vi8 vi8_narrow_u8(const vi32 v[4]) {
   return avx2_order_packed(
       _mm256_packus_epi16(_mm256_packs_epi32(v[0], v[1]), _mm256_packs_epi32(v[2], v[3])));
 }
+KILN_INLINE vi8 vi8_narrow_offset(const vi32 v[4], vi32 offsets) {
+  return avx2_order_packed(
+      _mm256_packus_epi16(_mm256_adds_epi16(_mm256_packs_epi32(v[0], v[1]), offsets),
+                          _mm256_adds_epi16(_mm256_packs_epi32(v[2], v[3]), offsets)));
+}
+
+KILN_INLINE vi8 vi8_max_u8(vi8 a, vi8 b) { return _mm256_max_epu8(a, b); }
+KILN_INLINE vi8 vi8_min_u8(vi8 a, vi8 b) { return _mm256_min_epu8(a, b); }
+
+#define vi8_same vi8_same
+KILN_INLINE bool vi8_same(vi8 a, vi8 b) {
+  return _mm256_movemask_epi8(_mm256_cmpeq_epi8(a, b)) == -1;
+}
+
+#define vi8_store_quarter vi8_store_quarter
+KILN_INLINE void vi8_store_quarter(void* p, vi8 v, size_t quarter) {
+  const __m128i half = quarter < 2 ? _mm256_castsi256_si128(v) : _mm256_extracti128_si256(v, 1);
+  if (quarter % 2 == 0) {
+    _mm_storeu_si64(p, half);
+  } else {
+    _mm_storeh_pi((__m64*)p, _mm_castsi128_ps(half));
+  }
+}
+
+#define vi8_load_pair vi8_load_pair
+KILN_INLINE vi8 vi8_load_pair(vi8 v, size_t half, const void* p, const void* q) {
+  int64_t first, second;
+  memcpy(&first, p, sizeof first);
+  memcpy(&second, q, sizeof second);
+  const __m256i both =
+      _mm256_blend_epi32(_mm256_set1_epi64x(first), _mm256_set1_epi64x(second), 0xCC);
+  const __m256i pairs =
+      _mm256_shuffle_epi8(both, _mm256_setr_epi32(0x08000800, 0x09010901, 0x0A020A02, 0x0B030B03,
+                                                  0x0C040C04, 0x0D050D05, 0x0E060E06, 0x0F070F07));
+  return half == 0 ? _mm256_blend_epi16(v, pairs, 0x55) : _mm256_blend_epi16(v, pairs, 0xAA);
+}
+
+// A shuffle looks up a row of 16 entries, and gives 0 for an index whose top bit is set. Adding
+// 0x70 sets that bit for the bytes of other rows. The table's two halves share their indices.
+#define vi8_lookup vi8_lookup
+KILN_INLINE vi8 vi8_lookup(const uint8_t table[256], vi8 v) {
+  __m256i found[2] = {_mm256_setzero_si256(), _mm256_setzero_si256()};
+  __m256i rest = _mm256_and_si256(v, _mm256_set1_epi8(0x7F));
+  KILN_UNROLLED
+  for (size_t row = 0; row < 8; row++) {
+    const __m256i index = _mm256_adds_epu8(rest, _mm256_set1_epi8(0x70));
+    KILN_UNROLLED
+    for (size_t half = 0; half < 2; half++) {
+      const __m128i entries = _mm_loadu_si128((const __m128i_u*)(table + 128 * half + 16 * row));
+      found[half] = _mm256_or_si256(
+          found[half], _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(entries), index));
+    }
+    rest = _mm256_sub_epi8(rest, _mm256_set1_epi8(16));
+  }
+  return _mm256_blendv_epi8(found[0], found[1], v);
+}
 
 // Even and odd bytes are widened and multiplied apart, because vpmaddubsw saturates in 16 bits.
 #ifndef vi32_dot4

@@ -35,6 +35,63 @@ KILN_INLINE vi8 vi8_narrow_u8(const vi32 v[4]) {
   return avx512_order_packed(
       _mm512_packus_epi16(_mm512_packs_epi32(v[0], v[1]), _mm512_packs_epi32(v[2], v[3])));
 }
+KILN_INLINE vi8 vi8_narrow_offset(const vi32 v[4], vi32 offsets) {
+  return avx512_order_packed(
+      _mm512_packus_epi16(_mm512_adds_epi16(_mm512_packs_epi32(v[0], v[1]), offsets),
+                          _mm512_adds_epi16(_mm512_packs_epi32(v[2], v[3]), offsets)));
+}
+
+KILN_INLINE vi8 vi8_max_u8(vi8 a, vi8 b) { return _mm512_max_epu8(a, b); }
+KILN_INLINE vi8 vi8_min_u8(vi8 a, vi8 b) { return _mm512_min_epu8(a, b); }
+
+#define vi8_same vi8_same
+KILN_INLINE bool vi8_same(vi8 a, vi8 b) { return _mm512_cmpneq_epi32_mask(a, b) == 0; }
+
+#define vi8_load_tail vi8_load_tail
+KILN_INLINE vi8 vi8_load_tail(const void* p, size_t count) {
+  return _mm512_maskz_loadu_epi8(UINT64_MAX >> (64 - count), p);
+}
+KILN_INLINE void vi8_store_tail(void* p, vi8 v, size_t count) {
+  _mm512_mask_storeu_epi8(p, UINT64_MAX >> (64 - count), v);
+}
+
+#define vi8_store_quarter vi8_store_quarter
+KILN_INLINE void vi8_store_quarter(void* p, vi8 v, size_t quarter) {
+  _mm_storeu_si128((__m128i_u*)p, quarter == 0   ? _mm512_castsi512_si128(v)
+                                  : quarter == 1 ? _mm512_extracti32x4_epi32(v, 1)
+                                  : quarter == 2 ? _mm512_extracti32x4_epi32(v, 2)
+                                                 : _mm512_extracti32x4_epi32(v, 3));
+}
+
+// A load can repeat 16 bytes in every quarter for free, which brings them within a shuffle's reach.
+#define AVX512_IN_EVERY_BYTE(i, unused) ((i) * 0x01010101)
+KILN_INLINE vi8 avx512_load_slot(vi8 v, size_t slot, const void* p) {
+  return _mm512_mask_shuffle_epi8(v, UINT64_C(0x1111111111111111) << slot,
+                                  _mm512_broadcast_i32x4(_mm_loadu_si128((const __m128i_u*)p)),
+                                  AVX512_INDICES(AVX512_IN_EVERY_BYTE, 0));
+}
+#define vi8_load_pair vi8_load_pair
+KILN_INLINE vi8 vi8_load_pair(vi8 v, size_t half, const void* p, const void* q) {
+  return avx512_load_slot(avx512_load_slot(v, 2 * half, p), 2 * half + 1, q);
+}
+
+// Permutes take 16-bit words, each of which holds two entries of the table. This gives the word
+// for the byte that is at `place` in each word of v.
+KILN_INLINE __m512i avx512_lookup_words(const uint8_t table[256], vi8 v, int place) {
+  const __m512i index = _mm512_srli_epi16(v, place == 0 ? 1 : 9);
+  return _mm512_mask_blend_epi16(
+      _mm512_test_epi16_mask(index, vi32_splat(0x00400040)),
+      _mm512_permutex2var_epi16(vi8_load(table), index, vi8_load(table + 64)),
+      _mm512_permutex2var_epi16(vi8_load(table + 128), index, vi8_load(table + 192)));
+}
+#define vi8_lookup vi8_lookup
+KILN_INLINE vi8 vi8_lookup(const uint8_t table[256], vi8 v) {
+  const __mmask64 odd_places = UINT64_C(0xAAAAAAAAAAAAAAAA);
+  const __m512i even = avx512_lookup_words(table, v, 0), odd = avx512_lookup_words(table, v, 1);
+  const __m512i low = _mm512_mask_blend_epi8(odd_places, even, _mm512_slli_epi16(odd, 8));
+  const __m512i high = _mm512_mask_blend_epi8(odd_places, _mm512_srli_epi16(even, 8), odd);
+  return _mm512_mask_blend_epi8(_mm512_test_epi8_mask(v, vi32_splat(0x01010101)), low, high);
+}
 
 // Even and odd bytes are widened and multiplied apart, because vpmaddubsw saturates in 16 bits.
 #ifndef vi32_dot4

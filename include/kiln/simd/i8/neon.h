@@ -47,6 +47,38 @@ KILN_INLINE vi8 vi8_narrow_i8(const vi32 v[4]) {
 KILN_INLINE vi8 vi8_narrow_u8(const vi32 v[4]) {
   return vcombine_u8(vqmovun_s16(neon_narrow_pair(v)), vqmovun_s16(neon_narrow_pair(v + 2)));
 }
+KILN_INLINE vi8 vi8_narrow_offset(const vi32 v[4], vi32 offsets) {
+  const int16x8_t words = vreinterpretq_s16_s32(offsets);
+  return vcombine_u8(vqmovun_s16(vqaddq_s16(neon_narrow_pair(v), words)),
+                     vqmovun_s16(vqaddq_s16(neon_narrow_pair(v + 2), words)));
+}
+
+KILN_INLINE vi8 vi8_max_u8(vi8 a, vi8 b) { return vmaxq_u8(a, b); }
+KILN_INLINE vi8 vi8_min_u8(vi8 a, vi8 b) { return vminq_u8(a, b); }
+
+#ifdef __aarch64__
+// An index past the table leaves v's byte as it is.
+#define vi8_load_pair vi8_load_pair
+KILN_INLINE vi8 vi8_load_pair(vi8 v, size_t half, const void* p, const void* q) {
+  const uint32x4_t low = {0xFFFF0400, 0xFFFF0501, 0xFFFF0602, 0xFFFF0703};
+  const uint32x4_t high = {0x0400FFFF, 0x0501FFFF, 0x0602FFFF, 0x0703FFFF};
+  uint32_t first, second;
+  memcpy(&first, p, sizeof first);
+  memcpy(&second, q, sizeof second);
+  return vqtbx1q_u8(v, vreinterpretq_u8_u32(vsetq_lane_u32(second, vdupq_n_u32(first), 1)),
+                    vreinterpretq_u8_u32(half == 0 ? low : high));
+}
+
+#define vi8_lookup vi8_lookup
+KILN_INLINE vi8 vi8_lookup(const uint8_t table[256], vi8 v) {
+  uint8x16_t found = vqtbl4q_u8(vld1q_u8_x4(table), v);
+  KILN_UNROLLED
+  for (size_t first = 64; first < 256; first += 64) {
+    found = vqtbx4q_u8(found, vld1q_u8_x4(table + first), vsubq_u8(v, vdupq_n_u8((uint8_t)first)));
+  }
+  return found;
+}
+#endif
 
 // Even and odd bytes are widened and multiplied apart. One product fits in 16 bits; two may not.
 #ifndef vi32_dot4

@@ -41,6 +41,23 @@ KILN_INLINE vi8 plain_narrow(const vi32 v[4], int32_t low, int32_t high) {
 }
 KILN_INLINE vi8 vi8_narrow_i8(const vi32 v[4]) { return plain_narrow(v, INT8_MIN, INT8_MAX); }
 KILN_INLINE vi8 vi8_narrow_u8(const vi32 v[4]) { return plain_narrow(v, 0, UINT8_MAX); }
+KILN_INLINE vi8 vi8_narrow_offset(const vi32 v[4], vi32 offsets) {
+  const int32_t offset = (int16_t)offsets.lanes[0];
+  vi8 result = plain_narrow(v, -offset, UINT8_MAX - offset);
+  for (size_t i = 0; i < VI8_BYTES; i++) result.bytes[i] = (uint8_t)(result.bytes[i] + offset);
+  return result;
+}
+
+KILN_INLINE vi8 vi8_max_u8(vi8 a, vi8 b) {
+  for (size_t i = 0; i < VI8_BYTES; i++)
+    a.bytes[i] = a.bytes[i] > b.bytes[i] ? a.bytes[i] : b.bytes[i];
+  return a;
+}
+KILN_INLINE vi8 vi8_min_u8(vi8 a, vi8 b) {
+  for (size_t i = 0; i < VI8_BYTES; i++)
+    a.bytes[i] = a.bytes[i] < b.bytes[i] ? a.bytes[i] : b.bytes[i];
+  return a;
+}
 
 KILN_INLINE vf32 vi32_to_f32(vi32 v) {
   float lanes[VF32_LANES];

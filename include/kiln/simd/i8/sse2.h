@@ -35,6 +35,18 @@ KILN_INLINE vi8 vi8_narrow_i8(const vi32 v[4]) {
 KILN_INLINE vi8 vi8_narrow_u8(const vi32 v[4]) {
   return _mm_packus_epi16(_mm_packs_epi32(v[0], v[1]), _mm_packs_epi32(v[2], v[3]));
 }
+KILN_INLINE vi8 vi8_narrow_offset(const vi32 v[4], vi32 offsets) {
+  return _mm_packus_epi16(_mm_adds_epi16(_mm_packs_epi32(v[0], v[1]), offsets),
+                          _mm_adds_epi16(_mm_packs_epi32(v[2], v[3]), offsets));
+}
+
+KILN_INLINE vi8 vi8_max_u8(vi8 a, vi8 b) { return _mm_max_epu8(a, b); }
+KILN_INLINE vi8 vi8_min_u8(vi8 a, vi8 b) { return _mm_min_epu8(a, b); }
+
+#define vi8_same vi8_same
+KILN_INLINE bool vi8_same(vi8 a, vi8 b) {
+  return _mm_movemask_epi8(_mm_cmpeq_epi8(a, b)) == 0xFFFF;
+}
 
 // Even and odd bytes are widened and multiplied apart.
 #ifndef vi32_dot4

@@ -34,6 +34,13 @@ KILN_INLINE vi8 vi8_narrow_u8(const vi32 v[4]) {
   return wasm_u8x16_narrow_i16x8(wasm_i16x8_narrow_i32x4(v[0], v[1]),
                                  wasm_i16x8_narrow_i32x4(v[2], v[3]));
 }
+KILN_INLINE vi8 vi8_narrow_offset(const vi32 v[4], vi32 offsets) {
+  return wasm_u8x16_narrow_i16x8(wasm_i16x8_add_sat(wasm_i16x8_narrow_i32x4(v[0], v[1]), offsets),
+                                 wasm_i16x8_add_sat(wasm_i16x8_narrow_i32x4(v[2], v[3]), offsets));
+}
+
+KILN_INLINE vi8 vi8_max_u8(vi8 a, vi8 b) { return wasm_u8x16_max(a, b); }
+KILN_INLINE vi8 vi8_min_u8(vi8 a, vi8 b) { return wasm_u8x16_min(a, b); }
 
 // Even and odd bytes are widened and multiplied apart.
 #ifndef vi32_dot4
