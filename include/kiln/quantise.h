@@ -9,6 +9,18 @@
 
 #include <kiln/types.h>
 
+// What the bytes of a tensor stand for: (byte - zero_point) * scale.
+typedef struct {
+  kiln_type type;      // KILN_I8 or KILN_U8
+  float scale;         // finite; above 0 for an output, and at least 0 for an input
+  int32_t zero_point;  // a value of `type`
+} kiln_quantisation;
+
+// Bounds on quantised values. Both are values of the tensor's type.
+typedef struct {
+  int32_t min, max;
+} kiln_i8_clamp;
+
 // output = saturate(round(input / scale) + zero_point). The quotient is a float, and ties round to
 // even. Infinities saturate, and NaN becomes the zero point.
 typedef struct {
