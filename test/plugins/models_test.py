@@ -113,6 +113,14 @@ def test_a_caller_overrides_each_weight():
         assert_same(kiln.run(feed), judge.run(None, feed))
 
 
+def test_an_index_that_a_caller_may_override():
+    b = Builder()
+    y = b.Gather(b.conv(b.input("x", [2, 8, 6, 6]), 8, 8), b.constant(0, "index"))
+    b.input("index", [], TensorProto.INT64)
+    feed = {"x": b.floats(2, 8, 6, 6)}
+    assert list(checked(b.model(y), feed, feed | {"index": np.array(1)}).left()) == ["Gather"]
+
+
 def test_both_branches_of_an_if():
     b = Builder()
     x = b.Relu(b.conv(b.input("x", [1, 8, 6, 6]), 8, 8))

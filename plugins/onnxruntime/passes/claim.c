@@ -6,7 +6,7 @@
 #include "passes/gain.h"
 
 typedef struct candidate {
-  importer* import;
+  struct survey* survey;
   const OrtNode* source;
   const char* reason;   // why it is left; NULL if Kiln takes it
   bool is_taken;        // by another provider, or by Kiln in an earlier round
@@ -17,8 +17,9 @@ typedef struct candidate {
   bool gains;                // on a leader: one of them is faster in Kiln
 } candidate;
 
-typedef struct {
+typedef struct survey {
   importer import;
+  importer overridden;  // as for a run that gives other weights, which must work too
   const options* chosen;
   candidate* candidates;
   candidate** producers;  // by a value's slot in import.values
@@ -34,9 +35,11 @@ static candidate* producer_for(const survey* all, const OrtValueInfo* of) {
 
 static void try_import(void* context) {
   candidate* each = context;
-  const node* before = each->import->graph->last;
-  import_node(each->import, each->source);
-  each->first = before != NULL ? before->next : each->import->graph->first;
+  survey* all = each->survey;
+  import_node(&all->overridden, each->source);
+  const node* before = all->import.graph->last;
+  import_node(&all->import, each->source);
+  each->first = before->next;
 }
 
 // Integers are worked out while planning, and so must not be a run's data.
@@ -90,7 +93,7 @@ static const char* reason_to_leave(survey* all, candidate* each) {
 static void judge_nodes(survey* all) {
   for (size_t i = 0; i < all->import.node_count; i++) {
     candidate* each = &all->candidates[i];
-    *each = (candidate){.import = &all->import, .source = all->import.nodes[i], .leader = each};
+    *each = (candidate){.survey = all, .source = all->import.nodes[i], .leader = each};
     each->reason = reason_to_leave(all, each);
     const value_list outputs = outputs_of(all->import.scratch, each->source);
     for (size_t j = 0; j < outputs.count; j++) {
@@ -142,12 +145,11 @@ static size_t find_stages(survey* all) {
 void claim_regions(graph* scratch, const OrtGraph* source, const options* chosen, const report* to,
                    size_t* regions, OrtEpGraphSupportInfo* support) {
   pool* memory = &scratch->memory;
-  survey all = {.import = {.graph = scratch,
-                           .scratch = memory,
-                           .operators = onnx_operators,
-                           .trusts_defaults = true},
-                .chosen = chosen};
+  const importer blank = {.graph = scratch, .scratch = memory, .operators = onnx_operators};
+  survey all = {.import = blank, .overridden = blank, .chosen = chosen};
+  all.import.trusts_defaults = true;
   begin_import(&all.import, source);
+  begin_import(&all.overridden, source);
   const size_t count = all.import.node_count;
   all.candidates = TAKE(memory, candidate, count);
   all.producers = TAKE(memory, candidate*, all.import.slot_count);
