@@ -19,6 +19,9 @@ typedef union {
 typedef struct {
   uint8_t b[16];
 } __m128i, __m128i_u;
+typedef struct {
+  uint8_t b[32];
+} __m256i, __m256i_u;
 typedef uint16_t __mmask16;
 typedef uint32_t __mmask32;
 typedef uint64_t __mmask64;

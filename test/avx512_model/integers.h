@@ -13,6 +13,9 @@ MODEL void _mm512_mask_storeu_epi8(void* p, __mmask64 k, __m512i a) {
     if (SELECTED(k)) ((uint8_t*)p)[n] = a.b[n];
   }
 }
+MODEL __m256i _mm256_loadu_si256(const __m256i_u* p) { return *p; }
+LANEWISE(_mm512_cvtepi8_epi16(__m256i a), h, (int16_t)(int8_t)a.b[n])
+LANEWISE(_mm512_cvtepu8_epi16(__m256i a), h, a.b[n])
 LANEWISE(_mm512_cvtepi8_epi32(__m128i a), i, (int32_t)(int8_t)a.b[n])
 
 // NaN and numbers out of range give the lowest integer.
@@ -80,6 +83,8 @@ MODEL __m512i _mm512_madd_epi16(__m512i a, __m512i b) {
   for (int n = 0; n < 32; n++) sums.i[n / 2] = (int32_t)(sums.i[n / 2] + (int64_t)a.h[n] * b.h[n]);
   return sums;
 }
+
+#define _mm512_dpwssd_epi32(sums, a, b) _mm512_add_epi32(sums, _mm512_madd_epi16(a, b))
 
 MODEL __m512i _mm512_dpbusd_epi32(__m512i sums, __m512i u, __m512i s) {
   for (int n = 0; n < 64; n++)

@@ -120,6 +120,35 @@ static void check_tail(uint8_t* tail, size_t count, const uint8_t* values) {
   EXPECT_BYTES(vi8_load_tail(tail, count), i < count ? values[i] : 0);
 }
 
+#define EXPECT_SHORTS(vector, meaning) EXPECT_LANES(int16_t, vi8_store, vector, meaning)
+
+static void check_shorts(const uint8_t* bytes, const uint8_t* more) {
+  int16_t a[2 * LANES], b[2 * LANES];
+  int32_t sums[LANES];
+  memcpy(a, bytes, BYTES);
+  memcpy(b, more, BYTES);
+  memcpy(sums, more + 1, BYTES);
+  const vi8 va = vi8_load(a), vb = vi8_load(b);
+  const vi32 sum = vi32_load(sums);
+  EXPECT_SHORTS(vi16_load_u8(bytes), bytes[i]);
+  EXPECT_SHORTS(vi16_load_i8(bytes), (int8_t)bytes[i]);
+  EXPECT_SHORTS(vi16_splat(a[0]), a[0]);
+  EXPECT_SHORTS(vi16_add(va, vb), (int16_t)(a[i] + b[i]));
+  EXPECT_SHORTS(vi16_sub(va, vb), (int16_t)(a[i] - b[i]));
+  EXPECT_INTEGERS(vi32_shift_right(vi32_compute_now(sum), 2), sums[i] >> 2);
+  EXPECT_BYTES(vword_spread(vword_load(bytes)), bytes[i % 4]);
+#define DOT(x, y, j) ((int64_t)(x)[j] * (y)[j] + (int64_t)(x)[(j) + 1] * (y)[(j) + 1])
+  EXPECT_INTEGERS(vi32_dot2(sum, va, vb), (int32_t)(sums[i] + DOT(a, b, 2 * i)));
+  EXPECT_INTEGERS(vi32_dot2_word(sum, vword_load(a), vb),
+                  (int32_t)(sums[i] + DOT(a, b + 2 * i, 0)));
+  const int8_t *s = (const int8_t*)bytes, *t = (const int8_t*)more;
+  EXPECT_INTEGERS(vi32_dot4_signed(sum, va, vb),
+                  (int32_t)(sums[i] + DOT(s, t, 4 * i) + DOT(s, t, 4 * i + 2)));
+  EXPECT_INTEGERS(vi32_dot4_signed_word(sum, vword_load(s), vb),
+                  (int32_t)(sums[i] + DOT(s, t + 4 * i, 0) + DOT(s, t + 4 * i, 2)));
+#undef DOT
+}
+
 static double dot4(const uint8_t* u, const int8_t* s) {
   return u[0] * s[0] + u[1] * s[1] + u[2] * s[2] + u[3] * s[3];
 }
@@ -146,6 +175,7 @@ int count_wrong_integer_lanes(void) {
     check_tail(kiln_guarded_take(&memory, count, true), count, shuffled);
   for (size_t first = 0; first < 256; first++) {
     check_bytes(shuffled + first, shuffled + 255 - first);
+    check_shorts(shuffled + first, shuffled + 255 - first);
     check_widening(kiln_guarded_take(&memory, LANES, true), first);
     check_dot_product(first, 0);
     check_dot_product(first, 29);

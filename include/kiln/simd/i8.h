@@ -15,10 +15,13 @@
 //   vi8_max_u8, vi8_min_u8 (a, b)
 //   vi32_to_f32(v)
 //   vi32_round(v)                                     half to even, for |v| up to 2^22
+//   vi16_load_i8(p), vi16_load_u8(p)                  half a vector of bytes, widened to a vi8 that
+//                                                     holds int16_t
+//   vi32_dot2(sum, a, b)                              sum + the two products of each lane's int16_t
 //   vi32_dot4(sum, u, s)                              sum + the four products of each lane's
 //                                                     unsigned bytes in u and signed bytes in s
 //
-// The dot product never saturates. A feature that has an instruction for it defines a macro of that
+// Dot products never saturate. A feature that has an instruction for one defines a macro of that
 // name in its own header. An ISA overrides the primitives below in the same way.
 //
 // An ISA whose shuffles beat a load for each byte also defines the macro vi8_lookup(table, v), in
@@ -59,6 +62,8 @@ typedef union {
   uint8_t bytes[VI8_BYTES];
   int32_t lanes[VF32_LANES];
   uint8_t all __attribute__((vector_size(VI8_BYTES)));
+  uint16_t all16 __attribute__((vector_size(VI8_BYTES)));
+  int32_t all32 __attribute__((vector_size(VI8_BYTES)));
 } vi8_bits;
 
 KILN_INLINE vi8_bits vi8_bits_of(vi8 v) {
@@ -123,6 +128,67 @@ KILN_INLINE vi8 vi8_load_pair(vi8 v, size_t half, const void* p, const void* q) 
 }
 #endif
 
+// ---- Wider integers
+
+KILN_INLINE vi8 vi16_splat(int16_t x) {
+  vi8_bits bits;
+  vi32_store(bits.lanes, vi32_splat((int32_t)((uint16_t)x * 0x10001u)));
+  return vi8_load(&bits);
+}
+
+// Both wrap round.
+KILN_INLINE vi8 vi16_add(vi8 a, vi8 b) {
+  return vi8_load(&(vi8_bits){.all16 = vi8_bits_of(a).all16 + vi8_bits_of(b).all16});
+}
+KILN_INLINE vi8 vi16_sub(vi8 a, vi8 b) {
+  return vi8_load(&(vi8_bits){.all16 = vi8_bits_of(a).all16 - vi8_bits_of(b).all16});
+}
+
+// v / 2^count, rounded down.
+KILN_INLINE vi32 vi32_shift_right(vi32 v, int count) {
+  vi8_bits bits;
+  vi32_store(bits.lanes, v);
+  bits.all32 >>= count;
+  return vi32_load(bits.lanes);
+}
+
+// ---- Dot products
+
+// Returns v, and keeps the compiler from putting off or regrouping the sum that made it, which in a
+// tile that fills the registers would spill.
+#ifndef vi32_compute_now
+KILN_INLINE vi32 vi32_compute_now(vi32 v) { return v; }
+#endif
+
+// vi32_dot4() with signed bytes on both sides. It is a macro where it is the cheaper of the two.
+#ifndef vi32_dot4_signed
+KILN_INLINE vi32 vi32_dot4_signed(vi32 sum, vi8 a, vi8 b) {
+  const vi8 top = vi8_splat(0x80);
+  return vi32_sub(vi32_dot4(sum, vi8_xor(a, top), b), vi32_dot4(vi32_splat(0), top, b));
+}
+#endif
+
+// A word is four bytes from any address. vword_spread() has it in every lane, and a dot product
+// whose name ends in _word takes it as if it were spread.
+#ifndef vword_load
+typedef vi8 vword;
+KILN_INLINE vword vword_load(const void* p) {
+  int32_t word;
+  memcpy(&word, p, sizeof word);
+  vi8_bits bits;
+  vi32_store(bits.lanes, vi32_splat(word));
+  return vi8_load(&bits);
+}
+KILN_INLINE vi8 vword_spread(vword a) { return a; }
+KILN_INLINE vi32 vi32_dot2_word(vi32 sum, vword a, vi8 b) { return vi32_dot2(sum, a, b); }
+#endif
+
+#ifndef vi32_dot4_signed_word
+KILN_INLINE vi32 vi32_dot4_signed_word(vi32 sum, vword a, vi8 b) {
+  return vi32_dot4_signed(sum, vword_spread(a), b);
+}
+#endif
+
 // ---- Quantising
 
 // Flipping the top bit of an int8_t gives a uint8_t that is 128 more. So one kernel serves both
@@ -158,6 +224,13 @@ KILN_INLINE vi32 vi32_round_any(vf32 v) {
   const vf32 number = vf32_keep(v, vf32_equal(v, v));
   return vi32_round(vf32_clamp(number, vf32_splat(-512.0f), vf32_splat(512.0f)));
 }
+
+// round(v) for |v| below 2^31, if it is to become a byte: a value beyond 512 may be cut to that.
+#ifndef vi32_round_far
+KILN_INLINE vi32 vi32_round_far(vf32 v) {
+  return vi32_round(vf32_clamp(v, vf32_splat(-512.0f), vf32_splat(512.0f)));
+}
+#endif
 
 // round(v) + zero_point, ready to be narrowed. The zero point is added last, because an odd one
 // would turn ties the other way.

@@ -14,4 +14,8 @@ KILN_INLINE int32x4_t vi32_dot4(int32x4_t sum, uint8x16_t u, uint8x16_t s) {
       vsubq_u32(vreinterpretq_u32_s32(centred), vreinterpretq_u32_s32(offset)));
 }
 
+#define vi32_dot4_signed(sum, a, b) vdotq_s32(sum, vreinterpretq_s8_u8(a), vreinterpretq_s8_u8(b))
+#define vi32_dot4_signed_word(sum, a, b) \
+  vdotq_lane_s32(sum, vreinterpretq_s8_u8(b), vreinterpret_s8_u8(a), 0)
+
 #endif  // KILN_SIMD_NEONDOT_H

@@ -86,6 +86,27 @@ KILN_INLINE vi8 vi8_lookup(const uint8_t table[256], vi8 v) {
   return _mm256_blendv_epi8(found[0], found[1], v);
 }
 
+KILN_INLINE vi8 vi16_load_i8(const void* p) {
+  return _mm256_cvtepi8_epi16(_mm_loadu_si128((const __m128i_u*)p));
+}
+KILN_INLINE vi8 vi16_load_u8(const void* p) {
+  return _mm256_cvtepu8_epi16(_mm_loadu_si128((const __m128i_u*)p));
+}
+
+#define vi32_round_far vi32_round
+
+#define vi32_compute_now vi32_compute_now
+KILN_INLINE vi32 vi32_compute_now(vi32 v) {
+  __asm__("" : "+x"(v));
+  return v;
+}
+
+#ifndef vi32_dot2
+KILN_INLINE vi32 vi32_dot2(vi32 sum, vi8 a, vi8 b) {
+  return vi32_add(sum, _mm256_madd_epi16(a, b));
+}
+#endif
+
 // Even and odd bytes are widened and multiplied apart, because vpmaddubsw saturates in 16 bits.
 #ifndef vi32_dot4
 KILN_INLINE vi32 vi32_dot4(vi32 sum, vi8 u, vi8 s) {

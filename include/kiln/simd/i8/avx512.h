@@ -64,7 +64,7 @@ KILN_INLINE void vi8_store_quarter(void* p, vi8 v, size_t quarter) {
 }
 
 // A load can repeat 16 bytes in every quarter for free, which brings them within a shuffle's reach.
-#define AVX512_IN_EVERY_BYTE(i, unused) ((i) * 0x01010101)
+#define AVX512_IN_EVERY_BYTE(i, unused) ((i)*0x01010101)
 KILN_INLINE vi8 avx512_load_slot(vi8 v, size_t slot, const void* p) {
   return _mm512_mask_shuffle_epi8(v, UINT64_C(0x1111111111111111) << slot,
                                   _mm512_broadcast_i32x4(_mm_loadu_si128((const __m128i_u*)p)),
@@ -92,6 +92,29 @@ KILN_INLINE vi8 vi8_lookup(const uint8_t table[256], vi8 v) {
   const __m512i high = _mm512_mask_blend_epi8(odd_places, _mm512_srli_epi16(even, 8), odd);
   return _mm512_mask_blend_epi8(_mm512_test_epi8_mask(v, vi32_splat(0x01010101)), low, high);
 }
+
+KILN_INLINE vi8 vi16_load_i8(const void* p) {
+  return _mm512_cvtepi8_epi16(_mm256_loadu_si256((const __m256i_u*)p));
+}
+KILN_INLINE vi8 vi16_load_u8(const void* p) {
+  return _mm512_cvtepu8_epi16(_mm256_loadu_si256((const __m256i_u*)p));
+}
+
+#define vi32_round_far vi32_round
+
+#ifdef __AVX512F__  // the model has no such registers
+#define vi32_compute_now vi32_compute_now
+KILN_INLINE vi32 vi32_compute_now(vi32 v) {
+  __asm__("" : "+v"(v));
+  return v;
+}
+#endif
+
+#ifndef vi32_dot2
+KILN_INLINE vi32 vi32_dot2(vi32 sum, vi8 a, vi8 b) {
+  return vi32_add(sum, _mm512_madd_epi16(a, b));
+}
+#endif
 
 // Even and odd bytes are widened and multiplied apart, because vpmaddubsw saturates in 16 bits.
 #ifndef vi32_dot4

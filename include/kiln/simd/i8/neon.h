@@ -80,6 +80,46 @@ KILN_INLINE vi8 vi8_lookup(const uint8_t table[256], vi8 v) {
 }
 #endif
 
+KILN_INLINE vi8 vi16_load_i8(const void* p) {
+  return vreinterpretq_u8_s16(vmovl_s8(vld1_s8((const int8_t*)p)));
+}
+KILN_INLINE vi8 vi16_load_u8(const void* p) {
+  return vreinterpretq_u8_u16(vmovl_u8(vld1_u8((const uint8_t*)p)));
+}
+
+#ifdef __aarch64__
+#define vi32_round_far vi32_round
+#endif
+
+// The first int16 of each lane, and the second.
+KILN_INLINE int16x4_t neon_firsts(vi8 v) { return vmovn_s32(vreinterpretq_s32_u8(v)); }
+KILN_INLINE int16x4_t neon_seconds(vi8 v) { return vshrn_n_s32(vreinterpretq_s32_u8(v), 16); }
+
+KILN_INLINE vi32 vi32_dot2(vi32 sum, vi8 a, vi8 b) {
+  return vmlal_s16(vmlal_s16(sum, neon_firsts(a), neon_firsts(b)), neon_seconds(a),
+                   neon_seconds(b));
+}
+
+// Products can take one lane of a register, so a word need not be repeated.
+#define vword_load vword_load
+typedef uint8x8_t vword;
+KILN_INLINE vword vword_load(const void* p) {
+#ifdef __aarch64__
+  float word;
+  memcpy(&word, p, sizeof word);
+  return vreinterpret_u8_f32((float32x2_t){word, 0});
+#else
+  return neon_load_4_bytes((const uint8_t*)p);
+#endif
+}
+KILN_INLINE vi8 vword_spread(vword a) {
+  return vreinterpretq_u8_u32(vdupq_lane_u32(vreinterpret_u32_u8(a), 0));
+}
+KILN_INLINE vi32 vi32_dot2_word(vi32 sum, vword a, vi8 b) {
+  const int16x4_t pair = vreinterpret_s16_u8(a);
+  return vmlal_lane_s16(vmlal_lane_s16(sum, neon_firsts(b), pair, 0), neon_seconds(b), pair, 1);
+}
+
 // Even and odd bytes are widened and multiplied apart. One product fits in 16 bits; two may not.
 #ifndef vi32_dot4
 KILN_INLINE vi32 vi32_dot4(vi32 sum, vi8 u, vi8 s) {

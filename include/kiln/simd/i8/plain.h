@@ -73,6 +73,25 @@ KILN_INLINE vi32 vi32_round(vf32 v) {
   return vi32_sub(bits, vi32_splat(VI32_ROUNDER_BITS));
 }
 
+KILN_INLINE vi8 plain_widen(const void* p, bool is_signed) {
+  int16_t wide[2 * VF32_LANES];
+  KILN_UNROLLED
+  for (size_t i = 0; i < 2 * VF32_LANES; i++) {
+    wide[i] = is_signed ? (int16_t)((const int8_t*)p)[i] : (int16_t)((const uint8_t*)p)[i];
+  }
+  return vi8_load(wide);
+}
+KILN_INLINE vi8 vi16_load_i8(const void* p) { return plain_widen(p, true); }
+KILN_INLINE vi8 vi16_load_u8(const void* p) { return plain_widen(p, false); }
+
+KILN_INLINE vi32 vi32_dot2(vi32 sum, vi8 a, vi8 b) {
+  int16_t x[VF32_LANES][2], y[VF32_LANES][2];
+  vi8_store(x, a);
+  vi8_store(y, b);
+  PLAIN_RETURN_LANES((uint32_t)sum.lanes[i] + (uint32_t)(x[i][0] * y[i][0]) +
+                     (uint32_t)(x[i][1] * y[i][1]));
+}
+
 #ifndef vi32_dot4
 KILN_INLINE vi32 vi32_dot4(vi32 sum, vi8 u, vi8 s) {
   vi32 dots = {{0}};

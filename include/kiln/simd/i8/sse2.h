@@ -48,6 +48,18 @@ KILN_INLINE bool vi8_same(vi8 a, vi8 b) {
   return _mm_movemask_epi8(_mm_cmpeq_epi8(a, b)) == 0xFFFF;
 }
 
+KILN_INLINE vi8 vi16_load_i8(const void* p) {
+  const __m128i bytes = _mm_loadu_si64(p);
+  return _mm_srai_epi16(_mm_unpacklo_epi8(bytes, bytes), 8);
+}
+KILN_INLINE vi8 vi16_load_u8(const void* p) {
+  return _mm_unpacklo_epi8(_mm_loadu_si64(p), _mm_setzero_si128());
+}
+
+#define vi32_round_far vi32_round
+
+KILN_INLINE vi32 vi32_dot2(vi32 sum, vi8 a, vi8 b) { return vi32_add(sum, _mm_madd_epi16(a, b)); }
+
 // Even and odd bytes are widened and multiplied apart.
 #ifndef vi32_dot4
 KILN_INLINE vi32 vi32_dot4(vi32 sum, vi8 u, vi8 s) {

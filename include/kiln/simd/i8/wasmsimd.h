@@ -42,6 +42,13 @@ KILN_INLINE vi8 vi8_narrow_offset(const vi32 v[4], vi32 offsets) {
 KILN_INLINE vi8 vi8_max_u8(vi8 a, vi8 b) { return wasm_u8x16_max(a, b); }
 KILN_INLINE vi8 vi8_min_u8(vi8 a, vi8 b) { return wasm_u8x16_min(a, b); }
 
+KILN_INLINE vi8 vi16_load_i8(const void* p) { return wasm_i16x8_load8x8(p); }
+KILN_INLINE vi8 vi16_load_u8(const void* p) { return wasm_u16x8_load8x8(p); }
+
+KILN_INLINE vi32 vi32_dot2(vi32 sum, vi8 a, vi8 b) {
+  return vi32_add(sum, wasm_i32x4_dot_i16x8(a, b));
+}
+
 // Even and odd bytes are widened and multiplied apart.
 #ifndef vi32_dot4
 KILN_INLINE vi32 vi32_dot4(vi32 sum, vi8 u, vi8 s) {
