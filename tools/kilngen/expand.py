@@ -9,6 +9,7 @@ from kilngen.fields import Table
 from kilngen.isa import Isa
 from kilngen.jinja import Renderer
 from kilngen.manifest import C_IDENTIFIER, VARIANT_KEYS, Family, Operation, Signature
+from kilngen.resources import element_types
 
 MAX_KERNELS = 4096  # of one family
 
@@ -152,7 +153,9 @@ def _make_kernel(
 
     def packing(table: Table) -> Packing:
         panel = number("panel", signature.text("tile_columns", "lanes"), table=table)
-        return Packing(panel, number("k_group", "1", table=table), table.get("type", str))
+        element = renderer.format(table, table.get("type", str), values)
+        table.check_known("type", [element], element_types())
+        return Packing(panel, number("k_group", "1", table=table), element)
 
     for rule in signature.table.get_list("require", str):
         if not renderer.evaluate(signature.table, rule, values):

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from kilngen.fields import GeneratorError, Table
-from kilngen.resources import element_types
 
 MAX_DIMENSIONS = 6  # KILN_MAX_DIMENSIONS
 MAX_KINDS = 32  # the bits of kiln_kernel.default_kinds
@@ -158,7 +157,6 @@ def _load_signature(name: str, table: Table) -> Signature:
 
 def _load_packing(table: Table) -> Table:
     table.allow("type", "panel", "k_group")
-    table.check_known("type", [table.get("type", str)], element_types())
     return table
 
 
