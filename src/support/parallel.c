@@ -2,6 +2,7 @@
 
 #include <stdatomic.h>
 
+#include "support/float_mode.h"
 #include "support/sizes.h"
 
 enum { MAX_THREADS = 1024 };
@@ -14,16 +15,20 @@ typedef struct {
   void (*job)(const void* context, size_t slot, size_t index);
   const void* context;
   size_t jobs;
+  kiln_float_mode mode;  // the caller's, in which every job runs so that threads change no bit
   atomic_size_t next;
 } job_queue;
 
 // A task's first job is its own index, so a thread tends to meet the same rows in the next layer.
 static void drain(void* opaque, size_t slot) {
   job_queue* queue = opaque;
+  const kiln_float_mode own = kiln_float_mode_get();
+  if (own != queue->mode) kiln_float_mode_set(queue->mode);
   for (size_t index = slot; index < queue->jobs;
        index = atomic_fetch_add_explicit(&queue->next, 1, memory_order_relaxed)) {
     queue->job(queue->context, slot, index);
   }
+  if (own != queue->mode) kiln_float_mode_set(own);
 }
 
 void kiln_parallel_jobs(const kiln_threads* threads, size_t jobs,
@@ -34,7 +39,7 @@ void kiln_parallel_jobs(const kiln_threads* threads, size_t jobs,
     for (size_t index = 0; index < jobs; index++) job(context, 0, index);
     return;
   }
-  job_queue queue = {job, context, jobs, tasks};
+  job_queue queue = {job, context, jobs, kiln_float_mode_get(), tasks};
   threads->run(threads->pool, drain, &queue, tasks);
 }
 

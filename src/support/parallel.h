@@ -1,4 +1,4 @@
-// Spreads work over the caller's threads.
+// Spreads work over the caller's threads, in the caller's floating-point mode.
 #ifndef KILN_SUPPORT_PARALLEL_H
 #define KILN_SUPPORT_PARALLEL_H
 

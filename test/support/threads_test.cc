@@ -1,9 +1,15 @@
 // Real threads: first use, shared objects, and the adapters. The sanitize suite adds TSan.
+#include <unistd.h>
+
+#include <cfenv>
+#include <ctime>
 #include <latch>
+#include <set>
 #include <thread>
 
 #include "conv_methods.h"
 #include "fresh_process.h"
+#include "support/float_mode.h"
 
 #ifdef KILN_TEST_PTHREADPOOL
 #include <kiln/pthreadpool.h>
@@ -107,6 +113,59 @@ TEST(Threads, EachHaveTheirOwnLastError) {
   });
 }
 
+#ifdef __x86_64__
+constexpr kiln_float_mode kFlushToZero = 0x8040;
+#elif defined(__arm__) || defined(__aarch64__)
+constexpr kiln_float_mode kFlushToZero = 1 << 24;
+#else
+constexpr kiln_float_mode kFlushToZero = 0;
+#endif
+
+// Runs each task on a thread in the mode that `pool` points to, which the task must leave there.
+void RunInOwnMode(void* pool, void (*task)(void*, size_t), void* context, size_t tasks) {
+  const kiln_float_mode own = *static_cast<kiln_float_mode*>(pool);
+  Together(tasks, [=](size_t index) {
+    kiln_float_mode_set(own);
+    task(context, index);
+    EXPECT_EQ(kiln_float_mode_get(), own);
+  });
+}
+
+// How many of many products of 1e-20 and 1e-20, which is subnormal, come out as 0.
+size_t FlushedProducts(kiln_float_mode caller, kiln_float_mode workers) {
+  std::vector<float> values(1 << 16, 1e-20f);
+  const float tiny = 1e-20f;
+  const kiln_threads threads = {2, &workers, RunInOwnMode};
+  const kiln_f32_scale_args args = {
+      1, 1, values.size(), values.data(), &tiny, nullptr, values.data(), nullptr, &threads};
+  const Table scalar = MakeTable({.max_isa = "scalar"});  // 32-bit NEON always flushes
+  const kiln_float_mode before = kiln_float_mode_get();
+  kiln_float_mode_set(caller);
+  EXPECT_EQ(kiln_f32_scale(scalar.get(), &args), KILN_OK);
+  EXPECT_EQ(kiln_float_mode_get(), caller);
+  kiln_float_mode_set(before);
+  return static_cast<size_t>(std::ranges::count(values, 0.0f));
+}
+
+TEST(FloatMode, TheCallerAloneDecidesOnFlushingToZero) {
+  if (kFlushToZero == 0) GTEST_SKIP() << "this CPU has no such mode";
+  const kiln_float_mode usual = kiln_float_mode_get();
+  EXPECT_EQ(FlushedProducts(usual | kFlushToZero, usual), size_t{1} << 16);
+  EXPECT_EQ(FlushedProducts(usual, usual | kFlushToZero), 0u);
+}
+
+TEST(FloatMode, EveryOperatorRoundsAsTheCallerDoes) {
+  const Network network;
+  kiln_float_mode workers = kiln_float_mode_get();
+  const kiln_threads threads = {3, &workers, RunInOwnMode};
+  const auto nearest = network.Run(nullptr);
+  ASSERT_EQ(std::fesetround(FE_UPWARD), 0);
+  const auto serial = network.Run(nullptr), threaded = network.Run(&threads);
+  ASSERT_EQ(std::fesetround(FE_TONEAREST), 0);
+  EXPECT_FALSE(serial == nearest);
+  EXPECT_TRUE(threaded == serial);
+}
+
 TEST(Adapters, PthreadpoolGivesTheSerialBits) {
 #ifdef KILN_TEST_PTHREADPOOL
   const Network network;
@@ -118,6 +177,40 @@ TEST(Adapters, PthreadpoolGivesTheSerialBits) {
   EXPECT_EQ(kiln_pthreadpool_threads(nullptr).count, 1u);
 #else
   GTEST_SKIP() << "built without pthreadpool";
+#endif
+}
+
+TEST(Adapters, PthreadpoolRestsWhenToldTo) {
+#ifdef KILN_TEST_PTHREADPOOL
+  const Network network;
+  pthreadpool_t pool = pthreadpool_create(2);
+  const kiln_threads threads = kiln_pthreadpool_threads(pool);
+  const auto first = network.Run(&threads);
+  kiln_pthreadpool_rest(pool);
+  const std::clock_t start = std::clock();  // the CPU time of all threads
+  std::this_thread::sleep_for(std::chrono::milliseconds(200));
+  EXPECT_LT(std::clock() - start, CLOCKS_PER_SEC / 200);
+  EXPECT_TRUE(network.Run(&threads) == first);
+  pthreadpool_destroy(pool);
+#else
+  GTEST_SKIP() << "built without pthreadpool";
+#endif
+}
+
+TEST(Adapters, OpenMpKeepsOneTeamHoweverFewTheTasks) {
+#ifdef _OPENMP
+  const kiln_threads threads = kiln_openmp_threads(6);
+  std::set<pid_t> seen;
+  for (const size_t tasks : {6, 2, 6, 3, 5, 6}) {
+    std::vector<pid_t> ids(tasks);
+    threads.run(
+        threads.pool, [](void* all, size_t i) { static_cast<pid_t*>(all)[i] = gettid(); },
+        ids.data(), tasks);
+    seen.insert(ids.begin(), ids.end());
+  }
+  EXPECT_EQ(seen.size(), 6u);
+#else
+  GTEST_SKIP() << "built without OpenMP";
 #endif
 }
 

@@ -14,10 +14,7 @@ class Pool {
   const kiln_threads* threads() const { return &threads_; }
 
   // Otherwise the workers would spin through the next competitor's slice.
-  void put_to_sleep() const {
-    pthreadpool_parallelize_1d(
-        pool_, [](void*, size_t) {}, nullptr, threads_.count, PTHREADPOOL_FLAG_YIELD_WORKERS);
-  }
+  void put_to_sleep() const { kiln_pthreadpool_rest(pool_); }
 
  private:
   pthreadpool_t pool_;
