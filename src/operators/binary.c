@@ -50,7 +50,7 @@ kiln_status kiln_f32_binary(const kiln_table* table, const kiln_f32_binary_args*
   binary_work work = {.matrix = {.a = args->a, .b = args->b, .output = args->output}};
   KILN_TRY(kiln_check_clamp(args->clamp, &work.matrix.clamp));
   const size_t count = kiln_times3(args->outer, args->channels, args->inner);
-  if (count == 0) return KILN_OK;
+  if (count == 0) return kiln_empty_run("binary", "outer, channels or inner");
   const size_t b_count = args->operand == KILN_OPERAND_TENSOR    ? count
                          : args->operand == KILN_OPERAND_CHANNEL ? args->channels
                                                                  : 1;

@@ -37,7 +37,7 @@ kiln_status kiln_f32_image_to_tensor(const kiln_table* table,
   const size_t width = args->width;
   const size_t height = args->height;
   const size_t channels = mapping.tensor_channels;
-  if (width == 0 || height == 0) return KILN_OK;
+  if (width == 0 || height == 0) return kiln_empty_run("image_to_tensor", "width or height");
 
   const size_t row_bytes = kiln_times(width, mapping.pixel_bytes);
   const size_t row_stride = args->row_stride != 0 ? args->row_stride : row_bytes;

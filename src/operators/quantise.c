@@ -115,7 +115,7 @@ static kiln_status convert(const kiln_table* table, conversion call) {
   }
   KILN_TRY(kiln_check_threads(call.threads));
   const size_t count = kiln_times3(call.outer, call.channels, call.inner);
-  if (count == 0) return KILN_OK;
+  if (count == 0) return kiln_empty_run("quantise or dequantise", "outer, channels or inner");
   KILN_TRY(check_buffers(&call, count));
   KILN_TRY(check_channels(&call));
 

@@ -46,7 +46,7 @@ kiln_status kiln_f32_scale(const kiln_table* table, const kiln_f32_scale_args* a
   KILN_TRY(kiln_check_threads(args->threads));
   const size_t channels = args->channels;
   const size_t count = kiln_times3(args->outer, channels, args->inner);
-  if (count == 0) return KILN_OK;
+  if (count == 0) return kiln_empty_run("scale", "outer, channels or inner");
   const kiln_buffer input = kiln_floats("input (outer x channels x inner)", args->input, count);
   const kiln_buffer output = kiln_floats("output", args->output, count);
   KILN_TRY(kiln_check_buffer(input));

@@ -41,7 +41,7 @@ kiln_status kiln_f32_transpose(const kiln_table* table, const kiln_f32_transpose
   KILN_TRY(kiln_check_threads(args->threads));
   const size_t pixels = kiln_times(args->height, args->width);
   const size_t count = kiln_times3(args->batch, args->channels, pixels);
-  if (count == 0) return KILN_OK;
+  if (count == 0) return kiln_empty_run("transpose", "batch, channels, height or width");
   const kiln_buffer input =
       kiln_floats("input (batch x channels x height x width)", args->input, count);
   const kiln_buffer output = kiln_floats("output", args->output, count);

@@ -48,7 +48,7 @@ kiln_status kiln_f32_unary(const kiln_table* table, const kiln_f32_unary_args* a
   unary_work work = {.whole = {.input = args->input, .output = args->output, .slope = args->slope}};
   KILN_TRY(kiln_check_clamp(args->clamp, &work.whole.clamp));
   KILN_TRY(kiln_check_threads(args->threads));
-  if (args->count == 0) return KILN_OK;
+  if (args->count == 0) return kiln_empty_run("unary", "count");
   const kiln_buffer input = kiln_floats("input (count)", args->input, args->count);
   const kiln_buffer output = kiln_floats("output", args->output, args->count);
   KILN_TRY(kiln_check_buffer(input));

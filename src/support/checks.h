@@ -5,6 +5,7 @@
 #include <kiln/base.h>
 
 #include "support/error.h"
+#include "support/log.h"
 #include "support/sizes.h"
 
 // One of the caller's buffers.

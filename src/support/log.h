@@ -1,14 +1,16 @@
+// Lines on standard error, for those who set KILN_LOG.
 #ifndef KILN_SUPPORT_LOG_H
 #define KILN_SUPPORT_LOG_H
 
-#include <stdbool.h>
-#include <stdlib.h>
-#include <string.h>
+#include <kiln/base.h>
 
-// Whether KILN_LOG asks for one line on stderr, "kiln: <shape> -> <plan>", per created operator.
-static inline bool kiln_log_wanted(void) {
-  const char* value = getenv("KILN_LOG");
-  return value != NULL && value[0] != '\0' && strcmp(value, "0") != 0;
-}
+bool kiln_log_wanted(void);
+
+// Prints "kiln: ", the message and a newline, if the log is wanted.
+void kiln_log(const char* format, ...) __attribute__((format(printf, 1, 2)));
+
+// What an operator returns when a size is 0. That is no error, but it is often a field that was
+// never set, so the log names the `work` and the `sizes` that may be to blame.
+kiln_status kiln_empty_run(const char* work, const char* sizes);
 
 #endif  // KILN_SUPPORT_LOG_H

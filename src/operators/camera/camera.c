@@ -133,7 +133,7 @@ kiln_status kiln_f32_camera_to_tensor(const kiln_table* table,
   }
   const size_t channels = plan.mapping.tensor_channels;
   const size_t count = kiln_times3(args->output_height, args->output_width, channels);
-  if (count == 0) return KILN_OK;
+  if (count == 0) return kiln_empty_run("camera_to_tensor", "output_width or output_height");
   const kiln_buffer output =
       kiln_floats("output (output_height x output_width x channels)", args->output, count);
   KILN_TRY(kiln_check_buffer(output));

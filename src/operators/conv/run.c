@@ -204,7 +204,9 @@ kiln_status kiln_conv_run(const conv_layer* conv, const conv_call* call) {
   conv_run run;
   KILN_TRY(lay_out(conv, call, &run));
   KILN_TRY(kiln_check_threads(call->threads));
-  if (run.jobs == 0) return KILN_OK;
+  if (run.jobs == 0)
+    return kiln_empty_run("a convolution or linear layer",
+                          call->batch == 0 ? "batch (or rows)" : "height or width");
   KILN_TRY(check_tensors(&run));
   const kiln_buffer tensors[] = {run.input.extent, run.residual.extent, run.output.extent};
   KILN_TRY(kiln_workspace_acquire(&run.workspace, call->workspace, call->workspace_size, tensors,

@@ -202,7 +202,7 @@ kiln_status kiln_f32_matmul(const kiln_table* table, const kiln_f32_matmul_args*
   matmul_run run = {0};
   KILN_TRY(plan_run(&run, table, args));
   KILN_TRY(kiln_check_threads(run.args.threads));
-  if (run.shapes.products == 0) return KILN_OK;
+  if (run.shapes.products == 0) return kiln_empty_run("matmul", "a size of a_shape or b_shape");
   kiln_view bias = KILN_VIEW(run.args, bias);
   KILN_TRY(kiln_view_rows(&bias, 1, run.shapes.n, 0));
   KILN_TRY(check_tensors(&run, &bias));

@@ -148,7 +148,7 @@ kiln_status kiln_f32_layer_norm(const kiln_table* table, const kiln_f32_layer_no
   KILN_TRY(kiln_resolve_table(&table));
   KILN_TRY(check_epsilon(own.epsilon));
   KILN_TRY(kiln_check_threads(own.threads));
-  if (own.rows == 0 || own.length == 0) return KILN_OK;
+  if (own.rows == 0 || own.length == 0) return kiln_empty_run("layer_norm", "rows or length");
   kiln_view input = KILN_VIEW(own, input);
   kiln_view output = KILN_VIEW(own, output);
   KILN_TRY(kiln_view_rows(&input, own.rows, own.length, own.input_stride));
@@ -229,7 +229,8 @@ kiln_status kiln_f32_group_norm(const kiln_table* table, const kiln_f32_group_no
   }
   norm_work work = {.args = &own};
   KILN_TRY(kiln_epilogue_prepare(&work.epilogue, table, own.activations, false));
-  if (own.batch == 0 || own.channels == 0 || own.pixels == 0) return KILN_OK;
+  if (own.batch == 0 || own.channels == 0 || own.pixels == 0)
+    return kiln_empty_run("group_norm", "batch, channels or pixels");
   kiln_view input = KILN_VIEW(own, input);
   kiln_view output = KILN_VIEW(own, output);
   KILN_TRY(kiln_view_images(&input, own.layout, own.batch, own.pixels, own.channels,

@@ -10,7 +10,8 @@ kiln_status kiln_f32_global_average_pool(const kiln_table* table,
   KILN_TRY(kiln_resolve_table(&table));
   KILN_TRY(kiln_check_layout("layout", args->layout));
   KILN_TRY(kiln_check_threads(args->threads));
-  if (args->batch == 0 || args->channels == 0) return KILN_OK;
+  if (args->batch == 0 || args->channels == 0)
+    return kiln_empty_run("global_average_pool", "batch or channels");
   const size_t pixels = kiln_times(args->height, args->width);
   if (pixels == 0) {
     return KILN_INVALID("height is %zu and width is %zu; a mean needs at least one pixel",

@@ -34,7 +34,8 @@ kiln_status kiln_f32_pooling(const kiln_table* table, const kiln_f32_pooling_arg
   kiln_pool_axis x;
   KILN_TRY(kiln_pool_measure(&own, &y, &x));
   const size_t outputs = kiln_times(y.outputs, x.outputs);
-  if (kiln_times3(own.batch, own.channels, outputs) == 0) return KILN_OK;
+  if (kiln_times3(own.batch, own.channels, outputs) == 0)
+    return kiln_empty_run("pooling", "batch, channels, height or width");
   kiln_view input = KILN_VIEW(own, input);
   kiln_view output = KILN_VIEW(own, output);
   KILN_TRY(kiln_view_images(&input, own.layout, own.batch, kiln_times(own.height, own.width),

@@ -205,7 +205,7 @@ kiln_status kiln_f32_reduce(const kiln_table* table, const kiln_f32_reduce_args*
   for (size_t i = 0; i < input.rank; i++) {
     if ((own.axes >> i & 1) == 0) outputs = kiln_times(outputs, input.sizes[i]);
   }
-  if (outputs == 0) return KILN_OK;
+  if (outputs == 0) return kiln_empty_run("reduce", "a size of shape");
   kiln_view output = KILN_VIEW(own, output);
   KILN_TRY(kiln_view_shape(&output, (kiln_shape){1, &outputs}));
   KILN_TRY(kiln_check_input(&input));

@@ -142,7 +142,8 @@ kiln_status kiln_f32_resize2d(const kiln_table* table, const kiln_f32_resize2d_a
   resize_work work = {.args = &own};
   KILN_TRY(check_options(&own, &work));
   const size_t outputs = kiln_times(own.output_height, own.output_width);
-  if (kiln_times3(own.batch, own.channels, outputs) == 0) return KILN_OK;
+  if (kiln_times3(own.batch, own.channels, outputs) == 0)
+    return kiln_empty_run("resize2d", "batch, channels, output_height or output_width");
   kiln_view input = KILN_VIEW(own, input);
   kiln_view output = KILN_VIEW(own, output);
   KILN_TRY(kiln_view_images(&input, own.layout, own.batch, kiln_times(own.height, own.width),

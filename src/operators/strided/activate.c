@@ -50,7 +50,7 @@ kiln_status kiln_f32_activate(const kiln_table* table, const kiln_f32_activate_a
   kiln_view input = KILN_VIEW(own, input), output = KILN_VIEW(own, output);
   KILN_TRY(kiln_view_rows(&input, own.rows, own.length, own.input_stride));
   KILN_TRY(kiln_view_rows(&output, own.rows, own.length, own.output_stride));
-  if (output.count == 0) return KILN_OK;
+  if (output.count == 0) return kiln_empty_run("activate", "rows or length");
   KILN_TRY(kiln_check_input(&input));
   KILN_TRY(kiln_check_output(&output));
   KILN_TRY(kiln_check_views_same_or_apart(&input, &output));

@@ -43,7 +43,7 @@ kiln_status kiln_f32_broadcast(const kiln_table* table, const kiln_f32_broadcast
   KILN_TRY(kiln_view_shape(&a, own.a_shape));
   KILN_TRY(kiln_view_shape(&b, own.b_shape));
   KILN_TRY(view_broadcast(&output, &a, &b, own.output_strides));
-  if (output.count == 0) return KILN_OK;
+  if (output.count == 0) return kiln_empty_run("broadcast", "a size of a_shape or b_shape");
   KILN_TRY(kiln_check_input(&a));
   KILN_TRY(kiln_check_input(&b));
   KILN_TRY(kiln_check_output(&output));

@@ -57,7 +57,7 @@ kiln_status kiln_copy(const kiln_table* table, const kiln_copy_args* args) {
   KILN_TRY(kiln_view_shape(&input, own.shape));
   KILN_TRY(
       kiln_view_shape(&output, (kiln_shape){own.shape.rank, own.shape.sizes, own.output_strides}));
-  if (output.count == 0) return KILN_OK;
+  if (output.count == 0) return kiln_empty_run("copy", "a size of shape");
   KILN_TRY(kiln_check_input(&input));
   KILN_TRY(kiln_check_output(&output));
   KILN_TRY(kiln_check_views_apart(&input, &output));
