@@ -28,6 +28,10 @@ endforeach()
 target_link_libraries(tuning_test PRIVATE kiln::cli)
 target_compile_definitions(tuning_test PRIVATE KILN_TEST_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
 
+if(BUILD_SHARED_LIBS)  # which does not export these
+  target_sources(dispatch_test PRIVATE ../src/dispatch/system_files.c ../src/dispatch/profile_text.c)
+endif()
+
 if(TARGET faults_test)
   foreach(function IN ITEMS aligned_alloc calloc malloc free cpuinfo_initialize)
     target_link_libraries(faults_test PRIVATE "-Wl,--wrap=${function}")

@@ -7,6 +7,7 @@
 #include <kiln/conv.h>
 #include <kiln/conv2d.h>
 #include <kiln/copy.h>
+#include <kiln/cpus.h>
 #include <kiln/elementwise.h>
 #include <kiln/fully_connected.h>
 #include <kiln/image.h>

@@ -44,7 +44,7 @@ static inline kiln_status kiln_resolve_table(const kiln_table** table) {
 typedef struct {
   const char* name;
   size_t l1_bytes, l2_bytes, l3_bytes;  // data caches that one core sees; l3_bytes may be 0
-  bool detected;                        // false if cpuinfo failed, so that the sizes are guesses
+  bool detected;                        // false if the sizes are guesses
 } kiln_cpu;
 
 struct kiln_table_info {
@@ -52,6 +52,7 @@ struct kiln_table_info {
   const char* isa;      // the highest base level in use; features never change it
   size_t lanes;         // floats in one of its vectors
   const char* profile;  // what became of the profile, in words; NULL if none was given
+  const char* cpu_id;   // tells CPUs of one name apart, as "AuthenticAMD-25-1-1"; NULL if unknown
 };
 
 typedef struct {
@@ -69,11 +70,18 @@ typedef struct {
   const char* obstacle;  // why the table does not use it, in words; NULL if it does
 } kiln_feature_state;
 
+// A line of the profile that is meant for this CPU, but names what this table lacks.
+typedef struct {
+  size_t line;  // counted from 1
+  const char* reason;
+} kiln_set_aside_line;
+
 // What these return lives as long as the table. Each returns NULL past the end.
 KILN_API const kiln_table_info* kiln_table_describe(const kiln_table* table);
 KILN_API const kiln_choice* kiln_table_choice_at(const kiln_table* table, size_t index);
 KILN_API const kiln_kernel* kiln_table_kernel_at(const kiln_table* table, size_t index);
 KILN_API const kiln_feature_state* kiln_table_feature_at(const kiln_table* table, size_t index);
+KILN_API const kiln_set_aside_line* kiln_table_set_aside_at(const kiln_table* table, size_t index);
 KILN_API const kiln_operation* kiln_table_find_operation(const kiln_table* table, const char* name);
 
 // Whether the table may run the kernel: this CPU has its ISA, the ceiling admits that, and it is

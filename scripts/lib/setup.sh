@@ -48,7 +48,7 @@ need_python() {
 
 need_build_tools() {
   need_packages build-essential cmake ninja-build pkg-config libcpuinfo-dev libpthreadpool-dev \
-    libgtest-dev libbenchmark-dev libstb-dev zlib1g-dev
+    libgtest-dev libbenchmark-dev libstb-dev libexif-dev zlib1g-dev
 }
 
 need_pytest() {
@@ -56,7 +56,7 @@ need_pytest() {
 }
 
 need_judge() {
-  need_python judge "pytest>=8,<9" cffi numpy onnx onnxruntime opencv-python-headless
+  need_python judge "pytest>=8,<9" cffi numpy onnx onnxruntime opencv-python-headless pillow
 }
 
 # configure FOLDER [CMAKE OPTION...]

@@ -10,8 +10,9 @@
 #else
 #include <cpuinfo.h>
 #define KILN_DETECT(use_cpuinfo, detect, fallback) ((use_cpuinfo) ? (detect) : (fallback))
-// It fails without /proc or /sys, and after that cpuinfo's cache and topology getters abort.
-#define KILN_START_CPUINFO() cpuinfo_initialize()
+#define KILN_START_CPUINFO() kiln_start_cpuinfo()
+// False without /proc or /sys, and then cpuinfo's cache and topology getters abort.
+bool kiln_start_cpuinfo(void);
 #endif
 
 #endif  // KILN_DISPATCH_DETECT_H

@@ -32,31 +32,32 @@ static const char* why_refused(const kiln_table* table, const kiln_kernel* kerne
                                          : "is above the ISA ceiling";
 }
 
-kiln_status kiln_table_find_allowed(const kiln_table* table, const char* name, size_t length,
-                                    const kiln_kernel** kernel) {
-  *kernel = NULL;
-  for (size_t i = 0; i < table->kernel_count && *kernel == NULL; i++) {
-    const char* candidate = table->kernels[i]->name;
-    if (strlen(candidate) == length && strncasecmp(candidate, name, length) == 0) {
-      *kernel = table->kernels[i];
-    }
+const kiln_kernel* kiln_table_find_kernel(const kiln_table* table, kiln_text name) {
+  for (size_t i = 0; i < table->kernel_count; i++) {
+    if (kiln_text_is(name, table->kernels[i]->name)) return table->kernels[i];
   }
-  if (*kernel == NULL) {
-    kiln_error_set("unknown kernel '%.*s'", (int)kiln_min(length, 128), name);
-  } else if (!kiln_admits(table, *kernel)) {
-    kiln_error_set("%s needs %s, which %s", (*kernel)->name, (*kernel)->isa,
-                   why_refused(table, *kernel));
-  } else {
-    return KILN_OK;
-  }
-  append_valid_choices(table, name, length);
-  return *kernel == NULL ? KILN_INVALID_ARGUMENT : KILN_UNSUPPORTED;
+  return NULL;
+}
+
+kiln_status kiln_table_check_allowed(const kiln_table* table, const kiln_kernel* kernel) {
+  if (kiln_admits(table, kernel)) return KILN_OK;
+  kiln_error_set("%s needs %s, which %s", kernel->name, kernel->isa, why_refused(table, kernel));
+  append_valid_choices(table, kernel->name, strlen(kernel->name));
+  return KILN_UNSUPPORTED;
+}
+
+static kiln_status refuse_unknown(const kiln_table* table, kiln_text name) {
+  kiln_error_set("unknown kernel '%.*s'", (int)kiln_min(name.length, 128), name.start);
+  append_valid_choices(table, name.start, name.length);
+  return KILN_INVALID_ARGUMENT;
 }
 
 kiln_status kiln_table_apply_pins(kiln_table* table, const char* pins) {
   for (size_t length; (length = kiln_next_name(&pins)) != 0; pins += length) {
-    const kiln_kernel* kernel;
-    const kiln_status status = kiln_table_find_allowed(table, pins, length, &kernel);
+    const kiln_text name = {pins, length};
+    const kiln_kernel* kernel = kiln_table_find_kernel(table, name);
+    const kiln_status status =
+        kernel != NULL ? kiln_table_check_allowed(table, kernel) : refuse_unknown(table, name);
     if (status != KILN_OK) {
       kiln_error_append(" (in pins, KILN_PIN)");
       return status;

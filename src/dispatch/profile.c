@@ -1,6 +1,7 @@
 #include "dispatch/profile.h"
 
 #include <errno.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,19 +10,47 @@
 #include "dispatch/annex.h"
 #include "dispatch/table.h"
 #include "support/error.h"
+#include "support/log.h"
 #include "support/memory.h"
 #include "support/winograd.h"
 
 typedef struct {
   kiln_table* table;
   bool has_version, in_section;
-  bool applies;        // to this section; the others are checked only for their form
-  bool found;          // a section that applies
-  bool setting_aside;  // this line
-  size_t applied, set_aside, layer_capacity;
+  bool applies;  // to this section; the others are checked only for their form
+  bool found;    // a section that applies
+  size_t line, entries, layer_capacity, set_aside_capacity;
 } profile_reader;
 
-static kiln_text text_of(const char* string) { return (kiln_text){string, strlen(string)}; }
+// An array of `count` items with room for one more, in place of `items`; NULL if memory runs out.
+static void* with_room(void* items, size_t count, size_t* capacity, size_t item_bytes) {
+  if (count < *capacity) return items;
+  void* grown = kiln_allocate((2 * count + 16) * item_bytes, "the profile");
+  if (grown == NULL) return NULL;
+  *capacity = 2 * count + 16;
+  if (items != NULL) memcpy(grown, items, count * item_bytes);
+  free(items);
+  return grown;
+}
+
+// A line that names what this table lacks is no error: it may come from another release, or be
+// meant for a module or a feature that is absent today. The rest of the profile still applies.
+__attribute__((format(printf, 2, 3))) static kiln_status set_aside(profile_reader* reader,
+                                                                   const char* reason, ...) {
+  if (!reader->applies) return KILN_OK;
+  kiln_table* table = reader->table;
+  kiln_kept_line* lines = with_room(table->set_aside, table->set_aside_count,
+                                    &reader->set_aside_capacity, sizeof *lines);
+  if (lines == NULL) return KILN_OUT_OF_MEMORY;
+  table->set_aside = lines;
+  kiln_kept_line* kept = &lines[table->set_aside_count++];
+  kept->line.line = reader->line;
+  va_list arguments;
+  va_start(arguments, reason);
+  (void)vsnprintf(kept->reason, sizeof kept->reason, reason, arguments);
+  va_end(arguments);
+  return KILN_OK;
+}
 
 static bool is_name(kiln_text word) {
   for (size_t i = 0; i < word.length; i++) {
@@ -48,61 +77,63 @@ static kiln_status read_version(profile_reader* reader, kiln_text line) {
 }
 
 static kiln_status read_section(profile_reader* reader, kiln_text line) {
-  kiln_text cpu;
-  kiln_text isa;
-  if (!kiln_section_parse(line, &cpu, &isa) || !is_name(isa)) {
+  kiln_section section;
+  if (!kiln_section_parse(line, &section) || !is_name(section.isa)) {
     return KILN_INVALID("expected '[CPU name / isa]', not '%.*s'", KILN_QUOTE(line));
   }
-  const kiln_table_info* info = &reader->table->info;
   reader->in_section = true;
-  reader->applies = kiln_text_same(cpu, text_of(info->cpu.name)) && kiln_text_is(isa, info->isa);
+  reader->applies = kiln_section_applies(&section, &reader->table->info);
   reader->found |= reader->applies;
   return KILN_OK;
 }
 
-static kiln_status find_choice(const kiln_table* table, kiln_text operation, kiln_text kind,
-                               kiln_choice** choice) {
+// The first of its choices, or NULL.
+static kiln_choice* find_operation(const kiln_table* table, kiln_text name) {
   for (size_t i = 0; i < table->operation_count; i++) {
-    const kiln_operation* found = table->operations[i]->operation;
-    if (!kiln_text_is(operation, found->name)) continue;
-    for (size_t j = 0; j < found->kind_count; j++) {
-      *choice = &table->operations[i][j];
-      if (kiln_text_is(kind, found->kinds[j].name)) return KILN_OK;
-    }
-    kiln_error_set("%s has no kind of shape '%.*s'; valid:", found->name, KILN_QUOTE(kind));
-    for (size_t j = 0; j < found->kind_count; j++) kiln_error_append(" %s", found->kinds[j].name);
-    return KILN_INVALID_ARGUMENT;
+    if (kiln_text_is(name, table->operations[i]->operation->name)) return table->operations[i];
   }
-  return KILN_INVALID("unknown operation '%.*s'; `kiln info` lists them", KILN_QUOTE(operation));
+  return NULL;
 }
 
-// A section is for a CPU and a base level, whatever their features. A line that wants a feature
-// which is turned off, or which a virtual machine hides, is therefore no error: it is set aside.
+// Gives NULL if the line is set aside. A section is for a CPU and a base level, whatever their
+// features, so only a kernel above that level is a mistake.
 static kiln_status find_kernel(profile_reader* reader, kiln_text name, const kiln_kernel** kernel) {
-  const kiln_status status =
-      kiln_table_find_allowed(reader->table, name.start, name.length, kernel);
-  if (status != KILN_UNSUPPORTED || !kiln_admits_base(reader->table, *kernel)) return status;
-  reader->setting_aside = true;
-  return KILN_OK;
+  const kiln_table* table = reader->table;
+  const kiln_kernel* found = *kernel = kiln_table_find_kernel(table, name);
+  if (found == NULL) return set_aside(reader, "unknown kernel '%.*s'", KILN_QUOTE(name));
+  if (kiln_admits(table, found) || !kiln_admits_base(table, found)) {
+    return kiln_table_check_allowed(table, found);
+  }
+  *kernel = NULL;  // set aside
+  return set_aside(reader, "%s needs %s, which is not in use", found->name, found->isa);
 }
 
 static kiln_status read_choice(profile_reader* reader, kiln_text key, kiln_text name) {
   const kiln_text operation = kiln_text_word(&key);
   const kiln_text kind = kiln_text_trim(key);
-  if (!is_name(operation) || !is_name(kind) || !is_name(name)) {
+  kiln_choice* choices = find_operation(reader->table, operation);
+  // An unknown operation may have a key and a value of any form, as layers do.
+  if (choices == NULL && is_name(operation) && name.length > 0) {
+    return set_aside(reader, "unknown operation '%.*s'", KILN_QUOTE(operation));
+  }
+  if (choices == NULL || !is_name(kind) || !is_name(name)) {
     return KILN_INVALID("expected 'operation kind -> kernel' or 'conv2d ... -> plan'");
   }
   if (!reader->applies) return KILN_OK;
-  kiln_choice* choice;
-  const kiln_kernel* kernel;
-  KILN_TRY(find_choice(reader->table, operation, kind, &choice));
-  KILN_TRY(find_kernel(reader, name, &kernel));
-  if (strcmp(kernel->operation, choice->operation->name) != 0) {
-    return KILN_INVALID("%s is no kernel of %s", kernel->name, choice->operation->name);
+  const kiln_operation* known = choices->operation;
+  size_t index = 0;
+  while (index < known->kind_count && !kiln_text_is(kind, known->kinds[index].name)) index++;
+  if (index == known->kind_count) {
+    return set_aside(reader, "%s has no kind of shape '%.*s'", known->name, KILN_QUOTE(kind));
   }
-  if (reader->setting_aside) return KILN_OK;
-  choice->kernel = kernel;
-  choice->reason = "profile";
+  const kiln_kernel* kernel;
+  KILN_TRY(find_kernel(reader, name, &kernel));
+  if (kernel == NULL) return KILN_OK;
+  if (strcmp(kernel->operation, known->name) != 0) {
+    return KILN_INVALID("%s is no kernel of %s", kernel->name, known->name);
+  }
+  choices[index].kernel = kernel;
+  choices[index].reason = "profile";
   return KILN_OK;
 }
 
@@ -110,7 +141,7 @@ static kiln_status read_choice(profile_reader* reader, kiln_text key, kiln_text 
 static kiln_status check_layer_kernel(const kiln_table* table, kiln_type type,
                                       const kiln_kernel* kernel) {
   const char* prefix = kiln_type_name(type);
-  kiln_text family = text_of(kernel->family);
+  kiln_text family = kiln_text_of(kernel->family);
   const bool has_type = kiln_text_is(kiln_text_until(&family, "_"), prefix);
   for (size_t i = 0; has_type && i < table->kernel_count; i++) {
     const kiln_kernel* sibling = table->kernels[i];
@@ -121,8 +152,7 @@ static kiln_status check_layer_kernel(const kiln_table* table, kiln_type type,
                       kernel->name, prefix);
 }
 
-static kiln_status read_setting(profile_reader* reader, kiln_type type, kiln_text word,
-                                kiln_layer_tuning* tuning) {
+static kiln_status read_setting(kiln_text word, kiln_layer_tuning* tuning, kiln_text* kernel) {
   kiln_text value = word;
   const kiln_text name = kiln_text_until(&value, "=");
   if (kiln_text_is(name, "tile") && kiln_text_number(value, &tuning->winograd_tile)) return KILN_OK;
@@ -133,9 +163,8 @@ static kiln_status read_setting(profile_reader* reader, kiln_type type, kiln_tex
   if (!kiln_text_is(name, "kernel") || !is_name(value)) {
     return KILN_INVALID("expected tile=N, block=N or kernel=NAME, not '%.*s'", KILN_QUOTE(word));
   }
-  if (!reader->applies) return KILN_OK;
-  KILN_TRY(find_kernel(reader, value, &tuning->kernel));
-  return check_layer_kernel(reader->table, type, tuning->kernel);
+  *kernel = value;
+  return KILN_OK;
 }
 
 static kiln_status check_tile(const kiln_layer* layer, bool winograd, size_t tile) {
@@ -160,62 +189,67 @@ static kiln_status read_layer(profile_reader* reader, kiln_text key, kiln_text p
     return KILN_INVALID("expected '-> direct' or '-> winograd', not '%.*s'", KILN_QUOTE(algorithm));
   }
   kiln_layer_tuning tuning = {0};
-  while (plan.length > 0)
-    KILN_TRY(read_setting(reader, layer.type, kiln_text_word(&plan), &tuning));
+  kiln_text kernel = {0};
+  while (plan.length > 0) KILN_TRY(read_setting(kiln_text_word(&plan), &tuning, &kernel));
   KILN_TRY(check_tile(&layer, winograd, tuning.winograd_tile));
-  if (!reader->applies || reader->setting_aside) return KILN_OK;
-
+  if (!reader->applies) return KILN_OK;
   kiln_table* table = reader->table;
-  if (table->layer_count >= reader->layer_capacity) {
-    reader->layer_capacity = 2 * table->layer_count + 16;
-    kiln_tuned_layer* layers =
-        kiln_allocate(reader->layer_capacity * sizeof *layers, "the profile");
-    if (layers == NULL) return KILN_OUT_OF_MEMORY;
-    if (table->layers != NULL) memcpy(layers, table->layers, table->layer_count * sizeof *layers);
-    free(table->layers);
-    table->layers = layers;
+  if (kernel.length > 0) {
+    KILN_TRY(find_kernel(reader, kernel, &tuning.kernel));
+    if (tuning.kernel == NULL) return KILN_OK;
+    KILN_TRY(check_layer_kernel(table, layer.type, tuning.kernel));
   }
+
+  kiln_tuned_layer* layers =
+      with_room(table->layers, table->layer_count, &reader->layer_capacity, sizeof *layers);
+  if (layers == NULL) return KILN_OUT_OF_MEMORY;
+  table->layers = layers;
   kiln_layer_key(&layer, table->layers[table->layer_count].name);
   table->layers[table->layer_count++].tuning = tuning;
   return KILN_OK;
 }
 
-static kiln_status read_line(profile_reader* reader, kiln_text line) {
-  if (memchr(line.start, '\0', line.length) != NULL) return KILN_INVALID("it holds a NUL byte");
-  line = kiln_text_until(&line, "#");
+static kiln_status read_line(profile_reader* reader, kiln_text whole) {
+  if (memchr(whole.start, '\0', whole.length) != NULL) return KILN_INVALID("it holds a NUL byte");
+  kiln_text comment = whole;
+  kiln_text line = kiln_text_until(&comment, "#");
   if (line.length == 0) return KILN_OK;
   kiln_text words = line;
   const kiln_text first = kiln_text_word(&words);
   // The version may come again, so that joining two profiles gives a profile.
   if (!reader->has_version || kiln_text_is(first, "kiln-profile"))
     return read_version(reader, line);
-  if (line.start[0] == '[' || !reader->in_section) return read_section(reader, line);
+  if (line.start[0] == '[' || !reader->in_section) return read_section(reader, whole);
   const kiln_text key = kiln_text_until(&line, "->");
-  reader->setting_aside = false;
-  KILN_TRY(
-      (kiln_layer_starts(first) ? read_layer : read_choice)(reader, key, kiln_text_trim(line)));
-  if (reader->applies) (*(reader->setting_aside ? &reader->set_aside : &reader->applied))++;
-  return KILN_OK;
+  reader->entries += reader->applies;
+  return (kiln_layer_starts(first) ? read_layer : read_choice)(reader, key, kiln_text_trim(line));
 }
 
 static void describe(const profile_reader* reader, const char* name) {
   kiln_table* table = reader->table;
+  const kiln_table_info* info = &table->info;
   char* words = table->profile_words;
   if (reader->found) {
-    char aside[80] = "";
-    if (reader->set_aside != 0) {
-      (void)snprintf(aside, sizeof aside, ", and %zu set aside for features that are not in use",
-                     reader->set_aside);
+    const size_t applied = reader->entries - table->set_aside_count;
+    char aside[48] = "";
+    if (table->set_aside_count != 0) {
+      (void)snprintf(aside, sizeof aside, ", and %zu set aside", table->set_aside_count);
     }
     (void)snprintf(words, sizeof table->profile_words, "%.512s: %zu %s for [%.80s / %s]%s", name,
-                   reader->applied, reader->applied == 1 ? "entry" : "entries",
-                   table->info.cpu.name, table->info.isa, aside);
+                   applied, applied == 1 ? "entry" : "entries", info->cpu.name, info->isa, aside);
   } else {
     (void)snprintf(words, sizeof table->profile_words,
-                   "%.512s has no section for this CPU, [%.80s / %s], so the defaults apply", name,
-                   table->info.cpu.name, table->info.isa);
+                   "%.512s has no section for this CPU, [%.80s / %s] with cpu-id %.48s, so the "
+                   "defaults apply",
+                   name, info->cpu.name, info->isa, info->cpu_id ? info->cpu_id : "unknown");
   }
   table->info.profile = words;
+  if (!reader->found) kiln_log("profile %s", words);
+  for (size_t i = 0; i < table->set_aside_count; i++) {
+    kiln_kept_line* kept = &table->set_aside[i];
+    kept->line.reason = kept->reason;  // only now that the array has stopped moving
+    kiln_log("profile %s, line %zu is set aside: %s", name, kept->line.line, kept->reason);
+  }
 }
 
 kiln_status kiln_table_apply_profile(kiln_table* table, const char* name, const char* text,
@@ -228,12 +262,12 @@ kiln_status kiln_table_apply_profile(kiln_table* table, const char* name, const 
   const char* problem = kiln_text_open(&rest);
   if (problem != NULL) return KILN_INVALID("profile %s, line 1: %s", name, problem);
   profile_reader reader = {table};
-  for (size_t number = 1; rest.length > 0; number++) {
+  for (reader.line = 1; rest.length > 0; reader.line++) {
     const kiln_status status = read_line(&reader, kiln_text_line(&rest));
     if (status == KILN_OK) continue;
     char cause[2048];
     (void)snprintf(cause, sizeof cause, "%s", kiln_last_error());
-    return KILN_FAIL(status, "profile %s, line %zu: %s", name, number, cause);
+    return KILN_FAIL(status, "profile %s, line %zu: %s", name, reader.line, cause);
   }
   if (!reader.has_version) {
     return KILN_INVALID("profile %s is empty; one starts with 'kiln-profile %d'", name,

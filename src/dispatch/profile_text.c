@@ -10,9 +10,16 @@ int kiln_text_read(const char* path, size_t limit, char** bytes, size_t* size) {
   *size = 0;
   FILE* file = fopen(path, "rb");
   if (file == NULL) return errno;
-  *bytes = malloc(limit + 1);  // pages that the file does not reach cost nothing
-  if (*bytes != NULL) *size = fread(*bytes, 1, limit + 1, file);
-  const int error = *bytes == NULL ? ENOMEM : ferror(file) ? errno : 0;
+  int error = 0;
+  for (size_t room = 0; error == 0 && *size == room && room <= limit;) {
+    room = kiln_min(room + room / 2 + 4096, limit + 1);  // a pipe does not tell its size
+    char* grown = *bytes == NULL ? malloc(room) : realloc(*bytes, room);
+    if (grown != NULL) {
+      *bytes = grown;
+      *size += fread(grown + *size, 1, room - *size, file);
+    }
+    error = grown == NULL ? ENOMEM : ferror(file) ? errno : 0;
+  }
   (void)fclose(file);
   return error;
 }
@@ -71,6 +78,7 @@ kiln_text kiln_text_word(kiln_text* rest) {
 kiln_text kiln_text_until(kiln_text* rest, const char* separator) {
   const size_t gap = strlen(separator);
   for (size_t end = 0; end + gap <= rest->length; end++) {
+    if (lower(rest->start[end]) != lower(separator[0])) continue;
     if (kiln_text_is((kiln_text){rest->start + end, gap}, separator)) return take(rest, end, gap);
   }
   return take(rest, rest->length, 0);
@@ -83,9 +91,7 @@ static bool equal(kiln_text a, kiln_text b) {
   return i == a.length;
 }
 
-bool kiln_text_is(kiln_text text, const char* word) {
-  return equal(text, (kiln_text){word, strlen(word)});
-}
+bool kiln_text_is(kiln_text text, const char* word) { return equal(text, kiln_text_of(word)); }
 
 bool kiln_text_same(kiln_text a, kiln_text b) {
   while (a.length > 0 || b.length > 0) {
@@ -103,14 +109,27 @@ bool kiln_text_number(kiln_text text, size_t* value) {
   return text.length > 0;
 }
 
-bool kiln_section_parse(kiln_text line, kiln_text* cpu, kiln_text* isa) {
+bool kiln_section_parse(kiln_text line, kiln_section* section) {
+  kiln_text comment = line;
+  line = kiln_text_until(&comment, "#");
   if (!starts_with(line, "[") || line.start[line.length - 1] != ']') return false;
   size_t slash = line.length - 1;
   while (slash > 0 && line.start[slash] != '/') slash--;
   if (slash == 0) return false;
-  *cpu = kiln_text_trim((kiln_text){line.start + 1, slash - 1});
-  *isa = kiln_text_trim((kiln_text){line.start + slash + 1, line.length - slash - 2});
-  return cpu->length > 0 && isa->length > 0;
+  *section = (kiln_section){
+      .cpu = kiln_text_trim((kiln_text){line.start + 1, slash - 1}),
+      .isa = kiln_text_trim((kiln_text){line.start + slash + 1, line.length - slash - 2})};
+  if (kiln_text_is(kiln_text_until(&comment, ":"), KILN_CPU_ID_MARK)) {
+    section->cpu_id = kiln_text_until(&comment, "#");
+  }
+  return section->cpu.length > 0 && section->isa.length > 0;
+}
+
+bool kiln_section_applies(const kiln_section* section, const kiln_table_info* info) {
+  const char* id = info->cpu_id != NULL ? info->cpu_id : "";
+  return kiln_text_same(section->cpu, kiln_text_of(info->cpu.name)) &&
+         kiln_text_is(section->isa, info->isa) &&
+         (section->cpu_id.length == 0 || kiln_text_same(section->cpu_id, kiln_text_of(id)));
 }
 
 // Takes `name` and an underscore from the front of a word, if it starts so.

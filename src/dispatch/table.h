@@ -6,12 +6,18 @@
 #include <kiln/table.h>
 #include <string.h>
 
+#include "dispatch/cpu.h"
 #include "dispatch/profile_text.h"
 
 typedef struct {
   char name[KILN_LAYER_NAME_BYTES];
   kiln_layer_tuning tuning;
 } kiln_tuned_layer;
+
+typedef struct {
+  kiln_set_aside_line line;
+  char reason[160];  // line.reason
+} kiln_kept_line;
 
 typedef struct {
   const kiln_module* module;
@@ -33,9 +39,11 @@ struct kiln_table {
   kiln_choice* choices;
   const kiln_kernel** kernels;
   kiln_joined_feature* features;  // Kiln's own first
-  size_t layer_count;
-  kiln_tuned_layer* layers;  // in the profile's order
-  char profile_words[768];   // info.profile
+  size_t layer_count, set_aside_count;
+  kiln_tuned_layer* layers;        // in the profile's order
+  kiln_kept_line* set_aside;       // likewise
+  char profile_words[768];         // info.profile
+  char cpu_id[KILN_CPU_ID_BYTES];  // info.cpu_id
 };
 
 static inline bool kiln_is_set(const char* option) { return option != NULL && option[0] != '\0'; }
@@ -57,10 +65,11 @@ static inline kiln_choice* kiln_table_choices_of(const kiln_table* table, const 
   return NULL;
 }
 
-// The kernel named by the `length` bytes at `name`. If the table has none such, or does not allow
-// it, the error lists the valid choices; in the second case `kernel` is set all the same.
-kiln_status kiln_table_find_allowed(const kiln_table* table, const char* name, size_t length,
-                                    const kiln_kernel** kernel);
+// NULL if the table has no kernel of this name.
+const kiln_kernel* kiln_table_find_kernel(const kiln_table* table, kiln_text name);
+
+// If the table does not allow the kernel, the error says why and lists the valid choices.
+kiln_status kiln_table_check_allowed(const kiln_table* table, const kiln_kernel* kernel);
 
 kiln_status kiln_table_apply_pins(kiln_table* table, const char* pins);
 

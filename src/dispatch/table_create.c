@@ -109,6 +109,7 @@ static void apply_ranks(kiln_table* table) {
 
 static kiln_status fill(kiln_table* table, const kiln_table_config* config) {
   table->info.cpu = kiln_detect_cpu();
+  table->info.cpu_id = kiln_identify_cpu(table->cpu_id);
   KILN_TRY(join_modules(table, config->modules));
   KILN_TRY(check_outside_names(table));
   KILN_TRY(kiln_table_admit(table, config->max_isa, config->disable));
@@ -153,6 +154,7 @@ void kiln_table_destroy(kiln_table* table) {
   free((void*)table->kernels);
   free(table->features);
   free(table->layers);
+  free(table->set_aside);
   free(table);
 }
 

@@ -30,6 +30,11 @@ const kiln_feature_state* kiln_table_feature_at(const kiln_table* table, size_t 
   return &table->features[index].state;
 }
 
+const kiln_set_aside_line* kiln_table_set_aside_at(const kiln_table* table, size_t index) {
+  if (kiln_resolve_table(&table) != KILN_OK || index >= table->set_aside_count) return NULL;
+  return &table->set_aside[index].line;
+}
+
 const char* kiln_table_obstacle(const kiln_table* table, const kiln_kernel* kernel) {
   if (kiln_resolve_table(&table) != KILN_OK) return "there is no default table";
   return kernel != NULL ? kiln_kernel_obstacle(table, kernel) : "there is no kernel";

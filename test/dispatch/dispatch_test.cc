@@ -1,8 +1,12 @@
 // The registry, and how a table chooses from it: ranks, ceilings, pins, modules and environment.
 #include <kiln/detect.h>
+#include <unistd.h>
 
+#include <filesystem>
+#include <fstream>
 #include <set>
 
+#include "dispatch/system_files.h"
 #include "fresh_process.h"
 #include "support.h"
 
@@ -233,6 +237,65 @@ TEST(Environment, WhenWrongFailsEveryCallUntilItIsMended) {
     }
     ASSERT_OK(ScaleOneValue());
   });
+}
+
+// A folder that stands for /proc and /sys.
+class SystemFiles : public testing::Test {
+ protected:
+  void TearDown() override { std::filesystem::remove_all(root_); }
+  void Write(const std::string& name, const std::string& line) const {
+    std::filesystem::create_directories((root_ / name).parent_path());
+    std::ofstream(root_ / name) << line << '\n';
+  }
+  const char* root() const { return root_.c_str(); }
+  size_t Quota() const { return kiln_quota_cpus((root_ / "memberships").c_str(), root()); }
+
+ private:
+  std::filesystem::path root_ = testing::TempDir() + "kiln_system_" + std::to_string(getpid());
+};
+
+TEST_F(SystemFiles, GiveTheTightestQuotaOfACgroupAndItsAncestors) {
+  EXPECT_EQ(Quota(), SIZE_MAX);
+  Write("memberships", "0::/pod/app");
+  Write("pod/app/cpu.max", "max 100000");
+  Write("pod/other/cpu.max", "100000 100000");
+  EXPECT_EQ(Quota(), SIZE_MAX);
+  Write("pod/app/cpu.max", "400000 50000");
+  EXPECT_EQ(Quota(), 8u);
+  Write("pod/cpu.max", "250000 100000");
+  EXPECT_EQ(Quota(), 3u);
+  Write("cpu.max", "1000 100000");
+  EXPECT_EQ(Quota(), 1u);
+}
+
+TEST_F(SystemFiles, GiveTheQuotaOfAContainerUnderCgroupsVersionOne) {
+  Write("memberships", "5:cpuset:/tight\n4:cpuacct,cpu:/docker/1f\n0::/");
+  Write("cpu/tight/cpu.cfs_quota_us", "1000");
+  Write("cpu/tight/cpu.cfs_period_us", "1000");
+  Write("cpu/cpu.cfs_quota_us", "-1");
+  Write("cpu/cpu.cfs_period_us", "100000");
+  EXPECT_EQ(Quota(), SIZE_MAX);
+  Write("cpu/cpu.cfs_quota_us", "200000");
+  EXPECT_EQ(Quota(), 2u);
+}
+
+TEST_F(SystemFiles, GiveTheDataCachesOnceTwoLevelsAreKnown) {
+  const char* const caches[][3] = {{"1", "Data", "64K"},
+                                   {"1", "Instruction", "128K"},
+                                   {"2", "Unified", "1024K"},
+                                   {"3", "Unified", "32768K"}};
+  const size_t kibibytes[][3] = {{0, 0, 0}, {0, 0, 0}, {64, 1024, 0}, {64, 1024, 32768}};
+  for (size_t i = 0; i < std::size(caches); i++) {
+    const std::string folder = "cache/index" + std::to_string(i);
+    Write(folder + "/level", caches[i][0]);
+    Write(folder + "/type", caches[i][1]);
+    Write(folder + "/size", caches[i][2]);
+    kiln_cpu cpu = {};
+    EXPECT_EQ(kiln_read_caches(root(), &cpu), i >= 2);
+    EXPECT_EQ(cpu.l1_bytes, kibibytes[i][0] << 10);
+    EXPECT_EQ(cpu.l2_bytes, kibibytes[i][1] << 10);
+    EXPECT_EQ(cpu.l3_bytes, kibibytes[i][2] << 10);
+  }
 }
 
 }  // namespace

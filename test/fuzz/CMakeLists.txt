@@ -1,7 +1,7 @@
 # libFuzzer programs for the sanitize suite. Each compiles its reader again, with coverage; objects
 # come before archives, so the linker takes that copy.
 set(profile_sources src/dispatch/profile.c src/dispatch/pins.c)
-set(layers_sources tools/kiln/tune_layers_file.c)
+set(layers_sources tools/kiln/tune_layers_file.c tools/kiln/tune_layers_label.c)
 foreach(reader IN ITEMS profile layers)
   set(sources ${${reader}_sources} src/dispatch/profile_text.c)
   list(TRANSFORM sources PREPEND "${PROJECT_SOURCE_DIR}/")

@@ -1,4 +1,5 @@
 // `kiln info`
+#include <kiln/cpus.h>
 #include <stdio.h>
 
 #include "command.h"
@@ -17,15 +18,29 @@ static void print_features_json(const kiln_table* table) {
   putchar(']');
 }
 
+static void print_set_aside_json(const kiln_table* table) {
+  printf(",\n \"set_aside\": [");
+  const kiln_set_aside_line* aside;
+  for (size_t i = 0; (aside = kiln_table_set_aside_at(table, i)) != NULL; i++) {
+    printf("%s\n  {\"line\": %zu", i == 0 ? "" : ",", aside->line);
+    kiln_cli_json_field(", ", "reason", aside->reason);
+    putchar('}');
+  }
+  putchar(']');
+}
+
 static void print_json(const kiln_table* table) {
   const kiln_table_info* info = kiln_table_describe(table);
   kiln_cli_json_field("{\"format_version\": 1, ", "version", kiln_version());
   kiln_cli_json_field(",\n ", "cpu", info->cpu.name);
+  kiln_cli_json_field(", ", "cpu_id", info->cpu_id);
+  printf(", \"cpus\": %zu", kiln_available_cpus());
   printf(", \"detected\": %s, \"l1_bytes\": %zu, \"l2_bytes\": %zu, \"l3_bytes\": %zu",
          kiln_cli_json_bool(info->cpu.detected), info->cpu.l1_bytes, info->cpu.l2_bytes,
          info->cpu.l3_bytes);
   kiln_cli_json_field(",\n ", "isa", info->isa);
   kiln_cli_json_field(", ", "profile", info->profile);
+  print_set_aside_json(table);
   print_features_json(table);
   printf(",\n \"table\": [");
   const kiln_choice* choice;
@@ -75,6 +90,8 @@ static void print_features(const kiln_table* table) {
 static void print_text(const kiln_table* table) {
   const kiln_table_info* info = kiln_table_describe(table);
   printf("CPU      %s%s\n", info->cpu.name, info->cpu.detected ? "" : " (caches are guessed)");
+  if (info->cpu_id != NULL) printf("CPU id   %s\n", info->cpu_id);
+  printf("CPUs     %zu available to this process\n", kiln_available_cpus());
   printf("Caches   L1 %zu KiB, L2 %zu KiB, L3 %zu KiB\n", info->cpu.l1_bytes >> 10,
          info->cpu.l2_bytes >> 10, info->cpu.l3_bytes >> 10);
   printf("ISA      %s (this CPU has", info->isa);
@@ -85,6 +102,10 @@ static void print_text(const kiln_table* table) {
   printf(")\n");
   print_features(table);
   if (info->profile != NULL) printf("Profile  %s\n", info->profile);
+  const kiln_set_aside_line* aside;
+  for (size_t i = 0; (aside = kiln_table_set_aside_at(table, i)) != NULL; i++) {
+    printf("%9sline %zu is set aside: %s\n", "", aside->line, aside->reason);
+  }
 
   printf("\n%-32s %-14s %-48s %s\n", "OPERATOR", "SHAPES", "KERNEL", "REASON");
   const kiln_choice* choice;

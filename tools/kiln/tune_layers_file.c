@@ -6,10 +6,11 @@
 #include <string.h>
 
 #include "dispatch/profile_text.h"
+#include "tune_layers_label.h"
 
-enum { INPUTS, OUTPUTS, HEIGHT, WIDTH, KERNEL, STRIDE, GROUP, COLUMNS };
+enum { INPUTS, OUTPUTS, HEIGHT, WIDTH, KERNEL, STRIDE, GROUP, GROUPS, COLUMNS };
 static const char* const column_names[COLUMNS] = {
-    "input_channels", "output_channels", "height", "width", "kernel", "stride", "group"};
+    "input_channels", "output_channels", "height", "width", "kernel", "stride", "group", "groups"};
 
 typedef struct {
   kiln_layers* layers;
@@ -34,10 +35,12 @@ __attribute__((format(printf, 2, 3))) static bool fail(const layers_reader* read
   return false;
 }
 
-static bool same_shape(const kiln_layer* a, const kiln_layer* b) {
-  const size_t sizes = sizeof *a - offsetof(kiln_layer, height);
-  return a->type == b->type && a->layout == b->layout && a->transposed == b->transposed &&
-         memcmp(&a->height, &b->height, sizes) == 0;
+// Any order will do, as long as only equal layers give 0.
+static int compare_shapes(const kiln_layer* a, const kiln_layer* b) {
+  if (a->type != b->type) return (int)a->type - (int)b->type;
+  if (a->layout != b->layout) return (int)a->layout - (int)b->layout;
+  if (a->transposed != b->transposed) return a->transposed - b->transposed;
+  return memcmp(&a->height, &b->height, sizeof *a - offsetof(kiln_layer, height));
 }
 
 static bool add(layers_reader* reader, const kiln_layer* shape) {
@@ -47,14 +50,22 @@ static bool add(layers_reader* reader, const kiln_layer* shape) {
                 shape->input_channels, shape->output_channels);
   }
   reader->found++;
-  for (size_t i = 0; i < layers->count; i++) {
-    if (same_shape(&layers->shapes[i], shape)) return true;
+  size_t place = 0;
+  for (size_t end = layers->count; place < end;) {
+    const size_t middle = (place + end) / 2;
+    const int order = compare_shapes(&layers->shapes[layers->sorted[middle]], shape);
+    if (order == 0) return true;
+    if (order < 0) place = middle + 1;
+    if (order > 0) end = middle;
   }
   if (layers->count == KILN_LAYERS_MAX_COUNT) {
     return fail(reader, "more than the limit of %d distinct layers", KILN_LAYERS_MAX_COUNT);
   }
   if (layers->shapes == NULL) layers->shapes = calloc(KILN_LAYERS_MAX_COUNT, sizeof *shape);
   if (layers->shapes == NULL) return fail(reader, "out of memory");
+  memmove(&layers->sorted[place + 1], &layers->sorted[place],
+          (layers->count - place) * sizeof *layers->sorted);
+  layers->sorted[place] = (uint16_t)layers->count;
   layers->shapes[layers->count++] = *shape;
   return true;
 }
@@ -123,6 +134,9 @@ static size_t find_column(kiln_text header, char separator, const char* name) {
 
 // 0 if the line is no header. One name alone may be a program's own output.
 static char header_separator(kiln_text line) {
+  // Most lines fail this quick test.
+  if (kiln_text_until(&(kiln_text){line.start, line.length}, "channels").length == line.length)
+    return 0;
   for (const char* separator = ",;\t|"; *separator != '\0'; separator++) {
     if (find_column(line, *separator, column_names[INPUTS]) != 0 &&
         find_column(line, *separator, column_names[OUTPUTS]) != 0)
@@ -137,9 +151,12 @@ static bool read_header(layers_reader* reader, kiln_text line, char separator) {
     size_t* column = &reader->columns[i];
     *column = find_column(line, separator, column_names[i]);
     if (*column == 0 && (i == HEIGHT || i == WIDTH)) *column = find_column(line, separator, "size");
-    if (*column == 0) return fail(reader, "the header has no column '%s'", column_names[i]);
+    if (*column == 0 && i < GROUP) {
+      return fail(reader, "the header has no column '%s'", column_names[i]);
+    }
   }
-  return true;
+  return reader->columns[GROUP] != 0 || reader->columns[GROUPS] != 0 ||
+         fail(reader, "the header has no column 'group' or 'groups'");
 }
 
 // A comment, a code fence or a spreadsheet's sums.
@@ -155,8 +172,30 @@ static bool read_size(kiln_text cell, size_t* size) {
   return whole && *size != 0 && (cell.length == 0 || kiln_text_is(cell, "0"));
 }
 
+// Either column may give a count or say "depthwise". Only `group` may hold a mere label, and beside
+// a filled `groups` cell all but "depthwise" is one.
+static bool read_groups(layers_reader* reader, const kiln_text cells[COLUMNS], size_t inputs,
+                        size_t* groups) {
+  const size_t column = cells[GROUPS].length > 0 ? GROUPS : GROUP;
+  if (!read_size(cells[column], groups)) {
+    const kiln_label label = kiln_label_of(cells[column]);
+    if (label == KILN_LABEL_UNCLEAR || (label == KILN_LABEL_PLAIN && column == GROUPS)) {
+      return fail(reader,
+                  "%s is '%.*s', which is ambiguous; write the number of groups in digits alone, "
+                  "or 'depthwise'",
+                  column_names[column], KILN_QUOTE(cells[column]));
+    }
+    *groups = label == KILN_LABEL_DEPTHWISE ? inputs : 1;
+  }
+  if (column == GROUP || *groups == inputs || kiln_label_of(cells[GROUP]) != KILN_LABEL_DEPTHWISE)
+    return true;
+  return fail(reader, "group is '%.*s', but groups is %zu for %zu input channels",
+              KILN_QUOTE(cells[GROUP]), *groups, inputs);
+}
+
 static bool read_row(layers_reader* reader, kiln_text line) {
-  kiln_text cells[COLUMNS] = {0};
+  kiln_text cells[COLUMNS];
+  for (size_t i = 0; i < COLUMNS; i++) cells[i] = kiln_text_of("");
   size_t filled = 0;
   for (size_t column = 1; line.length > 0; column++) {
     const kiln_text cell = next_cell(&line, reader->separator);
@@ -173,7 +212,10 @@ static bool read_row(layers_reader* reader, kiln_text line) {
                   column_names[i], KILN_QUOTE(cells[i]));
     }
   }
-  const bool depthwise = kiln_text_is(cells[GROUP], "depthwise");
+  size_t groups;
+  if (!read_groups(reader, cells, values[INPUTS], &groups)) return false;
+  const bool depthwise = groups == values[INPUTS] &&
+                         (groups > 1 || kiln_label_of(cells[GROUP]) == KILN_LABEL_DEPTHWISE);
   const size_t kernel = values[KERNEL];
   const size_t pad = kernel / 2;
   kiln_layer shape = {
@@ -183,7 +225,7 @@ static bool read_row(layers_reader* reader, kiln_text line) {
       .width = values[WIDTH],
       .input_channels = values[INPUTS],
       .output_channels = values[OUTPUTS],
-      .groups = depthwise ? values[INPUTS] : 1,
+      .groups = groups,
       .window = {kernel, kernel, values[STRIDE], values[STRIDE], 1, 1, pad, pad, pad, pad}};
   if (!add(reader, &shape)) return false;
   shape.layout = KILN_NCHW;
@@ -209,6 +251,7 @@ static kiln_text next_record(layers_reader* reader, kiln_text* rest) {
 }
 
 static bool read_record(layers_reader* reader, kiln_text line) {
+  if (line.length == 0) return true;
   kiln_text key;
   if (find_layer(line, &key)) return read_layer(reader, key);
   if (is_message(line)) return true;

@@ -14,6 +14,7 @@ enum { KILN_LAYERS_MAX_BYTES = 64 << 20, KILN_LAYERS_MAX_COUNT = 4096 };
 typedef struct {
   kiln_layer* shapes;  // distinct, in the order in which they first appear
   size_t count;
+  uint16_t sorted[KILN_LAYERS_MAX_COUNT];  // indices of `shapes`, in an order for searching
   char error[1024];
 } kiln_layers;
 

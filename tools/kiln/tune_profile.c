@@ -13,20 +13,22 @@
 
 #include "dispatch/profile_text.h"
 
-static kiln_text without_comment(kiln_text line) { return kiln_text_until(&line, "#"); }
+typedef struct {
+  kiln_text text;
+  kiln_table* table;  // made from it; NULL if it is empty
+} old_profile;
 
 static bool is_decided(const kiln_tuner* tuner, kiln_text line) {
-  kiln_text entry = without_comment(line);
+  kiln_text entry = kiln_text_until(&line, "#");
   kiln_text key = kiln_text_until(&entry, "->");
   kiln_layer layer;
   char usual[KILN_LAYER_NAME_BYTES];
   if (kiln_layer_parse(key, &layer) == NULL) {  // f32_conv2d is also spelled conv2d
     kiln_layer_key(&layer, usual);
-    key = (kiln_text){usual, strlen(usual)};
+    key = kiln_text_of(usual);
   }
   for (size_t i = 0; i < tuner->decision_count; i++) {
-    const char* decided = tuner->decisions[i].key;
-    if (kiln_text_same(key, (kiln_text){decided, strlen(decided)})) return true;
+    if (kiln_text_same(key, kiln_text_of(tuner->decisions[i].key))) return true;
   }
   return false;
 }
@@ -38,32 +40,41 @@ static void write_decisions(const kiln_tuner* tuner, FILE* file) {
   }
 }
 
-// The decisions go to the top of this CPU's section, in place of any older lines about the same.
-static void merge(const kiln_tuner* tuner, kiln_text old, FILE* file) {
+// The decisions go to the top of this very CPU's section. They replace older lines about the same
+// in every section that applies here, except lines that are set aside, which another program may
+// use.
+static void merge(const kiln_tuner* tuner, old_profile old, FILE* file) {
   const kiln_table_info* info = kiln_table_describe(tuner->shipped);
-  const kiln_text own_cpu = {info->cpu.name, strlen(info->cpu.name)};
-  (void)kiln_text_open(&old);
-  if (old.length == 0) (void)fprintf(file, "kiln-profile %d\n", KILN_PROFILE_VERSION);
+  (void)kiln_text_open(&old.text);
+  if (old.text.length == 0) (void)fprintf(file, "kiln-profile %d\n", KILN_PROFILE_VERSION);
+  bool applies = false;
   bool written = false;
-  for (bool inside = false; old.length > 0;) {
-    const kiln_text line = kiln_text_line(&old);
-    kiln_text cpu;
-    kiln_text isa;
-    if (kiln_section_parse(without_comment(line), &cpu, &isa)) {
-      inside = kiln_text_same(cpu, own_cpu) && kiln_text_is(isa, info->isa);
+  for (size_t number = 1, asides = 0; old.text.length > 0; number++) {
+    const kiln_text line = kiln_text_line(&old.text);
+    kiln_section section;
+    const bool heading = kiln_section_parse(line, &section);
+    if (heading) applies = kiln_section_applies(&section, info);
+    const kiln_set_aside_line* aside = kiln_table_set_aside_at(old.table, asides);
+    if (aside != NULL && aside->line == number) {
+      asides++;
+    } else if (applies && is_decided(tuner, line)) {
+      continue;
     }
-    if (inside && is_decided(tuner, line)) continue;
     (void)fprintf(file, "%.*s\n", (int)line.length, line.start);
-    if (inside && !written) write_decisions(tuner, file);
-    written |= inside;
+    if (heading && applies && !written && (section.cpu_id.length > 0 || info->cpu_id == NULL)) {
+      write_decisions(tuner, file);
+      written = true;
+    }
   }
   if (written) return;
-  (void)fprintf(file, "\n[%s / %s]\n", info->cpu.name, info->isa);
+  (void)fprintf(file, "\n[%s / %s]", info->cpu.name, info->isa);
+  if (info->cpu_id != NULL) (void)fprintf(file, "  # " KILN_CPU_ID_MARK ": %s", info->cpu_id);
+  (void)fputc('\n', file);
   write_decisions(tuner, file);
 }
 
 // Fills and closes the file. Returns 0 or an errno.
-static int write_merged(const kiln_tuner* tuner, kiln_text old, int descriptor, bool durable) {
+static int write_merged(const kiln_tuner* tuner, old_profile old, int descriptor, bool durable) {
   FILE* file = fdopen(descriptor, "w");
   if (file == NULL) return close(descriptor), ENOMEM;
   merge(tuner, old, file);
@@ -86,7 +97,7 @@ static kiln_table* cannot_write(const kiln_tuner* tuner, const char* cause) {
 
 // Loads the merged profile from `staged`, a template for mkstemp, which proves that it can be read.
 // Then moves it to `target`, or removes it if that is NULL.
-static kiln_table* stage(kiln_tuner* tuner, kiln_text old, char* staged, mode_t mode,
+static kiln_table* stage(kiln_tuner* tuner, old_profile old, char* staged, mode_t mode,
                          const char* target) {
   const int descriptor = mkstemp(staged);
   if (descriptor < 0) return cannot_write(tuner, strerror(errno));
@@ -104,7 +115,7 @@ static kiln_table* stage(kiln_tuner* tuner, kiln_text old, char* staged, mode_t 
 }
 
 // No signal can end the program while the staged file exists.
-static kiln_table* stage_undisturbed(kiln_tuner* tuner, kiln_text old, mode_t mode, bool commit) {
+static kiln_table* stage_undisturbed(kiln_tuner* tuner, old_profile old, mode_t mode, bool commit) {
   char* resolved = realpath(tuner->path, NULL);  // so that a symbolic link stays one
   const char* target = resolved != NULL ? resolved : tuner->path;
   const size_t size = strlen(target) + sizeof ".XXXXXX";
@@ -129,21 +140,21 @@ static kiln_table* rewrite(kiln_tuner* tuner, bool commit) {
     if (errno != ENOENT) return cannot_write(tuner, strerror(errno));
     const mode_t mask = umask(0);
     umask(mask);
-    return stage_undisturbed(tuner, (kiln_text){"", 0}, 0666 & ~mask, commit);
+    return stage_undisturbed(tuner, (old_profile){{"", 0}}, 0666 & ~mask, commit);
   }
   if (!S_ISREG(status.st_mode)) return cannot_write(tuner, "it is not a regular file");
   if (access(tuner->path, W_OK) != 0) return cannot_write(tuner, strerror(errno));
+  old_profile old = {0};
   if (status.st_size != 0) {
-    kiln_table* old = load(tuner, tuner->path);
-    if (old == NULL) return cannot_write(tuner, "mend or remove it first");
-    kiln_table_destroy(old);
+    old.table = load(tuner, tuner->path);
+    if (old.table == NULL) return cannot_write(tuner, "mend or remove it first");
   }
   char* text;
-  size_t size;
-  const int error = kiln_text_read(tuner->path, KILN_PROFILE_MAX_BYTES, &text, &size);
-  kiln_table* table =
-      error != 0 ? cannot_write(tuner, strerror(error))
-                 : stage_undisturbed(tuner, (kiln_text){text, size}, status.st_mode & 0777, commit);
+  const int error = kiln_text_read(tuner->path, KILN_PROFILE_MAX_BYTES, &text, &old.text.length);
+  old.text.start = text;
+  kiln_table* table = error != 0 ? cannot_write(tuner, strerror(error))
+                                 : stage_undisturbed(tuner, old, status.st_mode & 0777, commit);
+  kiln_table_destroy(old.table);
   free(text);
   return table;
 }

@@ -1,17 +1,11 @@
 #include "support/options.h"
 
-#include <sched.h>
+#include <kiln/cpus.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
 enum { MOST_THREADS = 1024 };
-
-// ONNX Runtime does not tell a plug-in the size of its pool, whose default this follows.
-static size_t available_cpus(void) {
-  cpu_set_t allowed;
-  return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? (size_t)CPU_COUNT(&allowed) : 1;
-}
 
 static size_t read_threads(const char* text) {
   char* end;
@@ -19,7 +13,7 @@ static size_t read_threads(const char* text) {
   REQUIRE(end != text && *end == '\0' && count >= 0 && count <= MOST_THREADS,
           "option threads is '%s'; it must be a number from 1 to %d, or 0 for one on each CPU",
           text, MOST_THREADS);
-  return count > 0 ? (size_t)count : available_cpus();
+  return count > 0 ? (size_t)count : kiln_available_cpus();
 }
 
 static bool is(const char* text, const char* word) { return strcasecmp(text, word) == 0; }
@@ -59,7 +53,8 @@ options read_options(pool* owner, const OrtSessionOptions* session) {
   ort->GetKeyValuePairs(*pairs, &keys, &texts, &count);
 
   static const char prefix[] = "ep." PROVIDER_NAME ".";
-  options chosen = {.threads = available_cpus(), .winograd = true};
+  // ONNX Runtime does not tell a plug-in the size of its pool.
+  options chosen = {.threads = kiln_available_cpus(), .winograd = true};
   for (size_t i = 0; i < count; i++) {
     if (strncasecmp(keys[i], prefix, strlen(prefix)) == 0) {
       read_option(owner, &chosen, keys[i] + strlen(prefix), texts[i]);

@@ -1,6 +1,8 @@
 """The `kiln` program of build/release, as a user calls it."""
 
 import json
+import os
+import re
 import subprocess
 from collections import Counter
 from pathlib import Path
@@ -23,6 +25,67 @@ def report(*arguments, **environment):
 def test_info_chooses_the_kernels_that_list_marks():
     chosen = {row["kernel"] for row in report("info")["table"]}
     assert chosen == {row["name"] for row in report("list")["kernels"] if row["chosen"]}
+
+
+def test_the_cpu_id_is_what_linux_calls_this_cpu():
+    fields = dict(re.findall(r"(?m)^(.*?)\s*: (.*)", Path("/proc/cpuinfo").read_text()))
+    if "vendor_id" not in fields:
+        pytest.skip("not an x86 CPU")
+    parts = [fields[name] for name in ("vendor_id", "cpu family", "model", "stepping")]
+    assert report("info")["cpu_id"] == "-".join(parts)
+
+
+# Makes the program look under $SYSTEM_ROOT for the files whose paths hold $MOVED.
+MOVE_SYSTEM_FILES = """
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+static const char* moved(const char* path) {
+  static char inside[4096];
+  if (!strstr(path, getenv("MOVED"))) return path;
+  snprintf(inside, sizeof inside, "%s%s", getenv("SYSTEM_ROOT"), path);
+  return inside;
+}
+FILE* fopen(const char* path, const char* mode) {
+  return ((FILE* (*)(const char*, const char*))dlsym(RTLD_NEXT, "fopen"))(moved(path), mode);
+}
+int open(const char* path, int flags) {
+  return ((int (*)(const char*, int))dlsym(RTLD_NEXT, "open"))(moved(path), flags);
+}
+"""
+
+
+@pytest.fixture(scope="module")
+def mover(tmp_path_factory):
+    library = tmp_path_factory.mktemp("mover") / "mover.so"
+    build = ["cc", "-shared", "-fPIC", "-xc", "-", "-o", library]
+    subprocess.run(build, input=MOVE_SYSTEM_FILES, text=True, check=True)
+    return library
+
+
+@pytest.mark.parametrize("missing", ["/proc/", "/sys/"])
+def test_nothing_is_printed_where_cpuinfo_lacks_its_files(mover, missing, tmp_path):
+    result = kiln("info", "--json", LD_PRELOAD=mover, MOVED=missing, SYSTEM_ROOT=tmp_path)
+    assert (result.returncode, result.stderr) == (0, "")
+    info = json.loads(result.stdout)
+    assert (info["detected"], info["isa"]) == (False, report("info")["isa"])
+
+
+def test_cpus_are_counted_by_affinity_and_quota(mover, tmp_path):
+    def cpus(**options):
+        environment = {"LD_PRELOAD": mover, "MOVED": "cgroup", "SYSTEM_ROOT": tmp_path}
+        output = subprocess.check_output([KILN, "info", "--json"], env=environment, **options)
+        return json.loads(output)["cpus"]
+
+    allowed = os.sched_getaffinity(0)
+    assert cpus() == len(allowed)
+    assert cpus(preexec_fn=lambda: os.sched_setaffinity(0, {min(allowed)})) == 1
+    for path, text in ("proc/self/cgroup", "0::/\n"), ("sys/fs/cgroup/cpu.max", "500 1000\n"):
+        (tmp_path / path).parent.mkdir(parents=True)
+        (tmp_path / path).write_text(text)
+    assert cpus() == 1
 
 
 def test_the_ceiling_reaches_info_and_list():

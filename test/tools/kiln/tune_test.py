@@ -51,6 +51,71 @@ def test_tuning_keeps_the_lines_that_it_did_not_retune(profile):
     assert "f32_scale_nchw__scalar_2" in [r["kernel"] for r in table if r["reason"] == "profile"]
 
 
+def test_lines_that_are_set_aside_are_reported_and_survive_tuning(profile):
+    lines = ["f32_mean general -> f32_mean__acme_4", "acme_blend general -> acme_blend__avx2_8"]
+    applied = "f32_scale_nchw general -> f32_scale_nchw__scalar_2"
+    profile.write_text("\n".join(["kiln-profile 1", own_section(), *lines, applied, ""]))
+    assert kiln("tune", "--output", profile, *QUICK).returncode == 0
+    assert profile.read_text().splitlines()[2:5] == [*lines, applied]
+
+    reasons = {3: "unknown kernel 'f32_mean__acme_4'", 4: "unknown operation 'acme_blend'"}
+    info = report("info", KILN_PROFILE=profile)
+    assert {aside["line"]: aside["reason"] for aside in info["set_aside"]} == reasons
+    assert "f32_scale_nchw__scalar_2" in [row["kernel"] for row in info["table"]]
+    logged = kiln("info", KILN_PROFILE=profile, KILN_LOG="1")
+    for line, reason in reasons.items():
+        assert f"line {line} is set aside: {reason}" in logged.stdout
+        assert f"line {line} is set aside: {reason}" in logged.stderr
+    assert kiln("info", KILN_PROFILE=profile).stderr == ""
+    assert "unknown kernel" in kiln("info", KILN_PIN="f32_mean__acme_4").stderr
+
+
+def test_another_cpu_of_the_same_name_keeps_a_section_of_its_own(tmp_path):
+    def applies():
+        table = report("info", KILN_PROFILE=profile)["table"]
+        return "f32_mean__scalar_4" in [row["kernel"] for row in table]
+
+    profile, cpu_id = tmp_path / "tuned.txt", report("info")["cpu_id"]
+    assert kiln("tune", "--output", profile, *QUICK).returncode == 0
+    ours = profile.read_text() + "f32_mean general -> f32_mean__scalar_4\n"
+    assert f"{own_section()}  # cpu-id: {cpu_id}\n" in ours
+    for text in ours, ours.upper().replace("\n", " # mine\n"), re.sub("#.*", "", ours):
+        profile.write_text(text)
+        assert applies()
+
+    theirs = ours.replace(cpu_id, f"{cpu_id}1")
+    profile.write_text(theirs)
+    assert not applies()
+    assert f"cpu-id {cpu_id}, so the defaults" in report("info", KILN_PROFILE=profile)["profile"]
+    assert kiln("tune", "--output", profile, *QUICK).returncode == 0
+    assert profile.read_text().startswith(f"{theirs}\n{own_section()}  # cpu-id: {cpu_id}\n")
+
+
+def test_a_small_layers_file_needs_little_memory(tmp_path):
+    def cap():
+        resource.setrlimit(resource.RLIMIT_AS, (30 << 20, 30 << 20))
+
+    files = ["--output", tmp_path / "tuned.txt", "--layers", FORMATS / "layers.csv"]
+    command = [KILN, "tune", "--no-table", *files]
+    result = subprocess.run(command, capture_output=True, text=True, preexec_fn=cap)
+    assert "Tuned 5 choices" in result.stdout, result.stderr
+
+
+def test_a_layer_costs_no_more_time_for_coming_after_many_others(tmp_path):
+    def cpu_seconds(others):
+        rows = [f"x,8,8,{size},3,1\n" for size in range(1, others + 1)] + [
+            "x,8,8,9999,3,1\n"
+        ] * 10**5
+        header = "group,input_channels,output_channels,size,kernel,stride\n"
+        (tmp_path / "layers").write_text(header + "".join(rows) + "stop before tuning")
+        before = resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime
+        result = kiln("tune", "--output", tmp_path / "tuned.txt", "--layers", tmp_path / "layers")
+        assert f"line {len(rows) + 2}: input_channels is missing" in result.stderr
+        return resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime - before
+
+    assert cpu_seconds(4000) < 4 * cpu_seconds(0)
+
+
 def test_the_log_of_a_run_is_a_layers_file(tmp_path):
     output, log = tmp_path / "tuned.txt", tmp_path / "log"
     arguments = ("tune", "--output", output, *QUICK, "--layers")

@@ -141,14 +141,43 @@ TEST_F(Profile, CannotSelectAboveTheCeilingOrTheCpu) {
   if (tried == 0) GTEST_SKIP() << "this build has only scalar kernels";
 }
 
+TEST_F(Profile, SetsAsideALineThatNamesWhatIsUnknownAndAppliesTheRest) {
+  const string layer = kLayer;
+  const std::pair<string, const char*> cases[] = {
+      {"f32_scale_nchw tiny -> f32_scale_nchw__scalar_4",
+       "f32_scale_nchw has no kind of shape 'tiny'"},
+      {"f32_scalp general -> f32_scale_nchw__scalar_4", "unknown operation 'f32_scalp'"},
+      {"f32_scale_nchw general -> gone", "unknown kernel 'gone'"},
+      {layer + " -> direct block=3 kernel=gone", "unknown kernel 'gone'"},
+      {"f8_" + layer + " -> direct", "unknown operation 'f8_conv2d'"}};
+  string text = Header() + "f32_scale_nchw general -> f32_scale_nchw__scalar_2\n";
+  const size_t count = 8 * std::size(cases);
+  for (size_t i = 0; i < count; i++) text += cases[i % std::size(cases)].first + "\n";
+  text += "f32_scale_nhwc general -> f32_scale_nhwc__scalar_2\n[Other / sse2]\nnew x=1 -> y z\n";
+  const Table table = MakeTable(Save(text));
+  ASSERT_NE(table, nullptr);
+  EXPECT_STREQ(Choice(table, "f32_scale_nchw", "general")->kernel->name,
+               "f32_scale_nchw__scalar_2");
+  EXPECT_STREQ(Choice(table, "f32_scale_nhwc", "general")->reason, "profile");
+  EXPECT_EQ(kiln_table_find_layer(table.get(), kLayer), nullptr);
+  for (size_t i = 0; i < count; i++) {
+    const kiln_set_aside_line* aside = kiln_table_set_aside_at(table.get(), i);
+    ASSERT_NE(aside, nullptr);
+    EXPECT_EQ(aside->line, 4 + i);
+    EXPECT_STREQ(aside->reason, cases[i % std::size(cases)].second);
+  }
+  EXPECT_EQ(kiln_table_set_aside_at(table.get(), count), nullptr);
+  const string words = kiln_table_describe(table.get())->profile;
+  EXPECT_TRUE(words.find("2 entries") != string::npos && words.ends_with("40 set aside")) << words;
+}
+
 TEST_F(Profile, RefusesADamagedLineByNumberAndCause) {
   const string layer = kLayer;
   const std::pair<string, const char*> cases[] = {
       {"garbage", "expected 'operation kind -> kernel'"},
       {"f32_scale_nchw general ->", "expected"},
-      {"f32_scale_nchw tiny -> f32_scale_nchw__scalar_2", "valid: beyond_cache general"},
-      {"f32_scalp general -> f32_scale_nchw__scalar_2", "unknown operation 'f32_scalp'"},
-      {"f32_scale_nchw general -> f32_scale_nchw__scalar_99", "unknown kernel"},
+      {"f32_scalp general", "expected"},
+      {layer + " -> direct tile=2 kernel=f32_gemm__scalar_99", "takes no tile"},
       {"f32_scale_nchw general -> f32_scale_nhwc__scalar_2", "no kernel of f32_scale_nchw"},
       {string("f32\0", 4), "NUL"},
       {"[no isa]", "[CPU name / isa]"},
@@ -253,6 +282,43 @@ TEST(Layers, ComeFromCsvAsSpreadsheetsSaveIt) {
   }
   EXPECT_EQ(Parse("size,stride,kernel,group,output_channels,input_channels\n7,2,3,strided,4,5"),
             "nhwc 7 7 5 4 1 3 3 2 2 1 1 1 1 1 1\n");
+}
+
+TEST(Layers, HaveTheGroupsThatPeopleWouldMean) {
+  const auto row = [](const string& columns, const string& cells) {
+    return Parse(columns + ",input_channels,output_channels,size,kernel,stride\n" + cells +
+                 ",64,64,9,3,1");
+  };
+  const auto layers = [](int groups) {
+    const string sizes = " 9 9 64 64 " + std::to_string(groups) + " 3 3 1 1 1 1 1 1 1 1\n";
+    return "nhwc" + sizes + (groups == 64 ? "nchw" + sizes : "");
+  };
+  for (const char* label : {"1", "", "dense3", "dense5", "pointwise", "strided", "stem", "3x3"})
+    EXPECT_EQ(row("group", label), layers(1)) << label;
+  for (const char* label : {"64", "dw", "DW", "depthwise", "Depth-wise 3x3", "dwconv", "conv_dw5"})
+    EXPECT_EQ(row("group", label), layers(64)) << label;
+  for (const char* label : {"32", "32.0", "\" 32\""}) EXPECT_EQ(row("group", label), layers(32));
+  for (const char* label : {"0", "-2", "2.5", "g32", "grouped", "32 groups", "separable", "not dw"})
+    EXPECT_NE(row("group", label).find("line 2: group is '"), string::npos) << label;
+  EXPECT_NE(row("group", "5").find("5 groups do not divide"), string::npos);
+
+  EXPECT_EQ(row("Groups", "32"), layers(32));
+  EXPECT_EQ(row("group,groups", "grouped,32"), layers(32));
+  EXPECT_EQ(row("group,groups", "dw,"), layers(64));
+  EXPECT_NE(row("groups", "many").find("groups is 'many'"), string::npos);
+  EXPECT_NE(row("group,groups", "dw,32").find("but groups is 32"), string::npos);
+  EXPECT_NE(row("name", "dw").find("no column 'group'"), string::npos);
+}
+
+TEST(Layers, ThatRepeatAreFoundAmongAsManyAsMayBe) {
+  string rows;
+  for (int i = 0; i < KILN_LAYERS_MAX_COUNT; i++) {
+    rows += "1,8,8," + std::to_string(i * 61 % KILN_LAYERS_MAX_COUNT + 1) + ",3,1\n";
+  }
+  const string once = "group,input_channels,output_channels,size,kernel,stride\n" + rows;
+  EXPECT_EQ(std::ranges::count(Parse(once), '\n'), KILN_LAYERS_MAX_COUNT);
+  EXPECT_TRUE(Parse(once + rows) == Parse(once));
+  EXPECT_NE(Parse(once + "1,8,8,1,5,1").find("limit of 4096"), string::npos);
 }
 
 TEST(Layers, AreRefusedByLineAndCause) {
