@@ -143,3 +143,10 @@ kiln_status kiln_check_views_same_or_apart(const kiln_view* a, const kiln_view* 
   if (status != KILN_OK) kiln_error_append(", unless they are the same tensor");
   return status;
 }
+
+kiln_status kiln_check_residual(const kiln_view* residual, const kiln_view* output, bool is_last) {
+  if (!is_last) return kiln_check_views_same_or_apart(residual, output);
+  const kiln_status status = kiln_check_views_apart(residual, output);
+  if (status != KILN_OK) kiln_error_append(", since residual_last is set");
+  return status;
+}

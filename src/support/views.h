@@ -43,4 +43,7 @@ kiln_status kiln_check_output(const kiln_view* view);
 kiln_status kiln_check_views_apart(const kiln_view* a, const kiln_view* b);
 kiln_status kiln_check_views_same_or_apart(const kiln_view* a, const kiln_view* b);
 
+// A residual may be the output itself, unless it is added after the activations.
+kiln_status kiln_check_residual(const kiln_view* residual, const kiln_view* output, bool is_last);
+
 #endif  // KILN_SUPPORT_VIEWS_H

@@ -190,12 +190,7 @@ static kiln_status check_tensors(const matmul_run* run, const kiln_view* bias) {
   KILN_TRY(kiln_check_views_apart(&views[MATMUL_A], output));
   KILN_TRY(kiln_check_views_apart(&views[MATMUL_B], output));
   KILN_TRY(kiln_check_views_apart(bias, output));
-  if (!run->args.residual_last) {
-    return kiln_check_views_same_or_apart(&views[MATMUL_RESIDUAL], output);
-  }
-  const kiln_status status = kiln_check_views_apart(&views[MATMUL_RESIDUAL], output);
-  if (status != KILN_OK) kiln_error_append(", since residual_last is set");
-  return status;
+  return kiln_check_residual(&views[MATMUL_RESIDUAL], output, run->args.residual_last);
 }
 
 kiln_status kiln_f32_matmul(const kiln_table* table, const kiln_f32_matmul_args* args) {

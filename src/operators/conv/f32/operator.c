@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "operators/conv/chain.h"
 #include "operators/conv/f32/describe.h"
 #include "operators/conv/f32/methods.h"
 #include "operators/conv/f32/planner.h"
@@ -216,6 +217,37 @@ kiln_status kiln_f32_conv_run(const kiln_f32_conv* conv, const kiln_f32_conv_arg
   conv_call call;
   KILN_TRY(read_args(args, &call));
   return kiln_conv_run(&conv->planned.layer, &call);
+}
+
+static kiln_status read_layers(const kiln_f32_conv* const* layers, conv_chain* chain) {
+  KILN_REQUIRE(layers);
+  KILN_REQUIRE(layers[0]);
+  for (chain->count = 0; layers[chain->count] != NULL; chain->count++) {
+    if (chain->count == KILN_MAX_CHAIN) {
+      return KILN_INVALID("layers has more than %d operators before its NULL", KILN_MAX_CHAIN);
+    }
+    chain->layers[chain->count] = &layers[chain->count]->planned.layer;
+  }
+  return KILN_OK;
+}
+
+kiln_status kiln_f32_conv_chain_workspace_size(const kiln_f32_conv* const* layers,
+                                               const kiln_f32_conv_args* args, size_t* bytes) {
+  KILN_REQUIRE(bytes);
+  conv_chain chain;
+  KILN_TRY(read_layers(layers, &chain));
+  conv_call call;
+  KILN_TRY(read_args(args, &call));
+  return kiln_conv_chain_workspace_size(&chain, &call, bytes);
+}
+
+kiln_status kiln_f32_conv_chain_run(const kiln_f32_conv* const* layers,
+                                    const kiln_f32_conv_args* args) {
+  conv_chain chain;
+  KILN_TRY(read_layers(layers, &chain));
+  conv_call call;
+  KILN_TRY(read_args(args, &call));
+  return kiln_conv_chain_run(&chain, &call);
 }
 
 void kiln_f32_conv_destroy(kiln_f32_conv* conv) {
