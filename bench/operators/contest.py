@@ -1,6 +1,7 @@
 """What a case asks to have timed, and the checking and timing of it."""
 
 import functools
+import time
 import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -34,6 +35,7 @@ class Contest:
     bytes_moved: int = 0  # read plus written, for work that memory should bound
     dense: Call | None = None  # `kiln` has channel strides, and this is the same without
     unfused: tuple[Call, Call] | None = None  # `kiln` without its activation; then that alone
+    one_by_one: Call | None = None  # `kiln` is a chain, and this runs its layers in turn
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,18 @@ def _peer(graph: Node, level: str) -> Entrant:
 
 def _timed(name: str, call: Callable[[], object]) -> Entrant:
     return Entrant(name, python_timer(call), lambda: np.zeros(0))
+
+
+def _timed_after(name: str, first: Call, second: Call) -> Entrant:
+    """The time of `second`, on what `first` has just left in the caches."""
+
+    def time_slice(_calls: int, _seconds: float) -> float:
+        first()
+        start = time.perf_counter()
+        second()
+        return time.perf_counter() - start
+
+    return Entrant(name, time_slice, lambda: np.zeros(0))
 
 
 @functools.cache
@@ -110,10 +124,13 @@ def measure(contest: Contest, seconds: float) -> Seconds:
     if contest.unfused:
         plain, activate = contest.unfused
         succeed(plain() or activate())
-        entrants += [_timed("plain", plain), _timed("apart", lambda: plain() or activate())]
+        entrants += [_timed("plain", plain), _timed_after("apart", plain, activate)]
+    if contest.one_by_one:
+        succeed(contest.one_by_one())
+        entrants.append(_timed("one by one", contest.one_by_one))
     timings = race([*entrants, *_idle_calls()], seconds, slice_seconds=0.0005)
     times = {name: timing.seconds for name, timing in timings.items()}
     idle_session, idle_call = times.pop("idle session"), times.pop("idle call")
-    overheads = {PEER: idle_session, "apart": 2 * idle_call}
+    overheads = {PEER: idle_session}
     resolution = idle_call / 4
     return {name: max(t - overheads.get(name, idle_call), resolution) for name, t in times.items()}

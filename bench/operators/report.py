@@ -8,6 +8,7 @@ from .contest import PEER, Contest, Seconds
 
 MEAN_SPEED_UP, LEAST_SPEED_UP = 1.2, 0.9
 MOST_OF_MEMCPY, MOST_OF_DENSE, MOST_OF_APART = 1.3, 1.03, 0.5
+LEAST_CHAINED = 0.97  # where strips do not pay, a chain must cost nothing
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ COLUMNS = {
     "memcpy": "time over memcpy's",
     "dense": "time over the dense tensor's",
     "fused": "cost fused over cost apart",
+    "chained": "speed-up over the layers one by one",
 }
 
 
@@ -48,8 +50,9 @@ def figures_of(contest: Contest, times: Seconds) -> Figures:
     if "dense" in times:
         figures["dense"] = Figure(kiln / times["dense"], MOST_OF_DENSE, False)
     if "apart" in times:
-        cost_apart = max(times["apart"] - times["plain"], 1e-9)
-        figures["fused"] = Figure((kiln - times["plain"]) / cost_apart, MOST_OF_APART, False)
+        figures["fused"] = Figure((kiln - times["plain"]) / times["apart"], MOST_OF_APART, False)
+    if "one by one" in times:
+        figures["chained"] = Figure(times["one by one"] / kiln, LEAST_CHAINED, True)
     return figures
 
 

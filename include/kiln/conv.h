@@ -82,11 +82,12 @@ enum { KILN_MAX_CHAIN = 8 };
 
 // Runs layers of which each reads the output of the one before, such as the expansion, depthwise
 // and projection layers of a MobileNet block. `layers` ends with NULL, and has from 1 to
-// KILN_MAX_CHAIN operators of one layout. The input in `args` is that of the first, and the residual
-// and the output are those of the last.
+// KILN_MAX_CHAIN operators of one layout. The input in `args` is that of the first, and the
+// residual and the output are those of the last.
 //
 // It gives the same bits as running them one by one. Where a tensor between two of them is too
-// large for the cache, they take turns on strips of rows that fit; otherwise the workspace holds it.
+// large for the cache, they take turns on strips of rows that fit; otherwise the workspace holds
+// it.
 KILN_API kiln_status kiln_f32_conv_chain_run(const kiln_f32_conv* const* layers,
                                              const kiln_f32_conv_args* args);
 

@@ -1,8 +1,8 @@
-"""Fused, strided and transposed convolution, and linear layers, against ONNX Runtime."""
+"""Fused, strided, transposed and chained convolution, and linear layers, against ONNX Runtime."""
 
 import numpy as np
 import pytest
-from calls import bind, create, succeed
+from calls import bind, create, ffi, succeed
 from graphs import Node, evaluate, fused
 from judging import assert_close, blank, draw_image_size, laid_out, window_fields
 
@@ -77,6 +77,38 @@ def test_transposed_convolution(draw, rank):
     desc |= {"output_pad_bottom": extra[0], "output_pad_right": extra[1]}
     desc["window"] = window_fields(kernel, strides, dilations, before + after)
     check_conv(draw, x, sums, desc)
+
+
+def test_chain(draw):
+    """Expansion, depthwise and projection, on images that are often too large for the cache."""
+    narrow, wide, size, stride = (
+        draw.size(1, 9),
+        draw.size(8, 70),
+        draw.one_of(3, 5),
+        draw.size(1, 2),
+    )
+    x = draw.floats(draw.size(1, 2), narrow, *draw.sizes(2, 5, 90))
+    shapes = [(narrow, wide, 1, 1, 1), (wide, wide, wide, size, stride), (wide, narrow, 1, 1, 1)]
+    layers, node = [], x
+    for inputs, outputs, groups, kernel, step in shapes:
+        weights = draw.floats(outputs, inputs // groups, kernel, kernel) / np.float32(4)
+        desc = {"weights": weights, "bias": draw.floats(outputs), "activations": draw.activations()}
+        attributes = {"group": groups, "strides": [step] * 2, "pads": [kernel // 2] * 4}
+        sums = Node("Conv", node, weights, desc["bias"], **attributes)
+        node = fused(sums, None, desc["activations"], False)
+        window = window_fields([kernel] * 2, attributes["strides"], [1, 1], attributes["pads"])
+        channels = {"input_channels": inputs, "output_channels": outputs, "groups": groups}
+        layers.append(create("conv", window=window, **channels, **desc))
+    residual = x if stride == 1 else None
+    answer = laid_out(evaluate(fused(sums, residual, desc["activations"], False)), "NHWC")
+
+    tensors = {"input": laid_out(x, "NHWC"), "output": blank(answer.shape)}
+    tensors["residual"] = tensors["input"] if stride == 1 else None
+    args = draw_slices(draw, tensors, -1, "_channel_stride")
+    chain = ffi.new("const kiln_f32_conv*[]", [*layers, ffi.NULL])
+    sizes = {"batch": len(x), "height": x.shape[2], "width": x.shape[3]}
+    succeed(bind("conv_chain_run", chain, **sizes, **args)())
+    assert_close(args["output"], answer, 5e-5)
 
 
 def test_linear(draw):

@@ -1,4 +1,4 @@
-// kiln_f32_conv and kiln_f32_linear: fusion, channel strides, transposition and shared weights.
+// kiln_f32_conv and kiln_f32_linear: fusion, strides, transposition, shared weights and chains.
 #include <thread>
 
 #include "refusal.h"
@@ -500,6 +500,184 @@ TEST(ChannelSlices, OfOneTensorMayBeReadAndWrittenTogether) {
   const Args args = {sizeof args, 1, 1, 2, pixels.data(), pixels.data(), &pixels[2], 3, 3, 3};
   ASSERT_OK(kiln_f32_conv_run(Make(nullptr, desc).get(), &args));
   EXPECT_EQ(pixels, (std::vector<float>{1, 2, 22, 3, 4, 46}));
+}
+
+// ---- Chains
+
+// With so small a cache, small images run in strips.
+Table TableWithCache(size_t bytes) {
+  const Table table = MakeTable({});
+  const_cast<kiln_table_info*>(kiln_table_describe(table.get()))->cpu.l2_bytes = bytes;
+  return table;
+}
+
+struct Chain {
+  void Add(const kiln_table* table, Desc desc, Random& random) {
+    const kiln_window w = desc.window;
+    const Guarded<float> weights(
+        desc.input_channels / desc.groups * desc.output_channels * w.kernel_height * w.kernel_width,
+        random);
+    const Guarded<float> bias(desc.output_channels, random);
+    desc.weights = weights.data();
+    desc.bias = bias.data();
+    desc.activations = {random.Between(0, 2), kSteps};
+    descs.push_back(desc);
+    owners.push_back(Make(table, desc));
+    layers.insert(layers.end() - 1, owners.back().get());
+  }
+  std::vector<Desc> descs;
+  std::vector<Conv> owners;
+  std::vector<const kiln_f32_conv*> layers = {nullptr};
+};
+
+// Compares with the layers run one by one. Leaves in `saved` whether the workspace had no room for
+// the largest tensor between them, which shows that there were strips.
+void CheckChain(const Chain& chain, size_t height, size_t width, Random& random, bool& saved) {
+  const Desc& last = chain.descs.back();
+  const size_t batch = random.OneIn(3) ? 2 : 1;
+  const auto images = [&](size_t pixels, size_t channels) {
+    const size_t stride = random.OneIn(2) ? 0 : channels + random.Between(0, 9);
+    return Images(last.layout, batch, pixels, channels, stride, random);
+  };
+  const Images input = images(height * width, chain.descs[0].input_channels);
+  Args args = {sizeof args, batch, height, width, input.values.data()};
+  args.input_channel_stride = input.stride;
+
+  Args one = args;
+  std::vector<float> between;
+  size_t largest = 0;
+  for (size_t i = 0; i + 1 < chain.owners.size(); i++) {
+    ASSERT_OK(kiln_f32_conv_output_size(chain.layers[i], height, width, &height, &width));
+    std::vector<float> made(batch * height * width * chain.descs[i].output_channels);
+    one.output = made.data();
+    ASSERT_OK(kiln_f32_conv_run(chain.layers[i], &one));
+    between = std::move(made);
+    largest = std::max(largest, between.size() * sizeof(float));
+    one = {sizeof one, batch, height, width, between.data()};
+  }
+  ASSERT_OK(kiln_f32_conv_output_size(chain.owners.back().get(), height, width, &height, &width));
+  const Images output = images(height * width, last.output_channels);
+  const Images apart = images(height * width, last.output_channels);
+  const Images& residual = last.residual_last || random.OneIn(2) ? apart : output;
+  args.residual = one.residual = random.OneIn(3) ? nullptr : residual.values.data();
+  args.output = one.output = output.values.data();
+  args.residual_channel_stride = one.residual_channel_stride = residual.stride;
+  args.output_channel_stride = one.output_channel_stride = output.stride;
+  const std::vector<float> before = output.values.Copy();
+  ASSERT_OK(kiln_f32_conv_run(chain.owners.back().get(), &one));
+  const std::vector<float> answer = output.values.Copy();
+
+  for (const size_t count : {size_t{1}, random.Between(2, 4)}) {
+    std::ranges::copy(before, output.values.begin());
+    const kiln_threads threads = BackwardThreads(count);
+    args.threads = &threads;
+    ASSERT_OK(kiln_f32_conv_chain_workspace_size(chain.layers.data(), &args, &args.workspace_size));
+    if (count == 1) saved = args.workspace_size < largest;
+    const Guarded<uint8_t> workspace(args.workspace_size, true);
+    std::ranges::fill(workspace, 0xFF);
+    args.workspace = workspace.data();
+    ASSERT_OK(kiln_f32_conv_chain_run(chain.layers.data(), &args));
+    ASSERT_TRUE(HoldsExactly(output.values.data(), answer)) << count << " threads";
+  }
+}
+
+// Any layer that takes images of 17 pixels and more, and gives about as many.
+Desc DrawLink(size_t inputs, bool may_resize, Random& random) {
+  const size_t kind = random.Between(0, 9);
+  const size_t outputs = kind == 9 ? inputs * 2 : kind >= 5 ? inputs : random.Between(2, 12);
+  Desc desc = Shape(inputs, outputs, 1);
+  if (kind >= 5) desc.groups = inputs;
+  if (kind >= 3) DrawWindow(desc, may_resize ? 3 : 1, random);
+  if (kind >= 7) desc.window = Shape(0, 0, 3, may_resize ? 2 : 1, 1).window;
+  kiln_window& w = desc.window;
+  w.stride_width = w.dilation_width = 1;
+  desc.transposed = kind >= 3 && random.OneIn(4);
+  desc.algorithm = random.OneIn(8) ? KILN_CONV_AUTO : KILN_CONV_DIRECT;
+  desc.residual_last = random.OneIn(3);
+  return desc;
+}
+
+TEST(Chains, GiveTheBitsOfTheirLayersRunOneByOne) {
+  Random random(10);
+  size_t with_strips = 0;
+  for (size_t i = 0; i < Draws(72) && !HasFailure(); i++) {
+    SCOPED_TRACE(i);
+    const Table table = TableWithCache(size_t{32 << 10} << random.Between(0, 2));
+    const kiln_layout layout = i % 16 == 15 ? KILN_NCHW : KILN_NHWC;
+    Chain chain;
+    size_t channels = random.Between(1, 9);
+    const size_t count = i % 16 == 7 ? size_t{KILN_MAX_CHAIN} : random.Between(2, 4);
+    const size_t resizer = random.Between(0, count);
+    for (size_t at = 0; at < count; at++) {
+      Desc desc = DrawLink(channels, at == resizer, random);
+      desc.layout = layout;
+      chain.Add(table.get(), desc, random);
+      channels = desc.output_channels;
+    }
+    bool saved = false;
+    CheckChain(chain, random.Between(200, 260), random.Between(20, 30), random, saved);
+    with_strips += saved;
+  }
+  EXPECT_GT(with_strips, Draws(72) / 4);
+}
+
+TEST(Chains, UseStripsOnlyForTensorsThatOverflowTheCache) {
+  const Table table = TableWithCache(128 << 10);
+  Random random(11);
+  Desc depthwise = Shape(48, 48, 3, 1, 1);
+  depthwise.groups = 48;
+  Chain chain;
+  for (const Desc& desc : {Shape(8, 48, 1), depthwise, Shape(48, 8, 1)}) {
+    chain.Add(table.get(), desc, random);
+  }
+  bool saved = false;
+  CheckChain(chain, 100, 30, random, saved);
+  EXPECT_TRUE(saved);
+  CheckChain(chain, 12, 12, random, saved);
+  EXPECT_FALSE(saved);
+}
+
+TEST_F(ConvRefusals, NameWhatIsWrongWithAChain) {
+  Random random(12);
+  Desc last = Shape(6, 4, 3);
+  last.residual_last = true;
+  Desc planar = last;
+  planar.layout = KILN_NCHW;
+  Chain made;
+  for (const Desc& desc : {Shape(4, 6, 1), last, planar, Shape(4, 4, 1)}) {
+    made.Add(nullptr, desc, random);
+  }
+  const auto& all = made.layers;
+  const Args good = {sizeof good, 1, 5, 5, input_.data(), nullptr, output_.data()};
+  const auto run = [](std::vector<const kiln_f32_conv*> layers, const Args& given) {
+    layers.push_back(nullptr);
+    return kiln_f32_conv_chain_run(layers.data(), &given);
+  };
+  EXPECT_TRUE(Refused(kiln_f32_conv_chain_run(nullptr, &good), "layers is NULL"));
+  EXPECT_TRUE(Refused(run({}, good), "layers[0] is NULL"));
+  EXPECT_TRUE(Refused(run(std::vector(KILN_MAX_CHAIN + 1, all[3]), good), "more than 8"));
+  EXPECT_TRUE(Refused(run({all[0], all[3]}, good), "layers[1] takes 4 channels"));
+  EXPECT_TRUE(Refused(run({all[0], all[2]}, good), "layers[1] has another layout"));
+
+  Args spoilt = good;
+  const auto args = [&] {
+    const kiln_status status = run({all[0], all[1]}, spoilt);
+    std::memcpy(&spoilt, &good, sizeof good);
+    return status;
+  };
+  EXPECT_REFUSED(spoilt.size = 8, "args.size is 8");
+  EXPECT_REFUSED(spoilt.width = 2, "spans, in layers[1]");
+  EXPECT_REFUSED(spoilt.batch = SIZE_MAX / 4, "overflows");
+  EXPECT_REFUSED(spoilt.input = nullptr, "input is NULL");
+  EXPECT_REFUSED(spoilt.output = nullptr, "output is NULL");
+  EXPECT_REFUSED(spoilt.input = spoilt.output, "must not overlap");
+  EXPECT_REFUSED(spoilt.residual = spoilt.output, "residual_last");
+  EXPECT_REFUSED(spoilt.output_channel_stride = 3, "output_channel_stride is 3");
+  EXPECT_REFUSED(spoilt.workspace = &input_[999], "workspace_size is 0");
+  EXPECT_REFUSED((spoilt.workspace = output_.data(), spoilt.workspace_size = 1 << 24), "overlap");
+  EXPECT_REFUSED(spoilt.threads = &kThreadsWithoutRun, "threads.run");
+  spoilt.batch = 0;
+  EXPECT_EQ(args(), KILN_OK);
 }
 
 // ---- Linear

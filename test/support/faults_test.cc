@@ -163,6 +163,25 @@ TEST_F(Memory, IsTakenByAConvolutionOnlyIfItHasNoWorkspace) {
   }
 }
 
+TEST_F(Memory, IsTakenByAChainOnlyIfItHasNoWorkspace) {
+  kiln_f32_conv_desc desc = {
+      .size = sizeof desc, .input_channels = 2, .output_channels = 64, .weights = input_.data()};
+  kiln_f32_conv* layers[3] = {};
+  ASSERT_OK(kiln_f32_conv_create(table_.get(), &desc, &layers[0]));
+  std::swap(desc.input_channels, desc.output_channels);
+  ASSERT_OK(kiln_f32_conv_create(table_.get(), &desc, &layers[1]));
+  for (const size_t height : {4, 400}) {  // one by one, and in strips
+    kiln_f32_conv_args args = {sizeof args, 1, height, 50, input_.data(), nullptr, output_.data()};
+    ASSERT_OK(kiln_f32_conv_chain_workspace_size(layers, &args, &args.workspace_size));
+    const auto run = [&] { return kiln_f32_conv_chain_run(layers, &args); };
+    EXPECT_EQ(FailEachAllocation(run), 1u);
+    std::vector<char> workspace(args.workspace_size);
+    args.workspace = workspace.data();
+    EXPECT_EQ(FailEachAllocation(run), 0u);
+  }
+  for (kiln_f32_conv* layer : layers) kiln_f32_conv_destroy(layer);
+}
+
 TEST_F(Memory, IsTakenByAMatrixProductOnlyIfItHasNoWorkspace) {
   const size_t sizes[] = {100, 100};
   kiln_f32_matmul_args args = {sizeof args, input_.data(), input_.data(), {2, sizes}, {2, sizes}};

@@ -1,4 +1,4 @@
-"""Transposed convolution, and what fusion and channel strides cost the other layers."""
+"""Transposed and chained convolution, and what fusion and channel strides cost a layer."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -7,7 +7,7 @@ from math import prod
 from typing import Any
 
 import numpy as np
-from calls import bind, create
+from calls import bind, create, ffi
 from graphs import Constant, Node, activated
 
 from operators.contest import Call, Case, Contest, floats
@@ -77,12 +77,11 @@ class Layer:
         pixels = self.height * self.width if self.transposed else self.output().size // self.outputs
         return 2 * pixels * self.weights().size
 
-    def bind(self, activations: list[Any], **args: Any) -> Call:
+    def create(self, activations: list[Any]) -> Any:
         window = [*self.pair(self.kernel, 1), *self.pair(self.stride, 1)]
         window += [*self.pair(self.dilation, 1), *self.pair(self.pad, 0) * 2]
-        size = {"height": self.height, "width": self.width}
         bottom, right = self.pair(self.output_pad, 0)
-        conv = create(
+        return create(
             "conv",
             layout=self.layout,
             input_channels=self.inputs,
@@ -95,12 +94,17 @@ class Layer:
             weights=self.weights(),
             bias=floats(self.outputs),
             activations=activations,
-            **size,
+            **self.size(),
         )
-        run: Call = bind("conv_run", conv, batch=1, **size, **args)
+
+    def size(self) -> dict[str, int]:
+        return {"height": self.height, "width": self.width}
+
+    def bind(self, activations: list[Any], **args: Any) -> Call:
+        run: Call = bind("conv_run", self.create(activations), batch=1, **self.size(), **args)
         return run
 
-    def node(self) -> Node:
+    def node(self, source: Node | None = None) -> Node:
         attributes = {
             "group": self.groups,
             "strides": [self.stride] * self.rank,
@@ -109,7 +113,7 @@ class Layer:
         } | ({"output_padding": [self.output_pad] * self.rank} if self.transposed else {})
         constants = Constant(self.weights()), Constant(floats(self.outputs))
         operator = "ConvTranspose" if self.transposed else "Conv"
-        return Node(operator, self.planar(self.input()), *constants, **attributes)
+        return Node(operator, source or self.planar(self.input()), *constants, **attributes)
 
 
 TRANSPOSED = {
@@ -146,6 +150,29 @@ SIGNALS = {
     "Piper dilated": Layer(64, 64, 1, 14720, 5, 1, 12, dilation=6),
     "Piper long": Layer(32, 32, 1, 58880, 7, 1, 36, dilation=12),
     "Piper last": Layer(32, 1, 1, 58880, 7, 1, 3),
+}
+
+
+def _block(inputs: int, outputs: int, height: int, width: int, stride: int) -> list[Layer]:
+    wide = 6 * inputs
+    depthwise = Layer(wide, wide, height, width, 3, stride, 1, groups=wide)
+    last = Layer(wide, outputs, depthwise.outputs_of(height), depthwise.outputs_of(width))
+    return [Layer(inputs, wide, height, width), depthwise, last]
+
+
+CHAINS = {
+    "MobileNetV2 first": _block(16, 24, 112, 112, 2),
+    "MobileNetV2 second": _block(24, 24, 56, 56, 1),
+    "MobileNetV2 middle": _block(32, 32, 28, 28, 1),
+    "MobileNetV2 late": _block(96, 96, 14, 14, 1),
+    "odd": _block(13, 19, 75, 101, 1),
+    "OCR first": [
+        Layer(16, 16, 240, 320, 3, 1, 1, groups=16),
+        Layer(16, 32, 240, 320),
+        Layer(32, 32, 240, 320, 3, 2, 1, groups=32),
+        Layer(32, 48, 120, 160),
+    ],
+    "OCR last": [replace(TRANSPOSED[name], transposed=True) for name in ("OCR", "OCR map")],
 }
 UNCACHED = Layer(32, 32, 640, 640)  # its output is larger than most last-level caches
 PLANAR = ["OCR pointwise", "OCR depthwise"]
@@ -190,6 +217,27 @@ def _strided(layer: Layer, with_residual: bool) -> Contest:
     return Contest(strided, layer.planar(slices["output"]), [node], dense=layer.bind([], **dense))
 
 
+def _chained(layers: list[Layer]) -> Contest:
+    relu6 = [("CLAMP", 0, 6)]
+    node = None
+    for layer in layers:
+        node = activated(layer.node(node), relu6)
+    tensors = [layers[0].input(), *(layer.output() for layer in layers)]
+    convs = [layer.create(relu6) for layer in layers]
+    steps = [
+        bind("conv_run", conv, batch=1, input=tensors[i], output=tensors[i + 1], **layers[i].size())
+        for i, conv in enumerate(convs)
+    ]
+    chain, output = ffi.new("const kiln_f32_conv*[]", [*convs, ffi.NULL]), layers[-1].output()
+    return Contest(
+        bind("conv_chain_run", chain, batch=1, input=tensors[0], output=output, **layers[0].size()),
+        layers[-1].planar(output),
+        [node],
+        flops=sum(layer.flops() for layer in layers),
+        one_by_one=lambda: max(step() for step in steps),
+    )
+
+
 def cases() -> Iterator[Case]:
     for layout, operator in (("NHWC", "conv_transpose"), ("NCHW", "conv_transpose_nchw")):
         for name, shape in TRANSPOSED.items():
@@ -197,6 +245,8 @@ def cases() -> Iterator[Case]:
             yield Case(operator, f"{name} {shape}", partial(_plain, layer))
     for name, layer in SIGNALS.items():
         yield Case("conv_1d", f"{name} {layer}", partial(_plain, layer))
+    for name, layers in CHAINS.items():
+        yield Case("conv_chain", f"{name} {layers[0]}", partial(_chained, layers))
     planar = [replace(ORDINARY[name], layout="NCHW") for name in PLANAR]
     for activation in ("SILU", "GELU", "HARDSWISH"):
         for layer in [*ORDINARY.values(), *planar, UNCACHED]:

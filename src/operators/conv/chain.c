@@ -138,6 +138,7 @@ static kiln_status lay_out(const conv_chain* chain, const conv_call* call, chain
 
 kiln_status kiln_conv_chain_workspace_size(const conv_chain* chain, const conv_call* call,
                                            size_t* bytes) {
+  if (chain->count == 1) return kiln_conv_workspace_size(chain->layers[0], call, bytes);
   chain_run run;
   KILN_TRY(lay_out(chain, call, &run));
   *bytes = run.workspace.bytes;
@@ -153,6 +154,7 @@ static kiln_status check_tensors(const chain_run* run) {
 }
 
 kiln_status kiln_conv_chain_run(const conv_chain* chain, const conv_call* call) {
+  if (chain->count == 1) return kiln_conv_run(chain->layers[0], call);  // whose checks are quicker
   chain_run run;
   KILN_TRY(lay_out(chain, call, &run));
   KILN_TRY(kiln_check_threads(call->threads));

@@ -100,8 +100,8 @@ static size_t place_buffers(const conv_strips* strips, size_t starts[KILN_MAX_CH
     rows = kiln_conv_most_inputs(link[1].conv->vertical, rows) + 2 * (link->conv->row_unit - 1);
     rows = kiln_min(rows, link->rows.outputs);
     starts[i] = end;
-    end = kiln_round_up(kiln_plus(end, kiln_times(rows, conv_link_row_bytes(link))),
-                        KILN_CACHE_LINE);
+    end =
+        kiln_round_up(kiln_plus(end, kiln_times(rows, conv_link_row_bytes(link))), KILN_CACHE_LINE);
   }
   return end;
 }
