@@ -128,7 +128,7 @@ static kiln_f32_conv_args arguments(const step* self, const run_state* state) {
 
 static kiln_status run_packed(const step* self, const run_state* state) {
   const kiln_f32_conv_args args = arguments(self, state);
-  return kiln_f32_conv_run(self->conv, &args);
+  return kiln_f32_conv_chain_run(self->convs, &args);
 }
 
 // Weights that come with each run are packed for that run.
@@ -187,6 +187,27 @@ static void give_weights(planner* planning, step* added, size_t output_channels)
   added->inputs[LAYER_BIAS] = bias;
 }
 
+// If the step before is a convolution whose output only this one reads, the two become a chain,
+// which Kiln runs on strips where that pays. It never does for a signal or a small image, so those
+// keep their own steps, and with them their own lines in the report.
+static void join_chain(planner* planning, step* added) {
+  enum { LEAST_ELEMENTS = 1 << 15 };
+  const value* between = planning->node->inputs[LAYER_INPUT];
+  const step* before = latest_step(planning);
+  if (before == NULL || before->run != run_packed || before->node != between->producer ||
+      between->readers != 1 || before->inputs[LAYER_RESIDUAL].storage != NULL ||
+      before->output.rank != 4 || count_of(&before->output) < LEAST_ELEMENTS) {
+    return;
+  }
+  size_t count = 1;
+  while (before->convs[count] != NULL) count++;
+  if (count == KILN_MAX_CHAIN) return;
+  added->convs[count] = added->convs[0];
+  for (size_t i = 0; i < count; i++) added->convs[i] = before->convs[i];
+  added->inputs[LAYER_INPUT] = before->inputs[LAYER_INPUT];
+  withdraw_latest_step(planning);
+}
+
 // This size may need other padding, or other activations, over the same packed weights.
 static void give_operator(planner* planning, step* added, kiln_f32_conv_desc desc) {
   node* conv = planning->node;
@@ -194,16 +215,17 @@ static void give_operator(planner* planning, step* added, kiln_f32_conv_desc des
     pack(planning->graph, conv, planning->options, desc.height, desc.width);
   }
   added->run = run_packed;
-  added->conv = conv->conv.packed;
+  added->convs[0] = conv->conv.packed;
   if (added->activations.count != conv->activations.count ||
       memcmp(&desc.window, &conv->conv.packed_window, sizeof desc.window) != 0) {
     desc.weights_of = conv->conv.packed;
     desc.activations = activations_of(&added->activations);
-    added->conv = create(&planning->plan->memory, conv, desc);
+    added->convs[0] = create(&planning->plan->memory, conv, desc);
   }
+  join_chain(planning, added);
   const kiln_f32_conv_args args = arguments(added, &planning->sizing);
   size_t bytes;
-  check_kiln(kiln_f32_conv_workspace_size(added->conv, &args, &bytes));
+  check_kiln(kiln_f32_conv_chain_workspace_size(added->convs, &args, &bytes));
   need_workspace(planning, bytes);
 }
 
@@ -218,7 +240,8 @@ void lower_conv(planner* planning, node* each) {
   const layer_ending ending = begin_layer(planning, &shape, order);
   step added = {.inputs = {[LAYER_INPUT] = input, [LAYER_RESIDUAL] = ending.residual},
                 .output = ending.output,
-                .activations = ending.activations};
+                .activations = ending.activations,
+                .convs = {NULL}};
   if (has_constant_weights(each)) {
     give_operator(planning, &added, desc);
   } else {

@@ -37,7 +37,7 @@ typedef struct step {
   union {  // what else `run` needs
     layout order;
     kiln_binary_op binary;
-    const kiln_f32_conv* conv;
+    const kiln_f32_conv* convs[KILN_MAX_CHAIN + 1];  // ends with NULL
     const kiln_f32_linear* linear;
     spans spans;
     uint32_t axes;

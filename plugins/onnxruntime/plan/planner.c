@@ -134,6 +134,7 @@ void emit(planner* planning, step added) {
   added.time = added.run == run_copy ? &added.node->copy_time : &added.node->own_time;
   step* kept = TAKE(&planning->plan->memory, step, 1);
   *kept = added;
+  planning->last_step = planning->end_of_steps;
   *planning->end_of_steps = kept;
   planning->end_of_steps = &kept->next;
 }
@@ -145,6 +146,13 @@ void emit_copy(planner* planning, tensor from, tensor to) {
 void emit_zeros(planner* planning, tensor to) {
   const tensor zero = new_known(planning, &(tensor){.rank = 0}, dense_layout());
   emit_copy(planning, broadcast_to(&zero, &to), to);
+}
+
+const step* latest_step(const planner* planning) { return *planning->last_step; }
+
+void withdraw_latest_step(planner* planning) {
+  planning->end_of_steps = planning->last_step;
+  *planning->end_of_steps = NULL;
 }
 
 void need_workspace(planner* planning, size_t bytes) {
@@ -199,7 +207,7 @@ static void walk(planner* planning, const given_input* inputs, lowering lower) {
   const graph* from = planning->graph;
   plan* into = planning->plan;
   into->outputs = TAKE(&into->memory, tensor, from->output_count);
-  planning->end_of_steps = &into->first_step;
+  planning->last_step = planning->end_of_steps = &into->first_step;
   memset(planning->values, 0, from->value_count * sizeof *planning->values);
   for (size_t i = 0; i < from->input_count; i++) {
     if (from->inputs[i]->is_constant) continue;

@@ -24,12 +24,12 @@ typedef struct planner {
   plan* plan;
   graph* graph;
   const options* options;
-  node* node;            // the one that is being planned
-  placed_value* values;  // by index
-  home* homes;           // likewise
-  bool is_rehearsal;     // it finds the homes, for a second pass to use
-  step** end_of_steps;
-  run_state sizing;  // for asking Kiln the size of a workspace
+  node* node;                        // the one that is being planned
+  placed_value* values;              // by index
+  home* homes;                       // likewise
+  bool is_rehearsal;                 // it finds the homes, for a second pass to use
+  step **last_step, **end_of_steps;  // the links to the latest step, and from it
+  run_state sizing;                  // for asking Kiln the size of a workspace
 } planner;
 
 // An input of the region as a run gives it. `data` is read only for a setting.
@@ -72,6 +72,11 @@ void set_output_view(planner* planning, size_t index, tensor view);
 void emit(planner* planning, step added);
 void emit_copy(planner* planning, tensor from, tensor to);
 void emit_zeros(planner* planning, tensor to);
+
+// The step that was emitted last, or NULL. It can be withdrawn, once, by a step that does its work
+// too.
+const step* latest_step(const planner* planning);
+void withdraw_latest_step(planner* planning);
 
 void need_workspace(planner* planning, size_t bytes);
 
