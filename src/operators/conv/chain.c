@@ -158,7 +158,7 @@ kiln_status kiln_conv_chain_run(const conv_chain* chain, const conv_call* call) 
   chain_run run;
   KILN_TRY(lay_out(chain, call, &run));
   KILN_TRY(kiln_check_threads(call->threads));
-  if (run.stage_count == 0) return KILN_OK;
+  if (run.stage_count == 0) return kiln_empty_run("a chain", "batch, height or width");
   KILN_TRY(check_tensors(&run));
   const kiln_buffer tensors[] = {kiln_view_extent(&run.input), kiln_view_extent(&run.residual),
                                  kiln_view_extent(&run.output)};
