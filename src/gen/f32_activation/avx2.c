@@ -622,20 +622,23 @@ static const kiln_f32_unary_kernel f32_gelu__avx2_32_row = {
      .function = (void (*)(void))f32_gelu__avx2_32},
     f32_gelu__avx2_32};
 
-// ---- f32_activate_clamp__avx2_32
+// ---- f32_activate_clamp__avx2_32x4
 
 // The options are branches rather than variants: they are predictable, and take no vector unit.
-KILN_INLINE void f32_activate_clamp__avx2_32_tile(const activation_plan* plan, tile_place at,
+KILN_INLINE void f32_activate_clamp__avx2_32x4_tile(const activation_plan* plan, tile_place at,
     size_t count, tile_steps steps,
     bool partial, vtail tail) {
   vf32 x[4];
   EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
-  if (plan->has_first_steps) {
+  if (!KILN_LIKELY(!plan->has_first_steps)) {
     if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
     if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
   }
-  apply_clamp(x, count, plan->alpha, plan->beta);
-  if (plan->has_last_steps) {
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v += 4) {
+    apply_clamp(x + v, kiln_smaller(count - v, 4), plan->alpha, plan->beta);
+  }
+  if (!KILN_LIKELY(!plan->has_last_steps)) {
     if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
     if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
   }
@@ -645,68 +648,70 @@ KILN_INLINE void f32_activate_clamp__avx2_32_tile(const activation_plan* plan, t
 // Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
 // as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
 //
-//   a a a b b b e f .
-//   c c c d d d e f .
-//   g g g h h h e f .
-//   i i i j j j . . .
-static void f32_activate_clamp__avx2_32(const kiln_f32_activate_kernel_args* args) {
-  const size_t tile = 4 * VF32_LANES;
+//   a a a b b b i j
+//   c c c d d d i j
+//   e e e f f f i j
+//   g g g h h h . .
+static void f32_activate_clamp__avx2_32x4(const kiln_f32_activate_kernel_args* args) {
+  const size_t count = 4, tile = count * VF32_LANES;
   const size_t rows = args->rows, length = args->length;
-  const size_t tiled = length / tile * tile, whole = length / VF32_LANES * VF32_LANES;
-  const vtail all = vtail_first(VF32_LANES);
+  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
   activation_plan plan = plan_activation(args);
   const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
-  for (size_t band = 0; band < rows; band += 4) {
-    const size_t height = kiln_smaller(rows - band, 4);
-    const tile_place first = moved_down(plan.origin, plan.down, band);
-    for (size_t row = 0; row < height && tiled != 0; row++) {
-      const tile_place start = moved_down(first, plan.down, row);
-      for (size_t i = 0; i < tiled; i += tile) {
-        f32_activate_clamp__avx2_32_tile(&plan, moved_along(start, i), 4, along, false, all);
-      }
+  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
+    const tile_place start = moved_down(plan.origin, plan.down, row);
+    for (size_t i = 0; i < tiled_length; i += tile) {
+      f32_activate_clamp__avx2_32x4_tile(&plan, moved_along(start, i), count, along, false,
+          vtail_first(VF32_LANES));
     }
-    size_t column = tiled;
-    for (; height == 4 && column < whole; column += VF32_LANES) {
-      f32_activate_clamp__avx2_32_tile(&plan, moved_along(first, column), 4, plan.down, false, all);
+  }
+  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
+    const tile_place top = moved_along(plan.origin, column);
+    const bool partial = length - column < VF32_LANES;
+    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
+    size_t row = 0;
+    for (; row < tiled_rows && !partial; row += count) {
+      f32_activate_clamp__avx2_32x4_tile(&plan, moved_down(top, plan.down, row), count, plan.down,
+          false, tail);
     }
-    for (; column < length; column += VF32_LANES) {
-      const vtail tail = vtail_first(kiln_smaller(length - column, VF32_LANES));
-      for (size_t row = 0; row < height; row++) {
-        f32_activate_clamp__avx2_32_tile(&plan,
-            moved_along(moved_down(first, plan.down, row), column), 1, along, true, tail);
-      }
+    for (; row < rows; row++) {
+      f32_activate_clamp__avx2_32x4_tile(&plan, moved_down(top, plan.down, row), 1, plan.down, true,
+          tail);
     }
   }
 }
 
-static const kiln_f32_activate_kernel f32_activate_clamp__avx2_32_row = {
-    {.name = "f32_activate_clamp__avx2_32",
+static const kiln_f32_activate_kernel f32_activate_clamp__avx2_32x4_row = {
+    {.name = "f32_activate_clamp__avx2_32x4",
      .family = "f32_activation",
      .signature = "f32_activate",
      .operation = "f32_activate_clamp",
      .isa = "avx2",
-     .parameters = "vectors=4",
+     .parameters = "vectors=4 group=4",
      .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
      .tile_rows = 1,
      .tile_columns = 32,
      .default_kinds = 1u << 0,  // general
-     .function = (void (*)(void))f32_activate_clamp__avx2_32},
-    f32_activate_clamp__avx2_32};
+     .function = (void (*)(void))f32_activate_clamp__avx2_32x4},
+    f32_activate_clamp__avx2_32x4};
 
-// ---- f32_activate_leaky_relu__avx2_32
+// ---- f32_activate_clamp__avx2_32x2
 
 // The options are branches rather than variants: they are predictable, and take no vector unit.
-KILN_INLINE void f32_activate_leaky_relu__avx2_32_tile(const activation_plan* plan, tile_place at,
+KILN_INLINE void f32_activate_clamp__avx2_32x2_tile(const activation_plan* plan, tile_place at,
     size_t count, tile_steps steps,
     bool partial, vtail tail) {
   vf32 x[4];
   EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
-  if (plan->has_first_steps) {
+  if (!KILN_LIKELY(!plan->has_first_steps)) {
     if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
     if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
   }
-  apply_leaky_relu(x, count, plan->alpha, plan->beta);
-  if (plan->has_last_steps) {
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v += 2) {
+    apply_clamp(x + v, kiln_smaller(count - v, 2), plan->alpha, plan->beta);
+  }
+  if (!KILN_LIKELY(!plan->has_last_steps)) {
     if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
     if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
   }
@@ -716,70 +721,215 @@ KILN_INLINE void f32_activate_leaky_relu__avx2_32_tile(const activation_plan* pl
 // Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
 // as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
 //
-//   a a a b b b e f .
-//   c c c d d d e f .
-//   g g g h h h e f .
-//   i i i j j j . . .
-static void f32_activate_leaky_relu__avx2_32(const kiln_f32_activate_kernel_args* args) {
-  const size_t tile = 4 * VF32_LANES;
+//   a a a b b b i j
+//   c c c d d d i j
+//   e e e f f f i j
+//   g g g h h h . .
+static void f32_activate_clamp__avx2_32x2(const kiln_f32_activate_kernel_args* args) {
+  const size_t count = 4, tile = count * VF32_LANES;
   const size_t rows = args->rows, length = args->length;
-  const size_t tiled = length / tile * tile, whole = length / VF32_LANES * VF32_LANES;
-  const vtail all = vtail_first(VF32_LANES);
+  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
   activation_plan plan = plan_activation(args);
-  plan.beta = leaky_relu_floor(plan.alpha);
   const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
-  for (size_t band = 0; band < rows; band += 4) {
-    const size_t height = kiln_smaller(rows - band, 4);
-    const tile_place first = moved_down(plan.origin, plan.down, band);
-    for (size_t row = 0; row < height && tiled != 0; row++) {
-      const tile_place start = moved_down(first, plan.down, row);
-      for (size_t i = 0; i < tiled; i += tile) {
-        f32_activate_leaky_relu__avx2_32_tile(&plan, moved_along(start, i), 4, along, false, all);
-      }
+  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
+    const tile_place start = moved_down(plan.origin, plan.down, row);
+    for (size_t i = 0; i < tiled_length; i += tile) {
+      f32_activate_clamp__avx2_32x2_tile(&plan, moved_along(start, i), count, along, false,
+          vtail_first(VF32_LANES));
     }
-    size_t column = tiled;
-    for (; height == 4 && column < whole; column += VF32_LANES) {
-      f32_activate_leaky_relu__avx2_32_tile(&plan, moved_along(first, column), 4, plan.down, false,
-          all);
+  }
+  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
+    const tile_place top = moved_along(plan.origin, column);
+    const bool partial = length - column < VF32_LANES;
+    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
+    size_t row = 0;
+    for (; row < tiled_rows && !partial; row += count) {
+      f32_activate_clamp__avx2_32x2_tile(&plan, moved_down(top, plan.down, row), count, plan.down,
+          false, tail);
     }
-    for (; column < length; column += VF32_LANES) {
-      const vtail tail = vtail_first(kiln_smaller(length - column, VF32_LANES));
-      for (size_t row = 0; row < height; row++) {
-        f32_activate_leaky_relu__avx2_32_tile(&plan,
-            moved_along(moved_down(first, plan.down, row), column), 1, along, true, tail);
-      }
+    for (; row < rows; row++) {
+      f32_activate_clamp__avx2_32x2_tile(&plan, moved_down(top, plan.down, row), 1, plan.down, true,
+          tail);
     }
   }
 }
 
-static const kiln_f32_activate_kernel f32_activate_leaky_relu__avx2_32_row = {
-    {.name = "f32_activate_leaky_relu__avx2_32",
+static const kiln_f32_activate_kernel f32_activate_clamp__avx2_32x2_row = {
+    {.name = "f32_activate_clamp__avx2_32x2",
+     .family = "f32_activation",
+     .signature = "f32_activate",
+     .operation = "f32_activate_clamp",
+     .isa = "avx2",
+     .parameters = "vectors=4 group=2",
+     .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
+     .tile_rows = 1,
+     .tile_columns = 32,
+     .function = (void (*)(void))f32_activate_clamp__avx2_32x2},
+    f32_activate_clamp__avx2_32x2};
+
+// ---- f32_activate_clamp__avx2_32x1
+
+// The options are branches rather than variants: they are predictable, and take no vector unit.
+KILN_INLINE void f32_activate_clamp__avx2_32x1_tile(const activation_plan* plan, tile_place at,
+    size_t count, tile_steps steps,
+    bool partial, vtail tail) {
+  vf32 x[4];
+  EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
+  if (!KILN_LIKELY(!plan->has_first_steps)) {
+    if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
+    if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
+  }
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v += 1) {
+    apply_clamp(x + v, kiln_smaller(count - v, 1), plan->alpha, plan->beta);
+  }
+  if (!KILN_LIKELY(!plan->has_last_steps)) {
+    if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
+    if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
+  }
+  EACH_VECTOR vf32_store_part(at.output + v * steps.output, x[v], partial, tail);
+}
+
+// Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
+// as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
+//
+//   a a a b b b i j
+//   c c c d d d i j
+//   e e e f f f i j
+//   g g g h h h . .
+static void f32_activate_clamp__avx2_32x1(const kiln_f32_activate_kernel_args* args) {
+  const size_t count = 4, tile = count * VF32_LANES;
+  const size_t rows = args->rows, length = args->length;
+  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
+  activation_plan plan = plan_activation(args);
+  const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
+  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
+    const tile_place start = moved_down(plan.origin, plan.down, row);
+    for (size_t i = 0; i < tiled_length; i += tile) {
+      f32_activate_clamp__avx2_32x1_tile(&plan, moved_along(start, i), count, along, false,
+          vtail_first(VF32_LANES));
+    }
+  }
+  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
+    const tile_place top = moved_along(plan.origin, column);
+    const bool partial = length - column < VF32_LANES;
+    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
+    size_t row = 0;
+    for (; row < tiled_rows && !partial; row += count) {
+      f32_activate_clamp__avx2_32x1_tile(&plan, moved_down(top, plan.down, row), count, plan.down,
+          false, tail);
+    }
+    for (; row < rows; row++) {
+      f32_activate_clamp__avx2_32x1_tile(&plan, moved_down(top, plan.down, row), 1, plan.down, true,
+          tail);
+    }
+  }
+}
+
+static const kiln_f32_activate_kernel f32_activate_clamp__avx2_32x1_row = {
+    {.name = "f32_activate_clamp__avx2_32x1",
+     .family = "f32_activation",
+     .signature = "f32_activate",
+     .operation = "f32_activate_clamp",
+     .isa = "avx2",
+     .parameters = "vectors=4 group=1",
+     .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
+     .tile_rows = 1,
+     .tile_columns = 32,
+     .function = (void (*)(void))f32_activate_clamp__avx2_32x1},
+    f32_activate_clamp__avx2_32x1};
+
+// ---- f32_activate_leaky_relu__avx2_32x4
+
+// The options are branches rather than variants: they are predictable, and take no vector unit.
+KILN_INLINE void f32_activate_leaky_relu__avx2_32x4_tile(const activation_plan* plan, tile_place at,
+    size_t count, tile_steps steps,
+    bool partial, vtail tail) {
+  vf32 x[4];
+  EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
+  if (!KILN_LIKELY(!plan->has_first_steps)) {
+    if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
+    if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
+  }
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v += 4) {
+    apply_leaky_relu(x + v, kiln_smaller(count - v, 4), plan->alpha, plan->beta);
+  }
+  if (!KILN_LIKELY(!plan->has_last_steps)) {
+    if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
+    if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
+  }
+  EACH_VECTOR vf32_store_part(at.output + v * steps.output, x[v], partial, tail);
+}
+
+// Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
+// as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
+//
+//   a a a b b b i j
+//   c c c d d d i j
+//   e e e f f f i j
+//   g g g h h h . .
+static void f32_activate_leaky_relu__avx2_32x4(const kiln_f32_activate_kernel_args* args) {
+  const size_t count = 4, tile = count * VF32_LANES;
+  const size_t rows = args->rows, length = args->length;
+  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
+  activation_plan plan = plan_activation(args);
+  plan.beta = leaky_relu_floor(plan.alpha);
+  const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
+  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
+    const tile_place start = moved_down(plan.origin, plan.down, row);
+    for (size_t i = 0; i < tiled_length; i += tile) {
+      f32_activate_leaky_relu__avx2_32x4_tile(&plan, moved_along(start, i), count, along, false,
+          vtail_first(VF32_LANES));
+    }
+  }
+  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
+    const tile_place top = moved_along(plan.origin, column);
+    const bool partial = length - column < VF32_LANES;
+    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
+    size_t row = 0;
+    for (; row < tiled_rows && !partial; row += count) {
+      f32_activate_leaky_relu__avx2_32x4_tile(&plan, moved_down(top, plan.down, row), count,
+          plan.down, false, tail);
+    }
+    for (; row < rows; row++) {
+      f32_activate_leaky_relu__avx2_32x4_tile(&plan, moved_down(top, plan.down, row), 1, plan.down,
+          true, tail);
+    }
+  }
+}
+
+static const kiln_f32_activate_kernel f32_activate_leaky_relu__avx2_32x4_row = {
+    {.name = "f32_activate_leaky_relu__avx2_32x4",
      .family = "f32_activation",
      .signature = "f32_activate",
      .operation = "f32_activate_leaky_relu",
      .isa = "avx2",
-     .parameters = "vectors=4",
+     .parameters = "vectors=4 group=4",
      .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
      .tile_rows = 1,
      .tile_columns = 32,
      .default_kinds = 1u << 0,  // general
-     .function = (void (*)(void))f32_activate_leaky_relu__avx2_32},
-    f32_activate_leaky_relu__avx2_32};
+     .function = (void (*)(void))f32_activate_leaky_relu__avx2_32x4},
+    f32_activate_leaky_relu__avx2_32x4};
 
-// ---- f32_activate_hardswish__avx2_32
+// ---- f32_activate_leaky_relu__avx2_32x2
 
 // The options are branches rather than variants: they are predictable, and take no vector unit.
-KILN_INLINE void f32_activate_hardswish__avx2_32_tile(const activation_plan* plan, tile_place at,
+KILN_INLINE void f32_activate_leaky_relu__avx2_32x2_tile(const activation_plan* plan, tile_place at,
     size_t count, tile_steps steps,
     bool partial, vtail tail) {
   vf32 x[4];
   EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
-  if (plan->has_first_steps) {
+  if (!KILN_LIKELY(!plan->has_first_steps)) {
     if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
     if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
   }
-  apply_hardswish(x, count);
-  if (plan->has_last_steps) {
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v += 2) {
+    apply_leaky_relu(x + v, kiln_smaller(count - v, 2), plan->alpha, plan->beta);
+  }
+  if (!KILN_LIKELY(!plan->has_last_steps)) {
     if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
     if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
   }
@@ -789,69 +939,216 @@ KILN_INLINE void f32_activate_hardswish__avx2_32_tile(const activation_plan* pla
 // Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
 // as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
 //
-//   a a a b b b e f .
-//   c c c d d d e f .
-//   g g g h h h e f .
-//   i i i j j j . . .
-static void f32_activate_hardswish__avx2_32(const kiln_f32_activate_kernel_args* args) {
-  const size_t tile = 4 * VF32_LANES;
+//   a a a b b b i j
+//   c c c d d d i j
+//   e e e f f f i j
+//   g g g h h h . .
+static void f32_activate_leaky_relu__avx2_32x2(const kiln_f32_activate_kernel_args* args) {
+  const size_t count = 4, tile = count * VF32_LANES;
   const size_t rows = args->rows, length = args->length;
-  const size_t tiled = length / tile * tile, whole = length / VF32_LANES * VF32_LANES;
-  const vtail all = vtail_first(VF32_LANES);
+  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
   activation_plan plan = plan_activation(args);
+  plan.beta = leaky_relu_floor(plan.alpha);
   const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
-  for (size_t band = 0; band < rows; band += 4) {
-    const size_t height = kiln_smaller(rows - band, 4);
-    const tile_place first = moved_down(plan.origin, plan.down, band);
-    for (size_t row = 0; row < height && tiled != 0; row++) {
-      const tile_place start = moved_down(first, plan.down, row);
-      for (size_t i = 0; i < tiled; i += tile) {
-        f32_activate_hardswish__avx2_32_tile(&plan, moved_along(start, i), 4, along, false, all);
-      }
+  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
+    const tile_place start = moved_down(plan.origin, plan.down, row);
+    for (size_t i = 0; i < tiled_length; i += tile) {
+      f32_activate_leaky_relu__avx2_32x2_tile(&plan, moved_along(start, i), count, along, false,
+          vtail_first(VF32_LANES));
     }
-    size_t column = tiled;
-    for (; height == 4 && column < whole; column += VF32_LANES) {
-      f32_activate_hardswish__avx2_32_tile(&plan, moved_along(first, column), 4, plan.down, false,
-          all);
+  }
+  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
+    const tile_place top = moved_along(plan.origin, column);
+    const bool partial = length - column < VF32_LANES;
+    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
+    size_t row = 0;
+    for (; row < tiled_rows && !partial; row += count) {
+      f32_activate_leaky_relu__avx2_32x2_tile(&plan, moved_down(top, plan.down, row), count,
+          plan.down, false, tail);
     }
-    for (; column < length; column += VF32_LANES) {
-      const vtail tail = vtail_first(kiln_smaller(length - column, VF32_LANES));
-      for (size_t row = 0; row < height; row++) {
-        f32_activate_hardswish__avx2_32_tile(&plan,
-            moved_along(moved_down(first, plan.down, row), column), 1, along, true, tail);
-      }
+    for (; row < rows; row++) {
+      f32_activate_leaky_relu__avx2_32x2_tile(&plan, moved_down(top, plan.down, row), 1, plan.down,
+          true, tail);
     }
   }
 }
 
-static const kiln_f32_activate_kernel f32_activate_hardswish__avx2_32_row = {
-    {.name = "f32_activate_hardswish__avx2_32",
+static const kiln_f32_activate_kernel f32_activate_leaky_relu__avx2_32x2_row = {
+    {.name = "f32_activate_leaky_relu__avx2_32x2",
+     .family = "f32_activation",
+     .signature = "f32_activate",
+     .operation = "f32_activate_leaky_relu",
+     .isa = "avx2",
+     .parameters = "vectors=4 group=2",
+     .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
+     .tile_rows = 1,
+     .tile_columns = 32,
+     .function = (void (*)(void))f32_activate_leaky_relu__avx2_32x2},
+    f32_activate_leaky_relu__avx2_32x2};
+
+// ---- f32_activate_leaky_relu__avx2_32x1
+
+// The options are branches rather than variants: they are predictable, and take no vector unit.
+KILN_INLINE void f32_activate_leaky_relu__avx2_32x1_tile(const activation_plan* plan, tile_place at,
+    size_t count, tile_steps steps,
+    bool partial, vtail tail) {
+  vf32 x[4];
+  EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
+  if (!KILN_LIKELY(!plan->has_first_steps)) {
+    if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
+    if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
+  }
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v += 1) {
+    apply_leaky_relu(x + v, kiln_smaller(count - v, 1), plan->alpha, plan->beta);
+  }
+  if (!KILN_LIKELY(!plan->has_last_steps)) {
+    if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
+    if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
+  }
+  EACH_VECTOR vf32_store_part(at.output + v * steps.output, x[v], partial, tail);
+}
+
+// Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
+// as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
+//
+//   a a a b b b i j
+//   c c c d d d i j
+//   e e e f f f i j
+//   g g g h h h . .
+static void f32_activate_leaky_relu__avx2_32x1(const kiln_f32_activate_kernel_args* args) {
+  const size_t count = 4, tile = count * VF32_LANES;
+  const size_t rows = args->rows, length = args->length;
+  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
+  activation_plan plan = plan_activation(args);
+  plan.beta = leaky_relu_floor(plan.alpha);
+  const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
+  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
+    const tile_place start = moved_down(plan.origin, plan.down, row);
+    for (size_t i = 0; i < tiled_length; i += tile) {
+      f32_activate_leaky_relu__avx2_32x1_tile(&plan, moved_along(start, i), count, along, false,
+          vtail_first(VF32_LANES));
+    }
+  }
+  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
+    const tile_place top = moved_along(plan.origin, column);
+    const bool partial = length - column < VF32_LANES;
+    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
+    size_t row = 0;
+    for (; row < tiled_rows && !partial; row += count) {
+      f32_activate_leaky_relu__avx2_32x1_tile(&plan, moved_down(top, plan.down, row), count,
+          plan.down, false, tail);
+    }
+    for (; row < rows; row++) {
+      f32_activate_leaky_relu__avx2_32x1_tile(&plan, moved_down(top, plan.down, row), 1, plan.down,
+          true, tail);
+    }
+  }
+}
+
+static const kiln_f32_activate_kernel f32_activate_leaky_relu__avx2_32x1_row = {
+    {.name = "f32_activate_leaky_relu__avx2_32x1",
+     .family = "f32_activation",
+     .signature = "f32_activate",
+     .operation = "f32_activate_leaky_relu",
+     .isa = "avx2",
+     .parameters = "vectors=4 group=1",
+     .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
+     .tile_rows = 1,
+     .tile_columns = 32,
+     .function = (void (*)(void))f32_activate_leaky_relu__avx2_32x1},
+    f32_activate_leaky_relu__avx2_32x1};
+
+// ---- f32_activate_hardswish__avx2_32x4
+
+// The options are branches rather than variants: they are predictable, and take no vector unit.
+KILN_INLINE void f32_activate_hardswish__avx2_32x4_tile(const activation_plan* plan, tile_place at,
+    size_t count, tile_steps steps,
+    bool partial, vtail tail) {
+  vf32 x[4];
+  EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
+  if (!KILN_LIKELY(!plan->has_first_steps)) {
+    if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
+    if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
+  }
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v += 4) {
+    apply_hardswish(x + v, kiln_smaller(count - v, 4));
+  }
+  if (!KILN_LIKELY(!plan->has_last_steps)) {
+    if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
+    if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
+  }
+  EACH_VECTOR vf32_store_part(at.output + v * steps.output, x[v], partial, tail);
+}
+
+// Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
+// as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
+//
+//   a a a b b b i j
+//   c c c d d d i j
+//   e e e f f f i j
+//   g g g h h h . .
+static void f32_activate_hardswish__avx2_32x4(const kiln_f32_activate_kernel_args* args) {
+  const size_t count = 4, tile = count * VF32_LANES;
+  const size_t rows = args->rows, length = args->length;
+  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
+  activation_plan plan = plan_activation(args);
+  const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
+  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
+    const tile_place start = moved_down(plan.origin, plan.down, row);
+    for (size_t i = 0; i < tiled_length; i += tile) {
+      f32_activate_hardswish__avx2_32x4_tile(&plan, moved_along(start, i), count, along, false,
+          vtail_first(VF32_LANES));
+    }
+  }
+  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
+    const tile_place top = moved_along(plan.origin, column);
+    const bool partial = length - column < VF32_LANES;
+    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
+    size_t row = 0;
+    for (; row < tiled_rows && !partial; row += count) {
+      f32_activate_hardswish__avx2_32x4_tile(&plan, moved_down(top, plan.down, row), count,
+          plan.down, false, tail);
+    }
+    for (; row < rows; row++) {
+      f32_activate_hardswish__avx2_32x4_tile(&plan, moved_down(top, plan.down, row), 1, plan.down,
+          true, tail);
+    }
+  }
+}
+
+static const kiln_f32_activate_kernel f32_activate_hardswish__avx2_32x4_row = {
+    {.name = "f32_activate_hardswish__avx2_32x4",
      .family = "f32_activation",
      .signature = "f32_activate",
      .operation = "f32_activate_hardswish",
      .isa = "avx2",
-     .parameters = "vectors=4",
+     .parameters = "vectors=4 group=4",
      .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
      .tile_rows = 1,
      .tile_columns = 32,
      .default_kinds = 1u << 0,  // general
-     .function = (void (*)(void))f32_activate_hardswish__avx2_32},
-    f32_activate_hardswish__avx2_32};
+     .function = (void (*)(void))f32_activate_hardswish__avx2_32x4},
+    f32_activate_hardswish__avx2_32x4};
 
-// ---- f32_activate_sigmoid__avx2_32
+// ---- f32_activate_hardswish__avx2_32x2
 
 // The options are branches rather than variants: they are predictable, and take no vector unit.
-KILN_INLINE void f32_activate_sigmoid__avx2_32_tile(const activation_plan* plan, tile_place at,
+KILN_INLINE void f32_activate_hardswish__avx2_32x2_tile(const activation_plan* plan, tile_place at,
     size_t count, tile_steps steps,
     bool partial, vtail tail) {
   vf32 x[4];
   EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
-  if (plan->has_first_steps) {
+  if (!KILN_LIKELY(!plan->has_first_steps)) {
     if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
     if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
   }
-  apply_sigmoid(x, count);
-  if (plan->has_last_steps) {
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v += 2) {
+    apply_hardswish(x + v, kiln_smaller(count - v, 2));
+  }
+  if (!KILN_LIKELY(!plan->has_last_steps)) {
     if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
     if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
   }
@@ -861,69 +1158,214 @@ KILN_INLINE void f32_activate_sigmoid__avx2_32_tile(const activation_plan* plan,
 // Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
 // as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
 //
-//   a a a b b b e f .
-//   c c c d d d e f .
-//   g g g h h h e f .
-//   i i i j j j . . .
-static void f32_activate_sigmoid__avx2_32(const kiln_f32_activate_kernel_args* args) {
-  const size_t tile = 4 * VF32_LANES;
+//   a a a b b b i j
+//   c c c d d d i j
+//   e e e f f f i j
+//   g g g h h h . .
+static void f32_activate_hardswish__avx2_32x2(const kiln_f32_activate_kernel_args* args) {
+  const size_t count = 4, tile = count * VF32_LANES;
   const size_t rows = args->rows, length = args->length;
-  const size_t tiled = length / tile * tile, whole = length / VF32_LANES * VF32_LANES;
-  const vtail all = vtail_first(VF32_LANES);
+  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
   activation_plan plan = plan_activation(args);
   const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
-  for (size_t band = 0; band < rows; band += 4) {
-    const size_t height = kiln_smaller(rows - band, 4);
-    const tile_place first = moved_down(plan.origin, plan.down, band);
-    for (size_t row = 0; row < height && tiled != 0; row++) {
-      const tile_place start = moved_down(first, plan.down, row);
-      for (size_t i = 0; i < tiled; i += tile) {
-        f32_activate_sigmoid__avx2_32_tile(&plan, moved_along(start, i), 4, along, false, all);
-      }
+  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
+    const tile_place start = moved_down(plan.origin, plan.down, row);
+    for (size_t i = 0; i < tiled_length; i += tile) {
+      f32_activate_hardswish__avx2_32x2_tile(&plan, moved_along(start, i), count, along, false,
+          vtail_first(VF32_LANES));
     }
-    size_t column = tiled;
-    for (; height == 4 && column < whole; column += VF32_LANES) {
-      f32_activate_sigmoid__avx2_32_tile(&plan, moved_along(first, column), 4, plan.down, false,
-          all);
+  }
+  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
+    const tile_place top = moved_along(plan.origin, column);
+    const bool partial = length - column < VF32_LANES;
+    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
+    size_t row = 0;
+    for (; row < tiled_rows && !partial; row += count) {
+      f32_activate_hardswish__avx2_32x2_tile(&plan, moved_down(top, plan.down, row), count,
+          plan.down, false, tail);
     }
-    for (; column < length; column += VF32_LANES) {
-      const vtail tail = vtail_first(kiln_smaller(length - column, VF32_LANES));
-      for (size_t row = 0; row < height; row++) {
-        f32_activate_sigmoid__avx2_32_tile(&plan,
-            moved_along(moved_down(first, plan.down, row), column), 1, along, true, tail);
-      }
+    for (; row < rows; row++) {
+      f32_activate_hardswish__avx2_32x2_tile(&plan, moved_down(top, plan.down, row), 1, plan.down,
+          true, tail);
     }
   }
 }
 
-static const kiln_f32_activate_kernel f32_activate_sigmoid__avx2_32_row = {
-    {.name = "f32_activate_sigmoid__avx2_32",
+static const kiln_f32_activate_kernel f32_activate_hardswish__avx2_32x2_row = {
+    {.name = "f32_activate_hardswish__avx2_32x2",
+     .family = "f32_activation",
+     .signature = "f32_activate",
+     .operation = "f32_activate_hardswish",
+     .isa = "avx2",
+     .parameters = "vectors=4 group=2",
+     .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
+     .tile_rows = 1,
+     .tile_columns = 32,
+     .function = (void (*)(void))f32_activate_hardswish__avx2_32x2},
+    f32_activate_hardswish__avx2_32x2};
+
+// ---- f32_activate_hardswish__avx2_32x1
+
+// The options are branches rather than variants: they are predictable, and take no vector unit.
+KILN_INLINE void f32_activate_hardswish__avx2_32x1_tile(const activation_plan* plan, tile_place at,
+    size_t count, tile_steps steps,
+    bool partial, vtail tail) {
+  vf32 x[4];
+  EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
+  if (!KILN_LIKELY(!plan->has_first_steps)) {
+    if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
+    if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
+  }
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v += 1) {
+    apply_hardswish(x + v, kiln_smaller(count - v, 1));
+  }
+  if (!KILN_LIKELY(!plan->has_last_steps)) {
+    if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
+    if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
+  }
+  EACH_VECTOR vf32_store_part(at.output + v * steps.output, x[v], partial, tail);
+}
+
+// Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
+// as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
+//
+//   a a a b b b i j
+//   c c c d d d i j
+//   e e e f f f i j
+//   g g g h h h . .
+static void f32_activate_hardswish__avx2_32x1(const kiln_f32_activate_kernel_args* args) {
+  const size_t count = 4, tile = count * VF32_LANES;
+  const size_t rows = args->rows, length = args->length;
+  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
+  activation_plan plan = plan_activation(args);
+  const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
+  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
+    const tile_place start = moved_down(plan.origin, plan.down, row);
+    for (size_t i = 0; i < tiled_length; i += tile) {
+      f32_activate_hardswish__avx2_32x1_tile(&plan, moved_along(start, i), count, along, false,
+          vtail_first(VF32_LANES));
+    }
+  }
+  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
+    const tile_place top = moved_along(plan.origin, column);
+    const bool partial = length - column < VF32_LANES;
+    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
+    size_t row = 0;
+    for (; row < tiled_rows && !partial; row += count) {
+      f32_activate_hardswish__avx2_32x1_tile(&plan, moved_down(top, plan.down, row), count,
+          plan.down, false, tail);
+    }
+    for (; row < rows; row++) {
+      f32_activate_hardswish__avx2_32x1_tile(&plan, moved_down(top, plan.down, row), 1, plan.down,
+          true, tail);
+    }
+  }
+}
+
+static const kiln_f32_activate_kernel f32_activate_hardswish__avx2_32x1_row = {
+    {.name = "f32_activate_hardswish__avx2_32x1",
+     .family = "f32_activation",
+     .signature = "f32_activate",
+     .operation = "f32_activate_hardswish",
+     .isa = "avx2",
+     .parameters = "vectors=4 group=1",
+     .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
+     .tile_rows = 1,
+     .tile_columns = 32,
+     .function = (void (*)(void))f32_activate_hardswish__avx2_32x1},
+    f32_activate_hardswish__avx2_32x1};
+
+// ---- f32_activate_sigmoid__avx2_32x4
+
+// The options are branches rather than variants: they are predictable, and take no vector unit.
+KILN_INLINE void f32_activate_sigmoid__avx2_32x4_tile(const activation_plan* plan, tile_place at,
+    size_t count, tile_steps steps,
+    bool partial, vtail tail) {
+  vf32 x[4];
+  EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
+  if (!KILN_LIKELY(!plan->has_first_steps)) {
+    if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
+    if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
+  }
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v += 4) {
+    apply_sigmoid(x + v, kiln_smaller(count - v, 4));
+  }
+  if (!KILN_LIKELY(!plan->has_last_steps)) {
+    if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
+    if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
+  }
+  EACH_VECTOR vf32_store_part(at.output + v * steps.output, x[v], partial, tail);
+}
+
+// Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
+// as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
+//
+//   a a a b b b i j
+//   c c c d d d i j
+//   e e e f f f i j
+//   g g g h h h . .
+static void f32_activate_sigmoid__avx2_32x4(const kiln_f32_activate_kernel_args* args) {
+  const size_t count = 4, tile = count * VF32_LANES;
+  const size_t rows = args->rows, length = args->length;
+  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
+  activation_plan plan = plan_activation(args);
+  const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
+  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
+    const tile_place start = moved_down(plan.origin, plan.down, row);
+    for (size_t i = 0; i < tiled_length; i += tile) {
+      f32_activate_sigmoid__avx2_32x4_tile(&plan, moved_along(start, i), count, along, false,
+          vtail_first(VF32_LANES));
+    }
+  }
+  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
+    const tile_place top = moved_along(plan.origin, column);
+    const bool partial = length - column < VF32_LANES;
+    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
+    size_t row = 0;
+    for (; row < tiled_rows && !partial; row += count) {
+      f32_activate_sigmoid__avx2_32x4_tile(&plan, moved_down(top, plan.down, row), count, plan.down,
+          false, tail);
+    }
+    for (; row < rows; row++) {
+      f32_activate_sigmoid__avx2_32x4_tile(&plan, moved_down(top, plan.down, row), 1, plan.down,
+          true, tail);
+    }
+  }
+}
+
+static const kiln_f32_activate_kernel f32_activate_sigmoid__avx2_32x4_row = {
+    {.name = "f32_activate_sigmoid__avx2_32x4",
      .family = "f32_activation",
      .signature = "f32_activate",
      .operation = "f32_activate_sigmoid",
      .isa = "avx2",
-     .parameters = "vectors=4",
+     .parameters = "vectors=4 group=4",
      .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
      .tile_rows = 1,
      .tile_columns = 32,
      .default_kinds = 1u << 0,  // general
-     .function = (void (*)(void))f32_activate_sigmoid__avx2_32},
-    f32_activate_sigmoid__avx2_32};
+     .function = (void (*)(void))f32_activate_sigmoid__avx2_32x4},
+    f32_activate_sigmoid__avx2_32x4};
 
-// ---- f32_activate_silu__avx2_32
+// ---- f32_activate_sigmoid__avx2_32x2
 
 // The options are branches rather than variants: they are predictable, and take no vector unit.
-KILN_INLINE void f32_activate_silu__avx2_32_tile(const activation_plan* plan, tile_place at,
+KILN_INLINE void f32_activate_sigmoid__avx2_32x2_tile(const activation_plan* plan, tile_place at,
     size_t count, tile_steps steps,
     bool partial, vtail tail) {
   vf32 x[4];
   EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
-  if (plan->has_first_steps) {
+  if (!KILN_LIKELY(!plan->has_first_steps)) {
     if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
     if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
   }
-  apply_silu(x, count);
-  if (plan->has_last_steps) {
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v += 2) {
+    apply_sigmoid(x + v, kiln_smaller(count - v, 2));
+  }
+  if (!KILN_LIKELY(!plan->has_last_steps)) {
     if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
     if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
   }
@@ -933,68 +1375,214 @@ KILN_INLINE void f32_activate_silu__avx2_32_tile(const activation_plan* plan, ti
 // Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
 // as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
 //
-//   a a a b b b e f .
-//   c c c d d d e f .
-//   g g g h h h e f .
-//   i i i j j j . . .
-static void f32_activate_silu__avx2_32(const kiln_f32_activate_kernel_args* args) {
-  const size_t tile = 4 * VF32_LANES;
+//   a a a b b b i j
+//   c c c d d d i j
+//   e e e f f f i j
+//   g g g h h h . .
+static void f32_activate_sigmoid__avx2_32x2(const kiln_f32_activate_kernel_args* args) {
+  const size_t count = 4, tile = count * VF32_LANES;
   const size_t rows = args->rows, length = args->length;
-  const size_t tiled = length / tile * tile, whole = length / VF32_LANES * VF32_LANES;
-  const vtail all = vtail_first(VF32_LANES);
+  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
   activation_plan plan = plan_activation(args);
   const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
-  for (size_t band = 0; band < rows; band += 4) {
-    const size_t height = kiln_smaller(rows - band, 4);
-    const tile_place first = moved_down(plan.origin, plan.down, band);
-    for (size_t row = 0; row < height && tiled != 0; row++) {
-      const tile_place start = moved_down(first, plan.down, row);
-      for (size_t i = 0; i < tiled; i += tile) {
-        f32_activate_silu__avx2_32_tile(&plan, moved_along(start, i), 4, along, false, all);
-      }
+  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
+    const tile_place start = moved_down(plan.origin, plan.down, row);
+    for (size_t i = 0; i < tiled_length; i += tile) {
+      f32_activate_sigmoid__avx2_32x2_tile(&plan, moved_along(start, i), count, along, false,
+          vtail_first(VF32_LANES));
     }
-    size_t column = tiled;
-    for (; height == 4 && column < whole; column += VF32_LANES) {
-      f32_activate_silu__avx2_32_tile(&plan, moved_along(first, column), 4, plan.down, false, all);
+  }
+  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
+    const tile_place top = moved_along(plan.origin, column);
+    const bool partial = length - column < VF32_LANES;
+    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
+    size_t row = 0;
+    for (; row < tiled_rows && !partial; row += count) {
+      f32_activate_sigmoid__avx2_32x2_tile(&plan, moved_down(top, plan.down, row), count, plan.down,
+          false, tail);
     }
-    for (; column < length; column += VF32_LANES) {
-      const vtail tail = vtail_first(kiln_smaller(length - column, VF32_LANES));
-      for (size_t row = 0; row < height; row++) {
-        f32_activate_silu__avx2_32_tile(&plan,
-            moved_along(moved_down(first, plan.down, row), column), 1, along, true, tail);
-      }
+    for (; row < rows; row++) {
+      f32_activate_sigmoid__avx2_32x2_tile(&plan, moved_down(top, plan.down, row), 1, plan.down,
+          true, tail);
     }
   }
 }
 
-static const kiln_f32_activate_kernel f32_activate_silu__avx2_32_row = {
-    {.name = "f32_activate_silu__avx2_32",
+static const kiln_f32_activate_kernel f32_activate_sigmoid__avx2_32x2_row = {
+    {.name = "f32_activate_sigmoid__avx2_32x2",
+     .family = "f32_activation",
+     .signature = "f32_activate",
+     .operation = "f32_activate_sigmoid",
+     .isa = "avx2",
+     .parameters = "vectors=4 group=2",
+     .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
+     .tile_rows = 1,
+     .tile_columns = 32,
+     .function = (void (*)(void))f32_activate_sigmoid__avx2_32x2},
+    f32_activate_sigmoid__avx2_32x2};
+
+// ---- f32_activate_sigmoid__avx2_32x1
+
+// The options are branches rather than variants: they are predictable, and take no vector unit.
+KILN_INLINE void f32_activate_sigmoid__avx2_32x1_tile(const activation_plan* plan, tile_place at,
+    size_t count, tile_steps steps,
+    bool partial, vtail tail) {
+  vf32 x[4];
+  EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
+  if (!KILN_LIKELY(!plan->has_first_steps)) {
+    if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
+    if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
+  }
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v += 1) {
+    apply_sigmoid(x + v, kiln_smaller(count - v, 1));
+  }
+  if (!KILN_LIKELY(!plan->has_last_steps)) {
+    if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
+    if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
+  }
+  EACH_VECTOR vf32_store_part(at.output + v * steps.output, x[v], partial, tail);
+}
+
+// Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
+// as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
+//
+//   a a a b b b i j
+//   c c c d d d i j
+//   e e e f f f i j
+//   g g g h h h . .
+static void f32_activate_sigmoid__avx2_32x1(const kiln_f32_activate_kernel_args* args) {
+  const size_t count = 4, tile = count * VF32_LANES;
+  const size_t rows = args->rows, length = args->length;
+  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
+  activation_plan plan = plan_activation(args);
+  const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
+  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
+    const tile_place start = moved_down(plan.origin, plan.down, row);
+    for (size_t i = 0; i < tiled_length; i += tile) {
+      f32_activate_sigmoid__avx2_32x1_tile(&plan, moved_along(start, i), count, along, false,
+          vtail_first(VF32_LANES));
+    }
+  }
+  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
+    const tile_place top = moved_along(plan.origin, column);
+    const bool partial = length - column < VF32_LANES;
+    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
+    size_t row = 0;
+    for (; row < tiled_rows && !partial; row += count) {
+      f32_activate_sigmoid__avx2_32x1_tile(&plan, moved_down(top, plan.down, row), count, plan.down,
+          false, tail);
+    }
+    for (; row < rows; row++) {
+      f32_activate_sigmoid__avx2_32x1_tile(&plan, moved_down(top, plan.down, row), 1, plan.down,
+          true, tail);
+    }
+  }
+}
+
+static const kiln_f32_activate_kernel f32_activate_sigmoid__avx2_32x1_row = {
+    {.name = "f32_activate_sigmoid__avx2_32x1",
+     .family = "f32_activation",
+     .signature = "f32_activate",
+     .operation = "f32_activate_sigmoid",
+     .isa = "avx2",
+     .parameters = "vectors=4 group=1",
+     .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
+     .tile_rows = 1,
+     .tile_columns = 32,
+     .function = (void (*)(void))f32_activate_sigmoid__avx2_32x1},
+    f32_activate_sigmoid__avx2_32x1};
+
+// ---- f32_activate_silu__avx2_32x4
+
+// The options are branches rather than variants: they are predictable, and take no vector unit.
+KILN_INLINE void f32_activate_silu__avx2_32x4_tile(const activation_plan* plan, tile_place at,
+    size_t count, tile_steps steps,
+    bool partial, vtail tail) {
+  vf32 x[4];
+  EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
+  if (!KILN_LIKELY(!plan->has_first_steps)) {
+    if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
+    if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
+  }
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v += 4) {
+    apply_silu(x + v, kiln_smaller(count - v, 4));
+  }
+  if (!KILN_LIKELY(!plan->has_last_steps)) {
+    if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
+    if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
+  }
+  EACH_VECTOR vf32_store_part(at.output + v * steps.output, x[v], partial, tail);
+}
+
+// Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
+// as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
+//
+//   a a a b b b i j
+//   c c c d d d i j
+//   e e e f f f i j
+//   g g g h h h . .
+static void f32_activate_silu__avx2_32x4(const kiln_f32_activate_kernel_args* args) {
+  const size_t count = 4, tile = count * VF32_LANES;
+  const size_t rows = args->rows, length = args->length;
+  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
+  activation_plan plan = plan_activation(args);
+  const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
+  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
+    const tile_place start = moved_down(plan.origin, plan.down, row);
+    for (size_t i = 0; i < tiled_length; i += tile) {
+      f32_activate_silu__avx2_32x4_tile(&plan, moved_along(start, i), count, along, false,
+          vtail_first(VF32_LANES));
+    }
+  }
+  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
+    const tile_place top = moved_along(plan.origin, column);
+    const bool partial = length - column < VF32_LANES;
+    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
+    size_t row = 0;
+    for (; row < tiled_rows && !partial; row += count) {
+      f32_activate_silu__avx2_32x4_tile(&plan, moved_down(top, plan.down, row), count, plan.down,
+          false, tail);
+    }
+    for (; row < rows; row++) {
+      f32_activate_silu__avx2_32x4_tile(&plan, moved_down(top, plan.down, row), 1, plan.down, true,
+          tail);
+    }
+  }
+}
+
+static const kiln_f32_activate_kernel f32_activate_silu__avx2_32x4_row = {
+    {.name = "f32_activate_silu__avx2_32x4",
      .family = "f32_activation",
      .signature = "f32_activate",
      .operation = "f32_activate_silu",
      .isa = "avx2",
-     .parameters = "vectors=4",
+     .parameters = "vectors=4 group=4",
      .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
      .tile_rows = 1,
      .tile_columns = 32,
      .default_kinds = 1u << 0,  // general
-     .function = (void (*)(void))f32_activate_silu__avx2_32},
-    f32_activate_silu__avx2_32};
+     .function = (void (*)(void))f32_activate_silu__avx2_32x4},
+    f32_activate_silu__avx2_32x4};
 
-// ---- f32_activate_tanh__avx2_32
+// ---- f32_activate_silu__avx2_32x2
 
 // The options are branches rather than variants: they are predictable, and take no vector unit.
-KILN_INLINE void f32_activate_tanh__avx2_32_tile(const activation_plan* plan, tile_place at,
+KILN_INLINE void f32_activate_silu__avx2_32x2_tile(const activation_plan* plan, tile_place at,
     size_t count, tile_steps steps,
     bool partial, vtail tail) {
   vf32 x[4];
   EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
-  if (plan->has_first_steps) {
+  if (!KILN_LIKELY(!plan->has_first_steps)) {
     if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
     if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
   }
-  apply_tanh(x, count);
-  if (plan->has_last_steps) {
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v += 2) {
+    apply_silu(x + v, kiln_smaller(count - v, 2));
+  }
+  if (!KILN_LIKELY(!plan->has_last_steps)) {
     if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
     if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
   }
@@ -1004,68 +1592,214 @@ KILN_INLINE void f32_activate_tanh__avx2_32_tile(const activation_plan* plan, ti
 // Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
 // as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
 //
-//   a a a b b b e f .
-//   c c c d d d e f .
-//   g g g h h h e f .
-//   i i i j j j . . .
-static void f32_activate_tanh__avx2_32(const kiln_f32_activate_kernel_args* args) {
-  const size_t tile = 4 * VF32_LANES;
+//   a a a b b b i j
+//   c c c d d d i j
+//   e e e f f f i j
+//   g g g h h h . .
+static void f32_activate_silu__avx2_32x2(const kiln_f32_activate_kernel_args* args) {
+  const size_t count = 4, tile = count * VF32_LANES;
   const size_t rows = args->rows, length = args->length;
-  const size_t tiled = length / tile * tile, whole = length / VF32_LANES * VF32_LANES;
-  const vtail all = vtail_first(VF32_LANES);
+  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
   activation_plan plan = plan_activation(args);
   const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
-  for (size_t band = 0; band < rows; band += 4) {
-    const size_t height = kiln_smaller(rows - band, 4);
-    const tile_place first = moved_down(plan.origin, plan.down, band);
-    for (size_t row = 0; row < height && tiled != 0; row++) {
-      const tile_place start = moved_down(first, plan.down, row);
-      for (size_t i = 0; i < tiled; i += tile) {
-        f32_activate_tanh__avx2_32_tile(&plan, moved_along(start, i), 4, along, false, all);
-      }
+  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
+    const tile_place start = moved_down(plan.origin, plan.down, row);
+    for (size_t i = 0; i < tiled_length; i += tile) {
+      f32_activate_silu__avx2_32x2_tile(&plan, moved_along(start, i), count, along, false,
+          vtail_first(VF32_LANES));
     }
-    size_t column = tiled;
-    for (; height == 4 && column < whole; column += VF32_LANES) {
-      f32_activate_tanh__avx2_32_tile(&plan, moved_along(first, column), 4, plan.down, false, all);
+  }
+  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
+    const tile_place top = moved_along(plan.origin, column);
+    const bool partial = length - column < VF32_LANES;
+    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
+    size_t row = 0;
+    for (; row < tiled_rows && !partial; row += count) {
+      f32_activate_silu__avx2_32x2_tile(&plan, moved_down(top, plan.down, row), count, plan.down,
+          false, tail);
     }
-    for (; column < length; column += VF32_LANES) {
-      const vtail tail = vtail_first(kiln_smaller(length - column, VF32_LANES));
-      for (size_t row = 0; row < height; row++) {
-        f32_activate_tanh__avx2_32_tile(&plan,
-            moved_along(moved_down(first, plan.down, row), column), 1, along, true, tail);
-      }
+    for (; row < rows; row++) {
+      f32_activate_silu__avx2_32x2_tile(&plan, moved_down(top, plan.down, row), 1, plan.down, true,
+          tail);
     }
   }
 }
 
-static const kiln_f32_activate_kernel f32_activate_tanh__avx2_32_row = {
-    {.name = "f32_activate_tanh__avx2_32",
+static const kiln_f32_activate_kernel f32_activate_silu__avx2_32x2_row = {
+    {.name = "f32_activate_silu__avx2_32x2",
+     .family = "f32_activation",
+     .signature = "f32_activate",
+     .operation = "f32_activate_silu",
+     .isa = "avx2",
+     .parameters = "vectors=4 group=2",
+     .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
+     .tile_rows = 1,
+     .tile_columns = 32,
+     .function = (void (*)(void))f32_activate_silu__avx2_32x2},
+    f32_activate_silu__avx2_32x2};
+
+// ---- f32_activate_silu__avx2_32x1
+
+// The options are branches rather than variants: they are predictable, and take no vector unit.
+KILN_INLINE void f32_activate_silu__avx2_32x1_tile(const activation_plan* plan, tile_place at,
+    size_t count, tile_steps steps,
+    bool partial, vtail tail) {
+  vf32 x[4];
+  EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
+  if (!KILN_LIKELY(!plan->has_first_steps)) {
+    if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
+    if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
+  }
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v += 1) {
+    apply_silu(x + v, kiln_smaller(count - v, 1));
+  }
+  if (!KILN_LIKELY(!plan->has_last_steps)) {
+    if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
+    if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
+  }
+  EACH_VECTOR vf32_store_part(at.output + v * steps.output, x[v], partial, tail);
+}
+
+// Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
+// as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
+//
+//   a a a b b b i j
+//   c c c d d d i j
+//   e e e f f f i j
+//   g g g h h h . .
+static void f32_activate_silu__avx2_32x1(const kiln_f32_activate_kernel_args* args) {
+  const size_t count = 4, tile = count * VF32_LANES;
+  const size_t rows = args->rows, length = args->length;
+  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
+  activation_plan plan = plan_activation(args);
+  const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
+  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
+    const tile_place start = moved_down(plan.origin, plan.down, row);
+    for (size_t i = 0; i < tiled_length; i += tile) {
+      f32_activate_silu__avx2_32x1_tile(&plan, moved_along(start, i), count, along, false,
+          vtail_first(VF32_LANES));
+    }
+  }
+  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
+    const tile_place top = moved_along(plan.origin, column);
+    const bool partial = length - column < VF32_LANES;
+    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
+    size_t row = 0;
+    for (; row < tiled_rows && !partial; row += count) {
+      f32_activate_silu__avx2_32x1_tile(&plan, moved_down(top, plan.down, row), count, plan.down,
+          false, tail);
+    }
+    for (; row < rows; row++) {
+      f32_activate_silu__avx2_32x1_tile(&plan, moved_down(top, plan.down, row), 1, plan.down, true,
+          tail);
+    }
+  }
+}
+
+static const kiln_f32_activate_kernel f32_activate_silu__avx2_32x1_row = {
+    {.name = "f32_activate_silu__avx2_32x1",
+     .family = "f32_activation",
+     .signature = "f32_activate",
+     .operation = "f32_activate_silu",
+     .isa = "avx2",
+     .parameters = "vectors=4 group=1",
+     .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
+     .tile_rows = 1,
+     .tile_columns = 32,
+     .function = (void (*)(void))f32_activate_silu__avx2_32x1},
+    f32_activate_silu__avx2_32x1};
+
+// ---- f32_activate_tanh__avx2_32x4
+
+// The options are branches rather than variants: they are predictable, and take no vector unit.
+KILN_INLINE void f32_activate_tanh__avx2_32x4_tile(const activation_plan* plan, tile_place at,
+    size_t count, tile_steps steps,
+    bool partial, vtail tail) {
+  vf32 x[4];
+  EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
+  if (!KILN_LIKELY(!plan->has_first_steps)) {
+    if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
+    if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
+  }
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v += 4) {
+    apply_tanh(x + v, kiln_smaller(count - v, 4));
+  }
+  if (!KILN_LIKELY(!plan->has_last_steps)) {
+    if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
+    if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
+  }
+  EACH_VECTOR vf32_store_part(at.output + v * steps.output, x[v], partial, tail);
+}
+
+// Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
+// as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
+//
+//   a a a b b b i j
+//   c c c d d d i j
+//   e e e f f f i j
+//   g g g h h h . .
+static void f32_activate_tanh__avx2_32x4(const kiln_f32_activate_kernel_args* args) {
+  const size_t count = 4, tile = count * VF32_LANES;
+  const size_t rows = args->rows, length = args->length;
+  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
+  activation_plan plan = plan_activation(args);
+  const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
+  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
+    const tile_place start = moved_down(plan.origin, plan.down, row);
+    for (size_t i = 0; i < tiled_length; i += tile) {
+      f32_activate_tanh__avx2_32x4_tile(&plan, moved_along(start, i), count, along, false,
+          vtail_first(VF32_LANES));
+    }
+  }
+  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
+    const tile_place top = moved_along(plan.origin, column);
+    const bool partial = length - column < VF32_LANES;
+    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
+    size_t row = 0;
+    for (; row < tiled_rows && !partial; row += count) {
+      f32_activate_tanh__avx2_32x4_tile(&plan, moved_down(top, plan.down, row), count, plan.down,
+          false, tail);
+    }
+    for (; row < rows; row++) {
+      f32_activate_tanh__avx2_32x4_tile(&plan, moved_down(top, plan.down, row), 1, plan.down, true,
+          tail);
+    }
+  }
+}
+
+static const kiln_f32_activate_kernel f32_activate_tanh__avx2_32x4_row = {
+    {.name = "f32_activate_tanh__avx2_32x4",
      .family = "f32_activation",
      .signature = "f32_activate",
      .operation = "f32_activate_tanh",
      .isa = "avx2",
-     .parameters = "vectors=4",
+     .parameters = "vectors=4 group=4",
      .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
      .tile_rows = 1,
      .tile_columns = 32,
      .default_kinds = 1u << 0,  // general
-     .function = (void (*)(void))f32_activate_tanh__avx2_32},
-    f32_activate_tanh__avx2_32};
+     .function = (void (*)(void))f32_activate_tanh__avx2_32x4},
+    f32_activate_tanh__avx2_32x4};
 
-// ---- f32_activate_gelu__avx2_32
+// ---- f32_activate_tanh__avx2_32x2
 
 // The options are branches rather than variants: they are predictable, and take no vector unit.
-KILN_INLINE void f32_activate_gelu__avx2_32_tile(const activation_plan* plan, tile_place at,
+KILN_INLINE void f32_activate_tanh__avx2_32x2_tile(const activation_plan* plan, tile_place at,
     size_t count, tile_steps steps,
     bool partial, vtail tail) {
   vf32 x[4];
   EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
-  if (plan->has_first_steps) {
+  if (!KILN_LIKELY(!plan->has_first_steps)) {
     if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
     if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
   }
-  apply_gelu(x, count);
-  if (plan->has_last_steps) {
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v += 2) {
+    apply_tanh(x + v, kiln_smaller(count - v, 2));
+  }
+  if (!KILN_LIKELY(!plan->has_last_steps)) {
     if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
     if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
   }
@@ -1075,68 +1809,214 @@ KILN_INLINE void f32_activate_gelu__avx2_32_tile(const activation_plan* plan, ti
 // Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
 // as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
 //
-//   a a a b b b e f .
-//   c c c d d d e f .
-//   g g g h h h e f .
-//   i i i j j j . . .
-static void f32_activate_gelu__avx2_32(const kiln_f32_activate_kernel_args* args) {
-  const size_t tile = 4 * VF32_LANES;
+//   a a a b b b i j
+//   c c c d d d i j
+//   e e e f f f i j
+//   g g g h h h . .
+static void f32_activate_tanh__avx2_32x2(const kiln_f32_activate_kernel_args* args) {
+  const size_t count = 4, tile = count * VF32_LANES;
   const size_t rows = args->rows, length = args->length;
-  const size_t tiled = length / tile * tile, whole = length / VF32_LANES * VF32_LANES;
-  const vtail all = vtail_first(VF32_LANES);
+  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
   activation_plan plan = plan_activation(args);
   const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
-  for (size_t band = 0; band < rows; band += 4) {
-    const size_t height = kiln_smaller(rows - band, 4);
-    const tile_place first = moved_down(plan.origin, plan.down, band);
-    for (size_t row = 0; row < height && tiled != 0; row++) {
-      const tile_place start = moved_down(first, plan.down, row);
-      for (size_t i = 0; i < tiled; i += tile) {
-        f32_activate_gelu__avx2_32_tile(&plan, moved_along(start, i), 4, along, false, all);
-      }
+  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
+    const tile_place start = moved_down(plan.origin, plan.down, row);
+    for (size_t i = 0; i < tiled_length; i += tile) {
+      f32_activate_tanh__avx2_32x2_tile(&plan, moved_along(start, i), count, along, false,
+          vtail_first(VF32_LANES));
     }
-    size_t column = tiled;
-    for (; height == 4 && column < whole; column += VF32_LANES) {
-      f32_activate_gelu__avx2_32_tile(&plan, moved_along(first, column), 4, plan.down, false, all);
+  }
+  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
+    const tile_place top = moved_along(plan.origin, column);
+    const bool partial = length - column < VF32_LANES;
+    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
+    size_t row = 0;
+    for (; row < tiled_rows && !partial; row += count) {
+      f32_activate_tanh__avx2_32x2_tile(&plan, moved_down(top, plan.down, row), count, plan.down,
+          false, tail);
     }
-    for (; column < length; column += VF32_LANES) {
-      const vtail tail = vtail_first(kiln_smaller(length - column, VF32_LANES));
-      for (size_t row = 0; row < height; row++) {
-        f32_activate_gelu__avx2_32_tile(&plan,
-            moved_along(moved_down(first, plan.down, row), column), 1, along, true, tail);
-      }
+    for (; row < rows; row++) {
+      f32_activate_tanh__avx2_32x2_tile(&plan, moved_down(top, plan.down, row), 1, plan.down, true,
+          tail);
     }
   }
 }
 
-static const kiln_f32_activate_kernel f32_activate_gelu__avx2_32_row = {
-    {.name = "f32_activate_gelu__avx2_32",
+static const kiln_f32_activate_kernel f32_activate_tanh__avx2_32x2_row = {
+    {.name = "f32_activate_tanh__avx2_32x2",
+     .family = "f32_activation",
+     .signature = "f32_activate",
+     .operation = "f32_activate_tanh",
+     .isa = "avx2",
+     .parameters = "vectors=4 group=2",
+     .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
+     .tile_rows = 1,
+     .tile_columns = 32,
+     .function = (void (*)(void))f32_activate_tanh__avx2_32x2},
+    f32_activate_tanh__avx2_32x2};
+
+// ---- f32_activate_tanh__avx2_32x1
+
+// The options are branches rather than variants: they are predictable, and take no vector unit.
+KILN_INLINE void f32_activate_tanh__avx2_32x1_tile(const activation_plan* plan, tile_place at,
+    size_t count, tile_steps steps,
+    bool partial, vtail tail) {
+  vf32 x[4];
+  EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
+  if (!KILN_LIKELY(!plan->has_first_steps)) {
+    if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
+    if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
+  }
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v += 1) {
+    apply_tanh(x + v, kiln_smaller(count - v, 1));
+  }
+  if (!KILN_LIKELY(!plan->has_last_steps)) {
+    if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
+    if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
+  }
+  EACH_VECTOR vf32_store_part(at.output + v * steps.output, x[v], partial, tail);
+}
+
+// Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
+// as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
+//
+//   a a a b b b i j
+//   c c c d d d i j
+//   e e e f f f i j
+//   g g g h h h . .
+static void f32_activate_tanh__avx2_32x1(const kiln_f32_activate_kernel_args* args) {
+  const size_t count = 4, tile = count * VF32_LANES;
+  const size_t rows = args->rows, length = args->length;
+  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
+  activation_plan plan = plan_activation(args);
+  const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
+  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
+    const tile_place start = moved_down(plan.origin, plan.down, row);
+    for (size_t i = 0; i < tiled_length; i += tile) {
+      f32_activate_tanh__avx2_32x1_tile(&plan, moved_along(start, i), count, along, false,
+          vtail_first(VF32_LANES));
+    }
+  }
+  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
+    const tile_place top = moved_along(plan.origin, column);
+    const bool partial = length - column < VF32_LANES;
+    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
+    size_t row = 0;
+    for (; row < tiled_rows && !partial; row += count) {
+      f32_activate_tanh__avx2_32x1_tile(&plan, moved_down(top, plan.down, row), count, plan.down,
+          false, tail);
+    }
+    for (; row < rows; row++) {
+      f32_activate_tanh__avx2_32x1_tile(&plan, moved_down(top, plan.down, row), 1, plan.down, true,
+          tail);
+    }
+  }
+}
+
+static const kiln_f32_activate_kernel f32_activate_tanh__avx2_32x1_row = {
+    {.name = "f32_activate_tanh__avx2_32x1",
+     .family = "f32_activation",
+     .signature = "f32_activate",
+     .operation = "f32_activate_tanh",
+     .isa = "avx2",
+     .parameters = "vectors=4 group=1",
+     .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
+     .tile_rows = 1,
+     .tile_columns = 32,
+     .function = (void (*)(void))f32_activate_tanh__avx2_32x1},
+    f32_activate_tanh__avx2_32x1};
+
+// ---- f32_activate_gelu__avx2_32x4
+
+// The options are branches rather than variants: they are predictable, and take no vector unit.
+KILN_INLINE void f32_activate_gelu__avx2_32x4_tile(const activation_plan* plan, tile_place at,
+    size_t count, tile_steps steps,
+    bool partial, vtail tail) {
+  vf32 x[4];
+  EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
+  if (!KILN_LIKELY(!plan->has_first_steps)) {
+    if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
+    if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
+  }
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v += 4) {
+    apply_gelu(x + v, kiln_smaller(count - v, 4));
+  }
+  if (!KILN_LIKELY(!plan->has_last_steps)) {
+    if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
+    if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
+  }
+  EACH_VECTOR vf32_store_part(at.output + v * steps.output, x[v], partial, tail);
+}
+
+// Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
+// as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
+//
+//   a a a b b b i j
+//   c c c d d d i j
+//   e e e f f f i j
+//   g g g h h h . .
+static void f32_activate_gelu__avx2_32x4(const kiln_f32_activate_kernel_args* args) {
+  const size_t count = 4, tile = count * VF32_LANES;
+  const size_t rows = args->rows, length = args->length;
+  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
+  activation_plan plan = plan_activation(args);
+  const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
+  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
+    const tile_place start = moved_down(plan.origin, plan.down, row);
+    for (size_t i = 0; i < tiled_length; i += tile) {
+      f32_activate_gelu__avx2_32x4_tile(&plan, moved_along(start, i), count, along, false,
+          vtail_first(VF32_LANES));
+    }
+  }
+  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
+    const tile_place top = moved_along(plan.origin, column);
+    const bool partial = length - column < VF32_LANES;
+    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
+    size_t row = 0;
+    for (; row < tiled_rows && !partial; row += count) {
+      f32_activate_gelu__avx2_32x4_tile(&plan, moved_down(top, plan.down, row), count, plan.down,
+          false, tail);
+    }
+    for (; row < rows; row++) {
+      f32_activate_gelu__avx2_32x4_tile(&plan, moved_down(top, plan.down, row), 1, plan.down, true,
+          tail);
+    }
+  }
+}
+
+static const kiln_f32_activate_kernel f32_activate_gelu__avx2_32x4_row = {
+    {.name = "f32_activate_gelu__avx2_32x4",
      .family = "f32_activation",
      .signature = "f32_activate",
      .operation = "f32_activate_gelu",
      .isa = "avx2",
-     .parameters = "vectors=4",
+     .parameters = "vectors=4 group=4",
      .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
      .tile_rows = 1,
      .tile_columns = 32,
      .default_kinds = 1u << 0,  // general
-     .function = (void (*)(void))f32_activate_gelu__avx2_32},
-    f32_activate_gelu__avx2_32};
+     .function = (void (*)(void))f32_activate_gelu__avx2_32x4},
+    f32_activate_gelu__avx2_32x4};
 
-// ---- f32_activate_hard_sigmoid__avx2_32
+// ---- f32_activate_gelu__avx2_32x2
 
 // The options are branches rather than variants: they are predictable, and take no vector unit.
-KILN_INLINE void f32_activate_hard_sigmoid__avx2_32_tile(const activation_plan* plan, tile_place at,
+KILN_INLINE void f32_activate_gelu__avx2_32x2_tile(const activation_plan* plan, tile_place at,
     size_t count, tile_steps steps,
     bool partial, vtail tail) {
   vf32 x[4];
   EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
-  if (plan->has_first_steps) {
+  if (!KILN_LIKELY(!plan->has_first_steps)) {
     if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
     if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
   }
-  apply_hard_sigmoid(x, count, plan->alpha, plan->beta);
-  if (plan->has_last_steps) {
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v += 2) {
+    apply_gelu(x + v, kiln_smaller(count - v, 2));
+  }
+  if (!KILN_LIKELY(!plan->has_last_steps)) {
     if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
     if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
   }
@@ -1146,69 +2026,214 @@ KILN_INLINE void f32_activate_hard_sigmoid__avx2_32_tile(const activation_plan* 
 // Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
 // as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
 //
-//   a a a b b b e f .
-//   c c c d d d e f .
-//   g g g h h h e f .
-//   i i i j j j . . .
-static void f32_activate_hard_sigmoid__avx2_32(const kiln_f32_activate_kernel_args* args) {
-  const size_t tile = 4 * VF32_LANES;
+//   a a a b b b i j
+//   c c c d d d i j
+//   e e e f f f i j
+//   g g g h h h . .
+static void f32_activate_gelu__avx2_32x2(const kiln_f32_activate_kernel_args* args) {
+  const size_t count = 4, tile = count * VF32_LANES;
   const size_t rows = args->rows, length = args->length;
-  const size_t tiled = length / tile * tile, whole = length / VF32_LANES * VF32_LANES;
-  const vtail all = vtail_first(VF32_LANES);
+  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
   activation_plan plan = plan_activation(args);
   const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
-  for (size_t band = 0; band < rows; band += 4) {
-    const size_t height = kiln_smaller(rows - band, 4);
-    const tile_place first = moved_down(plan.origin, plan.down, band);
-    for (size_t row = 0; row < height && tiled != 0; row++) {
-      const tile_place start = moved_down(first, plan.down, row);
-      for (size_t i = 0; i < tiled; i += tile) {
-        f32_activate_hard_sigmoid__avx2_32_tile(&plan, moved_along(start, i), 4, along, false, all);
-      }
+  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
+    const tile_place start = moved_down(plan.origin, plan.down, row);
+    for (size_t i = 0; i < tiled_length; i += tile) {
+      f32_activate_gelu__avx2_32x2_tile(&plan, moved_along(start, i), count, along, false,
+          vtail_first(VF32_LANES));
     }
-    size_t column = tiled;
-    for (; height == 4 && column < whole; column += VF32_LANES) {
-      f32_activate_hard_sigmoid__avx2_32_tile(&plan, moved_along(first, column), 4, plan.down,
-          false, all);
+  }
+  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
+    const tile_place top = moved_along(plan.origin, column);
+    const bool partial = length - column < VF32_LANES;
+    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
+    size_t row = 0;
+    for (; row < tiled_rows && !partial; row += count) {
+      f32_activate_gelu__avx2_32x2_tile(&plan, moved_down(top, plan.down, row), count, plan.down,
+          false, tail);
     }
-    for (; column < length; column += VF32_LANES) {
-      const vtail tail = vtail_first(kiln_smaller(length - column, VF32_LANES));
-      for (size_t row = 0; row < height; row++) {
-        f32_activate_hard_sigmoid__avx2_32_tile(&plan,
-            moved_along(moved_down(first, plan.down, row), column), 1, along, true, tail);
-      }
+    for (; row < rows; row++) {
+      f32_activate_gelu__avx2_32x2_tile(&plan, moved_down(top, plan.down, row), 1, plan.down, true,
+          tail);
     }
   }
 }
 
-static const kiln_f32_activate_kernel f32_activate_hard_sigmoid__avx2_32_row = {
-    {.name = "f32_activate_hard_sigmoid__avx2_32",
+static const kiln_f32_activate_kernel f32_activate_gelu__avx2_32x2_row = {
+    {.name = "f32_activate_gelu__avx2_32x2",
+     .family = "f32_activation",
+     .signature = "f32_activate",
+     .operation = "f32_activate_gelu",
+     .isa = "avx2",
+     .parameters = "vectors=4 group=2",
+     .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
+     .tile_rows = 1,
+     .tile_columns = 32,
+     .function = (void (*)(void))f32_activate_gelu__avx2_32x2},
+    f32_activate_gelu__avx2_32x2};
+
+// ---- f32_activate_gelu__avx2_32x1
+
+// The options are branches rather than variants: they are predictable, and take no vector unit.
+KILN_INLINE void f32_activate_gelu__avx2_32x1_tile(const activation_plan* plan, tile_place at,
+    size_t count, tile_steps steps,
+    bool partial, vtail tail) {
+  vf32 x[4];
+  EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
+  if (!KILN_LIKELY(!plan->has_first_steps)) {
+    if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
+    if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
+  }
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v += 1) {
+    apply_gelu(x + v, kiln_smaller(count - v, 1));
+  }
+  if (!KILN_LIKELY(!plan->has_last_steps)) {
+    if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
+    if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
+  }
+  EACH_VECTOR vf32_store_part(at.output + v * steps.output, x[v], partial, tail);
+}
+
+// Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
+// as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
+//
+//   a a a b b b i j
+//   c c c d d d i j
+//   e e e f f f i j
+//   g g g h h h . .
+static void f32_activate_gelu__avx2_32x1(const kiln_f32_activate_kernel_args* args) {
+  const size_t count = 4, tile = count * VF32_LANES;
+  const size_t rows = args->rows, length = args->length;
+  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
+  activation_plan plan = plan_activation(args);
+  const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
+  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
+    const tile_place start = moved_down(plan.origin, plan.down, row);
+    for (size_t i = 0; i < tiled_length; i += tile) {
+      f32_activate_gelu__avx2_32x1_tile(&plan, moved_along(start, i), count, along, false,
+          vtail_first(VF32_LANES));
+    }
+  }
+  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
+    const tile_place top = moved_along(plan.origin, column);
+    const bool partial = length - column < VF32_LANES;
+    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
+    size_t row = 0;
+    for (; row < tiled_rows && !partial; row += count) {
+      f32_activate_gelu__avx2_32x1_tile(&plan, moved_down(top, plan.down, row), count, plan.down,
+          false, tail);
+    }
+    for (; row < rows; row++) {
+      f32_activate_gelu__avx2_32x1_tile(&plan, moved_down(top, plan.down, row), 1, plan.down, true,
+          tail);
+    }
+  }
+}
+
+static const kiln_f32_activate_kernel f32_activate_gelu__avx2_32x1_row = {
+    {.name = "f32_activate_gelu__avx2_32x1",
+     .family = "f32_activation",
+     .signature = "f32_activate",
+     .operation = "f32_activate_gelu",
+     .isa = "avx2",
+     .parameters = "vectors=4 group=1",
+     .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
+     .tile_rows = 1,
+     .tile_columns = 32,
+     .function = (void (*)(void))f32_activate_gelu__avx2_32x1},
+    f32_activate_gelu__avx2_32x1};
+
+// ---- f32_activate_hard_sigmoid__avx2_32x4
+
+// The options are branches rather than variants: they are predictable, and take no vector unit.
+KILN_INLINE void f32_activate_hard_sigmoid__avx2_32x4_tile(const activation_plan* plan,
+    tile_place at, size_t count, tile_steps steps,
+    bool partial, vtail tail) {
+  vf32 x[4];
+  EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
+  if (!KILN_LIKELY(!plan->has_first_steps)) {
+    if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
+    if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
+  }
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v += 4) {
+    apply_hard_sigmoid(x + v, kiln_smaller(count - v, 4), plan->alpha, plan->beta);
+  }
+  if (!KILN_LIKELY(!plan->has_last_steps)) {
+    if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
+    if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
+  }
+  EACH_VECTOR vf32_store_part(at.output + v * steps.output, x[v], partial, tail);
+}
+
+// Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
+// as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
+//
+//   a a a b b b i j
+//   c c c d d d i j
+//   e e e f f f i j
+//   g g g h h h . .
+static void f32_activate_hard_sigmoid__avx2_32x4(const kiln_f32_activate_kernel_args* args) {
+  const size_t count = 4, tile = count * VF32_LANES;
+  const size_t rows = args->rows, length = args->length;
+  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
+  activation_plan plan = plan_activation(args);
+  const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
+  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
+    const tile_place start = moved_down(plan.origin, plan.down, row);
+    for (size_t i = 0; i < tiled_length; i += tile) {
+      f32_activate_hard_sigmoid__avx2_32x4_tile(&plan, moved_along(start, i), count, along, false,
+          vtail_first(VF32_LANES));
+    }
+  }
+  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
+    const tile_place top = moved_along(plan.origin, column);
+    const bool partial = length - column < VF32_LANES;
+    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
+    size_t row = 0;
+    for (; row < tiled_rows && !partial; row += count) {
+      f32_activate_hard_sigmoid__avx2_32x4_tile(&plan, moved_down(top, plan.down, row), count,
+          plan.down, false, tail);
+    }
+    for (; row < rows; row++) {
+      f32_activate_hard_sigmoid__avx2_32x4_tile(&plan, moved_down(top, plan.down, row), 1,
+          plan.down, true, tail);
+    }
+  }
+}
+
+static const kiln_f32_activate_kernel f32_activate_hard_sigmoid__avx2_32x4_row = {
+    {.name = "f32_activate_hard_sigmoid__avx2_32x4",
      .family = "f32_activation",
      .signature = "f32_activate",
      .operation = "f32_activate_hard_sigmoid",
      .isa = "avx2",
-     .parameters = "vectors=4",
+     .parameters = "vectors=4 group=4",
      .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
      .tile_rows = 1,
      .tile_columns = 32,
      .default_kinds = 1u << 0,  // general
-     .function = (void (*)(void))f32_activate_hard_sigmoid__avx2_32},
-    f32_activate_hard_sigmoid__avx2_32};
+     .function = (void (*)(void))f32_activate_hard_sigmoid__avx2_32x4},
+    f32_activate_hard_sigmoid__avx2_32x4};
 
-// ---- f32_activate_gelu_tanh__avx2_32
+// ---- f32_activate_hard_sigmoid__avx2_32x2
 
 // The options are branches rather than variants: they are predictable, and take no vector unit.
-KILN_INLINE void f32_activate_gelu_tanh__avx2_32_tile(const activation_plan* plan, tile_place at,
-    size_t count, tile_steps steps,
+KILN_INLINE void f32_activate_hard_sigmoid__avx2_32x2_tile(const activation_plan* plan,
+    tile_place at, size_t count, tile_steps steps,
     bool partial, vtail tail) {
   vf32 x[4];
   EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
-  if (plan->has_first_steps) {
+  if (!KILN_LIKELY(!plan->has_first_steps)) {
     if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
     if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
   }
-  apply_gelu_tanh(x, count);
-  if (plan->has_last_steps) {
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v += 2) {
+    apply_hard_sigmoid(x + v, kiln_smaller(count - v, 2), plan->alpha, plan->beta);
+  }
+  if (!KILN_LIKELY(!plan->has_last_steps)) {
     if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
     if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
   }
@@ -1218,69 +2243,214 @@ KILN_INLINE void f32_activate_gelu_tanh__avx2_32_tile(const activation_plan* pla
 // Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
 // as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
 //
-//   a a a b b b e f .
-//   c c c d d d e f .
-//   g g g h h h e f .
-//   i i i j j j . . .
-static void f32_activate_gelu_tanh__avx2_32(const kiln_f32_activate_kernel_args* args) {
-  const size_t tile = 4 * VF32_LANES;
+//   a a a b b b i j
+//   c c c d d d i j
+//   e e e f f f i j
+//   g g g h h h . .
+static void f32_activate_hard_sigmoid__avx2_32x2(const kiln_f32_activate_kernel_args* args) {
+  const size_t count = 4, tile = count * VF32_LANES;
   const size_t rows = args->rows, length = args->length;
-  const size_t tiled = length / tile * tile, whole = length / VF32_LANES * VF32_LANES;
-  const vtail all = vtail_first(VF32_LANES);
+  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
   activation_plan plan = plan_activation(args);
   const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
-  for (size_t band = 0; band < rows; band += 4) {
-    const size_t height = kiln_smaller(rows - band, 4);
-    const tile_place first = moved_down(plan.origin, plan.down, band);
-    for (size_t row = 0; row < height && tiled != 0; row++) {
-      const tile_place start = moved_down(first, plan.down, row);
-      for (size_t i = 0; i < tiled; i += tile) {
-        f32_activate_gelu_tanh__avx2_32_tile(&plan, moved_along(start, i), 4, along, false, all);
-      }
+  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
+    const tile_place start = moved_down(plan.origin, plan.down, row);
+    for (size_t i = 0; i < tiled_length; i += tile) {
+      f32_activate_hard_sigmoid__avx2_32x2_tile(&plan, moved_along(start, i), count, along, false,
+          vtail_first(VF32_LANES));
     }
-    size_t column = tiled;
-    for (; height == 4 && column < whole; column += VF32_LANES) {
-      f32_activate_gelu_tanh__avx2_32_tile(&plan, moved_along(first, column), 4, plan.down, false,
-          all);
+  }
+  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
+    const tile_place top = moved_along(plan.origin, column);
+    const bool partial = length - column < VF32_LANES;
+    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
+    size_t row = 0;
+    for (; row < tiled_rows && !partial; row += count) {
+      f32_activate_hard_sigmoid__avx2_32x2_tile(&plan, moved_down(top, plan.down, row), count,
+          plan.down, false, tail);
     }
-    for (; column < length; column += VF32_LANES) {
-      const vtail tail = vtail_first(kiln_smaller(length - column, VF32_LANES));
-      for (size_t row = 0; row < height; row++) {
-        f32_activate_gelu_tanh__avx2_32_tile(&plan,
-            moved_along(moved_down(first, plan.down, row), column), 1, along, true, tail);
-      }
+    for (; row < rows; row++) {
+      f32_activate_hard_sigmoid__avx2_32x2_tile(&plan, moved_down(top, plan.down, row), 1,
+          plan.down, true, tail);
     }
   }
 }
 
-static const kiln_f32_activate_kernel f32_activate_gelu_tanh__avx2_32_row = {
-    {.name = "f32_activate_gelu_tanh__avx2_32",
+static const kiln_f32_activate_kernel f32_activate_hard_sigmoid__avx2_32x2_row = {
+    {.name = "f32_activate_hard_sigmoid__avx2_32x2",
+     .family = "f32_activation",
+     .signature = "f32_activate",
+     .operation = "f32_activate_hard_sigmoid",
+     .isa = "avx2",
+     .parameters = "vectors=4 group=2",
+     .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
+     .tile_rows = 1,
+     .tile_columns = 32,
+     .function = (void (*)(void))f32_activate_hard_sigmoid__avx2_32x2},
+    f32_activate_hard_sigmoid__avx2_32x2};
+
+// ---- f32_activate_hard_sigmoid__avx2_32x1
+
+// The options are branches rather than variants: they are predictable, and take no vector unit.
+KILN_INLINE void f32_activate_hard_sigmoid__avx2_32x1_tile(const activation_plan* plan,
+    tile_place at, size_t count, tile_steps steps,
+    bool partial, vtail tail) {
+  vf32 x[4];
+  EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
+  if (!KILN_LIKELY(!plan->has_first_steps)) {
+    if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
+    if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
+  }
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v += 1) {
+    apply_hard_sigmoid(x + v, kiln_smaller(count - v, 1), plan->alpha, plan->beta);
+  }
+  if (!KILN_LIKELY(!plan->has_last_steps)) {
+    if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
+    if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
+  }
+  EACH_VECTOR vf32_store_part(at.output + v * steps.output, x[v], partial, tail);
+}
+
+// Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
+// as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
+//
+//   a a a b b b i j
+//   c c c d d d i j
+//   e e e f f f i j
+//   g g g h h h . .
+static void f32_activate_hard_sigmoid__avx2_32x1(const kiln_f32_activate_kernel_args* args) {
+  const size_t count = 4, tile = count * VF32_LANES;
+  const size_t rows = args->rows, length = args->length;
+  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
+  activation_plan plan = plan_activation(args);
+  const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
+  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
+    const tile_place start = moved_down(plan.origin, plan.down, row);
+    for (size_t i = 0; i < tiled_length; i += tile) {
+      f32_activate_hard_sigmoid__avx2_32x1_tile(&plan, moved_along(start, i), count, along, false,
+          vtail_first(VF32_LANES));
+    }
+  }
+  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
+    const tile_place top = moved_along(plan.origin, column);
+    const bool partial = length - column < VF32_LANES;
+    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
+    size_t row = 0;
+    for (; row < tiled_rows && !partial; row += count) {
+      f32_activate_hard_sigmoid__avx2_32x1_tile(&plan, moved_down(top, plan.down, row), count,
+          plan.down, false, tail);
+    }
+    for (; row < rows; row++) {
+      f32_activate_hard_sigmoid__avx2_32x1_tile(&plan, moved_down(top, plan.down, row), 1,
+          plan.down, true, tail);
+    }
+  }
+}
+
+static const kiln_f32_activate_kernel f32_activate_hard_sigmoid__avx2_32x1_row = {
+    {.name = "f32_activate_hard_sigmoid__avx2_32x1",
+     .family = "f32_activation",
+     .signature = "f32_activate",
+     .operation = "f32_activate_hard_sigmoid",
+     .isa = "avx2",
+     .parameters = "vectors=4 group=1",
+     .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
+     .tile_rows = 1,
+     .tile_columns = 32,
+     .function = (void (*)(void))f32_activate_hard_sigmoid__avx2_32x1},
+    f32_activate_hard_sigmoid__avx2_32x1};
+
+// ---- f32_activate_gelu_tanh__avx2_32x4
+
+// The options are branches rather than variants: they are predictable, and take no vector unit.
+KILN_INLINE void f32_activate_gelu_tanh__avx2_32x4_tile(const activation_plan* plan, tile_place at,
+    size_t count, tile_steps steps,
+    bool partial, vtail tail) {
+  vf32 x[4];
+  EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
+  if (!KILN_LIKELY(!plan->has_first_steps)) {
+    if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
+    if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
+  }
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v += 4) {
+    apply_gelu_tanh(x + v, kiln_smaller(count - v, 4));
+  }
+  if (!KILN_LIKELY(!plan->has_last_steps)) {
+    if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
+    if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
+  }
+  EACH_VECTOR vf32_store_part(at.output + v * steps.output, x[v], partial, tail);
+}
+
+// Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
+// as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
+//
+//   a a a b b b i j
+//   c c c d d d i j
+//   e e e f f f i j
+//   g g g h h h . .
+static void f32_activate_gelu_tanh__avx2_32x4(const kiln_f32_activate_kernel_args* args) {
+  const size_t count = 4, tile = count * VF32_LANES;
+  const size_t rows = args->rows, length = args->length;
+  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
+  activation_plan plan = plan_activation(args);
+  const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
+  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
+    const tile_place start = moved_down(plan.origin, plan.down, row);
+    for (size_t i = 0; i < tiled_length; i += tile) {
+      f32_activate_gelu_tanh__avx2_32x4_tile(&plan, moved_along(start, i), count, along, false,
+          vtail_first(VF32_LANES));
+    }
+  }
+  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
+    const tile_place top = moved_along(plan.origin, column);
+    const bool partial = length - column < VF32_LANES;
+    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
+    size_t row = 0;
+    for (; row < tiled_rows && !partial; row += count) {
+      f32_activate_gelu_tanh__avx2_32x4_tile(&plan, moved_down(top, plan.down, row), count,
+          plan.down, false, tail);
+    }
+    for (; row < rows; row++) {
+      f32_activate_gelu_tanh__avx2_32x4_tile(&plan, moved_down(top, plan.down, row), 1, plan.down,
+          true, tail);
+    }
+  }
+}
+
+static const kiln_f32_activate_kernel f32_activate_gelu_tanh__avx2_32x4_row = {
+    {.name = "f32_activate_gelu_tanh__avx2_32x4",
      .family = "f32_activation",
      .signature = "f32_activate",
      .operation = "f32_activate_gelu_tanh",
      .isa = "avx2",
-     .parameters = "vectors=4",
+     .parameters = "vectors=4 group=4",
      .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
      .tile_rows = 1,
      .tile_columns = 32,
      .default_kinds = 1u << 0,  // general
-     .function = (void (*)(void))f32_activate_gelu_tanh__avx2_32},
-    f32_activate_gelu_tanh__avx2_32};
+     .function = (void (*)(void))f32_activate_gelu_tanh__avx2_32x4},
+    f32_activate_gelu_tanh__avx2_32x4};
 
-// ---- f32_activate_erf__avx2_32
+// ---- f32_activate_gelu_tanh__avx2_32x2
 
 // The options are branches rather than variants: they are predictable, and take no vector unit.
-KILN_INLINE void f32_activate_erf__avx2_32_tile(const activation_plan* plan, tile_place at,
+KILN_INLINE void f32_activate_gelu_tanh__avx2_32x2_tile(const activation_plan* plan, tile_place at,
     size_t count, tile_steps steps,
     bool partial, vtail tail) {
   vf32 x[4];
   EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
-  if (plan->has_first_steps) {
+  if (!KILN_LIKELY(!plan->has_first_steps)) {
     if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
     if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
   }
-  apply_erf(x, count);
-  if (plan->has_last_steps) {
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v += 2) {
+    apply_gelu_tanh(x + v, kiln_smaller(count - v, 2));
+  }
+  if (!KILN_LIKELY(!plan->has_last_steps)) {
     if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
     if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
   }
@@ -1290,68 +2460,214 @@ KILN_INLINE void f32_activate_erf__avx2_32_tile(const activation_plan* plan, til
 // Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
 // as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
 //
-//   a a a b b b e f .
-//   c c c d d d e f .
-//   g g g h h h e f .
-//   i i i j j j . . .
-static void f32_activate_erf__avx2_32(const kiln_f32_activate_kernel_args* args) {
-  const size_t tile = 4 * VF32_LANES;
+//   a a a b b b i j
+//   c c c d d d i j
+//   e e e f f f i j
+//   g g g h h h . .
+static void f32_activate_gelu_tanh__avx2_32x2(const kiln_f32_activate_kernel_args* args) {
+  const size_t count = 4, tile = count * VF32_LANES;
   const size_t rows = args->rows, length = args->length;
-  const size_t tiled = length / tile * tile, whole = length / VF32_LANES * VF32_LANES;
-  const vtail all = vtail_first(VF32_LANES);
+  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
   activation_plan plan = plan_activation(args);
   const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
-  for (size_t band = 0; band < rows; band += 4) {
-    const size_t height = kiln_smaller(rows - band, 4);
-    const tile_place first = moved_down(plan.origin, plan.down, band);
-    for (size_t row = 0; row < height && tiled != 0; row++) {
-      const tile_place start = moved_down(first, plan.down, row);
-      for (size_t i = 0; i < tiled; i += tile) {
-        f32_activate_erf__avx2_32_tile(&plan, moved_along(start, i), 4, along, false, all);
-      }
+  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
+    const tile_place start = moved_down(plan.origin, plan.down, row);
+    for (size_t i = 0; i < tiled_length; i += tile) {
+      f32_activate_gelu_tanh__avx2_32x2_tile(&plan, moved_along(start, i), count, along, false,
+          vtail_first(VF32_LANES));
     }
-    size_t column = tiled;
-    for (; height == 4 && column < whole; column += VF32_LANES) {
-      f32_activate_erf__avx2_32_tile(&plan, moved_along(first, column), 4, plan.down, false, all);
+  }
+  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
+    const tile_place top = moved_along(plan.origin, column);
+    const bool partial = length - column < VF32_LANES;
+    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
+    size_t row = 0;
+    for (; row < tiled_rows && !partial; row += count) {
+      f32_activate_gelu_tanh__avx2_32x2_tile(&plan, moved_down(top, plan.down, row), count,
+          plan.down, false, tail);
     }
-    for (; column < length; column += VF32_LANES) {
-      const vtail tail = vtail_first(kiln_smaller(length - column, VF32_LANES));
-      for (size_t row = 0; row < height; row++) {
-        f32_activate_erf__avx2_32_tile(&plan,
-            moved_along(moved_down(first, plan.down, row), column), 1, along, true, tail);
-      }
+    for (; row < rows; row++) {
+      f32_activate_gelu_tanh__avx2_32x2_tile(&plan, moved_down(top, plan.down, row), 1, plan.down,
+          true, tail);
     }
   }
 }
 
-static const kiln_f32_activate_kernel f32_activate_erf__avx2_32_row = {
-    {.name = "f32_activate_erf__avx2_32",
+static const kiln_f32_activate_kernel f32_activate_gelu_tanh__avx2_32x2_row = {
+    {.name = "f32_activate_gelu_tanh__avx2_32x2",
+     .family = "f32_activation",
+     .signature = "f32_activate",
+     .operation = "f32_activate_gelu_tanh",
+     .isa = "avx2",
+     .parameters = "vectors=4 group=2",
+     .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
+     .tile_rows = 1,
+     .tile_columns = 32,
+     .function = (void (*)(void))f32_activate_gelu_tanh__avx2_32x2},
+    f32_activate_gelu_tanh__avx2_32x2};
+
+// ---- f32_activate_gelu_tanh__avx2_32x1
+
+// The options are branches rather than variants: they are predictable, and take no vector unit.
+KILN_INLINE void f32_activate_gelu_tanh__avx2_32x1_tile(const activation_plan* plan, tile_place at,
+    size_t count, tile_steps steps,
+    bool partial, vtail tail) {
+  vf32 x[4];
+  EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
+  if (!KILN_LIKELY(!plan->has_first_steps)) {
+    if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
+    if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
+  }
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v += 1) {
+    apply_gelu_tanh(x + v, kiln_smaller(count - v, 1));
+  }
+  if (!KILN_LIKELY(!plan->has_last_steps)) {
+    if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
+    if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
+  }
+  EACH_VECTOR vf32_store_part(at.output + v * steps.output, x[v], partial, tail);
+}
+
+// Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
+// as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
+//
+//   a a a b b b i j
+//   c c c d d d i j
+//   e e e f f f i j
+//   g g g h h h . .
+static void f32_activate_gelu_tanh__avx2_32x1(const kiln_f32_activate_kernel_args* args) {
+  const size_t count = 4, tile = count * VF32_LANES;
+  const size_t rows = args->rows, length = args->length;
+  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
+  activation_plan plan = plan_activation(args);
+  const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
+  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
+    const tile_place start = moved_down(plan.origin, plan.down, row);
+    for (size_t i = 0; i < tiled_length; i += tile) {
+      f32_activate_gelu_tanh__avx2_32x1_tile(&plan, moved_along(start, i), count, along, false,
+          vtail_first(VF32_LANES));
+    }
+  }
+  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
+    const tile_place top = moved_along(plan.origin, column);
+    const bool partial = length - column < VF32_LANES;
+    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
+    size_t row = 0;
+    for (; row < tiled_rows && !partial; row += count) {
+      f32_activate_gelu_tanh__avx2_32x1_tile(&plan, moved_down(top, plan.down, row), count,
+          plan.down, false, tail);
+    }
+    for (; row < rows; row++) {
+      f32_activate_gelu_tanh__avx2_32x1_tile(&plan, moved_down(top, plan.down, row), 1, plan.down,
+          true, tail);
+    }
+  }
+}
+
+static const kiln_f32_activate_kernel f32_activate_gelu_tanh__avx2_32x1_row = {
+    {.name = "f32_activate_gelu_tanh__avx2_32x1",
+     .family = "f32_activation",
+     .signature = "f32_activate",
+     .operation = "f32_activate_gelu_tanh",
+     .isa = "avx2",
+     .parameters = "vectors=4 group=1",
+     .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
+     .tile_rows = 1,
+     .tile_columns = 32,
+     .function = (void (*)(void))f32_activate_gelu_tanh__avx2_32x1},
+    f32_activate_gelu_tanh__avx2_32x1};
+
+// ---- f32_activate_erf__avx2_32x4
+
+// The options are branches rather than variants: they are predictable, and take no vector unit.
+KILN_INLINE void f32_activate_erf__avx2_32x4_tile(const activation_plan* plan, tile_place at,
+    size_t count, tile_steps steps,
+    bool partial, vtail tail) {
+  vf32 x[4];
+  EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
+  if (!KILN_LIKELY(!plan->has_first_steps)) {
+    if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
+    if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
+  }
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v += 4) {
+    apply_erf(x + v, kiln_smaller(count - v, 4));
+  }
+  if (!KILN_LIKELY(!plan->has_last_steps)) {
+    if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
+    if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
+  }
+  EACH_VECTOR vf32_store_part(at.output + v * steps.output, x[v], partial, tail);
+}
+
+// Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
+// as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
+//
+//   a a a b b b i j
+//   c c c d d d i j
+//   e e e f f f i j
+//   g g g h h h . .
+static void f32_activate_erf__avx2_32x4(const kiln_f32_activate_kernel_args* args) {
+  const size_t count = 4, tile = count * VF32_LANES;
+  const size_t rows = args->rows, length = args->length;
+  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
+  activation_plan plan = plan_activation(args);
+  const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
+  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
+    const tile_place start = moved_down(plan.origin, plan.down, row);
+    for (size_t i = 0; i < tiled_length; i += tile) {
+      f32_activate_erf__avx2_32x4_tile(&plan, moved_along(start, i), count, along, false,
+          vtail_first(VF32_LANES));
+    }
+  }
+  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
+    const tile_place top = moved_along(plan.origin, column);
+    const bool partial = length - column < VF32_LANES;
+    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
+    size_t row = 0;
+    for (; row < tiled_rows && !partial; row += count) {
+      f32_activate_erf__avx2_32x4_tile(&plan, moved_down(top, plan.down, row), count, plan.down,
+          false, tail);
+    }
+    for (; row < rows; row++) {
+      f32_activate_erf__avx2_32x4_tile(&plan, moved_down(top, plan.down, row), 1, plan.down, true,
+          tail);
+    }
+  }
+}
+
+static const kiln_f32_activate_kernel f32_activate_erf__avx2_32x4_row = {
+    {.name = "f32_activate_erf__avx2_32x4",
      .family = "f32_activation",
      .signature = "f32_activate",
      .operation = "f32_activate_erf",
      .isa = "avx2",
-     .parameters = "vectors=4",
+     .parameters = "vectors=4 group=4",
      .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
      .tile_rows = 1,
      .tile_columns = 32,
      .default_kinds = 1u << 0,  // general
-     .function = (void (*)(void))f32_activate_erf__avx2_32},
-    f32_activate_erf__avx2_32};
+     .function = (void (*)(void))f32_activate_erf__avx2_32x4},
+    f32_activate_erf__avx2_32x4};
 
-// ---- f32_activate_exp__avx2_32
+// ---- f32_activate_erf__avx2_32x2
 
 // The options are branches rather than variants: they are predictable, and take no vector unit.
-KILN_INLINE void f32_activate_exp__avx2_32_tile(const activation_plan* plan, tile_place at,
+KILN_INLINE void f32_activate_erf__avx2_32x2_tile(const activation_plan* plan, tile_place at,
     size_t count, tile_steps steps,
     bool partial, vtail tail) {
   vf32 x[4];
   EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
-  if (plan->has_first_steps) {
+  if (!KILN_LIKELY(!plan->has_first_steps)) {
     if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
     if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
   }
-  apply_exp(x, count);
-  if (plan->has_last_steps) {
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v += 2) {
+    apply_erf(x + v, kiln_smaller(count - v, 2));
+  }
+  if (!KILN_LIKELY(!plan->has_last_steps)) {
     if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
     if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
   }
@@ -1361,68 +2677,214 @@ KILN_INLINE void f32_activate_exp__avx2_32_tile(const activation_plan* plan, til
 // Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
 // as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
 //
-//   a a a b b b e f .
-//   c c c d d d e f .
-//   g g g h h h e f .
-//   i i i j j j . . .
-static void f32_activate_exp__avx2_32(const kiln_f32_activate_kernel_args* args) {
-  const size_t tile = 4 * VF32_LANES;
+//   a a a b b b i j
+//   c c c d d d i j
+//   e e e f f f i j
+//   g g g h h h . .
+static void f32_activate_erf__avx2_32x2(const kiln_f32_activate_kernel_args* args) {
+  const size_t count = 4, tile = count * VF32_LANES;
   const size_t rows = args->rows, length = args->length;
-  const size_t tiled = length / tile * tile, whole = length / VF32_LANES * VF32_LANES;
-  const vtail all = vtail_first(VF32_LANES);
+  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
   activation_plan plan = plan_activation(args);
   const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
-  for (size_t band = 0; band < rows; band += 4) {
-    const size_t height = kiln_smaller(rows - band, 4);
-    const tile_place first = moved_down(plan.origin, plan.down, band);
-    for (size_t row = 0; row < height && tiled != 0; row++) {
-      const tile_place start = moved_down(first, plan.down, row);
-      for (size_t i = 0; i < tiled; i += tile) {
-        f32_activate_exp__avx2_32_tile(&plan, moved_along(start, i), 4, along, false, all);
-      }
+  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
+    const tile_place start = moved_down(plan.origin, plan.down, row);
+    for (size_t i = 0; i < tiled_length; i += tile) {
+      f32_activate_erf__avx2_32x2_tile(&plan, moved_along(start, i), count, along, false,
+          vtail_first(VF32_LANES));
     }
-    size_t column = tiled;
-    for (; height == 4 && column < whole; column += VF32_LANES) {
-      f32_activate_exp__avx2_32_tile(&plan, moved_along(first, column), 4, plan.down, false, all);
+  }
+  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
+    const tile_place top = moved_along(plan.origin, column);
+    const bool partial = length - column < VF32_LANES;
+    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
+    size_t row = 0;
+    for (; row < tiled_rows && !partial; row += count) {
+      f32_activate_erf__avx2_32x2_tile(&plan, moved_down(top, plan.down, row), count, plan.down,
+          false, tail);
     }
-    for (; column < length; column += VF32_LANES) {
-      const vtail tail = vtail_first(kiln_smaller(length - column, VF32_LANES));
-      for (size_t row = 0; row < height; row++) {
-        f32_activate_exp__avx2_32_tile(&plan,
-            moved_along(moved_down(first, plan.down, row), column), 1, along, true, tail);
-      }
+    for (; row < rows; row++) {
+      f32_activate_erf__avx2_32x2_tile(&plan, moved_down(top, plan.down, row), 1, plan.down, true,
+          tail);
     }
   }
 }
 
-static const kiln_f32_activate_kernel f32_activate_exp__avx2_32_row = {
-    {.name = "f32_activate_exp__avx2_32",
+static const kiln_f32_activate_kernel f32_activate_erf__avx2_32x2_row = {
+    {.name = "f32_activate_erf__avx2_32x2",
+     .family = "f32_activation",
+     .signature = "f32_activate",
+     .operation = "f32_activate_erf",
+     .isa = "avx2",
+     .parameters = "vectors=4 group=2",
+     .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
+     .tile_rows = 1,
+     .tile_columns = 32,
+     .function = (void (*)(void))f32_activate_erf__avx2_32x2},
+    f32_activate_erf__avx2_32x2};
+
+// ---- f32_activate_erf__avx2_32x1
+
+// The options are branches rather than variants: they are predictable, and take no vector unit.
+KILN_INLINE void f32_activate_erf__avx2_32x1_tile(const activation_plan* plan, tile_place at,
+    size_t count, tile_steps steps,
+    bool partial, vtail tail) {
+  vf32 x[4];
+  EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
+  if (!KILN_LIKELY(!plan->has_first_steps)) {
+    if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
+    if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
+  }
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v += 1) {
+    apply_erf(x + v, kiln_smaller(count - v, 1));
+  }
+  if (!KILN_LIKELY(!plan->has_last_steps)) {
+    if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
+    if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
+  }
+  EACH_VECTOR vf32_store_part(at.output + v * steps.output, x[v], partial, tail);
+}
+
+// Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
+// as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
+//
+//   a a a b b b i j
+//   c c c d d d i j
+//   e e e f f f i j
+//   g g g h h h . .
+static void f32_activate_erf__avx2_32x1(const kiln_f32_activate_kernel_args* args) {
+  const size_t count = 4, tile = count * VF32_LANES;
+  const size_t rows = args->rows, length = args->length;
+  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
+  activation_plan plan = plan_activation(args);
+  const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
+  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
+    const tile_place start = moved_down(plan.origin, plan.down, row);
+    for (size_t i = 0; i < tiled_length; i += tile) {
+      f32_activate_erf__avx2_32x1_tile(&plan, moved_along(start, i), count, along, false,
+          vtail_first(VF32_LANES));
+    }
+  }
+  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
+    const tile_place top = moved_along(plan.origin, column);
+    const bool partial = length - column < VF32_LANES;
+    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
+    size_t row = 0;
+    for (; row < tiled_rows && !partial; row += count) {
+      f32_activate_erf__avx2_32x1_tile(&plan, moved_down(top, plan.down, row), count, plan.down,
+          false, tail);
+    }
+    for (; row < rows; row++) {
+      f32_activate_erf__avx2_32x1_tile(&plan, moved_down(top, plan.down, row), 1, plan.down, true,
+          tail);
+    }
+  }
+}
+
+static const kiln_f32_activate_kernel f32_activate_erf__avx2_32x1_row = {
+    {.name = "f32_activate_erf__avx2_32x1",
+     .family = "f32_activation",
+     .signature = "f32_activate",
+     .operation = "f32_activate_erf",
+     .isa = "avx2",
+     .parameters = "vectors=4 group=1",
+     .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
+     .tile_rows = 1,
+     .tile_columns = 32,
+     .function = (void (*)(void))f32_activate_erf__avx2_32x1},
+    f32_activate_erf__avx2_32x1};
+
+// ---- f32_activate_exp__avx2_32x4
+
+// The options are branches rather than variants: they are predictable, and take no vector unit.
+KILN_INLINE void f32_activate_exp__avx2_32x4_tile(const activation_plan* plan, tile_place at,
+    size_t count, tile_steps steps,
+    bool partial, vtail tail) {
+  vf32 x[4];
+  EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
+  if (!KILN_LIKELY(!plan->has_first_steps)) {
+    if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
+    if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
+  }
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v += 4) {
+    apply_exp(x + v, kiln_smaller(count - v, 4));
+  }
+  if (!KILN_LIKELY(!plan->has_last_steps)) {
+    if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
+    if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
+  }
+  EACH_VECTOR vf32_store_part(at.output + v * steps.output, x[v], partial, tail);
+}
+
+// Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
+// as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
+//
+//   a a a b b b i j
+//   c c c d d d i j
+//   e e e f f f i j
+//   g g g h h h . .
+static void f32_activate_exp__avx2_32x4(const kiln_f32_activate_kernel_args* args) {
+  const size_t count = 4, tile = count * VF32_LANES;
+  const size_t rows = args->rows, length = args->length;
+  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
+  activation_plan plan = plan_activation(args);
+  const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
+  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
+    const tile_place start = moved_down(plan.origin, plan.down, row);
+    for (size_t i = 0; i < tiled_length; i += tile) {
+      f32_activate_exp__avx2_32x4_tile(&plan, moved_along(start, i), count, along, false,
+          vtail_first(VF32_LANES));
+    }
+  }
+  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
+    const tile_place top = moved_along(plan.origin, column);
+    const bool partial = length - column < VF32_LANES;
+    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
+    size_t row = 0;
+    for (; row < tiled_rows && !partial; row += count) {
+      f32_activate_exp__avx2_32x4_tile(&plan, moved_down(top, plan.down, row), count, plan.down,
+          false, tail);
+    }
+    for (; row < rows; row++) {
+      f32_activate_exp__avx2_32x4_tile(&plan, moved_down(top, plan.down, row), 1, plan.down, true,
+          tail);
+    }
+  }
+}
+
+static const kiln_f32_activate_kernel f32_activate_exp__avx2_32x4_row = {
+    {.name = "f32_activate_exp__avx2_32x4",
      .family = "f32_activation",
      .signature = "f32_activate",
      .operation = "f32_activate_exp",
      .isa = "avx2",
-     .parameters = "vectors=4",
+     .parameters = "vectors=4 group=4",
      .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
      .tile_rows = 1,
      .tile_columns = 32,
      .default_kinds = 1u << 0,  // general
-     .function = (void (*)(void))f32_activate_exp__avx2_32},
-    f32_activate_exp__avx2_32};
+     .function = (void (*)(void))f32_activate_exp__avx2_32x4},
+    f32_activate_exp__avx2_32x4};
 
-// ---- f32_activate_logarithm__avx2_32
+// ---- f32_activate_exp__avx2_32x2
 
 // The options are branches rather than variants: they are predictable, and take no vector unit.
-KILN_INLINE void f32_activate_logarithm__avx2_32_tile(const activation_plan* plan, tile_place at,
+KILN_INLINE void f32_activate_exp__avx2_32x2_tile(const activation_plan* plan, tile_place at,
     size_t count, tile_steps steps,
     bool partial, vtail tail) {
   vf32 x[4];
   EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
-  if (plan->has_first_steps) {
+  if (!KILN_LIKELY(!plan->has_first_steps)) {
     if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
     if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
   }
-  apply_logarithm(x, count);
-  if (plan->has_last_steps) {
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v += 2) {
+    apply_exp(x + v, kiln_smaller(count - v, 2));
+  }
+  if (!KILN_LIKELY(!plan->has_last_steps)) {
     if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
     if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
   }
@@ -1432,69 +2894,214 @@ KILN_INLINE void f32_activate_logarithm__avx2_32_tile(const activation_plan* pla
 // Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
 // as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
 //
-//   a a a b b b e f .
-//   c c c d d d e f .
-//   g g g h h h e f .
-//   i i i j j j . . .
-static void f32_activate_logarithm__avx2_32(const kiln_f32_activate_kernel_args* args) {
-  const size_t tile = 4 * VF32_LANES;
+//   a a a b b b i j
+//   c c c d d d i j
+//   e e e f f f i j
+//   g g g h h h . .
+static void f32_activate_exp__avx2_32x2(const kiln_f32_activate_kernel_args* args) {
+  const size_t count = 4, tile = count * VF32_LANES;
   const size_t rows = args->rows, length = args->length;
-  const size_t tiled = length / tile * tile, whole = length / VF32_LANES * VF32_LANES;
-  const vtail all = vtail_first(VF32_LANES);
+  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
   activation_plan plan = plan_activation(args);
   const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
-  for (size_t band = 0; band < rows; band += 4) {
-    const size_t height = kiln_smaller(rows - band, 4);
-    const tile_place first = moved_down(plan.origin, plan.down, band);
-    for (size_t row = 0; row < height && tiled != 0; row++) {
-      const tile_place start = moved_down(first, plan.down, row);
-      for (size_t i = 0; i < tiled; i += tile) {
-        f32_activate_logarithm__avx2_32_tile(&plan, moved_along(start, i), 4, along, false, all);
-      }
+  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
+    const tile_place start = moved_down(plan.origin, plan.down, row);
+    for (size_t i = 0; i < tiled_length; i += tile) {
+      f32_activate_exp__avx2_32x2_tile(&plan, moved_along(start, i), count, along, false,
+          vtail_first(VF32_LANES));
     }
-    size_t column = tiled;
-    for (; height == 4 && column < whole; column += VF32_LANES) {
-      f32_activate_logarithm__avx2_32_tile(&plan, moved_along(first, column), 4, plan.down, false,
-          all);
+  }
+  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
+    const tile_place top = moved_along(plan.origin, column);
+    const bool partial = length - column < VF32_LANES;
+    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
+    size_t row = 0;
+    for (; row < tiled_rows && !partial; row += count) {
+      f32_activate_exp__avx2_32x2_tile(&plan, moved_down(top, plan.down, row), count, plan.down,
+          false, tail);
     }
-    for (; column < length; column += VF32_LANES) {
-      const vtail tail = vtail_first(kiln_smaller(length - column, VF32_LANES));
-      for (size_t row = 0; row < height; row++) {
-        f32_activate_logarithm__avx2_32_tile(&plan,
-            moved_along(moved_down(first, plan.down, row), column), 1, along, true, tail);
-      }
+    for (; row < rows; row++) {
+      f32_activate_exp__avx2_32x2_tile(&plan, moved_down(top, plan.down, row), 1, plan.down, true,
+          tail);
     }
   }
 }
 
-static const kiln_f32_activate_kernel f32_activate_logarithm__avx2_32_row = {
-    {.name = "f32_activate_logarithm__avx2_32",
+static const kiln_f32_activate_kernel f32_activate_exp__avx2_32x2_row = {
+    {.name = "f32_activate_exp__avx2_32x2",
+     .family = "f32_activation",
+     .signature = "f32_activate",
+     .operation = "f32_activate_exp",
+     .isa = "avx2",
+     .parameters = "vectors=4 group=2",
+     .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
+     .tile_rows = 1,
+     .tile_columns = 32,
+     .function = (void (*)(void))f32_activate_exp__avx2_32x2},
+    f32_activate_exp__avx2_32x2};
+
+// ---- f32_activate_exp__avx2_32x1
+
+// The options are branches rather than variants: they are predictable, and take no vector unit.
+KILN_INLINE void f32_activate_exp__avx2_32x1_tile(const activation_plan* plan, tile_place at,
+    size_t count, tile_steps steps,
+    bool partial, vtail tail) {
+  vf32 x[4];
+  EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
+  if (!KILN_LIKELY(!plan->has_first_steps)) {
+    if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
+    if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
+  }
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v += 1) {
+    apply_exp(x + v, kiln_smaller(count - v, 1));
+  }
+  if (!KILN_LIKELY(!plan->has_last_steps)) {
+    if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
+    if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
+  }
+  EACH_VECTOR vf32_store_part(at.output + v * steps.output, x[v], partial, tail);
+}
+
+// Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
+// as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
+//
+//   a a a b b b i j
+//   c c c d d d i j
+//   e e e f f f i j
+//   g g g h h h . .
+static void f32_activate_exp__avx2_32x1(const kiln_f32_activate_kernel_args* args) {
+  const size_t count = 4, tile = count * VF32_LANES;
+  const size_t rows = args->rows, length = args->length;
+  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
+  activation_plan plan = plan_activation(args);
+  const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
+  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
+    const tile_place start = moved_down(plan.origin, plan.down, row);
+    for (size_t i = 0; i < tiled_length; i += tile) {
+      f32_activate_exp__avx2_32x1_tile(&plan, moved_along(start, i), count, along, false,
+          vtail_first(VF32_LANES));
+    }
+  }
+  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
+    const tile_place top = moved_along(plan.origin, column);
+    const bool partial = length - column < VF32_LANES;
+    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
+    size_t row = 0;
+    for (; row < tiled_rows && !partial; row += count) {
+      f32_activate_exp__avx2_32x1_tile(&plan, moved_down(top, plan.down, row), count, plan.down,
+          false, tail);
+    }
+    for (; row < rows; row++) {
+      f32_activate_exp__avx2_32x1_tile(&plan, moved_down(top, plan.down, row), 1, plan.down, true,
+          tail);
+    }
+  }
+}
+
+static const kiln_f32_activate_kernel f32_activate_exp__avx2_32x1_row = {
+    {.name = "f32_activate_exp__avx2_32x1",
+     .family = "f32_activation",
+     .signature = "f32_activate",
+     .operation = "f32_activate_exp",
+     .isa = "avx2",
+     .parameters = "vectors=4 group=1",
+     .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
+     .tile_rows = 1,
+     .tile_columns = 32,
+     .function = (void (*)(void))f32_activate_exp__avx2_32x1},
+    f32_activate_exp__avx2_32x1};
+
+// ---- f32_activate_logarithm__avx2_32x4
+
+// The options are branches rather than variants: they are predictable, and take no vector unit.
+KILN_INLINE void f32_activate_logarithm__avx2_32x4_tile(const activation_plan* plan, tile_place at,
+    size_t count, tile_steps steps,
+    bool partial, vtail tail) {
+  vf32 x[4];
+  EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
+  if (!KILN_LIKELY(!plan->has_first_steps)) {
+    if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
+    if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
+  }
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v += 4) {
+    apply_logarithm(x + v, kiln_smaller(count - v, 4));
+  }
+  if (!KILN_LIKELY(!plan->has_last_steps)) {
+    if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
+    if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
+  }
+  EACH_VECTOR vf32_store_part(at.output + v * steps.output, x[v], partial, tail);
+}
+
+// Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
+// as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
+//
+//   a a a b b b i j
+//   c c c d d d i j
+//   e e e f f f i j
+//   g g g h h h . .
+static void f32_activate_logarithm__avx2_32x4(const kiln_f32_activate_kernel_args* args) {
+  const size_t count = 4, tile = count * VF32_LANES;
+  const size_t rows = args->rows, length = args->length;
+  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
+  activation_plan plan = plan_activation(args);
+  const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
+  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
+    const tile_place start = moved_down(plan.origin, plan.down, row);
+    for (size_t i = 0; i < tiled_length; i += tile) {
+      f32_activate_logarithm__avx2_32x4_tile(&plan, moved_along(start, i), count, along, false,
+          vtail_first(VF32_LANES));
+    }
+  }
+  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
+    const tile_place top = moved_along(plan.origin, column);
+    const bool partial = length - column < VF32_LANES;
+    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
+    size_t row = 0;
+    for (; row < tiled_rows && !partial; row += count) {
+      f32_activate_logarithm__avx2_32x4_tile(&plan, moved_down(top, plan.down, row), count,
+          plan.down, false, tail);
+    }
+    for (; row < rows; row++) {
+      f32_activate_logarithm__avx2_32x4_tile(&plan, moved_down(top, plan.down, row), 1, plan.down,
+          true, tail);
+    }
+  }
+}
+
+static const kiln_f32_activate_kernel f32_activate_logarithm__avx2_32x4_row = {
+    {.name = "f32_activate_logarithm__avx2_32x4",
      .family = "f32_activation",
      .signature = "f32_activate",
      .operation = "f32_activate_logarithm",
      .isa = "avx2",
-     .parameters = "vectors=4",
+     .parameters = "vectors=4 group=4",
      .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
      .tile_rows = 1,
      .tile_columns = 32,
      .default_kinds = 1u << 0,  // general
-     .function = (void (*)(void))f32_activate_logarithm__avx2_32},
-    f32_activate_logarithm__avx2_32};
+     .function = (void (*)(void))f32_activate_logarithm__avx2_32x4},
+    f32_activate_logarithm__avx2_32x4};
 
-// ---- f32_activate_sqrt__avx2_32
+// ---- f32_activate_logarithm__avx2_32x2
 
 // The options are branches rather than variants: they are predictable, and take no vector unit.
-KILN_INLINE void f32_activate_sqrt__avx2_32_tile(const activation_plan* plan, tile_place at,
+KILN_INLINE void f32_activate_logarithm__avx2_32x2_tile(const activation_plan* plan, tile_place at,
     size_t count, tile_steps steps,
     bool partial, vtail tail) {
   vf32 x[4];
   EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
-  if (plan->has_first_steps) {
+  if (!KILN_LIKELY(!plan->has_first_steps)) {
     if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
     if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
   }
-  apply_sqrt(x, count);
-  if (plan->has_last_steps) {
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v += 2) {
+    apply_logarithm(x + v, kiln_smaller(count - v, 2));
+  }
+  if (!KILN_LIKELY(!plan->has_last_steps)) {
     if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
     if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
   }
@@ -1504,68 +3111,214 @@ KILN_INLINE void f32_activate_sqrt__avx2_32_tile(const activation_plan* plan, ti
 // Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
 // as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
 //
-//   a a a b b b e f .
-//   c c c d d d e f .
-//   g g g h h h e f .
-//   i i i j j j . . .
-static void f32_activate_sqrt__avx2_32(const kiln_f32_activate_kernel_args* args) {
-  const size_t tile = 4 * VF32_LANES;
+//   a a a b b b i j
+//   c c c d d d i j
+//   e e e f f f i j
+//   g g g h h h . .
+static void f32_activate_logarithm__avx2_32x2(const kiln_f32_activate_kernel_args* args) {
+  const size_t count = 4, tile = count * VF32_LANES;
   const size_t rows = args->rows, length = args->length;
-  const size_t tiled = length / tile * tile, whole = length / VF32_LANES * VF32_LANES;
-  const vtail all = vtail_first(VF32_LANES);
+  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
   activation_plan plan = plan_activation(args);
   const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
-  for (size_t band = 0; band < rows; band += 4) {
-    const size_t height = kiln_smaller(rows - band, 4);
-    const tile_place first = moved_down(plan.origin, plan.down, band);
-    for (size_t row = 0; row < height && tiled != 0; row++) {
-      const tile_place start = moved_down(first, plan.down, row);
-      for (size_t i = 0; i < tiled; i += tile) {
-        f32_activate_sqrt__avx2_32_tile(&plan, moved_along(start, i), 4, along, false, all);
-      }
+  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
+    const tile_place start = moved_down(plan.origin, plan.down, row);
+    for (size_t i = 0; i < tiled_length; i += tile) {
+      f32_activate_logarithm__avx2_32x2_tile(&plan, moved_along(start, i), count, along, false,
+          vtail_first(VF32_LANES));
     }
-    size_t column = tiled;
-    for (; height == 4 && column < whole; column += VF32_LANES) {
-      f32_activate_sqrt__avx2_32_tile(&plan, moved_along(first, column), 4, plan.down, false, all);
+  }
+  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
+    const tile_place top = moved_along(plan.origin, column);
+    const bool partial = length - column < VF32_LANES;
+    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
+    size_t row = 0;
+    for (; row < tiled_rows && !partial; row += count) {
+      f32_activate_logarithm__avx2_32x2_tile(&plan, moved_down(top, plan.down, row), count,
+          plan.down, false, tail);
     }
-    for (; column < length; column += VF32_LANES) {
-      const vtail tail = vtail_first(kiln_smaller(length - column, VF32_LANES));
-      for (size_t row = 0; row < height; row++) {
-        f32_activate_sqrt__avx2_32_tile(&plan,
-            moved_along(moved_down(first, plan.down, row), column), 1, along, true, tail);
-      }
+    for (; row < rows; row++) {
+      f32_activate_logarithm__avx2_32x2_tile(&plan, moved_down(top, plan.down, row), 1, plan.down,
+          true, tail);
     }
   }
 }
 
-static const kiln_f32_activate_kernel f32_activate_sqrt__avx2_32_row = {
-    {.name = "f32_activate_sqrt__avx2_32",
+static const kiln_f32_activate_kernel f32_activate_logarithm__avx2_32x2_row = {
+    {.name = "f32_activate_logarithm__avx2_32x2",
+     .family = "f32_activation",
+     .signature = "f32_activate",
+     .operation = "f32_activate_logarithm",
+     .isa = "avx2",
+     .parameters = "vectors=4 group=2",
+     .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
+     .tile_rows = 1,
+     .tile_columns = 32,
+     .function = (void (*)(void))f32_activate_logarithm__avx2_32x2},
+    f32_activate_logarithm__avx2_32x2};
+
+// ---- f32_activate_logarithm__avx2_32x1
+
+// The options are branches rather than variants: they are predictable, and take no vector unit.
+KILN_INLINE void f32_activate_logarithm__avx2_32x1_tile(const activation_plan* plan, tile_place at,
+    size_t count, tile_steps steps,
+    bool partial, vtail tail) {
+  vf32 x[4];
+  EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
+  if (!KILN_LIKELY(!plan->has_first_steps)) {
+    if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
+    if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
+  }
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v += 1) {
+    apply_logarithm(x + v, kiln_smaller(count - v, 1));
+  }
+  if (!KILN_LIKELY(!plan->has_last_steps)) {
+    if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
+    if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
+  }
+  EACH_VECTOR vf32_store_part(at.output + v * steps.output, x[v], partial, tail);
+}
+
+// Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
+// as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
+//
+//   a a a b b b i j
+//   c c c d d d i j
+//   e e e f f f i j
+//   g g g h h h . .
+static void f32_activate_logarithm__avx2_32x1(const kiln_f32_activate_kernel_args* args) {
+  const size_t count = 4, tile = count * VF32_LANES;
+  const size_t rows = args->rows, length = args->length;
+  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
+  activation_plan plan = plan_activation(args);
+  const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
+  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
+    const tile_place start = moved_down(plan.origin, plan.down, row);
+    for (size_t i = 0; i < tiled_length; i += tile) {
+      f32_activate_logarithm__avx2_32x1_tile(&plan, moved_along(start, i), count, along, false,
+          vtail_first(VF32_LANES));
+    }
+  }
+  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
+    const tile_place top = moved_along(plan.origin, column);
+    const bool partial = length - column < VF32_LANES;
+    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
+    size_t row = 0;
+    for (; row < tiled_rows && !partial; row += count) {
+      f32_activate_logarithm__avx2_32x1_tile(&plan, moved_down(top, plan.down, row), count,
+          plan.down, false, tail);
+    }
+    for (; row < rows; row++) {
+      f32_activate_logarithm__avx2_32x1_tile(&plan, moved_down(top, plan.down, row), 1, plan.down,
+          true, tail);
+    }
+  }
+}
+
+static const kiln_f32_activate_kernel f32_activate_logarithm__avx2_32x1_row = {
+    {.name = "f32_activate_logarithm__avx2_32x1",
+     .family = "f32_activation",
+     .signature = "f32_activate",
+     .operation = "f32_activate_logarithm",
+     .isa = "avx2",
+     .parameters = "vectors=4 group=1",
+     .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
+     .tile_rows = 1,
+     .tile_columns = 32,
+     .function = (void (*)(void))f32_activate_logarithm__avx2_32x1},
+    f32_activate_logarithm__avx2_32x1};
+
+// ---- f32_activate_sqrt__avx2_32x4
+
+// The options are branches rather than variants: they are predictable, and take no vector unit.
+KILN_INLINE void f32_activate_sqrt__avx2_32x4_tile(const activation_plan* plan, tile_place at,
+    size_t count, tile_steps steps,
+    bool partial, vtail tail) {
+  vf32 x[4];
+  EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
+  if (!KILN_LIKELY(!plan->has_first_steps)) {
+    if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
+    if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
+  }
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v += 4) {
+    apply_sqrt(x + v, kiln_smaller(count - v, 4));
+  }
+  if (!KILN_LIKELY(!plan->has_last_steps)) {
+    if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
+    if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
+  }
+  EACH_VECTOR vf32_store_part(at.output + v * steps.output, x[v], partial, tail);
+}
+
+// Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
+// as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
+//
+//   a a a b b b i j
+//   c c c d d d i j
+//   e e e f f f i j
+//   g g g h h h . .
+static void f32_activate_sqrt__avx2_32x4(const kiln_f32_activate_kernel_args* args) {
+  const size_t count = 4, tile = count * VF32_LANES;
+  const size_t rows = args->rows, length = args->length;
+  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
+  activation_plan plan = plan_activation(args);
+  const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
+  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
+    const tile_place start = moved_down(plan.origin, plan.down, row);
+    for (size_t i = 0; i < tiled_length; i += tile) {
+      f32_activate_sqrt__avx2_32x4_tile(&plan, moved_along(start, i), count, along, false,
+          vtail_first(VF32_LANES));
+    }
+  }
+  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
+    const tile_place top = moved_along(plan.origin, column);
+    const bool partial = length - column < VF32_LANES;
+    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
+    size_t row = 0;
+    for (; row < tiled_rows && !partial; row += count) {
+      f32_activate_sqrt__avx2_32x4_tile(&plan, moved_down(top, plan.down, row), count, plan.down,
+          false, tail);
+    }
+    for (; row < rows; row++) {
+      f32_activate_sqrt__avx2_32x4_tile(&plan, moved_down(top, plan.down, row), 1, plan.down, true,
+          tail);
+    }
+  }
+}
+
+static const kiln_f32_activate_kernel f32_activate_sqrt__avx2_32x4_row = {
+    {.name = "f32_activate_sqrt__avx2_32x4",
      .family = "f32_activation",
      .signature = "f32_activate",
      .operation = "f32_activate_sqrt",
      .isa = "avx2",
-     .parameters = "vectors=4",
+     .parameters = "vectors=4 group=4",
      .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
      .tile_rows = 1,
      .tile_columns = 32,
      .default_kinds = 1u << 0,  // general
-     .function = (void (*)(void))f32_activate_sqrt__avx2_32},
-    f32_activate_sqrt__avx2_32};
+     .function = (void (*)(void))f32_activate_sqrt__avx2_32x4},
+    f32_activate_sqrt__avx2_32x4};
 
-// ---- f32_activate_rsqrt__avx2_32
+// ---- f32_activate_sqrt__avx2_32x2
 
 // The options are branches rather than variants: they are predictable, and take no vector unit.
-KILN_INLINE void f32_activate_rsqrt__avx2_32_tile(const activation_plan* plan, tile_place at,
+KILN_INLINE void f32_activate_sqrt__avx2_32x2_tile(const activation_plan* plan, tile_place at,
     size_t count, tile_steps steps,
     bool partial, vtail tail) {
   vf32 x[4];
   EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
-  if (plan->has_first_steps) {
+  if (!KILN_LIKELY(!plan->has_first_steps)) {
     if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
     if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
   }
-  apply_rsqrt(x, count);
-  if (plan->has_last_steps) {
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v += 2) {
+    apply_sqrt(x + v, kiln_smaller(count - v, 2));
+  }
+  if (!KILN_LIKELY(!plan->has_last_steps)) {
     if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
     if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
   }
@@ -1575,68 +3328,214 @@ KILN_INLINE void f32_activate_rsqrt__avx2_32_tile(const activation_plan* plan, t
 // Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
 // as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
 //
-//   a a a b b b e f .
-//   c c c d d d e f .
-//   g g g h h h e f .
-//   i i i j j j . . .
-static void f32_activate_rsqrt__avx2_32(const kiln_f32_activate_kernel_args* args) {
-  const size_t tile = 4 * VF32_LANES;
+//   a a a b b b i j
+//   c c c d d d i j
+//   e e e f f f i j
+//   g g g h h h . .
+static void f32_activate_sqrt__avx2_32x2(const kiln_f32_activate_kernel_args* args) {
+  const size_t count = 4, tile = count * VF32_LANES;
   const size_t rows = args->rows, length = args->length;
-  const size_t tiled = length / tile * tile, whole = length / VF32_LANES * VF32_LANES;
-  const vtail all = vtail_first(VF32_LANES);
+  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
   activation_plan plan = plan_activation(args);
   const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
-  for (size_t band = 0; band < rows; band += 4) {
-    const size_t height = kiln_smaller(rows - band, 4);
-    const tile_place first = moved_down(plan.origin, plan.down, band);
-    for (size_t row = 0; row < height && tiled != 0; row++) {
-      const tile_place start = moved_down(first, plan.down, row);
-      for (size_t i = 0; i < tiled; i += tile) {
-        f32_activate_rsqrt__avx2_32_tile(&plan, moved_along(start, i), 4, along, false, all);
-      }
+  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
+    const tile_place start = moved_down(plan.origin, plan.down, row);
+    for (size_t i = 0; i < tiled_length; i += tile) {
+      f32_activate_sqrt__avx2_32x2_tile(&plan, moved_along(start, i), count, along, false,
+          vtail_first(VF32_LANES));
     }
-    size_t column = tiled;
-    for (; height == 4 && column < whole; column += VF32_LANES) {
-      f32_activate_rsqrt__avx2_32_tile(&plan, moved_along(first, column), 4, plan.down, false, all);
+  }
+  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
+    const tile_place top = moved_along(plan.origin, column);
+    const bool partial = length - column < VF32_LANES;
+    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
+    size_t row = 0;
+    for (; row < tiled_rows && !partial; row += count) {
+      f32_activate_sqrt__avx2_32x2_tile(&plan, moved_down(top, plan.down, row), count, plan.down,
+          false, tail);
     }
-    for (; column < length; column += VF32_LANES) {
-      const vtail tail = vtail_first(kiln_smaller(length - column, VF32_LANES));
-      for (size_t row = 0; row < height; row++) {
-        f32_activate_rsqrt__avx2_32_tile(&plan,
-            moved_along(moved_down(first, plan.down, row), column), 1, along, true, tail);
-      }
+    for (; row < rows; row++) {
+      f32_activate_sqrt__avx2_32x2_tile(&plan, moved_down(top, plan.down, row), 1, plan.down, true,
+          tail);
     }
   }
 }
 
-static const kiln_f32_activate_kernel f32_activate_rsqrt__avx2_32_row = {
-    {.name = "f32_activate_rsqrt__avx2_32",
+static const kiln_f32_activate_kernel f32_activate_sqrt__avx2_32x2_row = {
+    {.name = "f32_activate_sqrt__avx2_32x2",
+     .family = "f32_activation",
+     .signature = "f32_activate",
+     .operation = "f32_activate_sqrt",
+     .isa = "avx2",
+     .parameters = "vectors=4 group=2",
+     .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
+     .tile_rows = 1,
+     .tile_columns = 32,
+     .function = (void (*)(void))f32_activate_sqrt__avx2_32x2},
+    f32_activate_sqrt__avx2_32x2};
+
+// ---- f32_activate_sqrt__avx2_32x1
+
+// The options are branches rather than variants: they are predictable, and take no vector unit.
+KILN_INLINE void f32_activate_sqrt__avx2_32x1_tile(const activation_plan* plan, tile_place at,
+    size_t count, tile_steps steps,
+    bool partial, vtail tail) {
+  vf32 x[4];
+  EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
+  if (!KILN_LIKELY(!plan->has_first_steps)) {
+    if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
+    if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
+  }
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v += 1) {
+    apply_sqrt(x + v, kiln_smaller(count - v, 1));
+  }
+  if (!KILN_LIKELY(!plan->has_last_steps)) {
+    if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
+    if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
+  }
+  EACH_VECTOR vf32_store_part(at.output + v * steps.output, x[v], partial, tail);
+}
+
+// Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
+// as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
+//
+//   a a a b b b i j
+//   c c c d d d i j
+//   e e e f f f i j
+//   g g g h h h . .
+static void f32_activate_sqrt__avx2_32x1(const kiln_f32_activate_kernel_args* args) {
+  const size_t count = 4, tile = count * VF32_LANES;
+  const size_t rows = args->rows, length = args->length;
+  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
+  activation_plan plan = plan_activation(args);
+  const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
+  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
+    const tile_place start = moved_down(plan.origin, plan.down, row);
+    for (size_t i = 0; i < tiled_length; i += tile) {
+      f32_activate_sqrt__avx2_32x1_tile(&plan, moved_along(start, i), count, along, false,
+          vtail_first(VF32_LANES));
+    }
+  }
+  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
+    const tile_place top = moved_along(plan.origin, column);
+    const bool partial = length - column < VF32_LANES;
+    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
+    size_t row = 0;
+    for (; row < tiled_rows && !partial; row += count) {
+      f32_activate_sqrt__avx2_32x1_tile(&plan, moved_down(top, plan.down, row), count, plan.down,
+          false, tail);
+    }
+    for (; row < rows; row++) {
+      f32_activate_sqrt__avx2_32x1_tile(&plan, moved_down(top, plan.down, row), 1, plan.down, true,
+          tail);
+    }
+  }
+}
+
+static const kiln_f32_activate_kernel f32_activate_sqrt__avx2_32x1_row = {
+    {.name = "f32_activate_sqrt__avx2_32x1",
+     .family = "f32_activation",
+     .signature = "f32_activate",
+     .operation = "f32_activate_sqrt",
+     .isa = "avx2",
+     .parameters = "vectors=4 group=1",
+     .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
+     .tile_rows = 1,
+     .tile_columns = 32,
+     .function = (void (*)(void))f32_activate_sqrt__avx2_32x1},
+    f32_activate_sqrt__avx2_32x1};
+
+// ---- f32_activate_rsqrt__avx2_32x4
+
+// The options are branches rather than variants: they are predictable, and take no vector unit.
+KILN_INLINE void f32_activate_rsqrt__avx2_32x4_tile(const activation_plan* plan, tile_place at,
+    size_t count, tile_steps steps,
+    bool partial, vtail tail) {
+  vf32 x[4];
+  EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
+  if (!KILN_LIKELY(!plan->has_first_steps)) {
+    if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
+    if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
+  }
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v += 4) {
+    apply_rsqrt(x + v, kiln_smaller(count - v, 4));
+  }
+  if (!KILN_LIKELY(!plan->has_last_steps)) {
+    if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
+    if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
+  }
+  EACH_VECTOR vf32_store_part(at.output + v * steps.output, x[v], partial, tail);
+}
+
+// Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
+// as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
+//
+//   a a a b b b i j
+//   c c c d d d i j
+//   e e e f f f i j
+//   g g g h h h . .
+static void f32_activate_rsqrt__avx2_32x4(const kiln_f32_activate_kernel_args* args) {
+  const size_t count = 4, tile = count * VF32_LANES;
+  const size_t rows = args->rows, length = args->length;
+  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
+  activation_plan plan = plan_activation(args);
+  const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
+  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
+    const tile_place start = moved_down(plan.origin, plan.down, row);
+    for (size_t i = 0; i < tiled_length; i += tile) {
+      f32_activate_rsqrt__avx2_32x4_tile(&plan, moved_along(start, i), count, along, false,
+          vtail_first(VF32_LANES));
+    }
+  }
+  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
+    const tile_place top = moved_along(plan.origin, column);
+    const bool partial = length - column < VF32_LANES;
+    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
+    size_t row = 0;
+    for (; row < tiled_rows && !partial; row += count) {
+      f32_activate_rsqrt__avx2_32x4_tile(&plan, moved_down(top, plan.down, row), count, plan.down,
+          false, tail);
+    }
+    for (; row < rows; row++) {
+      f32_activate_rsqrt__avx2_32x4_tile(&plan, moved_down(top, plan.down, row), 1, plan.down, true,
+          tail);
+    }
+  }
+}
+
+static const kiln_f32_activate_kernel f32_activate_rsqrt__avx2_32x4_row = {
+    {.name = "f32_activate_rsqrt__avx2_32x4",
      .family = "f32_activation",
      .signature = "f32_activate",
      .operation = "f32_activate_rsqrt",
      .isa = "avx2",
-     .parameters = "vectors=4",
+     .parameters = "vectors=4 group=4",
      .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
      .tile_rows = 1,
      .tile_columns = 32,
      .default_kinds = 1u << 0,  // general
-     .function = (void (*)(void))f32_activate_rsqrt__avx2_32},
-    f32_activate_rsqrt__avx2_32};
+     .function = (void (*)(void))f32_activate_rsqrt__avx2_32x4},
+    f32_activate_rsqrt__avx2_32x4};
 
-// ---- f32_activate_affine__avx2_32
+// ---- f32_activate_rsqrt__avx2_32x2
 
 // The options are branches rather than variants: they are predictable, and take no vector unit.
-KILN_INLINE void f32_activate_affine__avx2_32_tile(const activation_plan* plan, tile_place at,
+KILN_INLINE void f32_activate_rsqrt__avx2_32x2_tile(const activation_plan* plan, tile_place at,
     size_t count, tile_steps steps,
     bool partial, vtail tail) {
   vf32 x[4];
   EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
-  if (plan->has_first_steps) {
+  if (!KILN_LIKELY(!plan->has_first_steps)) {
     if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
     if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
   }
-  apply_affine(x, count, plan->alpha, plan->beta);
-  if (plan->has_last_steps) {
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v += 2) {
+    apply_rsqrt(x + v, kiln_smaller(count - v, 2));
+  }
+  if (!KILN_LIKELY(!plan->has_last_steps)) {
     if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
     if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
   }
@@ -1646,54 +3545,340 @@ KILN_INLINE void f32_activate_affine__avx2_32_tile(const activation_plan* plan, 
 // Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
 // as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
 //
-//   a a a b b b e f .
-//   c c c d d d e f .
-//   g g g h h h e f .
-//   i i i j j j . . .
-static void f32_activate_affine__avx2_32(const kiln_f32_activate_kernel_args* args) {
-  const size_t tile = 4 * VF32_LANES;
+//   a a a b b b i j
+//   c c c d d d i j
+//   e e e f f f i j
+//   g g g h h h . .
+static void f32_activate_rsqrt__avx2_32x2(const kiln_f32_activate_kernel_args* args) {
+  const size_t count = 4, tile = count * VF32_LANES;
   const size_t rows = args->rows, length = args->length;
-  const size_t tiled = length / tile * tile, whole = length / VF32_LANES * VF32_LANES;
-  const vtail all = vtail_first(VF32_LANES);
+  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
   activation_plan plan = plan_activation(args);
   const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
-  for (size_t band = 0; band < rows; band += 4) {
-    const size_t height = kiln_smaller(rows - band, 4);
-    const tile_place first = moved_down(plan.origin, plan.down, band);
-    for (size_t row = 0; row < height && tiled != 0; row++) {
-      const tile_place start = moved_down(first, plan.down, row);
-      for (size_t i = 0; i < tiled; i += tile) {
-        f32_activate_affine__avx2_32_tile(&plan, moved_along(start, i), 4, along, false, all);
-      }
+  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
+    const tile_place start = moved_down(plan.origin, plan.down, row);
+    for (size_t i = 0; i < tiled_length; i += tile) {
+      f32_activate_rsqrt__avx2_32x2_tile(&plan, moved_along(start, i), count, along, false,
+          vtail_first(VF32_LANES));
     }
-    size_t column = tiled;
-    for (; height == 4 && column < whole; column += VF32_LANES) {
-      f32_activate_affine__avx2_32_tile(&plan, moved_along(first, column), 4, plan.down, false,
-          all);
+  }
+  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
+    const tile_place top = moved_along(plan.origin, column);
+    const bool partial = length - column < VF32_LANES;
+    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
+    size_t row = 0;
+    for (; row < tiled_rows && !partial; row += count) {
+      f32_activate_rsqrt__avx2_32x2_tile(&plan, moved_down(top, plan.down, row), count, plan.down,
+          false, tail);
     }
-    for (; column < length; column += VF32_LANES) {
-      const vtail tail = vtail_first(kiln_smaller(length - column, VF32_LANES));
-      for (size_t row = 0; row < height; row++) {
-        f32_activate_affine__avx2_32_tile(&plan,
-            moved_along(moved_down(first, plan.down, row), column), 1, along, true, tail);
-      }
+    for (; row < rows; row++) {
+      f32_activate_rsqrt__avx2_32x2_tile(&plan, moved_down(top, plan.down, row), 1, plan.down, true,
+          tail);
     }
   }
 }
 
-static const kiln_f32_activate_kernel f32_activate_affine__avx2_32_row = {
-    {.name = "f32_activate_affine__avx2_32",
+static const kiln_f32_activate_kernel f32_activate_rsqrt__avx2_32x2_row = {
+    {.name = "f32_activate_rsqrt__avx2_32x2",
+     .family = "f32_activation",
+     .signature = "f32_activate",
+     .operation = "f32_activate_rsqrt",
+     .isa = "avx2",
+     .parameters = "vectors=4 group=2",
+     .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
+     .tile_rows = 1,
+     .tile_columns = 32,
+     .function = (void (*)(void))f32_activate_rsqrt__avx2_32x2},
+    f32_activate_rsqrt__avx2_32x2};
+
+// ---- f32_activate_rsqrt__avx2_32x1
+
+// The options are branches rather than variants: they are predictable, and take no vector unit.
+KILN_INLINE void f32_activate_rsqrt__avx2_32x1_tile(const activation_plan* plan, tile_place at,
+    size_t count, tile_steps steps,
+    bool partial, vtail tail) {
+  vf32 x[4];
+  EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
+  if (!KILN_LIKELY(!plan->has_first_steps)) {
+    if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
+    if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
+  }
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v += 1) {
+    apply_rsqrt(x + v, kiln_smaller(count - v, 1));
+  }
+  if (!KILN_LIKELY(!plan->has_last_steps)) {
+    if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
+    if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
+  }
+  EACH_VECTOR vf32_store_part(at.output + v * steps.output, x[v], partial, tail);
+}
+
+// Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
+// as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
+//
+//   a a a b b b i j
+//   c c c d d d i j
+//   e e e f f f i j
+//   g g g h h h . .
+static void f32_activate_rsqrt__avx2_32x1(const kiln_f32_activate_kernel_args* args) {
+  const size_t count = 4, tile = count * VF32_LANES;
+  const size_t rows = args->rows, length = args->length;
+  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
+  activation_plan plan = plan_activation(args);
+  const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
+  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
+    const tile_place start = moved_down(plan.origin, plan.down, row);
+    for (size_t i = 0; i < tiled_length; i += tile) {
+      f32_activate_rsqrt__avx2_32x1_tile(&plan, moved_along(start, i), count, along, false,
+          vtail_first(VF32_LANES));
+    }
+  }
+  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
+    const tile_place top = moved_along(plan.origin, column);
+    const bool partial = length - column < VF32_LANES;
+    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
+    size_t row = 0;
+    for (; row < tiled_rows && !partial; row += count) {
+      f32_activate_rsqrt__avx2_32x1_tile(&plan, moved_down(top, plan.down, row), count, plan.down,
+          false, tail);
+    }
+    for (; row < rows; row++) {
+      f32_activate_rsqrt__avx2_32x1_tile(&plan, moved_down(top, plan.down, row), 1, plan.down, true,
+          tail);
+    }
+  }
+}
+
+static const kiln_f32_activate_kernel f32_activate_rsqrt__avx2_32x1_row = {
+    {.name = "f32_activate_rsqrt__avx2_32x1",
+     .family = "f32_activation",
+     .signature = "f32_activate",
+     .operation = "f32_activate_rsqrt",
+     .isa = "avx2",
+     .parameters = "vectors=4 group=1",
+     .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
+     .tile_rows = 1,
+     .tile_columns = 32,
+     .function = (void (*)(void))f32_activate_rsqrt__avx2_32x1},
+    f32_activate_rsqrt__avx2_32x1};
+
+// ---- f32_activate_affine__avx2_32x4
+
+// The options are branches rather than variants: they are predictable, and take no vector unit.
+KILN_INLINE void f32_activate_affine__avx2_32x4_tile(const activation_plan* plan, tile_place at,
+    size_t count, tile_steps steps,
+    bool partial, vtail tail) {
+  vf32 x[4];
+  EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
+  if (!KILN_LIKELY(!plan->has_first_steps)) {
+    if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
+    if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
+  }
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v += 4) {
+    apply_affine(x + v, kiln_smaller(count - v, 4), plan->alpha, plan->beta);
+  }
+  if (!KILN_LIKELY(!plan->has_last_steps)) {
+    if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
+    if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
+  }
+  EACH_VECTOR vf32_store_part(at.output + v * steps.output, x[v], partial, tail);
+}
+
+// Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
+// as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
+//
+//   a a a b b b i j
+//   c c c d d d i j
+//   e e e f f f i j
+//   g g g h h h . .
+static void f32_activate_affine__avx2_32x4(const kiln_f32_activate_kernel_args* args) {
+  const size_t count = 4, tile = count * VF32_LANES;
+  const size_t rows = args->rows, length = args->length;
+  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
+  activation_plan plan = plan_activation(args);
+  const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
+  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
+    const tile_place start = moved_down(plan.origin, plan.down, row);
+    for (size_t i = 0; i < tiled_length; i += tile) {
+      f32_activate_affine__avx2_32x4_tile(&plan, moved_along(start, i), count, along, false,
+          vtail_first(VF32_LANES));
+    }
+  }
+  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
+    const tile_place top = moved_along(plan.origin, column);
+    const bool partial = length - column < VF32_LANES;
+    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
+    size_t row = 0;
+    for (; row < tiled_rows && !partial; row += count) {
+      f32_activate_affine__avx2_32x4_tile(&plan, moved_down(top, plan.down, row), count, plan.down,
+          false, tail);
+    }
+    for (; row < rows; row++) {
+      f32_activate_affine__avx2_32x4_tile(&plan, moved_down(top, plan.down, row), 1, plan.down,
+          true, tail);
+    }
+  }
+}
+
+static const kiln_f32_activate_kernel f32_activate_affine__avx2_32x4_row = {
+    {.name = "f32_activate_affine__avx2_32x4",
      .family = "f32_activation",
      .signature = "f32_activate",
      .operation = "f32_activate_affine",
      .isa = "avx2",
-     .parameters = "vectors=4",
+     .parameters = "vectors=4 group=4",
      .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
      .tile_rows = 1,
      .tile_columns = 32,
      .default_kinds = 1u << 0,  // general
-     .function = (void (*)(void))f32_activate_affine__avx2_32},
-    f32_activate_affine__avx2_32};
+     .function = (void (*)(void))f32_activate_affine__avx2_32x4},
+    f32_activate_affine__avx2_32x4};
+
+// ---- f32_activate_affine__avx2_32x2
+
+// The options are branches rather than variants: they are predictable, and take no vector unit.
+KILN_INLINE void f32_activate_affine__avx2_32x2_tile(const activation_plan* plan, tile_place at,
+    size_t count, tile_steps steps,
+    bool partial, vtail tail) {
+  vf32 x[4];
+  EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
+  if (!KILN_LIKELY(!plan->has_first_steps)) {
+    if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
+    if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
+  }
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v += 2) {
+    apply_affine(x + v, kiln_smaller(count - v, 2), plan->alpha, plan->beta);
+  }
+  if (!KILN_LIKELY(!plan->has_last_steps)) {
+    if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
+    if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
+  }
+  EACH_VECTOR vf32_store_part(at.output + v * steps.output, x[v], partial, tail);
+}
+
+// Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
+// as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
+//
+//   a a a b b b i j
+//   c c c d d d i j
+//   e e e f f f i j
+//   g g g h h h . .
+static void f32_activate_affine__avx2_32x2(const kiln_f32_activate_kernel_args* args) {
+  const size_t count = 4, tile = count * VF32_LANES;
+  const size_t rows = args->rows, length = args->length;
+  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
+  activation_plan plan = plan_activation(args);
+  const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
+  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
+    const tile_place start = moved_down(plan.origin, plan.down, row);
+    for (size_t i = 0; i < tiled_length; i += tile) {
+      f32_activate_affine__avx2_32x2_tile(&plan, moved_along(start, i), count, along, false,
+          vtail_first(VF32_LANES));
+    }
+  }
+  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
+    const tile_place top = moved_along(plan.origin, column);
+    const bool partial = length - column < VF32_LANES;
+    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
+    size_t row = 0;
+    for (; row < tiled_rows && !partial; row += count) {
+      f32_activate_affine__avx2_32x2_tile(&plan, moved_down(top, plan.down, row), count, plan.down,
+          false, tail);
+    }
+    for (; row < rows; row++) {
+      f32_activate_affine__avx2_32x2_tile(&plan, moved_down(top, plan.down, row), 1, plan.down,
+          true, tail);
+    }
+  }
+}
+
+static const kiln_f32_activate_kernel f32_activate_affine__avx2_32x2_row = {
+    {.name = "f32_activate_affine__avx2_32x2",
+     .family = "f32_activation",
+     .signature = "f32_activate",
+     .operation = "f32_activate_affine",
+     .isa = "avx2",
+     .parameters = "vectors=4 group=2",
+     .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
+     .tile_rows = 1,
+     .tile_columns = 32,
+     .function = (void (*)(void))f32_activate_affine__avx2_32x2},
+    f32_activate_affine__avx2_32x2};
+
+// ---- f32_activate_affine__avx2_32x1
+
+// The options are branches rather than variants: they are predictable, and take no vector unit.
+KILN_INLINE void f32_activate_affine__avx2_32x1_tile(const activation_plan* plan, tile_place at,
+    size_t count, tile_steps steps,
+    bool partial, vtail tail) {
+  vf32 x[4];
+  EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
+  if (!KILN_LIKELY(!plan->has_first_steps)) {
+    if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
+    if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
+  }
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v += 1) {
+    apply_affine(x + v, kiln_smaller(count - v, 1), plan->alpha, plan->beta);
+  }
+  if (!KILN_LIKELY(!plan->has_last_steps)) {
+    if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
+    if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
+  }
+  EACH_VECTOR vf32_store_part(at.output + v * steps.output, x[v], partial, tail);
+}
+
+// Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
+// as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
+//
+//   a a a b b b i j
+//   c c c d d d i j
+//   e e e f f f i j
+//   g g g h h h . .
+static void f32_activate_affine__avx2_32x1(const kiln_f32_activate_kernel_args* args) {
+  const size_t count = 4, tile = count * VF32_LANES;
+  const size_t rows = args->rows, length = args->length;
+  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
+  activation_plan plan = plan_activation(args);
+  const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
+  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
+    const tile_place start = moved_down(plan.origin, plan.down, row);
+    for (size_t i = 0; i < tiled_length; i += tile) {
+      f32_activate_affine__avx2_32x1_tile(&plan, moved_along(start, i), count, along, false,
+          vtail_first(VF32_LANES));
+    }
+  }
+  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
+    const tile_place top = moved_along(plan.origin, column);
+    const bool partial = length - column < VF32_LANES;
+    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
+    size_t row = 0;
+    for (; row < tiled_rows && !partial; row += count) {
+      f32_activate_affine__avx2_32x1_tile(&plan, moved_down(top, plan.down, row), count, plan.down,
+          false, tail);
+    }
+    for (; row < rows; row++) {
+      f32_activate_affine__avx2_32x1_tile(&plan, moved_down(top, plan.down, row), 1, plan.down,
+          true, tail);
+    }
+  }
+}
+
+static const kiln_f32_activate_kernel f32_activate_affine__avx2_32x1_row = {
+    {.name = "f32_activate_affine__avx2_32x1",
+     .family = "f32_activation",
+     .signature = "f32_activate",
+     .operation = "f32_activate_affine",
+     .isa = "avx2",
+     .parameters = "vectors=4 group=1",
+     .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
+     .tile_rows = 1,
+     .tile_columns = 32,
+     .function = (void (*)(void))f32_activate_affine__avx2_32x1},
+    f32_activate_affine__avx2_32x1};
 
 // ---- f32_power__avx2_8
 
@@ -2186,21 +4371,51 @@ const kiln_kernel* const kiln_f32_activation_avx2_rows[] = {
     &f32_silu__avx2_32_row.info,
     &f32_tanh__avx2_32_row.info,
     &f32_gelu__avx2_32_row.info,
-    &f32_activate_clamp__avx2_32_row.info,
-    &f32_activate_leaky_relu__avx2_32_row.info,
-    &f32_activate_hardswish__avx2_32_row.info,
-    &f32_activate_sigmoid__avx2_32_row.info,
-    &f32_activate_silu__avx2_32_row.info,
-    &f32_activate_tanh__avx2_32_row.info,
-    &f32_activate_gelu__avx2_32_row.info,
-    &f32_activate_hard_sigmoid__avx2_32_row.info,
-    &f32_activate_gelu_tanh__avx2_32_row.info,
-    &f32_activate_erf__avx2_32_row.info,
-    &f32_activate_exp__avx2_32_row.info,
-    &f32_activate_logarithm__avx2_32_row.info,
-    &f32_activate_sqrt__avx2_32_row.info,
-    &f32_activate_rsqrt__avx2_32_row.info,
-    &f32_activate_affine__avx2_32_row.info,
+    &f32_activate_clamp__avx2_32x4_row.info,
+    &f32_activate_clamp__avx2_32x2_row.info,
+    &f32_activate_clamp__avx2_32x1_row.info,
+    &f32_activate_leaky_relu__avx2_32x4_row.info,
+    &f32_activate_leaky_relu__avx2_32x2_row.info,
+    &f32_activate_leaky_relu__avx2_32x1_row.info,
+    &f32_activate_hardswish__avx2_32x4_row.info,
+    &f32_activate_hardswish__avx2_32x2_row.info,
+    &f32_activate_hardswish__avx2_32x1_row.info,
+    &f32_activate_sigmoid__avx2_32x4_row.info,
+    &f32_activate_sigmoid__avx2_32x2_row.info,
+    &f32_activate_sigmoid__avx2_32x1_row.info,
+    &f32_activate_silu__avx2_32x4_row.info,
+    &f32_activate_silu__avx2_32x2_row.info,
+    &f32_activate_silu__avx2_32x1_row.info,
+    &f32_activate_tanh__avx2_32x4_row.info,
+    &f32_activate_tanh__avx2_32x2_row.info,
+    &f32_activate_tanh__avx2_32x1_row.info,
+    &f32_activate_gelu__avx2_32x4_row.info,
+    &f32_activate_gelu__avx2_32x2_row.info,
+    &f32_activate_gelu__avx2_32x1_row.info,
+    &f32_activate_hard_sigmoid__avx2_32x4_row.info,
+    &f32_activate_hard_sigmoid__avx2_32x2_row.info,
+    &f32_activate_hard_sigmoid__avx2_32x1_row.info,
+    &f32_activate_gelu_tanh__avx2_32x4_row.info,
+    &f32_activate_gelu_tanh__avx2_32x2_row.info,
+    &f32_activate_gelu_tanh__avx2_32x1_row.info,
+    &f32_activate_erf__avx2_32x4_row.info,
+    &f32_activate_erf__avx2_32x2_row.info,
+    &f32_activate_erf__avx2_32x1_row.info,
+    &f32_activate_exp__avx2_32x4_row.info,
+    &f32_activate_exp__avx2_32x2_row.info,
+    &f32_activate_exp__avx2_32x1_row.info,
+    &f32_activate_logarithm__avx2_32x4_row.info,
+    &f32_activate_logarithm__avx2_32x2_row.info,
+    &f32_activate_logarithm__avx2_32x1_row.info,
+    &f32_activate_sqrt__avx2_32x4_row.info,
+    &f32_activate_sqrt__avx2_32x2_row.info,
+    &f32_activate_sqrt__avx2_32x1_row.info,
+    &f32_activate_rsqrt__avx2_32x4_row.info,
+    &f32_activate_rsqrt__avx2_32x2_row.info,
+    &f32_activate_rsqrt__avx2_32x1_row.info,
+    &f32_activate_affine__avx2_32x4_row.info,
+    &f32_activate_affine__avx2_32x2_row.info,
+    &f32_activate_affine__avx2_32x1_row.info,
     &f32_power__avx2_8_row.info,
     &f32_power_broadcast__avx2_8_row.info,
     &f32_softmax__avx2_32_row.info,

@@ -621,20 +621,23 @@ static const kiln_f32_unary_kernel f32_gelu__wasmsimd_16_row = {
      .function = (void (*)(void))f32_gelu__wasmsimd_16},
     f32_gelu__wasmsimd_16};
 
-// ---- f32_activate_clamp__wasmsimd_16
+// ---- f32_activate_clamp__wasmsimd_16x4
 
 // The options are branches rather than variants: they are predictable, and take no vector unit.
-KILN_INLINE void f32_activate_clamp__wasmsimd_16_tile(const activation_plan* plan, tile_place at,
+KILN_INLINE void f32_activate_clamp__wasmsimd_16x4_tile(const activation_plan* plan, tile_place at,
     size_t count, tile_steps steps,
     bool partial, vtail tail) {
   vf32 x[4];
   EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
-  if (plan->has_first_steps) {
+  if (!KILN_LIKELY(!plan->has_first_steps)) {
     if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
     if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
   }
-  apply_clamp(x, count, plan->alpha, plan->beta);
-  if (plan->has_last_steps) {
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v += 4) {
+    apply_clamp(x + v, kiln_smaller(count - v, 4), plan->alpha, plan->beta);
+  }
+  if (!KILN_LIKELY(!plan->has_last_steps)) {
     if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
     if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
   }
@@ -644,69 +647,70 @@ KILN_INLINE void f32_activate_clamp__wasmsimd_16_tile(const activation_plan* pla
 // Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
 // as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
 //
-//   a a a b b b e f .
-//   c c c d d d e f .
-//   g g g h h h e f .
-//   i i i j j j . . .
-static void f32_activate_clamp__wasmsimd_16(const kiln_f32_activate_kernel_args* args) {
-  const size_t tile = 4 * VF32_LANES;
+//   a a a b b b i j
+//   c c c d d d i j
+//   e e e f f f i j
+//   g g g h h h . .
+static void f32_activate_clamp__wasmsimd_16x4(const kiln_f32_activate_kernel_args* args) {
+  const size_t count = 4, tile = count * VF32_LANES;
   const size_t rows = args->rows, length = args->length;
-  const size_t tiled = length / tile * tile, whole = length / VF32_LANES * VF32_LANES;
-  const vtail all = vtail_first(VF32_LANES);
+  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
   activation_plan plan = plan_activation(args);
   const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
-  for (size_t band = 0; band < rows; band += 4) {
-    const size_t height = kiln_smaller(rows - band, 4);
-    const tile_place first = moved_down(plan.origin, plan.down, band);
-    for (size_t row = 0; row < height && tiled != 0; row++) {
-      const tile_place start = moved_down(first, plan.down, row);
-      for (size_t i = 0; i < tiled; i += tile) {
-        f32_activate_clamp__wasmsimd_16_tile(&plan, moved_along(start, i), 4, along, false, all);
-      }
+  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
+    const tile_place start = moved_down(plan.origin, plan.down, row);
+    for (size_t i = 0; i < tiled_length; i += tile) {
+      f32_activate_clamp__wasmsimd_16x4_tile(&plan, moved_along(start, i), count, along, false,
+          vtail_first(VF32_LANES));
     }
-    size_t column = tiled;
-    for (; height == 4 && column < whole; column += VF32_LANES) {
-      f32_activate_clamp__wasmsimd_16_tile(&plan, moved_along(first, column), 4, plan.down, false,
-          all);
+  }
+  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
+    const tile_place top = moved_along(plan.origin, column);
+    const bool partial = length - column < VF32_LANES;
+    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
+    size_t row = 0;
+    for (; row < tiled_rows && !partial; row += count) {
+      f32_activate_clamp__wasmsimd_16x4_tile(&plan, moved_down(top, plan.down, row), count,
+          plan.down, false, tail);
     }
-    for (; column < length; column += VF32_LANES) {
-      const vtail tail = vtail_first(kiln_smaller(length - column, VF32_LANES));
-      for (size_t row = 0; row < height; row++) {
-        f32_activate_clamp__wasmsimd_16_tile(&plan,
-            moved_along(moved_down(first, plan.down, row), column), 1, along, true, tail);
-      }
+    for (; row < rows; row++) {
+      f32_activate_clamp__wasmsimd_16x4_tile(&plan, moved_down(top, plan.down, row), 1, plan.down,
+          true, tail);
     }
   }
 }
 
-static const kiln_f32_activate_kernel f32_activate_clamp__wasmsimd_16_row = {
-    {.name = "f32_activate_clamp__wasmsimd_16",
+static const kiln_f32_activate_kernel f32_activate_clamp__wasmsimd_16x4_row = {
+    {.name = "f32_activate_clamp__wasmsimd_16x4",
      .family = "f32_activation",
      .signature = "f32_activate",
      .operation = "f32_activate_clamp",
      .isa = "wasmsimd",
-     .parameters = "vectors=4",
+     .parameters = "vectors=4 group=4",
      .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
      .tile_rows = 1,
      .tile_columns = 16,
      .default_kinds = 1u << 0,  // general
-     .function = (void (*)(void))f32_activate_clamp__wasmsimd_16},
-    f32_activate_clamp__wasmsimd_16};
+     .function = (void (*)(void))f32_activate_clamp__wasmsimd_16x4},
+    f32_activate_clamp__wasmsimd_16x4};
 
-// ---- f32_activate_leaky_relu__wasmsimd_16
+// ---- f32_activate_leaky_relu__wasmsimd_16x4
 
 // The options are branches rather than variants: they are predictable, and take no vector unit.
-KILN_INLINE void f32_activate_leaky_relu__wasmsimd_16_tile(const activation_plan* plan,
+KILN_INLINE void f32_activate_leaky_relu__wasmsimd_16x4_tile(const activation_plan* plan,
     tile_place at, size_t count, tile_steps steps,
     bool partial, vtail tail) {
   vf32 x[4];
   EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
-  if (plan->has_first_steps) {
+  if (!KILN_LIKELY(!plan->has_first_steps)) {
     if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
     if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
   }
-  apply_leaky_relu(x, count, plan->alpha, plan->beta);
-  if (plan->has_last_steps) {
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v += 4) {
+    apply_leaky_relu(x + v, kiln_smaller(count - v, 4), plan->alpha, plan->beta);
+  }
+  if (!KILN_LIKELY(!plan->has_last_steps)) {
     if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
     if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
   }
@@ -716,71 +720,71 @@ KILN_INLINE void f32_activate_leaky_relu__wasmsimd_16_tile(const activation_plan
 // Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
 // as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
 //
-//   a a a b b b e f .
-//   c c c d d d e f .
-//   g g g h h h e f .
-//   i i i j j j . . .
-static void f32_activate_leaky_relu__wasmsimd_16(const kiln_f32_activate_kernel_args* args) {
-  const size_t tile = 4 * VF32_LANES;
+//   a a a b b b i j
+//   c c c d d d i j
+//   e e e f f f i j
+//   g g g h h h . .
+static void f32_activate_leaky_relu__wasmsimd_16x4(const kiln_f32_activate_kernel_args* args) {
+  const size_t count = 4, tile = count * VF32_LANES;
   const size_t rows = args->rows, length = args->length;
-  const size_t tiled = length / tile * tile, whole = length / VF32_LANES * VF32_LANES;
-  const vtail all = vtail_first(VF32_LANES);
+  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
   activation_plan plan = plan_activation(args);
   plan.beta = leaky_relu_floor(plan.alpha);
   const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
-  for (size_t band = 0; band < rows; band += 4) {
-    const size_t height = kiln_smaller(rows - band, 4);
-    const tile_place first = moved_down(plan.origin, plan.down, band);
-    for (size_t row = 0; row < height && tiled != 0; row++) {
-      const tile_place start = moved_down(first, plan.down, row);
-      for (size_t i = 0; i < tiled; i += tile) {
-        f32_activate_leaky_relu__wasmsimd_16_tile(&plan, moved_along(start, i), 4, along, false,
-            all);
-      }
+  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
+    const tile_place start = moved_down(plan.origin, plan.down, row);
+    for (size_t i = 0; i < tiled_length; i += tile) {
+      f32_activate_leaky_relu__wasmsimd_16x4_tile(&plan, moved_along(start, i), count, along, false,
+          vtail_first(VF32_LANES));
     }
-    size_t column = tiled;
-    for (; height == 4 && column < whole; column += VF32_LANES) {
-      f32_activate_leaky_relu__wasmsimd_16_tile(&plan, moved_along(first, column), 4, plan.down,
-          false, all);
+  }
+  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
+    const tile_place top = moved_along(plan.origin, column);
+    const bool partial = length - column < VF32_LANES;
+    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
+    size_t row = 0;
+    for (; row < tiled_rows && !partial; row += count) {
+      f32_activate_leaky_relu__wasmsimd_16x4_tile(&plan, moved_down(top, plan.down, row), count,
+          plan.down, false, tail);
     }
-    for (; column < length; column += VF32_LANES) {
-      const vtail tail = vtail_first(kiln_smaller(length - column, VF32_LANES));
-      for (size_t row = 0; row < height; row++) {
-        f32_activate_leaky_relu__wasmsimd_16_tile(&plan,
-            moved_along(moved_down(first, plan.down, row), column), 1, along, true, tail);
-      }
+    for (; row < rows; row++) {
+      f32_activate_leaky_relu__wasmsimd_16x4_tile(&plan, moved_down(top, plan.down, row), 1,
+          plan.down, true, tail);
     }
   }
 }
 
-static const kiln_f32_activate_kernel f32_activate_leaky_relu__wasmsimd_16_row = {
-    {.name = "f32_activate_leaky_relu__wasmsimd_16",
+static const kiln_f32_activate_kernel f32_activate_leaky_relu__wasmsimd_16x4_row = {
+    {.name = "f32_activate_leaky_relu__wasmsimd_16x4",
      .family = "f32_activation",
      .signature = "f32_activate",
      .operation = "f32_activate_leaky_relu",
      .isa = "wasmsimd",
-     .parameters = "vectors=4",
+     .parameters = "vectors=4 group=4",
      .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
      .tile_rows = 1,
      .tile_columns = 16,
      .default_kinds = 1u << 0,  // general
-     .function = (void (*)(void))f32_activate_leaky_relu__wasmsimd_16},
-    f32_activate_leaky_relu__wasmsimd_16};
+     .function = (void (*)(void))f32_activate_leaky_relu__wasmsimd_16x4},
+    f32_activate_leaky_relu__wasmsimd_16x4};
 
-// ---- f32_activate_hardswish__wasmsimd_16
+// ---- f32_activate_hardswish__wasmsimd_16x4
 
 // The options are branches rather than variants: they are predictable, and take no vector unit.
-KILN_INLINE void f32_activate_hardswish__wasmsimd_16_tile(const activation_plan* plan,
+KILN_INLINE void f32_activate_hardswish__wasmsimd_16x4_tile(const activation_plan* plan,
     tile_place at, size_t count, tile_steps steps,
     bool partial, vtail tail) {
   vf32 x[4];
   EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
-  if (plan->has_first_steps) {
+  if (!KILN_LIKELY(!plan->has_first_steps)) {
     if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
     if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
   }
-  apply_hardswish(x, count);
-  if (plan->has_last_steps) {
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v += 4) {
+    apply_hardswish(x + v, kiln_smaller(count - v, 4));
+  }
+  if (!KILN_LIKELY(!plan->has_last_steps)) {
     if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
     if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
   }
@@ -790,70 +794,70 @@ KILN_INLINE void f32_activate_hardswish__wasmsimd_16_tile(const activation_plan*
 // Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
 // as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
 //
-//   a a a b b b e f .
-//   c c c d d d e f .
-//   g g g h h h e f .
-//   i i i j j j . . .
-static void f32_activate_hardswish__wasmsimd_16(const kiln_f32_activate_kernel_args* args) {
-  const size_t tile = 4 * VF32_LANES;
+//   a a a b b b i j
+//   c c c d d d i j
+//   e e e f f f i j
+//   g g g h h h . .
+static void f32_activate_hardswish__wasmsimd_16x4(const kiln_f32_activate_kernel_args* args) {
+  const size_t count = 4, tile = count * VF32_LANES;
   const size_t rows = args->rows, length = args->length;
-  const size_t tiled = length / tile * tile, whole = length / VF32_LANES * VF32_LANES;
-  const vtail all = vtail_first(VF32_LANES);
+  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
   activation_plan plan = plan_activation(args);
   const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
-  for (size_t band = 0; band < rows; band += 4) {
-    const size_t height = kiln_smaller(rows - band, 4);
-    const tile_place first = moved_down(plan.origin, plan.down, band);
-    for (size_t row = 0; row < height && tiled != 0; row++) {
-      const tile_place start = moved_down(first, plan.down, row);
-      for (size_t i = 0; i < tiled; i += tile) {
-        f32_activate_hardswish__wasmsimd_16_tile(&plan, moved_along(start, i), 4, along, false,
-            all);
-      }
+  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
+    const tile_place start = moved_down(plan.origin, plan.down, row);
+    for (size_t i = 0; i < tiled_length; i += tile) {
+      f32_activate_hardswish__wasmsimd_16x4_tile(&plan, moved_along(start, i), count, along, false,
+          vtail_first(VF32_LANES));
     }
-    size_t column = tiled;
-    for (; height == 4 && column < whole; column += VF32_LANES) {
-      f32_activate_hardswish__wasmsimd_16_tile(&plan, moved_along(first, column), 4, plan.down,
-          false, all);
+  }
+  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
+    const tile_place top = moved_along(plan.origin, column);
+    const bool partial = length - column < VF32_LANES;
+    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
+    size_t row = 0;
+    for (; row < tiled_rows && !partial; row += count) {
+      f32_activate_hardswish__wasmsimd_16x4_tile(&plan, moved_down(top, plan.down, row), count,
+          plan.down, false, tail);
     }
-    for (; column < length; column += VF32_LANES) {
-      const vtail tail = vtail_first(kiln_smaller(length - column, VF32_LANES));
-      for (size_t row = 0; row < height; row++) {
-        f32_activate_hardswish__wasmsimd_16_tile(&plan,
-            moved_along(moved_down(first, plan.down, row), column), 1, along, true, tail);
-      }
+    for (; row < rows; row++) {
+      f32_activate_hardswish__wasmsimd_16x4_tile(&plan, moved_down(top, plan.down, row), 1,
+          plan.down, true, tail);
     }
   }
 }
 
-static const kiln_f32_activate_kernel f32_activate_hardswish__wasmsimd_16_row = {
-    {.name = "f32_activate_hardswish__wasmsimd_16",
+static const kiln_f32_activate_kernel f32_activate_hardswish__wasmsimd_16x4_row = {
+    {.name = "f32_activate_hardswish__wasmsimd_16x4",
      .family = "f32_activation",
      .signature = "f32_activate",
      .operation = "f32_activate_hardswish",
      .isa = "wasmsimd",
-     .parameters = "vectors=4",
+     .parameters = "vectors=4 group=4",
      .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
      .tile_rows = 1,
      .tile_columns = 16,
      .default_kinds = 1u << 0,  // general
-     .function = (void (*)(void))f32_activate_hardswish__wasmsimd_16},
-    f32_activate_hardswish__wasmsimd_16};
+     .function = (void (*)(void))f32_activate_hardswish__wasmsimd_16x4},
+    f32_activate_hardswish__wasmsimd_16x4};
 
-// ---- f32_activate_sigmoid__wasmsimd_16
+// ---- f32_activate_sigmoid__wasmsimd_16x4
 
 // The options are branches rather than variants: they are predictable, and take no vector unit.
-KILN_INLINE void f32_activate_sigmoid__wasmsimd_16_tile(const activation_plan* plan, tile_place at,
-    size_t count, tile_steps steps,
+KILN_INLINE void f32_activate_sigmoid__wasmsimd_16x4_tile(const activation_plan* plan,
+    tile_place at, size_t count, tile_steps steps,
     bool partial, vtail tail) {
   vf32 x[4];
   EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
-  if (plan->has_first_steps) {
+  if (!KILN_LIKELY(!plan->has_first_steps)) {
     if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
     if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
   }
-  apply_sigmoid(x, count);
-  if (plan->has_last_steps) {
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v += 4) {
+    apply_sigmoid(x + v, kiln_smaller(count - v, 4));
+  }
+  if (!KILN_LIKELY(!plan->has_last_steps)) {
     if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
     if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
   }
@@ -863,69 +867,70 @@ KILN_INLINE void f32_activate_sigmoid__wasmsimd_16_tile(const activation_plan* p
 // Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
 // as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
 //
-//   a a a b b b e f .
-//   c c c d d d e f .
-//   g g g h h h e f .
-//   i i i j j j . . .
-static void f32_activate_sigmoid__wasmsimd_16(const kiln_f32_activate_kernel_args* args) {
-  const size_t tile = 4 * VF32_LANES;
+//   a a a b b b i j
+//   c c c d d d i j
+//   e e e f f f i j
+//   g g g h h h . .
+static void f32_activate_sigmoid__wasmsimd_16x4(const kiln_f32_activate_kernel_args* args) {
+  const size_t count = 4, tile = count * VF32_LANES;
   const size_t rows = args->rows, length = args->length;
-  const size_t tiled = length / tile * tile, whole = length / VF32_LANES * VF32_LANES;
-  const vtail all = vtail_first(VF32_LANES);
+  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
   activation_plan plan = plan_activation(args);
   const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
-  for (size_t band = 0; band < rows; band += 4) {
-    const size_t height = kiln_smaller(rows - band, 4);
-    const tile_place first = moved_down(plan.origin, plan.down, band);
-    for (size_t row = 0; row < height && tiled != 0; row++) {
-      const tile_place start = moved_down(first, plan.down, row);
-      for (size_t i = 0; i < tiled; i += tile) {
-        f32_activate_sigmoid__wasmsimd_16_tile(&plan, moved_along(start, i), 4, along, false, all);
-      }
+  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
+    const tile_place start = moved_down(plan.origin, plan.down, row);
+    for (size_t i = 0; i < tiled_length; i += tile) {
+      f32_activate_sigmoid__wasmsimd_16x4_tile(&plan, moved_along(start, i), count, along, false,
+          vtail_first(VF32_LANES));
     }
-    size_t column = tiled;
-    for (; height == 4 && column < whole; column += VF32_LANES) {
-      f32_activate_sigmoid__wasmsimd_16_tile(&plan, moved_along(first, column), 4, plan.down, false,
-          all);
+  }
+  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
+    const tile_place top = moved_along(plan.origin, column);
+    const bool partial = length - column < VF32_LANES;
+    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
+    size_t row = 0;
+    for (; row < tiled_rows && !partial; row += count) {
+      f32_activate_sigmoid__wasmsimd_16x4_tile(&plan, moved_down(top, plan.down, row), count,
+          plan.down, false, tail);
     }
-    for (; column < length; column += VF32_LANES) {
-      const vtail tail = vtail_first(kiln_smaller(length - column, VF32_LANES));
-      for (size_t row = 0; row < height; row++) {
-        f32_activate_sigmoid__wasmsimd_16_tile(&plan,
-            moved_along(moved_down(first, plan.down, row), column), 1, along, true, tail);
-      }
+    for (; row < rows; row++) {
+      f32_activate_sigmoid__wasmsimd_16x4_tile(&plan, moved_down(top, plan.down, row), 1, plan.down,
+          true, tail);
     }
   }
 }
 
-static const kiln_f32_activate_kernel f32_activate_sigmoid__wasmsimd_16_row = {
-    {.name = "f32_activate_sigmoid__wasmsimd_16",
+static const kiln_f32_activate_kernel f32_activate_sigmoid__wasmsimd_16x4_row = {
+    {.name = "f32_activate_sigmoid__wasmsimd_16x4",
      .family = "f32_activation",
      .signature = "f32_activate",
      .operation = "f32_activate_sigmoid",
      .isa = "wasmsimd",
-     .parameters = "vectors=4",
+     .parameters = "vectors=4 group=4",
      .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
      .tile_rows = 1,
      .tile_columns = 16,
      .default_kinds = 1u << 0,  // general
-     .function = (void (*)(void))f32_activate_sigmoid__wasmsimd_16},
-    f32_activate_sigmoid__wasmsimd_16};
+     .function = (void (*)(void))f32_activate_sigmoid__wasmsimd_16x4},
+    f32_activate_sigmoid__wasmsimd_16x4};
 
-// ---- f32_activate_silu__wasmsimd_16
+// ---- f32_activate_silu__wasmsimd_16x4
 
 // The options are branches rather than variants: they are predictable, and take no vector unit.
-KILN_INLINE void f32_activate_silu__wasmsimd_16_tile(const activation_plan* plan, tile_place at,
+KILN_INLINE void f32_activate_silu__wasmsimd_16x4_tile(const activation_plan* plan, tile_place at,
     size_t count, tile_steps steps,
     bool partial, vtail tail) {
   vf32 x[4];
   EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
-  if (plan->has_first_steps) {
+  if (!KILN_LIKELY(!plan->has_first_steps)) {
     if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
     if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
   }
-  apply_silu(x, count);
-  if (plan->has_last_steps) {
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v += 4) {
+    apply_silu(x + v, kiln_smaller(count - v, 4));
+  }
+  if (!KILN_LIKELY(!plan->has_last_steps)) {
     if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
     if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
   }
@@ -935,69 +940,70 @@ KILN_INLINE void f32_activate_silu__wasmsimd_16_tile(const activation_plan* plan
 // Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
 // as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
 //
-//   a a a b b b e f .
-//   c c c d d d e f .
-//   g g g h h h e f .
-//   i i i j j j . . .
-static void f32_activate_silu__wasmsimd_16(const kiln_f32_activate_kernel_args* args) {
-  const size_t tile = 4 * VF32_LANES;
+//   a a a b b b i j
+//   c c c d d d i j
+//   e e e f f f i j
+//   g g g h h h . .
+static void f32_activate_silu__wasmsimd_16x4(const kiln_f32_activate_kernel_args* args) {
+  const size_t count = 4, tile = count * VF32_LANES;
   const size_t rows = args->rows, length = args->length;
-  const size_t tiled = length / tile * tile, whole = length / VF32_LANES * VF32_LANES;
-  const vtail all = vtail_first(VF32_LANES);
+  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
   activation_plan plan = plan_activation(args);
   const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
-  for (size_t band = 0; band < rows; band += 4) {
-    const size_t height = kiln_smaller(rows - band, 4);
-    const tile_place first = moved_down(plan.origin, plan.down, band);
-    for (size_t row = 0; row < height && tiled != 0; row++) {
-      const tile_place start = moved_down(first, plan.down, row);
-      for (size_t i = 0; i < tiled; i += tile) {
-        f32_activate_silu__wasmsimd_16_tile(&plan, moved_along(start, i), 4, along, false, all);
-      }
+  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
+    const tile_place start = moved_down(plan.origin, plan.down, row);
+    for (size_t i = 0; i < tiled_length; i += tile) {
+      f32_activate_silu__wasmsimd_16x4_tile(&plan, moved_along(start, i), count, along, false,
+          vtail_first(VF32_LANES));
     }
-    size_t column = tiled;
-    for (; height == 4 && column < whole; column += VF32_LANES) {
-      f32_activate_silu__wasmsimd_16_tile(&plan, moved_along(first, column), 4, plan.down, false,
-          all);
+  }
+  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
+    const tile_place top = moved_along(plan.origin, column);
+    const bool partial = length - column < VF32_LANES;
+    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
+    size_t row = 0;
+    for (; row < tiled_rows && !partial; row += count) {
+      f32_activate_silu__wasmsimd_16x4_tile(&plan, moved_down(top, plan.down, row), count,
+          plan.down, false, tail);
     }
-    for (; column < length; column += VF32_LANES) {
-      const vtail tail = vtail_first(kiln_smaller(length - column, VF32_LANES));
-      for (size_t row = 0; row < height; row++) {
-        f32_activate_silu__wasmsimd_16_tile(&plan,
-            moved_along(moved_down(first, plan.down, row), column), 1, along, true, tail);
-      }
+    for (; row < rows; row++) {
+      f32_activate_silu__wasmsimd_16x4_tile(&plan, moved_down(top, plan.down, row), 1, plan.down,
+          true, tail);
     }
   }
 }
 
-static const kiln_f32_activate_kernel f32_activate_silu__wasmsimd_16_row = {
-    {.name = "f32_activate_silu__wasmsimd_16",
+static const kiln_f32_activate_kernel f32_activate_silu__wasmsimd_16x4_row = {
+    {.name = "f32_activate_silu__wasmsimd_16x4",
      .family = "f32_activation",
      .signature = "f32_activate",
      .operation = "f32_activate_silu",
      .isa = "wasmsimd",
-     .parameters = "vectors=4",
+     .parameters = "vectors=4 group=4",
      .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
      .tile_rows = 1,
      .tile_columns = 16,
      .default_kinds = 1u << 0,  // general
-     .function = (void (*)(void))f32_activate_silu__wasmsimd_16},
-    f32_activate_silu__wasmsimd_16};
+     .function = (void (*)(void))f32_activate_silu__wasmsimd_16x4},
+    f32_activate_silu__wasmsimd_16x4};
 
-// ---- f32_activate_tanh__wasmsimd_16
+// ---- f32_activate_tanh__wasmsimd_16x4
 
 // The options are branches rather than variants: they are predictable, and take no vector unit.
-KILN_INLINE void f32_activate_tanh__wasmsimd_16_tile(const activation_plan* plan, tile_place at,
+KILN_INLINE void f32_activate_tanh__wasmsimd_16x4_tile(const activation_plan* plan, tile_place at,
     size_t count, tile_steps steps,
     bool partial, vtail tail) {
   vf32 x[4];
   EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
-  if (plan->has_first_steps) {
+  if (!KILN_LIKELY(!plan->has_first_steps)) {
     if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
     if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
   }
-  apply_tanh(x, count);
-  if (plan->has_last_steps) {
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v += 4) {
+    apply_tanh(x + v, kiln_smaller(count - v, 4));
+  }
+  if (!KILN_LIKELY(!plan->has_last_steps)) {
     if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
     if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
   }
@@ -1007,69 +1013,70 @@ KILN_INLINE void f32_activate_tanh__wasmsimd_16_tile(const activation_plan* plan
 // Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
 // as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
 //
-//   a a a b b b e f .
-//   c c c d d d e f .
-//   g g g h h h e f .
-//   i i i j j j . . .
-static void f32_activate_tanh__wasmsimd_16(const kiln_f32_activate_kernel_args* args) {
-  const size_t tile = 4 * VF32_LANES;
+//   a a a b b b i j
+//   c c c d d d i j
+//   e e e f f f i j
+//   g g g h h h . .
+static void f32_activate_tanh__wasmsimd_16x4(const kiln_f32_activate_kernel_args* args) {
+  const size_t count = 4, tile = count * VF32_LANES;
   const size_t rows = args->rows, length = args->length;
-  const size_t tiled = length / tile * tile, whole = length / VF32_LANES * VF32_LANES;
-  const vtail all = vtail_first(VF32_LANES);
+  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
   activation_plan plan = plan_activation(args);
   const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
-  for (size_t band = 0; band < rows; band += 4) {
-    const size_t height = kiln_smaller(rows - band, 4);
-    const tile_place first = moved_down(plan.origin, plan.down, band);
-    for (size_t row = 0; row < height && tiled != 0; row++) {
-      const tile_place start = moved_down(first, plan.down, row);
-      for (size_t i = 0; i < tiled; i += tile) {
-        f32_activate_tanh__wasmsimd_16_tile(&plan, moved_along(start, i), 4, along, false, all);
-      }
+  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
+    const tile_place start = moved_down(plan.origin, plan.down, row);
+    for (size_t i = 0; i < tiled_length; i += tile) {
+      f32_activate_tanh__wasmsimd_16x4_tile(&plan, moved_along(start, i), count, along, false,
+          vtail_first(VF32_LANES));
     }
-    size_t column = tiled;
-    for (; height == 4 && column < whole; column += VF32_LANES) {
-      f32_activate_tanh__wasmsimd_16_tile(&plan, moved_along(first, column), 4, plan.down, false,
-          all);
+  }
+  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
+    const tile_place top = moved_along(plan.origin, column);
+    const bool partial = length - column < VF32_LANES;
+    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
+    size_t row = 0;
+    for (; row < tiled_rows && !partial; row += count) {
+      f32_activate_tanh__wasmsimd_16x4_tile(&plan, moved_down(top, plan.down, row), count,
+          plan.down, false, tail);
     }
-    for (; column < length; column += VF32_LANES) {
-      const vtail tail = vtail_first(kiln_smaller(length - column, VF32_LANES));
-      for (size_t row = 0; row < height; row++) {
-        f32_activate_tanh__wasmsimd_16_tile(&plan,
-            moved_along(moved_down(first, plan.down, row), column), 1, along, true, tail);
-      }
+    for (; row < rows; row++) {
+      f32_activate_tanh__wasmsimd_16x4_tile(&plan, moved_down(top, plan.down, row), 1, plan.down,
+          true, tail);
     }
   }
 }
 
-static const kiln_f32_activate_kernel f32_activate_tanh__wasmsimd_16_row = {
-    {.name = "f32_activate_tanh__wasmsimd_16",
+static const kiln_f32_activate_kernel f32_activate_tanh__wasmsimd_16x4_row = {
+    {.name = "f32_activate_tanh__wasmsimd_16x4",
      .family = "f32_activation",
      .signature = "f32_activate",
      .operation = "f32_activate_tanh",
      .isa = "wasmsimd",
-     .parameters = "vectors=4",
+     .parameters = "vectors=4 group=4",
      .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
      .tile_rows = 1,
      .tile_columns = 16,
      .default_kinds = 1u << 0,  // general
-     .function = (void (*)(void))f32_activate_tanh__wasmsimd_16},
-    f32_activate_tanh__wasmsimd_16};
+     .function = (void (*)(void))f32_activate_tanh__wasmsimd_16x4},
+    f32_activate_tanh__wasmsimd_16x4};
 
-// ---- f32_activate_gelu__wasmsimd_16
+// ---- f32_activate_gelu__wasmsimd_16x4
 
 // The options are branches rather than variants: they are predictable, and take no vector unit.
-KILN_INLINE void f32_activate_gelu__wasmsimd_16_tile(const activation_plan* plan, tile_place at,
+KILN_INLINE void f32_activate_gelu__wasmsimd_16x4_tile(const activation_plan* plan, tile_place at,
     size_t count, tile_steps steps,
     bool partial, vtail tail) {
   vf32 x[4];
   EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
-  if (plan->has_first_steps) {
+  if (!KILN_LIKELY(!plan->has_first_steps)) {
     if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
     if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
   }
-  apply_gelu(x, count);
-  if (plan->has_last_steps) {
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v += 4) {
+    apply_gelu(x + v, kiln_smaller(count - v, 4));
+  }
+  if (!KILN_LIKELY(!plan->has_last_steps)) {
     if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
     if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
   }
@@ -1079,69 +1086,70 @@ KILN_INLINE void f32_activate_gelu__wasmsimd_16_tile(const activation_plan* plan
 // Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
 // as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
 //
-//   a a a b b b e f .
-//   c c c d d d e f .
-//   g g g h h h e f .
-//   i i i j j j . . .
-static void f32_activate_gelu__wasmsimd_16(const kiln_f32_activate_kernel_args* args) {
-  const size_t tile = 4 * VF32_LANES;
+//   a a a b b b i j
+//   c c c d d d i j
+//   e e e f f f i j
+//   g g g h h h . .
+static void f32_activate_gelu__wasmsimd_16x4(const kiln_f32_activate_kernel_args* args) {
+  const size_t count = 4, tile = count * VF32_LANES;
   const size_t rows = args->rows, length = args->length;
-  const size_t tiled = length / tile * tile, whole = length / VF32_LANES * VF32_LANES;
-  const vtail all = vtail_first(VF32_LANES);
+  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
   activation_plan plan = plan_activation(args);
   const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
-  for (size_t band = 0; band < rows; band += 4) {
-    const size_t height = kiln_smaller(rows - band, 4);
-    const tile_place first = moved_down(plan.origin, plan.down, band);
-    for (size_t row = 0; row < height && tiled != 0; row++) {
-      const tile_place start = moved_down(first, plan.down, row);
-      for (size_t i = 0; i < tiled; i += tile) {
-        f32_activate_gelu__wasmsimd_16_tile(&plan, moved_along(start, i), 4, along, false, all);
-      }
+  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
+    const tile_place start = moved_down(plan.origin, plan.down, row);
+    for (size_t i = 0; i < tiled_length; i += tile) {
+      f32_activate_gelu__wasmsimd_16x4_tile(&plan, moved_along(start, i), count, along, false,
+          vtail_first(VF32_LANES));
     }
-    size_t column = tiled;
-    for (; height == 4 && column < whole; column += VF32_LANES) {
-      f32_activate_gelu__wasmsimd_16_tile(&plan, moved_along(first, column), 4, plan.down, false,
-          all);
+  }
+  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
+    const tile_place top = moved_along(plan.origin, column);
+    const bool partial = length - column < VF32_LANES;
+    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
+    size_t row = 0;
+    for (; row < tiled_rows && !partial; row += count) {
+      f32_activate_gelu__wasmsimd_16x4_tile(&plan, moved_down(top, plan.down, row), count,
+          plan.down, false, tail);
     }
-    for (; column < length; column += VF32_LANES) {
-      const vtail tail = vtail_first(kiln_smaller(length - column, VF32_LANES));
-      for (size_t row = 0; row < height; row++) {
-        f32_activate_gelu__wasmsimd_16_tile(&plan,
-            moved_along(moved_down(first, plan.down, row), column), 1, along, true, tail);
-      }
+    for (; row < rows; row++) {
+      f32_activate_gelu__wasmsimd_16x4_tile(&plan, moved_down(top, plan.down, row), 1, plan.down,
+          true, tail);
     }
   }
 }
 
-static const kiln_f32_activate_kernel f32_activate_gelu__wasmsimd_16_row = {
-    {.name = "f32_activate_gelu__wasmsimd_16",
+static const kiln_f32_activate_kernel f32_activate_gelu__wasmsimd_16x4_row = {
+    {.name = "f32_activate_gelu__wasmsimd_16x4",
      .family = "f32_activation",
      .signature = "f32_activate",
      .operation = "f32_activate_gelu",
      .isa = "wasmsimd",
-     .parameters = "vectors=4",
+     .parameters = "vectors=4 group=4",
      .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
      .tile_rows = 1,
      .tile_columns = 16,
      .default_kinds = 1u << 0,  // general
-     .function = (void (*)(void))f32_activate_gelu__wasmsimd_16},
-    f32_activate_gelu__wasmsimd_16};
+     .function = (void (*)(void))f32_activate_gelu__wasmsimd_16x4},
+    f32_activate_gelu__wasmsimd_16x4};
 
-// ---- f32_activate_hard_sigmoid__wasmsimd_16
+// ---- f32_activate_hard_sigmoid__wasmsimd_16x4
 
 // The options are branches rather than variants: they are predictable, and take no vector unit.
-KILN_INLINE void f32_activate_hard_sigmoid__wasmsimd_16_tile(const activation_plan* plan,
+KILN_INLINE void f32_activate_hard_sigmoid__wasmsimd_16x4_tile(const activation_plan* plan,
     tile_place at, size_t count, tile_steps steps,
     bool partial, vtail tail) {
   vf32 x[4];
   EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
-  if (plan->has_first_steps) {
+  if (!KILN_LIKELY(!plan->has_first_steps)) {
     if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
     if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
   }
-  apply_hard_sigmoid(x, count, plan->alpha, plan->beta);
-  if (plan->has_last_steps) {
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v += 4) {
+    apply_hard_sigmoid(x + v, kiln_smaller(count - v, 4), plan->alpha, plan->beta);
+  }
+  if (!KILN_LIKELY(!plan->has_last_steps)) {
     if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
     if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
   }
@@ -1151,70 +1159,70 @@ KILN_INLINE void f32_activate_hard_sigmoid__wasmsimd_16_tile(const activation_pl
 // Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
 // as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
 //
-//   a a a b b b e f .
-//   c c c d d d e f .
-//   g g g h h h e f .
-//   i i i j j j . . .
-static void f32_activate_hard_sigmoid__wasmsimd_16(const kiln_f32_activate_kernel_args* args) {
-  const size_t tile = 4 * VF32_LANES;
+//   a a a b b b i j
+//   c c c d d d i j
+//   e e e f f f i j
+//   g g g h h h . .
+static void f32_activate_hard_sigmoid__wasmsimd_16x4(const kiln_f32_activate_kernel_args* args) {
+  const size_t count = 4, tile = count * VF32_LANES;
   const size_t rows = args->rows, length = args->length;
-  const size_t tiled = length / tile * tile, whole = length / VF32_LANES * VF32_LANES;
-  const vtail all = vtail_first(VF32_LANES);
+  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
   activation_plan plan = plan_activation(args);
   const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
-  for (size_t band = 0; band < rows; band += 4) {
-    const size_t height = kiln_smaller(rows - band, 4);
-    const tile_place first = moved_down(plan.origin, plan.down, band);
-    for (size_t row = 0; row < height && tiled != 0; row++) {
-      const tile_place start = moved_down(first, plan.down, row);
-      for (size_t i = 0; i < tiled; i += tile) {
-        f32_activate_hard_sigmoid__wasmsimd_16_tile(&plan, moved_along(start, i), 4, along, false,
-            all);
-      }
+  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
+    const tile_place start = moved_down(plan.origin, plan.down, row);
+    for (size_t i = 0; i < tiled_length; i += tile) {
+      f32_activate_hard_sigmoid__wasmsimd_16x4_tile(&plan, moved_along(start, i), count, along,
+          false, vtail_first(VF32_LANES));
     }
-    size_t column = tiled;
-    for (; height == 4 && column < whole; column += VF32_LANES) {
-      f32_activate_hard_sigmoid__wasmsimd_16_tile(&plan, moved_along(first, column), 4, plan.down,
-          false, all);
+  }
+  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
+    const tile_place top = moved_along(plan.origin, column);
+    const bool partial = length - column < VF32_LANES;
+    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
+    size_t row = 0;
+    for (; row < tiled_rows && !partial; row += count) {
+      f32_activate_hard_sigmoid__wasmsimd_16x4_tile(&plan, moved_down(top, plan.down, row), count,
+          plan.down, false, tail);
     }
-    for (; column < length; column += VF32_LANES) {
-      const vtail tail = vtail_first(kiln_smaller(length - column, VF32_LANES));
-      for (size_t row = 0; row < height; row++) {
-        f32_activate_hard_sigmoid__wasmsimd_16_tile(&plan,
-            moved_along(moved_down(first, plan.down, row), column), 1, along, true, tail);
-      }
+    for (; row < rows; row++) {
+      f32_activate_hard_sigmoid__wasmsimd_16x4_tile(&plan, moved_down(top, plan.down, row), 1,
+          plan.down, true, tail);
     }
   }
 }
 
-static const kiln_f32_activate_kernel f32_activate_hard_sigmoid__wasmsimd_16_row = {
-    {.name = "f32_activate_hard_sigmoid__wasmsimd_16",
+static const kiln_f32_activate_kernel f32_activate_hard_sigmoid__wasmsimd_16x4_row = {
+    {.name = "f32_activate_hard_sigmoid__wasmsimd_16x4",
      .family = "f32_activation",
      .signature = "f32_activate",
      .operation = "f32_activate_hard_sigmoid",
      .isa = "wasmsimd",
-     .parameters = "vectors=4",
+     .parameters = "vectors=4 group=4",
      .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
      .tile_rows = 1,
      .tile_columns = 16,
      .default_kinds = 1u << 0,  // general
-     .function = (void (*)(void))f32_activate_hard_sigmoid__wasmsimd_16},
-    f32_activate_hard_sigmoid__wasmsimd_16};
+     .function = (void (*)(void))f32_activate_hard_sigmoid__wasmsimd_16x4},
+    f32_activate_hard_sigmoid__wasmsimd_16x4};
 
-// ---- f32_activate_gelu_tanh__wasmsimd_16
+// ---- f32_activate_gelu_tanh__wasmsimd_16x4
 
 // The options are branches rather than variants: they are predictable, and take no vector unit.
-KILN_INLINE void f32_activate_gelu_tanh__wasmsimd_16_tile(const activation_plan* plan,
+KILN_INLINE void f32_activate_gelu_tanh__wasmsimd_16x4_tile(const activation_plan* plan,
     tile_place at, size_t count, tile_steps steps,
     bool partial, vtail tail) {
   vf32 x[4];
   EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
-  if (plan->has_first_steps) {
+  if (!KILN_LIKELY(!plan->has_first_steps)) {
     if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
     if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
   }
-  apply_gelu_tanh(x, count);
-  if (plan->has_last_steps) {
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v += 4) {
+    apply_gelu_tanh(x + v, kiln_smaller(count - v, 4));
+  }
+  if (!KILN_LIKELY(!plan->has_last_steps)) {
     if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
     if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
   }
@@ -1224,70 +1232,70 @@ KILN_INLINE void f32_activate_gelu_tanh__wasmsimd_16_tile(const activation_plan*
 // Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
 // as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
 //
-//   a a a b b b e f .
-//   c c c d d d e f .
-//   g g g h h h e f .
-//   i i i j j j . . .
-static void f32_activate_gelu_tanh__wasmsimd_16(const kiln_f32_activate_kernel_args* args) {
-  const size_t tile = 4 * VF32_LANES;
+//   a a a b b b i j
+//   c c c d d d i j
+//   e e e f f f i j
+//   g g g h h h . .
+static void f32_activate_gelu_tanh__wasmsimd_16x4(const kiln_f32_activate_kernel_args* args) {
+  const size_t count = 4, tile = count * VF32_LANES;
   const size_t rows = args->rows, length = args->length;
-  const size_t tiled = length / tile * tile, whole = length / VF32_LANES * VF32_LANES;
-  const vtail all = vtail_first(VF32_LANES);
+  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
   activation_plan plan = plan_activation(args);
   const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
-  for (size_t band = 0; band < rows; band += 4) {
-    const size_t height = kiln_smaller(rows - band, 4);
-    const tile_place first = moved_down(plan.origin, plan.down, band);
-    for (size_t row = 0; row < height && tiled != 0; row++) {
-      const tile_place start = moved_down(first, plan.down, row);
-      for (size_t i = 0; i < tiled; i += tile) {
-        f32_activate_gelu_tanh__wasmsimd_16_tile(&plan, moved_along(start, i), 4, along, false,
-            all);
-      }
+  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
+    const tile_place start = moved_down(plan.origin, plan.down, row);
+    for (size_t i = 0; i < tiled_length; i += tile) {
+      f32_activate_gelu_tanh__wasmsimd_16x4_tile(&plan, moved_along(start, i), count, along, false,
+          vtail_first(VF32_LANES));
     }
-    size_t column = tiled;
-    for (; height == 4 && column < whole; column += VF32_LANES) {
-      f32_activate_gelu_tanh__wasmsimd_16_tile(&plan, moved_along(first, column), 4, plan.down,
-          false, all);
+  }
+  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
+    const tile_place top = moved_along(plan.origin, column);
+    const bool partial = length - column < VF32_LANES;
+    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
+    size_t row = 0;
+    for (; row < tiled_rows && !partial; row += count) {
+      f32_activate_gelu_tanh__wasmsimd_16x4_tile(&plan, moved_down(top, plan.down, row), count,
+          plan.down, false, tail);
     }
-    for (; column < length; column += VF32_LANES) {
-      const vtail tail = vtail_first(kiln_smaller(length - column, VF32_LANES));
-      for (size_t row = 0; row < height; row++) {
-        f32_activate_gelu_tanh__wasmsimd_16_tile(&plan,
-            moved_along(moved_down(first, plan.down, row), column), 1, along, true, tail);
-      }
+    for (; row < rows; row++) {
+      f32_activate_gelu_tanh__wasmsimd_16x4_tile(&plan, moved_down(top, plan.down, row), 1,
+          plan.down, true, tail);
     }
   }
 }
 
-static const kiln_f32_activate_kernel f32_activate_gelu_tanh__wasmsimd_16_row = {
-    {.name = "f32_activate_gelu_tanh__wasmsimd_16",
+static const kiln_f32_activate_kernel f32_activate_gelu_tanh__wasmsimd_16x4_row = {
+    {.name = "f32_activate_gelu_tanh__wasmsimd_16x4",
      .family = "f32_activation",
      .signature = "f32_activate",
      .operation = "f32_activate_gelu_tanh",
      .isa = "wasmsimd",
-     .parameters = "vectors=4",
+     .parameters = "vectors=4 group=4",
      .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
      .tile_rows = 1,
      .tile_columns = 16,
      .default_kinds = 1u << 0,  // general
-     .function = (void (*)(void))f32_activate_gelu_tanh__wasmsimd_16},
-    f32_activate_gelu_tanh__wasmsimd_16};
+     .function = (void (*)(void))f32_activate_gelu_tanh__wasmsimd_16x4},
+    f32_activate_gelu_tanh__wasmsimd_16x4};
 
-// ---- f32_activate_erf__wasmsimd_16
+// ---- f32_activate_erf__wasmsimd_16x4
 
 // The options are branches rather than variants: they are predictable, and take no vector unit.
-KILN_INLINE void f32_activate_erf__wasmsimd_16_tile(const activation_plan* plan, tile_place at,
+KILN_INLINE void f32_activate_erf__wasmsimd_16x4_tile(const activation_plan* plan, tile_place at,
     size_t count, tile_steps steps,
     bool partial, vtail tail) {
   vf32 x[4];
   EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
-  if (plan->has_first_steps) {
+  if (!KILN_LIKELY(!plan->has_first_steps)) {
     if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
     if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
   }
-  apply_erf(x, count);
-  if (plan->has_last_steps) {
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v += 4) {
+    apply_erf(x + v, kiln_smaller(count - v, 4));
+  }
+  if (!KILN_LIKELY(!plan->has_last_steps)) {
     if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
     if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
   }
@@ -1297,69 +1305,70 @@ KILN_INLINE void f32_activate_erf__wasmsimd_16_tile(const activation_plan* plan,
 // Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
 // as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
 //
-//   a a a b b b e f .
-//   c c c d d d e f .
-//   g g g h h h e f .
-//   i i i j j j . . .
-static void f32_activate_erf__wasmsimd_16(const kiln_f32_activate_kernel_args* args) {
-  const size_t tile = 4 * VF32_LANES;
+//   a a a b b b i j
+//   c c c d d d i j
+//   e e e f f f i j
+//   g g g h h h . .
+static void f32_activate_erf__wasmsimd_16x4(const kiln_f32_activate_kernel_args* args) {
+  const size_t count = 4, tile = count * VF32_LANES;
   const size_t rows = args->rows, length = args->length;
-  const size_t tiled = length / tile * tile, whole = length / VF32_LANES * VF32_LANES;
-  const vtail all = vtail_first(VF32_LANES);
+  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
   activation_plan plan = plan_activation(args);
   const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
-  for (size_t band = 0; band < rows; band += 4) {
-    const size_t height = kiln_smaller(rows - band, 4);
-    const tile_place first = moved_down(plan.origin, plan.down, band);
-    for (size_t row = 0; row < height && tiled != 0; row++) {
-      const tile_place start = moved_down(first, plan.down, row);
-      for (size_t i = 0; i < tiled; i += tile) {
-        f32_activate_erf__wasmsimd_16_tile(&plan, moved_along(start, i), 4, along, false, all);
-      }
+  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
+    const tile_place start = moved_down(plan.origin, plan.down, row);
+    for (size_t i = 0; i < tiled_length; i += tile) {
+      f32_activate_erf__wasmsimd_16x4_tile(&plan, moved_along(start, i), count, along, false,
+          vtail_first(VF32_LANES));
     }
-    size_t column = tiled;
-    for (; height == 4 && column < whole; column += VF32_LANES) {
-      f32_activate_erf__wasmsimd_16_tile(&plan, moved_along(first, column), 4, plan.down, false,
-          all);
+  }
+  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
+    const tile_place top = moved_along(plan.origin, column);
+    const bool partial = length - column < VF32_LANES;
+    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
+    size_t row = 0;
+    for (; row < tiled_rows && !partial; row += count) {
+      f32_activate_erf__wasmsimd_16x4_tile(&plan, moved_down(top, plan.down, row), count, plan.down,
+          false, tail);
     }
-    for (; column < length; column += VF32_LANES) {
-      const vtail tail = vtail_first(kiln_smaller(length - column, VF32_LANES));
-      for (size_t row = 0; row < height; row++) {
-        f32_activate_erf__wasmsimd_16_tile(&plan,
-            moved_along(moved_down(first, plan.down, row), column), 1, along, true, tail);
-      }
+    for (; row < rows; row++) {
+      f32_activate_erf__wasmsimd_16x4_tile(&plan, moved_down(top, plan.down, row), 1, plan.down,
+          true, tail);
     }
   }
 }
 
-static const kiln_f32_activate_kernel f32_activate_erf__wasmsimd_16_row = {
-    {.name = "f32_activate_erf__wasmsimd_16",
+static const kiln_f32_activate_kernel f32_activate_erf__wasmsimd_16x4_row = {
+    {.name = "f32_activate_erf__wasmsimd_16x4",
      .family = "f32_activation",
      .signature = "f32_activate",
      .operation = "f32_activate_erf",
      .isa = "wasmsimd",
-     .parameters = "vectors=4",
+     .parameters = "vectors=4 group=4",
      .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
      .tile_rows = 1,
      .tile_columns = 16,
      .default_kinds = 1u << 0,  // general
-     .function = (void (*)(void))f32_activate_erf__wasmsimd_16},
-    f32_activate_erf__wasmsimd_16};
+     .function = (void (*)(void))f32_activate_erf__wasmsimd_16x4},
+    f32_activate_erf__wasmsimd_16x4};
 
-// ---- f32_activate_exp__wasmsimd_16
+// ---- f32_activate_exp__wasmsimd_16x4
 
 // The options are branches rather than variants: they are predictable, and take no vector unit.
-KILN_INLINE void f32_activate_exp__wasmsimd_16_tile(const activation_plan* plan, tile_place at,
+KILN_INLINE void f32_activate_exp__wasmsimd_16x4_tile(const activation_plan* plan, tile_place at,
     size_t count, tile_steps steps,
     bool partial, vtail tail) {
   vf32 x[4];
   EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
-  if (plan->has_first_steps) {
+  if (!KILN_LIKELY(!plan->has_first_steps)) {
     if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
     if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
   }
-  apply_exp(x, count);
-  if (plan->has_last_steps) {
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v += 4) {
+    apply_exp(x + v, kiln_smaller(count - v, 4));
+  }
+  if (!KILN_LIKELY(!plan->has_last_steps)) {
     if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
     if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
   }
@@ -1369,69 +1378,70 @@ KILN_INLINE void f32_activate_exp__wasmsimd_16_tile(const activation_plan* plan,
 // Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
 // as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
 //
-//   a a a b b b e f .
-//   c c c d d d e f .
-//   g g g h h h e f .
-//   i i i j j j . . .
-static void f32_activate_exp__wasmsimd_16(const kiln_f32_activate_kernel_args* args) {
-  const size_t tile = 4 * VF32_LANES;
+//   a a a b b b i j
+//   c c c d d d i j
+//   e e e f f f i j
+//   g g g h h h . .
+static void f32_activate_exp__wasmsimd_16x4(const kiln_f32_activate_kernel_args* args) {
+  const size_t count = 4, tile = count * VF32_LANES;
   const size_t rows = args->rows, length = args->length;
-  const size_t tiled = length / tile * tile, whole = length / VF32_LANES * VF32_LANES;
-  const vtail all = vtail_first(VF32_LANES);
+  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
   activation_plan plan = plan_activation(args);
   const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
-  for (size_t band = 0; band < rows; band += 4) {
-    const size_t height = kiln_smaller(rows - band, 4);
-    const tile_place first = moved_down(plan.origin, plan.down, band);
-    for (size_t row = 0; row < height && tiled != 0; row++) {
-      const tile_place start = moved_down(first, plan.down, row);
-      for (size_t i = 0; i < tiled; i += tile) {
-        f32_activate_exp__wasmsimd_16_tile(&plan, moved_along(start, i), 4, along, false, all);
-      }
+  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
+    const tile_place start = moved_down(plan.origin, plan.down, row);
+    for (size_t i = 0; i < tiled_length; i += tile) {
+      f32_activate_exp__wasmsimd_16x4_tile(&plan, moved_along(start, i), count, along, false,
+          vtail_first(VF32_LANES));
     }
-    size_t column = tiled;
-    for (; height == 4 && column < whole; column += VF32_LANES) {
-      f32_activate_exp__wasmsimd_16_tile(&plan, moved_along(first, column), 4, plan.down, false,
-          all);
+  }
+  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
+    const tile_place top = moved_along(plan.origin, column);
+    const bool partial = length - column < VF32_LANES;
+    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
+    size_t row = 0;
+    for (; row < tiled_rows && !partial; row += count) {
+      f32_activate_exp__wasmsimd_16x4_tile(&plan, moved_down(top, plan.down, row), count, plan.down,
+          false, tail);
     }
-    for (; column < length; column += VF32_LANES) {
-      const vtail tail = vtail_first(kiln_smaller(length - column, VF32_LANES));
-      for (size_t row = 0; row < height; row++) {
-        f32_activate_exp__wasmsimd_16_tile(&plan,
-            moved_along(moved_down(first, plan.down, row), column), 1, along, true, tail);
-      }
+    for (; row < rows; row++) {
+      f32_activate_exp__wasmsimd_16x4_tile(&plan, moved_down(top, plan.down, row), 1, plan.down,
+          true, tail);
     }
   }
 }
 
-static const kiln_f32_activate_kernel f32_activate_exp__wasmsimd_16_row = {
-    {.name = "f32_activate_exp__wasmsimd_16",
+static const kiln_f32_activate_kernel f32_activate_exp__wasmsimd_16x4_row = {
+    {.name = "f32_activate_exp__wasmsimd_16x4",
      .family = "f32_activation",
      .signature = "f32_activate",
      .operation = "f32_activate_exp",
      .isa = "wasmsimd",
-     .parameters = "vectors=4",
+     .parameters = "vectors=4 group=4",
      .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
      .tile_rows = 1,
      .tile_columns = 16,
      .default_kinds = 1u << 0,  // general
-     .function = (void (*)(void))f32_activate_exp__wasmsimd_16},
-    f32_activate_exp__wasmsimd_16};
+     .function = (void (*)(void))f32_activate_exp__wasmsimd_16x4},
+    f32_activate_exp__wasmsimd_16x4};
 
-// ---- f32_activate_logarithm__wasmsimd_16
+// ---- f32_activate_logarithm__wasmsimd_16x4
 
 // The options are branches rather than variants: they are predictable, and take no vector unit.
-KILN_INLINE void f32_activate_logarithm__wasmsimd_16_tile(const activation_plan* plan,
+KILN_INLINE void f32_activate_logarithm__wasmsimd_16x4_tile(const activation_plan* plan,
     tile_place at, size_t count, tile_steps steps,
     bool partial, vtail tail) {
   vf32 x[4];
   EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
-  if (plan->has_first_steps) {
+  if (!KILN_LIKELY(!plan->has_first_steps)) {
     if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
     if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
   }
-  apply_logarithm(x, count);
-  if (plan->has_last_steps) {
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v += 4) {
+    apply_logarithm(x + v, kiln_smaller(count - v, 4));
+  }
+  if (!KILN_LIKELY(!plan->has_last_steps)) {
     if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
     if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
   }
@@ -1441,70 +1451,70 @@ KILN_INLINE void f32_activate_logarithm__wasmsimd_16_tile(const activation_plan*
 // Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
 // as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
 //
-//   a a a b b b e f .
-//   c c c d d d e f .
-//   g g g h h h e f .
-//   i i i j j j . . .
-static void f32_activate_logarithm__wasmsimd_16(const kiln_f32_activate_kernel_args* args) {
-  const size_t tile = 4 * VF32_LANES;
+//   a a a b b b i j
+//   c c c d d d i j
+//   e e e f f f i j
+//   g g g h h h . .
+static void f32_activate_logarithm__wasmsimd_16x4(const kiln_f32_activate_kernel_args* args) {
+  const size_t count = 4, tile = count * VF32_LANES;
   const size_t rows = args->rows, length = args->length;
-  const size_t tiled = length / tile * tile, whole = length / VF32_LANES * VF32_LANES;
-  const vtail all = vtail_first(VF32_LANES);
+  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
   activation_plan plan = plan_activation(args);
   const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
-  for (size_t band = 0; band < rows; band += 4) {
-    const size_t height = kiln_smaller(rows - band, 4);
-    const tile_place first = moved_down(plan.origin, plan.down, band);
-    for (size_t row = 0; row < height && tiled != 0; row++) {
-      const tile_place start = moved_down(first, plan.down, row);
-      for (size_t i = 0; i < tiled; i += tile) {
-        f32_activate_logarithm__wasmsimd_16_tile(&plan, moved_along(start, i), 4, along, false,
-            all);
-      }
+  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
+    const tile_place start = moved_down(plan.origin, plan.down, row);
+    for (size_t i = 0; i < tiled_length; i += tile) {
+      f32_activate_logarithm__wasmsimd_16x4_tile(&plan, moved_along(start, i), count, along, false,
+          vtail_first(VF32_LANES));
     }
-    size_t column = tiled;
-    for (; height == 4 && column < whole; column += VF32_LANES) {
-      f32_activate_logarithm__wasmsimd_16_tile(&plan, moved_along(first, column), 4, plan.down,
-          false, all);
+  }
+  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
+    const tile_place top = moved_along(plan.origin, column);
+    const bool partial = length - column < VF32_LANES;
+    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
+    size_t row = 0;
+    for (; row < tiled_rows && !partial; row += count) {
+      f32_activate_logarithm__wasmsimd_16x4_tile(&plan, moved_down(top, plan.down, row), count,
+          plan.down, false, tail);
     }
-    for (; column < length; column += VF32_LANES) {
-      const vtail tail = vtail_first(kiln_smaller(length - column, VF32_LANES));
-      for (size_t row = 0; row < height; row++) {
-        f32_activate_logarithm__wasmsimd_16_tile(&plan,
-            moved_along(moved_down(first, plan.down, row), column), 1, along, true, tail);
-      }
+    for (; row < rows; row++) {
+      f32_activate_logarithm__wasmsimd_16x4_tile(&plan, moved_down(top, plan.down, row), 1,
+          plan.down, true, tail);
     }
   }
 }
 
-static const kiln_f32_activate_kernel f32_activate_logarithm__wasmsimd_16_row = {
-    {.name = "f32_activate_logarithm__wasmsimd_16",
+static const kiln_f32_activate_kernel f32_activate_logarithm__wasmsimd_16x4_row = {
+    {.name = "f32_activate_logarithm__wasmsimd_16x4",
      .family = "f32_activation",
      .signature = "f32_activate",
      .operation = "f32_activate_logarithm",
      .isa = "wasmsimd",
-     .parameters = "vectors=4",
+     .parameters = "vectors=4 group=4",
      .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
      .tile_rows = 1,
      .tile_columns = 16,
      .default_kinds = 1u << 0,  // general
-     .function = (void (*)(void))f32_activate_logarithm__wasmsimd_16},
-    f32_activate_logarithm__wasmsimd_16};
+     .function = (void (*)(void))f32_activate_logarithm__wasmsimd_16x4},
+    f32_activate_logarithm__wasmsimd_16x4};
 
-// ---- f32_activate_sqrt__wasmsimd_16
+// ---- f32_activate_sqrt__wasmsimd_16x4
 
 // The options are branches rather than variants: they are predictable, and take no vector unit.
-KILN_INLINE void f32_activate_sqrt__wasmsimd_16_tile(const activation_plan* plan, tile_place at,
+KILN_INLINE void f32_activate_sqrt__wasmsimd_16x4_tile(const activation_plan* plan, tile_place at,
     size_t count, tile_steps steps,
     bool partial, vtail tail) {
   vf32 x[4];
   EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
-  if (plan->has_first_steps) {
+  if (!KILN_LIKELY(!plan->has_first_steps)) {
     if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
     if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
   }
-  apply_sqrt(x, count);
-  if (plan->has_last_steps) {
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v += 4) {
+    apply_sqrt(x + v, kiln_smaller(count - v, 4));
+  }
+  if (!KILN_LIKELY(!plan->has_last_steps)) {
     if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
     if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
   }
@@ -1514,69 +1524,70 @@ KILN_INLINE void f32_activate_sqrt__wasmsimd_16_tile(const activation_plan* plan
 // Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
 // as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
 //
-//   a a a b b b e f .
-//   c c c d d d e f .
-//   g g g h h h e f .
-//   i i i j j j . . .
-static void f32_activate_sqrt__wasmsimd_16(const kiln_f32_activate_kernel_args* args) {
-  const size_t tile = 4 * VF32_LANES;
+//   a a a b b b i j
+//   c c c d d d i j
+//   e e e f f f i j
+//   g g g h h h . .
+static void f32_activate_sqrt__wasmsimd_16x4(const kiln_f32_activate_kernel_args* args) {
+  const size_t count = 4, tile = count * VF32_LANES;
   const size_t rows = args->rows, length = args->length;
-  const size_t tiled = length / tile * tile, whole = length / VF32_LANES * VF32_LANES;
-  const vtail all = vtail_first(VF32_LANES);
+  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
   activation_plan plan = plan_activation(args);
   const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
-  for (size_t band = 0; band < rows; band += 4) {
-    const size_t height = kiln_smaller(rows - band, 4);
-    const tile_place first = moved_down(plan.origin, plan.down, band);
-    for (size_t row = 0; row < height && tiled != 0; row++) {
-      const tile_place start = moved_down(first, plan.down, row);
-      for (size_t i = 0; i < tiled; i += tile) {
-        f32_activate_sqrt__wasmsimd_16_tile(&plan, moved_along(start, i), 4, along, false, all);
-      }
+  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
+    const tile_place start = moved_down(plan.origin, plan.down, row);
+    for (size_t i = 0; i < tiled_length; i += tile) {
+      f32_activate_sqrt__wasmsimd_16x4_tile(&plan, moved_along(start, i), count, along, false,
+          vtail_first(VF32_LANES));
     }
-    size_t column = tiled;
-    for (; height == 4 && column < whole; column += VF32_LANES) {
-      f32_activate_sqrt__wasmsimd_16_tile(&plan, moved_along(first, column), 4, plan.down, false,
-          all);
+  }
+  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
+    const tile_place top = moved_along(plan.origin, column);
+    const bool partial = length - column < VF32_LANES;
+    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
+    size_t row = 0;
+    for (; row < tiled_rows && !partial; row += count) {
+      f32_activate_sqrt__wasmsimd_16x4_tile(&plan, moved_down(top, plan.down, row), count,
+          plan.down, false, tail);
     }
-    for (; column < length; column += VF32_LANES) {
-      const vtail tail = vtail_first(kiln_smaller(length - column, VF32_LANES));
-      for (size_t row = 0; row < height; row++) {
-        f32_activate_sqrt__wasmsimd_16_tile(&plan,
-            moved_along(moved_down(first, plan.down, row), column), 1, along, true, tail);
-      }
+    for (; row < rows; row++) {
+      f32_activate_sqrt__wasmsimd_16x4_tile(&plan, moved_down(top, plan.down, row), 1, plan.down,
+          true, tail);
     }
   }
 }
 
-static const kiln_f32_activate_kernel f32_activate_sqrt__wasmsimd_16_row = {
-    {.name = "f32_activate_sqrt__wasmsimd_16",
+static const kiln_f32_activate_kernel f32_activate_sqrt__wasmsimd_16x4_row = {
+    {.name = "f32_activate_sqrt__wasmsimd_16x4",
      .family = "f32_activation",
      .signature = "f32_activate",
      .operation = "f32_activate_sqrt",
      .isa = "wasmsimd",
-     .parameters = "vectors=4",
+     .parameters = "vectors=4 group=4",
      .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
      .tile_rows = 1,
      .tile_columns = 16,
      .default_kinds = 1u << 0,  // general
-     .function = (void (*)(void))f32_activate_sqrt__wasmsimd_16},
-    f32_activate_sqrt__wasmsimd_16};
+     .function = (void (*)(void))f32_activate_sqrt__wasmsimd_16x4},
+    f32_activate_sqrt__wasmsimd_16x4};
 
-// ---- f32_activate_rsqrt__wasmsimd_16
+// ---- f32_activate_rsqrt__wasmsimd_16x4
 
 // The options are branches rather than variants: they are predictable, and take no vector unit.
-KILN_INLINE void f32_activate_rsqrt__wasmsimd_16_tile(const activation_plan* plan, tile_place at,
+KILN_INLINE void f32_activate_rsqrt__wasmsimd_16x4_tile(const activation_plan* plan, tile_place at,
     size_t count, tile_steps steps,
     bool partial, vtail tail) {
   vf32 x[4];
   EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
-  if (plan->has_first_steps) {
+  if (!KILN_LIKELY(!plan->has_first_steps)) {
     if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
     if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
   }
-  apply_rsqrt(x, count);
-  if (plan->has_last_steps) {
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v += 4) {
+    apply_rsqrt(x + v, kiln_smaller(count - v, 4));
+  }
+  if (!KILN_LIKELY(!plan->has_last_steps)) {
     if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
     if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
   }
@@ -1586,69 +1597,70 @@ KILN_INLINE void f32_activate_rsqrt__wasmsimd_16_tile(const activation_plan* pla
 // Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
 // as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
 //
-//   a a a b b b e f .
-//   c c c d d d e f .
-//   g g g h h h e f .
-//   i i i j j j . . .
-static void f32_activate_rsqrt__wasmsimd_16(const kiln_f32_activate_kernel_args* args) {
-  const size_t tile = 4 * VF32_LANES;
+//   a a a b b b i j
+//   c c c d d d i j
+//   e e e f f f i j
+//   g g g h h h . .
+static void f32_activate_rsqrt__wasmsimd_16x4(const kiln_f32_activate_kernel_args* args) {
+  const size_t count = 4, tile = count * VF32_LANES;
   const size_t rows = args->rows, length = args->length;
-  const size_t tiled = length / tile * tile, whole = length / VF32_LANES * VF32_LANES;
-  const vtail all = vtail_first(VF32_LANES);
+  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
   activation_plan plan = plan_activation(args);
   const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
-  for (size_t band = 0; band < rows; band += 4) {
-    const size_t height = kiln_smaller(rows - band, 4);
-    const tile_place first = moved_down(plan.origin, plan.down, band);
-    for (size_t row = 0; row < height && tiled != 0; row++) {
-      const tile_place start = moved_down(first, plan.down, row);
-      for (size_t i = 0; i < tiled; i += tile) {
-        f32_activate_rsqrt__wasmsimd_16_tile(&plan, moved_along(start, i), 4, along, false, all);
-      }
+  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
+    const tile_place start = moved_down(plan.origin, plan.down, row);
+    for (size_t i = 0; i < tiled_length; i += tile) {
+      f32_activate_rsqrt__wasmsimd_16x4_tile(&plan, moved_along(start, i), count, along, false,
+          vtail_first(VF32_LANES));
     }
-    size_t column = tiled;
-    for (; height == 4 && column < whole; column += VF32_LANES) {
-      f32_activate_rsqrt__wasmsimd_16_tile(&plan, moved_along(first, column), 4, plan.down, false,
-          all);
+  }
+  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
+    const tile_place top = moved_along(plan.origin, column);
+    const bool partial = length - column < VF32_LANES;
+    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
+    size_t row = 0;
+    for (; row < tiled_rows && !partial; row += count) {
+      f32_activate_rsqrt__wasmsimd_16x4_tile(&plan, moved_down(top, plan.down, row), count,
+          plan.down, false, tail);
     }
-    for (; column < length; column += VF32_LANES) {
-      const vtail tail = vtail_first(kiln_smaller(length - column, VF32_LANES));
-      for (size_t row = 0; row < height; row++) {
-        f32_activate_rsqrt__wasmsimd_16_tile(&plan,
-            moved_along(moved_down(first, plan.down, row), column), 1, along, true, tail);
-      }
+    for (; row < rows; row++) {
+      f32_activate_rsqrt__wasmsimd_16x4_tile(&plan, moved_down(top, plan.down, row), 1, plan.down,
+          true, tail);
     }
   }
 }
 
-static const kiln_f32_activate_kernel f32_activate_rsqrt__wasmsimd_16_row = {
-    {.name = "f32_activate_rsqrt__wasmsimd_16",
+static const kiln_f32_activate_kernel f32_activate_rsqrt__wasmsimd_16x4_row = {
+    {.name = "f32_activate_rsqrt__wasmsimd_16x4",
      .family = "f32_activation",
      .signature = "f32_activate",
      .operation = "f32_activate_rsqrt",
      .isa = "wasmsimd",
-     .parameters = "vectors=4",
+     .parameters = "vectors=4 group=4",
      .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
      .tile_rows = 1,
      .tile_columns = 16,
      .default_kinds = 1u << 0,  // general
-     .function = (void (*)(void))f32_activate_rsqrt__wasmsimd_16},
-    f32_activate_rsqrt__wasmsimd_16};
+     .function = (void (*)(void))f32_activate_rsqrt__wasmsimd_16x4},
+    f32_activate_rsqrt__wasmsimd_16x4};
 
-// ---- f32_activate_affine__wasmsimd_16
+// ---- f32_activate_affine__wasmsimd_16x4
 
 // The options are branches rather than variants: they are predictable, and take no vector unit.
-KILN_INLINE void f32_activate_affine__wasmsimd_16_tile(const activation_plan* plan, tile_place at,
+KILN_INLINE void f32_activate_affine__wasmsimd_16x4_tile(const activation_plan* plan, tile_place at,
     size_t count, tile_steps steps,
     bool partial, vtail tail) {
   vf32 x[4];
   EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
-  if (plan->has_first_steps) {
+  if (!KILN_LIKELY(!plan->has_first_steps)) {
     if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
     if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
   }
-  apply_affine(x, count, plan->alpha, plan->beta);
-  if (plan->has_last_steps) {
+  KILN_UNROLLED
+  for (size_t v = 0; v < count; v += 4) {
+    apply_affine(x + v, kiln_smaller(count - v, 4), plan->alpha, plan->beta);
+  }
+  if (!KILN_LIKELY(!plan->has_last_steps)) {
     if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
     if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
   }
@@ -1658,54 +1670,52 @@ KILN_INLINE void f32_activate_affine__wasmsimd_16_tile(const activation_plan* pl
 // Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
 // as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
 //
-//   a a a b b b e f .
-//   c c c d d d e f .
-//   g g g h h h e f .
-//   i i i j j j . . .
-static void f32_activate_affine__wasmsimd_16(const kiln_f32_activate_kernel_args* args) {
-  const size_t tile = 4 * VF32_LANES;
+//   a a a b b b i j
+//   c c c d d d i j
+//   e e e f f f i j
+//   g g g h h h . .
+static void f32_activate_affine__wasmsimd_16x4(const kiln_f32_activate_kernel_args* args) {
+  const size_t count = 4, tile = count * VF32_LANES;
   const size_t rows = args->rows, length = args->length;
-  const size_t tiled = length / tile * tile, whole = length / VF32_LANES * VF32_LANES;
-  const vtail all = vtail_first(VF32_LANES);
+  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
   activation_plan plan = plan_activation(args);
   const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
-  for (size_t band = 0; band < rows; band += 4) {
-    const size_t height = kiln_smaller(rows - band, 4);
-    const tile_place first = moved_down(plan.origin, plan.down, band);
-    for (size_t row = 0; row < height && tiled != 0; row++) {
-      const tile_place start = moved_down(first, plan.down, row);
-      for (size_t i = 0; i < tiled; i += tile) {
-        f32_activate_affine__wasmsimd_16_tile(&plan, moved_along(start, i), 4, along, false, all);
-      }
+  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
+    const tile_place start = moved_down(plan.origin, plan.down, row);
+    for (size_t i = 0; i < tiled_length; i += tile) {
+      f32_activate_affine__wasmsimd_16x4_tile(&plan, moved_along(start, i), count, along, false,
+          vtail_first(VF32_LANES));
     }
-    size_t column = tiled;
-    for (; height == 4 && column < whole; column += VF32_LANES) {
-      f32_activate_affine__wasmsimd_16_tile(&plan, moved_along(first, column), 4, plan.down, false,
-          all);
+  }
+  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
+    const tile_place top = moved_along(plan.origin, column);
+    const bool partial = length - column < VF32_LANES;
+    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
+    size_t row = 0;
+    for (; row < tiled_rows && !partial; row += count) {
+      f32_activate_affine__wasmsimd_16x4_tile(&plan, moved_down(top, plan.down, row), count,
+          plan.down, false, tail);
     }
-    for (; column < length; column += VF32_LANES) {
-      const vtail tail = vtail_first(kiln_smaller(length - column, VF32_LANES));
-      for (size_t row = 0; row < height; row++) {
-        f32_activate_affine__wasmsimd_16_tile(&plan,
-            moved_along(moved_down(first, plan.down, row), column), 1, along, true, tail);
-      }
+    for (; row < rows; row++) {
+      f32_activate_affine__wasmsimd_16x4_tile(&plan, moved_down(top, plan.down, row), 1, plan.down,
+          true, tail);
     }
   }
 }
 
-static const kiln_f32_activate_kernel f32_activate_affine__wasmsimd_16_row = {
-    {.name = "f32_activate_affine__wasmsimd_16",
+static const kiln_f32_activate_kernel f32_activate_affine__wasmsimd_16x4_row = {
+    {.name = "f32_activate_affine__wasmsimd_16x4",
      .family = "f32_activation",
      .signature = "f32_activate",
      .operation = "f32_activate_affine",
      .isa = "wasmsimd",
-     .parameters = "vectors=4",
+     .parameters = "vectors=4 group=4",
      .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
      .tile_rows = 1,
      .tile_columns = 16,
      .default_kinds = 1u << 0,  // general
-     .function = (void (*)(void))f32_activate_affine__wasmsimd_16},
-    f32_activate_affine__wasmsimd_16};
+     .function = (void (*)(void))f32_activate_affine__wasmsimd_16x4},
+    f32_activate_affine__wasmsimd_16x4};
 
 // ---- f32_power__wasmsimd_4
 
@@ -2197,21 +2207,21 @@ const kiln_kernel* const kiln_f32_activation_wasmsimd_rows[] = {
     &f32_silu__wasmsimd_16_row.info,
     &f32_tanh__wasmsimd_16_row.info,
     &f32_gelu__wasmsimd_16_row.info,
-    &f32_activate_clamp__wasmsimd_16_row.info,
-    &f32_activate_leaky_relu__wasmsimd_16_row.info,
-    &f32_activate_hardswish__wasmsimd_16_row.info,
-    &f32_activate_sigmoid__wasmsimd_16_row.info,
-    &f32_activate_silu__wasmsimd_16_row.info,
-    &f32_activate_tanh__wasmsimd_16_row.info,
-    &f32_activate_gelu__wasmsimd_16_row.info,
-    &f32_activate_hard_sigmoid__wasmsimd_16_row.info,
-    &f32_activate_gelu_tanh__wasmsimd_16_row.info,
-    &f32_activate_erf__wasmsimd_16_row.info,
-    &f32_activate_exp__wasmsimd_16_row.info,
-    &f32_activate_logarithm__wasmsimd_16_row.info,
-    &f32_activate_sqrt__wasmsimd_16_row.info,
-    &f32_activate_rsqrt__wasmsimd_16_row.info,
-    &f32_activate_affine__wasmsimd_16_row.info,
+    &f32_activate_clamp__wasmsimd_16x4_row.info,
+    &f32_activate_leaky_relu__wasmsimd_16x4_row.info,
+    &f32_activate_hardswish__wasmsimd_16x4_row.info,
+    &f32_activate_sigmoid__wasmsimd_16x4_row.info,
+    &f32_activate_silu__wasmsimd_16x4_row.info,
+    &f32_activate_tanh__wasmsimd_16x4_row.info,
+    &f32_activate_gelu__wasmsimd_16x4_row.info,
+    &f32_activate_hard_sigmoid__wasmsimd_16x4_row.info,
+    &f32_activate_gelu_tanh__wasmsimd_16x4_row.info,
+    &f32_activate_erf__wasmsimd_16x4_row.info,
+    &f32_activate_exp__wasmsimd_16x4_row.info,
+    &f32_activate_logarithm__wasmsimd_16x4_row.info,
+    &f32_activate_sqrt__wasmsimd_16x4_row.info,
+    &f32_activate_rsqrt__wasmsimd_16x4_row.info,
+    &f32_activate_affine__wasmsimd_16x4_row.info,
     &f32_power__wasmsimd_4_row.info,
     &f32_power_broadcast__wasmsimd_4_row.info,
     &f32_softmax__wasmsimd_16_row.info,
