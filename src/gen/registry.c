@@ -86,7 +86,8 @@ const kiln_bytes_transpose_kernel* kiln_select_bytes_transpose(
   const size_t operation =
       element_bytes == 1 ? 5 :
       element_bytes == 2 ? 6 :
-      element_bytes == 8 ? 7 :
+      element_bytes == 4 ? 7 :
+      element_bytes == 8 ? 8 :
       SIZE_MAX;
   return (const kiln_bytes_transpose_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
@@ -115,13 +116,13 @@ const kiln_f32_unary_kernel* kiln_select_f32_unary(
     const kiln_table* table, kiln_unary_op op, size_t length) {
   const size_t shape[] = {length};
   const size_t operation =
-      op == KILN_CLAMP ? 8 :
-      op == KILN_LEAKY_RELU ? 9 :
-      op == KILN_HARDSWISH ? 10 :
-      op == KILN_SIGMOID ? 11 :
-      op == KILN_SILU ? 12 :
-      op == KILN_TANH ? 13 :
-      op == KILN_GELU ? 14 :
+      op == KILN_CLAMP ? 9 :
+      op == KILN_LEAKY_RELU ? 10 :
+      op == KILN_HARDSWISH ? 11 :
+      op == KILN_SIGMOID ? 12 :
+      op == KILN_SILU ? 13 :
+      op == KILN_TANH ? 14 :
+      op == KILN_GELU ? 15 :
       SIZE_MAX;
   return (const kiln_f32_unary_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -149,21 +150,21 @@ const kiln_f32_activate_kernel* kiln_select_f32_activate(
     const kiln_table* table, kiln_unary_op op, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      op == KILN_CLAMP ? 15 :
-      op == KILN_LEAKY_RELU ? 16 :
-      op == KILN_HARDSWISH ? 17 :
-      op == KILN_SIGMOID ? 18 :
-      op == KILN_SILU ? 19 :
-      op == KILN_TANH ? 20 :
-      op == KILN_GELU ? 21 :
-      op == KILN_HARD_SIGMOID ? 22 :
-      op == KILN_GELU_TANH ? 23 :
-      op == KILN_ERF ? 24 :
-      op == KILN_EXP ? 25 :
-      op == KILN_LOGARITHM ? 26 :
-      op == KILN_SQRT ? 27 :
-      op == KILN_RSQRT ? 28 :
-      op == KILN_AFFINE ? 29 :
+      op == KILN_CLAMP ? 16 :
+      op == KILN_LEAKY_RELU ? 17 :
+      op == KILN_HARDSWISH ? 18 :
+      op == KILN_SIGMOID ? 19 :
+      op == KILN_SILU ? 20 :
+      op == KILN_TANH ? 21 :
+      op == KILN_GELU ? 22 :
+      op == KILN_HARD_SIGMOID ? 23 :
+      op == KILN_GELU_TANH ? 24 :
+      op == KILN_ERF ? 25 :
+      op == KILN_EXP ? 26 :
+      op == KILN_LOGARITHM ? 27 :
+      op == KILN_SQRT ? 28 :
+      op == KILN_RSQRT ? 29 :
+      op == KILN_AFFINE ? 30 :
       SIZE_MAX;
   return (const kiln_f32_activate_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -191,8 +192,8 @@ const kiln_f32_power_kernel* kiln_select_f32_power(
     const kiln_table* table, bool broadcast, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      broadcast == 0 ? 30 :
-      broadcast == 1 ? 31 :
+      broadcast == 0 ? 31 :
+      broadcast == 1 ? 32 :
       SIZE_MAX;
   return (const kiln_f32_power_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -220,7 +221,7 @@ const kiln_f32_softmax_kernel* kiln_select_f32_softmax(
     const kiln_table* table, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      32;
+      33;
   return (const kiln_f32_softmax_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
 
@@ -247,7 +248,7 @@ const kiln_f32_softmax_columns_kernel* kiln_select_f32_softmax_columns(
     const kiln_table* table, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      33;
+      34;
   return (const kiln_f32_softmax_columns_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -275,20 +276,20 @@ const kiln_f32_binary_kernel* kiln_select_f32_binary(
     const kiln_table* table, kiln_binary_op op, bool broadcast, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      op == KILN_ADD && broadcast == 0 ? 34 :
-      op == KILN_ADD && broadcast == 1 ? 35 :
-      op == KILN_SUBTRACT && broadcast == 0 ? 36 :
-      op == KILN_SUBTRACT && broadcast == 1 ? 37 :
-      op == KILN_MULTIPLY && broadcast == 0 ? 38 :
-      op == KILN_MULTIPLY && broadcast == 1 ? 39 :
-      op == KILN_MINIMUM && broadcast == 0 ? 40 :
-      op == KILN_MINIMUM && broadcast == 1 ? 41 :
-      op == KILN_MAXIMUM && broadcast == 0 ? 42 :
-      op == KILN_MAXIMUM && broadcast == 1 ? 43 :
-      op == KILN_DIVIDE && broadcast == 0 ? 44 :
-      op == KILN_DIVIDE && broadcast == 1 ? 45 :
-      op == KILN_PRELU && broadcast == 0 ? 46 :
-      op == KILN_PRELU && broadcast == 1 ? 47 :
+      op == KILN_ADD && broadcast == 0 ? 35 :
+      op == KILN_ADD && broadcast == 1 ? 36 :
+      op == KILN_SUBTRACT && broadcast == 0 ? 37 :
+      op == KILN_SUBTRACT && broadcast == 1 ? 38 :
+      op == KILN_MULTIPLY && broadcast == 0 ? 39 :
+      op == KILN_MULTIPLY && broadcast == 1 ? 40 :
+      op == KILN_MINIMUM && broadcast == 0 ? 41 :
+      op == KILN_MINIMUM && broadcast == 1 ? 42 :
+      op == KILN_MAXIMUM && broadcast == 0 ? 43 :
+      op == KILN_MAXIMUM && broadcast == 1 ? 44 :
+      op == KILN_DIVIDE && broadcast == 0 ? 45 :
+      op == KILN_DIVIDE && broadcast == 1 ? 46 :
+      op == KILN_PRELU && broadcast == 0 ? 47 :
+      op == KILN_PRELU && broadcast == 1 ? 48 :
       SIZE_MAX;
   return (const kiln_f32_binary_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -323,10 +324,10 @@ const kiln_f32_dwconv_chw_kernel* kiln_select_f32_dwconv_chw(
         size_t output_width) {
   const size_t shape[] = {channels, output_height, output_width};
   const size_t operation =
-      size == 3 && stride == 1 ? 48 :
-      size == 3 && stride == 2 ? 49 :
-      size == 5 && stride == 1 ? 50 :
-      size == 5 && stride == 2 ? 51 :
+      size == 3 && stride == 1 ? 49 :
+      size == 3 && stride == 2 ? 50 :
+      size == 5 && stride == 1 ? 51 :
+      size == 5 && stride == 2 ? 52 :
       SIZE_MAX;
   return (const kiln_f32_dwconv_chw_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
@@ -366,12 +367,12 @@ const kiln_f32_dwconv_hwc_kernel* kiln_select_f32_dwconv_hwc(
         size_t output_height, size_t output_width) {
   const size_t shape[] = {channels, output_height, output_width};
   const size_t operation =
-      kernel_width == 3 && stride == 1 ? 52 :
-      kernel_width == 3 && stride == 2 ? 53 :
-      kernel_width == 5 && stride == 1 ? 54 :
-      kernel_width == 5 && stride == 2 ? 55 :
-      kernel_width == 7 && stride == 1 ? 56 :
-      57;
+      kernel_width == 3 && stride == 1 ? 53 :
+      kernel_width == 3 && stride == 2 ? 54 :
+      kernel_width == 5 && stride == 1 ? 55 :
+      kernel_width == 5 && stride == 2 ? 56 :
+      kernel_width == 7 && stride == 1 ? 57 :
+      58;
   return (const kiln_f32_dwconv_hwc_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -422,7 +423,7 @@ const kiln_f32_gemm_kernel* kiln_select_f32_gemm(
     const kiln_table* table, size_t m, size_t n, size_t k) {
   const size_t shape[] = {m, n, k};
   const size_t operation =
-      58;
+      59;
   return (const kiln_f32_gemm_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
 
@@ -464,7 +465,7 @@ const kiln_f32_igemm_kernel* kiln_select_f32_igemm(
     const kiln_table* table, size_t m, size_t n, size_t k) {
   const size_t shape[] = {m, n, k};
   const size_t operation =
-      59;
+      60;
   return (const kiln_f32_igemm_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
 
@@ -496,7 +497,7 @@ const kiln_f32_gemm_chw_kernel* kiln_select_f32_gemm_chw(
     const kiln_table* table, size_t m, size_t n, size_t k) {
   const size_t shape[] = {m, n, k};
   const size_t operation =
-      60;
+      61;
   return (const kiln_f32_gemm_chw_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
 
@@ -524,13 +525,13 @@ const kiln_f32_image_kernel* kiln_select_f32_image(
         size_t width) {
   const size_t shape[] = {height, width};
   const size_t operation =
-      pixel_bytes == 1 && channels == 1 ? 61 :
-      pixel_bytes == 1 && channels == 3 && layout == KILN_NCHW ? 62 :
-      pixel_bytes == 1 && channels == 3 && layout == KILN_NHWC ? 63 :
-      pixel_bytes == 3 && channels == 3 && layout == KILN_NCHW ? 64 :
-      pixel_bytes == 3 && channels == 3 && layout == KILN_NHWC ? 65 :
-      pixel_bytes == 4 && channels == 3 && layout == KILN_NCHW ? 66 :
-      pixel_bytes == 4 && channels == 3 && layout == KILN_NHWC ? 67 :
+      pixel_bytes == 1 && channels == 1 ? 62 :
+      pixel_bytes == 1 && channels == 3 && layout == KILN_NCHW ? 63 :
+      pixel_bytes == 1 && channels == 3 && layout == KILN_NHWC ? 64 :
+      pixel_bytes == 3 && channels == 3 && layout == KILN_NCHW ? 65 :
+      pixel_bytes == 3 && channels == 3 && layout == KILN_NHWC ? 66 :
+      pixel_bytes == 4 && channels == 3 && layout == KILN_NCHW ? 67 :
+      pixel_bytes == 4 && channels == 3 && layout == KILN_NHWC ? 68 :
       SIZE_MAX;
   return (const kiln_f32_image_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -558,7 +559,7 @@ const kiln_f32_panels_kernel* kiln_select_f32_panels(
     const kiln_table* table, size_t n, size_t k) {
   const size_t shape[] = {n, k};
   const size_t operation =
-      68;
+      69;
   return (const kiln_f32_panels_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
 
@@ -585,8 +586,8 @@ const kiln_f32_matmul_kernel* kiln_select_f32_matmul(
     const kiln_table* table, bool transposed, size_t m, size_t n, size_t k) {
   const size_t shape[] = {m, n, k};
   const size_t operation =
-      transposed == 0 ? 69 :
-      transposed == 1 ? 70 :
+      transposed == 0 ? 70 :
+      transposed == 1 ? 71 :
       SIZE_MAX;
   return (const kiln_f32_matmul_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -614,9 +615,9 @@ const kiln_f32_standardise_kernel* kiln_select_f32_standardise(
     const kiln_table* table, kiln_standardising form, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      form == KILN_STANDARDISE_ROWS ? 71 :
-      form == KILN_STANDARDISE_COLUMNS ? 72 :
-      form == KILN_STANDARDISE_LAYER ? 73 :
+      form == KILN_STANDARDISE_ROWS ? 72 :
+      form == KILN_STANDARDISE_COLUMNS ? 73 :
+      form == KILN_STANDARDISE_LAYER ? 74 :
       SIZE_MAX;
   return (const kiln_f32_standardise_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
@@ -645,7 +646,7 @@ const kiln_f32_pack_kernel* kiln_select_f32_pack(
     const kiln_table* table, size_t n, size_t k) {
   const size_t shape[] = {n, k};
   const size_t operation =
-      74;
+      75;
   return (const kiln_f32_pack_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
 
@@ -674,12 +675,12 @@ const kiln_f32_pool_kernel* kiln_select_f32_pool(
         size_t window_height, size_t window_width) {
   const size_t shape[] = {rows, length, window_height, window_width};
   const size_t operation =
-      pooling == KILN_POOL_MAX && step == 1 ? 75 :
-      pooling == KILN_POOL_MAX && step == 2 ? 76 :
-      pooling == KILN_POOL_MAX ? 77 :
-      pooling == KILN_POOL_AVERAGE && step == 1 ? 78 :
-      pooling == KILN_POOL_AVERAGE && step == 2 ? 79 :
-      pooling == KILN_POOL_AVERAGE ? 80 :
+      pooling == KILN_POOL_MAX && step == 1 ? 76 :
+      pooling == KILN_POOL_MAX && step == 2 ? 77 :
+      pooling == KILN_POOL_MAX ? 78 :
+      pooling == KILN_POOL_AVERAGE && step == 1 ? 79 :
+      pooling == KILN_POOL_AVERAGE && step == 2 ? 80 :
+      pooling == KILN_POOL_AVERAGE ? 81 :
       SIZE_MAX;
   return (const kiln_f32_pool_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -707,7 +708,7 @@ const kiln_f32_mean_kernel* kiln_select_f32_mean(
     const kiln_table* table, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      81;
+      82;
   return (const kiln_f32_mean_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
 
@@ -734,12 +735,12 @@ const kiln_f32_fold_kernel* kiln_select_f32_fold(
     const kiln_table* table, kiln_fold fold, bool along_rows, size_t outputs, size_t terms) {
   const size_t shape[] = {outputs, terms};
   const size_t operation =
-      fold == KILN_FOLD_SUM && along_rows == 1 ? 82 :
-      fold == KILN_FOLD_SUM && along_rows == 0 ? 83 :
-      fold == KILN_FOLD_MAX && along_rows == 1 ? 84 :
-      fold == KILN_FOLD_MAX && along_rows == 0 ? 85 :
-      fold == KILN_FOLD_MOMENTS && along_rows == 1 ? 86 :
-      fold == KILN_FOLD_MOMENTS && along_rows == 0 ? 87 :
+      fold == KILN_FOLD_SUM && along_rows == 1 ? 83 :
+      fold == KILN_FOLD_SUM && along_rows == 0 ? 84 :
+      fold == KILN_FOLD_MAX && along_rows == 1 ? 85 :
+      fold == KILN_FOLD_MAX && along_rows == 0 ? 86 :
+      fold == KILN_FOLD_MOMENTS && along_rows == 1 ? 87 :
+      fold == KILN_FOLD_MOMENTS && along_rows == 0 ? 88 :
       SIZE_MAX;
   return (const kiln_f32_fold_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -768,10 +769,10 @@ const kiln_f32_resample_kernel* kiln_select_f32_resample(
         size_t height, size_t width) {
   const size_t shape[] = {channels, height, width};
   const size_t operation =
-      mode == KILN_RESIZE_NEAREST && layout == KILN_NHWC ? 88 :
-      mode == KILN_RESIZE_NEAREST && layout == KILN_NCHW ? 89 :
-      mode == KILN_RESIZE_LINEAR && layout == KILN_NHWC ? 90 :
-      mode == KILN_RESIZE_LINEAR && layout == KILN_NCHW ? 91 :
+      mode == KILN_RESIZE_NEAREST && layout == KILN_NHWC ? 89 :
+      mode == KILN_RESIZE_NEAREST && layout == KILN_NCHW ? 90 :
+      mode == KILN_RESIZE_LINEAR && layout == KILN_NHWC ? 91 :
+      mode == KILN_RESIZE_LINEAR && layout == KILN_NCHW ? 92 :
       SIZE_MAX;
   return (const kiln_f32_resample_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -799,10 +800,10 @@ const kiln_f32_resize_row_kernel* kiln_select_f32_resize_row(
     const kiln_table* table, size_t pixel_bytes, bool yuv, size_t width) {
   const size_t shape[] = {width};
   const size_t operation =
-      pixel_bytes == 1 && yuv == 0 ? 92 :
-      pixel_bytes == 3 && yuv == 0 ? 93 :
-      pixel_bytes == 4 && yuv == 0 ? 94 :
-      pixel_bytes == 1 && yuv == 1 ? 95 :
+      pixel_bytes == 1 && yuv == 0 ? 93 :
+      pixel_bytes == 3 && yuv == 0 ? 94 :
+      pixel_bytes == 4 && yuv == 0 ? 95 :
+      pixel_bytes == 1 && yuv == 1 ? 96 :
       SIZE_MAX;
   return (const kiln_f32_resize_row_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
@@ -831,9 +832,9 @@ const kiln_f32_resize_blend_kernel* kiln_select_f32_resize_blend(
     const kiln_table* table, size_t channels, kiln_layout layout, size_t width) {
   const size_t shape[] = {width};
   const size_t operation =
-      channels == 1 ? 96 :
-      channels == 3 && layout == KILN_NCHW ? 97 :
-      channels == 3 && layout == KILN_NHWC ? 98 :
+      channels == 1 ? 97 :
+      channels == 3 && layout == KILN_NCHW ? 98 :
+      channels == 3 && layout == KILN_NHWC ? 99 :
       SIZE_MAX;
   return (const kiln_f32_resize_blend_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
@@ -870,8 +871,8 @@ const kiln_f32_scale_kernel* kiln_select_f32_scale(
     const kiln_table* table, kiln_layout layout, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      layout == KILN_NCHW ? 99 :
-      layout == KILN_NHWC ? 100 :
+      layout == KILN_NCHW ? 100 :
+      layout == KILN_NHWC ? 101 :
       SIZE_MAX;
   return (const kiln_f32_scale_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -899,7 +900,7 @@ const kiln_f32_transpose_kernel* kiln_select_f32_transpose(
     const kiln_table* table, size_t rows, size_t columns) {
   const size_t shape[] = {rows, columns};
   const size_t operation =
-      101;
+      102;
   return (const kiln_f32_transpose_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -927,11 +928,11 @@ const kiln_f32_winograd_input_kernel* kiln_select_f32_winograd_input(
     const kiln_table* table, size_t size, size_t channels) {
   const size_t shape[] = {channels};
   const size_t operation =
-      size == 4 ? 102 :
-      size == 6 ? 103 :
-      size == 7 ? 104 :
-      size == 8 ? 105 :
-      106;
+      size == 4 ? 103 :
+      size == 6 ? 104 :
+      size == 7 ? 105 :
+      size == 8 ? 106 :
+      107;
   return (const kiln_f32_winograd_input_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -959,20 +960,20 @@ const kiln_f32_winograd_output_kernel* kiln_select_f32_winograd_output(
     const kiln_table* table, size_t tile, size_t kernel, size_t channels) {
   const size_t shape[] = {channels};
   const size_t operation =
-      tile == 2 && kernel == 3 ? 107 :
-      tile == 3 && kernel == 2 ? 108 :
-      tile == 2 && kernel == 5 ? 109 :
-      tile == 3 && kernel == 4 ? 110 :
-      tile == 4 && kernel == 3 ? 111 :
-      tile == 5 && kernel == 2 ? 112 :
-      tile == 5 && kernel == 3 ? 113 :
-      tile == 2 && kernel == 7 ? 114 :
-      tile == 3 && kernel == 6 ? 115 :
-      tile == 4 && kernel == 5 ? 116 :
-      tile == 5 && kernel == 4 ? 117 :
-      tile == 6 && kernel == 3 ? 118 :
-      tile == 7 && kernel == 2 ? 119 :
-      120;
+      tile == 2 && kernel == 3 ? 108 :
+      tile == 3 && kernel == 2 ? 109 :
+      tile == 2 && kernel == 5 ? 110 :
+      tile == 3 && kernel == 4 ? 111 :
+      tile == 4 && kernel == 3 ? 112 :
+      tile == 5 && kernel == 2 ? 113 :
+      tile == 5 && kernel == 3 ? 114 :
+      tile == 2 && kernel == 7 ? 115 :
+      tile == 3 && kernel == 6 ? 116 :
+      tile == 4 && kernel == 5 ? 117 :
+      tile == 5 && kernel == 4 ? 118 :
+      tile == 6 && kernel == 3 ? 119 :
+      tile == 7 && kernel == 2 ? 120 :
+      121;
   return (const kiln_f32_winograd_output_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -1000,7 +1001,7 @@ const kiln_f32_winograd_weights_kernel* kiln_select_f32_winograd_weights(
     const kiln_table* table, size_t n, size_t k) {
   const size_t shape[] = {n, k};
   const size_t operation =
-      121;
+      122;
   return (const kiln_f32_winograd_weights_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -1028,10 +1029,10 @@ const kiln_i8_quantise_kernel* kiln_select_i8_quantise(
     const kiln_table* table, kiln_type type, kiln_layout layout, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      type == KILN_I8 && layout == KILN_NCHW ? 122 :
-      type == KILN_I8 && layout == KILN_NHWC ? 123 :
-      type == KILN_U8 && layout == KILN_NCHW ? 124 :
-      type == KILN_U8 && layout == KILN_NHWC ? 125 :
+      type == KILN_I8 && layout == KILN_NCHW ? 123 :
+      type == KILN_I8 && layout == KILN_NHWC ? 124 :
+      type == KILN_U8 && layout == KILN_NCHW ? 125 :
+      type == KILN_U8 && layout == KILN_NHWC ? 126 :
       SIZE_MAX;
   return (const kiln_i8_quantise_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1059,10 +1060,10 @@ const kiln_i8_dequantise_kernel* kiln_select_i8_dequantise(
     const kiln_table* table, kiln_type type, kiln_layout layout, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      type == KILN_I8 && layout == KILN_NCHW ? 126 :
-      type == KILN_I8 && layout == KILN_NHWC ? 127 :
-      type == KILN_U8 && layout == KILN_NCHW ? 128 :
-      type == KILN_U8 && layout == KILN_NHWC ? 129 :
+      type == KILN_I8 && layout == KILN_NCHW ? 127 :
+      type == KILN_I8 && layout == KILN_NHWC ? 128 :
+      type == KILN_U8 && layout == KILN_NCHW ? 129 :
+      type == KILN_U8 && layout == KILN_NHWC ? 130 :
       SIZE_MAX;
   return (const kiln_i8_dequantise_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
@@ -1089,6 +1090,8 @@ static const kiln_operation operations[] = {
     {"bytes_transpose_of_1", "bytes_copy", "bytes_transpose", {1},
      2, bytes_transpose_dimensions, 1, bytes_transpose_kinds, bytes_transpose_kind_of},
     {"bytes_transpose_of_2", "bytes_copy", "bytes_transpose", {2},
+     2, bytes_transpose_dimensions, 1, bytes_transpose_kinds, bytes_transpose_kind_of},
+    {"bytes_transpose_of_4", "bytes_copy", "bytes_transpose", {4},
      2, bytes_transpose_dimensions, 1, bytes_transpose_kinds, bytes_transpose_kind_of},
     {"bytes_transpose_of_8", "bytes_copy", "bytes_transpose", {8},
      2, bytes_transpose_dimensions, 1, bytes_transpose_kinds, bytes_transpose_kind_of},

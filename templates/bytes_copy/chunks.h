@@ -9,6 +9,19 @@ KILN_INLINE void move_chunk(uint8_t* to, const uint8_t* from) {
   memcpy(to, &chunk, sizeof chunk);
 }
 
+// The steps are in bytes. A constant one saves the arithmetic on that side's addresses.
+KILN_INLINE void move_row(uint8_t* to, ptrdiff_t to_step, const uint8_t* from, ptrdiff_t from_step,
+                          size_t length, size_t size) {
+  ptrdiff_t i = 0;
+  for (; (size_t)i + 4 <= length; i += 4) {
+    const uint8_t* first = from + i * from_step;
+    KILN_OPAQUE(first);
+    KILN_UNROLLED
+    for (ptrdiff_t j = 0; j < 4; j++) memcpy(to + (i + j) * to_step, first + j * from_step, size);
+  }
+  for (; (size_t)i < length; i++) memcpy(to + i * to_step, from + i * from_step, size);
+}
+
 // One element at a time. The longer axis is the inner loop if the rows are short.
 KILN_INLINE void move_elements(kiln_bytes_copy_elements_kernel_args args, ptrdiff_t size) {
   if (args.length < 8 && args.rows > args.length) {
@@ -16,12 +29,16 @@ KILN_INLINE void move_elements(kiln_bytes_copy_elements_kernel_args args, ptrdif
         args.length,     args.rows,        args.input,        args.output,
         args.input_step, args.output_step, args.input_stride, args.output_stride};
   }
-  const ptrdiff_t length = (ptrdiff_t)args.length;
   for (ptrdiff_t row = 0; row < (ptrdiff_t)args.rows; row++) {
     const uint8_t* from = (const uint8_t*)args.input + row * args.input_stride * size;
     uint8_t* to = (uint8_t*)args.output + row * args.output_stride * size;
-    _Pragma("GCC unroll 4") for (ptrdiff_t i = 0; i < length; i++) {
-      memcpy(to + i * args.output_step * size, from + i * args.input_step * size, (size_t)size);
+    if (args.output_step == 1) {
+      move_row(to, size, from, args.input_step * size, args.length, (size_t)size);
+    } else if (args.input_step == 1) {
+      move_row(to, args.output_step * size, from, size, args.length, (size_t)size);
+    } else {
+      move_row(to, args.output_step * size, from, args.input_step * size, args.length,
+               (size_t)size);
     }
   }
 }

@@ -95,6 +95,18 @@ def exp_polynomial(degree: int, base: str) -> list[str]:
 
 
 @cache
+def tanh_polynomial(degree: int) -> list[str]:
+    """q, such that tanh(r) is r + r^3 * q(r^2) with a small relative error up to ln 2 / 4."""
+
+    def remainder(square: Decimal) -> Decimal:
+        r = square.sqrt()
+        return (1 - 2 / ((2 * r).exp() + 1) - r) / r**3
+
+    with localcontext(_PRECISION):
+        return _fit(remainder, abs, [Decimal(0), (Decimal(2).ln() / 4) ** 2], degree)
+
+
+@cache
 def log2_tail_polynomial(degree: int, limit: float) -> list[str]:
     """p, such that 2^p(x) is the normal tail with a small absolute error from 0 to `limit`."""
     with localcontext(_PRECISION):

@@ -5,18 +5,29 @@ typedef struct {
   float* output;
 } tile_place;
 
-// From one vector of a tile to the next, in floats.
+// A distance in each tensor, in floats.
 typedef struct {
   size_t input, residual, output;
 } tile_steps;
 
-KILN_INLINE tile_place moved_along(tile_place at, size_t columns) {
-  return (tile_place){at.input + columns, at.residual + columns, at.output + columns};
+KILN_INLINE tile_steps same_steps(size_t floats) { return (tile_steps){floats, floats, floats}; }
+
+KILN_INLINE tile_steps doubled(tile_steps steps) {
+  return (tile_steps){2 * steps.input, 2 * steps.residual, 2 * steps.output};
 }
 
-KILN_INLINE tile_place moved_down(tile_place at, tile_steps down, size_t rows) {
-  return (tile_place){at.input + rows * down.input, at.residual + rows * down.residual,
-                      at.output + rows * down.output};
+KILN_INLINE tile_place moved(tile_place at, tile_steps steps, size_t count) {
+  return (tile_place){at.input + count * steps.input, at.residual + count * steps.residual,
+                      at.output + count * steps.output};
+}
+
+// A tile's vectors come in pairs, so that it can be a row, a column, or two columns side by side.
+typedef struct {
+  tile_steps within_pair, between_pairs;
+} tile_shape;
+
+KILN_INLINE tile_place vector_of(tile_place at, tile_shape shape, size_t v) {
+  return moved(moved(at, shape.between_pairs, v / 2), shape.within_pair, v % 2);
 }
 
 // A copy of the arguments that no store can change, so that the compiler keeps it in registers.
@@ -46,12 +57,4 @@ KILN_INLINE activation_plan plan_activation(const kiln_f32_activate_kernel_args*
   plan.has_first_steps = plan.residual_first | plan.has_before;
   plan.has_last_steps = plan.residual_last | plan.has_after;
   return plan;
-}
-
-KILN_INLINE void add_residual(vf32* x, size_t count, const float* residual, size_t step,
-                              bool partial, vtail tail) {
-  KILN_UNROLLED
-  for (size_t v = 0; v < count; v++) {
-    x[v] = vf32_add(x[v], vf32_load_part(residual + v * step, partial, tail));
-  }
 }

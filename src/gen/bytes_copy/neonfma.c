@@ -293,22 +293,31 @@ KILN_INLINE void bytes_transpose_of_1__neonfma_16_square(const uint8_t* input, s
   for (size_t i = 0; i < SIDE; i++) memcpy(output + i * output_stride, &rows[i], 16);
 }
 
-// Bands of rows that fill a cache line of the output. The last square of each row and column
+// Squares along one edge of `count` elements, which are the given steps apart. The last square
 // overlaps the one before.
+KILN_INLINE void bytes_transpose_of_1__neonfma_16_strip(const uint8_t* input, size_t input_stride,
+    size_t input_step,
+    uint8_t* output, size_t output_stride, size_t output_step, size_t count) {
+  for (size_t next = 0; next < count; next += 16) {
+    const size_t i = kiln_smaller(next, count - 16);
+    bytes_transpose_of_1__neonfma_16_square(input + i * input_step, input_stride, output +
+        i * output_step, output_stride);
+  }
+}
+
+// Strips run down the columns, and so write whole rows of the output, unless there are few rows.
 KILN_INLINE void bytes_transpose_of_1__neonfma_16_squares(kiln_bytes_transpose_kernel_args args) {
-  const size_t side = 16, size = 1;
-  for (size_t band = 0; band < args.rows; band += 4 * side) {
-    const size_t band_end = kiln_smaller(band + 4 * side, args.rows);
-    for (size_t j = 0; j < args.columns; j += side) {
-      const size_t column = kiln_smaller(j, args.columns - side);
-      for (size_t i = band; i < band_end; i += side) {
-        const size_t row = kiln_smaller(i, args.rows - side);
-        bytes_transpose_of_1__neonfma_16_square((const uint8_t*)args.input +
-            (row * args.input_stride + column) * size, args.input_stride * size,
-            (uint8_t*)args.output + (column * args.output_stride + row) * size,
-                args.output_stride * size);
-      }
-    }
+  const size_t size = 1;
+  const size_t input_stride = args.input_stride * size, output_stride = args.output_stride * size;
+  const bool down = args.rows >= 4 * 16 || args.rows > args.columns;
+  const size_t across = down ? args.columns : args.rows;
+  for (size_t next = 0; next < across; next += 16) {
+    const size_t i = kiln_smaller(next, across - 16);
+    bytes_transpose_of_1__neonfma_16_strip((const uint8_t*)args.input +
+        i * (down ? size : input_stride), input_stride, down ? input_stride : size,
+        (uint8_t*)args.output + i * (down ? output_stride : size), output_stride, down ? size :
+            output_stride,
+        down ? args.rows : args.columns);
   }
 }
 
@@ -361,22 +370,31 @@ KILN_INLINE void bytes_transpose_of_2__neonfma_8_square(const uint8_t* input, si
   for (size_t i = 0; i < SIDE; i++) memcpy(output + i * output_stride, &rows[i], 16);
 }
 
-// Bands of rows that fill a cache line of the output. The last square of each row and column
+// Squares along one edge of `count` elements, which are the given steps apart. The last square
 // overlaps the one before.
+KILN_INLINE void bytes_transpose_of_2__neonfma_8_strip(const uint8_t* input, size_t input_stride,
+    size_t input_step,
+    uint8_t* output, size_t output_stride, size_t output_step, size_t count) {
+  for (size_t next = 0; next < count; next += 8) {
+    const size_t i = kiln_smaller(next, count - 8);
+    bytes_transpose_of_2__neonfma_8_square(input + i * input_step, input_stride, output +
+        i * output_step, output_stride);
+  }
+}
+
+// Strips run down the columns, and so write whole rows of the output, unless there are few rows.
 KILN_INLINE void bytes_transpose_of_2__neonfma_8_squares(kiln_bytes_transpose_kernel_args args) {
-  const size_t side = 8, size = 2;
-  for (size_t band = 0; band < args.rows; band += 4 * side) {
-    const size_t band_end = kiln_smaller(band + 4 * side, args.rows);
-    for (size_t j = 0; j < args.columns; j += side) {
-      const size_t column = kiln_smaller(j, args.columns - side);
-      for (size_t i = band; i < band_end; i += side) {
-        const size_t row = kiln_smaller(i, args.rows - side);
-        bytes_transpose_of_2__neonfma_8_square((const uint8_t*)args.input +
-            (row * args.input_stride + column) * size, args.input_stride * size,
-            (uint8_t*)args.output + (column * args.output_stride + row) * size,
-                args.output_stride * size);
-      }
-    }
+  const size_t size = 2;
+  const size_t input_stride = args.input_stride * size, output_stride = args.output_stride * size;
+  const bool down = args.rows >= 4 * 8 || args.rows > args.columns;
+  const size_t across = down ? args.columns : args.rows;
+  for (size_t next = 0; next < across; next += 8) {
+    const size_t i = kiln_smaller(next, across - 8);
+    bytes_transpose_of_2__neonfma_8_strip((const uint8_t*)args.input +
+        i * (down ? size : input_stride), input_stride, down ? input_stride : size,
+        (uint8_t*)args.output + i * (down ? output_stride : size), output_stride, down ? size :
+            output_stride,
+        down ? args.rows : args.columns);
   }
 }
 
@@ -404,6 +422,83 @@ static const kiln_bytes_transpose_kernel bytes_transpose_of_2__neonfma_8_row = {
      .function = (void (*)(void))bytes_transpose_of_2__neonfma_8},
     bytes_transpose_of_2__neonfma_8};
 
+// ---- bytes_transpose_of_4__neonfma_4
+
+// A square with 16 bytes a row. Interleaving its upper half of rows with the lower, once for each
+// halving of its side, transposes it.
+KILN_INLINE void bytes_transpose_of_4__neonfma_4_square(const uint8_t* input, size_t input_stride,
+    uint8_t* output, size_t output_stride) {
+  enum { SIDE = 4 };
+  typedef uint32_t row_type __attribute__((vector_size(16)));
+  row_type rows[SIDE], next[SIDE];
+  KILN_UNROLLED
+  for (size_t i = 0; i < SIDE; i++) memcpy(&rows[i], input + i * input_stride, 16);
+  KILN_UNROLLED
+  for (size_t round = 0; round < 2; round++) {
+    KILN_UNROLLED
+    for (size_t i = 0; i < SIDE / 2; i++) {
+      next[2 * i] = SHUFFLE(row_type, rows[i], rows[i + SIDE / 2], 0, 4, 1, 5);
+      next[2 * i + 1] = SHUFFLE(row_type, rows[i], rows[i + SIDE / 2], 2, 6, 3, 7);
+    }
+    KILN_UNROLLED
+    for (size_t i = 0; i < SIDE; i++) rows[i] = next[i];
+  }
+  KILN_UNROLLED
+  for (size_t i = 0; i < SIDE; i++) memcpy(output + i * output_stride, &rows[i], 16);
+}
+
+// Squares along one edge of `count` elements, which are the given steps apart. The last square
+// overlaps the one before.
+KILN_INLINE void bytes_transpose_of_4__neonfma_4_strip(const uint8_t* input, size_t input_stride,
+    size_t input_step,
+    uint8_t* output, size_t output_stride, size_t output_step, size_t count) {
+  for (size_t next = 0; next < count; next += 4) {
+    const size_t i = kiln_smaller(next, count - 4);
+    bytes_transpose_of_4__neonfma_4_square(input + i * input_step, input_stride, output +
+        i * output_step, output_stride);
+  }
+}
+
+// Strips run down the columns, and so write whole rows of the output, unless there are few rows.
+KILN_INLINE void bytes_transpose_of_4__neonfma_4_squares(kiln_bytes_transpose_kernel_args args) {
+  const size_t size = 4;
+  const size_t input_stride = args.input_stride * size, output_stride = args.output_stride * size;
+  const bool down = args.rows >= 4 * 4 || args.rows > args.columns;
+  const size_t across = down ? args.columns : args.rows;
+  for (size_t next = 0; next < across; next += 4) {
+    const size_t i = kiln_smaller(next, across - 4);
+    bytes_transpose_of_4__neonfma_4_strip((const uint8_t*)args.input +
+        i * (down ? size : input_stride), input_stride, down ? input_stride : size,
+        (uint8_t*)args.output + i * (down ? output_stride : size), output_stride, down ? size :
+            output_stride,
+        down ? args.rows : args.columns);
+  }
+}
+
+static void bytes_transpose_of_4__neonfma_4(const kiln_bytes_transpose_kernel_args* args) {
+  if (args->rows >= 4 && args->columns >= 4) {
+    bytes_transpose_of_4__neonfma_4_squares(*args);
+    return;
+  }
+  move_elements((kiln_bytes_copy_elements_kernel_args){args->columns, args->rows, args->input,
+      args->output,
+      1, (ptrdiff_t)args->output_stride, (ptrdiff_t)args->input_stride, 1}, 4);
+}
+
+static const kiln_bytes_transpose_kernel bytes_transpose_of_4__neonfma_4_row = {
+    {.name = "bytes_transpose_of_4__neonfma_4",
+     .family = "bytes_copy",
+     .signature = "bytes_transpose",
+     .operation = "bytes_transpose_of_4",
+     .isa = "neonfma",
+     .parameters = "",
+     .limits = "rows and columns are at least 1; input and output do not overlap. Nothing need be aligned.",
+     .tile_rows = 1,
+     .tile_columns = 4,
+     .default_kinds = 1u << 0,  // general
+     .function = (void (*)(void))bytes_transpose_of_4__neonfma_4},
+    bytes_transpose_of_4__neonfma_4};
+
 // ---- bytes_transpose_of_8__neonfma_2
 
 // A square with 16 bytes a row. Interleaving its upper half of rows with the lower, once for each
@@ -429,22 +524,31 @@ KILN_INLINE void bytes_transpose_of_8__neonfma_2_square(const uint8_t* input, si
   for (size_t i = 0; i < SIDE; i++) memcpy(output + i * output_stride, &rows[i], 16);
 }
 
-// Bands of rows that fill a cache line of the output. The last square of each row and column
+// Squares along one edge of `count` elements, which are the given steps apart. The last square
 // overlaps the one before.
+KILN_INLINE void bytes_transpose_of_8__neonfma_2_strip(const uint8_t* input, size_t input_stride,
+    size_t input_step,
+    uint8_t* output, size_t output_stride, size_t output_step, size_t count) {
+  for (size_t next = 0; next < count; next += 2) {
+    const size_t i = kiln_smaller(next, count - 2);
+    bytes_transpose_of_8__neonfma_2_square(input + i * input_step, input_stride, output +
+        i * output_step, output_stride);
+  }
+}
+
+// Strips run down the columns, and so write whole rows of the output, unless there are few rows.
 KILN_INLINE void bytes_transpose_of_8__neonfma_2_squares(kiln_bytes_transpose_kernel_args args) {
-  const size_t side = 2, size = 8;
-  for (size_t band = 0; band < args.rows; band += 4 * side) {
-    const size_t band_end = kiln_smaller(band + 4 * side, args.rows);
-    for (size_t j = 0; j < args.columns; j += side) {
-      const size_t column = kiln_smaller(j, args.columns - side);
-      for (size_t i = band; i < band_end; i += side) {
-        const size_t row = kiln_smaller(i, args.rows - side);
-        bytes_transpose_of_8__neonfma_2_square((const uint8_t*)args.input +
-            (row * args.input_stride + column) * size, args.input_stride * size,
-            (uint8_t*)args.output + (column * args.output_stride + row) * size,
-                args.output_stride * size);
-      }
-    }
+  const size_t size = 8;
+  const size_t input_stride = args.input_stride * size, output_stride = args.output_stride * size;
+  const bool down = args.rows >= 4 * 2 || args.rows > args.columns;
+  const size_t across = down ? args.columns : args.rows;
+  for (size_t next = 0; next < across; next += 2) {
+    const size_t i = kiln_smaller(next, across - 2);
+    bytes_transpose_of_8__neonfma_2_strip((const uint8_t*)args.input +
+        i * (down ? size : input_stride), input_stride, down ? input_stride : size,
+        (uint8_t*)args.output + i * (down ? output_stride : size), output_stride, down ? size :
+            output_stride,
+        down ? args.rows : args.columns);
   }
 }
 
@@ -480,5 +584,6 @@ const kiln_kernel* const kiln_bytes_copy_neonfma_rows[] = {
     &bytes_copy_elements_of_8__neonfma_16_row.info,
     &bytes_transpose_of_1__neonfma_16_row.info,
     &bytes_transpose_of_2__neonfma_8_row.info,
+    &bytes_transpose_of_4__neonfma_4_row.info,
     &bytes_transpose_of_8__neonfma_2_row.info,
     NULL};

@@ -308,6 +308,28 @@ static const kiln_bytes_transpose_kernel bytes_transpose_of_2__scalar_1_row = {
      .function = (void (*)(void))bytes_transpose_of_2__scalar_1},
     bytes_transpose_of_2__scalar_1};
 
+// ---- bytes_transpose_of_4__scalar_1
+
+static void bytes_transpose_of_4__scalar_1(const kiln_bytes_transpose_kernel_args* args) {
+  move_elements((kiln_bytes_copy_elements_kernel_args){args->columns, args->rows, args->input,
+      args->output,
+      1, (ptrdiff_t)args->output_stride, (ptrdiff_t)args->input_stride, 1}, 4);
+}
+
+static const kiln_bytes_transpose_kernel bytes_transpose_of_4__scalar_1_row = {
+    {.name = "bytes_transpose_of_4__scalar_1",
+     .family = "bytes_copy",
+     .signature = "bytes_transpose",
+     .operation = "bytes_transpose_of_4",
+     .isa = "scalar",
+     .parameters = "",
+     .limits = "rows and columns are at least 1; input and output do not overlap. Nothing need be aligned.",
+     .tile_rows = 1,
+     .tile_columns = 1,
+     .default_kinds = 1u << 0,  // general
+     .function = (void (*)(void))bytes_transpose_of_4__scalar_1},
+    bytes_transpose_of_4__scalar_1};
+
 // ---- bytes_transpose_of_8__scalar_1
 
 static void bytes_transpose_of_8__scalar_1(const kiln_bytes_transpose_kernel_args* args) {
@@ -338,5 +360,6 @@ const kiln_kernel* const kiln_bytes_copy_scalar_rows[] = {
     &bytes_copy_elements_of_8__scalar_4_row.info,
     &bytes_transpose_of_1__scalar_1_row.info,
     &bytes_transpose_of_2__scalar_1_row.info,
+    &bytes_transpose_of_4__scalar_1_row.info,
     &bytes_transpose_of_8__scalar_1_row.info,
     NULL};

@@ -61,22 +61,28 @@ KILN_INLINE void polynomial(vf32* y, const vf32* x, size_t count, const float* c
 
 // ---- Exponentials
 
-// Splits x into r + n * ln 2, for the whole n nearest to x / ln 2, which must be from -127 to 128.
-// `sign` is 1 or -1, and power is 2^(sign * n).
-KILN_INLINE void reduce_by_ln2(const vf32* x, size_t count, float sign, vf32* r, vf32* power) {
+// Splits exp(rate * x) into power * exp(rate * r), where the power is 2^n for the nearest whole n,
+// which must be from -127 to 128. `rate` is a power of two, of either sign. A `rough` r may be out
+// by 2e-9 * n, which saves a step where products are not rounded.
+KILN_INLINE void reduce_by_ln2(const vf32* x, size_t count, float rate, bool rough, vf32* r,
+    vf32* power) {
   const vf32 rounder = vf32_splat(VF32_EXP2_ROUNDER);
   vf32 sum[MAX_VECTORS], n[MAX_VECTORS];
-  EACH_VECTOR sum[v] = vf32_fma(x[v], vf32_splat(sign * 1.44269502e+00f), rounder);
+  EACH_VECTOR sum[v] = vf32_fma(x[v], vf32_splat(rate * 1.44269502e+00f), rounder);
   EACH_VECTOR n[v] = vf32_sub(sum[v], rounder);
-  // The product is not rounded, and the nearest float is within 2e-9 of ln 2.
-  EACH_VECTOR r[v] = vf32_fnma(n[v], vf32_splat(sign * 6.93147182e-01f), x[v]);
+  const bool one_step = rough && true;
+  const float first_part = one_step ? 6.93147182e-01f : 6.93145752e-01f;
+  EACH_VECTOR r[v] = vf32_fnma(n[v], vf32_splat(first_part / rate), x[v]);
+  if (!one_step) {
+    EACH_VECTOR r[v] = vf32_fnma(n[v], vf32_splat(1.42860677e-06f / rate), r[v]);
+  }
   EACH_VECTOR power[v] = vf32_exp2_of_rounded(sum[v]);
 }
 
-// exp(x) - 1, without cancellation near 0, for x from -87 to 88.
+// exp(x) - 1, without cancellation near 0, for x from -20 to 20.
 KILN_INLINE void apply_expm1(vf32* x, size_t count) {
   vf32 r[MAX_VECTORS], power[MAX_VECTORS], q[MAX_VECTORS];
-  reduce_by_ln2(x, count, 1, r, power);
+  reduce_by_ln2(x, count, 1, true, r, power);
   polynomial(q, r, count, (const float[]){1.39408885e-03f, 8.36659875e-03f, 4.16663550e-02f,
       1.66665420e-01f, 5.00000000e-01f}, 5);
   EACH_VECTOR q[v] = vf32_fma(vf32_mul(r[v], r[v]), q[v], r[v]);
@@ -86,7 +92,7 @@ KILN_INLINE void apply_expm1(vf32* x, size_t count) {
 KILN_INLINE void apply_exp(vf32* x, size_t count) {
   vf32 r[MAX_VECTORS], power[MAX_VECTORS], p[MAX_VECTORS];
   EACH_VECTOR x[v] = vf32_clamp(x[v], vf32_splat(-88.0f), vf32_splat(89.0f));
-  reduce_by_ln2(x, count, 1, r, power);
+  reduce_by_ln2(x, count, 1, false, r, power);
   polynomial(p, r, count, (const float[]){8.26154929e-03f, 4.18975912e-02f, 1.66681036e-01f,
       4.99991506e-01f, 9.99999523e-01f, 1.0f}, 6);
   // 2^128 is no float, although some of its products are: it is taken as 2^127 * 2.
@@ -105,7 +111,7 @@ KILN_INLINE void apply_exp(vf32* x, size_t count) {
 KILN_INLINE void apply_gate(vf32* x, const vf32* z, size_t count) {
   vf32 bounded[MAX_VECTORS], r[MAX_VECTORS], power[MAX_VECTORS], p[MAX_VECTORS];
   EACH_VECTOR bounded[v] = vf32_at_most(z[v], vf32_splat(32.0f));  // it has long been fully open
-  reduce_by_ln2(bounded, count, -1, r, power);
+  reduce_by_ln2(bounded, count, -1, true, r, power);
   polynomial(p, r, count, (const float[]){-8.26154929e-03f, 4.18975912e-02f, -1.66681036e-01f,
       4.99991506e-01f, -9.99999523e-01f, 1.0f}, 6);
   EACH_VECTOR x[v] = vf32_div(x[v], vf32_fma(power[v], p[v], vf32_splat(1.0f)));
@@ -160,11 +166,20 @@ KILN_INLINE void apply_hardswish(vf32* x, size_t count) {
 
 // ---- Odd functions
 
-// m / (m + 2) for m = exp(2 x) - 1. Beyond 10 it rounds to 1.
+// The formula for the tanh of a sum: one part has a tanh of (power - 1) / (power + 1), and the other
+// is small. Beyond 10 the result rounds to 1.
 KILN_INLINE void apply_tanh(vf32* x, size_t count) {
-  EACH_VECTOR x[v] = vf32_clamp(vf32_add(x[v], x[v]), vf32_splat(-20.0f), vf32_splat(20.0f));
-  apply_expm1(x, count);
-  EACH_VECTOR x[v] = vf32_div(x[v], vf32_add(x[v], vf32_splat(2.0f)));
+  vf32 r[MAX_VECTORS], power[MAX_VECTORS], square[MAX_VECTORS], t[MAX_VECTORS];
+  EACH_VECTOR x[v] = vf32_clamp(x[v], vf32_splat(-10.0f), vf32_splat(10.0f));
+  reduce_by_ln2(x, count, 2, true, r, power);
+  EACH_VECTOR square[v] = vf32_mul(r[v], r[v]);
+  polynomial(t, square, count, (const float[]){1.31100789e-01f, -3.33312511e-01f}, 2);
+  EACH_VECTOR t[v] = vf32_fma(vf32_mul(square[v], r[v]), t[v], r[v]);
+  EACH_VECTOR {
+    const vf32 less = vf32_sub(power[v], vf32_splat(1.0f)), more =
+        vf32_add(power[v], vf32_splat(1.0f));
+    x[v] = vf32_div(vf32_fma(more, t[v], less), vf32_fma(less, t[v], more));
+  }
 }
 
 // 1 - erfc |x|, where the logarithm of erfc is nearly a polynomial.
@@ -622,3263 +637,1236 @@ static const kiln_f32_unary_kernel f32_gelu__avx2_32_row = {
      .function = (void (*)(void))f32_gelu__avx2_32},
     f32_gelu__avx2_32};
 
-// ---- f32_activate_clamp__avx2_32x4
+// ---- f32_activate_clamp__avx2_32
 
 // The options are branches rather than variants: they are predictable, and take no vector unit.
-KILN_INLINE void f32_activate_clamp__avx2_32x4_tile(const activation_plan* plan, tile_place at,
-    size_t count, tile_steps steps,
+KILN_INLINE void f32_activate_clamp__avx2_32_tile(const activation_plan* plan, tile_place at,
+    tile_shape shape, size_t count,
     bool partial, vtail tail) {
   vf32 x[4];
-  EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
-  if (!KILN_LIKELY(!plan->has_first_steps)) {
-    if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
+  EACH_VECTOR x[v] = vf32_load_part(vector_of(at, shape, v).input, partial, tail);
+  if (plan->has_first_steps) {
+    if (plan->residual_first) {
+      EACH_VECTOR x[v] = vf32_add(x[v],
+          vf32_load_part(vector_of(at, shape, v).residual, partial, tail));
+    }
     if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
   }
-  KILN_UNROLLED
-  for (size_t v = 0; v < count; v += 4) {
-    apply_clamp(x + v, kiln_smaller(count - v, 4), plan->alpha, plan->beta);
-  }
-  if (!KILN_LIKELY(!plan->has_last_steps)) {
+  apply_clamp(x, count, plan->alpha, plan->beta);
+  if (plan->has_last_steps) {
     if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
-    if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
+    if (plan->residual_last) {
+      EACH_VECTOR x[v] = vf32_add(x[v],
+          vf32_load_part(vector_of(at, shape, v).residual, partial, tail));
+    }
   }
-  EACH_VECTOR vf32_store_part(at.output + v * steps.output, x[v], partial, tail);
+  EACH_VECTOR vf32_store_part(vector_of(at, shape, v).output, x[v], partial, tail);
 }
 
 // Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
-// as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
+// as many vectors in flight as long ones. Single vectors take what is left. For tiles of four:
 //
-//   a a a b b b i j
-//   c c c d d d i j
-//   e e e f f f i j
-//   g g g h h h . .
-static void f32_activate_clamp__avx2_32x4(const kiln_f32_activate_kernel_args* args) {
+//   a a a a f f h .
+//   b b b b f f h .
+//   c c c c g g h .
+//   d d d d g g h .
+//   e e e e . . . .
+static void f32_activate_clamp__avx2_32(const kiln_f32_activate_kernel_args* args) {
   const size_t count = 4, tile = count * VF32_LANES;
-  const size_t rows = args->rows, length = args->length;
-  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
+  const size_t rows = args->rows, length = args->length, tiled_length = length / tile * tile;
   activation_plan plan = plan_activation(args);
-  const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
+  const tile_steps along = same_steps(1), beside = same_steps(VF32_LANES), down = plan.down;
+  const tile_shape in_a_row = {beside, doubled(beside)};
   for (size_t row = 0; row < rows && tiled_length != 0; row++) {
-    const tile_place start = moved_down(plan.origin, plan.down, row);
+    const tile_place start = moved(plan.origin, down, row);
     for (size_t i = 0; i < tiled_length; i += tile) {
-      f32_activate_clamp__avx2_32x4_tile(&plan, moved_along(start, i), count, along, false,
+      f32_activate_clamp__avx2_32_tile(&plan, moved(start, along, i), in_a_row, count, false,
           vtail_first(VF32_LANES));
     }
   }
-  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
-    const tile_place top = moved_along(plan.origin, column);
-    const bool partial = length - column < VF32_LANES;
+  for (size_t column = tiled_length; column < length;) {
+    const bool paired = length - column >= 2 * VF32_LANES, partial = length - column < VF32_LANES;
+    const tile_shape shape = paired ? (tile_shape){beside, down} : (tile_shape){down,
+        doubled(down)};
+    const size_t height = paired ? count / 2 : count, end = column + (paired ? 2 : 1) * VF32_LANES;
     const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
-    size_t row = 0;
-    for (; row < tiled_rows && !partial; row += count) {
-      f32_activate_clamp__avx2_32x4_tile(&plan, moved_down(top, plan.down, row), count, plan.down,
-          false, tail);
-    }
-    for (; row < rows; row++) {
-      f32_activate_clamp__avx2_32x4_tile(&plan, moved_down(top, plan.down, row), 1, plan.down, true,
+    const tile_place top = moved(plan.origin, along, column);
+    size_t tiled_rows = 0;
+    for (; rows - tiled_rows >= height && !partial; tiled_rows += height) {
+      f32_activate_clamp__avx2_32_tile(&plan, moved(top, down, tiled_rows), shape, count, false,
           tail);
+    }
+    for (; column < end; column += VF32_LANES) {
+      for (size_t row = tiled_rows; row < rows; row++) {
+        f32_activate_clamp__avx2_32_tile(&plan, moved(moved(plan.origin, along, column), down, row),
+            shape, 1, true, tail);
+      }
     }
   }
 }
 
-static const kiln_f32_activate_kernel f32_activate_clamp__avx2_32x4_row = {
-    {.name = "f32_activate_clamp__avx2_32x4",
+static const kiln_f32_activate_kernel f32_activate_clamp__avx2_32_row = {
+    {.name = "f32_activate_clamp__avx2_32",
      .family = "f32_activation",
      .signature = "f32_activate",
      .operation = "f32_activate_clamp",
      .isa = "avx2",
-     .parameters = "vectors=4 group=4",
+     .parameters = "vectors=4",
      .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
      .tile_rows = 1,
      .tile_columns = 32,
      .default_kinds = 1u << 0,  // general
-     .function = (void (*)(void))f32_activate_clamp__avx2_32x4},
-    f32_activate_clamp__avx2_32x4};
+     .function = (void (*)(void))f32_activate_clamp__avx2_32},
+    f32_activate_clamp__avx2_32};
 
-// ---- f32_activate_clamp__avx2_32x2
+// ---- f32_activate_leaky_relu__avx2_32
 
 // The options are branches rather than variants: they are predictable, and take no vector unit.
-KILN_INLINE void f32_activate_clamp__avx2_32x2_tile(const activation_plan* plan, tile_place at,
-    size_t count, tile_steps steps,
+KILN_INLINE void f32_activate_leaky_relu__avx2_32_tile(const activation_plan* plan, tile_place at,
+    tile_shape shape, size_t count,
     bool partial, vtail tail) {
   vf32 x[4];
-  EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
-  if (!KILN_LIKELY(!plan->has_first_steps)) {
-    if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
+  EACH_VECTOR x[v] = vf32_load_part(vector_of(at, shape, v).input, partial, tail);
+  if (plan->has_first_steps) {
+    if (plan->residual_first) {
+      EACH_VECTOR x[v] = vf32_add(x[v],
+          vf32_load_part(vector_of(at, shape, v).residual, partial, tail));
+    }
     if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
   }
-  KILN_UNROLLED
-  for (size_t v = 0; v < count; v += 2) {
-    apply_clamp(x + v, kiln_smaller(count - v, 2), plan->alpha, plan->beta);
-  }
-  if (!KILN_LIKELY(!plan->has_last_steps)) {
+  apply_leaky_relu(x, count, plan->alpha, plan->beta);
+  if (plan->has_last_steps) {
     if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
-    if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
+    if (plan->residual_last) {
+      EACH_VECTOR x[v] = vf32_add(x[v],
+          vf32_load_part(vector_of(at, shape, v).residual, partial, tail));
+    }
   }
-  EACH_VECTOR vf32_store_part(at.output + v * steps.output, x[v], partial, tail);
+  EACH_VECTOR vf32_store_part(vector_of(at, shape, v).output, x[v], partial, tail);
 }
 
 // Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
-// as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
+// as many vectors in flight as long ones. Single vectors take what is left. For tiles of four:
 //
-//   a a a b b b i j
-//   c c c d d d i j
-//   e e e f f f i j
-//   g g g h h h . .
-static void f32_activate_clamp__avx2_32x2(const kiln_f32_activate_kernel_args* args) {
+//   a a a a f f h .
+//   b b b b f f h .
+//   c c c c g g h .
+//   d d d d g g h .
+//   e e e e . . . .
+static void f32_activate_leaky_relu__avx2_32(const kiln_f32_activate_kernel_args* args) {
   const size_t count = 4, tile = count * VF32_LANES;
-  const size_t rows = args->rows, length = args->length;
-  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
-  activation_plan plan = plan_activation(args);
-  const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
-  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
-    const tile_place start = moved_down(plan.origin, plan.down, row);
-    for (size_t i = 0; i < tiled_length; i += tile) {
-      f32_activate_clamp__avx2_32x2_tile(&plan, moved_along(start, i), count, along, false,
-          vtail_first(VF32_LANES));
-    }
-  }
-  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
-    const tile_place top = moved_along(plan.origin, column);
-    const bool partial = length - column < VF32_LANES;
-    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
-    size_t row = 0;
-    for (; row < tiled_rows && !partial; row += count) {
-      f32_activate_clamp__avx2_32x2_tile(&plan, moved_down(top, plan.down, row), count, plan.down,
-          false, tail);
-    }
-    for (; row < rows; row++) {
-      f32_activate_clamp__avx2_32x2_tile(&plan, moved_down(top, plan.down, row), 1, plan.down, true,
-          tail);
-    }
-  }
-}
-
-static const kiln_f32_activate_kernel f32_activate_clamp__avx2_32x2_row = {
-    {.name = "f32_activate_clamp__avx2_32x2",
-     .family = "f32_activation",
-     .signature = "f32_activate",
-     .operation = "f32_activate_clamp",
-     .isa = "avx2",
-     .parameters = "vectors=4 group=2",
-     .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
-     .tile_rows = 1,
-     .tile_columns = 32,
-     .function = (void (*)(void))f32_activate_clamp__avx2_32x2},
-    f32_activate_clamp__avx2_32x2};
-
-// ---- f32_activate_clamp__avx2_32x1
-
-// The options are branches rather than variants: they are predictable, and take no vector unit.
-KILN_INLINE void f32_activate_clamp__avx2_32x1_tile(const activation_plan* plan, tile_place at,
-    size_t count, tile_steps steps,
-    bool partial, vtail tail) {
-  vf32 x[4];
-  EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
-  if (!KILN_LIKELY(!plan->has_first_steps)) {
-    if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
-    if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
-  }
-  KILN_UNROLLED
-  for (size_t v = 0; v < count; v += 1) {
-    apply_clamp(x + v, kiln_smaller(count - v, 1), plan->alpha, plan->beta);
-  }
-  if (!KILN_LIKELY(!plan->has_last_steps)) {
-    if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
-    if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
-  }
-  EACH_VECTOR vf32_store_part(at.output + v * steps.output, x[v], partial, tail);
-}
-
-// Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
-// as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
-//
-//   a a a b b b i j
-//   c c c d d d i j
-//   e e e f f f i j
-//   g g g h h h . .
-static void f32_activate_clamp__avx2_32x1(const kiln_f32_activate_kernel_args* args) {
-  const size_t count = 4, tile = count * VF32_LANES;
-  const size_t rows = args->rows, length = args->length;
-  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
-  activation_plan plan = plan_activation(args);
-  const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
-  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
-    const tile_place start = moved_down(plan.origin, plan.down, row);
-    for (size_t i = 0; i < tiled_length; i += tile) {
-      f32_activate_clamp__avx2_32x1_tile(&plan, moved_along(start, i), count, along, false,
-          vtail_first(VF32_LANES));
-    }
-  }
-  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
-    const tile_place top = moved_along(plan.origin, column);
-    const bool partial = length - column < VF32_LANES;
-    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
-    size_t row = 0;
-    for (; row < tiled_rows && !partial; row += count) {
-      f32_activate_clamp__avx2_32x1_tile(&plan, moved_down(top, plan.down, row), count, plan.down,
-          false, tail);
-    }
-    for (; row < rows; row++) {
-      f32_activate_clamp__avx2_32x1_tile(&plan, moved_down(top, plan.down, row), 1, plan.down, true,
-          tail);
-    }
-  }
-}
-
-static const kiln_f32_activate_kernel f32_activate_clamp__avx2_32x1_row = {
-    {.name = "f32_activate_clamp__avx2_32x1",
-     .family = "f32_activation",
-     .signature = "f32_activate",
-     .operation = "f32_activate_clamp",
-     .isa = "avx2",
-     .parameters = "vectors=4 group=1",
-     .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
-     .tile_rows = 1,
-     .tile_columns = 32,
-     .function = (void (*)(void))f32_activate_clamp__avx2_32x1},
-    f32_activate_clamp__avx2_32x1};
-
-// ---- f32_activate_leaky_relu__avx2_32x4
-
-// The options are branches rather than variants: they are predictable, and take no vector unit.
-KILN_INLINE void f32_activate_leaky_relu__avx2_32x4_tile(const activation_plan* plan, tile_place at,
-    size_t count, tile_steps steps,
-    bool partial, vtail tail) {
-  vf32 x[4];
-  EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
-  if (!KILN_LIKELY(!plan->has_first_steps)) {
-    if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
-    if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
-  }
-  KILN_UNROLLED
-  for (size_t v = 0; v < count; v += 4) {
-    apply_leaky_relu(x + v, kiln_smaller(count - v, 4), plan->alpha, plan->beta);
-  }
-  if (!KILN_LIKELY(!plan->has_last_steps)) {
-    if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
-    if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
-  }
-  EACH_VECTOR vf32_store_part(at.output + v * steps.output, x[v], partial, tail);
-}
-
-// Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
-// as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
-//
-//   a a a b b b i j
-//   c c c d d d i j
-//   e e e f f f i j
-//   g g g h h h . .
-static void f32_activate_leaky_relu__avx2_32x4(const kiln_f32_activate_kernel_args* args) {
-  const size_t count = 4, tile = count * VF32_LANES;
-  const size_t rows = args->rows, length = args->length;
-  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
+  const size_t rows = args->rows, length = args->length, tiled_length = length / tile * tile;
   activation_plan plan = plan_activation(args);
   plan.beta = leaky_relu_floor(plan.alpha);
-  const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
+  const tile_steps along = same_steps(1), beside = same_steps(VF32_LANES), down = plan.down;
+  const tile_shape in_a_row = {beside, doubled(beside)};
   for (size_t row = 0; row < rows && tiled_length != 0; row++) {
-    const tile_place start = moved_down(plan.origin, plan.down, row);
+    const tile_place start = moved(plan.origin, down, row);
     for (size_t i = 0; i < tiled_length; i += tile) {
-      f32_activate_leaky_relu__avx2_32x4_tile(&plan, moved_along(start, i), count, along, false,
+      f32_activate_leaky_relu__avx2_32_tile(&plan, moved(start, along, i), in_a_row, count, false,
           vtail_first(VF32_LANES));
     }
   }
-  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
-    const tile_place top = moved_along(plan.origin, column);
-    const bool partial = length - column < VF32_LANES;
+  for (size_t column = tiled_length; column < length;) {
+    const bool paired = length - column >= 2 * VF32_LANES, partial = length - column < VF32_LANES;
+    const tile_shape shape = paired ? (tile_shape){beside, down} : (tile_shape){down,
+        doubled(down)};
+    const size_t height = paired ? count / 2 : count, end = column + (paired ? 2 : 1) * VF32_LANES;
     const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
-    size_t row = 0;
-    for (; row < tiled_rows && !partial; row += count) {
-      f32_activate_leaky_relu__avx2_32x4_tile(&plan, moved_down(top, plan.down, row), count,
-          plan.down, false, tail);
+    const tile_place top = moved(plan.origin, along, column);
+    size_t tiled_rows = 0;
+    for (; rows - tiled_rows >= height && !partial; tiled_rows += height) {
+      f32_activate_leaky_relu__avx2_32_tile(&plan, moved(top, down, tiled_rows), shape, count,
+          false, tail);
     }
-    for (; row < rows; row++) {
-      f32_activate_leaky_relu__avx2_32x4_tile(&plan, moved_down(top, plan.down, row), 1, plan.down,
-          true, tail);
+    for (; column < end; column += VF32_LANES) {
+      for (size_t row = tiled_rows; row < rows; row++) {
+        f32_activate_leaky_relu__avx2_32_tile(&plan,
+            moved(moved(plan.origin, along, column), down, row), shape, 1, true, tail);
+      }
     }
   }
 }
 
-static const kiln_f32_activate_kernel f32_activate_leaky_relu__avx2_32x4_row = {
-    {.name = "f32_activate_leaky_relu__avx2_32x4",
+static const kiln_f32_activate_kernel f32_activate_leaky_relu__avx2_32_row = {
+    {.name = "f32_activate_leaky_relu__avx2_32",
      .family = "f32_activation",
      .signature = "f32_activate",
      .operation = "f32_activate_leaky_relu",
      .isa = "avx2",
-     .parameters = "vectors=4 group=4",
+     .parameters = "vectors=4",
      .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
      .tile_rows = 1,
      .tile_columns = 32,
      .default_kinds = 1u << 0,  // general
-     .function = (void (*)(void))f32_activate_leaky_relu__avx2_32x4},
-    f32_activate_leaky_relu__avx2_32x4};
+     .function = (void (*)(void))f32_activate_leaky_relu__avx2_32},
+    f32_activate_leaky_relu__avx2_32};
 
-// ---- f32_activate_leaky_relu__avx2_32x2
+// ---- f32_activate_hardswish__avx2_32
 
 // The options are branches rather than variants: they are predictable, and take no vector unit.
-KILN_INLINE void f32_activate_leaky_relu__avx2_32x2_tile(const activation_plan* plan, tile_place at,
-    size_t count, tile_steps steps,
+KILN_INLINE void f32_activate_hardswish__avx2_32_tile(const activation_plan* plan, tile_place at,
+    tile_shape shape, size_t count,
     bool partial, vtail tail) {
   vf32 x[4];
-  EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
-  if (!KILN_LIKELY(!plan->has_first_steps)) {
-    if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
+  EACH_VECTOR x[v] = vf32_load_part(vector_of(at, shape, v).input, partial, tail);
+  if (plan->has_first_steps) {
+    if (plan->residual_first) {
+      EACH_VECTOR x[v] = vf32_add(x[v],
+          vf32_load_part(vector_of(at, shape, v).residual, partial, tail));
+    }
     if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
   }
-  KILN_UNROLLED
-  for (size_t v = 0; v < count; v += 2) {
-    apply_leaky_relu(x + v, kiln_smaller(count - v, 2), plan->alpha, plan->beta);
-  }
-  if (!KILN_LIKELY(!plan->has_last_steps)) {
+  apply_hardswish(x, count);
+  if (plan->has_last_steps) {
     if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
-    if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
+    if (plan->residual_last) {
+      EACH_VECTOR x[v] = vf32_add(x[v],
+          vf32_load_part(vector_of(at, shape, v).residual, partial, tail));
+    }
   }
-  EACH_VECTOR vf32_store_part(at.output + v * steps.output, x[v], partial, tail);
+  EACH_VECTOR vf32_store_part(vector_of(at, shape, v).output, x[v], partial, tail);
 }
 
 // Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
-// as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
+// as many vectors in flight as long ones. Single vectors take what is left. For tiles of four:
 //
-//   a a a b b b i j
-//   c c c d d d i j
-//   e e e f f f i j
-//   g g g h h h . .
-static void f32_activate_leaky_relu__avx2_32x2(const kiln_f32_activate_kernel_args* args) {
+//   a a a a f f h .
+//   b b b b f f h .
+//   c c c c g g h .
+//   d d d d g g h .
+//   e e e e . . . .
+static void f32_activate_hardswish__avx2_32(const kiln_f32_activate_kernel_args* args) {
   const size_t count = 4, tile = count * VF32_LANES;
-  const size_t rows = args->rows, length = args->length;
-  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
+  const size_t rows = args->rows, length = args->length, tiled_length = length / tile * tile;
   activation_plan plan = plan_activation(args);
-  plan.beta = leaky_relu_floor(plan.alpha);
-  const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
+  const tile_steps along = same_steps(1), beside = same_steps(VF32_LANES), down = plan.down;
+  const tile_shape in_a_row = {beside, doubled(beside)};
   for (size_t row = 0; row < rows && tiled_length != 0; row++) {
-    const tile_place start = moved_down(plan.origin, plan.down, row);
+    const tile_place start = moved(plan.origin, down, row);
     for (size_t i = 0; i < tiled_length; i += tile) {
-      f32_activate_leaky_relu__avx2_32x2_tile(&plan, moved_along(start, i), count, along, false,
+      f32_activate_hardswish__avx2_32_tile(&plan, moved(start, along, i), in_a_row, count, false,
           vtail_first(VF32_LANES));
     }
   }
-  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
-    const tile_place top = moved_along(plan.origin, column);
-    const bool partial = length - column < VF32_LANES;
+  for (size_t column = tiled_length; column < length;) {
+    const bool paired = length - column >= 2 * VF32_LANES, partial = length - column < VF32_LANES;
+    const tile_shape shape = paired ? (tile_shape){beside, down} : (tile_shape){down,
+        doubled(down)};
+    const size_t height = paired ? count / 2 : count, end = column + (paired ? 2 : 1) * VF32_LANES;
     const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
-    size_t row = 0;
-    for (; row < tiled_rows && !partial; row += count) {
-      f32_activate_leaky_relu__avx2_32x2_tile(&plan, moved_down(top, plan.down, row), count,
-          plan.down, false, tail);
+    const tile_place top = moved(plan.origin, along, column);
+    size_t tiled_rows = 0;
+    for (; rows - tiled_rows >= height && !partial; tiled_rows += height) {
+      f32_activate_hardswish__avx2_32_tile(&plan, moved(top, down, tiled_rows), shape, count, false,
+          tail);
     }
-    for (; row < rows; row++) {
-      f32_activate_leaky_relu__avx2_32x2_tile(&plan, moved_down(top, plan.down, row), 1, plan.down,
-          true, tail);
-    }
-  }
-}
-
-static const kiln_f32_activate_kernel f32_activate_leaky_relu__avx2_32x2_row = {
-    {.name = "f32_activate_leaky_relu__avx2_32x2",
-     .family = "f32_activation",
-     .signature = "f32_activate",
-     .operation = "f32_activate_leaky_relu",
-     .isa = "avx2",
-     .parameters = "vectors=4 group=2",
-     .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
-     .tile_rows = 1,
-     .tile_columns = 32,
-     .function = (void (*)(void))f32_activate_leaky_relu__avx2_32x2},
-    f32_activate_leaky_relu__avx2_32x2};
-
-// ---- f32_activate_leaky_relu__avx2_32x1
-
-// The options are branches rather than variants: they are predictable, and take no vector unit.
-KILN_INLINE void f32_activate_leaky_relu__avx2_32x1_tile(const activation_plan* plan, tile_place at,
-    size_t count, tile_steps steps,
-    bool partial, vtail tail) {
-  vf32 x[4];
-  EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
-  if (!KILN_LIKELY(!plan->has_first_steps)) {
-    if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
-    if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
-  }
-  KILN_UNROLLED
-  for (size_t v = 0; v < count; v += 1) {
-    apply_leaky_relu(x + v, kiln_smaller(count - v, 1), plan->alpha, plan->beta);
-  }
-  if (!KILN_LIKELY(!plan->has_last_steps)) {
-    if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
-    if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
-  }
-  EACH_VECTOR vf32_store_part(at.output + v * steps.output, x[v], partial, tail);
-}
-
-// Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
-// as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
-//
-//   a a a b b b i j
-//   c c c d d d i j
-//   e e e f f f i j
-//   g g g h h h . .
-static void f32_activate_leaky_relu__avx2_32x1(const kiln_f32_activate_kernel_args* args) {
-  const size_t count = 4, tile = count * VF32_LANES;
-  const size_t rows = args->rows, length = args->length;
-  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
-  activation_plan plan = plan_activation(args);
-  plan.beta = leaky_relu_floor(plan.alpha);
-  const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
-  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
-    const tile_place start = moved_down(plan.origin, plan.down, row);
-    for (size_t i = 0; i < tiled_length; i += tile) {
-      f32_activate_leaky_relu__avx2_32x1_tile(&plan, moved_along(start, i), count, along, false,
-          vtail_first(VF32_LANES));
-    }
-  }
-  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
-    const tile_place top = moved_along(plan.origin, column);
-    const bool partial = length - column < VF32_LANES;
-    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
-    size_t row = 0;
-    for (; row < tiled_rows && !partial; row += count) {
-      f32_activate_leaky_relu__avx2_32x1_tile(&plan, moved_down(top, plan.down, row), count,
-          plan.down, false, tail);
-    }
-    for (; row < rows; row++) {
-      f32_activate_leaky_relu__avx2_32x1_tile(&plan, moved_down(top, plan.down, row), 1, plan.down,
-          true, tail);
+    for (; column < end; column += VF32_LANES) {
+      for (size_t row = tiled_rows; row < rows; row++) {
+        f32_activate_hardswish__avx2_32_tile(&plan,
+            moved(moved(plan.origin, along, column), down, row), shape, 1, true, tail);
+      }
     }
   }
 }
 
-static const kiln_f32_activate_kernel f32_activate_leaky_relu__avx2_32x1_row = {
-    {.name = "f32_activate_leaky_relu__avx2_32x1",
-     .family = "f32_activation",
-     .signature = "f32_activate",
-     .operation = "f32_activate_leaky_relu",
-     .isa = "avx2",
-     .parameters = "vectors=4 group=1",
-     .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
-     .tile_rows = 1,
-     .tile_columns = 32,
-     .function = (void (*)(void))f32_activate_leaky_relu__avx2_32x1},
-    f32_activate_leaky_relu__avx2_32x1};
-
-// ---- f32_activate_hardswish__avx2_32x4
-
-// The options are branches rather than variants: they are predictable, and take no vector unit.
-KILN_INLINE void f32_activate_hardswish__avx2_32x4_tile(const activation_plan* plan, tile_place at,
-    size_t count, tile_steps steps,
-    bool partial, vtail tail) {
-  vf32 x[4];
-  EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
-  if (!KILN_LIKELY(!plan->has_first_steps)) {
-    if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
-    if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
-  }
-  KILN_UNROLLED
-  for (size_t v = 0; v < count; v += 4) {
-    apply_hardswish(x + v, kiln_smaller(count - v, 4));
-  }
-  if (!KILN_LIKELY(!plan->has_last_steps)) {
-    if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
-    if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
-  }
-  EACH_VECTOR vf32_store_part(at.output + v * steps.output, x[v], partial, tail);
-}
-
-// Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
-// as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
-//
-//   a a a b b b i j
-//   c c c d d d i j
-//   e e e f f f i j
-//   g g g h h h . .
-static void f32_activate_hardswish__avx2_32x4(const kiln_f32_activate_kernel_args* args) {
-  const size_t count = 4, tile = count * VF32_LANES;
-  const size_t rows = args->rows, length = args->length;
-  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
-  activation_plan plan = plan_activation(args);
-  const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
-  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
-    const tile_place start = moved_down(plan.origin, plan.down, row);
-    for (size_t i = 0; i < tiled_length; i += tile) {
-      f32_activate_hardswish__avx2_32x4_tile(&plan, moved_along(start, i), count, along, false,
-          vtail_first(VF32_LANES));
-    }
-  }
-  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
-    const tile_place top = moved_along(plan.origin, column);
-    const bool partial = length - column < VF32_LANES;
-    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
-    size_t row = 0;
-    for (; row < tiled_rows && !partial; row += count) {
-      f32_activate_hardswish__avx2_32x4_tile(&plan, moved_down(top, plan.down, row), count,
-          plan.down, false, tail);
-    }
-    for (; row < rows; row++) {
-      f32_activate_hardswish__avx2_32x4_tile(&plan, moved_down(top, plan.down, row), 1, plan.down,
-          true, tail);
-    }
-  }
-}
-
-static const kiln_f32_activate_kernel f32_activate_hardswish__avx2_32x4_row = {
-    {.name = "f32_activate_hardswish__avx2_32x4",
+static const kiln_f32_activate_kernel f32_activate_hardswish__avx2_32_row = {
+    {.name = "f32_activate_hardswish__avx2_32",
      .family = "f32_activation",
      .signature = "f32_activate",
      .operation = "f32_activate_hardswish",
      .isa = "avx2",
-     .parameters = "vectors=4 group=4",
+     .parameters = "vectors=4",
      .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
      .tile_rows = 1,
      .tile_columns = 32,
      .default_kinds = 1u << 0,  // general
-     .function = (void (*)(void))f32_activate_hardswish__avx2_32x4},
-    f32_activate_hardswish__avx2_32x4};
+     .function = (void (*)(void))f32_activate_hardswish__avx2_32},
+    f32_activate_hardswish__avx2_32};
 
-// ---- f32_activate_hardswish__avx2_32x2
+// ---- f32_activate_sigmoid__avx2_32
 
 // The options are branches rather than variants: they are predictable, and take no vector unit.
-KILN_INLINE void f32_activate_hardswish__avx2_32x2_tile(const activation_plan* plan, tile_place at,
-    size_t count, tile_steps steps,
+KILN_INLINE void f32_activate_sigmoid__avx2_32_tile(const activation_plan* plan, tile_place at,
+    tile_shape shape, size_t count,
     bool partial, vtail tail) {
   vf32 x[4];
-  EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
-  if (!KILN_LIKELY(!plan->has_first_steps)) {
-    if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
+  EACH_VECTOR x[v] = vf32_load_part(vector_of(at, shape, v).input, partial, tail);
+  if (plan->has_first_steps) {
+    if (plan->residual_first) {
+      EACH_VECTOR x[v] = vf32_add(x[v],
+          vf32_load_part(vector_of(at, shape, v).residual, partial, tail));
+    }
     if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
   }
-  KILN_UNROLLED
-  for (size_t v = 0; v < count; v += 2) {
-    apply_hardswish(x + v, kiln_smaller(count - v, 2));
-  }
-  if (!KILN_LIKELY(!plan->has_last_steps)) {
+  apply_sigmoid(x, count);
+  if (plan->has_last_steps) {
     if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
-    if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
+    if (plan->residual_last) {
+      EACH_VECTOR x[v] = vf32_add(x[v],
+          vf32_load_part(vector_of(at, shape, v).residual, partial, tail));
+    }
   }
-  EACH_VECTOR vf32_store_part(at.output + v * steps.output, x[v], partial, tail);
+  EACH_VECTOR vf32_store_part(vector_of(at, shape, v).output, x[v], partial, tail);
 }
 
 // Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
-// as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
+// as many vectors in flight as long ones. Single vectors take what is left. For tiles of four:
 //
-//   a a a b b b i j
-//   c c c d d d i j
-//   e e e f f f i j
-//   g g g h h h . .
-static void f32_activate_hardswish__avx2_32x2(const kiln_f32_activate_kernel_args* args) {
+//   a a a a f f h .
+//   b b b b f f h .
+//   c c c c g g h .
+//   d d d d g g h .
+//   e e e e . . . .
+static void f32_activate_sigmoid__avx2_32(const kiln_f32_activate_kernel_args* args) {
   const size_t count = 4, tile = count * VF32_LANES;
-  const size_t rows = args->rows, length = args->length;
-  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
+  const size_t rows = args->rows, length = args->length, tiled_length = length / tile * tile;
   activation_plan plan = plan_activation(args);
-  const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
+  const tile_steps along = same_steps(1), beside = same_steps(VF32_LANES), down = plan.down;
+  const tile_shape in_a_row = {beside, doubled(beside)};
   for (size_t row = 0; row < rows && tiled_length != 0; row++) {
-    const tile_place start = moved_down(plan.origin, plan.down, row);
+    const tile_place start = moved(plan.origin, down, row);
     for (size_t i = 0; i < tiled_length; i += tile) {
-      f32_activate_hardswish__avx2_32x2_tile(&plan, moved_along(start, i), count, along, false,
+      f32_activate_sigmoid__avx2_32_tile(&plan, moved(start, along, i), in_a_row, count, false,
           vtail_first(VF32_LANES));
     }
   }
-  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
-    const tile_place top = moved_along(plan.origin, column);
-    const bool partial = length - column < VF32_LANES;
+  for (size_t column = tiled_length; column < length;) {
+    const bool paired = length - column >= 2 * VF32_LANES, partial = length - column < VF32_LANES;
+    const tile_shape shape = paired ? (tile_shape){beside, down} : (tile_shape){down,
+        doubled(down)};
+    const size_t height = paired ? count / 2 : count, end = column + (paired ? 2 : 1) * VF32_LANES;
     const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
-    size_t row = 0;
-    for (; row < tiled_rows && !partial; row += count) {
-      f32_activate_hardswish__avx2_32x2_tile(&plan, moved_down(top, plan.down, row), count,
-          plan.down, false, tail);
+    const tile_place top = moved(plan.origin, along, column);
+    size_t tiled_rows = 0;
+    for (; rows - tiled_rows >= height && !partial; tiled_rows += height) {
+      f32_activate_sigmoid__avx2_32_tile(&plan, moved(top, down, tiled_rows), shape, count, false,
+          tail);
     }
-    for (; row < rows; row++) {
-      f32_activate_hardswish__avx2_32x2_tile(&plan, moved_down(top, plan.down, row), 1, plan.down,
-          true, tail);
-    }
-  }
-}
-
-static const kiln_f32_activate_kernel f32_activate_hardswish__avx2_32x2_row = {
-    {.name = "f32_activate_hardswish__avx2_32x2",
-     .family = "f32_activation",
-     .signature = "f32_activate",
-     .operation = "f32_activate_hardswish",
-     .isa = "avx2",
-     .parameters = "vectors=4 group=2",
-     .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
-     .tile_rows = 1,
-     .tile_columns = 32,
-     .function = (void (*)(void))f32_activate_hardswish__avx2_32x2},
-    f32_activate_hardswish__avx2_32x2};
-
-// ---- f32_activate_hardswish__avx2_32x1
-
-// The options are branches rather than variants: they are predictable, and take no vector unit.
-KILN_INLINE void f32_activate_hardswish__avx2_32x1_tile(const activation_plan* plan, tile_place at,
-    size_t count, tile_steps steps,
-    bool partial, vtail tail) {
-  vf32 x[4];
-  EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
-  if (!KILN_LIKELY(!plan->has_first_steps)) {
-    if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
-    if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
-  }
-  KILN_UNROLLED
-  for (size_t v = 0; v < count; v += 1) {
-    apply_hardswish(x + v, kiln_smaller(count - v, 1));
-  }
-  if (!KILN_LIKELY(!plan->has_last_steps)) {
-    if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
-    if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
-  }
-  EACH_VECTOR vf32_store_part(at.output + v * steps.output, x[v], partial, tail);
-}
-
-// Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
-// as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
-//
-//   a a a b b b i j
-//   c c c d d d i j
-//   e e e f f f i j
-//   g g g h h h . .
-static void f32_activate_hardswish__avx2_32x1(const kiln_f32_activate_kernel_args* args) {
-  const size_t count = 4, tile = count * VF32_LANES;
-  const size_t rows = args->rows, length = args->length;
-  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
-  activation_plan plan = plan_activation(args);
-  const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
-  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
-    const tile_place start = moved_down(plan.origin, plan.down, row);
-    for (size_t i = 0; i < tiled_length; i += tile) {
-      f32_activate_hardswish__avx2_32x1_tile(&plan, moved_along(start, i), count, along, false,
-          vtail_first(VF32_LANES));
-    }
-  }
-  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
-    const tile_place top = moved_along(plan.origin, column);
-    const bool partial = length - column < VF32_LANES;
-    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
-    size_t row = 0;
-    for (; row < tiled_rows && !partial; row += count) {
-      f32_activate_hardswish__avx2_32x1_tile(&plan, moved_down(top, plan.down, row), count,
-          plan.down, false, tail);
-    }
-    for (; row < rows; row++) {
-      f32_activate_hardswish__avx2_32x1_tile(&plan, moved_down(top, plan.down, row), 1, plan.down,
-          true, tail);
+    for (; column < end; column += VF32_LANES) {
+      for (size_t row = tiled_rows; row < rows; row++) {
+        f32_activate_sigmoid__avx2_32_tile(&plan,
+            moved(moved(plan.origin, along, column), down, row), shape, 1, true, tail);
+      }
     }
   }
 }
 
-static const kiln_f32_activate_kernel f32_activate_hardswish__avx2_32x1_row = {
-    {.name = "f32_activate_hardswish__avx2_32x1",
-     .family = "f32_activation",
-     .signature = "f32_activate",
-     .operation = "f32_activate_hardswish",
-     .isa = "avx2",
-     .parameters = "vectors=4 group=1",
-     .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
-     .tile_rows = 1,
-     .tile_columns = 32,
-     .function = (void (*)(void))f32_activate_hardswish__avx2_32x1},
-    f32_activate_hardswish__avx2_32x1};
-
-// ---- f32_activate_sigmoid__avx2_32x4
-
-// The options are branches rather than variants: they are predictable, and take no vector unit.
-KILN_INLINE void f32_activate_sigmoid__avx2_32x4_tile(const activation_plan* plan, tile_place at,
-    size_t count, tile_steps steps,
-    bool partial, vtail tail) {
-  vf32 x[4];
-  EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
-  if (!KILN_LIKELY(!plan->has_first_steps)) {
-    if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
-    if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
-  }
-  KILN_UNROLLED
-  for (size_t v = 0; v < count; v += 4) {
-    apply_sigmoid(x + v, kiln_smaller(count - v, 4));
-  }
-  if (!KILN_LIKELY(!plan->has_last_steps)) {
-    if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
-    if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
-  }
-  EACH_VECTOR vf32_store_part(at.output + v * steps.output, x[v], partial, tail);
-}
-
-// Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
-// as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
-//
-//   a a a b b b i j
-//   c c c d d d i j
-//   e e e f f f i j
-//   g g g h h h . .
-static void f32_activate_sigmoid__avx2_32x4(const kiln_f32_activate_kernel_args* args) {
-  const size_t count = 4, tile = count * VF32_LANES;
-  const size_t rows = args->rows, length = args->length;
-  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
-  activation_plan plan = plan_activation(args);
-  const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
-  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
-    const tile_place start = moved_down(plan.origin, plan.down, row);
-    for (size_t i = 0; i < tiled_length; i += tile) {
-      f32_activate_sigmoid__avx2_32x4_tile(&plan, moved_along(start, i), count, along, false,
-          vtail_first(VF32_LANES));
-    }
-  }
-  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
-    const tile_place top = moved_along(plan.origin, column);
-    const bool partial = length - column < VF32_LANES;
-    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
-    size_t row = 0;
-    for (; row < tiled_rows && !partial; row += count) {
-      f32_activate_sigmoid__avx2_32x4_tile(&plan, moved_down(top, plan.down, row), count, plan.down,
-          false, tail);
-    }
-    for (; row < rows; row++) {
-      f32_activate_sigmoid__avx2_32x4_tile(&plan, moved_down(top, plan.down, row), 1, plan.down,
-          true, tail);
-    }
-  }
-}
-
-static const kiln_f32_activate_kernel f32_activate_sigmoid__avx2_32x4_row = {
-    {.name = "f32_activate_sigmoid__avx2_32x4",
+static const kiln_f32_activate_kernel f32_activate_sigmoid__avx2_32_row = {
+    {.name = "f32_activate_sigmoid__avx2_32",
      .family = "f32_activation",
      .signature = "f32_activate",
      .operation = "f32_activate_sigmoid",
      .isa = "avx2",
-     .parameters = "vectors=4 group=4",
+     .parameters = "vectors=4",
      .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
      .tile_rows = 1,
      .tile_columns = 32,
      .default_kinds = 1u << 0,  // general
-     .function = (void (*)(void))f32_activate_sigmoid__avx2_32x4},
-    f32_activate_sigmoid__avx2_32x4};
+     .function = (void (*)(void))f32_activate_sigmoid__avx2_32},
+    f32_activate_sigmoid__avx2_32};
 
-// ---- f32_activate_sigmoid__avx2_32x2
+// ---- f32_activate_silu__avx2_32
 
 // The options are branches rather than variants: they are predictable, and take no vector unit.
-KILN_INLINE void f32_activate_sigmoid__avx2_32x2_tile(const activation_plan* plan, tile_place at,
-    size_t count, tile_steps steps,
+KILN_INLINE void f32_activate_silu__avx2_32_tile(const activation_plan* plan, tile_place at,
+    tile_shape shape, size_t count,
     bool partial, vtail tail) {
   vf32 x[4];
-  EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
-  if (!KILN_LIKELY(!plan->has_first_steps)) {
-    if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
+  EACH_VECTOR x[v] = vf32_load_part(vector_of(at, shape, v).input, partial, tail);
+  if (plan->has_first_steps) {
+    if (plan->residual_first) {
+      EACH_VECTOR x[v] = vf32_add(x[v],
+          vf32_load_part(vector_of(at, shape, v).residual, partial, tail));
+    }
     if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
   }
-  KILN_UNROLLED
-  for (size_t v = 0; v < count; v += 2) {
-    apply_sigmoid(x + v, kiln_smaller(count - v, 2));
-  }
-  if (!KILN_LIKELY(!plan->has_last_steps)) {
+  apply_silu(x, count);
+  if (plan->has_last_steps) {
     if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
-    if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
+    if (plan->residual_last) {
+      EACH_VECTOR x[v] = vf32_add(x[v],
+          vf32_load_part(vector_of(at, shape, v).residual, partial, tail));
+    }
   }
-  EACH_VECTOR vf32_store_part(at.output + v * steps.output, x[v], partial, tail);
+  EACH_VECTOR vf32_store_part(vector_of(at, shape, v).output, x[v], partial, tail);
 }
 
 // Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
-// as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
+// as many vectors in flight as long ones. Single vectors take what is left. For tiles of four:
 //
-//   a a a b b b i j
-//   c c c d d d i j
-//   e e e f f f i j
-//   g g g h h h . .
-static void f32_activate_sigmoid__avx2_32x2(const kiln_f32_activate_kernel_args* args) {
+//   a a a a f f h .
+//   b b b b f f h .
+//   c c c c g g h .
+//   d d d d g g h .
+//   e e e e . . . .
+static void f32_activate_silu__avx2_32(const kiln_f32_activate_kernel_args* args) {
   const size_t count = 4, tile = count * VF32_LANES;
-  const size_t rows = args->rows, length = args->length;
-  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
+  const size_t rows = args->rows, length = args->length, tiled_length = length / tile * tile;
   activation_plan plan = plan_activation(args);
-  const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
+  const tile_steps along = same_steps(1), beside = same_steps(VF32_LANES), down = plan.down;
+  const tile_shape in_a_row = {beside, doubled(beside)};
   for (size_t row = 0; row < rows && tiled_length != 0; row++) {
-    const tile_place start = moved_down(plan.origin, plan.down, row);
+    const tile_place start = moved(plan.origin, down, row);
     for (size_t i = 0; i < tiled_length; i += tile) {
-      f32_activate_sigmoid__avx2_32x2_tile(&plan, moved_along(start, i), count, along, false,
+      f32_activate_silu__avx2_32_tile(&plan, moved(start, along, i), in_a_row, count, false,
           vtail_first(VF32_LANES));
     }
   }
-  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
-    const tile_place top = moved_along(plan.origin, column);
-    const bool partial = length - column < VF32_LANES;
+  for (size_t column = tiled_length; column < length;) {
+    const bool paired = length - column >= 2 * VF32_LANES, partial = length - column < VF32_LANES;
+    const tile_shape shape = paired ? (tile_shape){beside, down} : (tile_shape){down,
+        doubled(down)};
+    const size_t height = paired ? count / 2 : count, end = column + (paired ? 2 : 1) * VF32_LANES;
     const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
-    size_t row = 0;
-    for (; row < tiled_rows && !partial; row += count) {
-      f32_activate_sigmoid__avx2_32x2_tile(&plan, moved_down(top, plan.down, row), count, plan.down,
-          false, tail);
-    }
-    for (; row < rows; row++) {
-      f32_activate_sigmoid__avx2_32x2_tile(&plan, moved_down(top, plan.down, row), 1, plan.down,
-          true, tail);
-    }
-  }
-}
-
-static const kiln_f32_activate_kernel f32_activate_sigmoid__avx2_32x2_row = {
-    {.name = "f32_activate_sigmoid__avx2_32x2",
-     .family = "f32_activation",
-     .signature = "f32_activate",
-     .operation = "f32_activate_sigmoid",
-     .isa = "avx2",
-     .parameters = "vectors=4 group=2",
-     .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
-     .tile_rows = 1,
-     .tile_columns = 32,
-     .function = (void (*)(void))f32_activate_sigmoid__avx2_32x2},
-    f32_activate_sigmoid__avx2_32x2};
-
-// ---- f32_activate_sigmoid__avx2_32x1
-
-// The options are branches rather than variants: they are predictable, and take no vector unit.
-KILN_INLINE void f32_activate_sigmoid__avx2_32x1_tile(const activation_plan* plan, tile_place at,
-    size_t count, tile_steps steps,
-    bool partial, vtail tail) {
-  vf32 x[4];
-  EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
-  if (!KILN_LIKELY(!plan->has_first_steps)) {
-    if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
-    if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
-  }
-  KILN_UNROLLED
-  for (size_t v = 0; v < count; v += 1) {
-    apply_sigmoid(x + v, kiln_smaller(count - v, 1));
-  }
-  if (!KILN_LIKELY(!plan->has_last_steps)) {
-    if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
-    if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
-  }
-  EACH_VECTOR vf32_store_part(at.output + v * steps.output, x[v], partial, tail);
-}
-
-// Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
-// as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
-//
-//   a a a b b b i j
-//   c c c d d d i j
-//   e e e f f f i j
-//   g g g h h h . .
-static void f32_activate_sigmoid__avx2_32x1(const kiln_f32_activate_kernel_args* args) {
-  const size_t count = 4, tile = count * VF32_LANES;
-  const size_t rows = args->rows, length = args->length;
-  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
-  activation_plan plan = plan_activation(args);
-  const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
-  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
-    const tile_place start = moved_down(plan.origin, plan.down, row);
-    for (size_t i = 0; i < tiled_length; i += tile) {
-      f32_activate_sigmoid__avx2_32x1_tile(&plan, moved_along(start, i), count, along, false,
-          vtail_first(VF32_LANES));
-    }
-  }
-  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
-    const tile_place top = moved_along(plan.origin, column);
-    const bool partial = length - column < VF32_LANES;
-    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
-    size_t row = 0;
-    for (; row < tiled_rows && !partial; row += count) {
-      f32_activate_sigmoid__avx2_32x1_tile(&plan, moved_down(top, plan.down, row), count, plan.down,
-          false, tail);
-    }
-    for (; row < rows; row++) {
-      f32_activate_sigmoid__avx2_32x1_tile(&plan, moved_down(top, plan.down, row), 1, plan.down,
-          true, tail);
-    }
-  }
-}
-
-static const kiln_f32_activate_kernel f32_activate_sigmoid__avx2_32x1_row = {
-    {.name = "f32_activate_sigmoid__avx2_32x1",
-     .family = "f32_activation",
-     .signature = "f32_activate",
-     .operation = "f32_activate_sigmoid",
-     .isa = "avx2",
-     .parameters = "vectors=4 group=1",
-     .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
-     .tile_rows = 1,
-     .tile_columns = 32,
-     .function = (void (*)(void))f32_activate_sigmoid__avx2_32x1},
-    f32_activate_sigmoid__avx2_32x1};
-
-// ---- f32_activate_silu__avx2_32x4
-
-// The options are branches rather than variants: they are predictable, and take no vector unit.
-KILN_INLINE void f32_activate_silu__avx2_32x4_tile(const activation_plan* plan, tile_place at,
-    size_t count, tile_steps steps,
-    bool partial, vtail tail) {
-  vf32 x[4];
-  EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
-  if (!KILN_LIKELY(!plan->has_first_steps)) {
-    if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
-    if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
-  }
-  KILN_UNROLLED
-  for (size_t v = 0; v < count; v += 4) {
-    apply_silu(x + v, kiln_smaller(count - v, 4));
-  }
-  if (!KILN_LIKELY(!plan->has_last_steps)) {
-    if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
-    if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
-  }
-  EACH_VECTOR vf32_store_part(at.output + v * steps.output, x[v], partial, tail);
-}
-
-// Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
-// as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
-//
-//   a a a b b b i j
-//   c c c d d d i j
-//   e e e f f f i j
-//   g g g h h h . .
-static void f32_activate_silu__avx2_32x4(const kiln_f32_activate_kernel_args* args) {
-  const size_t count = 4, tile = count * VF32_LANES;
-  const size_t rows = args->rows, length = args->length;
-  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
-  activation_plan plan = plan_activation(args);
-  const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
-  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
-    const tile_place start = moved_down(plan.origin, plan.down, row);
-    for (size_t i = 0; i < tiled_length; i += tile) {
-      f32_activate_silu__avx2_32x4_tile(&plan, moved_along(start, i), count, along, false,
-          vtail_first(VF32_LANES));
-    }
-  }
-  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
-    const tile_place top = moved_along(plan.origin, column);
-    const bool partial = length - column < VF32_LANES;
-    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
-    size_t row = 0;
-    for (; row < tiled_rows && !partial; row += count) {
-      f32_activate_silu__avx2_32x4_tile(&plan, moved_down(top, plan.down, row), count, plan.down,
-          false, tail);
-    }
-    for (; row < rows; row++) {
-      f32_activate_silu__avx2_32x4_tile(&plan, moved_down(top, plan.down, row), 1, plan.down, true,
+    const tile_place top = moved(plan.origin, along, column);
+    size_t tiled_rows = 0;
+    for (; rows - tiled_rows >= height && !partial; tiled_rows += height) {
+      f32_activate_silu__avx2_32_tile(&plan, moved(top, down, tiled_rows), shape, count, false,
           tail);
     }
+    for (; column < end; column += VF32_LANES) {
+      for (size_t row = tiled_rows; row < rows; row++) {
+        f32_activate_silu__avx2_32_tile(&plan, moved(moved(plan.origin, along, column), down, row),
+            shape, 1, true, tail);
+      }
+    }
   }
 }
 
-static const kiln_f32_activate_kernel f32_activate_silu__avx2_32x4_row = {
-    {.name = "f32_activate_silu__avx2_32x4",
+static const kiln_f32_activate_kernel f32_activate_silu__avx2_32_row = {
+    {.name = "f32_activate_silu__avx2_32",
      .family = "f32_activation",
      .signature = "f32_activate",
      .operation = "f32_activate_silu",
      .isa = "avx2",
-     .parameters = "vectors=4 group=4",
+     .parameters = "vectors=4",
      .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
      .tile_rows = 1,
      .tile_columns = 32,
      .default_kinds = 1u << 0,  // general
-     .function = (void (*)(void))f32_activate_silu__avx2_32x4},
-    f32_activate_silu__avx2_32x4};
+     .function = (void (*)(void))f32_activate_silu__avx2_32},
+    f32_activate_silu__avx2_32};
 
-// ---- f32_activate_silu__avx2_32x2
+// ---- f32_activate_tanh__avx2_32
 
 // The options are branches rather than variants: they are predictable, and take no vector unit.
-KILN_INLINE void f32_activate_silu__avx2_32x2_tile(const activation_plan* plan, tile_place at,
-    size_t count, tile_steps steps,
+KILN_INLINE void f32_activate_tanh__avx2_32_tile(const activation_plan* plan, tile_place at,
+    tile_shape shape, size_t count,
     bool partial, vtail tail) {
   vf32 x[4];
-  EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
-  if (!KILN_LIKELY(!plan->has_first_steps)) {
-    if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
+  EACH_VECTOR x[v] = vf32_load_part(vector_of(at, shape, v).input, partial, tail);
+  if (plan->has_first_steps) {
+    if (plan->residual_first) {
+      EACH_VECTOR x[v] = vf32_add(x[v],
+          vf32_load_part(vector_of(at, shape, v).residual, partial, tail));
+    }
     if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
   }
-  KILN_UNROLLED
-  for (size_t v = 0; v < count; v += 2) {
-    apply_silu(x + v, kiln_smaller(count - v, 2));
-  }
-  if (!KILN_LIKELY(!plan->has_last_steps)) {
+  apply_tanh(x, count);
+  if (plan->has_last_steps) {
     if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
-    if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
+    if (plan->residual_last) {
+      EACH_VECTOR x[v] = vf32_add(x[v],
+          vf32_load_part(vector_of(at, shape, v).residual, partial, tail));
+    }
   }
-  EACH_VECTOR vf32_store_part(at.output + v * steps.output, x[v], partial, tail);
+  EACH_VECTOR vf32_store_part(vector_of(at, shape, v).output, x[v], partial, tail);
 }
 
 // Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
-// as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
+// as many vectors in flight as long ones. Single vectors take what is left. For tiles of four:
 //
-//   a a a b b b i j
-//   c c c d d d i j
-//   e e e f f f i j
-//   g g g h h h . .
-static void f32_activate_silu__avx2_32x2(const kiln_f32_activate_kernel_args* args) {
+//   a a a a f f h .
+//   b b b b f f h .
+//   c c c c g g h .
+//   d d d d g g h .
+//   e e e e . . . .
+static void f32_activate_tanh__avx2_32(const kiln_f32_activate_kernel_args* args) {
   const size_t count = 4, tile = count * VF32_LANES;
-  const size_t rows = args->rows, length = args->length;
-  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
+  const size_t rows = args->rows, length = args->length, tiled_length = length / tile * tile;
   activation_plan plan = plan_activation(args);
-  const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
+  const tile_steps along = same_steps(1), beside = same_steps(VF32_LANES), down = plan.down;
+  const tile_shape in_a_row = {beside, doubled(beside)};
   for (size_t row = 0; row < rows && tiled_length != 0; row++) {
-    const tile_place start = moved_down(plan.origin, plan.down, row);
+    const tile_place start = moved(plan.origin, down, row);
     for (size_t i = 0; i < tiled_length; i += tile) {
-      f32_activate_silu__avx2_32x2_tile(&plan, moved_along(start, i), count, along, false,
+      f32_activate_tanh__avx2_32_tile(&plan, moved(start, along, i), in_a_row, count, false,
           vtail_first(VF32_LANES));
     }
   }
-  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
-    const tile_place top = moved_along(plan.origin, column);
-    const bool partial = length - column < VF32_LANES;
+  for (size_t column = tiled_length; column < length;) {
+    const bool paired = length - column >= 2 * VF32_LANES, partial = length - column < VF32_LANES;
+    const tile_shape shape = paired ? (tile_shape){beside, down} : (tile_shape){down,
+        doubled(down)};
+    const size_t height = paired ? count / 2 : count, end = column + (paired ? 2 : 1) * VF32_LANES;
     const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
-    size_t row = 0;
-    for (; row < tiled_rows && !partial; row += count) {
-      f32_activate_silu__avx2_32x2_tile(&plan, moved_down(top, plan.down, row), count, plan.down,
-          false, tail);
-    }
-    for (; row < rows; row++) {
-      f32_activate_silu__avx2_32x2_tile(&plan, moved_down(top, plan.down, row), 1, plan.down, true,
+    const tile_place top = moved(plan.origin, along, column);
+    size_t tiled_rows = 0;
+    for (; rows - tiled_rows >= height && !partial; tiled_rows += height) {
+      f32_activate_tanh__avx2_32_tile(&plan, moved(top, down, tiled_rows), shape, count, false,
           tail);
     }
-  }
-}
-
-static const kiln_f32_activate_kernel f32_activate_silu__avx2_32x2_row = {
-    {.name = "f32_activate_silu__avx2_32x2",
-     .family = "f32_activation",
-     .signature = "f32_activate",
-     .operation = "f32_activate_silu",
-     .isa = "avx2",
-     .parameters = "vectors=4 group=2",
-     .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
-     .tile_rows = 1,
-     .tile_columns = 32,
-     .function = (void (*)(void))f32_activate_silu__avx2_32x2},
-    f32_activate_silu__avx2_32x2};
-
-// ---- f32_activate_silu__avx2_32x1
-
-// The options are branches rather than variants: they are predictable, and take no vector unit.
-KILN_INLINE void f32_activate_silu__avx2_32x1_tile(const activation_plan* plan, tile_place at,
-    size_t count, tile_steps steps,
-    bool partial, vtail tail) {
-  vf32 x[4];
-  EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
-  if (!KILN_LIKELY(!plan->has_first_steps)) {
-    if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
-    if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
-  }
-  KILN_UNROLLED
-  for (size_t v = 0; v < count; v += 1) {
-    apply_silu(x + v, kiln_smaller(count - v, 1));
-  }
-  if (!KILN_LIKELY(!plan->has_last_steps)) {
-    if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
-    if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
-  }
-  EACH_VECTOR vf32_store_part(at.output + v * steps.output, x[v], partial, tail);
-}
-
-// Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
-// as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
-//
-//   a a a b b b i j
-//   c c c d d d i j
-//   e e e f f f i j
-//   g g g h h h . .
-static void f32_activate_silu__avx2_32x1(const kiln_f32_activate_kernel_args* args) {
-  const size_t count = 4, tile = count * VF32_LANES;
-  const size_t rows = args->rows, length = args->length;
-  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
-  activation_plan plan = plan_activation(args);
-  const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
-  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
-    const tile_place start = moved_down(plan.origin, plan.down, row);
-    for (size_t i = 0; i < tiled_length; i += tile) {
-      f32_activate_silu__avx2_32x1_tile(&plan, moved_along(start, i), count, along, false,
-          vtail_first(VF32_LANES));
-    }
-  }
-  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
-    const tile_place top = moved_along(plan.origin, column);
-    const bool partial = length - column < VF32_LANES;
-    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
-    size_t row = 0;
-    for (; row < tiled_rows && !partial; row += count) {
-      f32_activate_silu__avx2_32x1_tile(&plan, moved_down(top, plan.down, row), count, plan.down,
-          false, tail);
-    }
-    for (; row < rows; row++) {
-      f32_activate_silu__avx2_32x1_tile(&plan, moved_down(top, plan.down, row), 1, plan.down, true,
-          tail);
+    for (; column < end; column += VF32_LANES) {
+      for (size_t row = tiled_rows; row < rows; row++) {
+        f32_activate_tanh__avx2_32_tile(&plan, moved(moved(plan.origin, along, column), down, row),
+            shape, 1, true, tail);
+      }
     }
   }
 }
 
-static const kiln_f32_activate_kernel f32_activate_silu__avx2_32x1_row = {
-    {.name = "f32_activate_silu__avx2_32x1",
-     .family = "f32_activation",
-     .signature = "f32_activate",
-     .operation = "f32_activate_silu",
-     .isa = "avx2",
-     .parameters = "vectors=4 group=1",
-     .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
-     .tile_rows = 1,
-     .tile_columns = 32,
-     .function = (void (*)(void))f32_activate_silu__avx2_32x1},
-    f32_activate_silu__avx2_32x1};
-
-// ---- f32_activate_tanh__avx2_32x4
-
-// The options are branches rather than variants: they are predictable, and take no vector unit.
-KILN_INLINE void f32_activate_tanh__avx2_32x4_tile(const activation_plan* plan, tile_place at,
-    size_t count, tile_steps steps,
-    bool partial, vtail tail) {
-  vf32 x[4];
-  EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
-  if (!KILN_LIKELY(!plan->has_first_steps)) {
-    if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
-    if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
-  }
-  KILN_UNROLLED
-  for (size_t v = 0; v < count; v += 4) {
-    apply_tanh(x + v, kiln_smaller(count - v, 4));
-  }
-  if (!KILN_LIKELY(!plan->has_last_steps)) {
-    if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
-    if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
-  }
-  EACH_VECTOR vf32_store_part(at.output + v * steps.output, x[v], partial, tail);
-}
-
-// Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
-// as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
-//
-//   a a a b b b i j
-//   c c c d d d i j
-//   e e e f f f i j
-//   g g g h h h . .
-static void f32_activate_tanh__avx2_32x4(const kiln_f32_activate_kernel_args* args) {
-  const size_t count = 4, tile = count * VF32_LANES;
-  const size_t rows = args->rows, length = args->length;
-  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
-  activation_plan plan = plan_activation(args);
-  const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
-  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
-    const tile_place start = moved_down(plan.origin, plan.down, row);
-    for (size_t i = 0; i < tiled_length; i += tile) {
-      f32_activate_tanh__avx2_32x4_tile(&plan, moved_along(start, i), count, along, false,
-          vtail_first(VF32_LANES));
-    }
-  }
-  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
-    const tile_place top = moved_along(plan.origin, column);
-    const bool partial = length - column < VF32_LANES;
-    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
-    size_t row = 0;
-    for (; row < tiled_rows && !partial; row += count) {
-      f32_activate_tanh__avx2_32x4_tile(&plan, moved_down(top, plan.down, row), count, plan.down,
-          false, tail);
-    }
-    for (; row < rows; row++) {
-      f32_activate_tanh__avx2_32x4_tile(&plan, moved_down(top, plan.down, row), 1, plan.down, true,
-          tail);
-    }
-  }
-}
-
-static const kiln_f32_activate_kernel f32_activate_tanh__avx2_32x4_row = {
-    {.name = "f32_activate_tanh__avx2_32x4",
+static const kiln_f32_activate_kernel f32_activate_tanh__avx2_32_row = {
+    {.name = "f32_activate_tanh__avx2_32",
      .family = "f32_activation",
      .signature = "f32_activate",
      .operation = "f32_activate_tanh",
      .isa = "avx2",
-     .parameters = "vectors=4 group=4",
+     .parameters = "vectors=4",
      .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
      .tile_rows = 1,
      .tile_columns = 32,
      .default_kinds = 1u << 0,  // general
-     .function = (void (*)(void))f32_activate_tanh__avx2_32x4},
-    f32_activate_tanh__avx2_32x4};
+     .function = (void (*)(void))f32_activate_tanh__avx2_32},
+    f32_activate_tanh__avx2_32};
 
-// ---- f32_activate_tanh__avx2_32x2
+// ---- f32_activate_gelu__avx2_32
 
 // The options are branches rather than variants: they are predictable, and take no vector unit.
-KILN_INLINE void f32_activate_tanh__avx2_32x2_tile(const activation_plan* plan, tile_place at,
-    size_t count, tile_steps steps,
+KILN_INLINE void f32_activate_gelu__avx2_32_tile(const activation_plan* plan, tile_place at,
+    tile_shape shape, size_t count,
     bool partial, vtail tail) {
   vf32 x[4];
-  EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
-  if (!KILN_LIKELY(!plan->has_first_steps)) {
-    if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
+  EACH_VECTOR x[v] = vf32_load_part(vector_of(at, shape, v).input, partial, tail);
+  if (plan->has_first_steps) {
+    if (plan->residual_first) {
+      EACH_VECTOR x[v] = vf32_add(x[v],
+          vf32_load_part(vector_of(at, shape, v).residual, partial, tail));
+    }
     if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
   }
-  KILN_UNROLLED
-  for (size_t v = 0; v < count; v += 2) {
-    apply_tanh(x + v, kiln_smaller(count - v, 2));
-  }
-  if (!KILN_LIKELY(!plan->has_last_steps)) {
+  apply_gelu(x, count);
+  if (plan->has_last_steps) {
     if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
-    if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
+    if (plan->residual_last) {
+      EACH_VECTOR x[v] = vf32_add(x[v],
+          vf32_load_part(vector_of(at, shape, v).residual, partial, tail));
+    }
   }
-  EACH_VECTOR vf32_store_part(at.output + v * steps.output, x[v], partial, tail);
+  EACH_VECTOR vf32_store_part(vector_of(at, shape, v).output, x[v], partial, tail);
 }
 
 // Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
-// as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
+// as many vectors in flight as long ones. Single vectors take what is left. For tiles of four:
 //
-//   a a a b b b i j
-//   c c c d d d i j
-//   e e e f f f i j
-//   g g g h h h . .
-static void f32_activate_tanh__avx2_32x2(const kiln_f32_activate_kernel_args* args) {
+//   a a a a f f h .
+//   b b b b f f h .
+//   c c c c g g h .
+//   d d d d g g h .
+//   e e e e . . . .
+static void f32_activate_gelu__avx2_32(const kiln_f32_activate_kernel_args* args) {
   const size_t count = 4, tile = count * VF32_LANES;
-  const size_t rows = args->rows, length = args->length;
-  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
+  const size_t rows = args->rows, length = args->length, tiled_length = length / tile * tile;
   activation_plan plan = plan_activation(args);
-  const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
+  const tile_steps along = same_steps(1), beside = same_steps(VF32_LANES), down = plan.down;
+  const tile_shape in_a_row = {beside, doubled(beside)};
   for (size_t row = 0; row < rows && tiled_length != 0; row++) {
-    const tile_place start = moved_down(plan.origin, plan.down, row);
+    const tile_place start = moved(plan.origin, down, row);
     for (size_t i = 0; i < tiled_length; i += tile) {
-      f32_activate_tanh__avx2_32x2_tile(&plan, moved_along(start, i), count, along, false,
+      f32_activate_gelu__avx2_32_tile(&plan, moved(start, along, i), in_a_row, count, false,
           vtail_first(VF32_LANES));
     }
   }
-  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
-    const tile_place top = moved_along(plan.origin, column);
-    const bool partial = length - column < VF32_LANES;
+  for (size_t column = tiled_length; column < length;) {
+    const bool paired = length - column >= 2 * VF32_LANES, partial = length - column < VF32_LANES;
+    const tile_shape shape = paired ? (tile_shape){beside, down} : (tile_shape){down,
+        doubled(down)};
+    const size_t height = paired ? count / 2 : count, end = column + (paired ? 2 : 1) * VF32_LANES;
     const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
-    size_t row = 0;
-    for (; row < tiled_rows && !partial; row += count) {
-      f32_activate_tanh__avx2_32x2_tile(&plan, moved_down(top, plan.down, row), count, plan.down,
-          false, tail);
-    }
-    for (; row < rows; row++) {
-      f32_activate_tanh__avx2_32x2_tile(&plan, moved_down(top, plan.down, row), 1, plan.down, true,
+    const tile_place top = moved(plan.origin, along, column);
+    size_t tiled_rows = 0;
+    for (; rows - tiled_rows >= height && !partial; tiled_rows += height) {
+      f32_activate_gelu__avx2_32_tile(&plan, moved(top, down, tiled_rows), shape, count, false,
           tail);
     }
-  }
-}
-
-static const kiln_f32_activate_kernel f32_activate_tanh__avx2_32x2_row = {
-    {.name = "f32_activate_tanh__avx2_32x2",
-     .family = "f32_activation",
-     .signature = "f32_activate",
-     .operation = "f32_activate_tanh",
-     .isa = "avx2",
-     .parameters = "vectors=4 group=2",
-     .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
-     .tile_rows = 1,
-     .tile_columns = 32,
-     .function = (void (*)(void))f32_activate_tanh__avx2_32x2},
-    f32_activate_tanh__avx2_32x2};
-
-// ---- f32_activate_tanh__avx2_32x1
-
-// The options are branches rather than variants: they are predictable, and take no vector unit.
-KILN_INLINE void f32_activate_tanh__avx2_32x1_tile(const activation_plan* plan, tile_place at,
-    size_t count, tile_steps steps,
-    bool partial, vtail tail) {
-  vf32 x[4];
-  EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
-  if (!KILN_LIKELY(!plan->has_first_steps)) {
-    if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
-    if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
-  }
-  KILN_UNROLLED
-  for (size_t v = 0; v < count; v += 1) {
-    apply_tanh(x + v, kiln_smaller(count - v, 1));
-  }
-  if (!KILN_LIKELY(!plan->has_last_steps)) {
-    if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
-    if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
-  }
-  EACH_VECTOR vf32_store_part(at.output + v * steps.output, x[v], partial, tail);
-}
-
-// Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
-// as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
-//
-//   a a a b b b i j
-//   c c c d d d i j
-//   e e e f f f i j
-//   g g g h h h . .
-static void f32_activate_tanh__avx2_32x1(const kiln_f32_activate_kernel_args* args) {
-  const size_t count = 4, tile = count * VF32_LANES;
-  const size_t rows = args->rows, length = args->length;
-  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
-  activation_plan plan = plan_activation(args);
-  const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
-  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
-    const tile_place start = moved_down(plan.origin, plan.down, row);
-    for (size_t i = 0; i < tiled_length; i += tile) {
-      f32_activate_tanh__avx2_32x1_tile(&plan, moved_along(start, i), count, along, false,
-          vtail_first(VF32_LANES));
-    }
-  }
-  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
-    const tile_place top = moved_along(plan.origin, column);
-    const bool partial = length - column < VF32_LANES;
-    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
-    size_t row = 0;
-    for (; row < tiled_rows && !partial; row += count) {
-      f32_activate_tanh__avx2_32x1_tile(&plan, moved_down(top, plan.down, row), count, plan.down,
-          false, tail);
-    }
-    for (; row < rows; row++) {
-      f32_activate_tanh__avx2_32x1_tile(&plan, moved_down(top, plan.down, row), 1, plan.down, true,
-          tail);
+    for (; column < end; column += VF32_LANES) {
+      for (size_t row = tiled_rows; row < rows; row++) {
+        f32_activate_gelu__avx2_32_tile(&plan, moved(moved(plan.origin, along, column), down, row),
+            shape, 1, true, tail);
+      }
     }
   }
 }
 
-static const kiln_f32_activate_kernel f32_activate_tanh__avx2_32x1_row = {
-    {.name = "f32_activate_tanh__avx2_32x1",
-     .family = "f32_activation",
-     .signature = "f32_activate",
-     .operation = "f32_activate_tanh",
-     .isa = "avx2",
-     .parameters = "vectors=4 group=1",
-     .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
-     .tile_rows = 1,
-     .tile_columns = 32,
-     .function = (void (*)(void))f32_activate_tanh__avx2_32x1},
-    f32_activate_tanh__avx2_32x1};
-
-// ---- f32_activate_gelu__avx2_32x4
-
-// The options are branches rather than variants: they are predictable, and take no vector unit.
-KILN_INLINE void f32_activate_gelu__avx2_32x4_tile(const activation_plan* plan, tile_place at,
-    size_t count, tile_steps steps,
-    bool partial, vtail tail) {
-  vf32 x[4];
-  EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
-  if (!KILN_LIKELY(!plan->has_first_steps)) {
-    if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
-    if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
-  }
-  KILN_UNROLLED
-  for (size_t v = 0; v < count; v += 4) {
-    apply_gelu(x + v, kiln_smaller(count - v, 4));
-  }
-  if (!KILN_LIKELY(!plan->has_last_steps)) {
-    if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
-    if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
-  }
-  EACH_VECTOR vf32_store_part(at.output + v * steps.output, x[v], partial, tail);
-}
-
-// Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
-// as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
-//
-//   a a a b b b i j
-//   c c c d d d i j
-//   e e e f f f i j
-//   g g g h h h . .
-static void f32_activate_gelu__avx2_32x4(const kiln_f32_activate_kernel_args* args) {
-  const size_t count = 4, tile = count * VF32_LANES;
-  const size_t rows = args->rows, length = args->length;
-  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
-  activation_plan plan = plan_activation(args);
-  const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
-  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
-    const tile_place start = moved_down(plan.origin, plan.down, row);
-    for (size_t i = 0; i < tiled_length; i += tile) {
-      f32_activate_gelu__avx2_32x4_tile(&plan, moved_along(start, i), count, along, false,
-          vtail_first(VF32_LANES));
-    }
-  }
-  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
-    const tile_place top = moved_along(plan.origin, column);
-    const bool partial = length - column < VF32_LANES;
-    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
-    size_t row = 0;
-    for (; row < tiled_rows && !partial; row += count) {
-      f32_activate_gelu__avx2_32x4_tile(&plan, moved_down(top, plan.down, row), count, plan.down,
-          false, tail);
-    }
-    for (; row < rows; row++) {
-      f32_activate_gelu__avx2_32x4_tile(&plan, moved_down(top, plan.down, row), 1, plan.down, true,
-          tail);
-    }
-  }
-}
-
-static const kiln_f32_activate_kernel f32_activate_gelu__avx2_32x4_row = {
-    {.name = "f32_activate_gelu__avx2_32x4",
+static const kiln_f32_activate_kernel f32_activate_gelu__avx2_32_row = {
+    {.name = "f32_activate_gelu__avx2_32",
      .family = "f32_activation",
      .signature = "f32_activate",
      .operation = "f32_activate_gelu",
      .isa = "avx2",
-     .parameters = "vectors=4 group=4",
+     .parameters = "vectors=4",
      .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
      .tile_rows = 1,
      .tile_columns = 32,
      .default_kinds = 1u << 0,  // general
-     .function = (void (*)(void))f32_activate_gelu__avx2_32x4},
-    f32_activate_gelu__avx2_32x4};
+     .function = (void (*)(void))f32_activate_gelu__avx2_32},
+    f32_activate_gelu__avx2_32};
 
-// ---- f32_activate_gelu__avx2_32x2
+// ---- f32_activate_hard_sigmoid__avx2_32
 
 // The options are branches rather than variants: they are predictable, and take no vector unit.
-KILN_INLINE void f32_activate_gelu__avx2_32x2_tile(const activation_plan* plan, tile_place at,
-    size_t count, tile_steps steps,
+KILN_INLINE void f32_activate_hard_sigmoid__avx2_32_tile(const activation_plan* plan, tile_place at,
+    tile_shape shape, size_t count,
     bool partial, vtail tail) {
   vf32 x[4];
-  EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
-  if (!KILN_LIKELY(!plan->has_first_steps)) {
-    if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
+  EACH_VECTOR x[v] = vf32_load_part(vector_of(at, shape, v).input, partial, tail);
+  if (plan->has_first_steps) {
+    if (plan->residual_first) {
+      EACH_VECTOR x[v] = vf32_add(x[v],
+          vf32_load_part(vector_of(at, shape, v).residual, partial, tail));
+    }
     if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
   }
-  KILN_UNROLLED
-  for (size_t v = 0; v < count; v += 2) {
-    apply_gelu(x + v, kiln_smaller(count - v, 2));
-  }
-  if (!KILN_LIKELY(!plan->has_last_steps)) {
+  apply_hard_sigmoid(x, count, plan->alpha, plan->beta);
+  if (plan->has_last_steps) {
     if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
-    if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
+    if (plan->residual_last) {
+      EACH_VECTOR x[v] = vf32_add(x[v],
+          vf32_load_part(vector_of(at, shape, v).residual, partial, tail));
+    }
   }
-  EACH_VECTOR vf32_store_part(at.output + v * steps.output, x[v], partial, tail);
+  EACH_VECTOR vf32_store_part(vector_of(at, shape, v).output, x[v], partial, tail);
 }
 
 // Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
-// as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
+// as many vectors in flight as long ones. Single vectors take what is left. For tiles of four:
 //
-//   a a a b b b i j
-//   c c c d d d i j
-//   e e e f f f i j
-//   g g g h h h . .
-static void f32_activate_gelu__avx2_32x2(const kiln_f32_activate_kernel_args* args) {
+//   a a a a f f h .
+//   b b b b f f h .
+//   c c c c g g h .
+//   d d d d g g h .
+//   e e e e . . . .
+static void f32_activate_hard_sigmoid__avx2_32(const kiln_f32_activate_kernel_args* args) {
   const size_t count = 4, tile = count * VF32_LANES;
-  const size_t rows = args->rows, length = args->length;
-  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
+  const size_t rows = args->rows, length = args->length, tiled_length = length / tile * tile;
   activation_plan plan = plan_activation(args);
-  const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
+  const tile_steps along = same_steps(1), beside = same_steps(VF32_LANES), down = plan.down;
+  const tile_shape in_a_row = {beside, doubled(beside)};
   for (size_t row = 0; row < rows && tiled_length != 0; row++) {
-    const tile_place start = moved_down(plan.origin, plan.down, row);
+    const tile_place start = moved(plan.origin, down, row);
     for (size_t i = 0; i < tiled_length; i += tile) {
-      f32_activate_gelu__avx2_32x2_tile(&plan, moved_along(start, i), count, along, false,
+      f32_activate_hard_sigmoid__avx2_32_tile(&plan, moved(start, along, i), in_a_row, count, false,
           vtail_first(VF32_LANES));
     }
   }
-  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
-    const tile_place top = moved_along(plan.origin, column);
-    const bool partial = length - column < VF32_LANES;
+  for (size_t column = tiled_length; column < length;) {
+    const bool paired = length - column >= 2 * VF32_LANES, partial = length - column < VF32_LANES;
+    const tile_shape shape = paired ? (tile_shape){beside, down} : (tile_shape){down,
+        doubled(down)};
+    const size_t height = paired ? count / 2 : count, end = column + (paired ? 2 : 1) * VF32_LANES;
     const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
-    size_t row = 0;
-    for (; row < tiled_rows && !partial; row += count) {
-      f32_activate_gelu__avx2_32x2_tile(&plan, moved_down(top, plan.down, row), count, plan.down,
+    const tile_place top = moved(plan.origin, along, column);
+    size_t tiled_rows = 0;
+    for (; rows - tiled_rows >= height && !partial; tiled_rows += height) {
+      f32_activate_hard_sigmoid__avx2_32_tile(&plan, moved(top, down, tiled_rows), shape, count,
           false, tail);
     }
-    for (; row < rows; row++) {
-      f32_activate_gelu__avx2_32x2_tile(&plan, moved_down(top, plan.down, row), 1, plan.down, true,
-          tail);
+    for (; column < end; column += VF32_LANES) {
+      for (size_t row = tiled_rows; row < rows; row++) {
+        f32_activate_hard_sigmoid__avx2_32_tile(&plan,
+            moved(moved(plan.origin, along, column), down, row), shape, 1, true, tail);
+      }
     }
   }
 }
 
-static const kiln_f32_activate_kernel f32_activate_gelu__avx2_32x2_row = {
-    {.name = "f32_activate_gelu__avx2_32x2",
-     .family = "f32_activation",
-     .signature = "f32_activate",
-     .operation = "f32_activate_gelu",
-     .isa = "avx2",
-     .parameters = "vectors=4 group=2",
-     .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
-     .tile_rows = 1,
-     .tile_columns = 32,
-     .function = (void (*)(void))f32_activate_gelu__avx2_32x2},
-    f32_activate_gelu__avx2_32x2};
-
-// ---- f32_activate_gelu__avx2_32x1
-
-// The options are branches rather than variants: they are predictable, and take no vector unit.
-KILN_INLINE void f32_activate_gelu__avx2_32x1_tile(const activation_plan* plan, tile_place at,
-    size_t count, tile_steps steps,
-    bool partial, vtail tail) {
-  vf32 x[4];
-  EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
-  if (!KILN_LIKELY(!plan->has_first_steps)) {
-    if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
-    if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
-  }
-  KILN_UNROLLED
-  for (size_t v = 0; v < count; v += 1) {
-    apply_gelu(x + v, kiln_smaller(count - v, 1));
-  }
-  if (!KILN_LIKELY(!plan->has_last_steps)) {
-    if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
-    if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
-  }
-  EACH_VECTOR vf32_store_part(at.output + v * steps.output, x[v], partial, tail);
-}
-
-// Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
-// as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
-//
-//   a a a b b b i j
-//   c c c d d d i j
-//   e e e f f f i j
-//   g g g h h h . .
-static void f32_activate_gelu__avx2_32x1(const kiln_f32_activate_kernel_args* args) {
-  const size_t count = 4, tile = count * VF32_LANES;
-  const size_t rows = args->rows, length = args->length;
-  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
-  activation_plan plan = plan_activation(args);
-  const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
-  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
-    const tile_place start = moved_down(plan.origin, plan.down, row);
-    for (size_t i = 0; i < tiled_length; i += tile) {
-      f32_activate_gelu__avx2_32x1_tile(&plan, moved_along(start, i), count, along, false,
-          vtail_first(VF32_LANES));
-    }
-  }
-  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
-    const tile_place top = moved_along(plan.origin, column);
-    const bool partial = length - column < VF32_LANES;
-    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
-    size_t row = 0;
-    for (; row < tiled_rows && !partial; row += count) {
-      f32_activate_gelu__avx2_32x1_tile(&plan, moved_down(top, plan.down, row), count, plan.down,
-          false, tail);
-    }
-    for (; row < rows; row++) {
-      f32_activate_gelu__avx2_32x1_tile(&plan, moved_down(top, plan.down, row), 1, plan.down, true,
-          tail);
-    }
-  }
-}
-
-static const kiln_f32_activate_kernel f32_activate_gelu__avx2_32x1_row = {
-    {.name = "f32_activate_gelu__avx2_32x1",
-     .family = "f32_activation",
-     .signature = "f32_activate",
-     .operation = "f32_activate_gelu",
-     .isa = "avx2",
-     .parameters = "vectors=4 group=1",
-     .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
-     .tile_rows = 1,
-     .tile_columns = 32,
-     .function = (void (*)(void))f32_activate_gelu__avx2_32x1},
-    f32_activate_gelu__avx2_32x1};
-
-// ---- f32_activate_hard_sigmoid__avx2_32x4
-
-// The options are branches rather than variants: they are predictable, and take no vector unit.
-KILN_INLINE void f32_activate_hard_sigmoid__avx2_32x4_tile(const activation_plan* plan,
-    tile_place at, size_t count, tile_steps steps,
-    bool partial, vtail tail) {
-  vf32 x[4];
-  EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
-  if (!KILN_LIKELY(!plan->has_first_steps)) {
-    if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
-    if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
-  }
-  KILN_UNROLLED
-  for (size_t v = 0; v < count; v += 4) {
-    apply_hard_sigmoid(x + v, kiln_smaller(count - v, 4), plan->alpha, plan->beta);
-  }
-  if (!KILN_LIKELY(!plan->has_last_steps)) {
-    if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
-    if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
-  }
-  EACH_VECTOR vf32_store_part(at.output + v * steps.output, x[v], partial, tail);
-}
-
-// Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
-// as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
-//
-//   a a a b b b i j
-//   c c c d d d i j
-//   e e e f f f i j
-//   g g g h h h . .
-static void f32_activate_hard_sigmoid__avx2_32x4(const kiln_f32_activate_kernel_args* args) {
-  const size_t count = 4, tile = count * VF32_LANES;
-  const size_t rows = args->rows, length = args->length;
-  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
-  activation_plan plan = plan_activation(args);
-  const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
-  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
-    const tile_place start = moved_down(plan.origin, plan.down, row);
-    for (size_t i = 0; i < tiled_length; i += tile) {
-      f32_activate_hard_sigmoid__avx2_32x4_tile(&plan, moved_along(start, i), count, along, false,
-          vtail_first(VF32_LANES));
-    }
-  }
-  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
-    const tile_place top = moved_along(plan.origin, column);
-    const bool partial = length - column < VF32_LANES;
-    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
-    size_t row = 0;
-    for (; row < tiled_rows && !partial; row += count) {
-      f32_activate_hard_sigmoid__avx2_32x4_tile(&plan, moved_down(top, plan.down, row), count,
-          plan.down, false, tail);
-    }
-    for (; row < rows; row++) {
-      f32_activate_hard_sigmoid__avx2_32x4_tile(&plan, moved_down(top, plan.down, row), 1,
-          plan.down, true, tail);
-    }
-  }
-}
-
-static const kiln_f32_activate_kernel f32_activate_hard_sigmoid__avx2_32x4_row = {
-    {.name = "f32_activate_hard_sigmoid__avx2_32x4",
+static const kiln_f32_activate_kernel f32_activate_hard_sigmoid__avx2_32_row = {
+    {.name = "f32_activate_hard_sigmoid__avx2_32",
      .family = "f32_activation",
      .signature = "f32_activate",
      .operation = "f32_activate_hard_sigmoid",
      .isa = "avx2",
-     .parameters = "vectors=4 group=4",
+     .parameters = "vectors=4",
      .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
      .tile_rows = 1,
      .tile_columns = 32,
      .default_kinds = 1u << 0,  // general
-     .function = (void (*)(void))f32_activate_hard_sigmoid__avx2_32x4},
-    f32_activate_hard_sigmoid__avx2_32x4};
+     .function = (void (*)(void))f32_activate_hard_sigmoid__avx2_32},
+    f32_activate_hard_sigmoid__avx2_32};
 
-// ---- f32_activate_hard_sigmoid__avx2_32x2
+// ---- f32_activate_gelu_tanh__avx2_32
 
 // The options are branches rather than variants: they are predictable, and take no vector unit.
-KILN_INLINE void f32_activate_hard_sigmoid__avx2_32x2_tile(const activation_plan* plan,
-    tile_place at, size_t count, tile_steps steps,
+KILN_INLINE void f32_activate_gelu_tanh__avx2_32_tile(const activation_plan* plan, tile_place at,
+    tile_shape shape, size_t count,
     bool partial, vtail tail) {
   vf32 x[4];
-  EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
-  if (!KILN_LIKELY(!plan->has_first_steps)) {
-    if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
+  EACH_VECTOR x[v] = vf32_load_part(vector_of(at, shape, v).input, partial, tail);
+  if (plan->has_first_steps) {
+    if (plan->residual_first) {
+      EACH_VECTOR x[v] = vf32_add(x[v],
+          vf32_load_part(vector_of(at, shape, v).residual, partial, tail));
+    }
     if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
   }
-  KILN_UNROLLED
-  for (size_t v = 0; v < count; v += 2) {
-    apply_hard_sigmoid(x + v, kiln_smaller(count - v, 2), plan->alpha, plan->beta);
-  }
-  if (!KILN_LIKELY(!plan->has_last_steps)) {
+  apply_gelu_tanh(x, count);
+  if (plan->has_last_steps) {
     if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
-    if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
+    if (plan->residual_last) {
+      EACH_VECTOR x[v] = vf32_add(x[v],
+          vf32_load_part(vector_of(at, shape, v).residual, partial, tail));
+    }
   }
-  EACH_VECTOR vf32_store_part(at.output + v * steps.output, x[v], partial, tail);
+  EACH_VECTOR vf32_store_part(vector_of(at, shape, v).output, x[v], partial, tail);
 }
 
 // Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
-// as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
+// as many vectors in flight as long ones. Single vectors take what is left. For tiles of four:
 //
-//   a a a b b b i j
-//   c c c d d d i j
-//   e e e f f f i j
-//   g g g h h h . .
-static void f32_activate_hard_sigmoid__avx2_32x2(const kiln_f32_activate_kernel_args* args) {
+//   a a a a f f h .
+//   b b b b f f h .
+//   c c c c g g h .
+//   d d d d g g h .
+//   e e e e . . . .
+static void f32_activate_gelu_tanh__avx2_32(const kiln_f32_activate_kernel_args* args) {
   const size_t count = 4, tile = count * VF32_LANES;
-  const size_t rows = args->rows, length = args->length;
-  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
+  const size_t rows = args->rows, length = args->length, tiled_length = length / tile * tile;
   activation_plan plan = plan_activation(args);
-  const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
+  const tile_steps along = same_steps(1), beside = same_steps(VF32_LANES), down = plan.down;
+  const tile_shape in_a_row = {beside, doubled(beside)};
   for (size_t row = 0; row < rows && tiled_length != 0; row++) {
-    const tile_place start = moved_down(plan.origin, plan.down, row);
+    const tile_place start = moved(plan.origin, down, row);
     for (size_t i = 0; i < tiled_length; i += tile) {
-      f32_activate_hard_sigmoid__avx2_32x2_tile(&plan, moved_along(start, i), count, along, false,
+      f32_activate_gelu_tanh__avx2_32_tile(&plan, moved(start, along, i), in_a_row, count, false,
           vtail_first(VF32_LANES));
     }
   }
-  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
-    const tile_place top = moved_along(plan.origin, column);
-    const bool partial = length - column < VF32_LANES;
+  for (size_t column = tiled_length; column < length;) {
+    const bool paired = length - column >= 2 * VF32_LANES, partial = length - column < VF32_LANES;
+    const tile_shape shape = paired ? (tile_shape){beside, down} : (tile_shape){down,
+        doubled(down)};
+    const size_t height = paired ? count / 2 : count, end = column + (paired ? 2 : 1) * VF32_LANES;
     const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
-    size_t row = 0;
-    for (; row < tiled_rows && !partial; row += count) {
-      f32_activate_hard_sigmoid__avx2_32x2_tile(&plan, moved_down(top, plan.down, row), count,
-          plan.down, false, tail);
+    const tile_place top = moved(plan.origin, along, column);
+    size_t tiled_rows = 0;
+    for (; rows - tiled_rows >= height && !partial; tiled_rows += height) {
+      f32_activate_gelu_tanh__avx2_32_tile(&plan, moved(top, down, tiled_rows), shape, count, false,
+          tail);
     }
-    for (; row < rows; row++) {
-      f32_activate_hard_sigmoid__avx2_32x2_tile(&plan, moved_down(top, plan.down, row), 1,
-          plan.down, true, tail);
-    }
-  }
-}
-
-static const kiln_f32_activate_kernel f32_activate_hard_sigmoid__avx2_32x2_row = {
-    {.name = "f32_activate_hard_sigmoid__avx2_32x2",
-     .family = "f32_activation",
-     .signature = "f32_activate",
-     .operation = "f32_activate_hard_sigmoid",
-     .isa = "avx2",
-     .parameters = "vectors=4 group=2",
-     .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
-     .tile_rows = 1,
-     .tile_columns = 32,
-     .function = (void (*)(void))f32_activate_hard_sigmoid__avx2_32x2},
-    f32_activate_hard_sigmoid__avx2_32x2};
-
-// ---- f32_activate_hard_sigmoid__avx2_32x1
-
-// The options are branches rather than variants: they are predictable, and take no vector unit.
-KILN_INLINE void f32_activate_hard_sigmoid__avx2_32x1_tile(const activation_plan* plan,
-    tile_place at, size_t count, tile_steps steps,
-    bool partial, vtail tail) {
-  vf32 x[4];
-  EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
-  if (!KILN_LIKELY(!plan->has_first_steps)) {
-    if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
-    if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
-  }
-  KILN_UNROLLED
-  for (size_t v = 0; v < count; v += 1) {
-    apply_hard_sigmoid(x + v, kiln_smaller(count - v, 1), plan->alpha, plan->beta);
-  }
-  if (!KILN_LIKELY(!plan->has_last_steps)) {
-    if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
-    if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
-  }
-  EACH_VECTOR vf32_store_part(at.output + v * steps.output, x[v], partial, tail);
-}
-
-// Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
-// as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
-//
-//   a a a b b b i j
-//   c c c d d d i j
-//   e e e f f f i j
-//   g g g h h h . .
-static void f32_activate_hard_sigmoid__avx2_32x1(const kiln_f32_activate_kernel_args* args) {
-  const size_t count = 4, tile = count * VF32_LANES;
-  const size_t rows = args->rows, length = args->length;
-  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
-  activation_plan plan = plan_activation(args);
-  const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
-  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
-    const tile_place start = moved_down(plan.origin, plan.down, row);
-    for (size_t i = 0; i < tiled_length; i += tile) {
-      f32_activate_hard_sigmoid__avx2_32x1_tile(&plan, moved_along(start, i), count, along, false,
-          vtail_first(VF32_LANES));
-    }
-  }
-  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
-    const tile_place top = moved_along(plan.origin, column);
-    const bool partial = length - column < VF32_LANES;
-    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
-    size_t row = 0;
-    for (; row < tiled_rows && !partial; row += count) {
-      f32_activate_hard_sigmoid__avx2_32x1_tile(&plan, moved_down(top, plan.down, row), count,
-          plan.down, false, tail);
-    }
-    for (; row < rows; row++) {
-      f32_activate_hard_sigmoid__avx2_32x1_tile(&plan, moved_down(top, plan.down, row), 1,
-          plan.down, true, tail);
+    for (; column < end; column += VF32_LANES) {
+      for (size_t row = tiled_rows; row < rows; row++) {
+        f32_activate_gelu_tanh__avx2_32_tile(&plan,
+            moved(moved(plan.origin, along, column), down, row), shape, 1, true, tail);
+      }
     }
   }
 }
 
-static const kiln_f32_activate_kernel f32_activate_hard_sigmoid__avx2_32x1_row = {
-    {.name = "f32_activate_hard_sigmoid__avx2_32x1",
-     .family = "f32_activation",
-     .signature = "f32_activate",
-     .operation = "f32_activate_hard_sigmoid",
-     .isa = "avx2",
-     .parameters = "vectors=4 group=1",
-     .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
-     .tile_rows = 1,
-     .tile_columns = 32,
-     .function = (void (*)(void))f32_activate_hard_sigmoid__avx2_32x1},
-    f32_activate_hard_sigmoid__avx2_32x1};
-
-// ---- f32_activate_gelu_tanh__avx2_32x4
-
-// The options are branches rather than variants: they are predictable, and take no vector unit.
-KILN_INLINE void f32_activate_gelu_tanh__avx2_32x4_tile(const activation_plan* plan, tile_place at,
-    size_t count, tile_steps steps,
-    bool partial, vtail tail) {
-  vf32 x[4];
-  EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
-  if (!KILN_LIKELY(!plan->has_first_steps)) {
-    if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
-    if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
-  }
-  KILN_UNROLLED
-  for (size_t v = 0; v < count; v += 4) {
-    apply_gelu_tanh(x + v, kiln_smaller(count - v, 4));
-  }
-  if (!KILN_LIKELY(!plan->has_last_steps)) {
-    if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
-    if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
-  }
-  EACH_VECTOR vf32_store_part(at.output + v * steps.output, x[v], partial, tail);
-}
-
-// Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
-// as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
-//
-//   a a a b b b i j
-//   c c c d d d i j
-//   e e e f f f i j
-//   g g g h h h . .
-static void f32_activate_gelu_tanh__avx2_32x4(const kiln_f32_activate_kernel_args* args) {
-  const size_t count = 4, tile = count * VF32_LANES;
-  const size_t rows = args->rows, length = args->length;
-  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
-  activation_plan plan = plan_activation(args);
-  const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
-  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
-    const tile_place start = moved_down(plan.origin, plan.down, row);
-    for (size_t i = 0; i < tiled_length; i += tile) {
-      f32_activate_gelu_tanh__avx2_32x4_tile(&plan, moved_along(start, i), count, along, false,
-          vtail_first(VF32_LANES));
-    }
-  }
-  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
-    const tile_place top = moved_along(plan.origin, column);
-    const bool partial = length - column < VF32_LANES;
-    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
-    size_t row = 0;
-    for (; row < tiled_rows && !partial; row += count) {
-      f32_activate_gelu_tanh__avx2_32x4_tile(&plan, moved_down(top, plan.down, row), count,
-          plan.down, false, tail);
-    }
-    for (; row < rows; row++) {
-      f32_activate_gelu_tanh__avx2_32x4_tile(&plan, moved_down(top, plan.down, row), 1, plan.down,
-          true, tail);
-    }
-  }
-}
-
-static const kiln_f32_activate_kernel f32_activate_gelu_tanh__avx2_32x4_row = {
-    {.name = "f32_activate_gelu_tanh__avx2_32x4",
+static const kiln_f32_activate_kernel f32_activate_gelu_tanh__avx2_32_row = {
+    {.name = "f32_activate_gelu_tanh__avx2_32",
      .family = "f32_activation",
      .signature = "f32_activate",
      .operation = "f32_activate_gelu_tanh",
      .isa = "avx2",
-     .parameters = "vectors=4 group=4",
+     .parameters = "vectors=4",
      .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
      .tile_rows = 1,
      .tile_columns = 32,
      .default_kinds = 1u << 0,  // general
-     .function = (void (*)(void))f32_activate_gelu_tanh__avx2_32x4},
-    f32_activate_gelu_tanh__avx2_32x4};
+     .function = (void (*)(void))f32_activate_gelu_tanh__avx2_32},
+    f32_activate_gelu_tanh__avx2_32};
 
-// ---- f32_activate_gelu_tanh__avx2_32x2
+// ---- f32_activate_erf__avx2_32
 
 // The options are branches rather than variants: they are predictable, and take no vector unit.
-KILN_INLINE void f32_activate_gelu_tanh__avx2_32x2_tile(const activation_plan* plan, tile_place at,
-    size_t count, tile_steps steps,
+KILN_INLINE void f32_activate_erf__avx2_32_tile(const activation_plan* plan, tile_place at,
+    tile_shape shape, size_t count,
     bool partial, vtail tail) {
   vf32 x[4];
-  EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
-  if (!KILN_LIKELY(!plan->has_first_steps)) {
-    if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
+  EACH_VECTOR x[v] = vf32_load_part(vector_of(at, shape, v).input, partial, tail);
+  if (plan->has_first_steps) {
+    if (plan->residual_first) {
+      EACH_VECTOR x[v] = vf32_add(x[v],
+          vf32_load_part(vector_of(at, shape, v).residual, partial, tail));
+    }
     if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
   }
-  KILN_UNROLLED
-  for (size_t v = 0; v < count; v += 2) {
-    apply_gelu_tanh(x + v, kiln_smaller(count - v, 2));
-  }
-  if (!KILN_LIKELY(!plan->has_last_steps)) {
+  apply_erf(x, count);
+  if (plan->has_last_steps) {
     if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
-    if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
+    if (plan->residual_last) {
+      EACH_VECTOR x[v] = vf32_add(x[v],
+          vf32_load_part(vector_of(at, shape, v).residual, partial, tail));
+    }
   }
-  EACH_VECTOR vf32_store_part(at.output + v * steps.output, x[v], partial, tail);
+  EACH_VECTOR vf32_store_part(vector_of(at, shape, v).output, x[v], partial, tail);
 }
 
 // Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
-// as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
+// as many vectors in flight as long ones. Single vectors take what is left. For tiles of four:
 //
-//   a a a b b b i j
-//   c c c d d d i j
-//   e e e f f f i j
-//   g g g h h h . .
-static void f32_activate_gelu_tanh__avx2_32x2(const kiln_f32_activate_kernel_args* args) {
+//   a a a a f f h .
+//   b b b b f f h .
+//   c c c c g g h .
+//   d d d d g g h .
+//   e e e e . . . .
+static void f32_activate_erf__avx2_32(const kiln_f32_activate_kernel_args* args) {
   const size_t count = 4, tile = count * VF32_LANES;
-  const size_t rows = args->rows, length = args->length;
-  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
+  const size_t rows = args->rows, length = args->length, tiled_length = length / tile * tile;
   activation_plan plan = plan_activation(args);
-  const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
+  const tile_steps along = same_steps(1), beside = same_steps(VF32_LANES), down = plan.down;
+  const tile_shape in_a_row = {beside, doubled(beside)};
   for (size_t row = 0; row < rows && tiled_length != 0; row++) {
-    const tile_place start = moved_down(plan.origin, plan.down, row);
+    const tile_place start = moved(plan.origin, down, row);
     for (size_t i = 0; i < tiled_length; i += tile) {
-      f32_activate_gelu_tanh__avx2_32x2_tile(&plan, moved_along(start, i), count, along, false,
+      f32_activate_erf__avx2_32_tile(&plan, moved(start, along, i), in_a_row, count, false,
           vtail_first(VF32_LANES));
     }
   }
-  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
-    const tile_place top = moved_along(plan.origin, column);
-    const bool partial = length - column < VF32_LANES;
+  for (size_t column = tiled_length; column < length;) {
+    const bool paired = length - column >= 2 * VF32_LANES, partial = length - column < VF32_LANES;
+    const tile_shape shape = paired ? (tile_shape){beside, down} : (tile_shape){down,
+        doubled(down)};
+    const size_t height = paired ? count / 2 : count, end = column + (paired ? 2 : 1) * VF32_LANES;
     const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
-    size_t row = 0;
-    for (; row < tiled_rows && !partial; row += count) {
-      f32_activate_gelu_tanh__avx2_32x2_tile(&plan, moved_down(top, plan.down, row), count,
-          plan.down, false, tail);
-    }
-    for (; row < rows; row++) {
-      f32_activate_gelu_tanh__avx2_32x2_tile(&plan, moved_down(top, plan.down, row), 1, plan.down,
-          true, tail);
-    }
-  }
-}
-
-static const kiln_f32_activate_kernel f32_activate_gelu_tanh__avx2_32x2_row = {
-    {.name = "f32_activate_gelu_tanh__avx2_32x2",
-     .family = "f32_activation",
-     .signature = "f32_activate",
-     .operation = "f32_activate_gelu_tanh",
-     .isa = "avx2",
-     .parameters = "vectors=4 group=2",
-     .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
-     .tile_rows = 1,
-     .tile_columns = 32,
-     .function = (void (*)(void))f32_activate_gelu_tanh__avx2_32x2},
-    f32_activate_gelu_tanh__avx2_32x2};
-
-// ---- f32_activate_gelu_tanh__avx2_32x1
-
-// The options are branches rather than variants: they are predictable, and take no vector unit.
-KILN_INLINE void f32_activate_gelu_tanh__avx2_32x1_tile(const activation_plan* plan, tile_place at,
-    size_t count, tile_steps steps,
-    bool partial, vtail tail) {
-  vf32 x[4];
-  EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
-  if (!KILN_LIKELY(!plan->has_first_steps)) {
-    if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
-    if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
-  }
-  KILN_UNROLLED
-  for (size_t v = 0; v < count; v += 1) {
-    apply_gelu_tanh(x + v, kiln_smaller(count - v, 1));
-  }
-  if (!KILN_LIKELY(!plan->has_last_steps)) {
-    if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
-    if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
-  }
-  EACH_VECTOR vf32_store_part(at.output + v * steps.output, x[v], partial, tail);
-}
-
-// Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
-// as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
-//
-//   a a a b b b i j
-//   c c c d d d i j
-//   e e e f f f i j
-//   g g g h h h . .
-static void f32_activate_gelu_tanh__avx2_32x1(const kiln_f32_activate_kernel_args* args) {
-  const size_t count = 4, tile = count * VF32_LANES;
-  const size_t rows = args->rows, length = args->length;
-  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
-  activation_plan plan = plan_activation(args);
-  const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
-  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
-    const tile_place start = moved_down(plan.origin, plan.down, row);
-    for (size_t i = 0; i < tiled_length; i += tile) {
-      f32_activate_gelu_tanh__avx2_32x1_tile(&plan, moved_along(start, i), count, along, false,
-          vtail_first(VF32_LANES));
-    }
-  }
-  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
-    const tile_place top = moved_along(plan.origin, column);
-    const bool partial = length - column < VF32_LANES;
-    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
-    size_t row = 0;
-    for (; row < tiled_rows && !partial; row += count) {
-      f32_activate_gelu_tanh__avx2_32x1_tile(&plan, moved_down(top, plan.down, row), count,
-          plan.down, false, tail);
-    }
-    for (; row < rows; row++) {
-      f32_activate_gelu_tanh__avx2_32x1_tile(&plan, moved_down(top, plan.down, row), 1, plan.down,
-          true, tail);
-    }
-  }
-}
-
-static const kiln_f32_activate_kernel f32_activate_gelu_tanh__avx2_32x1_row = {
-    {.name = "f32_activate_gelu_tanh__avx2_32x1",
-     .family = "f32_activation",
-     .signature = "f32_activate",
-     .operation = "f32_activate_gelu_tanh",
-     .isa = "avx2",
-     .parameters = "vectors=4 group=1",
-     .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
-     .tile_rows = 1,
-     .tile_columns = 32,
-     .function = (void (*)(void))f32_activate_gelu_tanh__avx2_32x1},
-    f32_activate_gelu_tanh__avx2_32x1};
-
-// ---- f32_activate_erf__avx2_32x4
-
-// The options are branches rather than variants: they are predictable, and take no vector unit.
-KILN_INLINE void f32_activate_erf__avx2_32x4_tile(const activation_plan* plan, tile_place at,
-    size_t count, tile_steps steps,
-    bool partial, vtail tail) {
-  vf32 x[4];
-  EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
-  if (!KILN_LIKELY(!plan->has_first_steps)) {
-    if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
-    if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
-  }
-  KILN_UNROLLED
-  for (size_t v = 0; v < count; v += 4) {
-    apply_erf(x + v, kiln_smaller(count - v, 4));
-  }
-  if (!KILN_LIKELY(!plan->has_last_steps)) {
-    if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
-    if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
-  }
-  EACH_VECTOR vf32_store_part(at.output + v * steps.output, x[v], partial, tail);
-}
-
-// Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
-// as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
-//
-//   a a a b b b i j
-//   c c c d d d i j
-//   e e e f f f i j
-//   g g g h h h . .
-static void f32_activate_erf__avx2_32x4(const kiln_f32_activate_kernel_args* args) {
-  const size_t count = 4, tile = count * VF32_LANES;
-  const size_t rows = args->rows, length = args->length;
-  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
-  activation_plan plan = plan_activation(args);
-  const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
-  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
-    const tile_place start = moved_down(plan.origin, plan.down, row);
-    for (size_t i = 0; i < tiled_length; i += tile) {
-      f32_activate_erf__avx2_32x4_tile(&plan, moved_along(start, i), count, along, false,
-          vtail_first(VF32_LANES));
-    }
-  }
-  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
-    const tile_place top = moved_along(plan.origin, column);
-    const bool partial = length - column < VF32_LANES;
-    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
-    size_t row = 0;
-    for (; row < tiled_rows && !partial; row += count) {
-      f32_activate_erf__avx2_32x4_tile(&plan, moved_down(top, plan.down, row), count, plan.down,
-          false, tail);
-    }
-    for (; row < rows; row++) {
-      f32_activate_erf__avx2_32x4_tile(&plan, moved_down(top, plan.down, row), 1, plan.down, true,
+    const tile_place top = moved(plan.origin, along, column);
+    size_t tiled_rows = 0;
+    for (; rows - tiled_rows >= height && !partial; tiled_rows += height) {
+      f32_activate_erf__avx2_32_tile(&plan, moved(top, down, tiled_rows), shape, count, false,
           tail);
     }
+    for (; column < end; column += VF32_LANES) {
+      for (size_t row = tiled_rows; row < rows; row++) {
+        f32_activate_erf__avx2_32_tile(&plan, moved(moved(plan.origin, along, column), down, row),
+            shape, 1, true, tail);
+      }
+    }
   }
 }
 
-static const kiln_f32_activate_kernel f32_activate_erf__avx2_32x4_row = {
-    {.name = "f32_activate_erf__avx2_32x4",
+static const kiln_f32_activate_kernel f32_activate_erf__avx2_32_row = {
+    {.name = "f32_activate_erf__avx2_32",
      .family = "f32_activation",
      .signature = "f32_activate",
      .operation = "f32_activate_erf",
      .isa = "avx2",
-     .parameters = "vectors=4 group=4",
+     .parameters = "vectors=4",
      .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
      .tile_rows = 1,
      .tile_columns = 32,
      .default_kinds = 1u << 0,  // general
-     .function = (void (*)(void))f32_activate_erf__avx2_32x4},
-    f32_activate_erf__avx2_32x4};
+     .function = (void (*)(void))f32_activate_erf__avx2_32},
+    f32_activate_erf__avx2_32};
 
-// ---- f32_activate_erf__avx2_32x2
+// ---- f32_activate_exp__avx2_32
 
 // The options are branches rather than variants: they are predictable, and take no vector unit.
-KILN_INLINE void f32_activate_erf__avx2_32x2_tile(const activation_plan* plan, tile_place at,
-    size_t count, tile_steps steps,
+KILN_INLINE void f32_activate_exp__avx2_32_tile(const activation_plan* plan, tile_place at,
+    tile_shape shape, size_t count,
     bool partial, vtail tail) {
   vf32 x[4];
-  EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
-  if (!KILN_LIKELY(!plan->has_first_steps)) {
-    if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
+  EACH_VECTOR x[v] = vf32_load_part(vector_of(at, shape, v).input, partial, tail);
+  if (plan->has_first_steps) {
+    if (plan->residual_first) {
+      EACH_VECTOR x[v] = vf32_add(x[v],
+          vf32_load_part(vector_of(at, shape, v).residual, partial, tail));
+    }
     if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
   }
-  KILN_UNROLLED
-  for (size_t v = 0; v < count; v += 2) {
-    apply_erf(x + v, kiln_smaller(count - v, 2));
-  }
-  if (!KILN_LIKELY(!plan->has_last_steps)) {
+  apply_exp(x, count);
+  if (plan->has_last_steps) {
     if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
-    if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
+    if (plan->residual_last) {
+      EACH_VECTOR x[v] = vf32_add(x[v],
+          vf32_load_part(vector_of(at, shape, v).residual, partial, tail));
+    }
   }
-  EACH_VECTOR vf32_store_part(at.output + v * steps.output, x[v], partial, tail);
+  EACH_VECTOR vf32_store_part(vector_of(at, shape, v).output, x[v], partial, tail);
 }
 
 // Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
-// as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
+// as many vectors in flight as long ones. Single vectors take what is left. For tiles of four:
 //
-//   a a a b b b i j
-//   c c c d d d i j
-//   e e e f f f i j
-//   g g g h h h . .
-static void f32_activate_erf__avx2_32x2(const kiln_f32_activate_kernel_args* args) {
+//   a a a a f f h .
+//   b b b b f f h .
+//   c c c c g g h .
+//   d d d d g g h .
+//   e e e e . . . .
+static void f32_activate_exp__avx2_32(const kiln_f32_activate_kernel_args* args) {
   const size_t count = 4, tile = count * VF32_LANES;
-  const size_t rows = args->rows, length = args->length;
-  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
+  const size_t rows = args->rows, length = args->length, tiled_length = length / tile * tile;
   activation_plan plan = plan_activation(args);
-  const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
+  const tile_steps along = same_steps(1), beside = same_steps(VF32_LANES), down = plan.down;
+  const tile_shape in_a_row = {beside, doubled(beside)};
   for (size_t row = 0; row < rows && tiled_length != 0; row++) {
-    const tile_place start = moved_down(plan.origin, plan.down, row);
+    const tile_place start = moved(plan.origin, down, row);
     for (size_t i = 0; i < tiled_length; i += tile) {
-      f32_activate_erf__avx2_32x2_tile(&plan, moved_along(start, i), count, along, false,
+      f32_activate_exp__avx2_32_tile(&plan, moved(start, along, i), in_a_row, count, false,
           vtail_first(VF32_LANES));
     }
   }
-  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
-    const tile_place top = moved_along(plan.origin, column);
-    const bool partial = length - column < VF32_LANES;
+  for (size_t column = tiled_length; column < length;) {
+    const bool paired = length - column >= 2 * VF32_LANES, partial = length - column < VF32_LANES;
+    const tile_shape shape = paired ? (tile_shape){beside, down} : (tile_shape){down,
+        doubled(down)};
+    const size_t height = paired ? count / 2 : count, end = column + (paired ? 2 : 1) * VF32_LANES;
     const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
-    size_t row = 0;
-    for (; row < tiled_rows && !partial; row += count) {
-      f32_activate_erf__avx2_32x2_tile(&plan, moved_down(top, plan.down, row), count, plan.down,
-          false, tail);
-    }
-    for (; row < rows; row++) {
-      f32_activate_erf__avx2_32x2_tile(&plan, moved_down(top, plan.down, row), 1, plan.down, true,
+    const tile_place top = moved(plan.origin, along, column);
+    size_t tiled_rows = 0;
+    for (; rows - tiled_rows >= height && !partial; tiled_rows += height) {
+      f32_activate_exp__avx2_32_tile(&plan, moved(top, down, tiled_rows), shape, count, false,
           tail);
     }
-  }
-}
-
-static const kiln_f32_activate_kernel f32_activate_erf__avx2_32x2_row = {
-    {.name = "f32_activate_erf__avx2_32x2",
-     .family = "f32_activation",
-     .signature = "f32_activate",
-     .operation = "f32_activate_erf",
-     .isa = "avx2",
-     .parameters = "vectors=4 group=2",
-     .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
-     .tile_rows = 1,
-     .tile_columns = 32,
-     .function = (void (*)(void))f32_activate_erf__avx2_32x2},
-    f32_activate_erf__avx2_32x2};
-
-// ---- f32_activate_erf__avx2_32x1
-
-// The options are branches rather than variants: they are predictable, and take no vector unit.
-KILN_INLINE void f32_activate_erf__avx2_32x1_tile(const activation_plan* plan, tile_place at,
-    size_t count, tile_steps steps,
-    bool partial, vtail tail) {
-  vf32 x[4];
-  EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
-  if (!KILN_LIKELY(!plan->has_first_steps)) {
-    if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
-    if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
-  }
-  KILN_UNROLLED
-  for (size_t v = 0; v < count; v += 1) {
-    apply_erf(x + v, kiln_smaller(count - v, 1));
-  }
-  if (!KILN_LIKELY(!plan->has_last_steps)) {
-    if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
-    if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
-  }
-  EACH_VECTOR vf32_store_part(at.output + v * steps.output, x[v], partial, tail);
-}
-
-// Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
-// as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
-//
-//   a a a b b b i j
-//   c c c d d d i j
-//   e e e f f f i j
-//   g g g h h h . .
-static void f32_activate_erf__avx2_32x1(const kiln_f32_activate_kernel_args* args) {
-  const size_t count = 4, tile = count * VF32_LANES;
-  const size_t rows = args->rows, length = args->length;
-  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
-  activation_plan plan = plan_activation(args);
-  const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
-  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
-    const tile_place start = moved_down(plan.origin, plan.down, row);
-    for (size_t i = 0; i < tiled_length; i += tile) {
-      f32_activate_erf__avx2_32x1_tile(&plan, moved_along(start, i), count, along, false,
-          vtail_first(VF32_LANES));
-    }
-  }
-  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
-    const tile_place top = moved_along(plan.origin, column);
-    const bool partial = length - column < VF32_LANES;
-    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
-    size_t row = 0;
-    for (; row < tiled_rows && !partial; row += count) {
-      f32_activate_erf__avx2_32x1_tile(&plan, moved_down(top, plan.down, row), count, plan.down,
-          false, tail);
-    }
-    for (; row < rows; row++) {
-      f32_activate_erf__avx2_32x1_tile(&plan, moved_down(top, plan.down, row), 1, plan.down, true,
-          tail);
+    for (; column < end; column += VF32_LANES) {
+      for (size_t row = tiled_rows; row < rows; row++) {
+        f32_activate_exp__avx2_32_tile(&plan, moved(moved(plan.origin, along, column), down, row),
+            shape, 1, true, tail);
+      }
     }
   }
 }
 
-static const kiln_f32_activate_kernel f32_activate_erf__avx2_32x1_row = {
-    {.name = "f32_activate_erf__avx2_32x1",
-     .family = "f32_activation",
-     .signature = "f32_activate",
-     .operation = "f32_activate_erf",
-     .isa = "avx2",
-     .parameters = "vectors=4 group=1",
-     .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
-     .tile_rows = 1,
-     .tile_columns = 32,
-     .function = (void (*)(void))f32_activate_erf__avx2_32x1},
-    f32_activate_erf__avx2_32x1};
-
-// ---- f32_activate_exp__avx2_32x4
-
-// The options are branches rather than variants: they are predictable, and take no vector unit.
-KILN_INLINE void f32_activate_exp__avx2_32x4_tile(const activation_plan* plan, tile_place at,
-    size_t count, tile_steps steps,
-    bool partial, vtail tail) {
-  vf32 x[4];
-  EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
-  if (!KILN_LIKELY(!plan->has_first_steps)) {
-    if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
-    if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
-  }
-  KILN_UNROLLED
-  for (size_t v = 0; v < count; v += 4) {
-    apply_exp(x + v, kiln_smaller(count - v, 4));
-  }
-  if (!KILN_LIKELY(!plan->has_last_steps)) {
-    if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
-    if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
-  }
-  EACH_VECTOR vf32_store_part(at.output + v * steps.output, x[v], partial, tail);
-}
-
-// Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
-// as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
-//
-//   a a a b b b i j
-//   c c c d d d i j
-//   e e e f f f i j
-//   g g g h h h . .
-static void f32_activate_exp__avx2_32x4(const kiln_f32_activate_kernel_args* args) {
-  const size_t count = 4, tile = count * VF32_LANES;
-  const size_t rows = args->rows, length = args->length;
-  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
-  activation_plan plan = plan_activation(args);
-  const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
-  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
-    const tile_place start = moved_down(plan.origin, plan.down, row);
-    for (size_t i = 0; i < tiled_length; i += tile) {
-      f32_activate_exp__avx2_32x4_tile(&plan, moved_along(start, i), count, along, false,
-          vtail_first(VF32_LANES));
-    }
-  }
-  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
-    const tile_place top = moved_along(plan.origin, column);
-    const bool partial = length - column < VF32_LANES;
-    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
-    size_t row = 0;
-    for (; row < tiled_rows && !partial; row += count) {
-      f32_activate_exp__avx2_32x4_tile(&plan, moved_down(top, plan.down, row), count, plan.down,
-          false, tail);
-    }
-    for (; row < rows; row++) {
-      f32_activate_exp__avx2_32x4_tile(&plan, moved_down(top, plan.down, row), 1, plan.down, true,
-          tail);
-    }
-  }
-}
-
-static const kiln_f32_activate_kernel f32_activate_exp__avx2_32x4_row = {
-    {.name = "f32_activate_exp__avx2_32x4",
+static const kiln_f32_activate_kernel f32_activate_exp__avx2_32_row = {
+    {.name = "f32_activate_exp__avx2_32",
      .family = "f32_activation",
      .signature = "f32_activate",
      .operation = "f32_activate_exp",
      .isa = "avx2",
-     .parameters = "vectors=4 group=4",
+     .parameters = "vectors=4",
      .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
      .tile_rows = 1,
      .tile_columns = 32,
      .default_kinds = 1u << 0,  // general
-     .function = (void (*)(void))f32_activate_exp__avx2_32x4},
-    f32_activate_exp__avx2_32x4};
+     .function = (void (*)(void))f32_activate_exp__avx2_32},
+    f32_activate_exp__avx2_32};
 
-// ---- f32_activate_exp__avx2_32x2
+// ---- f32_activate_logarithm__avx2_32
 
 // The options are branches rather than variants: they are predictable, and take no vector unit.
-KILN_INLINE void f32_activate_exp__avx2_32x2_tile(const activation_plan* plan, tile_place at,
-    size_t count, tile_steps steps,
+KILN_INLINE void f32_activate_logarithm__avx2_32_tile(const activation_plan* plan, tile_place at,
+    tile_shape shape, size_t count,
     bool partial, vtail tail) {
   vf32 x[4];
-  EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
-  if (!KILN_LIKELY(!plan->has_first_steps)) {
-    if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
+  EACH_VECTOR x[v] = vf32_load_part(vector_of(at, shape, v).input, partial, tail);
+  if (plan->has_first_steps) {
+    if (plan->residual_first) {
+      EACH_VECTOR x[v] = vf32_add(x[v],
+          vf32_load_part(vector_of(at, shape, v).residual, partial, tail));
+    }
     if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
   }
-  KILN_UNROLLED
-  for (size_t v = 0; v < count; v += 2) {
-    apply_exp(x + v, kiln_smaller(count - v, 2));
-  }
-  if (!KILN_LIKELY(!plan->has_last_steps)) {
+  apply_logarithm(x, count);
+  if (plan->has_last_steps) {
     if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
-    if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
+    if (plan->residual_last) {
+      EACH_VECTOR x[v] = vf32_add(x[v],
+          vf32_load_part(vector_of(at, shape, v).residual, partial, tail));
+    }
   }
-  EACH_VECTOR vf32_store_part(at.output + v * steps.output, x[v], partial, tail);
+  EACH_VECTOR vf32_store_part(vector_of(at, shape, v).output, x[v], partial, tail);
 }
 
 // Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
-// as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
+// as many vectors in flight as long ones. Single vectors take what is left. For tiles of four:
 //
-//   a a a b b b i j
-//   c c c d d d i j
-//   e e e f f f i j
-//   g g g h h h . .
-static void f32_activate_exp__avx2_32x2(const kiln_f32_activate_kernel_args* args) {
+//   a a a a f f h .
+//   b b b b f f h .
+//   c c c c g g h .
+//   d d d d g g h .
+//   e e e e . . . .
+static void f32_activate_logarithm__avx2_32(const kiln_f32_activate_kernel_args* args) {
   const size_t count = 4, tile = count * VF32_LANES;
-  const size_t rows = args->rows, length = args->length;
-  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
+  const size_t rows = args->rows, length = args->length, tiled_length = length / tile * tile;
   activation_plan plan = plan_activation(args);
-  const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
+  const tile_steps along = same_steps(1), beside = same_steps(VF32_LANES), down = plan.down;
+  const tile_shape in_a_row = {beside, doubled(beside)};
   for (size_t row = 0; row < rows && tiled_length != 0; row++) {
-    const tile_place start = moved_down(plan.origin, plan.down, row);
+    const tile_place start = moved(plan.origin, down, row);
     for (size_t i = 0; i < tiled_length; i += tile) {
-      f32_activate_exp__avx2_32x2_tile(&plan, moved_along(start, i), count, along, false,
+      f32_activate_logarithm__avx2_32_tile(&plan, moved(start, along, i), in_a_row, count, false,
           vtail_first(VF32_LANES));
     }
   }
-  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
-    const tile_place top = moved_along(plan.origin, column);
-    const bool partial = length - column < VF32_LANES;
+  for (size_t column = tiled_length; column < length;) {
+    const bool paired = length - column >= 2 * VF32_LANES, partial = length - column < VF32_LANES;
+    const tile_shape shape = paired ? (tile_shape){beside, down} : (tile_shape){down,
+        doubled(down)};
+    const size_t height = paired ? count / 2 : count, end = column + (paired ? 2 : 1) * VF32_LANES;
     const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
-    size_t row = 0;
-    for (; row < tiled_rows && !partial; row += count) {
-      f32_activate_exp__avx2_32x2_tile(&plan, moved_down(top, plan.down, row), count, plan.down,
-          false, tail);
-    }
-    for (; row < rows; row++) {
-      f32_activate_exp__avx2_32x2_tile(&plan, moved_down(top, plan.down, row), 1, plan.down, true,
+    const tile_place top = moved(plan.origin, along, column);
+    size_t tiled_rows = 0;
+    for (; rows - tiled_rows >= height && !partial; tiled_rows += height) {
+      f32_activate_logarithm__avx2_32_tile(&plan, moved(top, down, tiled_rows), shape, count, false,
           tail);
     }
-  }
-}
-
-static const kiln_f32_activate_kernel f32_activate_exp__avx2_32x2_row = {
-    {.name = "f32_activate_exp__avx2_32x2",
-     .family = "f32_activation",
-     .signature = "f32_activate",
-     .operation = "f32_activate_exp",
-     .isa = "avx2",
-     .parameters = "vectors=4 group=2",
-     .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
-     .tile_rows = 1,
-     .tile_columns = 32,
-     .function = (void (*)(void))f32_activate_exp__avx2_32x2},
-    f32_activate_exp__avx2_32x2};
-
-// ---- f32_activate_exp__avx2_32x1
-
-// The options are branches rather than variants: they are predictable, and take no vector unit.
-KILN_INLINE void f32_activate_exp__avx2_32x1_tile(const activation_plan* plan, tile_place at,
-    size_t count, tile_steps steps,
-    bool partial, vtail tail) {
-  vf32 x[4];
-  EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
-  if (!KILN_LIKELY(!plan->has_first_steps)) {
-    if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
-    if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
-  }
-  KILN_UNROLLED
-  for (size_t v = 0; v < count; v += 1) {
-    apply_exp(x + v, kiln_smaller(count - v, 1));
-  }
-  if (!KILN_LIKELY(!plan->has_last_steps)) {
-    if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
-    if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
-  }
-  EACH_VECTOR vf32_store_part(at.output + v * steps.output, x[v], partial, tail);
-}
-
-// Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
-// as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
-//
-//   a a a b b b i j
-//   c c c d d d i j
-//   e e e f f f i j
-//   g g g h h h . .
-static void f32_activate_exp__avx2_32x1(const kiln_f32_activate_kernel_args* args) {
-  const size_t count = 4, tile = count * VF32_LANES;
-  const size_t rows = args->rows, length = args->length;
-  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
-  activation_plan plan = plan_activation(args);
-  const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
-  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
-    const tile_place start = moved_down(plan.origin, plan.down, row);
-    for (size_t i = 0; i < tiled_length; i += tile) {
-      f32_activate_exp__avx2_32x1_tile(&plan, moved_along(start, i), count, along, false,
-          vtail_first(VF32_LANES));
-    }
-  }
-  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
-    const tile_place top = moved_along(plan.origin, column);
-    const bool partial = length - column < VF32_LANES;
-    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
-    size_t row = 0;
-    for (; row < tiled_rows && !partial; row += count) {
-      f32_activate_exp__avx2_32x1_tile(&plan, moved_down(top, plan.down, row), count, plan.down,
-          false, tail);
-    }
-    for (; row < rows; row++) {
-      f32_activate_exp__avx2_32x1_tile(&plan, moved_down(top, plan.down, row), 1, plan.down, true,
-          tail);
+    for (; column < end; column += VF32_LANES) {
+      for (size_t row = tiled_rows; row < rows; row++) {
+        f32_activate_logarithm__avx2_32_tile(&plan,
+            moved(moved(plan.origin, along, column), down, row), shape, 1, true, tail);
+      }
     }
   }
 }
 
-static const kiln_f32_activate_kernel f32_activate_exp__avx2_32x1_row = {
-    {.name = "f32_activate_exp__avx2_32x1",
-     .family = "f32_activation",
-     .signature = "f32_activate",
-     .operation = "f32_activate_exp",
-     .isa = "avx2",
-     .parameters = "vectors=4 group=1",
-     .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
-     .tile_rows = 1,
-     .tile_columns = 32,
-     .function = (void (*)(void))f32_activate_exp__avx2_32x1},
-    f32_activate_exp__avx2_32x1};
-
-// ---- f32_activate_logarithm__avx2_32x4
-
-// The options are branches rather than variants: they are predictable, and take no vector unit.
-KILN_INLINE void f32_activate_logarithm__avx2_32x4_tile(const activation_plan* plan, tile_place at,
-    size_t count, tile_steps steps,
-    bool partial, vtail tail) {
-  vf32 x[4];
-  EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
-  if (!KILN_LIKELY(!plan->has_first_steps)) {
-    if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
-    if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
-  }
-  KILN_UNROLLED
-  for (size_t v = 0; v < count; v += 4) {
-    apply_logarithm(x + v, kiln_smaller(count - v, 4));
-  }
-  if (!KILN_LIKELY(!plan->has_last_steps)) {
-    if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
-    if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
-  }
-  EACH_VECTOR vf32_store_part(at.output + v * steps.output, x[v], partial, tail);
-}
-
-// Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
-// as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
-//
-//   a a a b b b i j
-//   c c c d d d i j
-//   e e e f f f i j
-//   g g g h h h . .
-static void f32_activate_logarithm__avx2_32x4(const kiln_f32_activate_kernel_args* args) {
-  const size_t count = 4, tile = count * VF32_LANES;
-  const size_t rows = args->rows, length = args->length;
-  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
-  activation_plan plan = plan_activation(args);
-  const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
-  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
-    const tile_place start = moved_down(plan.origin, plan.down, row);
-    for (size_t i = 0; i < tiled_length; i += tile) {
-      f32_activate_logarithm__avx2_32x4_tile(&plan, moved_along(start, i), count, along, false,
-          vtail_first(VF32_LANES));
-    }
-  }
-  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
-    const tile_place top = moved_along(plan.origin, column);
-    const bool partial = length - column < VF32_LANES;
-    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
-    size_t row = 0;
-    for (; row < tiled_rows && !partial; row += count) {
-      f32_activate_logarithm__avx2_32x4_tile(&plan, moved_down(top, plan.down, row), count,
-          plan.down, false, tail);
-    }
-    for (; row < rows; row++) {
-      f32_activate_logarithm__avx2_32x4_tile(&plan, moved_down(top, plan.down, row), 1, plan.down,
-          true, tail);
-    }
-  }
-}
-
-static const kiln_f32_activate_kernel f32_activate_logarithm__avx2_32x4_row = {
-    {.name = "f32_activate_logarithm__avx2_32x4",
+static const kiln_f32_activate_kernel f32_activate_logarithm__avx2_32_row = {
+    {.name = "f32_activate_logarithm__avx2_32",
      .family = "f32_activation",
      .signature = "f32_activate",
      .operation = "f32_activate_logarithm",
      .isa = "avx2",
-     .parameters = "vectors=4 group=4",
+     .parameters = "vectors=4",
      .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
      .tile_rows = 1,
      .tile_columns = 32,
      .default_kinds = 1u << 0,  // general
-     .function = (void (*)(void))f32_activate_logarithm__avx2_32x4},
-    f32_activate_logarithm__avx2_32x4};
+     .function = (void (*)(void))f32_activate_logarithm__avx2_32},
+    f32_activate_logarithm__avx2_32};
 
-// ---- f32_activate_logarithm__avx2_32x2
+// ---- f32_activate_sqrt__avx2_32
 
 // The options are branches rather than variants: they are predictable, and take no vector unit.
-KILN_INLINE void f32_activate_logarithm__avx2_32x2_tile(const activation_plan* plan, tile_place at,
-    size_t count, tile_steps steps,
+KILN_INLINE void f32_activate_sqrt__avx2_32_tile(const activation_plan* plan, tile_place at,
+    tile_shape shape, size_t count,
     bool partial, vtail tail) {
   vf32 x[4];
-  EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
-  if (!KILN_LIKELY(!plan->has_first_steps)) {
-    if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
+  EACH_VECTOR x[v] = vf32_load_part(vector_of(at, shape, v).input, partial, tail);
+  if (plan->has_first_steps) {
+    if (plan->residual_first) {
+      EACH_VECTOR x[v] = vf32_add(x[v],
+          vf32_load_part(vector_of(at, shape, v).residual, partial, tail));
+    }
     if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
   }
-  KILN_UNROLLED
-  for (size_t v = 0; v < count; v += 2) {
-    apply_logarithm(x + v, kiln_smaller(count - v, 2));
-  }
-  if (!KILN_LIKELY(!plan->has_last_steps)) {
+  apply_sqrt(x, count);
+  if (plan->has_last_steps) {
     if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
-    if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
+    if (plan->residual_last) {
+      EACH_VECTOR x[v] = vf32_add(x[v],
+          vf32_load_part(vector_of(at, shape, v).residual, partial, tail));
+    }
   }
-  EACH_VECTOR vf32_store_part(at.output + v * steps.output, x[v], partial, tail);
+  EACH_VECTOR vf32_store_part(vector_of(at, shape, v).output, x[v], partial, tail);
 }
 
 // Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
-// as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
+// as many vectors in flight as long ones. Single vectors take what is left. For tiles of four:
 //
-//   a a a b b b i j
-//   c c c d d d i j
-//   e e e f f f i j
-//   g g g h h h . .
-static void f32_activate_logarithm__avx2_32x2(const kiln_f32_activate_kernel_args* args) {
+//   a a a a f f h .
+//   b b b b f f h .
+//   c c c c g g h .
+//   d d d d g g h .
+//   e e e e . . . .
+static void f32_activate_sqrt__avx2_32(const kiln_f32_activate_kernel_args* args) {
   const size_t count = 4, tile = count * VF32_LANES;
-  const size_t rows = args->rows, length = args->length;
-  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
+  const size_t rows = args->rows, length = args->length, tiled_length = length / tile * tile;
   activation_plan plan = plan_activation(args);
-  const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
+  const tile_steps along = same_steps(1), beside = same_steps(VF32_LANES), down = plan.down;
+  const tile_shape in_a_row = {beside, doubled(beside)};
   for (size_t row = 0; row < rows && tiled_length != 0; row++) {
-    const tile_place start = moved_down(plan.origin, plan.down, row);
+    const tile_place start = moved(plan.origin, down, row);
     for (size_t i = 0; i < tiled_length; i += tile) {
-      f32_activate_logarithm__avx2_32x2_tile(&plan, moved_along(start, i), count, along, false,
+      f32_activate_sqrt__avx2_32_tile(&plan, moved(start, along, i), in_a_row, count, false,
           vtail_first(VF32_LANES));
     }
   }
-  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
-    const tile_place top = moved_along(plan.origin, column);
-    const bool partial = length - column < VF32_LANES;
+  for (size_t column = tiled_length; column < length;) {
+    const bool paired = length - column >= 2 * VF32_LANES, partial = length - column < VF32_LANES;
+    const tile_shape shape = paired ? (tile_shape){beside, down} : (tile_shape){down,
+        doubled(down)};
+    const size_t height = paired ? count / 2 : count, end = column + (paired ? 2 : 1) * VF32_LANES;
     const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
-    size_t row = 0;
-    for (; row < tiled_rows && !partial; row += count) {
-      f32_activate_logarithm__avx2_32x2_tile(&plan, moved_down(top, plan.down, row), count,
-          plan.down, false, tail);
-    }
-    for (; row < rows; row++) {
-      f32_activate_logarithm__avx2_32x2_tile(&plan, moved_down(top, plan.down, row), 1, plan.down,
-          true, tail);
-    }
-  }
-}
-
-static const kiln_f32_activate_kernel f32_activate_logarithm__avx2_32x2_row = {
-    {.name = "f32_activate_logarithm__avx2_32x2",
-     .family = "f32_activation",
-     .signature = "f32_activate",
-     .operation = "f32_activate_logarithm",
-     .isa = "avx2",
-     .parameters = "vectors=4 group=2",
-     .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
-     .tile_rows = 1,
-     .tile_columns = 32,
-     .function = (void (*)(void))f32_activate_logarithm__avx2_32x2},
-    f32_activate_logarithm__avx2_32x2};
-
-// ---- f32_activate_logarithm__avx2_32x1
-
-// The options are branches rather than variants: they are predictable, and take no vector unit.
-KILN_INLINE void f32_activate_logarithm__avx2_32x1_tile(const activation_plan* plan, tile_place at,
-    size_t count, tile_steps steps,
-    bool partial, vtail tail) {
-  vf32 x[4];
-  EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
-  if (!KILN_LIKELY(!plan->has_first_steps)) {
-    if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
-    if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
-  }
-  KILN_UNROLLED
-  for (size_t v = 0; v < count; v += 1) {
-    apply_logarithm(x + v, kiln_smaller(count - v, 1));
-  }
-  if (!KILN_LIKELY(!plan->has_last_steps)) {
-    if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
-    if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
-  }
-  EACH_VECTOR vf32_store_part(at.output + v * steps.output, x[v], partial, tail);
-}
-
-// Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
-// as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
-//
-//   a a a b b b i j
-//   c c c d d d i j
-//   e e e f f f i j
-//   g g g h h h . .
-static void f32_activate_logarithm__avx2_32x1(const kiln_f32_activate_kernel_args* args) {
-  const size_t count = 4, tile = count * VF32_LANES;
-  const size_t rows = args->rows, length = args->length;
-  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
-  activation_plan plan = plan_activation(args);
-  const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
-  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
-    const tile_place start = moved_down(plan.origin, plan.down, row);
-    for (size_t i = 0; i < tiled_length; i += tile) {
-      f32_activate_logarithm__avx2_32x1_tile(&plan, moved_along(start, i), count, along, false,
-          vtail_first(VF32_LANES));
-    }
-  }
-  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
-    const tile_place top = moved_along(plan.origin, column);
-    const bool partial = length - column < VF32_LANES;
-    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
-    size_t row = 0;
-    for (; row < tiled_rows && !partial; row += count) {
-      f32_activate_logarithm__avx2_32x1_tile(&plan, moved_down(top, plan.down, row), count,
-          plan.down, false, tail);
-    }
-    for (; row < rows; row++) {
-      f32_activate_logarithm__avx2_32x1_tile(&plan, moved_down(top, plan.down, row), 1, plan.down,
-          true, tail);
-    }
-  }
-}
-
-static const kiln_f32_activate_kernel f32_activate_logarithm__avx2_32x1_row = {
-    {.name = "f32_activate_logarithm__avx2_32x1",
-     .family = "f32_activation",
-     .signature = "f32_activate",
-     .operation = "f32_activate_logarithm",
-     .isa = "avx2",
-     .parameters = "vectors=4 group=1",
-     .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
-     .tile_rows = 1,
-     .tile_columns = 32,
-     .function = (void (*)(void))f32_activate_logarithm__avx2_32x1},
-    f32_activate_logarithm__avx2_32x1};
-
-// ---- f32_activate_sqrt__avx2_32x4
-
-// The options are branches rather than variants: they are predictable, and take no vector unit.
-KILN_INLINE void f32_activate_sqrt__avx2_32x4_tile(const activation_plan* plan, tile_place at,
-    size_t count, tile_steps steps,
-    bool partial, vtail tail) {
-  vf32 x[4];
-  EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
-  if (!KILN_LIKELY(!plan->has_first_steps)) {
-    if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
-    if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
-  }
-  KILN_UNROLLED
-  for (size_t v = 0; v < count; v += 4) {
-    apply_sqrt(x + v, kiln_smaller(count - v, 4));
-  }
-  if (!KILN_LIKELY(!plan->has_last_steps)) {
-    if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
-    if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
-  }
-  EACH_VECTOR vf32_store_part(at.output + v * steps.output, x[v], partial, tail);
-}
-
-// Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
-// as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
-//
-//   a a a b b b i j
-//   c c c d d d i j
-//   e e e f f f i j
-//   g g g h h h . .
-static void f32_activate_sqrt__avx2_32x4(const kiln_f32_activate_kernel_args* args) {
-  const size_t count = 4, tile = count * VF32_LANES;
-  const size_t rows = args->rows, length = args->length;
-  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
-  activation_plan plan = plan_activation(args);
-  const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
-  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
-    const tile_place start = moved_down(plan.origin, plan.down, row);
-    for (size_t i = 0; i < tiled_length; i += tile) {
-      f32_activate_sqrt__avx2_32x4_tile(&plan, moved_along(start, i), count, along, false,
-          vtail_first(VF32_LANES));
-    }
-  }
-  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
-    const tile_place top = moved_along(plan.origin, column);
-    const bool partial = length - column < VF32_LANES;
-    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
-    size_t row = 0;
-    for (; row < tiled_rows && !partial; row += count) {
-      f32_activate_sqrt__avx2_32x4_tile(&plan, moved_down(top, plan.down, row), count, plan.down,
-          false, tail);
-    }
-    for (; row < rows; row++) {
-      f32_activate_sqrt__avx2_32x4_tile(&plan, moved_down(top, plan.down, row), 1, plan.down, true,
+    const tile_place top = moved(plan.origin, along, column);
+    size_t tiled_rows = 0;
+    for (; rows - tiled_rows >= height && !partial; tiled_rows += height) {
+      f32_activate_sqrt__avx2_32_tile(&plan, moved(top, down, tiled_rows), shape, count, false,
           tail);
     }
+    for (; column < end; column += VF32_LANES) {
+      for (size_t row = tiled_rows; row < rows; row++) {
+        f32_activate_sqrt__avx2_32_tile(&plan, moved(moved(plan.origin, along, column), down, row),
+            shape, 1, true, tail);
+      }
+    }
   }
 }
 
-static const kiln_f32_activate_kernel f32_activate_sqrt__avx2_32x4_row = {
-    {.name = "f32_activate_sqrt__avx2_32x4",
+static const kiln_f32_activate_kernel f32_activate_sqrt__avx2_32_row = {
+    {.name = "f32_activate_sqrt__avx2_32",
      .family = "f32_activation",
      .signature = "f32_activate",
      .operation = "f32_activate_sqrt",
      .isa = "avx2",
-     .parameters = "vectors=4 group=4",
+     .parameters = "vectors=4",
      .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
      .tile_rows = 1,
      .tile_columns = 32,
      .default_kinds = 1u << 0,  // general
-     .function = (void (*)(void))f32_activate_sqrt__avx2_32x4},
-    f32_activate_sqrt__avx2_32x4};
+     .function = (void (*)(void))f32_activate_sqrt__avx2_32},
+    f32_activate_sqrt__avx2_32};
 
-// ---- f32_activate_sqrt__avx2_32x2
+// ---- f32_activate_rsqrt__avx2_32
 
 // The options are branches rather than variants: they are predictable, and take no vector unit.
-KILN_INLINE void f32_activate_sqrt__avx2_32x2_tile(const activation_plan* plan, tile_place at,
-    size_t count, tile_steps steps,
+KILN_INLINE void f32_activate_rsqrt__avx2_32_tile(const activation_plan* plan, tile_place at,
+    tile_shape shape, size_t count,
     bool partial, vtail tail) {
   vf32 x[4];
-  EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
-  if (!KILN_LIKELY(!plan->has_first_steps)) {
-    if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
+  EACH_VECTOR x[v] = vf32_load_part(vector_of(at, shape, v).input, partial, tail);
+  if (plan->has_first_steps) {
+    if (plan->residual_first) {
+      EACH_VECTOR x[v] = vf32_add(x[v],
+          vf32_load_part(vector_of(at, shape, v).residual, partial, tail));
+    }
     if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
   }
-  KILN_UNROLLED
-  for (size_t v = 0; v < count; v += 2) {
-    apply_sqrt(x + v, kiln_smaller(count - v, 2));
-  }
-  if (!KILN_LIKELY(!plan->has_last_steps)) {
+  apply_rsqrt(x, count);
+  if (plan->has_last_steps) {
     if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
-    if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
+    if (plan->residual_last) {
+      EACH_VECTOR x[v] = vf32_add(x[v],
+          vf32_load_part(vector_of(at, shape, v).residual, partial, tail));
+    }
   }
-  EACH_VECTOR vf32_store_part(at.output + v * steps.output, x[v], partial, tail);
+  EACH_VECTOR vf32_store_part(vector_of(at, shape, v).output, x[v], partial, tail);
 }
 
 // Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
-// as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
+// as many vectors in flight as long ones. Single vectors take what is left. For tiles of four:
 //
-//   a a a b b b i j
-//   c c c d d d i j
-//   e e e f f f i j
-//   g g g h h h . .
-static void f32_activate_sqrt__avx2_32x2(const kiln_f32_activate_kernel_args* args) {
+//   a a a a f f h .
+//   b b b b f f h .
+//   c c c c g g h .
+//   d d d d g g h .
+//   e e e e . . . .
+static void f32_activate_rsqrt__avx2_32(const kiln_f32_activate_kernel_args* args) {
   const size_t count = 4, tile = count * VF32_LANES;
-  const size_t rows = args->rows, length = args->length;
-  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
+  const size_t rows = args->rows, length = args->length, tiled_length = length / tile * tile;
   activation_plan plan = plan_activation(args);
-  const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
+  const tile_steps along = same_steps(1), beside = same_steps(VF32_LANES), down = plan.down;
+  const tile_shape in_a_row = {beside, doubled(beside)};
   for (size_t row = 0; row < rows && tiled_length != 0; row++) {
-    const tile_place start = moved_down(plan.origin, plan.down, row);
+    const tile_place start = moved(plan.origin, down, row);
     for (size_t i = 0; i < tiled_length; i += tile) {
-      f32_activate_sqrt__avx2_32x2_tile(&plan, moved_along(start, i), count, along, false,
+      f32_activate_rsqrt__avx2_32_tile(&plan, moved(start, along, i), in_a_row, count, false,
           vtail_first(VF32_LANES));
     }
   }
-  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
-    const tile_place top = moved_along(plan.origin, column);
-    const bool partial = length - column < VF32_LANES;
+  for (size_t column = tiled_length; column < length;) {
+    const bool paired = length - column >= 2 * VF32_LANES, partial = length - column < VF32_LANES;
+    const tile_shape shape = paired ? (tile_shape){beside, down} : (tile_shape){down,
+        doubled(down)};
+    const size_t height = paired ? count / 2 : count, end = column + (paired ? 2 : 1) * VF32_LANES;
     const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
-    size_t row = 0;
-    for (; row < tiled_rows && !partial; row += count) {
-      f32_activate_sqrt__avx2_32x2_tile(&plan, moved_down(top, plan.down, row), count, plan.down,
-          false, tail);
-    }
-    for (; row < rows; row++) {
-      f32_activate_sqrt__avx2_32x2_tile(&plan, moved_down(top, plan.down, row), 1, plan.down, true,
+    const tile_place top = moved(plan.origin, along, column);
+    size_t tiled_rows = 0;
+    for (; rows - tiled_rows >= height && !partial; tiled_rows += height) {
+      f32_activate_rsqrt__avx2_32_tile(&plan, moved(top, down, tiled_rows), shape, count, false,
           tail);
     }
-  }
-}
-
-static const kiln_f32_activate_kernel f32_activate_sqrt__avx2_32x2_row = {
-    {.name = "f32_activate_sqrt__avx2_32x2",
-     .family = "f32_activation",
-     .signature = "f32_activate",
-     .operation = "f32_activate_sqrt",
-     .isa = "avx2",
-     .parameters = "vectors=4 group=2",
-     .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
-     .tile_rows = 1,
-     .tile_columns = 32,
-     .function = (void (*)(void))f32_activate_sqrt__avx2_32x2},
-    f32_activate_sqrt__avx2_32x2};
-
-// ---- f32_activate_sqrt__avx2_32x1
-
-// The options are branches rather than variants: they are predictable, and take no vector unit.
-KILN_INLINE void f32_activate_sqrt__avx2_32x1_tile(const activation_plan* plan, tile_place at,
-    size_t count, tile_steps steps,
-    bool partial, vtail tail) {
-  vf32 x[4];
-  EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
-  if (!KILN_LIKELY(!plan->has_first_steps)) {
-    if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
-    if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
-  }
-  KILN_UNROLLED
-  for (size_t v = 0; v < count; v += 1) {
-    apply_sqrt(x + v, kiln_smaller(count - v, 1));
-  }
-  if (!KILN_LIKELY(!plan->has_last_steps)) {
-    if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
-    if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
-  }
-  EACH_VECTOR vf32_store_part(at.output + v * steps.output, x[v], partial, tail);
-}
-
-// Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
-// as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
-//
-//   a a a b b b i j
-//   c c c d d d i j
-//   e e e f f f i j
-//   g g g h h h . .
-static void f32_activate_sqrt__avx2_32x1(const kiln_f32_activate_kernel_args* args) {
-  const size_t count = 4, tile = count * VF32_LANES;
-  const size_t rows = args->rows, length = args->length;
-  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
-  activation_plan plan = plan_activation(args);
-  const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
-  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
-    const tile_place start = moved_down(plan.origin, plan.down, row);
-    for (size_t i = 0; i < tiled_length; i += tile) {
-      f32_activate_sqrt__avx2_32x1_tile(&plan, moved_along(start, i), count, along, false,
-          vtail_first(VF32_LANES));
-    }
-  }
-  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
-    const tile_place top = moved_along(plan.origin, column);
-    const bool partial = length - column < VF32_LANES;
-    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
-    size_t row = 0;
-    for (; row < tiled_rows && !partial; row += count) {
-      f32_activate_sqrt__avx2_32x1_tile(&plan, moved_down(top, plan.down, row), count, plan.down,
-          false, tail);
-    }
-    for (; row < rows; row++) {
-      f32_activate_sqrt__avx2_32x1_tile(&plan, moved_down(top, plan.down, row), 1, plan.down, true,
-          tail);
+    for (; column < end; column += VF32_LANES) {
+      for (size_t row = tiled_rows; row < rows; row++) {
+        f32_activate_rsqrt__avx2_32_tile(&plan, moved(moved(plan.origin, along, column), down, row),
+            shape, 1, true, tail);
+      }
     }
   }
 }
 
-static const kiln_f32_activate_kernel f32_activate_sqrt__avx2_32x1_row = {
-    {.name = "f32_activate_sqrt__avx2_32x1",
-     .family = "f32_activation",
-     .signature = "f32_activate",
-     .operation = "f32_activate_sqrt",
-     .isa = "avx2",
-     .parameters = "vectors=4 group=1",
-     .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
-     .tile_rows = 1,
-     .tile_columns = 32,
-     .function = (void (*)(void))f32_activate_sqrt__avx2_32x1},
-    f32_activate_sqrt__avx2_32x1};
-
-// ---- f32_activate_rsqrt__avx2_32x4
-
-// The options are branches rather than variants: they are predictable, and take no vector unit.
-KILN_INLINE void f32_activate_rsqrt__avx2_32x4_tile(const activation_plan* plan, tile_place at,
-    size_t count, tile_steps steps,
-    bool partial, vtail tail) {
-  vf32 x[4];
-  EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
-  if (!KILN_LIKELY(!plan->has_first_steps)) {
-    if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
-    if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
-  }
-  KILN_UNROLLED
-  for (size_t v = 0; v < count; v += 4) {
-    apply_rsqrt(x + v, kiln_smaller(count - v, 4));
-  }
-  if (!KILN_LIKELY(!plan->has_last_steps)) {
-    if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
-    if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
-  }
-  EACH_VECTOR vf32_store_part(at.output + v * steps.output, x[v], partial, tail);
-}
-
-// Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
-// as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
-//
-//   a a a b b b i j
-//   c c c d d d i j
-//   e e e f f f i j
-//   g g g h h h . .
-static void f32_activate_rsqrt__avx2_32x4(const kiln_f32_activate_kernel_args* args) {
-  const size_t count = 4, tile = count * VF32_LANES;
-  const size_t rows = args->rows, length = args->length;
-  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
-  activation_plan plan = plan_activation(args);
-  const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
-  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
-    const tile_place start = moved_down(plan.origin, plan.down, row);
-    for (size_t i = 0; i < tiled_length; i += tile) {
-      f32_activate_rsqrt__avx2_32x4_tile(&plan, moved_along(start, i), count, along, false,
-          vtail_first(VF32_LANES));
-    }
-  }
-  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
-    const tile_place top = moved_along(plan.origin, column);
-    const bool partial = length - column < VF32_LANES;
-    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
-    size_t row = 0;
-    for (; row < tiled_rows && !partial; row += count) {
-      f32_activate_rsqrt__avx2_32x4_tile(&plan, moved_down(top, plan.down, row), count, plan.down,
-          false, tail);
-    }
-    for (; row < rows; row++) {
-      f32_activate_rsqrt__avx2_32x4_tile(&plan, moved_down(top, plan.down, row), 1, plan.down, true,
-          tail);
-    }
-  }
-}
-
-static const kiln_f32_activate_kernel f32_activate_rsqrt__avx2_32x4_row = {
-    {.name = "f32_activate_rsqrt__avx2_32x4",
+static const kiln_f32_activate_kernel f32_activate_rsqrt__avx2_32_row = {
+    {.name = "f32_activate_rsqrt__avx2_32",
      .family = "f32_activation",
      .signature = "f32_activate",
      .operation = "f32_activate_rsqrt",
      .isa = "avx2",
-     .parameters = "vectors=4 group=4",
+     .parameters = "vectors=4",
      .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
      .tile_rows = 1,
      .tile_columns = 32,
      .default_kinds = 1u << 0,  // general
-     .function = (void (*)(void))f32_activate_rsqrt__avx2_32x4},
-    f32_activate_rsqrt__avx2_32x4};
+     .function = (void (*)(void))f32_activate_rsqrt__avx2_32},
+    f32_activate_rsqrt__avx2_32};
 
-// ---- f32_activate_rsqrt__avx2_32x2
+// ---- f32_activate_affine__avx2_32
 
 // The options are branches rather than variants: they are predictable, and take no vector unit.
-KILN_INLINE void f32_activate_rsqrt__avx2_32x2_tile(const activation_plan* plan, tile_place at,
-    size_t count, tile_steps steps,
+KILN_INLINE void f32_activate_affine__avx2_32_tile(const activation_plan* plan, tile_place at,
+    tile_shape shape, size_t count,
     bool partial, vtail tail) {
   vf32 x[4];
-  EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
-  if (!KILN_LIKELY(!plan->has_first_steps)) {
-    if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
+  EACH_VECTOR x[v] = vf32_load_part(vector_of(at, shape, v).input, partial, tail);
+  if (plan->has_first_steps) {
+    if (plan->residual_first) {
+      EACH_VECTOR x[v] = vf32_add(x[v],
+          vf32_load_part(vector_of(at, shape, v).residual, partial, tail));
+    }
     if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
   }
-  KILN_UNROLLED
-  for (size_t v = 0; v < count; v += 2) {
-    apply_rsqrt(x + v, kiln_smaller(count - v, 2));
-  }
-  if (!KILN_LIKELY(!plan->has_last_steps)) {
+  apply_affine(x, count, plan->alpha, plan->beta);
+  if (plan->has_last_steps) {
     if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
-    if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
+    if (plan->residual_last) {
+      EACH_VECTOR x[v] = vf32_add(x[v],
+          vf32_load_part(vector_of(at, shape, v).residual, partial, tail));
+    }
   }
-  EACH_VECTOR vf32_store_part(at.output + v * steps.output, x[v], partial, tail);
+  EACH_VECTOR vf32_store_part(vector_of(at, shape, v).output, x[v], partial, tail);
 }
 
 // Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
-// as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
+// as many vectors in flight as long ones. Single vectors take what is left. For tiles of four:
 //
-//   a a a b b b i j
-//   c c c d d d i j
-//   e e e f f f i j
-//   g g g h h h . .
-static void f32_activate_rsqrt__avx2_32x2(const kiln_f32_activate_kernel_args* args) {
+//   a a a a f f h .
+//   b b b b f f h .
+//   c c c c g g h .
+//   d d d d g g h .
+//   e e e e . . . .
+static void f32_activate_affine__avx2_32(const kiln_f32_activate_kernel_args* args) {
   const size_t count = 4, tile = count * VF32_LANES;
-  const size_t rows = args->rows, length = args->length;
-  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
+  const size_t rows = args->rows, length = args->length, tiled_length = length / tile * tile;
   activation_plan plan = plan_activation(args);
-  const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
+  const tile_steps along = same_steps(1), beside = same_steps(VF32_LANES), down = plan.down;
+  const tile_shape in_a_row = {beside, doubled(beside)};
   for (size_t row = 0; row < rows && tiled_length != 0; row++) {
-    const tile_place start = moved_down(plan.origin, plan.down, row);
+    const tile_place start = moved(plan.origin, down, row);
     for (size_t i = 0; i < tiled_length; i += tile) {
-      f32_activate_rsqrt__avx2_32x2_tile(&plan, moved_along(start, i), count, along, false,
+      f32_activate_affine__avx2_32_tile(&plan, moved(start, along, i), in_a_row, count, false,
           vtail_first(VF32_LANES));
     }
   }
-  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
-    const tile_place top = moved_along(plan.origin, column);
-    const bool partial = length - column < VF32_LANES;
+  for (size_t column = tiled_length; column < length;) {
+    const bool paired = length - column >= 2 * VF32_LANES, partial = length - column < VF32_LANES;
+    const tile_shape shape = paired ? (tile_shape){beside, down} : (tile_shape){down,
+        doubled(down)};
+    const size_t height = paired ? count / 2 : count, end = column + (paired ? 2 : 1) * VF32_LANES;
     const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
-    size_t row = 0;
-    for (; row < tiled_rows && !partial; row += count) {
-      f32_activate_rsqrt__avx2_32x2_tile(&plan, moved_down(top, plan.down, row), count, plan.down,
-          false, tail);
-    }
-    for (; row < rows; row++) {
-      f32_activate_rsqrt__avx2_32x2_tile(&plan, moved_down(top, plan.down, row), 1, plan.down, true,
+    const tile_place top = moved(plan.origin, along, column);
+    size_t tiled_rows = 0;
+    for (; rows - tiled_rows >= height && !partial; tiled_rows += height) {
+      f32_activate_affine__avx2_32_tile(&plan, moved(top, down, tiled_rows), shape, count, false,
           tail);
     }
-  }
-}
-
-static const kiln_f32_activate_kernel f32_activate_rsqrt__avx2_32x2_row = {
-    {.name = "f32_activate_rsqrt__avx2_32x2",
-     .family = "f32_activation",
-     .signature = "f32_activate",
-     .operation = "f32_activate_rsqrt",
-     .isa = "avx2",
-     .parameters = "vectors=4 group=2",
-     .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
-     .tile_rows = 1,
-     .tile_columns = 32,
-     .function = (void (*)(void))f32_activate_rsqrt__avx2_32x2},
-    f32_activate_rsqrt__avx2_32x2};
-
-// ---- f32_activate_rsqrt__avx2_32x1
-
-// The options are branches rather than variants: they are predictable, and take no vector unit.
-KILN_INLINE void f32_activate_rsqrt__avx2_32x1_tile(const activation_plan* plan, tile_place at,
-    size_t count, tile_steps steps,
-    bool partial, vtail tail) {
-  vf32 x[4];
-  EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
-  if (!KILN_LIKELY(!plan->has_first_steps)) {
-    if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
-    if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
-  }
-  KILN_UNROLLED
-  for (size_t v = 0; v < count; v += 1) {
-    apply_rsqrt(x + v, kiln_smaller(count - v, 1));
-  }
-  if (!KILN_LIKELY(!plan->has_last_steps)) {
-    if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
-    if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
-  }
-  EACH_VECTOR vf32_store_part(at.output + v * steps.output, x[v], partial, tail);
-}
-
-// Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
-// as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
-//
-//   a a a b b b i j
-//   c c c d d d i j
-//   e e e f f f i j
-//   g g g h h h . .
-static void f32_activate_rsqrt__avx2_32x1(const kiln_f32_activate_kernel_args* args) {
-  const size_t count = 4, tile = count * VF32_LANES;
-  const size_t rows = args->rows, length = args->length;
-  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
-  activation_plan plan = plan_activation(args);
-  const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
-  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
-    const tile_place start = moved_down(plan.origin, plan.down, row);
-    for (size_t i = 0; i < tiled_length; i += tile) {
-      f32_activate_rsqrt__avx2_32x1_tile(&plan, moved_along(start, i), count, along, false,
-          vtail_first(VF32_LANES));
-    }
-  }
-  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
-    const tile_place top = moved_along(plan.origin, column);
-    const bool partial = length - column < VF32_LANES;
-    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
-    size_t row = 0;
-    for (; row < tiled_rows && !partial; row += count) {
-      f32_activate_rsqrt__avx2_32x1_tile(&plan, moved_down(top, plan.down, row), count, plan.down,
-          false, tail);
-    }
-    for (; row < rows; row++) {
-      f32_activate_rsqrt__avx2_32x1_tile(&plan, moved_down(top, plan.down, row), 1, plan.down, true,
-          tail);
+    for (; column < end; column += VF32_LANES) {
+      for (size_t row = tiled_rows; row < rows; row++) {
+        f32_activate_affine__avx2_32_tile(&plan,
+            moved(moved(plan.origin, along, column), down, row), shape, 1, true, tail);
+      }
     }
   }
 }
 
-static const kiln_f32_activate_kernel f32_activate_rsqrt__avx2_32x1_row = {
-    {.name = "f32_activate_rsqrt__avx2_32x1",
-     .family = "f32_activation",
-     .signature = "f32_activate",
-     .operation = "f32_activate_rsqrt",
-     .isa = "avx2",
-     .parameters = "vectors=4 group=1",
-     .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
-     .tile_rows = 1,
-     .tile_columns = 32,
-     .function = (void (*)(void))f32_activate_rsqrt__avx2_32x1},
-    f32_activate_rsqrt__avx2_32x1};
-
-// ---- f32_activate_affine__avx2_32x4
-
-// The options are branches rather than variants: they are predictable, and take no vector unit.
-KILN_INLINE void f32_activate_affine__avx2_32x4_tile(const activation_plan* plan, tile_place at,
-    size_t count, tile_steps steps,
-    bool partial, vtail tail) {
-  vf32 x[4];
-  EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
-  if (!KILN_LIKELY(!plan->has_first_steps)) {
-    if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
-    if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
-  }
-  KILN_UNROLLED
-  for (size_t v = 0; v < count; v += 4) {
-    apply_affine(x + v, kiln_smaller(count - v, 4), plan->alpha, plan->beta);
-  }
-  if (!KILN_LIKELY(!plan->has_last_steps)) {
-    if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
-    if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
-  }
-  EACH_VECTOR vf32_store_part(at.output + v * steps.output, x[v], partial, tail);
-}
-
-// Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
-// as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
-//
-//   a a a b b b i j
-//   c c c d d d i j
-//   e e e f f f i j
-//   g g g h h h . .
-static void f32_activate_affine__avx2_32x4(const kiln_f32_activate_kernel_args* args) {
-  const size_t count = 4, tile = count * VF32_LANES;
-  const size_t rows = args->rows, length = args->length;
-  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
-  activation_plan plan = plan_activation(args);
-  const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
-  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
-    const tile_place start = moved_down(plan.origin, plan.down, row);
-    for (size_t i = 0; i < tiled_length; i += tile) {
-      f32_activate_affine__avx2_32x4_tile(&plan, moved_along(start, i), count, along, false,
-          vtail_first(VF32_LANES));
-    }
-  }
-  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
-    const tile_place top = moved_along(plan.origin, column);
-    const bool partial = length - column < VF32_LANES;
-    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
-    size_t row = 0;
-    for (; row < tiled_rows && !partial; row += count) {
-      f32_activate_affine__avx2_32x4_tile(&plan, moved_down(top, plan.down, row), count, plan.down,
-          false, tail);
-    }
-    for (; row < rows; row++) {
-      f32_activate_affine__avx2_32x4_tile(&plan, moved_down(top, plan.down, row), 1, plan.down,
-          true, tail);
-    }
-  }
-}
-
-static const kiln_f32_activate_kernel f32_activate_affine__avx2_32x4_row = {
-    {.name = "f32_activate_affine__avx2_32x4",
+static const kiln_f32_activate_kernel f32_activate_affine__avx2_32_row = {
+    {.name = "f32_activate_affine__avx2_32",
      .family = "f32_activation",
      .signature = "f32_activate",
      .operation = "f32_activate_affine",
      .isa = "avx2",
-     .parameters = "vectors=4 group=4",
+     .parameters = "vectors=4",
      .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
      .tile_rows = 1,
      .tile_columns = 32,
      .default_kinds = 1u << 0,  // general
-     .function = (void (*)(void))f32_activate_affine__avx2_32x4},
-    f32_activate_affine__avx2_32x4};
-
-// ---- f32_activate_affine__avx2_32x2
-
-// The options are branches rather than variants: they are predictable, and take no vector unit.
-KILN_INLINE void f32_activate_affine__avx2_32x2_tile(const activation_plan* plan, tile_place at,
-    size_t count, tile_steps steps,
-    bool partial, vtail tail) {
-  vf32 x[4];
-  EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
-  if (!KILN_LIKELY(!plan->has_first_steps)) {
-    if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
-    if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
-  }
-  KILN_UNROLLED
-  for (size_t v = 0; v < count; v += 2) {
-    apply_affine(x + v, kiln_smaller(count - v, 2), plan->alpha, plan->beta);
-  }
-  if (!KILN_LIKELY(!plan->has_last_steps)) {
-    if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
-    if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
-  }
-  EACH_VECTOR vf32_store_part(at.output + v * steps.output, x[v], partial, tail);
-}
-
-// Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
-// as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
-//
-//   a a a b b b i j
-//   c c c d d d i j
-//   e e e f f f i j
-//   g g g h h h . .
-static void f32_activate_affine__avx2_32x2(const kiln_f32_activate_kernel_args* args) {
-  const size_t count = 4, tile = count * VF32_LANES;
-  const size_t rows = args->rows, length = args->length;
-  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
-  activation_plan plan = plan_activation(args);
-  const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
-  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
-    const tile_place start = moved_down(plan.origin, plan.down, row);
-    for (size_t i = 0; i < tiled_length; i += tile) {
-      f32_activate_affine__avx2_32x2_tile(&plan, moved_along(start, i), count, along, false,
-          vtail_first(VF32_LANES));
-    }
-  }
-  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
-    const tile_place top = moved_along(plan.origin, column);
-    const bool partial = length - column < VF32_LANES;
-    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
-    size_t row = 0;
-    for (; row < tiled_rows && !partial; row += count) {
-      f32_activate_affine__avx2_32x2_tile(&plan, moved_down(top, plan.down, row), count, plan.down,
-          false, tail);
-    }
-    for (; row < rows; row++) {
-      f32_activate_affine__avx2_32x2_tile(&plan, moved_down(top, plan.down, row), 1, plan.down,
-          true, tail);
-    }
-  }
-}
-
-static const kiln_f32_activate_kernel f32_activate_affine__avx2_32x2_row = {
-    {.name = "f32_activate_affine__avx2_32x2",
-     .family = "f32_activation",
-     .signature = "f32_activate",
-     .operation = "f32_activate_affine",
-     .isa = "avx2",
-     .parameters = "vectors=4 group=2",
-     .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
-     .tile_rows = 1,
-     .tile_columns = 32,
-     .function = (void (*)(void))f32_activate_affine__avx2_32x2},
-    f32_activate_affine__avx2_32x2};
-
-// ---- f32_activate_affine__avx2_32x1
-
-// The options are branches rather than variants: they are predictable, and take no vector unit.
-KILN_INLINE void f32_activate_affine__avx2_32x1_tile(const activation_plan* plan, tile_place at,
-    size_t count, tile_steps steps,
-    bool partial, vtail tail) {
-  vf32 x[4];
-  EACH_VECTOR x[v] = vf32_load_part(at.input + v * steps.input, partial, tail);
-  if (!KILN_LIKELY(!plan->has_first_steps)) {
-    if (plan->residual_first) add_residual(x, count, at.residual, steps.residual, partial, tail);
-    if (plan->has_before) apply_affine(x, count, plan->before.alpha, plan->before.beta);
-  }
-  KILN_UNROLLED
-  for (size_t v = 0; v < count; v += 1) {
-    apply_affine(x + v, kiln_smaller(count - v, 1), plan->alpha, plan->beta);
-  }
-  if (!KILN_LIKELY(!plan->has_last_steps)) {
-    if (plan->has_after) apply_affine(x, count, plan->after.alpha, plan->after.beta);
-    if (plan->residual_last) add_residual(x, count, at.residual, steps.residual, partial, tail);
-  }
-  EACH_VECTOR vf32_store_part(at.output + v * steps.output, x[v], partial, tail);
-}
-
-// Tiles lie along the rows as far as they fit, and then down the columns, so that short rows keep
-// as many vectors in flight as long ones. Single vectors take what is left. For tiles of three:
-//
-//   a a a b b b i j
-//   c c c d d d i j
-//   e e e f f f i j
-//   g g g h h h . .
-static void f32_activate_affine__avx2_32x1(const kiln_f32_activate_kernel_args* args) {
-  const size_t count = 4, tile = count * VF32_LANES;
-  const size_t rows = args->rows, length = args->length;
-  const size_t tiled_rows = rows / count * count, tiled_length = length / tile * tile;
-  activation_plan plan = plan_activation(args);
-  const tile_steps along = {VF32_LANES, VF32_LANES, VF32_LANES};
-  for (size_t row = 0; row < rows && tiled_length != 0; row++) {
-    const tile_place start = moved_down(plan.origin, plan.down, row);
-    for (size_t i = 0; i < tiled_length; i += tile) {
-      f32_activate_affine__avx2_32x1_tile(&plan, moved_along(start, i), count, along, false,
-          vtail_first(VF32_LANES));
-    }
-  }
-  for (size_t column = tiled_length; column < length; column += VF32_LANES) {
-    const tile_place top = moved_along(plan.origin, column);
-    const bool partial = length - column < VF32_LANES;
-    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
-    size_t row = 0;
-    for (; row < tiled_rows && !partial; row += count) {
-      f32_activate_affine__avx2_32x1_tile(&plan, moved_down(top, plan.down, row), count, plan.down,
-          false, tail);
-    }
-    for (; row < rows; row++) {
-      f32_activate_affine__avx2_32x1_tile(&plan, moved_down(top, plan.down, row), 1, plan.down,
-          true, tail);
-    }
-  }
-}
-
-static const kiln_f32_activate_kernel f32_activate_affine__avx2_32x1_row = {
-    {.name = "f32_activate_affine__avx2_32x1",
-     .family = "f32_activation",
-     .signature = "f32_activate",
-     .operation = "f32_activate_affine",
-     .isa = "avx2",
-     .parameters = "vectors=4 group=1",
-     .limits = "rows and length are at least 1; the parameters are valid for a kiln_activation.",
-     .tile_rows = 1,
-     .tile_columns = 32,
-     .function = (void (*)(void))f32_activate_affine__avx2_32x1},
-    f32_activate_affine__avx2_32x1};
+     .function = (void (*)(void))f32_activate_affine__avx2_32},
+    f32_activate_affine__avx2_32};
 
 // ---- f32_power__avx2_8
 
@@ -4371,51 +2359,21 @@ const kiln_kernel* const kiln_f32_activation_avx2_rows[] = {
     &f32_silu__avx2_32_row.info,
     &f32_tanh__avx2_32_row.info,
     &f32_gelu__avx2_32_row.info,
-    &f32_activate_clamp__avx2_32x4_row.info,
-    &f32_activate_clamp__avx2_32x2_row.info,
-    &f32_activate_clamp__avx2_32x1_row.info,
-    &f32_activate_leaky_relu__avx2_32x4_row.info,
-    &f32_activate_leaky_relu__avx2_32x2_row.info,
-    &f32_activate_leaky_relu__avx2_32x1_row.info,
-    &f32_activate_hardswish__avx2_32x4_row.info,
-    &f32_activate_hardswish__avx2_32x2_row.info,
-    &f32_activate_hardswish__avx2_32x1_row.info,
-    &f32_activate_sigmoid__avx2_32x4_row.info,
-    &f32_activate_sigmoid__avx2_32x2_row.info,
-    &f32_activate_sigmoid__avx2_32x1_row.info,
-    &f32_activate_silu__avx2_32x4_row.info,
-    &f32_activate_silu__avx2_32x2_row.info,
-    &f32_activate_silu__avx2_32x1_row.info,
-    &f32_activate_tanh__avx2_32x4_row.info,
-    &f32_activate_tanh__avx2_32x2_row.info,
-    &f32_activate_tanh__avx2_32x1_row.info,
-    &f32_activate_gelu__avx2_32x4_row.info,
-    &f32_activate_gelu__avx2_32x2_row.info,
-    &f32_activate_gelu__avx2_32x1_row.info,
-    &f32_activate_hard_sigmoid__avx2_32x4_row.info,
-    &f32_activate_hard_sigmoid__avx2_32x2_row.info,
-    &f32_activate_hard_sigmoid__avx2_32x1_row.info,
-    &f32_activate_gelu_tanh__avx2_32x4_row.info,
-    &f32_activate_gelu_tanh__avx2_32x2_row.info,
-    &f32_activate_gelu_tanh__avx2_32x1_row.info,
-    &f32_activate_erf__avx2_32x4_row.info,
-    &f32_activate_erf__avx2_32x2_row.info,
-    &f32_activate_erf__avx2_32x1_row.info,
-    &f32_activate_exp__avx2_32x4_row.info,
-    &f32_activate_exp__avx2_32x2_row.info,
-    &f32_activate_exp__avx2_32x1_row.info,
-    &f32_activate_logarithm__avx2_32x4_row.info,
-    &f32_activate_logarithm__avx2_32x2_row.info,
-    &f32_activate_logarithm__avx2_32x1_row.info,
-    &f32_activate_sqrt__avx2_32x4_row.info,
-    &f32_activate_sqrt__avx2_32x2_row.info,
-    &f32_activate_sqrt__avx2_32x1_row.info,
-    &f32_activate_rsqrt__avx2_32x4_row.info,
-    &f32_activate_rsqrt__avx2_32x2_row.info,
-    &f32_activate_rsqrt__avx2_32x1_row.info,
-    &f32_activate_affine__avx2_32x4_row.info,
-    &f32_activate_affine__avx2_32x2_row.info,
-    &f32_activate_affine__avx2_32x1_row.info,
+    &f32_activate_clamp__avx2_32_row.info,
+    &f32_activate_leaky_relu__avx2_32_row.info,
+    &f32_activate_hardswish__avx2_32_row.info,
+    &f32_activate_sigmoid__avx2_32_row.info,
+    &f32_activate_silu__avx2_32_row.info,
+    &f32_activate_tanh__avx2_32_row.info,
+    &f32_activate_gelu__avx2_32_row.info,
+    &f32_activate_hard_sigmoid__avx2_32_row.info,
+    &f32_activate_gelu_tanh__avx2_32_row.info,
+    &f32_activate_erf__avx2_32_row.info,
+    &f32_activate_exp__avx2_32_row.info,
+    &f32_activate_logarithm__avx2_32_row.info,
+    &f32_activate_sqrt__avx2_32_row.info,
+    &f32_activate_rsqrt__avx2_32_row.info,
+    &f32_activate_affine__avx2_32_row.info,
     &f32_power__avx2_8_row.info,
     &f32_power_broadcast__avx2_8_row.info,
     &f32_softmax__avx2_32_row.info,

@@ -140,9 +140,11 @@ kiln_status kiln_combine_tensors(const kiln_table* table, const kiln_f32_broadca
   kiln_loops_enlarge_matrix(loops);
   prefer_repeating_b(&work, args->op, loops);
   const size_t tile = choose_staging(&work, &loops->axes[0], &loops->axes[1]) ? STAGED_TILE : TILE;
-  const bool has_many_rows = loops->axes[1].size >= SHORT_ROW;
-  kiln_tiling_plan(&work.tiling, loops, tile,
-                   transposes && has_many_rows ? TRANSPOSED_LENGTH : tile);
+  if (transposes) {
+    kiln_tiling_plan_transposed(&work.tiling, loops, tile, TRANSPOSED_LENGTH);
+  } else {
+    kiln_tiling_plan(&work.tiling, loops, tile, tile);
+  }
   for (size_t tensor = OUTPUT; tensor < TENSORS; tensor++)
     KILN_TRY(prepare_tensor(&work, table, tensor));
 

@@ -1,5 +1,9 @@
 #include "operators/strided/copier.h"
 
+#include "support/sizes.h"
+
+enum { SMALL_SQUARE = 4 };  // the side of a square of bytes_transpose, for elements of four bytes
+
 static kiln_status found(const void* kernel) { return kernel != NULL ? KILN_OK : KILN_UNSUPPORTED; }
 
 kiln_status kiln_copier_select(kiln_copier* copier, const kiln_table* table, size_t rows,
@@ -11,13 +15,19 @@ kiln_status kiln_copier_select(kiln_copier* copier, const kiln_table* table, siz
     return found(copier->runs);
   }
   const bool transposes = to.along == 1 && from.down == 1 && from.along > 1;
-  if (transposes && bytes != sizeof(float)) {
+  if (transposes && bytes == sizeof(float) && !copier->may_be_unaligned) {
+    const kiln_f32_transpose_kernel* kernel = kiln_select_f32_transpose(table, length, rows);
+    if (kernel == NULL) return KILN_UNSUPPORTED;
+    // Its squares are a whole vector wide. A narrower matrix may still hold the other kernel's.
+    const size_t side = kiln_min(rows, length);
+    if (side < SMALL_SQUARE || side >= kernel->info.tile_columns) {
+      copier->transpose_words = kernel;
+      return KILN_OK;
+    }
+  }
+  if (transposes) {
     copier->transpose = kiln_select_bytes_transpose(table, bytes, length, rows);
     return found(copier->transpose);
-  }
-  if (transposes && !copier->may_be_unaligned) {
-    copier->transpose_words = kiln_select_f32_transpose(table, length, rows);
-    return found(copier->transpose_words);
   }
   copier->elements = kiln_select_bytes_copy_elements(table, bytes, rows, length);
   return found(copier->elements);

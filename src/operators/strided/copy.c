@@ -39,8 +39,11 @@ static void plan_tiles(kiln_tiling* tiling, const kiln_view* input, const kiln_v
   kiln_loops_merge(&loops);
   const bool transposes = kiln_loops_face_input(&loops, KILN_FIRST_INPUT);
   kiln_loops_enlarge_matrix(&loops);
-  const bool has_many_rows = loops.axes[1].size > TILE / TRANSPOSED_LENGTH;
-  kiln_tiling_plan(tiling, &loops, TILE, transposes && has_many_rows ? TRANSPOSED_LENGTH : TILE);
+  if (transposes) {
+    kiln_tiling_plan_transposed(tiling, &loops, TILE, TRANSPOSED_LENGTH);
+  } else {
+    kiln_tiling_plan(tiling, &loops, TILE, TILE);
+  }
 }
 
 kiln_status kiln_copy(const kiln_table* table, const kiln_copy_args* args) {

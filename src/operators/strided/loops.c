@@ -95,6 +95,13 @@ void kiln_tiling_plan(kiln_tiling* tiling, const kiln_loops* loops, size_t eleme
     tiling->count *= tiling->order.axes[axis].size;
 }
 
+void kiln_tiling_plan_transposed(kiln_tiling* tiling, const kiln_loops* loops, size_t elements,
+                                 size_t length) {
+  const size_t beside_all_rows = elements / loops->axes[1].size;
+  kiln_tiling_plan(tiling, loops, elements,
+                   kiln_max(length, beside_all_rows - beside_all_rows % KILN_LINE_FLOATS));
+}
+
 void kiln_tiling_run(const kiln_tiling* tiling, const kiln_threads* threads,
                      void (*range)(const void* context, size_t begin, size_t end),
                      const void* context) {

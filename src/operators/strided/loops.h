@@ -44,6 +44,10 @@ typedef struct {
 void kiln_tiling_plan(kiln_tiling* tiling, const kiln_loops* loops, size_t elements,
                       size_t max_length);
 
+// The same for a transposition, whose tiles take `length` from each row, or more if rows are few.
+void kiln_tiling_plan_transposed(kiln_tiling* tiling, const kiln_loops* loops, size_t elements,
+                                 size_t length);
+
 // Calls `range` on the caller's threads, for runs of tiles that are worth a thread.
 void kiln_tiling_run(const kiln_tiling* tiling, const kiln_threads* threads,
                      void (*range)(const void* context, size_t begin, size_t end),

@@ -53,7 +53,7 @@ KILN_API const kiln_bytes_copy_elements_kernel* kiln_select_bytes_copy_elements(
 // The typed form of a registry row, or NULL if it has another signature.
 KILN_API const kiln_bytes_copy_elements_kernel* kiln_as_bytes_copy_elements(const kiln_kernel* kernel);
 
-// output[column][row] = input[row][column]. f32_transpose takes elements of four bytes.
+// output[column][row] = input[row][column].
 //
 // Limits: rows and columns are at least 1; input and output do not overlap. Nothing need be
 // aligned.
