@@ -5,6 +5,8 @@
 
 // ---- f32_standardise_rows__avx512_1x16
 
+#include <kiln/simd/prefetch.h>
+
 typedef struct {
   vf32 pivot, gain, offset;
 } f32_standardise_rows__avx512_1x16_line;
@@ -65,6 +67,8 @@ static const kiln_f32_standardise_kernel f32_standardise_rows__avx512_1x16_row =
 
 // ---- f32_standardise_columns__avx512_4x16
 
+#include <kiln/simd/prefetch.h>
+
 typedef struct {
   vf32 pivot, gain, offset;
 } f32_standardise_columns__avx512_4x16_line;
@@ -95,6 +99,8 @@ KILN_INLINE void f32_standardise_columns__avx512_4x16_rows(const kiln_f32_standa
   kiln_f32_standardise_kernel_args band = *args;  // a copy that stores cannot alias
   band.input += first * band.input_stride;
   band.output += first * band.output_stride;
+  if (band.output_stride != band.length) kiln_prefetch_rows(band.output, rows, rows, band.length,
+      band.output_stride);
   size_t i = 0;
   for (; band.length - i >= 16; i += 16) f32_standardise_columns__avx512_4x16_vectors(&band, rows,
       lines, i, false, vtail_first(16));
@@ -123,6 +129,8 @@ static const kiln_f32_standardise_kernel f32_standardise_columns__avx512_4x16_ro
     f32_standardise_columns__avx512_4x16};
 
 // ---- f32_standardise_layer__avx512_4x16
+
+#include <kiln/simd/prefetch.h>
 
 typedef struct {
   vf32 pivot, gain, offset;

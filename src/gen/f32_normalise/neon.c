@@ -5,6 +5,8 @@
 
 // ---- f32_standardise_rows__neon_1x4
 
+#include <kiln/simd/prefetch.h>
+
 typedef struct {
   vf32 pivot, gain, offset;
 } f32_standardise_rows__neon_1x4_line;
@@ -66,6 +68,8 @@ static const kiln_f32_standardise_kernel f32_standardise_rows__neon_1x4_row = {
 
 // ---- f32_standardise_columns__neon_4x4
 
+#include <kiln/simd/prefetch.h>
+
 typedef struct {
   vf32 pivot, gain, offset;
 } f32_standardise_columns__neon_4x4_line;
@@ -96,6 +100,8 @@ KILN_INLINE void f32_standardise_columns__neon_4x4_rows(const kiln_f32_standardi
   kiln_f32_standardise_kernel_args band = *args;  // a copy that stores cannot alias
   band.input += first * band.input_stride;
   band.output += first * band.output_stride;
+  if (band.output_stride != band.length) kiln_prefetch_rows(band.output, rows, rows, band.length,
+      band.output_stride);
   size_t i = 0;
   for (; band.length - i >= 4; i += 4) f32_standardise_columns__neon_4x4_vectors(&band, rows, lines,
       i, false, vtail_first(4));
@@ -124,6 +130,8 @@ static const kiln_f32_standardise_kernel f32_standardise_columns__neon_4x4_row =
     f32_standardise_columns__neon_4x4};
 
 // ---- f32_standardise_layer__neon_4x4
+
+#include <kiln/simd/prefetch.h>
 
 typedef struct {
   vf32 pivot, gain, offset;

@@ -5,6 +5,8 @@
 
 // ---- f32_standardise_rows__scalar_1x1
 
+#include <kiln/simd/prefetch.h>
+
 typedef struct {
   vf32 pivot, gain, offset;
 } f32_standardise_rows__scalar_1x1_line;
@@ -64,6 +66,8 @@ static const kiln_f32_standardise_kernel f32_standardise_rows__scalar_1x1_row = 
 
 // ---- f32_standardise_columns__scalar_4x1
 
+#include <kiln/simd/prefetch.h>
+
 typedef struct {
   vf32 pivot, gain, offset;
 } f32_standardise_columns__scalar_4x1_line;
@@ -94,6 +98,8 @@ KILN_INLINE void f32_standardise_columns__scalar_4x1_rows(const kiln_f32_standar
   kiln_f32_standardise_kernel_args band = *args;  // a copy that stores cannot alias
   band.input += first * band.input_stride;
   band.output += first * band.output_stride;
+  if (band.output_stride != band.length) kiln_prefetch_rows(band.output, rows, rows, band.length,
+      band.output_stride);
   size_t i = 0;
   for (; band.length - i >= 1; i += 1) f32_standardise_columns__scalar_4x1_vectors(&band, rows,
       lines, i, false, vtail_first(1));
@@ -120,6 +126,8 @@ static const kiln_f32_standardise_kernel f32_standardise_columns__scalar_4x1_row
     f32_standardise_columns__scalar_4x1};
 
 // ---- f32_standardise_layer__scalar_4x1
+
+#include <kiln/simd/prefetch.h>
 
 typedef struct {
   vf32 pivot, gain, offset;

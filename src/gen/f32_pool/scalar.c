@@ -10,7 +10,8 @@
 // ---- f32_max_pool_s1__scalar_4
 
 // One tap of a vector of windows, or of the first `count` if `partial`.
-KILN_INLINE vf32 f32_max_pool_s1__scalar_4_tap(const float* p, bool partial, size_t count) {
+KILN_INLINE vf32 f32_max_pool_s1__scalar_4_tap(const float* p, size_t step, bool partial,
+    size_t count) {
   return vf32_load_part(p, partial, vtail_first(count));
 }
 
@@ -21,13 +22,14 @@ KILN_INLINE void f32_max_pool_s1__scalar_4_tile(const kiln_f32_pool_kernel_args*
   vf32 pooled[4];
   KILN_UNROLLED
   for (size_t v = 0; v < vectors; v++) pooled[v] =
-      f32_max_pool_s1__scalar_4_tap(input + v * input_gap, partial, count);
+      f32_max_pool_s1__scalar_4_tap(input + v * input_gap, args->step, partial, count);
   for (size_t y = 0, x = 1; y < args->window_height; y++, x = 0) {
     for (; x < args->window_width; x++) {
       const float* taps = input + y * args->down + x * args->across;
       KILN_UNROLLED
       for (size_t v = 0; v < vectors; v++) pooled[v] =
-          vf32_max(pooled[v], f32_max_pool_s1__scalar_4_tap(taps + v * input_gap, partial, count));
+          vf32_max(pooled[v], f32_max_pool_s1__scalar_4_tap(taps + v * input_gap, args->step,
+          partial, count));
     }
   }
   KILN_UNROLLED
@@ -55,6 +57,7 @@ static void f32_max_pool_s1__scalar_4(const kiln_f32_pool_kernel_args* args) {
     const float* input = own.input + row * own.input_stride;
     float* output = own.output + row * own.output_stride;
     for (size_t i = 0; i < tiled; i += 4) {
+      kiln_prefetch_rows(output + i, 4, 1, 4, own.output_stride);
       f32_max_pool_s1__scalar_4_tile(&own, input + i * own.step, output + i, 4, 1 * own.step, 1,
           false, 1);
     }
@@ -81,7 +84,8 @@ static const kiln_f32_pool_kernel f32_max_pool_s1__scalar_4_row = {
 // ---- f32_max_pool_s1__scalar_6
 
 // One tap of a vector of windows, or of the first `count` if `partial`.
-KILN_INLINE vf32 f32_max_pool_s1__scalar_6_tap(const float* p, bool partial, size_t count) {
+KILN_INLINE vf32 f32_max_pool_s1__scalar_6_tap(const float* p, size_t step, bool partial,
+    size_t count) {
   return vf32_load_part(p, partial, vtail_first(count));
 }
 
@@ -92,13 +96,14 @@ KILN_INLINE void f32_max_pool_s1__scalar_6_tile(const kiln_f32_pool_kernel_args*
   vf32 pooled[6];
   KILN_UNROLLED
   for (size_t v = 0; v < vectors; v++) pooled[v] =
-      f32_max_pool_s1__scalar_6_tap(input + v * input_gap, partial, count);
+      f32_max_pool_s1__scalar_6_tap(input + v * input_gap, args->step, partial, count);
   for (size_t y = 0, x = 1; y < args->window_height; y++, x = 0) {
     for (; x < args->window_width; x++) {
       const float* taps = input + y * args->down + x * args->across;
       KILN_UNROLLED
       for (size_t v = 0; v < vectors; v++) pooled[v] =
-          vf32_max(pooled[v], f32_max_pool_s1__scalar_6_tap(taps + v * input_gap, partial, count));
+          vf32_max(pooled[v], f32_max_pool_s1__scalar_6_tap(taps + v * input_gap, args->step,
+          partial, count));
     }
   }
   KILN_UNROLLED
@@ -126,6 +131,7 @@ static void f32_max_pool_s1__scalar_6(const kiln_f32_pool_kernel_args* args) {
     const float* input = own.input + row * own.input_stride;
     float* output = own.output + row * own.output_stride;
     for (size_t i = 0; i < tiled; i += 6) {
+      kiln_prefetch_rows(output + i, 4, 1, 6, own.output_stride);
       f32_max_pool_s1__scalar_6_tile(&own, input + i * own.step, output + i, 6, 1 * own.step, 1,
           false, 1);
     }
@@ -153,7 +159,8 @@ static const kiln_f32_pool_kernel f32_max_pool_s1__scalar_6_row = {
 // ---- f32_max_pool_s2__scalar_4
 
 // One tap of a vector of windows, or of the first `count` if `partial`.
-KILN_INLINE vf32 f32_max_pool_s2__scalar_4_tap(const float* p, bool partial, size_t count) {
+KILN_INLINE vf32 f32_max_pool_s2__scalar_4_tap(const float* p, size_t step, bool partial,
+    size_t count) {
   return vf32_load_part(p, partial, vtail_first(count));
 }
 
@@ -164,13 +171,14 @@ KILN_INLINE void f32_max_pool_s2__scalar_4_tile(const kiln_f32_pool_kernel_args*
   vf32 pooled[4];
   KILN_UNROLLED
   for (size_t v = 0; v < vectors; v++) pooled[v] =
-      f32_max_pool_s2__scalar_4_tap(input + v * input_gap, partial, count);
+      f32_max_pool_s2__scalar_4_tap(input + v * input_gap, args->step, partial, count);
   for (size_t y = 0, x = 1; y < args->window_height; y++, x = 0) {
     for (; x < args->window_width; x++) {
       const float* taps = input + y * args->down + x * args->across;
       KILN_UNROLLED
       for (size_t v = 0; v < vectors; v++) pooled[v] =
-          vf32_max(pooled[v], f32_max_pool_s2__scalar_4_tap(taps + v * input_gap, partial, count));
+          vf32_max(pooled[v], f32_max_pool_s2__scalar_4_tap(taps + v * input_gap, args->step,
+          partial, count));
     }
   }
   KILN_UNROLLED
@@ -198,6 +206,7 @@ static void f32_max_pool_s2__scalar_4(const kiln_f32_pool_kernel_args* args) {
     const float* input = own.input + row * own.input_stride;
     float* output = own.output + row * own.output_stride;
     for (size_t i = 0; i < tiled; i += 4) {
+      kiln_prefetch_rows(output + i, 4, 1, 4, own.output_stride);
       f32_max_pool_s2__scalar_4_tile(&own, input + i * own.step, output + i, 4, 1 * own.step, 1,
           false, 1);
     }
@@ -224,7 +233,8 @@ static const kiln_f32_pool_kernel f32_max_pool_s2__scalar_4_row = {
 // ---- f32_max_pool_s2__scalar_6
 
 // One tap of a vector of windows, or of the first `count` if `partial`.
-KILN_INLINE vf32 f32_max_pool_s2__scalar_6_tap(const float* p, bool partial, size_t count) {
+KILN_INLINE vf32 f32_max_pool_s2__scalar_6_tap(const float* p, size_t step, bool partial,
+    size_t count) {
   return vf32_load_part(p, partial, vtail_first(count));
 }
 
@@ -235,13 +245,14 @@ KILN_INLINE void f32_max_pool_s2__scalar_6_tile(const kiln_f32_pool_kernel_args*
   vf32 pooled[6];
   KILN_UNROLLED
   for (size_t v = 0; v < vectors; v++) pooled[v] =
-      f32_max_pool_s2__scalar_6_tap(input + v * input_gap, partial, count);
+      f32_max_pool_s2__scalar_6_tap(input + v * input_gap, args->step, partial, count);
   for (size_t y = 0, x = 1; y < args->window_height; y++, x = 0) {
     for (; x < args->window_width; x++) {
       const float* taps = input + y * args->down + x * args->across;
       KILN_UNROLLED
       for (size_t v = 0; v < vectors; v++) pooled[v] =
-          vf32_max(pooled[v], f32_max_pool_s2__scalar_6_tap(taps + v * input_gap, partial, count));
+          vf32_max(pooled[v], f32_max_pool_s2__scalar_6_tap(taps + v * input_gap, args->step,
+          partial, count));
     }
   }
   KILN_UNROLLED
@@ -269,6 +280,7 @@ static void f32_max_pool_s2__scalar_6(const kiln_f32_pool_kernel_args* args) {
     const float* input = own.input + row * own.input_stride;
     float* output = own.output + row * own.output_stride;
     for (size_t i = 0; i < tiled; i += 6) {
+      kiln_prefetch_rows(output + i, 4, 1, 6, own.output_stride);
       f32_max_pool_s2__scalar_6_tile(&own, input + i * own.step, output + i, 6, 1 * own.step, 1,
           false, 1);
     }
@@ -296,7 +308,8 @@ static const kiln_f32_pool_kernel f32_max_pool_s2__scalar_6_row = {
 // ---- f32_max_pool__scalar_4
 
 // One tap of a vector of windows, or of the first `count` if `partial`.
-KILN_INLINE vf32 f32_max_pool__scalar_4_tap(const float* p, bool partial, size_t count) {
+KILN_INLINE vf32 f32_max_pool__scalar_4_tap(const float* p, size_t step, bool partial,
+    size_t count) {
   return vf32_load_part(p, partial, vtail_first(count));
 }
 
@@ -307,13 +320,14 @@ KILN_INLINE void f32_max_pool__scalar_4_tile(const kiln_f32_pool_kernel_args* ar
   vf32 pooled[4];
   KILN_UNROLLED
   for (size_t v = 0; v < vectors; v++) pooled[v] =
-      f32_max_pool__scalar_4_tap(input + v * input_gap, partial, count);
+      f32_max_pool__scalar_4_tap(input + v * input_gap, args->step, partial, count);
   for (size_t y = 0, x = 1; y < args->window_height; y++, x = 0) {
     for (; x < args->window_width; x++) {
       const float* taps = input + y * args->down + x * args->across;
       KILN_UNROLLED
       for (size_t v = 0; v < vectors; v++) pooled[v] =
-          vf32_max(pooled[v], f32_max_pool__scalar_4_tap(taps + v * input_gap, partial, count));
+          vf32_max(pooled[v], f32_max_pool__scalar_4_tap(taps + v * input_gap, args->step, partial,
+          count));
     }
   }
   KILN_UNROLLED
@@ -340,6 +354,7 @@ static void f32_max_pool__scalar_4(const kiln_f32_pool_kernel_args* args) {
     const float* input = own.input + row * own.input_stride;
     float* output = own.output + row * own.output_stride;
     for (size_t i = 0; i < tiled; i += 4) {
+      kiln_prefetch_rows(output + i, 4, 1, 4, own.output_stride);
       f32_max_pool__scalar_4_tile(&own, input + i * own.step, output + i, 4, 1 * own.step, 1, false,
           1);
     }
@@ -366,7 +381,8 @@ static const kiln_f32_pool_kernel f32_max_pool__scalar_4_row = {
 // ---- f32_max_pool__scalar_6
 
 // One tap of a vector of windows, or of the first `count` if `partial`.
-KILN_INLINE vf32 f32_max_pool__scalar_6_tap(const float* p, bool partial, size_t count) {
+KILN_INLINE vf32 f32_max_pool__scalar_6_tap(const float* p, size_t step, bool partial,
+    size_t count) {
   return vf32_load_part(p, partial, vtail_first(count));
 }
 
@@ -377,13 +393,14 @@ KILN_INLINE void f32_max_pool__scalar_6_tile(const kiln_f32_pool_kernel_args* ar
   vf32 pooled[6];
   KILN_UNROLLED
   for (size_t v = 0; v < vectors; v++) pooled[v] =
-      f32_max_pool__scalar_6_tap(input + v * input_gap, partial, count);
+      f32_max_pool__scalar_6_tap(input + v * input_gap, args->step, partial, count);
   for (size_t y = 0, x = 1; y < args->window_height; y++, x = 0) {
     for (; x < args->window_width; x++) {
       const float* taps = input + y * args->down + x * args->across;
       KILN_UNROLLED
       for (size_t v = 0; v < vectors; v++) pooled[v] =
-          vf32_max(pooled[v], f32_max_pool__scalar_6_tap(taps + v * input_gap, partial, count));
+          vf32_max(pooled[v], f32_max_pool__scalar_6_tap(taps + v * input_gap, args->step, partial,
+          count));
     }
   }
   KILN_UNROLLED
@@ -410,6 +427,7 @@ static void f32_max_pool__scalar_6(const kiln_f32_pool_kernel_args* args) {
     const float* input = own.input + row * own.input_stride;
     float* output = own.output + row * own.output_stride;
     for (size_t i = 0; i < tiled; i += 6) {
+      kiln_prefetch_rows(output + i, 4, 1, 6, own.output_stride);
       f32_max_pool__scalar_6_tile(&own, input + i * own.step, output + i, 6, 1 * own.step, 1, false,
           1);
     }
@@ -437,7 +455,8 @@ static const kiln_f32_pool_kernel f32_max_pool__scalar_6_row = {
 // ---- f32_average_pool_s1__scalar_4
 
 // One tap of a vector of windows, or of the first `count` if `partial`.
-KILN_INLINE vf32 f32_average_pool_s1__scalar_4_tap(const float* p, bool partial, size_t count) {
+KILN_INLINE vf32 f32_average_pool_s1__scalar_4_tap(const float* p, size_t step, bool partial,
+    size_t count) {
   return vf32_load_part(p, partial, vtail_first(count));
 }
 
@@ -453,13 +472,13 @@ KILN_INLINE void f32_average_pool_s1__scalar_4_tile(const kiln_f32_pool_kernel_a
     vf32 line[4];  // summed apart, which keeps large windows accurate
     KILN_UNROLLED
     for (size_t v = 0; v < vectors; v++) line[v] =
-        f32_average_pool_s1__scalar_4_tap(taps + v * input_gap, partial, count);
+        f32_average_pool_s1__scalar_4_tap(taps + v * input_gap, args->step, partial, count);
     for (size_t x = 1; x < args->window_width; x++) {
       taps += args->across;
       KILN_UNROLLED
       for (size_t v = 0; v < vectors; v++) line[v] =
-          vf32_add(line[v], f32_average_pool_s1__scalar_4_tap(taps + v * input_gap, partial,
-          count));
+          vf32_add(line[v], f32_average_pool_s1__scalar_4_tap(taps + v * input_gap, args->step,
+          partial, count));
     }
     KILN_UNROLLED
     for (size_t v = 0; v < vectors; v++) pooled[v] = vf32_add(pooled[v], line[v]);
@@ -490,6 +509,7 @@ static void f32_average_pool_s1__scalar_4(const kiln_f32_pool_kernel_args* args)
     const float* input = own.input + row * own.input_stride;
     float* output = own.output + row * own.output_stride;
     for (size_t i = 0; i < tiled; i += 4) {
+      kiln_prefetch_rows(output + i, 4, 1, 4, own.output_stride);
       f32_average_pool_s1__scalar_4_tile(&own, input + i * own.step, output + i, 4, 1 * own.step, 1,
           false, 1);
     }
@@ -516,7 +536,8 @@ static const kiln_f32_pool_kernel f32_average_pool_s1__scalar_4_row = {
 // ---- f32_average_pool_s1__scalar_6
 
 // One tap of a vector of windows, or of the first `count` if `partial`.
-KILN_INLINE vf32 f32_average_pool_s1__scalar_6_tap(const float* p, bool partial, size_t count) {
+KILN_INLINE vf32 f32_average_pool_s1__scalar_6_tap(const float* p, size_t step, bool partial,
+    size_t count) {
   return vf32_load_part(p, partial, vtail_first(count));
 }
 
@@ -532,13 +553,13 @@ KILN_INLINE void f32_average_pool_s1__scalar_6_tile(const kiln_f32_pool_kernel_a
     vf32 line[6];  // summed apart, which keeps large windows accurate
     KILN_UNROLLED
     for (size_t v = 0; v < vectors; v++) line[v] =
-        f32_average_pool_s1__scalar_6_tap(taps + v * input_gap, partial, count);
+        f32_average_pool_s1__scalar_6_tap(taps + v * input_gap, args->step, partial, count);
     for (size_t x = 1; x < args->window_width; x++) {
       taps += args->across;
       KILN_UNROLLED
       for (size_t v = 0; v < vectors; v++) line[v] =
-          vf32_add(line[v], f32_average_pool_s1__scalar_6_tap(taps + v * input_gap, partial,
-          count));
+          vf32_add(line[v], f32_average_pool_s1__scalar_6_tap(taps + v * input_gap, args->step,
+          partial, count));
     }
     KILN_UNROLLED
     for (size_t v = 0; v < vectors; v++) pooled[v] = vf32_add(pooled[v], line[v]);
@@ -569,6 +590,7 @@ static void f32_average_pool_s1__scalar_6(const kiln_f32_pool_kernel_args* args)
     const float* input = own.input + row * own.input_stride;
     float* output = own.output + row * own.output_stride;
     for (size_t i = 0; i < tiled; i += 6) {
+      kiln_prefetch_rows(output + i, 4, 1, 6, own.output_stride);
       f32_average_pool_s1__scalar_6_tile(&own, input + i * own.step, output + i, 6, 1 * own.step, 1,
           false, 1);
     }
@@ -596,7 +618,8 @@ static const kiln_f32_pool_kernel f32_average_pool_s1__scalar_6_row = {
 // ---- f32_average_pool_s2__scalar_4
 
 // One tap of a vector of windows, or of the first `count` if `partial`.
-KILN_INLINE vf32 f32_average_pool_s2__scalar_4_tap(const float* p, bool partial, size_t count) {
+KILN_INLINE vf32 f32_average_pool_s2__scalar_4_tap(const float* p, size_t step, bool partial,
+    size_t count) {
   return vf32_load_part(p, partial, vtail_first(count));
 }
 
@@ -612,13 +635,13 @@ KILN_INLINE void f32_average_pool_s2__scalar_4_tile(const kiln_f32_pool_kernel_a
     vf32 line[4];  // summed apart, which keeps large windows accurate
     KILN_UNROLLED
     for (size_t v = 0; v < vectors; v++) line[v] =
-        f32_average_pool_s2__scalar_4_tap(taps + v * input_gap, partial, count);
+        f32_average_pool_s2__scalar_4_tap(taps + v * input_gap, args->step, partial, count);
     for (size_t x = 1; x < args->window_width; x++) {
       taps += args->across;
       KILN_UNROLLED
       for (size_t v = 0; v < vectors; v++) line[v] =
-          vf32_add(line[v], f32_average_pool_s2__scalar_4_tap(taps + v * input_gap, partial,
-          count));
+          vf32_add(line[v], f32_average_pool_s2__scalar_4_tap(taps + v * input_gap, args->step,
+          partial, count));
     }
     KILN_UNROLLED
     for (size_t v = 0; v < vectors; v++) pooled[v] = vf32_add(pooled[v], line[v]);
@@ -649,6 +672,7 @@ static void f32_average_pool_s2__scalar_4(const kiln_f32_pool_kernel_args* args)
     const float* input = own.input + row * own.input_stride;
     float* output = own.output + row * own.output_stride;
     for (size_t i = 0; i < tiled; i += 4) {
+      kiln_prefetch_rows(output + i, 4, 1, 4, own.output_stride);
       f32_average_pool_s2__scalar_4_tile(&own, input + i * own.step, output + i, 4, 1 * own.step, 1,
           false, 1);
     }
@@ -675,7 +699,8 @@ static const kiln_f32_pool_kernel f32_average_pool_s2__scalar_4_row = {
 // ---- f32_average_pool_s2__scalar_6
 
 // One tap of a vector of windows, or of the first `count` if `partial`.
-KILN_INLINE vf32 f32_average_pool_s2__scalar_6_tap(const float* p, bool partial, size_t count) {
+KILN_INLINE vf32 f32_average_pool_s2__scalar_6_tap(const float* p, size_t step, bool partial,
+    size_t count) {
   return vf32_load_part(p, partial, vtail_first(count));
 }
 
@@ -691,13 +716,13 @@ KILN_INLINE void f32_average_pool_s2__scalar_6_tile(const kiln_f32_pool_kernel_a
     vf32 line[6];  // summed apart, which keeps large windows accurate
     KILN_UNROLLED
     for (size_t v = 0; v < vectors; v++) line[v] =
-        f32_average_pool_s2__scalar_6_tap(taps + v * input_gap, partial, count);
+        f32_average_pool_s2__scalar_6_tap(taps + v * input_gap, args->step, partial, count);
     for (size_t x = 1; x < args->window_width; x++) {
       taps += args->across;
       KILN_UNROLLED
       for (size_t v = 0; v < vectors; v++) line[v] =
-          vf32_add(line[v], f32_average_pool_s2__scalar_6_tap(taps + v * input_gap, partial,
-          count));
+          vf32_add(line[v], f32_average_pool_s2__scalar_6_tap(taps + v * input_gap, args->step,
+          partial, count));
     }
     KILN_UNROLLED
     for (size_t v = 0; v < vectors; v++) pooled[v] = vf32_add(pooled[v], line[v]);
@@ -728,6 +753,7 @@ static void f32_average_pool_s2__scalar_6(const kiln_f32_pool_kernel_args* args)
     const float* input = own.input + row * own.input_stride;
     float* output = own.output + row * own.output_stride;
     for (size_t i = 0; i < tiled; i += 6) {
+      kiln_prefetch_rows(output + i, 4, 1, 6, own.output_stride);
       f32_average_pool_s2__scalar_6_tile(&own, input + i * own.step, output + i, 6, 1 * own.step, 1,
           false, 1);
     }
@@ -755,7 +781,8 @@ static const kiln_f32_pool_kernel f32_average_pool_s2__scalar_6_row = {
 // ---- f32_average_pool__scalar_4
 
 // One tap of a vector of windows, or of the first `count` if `partial`.
-KILN_INLINE vf32 f32_average_pool__scalar_4_tap(const float* p, bool partial, size_t count) {
+KILN_INLINE vf32 f32_average_pool__scalar_4_tap(const float* p, size_t step, bool partial,
+    size_t count) {
   return vf32_load_part(p, partial, vtail_first(count));
 }
 
@@ -771,12 +798,13 @@ KILN_INLINE void f32_average_pool__scalar_4_tile(const kiln_f32_pool_kernel_args
     vf32 line[4];  // summed apart, which keeps large windows accurate
     KILN_UNROLLED
     for (size_t v = 0; v < vectors; v++) line[v] =
-        f32_average_pool__scalar_4_tap(taps + v * input_gap, partial, count);
+        f32_average_pool__scalar_4_tap(taps + v * input_gap, args->step, partial, count);
     for (size_t x = 1; x < args->window_width; x++) {
       taps += args->across;
       KILN_UNROLLED
       for (size_t v = 0; v < vectors; v++) line[v] =
-          vf32_add(line[v], f32_average_pool__scalar_4_tap(taps + v * input_gap, partial, count));
+          vf32_add(line[v], f32_average_pool__scalar_4_tap(taps + v * input_gap, args->step,
+          partial, count));
     }
     KILN_UNROLLED
     for (size_t v = 0; v < vectors; v++) pooled[v] = vf32_add(pooled[v], line[v]);
@@ -806,6 +834,7 @@ static void f32_average_pool__scalar_4(const kiln_f32_pool_kernel_args* args) {
     const float* input = own.input + row * own.input_stride;
     float* output = own.output + row * own.output_stride;
     for (size_t i = 0; i < tiled; i += 4) {
+      kiln_prefetch_rows(output + i, 4, 1, 4, own.output_stride);
       f32_average_pool__scalar_4_tile(&own, input + i * own.step, output + i, 4, 1 * own.step, 1,
           false, 1);
     }
@@ -832,7 +861,8 @@ static const kiln_f32_pool_kernel f32_average_pool__scalar_4_row = {
 // ---- f32_average_pool__scalar_6
 
 // One tap of a vector of windows, or of the first `count` if `partial`.
-KILN_INLINE vf32 f32_average_pool__scalar_6_tap(const float* p, bool partial, size_t count) {
+KILN_INLINE vf32 f32_average_pool__scalar_6_tap(const float* p, size_t step, bool partial,
+    size_t count) {
   return vf32_load_part(p, partial, vtail_first(count));
 }
 
@@ -848,12 +878,13 @@ KILN_INLINE void f32_average_pool__scalar_6_tile(const kiln_f32_pool_kernel_args
     vf32 line[6];  // summed apart, which keeps large windows accurate
     KILN_UNROLLED
     for (size_t v = 0; v < vectors; v++) line[v] =
-        f32_average_pool__scalar_6_tap(taps + v * input_gap, partial, count);
+        f32_average_pool__scalar_6_tap(taps + v * input_gap, args->step, partial, count);
     for (size_t x = 1; x < args->window_width; x++) {
       taps += args->across;
       KILN_UNROLLED
       for (size_t v = 0; v < vectors; v++) line[v] =
-          vf32_add(line[v], f32_average_pool__scalar_6_tap(taps + v * input_gap, partial, count));
+          vf32_add(line[v], f32_average_pool__scalar_6_tap(taps + v * input_gap, args->step,
+          partial, count));
     }
     KILN_UNROLLED
     for (size_t v = 0; v < vectors; v++) pooled[v] = vf32_add(pooled[v], line[v]);
@@ -883,6 +914,7 @@ static void f32_average_pool__scalar_6(const kiln_f32_pool_kernel_args* args) {
     const float* input = own.input + row * own.input_stride;
     float* output = own.output + row * own.output_stride;
     for (size_t i = 0; i < tiled; i += 6) {
+      kiln_prefetch_rows(output + i, 4, 1, 6, own.output_stride);
       f32_average_pool__scalar_6_tile(&own, input + i * own.step, output + i, 6, 1 * own.step, 1,
           false, 1);
     }
@@ -1012,14 +1044,8 @@ KILN_INLINE void f32_sum_rows__scalar_8_matrix(const kiln_f32_fold_kernel_args* 
     const size_t count = kiln_smaller(args->outputs - i, 1);
     vf32 values[1], squares[1];
     for (size_t r = 0; r < 1; r += 1) {
-      if (r < count) {
-        f32_sum_rows__scalar_8_rows(args, input + (ptrdiff_t)(i + r) * args->stride, at + i + r,
-            count - r, values + r, squares + r);
-      } else {
-        KILN_UNROLLED
-        for (size_t unused = 0; unused < 1; unused++) values[r + unused] = squares[r + unused] =
-            vf32_zero();
-      }
+      f32_sum_rows__scalar_8_rows(args, input + (ptrdiff_t)(i + r) * args->stride, at + i + r,
+          count - r, values + r, squares + r);
     }
     const tally totals = {vf32_combine_each(values, KILN_FOLD_SUM == KILN_FOLD_MAX), vf32_zero()};
     tally_store(KILN_FOLD_SUM, args, at + i, totals, true, true, vtail_first(count));
@@ -1072,23 +1098,18 @@ KILN_INLINE void f32_sum_columns__scalar_1_band(const kiln_f32_fold_kernel_args*
 KILN_INLINE void f32_sum_columns__scalar_1_matrix(const kiln_f32_fold_kernel_args* args,
     const float* input, size_t at) {
   const size_t left = args->outputs % 1, whole = args->outputs - left;
-  const vtail tail = vtail_first(left != 0 ? left : 1);
-  const vf32 pivot = vf32_zero();
-  tally rest = tally_empty(KILN_FOLD_SUM);
+  // With a longer stride, rows fetched early would crowd each other out of the cache.
+  const bool is_slice = args->stride > (ptrdiff_t)args->outputs && args->stride < 512;
   for (size_t t = 0; t < args->terms; t += 8) {
     const float* band = input + (ptrdiff_t)t * args->stride;
     const size_t count = kiln_smaller(args->terms - t, 8);
+    if (is_slice) kiln_prefetch_rows(band, 16, 8, args->outputs, (size_t)args->stride);
     if (args->terms - t > 8) {  // the same call, with constants
       f32_sum_columns__scalar_1_band(args, band, 8, at, whole, t == 0, false);
     } else {
       f32_sum_columns__scalar_1_band(args, band, count, at, whole, t == 0, true);
     }
-    if (left == 0) continue;
-    const tally next = tally_vectors(KILN_FOLD_SUM, band + whole, args->stride, (ptrdiff_t)count,
-        pivot, true, tail);
-    rest = t == 0 ? next : tally_join(KILN_FOLD_SUM, rest, next);
   }
-  if (left != 0) tally_store(KILN_FOLD_SUM, args, at + whole, rest, true, true, tail);
 }
 
 static void f32_sum_columns__scalar_1(const kiln_f32_fold_kernel_args* args) {
@@ -1172,14 +1193,8 @@ KILN_INLINE void f32_max_rows__scalar_8_matrix(const kiln_f32_fold_kernel_args* 
     const size_t count = kiln_smaller(args->outputs - i, 1);
     vf32 values[1], squares[1];
     for (size_t r = 0; r < 1; r += 1) {
-      if (r < count) {
-        f32_max_rows__scalar_8_rows(args, input + (ptrdiff_t)(i + r) * args->stride, at + i + r,
-            count - r, values + r, squares + r);
-      } else {
-        KILN_UNROLLED
-        for (size_t unused = 0; unused < 1; unused++) values[r + unused] = squares[r + unused] =
-            vf32_zero();
-      }
+      f32_max_rows__scalar_8_rows(args, input + (ptrdiff_t)(i + r) * args->stride, at + i + r,
+          count - r, values + r, squares + r);
     }
     const tally totals = {vf32_combine_each(values, KILN_FOLD_MAX == KILN_FOLD_MAX), vf32_zero()};
     tally_store(KILN_FOLD_MAX, args, at + i, totals, true, true, vtail_first(count));
@@ -1232,23 +1247,18 @@ KILN_INLINE void f32_max_columns__scalar_1_band(const kiln_f32_fold_kernel_args*
 KILN_INLINE void f32_max_columns__scalar_1_matrix(const kiln_f32_fold_kernel_args* args,
     const float* input, size_t at) {
   const size_t left = args->outputs % 1, whole = args->outputs - left;
-  const vtail tail = vtail_first(left != 0 ? left : 1);
-  const vf32 pivot = vf32_zero();
-  tally rest = tally_empty(KILN_FOLD_MAX);
+  // With a longer stride, rows fetched early would crowd each other out of the cache.
+  const bool is_slice = args->stride > (ptrdiff_t)args->outputs && args->stride < 512;
   for (size_t t = 0; t < args->terms; t += 8) {
     const float* band = input + (ptrdiff_t)t * args->stride;
     const size_t count = kiln_smaller(args->terms - t, 8);
+    if (is_slice) kiln_prefetch_rows(band, 16, 8, args->outputs, (size_t)args->stride);
     if (args->terms - t > 8) {  // the same call, with constants
       f32_max_columns__scalar_1_band(args, band, 8, at, whole, t == 0, false);
     } else {
       f32_max_columns__scalar_1_band(args, band, count, at, whole, t == 0, true);
     }
-    if (left == 0) continue;
-    const tally next = tally_vectors(KILN_FOLD_MAX, band + whole, args->stride, (ptrdiff_t)count,
-        pivot, true, tail);
-    rest = t == 0 ? next : tally_join(KILN_FOLD_MAX, rest, next);
   }
-  if (left != 0) tally_store(KILN_FOLD_MAX, args, at + whole, rest, true, true, tail);
 }
 
 static void f32_max_columns__scalar_1(const kiln_f32_fold_kernel_args* args) {
@@ -1332,14 +1342,8 @@ KILN_INLINE void f32_moments_rows__scalar_8_matrix(const kiln_f32_fold_kernel_ar
     const size_t count = kiln_smaller(args->outputs - i, 1);
     vf32 values[1], squares[1];
     for (size_t r = 0; r < 1; r += 1) {
-      if (r < count) {
-        f32_moments_rows__scalar_8_rows(args, input + (ptrdiff_t)(i + r) * args->stride, at + i + r,
-            count - r, values + r, squares + r);
-      } else {
-        KILN_UNROLLED
-        for (size_t unused = 0; unused < 1; unused++) values[r + unused] = squares[r + unused] =
-            vf32_zero();
-      }
+      f32_moments_rows__scalar_8_rows(args, input + (ptrdiff_t)(i + r) * args->stride, at + i + r,
+          count - r, values + r, squares + r);
     }
     const tally totals = {vf32_combine_each(values, KILN_FOLD_MOMENTS == KILN_FOLD_MAX),
         vf32_combine_each(squares, false)};
@@ -1393,23 +1397,18 @@ KILN_INLINE void f32_moments_columns__scalar_1_band(const kiln_f32_fold_kernel_a
 KILN_INLINE void f32_moments_columns__scalar_1_matrix(const kiln_f32_fold_kernel_args* args,
     const float* input, size_t at) {
   const size_t left = args->outputs % 1, whole = args->outputs - left;
-  const vtail tail = vtail_first(left != 0 ? left : 1);
-  const vf32 pivot = left != 0 ? vf32_load_tail(args->pivots + at + whole, tail) : vf32_zero();
-  tally rest = tally_empty(KILN_FOLD_MOMENTS);
+  // With a longer stride, rows fetched early would crowd each other out of the cache.
+  const bool is_slice = args->stride > (ptrdiff_t)args->outputs && args->stride < 512;
   for (size_t t = 0; t < args->terms; t += 8) {
     const float* band = input + (ptrdiff_t)t * args->stride;
     const size_t count = kiln_smaller(args->terms - t, 8);
+    if (is_slice) kiln_prefetch_rows(band, 16, 8, args->outputs, (size_t)args->stride);
     if (args->terms - t > 8) {  // the same call, with constants
       f32_moments_columns__scalar_1_band(args, band, 8, at, whole, t == 0, false);
     } else {
       f32_moments_columns__scalar_1_band(args, band, count, at, whole, t == 0, true);
     }
-    if (left == 0) continue;
-    const tally next = tally_vectors(KILN_FOLD_MOMENTS, band + whole, args->stride,
-        (ptrdiff_t)count, pivot, true, tail);
-    rest = t == 0 ? next : tally_join(KILN_FOLD_MOMENTS, rest, next);
   }
-  if (left != 0) tally_store(KILN_FOLD_MOMENTS, args, at + whole, rest, true, true, tail);
 }
 
 static void f32_moments_columns__scalar_1(const kiln_f32_fold_kernel_args* args) {

@@ -2,6 +2,7 @@
 
 // The arithmetic that the f32_fold kernels share.
 #include <kiln/simd/folds.h>
+#include <kiln/simd/prefetch.h>
 
 // What a fold has made of some terms so far. `fold` is always a constant, so the compiler drops the
 // squares wherever they are not needed.

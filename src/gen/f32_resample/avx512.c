@@ -14,28 +14,41 @@ KILN_INLINE vf32 f32_resample_nearest_nhwc__avx512_16_at(const float* const corn
   return vf32_load_part(corners[0] + c, partial, tail);
 }
 
+// A pixel of so many `vectors`, or of any number if that is 0. The last vector ends with the
+// pixel, and so may overlap the one before it.
 KILN_INLINE void f32_resample_nearest_nhwc__avx512_16_pixel(const float* const corners[1],
-    const vf32* weights, size_t channels, float* output) {
+    const vf32* weights, size_t channels,
+    size_t vectors, float* output, size_t ahead) {
   const vtail all = vtail_first(16);
   size_t c = 0;
-  for (; channels - c >= 64; c += 64) {
-    KILN_UNROLLED
-    for (size_t i = 0; i < 64; i += 16) vf32_store(output + c + i,
-        f32_resample_nearest_nhwc__avx512_16_at(corners, weights, c + i, false, all));
+  if (vectors == 1) {
+    const vtail tail = vtail_first(channels);
+    vf32_store_tail(output, f32_resample_nearest_nhwc__avx512_16_at(corners, weights, 0, true,
+        tail), tail);
+    return;
   }
-  for (; channels - c >= 16; c += 16) {
+  for (; vectors == 0 && channels - c >= 64; c += 64) {
     KILN_UNROLLED
-    for (size_t i = 0; i < 16; i += 16) vf32_store(output + c + i,
-        f32_resample_nearest_nhwc__avx512_16_at(corners, weights, c + i, false, all));
+    for (size_t i = 0; i < 64; i += 16) {
+      if (i % 16 == 0) kiln_prefetch((uintptr_t)(output + c + i) + ahead);
+      vf32_store(output + c + i, f32_resample_nearest_nhwc__avx512_16_at(corners, weights, c + i,
+          false, all));
+    }
   }
-  if (c == channels) return;
-  const vtail tail = vtail_first(channels % 16);
-  vf32_store_tail(output + c, f32_resample_nearest_nhwc__avx512_16_at(corners, weights, c, true,
-      tail), tail);
+  KILN_UNROLLED
+  for (size_t v = 0; v < 4; v++, c += 16) {
+    if (vectors == 0 ? c >= channels : v == vectors) return;
+    const size_t at = v + 1 < vectors ? c : kiln_smaller(c, channels - 16);
+    if (v * 16 % 16 == 0) kiln_prefetch((uintptr_t)(output + at) + ahead);
+    vf32_store(output + at, f32_resample_nearest_nhwc__avx512_16_at(corners, weights, at, false,
+        all));
+  }
 }
 
-static void f32_resample_nearest_nhwc__avx512_16(const kiln_f32_resample_kernel_args* args) {
+KILN_INLINE void f32_resample_nearest_nhwc__avx512_16_pixels(const kiln_f32_resample_kernel_args* args, size_t vectors) {
   const kiln_f32_resample_kernel_args own = *args;  // a copy that stores cannot alias
+  // The CPU's own prefetching loses its way in a slice, so ask for the output some 16 lines early.
+  const size_t ahead = (1 + 256 / own.channels) * own.output_channel_stride * sizeof(float);
   for (size_t y = 0; y < own.height; y++) {
     const kiln_sample row = own.rows[y];
     const float* top = own.input + row.first * own.input_row_stride;
@@ -43,9 +56,24 @@ static void f32_resample_nearest_nhwc__avx512_16(const kiln_f32_resample_kernel_
     for (size_t x = 0; x < own.width; x++) {
       const size_t left = own.columns[x].first * own.input_channel_stride;
       const float* const corners[] = {top + left};
-      f32_resample_nearest_nhwc__avx512_16_pixel(corners, NULL, own.channels, output +
-          x * own.output_channel_stride);
+      f32_resample_nearest_nhwc__avx512_16_pixel(corners, NULL, own.channels, vectors, output +
+          x * own.output_channel_stride, ahead);
     }
+  }
+}
+
+// With few channels, a loop over them would cost more than the work in it.
+static void f32_resample_nearest_nhwc__avx512_16(const kiln_f32_resample_kernel_args* args) {
+  if (args->channels <= 16) {
+    f32_resample_nearest_nhwc__avx512_16_pixels(args, 1);
+  } else if (args->channels <= 32) {
+    f32_resample_nearest_nhwc__avx512_16_pixels(args, 2);
+  } else if (args->channels <= 48) {
+    f32_resample_nearest_nhwc__avx512_16_pixels(args, 3);
+  } else if (args->channels <= 64) {
+    f32_resample_nearest_nhwc__avx512_16_pixels(args, 4);
+  } else {
+    f32_resample_nearest_nhwc__avx512_16_pixels(args, 0);
   }
 }
 
@@ -71,11 +99,13 @@ KILN_INLINE void f32_resample_nearest_nchw__avx512_16_rows(const kiln_f32_resamp
   size_t v = 0;
   for (; v < args->width / 16; v++) {
     const vf32 values = gather(row, vectors[v].first, windows[v]);
+    KILN_UNROLLED
     for (size_t i = 0; i < copies; i++) vf32_store(output + i * args->output_row_stride + v * 16,
         values);
   }
   if (args->width % 16 == 0) return;
   const vf32 values = gather(row, vectors[v].first, windows[v]);
+  KILN_UNROLLED
   for (size_t i = 0; i < copies; i++) {
     vf32_store_tail(output + i * args->output_row_stride + v * 16, values,
         vtail_first(args->width % 16));
@@ -134,28 +164,41 @@ KILN_INLINE vf32 f32_resample_linear_nhwc__avx512_16_at(const float* const corne
       blend(values[2], weights[2], values[3], weights[3]));
 }
 
+// A pixel of so many `vectors`, or of any number if that is 0. The last vector ends with the
+// pixel, and so may overlap the one before it.
 KILN_INLINE void f32_resample_linear_nhwc__avx512_16_pixel(const float* const corners[4],
-    const vf32* weights, size_t channels, float* output) {
+    const vf32* weights, size_t channels,
+    size_t vectors, float* output, size_t ahead) {
   const vtail all = vtail_first(16);
   size_t c = 0;
-  for (; channels - c >= 64; c += 64) {
-    KILN_UNROLLED
-    for (size_t i = 0; i < 64; i += 16) vf32_store(output + c + i,
-        f32_resample_linear_nhwc__avx512_16_at(corners, weights, c + i, false, all));
+  if (vectors == 1) {
+    const vtail tail = vtail_first(channels);
+    vf32_store_tail(output, f32_resample_linear_nhwc__avx512_16_at(corners, weights, 0, true, tail),
+        tail);
+    return;
   }
-  for (; channels - c >= 16; c += 16) {
+  for (; vectors == 0 && channels - c >= 64; c += 64) {
     KILN_UNROLLED
-    for (size_t i = 0; i < 16; i += 16) vf32_store(output + c + i,
-        f32_resample_linear_nhwc__avx512_16_at(corners, weights, c + i, false, all));
+    for (size_t i = 0; i < 64; i += 16) {
+      if (i % 16 == 0) kiln_prefetch((uintptr_t)(output + c + i) + ahead);
+      vf32_store(output + c + i, f32_resample_linear_nhwc__avx512_16_at(corners, weights, c + i,
+          false, all));
+    }
   }
-  if (c == channels) return;
-  const vtail tail = vtail_first(channels % 16);
-  vf32_store_tail(output + c, f32_resample_linear_nhwc__avx512_16_at(corners, weights, c, true,
-      tail), tail);
+  KILN_UNROLLED
+  for (size_t v = 0; v < 4; v++, c += 16) {
+    if (vectors == 0 ? c >= channels : v == vectors) return;
+    const size_t at = v + 1 < vectors ? c : kiln_smaller(c, channels - 16);
+    if (v * 16 % 16 == 0) kiln_prefetch((uintptr_t)(output + at) + ahead);
+    vf32_store(output + at, f32_resample_linear_nhwc__avx512_16_at(corners, weights, at, false,
+        all));
+  }
 }
 
-static void f32_resample_linear_nhwc__avx512_16(const kiln_f32_resample_kernel_args* args) {
+KILN_INLINE void f32_resample_linear_nhwc__avx512_16_pixels(const kiln_f32_resample_kernel_args* args, size_t vectors) {
   const kiln_f32_resample_kernel_args own = *args;  // a copy that stores cannot alias
+  // The CPU's own prefetching loses its way in a slice, so ask for the output some 16 lines early.
+  const size_t ahead = (1 + 256 / own.channels) * own.output_channel_stride * sizeof(float);
   for (size_t y = 0; y < own.height; y++) {
     const kiln_sample row = own.rows[y];
     const float* top = own.input + row.first * own.input_row_stride;
@@ -170,9 +213,24 @@ static void f32_resample_linear_nhwc__avx512_16(const kiln_f32_resample_kernel_a
       const float* const corners[] = {top + left, top + right, bottom + left, bottom + right};
       const vf32 weights[] = {vf32_mul(upper, earlier), vf32_mul(upper, later),
           vf32_mul(lower, earlier), vf32_mul(lower, later)};
-      f32_resample_linear_nhwc__avx512_16_pixel(corners, weights, own.channels, output +
-          x * own.output_channel_stride);
+      f32_resample_linear_nhwc__avx512_16_pixel(corners, weights, own.channels, vectors, output +
+          x * own.output_channel_stride, ahead);
     }
+  }
+}
+
+// With few channels, a loop over them would cost more than the work in it.
+static void f32_resample_linear_nhwc__avx512_16(const kiln_f32_resample_kernel_args* args) {
+  if (args->channels <= 16) {
+    f32_resample_linear_nhwc__avx512_16_pixels(args, 1);
+  } else if (args->channels <= 32) {
+    f32_resample_linear_nhwc__avx512_16_pixels(args, 2);
+  } else if (args->channels <= 48) {
+    f32_resample_linear_nhwc__avx512_16_pixels(args, 3);
+  } else if (args->channels <= 64) {
+    f32_resample_linear_nhwc__avx512_16_pixels(args, 4);
+  } else {
+    f32_resample_linear_nhwc__avx512_16_pixels(args, 0);
   }
 }
 

@@ -5,11 +5,13 @@
 
 #include "operators/epilogue.h"
 #include "operators/normalise/statistics.h"
+#include "operators/rows.h"
 #include "support/parallel.h"
 #include "support/sized.h"
 #include "support/views.h"
 
 enum {
+  MANY_PIXELS = 256,    // enough to repay repeating the statistics of a few channels
   GRAIN = 16384,        // elements worth a thread
   CACHED_FLOATS = 4096  // the first-level cache holds this many with ease
 };
@@ -182,6 +184,26 @@ static void weigh_channels(const kiln_f32_group_norm_args* args, const kiln_stat
     channels->offsets[i] += args->bias[base + first + i];
 }
 
+// `channels` has room for a wide row's.
+static void write_pixels(const norm_work* work, kiln_f32_standardise_kernel_args pixels,
+                         kiln_statistics* channels) {
+  const size_t length = pixels.length;
+  if (pixels.rows >= MANY_PIXELS && pixels.input_stride == pixels.output_stride &&
+      kiln_is_narrow(length, (ptrdiff_t)pixels.input_stride)) {
+    kiln_f32_standardise_kernel_args wide = pixels;
+    wide.rows /= KILN_WIDENING;
+    wide.length = wide.input_stride = wide.output_stride = KILN_WIDENING * length;
+    kiln_repeated(channels->pivots, length, channels->pivots, wide.length);
+    kiln_repeated(channels->gains, length, channels->gains, wide.length);
+    kiln_repeated(channels->offsets, length, channels->offsets, wide.length);
+    write_matrix(work, wide, channels);
+    pixels.rows %= KILN_WIDENING;
+    pixels.input += wide.rows * wide.length;
+    pixels.output += wide.rows * wide.length;
+  }
+  write_matrix(work, pixels, channels);
+}
+
 static void normalise_groups(const void* context, size_t begin, size_t end) {
   const norm_work* work = context;
   const kiln_f32_group_norm_args* args = work->args;
@@ -203,15 +225,18 @@ static void normalise_groups(const void* context, size_t begin, size_t end) {
       const size_t taken = kiln_min(count * width - first, KILN_MAX_SETS);
       kiln_statistics channels;
       weigh_channels(args, &groups, base, first, taken, &channels);
-      write_matrix(work,
-                   (kiln_f32_standardise_kernel_args){
-                       .rows = planar ? taken : args->pixels,
-                       .length = planar ? args->pixels : taken,
-                       .input = input + first * channel_step,
-                       .output = output + first * channel_step,
-                       .input_stride = planar ? args->pixels : args->input_channel_stride,
-                       .output_stride = planar ? args->pixels : args->output_channel_stride},
-                   &channels);
+      const kiln_f32_standardise_kernel_args matrix = {
+          .rows = planar ? taken : args->pixels,
+          .length = planar ? args->pixels : taken,
+          .input = input + first * channel_step,
+          .output = output + first * channel_step,
+          .input_stride = planar ? args->pixels : args->input_channel_stride,
+          .output_stride = planar ? args->pixels : args->output_channel_stride};
+      if (planar) {
+        write_matrix(work, matrix, &channels);
+      } else {
+        write_pixels(work, matrix, &channels);
+      }
     }
   }
 }

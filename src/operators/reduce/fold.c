@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "operators/rows.h"
 #include "support/parallel.h"
 #include "support/sizes.h"
 
@@ -11,14 +12,18 @@ enum {
   ROUND_FLOATS = 4 * KILN_FOLD_RESULTS
 };
 
-kiln_status kiln_fold_prepare(kiln_fold_plan* plan, const kiln_table* table, size_t outputs) {
-  plan->kernel = kiln_select_f32_fold(table, plan->fold, plan->along_rows, outputs, plan->terms);
-  if (plan->kernel == NULL) return KILN_UNSUPPORTED;
+static void count_chunks(kiln_fold_plan* plan) {
   const size_t step = plan->along_rows ? plan->kernel->info.tile_columns : 1;
   plan->chunk_terms = kiln_min(CHUNK_STEPS * step, plan->terms);
   plan->repeats = 1;
   for (size_t i = 0; i < plan->repeat_rank; i++) plan->repeats *= plan->repeat[i].size;
   plan->chunks = plan->repeats * kiln_divide_up(plan->terms, plan->chunk_terms);
+}
+
+kiln_status kiln_fold_prepare(kiln_fold_plan* plan, const kiln_table* table, size_t outputs) {
+  plan->kernel = kiln_select_f32_fold(table, plan->fold, plan->along_rows, outputs, plan->terms);
+  if (plan->kernel == NULL) return KILN_UNSUPPORTED;
+  count_chunks(plan);
   return KILN_OK;
 }
 
@@ -69,14 +74,31 @@ static void combine(kiln_fold fold, double* totals, const float* results, size_t
   }
 }
 
+static size_t results_of(const kiln_fold_plan* plan, const kiln_f32_fold_kernel_args* matrices) {
+  return matrices->batch * matrices->outputs * (plan->fold == KILN_FOLD_MOMENTS ? 2 : 1);
+}
+
+static void clear_totals(kiln_fold fold, double* totals, size_t width) {
+  for (size_t i = 0; i < width; i++) totals[i] = fold == KILN_FOLD_MAX ? -INFINITY : 0;
+}
+
+static void store_totals(const kiln_fold_plan* plan, const double* totals,
+                         const kiln_f32_fold_kernel_args* matrices) {
+  const size_t count = matrices->batch * matrices->outputs;
+  const double scale = plan->fold == KILN_FOLD_MAX ? 1 : 1 / (double)matrices->divisor;
+  for (size_t i = 0; i < count; i++) matrices->output[i] = (float)(totals[i] * scale);
+  if (plan->fold != KILN_FOLD_MOMENTS) return;
+  for (size_t i = 0; i < count; i++) matrices->squares[i] = (float)(totals[count + i] * scale);
+}
+
 static void fold_in_rounds(const kiln_fold_plan* plan, const kiln_f32_fold_kernel_args* matrices,
                            const kiln_threads* threads) {
-  const size_t count = matrices->batch * matrices->outputs;
-  const size_t width = plan->fold == KILN_FOLD_MOMENTS ? 2 * count : count;
+  const size_t width = results_of(plan, matrices);
   _Alignas(KILN_CACHE_LINE) float results[ROUND_FLOATS];
   double totals[KILN_FOLD_RESULTS];
-  for (size_t i = 0; i < width; i++) totals[i] = plan->fold == KILN_FOLD_MAX ? -INFINITY : 0;
-  const size_t grain = kiln_divide_up(GRAIN, count * plan->chunk_terms);
+  clear_totals(plan->fold, totals, width);
+  const size_t grain =
+      kiln_divide_up(GRAIN, matrices->batch * matrices->outputs * plan->chunk_terms);
   fold_round round = {plan, matrices, 0, width, results};
   while (round.first_chunk < plan->chunks) {
     const size_t chunks = kiln_min(plan->chunks - round.first_chunk, ROUND_FLOATS / width);
@@ -84,16 +106,62 @@ static void fold_in_rounds(const kiln_fold_plan* plan, const kiln_f32_fold_kerne
     for (size_t i = 0; i < chunks; i++) combine(plan->fold, totals, results + i * width, width);
     round.first_chunk += chunks;
   }
-  const double scale = plan->fold == KILN_FOLD_MAX ? 1 : 1 / (double)matrices->divisor;
-  for (size_t i = 0; i < count; i++) matrices->output[i] = (float)(totals[i] * scale);
-  for (size_t i = count; i < width; i++) matrices->squares[i - count] = (float)(totals[i] * scale);
+  store_totals(plan, totals, matrices);
+}
+
+// Folds a narrow matrix as a wide one, and the rows left over as they are.
+static void fold_widened(const kiln_fold_plan* plan, const kiln_f32_fold_kernel_args* matrix,
+                         const kiln_threads* threads) {
+  enum { MOST = (KILN_WIDENING + 1) * KILN_NARROW };
+  _Alignas(KILN_CACHE_LINE) float pivots[MOST];
+  _Alignas(KILN_CACHE_LINE) float results[2][MOST];
+  const size_t count = matrix->outputs;
+  const size_t wide = KILN_WIDENING * count;
+  kiln_fold_plan wide_plan = *plan;
+  wide_plan.terms /= KILN_WIDENING;
+  count_chunks(&wide_plan);
+  kiln_f32_fold_kernel_args part = {.batch = 1,
+                                    .outputs = wide,
+                                    .terms = wide_plan.terms,
+                                    .input = matrix->input,
+                                    .stride = (ptrdiff_t)wide,
+                                    .output = results[0],
+                                    .divisor = 1,
+                                    .pivots = kiln_repeated(matrix->pivots, count, pivots, wide),
+                                    .squares = results[1]};
+  fold_in_rounds(&wide_plan, &part, threads);
+  part.outputs = count;
+  part.terms = plan->terms % KILN_WIDENING;
+  part.input += wide_plan.terms * wide;
+  part.stride = matrix->stride;
+  part.output += wide;
+  part.squares += wide;
+  if (part.terms != 0) plan->kernel->run(&part);
+
+  double totals[2 * KILN_NARROW];
+  clear_totals(plan->fold, totals, 2 * count);
+  for (size_t at = 0; at < wide + (part.terms != 0); at += count) {
+    combine(plan->fold, totals, results[0] + at, count);
+    if (plan->fold == KILN_FOLD_MOMENTS)
+      combine(plan->fold, totals + count, results[1] + at, count);
+  }
+  store_totals(plan, totals, matrix);
 }
 
 void kiln_fold_run(const kiln_fold_plan* plan, const kiln_f32_fold_kernel_args* matrices,
                    const kiln_threads* threads) {
   if (plan->chunks == 1) {
     plan->kernel->run(matrices);
-  } else {
+  } else if (plan->along_rows || plan->repeats > 1 ||
+             !kiln_is_narrow(matrices->outputs, matrices->stride)) {
     fold_in_rounds(plan, matrices, threads);
+  } else {
+    kiln_f32_fold_kernel_args matrix = *matrices;
+    matrix.batch = 1;
+    for (size_t b = 0; b < matrices->batch; b++) {
+      matrix.input = matrices->input + (ptrdiff_t)b * matrices->batch_stride;
+      matrix.output = matrices->output + b * matrix.outputs;
+      fold_widened(plan, &matrix, threads);
+    }
   }
 }

@@ -25,10 +25,17 @@ typedef struct {
   size_t chunk_terms, repeats, chunks;
 } kiln_fold_plan;
 
+// The rows of a narrow, dense matrix would leave lanes idle, so KILN_WIDENING of them count as one.
+enum { KILN_NARROW = 32, KILN_WIDENING = 16 };
+
+static inline bool kiln_is_narrow(size_t length, ptrdiff_t stride) {
+  return length < KILN_NARROW && length % KILN_WIDENING != 0 && stride == (ptrdiff_t)length;
+}
+
 // `outputs` helps to choose the kernel.
 kiln_status kiln_fold_prepare(kiln_fold_plan* plan, const kiln_table* table, size_t outputs);
 
-// As the kernel does. `matrices->terms` is the plan's.
+// As the kernel does. `matrices->terms` is the plan's, and the moments take a batch of 1.
 void kiln_fold_run(const kiln_fold_plan* plan, const kiln_f32_fold_kernel_args* matrices,
                    const kiln_threads* threads);
 

@@ -1,0 +1,19 @@
+// Prefetching for matrices whose rows have gaps between them, as a slice of channels has. A CPU's
+// own prefetching loses its way among those.
+#ifndef KILN_SIMD_PREFETCH_H
+#define KILN_SIMD_PREFETCH_H
+
+#include <kiln/simd/attributes.h>
+
+// `rows` rows, from row `first`. They may lie beyond the matrix.
+KILN_INLINE void kiln_prefetch_rows(const float* matrix, size_t first, size_t rows, size_t length,
+                                    size_t stride) {
+  for (size_t i = 0; i < length; i += 64 / sizeof(float)) {
+    KILN_UNROLLED
+    for (size_t row = 0; row < rows; row++) {
+      kiln_prefetch((uintptr_t)matrix + ((first + row) * stride + i) * sizeof(float));
+    }
+  }
+}
+
+#endif  // KILN_SIMD_PREFETCH_H
