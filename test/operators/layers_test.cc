@@ -1,32 +1,11 @@
 // Elementwise operators, softmax and pooling, against their definitions in double precision.
 #include <array>
 #include <cfloat>
-#include <functional>
 
+#include "answers.h"
 #include "refusal.h"
-#include "support.h"
 
 namespace {
-
-using Floats = Guarded<float>;
-
-struct Answer {
-  double value, bound = 0;
-};
-
-// The error as a share of its bound.
-double Share(float got, Answer answer) {
-  if (got == answer.value || (std::isnan(got) && std::isnan(answer.value))) return 0;
-  if (!std::isfinite(got) || !std::isfinite(answer.value)) return INFINITY;
-  return std::fabs(got - answer.value) / answer.bound;
-}
-
-void Spoil(const Floats& values, Random& random) {
-  if (!random.OneIn(3)) return;
-  for (const float special : {NAN, INFINITY, -INFINITY}) {
-    if (random.OneIn(2)) values[random.Between(0, values.size() - 1)] = special;
-  }
-}
 
 // Mostly small, and now and then large enough for threads to split.
 std::array<size_t, 3> RandomTensor(Random& random) {
@@ -36,42 +15,7 @@ std::array<size_t, 3> RandomTensor(Random& random) {
   return sizes;
 }
 
-class Layers : public CeilingTest {
- protected:
-  static void ForSeeds(uint32_t count, const std::function<void(Random&)>& test) {
-    for (uint32_t seed = 0; seed < count && !HasFailure(); seed++) {
-      SCOPED_TRACE(seed);
-      Random random(seed);
-      test(random);
-    }
-  }
-
-  // The operator gives the answers, and then the same bits on several threads.
-  template <typename Args>
-  void Check(kiln_status (*run)(const kiln_table*, const Args*), Args args,
-             const std::vector<Answer>& answers, Random& random) {
-    const kiln_threads threads = BackwardThreads(random.Between(2, 7));
-    CheckOutput(args.output, answers, [&](bool threaded) {
-      args.threads = threaded ? &threads : nullptr;
-      return run(table(), &args);
-    });
-  }
-
- private:
-  static void CheckOutput(float* output, const std::vector<Answer>& answers,
-                          const std::function<kiln_status(bool)>& run) {
-    const std::vector<float> before(output, output + answers.size());
-    ASSERT_OK(run(false));
-    const std::vector<float> serial(output, output + answers.size());
-    for (size_t i = 0; i < answers.size(); i++) {
-      if (Share(serial[i], answers[i]) <= 1) continue;
-      FAIL() << "output[" << i << "] is " << serial[i] << ", not " << answers[i].value;
-    }
-    std::copy(before.begin(), before.end(), output);
-    ASSERT_OK(run(true));
-    ASSERT_EQ(std::memcmp(output, serial.data(), serial.size() * sizeof(float)), 0);
-  }
-};
+class Layers : public AnswerTest {};
 
 // ---- Binary
 
