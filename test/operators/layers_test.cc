@@ -169,6 +169,15 @@ struct Axis {
             upto(0, kernel - 1),
             upto(0, kernel - 1)};
   }
+  // Longer than any buffer, or with a wide window, or both.
+  static Axis Long(Random& random) {
+    const auto upto = [&](int low, int high) { return int(random.Between(low, high)); };
+    const int size = upto(20, random.OneIn(3) ? 9000 : 600);
+    const int kernel = upto(1, random.OneIn(2) ? 13 : size / 2);
+    const int stride = upto(1, 5) + (kernel > 13 ? kernel / 4 : 0);
+    const int padding = random.OneIn(3) ? 0 : kernel / 2;
+    return {size, kernel, stride, random.OneIn(4) ? 2 : 1, upto(0, padding), upto(0, padding)};
+  }
   int Outputs(bool ceil_mode) const {
     const double steps = double(size + before + after - (kernel - 1) * dilation - 1) / stride;
     const int last = int(ceil_mode ? std::ceil(steps) : std::floor(steps));
@@ -202,18 +211,20 @@ std::vector<Answer> Pool(const kiln_f32_pool2d_args& args, Axis down, Axis acros
     const std::vector<int> rows = down.Taps(y, false), columns = across.Taps(x, false);
     const auto divisor = double(down.Taps(y, args.count_include_pad).size() *
                                 across.Taps(x, args.count_include_pad).size());
+    const double roundings = down.kernel + across.kernel + 2;
     for (size_t plane = 0; plane < args.batch * args.channels; plane++) {
-      double largest = -HUGE_VAL, sum = 0;
+      double largest = -HUGE_VAL, sum = 0, magnitude = 0;
       for (const int row : rows) {
         for (const int column : columns) {
           const double value =
               args.input[index(plane, row * args.width + column, args.height * args.width)];
           largest = std::isnan(value) ? value : std::max(largest, value);
           sum += value;
+          magnitude += std::fabs(value);
         }
       }
       answers[index(plane, pixel, height * width)] =
-          args.pooling == KILN_POOL_MAX ? Answer{largest} : Answer{sum / divisor, 5e-7};
+          args.pooling == KILN_POOL_MAX ? Answer{largest} : Answer{sum / divisor, 6e-8 * roundings * magnitude / divisor};
     }
   }
   return answers;
@@ -223,13 +234,18 @@ TEST_P(Layers, PoolingFollowsOnnx) {
   size_t refused = 0;
   ForSeeds(300, [&](Random& random) {
     const bool wide = random.OneIn(2);
-    const Axis y = Axis::Any(random, 16), x = Axis::Any(random, wide ? 150 : 12);
+    const bool long_axis = random.OneIn(3);
+    Axis y = Axis::Any(random, long_axis ? 3 : 16);
+    Axis x = long_axis ? Axis::Long(random) : Axis::Any(random, wide ? 150 : 12);
+    if (long_axis && random.OneIn(3)) y = {1, 1, 1, 1, 0, 0};
+    const size_t channels = long_axis ? 1 + 12000 / (x.size * y.size) : wide ? 5 : 70;
+    if (random.OneIn(6)) std::swap(y, x);
     kiln_f32_pool2d_args args = {kiln_pooling(random.Between(0, 1)),
                                  kiln_layout(random.Between(0, 1)),
                                  random.Between(1, 2),
                                  size_t(y.size),
                                  size_t(x.size),
-                                 random.Between(1, wide ? 5 : 70),
+                                 random.Between(1, channels),
                                  size_t(y.kernel),
                                  size_t(x.kernel),
                                  size_t(y.stride),

@@ -10,8 +10,7 @@
 // ---- f32_max_pool_s1__scalar_4
 
 // One tap of a vector of windows, or of the first `count` if `partial`.
-KILN_INLINE vf32 f32_max_pool_s1__scalar_4_tap(const float* p, size_t step, bool partial,
-    size_t count) {
+KILN_INLINE vf32 f32_max_pool_s1__scalar_4_tap(const float* p, bool partial, size_t count) {
   return vf32_load_part(p, partial, vtail_first(count));
 }
 
@@ -22,14 +21,13 @@ KILN_INLINE void f32_max_pool_s1__scalar_4_tile(const kiln_f32_pool_kernel_args*
   vf32 pooled[4];
   KILN_UNROLLED
   for (size_t v = 0; v < vectors; v++) pooled[v] =
-      f32_max_pool_s1__scalar_4_tap(input + v * input_gap, args->step, partial, count);
+      f32_max_pool_s1__scalar_4_tap(input + v * input_gap, partial, count);
   for (size_t y = 0, x = 1; y < args->window_height; y++, x = 0) {
     for (; x < args->window_width; x++) {
       const float* taps = input + y * args->down + x * args->across;
       KILN_UNROLLED
       for (size_t v = 0; v < vectors; v++) pooled[v] =
-          vf32_max(pooled[v], f32_max_pool_s1__scalar_4_tap(taps + v * input_gap, args->step,
-          partial, count));
+          vf32_max(pooled[v], f32_max_pool_s1__scalar_4_tap(taps + v * input_gap, partial, count));
     }
   }
   KILN_UNROLLED
@@ -57,7 +55,8 @@ static void f32_max_pool_s1__scalar_4(const kiln_f32_pool_kernel_args* args) {
     const float* input = own.input + row * own.input_stride;
     float* output = own.output + row * own.output_stride;
     for (size_t i = 0; i < tiled; i += 4) {
-      kiln_prefetch_rows(output + i, 4, 1, 4, own.output_stride);
+      if (own.output_stride > own.length) kiln_prefetch_rows(output + i, 4, 1, 4,
+          own.output_stride);
       f32_max_pool_s1__scalar_4_tile(&own, input + i * own.step, output + i, 4, 1 * own.step, 1,
           false, 1);
     }
@@ -84,8 +83,7 @@ static const kiln_f32_pool_kernel f32_max_pool_s1__scalar_4_row = {
 // ---- f32_max_pool_s1__scalar_6
 
 // One tap of a vector of windows, or of the first `count` if `partial`.
-KILN_INLINE vf32 f32_max_pool_s1__scalar_6_tap(const float* p, size_t step, bool partial,
-    size_t count) {
+KILN_INLINE vf32 f32_max_pool_s1__scalar_6_tap(const float* p, bool partial, size_t count) {
   return vf32_load_part(p, partial, vtail_first(count));
 }
 
@@ -96,14 +94,13 @@ KILN_INLINE void f32_max_pool_s1__scalar_6_tile(const kiln_f32_pool_kernel_args*
   vf32 pooled[6];
   KILN_UNROLLED
   for (size_t v = 0; v < vectors; v++) pooled[v] =
-      f32_max_pool_s1__scalar_6_tap(input + v * input_gap, args->step, partial, count);
+      f32_max_pool_s1__scalar_6_tap(input + v * input_gap, partial, count);
   for (size_t y = 0, x = 1; y < args->window_height; y++, x = 0) {
     for (; x < args->window_width; x++) {
       const float* taps = input + y * args->down + x * args->across;
       KILN_UNROLLED
       for (size_t v = 0; v < vectors; v++) pooled[v] =
-          vf32_max(pooled[v], f32_max_pool_s1__scalar_6_tap(taps + v * input_gap, args->step,
-          partial, count));
+          vf32_max(pooled[v], f32_max_pool_s1__scalar_6_tap(taps + v * input_gap, partial, count));
     }
   }
   KILN_UNROLLED
@@ -131,7 +128,8 @@ static void f32_max_pool_s1__scalar_6(const kiln_f32_pool_kernel_args* args) {
     const float* input = own.input + row * own.input_stride;
     float* output = own.output + row * own.output_stride;
     for (size_t i = 0; i < tiled; i += 6) {
-      kiln_prefetch_rows(output + i, 4, 1, 6, own.output_stride);
+      if (own.output_stride > own.length) kiln_prefetch_rows(output + i, 4, 1, 6,
+          own.output_stride);
       f32_max_pool_s1__scalar_6_tile(&own, input + i * own.step, output + i, 6, 1 * own.step, 1,
           false, 1);
     }
@@ -159,8 +157,7 @@ static const kiln_f32_pool_kernel f32_max_pool_s1__scalar_6_row = {
 // ---- f32_max_pool_s2__scalar_4
 
 // One tap of a vector of windows, or of the first `count` if `partial`.
-KILN_INLINE vf32 f32_max_pool_s2__scalar_4_tap(const float* p, size_t step, bool partial,
-    size_t count) {
+KILN_INLINE vf32 f32_max_pool_s2__scalar_4_tap(const float* p, bool partial, size_t count) {
   return vf32_load_part(p, partial, vtail_first(count));
 }
 
@@ -171,14 +168,13 @@ KILN_INLINE void f32_max_pool_s2__scalar_4_tile(const kiln_f32_pool_kernel_args*
   vf32 pooled[4];
   KILN_UNROLLED
   for (size_t v = 0; v < vectors; v++) pooled[v] =
-      f32_max_pool_s2__scalar_4_tap(input + v * input_gap, args->step, partial, count);
+      f32_max_pool_s2__scalar_4_tap(input + v * input_gap, partial, count);
   for (size_t y = 0, x = 1; y < args->window_height; y++, x = 0) {
     for (; x < args->window_width; x++) {
       const float* taps = input + y * args->down + x * args->across;
       KILN_UNROLLED
       for (size_t v = 0; v < vectors; v++) pooled[v] =
-          vf32_max(pooled[v], f32_max_pool_s2__scalar_4_tap(taps + v * input_gap, args->step,
-          partial, count));
+          vf32_max(pooled[v], f32_max_pool_s2__scalar_4_tap(taps + v * input_gap, partial, count));
     }
   }
   KILN_UNROLLED
@@ -206,7 +202,8 @@ static void f32_max_pool_s2__scalar_4(const kiln_f32_pool_kernel_args* args) {
     const float* input = own.input + row * own.input_stride;
     float* output = own.output + row * own.output_stride;
     for (size_t i = 0; i < tiled; i += 4) {
-      kiln_prefetch_rows(output + i, 4, 1, 4, own.output_stride);
+      if (own.output_stride > own.length) kiln_prefetch_rows(output + i, 4, 1, 4,
+          own.output_stride);
       f32_max_pool_s2__scalar_4_tile(&own, input + i * own.step, output + i, 4, 1 * own.step, 1,
           false, 1);
     }
@@ -233,8 +230,7 @@ static const kiln_f32_pool_kernel f32_max_pool_s2__scalar_4_row = {
 // ---- f32_max_pool_s2__scalar_6
 
 // One tap of a vector of windows, or of the first `count` if `partial`.
-KILN_INLINE vf32 f32_max_pool_s2__scalar_6_tap(const float* p, size_t step, bool partial,
-    size_t count) {
+KILN_INLINE vf32 f32_max_pool_s2__scalar_6_tap(const float* p, bool partial, size_t count) {
   return vf32_load_part(p, partial, vtail_first(count));
 }
 
@@ -245,14 +241,13 @@ KILN_INLINE void f32_max_pool_s2__scalar_6_tile(const kiln_f32_pool_kernel_args*
   vf32 pooled[6];
   KILN_UNROLLED
   for (size_t v = 0; v < vectors; v++) pooled[v] =
-      f32_max_pool_s2__scalar_6_tap(input + v * input_gap, args->step, partial, count);
+      f32_max_pool_s2__scalar_6_tap(input + v * input_gap, partial, count);
   for (size_t y = 0, x = 1; y < args->window_height; y++, x = 0) {
     for (; x < args->window_width; x++) {
       const float* taps = input + y * args->down + x * args->across;
       KILN_UNROLLED
       for (size_t v = 0; v < vectors; v++) pooled[v] =
-          vf32_max(pooled[v], f32_max_pool_s2__scalar_6_tap(taps + v * input_gap, args->step,
-          partial, count));
+          vf32_max(pooled[v], f32_max_pool_s2__scalar_6_tap(taps + v * input_gap, partial, count));
     }
   }
   KILN_UNROLLED
@@ -280,7 +275,8 @@ static void f32_max_pool_s2__scalar_6(const kiln_f32_pool_kernel_args* args) {
     const float* input = own.input + row * own.input_stride;
     float* output = own.output + row * own.output_stride;
     for (size_t i = 0; i < tiled; i += 6) {
-      kiln_prefetch_rows(output + i, 4, 1, 6, own.output_stride);
+      if (own.output_stride > own.length) kiln_prefetch_rows(output + i, 4, 1, 6,
+          own.output_stride);
       f32_max_pool_s2__scalar_6_tile(&own, input + i * own.step, output + i, 6, 1 * own.step, 1,
           false, 1);
     }
@@ -308,8 +304,7 @@ static const kiln_f32_pool_kernel f32_max_pool_s2__scalar_6_row = {
 // ---- f32_max_pool__scalar_4
 
 // One tap of a vector of windows, or of the first `count` if `partial`.
-KILN_INLINE vf32 f32_max_pool__scalar_4_tap(const float* p, size_t step, bool partial,
-    size_t count) {
+KILN_INLINE vf32 f32_max_pool__scalar_4_tap(const float* p, bool partial, size_t count) {
   return vf32_load_part(p, partial, vtail_first(count));
 }
 
@@ -320,14 +315,13 @@ KILN_INLINE void f32_max_pool__scalar_4_tile(const kiln_f32_pool_kernel_args* ar
   vf32 pooled[4];
   KILN_UNROLLED
   for (size_t v = 0; v < vectors; v++) pooled[v] =
-      f32_max_pool__scalar_4_tap(input + v * input_gap, args->step, partial, count);
+      f32_max_pool__scalar_4_tap(input + v * input_gap, partial, count);
   for (size_t y = 0, x = 1; y < args->window_height; y++, x = 0) {
     for (; x < args->window_width; x++) {
       const float* taps = input + y * args->down + x * args->across;
       KILN_UNROLLED
       for (size_t v = 0; v < vectors; v++) pooled[v] =
-          vf32_max(pooled[v], f32_max_pool__scalar_4_tap(taps + v * input_gap, args->step, partial,
-          count));
+          vf32_max(pooled[v], f32_max_pool__scalar_4_tap(taps + v * input_gap, partial, count));
     }
   }
   KILN_UNROLLED
@@ -354,7 +348,8 @@ static void f32_max_pool__scalar_4(const kiln_f32_pool_kernel_args* args) {
     const float* input = own.input + row * own.input_stride;
     float* output = own.output + row * own.output_stride;
     for (size_t i = 0; i < tiled; i += 4) {
-      kiln_prefetch_rows(output + i, 4, 1, 4, own.output_stride);
+      if (own.output_stride > own.length) kiln_prefetch_rows(output + i, 4, 1, 4,
+          own.output_stride);
       f32_max_pool__scalar_4_tile(&own, input + i * own.step, output + i, 4, 1 * own.step, 1, false,
           1);
     }
@@ -381,8 +376,7 @@ static const kiln_f32_pool_kernel f32_max_pool__scalar_4_row = {
 // ---- f32_max_pool__scalar_6
 
 // One tap of a vector of windows, or of the first `count` if `partial`.
-KILN_INLINE vf32 f32_max_pool__scalar_6_tap(const float* p, size_t step, bool partial,
-    size_t count) {
+KILN_INLINE vf32 f32_max_pool__scalar_6_tap(const float* p, bool partial, size_t count) {
   return vf32_load_part(p, partial, vtail_first(count));
 }
 
@@ -393,14 +387,13 @@ KILN_INLINE void f32_max_pool__scalar_6_tile(const kiln_f32_pool_kernel_args* ar
   vf32 pooled[6];
   KILN_UNROLLED
   for (size_t v = 0; v < vectors; v++) pooled[v] =
-      f32_max_pool__scalar_6_tap(input + v * input_gap, args->step, partial, count);
+      f32_max_pool__scalar_6_tap(input + v * input_gap, partial, count);
   for (size_t y = 0, x = 1; y < args->window_height; y++, x = 0) {
     for (; x < args->window_width; x++) {
       const float* taps = input + y * args->down + x * args->across;
       KILN_UNROLLED
       for (size_t v = 0; v < vectors; v++) pooled[v] =
-          vf32_max(pooled[v], f32_max_pool__scalar_6_tap(taps + v * input_gap, args->step, partial,
-          count));
+          vf32_max(pooled[v], f32_max_pool__scalar_6_tap(taps + v * input_gap, partial, count));
     }
   }
   KILN_UNROLLED
@@ -427,7 +420,8 @@ static void f32_max_pool__scalar_6(const kiln_f32_pool_kernel_args* args) {
     const float* input = own.input + row * own.input_stride;
     float* output = own.output + row * own.output_stride;
     for (size_t i = 0; i < tiled; i += 6) {
-      kiln_prefetch_rows(output + i, 4, 1, 6, own.output_stride);
+      if (own.output_stride > own.length) kiln_prefetch_rows(output + i, 4, 1, 6,
+          own.output_stride);
       f32_max_pool__scalar_6_tile(&own, input + i * own.step, output + i, 6, 1 * own.step, 1, false,
           1);
     }
@@ -455,8 +449,7 @@ static const kiln_f32_pool_kernel f32_max_pool__scalar_6_row = {
 // ---- f32_average_pool_s1__scalar_4
 
 // One tap of a vector of windows, or of the first `count` if `partial`.
-KILN_INLINE vf32 f32_average_pool_s1__scalar_4_tap(const float* p, size_t step, bool partial,
-    size_t count) {
+KILN_INLINE vf32 f32_average_pool_s1__scalar_4_tap(const float* p, bool partial, size_t count) {
   return vf32_load_part(p, partial, vtail_first(count));
 }
 
@@ -472,13 +465,13 @@ KILN_INLINE void f32_average_pool_s1__scalar_4_tile(const kiln_f32_pool_kernel_a
     vf32 line[4];  // summed apart, which keeps large windows accurate
     KILN_UNROLLED
     for (size_t v = 0; v < vectors; v++) line[v] =
-        f32_average_pool_s1__scalar_4_tap(taps + v * input_gap, args->step, partial, count);
+        f32_average_pool_s1__scalar_4_tap(taps + v * input_gap, partial, count);
     for (size_t x = 1; x < args->window_width; x++) {
       taps += args->across;
       KILN_UNROLLED
       for (size_t v = 0; v < vectors; v++) line[v] =
-          vf32_add(line[v], f32_average_pool_s1__scalar_4_tap(taps + v * input_gap, args->step,
-          partial, count));
+          vf32_add(line[v], f32_average_pool_s1__scalar_4_tap(taps + v * input_gap, partial,
+          count));
     }
     KILN_UNROLLED
     for (size_t v = 0; v < vectors; v++) pooled[v] = vf32_add(pooled[v], line[v]);
@@ -509,7 +502,8 @@ static void f32_average_pool_s1__scalar_4(const kiln_f32_pool_kernel_args* args)
     const float* input = own.input + row * own.input_stride;
     float* output = own.output + row * own.output_stride;
     for (size_t i = 0; i < tiled; i += 4) {
-      kiln_prefetch_rows(output + i, 4, 1, 4, own.output_stride);
+      if (own.output_stride > own.length) kiln_prefetch_rows(output + i, 4, 1, 4,
+          own.output_stride);
       f32_average_pool_s1__scalar_4_tile(&own, input + i * own.step, output + i, 4, 1 * own.step, 1,
           false, 1);
     }
@@ -536,8 +530,7 @@ static const kiln_f32_pool_kernel f32_average_pool_s1__scalar_4_row = {
 // ---- f32_average_pool_s1__scalar_6
 
 // One tap of a vector of windows, or of the first `count` if `partial`.
-KILN_INLINE vf32 f32_average_pool_s1__scalar_6_tap(const float* p, size_t step, bool partial,
-    size_t count) {
+KILN_INLINE vf32 f32_average_pool_s1__scalar_6_tap(const float* p, bool partial, size_t count) {
   return vf32_load_part(p, partial, vtail_first(count));
 }
 
@@ -553,13 +546,13 @@ KILN_INLINE void f32_average_pool_s1__scalar_6_tile(const kiln_f32_pool_kernel_a
     vf32 line[6];  // summed apart, which keeps large windows accurate
     KILN_UNROLLED
     for (size_t v = 0; v < vectors; v++) line[v] =
-        f32_average_pool_s1__scalar_6_tap(taps + v * input_gap, args->step, partial, count);
+        f32_average_pool_s1__scalar_6_tap(taps + v * input_gap, partial, count);
     for (size_t x = 1; x < args->window_width; x++) {
       taps += args->across;
       KILN_UNROLLED
       for (size_t v = 0; v < vectors; v++) line[v] =
-          vf32_add(line[v], f32_average_pool_s1__scalar_6_tap(taps + v * input_gap, args->step,
-          partial, count));
+          vf32_add(line[v], f32_average_pool_s1__scalar_6_tap(taps + v * input_gap, partial,
+          count));
     }
     KILN_UNROLLED
     for (size_t v = 0; v < vectors; v++) pooled[v] = vf32_add(pooled[v], line[v]);
@@ -590,7 +583,8 @@ static void f32_average_pool_s1__scalar_6(const kiln_f32_pool_kernel_args* args)
     const float* input = own.input + row * own.input_stride;
     float* output = own.output + row * own.output_stride;
     for (size_t i = 0; i < tiled; i += 6) {
-      kiln_prefetch_rows(output + i, 4, 1, 6, own.output_stride);
+      if (own.output_stride > own.length) kiln_prefetch_rows(output + i, 4, 1, 6,
+          own.output_stride);
       f32_average_pool_s1__scalar_6_tile(&own, input + i * own.step, output + i, 6, 1 * own.step, 1,
           false, 1);
     }
@@ -618,8 +612,7 @@ static const kiln_f32_pool_kernel f32_average_pool_s1__scalar_6_row = {
 // ---- f32_average_pool_s2__scalar_4
 
 // One tap of a vector of windows, or of the first `count` if `partial`.
-KILN_INLINE vf32 f32_average_pool_s2__scalar_4_tap(const float* p, size_t step, bool partial,
-    size_t count) {
+KILN_INLINE vf32 f32_average_pool_s2__scalar_4_tap(const float* p, bool partial, size_t count) {
   return vf32_load_part(p, partial, vtail_first(count));
 }
 
@@ -635,13 +628,13 @@ KILN_INLINE void f32_average_pool_s2__scalar_4_tile(const kiln_f32_pool_kernel_a
     vf32 line[4];  // summed apart, which keeps large windows accurate
     KILN_UNROLLED
     for (size_t v = 0; v < vectors; v++) line[v] =
-        f32_average_pool_s2__scalar_4_tap(taps + v * input_gap, args->step, partial, count);
+        f32_average_pool_s2__scalar_4_tap(taps + v * input_gap, partial, count);
     for (size_t x = 1; x < args->window_width; x++) {
       taps += args->across;
       KILN_UNROLLED
       for (size_t v = 0; v < vectors; v++) line[v] =
-          vf32_add(line[v], f32_average_pool_s2__scalar_4_tap(taps + v * input_gap, args->step,
-          partial, count));
+          vf32_add(line[v], f32_average_pool_s2__scalar_4_tap(taps + v * input_gap, partial,
+          count));
     }
     KILN_UNROLLED
     for (size_t v = 0; v < vectors; v++) pooled[v] = vf32_add(pooled[v], line[v]);
@@ -672,7 +665,8 @@ static void f32_average_pool_s2__scalar_4(const kiln_f32_pool_kernel_args* args)
     const float* input = own.input + row * own.input_stride;
     float* output = own.output + row * own.output_stride;
     for (size_t i = 0; i < tiled; i += 4) {
-      kiln_prefetch_rows(output + i, 4, 1, 4, own.output_stride);
+      if (own.output_stride > own.length) kiln_prefetch_rows(output + i, 4, 1, 4,
+          own.output_stride);
       f32_average_pool_s2__scalar_4_tile(&own, input + i * own.step, output + i, 4, 1 * own.step, 1,
           false, 1);
     }
@@ -699,8 +693,7 @@ static const kiln_f32_pool_kernel f32_average_pool_s2__scalar_4_row = {
 // ---- f32_average_pool_s2__scalar_6
 
 // One tap of a vector of windows, or of the first `count` if `partial`.
-KILN_INLINE vf32 f32_average_pool_s2__scalar_6_tap(const float* p, size_t step, bool partial,
-    size_t count) {
+KILN_INLINE vf32 f32_average_pool_s2__scalar_6_tap(const float* p, bool partial, size_t count) {
   return vf32_load_part(p, partial, vtail_first(count));
 }
 
@@ -716,13 +709,13 @@ KILN_INLINE void f32_average_pool_s2__scalar_6_tile(const kiln_f32_pool_kernel_a
     vf32 line[6];  // summed apart, which keeps large windows accurate
     KILN_UNROLLED
     for (size_t v = 0; v < vectors; v++) line[v] =
-        f32_average_pool_s2__scalar_6_tap(taps + v * input_gap, args->step, partial, count);
+        f32_average_pool_s2__scalar_6_tap(taps + v * input_gap, partial, count);
     for (size_t x = 1; x < args->window_width; x++) {
       taps += args->across;
       KILN_UNROLLED
       for (size_t v = 0; v < vectors; v++) line[v] =
-          vf32_add(line[v], f32_average_pool_s2__scalar_6_tap(taps + v * input_gap, args->step,
-          partial, count));
+          vf32_add(line[v], f32_average_pool_s2__scalar_6_tap(taps + v * input_gap, partial,
+          count));
     }
     KILN_UNROLLED
     for (size_t v = 0; v < vectors; v++) pooled[v] = vf32_add(pooled[v], line[v]);
@@ -753,7 +746,8 @@ static void f32_average_pool_s2__scalar_6(const kiln_f32_pool_kernel_args* args)
     const float* input = own.input + row * own.input_stride;
     float* output = own.output + row * own.output_stride;
     for (size_t i = 0; i < tiled; i += 6) {
-      kiln_prefetch_rows(output + i, 4, 1, 6, own.output_stride);
+      if (own.output_stride > own.length) kiln_prefetch_rows(output + i, 4, 1, 6,
+          own.output_stride);
       f32_average_pool_s2__scalar_6_tile(&own, input + i * own.step, output + i, 6, 1 * own.step, 1,
           false, 1);
     }
@@ -781,8 +775,7 @@ static const kiln_f32_pool_kernel f32_average_pool_s2__scalar_6_row = {
 // ---- f32_average_pool__scalar_4
 
 // One tap of a vector of windows, or of the first `count` if `partial`.
-KILN_INLINE vf32 f32_average_pool__scalar_4_tap(const float* p, size_t step, bool partial,
-    size_t count) {
+KILN_INLINE vf32 f32_average_pool__scalar_4_tap(const float* p, bool partial, size_t count) {
   return vf32_load_part(p, partial, vtail_first(count));
 }
 
@@ -798,13 +791,12 @@ KILN_INLINE void f32_average_pool__scalar_4_tile(const kiln_f32_pool_kernel_args
     vf32 line[4];  // summed apart, which keeps large windows accurate
     KILN_UNROLLED
     for (size_t v = 0; v < vectors; v++) line[v] =
-        f32_average_pool__scalar_4_tap(taps + v * input_gap, args->step, partial, count);
+        f32_average_pool__scalar_4_tap(taps + v * input_gap, partial, count);
     for (size_t x = 1; x < args->window_width; x++) {
       taps += args->across;
       KILN_UNROLLED
       for (size_t v = 0; v < vectors; v++) line[v] =
-          vf32_add(line[v], f32_average_pool__scalar_4_tap(taps + v * input_gap, args->step,
-          partial, count));
+          vf32_add(line[v], f32_average_pool__scalar_4_tap(taps + v * input_gap, partial, count));
     }
     KILN_UNROLLED
     for (size_t v = 0; v < vectors; v++) pooled[v] = vf32_add(pooled[v], line[v]);
@@ -834,7 +826,8 @@ static void f32_average_pool__scalar_4(const kiln_f32_pool_kernel_args* args) {
     const float* input = own.input + row * own.input_stride;
     float* output = own.output + row * own.output_stride;
     for (size_t i = 0; i < tiled; i += 4) {
-      kiln_prefetch_rows(output + i, 4, 1, 4, own.output_stride);
+      if (own.output_stride > own.length) kiln_prefetch_rows(output + i, 4, 1, 4,
+          own.output_stride);
       f32_average_pool__scalar_4_tile(&own, input + i * own.step, output + i, 4, 1 * own.step, 1,
           false, 1);
     }
@@ -861,8 +854,7 @@ static const kiln_f32_pool_kernel f32_average_pool__scalar_4_row = {
 // ---- f32_average_pool__scalar_6
 
 // One tap of a vector of windows, or of the first `count` if `partial`.
-KILN_INLINE vf32 f32_average_pool__scalar_6_tap(const float* p, size_t step, bool partial,
-    size_t count) {
+KILN_INLINE vf32 f32_average_pool__scalar_6_tap(const float* p, bool partial, size_t count) {
   return vf32_load_part(p, partial, vtail_first(count));
 }
 
@@ -878,13 +870,12 @@ KILN_INLINE void f32_average_pool__scalar_6_tile(const kiln_f32_pool_kernel_args
     vf32 line[6];  // summed apart, which keeps large windows accurate
     KILN_UNROLLED
     for (size_t v = 0; v < vectors; v++) line[v] =
-        f32_average_pool__scalar_6_tap(taps + v * input_gap, args->step, partial, count);
+        f32_average_pool__scalar_6_tap(taps + v * input_gap, partial, count);
     for (size_t x = 1; x < args->window_width; x++) {
       taps += args->across;
       KILN_UNROLLED
       for (size_t v = 0; v < vectors; v++) line[v] =
-          vf32_add(line[v], f32_average_pool__scalar_6_tap(taps + v * input_gap, args->step,
-          partial, count));
+          vf32_add(line[v], f32_average_pool__scalar_6_tap(taps + v * input_gap, partial, count));
     }
     KILN_UNROLLED
     for (size_t v = 0; v < vectors; v++) pooled[v] = vf32_add(pooled[v], line[v]);
@@ -914,7 +905,8 @@ static void f32_average_pool__scalar_6(const kiln_f32_pool_kernel_args* args) {
     const float* input = own.input + row * own.input_stride;
     float* output = own.output + row * own.output_stride;
     for (size_t i = 0; i < tiled; i += 6) {
-      kiln_prefetch_rows(output + i, 4, 1, 6, own.output_stride);
+      if (own.output_stride > own.length) kiln_prefetch_rows(output + i, 4, 1, 6,
+          own.output_stride);
       f32_average_pool__scalar_6_tile(&own, input + i * own.step, output + i, 6, 1 * own.step, 1,
           false, 1);
     }
@@ -988,7 +980,7 @@ static const kiln_f32_mean_kernel f32_mean__scalar_4_row = {
 // ---- f32_sum_rows__scalar_8
 
 // Whole steps of one row. Sixteen at a time are summed apart, so that the error grows slowly.
-KILN_INLINE tally f32_sum_rows__scalar_8_steps(const float* p, size_t steps, vf32 pivot) {
+KILN_NOINLINE tally f32_sum_rows__scalar_8_steps(const float* p, size_t steps, vf32 pivot) {
   tally total = tally_empty(KILN_FOLD_SUM);
   while (steps != 0) {
     tally block = tally_empty(KILN_FOLD_SUM);
@@ -1137,7 +1129,7 @@ static const kiln_f32_fold_kernel f32_sum_columns__scalar_1_row = {
 // ---- f32_max_rows__scalar_8
 
 // Whole steps of one row. Sixteen at a time are summed apart, so that the error grows slowly.
-KILN_INLINE tally f32_max_rows__scalar_8_steps(const float* p, size_t steps, vf32 pivot) {
+KILN_NOINLINE tally f32_max_rows__scalar_8_steps(const float* p, size_t steps, vf32 pivot) {
   tally total = tally_empty(KILN_FOLD_MAX);
   while (steps != 0) {
     tally block = tally_empty(KILN_FOLD_MAX);
@@ -1286,7 +1278,7 @@ static const kiln_f32_fold_kernel f32_max_columns__scalar_1_row = {
 // ---- f32_moments_rows__scalar_8
 
 // Whole steps of one row. Sixteen at a time are summed apart, so that the error grows slowly.
-KILN_INLINE tally f32_moments_rows__scalar_8_steps(const float* p, size_t steps, vf32 pivot) {
+KILN_NOINLINE tally f32_moments_rows__scalar_8_steps(const float* p, size_t steps, vf32 pivot) {
   tally total = tally_empty(KILN_FOLD_MOMENTS);
   while (steps != 0) {
     tally block = tally_empty(KILN_FOLD_MOMENTS);

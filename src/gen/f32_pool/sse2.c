@@ -10,8 +10,7 @@
 // ---- f32_max_pool_s1__sse2_16
 
 // One tap of a vector of windows, or of the first `count` if `partial`.
-KILN_INLINE vf32 f32_max_pool_s1__sse2_16_tap(const float* p, size_t step, bool partial,
-    size_t count) {
+KILN_INLINE vf32 f32_max_pool_s1__sse2_16_tap(const float* p, bool partial, size_t count) {
   return vf32_load_part(p, partial, vtail_first(count));
 }
 
@@ -22,14 +21,13 @@ KILN_INLINE void f32_max_pool_s1__sse2_16_tile(const kiln_f32_pool_kernel_args* 
   vf32 pooled[4];
   KILN_UNROLLED
   for (size_t v = 0; v < vectors; v++) pooled[v] =
-      f32_max_pool_s1__sse2_16_tap(input + v * input_gap, args->step, partial, count);
+      f32_max_pool_s1__sse2_16_tap(input + v * input_gap, partial, count);
   for (size_t y = 0, x = 1; y < args->window_height; y++, x = 0) {
     for (; x < args->window_width; x++) {
       const float* taps = input + y * args->down + x * args->across;
       KILN_UNROLLED
       for (size_t v = 0; v < vectors; v++) pooled[v] =
-          vf32_max(pooled[v], f32_max_pool_s1__sse2_16_tap(taps + v * input_gap, args->step,
-          partial, count));
+          vf32_max(pooled[v], f32_max_pool_s1__sse2_16_tap(taps + v * input_gap, partial, count));
     }
   }
   KILN_UNROLLED
@@ -60,7 +58,8 @@ static void f32_max_pool_s1__sse2_16(const kiln_f32_pool_kernel_args* args) {
     const float* input = own.input + row * own.input_stride;
     float* output = own.output + row * own.output_stride;
     for (size_t i = 0; i < tiled; i += 16) {
-      kiln_prefetch_rows(output + i, 4, 1, 16, own.output_stride);
+      if (own.output_stride > own.length) kiln_prefetch_rows(output + i, 4, 1, 16,
+          own.output_stride);
       f32_max_pool_s1__sse2_16_tile(&own, input + i * own.step, output + i, 4, 4 * own.step, 4,
           false, 4);
     }
@@ -88,8 +87,7 @@ static const kiln_f32_pool_kernel f32_max_pool_s1__sse2_16_row = {
 // ---- f32_max_pool_s2__sse2_16
 
 // One tap of a vector of windows, or of the first `count` if `partial`.
-KILN_INLINE vf32 f32_max_pool_s2__sse2_16_tap(const float* p, size_t step, bool partial,
-    size_t count) {
+KILN_INLINE vf32 f32_max_pool_s2__sse2_16_tap(const float* p, bool partial, size_t count) {
   float staged[8];
   if (partial) {  // read nothing past the last window
     const size_t floats = 2 * count - 1;
@@ -109,14 +107,13 @@ KILN_INLINE void f32_max_pool_s2__sse2_16_tile(const kiln_f32_pool_kernel_args* 
   vf32 pooled[4];
   KILN_UNROLLED
   for (size_t v = 0; v < vectors; v++) pooled[v] =
-      f32_max_pool_s2__sse2_16_tap(input + v * input_gap, args->step, partial, count);
+      f32_max_pool_s2__sse2_16_tap(input + v * input_gap, partial, count);
   for (size_t y = 0, x = 1; y < args->window_height; y++, x = 0) {
     for (; x < args->window_width; x++) {
       const float* taps = input + y * args->down + x * args->across;
       KILN_UNROLLED
       for (size_t v = 0; v < vectors; v++) pooled[v] =
-          vf32_max(pooled[v], f32_max_pool_s2__sse2_16_tap(taps + v * input_gap, args->step,
-          partial, count));
+          vf32_max(pooled[v], f32_max_pool_s2__sse2_16_tap(taps + v * input_gap, partial, count));
     }
   }
   KILN_UNROLLED
@@ -148,7 +145,8 @@ static void f32_max_pool_s2__sse2_16(const kiln_f32_pool_kernel_args* args) {
     const float* input = own.input + row * own.input_stride;
     float* output = own.output + row * own.output_stride;
     for (size_t i = 0; i < tiled; i += 16) {
-      kiln_prefetch_rows(output + i, 4, 1, 16, own.output_stride);
+      if (own.output_stride > own.length) kiln_prefetch_rows(output + i, 4, 1, 16,
+          own.output_stride);
       f32_max_pool_s2__sse2_16_tile(&own, input + i * own.step, output + i, 4, 4 * own.step, 4,
           false, 4);
     }
@@ -173,92 +171,10 @@ static const kiln_f32_pool_kernel f32_max_pool_s2__sse2_16_row = {
      .function = (void (*)(void))f32_max_pool_s2__sse2_16},
     f32_max_pool_s2__sse2_16};
 
-// ---- f32_max_pool__sse2_16
-
-// One tap of a vector of windows, or of the first `count` if `partial`.
-KILN_INLINE vf32 f32_max_pool__sse2_16_tap(const float* p, size_t step, bool partial,
-    size_t count) {
-  float lanes __attribute__((vector_size(16))) =
-      {0};  // the compiler keeps its own type in a register
-  KILN_UNROLLED
-  for (size_t i = 0; i < 4; i++) lanes[i] = p[kiln_smaller(i, count - 1) * step];
-  return vf32_load((const float*)&lanes);
-}
-
-// Pools `vectors` vectors of windows, which lie `input_gap` floats apart.
-KILN_INLINE void f32_max_pool__sse2_16_tile(const kiln_f32_pool_kernel_args* args,
-    const float* input, float* output,
-    size_t vectors, size_t input_gap, size_t output_gap, bool partial, size_t count) {
-  vf32 pooled[4];
-  KILN_UNROLLED
-  for (size_t v = 0; v < vectors; v++) pooled[v] =
-      f32_max_pool__sse2_16_tap(input + v * input_gap, args->step, partial, count);
-  for (size_t y = 0, x = 1; y < args->window_height; y++, x = 0) {
-    for (; x < args->window_width; x++) {
-      const float* taps = input + y * args->down + x * args->across;
-      KILN_UNROLLED
-      for (size_t v = 0; v < vectors; v++) pooled[v] =
-          vf32_max(pooled[v], f32_max_pool__sse2_16_tap(taps + v * input_gap, args->step, partial,
-          count));
-    }
-  }
-  KILN_UNROLLED
-  for (size_t v = 0; v < vectors; v++) {
-    vf32_store_part(output + v * output_gap, pooled[v], partial, vtail_first(count));
-  }
-}
-
-// The columns from i on, which are too few for a tile along a row: it runs down `rows` rows instead.
-KILN_INLINE void f32_max_pool__sse2_16_ends(const kiln_f32_pool_kernel_args* args, size_t row,
-    size_t rows, size_t i) {
-  const float* input = args->input + row * args->input_stride;
-  float* output = args->output + row * args->output_stride;
-  for (; args->length - i >= 4; i += 4) {
-    f32_max_pool__sse2_16_tile(args, input + i * args->step, output + i, rows, args->input_stride,
-        args->output_stride, false, 4);
-  }
-  if (i == args->length) return;
-  f32_max_pool__sse2_16_tile(args, input + i * args->step, output + i, rows, args->input_stride,
-      args->output_stride, true, args->length - i);
-}
-
-static void f32_max_pool__sse2_16(const kiln_f32_pool_kernel_args* args) {
-  kiln_f32_pool_kernel_args own = *args;  // a copy that stores cannot alias
-  const size_t tiled = own.length / 16 * 16;
-  for (size_t row = 0; row < own.rows && tiled != 0; row++) {
-    const float* input = own.input + row * own.input_stride;
-    float* output = own.output + row * own.output_stride;
-    for (size_t i = 0; i < tiled; i += 16) {
-      kiln_prefetch_rows(output + i, 4, 1, 16, own.output_stride);
-      f32_max_pool__sse2_16_tile(&own, input + i * own.step, output + i, 4, 4 * own.step, 4, false,
-          4);
-    }
-  }
-  if (tiled == own.length) return;
-  size_t row = 0;
-  for (; own.rows - row >= 4; row += 4) f32_max_pool__sse2_16_ends(&own, row, 4, tiled);
-  for (; row < own.rows; row++) f32_max_pool__sse2_16_ends(&own, row, 1, tiled);
-}
-
-static const kiln_f32_pool_kernel f32_max_pool__sse2_16_row = {
-    {.name = "f32_max_pool__sse2_16",
-     .family = "f32_pool",
-     .signature = "f32_pool",
-     .operation = "f32_max_pool",
-     .isa = "sse2",
-     .parameters = "vectors=4",
-     .limits = "rows, length and the window's sizes are at least 1.",
-     .tile_rows = 1,
-     .tile_columns = 16,
-     .default_kinds = 1u << 0,  // general
-     .function = (void (*)(void))f32_max_pool__sse2_16},
-    f32_max_pool__sse2_16};
-
 // ---- f32_average_pool_s1__sse2_16
 
 // One tap of a vector of windows, or of the first `count` if `partial`.
-KILN_INLINE vf32 f32_average_pool_s1__sse2_16_tap(const float* p, size_t step, bool partial,
-    size_t count) {
+KILN_INLINE vf32 f32_average_pool_s1__sse2_16_tap(const float* p, bool partial, size_t count) {
   return vf32_load_part(p, partial, vtail_first(count));
 }
 
@@ -274,13 +190,12 @@ KILN_INLINE void f32_average_pool_s1__sse2_16_tile(const kiln_f32_pool_kernel_ar
     vf32 line[4];  // summed apart, which keeps large windows accurate
     KILN_UNROLLED
     for (size_t v = 0; v < vectors; v++) line[v] =
-        f32_average_pool_s1__sse2_16_tap(taps + v * input_gap, args->step, partial, count);
+        f32_average_pool_s1__sse2_16_tap(taps + v * input_gap, partial, count);
     for (size_t x = 1; x < args->window_width; x++) {
       taps += args->across;
       KILN_UNROLLED
       for (size_t v = 0; v < vectors; v++) line[v] =
-          vf32_add(line[v], f32_average_pool_s1__sse2_16_tap(taps + v * input_gap, args->step,
-          partial, count));
+          vf32_add(line[v], f32_average_pool_s1__sse2_16_tap(taps + v * input_gap, partial, count));
     }
     KILN_UNROLLED
     for (size_t v = 0; v < vectors; v++) pooled[v] = vf32_add(pooled[v], line[v]);
@@ -314,7 +229,8 @@ static void f32_average_pool_s1__sse2_16(const kiln_f32_pool_kernel_args* args) 
     const float* input = own.input + row * own.input_stride;
     float* output = own.output + row * own.output_stride;
     for (size_t i = 0; i < tiled; i += 16) {
-      kiln_prefetch_rows(output + i, 4, 1, 16, own.output_stride);
+      if (own.output_stride > own.length) kiln_prefetch_rows(output + i, 4, 1, 16,
+          own.output_stride);
       f32_average_pool_s1__sse2_16_tile(&own, input + i * own.step, output + i, 4, 4 * own.step, 4,
           false, 4);
     }
@@ -342,8 +258,7 @@ static const kiln_f32_pool_kernel f32_average_pool_s1__sse2_16_row = {
 // ---- f32_average_pool_s2__sse2_16
 
 // One tap of a vector of windows, or of the first `count` if `partial`.
-KILN_INLINE vf32 f32_average_pool_s2__sse2_16_tap(const float* p, size_t step, bool partial,
-    size_t count) {
+KILN_INLINE vf32 f32_average_pool_s2__sse2_16_tap(const float* p, bool partial, size_t count) {
   float staged[8];
   if (partial) {  // read nothing past the last window
     const size_t floats = 2 * count - 1;
@@ -368,13 +283,12 @@ KILN_INLINE void f32_average_pool_s2__sse2_16_tile(const kiln_f32_pool_kernel_ar
     vf32 line[4];  // summed apart, which keeps large windows accurate
     KILN_UNROLLED
     for (size_t v = 0; v < vectors; v++) line[v] =
-        f32_average_pool_s2__sse2_16_tap(taps + v * input_gap, args->step, partial, count);
+        f32_average_pool_s2__sse2_16_tap(taps + v * input_gap, partial, count);
     for (size_t x = 1; x < args->window_width; x++) {
       taps += args->across;
       KILN_UNROLLED
       for (size_t v = 0; v < vectors; v++) line[v] =
-          vf32_add(line[v], f32_average_pool_s2__sse2_16_tap(taps + v * input_gap, args->step,
-          partial, count));
+          vf32_add(line[v], f32_average_pool_s2__sse2_16_tap(taps + v * input_gap, partial, count));
     }
     KILN_UNROLLED
     for (size_t v = 0; v < vectors; v++) pooled[v] = vf32_add(pooled[v], line[v]);
@@ -409,7 +323,8 @@ static void f32_average_pool_s2__sse2_16(const kiln_f32_pool_kernel_args* args) 
     const float* input = own.input + row * own.input_stride;
     float* output = own.output + row * own.output_stride;
     for (size_t i = 0; i < tiled; i += 16) {
-      kiln_prefetch_rows(output + i, 4, 1, 16, own.output_stride);
+      if (own.output_stride > own.length) kiln_prefetch_rows(output + i, 4, 1, 16,
+          own.output_stride);
       f32_average_pool_s2__sse2_16_tile(&own, input + i * own.step, output + i, 4, 4 * own.step, 4,
           false, 4);
     }
@@ -433,94 +348,6 @@ static const kiln_f32_pool_kernel f32_average_pool_s2__sse2_16_row = {
      .default_kinds = 1u << 0,  // general
      .function = (void (*)(void))f32_average_pool_s2__sse2_16},
     f32_average_pool_s2__sse2_16};
-
-// ---- f32_average_pool__sse2_16
-
-// One tap of a vector of windows, or of the first `count` if `partial`.
-KILN_INLINE vf32 f32_average_pool__sse2_16_tap(const float* p, size_t step, bool partial,
-    size_t count) {
-  float lanes __attribute__((vector_size(16))) =
-      {0};  // the compiler keeps its own type in a register
-  KILN_UNROLLED
-  for (size_t i = 0; i < 4; i++) lanes[i] = p[kiln_smaller(i, count - 1) * step];
-  return vf32_load((const float*)&lanes);
-}
-
-// Pools `vectors` vectors of windows, which lie `input_gap` floats apart.
-KILN_INLINE void f32_average_pool__sse2_16_tile(const kiln_f32_pool_kernel_args* args,
-    const float* input, float* output,
-    size_t vectors, size_t input_gap, size_t output_gap, bool partial, size_t count) {
-  vf32 pooled[4];
-  KILN_UNROLLED
-  for (size_t v = 0; v < vectors; v++) pooled[v] = vf32_zero();
-  for (size_t y = 0; y < args->window_height; y++) {
-    const float* taps = input + y * args->down;
-    vf32 line[4];  // summed apart, which keeps large windows accurate
-    KILN_UNROLLED
-    for (size_t v = 0; v < vectors; v++) line[v] =
-        f32_average_pool__sse2_16_tap(taps + v * input_gap, args->step, partial, count);
-    for (size_t x = 1; x < args->window_width; x++) {
-      taps += args->across;
-      KILN_UNROLLED
-      for (size_t v = 0; v < vectors; v++) line[v] =
-          vf32_add(line[v], f32_average_pool__sse2_16_tap(taps + v * input_gap, args->step, partial,
-          count));
-    }
-    KILN_UNROLLED
-    for (size_t v = 0; v < vectors; v++) pooled[v] = vf32_add(pooled[v], line[v]);
-  }
-  KILN_UNROLLED
-  for (size_t v = 0; v < vectors; v++) {
-    pooled[v] = vf32_mul(pooled[v], vf32_splat(args->scale));
-    vf32_store_part(output + v * output_gap, pooled[v], partial, vtail_first(count));
-  }
-}
-
-// The columns from i on, which are too few for a tile along a row: it runs down `rows` rows instead.
-KILN_INLINE void f32_average_pool__sse2_16_ends(const kiln_f32_pool_kernel_args* args, size_t row,
-    size_t rows, size_t i) {
-  const float* input = args->input + row * args->input_stride;
-  float* output = args->output + row * args->output_stride;
-  for (; args->length - i >= 4; i += 4) {
-    f32_average_pool__sse2_16_tile(args, input + i * args->step, output + i, rows,
-        args->input_stride, args->output_stride, false, 4);
-  }
-  if (i == args->length) return;
-  f32_average_pool__sse2_16_tile(args, input + i * args->step, output + i, rows, args->input_stride,
-      args->output_stride, true, args->length - i);
-}
-
-static void f32_average_pool__sse2_16(const kiln_f32_pool_kernel_args* args) {
-  kiln_f32_pool_kernel_args own = *args;  // a copy that stores cannot alias
-  const size_t tiled = own.length / 16 * 16;
-  for (size_t row = 0; row < own.rows && tiled != 0; row++) {
-    const float* input = own.input + row * own.input_stride;
-    float* output = own.output + row * own.output_stride;
-    for (size_t i = 0; i < tiled; i += 16) {
-      kiln_prefetch_rows(output + i, 4, 1, 16, own.output_stride);
-      f32_average_pool__sse2_16_tile(&own, input + i * own.step, output + i, 4, 4 * own.step, 4,
-          false, 4);
-    }
-  }
-  if (tiled == own.length) return;
-  size_t row = 0;
-  for (; own.rows - row >= 4; row += 4) f32_average_pool__sse2_16_ends(&own, row, 4, tiled);
-  for (; row < own.rows; row++) f32_average_pool__sse2_16_ends(&own, row, 1, tiled);
-}
-
-static const kiln_f32_pool_kernel f32_average_pool__sse2_16_row = {
-    {.name = "f32_average_pool__sse2_16",
-     .family = "f32_pool",
-     .signature = "f32_pool",
-     .operation = "f32_average_pool",
-     .isa = "sse2",
-     .parameters = "vectors=4",
-     .limits = "rows, length and the window's sizes are at least 1.",
-     .tile_rows = 1,
-     .tile_columns = 16,
-     .default_kinds = 1u << 0,  // general
-     .function = (void (*)(void))f32_average_pool__sse2_16},
-    f32_average_pool__sse2_16};
 
 // ---- f32_mean__sse2_16
 
@@ -571,7 +398,7 @@ static const kiln_f32_mean_kernel f32_mean__sse2_16_row = {
 // ---- f32_sum_rows__sse2_32
 
 // Whole steps of one row. Sixteen at a time are summed apart, so that the error grows slowly.
-KILN_INLINE tally f32_sum_rows__sse2_32_steps(const float* p, size_t steps, vf32 pivot) {
+KILN_NOINLINE tally f32_sum_rows__sse2_32_steps(const float* p, size_t steps, vf32 pivot) {
   tally total = tally_empty(KILN_FOLD_SUM);
   while (steps != 0) {
     tally block = tally_empty(KILN_FOLD_SUM);
@@ -735,7 +562,7 @@ static const kiln_f32_fold_kernel f32_sum_columns__sse2_4_row = {
 // ---- f32_max_rows__sse2_32
 
 // Whole steps of one row. Sixteen at a time are summed apart, so that the error grows slowly.
-KILN_INLINE tally f32_max_rows__sse2_32_steps(const float* p, size_t steps, vf32 pivot) {
+KILN_NOINLINE tally f32_max_rows__sse2_32_steps(const float* p, size_t steps, vf32 pivot) {
   tally total = tally_empty(KILN_FOLD_MAX);
   while (steps != 0) {
     tally block = tally_empty(KILN_FOLD_MAX);
@@ -900,7 +727,7 @@ static const kiln_f32_fold_kernel f32_max_columns__sse2_4_row = {
 // ---- f32_moments_rows__sse2_32
 
 // Whole steps of one row. Sixteen at a time are summed apart, so that the error grows slowly.
-KILN_INLINE tally f32_moments_rows__sse2_32_steps(const float* p, size_t steps, vf32 pivot) {
+KILN_NOINLINE tally f32_moments_rows__sse2_32_steps(const float* p, size_t steps, vf32 pivot) {
   tally total = tally_empty(KILN_FOLD_MOMENTS);
   while (steps != 0) {
     tally block = tally_empty(KILN_FOLD_MOMENTS);
@@ -1066,10 +893,8 @@ static const kiln_f32_fold_kernel f32_moments_columns__sse2_4_row = {
 const kiln_kernel* const kiln_f32_pool_sse2_rows[] = {
     &f32_max_pool_s1__sse2_16_row.info,
     &f32_max_pool_s2__sse2_16_row.info,
-    &f32_max_pool__sse2_16_row.info,
     &f32_average_pool_s1__sse2_16_row.info,
     &f32_average_pool_s2__sse2_16_row.info,
-    &f32_average_pool__sse2_16_row.info,
     &f32_mean__sse2_16_row.info,
     &f32_sum_rows__sse2_32_row.info,
     &f32_sum_columns__sse2_4_row.info,

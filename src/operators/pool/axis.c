@@ -4,10 +4,15 @@
 
 enum { MAX_SIZE = 1 << 24, MAX_WINDOW = 1 << 16 };
 
+// A division can take longer than pooling a short run, and a wide one longer still.
+static size_t quotient(size_t position, size_t step) {
+  return step == 1 ? position : (uint32_t)position / (uint32_t)step;
+}
+
 static size_t taps_below(const kiln_pool_axis* axis, size_t start, size_t limit) {
   if (limit <= start) return 0;
   if (limit - start >= axis->extent) return axis->kernel;
-  return kiln_divide_up(limit - start, axis->dilation);
+  return quotient(limit - start - 1, axis->dilation) + 1;
 }
 
 kiln_window_run kiln_pool_run_at(const kiln_pool_axis* axis, size_t output) {
@@ -15,11 +20,34 @@ kiln_window_run kiln_pool_run_at(const kiln_pool_axis* axis, size_t output) {
   const size_t end = axis->before + axis->size;
   const size_t skipped = taps_below(axis, start, axis->before);
   const size_t taps = taps_below(axis, start, end) - skipped;
+  const size_t alike =
+      taps == axis->kernel ? quotient(end - start - axis->extent, axis->stride) + 1 : 1;
   return (kiln_window_run){
-      .outputs = taps == axis->kernel ? (end - start - axis->extent) / axis->stride + 1 : 1,
+      .outputs = kiln_min(alike, axis->outputs - output),
       .first = start + skipped * axis->dilation - axis->before,
       .taps = taps,
       .padded_taps = taps_below(axis, start, end + axis->after)};
+}
+
+size_t kiln_pool_outputs_within(const kiln_pool_axis* axis, size_t span) {
+  if (kiln_pool_padded_size(axis) <= span) return axis->outputs;
+  if (axis->extent > span / 2 + axis->stride || axis->extent > span) return 0;
+  return kiln_min((span - axis->extent) / axis->stride + 1, axis->outputs);
+}
+
+kiln_pool_axis kiln_pool_part(const kiln_pool_axis* axis, size_t first, size_t outputs,
+                              size_t* first_input) {
+  kiln_pool_axis part = *axis;
+  part.outputs = kiln_min(outputs, axis->outputs - first);
+  const size_t start = first * axis->stride;
+  const size_t stop = start + (part.outputs - 1) * axis->stride + axis->extent;
+  const size_t input_start = kiln_max(start, axis->before);
+  const size_t input_stop = kiln_min(stop, axis->before + axis->size);
+  part.before = input_start - start;
+  part.size = input_stop - input_start;
+  part.after = kiln_min(stop - input_stop, axis->after);
+  *first_input = input_start - axis->before;
+  return part;
 }
 
 // The fields of one axis, for errors.
@@ -44,7 +72,7 @@ static kiln_status measure_axis(kiln_pool_axis* axis, const axis_names* names, b
   KILN_TRY(check_axis(axis, names));
   if (axis->size == 0) return KILN_OK;
   axis->extent = (axis->kernel - 1) * axis->dilation + 1;
-  const size_t padded = axis->before + axis->size + axis->after;
+  const size_t padded = kiln_pool_padded_size(axis);
   const size_t reach = padded + (ceil_mode ? axis->stride - 1 : 0);
   if (reach < axis->extent) {
     return KILN_INVALID("%s is %zu, or %zu with padding; it must hold the window, which spans %zu",

@@ -25,4 +25,16 @@ typedef struct {
 // The run that starts at `output`.
 kiln_window_run kiln_pool_run_at(const kiln_pool_axis* axis, size_t output);
 
+static inline size_t kiln_pool_padded_size(const kiln_pool_axis* axis) {
+  return axis->before + axis->size + axis->after;
+}
+
+// How many neighbouring windows lie within `span` positions. 0 if the axis has to be cut up, and
+// the parts would overlap by more than half.
+size_t kiln_pool_outputs_within(const kiln_pool_axis* axis, size_t span);
+
+// At most `outputs` outputs from `first`, as an axis of their own that starts at `*first_input`.
+kiln_pool_axis kiln_pool_part(const kiln_pool_axis* axis, size_t first, size_t outputs,
+                              size_t* first_input);
+
 #endif  // KILN_OPERATORS_POOL_AXIS_H
