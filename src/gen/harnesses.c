@@ -200,7 +200,7 @@ const kiln_harness kiln_harnesses[] = {
     {"bytes_copy_elements", kiln_prepare_bytes_copy_elements, call_bytes_copy_elements,
      {{1, 20}, {1, 80}}},
     {"bytes_transpose", kiln_prepare_bytes_transpose, call_bytes_transpose,
-     {{1, 50}, {1, 50}}},
+     {{1, 50}, {1, 140}}},
     {"f32_unary", kiln_prepare_f32_unary, call_f32_unary,
      {{1, 150}}},
     {"f32_activate", kiln_prepare_f32_activate, call_f32_activate,

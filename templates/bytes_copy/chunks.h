@@ -43,6 +43,21 @@ KILN_INLINE void move_elements(kiln_bytes_copy_elements_kernel_args args, ptrdif
   }
 }
 
+// One copy of those loops for each size, which the transpositions share.
+#define MOVE_ELEMENTS_OF(size)                                                                   \
+  KILN_NOINLINE void move_elements_of_##size(const kiln_bytes_copy_elements_kernel_args* args) { \
+    move_elements(*args, size);                                                                  \
+  }
+MOVE_ELEMENTS_OF(1)
+MOVE_ELEMENTS_OF(2)
+MOVE_ELEMENTS_OF(4)
+MOVE_ELEMENTS_OF(8)
+
+// One axis of a matrix that is transposed in squares. The steps are in bytes, for each element.
+typedef struct {
+  size_t count, side, input_step, output_step;
+} square_axis;
+
 // The lanes of a followed by b that the indices name.
 #ifdef __clang__
 #define SHUFFLE(type, a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)

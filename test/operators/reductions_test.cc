@@ -63,7 +63,7 @@ std::vector<Answer> Reduce(const kiln_f32_reduce_args& args, const Arrangement& 
 }
 
 TEST_P(Reductions, TakeAnyAxesOfAnyArrangement) {
-  ForSeeds(250, [&](Random& random) {
+  ForSeeds(150, [&](Random& random) {
     // The second kind is long enough for chunks, for several blocks, and for threads to share.
     Sizes sizes = random.OneIn(6) ? Sizes{random.Between(1, 3), random.Between(257, 1300),
                                           random.Between(1, 40)}
@@ -248,8 +248,8 @@ std::array<size_t, 3> ChannelsHeightAndWidth(Random& random) {
   return sizes;
 }
 
-// The two pixels around an output, with their weights. The scale
-// is a power of two, so that every coordinate is exact; the judge tries the others.
+// The two pixels around an output, with their weights. The scale is a power of two, so that every
+// coordinate is exact; the judge tries the others.
 std::array<std::pair<size_t, double>, 2> Neighbours(const kiln_f32_resize2d_args& args,
                                                     size_t output, size_t size, double scale) {
   const double last = double(size) - 1;

@@ -5,6 +5,11 @@
 
 #include <kiln/simd/attributes.h>
 
+// How many rows early to ask for one, which is some 16 lines of the cache; 0 if there are no gaps.
+KILN_INLINE size_t kiln_rows_ahead(size_t length, size_t stride) {
+  return stride <= length ? 0 : length > 256 ? 1 : 1 + 256 / (unsigned)length;
+}
+
 // `rows` rows, from row `first`. They may lie beyond the matrix.
 KILN_INLINE void kiln_prefetch_rows(const float* matrix, size_t first, size_t rows, size_t length,
                                     size_t stride) {

@@ -90,7 +90,10 @@ KILN_INLINE size_t bytes_copy_elements_of_1__avx2_32_fill(kiln_bytes_copy_elemen
     uint8_t chunk __attribute__((vector_size(CHUNK_BYTES))) = {0};
     chunk += value;
     uint8_t* to = (uint8_t*)args.output + row * args.output_stride;
-    for (size_t i = 0; i < last; i += CHUNK_BYTES) memcpy(to + i, &chunk, CHUNK_BYTES);
+    memcpy(to, &chunk, CHUNK_BYTES);
+    if (last == 0) continue;
+    const size_t aligned = CHUNK_BYTES - (uintptr_t)to % CHUNK_BYTES / sizeof value * sizeof value;
+    for (size_t i = aligned; i < last; i += CHUNK_BYTES) memcpy(to + i, &chunk, CHUNK_BYTES);
     memcpy(to + last, &chunk, CHUNK_BYTES);
   }
   return rows;
@@ -104,7 +107,7 @@ static void bytes_copy_elements_of_1__avx2_32(const kiln_bytes_copy_elements_ker
   rest.rows -= filled;
   rest.input = (const uint8_t*)rest.input + (ptrdiff_t)filled * rest.input_stride;
   rest.output = (uint8_t*)rest.output + (ptrdiff_t)filled * rest.output_stride;
-  move_elements(rest, 1);
+  move_elements_of_1(&rest);
 }
 
 static const kiln_bytes_copy_elements_kernel bytes_copy_elements_of_1__avx2_32_row = {
@@ -139,7 +142,10 @@ KILN_INLINE size_t bytes_copy_elements_of_2__avx2_32_fill(kiln_bytes_copy_elemen
     uint16_t chunk __attribute__((vector_size(CHUNK_BYTES))) = {0};
     chunk += value;
     uint8_t* to = (uint8_t*)args.output + row * args.output_stride * 2;
-    for (size_t i = 0; i < last; i += CHUNK_BYTES) memcpy(to + i, &chunk, CHUNK_BYTES);
+    memcpy(to, &chunk, CHUNK_BYTES);
+    if (last == 0) continue;
+    const size_t aligned = CHUNK_BYTES - (uintptr_t)to % CHUNK_BYTES / sizeof value * sizeof value;
+    for (size_t i = aligned; i < last; i += CHUNK_BYTES) memcpy(to + i, &chunk, CHUNK_BYTES);
     memcpy(to + last, &chunk, CHUNK_BYTES);
   }
   return rows;
@@ -153,7 +159,7 @@ static void bytes_copy_elements_of_2__avx2_32(const kiln_bytes_copy_elements_ker
   rest.rows -= filled;
   rest.input = (const uint8_t*)rest.input + (ptrdiff_t)filled * rest.input_stride * 2;
   rest.output = (uint8_t*)rest.output + (ptrdiff_t)filled * rest.output_stride * 2;
-  move_elements(rest, 2);
+  move_elements_of_2(&rest);
 }
 
 static const kiln_bytes_copy_elements_kernel bytes_copy_elements_of_2__avx2_32_row = {
@@ -188,7 +194,10 @@ KILN_INLINE size_t bytes_copy_elements_of_4__avx2_32_fill(kiln_bytes_copy_elemen
     uint32_t chunk __attribute__((vector_size(CHUNK_BYTES))) = {0};
     chunk += value;
     uint8_t* to = (uint8_t*)args.output + row * args.output_stride * 4;
-    for (size_t i = 0; i < last; i += CHUNK_BYTES) memcpy(to + i, &chunk, CHUNK_BYTES);
+    memcpy(to, &chunk, CHUNK_BYTES);
+    if (last == 0) continue;
+    const size_t aligned = CHUNK_BYTES - (uintptr_t)to % CHUNK_BYTES / sizeof value * sizeof value;
+    for (size_t i = aligned; i < last; i += CHUNK_BYTES) memcpy(to + i, &chunk, CHUNK_BYTES);
     memcpy(to + last, &chunk, CHUNK_BYTES);
   }
   return rows;
@@ -202,7 +211,7 @@ static void bytes_copy_elements_of_4__avx2_32(const kiln_bytes_copy_elements_ker
   rest.rows -= filled;
   rest.input = (const uint8_t*)rest.input + (ptrdiff_t)filled * rest.input_stride * 4;
   rest.output = (uint8_t*)rest.output + (ptrdiff_t)filled * rest.output_stride * 4;
-  move_elements(rest, 4);
+  move_elements_of_4(&rest);
 }
 
 static const kiln_bytes_copy_elements_kernel bytes_copy_elements_of_4__avx2_32_row = {
@@ -237,7 +246,10 @@ KILN_INLINE size_t bytes_copy_elements_of_8__avx2_32_fill(kiln_bytes_copy_elemen
     uint64_t chunk __attribute__((vector_size(CHUNK_BYTES))) = {0};
     chunk += value;
     uint8_t* to = (uint8_t*)args.output + row * args.output_stride * 8;
-    for (size_t i = 0; i < last; i += CHUNK_BYTES) memcpy(to + i, &chunk, CHUNK_BYTES);
+    memcpy(to, &chunk, CHUNK_BYTES);
+    if (last == 0) continue;
+    const size_t aligned = CHUNK_BYTES - (uintptr_t)to % CHUNK_BYTES / sizeof value * sizeof value;
+    for (size_t i = aligned; i < last; i += CHUNK_BYTES) memcpy(to + i, &chunk, CHUNK_BYTES);
     memcpy(to + last, &chunk, CHUNK_BYTES);
   }
   return rows;
@@ -251,7 +263,7 @@ static void bytes_copy_elements_of_8__avx2_32(const kiln_bytes_copy_elements_ker
   rest.rows -= filled;
   rest.input = (const uint8_t*)rest.input + (ptrdiff_t)filled * rest.input_stride * 8;
   rest.output = (uint8_t*)rest.output + (ptrdiff_t)filled * rest.output_stride * 8;
-  move_elements(rest, 8);
+  move_elements_of_8(&rest);
 }
 
 static const kiln_bytes_copy_elements_kernel bytes_copy_elements_of_8__avx2_32_row = {
@@ -270,15 +282,71 @@ static const kiln_bytes_copy_elements_kernel bytes_copy_elements_of_8__avx2_32_r
 
 // ---- bytes_transpose_of_1__avx2_16
 
-// A square with 16 bytes a row. Interleaving its upper half of rows with the lower, once for each
-// halving of its side, transposes it.
-KILN_INLINE void bytes_transpose_of_1__avx2_16_square(const uint8_t* input, size_t input_stride,
+// Squares side by side, each with 16 bytes a row. Interleaving its upper half of rows with the lower,
+// once for each halving of its side, transposes it.
+KILN_INLINE void bytes_transpose_of_1__avx2_16_2_squares(const uint8_t* input, size_t input_stride,
+    uint8_t* output, size_t output_stride) {
+  enum { SIDE = 16 };
+  typedef uint8_t row_type __attribute__((vector_size(32)));
+  row_type rows[SIDE], next[SIDE];
+  KILN_UNROLLED
+  for (size_t i = 0; i < SIDE; i++) {
+    row_type row;
+    memcpy(&row, input + i * input_stride, sizeof row);
+    rows[i] = row;
+  }
+  KILN_UNROLLED
+  for (size_t round = 0; round < 4; round++) {
+    KILN_UNROLLED
+    for (size_t i = 0; i < SIDE / 2; i++) {
+      next[2 * i] = SHUFFLE(row_type, rows[i], rows[i + SIDE / 2], 0, 32, 1, 33, 2, 34, 3, 35, 4,
+          36, 5, 37, 6, 38, 7, 39, 16, 48, 17, 49, 18, 50, 19, 51, 20, 52, 21, 53, 22, 54, 23, 55);
+      next[2 * i + 1] = SHUFFLE(row_type, rows[i], rows[i + SIDE / 2], 8, 40, 9, 41, 10, 42, 11, 43,
+          12, 44, 13, 45, 14, 46, 15, 47, 24, 56, 25, 57, 26, 58, 27, 59, 28, 60, 29, 61, 30, 62,
+          31, 63);
+    }
+    KILN_UNROLLED
+    for (size_t i = 0; i < SIDE; i++) rows[i] = next[i];
+  }
+  KILN_UNROLLED
+  for (size_t i = 0; i < 32; i++, output = kiln_opaque_offset(output, output_stride)) {
+    memcpy(output, (const uint8_t*)&rows[i % SIDE] + i / SIDE * 16, 16);
+  }
+}
+
+// Strips of them run down the columns, and so write whole rows of the output, unless there are few
+// rows. The last of each strip, and the last strip, overlap the one before.
+KILN_INLINE void bytes_transpose_of_1__avx2_16_by_2(kiln_bytes_transpose_kernel_args args) {
+  const size_t size = 1;
+  const square_axis down = {args.rows, 16, args.input_stride * size, size};
+  const square_axis across = {args.columns, 32, size, args.output_stride * size};
+  const bool runs_down = args.rows >= 64 || args.rows > args.columns;
+  const square_axis outer = runs_down ? across : down, inner = runs_down ? down : across;
+  for (size_t strip = 0; strip < outer.count; strip += outer.side) {
+    const size_t j = kiln_smaller(strip, outer.count - outer.side);
+    for (size_t next = 0; next < inner.count; next += inner.side) {
+      const size_t i = kiln_smaller(next, inner.count - inner.side);
+      bytes_transpose_of_1__avx2_16_2_squares((const uint8_t*)args.input + j * outer.input_step +
+          i * inner.input_step, down.input_step,
+          (uint8_t*)args.output + j * outer.output_step + i * inner.output_step,
+              across.output_step);
+    }
+  }
+}
+
+// A square with 16 bytes a row. Interleaving its upper half of rows with the lower,
+// once for each halving of its side, transposes it.
+KILN_INLINE void bytes_transpose_of_1__avx2_16_1_squares(const uint8_t* input, size_t input_stride,
     uint8_t* output, size_t output_stride) {
   enum { SIDE = 16 };
   typedef uint8_t row_type __attribute__((vector_size(16)));
   row_type rows[SIDE], next[SIDE];
   KILN_UNROLLED
-  for (size_t i = 0; i < SIDE; i++) memcpy(&rows[i], input + i * input_stride, 16);
+  for (size_t i = 0; i < SIDE; i++) {
+    row_type row;
+    memcpy(&row, input + i * input_stride, sizeof row);
+    rows[i] = row;
+  }
   KILN_UNROLLED
   for (size_t round = 0; round < 4; round++) {
     KILN_UNROLLED
@@ -292,45 +360,43 @@ KILN_INLINE void bytes_transpose_of_1__avx2_16_square(const uint8_t* input, size
     for (size_t i = 0; i < SIDE; i++) rows[i] = next[i];
   }
   KILN_UNROLLED
-  for (size_t i = 0; i < SIDE; i++) memcpy(output + i * output_stride, &rows[i], 16);
-}
-
-// Squares along one edge of `count` elements, which are the given steps apart. The last square
-// overlaps the one before.
-KILN_INLINE void bytes_transpose_of_1__avx2_16_strip(const uint8_t* input, size_t input_stride,
-    size_t input_step,
-    uint8_t* output, size_t output_stride, size_t output_step, size_t count) {
-  for (size_t next = 0; next < count; next += 16) {
-    const size_t i = kiln_smaller(next, count - 16);
-    bytes_transpose_of_1__avx2_16_square(input + i * input_step, input_stride, output +
-        i * output_step, output_stride);
+  for (size_t i = 0; i < 16; i++, output = kiln_opaque_offset(output, output_stride)) {
+    memcpy(output, (const uint8_t*)&rows[i % SIDE] + i / SIDE * 16, 16);
   }
 }
 
-// Strips run down the columns, and so write whole rows of the output, unless there are few rows.
-KILN_INLINE void bytes_transpose_of_1__avx2_16_squares(kiln_bytes_transpose_kernel_args args) {
+// Strips of them run down the columns, and so write whole rows of the output, unless there are few
+// rows. The last of each strip, and the last strip, overlap the one before.
+KILN_INLINE void bytes_transpose_of_1__avx2_16_by_1(kiln_bytes_transpose_kernel_args args) {
   const size_t size = 1;
-  const size_t input_stride = args.input_stride * size, output_stride = args.output_stride * size;
-  const bool down = args.rows >= 4 * 16 || args.rows > args.columns;
-  const size_t across = down ? args.columns : args.rows;
-  for (size_t next = 0; next < across; next += 16) {
-    const size_t i = kiln_smaller(next, across - 16);
-    bytes_transpose_of_1__avx2_16_strip((const uint8_t*)args.input +
-        i * (down ? size : input_stride), input_stride, down ? input_stride : size,
-        (uint8_t*)args.output + i * (down ? output_stride : size), output_stride, down ? size :
-            output_stride,
-        down ? args.rows : args.columns);
+  const square_axis down = {args.rows, 16, args.input_stride * size, size};
+  const square_axis across = {args.columns, 16, size, args.output_stride * size};
+  const bool runs_down = args.rows >= 64 || args.rows > args.columns;
+  const square_axis outer = runs_down ? across : down, inner = runs_down ? down : across;
+  for (size_t strip = 0; strip < outer.count; strip += outer.side) {
+    const size_t j = kiln_smaller(strip, outer.count - outer.side);
+    for (size_t next = 0; next < inner.count; next += inner.side) {
+      const size_t i = kiln_smaller(next, inner.count - inner.side);
+      bytes_transpose_of_1__avx2_16_1_squares((const uint8_t*)args.input + j * outer.input_step +
+          i * inner.input_step, down.input_step,
+          (uint8_t*)args.output + j * outer.output_step + i * inner.output_step,
+              across.output_step);
+    }
   }
 }
 
 static void bytes_transpose_of_1__avx2_16(const kiln_bytes_transpose_kernel_args* args) {
-  if (args->rows >= 16 && args->columns >= 16) {
-    bytes_transpose_of_1__avx2_16_squares(*args);
+  if (args->rows >= 16 && args->columns >= 32) {
+    bytes_transpose_of_1__avx2_16_by_2(*args);
     return;
   }
-  move_elements((kiln_bytes_copy_elements_kernel_args){args->columns, args->rows, args->input,
+  if (args->rows >= 16 && args->columns >= 16) {
+    bytes_transpose_of_1__avx2_16_by_1(*args);
+    return;
+  }
+  move_elements_of_1(&(kiln_bytes_copy_elements_kernel_args){args->columns, args->rows, args->input,
       args->output,
-      1, (ptrdiff_t)args->output_stride, (ptrdiff_t)args->input_stride, 1}, 1);
+      1, (ptrdiff_t)args->output_stride, (ptrdiff_t)args->input_stride, 1});
 }
 
 static const kiln_bytes_transpose_kernel bytes_transpose_of_1__avx2_16_row = {
@@ -349,15 +415,70 @@ static const kiln_bytes_transpose_kernel bytes_transpose_of_1__avx2_16_row = {
 
 // ---- bytes_transpose_of_2__avx2_8
 
-// A square with 16 bytes a row. Interleaving its upper half of rows with the lower, once for each
-// halving of its side, transposes it.
-KILN_INLINE void bytes_transpose_of_2__avx2_8_square(const uint8_t* input, size_t input_stride,
+// Squares side by side, each with 16 bytes a row. Interleaving its upper half of rows with the lower,
+// once for each halving of its side, transposes it.
+KILN_INLINE void bytes_transpose_of_2__avx2_8_2_squares(const uint8_t* input, size_t input_stride,
+    uint8_t* output, size_t output_stride) {
+  enum { SIDE = 8 };
+  typedef uint16_t row_type __attribute__((vector_size(32)));
+  row_type rows[SIDE], next[SIDE];
+  KILN_UNROLLED
+  for (size_t i = 0; i < SIDE; i++) {
+    row_type row;
+    memcpy(&row, input + i * input_stride, sizeof row);
+    rows[i] = row;
+  }
+  KILN_UNROLLED
+  for (size_t round = 0; round < 3; round++) {
+    KILN_UNROLLED
+    for (size_t i = 0; i < SIDE / 2; i++) {
+      next[2 * i] = SHUFFLE(row_type, rows[i], rows[i + SIDE / 2], 0, 16, 1, 17, 2, 18, 3, 19, 8,
+          24, 9, 25, 10, 26, 11, 27);
+      next[2 * i + 1] = SHUFFLE(row_type, rows[i], rows[i + SIDE / 2], 4, 20, 5, 21, 6, 22, 7, 23,
+          12, 28, 13, 29, 14, 30, 15, 31);
+    }
+    KILN_UNROLLED
+    for (size_t i = 0; i < SIDE; i++) rows[i] = next[i];
+  }
+  KILN_UNROLLED
+  for (size_t i = 0; i < 16; i++, output = kiln_opaque_offset(output, output_stride)) {
+    memcpy(output, (const uint8_t*)&rows[i % SIDE] + i / SIDE * 16, 16);
+  }
+}
+
+// Strips of them run down the columns, and so write whole rows of the output, unless there are few
+// rows. The last of each strip, and the last strip, overlap the one before.
+KILN_INLINE void bytes_transpose_of_2__avx2_8_by_2(kiln_bytes_transpose_kernel_args args) {
+  const size_t size = 2;
+  const square_axis down = {args.rows, 8, args.input_stride * size, size};
+  const square_axis across = {args.columns, 16, size, args.output_stride * size};
+  const bool runs_down = args.rows >= 32 || args.rows > args.columns;
+  const square_axis outer = runs_down ? across : down, inner = runs_down ? down : across;
+  for (size_t strip = 0; strip < outer.count; strip += outer.side) {
+    const size_t j = kiln_smaller(strip, outer.count - outer.side);
+    for (size_t next = 0; next < inner.count; next += inner.side) {
+      const size_t i = kiln_smaller(next, inner.count - inner.side);
+      bytes_transpose_of_2__avx2_8_2_squares((const uint8_t*)args.input + j * outer.input_step +
+          i * inner.input_step, down.input_step,
+          (uint8_t*)args.output + j * outer.output_step + i * inner.output_step,
+              across.output_step);
+    }
+  }
+}
+
+// A square with 16 bytes a row. Interleaving its upper half of rows with the lower,
+// once for each halving of its side, transposes it.
+KILN_INLINE void bytes_transpose_of_2__avx2_8_1_squares(const uint8_t* input, size_t input_stride,
     uint8_t* output, size_t output_stride) {
   enum { SIDE = 8 };
   typedef uint16_t row_type __attribute__((vector_size(16)));
   row_type rows[SIDE], next[SIDE];
   KILN_UNROLLED
-  for (size_t i = 0; i < SIDE; i++) memcpy(&rows[i], input + i * input_stride, 16);
+  for (size_t i = 0; i < SIDE; i++) {
+    row_type row;
+    memcpy(&row, input + i * input_stride, sizeof row);
+    rows[i] = row;
+  }
   KILN_UNROLLED
   for (size_t round = 0; round < 3; round++) {
     KILN_UNROLLED
@@ -369,45 +490,43 @@ KILN_INLINE void bytes_transpose_of_2__avx2_8_square(const uint8_t* input, size_
     for (size_t i = 0; i < SIDE; i++) rows[i] = next[i];
   }
   KILN_UNROLLED
-  for (size_t i = 0; i < SIDE; i++) memcpy(output + i * output_stride, &rows[i], 16);
-}
-
-// Squares along one edge of `count` elements, which are the given steps apart. The last square
-// overlaps the one before.
-KILN_INLINE void bytes_transpose_of_2__avx2_8_strip(const uint8_t* input, size_t input_stride,
-    size_t input_step,
-    uint8_t* output, size_t output_stride, size_t output_step, size_t count) {
-  for (size_t next = 0; next < count; next += 8) {
-    const size_t i = kiln_smaller(next, count - 8);
-    bytes_transpose_of_2__avx2_8_square(input + i * input_step, input_stride, output +
-        i * output_step, output_stride);
+  for (size_t i = 0; i < 8; i++, output = kiln_opaque_offset(output, output_stride)) {
+    memcpy(output, (const uint8_t*)&rows[i % SIDE] + i / SIDE * 16, 16);
   }
 }
 
-// Strips run down the columns, and so write whole rows of the output, unless there are few rows.
-KILN_INLINE void bytes_transpose_of_2__avx2_8_squares(kiln_bytes_transpose_kernel_args args) {
+// Strips of them run down the columns, and so write whole rows of the output, unless there are few
+// rows. The last of each strip, and the last strip, overlap the one before.
+KILN_INLINE void bytes_transpose_of_2__avx2_8_by_1(kiln_bytes_transpose_kernel_args args) {
   const size_t size = 2;
-  const size_t input_stride = args.input_stride * size, output_stride = args.output_stride * size;
-  const bool down = args.rows >= 4 * 8 || args.rows > args.columns;
-  const size_t across = down ? args.columns : args.rows;
-  for (size_t next = 0; next < across; next += 8) {
-    const size_t i = kiln_smaller(next, across - 8);
-    bytes_transpose_of_2__avx2_8_strip((const uint8_t*)args.input +
-        i * (down ? size : input_stride), input_stride, down ? input_stride : size,
-        (uint8_t*)args.output + i * (down ? output_stride : size), output_stride, down ? size :
-            output_stride,
-        down ? args.rows : args.columns);
+  const square_axis down = {args.rows, 8, args.input_stride * size, size};
+  const square_axis across = {args.columns, 8, size, args.output_stride * size};
+  const bool runs_down = args.rows >= 32 || args.rows > args.columns;
+  const square_axis outer = runs_down ? across : down, inner = runs_down ? down : across;
+  for (size_t strip = 0; strip < outer.count; strip += outer.side) {
+    const size_t j = kiln_smaller(strip, outer.count - outer.side);
+    for (size_t next = 0; next < inner.count; next += inner.side) {
+      const size_t i = kiln_smaller(next, inner.count - inner.side);
+      bytes_transpose_of_2__avx2_8_1_squares((const uint8_t*)args.input + j * outer.input_step +
+          i * inner.input_step, down.input_step,
+          (uint8_t*)args.output + j * outer.output_step + i * inner.output_step,
+              across.output_step);
+    }
   }
 }
 
 static void bytes_transpose_of_2__avx2_8(const kiln_bytes_transpose_kernel_args* args) {
-  if (args->rows >= 8 && args->columns >= 8) {
-    bytes_transpose_of_2__avx2_8_squares(*args);
+  if (args->rows >= 8 && args->columns >= 16) {
+    bytes_transpose_of_2__avx2_8_by_2(*args);
     return;
   }
-  move_elements((kiln_bytes_copy_elements_kernel_args){args->columns, args->rows, args->input,
+  if (args->rows >= 8 && args->columns >= 8) {
+    bytes_transpose_of_2__avx2_8_by_1(*args);
+    return;
+  }
+  move_elements_of_2(&(kiln_bytes_copy_elements_kernel_args){args->columns, args->rows, args->input,
       args->output,
-      1, (ptrdiff_t)args->output_stride, (ptrdiff_t)args->input_stride, 1}, 2);
+      1, (ptrdiff_t)args->output_stride, (ptrdiff_t)args->input_stride, 1});
 }
 
 static const kiln_bytes_transpose_kernel bytes_transpose_of_2__avx2_8_row = {
@@ -426,15 +545,19 @@ static const kiln_bytes_transpose_kernel bytes_transpose_of_2__avx2_8_row = {
 
 // ---- bytes_transpose_of_4__avx2_4
 
-// A square with 16 bytes a row. Interleaving its upper half of rows with the lower, once for each
-// halving of its side, transposes it.
-KILN_INLINE void bytes_transpose_of_4__avx2_4_square(const uint8_t* input, size_t input_stride,
+// A square with 16 bytes a row. Interleaving its upper half of rows with the lower,
+// once for each halving of its side, transposes it.
+KILN_INLINE void bytes_transpose_of_4__avx2_4_1_squares(const uint8_t* input, size_t input_stride,
     uint8_t* output, size_t output_stride) {
   enum { SIDE = 4 };
   typedef uint32_t row_type __attribute__((vector_size(16)));
   row_type rows[SIDE], next[SIDE];
   KILN_UNROLLED
-  for (size_t i = 0; i < SIDE; i++) memcpy(&rows[i], input + i * input_stride, 16);
+  for (size_t i = 0; i < SIDE; i++) {
+    row_type row;
+    memcpy(&row, input + i * input_stride, sizeof row);
+    rows[i] = row;
+  }
   KILN_UNROLLED
   for (size_t round = 0; round < 2; round++) {
     KILN_UNROLLED
@@ -446,45 +569,39 @@ KILN_INLINE void bytes_transpose_of_4__avx2_4_square(const uint8_t* input, size_
     for (size_t i = 0; i < SIDE; i++) rows[i] = next[i];
   }
   KILN_UNROLLED
-  for (size_t i = 0; i < SIDE; i++) memcpy(output + i * output_stride, &rows[i], 16);
-}
-
-// Squares along one edge of `count` elements, which are the given steps apart. The last square
-// overlaps the one before.
-KILN_INLINE void bytes_transpose_of_4__avx2_4_strip(const uint8_t* input, size_t input_stride,
-    size_t input_step,
-    uint8_t* output, size_t output_stride, size_t output_step, size_t count) {
-  for (size_t next = 0; next < count; next += 4) {
-    const size_t i = kiln_smaller(next, count - 4);
-    bytes_transpose_of_4__avx2_4_square(input + i * input_step, input_stride, output +
-        i * output_step, output_stride);
+  for (size_t i = 0; i < 4; i++, output = kiln_opaque_offset(output, output_stride)) {
+    memcpy(output, (const uint8_t*)&rows[i % SIDE] + i / SIDE * 16, 16);
   }
 }
 
-// Strips run down the columns, and so write whole rows of the output, unless there are few rows.
-KILN_INLINE void bytes_transpose_of_4__avx2_4_squares(kiln_bytes_transpose_kernel_args args) {
+// Strips of them run down the columns, and so write whole rows of the output, unless there are few
+// rows. The last of each strip, and the last strip, overlap the one before.
+KILN_INLINE void bytes_transpose_of_4__avx2_4_by_1(kiln_bytes_transpose_kernel_args args) {
   const size_t size = 4;
-  const size_t input_stride = args.input_stride * size, output_stride = args.output_stride * size;
-  const bool down = args.rows >= 4 * 4 || args.rows > args.columns;
-  const size_t across = down ? args.columns : args.rows;
-  for (size_t next = 0; next < across; next += 4) {
-    const size_t i = kiln_smaller(next, across - 4);
-    bytes_transpose_of_4__avx2_4_strip((const uint8_t*)args.input +
-        i * (down ? size : input_stride), input_stride, down ? input_stride : size,
-        (uint8_t*)args.output + i * (down ? output_stride : size), output_stride, down ? size :
-            output_stride,
-        down ? args.rows : args.columns);
+  const square_axis down = {args.rows, 4, args.input_stride * size, size};
+  const square_axis across = {args.columns, 4, size, args.output_stride * size};
+  const bool runs_down = args.rows >= 16 || args.rows > args.columns;
+  const square_axis outer = runs_down ? across : down, inner = runs_down ? down : across;
+  for (size_t strip = 0; strip < outer.count; strip += outer.side) {
+    const size_t j = kiln_smaller(strip, outer.count - outer.side);
+    for (size_t next = 0; next < inner.count; next += inner.side) {
+      const size_t i = kiln_smaller(next, inner.count - inner.side);
+      bytes_transpose_of_4__avx2_4_1_squares((const uint8_t*)args.input + j * outer.input_step +
+          i * inner.input_step, down.input_step,
+          (uint8_t*)args.output + j * outer.output_step + i * inner.output_step,
+              across.output_step);
+    }
   }
 }
 
 static void bytes_transpose_of_4__avx2_4(const kiln_bytes_transpose_kernel_args* args) {
   if (args->rows >= 4 && args->columns >= 4) {
-    bytes_transpose_of_4__avx2_4_squares(*args);
+    bytes_transpose_of_4__avx2_4_by_1(*args);
     return;
   }
-  move_elements((kiln_bytes_copy_elements_kernel_args){args->columns, args->rows, args->input,
+  move_elements_of_4(&(kiln_bytes_copy_elements_kernel_args){args->columns, args->rows, args->input,
       args->output,
-      1, (ptrdiff_t)args->output_stride, (ptrdiff_t)args->input_stride, 1}, 4);
+      1, (ptrdiff_t)args->output_stride, (ptrdiff_t)args->input_stride, 1});
 }
 
 static const kiln_bytes_transpose_kernel bytes_transpose_of_4__avx2_4_row = {
@@ -503,15 +620,19 @@ static const kiln_bytes_transpose_kernel bytes_transpose_of_4__avx2_4_row = {
 
 // ---- bytes_transpose_of_8__avx2_2
 
-// A square with 16 bytes a row. Interleaving its upper half of rows with the lower, once for each
-// halving of its side, transposes it.
-KILN_INLINE void bytes_transpose_of_8__avx2_2_square(const uint8_t* input, size_t input_stride,
+// A square with 16 bytes a row. Interleaving its upper half of rows with the lower,
+// once for each halving of its side, transposes it.
+KILN_INLINE void bytes_transpose_of_8__avx2_2_1_squares(const uint8_t* input, size_t input_stride,
     uint8_t* output, size_t output_stride) {
   enum { SIDE = 2 };
   typedef uint64_t row_type __attribute__((vector_size(16)));
   row_type rows[SIDE], next[SIDE];
   KILN_UNROLLED
-  for (size_t i = 0; i < SIDE; i++) memcpy(&rows[i], input + i * input_stride, 16);
+  for (size_t i = 0; i < SIDE; i++) {
+    row_type row;
+    memcpy(&row, input + i * input_stride, sizeof row);
+    rows[i] = row;
+  }
   KILN_UNROLLED
   for (size_t round = 0; round < 1; round++) {
     KILN_UNROLLED
@@ -523,45 +644,39 @@ KILN_INLINE void bytes_transpose_of_8__avx2_2_square(const uint8_t* input, size_
     for (size_t i = 0; i < SIDE; i++) rows[i] = next[i];
   }
   KILN_UNROLLED
-  for (size_t i = 0; i < SIDE; i++) memcpy(output + i * output_stride, &rows[i], 16);
-}
-
-// Squares along one edge of `count` elements, which are the given steps apart. The last square
-// overlaps the one before.
-KILN_INLINE void bytes_transpose_of_8__avx2_2_strip(const uint8_t* input, size_t input_stride,
-    size_t input_step,
-    uint8_t* output, size_t output_stride, size_t output_step, size_t count) {
-  for (size_t next = 0; next < count; next += 2) {
-    const size_t i = kiln_smaller(next, count - 2);
-    bytes_transpose_of_8__avx2_2_square(input + i * input_step, input_stride, output +
-        i * output_step, output_stride);
+  for (size_t i = 0; i < 2; i++, output = kiln_opaque_offset(output, output_stride)) {
+    memcpy(output, (const uint8_t*)&rows[i % SIDE] + i / SIDE * 16, 16);
   }
 }
 
-// Strips run down the columns, and so write whole rows of the output, unless there are few rows.
-KILN_INLINE void bytes_transpose_of_8__avx2_2_squares(kiln_bytes_transpose_kernel_args args) {
+// Strips of them run down the columns, and so write whole rows of the output, unless there are few
+// rows. The last of each strip, and the last strip, overlap the one before.
+KILN_INLINE void bytes_transpose_of_8__avx2_2_by_1(kiln_bytes_transpose_kernel_args args) {
   const size_t size = 8;
-  const size_t input_stride = args.input_stride * size, output_stride = args.output_stride * size;
-  const bool down = args.rows >= 4 * 2 || args.rows > args.columns;
-  const size_t across = down ? args.columns : args.rows;
-  for (size_t next = 0; next < across; next += 2) {
-    const size_t i = kiln_smaller(next, across - 2);
-    bytes_transpose_of_8__avx2_2_strip((const uint8_t*)args.input +
-        i * (down ? size : input_stride), input_stride, down ? input_stride : size,
-        (uint8_t*)args.output + i * (down ? output_stride : size), output_stride, down ? size :
-            output_stride,
-        down ? args.rows : args.columns);
+  const square_axis down = {args.rows, 2, args.input_stride * size, size};
+  const square_axis across = {args.columns, 2, size, args.output_stride * size};
+  const bool runs_down = args.rows >= 8 || args.rows > args.columns;
+  const square_axis outer = runs_down ? across : down, inner = runs_down ? down : across;
+  for (size_t strip = 0; strip < outer.count; strip += outer.side) {
+    const size_t j = kiln_smaller(strip, outer.count - outer.side);
+    for (size_t next = 0; next < inner.count; next += inner.side) {
+      const size_t i = kiln_smaller(next, inner.count - inner.side);
+      bytes_transpose_of_8__avx2_2_1_squares((const uint8_t*)args.input + j * outer.input_step +
+          i * inner.input_step, down.input_step,
+          (uint8_t*)args.output + j * outer.output_step + i * inner.output_step,
+              across.output_step);
+    }
   }
 }
 
 static void bytes_transpose_of_8__avx2_2(const kiln_bytes_transpose_kernel_args* args) {
   if (args->rows >= 2 && args->columns >= 2) {
-    bytes_transpose_of_8__avx2_2_squares(*args);
+    bytes_transpose_of_8__avx2_2_by_1(*args);
     return;
   }
-  move_elements((kiln_bytes_copy_elements_kernel_args){args->columns, args->rows, args->input,
+  move_elements_of_8(&(kiln_bytes_copy_elements_kernel_args){args->columns, args->rows, args->input,
       args->output,
-      1, (ptrdiff_t)args->output_stride, (ptrdiff_t)args->input_stride, 1}, 8);
+      1, (ptrdiff_t)args->output_stride, (ptrdiff_t)args->input_stride, 1});
 }
 
 static const kiln_bytes_transpose_kernel bytes_transpose_of_8__avx2_2_row = {

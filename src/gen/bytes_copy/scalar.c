@@ -86,7 +86,10 @@ KILN_INLINE size_t bytes_copy_elements_of_1__scalar_4_fill(kiln_bytes_copy_eleme
     uint8_t chunk __attribute__((vector_size(CHUNK_BYTES))) = {0};
     chunk += value;
     uint8_t* to = (uint8_t*)args.output + row * args.output_stride;
-    for (size_t i = 0; i < last; i += CHUNK_BYTES) memcpy(to + i, &chunk, CHUNK_BYTES);
+    memcpy(to, &chunk, CHUNK_BYTES);
+    if (last == 0) continue;
+    const size_t aligned = CHUNK_BYTES - (uintptr_t)to % CHUNK_BYTES / sizeof value * sizeof value;
+    for (size_t i = aligned; i < last; i += CHUNK_BYTES) memcpy(to + i, &chunk, CHUNK_BYTES);
     memcpy(to + last, &chunk, CHUNK_BYTES);
   }
   return rows;
@@ -100,7 +103,7 @@ static void bytes_copy_elements_of_1__scalar_4(const kiln_bytes_copy_elements_ke
   rest.rows -= filled;
   rest.input = (const uint8_t*)rest.input + (ptrdiff_t)filled * rest.input_stride;
   rest.output = (uint8_t*)rest.output + (ptrdiff_t)filled * rest.output_stride;
-  move_elements(rest, 1);
+  move_elements_of_1(&rest);
 }
 
 static const kiln_bytes_copy_elements_kernel bytes_copy_elements_of_1__scalar_4_row = {
@@ -135,7 +138,10 @@ KILN_INLINE size_t bytes_copy_elements_of_2__scalar_4_fill(kiln_bytes_copy_eleme
     uint16_t chunk __attribute__((vector_size(CHUNK_BYTES))) = {0};
     chunk += value;
     uint8_t* to = (uint8_t*)args.output + row * args.output_stride * 2;
-    for (size_t i = 0; i < last; i += CHUNK_BYTES) memcpy(to + i, &chunk, CHUNK_BYTES);
+    memcpy(to, &chunk, CHUNK_BYTES);
+    if (last == 0) continue;
+    const size_t aligned = CHUNK_BYTES - (uintptr_t)to % CHUNK_BYTES / sizeof value * sizeof value;
+    for (size_t i = aligned; i < last; i += CHUNK_BYTES) memcpy(to + i, &chunk, CHUNK_BYTES);
     memcpy(to + last, &chunk, CHUNK_BYTES);
   }
   return rows;
@@ -149,7 +155,7 @@ static void bytes_copy_elements_of_2__scalar_4(const kiln_bytes_copy_elements_ke
   rest.rows -= filled;
   rest.input = (const uint8_t*)rest.input + (ptrdiff_t)filled * rest.input_stride * 2;
   rest.output = (uint8_t*)rest.output + (ptrdiff_t)filled * rest.output_stride * 2;
-  move_elements(rest, 2);
+  move_elements_of_2(&rest);
 }
 
 static const kiln_bytes_copy_elements_kernel bytes_copy_elements_of_2__scalar_4_row = {
@@ -184,7 +190,10 @@ KILN_INLINE size_t bytes_copy_elements_of_4__scalar_4_fill(kiln_bytes_copy_eleme
     uint32_t chunk __attribute__((vector_size(CHUNK_BYTES))) = {0};
     chunk += value;
     uint8_t* to = (uint8_t*)args.output + row * args.output_stride * 4;
-    for (size_t i = 0; i < last; i += CHUNK_BYTES) memcpy(to + i, &chunk, CHUNK_BYTES);
+    memcpy(to, &chunk, CHUNK_BYTES);
+    if (last == 0) continue;
+    const size_t aligned = CHUNK_BYTES - (uintptr_t)to % CHUNK_BYTES / sizeof value * sizeof value;
+    for (size_t i = aligned; i < last; i += CHUNK_BYTES) memcpy(to + i, &chunk, CHUNK_BYTES);
     memcpy(to + last, &chunk, CHUNK_BYTES);
   }
   return rows;
@@ -198,7 +207,7 @@ static void bytes_copy_elements_of_4__scalar_4(const kiln_bytes_copy_elements_ke
   rest.rows -= filled;
   rest.input = (const uint8_t*)rest.input + (ptrdiff_t)filled * rest.input_stride * 4;
   rest.output = (uint8_t*)rest.output + (ptrdiff_t)filled * rest.output_stride * 4;
-  move_elements(rest, 4);
+  move_elements_of_4(&rest);
 }
 
 static const kiln_bytes_copy_elements_kernel bytes_copy_elements_of_4__scalar_4_row = {
@@ -233,7 +242,10 @@ KILN_INLINE size_t bytes_copy_elements_of_8__scalar_4_fill(kiln_bytes_copy_eleme
     uint64_t chunk __attribute__((vector_size(CHUNK_BYTES))) = {0};
     chunk += value;
     uint8_t* to = (uint8_t*)args.output + row * args.output_stride * 8;
-    for (size_t i = 0; i < last; i += CHUNK_BYTES) memcpy(to + i, &chunk, CHUNK_BYTES);
+    memcpy(to, &chunk, CHUNK_BYTES);
+    if (last == 0) continue;
+    const size_t aligned = CHUNK_BYTES - (uintptr_t)to % CHUNK_BYTES / sizeof value * sizeof value;
+    for (size_t i = aligned; i < last; i += CHUNK_BYTES) memcpy(to + i, &chunk, CHUNK_BYTES);
     memcpy(to + last, &chunk, CHUNK_BYTES);
   }
   return rows;
@@ -247,7 +259,7 @@ static void bytes_copy_elements_of_8__scalar_4(const kiln_bytes_copy_elements_ke
   rest.rows -= filled;
   rest.input = (const uint8_t*)rest.input + (ptrdiff_t)filled * rest.input_stride * 8;
   rest.output = (uint8_t*)rest.output + (ptrdiff_t)filled * rest.output_stride * 8;
-  move_elements(rest, 8);
+  move_elements_of_8(&rest);
 }
 
 static const kiln_bytes_copy_elements_kernel bytes_copy_elements_of_8__scalar_4_row = {
@@ -267,9 +279,9 @@ static const kiln_bytes_copy_elements_kernel bytes_copy_elements_of_8__scalar_4_
 // ---- bytes_transpose_of_1__scalar_1
 
 static void bytes_transpose_of_1__scalar_1(const kiln_bytes_transpose_kernel_args* args) {
-  move_elements((kiln_bytes_copy_elements_kernel_args){args->columns, args->rows, args->input,
+  move_elements_of_1(&(kiln_bytes_copy_elements_kernel_args){args->columns, args->rows, args->input,
       args->output,
-      1, (ptrdiff_t)args->output_stride, (ptrdiff_t)args->input_stride, 1}, 1);
+      1, (ptrdiff_t)args->output_stride, (ptrdiff_t)args->input_stride, 1});
 }
 
 static const kiln_bytes_transpose_kernel bytes_transpose_of_1__scalar_1_row = {
@@ -289,9 +301,9 @@ static const kiln_bytes_transpose_kernel bytes_transpose_of_1__scalar_1_row = {
 // ---- bytes_transpose_of_2__scalar_1
 
 static void bytes_transpose_of_2__scalar_1(const kiln_bytes_transpose_kernel_args* args) {
-  move_elements((kiln_bytes_copy_elements_kernel_args){args->columns, args->rows, args->input,
+  move_elements_of_2(&(kiln_bytes_copy_elements_kernel_args){args->columns, args->rows, args->input,
       args->output,
-      1, (ptrdiff_t)args->output_stride, (ptrdiff_t)args->input_stride, 1}, 2);
+      1, (ptrdiff_t)args->output_stride, (ptrdiff_t)args->input_stride, 1});
 }
 
 static const kiln_bytes_transpose_kernel bytes_transpose_of_2__scalar_1_row = {
@@ -311,9 +323,9 @@ static const kiln_bytes_transpose_kernel bytes_transpose_of_2__scalar_1_row = {
 // ---- bytes_transpose_of_4__scalar_1
 
 static void bytes_transpose_of_4__scalar_1(const kiln_bytes_transpose_kernel_args* args) {
-  move_elements((kiln_bytes_copy_elements_kernel_args){args->columns, args->rows, args->input,
+  move_elements_of_4(&(kiln_bytes_copy_elements_kernel_args){args->columns, args->rows, args->input,
       args->output,
-      1, (ptrdiff_t)args->output_stride, (ptrdiff_t)args->input_stride, 1}, 4);
+      1, (ptrdiff_t)args->output_stride, (ptrdiff_t)args->input_stride, 1});
 }
 
 static const kiln_bytes_transpose_kernel bytes_transpose_of_4__scalar_1_row = {
@@ -333,9 +345,9 @@ static const kiln_bytes_transpose_kernel bytes_transpose_of_4__scalar_1_row = {
 // ---- bytes_transpose_of_8__scalar_1
 
 static void bytes_transpose_of_8__scalar_1(const kiln_bytes_transpose_kernel_args* args) {
-  move_elements((kiln_bytes_copy_elements_kernel_args){args->columns, args->rows, args->input,
+  move_elements_of_8(&(kiln_bytes_copy_elements_kernel_args){args->columns, args->rows, args->input,
       args->output,
-      1, (ptrdiff_t)args->output_stride, (ptrdiff_t)args->input_stride, 1}, 8);
+      1, (ptrdiff_t)args->output_stride, (ptrdiff_t)args->input_stride, 1});
 }
 
 static const kiln_bytes_transpose_kernel bytes_transpose_of_8__scalar_1_row = {

@@ -776,26 +776,20 @@ static void f32_activate_clamp__scalar_4(const kiln_f32_activate_kernel_args* ar
   for (size_t row = 0; row < rows && tiled_length != 0; row++) {
     const tile_place start = moved(plan.origin, down, row);
     for (size_t i = 0; i < tiled_length; i += tile) {
+      if (plan.rows_ahead != 0) kiln_prefetch_rows(start.output + i, plan.rows_ahead, 1, tile,
+          down.output);
       f32_activate_clamp__scalar_4_tile(&plan, moved(start, along, i), in_a_row, count, false,
           vtail_first(VF32_LANES));
     }
   }
   for (size_t column = tiled_length; column < length;) {
-    const bool paired = length - column >= 2 * VF32_LANES, partial = length - column < VF32_LANES;
-    const tile_shape shape = paired ? (tile_shape){beside, down} : (tile_shape){down,
-        doubled(down)};
-    const size_t height = paired ? count / 2 : count, end = column + (paired ? 2 : 1) * VF32_LANES;
-    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
-    const tile_place top = moved(plan.origin, along, column);
+    const size_t end = column + strip_width(length - column);
     size_t tiled_rows = 0;
-    for (; rows - tiled_rows >= height && !partial; tiled_rows += height) {
-      f32_activate_clamp__scalar_4_tile(&plan, moved(top, down, tiled_rows), shape, count, false,
-          tail);
-    }
     for (; column < end; column += VF32_LANES) {
+      const vtail tail = vtail_first(kiln_smaller(end - column, VF32_LANES));
       for (size_t row = tiled_rows; row < rows; row++) {
         f32_activate_clamp__scalar_4_tile(&plan,
-            moved(moved(plan.origin, along, column), down, row), shape, 1, true, tail);
+            moved(moved(plan.origin, along, column), down, row), in_a_row, 1, false, tail);
       }
     }
   }
@@ -859,26 +853,20 @@ static void f32_activate_leaky_relu__scalar_4(const kiln_f32_activate_kernel_arg
   for (size_t row = 0; row < rows && tiled_length != 0; row++) {
     const tile_place start = moved(plan.origin, down, row);
     for (size_t i = 0; i < tiled_length; i += tile) {
+      if (plan.rows_ahead != 0) kiln_prefetch_rows(start.output + i, plan.rows_ahead, 1, tile,
+          down.output);
       f32_activate_leaky_relu__scalar_4_tile(&plan, moved(start, along, i), in_a_row, count, false,
           vtail_first(VF32_LANES));
     }
   }
   for (size_t column = tiled_length; column < length;) {
-    const bool paired = length - column >= 2 * VF32_LANES, partial = length - column < VF32_LANES;
-    const tile_shape shape = paired ? (tile_shape){beside, down} : (tile_shape){down,
-        doubled(down)};
-    const size_t height = paired ? count / 2 : count, end = column + (paired ? 2 : 1) * VF32_LANES;
-    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
-    const tile_place top = moved(plan.origin, along, column);
+    const size_t end = column + strip_width(length - column);
     size_t tiled_rows = 0;
-    for (; rows - tiled_rows >= height && !partial; tiled_rows += height) {
-      f32_activate_leaky_relu__scalar_4_tile(&plan, moved(top, down, tiled_rows), shape, count,
-          false, tail);
-    }
     for (; column < end; column += VF32_LANES) {
+      const vtail tail = vtail_first(kiln_smaller(end - column, VF32_LANES));
       for (size_t row = tiled_rows; row < rows; row++) {
         f32_activate_leaky_relu__scalar_4_tile(&plan,
-            moved(moved(plan.origin, along, column), down, row), shape, 1, true, tail);
+            moved(moved(plan.origin, along, column), down, row), in_a_row, 1, false, tail);
       }
     }
   }
@@ -941,26 +929,20 @@ static void f32_activate_hardswish__scalar_4(const kiln_f32_activate_kernel_args
   for (size_t row = 0; row < rows && tiled_length != 0; row++) {
     const tile_place start = moved(plan.origin, down, row);
     for (size_t i = 0; i < tiled_length; i += tile) {
+      if (plan.rows_ahead != 0) kiln_prefetch_rows(start.output + i, plan.rows_ahead, 1, tile,
+          down.output);
       f32_activate_hardswish__scalar_4_tile(&plan, moved(start, along, i), in_a_row, count, false,
           vtail_first(VF32_LANES));
     }
   }
   for (size_t column = tiled_length; column < length;) {
-    const bool paired = length - column >= 2 * VF32_LANES, partial = length - column < VF32_LANES;
-    const tile_shape shape = paired ? (tile_shape){beside, down} : (tile_shape){down,
-        doubled(down)};
-    const size_t height = paired ? count / 2 : count, end = column + (paired ? 2 : 1) * VF32_LANES;
-    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
-    const tile_place top = moved(plan.origin, along, column);
+    const size_t end = column + strip_width(length - column);
     size_t tiled_rows = 0;
-    for (; rows - tiled_rows >= height && !partial; tiled_rows += height) {
-      f32_activate_hardswish__scalar_4_tile(&plan, moved(top, down, tiled_rows), shape, count,
-          false, tail);
-    }
     for (; column < end; column += VF32_LANES) {
+      const vtail tail = vtail_first(kiln_smaller(end - column, VF32_LANES));
       for (size_t row = tiled_rows; row < rows; row++) {
         f32_activate_hardswish__scalar_4_tile(&plan,
-            moved(moved(plan.origin, along, column), down, row), shape, 1, true, tail);
+            moved(moved(plan.origin, along, column), down, row), in_a_row, 1, false, tail);
       }
     }
   }
@@ -1023,26 +1005,20 @@ static void f32_activate_sigmoid__scalar_4(const kiln_f32_activate_kernel_args* 
   for (size_t row = 0; row < rows && tiled_length != 0; row++) {
     const tile_place start = moved(plan.origin, down, row);
     for (size_t i = 0; i < tiled_length; i += tile) {
+      if (plan.rows_ahead != 0) kiln_prefetch_rows(start.output + i, plan.rows_ahead, 1, tile,
+          down.output);
       f32_activate_sigmoid__scalar_4_tile(&plan, moved(start, along, i), in_a_row, count, false,
           vtail_first(VF32_LANES));
     }
   }
   for (size_t column = tiled_length; column < length;) {
-    const bool paired = length - column >= 2 * VF32_LANES, partial = length - column < VF32_LANES;
-    const tile_shape shape = paired ? (tile_shape){beside, down} : (tile_shape){down,
-        doubled(down)};
-    const size_t height = paired ? count / 2 : count, end = column + (paired ? 2 : 1) * VF32_LANES;
-    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
-    const tile_place top = moved(plan.origin, along, column);
+    const size_t end = column + strip_width(length - column);
     size_t tiled_rows = 0;
-    for (; rows - tiled_rows >= height && !partial; tiled_rows += height) {
-      f32_activate_sigmoid__scalar_4_tile(&plan, moved(top, down, tiled_rows), shape, count, false,
-          tail);
-    }
     for (; column < end; column += VF32_LANES) {
+      const vtail tail = vtail_first(kiln_smaller(end - column, VF32_LANES));
       for (size_t row = tiled_rows; row < rows; row++) {
         f32_activate_sigmoid__scalar_4_tile(&plan,
-            moved(moved(plan.origin, along, column), down, row), shape, 1, true, tail);
+            moved(moved(plan.origin, along, column), down, row), in_a_row, 1, false, tail);
       }
     }
   }
@@ -1105,26 +1081,20 @@ static void f32_activate_silu__scalar_4(const kiln_f32_activate_kernel_args* arg
   for (size_t row = 0; row < rows && tiled_length != 0; row++) {
     const tile_place start = moved(plan.origin, down, row);
     for (size_t i = 0; i < tiled_length; i += tile) {
+      if (plan.rows_ahead != 0) kiln_prefetch_rows(start.output + i, plan.rows_ahead, 1, tile,
+          down.output);
       f32_activate_silu__scalar_4_tile(&plan, moved(start, along, i), in_a_row, count, false,
           vtail_first(VF32_LANES));
     }
   }
   for (size_t column = tiled_length; column < length;) {
-    const bool paired = length - column >= 2 * VF32_LANES, partial = length - column < VF32_LANES;
-    const tile_shape shape = paired ? (tile_shape){beside, down} : (tile_shape){down,
-        doubled(down)};
-    const size_t height = paired ? count / 2 : count, end = column + (paired ? 2 : 1) * VF32_LANES;
-    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
-    const tile_place top = moved(plan.origin, along, column);
+    const size_t end = column + strip_width(length - column);
     size_t tiled_rows = 0;
-    for (; rows - tiled_rows >= height && !partial; tiled_rows += height) {
-      f32_activate_silu__scalar_4_tile(&plan, moved(top, down, tiled_rows), shape, count, false,
-          tail);
-    }
     for (; column < end; column += VF32_LANES) {
+      const vtail tail = vtail_first(kiln_smaller(end - column, VF32_LANES));
       for (size_t row = tiled_rows; row < rows; row++) {
         f32_activate_silu__scalar_4_tile(&plan, moved(moved(plan.origin, along, column), down, row),
-            shape, 1, true, tail);
+            in_a_row, 1, false, tail);
       }
     }
   }
@@ -1187,26 +1157,20 @@ static void f32_activate_tanh__scalar_4(const kiln_f32_activate_kernel_args* arg
   for (size_t row = 0; row < rows && tiled_length != 0; row++) {
     const tile_place start = moved(plan.origin, down, row);
     for (size_t i = 0; i < tiled_length; i += tile) {
+      if (plan.rows_ahead != 0) kiln_prefetch_rows(start.output + i, plan.rows_ahead, 1, tile,
+          down.output);
       f32_activate_tanh__scalar_4_tile(&plan, moved(start, along, i), in_a_row, count, false,
           vtail_first(VF32_LANES));
     }
   }
   for (size_t column = tiled_length; column < length;) {
-    const bool paired = length - column >= 2 * VF32_LANES, partial = length - column < VF32_LANES;
-    const tile_shape shape = paired ? (tile_shape){beside, down} : (tile_shape){down,
-        doubled(down)};
-    const size_t height = paired ? count / 2 : count, end = column + (paired ? 2 : 1) * VF32_LANES;
-    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
-    const tile_place top = moved(plan.origin, along, column);
+    const size_t end = column + strip_width(length - column);
     size_t tiled_rows = 0;
-    for (; rows - tiled_rows >= height && !partial; tiled_rows += height) {
-      f32_activate_tanh__scalar_4_tile(&plan, moved(top, down, tiled_rows), shape, count, false,
-          tail);
-    }
     for (; column < end; column += VF32_LANES) {
+      const vtail tail = vtail_first(kiln_smaller(end - column, VF32_LANES));
       for (size_t row = tiled_rows; row < rows; row++) {
         f32_activate_tanh__scalar_4_tile(&plan, moved(moved(plan.origin, along, column), down, row),
-            shape, 1, true, tail);
+            in_a_row, 1, false, tail);
       }
     }
   }
@@ -1269,26 +1233,20 @@ static void f32_activate_gelu__scalar_4(const kiln_f32_activate_kernel_args* arg
   for (size_t row = 0; row < rows && tiled_length != 0; row++) {
     const tile_place start = moved(plan.origin, down, row);
     for (size_t i = 0; i < tiled_length; i += tile) {
+      if (plan.rows_ahead != 0) kiln_prefetch_rows(start.output + i, plan.rows_ahead, 1, tile,
+          down.output);
       f32_activate_gelu__scalar_4_tile(&plan, moved(start, along, i), in_a_row, count, false,
           vtail_first(VF32_LANES));
     }
   }
   for (size_t column = tiled_length; column < length;) {
-    const bool paired = length - column >= 2 * VF32_LANES, partial = length - column < VF32_LANES;
-    const tile_shape shape = paired ? (tile_shape){beside, down} : (tile_shape){down,
-        doubled(down)};
-    const size_t height = paired ? count / 2 : count, end = column + (paired ? 2 : 1) * VF32_LANES;
-    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
-    const tile_place top = moved(plan.origin, along, column);
+    const size_t end = column + strip_width(length - column);
     size_t tiled_rows = 0;
-    for (; rows - tiled_rows >= height && !partial; tiled_rows += height) {
-      f32_activate_gelu__scalar_4_tile(&plan, moved(top, down, tiled_rows), shape, count, false,
-          tail);
-    }
     for (; column < end; column += VF32_LANES) {
+      const vtail tail = vtail_first(kiln_smaller(end - column, VF32_LANES));
       for (size_t row = tiled_rows; row < rows; row++) {
         f32_activate_gelu__scalar_4_tile(&plan, moved(moved(plan.origin, along, column), down, row),
-            shape, 1, true, tail);
+            in_a_row, 1, false, tail);
       }
     }
   }
@@ -1351,26 +1309,20 @@ static void f32_activate_hard_sigmoid__scalar_4(const kiln_f32_activate_kernel_a
   for (size_t row = 0; row < rows && tiled_length != 0; row++) {
     const tile_place start = moved(plan.origin, down, row);
     for (size_t i = 0; i < tiled_length; i += tile) {
+      if (plan.rows_ahead != 0) kiln_prefetch_rows(start.output + i, plan.rows_ahead, 1, tile,
+          down.output);
       f32_activate_hard_sigmoid__scalar_4_tile(&plan, moved(start, along, i), in_a_row, count,
           false, vtail_first(VF32_LANES));
     }
   }
   for (size_t column = tiled_length; column < length;) {
-    const bool paired = length - column >= 2 * VF32_LANES, partial = length - column < VF32_LANES;
-    const tile_shape shape = paired ? (tile_shape){beside, down} : (tile_shape){down,
-        doubled(down)};
-    const size_t height = paired ? count / 2 : count, end = column + (paired ? 2 : 1) * VF32_LANES;
-    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
-    const tile_place top = moved(plan.origin, along, column);
+    const size_t end = column + strip_width(length - column);
     size_t tiled_rows = 0;
-    for (; rows - tiled_rows >= height && !partial; tiled_rows += height) {
-      f32_activate_hard_sigmoid__scalar_4_tile(&plan, moved(top, down, tiled_rows), shape, count,
-          false, tail);
-    }
     for (; column < end; column += VF32_LANES) {
+      const vtail tail = vtail_first(kiln_smaller(end - column, VF32_LANES));
       for (size_t row = tiled_rows; row < rows; row++) {
         f32_activate_hard_sigmoid__scalar_4_tile(&plan,
-            moved(moved(plan.origin, along, column), down, row), shape, 1, true, tail);
+            moved(moved(plan.origin, along, column), down, row), in_a_row, 1, false, tail);
       }
     }
   }
@@ -1433,26 +1385,20 @@ static void f32_activate_gelu_tanh__scalar_4(const kiln_f32_activate_kernel_args
   for (size_t row = 0; row < rows && tiled_length != 0; row++) {
     const tile_place start = moved(plan.origin, down, row);
     for (size_t i = 0; i < tiled_length; i += tile) {
+      if (plan.rows_ahead != 0) kiln_prefetch_rows(start.output + i, plan.rows_ahead, 1, tile,
+          down.output);
       f32_activate_gelu_tanh__scalar_4_tile(&plan, moved(start, along, i), in_a_row, count, false,
           vtail_first(VF32_LANES));
     }
   }
   for (size_t column = tiled_length; column < length;) {
-    const bool paired = length - column >= 2 * VF32_LANES, partial = length - column < VF32_LANES;
-    const tile_shape shape = paired ? (tile_shape){beside, down} : (tile_shape){down,
-        doubled(down)};
-    const size_t height = paired ? count / 2 : count, end = column + (paired ? 2 : 1) * VF32_LANES;
-    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
-    const tile_place top = moved(plan.origin, along, column);
+    const size_t end = column + strip_width(length - column);
     size_t tiled_rows = 0;
-    for (; rows - tiled_rows >= height && !partial; tiled_rows += height) {
-      f32_activate_gelu_tanh__scalar_4_tile(&plan, moved(top, down, tiled_rows), shape, count,
-          false, tail);
-    }
     for (; column < end; column += VF32_LANES) {
+      const vtail tail = vtail_first(kiln_smaller(end - column, VF32_LANES));
       for (size_t row = tiled_rows; row < rows; row++) {
         f32_activate_gelu_tanh__scalar_4_tile(&plan,
-            moved(moved(plan.origin, along, column), down, row), shape, 1, true, tail);
+            moved(moved(plan.origin, along, column), down, row), in_a_row, 1, false, tail);
       }
     }
   }
@@ -1515,26 +1461,20 @@ static void f32_activate_erf__scalar_4(const kiln_f32_activate_kernel_args* args
   for (size_t row = 0; row < rows && tiled_length != 0; row++) {
     const tile_place start = moved(plan.origin, down, row);
     for (size_t i = 0; i < tiled_length; i += tile) {
+      if (plan.rows_ahead != 0) kiln_prefetch_rows(start.output + i, plan.rows_ahead, 1, tile,
+          down.output);
       f32_activate_erf__scalar_4_tile(&plan, moved(start, along, i), in_a_row, count, false,
           vtail_first(VF32_LANES));
     }
   }
   for (size_t column = tiled_length; column < length;) {
-    const bool paired = length - column >= 2 * VF32_LANES, partial = length - column < VF32_LANES;
-    const tile_shape shape = paired ? (tile_shape){beside, down} : (tile_shape){down,
-        doubled(down)};
-    const size_t height = paired ? count / 2 : count, end = column + (paired ? 2 : 1) * VF32_LANES;
-    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
-    const tile_place top = moved(plan.origin, along, column);
+    const size_t end = column + strip_width(length - column);
     size_t tiled_rows = 0;
-    for (; rows - tiled_rows >= height && !partial; tiled_rows += height) {
-      f32_activate_erf__scalar_4_tile(&plan, moved(top, down, tiled_rows), shape, count, false,
-          tail);
-    }
     for (; column < end; column += VF32_LANES) {
+      const vtail tail = vtail_first(kiln_smaller(end - column, VF32_LANES));
       for (size_t row = tiled_rows; row < rows; row++) {
         f32_activate_erf__scalar_4_tile(&plan, moved(moved(plan.origin, along, column), down, row),
-            shape, 1, true, tail);
+            in_a_row, 1, false, tail);
       }
     }
   }
@@ -1597,26 +1537,20 @@ static void f32_activate_exp__scalar_4(const kiln_f32_activate_kernel_args* args
   for (size_t row = 0; row < rows && tiled_length != 0; row++) {
     const tile_place start = moved(plan.origin, down, row);
     for (size_t i = 0; i < tiled_length; i += tile) {
+      if (plan.rows_ahead != 0) kiln_prefetch_rows(start.output + i, plan.rows_ahead, 1, tile,
+          down.output);
       f32_activate_exp__scalar_4_tile(&plan, moved(start, along, i), in_a_row, count, false,
           vtail_first(VF32_LANES));
     }
   }
   for (size_t column = tiled_length; column < length;) {
-    const bool paired = length - column >= 2 * VF32_LANES, partial = length - column < VF32_LANES;
-    const tile_shape shape = paired ? (tile_shape){beside, down} : (tile_shape){down,
-        doubled(down)};
-    const size_t height = paired ? count / 2 : count, end = column + (paired ? 2 : 1) * VF32_LANES;
-    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
-    const tile_place top = moved(plan.origin, along, column);
+    const size_t end = column + strip_width(length - column);
     size_t tiled_rows = 0;
-    for (; rows - tiled_rows >= height && !partial; tiled_rows += height) {
-      f32_activate_exp__scalar_4_tile(&plan, moved(top, down, tiled_rows), shape, count, false,
-          tail);
-    }
     for (; column < end; column += VF32_LANES) {
+      const vtail tail = vtail_first(kiln_smaller(end - column, VF32_LANES));
       for (size_t row = tiled_rows; row < rows; row++) {
         f32_activate_exp__scalar_4_tile(&plan, moved(moved(plan.origin, along, column), down, row),
-            shape, 1, true, tail);
+            in_a_row, 1, false, tail);
       }
     }
   }
@@ -1679,26 +1613,20 @@ static void f32_activate_logarithm__scalar_4(const kiln_f32_activate_kernel_args
   for (size_t row = 0; row < rows && tiled_length != 0; row++) {
     const tile_place start = moved(plan.origin, down, row);
     for (size_t i = 0; i < tiled_length; i += tile) {
+      if (plan.rows_ahead != 0) kiln_prefetch_rows(start.output + i, plan.rows_ahead, 1, tile,
+          down.output);
       f32_activate_logarithm__scalar_4_tile(&plan, moved(start, along, i), in_a_row, count, false,
           vtail_first(VF32_LANES));
     }
   }
   for (size_t column = tiled_length; column < length;) {
-    const bool paired = length - column >= 2 * VF32_LANES, partial = length - column < VF32_LANES;
-    const tile_shape shape = paired ? (tile_shape){beside, down} : (tile_shape){down,
-        doubled(down)};
-    const size_t height = paired ? count / 2 : count, end = column + (paired ? 2 : 1) * VF32_LANES;
-    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
-    const tile_place top = moved(plan.origin, along, column);
+    const size_t end = column + strip_width(length - column);
     size_t tiled_rows = 0;
-    for (; rows - tiled_rows >= height && !partial; tiled_rows += height) {
-      f32_activate_logarithm__scalar_4_tile(&plan, moved(top, down, tiled_rows), shape, count,
-          false, tail);
-    }
     for (; column < end; column += VF32_LANES) {
+      const vtail tail = vtail_first(kiln_smaller(end - column, VF32_LANES));
       for (size_t row = tiled_rows; row < rows; row++) {
         f32_activate_logarithm__scalar_4_tile(&plan,
-            moved(moved(plan.origin, along, column), down, row), shape, 1, true, tail);
+            moved(moved(plan.origin, along, column), down, row), in_a_row, 1, false, tail);
       }
     }
   }
@@ -1761,26 +1689,20 @@ static void f32_activate_sqrt__scalar_4(const kiln_f32_activate_kernel_args* arg
   for (size_t row = 0; row < rows && tiled_length != 0; row++) {
     const tile_place start = moved(plan.origin, down, row);
     for (size_t i = 0; i < tiled_length; i += tile) {
+      if (plan.rows_ahead != 0) kiln_prefetch_rows(start.output + i, plan.rows_ahead, 1, tile,
+          down.output);
       f32_activate_sqrt__scalar_4_tile(&plan, moved(start, along, i), in_a_row, count, false,
           vtail_first(VF32_LANES));
     }
   }
   for (size_t column = tiled_length; column < length;) {
-    const bool paired = length - column >= 2 * VF32_LANES, partial = length - column < VF32_LANES;
-    const tile_shape shape = paired ? (tile_shape){beside, down} : (tile_shape){down,
-        doubled(down)};
-    const size_t height = paired ? count / 2 : count, end = column + (paired ? 2 : 1) * VF32_LANES;
-    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
-    const tile_place top = moved(plan.origin, along, column);
+    const size_t end = column + strip_width(length - column);
     size_t tiled_rows = 0;
-    for (; rows - tiled_rows >= height && !partial; tiled_rows += height) {
-      f32_activate_sqrt__scalar_4_tile(&plan, moved(top, down, tiled_rows), shape, count, false,
-          tail);
-    }
     for (; column < end; column += VF32_LANES) {
+      const vtail tail = vtail_first(kiln_smaller(end - column, VF32_LANES));
       for (size_t row = tiled_rows; row < rows; row++) {
         f32_activate_sqrt__scalar_4_tile(&plan, moved(moved(plan.origin, along, column), down, row),
-            shape, 1, true, tail);
+            in_a_row, 1, false, tail);
       }
     }
   }
@@ -1843,26 +1765,20 @@ static void f32_activate_rsqrt__scalar_4(const kiln_f32_activate_kernel_args* ar
   for (size_t row = 0; row < rows && tiled_length != 0; row++) {
     const tile_place start = moved(plan.origin, down, row);
     for (size_t i = 0; i < tiled_length; i += tile) {
+      if (plan.rows_ahead != 0) kiln_prefetch_rows(start.output + i, plan.rows_ahead, 1, tile,
+          down.output);
       f32_activate_rsqrt__scalar_4_tile(&plan, moved(start, along, i), in_a_row, count, false,
           vtail_first(VF32_LANES));
     }
   }
   for (size_t column = tiled_length; column < length;) {
-    const bool paired = length - column >= 2 * VF32_LANES, partial = length - column < VF32_LANES;
-    const tile_shape shape = paired ? (tile_shape){beside, down} : (tile_shape){down,
-        doubled(down)};
-    const size_t height = paired ? count / 2 : count, end = column + (paired ? 2 : 1) * VF32_LANES;
-    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
-    const tile_place top = moved(plan.origin, along, column);
+    const size_t end = column + strip_width(length - column);
     size_t tiled_rows = 0;
-    for (; rows - tiled_rows >= height && !partial; tiled_rows += height) {
-      f32_activate_rsqrt__scalar_4_tile(&plan, moved(top, down, tiled_rows), shape, count, false,
-          tail);
-    }
     for (; column < end; column += VF32_LANES) {
+      const vtail tail = vtail_first(kiln_smaller(end - column, VF32_LANES));
       for (size_t row = tiled_rows; row < rows; row++) {
         f32_activate_rsqrt__scalar_4_tile(&plan,
-            moved(moved(plan.origin, along, column), down, row), shape, 1, true, tail);
+            moved(moved(plan.origin, along, column), down, row), in_a_row, 1, false, tail);
       }
     }
   }
@@ -1925,26 +1841,20 @@ static void f32_activate_affine__scalar_4(const kiln_f32_activate_kernel_args* a
   for (size_t row = 0; row < rows && tiled_length != 0; row++) {
     const tile_place start = moved(plan.origin, down, row);
     for (size_t i = 0; i < tiled_length; i += tile) {
+      if (plan.rows_ahead != 0) kiln_prefetch_rows(start.output + i, plan.rows_ahead, 1, tile,
+          down.output);
       f32_activate_affine__scalar_4_tile(&plan, moved(start, along, i), in_a_row, count, false,
           vtail_first(VF32_LANES));
     }
   }
   for (size_t column = tiled_length; column < length;) {
-    const bool paired = length - column >= 2 * VF32_LANES, partial = length - column < VF32_LANES;
-    const tile_shape shape = paired ? (tile_shape){beside, down} : (tile_shape){down,
-        doubled(down)};
-    const size_t height = paired ? count / 2 : count, end = column + (paired ? 2 : 1) * VF32_LANES;
-    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
-    const tile_place top = moved(plan.origin, along, column);
+    const size_t end = column + strip_width(length - column);
     size_t tiled_rows = 0;
-    for (; rows - tiled_rows >= height && !partial; tiled_rows += height) {
-      f32_activate_affine__scalar_4_tile(&plan, moved(top, down, tiled_rows), shape, count, false,
-          tail);
-    }
     for (; column < end; column += VF32_LANES) {
+      const vtail tail = vtail_first(kiln_smaller(end - column, VF32_LANES));
       for (size_t row = tiled_rows; row < rows; row++) {
         f32_activate_affine__scalar_4_tile(&plan,
-            moved(moved(plan.origin, along, column), down, row), shape, 1, true, tail);
+            moved(moved(plan.origin, along, column), down, row), in_a_row, 1, false, tail);
       }
     }
   }

@@ -327,21 +327,21 @@ KILN_INLINE vf32 softmax_term(vf32 x, vf32 largest) {
   return vf32_mul(p, vf32_exp2_of_rounded(rounded));
 }
 
-// Softmax down up to eight vectors of columns, or a single partial one. While it works out the
-// exponentials, it fetches what lies `ahead` floats further along each row.
+// Softmax down up to eight vectors of columns that lie `gap` floats apart, or a single partial one.
+// While it works out the exponentials, it fetches what lies `ahead` floats further along each row.
 KILN_INLINE void softmax_down(const float* input, float* output, size_t rows, size_t stride,
-    size_t vectors, bool partial, vtail tail, size_t ahead) {
+    size_t vectors, size_t gap, bool partial, vtail tail, size_t ahead) {
   vf32 largest[8], sum[8], excess[8];
   KILN_UNROLLED
   for (size_t v = 0; v < vectors; v++) {
-    largest[v] = vf32_load_part(input + v * 4, partial, tail);
+    largest[v] = vf32_load_part(input + v * gap, partial, tail);
     sum[v] = excess[v] = vf32_zero();
   }
   // NaN may be missed here: it reaches the sum anyway.
   for (size_t at = stride; at < rows * stride; at += stride) {
     KILN_UNROLLED
     for (size_t v = 0; v < vectors; v++) {
-      largest[v] = vf32_at_least(vf32_load_part(input + at + v * 4, partial, tail), largest[v]);
+      largest[v] = vf32_at_least(vf32_load_part(input + at + v * gap, partial, tail), largest[v]);
     }
   }
   for (size_t row = 0; row < rows; row += PLAIN_TERMS) {
@@ -352,7 +352,7 @@ KILN_INLINE void softmax_down(const float* input, float* output, size_t rows, si
         rows) * stride; at += stride) {
       KILN_UNROLLED
       for (size_t v = 0; v < vectors; v++) {
-        const size_t i = at + v * 4;
+        const size_t i = at + v * gap;
         if (ahead != 0 && v * 4 % 16 == 0) {
           kiln_prefetch((uintptr_t)(input + i) + ahead * sizeof(float));
           kiln_prefetch((uintptr_t)(output + i) + ahead * sizeof(float));
@@ -376,7 +376,7 @@ KILN_INLINE void softmax_down(const float* input, float* output, size_t rows, si
   for (size_t at = 0; at < rows * stride; at += stride) {
     KILN_UNROLLED
     for (size_t v = 0; v < vectors; v++) {
-      float* p = output + at + v * 4;
+      float* p = output + at + v * gap;
       vf32_store_part(p, vf32_mul(vf32_load_part(p, partial, tail), sum[v]), partial, tail);
     }
   }
@@ -679,26 +679,30 @@ static void f32_activate_clamp__wasmsimd_16(const kiln_f32_activate_kernel_args*
   for (size_t row = 0; row < rows && tiled_length != 0; row++) {
     const tile_place start = moved(plan.origin, down, row);
     for (size_t i = 0; i < tiled_length; i += tile) {
+      if (plan.rows_ahead != 0) kiln_prefetch_rows(start.output + i, plan.rows_ahead, 1, tile,
+          down.output);
       f32_activate_clamp__wasmsimd_16_tile(&plan, moved(start, along, i), in_a_row, count, false,
           vtail_first(VF32_LANES));
     }
   }
   for (size_t column = tiled_length; column < length;) {
-    const bool paired = length - column >= 2 * VF32_LANES, partial = length - column < VF32_LANES;
-    const tile_shape shape = paired ? (tile_shape){beside, down} : (tile_shape){down,
-        doubled(down)};
-    const size_t height = paired ? count / 2 : count, end = column + (paired ? 2 : 1) * VF32_LANES;
-    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
-    const tile_place top = moved(plan.origin, along, column);
+    const size_t end = column + strip_width(length - column);
     size_t tiled_rows = 0;
-    for (; rows - tiled_rows >= height && !partial; tiled_rows += height) {
+    // A pair may overlap, since a tile loads all its vectors before it stores any.
+    const bool paired = end - column > VF32_LANES;
+    const tile_shape shape = paired ? (tile_shape){same_steps(end - column - VF32_LANES), down} :
+        (tile_shape){down, doubled(down)};
+    const size_t height = paired ? count / 2 : count;
+    const tile_place top = moved(plan.origin, along, column);
+    for (; rows - tiled_rows >= height && end - column >= VF32_LANES; tiled_rows += height) {
       f32_activate_clamp__wasmsimd_16_tile(&plan, moved(top, down, tiled_rows), shape, count, false,
-          tail);
+          vtail_first(VF32_LANES));
     }
     for (; column < end; column += VF32_LANES) {
+      const vtail tail = vtail_first(kiln_smaller(end - column, VF32_LANES));
       for (size_t row = tiled_rows; row < rows; row++) {
         f32_activate_clamp__wasmsimd_16_tile(&plan,
-            moved(moved(plan.origin, along, column), down, row), shape, 1, true, tail);
+            moved(moved(plan.origin, along, column), down, row), in_a_row, 1, true, tail);
       }
     }
   }
@@ -762,26 +766,30 @@ static void f32_activate_leaky_relu__wasmsimd_16(const kiln_f32_activate_kernel_
   for (size_t row = 0; row < rows && tiled_length != 0; row++) {
     const tile_place start = moved(plan.origin, down, row);
     for (size_t i = 0; i < tiled_length; i += tile) {
+      if (plan.rows_ahead != 0) kiln_prefetch_rows(start.output + i, plan.rows_ahead, 1, tile,
+          down.output);
       f32_activate_leaky_relu__wasmsimd_16_tile(&plan, moved(start, along, i), in_a_row, count,
           false, vtail_first(VF32_LANES));
     }
   }
   for (size_t column = tiled_length; column < length;) {
-    const bool paired = length - column >= 2 * VF32_LANES, partial = length - column < VF32_LANES;
-    const tile_shape shape = paired ? (tile_shape){beside, down} : (tile_shape){down,
-        doubled(down)};
-    const size_t height = paired ? count / 2 : count, end = column + (paired ? 2 : 1) * VF32_LANES;
-    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
-    const tile_place top = moved(plan.origin, along, column);
+    const size_t end = column + strip_width(length - column);
     size_t tiled_rows = 0;
-    for (; rows - tiled_rows >= height && !partial; tiled_rows += height) {
+    // A pair may overlap, since a tile loads all its vectors before it stores any.
+    const bool paired = end - column > VF32_LANES;
+    const tile_shape shape = paired ? (tile_shape){same_steps(end - column - VF32_LANES), down} :
+        (tile_shape){down, doubled(down)};
+    const size_t height = paired ? count / 2 : count;
+    const tile_place top = moved(plan.origin, along, column);
+    for (; rows - tiled_rows >= height && end - column >= VF32_LANES; tiled_rows += height) {
       f32_activate_leaky_relu__wasmsimd_16_tile(&plan, moved(top, down, tiled_rows), shape, count,
-          false, tail);
+          false, vtail_first(VF32_LANES));
     }
     for (; column < end; column += VF32_LANES) {
+      const vtail tail = vtail_first(kiln_smaller(end - column, VF32_LANES));
       for (size_t row = tiled_rows; row < rows; row++) {
         f32_activate_leaky_relu__wasmsimd_16_tile(&plan,
-            moved(moved(plan.origin, along, column), down, row), shape, 1, true, tail);
+            moved(moved(plan.origin, along, column), down, row), in_a_row, 1, true, tail);
       }
     }
   }
@@ -844,26 +852,30 @@ static void f32_activate_hardswish__wasmsimd_16(const kiln_f32_activate_kernel_a
   for (size_t row = 0; row < rows && tiled_length != 0; row++) {
     const tile_place start = moved(plan.origin, down, row);
     for (size_t i = 0; i < tiled_length; i += tile) {
+      if (plan.rows_ahead != 0) kiln_prefetch_rows(start.output + i, plan.rows_ahead, 1, tile,
+          down.output);
       f32_activate_hardswish__wasmsimd_16_tile(&plan, moved(start, along, i), in_a_row, count,
           false, vtail_first(VF32_LANES));
     }
   }
   for (size_t column = tiled_length; column < length;) {
-    const bool paired = length - column >= 2 * VF32_LANES, partial = length - column < VF32_LANES;
-    const tile_shape shape = paired ? (tile_shape){beside, down} : (tile_shape){down,
-        doubled(down)};
-    const size_t height = paired ? count / 2 : count, end = column + (paired ? 2 : 1) * VF32_LANES;
-    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
-    const tile_place top = moved(plan.origin, along, column);
+    const size_t end = column + strip_width(length - column);
     size_t tiled_rows = 0;
-    for (; rows - tiled_rows >= height && !partial; tiled_rows += height) {
+    // A pair may overlap, since a tile loads all its vectors before it stores any.
+    const bool paired = end - column > VF32_LANES;
+    const tile_shape shape = paired ? (tile_shape){same_steps(end - column - VF32_LANES), down} :
+        (tile_shape){down, doubled(down)};
+    const size_t height = paired ? count / 2 : count;
+    const tile_place top = moved(plan.origin, along, column);
+    for (; rows - tiled_rows >= height && end - column >= VF32_LANES; tiled_rows += height) {
       f32_activate_hardswish__wasmsimd_16_tile(&plan, moved(top, down, tiled_rows), shape, count,
-          false, tail);
+          false, vtail_first(VF32_LANES));
     }
     for (; column < end; column += VF32_LANES) {
+      const vtail tail = vtail_first(kiln_smaller(end - column, VF32_LANES));
       for (size_t row = tiled_rows; row < rows; row++) {
         f32_activate_hardswish__wasmsimd_16_tile(&plan,
-            moved(moved(plan.origin, along, column), down, row), shape, 1, true, tail);
+            moved(moved(plan.origin, along, column), down, row), in_a_row, 1, true, tail);
       }
     }
   }
@@ -926,26 +938,30 @@ static void f32_activate_sigmoid__wasmsimd_16(const kiln_f32_activate_kernel_arg
   for (size_t row = 0; row < rows && tiled_length != 0; row++) {
     const tile_place start = moved(plan.origin, down, row);
     for (size_t i = 0; i < tiled_length; i += tile) {
+      if (plan.rows_ahead != 0) kiln_prefetch_rows(start.output + i, plan.rows_ahead, 1, tile,
+          down.output);
       f32_activate_sigmoid__wasmsimd_16_tile(&plan, moved(start, along, i), in_a_row, count, false,
           vtail_first(VF32_LANES));
     }
   }
   for (size_t column = tiled_length; column < length;) {
-    const bool paired = length - column >= 2 * VF32_LANES, partial = length - column < VF32_LANES;
-    const tile_shape shape = paired ? (tile_shape){beside, down} : (tile_shape){down,
-        doubled(down)};
-    const size_t height = paired ? count / 2 : count, end = column + (paired ? 2 : 1) * VF32_LANES;
-    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
-    const tile_place top = moved(plan.origin, along, column);
+    const size_t end = column + strip_width(length - column);
     size_t tiled_rows = 0;
-    for (; rows - tiled_rows >= height && !partial; tiled_rows += height) {
+    // A pair may overlap, since a tile loads all its vectors before it stores any.
+    const bool paired = end - column > VF32_LANES;
+    const tile_shape shape = paired ? (tile_shape){same_steps(end - column - VF32_LANES), down} :
+        (tile_shape){down, doubled(down)};
+    const size_t height = paired ? count / 2 : count;
+    const tile_place top = moved(plan.origin, along, column);
+    for (; rows - tiled_rows >= height && end - column >= VF32_LANES; tiled_rows += height) {
       f32_activate_sigmoid__wasmsimd_16_tile(&plan, moved(top, down, tiled_rows), shape, count,
-          false, tail);
+          false, vtail_first(VF32_LANES));
     }
     for (; column < end; column += VF32_LANES) {
+      const vtail tail = vtail_first(kiln_smaller(end - column, VF32_LANES));
       for (size_t row = tiled_rows; row < rows; row++) {
         f32_activate_sigmoid__wasmsimd_16_tile(&plan,
-            moved(moved(plan.origin, along, column), down, row), shape, 1, true, tail);
+            moved(moved(plan.origin, along, column), down, row), in_a_row, 1, true, tail);
       }
     }
   }
@@ -1008,26 +1024,30 @@ static void f32_activate_silu__wasmsimd_16(const kiln_f32_activate_kernel_args* 
   for (size_t row = 0; row < rows && tiled_length != 0; row++) {
     const tile_place start = moved(plan.origin, down, row);
     for (size_t i = 0; i < tiled_length; i += tile) {
+      if (plan.rows_ahead != 0) kiln_prefetch_rows(start.output + i, plan.rows_ahead, 1, tile,
+          down.output);
       f32_activate_silu__wasmsimd_16_tile(&plan, moved(start, along, i), in_a_row, count, false,
           vtail_first(VF32_LANES));
     }
   }
   for (size_t column = tiled_length; column < length;) {
-    const bool paired = length - column >= 2 * VF32_LANES, partial = length - column < VF32_LANES;
-    const tile_shape shape = paired ? (tile_shape){beside, down} : (tile_shape){down,
-        doubled(down)};
-    const size_t height = paired ? count / 2 : count, end = column + (paired ? 2 : 1) * VF32_LANES;
-    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
-    const tile_place top = moved(plan.origin, along, column);
+    const size_t end = column + strip_width(length - column);
     size_t tiled_rows = 0;
-    for (; rows - tiled_rows >= height && !partial; tiled_rows += height) {
+    // A pair may overlap, since a tile loads all its vectors before it stores any.
+    const bool paired = end - column > VF32_LANES;
+    const tile_shape shape = paired ? (tile_shape){same_steps(end - column - VF32_LANES), down} :
+        (tile_shape){down, doubled(down)};
+    const size_t height = paired ? count / 2 : count;
+    const tile_place top = moved(plan.origin, along, column);
+    for (; rows - tiled_rows >= height && end - column >= VF32_LANES; tiled_rows += height) {
       f32_activate_silu__wasmsimd_16_tile(&plan, moved(top, down, tiled_rows), shape, count, false,
-          tail);
+          vtail_first(VF32_LANES));
     }
     for (; column < end; column += VF32_LANES) {
+      const vtail tail = vtail_first(kiln_smaller(end - column, VF32_LANES));
       for (size_t row = tiled_rows; row < rows; row++) {
         f32_activate_silu__wasmsimd_16_tile(&plan,
-            moved(moved(plan.origin, along, column), down, row), shape, 1, true, tail);
+            moved(moved(plan.origin, along, column), down, row), in_a_row, 1, true, tail);
       }
     }
   }
@@ -1090,26 +1110,30 @@ static void f32_activate_tanh__wasmsimd_16(const kiln_f32_activate_kernel_args* 
   for (size_t row = 0; row < rows && tiled_length != 0; row++) {
     const tile_place start = moved(plan.origin, down, row);
     for (size_t i = 0; i < tiled_length; i += tile) {
+      if (plan.rows_ahead != 0) kiln_prefetch_rows(start.output + i, plan.rows_ahead, 1, tile,
+          down.output);
       f32_activate_tanh__wasmsimd_16_tile(&plan, moved(start, along, i), in_a_row, count, false,
           vtail_first(VF32_LANES));
     }
   }
   for (size_t column = tiled_length; column < length;) {
-    const bool paired = length - column >= 2 * VF32_LANES, partial = length - column < VF32_LANES;
-    const tile_shape shape = paired ? (tile_shape){beside, down} : (tile_shape){down,
-        doubled(down)};
-    const size_t height = paired ? count / 2 : count, end = column + (paired ? 2 : 1) * VF32_LANES;
-    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
-    const tile_place top = moved(plan.origin, along, column);
+    const size_t end = column + strip_width(length - column);
     size_t tiled_rows = 0;
-    for (; rows - tiled_rows >= height && !partial; tiled_rows += height) {
+    // A pair may overlap, since a tile loads all its vectors before it stores any.
+    const bool paired = end - column > VF32_LANES;
+    const tile_shape shape = paired ? (tile_shape){same_steps(end - column - VF32_LANES), down} :
+        (tile_shape){down, doubled(down)};
+    const size_t height = paired ? count / 2 : count;
+    const tile_place top = moved(plan.origin, along, column);
+    for (; rows - tiled_rows >= height && end - column >= VF32_LANES; tiled_rows += height) {
       f32_activate_tanh__wasmsimd_16_tile(&plan, moved(top, down, tiled_rows), shape, count, false,
-          tail);
+          vtail_first(VF32_LANES));
     }
     for (; column < end; column += VF32_LANES) {
+      const vtail tail = vtail_first(kiln_smaller(end - column, VF32_LANES));
       for (size_t row = tiled_rows; row < rows; row++) {
         f32_activate_tanh__wasmsimd_16_tile(&plan,
-            moved(moved(plan.origin, along, column), down, row), shape, 1, true, tail);
+            moved(moved(plan.origin, along, column), down, row), in_a_row, 1, true, tail);
       }
     }
   }
@@ -1172,26 +1196,30 @@ static void f32_activate_gelu__wasmsimd_16(const kiln_f32_activate_kernel_args* 
   for (size_t row = 0; row < rows && tiled_length != 0; row++) {
     const tile_place start = moved(plan.origin, down, row);
     for (size_t i = 0; i < tiled_length; i += tile) {
+      if (plan.rows_ahead != 0) kiln_prefetch_rows(start.output + i, plan.rows_ahead, 1, tile,
+          down.output);
       f32_activate_gelu__wasmsimd_16_tile(&plan, moved(start, along, i), in_a_row, count, false,
           vtail_first(VF32_LANES));
     }
   }
   for (size_t column = tiled_length; column < length;) {
-    const bool paired = length - column >= 2 * VF32_LANES, partial = length - column < VF32_LANES;
-    const tile_shape shape = paired ? (tile_shape){beside, down} : (tile_shape){down,
-        doubled(down)};
-    const size_t height = paired ? count / 2 : count, end = column + (paired ? 2 : 1) * VF32_LANES;
-    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
-    const tile_place top = moved(plan.origin, along, column);
+    const size_t end = column + strip_width(length - column);
     size_t tiled_rows = 0;
-    for (; rows - tiled_rows >= height && !partial; tiled_rows += height) {
+    // A pair may overlap, since a tile loads all its vectors before it stores any.
+    const bool paired = end - column > VF32_LANES;
+    const tile_shape shape = paired ? (tile_shape){same_steps(end - column - VF32_LANES), down} :
+        (tile_shape){down, doubled(down)};
+    const size_t height = paired ? count / 2 : count;
+    const tile_place top = moved(plan.origin, along, column);
+    for (; rows - tiled_rows >= height && end - column >= VF32_LANES; tiled_rows += height) {
       f32_activate_gelu__wasmsimd_16_tile(&plan, moved(top, down, tiled_rows), shape, count, false,
-          tail);
+          vtail_first(VF32_LANES));
     }
     for (; column < end; column += VF32_LANES) {
+      const vtail tail = vtail_first(kiln_smaller(end - column, VF32_LANES));
       for (size_t row = tiled_rows; row < rows; row++) {
         f32_activate_gelu__wasmsimd_16_tile(&plan,
-            moved(moved(plan.origin, along, column), down, row), shape, 1, true, tail);
+            moved(moved(plan.origin, along, column), down, row), in_a_row, 1, true, tail);
       }
     }
   }
@@ -1254,26 +1282,30 @@ static void f32_activate_hard_sigmoid__wasmsimd_16(const kiln_f32_activate_kerne
   for (size_t row = 0; row < rows && tiled_length != 0; row++) {
     const tile_place start = moved(plan.origin, down, row);
     for (size_t i = 0; i < tiled_length; i += tile) {
+      if (plan.rows_ahead != 0) kiln_prefetch_rows(start.output + i, plan.rows_ahead, 1, tile,
+          down.output);
       f32_activate_hard_sigmoid__wasmsimd_16_tile(&plan, moved(start, along, i), in_a_row, count,
           false, vtail_first(VF32_LANES));
     }
   }
   for (size_t column = tiled_length; column < length;) {
-    const bool paired = length - column >= 2 * VF32_LANES, partial = length - column < VF32_LANES;
-    const tile_shape shape = paired ? (tile_shape){beside, down} : (tile_shape){down,
-        doubled(down)};
-    const size_t height = paired ? count / 2 : count, end = column + (paired ? 2 : 1) * VF32_LANES;
-    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
-    const tile_place top = moved(plan.origin, along, column);
+    const size_t end = column + strip_width(length - column);
     size_t tiled_rows = 0;
-    for (; rows - tiled_rows >= height && !partial; tiled_rows += height) {
+    // A pair may overlap, since a tile loads all its vectors before it stores any.
+    const bool paired = end - column > VF32_LANES;
+    const tile_shape shape = paired ? (tile_shape){same_steps(end - column - VF32_LANES), down} :
+        (tile_shape){down, doubled(down)};
+    const size_t height = paired ? count / 2 : count;
+    const tile_place top = moved(plan.origin, along, column);
+    for (; rows - tiled_rows >= height && end - column >= VF32_LANES; tiled_rows += height) {
       f32_activate_hard_sigmoid__wasmsimd_16_tile(&plan, moved(top, down, tiled_rows), shape, count,
-          false, tail);
+          false, vtail_first(VF32_LANES));
     }
     for (; column < end; column += VF32_LANES) {
+      const vtail tail = vtail_first(kiln_smaller(end - column, VF32_LANES));
       for (size_t row = tiled_rows; row < rows; row++) {
         f32_activate_hard_sigmoid__wasmsimd_16_tile(&plan,
-            moved(moved(plan.origin, along, column), down, row), shape, 1, true, tail);
+            moved(moved(plan.origin, along, column), down, row), in_a_row, 1, true, tail);
       }
     }
   }
@@ -1336,26 +1368,30 @@ static void f32_activate_gelu_tanh__wasmsimd_16(const kiln_f32_activate_kernel_a
   for (size_t row = 0; row < rows && tiled_length != 0; row++) {
     const tile_place start = moved(plan.origin, down, row);
     for (size_t i = 0; i < tiled_length; i += tile) {
+      if (plan.rows_ahead != 0) kiln_prefetch_rows(start.output + i, plan.rows_ahead, 1, tile,
+          down.output);
       f32_activate_gelu_tanh__wasmsimd_16_tile(&plan, moved(start, along, i), in_a_row, count,
           false, vtail_first(VF32_LANES));
     }
   }
   for (size_t column = tiled_length; column < length;) {
-    const bool paired = length - column >= 2 * VF32_LANES, partial = length - column < VF32_LANES;
-    const tile_shape shape = paired ? (tile_shape){beside, down} : (tile_shape){down,
-        doubled(down)};
-    const size_t height = paired ? count / 2 : count, end = column + (paired ? 2 : 1) * VF32_LANES;
-    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
-    const tile_place top = moved(plan.origin, along, column);
+    const size_t end = column + strip_width(length - column);
     size_t tiled_rows = 0;
-    for (; rows - tiled_rows >= height && !partial; tiled_rows += height) {
+    // A pair may overlap, since a tile loads all its vectors before it stores any.
+    const bool paired = end - column > VF32_LANES;
+    const tile_shape shape = paired ? (tile_shape){same_steps(end - column - VF32_LANES), down} :
+        (tile_shape){down, doubled(down)};
+    const size_t height = paired ? count / 2 : count;
+    const tile_place top = moved(plan.origin, along, column);
+    for (; rows - tiled_rows >= height && end - column >= VF32_LANES; tiled_rows += height) {
       f32_activate_gelu_tanh__wasmsimd_16_tile(&plan, moved(top, down, tiled_rows), shape, count,
-          false, tail);
+          false, vtail_first(VF32_LANES));
     }
     for (; column < end; column += VF32_LANES) {
+      const vtail tail = vtail_first(kiln_smaller(end - column, VF32_LANES));
       for (size_t row = tiled_rows; row < rows; row++) {
         f32_activate_gelu_tanh__wasmsimd_16_tile(&plan,
-            moved(moved(plan.origin, along, column), down, row), shape, 1, true, tail);
+            moved(moved(plan.origin, along, column), down, row), in_a_row, 1, true, tail);
       }
     }
   }
@@ -1418,26 +1454,30 @@ static void f32_activate_erf__wasmsimd_16(const kiln_f32_activate_kernel_args* a
   for (size_t row = 0; row < rows && tiled_length != 0; row++) {
     const tile_place start = moved(plan.origin, down, row);
     for (size_t i = 0; i < tiled_length; i += tile) {
+      if (plan.rows_ahead != 0) kiln_prefetch_rows(start.output + i, plan.rows_ahead, 1, tile,
+          down.output);
       f32_activate_erf__wasmsimd_16_tile(&plan, moved(start, along, i), in_a_row, count, false,
           vtail_first(VF32_LANES));
     }
   }
   for (size_t column = tiled_length; column < length;) {
-    const bool paired = length - column >= 2 * VF32_LANES, partial = length - column < VF32_LANES;
-    const tile_shape shape = paired ? (tile_shape){beside, down} : (tile_shape){down,
-        doubled(down)};
-    const size_t height = paired ? count / 2 : count, end = column + (paired ? 2 : 1) * VF32_LANES;
-    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
-    const tile_place top = moved(plan.origin, along, column);
+    const size_t end = column + strip_width(length - column);
     size_t tiled_rows = 0;
-    for (; rows - tiled_rows >= height && !partial; tiled_rows += height) {
+    // A pair may overlap, since a tile loads all its vectors before it stores any.
+    const bool paired = end - column > VF32_LANES;
+    const tile_shape shape = paired ? (tile_shape){same_steps(end - column - VF32_LANES), down} :
+        (tile_shape){down, doubled(down)};
+    const size_t height = paired ? count / 2 : count;
+    const tile_place top = moved(plan.origin, along, column);
+    for (; rows - tiled_rows >= height && end - column >= VF32_LANES; tiled_rows += height) {
       f32_activate_erf__wasmsimd_16_tile(&plan, moved(top, down, tiled_rows), shape, count, false,
-          tail);
+          vtail_first(VF32_LANES));
     }
     for (; column < end; column += VF32_LANES) {
+      const vtail tail = vtail_first(kiln_smaller(end - column, VF32_LANES));
       for (size_t row = tiled_rows; row < rows; row++) {
         f32_activate_erf__wasmsimd_16_tile(&plan,
-            moved(moved(plan.origin, along, column), down, row), shape, 1, true, tail);
+            moved(moved(plan.origin, along, column), down, row), in_a_row, 1, true, tail);
       }
     }
   }
@@ -1500,26 +1540,30 @@ static void f32_activate_exp__wasmsimd_16(const kiln_f32_activate_kernel_args* a
   for (size_t row = 0; row < rows && tiled_length != 0; row++) {
     const tile_place start = moved(plan.origin, down, row);
     for (size_t i = 0; i < tiled_length; i += tile) {
+      if (plan.rows_ahead != 0) kiln_prefetch_rows(start.output + i, plan.rows_ahead, 1, tile,
+          down.output);
       f32_activate_exp__wasmsimd_16_tile(&plan, moved(start, along, i), in_a_row, count, false,
           vtail_first(VF32_LANES));
     }
   }
   for (size_t column = tiled_length; column < length;) {
-    const bool paired = length - column >= 2 * VF32_LANES, partial = length - column < VF32_LANES;
-    const tile_shape shape = paired ? (tile_shape){beside, down} : (tile_shape){down,
-        doubled(down)};
-    const size_t height = paired ? count / 2 : count, end = column + (paired ? 2 : 1) * VF32_LANES;
-    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
-    const tile_place top = moved(plan.origin, along, column);
+    const size_t end = column + strip_width(length - column);
     size_t tiled_rows = 0;
-    for (; rows - tiled_rows >= height && !partial; tiled_rows += height) {
+    // A pair may overlap, since a tile loads all its vectors before it stores any.
+    const bool paired = end - column > VF32_LANES;
+    const tile_shape shape = paired ? (tile_shape){same_steps(end - column - VF32_LANES), down} :
+        (tile_shape){down, doubled(down)};
+    const size_t height = paired ? count / 2 : count;
+    const tile_place top = moved(plan.origin, along, column);
+    for (; rows - tiled_rows >= height && end - column >= VF32_LANES; tiled_rows += height) {
       f32_activate_exp__wasmsimd_16_tile(&plan, moved(top, down, tiled_rows), shape, count, false,
-          tail);
+          vtail_first(VF32_LANES));
     }
     for (; column < end; column += VF32_LANES) {
+      const vtail tail = vtail_first(kiln_smaller(end - column, VF32_LANES));
       for (size_t row = tiled_rows; row < rows; row++) {
         f32_activate_exp__wasmsimd_16_tile(&plan,
-            moved(moved(plan.origin, along, column), down, row), shape, 1, true, tail);
+            moved(moved(plan.origin, along, column), down, row), in_a_row, 1, true, tail);
       }
     }
   }
@@ -1582,26 +1626,30 @@ static void f32_activate_logarithm__wasmsimd_16(const kiln_f32_activate_kernel_a
   for (size_t row = 0; row < rows && tiled_length != 0; row++) {
     const tile_place start = moved(plan.origin, down, row);
     for (size_t i = 0; i < tiled_length; i += tile) {
+      if (plan.rows_ahead != 0) kiln_prefetch_rows(start.output + i, plan.rows_ahead, 1, tile,
+          down.output);
       f32_activate_logarithm__wasmsimd_16_tile(&plan, moved(start, along, i), in_a_row, count,
           false, vtail_first(VF32_LANES));
     }
   }
   for (size_t column = tiled_length; column < length;) {
-    const bool paired = length - column >= 2 * VF32_LANES, partial = length - column < VF32_LANES;
-    const tile_shape shape = paired ? (tile_shape){beside, down} : (tile_shape){down,
-        doubled(down)};
-    const size_t height = paired ? count / 2 : count, end = column + (paired ? 2 : 1) * VF32_LANES;
-    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
-    const tile_place top = moved(plan.origin, along, column);
+    const size_t end = column + strip_width(length - column);
     size_t tiled_rows = 0;
-    for (; rows - tiled_rows >= height && !partial; tiled_rows += height) {
+    // A pair may overlap, since a tile loads all its vectors before it stores any.
+    const bool paired = end - column > VF32_LANES;
+    const tile_shape shape = paired ? (tile_shape){same_steps(end - column - VF32_LANES), down} :
+        (tile_shape){down, doubled(down)};
+    const size_t height = paired ? count / 2 : count;
+    const tile_place top = moved(plan.origin, along, column);
+    for (; rows - tiled_rows >= height && end - column >= VF32_LANES; tiled_rows += height) {
       f32_activate_logarithm__wasmsimd_16_tile(&plan, moved(top, down, tiled_rows), shape, count,
-          false, tail);
+          false, vtail_first(VF32_LANES));
     }
     for (; column < end; column += VF32_LANES) {
+      const vtail tail = vtail_first(kiln_smaller(end - column, VF32_LANES));
       for (size_t row = tiled_rows; row < rows; row++) {
         f32_activate_logarithm__wasmsimd_16_tile(&plan,
-            moved(moved(plan.origin, along, column), down, row), shape, 1, true, tail);
+            moved(moved(plan.origin, along, column), down, row), in_a_row, 1, true, tail);
       }
     }
   }
@@ -1664,26 +1712,30 @@ static void f32_activate_sqrt__wasmsimd_16(const kiln_f32_activate_kernel_args* 
   for (size_t row = 0; row < rows && tiled_length != 0; row++) {
     const tile_place start = moved(plan.origin, down, row);
     for (size_t i = 0; i < tiled_length; i += tile) {
+      if (plan.rows_ahead != 0) kiln_prefetch_rows(start.output + i, plan.rows_ahead, 1, tile,
+          down.output);
       f32_activate_sqrt__wasmsimd_16_tile(&plan, moved(start, along, i), in_a_row, count, false,
           vtail_first(VF32_LANES));
     }
   }
   for (size_t column = tiled_length; column < length;) {
-    const bool paired = length - column >= 2 * VF32_LANES, partial = length - column < VF32_LANES;
-    const tile_shape shape = paired ? (tile_shape){beside, down} : (tile_shape){down,
-        doubled(down)};
-    const size_t height = paired ? count / 2 : count, end = column + (paired ? 2 : 1) * VF32_LANES;
-    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
-    const tile_place top = moved(plan.origin, along, column);
+    const size_t end = column + strip_width(length - column);
     size_t tiled_rows = 0;
-    for (; rows - tiled_rows >= height && !partial; tiled_rows += height) {
+    // A pair may overlap, since a tile loads all its vectors before it stores any.
+    const bool paired = end - column > VF32_LANES;
+    const tile_shape shape = paired ? (tile_shape){same_steps(end - column - VF32_LANES), down} :
+        (tile_shape){down, doubled(down)};
+    const size_t height = paired ? count / 2 : count;
+    const tile_place top = moved(plan.origin, along, column);
+    for (; rows - tiled_rows >= height && end - column >= VF32_LANES; tiled_rows += height) {
       f32_activate_sqrt__wasmsimd_16_tile(&plan, moved(top, down, tiled_rows), shape, count, false,
-          tail);
+          vtail_first(VF32_LANES));
     }
     for (; column < end; column += VF32_LANES) {
+      const vtail tail = vtail_first(kiln_smaller(end - column, VF32_LANES));
       for (size_t row = tiled_rows; row < rows; row++) {
         f32_activate_sqrt__wasmsimd_16_tile(&plan,
-            moved(moved(plan.origin, along, column), down, row), shape, 1, true, tail);
+            moved(moved(plan.origin, along, column), down, row), in_a_row, 1, true, tail);
       }
     }
   }
@@ -1746,26 +1798,30 @@ static void f32_activate_rsqrt__wasmsimd_16(const kiln_f32_activate_kernel_args*
   for (size_t row = 0; row < rows && tiled_length != 0; row++) {
     const tile_place start = moved(plan.origin, down, row);
     for (size_t i = 0; i < tiled_length; i += tile) {
+      if (plan.rows_ahead != 0) kiln_prefetch_rows(start.output + i, plan.rows_ahead, 1, tile,
+          down.output);
       f32_activate_rsqrt__wasmsimd_16_tile(&plan, moved(start, along, i), in_a_row, count, false,
           vtail_first(VF32_LANES));
     }
   }
   for (size_t column = tiled_length; column < length;) {
-    const bool paired = length - column >= 2 * VF32_LANES, partial = length - column < VF32_LANES;
-    const tile_shape shape = paired ? (tile_shape){beside, down} : (tile_shape){down,
-        doubled(down)};
-    const size_t height = paired ? count / 2 : count, end = column + (paired ? 2 : 1) * VF32_LANES;
-    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
-    const tile_place top = moved(plan.origin, along, column);
+    const size_t end = column + strip_width(length - column);
     size_t tiled_rows = 0;
-    for (; rows - tiled_rows >= height && !partial; tiled_rows += height) {
+    // A pair may overlap, since a tile loads all its vectors before it stores any.
+    const bool paired = end - column > VF32_LANES;
+    const tile_shape shape = paired ? (tile_shape){same_steps(end - column - VF32_LANES), down} :
+        (tile_shape){down, doubled(down)};
+    const size_t height = paired ? count / 2 : count;
+    const tile_place top = moved(plan.origin, along, column);
+    for (; rows - tiled_rows >= height && end - column >= VF32_LANES; tiled_rows += height) {
       f32_activate_rsqrt__wasmsimd_16_tile(&plan, moved(top, down, tiled_rows), shape, count, false,
-          tail);
+          vtail_first(VF32_LANES));
     }
     for (; column < end; column += VF32_LANES) {
+      const vtail tail = vtail_first(kiln_smaller(end - column, VF32_LANES));
       for (size_t row = tiled_rows; row < rows; row++) {
         f32_activate_rsqrt__wasmsimd_16_tile(&plan,
-            moved(moved(plan.origin, along, column), down, row), shape, 1, true, tail);
+            moved(moved(plan.origin, along, column), down, row), in_a_row, 1, true, tail);
       }
     }
   }
@@ -1828,26 +1884,30 @@ static void f32_activate_affine__wasmsimd_16(const kiln_f32_activate_kernel_args
   for (size_t row = 0; row < rows && tiled_length != 0; row++) {
     const tile_place start = moved(plan.origin, down, row);
     for (size_t i = 0; i < tiled_length; i += tile) {
+      if (plan.rows_ahead != 0) kiln_prefetch_rows(start.output + i, plan.rows_ahead, 1, tile,
+          down.output);
       f32_activate_affine__wasmsimd_16_tile(&plan, moved(start, along, i), in_a_row, count, false,
           vtail_first(VF32_LANES));
     }
   }
   for (size_t column = tiled_length; column < length;) {
-    const bool paired = length - column >= 2 * VF32_LANES, partial = length - column < VF32_LANES;
-    const tile_shape shape = paired ? (tile_shape){beside, down} : (tile_shape){down,
-        doubled(down)};
-    const size_t height = paired ? count / 2 : count, end = column + (paired ? 2 : 1) * VF32_LANES;
-    const vtail tail = vtail_first(partial ? length - column : VF32_LANES);
-    const tile_place top = moved(plan.origin, along, column);
+    const size_t end = column + strip_width(length - column);
     size_t tiled_rows = 0;
-    for (; rows - tiled_rows >= height && !partial; tiled_rows += height) {
+    // A pair may overlap, since a tile loads all its vectors before it stores any.
+    const bool paired = end - column > VF32_LANES;
+    const tile_shape shape = paired ? (tile_shape){same_steps(end - column - VF32_LANES), down} :
+        (tile_shape){down, doubled(down)};
+    const size_t height = paired ? count / 2 : count;
+    const tile_place top = moved(plan.origin, along, column);
+    for (; rows - tiled_rows >= height && end - column >= VF32_LANES; tiled_rows += height) {
       f32_activate_affine__wasmsimd_16_tile(&plan, moved(top, down, tiled_rows), shape, count,
-          false, tail);
+          false, vtail_first(VF32_LANES));
     }
     for (; column < end; column += VF32_LANES) {
+      const vtail tail = vtail_first(kiln_smaller(end - column, VF32_LANES));
       for (size_t row = tiled_rows; row < rows; row++) {
         f32_activate_affine__wasmsimd_16_tile(&plan,
-            moved(moved(plan.origin, along, column), down, row), shape, 1, true, tail);
+            moved(moved(plan.origin, along, column), down, row), in_a_row, 1, true, tail);
       }
     }
   }
@@ -2050,69 +2110,52 @@ static const kiln_f32_softmax_kernel f32_softmax__wasmsimd_16_row = {
 
 // ---- f32_softmax__wasmsimd_8_joint
 
-// Turns 4 rows into columns, which lie 32 floats apart. It may read a vector past the rows.
-KILN_INLINE void f32_softmax__wasmsimd_8_joint_to_columns(const float* rows, size_t length,
-    float* columns) {
-  vf32 square[4];
-  if (length == 3) {
-    vf32_load3(rows, square);
+// Transposes 4 lines of `width` floats into `width` vectors, or back; the steps are along the
+// width. The last square overlaps the one before. Narrower lines spill into the next, which is
+// stored after them, and the last of them spills past the end.
+KILN_NOINLINE void f32_softmax__wasmsimd_8_joint_turn(const float* from, size_t from_stride,
+    size_t from_step,
+    float* to, size_t to_stride, size_t to_step, size_t width) {
+  const size_t last = width > 4 ? width - 4 : 0;
+  for (size_t next = 0; next < width; next += 4) {
+    const size_t i = kiln_smaller(next, last);
+    vf32 square[4];
+    vf32_load_transposed(from + i * from_step, from_stride, square);
+    float* line = to + i * to_step;
     KILN_UNROLLED
-    for (size_t c = 0; c < 3; c++) vf32_store(columns + c * 32, square[c]);
-  } else {
-    for (size_t i = 0; i < length; i += 4) {
-      vf32_load_transposed(rows + i, length, square);
-      KILN_UNROLLED
-      for (size_t c = 0; c < 4; c++) vf32_store(columns + (i + c) * 32, square[c]);
-    }
+    for (size_t r = 0; r < 4; r++, line = kiln_opaque_offset(line, to_stride)) vf32_store(line,
+        square[r]);
   }
 }
 
-// And back. Where the last square overhangs the rows, it spills into the start of the next row, so
-// it goes first, and only the rows that would spill past them all are cut short.
-KILN_INLINE void f32_softmax__wasmsimd_8_joint_to_rows(const float* columns, size_t length,
-    float* rows) {
-  if (length == 3) {
-    vf32_store3(rows, vf32_load(columns), vf32_load(columns + 32), vf32_load(columns + 64));
-  } else {
-    for (size_t squares = (length + 3) / 4; squares-- > 0;) {
-      const size_t i = squares * 4;
-      vf32 square[4];
-      vf32_load_transposed(columns + i * 32, 32, square);
-      KILN_UNROLLED
-      for (size_t r = 0; r < 4; r++) {
-        vf32_store_part(rows + r * length + i, square[r], (3 - r) * 4 < 4 - 1,
-            vtail_first(kiln_smaller(length - i, 4)));
-      }
-    }
-  }
-}
-
-// `vectors` times 4 rows.
-KILN_INLINE void f32_softmax__wasmsimd_8_joint_block(const float* input, size_t vectors,
+// 4 lines, each of `together` rows. Long lines leave little of their last square unused.
+KILN_INLINE void f32_softmax__wasmsimd_8_joint_block(const float* input, size_t together,
     size_t length, float* columns, float* output) {
-  for (size_t r = 0; r < vectors * 4; r += 4) f32_softmax__wasmsimd_8_joint_to_columns(input +
-      r * length, length, columns + r);
-  softmax_down(columns, columns, length, 32, vectors, false, vtail_first(4), 0);
-  for (size_t r = 0; r < vectors * 4; r += 4) f32_softmax__wasmsimd_8_joint_to_rows(columns + r,
-      length, output + r * length);
+  const size_t width = together * length;
+  f32_softmax__wasmsimd_8_joint_turn(input, width, 1, columns, 4, 4, width);
+  softmax_down(columns, columns, length, 4, together, length * 4, false, vtail_first(4), 0);
+  f32_softmax__wasmsimd_8_joint_turn(columns, 4, 4, output, width, 1, width);
 }
 
 KILN_NOINLINE void f32_softmax__wasmsimd_8_joint_short(const float* input, size_t rows,
     size_t length, float* output) {
   _Alignas(vf32) float columns[768];
-  const size_t count = rows * length;
+  const size_t count = rows * length, few = 4 * length;
   size_t at = 0;
-  for (; count - at >= 32 * length + 4; at += 32 * length) {
-    f32_softmax__wasmsimd_8_joint_block(input + at, 8, length, columns, output + at);
-  }
-  // The last rows go through a copy, where there is room to read past them.
-  for (; at < count; at += 4 * length) {
+  for (; count - at >= 8 * few; at += 8 * few) f32_softmax__wasmsimd_8_joint_block(input + at, 8,
+      length, columns, output + at);
+  for (; at < count; at += few) {
+    // The last rows go through a copy, where there is room to spill.
     float staged[100];
-    const size_t taken = kiln_smaller(count - at, 4 * length);
-    memcpy(staged, input + at, taken * sizeof(float));
-    memset(staged + taken, 0, (4 * (length + 1) - taken) * sizeof(float));
-    f32_softmax__wasmsimd_8_joint_block(staged, 1, length, columns, staged);
-    memcpy(output + at, staged, taken * sizeof(float));
+    const size_t taken = kiln_smaller(count - at, few);
+    const bool is_last = count - at < few + 4;
+    if (is_last) {
+      memcpy(staged, input + at, taken * sizeof(float));
+      memset(staged + taken, 0, (few + 4 - taken) * sizeof(float));
+    }
+    f32_softmax__wasmsimd_8_joint_block(is_last ? staged : input + at, 1, length, columns, is_last ?
+        staged : output + at);
+    if (is_last) memcpy(output + at, staged, taken * sizeof(float));
   }
 }
 
@@ -2327,11 +2370,12 @@ static void f32_softmax_columns__wasmsimd_16_joint(const kiln_f32_softmax_column
   const kiln_f32_softmax_columns_kernel_args own = *args;  // a copy that stores cannot alias
   size_t i = 0;
   for (; own.length - i >= 16; i += 16) {
-    softmax_down(own.input + i, own.output + i, own.rows, own.stride, 4, false, vtail_first(4), 16);
+    softmax_down(own.input + i, own.output + i, own.rows, own.stride, 4, 4, false, vtail_first(4),
+        16);
   }
   for (; i < own.length; i += 4) {
     const vtail tail = vtail_first(kiln_smaller(own.length - i, 4));
-    softmax_down(own.input + i, own.output + i, own.rows, own.stride, 1, true, tail, 0);
+    softmax_down(own.input + i, own.output + i, own.rows, own.stride, 1, 0, true, tail, 0);
   }
 }
 

@@ -3,7 +3,7 @@
 #include <kiln/kernels/f32_binary.h>
 #include <kiln/simd/avx2.h>
 
-#include "prelu.h"
+#include "operations.h"
 
 // ---- f32_add__avx2_32
 
@@ -26,7 +26,7 @@ KILN_INLINE void f32_add__avx2_32_tile(const float* a, const float* b, float* ou
 static void f32_add__avx2_32(const kiln_f32_binary_kernel_args* given) {
   const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
   const size_t tile = 4 * VF32_LANES;
-  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const size_t ahead = args.rows > 1 ? kiln_rows_ahead(args.length, args.output_stride) : 0;
   const vtail all = vtail_first(VF32_LANES);
   const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
   for (size_t row = 0; row < args.rows; row++) {
@@ -34,9 +34,12 @@ static void f32_add__avx2_32(const kiln_f32_binary_kernel_args* given) {
     const float* b = args.b + row * args.b_stride;
     float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; i < tiled; i += tile) f32_add__avx2_32_tile(a, b, output, i, 4, low, high, false, all);
-    for (; i < whole; i += VF32_LANES) f32_add__avx2_32_tile(a, b, output, i, 1, low, high, false,
-        all);
+    for (; args.length - i >= tile; i += tile) {
+      if (ahead != 0) kiln_prefetch_rows(output + i, ahead, 1, tile, args.output_stride);
+      f32_add__avx2_32_tile(a, b, output, i, 4, low, high, false, all);
+    }
+    for (; args.length - i >= VF32_LANES; i += VF32_LANES) f32_add__avx2_32_tile(a, b, output, i, 1,
+        low, high, false, all);
     if (i < args.length) f32_add__avx2_32_tile(a, b, output, i, 1, low, high, true,
         vtail_first(args.length - i));
   }
@@ -77,7 +80,7 @@ KILN_INLINE void f32_add_broadcast__avx2_32_tile(const float* a, vf32 b, float* 
 static void f32_add_broadcast__avx2_32(const kiln_f32_binary_kernel_args* given) {
   const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
   const size_t tile = 4 * VF32_LANES;
-  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const size_t ahead = args.rows > 1 ? kiln_rows_ahead(args.length, args.output_stride) : 0;
   const vtail all = vtail_first(VF32_LANES);
   const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
   for (size_t row = 0; row < args.rows; row++) {
@@ -85,10 +88,12 @@ static void f32_add_broadcast__avx2_32(const kiln_f32_binary_kernel_args* given)
     const vf32 b = vf32_splat(args.b[row * args.b_stride]);
     float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; i < tiled; i += tile) f32_add_broadcast__avx2_32_tile(a, b, output, i, 4, low, high,
-        false, all);
-    for (; i < whole; i += VF32_LANES) f32_add_broadcast__avx2_32_tile(a, b, output, i, 1, low,
-        high, false, all);
+    for (; args.length - i >= tile; i += tile) {
+      if (ahead != 0) kiln_prefetch_rows(output + i, ahead, 1, tile, args.output_stride);
+      f32_add_broadcast__avx2_32_tile(a, b, output, i, 4, low, high, false, all);
+    }
+    for (; args.length - i >= VF32_LANES; i += VF32_LANES) f32_add_broadcast__avx2_32_tile(a, b,
+        output, i, 1, low, high, false, all);
     if (i < args.length) f32_add_broadcast__avx2_32_tile(a, b, output, i, 1, low, high, true,
         vtail_first(args.length - i));
   }
@@ -129,7 +134,7 @@ KILN_INLINE void f32_subtract__avx2_32_tile(const float* a, const float* b, floa
 static void f32_subtract__avx2_32(const kiln_f32_binary_kernel_args* given) {
   const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
   const size_t tile = 4 * VF32_LANES;
-  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const size_t ahead = args.rows > 1 ? kiln_rows_ahead(args.length, args.output_stride) : 0;
   const vtail all = vtail_first(VF32_LANES);
   const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
   for (size_t row = 0; row < args.rows; row++) {
@@ -137,10 +142,12 @@ static void f32_subtract__avx2_32(const kiln_f32_binary_kernel_args* given) {
     const float* b = args.b + row * args.b_stride;
     float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; i < tiled; i += tile) f32_subtract__avx2_32_tile(a, b, output, i, 4, low, high, false,
-        all);
-    for (; i < whole; i += VF32_LANES) f32_subtract__avx2_32_tile(a, b, output, i, 1, low, high,
-        false, all);
+    for (; args.length - i >= tile; i += tile) {
+      if (ahead != 0) kiln_prefetch_rows(output + i, ahead, 1, tile, args.output_stride);
+      f32_subtract__avx2_32_tile(a, b, output, i, 4, low, high, false, all);
+    }
+    for (; args.length - i >= VF32_LANES; i += VF32_LANES) f32_subtract__avx2_32_tile(a, b, output,
+        i, 1, low, high, false, all);
     if (i < args.length) f32_subtract__avx2_32_tile(a, b, output, i, 1, low, high, true,
         vtail_first(args.length - i));
   }
@@ -181,7 +188,7 @@ KILN_INLINE void f32_subtract_broadcast__avx2_32_tile(const float* a, vf32 b, fl
 static void f32_subtract_broadcast__avx2_32(const kiln_f32_binary_kernel_args* given) {
   const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
   const size_t tile = 4 * VF32_LANES;
-  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const size_t ahead = args.rows > 1 ? kiln_rows_ahead(args.length, args.output_stride) : 0;
   const vtail all = vtail_first(VF32_LANES);
   const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
   for (size_t row = 0; row < args.rows; row++) {
@@ -189,10 +196,12 @@ static void f32_subtract_broadcast__avx2_32(const kiln_f32_binary_kernel_args* g
     const vf32 b = vf32_splat(args.b[row * args.b_stride]);
     float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; i < tiled; i += tile) f32_subtract_broadcast__avx2_32_tile(a, b, output, i, 4, low, high,
-        false, all);
-    for (; i < whole; i += VF32_LANES) f32_subtract_broadcast__avx2_32_tile(a, b, output, i, 1, low,
-        high, false, all);
+    for (; args.length - i >= tile; i += tile) {
+      if (ahead != 0) kiln_prefetch_rows(output + i, ahead, 1, tile, args.output_stride);
+      f32_subtract_broadcast__avx2_32_tile(a, b, output, i, 4, low, high, false, all);
+    }
+    for (; args.length - i >= VF32_LANES; i += VF32_LANES) f32_subtract_broadcast__avx2_32_tile(a,
+        b, output, i, 1, low, high, false, all);
     if (i < args.length) f32_subtract_broadcast__avx2_32_tile(a, b, output, i, 1, low, high, true,
         vtail_first(args.length - i));
   }
@@ -233,7 +242,7 @@ KILN_INLINE void f32_multiply__avx2_32_tile(const float* a, const float* b, floa
 static void f32_multiply__avx2_32(const kiln_f32_binary_kernel_args* given) {
   const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
   const size_t tile = 4 * VF32_LANES;
-  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const size_t ahead = args.rows > 1 ? kiln_rows_ahead(args.length, args.output_stride) : 0;
   const vtail all = vtail_first(VF32_LANES);
   const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
   for (size_t row = 0; row < args.rows; row++) {
@@ -241,10 +250,12 @@ static void f32_multiply__avx2_32(const kiln_f32_binary_kernel_args* given) {
     const float* b = args.b + row * args.b_stride;
     float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; i < tiled; i += tile) f32_multiply__avx2_32_tile(a, b, output, i, 4, low, high, false,
-        all);
-    for (; i < whole; i += VF32_LANES) f32_multiply__avx2_32_tile(a, b, output, i, 1, low, high,
-        false, all);
+    for (; args.length - i >= tile; i += tile) {
+      if (ahead != 0) kiln_prefetch_rows(output + i, ahead, 1, tile, args.output_stride);
+      f32_multiply__avx2_32_tile(a, b, output, i, 4, low, high, false, all);
+    }
+    for (; args.length - i >= VF32_LANES; i += VF32_LANES) f32_multiply__avx2_32_tile(a, b, output,
+        i, 1, low, high, false, all);
     if (i < args.length) f32_multiply__avx2_32_tile(a, b, output, i, 1, low, high, true,
         vtail_first(args.length - i));
   }
@@ -285,7 +296,7 @@ KILN_INLINE void f32_multiply_broadcast__avx2_32_tile(const float* a, vf32 b, fl
 static void f32_multiply_broadcast__avx2_32(const kiln_f32_binary_kernel_args* given) {
   const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
   const size_t tile = 4 * VF32_LANES;
-  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const size_t ahead = args.rows > 1 ? kiln_rows_ahead(args.length, args.output_stride) : 0;
   const vtail all = vtail_first(VF32_LANES);
   const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
   for (size_t row = 0; row < args.rows; row++) {
@@ -293,10 +304,12 @@ static void f32_multiply_broadcast__avx2_32(const kiln_f32_binary_kernel_args* g
     const vf32 b = vf32_splat(args.b[row * args.b_stride]);
     float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; i < tiled; i += tile) f32_multiply_broadcast__avx2_32_tile(a, b, output, i, 4, low, high,
-        false, all);
-    for (; i < whole; i += VF32_LANES) f32_multiply_broadcast__avx2_32_tile(a, b, output, i, 1, low,
-        high, false, all);
+    for (; args.length - i >= tile; i += tile) {
+      if (ahead != 0) kiln_prefetch_rows(output + i, ahead, 1, tile, args.output_stride);
+      f32_multiply_broadcast__avx2_32_tile(a, b, output, i, 4, low, high, false, all);
+    }
+    for (; args.length - i >= VF32_LANES; i += VF32_LANES) f32_multiply_broadcast__avx2_32_tile(a,
+        b, output, i, 1, low, high, false, all);
     if (i < args.length) f32_multiply_broadcast__avx2_32_tile(a, b, output, i, 1, low, high, true,
         vtail_first(args.length - i));
   }
@@ -337,7 +350,7 @@ KILN_INLINE void f32_minimum__avx2_32_tile(const float* a, const float* b, float
 static void f32_minimum__avx2_32(const kiln_f32_binary_kernel_args* given) {
   const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
   const size_t tile = 4 * VF32_LANES;
-  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const size_t ahead = args.rows > 1 ? kiln_rows_ahead(args.length, args.output_stride) : 0;
   const vtail all = vtail_first(VF32_LANES);
   const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
   for (size_t row = 0; row < args.rows; row++) {
@@ -345,10 +358,12 @@ static void f32_minimum__avx2_32(const kiln_f32_binary_kernel_args* given) {
     const float* b = args.b + row * args.b_stride;
     float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; i < tiled; i += tile) f32_minimum__avx2_32_tile(a, b, output, i, 4, low, high, false,
-        all);
-    for (; i < whole; i += VF32_LANES) f32_minimum__avx2_32_tile(a, b, output, i, 1, low, high,
-        false, all);
+    for (; args.length - i >= tile; i += tile) {
+      if (ahead != 0) kiln_prefetch_rows(output + i, ahead, 1, tile, args.output_stride);
+      f32_minimum__avx2_32_tile(a, b, output, i, 4, low, high, false, all);
+    }
+    for (; args.length - i >= VF32_LANES; i += VF32_LANES) f32_minimum__avx2_32_tile(a, b, output,
+        i, 1, low, high, false, all);
     if (i < args.length) f32_minimum__avx2_32_tile(a, b, output, i, 1, low, high, true,
         vtail_first(args.length - i));
   }
@@ -389,7 +404,7 @@ KILN_INLINE void f32_minimum_broadcast__avx2_32_tile(const float* a, vf32 b, flo
 static void f32_minimum_broadcast__avx2_32(const kiln_f32_binary_kernel_args* given) {
   const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
   const size_t tile = 4 * VF32_LANES;
-  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const size_t ahead = args.rows > 1 ? kiln_rows_ahead(args.length, args.output_stride) : 0;
   const vtail all = vtail_first(VF32_LANES);
   const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
   for (size_t row = 0; row < args.rows; row++) {
@@ -397,10 +412,12 @@ static void f32_minimum_broadcast__avx2_32(const kiln_f32_binary_kernel_args* gi
     const vf32 b = vf32_splat(args.b[row * args.b_stride]);
     float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; i < tiled; i += tile) f32_minimum_broadcast__avx2_32_tile(a, b, output, i, 4, low, high,
-        false, all);
-    for (; i < whole; i += VF32_LANES) f32_minimum_broadcast__avx2_32_tile(a, b, output, i, 1, low,
-        high, false, all);
+    for (; args.length - i >= tile; i += tile) {
+      if (ahead != 0) kiln_prefetch_rows(output + i, ahead, 1, tile, args.output_stride);
+      f32_minimum_broadcast__avx2_32_tile(a, b, output, i, 4, low, high, false, all);
+    }
+    for (; args.length - i >= VF32_LANES; i += VF32_LANES) f32_minimum_broadcast__avx2_32_tile(a, b,
+        output, i, 1, low, high, false, all);
     if (i < args.length) f32_minimum_broadcast__avx2_32_tile(a, b, output, i, 1, low, high, true,
         vtail_first(args.length - i));
   }
@@ -441,7 +458,7 @@ KILN_INLINE void f32_maximum__avx2_32_tile(const float* a, const float* b, float
 static void f32_maximum__avx2_32(const kiln_f32_binary_kernel_args* given) {
   const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
   const size_t tile = 4 * VF32_LANES;
-  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const size_t ahead = args.rows > 1 ? kiln_rows_ahead(args.length, args.output_stride) : 0;
   const vtail all = vtail_first(VF32_LANES);
   const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
   for (size_t row = 0; row < args.rows; row++) {
@@ -449,10 +466,12 @@ static void f32_maximum__avx2_32(const kiln_f32_binary_kernel_args* given) {
     const float* b = args.b + row * args.b_stride;
     float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; i < tiled; i += tile) f32_maximum__avx2_32_tile(a, b, output, i, 4, low, high, false,
-        all);
-    for (; i < whole; i += VF32_LANES) f32_maximum__avx2_32_tile(a, b, output, i, 1, low, high,
-        false, all);
+    for (; args.length - i >= tile; i += tile) {
+      if (ahead != 0) kiln_prefetch_rows(output + i, ahead, 1, tile, args.output_stride);
+      f32_maximum__avx2_32_tile(a, b, output, i, 4, low, high, false, all);
+    }
+    for (; args.length - i >= VF32_LANES; i += VF32_LANES) f32_maximum__avx2_32_tile(a, b, output,
+        i, 1, low, high, false, all);
     if (i < args.length) f32_maximum__avx2_32_tile(a, b, output, i, 1, low, high, true,
         vtail_first(args.length - i));
   }
@@ -493,7 +512,7 @@ KILN_INLINE void f32_maximum_broadcast__avx2_32_tile(const float* a, vf32 b, flo
 static void f32_maximum_broadcast__avx2_32(const kiln_f32_binary_kernel_args* given) {
   const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
   const size_t tile = 4 * VF32_LANES;
-  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const size_t ahead = args.rows > 1 ? kiln_rows_ahead(args.length, args.output_stride) : 0;
   const vtail all = vtail_first(VF32_LANES);
   const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
   for (size_t row = 0; row < args.rows; row++) {
@@ -501,10 +520,12 @@ static void f32_maximum_broadcast__avx2_32(const kiln_f32_binary_kernel_args* gi
     const vf32 b = vf32_splat(args.b[row * args.b_stride]);
     float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; i < tiled; i += tile) f32_maximum_broadcast__avx2_32_tile(a, b, output, i, 4, low, high,
-        false, all);
-    for (; i < whole; i += VF32_LANES) f32_maximum_broadcast__avx2_32_tile(a, b, output, i, 1, low,
-        high, false, all);
+    for (; args.length - i >= tile; i += tile) {
+      if (ahead != 0) kiln_prefetch_rows(output + i, ahead, 1, tile, args.output_stride);
+      f32_maximum_broadcast__avx2_32_tile(a, b, output, i, 4, low, high, false, all);
+    }
+    for (; args.length - i >= VF32_LANES; i += VF32_LANES) f32_maximum_broadcast__avx2_32_tile(a, b,
+        output, i, 1, low, high, false, all);
     if (i < args.length) f32_maximum_broadcast__avx2_32_tile(a, b, output, i, 1, low, high, true,
         vtail_first(args.length - i));
   }
@@ -545,7 +566,7 @@ KILN_INLINE void f32_divide__avx2_32_tile(const float* a, const float* b, float*
 static void f32_divide__avx2_32(const kiln_f32_binary_kernel_args* given) {
   const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
   const size_t tile = 4 * VF32_LANES;
-  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const size_t ahead = args.rows > 1 ? kiln_rows_ahead(args.length, args.output_stride) : 0;
   const vtail all = vtail_first(VF32_LANES);
   const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
   for (size_t row = 0; row < args.rows; row++) {
@@ -553,10 +574,12 @@ static void f32_divide__avx2_32(const kiln_f32_binary_kernel_args* given) {
     const float* b = args.b + row * args.b_stride;
     float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; i < tiled; i += tile) f32_divide__avx2_32_tile(a, b, output, i, 4, low, high, false,
-        all);
-    for (; i < whole; i += VF32_LANES) f32_divide__avx2_32_tile(a, b, output, i, 1, low, high,
-        false, all);
+    for (; args.length - i >= tile; i += tile) {
+      if (ahead != 0) kiln_prefetch_rows(output + i, ahead, 1, tile, args.output_stride);
+      f32_divide__avx2_32_tile(a, b, output, i, 4, low, high, false, all);
+    }
+    for (; args.length - i >= VF32_LANES; i += VF32_LANES) f32_divide__avx2_32_tile(a, b, output, i,
+        1, low, high, false, all);
     if (i < args.length) f32_divide__avx2_32_tile(a, b, output, i, 1, low, high, true,
         vtail_first(args.length - i));
   }
@@ -597,7 +620,7 @@ KILN_INLINE void f32_divide_broadcast__avx2_32_tile(const float* a, vf32 b, floa
 static void f32_divide_broadcast__avx2_32(const kiln_f32_binary_kernel_args* given) {
   const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
   const size_t tile = 4 * VF32_LANES;
-  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const size_t ahead = args.rows > 1 ? kiln_rows_ahead(args.length, args.output_stride) : 0;
   const vtail all = vtail_first(VF32_LANES);
   const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
   for (size_t row = 0; row < args.rows; row++) {
@@ -605,10 +628,12 @@ static void f32_divide_broadcast__avx2_32(const kiln_f32_binary_kernel_args* giv
     const vf32 b = vf32_splat(args.b[row * args.b_stride]);
     float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; i < tiled; i += tile) f32_divide_broadcast__avx2_32_tile(a, b, output, i, 4, low, high,
-        false, all);
-    for (; i < whole; i += VF32_LANES) f32_divide_broadcast__avx2_32_tile(a, b, output, i, 1, low,
-        high, false, all);
+    for (; args.length - i >= tile; i += tile) {
+      if (ahead != 0) kiln_prefetch_rows(output + i, ahead, 1, tile, args.output_stride);
+      f32_divide_broadcast__avx2_32_tile(a, b, output, i, 4, low, high, false, all);
+    }
+    for (; args.length - i >= VF32_LANES; i += VF32_LANES) f32_divide_broadcast__avx2_32_tile(a, b,
+        output, i, 1, low, high, false, all);
     if (i < args.length) f32_divide_broadcast__avx2_32_tile(a, b, output, i, 1, low, high, true,
         vtail_first(args.length - i));
   }
@@ -649,7 +674,7 @@ KILN_INLINE void f32_prelu__avx2_32_tile(const float* a, const float* b, float* 
 static void f32_prelu__avx2_32(const kiln_f32_binary_kernel_args* given) {
   const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
   const size_t tile = 4 * VF32_LANES;
-  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const size_t ahead = args.rows > 1 ? kiln_rows_ahead(args.length, args.output_stride) : 0;
   const vtail all = vtail_first(VF32_LANES);
   const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
   for (size_t row = 0; row < args.rows; row++) {
@@ -657,9 +682,12 @@ static void f32_prelu__avx2_32(const kiln_f32_binary_kernel_args* given) {
     const float* b = args.b + row * args.b_stride;
     float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; i < tiled; i += tile) f32_prelu__avx2_32_tile(a, b, output, i, 4, low, high, false, all);
-    for (; i < whole; i += VF32_LANES) f32_prelu__avx2_32_tile(a, b, output, i, 1, low, high, false,
-        all);
+    for (; args.length - i >= tile; i += tile) {
+      if (ahead != 0) kiln_prefetch_rows(output + i, ahead, 1, tile, args.output_stride);
+      f32_prelu__avx2_32_tile(a, b, output, i, 4, low, high, false, all);
+    }
+    for (; args.length - i >= VF32_LANES; i += VF32_LANES) f32_prelu__avx2_32_tile(a, b, output, i,
+        1, low, high, false, all);
     if (i < args.length) f32_prelu__avx2_32_tile(a, b, output, i, 1, low, high, true,
         vtail_first(args.length - i));
   }
@@ -700,7 +728,7 @@ KILN_INLINE void f32_prelu_broadcast__avx2_32_tile(const float* a, vf32 b, float
 static void f32_prelu_broadcast__avx2_32(const kiln_f32_binary_kernel_args* given) {
   const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
   const size_t tile = 4 * VF32_LANES;
-  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const size_t ahead = args.rows > 1 ? kiln_rows_ahead(args.length, args.output_stride) : 0;
   const vtail all = vtail_first(VF32_LANES);
   const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
   for (size_t row = 0; row < args.rows; row++) {
@@ -708,10 +736,12 @@ static void f32_prelu_broadcast__avx2_32(const kiln_f32_binary_kernel_args* give
     const vf32 b = vf32_splat(args.b[row * args.b_stride]);
     float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; i < tiled; i += tile) f32_prelu_broadcast__avx2_32_tile(a, b, output, i, 4, low, high,
-        false, all);
-    for (; i < whole; i += VF32_LANES) f32_prelu_broadcast__avx2_32_tile(a, b, output, i, 1, low,
-        high, false, all);
+    for (; args.length - i >= tile; i += tile) {
+      if (ahead != 0) kiln_prefetch_rows(output + i, ahead, 1, tile, args.output_stride);
+      f32_prelu_broadcast__avx2_32_tile(a, b, output, i, 4, low, high, false, all);
+    }
+    for (; args.length - i >= VF32_LANES; i += VF32_LANES) f32_prelu_broadcast__avx2_32_tile(a, b,
+        output, i, 1, low, high, false, all);
     if (i < args.length) f32_prelu_broadcast__avx2_32_tile(a, b, output, i, 1, low, high, true,
         vtail_first(args.length - i));
   }

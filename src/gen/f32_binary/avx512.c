@@ -3,7 +3,7 @@
 #include <kiln/kernels/f32_binary.h>
 #include <kiln/simd/avx512.h>
 
-#include "prelu.h"
+#include "operations.h"
 
 // ---- f32_add__avx512_64
 
@@ -26,7 +26,7 @@ KILN_INLINE void f32_add__avx512_64_tile(const float* a, const float* b, float* 
 static void f32_add__avx512_64(const kiln_f32_binary_kernel_args* given) {
   const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
   const size_t tile = 4 * VF32_LANES;
-  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const size_t ahead = args.rows > 1 ? kiln_rows_ahead(args.length, args.output_stride) : 0;
   const vtail all = vtail_first(VF32_LANES);
   const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
   for (size_t row = 0; row < args.rows; row++) {
@@ -34,9 +34,15 @@ static void f32_add__avx512_64(const kiln_f32_binary_kernel_args* given) {
     const float* b = args.b + row * args.b_stride;
     float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; i < tiled; i += tile) f32_add__avx512_64_tile(a, b, output, i, 4, low, high, false, all);
-    for (; i < whole; i += VF32_LANES) f32_add__avx512_64_tile(a, b, output, i, 1, low, high, false,
-        all);
+    // A vector as wide as a line of the cache would straddle two at every store.
+    if (args.length >= 2 * tile) i = (0 - (uintptr_t)output) / sizeof(float) % VF32_LANES;
+    if (i != 0) f32_add__avx512_64_tile(a, b, output, 0, 1, low, high, true, vtail_first(i));
+    for (; args.length - i >= tile; i += tile) {
+      if (ahead != 0) kiln_prefetch_rows(output + i, ahead, 1, tile, args.output_stride);
+      f32_add__avx512_64_tile(a, b, output, i, 4, low, high, false, all);
+    }
+    for (; args.length - i >= VF32_LANES; i += VF32_LANES) f32_add__avx512_64_tile(a, b, output, i,
+        1, low, high, false, all);
     if (i < args.length) f32_add__avx512_64_tile(a, b, output, i, 1, low, high, true,
         vtail_first(args.length - i));
   }
@@ -77,7 +83,7 @@ KILN_INLINE void f32_add_broadcast__avx512_64_tile(const float* a, vf32 b, float
 static void f32_add_broadcast__avx512_64(const kiln_f32_binary_kernel_args* given) {
   const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
   const size_t tile = 4 * VF32_LANES;
-  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const size_t ahead = args.rows > 1 ? kiln_rows_ahead(args.length, args.output_stride) : 0;
   const vtail all = vtail_first(VF32_LANES);
   const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
   for (size_t row = 0; row < args.rows; row++) {
@@ -85,10 +91,16 @@ static void f32_add_broadcast__avx512_64(const kiln_f32_binary_kernel_args* give
     const vf32 b = vf32_splat(args.b[row * args.b_stride]);
     float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; i < tiled; i += tile) f32_add_broadcast__avx512_64_tile(a, b, output, i, 4, low, high,
-        false, all);
-    for (; i < whole; i += VF32_LANES) f32_add_broadcast__avx512_64_tile(a, b, output, i, 1, low,
-        high, false, all);
+    // A vector as wide as a line of the cache would straddle two at every store.
+    if (args.length >= 2 * tile) i = (0 - (uintptr_t)output) / sizeof(float) % VF32_LANES;
+    if (i != 0) f32_add_broadcast__avx512_64_tile(a, b, output, 0, 1, low, high, true,
+        vtail_first(i));
+    for (; args.length - i >= tile; i += tile) {
+      if (ahead != 0) kiln_prefetch_rows(output + i, ahead, 1, tile, args.output_stride);
+      f32_add_broadcast__avx512_64_tile(a, b, output, i, 4, low, high, false, all);
+    }
+    for (; args.length - i >= VF32_LANES; i += VF32_LANES) f32_add_broadcast__avx512_64_tile(a, b,
+        output, i, 1, low, high, false, all);
     if (i < args.length) f32_add_broadcast__avx512_64_tile(a, b, output, i, 1, low, high, true,
         vtail_first(args.length - i));
   }
@@ -129,7 +141,7 @@ KILN_INLINE void f32_subtract__avx512_64_tile(const float* a, const float* b, fl
 static void f32_subtract__avx512_64(const kiln_f32_binary_kernel_args* given) {
   const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
   const size_t tile = 4 * VF32_LANES;
-  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const size_t ahead = args.rows > 1 ? kiln_rows_ahead(args.length, args.output_stride) : 0;
   const vtail all = vtail_first(VF32_LANES);
   const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
   for (size_t row = 0; row < args.rows; row++) {
@@ -137,10 +149,15 @@ static void f32_subtract__avx512_64(const kiln_f32_binary_kernel_args* given) {
     const float* b = args.b + row * args.b_stride;
     float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; i < tiled; i += tile) f32_subtract__avx512_64_tile(a, b, output, i, 4, low, high, false,
-        all);
-    for (; i < whole; i += VF32_LANES) f32_subtract__avx512_64_tile(a, b, output, i, 1, low, high,
-        false, all);
+    // A vector as wide as a line of the cache would straddle two at every store.
+    if (args.length >= 2 * tile) i = (0 - (uintptr_t)output) / sizeof(float) % VF32_LANES;
+    if (i != 0) f32_subtract__avx512_64_tile(a, b, output, 0, 1, low, high, true, vtail_first(i));
+    for (; args.length - i >= tile; i += tile) {
+      if (ahead != 0) kiln_prefetch_rows(output + i, ahead, 1, tile, args.output_stride);
+      f32_subtract__avx512_64_tile(a, b, output, i, 4, low, high, false, all);
+    }
+    for (; args.length - i >= VF32_LANES; i += VF32_LANES) f32_subtract__avx512_64_tile(a, b,
+        output, i, 1, low, high, false, all);
     if (i < args.length) f32_subtract__avx512_64_tile(a, b, output, i, 1, low, high, true,
         vtail_first(args.length - i));
   }
@@ -181,7 +198,7 @@ KILN_INLINE void f32_subtract_broadcast__avx512_64_tile(const float* a, vf32 b, 
 static void f32_subtract_broadcast__avx512_64(const kiln_f32_binary_kernel_args* given) {
   const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
   const size_t tile = 4 * VF32_LANES;
-  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const size_t ahead = args.rows > 1 ? kiln_rows_ahead(args.length, args.output_stride) : 0;
   const vtail all = vtail_first(VF32_LANES);
   const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
   for (size_t row = 0; row < args.rows; row++) {
@@ -189,10 +206,16 @@ static void f32_subtract_broadcast__avx512_64(const kiln_f32_binary_kernel_args*
     const vf32 b = vf32_splat(args.b[row * args.b_stride]);
     float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; i < tiled; i += tile) f32_subtract_broadcast__avx512_64_tile(a, b, output, i, 4, low,
-        high, false, all);
-    for (; i < whole; i += VF32_LANES) f32_subtract_broadcast__avx512_64_tile(a, b, output, i, 1,
-        low, high, false, all);
+    // A vector as wide as a line of the cache would straddle two at every store.
+    if (args.length >= 2 * tile) i = (0 - (uintptr_t)output) / sizeof(float) % VF32_LANES;
+    if (i != 0) f32_subtract_broadcast__avx512_64_tile(a, b, output, 0, 1, low, high, true,
+        vtail_first(i));
+    for (; args.length - i >= tile; i += tile) {
+      if (ahead != 0) kiln_prefetch_rows(output + i, ahead, 1, tile, args.output_stride);
+      f32_subtract_broadcast__avx512_64_tile(a, b, output, i, 4, low, high, false, all);
+    }
+    for (; args.length - i >= VF32_LANES; i += VF32_LANES) f32_subtract_broadcast__avx512_64_tile(a,
+        b, output, i, 1, low, high, false, all);
     if (i < args.length) f32_subtract_broadcast__avx512_64_tile(a, b, output, i, 1, low, high, true,
         vtail_first(args.length - i));
   }
@@ -233,7 +256,7 @@ KILN_INLINE void f32_multiply__avx512_64_tile(const float* a, const float* b, fl
 static void f32_multiply__avx512_64(const kiln_f32_binary_kernel_args* given) {
   const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
   const size_t tile = 4 * VF32_LANES;
-  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const size_t ahead = args.rows > 1 ? kiln_rows_ahead(args.length, args.output_stride) : 0;
   const vtail all = vtail_first(VF32_LANES);
   const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
   for (size_t row = 0; row < args.rows; row++) {
@@ -241,10 +264,15 @@ static void f32_multiply__avx512_64(const kiln_f32_binary_kernel_args* given) {
     const float* b = args.b + row * args.b_stride;
     float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; i < tiled; i += tile) f32_multiply__avx512_64_tile(a, b, output, i, 4, low, high, false,
-        all);
-    for (; i < whole; i += VF32_LANES) f32_multiply__avx512_64_tile(a, b, output, i, 1, low, high,
-        false, all);
+    // A vector as wide as a line of the cache would straddle two at every store.
+    if (args.length >= 2 * tile) i = (0 - (uintptr_t)output) / sizeof(float) % VF32_LANES;
+    if (i != 0) f32_multiply__avx512_64_tile(a, b, output, 0, 1, low, high, true, vtail_first(i));
+    for (; args.length - i >= tile; i += tile) {
+      if (ahead != 0) kiln_prefetch_rows(output + i, ahead, 1, tile, args.output_stride);
+      f32_multiply__avx512_64_tile(a, b, output, i, 4, low, high, false, all);
+    }
+    for (; args.length - i >= VF32_LANES; i += VF32_LANES) f32_multiply__avx512_64_tile(a, b,
+        output, i, 1, low, high, false, all);
     if (i < args.length) f32_multiply__avx512_64_tile(a, b, output, i, 1, low, high, true,
         vtail_first(args.length - i));
   }
@@ -285,7 +313,7 @@ KILN_INLINE void f32_multiply_broadcast__avx512_64_tile(const float* a, vf32 b, 
 static void f32_multiply_broadcast__avx512_64(const kiln_f32_binary_kernel_args* given) {
   const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
   const size_t tile = 4 * VF32_LANES;
-  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const size_t ahead = args.rows > 1 ? kiln_rows_ahead(args.length, args.output_stride) : 0;
   const vtail all = vtail_first(VF32_LANES);
   const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
   for (size_t row = 0; row < args.rows; row++) {
@@ -293,10 +321,16 @@ static void f32_multiply_broadcast__avx512_64(const kiln_f32_binary_kernel_args*
     const vf32 b = vf32_splat(args.b[row * args.b_stride]);
     float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; i < tiled; i += tile) f32_multiply_broadcast__avx512_64_tile(a, b, output, i, 4, low,
-        high, false, all);
-    for (; i < whole; i += VF32_LANES) f32_multiply_broadcast__avx512_64_tile(a, b, output, i, 1,
-        low, high, false, all);
+    // A vector as wide as a line of the cache would straddle two at every store.
+    if (args.length >= 2 * tile) i = (0 - (uintptr_t)output) / sizeof(float) % VF32_LANES;
+    if (i != 0) f32_multiply_broadcast__avx512_64_tile(a, b, output, 0, 1, low, high, true,
+        vtail_first(i));
+    for (; args.length - i >= tile; i += tile) {
+      if (ahead != 0) kiln_prefetch_rows(output + i, ahead, 1, tile, args.output_stride);
+      f32_multiply_broadcast__avx512_64_tile(a, b, output, i, 4, low, high, false, all);
+    }
+    for (; args.length - i >= VF32_LANES; i += VF32_LANES) f32_multiply_broadcast__avx512_64_tile(a,
+        b, output, i, 1, low, high, false, all);
     if (i < args.length) f32_multiply_broadcast__avx512_64_tile(a, b, output, i, 1, low, high, true,
         vtail_first(args.length - i));
   }
@@ -337,7 +371,7 @@ KILN_INLINE void f32_minimum__avx512_64_tile(const float* a, const float* b, flo
 static void f32_minimum__avx512_64(const kiln_f32_binary_kernel_args* given) {
   const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
   const size_t tile = 4 * VF32_LANES;
-  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const size_t ahead = args.rows > 1 ? kiln_rows_ahead(args.length, args.output_stride) : 0;
   const vtail all = vtail_first(VF32_LANES);
   const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
   for (size_t row = 0; row < args.rows; row++) {
@@ -345,10 +379,15 @@ static void f32_minimum__avx512_64(const kiln_f32_binary_kernel_args* given) {
     const float* b = args.b + row * args.b_stride;
     float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; i < tiled; i += tile) f32_minimum__avx512_64_tile(a, b, output, i, 4, low, high, false,
-        all);
-    for (; i < whole; i += VF32_LANES) f32_minimum__avx512_64_tile(a, b, output, i, 1, low, high,
-        false, all);
+    // A vector as wide as a line of the cache would straddle two at every store.
+    if (args.length >= 2 * tile) i = (0 - (uintptr_t)output) / sizeof(float) % VF32_LANES;
+    if (i != 0) f32_minimum__avx512_64_tile(a, b, output, 0, 1, low, high, true, vtail_first(i));
+    for (; args.length - i >= tile; i += tile) {
+      if (ahead != 0) kiln_prefetch_rows(output + i, ahead, 1, tile, args.output_stride);
+      f32_minimum__avx512_64_tile(a, b, output, i, 4, low, high, false, all);
+    }
+    for (; args.length - i >= VF32_LANES; i += VF32_LANES) f32_minimum__avx512_64_tile(a, b, output,
+        i, 1, low, high, false, all);
     if (i < args.length) f32_minimum__avx512_64_tile(a, b, output, i, 1, low, high, true,
         vtail_first(args.length - i));
   }
@@ -389,7 +428,7 @@ KILN_INLINE void f32_minimum_broadcast__avx512_64_tile(const float* a, vf32 b, f
 static void f32_minimum_broadcast__avx512_64(const kiln_f32_binary_kernel_args* given) {
   const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
   const size_t tile = 4 * VF32_LANES;
-  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const size_t ahead = args.rows > 1 ? kiln_rows_ahead(args.length, args.output_stride) : 0;
   const vtail all = vtail_first(VF32_LANES);
   const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
   for (size_t row = 0; row < args.rows; row++) {
@@ -397,10 +436,16 @@ static void f32_minimum_broadcast__avx512_64(const kiln_f32_binary_kernel_args* 
     const vf32 b = vf32_splat(args.b[row * args.b_stride]);
     float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; i < tiled; i += tile) f32_minimum_broadcast__avx512_64_tile(a, b, output, i, 4, low,
-        high, false, all);
-    for (; i < whole; i += VF32_LANES) f32_minimum_broadcast__avx512_64_tile(a, b, output, i, 1,
-        low, high, false, all);
+    // A vector as wide as a line of the cache would straddle two at every store.
+    if (args.length >= 2 * tile) i = (0 - (uintptr_t)output) / sizeof(float) % VF32_LANES;
+    if (i != 0) f32_minimum_broadcast__avx512_64_tile(a, b, output, 0, 1, low, high, true,
+        vtail_first(i));
+    for (; args.length - i >= tile; i += tile) {
+      if (ahead != 0) kiln_prefetch_rows(output + i, ahead, 1, tile, args.output_stride);
+      f32_minimum_broadcast__avx512_64_tile(a, b, output, i, 4, low, high, false, all);
+    }
+    for (; args.length - i >= VF32_LANES; i += VF32_LANES) f32_minimum_broadcast__avx512_64_tile(a,
+        b, output, i, 1, low, high, false, all);
     if (i < args.length) f32_minimum_broadcast__avx512_64_tile(a, b, output, i, 1, low, high, true,
         vtail_first(args.length - i));
   }
@@ -441,7 +486,7 @@ KILN_INLINE void f32_maximum__avx512_64_tile(const float* a, const float* b, flo
 static void f32_maximum__avx512_64(const kiln_f32_binary_kernel_args* given) {
   const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
   const size_t tile = 4 * VF32_LANES;
-  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const size_t ahead = args.rows > 1 ? kiln_rows_ahead(args.length, args.output_stride) : 0;
   const vtail all = vtail_first(VF32_LANES);
   const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
   for (size_t row = 0; row < args.rows; row++) {
@@ -449,10 +494,15 @@ static void f32_maximum__avx512_64(const kiln_f32_binary_kernel_args* given) {
     const float* b = args.b + row * args.b_stride;
     float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; i < tiled; i += tile) f32_maximum__avx512_64_tile(a, b, output, i, 4, low, high, false,
-        all);
-    for (; i < whole; i += VF32_LANES) f32_maximum__avx512_64_tile(a, b, output, i, 1, low, high,
-        false, all);
+    // A vector as wide as a line of the cache would straddle two at every store.
+    if (args.length >= 2 * tile) i = (0 - (uintptr_t)output) / sizeof(float) % VF32_LANES;
+    if (i != 0) f32_maximum__avx512_64_tile(a, b, output, 0, 1, low, high, true, vtail_first(i));
+    for (; args.length - i >= tile; i += tile) {
+      if (ahead != 0) kiln_prefetch_rows(output + i, ahead, 1, tile, args.output_stride);
+      f32_maximum__avx512_64_tile(a, b, output, i, 4, low, high, false, all);
+    }
+    for (; args.length - i >= VF32_LANES; i += VF32_LANES) f32_maximum__avx512_64_tile(a, b, output,
+        i, 1, low, high, false, all);
     if (i < args.length) f32_maximum__avx512_64_tile(a, b, output, i, 1, low, high, true,
         vtail_first(args.length - i));
   }
@@ -493,7 +543,7 @@ KILN_INLINE void f32_maximum_broadcast__avx512_64_tile(const float* a, vf32 b, f
 static void f32_maximum_broadcast__avx512_64(const kiln_f32_binary_kernel_args* given) {
   const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
   const size_t tile = 4 * VF32_LANES;
-  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const size_t ahead = args.rows > 1 ? kiln_rows_ahead(args.length, args.output_stride) : 0;
   const vtail all = vtail_first(VF32_LANES);
   const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
   for (size_t row = 0; row < args.rows; row++) {
@@ -501,10 +551,16 @@ static void f32_maximum_broadcast__avx512_64(const kiln_f32_binary_kernel_args* 
     const vf32 b = vf32_splat(args.b[row * args.b_stride]);
     float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; i < tiled; i += tile) f32_maximum_broadcast__avx512_64_tile(a, b, output, i, 4, low,
-        high, false, all);
-    for (; i < whole; i += VF32_LANES) f32_maximum_broadcast__avx512_64_tile(a, b, output, i, 1,
-        low, high, false, all);
+    // A vector as wide as a line of the cache would straddle two at every store.
+    if (args.length >= 2 * tile) i = (0 - (uintptr_t)output) / sizeof(float) % VF32_LANES;
+    if (i != 0) f32_maximum_broadcast__avx512_64_tile(a, b, output, 0, 1, low, high, true,
+        vtail_first(i));
+    for (; args.length - i >= tile; i += tile) {
+      if (ahead != 0) kiln_prefetch_rows(output + i, ahead, 1, tile, args.output_stride);
+      f32_maximum_broadcast__avx512_64_tile(a, b, output, i, 4, low, high, false, all);
+    }
+    for (; args.length - i >= VF32_LANES; i += VF32_LANES) f32_maximum_broadcast__avx512_64_tile(a,
+        b, output, i, 1, low, high, false, all);
     if (i < args.length) f32_maximum_broadcast__avx512_64_tile(a, b, output, i, 1, low, high, true,
         vtail_first(args.length - i));
   }
@@ -545,7 +601,7 @@ KILN_INLINE void f32_divide__avx512_64_tile(const float* a, const float* b, floa
 static void f32_divide__avx512_64(const kiln_f32_binary_kernel_args* given) {
   const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
   const size_t tile = 4 * VF32_LANES;
-  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const size_t ahead = args.rows > 1 ? kiln_rows_ahead(args.length, args.output_stride) : 0;
   const vtail all = vtail_first(VF32_LANES);
   const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
   for (size_t row = 0; row < args.rows; row++) {
@@ -553,10 +609,15 @@ static void f32_divide__avx512_64(const kiln_f32_binary_kernel_args* given) {
     const float* b = args.b + row * args.b_stride;
     float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; i < tiled; i += tile) f32_divide__avx512_64_tile(a, b, output, i, 4, low, high, false,
-        all);
-    for (; i < whole; i += VF32_LANES) f32_divide__avx512_64_tile(a, b, output, i, 1, low, high,
-        false, all);
+    // A vector as wide as a line of the cache would straddle two at every store.
+    if (args.length >= 2 * tile) i = (0 - (uintptr_t)output) / sizeof(float) % VF32_LANES;
+    if (i != 0) f32_divide__avx512_64_tile(a, b, output, 0, 1, low, high, true, vtail_first(i));
+    for (; args.length - i >= tile; i += tile) {
+      if (ahead != 0) kiln_prefetch_rows(output + i, ahead, 1, tile, args.output_stride);
+      f32_divide__avx512_64_tile(a, b, output, i, 4, low, high, false, all);
+    }
+    for (; args.length - i >= VF32_LANES; i += VF32_LANES) f32_divide__avx512_64_tile(a, b, output,
+        i, 1, low, high, false, all);
     if (i < args.length) f32_divide__avx512_64_tile(a, b, output, i, 1, low, high, true,
         vtail_first(args.length - i));
   }
@@ -597,7 +658,7 @@ KILN_INLINE void f32_divide_broadcast__avx512_64_tile(const float* a, vf32 b, fl
 static void f32_divide_broadcast__avx512_64(const kiln_f32_binary_kernel_args* given) {
   const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
   const size_t tile = 4 * VF32_LANES;
-  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const size_t ahead = args.rows > 1 ? kiln_rows_ahead(args.length, args.output_stride) : 0;
   const vtail all = vtail_first(VF32_LANES);
   const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
   for (size_t row = 0; row < args.rows; row++) {
@@ -605,10 +666,16 @@ static void f32_divide_broadcast__avx512_64(const kiln_f32_binary_kernel_args* g
     const vf32 b = vf32_splat(args.b[row * args.b_stride]);
     float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; i < tiled; i += tile) f32_divide_broadcast__avx512_64_tile(a, b, output, i, 4, low, high,
-        false, all);
-    for (; i < whole; i += VF32_LANES) f32_divide_broadcast__avx512_64_tile(a, b, output, i, 1, low,
-        high, false, all);
+    // A vector as wide as a line of the cache would straddle two at every store.
+    if (args.length >= 2 * tile) i = (0 - (uintptr_t)output) / sizeof(float) % VF32_LANES;
+    if (i != 0) f32_divide_broadcast__avx512_64_tile(a, b, output, 0, 1, low, high, true,
+        vtail_first(i));
+    for (; args.length - i >= tile; i += tile) {
+      if (ahead != 0) kiln_prefetch_rows(output + i, ahead, 1, tile, args.output_stride);
+      f32_divide_broadcast__avx512_64_tile(a, b, output, i, 4, low, high, false, all);
+    }
+    for (; args.length - i >= VF32_LANES; i += VF32_LANES) f32_divide_broadcast__avx512_64_tile(a,
+        b, output, i, 1, low, high, false, all);
     if (i < args.length) f32_divide_broadcast__avx512_64_tile(a, b, output, i, 1, low, high, true,
         vtail_first(args.length - i));
   }
@@ -649,7 +716,7 @@ KILN_INLINE void f32_prelu__avx512_64_tile(const float* a, const float* b, float
 static void f32_prelu__avx512_64(const kiln_f32_binary_kernel_args* given) {
   const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
   const size_t tile = 4 * VF32_LANES;
-  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const size_t ahead = args.rows > 1 ? kiln_rows_ahead(args.length, args.output_stride) : 0;
   const vtail all = vtail_first(VF32_LANES);
   const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
   for (size_t row = 0; row < args.rows; row++) {
@@ -657,10 +724,15 @@ static void f32_prelu__avx512_64(const kiln_f32_binary_kernel_args* given) {
     const float* b = args.b + row * args.b_stride;
     float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; i < tiled; i += tile) f32_prelu__avx512_64_tile(a, b, output, i, 4, low, high, false,
-        all);
-    for (; i < whole; i += VF32_LANES) f32_prelu__avx512_64_tile(a, b, output, i, 1, low, high,
-        false, all);
+    // A vector as wide as a line of the cache would straddle two at every store.
+    if (args.length >= 2 * tile) i = (0 - (uintptr_t)output) / sizeof(float) % VF32_LANES;
+    if (i != 0) f32_prelu__avx512_64_tile(a, b, output, 0, 1, low, high, true, vtail_first(i));
+    for (; args.length - i >= tile; i += tile) {
+      if (ahead != 0) kiln_prefetch_rows(output + i, ahead, 1, tile, args.output_stride);
+      f32_prelu__avx512_64_tile(a, b, output, i, 4, low, high, false, all);
+    }
+    for (; args.length - i >= VF32_LANES; i += VF32_LANES) f32_prelu__avx512_64_tile(a, b, output,
+        i, 1, low, high, false, all);
     if (i < args.length) f32_prelu__avx512_64_tile(a, b, output, i, 1, low, high, true,
         vtail_first(args.length - i));
   }
@@ -701,7 +773,7 @@ KILN_INLINE void f32_prelu_broadcast__avx512_64_tile(const float* a, vf32 b, flo
 static void f32_prelu_broadcast__avx512_64(const kiln_f32_binary_kernel_args* given) {
   const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
   const size_t tile = 4 * VF32_LANES;
-  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const size_t ahead = args.rows > 1 ? kiln_rows_ahead(args.length, args.output_stride) : 0;
   const vtail all = vtail_first(VF32_LANES);
   const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
   for (size_t row = 0; row < args.rows; row++) {
@@ -709,10 +781,16 @@ static void f32_prelu_broadcast__avx512_64(const kiln_f32_binary_kernel_args* gi
     const vf32 b = vf32_splat(args.b[row * args.b_stride]);
     float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; i < tiled; i += tile) f32_prelu_broadcast__avx512_64_tile(a, b, output, i, 4, low, high,
-        false, all);
-    for (; i < whole; i += VF32_LANES) f32_prelu_broadcast__avx512_64_tile(a, b, output, i, 1, low,
-        high, false, all);
+    // A vector as wide as a line of the cache would straddle two at every store.
+    if (args.length >= 2 * tile) i = (0 - (uintptr_t)output) / sizeof(float) % VF32_LANES;
+    if (i != 0) f32_prelu_broadcast__avx512_64_tile(a, b, output, 0, 1, low, high, true,
+        vtail_first(i));
+    for (; args.length - i >= tile; i += tile) {
+      if (ahead != 0) kiln_prefetch_rows(output + i, ahead, 1, tile, args.output_stride);
+      f32_prelu_broadcast__avx512_64_tile(a, b, output, i, 4, low, high, false, all);
+    }
+    for (; args.length - i >= VF32_LANES; i += VF32_LANES) f32_prelu_broadcast__avx512_64_tile(a, b,
+        output, i, 1, low, high, false, all);
     if (i < args.length) f32_prelu_broadcast__avx512_64_tile(a, b, output, i, 1, low, high, true,
         vtail_first(args.length - i));
   }

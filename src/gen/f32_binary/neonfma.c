@@ -3,7 +3,7 @@
 #include <kiln/kernels/f32_binary.h>
 #include <kiln/simd/neonfma.h>
 
-#include "prelu.h"
+#include "operations.h"
 
 // ---- f32_add__neonfma_16
 
@@ -26,7 +26,7 @@ KILN_INLINE void f32_add__neonfma_16_tile(const float* a, const float* b, float*
 static void f32_add__neonfma_16(const kiln_f32_binary_kernel_args* given) {
   const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
   const size_t tile = 4 * VF32_LANES;
-  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const size_t ahead = args.rows > 1 ? kiln_rows_ahead(args.length, args.output_stride) : 0;
   const vtail all = vtail_first(VF32_LANES);
   const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
   for (size_t row = 0; row < args.rows; row++) {
@@ -34,10 +34,12 @@ static void f32_add__neonfma_16(const kiln_f32_binary_kernel_args* given) {
     const float* b = args.b + row * args.b_stride;
     float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; i < tiled; i += tile) f32_add__neonfma_16_tile(a, b, output, i, 4, low, high, false,
-        all);
-    for (; i < whole; i += VF32_LANES) f32_add__neonfma_16_tile(a, b, output, i, 1, low, high,
-        false, all);
+    for (; args.length - i >= tile; i += tile) {
+      if (ahead != 0) kiln_prefetch_rows(output + i, ahead, 1, tile, args.output_stride);
+      f32_add__neonfma_16_tile(a, b, output, i, 4, low, high, false, all);
+    }
+    for (; args.length - i >= VF32_LANES; i += VF32_LANES) f32_add__neonfma_16_tile(a, b, output, i,
+        1, low, high, false, all);
     if (i < args.length) f32_add__neonfma_16_tile(a, b, output, i, 1, low, high, true,
         vtail_first(args.length - i));
   }
@@ -78,7 +80,7 @@ KILN_INLINE void f32_add_broadcast__neonfma_16_tile(const float* a, vf32 b, floa
 static void f32_add_broadcast__neonfma_16(const kiln_f32_binary_kernel_args* given) {
   const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
   const size_t tile = 4 * VF32_LANES;
-  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const size_t ahead = args.rows > 1 ? kiln_rows_ahead(args.length, args.output_stride) : 0;
   const vtail all = vtail_first(VF32_LANES);
   const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
   for (size_t row = 0; row < args.rows; row++) {
@@ -86,10 +88,12 @@ static void f32_add_broadcast__neonfma_16(const kiln_f32_binary_kernel_args* giv
     const vf32 b = vf32_splat(args.b[row * args.b_stride]);
     float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; i < tiled; i += tile) f32_add_broadcast__neonfma_16_tile(a, b, output, i, 4, low, high,
-        false, all);
-    for (; i < whole; i += VF32_LANES) f32_add_broadcast__neonfma_16_tile(a, b, output, i, 1, low,
-        high, false, all);
+    for (; args.length - i >= tile; i += tile) {
+      if (ahead != 0) kiln_prefetch_rows(output + i, ahead, 1, tile, args.output_stride);
+      f32_add_broadcast__neonfma_16_tile(a, b, output, i, 4, low, high, false, all);
+    }
+    for (; args.length - i >= VF32_LANES; i += VF32_LANES) f32_add_broadcast__neonfma_16_tile(a, b,
+        output, i, 1, low, high, false, all);
     if (i < args.length) f32_add_broadcast__neonfma_16_tile(a, b, output, i, 1, low, high, true,
         vtail_first(args.length - i));
   }
@@ -130,7 +134,7 @@ KILN_INLINE void f32_subtract__neonfma_16_tile(const float* a, const float* b, f
 static void f32_subtract__neonfma_16(const kiln_f32_binary_kernel_args* given) {
   const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
   const size_t tile = 4 * VF32_LANES;
-  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const size_t ahead = args.rows > 1 ? kiln_rows_ahead(args.length, args.output_stride) : 0;
   const vtail all = vtail_first(VF32_LANES);
   const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
   for (size_t row = 0; row < args.rows; row++) {
@@ -138,10 +142,12 @@ static void f32_subtract__neonfma_16(const kiln_f32_binary_kernel_args* given) {
     const float* b = args.b + row * args.b_stride;
     float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; i < tiled; i += tile) f32_subtract__neonfma_16_tile(a, b, output, i, 4, low, high, false,
-        all);
-    for (; i < whole; i += VF32_LANES) f32_subtract__neonfma_16_tile(a, b, output, i, 1, low, high,
-        false, all);
+    for (; args.length - i >= tile; i += tile) {
+      if (ahead != 0) kiln_prefetch_rows(output + i, ahead, 1, tile, args.output_stride);
+      f32_subtract__neonfma_16_tile(a, b, output, i, 4, low, high, false, all);
+    }
+    for (; args.length - i >= VF32_LANES; i += VF32_LANES) f32_subtract__neonfma_16_tile(a, b,
+        output, i, 1, low, high, false, all);
     if (i < args.length) f32_subtract__neonfma_16_tile(a, b, output, i, 1, low, high, true,
         vtail_first(args.length - i));
   }
@@ -182,7 +188,7 @@ KILN_INLINE void f32_subtract_broadcast__neonfma_16_tile(const float* a, vf32 b,
 static void f32_subtract_broadcast__neonfma_16(const kiln_f32_binary_kernel_args* given) {
   const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
   const size_t tile = 4 * VF32_LANES;
-  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const size_t ahead = args.rows > 1 ? kiln_rows_ahead(args.length, args.output_stride) : 0;
   const vtail all = vtail_first(VF32_LANES);
   const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
   for (size_t row = 0; row < args.rows; row++) {
@@ -190,10 +196,11 @@ static void f32_subtract_broadcast__neonfma_16(const kiln_f32_binary_kernel_args
     const vf32 b = vf32_splat(args.b[row * args.b_stride]);
     float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; i < tiled; i += tile) f32_subtract_broadcast__neonfma_16_tile(a, b, output, i, 4, low,
-        high, false, all);
-    for (; i < whole; i += VF32_LANES) f32_subtract_broadcast__neonfma_16_tile(a, b, output, i, 1,
-        low, high, false, all);
+    for (; args.length - i >= tile; i += tile) {
+      if (ahead != 0) kiln_prefetch_rows(output + i, ahead, 1, tile, args.output_stride);
+      f32_subtract_broadcast__neonfma_16_tile(a, b, output, i, 4, low, high, false, all);
+    }
+    for (; args.length - i >= VF32_LANES; i += VF32_LANES) f32_subtract_broadcast__neonfma_16_tile(a, b, output, i, 1, low, high, false, all);
     if (i < args.length) f32_subtract_broadcast__neonfma_16_tile(a, b, output, i, 1, low, high,
         true, vtail_first(args.length - i));
   }
@@ -234,7 +241,7 @@ KILN_INLINE void f32_multiply__neonfma_16_tile(const float* a, const float* b, f
 static void f32_multiply__neonfma_16(const kiln_f32_binary_kernel_args* given) {
   const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
   const size_t tile = 4 * VF32_LANES;
-  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const size_t ahead = args.rows > 1 ? kiln_rows_ahead(args.length, args.output_stride) : 0;
   const vtail all = vtail_first(VF32_LANES);
   const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
   for (size_t row = 0; row < args.rows; row++) {
@@ -242,10 +249,12 @@ static void f32_multiply__neonfma_16(const kiln_f32_binary_kernel_args* given) {
     const float* b = args.b + row * args.b_stride;
     float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; i < tiled; i += tile) f32_multiply__neonfma_16_tile(a, b, output, i, 4, low, high, false,
-        all);
-    for (; i < whole; i += VF32_LANES) f32_multiply__neonfma_16_tile(a, b, output, i, 1, low, high,
-        false, all);
+    for (; args.length - i >= tile; i += tile) {
+      if (ahead != 0) kiln_prefetch_rows(output + i, ahead, 1, tile, args.output_stride);
+      f32_multiply__neonfma_16_tile(a, b, output, i, 4, low, high, false, all);
+    }
+    for (; args.length - i >= VF32_LANES; i += VF32_LANES) f32_multiply__neonfma_16_tile(a, b,
+        output, i, 1, low, high, false, all);
     if (i < args.length) f32_multiply__neonfma_16_tile(a, b, output, i, 1, low, high, true,
         vtail_first(args.length - i));
   }
@@ -286,7 +295,7 @@ KILN_INLINE void f32_multiply_broadcast__neonfma_16_tile(const float* a, vf32 b,
 static void f32_multiply_broadcast__neonfma_16(const kiln_f32_binary_kernel_args* given) {
   const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
   const size_t tile = 4 * VF32_LANES;
-  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const size_t ahead = args.rows > 1 ? kiln_rows_ahead(args.length, args.output_stride) : 0;
   const vtail all = vtail_first(VF32_LANES);
   const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
   for (size_t row = 0; row < args.rows; row++) {
@@ -294,10 +303,11 @@ static void f32_multiply_broadcast__neonfma_16(const kiln_f32_binary_kernel_args
     const vf32 b = vf32_splat(args.b[row * args.b_stride]);
     float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; i < tiled; i += tile) f32_multiply_broadcast__neonfma_16_tile(a, b, output, i, 4, low,
-        high, false, all);
-    for (; i < whole; i += VF32_LANES) f32_multiply_broadcast__neonfma_16_tile(a, b, output, i, 1,
-        low, high, false, all);
+    for (; args.length - i >= tile; i += tile) {
+      if (ahead != 0) kiln_prefetch_rows(output + i, ahead, 1, tile, args.output_stride);
+      f32_multiply_broadcast__neonfma_16_tile(a, b, output, i, 4, low, high, false, all);
+    }
+    for (; args.length - i >= VF32_LANES; i += VF32_LANES) f32_multiply_broadcast__neonfma_16_tile(a, b, output, i, 1, low, high, false, all);
     if (i < args.length) f32_multiply_broadcast__neonfma_16_tile(a, b, output, i, 1, low, high,
         true, vtail_first(args.length - i));
   }
@@ -338,7 +348,7 @@ KILN_INLINE void f32_minimum__neonfma_16_tile(const float* a, const float* b, fl
 static void f32_minimum__neonfma_16(const kiln_f32_binary_kernel_args* given) {
   const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
   const size_t tile = 4 * VF32_LANES;
-  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const size_t ahead = args.rows > 1 ? kiln_rows_ahead(args.length, args.output_stride) : 0;
   const vtail all = vtail_first(VF32_LANES);
   const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
   for (size_t row = 0; row < args.rows; row++) {
@@ -346,10 +356,12 @@ static void f32_minimum__neonfma_16(const kiln_f32_binary_kernel_args* given) {
     const float* b = args.b + row * args.b_stride;
     float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; i < tiled; i += tile) f32_minimum__neonfma_16_tile(a, b, output, i, 4, low, high, false,
-        all);
-    for (; i < whole; i += VF32_LANES) f32_minimum__neonfma_16_tile(a, b, output, i, 1, low, high,
-        false, all);
+    for (; args.length - i >= tile; i += tile) {
+      if (ahead != 0) kiln_prefetch_rows(output + i, ahead, 1, tile, args.output_stride);
+      f32_minimum__neonfma_16_tile(a, b, output, i, 4, low, high, false, all);
+    }
+    for (; args.length - i >= VF32_LANES; i += VF32_LANES) f32_minimum__neonfma_16_tile(a, b,
+        output, i, 1, low, high, false, all);
     if (i < args.length) f32_minimum__neonfma_16_tile(a, b, output, i, 1, low, high, true,
         vtail_first(args.length - i));
   }
@@ -390,7 +402,7 @@ KILN_INLINE void f32_minimum_broadcast__neonfma_16_tile(const float* a, vf32 b, 
 static void f32_minimum_broadcast__neonfma_16(const kiln_f32_binary_kernel_args* given) {
   const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
   const size_t tile = 4 * VF32_LANES;
-  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const size_t ahead = args.rows > 1 ? kiln_rows_ahead(args.length, args.output_stride) : 0;
   const vtail all = vtail_first(VF32_LANES);
   const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
   for (size_t row = 0; row < args.rows; row++) {
@@ -398,10 +410,12 @@ static void f32_minimum_broadcast__neonfma_16(const kiln_f32_binary_kernel_args*
     const vf32 b = vf32_splat(args.b[row * args.b_stride]);
     float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; i < tiled; i += tile) f32_minimum_broadcast__neonfma_16_tile(a, b, output, i, 4, low,
-        high, false, all);
-    for (; i < whole; i += VF32_LANES) f32_minimum_broadcast__neonfma_16_tile(a, b, output, i, 1,
-        low, high, false, all);
+    for (; args.length - i >= tile; i += tile) {
+      if (ahead != 0) kiln_prefetch_rows(output + i, ahead, 1, tile, args.output_stride);
+      f32_minimum_broadcast__neonfma_16_tile(a, b, output, i, 4, low, high, false, all);
+    }
+    for (; args.length - i >= VF32_LANES; i += VF32_LANES) f32_minimum_broadcast__neonfma_16_tile(a,
+        b, output, i, 1, low, high, false, all);
     if (i < args.length) f32_minimum_broadcast__neonfma_16_tile(a, b, output, i, 1, low, high, true,
         vtail_first(args.length - i));
   }
@@ -442,7 +456,7 @@ KILN_INLINE void f32_maximum__neonfma_16_tile(const float* a, const float* b, fl
 static void f32_maximum__neonfma_16(const kiln_f32_binary_kernel_args* given) {
   const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
   const size_t tile = 4 * VF32_LANES;
-  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const size_t ahead = args.rows > 1 ? kiln_rows_ahead(args.length, args.output_stride) : 0;
   const vtail all = vtail_first(VF32_LANES);
   const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
   for (size_t row = 0; row < args.rows; row++) {
@@ -450,10 +464,12 @@ static void f32_maximum__neonfma_16(const kiln_f32_binary_kernel_args* given) {
     const float* b = args.b + row * args.b_stride;
     float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; i < tiled; i += tile) f32_maximum__neonfma_16_tile(a, b, output, i, 4, low, high, false,
-        all);
-    for (; i < whole; i += VF32_LANES) f32_maximum__neonfma_16_tile(a, b, output, i, 1, low, high,
-        false, all);
+    for (; args.length - i >= tile; i += tile) {
+      if (ahead != 0) kiln_prefetch_rows(output + i, ahead, 1, tile, args.output_stride);
+      f32_maximum__neonfma_16_tile(a, b, output, i, 4, low, high, false, all);
+    }
+    for (; args.length - i >= VF32_LANES; i += VF32_LANES) f32_maximum__neonfma_16_tile(a, b,
+        output, i, 1, low, high, false, all);
     if (i < args.length) f32_maximum__neonfma_16_tile(a, b, output, i, 1, low, high, true,
         vtail_first(args.length - i));
   }
@@ -494,7 +510,7 @@ KILN_INLINE void f32_maximum_broadcast__neonfma_16_tile(const float* a, vf32 b, 
 static void f32_maximum_broadcast__neonfma_16(const kiln_f32_binary_kernel_args* given) {
   const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
   const size_t tile = 4 * VF32_LANES;
-  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const size_t ahead = args.rows > 1 ? kiln_rows_ahead(args.length, args.output_stride) : 0;
   const vtail all = vtail_first(VF32_LANES);
   const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
   for (size_t row = 0; row < args.rows; row++) {
@@ -502,10 +518,12 @@ static void f32_maximum_broadcast__neonfma_16(const kiln_f32_binary_kernel_args*
     const vf32 b = vf32_splat(args.b[row * args.b_stride]);
     float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; i < tiled; i += tile) f32_maximum_broadcast__neonfma_16_tile(a, b, output, i, 4, low,
-        high, false, all);
-    for (; i < whole; i += VF32_LANES) f32_maximum_broadcast__neonfma_16_tile(a, b, output, i, 1,
-        low, high, false, all);
+    for (; args.length - i >= tile; i += tile) {
+      if (ahead != 0) kiln_prefetch_rows(output + i, ahead, 1, tile, args.output_stride);
+      f32_maximum_broadcast__neonfma_16_tile(a, b, output, i, 4, low, high, false, all);
+    }
+    for (; args.length - i >= VF32_LANES; i += VF32_LANES) f32_maximum_broadcast__neonfma_16_tile(a,
+        b, output, i, 1, low, high, false, all);
     if (i < args.length) f32_maximum_broadcast__neonfma_16_tile(a, b, output, i, 1, low, high, true,
         vtail_first(args.length - i));
   }
@@ -546,7 +564,7 @@ KILN_INLINE void f32_divide__neonfma_16_tile(const float* a, const float* b, flo
 static void f32_divide__neonfma_16(const kiln_f32_binary_kernel_args* given) {
   const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
   const size_t tile = 4 * VF32_LANES;
-  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const size_t ahead = args.rows > 1 ? kiln_rows_ahead(args.length, args.output_stride) : 0;
   const vtail all = vtail_first(VF32_LANES);
   const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
   for (size_t row = 0; row < args.rows; row++) {
@@ -554,10 +572,12 @@ static void f32_divide__neonfma_16(const kiln_f32_binary_kernel_args* given) {
     const float* b = args.b + row * args.b_stride;
     float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; i < tiled; i += tile) f32_divide__neonfma_16_tile(a, b, output, i, 4, low, high, false,
-        all);
-    for (; i < whole; i += VF32_LANES) f32_divide__neonfma_16_tile(a, b, output, i, 1, low, high,
-        false, all);
+    for (; args.length - i >= tile; i += tile) {
+      if (ahead != 0) kiln_prefetch_rows(output + i, ahead, 1, tile, args.output_stride);
+      f32_divide__neonfma_16_tile(a, b, output, i, 4, low, high, false, all);
+    }
+    for (; args.length - i >= VF32_LANES; i += VF32_LANES) f32_divide__neonfma_16_tile(a, b, output,
+        i, 1, low, high, false, all);
     if (i < args.length) f32_divide__neonfma_16_tile(a, b, output, i, 1, low, high, true,
         vtail_first(args.length - i));
   }
@@ -598,7 +618,7 @@ KILN_INLINE void f32_divide_broadcast__neonfma_16_tile(const float* a, vf32 b, f
 static void f32_divide_broadcast__neonfma_16(const kiln_f32_binary_kernel_args* given) {
   const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
   const size_t tile = 4 * VF32_LANES;
-  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const size_t ahead = args.rows > 1 ? kiln_rows_ahead(args.length, args.output_stride) : 0;
   const vtail all = vtail_first(VF32_LANES);
   const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
   for (size_t row = 0; row < args.rows; row++) {
@@ -606,10 +626,12 @@ static void f32_divide_broadcast__neonfma_16(const kiln_f32_binary_kernel_args* 
     const vf32 b = vf32_splat(args.b[row * args.b_stride]);
     float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; i < tiled; i += tile) f32_divide_broadcast__neonfma_16_tile(a, b, output, i, 4, low,
-        high, false, all);
-    for (; i < whole; i += VF32_LANES) f32_divide_broadcast__neonfma_16_tile(a, b, output, i, 1,
-        low, high, false, all);
+    for (; args.length - i >= tile; i += tile) {
+      if (ahead != 0) kiln_prefetch_rows(output + i, ahead, 1, tile, args.output_stride);
+      f32_divide_broadcast__neonfma_16_tile(a, b, output, i, 4, low, high, false, all);
+    }
+    for (; args.length - i >= VF32_LANES; i += VF32_LANES) f32_divide_broadcast__neonfma_16_tile(a,
+        b, output, i, 1, low, high, false, all);
     if (i < args.length) f32_divide_broadcast__neonfma_16_tile(a, b, output, i, 1, low, high, true,
         vtail_first(args.length - i));
   }
@@ -650,7 +672,7 @@ KILN_INLINE void f32_prelu__neonfma_16_tile(const float* a, const float* b, floa
 static void f32_prelu__neonfma_16(const kiln_f32_binary_kernel_args* given) {
   const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
   const size_t tile = 4 * VF32_LANES;
-  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const size_t ahead = args.rows > 1 ? kiln_rows_ahead(args.length, args.output_stride) : 0;
   const vtail all = vtail_first(VF32_LANES);
   const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
   for (size_t row = 0; row < args.rows; row++) {
@@ -658,10 +680,12 @@ static void f32_prelu__neonfma_16(const kiln_f32_binary_kernel_args* given) {
     const float* b = args.b + row * args.b_stride;
     float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; i < tiled; i += tile) f32_prelu__neonfma_16_tile(a, b, output, i, 4, low, high, false,
-        all);
-    for (; i < whole; i += VF32_LANES) f32_prelu__neonfma_16_tile(a, b, output, i, 1, low, high,
-        false, all);
+    for (; args.length - i >= tile; i += tile) {
+      if (ahead != 0) kiln_prefetch_rows(output + i, ahead, 1, tile, args.output_stride);
+      f32_prelu__neonfma_16_tile(a, b, output, i, 4, low, high, false, all);
+    }
+    for (; args.length - i >= VF32_LANES; i += VF32_LANES) f32_prelu__neonfma_16_tile(a, b, output,
+        i, 1, low, high, false, all);
     if (i < args.length) f32_prelu__neonfma_16_tile(a, b, output, i, 1, low, high, true,
         vtail_first(args.length - i));
   }
@@ -702,7 +726,7 @@ KILN_INLINE void f32_prelu_broadcast__neonfma_16_tile(const float* a, vf32 b, fl
 static void f32_prelu_broadcast__neonfma_16(const kiln_f32_binary_kernel_args* given) {
   const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
   const size_t tile = 4 * VF32_LANES;
-  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const size_t ahead = args.rows > 1 ? kiln_rows_ahead(args.length, args.output_stride) : 0;
   const vtail all = vtail_first(VF32_LANES);
   const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
   for (size_t row = 0; row < args.rows; row++) {
@@ -710,10 +734,12 @@ static void f32_prelu_broadcast__neonfma_16(const kiln_f32_binary_kernel_args* g
     const vf32 b = vf32_splat(args.b[row * args.b_stride]);
     float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; i < tiled; i += tile) f32_prelu_broadcast__neonfma_16_tile(a, b, output, i, 4, low, high,
-        false, all);
-    for (; i < whole; i += VF32_LANES) f32_prelu_broadcast__neonfma_16_tile(a, b, output, i, 1, low,
-        high, false, all);
+    for (; args.length - i >= tile; i += tile) {
+      if (ahead != 0) kiln_prefetch_rows(output + i, ahead, 1, tile, args.output_stride);
+      f32_prelu_broadcast__neonfma_16_tile(a, b, output, i, 4, low, high, false, all);
+    }
+    for (; args.length - i >= VF32_LANES; i += VF32_LANES) f32_prelu_broadcast__neonfma_16_tile(a,
+        b, output, i, 1, low, high, false, all);
     if (i < args.length) f32_prelu_broadcast__neonfma_16_tile(a, b, output, i, 1, low, high, true,
         vtail_first(args.length - i));
   }

@@ -3,7 +3,7 @@
 #include <kiln/kernels/f32_binary.h>
 #include <kiln/simd/scalar.h>
 
-#include "prelu.h"
+#include "operations.h"
 
 // ---- f32_add__scalar_4
 
@@ -26,7 +26,7 @@ KILN_INLINE void f32_add__scalar_4_tile(const float* a, const float* b, float* o
 static void f32_add__scalar_4(const kiln_f32_binary_kernel_args* given) {
   const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
   const size_t tile = 4 * VF32_LANES;
-  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const size_t ahead = args.rows > 1 ? kiln_rows_ahead(args.length, args.output_stride) : 0;
   const vtail all = vtail_first(VF32_LANES);
   const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
   for (size_t row = 0; row < args.rows; row++) {
@@ -34,9 +34,12 @@ static void f32_add__scalar_4(const kiln_f32_binary_kernel_args* given) {
     const float* b = args.b + row * args.b_stride;
     float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; i < tiled; i += tile) f32_add__scalar_4_tile(a, b, output, i, 4, low, high, false, all);
-    for (; i < whole; i += VF32_LANES) f32_add__scalar_4_tile(a, b, output, i, 1, low, high, false,
-        all);
+    for (; args.length - i >= tile; i += tile) {
+      if (ahead != 0) kiln_prefetch_rows(output + i, ahead, 1, tile, args.output_stride);
+      f32_add__scalar_4_tile(a, b, output, i, 4, low, high, false, all);
+    }
+    for (; args.length - i >= VF32_LANES; i += VF32_LANES) f32_add__scalar_4_tile(a, b, output, i,
+        1, low, high, false, all);
   }
 }
 
@@ -74,7 +77,7 @@ KILN_INLINE void f32_add__scalar_8_tile(const float* a, const float* b, float* o
 static void f32_add__scalar_8(const kiln_f32_binary_kernel_args* given) {
   const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
   const size_t tile = 8 * VF32_LANES;
-  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const size_t ahead = args.rows > 1 ? kiln_rows_ahead(args.length, args.output_stride) : 0;
   const vtail all = vtail_first(VF32_LANES);
   const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
   for (size_t row = 0; row < args.rows; row++) {
@@ -82,9 +85,12 @@ static void f32_add__scalar_8(const kiln_f32_binary_kernel_args* given) {
     const float* b = args.b + row * args.b_stride;
     float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; i < tiled; i += tile) f32_add__scalar_8_tile(a, b, output, i, 8, low, high, false, all);
-    for (; i < whole; i += VF32_LANES) f32_add__scalar_8_tile(a, b, output, i, 1, low, high, false,
-        all);
+    for (; args.length - i >= tile; i += tile) {
+      if (ahead != 0) kiln_prefetch_rows(output + i, ahead, 1, tile, args.output_stride);
+      f32_add__scalar_8_tile(a, b, output, i, 8, low, high, false, all);
+    }
+    for (; args.length - i >= VF32_LANES; i += VF32_LANES) f32_add__scalar_8_tile(a, b, output, i,
+        1, low, high, false, all);
   }
 }
 
@@ -123,7 +129,7 @@ KILN_INLINE void f32_add_broadcast__scalar_4_tile(const float* a, vf32 b, float*
 static void f32_add_broadcast__scalar_4(const kiln_f32_binary_kernel_args* given) {
   const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
   const size_t tile = 4 * VF32_LANES;
-  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const size_t ahead = args.rows > 1 ? kiln_rows_ahead(args.length, args.output_stride) : 0;
   const vtail all = vtail_first(VF32_LANES);
   const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
   for (size_t row = 0; row < args.rows; row++) {
@@ -131,10 +137,12 @@ static void f32_add_broadcast__scalar_4(const kiln_f32_binary_kernel_args* given
     const vf32 b = vf32_splat(args.b[row * args.b_stride]);
     float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; i < tiled; i += tile) f32_add_broadcast__scalar_4_tile(a, b, output, i, 4, low, high,
-        false, all);
-    for (; i < whole; i += VF32_LANES) f32_add_broadcast__scalar_4_tile(a, b, output, i, 1, low,
-        high, false, all);
+    for (; args.length - i >= tile; i += tile) {
+      if (ahead != 0) kiln_prefetch_rows(output + i, ahead, 1, tile, args.output_stride);
+      f32_add_broadcast__scalar_4_tile(a, b, output, i, 4, low, high, false, all);
+    }
+    for (; args.length - i >= VF32_LANES; i += VF32_LANES) f32_add_broadcast__scalar_4_tile(a, b,
+        output, i, 1, low, high, false, all);
   }
 }
 
@@ -172,7 +180,7 @@ KILN_INLINE void f32_add_broadcast__scalar_8_tile(const float* a, vf32 b, float*
 static void f32_add_broadcast__scalar_8(const kiln_f32_binary_kernel_args* given) {
   const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
   const size_t tile = 8 * VF32_LANES;
-  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const size_t ahead = args.rows > 1 ? kiln_rows_ahead(args.length, args.output_stride) : 0;
   const vtail all = vtail_first(VF32_LANES);
   const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
   for (size_t row = 0; row < args.rows; row++) {
@@ -180,10 +188,12 @@ static void f32_add_broadcast__scalar_8(const kiln_f32_binary_kernel_args* given
     const vf32 b = vf32_splat(args.b[row * args.b_stride]);
     float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; i < tiled; i += tile) f32_add_broadcast__scalar_8_tile(a, b, output, i, 8, low, high,
-        false, all);
-    for (; i < whole; i += VF32_LANES) f32_add_broadcast__scalar_8_tile(a, b, output, i, 1, low,
-        high, false, all);
+    for (; args.length - i >= tile; i += tile) {
+      if (ahead != 0) kiln_prefetch_rows(output + i, ahead, 1, tile, args.output_stride);
+      f32_add_broadcast__scalar_8_tile(a, b, output, i, 8, low, high, false, all);
+    }
+    for (; args.length - i >= VF32_LANES; i += VF32_LANES) f32_add_broadcast__scalar_8_tile(a, b,
+        output, i, 1, low, high, false, all);
   }
 }
 
@@ -222,7 +232,7 @@ KILN_INLINE void f32_subtract__scalar_4_tile(const float* a, const float* b, flo
 static void f32_subtract__scalar_4(const kiln_f32_binary_kernel_args* given) {
   const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
   const size_t tile = 4 * VF32_LANES;
-  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const size_t ahead = args.rows > 1 ? kiln_rows_ahead(args.length, args.output_stride) : 0;
   const vtail all = vtail_first(VF32_LANES);
   const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
   for (size_t row = 0; row < args.rows; row++) {
@@ -230,10 +240,12 @@ static void f32_subtract__scalar_4(const kiln_f32_binary_kernel_args* given) {
     const float* b = args.b + row * args.b_stride;
     float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; i < tiled; i += tile) f32_subtract__scalar_4_tile(a, b, output, i, 4, low, high, false,
-        all);
-    for (; i < whole; i += VF32_LANES) f32_subtract__scalar_4_tile(a, b, output, i, 1, low, high,
-        false, all);
+    for (; args.length - i >= tile; i += tile) {
+      if (ahead != 0) kiln_prefetch_rows(output + i, ahead, 1, tile, args.output_stride);
+      f32_subtract__scalar_4_tile(a, b, output, i, 4, low, high, false, all);
+    }
+    for (; args.length - i >= VF32_LANES; i += VF32_LANES) f32_subtract__scalar_4_tile(a, b, output,
+        i, 1, low, high, false, all);
   }
 }
 
@@ -271,7 +283,7 @@ KILN_INLINE void f32_subtract__scalar_8_tile(const float* a, const float* b, flo
 static void f32_subtract__scalar_8(const kiln_f32_binary_kernel_args* given) {
   const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
   const size_t tile = 8 * VF32_LANES;
-  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const size_t ahead = args.rows > 1 ? kiln_rows_ahead(args.length, args.output_stride) : 0;
   const vtail all = vtail_first(VF32_LANES);
   const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
   for (size_t row = 0; row < args.rows; row++) {
@@ -279,10 +291,12 @@ static void f32_subtract__scalar_8(const kiln_f32_binary_kernel_args* given) {
     const float* b = args.b + row * args.b_stride;
     float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; i < tiled; i += tile) f32_subtract__scalar_8_tile(a, b, output, i, 8, low, high, false,
-        all);
-    for (; i < whole; i += VF32_LANES) f32_subtract__scalar_8_tile(a, b, output, i, 1, low, high,
-        false, all);
+    for (; args.length - i >= tile; i += tile) {
+      if (ahead != 0) kiln_prefetch_rows(output + i, ahead, 1, tile, args.output_stride);
+      f32_subtract__scalar_8_tile(a, b, output, i, 8, low, high, false, all);
+    }
+    for (; args.length - i >= VF32_LANES; i += VF32_LANES) f32_subtract__scalar_8_tile(a, b, output,
+        i, 1, low, high, false, all);
   }
 }
 
@@ -321,7 +335,7 @@ KILN_INLINE void f32_subtract_broadcast__scalar_4_tile(const float* a, vf32 b, f
 static void f32_subtract_broadcast__scalar_4(const kiln_f32_binary_kernel_args* given) {
   const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
   const size_t tile = 4 * VF32_LANES;
-  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const size_t ahead = args.rows > 1 ? kiln_rows_ahead(args.length, args.output_stride) : 0;
   const vtail all = vtail_first(VF32_LANES);
   const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
   for (size_t row = 0; row < args.rows; row++) {
@@ -329,10 +343,12 @@ static void f32_subtract_broadcast__scalar_4(const kiln_f32_binary_kernel_args* 
     const vf32 b = vf32_splat(args.b[row * args.b_stride]);
     float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; i < tiled; i += tile) f32_subtract_broadcast__scalar_4_tile(a, b, output, i, 4, low,
-        high, false, all);
-    for (; i < whole; i += VF32_LANES) f32_subtract_broadcast__scalar_4_tile(a, b, output, i, 1,
-        low, high, false, all);
+    for (; args.length - i >= tile; i += tile) {
+      if (ahead != 0) kiln_prefetch_rows(output + i, ahead, 1, tile, args.output_stride);
+      f32_subtract_broadcast__scalar_4_tile(a, b, output, i, 4, low, high, false, all);
+    }
+    for (; args.length - i >= VF32_LANES; i += VF32_LANES) f32_subtract_broadcast__scalar_4_tile(a,
+        b, output, i, 1, low, high, false, all);
   }
 }
 
@@ -370,7 +386,7 @@ KILN_INLINE void f32_subtract_broadcast__scalar_8_tile(const float* a, vf32 b, f
 static void f32_subtract_broadcast__scalar_8(const kiln_f32_binary_kernel_args* given) {
   const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
   const size_t tile = 8 * VF32_LANES;
-  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const size_t ahead = args.rows > 1 ? kiln_rows_ahead(args.length, args.output_stride) : 0;
   const vtail all = vtail_first(VF32_LANES);
   const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
   for (size_t row = 0; row < args.rows; row++) {
@@ -378,10 +394,12 @@ static void f32_subtract_broadcast__scalar_8(const kiln_f32_binary_kernel_args* 
     const vf32 b = vf32_splat(args.b[row * args.b_stride]);
     float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; i < tiled; i += tile) f32_subtract_broadcast__scalar_8_tile(a, b, output, i, 8, low,
-        high, false, all);
-    for (; i < whole; i += VF32_LANES) f32_subtract_broadcast__scalar_8_tile(a, b, output, i, 1,
-        low, high, false, all);
+    for (; args.length - i >= tile; i += tile) {
+      if (ahead != 0) kiln_prefetch_rows(output + i, ahead, 1, tile, args.output_stride);
+      f32_subtract_broadcast__scalar_8_tile(a, b, output, i, 8, low, high, false, all);
+    }
+    for (; args.length - i >= VF32_LANES; i += VF32_LANES) f32_subtract_broadcast__scalar_8_tile(a,
+        b, output, i, 1, low, high, false, all);
   }
 }
 
@@ -420,7 +438,7 @@ KILN_INLINE void f32_multiply__scalar_4_tile(const float* a, const float* b, flo
 static void f32_multiply__scalar_4(const kiln_f32_binary_kernel_args* given) {
   const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
   const size_t tile = 4 * VF32_LANES;
-  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const size_t ahead = args.rows > 1 ? kiln_rows_ahead(args.length, args.output_stride) : 0;
   const vtail all = vtail_first(VF32_LANES);
   const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
   for (size_t row = 0; row < args.rows; row++) {
@@ -428,10 +446,12 @@ static void f32_multiply__scalar_4(const kiln_f32_binary_kernel_args* given) {
     const float* b = args.b + row * args.b_stride;
     float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; i < tiled; i += tile) f32_multiply__scalar_4_tile(a, b, output, i, 4, low, high, false,
-        all);
-    for (; i < whole; i += VF32_LANES) f32_multiply__scalar_4_tile(a, b, output, i, 1, low, high,
-        false, all);
+    for (; args.length - i >= tile; i += tile) {
+      if (ahead != 0) kiln_prefetch_rows(output + i, ahead, 1, tile, args.output_stride);
+      f32_multiply__scalar_4_tile(a, b, output, i, 4, low, high, false, all);
+    }
+    for (; args.length - i >= VF32_LANES; i += VF32_LANES) f32_multiply__scalar_4_tile(a, b, output,
+        i, 1, low, high, false, all);
   }
 }
 
@@ -469,7 +489,7 @@ KILN_INLINE void f32_multiply__scalar_8_tile(const float* a, const float* b, flo
 static void f32_multiply__scalar_8(const kiln_f32_binary_kernel_args* given) {
   const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
   const size_t tile = 8 * VF32_LANES;
-  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const size_t ahead = args.rows > 1 ? kiln_rows_ahead(args.length, args.output_stride) : 0;
   const vtail all = vtail_first(VF32_LANES);
   const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
   for (size_t row = 0; row < args.rows; row++) {
@@ -477,10 +497,12 @@ static void f32_multiply__scalar_8(const kiln_f32_binary_kernel_args* given) {
     const float* b = args.b + row * args.b_stride;
     float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; i < tiled; i += tile) f32_multiply__scalar_8_tile(a, b, output, i, 8, low, high, false,
-        all);
-    for (; i < whole; i += VF32_LANES) f32_multiply__scalar_8_tile(a, b, output, i, 1, low, high,
-        false, all);
+    for (; args.length - i >= tile; i += tile) {
+      if (ahead != 0) kiln_prefetch_rows(output + i, ahead, 1, tile, args.output_stride);
+      f32_multiply__scalar_8_tile(a, b, output, i, 8, low, high, false, all);
+    }
+    for (; args.length - i >= VF32_LANES; i += VF32_LANES) f32_multiply__scalar_8_tile(a, b, output,
+        i, 1, low, high, false, all);
   }
 }
 
@@ -519,7 +541,7 @@ KILN_INLINE void f32_multiply_broadcast__scalar_4_tile(const float* a, vf32 b, f
 static void f32_multiply_broadcast__scalar_4(const kiln_f32_binary_kernel_args* given) {
   const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
   const size_t tile = 4 * VF32_LANES;
-  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const size_t ahead = args.rows > 1 ? kiln_rows_ahead(args.length, args.output_stride) : 0;
   const vtail all = vtail_first(VF32_LANES);
   const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
   for (size_t row = 0; row < args.rows; row++) {
@@ -527,10 +549,12 @@ static void f32_multiply_broadcast__scalar_4(const kiln_f32_binary_kernel_args* 
     const vf32 b = vf32_splat(args.b[row * args.b_stride]);
     float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; i < tiled; i += tile) f32_multiply_broadcast__scalar_4_tile(a, b, output, i, 4, low,
-        high, false, all);
-    for (; i < whole; i += VF32_LANES) f32_multiply_broadcast__scalar_4_tile(a, b, output, i, 1,
-        low, high, false, all);
+    for (; args.length - i >= tile; i += tile) {
+      if (ahead != 0) kiln_prefetch_rows(output + i, ahead, 1, tile, args.output_stride);
+      f32_multiply_broadcast__scalar_4_tile(a, b, output, i, 4, low, high, false, all);
+    }
+    for (; args.length - i >= VF32_LANES; i += VF32_LANES) f32_multiply_broadcast__scalar_4_tile(a,
+        b, output, i, 1, low, high, false, all);
   }
 }
 
@@ -568,7 +592,7 @@ KILN_INLINE void f32_multiply_broadcast__scalar_8_tile(const float* a, vf32 b, f
 static void f32_multiply_broadcast__scalar_8(const kiln_f32_binary_kernel_args* given) {
   const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
   const size_t tile = 8 * VF32_LANES;
-  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const size_t ahead = args.rows > 1 ? kiln_rows_ahead(args.length, args.output_stride) : 0;
   const vtail all = vtail_first(VF32_LANES);
   const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
   for (size_t row = 0; row < args.rows; row++) {
@@ -576,10 +600,12 @@ static void f32_multiply_broadcast__scalar_8(const kiln_f32_binary_kernel_args* 
     const vf32 b = vf32_splat(args.b[row * args.b_stride]);
     float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; i < tiled; i += tile) f32_multiply_broadcast__scalar_8_tile(a, b, output, i, 8, low,
-        high, false, all);
-    for (; i < whole; i += VF32_LANES) f32_multiply_broadcast__scalar_8_tile(a, b, output, i, 1,
-        low, high, false, all);
+    for (; args.length - i >= tile; i += tile) {
+      if (ahead != 0) kiln_prefetch_rows(output + i, ahead, 1, tile, args.output_stride);
+      f32_multiply_broadcast__scalar_8_tile(a, b, output, i, 8, low, high, false, all);
+    }
+    for (; args.length - i >= VF32_LANES; i += VF32_LANES) f32_multiply_broadcast__scalar_8_tile(a,
+        b, output, i, 1, low, high, false, all);
   }
 }
 
@@ -618,7 +644,7 @@ KILN_INLINE void f32_minimum__scalar_4_tile(const float* a, const float* b, floa
 static void f32_minimum__scalar_4(const kiln_f32_binary_kernel_args* given) {
   const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
   const size_t tile = 4 * VF32_LANES;
-  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const size_t ahead = args.rows > 1 ? kiln_rows_ahead(args.length, args.output_stride) : 0;
   const vtail all = vtail_first(VF32_LANES);
   const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
   for (size_t row = 0; row < args.rows; row++) {
@@ -626,10 +652,12 @@ static void f32_minimum__scalar_4(const kiln_f32_binary_kernel_args* given) {
     const float* b = args.b + row * args.b_stride;
     float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; i < tiled; i += tile) f32_minimum__scalar_4_tile(a, b, output, i, 4, low, high, false,
-        all);
-    for (; i < whole; i += VF32_LANES) f32_minimum__scalar_4_tile(a, b, output, i, 1, low, high,
-        false, all);
+    for (; args.length - i >= tile; i += tile) {
+      if (ahead != 0) kiln_prefetch_rows(output + i, ahead, 1, tile, args.output_stride);
+      f32_minimum__scalar_4_tile(a, b, output, i, 4, low, high, false, all);
+    }
+    for (; args.length - i >= VF32_LANES; i += VF32_LANES) f32_minimum__scalar_4_tile(a, b, output,
+        i, 1, low, high, false, all);
   }
 }
 
@@ -667,7 +695,7 @@ KILN_INLINE void f32_minimum__scalar_8_tile(const float* a, const float* b, floa
 static void f32_minimum__scalar_8(const kiln_f32_binary_kernel_args* given) {
   const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
   const size_t tile = 8 * VF32_LANES;
-  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const size_t ahead = args.rows > 1 ? kiln_rows_ahead(args.length, args.output_stride) : 0;
   const vtail all = vtail_first(VF32_LANES);
   const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
   for (size_t row = 0; row < args.rows; row++) {
@@ -675,10 +703,12 @@ static void f32_minimum__scalar_8(const kiln_f32_binary_kernel_args* given) {
     const float* b = args.b + row * args.b_stride;
     float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; i < tiled; i += tile) f32_minimum__scalar_8_tile(a, b, output, i, 8, low, high, false,
-        all);
-    for (; i < whole; i += VF32_LANES) f32_minimum__scalar_8_tile(a, b, output, i, 1, low, high,
-        false, all);
+    for (; args.length - i >= tile; i += tile) {
+      if (ahead != 0) kiln_prefetch_rows(output + i, ahead, 1, tile, args.output_stride);
+      f32_minimum__scalar_8_tile(a, b, output, i, 8, low, high, false, all);
+    }
+    for (; args.length - i >= VF32_LANES; i += VF32_LANES) f32_minimum__scalar_8_tile(a, b, output,
+        i, 1, low, high, false, all);
   }
 }
 
@@ -717,7 +747,7 @@ KILN_INLINE void f32_minimum_broadcast__scalar_4_tile(const float* a, vf32 b, fl
 static void f32_minimum_broadcast__scalar_4(const kiln_f32_binary_kernel_args* given) {
   const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
   const size_t tile = 4 * VF32_LANES;
-  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const size_t ahead = args.rows > 1 ? kiln_rows_ahead(args.length, args.output_stride) : 0;
   const vtail all = vtail_first(VF32_LANES);
   const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
   for (size_t row = 0; row < args.rows; row++) {
@@ -725,10 +755,12 @@ static void f32_minimum_broadcast__scalar_4(const kiln_f32_binary_kernel_args* g
     const vf32 b = vf32_splat(args.b[row * args.b_stride]);
     float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; i < tiled; i += tile) f32_minimum_broadcast__scalar_4_tile(a, b, output, i, 4, low, high,
-        false, all);
-    for (; i < whole; i += VF32_LANES) f32_minimum_broadcast__scalar_4_tile(a, b, output, i, 1, low,
-        high, false, all);
+    for (; args.length - i >= tile; i += tile) {
+      if (ahead != 0) kiln_prefetch_rows(output + i, ahead, 1, tile, args.output_stride);
+      f32_minimum_broadcast__scalar_4_tile(a, b, output, i, 4, low, high, false, all);
+    }
+    for (; args.length - i >= VF32_LANES; i += VF32_LANES) f32_minimum_broadcast__scalar_4_tile(a,
+        b, output, i, 1, low, high, false, all);
   }
 }
 
@@ -766,7 +798,7 @@ KILN_INLINE void f32_minimum_broadcast__scalar_8_tile(const float* a, vf32 b, fl
 static void f32_minimum_broadcast__scalar_8(const kiln_f32_binary_kernel_args* given) {
   const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
   const size_t tile = 8 * VF32_LANES;
-  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const size_t ahead = args.rows > 1 ? kiln_rows_ahead(args.length, args.output_stride) : 0;
   const vtail all = vtail_first(VF32_LANES);
   const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
   for (size_t row = 0; row < args.rows; row++) {
@@ -774,10 +806,12 @@ static void f32_minimum_broadcast__scalar_8(const kiln_f32_binary_kernel_args* g
     const vf32 b = vf32_splat(args.b[row * args.b_stride]);
     float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; i < tiled; i += tile) f32_minimum_broadcast__scalar_8_tile(a, b, output, i, 8, low, high,
-        false, all);
-    for (; i < whole; i += VF32_LANES) f32_minimum_broadcast__scalar_8_tile(a, b, output, i, 1, low,
-        high, false, all);
+    for (; args.length - i >= tile; i += tile) {
+      if (ahead != 0) kiln_prefetch_rows(output + i, ahead, 1, tile, args.output_stride);
+      f32_minimum_broadcast__scalar_8_tile(a, b, output, i, 8, low, high, false, all);
+    }
+    for (; args.length - i >= VF32_LANES; i += VF32_LANES) f32_minimum_broadcast__scalar_8_tile(a,
+        b, output, i, 1, low, high, false, all);
   }
 }
 
@@ -815,7 +849,7 @@ KILN_INLINE void f32_minimum_broadcast__scalar_2_tile(const float* a, vf32 b, fl
 static void f32_minimum_broadcast__scalar_2(const kiln_f32_binary_kernel_args* given) {
   const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
   const size_t tile = 2 * VF32_LANES;
-  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const size_t ahead = args.rows > 1 ? kiln_rows_ahead(args.length, args.output_stride) : 0;
   const vtail all = vtail_first(VF32_LANES);
   const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
   for (size_t row = 0; row < args.rows; row++) {
@@ -823,10 +857,12 @@ static void f32_minimum_broadcast__scalar_2(const kiln_f32_binary_kernel_args* g
     const vf32 b = vf32_splat(args.b[row * args.b_stride]);
     float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; i < tiled; i += tile) f32_minimum_broadcast__scalar_2_tile(a, b, output, i, 2, low, high,
-        false, all);
-    for (; i < whole; i += VF32_LANES) f32_minimum_broadcast__scalar_2_tile(a, b, output, i, 1, low,
-        high, false, all);
+    for (; args.length - i >= tile; i += tile) {
+      if (ahead != 0) kiln_prefetch_rows(output + i, ahead, 1, tile, args.output_stride);
+      f32_minimum_broadcast__scalar_2_tile(a, b, output, i, 2, low, high, false, all);
+    }
+    for (; args.length - i >= VF32_LANES; i += VF32_LANES) f32_minimum_broadcast__scalar_2_tile(a,
+        b, output, i, 1, low, high, false, all);
   }
 }
 
@@ -865,7 +901,7 @@ KILN_INLINE void f32_maximum__scalar_4_tile(const float* a, const float* b, floa
 static void f32_maximum__scalar_4(const kiln_f32_binary_kernel_args* given) {
   const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
   const size_t tile = 4 * VF32_LANES;
-  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const size_t ahead = args.rows > 1 ? kiln_rows_ahead(args.length, args.output_stride) : 0;
   const vtail all = vtail_first(VF32_LANES);
   const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
   for (size_t row = 0; row < args.rows; row++) {
@@ -873,10 +909,12 @@ static void f32_maximum__scalar_4(const kiln_f32_binary_kernel_args* given) {
     const float* b = args.b + row * args.b_stride;
     float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; i < tiled; i += tile) f32_maximum__scalar_4_tile(a, b, output, i, 4, low, high, false,
-        all);
-    for (; i < whole; i += VF32_LANES) f32_maximum__scalar_4_tile(a, b, output, i, 1, low, high,
-        false, all);
+    for (; args.length - i >= tile; i += tile) {
+      if (ahead != 0) kiln_prefetch_rows(output + i, ahead, 1, tile, args.output_stride);
+      f32_maximum__scalar_4_tile(a, b, output, i, 4, low, high, false, all);
+    }
+    for (; args.length - i >= VF32_LANES; i += VF32_LANES) f32_maximum__scalar_4_tile(a, b, output,
+        i, 1, low, high, false, all);
   }
 }
 
@@ -914,7 +952,7 @@ KILN_INLINE void f32_maximum__scalar_8_tile(const float* a, const float* b, floa
 static void f32_maximum__scalar_8(const kiln_f32_binary_kernel_args* given) {
   const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
   const size_t tile = 8 * VF32_LANES;
-  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const size_t ahead = args.rows > 1 ? kiln_rows_ahead(args.length, args.output_stride) : 0;
   const vtail all = vtail_first(VF32_LANES);
   const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
   for (size_t row = 0; row < args.rows; row++) {
@@ -922,10 +960,12 @@ static void f32_maximum__scalar_8(const kiln_f32_binary_kernel_args* given) {
     const float* b = args.b + row * args.b_stride;
     float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; i < tiled; i += tile) f32_maximum__scalar_8_tile(a, b, output, i, 8, low, high, false,
-        all);
-    for (; i < whole; i += VF32_LANES) f32_maximum__scalar_8_tile(a, b, output, i, 1, low, high,
-        false, all);
+    for (; args.length - i >= tile; i += tile) {
+      if (ahead != 0) kiln_prefetch_rows(output + i, ahead, 1, tile, args.output_stride);
+      f32_maximum__scalar_8_tile(a, b, output, i, 8, low, high, false, all);
+    }
+    for (; args.length - i >= VF32_LANES; i += VF32_LANES) f32_maximum__scalar_8_tile(a, b, output,
+        i, 1, low, high, false, all);
   }
 }
 
@@ -964,7 +1004,7 @@ KILN_INLINE void f32_maximum_broadcast__scalar_4_tile(const float* a, vf32 b, fl
 static void f32_maximum_broadcast__scalar_4(const kiln_f32_binary_kernel_args* given) {
   const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
   const size_t tile = 4 * VF32_LANES;
-  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const size_t ahead = args.rows > 1 ? kiln_rows_ahead(args.length, args.output_stride) : 0;
   const vtail all = vtail_first(VF32_LANES);
   const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
   for (size_t row = 0; row < args.rows; row++) {
@@ -972,10 +1012,12 @@ static void f32_maximum_broadcast__scalar_4(const kiln_f32_binary_kernel_args* g
     const vf32 b = vf32_splat(args.b[row * args.b_stride]);
     float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; i < tiled; i += tile) f32_maximum_broadcast__scalar_4_tile(a, b, output, i, 4, low, high,
-        false, all);
-    for (; i < whole; i += VF32_LANES) f32_maximum_broadcast__scalar_4_tile(a, b, output, i, 1, low,
-        high, false, all);
+    for (; args.length - i >= tile; i += tile) {
+      if (ahead != 0) kiln_prefetch_rows(output + i, ahead, 1, tile, args.output_stride);
+      f32_maximum_broadcast__scalar_4_tile(a, b, output, i, 4, low, high, false, all);
+    }
+    for (; args.length - i >= VF32_LANES; i += VF32_LANES) f32_maximum_broadcast__scalar_4_tile(a,
+        b, output, i, 1, low, high, false, all);
   }
 }
 
@@ -1013,7 +1055,7 @@ KILN_INLINE void f32_maximum_broadcast__scalar_8_tile(const float* a, vf32 b, fl
 static void f32_maximum_broadcast__scalar_8(const kiln_f32_binary_kernel_args* given) {
   const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
   const size_t tile = 8 * VF32_LANES;
-  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const size_t ahead = args.rows > 1 ? kiln_rows_ahead(args.length, args.output_stride) : 0;
   const vtail all = vtail_first(VF32_LANES);
   const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
   for (size_t row = 0; row < args.rows; row++) {
@@ -1021,10 +1063,12 @@ static void f32_maximum_broadcast__scalar_8(const kiln_f32_binary_kernel_args* g
     const vf32 b = vf32_splat(args.b[row * args.b_stride]);
     float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; i < tiled; i += tile) f32_maximum_broadcast__scalar_8_tile(a, b, output, i, 8, low, high,
-        false, all);
-    for (; i < whole; i += VF32_LANES) f32_maximum_broadcast__scalar_8_tile(a, b, output, i, 1, low,
-        high, false, all);
+    for (; args.length - i >= tile; i += tile) {
+      if (ahead != 0) kiln_prefetch_rows(output + i, ahead, 1, tile, args.output_stride);
+      f32_maximum_broadcast__scalar_8_tile(a, b, output, i, 8, low, high, false, all);
+    }
+    for (; args.length - i >= VF32_LANES; i += VF32_LANES) f32_maximum_broadcast__scalar_8_tile(a,
+        b, output, i, 1, low, high, false, all);
   }
 }
 
@@ -1062,7 +1106,7 @@ KILN_INLINE void f32_maximum_broadcast__scalar_2_tile(const float* a, vf32 b, fl
 static void f32_maximum_broadcast__scalar_2(const kiln_f32_binary_kernel_args* given) {
   const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
   const size_t tile = 2 * VF32_LANES;
-  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const size_t ahead = args.rows > 1 ? kiln_rows_ahead(args.length, args.output_stride) : 0;
   const vtail all = vtail_first(VF32_LANES);
   const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
   for (size_t row = 0; row < args.rows; row++) {
@@ -1070,10 +1114,12 @@ static void f32_maximum_broadcast__scalar_2(const kiln_f32_binary_kernel_args* g
     const vf32 b = vf32_splat(args.b[row * args.b_stride]);
     float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; i < tiled; i += tile) f32_maximum_broadcast__scalar_2_tile(a, b, output, i, 2, low, high,
-        false, all);
-    for (; i < whole; i += VF32_LANES) f32_maximum_broadcast__scalar_2_tile(a, b, output, i, 1, low,
-        high, false, all);
+    for (; args.length - i >= tile; i += tile) {
+      if (ahead != 0) kiln_prefetch_rows(output + i, ahead, 1, tile, args.output_stride);
+      f32_maximum_broadcast__scalar_2_tile(a, b, output, i, 2, low, high, false, all);
+    }
+    for (; args.length - i >= VF32_LANES; i += VF32_LANES) f32_maximum_broadcast__scalar_2_tile(a,
+        b, output, i, 1, low, high, false, all);
   }
 }
 
@@ -1112,7 +1158,7 @@ KILN_INLINE void f32_divide__scalar_4_tile(const float* a, const float* b, float
 static void f32_divide__scalar_4(const kiln_f32_binary_kernel_args* given) {
   const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
   const size_t tile = 4 * VF32_LANES;
-  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const size_t ahead = args.rows > 1 ? kiln_rows_ahead(args.length, args.output_stride) : 0;
   const vtail all = vtail_first(VF32_LANES);
   const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
   for (size_t row = 0; row < args.rows; row++) {
@@ -1120,10 +1166,12 @@ static void f32_divide__scalar_4(const kiln_f32_binary_kernel_args* given) {
     const float* b = args.b + row * args.b_stride;
     float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; i < tiled; i += tile) f32_divide__scalar_4_tile(a, b, output, i, 4, low, high, false,
-        all);
-    for (; i < whole; i += VF32_LANES) f32_divide__scalar_4_tile(a, b, output, i, 1, low, high,
-        false, all);
+    for (; args.length - i >= tile; i += tile) {
+      if (ahead != 0) kiln_prefetch_rows(output + i, ahead, 1, tile, args.output_stride);
+      f32_divide__scalar_4_tile(a, b, output, i, 4, low, high, false, all);
+    }
+    for (; args.length - i >= VF32_LANES; i += VF32_LANES) f32_divide__scalar_4_tile(a, b, output,
+        i, 1, low, high, false, all);
   }
 }
 
@@ -1161,7 +1209,7 @@ KILN_INLINE void f32_divide__scalar_8_tile(const float* a, const float* b, float
 static void f32_divide__scalar_8(const kiln_f32_binary_kernel_args* given) {
   const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
   const size_t tile = 8 * VF32_LANES;
-  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const size_t ahead = args.rows > 1 ? kiln_rows_ahead(args.length, args.output_stride) : 0;
   const vtail all = vtail_first(VF32_LANES);
   const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
   for (size_t row = 0; row < args.rows; row++) {
@@ -1169,10 +1217,12 @@ static void f32_divide__scalar_8(const kiln_f32_binary_kernel_args* given) {
     const float* b = args.b + row * args.b_stride;
     float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; i < tiled; i += tile) f32_divide__scalar_8_tile(a, b, output, i, 8, low, high, false,
-        all);
-    for (; i < whole; i += VF32_LANES) f32_divide__scalar_8_tile(a, b, output, i, 1, low, high,
-        false, all);
+    for (; args.length - i >= tile; i += tile) {
+      if (ahead != 0) kiln_prefetch_rows(output + i, ahead, 1, tile, args.output_stride);
+      f32_divide__scalar_8_tile(a, b, output, i, 8, low, high, false, all);
+    }
+    for (; args.length - i >= VF32_LANES; i += VF32_LANES) f32_divide__scalar_8_tile(a, b, output,
+        i, 1, low, high, false, all);
   }
 }
 
@@ -1211,7 +1261,7 @@ KILN_INLINE void f32_divide_broadcast__scalar_4_tile(const float* a, vf32 b, flo
 static void f32_divide_broadcast__scalar_4(const kiln_f32_binary_kernel_args* given) {
   const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
   const size_t tile = 4 * VF32_LANES;
-  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const size_t ahead = args.rows > 1 ? kiln_rows_ahead(args.length, args.output_stride) : 0;
   const vtail all = vtail_first(VF32_LANES);
   const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
   for (size_t row = 0; row < args.rows; row++) {
@@ -1219,10 +1269,12 @@ static void f32_divide_broadcast__scalar_4(const kiln_f32_binary_kernel_args* gi
     const vf32 b = vf32_splat(args.b[row * args.b_stride]);
     float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; i < tiled; i += tile) f32_divide_broadcast__scalar_4_tile(a, b, output, i, 4, low, high,
-        false, all);
-    for (; i < whole; i += VF32_LANES) f32_divide_broadcast__scalar_4_tile(a, b, output, i, 1, low,
-        high, false, all);
+    for (; args.length - i >= tile; i += tile) {
+      if (ahead != 0) kiln_prefetch_rows(output + i, ahead, 1, tile, args.output_stride);
+      f32_divide_broadcast__scalar_4_tile(a, b, output, i, 4, low, high, false, all);
+    }
+    for (; args.length - i >= VF32_LANES; i += VF32_LANES) f32_divide_broadcast__scalar_4_tile(a, b,
+        output, i, 1, low, high, false, all);
   }
 }
 
@@ -1260,7 +1312,7 @@ KILN_INLINE void f32_divide_broadcast__scalar_8_tile(const float* a, vf32 b, flo
 static void f32_divide_broadcast__scalar_8(const kiln_f32_binary_kernel_args* given) {
   const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
   const size_t tile = 8 * VF32_LANES;
-  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const size_t ahead = args.rows > 1 ? kiln_rows_ahead(args.length, args.output_stride) : 0;
   const vtail all = vtail_first(VF32_LANES);
   const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
   for (size_t row = 0; row < args.rows; row++) {
@@ -1268,10 +1320,12 @@ static void f32_divide_broadcast__scalar_8(const kiln_f32_binary_kernel_args* gi
     const vf32 b = vf32_splat(args.b[row * args.b_stride]);
     float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; i < tiled; i += tile) f32_divide_broadcast__scalar_8_tile(a, b, output, i, 8, low, high,
-        false, all);
-    for (; i < whole; i += VF32_LANES) f32_divide_broadcast__scalar_8_tile(a, b, output, i, 1, low,
-        high, false, all);
+    for (; args.length - i >= tile; i += tile) {
+      if (ahead != 0) kiln_prefetch_rows(output + i, ahead, 1, tile, args.output_stride);
+      f32_divide_broadcast__scalar_8_tile(a, b, output, i, 8, low, high, false, all);
+    }
+    for (; args.length - i >= VF32_LANES; i += VF32_LANES) f32_divide_broadcast__scalar_8_tile(a, b,
+        output, i, 1, low, high, false, all);
   }
 }
 
@@ -1310,7 +1364,7 @@ KILN_INLINE void f32_prelu__scalar_4_tile(const float* a, const float* b, float*
 static void f32_prelu__scalar_4(const kiln_f32_binary_kernel_args* given) {
   const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
   const size_t tile = 4 * VF32_LANES;
-  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const size_t ahead = args.rows > 1 ? kiln_rows_ahead(args.length, args.output_stride) : 0;
   const vtail all = vtail_first(VF32_LANES);
   const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
   for (size_t row = 0; row < args.rows; row++) {
@@ -1318,10 +1372,12 @@ static void f32_prelu__scalar_4(const kiln_f32_binary_kernel_args* given) {
     const float* b = args.b + row * args.b_stride;
     float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; i < tiled; i += tile) f32_prelu__scalar_4_tile(a, b, output, i, 4, low, high, false,
-        all);
-    for (; i < whole; i += VF32_LANES) f32_prelu__scalar_4_tile(a, b, output, i, 1, low, high,
-        false, all);
+    for (; args.length - i >= tile; i += tile) {
+      if (ahead != 0) kiln_prefetch_rows(output + i, ahead, 1, tile, args.output_stride);
+      f32_prelu__scalar_4_tile(a, b, output, i, 4, low, high, false, all);
+    }
+    for (; args.length - i >= VF32_LANES; i += VF32_LANES) f32_prelu__scalar_4_tile(a, b, output, i,
+        1, low, high, false, all);
   }
 }
 
@@ -1359,7 +1415,7 @@ KILN_INLINE void f32_prelu__scalar_8_tile(const float* a, const float* b, float*
 static void f32_prelu__scalar_8(const kiln_f32_binary_kernel_args* given) {
   const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
   const size_t tile = 8 * VF32_LANES;
-  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const size_t ahead = args.rows > 1 ? kiln_rows_ahead(args.length, args.output_stride) : 0;
   const vtail all = vtail_first(VF32_LANES);
   const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
   for (size_t row = 0; row < args.rows; row++) {
@@ -1367,10 +1423,12 @@ static void f32_prelu__scalar_8(const kiln_f32_binary_kernel_args* given) {
     const float* b = args.b + row * args.b_stride;
     float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; i < tiled; i += tile) f32_prelu__scalar_8_tile(a, b, output, i, 8, low, high, false,
-        all);
-    for (; i < whole; i += VF32_LANES) f32_prelu__scalar_8_tile(a, b, output, i, 1, low, high,
-        false, all);
+    for (; args.length - i >= tile; i += tile) {
+      if (ahead != 0) kiln_prefetch_rows(output + i, ahead, 1, tile, args.output_stride);
+      f32_prelu__scalar_8_tile(a, b, output, i, 8, low, high, false, all);
+    }
+    for (; args.length - i >= VF32_LANES; i += VF32_LANES) f32_prelu__scalar_8_tile(a, b, output, i,
+        1, low, high, false, all);
   }
 }
 
@@ -1409,7 +1467,7 @@ KILN_INLINE void f32_prelu_broadcast__scalar_4_tile(const float* a, vf32 b, floa
 static void f32_prelu_broadcast__scalar_4(const kiln_f32_binary_kernel_args* given) {
   const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
   const size_t tile = 4 * VF32_LANES;
-  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const size_t ahead = args.rows > 1 ? kiln_rows_ahead(args.length, args.output_stride) : 0;
   const vtail all = vtail_first(VF32_LANES);
   const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
   for (size_t row = 0; row < args.rows; row++) {
@@ -1417,10 +1475,12 @@ static void f32_prelu_broadcast__scalar_4(const kiln_f32_binary_kernel_args* giv
     const vf32 b = vf32_splat(args.b[row * args.b_stride]);
     float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; i < tiled; i += tile) f32_prelu_broadcast__scalar_4_tile(a, b, output, i, 4, low, high,
-        false, all);
-    for (; i < whole; i += VF32_LANES) f32_prelu_broadcast__scalar_4_tile(a, b, output, i, 1, low,
-        high, false, all);
+    for (; args.length - i >= tile; i += tile) {
+      if (ahead != 0) kiln_prefetch_rows(output + i, ahead, 1, tile, args.output_stride);
+      f32_prelu_broadcast__scalar_4_tile(a, b, output, i, 4, low, high, false, all);
+    }
+    for (; args.length - i >= VF32_LANES; i += VF32_LANES) f32_prelu_broadcast__scalar_4_tile(a, b,
+        output, i, 1, low, high, false, all);
   }
 }
 
@@ -1458,7 +1518,7 @@ KILN_INLINE void f32_prelu_broadcast__scalar_8_tile(const float* a, vf32 b, floa
 static void f32_prelu_broadcast__scalar_8(const kiln_f32_binary_kernel_args* given) {
   const kiln_f32_binary_kernel_args args = *given;  // no store can change a copy
   const size_t tile = 8 * VF32_LANES;
-  const size_t tiled = args.length / tile * tile, whole = args.length / VF32_LANES * VF32_LANES;
+  const size_t ahead = args.rows > 1 ? kiln_rows_ahead(args.length, args.output_stride) : 0;
   const vtail all = vtail_first(VF32_LANES);
   const vf32 low = vf32_splat(args.clamp.min), high = vf32_splat(args.clamp.max);
   for (size_t row = 0; row < args.rows; row++) {
@@ -1466,10 +1526,12 @@ static void f32_prelu_broadcast__scalar_8(const kiln_f32_binary_kernel_args* giv
     const vf32 b = vf32_splat(args.b[row * args.b_stride]);
     float* output = args.output + row * args.output_stride;
     size_t i = 0;
-    for (; i < tiled; i += tile) f32_prelu_broadcast__scalar_8_tile(a, b, output, i, 8, low, high,
-        false, all);
-    for (; i < whole; i += VF32_LANES) f32_prelu_broadcast__scalar_8_tile(a, b, output, i, 1, low,
-        high, false, all);
+    for (; args.length - i >= tile; i += tile) {
+      if (ahead != 0) kiln_prefetch_rows(output + i, ahead, 1, tile, args.output_stride);
+      f32_prelu_broadcast__scalar_8_tile(a, b, output, i, 8, low, high, false, all);
+    }
+    for (; args.length - i >= VF32_LANES; i += VF32_LANES) f32_prelu_broadcast__scalar_8_tile(a, b,
+        output, i, 1, low, high, false, all);
   }
 }
 

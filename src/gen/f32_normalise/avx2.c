@@ -5,8 +5,6 @@
 
 // ---- f32_standardise_rows__avx2_1x8
 
-#include <kiln/simd/prefetch.h>
-
 typedef struct {
   vf32 pivot, gain, offset;
 } f32_standardise_rows__avx2_1x8_line;
@@ -130,8 +128,6 @@ static const kiln_f32_standardise_kernel f32_standardise_columns__avx2_4x8_row =
     f32_standardise_columns__avx2_4x8};
 
 // ---- f32_standardise_layer__avx2_4x8
-
-#include <kiln/simd/prefetch.h>
 
 typedef struct {
   vf32 pivot, gain, offset;

@@ -5,8 +5,6 @@
 
 // ---- f32_standardise_rows__avx512_1x16
 
-#include <kiln/simd/prefetch.h>
-
 typedef struct {
   vf32 pivot, gain, offset;
 } f32_standardise_rows__avx512_1x16_line;
@@ -129,8 +127,6 @@ static const kiln_f32_standardise_kernel f32_standardise_columns__avx512_4x16_ro
     f32_standardise_columns__avx512_4x16};
 
 // ---- f32_standardise_layer__avx512_4x16
-
-#include <kiln/simd/prefetch.h>
 
 typedef struct {
   vf32 pivot, gain, offset;

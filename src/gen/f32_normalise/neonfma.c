@@ -5,8 +5,6 @@
 
 // ---- f32_standardise_rows__neonfma_1x4
 
-#include <kiln/simd/prefetch.h>
-
 typedef struct {
   vf32 pivot, gain, offset;
 } f32_standardise_rows__neonfma_1x4_line;
@@ -129,8 +127,6 @@ static const kiln_f32_standardise_kernel f32_standardise_columns__neonfma_4x4_ro
     f32_standardise_columns__neonfma_4x4};
 
 // ---- f32_standardise_layer__neonfma_4x4
-
-#include <kiln/simd/prefetch.h>
 
 typedef struct {
   vf32 pivot, gain, offset;

@@ -5,8 +5,6 @@
 
 // ---- f32_standardise_rows__scalar_1x1
 
-#include <kiln/simd/prefetch.h>
-
 typedef struct {
   vf32 pivot, gain, offset;
 } f32_standardise_rows__scalar_1x1_line;
@@ -126,8 +124,6 @@ static const kiln_f32_standardise_kernel f32_standardise_columns__scalar_4x1_row
     f32_standardise_columns__scalar_4x1};
 
 // ---- f32_standardise_layer__scalar_4x1
-
-#include <kiln/simd/prefetch.h>
 
 typedef struct {
   vf32 pivot, gain, offset;

@@ -5,8 +5,6 @@
 
 // ---- f32_standardise_rows__sse2_1x4
 
-#include <kiln/simd/prefetch.h>
-
 typedef struct {
   vf32 pivot, gain, offset;
 } f32_standardise_rows__sse2_1x4_line;
@@ -130,8 +128,6 @@ static const kiln_f32_standardise_kernel f32_standardise_columns__sse2_4x4_row =
     f32_standardise_columns__sse2_4x4};
 
 // ---- f32_standardise_layer__sse2_4x4
-
-#include <kiln/simd/prefetch.h>
 
 typedef struct {
   vf32 pivot, gain, offset;

@@ -40,6 +40,9 @@ static void f32_transpose__avx512_64x16(const kiln_f32_transpose_kernel_args* ar
   const size_t rows = args->rows, columns = args->columns;
   const size_t input_stride = args->input_stride, output_stride = args->output_stride;
   const size_t block_rows = kiln_smaller(rows, 16), block_columns = kiln_smaller(columns, 16);
+  // A matrix with strides this long is unlikely to be in the cache, and has too many rows in flight
+  // for a CPU's own prefetching.
+  const bool prefetches = columns >= 32 && rows * input_stride + columns * output_stride > 1 << 17;
   for (size_t band = 0; band < rows; band += 64) {
     const size_t band_end = kiln_smaller(band + 64, rows);
     for (size_t j = 0; j < columns; j += 16) {
@@ -53,6 +56,9 @@ static void f32_transpose__avx512_64x16(const kiln_f32_transpose_kernel_args* ar
               block_rows, block_columns);
           continue;
         }
+        if (prefetches && j % 16 == 0) kiln_prefetch_rows(kiln_opaque_offset(input, 16), 0, 16, 1,
+            input_stride);
+        if (prefetches && i % 16 == 0) kiln_prefetch_rows(output, 16, 16, 1, output_stride);
         f32_transpose__avx512_64x16_block(input, input_stride, output, output_stride, true, 16, 16);
       }
     }
@@ -108,6 +114,9 @@ static void f32_transpose__avx512_32x16(const kiln_f32_transpose_kernel_args* ar
   const size_t rows = args->rows, columns = args->columns;
   const size_t input_stride = args->input_stride, output_stride = args->output_stride;
   const size_t block_rows = kiln_smaller(rows, 16), block_columns = kiln_smaller(columns, 16);
+  // A matrix with strides this long is unlikely to be in the cache, and has too many rows in flight
+  // for a CPU's own prefetching.
+  const bool prefetches = columns >= 32 && rows * input_stride + columns * output_stride > 1 << 17;
   for (size_t band = 0; band < rows; band += 32) {
     const size_t band_end = kiln_smaller(band + 32, rows);
     for (size_t j = 0; j < columns; j += 16) {
@@ -121,6 +130,9 @@ static void f32_transpose__avx512_32x16(const kiln_f32_transpose_kernel_args* ar
               block_rows, block_columns);
           continue;
         }
+        if (prefetches && j % 16 == 0) kiln_prefetch_rows(kiln_opaque_offset(input, 16), 0, 16, 1,
+            input_stride);
+        if (prefetches && i % 16 == 0) kiln_prefetch_rows(output, 16, 16, 1, output_stride);
         f32_transpose__avx512_32x16_block(input, input_stride, output, output_stride, true, 16, 16);
       }
     }
