@@ -29,6 +29,12 @@ kiln_window_run kiln_pool_run_at(const kiln_pool_axis* axis, size_t output) {
       .padded_taps = taps_below(axis, start, end + axis->after)};
 }
 
+size_t kiln_pool_edges(const kiln_pool_axis* axis) {
+  return kiln_min(
+      kiln_divide_up(axis->before, axis->stride) + kiln_divide_up(axis->after, axis->stride),
+      axis->outputs);
+}
+
 size_t kiln_pool_outputs_within(const kiln_pool_axis* axis, size_t span) {
   if (kiln_pool_padded_size(axis) <= span) return axis->outputs;
   if (axis->extent > span / 2 + axis->stride || axis->extent > span) return 0;

@@ -29,6 +29,9 @@ static inline size_t kiln_pool_padded_size(const kiln_pool_axis* axis) {
   return axis->before + axis->size + axis->after;
 }
 
+// About how many windows meet padding.
+size_t kiln_pool_edges(const kiln_pool_axis* axis);
+
 // How many neighbouring windows lie within `span` positions. 0 if the axis has to be cut up, and
 // the parts would overlap by more than half.
 size_t kiln_pool_outputs_within(const kiln_pool_axis* axis, size_t span);

@@ -5,12 +5,14 @@
 
 enum {
   PASS_TAPS = 2,       // what storing to the buffer costs
+  CALL_TAPS = 30,      // and a call of the kernel for one pixel
   CHANNEL_BLOCK = 32,  // the buffer takes all the channels, or a multiple of this
 };
 
 typedef struct {
   const kiln_pool_work* work;
   size_t channels, outputs;  // whose inputs the buffer holds; 0 outputs: windows are pooled at once
+  bool pads;                 // the buffer holds the padding, so that the edges need no calls
 } interleaved_plan;
 
 void kiln_pool_pixels(const kiln_pool_work* work, const kiln_pool_axis* axis,
@@ -37,14 +39,23 @@ __attribute__((noinline)) static void pool_twice(const interleaved_plan* plan, k
   _Alignas(KILN_CACHE_LINE) float buffer[KILN_POOL_BUFFER];
   kiln_f32_pool_kernel_args down = kiln_pool_columns(work, band, work->x.size * row->input_stride);
   down.input_stride = row->input_stride;
-  down.output = buffer;
   for (size_t x = 0; x < work->x.outputs; x += plan->outputs) {
     size_t column;
     const kiln_pool_axis part = kiln_pool_part(&work->x, x, plan->outputs, &column);
+    kiln_pool_axis buffered = part;
+    if (plan->pads) {
+      buffered.size = kiln_pool_padded_size(&part);
+      buffered.before = buffered.after = 0;
+    }
     down.rows = part.size;
     for (size_t c = 0; c < row->length; c += plan->channels) {
       down.length = down.output_stride = kiln_min(row->length - c, plan->channels);
       down.input = row->input + column * row->input_stride + c;
+      down.output = buffer + (part.before - buffered.before) * down.length;
+      if (plan->pads) {
+        kiln_pool_pad(work, buffer, part.before * down.length);
+        kiln_pool_pad(work, down.output + part.size * down.length, part.after * down.length);
+      }
       kiln_pool_matrix(work, &down);
       const kiln_f32_pool_kernel_args across = {.length = down.length,
                                                 .window_height = 1,
@@ -52,7 +63,7 @@ __attribute__((noinline)) static void pool_twice(const interleaved_plan* plan, k
                                                 .output = row->output + x * row->output_stride + c,
                                                 .input_stride = down.length,
                                                 .output_stride = row->output_stride};
-      kiln_pool_pixels(work, &part, &across, 1);
+      kiln_pool_pixels(work, &buffered, &across, 1);
     }
   }
 }
@@ -90,20 +101,24 @@ void kiln_pool_image(const kiln_pool_work* work) {
   pool_rows(&(interleaved_plan){.work = work}, 0, work->y.outputs);
 }
 
-static bool two_passes_pay(const kiln_pool_work* work) {
+static bool two_passes_pay(const kiln_pool_work* work, bool pads) {
   // Vectors for each pixel. Neighbours share one if they have few channels, but not at a stride.
   const double packed = (double)work->args.channels / (double)work->lanes;
   const double apart = (double)kiln_divide_up(work->args.channels, work->lanes);
   const double height = (double)work->y.kernel;
   const double across =
       (double)work->x.kernel * (double)work->x.outputs * (work->x.stride == 1 ? packed : apart);
-  return (height + PASS_TAPS) * (double)work->x.size * packed + across < height * across;
+  const double down = (height + PASS_TAPS) * (double)work->x.size * packed + CALL_TAPS;
+  const double saved_calls = pads ? (double)kiln_pool_edges(&work->x) : 0;
+  return down + across < height * across + saved_calls * CALL_TAPS;
 }
 
 void kiln_pool_interleaved(const kiln_pool_work* work) {
   const kiln_f32_pooling_args* args = &work->args;
-  interleaved_plan plan = {.work = work};
-  if (two_passes_pay(work)) {
+  // With more channels, a call for one pixel has enough to do.
+  const bool few_channels = args->channels < work->kernel->info.tile_columns;
+  interleaved_plan plan = {.work = work, .pads = few_channels && kiln_pool_can_pad(work)};
+  if (two_passes_pay(work, plan.pads)) {
     const size_t fitting = KILN_POOL_BUFFER / kiln_pool_padded_size(&work->x);
     const size_t blocks = kiln_max(fitting / CHANNEL_BLOCK, 1);
     plan.channels = kiln_min(args->channels, fitting < args->channels ? blocks * CHANNEL_BLOCK : fitting);

@@ -2,8 +2,6 @@
 // takes several of them, or the same columns of several.
 #include "operators/pool/planar.h"
 
-#include <math.h>
-
 #include "support/error.h"
 #include "support/parallel.h"
 #include "support/sizes.h"
@@ -64,7 +62,11 @@ static void slide(const kiln_planar_plan* plan, const kiln_pool_axis* axis,
     part.input = piece->input + run.first;
     part.output = piece->output + x;
     part.scale = 1 / (divisor * kiln_pool_divisor(plan->work, run));
-    (run.outputs > 1 ? plan->strided : plan->work->kernel)->run(&part);
+    if (part.step == 1) {
+      kiln_pool_matrix(plan->work, &part);
+    } else {
+      plan->strided->run(&part);
+    }
   }
 }
 
@@ -145,9 +147,7 @@ static void pool_rows(const void* context, size_t begin, size_t end) {
   const size_t image_rows = args->channels * height;
   _Alignas(KILN_CACHE_LINE) float buffer[KILN_POOL_BUFFER];
   if (plan->method == KILN_POOL_PADDED) {
-    const float padding = args->pooling == KILN_POOL_MAX ? -INFINITY : 0;
-    const size_t used = kiln_min(plan->rows, end - begin) * plan->pitch;
-    for (size_t i = 0; i < used; i++) buffer[i] = padding;
+    kiln_pool_pad(work, buffer, kiln_min(plan->rows, end - begin) * plan->pitch);
   }
   for (size_t at = begin; at < end;) {
     const size_t image = at / image_rows;

@@ -45,8 +45,7 @@ static double cost_of(const kiln_planar_plan* plan) {
   const kiln_pool_work* work = plan->work;
   const kiln_pool_axis* x = &work->x;
   if (plan->outputs == 0) return INFINITY;
-  const size_t edges = kiln_min(
-      kiln_divide_up(x->before, x->stride) + kiln_divide_up(x->after, x->stride), x->outputs);
+  const size_t edges = kiln_pool_edges(x);
   const size_t rows = kiln_min(plan->rows, work->args.channels * work->y.outputs);
   const double call = CALL / (double)rows;
   const double taps = (double)x->kernel;
@@ -55,8 +54,7 @@ static double cost_of(const kiln_planar_plan* plan) {
     case KILN_POOL_SLIDE:
       return cost_of_sliding(work, x->outputs - edges) + (double)edges * (taps + STORE + call);
     case KILN_POOL_PADDED: {
-      const bool counts = work->args.pooling == KILN_POOL_MAX || work->args.count_include_pad;
-      if (!counts || kiln_pool_padded_size(x) > KILN_POOL_BUFFER) return INFINITY;
+      if (!kiln_pool_can_pad(work) || kiln_pool_padded_size(x) > KILN_POOL_BUFFER) return INFINITY;
       const double copy = keeps_rows(&work->y) ? STORE * vectors(work, x->size) : 0;
       return cost_of_sliding(work, x->outputs) + copy;
     }

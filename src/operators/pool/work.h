@@ -7,6 +7,7 @@
 #define KILN_OPERATORS_POOL_WORK_H
 
 #include <kiln/kernels.h>
+#include <math.h>
 
 #include "operators/pool/axis.h"
 
@@ -36,6 +37,16 @@ static inline void kiln_pool_join_images(kiln_f32_pooling_args* args) {
   if (args->output_channel_stride != args->channels) return;
   args->channels *= args->batch;
   args->batch = 1;
+}
+
+// Whether padding may be written into a buffer, and then pooled as if it were input.
+static inline bool kiln_pool_can_pad(const kiln_pool_work* work) {
+  return work->args.pooling == KILN_POOL_MAX || work->args.count_include_pad;
+}
+
+static inline void kiln_pool_pad(const kiln_pool_work* work, float* buffer, size_t count) {
+  const float padding = work->args.pooling == KILN_POOL_MAX ? -INFINITY : 0;
+  for (size_t i = 0; i < count; i++) buffer[i] = padding;
 }
 
 // The share of one axis in what an average is divided by.

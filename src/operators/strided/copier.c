@@ -2,7 +2,12 @@
 
 #include "support/sizes.h"
 
-enum { SMALL_SQUARE = 4 };  // the side of a square of bytes_transpose, for elements of four bytes
+// f32_transpose has squares a whole vector wide, and ways of its own for two or three channels. A
+// matrix that would leave most of a square idle is better off with bytes_transpose.
+static bool suits_words(const kiln_f32_transpose_kernel* kernel, size_t shorter_side) {
+  return shorter_side == 2 || shorter_side == 3 || shorter_side > 8 ||
+         shorter_side >= kernel->info.tile_columns;
+}
 
 static kiln_status found(const void* kernel) { return kernel != NULL ? KILN_OK : KILN_UNSUPPORTED; }
 
@@ -18,9 +23,7 @@ kiln_status kiln_copier_select(kiln_copier* copier, const kiln_table* table, siz
   if (transposes && bytes == sizeof(float) && !copier->may_be_unaligned) {
     const kiln_f32_transpose_kernel* kernel = kiln_select_f32_transpose(table, length, rows);
     if (kernel == NULL) return KILN_UNSUPPORTED;
-    // Its squares are a whole vector wide. A narrower matrix may still hold the other kernel's.
-    const size_t side = kiln_min(rows, length);
-    if (side < SMALL_SQUARE || side >= kernel->info.tile_columns) {
+    if (suits_words(kernel, kiln_min(rows, length))) {
       copier->transpose_words = kernel;
       return KILN_OK;
     }
