@@ -8,8 +8,8 @@
 #include "support/memory.h"
 
 enum {
-  PART_PIXELS = 1024,   // of the input, multiplied at once
-  MOST_PRODUCTS = 128,  // for each of them
+  MOST_PRODUCTS = 128,  // for each pixel of the input
+  TURN_PIXELS = 192,    // whose products are turned into planes at once, in NHWC
   MOST_OVERLAP = 8,
   MOST_STRIDE = 16,
   LEAST_INPUTS = 8  // channels; with fewer, an ordinary layer is as fast by other methods
@@ -17,6 +17,7 @@ enum {
 
 // The most inputs that neighbouring parts share, and so both multiply.
 static size_t overlap(conv_axis axis) {
+  if (conv_reach(axis) <= axis.stride && axis.pad_before % axis.stride == 0) return 0;
   return axis.stride > 1 ? kiln_divide_up(conv_reach(axis), axis.stride) : conv_reach(axis) - 1;
 }
 
@@ -33,52 +34,65 @@ bool kiln_conv_suits_scatter(const conv_layer* conv) {
 
 static bool is_planar(const conv_layer* conv) { return conv->layout == KILN_NCHW; }
 
-// The products of a pixel, as [output channel][tap]. In NHWC zeros fill up the last vector.
-static size_t product_count(const conv_layer* conv) {
-  const size_t panel = conv->kernels[0]->tile_columns;
-  const bool fills = !is_planar(conv) && panel % conv->lanes == 0;
-  return kiln_round_up(conv->output_channels * conv->taps, fills ? conv->lanes : 1);
+// The products of a pixel, as [output channel][tap].
+static size_t product_count(const conv_layer* conv) { return conv->output_channels * conv->taps; }
+
+// In NHWC zeros fill up their last vector, since the GEMM is faster on whole ones.
+static size_t padded_count(const conv_layer* conv) {
+  const bool fills = conv->kernels[0]->tile_columns % conv->lanes == 0;
+  return kiln_round_up(product_count(conv), fills ? conv->lanes : 1);
 }
 
 static size_t panel_of(const conv_layer* conv) {
   return is_planar(conv) ? 1 : conv->kernels[0]->tile_columns;
 }
 
+// The pixels of the input that are multiplied at once.
+static size_t part_pixels(const conv_layer* conv) {
+  return product_count(conv) <= 32 ? 2048 : 1024;
+}
+
 // An odd number of cache lines, so that planes of products fall into different cache sets.
-enum { PLANE_FLOATS = PART_PIXELS + KILN_LINE_FLOATS };
+static size_t plane_floats(const conv_layer* conv) { return part_pixels(conv) + KILN_LINE_FLOATS; }
 
 typedef struct {
-  float *products, *sums, *panel;  // `sums` is a row of one output channel
+  float *products, *sums, *scratch;  // `sums` is a row of one output channel
 } scatter_memory;
 
-static size_t row_floats(const conv_layer* conv) { return PART_PIXELS * conv->horizontal.stride; }
+static size_t row_floats(const conv_layer* conv) {
+  return part_pixels(conv) * conv->horizontal.stride;
+}
 
 static scatter_memory divide(const conv_layer* conv, float* scratch) {
-  float* sums = scratch + product_count(conv) * PLANE_FLOATS;
+  float* sums = scratch + product_count(conv) * plane_floats(conv);
   return (scatter_memory){scratch, sums, sums + row_floats(conv)};
 }
 
 static kiln_status prepare(conv_layer* conv, const kiln_table* table, const kiln_kernel* tuned) {
-  const size_t n = conv->output_channels * conv->taps;
+  const size_t n = product_count(conv);
   const size_t k = conv->input_channels;
   const void* gemm = is_planar(conv)
-                         ? (const void*)kiln_select_f32_gemm_chw(table, n, PART_PIXELS, k)
-                         : kiln_select_f32_gemm(table, PART_PIXELS, n, k);
+                         ? (const void*)kiln_select_f32_gemm_chw(table, n, part_pixels(conv), k)
+                         : kiln_select_f32_gemm(table, TURN_PIXELS, n, k);
   conv->pack = (const kiln_kernel*)kiln_select_f32_pack(table, n, k);
   if (!kiln_conv_use(conv, gemm, tuned) || conv->pack == NULL) return KILN_UNSUPPORTED;
+  if (!is_planar(conv)) {
+    conv->transpose = conv->element->select_transpose(table, TURN_PIXELS, n);
+    if (!kiln_conv_use(conv, conv->transpose, NULL)) return KILN_UNSUPPORTED;
+  }
   conv->row_unit = conv->vertical.stride;
   conv->column_unit = conv->horizontal.stride;
   conv->channel_unit = conv->output_channels;
   conv->plan.packed_bytes = kiln_times3(kiln_round_up(n, panel_of(conv)), k, sizeof(float));
-  const size_t panel_floats = is_planar(conv) ? kiln_times(k, conv->kernels[0]->tile_columns) : 0;
+  const size_t gemm_floats = is_planar(conv) ? kiln_times(k, conv->kernels[0]->tile_columns)
+                                             : TURN_PIXELS * padded_count(conv);
   conv->scratch_bytes =
-      kiln_times(kiln_plus(product_count(conv) * PLANE_FLOATS + row_floats(conv), panel_floats),
-                 sizeof(float));
+      kiln_times(kiln_plus(n * plane_floats(conv) + row_floats(conv), gemm_floats), sizeof(float));
   return KILN_OK;
 }
 
 static kiln_status pack(const conv_layer* conv, conv_weights weights) {
-  const size_t n = conv->output_channels * conv->taps;
+  const size_t n = product_count(conv);
   const size_t k = conv->input_channels;
   float* rows = kiln_allocate(n * k * sizeof(float), "a copy of the weights");
   if (rows == NULL) return KILN_OUT_OF_MEMORY;
@@ -93,32 +107,38 @@ static kiln_status pack(const conv_layer* conv, conv_weights weights) {
   return KILN_OK;
 }
 
-// Returns where the products lie: its `channel` is the step from one of a pixel's to the next.
-static conv_strides multiply(const conv_layer* conv, const conv_region* part,
-                             scatter_memory memory) {
-  const size_t width = part->columns.inputs;
+// Makes the products of `count` pixels that follow one another, in a plane for each.
+static void multiply_pixels(const conv_layer* conv, const float* input, conv_strides from,
+                            size_t count, float* planes, float* scratch) {
   const size_t n = product_count(conv);
   const size_t k = conv->input_channels;
+  if (is_planar(conv)) {
+    ((const kiln_f32_gemm_chw_kernel*)conv->kernels[0])
+        ->run(&(kiln_f32_gemm_chw_kernel_args){
+            n, count, k, conv->packed, input, k, from.channel, scratch, .output = planes,
+            .output_stride = plane_floats(conv), .clamp = CONV_NO_CLAMP});
+    return;
+  }
+  const size_t width = padded_count(conv);
+  for (size_t first = 0; first < count; first += TURN_PIXELS) {
+    const size_t pixels = kiln_min(count - first, TURN_PIXELS);
+    ((const kiln_f32_gemm_kernel*)conv->kernels[0])
+        ->run(&(kiln_f32_gemm_kernel_args){pixels, width, k, input + first * from.pixel, from.pixel,
+                                           conv->packed, .output = scratch, .output_stride = width,
+                                           .clamp = CONV_NO_CLAMP});
+    conv->element->transpose(conv->transpose, pixels, n, scratch, width, planes + first,
+                             plane_floats(conv));
+  }
+}
+
+static void multiply(const conv_layer* conv, const conv_region* part, scatter_memory memory) {
+  const size_t width = part->columns.inputs;
   const conv_strides from = part->input_strides;
-  const conv_strides to =
-      is_planar(conv) ? (conv_strides){width, 1, PLANE_FLOATS} : conv_pixel_strides(width, n);
   const size_t rows = from.row == width * from.pixel ? part->rows.inputs : 1;
   for (size_t y = 0; y < part->rows.inputs && width != 0; y += rows) {
-    const float* input = (const float*)part->input + y * from.row;
-    float* output = memory.products + y * to.row;
-    if (is_planar(conv)) {
-      ((const kiln_f32_gemm_chw_kernel*)conv->kernels[0])
-          ->run(&(kiln_f32_gemm_chw_kernel_args){
-              n, rows * width, k, conv->packed, input, k, from.channel, memory.panel,
-              .output = output, .output_stride = to.channel, .clamp = CONV_NO_CLAMP});
-    } else {
-      ((const kiln_f32_gemm_kernel*)conv->kernels[0])
-          ->run(&(kiln_f32_gemm_kernel_args){rows * width, n, k, input, from.pixel, conv->packed,
-                                             .output = output, .output_stride = n,
-                                             .clamp = CONV_NO_CLAMP});
-    }
+    multiply_pixels(conv, (const float*)part->input + y * from.row, from, rows * width,
+                    memory.products + y * width, memory.scratch);
   }
-  return to;
 }
 
 // The output that a tap takes the first input to, which may lie outside the extent.
@@ -127,41 +147,58 @@ static ptrdiff_t first_output(conv_axis axis, conv_extent extent, size_t tap) {
   return axis.transposed ? shift : -shift;
 }
 
-// Adds a row of one tap's products to the sums of a row of one output channel.
-static void add_tap(const conv_layer* conv, conv_extent columns, size_t tap,
-                    const float* restrict products, size_t step, float* restrict sums) {
-  const size_t stride = conv->horizontal.stride;
-  const ptrdiff_t first = first_output(conv->horizontal, columns, tap);
-  const size_t skipped = first < 0 ? kiln_divide_up((size_t)-first, stride) : 0;
-  const size_t x = (size_t)first + skipped * stride;
-  if (skipped >= columns.inputs || x >= columns.outputs) return;
-  const size_t count =
-      kiln_min(columns.inputs - skipped, kiln_divide_up(columns.outputs - x, stride));
-  products += skipped * step;
-  sums += x;
-#pragma GCC unroll 4
-  for (size_t i = 0; i < count; i++) sums[i * stride] += products[i * step];
+// A row of sums is sorted by phase, so that the products of one tap go to neighbours, which the
+// compiler adds as vectors. With a stride of 2:
+//
+//   outputs   0 2 4 6 8 | 1 3 5 7 9
+typedef struct {
+  size_t phase_length;
+  struct {
+    size_t first_input, first_sum, count;
+  } taps[MOST_PRODUCTS];  // of one row of the kernel
+} row_plan;
+
+static void plan_row(conv_axis axis, conv_extent columns, row_plan* plan) {
+  const size_t stride = axis.stride;
+  plan->phase_length = kiln_divide_up(columns.outputs, stride);
+  for (size_t tap = 0; tap < axis.kernel; tap++) {
+    const ptrdiff_t first = first_output(axis, columns, tap);
+    const size_t skipped = first < 0 ? kiln_divide_up((size_t)-first, stride) : 0;
+    const size_t x = (size_t)first + skipped * stride;
+    const bool lands = skipped < columns.inputs && x < columns.outputs;
+    plan->taps[tap].first_input = skipped;
+    plan->taps[tap].first_sum = x % stride * plan->phase_length + x / stride;
+    plan->taps[tap].count =
+        lands ? kiln_min(columns.inputs - skipped, kiln_divide_up(columns.outputs - x, stride)) : 0;
+  }
 }
 
-static void sum_row(const conv_layer* conv, const conv_region* part, size_t y, size_t channel,
-                    scatter_memory memory, conv_strides strides) {
-  const float bias = *conv_bias(conv, channel);
-  for (size_t x = 0; x < part->columns.outputs; x++) memory.sums[x] = bias;
+static void add(float* restrict sums, const float* restrict products, size_t count) {
+  for (size_t i = 0; i < count; i++) sums[i] += products[i];
+}
+
+static void sum_row(const conv_layer* conv, const conv_region* part, const row_plan* plan, size_t y,
+                    size_t channel, scatter_memory memory) {
   const conv_axis v = conv->vertical;
+  const conv_axis h = conv->horizontal;
+  const float bias = *conv_bias(conv, channel);
+  for (size_t i = 0; i < plan->phase_length * h.stride; i++) memory.sums[i] = bias;
   for (size_t ky = 0; ky < v.kernel; ky++) {
     const ptrdiff_t distance = (ptrdiff_t)y - first_output(v, part->rows, ky);
     const size_t row = (size_t)distance / v.stride;
     if (distance < 0 || (size_t)distance % v.stride != 0 || row >= part->rows.inputs) continue;
-    for (size_t kx = 0; kx < conv->horizontal.kernel; kx++) {
-      const size_t product = channel * conv->taps + ky * conv->horizontal.kernel + kx;
-      add_tap(conv, part->columns, kx, memory.products + conv_offset(strides, row, 0, product),
-              strides.pixel, memory.sums);
+    const float* products = memory.products + row * part->columns.inputs +
+                            (channel * conv->taps + ky * h.kernel) * plane_floats(conv);
+    for (size_t kx = 0; kx < h.kernel; kx++) {
+      if (plan->taps[kx].count == 0) continue;
+      add(memory.sums + plan->taps[kx].first_sum,
+          products + kx * plane_floats(conv) + plan->taps[kx].first_input, plan->taps[kx].count);
     }
   }
 }
 
-static void store_row(float* restrict sums, size_t count, const float* residual, kiln_clamp clamp,
-                      float* output, size_t step) {
+static void store_phase(float* restrict sums, size_t count, const float* residual, kiln_clamp clamp,
+                        float* output, size_t step) {
   for (size_t x = 0; x < count && residual != NULL; x++) sums[x] += residual[x * step];
   if (clamp.min > -INFINITY || clamp.max < INFINITY) {
     for (size_t x = 0; x < count; x++) {
@@ -174,15 +211,22 @@ static void store_row(float* restrict sums, size_t count, const float* residual,
 
 static void run_part(const conv_layer* conv, const conv_region* part, void* scratch) {
   const scatter_memory memory = divide(conv, scratch);
-  const conv_strides strides = multiply(conv, part, memory);
+  multiply(conv, part, memory);
+  row_plan plan;
+  plan_row(conv->horizontal, part->columns, &plan);
   const conv_fusion fusion = kiln_conv_fusion(conv, part);
+  const size_t stride = conv->horizontal.stride;
+  const size_t width = part->columns.outputs;
   for (size_t y = 0; y < part->rows.outputs; y++) {
     for (size_t channel = 0; channel < part->channels; channel++) {
-      sum_row(conv, part, y, channel, memory, strides);
-      const size_t at = conv_offset(part->output_strides, y, 0, channel);
-      store_row(memory.sums, part->columns.outputs,
-                fusion.residual != NULL ? fusion.residual + at : NULL, fusion.clamp,
-                (float*)part->output + at, part->output_strides.pixel);
+      sum_row(conv, part, &plan, y, channel, memory);
+      for (size_t x = 0; x < kiln_min(stride, width); x++) {
+        const size_t at = conv_offset(part->output_strides, y, x, channel);
+        const bool is_short = x + (plan.phase_length - 1) * stride >= width;
+        store_phase(memory.sums + x * plan.phase_length, plan.phase_length - is_short,
+                    fusion.residual != NULL ? fusion.residual + at : NULL, fusion.clamp,
+                    (float*)part->output + at, stride * part->output_strides.pixel);
+      }
     }
   }
   if (fusion.has_pass) kiln_conv_finish_all(conv, part);
@@ -192,8 +236,8 @@ static void run_part(const conv_layer* conv, const conv_region* part, void* scra
 static void run(const conv_layer* conv, const conv_region* region, void* scratch) {
   const conv_axis v = conv->vertical;
   const conv_axis h = conv->horizontal;
-  const size_t columns = PART_PIXELS / (4 * overlap(v) + 1);
-  const size_t rows = PART_PIXELS / kiln_max(kiln_min(columns, region->columns.inputs), 1);
+  const size_t columns = part_pixels(conv) / (4 * overlap(v) + 1);
+  const size_t rows = part_pixels(conv) / kiln_max(kiln_min(columns, region->columns.inputs), 1);
   const conv_box box = {(rows - overlap(v)) * v.stride, (columns - overlap(h)) * h.stride,
                         region->channels};
   kiln_conv_for_each_part(conv, region, box, run_part, scratch);
