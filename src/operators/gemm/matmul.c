@@ -21,7 +21,7 @@ typedef struct {
   size_t b_stride;                         // for the latter
   kiln_gemm_plan plan;
   size_t band_stride;  // of the copy of a; 0 if there is none
-  size_t slab_floats;  // a slot holds the packed slab of b, and then that copy
+  size_t slab_floats;  // a slot holds the packed slab of b, a spare panel, and then that copy
   kiln_workspace workspace;
 } matmul_run;
 
@@ -49,14 +49,23 @@ static void find_band(const matmul_run* run, const kiln_gemm_block* block, const
   product->a_stride = run->band_stride;
 }
 
+// The GEMM fetches one panel ahead, past the last one too. That takes longer than the arithmetic if
+// the pages there have never been used, since the processor then looks for them anew each time.
+static void touch_spare_panel(float* panel, size_t floats) {
+  enum { PAGE_FLOATS = 1024 };
+  for (size_t i = 0; i < floats; i += PAGE_FLOATS) panel[i] = 0;
+  panel[floats - 1] = 0;
+}
+
 static void pack_and_multiply(const matmul_run* run, const kiln_gemm_block* block,
                               const kiln_f32_matmul_kernel_args* p) {
   const matmul_strides* strides = &run->shapes.strides[MATMUL_B];
   float* slab = kiln_workspace_slot(&run->workspace, block->slot);
   if (block->starts_slab) {
+    const size_t panel = run->gemm->info.tile_columns;
     run->panels->run(&(kiln_f32_panels_kernel_args){block->slab_columns.count, p->k, p->b,
-                                                    strides->column, strides->row,
-                                                    run->gemm->info.tile_columns, slab});
+                                                    strides->column, strides->row, panel, slab});
+    touch_spare_panel(slab + kiln_round_up(block->slab_columns.count, panel) * p->k, panel * p->k);
   }
   const float* packed = slab + (block->columns.first - block->slab_columns.first) * p->k;
   run->gemm->run(&(kiln_f32_gemm_kernel_args){p->m, p->n, p->k, p->a, p->a_stride, packed, p->bias,
@@ -134,7 +143,8 @@ static bool has_pass(const matmul_run* run) {
 static kiln_status plan_workspace(matmul_run* run) {
   const kiln_gemm_plan* plan = &run->plan;
   const matmul_strides* a = &run->shapes.strides[MATMUL_A];
-  const size_t columns = kiln_round_up(plan->slab_columns, plan->problem.tile_columns);
+  const size_t panel = plan->problem.tile_columns;
+  const size_t columns = kiln_round_up(plan->slab_columns, panel) + panel;
   run->slab_floats = run->gemm ? kiln_round_up(columns * plan->depth, KILN_LINE_FLOATS) : 0;
   // An odd number of lines keeps the rows of the copy out of each other's cache sets.
   const size_t lines = kiln_divide_up(plan->depth, KILN_LINE_FLOATS) | 1;
