@@ -36,6 +36,7 @@ class Contest:
     dense: Call | None = None  # `kiln` has channel strides, and this is the same without
     unfused: tuple[Call, Call] | None = None  # `kiln` without its activation; then that alone
     one_by_one: Call | None = None  # `kiln` is a chain, and this runs its layers in turn
+    planned: Call | None = None  # `kiln` was created for another size, and this for its own
 
 
 @dataclass(frozen=True)
@@ -118,16 +119,15 @@ def measure(contest: Contest, seconds: float) -> Seconds:
         entrants.append(_timed("peak", roofs.arithmetic()))
     if contest.bytes_moved:
         entrants.append(_timed("memcpy", roofs.copy(contest.bytes_moved // 2)))
-    if contest.dense:
-        succeed(contest.dense())
-        entrants.append(_timed("dense", contest.dense))
+    rivals = {"dense": contest.dense, "one by one": contest.one_by_one, "planned": contest.planned}
+    for name, call in rivals.items():
+        if call:
+            succeed(call())
+            entrants.append(_timed(name, call))
     if contest.unfused:
         plain, activate = contest.unfused
         succeed(plain() or activate())
         entrants += [_timed("plain", plain), _timed_after("apart", plain, activate)]
-    if contest.one_by_one:
-        succeed(contest.one_by_one())
-        entrants.append(_timed("one by one", contest.one_by_one))
     timings = race([*entrants, *_idle_calls()], seconds, slice_seconds=0.0005)
     times = {name: timing.seconds for name, timing in timings.items()}
     idle_session, idle_call = times.pop("idle session"), times.pop("idle call")

@@ -8,7 +8,7 @@ from .contest import PEER, Contest, Seconds
 
 MEAN_SPEED_UP, LEAST_SPEED_UP = 1.2, 0.9
 MOST_OF_MEMCPY, MOST_OF_DENSE, MOST_OF_APART = 1.3, 1.03, 0.5
-LEAST_CHAINED = 0.97  # where strips do not pay, a chain must cost nothing
+LEAST_CHAINED, MOST_OF_PLANNED = 0.97, 1.03  # no slower, give or take the noise
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,7 @@ COLUMNS = {
     "dense": "time over the dense tensor's",
     "fused": "cost fused over cost apart",
     "chained": "speed-up over the layers one by one",
+    "planned": "time over that of a layer created for the size",
 }
 
 
@@ -53,6 +54,8 @@ def figures_of(contest: Contest, times: Seconds) -> Figures:
         figures["fused"] = Figure((kiln - times["plain"]) / times["apart"], MOST_OF_APART, False)
     if "one by one" in times:
         figures["chained"] = Figure(times["one by one"] / kiln, LEAST_CHAINED, True)
+    if "planned" in times:
+        figures["planned"] = Figure(kiln / times["planned"], MOST_OF_PLANNED, False)
     return figures
 
 

@@ -129,6 +129,7 @@ TRANSPOSED = {
     "generator": Layer(512, 256, 4, 4, 4, 2, 1),
     "decoder": Layer(64, 32, 48, 48, 4, 2, 1),
     "image": Layer(64, 3, 64, 64, 4, 2, 1),
+    "mask": Layer(16, 1, 128, 128, 4, 2, 1),
     "style": Layer(128, 64, 32, 32, 3, 2, 1, 1),
     "odd": Layer(37, 53, 19, 23, 5, 3, 1, 2),
     "dilated": Layer(48, 48, 30, 30, 3, 2, 2, dilation=2),

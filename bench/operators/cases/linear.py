@@ -6,7 +6,7 @@ from functools import partial
 from calls import bind, create
 from graphs import Constant, Node
 
-from operators.contest import Case, Contest, floats
+from operators.contest import Call, Case, Contest, floats
 from peers.native import blank
 
 from .matmul import peak_share
@@ -24,25 +24,36 @@ SHAPES = {
     "eight tokens down": (8, 3072, 768),
     "odd": (77, 333, 555),
 }
+PLANNED_FOR_ONE_ROW = [(64, 512, 1000), (128, 384, 384), (128, 256, 24)]
 
 
-def _contest(rows: int, inputs: int, outputs: int) -> Contest:
+def _contest(rows: int, inputs: int, outputs: int, planned_rows: int = 0) -> Contest:
     """The layer is not told how many rows it will get, as in a model with open sizes."""
     x, weights, bias = floats(rows, inputs), floats(inputs, outputs), floats(outputs)
-    sizes = {"input_channels": inputs, "output_channels": outputs}
-    layer = create("linear", weights=weights, inputs_first=True, bias=bias, **sizes)
+    desc = {"input_channels": inputs, "output_channels": outputs, "inputs_first": True}
     output = blank((rows, outputs))
+
+    def run(planned: int) -> Call:
+        layer = create("linear", rows=planned, weights=weights, bias=bias, **desc)
+        call: Call = bind("linear_run", layer, rows=rows, input=x, output=output)
+        return call
+
     product = Node("MatMul", x[None], Constant(weights))
     return Contest(
-        bind("linear_run", layer, rows=rows, input=x, output=output),
+        run(planned_rows),
         output,
         [Node("Add", product, Constant(bias)), Node("Gemm", x, Constant(weights), Constant(bias))],
         expected=x @ weights + bias,
         flops=2 * rows * inputs * outputs,
         peak_share=peak_share(rows),
+        planned=run(rows),
     )
 
 
 def cases() -> Iterator[Case]:
     for name, shape in SHAPES.items():
         yield Case("linear", f"{name} {'x'.join(map(str, shape))}", partial(_contest, *shape))
+    for shape in PLANNED_FOR_ONE_ROW:
+        yield Case(
+            "linear", f"made for 1 {'x'.join(map(str, shape))}", partial(_contest, *shape, 1)
+        )

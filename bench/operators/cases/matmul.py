@@ -18,6 +18,8 @@ SHAPES = {
     "MiniLM values": (12, 128, 128, 32, ""),
     "ViT scores": (12, 197, 64, 197, "b"),
     "ViT values": (12, 197, 197, 64, ""),
+    "long scores": (2, 1024, 64, 1024, "b"),
+    "long values": (2, 1024, 1024, 64, ""),
     "Piper scores": (2, 61, 96, 61, "b"),
     "Piper values": (2, 61, 61, 96, ""),
     "YOLO scores": (2, 400, 32, 400, "a"),
