@@ -7,6 +7,10 @@ void kiln_prepare_f32_transpose(kiln_case* test) {
   const size_t columns = args->columns = test->shape[1];
   args->input_stride = columns + kiln_case_pick(test, 2) * (1 + kiln_case_pick(test, 3));
   args->output_stride = rows + kiln_case_pick(test, 2) * (1 + kiln_case_pick(test, 3));
+  // Now and then the matrix is a piece of a large one, on one side or the other.
+  const size_t far_side = kiln_case_pick(test, 24), large = 1 << 17;
+  if (far_side == 1) args->input_stride += large / rows;
+  if (far_side == 2) args->output_stride = (rows + large / columns) / 16 * 16 + 16;
   args->input = kiln_case_floats(test, (rows - 1) * args->input_stride + columns);
   args->output = kiln_case_output(test, (columns - 1) * args->output_stride + rows);
   test->bytes = 8.0 * (double)(rows * columns);

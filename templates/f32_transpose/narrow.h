@@ -1,5 +1,4 @@
 // Matrices with two or three interleaved channels on one side, which would fill little of a square.
-#include <kiln/simd/prefetch.h>
 
 // Planes of `pixels` floats become pixels of `channels`. The last vector overlaps the one before.
 KILN_INLINE void interleave(const kiln_f32_transpose_kernel_args* args, size_t channels) {

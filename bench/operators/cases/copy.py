@@ -20,6 +20,8 @@ TRANSPOSITIONS: dict[str, tuple[Shape, Shape, int]] = {
     "features to NCHW": ((80, 80, 64), (2, 0, 1), 4),
     "aligned planes to NHWC": ((96, 64, 64), (1, 2, 0), 4),
     "few channels to NCHW": ((160, 160, 24), (2, 0, 1), 4),
+    "wide planes to NCHW": ((160, 160, 32), (2, 0, 1), 4),
+    "classes to NCHW": ((129, 129, 21), (2, 0, 1), 4),
     "small planes to NHWC": ((1024, 7, 7), (1, 2, 0), 4),
     "YOLO head": ((144, 8400), (1, 0), 4),
     "YOLO head back": ((8400, 144), (1, 0), 4),
@@ -36,6 +38,7 @@ TRANSPOSITIONS: dict[str, tuple[Shape, Shape, int]] = {
     "odd": ((7, 33, 19, 41), (2, 0, 3, 1), 4),
     "bytes to NHWC": ((64, 56, 56), (1, 2, 0), 1),
     "byte image to NCHW": ((224, 224, 3), (2, 0, 1), 1),
+    "byte image to NHWC": ((3, 640, 640), (1, 2, 0), 1),
     "halves": ((333, 777), (1, 0), 2),
     "indices": ((200, 300), (1, 0), 8),
 }

@@ -18,6 +18,10 @@ SHAPES = {
     "DenseNet": ("Average", 256, 28, 28, 2, 2, 0),
     "whole plane": ("Average", 1024, 7, 7, 7, 1, 0),
     "thirds": ("Max", 512, 20, 20, 3, 3, 0),
+    "wide and far": ("Max", 96, 56, 56, 13, 3, 6),
+    "pyramid": ("Average", 256, 60, 60, 30, 30, 0),
+    "tiny planes": ("Max", 4096, 4, 4, 3, 1, 1),
+    "picture": ("Max", 3, 224, 224, 5, 1, 2),
     "odd": ("Max", 37, 45, 53, 3, 1, 1),
 }
 SLICED = ("YOLO", "ResNet")

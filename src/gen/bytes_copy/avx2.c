@@ -6,6 +6,7 @@
 #include <kiln/simd/avx2.h>
 
 #include "chunks.h"
+#include "pixels.h"
 
 // ---- bytes_copy_runs__avx2_32
 
@@ -394,6 +395,7 @@ static void bytes_transpose_of_1__avx2_16(const kiln_bytes_transpose_kernel_args
     bytes_transpose_of_1__avx2_16_by_1(*args);
     return;
   }
+  if (transpose_if_pixels(*args)) return;
   move_elements_of_1(&(kiln_bytes_copy_elements_kernel_args){args->columns, args->rows, args->input,
       args->output,
       1, (ptrdiff_t)args->output_stride, (ptrdiff_t)args->input_stride, 1});

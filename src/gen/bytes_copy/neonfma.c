@@ -6,6 +6,7 @@
 #include <kiln/simd/neonfma.h>
 
 #include "chunks.h"
+#include "pixels.h"
 
 // ---- bytes_copy_runs__neonfma_16
 
@@ -336,6 +337,7 @@ static void bytes_transpose_of_1__neonfma_16(const kiln_bytes_transpose_kernel_a
     bytes_transpose_of_1__neonfma_16_by_1(*args);
     return;
   }
+  if (transpose_if_pixels(*args)) return;
   move_elements_of_1(&(kiln_bytes_copy_elements_kernel_args){args->columns, args->rows, args->input,
       args->output,
       1, (ptrdiff_t)args->output_stride, (ptrdiff_t)args->input_stride, 1});

@@ -6,6 +6,7 @@
 #include <kiln/simd/scalar.h>
 
 #include "chunks.h"
+#include "pixels.h"
 
 // ---- bytes_copy_runs__scalar_4
 

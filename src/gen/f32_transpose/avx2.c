@@ -4,6 +4,7 @@
 #include <kiln/simd/avx2.h>
 
 #include "narrow.h"
+#include "lookahead.h"
 
 // ---- f32_transpose__avx2_32x8
 
@@ -40,11 +41,9 @@ static void f32_transpose__avx2_32x8(const kiln_f32_transpose_kernel_args* args)
   const size_t rows = args->rows, columns = args->columns;
   const size_t input_stride = args->input_stride, output_stride = args->output_stride;
   const size_t block_rows = kiln_smaller(rows, 8), block_columns = kiln_smaller(columns, 8);
-  // A matrix with strides this long is unlikely to be in the cache, and has too many rows in flight
-  // for a CPU's own prefetching.
-  const bool prefetches = columns >= 16 && rows * input_stride + columns * output_stride > 1 << 17;
-  for (size_t band = 0; band < rows; band += 32) {
-    const size_t band_end = kiln_smaller(band + 32, rows);
+  const lookahead ahead = plan_lookahead(args, 32);
+  for (size_t band = 0, band_end = 0; band < rows; band = band_end) {
+    band_end = kiln_smaller(band < ahead.aligning_rows ? ahead.aligning_rows : band + 32, rows);
     for (size_t j = 0; j < columns; j += 8) {
       const size_t column = kiln_smaller(j, columns - block_columns);
       for (size_t i = band; i < band_end; i += 8) {
@@ -56,9 +55,10 @@ static void f32_transpose__avx2_32x8(const kiln_f32_transpose_kernel_args* args)
               block_rows, block_columns);
           continue;
         }
-        if (prefetches && j % 16 == 0) kiln_prefetch_rows(kiln_opaque_offset(input, 16), 0, 8, 1,
-            input_stride);
-        if (prefetches && i % 16 == 0) kiln_prefetch_rows(output, 8, 8, 1, output_stride);
+        if (ahead.input != 0 && j % 16 == 0) kiln_prefetch_rows(kiln_opaque_offset(input,
+            ahead.input), 0, 8, 1, input_stride);
+        if (ahead.output != 0 && (i - band) % 16 == 0) kiln_prefetch_rows(kiln_opaque_offset(output,
+            ahead.output), 0, 8, 1, output_stride);
         f32_transpose__avx2_32x8_block(input, input_stride, output, output_stride, true, 8, 8);
       }
     }
@@ -114,11 +114,9 @@ static void f32_transpose__avx2_16x8(const kiln_f32_transpose_kernel_args* args)
   const size_t rows = args->rows, columns = args->columns;
   const size_t input_stride = args->input_stride, output_stride = args->output_stride;
   const size_t block_rows = kiln_smaller(rows, 8), block_columns = kiln_smaller(columns, 8);
-  // A matrix with strides this long is unlikely to be in the cache, and has too many rows in flight
-  // for a CPU's own prefetching.
-  const bool prefetches = columns >= 16 && rows * input_stride + columns * output_stride > 1 << 17;
-  for (size_t band = 0; band < rows; band += 16) {
-    const size_t band_end = kiln_smaller(band + 16, rows);
+  const lookahead ahead = plan_lookahead(args, 16);
+  for (size_t band = 0, band_end = 0; band < rows; band = band_end) {
+    band_end = kiln_smaller(band < ahead.aligning_rows ? ahead.aligning_rows : band + 16, rows);
     for (size_t j = 0; j < columns; j += 8) {
       const size_t column = kiln_smaller(j, columns - block_columns);
       for (size_t i = band; i < band_end; i += 8) {
@@ -130,9 +128,10 @@ static void f32_transpose__avx2_16x8(const kiln_f32_transpose_kernel_args* args)
               block_rows, block_columns);
           continue;
         }
-        if (prefetches && j % 16 == 0) kiln_prefetch_rows(kiln_opaque_offset(input, 16), 0, 8, 1,
-            input_stride);
-        if (prefetches && i % 16 == 0) kiln_prefetch_rows(output, 8, 8, 1, output_stride);
+        if (ahead.input != 0 && j % 16 == 0) kiln_prefetch_rows(kiln_opaque_offset(input,
+            ahead.input), 0, 8, 1, input_stride);
+        if (ahead.output != 0 && (i - band) % 16 == 0) kiln_prefetch_rows(kiln_opaque_offset(output,
+            ahead.output), 0, 8, 1, output_stride);
         f32_transpose__avx2_16x8_block(input, input_stride, output, output_stride, true, 8, 8);
       }
     }

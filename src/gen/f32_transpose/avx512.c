@@ -4,6 +4,7 @@
 #include <kiln/simd/avx512.h>
 
 #include "narrow.h"
+#include "lookahead.h"
 
 // ---- f32_transpose__avx512_64x16
 
@@ -40,11 +41,9 @@ static void f32_transpose__avx512_64x16(const kiln_f32_transpose_kernel_args* ar
   const size_t rows = args->rows, columns = args->columns;
   const size_t input_stride = args->input_stride, output_stride = args->output_stride;
   const size_t block_rows = kiln_smaller(rows, 16), block_columns = kiln_smaller(columns, 16);
-  // A matrix with strides this long is unlikely to be in the cache, and has too many rows in flight
-  // for a CPU's own prefetching.
-  const bool prefetches = columns >= 32 && rows * input_stride + columns * output_stride > 1 << 17;
-  for (size_t band = 0; band < rows; band += 64) {
-    const size_t band_end = kiln_smaller(band + 64, rows);
+  const lookahead ahead = plan_lookahead(args, 64);
+  for (size_t band = 0, band_end = 0; band < rows; band = band_end) {
+    band_end = kiln_smaller(band < ahead.aligning_rows ? ahead.aligning_rows : band + 64, rows);
     for (size_t j = 0; j < columns; j += 16) {
       const size_t column = kiln_smaller(j, columns - block_columns);
       for (size_t i = band; i < band_end; i += 16) {
@@ -56,9 +55,10 @@ static void f32_transpose__avx512_64x16(const kiln_f32_transpose_kernel_args* ar
               block_rows, block_columns);
           continue;
         }
-        if (prefetches && j % 16 == 0) kiln_prefetch_rows(kiln_opaque_offset(input, 16), 0, 16, 1,
-            input_stride);
-        if (prefetches && i % 16 == 0) kiln_prefetch_rows(output, 16, 16, 1, output_stride);
+        if (ahead.input != 0 && j % 16 == 0) kiln_prefetch_rows(kiln_opaque_offset(input,
+            ahead.input), 0, 16, 1, input_stride);
+        if (ahead.output != 0 && (i - band) % 16 == 0) kiln_prefetch_rows(kiln_opaque_offset(output,
+            ahead.output), 0, 16, 1, output_stride);
         f32_transpose__avx512_64x16_block(input, input_stride, output, output_stride, true, 16, 16);
       }
     }
@@ -114,11 +114,9 @@ static void f32_transpose__avx512_32x16(const kiln_f32_transpose_kernel_args* ar
   const size_t rows = args->rows, columns = args->columns;
   const size_t input_stride = args->input_stride, output_stride = args->output_stride;
   const size_t block_rows = kiln_smaller(rows, 16), block_columns = kiln_smaller(columns, 16);
-  // A matrix with strides this long is unlikely to be in the cache, and has too many rows in flight
-  // for a CPU's own prefetching.
-  const bool prefetches = columns >= 32 && rows * input_stride + columns * output_stride > 1 << 17;
-  for (size_t band = 0; band < rows; band += 32) {
-    const size_t band_end = kiln_smaller(band + 32, rows);
+  const lookahead ahead = plan_lookahead(args, 32);
+  for (size_t band = 0, band_end = 0; band < rows; band = band_end) {
+    band_end = kiln_smaller(band < ahead.aligning_rows ? ahead.aligning_rows : band + 32, rows);
     for (size_t j = 0; j < columns; j += 16) {
       const size_t column = kiln_smaller(j, columns - block_columns);
       for (size_t i = band; i < band_end; i += 16) {
@@ -130,9 +128,10 @@ static void f32_transpose__avx512_32x16(const kiln_f32_transpose_kernel_args* ar
               block_rows, block_columns);
           continue;
         }
-        if (prefetches && j % 16 == 0) kiln_prefetch_rows(kiln_opaque_offset(input, 16), 0, 16, 1,
-            input_stride);
-        if (prefetches && i % 16 == 0) kiln_prefetch_rows(output, 16, 16, 1, output_stride);
+        if (ahead.input != 0 && j % 16 == 0) kiln_prefetch_rows(kiln_opaque_offset(input,
+            ahead.input), 0, 16, 1, input_stride);
+        if (ahead.output != 0 && (i - band) % 16 == 0) kiln_prefetch_rows(kiln_opaque_offset(output,
+            ahead.output), 0, 16, 1, output_stride);
         f32_transpose__avx512_32x16_block(input, input_stride, output, output_stride, true, 16, 16);
       }
     }

@@ -4,6 +4,7 @@
 #include <kiln/simd/scalar.h>
 
 #include "narrow.h"
+#include "lookahead.h"
 
 // ---- f32_transpose__scalar_16x1
 
@@ -40,14 +41,19 @@ static void f32_transpose__scalar_16x1(const kiln_f32_transpose_kernel_args* arg
   const size_t rows = args->rows, columns = args->columns;
   const size_t input_stride = args->input_stride, output_stride = args->output_stride;
   const size_t block_rows = kiln_smaller(rows, 1), block_columns = kiln_smaller(columns, 1);
-  for (size_t band = 0; band < rows; band += 16) {
-    const size_t band_end = kiln_smaller(band + 16, rows);
+  const lookahead ahead = plan_lookahead(args, 16);
+  for (size_t band = 0, band_end = 0; band < rows; band = band_end) {
+    band_end = kiln_smaller(band < ahead.aligning_rows ? ahead.aligning_rows : band + 16, rows);
     for (size_t j = 0; j < columns; j += 1) {
       const size_t column = kiln_smaller(j, columns - block_columns);
       for (size_t i = band; i < band_end; i += 1) {
         const size_t row = kiln_smaller(i, rows - block_rows);
         const float* input = args->input + row * input_stride + column;
         float* output = args->output + column * output_stride + row;
+        if (ahead.input != 0 && j % 16 == 0) kiln_prefetch_rows(kiln_opaque_offset(input,
+            ahead.input), 0, 1, 1, input_stride);
+        if (ahead.output != 0 && (i - band) % 16 == 0) kiln_prefetch_rows(kiln_opaque_offset(output,
+            ahead.output), 0, 1, 1, output_stride);
         f32_transpose__scalar_16x1_block(input, input_stride, output, output_stride, true, 1, 1);
       }
     }

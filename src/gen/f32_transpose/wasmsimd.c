@@ -4,6 +4,7 @@
 #include <kiln/simd/wasmsimd.h>
 
 #include "narrow.h"
+#include "lookahead.h"
 
 // ---- f32_transpose__wasmsimd_16x4
 
@@ -40,8 +41,9 @@ static void f32_transpose__wasmsimd_16x4(const kiln_f32_transpose_kernel_args* a
   const size_t rows = args->rows, columns = args->columns;
   const size_t input_stride = args->input_stride, output_stride = args->output_stride;
   const size_t block_rows = kiln_smaller(rows, 4), block_columns = kiln_smaller(columns, 4);
-  for (size_t band = 0; band < rows; band += 16) {
-    const size_t band_end = kiln_smaller(band + 16, rows);
+  const lookahead ahead = plan_lookahead(args, 16);
+  for (size_t band = 0, band_end = 0; band < rows; band = band_end) {
+    band_end = kiln_smaller(band < ahead.aligning_rows ? ahead.aligning_rows : band + 16, rows);
     for (size_t j = 0; j < columns; j += 4) {
       const size_t column = kiln_smaller(j, columns - block_columns);
       for (size_t i = band; i < band_end; i += 4) {
@@ -53,6 +55,10 @@ static void f32_transpose__wasmsimd_16x4(const kiln_f32_transpose_kernel_args* a
               block_rows, block_columns);
           continue;
         }
+        if (ahead.input != 0 && j % 16 == 0) kiln_prefetch_rows(kiln_opaque_offset(input,
+            ahead.input), 0, 4, 1, input_stride);
+        if (ahead.output != 0 && (i - band) % 16 == 0) kiln_prefetch_rows(kiln_opaque_offset(output,
+            ahead.output), 0, 4, 1, output_stride);
         f32_transpose__wasmsimd_16x4_block(input, input_stride, output, output_stride, true, 4, 4);
       }
     }
@@ -108,8 +114,9 @@ static void f32_transpose__wasmsimd_8x4(const kiln_f32_transpose_kernel_args* ar
   const size_t rows = args->rows, columns = args->columns;
   const size_t input_stride = args->input_stride, output_stride = args->output_stride;
   const size_t block_rows = kiln_smaller(rows, 4), block_columns = kiln_smaller(columns, 4);
-  for (size_t band = 0; band < rows; band += 8) {
-    const size_t band_end = kiln_smaller(band + 8, rows);
+  const lookahead ahead = plan_lookahead(args, 8);
+  for (size_t band = 0, band_end = 0; band < rows; band = band_end) {
+    band_end = kiln_smaller(band < ahead.aligning_rows ? ahead.aligning_rows : band + 8, rows);
     for (size_t j = 0; j < columns; j += 4) {
       const size_t column = kiln_smaller(j, columns - block_columns);
       for (size_t i = band; i < band_end; i += 4) {
@@ -121,6 +128,10 @@ static void f32_transpose__wasmsimd_8x4(const kiln_f32_transpose_kernel_args* ar
               block_rows, block_columns);
           continue;
         }
+        if (ahead.input != 0 && j % 16 == 0) kiln_prefetch_rows(kiln_opaque_offset(input,
+            ahead.input), 0, 4, 1, input_stride);
+        if (ahead.output != 0 && (i - band) % 16 == 0) kiln_prefetch_rows(kiln_opaque_offset(output,
+            ahead.output), 0, 4, 1, output_stride);
         f32_transpose__wasmsimd_8x4_block(input, input_stride, output, output_stride, true, 4, 4);
       }
     }
