@@ -223,8 +223,25 @@ KILN_INLINE void apply_logarithm(vf32* x, size_t count) {
 
 KILN_INLINE void apply_sqrt(vf32* x, size_t count) { EACH_VECTOR x[v] = vf32_sqrt(x[v]); }
 
+// A divider takes a vector this wide in parts, so three steps of Newton's method are quicker. The
+// first guess halves and negates the exponent, and is within 4%.
 KILN_INLINE void apply_rsqrt(vf32* x, size_t count) {
-  EACH_VECTOR x[v] = vf32_div(vf32_splat(1.0f), vf32_sqrt(x[v]));
+  const vf32 zero = vf32_zero(), infinity = vf32_splat(INFINITY), half = vf32_splat(0.5f);
+  EACH_VECTOR {
+    const vmask tiny = vf32_less(x[v], vf32_splat(0x1p-100f));
+    const vf32 normal = vf32_select(tiny, vf32_mul(x[v], vf32_splat(0x1p64f)), x[v]);
+    vf32_bits guess;
+    vf32_store(guess.lanes, normal);
+    guess.words = 0x5F375A86u - (guess.words >> 1);
+    vf32 y = vf32_load(guess.lanes);
+    KILN_UNROLLED
+    for (size_t step = 0; step < 3; step++) y =
+        vf32_fma(y, vf32_fnma(vf32_mul(vf32_mul(normal, half), y), y, half), y);
+    y = vf32_select(tiny, vf32_mul(y, vf32_splat(0x1p32f)), y);
+    const vf32 edge = vf32_select(vf32_equal(x[v], zero), vf32_copy_sign(infinity, x[v]),
+        vf32_splat(NAN));
+    x[v] = vf32_select(vf32_less(zero, x[v]), vf32_keep(y, vf32_less(x[v], infinity)), edge);
+  }
 }
 
 // ---- Functions with the parameters of a kiln_activation
@@ -2213,6 +2230,10 @@ KILN_INLINE vf32 f32_softmax__avx512_32_joint_step(const float* input, const flo
   KILN_UNROLLED
   for (size_t v = 0; v < vectors; v++) {
     const size_t at = i + v * 16;
+    if (v * 16 % 16 == 0) {  // these two streams are the ones that come from memory
+      kiln_prefetch((uintptr_t)(next + at) + 1024);
+      kiln_prefetch((uintptr_t)(output + at) + 1024);
+    }
     terms[v] = softmax_term(vf32_load(input + at), carried->largest);
     *next_largest = vf32_at_least(vf32_load(next + at), *next_largest);
   }

@@ -2058,6 +2058,10 @@ KILN_INLINE vf32 f32_softmax__sse2_8_joint_step(const float* input, const float*
   KILN_UNROLLED
   for (size_t v = 0; v < vectors; v++) {
     const size_t at = i + v * 4;
+    if (v * 4 % 16 == 0) {  // these two streams are the ones that come from memory
+      kiln_prefetch((uintptr_t)(next + at) + 1024);
+      kiln_prefetch((uintptr_t)(output + at) + 1024);
+    }
     terms[v] = softmax_term(vf32_load(input + at), carried->largest);
     *next_largest = vf32_at_least(vf32_load(next + at), *next_largest);
   }
