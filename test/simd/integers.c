@@ -135,7 +135,7 @@ static void check_shorts(const uint8_t* bytes, const uint8_t* more) {
   EXPECT_SHORTS(vi16_splat(a[0]), a[0]);
   EXPECT_SHORTS(vi16_add(va, vb), (int16_t)(a[i] + b[i]));
   EXPECT_SHORTS(vi16_sub(va, vb), (int16_t)(a[i] - b[i]));
-  EXPECT_INTEGERS(vi32_shift_right(vi32_compute_now(sum), 2), sums[i] >> 2);
+  EXPECT_INTEGERS(vi32_shift_right(sum, 2), sums[i] >> 2);
   EXPECT_BYTES(vword_spread(vword_load(bytes)), bytes[i % 4]);
 #define DOT(x, y, j) ((int64_t)(x)[j] * (y)[j] + (int64_t)(x)[(j) + 1] * (y)[(j) + 1])
   EXPECT_INTEGERS(vi32_dot2(sum, va, vb), (int32_t)(sums[i] + DOT(a, b, 2 * i)));

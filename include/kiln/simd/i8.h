@@ -154,12 +154,6 @@ KILN_INLINE vi32 vi32_shift_right(vi32 v, int count) {
 
 // ---- Dot products
 
-// Returns v, and keeps the compiler from putting off or regrouping the sum that made it, which in a
-// tile that fills the registers would spill.
-#ifndef vi32_compute_now
-KILN_INLINE vi32 vi32_compute_now(vi32 v) { return v; }
-#endif
-
 // vi32_dot4() with signed bytes on both sides. It is a macro where it is the cheaper of the two.
 #ifndef vi32_dot4_signed
 KILN_INLINE vi32 vi32_dot4_signed(vi32 sum, vi8 a, vi8 b) {

@@ -95,15 +95,11 @@ KILN_INLINE vi8 vi16_load_u8(const void* p) {
 
 #define vi32_round_far vi32_round
 
-#define vi32_compute_now vi32_compute_now
-KILN_INLINE vi32 vi32_compute_now(vi32 v) {
-  __asm__("" : "+x"(v));
-  return v;
-}
-
+// With an intrinsic for the sum, gcc copies it from register to register in a loop.
 #ifndef vi32_dot2
 KILN_INLINE vi32 vi32_dot2(vi32 sum, vi8 a, vi8 b) {
-  return vi32_add(sum, _mm256_madd_epi16(a, b));
+  __asm__("vpaddd {%1, %0, %0|%0, %0, %1}" : "+x"(sum) : "x"(_mm256_madd_epi16(a, b)));
+  return sum;
 }
 #endif
 

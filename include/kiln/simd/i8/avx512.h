@@ -102,17 +102,14 @@ KILN_INLINE vi8 vi16_load_u8(const void* p) {
 
 #define vi32_round_far vi32_round
 
-#ifdef __AVX512F__  // the model has no such registers
-#define vi32_compute_now vi32_compute_now
-KILN_INLINE vi32 vi32_compute_now(vi32 v) {
-  __asm__("" : "+v"(v));
-  return v;
-}
-#endif
-
 #ifndef vi32_dot2
 KILN_INLINE vi32 vi32_dot2(vi32 sum, vi8 a, vi8 b) {
+#ifdef __AVX512F__  // with an intrinsic for the sum, gcc copies it between registers in a loop
+  __asm__("vpaddd {%1, %0, %0|%0, %0, %1}" : "+v"(sum) : "v"(_mm512_madd_epi16(a, b)));
+  return sum;
+#else
   return vi32_add(sum, _mm512_madd_epi16(a, b));
+#endif
 }
 #endif
 

@@ -58,7 +58,11 @@ KILN_INLINE vi8 vi16_load_u8(const void* p) {
 
 #define vi32_round_far vi32_round
 
-KILN_INLINE vi32 vi32_dot2(vi32 sum, vi8 a, vi8 b) { return vi32_add(sum, _mm_madd_epi16(a, b)); }
+// With an intrinsic for the sum, gcc copies it from register to register in a loop.
+KILN_INLINE vi32 vi32_dot2(vi32 sum, vi8 a, vi8 b) {
+  __asm__("paddd {%1, %0|%0, %1}" : "+x"(sum) : "x"(_mm_madd_epi16(a, b)));
+  return sum;
+}
 
 // Even and odd bytes are widened and multiplied apart.
 #ifndef vi32_dot4
