@@ -182,6 +182,24 @@ static void call_f32_winograd_weights(const kiln_kernel* kernel, const void* arg
   ((const kiln_f32_winograd_weights_kernel*)kernel)->run(args);
 }
 
+void kiln_prepare_i8_gemm(kiln_case* test);
+
+static void call_i8_gemm(const kiln_kernel* kernel, const void* args) {
+  ((const kiln_i8_gemm_kernel*)kernel)->run(args);
+}
+
+void kiln_prepare_i8_stage(kiln_case* test);
+
+static void call_i8_stage(const kiln_kernel* kernel, const void* args) {
+  ((const kiln_i8_stage_kernel*)kernel)->run(args);
+}
+
+void kiln_prepare_i8_rescale(kiln_case* test);
+
+static void call_i8_rescale(const kiln_kernel* kernel, const void* args) {
+  ((const kiln_i8_rescale_kernel*)kernel)->run(args);
+}
+
 void kiln_prepare_i8_quantise(kiln_case* test);
 
 static void call_i8_quantise(const kiln_kernel* kernel, const void* args) {
@@ -192,6 +210,18 @@ void kiln_prepare_i8_dequantise(kiln_case* test);
 
 static void call_i8_dequantise(const kiln_kernel* kernel, const void* args) {
   ((const kiln_i8_dequantise_kernel*)kernel)->run(args);
+}
+
+void kiln_prepare_i8_winograd_input(kiln_case* test);
+
+static void call_i8_winograd_input(const kiln_kernel* kernel, const void* args) {
+  ((const kiln_i8_winograd_input_kernel*)kernel)->run(args);
+}
+
+void kiln_prepare_i8_winograd_output(kiln_case* test);
+
+static void call_i8_winograd_output(const kiln_kernel* kernel, const void* args) {
+  ((const kiln_i8_winograd_output_kernel*)kernel)->run(args);
 }
 
 const kiln_harness kiln_harnesses[] = {
@@ -255,8 +285,18 @@ const kiln_harness kiln_harnesses[] = {
      {{1, 50}}},
     {"f32_winograd_weights", kiln_prepare_f32_winograd_weights, call_f32_winograd_weights,
      {{1, 70}, {1, 3}}},
+    {"i8_gemm", kiln_prepare_i8_gemm, call_i8_gemm,
+     {{1, 26}, {1, 135}, {1, 13}}},
+    {"i8_stage", kiln_prepare_i8_stage, call_i8_stage,
+     {{1, 3}, {1, 140}}},
+    {"i8_rescale", kiln_prepare_i8_rescale, call_i8_rescale,
+     {{1, 3}, {1, 140}}},
     {"i8_quantise", kiln_prepare_i8_quantise, call_i8_quantise,
      {{1, 3}, {1, 70}}},
     {"i8_dequantise", kiln_prepare_i8_dequantise, call_i8_dequantise,
      {{1, 3}, {1, 70}}},
+    {"i8_winograd_input", kiln_prepare_i8_winograd_input, call_i8_winograd_input,
+     {{1, 3}, {1, 3}, {1, 70}}},
+    {"i8_winograd_output", kiln_prepare_i8_winograd_output, call_i8_winograd_output,
+     {{1, 3}, {1, 3}, {1, 40}}},
     {0}};

@@ -1011,6 +1011,94 @@ const kiln_f32_winograd_weights_kernel* kiln_as_f32_winograd_weights(const kiln_
   return (const kiln_f32_winograd_weights_kernel*)kernel;
 }
 
+// ---- i8_gemm
+
+static const char* const i8_gemm_dimensions[] = {"m", "n", "k"};
+static const size_t i8_gemm_general_samples[][KILN_MAX_DIMENSIONS] = {
+    {48, 128, 576}, {96, 96, 16}, {49, 320, 960}};
+static const kiln_shape_kind i8_gemm_kinds[] = {
+    {"general", 3, i8_gemm_general_samples},
+};
+
+static size_t i8_gemm_kind_of(const kiln_table_info* info, const size_t* shape) {
+  (void)info, (void)shape;
+  return 0;  // general
+}
+
+const kiln_i8_gemm_kernel* kiln_select_i8_gemm(
+    const kiln_table* table, kiln_type type, size_t m, size_t n, size_t k) {
+  const size_t shape[] = {m, n, k};
+  const size_t operation =
+      type == KILN_U8 ? 123 :
+      type == KILN_I8 ? 124 :
+      type == KILN_I16 ? 125 :
+      SIZE_MAX;
+  return (const kiln_i8_gemm_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
+}
+
+const kiln_i8_gemm_kernel* kiln_as_i8_gemm(const kiln_kernel* kernel) {
+  if (kernel == NULL || strcmp(kernel->signature, "i8_gemm") != 0) return NULL;
+  return (const kiln_i8_gemm_kernel*)kernel;
+}
+
+// ---- i8_stage
+
+static const char* const i8_stage_dimensions[] = {"rows", "length"};
+static const size_t i8_stage_general_samples[][KILN_MAX_DIMENSIONS] = {
+    {6, 3584}};
+static const kiln_shape_kind i8_stage_kinds[] = {
+    {"general", 1, i8_stage_general_samples},
+};
+
+static size_t i8_stage_kind_of(const kiln_table_info* info, const size_t* shape) {
+  (void)info, (void)shape;
+  return 0;  // general
+}
+
+const kiln_i8_stage_kernel* kiln_select_i8_stage(
+    const kiln_table* table, size_t output_bytes, size_t rows, size_t length) {
+  const size_t shape[] = {rows, length};
+  const size_t operation =
+      output_bytes == 1 ? 126 :
+      output_bytes == 2 ? 127 :
+      SIZE_MAX;
+  return (const kiln_i8_stage_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
+}
+
+const kiln_i8_stage_kernel* kiln_as_i8_stage(const kiln_kernel* kernel) {
+  if (kernel == NULL || strcmp(kernel->signature, "i8_stage") != 0) return NULL;
+  return (const kiln_i8_stage_kernel*)kernel;
+}
+
+// ---- i8_rescale
+
+static const char* const i8_rescale_dimensions[] = {"rows", "length"};
+static const size_t i8_rescale_general_samples[][KILN_MAX_DIMENSIONS] = {
+    {96, 64}};
+static const kiln_shape_kind i8_rescale_kinds[] = {
+    {"general", 1, i8_rescale_general_samples},
+};
+
+static size_t i8_rescale_kind_of(const kiln_table_info* info, const size_t* shape) {
+  (void)info, (void)shape;
+  return 0;  // general
+}
+
+const kiln_i8_rescale_kernel* kiln_select_i8_rescale(
+    const kiln_table* table, kiln_type type, size_t rows, size_t length) {
+  const size_t shape[] = {rows, length};
+  const size_t operation =
+      type == KILN_I8 ? 128 :
+      type == KILN_F32 ? 129 :
+      SIZE_MAX;
+  return (const kiln_i8_rescale_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
+}
+
+const kiln_i8_rescale_kernel* kiln_as_i8_rescale(const kiln_kernel* kernel) {
+  if (kernel == NULL || strcmp(kernel->signature, "i8_rescale") != 0) return NULL;
+  return (const kiln_i8_rescale_kernel*)kernel;
+}
+
 // ---- i8_quantise
 
 static const char* const i8_quantise_dimensions[] = {"rows", "length"};
@@ -1029,10 +1117,10 @@ const kiln_i8_quantise_kernel* kiln_select_i8_quantise(
     const kiln_table* table, kiln_type type, kiln_layout layout, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      type == KILN_I8 && layout == KILN_NCHW ? 123 :
-      type == KILN_I8 && layout == KILN_NHWC ? 124 :
-      type == KILN_U8 && layout == KILN_NCHW ? 125 :
-      type == KILN_U8 && layout == KILN_NHWC ? 126 :
+      type == KILN_I8 && layout == KILN_NCHW ? 130 :
+      type == KILN_I8 && layout == KILN_NHWC ? 131 :
+      type == KILN_U8 && layout == KILN_NCHW ? 132 :
+      type == KILN_U8 && layout == KILN_NHWC ? 133 :
       SIZE_MAX;
   return (const kiln_i8_quantise_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1060,10 +1148,10 @@ const kiln_i8_dequantise_kernel* kiln_select_i8_dequantise(
     const kiln_table* table, kiln_type type, kiln_layout layout, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      type == KILN_I8 && layout == KILN_NCHW ? 127 :
-      type == KILN_I8 && layout == KILN_NHWC ? 128 :
-      type == KILN_U8 && layout == KILN_NCHW ? 129 :
-      type == KILN_U8 && layout == KILN_NHWC ? 130 :
+      type == KILN_I8 && layout == KILN_NCHW ? 134 :
+      type == KILN_I8 && layout == KILN_NHWC ? 135 :
+      type == KILN_U8 && layout == KILN_NCHW ? 136 :
+      type == KILN_U8 && layout == KILN_NHWC ? 137 :
       SIZE_MAX;
   return (const kiln_i8_dequantise_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
@@ -1072,6 +1160,64 @@ const kiln_i8_dequantise_kernel* kiln_select_i8_dequantise(
 const kiln_i8_dequantise_kernel* kiln_as_i8_dequantise(const kiln_kernel* kernel) {
   if (kernel == NULL || strcmp(kernel->signature, "i8_dequantise") != 0) return NULL;
   return (const kiln_i8_dequantise_kernel*)kernel;
+}
+
+// ---- i8_winograd_input
+
+static const char* const i8_winograd_input_dimensions[] = {"tiles_down", "tiles_across",
+    "channels"};
+static const size_t i8_winograd_input_general_samples[][KILN_MAX_DIMENSIONS] = {
+    {2, 14, 128}};
+static const kiln_shape_kind i8_winograd_input_kinds[] = {
+    {"general", 1, i8_winograd_input_general_samples},
+};
+
+static size_t i8_winograd_input_kind_of(const kiln_table_info* info, const size_t* shape) {
+  (void)info, (void)shape;
+  return 0;  // general
+}
+
+const kiln_i8_winograd_input_kernel* kiln_select_i8_winograd_input(
+    const kiln_table* table, size_t tiles_down, size_t tiles_across, size_t channels) {
+  const size_t shape[] = {tiles_down, tiles_across, channels};
+  const size_t operation =
+      138;
+  return (const kiln_i8_winograd_input_kernel*)kiln_table_select(table, &kiln_kernels, operation,
+      shape);
+}
+
+const kiln_i8_winograd_input_kernel* kiln_as_i8_winograd_input(const kiln_kernel* kernel) {
+  if (kernel == NULL || strcmp(kernel->signature, "i8_winograd_input") != 0) return NULL;
+  return (const kiln_i8_winograd_input_kernel*)kernel;
+}
+
+// ---- i8_winograd_output
+
+static const char* const i8_winograd_output_dimensions[] = {"tiles_down", "tiles_across",
+    "channels"};
+static const size_t i8_winograd_output_general_samples[][KILN_MAX_DIMENSIONS] = {
+    {2, 14, 64}};
+static const kiln_shape_kind i8_winograd_output_kinds[] = {
+    {"general", 1, i8_winograd_output_general_samples},
+};
+
+static size_t i8_winograd_output_kind_of(const kiln_table_info* info, const size_t* shape) {
+  (void)info, (void)shape;
+  return 0;  // general
+}
+
+const kiln_i8_winograd_output_kernel* kiln_select_i8_winograd_output(
+    const kiln_table* table, size_t tiles_down, size_t tiles_across, size_t channels) {
+  const size_t shape[] = {tiles_down, tiles_across, channels};
+  const size_t operation =
+      139;
+  return (const kiln_i8_winograd_output_kernel*)kiln_table_select(table, &kiln_kernels, operation,
+      shape);
+}
+
+const kiln_i8_winograd_output_kernel* kiln_as_i8_winograd_output(const kiln_kernel* kernel) {
+  if (kernel == NULL || strcmp(kernel->signature, "i8_winograd_output") != 0) return NULL;
+  return (const kiln_i8_winograd_output_kernel*)kernel;
 }
 
 // ---- the module
@@ -1324,6 +1470,20 @@ static const kiln_operation operations[] = {
     {"f32_winograd_weights", "f32_winograd", "f32_winograd_weights", {0},
      2, f32_winograd_weights_dimensions, 1, f32_winograd_weights_kinds,
          f32_winograd_weights_kind_of},
+    {"u8_gemm", "i8_gemm", "i8_gemm", {KILN_U8},
+     3, i8_gemm_dimensions, 1, i8_gemm_kinds, i8_gemm_kind_of},
+    {"i8_gemm", "i8_gemm", "i8_gemm", {KILN_I8},
+     3, i8_gemm_dimensions, 1, i8_gemm_kinds, i8_gemm_kind_of},
+    {"i16_gemm", "i8_gemm", "i8_gemm", {KILN_I16},
+     3, i8_gemm_dimensions, 1, i8_gemm_kinds, i8_gemm_kind_of},
+    {"i8_stage_bytes", "i8_gemm", "i8_stage", {1},
+     2, i8_stage_dimensions, 1, i8_stage_kinds, i8_stage_kind_of},
+    {"i8_stage_i16", "i8_gemm", "i8_stage", {2},
+     2, i8_stage_dimensions, 1, i8_stage_kinds, i8_stage_kind_of},
+    {"i8_rescale_to_bytes", "i8_gemm", "i8_rescale", {KILN_I8},
+     2, i8_rescale_dimensions, 1, i8_rescale_kinds, i8_rescale_kind_of},
+    {"i8_rescale_to_f32", "i8_gemm", "i8_rescale", {KILN_F32},
+     2, i8_rescale_dimensions, 1, i8_rescale_kinds, i8_rescale_kind_of},
     {"i8_quantise_nchw", "i8_quantise", "i8_quantise", {KILN_I8, KILN_NCHW},
      2, i8_quantise_dimensions, 1, i8_quantise_kinds, i8_quantise_kind_of},
     {"i8_quantise_nhwc", "i8_quantise", "i8_quantise", {KILN_I8, KILN_NHWC},
@@ -1340,6 +1500,10 @@ static const kiln_operation operations[] = {
      2, i8_dequantise_dimensions, 1, i8_dequantise_kinds, i8_dequantise_kind_of},
     {"u8_dequantise_nhwc", "i8_quantise", "i8_dequantise", {KILN_U8, KILN_NHWC},
      2, i8_dequantise_dimensions, 1, i8_dequantise_kinds, i8_dequantise_kind_of},
+    {"i8_winograd_input", "i8_winograd", "i8_winograd_input", {0},
+     3, i8_winograd_input_dimensions, 1, i8_winograd_input_kinds, i8_winograd_input_kind_of},
+    {"i8_winograd_output", "i8_winograd", "i8_winograd_output", {0},
+     3, i8_winograd_output_dimensions, 1, i8_winograd_output_kinds, i8_winograd_output_kind_of},
     {0}};
 
 extern const kiln_kernel* const kiln_bytes_copy_scalar_rows[];
@@ -1456,6 +1620,16 @@ extern const kiln_kernel* const kiln_f32_winograd_avx512_rows[];
 extern const kiln_kernel* const kiln_f32_winograd_neon_rows[];
 extern const kiln_kernel* const kiln_f32_winograd_neonfma_rows[];
 extern const kiln_kernel* const kiln_f32_winograd_wasmsimd_rows[];
+extern const kiln_kernel* const kiln_i8_gemm_scalar_rows[];
+extern const kiln_kernel* const kiln_i8_gemm_sse2_rows[];
+extern const kiln_kernel* const kiln_i8_gemm_avx2_rows[];
+extern const kiln_kernel* const kiln_i8_gemm_avx512_rows[];
+extern const kiln_kernel* const kiln_i8_gemm_neon_rows[];
+extern const kiln_kernel* const kiln_i8_gemm_neonfma_rows[];
+extern const kiln_kernel* const kiln_i8_gemm_wasmsimd_rows[];
+extern const kiln_kernel* const kiln_i8_gemm_avxvnni_rows[];
+extern const kiln_kernel* const kiln_i8_gemm_avx512vnni_rows[];
+extern const kiln_kernel* const kiln_i8_gemm_neondot_rows[];
 extern const kiln_kernel* const kiln_i8_quantise_scalar_rows[];
 extern const kiln_kernel* const kiln_i8_quantise_sse2_rows[];
 extern const kiln_kernel* const kiln_i8_quantise_avx2_rows[];
@@ -1463,6 +1637,13 @@ extern const kiln_kernel* const kiln_i8_quantise_avx512_rows[];
 extern const kiln_kernel* const kiln_i8_quantise_neon_rows[];
 extern const kiln_kernel* const kiln_i8_quantise_neonfma_rows[];
 extern const kiln_kernel* const kiln_i8_quantise_wasmsimd_rows[];
+extern const kiln_kernel* const kiln_i8_winograd_scalar_rows[];
+extern const kiln_kernel* const kiln_i8_winograd_sse2_rows[];
+extern const kiln_kernel* const kiln_i8_winograd_avx2_rows[];
+extern const kiln_kernel* const kiln_i8_winograd_avx512_rows[];
+extern const kiln_kernel* const kiln_i8_winograd_neon_rows[];
+extern const kiln_kernel* const kiln_i8_winograd_neonfma_rows[];
+extern const kiln_kernel* const kiln_i8_winograd_wasmsimd_rows[];
 
 static const kiln_kernel* const* const groups[] = {
 #if defined(KILN_WITH_BYTES_COPY) && defined(KILN_WITH_SCALAR)
@@ -1807,6 +1988,36 @@ static const kiln_kernel* const* const groups[] = {
 #if defined(KILN_WITH_F32_WINOGRAD) && defined(KILN_WITH_WASMSIMD)
     kiln_f32_winograd_wasmsimd_rows,
 #endif
+#if defined(KILN_WITH_I8_GEMM) && defined(KILN_WITH_SCALAR)
+    kiln_i8_gemm_scalar_rows,
+#endif
+#if defined(KILN_WITH_I8_GEMM) && defined(KILN_WITH_SSE2)
+    kiln_i8_gemm_sse2_rows,
+#endif
+#if defined(KILN_WITH_I8_GEMM) && defined(KILN_WITH_AVX2)
+    kiln_i8_gemm_avx2_rows,
+#endif
+#if defined(KILN_WITH_I8_GEMM) && defined(KILN_WITH_AVX512)
+    kiln_i8_gemm_avx512_rows,
+#endif
+#if defined(KILN_WITH_I8_GEMM) && defined(KILN_WITH_NEON)
+    kiln_i8_gemm_neon_rows,
+#endif
+#if defined(KILN_WITH_I8_GEMM) && defined(KILN_WITH_NEONFMA)
+    kiln_i8_gemm_neonfma_rows,
+#endif
+#if defined(KILN_WITH_I8_GEMM) && defined(KILN_WITH_WASMSIMD)
+    kiln_i8_gemm_wasmsimd_rows,
+#endif
+#if defined(KILN_WITH_I8_GEMM) && defined(KILN_WITH_AVXVNNI)
+    kiln_i8_gemm_avxvnni_rows,
+#endif
+#if defined(KILN_WITH_I8_GEMM) && defined(KILN_WITH_AVX512VNNI)
+    kiln_i8_gemm_avx512vnni_rows,
+#endif
+#if defined(KILN_WITH_I8_GEMM) && defined(KILN_WITH_NEONDOT)
+    kiln_i8_gemm_neondot_rows,
+#endif
 #if defined(KILN_WITH_I8_QUANTISE) && defined(KILN_WITH_SCALAR)
     kiln_i8_quantise_scalar_rows,
 #endif
@@ -1827,6 +2038,27 @@ static const kiln_kernel* const* const groups[] = {
 #endif
 #if defined(KILN_WITH_I8_QUANTISE) && defined(KILN_WITH_WASMSIMD)
     kiln_i8_quantise_wasmsimd_rows,
+#endif
+#if defined(KILN_WITH_I8_WINOGRAD) && defined(KILN_WITH_SCALAR)
+    kiln_i8_winograd_scalar_rows,
+#endif
+#if defined(KILN_WITH_I8_WINOGRAD) && defined(KILN_WITH_SSE2)
+    kiln_i8_winograd_sse2_rows,
+#endif
+#if defined(KILN_WITH_I8_WINOGRAD) && defined(KILN_WITH_AVX2)
+    kiln_i8_winograd_avx2_rows,
+#endif
+#if defined(KILN_WITH_I8_WINOGRAD) && defined(KILN_WITH_AVX512)
+    kiln_i8_winograd_avx512_rows,
+#endif
+#if defined(KILN_WITH_I8_WINOGRAD) && defined(KILN_WITH_NEON)
+    kiln_i8_winograd_neon_rows,
+#endif
+#if defined(KILN_WITH_I8_WINOGRAD) && defined(KILN_WITH_NEONFMA)
+    kiln_i8_winograd_neonfma_rows,
+#endif
+#if defined(KILN_WITH_I8_WINOGRAD) && defined(KILN_WITH_WASMSIMD)
+    kiln_i8_winograd_wasmsimd_rows,
 #endif
     NULL};
 

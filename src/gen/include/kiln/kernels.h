@@ -22,7 +22,9 @@
 #include <kiln/kernels/f32_scale.h>
 #include <kiln/kernels/f32_transpose.h>
 #include <kiln/kernels/f32_winograd.h>
+#include <kiln/kernels/i8_gemm.h>
 #include <kiln/kernels/i8_quantise.h>
+#include <kiln/kernels/i8_winograd.h>
 
 KILN_API const kiln_module kiln_kernels;
 
