@@ -197,16 +197,36 @@ static void sum_row(const conv_layer* conv, const conv_region* part, const row_p
   }
 }
 
-static void store_phase(float* restrict sums, size_t count, const float* residual, kiln_clamp clamp,
-                        float* output, size_t step) {
-  for (size_t x = 0; x < count && residual != NULL; x++) sums[x] += residual[x * step];
-  if (clamp.min > -INFINITY || clamp.max < INFINITY) {
-    for (size_t x = 0; x < count; x++) {
-      const float raised = sums[x] < clamp.min ? clamp.min : sums[x];  // NaN passes through
-      sums[x] = raised > clamp.max ? clamp.max : raised;
-    }
+static void clamp_sums(float* sums, size_t count, kiln_clamp clamp) {
+  if (clamp.min == -INFINITY && clamp.max == INFINITY) return;
+  for (size_t i = 0; i < count; i++) {
+    const float raised = sums[i] < clamp.min ? clamp.min : sums[i];  // NaN passes through
+    sums[i] = raised > clamp.max ? clamp.max : raised;
   }
-  kiln_conv_copy_pixels(count, sizeof *sums, sums, sizeof *sums, output, step * sizeof *output);
+}
+
+// Finishes a row of sums, and puts it back in the order of the outputs, which lie `step` apart.
+static void store_row(float* restrict sums, size_t width, size_t stride, const float* residual,
+                      kiln_clamp clamp, float* restrict output, size_t step) {
+  const size_t length = kiln_divide_up(width, stride);
+  for (size_t phase = 0; phase < stride && residual != NULL; phase++) {
+    float* sum = sums + phase * length;
+    for (size_t x = phase; x < width; x += stride) *sum++ += residual[x * step];
+  }
+  clamp_sums(sums, length * stride, clamp);
+  if (stride == 2 && step == 1) {  // the usual case, which the compiler does with vectors
+    for (size_t i = 0; i < width / 2; i++) {
+      output[2 * i] = sums[i];
+      output[2 * i + 1] = sums[length + i];
+    }
+    if (width % 2 != 0) output[width - 1] = sums[length - 1];
+    return;
+  }
+  for (size_t phase = 0; phase < kiln_min(stride, width); phase++) {
+    const bool is_short = phase + (length - 1) * stride >= width;
+    kiln_conv_copy_pixels(length - is_short, sizeof *sums, sums + phase * length, sizeof *sums,
+                          output + phase * step, stride * step * sizeof *output);
+  }
 }
 
 static void run_part(const conv_layer* conv, const conv_region* part, void* scratch) {
@@ -215,18 +235,13 @@ static void run_part(const conv_layer* conv, const conv_region* part, void* scra
   row_plan plan;
   plan_row(conv->horizontal, part->columns, &plan);
   const conv_fusion fusion = kiln_conv_fusion(conv, part);
-  const size_t stride = conv->horizontal.stride;
-  const size_t width = part->columns.outputs;
   for (size_t y = 0; y < part->rows.outputs; y++) {
     for (size_t channel = 0; channel < part->channels; channel++) {
       sum_row(conv, part, &plan, y, channel, memory);
-      for (size_t x = 0; x < kiln_min(stride, width); x++) {
-        const size_t at = conv_offset(part->output_strides, y, x, channel);
-        const bool is_short = x + (plan.phase_length - 1) * stride >= width;
-        store_phase(memory.sums + x * plan.phase_length, plan.phase_length - is_short,
-                    fusion.residual != NULL ? fusion.residual + at : NULL, fusion.clamp,
-                    (float*)part->output + at, stride * part->output_strides.pixel);
-      }
+      const size_t at = conv_offset(part->output_strides, y, 0, channel);
+      store_row(memory.sums, part->columns.outputs, conv->horizontal.stride,
+                fusion.residual != NULL ? fusion.residual + at : NULL, fusion.clamp,
+                (float*)part->output + at, part->output_strides.pixel);
     }
   }
   if (fusion.has_pass) kiln_conv_finish_all(conv, part);
