@@ -19,6 +19,8 @@ typedef struct {
 // which refuses a shape whose offsets would overflow.
 #define KILN_VIEW(args, field) \
   ((kiln_view){.name = #field, .data = (args).field, .element_bytes = sizeof *(args).field})
+#define KILN_BYTE_VIEW(args, field) \
+  ((kiln_view){.name = #field, .data = (args).field, .element_bytes = 1})
 
 kiln_status kiln_view_shape(kiln_view* view, kiln_shape shape);
 

@@ -1,175 +1,36 @@
 #include <kiln/resize.h>
-#include <math.h>
 
-#include "operators/resize/coordinates.h"
-#include "support/parallel.h"
+#include "operators/resize/tiles.h"
 #include "support/sized.h"
-#include "support/views.h"
-
-enum {
-  GRAIN = 32768,  // outputs worth a thread
-  TILE_ROWS = 256,
-  MAX_SIZE = 1 << 24  // floats count exactly up to here
-};
 
 typedef struct {
-  const kiln_f32_resize2d_args* args;
-  kiln_resize_axis y, x;
-  bool planar;
   const kiln_f32_resample_kernel* kernel;
-  kiln_f32_resample_kernel_args strides;
-  size_t input_image, output_image;  // floats from one to the next
-} resize_work;
+  size_t input_width;
+} resampler;
 
-// Overwrites the outputs of a tile that a crop puts outside the input.
-static void fill_outside(const resize_work* work, const kiln_f32_resample_kernel_args* tile,
-                         size_t top, size_t left) {
-  bool beside[KILN_RESAMPLE_COLUMNS];
-  bool any_beside = false;
-  for (size_t x = 0; x < tile->width; x++) {
-    beside[x] = kiln_resize_is_outside(&work->x, left + x);
-    any_beside |= beside[x];
-  }
-  const size_t pixel_step = work->planar ? 1 : tile->output_channel_stride;
-  const size_t channel_step = work->planar ? tile->output_channel_stride : 1;
-  for (size_t y = 0; y < tile->height; y++) {
-    const bool whole_row = kiln_resize_is_outside(&work->y, top + y);
-    for (size_t x = 0; x < tile->width && (whole_row || any_beside); x++) {
-      if (!whole_row && !beside[x]) continue;
-      float* pixel = tile->output + y * tile->output_row_stride + x * pixel_step;
-      for (size_t c = 0; c < tile->channels; c++) pixel[c * channel_step] = work->args->outside;
-    }
-  }
-}
-
-// Output rows `first` to `end` - 1 of the channels of `tile`, whose output points at row 0.
-static void resize_tiles(const resize_work* work, kiln_f32_resample_kernel_args tile, size_t first,
-                         size_t end) {
-  kiln_sample rows[TILE_ROWS];
-  kiln_sample columns[KILN_RESAMPLE_COLUMNS];
-  float* image = tile.output;
-  tile.rows = rows;
-  tile.columns = columns;
-  for (size_t left = 0; left < work->x.outputs; left += tile.width) {
-    tile.width = kiln_min(work->x.outputs - left, KILN_RESAMPLE_COLUMNS);
-    kiln_resize_samples(&work->x, left, tile.width, columns);
-    for (size_t top = first; top < end; top += tile.height) {
-      tile.height = kiln_min(end - top, TILE_ROWS);
-      kiln_resize_samples(&work->y, top, tile.height, rows);
-      tile.output = image + top * tile.output_row_stride +
-                    left * (work->planar ? 1 : tile.output_channel_stride);
-      work->kernel->run(&tile);
-      if (work->args->coordinates == KILN_TF_CROP_AND_RESIZE) fill_outside(work, &tile, top, left);
-    }
-  }
-}
-
-// Rows count through all the images, or in NCHW all the planes. Whole planes share their samples.
-static void resize_rows(const void* context, size_t begin, size_t end) {
-  const resize_work* work = context;
-  const kiln_f32_resize2d_args* args = work->args;
-  const size_t height = work->y.outputs;
-  const size_t planes = work->planar ? args->channels : 1;
-  for (size_t at = begin; at < end;) {
-    const size_t image = at / height / planes;
-    const size_t plane = at / height % planes;
-    const size_t rows = kiln_min(height - at % height, end - at);
-    const size_t taken = rows == height ? kiln_min((end - at) / height, planes - plane) : 1;
-    kiln_f32_resample_kernel_args tile = work->strides;
-    tile.channels = work->planar ? taken : args->channels;
-    tile.input = args->input + image * work->input_image + plane * tile.input_channel_stride;
-    tile.output = args->output + image * work->output_image + plane * tile.output_channel_stride;
-    resize_tiles(work, tile, at % height, at % height + rows);
-    at += taken * rows;
-  }
-}
-
-static kiln_status check_enum(const char* name, int value, int last, const char* type) {
-  if (value >= 0 && value <= last) return KILN_OK;
-  return KILN_INVALID("%s is %d; it must be a %s", name, value, type);
-}
-
-// The fields of one axis, for errors.
-typedef struct {
-  const char *size, *outputs, *scale, *crop_start, *crop_end;
-} axis_names;
-
-// Also fills in a scale of 0.
-static kiln_status check_axis(kiln_resize_axis* axis, const axis_names* names) {
-  KILN_TRY(kiln_check_at_most(names->size, axis->size, MAX_SIZE));
-  KILN_TRY(kiln_check_at_most(names->outputs, axis->outputs, MAX_SIZE));
-  if (!isfinite(axis->scale) || axis->scale < 0) {
-    return KILN_INVALID("%s is %g; it must be 0, or finite and positive", names->scale,
-                        (double)axis->scale);
-  }
-  if (axis->args->coordinates == KILN_TF_CROP_AND_RESIZE &&
-      !(isfinite(axis->crop_start) && isfinite(axis->crop_end))) {
-    return KILN_INVALID("%s is %g and %s is %g; they must be finite", names->crop_start,
-                        (double)axis->crop_start, names->crop_end, (double)axis->crop_end);
-  }
-  if (axis->size == 0 && axis->outputs != 0) {
-    return KILN_INVALID("%s is 0 and %s is %zu; there is nothing to sample", names->size,
-                        names->outputs, axis->outputs);
-  }
-  if (axis->scale == 0 && axis->size != 0) axis->scale = (float)axis->outputs / (float)axis->size;
-  return KILN_OK;
-}
-
-static kiln_status check_options(const kiln_f32_resize2d_args* args, resize_work* work) {
-  static const axis_names vertical = {"height", "output_height", "scale_height", "crop_top",
-                                      "crop_bottom"};
-  static const axis_names horizontal = {"width", "output_width", "scale_width", "crop_left",
-                                        "crop_right"};
-  KILN_TRY(check_enum("mode", (int)args->mode, KILN_RESIZE_LINEAR, "kiln_resize_mode"));
-  KILN_TRY(check_enum("coordinates", (int)args->coordinates, KILN_TF_CROP_AND_RESIZE,
-                      "kiln_resize_coordinates"));
-  KILN_TRY(check_enum("rounding", (int)args->rounding, KILN_ROUND_CEIL, "kiln_resize_rounding"));
-  KILN_TRY(kiln_check_layout("layout", args->layout));
-  KILN_TRY(kiln_check_threads(args->threads));
-  work->y =
-      (kiln_resize_axis){args,           args->height,     args->output_height, args->scale_height,
-                         args->crop_top, args->crop_bottom};
-  work->x = (kiln_resize_axis){
-      args, args->width, args->output_width, args->scale_width, args->crop_left, args->crop_right};
-  KILN_TRY(check_axis(&work->y, &vertical));
-  return check_axis(&work->x, &horizontal);
+static void resample(const void* context, const kiln_resize_tile* tile) {
+  const resampler* self = context;
+  self->kernel->run(&(kiln_f32_resample_kernel_args){
+      tile->channels, tile->height, tile->width, tile->rows, tile->columns, tile->input,
+      tile->output, self->input_width, tile->input_row_stride, tile->output_row_stride,
+      tile->input_channel_stride, tile->output_channel_stride});
 }
 
 kiln_status kiln_f32_resize2d(const kiln_table* table, const kiln_f32_resize2d_args* args) {
   kiln_f32_resize2d_args own;
   KILN_READ_SIZED(own, args, threads);
   KILN_TRY(kiln_resolve_table(&table));
-  resize_work work = {.args = &own};
-  KILN_TRY(check_options(&own, &work));
-  const size_t outputs = kiln_times(own.output_height, own.output_width);
-  if (kiln_times3(own.batch, own.channels, outputs) == 0)
-    return kiln_empty_run("resize2d", "batch, channels, output_height or output_width");
-  kiln_view input = KILN_VIEW(own, input);
-  kiln_view output = KILN_VIEW(own, output);
-  KILN_TRY(kiln_view_images(&input, own.layout, own.batch, kiln_times(own.height, own.width),
-                            own.channels, own.input_channel_stride));
-  KILN_TRY(kiln_view_images(&output, own.layout, own.batch, outputs, own.channels,
-                            own.output_channel_stride));
-  KILN_TRY(kiln_check_input(&input));
-  KILN_TRY(kiln_check_output(&output));
-  KILN_TRY(kiln_check_views_apart(&input, &output));
-
-  work.input_image = (size_t)input.strides[0];
-  work.output_image = (size_t)output.strides[0];
-  work.strides =
-      (kiln_f32_resample_kernel_args){.input_width = own.width,
-                                      .input_channel_stride = (size_t)input.strides[1],
-                                      .output_channel_stride = (size_t)output.strides[1]};
-  const bool interleaved = own.layout == KILN_NHWC;
-  work.strides.input_row_stride = own.width * (interleaved ? work.strides.input_channel_stride : 1);
-  work.strides.output_row_stride =
-      own.output_width * (interleaved ? work.strides.output_channel_stride : 1);
-  work.planar = !interleaved || (input.strides[1] == 1 && output.strides[1] == 1);
-  work.kernel = kiln_select_f32_resample(table, own.mode, work.planar ? KILN_NCHW : KILN_NHWC,
-                                         own.channels, own.output_height, own.output_width);
-  if (work.kernel == NULL) return KILN_UNSUPPORTED;
-  const size_t row_floats = own.output_width * (work.planar ? 1 : own.channels);
-  kiln_parallel_ranges(own.threads, output.count / row_floats, kiln_divide_up(GRAIN, row_floats),
-                       resize_rows, &work);
+  kiln_resizing work = {&own, KILN_VIEW(own, input), KILN_VIEW(own, output), true};
+  KILN_TRY(kiln_resizing_plan(&work));
+  if (work.output.count == 0) return KILN_OK;
+  const resampler self = {
+      kiln_select_f32_resample(table, own.mode, work.planar ? KILN_NCHW : KILN_NHWC, own.channels,
+                               own.output_height, own.output_width),
+      own.width};
+  if (self.kernel == NULL) return KILN_UNSUPPORTED;
+  work.outside = &own.outside;
+  work.resample = resample;
+  work.context = &self;
+  kiln_resizing_run(&work);
   return KILN_OK;
 }
