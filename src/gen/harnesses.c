@@ -182,6 +182,24 @@ static void call_f32_winograd_weights(const kiln_kernel* kernel, const void* arg
   ((const kiln_f32_winograd_weights_kernel*)kernel)->run(args);
 }
 
+void kiln_prepare_i8_binary(kiln_case* test);
+
+static void call_i8_binary(const kiln_kernel* kernel, const void* args) {
+  ((const kiln_i8_binary_kernel*)kernel)->run(args);
+}
+
+void kiln_prepare_i8_requantise(kiln_case* test);
+
+static void call_i8_requantise(const kiln_kernel* kernel, const void* args) {
+  ((const kiln_i8_requantise_kernel*)kernel)->run(args);
+}
+
+void kiln_prepare_i8_lookup(kiln_case* test);
+
+static void call_i8_lookup(const kiln_kernel* kernel, const void* args) {
+  ((const kiln_i8_lookup_kernel*)kernel)->run(args);
+}
+
 void kiln_prepare_i8_gemm(kiln_case* test);
 
 static void call_i8_gemm(const kiln_kernel* kernel, const void* args) {
@@ -200,6 +218,18 @@ static void call_i8_rescale(const kiln_kernel* kernel, const void* args) {
   ((const kiln_i8_rescale_kernel*)kernel)->run(args);
 }
 
+void kiln_prepare_i8_image(kiln_case* test);
+
+static void call_i8_image(const kiln_kernel* kernel, const void* args) {
+  ((const kiln_i8_image_kernel*)kernel)->run(args);
+}
+
+void kiln_prepare_i8_pool(kiln_case* test);
+
+static void call_i8_pool(const kiln_kernel* kernel, const void* args) {
+  ((const kiln_i8_pool_kernel*)kernel)->run(args);
+}
+
 void kiln_prepare_i8_quantise(kiln_case* test);
 
 static void call_i8_quantise(const kiln_kernel* kernel, const void* args) {
@@ -210,6 +240,12 @@ void kiln_prepare_i8_dequantise(kiln_case* test);
 
 static void call_i8_dequantise(const kiln_kernel* kernel, const void* args) {
   ((const kiln_i8_dequantise_kernel*)kernel)->run(args);
+}
+
+void kiln_prepare_i8_resample(kiln_case* test);
+
+static void call_i8_resample(const kiln_kernel* kernel, const void* args) {
+  ((const kiln_i8_resample_kernel*)kernel)->run(args);
 }
 
 void kiln_prepare_i8_winograd_input(kiln_case* test);
@@ -285,16 +321,28 @@ const kiln_harness kiln_harnesses[] = {
      {{1, 50}}},
     {"f32_winograd_weights", kiln_prepare_f32_winograd_weights, call_f32_winograd_weights,
      {{1, 70}, {1, 3}}},
+    {"i8_binary", kiln_prepare_i8_binary, call_i8_binary,
+     {{1, 3}, {1, 70}}},
+    {"i8_requantise", kiln_prepare_i8_requantise, call_i8_requantise,
+     {{1, 3}, {1, 70}}},
+    {"i8_lookup", kiln_prepare_i8_lookup, call_i8_lookup,
+     {{1, 3}, {1, 70}}},
     {"i8_gemm", kiln_prepare_i8_gemm, call_i8_gemm,
      {{1, 26}, {1, 135}, {1, 13}}},
     {"i8_stage", kiln_prepare_i8_stage, call_i8_stage,
      {{1, 3}, {1, 140}}},
     {"i8_rescale", kiln_prepare_i8_rescale, call_i8_rescale,
      {{1, 3}, {1, 140}}},
+    {"i8_image", kiln_prepare_i8_image, call_i8_image,
+     {{1, 3}, {1, 100}}},
+    {"i8_pool", kiln_prepare_i8_pool, call_i8_pool,
+     {{1, 5}, {1, 70}, {1, 3}, {1, 4}}},
     {"i8_quantise", kiln_prepare_i8_quantise, call_i8_quantise,
      {{1, 3}, {1, 70}}},
     {"i8_dequantise", kiln_prepare_i8_dequantise, call_i8_dequantise,
      {{1, 3}, {1, 70}}},
+    {"i8_resample", kiln_prepare_i8_resample, call_i8_resample,
+     {{1, 70}, {1, 3}, {1, 4}}},
     {"i8_winograd_input", kiln_prepare_i8_winograd_input, call_i8_winograd_input,
      {{1, 3}, {1, 3}, {1, 70}}},
     {"i8_winograd_output", kiln_prepare_i8_winograd_output, call_i8_winograd_output,

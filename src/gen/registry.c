@@ -1011,6 +1011,94 @@ const kiln_f32_winograd_weights_kernel* kiln_as_f32_winograd_weights(const kiln_
   return (const kiln_f32_winograd_weights_kernel*)kernel;
 }
 
+// ---- i8_binary
+
+static const char* const i8_binary_dimensions[] = {"rows", "length"};
+static const size_t i8_binary_general_samples[][KILN_MAX_DIMENSIONS] = {
+    {64, 784}};
+static const kiln_shape_kind i8_binary_kinds[] = {
+    {"general", 1, i8_binary_general_samples},
+};
+
+static size_t i8_binary_kind_of(const kiln_table_info* info, const size_t* shape) {
+  (void)info, (void)shape;
+  return 0;  // general
+}
+
+const kiln_i8_binary_kernel* kiln_select_i8_binary(
+    const kiln_table* table, kiln_binary_op op, bool broadcast, size_t rows, size_t length) {
+  const size_t shape[] = {rows, length};
+  const size_t operation =
+      op == KILN_ADD && broadcast == 0 ? 123 :
+      op == KILN_ADD && broadcast == 1 ? 124 :
+      op == KILN_SUBTRACT && broadcast == 0 ? 125 :
+      op == KILN_SUBTRACT && broadcast == 1 ? 126 :
+      op == KILN_MULTIPLY && broadcast == 0 ? 127 :
+      op == KILN_MULTIPLY && broadcast == 1 ? 128 :
+      SIZE_MAX;
+  return (const kiln_i8_binary_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
+}
+
+const kiln_i8_binary_kernel* kiln_as_i8_binary(const kiln_kernel* kernel) {
+  if (kernel == NULL || strcmp(kernel->signature, "i8_binary") != 0) return NULL;
+  return (const kiln_i8_binary_kernel*)kernel;
+}
+
+// ---- i8_requantise
+
+static const char* const i8_requantise_dimensions[] = {"rows", "length"};
+static const size_t i8_requantise_general_samples[][KILN_MAX_DIMENSIONS] = {
+    {64, 784}};
+static const kiln_shape_kind i8_requantise_kinds[] = {
+    {"general", 1, i8_requantise_general_samples},
+};
+
+static size_t i8_requantise_kind_of(const kiln_table_info* info, const size_t* shape) {
+  (void)info, (void)shape;
+  return 0;  // general
+}
+
+const kiln_i8_requantise_kernel* kiln_select_i8_requantise(
+    const kiln_table* table, size_t rows, size_t length) {
+  const size_t shape[] = {rows, length};
+  const size_t operation =
+      129;
+  return (const kiln_i8_requantise_kernel*)kiln_table_select(table, &kiln_kernels, operation,
+      shape);
+}
+
+const kiln_i8_requantise_kernel* kiln_as_i8_requantise(const kiln_kernel* kernel) {
+  if (kernel == NULL || strcmp(kernel->signature, "i8_requantise") != 0) return NULL;
+  return (const kiln_i8_requantise_kernel*)kernel;
+}
+
+// ---- i8_lookup
+
+static const char* const i8_lookup_dimensions[] = {"rows", "length"};
+static const size_t i8_lookup_general_samples[][KILN_MAX_DIMENSIONS] = {
+    {64, 784}};
+static const kiln_shape_kind i8_lookup_kinds[] = {
+    {"general", 1, i8_lookup_general_samples},
+};
+
+static size_t i8_lookup_kind_of(const kiln_table_info* info, const size_t* shape) {
+  (void)info, (void)shape;
+  return 0;  // general
+}
+
+const kiln_i8_lookup_kernel* kiln_select_i8_lookup(
+    const kiln_table* table, size_t rows, size_t length) {
+  const size_t shape[] = {rows, length};
+  const size_t operation =
+      130;
+  return (const kiln_i8_lookup_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
+}
+
+const kiln_i8_lookup_kernel* kiln_as_i8_lookup(const kiln_kernel* kernel) {
+  if (kernel == NULL || strcmp(kernel->signature, "i8_lookup") != 0) return NULL;
+  return (const kiln_i8_lookup_kernel*)kernel;
+}
+
 // ---- i8_gemm
 
 static const char* const i8_gemm_dimensions[] = {"m", "n", "k"};
@@ -1029,9 +1117,9 @@ const kiln_i8_gemm_kernel* kiln_select_i8_gemm(
     const kiln_table* table, kiln_type type, size_t m, size_t n, size_t k) {
   const size_t shape[] = {m, n, k};
   const size_t operation =
-      type == KILN_U8 ? 123 :
-      type == KILN_I8 ? 124 :
-      type == KILN_I16 ? 125 :
+      type == KILN_U8 ? 131 :
+      type == KILN_I8 ? 132 :
+      type == KILN_I16 ? 133 :
       SIZE_MAX;
   return (const kiln_i8_gemm_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1059,8 +1147,8 @@ const kiln_i8_stage_kernel* kiln_select_i8_stage(
     const kiln_table* table, size_t output_bytes, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      output_bytes == 1 ? 126 :
-      output_bytes == 2 ? 127 :
+      output_bytes == 1 ? 134 :
+      output_bytes == 2 ? 135 :
       SIZE_MAX;
   return (const kiln_i8_stage_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1088,8 +1176,8 @@ const kiln_i8_rescale_kernel* kiln_select_i8_rescale(
     const kiln_table* table, kiln_type type, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      type == KILN_I8 ? 128 :
-      type == KILN_F32 ? 129 :
+      type == KILN_I8 ? 136 :
+      type == KILN_F32 ? 137 :
       SIZE_MAX;
   return (const kiln_i8_rescale_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1097,6 +1185,69 @@ const kiln_i8_rescale_kernel* kiln_select_i8_rescale(
 const kiln_i8_rescale_kernel* kiln_as_i8_rescale(const kiln_kernel* kernel) {
   if (kernel == NULL || strcmp(kernel->signature, "i8_rescale") != 0) return NULL;
   return (const kiln_i8_rescale_kernel*)kernel;
+}
+
+// ---- i8_image
+
+static const char* const i8_image_dimensions[] = {"height", "width"};
+static const size_t i8_image_general_samples[][KILN_MAX_DIMENSIONS] = {
+    {224, 224}};
+static const kiln_shape_kind i8_image_kinds[] = {
+    {"general", 1, i8_image_general_samples},
+};
+
+static size_t i8_image_kind_of(const kiln_table_info* info, const size_t* shape) {
+  (void)info, (void)shape;
+  return 0;  // general
+}
+
+const kiln_i8_image_kernel* kiln_select_i8_image(
+    const kiln_table* table, size_t height, size_t width) {
+  const size_t shape[] = {height, width};
+  const size_t operation =
+      138;
+  return (const kiln_i8_image_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
+}
+
+const kiln_i8_image_kernel* kiln_as_i8_image(const kiln_kernel* kernel) {
+  if (kernel == NULL || strcmp(kernel->signature, "i8_image") != 0) return NULL;
+  return (const kiln_i8_image_kernel*)kernel;
+}
+
+// ---- i8_pool
+
+static const char* const i8_pool_dimensions[] = {"pixels", "channels", "window_height",
+    "window_width"};
+static const size_t i8_pool_few_channels_samples[][KILN_MAX_DIMENSIONS] = {
+    {56, 24, 3, 3}};
+static const size_t i8_pool_general_samples[][KILN_MAX_DIMENSIONS] = {
+    {56, 64, 3, 3}, {1, 512, 7, 7}};
+static const kiln_shape_kind i8_pool_kinds[] = {
+    {"few_channels", 1, i8_pool_few_channels_samples},
+    {"general", 2, i8_pool_general_samples},
+};
+
+static size_t i8_pool_kind_of(const kiln_table_info* info, const size_t* shape) {
+  (void)info, (void)shape;
+  const size_t channels = shape[1];
+  if (channels < 32) return 0;  // few_channels
+  return 1;  // general
+}
+
+const kiln_i8_pool_kernel* kiln_select_i8_pool(
+    const kiln_table* table, kiln_pooling pooling, size_t pixels, size_t channels,
+        size_t window_height, size_t window_width) {
+  const size_t shape[] = {pixels, channels, window_height, window_width};
+  const size_t operation =
+      pooling == KILN_POOL_MAX ? 139 :
+      pooling == KILN_POOL_AVERAGE ? 140 :
+      SIZE_MAX;
+  return (const kiln_i8_pool_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
+}
+
+const kiln_i8_pool_kernel* kiln_as_i8_pool(const kiln_kernel* kernel) {
+  if (kernel == NULL || strcmp(kernel->signature, "i8_pool") != 0) return NULL;
+  return (const kiln_i8_pool_kernel*)kernel;
 }
 
 // ---- i8_quantise
@@ -1117,10 +1268,10 @@ const kiln_i8_quantise_kernel* kiln_select_i8_quantise(
     const kiln_table* table, kiln_type type, kiln_layout layout, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      type == KILN_I8 && layout == KILN_NCHW ? 130 :
-      type == KILN_I8 && layout == KILN_NHWC ? 131 :
-      type == KILN_U8 && layout == KILN_NCHW ? 132 :
-      type == KILN_U8 && layout == KILN_NHWC ? 133 :
+      type == KILN_I8 && layout == KILN_NCHW ? 141 :
+      type == KILN_I8 && layout == KILN_NHWC ? 142 :
+      type == KILN_U8 && layout == KILN_NCHW ? 143 :
+      type == KILN_U8 && layout == KILN_NHWC ? 144 :
       SIZE_MAX;
   return (const kiln_i8_quantise_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1148,10 +1299,10 @@ const kiln_i8_dequantise_kernel* kiln_select_i8_dequantise(
     const kiln_table* table, kiln_type type, kiln_layout layout, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      type == KILN_I8 && layout == KILN_NCHW ? 134 :
-      type == KILN_I8 && layout == KILN_NHWC ? 135 :
-      type == KILN_U8 && layout == KILN_NCHW ? 136 :
-      type == KILN_U8 && layout == KILN_NHWC ? 137 :
+      type == KILN_I8 && layout == KILN_NCHW ? 145 :
+      type == KILN_I8 && layout == KILN_NHWC ? 146 :
+      type == KILN_U8 && layout == KILN_NCHW ? 147 :
+      type == KILN_U8 && layout == KILN_NHWC ? 148 :
       SIZE_MAX;
   return (const kiln_i8_dequantise_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
@@ -1160,6 +1311,40 @@ const kiln_i8_dequantise_kernel* kiln_select_i8_dequantise(
 const kiln_i8_dequantise_kernel* kiln_as_i8_dequantise(const kiln_kernel* kernel) {
   if (kernel == NULL || strcmp(kernel->signature, "i8_dequantise") != 0) return NULL;
   return (const kiln_i8_dequantise_kernel*)kernel;
+}
+
+// ---- i8_resample
+
+static const char* const i8_resample_dimensions[] = {"channels", "height", "width"};
+static const size_t i8_resample_few_channels_samples[][KILN_MAX_DIMENSIONS] = {
+    {24, 8, 40}};
+static const size_t i8_resample_general_samples[][KILN_MAX_DIMENSIONS] = {
+    {64, 8, 40}};
+static const kiln_shape_kind i8_resample_kinds[] = {
+    {"few_channels", 1, i8_resample_few_channels_samples},
+    {"general", 1, i8_resample_general_samples},
+};
+
+static size_t i8_resample_kind_of(const kiln_table_info* info, const size_t* shape) {
+  (void)info, (void)shape;
+  const size_t channels = shape[0];
+  if (channels < 32) return 0;  // few_channels
+  return 1;  // general
+}
+
+const kiln_i8_resample_kernel* kiln_select_i8_resample(
+    const kiln_table* table, kiln_resize_mode mode, size_t channels, size_t height, size_t width) {
+  const size_t shape[] = {channels, height, width};
+  const size_t operation =
+      mode == KILN_RESIZE_NEAREST ? 149 :
+      mode == KILN_RESIZE_LINEAR ? 150 :
+      SIZE_MAX;
+  return (const kiln_i8_resample_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
+}
+
+const kiln_i8_resample_kernel* kiln_as_i8_resample(const kiln_kernel* kernel) {
+  if (kernel == NULL || strcmp(kernel->signature, "i8_resample") != 0) return NULL;
+  return (const kiln_i8_resample_kernel*)kernel;
 }
 
 // ---- i8_winograd_input
@@ -1181,7 +1366,7 @@ const kiln_i8_winograd_input_kernel* kiln_select_i8_winograd_input(
     const kiln_table* table, size_t tiles_down, size_t tiles_across, size_t channels) {
   const size_t shape[] = {tiles_down, tiles_across, channels};
   const size_t operation =
-      138;
+      151;
   return (const kiln_i8_winograd_input_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -1210,7 +1395,7 @@ const kiln_i8_winograd_output_kernel* kiln_select_i8_winograd_output(
     const kiln_table* table, size_t tiles_down, size_t tiles_across, size_t channels) {
   const size_t shape[] = {tiles_down, tiles_across, channels};
   const size_t operation =
-      139;
+      152;
   return (const kiln_i8_winograd_output_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -1470,6 +1655,22 @@ static const kiln_operation operations[] = {
     {"f32_winograd_weights", "f32_winograd", "f32_winograd_weights", {0},
      2, f32_winograd_weights_dimensions, 1, f32_winograd_weights_kinds,
          f32_winograd_weights_kind_of},
+    {"i8_add", "i8_elementwise", "i8_binary", {KILN_ADD, 0},
+     2, i8_binary_dimensions, 1, i8_binary_kinds, i8_binary_kind_of},
+    {"i8_add_broadcast", "i8_elementwise", "i8_binary", {KILN_ADD, 1},
+     2, i8_binary_dimensions, 1, i8_binary_kinds, i8_binary_kind_of},
+    {"i8_subtract", "i8_elementwise", "i8_binary", {KILN_SUBTRACT, 0},
+     2, i8_binary_dimensions, 1, i8_binary_kinds, i8_binary_kind_of},
+    {"i8_subtract_broadcast", "i8_elementwise", "i8_binary", {KILN_SUBTRACT, 1},
+     2, i8_binary_dimensions, 1, i8_binary_kinds, i8_binary_kind_of},
+    {"i8_multiply", "i8_elementwise", "i8_binary", {KILN_MULTIPLY, 0},
+     2, i8_binary_dimensions, 1, i8_binary_kinds, i8_binary_kind_of},
+    {"i8_multiply_broadcast", "i8_elementwise", "i8_binary", {KILN_MULTIPLY, 1},
+     2, i8_binary_dimensions, 1, i8_binary_kinds, i8_binary_kind_of},
+    {"i8_requantise", "i8_elementwise", "i8_requantise", {0},
+     2, i8_requantise_dimensions, 1, i8_requantise_kinds, i8_requantise_kind_of},
+    {"i8_lookup", "i8_elementwise", "i8_lookup", {0},
+     2, i8_lookup_dimensions, 1, i8_lookup_kinds, i8_lookup_kind_of},
     {"u8_gemm", "i8_gemm", "i8_gemm", {KILN_U8},
      3, i8_gemm_dimensions, 1, i8_gemm_kinds, i8_gemm_kind_of},
     {"i8_gemm", "i8_gemm", "i8_gemm", {KILN_I8},
@@ -1484,6 +1685,12 @@ static const kiln_operation operations[] = {
      2, i8_rescale_dimensions, 1, i8_rescale_kinds, i8_rescale_kind_of},
     {"i8_rescale_to_f32", "i8_gemm", "i8_rescale", {KILN_F32},
      2, i8_rescale_dimensions, 1, i8_rescale_kinds, i8_rescale_kind_of},
+    {"i8_image", "i8_image", "i8_image", {0},
+     2, i8_image_dimensions, 1, i8_image_kinds, i8_image_kind_of},
+    {"i8_max_pool", "i8_pool", "i8_pool", {KILN_POOL_MAX},
+     4, i8_pool_dimensions, 2, i8_pool_kinds, i8_pool_kind_of},
+    {"i8_average_pool", "i8_pool", "i8_pool", {KILN_POOL_AVERAGE},
+     4, i8_pool_dimensions, 2, i8_pool_kinds, i8_pool_kind_of},
     {"i8_quantise_nchw", "i8_quantise", "i8_quantise", {KILN_I8, KILN_NCHW},
      2, i8_quantise_dimensions, 1, i8_quantise_kinds, i8_quantise_kind_of},
     {"i8_quantise_nhwc", "i8_quantise", "i8_quantise", {KILN_I8, KILN_NHWC},
@@ -1500,6 +1707,10 @@ static const kiln_operation operations[] = {
      2, i8_dequantise_dimensions, 1, i8_dequantise_kinds, i8_dequantise_kind_of},
     {"u8_dequantise_nhwc", "i8_quantise", "i8_dequantise", {KILN_U8, KILN_NHWC},
      2, i8_dequantise_dimensions, 1, i8_dequantise_kinds, i8_dequantise_kind_of},
+    {"i8_resample_nearest", "i8_resample", "i8_resample", {KILN_RESIZE_NEAREST},
+     3, i8_resample_dimensions, 2, i8_resample_kinds, i8_resample_kind_of},
+    {"i8_resample_linear", "i8_resample", "i8_resample", {KILN_RESIZE_LINEAR},
+     3, i8_resample_dimensions, 2, i8_resample_kinds, i8_resample_kind_of},
     {"i8_winograd_input", "i8_winograd", "i8_winograd_input", {0},
      3, i8_winograd_input_dimensions, 1, i8_winograd_input_kinds, i8_winograd_input_kind_of},
     {"i8_winograd_output", "i8_winograd", "i8_winograd_output", {0},
@@ -1620,6 +1831,13 @@ extern const kiln_kernel* const kiln_f32_winograd_avx512_rows[];
 extern const kiln_kernel* const kiln_f32_winograd_neon_rows[];
 extern const kiln_kernel* const kiln_f32_winograd_neonfma_rows[];
 extern const kiln_kernel* const kiln_f32_winograd_wasmsimd_rows[];
+extern const kiln_kernel* const kiln_i8_elementwise_scalar_rows[];
+extern const kiln_kernel* const kiln_i8_elementwise_sse2_rows[];
+extern const kiln_kernel* const kiln_i8_elementwise_avx2_rows[];
+extern const kiln_kernel* const kiln_i8_elementwise_avx512_rows[];
+extern const kiln_kernel* const kiln_i8_elementwise_neon_rows[];
+extern const kiln_kernel* const kiln_i8_elementwise_neonfma_rows[];
+extern const kiln_kernel* const kiln_i8_elementwise_wasmsimd_rows[];
 extern const kiln_kernel* const kiln_i8_gemm_scalar_rows[];
 extern const kiln_kernel* const kiln_i8_gemm_sse2_rows[];
 extern const kiln_kernel* const kiln_i8_gemm_avx2_rows[];
@@ -1630,6 +1848,20 @@ extern const kiln_kernel* const kiln_i8_gemm_wasmsimd_rows[];
 extern const kiln_kernel* const kiln_i8_gemm_avxvnni_rows[];
 extern const kiln_kernel* const kiln_i8_gemm_avx512vnni_rows[];
 extern const kiln_kernel* const kiln_i8_gemm_neondot_rows[];
+extern const kiln_kernel* const kiln_i8_image_scalar_rows[];
+extern const kiln_kernel* const kiln_i8_image_sse2_rows[];
+extern const kiln_kernel* const kiln_i8_image_avx2_rows[];
+extern const kiln_kernel* const kiln_i8_image_avx512_rows[];
+extern const kiln_kernel* const kiln_i8_image_neon_rows[];
+extern const kiln_kernel* const kiln_i8_image_neonfma_rows[];
+extern const kiln_kernel* const kiln_i8_image_wasmsimd_rows[];
+extern const kiln_kernel* const kiln_i8_pool_scalar_rows[];
+extern const kiln_kernel* const kiln_i8_pool_sse2_rows[];
+extern const kiln_kernel* const kiln_i8_pool_avx2_rows[];
+extern const kiln_kernel* const kiln_i8_pool_avx512_rows[];
+extern const kiln_kernel* const kiln_i8_pool_neon_rows[];
+extern const kiln_kernel* const kiln_i8_pool_neonfma_rows[];
+extern const kiln_kernel* const kiln_i8_pool_wasmsimd_rows[];
 extern const kiln_kernel* const kiln_i8_quantise_scalar_rows[];
 extern const kiln_kernel* const kiln_i8_quantise_sse2_rows[];
 extern const kiln_kernel* const kiln_i8_quantise_avx2_rows[];
@@ -1637,6 +1869,13 @@ extern const kiln_kernel* const kiln_i8_quantise_avx512_rows[];
 extern const kiln_kernel* const kiln_i8_quantise_neon_rows[];
 extern const kiln_kernel* const kiln_i8_quantise_neonfma_rows[];
 extern const kiln_kernel* const kiln_i8_quantise_wasmsimd_rows[];
+extern const kiln_kernel* const kiln_i8_resample_scalar_rows[];
+extern const kiln_kernel* const kiln_i8_resample_sse2_rows[];
+extern const kiln_kernel* const kiln_i8_resample_avx2_rows[];
+extern const kiln_kernel* const kiln_i8_resample_avx512_rows[];
+extern const kiln_kernel* const kiln_i8_resample_neon_rows[];
+extern const kiln_kernel* const kiln_i8_resample_neonfma_rows[];
+extern const kiln_kernel* const kiln_i8_resample_wasmsimd_rows[];
 extern const kiln_kernel* const kiln_i8_winograd_scalar_rows[];
 extern const kiln_kernel* const kiln_i8_winograd_sse2_rows[];
 extern const kiln_kernel* const kiln_i8_winograd_avx2_rows[];
@@ -1988,6 +2227,27 @@ static const kiln_kernel* const* const groups[] = {
 #if defined(KILN_WITH_F32_WINOGRAD) && defined(KILN_WITH_WASMSIMD)
     kiln_f32_winograd_wasmsimd_rows,
 #endif
+#if defined(KILN_WITH_I8_ELEMENTWISE) && defined(KILN_WITH_SCALAR)
+    kiln_i8_elementwise_scalar_rows,
+#endif
+#if defined(KILN_WITH_I8_ELEMENTWISE) && defined(KILN_WITH_SSE2)
+    kiln_i8_elementwise_sse2_rows,
+#endif
+#if defined(KILN_WITH_I8_ELEMENTWISE) && defined(KILN_WITH_AVX2)
+    kiln_i8_elementwise_avx2_rows,
+#endif
+#if defined(KILN_WITH_I8_ELEMENTWISE) && defined(KILN_WITH_AVX512)
+    kiln_i8_elementwise_avx512_rows,
+#endif
+#if defined(KILN_WITH_I8_ELEMENTWISE) && defined(KILN_WITH_NEON)
+    kiln_i8_elementwise_neon_rows,
+#endif
+#if defined(KILN_WITH_I8_ELEMENTWISE) && defined(KILN_WITH_NEONFMA)
+    kiln_i8_elementwise_neonfma_rows,
+#endif
+#if defined(KILN_WITH_I8_ELEMENTWISE) && defined(KILN_WITH_WASMSIMD)
+    kiln_i8_elementwise_wasmsimd_rows,
+#endif
 #if defined(KILN_WITH_I8_GEMM) && defined(KILN_WITH_SCALAR)
     kiln_i8_gemm_scalar_rows,
 #endif
@@ -2018,6 +2278,48 @@ static const kiln_kernel* const* const groups[] = {
 #if defined(KILN_WITH_I8_GEMM) && defined(KILN_WITH_NEONDOT)
     kiln_i8_gemm_neondot_rows,
 #endif
+#if defined(KILN_WITH_I8_IMAGE) && defined(KILN_WITH_SCALAR)
+    kiln_i8_image_scalar_rows,
+#endif
+#if defined(KILN_WITH_I8_IMAGE) && defined(KILN_WITH_SSE2)
+    kiln_i8_image_sse2_rows,
+#endif
+#if defined(KILN_WITH_I8_IMAGE) && defined(KILN_WITH_AVX2)
+    kiln_i8_image_avx2_rows,
+#endif
+#if defined(KILN_WITH_I8_IMAGE) && defined(KILN_WITH_AVX512)
+    kiln_i8_image_avx512_rows,
+#endif
+#if defined(KILN_WITH_I8_IMAGE) && defined(KILN_WITH_NEON)
+    kiln_i8_image_neon_rows,
+#endif
+#if defined(KILN_WITH_I8_IMAGE) && defined(KILN_WITH_NEONFMA)
+    kiln_i8_image_neonfma_rows,
+#endif
+#if defined(KILN_WITH_I8_IMAGE) && defined(KILN_WITH_WASMSIMD)
+    kiln_i8_image_wasmsimd_rows,
+#endif
+#if defined(KILN_WITH_I8_POOL) && defined(KILN_WITH_SCALAR)
+    kiln_i8_pool_scalar_rows,
+#endif
+#if defined(KILN_WITH_I8_POOL) && defined(KILN_WITH_SSE2)
+    kiln_i8_pool_sse2_rows,
+#endif
+#if defined(KILN_WITH_I8_POOL) && defined(KILN_WITH_AVX2)
+    kiln_i8_pool_avx2_rows,
+#endif
+#if defined(KILN_WITH_I8_POOL) && defined(KILN_WITH_AVX512)
+    kiln_i8_pool_avx512_rows,
+#endif
+#if defined(KILN_WITH_I8_POOL) && defined(KILN_WITH_NEON)
+    kiln_i8_pool_neon_rows,
+#endif
+#if defined(KILN_WITH_I8_POOL) && defined(KILN_WITH_NEONFMA)
+    kiln_i8_pool_neonfma_rows,
+#endif
+#if defined(KILN_WITH_I8_POOL) && defined(KILN_WITH_WASMSIMD)
+    kiln_i8_pool_wasmsimd_rows,
+#endif
 #if defined(KILN_WITH_I8_QUANTISE) && defined(KILN_WITH_SCALAR)
     kiln_i8_quantise_scalar_rows,
 #endif
@@ -2038,6 +2340,27 @@ static const kiln_kernel* const* const groups[] = {
 #endif
 #if defined(KILN_WITH_I8_QUANTISE) && defined(KILN_WITH_WASMSIMD)
     kiln_i8_quantise_wasmsimd_rows,
+#endif
+#if defined(KILN_WITH_I8_RESAMPLE) && defined(KILN_WITH_SCALAR)
+    kiln_i8_resample_scalar_rows,
+#endif
+#if defined(KILN_WITH_I8_RESAMPLE) && defined(KILN_WITH_SSE2)
+    kiln_i8_resample_sse2_rows,
+#endif
+#if defined(KILN_WITH_I8_RESAMPLE) && defined(KILN_WITH_AVX2)
+    kiln_i8_resample_avx2_rows,
+#endif
+#if defined(KILN_WITH_I8_RESAMPLE) && defined(KILN_WITH_AVX512)
+    kiln_i8_resample_avx512_rows,
+#endif
+#if defined(KILN_WITH_I8_RESAMPLE) && defined(KILN_WITH_NEON)
+    kiln_i8_resample_neon_rows,
+#endif
+#if defined(KILN_WITH_I8_RESAMPLE) && defined(KILN_WITH_NEONFMA)
+    kiln_i8_resample_neonfma_rows,
+#endif
+#if defined(KILN_WITH_I8_RESAMPLE) && defined(KILN_WITH_WASMSIMD)
+    kiln_i8_resample_wasmsimd_rows,
 #endif
 #if defined(KILN_WITH_I8_WINOGRAD) && defined(KILN_WITH_SCALAR)
     kiln_i8_winograd_scalar_rows,

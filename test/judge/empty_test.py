@@ -11,7 +11,8 @@ ONE_CALL = r"kiln_status kiln_(\w+)\(\s*const kiln_table\* table,\s*const \w+_ar
 EMPTY = np.zeros((2, 0), np.float32)
 # What an operator needs before it looks at its sizes.
 NEEDS = {"kernel_height": 1, "kernel_width": 1, "element_bytes": 4, "type": "I8"}
-NEEDS |= dict.fromkeys(["shape", "a_shape"], EMPTY.T) | {"b_shape": (2, 2)}
+NEEDS |= dict.fromkeys(["shape", "a_shape"], EMPTY.T) | {"b_shape": (2, 2), "bytes": [0] * 256}
+NEEDS |= {f"{name}_quantisation": ("I8", 1, 0) for name in ("a", "b", "input", "output")}
 
 
 def assert_logged_only_if_asked(call, capfd, monkeypatch):

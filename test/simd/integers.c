@@ -43,7 +43,7 @@ static void check_narrowing(const int32_t* a) {
   for (size_t v = 0; v < 4; v++) four[v] = vi32_load(a + v * LANES);
   EXPECT_LANES(int8_t, vi8_store, vi8_narrow_i8(four), within(a[i], -128, 127));
   EXPECT_LANES(uint8_t, vi8_store, vi8_narrow_u8(four), within(a[i], 0, 255));
-  EXPECT_LANES(uint8_t, vi8_store, vi8_finish(four, vi8_range_of(255, 0, 255)),
+  EXPECT_LANES(uint8_t, vi8_store, vi8_finish(four, vi8_whole_range(KILN_U8, 255)),
                within(a[i] + 255.0, 0, 255));
   EXPECT_LANES(int8_t, vi8_store, vi8_finish(four, vi8_range_of(-3, -100, 90)),
                within(a[i] - 3.0, -100, 90));
@@ -100,6 +100,9 @@ static void check_bytes(const uint8_t* a, const uint8_t* b) {
   EXPECT_BYTES(vi8_min_u8(va, vb), a[i] < b[i] ? a[i] : b[i]);
   EXPECT_BYTES(vi8_load_pair(va, 0, b, b + LANES), i % 4 < 2 ? b[i % 2 * LANES + i / 4] : a[i]);
   EXPECT_BYTES(vi8_load_pair(va, 1, b, b + LANES), i % 4 < 2 ? a[i] : b[i % 2 * LANES + i / 4]);
+  vi32 wide[4];
+  vi8_widen_u8(va, wide);
+  for (size_t v = 0; v < 4; v++) EXPECT_INTEGERS(wide[v], a[v * LANES + i]);
   uint8_t copy[BYTES];
   KILN_UNROLLED
   for (size_t quarter = 0; quarter < 4; quarter++)
@@ -116,8 +119,8 @@ static void check_bytes(const uint8_t* a, const uint8_t* b) {
 
 // The bytes end at an unmapped page.
 static void check_tail(uint8_t* tail, size_t count, const uint8_t* values) {
-  vi8_store_tail(tail, vi8_load(values), count);
-  EXPECT_BYTES(vi8_load_tail(tail, count), i < count ? values[i] : 0);
+  vi8_store_part(tail, vi8_load(values), count);
+  EXPECT_BYTES(vi8_load_part(tail, count), i < count ? values[i] : 0);
 }
 
 #define EXPECT_SHORTS(vector, meaning) EXPECT_LANES(int16_t, vi8_store, vector, meaning)

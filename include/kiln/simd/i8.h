@@ -107,6 +107,26 @@ KILN_INLINE void vi8_store_tail(void* p, vi8 v, size_t count) {
 }
 #endif
 
+// The same, with a test that spares whole vectors the cost of a tail.
+KILN_INLINE vi8 vi8_load_part(const void* p, size_t count) {
+  return KILN_LIKELY(count == VI8_BYTES) ? vi8_load(p) : vi8_load_tail(p, count);
+}
+KILN_INLINE void vi8_store_part(void* p, vi8 v, size_t count) {
+  if (KILN_LIKELY(count == VI8_BYTES)) {
+    vi8_store(p, v);
+  } else {
+    vi8_store_tail(p, v, count);
+  }
+}
+
+// The opposite of vi8_narrow_u8(). It goes through memory, which spares the shuffles.
+KILN_INLINE void vi8_widen_u8(vi8 v, vi32 wide[4]) {
+  const vi8_bits bits = vi8_bits_of(v);
+  const uint8_t* bytes = VF32_LANES > 1 ? kiln_opaque_offset(bits.bytes, 0) : bits.bytes;
+  KILN_UNROLLED
+  for (size_t i = 0; i < 4; i++) wide[i] = vi32_load_u8(bytes + i * VF32_LANES);
+}
+
 // The VF32_LANES bytes that were narrowed from one of four vectors, for a constant `quarter`.
 #ifndef vi8_store_quarter
 KILN_INLINE void vi8_store_quarter(void* p, vi8 v, size_t quarter) {
@@ -200,6 +220,10 @@ typedef struct {
 KILN_INLINE vi8_range vi8_range_of(int32_t zero_point, int32_t min, int32_t max) {
   return (vi8_range){vi32_splat((int32_t)((uint16_t)(zero_point - min) * 0x10001u)),
                      vi8_splat((uint8_t)(max - min)), vi8_splat((uint8_t)min)};
+}
+
+KILN_INLINE vi8_range vi8_whole_range(kiln_type type, int32_t zero_point) {
+  return vi8_range_of(zero_point, -kiln_type_flip(type), UINT8_MAX - kiln_type_flip(type));
 }
 
 // The second half of vi8_finish().

@@ -22,8 +22,12 @@
 #include <kiln/kernels/f32_scale.h>
 #include <kiln/kernels/f32_transpose.h>
 #include <kiln/kernels/f32_winograd.h>
+#include <kiln/kernels/i8_elementwise.h>
 #include <kiln/kernels/i8_gemm.h>
+#include <kiln/kernels/i8_image.h>
+#include <kiln/kernels/i8_pool.h>
 #include <kiln/kernels/i8_quantise.h>
+#include <kiln/kernels/i8_resample.h>
 #include <kiln/kernels/i8_winograd.h>
 
 KILN_API const kiln_module kiln_kernels;
