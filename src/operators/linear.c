@@ -2,15 +2,13 @@
 #include <kiln/linear.h>
 
 #include "operators/conv/f32/operator.h"
+#include "operators/linear.h"
 #include "support/sized.h"
-#include "support/views.h"
-
-enum { MOST_PLANNED_ROWS = 1 << 20 };  // beyond it the plan stays the same
 
 static kiln_status read_desc(const kiln_f32_linear_desc* desc, conv_request* request) {
   kiln_f32_linear_desc own;
   KILN_READ_SIZED(own, desc, residual_last);
-  *request = (conv_request){.desc = {.height = kiln_min(own.rows, MOST_PLANNED_ROWS),
+  *request = (conv_request){.desc = {.height = kiln_min(own.rows, LINEAR_MOST_PLANNED_ROWS),
                                      .width = 1,
                                      .input_channels = own.input_channels,
                                      .output_channels = own.output_channels,
@@ -49,9 +47,8 @@ const kiln_conv2d_plan* kiln_f32_linear_plan(const kiln_f32_linear* layer) {
   return kiln_f32_conv_plan((const kiln_f32_conv*)layer);
 }
 
-// The convolution would refuse the same, but under the names of its own fields.
-static kiln_status check_matrix(kiln_view view, size_t rows, size_t length, size_t stride) {
-  if (kiln_times3(rows, length, sizeof(float)) > PTRDIFF_MAX) {
+kiln_status kiln_linear_check_matrix(kiln_view view, size_t rows, size_t length, size_t stride) {
+  if (kiln_times3(rows, length, view.element_bytes) > PTRDIFF_MAX) {
     return KILN_INVALID("rows is %zu; the size of %s overflows", rows, view.name);
   }
   return stride != 0 ? kiln_view_rows(&view, rows, length, stride) : KILN_OK;
@@ -63,11 +60,13 @@ kiln_status kiln_f32_linear_run(const kiln_f32_linear* layer, const kiln_f32_lin
   KILN_READ_SIZED(own, args, threads);
   const kiln_f32_conv* conv = (const kiln_f32_conv*)layer;
   const conv_channels channels = kiln_conv_channels(conv);
-  KILN_TRY(check_matrix(KILN_VIEW(own, input), own.rows, channels.inputs, own.input_stride));
-  KILN_TRY(check_matrix(KILN_VIEW(own, output), own.rows, channels.outputs, own.output_stride));
+  KILN_TRY(
+      kiln_linear_check_matrix(KILN_VIEW(own, input), own.rows, channels.inputs, own.input_stride));
+  KILN_TRY(kiln_linear_check_matrix(KILN_VIEW(own, output), own.rows, channels.outputs,
+                                    own.output_stride));
   if (own.residual != NULL) {
-    KILN_TRY(
-        check_matrix(KILN_VIEW(own, residual), own.rows, channels.outputs, own.residual_stride));
+    KILN_TRY(kiln_linear_check_matrix(KILN_VIEW(own, residual), own.rows, channels.outputs,
+                                      own.residual_stride));
   }
   const kiln_f32_conv_args pixels = {.size = sizeof pixels,
                                      .batch = own.rows,

@@ -15,6 +15,12 @@ typedef struct {
   const kiln_threads* threads;
 } conv_call;
 
+#define CONV_CALL_OF(args)                                                                 \
+  ((conv_call){(args).batch, (args).height, (args).width, (args).input, (args).residual,   \
+               (args).output, (args).input_channel_stride, (args).residual_channel_stride, \
+               (args).output_channel_stride, (args).workspace, (args).workspace_size,      \
+               (args).threads})
+
 kiln_status kiln_conv_output_size(const conv_layer* conv, size_t height, size_t width,
                                   size_t* output_height, size_t* output_width);
 kiln_status kiln_conv_workspace_size(const conv_layer* conv, const conv_call* call, size_t* bytes);

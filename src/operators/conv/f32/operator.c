@@ -1,31 +1,23 @@
 // The life of a kiln_f32_conv: planned, packed, run and destroyed.
 #include "operators/conv/f32/operator.h"
 
-#include <stdatomic.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "operators/conv/chain.h"
-#include "operators/conv/f32/describe.h"
+#include "operators/conv/describe.h"
 #include "operators/conv/f32/methods.h"
 #include "operators/conv/f32/planner.h"
 #include "operators/conv/run.h"
+#include "operators/conv/shared.h"
 #include "support/checks.h"
-#include "support/log.h"
 #include "support/memory.h"
 #include "support/sized.h"
-
-// Packed weights, which the last operator to use them frees.
-typedef struct {
-  atomic_size_t users;
-  _Alignas(KILN_CACHE_LINE) float values[];
-} shared_weights;
 
 struct kiln_f32_conv {
   conv_planned planned;
   kiln_epilogue epilogue;
-  shared_weights* weights;
+  conv_shared* weights;
   float *bias, *zeros;
 };
 
@@ -36,54 +28,35 @@ static kiln_status prepare_epilogue(const kiln_table* table, const conv_request*
                                request->desc.residual_last);
 }
 
-static kiln_status check_weights(const kiln_f32_conv_desc* desc, const conv_layer* shape,
-                                 bool will_pack) {
-  if (desc->weights != NULL && desc->weights_of != NULL) {
-    return KILN_INVALID("weights and weights_of are both set; one must be NULL");
-  }
-  const kiln_buffer weights =
-      kiln_floats("weights", desc->weights,
-                  kiln_times3(shape->output_channels, shape->group_inputs, shape->taps));
-  const bool needed = will_pack && desc->weights_of == NULL;
-  return needed || weights.bytes > PTRDIFF_MAX ? kiln_check_buffer(weights) : KILN_OK;
-}
-
 // Checks a request, and fills in all of an operator that takes no memory.
 static kiln_status plan(const kiln_table* table, const conv_request* request, bool will_pack,
                         kiln_f32_conv* conv) {
   const kiln_f32_conv_desc* desc = &request->desc;
   KILN_TRY(kiln_resolve_table(&table));
   conv_layer shape;
-  KILN_TRY(kiln_conv_describe(desc, &shape));
+  KILN_TRY(kiln_conv_describe(desc, &kiln_conv_f32, &shape));
   shape.keeps_old_sums = request->is_conv2d;
   KILN_TRY(prepare_epilogue(table, request, &conv->epilogue));
-  KILN_TRY(check_weights(desc, &shape, will_pack));
+  KILN_TRY(kiln_conv_check_weights(&shape, desc->weights, desc->weights_of, will_pack));
   if (desc->weights_of != NULL) {
     return kiln_conv_plan_like(&shape, desc, &desc->weights_of->planned, &conv->planned);
   }
   char name[KILN_LAYER_NAME_BYTES];
-  kiln_conv_name(desc, name);
+  kiln_conv_name(desc, KILN_F32, name);
   return kiln_conv_plan(&shape, table, desc, kiln_table_find_layer(table, name), &conv->planned);
 }
 
 static kiln_status take_weights(kiln_f32_conv* conv, const conv_request* request) {
   conv_layer* layer = &conv->planned.layer;
   if (request->desc.weights_of != NULL) {
-    conv->weights = request->desc.weights_of->weights;
-    atomic_fetch_add_explicit(&conv->weights->users, 1, memory_order_relaxed);
+    conv->weights = kiln_conv_share(request->desc.weights_of->weights);
     return KILN_OK;
   }
-  conv->weights =
-      kiln_allocate(kiln_plus(sizeof *conv->weights, layer->plan.packed_bytes), "packed weights");
+  conv->weights = kiln_conv_allocate_shared(layer->plan.packed_bytes);
   if (conv->weights == NULL) return KILN_OUT_OF_MEMORY;
-  atomic_init(&conv->weights->users, 1);
   layer->packed = conv->weights->values;
-  conv_weights weights = kiln_conv_weights(&request->desc, layer);
-  if (request->inputs_first) {
-    weights.n_stride = 1;
-    weights.k_stride = layer->output_channels;
-  }
-  return layer->method->pack(layer, weights);
+  return layer->method->pack(layer,
+                             kiln_conv_weights(&request->desc, layer, request->inputs_first));
 }
 
 static kiln_status equip(kiln_f32_conv* conv, const conv_request* request) {
@@ -99,21 +72,6 @@ static kiln_status equip(kiln_f32_conv* conv, const conv_request* request) {
   layer->padding = conv->zeros;
   layer->epilogue = &conv->epilogue;
   return conv->zeros != NULL ? KILN_OK : KILN_OUT_OF_MEMORY;
-}
-
-static void log_plan(const kiln_f32_conv_desc* desc, const conv_layer* layer) {
-  const kiln_conv2d_plan* plan = &layer->plan;
-  char name[KILN_LAYER_NAME_BYTES];
-  kiln_conv_name(desc, name);
-  char kernels[CONV_MAX_KERNELS * 80] = "";
-  for (const kiln_kernel* const* kernel = plan->kernels; *kernel != NULL; kernel++) {
-    const size_t length = strlen(kernels);
-    (void)snprintf(kernels + length, sizeof kernels - length, "%s%s", length ? "," : "",
-                   (*kernel)->name);
-  }
-  (void)fprintf(stderr, "kiln: %s -> %s tile=%zu block=%zu kernels=%s bytes=%zu reason=%s\n", name,
-                plan->algorithm == KILN_CONV_WINOGRAD ? "winograd" : "direct", plan->winograd_tile,
-                plan->block, kernels, plan->packed_bytes, plan->reason);
 }
 
 kiln_status kiln_conv_packed_size(const kiln_table* table, const conv_request* request,
@@ -137,7 +95,7 @@ kiln_status kiln_conv_create(const kiln_table* table, const conv_request* reques
     kiln_f32_conv_destroy(made);
     return status;
   }
-  if (kiln_log_wanted()) log_plan(&request->desc, &made->planned.layer);
+  kiln_conv_log_plan(&request->desc, KILN_F32, &made->planned.layer.plan);
   *conv = made;
   return KILN_OK;
 }
@@ -188,18 +146,7 @@ kiln_status kiln_f32_conv_output_size(const kiln_f32_conv* conv, size_t height, 
 static kiln_status read_args(const kiln_f32_conv_args* args, conv_call* call) {
   kiln_f32_conv_args own;
   KILN_READ_SIZED(own, args, threads);
-  *call = (conv_call){own.batch,
-                      own.height,
-                      own.width,
-                      own.input,
-                      own.residual,
-                      own.output,
-                      own.input_channel_stride,
-                      own.residual_channel_stride,
-                      own.output_channel_stride,
-                      own.workspace,
-                      own.workspace_size,
-                      own.threads};
+  *call = CONV_CALL_OF(own);
   return KILN_OK;
 }
 
@@ -252,10 +199,7 @@ kiln_status kiln_f32_conv_chain_run(const kiln_f32_conv* const* layers,
 
 void kiln_f32_conv_destroy(kiln_f32_conv* conv) {
   if (conv == NULL) return;
-  if (conv->weights != NULL &&
-      atomic_fetch_sub_explicit(&conv->weights->users, 1, memory_order_acq_rel) == 1) {
-    free(conv->weights);
-  }
+  kiln_conv_release(conv->weights);
   free(conv->bias);
   free(conv->zeros);
   free(conv);

@@ -1,15 +1,20 @@
-#include "operators/conv/f32/describe.h"
+#include "operators/conv/describe.h"
 
-#include "operators/conv/f32/methods.h"
+#include <stdio.h>
+#include <string.h>
+
 #include "support/checks.h"
+#include "support/log.h"
 
 enum { MAX_WINDOW = 1 << 16 };
 
 static size_t one_if_zero(size_t value) { return value != 0 ? value : 1; }
 
 static kiln_status check_sizes(const kiln_f32_conv_desc* desc) {
-#define FIELD(name, least, most) {#name, desc->name, least, most}
-#define WINDOW(name, least) {#name, desc->window.name, least, MAX_WINDOW}
+#define FIELD(name, least, most) \
+  { #name, desc->name, least, most }
+#define WINDOW(name, least) \
+  { #name, desc->window.name, least, MAX_WINDOW }
   const struct {
     const char* name;
     size_t value, least, most;
@@ -78,13 +83,14 @@ static size_t planned_outputs(conv_axis axis, size_t inputs) {
   return kiln_min(one_if_zero(kiln_conv_outputs(axis, inputs)), CONV_MAX_OUTPUTS);
 }
 
-kiln_status kiln_conv_describe(const kiln_f32_conv_desc* desc, conv_layer* conv) {
+kiln_status kiln_conv_describe(const kiln_f32_conv_desc* desc, const conv_element* element,
+                               conv_layer* conv) {
   KILN_TRY(check_sizes(desc));
   KILN_TRY(check_choices(desc));
   const size_t groups = one_if_zero(desc->groups);
   const kiln_window w = desc->window;
   *conv = (conv_layer){
-      .element = &kiln_conv_f32,
+      .element = element,
       .layout = desc->layout,
       .input_channels = desc->input_channels,
       .output_channels = desc->output_channels,
@@ -106,18 +112,21 @@ kiln_status kiln_conv_describe(const kiln_f32_conv_desc* desc, conv_layer* conv)
   return KILN_OK;
 }
 
-conv_weights kiln_conv_weights(const kiln_f32_conv_desc* desc, const conv_layer* conv) {
+conv_weights kiln_conv_weights(const kiln_f32_conv_desc* desc, const conv_layer* conv,
+                               bool inputs_first) {
   const size_t n = conv->group_outputs;
   const size_t k = conv->group_inputs;
   const size_t taps = conv->taps;
   const size_t group = n * taps * k;
+  if (inputs_first) return (conv_weights){desc->weights, group, 1, 1, n};
   if (desc->weight_layout == KILN_OHWI) return (conv_weights){desc->weights, group, taps * k, k, 1};
   return desc->transposed ? (conv_weights){desc->weights, group, taps, 1, n * taps}
                           : (conv_weights){desc->weights, group, k * taps, 1, taps};
 }
 
-void kiln_conv_name(const kiln_f32_conv_desc* desc, char name[KILN_LAYER_NAME_BYTES]) {
-  const kiln_layer layer = {.type = KILN_F32,
+void kiln_conv_name(const kiln_f32_conv_desc* desc, kiln_type type,
+                    char name[KILN_LAYER_NAME_BYTES]) {
+  const kiln_layer layer = {.type = type,
                             .layout = desc->layout,
                             .transposed = desc->transposed,
                             .height = desc->height,
@@ -129,4 +138,20 @@ void kiln_conv_name(const kiln_f32_conv_desc* desc, char name[KILN_LAYER_NAME_BY
                             .output_pad_bottom = desc->output_pad_bottom,
                             .output_pad_right = desc->output_pad_right};
   kiln_layer_key(&layer, name);
+}
+
+void kiln_conv_log_plan(const kiln_f32_conv_desc* desc, kiln_type type,
+                        const kiln_conv2d_plan* plan) {
+  if (!kiln_log_wanted()) return;
+  char name[KILN_LAYER_NAME_BYTES];
+  kiln_conv_name(desc, type, name);
+  char kernels[CONV_MAX_KERNELS * 80] = "";
+  for (const kiln_kernel* const* kernel = plan->kernels; *kernel != NULL; kernel++) {
+    const size_t length = strlen(kernels);
+    (void)snprintf(kernels + length, sizeof kernels - length, "%s%s", length ? "," : "",
+                   (*kernel)->name);
+  }
+  (void)fprintf(stderr, "kiln: %s -> %s tile=%zu block=%zu kernels=%s bytes=%zu reason=%s\n", name,
+                plan->algorithm == KILN_CONV_WINOGRAD ? "winograd" : "direct", plan->winograd_tile,
+                plan->block, kernels, plan->packed_bytes, plan->reason);
 }
