@@ -172,9 +172,10 @@ static kiln_status check_tile(const kiln_layer* layer, bool winograd, size_t til
   // Which tiles suit a transposed layer depends on its phases, so the planner alone judges that.
   if (layer->transposed)
     return tile >= 2 ? KILN_OK : KILN_INVALID("tile is %zu; it must be at least 2", tile);
-  const char* obstacle = kiln_winograd_obstacle(layer->window, layer->groups);
+  const char* obstacle =
+      kiln_winograd_obstacle(layer->window, layer->groups, layer->input_channels);
   if (obstacle != NULL) return KILN_INVALID("winograd needs %s", obstacle);
-  const size_t most = kiln_winograd_largest_tile(layer->window, layer->groups);
+  const size_t most = kiln_winograd_largest_tile(layer->window);
   if (tile >= 2 && tile <= most) return KILN_OK;
   return KILN_INVALID("tile is %zu; for this kernel it must be from 2 to %zu", tile, most);
 }

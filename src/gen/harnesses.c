@@ -86,6 +86,12 @@ static void call_f32_gemm_chw(const kiln_kernel* kernel, const void* args) {
   ((const kiln_f32_gemm_chw_kernel*)kernel)->run(args);
 }
 
+void kiln_prepare_f32_igemm_chw(kiln_case* test);
+
+static void call_f32_igemm_chw(const kiln_kernel* kernel, const void* args) {
+  ((const kiln_f32_igemm_chw_kernel*)kernel)->run(args);
+}
+
 void kiln_prepare_f32_image(kiln_case* test);
 
 static void call_f32_image(const kiln_kernel* kernel, const void* args) {
@@ -180,6 +186,18 @@ void kiln_prepare_f32_winograd_weights(kiln_case* test);
 
 static void call_f32_winograd_weights(const kiln_kernel* kernel, const void* args) {
   ((const kiln_f32_winograd_weights_kernel*)kernel)->run(args);
+}
+
+void kiln_prepare_f32_winograd_line_input(kiln_case* test);
+
+static void call_f32_winograd_line_input(const kiln_kernel* kernel, const void* args) {
+  ((const kiln_f32_winograd_line_input_kernel*)kernel)->run(args);
+}
+
+void kiln_prepare_f32_winograd_line_output(kiln_case* test);
+
+static void call_f32_winograd_line_output(const kiln_kernel* kernel, const void* args) {
+  ((const kiln_f32_winograd_line_output_kernel*)kernel)->run(args);
 }
 
 void kiln_prepare_i8_binary(kiln_case* test);
@@ -289,6 +307,8 @@ const kiln_harness kiln_harnesses[] = {
      {{1, 26}, {1, 135}, {1, 13}}},
     {"f32_gemm_chw", kiln_prepare_f32_gemm_chw, call_f32_gemm_chw,
      {{1, 26}, {1, 135}, {1, 13}}},
+    {"f32_igemm_chw", kiln_prepare_f32_igemm_chw, call_f32_igemm_chw,
+     {{1, 9}, {1, 200}, {1, 5}}},
     {"f32_image", kiln_prepare_f32_image, call_f32_image,
      {{1, 3}, {1, 100}}},
     {"f32_panels", kiln_prepare_f32_panels, call_f32_panels,
@@ -321,6 +341,11 @@ const kiln_harness kiln_harnesses[] = {
      {{1, 50}}},
     {"f32_winograd_weights", kiln_prepare_f32_winograd_weights, call_f32_winograd_weights,
      {{1, 70}, {1, 3}}},
+    {"f32_winograd_line_input", kiln_prepare_f32_winograd_line_input, call_f32_winograd_line_input,
+     {{1, 50}}},
+    {"f32_winograd_line_output", kiln_prepare_f32_winograd_line_output,
+        call_f32_winograd_line_output,
+     {{1, 50}}},
     {"i8_binary", kiln_prepare_i8_binary, call_i8_binary,
      {{1, 3}, {1, 70}}},
     {"i8_requantise", kiln_prepare_i8_requantise, call_i8_requantise,

@@ -506,6 +506,34 @@ const kiln_f32_gemm_chw_kernel* kiln_as_f32_gemm_chw(const kiln_kernel* kernel) 
   return (const kiln_f32_gemm_chw_kernel*)kernel;
 }
 
+// ---- f32_igemm_chw
+
+static const char* const f32_igemm_chw_dimensions[] = {"m", "n", "k"};
+static const size_t f32_igemm_chw_general_samples[][KILN_MAX_DIMENSIONS] = {
+    {1, 1024, 49}, {4, 768, 36}};
+static const kiln_shape_kind f32_igemm_chw_kinds[] = {
+    {"general", 2, f32_igemm_chw_general_samples},
+};
+
+static size_t f32_igemm_chw_kind_of(const kiln_table_info* info, const size_t* shape) {
+  (void)info, (void)shape;
+  return 0;  // general
+}
+
+const kiln_f32_igemm_chw_kernel* kiln_select_f32_igemm_chw(
+    const kiln_table* table, size_t m, size_t n, size_t k) {
+  const size_t shape[] = {m, n, k};
+  const size_t operation =
+      62;
+  return (const kiln_f32_igemm_chw_kernel*)kiln_table_select(table, &kiln_kernels, operation,
+      shape);
+}
+
+const kiln_f32_igemm_chw_kernel* kiln_as_f32_igemm_chw(const kiln_kernel* kernel) {
+  if (kernel == NULL || strcmp(kernel->signature, "f32_igemm_chw") != 0) return NULL;
+  return (const kiln_f32_igemm_chw_kernel*)kernel;
+}
+
 // ---- f32_image
 
 static const char* const f32_image_dimensions[] = {"height", "width"};
@@ -525,13 +553,13 @@ const kiln_f32_image_kernel* kiln_select_f32_image(
         size_t width) {
   const size_t shape[] = {height, width};
   const size_t operation =
-      pixel_bytes == 1 && channels == 1 ? 62 :
-      pixel_bytes == 1 && channels == 3 && layout == KILN_NCHW ? 63 :
-      pixel_bytes == 1 && channels == 3 && layout == KILN_NHWC ? 64 :
-      pixel_bytes == 3 && channels == 3 && layout == KILN_NCHW ? 65 :
-      pixel_bytes == 3 && channels == 3 && layout == KILN_NHWC ? 66 :
-      pixel_bytes == 4 && channels == 3 && layout == KILN_NCHW ? 67 :
-      pixel_bytes == 4 && channels == 3 && layout == KILN_NHWC ? 68 :
+      pixel_bytes == 1 && channels == 1 ? 63 :
+      pixel_bytes == 1 && channels == 3 && layout == KILN_NCHW ? 64 :
+      pixel_bytes == 1 && channels == 3 && layout == KILN_NHWC ? 65 :
+      pixel_bytes == 3 && channels == 3 && layout == KILN_NCHW ? 66 :
+      pixel_bytes == 3 && channels == 3 && layout == KILN_NHWC ? 67 :
+      pixel_bytes == 4 && channels == 3 && layout == KILN_NCHW ? 68 :
+      pixel_bytes == 4 && channels == 3 && layout == KILN_NHWC ? 69 :
       SIZE_MAX;
   return (const kiln_f32_image_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -559,7 +587,7 @@ const kiln_f32_panels_kernel* kiln_select_f32_panels(
     const kiln_table* table, size_t n, size_t k) {
   const size_t shape[] = {n, k};
   const size_t operation =
-      69;
+      70;
   return (const kiln_f32_panels_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
 
@@ -586,8 +614,8 @@ const kiln_f32_matmul_kernel* kiln_select_f32_matmul(
     const kiln_table* table, bool transposed, size_t m, size_t n, size_t k) {
   const size_t shape[] = {m, n, k};
   const size_t operation =
-      transposed == 0 ? 70 :
-      transposed == 1 ? 71 :
+      transposed == 0 ? 71 :
+      transposed == 1 ? 72 :
       SIZE_MAX;
   return (const kiln_f32_matmul_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -615,9 +643,9 @@ const kiln_f32_standardise_kernel* kiln_select_f32_standardise(
     const kiln_table* table, kiln_standardising form, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      form == KILN_STANDARDISE_ROWS ? 72 :
-      form == KILN_STANDARDISE_COLUMNS ? 73 :
-      form == KILN_STANDARDISE_LAYER ? 74 :
+      form == KILN_STANDARDISE_ROWS ? 73 :
+      form == KILN_STANDARDISE_COLUMNS ? 74 :
+      form == KILN_STANDARDISE_LAYER ? 75 :
       SIZE_MAX;
   return (const kiln_f32_standardise_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
@@ -646,7 +674,7 @@ const kiln_f32_pack_kernel* kiln_select_f32_pack(
     const kiln_table* table, size_t n, size_t k) {
   const size_t shape[] = {n, k};
   const size_t operation =
-      75;
+      76;
   return (const kiln_f32_pack_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
 
@@ -675,12 +703,12 @@ const kiln_f32_pool_kernel* kiln_select_f32_pool(
         size_t window_height, size_t window_width) {
   const size_t shape[] = {rows, length, window_height, window_width};
   const size_t operation =
-      pooling == KILN_POOL_MAX && step == 1 ? 76 :
-      pooling == KILN_POOL_MAX && step == 2 ? 77 :
-      pooling == KILN_POOL_MAX ? 78 :
-      pooling == KILN_POOL_AVERAGE && step == 1 ? 79 :
-      pooling == KILN_POOL_AVERAGE && step == 2 ? 80 :
-      pooling == KILN_POOL_AVERAGE ? 81 :
+      pooling == KILN_POOL_MAX && step == 1 ? 77 :
+      pooling == KILN_POOL_MAX && step == 2 ? 78 :
+      pooling == KILN_POOL_MAX ? 79 :
+      pooling == KILN_POOL_AVERAGE && step == 1 ? 80 :
+      pooling == KILN_POOL_AVERAGE && step == 2 ? 81 :
+      pooling == KILN_POOL_AVERAGE ? 82 :
       SIZE_MAX;
   return (const kiln_f32_pool_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -708,7 +736,7 @@ const kiln_f32_mean_kernel* kiln_select_f32_mean(
     const kiln_table* table, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      82;
+      83;
   return (const kiln_f32_mean_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
 
@@ -735,12 +763,12 @@ const kiln_f32_fold_kernel* kiln_select_f32_fold(
     const kiln_table* table, kiln_fold fold, bool along_rows, size_t outputs, size_t terms) {
   const size_t shape[] = {outputs, terms};
   const size_t operation =
-      fold == KILN_FOLD_SUM && along_rows == 1 ? 83 :
-      fold == KILN_FOLD_SUM && along_rows == 0 ? 84 :
-      fold == KILN_FOLD_MAX && along_rows == 1 ? 85 :
-      fold == KILN_FOLD_MAX && along_rows == 0 ? 86 :
-      fold == KILN_FOLD_MOMENTS && along_rows == 1 ? 87 :
-      fold == KILN_FOLD_MOMENTS && along_rows == 0 ? 88 :
+      fold == KILN_FOLD_SUM && along_rows == 1 ? 84 :
+      fold == KILN_FOLD_SUM && along_rows == 0 ? 85 :
+      fold == KILN_FOLD_MAX && along_rows == 1 ? 86 :
+      fold == KILN_FOLD_MAX && along_rows == 0 ? 87 :
+      fold == KILN_FOLD_MOMENTS && along_rows == 1 ? 88 :
+      fold == KILN_FOLD_MOMENTS && along_rows == 0 ? 89 :
       SIZE_MAX;
   return (const kiln_f32_fold_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -769,10 +797,10 @@ const kiln_f32_resample_kernel* kiln_select_f32_resample(
         size_t height, size_t width) {
   const size_t shape[] = {channels, height, width};
   const size_t operation =
-      mode == KILN_RESIZE_NEAREST && layout == KILN_NHWC ? 89 :
-      mode == KILN_RESIZE_NEAREST && layout == KILN_NCHW ? 90 :
-      mode == KILN_RESIZE_LINEAR && layout == KILN_NHWC ? 91 :
-      mode == KILN_RESIZE_LINEAR && layout == KILN_NCHW ? 92 :
+      mode == KILN_RESIZE_NEAREST && layout == KILN_NHWC ? 90 :
+      mode == KILN_RESIZE_NEAREST && layout == KILN_NCHW ? 91 :
+      mode == KILN_RESIZE_LINEAR && layout == KILN_NHWC ? 92 :
+      mode == KILN_RESIZE_LINEAR && layout == KILN_NCHW ? 93 :
       SIZE_MAX;
   return (const kiln_f32_resample_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -800,10 +828,10 @@ const kiln_f32_resize_row_kernel* kiln_select_f32_resize_row(
     const kiln_table* table, size_t pixel_bytes, bool yuv, size_t width) {
   const size_t shape[] = {width};
   const size_t operation =
-      pixel_bytes == 1 && yuv == 0 ? 93 :
-      pixel_bytes == 3 && yuv == 0 ? 94 :
-      pixel_bytes == 4 && yuv == 0 ? 95 :
-      pixel_bytes == 1 && yuv == 1 ? 96 :
+      pixel_bytes == 1 && yuv == 0 ? 94 :
+      pixel_bytes == 3 && yuv == 0 ? 95 :
+      pixel_bytes == 4 && yuv == 0 ? 96 :
+      pixel_bytes == 1 && yuv == 1 ? 97 :
       SIZE_MAX;
   return (const kiln_f32_resize_row_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
@@ -832,9 +860,9 @@ const kiln_f32_resize_blend_kernel* kiln_select_f32_resize_blend(
     const kiln_table* table, size_t channels, kiln_layout layout, size_t width) {
   const size_t shape[] = {width};
   const size_t operation =
-      channels == 1 ? 97 :
-      channels == 3 && layout == KILN_NCHW ? 98 :
-      channels == 3 && layout == KILN_NHWC ? 99 :
+      channels == 1 ? 98 :
+      channels == 3 && layout == KILN_NCHW ? 99 :
+      channels == 3 && layout == KILN_NHWC ? 100 :
       SIZE_MAX;
   return (const kiln_f32_resize_blend_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
@@ -871,8 +899,8 @@ const kiln_f32_scale_kernel* kiln_select_f32_scale(
     const kiln_table* table, kiln_layout layout, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      layout == KILN_NCHW ? 100 :
-      layout == KILN_NHWC ? 101 :
+      layout == KILN_NCHW ? 101 :
+      layout == KILN_NHWC ? 102 :
       SIZE_MAX;
   return (const kiln_f32_scale_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -900,7 +928,7 @@ const kiln_f32_transpose_kernel* kiln_select_f32_transpose(
     const kiln_table* table, size_t rows, size_t columns) {
   const size_t shape[] = {rows, columns};
   const size_t operation =
-      102;
+      103;
   return (const kiln_f32_transpose_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -928,11 +956,11 @@ const kiln_f32_winograd_input_kernel* kiln_select_f32_winograd_input(
     const kiln_table* table, size_t size, size_t channels) {
   const size_t shape[] = {channels};
   const size_t operation =
-      size == 4 ? 103 :
-      size == 6 ? 104 :
-      size == 7 ? 105 :
-      size == 8 ? 106 :
-      107;
+      size == 4 ? 104 :
+      size == 6 ? 105 :
+      size == 7 ? 106 :
+      size == 8 ? 107 :
+      108;
   return (const kiln_f32_winograd_input_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -960,20 +988,20 @@ const kiln_f32_winograd_output_kernel* kiln_select_f32_winograd_output(
     const kiln_table* table, size_t tile, size_t kernel, size_t channels) {
   const size_t shape[] = {channels};
   const size_t operation =
-      tile == 2 && kernel == 3 ? 108 :
-      tile == 3 && kernel == 2 ? 109 :
-      tile == 2 && kernel == 5 ? 110 :
-      tile == 3 && kernel == 4 ? 111 :
-      tile == 4 && kernel == 3 ? 112 :
-      tile == 5 && kernel == 2 ? 113 :
-      tile == 5 && kernel == 3 ? 114 :
-      tile == 2 && kernel == 7 ? 115 :
-      tile == 3 && kernel == 6 ? 116 :
-      tile == 4 && kernel == 5 ? 117 :
-      tile == 5 && kernel == 4 ? 118 :
-      tile == 6 && kernel == 3 ? 119 :
-      tile == 7 && kernel == 2 ? 120 :
-      121;
+      tile == 2 && kernel == 3 ? 109 :
+      tile == 3 && kernel == 2 ? 110 :
+      tile == 2 && kernel == 5 ? 111 :
+      tile == 3 && kernel == 4 ? 112 :
+      tile == 4 && kernel == 3 ? 113 :
+      tile == 5 && kernel == 2 ? 114 :
+      tile == 5 && kernel == 3 ? 115 :
+      tile == 2 && kernel == 7 ? 116 :
+      tile == 3 && kernel == 6 ? 117 :
+      tile == 4 && kernel == 5 ? 118 :
+      tile == 5 && kernel == 4 ? 119 :
+      tile == 6 && kernel == 3 ? 120 :
+      tile == 7 && kernel == 2 ? 121 :
+      122;
   return (const kiln_f32_winograd_output_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -1001,7 +1029,7 @@ const kiln_f32_winograd_weights_kernel* kiln_select_f32_winograd_weights(
     const kiln_table* table, size_t n, size_t k) {
   const size_t shape[] = {n, k};
   const size_t operation =
-      122;
+      123;
   return (const kiln_f32_winograd_weights_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -1009,6 +1037,67 @@ const kiln_f32_winograd_weights_kernel* kiln_select_f32_winograd_weights(
 const kiln_f32_winograd_weights_kernel* kiln_as_f32_winograd_weights(const kiln_kernel* kernel) {
   if (kernel == NULL || strcmp(kernel->signature, "f32_winograd_weights") != 0) return NULL;
   return (const kiln_f32_winograd_weights_kernel*)kernel;
+}
+
+// ---- f32_winograd_line_input
+
+static const char* const f32_winograd_line_input_dimensions[] = {"channels"};
+static const size_t f32_winograd_line_input_general_samples[][KILN_MAX_DIMENSIONS] = {
+    {64}, {256}};
+static const kiln_shape_kind f32_winograd_line_input_kinds[] = {
+    {"general", 2, f32_winograd_line_input_general_samples},
+};
+
+static size_t f32_winograd_line_input_kind_of(const kiln_table_info* info, const size_t* shape) {
+  (void)info, (void)shape;
+  return 0;  // general
+}
+
+const kiln_f32_winograd_line_input_kernel* kiln_select_f32_winograd_line_input(
+    const kiln_table* table, size_t size, size_t channels) {
+  const size_t shape[] = {channels};
+  const size_t operation =
+      size == 8 ? 124 :
+      125;
+  return (const kiln_f32_winograd_line_input_kernel*)kiln_table_select(table, &kiln_kernels,
+      operation, shape);
+}
+
+const kiln_f32_winograd_line_input_kernel* kiln_as_f32_winograd_line_input(const kiln_kernel* kernel) {
+  if (kernel == NULL || strcmp(kernel->signature, "f32_winograd_line_input") != 0) return NULL;
+  return (const kiln_f32_winograd_line_input_kernel*)kernel;
+}
+
+// ---- f32_winograd_line_output
+
+static const char* const f32_winograd_line_output_dimensions[] = {"channels"};
+static const size_t f32_winograd_line_output_general_samples[][KILN_MAX_DIMENSIONS] = {
+    {64}, {256}};
+static const kiln_shape_kind f32_winograd_line_output_kinds[] = {
+    {"general", 2, f32_winograd_line_output_general_samples},
+};
+
+static size_t f32_winograd_line_output_kind_of(const kiln_table_info* info, const size_t* shape) {
+  (void)info, (void)shape;
+  return 0;  // general
+}
+
+const kiln_f32_winograd_line_output_kernel* kiln_select_f32_winograd_line_output(
+    const kiln_table* table, size_t tile, size_t kernel, size_t channels) {
+  const size_t shape[] = {channels};
+  const size_t operation =
+      tile == 4 && kernel == 5 ? 126 :
+      tile == 5 && kernel == 4 ? 127 :
+      tile == 6 && kernel == 3 ? 128 :
+      tile == 7 && kernel == 2 ? 129 :
+      130;
+  return (const kiln_f32_winograd_line_output_kernel*)kiln_table_select(table, &kiln_kernels,
+      operation, shape);
+}
+
+const kiln_f32_winograd_line_output_kernel* kiln_as_f32_winograd_line_output(const kiln_kernel* kernel) {
+  if (kernel == NULL || strcmp(kernel->signature, "f32_winograd_line_output") != 0) return NULL;
+  return (const kiln_f32_winograd_line_output_kernel*)kernel;
 }
 
 // ---- i8_binary
@@ -1029,12 +1118,12 @@ const kiln_i8_binary_kernel* kiln_select_i8_binary(
     const kiln_table* table, kiln_binary_op op, bool broadcast, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      op == KILN_ADD && broadcast == 0 ? 123 :
-      op == KILN_ADD && broadcast == 1 ? 124 :
-      op == KILN_SUBTRACT && broadcast == 0 ? 125 :
-      op == KILN_SUBTRACT && broadcast == 1 ? 126 :
-      op == KILN_MULTIPLY && broadcast == 0 ? 127 :
-      op == KILN_MULTIPLY && broadcast == 1 ? 128 :
+      op == KILN_ADD && broadcast == 0 ? 131 :
+      op == KILN_ADD && broadcast == 1 ? 132 :
+      op == KILN_SUBTRACT && broadcast == 0 ? 133 :
+      op == KILN_SUBTRACT && broadcast == 1 ? 134 :
+      op == KILN_MULTIPLY && broadcast == 0 ? 135 :
+      op == KILN_MULTIPLY && broadcast == 1 ? 136 :
       SIZE_MAX;
   return (const kiln_i8_binary_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1062,7 +1151,7 @@ const kiln_i8_requantise_kernel* kiln_select_i8_requantise(
     const kiln_table* table, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      129;
+      137;
   return (const kiln_i8_requantise_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -1090,7 +1179,7 @@ const kiln_i8_lookup_kernel* kiln_select_i8_lookup(
     const kiln_table* table, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      130;
+      138;
   return (const kiln_i8_lookup_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
 
@@ -1117,9 +1206,9 @@ const kiln_i8_gemm_kernel* kiln_select_i8_gemm(
     const kiln_table* table, kiln_type type, size_t m, size_t n, size_t k) {
   const size_t shape[] = {m, n, k};
   const size_t operation =
-      type == KILN_U8 ? 131 :
-      type == KILN_I8 ? 132 :
-      type == KILN_I16 ? 133 :
+      type == KILN_U8 ? 139 :
+      type == KILN_I8 ? 140 :
+      type == KILN_I16 ? 141 :
       SIZE_MAX;
   return (const kiln_i8_gemm_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1147,8 +1236,8 @@ const kiln_i8_stage_kernel* kiln_select_i8_stage(
     const kiln_table* table, size_t output_bytes, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      output_bytes == 1 ? 134 :
-      output_bytes == 2 ? 135 :
+      output_bytes == 1 ? 142 :
+      output_bytes == 2 ? 143 :
       SIZE_MAX;
   return (const kiln_i8_stage_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1176,8 +1265,8 @@ const kiln_i8_rescale_kernel* kiln_select_i8_rescale(
     const kiln_table* table, kiln_type type, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      type == KILN_I8 ? 136 :
-      type == KILN_F32 ? 137 :
+      type == KILN_I8 ? 144 :
+      type == KILN_F32 ? 145 :
       SIZE_MAX;
   return (const kiln_i8_rescale_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1205,7 +1294,7 @@ const kiln_i8_image_kernel* kiln_select_i8_image(
     const kiln_table* table, size_t height, size_t width) {
   const size_t shape[] = {height, width};
   const size_t operation =
-      138;
+      146;
   return (const kiln_i8_image_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
 
@@ -1239,8 +1328,8 @@ const kiln_i8_pool_kernel* kiln_select_i8_pool(
         size_t window_height, size_t window_width) {
   const size_t shape[] = {pixels, channels, window_height, window_width};
   const size_t operation =
-      pooling == KILN_POOL_MAX ? 139 :
-      pooling == KILN_POOL_AVERAGE ? 140 :
+      pooling == KILN_POOL_MAX ? 147 :
+      pooling == KILN_POOL_AVERAGE ? 148 :
       SIZE_MAX;
   return (const kiln_i8_pool_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1268,10 +1357,10 @@ const kiln_i8_quantise_kernel* kiln_select_i8_quantise(
     const kiln_table* table, kiln_type type, kiln_layout layout, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      type == KILN_I8 && layout == KILN_NCHW ? 141 :
-      type == KILN_I8 && layout == KILN_NHWC ? 142 :
-      type == KILN_U8 && layout == KILN_NCHW ? 143 :
-      type == KILN_U8 && layout == KILN_NHWC ? 144 :
+      type == KILN_I8 && layout == KILN_NCHW ? 149 :
+      type == KILN_I8 && layout == KILN_NHWC ? 150 :
+      type == KILN_U8 && layout == KILN_NCHW ? 151 :
+      type == KILN_U8 && layout == KILN_NHWC ? 152 :
       SIZE_MAX;
   return (const kiln_i8_quantise_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1299,10 +1388,10 @@ const kiln_i8_dequantise_kernel* kiln_select_i8_dequantise(
     const kiln_table* table, kiln_type type, kiln_layout layout, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      type == KILN_I8 && layout == KILN_NCHW ? 145 :
-      type == KILN_I8 && layout == KILN_NHWC ? 146 :
-      type == KILN_U8 && layout == KILN_NCHW ? 147 :
-      type == KILN_U8 && layout == KILN_NHWC ? 148 :
+      type == KILN_I8 && layout == KILN_NCHW ? 153 :
+      type == KILN_I8 && layout == KILN_NHWC ? 154 :
+      type == KILN_U8 && layout == KILN_NCHW ? 155 :
+      type == KILN_U8 && layout == KILN_NHWC ? 156 :
       SIZE_MAX;
   return (const kiln_i8_dequantise_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
@@ -1336,8 +1425,8 @@ const kiln_i8_resample_kernel* kiln_select_i8_resample(
     const kiln_table* table, kiln_resize_mode mode, size_t channels, size_t height, size_t width) {
   const size_t shape[] = {channels, height, width};
   const size_t operation =
-      mode == KILN_RESIZE_NEAREST ? 149 :
-      mode == KILN_RESIZE_LINEAR ? 150 :
+      mode == KILN_RESIZE_NEAREST ? 157 :
+      mode == KILN_RESIZE_LINEAR ? 158 :
       SIZE_MAX;
   return (const kiln_i8_resample_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1366,7 +1455,7 @@ const kiln_i8_winograd_input_kernel* kiln_select_i8_winograd_input(
     const kiln_table* table, size_t tiles_down, size_t tiles_across, size_t channels) {
   const size_t shape[] = {tiles_down, tiles_across, channels};
   const size_t operation =
-      151;
+      159;
   return (const kiln_i8_winograd_input_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -1395,7 +1484,7 @@ const kiln_i8_winograd_output_kernel* kiln_select_i8_winograd_output(
     const kiln_table* table, size_t tiles_down, size_t tiles_across, size_t channels) {
   const size_t shape[] = {tiles_down, tiles_across, channels};
   const size_t operation =
-      152;
+      160;
   return (const kiln_i8_winograd_output_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -1532,6 +1621,8 @@ static const kiln_operation operations[] = {
      3, f32_igemm_dimensions, 4, f32_igemm_kinds, f32_igemm_kind_of},
     {"f32_gemm_chw", "f32_gemm", "f32_gemm_chw", {0},
      3, f32_gemm_chw_dimensions, 2, f32_gemm_chw_kinds, f32_gemm_chw_kind_of},
+    {"f32_igemm_chw", "f32_igemm_chw", "f32_igemm_chw", {0},
+     3, f32_igemm_chw_dimensions, 1, f32_igemm_chw_kinds, f32_igemm_chw_kind_of},
     {"f32_image_u8x1_c1", "f32_image", "f32_image", {1, 1, 0},
      2, f32_image_dimensions, 1, f32_image_kinds, f32_image_kind_of},
     {"f32_image_u8x1_c3_nchw", "f32_image", "f32_image", {1, 3, KILN_NCHW},
@@ -1655,6 +1746,27 @@ static const kiln_operation operations[] = {
     {"f32_winograd_weights", "f32_winograd", "f32_winograd_weights", {0},
      2, f32_winograd_weights_dimensions, 1, f32_winograd_weights_kinds,
          f32_winograd_weights_kind_of},
+    {"f32_winograd_line_input_8", "f32_winograd", "f32_winograd_line_input", {8},
+     1, f32_winograd_line_input_dimensions, 1, f32_winograd_line_input_kinds,
+         f32_winograd_line_input_kind_of},
+    {"f32_winograd_line_input_any", "f32_winograd", "f32_winograd_line_input", {0},
+     1, f32_winograd_line_input_dimensions, 1, f32_winograd_line_input_kinds,
+         f32_winograd_line_input_kind_of},
+    {"f32_winograd_line_output_m4r5", "f32_winograd", "f32_winograd_line_output", {4, 5},
+     1, f32_winograd_line_output_dimensions, 1, f32_winograd_line_output_kinds,
+         f32_winograd_line_output_kind_of},
+    {"f32_winograd_line_output_m5r4", "f32_winograd", "f32_winograd_line_output", {5, 4},
+     1, f32_winograd_line_output_dimensions, 1, f32_winograd_line_output_kinds,
+         f32_winograd_line_output_kind_of},
+    {"f32_winograd_line_output_m6r3", "f32_winograd", "f32_winograd_line_output", {6, 3},
+     1, f32_winograd_line_output_dimensions, 1, f32_winograd_line_output_kinds,
+         f32_winograd_line_output_kind_of},
+    {"f32_winograd_line_output_m7r2", "f32_winograd", "f32_winograd_line_output", {7, 2},
+     1, f32_winograd_line_output_dimensions, 1, f32_winograd_line_output_kinds,
+         f32_winograd_line_output_kind_of},
+    {"f32_winograd_line_output_any", "f32_winograd", "f32_winograd_line_output", {0, 0},
+     1, f32_winograd_line_output_dimensions, 1, f32_winograd_line_output_kinds,
+         f32_winograd_line_output_kind_of},
     {"i8_add", "i8_elementwise", "i8_binary", {KILN_ADD, 0},
      2, i8_binary_dimensions, 1, i8_binary_kinds, i8_binary_kind_of},
     {"i8_add_broadcast", "i8_elementwise", "i8_binary", {KILN_ADD, 1},
@@ -1760,6 +1872,13 @@ extern const kiln_kernel* const kiln_f32_gemm_avx512_rows[];
 extern const kiln_kernel* const kiln_f32_gemm_neon_rows[];
 extern const kiln_kernel* const kiln_f32_gemm_neonfma_rows[];
 extern const kiln_kernel* const kiln_f32_gemm_wasmsimd_rows[];
+extern const kiln_kernel* const kiln_f32_igemm_chw_scalar_rows[];
+extern const kiln_kernel* const kiln_f32_igemm_chw_sse2_rows[];
+extern const kiln_kernel* const kiln_f32_igemm_chw_avx2_rows[];
+extern const kiln_kernel* const kiln_f32_igemm_chw_avx512_rows[];
+extern const kiln_kernel* const kiln_f32_igemm_chw_neon_rows[];
+extern const kiln_kernel* const kiln_f32_igemm_chw_neonfma_rows[];
+extern const kiln_kernel* const kiln_f32_igemm_chw_wasmsimd_rows[];
 extern const kiln_kernel* const kiln_f32_image_scalar_rows[];
 extern const kiln_kernel* const kiln_f32_image_sse2_rows[];
 extern const kiln_kernel* const kiln_f32_image_ssse3_rows[];
@@ -2013,6 +2132,27 @@ static const kiln_kernel* const* const groups[] = {
 #endif
 #if defined(KILN_WITH_F32_GEMM) && defined(KILN_WITH_WASMSIMD)
     kiln_f32_gemm_wasmsimd_rows,
+#endif
+#if defined(KILN_WITH_F32_IGEMM_CHW) && defined(KILN_WITH_SCALAR)
+    kiln_f32_igemm_chw_scalar_rows,
+#endif
+#if defined(KILN_WITH_F32_IGEMM_CHW) && defined(KILN_WITH_SSE2)
+    kiln_f32_igemm_chw_sse2_rows,
+#endif
+#if defined(KILN_WITH_F32_IGEMM_CHW) && defined(KILN_WITH_AVX2)
+    kiln_f32_igemm_chw_avx2_rows,
+#endif
+#if defined(KILN_WITH_F32_IGEMM_CHW) && defined(KILN_WITH_AVX512)
+    kiln_f32_igemm_chw_avx512_rows,
+#endif
+#if defined(KILN_WITH_F32_IGEMM_CHW) && defined(KILN_WITH_NEON)
+    kiln_f32_igemm_chw_neon_rows,
+#endif
+#if defined(KILN_WITH_F32_IGEMM_CHW) && defined(KILN_WITH_NEONFMA)
+    kiln_f32_igemm_chw_neonfma_rows,
+#endif
+#if defined(KILN_WITH_F32_IGEMM_CHW) && defined(KILN_WITH_WASMSIMD)
+    kiln_f32_igemm_chw_wasmsimd_rows,
 #endif
 #if defined(KILN_WITH_F32_IMAGE) && defined(KILN_WITH_SCALAR)
     kiln_f32_image_scalar_rows,

@@ -5,25 +5,33 @@
 #include <kiln/kernels/f32_winograd.h>
 #include <kiln/shape.h>
 
-// NULL if it can, and otherwise what it needs.
-static inline const char* kiln_winograd_obstacle(kiln_window window, size_t groups) {
-  const size_t kernel = window.kernel_height;
-  if (kernel != window.kernel_width || kernel < 2 || kernel >= KILN_WINOGRAD_MAX_SIZE) {
-    return "a square kernel (kernel_height, kernel_width) from 2x2 to 7x7";
-  }
-  if (window.stride_height > 1 || window.stride_width > 1) {
-    return "stride_height and stride_width of 1";
-  }
-  if (window.dilation_height > 1 || window.dilation_width > 1) {
-    return "dilation_height and dilation_width of 1";
-  }
-  return groups > 1 ? "groups of 1" : NULL;
+#include "support/sizes.h"
+
+// The taps that lie whole strides apart along an axis, which Winograd takes as one kernel.
+static inline size_t kiln_winograd_taps(size_t kernel, size_t stride) {
+  return kiln_divide_up(kernel, kiln_max(stride, 1));
 }
 
-// The largest m of F(m, r); 0 if it cannot.
-static inline size_t kiln_winograd_largest_tile(kiln_window window, size_t groups) {
-  if (kiln_winograd_obstacle(window, groups) != NULL) return 0;
-  return KILN_WINOGRAD_MAX_SIZE + 1 - window.kernel_height;
+// Whether its tiles are squares. If not, they are lines along the axis with more taps.
+static inline bool kiln_winograd_is_square(size_t taps_down, size_t taps_across) {
+  return taps_down == taps_across && taps_down < KILN_WINOGRAD_MAX_SIZE;
+}
+
+// NULL if it can, and otherwise what it needs.
+static inline const char* kiln_winograd_obstacle(kiln_window window, size_t groups,
+                                                 size_t input_channels) {
+  if (kiln_winograd_taps(window.kernel_height, window.stride_height) < 2 &&
+      kiln_winograd_taps(window.kernel_width, window.stride_width) < 2) {
+    return "a kernel (kernel_height or kernel_width) that is longer than its stride";
+  }
+  return groups > 1 && groups == input_channels ? "groups of more than one input channel" : NULL;
+}
+
+// The largest m of F(m, r), if there is no obstacle. A line's kernel is cut up to suit any tile.
+static inline size_t kiln_winograd_largest_tile(kiln_window window) {
+  const size_t down = kiln_winograd_taps(window.kernel_height, window.stride_height);
+  const size_t across = kiln_winograd_taps(window.kernel_width, window.stride_width);
+  return KILN_WINOGRAD_MAX_SIZE + 1 - (kiln_winograd_is_square(down, across) ? down : 2);
 }
 
 #endif  // KILN_SUPPORT_WINOGRAD_H

@@ -18,17 +18,21 @@ static void add_term(kiln_sum* sum, double factor, double value) {
   sum->magnitude += fabs(value);
 }
 
+static const float* const* scattered_pixels(kiln_case* test, size_t count, size_t channels) {
+  const float* input = kiln_case_floats(test, count * channels);
+  const float** pixels = (const float**)kiln_case_bytes(test, count * sizeof *pixels);
+  const size_t rotation = kiln_case_pick(test, count);
+  for (size_t i = 0; i < count; i++) pixels[i] = input + (i + rotation) % count * channels;
+  return pixels;
+}
+
 void kiln_prepare_f32_winograd_input(kiln_case* test) {
   kiln_f32_winograd_input_kernel_args* args = kiln_case_arguments(test, sizeof *args);
   const kiln_winograd_matrices* matrices = args->matrices = pick_matrices(test, test->keys[0], 0);
   const size_t size = matrices->size;
   const size_t planes = size * size;
   const size_t channels = args->channels = test->shape[0];
-  const float* input = kiln_case_floats(test, planes * channels);
-  const float** pixels = (const float**)kiln_case_bytes(test, planes * sizeof *pixels);
-  const size_t rotation = kiln_case_pick(test, planes);
-  for (size_t i = 0; i < planes; i++) pixels[i] = input + (i + rotation) % planes * channels;
-  args->pixels = pixels;
+  const float* const* pixels = args->pixels = scattered_pixels(test, planes, channels);
   args->plane_stride = channels + (test->timing ? 16 : kiln_case_pick(test, 4));
   args->output = kiln_case_output(test, (planes - 1) * args->plane_stride + channels);
   test->bytes = 8.0 * (double)(planes * channels);
@@ -136,6 +140,63 @@ void kiln_prepare_f32_winograd_weights(kiln_case* test) {
       const double value = fabs(sum.value) < FLT_MIN ? 0 : sum.value;
       kiln_case_expect(test, plane * args->plane_stride + index, value,
                        6e-8 * fabs(value) + 1e-14 * sum.magnitude);
+    }
+  }
+}
+
+void kiln_prepare_f32_winograd_line_input(kiln_case* test) {
+  kiln_f32_winograd_line_input_kernel_args* args = kiln_case_arguments(test, sizeof *args);
+  const kiln_winograd_matrices* matrices = args->matrices = pick_matrices(test, test->keys[0], 0);
+  const size_t size = matrices->size;
+  const size_t channels = args->channels = test->shape[0];
+  const float* const* pixels = args->pixels = scattered_pixels(test, size, channels);
+  args->plane_stride = channels + (test->timing ? 16 : kiln_case_pick(test, 4));
+  args->output = kiln_case_output(test, (size - 1) * args->plane_stride + channels);
+  test->bytes = 8.0 * (double)(size * channels);
+  if (test->timing) return;
+
+  for (size_t plane = 0; plane < size; plane++) {
+    for (size_t c = 0; c < channels; c++) {
+      kiln_sum sum = {0};
+      for (size_t i = 0; i < size; i++) add_term(&sum, matrices->input[plane][i], pixels[i][c]);
+      kiln_case_expect_sum(test, plane * args->plane_stride + c, sum,
+                           (kiln_clamp){-INFINITY, INFINITY});
+    }
+  }
+}
+
+void kiln_prepare_f32_winograd_line_output(kiln_case* test) {
+  kiln_f32_winograd_line_output_kernel_args* args = kiln_case_arguments(test, sizeof *args);
+  const size_t tile = test->keys[0];
+  const kiln_winograd_matrices* matrices = args->matrices =
+      pick_matrices(test, tile ? tile + test->keys[1] - 1 : 0, tile);
+  const size_t size = matrices->size;
+  const size_t channels = args->channels = test->shape[0];
+  const bool whole = kiln_case_pick(test, 2) == 0;
+  args->count = matrices->tile - (whole ? 0 : kiln_case_pick(test, matrices->tile));
+  args->plane_stride = channels + (test->timing ? 16 : kiln_case_pick(test, 4));
+  float* input = kiln_case_floats(test, (size - 1) * args->plane_stride + channels);
+  args->input = input;
+  const size_t used = size - (args->count < matrices->tile);
+  if (used < size) input[used * args->plane_stride] = NAN;
+  args->bias = kiln_case_pick(test, 4) == 1 ? NULL : kiln_case_floats(test, channels);
+  args->pixel_stride = channels + kiln_case_pick(test, 4);
+  args->output = kiln_case_output(test, (args->count - 1) * args->pixel_stride + channels);
+  args->residual = kiln_case_residual(test);
+  args->clamp = kiln_case_clamp(test);
+  test->bytes = 4.0 * (double)((size + args->count) * channels);
+  if (test->timing) return;
+
+  for (size_t pixel = 0; pixel < args->count; pixel++) {
+    for (size_t c = 0; c < channels; c++) {
+      const size_t at = pixel * args->pixel_stride + c;
+      kiln_sum sum = {0};
+      if (args->bias) kiln_sum_add(&sum, args->bias[c]);
+      if (args->residual) kiln_sum_add(&sum, args->residual[at]);
+      for (size_t i = 0; i < used; i++) {
+        add_term(&sum, matrices->output[pixel][i], input[i * args->plane_stride + c]);
+      }
+      kiln_case_expect_sum(test, at, sum, args->clamp);
     }
   }
 }

@@ -1,4 +1,5 @@
 // kiln_f32_conv and kiln_f32_linear: fusion, strides, transposition, shared weights and chains.
+#include <fstream>
 #include <thread>
 
 #include "refusal.h"
@@ -101,7 +102,10 @@ double Sum(const Desc& desc, const Args& args, const Images& input, size_t image
 // and that threads change no bit.
 void CheckRun(const Conv& conv, const Desc& desc, size_t height, size_t width, Random& random) {
   ASSERT_NE(conv, nullptr);
-  Args args = {sizeof args, random.OneIn(4) ? size_t{2} : 1, height, width};
+  const size_t most_images = height * width <= 25 ? 40 : 2;
+  Args args = {sizeof args,
+               random.OneIn(most_images > 2 ? 2 : 4) ? random.Between(2, most_images) : 1, height,
+               width};
   size_t rows = 0;
   size_t columns = 0;
   ASSERT_OK(kiln_f32_conv_output_size(conv.get(), height, width, &rows, &columns));
@@ -157,10 +161,41 @@ void CheckRun(const Conv& conv, const Desc& desc, size_t height, size_t width, R
     }
   }
   ASSERT_TRUE(HoldsExactly(run(random.Between(2, 9)).data(), got)) << "threads changed the bits";
+  const size_t first_image = output.At(0, rows * columns - 1, desc.output_channels - 1) + 1;
+  if (std::exchange(args.batch, 1) == 1) return;
+  ASSERT_TRUE(std::equal(got.begin(), got.begin() + first_image, run(1).begin()))
+      << "the batch changed the bits";
 }
 
-// Draws the optional fields. The operator is planned for one size and run at another.
-void Check(const kiln_table* table, Desc desc, size_t height, size_t width, Random& random) {
+// A table whose profile gives the layer the method that multiplies with this operation, if it can
+// have that one.
+Table TableThatPrefers(const kiln_table* like, const Desc& desc, const char* operation) {
+  const kiln_table_info* info = kiln_table_describe(like);
+  const kiln_choice* choice = nullptr;
+  for (size_t i = 0; choice == nullptr || strcmp(choice->operation->name, operation) != 0; i++) {
+    choice = kiln_table_choice_at(like, i);
+  }
+  const kiln_window w = desc.window;
+  const std::string path = testing::TempDir() + "kiln_method_" + std::to_string(getpid());
+  std::ofstream(path) << "kiln-profile 1\n[" << info->cpu.name << " / " << info->isa << "]\nconv2d "
+                      << (desc.layout == KILN_NHWC ? "nhwc" : "nchw") << " input=" << desc.height
+                      << 'x' << desc.width << " channels=" << desc.input_channels << 'x'
+                      << desc.output_channels << " groups=" << desc.groups
+                      << " kernel=" << w.kernel_height << 'x' << w.kernel_width
+                      << " stride=" << w.stride_height << 'x' << w.stride_width
+                      << " dilation=" << w.dilation_height << 'x' << w.dilation_width
+                      << " pad=" << w.pad_top << ',' << w.pad_left << ',' << w.pad_bottom << ','
+                      << w.pad_right << " -> direct block=" << desc.block
+                      << " kernel=" << choice->kernel->name << '\n';
+  const Table table = MakeTable({.max_isa = info->isa, .profile = path.c_str()});
+  std::remove(path.c_str());
+  return table;
+}
+
+// Draws the optional fields. The operator is planned for one size and run at another. If an
+// operation is given, it must be the one that multiplies.
+void Check(const kiln_table* table, Desc desc, size_t height, size_t width, Random& random,
+           const char* operation = nullptr) {
   const kiln_window w = desc.window;
   const Guarded<float> weights(
       desc.input_channels / desc.groups * desc.output_channels * w.kernel_height * w.kernel_width,
@@ -176,7 +211,13 @@ void Check(const kiln_table* table, Desc desc, size_t height, size_t width, Rand
   const size_t first = random.Between(0, 2);
   desc.activations = {random.Between(0, 3 - first), kSteps + first};
   desc.residual_last = random.OneIn(3);
-  const Conv conv = Make(table, desc);
+  if (width == 1 && random.OneIn(2)) desc.width = 1;
+  const Table preferring = operation ? TableThatPrefers(table, desc, operation) : nullptr;
+  if (operation != nullptr) desc.block = 0;  // which would overrule the profile
+  const Conv conv = Make(operation ? preferring.get() : table, desc);
+  if (conv != nullptr && operation != nullptr) {
+    EXPECT_STREQ(kiln_f32_conv_plan(conv.get())->kernels[0]->operation, operation);
+  }
   SCOPED_TRACE(testing::Message() << (conv ? kiln_f32_conv_plan(conv.get())->method : "") << " "
                                   << height << "x" << width << " layout " << desc.layout);
   CheckRun(conv, desc, height, width, random);
@@ -223,6 +264,79 @@ TEST_P(FusedConv, EveryMethod) {
   }
 }
 
+// At least what the window spans, and now and then no more than a line or a tiny image.
+std::pair<size_t, size_t> DrawSize(const kiln_window& w, size_t most, Random& random) {
+  const auto least = [](size_t kernel, size_t dilation, size_t pads) {
+    return std::max((kernel - 1) * dilation + 1, pads + 1) - pads;
+  };
+  const size_t shape = random.Between(0, 4);
+  const size_t tall = shape == 0 ? 2 : shape == 1 ? 0 : shape == 2 ? 6 * most : most;
+  const size_t wide = shape == 0 ? 2 : shape == 1 ? 6 * most : shape == 2 ? 0 : most;
+  const size_t height = least(w.kernel_height, w.dilation_height, w.pad_top + w.pad_bottom);
+  const size_t width = least(w.kernel_width, w.dilation_width, w.pad_left + w.pad_right);
+  return {height + random.Between(0, tall), width + random.Between(0, wide)};
+}
+
+TEST_P(FusedConv, ByShiftedPlanesOrPointers) {
+  Random random(10);
+  for (size_t i = 0; i < Draws(100) && !HasFailure(); i++) {
+    Desc desc =
+        i % 10 < 2 ? Shape(random.Between(30, 40), random.Between(1, 40), 1) : DrawChannels(random);
+    DrawWindow(desc, 3, random);
+    desc.window.pad_top++;  // so that it is not pointwise
+    if (i % 3 == 0) desc.window.kernel_width = 1, desc.window.pad_left = desc.window.pad_right = 0;
+    const bool shifted = i % 2 == 0 || desc.input_channels == desc.groups;
+    const auto [height, width] = DrawSize(desc.window, 14, random);
+    Check(table(), desc, height, width, random, shifted ? "f32_igemm_chw" : "f32_igemm");
+  }
+}
+
+TEST_P(FusedConv, SkipsTapsThatMeetOnlyPadding) {
+  Random random(11);
+  for (size_t i = 0; i < Draws(16) && !HasFailure(); i++) {
+    const size_t groups = random.Between(1, 2);
+    const size_t dilation = random.Between(1, 6);
+    Desc desc = Shape(groups * random.Between(16, 18), groups * random.Between(1, i % 4 ? 20 : 70),
+                      3, random.Between(1, 2), dilation);
+    desc.groups = groups;
+    desc.window.dilation_height = desc.window.dilation_width = dilation;
+    Check(table(), desc, random.Between(1, 2 * dilation), random.Between(1, 2 * dilation), random,
+          "f32_igemm");
+  }
+}
+
+TEST_P(FusedConv, JoinsSmallPointwiseImages) {
+  Random random(12);
+  for (size_t i = 0; i < Draws(24) && !HasFailure(); i++) {
+    Check(table(), DrawChannels(random), random.Between(1, 3), random.Between(1, 3), random);
+  }
+}
+
+TEST_P(FusedConv, WinogradTakesStridesDilationsGroupsAndLines) {
+  Random random(13);
+  for (size_t i = 0; i < Draws(80) && !HasFailure(); i++) {
+    const size_t groups = random.OneIn(3) ? random.Between(2, 3) : 1;
+    Desc desc = Shape(groups * random.Between(2, 6), groups * random.Between(1, 18), 1);
+    desc.groups = groups;
+    DrawWindow(desc, 3, random);
+    kiln_window& w = desc.window;
+    size_t largest_tile = 7;
+    if (i % 2 == 0) {  // squares of two or three taps, whose last may be missing in some phases
+      const size_t taps = random.Between(2, 3);
+      w.kernel_height = (taps - 1) * w.stride_height + random.Between(1, w.stride_height);
+      w.kernel_width = (taps - 1) * w.stride_width + random.Between(1, w.stride_width);
+      largest_tile = 9 - taps;
+    } else {
+      w.kernel_height = w.kernel_width = random.Between(1, 2);
+      w.stride_height = w.stride_width = random.Between(1, 2);
+      (i % 4 == 1 ? w.kernel_height : w.kernel_width) = random.Between(3, 17);
+    }
+    desc.winograd_tile = random.Between(2, largest_tile);
+    const auto [height, width] = DrawSize(w, 24, random);
+    Check(table(), desc, height, width, random);
+  }
+}
+
 TEST_P(FusedConv, TransposedWithAnyAttributes) {
   Random random(2);
   for (size_t i = 0; i < Draws(120) && !HasFailure(); i++) {
@@ -258,6 +372,7 @@ TEST_P(FusedConv, TransposedByWinograd) {
                                  stride, random.Between(0, 3)));
     desc.window.stride_width = random.Between(1, 2);
     desc.window.kernel_width = taps * desc.window.stride_width;
+    if (i % 4 == 0) desc.window.kernel_height = stride, desc.window.pad_top = 0;  // lines
     desc.output_pad_right = random.Between(0, 2);
     desc.winograd_tile = random.Between(2, 9 - taps);
     Check(table(), desc, random.Between(7, 20), random.Between(7, 20), random);

@@ -2,6 +2,8 @@
 //   f32_winograd/input.c.j2
 //   f32_winograd/output.c.j2
 //   f32_winograd/weights.c.j2
+//   f32_winograd/line_input.c.j2
+//   f32_winograd/line_output.c.j2
 #include <kiln/kernels/f32_winograd.h>
 #include <kiln/simd/scalar.h>
 
@@ -2934,6 +2936,405 @@ static const kiln_f32_winograd_weights_kernel f32_winograd_weights__scalar_8_row
      .function = (void (*)(void))f32_winograd_weights__scalar_8},
     f32_winograd_weights__scalar_8};
 
+// ---- f32_winograd_line_input_8__scalar_1
+
+KILN_INLINE void f32_winograd_line_input_8__scalar_1_at(const kiln_f32_winograd_line_input_kernel_args* args, size_t c,
+    const size_t vectors, const bool partial, vtail tail) {
+  KILN_UNROLLED
+  for (size_t v = 0; v < vectors; v++, c += 1) {
+    const vf32 x0 = vf32_load_part(args->pixels[0] + c, partial, tail);
+    const vf32 x1 = vf32_load_part(args->pixels[1] + c, partial, tail);
+    const vf32 x2 = vf32_load_part(args->pixels[2] + c, partial, tail);
+    const vf32 x3 = vf32_load_part(args->pixels[3] + c, partial, tail);
+    const vf32 x4 = vf32_load_part(args->pixels[4] + c, partial, tail);
+    const vf32 x5 = vf32_load_part(args->pixels[5] + c, partial, tail);
+    const vf32 x6 = vf32_load_part(args->pixels[6] + c, partial, tail);
+    const vf32 x7 = vf32_load_part(args->pixels[7] + c, partial, tail);
+    const vf32 y0 = vf32_fma(vf32_sub(x2, x4), vf32_splat(5.25f), vf32_sub(x6, x0));
+    const vf32 low1 = vf32_fma(x3, vf32_splat(-5.0f), vf32_fma(x1, vf32_splat(4.0f), x5));
+    const vf32 high1 = vf32_fma(x4, vf32_splat(-5.0f), vf32_fma(x2, vf32_splat(4.0f), x6));
+    const vf32 y1 = vf32_fma(low1, vf32_splat(0.5f), high1);
+    const vf32 y2 = vf32_fma(low1, vf32_splat(-0.5f), high1);
+    const vf32 low3 = vf32_fma(x3, vf32_splat(-4.25f), vf32_add(x1, x5));
+    const vf32 high3 = vf32_fma(x4, vf32_splat(-4.25f), vf32_add(x2, x6));
+    const vf32 y3 = vf32_add(high3, low3);
+    const vf32 y4 = vf32_sub(high3, low3);
+    const vf32 low5 = vf32_fma(x3, vf32_splat(-1.25f), vf32_fma(x1, vf32_splat(0.25f), x5));
+    const vf32 high5 = vf32_fma(x4, vf32_splat(-1.25f), vf32_fma(x2, vf32_splat(0.25f), x6));
+    const vf32 y5 = vf32_fma(low5, vf32_splat(2.0f), high5);
+    const vf32 y6 = vf32_fma(low5, vf32_splat(-2.0f), high5);
+    const vf32 y7 = vf32_fma(vf32_sub(x3, x5), vf32_splat(5.25f), vf32_sub(x7, x1));
+    vf32_store_part(args->output + 0 * args->plane_stride + c, y0, partial, tail);
+    vf32_store_part(args->output + args->plane_stride + c, y1, partial, tail);
+    vf32_store_part(args->output + 2 * args->plane_stride + c, y2, partial, tail);
+    vf32_store_part(args->output + 3 * args->plane_stride + c, y3, partial, tail);
+    vf32_store_part(args->output + 4 * args->plane_stride + c, y4, partial, tail);
+    vf32_store_part(args->output + 5 * args->plane_stride + c, y5, partial, tail);
+    vf32_store_part(args->output + 6 * args->plane_stride + c, y6, partial, tail);
+    vf32_store_part(args->output + 7 * args->plane_stride + c, y7, partial, tail);
+  }
+}
+
+static void f32_winograd_line_input_8__scalar_1(const kiln_f32_winograd_line_input_kernel_args* shared) {
+  const kiln_f32_winograd_line_input_kernel_args args = *shared;  // a copy that stores cannot alias
+  size_t c = 0;
+  for (; args.channels - c >= 1; c += 1) f32_winograd_line_input_8__scalar_1_at(&args, c, 1, false,
+      vtail_first(1));
+}
+
+static const kiln_f32_winograd_line_input_kernel f32_winograd_line_input_8__scalar_1_row = {
+    {.name = "f32_winograd_line_input_8__scalar_1",
+     .family = "f32_winograd",
+     .signature = "f32_winograd_line_input",
+     .operation = "f32_winograd_line_input_8",
+     .isa = "scalar",
+     .parameters = "",
+     .limits = "channels is at least 1.",
+     .tile_rows = 1,
+     .tile_columns = 1,
+     .default_kinds = 1u << 0,  // general
+     .function = (void (*)(void))f32_winograd_line_input_8__scalar_1},
+    f32_winograd_line_input_8__scalar_1};
+
+// ---- f32_winograd_line_input_any__scalar_1
+
+KILN_INLINE void f32_winograd_line_input_any__scalar_1_at(const kiln_f32_winograd_line_input_kernel_args* args, size_t c,
+    const size_t vectors, const bool partial, vtail tail) {
+  const size_t size = args->matrices->size;
+  KILN_UNROLLED
+  for (size_t v = 0; v < vectors; v++, c += 1) {
+    vf32 x[KILN_WINOGRAD_MAX_SIZE], y[KILN_WINOGRAD_MAX_SIZE];
+    for (size_t i = 0; i < size; i++) x[i] = vf32_load_part(args->pixels[i] + c, partial, tail);
+    for (size_t i = 0; i < size; i++) {
+      y[i] = vf32_zero();
+      for (size_t j = 0; j < size; j++) y[i] =
+          vf32_fma(x[j], vf32_splat(args->matrices->input[i][j]), y[i]);
+    }
+    for (size_t i = 0; i < size; i++) vf32_store_part(args->output + i * args->plane_stride + c,
+        y[i], partial, tail);
+  }
+}
+
+static void f32_winograd_line_input_any__scalar_1(const kiln_f32_winograd_line_input_kernel_args* shared) {
+  const kiln_f32_winograd_line_input_kernel_args args = *shared;  // a copy that stores cannot alias
+  size_t c = 0;
+  for (; args.channels - c >= 1; c += 1) f32_winograd_line_input_any__scalar_1_at(&args, c, 1,
+      false, vtail_first(1));
+}
+
+static const kiln_f32_winograd_line_input_kernel f32_winograd_line_input_any__scalar_1_row = {
+    {.name = "f32_winograd_line_input_any__scalar_1",
+     .family = "f32_winograd",
+     .signature = "f32_winograd_line_input",
+     .operation = "f32_winograd_line_input_any",
+     .isa = "scalar",
+     .parameters = "",
+     .limits = "channels is at least 1.",
+     .tile_rows = 1,
+     .tile_columns = 1,
+     .default_kinds = 1u << 0,  // general
+     .function = (void (*)(void))f32_winograd_line_input_any__scalar_1},
+    f32_winograd_line_input_any__scalar_1};
+
+// ---- f32_winograd_line_output_m4r5__scalar_1
+
+KILN_INLINE void f32_winograd_line_output_m4r5__scalar_1_at(const kiln_f32_winograd_line_output_kernel_args* args, size_t c,
+    const size_t vectors, const bool partial, vtail tail) {
+  const vf32_epilogue to = {.output = args->output, .residual = args->residual, .clamp =
+      &args->clamp,
+                            .partial = partial, .tail = tail};
+  KILN_UNROLLED
+  for (size_t v = 0; v < vectors; v++, c += 1) {
+    const vf32 bias = args->bias ? vf32_load_part(args->bias + c, partial, tail) : vf32_zero();
+    const vf32 x0 = vf32_load_part(args->input + 0 * args->plane_stride + c, partial, tail);
+    const vf32 x1 = vf32_load_part(args->input + args->plane_stride + c, partial, tail);
+    const vf32 x2 = vf32_load_part(args->input + 2 * args->plane_stride + c, partial, tail);
+    const vf32 x3 = vf32_load_part(args->input + 3 * args->plane_stride + c, partial, tail);
+    const vf32 x4 = vf32_load_part(args->input + 4 * args->plane_stride + c, partial, tail);
+    const vf32 x5 = vf32_load_part(args->input + 5 * args->plane_stride + c, partial, tail);
+    const vf32 x6 = vf32_load_part(args->input + 6 * args->plane_stride + c, partial, tail);
+    const vf32 x7 = vf32_load_part(args->input + 7 * args->plane_stride + c, partial, tail);
+    const vf32 sum1 = vf32_add(x1, x2);
+    const vf32 difference1 = vf32_sub(x1, x2);
+    const vf32 sum3 = vf32_add(x3, x4);
+    const vf32 difference3 = vf32_sub(x3, x4);
+    const vf32 sum5 = vf32_add(x5, x6);
+    const vf32 difference5 = vf32_sub(x5, x6);
+    const vf32 y0 = vf32_add(vf32_add(vf32_add(x0, sum1), sum3), sum5);
+    const vf32 y1 = vf32_fma(difference5, vf32_splat(2.0f),
+        vf32_fma(difference1, vf32_splat(0.5f), difference3));
+    const vf32 y2 = vf32_fma(sum5, vf32_splat(4.0f), vf32_fma(sum1, vf32_splat(0.25f), sum3));
+    const vf32 y3 = vf32_fma(difference5, vf32_splat(8.0f),
+        vf32_fma(difference1, vf32_splat(0.125f), vf32_add(difference3, x7)));
+    if (args->count > 0) vf32_finish(vf32_add(y0, bias), to, c + 0 * args->pixel_stride);
+    if (args->count > 1) vf32_finish(vf32_add(y1, bias), to, c + args->pixel_stride);
+    if (args->count > 2) vf32_finish(vf32_add(y2, bias), to, c + 2 * args->pixel_stride);
+    if (args->count > 3) vf32_finish(vf32_add(y3, bias), to, c + 3 * args->pixel_stride);
+  }
+}
+
+static void f32_winograd_line_output_m4r5__scalar_1(const kiln_f32_winograd_line_output_kernel_args* shared) {
+  const kiln_f32_winograd_line_output_kernel_args args =
+      *shared;  // a copy that stores cannot alias
+  size_t c = 0;
+  for (; args.channels - c >= 1; c += 1) f32_winograd_line_output_m4r5__scalar_1_at(&args, c, 1,
+      false, vtail_first(1));
+}
+
+static const kiln_f32_winograd_line_output_kernel f32_winograd_line_output_m4r5__scalar_1_row = {
+    {.name = "f32_winograd_line_output_m4r5__scalar_1",
+     .family = "f32_winograd",
+     .signature = "f32_winograd_line_output",
+     .operation = "f32_winograd_line_output_m4r5",
+     .isa = "scalar",
+     .parameters = "",
+     .limits = "channels is at least 1; count is from 1 to m.",
+     .tile_rows = 1,
+     .tile_columns = 1,
+     .default_kinds = 1u << 0,  // general
+     .function = (void (*)(void))f32_winograd_line_output_m4r5__scalar_1},
+    f32_winograd_line_output_m4r5__scalar_1};
+
+// ---- f32_winograd_line_output_m5r4__scalar_1
+
+KILN_INLINE void f32_winograd_line_output_m5r4__scalar_1_at(const kiln_f32_winograd_line_output_kernel_args* args, size_t c,
+    const size_t vectors, const bool partial, vtail tail) {
+  const vf32_epilogue to = {.output = args->output, .residual = args->residual, .clamp =
+      &args->clamp,
+                            .partial = partial, .tail = tail};
+  KILN_UNROLLED
+  for (size_t v = 0; v < vectors; v++, c += 1) {
+    const vf32 bias = args->bias ? vf32_load_part(args->bias + c, partial, tail) : vf32_zero();
+    const vf32 x0 = vf32_load_part(args->input + 0 * args->plane_stride + c, partial, tail);
+    const vf32 x1 = vf32_load_part(args->input + args->plane_stride + c, partial, tail);
+    const vf32 x2 = vf32_load_part(args->input + 2 * args->plane_stride + c, partial, tail);
+    const vf32 x3 = vf32_load_part(args->input + 3 * args->plane_stride + c, partial, tail);
+    const vf32 x4 = vf32_load_part(args->input + 4 * args->plane_stride + c, partial, tail);
+    const vf32 x5 = vf32_load_part(args->input + 5 * args->plane_stride + c, partial, tail);
+    const vf32 x6 = vf32_load_part(args->input + 6 * args->plane_stride + c, partial, tail);
+    const vf32 x7 = vf32_load_part(args->input + 7 * args->plane_stride + c, partial, tail);
+    const vf32 sum1 = vf32_add(x1, x2);
+    const vf32 difference1 = vf32_sub(x1, x2);
+    const vf32 sum3 = vf32_add(x3, x4);
+    const vf32 difference3 = vf32_sub(x3, x4);
+    const vf32 sum5 = vf32_add(x5, x6);
+    const vf32 difference5 = vf32_sub(x5, x6);
+    const vf32 y0 = vf32_add(vf32_add(vf32_add(x0, sum1), sum3), sum5);
+    const vf32 y1 = vf32_fma(difference5, vf32_splat(2.0f),
+        vf32_fma(difference1, vf32_splat(0.5f), difference3));
+    const vf32 y2 = vf32_fma(sum5, vf32_splat(4.0f), vf32_fma(sum1, vf32_splat(0.25f), sum3));
+    const vf32 y3 = vf32_fma(difference5, vf32_splat(8.0f),
+        vf32_fma(difference1, vf32_splat(0.125f), difference3));
+    const vf32 y4 = vf32_fma(sum5, vf32_splat(16.0f),
+        vf32_fma(sum1, vf32_splat(0.0625f), vf32_add(sum3, x7)));
+    if (args->count > 0) vf32_finish(vf32_add(y0, bias), to, c + 0 * args->pixel_stride);
+    if (args->count > 1) vf32_finish(vf32_add(y1, bias), to, c + args->pixel_stride);
+    if (args->count > 2) vf32_finish(vf32_add(y2, bias), to, c + 2 * args->pixel_stride);
+    if (args->count > 3) vf32_finish(vf32_add(y3, bias), to, c + 3 * args->pixel_stride);
+    if (args->count > 4) vf32_finish(vf32_add(y4, bias), to, c + 4 * args->pixel_stride);
+  }
+}
+
+static void f32_winograd_line_output_m5r4__scalar_1(const kiln_f32_winograd_line_output_kernel_args* shared) {
+  const kiln_f32_winograd_line_output_kernel_args args =
+      *shared;  // a copy that stores cannot alias
+  size_t c = 0;
+  for (; args.channels - c >= 1; c += 1) f32_winograd_line_output_m5r4__scalar_1_at(&args, c, 1,
+      false, vtail_first(1));
+}
+
+static const kiln_f32_winograd_line_output_kernel f32_winograd_line_output_m5r4__scalar_1_row = {
+    {.name = "f32_winograd_line_output_m5r4__scalar_1",
+     .family = "f32_winograd",
+     .signature = "f32_winograd_line_output",
+     .operation = "f32_winograd_line_output_m5r4",
+     .isa = "scalar",
+     .parameters = "",
+     .limits = "channels is at least 1; count is from 1 to m.",
+     .tile_rows = 1,
+     .tile_columns = 1,
+     .default_kinds = 1u << 0,  // general
+     .function = (void (*)(void))f32_winograd_line_output_m5r4__scalar_1},
+    f32_winograd_line_output_m5r4__scalar_1};
+
+// ---- f32_winograd_line_output_m6r3__scalar_1
+
+KILN_INLINE void f32_winograd_line_output_m6r3__scalar_1_at(const kiln_f32_winograd_line_output_kernel_args* args, size_t c,
+    const size_t vectors, const bool partial, vtail tail) {
+  const vf32_epilogue to = {.output = args->output, .residual = args->residual, .clamp =
+      &args->clamp,
+                            .partial = partial, .tail = tail};
+  KILN_UNROLLED
+  for (size_t v = 0; v < vectors; v++, c += 1) {
+    const vf32 bias = args->bias ? vf32_load_part(args->bias + c, partial, tail) : vf32_zero();
+    const vf32 x0 = vf32_load_part(args->input + 0 * args->plane_stride + c, partial, tail);
+    const vf32 x1 = vf32_load_part(args->input + args->plane_stride + c, partial, tail);
+    const vf32 x2 = vf32_load_part(args->input + 2 * args->plane_stride + c, partial, tail);
+    const vf32 x3 = vf32_load_part(args->input + 3 * args->plane_stride + c, partial, tail);
+    const vf32 x4 = vf32_load_part(args->input + 4 * args->plane_stride + c, partial, tail);
+    const vf32 x5 = vf32_load_part(args->input + 5 * args->plane_stride + c, partial, tail);
+    const vf32 x6 = vf32_load_part(args->input + 6 * args->plane_stride + c, partial, tail);
+    const vf32 x7 = vf32_load_part(args->input + 7 * args->plane_stride + c, partial, tail);
+    const vf32 sum1 = vf32_add(x1, x2);
+    const vf32 difference1 = vf32_sub(x1, x2);
+    const vf32 sum3 = vf32_add(x3, x4);
+    const vf32 difference3 = vf32_sub(x3, x4);
+    const vf32 sum5 = vf32_add(x5, x6);
+    const vf32 difference5 = vf32_sub(x5, x6);
+    const vf32 y0 = vf32_add(vf32_add(vf32_add(x0, sum1), sum3), sum5);
+    const vf32 y1 = vf32_fma(difference5, vf32_splat(2.0f),
+        vf32_fma(difference1, vf32_splat(0.5f), difference3));
+    const vf32 y2 = vf32_fma(sum5, vf32_splat(4.0f), vf32_fma(sum1, vf32_splat(0.25f), sum3));
+    const vf32 y3 = vf32_fma(difference5, vf32_splat(8.0f),
+        vf32_fma(difference1, vf32_splat(0.125f), difference3));
+    const vf32 y4 = vf32_fma(sum5, vf32_splat(16.0f), vf32_fma(sum1, vf32_splat(0.0625f), sum3));
+    const vf32 y5 = vf32_fma(difference5, vf32_splat(32.0f),
+        vf32_fma(difference1, vf32_splat(0.03125f), vf32_add(difference3, x7)));
+    if (args->count > 0) vf32_finish(vf32_add(y0, bias), to, c + 0 * args->pixel_stride);
+    if (args->count > 1) vf32_finish(vf32_add(y1, bias), to, c + args->pixel_stride);
+    if (args->count > 2) vf32_finish(vf32_add(y2, bias), to, c + 2 * args->pixel_stride);
+    if (args->count > 3) vf32_finish(vf32_add(y3, bias), to, c + 3 * args->pixel_stride);
+    if (args->count > 4) vf32_finish(vf32_add(y4, bias), to, c + 4 * args->pixel_stride);
+    if (args->count > 5) vf32_finish(vf32_add(y5, bias), to, c + 5 * args->pixel_stride);
+  }
+}
+
+static void f32_winograd_line_output_m6r3__scalar_1(const kiln_f32_winograd_line_output_kernel_args* shared) {
+  const kiln_f32_winograd_line_output_kernel_args args =
+      *shared;  // a copy that stores cannot alias
+  size_t c = 0;
+  for (; args.channels - c >= 1; c += 1) f32_winograd_line_output_m6r3__scalar_1_at(&args, c, 1,
+      false, vtail_first(1));
+}
+
+static const kiln_f32_winograd_line_output_kernel f32_winograd_line_output_m6r3__scalar_1_row = {
+    {.name = "f32_winograd_line_output_m6r3__scalar_1",
+     .family = "f32_winograd",
+     .signature = "f32_winograd_line_output",
+     .operation = "f32_winograd_line_output_m6r3",
+     .isa = "scalar",
+     .parameters = "",
+     .limits = "channels is at least 1; count is from 1 to m.",
+     .tile_rows = 1,
+     .tile_columns = 1,
+     .default_kinds = 1u << 0,  // general
+     .function = (void (*)(void))f32_winograd_line_output_m6r3__scalar_1},
+    f32_winograd_line_output_m6r3__scalar_1};
+
+// ---- f32_winograd_line_output_m7r2__scalar_1
+
+KILN_INLINE void f32_winograd_line_output_m7r2__scalar_1_at(const kiln_f32_winograd_line_output_kernel_args* args, size_t c,
+    const size_t vectors, const bool partial, vtail tail) {
+  const vf32_epilogue to = {.output = args->output, .residual = args->residual, .clamp =
+      &args->clamp,
+                            .partial = partial, .tail = tail};
+  KILN_UNROLLED
+  for (size_t v = 0; v < vectors; v++, c += 1) {
+    const vf32 bias = args->bias ? vf32_load_part(args->bias + c, partial, tail) : vf32_zero();
+    const vf32 x0 = vf32_load_part(args->input + 0 * args->plane_stride + c, partial, tail);
+    const vf32 x1 = vf32_load_part(args->input + args->plane_stride + c, partial, tail);
+    const vf32 x2 = vf32_load_part(args->input + 2 * args->plane_stride + c, partial, tail);
+    const vf32 x3 = vf32_load_part(args->input + 3 * args->plane_stride + c, partial, tail);
+    const vf32 x4 = vf32_load_part(args->input + 4 * args->plane_stride + c, partial, tail);
+    const vf32 x5 = vf32_load_part(args->input + 5 * args->plane_stride + c, partial, tail);
+    const vf32 x6 = vf32_load_part(args->input + 6 * args->plane_stride + c, partial, tail);
+    const vf32 x7 = vf32_load_part(args->input + 7 * args->plane_stride + c, partial, tail);
+    const vf32 sum1 = vf32_add(x1, x2);
+    const vf32 difference1 = vf32_sub(x1, x2);
+    const vf32 sum3 = vf32_add(x3, x4);
+    const vf32 difference3 = vf32_sub(x3, x4);
+    const vf32 sum5 = vf32_add(x5, x6);
+    const vf32 difference5 = vf32_sub(x5, x6);
+    const vf32 y0 = vf32_add(vf32_add(vf32_add(x0, sum1), sum3), sum5);
+    const vf32 y1 = vf32_fma(difference5, vf32_splat(2.0f),
+        vf32_fma(difference1, vf32_splat(0.5f), difference3));
+    const vf32 y2 = vf32_fma(sum5, vf32_splat(4.0f), vf32_fma(sum1, vf32_splat(0.25f), sum3));
+    const vf32 y3 = vf32_fma(difference5, vf32_splat(8.0f),
+        vf32_fma(difference1, vf32_splat(0.125f), difference3));
+    const vf32 y4 = vf32_fma(sum5, vf32_splat(16.0f), vf32_fma(sum1, vf32_splat(0.0625f), sum3));
+    const vf32 y5 = vf32_fma(difference5, vf32_splat(32.0f),
+        vf32_fma(difference1, vf32_splat(0.03125f), difference3));
+    const vf32 y6 = vf32_fma(sum5, vf32_splat(64.0f),
+        vf32_fma(sum1, vf32_splat(0.015625f), vf32_add(sum3, x7)));
+    if (args->count > 0) vf32_finish(vf32_add(y0, bias), to, c + 0 * args->pixel_stride);
+    if (args->count > 1) vf32_finish(vf32_add(y1, bias), to, c + args->pixel_stride);
+    if (args->count > 2) vf32_finish(vf32_add(y2, bias), to, c + 2 * args->pixel_stride);
+    if (args->count > 3) vf32_finish(vf32_add(y3, bias), to, c + 3 * args->pixel_stride);
+    if (args->count > 4) vf32_finish(vf32_add(y4, bias), to, c + 4 * args->pixel_stride);
+    if (args->count > 5) vf32_finish(vf32_add(y5, bias), to, c + 5 * args->pixel_stride);
+    if (args->count > 6) vf32_finish(vf32_add(y6, bias), to, c + 6 * args->pixel_stride);
+  }
+}
+
+static void f32_winograd_line_output_m7r2__scalar_1(const kiln_f32_winograd_line_output_kernel_args* shared) {
+  const kiln_f32_winograd_line_output_kernel_args args =
+      *shared;  // a copy that stores cannot alias
+  size_t c = 0;
+  for (; args.channels - c >= 1; c += 1) f32_winograd_line_output_m7r2__scalar_1_at(&args, c, 1,
+      false, vtail_first(1));
+}
+
+static const kiln_f32_winograd_line_output_kernel f32_winograd_line_output_m7r2__scalar_1_row = {
+    {.name = "f32_winograd_line_output_m7r2__scalar_1",
+     .family = "f32_winograd",
+     .signature = "f32_winograd_line_output",
+     .operation = "f32_winograd_line_output_m7r2",
+     .isa = "scalar",
+     .parameters = "",
+     .limits = "channels is at least 1; count is from 1 to m.",
+     .tile_rows = 1,
+     .tile_columns = 1,
+     .default_kinds = 1u << 0,  // general
+     .function = (void (*)(void))f32_winograd_line_output_m7r2__scalar_1},
+    f32_winograd_line_output_m7r2__scalar_1};
+
+// ---- f32_winograd_line_output_any__scalar_1
+
+KILN_INLINE void f32_winograd_line_output_any__scalar_1_at(const kiln_f32_winograd_line_output_kernel_args* args, size_t c,
+    const size_t vectors, const bool partial, vtail tail) {
+  const size_t size = args->matrices->size, tile = args->matrices->tile;
+  const vf32_epilogue to = {.output = args->output, .residual = args->residual, .clamp =
+      &args->clamp,
+                            .partial = partial, .tail = tail};
+  KILN_UNROLLED
+  for (size_t v = 0; v < vectors; v++, c += 1) {
+    const vf32 bias = args->bias ? vf32_load_part(args->bias + c, partial, tail) : vf32_zero();
+    vf32 x[KILN_WINOGRAD_MAX_SIZE], y[KILN_WINOGRAD_MAX_SIZE];
+    for (size_t i = 0; i < size; i++) x[i] =
+        vf32_load_part(args->input + i * args->plane_stride + c, partial, tail);
+    // The point at infinity, which is last, feeds only the last output.
+    for (size_t i = 0; i < tile; i++) {
+      y[i] = vf32_zero();
+      for (size_t j = 0; j < size - (i + 1 < tile); j++) y[i] =
+          vf32_fma(x[j], vf32_splat(args->matrices->output[i][j]), y[i]);
+    }
+    for (size_t i = 0; i < tile; i++) if (args->count > i) vf32_finish(vf32_add(y[i], bias), to, c +
+        i * args->pixel_stride);
+  }
+}
+
+static void f32_winograd_line_output_any__scalar_1(const kiln_f32_winograd_line_output_kernel_args* shared) {
+  const kiln_f32_winograd_line_output_kernel_args args =
+      *shared;  // a copy that stores cannot alias
+  size_t c = 0;
+  for (; args.channels - c >= 1; c += 1) f32_winograd_line_output_any__scalar_1_at(&args, c, 1,
+      false, vtail_first(1));
+}
+
+static const kiln_f32_winograd_line_output_kernel f32_winograd_line_output_any__scalar_1_row = {
+    {.name = "f32_winograd_line_output_any__scalar_1",
+     .family = "f32_winograd",
+     .signature = "f32_winograd_line_output",
+     .operation = "f32_winograd_line_output_any",
+     .isa = "scalar",
+     .parameters = "",
+     .limits = "channels is at least 1; count is from 1 to m.",
+     .tile_rows = 1,
+     .tile_columns = 1,
+     .default_kinds = 1u << 0,  // general
+     .function = (void (*)(void))f32_winograd_line_output_any__scalar_1},
+    f32_winograd_line_output_any__scalar_1};
+
 const kiln_kernel* const kiln_f32_winograd_scalar_rows[] = {
     &f32_winograd_input_4x4__scalar_1_row.info,
     &f32_winograd_input_4x4__scalar_2_row.info,
@@ -2965,4 +3366,11 @@ const kiln_kernel* const kiln_f32_winograd_scalar_rows[] = {
     &f32_winograd_output_m7r2__scalar_1_row.info,
     &f32_winograd_output_any__scalar_1_row.info,
     &f32_winograd_weights__scalar_8_row.info,
+    &f32_winograd_line_input_8__scalar_1_row.info,
+    &f32_winograd_line_input_any__scalar_1_row.info,
+    &f32_winograd_line_output_m4r5__scalar_1_row.info,
+    &f32_winograd_line_output_m5r4__scalar_1_row.info,
+    &f32_winograd_line_output_m6r3__scalar_1_row.info,
+    &f32_winograd_line_output_m7r2__scalar_1_row.info,
+    &f32_winograd_line_output_any__scalar_1_row.info,
     NULL};

@@ -40,3 +40,23 @@ size_t kiln_conv_narrow(conv_extent* extent, conv_axis axis, kiln_range outputs)
   *extent = (conv_extent){last - first, outputs.count, excess(extent->pad, start)};
   return last > first ? first : 0;
 }
+
+kiln_range kiln_conv_outputs_inside(conv_axis axis, conv_extent extent, size_t tap) {
+  const size_t offset = tap * axis.dilation;
+  size_t first = excess(extent.pad, offset);
+  size_t end = excess(extent.inputs + extent.pad, offset);
+  if (axis.stride > 1) {
+    first = kiln_divide_up(first, axis.stride);
+    end = kiln_divide_up(end, axis.stride);
+  }
+  return (kiln_range){first, excess(kiln_min(end, extent.outputs), first)};
+}
+
+double kiln_conv_share_inside(conv_axis axis, conv_extent extent) {
+  if (axis.transposed || (axis.pad_before | axis.pad_after) == 0) return 1;
+  double inside = 0;
+  for (size_t tap = 0; tap < axis.kernel; tap++) {
+    inside += (double)kiln_conv_outputs_inside(axis, extent, tap).count;
+  }
+  return inside / ((double)axis.kernel * (double)extent.outputs);
+}

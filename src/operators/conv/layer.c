@@ -12,6 +12,31 @@ bool kiln_conv_use(conv_layer* conv, const void* selected, const kiln_kernel* tu
   return true;
 }
 
+void kiln_conv_swap_axes(conv_layer* conv) {
+  const conv_layer before = *conv;
+  conv->vertical = before.horizontal;
+  conv->horizontal = before.vertical;
+  conv->planned_rows = before.planned_columns;
+  conv->planned_columns = before.planned_rows;
+  conv->axes_swapped = !before.axes_swapped;
+}
+
+bool kiln_conv_is_mostly_padding(const conv_layer* conv, conv_extent rows, conv_extent columns) {
+  const double most_inside = 0.65;
+  return kiln_conv_share_inside(conv->vertical, rows) *
+             kiln_conv_share_inside(conv->horizontal, columns) <=
+         most_inside;
+}
+
+conv_region kiln_conv_images(const conv_layer* conv, const conv_region* whole, kiln_range images) {
+  conv_region part = *whole;
+  part.input = conv_advance(conv, part.input, images.first * part.input_strides.image);
+  part.residual = conv_advance(conv, part.residual, images.first * part.residual_strides.image);
+  part.output = conv_advance(conv, part.output, images.first * part.output_strides.image);
+  part.images = images.count;
+  return part;
+}
+
 conv_region kiln_conv_part(const conv_layer* conv, const conv_region* whole, kiln_range rows,
                            kiln_range columns, kiln_range channels) {
   conv_region part = *whole;
@@ -29,8 +54,8 @@ conv_region kiln_conv_part(const conv_layer* conv, const conv_region* whole, kil
   return part;
 }
 
-void kiln_conv_for_each_part(const conv_layer* conv, const conv_region* region, conv_box box,
-                             conv_work* work, void* scratch) {
+static void cut_images(const conv_layer* conv, const conv_region* region, conv_box box,
+                       conv_work* work, void* scratch) {
   const size_t height = region->rows.outputs;
   const size_t width = region->columns.outputs;
   const size_t bands = kiln_divide_up(height, box.rows);
@@ -45,5 +70,19 @@ void kiln_conv_for_each_part(const conv_layer* conv, const conv_region* region, 
         work(conv, &part, scratch);
       }
     }
+  }
+}
+
+void kiln_conv_for_each_part(const conv_layer* conv, const conv_region* region, conv_box box,
+                             conv_work* work, void* scratch) {
+  if (region->images <= kiln_max(box.images, 1)) {
+    cut_images(conv, region, box, work, scratch);
+    return;
+  }
+  const size_t bundles = kiln_divide_up(region->images, kiln_max(box.images, 1));
+  for (size_t index = 0; index < bundles; index++) {
+    const conv_region bundle =
+        kiln_conv_images(conv, region, kiln_share(region->images, 1, bundles, index));
+    cut_images(conv, &bundle, box, work, scratch);
   }
 }

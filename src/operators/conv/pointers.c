@@ -6,9 +6,11 @@ size_t kiln_conv_piece_pixels(const conv_layer* conv, size_t pixel_stride) {
   const conv_axis h = conv->horizontal;
   const bool adjacent =
       conv->groups == 1 && h.dilation == 1 && pixel_stride == conv->input_channels;
-  const bool is_short = conv->input_channels * conv->element->bytes < KILN_CACHE_LINE &&
-                        h.kernel * conv->input_channels <= CONV_SHORT_ROW;
-  return adjacent && is_short ? h.kernel : 1;
+  if (!adjacent || conv->input_channels * conv->element->bytes >= KILN_CACHE_LINE) return 1;
+  if (h.kernel * conv->input_channels <= CONV_SHORT_ROW) return h.kernel;
+  size_t pixels = CONV_SHORT_ROW / conv->input_channels;
+  while (h.kernel % pixels != 0) pixels--;
+  return pixels;
 }
 
 size_t kiln_conv_table_bytes(const conv_layer* conv, size_t pixels) {
@@ -86,9 +88,13 @@ void kiln_conv_fill_table(const conv_layer* conv, const conv_region* region, siz
   const size_t width = region->columns.outputs;
   piece_table pieces = {(char*)(table + conv->taps / merged * pixels.count), pixels.count, merged};
   size_t y = row + pixels.first / width;
+  conv_region image = *region;
   for (size_t done = 0, x = pixels.first % width; done < pixels.count; x = 0, y++) {
+    for (; y >= image.rows.outputs; y -= image.rows.outputs) {
+      image.input = conv_advance(conv, image.input, image.input_strides.image);
+    }
     const kiln_range xs = {x, kiln_min(width - x, pixels.count - done)};
-    point_at_row(conv, region, y, xs, table + done, &pieces);
+    point_at_row(conv, &image, y, xs, table + done, &pieces);
     done += xs.count;
   }
 }

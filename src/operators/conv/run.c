@@ -16,7 +16,8 @@ typedef struct {
 typedef struct {
   const conv_layer* conv;
   conv_tensor input, residual, output;
-  conv_region image;  // the first of the batch
+  conv_region batch;
+  size_t bundles;  // of images that are computed together
   conv_split split;
   conv_window window;
   size_t jobs;
@@ -42,8 +43,10 @@ static kiln_status count_outputs(const char* name, conv_axis axis, size_t inputs
 
 kiln_status kiln_conv_output_size(const conv_layer* conv, size_t height, size_t width,
                                   size_t* output_height, size_t* output_width) {
-  KILN_TRY(count_outputs("height", conv->vertical, height, output_height));
-  return count_outputs("width", conv->horizontal, width, output_width);
+  const bool swapped = conv->axes_swapped;
+  KILN_TRY(
+      count_outputs("height", swapped ? conv->horizontal : conv->vertical, height, output_height));
+  return count_outputs("width", swapped ? conv->vertical : conv->horizontal, width, output_width);
 }
 
 static kiln_status view_of(const conv_layer* conv, const conv_tensor* tensor, kiln_view* view) {
@@ -98,10 +101,46 @@ static kiln_status measure_tensors(const conv_call* call, conv_extent rows, conv
   return measure(conv, &run->residual);
 }
 
-static conv_strides image_strides(const conv_layer* conv, const conv_tensor* tensor,
-                                  size_t columns) {
-  return conv->layout == KILN_NHWC ? conv_pixel_strides(columns, tensor->channel_stride)
-                                   : (conv_strides){columns, 1, tensor->pixels};
+// An image of one pixel is the same in both layouts.
+static bool lies_in_pixels(const conv_layer* conv, const conv_tensor* tensor) {
+  return conv->layout == KILN_NHWC || (tensor->pixels == 1 && conv->method->layout == KILN_NHWC);
+}
+
+// `columns` is the caller's width.
+static conv_strides strides_of(const conv_layer* conv, const conv_tensor* tensor, size_t columns) {
+  conv_strides strides = lies_in_pixels(conv, tensor)
+                             ? conv_pixel_strides(columns, tensor->channel_stride)
+                             : (conv_strides){columns, 1, tensor->pixels};
+  strides.image = tensor->pixels * tensor->channel_stride;
+  if (!conv->axes_swapped) return strides;
+  // The stride of a lone row is never followed, so it may as well say that rows are dense.
+  const size_t row = columns == 1 ? tensor->pixels * strides.pixel : strides.pixel;
+  return (conv_strides){row, strides.row, strides.channel, strides.image};
+}
+
+static conv_region batch_region(const conv_run* run, const conv_call* call, conv_extent rows,
+                                conv_extent columns) {
+  const conv_layer* conv = run->conv;
+  size_t images = call->batch;
+  if (conv_is_pointwise(conv)) {  // one long row, which in NHWC runs on through the batch
+    if (lies_in_pixels(conv, &run->input)) images = 1;
+    columns.inputs = columns.outputs = call->batch / images * rows.inputs * columns.inputs;
+    rows.inputs = rows.outputs = 1;
+  }
+  conv_region region = {.rows = conv->axes_swapped ? columns : rows,
+                        .columns = conv->axes_swapped ? rows : columns,
+                        .channels = conv->output_channels,
+                        .input = call->input,
+                        .residual = call->residual,
+                        .output = call->output,
+                        .input_strides = strides_of(conv, &run->input, columns.inputs),
+                        .residual_strides = strides_of(conv, &run->residual, columns.outputs),
+                        .output_strides = strides_of(conv, &run->output, columns.outputs),
+                        .images = images};
+  region.rows.pad = conv->vertical.pad_before;
+  region.columns.pad = conv->horizontal.pad_before;
+  region.mostly_padding = kiln_conv_is_mostly_padding(conv, region.rows, region.columns);
+  return region;
 }
 
 // Works out everything that follows from the sizes. An empty run has no jobs.
@@ -109,33 +148,20 @@ static kiln_status lay_out(const conv_layer* conv, const conv_call* call, conv_r
   run->conv = conv;
   run->jobs = run->workspace.bytes = 0;
   if (call->batch == 0 || call->height == 0 || call->width == 0) return KILN_OK;
-  conv_extent rows = {call->height, 0, conv->vertical.pad_before};
-  conv_extent columns = {call->width, 0, conv->horizontal.pad_before};
+  conv_extent rows = {call->height};
+  conv_extent columns = {call->width};
   KILN_TRY(
       kiln_conv_output_size(conv, rows.inputs, columns.inputs, &rows.outputs, &columns.outputs));
   KILN_TRY(measure_tensors(call, rows, columns, run));
-  size_t batch = call->batch;
-  if (conv_is_pointwise(conv)) {  // one long row, which in NHWC runs on through the batch
-    const size_t images = conv->layout == KILN_NHWC ? batch : 1;
-    columns.inputs = columns.outputs = images * rows.inputs * columns.inputs;
-    rows.inputs = rows.outputs = 1;
-    batch /= images;
-  }
-  run->image =
-      (conv_region){.rows = rows,
-                    .columns = columns,
-                    .channels = conv->output_channels,
-                    .input = call->input,
-                    .residual = call->residual,
-                    .output = call->output,
-                    .input_strides = image_strides(conv, &run->input, columns.inputs),
-                    .residual_strides = image_strides(conv, &run->residual, columns.outputs),
-                    .output_strides = image_strides(conv, &run->output, columns.outputs)};
+  run->batch = batch_region(run, call, rows, columns);
 
   const size_t threads = kiln_thread_count(call->threads);
-  run->split = kiln_conv_split(conv, &run->image, batch, threads);
-  run->jobs = batch * run->split.rows * run->split.columns * run->split.channels;
-  run->window = kiln_conv_window(conv, &run->image);
+  run->bundles = kiln_conv_bundles(conv, &run->batch, threads);
+  conv_region largest = run->batch;
+  largest.images = kiln_divide_up(largest.images, run->bundles);
+  run->split = kiln_conv_split(conv, &largest, run->bundles, threads);
+  run->jobs = run->bundles * run->split.rows * run->split.columns * run->split.channels;
+  run->window = kiln_conv_window(conv, &largest);
   return kiln_workspace_plan(&run->workspace, kiln_min(threads, run->jobs),
                              kiln_plus(conv_window_bytes(run->window), conv->scratch_bytes));
 }
@@ -169,35 +195,24 @@ static kiln_status check_tensors(const conv_run* run) {
   return status;
 }
 
-static void* image_of(const conv_layer* conv, const conv_tensor* tensor, size_t index) {
-  return conv_advance(conv, tensor->extent.data, index * tensor->pixels * tensor->channel_stride);
-}
-
 static void run_job(const void* context, size_t slot, size_t index) {
   const conv_run* run = context;
   const conv_layer* conv = run->conv;
   const conv_split split = run->split;
-  conv_region image = run->image;
+  const conv_region* batch = &run->batch;
   const kiln_range channels =
-      kiln_share(image.channels, conv->channel_unit, split.channels, index % split.channels);
+      kiln_share(batch->channels, conv->channel_unit, split.channels, index % split.channels);
   index /= split.channels;
   const kiln_range columns =
-      kiln_share(image.columns.outputs, conv->column_unit, split.columns, index % split.columns);
+      kiln_share(batch->columns.outputs, conv->column_unit, split.columns, index % split.columns);
   index /= split.columns;
   const kiln_range rows =
-      kiln_share(image.rows.outputs, conv->row_unit, split.rows, index % split.rows);
+      kiln_share(batch->rows.outputs, conv->row_unit, split.rows, index % split.rows);
   index /= split.rows;
-  image.input = image_of(conv, &run->input, index);
-  image.residual = image_of(conv, &run->residual, index);
-  image.output = image_of(conv, &run->output, index);
-
-  const conv_region region = kiln_conv_part(conv, &image, rows, columns, channels);
-  void* scratch = kiln_workspace_slot(&run->workspace, slot);
-  if (run->window.rows != 0) {
-    kiln_conv_run_staged(conv, &region, run->window, scratch);
-  } else {
-    conv->method->run(conv, &region, scratch);
-  }
+  const conv_region bundle =
+      kiln_conv_images(conv, batch, kiln_share(batch->images, 1, run->bundles, index));
+  const conv_region region = kiln_conv_part(conv, &bundle, rows, columns, channels);
+  kiln_conv_run_staged(conv, &region, run->window, kiln_workspace_slot(&run->workspace, slot));
 }
 
 kiln_status kiln_conv_run(const conv_layer* conv, const conv_call* call) {

@@ -6,10 +6,13 @@
 static const double job_work = 1 << 16;
 static const double long_job_work = 1 << 28;
 
-// How often each weight is used along an axis, for so many outputs.
-static double steps(const conv_layer* conv, conv_axis axis, size_t outputs) {
-  const size_t tile = kiln_max(conv->plan.winograd_tile, 1);
-  return (double)kiln_divide_up(outputs, axis.transposed ? tile * axis.stride : tile);
+enum { BUNDLE_BLOCKS = 8 };
+
+size_t kiln_conv_bundles(const conv_layer* conv, const conv_region* batch, size_t threads) {
+  if (batch->images == 1) return 1;
+  const size_t pixels = batch->rows.outputs * batch->columns.outputs;
+  const size_t most = kiln_max(kiln_times(BUNDLE_BLOCKS, conv_block_pixels(conv)) / pixels, 1);
+  return kiln_min(kiln_round_up(kiln_divide_up(batch->images, most), threads), batch->images);
 }
 
 // The time of the largest region, in units of one channel of one pixel or tile. Threads that split
@@ -19,7 +22,11 @@ static double slowest_share(const conv_layer* conv, const conv_region* image, co
   const size_t columns =
       kiln_share(image->columns.outputs, conv->column_unit, split.columns, 0).count;
   const size_t channels = kiln_share(image->channels, conv->channel_unit, split.channels, 0).count;
-  const double pixels = steps(conv, conv->vertical, rows) * steps(conv, conv->horizontal, columns);
+  // A unit that the edge cuts short takes nearly as long as a whole one.
+  const bool tiled = conv->plan.winograd_tile != 0;
+  const double pixels = (double)kiln_round_up(rows, tiled ? conv->row_unit : 1) *
+                        (double)kiln_round_up(columns, tiled ? conv->column_unit : 1) /
+                        (double)conv_tile_pixels(conv);
   const bool planes_apart = conv->planes_apart;
   const double input_cost = planes_apart ? 0 : 8;
   const double weight_cost = planes_apart                                  ? 64
@@ -28,10 +35,10 @@ static double slowest_share(const conv_layer* conv, const conv_region* image, co
   return (pixels + weight_cost) * ((double)channels + input_cost);
 }
 
-conv_split kiln_conv_split(const conv_layer* conv, const conv_region* image, size_t batch,
+conv_split kiln_conv_split(const conv_layer* conv, const conv_region* image, size_t bundles,
                            size_t threads) {
   conv_split best = {1, 1, 1};
-  if (threads == 1 || batch % threads == 0 || batch >= 8 * threads) return best;
+  if (threads == 1 || bundles % threads == 0 || bundles >= 8 * threads) return best;
   double work = (double)image->rows.outputs * (double)image->columns.outputs *
                 (double)image->channels * (double)(conv->taps * conv->group_inputs);
   if (conv_is_transposed(conv)) {

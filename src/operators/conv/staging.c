@@ -2,90 +2,138 @@
 
 #include <string.h>
 
-static bool transposes(const conv_layer* conv) { return conv->layout != conv->method->layout; }
+enum {
+  LEAST_CHANNELS = 32,  // in a window, so that whole squares are transposed
+  SMALL_IMAGE = 64      // pixels; pointwise images with fewer are worth joining
+};
+
+static bool is_planar(const conv_layer* conv) { return conv->method->layout == KILN_NCHW; }
 
 kiln_status kiln_conv_prepare_staging(conv_layer* conv, const kiln_table* table) {
-  if (!transposes(conv)) return KILN_OK;
-  conv->transpose =
-      conv->element->select_transpose(table, conv->input_channels, conv->planned_columns);
-  return kiln_conv_use(conv, conv->transpose, NULL) ? KILN_OK : KILN_UNSUPPORTED;
+  const bool transposes = conv->layout != conv->method->layout || conv->method->takes_any_layout;
+  if (!transposes && !is_planar(conv) && conv->repeats == 1) return KILN_OK;
+  kiln_conv_prepare_moves(conv, table);
+  return !transposes || kiln_conv_use(conv, conv->transpose, NULL) ? KILN_OK : KILN_UNSUPPORTED;
+}
+
+// ---- The size of a window
+
+static bool method_takes(const conv_layer* conv, conv_strides strides, size_t channels) {
+  if (conv->method->takes_any_layout) return true;
+  return is_planar(conv) ? strides.pixel == 1 : strides.channel == 1 || channels == 1;
+}
+
+static bool joins(const conv_layer* conv, const conv_region* region) {
+  return conv_is_pointwise(conv) && !conv->method->takes_any_layout && region->images > 1 &&
+         region->columns.outputs < SMALL_IMAGE;
+}
+
+// Whether a window holds only the input channels that its outputs read.
+static bool cuts_channels(const conv_layer* conv) {
+  return conv->groups > 1 && conv->layout == KILN_NCHW && !is_planar(conv);
+}
+
+// The most channels that are staged for so many output channels, which may start within a group.
+static size_t staged_inputs(const conv_layer* conv, size_t outputs) {
+  const size_t groups = kiln_divide_up(outputs, conv->group_outputs) +
+                        (conv->channel_unit % conv->group_outputs != 0);
+  return (cuts_channels(conv) ? kiln_min(groups, conv->groups) : conv->groups) *
+         conv->group_inputs * conv->repeats;
+}
+
+// Whole planes of a few groups need no overlap between windows, and are read in order.
+static size_t window_channels(const conv_layer* conv, const conv_region* images, size_t room) {
+  if (!cuts_channels(conv)) return conv->output_channels;
+  const size_t inputs = kiln_times(images->rows.inputs, images->columns.inputs);
+  const size_t outputs = kiln_times(images->rows.outputs, images->columns.outputs);
+  const size_t group = kiln_plus(kiln_times3(inputs, conv->group_inputs, conv->repeats),
+                                 kiln_times(outputs, conv->group_outputs));
+  const size_t groups = room / kiln_times(group, images->images);
+  const size_t channels = kiln_max(kiln_times(groups, conv->group_outputs), LEAST_CHANNELS);
+  return kiln_min(kiln_round_up(channels, conv->channel_unit), conv->output_channels);
 }
 
 // The inputs that a unit of outputs moves on by.
 static size_t inputs_per_unit(conv_axis axis, size_t unit) {
-  return axis.transposed ? unit / axis.stride : unit * axis.stride;
+  return axis.transposed ? unit / axis.stride : kiln_times(unit, axis.stride);
 }
 
-static size_t line_bytes(const conv_layer* conv, size_t pixels, size_t channels) {
-  return kiln_round_up(kiln_times3(pixels, channels, conv->element->bytes), KILN_CACHE_LINE);
-}
-
-conv_window kiln_conv_window(const conv_layer* conv, const conv_region* image) {
-  if (!transposes(conv) && conv->repeats == 1) return (conv_window){0};
-  // A window holds a block of the method's, and more while it fits in half of the cache.
+// A window holds a block of the method's, and more while it fits in half of the cache.
+static conv_box window_box(const conv_layer* conv, const conv_region* images) {
   const conv_axis v = conv->vertical;
-  const conv_axis h = conv->horizontal;
-  const size_t staged_channels = conv->input_channels * conv->repeats;
+  const size_t room = conv->cache_bytes / 2 / conv->element->bytes;
+  const size_t channels = window_channels(conv, images, room);
+  const size_t unit_pixels = kiln_times(conv->row_unit, conv->column_unit);
   const size_t unit_elements =
-      kiln_plus(kiln_times3(staged_channels, inputs_per_unit(v, conv->row_unit),
-                            inputs_per_unit(h, conv->column_unit)),
-                kiln_times3(conv->output_channels, conv->row_unit, conv->column_unit));
+      kiln_plus(kiln_times3(staged_inputs(conv, channels), inputs_per_unit(v, conv->row_unit),
+                            inputs_per_unit(conv->horizontal, conv->column_unit)),
+                kiln_times(channels, unit_pixels));
   const size_t units =
-      kiln_max(conv->plan.block, conv->cache_bytes / 2 / conv->element->bytes / unit_elements);
+      kiln_max(kiln_divide_up(conv_block_pixels(conv), unit_pixels), room / unit_elements);
   // Whole rows transpose fastest; the taller the window, the smaller the share of its overlap.
-  const size_t across = kiln_divide_up(image->columns.outputs, conv->column_unit);
-  const size_t unit_reach = v.transposed ? conv->row_unit : conv->row_unit * v.stride;
-  const size_t least_down = kiln_min(units, kiln_divide_up(2 * conv_reach(v) - 1, unit_reach));
+  const size_t across = kiln_divide_up(images->columns.outputs, conv->column_unit);
+  const size_t down = kiln_divide_up(images->rows.outputs, conv->row_unit);
+  const size_t unit_reach = v.transposed ? conv->row_unit : kiln_times(conv->row_unit, v.stride);
+  const size_t least_down =
+      kiln_min(kiln_min(units, down), kiln_divide_up(2 * conv_reach(v) - 1, unit_reach));
   const size_t strips = kiln_divide_up(across, kiln_max(2 * units / least_down, 1));
   const size_t columns = kiln_divide_up(across, strips);
   const size_t rows = kiln_max(units / columns, least_down);
-  conv_window window = {kiln_min(kiln_times(rows, conv->row_unit), image->rows.outputs),
-                        kiln_min(columns * conv->column_unit, image->columns.outputs)};
+  // The tiles of a small image are not full, so units would overrate its size.
+  const size_t pixels = kiln_times(images->rows.outputs, images->columns.outputs);
+  const size_t whole = kiln_max(rows / down, kiln_times3(rows, columns, unit_pixels) / 2 / pixels);
+  return (conv_box){kiln_min(kiln_times(rows, conv->row_unit), images->rows.outputs),
+                    kiln_min(columns * conv->column_unit, images->columns.outputs), channels,
+                    strips == 1 && rows >= down ? kiln_min(whole, images->images) : 1};
+}
 
-  const size_t input_pixels =
-      kiln_times(kiln_min(kiln_conv_most_inputs(v, window.rows), image->rows.inputs),
-                 kiln_min(kiln_conv_most_inputs(h, window.columns), image->columns.inputs));
-  window.input_bytes = line_bytes(conv, input_pixels, staged_channels);
-  if (!transposes(conv)) return window;
-  window.output_bytes =
-      line_bytes(conv, kiln_times(window.rows, window.columns), conv->output_channels);
-  if (conv->residual_last && image->residual != NULL) window.residual_bytes = window.output_bytes;
+static size_t line_bytes(const conv_layer* conv, size_t elements) {
+  return kiln_round_up(kiln_times(elements, conv->element->bytes), KILN_CACHE_LINE);
+}
+
+// The input of a region is addressed from channel 0, even if a window starts at a later one. This
+// margin before the window keeps that address inside the workspace.
+static size_t margin_bytes(const conv_layer* conv) {
+  return cuts_channels(conv) ? line_bytes(conv, conv->input_channels * conv->repeats) : 0;
+}
+
+conv_window kiln_conv_window(const conv_layer* conv, const conv_region* images) {
+  const bool joined = joins(conv, images);
+  const bool input = joined || conv->repeats > 1 ||
+                     !method_takes(conv, images->input_strides, conv->input_channels);
+  const bool output =
+      joined || !method_takes(conv, images->output_strides, images->channels) ||
+      (images->residual != NULL && !method_takes(conv, images->residual_strides, images->channels));
+  if (!input && !output) return (conv_window){0};
+  const conv_box box = window_box(conv, images);
+  conv_window window = {box};
+  if (input) {
+    const size_t pixels = kiln_times3(
+        box.images, kiln_min(kiln_conv_most_inputs(conv->vertical, box.rows), images->rows.inputs),
+        kiln_min(kiln_conv_most_inputs(conv->horizontal, box.columns), images->columns.inputs));
+    window.input_bytes =
+        kiln_plus(margin_bytes(conv),
+                  line_bytes(conv, kiln_times(pixels, staged_inputs(conv, box.channels))));
+  }
+  if (output) {
+    window.output_bytes =
+        line_bytes(conv, kiln_times3(box.images * box.rows, box.columns, box.channels));
+    if (conv->residual_last && images->residual != NULL)
+      window.residual_bytes = window.output_bytes;
+  }
   return window;
 }
 
-// A box of planes, and its dense NHWC copy.
-typedef struct {
-  size_t rows, columns, channels;
-  conv_strides strides;
-} planar_box;
+// ---- Running
 
-static void interleave(const conv_layer* conv, planar_box box, const void* planes, void* pixels) {
-  const size_t rows = box.strides.row == box.columns ? box.rows : 1;
-  for (size_t y = 0; y < box.rows && box.columns != 0; y += rows) {
-    conv->element->transpose(conv->transpose, box.channels, rows * box.columns,
-                             conv_advance(conv, planes, y * box.strides.row), box.strides.channel,
-                             conv_advance(conv, pixels, y * box.columns * box.channels),
-                             box.channels);
-  }
+// Dense, in the method's layout. Either way the pixels of all images follow one another.
+static conv_strides staged_strides(const conv_layer* conv, conv_box box) {
+  const size_t pixels = box.rows * box.columns;
+  if (is_planar(conv)) return (conv_strides){box.columns, 1, box.images * pixels, pixels};
+  return (conv_strides){box.columns * box.channels, box.channels, 1, pixels * box.channels};
 }
 
-static void deinterleave(const conv_layer* conv, planar_box box, const void* pixels, void* planes) {
-  const size_t rows = box.strides.row == box.columns ? box.rows : 1;
-  for (size_t y = 0; y < box.rows; y += rows) {
-    conv->element->transpose(conv->transpose, rows * box.columns, box.channels,
-                             conv_advance(conv, pixels, y * box.columns * box.channels),
-                             box.channels, conv_advance(conv, planes, y * box.strides.row),
-                             box.strides.channel);
-  }
-}
-
-// These two are inlined for the commonest size, where a call of memcpy would be most of the work.
-static inline void copy_each(size_t count, size_t bytes, const char* from, size_t from_step,
-                             char* to, size_t to_step) {
-  for (size_t i = 0; i < count; i++) memcpy(to + i * to_step, from + i * from_step, bytes);
-}
-
-// In place, from the end.
+// In place, from the end. It is inlined for the commonest size.
 static inline void repeat_each(char* values, size_t count, size_t bytes, size_t times) {
   while (count-- > 0) {
     uint64_t value;
@@ -94,75 +142,78 @@ static inline void repeat_each(char* values, size_t count, size_t bytes, size_t 
   }
 }
 
-void kiln_conv_copy_pixels(size_t count, size_t bytes, const void* from, size_t from_step, void* to,
-                           size_t to_step) {
-  if (from_step == bytes && to_step == bytes) {
-    memcpy(to, from, count * bytes);
-  } else if (bytes == 4) {
-    copy_each(count, 4, from, from_step, to, to_step);
-  } else {
-    copy_each(count, bytes, from, from_step, to, to_step);
-  }
-}
-
-static void stage_input(const conv_layer* conv, const conv_region* region, char* staged) {
-  const planar_box box = {region->rows.inputs, region->columns.inputs, conv->input_channels,
-                          region->input_strides};
+static void stage_input(const conv_layer* conv, conv_region* region, char* memory) {
+  const kiln_range groups =
+      cuts_channels(conv) ? conv_groups_of(conv, region) : (kiln_range){0, conv->groups};
+  const size_t first = groups.first * conv->group_inputs;
+  char* staged = memory + margin_bytes(conv);
   const size_t bytes = conv->element->bytes;
-  const size_t pixel_bytes = box.channels * bytes;
-  if (transposes(conv)) {
-    interleave(conv, box, region->input, staged);
-  } else {
-    for (size_t y = 0; y < box.rows; y++) {
-      kiln_conv_copy_pixels(
-          box.columns, pixel_bytes, conv_advance(conv, region->input, y * box.strides.row),
-          box.strides.pixel * bytes, staged + y * box.columns * pixel_bytes, pixel_bytes);
-    }
-  }
-  if (conv->repeats == 1) return;
-  const size_t count = box.rows * box.columns * box.channels;
+  conv_box box = {region->rows.inputs, region->columns.inputs, groups.count * conv->group_inputs,
+                  region->images};
+  kiln_conv_move(conv, box,
+                 conv_advance(conv, region->input, first * region->input_strides.channel),
+                 region->input_strides, staged, staged_strides(conv, box));
+  const size_t count = conv->repeats > 1 ? box.images * box.rows * box.columns * box.channels : 0;
   if (bytes == 4) {
     repeat_each(staged, count, 4, conv->repeats);
   } else {
     repeat_each(staged, count, bytes, conv->repeats);
   }
+  box.channels *= conv->repeats;
+  region->input = staged - first * conv->repeats * bytes;
+  region->input_strides = staged_strides(conv, box);
+}
+
+static void run_method(const conv_layer* conv, const conv_region* region, void* scratch) {
+  if (conv->folds_batches || region->images == 1) {
+    conv->method->run(conv, region, scratch);
+    return;
+  }
+  for (size_t index = 0; index < region->images; index++) {
+    const conv_region image = kiln_conv_images(conv, region, (kiln_range){index, 1});
+    conv->method->run(conv, &image, scratch);
+  }
 }
 
 typedef struct {
-  char *input, *output, *residual, *scratch;
+  char *input, *output, *residual;  // NULL if the tensor stays in place
+  char* scratch;
 } window_memory;
 
 static void run_window(const conv_layer* conv, const conv_region* region, void* context) {
   const window_memory* memory = context;
+  const conv_box box = conv_box_of(region);
+  const conv_strides strides = staged_strides(conv, box);
   conv_region staged = *region;
-  stage_input(conv, region, memory->input);
-  staged.input = memory->input;
-  staged.input_strides =
-      conv_pixel_strides(region->columns.inputs, conv->input_channels * conv->repeats);
-  if (!transposes(conv)) {
-    conv->method->run(conv, &staged, memory->scratch);
-    return;
+  if (memory->input != NULL) stage_input(conv, &staged, memory->input);
+  if (memory->output != NULL) {
+    staged.output = memory->output;
+    staged.output_strides = staged.residual_strides = strides;
   }
-  // The planes of a residual are as far apart as the output's, whatever their channel strides.
-  const planar_box box = {region->rows.outputs, region->columns.outputs, region->channels,
-                          region->output_strides};
-  staged.output = memory->output;
-  staged.output_strides = staged.residual_strides = conv_pixel_strides(box.columns, box.channels);
-  if (region->residual != NULL) {
-    interleave(conv, box, region->residual, memory->residual);
+  if (memory->output != NULL && region->residual != NULL) {
+    kiln_conv_move(conv, box, region->residual, region->residual_strides, memory->residual,
+                   strides);
     staged.residual = memory->residual;
   }
-  conv->method->run(conv, &staged, memory->scratch);
-  deinterleave(conv, box, memory->output, region->output);
+  if (memory->input != NULL && memory->output != NULL && joins(conv, region)) {
+    staged.columns.inputs = staged.columns.outputs = box.images * box.columns;
+    staged.images = 1;
+  }
+  run_method(conv, &staged, memory->scratch);
+  if (memory->output == NULL) return;
+  kiln_conv_move(conv, box, memory->output, strides, region->output, region->output_strides);
 }
 
 void kiln_conv_run_staged(const conv_layer* conv, const conv_region* region, conv_window window,
                           void* scratch) {
-  char* input = scratch;
-  char* output = input + window.input_bytes;
+  if (window.box.rows == 0) {
+    run_method(conv, region, scratch);
+    return;
+  }
+  char* output = (char*)scratch + window.input_bytes;
   // A residual with no bytes of its own is added in place.
-  window_memory memory = {input, output, output + window.residual_bytes,
-                          input + conv_window_bytes(window)};
-  kiln_conv_for_each_part(conv, region, (conv_box){window.rows, window.columns, region->channels},
-                          run_window, &memory);
+  window_memory memory = {window.input_bytes != 0 ? scratch : NULL,
+                          window.output_bytes != 0 ? output : NULL, output + window.residual_bytes,
+                          (char*)scratch + conv_window_bytes(window)};
+  kiln_conv_for_each_part(conv, region, window.box, run_window, &memory);
 }

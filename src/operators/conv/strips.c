@@ -11,8 +11,11 @@ enum {
 // ---- Planning
 
 static bool takes_strips(const conv_layer* conv) {
-  const bool is_staged = conv->method->layout != conv->layout || conv->repeats != 1;
-  return conv->layout == KILN_NHWC && !is_staged && conv->plan.winograd_tile == 0;
+  const bool is_staged =
+      (conv->method->layout != conv->layout && !conv->method->takes_any_layout) ||
+      conv->repeats != 1;
+  return conv->layout == KILN_NHWC && !is_staged && !conv->axes_swapped &&
+         conv->plan.winograd_tile == 0;
 }
 
 size_t kiln_conv_strips_gain(const conv_link* link, const conv_call* call) {
@@ -153,6 +156,8 @@ static void compute(strips_walk* walk, size_t index, kiln_range rows, conv_regio
   region.rows = link->rows;
   region.columns = link->columns;
   region.channels = conv->output_channels;
+  region.images = 1;
+  region.mostly_padding = kiln_conv_is_mostly_padding(conv, link->rows, link->columns);
   const size_t top = kiln_conv_narrow(&region.rows, conv->vertical, rows);
   if (index == 0) {
     region.input_strides = walk->ends.input_strides;

@@ -189,7 +189,7 @@ TEST_F(Profile, RefusesADamagedLineByNumberAndCause) {
       {layer + " -> direct block=99999999999999999999", "block=N"},
       {layer + " -> direct block=65537", "at most 65536"},
       {layer + " -> direct kernel=f32_scale_nchw__scalar_2", "no kernel of a convolution"},
-      {Replace(layer, "stride=1x1", "stride=2x2") + " -> winograd tile=2", "winograd needs"},
+      {Replace(layer, "stride=1x1", "stride=3x3") + " -> winograd tile=2", "winograd needs"},
       {Replace(layer, "1,1,1,1", "1,1,1") + " -> direct", "pad=TOP,LEFT,BOTTOM,RIGHT"},
       {Replace(layer, "groups=1", "groups=0") + " -> direct", "at least 1"}};
   for (const auto& [line, cause] : cases) {

@@ -12,6 +12,7 @@
 #include <kiln/kernels/f32_dwconv_chw.h>
 #include <kiln/kernels/f32_dwconv_hwc.h>
 #include <kiln/kernels/f32_gemm.h>
+#include <kiln/kernels/f32_igemm_chw.h>
 #include <kiln/kernels/f32_image.h>
 #include <kiln/kernels/f32_matmul.h>
 #include <kiln/kernels/f32_normalise.h>

@@ -3,6 +3,8 @@
 #include "operators/conv/f32/cost.h"
 
 #include "operators/conv/phases.h"
+#include "operators/conv/pointers.h"
+#include "operators/conv/tiling.h"
 
 // Blocks are multiples of this, which most kernels' tile heights divide.
 enum { BLOCK_UNIT = 12, WINOGRAD_SCRATCH_BYTES = 4608 << 10 };
@@ -13,140 +15,330 @@ static const double memory_bytes_per_cycle = 5.5;
 static const double cached_bytes_per_cycle = 9;
 static const double reread_bytes_per_cycle = 20;
 
-static const double sums_in_flight = 8;      // fewer accumulators wait for each other
+static const double cycles_per_step = 4;     // of a tile, at least: a sum waits for itself
 static const double cycles_per_sum = 2;      // to start, finish and store a vector of sums
 static const double cycles_per_call = 80;    // of a kernel, with its arguments
-static const double cycles_per_pointer = 1;  // in the indirect GEMM's table
+static const double cycles_per_pointer = 1;  // in a table
+static const double cycles_per_row = 6;      // of a copy
 static const double cycles_per_plane = 15;
 static const double cycles_per_transposed_float = 0.8;
 static const double cycles_per_scattered_float = 1.5;
+
+// What an estimate is made from.
+typedef struct {
+  const conv_layer* conv;
+  const kiln_table* table;
+  const kiln_cpu* cpu;
+  conv_box size;
+  double pixels;  // of all images
+} estimate;
+
+static double larger(double a, double b) { return a > b ? a : b; }
+
+static double up(size_t a, size_t b) { return (double)kiln_divide_up(a, b); }
+
+static double vectors_of(const estimate* e, size_t floats) { return up(floats, e->conv->lanes); }
+
+// The least input that gives so many outputs.
+static conv_extent extent_of(conv_axis axis, size_t outputs) {
+  const size_t padded = kiln_plus(kiln_times(outputs - 1, axis.stride), conv_reach(axis));
+  const size_t inputs = padded - kiln_min(padded - 1, axis.pad_before + axis.pad_after);
+  return (conv_extent){kiln_min(inputs, CONV_MAX_SIZE), outputs, axis.pad_before};
+}
+
+// ---- Blocks
 
 static size_t clamp_block(size_t block, size_t least, size_t most) {
   return kiln_min(kiln_max(block - block % BLOCK_UNIT, least), most);
 }
 
-size_t kiln_conv_best_block(const conv_layer* conv, const kiln_table_info* machine) {
+size_t kiln_conv_best_block(const conv_layer* conv, const kiln_table* table) {
   if (conv->plan.winograd_tile == 0) {
     // Every panel of weights reads the block's input again.
     const size_t strides =
         kiln_min(kiln_times(conv->vertical.stride, conv->horizontal.stride), conv->taps);
     const size_t pixel_bytes = kiln_times3(conv->input_channels, strides, sizeof(float));
-    return clamp_block(machine->cpu.l2_bytes / 2 / pixel_bytes, 5 * (size_t)BLOCK_UNIT,
+    return clamp_block(conv->cache_bytes / 2 / pixel_bytes, 5 * (size_t)BLOCK_UNIT,
                        20 * (size_t)BLOCK_UNIT);
   }
+  (void)table;
   // Every block reads all the weights, which costs more than its scratch leaving the cache does.
-  const size_t size =
-      kiln_min(conv->plan.winograd_tile, KILN_WINOGRAD_MAX_SIZE) + conv->vertical.kernel - 1;
-  const size_t tile_bytes = kiln_times3(
-      size * size, kiln_max(conv->input_channels, conv->output_channels), sizeof(float));
+  const conv_tiling tiling = kiln_conv_tiling(conv);
+  const size_t inputs = kiln_times(conv_pieces(tiling), conv->input_channels);
+  const size_t tile_bytes =
+      kiln_times3(conv_planes(tiling), kiln_max(inputs, conv->output_channels), sizeof(float));
   return clamp_block(WINOGRAD_SCRATCH_BYTES / tile_bytes, 2 * (size_t)BLOCK_UNIT,
                      5 * (size_t)BLOCK_UNIT);
 }
 
-static double vectors_of(size_t channels, const kiln_table_info* machine) {
-  return (double)kiln_divide_up(channels, machine->lanes);
-}
+// ---- Memory
 
-static double weight_cycles(double bytes, double reads, const kiln_table_info* machine) {
-  const double l2_bytes = (double)machine->cpu.l2_bytes;
+static double weight_cycles(const estimate* e, double bytes, double reads) {
+  const double l2_bytes = (double)e->cpu->l2_bytes;
   if (bytes <= 2 * l2_bytes) return bytes / reread_bytes_per_cycle;
   // The last cache is shared, so weights begin to fall out of it long before they fill it.
-  const double filled = bytes / (l2_bytes + (double)machine->cpu.l3_bytes);
+  const double filled = bytes / (l2_bytes + (double)e->cpu->l3_bytes);
   const double missed = filled < 0.35 ? 0 : filled > 0.7 ? 1 : (filled - 0.35) / 0.35;
   const double cached =
       bytes / cached_bytes_per_cycle + (reads - 1) * bytes / reread_bytes_per_cycle;
   return missed * reads * bytes / memory_bytes_per_cycle + (1 - missed) * cached;
 }
 
-bool kiln_conv_planes_beat_staging(const conv_layer* conv, const kiln_table_info* machine) {
-  const size_t lanes = machine->lanes;
-  const double stride = (double)conv->vertical.stride;
-  const double rows = (double)conv->planned_rows;
-  const double columns = (double)conv->planned_columns;
-  const double per_vector = (double)conv->taps / 2 + cycles_per_sum;
-  const double planar =
-      (double)conv->output_channels *
-      (cycles_per_plane + rows * (double)kiln_divide_up(conv->planned_columns, lanes) *
-                              (per_vector + 5 * (stride - 1)));
-  const double staged =
-      vectors_of(conv->output_channels, machine) * rows * columns *
-      (per_vector + (stride * stride + 1) * (double)lanes * cycles_per_transposed_float);
-  return planar <= staged || conv->output_channels < 2 * lanes || conv->group_outputs > 1;
+// Prefetching hides most of the shorter one.
+static double overlapped(double a, double b) { return a > b ? a + b / 5 : b + a / 5; }
+
+// Between planes and pixels, in `rows` pieces. Small squares take as long as whole ones.
+static double transpose_cycles(const estimate* e, double rows, size_t pixels, size_t channels) {
+  const size_t lanes = e->conv->lanes;
+  const bool is_narrow = channels <= 3 && pixels >= lanes;
+  const double floats = (double)kiln_round_up(pixels, lanes) *
+                        (double)(is_narrow ? channels : kiln_round_up(channels, lanes));
+  return rows * (cycles_per_call / 2 + floats * cycles_per_transposed_float);
 }
 
-// `count` products of rows x k by k x output channels, with their weights streaming in meanwhile.
-static double multiply_cycles(const conv_layer* conv, const kiln_table_info* machine, size_t rows,
-                              double k, double count) {
-  const kiln_kernel* gemm = conv->kernels[0];
-  const size_t blocks = kiln_divide_up(rows, conv->plan.block);
-  const size_t block = kiln_divide_up(rows, blocks);
-  const double sums = (double)block / (double)kiln_divide_up(block, gemm->tile_rows) *
-                      vectors_of(kiln_min(gemm->tile_columns, conv->output_channels), machine);
-  const double stall = sums < sums_in_flight ? sums_in_flight / sums : 1;
-  const double arithmetic = count * ((double)rows * vectors_of(conv->output_channels, machine) *
-                                         (k / 2 * stall + cycles_per_sum) +
-                                     (double)blocks * cycles_per_call);
-
-  const double traffic = weight_cycles((double)conv->plan.packed_bytes, (double)blocks, machine);
-  // Prefetching hides most of the shorter one.
-  return arithmetic > traffic ? arithmetic + traffic / 5 : traffic + arithmetic / 5;
-}
-
-// One tile. Kernels of a fixed size skip the matrices' zeros and share sums; the general ones
-// cannot.
-static double transform_cycles(const kiln_table* table, const kiln_kernel* kernel, size_t size,
-                               double vectors) {
-  const bool general = kiln_table_find_operation(table, kernel->operation)->keys[0] == 0;
-  const double per_element = general ? 2.0 * (double)size : 1.5 + 0.4 * (double)size;
-  return cycles_per_call + (double)(size * size) * (cycles_per_pointer + vectors * per_element);
-}
-
-// On average, since a short last tile needs one fewer.
-static double planes_along(size_t outputs, size_t tile, size_t size) {
-  return (double)size - (outputs % tile != 0 ? 1 / (double)kiln_divide_up(outputs, tile) : 0);
-}
-
-static double ordinary_cost(const conv_layer* conv, const kiln_table* table, size_t rows,
-                            size_t columns) {
-  const kiln_table_info* machine = kiln_table_describe(table);
-  const size_t tile = conv->plan.winograd_tile;
-  if (tile == 0) {
-    const size_t pixels = kiln_times(rows, columns);
-    return multiply_cycles(conv, machine, pixels, (double)(conv->taps * conv->group_inputs), 1) +
-           (double)pixels * (double)conv->taps * cycles_per_pointer;
+static double staging_cycles(const estimate* e) {
+  const conv_layer* conv = e->conv;
+  const bool transposed = conv_is_transposed(conv);
+  const conv_axis v = conv->vertical;
+  const conv_axis h = conv->horizontal;
+  const size_t outputs = kiln_times(e->size.rows, e->size.columns);
+  const size_t inputs = transposed ? kiln_divide_up(outputs, kiln_times(v.stride, h.stride))
+                                   : kiln_times(extent_of(v, e->size.rows).inputs,
+                                                extent_of(h, e->size.columns).inputs);
+  const double images = (double)e->size.images;
+  double cycles = 0;
+  if (conv->repeats > 1) {
+    cycles += images * (double)inputs * (double)conv->output_channels * cycles_per_scattered_float;
   }
-  const size_t size = tile + conv->vertical.kernel - 1;
-  const size_t tiles = kiln_times(kiln_divide_up(rows, tile), kiln_divide_up(columns, tile));
-  const double planes = planes_along(rows, tile, size) * planes_along(columns, tile, size);
-  return multiply_cycles(conv, machine, tiles, (double)conv->input_channels, planes) +
-         (double)tiles * (transform_cycles(table, conv->kernels[1], size,
-                                           vectors_of(conv->input_channels, machine)) +
-                          transform_cycles(table, conv->kernels[2], size,
-                                           vectors_of(conv->output_channels, machine)));
+  if (conv->layout == conv->method->layout || conv->method->takes_any_layout) return cycles;
+  if (conv->input_channels > 1 && inputs > 1) {
+    cycles += transpose_cycles(e, images, inputs, conv->input_channels);
+  }
+  if (conv->output_channels > 1 && outputs > 1) {
+    cycles += transpose_cycles(e, images, outputs, conv->output_channels);
+  }
+  return cycles;
 }
 
-static double scatter_cost(const conv_layer* conv, size_t rows, size_t columns) {
-  const double inputs = (double)kiln_divide_up(rows, conv->vertical.stride) *
-                        (double)kiln_divide_up(columns, conv->horizontal.stride);
+// ---- Products
+
+// One step along k of a tile, which has to load as well as to multiply.
+static double step_cycles(double rows, double vectors) {
+  return larger(larger(rows * vectors, rows + vectors) / 2, cycles_per_step);
+}
+
+// A product with these rows, vectors and depth by the plan's kernel.
+static double product_cycles(const estimate* e, size_t rows, size_t columns, double k) {
+  const kiln_kernel* gemm = e->conv->many_rows != NULL ? e->conv->many_rows : e->conv->kernels[0];
+  const double tiles = up(rows, gemm->tile_rows);
+  const double height = (double)rows / tiles;
+  const size_t panels = columns / gemm->tile_columns;
+  const size_t rest = columns % gemm->tile_columns;
+  const double steps = (double)panels * step_cycles(height, vectors_of(e, gemm->tile_columns)) +
+                       (rest != 0 ? step_cycles(height, vectors_of(e, rest)) : 0);
+  return cycles_per_call + tiles * k * steps +
+         (double)rows * vectors_of(e, columns) * cycles_per_sum;
+}
+
+// `count` products for each group, in blocks, with `bytes` of weights streaming in meanwhile.
+static double blocks_cycles(const estimate* e, size_t rows, double k, double count, double bytes) {
+  const conv_layer* conv = e->conv;
+  const size_t blocks = kiln_divide_up(rows, conv->plan.block);
+  const double block = product_cycles(e, kiln_divide_up(rows, blocks), conv->group_outputs, k);
+  return overlapped(count * (double)conv->groups * (double)blocks * block,
+                    weight_cycles(e, bytes, (double)blocks));
+}
+
+static size_t pixel_count(const estimate* e) {
+  return kiln_times3(e->size.rows, e->size.columns, e->size.images);
+}
+
+static double gemm_cost(const estimate* e) {
+  const conv_layer* conv = e->conv;
+  const double bytes = (double)conv->plan.packed_bytes;
+  const double taps = (double)conv->taps;
+  const double inputs = (double)conv->group_inputs;
+  if (conv->method == &kiln_conv_pointwise)
+    return blocks_cycles(e, pixel_count(e), inputs, 1, bytes);
+  const conv_extent rows = extent_of(conv->vertical, e->size.rows);
+  const conv_extent columns = extent_of(conv->horizontal, e->size.columns);
+  if (conv->add != NULL && kiln_conv_is_mostly_padding(conv, rows, columns)) {
+    const double inside = taps * kiln_conv_share_inside(conv->vertical, rows) *
+                          kiln_conv_share_inside(conv->horizontal, columns);
+    const double used = (double)kiln_min(conv->vertical.kernel, 2 * rows.inputs - 1) *
+                        (double)kiln_min(conv->horizontal.kernel, 2 * columns.inputs - 1);
+    return blocks_cycles(e, pixel_count(e), inputs + 2 * cycles_per_sum, inside + 0.1 * used,
+                         bytes * used / taps);
+  }
+  // Starting a piece costs a tile about as much as two steps do.
+  const double pieces = taps / (double)kiln_conv_piece_pixels(conv, conv->input_channels);
+  return blocks_cycles(e, pixel_count(e), taps * inputs + 2 * pieces, 1, bytes) +
+         pieces * (e->pixels * cycles_per_pointer +
+                   (double)e->size.images * (double)e->size.rows * 4 * cycles_per_row);
+}
+
+static double planar_pointwise_cost(const estimate* e) {
+  const conv_layer* conv = e->conv;
+  const size_t pixels = pixel_count(e);
+  const double inputs = (double)conv->group_inputs;
+  const double copies = vectors_of(e, pixels) * inputs * 2;
+  return overlapped(
+      (double)conv->groups * (product_cycles(e, conv->group_outputs, pixels, inputs) + copies),
+      weight_cycles(e, (double)conv->plan.packed_bytes, 1));
+}
+
+// ---- Winograd
+
+// One call. Kernels of a fixed size skip the matrices' zeros and share sums; the general ones
+// cannot.
+static double transform_cycles(const estimate* e, const kiln_kernel* kernel, conv_tiling tiling,
+                               size_t channels) {
+  const bool general = kiln_table_find_operation(e->table, kernel->operation)->keys[0] == 0;
+  const double size = (double)kiln_max(tiling.down.size, tiling.across.size);
+  const double per_element =
+      (general ? 2 * size : 1.5 + 0.4 * size) / (e->conv->tiles_are_lines ? 2 : 1);
+  return cycles_per_call / 2 +
+         (double)conv_planes(tiling) * (cycles_per_pointer + vectors_of(e, channels) * per_element);
+}
+
+// On average, since a short tile needs one fewer.
+static double planes_along(conv_tile_axis along, conv_tile_count tiles) {
+  return (double)along.size - 1 + (double)tiles.whole / (double)tiles.count;
+}
+
+// The share of all pieces of all planes that are not zero.
+static double filled_along(conv_tile_axis along) {
+  return 1 - (double)(along.pieces - along.full) / (double)along.pieces / (double)along.size;
+}
+
+static double winograd_cost(const estimate* e) {
+  const conv_layer* conv = e->conv;
+  const conv_tiling tiling = kiln_conv_tiling(conv);
+  const conv_tile_count down = kiln_conv_count_tiles(tiling.down, e->size.rows);
+  const conv_tile_count across = kiln_conv_count_tiles(tiling.across, e->size.columns);
+  const size_t tiles = kiln_times3(down.count, across.count, e->size.images);
+  const double planes = planes_along(tiling.down, down) * planes_along(tiling.across, across);
+  const double filled = filled_along(tiling.down) * filled_along(tiling.across);
+  const double pieces = (double)conv_pieces(tiling);
+  const double input = pieces == 1
+                           ? transform_cycles(e, conv->kernels[1], tiling, conv->input_channels)
+                           : pieces * (double)conv->groups *
+                                 transform_cycles(e, conv->kernels[1], tiling, conv->group_inputs);
+  const double output = transform_cycles(e, conv->kernels[2], tiling, conv->output_channels);
+  return blocks_cycles(e, tiles, filled * pieces * (double)conv->group_inputs, planes,
+                       filled * (double)conv->plan.packed_bytes) +
+         (double)tiles * (input + output);
+}
+
+// ---- Layers with few channels
+
+static double depthwise_cost(const estimate* e) {
+  const conv_layer* conv = e->conv;
+  const bool general =
+      kiln_table_find_operation(e->table, conv->kernels[0]->operation)->keys[0] == 0;
+  const double per_vector = (double)conv->taps * (general ? 1.2 : 0.6) + cycles_per_sum;
+  return (double)e->size.images * 2 * cycles_per_call +
+         e->pixels * vectors_of(e, conv->output_channels) * per_vector;
+}
+
+static double planar_depthwise_cost(const estimate* e) {
+  const conv_layer* conv = e->conv;
+  const double per_vector =
+      (double)conv->taps * 0.6 + cycles_per_sum + 5 * (double)(conv->vertical.stride - 1);
+  const double plane = (double)e->size.rows * vectors_of(e, e->size.columns) * per_vector;
+  const double calls = conv->group_outputs > 1 ? (double)conv->groups : 1;
+  return (double)e->size.images *
+         (calls * 4 * cycles_per_call + (double)conv->output_channels * (cycles_per_plane + plane));
+}
+
+// Moves `rows` rows of each channel between the caller's tensor and padded planes.
+static double plane_move_cycles(const estimate* e, double rows, size_t columns, size_t channels,
+                                size_t stride) {
+  if (e->conv->layout == KILN_NHWC && channels > 1) {
+    const size_t at_once = kiln_min(channels, 32);
+    return transpose_cycles(e, rows * up(channels, at_once), columns,
+                            stride > 1 ? kiln_max(at_once, 4) : at_once);
+  }
+  const double row =
+      stride > 1 ? (double)columns * cycles_per_scattered_float : vectors_of(e, columns) * 2;
+  return rows * (double)channels * (cycles_per_row + row);
+}
+
+static double shifted_cost(const estimate* e) {
+  const conv_layer* conv = e->conv;
+  const conv_axis v = conv->vertical;
+  const conv_axis h = conv->horizontal;
+  conv_box part = kiln_conv_shifted_box(conv, e->size);
+  part.images = kiln_min(part.images, e->size.images);
+  const double parts = up(e->size.images, part.images) * up(e->size.rows, part.rows) *
+                       up(e->size.columns, part.columns);
+  part.rows = kiln_divide_up(e->size.rows, kiln_divide_up(e->size.rows, part.rows));
+  const size_t height = part.images * (part.rows + conv_halo(v));
+  const size_t pitch = part.columns + conv_halo(h);
+  const size_t length = (height - conv_halo(v)) * pitch - conv_halo(h);
+
+  // Each group of four outputs loads the inputs again, mostly across two cache lines.
+  const size_t n = conv->group_outputs;
+  const double step = (double)(n / 4) * 2.2 + (n % 4 == 0 ? 0 : larger((double)(n % 4) * 0.6, 1.2));
+  const double sums =
+      vectors_of(e, kiln_round_up(length, conv_panel(conv))) *
+      (step * (double)conv->taps * (double)conv->group_inputs + (double)n * cycles_per_sum);
+  const double phases =
+      (double)kiln_min(v.stride, conv_reach(v)) * (double)kiln_min(h.stride, conv_reach(h));
+  const double rows_in = (double)kiln_min(part.rows + conv_halo(v), e->size.rows);
+  const double moves =
+      plane_move_cycles(e, (double)part.images * rows_in * phases, kiln_min(pitch, e->size.columns),
+                        conv->input_channels, h.stride) +
+      plane_move_cycles(e, (double)(part.images * part.rows), part.columns, conv->output_channels,
+                        1);
+  return parts * (8 * cycles_per_call + (double)conv->groups * (cycles_per_call + sums) + moves);
+}
+
+static double scatter_cost(const estimate* e) {
+  const conv_layer* conv = e->conv;
+  const double inputs = (double)e->size.images * up(e->size.rows, conv->vertical.stride) *
+                        up(e->size.columns, conv->horizontal.stride);
   const size_t products = conv->taps * conv->output_channels;
-  const double vectors = (double)kiln_divide_up(products, conv->lanes);
-  return inputs * (vectors * ((double)conv->input_channels / 2 + cycles_per_sum) +
+  return inputs * (vectors_of(e, products) * ((double)conv->input_channels / 2 + cycles_per_sum) +
                    (double)products * cycles_per_scattered_float);
 }
 
-double kiln_conv_cost(const conv_layer* conv, const kiln_table* table, size_t rows,
-                      size_t columns) {
-  if (conv->method == &kiln_conv_scatter || conv->method == &kiln_conv_planar_scatter) {
-    return scatter_cost(conv, rows, columns);
-  }
-  if (conv->phases == NULL) return ordinary_cost(conv, table, rows, columns);
+// ---- Whole layers
+
+static double method_cost(const estimate* e);
+
+static double phases_cost(const estimate* whole) {
+  const conv_layer* conv = whole->conv;
+  estimate phase = *whole;
+  phase.size.rows = kiln_divide_up(whole->size.rows, conv->vertical.stride);
+  phase.size.columns = kiln_divide_up(whole->size.columns, conv->horizontal.stride);
+  phase.size.images = 1;
+  phase.pixels = (double)phase.size.rows * (double)phase.size.columns;
   double cycles = 0;
   for (size_t shape = 0; shape < CONV_PHASE_SHAPES; shape++) {
-    if (conv->phases[shape].taps == 0) continue;
-    cycles +=
-        (double)kiln_conv_phase_count(conv, shape) *
-        ordinary_cost(&conv->phases[shape], table, kiln_divide_up(rows, conv->vertical.stride),
-                      kiln_divide_up(columns, conv->horizontal.stride));
+    conv_layer layer = conv->phases[shape];
+    if (layer.taps == 0) continue;
+    layer.add = NULL;  // a phase is never computed tap by tap
+    phase.conv = &layer;
+    cycles += (double)kiln_conv_phase_count(conv, shape) * method_cost(&phase);
   }
-  return cycles;
+  return (double)whole->size.images * cycles;
+}
+
+static double method_cost(const estimate* e) {
+  const conv_method* method = e->conv->method;
+  if (method == &kiln_conv_transposed) return phases_cost(e);
+  if (method == &kiln_conv_winograd) return winograd_cost(e);
+  if (method == &kiln_conv_shifted) return shifted_cost(e);
+  if (method == &kiln_conv_depthwise) return depthwise_cost(e);
+  if (method == &kiln_conv_planar_depthwise) return planar_depthwise_cost(e);
+  if (method == &kiln_conv_planar_pointwise) return planar_pointwise_cost(e);
+  if (method == &kiln_conv_scatter || method == &kiln_conv_planar_scatter) return scatter_cost(e);
+  return gemm_cost(e);
+}
+
+double kiln_conv_cost(const conv_layer* conv, const kiln_table* table, conv_box size) {
+  const estimate e = {conv, table, &kiln_table_describe(table)->cpu, size,
+                      (double)size.rows * (double)size.columns * (double)size.images};
+  return method_cost(&e) + staging_cycles(&e);
 }

@@ -17,7 +17,9 @@ static kiln_status prepare(conv_layer* conv, const kiln_table* table, const kiln
   conv->pack = (const kiln_kernel*)kiln_select_f32_pack(table, conv->output_channels, 1);
   if (!kiln_conv_use(conv, kernel, tuned) || conv->pack == NULL) return KILN_UNSUPPORTED;
   const size_t panel = conv->kernels[0]->tile_columns;
-  conv->channel_unit = panel * KILN_LINE_FLOATS;  // threads must not share a line
+  conv->channel_unit = panel;
+  while (conv->channel_unit % KILN_LINE_FLOATS != 0)
+    conv->channel_unit += panel;  // for threads, whole lines
   conv->repeats = conv->group_outputs;
   conv->plan.packed_bytes =
       kiln_times3(kiln_round_up(conv->output_channels, panel), conv->taps, sizeof(float));

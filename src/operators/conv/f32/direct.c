@@ -8,8 +8,6 @@
 #include "operators/gemm/packed.h"
 #include "support/error.h"
 
-static size_t panel_of(const conv_layer* conv) { return conv->kernels[0]->tile_columns; }
-
 typedef const void* gemm_selector(const conv_layer* conv, const kiln_table* table, size_t rows);
 
 // A kernel that is made for one row would read all the weights again for each row of a larger run,
@@ -30,28 +28,21 @@ static bool choose_kernels(conv_layer* conv, const kiln_table* table, gemm_selec
   return kiln_conv_use(conv, conv->many_rows, NULL);
 }
 
-static const void* kernel_for(const conv_layer* conv, size_t rows) {
-  return rows == 1 ? conv->kernels[0] : conv->many_rows;
-}
-
 static kiln_status prepare_gemm(conv_layer* conv, const kiln_table* table, gemm_selector* select,
                                 const kiln_kernel* tuned) {
   if (!choose_kernels(conv, table, select, tuned)) return KILN_UNSUPPORTED;
   conv->pack =
       (const kiln_kernel*)kiln_select_f32_pack(table, conv->group_outputs, conv->group_inputs);
-  conv->channel_unit = conv->groups == 1 ? panel_of(conv) : conv->group_outputs;
+  conv->channel_unit = conv->groups == 1 ? conv_panel(conv) : conv->group_outputs;
   conv->plan.has_blocks = true;
-  conv->plan.packed_bytes = kiln_times3(kiln_round_up(conv->group_outputs, panel_of(conv)),
+  conv->plan.packed_bytes = kiln_times3(kiln_round_up(conv->group_outputs, conv_panel(conv)),
                                         conv->taps * conv->input_channels, sizeof(float));
   return conv->pack != NULL ? KILN_OK : KILN_UNSUPPORTED;
 }
 
 // The packed weights from an output channel on.
 static float* weights_from(const conv_layer* conv, size_t channel) {
-  const size_t column = conv->groups == 1 ? channel
-                                          : channel / conv->group_outputs *
-                                                kiln_round_up(conv->group_outputs, panel_of(conv));
-  return (float*)conv->packed + column * conv->taps * conv->group_inputs;
+  return (float*)conv->packed + conv_packed_column(conv, channel) * conv->taps * conv->group_inputs;
 }
 
 static kiln_status pack(const conv_layer* conv, conv_weights weights) {
@@ -59,7 +50,7 @@ static kiln_status pack(const conv_layer* conv, conv_weights weights) {
   for (size_t group = 0; group < conv->groups; group++) {
     weights.values = values + group * weights.group_stride;
     kiln_conv_pack(conv, weights, conv->group_outputs, conv->taps, conv->group_inputs,
-                   panel_of(conv), weights_from(conv, group * conv->group_outputs));
+                   conv_panel(conv), weights_from(conv, group * conv->group_outputs));
   }
   return KILN_OK;
 }
@@ -91,7 +82,7 @@ static void run_pointwise(const conv_layer* conv, const conv_region* region, voi
       const size_t channel = region->first_channel + c;
       const size_t at = conv_offset(region->input_strides, 0, x, first_input(conv, channel));
       const kiln_f32_packed_product product = {
-          .kernel = kernel_for(conv, pixels),
+          .kernel = conv_kernel_for(conv, pixels),
           .k = conv->group_inputs,
           .a = (const float*)region->input + at,
           .a_stride = region->input_strides.pixel,
@@ -120,6 +111,8 @@ static kiln_status prepare_indirect(conv_layer* conv, const kiln_table* table,
                                     const kiln_kernel* tuned) {
   KILN_TRY(prepare_gemm(conv, table, select_igemm, tuned));
   conv->scratch_bytes = kiln_conv_table_bytes(conv, conv->plan.block);
+  conv->folds_batches = true;
+  kiln_conv_prepare_tap_by_tap(conv, table);
   return KILN_OK;
 }
 
@@ -137,7 +130,7 @@ static void multiply_pieces(const void* context, const kiln_gemm_block* block) {
   if (block->starts_band) {
     kiln_conv_fill_table(conv, region, product->row, block->rows, product->table);
   }
-  const kiln_f32_igemm_kernel* igemm = kernel_for(conv, block->rows.count);
+  const kiln_f32_igemm_kernel* igemm = conv_kernel_for(conv, block->rows.count);
   const size_t merged = kiln_conv_piece_pixels(conv, region->input_strides.pixel);
   const kiln_block output = kiln_conv_block(region, product->row, block->rows, block->columns);
   const float* residual = kiln_epilogue_residual(conv->epilogue, &output);
@@ -163,12 +156,14 @@ static void multiply_pieces(const void* context, const kiln_gemm_block* block) {
 
 // Where the output's rows follow one another in memory, blocks run on from one into the next.
 static void run_indirect(const conv_layer* conv, const conv_region* region, void* scratch) {
-  const size_t width = region->columns.outputs;
-  const bool dense = region->output_strides.row == width * region->output_strides.pixel;
-  const size_t rows = dense ? region->rows.outputs : 1;
+  if (region->mostly_padding && conv->add != NULL) {
+    kiln_conv_run_tap_by_tap(conv, region, scratch);
+    return;
+  }
+  const size_t rows = conv_joined_rows(region);
   const kiln_gemm_problem problem = {
       .products = 1,
-      .m = rows * width,
+      .m = rows * region->columns.outputs,
       .n = region->channels,
       .k = conv->taps * conv->group_inputs,
       .tile_rows = kiln_min(conv->many_rows->tile_rows, conv->plan.block),
@@ -179,9 +174,13 @@ static void run_indirect(const conv_layer* conv, const conv_region* region, void
       .has_pass = kiln_conv_fusion(conv, region).has_pass,
       .rows = conv->plan.block};
   const kiln_gemm_plan plan = kiln_gemm_plan_for(&problem, NULL);
-  indirect_product product = {conv, region, 0, (const void**)scratch};
-  for (; product.row < region->rows.outputs; product.row += rows) {
-    kiln_gemm_run(&plan, NULL, multiply_pieces, &product);
+  const size_t images = kiln_divide_up(rows, region->rows.outputs);
+  for (size_t first = 0; first < region->images; first += images) {
+    const conv_region joined = kiln_conv_images(conv, region, (kiln_range){first, images});
+    indirect_product product = {conv, &joined, 0, (const void**)scratch};
+    for (; product.row < region->rows.outputs; product.row += rows) {
+      kiln_gemm_run(&plan, NULL, multiply_pieces, &product);
+    }
   }
 }
 

@@ -12,7 +12,7 @@ extern const conv_element kiln_conv_f32;
 
 extern const conv_method kiln_conv_pointwise, kiln_conv_indirect, kiln_conv_winograd,
     kiln_conv_depthwise, kiln_conv_planar_pointwise, kiln_conv_planar_depthwise, kiln_conv_scatter,
-    kiln_conv_planar_scatter, kiln_conv_transposed;
+    kiln_conv_planar_scatter, kiln_conv_transposed, kiln_conv_shifted;
 
 #define CONV_NO_CLAMP ((kiln_clamp){-INFINITY, INFINITY})
 
@@ -20,8 +20,33 @@ extern const conv_method kiln_conv_pointwise, kiln_conv_indirect, kiln_conv_wino
 bool kiln_conv_fits_planar_depthwise(const conv_layer* conv);
 bool kiln_conv_fits_fixed_depthwise(const conv_layer* conv);
 
-// Whether a layer has so few output channels that scatter.c is the fastest direct method.
+// Whether a layer has so few output channels that scatter.c may be the fastest method.
 bool kiln_conv_suits_scatter(const conv_layer* conv);
+
+// Whether shifted.c can take the window, and the parts into which it cuts so many outputs.
+bool kiln_conv_suits_shifted(const conv_layer* conv);
+conv_box kiln_conv_shifted_box(const conv_layer* conv, conv_box whole);
+
+// The indirect method's way with images that are mostly padding. It has one if `conv->add` is set.
+void kiln_conv_prepare_tap_by_tap(conv_layer* conv, const kiln_table* table);
+conv_work kiln_conv_run_tap_by_tap;
+
+// An odd number of cache lines, so that successive rows or planes fall into different cache sets.
+static inline size_t conv_staggered(size_t floats) {
+  return kiln_times(kiln_divide_up(floats, KILN_LINE_FLOATS) | 1, KILN_LINE_FLOATS);
+}
+
+static inline size_t conv_panel(const conv_layer* conv) { return conv->kernels[0]->tile_columns; }
+
+// An output channel's place in a GEMM's packed weights, where each group starts a panel.
+static inline size_t conv_packed_column(const conv_layer* conv, size_t channel) {
+  const size_t n = conv->group_outputs;
+  return channel < n ? channel : channel / n * kiln_round_up(n, conv_panel(conv)) + channel % n;
+}
+
+static inline const void* conv_kernel_for(const conv_layer* conv, size_t rows) {
+  return rows == 1 ? conv->kernels[0] : conv->many_rows;
+}
 
 static inline const float* conv_bias(const conv_layer* conv, size_t channel) {
   return (const float*)conv->bias + channel;

@@ -35,7 +35,6 @@ static kiln_status plan(const kiln_table* table, const conv_request* request, bo
   KILN_TRY(kiln_resolve_table(&table));
   conv_layer shape;
   KILN_TRY(kiln_conv_describe(desc, &kiln_conv_f32, &shape));
-  shape.keeps_old_sums = request->is_conv2d;
   KILN_TRY(prepare_epilogue(table, request, &conv->epilogue));
   KILN_TRY(kiln_conv_check_weights(&shape, desc->weights, desc->weights_of, will_pack));
   if (desc->weights_of != NULL) {

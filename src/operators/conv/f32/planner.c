@@ -11,7 +11,10 @@ static const size_t likely_sizes[] = {7, 14, 28, 56, 112};
 
 enum {
   LIKELY_SIZES = sizeof likely_sizes / sizeof *likely_sizes,
-  MAX_CANDIDATES = KILN_WINOGRAD_MAX_SIZE
+  DIRECT_METHODS = 5,
+  MAX_CANDIDATES = KILN_WINOGRAD_MAX_SIZE + DIRECT_METHODS,
+  TINY_IMAGE = 32,  // outputs; an image with fewer is as likely to come in a batch as alone
+  LIKELY_BATCH = 32
 };
 
 void kiln_conv_copy_planned(conv_planned* to, const conv_planned* from) {
@@ -20,22 +23,47 @@ void kiln_conv_copy_planned(conv_planned* to, const conv_planned* from) {
   if (from->layer.phases != NULL) to->layer.phases = to->phases;
 }
 
-static bool scatters(const conv_layer* conv) {
-  return conv->plan.winograd_tile == 0 && !conv->keeps_old_sums && kiln_conv_suits_scatter(conv);
+// A signal that lies in a column, or may, is computed as a row.
+static bool stands_upright(const conv_layer* shape, const kiln_f32_conv_desc* desc) {
+  const conv_axis v = shape->vertical;
+  return shape->horizontal.kernel == 1 && (v.kernel > 1 || v.stride > shape->horizontal.stride) &&
+         desc->width <= 1 && desc->height != 1;
 }
 
-static const conv_method* direct_method(const conv_layer* conv, const kiln_table_info* machine) {
-  const bool planar = conv->layout == KILN_NCHW;
-  if (scatters(conv)) return planar ? &kiln_conv_planar_scatter : &kiln_conv_scatter;
-  if (conv->group_inputs == 1 && planar && kiln_conv_fits_planar_depthwise(conv) &&
-      kiln_conv_planes_beat_staging(conv, machine))
-    return &kiln_conv_planar_depthwise;
+// ---- The methods that a layer can have
+
+// The one that takes any ordinary layer, in NHWC.
+static const conv_method* general_method(const conv_layer* conv) {
   // From a cache line of outputs per input on, each group is better off as a GEMM of its own.
   if (conv->group_inputs == 1 && conv->groups > 1 && conv->group_outputs < KILN_LINE_FLOATS)
     return &kiln_conv_depthwise;
-  if (!conv_is_pointwise(conv)) return &kiln_conv_indirect;
-  const bool one_pixel = conv->planned_rows == 1 && conv->planned_columns == 1;
-  return planar && !one_pixel ? &kiln_conv_planar_pointwise : &kiln_conv_pointwise;
+  return conv_is_pointwise(conv) ? &kiln_conv_pointwise : &kiln_conv_indirect;
+}
+
+// Fills in the methods other than Winograd, and returns how many. The most general is last.
+static size_t list_direct_methods(const conv_layer* conv,
+                                  const conv_method* methods[DIRECT_METHODS]) {
+  const bool planar = conv->layout == KILN_NCHW;
+  size_t count = 0;
+  if (kiln_conv_suits_scatter(conv)) {
+    methods[count++] = planar ? &kiln_conv_planar_scatter : &kiln_conv_scatter;
+  }
+  if (conv_is_transposed(conv)) {
+    methods[count++] = &kiln_conv_transposed;
+    return count;
+  }
+  const conv_method* general = general_method(conv);
+  // A linear layer has no workspace, so it must get the plain GEMM.
+  const bool is_linear =
+      general == &kiln_conv_pointwise && !planar && conv->groups == 1 && conv->planned_columns == 1;
+  if (!is_linear && kiln_conv_suits_shifted(conv)) methods[count++] = &kiln_conv_shifted;
+  if (conv->group_inputs == 1 && (planar || conv->output_channels < conv->lanes / 2) &&
+      kiln_conv_fits_planar_depthwise(conv)) {
+    methods[count++] = &kiln_conv_planar_depthwise;
+  }
+  if (planar && general == &kiln_conv_pointwise) methods[count++] = &kiln_conv_planar_pointwise;
+  methods[count++] = general;
+  return count;
 }
 
 // NULL if Winograd can compute the convolution, and otherwise what it needs.
@@ -48,20 +76,38 @@ static const char* winograd_obstacle(const conv_layer* conv, size_t* largest_til
     v = kiln_conv_longest_phase(v);
     h = kiln_conv_longest_phase(h);
     if (!alike) return "a transposed kernel (kernel_height, kernel_width) that its strides divide";
+    if (v.dilation > 1 || h.dilation > 1) return "a transposed kernel with no dilation";
   }
-  const kiln_window window = {v.kernel, h.kernel, v.stride, h.stride, v.dilation, h.dilation};
-  *largest_tile = kiln_winograd_largest_tile(window, conv->groups);
-  const char* obstacle = kiln_winograd_obstacle(window, conv->groups);
-  if (obstacle == NULL || !conv_is_transposed(conv)) return obstacle;
-  return "groups of 1, and phases (kernel / stride) that are square, undilated and 2x2 to 7x7";
+  const kiln_window window = {v.kernel, h.kernel, v.stride, h.stride};
+  const char* obstacle = kiln_winograd_obstacle(window, conv->groups, conv->input_channels);
+  if (obstacle == NULL) *largest_tile = kiln_winograd_largest_tile(window);
+  return obstacle;
 }
 
-static kiln_status prepare_method(conv_layer* conv, const kiln_table* table,
-                                  kiln_layer_tuning choice) {
-  const kiln_table_info* machine = kiln_table_describe(table);
-  conv->method = choice.winograd_tile != 0 ? &kiln_conv_winograd : direct_method(conv, machine);
-  conv->plan.block = choice.block != 0 ? choice.block : kiln_conv_best_block(conv, machine);
-  return conv->method->prepare(conv, table, choice.kernel);
+// ---- Preparing one
+
+typedef struct {
+  const conv_method* method;
+  kiln_layer_tuning choice;
+  double costs[LIKELY_SIZES];
+} plan_candidate;
+
+typedef struct {
+  conv_layer shape;
+  const kiln_table* table;
+  const kiln_f32_conv_desc* desc;
+  conv_planned* planned;  // the latest candidate
+  plan_candidate candidates[MAX_CANDIDATES];
+  size_t count;
+  size_t least_bytes;   // of the candidates that were over the cap; 0 if none was
+  kiln_status refusal;  // of the latest candidate that failed, whose message stands
+} plan_search;
+
+static kiln_status prepare_method(conv_layer* conv, const conv_method* method,
+                                  const kiln_table* table, kiln_layer_tuning choice) {
+  conv->method = method;
+  conv->plan.block = choice.block != 0 ? choice.block : kiln_conv_best_block(conv, table);
+  return method->prepare(conv, table, choice.kernel);
 }
 
 static kiln_status prepare_phases(conv_planned* planned, const kiln_table* table,
@@ -70,71 +116,79 @@ static kiln_status prepare_phases(conv_planned* planned, const kiln_table* table
   conv->phases = planned->phases;
   kiln_conv_describe_phases(conv);
   for (size_t shape = 0; shape < CONV_PHASE_SHAPES; shape++) {
-    if (conv->phases[shape].taps != 0)
-      KILN_TRY(prepare_method(&conv->phases[shape], table, choice));
+    conv_layer* phase = &conv->phases[shape];
+    if (phase->taps == 0) continue;
+    const bool winograd = choice.winograd_tile != 0;
+    KILN_TRY(prepare_method(phase, winograd ? &kiln_conv_winograd : general_method(phase), table,
+                            choice));
+    conv->tiles_are_lines = phase->tiles_are_lines;
   }
   conv->method = &kiln_conv_transposed;
   return conv->method->prepare(conv, table, NULL);
 }
 
-typedef struct {
-  kiln_layer_tuning choice;
-  double costs[LIKELY_SIZES];
-} plan_candidate;
-
-typedef struct {
-  const conv_layer* shape;
-  const kiln_table* table;
-  const kiln_f32_conv_desc* desc;
-  conv_planned* planned;  // the latest candidate
-  plan_candidate candidates[MAX_CANDIDATES];
-  size_t count;
-  kiln_status refusal;  // of the latest candidate that failed, whose message stands
-} plan_search;
-
-static kiln_status prepare(const plan_search* search, kiln_layer_tuning choice) {
-  const kiln_table_info* machine = kiln_table_describe(search->table);
+static kiln_status prepare(const plan_search* search, const plan_candidate* candidate) {
+  const kiln_layer_tuning choice = candidate->choice;
   conv_layer* conv = &search->planned->layer;
-  *conv = *search->shape;
+  *conv = search->shape;
   conv->plan.algorithm = choice.winograd_tile != 0 ? KILN_CONV_WINOGRAD : KILN_CONV_DIRECT;
   conv->plan.winograd_tile = choice.winograd_tile;
-  conv->row_unit = conv->column_unit = conv->channel_unit = conv->repeats = 1;
-  conv->lanes = machine->lanes;
-  conv->cache_bytes = machine->cpu.l2_bytes;
-  KILN_TRY(conv_is_transposed(conv) && !scatters(conv)
+  KILN_TRY(candidate->method == &kiln_conv_transposed
                ? prepare_phases(search->planned, search->table, choice)
-               : prepare_method(conv, search->table, choice));
+               : prepare_method(conv, candidate->method, search->table, choice));
   conv->plan.method = conv->method->name;
-  KILN_TRY(kiln_conv_prepare_staging(conv, search->table));
-  const size_t cap = search->desc->max_packed_bytes;
-  if (cap != 0 && conv->plan.packed_bytes > cap) {
-    return KILN_FAIL(KILN_UNSUPPORTED,
-                     "max_packed_bytes is %zu; the smallest plan allowed needs %zu", cap,
-                     conv->plan.packed_bytes);
-  }
-  return KILN_OK;
+  return kiln_conv_prepare_staging(conv, search->table);
 }
+
+// ---- Choosing
 
 static size_t outputs_to_judge(conv_axis axis, size_t inputs, size_t planned, size_t index) {
   if (inputs != 0) return planned;
   return axis.transposed ? likely_sizes[index] * axis.stride : likely_sizes[index];
 }
 
-static void consider(plan_search* search, kiln_layer_tuning choice) {
-  const kiln_status status = prepare(search, choice);
+static conv_box size_to_judge(const plan_search* search, size_t index) {
+  const conv_layer* conv = &search->shape;
+  const size_t height = conv->axes_swapped ? search->desc->width : search->desc->height;
+  const size_t width = conv->axes_swapped ? search->desc->height : search->desc->width;
+  const size_t rows = outputs_to_judge(conv->vertical, height, conv->planned_rows, index);
+  const size_t columns = outputs_to_judge(conv->horizontal, width, conv->planned_columns, index);
+  const bool in_batch = index == LIKELY_SIZES - 1 && kiln_times(rows, columns) < TINY_IMAGE;
+  return (conv_box){rows, columns, conv->output_channels, in_batch ? LIKELY_BATCH : 1};
+}
+
+static void consider(plan_search* search, const conv_method* method, kiln_layer_tuning choice) {
+  plan_candidate* candidate = &search->candidates[search->count];
+  *candidate = (plan_candidate){method, choice};
+  const kiln_status status = prepare(search, candidate);
   if (status != KILN_OK) {
     search->refusal = status;
     return;
   }
   const conv_layer* conv = &search->planned->layer;
-  plan_candidate* candidate = &search->candidates[search->count++];
-  candidate->choice = choice;
-  for (size_t i = 0; i < LIKELY_SIZES; i++) {
-    candidate->costs[i] = kiln_conv_cost(
-        conv, search->table,
-        outputs_to_judge(conv->vertical, search->desc->height, conv->planned_rows, i),
-        outputs_to_judge(conv->horizontal, search->desc->width, conv->planned_columns, i));
+  const size_t bytes = conv->plan.packed_bytes;
+  if (search->desc->max_packed_bytes != 0 && bytes > search->desc->max_packed_bytes) {
+    if (search->least_bytes == 0 || bytes < search->least_bytes) search->least_bytes = bytes;
+    return;
   }
+  // A profile picks one of the direct methods by naming its kernel.
+  const bool is_named = choice.kernel != NULL && conv->kernels[0] == choice.kernel;
+  for (size_t i = 0; i < LIKELY_SIZES; i++) {
+    candidate->costs[i] =
+        is_named ? 1 : kiln_conv_cost(conv, search->table, size_to_judge(search, i));
+  }
+  search->count++;
+}
+
+static void consider_methods(plan_search* search, kiln_layer_tuning choice) {
+  if (choice.winograd_tile != 0) {
+    const bool transposed = conv_is_transposed(&search->shape);
+    consider(search, transposed ? &kiln_conv_transposed : &kiln_conv_winograd, choice);
+    return;
+  }
+  const conv_method* methods[DIRECT_METHODS];
+  const size_t count = list_direct_methods(&search->shape, methods);
+  for (size_t i = 0; i < count; i++) consider(search, methods[i], choice);
 }
 
 // How many times slower than another candidate it is, at the size that suits it least.
@@ -149,13 +203,25 @@ static double worst_loss(const plan_search* search, const plan_candidate* candid
   return worst;
 }
 
-static kiln_layer_tuning safest_choice(const plan_search* search) {
+static const plan_candidate* safest_candidate(const plan_search* search) {
   const plan_candidate* best = search->candidates;
   for (size_t i = 1; i < search->count; i++) {
     const plan_candidate* candidate = &search->candidates[i];
     if (worst_loss(search, candidate) < worst_loss(search, best)) best = candidate;
   }
-  return best->choice;
+  return best;
+}
+
+static kiln_status check_forced_winograd(const kiln_f32_conv_desc* desc, const char* obstacle,
+                                         size_t largest_tile) {
+  if (obstacle != NULL) {
+    return KILN_FAIL(KILN_UNSUPPORTED, "algorithm or winograd_tile forces Winograd, which needs %s",
+                     obstacle);
+  }
+  if (desc->winograd_tile != 1 && desc->winograd_tile <= largest_tile) return KILN_OK;
+  return KILN_FAIL(KILN_UNSUPPORTED,
+                   "winograd_tile is %zu; for this kernel it must be from 2 to %zu",
+                   desc->winograd_tile, largest_tile);
 }
 
 kiln_status kiln_conv_plan(const conv_layer* shape, const kiln_table* table,
@@ -164,99 +230,37 @@ kiln_status kiln_conv_plan(const conv_layer* shape, const kiln_table* table,
   size_t largest_tile;
   const char* obstacle = winograd_obstacle(shape, &largest_tile);
   const bool needs_winograd = desc->algorithm == KILN_CONV_WINOGRAD || desc->winograd_tile != 0;
-  if (needs_winograd && obstacle != NULL) {
-    return KILN_FAIL(KILN_UNSUPPORTED, "algorithm or winograd_tile forces Winograd, which needs %s",
-                     obstacle);
-  }
+  if (needs_winograd) KILN_TRY(check_forced_winograd(desc, obstacle, largest_tile));
   const bool forced = needs_winograd || desc->algorithm != KILN_CONV_AUTO || desc->block != 0;
   const char* reason = forced ? "forced" : "cost model";
-  plan_search search = {shape, table, desc, planned, .refusal = KILN_UNSUPPORTED};
+
+  plan_search search = {*shape, table, desc, planned, .refusal = KILN_UNSUPPORTED};
+  conv_layer* conv = &search.shape;
+  conv->row_unit = conv->column_unit = conv->channel_unit = conv->repeats = 1;
+  conv->lanes = kiln_table_describe(table)->lanes;
+  conv->cache_bytes = kiln_table_describe(table)->cpu.l2_bytes;
+  if (stands_upright(conv, desc)) kiln_conv_swap_axes(conv);
+
   if (tuning != NULL && !forced && tuning->winograd_tile <= largest_tile)
-    consider(&search, *tuning);
+    consider_methods(&search, *tuning);
   if (search.count != 0) {
     reason = "profile";
   } else if (desc->winograd_tile != 0) {
-    consider(&search, (kiln_layer_tuning){desc->winograd_tile, desc->block});
+    consider_methods(&search, (kiln_layer_tuning){desc->winograd_tile, desc->block});
   } else {
-    // Largest first, so that the last refusal is that of the plan with the smallest needs.
     for (size_t tile = desc->algorithm != KILN_CONV_DIRECT ? largest_tile : 0; tile >= 2; tile--) {
-      consider(&search, (kiln_layer_tuning){tile, desc->block});
+      consider_methods(&search, (kiln_layer_tuning){tile, desc->block});
     }
-    if (!needs_winograd) consider(&search, (kiln_layer_tuning){0, desc->block});
+    if (!needs_winograd) consider_methods(&search, (kiln_layer_tuning){0, desc->block});
+  }
+  if (search.count == 0 && search.least_bytes != 0) {
+    return KILN_FAIL(KILN_UNSUPPORTED,
+                     "max_packed_bytes is %zu; the smallest plan allowed needs %zu",
+                     desc->max_packed_bytes, search.least_bytes);
   }
   if (search.count == 0) return search.refusal;
-  KILN_TRY(prepare(&search, safest_choice(&search)));
+  KILN_TRY(prepare(&search, safest_candidate(&search)));
   planned->layer.plan.reason = reason;
   planned->layer.plan.largest_winograd_tile = largest_tile;
-  return KILN_OK;
-}
-
-// ---- Shared weights
-
-static kiln_status check_same_shape(const conv_layer* a, const conv_layer* b) {
-#define FIELD(name, member) {name, (size_t)a->member, (size_t)b->member}
-  const struct {
-    const char* name;
-    size_t value, required;
-  } fields[] = {FIELD("layout", layout),
-                FIELD("transposed", vertical.transposed),
-                FIELD("input_channels", input_channels),
-                FIELD("output_channels", output_channels),
-                FIELD("groups", groups),
-                FIELD("kernel_height", vertical.kernel),
-                FIELD("kernel_width", horizontal.kernel),
-                FIELD("stride_height", vertical.stride),
-                FIELD("stride_width", horizontal.stride),
-                FIELD("dilation_height", vertical.dilation),
-                FIELD("dilation_width", horizontal.dilation)};
-#undef FIELD
-  for (size_t i = 0; i < sizeof fields / sizeof *fields; i++) {
-    if (fields[i].value == fields[i].required) continue;
-    return KILN_INVALID("%s is %zu; it must be %zu, as in weights_of", fields[i].name,
-                        fields[i].value, fields[i].required);
-  }
-  return KILN_OK;
-}
-
-// NULL if the owner's kernels can take another layer's padding, and otherwise what they can.
-static const char* padding_obstacle(const conv_layer* owner, const conv_layer* shape) {
-  const conv_method* method = owner->method;
-  if (method == &kiln_conv_pointwise || method == &kiln_conv_planar_pointwise) {
-    return conv_is_pointwise(shape) ? NULL : "none";
-  }
-  const bool too_wide = method == &kiln_conv_planar_depthwise
-                            ? !kiln_conv_fits_planar_depthwise(shape)
-                            : method == &kiln_conv_depthwise &&
-                                  kiln_conv_fits_fixed_depthwise(owner) &&
-                                  !kiln_conv_fits_fixed_depthwise(shape);
-  return too_wide ? "at most half the kernel" : NULL;
-}
-
-kiln_status kiln_conv_plan_like(const conv_layer* shape, const kiln_f32_conv_desc* desc,
-                                const conv_planned* owner, conv_planned* planned) {
-  KILN_TRY(check_same_shape(shape, &owner->layer));
-  const kiln_conv2d_plan* plan = &owner->layer.plan;
-  if ((desc->algorithm != KILN_CONV_AUTO && desc->algorithm != plan->algorithm) ||
-      (desc->winograd_tile != 0 && desc->winograd_tile != plan->winograd_tile) ||
-      (desc->block != 0 && desc->block != plan->block)) {
-    return KILN_FAIL(KILN_UNSUPPORTED,
-                     "algorithm, winograd_tile or block forces another plan than that of "
-                     "weights_of, which is %s with a tile of %zu and a block of %zu",
-                     plan->method, plan->winograd_tile, plan->block);
-  }
-  const char* obstacle = padding_obstacle(&owner->layer, shape);
-  if (obstacle != NULL) {
-    return KILN_FAIL(KILN_UNSUPPORTED,
-                     "the padding is %zu,%zu,%zu,%zu; weights_of is packed for %s kernels, which "
-                     "take %s",
-                     shape->vertical.pad_before, shape->horizontal.pad_before,
-                     shape->vertical.pad_after, shape->horizontal.pad_after, plan->method,
-                     obstacle);
-  }
-  kiln_conv_copy_planned(planned, owner);
-  planned->layer.vertical = shape->vertical;
-  planned->layer.horizontal = shape->horizontal;
-  planned->layer.residual_last = shape->residual_last;
-  planned->layer.plan.reason = "shared";
   return KILN_OK;
 }

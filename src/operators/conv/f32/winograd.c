@@ -1,235 +1,332 @@
 // Winograd convolution in NHWC: transform, multiply and transform back one block of tiles at a
-// time, so that the scratch memory stays in the cache and does not grow with the image.
-#include "operators/conv/f32/methods.h"
+// time, so that the scratch memory stays in the cache and does not grow with the image. tiling.h
+// explains strides, dilations and kernels that are not square.
+#include "operators/conv/f32/winograd_weights.h"
 #include "support/error.h"
 
-// An odd number of cache lines, so that successive rows or planes fall into different cache sets.
-static size_t staggered(size_t floats) {
-  return kiln_times(kiln_divide_up(floats, KILN_LINE_FLOATS) | 1, KILN_LINE_FLOATS);
-}
+// kernels[1] transforms the input, and kernels[2] the output.
+typedef struct {
+  const void *input, *output;
+} transform_kernels;
 
 static size_t tile_stride(size_t channels) {
-  return channels % 256 == 0 ? staggered(channels) : kiln_round_up(channels, KILN_LINE_FLOATS);
+  return channels % 256 == 0 ? conv_staggered(channels) : kiln_round_up(channels, KILN_LINE_FLOATS);
 }
 
-// kernels[1] transforms the input, and kernels[2] the output.
-static const kiln_winograd_matrices* matrices_of(const conv_layer* conv) {
-  return conv->transforms;
+// A tile's transformed input is [group][piece][input channel of the group].
+static size_t input_stride(const conv_layer* conv, conv_tiling tiling) {
+  return tile_stride(kiln_times(conv_pieces(tiling), conv->input_channels));
 }
 
-static size_t plane_count(const conv_layer* conv) {
-  return matrices_of(conv)->size * matrices_of(conv)->size;
+static size_t scratch_plane(const conv_layer* conv, conv_tiling tiling, size_t tiles) {
+  return conv_staggered(
+      kiln_times(tiles, kiln_max(input_stride(conv, tiling), tile_stride(conv->output_channels))));
 }
 
-static size_t weight_plane(const conv_layer* conv) {
-  return staggered(
-      kiln_times(kiln_round_up(conv->output_channels, conv->channel_unit), conv->input_channels));
+static size_t block_unit(const conv_layer* conv) {
+  return kiln_min(conv->kernels[0]->tile_rows, conv->plan.block);
 }
 
-static size_t scratch_plane(const conv_layer* conv, size_t tiles) {
-  return staggered(kiln_times(
-      tiles, kiln_max(tile_stride(conv->input_channels), tile_stride(conv->output_channels))));
+// The list of a block's tiles starts the scratch memory.
+static size_t list_bytes(const conv_layer* conv) {
+  return kiln_round_up(kiln_round_up(conv->plan.block, block_unit(conv)) * sizeof(conv_tile),
+                       KILN_CACHE_LINE);
+}
+
+static kiln_status select_transforms(conv_layer* conv, const kiln_table* table, size_t taps,
+                                     transform_kernels* kernels) {
+  const size_t tile = conv->plan.winograd_tile;
+  kiln_f32_winograd_set set;
+  KILN_TRY(kiln_select_f32_winograd_set(table, tile, taps, conv->input_channels,
+                                        conv->output_channels, &set));
+  conv->transforms = set.matrices;
+  conv->pack = &set.weights->info;
+  *kernels = (transform_kernels){set.input, set.output};
+  if (!conv->tiles_are_lines) return KILN_OK;
+  conv->pack =
+      (const kiln_kernel*)kiln_select_f32_pack(table, conv->group_outputs, conv->group_inputs);
+  *kernels = (transform_kernels){
+      kiln_select_f32_winograd_line_input(table, set.matrices->size, conv->input_channels),
+      kiln_select_f32_winograd_line_output(table, tile, taps, conv->output_channels)};
+  return conv->pack != NULL ? KILN_OK : KILN_UNSUPPORTED;
 }
 
 static kiln_status prepare(conv_layer* conv, const kiln_table* table, const kiln_kernel* tuned) {
-  const size_t tile = conv->plan.winograd_tile;
-  kiln_f32_winograd_set set;
-  KILN_TRY(kiln_select_f32_winograd_set(table, tile, conv->vertical.kernel, conv->input_channels,
-                                        conv->output_channels, &set));
-  const size_t tiles = kiln_times(kiln_divide_up(conv->planned_rows, tile),
-                                  kiln_divide_up(conv->planned_columns, tile));
-  const void* gemm = kiln_select_f32_gemm(table, kiln_min(tiles, conv->plan.block),
-                                          conv->output_channels, conv->input_channels);
+  const conv_tiling tiling = kiln_conv_tiling(conv);
+  conv->tiles_are_lines = tiling.down.taps != tiling.across.taps;
+  transform_kernels transforms;
+  KILN_TRY(
+      select_transforms(conv, table, kiln_max(tiling.down.taps, tiling.across.taps), &transforms));
+  const size_t tiles =
+      kiln_times(kiln_conv_count_tiles(tiling.down, conv->planned_rows).count,
+                 kiln_conv_count_tiles(tiling.across, conv->planned_columns).count);
+  // A kernel that is made for one row would be slow on a batch.
+  const void* gemm = kiln_select_f32_gemm(table, kiln_min(kiln_max(tiles, 2), conv->plan.block),
+                                          conv->group_outputs,
+                                          kiln_times(conv_pieces(tiling), conv->group_inputs));
   if (!kiln_conv_use(conv, gemm, tuned)) return KILN_UNSUPPORTED;
-  kiln_conv_use(conv, set.input, NULL);
-  kiln_conv_use(conv, set.output, NULL);
-  conv->pack = &set.weights->info;
-  conv->transforms = set.matrices;
-  conv->plan.has_blocks = true;
-  conv->row_unit = conv->column_unit = tile;
-  conv->channel_unit = conv->kernels[0]->tile_columns;
-  conv->plan.packed_bytes = kiln_times3(plane_count(conv), weight_plane(conv), sizeof(float));
-  const size_t most_tiles =
-      kiln_round_up(conv->plan.block, kiln_min(conv->kernels[0]->tile_rows, conv->plan.block));
+  kiln_conv_use(conv, transforms.input, NULL);
+  kiln_conv_use(conv, transforms.output, NULL);
+  conv->plan.has_blocks = conv->folds_batches = true;
+  conv->row_unit = tiling.down.tile * tiling.down.step;
+  conv->column_unit = tiling.across.tile * tiling.across.step;
+  conv->channel_unit = conv->groups == 1 ? conv_panel(conv) : conv->group_outputs;
+  conv->plan.packed_bytes =
+      kiln_times3(conv_planes(tiling), kiln_conv_weight_plane(conv, tiling), sizeof(float));
+  const size_t plane =
+      scratch_plane(conv, tiling, kiln_round_up(conv->plan.block, block_unit(conv)));
   conv->scratch_bytes =
-      kiln_times3(plane_count(conv) + 1, scratch_plane(conv, most_tiles), sizeof(float));
+      kiln_plus(list_bytes(conv), kiln_times3(conv_planes(tiling) + 1, plane, sizeof(float)));
   return KILN_OK;
 }
 
-static kiln_status pack(const conv_layer* conv, conv_weights weights) {
-  const kiln_f32_winograd_weights_kernel* transform =
-      (const kiln_f32_winograd_weights_kernel*)conv->pack;
-  transform->run(&(kiln_f32_winograd_weights_kernel_args){
-      conv->output_channels, conv->input_channels, weights.values, weights.n_stride,
-      weights.tap_stride, weights.k_stride, conv->channel_unit, conv->packed, weight_plane(conv),
-      matrices_of(conv)});
-  return KILN_OK;
-}
-
-// A tile that is cut short by the right or bottom edge does not need its last column or row of
-// planes. Those on the right come first and those at the bottom last, so that each plane's GEMM can
-// leave them out.
 typedef struct {
-  size_t across, count;
-  size_t right, bottom;  // the short tiles; the corner counts as bottom
-} tile_order;
-
-static tile_order order_tiles(const conv_region* region, size_t tile) {
-  const size_t across = kiln_divide_up(region->columns.outputs, tile);
-  const size_t down = kiln_divide_up(region->rows.outputs, tile);
-  const size_t whole_rows = region->rows.outputs / tile;
-  return (tile_order){across, across * down, region->columns.outputs % tile != 0 ? whole_rows : 0,
-                      (down - whole_rows) * across};
-}
-
-typedef struct {
-  size_t top, left;
-} tile_corner;
-
-static tile_corner corner_of(tile_order order, size_t index, size_t tile) {
-  if (index < order.right) return (tile_corner){index * tile, (order.across - 1) * tile};
-  const bool shifted = order.right != 0 && index < order.count - order.bottom;
-  const size_t across = order.across - shifted;
-  if (shifted) index -= order.right;
-  return (tile_corner){index / across * tile, index % across * tile};
-}
-
-typedef struct {
-  tile_order order;
-  kiln_range tiles;
+  const conv_layer* conv;
+  const conv_region* region;
+  conv_tile_order order;
+  kiln_range groups;
+  size_t input_stride, output_stride;  // from tile to tile in a plane
+  kiln_range range;
+  conv_tile* tiles;
   float* planes;  // inputs start one plane in, and each product replaces the input before its own
   size_t plane_stride;
 } tile_block;
 
-static void transform_inputs(const conv_layer* conv, const conv_region* region,
-                             const tile_block* block) {
-  const size_t tile = conv->plan.winograd_tile;
-  const size_t size = matrices_of(conv)->size;
-  const conv_strides strides = region->input_strides;
-  const kiln_f32_winograd_input_kernel* transform =
-      (const kiln_f32_winograd_input_kernel*)conv->kernels[1];
-  const float* input = region->input;
-  const float* padding = conv->padding;
-  const float* pixels[KILN_WINOGRAD_MAX_SIZE * KILN_WINOGRAD_MAX_SIZE];
-  kiln_f32_winograd_input_kernel_args args = {conv->input_channels, pixels,
-                                              block->planes + block->plane_stride,
-                                              block->plane_stride, matrices_of(conv)};
-  for (size_t index = block->tiles.first; index < block->tiles.first + block->tiles.count;
-       index++) {
-    const tile_corner corner = corner_of(block->order, index, tile);
-    // Padding above or to the left wraps round to a huge index.
-    const size_t top = corner.top - region->rows.pad;
-    const size_t left = corner.left - region->columns.pad;
-    for (size_t y = 0; y < size; y++) {
-      const size_t columns = top + y < region->rows.inputs ? region->columns.inputs : 0;
-      size_t at = (top + y) * strides.row + left * strides.pixel;
-      for (size_t x = 0; x < size; x++, at += strides.pixel) {
-        pixels[y * size + x] = left + x < columns ? input + at : padding;
-      }
+// ---- Input
+
+// The inputs of one piece of one tile along an axis. Those from `begin` to `end` lie `step`
+// elements apart, from `offset` on, and the others count as padding.
+typedef struct {
+  size_t begin, end, offset, step;
+} input_line;
+
+static inline input_line line_of(conv_axis axis, conv_tile_axis along, conv_extent extent,
+                                 size_t output, size_t first_tap, size_t stride) {
+  const size_t step = axis.stride * axis.dilation;
+  const size_t origin = output * axis.stride;  // in the padded input
+  // Beyond the tile's last window lie only zero taps, and inputs that another thread might lack.
+  const size_t limit =
+      kiln_min(extent.pad + extent.inputs,
+               origin + (along.tile - 1) * step + (axis.kernel - 1) * axis.dilation + 1);
+  const size_t start = origin + first_tap * axis.dilation;
+  input_line line = {0, along.size, 0, step * stride};
+  while (line.begin < line.end && start + line.begin * step < extent.pad) line.begin++;
+  while (line.begin < line.end && start + (line.end - 1) * step >= limit) line.end--;
+  line.offset = (start + line.begin * step - extent.pad) * stride;
+  return line;
+}
+
+static inline void point_at(const float* input, input_line down, input_line across, size_t height,
+                            size_t width, const float* padding, const float** pixels) {
+  if (down.end - down.begin != height || across.end - across.begin != width) {
+    for (size_t i = 0; i < height * width; i++) pixels[i] = padding;
+  }
+  for (size_t y = down.begin; y < down.end; y++, down.offset += down.step) {
+    size_t at = down.offset + across.offset;
+#pragma GCC unroll 8
+    for (size_t x = across.begin; x < across.end; x++, at += across.step) {
+      pixels[y * width + x] = input + at;
     }
-    transform->run(&args);
-    args.output += tile_stride(conv->input_channels);
   }
 }
 
-static void multiply_planes(const conv_layer* conv, const conv_region* region,
-                            const tile_block* block) {
-  const kiln_f32_gemm_kernel* gemm = (const kiln_f32_gemm_kernel*)conv->kernels[0];
-  const size_t weight_stride = weight_plane(conv);
-  // Weights and scratch are both padded, so the products can fill whole vectors.
-  kiln_f32_gemm_kernel_args args = {
-      .n = kiln_round_up(region->channels, conv->channel_unit % conv->lanes == 0 ? conv->lanes : 1),
-      .k = conv->input_channels,
-      .a_stride = tile_stride(conv->input_channels),
-      .output_stride = tile_stride(conv->output_channels),
-      .clamp = CONV_NO_CLAMP};
-  const size_t size = matrices_of(conv)->size;
-  const kiln_range tiles = block->tiles;
-  for (size_t plane = 0, column = 0; plane < size * size;
-       plane++, column = column + 1 < size ? column + 1 : 0) {
-    const size_t first = kiln_max(tiles.first, column == size - 1 ? block->order.right : 0);
-    const size_t end =
-        kiln_min(tiles.first + tiles.count,
-                 block->order.count - (plane >= size * (size - 1) ? block->order.bottom : 0));
-    if (first >= end) continue;
-    float* slot = block->planes + plane * block->plane_stride;
-    args.m = end - first;
-    args.a = slot + block->plane_stride + (first - tiles.first) * args.a_stride;
-    args.output = slot + (first - tiles.first) * args.output_stride;
-    args.packed = (const float*)conv->packed + plane * weight_stride +
-                  region->first_channel * conv->input_channels;
-    gemm->run(&args);
+// Transforms `channels` channels of each piece of a tile.
+static void transform_pieces(const tile_block* block, conv_tile tile, size_t first_channel,
+                             size_t channels, float* output) {
+  const conv_layer* conv = block->conv;
+  const conv_region* region = block->region;
+  const conv_tiling* tiling = &block->order.tiling;
+  const conv_strides strides = region->input_strides;
+  const float* input = (const float*)region->input + tile.image * strides.image + first_channel;
+  const float* pixels[KILN_WINOGRAD_MAX_SIZE * KILN_WINOGRAD_MAX_SIZE];
+  for (conv_piece y = {0}; y.index < tiling->down.pieces;
+       y = conv_next_piece(y, conv->vertical, tiling->down)) {
+    const input_line down =
+        line_of(conv->vertical, tiling->down, region->rows, tile.top, y.first_tap, strides.row);
+    for (conv_piece x = {0}; x.index < tiling->across.pieces;
+         x = conv_next_piece(x, conv->horizontal, tiling->across)) {
+      const input_line across = line_of(conv->horizontal, tiling->across, region->columns,
+                                        tile.left, x.first_tap, strides.pixel);
+      point_at(input, down, across, tiling->down.size, tiling->across.size, conv->padding, pixels);
+      float* piece = output + conv_piece_slot(*tiling, y.index, x.index) * channels;
+      if (conv->tiles_are_lines) {
+        ((const kiln_f32_winograd_line_input_kernel*)conv->kernels[1])
+            ->run(&(kiln_f32_winograd_line_input_kernel_args){
+                channels, pixels, piece, block->plane_stride, conv->transforms});
+      } else {
+        ((const kiln_f32_winograd_input_kernel*)conv->kernels[1])
+            ->run(&(kiln_f32_winograd_input_kernel_args){channels, pixels, piece,
+                                                         block->plane_stride, conv->transforms});
+      }
+    }
   }
 }
+
+static void transform_inputs(const tile_block* block) {
+  const size_t pieces = conv_pieces(block->order.tiling);
+  const size_t inputs = block->conv->group_inputs;
+  const size_t together = pieces == 1 ? block->groups.count : 1;
+  float* output = block->planes + block->plane_stride;
+  for (size_t i = 0; i < block->range.count; i++, output += block->input_stride) {
+    for (size_t group = 0; group < block->groups.count; group += together) {
+      transform_pieces(block, block->tiles[i], (block->groups.first + group) * inputs,
+                       together * inputs, output + group * pieces * inputs);
+    }
+  }
+}
+
+// ---- Products
+
+static void multiply_planes(const tile_block* block) {
+  const conv_layer* conv = block->conv;
+  const conv_tiling tiling = block->order.tiling;
+  const kiln_f32_gemm_kernel* gemm = (const kiln_f32_gemm_kernel*)conv->kernels[0];
+  const size_t weight_stride = kiln_conv_weight_plane(conv, tiling);
+  const size_t first_column = conv_packed_column(conv, block->region->first_channel);
+  const size_t group_columns = kiln_round_up(conv->group_outputs, conv_panel(conv));
+  // Weights and scratch are both padded, so the products of a lone group can fill whole vectors.
+  const size_t unit = conv_panel(conv) % conv->lanes == 0 ? conv->lanes : 1;
+  kiln_f32_gemm_kernel_args args = {
+      .n = conv->groups == 1 ? kiln_round_up(block->region->channels, unit) : conv->group_outputs,
+      .a_stride = block->input_stride,
+      .output_stride = block->output_stride,
+      .clamp = CONV_NO_CLAMP};
+  const kiln_range range = block->range;
+  size_t plane = 0;
+  for (size_t row = 0; row < tiling.down.size; row++) {
+    const size_t bottom = row == tiling.down.size - 1 ? block->order.bottom : 0;
+    const size_t end = kiln_min(range.first + range.count, block->order.count - bottom);
+    for (size_t column = 0; column < tiling.across.size; column++, plane++) {
+      const size_t first =
+          kiln_max(range.first, column == tiling.across.size - 1 ? block->order.right : 0);
+      if (first >= end) continue;
+      const kiln_range pieces = kiln_conv_plane_pieces(tiling, row, column);
+      float* slot = block->planes + plane * block->plane_stride;
+      args.m = end - first;
+      args.k = pieces.count * conv->group_inputs;
+      for (size_t group = 0; group < block->groups.count; group++) {
+        args.a = slot + block->plane_stride + (first - range.first) * args.a_stride +
+                 (group * conv_pieces(tiling) + pieces.first) * conv->group_inputs;
+        args.output = slot + (first - range.first) * args.output_stride + group * args.n;
+        args.packed = (const float*)conv->packed + plane * weight_stride +
+                      (first_column + group * group_columns) * args.k;
+        gemm->run(&args);
+      }
+    }
+  }
+}
+
+// ---- Output
 
 // Tiles that lie side by side get their second pass together, since it is faster on long rows.
 typedef struct {
-  kiln_range rows, columns;
+  conv_tile first;
+  size_t rows, columns;
 } unfinished_tiles;
 
-static void finish_tiles(const conv_layer* conv, const conv_region* region,
-                         unfinished_tiles* tiles) {
-  if (tiles->columns.count == 0) return;
-  kiln_conv_finish(conv, region, tiles->rows, tiles->columns, (kiln_range){0, region->channels});
-  tiles->columns.count = 0;
+static size_t offset_of(conv_strides strides, conv_tile tile) {
+  return tile.image * strides.image + conv_offset(strides, tile.top, tile.left, 0);
 }
 
-static void add_tile(const conv_layer* conv, const conv_region* region, unfinished_tiles* tiles,
-                     kiln_range rows, kiln_range columns) {
-  if (rows.first != tiles->rows.first ||
-      columns.first != tiles->columns.first + tiles->columns.count) {
-    finish_tiles(conv, region, tiles);
+// From one output of a tile to the next.
+static conv_strides dilated(conv_strides strides, const conv_tiling* tiling) {
+  return (conv_strides){strides.row * tiling->down.step, strides.pixel * tiling->across.step, 1};
+}
+
+static void finish_tiles(const tile_block* block, unfinished_tiles* tiles) {
+  if (tiles->columns == 0) return;
+  const conv_layer* conv = block->conv;
+  conv_region part = *block->region;
+  part.output = conv_advance(conv, part.output, offset_of(part.output_strides, tiles->first));
+  part.residual = conv_advance(conv, part.residual, offset_of(part.residual_strides, tiles->first));
+  part.output_strides = dilated(part.output_strides, &block->order.tiling);
+  part.residual_strides = dilated(part.residual_strides, &block->order.tiling);
+  part.rows.outputs = tiles->rows;
+  part.columns.outputs = tiles->columns;
+  kiln_conv_finish_all(conv, &part);
+  tiles->columns = 0;
+}
+
+static void add_tile(const tile_block* block, unfinished_tiles* tiles, unfinished_tiles next) {
+  const size_t left = tiles->first.left + tiles->columns * block->order.tiling.across.step;
+  if (next.first.image != tiles->first.image || next.first.top != tiles->first.top ||
+      next.first.left != left) {
+    finish_tiles(block, tiles);
   }
-  if (tiles->columns.count == 0) *tiles = (unfinished_tiles){rows, {columns.first, 0}};
-  tiles->columns.count += columns.count;
-  if (rows.count * tiles->columns.count * region->channels >= conv_pass_floats(conv)) {
-    finish_tiles(conv, region, tiles);
+  if (tiles->columns == 0) *tiles = (unfinished_tiles){next.first, next.rows, 0};
+  tiles->columns += next.columns;
+  if (tiles->rows * tiles->columns * block->region->channels >= conv_pass_floats(block->conv)) {
+    finish_tiles(block, tiles);
   }
 }
 
-static void transform_outputs(const conv_layer* conv, const conv_region* region,
-                              const tile_block* block) {
-  const size_t tile = conv->plan.winograd_tile;
-  const kiln_f32_winograd_output_kernel* transform =
-      (const kiln_f32_winograd_output_kernel*)conv->kernels[2];
+// The outputs of a tile that starts so far from the end.
+static inline size_t outputs_of(conv_tile_axis along, size_t remaining) {
+  const bool is_whole = remaining > (along.tile - 1) * along.step;
+  return is_whole ? along.tile : kiln_divide_up(remaining, along.step);
+}
+
+static void transform_line(const conv_layer* conv,
+                           const kiln_f32_winograd_output_kernel_args* tile) {
+  ((const kiln_f32_winograd_line_output_kernel*)conv->kernels[2])
+      ->run(&(kiln_f32_winograd_line_output_kernel_args){
+          tile->channels, tile->rows * tile->columns, tile->input, tile->plane_stride, tile->bias,
+          tile->residual, tile->output, tile->rows > 1 ? tile->row_stride : tile->pixel_stride,
+          tile->clamp, tile->matrices});
+}
+
+static void transform_outputs(const tile_block* block) {
+  const conv_layer* conv = block->conv;
+  const conv_region* region = block->region;
+  const conv_tiling* tiling = &block->order.tiling;
   const conv_fusion fusion = kiln_conv_fusion(conv, region);
+  const conv_strides strides = dilated(region->output_strides, tiling);
   kiln_f32_winograd_output_kernel_args args = {.channels = region->channels,
                                                .input = block->planes,
                                                .plane_stride = block->plane_stride,
                                                .bias = conv_bias(conv, region->first_channel),
-                                               .row_stride = region->output_strides.row,
-                                               .pixel_stride = region->output_strides.pixel,
+                                               .row_stride = strides.row,
+                                               .pixel_stride = strides.pixel,
                                                .clamp = fusion.clamp,
-                                               .matrices = matrices_of(conv)};
+                                               .matrices = conv->transforms};
   unfinished_tiles done = {0};
-  for (size_t index = block->tiles.first; index < block->tiles.first + block->tiles.count;
-       index++) {
-    const tile_corner corner = corner_of(block->order, index, tile);
-    const size_t at = corner.top * args.row_stride + corner.left * args.pixel_stride;
-    args.rows = kiln_min(tile, region->rows.outputs - corner.top);
-    args.columns = kiln_min(tile, region->columns.outputs - corner.left);
+  for (size_t i = 0; i < block->range.count; i++, args.input += block->output_stride) {
+    const conv_tile tile = block->tiles[i];
+    const size_t at = offset_of(region->output_strides, tile);
+    args.rows = outputs_of(tiling->down, region->rows.outputs - tile.top);
+    args.columns = outputs_of(tiling->across, region->columns.outputs - tile.left);
     args.residual = fusion.residual != NULL ? fusion.residual + at : NULL;
     args.output = (float*)region->output + at;
-    transform->run(&args);
-    args.input += tile_stride(conv->output_channels);
-    if (!fusion.has_pass) continue;
-    add_tile(conv, region, &done, (kiln_range){corner.top, args.rows},
-             (kiln_range){corner.left, args.columns});
+    if (conv->tiles_are_lines) {
+      transform_line(conv, &args);
+    } else {
+      ((const kiln_f32_winograd_output_kernel*)conv->kernels[2])->run(&args);
+    }
+    if (fusion.has_pass) add_tile(block, &done, (unfinished_tiles){tile, args.rows, args.columns});
   }
-  finish_tiles(conv, region, &done);
+  finish_tiles(block, &done);
 }
 
 static void run(const conv_layer* conv, const conv_region* region, void* scratch) {
-  const tile_order order = order_tiles(region, conv->plan.winograd_tile);
-  const size_t blocks = kiln_divide_up(order.count, conv->plan.block);
-  const size_t unit = kiln_min(conv->kernels[0]->tile_rows, conv->plan.block);
+  const conv_tiling tiling = kiln_conv_tiling(conv);
+  tile_block block = {.conv = conv,
+                      .region = region,
+                      .order = kiln_conv_order_tiles(tiling, region),
+                      .groups = conv_groups_of(conv, region),
+                      .input_stride = input_stride(conv, tiling),
+                      .output_stride = tile_stride(conv->output_channels),
+                      .tiles = scratch,
+                      .planes = (float*)scratch + list_bytes(conv) / sizeof(float)};
+  const size_t blocks = kiln_divide_up(block.order.count, conv->plan.block);
   for (size_t index = 0; index < blocks; index++) {
-    const kiln_range share = kiln_share(order.count, unit, blocks, index);
-    const tile_block block = {order, share, scratch, scratch_plane(conv, share.count)};
-    transform_inputs(conv, region, &block);
-    multiply_planes(conv, region, &block);
-    transform_outputs(conv, region, &block);
+    block.range = kiln_share(block.order.count, block_unit(conv), blocks, index);
+    block.plane_stride = scratch_plane(conv, tiling, block.range.count);
+    kiln_conv_list_tiles(&block.order, block.range, block.tiles);
+    transform_inputs(&block);
+    multiply_planes(&block);
+    transform_outputs(&block);
   }
 }
 
-const conv_method kiln_conv_winograd = {"winograd", KILN_NHWC, prepare, pack, run};
+const conv_method kiln_conv_winograd = {"winograd", KILN_NHWC, prepare, kiln_conv_pack_winograd,
+                                        run};
