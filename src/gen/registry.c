@@ -442,12 +442,12 @@ static const size_t f32_igemm_by_threes_samples[][KILN_MAX_DIMENSIONS] = {
 static const size_t f32_igemm_two_vectors_samples[][KILN_MAX_DIMENSIONS] = {
     {96, 16, 16}};
 static const size_t f32_igemm_general_samples[][KILN_MAX_DIMENSIONS] = {
-    {48, 128, 64}, {96, 64, 21}};
+    {48, 128, 64}, {96, 64, 21}, {49, 64, 600}};
 static const kiln_shape_kind f32_igemm_kinds[] = {
     {"one_row", 1, f32_igemm_one_row_samples},
     {"by_threes", 2, f32_igemm_by_threes_samples},
     {"two_vectors", 1, f32_igemm_two_vectors_samples},
-    {"general", 2, f32_igemm_general_samples},
+    {"general", 3, f32_igemm_general_samples},
 };
 
 static size_t f32_igemm_kind_of(const kiln_table_info* info, const size_t* shape) {
@@ -480,10 +480,10 @@ static const char* const f32_gemm_chw_dimensions[] = {"m", "n", "k"};
 static const size_t f32_gemm_chw_few_rows_samples[][KILN_MAX_DIMENSIONS] = {
     {4, 784, 64}};
 static const size_t f32_gemm_chw_general_samples[][KILN_MAX_DIMENSIONS] = {
-    {64, 784, 128}, {192, 196, 64}, {32, 3136, 48}};
+    {64, 784, 128}, {192, 196, 64}, {32, 3136, 48}, {160, 49, 960}};
 static const kiln_shape_kind f32_gemm_chw_kinds[] = {
     {"few_rows", 1, f32_gemm_chw_few_rows_samples},
-    {"general", 3, f32_gemm_chw_general_samples},
+    {"general", 4, f32_gemm_chw_general_samples},
 };
 
 static size_t f32_gemm_chw_kind_of(const kiln_table_info* info, const size_t* shape) {

@@ -1,5 +1,5 @@
 // What the three products share. Each cuts its output into panels of columns, and makes one pass
-// down each panel, a tile of a few rows at a time. A tile's sums stay in registers for all of k.
+// down each panel, a tile of a few rows at a time. A tile's sums stay in registers until they end.
 //
 //                        b, one panel
 //                      +------+
@@ -11,15 +11,33 @@
 //     |           |    | tile |      |   |
 //     +-----------+    +------+------+---+
 //           k           pass 0 pass 1 pass 2, which is narrower
+//
+// Rounding errors grow with the length of a sum whose terms have one sign. So a long k is cut into
+// blocks, each with a pass of its own, which starts from zero and takes the output so far as its
+// residual. Only k decides the blocks, so a row gets the same bits in any company.
+//
+//     k    0 . . . . . . . . . 400 . . . . . . . 800 . . . . . . . 1200
+//          + bias + residual   + output          + output, clamp
 #include <kiln/simd/tile.h>
 
-enum { MOST_ROWS = 16 };  // that the manifest allows
+enum {
+  MOST_ROWS = 16,     // that the manifest allows
+  MANY_ROWS = 96,     // over which a late panel costs little
+  BLOCK_STEPS = 512,  // of k: so many equal terms are off by 8e-6 at most
+  SHORT_STEPS = 160,  // so many roundings stay within 1e-5 even beside a much larger bias
+};
 
 // The size of a tile, and of the largest that its kernel has. These are constants.
 typedef struct {
   size_t rows, vectors;
   size_t most_rows, most_vectors;
+  bool masked;  // the ISA's trait
 } tile_dims;
+
+// Tiles are compiled for speed if they carry much of the work, and otherwise for size.
+KILN_INLINE bool is_wide(tile_dims dims) {
+  return dims.vectors == dims.most_vectors || dims.vectors >= 3;
+}
 
 // Memory to fetch while the multiply-adds run.
 typedef struct {
@@ -27,58 +45,113 @@ typedef struct {
   size_t step;  // bytes
 } prefetcher;
 
+// ---- Passes
+
+typedef struct {
+  size_t n, k;
+  const float* bias;
+  vf32_epilogue to;
+} gemm_product;
+
 typedef struct {
   size_t column, columns;  // of the output
-  const float* b;          // k rows, each as wide as the largest tile
+  size_t first, steps;     // of k
+  const float* b;          // a row for each of those steps, as wide as the largest tile
   prefetcher ahead;
-  vf32_epilogue to;                           // for the whole output
-  _Alignas(vf32) float bias[8 * VF32_LANES];  // of the columns, padded with zeros to whole vectors
+  bool fetches_output;                  // each tile points `ahead` at the output of the next
+  const float *early_bias, *late_bias;  // before the products or after them; NULL if not there
+  vf32_epilogue to;                     // for the whole output
+  gemm_product whole;
+  size_t block_steps;
 } gemm_pass;
 
-KILN_INLINE vf32_epilogue epilogue_of(float* output, const float* residual, size_t stride,
-                                      const kiln_clamp* clamp) {
-  return (vf32_epilogue){.output = output,
-                         .residual = residual,
-                         .stride = stride,
-                         .clamp = clamp,
-                         .skip_min = !(clamp->min > -INFINITY),
-                         .skip_max = !(clamp->max < INFINITY)};
+// A pass of no work, which the first one follows.
+KILN_INLINE gemm_pass before_passes(gemm_product whole) {
+  size_t block_steps = whole.k;
+  if (whole.k > BLOCK_STEPS) {  // nearly equal blocks, of whole rounds of the main loop
+    const size_t blocks = (whole.k + BLOCK_STEPS - 1) / BLOCK_STEPS;
+    block_steps = (whole.k + 4 * blocks - 1) / (4 * blocks) * 4;
+  }
+  gemm_pass pass;
+  pass.column = pass.columns = pass.steps = 0, pass.first = whole.k, pass.fetches_output = false;
+  pass.to = whole.to, pass.whole = whole, pass.block_steps = block_steps;
+  return pass;
+}
+
+// Moves on to the next block of k, or else to the next panel. False after the last.
+KILN_INLINE bool next_pass(gemm_pass* pass, size_t width) {
+  static const kiln_clamp no_clamp = {-INFINITY, INFINITY};
+  const gemm_product* whole = &pass->whole;
+  pass->first += pass->steps;
+  if (pass->first == whole->k) {
+    pass->first = 0, pass->column += pass->columns;
+    pass->columns = kiln_smaller(whole->n - pass->column, width);
+  }
+  pass->steps = kiln_smaller(whole->k - pass->first, pass->block_steps);
+
+  const bool starts = pass->first == 0, ends = pass->first + pass->steps == whole->k;
+  pass->early_bias = whole->k <= SHORT_STEPS ? whole->bias : NULL;
+  pass->late_bias = whole->k > SHORT_STEPS && starts ? whole->bias : NULL;
+  pass->to.residual = starts ? whole->to.residual : whole->to.output;
+  pass->to.clamp = ends ? whole->to.clamp : &no_clamp;
+  pass->to.skip_min = !(pass->to.clamp->min > -INFINITY);
+  pass->to.skip_max = !(pass->to.clamp->max < INFINITY);
+  return pass->columns != 0;
 }
 
 // Rows are shared out evenly, because a short last tile would wait on its few sums: with at most 6
 // rows in a tile, 13 rows are 5 + 4 + 4 and not 6 + 6 + 1.
 typedef struct {
+  size_t first;  // row
   size_t tiles, rows;
   size_t taller;  // this many tiles, the first, have one row more
 } row_split;
 
-KILN_INLINE row_split split_rows(size_t m, const size_t most_rows) {
-  const size_t tiles = (m + most_rows - 1) / most_rows;
-  return (row_split){.tiles = tiles, .rows = m / tiles, .taller = m % tiles};
+KILN_INLINE row_split split_rows(size_t first, size_t end, const size_t most_rows) {
+  const size_t m = end - first, tiles = (m + most_rows - 1) / most_rows;
+  return (row_split){.first = first, .tiles = tiles, .rows = m / tiles, .taller = m % tiles};
 }
 
 // ---- Prefetching
 
-// Prefetches in every four steps of k: one for each 8 columns of the panel.
-KILN_INLINE size_t prefetch_count(const size_t width) { return width < 8 ? 1 : width / 8; }
+// The main loop moves a prefetcher on once in so many steps of k.
+enum { PREFETCH_PERIOD = VF32_LANES >= 16 ? 4 : 2 };
 
-// They are spread over the four steps.
-KILN_INLINE void prefetch_after_step(prefetcher* ahead, const size_t step, const size_t width) {
-  const size_t count = prefetch_count(width);
-  KILN_UNROLLED
-  for (size_t i = 0; i < count; i++) {
-    if (i % 4 != step) continue;
-    kiln_prefetch_far(ahead->address);
-    ahead->address += ahead->step;
-    KILN_OPAQUE(ahead->address);
+// Each time it fetches as many floats as its tile is wide. A low tile of long vectors fetches a few
+// times that, since its pass may have no other to share the work with.
+KILN_INLINE void prefetch_in_step(prefetcher* ahead, tile_dims dims, const size_t step) {
+  const size_t bytes = dims.vectors * sizeof(vf32), turn = step % PREFETCH_PERIOD;
+  if (turn == 0 || (VF32_LANES >= 16 && (turn + 1) * dims.rows <= 8)) {
+    KILN_UNROLLED
+    for (size_t i = 0; i < bytes; i += 64) kiln_prefetch_far(ahead->address + turn * bytes + i);
   }
+  if (turn + 1 < PREFETCH_PERIOD) return;
+  ahead->address += ahead->step;
+  KILN_OPAQUE(ahead->address);
 }
 
-// The tiles of a pass share the fetching of the next packed panel: while one of them reads four
-// rows of this panel, it fetches its share of four rows of the next.
-KILN_INLINE prefetcher next_panel(const float* panel, const size_t width, row_split split) {
-  const size_t four_rows = 4 * width * sizeof(float);
-  return (prefetcher){(uintptr_t)panel, four_rows / prefetch_count(width) / split.tiles + 1};
+// Spreads the fetching of memory over a pass, at the rate of so many floats in so many steps.
+KILN_INLINE prefetcher fetch_from(const float* first, size_t floats, size_t steps) {
+  return (prefetcher){(uintptr_t)first, PREFETCH_PERIOD * floats * sizeof(float) / steps + 1};
+}
+
+// Has a pass over packed panels fetch the next one, or with many rows and a short k its own output.
+// `goes_on` says that more panels are likely to follow the last: fetching from a page that was
+// never touched is slow.
+KILN_INLINE void plan_fetching(gemm_pass* pass, const size_t width, size_t m, size_t tiles,
+                               bool goes_on) {
+  const bool last =
+      pass->column + pass->columns == pass->whole.n && pass->first + pass->steps == pass->whole.k;
+  pass->ahead = fetch_from(pass->b + pass->steps * width, width, tiles);
+  if (last && !goes_on) pass->ahead = (prefetcher){(uintptr_t)pass->b, 0};
+  pass->fetches_output = m >= MANY_ROWS && pass->whole.k <= 128;
+}
+
+// Narrower vectors take long enough over a tile for the hardware to keep up.
+KILN_INLINE void follow_output(prefetcher* ahead, const gemm_pass* pass, size_t row) {
+  if (VF32_LANES < 16 || !pass->fetches_output) return;
+  const size_t row_bytes = pass->to.stride * sizeof(float);
+  *ahead = (prefetcher){(uintptr_t)(pass->to.output + pass->column) + row * row_bytes, row_bytes};
 }
 
 // ---- The inputs of a tile
@@ -91,33 +164,34 @@ KILN_INLINE const float* point_at_rows(const float** a, const size_t rows, const
   return first;
 }
 
-// Sets the bias of a pass from the kernel's, which may be NULL.
-KILN_INLINE void pad_bias(gemm_pass* pass, const float* bias) {
-  for (size_t j = 0; j < pass->columns; j += VF32_LANES) {
+// For a bias of columns: points the pass at a copy of its own part, padded to whole vectors.
+KILN_INLINE void pad_bias(gemm_pass* pass, vf32* copy) {
+  const float** bias = pass->early_bias ? &pass->early_bias : &pass->late_bias;
+  if (*bias == NULL) return;
+  for (size_t v = 0, j = 0; j < pass->columns; v++, j += VF32_LANES) {
     const size_t count = kiln_smaller(pass->columns - j, VF32_LANES);
-    const bool partial = count < VF32_LANES;
-    vf32 part = vf32_zero();
-    if (bias) part = vf32_load_part(bias + pass->column + j, partial, vtail_first(count));
-    vf32_store(pass->bias + j, part);
+    copy[v] = vf32_load_part(*bias + pass->column + j, count < VF32_LANES, vtail_first(count));
+  }
+  *bias = (const float*)copy;
+}
+
+KILN_INLINE void add_column_bias(vf32_row* c, tile_dims dims, const float* bias) {
+  KILN_UNROLLED
+  for (size_t v = 0; v < dims.vectors; v++) {
+    const vf32 part = vf32_load(bias + v * VF32_LANES);
+    KILN_UNROLLED
+    for (size_t i = 0; i < dims.rows; i++) c[i][v] = vf32_add(c[i][v], part);
   }
 }
 
 // Gathers `columns` floats of each row of b into a panel with rows of `width`.
-KILN_INLINE void copy_panel(float* panel, const size_t width, const float* b, size_t stride,
-                            size_t rows, size_t columns) {
-  if (columns == width) {
-    for (size_t i = 0; i < rows; i++) {
-      KILN_UNROLLED
-      for (size_t j = 0; j < width; j += VF32_LANES) {
-        vf32_store(panel + i * width + j, vf32_load(b + i * stride + j));
-      }
-    }
-    return;
-  }
+KILN_NOINLINE void copy_panel(float* panel, size_t width, const float* b, size_t stride,
+                              size_t rows, size_t columns) {
   for (size_t j = 0; j < columns; j += VF32_LANES) {
-    const vtail tail = vtail_first(kiln_smaller(columns - j, VF32_LANES));
+    const size_t count = kiln_smaller(columns - j, VF32_LANES);
     for (size_t i = 0; i < rows; i++) {
-      vf32_store(panel + i * width + j, vf32_load_tail(b + i * stride + j, tail));
+      const vf32 part = vf32_load_part(b + i * stride + j, count < VF32_LANES, vtail_first(count));
+      vf32_store(panel + i * width + j, part);
     }
   }
 }
@@ -140,11 +214,11 @@ KILN_NOINLINE void finish_from_memory(vf32_row* sums, size_t rows, const gemm_pa
 // Adds the residual to the tile at `row`, clamps it and stores it.
 KILN_INLINE void store_tile(vf32_row* c, tile_dims dims, const gemm_pass* pass, size_t row) {
   const size_t offset = row * pass->to.stride + pass->column;
-  // Tiles that are both narrow and short are rare, and not worth the code of their own stores.
+  const size_t last_columns = pass->columns - (dims.vectors - 1) * VF32_LANES;
   const bool common = dims.vectors == dims.most_vectors || dims.rows + 1 >= dims.most_rows;
-  if (KILN_LIKELY(common && pass->columns == dims.vectors * VF32_LANES)) {
+  if (KILN_LIKELY(common && (dims.masked || last_columns == VF32_LANES))) {
     vf32_epilogue to = pass->to;
-    to.partial = false;  // as a constant
+    to.partial = dims.masked, to.tail = vtail_first(last_columns);
     vf32_finish_tile(c, dims.rows, dims.vectors, to, offset);
     return;
   }

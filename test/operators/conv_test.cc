@@ -237,6 +237,44 @@ TEST_P(Convolution, KnownAnswers) {
   }
 }
 
+// Each rounding of such a sum errs the same way. A bias may be far larger than all the terms.
+TEST_P(Convolution, LongSumsOfEqualTermsMeetTheBound) {
+  const std::vector<float> ones(4 * 25088, 1);
+  const auto check = [&](kiln_f32_conv2d_desc desc, size_t pixels, float bias) {
+    const size_t terms = desc.input_channels * desc.kernel_height * desc.kernel_width;
+    const std::vector<float> weights(terms * desc.output_channels,
+                                     1.0f / static_cast<float>(terms));
+    const std::vector<float> biases(desc.output_channels, bias);
+    desc.pad_top = desc.pad_left = desc.pad_bottom = desc.pad_right = 0;
+    desc.weights = weights.data();
+    desc.bias = biases.data();
+    desc.algorithm = KILN_CONV_DIRECT;
+    for (const float sum : Convolve(table(), desc, ones, pixels * desc.output_channels)) {
+      ASSERT_NEAR(sum, 1 + bias, 1e-5 * (1 + bias)) << terms << " terms";
+    }
+  };
+  for (const kiln_layout layout : {KILN_NHWC, KILN_NCHW}) {
+    const auto in_layout = [&](kiln_f32_conv2d_desc desc) { return desc.layout = layout, desc; };
+    for (const float bias : {0.0f, 1024.0f}) {
+      check(in_layout(Layer(512, 1, 7, 7)), 1, bias);
+      check(in_layout(Layer(512, 9, 7, 7)), 1, bias);
+      for (const size_t channels : {160, 500, 25088}) {
+        check(in_layout(Layer(channels, 9, 2, 1)), 4, bias);
+      }
+    }
+  }
+}
+
+TEST_P(Convolution, SumsInSeveralBlocks) {
+  Random random(13);
+  for (const size_t kernel : {1, 1, 3, 3}) {
+    kiln_f32_conv2d_desc desc =
+        Layer(random.Between(520, 1100) / kernel / kernel, random.Between(9, 20), 0, kernel);
+    desc.algorithm = KILN_CONV_DIRECT;
+    CheckRandomly(table(), desc, 5, random);
+  }
+}
+
 TEST_P(Convolution, FourToTwentyFourAndSixteenToSixteenChannels) {
   Random random(7);
   for (const auto& [inputs, outputs] : {std::pair{4, 24}, {16, 16}}) {

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from kilngen.fields import Table
 
-TRAITS = ("fused", "by_lane")
+TRAITS = ("fused", "by_lane", "masked")
 MAX_NAME = 23  # kiln_kernel_annex.isa
 RANK_STEP = 100  # from a base level to one that extends it, unless that gives its own rank
 _SHARED_KEYS = ("flags", "detect", "fallback", "rank", "lanes", "registers", "traits", "only")

@@ -21,7 +21,8 @@ KILN_INLINE void vf32_start_tile(vf32_row* c, const size_t rows, const size_t ve
                                  const float* bias, const bool partial, vtail tail) {
   KILN_UNROLLED
   for (size_t v = 0; v < vectors; v++) {
-    const vf32 start = bias ? vf32_load_part(bias + v * VF32_LANES, partial, tail) : vf32_zero();
+    const bool cut = partial && v + 1 == vectors;
+    const vf32 start = bias ? vf32_load_part(bias + v * VF32_LANES, cut, tail) : vf32_zero();
     KILN_UNROLLED
     for (size_t i = 0; i < rows; i++) c[i][v] = start;
   }
@@ -34,7 +35,7 @@ typedef struct {
   size_t stride;          // floats from row to row, in both
   const kiln_clamp* clamp;
   bool skip_min, skip_max;  // a bound that is infinite need cost no instructions
-  bool partial;             // the tile is one vector wide, and only the lanes of `tail` exist
+  bool partial;             // the last vector of each row has only the lanes of `tail`
   vtail tail;
 } vf32_epilogue;
 
@@ -47,7 +48,8 @@ KILN_INLINE void vf32_finish_tile(vf32_row* c, const size_t rows, const size_t v
     for (size_t i = 0; i < rows; i++, residual = kiln_opaque_offset(residual, to.stride)) {
       KILN_UNROLLED
       for (size_t v = 0; v < vectors; v++) {
-        c[i][v] = vf32_add(c[i][v], vf32_load_part(residual + v * VF32_LANES, to.partial, to.tail));
+        const bool cut = to.partial && v + 1 == vectors;
+        c[i][v] = vf32_add(c[i][v], vf32_load_part(residual + v * VF32_LANES, cut, to.tail));
       }
     }
   }
@@ -72,7 +74,7 @@ KILN_INLINE void vf32_finish_tile(vf32_row* c, const size_t rows, const size_t v
   for (size_t i = 0; i < rows; i++, output = kiln_opaque_offset(output, to.stride)) {
     KILN_UNROLLED
     for (size_t v = 0; v < vectors; v++) {
-      vf32_store_part(output + v * VF32_LANES, c[i][v], to.partial, to.tail);
+      vf32_store_part(output + v * VF32_LANES, c[i][v], to.partial && v + 1 == vectors, to.tail);
     }
   }
 }

@@ -7,38 +7,78 @@
 #include <kiln/simd/wasmsimd.h>
 
 #include "panels.h"
+#include "planar.h"
+
+// A tile of one vector uses each float of a once. AVX-512 can then load it in the multiply-add, and
+// does so at no cost if the address is a pointer plus a constant.
+KILN_INLINE bool folds_loads(tile_dims dims) { return VF32_LANES >= 16 && dims.vectors == 1; }
+
+KILN_INLINE void move_rows(const float** a, tile_dims dims, size_t floats) {
+  KILN_UNROLLED
+  for (size_t i = 0; i < dims.rows; i++) a[i] = kiln_opaque_offset(a[i], floats);
+}
 
 // One step of k: c[i][v] += a[i][at] * b[v], for one row of the panel.
-KILN_INLINE void multiply_step(vf32_row* c, tile_dims dims, const float* const* a, size_t at,
-    const float* b) {
-  vf32_row vb;
-  KILN_UNROLLED
-  for (size_t v = 0; v < dims.vectors; v++) vb[v] = vf32_load(b + v * VF32_LANES);
+KILN_INLINE void multiply_row(vf32_row* c, tile_dims dims, const float* const* a, size_t at,
+    const vf32* b) {
   KILN_UNROLLED
   for (size_t i = 0; i < dims.rows; i++) {
     const vf32 va = vf32_splat(a[i][at]);
     KILN_UNROLLED
-    for (size_t v = 0; v < dims.vectors; v++) c[i][v] = vf32_accumulate(va, vb[v], c[i][v]);
+    for (size_t v = 0; v < dims.vectors; v++) {
+      c[i][v] = folds_loads(dims) ? vf32_fma(va, b[v], c[i][v]) :
+          vf32_accumulate(va, b[v], c[i][v]);
+    }
   }
 }
 
+KILN_INLINE void load_row(vf32* row, tile_dims dims, const float* b) {
+  KILN_UNROLLED
+  for (size_t v = 0; v < dims.vectors; v++) row[v] = vf32_load(b + v * VF32_LANES);
+}
+
 // The main loop: c[i] += a[i][at], a[i][at + 1]... times k rows of the panel, from b on.
-KILN_INLINE void multiply(vf32_row* c, tile_dims dims, const float* const* a, size_t at,
+KILN_INLINE void multiply(vf32_row* c, tile_dims dims, const float** a, size_t at,
     size_t k, const float* b, prefetcher* ahead) {
-  const size_t width = dims.most_vectors * VF32_LANES, end = at + k;
+  if (folds_loads(dims)) move_rows(a, dims, at), at = 0;
+  const size_t width = dims.most_vectors * VF32_LANES;
+  size_t end = at + k;
   // Only the tiles that carry most of the work take four steps at a time.
-  const bool widest = dims.vectors == dims.most_vectors;
-  const bool by_fours = dims.rows + (widest ? 2 : 0) >= dims.most_rows;
-  for (; by_fours && at + 4 <= end; at += 4, b += 4 * width) {
-    KILN_OPAQUE(at);  // one index for all rows, or gcc keeps more offsets than it has registers
+  const bool by_fours = dims.rows + (is_wide(dims) ? 2 : 0) >= dims.most_rows;
+  vf32_row row;
+  for (; by_fours && at + 4 <= end; b += 4 * width) {
+    // One index for all rows, or gcc keeps more offsets than it has registers.
+    if (!folds_loads(dims)) KILN_OPAQUE(at);
     KILN_UNROLLED
     for (size_t step = 0; step < 4; step++) {
-      multiply_step(c, dims, a, at + step, b + step * width);
-      if (widest) prefetch_after_step(ahead, step, width);  // a narrower panel is the last
+      load_row(row, dims, b + step * width);
+      multiply_row(c, dims, a, at + step, row);
+      if (is_wide(dims)) prefetch_in_step(ahead, dims, step);
+    }
+    if (folds_loads(dims)) {
+      move_rows(a, dims, 4), end -= 4;
+    } else {
+      at += 4;
     }
   }
   KILN_ROLLED
-  for (; at < end; at++, b += width) multiply_step(c, dims, a, at, b);
+  for (; at < end; at++, b += width) {
+    load_row(row, dims, b);
+    multiply_row(c, dims, a, at, row);
+  }
+}
+
+// The same for rows of b that lie `stride` apart. It leaves a copy of them in `panel`.
+KILN_INLINE void multiply_and_copy(vf32_row* c, tile_dims dims, const float* const* a, size_t k,
+    const float* b, size_t stride, float* panel) {
+  KILN_ROLLED
+  for (size_t at = 0; at < k; at++, panel += dims.most_vectors * VF32_LANES) {
+    vf32_row row;
+    load_row(row, dims, b + at * stride);
+    KILN_UNROLLED
+    for (size_t v = 0; v < dims.vectors; v++) vf32_store(panel + v * VF32_LANES, row[v]);
+    multiply_row(c, dims, a, at, row);
+  }
 }
 
 // ---- f32_gemm__wasmsimd_4x8
@@ -47,18 +87,20 @@ KILN_INLINE void multiply(vf32_row* c, tile_dims dims, const float* const* a, si
 KILN_INLINE void f32_gemm__wasmsimd_4x8_tiles(const kiln_f32_gemm_kernel_args* args,
     gemm_pass* pass,
     size_t row, size_t tiles, const tile_dims dims) {
-  const size_t k = args->k, a_stride = args->a_stride;
-  const float* next_a = args->a + row * a_stride;
+  const size_t k = pass->steps, a_stride = args->a_stride;
+  const float* next_a = args->a + row * a_stride + pass->first;
   prefetcher ahead = pass->ahead;
 
   for (const size_t end = row + tiles * dims.rows; row != end; row += dims.rows) {
     vf32_row c[4];
-    vf32_start_tile(c, dims.rows, dims.vectors, pass->bias, false, vtail_first(VF32_LANES));
+    vf32_start_tile(c, dims.rows, dims.vectors, pass->early_bias, false, vtail_first(VF32_LANES));
 
     const float* a[4];
     next_a = point_at_rows(a, dims.rows, next_a, a_stride);
+    follow_output(&ahead, pass, row + dims.rows);
     multiply(c, dims, a, 0, k, pass->b, &ahead);
 
+    if (pass->late_bias) add_column_bias(c, dims, pass->late_bias);
     store_tile(c, dims, pass, row);
   }
   pass->ahead = ahead;
@@ -66,35 +108,43 @@ KILN_INLINE void f32_gemm__wasmsimd_4x8_tiles(const kiln_f32_gemm_kernel_args* a
 
 static void f32_gemm__wasmsimd_4x8_r1v1(const kiln_f32_gemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles) {
-  f32_gemm__wasmsimd_4x8_tiles(args, pass, row, tiles, (tile_dims){1, 1, 4, 2});
+  const tile_dims dims = {1, 1, 4, 2, .masked = false};
+  f32_gemm__wasmsimd_4x8_tiles(args, pass, row, tiles, dims);
 }
 static void f32_gemm__wasmsimd_4x8_r2v1(const kiln_f32_gemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles) {
-  f32_gemm__wasmsimd_4x8_tiles(args, pass, row, tiles, (tile_dims){2, 1, 4, 2});
+  const tile_dims dims = {2, 1, 4, 2, .masked = false};
+  f32_gemm__wasmsimd_4x8_tiles(args, pass, row, tiles, dims);
 }
 static void f32_gemm__wasmsimd_4x8_r3v1(const kiln_f32_gemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles) {
-  f32_gemm__wasmsimd_4x8_tiles(args, pass, row, tiles, (tile_dims){3, 1, 4, 2});
+  const tile_dims dims = {3, 1, 4, 2, .masked = false};
+  f32_gemm__wasmsimd_4x8_tiles(args, pass, row, tiles, dims);
 }
 static void f32_gemm__wasmsimd_4x8_r4v1(const kiln_f32_gemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles) {
-  f32_gemm__wasmsimd_4x8_tiles(args, pass, row, tiles, (tile_dims){4, 1, 4, 2});
+  const tile_dims dims = {4, 1, 4, 2, .masked = false};
+  f32_gemm__wasmsimd_4x8_tiles(args, pass, row, tiles, dims);
 }
 static void f32_gemm__wasmsimd_4x8_r1v2(const kiln_f32_gemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles) {
-  f32_gemm__wasmsimd_4x8_tiles(args, pass, row, tiles, (tile_dims){1, 2, 4, 2});
+  const tile_dims dims = {1, 2, 4, 2, .masked = false};
+  f32_gemm__wasmsimd_4x8_tiles(args, pass, row, tiles, dims);
 }
 static void f32_gemm__wasmsimd_4x8_r2v2(const kiln_f32_gemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles) {
-  f32_gemm__wasmsimd_4x8_tiles(args, pass, row, tiles, (tile_dims){2, 2, 4, 2});
+  const tile_dims dims = {2, 2, 4, 2, .masked = false};
+  f32_gemm__wasmsimd_4x8_tiles(args, pass, row, tiles, dims);
 }
 static void f32_gemm__wasmsimd_4x8_r3v2(const kiln_f32_gemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles) {
-  f32_gemm__wasmsimd_4x8_tiles(args, pass, row, tiles, (tile_dims){3, 2, 4, 2});
+  const tile_dims dims = {3, 2, 4, 2, .masked = false};
+  f32_gemm__wasmsimd_4x8_tiles(args, pass, row, tiles, dims);
 }
 static void f32_gemm__wasmsimd_4x8_r4v2(const kiln_f32_gemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles) {
-  f32_gemm__wasmsimd_4x8_tiles(args, pass, row, tiles, (tile_dims){4, 2, 4, 2});
+  const tile_dims dims = {4, 2, 4, 2, .masked = false};
+  f32_gemm__wasmsimd_4x8_tiles(args, pass, row, tiles, dims);
 }
 
 KILN_INLINE void f32_gemm__wasmsimd_4x8_pass(const kiln_f32_gemm_kernel_args* args, gemm_pass* pass,
@@ -110,23 +160,28 @@ KILN_INLINE void f32_gemm__wasmsimd_4x8_pass(const kiln_f32_gemm_kernel_args* ar
       f32_gemm__wasmsimd_4x8_r4v2,
   };
   const size_t size = (pass->columns - 1) / VF32_LANES * 4 + split.rows - 1;
-  if (split.taller != 0) sizes[size + 1](args, pass, 0, split.taller);
-  sizes[size](args, pass, split.taller * (split.rows + 1), split.tiles - split.taller);
+  const size_t first_lower = split.first + split.taller * (split.rows + 1);
+  if (split.taller != 0) sizes[size + 1](args, pass, split.first, split.taller);
+  sizes[size](args, pass, first_lower, split.tiles - split.taller);
 }
 
 static void f32_gemm__wasmsimd_4x8(const kiln_f32_gemm_kernel_args* args) {
-  const row_split tall = split_rows(args->m, 4);
-  const size_t panel_floats = args->k * 8;
-  gemm_pass pass;
-  pass.to = epilogue_of(args->output, args->residual, args->output_stride, &args->clamp);
-  pass.b = args->packed;
-  for (pass.column = 0; pass.column < args->n; pass.column += 8) {
-    pass.columns = kiln_smaller(args->n - pass.column, 8);
+  const row_split tall = split_rows(0, args->m, 4);
+  const bool many_rows = args->m >= MANY_ROWS, dense_a = args->a_stride <= 2 * args->k;
+  vf32_row bias;
+  const vf32_epilogue to = {args->output, args->residual, args->output_stride, &args->clamp};
+  gemm_pass pass = before_passes((gemm_product){args->n, args->k, args->bias, to});
+  for (pass.b = args->packed; next_pass(&pass, 8); pass.b += pass.steps * 8) {
     const row_split split = tall;
-    pad_bias(&pass, args->bias);
-    pass.ahead = next_panel(pass.b + panel_floats, 8, split);
+    pad_bias(&pass, bias);
+    plan_fetching(&pass, 8, args->m, split.tiles, !many_rows);  // as Winograd's planes do
+    // The first pass finds a cold, which matters most if a is larger than that pass's output.
+    if (pass.b == args->packed && many_rows && dense_a && args->k > pass.columns) {
+      const float* second_tile = args->a + 4 * args->a_stride;
+      pass.ahead = fetch_from(second_tile, args->m * args->a_stride, split.tiles * pass.steps);
+      pass.fetches_output = false;
+    }
     f32_gemm__wasmsimd_4x8_pass(args, &pass, split);
-    pass.b += panel_floats;
   }
 }
 
@@ -157,18 +212,20 @@ static const struct {
 KILN_INLINE void f32_gemm__wasmsimd_1x16_tiles(const kiln_f32_gemm_kernel_args* args,
     gemm_pass* pass,
     size_t row, size_t tiles, const tile_dims dims) {
-  const size_t k = args->k, a_stride = args->a_stride;
-  const float* next_a = args->a + row * a_stride;
+  const size_t k = pass->steps, a_stride = args->a_stride;
+  const float* next_a = args->a + row * a_stride + pass->first;
   prefetcher ahead = pass->ahead;
 
   for (const size_t end = row + tiles * dims.rows; row != end; row += dims.rows) {
     vf32_row c[1];
-    vf32_start_tile(c, dims.rows, dims.vectors, pass->bias, false, vtail_first(VF32_LANES));
+    vf32_start_tile(c, dims.rows, dims.vectors, pass->early_bias, false, vtail_first(VF32_LANES));
 
     const float* a[1];
     next_a = point_at_rows(a, dims.rows, next_a, a_stride);
+    follow_output(&ahead, pass, row + dims.rows);
     multiply(c, dims, a, 0, k, pass->b, &ahead);
 
+    if (pass->late_bias) add_column_bias(c, dims, pass->late_bias);
     store_tile(c, dims, pass, row);
   }
   pass->ahead = ahead;
@@ -176,19 +233,23 @@ KILN_INLINE void f32_gemm__wasmsimd_1x16_tiles(const kiln_f32_gemm_kernel_args* 
 
 static void f32_gemm__wasmsimd_1x16_r1v1(const kiln_f32_gemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles) {
-  f32_gemm__wasmsimd_1x16_tiles(args, pass, row, tiles, (tile_dims){1, 1, 1, 4});
+  const tile_dims dims = {1, 1, 1, 4, .masked = false};
+  f32_gemm__wasmsimd_1x16_tiles(args, pass, row, tiles, dims);
 }
 static void f32_gemm__wasmsimd_1x16_r1v2(const kiln_f32_gemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles) {
-  f32_gemm__wasmsimd_1x16_tiles(args, pass, row, tiles, (tile_dims){1, 2, 1, 4});
+  const tile_dims dims = {1, 2, 1, 4, .masked = false};
+  f32_gemm__wasmsimd_1x16_tiles(args, pass, row, tiles, dims);
 }
 static void f32_gemm__wasmsimd_1x16_r1v3(const kiln_f32_gemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles) {
-  f32_gemm__wasmsimd_1x16_tiles(args, pass, row, tiles, (tile_dims){1, 3, 1, 4});
+  const tile_dims dims = {1, 3, 1, 4, .masked = false};
+  f32_gemm__wasmsimd_1x16_tiles(args, pass, row, tiles, dims);
 }
 static void f32_gemm__wasmsimd_1x16_r1v4(const kiln_f32_gemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles) {
-  f32_gemm__wasmsimd_1x16_tiles(args, pass, row, tiles, (tile_dims){1, 4, 1, 4});
+  const tile_dims dims = {1, 4, 1, 4, .masked = false};
+  f32_gemm__wasmsimd_1x16_tiles(args, pass, row, tiles, dims);
 }
 
 KILN_INLINE void f32_gemm__wasmsimd_1x16_pass(const kiln_f32_gemm_kernel_args* args,
@@ -200,23 +261,28 @@ KILN_INLINE void f32_gemm__wasmsimd_1x16_pass(const kiln_f32_gemm_kernel_args* a
       f32_gemm__wasmsimd_1x16_r1v4,
   };
   const size_t size = (pass->columns - 1) / VF32_LANES * 1 + split.rows - 1;
-  if (split.taller != 0) sizes[size + 1](args, pass, 0, split.taller);
-  sizes[size](args, pass, split.taller * (split.rows + 1), split.tiles - split.taller);
+  const size_t first_lower = split.first + split.taller * (split.rows + 1);
+  if (split.taller != 0) sizes[size + 1](args, pass, split.first, split.taller);
+  sizes[size](args, pass, first_lower, split.tiles - split.taller);
 }
 
 static void f32_gemm__wasmsimd_1x16(const kiln_f32_gemm_kernel_args* args) {
-  const row_split tall = split_rows(args->m, 1);
-  const size_t panel_floats = args->k * 16;
-  gemm_pass pass;
-  pass.to = epilogue_of(args->output, args->residual, args->output_stride, &args->clamp);
-  pass.b = args->packed;
-  for (pass.column = 0; pass.column < args->n; pass.column += 16) {
-    pass.columns = kiln_smaller(args->n - pass.column, 16);
+  const row_split tall = split_rows(0, args->m, 1);
+  const bool many_rows = args->m >= MANY_ROWS, dense_a = args->a_stride <= 2 * args->k;
+  vf32_row bias;
+  const vf32_epilogue to = {args->output, args->residual, args->output_stride, &args->clamp};
+  gemm_pass pass = before_passes((gemm_product){args->n, args->k, args->bias, to});
+  for (pass.b = args->packed; next_pass(&pass, 16); pass.b += pass.steps * 16) {
     const row_split split = tall;
-    pad_bias(&pass, args->bias);
-    pass.ahead = next_panel(pass.b + panel_floats, 16, split);
+    pad_bias(&pass, bias);
+    plan_fetching(&pass, 16, args->m, split.tiles, !many_rows);  // as Winograd's planes do
+    // The first pass finds a cold, which matters most if a is larger than that pass's output.
+    if (pass.b == args->packed && many_rows && dense_a && args->k > pass.columns) {
+      const float* second_tile = args->a + args->a_stride;
+      pass.ahead = fetch_from(second_tile, args->m * args->a_stride, split.tiles * pass.steps);
+      pass.fetches_output = false;
+    }
     f32_gemm__wasmsimd_1x16_pass(args, &pass, split);
-    pass.b += panel_floats;
   }
 }
 
@@ -247,23 +313,28 @@ static const struct {
 KILN_INLINE void f32_igemm__wasmsimd_4x8_tiles(const kiln_f32_igemm_kernel_args* args,
     gemm_pass* pass,
     size_t row, size_t tiles, const tile_dims dims) {
-  const size_t k = args->k;
+  // A block of a long sum may start and end inside a piece.
+  const size_t k = args->k, first_tap = pass->first != 0 ? pass->first / k : 0;
+  const size_t skipped = pass->first - first_tap * k;
   prefetcher ahead = pass->ahead;
 
   for (const size_t end = row + tiles * dims.rows; row != end; row += dims.rows) {
     vf32_row c[4];
-    vf32_start_tile(c, dims.rows, dims.vectors, pass->bias, false, vtail_first(VF32_LANES));
+    vf32_start_tile(c, dims.rows, dims.vectors, pass->early_bias, false, vtail_first(VF32_LANES));
 
+    follow_output(&ahead, pass, row + dims.rows);
     const float* b = pass->b;
-    const float* const* pieces = args->a + row;
-    for (size_t taps = args->taps; taps != 0; taps--, pieces += args->a_stride) {
+    const float* const* pieces = args->a + first_tap * args->a_stride + row;
+    for (size_t left = pass->steps, at = skipped; left != 0; at = 0, pieces += args->a_stride) {
       const float* a[4];
       KILN_UNROLLED
       for (size_t i = 0; i < dims.rows; i++) a[i] = pieces[i];
-      multiply(c, dims, a, args->a_offset, k, b, &ahead);
-      b += k * 8;
+      const size_t steps = kiln_smaller(k - at, left);
+      multiply(c, dims, a, args->a_offset + at, steps, b, &ahead);
+      b += steps * 8, left -= steps;
     }
 
+    if (pass->late_bias) add_column_bias(c, dims, pass->late_bias);
     store_tile(c, dims, pass, row);
   }
   pass->ahead = ahead;
@@ -271,35 +342,43 @@ KILN_INLINE void f32_igemm__wasmsimd_4x8_tiles(const kiln_f32_igemm_kernel_args*
 
 static void f32_igemm__wasmsimd_4x8_r1v1(const kiln_f32_igemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles) {
-  f32_igemm__wasmsimd_4x8_tiles(args, pass, row, tiles, (tile_dims){1, 1, 4, 2});
+  const tile_dims dims = {1, 1, 4, 2, .masked = false};
+  f32_igemm__wasmsimd_4x8_tiles(args, pass, row, tiles, dims);
 }
 static void f32_igemm__wasmsimd_4x8_r2v1(const kiln_f32_igemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles) {
-  f32_igemm__wasmsimd_4x8_tiles(args, pass, row, tiles, (tile_dims){2, 1, 4, 2});
+  const tile_dims dims = {2, 1, 4, 2, .masked = false};
+  f32_igemm__wasmsimd_4x8_tiles(args, pass, row, tiles, dims);
 }
 static void f32_igemm__wasmsimd_4x8_r3v1(const kiln_f32_igemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles) {
-  f32_igemm__wasmsimd_4x8_tiles(args, pass, row, tiles, (tile_dims){3, 1, 4, 2});
+  const tile_dims dims = {3, 1, 4, 2, .masked = false};
+  f32_igemm__wasmsimd_4x8_tiles(args, pass, row, tiles, dims);
 }
 static void f32_igemm__wasmsimd_4x8_r4v1(const kiln_f32_igemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles) {
-  f32_igemm__wasmsimd_4x8_tiles(args, pass, row, tiles, (tile_dims){4, 1, 4, 2});
+  const tile_dims dims = {4, 1, 4, 2, .masked = false};
+  f32_igemm__wasmsimd_4x8_tiles(args, pass, row, tiles, dims);
 }
 static void f32_igemm__wasmsimd_4x8_r1v2(const kiln_f32_igemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles) {
-  f32_igemm__wasmsimd_4x8_tiles(args, pass, row, tiles, (tile_dims){1, 2, 4, 2});
+  const tile_dims dims = {1, 2, 4, 2, .masked = false};
+  f32_igemm__wasmsimd_4x8_tiles(args, pass, row, tiles, dims);
 }
 static void f32_igemm__wasmsimd_4x8_r2v2(const kiln_f32_igemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles) {
-  f32_igemm__wasmsimd_4x8_tiles(args, pass, row, tiles, (tile_dims){2, 2, 4, 2});
+  const tile_dims dims = {2, 2, 4, 2, .masked = false};
+  f32_igemm__wasmsimd_4x8_tiles(args, pass, row, tiles, dims);
 }
 static void f32_igemm__wasmsimd_4x8_r3v2(const kiln_f32_igemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles) {
-  f32_igemm__wasmsimd_4x8_tiles(args, pass, row, tiles, (tile_dims){3, 2, 4, 2});
+  const tile_dims dims = {3, 2, 4, 2, .masked = false};
+  f32_igemm__wasmsimd_4x8_tiles(args, pass, row, tiles, dims);
 }
 static void f32_igemm__wasmsimd_4x8_r4v2(const kiln_f32_igemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles) {
-  f32_igemm__wasmsimd_4x8_tiles(args, pass, row, tiles, (tile_dims){4, 2, 4, 2});
+  const tile_dims dims = {4, 2, 4, 2, .masked = false};
+  f32_igemm__wasmsimd_4x8_tiles(args, pass, row, tiles, dims);
 }
 
 KILN_INLINE void f32_igemm__wasmsimd_4x8_pass(const kiln_f32_igemm_kernel_args* args,
@@ -315,22 +394,20 @@ KILN_INLINE void f32_igemm__wasmsimd_4x8_pass(const kiln_f32_igemm_kernel_args* 
       f32_igemm__wasmsimd_4x8_r4v2,
   };
   const size_t size = (pass->columns - 1) / VF32_LANES * 4 + split.rows - 1;
-  if (split.taller != 0) sizes[size + 1](args, pass, 0, split.taller);
-  sizes[size](args, pass, split.taller * (split.rows + 1), split.tiles - split.taller);
+  const size_t first_lower = split.first + split.taller * (split.rows + 1);
+  if (split.taller != 0) sizes[size + 1](args, pass, split.first, split.taller);
+  sizes[size](args, pass, first_lower, split.tiles - split.taller);
 }
 
 static void f32_igemm__wasmsimd_4x8(const kiln_f32_igemm_kernel_args* args) {
-  const row_split split = split_rows(args->m, 4);
-  const size_t panel_floats = args->taps * args->k * 8;
-  gemm_pass pass;
-  pass.to = epilogue_of(args->output, args->residual, args->output_stride, &args->clamp);
-  pass.b = args->packed;
-  for (pass.column = 0; pass.column < args->n; pass.column += 8) {
-    pass.columns = kiln_smaller(args->n - pass.column, 8);
-    pad_bias(&pass, args->bias);
-    pass.ahead = next_panel(pass.b + panel_floats, 8, split);
+  const row_split split = split_rows(0, args->m, 4);
+  vf32_row bias;
+  const vf32_epilogue to = {args->output, args->residual, args->output_stride, &args->clamp};
+  gemm_pass pass = before_passes((gemm_product){args->n, args->taps * args->k, args->bias, to});
+  for (pass.b = args->packed; next_pass(&pass, 8); pass.b += pass.steps * 8) {
+    pad_bias(&pass, bias);
+    plan_fetching(&pass, 8, args->m, split.tiles, false);
     f32_igemm__wasmsimd_4x8_pass(args, &pass, split);
-    pass.b += panel_floats;
   }
 }
 
@@ -361,23 +438,28 @@ static const struct {
 KILN_INLINE void f32_igemm__wasmsimd_1x16_tiles(const kiln_f32_igemm_kernel_args* args,
     gemm_pass* pass,
     size_t row, size_t tiles, const tile_dims dims) {
-  const size_t k = args->k;
+  // A block of a long sum may start and end inside a piece.
+  const size_t k = args->k, first_tap = pass->first != 0 ? pass->first / k : 0;
+  const size_t skipped = pass->first - first_tap * k;
   prefetcher ahead = pass->ahead;
 
   for (const size_t end = row + tiles * dims.rows; row != end; row += dims.rows) {
     vf32_row c[1];
-    vf32_start_tile(c, dims.rows, dims.vectors, pass->bias, false, vtail_first(VF32_LANES));
+    vf32_start_tile(c, dims.rows, dims.vectors, pass->early_bias, false, vtail_first(VF32_LANES));
 
+    follow_output(&ahead, pass, row + dims.rows);
     const float* b = pass->b;
-    const float* const* pieces = args->a + row;
-    for (size_t taps = args->taps; taps != 0; taps--, pieces += args->a_stride) {
+    const float* const* pieces = args->a + first_tap * args->a_stride + row;
+    for (size_t left = pass->steps, at = skipped; left != 0; at = 0, pieces += args->a_stride) {
       const float* a[1];
       KILN_UNROLLED
       for (size_t i = 0; i < dims.rows; i++) a[i] = pieces[i];
-      multiply(c, dims, a, args->a_offset, k, b, &ahead);
-      b += k * 16;
+      const size_t steps = kiln_smaller(k - at, left);
+      multiply(c, dims, a, args->a_offset + at, steps, b, &ahead);
+      b += steps * 16, left -= steps;
     }
 
+    if (pass->late_bias) add_column_bias(c, dims, pass->late_bias);
     store_tile(c, dims, pass, row);
   }
   pass->ahead = ahead;
@@ -385,19 +467,23 @@ KILN_INLINE void f32_igemm__wasmsimd_1x16_tiles(const kiln_f32_igemm_kernel_args
 
 static void f32_igemm__wasmsimd_1x16_r1v1(const kiln_f32_igemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles) {
-  f32_igemm__wasmsimd_1x16_tiles(args, pass, row, tiles, (tile_dims){1, 1, 1, 4});
+  const tile_dims dims = {1, 1, 1, 4, .masked = false};
+  f32_igemm__wasmsimd_1x16_tiles(args, pass, row, tiles, dims);
 }
 static void f32_igemm__wasmsimd_1x16_r1v2(const kiln_f32_igemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles) {
-  f32_igemm__wasmsimd_1x16_tiles(args, pass, row, tiles, (tile_dims){1, 2, 1, 4});
+  const tile_dims dims = {1, 2, 1, 4, .masked = false};
+  f32_igemm__wasmsimd_1x16_tiles(args, pass, row, tiles, dims);
 }
 static void f32_igemm__wasmsimd_1x16_r1v3(const kiln_f32_igemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles) {
-  f32_igemm__wasmsimd_1x16_tiles(args, pass, row, tiles, (tile_dims){1, 3, 1, 4});
+  const tile_dims dims = {1, 3, 1, 4, .masked = false};
+  f32_igemm__wasmsimd_1x16_tiles(args, pass, row, tiles, dims);
 }
 static void f32_igemm__wasmsimd_1x16_r1v4(const kiln_f32_igemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles) {
-  f32_igemm__wasmsimd_1x16_tiles(args, pass, row, tiles, (tile_dims){1, 4, 1, 4});
+  const tile_dims dims = {1, 4, 1, 4, .masked = false};
+  f32_igemm__wasmsimd_1x16_tiles(args, pass, row, tiles, dims);
 }
 
 KILN_INLINE void f32_igemm__wasmsimd_1x16_pass(const kiln_f32_igemm_kernel_args* args,
@@ -409,22 +495,20 @@ KILN_INLINE void f32_igemm__wasmsimd_1x16_pass(const kiln_f32_igemm_kernel_args*
       f32_igemm__wasmsimd_1x16_r1v4,
   };
   const size_t size = (pass->columns - 1) / VF32_LANES * 1 + split.rows - 1;
-  if (split.taller != 0) sizes[size + 1](args, pass, 0, split.taller);
-  sizes[size](args, pass, split.taller * (split.rows + 1), split.tiles - split.taller);
+  const size_t first_lower = split.first + split.taller * (split.rows + 1);
+  if (split.taller != 0) sizes[size + 1](args, pass, split.first, split.taller);
+  sizes[size](args, pass, first_lower, split.tiles - split.taller);
 }
 
 static void f32_igemm__wasmsimd_1x16(const kiln_f32_igemm_kernel_args* args) {
-  const row_split split = split_rows(args->m, 1);
-  const size_t panel_floats = args->taps * args->k * 16;
-  gemm_pass pass;
-  pass.to = epilogue_of(args->output, args->residual, args->output_stride, &args->clamp);
-  pass.b = args->packed;
-  for (pass.column = 0; pass.column < args->n; pass.column += 16) {
-    pass.columns = kiln_smaller(args->n - pass.column, 16);
-    pad_bias(&pass, args->bias);
-    pass.ahead = next_panel(pass.b + panel_floats, 16, split);
+  const row_split split = split_rows(0, args->m, 1);
+  vf32_row bias;
+  const vf32_epilogue to = {args->output, args->residual, args->output_stride, &args->clamp};
+  gemm_pass pass = before_passes((gemm_product){args->n, args->taps * args->k, args->bias, to});
+  for (pass.b = args->packed; next_pass(&pass, 16); pass.b += pass.steps * 16) {
+    pad_bias(&pass, bias);
+    plan_fetching(&pass, 16, args->m, split.tiles, false);
     f32_igemm__wasmsimd_1x16_pass(args, &pass, split);
-    pass.b += panel_floats;
   }
 }
 
@@ -451,80 +535,88 @@ static const struct {
 
 // ---- f32_gemm_chw__wasmsimd_4x8
 
-// `tiles` tiles of one size, from `row` down.
-KILN_INLINE void f32_gemm_chw__wasmsimd_4x8_tiles(const kiln_f32_gemm_chw_kernel_args* args,
+// `tiles` tiles of one size, from `row` down. Given a `source`, the one tile makes the copy from
+// it on the way, which costs it next to nothing.
+KILN_INLINE void f32_gemm_chw__wasmsimd_4x8_tiles_from(const kiln_f32_gemm_chw_kernel_args* args,
     gemm_pass* pass,
-    size_t row, size_t tiles, const tile_dims dims) {
-  const size_t k = args->k, a_stride = args->a_stride, prefetches = prefetch_count(8);
-  const float* next_a = args->a + row * a_stride;
+    size_t row, size_t tiles, const tile_dims dims, const bool copies, const float* source) {
+  const size_t k = pass->steps, a_stride = args->a_stride;
+  const float* next_a = args->a + row * a_stride + pass->first;
   prefetcher ahead = pass->ahead;
 
   for (const size_t end = row + tiles * dims.rows; row != end; row += dims.rows) {
     vf32_row c[4];
-    KILN_UNROLLED
-    for (size_t i = 0; i < dims.rows; i++) {
-      const vf32 bias = args->bias ? vf32_splat(args->bias[row + i]) : vf32_zero();
-      KILN_UNROLLED
-      for (size_t v = 0; v < dims.vectors; v++) c[i][v] = bias;
-      // The hardware cannot follow a stream for each row: fetch the output two panels ahead.
-      const float* output = pass->to.output + (row + i) * pass->to.stride + pass->column;
-      kiln_prefetch((uintptr_t)output + 2 * 8 * sizeof(float));
-    }
+    start_planar_tile(c, dims, pass, row);
 
     const float* a[4];
     next_a = point_at_rows(a, dims.rows, next_a, a_stride);
-    // The first few tiles fetch the k rows of the next panel, and each other tile the next one's a.
-    if (row < (4 + prefetches - 1) / prefetches * dims.rows) {
-      ahead.step = args->b_stride * sizeof(float);
+    if (copies) {
+      multiply_and_copy(c, dims, a, k, source, args->b_stride, args->scratch);
     } else {
-      ahead = (prefetcher){(uintptr_t)next_a, 4 * dims.rows * sizeof(float) / prefetches};
+      // A few tiles fetch the k rows of the next panel, and each later one the next tile's a.
+      if (row > PREFETCH_PERIOD * 4) ahead = fetch_from(next_a, dims.rows, 1);
+      multiply(c, dims, a, 0, k, pass->b, &ahead);
     }
-    multiply(c, dims, a, 0, k, pass->b, &ahead);
 
+    if (pass->late_bias) add_row_bias(c, dims, pass->late_bias + row);
     store_tile(c, dims, pass, row);
   }
   pass->ahead = ahead;
 }
 
+KILN_INLINE void f32_gemm_chw__wasmsimd_4x8_tiles(const kiln_f32_gemm_chw_kernel_args* args,
+    gemm_pass* pass,
+    size_t row, size_t tiles, const tile_dims dims) {
+  f32_gemm_chw__wasmsimd_4x8_tiles_from(args, pass, row, tiles, dims, false, NULL);
+}
+
 static void f32_gemm_chw__wasmsimd_4x8_r1v1(const kiln_f32_gemm_chw_kernel_args* args,
     gemm_pass* pass,
     size_t row, size_t tiles) {
-  f32_gemm_chw__wasmsimd_4x8_tiles(args, pass, row, tiles, (tile_dims){1, 1, 4, 2});
+  const tile_dims dims = {1, 1, 4, 2, .masked = false};
+  f32_gemm_chw__wasmsimd_4x8_tiles(args, pass, row, tiles, dims);
 }
 static void f32_gemm_chw__wasmsimd_4x8_r2v1(const kiln_f32_gemm_chw_kernel_args* args,
     gemm_pass* pass,
     size_t row, size_t tiles) {
-  f32_gemm_chw__wasmsimd_4x8_tiles(args, pass, row, tiles, (tile_dims){2, 1, 4, 2});
+  const tile_dims dims = {2, 1, 4, 2, .masked = false};
+  f32_gemm_chw__wasmsimd_4x8_tiles(args, pass, row, tiles, dims);
 }
 static void f32_gemm_chw__wasmsimd_4x8_r3v1(const kiln_f32_gemm_chw_kernel_args* args,
     gemm_pass* pass,
     size_t row, size_t tiles) {
-  f32_gemm_chw__wasmsimd_4x8_tiles(args, pass, row, tiles, (tile_dims){3, 1, 4, 2});
+  const tile_dims dims = {3, 1, 4, 2, .masked = false};
+  f32_gemm_chw__wasmsimd_4x8_tiles(args, pass, row, tiles, dims);
 }
 static void f32_gemm_chw__wasmsimd_4x8_r4v1(const kiln_f32_gemm_chw_kernel_args* args,
     gemm_pass* pass,
     size_t row, size_t tiles) {
-  f32_gemm_chw__wasmsimd_4x8_tiles(args, pass, row, tiles, (tile_dims){4, 1, 4, 2});
+  const tile_dims dims = {4, 1, 4, 2, .masked = false};
+  f32_gemm_chw__wasmsimd_4x8_tiles(args, pass, row, tiles, dims);
 }
 static void f32_gemm_chw__wasmsimd_4x8_r1v2(const kiln_f32_gemm_chw_kernel_args* args,
     gemm_pass* pass,
     size_t row, size_t tiles) {
-  f32_gemm_chw__wasmsimd_4x8_tiles(args, pass, row, tiles, (tile_dims){1, 2, 4, 2});
+  const tile_dims dims = {1, 2, 4, 2, .masked = false};
+  f32_gemm_chw__wasmsimd_4x8_tiles(args, pass, row, tiles, dims);
 }
 static void f32_gemm_chw__wasmsimd_4x8_r2v2(const kiln_f32_gemm_chw_kernel_args* args,
     gemm_pass* pass,
     size_t row, size_t tiles) {
-  f32_gemm_chw__wasmsimd_4x8_tiles(args, pass, row, tiles, (tile_dims){2, 2, 4, 2});
+  const tile_dims dims = {2, 2, 4, 2, .masked = false};
+  f32_gemm_chw__wasmsimd_4x8_tiles(args, pass, row, tiles, dims);
 }
 static void f32_gemm_chw__wasmsimd_4x8_r3v2(const kiln_f32_gemm_chw_kernel_args* args,
     gemm_pass* pass,
     size_t row, size_t tiles) {
-  f32_gemm_chw__wasmsimd_4x8_tiles(args, pass, row, tiles, (tile_dims){3, 2, 4, 2});
+  const tile_dims dims = {3, 2, 4, 2, .masked = false};
+  f32_gemm_chw__wasmsimd_4x8_tiles(args, pass, row, tiles, dims);
 }
 static void f32_gemm_chw__wasmsimd_4x8_r4v2(const kiln_f32_gemm_chw_kernel_args* args,
     gemm_pass* pass,
     size_t row, size_t tiles) {
-  f32_gemm_chw__wasmsimd_4x8_tiles(args, pass, row, tiles, (tile_dims){4, 2, 4, 2});
+  const tile_dims dims = {4, 2, 4, 2, .masked = false};
+  f32_gemm_chw__wasmsimd_4x8_tiles(args, pass, row, tiles, dims);
 }
 
 KILN_INLINE void f32_gemm_chw__wasmsimd_4x8_pass(const kiln_f32_gemm_chw_kernel_args* args,
@@ -540,22 +632,32 @@ KILN_INLINE void f32_gemm_chw__wasmsimd_4x8_pass(const kiln_f32_gemm_chw_kernel_
       f32_gemm_chw__wasmsimd_4x8_r4v2,
   };
   const size_t size = (pass->columns - 1) / VF32_LANES * 4 + split.rows - 1;
-  if (split.taller != 0) sizes[size + 1](args, pass, 0, split.taller);
-  sizes[size](args, pass, split.taller * (split.rows + 1), split.tiles - split.taller);
+  const size_t first_lower = split.first + split.taller * (split.rows + 1);
+  if (split.taller != 0) sizes[size + 1](args, pass, split.first, split.taller);
+  sizes[size](args, pass, first_lower, split.tiles - split.taller);
+}
+
+// Copies the panel at `source`. Returns how many rows of output that has made.
+KILN_NOINLINE size_t f32_gemm_chw__wasmsimd_4x8_copy(const kiln_f32_gemm_chw_kernel_args* args,
+    gemm_pass* pass,
+    const float* source) {
+  if (args->m >= 4 && pass->columns == 8) {
+    f32_gemm_chw__wasmsimd_4x8_tiles_from(args, pass, 0, 1, (tile_dims){4, 2, 4, 2}, true, source);
+    return 4;
+  }
+  copy_panel(args->scratch, 8, source, args->b_stride, pass->steps, pass->columns);
+  return 0;
 }
 
 static void f32_gemm_chw__wasmsimd_4x8(const kiln_f32_gemm_chw_kernel_args* args) {
-  const row_split split = split_rows(args->m, 4);
-  gemm_pass pass;
-  pass.to = epilogue_of(args->output, args->residual, args->output_stride, &args->clamp);
+  const vf32_epilogue to = {args->output, args->residual, args->output_stride, &args->clamp};
+  gemm_pass pass = before_passes((gemm_product){args->n, args->k, args->bias, to});
   pass.b = args->scratch;
-  for (pass.column = 0; pass.column < args->n; pass.column += 8) {
-    const float* b = args->b + pass.column;
-    pass.columns = kiln_smaller(args->n - pass.column, 8);
-    copy_panel(args->scratch, 8, b, args->b_stride, args->k, pass.columns);
-    // The last byte of the next panel's first row: the line before it has just been copied.
-    pass.ahead = (prefetcher){(uintptr_t)b + 2 * 8 * sizeof(float) - 1};
-    f32_gemm_chw__wasmsimd_4x8_pass(args, &pass, split);
+  while (next_pass(&pass, even_width(args->n - pass.column - pass.columns, 2))) {
+    const float* source = args->b + pass.first * args->b_stride + pass.column;
+    pass.ahead = fetch_next_source(&pass, args->b, args->b_stride);
+    const size_t made = f32_gemm_chw__wasmsimd_4x8_copy(args, &pass, source);
+    if (made < args->m) f32_gemm_chw__wasmsimd_4x8_pass(args, &pass, split_rows(made, args->m, 4));
   }
 }
 
