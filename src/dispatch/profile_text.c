@@ -78,7 +78,7 @@ kiln_text kiln_text_word(kiln_text* rest) {
 kiln_text kiln_text_until(kiln_text* rest, const char* separator) {
   const size_t gap = strlen(separator);
   for (size_t end = 0; end + gap <= rest->length; end++) {
-    if (lower(rest->start[end]) != lower(separator[0])) continue;
+    if ((rest->start[end] | 0x20) != (separator[0] | 0x20)) continue;  // differs in any case
     if (kiln_text_is((kiln_text){rest->start + end, gap}, separator)) return take(rest, end, gap);
   }
   return take(rest, rest->length, 0);
@@ -91,7 +91,11 @@ static bool equal(kiln_text a, kiln_text b) {
   return i == a.length;
 }
 
-bool kiln_text_is(kiln_text text, const char* word) { return equal(text, kiln_text_of(word)); }
+bool kiln_text_is(kiln_text text, const char* word) {
+  size_t i = 0;
+  while (i < text.length && word[i] != '\0' && lower(text.start[i]) == lower(word[i])) i++;
+  return i == text.length && word[i] == '\0';
+}
 
 bool kiln_text_same(kiln_text a, kiln_text b) {
   while (a.length > 0 || b.length > 0) {
