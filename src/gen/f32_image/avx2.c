@@ -43,7 +43,14 @@ static void f32_image_u8x1_c1__avx2_16(const kiln_f32_image_kernel_args* args) {
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width;
     size_t x = 0;
+    if (width >= 32) {
+      // A store that straddles two cache lines costs twice as much, so the second vector overlaps
+      // the first by enough to be aligned.
+      f32_image_u8x1_c1__avx2_16_convert1(pixels, mean, scale, row, plane_stride);
+      x = 8 - (uintptr_t)row / sizeof(float) % 8;
+    }
     for (; width - x >= 16; x += 16) {
+      kiln_prefetch((uintptr_t)(row + x) + 1024);
       f32_image_u8x1_c1__avx2_16_convert2(pixels + x, mean, scale, row + x, plane_stride);
     }
     if (width >= 8) {
@@ -103,7 +110,14 @@ static void f32_image_u8x1_c1__avx2_8(const kiln_f32_image_kernel_args* args) {
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width;
     size_t x = 0;
+    if (width >= 32) {
+      // A store that straddles two cache lines costs twice as much, so the second vector overlaps
+      // the first by enough to be aligned.
+      f32_image_u8x1_c1__avx2_8_convert1(pixels, mean, scale, row, plane_stride);
+      x = 8 - (uintptr_t)row / sizeof(float) % 8;
+    }
     for (; width - x >= 8; x += 8) {
+      kiln_prefetch((uintptr_t)(row + x) + 1024);
       f32_image_u8x1_c1__avx2_8_convert1(pixels + x, mean, scale, row + x, plane_stride);
     }
     if (width >= 8) {
@@ -183,7 +197,16 @@ static void f32_image_u8x1_c3_nchw__avx2_16(const kiln_f32_image_kernel_args* ar
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width;
     size_t x = 0;
+    if (width >= 32) {
+      // A store that straddles two cache lines costs twice as much, so the second vector overlaps
+      // the first by enough to be aligned.
+      f32_image_u8x1_c3_nchw__avx2_16_convert1(pixels, mean, scale, row, plane_stride);
+      x = 8 - (uintptr_t)row / sizeof(float) % 8;
+    }
     for (; width - x >= 16; x += 16) {
+      kiln_prefetch((uintptr_t)(row + x) + 1024);
+      kiln_prefetch((uintptr_t)(row + plane_stride + x) + 1024);
+      kiln_prefetch((uintptr_t)(row + 2 * plane_stride + x) + 1024);
       f32_image_u8x1_c3_nchw__avx2_16_convert2(pixels + x, mean, scale, row + x, plane_stride);
     }
     if (width >= 8) {
@@ -251,7 +274,16 @@ static void f32_image_u8x1_c3_nchw__avx2_8(const kiln_f32_image_kernel_args* arg
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width;
     size_t x = 0;
+    if (width >= 32) {
+      // A store that straddles two cache lines costs twice as much, so the second vector overlaps
+      // the first by enough to be aligned.
+      f32_image_u8x1_c3_nchw__avx2_8_convert1(pixels, mean, scale, row, plane_stride);
+      x = 8 - (uintptr_t)row / sizeof(float) % 8;
+    }
     for (; width - x >= 8; x += 8) {
+      kiln_prefetch((uintptr_t)(row + x) + 1024);
+      kiln_prefetch((uintptr_t)(row + plane_stride + x) + 1024);
+      kiln_prefetch((uintptr_t)(row + 2 * plane_stride + x) + 1024);
       f32_image_u8x1_c3_nchw__avx2_8_convert1(pixels + x, mean, scale, row + x, plane_stride);
     }
     if (width >= 8) {
@@ -345,7 +377,16 @@ static void f32_image_u8x1_c3_nhwc__avx2_16(const kiln_f32_image_kernel_args* ar
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width * 3;
     size_t x = 0;
+    if (width >= 32) {
+      // A store that straddles two cache lines costs twice as much, so the second vector overlaps
+      // the first by enough to be aligned. Times 11 undoes times 3, modulo the lanes.
+      f32_image_u8x1_c3_nhwc__avx2_16_convert1(pixels, mean, scale, row, reverse);
+      x = 8 - (uintptr_t)row / sizeof(float) * 11 % 8;
+    }
     for (; width - x >= 16; x += 16) {
+      kiln_prefetch((uintptr_t)(row + x * 3) + 1024);
+      kiln_prefetch((uintptr_t)(row + x * 3) + 1088);
+      kiln_prefetch((uintptr_t)(row + x * 3) + 1152);
       f32_image_u8x1_c3_nhwc__avx2_16_convert2(pixels + x, mean, scale, row + x * 3, reverse);
     }
     if (width >= 8) {
@@ -413,7 +454,15 @@ static void f32_image_u8x1_c3_nhwc__avx2_8(const kiln_f32_image_kernel_args* arg
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width * 3;
     size_t x = 0;
+    if (width >= 32) {
+      // A store that straddles two cache lines costs twice as much, so the second vector overlaps
+      // the first by enough to be aligned. Times 11 undoes times 3, modulo the lanes.
+      f32_image_u8x1_c3_nhwc__avx2_8_convert1(pixels, mean, scale, row, reverse);
+      x = 8 - (uintptr_t)row / sizeof(float) * 11 % 8;
+    }
     for (; width - x >= 8; x += 8) {
+      kiln_prefetch((uintptr_t)(row + x * 3) + 1024);
+      kiln_prefetch((uintptr_t)(row + x * 3) + 1088);
       f32_image_u8x1_c3_nhwc__avx2_8_convert1(pixels + x, mean, scale, row + x * 3, reverse);
     }
     if (width >= 8) {
@@ -494,7 +543,16 @@ static void f32_image_u8x3_c3_nchw__avx2_16(const kiln_f32_image_kernel_args* ar
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width;
     size_t x = 0;
+    if (width >= 32) {
+      // A store that straddles two cache lines costs twice as much, so the second vector overlaps
+      // the first by enough to be aligned.
+      f32_image_u8x3_c3_nchw__avx2_16_convert1(pixels, mean, scale, row, plane_stride);
+      x = 8 - (uintptr_t)row / sizeof(float) % 8;
+    }
     for (; width - x >= 16; x += 16) {
+      kiln_prefetch((uintptr_t)(row + x) + 1024);
+      kiln_prefetch((uintptr_t)(row + plane_stride + x) + 1024);
+      kiln_prefetch((uintptr_t)(row + 2 * plane_stride + x) + 1024);
       f32_image_u8x3_c3_nchw__avx2_16_convert2(pixels + x * 3, mean, scale, row + x, plane_stride);
     }
     if (width >= 8) {
@@ -562,7 +620,16 @@ static void f32_image_u8x3_c3_nchw__avx2_8(const kiln_f32_image_kernel_args* arg
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width;
     size_t x = 0;
+    if (width >= 32) {
+      // A store that straddles two cache lines costs twice as much, so the second vector overlaps
+      // the first by enough to be aligned.
+      f32_image_u8x3_c3_nchw__avx2_8_convert1(pixels, mean, scale, row, plane_stride);
+      x = 8 - (uintptr_t)row / sizeof(float) % 8;
+    }
     for (; width - x >= 8; x += 8) {
+      kiln_prefetch((uintptr_t)(row + x) + 1024);
+      kiln_prefetch((uintptr_t)(row + plane_stride + x) + 1024);
+      kiln_prefetch((uintptr_t)(row + 2 * plane_stride + x) + 1024);
       f32_image_u8x3_c3_nchw__avx2_8_convert1(pixels + x * 3, mean, scale, row + x, plane_stride);
     }
     if (width >= 8) {
@@ -656,7 +723,16 @@ static void f32_image_u8x3_c3_nhwc__avx2_16(const kiln_f32_image_kernel_args* ar
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width * 3;
     size_t x = 0;
+    if (width >= 32) {
+      // A store that straddles two cache lines costs twice as much, so the second vector overlaps
+      // the first by enough to be aligned. Times 11 undoes times 3, modulo the lanes.
+      f32_image_u8x3_c3_nhwc__avx2_16_convert1(pixels, mean, scale, row, reverse);
+      x = 8 - (uintptr_t)row / sizeof(float) * 11 % 8;
+    }
     for (; width - x >= 16; x += 16) {
+      kiln_prefetch((uintptr_t)(row + x * 3) + 1024);
+      kiln_prefetch((uintptr_t)(row + x * 3) + 1088);
+      kiln_prefetch((uintptr_t)(row + x * 3) + 1152);
       f32_image_u8x3_c3_nhwc__avx2_16_convert2(pixels + x * 3, mean, scale, row + x * 3, reverse);
     }
     if (width >= 8) {
@@ -724,7 +800,15 @@ static void f32_image_u8x3_c3_nhwc__avx2_8(const kiln_f32_image_kernel_args* arg
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width * 3;
     size_t x = 0;
+    if (width >= 32) {
+      // A store that straddles two cache lines costs twice as much, so the second vector overlaps
+      // the first by enough to be aligned. Times 11 undoes times 3, modulo the lanes.
+      f32_image_u8x3_c3_nhwc__avx2_8_convert1(pixels, mean, scale, row, reverse);
+      x = 8 - (uintptr_t)row / sizeof(float) * 11 % 8;
+    }
     for (; width - x >= 8; x += 8) {
+      kiln_prefetch((uintptr_t)(row + x * 3) + 1024);
+      kiln_prefetch((uintptr_t)(row + x * 3) + 1088);
       f32_image_u8x3_c3_nhwc__avx2_8_convert1(pixels + x * 3, mean, scale, row + x * 3, reverse);
     }
     if (width >= 8) {
@@ -805,7 +889,16 @@ static void f32_image_u8x4_c3_nchw__avx2_16(const kiln_f32_image_kernel_args* ar
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width;
     size_t x = 0;
+    if (width >= 32) {
+      // A store that straddles two cache lines costs twice as much, so the second vector overlaps
+      // the first by enough to be aligned.
+      f32_image_u8x4_c3_nchw__avx2_16_convert1(pixels, mean, scale, row, plane_stride);
+      x = 8 - (uintptr_t)row / sizeof(float) % 8;
+    }
     for (; width - x >= 16; x += 16) {
+      kiln_prefetch((uintptr_t)(row + x) + 1024);
+      kiln_prefetch((uintptr_t)(row + plane_stride + x) + 1024);
+      kiln_prefetch((uintptr_t)(row + 2 * plane_stride + x) + 1024);
       f32_image_u8x4_c3_nchw__avx2_16_convert2(pixels + x * 4, mean, scale, row + x, plane_stride);
     }
     if (width >= 8) {
@@ -873,7 +966,16 @@ static void f32_image_u8x4_c3_nchw__avx2_8(const kiln_f32_image_kernel_args* arg
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width;
     size_t x = 0;
+    if (width >= 32) {
+      // A store that straddles two cache lines costs twice as much, so the second vector overlaps
+      // the first by enough to be aligned.
+      f32_image_u8x4_c3_nchw__avx2_8_convert1(pixels, mean, scale, row, plane_stride);
+      x = 8 - (uintptr_t)row / sizeof(float) % 8;
+    }
     for (; width - x >= 8; x += 8) {
+      kiln_prefetch((uintptr_t)(row + x) + 1024);
+      kiln_prefetch((uintptr_t)(row + plane_stride + x) + 1024);
+      kiln_prefetch((uintptr_t)(row + 2 * plane_stride + x) + 1024);
       f32_image_u8x4_c3_nchw__avx2_8_convert1(pixels + x * 4, mean, scale, row + x, plane_stride);
     }
     if (width >= 8) {
@@ -967,7 +1069,16 @@ static void f32_image_u8x4_c3_nhwc__avx2_16(const kiln_f32_image_kernel_args* ar
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width * 3;
     size_t x = 0;
+    if (width >= 32) {
+      // A store that straddles two cache lines costs twice as much, so the second vector overlaps
+      // the first by enough to be aligned. Times 11 undoes times 3, modulo the lanes.
+      f32_image_u8x4_c3_nhwc__avx2_16_convert1(pixels, mean, scale, row, reverse);
+      x = 8 - (uintptr_t)row / sizeof(float) * 11 % 8;
+    }
     for (; width - x >= 16; x += 16) {
+      kiln_prefetch((uintptr_t)(row + x * 3) + 1024);
+      kiln_prefetch((uintptr_t)(row + x * 3) + 1088);
+      kiln_prefetch((uintptr_t)(row + x * 3) + 1152);
       f32_image_u8x4_c3_nhwc__avx2_16_convert2(pixels + x * 4, mean, scale, row + x * 3, reverse);
     }
     if (width >= 8) {
@@ -1035,7 +1146,15 @@ static void f32_image_u8x4_c3_nhwc__avx2_8(const kiln_f32_image_kernel_args* arg
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width * 3;
     size_t x = 0;
+    if (width >= 32) {
+      // A store that straddles two cache lines costs twice as much, so the second vector overlaps
+      // the first by enough to be aligned. Times 11 undoes times 3, modulo the lanes.
+      f32_image_u8x4_c3_nhwc__avx2_8_convert1(pixels, mean, scale, row, reverse);
+      x = 8 - (uintptr_t)row / sizeof(float) * 11 % 8;
+    }
     for (; width - x >= 8; x += 8) {
+      kiln_prefetch((uintptr_t)(row + x * 3) + 1024);
+      kiln_prefetch((uintptr_t)(row + x * 3) + 1088);
       f32_image_u8x4_c3_nhwc__avx2_8_convert1(pixels + x * 4, mean, scale, row + x * 3, reverse);
     }
     if (width >= 8) {

@@ -43,7 +43,15 @@ static void f32_image_u8x1_c1__avx512_32(const kiln_f32_image_kernel_args* args)
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width;
     size_t x = 0;
+    if (width >= 64) {
+      // A store that straddles two cache lines costs twice as much, so the second vector overlaps
+      // the first by enough to be aligned.
+      f32_image_u8x1_c1__avx512_32_convert1(pixels, mean, scale, row, plane_stride);
+      x = 16 - (uintptr_t)row / sizeof(float) % 16;
+    }
     for (; width - x >= 32; x += 32) {
+      kiln_prefetch((uintptr_t)(row + x) + 1024);
+      kiln_prefetch((uintptr_t)(row + x) + 1088);
       f32_image_u8x1_c1__avx512_32_convert2(pixels + x, mean, scale, row + x, plane_stride);
     }
     if (width >= 16) {
@@ -104,7 +112,14 @@ static void f32_image_u8x1_c1__avx512_16(const kiln_f32_image_kernel_args* args)
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width;
     size_t x = 0;
+    if (width >= 64) {
+      // A store that straddles two cache lines costs twice as much, so the second vector overlaps
+      // the first by enough to be aligned.
+      f32_image_u8x1_c1__avx512_16_convert1(pixels, mean, scale, row, plane_stride);
+      x = 16 - (uintptr_t)row / sizeof(float) % 16;
+    }
     for (; width - x >= 16; x += 16) {
+      kiln_prefetch((uintptr_t)(row + x) + 1024);
       f32_image_u8x1_c1__avx512_16_convert1(pixels + x, mean, scale, row + x, plane_stride);
     }
     if (width >= 16) {
@@ -185,7 +200,19 @@ static void f32_image_u8x1_c3_nchw__avx512_32(const kiln_f32_image_kernel_args* 
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width;
     size_t x = 0;
+    if (width >= 64) {
+      // A store that straddles two cache lines costs twice as much, so the second vector overlaps
+      // the first by enough to be aligned.
+      f32_image_u8x1_c3_nchw__avx512_32_convert1(pixels, mean, scale, row, plane_stride);
+      x = 16 - (uintptr_t)row / sizeof(float) % 16;
+    }
     for (; width - x >= 32; x += 32) {
+      kiln_prefetch((uintptr_t)(row + x) + 1024);
+      kiln_prefetch((uintptr_t)(row + x) + 1088);
+      kiln_prefetch((uintptr_t)(row + plane_stride + x) + 1024);
+      kiln_prefetch((uintptr_t)(row + plane_stride + x) + 1088);
+      kiln_prefetch((uintptr_t)(row + 2 * plane_stride + x) + 1024);
+      kiln_prefetch((uintptr_t)(row + 2 * plane_stride + x) + 1088);
       f32_image_u8x1_c3_nchw__avx512_32_convert2(pixels + x, mean, scale, row + x, plane_stride);
     }
     if (width >= 16) {
@@ -253,7 +280,16 @@ static void f32_image_u8x1_c3_nchw__avx512_16(const kiln_f32_image_kernel_args* 
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width;
     size_t x = 0;
+    if (width >= 64) {
+      // A store that straddles two cache lines costs twice as much, so the second vector overlaps
+      // the first by enough to be aligned.
+      f32_image_u8x1_c3_nchw__avx512_16_convert1(pixels, mean, scale, row, plane_stride);
+      x = 16 - (uintptr_t)row / sizeof(float) % 16;
+    }
     for (; width - x >= 16; x += 16) {
+      kiln_prefetch((uintptr_t)(row + x) + 1024);
+      kiln_prefetch((uintptr_t)(row + plane_stride + x) + 1024);
+      kiln_prefetch((uintptr_t)(row + 2 * plane_stride + x) + 1024);
       f32_image_u8x1_c3_nchw__avx512_16_convert1(pixels + x, mean, scale, row + x, plane_stride);
     }
     if (width >= 16) {
@@ -347,7 +383,19 @@ static void f32_image_u8x1_c3_nhwc__avx512_32(const kiln_f32_image_kernel_args* 
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width * 3;
     size_t x = 0;
+    if (width >= 64) {
+      // A store that straddles two cache lines costs twice as much, so the second vector overlaps
+      // the first by enough to be aligned. Times 11 undoes times 3, modulo the lanes.
+      f32_image_u8x1_c3_nhwc__avx512_32_convert1(pixels, mean, scale, row, reverse);
+      x = 16 - (uintptr_t)row / sizeof(float) * 11 % 16;
+    }
     for (; width - x >= 32; x += 32) {
+      kiln_prefetch((uintptr_t)(row + x * 3) + 1024);
+      kiln_prefetch((uintptr_t)(row + x * 3) + 1088);
+      kiln_prefetch((uintptr_t)(row + x * 3) + 1152);
+      kiln_prefetch((uintptr_t)(row + x * 3) + 1216);
+      kiln_prefetch((uintptr_t)(row + x * 3) + 1280);
+      kiln_prefetch((uintptr_t)(row + x * 3) + 1344);
       f32_image_u8x1_c3_nhwc__avx512_32_convert2(pixels + x, mean, scale, row + x * 3, reverse);
     }
     if (width >= 16) {
@@ -415,7 +463,16 @@ static void f32_image_u8x1_c3_nhwc__avx512_16(const kiln_f32_image_kernel_args* 
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width * 3;
     size_t x = 0;
+    if (width >= 64) {
+      // A store that straddles two cache lines costs twice as much, so the second vector overlaps
+      // the first by enough to be aligned. Times 11 undoes times 3, modulo the lanes.
+      f32_image_u8x1_c3_nhwc__avx512_16_convert1(pixels, mean, scale, row, reverse);
+      x = 16 - (uintptr_t)row / sizeof(float) * 11 % 16;
+    }
     for (; width - x >= 16; x += 16) {
+      kiln_prefetch((uintptr_t)(row + x * 3) + 1024);
+      kiln_prefetch((uintptr_t)(row + x * 3) + 1088);
+      kiln_prefetch((uintptr_t)(row + x * 3) + 1152);
       f32_image_u8x1_c3_nhwc__avx512_16_convert1(pixels + x, mean, scale, row + x * 3, reverse);
     }
     if (width >= 16) {
@@ -496,7 +553,19 @@ static void f32_image_u8x3_c3_nchw__avx512_32(const kiln_f32_image_kernel_args* 
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width;
     size_t x = 0;
+    if (width >= 64) {
+      // A store that straddles two cache lines costs twice as much, so the second vector overlaps
+      // the first by enough to be aligned.
+      f32_image_u8x3_c3_nchw__avx512_32_convert1(pixels, mean, scale, row, plane_stride);
+      x = 16 - (uintptr_t)row / sizeof(float) % 16;
+    }
     for (; width - x >= 32; x += 32) {
+      kiln_prefetch((uintptr_t)(row + x) + 1024);
+      kiln_prefetch((uintptr_t)(row + x) + 1088);
+      kiln_prefetch((uintptr_t)(row + plane_stride + x) + 1024);
+      kiln_prefetch((uintptr_t)(row + plane_stride + x) + 1088);
+      kiln_prefetch((uintptr_t)(row + 2 * plane_stride + x) + 1024);
+      kiln_prefetch((uintptr_t)(row + 2 * plane_stride + x) + 1088);
       f32_image_u8x3_c3_nchw__avx512_32_convert2(pixels + x * 3, mean, scale, row + x,
           plane_stride);
     }
@@ -565,7 +634,16 @@ static void f32_image_u8x3_c3_nchw__avx512_16(const kiln_f32_image_kernel_args* 
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width;
     size_t x = 0;
+    if (width >= 64) {
+      // A store that straddles two cache lines costs twice as much, so the second vector overlaps
+      // the first by enough to be aligned.
+      f32_image_u8x3_c3_nchw__avx512_16_convert1(pixels, mean, scale, row, plane_stride);
+      x = 16 - (uintptr_t)row / sizeof(float) % 16;
+    }
     for (; width - x >= 16; x += 16) {
+      kiln_prefetch((uintptr_t)(row + x) + 1024);
+      kiln_prefetch((uintptr_t)(row + plane_stride + x) + 1024);
+      kiln_prefetch((uintptr_t)(row + 2 * plane_stride + x) + 1024);
       f32_image_u8x3_c3_nchw__avx512_16_convert1(pixels + x * 3, mean, scale, row + x,
           plane_stride);
     }
@@ -660,7 +738,19 @@ static void f32_image_u8x3_c3_nhwc__avx512_32(const kiln_f32_image_kernel_args* 
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width * 3;
     size_t x = 0;
+    if (width >= 64) {
+      // A store that straddles two cache lines costs twice as much, so the second vector overlaps
+      // the first by enough to be aligned. Times 11 undoes times 3, modulo the lanes.
+      f32_image_u8x3_c3_nhwc__avx512_32_convert1(pixels, mean, scale, row, reverse);
+      x = 16 - (uintptr_t)row / sizeof(float) * 11 % 16;
+    }
     for (; width - x >= 32; x += 32) {
+      kiln_prefetch((uintptr_t)(row + x * 3) + 1024);
+      kiln_prefetch((uintptr_t)(row + x * 3) + 1088);
+      kiln_prefetch((uintptr_t)(row + x * 3) + 1152);
+      kiln_prefetch((uintptr_t)(row + x * 3) + 1216);
+      kiln_prefetch((uintptr_t)(row + x * 3) + 1280);
+      kiln_prefetch((uintptr_t)(row + x * 3) + 1344);
       f32_image_u8x3_c3_nhwc__avx512_32_convert2(pixels + x * 3, mean, scale, row + x * 3, reverse);
     }
     if (width >= 16) {
@@ -728,7 +818,16 @@ static void f32_image_u8x3_c3_nhwc__avx512_16(const kiln_f32_image_kernel_args* 
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width * 3;
     size_t x = 0;
+    if (width >= 64) {
+      // A store that straddles two cache lines costs twice as much, so the second vector overlaps
+      // the first by enough to be aligned. Times 11 undoes times 3, modulo the lanes.
+      f32_image_u8x3_c3_nhwc__avx512_16_convert1(pixels, mean, scale, row, reverse);
+      x = 16 - (uintptr_t)row / sizeof(float) * 11 % 16;
+    }
     for (; width - x >= 16; x += 16) {
+      kiln_prefetch((uintptr_t)(row + x * 3) + 1024);
+      kiln_prefetch((uintptr_t)(row + x * 3) + 1088);
+      kiln_prefetch((uintptr_t)(row + x * 3) + 1152);
       f32_image_u8x3_c3_nhwc__avx512_16_convert1(pixels + x * 3, mean, scale, row + x * 3, reverse);
     }
     if (width >= 16) {
@@ -809,7 +908,19 @@ static void f32_image_u8x4_c3_nchw__avx512_32(const kiln_f32_image_kernel_args* 
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width;
     size_t x = 0;
+    if (width >= 64) {
+      // A store that straddles two cache lines costs twice as much, so the second vector overlaps
+      // the first by enough to be aligned.
+      f32_image_u8x4_c3_nchw__avx512_32_convert1(pixels, mean, scale, row, plane_stride);
+      x = 16 - (uintptr_t)row / sizeof(float) % 16;
+    }
     for (; width - x >= 32; x += 32) {
+      kiln_prefetch((uintptr_t)(row + x) + 1024);
+      kiln_prefetch((uintptr_t)(row + x) + 1088);
+      kiln_prefetch((uintptr_t)(row + plane_stride + x) + 1024);
+      kiln_prefetch((uintptr_t)(row + plane_stride + x) + 1088);
+      kiln_prefetch((uintptr_t)(row + 2 * plane_stride + x) + 1024);
+      kiln_prefetch((uintptr_t)(row + 2 * plane_stride + x) + 1088);
       f32_image_u8x4_c3_nchw__avx512_32_convert2(pixels + x * 4, mean, scale, row + x,
           plane_stride);
     }
@@ -878,7 +989,16 @@ static void f32_image_u8x4_c3_nchw__avx512_16(const kiln_f32_image_kernel_args* 
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width;
     size_t x = 0;
+    if (width >= 64) {
+      // A store that straddles two cache lines costs twice as much, so the second vector overlaps
+      // the first by enough to be aligned.
+      f32_image_u8x4_c3_nchw__avx512_16_convert1(pixels, mean, scale, row, plane_stride);
+      x = 16 - (uintptr_t)row / sizeof(float) % 16;
+    }
     for (; width - x >= 16; x += 16) {
+      kiln_prefetch((uintptr_t)(row + x) + 1024);
+      kiln_prefetch((uintptr_t)(row + plane_stride + x) + 1024);
+      kiln_prefetch((uintptr_t)(row + 2 * plane_stride + x) + 1024);
       f32_image_u8x4_c3_nchw__avx512_16_convert1(pixels + x * 4, mean, scale, row + x,
           plane_stride);
     }
@@ -973,7 +1093,19 @@ static void f32_image_u8x4_c3_nhwc__avx512_32(const kiln_f32_image_kernel_args* 
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width * 3;
     size_t x = 0;
+    if (width >= 64) {
+      // A store that straddles two cache lines costs twice as much, so the second vector overlaps
+      // the first by enough to be aligned. Times 11 undoes times 3, modulo the lanes.
+      f32_image_u8x4_c3_nhwc__avx512_32_convert1(pixels, mean, scale, row, reverse);
+      x = 16 - (uintptr_t)row / sizeof(float) * 11 % 16;
+    }
     for (; width - x >= 32; x += 32) {
+      kiln_prefetch((uintptr_t)(row + x * 3) + 1024);
+      kiln_prefetch((uintptr_t)(row + x * 3) + 1088);
+      kiln_prefetch((uintptr_t)(row + x * 3) + 1152);
+      kiln_prefetch((uintptr_t)(row + x * 3) + 1216);
+      kiln_prefetch((uintptr_t)(row + x * 3) + 1280);
+      kiln_prefetch((uintptr_t)(row + x * 3) + 1344);
       f32_image_u8x4_c3_nhwc__avx512_32_convert2(pixels + x * 4, mean, scale, row + x * 3, reverse);
     }
     if (width >= 16) {
@@ -1041,7 +1173,16 @@ static void f32_image_u8x4_c3_nhwc__avx512_16(const kiln_f32_image_kernel_args* 
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width * 3;
     size_t x = 0;
+    if (width >= 64) {
+      // A store that straddles two cache lines costs twice as much, so the second vector overlaps
+      // the first by enough to be aligned. Times 11 undoes times 3, modulo the lanes.
+      f32_image_u8x4_c3_nhwc__avx512_16_convert1(pixels, mean, scale, row, reverse);
+      x = 16 - (uintptr_t)row / sizeof(float) * 11 % 16;
+    }
     for (; width - x >= 16; x += 16) {
+      kiln_prefetch((uintptr_t)(row + x * 3) + 1024);
+      kiln_prefetch((uintptr_t)(row + x * 3) + 1088);
+      kiln_prefetch((uintptr_t)(row + x * 3) + 1152);
       f32_image_u8x4_c3_nhwc__avx512_16_convert1(pixels + x * 4, mean, scale, row + x * 3, reverse);
     }
     if (width >= 16) {

@@ -27,6 +27,8 @@ static void f32_scale_nchw__avx2_32(const kiln_f32_scale_kernel_args* args) {
     size_t i = length >= 128 ? (0 - (uintptr_t)row.output) / sizeof(float) % 8 : 0;
     if (i != 0) vf32_store_tail(row.output, f32_scale_nchw__avx2_32_at(&row, 0, i), vtail_first(i));
     for (; length - i >= 32; i += 32) {
+      kiln_prefetch((uintptr_t)(row.output + i) + 1024);
+      kiln_prefetch((uintptr_t)(row.output + i) + 1088);
       const vf32 v0 = f32_scale_nchw__avx2_32_at(&row, i, 8);
       const vf32 v1 = f32_scale_nchw__avx2_32_at(&row, i + 8, 8);
       const vf32 v2 = f32_scale_nchw__avx2_32_at(&row, i + 16, 8);
@@ -36,11 +38,12 @@ static void f32_scale_nchw__avx2_32(const kiln_f32_scale_kernel_args* args) {
       vf32_store(row.output + i + 16, v2);
       vf32_store(row.output + i + 24, v3);
     }
-    for (; i < length; i += 8) {
-      const size_t count = kiln_smaller(length - i, 8);
-      vf32_store_tail(row.output + i, f32_scale_nchw__avx2_32_at(&row, i, count),
-          vtail_first(count));
-    }
+    KILN_ROLLED
+    for (; length - i >= 8; i += 8) vf32_store(row.output + i,
+        f32_scale_nchw__avx2_32_at(&row, i, 8));
+    const size_t rest = (length - i) % 8;
+    if (rest != 0) vf32_store_tail(row.output + i, f32_scale_nchw__avx2_32_at(&row, i, rest),
+        vtail_first(rest));
   }
 }
 
@@ -82,16 +85,18 @@ static void f32_scale_nchw__avx2_16(const kiln_f32_scale_kernel_args* args) {
     size_t i = length >= 128 ? (0 - (uintptr_t)row.output) / sizeof(float) % 8 : 0;
     if (i != 0) vf32_store_tail(row.output, f32_scale_nchw__avx2_16_at(&row, 0, i), vtail_first(i));
     for (; length - i >= 16; i += 16) {
+      kiln_prefetch((uintptr_t)(row.output + i) + 1024);
       const vf32 v0 = f32_scale_nchw__avx2_16_at(&row, i, 8);
       const vf32 v1 = f32_scale_nchw__avx2_16_at(&row, i + 8, 8);
       vf32_store(row.output + i, v0);
       vf32_store(row.output + i + 8, v1);
     }
-    for (; i < length; i += 8) {
-      const size_t count = kiln_smaller(length - i, 8);
-      vf32_store_tail(row.output + i, f32_scale_nchw__avx2_16_at(&row, i, count),
-          vtail_first(count));
-    }
+    KILN_ROLLED
+    for (; length - i >= 8; i += 8) vf32_store(row.output + i,
+        f32_scale_nchw__avx2_16_at(&row, i, 8));
+    const size_t rest = (length - i) % 8;
+    if (rest != 0) vf32_store_tail(row.output + i, f32_scale_nchw__avx2_16_at(&row, i, rest),
+        vtail_first(rest));
   }
 }
 
@@ -142,11 +147,12 @@ static void f32_scale_nchw__avx2_32_stream(const kiln_f32_scale_kernel_args* arg
       vf32_stream(row.output + i + 16, v2);
       vf32_stream(row.output + i + 24, v3);
     }
-    for (; i < length; i += 8) {
-      const size_t count = kiln_smaller(length - i, 8);
-      vf32_store_tail(row.output + i, f32_scale_nchw__avx2_32_stream_at(&row, i, count),
-          vtail_first(count));
-    }
+    KILN_ROLLED
+    for (; length - i >= 8; i += 8) vf32_store(row.output + i,
+        f32_scale_nchw__avx2_32_stream_at(&row, i, 8));
+    const size_t rest = (length - i) % 8;
+    if (rest != 0) vf32_store_tail(row.output + i, f32_scale_nchw__avx2_32_stream_at(&row, i, rest),
+        vtail_first(rest));
   }
   vf32_stream_fence();
 }
@@ -187,6 +193,8 @@ static void f32_scale_nhwc__avx2_32(const kiln_f32_scale_kernel_args* args) {
     size_t i = length >= 128 ? (0 - (uintptr_t)row.output) / sizeof(float) % 8 : 0;
     if (i != 0) vf32_store_tail(row.output, f32_scale_nhwc__avx2_32_at(&row, 0, i), vtail_first(i));
     for (; length - i >= 32; i += 32) {
+      kiln_prefetch((uintptr_t)(row.output + i) + 1024);
+      kiln_prefetch((uintptr_t)(row.output + i) + 1088);
       const vf32 v0 = f32_scale_nhwc__avx2_32_at(&row, i, 8);
       const vf32 v1 = f32_scale_nhwc__avx2_32_at(&row, i + 8, 8);
       const vf32 v2 = f32_scale_nhwc__avx2_32_at(&row, i + 16, 8);
@@ -196,11 +204,12 @@ static void f32_scale_nhwc__avx2_32(const kiln_f32_scale_kernel_args* args) {
       vf32_store(row.output + i + 16, v2);
       vf32_store(row.output + i + 24, v3);
     }
-    for (; i < length; i += 8) {
-      const size_t count = kiln_smaller(length - i, 8);
-      vf32_store_tail(row.output + i, f32_scale_nhwc__avx2_32_at(&row, i, count),
-          vtail_first(count));
-    }
+    KILN_ROLLED
+    for (; length - i >= 8; i += 8) vf32_store(row.output + i,
+        f32_scale_nhwc__avx2_32_at(&row, i, 8));
+    const size_t rest = (length - i) % 8;
+    if (rest != 0) vf32_store_tail(row.output + i, f32_scale_nhwc__avx2_32_at(&row, i, rest),
+        vtail_first(rest));
   }
 }
 
@@ -240,16 +249,18 @@ static void f32_scale_nhwc__avx2_16(const kiln_f32_scale_kernel_args* args) {
     size_t i = length >= 128 ? (0 - (uintptr_t)row.output) / sizeof(float) % 8 : 0;
     if (i != 0) vf32_store_tail(row.output, f32_scale_nhwc__avx2_16_at(&row, 0, i), vtail_first(i));
     for (; length - i >= 16; i += 16) {
+      kiln_prefetch((uintptr_t)(row.output + i) + 1024);
       const vf32 v0 = f32_scale_nhwc__avx2_16_at(&row, i, 8);
       const vf32 v1 = f32_scale_nhwc__avx2_16_at(&row, i + 8, 8);
       vf32_store(row.output + i, v0);
       vf32_store(row.output + i + 8, v1);
     }
-    for (; i < length; i += 8) {
-      const size_t count = kiln_smaller(length - i, 8);
-      vf32_store_tail(row.output + i, f32_scale_nhwc__avx2_16_at(&row, i, count),
-          vtail_first(count));
-    }
+    KILN_ROLLED
+    for (; length - i >= 8; i += 8) vf32_store(row.output + i,
+        f32_scale_nhwc__avx2_16_at(&row, i, 8));
+    const size_t rest = (length - i) % 8;
+    if (rest != 0) vf32_store_tail(row.output + i, f32_scale_nhwc__avx2_16_at(&row, i, rest),
+        vtail_first(rest));
   }
 }
 
@@ -298,11 +309,12 @@ static void f32_scale_nhwc__avx2_32_stream(const kiln_f32_scale_kernel_args* arg
       vf32_stream(row.output + i + 16, v2);
       vf32_stream(row.output + i + 24, v3);
     }
-    for (; i < length; i += 8) {
-      const size_t count = kiln_smaller(length - i, 8);
-      vf32_store_tail(row.output + i, f32_scale_nhwc__avx2_32_stream_at(&row, i, count),
-          vtail_first(count));
-    }
+    KILN_ROLLED
+    for (; length - i >= 8; i += 8) vf32_store(row.output + i,
+        f32_scale_nhwc__avx2_32_stream_at(&row, i, 8));
+    const size_t rest = (length - i) % 8;
+    if (rest != 0) vf32_store_tail(row.output + i, f32_scale_nhwc__avx2_32_stream_at(&row, i, rest),
+        vtail_first(rest));
   }
   vf32_stream_fence();
 }

@@ -28,6 +28,10 @@ static void f32_scale_nchw__avx512_64(const kiln_f32_scale_kernel_args* args) {
     if (i != 0) vf32_store_tail(row.output, f32_scale_nchw__avx512_64_at(&row, 0, i),
         vtail_first(i));
     for (; length - i >= 64; i += 64) {
+      kiln_prefetch((uintptr_t)(row.output + i) + 1024);
+      kiln_prefetch((uintptr_t)(row.output + i) + 1088);
+      kiln_prefetch((uintptr_t)(row.output + i) + 1152);
+      kiln_prefetch((uintptr_t)(row.output + i) + 1216);
       const vf32 v0 = f32_scale_nchw__avx512_64_at(&row, i, 16);
       const vf32 v1 = f32_scale_nchw__avx512_64_at(&row, i + 16, 16);
       const vf32 v2 = f32_scale_nchw__avx512_64_at(&row, i + 32, 16);
@@ -37,11 +41,12 @@ static void f32_scale_nchw__avx512_64(const kiln_f32_scale_kernel_args* args) {
       vf32_store(row.output + i + 32, v2);
       vf32_store(row.output + i + 48, v3);
     }
-    for (; i < length; i += 16) {
-      const size_t count = kiln_smaller(length - i, 16);
-      vf32_store_tail(row.output + i, f32_scale_nchw__avx512_64_at(&row, i, count),
-          vtail_first(count));
-    }
+    KILN_ROLLED
+    for (; length - i >= 16; i += 16) vf32_store(row.output + i,
+        f32_scale_nchw__avx512_64_at(&row, i, 16));
+    const size_t rest = (length - i) % 16;
+    if (rest != 0) vf32_store_tail(row.output + i, f32_scale_nchw__avx512_64_at(&row, i, rest),
+        vtail_first(rest));
   }
 }
 
@@ -84,16 +89,19 @@ static void f32_scale_nchw__avx512_32(const kiln_f32_scale_kernel_args* args) {
     if (i != 0) vf32_store_tail(row.output, f32_scale_nchw__avx512_32_at(&row, 0, i),
         vtail_first(i));
     for (; length - i >= 32; i += 32) {
+      kiln_prefetch((uintptr_t)(row.output + i) + 1024);
+      kiln_prefetch((uintptr_t)(row.output + i) + 1088);
       const vf32 v0 = f32_scale_nchw__avx512_32_at(&row, i, 16);
       const vf32 v1 = f32_scale_nchw__avx512_32_at(&row, i + 16, 16);
       vf32_store(row.output + i, v0);
       vf32_store(row.output + i + 16, v1);
     }
-    for (; i < length; i += 16) {
-      const size_t count = kiln_smaller(length - i, 16);
-      vf32_store_tail(row.output + i, f32_scale_nchw__avx512_32_at(&row, i, count),
-          vtail_first(count));
-    }
+    KILN_ROLLED
+    for (; length - i >= 16; i += 16) vf32_store(row.output + i,
+        f32_scale_nchw__avx512_32_at(&row, i, 16));
+    const size_t rest = (length - i) % 16;
+    if (rest != 0) vf32_store_tail(row.output + i, f32_scale_nchw__avx512_32_at(&row, i, rest),
+        vtail_first(rest));
   }
 }
 
@@ -144,11 +152,12 @@ static void f32_scale_nchw__avx512_64_stream(const kiln_f32_scale_kernel_args* a
       vf32_stream(row.output + i + 32, v2);
       vf32_stream(row.output + i + 48, v3);
     }
-    for (; i < length; i += 16) {
-      const size_t count = kiln_smaller(length - i, 16);
-      vf32_store_tail(row.output + i, f32_scale_nchw__avx512_64_stream_at(&row, i, count),
-          vtail_first(count));
-    }
+    KILN_ROLLED
+    for (; length - i >= 16; i += 16) vf32_store(row.output + i,
+        f32_scale_nchw__avx512_64_stream_at(&row, i, 16));
+    const size_t rest = (length - i) % 16;
+    if (rest != 0) vf32_store_tail(row.output + i,
+        f32_scale_nchw__avx512_64_stream_at(&row, i, rest), vtail_first(rest));
   }
   vf32_stream_fence();
 }
@@ -190,6 +199,10 @@ static void f32_scale_nhwc__avx512_64(const kiln_f32_scale_kernel_args* args) {
     if (i != 0) vf32_store_tail(row.output, f32_scale_nhwc__avx512_64_at(&row, 0, i),
         vtail_first(i));
     for (; length - i >= 64; i += 64) {
+      kiln_prefetch((uintptr_t)(row.output + i) + 1024);
+      kiln_prefetch((uintptr_t)(row.output + i) + 1088);
+      kiln_prefetch((uintptr_t)(row.output + i) + 1152);
+      kiln_prefetch((uintptr_t)(row.output + i) + 1216);
       const vf32 v0 = f32_scale_nhwc__avx512_64_at(&row, i, 16);
       const vf32 v1 = f32_scale_nhwc__avx512_64_at(&row, i + 16, 16);
       const vf32 v2 = f32_scale_nhwc__avx512_64_at(&row, i + 32, 16);
@@ -199,11 +212,12 @@ static void f32_scale_nhwc__avx512_64(const kiln_f32_scale_kernel_args* args) {
       vf32_store(row.output + i + 32, v2);
       vf32_store(row.output + i + 48, v3);
     }
-    for (; i < length; i += 16) {
-      const size_t count = kiln_smaller(length - i, 16);
-      vf32_store_tail(row.output + i, f32_scale_nhwc__avx512_64_at(&row, i, count),
-          vtail_first(count));
-    }
+    KILN_ROLLED
+    for (; length - i >= 16; i += 16) vf32_store(row.output + i,
+        f32_scale_nhwc__avx512_64_at(&row, i, 16));
+    const size_t rest = (length - i) % 16;
+    if (rest != 0) vf32_store_tail(row.output + i, f32_scale_nhwc__avx512_64_at(&row, i, rest),
+        vtail_first(rest));
   }
 }
 
@@ -244,16 +258,19 @@ static void f32_scale_nhwc__avx512_32(const kiln_f32_scale_kernel_args* args) {
     if (i != 0) vf32_store_tail(row.output, f32_scale_nhwc__avx512_32_at(&row, 0, i),
         vtail_first(i));
     for (; length - i >= 32; i += 32) {
+      kiln_prefetch((uintptr_t)(row.output + i) + 1024);
+      kiln_prefetch((uintptr_t)(row.output + i) + 1088);
       const vf32 v0 = f32_scale_nhwc__avx512_32_at(&row, i, 16);
       const vf32 v1 = f32_scale_nhwc__avx512_32_at(&row, i + 16, 16);
       vf32_store(row.output + i, v0);
       vf32_store(row.output + i + 16, v1);
     }
-    for (; i < length; i += 16) {
-      const size_t count = kiln_smaller(length - i, 16);
-      vf32_store_tail(row.output + i, f32_scale_nhwc__avx512_32_at(&row, i, count),
-          vtail_first(count));
-    }
+    KILN_ROLLED
+    for (; length - i >= 16; i += 16) vf32_store(row.output + i,
+        f32_scale_nhwc__avx512_32_at(&row, i, 16));
+    const size_t rest = (length - i) % 16;
+    if (rest != 0) vf32_store_tail(row.output + i, f32_scale_nhwc__avx512_32_at(&row, i, rest),
+        vtail_first(rest));
   }
 }
 
@@ -302,11 +319,12 @@ static void f32_scale_nhwc__avx512_64_stream(const kiln_f32_scale_kernel_args* a
       vf32_stream(row.output + i + 32, v2);
       vf32_stream(row.output + i + 48, v3);
     }
-    for (; i < length; i += 16) {
-      const size_t count = kiln_smaller(length - i, 16);
-      vf32_store_tail(row.output + i, f32_scale_nhwc__avx512_64_stream_at(&row, i, count),
-          vtail_first(count));
-    }
+    KILN_ROLLED
+    for (; length - i >= 16; i += 16) vf32_store(row.output + i,
+        f32_scale_nhwc__avx512_64_stream_at(&row, i, 16));
+    const size_t rest = (length - i) % 16;
+    if (rest != 0) vf32_store_tail(row.output + i,
+        f32_scale_nhwc__avx512_64_stream_at(&row, i, rest), vtail_first(rest));
   }
   vf32_stream_fence();
 }

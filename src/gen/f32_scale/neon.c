@@ -36,11 +36,12 @@ static void f32_scale_nchw__neon_16(const kiln_f32_scale_kernel_args* args) {
       vf32_store(row.output + i + 8, v2);
       vf32_store(row.output + i + 12, v3);
     }
-    for (; i < length; i += 4) {
-      const size_t count = kiln_smaller(length - i, 4);
-      vf32_store_tail(row.output + i, f32_scale_nchw__neon_16_at(&row, i, count),
-          vtail_first(count));
-    }
+    KILN_ROLLED
+    for (; length - i >= 4; i += 4) vf32_store(row.output + i,
+        f32_scale_nchw__neon_16_at(&row, i, 4));
+    const size_t rest = (length - i) % 4;
+    if (rest != 0) vf32_store_tail(row.output + i, f32_scale_nchw__neon_16_at(&row, i, rest),
+        vtail_first(rest));
   }
 }
 
@@ -87,11 +88,12 @@ static void f32_scale_nchw__neon_8(const kiln_f32_scale_kernel_args* args) {
       vf32_store(row.output + i, v0);
       vf32_store(row.output + i + 4, v1);
     }
-    for (; i < length; i += 4) {
-      const size_t count = kiln_smaller(length - i, 4);
-      vf32_store_tail(row.output + i, f32_scale_nchw__neon_8_at(&row, i, count),
-          vtail_first(count));
-    }
+    KILN_ROLLED
+    for (; length - i >= 4; i += 4) vf32_store(row.output + i,
+        f32_scale_nchw__neon_8_at(&row, i, 4));
+    const size_t rest = (length - i) % 4;
+    if (rest != 0) vf32_store_tail(row.output + i, f32_scale_nchw__neon_8_at(&row, i, rest),
+        vtail_first(rest));
   }
 }
 
@@ -142,11 +144,12 @@ static void f32_scale_nchw__neon_16_stream(const kiln_f32_scale_kernel_args* arg
       vf32_stream(row.output + i + 8, v2);
       vf32_stream(row.output + i + 12, v3);
     }
-    for (; i < length; i += 4) {
-      const size_t count = kiln_smaller(length - i, 4);
-      vf32_store_tail(row.output + i, f32_scale_nchw__neon_16_stream_at(&row, i, count),
-          vtail_first(count));
-    }
+    KILN_ROLLED
+    for (; length - i >= 4; i += 4) vf32_store(row.output + i,
+        f32_scale_nchw__neon_16_stream_at(&row, i, 4));
+    const size_t rest = (length - i) % 4;
+    if (rest != 0) vf32_store_tail(row.output + i, f32_scale_nchw__neon_16_stream_at(&row, i, rest),
+        vtail_first(rest));
   }
   vf32_stream_fence();
 }
@@ -196,11 +199,12 @@ static void f32_scale_nhwc__neon_16(const kiln_f32_scale_kernel_args* args) {
       vf32_store(row.output + i + 8, v2);
       vf32_store(row.output + i + 12, v3);
     }
-    for (; i < length; i += 4) {
-      const size_t count = kiln_smaller(length - i, 4);
-      vf32_store_tail(row.output + i, f32_scale_nhwc__neon_16_at(&row, i, count),
-          vtail_first(count));
-    }
+    KILN_ROLLED
+    for (; length - i >= 4; i += 4) vf32_store(row.output + i,
+        f32_scale_nhwc__neon_16_at(&row, i, 4));
+    const size_t rest = (length - i) % 4;
+    if (rest != 0) vf32_store_tail(row.output + i, f32_scale_nhwc__neon_16_at(&row, i, rest),
+        vtail_first(rest));
   }
 }
 
@@ -245,11 +249,12 @@ static void f32_scale_nhwc__neon_8(const kiln_f32_scale_kernel_args* args) {
       vf32_store(row.output + i, v0);
       vf32_store(row.output + i + 4, v1);
     }
-    for (; i < length; i += 4) {
-      const size_t count = kiln_smaller(length - i, 4);
-      vf32_store_tail(row.output + i, f32_scale_nhwc__neon_8_at(&row, i, count),
-          vtail_first(count));
-    }
+    KILN_ROLLED
+    for (; length - i >= 4; i += 4) vf32_store(row.output + i,
+        f32_scale_nhwc__neon_8_at(&row, i, 4));
+    const size_t rest = (length - i) % 4;
+    if (rest != 0) vf32_store_tail(row.output + i, f32_scale_nhwc__neon_8_at(&row, i, rest),
+        vtail_first(rest));
   }
 }
 
@@ -298,11 +303,12 @@ static void f32_scale_nhwc__neon_16_stream(const kiln_f32_scale_kernel_args* arg
       vf32_stream(row.output + i + 8, v2);
       vf32_stream(row.output + i + 12, v3);
     }
-    for (; i < length; i += 4) {
-      const size_t count = kiln_smaller(length - i, 4);
-      vf32_store_tail(row.output + i, f32_scale_nhwc__neon_16_stream_at(&row, i, count),
-          vtail_first(count));
-    }
+    KILN_ROLLED
+    for (; length - i >= 4; i += 4) vf32_store(row.output + i,
+        f32_scale_nhwc__neon_16_stream_at(&row, i, 4));
+    const size_t rest = (length - i) % 4;
+    if (rest != 0) vf32_store_tail(row.output + i, f32_scale_nhwc__neon_16_stream_at(&row, i, rest),
+        vtail_first(rest));
   }
   vf32_stream_fence();
 }

@@ -37,11 +37,12 @@ static void f32_scale_nchw__neonfma_16(const kiln_f32_scale_kernel_args* args) {
       vf32_store(row.output + i + 8, v2);
       vf32_store(row.output + i + 12, v3);
     }
-    for (; i < length; i += 4) {
-      const size_t count = kiln_smaller(length - i, 4);
-      vf32_store_tail(row.output + i, f32_scale_nchw__neonfma_16_at(&row, i, count),
-          vtail_first(count));
-    }
+    KILN_ROLLED
+    for (; length - i >= 4; i += 4) vf32_store(row.output + i,
+        f32_scale_nchw__neonfma_16_at(&row, i, 4));
+    const size_t rest = (length - i) % 4;
+    if (rest != 0) vf32_store_tail(row.output + i, f32_scale_nchw__neonfma_16_at(&row, i, rest),
+        vtail_first(rest));
   }
 }
 
@@ -89,11 +90,12 @@ static void f32_scale_nchw__neonfma_8(const kiln_f32_scale_kernel_args* args) {
       vf32_store(row.output + i, v0);
       vf32_store(row.output + i + 4, v1);
     }
-    for (; i < length; i += 4) {
-      const size_t count = kiln_smaller(length - i, 4);
-      vf32_store_tail(row.output + i, f32_scale_nchw__neonfma_8_at(&row, i, count),
-          vtail_first(count));
-    }
+    KILN_ROLLED
+    for (; length - i >= 4; i += 4) vf32_store(row.output + i,
+        f32_scale_nchw__neonfma_8_at(&row, i, 4));
+    const size_t rest = (length - i) % 4;
+    if (rest != 0) vf32_store_tail(row.output + i, f32_scale_nchw__neonfma_8_at(&row, i, rest),
+        vtail_first(rest));
   }
 }
 
@@ -144,11 +146,12 @@ static void f32_scale_nchw__neonfma_16_stream(const kiln_f32_scale_kernel_args* 
       vf32_stream(row.output + i + 8, v2);
       vf32_stream(row.output + i + 12, v3);
     }
-    for (; i < length; i += 4) {
-      const size_t count = kiln_smaller(length - i, 4);
-      vf32_store_tail(row.output + i, f32_scale_nchw__neonfma_16_stream_at(&row, i, count),
-          vtail_first(count));
-    }
+    KILN_ROLLED
+    for (; length - i >= 4; i += 4) vf32_store(row.output + i,
+        f32_scale_nchw__neonfma_16_stream_at(&row, i, 4));
+    const size_t rest = (length - i) % 4;
+    if (rest != 0) vf32_store_tail(row.output + i,
+        f32_scale_nchw__neonfma_16_stream_at(&row, i, rest), vtail_first(rest));
   }
   vf32_stream_fence();
 }
@@ -199,11 +202,12 @@ static void f32_scale_nhwc__neonfma_16(const kiln_f32_scale_kernel_args* args) {
       vf32_store(row.output + i + 8, v2);
       vf32_store(row.output + i + 12, v3);
     }
-    for (; i < length; i += 4) {
-      const size_t count = kiln_smaller(length - i, 4);
-      vf32_store_tail(row.output + i, f32_scale_nhwc__neonfma_16_at(&row, i, count),
-          vtail_first(count));
-    }
+    KILN_ROLLED
+    for (; length - i >= 4; i += 4) vf32_store(row.output + i,
+        f32_scale_nhwc__neonfma_16_at(&row, i, 4));
+    const size_t rest = (length - i) % 4;
+    if (rest != 0) vf32_store_tail(row.output + i, f32_scale_nhwc__neonfma_16_at(&row, i, rest),
+        vtail_first(rest));
   }
 }
 
@@ -249,11 +253,12 @@ static void f32_scale_nhwc__neonfma_8(const kiln_f32_scale_kernel_args* args) {
       vf32_store(row.output + i, v0);
       vf32_store(row.output + i + 4, v1);
     }
-    for (; i < length; i += 4) {
-      const size_t count = kiln_smaller(length - i, 4);
-      vf32_store_tail(row.output + i, f32_scale_nhwc__neonfma_8_at(&row, i, count),
-          vtail_first(count));
-    }
+    KILN_ROLLED
+    for (; length - i >= 4; i += 4) vf32_store(row.output + i,
+        f32_scale_nhwc__neonfma_8_at(&row, i, 4));
+    const size_t rest = (length - i) % 4;
+    if (rest != 0) vf32_store_tail(row.output + i, f32_scale_nhwc__neonfma_8_at(&row, i, rest),
+        vtail_first(rest));
   }
 }
 
@@ -302,11 +307,12 @@ static void f32_scale_nhwc__neonfma_16_stream(const kiln_f32_scale_kernel_args* 
       vf32_stream(row.output + i + 8, v2);
       vf32_stream(row.output + i + 12, v3);
     }
-    for (; i < length; i += 4) {
-      const size_t count = kiln_smaller(length - i, 4);
-      vf32_store_tail(row.output + i, f32_scale_nhwc__neonfma_16_stream_at(&row, i, count),
-          vtail_first(count));
-    }
+    KILN_ROLLED
+    for (; length - i >= 4; i += 4) vf32_store(row.output + i,
+        f32_scale_nhwc__neonfma_16_stream_at(&row, i, 4));
+    const size_t rest = (length - i) % 4;
+    if (rest != 0) vf32_store_tail(row.output + i,
+        f32_scale_nhwc__neonfma_16_stream_at(&row, i, rest), vtail_first(rest));
   }
   vf32_stream_fence();
 }

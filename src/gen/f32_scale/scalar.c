@@ -37,11 +37,9 @@ static void f32_scale_nchw__scalar_4(const kiln_f32_scale_kernel_args* args) {
       vf32_store(row.output + i + 2, v2);
       vf32_store(row.output + i + 3, v3);
     }
-    for (; i < length; i += 1) {
-      const size_t count = kiln_smaller(length - i, 1);
-      vf32_store_tail(row.output + i, f32_scale_nchw__scalar_4_at(&row, i, count),
-          vtail_first(count));
-    }
+    KILN_ROLLED
+    for (; length - i >= 1; i += 1) vf32_store(row.output + i,
+        f32_scale_nchw__scalar_4_at(&row, i, 1));
   }
 }
 
@@ -88,11 +86,9 @@ static void f32_scale_nchw__scalar_2(const kiln_f32_scale_kernel_args* args) {
       vf32_store(row.output + i, v0);
       vf32_store(row.output + i + 1, v1);
     }
-    for (; i < length; i += 1) {
-      const size_t count = kiln_smaller(length - i, 1);
-      vf32_store_tail(row.output + i, f32_scale_nchw__scalar_2_at(&row, i, count),
-          vtail_first(count));
-    }
+    KILN_ROLLED
+    for (; length - i >= 1; i += 1) vf32_store(row.output + i,
+        f32_scale_nchw__scalar_2_at(&row, i, 1));
   }
 }
 
@@ -151,11 +147,9 @@ static void f32_scale_nchw__scalar_8(const kiln_f32_scale_kernel_args* args) {
       vf32_store(row.output + i + 6, v6);
       vf32_store(row.output + i + 7, v7);
     }
-    for (; i < length; i += 1) {
-      const size_t count = kiln_smaller(length - i, 1);
-      vf32_store_tail(row.output + i, f32_scale_nchw__scalar_8_at(&row, i, count),
-          vtail_first(count));
-    }
+    KILN_ROLLED
+    for (; length - i >= 1; i += 1) vf32_store(row.output + i,
+        f32_scale_nchw__scalar_8_at(&row, i, 1));
   }
 }
 
@@ -205,11 +199,9 @@ static void f32_scale_nhwc__scalar_4(const kiln_f32_scale_kernel_args* args) {
       vf32_store(row.output + i + 2, v2);
       vf32_store(row.output + i + 3, v3);
     }
-    for (; i < length; i += 1) {
-      const size_t count = kiln_smaller(length - i, 1);
-      vf32_store_tail(row.output + i, f32_scale_nhwc__scalar_4_at(&row, i, count),
-          vtail_first(count));
-    }
+    KILN_ROLLED
+    for (; length - i >= 1; i += 1) vf32_store(row.output + i,
+        f32_scale_nhwc__scalar_4_at(&row, i, 1));
   }
 }
 
@@ -255,11 +247,9 @@ static void f32_scale_nhwc__scalar_2(const kiln_f32_scale_kernel_args* args) {
       vf32_store(row.output + i, v0);
       vf32_store(row.output + i + 1, v1);
     }
-    for (; i < length; i += 1) {
-      const size_t count = kiln_smaller(length - i, 1);
-      vf32_store_tail(row.output + i, f32_scale_nhwc__scalar_2_at(&row, i, count),
-          vtail_first(count));
-    }
+    KILN_ROLLED
+    for (; length - i >= 1; i += 1) vf32_store(row.output + i,
+        f32_scale_nhwc__scalar_2_at(&row, i, 1));
   }
 }
 
