@@ -1,4 +1,5 @@
-// A camera frame to a network's input in one pass: colour conversion, resizing and normalisation.
+// A camera frame to a network's input in one pass: colour conversion, resizing, rotation and
+// normalisation.
 #ifndef KILN_CAMERA_H
 #define KILN_CAMERA_H
 
@@ -59,5 +60,27 @@ typedef struct {
 
 KILN_API kiln_status kiln_f32_camera_to_tensor(const kiln_table* table,
                                                const kiln_f32_camera_to_tensor_args* args);
+
+typedef enum { KILN_ROTATE_0, KILN_ROTATE_90, KILN_ROTATE_180, KILN_ROTATE_270 } kiln_rotation;
+
+// The same, as if the frame's region had first been rotated clockwise and then mirrored. `width`,
+// `height`, `region` and the placement's `frame` still describe the frame as it lies in memory.
+//
+// Each thread needs about 60 KB of stack for a quarter turn.
+typedef struct {
+  size_t size;
+  kiln_f32_camera_to_tensor_args camera;
+  kiln_rotation rotation;
+  bool mirror;  // swaps the tensor's left and right
+  // Widens the filter by as much as an axis shrinks, so that every pixel counts. This is Pillow's
+  // BILINEAR, and within one pixel level of it.
+  bool antialias;
+  // Optional; receives six floats m. The point (x, y) of the tensor, measured from its top left
+  // corner, shows (m[0] * x + m[1] * y + m[2], m[3] * x + m[4] * y + m[5]) of the frame.
+  float* to_frame;
+} kiln_f32_frame_to_tensor_args;
+
+KILN_API kiln_status kiln_f32_frame_to_tensor(const kiln_table* table,
+                                              const kiln_f32_frame_to_tensor_args* args);
 
 #endif  // KILN_CAMERA_H

@@ -158,6 +158,24 @@ static void call_f32_resize_blend(const kiln_kernel* kernel, const void* args) {
   ((const kiln_f32_resize_blend_kernel*)kernel)->run(args);
 }
 
+void kiln_prepare_f32_resize_down(kiln_case* test);
+
+static void call_f32_resize_down(const kiln_kernel* kernel, const void* args) {
+  ((const kiln_f32_resize_down_kernel*)kernel)->run(args);
+}
+
+void kiln_prepare_f32_resize_across(kiln_case* test);
+
+static void call_f32_resize_across(const kiln_kernel* kernel, const void* args) {
+  ((const kiln_f32_resize_across_kernel*)kernel)->run(args);
+}
+
+void kiln_prepare_f32_resize_reverse(kiln_case* test);
+
+static void call_f32_resize_reverse(const kiln_kernel* kernel, const void* args) {
+  ((const kiln_f32_resize_reverse_kernel*)kernel)->run(args);
+}
+
 void kiln_prepare_f32_scale(kiln_case* test);
 
 static void call_f32_scale(const kiln_kernel* kernel, const void* args) {
@@ -331,6 +349,12 @@ const kiln_harness kiln_harnesses[] = {
      {{1, 100}}},
     {"f32_resize_blend", kiln_prepare_f32_resize_blend, call_f32_resize_blend,
      {{1, 100}}},
+    {"f32_resize_down", kiln_prepare_f32_resize_down, call_f32_resize_down,
+     {{1, 5}, {1, 50}}},
+    {"f32_resize_across", kiln_prepare_f32_resize_across, call_f32_resize_across,
+     {{1, 35}, {1, 50}}},
+    {"f32_resize_reverse", kiln_prepare_f32_resize_reverse, call_f32_resize_reverse,
+     {{1, 70}}},
     {"f32_scale", kiln_prepare_f32_scale, call_f32_scale,
      {{1, 4}, {1, 150}}},
     {"f32_transpose", kiln_prepare_f32_transpose, call_f32_transpose,

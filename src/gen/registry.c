@@ -873,6 +873,94 @@ const kiln_f32_resize_blend_kernel* kiln_as_f32_resize_blend(const kiln_kernel* 
   return (const kiln_f32_resize_blend_kernel*)kernel;
 }
 
+// ---- f32_resize_down
+
+static const char* const f32_resize_down_dimensions[] = {"rows", "width"};
+static const size_t f32_resize_down_general_samples[][KILN_MAX_DIMENSIONS] = {
+    {6, 1024}, {16, 1024}};
+static const kiln_shape_kind f32_resize_down_kinds[] = {
+    {"general", 2, f32_resize_down_general_samples},
+};
+
+static size_t f32_resize_down_kind_of(const kiln_table_info* info, const size_t* shape) {
+  (void)info, (void)shape;
+  return 0;  // general
+}
+
+const kiln_f32_resize_down_kernel* kiln_select_f32_resize_down(
+    const kiln_table* table, size_t pixel_bytes, bool yuv, size_t rows, size_t width) {
+  const size_t shape[] = {rows, width};
+  const size_t operation =
+      pixel_bytes == 1 && yuv == 0 ? 101 :
+      pixel_bytes == 3 && yuv == 0 ? 102 :
+      pixel_bytes == 4 && yuv == 0 ? 103 :
+      pixel_bytes == 1 && yuv == 1 ? 104 :
+      SIZE_MAX;
+  return (const kiln_f32_resize_down_kernel*)kiln_table_select(table, &kiln_kernels, operation,
+      shape);
+}
+
+const kiln_f32_resize_down_kernel* kiln_as_f32_resize_down(const kiln_kernel* kernel) {
+  if (kernel == NULL || strcmp(kernel->signature, "f32_resize_down") != 0) return NULL;
+  return (const kiln_f32_resize_down_kernel*)kernel;
+}
+
+// ---- f32_resize_across
+
+static const char* const f32_resize_across_dimensions[] = {"taps", "width"};
+static const size_t f32_resize_across_general_samples[][KILN_MAX_DIMENSIONS] = {
+    {6, 256}, {18, 112}};
+static const kiln_shape_kind f32_resize_across_kinds[] = {
+    {"general", 2, f32_resize_across_general_samples},
+};
+
+static size_t f32_resize_across_kind_of(const kiln_table_info* info, const size_t* shape) {
+  (void)info, (void)shape;
+  return 0;  // general
+}
+
+const kiln_f32_resize_across_kernel* kiln_select_f32_resize_across(
+    const kiln_table* table, size_t taps, size_t width) {
+  const size_t shape[] = {taps, width};
+  const size_t operation =
+      105;
+  return (const kiln_f32_resize_across_kernel*)kiln_table_select(table, &kiln_kernels, operation,
+      shape);
+}
+
+const kiln_f32_resize_across_kernel* kiln_as_f32_resize_across(const kiln_kernel* kernel) {
+  if (kernel == NULL || strcmp(kernel->signature, "f32_resize_across") != 0) return NULL;
+  return (const kiln_f32_resize_across_kernel*)kernel;
+}
+
+// ---- f32_resize_reverse
+
+static const char* const f32_resize_reverse_dimensions[] = {"width"};
+static const size_t f32_resize_reverse_general_samples[][KILN_MAX_DIMENSIONS] = {
+    {640}};
+static const kiln_shape_kind f32_resize_reverse_kinds[] = {
+    {"general", 1, f32_resize_reverse_general_samples},
+};
+
+static size_t f32_resize_reverse_kind_of(const kiln_table_info* info, const size_t* shape) {
+  (void)info, (void)shape;
+  return 0;  // general
+}
+
+const kiln_f32_resize_reverse_kernel* kiln_select_f32_resize_reverse(
+    const kiln_table* table, size_t width) {
+  const size_t shape[] = {width};
+  const size_t operation =
+      106;
+  return (const kiln_f32_resize_reverse_kernel*)kiln_table_select(table, &kiln_kernels, operation,
+      shape);
+}
+
+const kiln_f32_resize_reverse_kernel* kiln_as_f32_resize_reverse(const kiln_kernel* kernel) {
+  if (kernel == NULL || strcmp(kernel->signature, "f32_resize_reverse") != 0) return NULL;
+  return (const kiln_f32_resize_reverse_kernel*)kernel;
+}
+
 // ---- f32_scale
 
 static const char* const f32_scale_dimensions[] = {"rows", "length"};
@@ -899,8 +987,8 @@ const kiln_f32_scale_kernel* kiln_select_f32_scale(
     const kiln_table* table, kiln_layout layout, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      layout == KILN_NCHW ? 101 :
-      layout == KILN_NHWC ? 102 :
+      layout == KILN_NCHW ? 107 :
+      layout == KILN_NHWC ? 108 :
       SIZE_MAX;
   return (const kiln_f32_scale_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -928,7 +1016,7 @@ const kiln_f32_transpose_kernel* kiln_select_f32_transpose(
     const kiln_table* table, size_t rows, size_t columns) {
   const size_t shape[] = {rows, columns};
   const size_t operation =
-      103;
+      109;
   return (const kiln_f32_transpose_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -956,11 +1044,11 @@ const kiln_f32_winograd_input_kernel* kiln_select_f32_winograd_input(
     const kiln_table* table, size_t size, size_t channels) {
   const size_t shape[] = {channels};
   const size_t operation =
-      size == 4 ? 104 :
-      size == 6 ? 105 :
-      size == 7 ? 106 :
-      size == 8 ? 107 :
-      108;
+      size == 4 ? 110 :
+      size == 6 ? 111 :
+      size == 7 ? 112 :
+      size == 8 ? 113 :
+      114;
   return (const kiln_f32_winograd_input_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -988,20 +1076,20 @@ const kiln_f32_winograd_output_kernel* kiln_select_f32_winograd_output(
     const kiln_table* table, size_t tile, size_t kernel, size_t channels) {
   const size_t shape[] = {channels};
   const size_t operation =
-      tile == 2 && kernel == 3 ? 109 :
-      tile == 3 && kernel == 2 ? 110 :
-      tile == 2 && kernel == 5 ? 111 :
-      tile == 3 && kernel == 4 ? 112 :
-      tile == 4 && kernel == 3 ? 113 :
-      tile == 5 && kernel == 2 ? 114 :
-      tile == 5 && kernel == 3 ? 115 :
-      tile == 2 && kernel == 7 ? 116 :
-      tile == 3 && kernel == 6 ? 117 :
-      tile == 4 && kernel == 5 ? 118 :
-      tile == 5 && kernel == 4 ? 119 :
-      tile == 6 && kernel == 3 ? 120 :
-      tile == 7 && kernel == 2 ? 121 :
-      122;
+      tile == 2 && kernel == 3 ? 115 :
+      tile == 3 && kernel == 2 ? 116 :
+      tile == 2 && kernel == 5 ? 117 :
+      tile == 3 && kernel == 4 ? 118 :
+      tile == 4 && kernel == 3 ? 119 :
+      tile == 5 && kernel == 2 ? 120 :
+      tile == 5 && kernel == 3 ? 121 :
+      tile == 2 && kernel == 7 ? 122 :
+      tile == 3 && kernel == 6 ? 123 :
+      tile == 4 && kernel == 5 ? 124 :
+      tile == 5 && kernel == 4 ? 125 :
+      tile == 6 && kernel == 3 ? 126 :
+      tile == 7 && kernel == 2 ? 127 :
+      128;
   return (const kiln_f32_winograd_output_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -1029,7 +1117,7 @@ const kiln_f32_winograd_weights_kernel* kiln_select_f32_winograd_weights(
     const kiln_table* table, size_t n, size_t k) {
   const size_t shape[] = {n, k};
   const size_t operation =
-      123;
+      129;
   return (const kiln_f32_winograd_weights_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -1057,8 +1145,8 @@ const kiln_f32_winograd_line_input_kernel* kiln_select_f32_winograd_line_input(
     const kiln_table* table, size_t size, size_t channels) {
   const size_t shape[] = {channels};
   const size_t operation =
-      size == 8 ? 124 :
-      125;
+      size == 8 ? 130 :
+      131;
   return (const kiln_f32_winograd_line_input_kernel*)kiln_table_select(table, &kiln_kernels,
       operation, shape);
 }
@@ -1086,11 +1174,11 @@ const kiln_f32_winograd_line_output_kernel* kiln_select_f32_winograd_line_output
     const kiln_table* table, size_t tile, size_t kernel, size_t channels) {
   const size_t shape[] = {channels};
   const size_t operation =
-      tile == 4 && kernel == 5 ? 126 :
-      tile == 5 && kernel == 4 ? 127 :
-      tile == 6 && kernel == 3 ? 128 :
-      tile == 7 && kernel == 2 ? 129 :
-      130;
+      tile == 4 && kernel == 5 ? 132 :
+      tile == 5 && kernel == 4 ? 133 :
+      tile == 6 && kernel == 3 ? 134 :
+      tile == 7 && kernel == 2 ? 135 :
+      136;
   return (const kiln_f32_winograd_line_output_kernel*)kiln_table_select(table, &kiln_kernels,
       operation, shape);
 }
@@ -1118,12 +1206,12 @@ const kiln_i8_binary_kernel* kiln_select_i8_binary(
     const kiln_table* table, kiln_binary_op op, bool broadcast, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      op == KILN_ADD && broadcast == 0 ? 131 :
-      op == KILN_ADD && broadcast == 1 ? 132 :
-      op == KILN_SUBTRACT && broadcast == 0 ? 133 :
-      op == KILN_SUBTRACT && broadcast == 1 ? 134 :
-      op == KILN_MULTIPLY && broadcast == 0 ? 135 :
-      op == KILN_MULTIPLY && broadcast == 1 ? 136 :
+      op == KILN_ADD && broadcast == 0 ? 137 :
+      op == KILN_ADD && broadcast == 1 ? 138 :
+      op == KILN_SUBTRACT && broadcast == 0 ? 139 :
+      op == KILN_SUBTRACT && broadcast == 1 ? 140 :
+      op == KILN_MULTIPLY && broadcast == 0 ? 141 :
+      op == KILN_MULTIPLY && broadcast == 1 ? 142 :
       SIZE_MAX;
   return (const kiln_i8_binary_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1151,7 +1239,7 @@ const kiln_i8_requantise_kernel* kiln_select_i8_requantise(
     const kiln_table* table, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      137;
+      143;
   return (const kiln_i8_requantise_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -1179,7 +1267,7 @@ const kiln_i8_lookup_kernel* kiln_select_i8_lookup(
     const kiln_table* table, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      138;
+      144;
   return (const kiln_i8_lookup_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
 
@@ -1206,9 +1294,9 @@ const kiln_i8_gemm_kernel* kiln_select_i8_gemm(
     const kiln_table* table, kiln_type type, size_t m, size_t n, size_t k) {
   const size_t shape[] = {m, n, k};
   const size_t operation =
-      type == KILN_U8 ? 139 :
-      type == KILN_I8 ? 140 :
-      type == KILN_I16 ? 141 :
+      type == KILN_U8 ? 145 :
+      type == KILN_I8 ? 146 :
+      type == KILN_I16 ? 147 :
       SIZE_MAX;
   return (const kiln_i8_gemm_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1236,8 +1324,8 @@ const kiln_i8_stage_kernel* kiln_select_i8_stage(
     const kiln_table* table, size_t output_bytes, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      output_bytes == 1 ? 142 :
-      output_bytes == 2 ? 143 :
+      output_bytes == 1 ? 148 :
+      output_bytes == 2 ? 149 :
       SIZE_MAX;
   return (const kiln_i8_stage_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1265,8 +1353,8 @@ const kiln_i8_rescale_kernel* kiln_select_i8_rescale(
     const kiln_table* table, kiln_type type, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      type == KILN_I8 ? 144 :
-      type == KILN_F32 ? 145 :
+      type == KILN_I8 ? 150 :
+      type == KILN_F32 ? 151 :
       SIZE_MAX;
   return (const kiln_i8_rescale_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1294,7 +1382,7 @@ const kiln_i8_image_kernel* kiln_select_i8_image(
     const kiln_table* table, size_t height, size_t width) {
   const size_t shape[] = {height, width};
   const size_t operation =
-      146;
+      152;
   return (const kiln_i8_image_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
 
@@ -1328,8 +1416,8 @@ const kiln_i8_pool_kernel* kiln_select_i8_pool(
         size_t window_height, size_t window_width) {
   const size_t shape[] = {pixels, channels, window_height, window_width};
   const size_t operation =
-      pooling == KILN_POOL_MAX ? 147 :
-      pooling == KILN_POOL_AVERAGE ? 148 :
+      pooling == KILN_POOL_MAX ? 153 :
+      pooling == KILN_POOL_AVERAGE ? 154 :
       SIZE_MAX;
   return (const kiln_i8_pool_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1357,10 +1445,10 @@ const kiln_i8_quantise_kernel* kiln_select_i8_quantise(
     const kiln_table* table, kiln_type type, kiln_layout layout, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      type == KILN_I8 && layout == KILN_NCHW ? 149 :
-      type == KILN_I8 && layout == KILN_NHWC ? 150 :
-      type == KILN_U8 && layout == KILN_NCHW ? 151 :
-      type == KILN_U8 && layout == KILN_NHWC ? 152 :
+      type == KILN_I8 && layout == KILN_NCHW ? 155 :
+      type == KILN_I8 && layout == KILN_NHWC ? 156 :
+      type == KILN_U8 && layout == KILN_NCHW ? 157 :
+      type == KILN_U8 && layout == KILN_NHWC ? 158 :
       SIZE_MAX;
   return (const kiln_i8_quantise_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1388,10 +1476,10 @@ const kiln_i8_dequantise_kernel* kiln_select_i8_dequantise(
     const kiln_table* table, kiln_type type, kiln_layout layout, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      type == KILN_I8 && layout == KILN_NCHW ? 153 :
-      type == KILN_I8 && layout == KILN_NHWC ? 154 :
-      type == KILN_U8 && layout == KILN_NCHW ? 155 :
-      type == KILN_U8 && layout == KILN_NHWC ? 156 :
+      type == KILN_I8 && layout == KILN_NCHW ? 159 :
+      type == KILN_I8 && layout == KILN_NHWC ? 160 :
+      type == KILN_U8 && layout == KILN_NCHW ? 161 :
+      type == KILN_U8 && layout == KILN_NHWC ? 162 :
       SIZE_MAX;
   return (const kiln_i8_dequantise_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
@@ -1425,8 +1513,8 @@ const kiln_i8_resample_kernel* kiln_select_i8_resample(
     const kiln_table* table, kiln_resize_mode mode, size_t channels, size_t height, size_t width) {
   const size_t shape[] = {channels, height, width};
   const size_t operation =
-      mode == KILN_RESIZE_NEAREST ? 157 :
-      mode == KILN_RESIZE_LINEAR ? 158 :
+      mode == KILN_RESIZE_NEAREST ? 163 :
+      mode == KILN_RESIZE_LINEAR ? 164 :
       SIZE_MAX;
   return (const kiln_i8_resample_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1455,7 +1543,7 @@ const kiln_i8_winograd_input_kernel* kiln_select_i8_winograd_input(
     const kiln_table* table, size_t tiles_down, size_t tiles_across, size_t channels) {
   const size_t shape[] = {tiles_down, tiles_across, channels};
   const size_t operation =
-      159;
+      165;
   return (const kiln_i8_winograd_input_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -1484,7 +1572,7 @@ const kiln_i8_winograd_output_kernel* kiln_select_i8_winograd_output(
     const kiln_table* table, size_t tiles_down, size_t tiles_across, size_t channels) {
   const size_t shape[] = {tiles_down, tiles_across, channels};
   const size_t operation =
-      160;
+      166;
   return (const kiln_i8_winograd_output_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -1699,6 +1787,18 @@ static const kiln_operation operations[] = {
      1, f32_resize_blend_dimensions, 1, f32_resize_blend_kinds, f32_resize_blend_kind_of},
     {"f32_resize_blend_c3_nhwc", "f32_resize", "f32_resize_blend", {3, KILN_NHWC},
      1, f32_resize_blend_dimensions, 1, f32_resize_blend_kinds, f32_resize_blend_kind_of},
+    {"f32_resize_down_u8x1", "f32_resize", "f32_resize_down", {1, 0},
+     2, f32_resize_down_dimensions, 1, f32_resize_down_kinds, f32_resize_down_kind_of},
+    {"f32_resize_down_u8x3", "f32_resize", "f32_resize_down", {3, 0},
+     2, f32_resize_down_dimensions, 1, f32_resize_down_kinds, f32_resize_down_kind_of},
+    {"f32_resize_down_u8x4", "f32_resize", "f32_resize_down", {4, 0},
+     2, f32_resize_down_dimensions, 1, f32_resize_down_kinds, f32_resize_down_kind_of},
+    {"f32_resize_down_yuv", "f32_resize", "f32_resize_down", {1, 1},
+     2, f32_resize_down_dimensions, 1, f32_resize_down_kinds, f32_resize_down_kind_of},
+    {"f32_resize_across", "f32_resize", "f32_resize_across", {0},
+     2, f32_resize_across_dimensions, 1, f32_resize_across_kinds, f32_resize_across_kind_of},
+    {"f32_resize_reverse", "f32_resize", "f32_resize_reverse", {0},
+     1, f32_resize_reverse_dimensions, 1, f32_resize_reverse_kinds, f32_resize_reverse_kind_of},
     {"f32_scale_nchw", "f32_scale", "f32_scale", {KILN_NCHW},
      2, f32_scale_dimensions, 2, f32_scale_kinds, f32_scale_kind_of},
     {"f32_scale_nhwc", "f32_scale", "f32_scale", {KILN_NHWC},

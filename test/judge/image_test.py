@@ -1,13 +1,15 @@
-"""Pixels and camera frames to tensors against OpenCV."""
+"""Pixels and camera frames to tensors against OpenCV and Pillow."""
 
 import cv2
 import numpy as np
+from calls import bind, succeed
 from judging import (
     assert_close,
     constant,
     laid_out,
     run,
 )
+from PIL import Image, ImageOps
 
 FORMATS = {"GRAY": 1, "RGB": 3, "BGR": 3, "RGBA": 4, "BGRA": 4}
 cv2.setNumThreads(1)
@@ -46,4 +48,18 @@ def test_camera_to_tensor(draw):
     answer = laid_out(cv2.dnn.blobFromImage(cv2.resize(picture, size)), layout)
     fields |= {"output_width": size[0], "output_height": size[1], "layout": constant(layout)}
     got = run("camera_to_tensor", answer.shape, **fields)
+    np.testing.assert_allclose(got.round(), answer, rtol=0, atol=1)
+
+
+def test_frame_to_tensor(draw):
+    picture, fields = draw_picture(draw, draw.one_of(*FORMATS, "NV12", "NV21"))
+    size, layout = draw.sizes(2, 1, draw.one_of(8, 60)), draw.one_of("NCHW", "NHWC")
+    turns, mirror = draw.size(0, 3), draw.one_of(False, True)
+    upright = Image.fromarray(picture).rotate(-90 * turns, expand=True)
+    upright = ImageOps.mirror(upright) if mirror else upright
+    resized = np.asarray(upright.resize(size, Image.Resampling.BILINEAR))
+    answer = laid_out(resized.transpose(2, 0, 1)[None], layout)
+    got = np.full(answer.shape, np.nan, np.float32)
+    fields |= {"output_width": size[0], "output_height": size[1], "layout": layout, "output": got}
+    succeed(bind("frame_to_tensor", camera=fields, rotation=turns, mirror=mirror, antialias=True)())
     np.testing.assert_allclose(got.round(), answer, rtol=0, atol=1)

@@ -1,6 +1,7 @@
 // Checks a frame and decides where it goes in the tensor.
 #include "operators/camera/plan.h"
 #include "support/checks.h"
+#include "support/sized.h"
 
 enum { MAX_SIZE = 1 << 20 };
 
@@ -99,7 +100,29 @@ static kiln_rectangle fit_inside(kiln_rectangle bounds, kiln_rectangle shape) {
   return inside;
 }
 
-static kiln_status place(const kiln_f32_camera_to_tensor_args* args, kiln_placement* placement) {
+// A clockwise quarter turn makes the frame's last row the tensor's first column.
+static void orient(kiln_camera_plan* plan, kiln_rotation rotation, bool mirror) {
+  plan->transposed = rotation == KILN_ROTATE_90 || rotation == KILN_ROTATE_270;
+  plan->flip_rows = rotation == KILN_ROTATE_90 || rotation == KILN_ROTATE_180;
+  plan->flip_columns = rotation == KILN_ROTATE_180 || rotation == KILN_ROTATE_270;
+  *(plan->transposed ? &plan->flip_rows : &plan->flip_columns) ^= mirror;
+}
+
+static kiln_rectangle turned(const kiln_camera_plan* plan, kiln_rectangle r) {
+  return plan->transposed ? (kiln_rectangle){r.y, r.x, r.height, r.width} : r;
+}
+
+// An odd pixel that is left over goes where it would if the frame had been turned first.
+static kiln_rectangle crop(const kiln_camera_plan* plan, kiln_rectangle frame,
+                           kiln_rectangle tensor) {
+  kiln_rectangle kept = fit_inside(frame, turned(plan, tensor));
+  if (plan->flip_columns) kept.x += (frame.width - kept.width) % 2;
+  if (plan->flip_rows) kept.y += (frame.height - kept.height) % 2;
+  return kept;
+}
+
+static kiln_status place(kiln_camera_plan* plan) {
+  const kiln_f32_camera_to_tensor_args* args = plan->args;
   kiln_rectangle frame = args->region;
   if ((frame.x | frame.y | frame.width | frame.height) == 0) {
     frame = (kiln_rectangle){0, 0, args->width, args->height};
@@ -111,45 +134,104 @@ static kiln_status place(const kiln_f32_camera_to_tensor_args* args, kiln_placem
         frame.width, frame.height, frame.x, frame.y, args->width, args->height);
   }
   const kiln_rectangle tensor = {0, 0, args->output_width, args->output_height};
-  placement->frame = args->fit == KILN_FIT_CROP ? fit_inside(frame, tensor) : frame;
-  placement->tensor = args->fit == KILN_FIT_LETTERBOX ? fit_inside(tensor, frame) : tensor;
+  plan->placement = (kiln_placement){
+      args->fit == KILN_FIT_CROP ? crop(plan, frame, tensor) : frame,
+      args->fit == KILN_FIT_LETTERBOX ? fit_inside(tensor, turned(plan, frame)) : tensor};
+  plan->columns = turned(plan, plan->placement.tensor).width;
+  plan->rows = turned(plan, plan->placement.tensor).height;
+  return KILN_OK;
+}
+
+// Fills in kiln_f32_frame_to_tensor_args.to_frame: three numbers for each axis of the frame.
+static void map_to_frame(const kiln_camera_plan* plan, float to_frame[6]) {
+  const kiln_rectangle frame = plan->placement.frame;
+  const kiln_rectangle picture = turned(plan, plan->placement.tensor);
+  const struct {
+    size_t from, inputs, to, outputs;
+    bool flip;
+  } axes[] = {{frame.x, frame.width, picture.x, picture.width, plan->flip_columns},
+              {frame.y, frame.height, picture.y, picture.height, plan->flip_rows}};
+  for (size_t i = 0; i < 2; i++, to_frame += 3) {
+    const double step = (axes[i].flip ? -1 : 1) * (double)axes[i].inputs / (double)axes[i].outputs;
+    const size_t edge = axes[i].from + (axes[i].flip ? axes[i].inputs : 0);
+    to_frame[0] = to_frame[1] = 0;
+    to_frame[plan->transposed ? 1 - i : i] = (float)step;
+    to_frame[2] = (float)((double)edge - step * (double)axes[i].to);
+  }
+}
+
+// False if one is missing, and then the selector has said why.
+static bool select_kernels(const kiln_table* table, kiln_camera_plan* plan) {
+  const size_t bytes = plan->mapping.pixel_bytes;
+  const size_t channels = plan->mapping.tensor_channels;
+  const bool yuv = is_yuv(plan->args->format);
+  const size_t width = plan->columns;
+  plan->blend = kiln_select_f32_resize_blend(table, channels, plan->args->layout, width);
+  if (plan->blend == NULL) return false;  // the others of its family come and go with it
+  if (plan->antialias) {
+    const kiln_rectangle frame = plan->placement.frame;
+    const size_t rows = kiln_divide_up(2 * frame.height, plan->rows);
+    plan->down = kiln_select_f32_resize_down(table, bytes, yuv, rows, frame.width);
+    plan->across =
+        kiln_select_f32_resize_across(table, kiln_divide_up(2 * frame.width, width), width);
+  } else {
+    plan->sample = kiln_select_f32_resize_row(table, bytes, yuv, width);
+  }
+  if (plan->flip_columns) plan->reverse = kiln_select_f32_resize_reverse(table, width);
+  if (!plan->transposed) return true;
+  plan->blend_planes = kiln_select_f32_resize_blend(table, channels, KILN_NCHW, width);
+  plan->transpose = kiln_select_f32_transpose(table, plan->rows, width);
+  return plan->transpose != NULL;
+}
+
+kiln_status kiln_f32_frame_to_tensor(const kiln_table* table,
+                                     const kiln_f32_frame_to_tensor_args* args) {
+  kiln_f32_frame_to_tensor_args own;
+  KILN_READ_SIZED(own, args, to_frame);
+  KILN_TRY(kiln_resolve_table(&table));
+  KILN_TRY(check_choices(&own.camera));
+  if ((unsigned)own.rotation > KILN_ROTATE_270) {
+    return KILN_INVALID(
+        "rotation is %d; it must count quarter turns, from KILN_ROTATE_0 to KILN_ROTATE_270",
+        (int)own.rotation);
+  }
+  const kiln_f32_camera_to_tensor_args* camera = &own.camera;
+  kiln_camera_plan plan = {.args = camera};
+  const bool yuv = is_yuv(camera->format);
+  if (yuv) {
+    KILN_TRY(kiln_map_pixels(camera->format == KILN_NV12 ? KILN_BGR : KILN_RGB,
+                             camera->order == KILN_ORDER_SAME ? KILN_ORDER_RGB : camera->order,
+                             &plan.mapping));
+    plan.mapping.pixel_bytes = 1;
+  } else {
+    KILN_TRY(kiln_map_pixels(camera->format, camera->order, &plan.mapping));
+  }
+  const size_t channels = plan.mapping.tensor_channels;
+  const size_t count = kiln_times3(camera->output_height, camera->output_width, channels);
+  if (count == 0) return kiln_empty_run("a camera frame", "output_width or output_height");
+  const kiln_buffer output =
+      kiln_floats("output (output_height x output_width x channels)", camera->output, count);
+  KILN_TRY(kiln_check_buffer(output));
+  KILN_TRY(plan_frame(&plan, output));
+  orient(&plan, own.rotation, own.mirror);
+  KILN_TRY(place(&plan));
+  const kiln_rectangle frame = plan.placement.frame;
+  plan.antialias = own.antialias && (frame.width > plan.columns || frame.height > plan.rows);
+  if (!select_kernels(table, &plan)) return KILN_UNSUPPORTED;
+  for (size_t c = 0; c < channels; c++) {
+    plan.mean[c] = camera->mean != NULL ? camera->mean[c] : 0.0f;
+    plan.scale[c] = camera->scale != NULL ? camera->scale[c] : 1.0f;
+    plan.fill[c] = camera->fill != NULL ? camera->fill[c] : 0.0f;
+  }
+  kiln_camera_draw(&plan);
+  if (camera->placement != NULL) *camera->placement = plan.placement;
+  if (own.to_frame != NULL) map_to_frame(&plan, own.to_frame);
   return KILN_OK;
 }
 
 kiln_status kiln_f32_camera_to_tensor(const kiln_table* table,
                                       const kiln_f32_camera_to_tensor_args* args) {
   KILN_REQUIRE(args);
-  KILN_TRY(kiln_resolve_table(&table));
-  KILN_TRY(check_choices(args));
-  kiln_camera_plan plan = {.args = args};
-  const bool yuv = is_yuv(args->format);
-  if (yuv) {
-    KILN_TRY(kiln_map_pixels(args->format == KILN_NV12 ? KILN_BGR : KILN_RGB,
-                             args->order == KILN_ORDER_SAME ? KILN_ORDER_RGB : args->order,
-                             &plan.mapping));
-    plan.mapping.pixel_bytes = 1;
-  } else {
-    KILN_TRY(kiln_map_pixels(args->format, args->order, &plan.mapping));
-  }
-  const size_t channels = plan.mapping.tensor_channels;
-  const size_t count = kiln_times3(args->output_height, args->output_width, channels);
-  if (count == 0) return kiln_empty_run("camera_to_tensor", "output_width or output_height");
-  const kiln_buffer output =
-      kiln_floats("output (output_height x output_width x channels)", args->output, count);
-  KILN_TRY(kiln_check_buffer(output));
-  KILN_TRY(plan_frame(&plan, output));
-  KILN_TRY(place(args, &plan.placement));
-
-  const size_t width = plan.placement.tensor.width;
-  plan.sample = kiln_select_f32_resize_row(table, plan.mapping.pixel_bytes, yuv, width);
-  plan.blend = kiln_select_f32_resize_blend(table, channels, args->layout, width);
-  if (plan.sample == NULL || plan.blend == NULL) return KILN_UNSUPPORTED;
-  for (size_t c = 0; c < channels; c++) {
-    plan.mean[c] = args->mean != NULL ? args->mean[c] : 0.0f;
-    plan.scale[c] = args->scale != NULL ? args->scale[c] : 1.0f;
-    plan.fill[c] = args->fill != NULL ? args->fill[c] : 0.0f;
-  }
-  kiln_camera_resize(&plan);
-  if (args->placement != NULL) *args->placement = plan.placement;
-  return KILN_OK;
+  const kiln_f32_frame_to_tensor_args frame = {.size = sizeof frame, .camera = *args};
+  return kiln_f32_frame_to_tensor(table, &frame);
 }
