@@ -2,26 +2,27 @@
 #define _GNU_SOURCE
 #include <err.h>
 #include <getopt.h>
+#include <kiln/cpus.h>
 #include <kiln/pthreadpool.h>
 #include <math.h>
-#include <sched.h>
-#include <stb/stb_image.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 
 #include "network.h"
+#include "photo.h"
 
-enum { TOP_CLASSES = 5, MAX_RUNS = 1000000, USAGE_ERROR = 2 };
+enum { TOP_CLASSES = 5, MAX_RUNS = 1000000, MAX_THREADS = 1024, USAGE_ERROR = 2 };
 static const double mebibyte = 1 << 20;
 
 static const char usage[] =
     "usage: classify WEIGHTS PHOTO [--threads N] [--runs N] [--layers] [--no-winograd] "
-    "[--logits]\n";
+    "[--antialias] [--logits]\n";
 
 typedef struct {
   const char *weights, *photo;
   long threads, runs;
-  int layers, no_winograd, logits;
+  int layers, no_winograd, antialias, logits;
 } options;
 
 static long parse_count(const char* name, const char* text, long most) {
@@ -33,31 +34,29 @@ static long parse_count(const char* name, const char* text, long most) {
   return count;
 }
 
-// The pool's threads spin, so more of them than cores is very slow.
-static long usable_cores(void) {
-  cpu_set_t cores;
-  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
-}
-
 static options parse_options(int argc, char** argv) {
-  options given = {.threads = 1, .runs = 10};
+  const long cpus = (long)kiln_available_cpus();
+  options given = {.threads = cpus, .runs = 10};
   const struct option names[] = {{"threads", required_argument, NULL, 't'},
                                  {"runs", required_argument, NULL, 'r'},
                                  {"layers", no_argument, &given.layers, 1},
                                  {"no-winograd", no_argument, &given.no_winograd, 1},
+                                 {"antialias", no_argument, &given.antialias, 1},
                                  {"logits", no_argument, &given.logits, 1},
                                  {"help", no_argument, NULL, 'h'},
                                  {0}};
   int key = 0;
   while ((key = getopt_long(argc, argv, "h", names, NULL)) != -1 && key != 'h' && key != '?') {
-    if (key == 't')
-      given.threads =
-          parse_count("--threads (one for each usable core at most)", optarg, usable_cores());
+    if (key == 't') given.threads = parse_count("--threads", optarg, MAX_THREADS);
     if (key == 'r') given.runs = parse_count("--runs", optarg, MAX_RUNS);
   }
   if (key != -1 || argc - optind != 2) {
     fputs(usage, key == 'h' ? stdout : stderr);
     exit(key == 'h' ? EXIT_SUCCESS : USAGE_ERROR);
+  }
+  if (given.threads > cpus) {  // they spin between layers, so any more would be very slow
+    warnx("using %ld thread(s), one for each CPU that this process may use", cpus);
+    given.threads = cpus;
   }
   given.weights = argv[optind];
   given.photo = argv[optind + 1];
@@ -68,27 +67,28 @@ static void check(kiln_status status) {
   if (status != KILN_OK) errx(EXIT_FAILURE, "%s", kiln_last_error());
 }
 
-static void load_photo(const network* net, const char* path) {
-  FILE* file = fopen(path, "rb");
-  if (!file) err(EXIT_FAILURE, "%s", path);
-  int width = 0, height = 0;
-  uint8_t* pixels = stbi_load_from_file(file, &width, &height, NULL, 3);
-  fclose(file);
-  if (!pixels) errx(EXIT_FAILURE, "%s: cannot decode it: %s", path, stbi_failure_reason());
-  const kiln_f32_camera_to_tensor_args args = {.pixels = pixels,
-                                               .width = width,
-                                               .height = height,
-                                               .format = KILN_RGB,
-                                               .layout = KILN_NHWC,
-                                               .mean = net->record.mean,
-                                               .scale = net->record.scale,
-                                               .output = net->buffers[0],
-                                               .threads = net->threads,
-                                               .output_width = net->record.side,
-                                               .output_height = net->record.side,
-                                               .fit = KILN_FIT_CROP};
-  check(kiln_f32_camera_to_tensor(NULL, &args));
-  stbi_image_free(pixels);
+static void load_photo(const network* net, const char* path, bool antialias) {
+  photo stored;
+  const char* problem = photo_load(path, &stored);
+  if (problem) errx(EXIT_FAILURE, "%s: %s", path, problem);
+  const kiln_f32_frame_to_tensor_args args = {.size = sizeof args,
+                                              .camera = {.pixels = stored.pixels,
+                                                         .width = stored.width,
+                                                         .height = stored.height,
+                                                         .format = KILN_RGB,
+                                                         .layout = KILN_NHWC,
+                                                         .mean = net->record.mean,
+                                                         .scale = net->record.scale,
+                                                         .output = net->buffers[0],
+                                                         .threads = net->threads,
+                                                         .output_width = net->record.side,
+                                                         .output_height = net->record.side,
+                                                         .fit = KILN_FIT_CROP},
+                                              .rotation = stored.rotation,
+                                              .mirror = stored.mirror,
+                                              .antialias = antialias};
+  check(kiln_f32_frame_to_tensor(NULL, &args));
+  free(stored.pixels);
 }
 
 static double fastest_run(network* net, long runs) {
@@ -155,13 +155,15 @@ int main(int argc, char** argv) {
   pthreadpool_t pool = pthreadpool_create(given.threads);
   if (!pool) errx(EXIT_FAILURE, "cannot start %ld threads", given.threads);
   const kiln_threads threads = kiln_pthreadpool_threads(pool);
+  kiln_pthreadpool_rest(pool);  // or its workers would spin while the files are read
 
   network net = {.threads = &threads,
                  .algorithm = given.no_winograd ? KILN_CONV_DIRECT : KILN_CONV_AUTO};
   const char* problem = network_load(&net, given.weights);
   if (problem) errx(EXIT_FAILURE, "%s: %s", given.weights, problem);
-  load_photo(&net, given.photo);
+  load_photo(&net, given.photo, given.antialias);
   const double seconds = fastest_run(&net, given.runs);
+  kiln_pthreadpool_rest(pool);
 
   if (given.logits) {
     for (size_t i = 0; i < net.record.class_count; i++) printf("%.9g\n", net.logits[i]);

@@ -2,30 +2,50 @@
 
 #include <errno.h>
 #include <math.h>
-#include <stb/stb_image.h>
 #include <stb/stb_image_write.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "photo.h"
 
 static bool fail(const char* action, const char* path, const char* cause) {
   (void)fprintf(stderr, "pipeline: cannot %s %s: %s\n", action, path, cause);
   return false;
 }
 
+// Turns the pixels by way of a tensor of the same size. Returns NULL, or the cause of a failure.
+static const char* make_upright(const photo* stored, picture* image) {
+  const bool sideways = stored->rotation == KILN_ROTATE_90 || stored->rotation == KILN_ROTATE_270;
+  if (sideways) *image = (picture){stored->height, stored->width, stored->pixels};
+  const size_t count = stored->width * stored->height * 3;
+  float* levels = calloc(count, sizeof(float));
+  if (levels == NULL) return "out of memory";
+  const kiln_f32_frame_to_tensor_args args = {.size = sizeof args,
+                                              .camera = {.pixels = stored->pixels,
+                                                         .width = stored->width,
+                                                         .height = stored->height,
+                                                         .format = KILN_RGB,
+                                                         .output = levels,
+                                                         .output_width = image->width,
+                                                         .output_height = image->height},
+                                              .rotation = stored->rotation,
+                                              .mirror = stored->mirror};
+  const bool turned = kiln_f32_frame_to_tensor(NULL, &args) == KILN_OK;
+  for (size_t i = 0; turned && i < count; i++) image->pixels[i] = (uint8_t)levels[i];
+  free(levels);
+  return turned ? NULL : kiln_last_error();
+}
+
 bool picture_load(const char* path, picture* image) {
-  FILE* file = fopen(path, "rb");
-  if (file == NULL) return fail("read", path, strerror(errno));
-  int width = 0, height = 0;
-  uint8_t* pixels = stbi_load_from_file(file, &width, &height, &(int){0}, 3);
-  if (pixels == NULL && ferror(file)) {
-    fail("read", path, strerror(errno));
-  } else if (pixels == NULL) {
-    fail("decode a PNG or JPEG from", path, stbi_failure_reason());
-  }
-  (void)fclose(file);
-  *image = (picture){(size_t)width, (size_t)height, pixels};
-  return pixels != NULL;
+  photo stored;
+  const char* cause = photo_load(path, &stored);
+  if (cause != NULL) return fail("read", path, cause);
+  *image = (picture){stored.width, stored.height, stored.pixels};
+  if (stored.rotation != KILN_ROTATE_0 || stored.mirror) cause = make_upright(&stored, image);
+  if (cause == NULL) return true;
+  free(stored.pixels);
+  return fail("turn", path, cause);
 }
 
 // Colour bars above a gray ramp, behind a disc of rings.

@@ -1,9 +1,10 @@
 """examples/classify on seeded weights, so that nothing is downloaded."""
 
-import os
+import json
 import struct
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -12,13 +13,15 @@ from export import onnx_model, weights_file
 from export.networks import mobilenetv2, resnet18, seeded
 from export.trained import fold
 from onnx.reference import ReferenceEvaluator
+from photos import save_jpeg_and_upright_png
 
 ROOT = Path(__file__).parents[2]
+CLASSIFY = ROOT / "build/release/examples/classify/classify"
 SIDE = 40
 PIXELS = np.random.default_rng(1).integers(0, 256, (SIDE, SIDE, 3), np.uint8)
+QUICK_LOGITS = ("--logits", "--runs=1", "--threads=1")
 HEADER_BYTES = 16
 FIRST_LAYER_NUMBERS = 100 + 32  # in the body: after the network's record and the layer's name
-THREADS = f"--threads={min(2, len(os.sched_getaffinity(0)))}"
 COUNT_ALLOCATIONS = """
 #include <stdio.h>
 void *__libc_malloc(size_t), *__libc_memalign(size_t, size_t), *__libc_calloc(size_t, size_t);
@@ -37,12 +40,7 @@ def classify(tmp_path):
 
     def run(weights, *options, photo="photo.ppm", **environment):
         (tmp_path / "net.weights").write_bytes(weights)
-        command = [
-            ROOT / "build/release/examples/classify/classify",
-            "net.weights",
-            photo,
-            *options,
-        ]
+        command = [CLASSIFY, "net.weights", photo, *options]
         return subprocess.run(
             command, cwd=tmp_path, env=environment, capture_output=True, text=True
         )
@@ -65,7 +63,7 @@ def test_logits_and_labels_agree_with_onnx(classify, network):
     reference = ReferenceEvaluator(onnx_model.build(network))
     expected = reference.run(None, {"picture": picture.transpose(2, 0, 1)[None]})[0][0]
     encoded = weights_file.encode(network)
-    for options in ([], ["--no-winograd"], [THREADS]):
+    for options in ([], ["--no-winograd"], ["--threads=1"]):
         logits = np.array(classify(encoded, "--logits", "--runs=2", *options).stdout.split(), float)
         assert np.abs(logits - expected).max() <= 1e-4 * np.abs(expected).max()
 
@@ -82,10 +80,48 @@ def test_a_run_allocates_nothing(classify, network, tmp_path):
     subprocess.run(build, input=COUNT_ALLOCATIONS, text=True, check=True)
     encoded = weights_file.encode(network)
     once, thrice = (
-        int(classify(encoded, THREADS, f"--runs={runs}", LD_PRELOAD=counter).stderr)
-        for runs in (1, 3)
+        int(classify(encoded, f"--runs={runs}", LD_PRELOAD=counter).stderr) for runs in (1, 3)
     )
     assert once == thrice > 0
+
+
+@pytest.mark.parametrize("orientation", range(10))  # 0 and 9 are invalid, and mean upright
+def test_a_jpeg_is_classified_as_a_viewer_shows_it(classify, weights, orientation, tmp_path):
+    save_jpeg_and_upright_png(tmp_path, orientation)
+    stored, upright = (
+        classify(weights, *QUICK_LOGITS, photo=name).stdout
+        for name in ("stored.jpg", "upright.png")
+    )
+    assert stored == upright != ""
+
+
+def test_antialiasing_turns_fine_stripes_gray(classify, weights, tmp_path):
+    def logits(pixels, *options):
+        side = len(pixels)
+        (tmp_path / "x.pgm").write_bytes(f"P5 {side} {side} 255\n".encode() + pixels.tobytes())
+        result = classify(weights, *QUICK_LOGITS, *options, photo="x.pgm")
+        return np.array(result.stdout.split(), float)
+
+    stripes = np.tile(np.uint8([0, 255, 0]), (3 * SIDE, SIDE))
+    gray = logits(np.full_like(stripes, 85))
+    plain, filtered = (np.abs(logits(stripes, *o) - gray).max() for o in ([], ["--antialias"]))
+    assert filtered < plain / 4
+
+
+def test_threads_follow_the_cpus_and_sleep_while_a_file_is_awaited(classify, weights, tmp_path):
+    info = subprocess.check_output([ROOT / "build/release/bin/kiln", "info", "--json"])
+    threads = f"on {json.loads(info)['cpus']} thread(s)"
+    assert threads in classify(weights, "--runs=1", "--threads=1024").stdout
+
+    command = [CLASSIFY, "net.weights", "/dev/stdin", "--runs=1"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(command, cwd=tmp_path, **pipes) as process:
+        time.sleep(0.3)
+        tasks = Path(f"/proc/{process.pid}/task").iterdir()
+        workers = [task for task in tasks if task.name != str(process.pid)]
+        nanoseconds = [int((task / "schedstat").read_text().split()[0]) for task in workers]
+        assert threads in process.communicate((tmp_path / "photo.ppm").read_bytes())[0].decode()
+    assert max(nanoseconds, default=0) < 10e6
 
 
 def with_first_layer(weights, field, value):

@@ -4,6 +4,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from photos import save_jpeg_and_upright_png
 
 PIPELINE = Path(__file__).parents[2] / "build/release/examples/pipeline/pipeline"
 
@@ -19,6 +20,13 @@ def test_filters_the_test_card_and_then_the_png_that_it_saved(tmp_path):
         assert "640 x 480" in result.stdout
         assert "f32_winograd_output" in result.stdout
     assert (tmp_path / "filtered.png").read_bytes() != (tmp_path / "card.png").read_bytes()
+
+
+def test_a_sideways_jpeg_is_filtered_upright(tmp_path):
+    save_jpeg_and_upright_png(tmp_path, 6)
+    assert "40 x 63" in pipeline(tmp_path, "stored.jpg").stdout
+    pipeline(tmp_path, "-o", "expected.png", "upright.png")
+    assert (tmp_path / "filtered.png").read_bytes() == (tmp_path / "expected.png").read_bytes()
 
 
 @pytest.mark.parametrize(
