@@ -51,15 +51,15 @@ static kiln_status find_sizes(const conv_chain* chain, chain_run* run) {
   return KILN_OK;
 }
 
-static kiln_status view_ends(chain_run* run) {
+static kiln_status view_ends(const conv_chain* chain, chain_run* run) {
   const conv_call* call = run->call;
   const conv_link* last = &run->links[run->link_count - 1];
-  const conv_layer* conv = last->conv;
+  const conv_layer* conv = chain->layers[chain->count - 1];
   run->input = (kiln_view){"input", call->input, conv->element->bytes};
   run->residual = (kiln_view){"residual", call->residual, conv->element->bytes};
   run->output = (kiln_view){"output", call->output, conv->element->bytes};
   KILN_TRY(kiln_view_images(&run->input, conv->layout, call->batch,
-                            kiln_times(call->height, call->width), run->links->conv->input_channels,
+                            kiln_times(call->height, call->width), chain->layers[0]->input_channels,
                             call->input_channel_stride));
   const size_t pixels = kiln_times(last->rows.outputs, last->columns.outputs);
   KILN_TRY(kiln_view_images(&run->output, conv->layout, call->batch, pixels, conv->output_channels,
@@ -131,7 +131,7 @@ static kiln_status lay_out(const conv_chain* chain, const conv_call* call, chain
   KILN_TRY(check_layers(chain));
   if (call->batch == 0 || call->height == 0 || call->width == 0) return KILN_OK;
   KILN_TRY(find_sizes(chain, run));
-  KILN_TRY(view_ends(run));
+  KILN_TRY(view_ends(chain, run));
   cut_into_stages(run, run->links, run->link_count);
   return plan_workspace(run);
 }
