@@ -91,7 +91,8 @@ enum { KILN_MAX_CHAIN = 8 };
 KILN_API kiln_status kiln_f32_conv_chain_run(const kiln_f32_conv* const* layers,
                                              const kiln_f32_conv_args* args);
 
-// As kiln_f32_conv_workspace_size().
+// As kiln_f32_conv_workspace_size(). If it is less than a tensor between two layers, they use
+// strips.
 KILN_API kiln_status kiln_f32_conv_chain_workspace_size(const kiln_f32_conv* const* layers,
                                                         const kiln_f32_conv_args* args,
                                                         size_t* bytes);

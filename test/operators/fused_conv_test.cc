@@ -717,7 +717,7 @@ TEST(Chains, GiveTheBitsOfTheirLayersRunOneByOne) {
   size_t with_strips = 0;
   for (size_t i = 0; i < Draws(72) && !HasFailure(); i++) {
     SCOPED_TRACE(i);
-    const Table table = TableWithCache(size_t{32 << 10} << random.Between(0, 2));
+    const Table table = TableWithCache(size_t{64 << 10} << random.Between(0, 1));
     const kiln_layout layout = i % 16 == 15 ? KILN_NCHW : KILN_NHWC;
     Chain chain;
     size_t channels = random.Between(1, 9);
@@ -737,7 +737,7 @@ TEST(Chains, GiveTheBitsOfTheirLayersRunOneByOne) {
 }
 
 TEST(Chains, UseStripsOnlyForTensorsThatOverflowTheCache) {
-  const Table table = TableWithCache(128 << 10);
+  const Table table = TableWithCache(256 << 10);
   Random random(11);
   Desc depthwise = Shape(48, 48, 3, 1, 1);
   depthwise.groups = 48;

@@ -76,7 +76,7 @@ def test_residuals_before_and_after_the_activation():
     assert steps_between_convolutions(block) == ["Conv", "Conv"]
 
 
-def inverted_residual(b, x, channels=8, wide=48):
+def inverted_residual(b, x, channels=8, wide=16):
     expanded = b.Relu(b.conv(x, channels, wide, kernel=1))
     filtered = b.HardSwish(b.conv(expanded, wide, wide, group=wide))
     return expanded, b.Add(b.conv(filtered, wide, channels, kernel=1), x)
@@ -84,13 +84,14 @@ def inverted_residual(b, x, channels=8, wide=48):
 
 @pytest.mark.parametrize("threads", [1, 2])
 def test_convolutions_of_large_images_run_as_chains(threads):
-    """A chain ends at a residual, at a tensor with a second reader, and at its greatest length."""
+    """A chain ends at a residual, at a tensor with a second reader, and at its greatest length.
+    The images are narrow and tall, so that they run in strips with a cache of 256 KiB to 4 MiB."""
     b = Builder()
     _, y = inverted_residual(b, b.input("x", ["n", 8, "h", "w"]))
     expanded, y = inverted_residual(b, y)
     for _ in range(10):
         y = b.conv(y, 8, 8, group=8)
-    feeds = [{"x": b.floats(*shape)} for shape in [(1, 8, 150, 130), (2, 8, 70, 90)]]
+    feeds = [{"x": b.floats(batch, 8, 6000 // batch, 24)} for batch in (1, 2)]
     kiln = checked(b.model(y, expanded), *feeds, optimise=False, threads=threads)
     assert kiln.steps().count("Conv") == 5
 

@@ -187,21 +187,37 @@ static void give_weights(planner* planning, step* added, size_t output_channels)
   added->inputs[LAYER_BIAS] = bias;
 }
 
-// If the step before is a convolution whose output only this one reads, the two become a chain,
-// which Kiln runs on strips where that pays. It never does for a signal or a small image, so those
-// keep their own steps, and with them their own lines in the report.
+// Whether Kiln would run a convolution and the next in strips. If not, the tensor between them is
+// better off in the arena, whose memory is reused.
+static bool strips_pay(const planner* planning, const step* before, const kiln_f32_conv* first,
+                       const kiln_f32_conv* second) {
+  const tensor* input = &planning->values[before->node->inputs[LAYER_INPUT]->index].tensor;
+  const images sizes = images_of(input, input->rank - 2);
+  const kiln_f32_conv_args args = {.size = sizeof args,
+                                   .batch = sizes.batch,
+                                   .height = sizes.height,
+                                   .width = sizes.width,
+                                   .threads = planning->sizing.threads};
+  size_t bytes;
+  check_kiln(kiln_f32_conv_chain_workspace_size((const kiln_f32_conv*[]){first, second, NULL},
+                                                &args, &bytes));
+  return bytes < count_of(&before->output) * sizeof(float);
+}
+
+// If the step before is a convolution whose output only this one reads, the two may become a chain.
 static void join_chain(planner* planning, step* added) {
-  enum { LEAST_ELEMENTS = 1 << 15 };
   const value* between = planning->node->inputs[LAYER_INPUT];
   const step* before = latest_step(planning);
   if (before == NULL || before->run != run_packed || before->node != between->producer ||
-      between->readers != 1 || before->inputs[LAYER_RESIDUAL].storage != NULL ||
-      before->output.rank != 4 || count_of(&before->output) < LEAST_ELEMENTS) {
+      between->readers != 1 || before->inputs[LAYER_RESIDUAL].storage != NULL) {
     return;
   }
   size_t count = 1;
   while (before->convs[count] != NULL) count++;
-  if (count == KILN_MAX_CHAIN) return;
+  if (count == KILN_MAX_CHAIN ||
+      !strips_pay(planning, before, before->convs[count - 1], added->convs[0])) {
+    return;
+  }
   added->convs[count] = added->convs[0];
   for (size_t i = 0; i < count; i++) added->convs[i] = before->convs[i];
   added->inputs[LAYER_INPUT] = before->inputs[LAYER_INPUT];

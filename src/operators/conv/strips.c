@@ -19,17 +19,14 @@ static bool takes_strips(const conv_layer* conv) {
 }
 
 size_t kiln_conv_strips_gain(const conv_link* link, const conv_call* call) {
+  const conv_layer* writer = link[0].conv;
+  const conv_layer* reader = link[1].conv;
+  if (!takes_strips(writer) || !takes_strips(reader)) return 0;
+  // Layers with many weights spend so long on each value that its trip to memory is hidden.
+  const size_t weight_bytes = kiln_plus(writer->plan.packed_bytes, reader->plan.packed_bytes);
+  if (weight_bytes > writer->cache_bytes / 16) return 0;
   const size_t bytes = conv_link_bytes(link, call->batch) / kiln_thread_count(call->threads);
-  const bool is_large = bytes > link->conv->cache_bytes / 4;
-  return is_large && takes_strips(link[0].conv) && takes_strips(link[1].conv) ? bytes : 0;
-}
-
-// Smaller tensors may join in, but do not pay for strips by themselves.
-static bool overflows_cache(const conv_link* links, size_t count, const conv_call* call) {
-  for (size_t i = 0; i + 1 < count; i++) {
-    if (kiln_conv_strips_gain(&links[i], call) > links[i].conv->cache_bytes / 2) return true;
-  }
-  return false;
+  return bytes > writer->cache_bytes / 2 ? bytes : 0;
 }
 
 // The input rows that so many output rows move on by, and those that neighbouring bands share.
@@ -116,7 +113,7 @@ bool kiln_conv_plan_strips(conv_strips* strips, const conv_link* links, size_t c
   const bool images_suffice = call->batch % threads == 0 || call->batch >= 8 * threads;
   const size_t units = kiln_divide_up(last->rows.outputs, last->conv->row_unit);
   *strips = (conv_strips){links, count, .shares = images_suffice ? 1 : threads};
-  if (strips->shares > units || !overflows_cache(links, count, call)) return false;
+  if (strips->shares > units) return false;
   const size_t share =
       kiln_share(last->rows.outputs, last->conv->row_unit, strips->shares, 0).count;
   strips->band = tallest_band(strips, share);

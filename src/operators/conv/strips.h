@@ -41,7 +41,7 @@ typedef struct {
 } conv_strips;
 
 // The bytes of each thread that stay in the cache if a link's output goes to the next link in
-// strips. It is 0 if they would stay there anyway, or if either layer cannot run in strips.
+// strips. It is 0 if that would save no time, or if either layer cannot run in strips.
 size_t kiln_conv_strips_gain(const conv_link* link, const conv_call* call);
 
 // For two or more links, each of which gains. False if strips would not pay.
