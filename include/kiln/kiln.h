@@ -10,8 +10,10 @@
 #include <kiln/cpus.h>
 #include <kiln/elementwise.h>
 #include <kiln/fully_connected.h>
+#include <kiln/i8_conv.h>
 #include <kiln/i8_elementwise.h>
 #include <kiln/i8_image.h>
+#include <kiln/i8_linear.h>
 #include <kiln/i8_pool.h>
 #include <kiln/i8_resize.h>
 #include <kiln/image.h>

@@ -91,6 +91,7 @@ kiln_status kiln_conv_describe(const kiln_f32_conv_desc* desc, const conv_elemen
   const kiln_window w = desc->window;
   *conv = (conv_layer){
       .element = element,
+      .output_element = element,
       .layout = desc->layout,
       .input_channels = desc->input_channels,
       .output_channels = desc->output_channels,

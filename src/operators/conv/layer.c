@@ -32,7 +32,7 @@ conv_region kiln_conv_images(const conv_layer* conv, const conv_region* whole, k
   conv_region part = *whole;
   part.input = conv_advance(conv, part.input, images.first * part.input_strides.image);
   part.residual = conv_advance(conv, part.residual, images.first * part.residual_strides.image);
-  part.output = conv_advance(conv, part.output, images.first * part.output_strides.image);
+  part.output = conv_advance_output(conv, part.output, images.first * part.output_strides.image);
   part.images = images.count;
   return part;
 }
@@ -46,9 +46,9 @@ conv_region kiln_conv_part(const conv_layer* conv, const conv_region* whole, kil
   part.residual =
       conv_advance(conv, part.residual,
                    conv_offset(part.residual_strides, rows.first, columns.first, channels.first));
-  part.output =
-      conv_advance(conv, part.output,
-                   conv_offset(part.output_strides, rows.first, columns.first, channels.first));
+  part.output = conv_advance_output(
+      conv, part.output,
+      conv_offset(part.output_strides, rows.first, columns.first, channels.first));
   part.first_channel += channels.first;
   part.channels = channels.count;
   return part;

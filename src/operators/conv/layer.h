@@ -67,7 +67,8 @@ typedef struct {
 
 struct conv_layer {
   // What it computes.
-  const conv_element* element;
+  const conv_element* element;         // of the input, the weights and the residual
+  const conv_element* output_element;  // which is another only if there is no residual
   kiln_layout layout;
   size_t input_channels, output_channels, groups, group_inputs, group_outputs, taps;
   conv_axis vertical, horizontal;
@@ -93,6 +94,7 @@ struct conv_layer {
   conv_layer* phases;    // if the method has them: see phases.h
 
   // What it computes with.
+  const kiln_kernel* output_transpose;  // if the output is staged
   void* packed;
   const void* bias;
   const void* padding;   // a pixel, or a short row, of the value that surrounds the input
@@ -149,6 +151,10 @@ static inline size_t conv_joined_rows(const conv_region* region) {
   const size_t row = region->columns.outputs * strides.pixel;
   if (rows > 1 && strides.row != row) return 1;
   return strides.image == rows * row ? region->images * rows : rows;
+}
+
+static inline void* conv_advance_output(const conv_layer* conv, const void* data, size_t elements) {
+  return data != NULL ? (char*)data + elements * conv->output_element->bytes : NULL;
 }
 
 // Adds a selector's answer to the plan, unless it is there. It may be overruled by a profile's

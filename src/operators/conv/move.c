@@ -6,6 +6,8 @@
 bool kiln_conv_prepare_moves(conv_layer* conv, const kiln_table* table) {
   conv->transpose =
       conv->element->select_transpose(table, conv->input_channels, conv->planned_columns);
+  conv->output_transpose =
+      conv->output_element->select_transpose(table, conv->input_channels, conv->planned_columns);
   conv->copy = (const kiln_kernel*)kiln_select_bytes_copy_runs(
       table, conv->planned_rows, kiln_times(conv->planned_columns, conv->element->bytes));
   return conv->transpose != NULL;
@@ -104,4 +106,12 @@ void kiln_conv_move(const conv_layer* conv, conv_box box, const void* from,
                   conv_advance(conv, to, i * outer.to + j * inner.to));
     }
   }
+}
+
+void kiln_conv_move_outputs(const conv_layer* conv, conv_box box, const void* from,
+                            conv_strides from_strides, void* to, conv_strides to_strides) {
+  conv_layer outputs = *conv;
+  outputs.element = conv->output_element;
+  outputs.transpose = conv->output_transpose;
+  kiln_conv_move(&outputs, box, from, from_strides, to, to_strides);
 }

@@ -80,7 +80,7 @@ size_t kiln_conv_phase_window(const conv_layer* conv) {
 size_t kiln_conv_phase_buffer_bytes(const conv_layer* conv) {
   if (!conv->plan.has_blocks || conv->plan.winograd_tile != 0) return 0;
   return kiln_round_up(
-      kiln_times3(kiln_conv_phase_window(conv), conv->output_channels, conv->element->bytes),
+      kiln_times3(kiln_conv_phase_window(conv), conv->output_channels, conv->output_element->bytes),
       KILN_CACHE_LINE);
 }
 

@@ -66,7 +66,8 @@ typedef struct {
 
 // The part of a region's outputs that starts at a pixel and goes on in steps of the strides.
 static void thin_out(const conv_layer* conv, conv_region* region, size_t y, size_t x) {
-  region->output = conv_advance(conv, region->output, conv_offset(region->output_strides, y, x, 0));
+  region->output =
+      conv_advance_output(conv, region->output, conv_offset(region->output_strides, y, x, 0));
   region->residual =
       conv_advance(conv, region->residual, conv_offset(region->residual_strides, y, x, 0));
   region->output_strides.row *= conv->vertical.stride;
@@ -77,12 +78,12 @@ static void thin_out(const conv_layer* conv, conv_region* region, size_t y, size
 
 static void copy_outputs(const conv_layer* conv, const conv_region* part, const void* from,
                          conv_strides from_strides, void* to, conv_strides to_strides) {
-  const size_t bytes = conv->element->bytes;
+  const size_t bytes = conv->output_element->bytes;
   for (size_t y = 0; y < part->rows.outputs; y++) {
-    kiln_conv_copy_pixels(part->columns.outputs, part->channels * bytes,
-                          conv_advance(conv, from, y * from_strides.row),
-                          from_strides.pixel * bytes, conv_advance(conv, to, y * to_strides.row),
-                          to_strides.pixel * bytes);
+    kiln_conv_copy_pixels(
+        part->columns.outputs, part->channels * bytes,
+        conv_advance_output(conv, from, y * from_strides.row), from_strides.pixel * bytes,
+        conv_advance_output(conv, to, y * to_strides.row), to_strides.pixel * bytes);
   }
 }
 

@@ -11,6 +11,7 @@ typedef struct {
   kiln_buffer extent;
   size_t batch, pixels, channels;
   size_t channel_stride;  // never 0
+  size_t element_bytes;
 } conv_tensor;
 
 typedef struct {
@@ -50,7 +51,7 @@ kiln_status kiln_conv_output_size(const conv_layer* conv, size_t height, size_t 
 }
 
 static kiln_status view_of(const conv_layer* conv, const conv_tensor* tensor, kiln_view* view) {
-  *view = (kiln_view){tensor->extent.name, tensor->extent.data, conv->element->bytes};
+  *view = (kiln_view){tensor->extent.name, tensor->extent.data, tensor->element_bytes};
   return kiln_view_images(view, conv->layout, tensor->batch, tensor->pixels, tensor->channels,
                           tensor->channel_stride);
 }
@@ -60,7 +61,7 @@ static kiln_status measure(const conv_layer* conv, conv_tensor* tensor) {
   if (tensor->channel_stride == 0) {
     tensor->channel_stride = tensor->channels;
   }
-  tensor->extent.bytes = tensor->batch * tensor->pixels * tensor->channels * conv->element->bytes;
+  tensor->extent.bytes = tensor->batch * tensor->pixels * tensor->channels * tensor->element_bytes;
   if (tensor->channel_stride == tensor->channels) return KILN_OK;
   kiln_view view;
   KILN_TRY(view_of(conv, tensor, &view));
@@ -71,7 +72,7 @@ static kiln_status measure(const conv_layer* conv, conv_tensor* tensor) {
 static kiln_status measure_tensors(const conv_call* call, conv_extent rows, conv_extent columns,
                                    conv_run* run) {
   const conv_layer* conv = run->conv;
-  const size_t bytes = conv->element->bytes;
+  const size_t bytes = conv->output_element->bytes;
   const size_t inputs = kiln_times(rows.inputs, columns.inputs);
   const size_t outputs = kiln_times(rows.outputs, columns.outputs);
   const size_t largest = kiln_max(kiln_times(inputs, conv->input_channels),
@@ -81,21 +82,18 @@ static kiln_status measure_tensors(const conv_call* call, conv_extent rows, conv
         "batch x height x width is %zu x %zu x %zu; the size of the tensors overflows", call->batch,
         call->height, call->width);
   }
-  run->input = (conv_tensor){{"input", call->input},
-                             call->batch,
-                             inputs,
-                             conv->input_channels,
-                             call->input_channel_stride};
-  run->output = (conv_tensor){{"output", call->output},
-                              call->batch,
-                              outputs,
-                              conv->output_channels,
-                              call->output_channel_stride};
+  run->input =
+      (conv_tensor){{"input", call->input},     call->batch,         inputs, conv->input_channels,
+                    call->input_channel_stride, conv->element->bytes};
+  run->output =
+      (conv_tensor){{"output", call->output},    call->batch, outputs, conv->output_channels,
+                    call->output_channel_stride, bytes};
   run->residual = (conv_tensor){{"residual", call->residual},
                                 call->batch,
                                 outputs,
                                 conv->output_channels,
-                                call->residual != NULL ? call->residual_channel_stride : 0};
+                                call->residual != NULL ? call->residual_channel_stride : 0,
+                                bytes};
   KILN_TRY(measure(conv, &run->input));
   KILN_TRY(measure(conv, &run->output));
   return measure(conv, &run->residual);

@@ -87,14 +87,14 @@ static conv_box window_box(const conv_layer* conv, const conv_region* images) {
                     strips == 1 && rows >= down ? kiln_min(whole, images->images) : 1};
 }
 
-static size_t line_bytes(const conv_layer* conv, size_t elements) {
-  return kiln_round_up(kiln_times(elements, conv->element->bytes), KILN_CACHE_LINE);
+static size_t line_bytes(const conv_element* element, size_t elements) {
+  return kiln_round_up(kiln_times(elements, element->bytes), KILN_CACHE_LINE);
 }
 
 // The input of a region is addressed from channel 0, even if a window starts at a later one. This
 // margin before the window keeps that address inside the workspace.
 static size_t margin_bytes(const conv_layer* conv) {
-  return cuts_channels(conv) ? line_bytes(conv, conv->input_channels * conv->repeats) : 0;
+  return cuts_channels(conv) ? line_bytes(conv->element, conv->input_channels * conv->repeats) : 0;
 }
 
 conv_window kiln_conv_window(const conv_layer* conv, const conv_region* images) {
@@ -113,11 +113,11 @@ conv_window kiln_conv_window(const conv_layer* conv, const conv_region* images) 
         kiln_min(kiln_conv_most_inputs(conv->horizontal, box.columns), images->columns.inputs));
     window.input_bytes =
         kiln_plus(margin_bytes(conv),
-                  line_bytes(conv, kiln_times(pixels, staged_inputs(conv, box.channels))));
+                  line_bytes(conv->element, kiln_times(pixels, staged_inputs(conv, box.channels))));
   }
   if (output) {
-    window.output_bytes =
-        line_bytes(conv, kiln_times3(box.images * box.rows, box.columns, box.channels));
+    window.output_bytes = line_bytes(conv->output_element,
+                                     kiln_times3(box.images * box.rows, box.columns, box.channels));
     if (conv->residual_last && images->residual != NULL)
       window.residual_bytes = window.output_bytes;
   }
@@ -201,7 +201,8 @@ static void run_window(const conv_layer* conv, const conv_region* region, void* 
   }
   run_method(conv, &staged, memory->scratch);
   if (memory->output == NULL) return;
-  kiln_conv_move(conv, box, memory->output, strides, region->output, region->output_strides);
+  kiln_conv_move_outputs(conv, box, memory->output, strides, region->output,
+                         region->output_strides);
 }
 
 void kiln_conv_run_staged(const conv_layer* conv, const conv_region* region, conv_window window,

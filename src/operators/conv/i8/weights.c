@@ -1,0 +1,55 @@
+#include "operators/conv/i8/weights.h"
+
+#include <string.h>
+
+// It is inlined for each type.
+static inline void gather_run(const void* values, bool is_signed, size_t stride, size_t count,
+                              int32_t zero_point, int16_t* to) {
+  for (size_t i = 0; i < count; i++) {
+    const int32_t value =
+        is_signed ? ((const int8_t*)values)[i * stride] : ((const uint8_t*)values)[i * stride];
+    to[i] = (int16_t)(value - zero_point);
+  }
+}
+
+void kiln_i8_gather_weights(const conv_layer* conv, conv_weights weights, size_t channel,
+                            int16_t* line) {
+  const i8_arithmetic* arithmetic = i8_arithmetic_of(conv);
+  const int32_t zero_point = arithmetic->weight_zero_points[channel];
+  const char* values = (const char*)weights.values +
+                       channel / conv->group_outputs * weights.group_stride +
+                       channel % conv->group_outputs * weights.n_stride;
+  const size_t k = conv->group_inputs;
+  for (size_t tap = 0; tap < conv->taps; tap++) {
+    const char* run = values + tap * weights.tap_stride;
+    if (arithmetic->weight_type == KILN_I8) {
+      gather_run(run, true, weights.k_stride, k, zero_point, line + tap * k);
+    } else {
+      gather_run(run, false, weights.k_stride, k, zero_point, line + tap * k);
+    }
+  }
+}
+
+i8_weight_totals kiln_i8_total_weights(const int16_t* line, size_t count) {
+  int64_t all = 0;
+  int64_t positive = 0;
+  for (size_t i = 0; i < count; i++) {
+    all += line[i];
+    positive += line[i] > 0 ? line[i] : 0;
+  }
+  return (i8_weight_totals){positive, all - positive};
+}
+
+void kiln_i8_pack_column(const kiln_kernel* kernel, const int16_t* line, size_t count, void* panel,
+                         size_t column) {
+  const size_t step = kernel->tile_columns * I8_WORD_BYTES;
+  char* word = (char*)panel + column * I8_WORD_BYTES;
+  if (kiln_kernel_weight_type(kernel) == KILN_I16) {
+    for (size_t i = 0; i < count / 2; i++) memcpy(word + i * step, line + 2 * i, I8_WORD_BYTES);
+    return;
+  }
+  for (size_t i = 0; i < count / 4; i++, line += 4) {
+    const int8_t bytes[] = {(int8_t)line[0], (int8_t)line[1], (int8_t)line[2], (int8_t)line[3]};
+    memcpy(word + i * step, bytes, I8_WORD_BYTES);
+  }
+}

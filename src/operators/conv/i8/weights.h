@@ -1,0 +1,19 @@
+// Weights are packed one output channel at a time, by way of a line of int16.
+#ifndef KILN_OPERATORS_CONV_I8_WEIGHTS_H
+#define KILN_OPERATORS_CONV_I8_WEIGHTS_H
+
+#include "operators/conv/i8/methods.h"
+
+enum { I8_WORD_BYTES = 4 };  // of one k-group, in either type
+
+// The weights of one output channel, less their zero point, as [tap][input channel of the group].
+void kiln_i8_gather_weights(const conv_layer* conv, conv_weights weights, size_t channel,
+                            int16_t* line);
+
+i8_weight_totals kiln_i8_total_weights(const int16_t* line, size_t count);
+
+// Writes one column of a panel for a kernel of i8_gemm. `count` is a multiple of its k-group.
+void kiln_i8_pack_column(const kiln_kernel* kernel, const int16_t* line, size_t count, void* panel,
+                         size_t column);
+
+#endif  // KILN_OPERATORS_CONV_I8_WEIGHTS_H
