@@ -171,7 +171,7 @@ def test_a_transposed_layer_is_tuned_with_the_tiles_that_its_phases_allow(tmp_pa
 def test_a_program_can_follow_every_step(tmp_path):
     rest = "channels=4x4 groups=1 kernel=3x3 stride=1x1 dilation=1x1 pad=0,0,0,0"
     layers = [f"conv2d nhwc input=2x{width} {rest}" for width in range(1, 21)]
-    layers.append(f"i8_conv2d nhwc input=9x9 {rest}")
+    layers.append(f"i16_conv2d nhwc input=9x9 {rest}")
     lines = tune_layers(tmp_path, layers, "--progress").splitlines()
     steps = [line for line in lines if not line.startswith("skipped")]
     assert steps == [f"layer {step}/21" for step in range(1, 22)]
