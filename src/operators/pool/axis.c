@@ -22,11 +22,10 @@ kiln_window_run kiln_pool_run_at(const kiln_pool_axis* axis, size_t output) {
   const size_t taps = taps_below(axis, start, end) - skipped;
   const size_t alike =
       taps == axis->kernel ? quotient(end - start - axis->extent, axis->stride) + 1 : 1;
-  return (kiln_window_run){
-      .outputs = kiln_min(alike, axis->outputs - output),
-      .first = start + skipped * axis->dilation - axis->before,
-      .taps = taps,
-      .padded_taps = taps_below(axis, start, end + axis->after)};
+  return (kiln_window_run){.outputs = kiln_min(alike, axis->outputs - output),
+                           .first = start + skipped * axis->dilation - axis->before,
+                           .taps = taps,
+                           .padded_taps = taps_below(axis, start, end + axis->after)};
 }
 
 size_t kiln_pool_edges(const kiln_pool_axis* axis) {

@@ -121,7 +121,8 @@ void kiln_pool_interleaved(const kiln_pool_work* work) {
   if (two_passes_pay(work, plan.pads)) {
     const size_t fitting = KILN_POOL_BUFFER / kiln_pool_padded_size(&work->x);
     const size_t blocks = kiln_max(fitting / CHANNEL_BLOCK, 1);
-    plan.channels = kiln_min(args->channels, fitting < args->channels ? blocks * CHANNEL_BLOCK : fitting);
+    plan.channels =
+        kiln_min(args->channels, fitting < args->channels ? blocks * CHANNEL_BLOCK : fitting);
     plan.outputs = kiln_pool_outputs_within(&work->x, KILN_POOL_BUFFER / plan.channels);
   }
   const size_t row_taps =

@@ -97,7 +97,8 @@ static void fold(const kiln_planar_plan* plan, const kiln_pool_axis* axis,
                                                  .stride = (ptrdiff_t)piece->input_stride,
                                                  .output = column,
                                                  .divisor = kiln_pool_divisor(plan->work, run)});
-    for (size_t i = 0; i < piece->rows; i++) piece->output[i * piece->output_stride + x] = column[i];
+    for (size_t i = 0; i < piece->rows; i++)
+      piece->output[i * piece->output_stride + x] = column[i];
   }
 }
 
@@ -152,7 +153,8 @@ static void pool_rows(const void* context, size_t begin, size_t end) {
   for (size_t at = begin; at < end;) {
     const size_t image = at / image_rows;
     const size_t row = at % image_rows;
-    const kiln_range rows = {row % height, kiln_min(kiln_min(plan->rows, end - at), image_rows - row)};
+    const kiln_range rows = {row % height,
+                             kiln_min(kiln_min(plan->rows, end - at), image_rows - row)};
     const float* plane = args->input + (image * args->input_channel_stride + row / height) *
                                            work->y.size * work->x.size;
     float* output =

@@ -5,7 +5,8 @@
 #include "support/sizes.h"
 
 // Rough costs, in cycles.
-static const double UNALIGNED_TAP = 1.5, STORE = 2, TRANSPOSED_VECTOR = 6, FOLDED_ROW = 5, CALL = 80;
+static const double UNALIGNED_TAP = 1.5, STORE = 2, TRANSPOSED_VECTOR = 6, FOLDED_ROW = 5,
+                    CALL = 80;
 
 // Whether the rows of the input are already what the first pass would make.
 static bool keeps_rows(const kiln_pool_axis* y) { return y->kernel == 1 && y->stride == 1; }
@@ -96,7 +97,7 @@ kiln_status kiln_planar_plan_prepare(kiln_planar_plan* plan, const kiln_table* t
   for (int method = KILN_POOL_SLIDE; method <= KILN_POOL_FOLD; method++) {
     const kiln_planar_plan candidate = plan_pieces(work, (kiln_row_method)method);
     const double cost = cost_of(&candidate);
-    if (cost >= least) continue;
+    if (cost >= least || (method == KILN_POOL_TRANSPOSE && !kiln_can_copy(table))) continue;
     least = cost;
     *plan = candidate;
   }

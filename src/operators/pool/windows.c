@@ -3,6 +3,7 @@
 #include <kiln/table.h>
 
 #include "operators/pool/work.h"
+#include "operators/strided/copier.h"
 #include "support/sizes.h"
 
 static bool is_tiny(size_t height, size_t width) {
@@ -24,7 +25,8 @@ kiln_status kiln_pool_windows(const kiln_table* table, const kiln_f32_pooling_ar
     kiln_pool_interleaved(&work);
     return KILN_OK;
   }
-  if (work.lanes > 1 && is_tiny(y->size, x->size) && is_tiny(y->outputs, x->outputs)) {
+  const bool tiny = is_tiny(y->size, x->size) && is_tiny(y->outputs, x->outputs);
+  if (tiny && work.lanes > 1 && kiln_can_copy(table)) {
     kiln_pool_join_images(&work.args);
     return kiln_pool_tiny_planes(table, &work);
   }

@@ -11,6 +11,11 @@ static bool suits_words(const kiln_f32_transpose_kernel* kernel, size_t shorter_
 
 static kiln_status found(const void* kernel) { return kernel != NULL ? KILN_OK : KILN_UNSUPPORTED; }
 
+bool kiln_can_copy(const kiln_table* table) {
+  return kiln_select_bytes_copy_runs(table, 1, 1) != NULL &&
+         kiln_select_f32_transpose(table, 1, 1) != NULL;
+}
+
 kiln_status kiln_copier_select(kiln_copier* copier, const kiln_table* table, size_t rows,
                                size_t length) {
   const size_t bytes = copier->element_bytes;
