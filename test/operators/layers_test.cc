@@ -117,7 +117,9 @@ std::vector<Answer> Softmax(const kiln_f32_softmax_args& args) {
 
 TEST_P(Layers, SoftmaxKeepsItsBoundAtAnyScale) {
   ForSeeds(100, [&](Random& random) {
-    const auto [outer, channels, inner] = RandomTensor(random);
+    const auto [outer, channels, inner] =
+        random.OneIn(8) ? std::array<size_t, 3>{150, random.Between(1, 40), random.Between(1, 9)}
+                        : RandomTensor(random);
     const Floats input(outer * channels * inner, random), apart(input.size(), random);
     const float size =
         std::array{1e-30f, 1.0f, 8.0f, 60.0f, 1e4f, FLT_MAX}.at(random.Between(0, 5));
@@ -224,7 +226,9 @@ std::vector<Answer> Pool(const kiln_f32_pool2d_args& args, Axis down, Axis acros
         }
       }
       answers[index(plane, pixel, height * width)] =
-          args.pooling == KILN_POOL_MAX ? Answer{largest} : Answer{sum / divisor, 6e-8 * roundings * magnitude / divisor};
+          args.pooling == KILN_POOL_MAX
+              ? Answer{largest}
+              : Answer{sum / divisor, 6e-8 * roundings * magnitude / divisor};
     }
   }
   return answers;

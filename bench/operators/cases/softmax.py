@@ -26,6 +26,8 @@ SHAPES = {
     "two classes": (1, 2, 50176),
     "many classes": (1, 150, 1089),
     "narrow": (500, 20, 5),
+    "narrow and short": (4000, 3, 4),
+    "narrow and long": (1, 16000, 3),
 }
 
 
