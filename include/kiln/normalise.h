@@ -5,6 +5,11 @@
 #include <kiln/elementwise.h>
 
 // For each row: output = (input - mean) / sqrt(variance + epsilon) * scale + bias.
+//
+// Whatever the mean, the error is at most 2e-5 * (1 + |z|) * |scale| + 2e-7 * |bias|, where z is
+// the exact value before scale and bias. That holds while the squares of the distances from the
+// mean neither overflow nor, with an epsilon of 0, underflow. NaN spoils only its own row. An empty
+// tensor is a no-op.
 typedef struct {
   size_t size;
   bool rms;  // the mean is taken as 0, which gives RMS normalisation
@@ -13,7 +18,7 @@ typedef struct {
   const float *scale, *bias;           // `length` values each; optional
   float* output;                       // may be the same tensor as input
   size_t input_stride, output_stride;  // from row to row; 0 is `length`
-  float epsilon;
+  float epsilon;                       // finite, and not negative
   const kiln_threads* threads;
 } kiln_f32_layer_norm_args;
 

@@ -7,7 +7,8 @@
 typedef enum { KILN_POOL_MAX, KILN_POOL_AVERAGE } kiln_pooling;
 
 // Padding never wins a maximum, and NaN always does. Tensors are dense and must not overlap. An
-// empty batch or image is a no-op.
+// empty batch or image is a no-op. An average is within 6e-8 * (kernel_height + kernel_width + 2)
+// of the average of its inputs' magnitudes.
 //
 // Strides and dilations of 0 mean 1. Limits: heights and widths up to 2^24; kernel sizes, strides,
 // dilations and the extent of a dilated kernel up to 2^16; every window must hold some of the

@@ -25,6 +25,10 @@ typedef enum {
   KILN_ROUND_CEIL
 } kiln_resize_rounding;
 
+// Coordinates are worked out in float, as ONNX Runtime does. From them, a linear output is within
+// 4e-7 of the weighted magnitudes of its four inputs. There is no antialiasing.
+//
+// The tensors must not overlap. Heights and widths go up to 2^24, and an empty output is a no-op.
 // Allocates nothing.
 typedef struct {
   size_t size;
