@@ -8,9 +8,9 @@ enum { ZIPPED_PIXELS = 32, ZIPS = 5, MOST_CHANNELS = 4 };
 
 typedef uint8_t sixteen_bytes __attribute__((vector_size(16)));
 
-#define EIGHT_PAIRS(a, b, step)                                                                  \
-  (a), (b), (a) + (step), (b) + (step), (a) + 2 * (step), (b) + 2 * (step), (a) + 3 * (step),    \
-      (b) + 3 * (step), (a) + 4 * (step), (b) + 4 * (step), (a) + 5 * (step), (b) + 5 * (step),  \
+#define EIGHT_PAIRS(a, b, step)                                                                 \
+  (a), (b), (a) + (step), (b) + (step), (a) + 2 * (step), (b) + 2 * (step), (a) + 3 * (step),   \
+      (b) + 3 * (step), (a) + 4 * (step), (b) + 4 * (step), (a) + 5 * (step), (b) + 5 * (step), \
       (a) + 6 * (step), (b) + 6 * (step), (a) + 7 * (step), (b) + 7 * (step)
 
 // Zips, or else unzips, 2 * `channels` vectors.
@@ -31,7 +31,8 @@ KILN_INLINE void zip_bytes(sixteen_bytes* v, size_t channels, bool zips) {
 }
 
 // The last 32 pixels overlap those before.
-KILN_INLINE void zip_pixels(kiln_bytes_transpose_kernel_args args, size_t channels, bool to_planes) {
+KILN_INLINE void zip_pixels(kiln_bytes_transpose_kernel_args args, size_t channels,
+                            bool to_planes) {
   const size_t pixels = to_planes ? args.rows : args.columns;
   const size_t plane = to_planes ? args.output_stride : args.input_stride;
   for (size_t next = 0; next < pixels; next += ZIPPED_PIXELS) {
