@@ -78,7 +78,7 @@ def read_layers(path: Path) -> list[Layer]:
     return layers
 
 
-def _convolve(layer: Layer, weights: Tensor, bias: Tensor, image: Tensor) -> Tensor:
+def sums_of(layer: Layer, weights: Tensor, bias: Tensor, image: Tensor) -> Tensor:
     """In double precision, one tap at a time."""
     pad = layer.kernel // 2
     padded = np.pad(image.astype(np.float64), ((0, 0), (pad, pad), (pad, pad)))
@@ -88,7 +88,7 @@ def _convolve(layer: Layer, weights: Tensor, bias: Tensor, image: Tensor) -> Ten
     for y, x in np.ndindex(layer.kernel, layer.kernel):
         tap, pixels = weights[:, :, y, x].astype(np.float64), windows[..., y, x]
         total += np.tensordot(tap, pixels, 1) if layer.groups == 1 else tap[..., None] * pixels
-    return np.asarray(np.maximum(total, 0), np.float32)
+    return np.asarray(total)
 
 
 @functools.cache
@@ -103,4 +103,5 @@ def layer_data(layer: Layer) -> LayerData:
             (layer.input_channels, layer.height, layer.width),
         )
     )
-    return LayerData(weights, bias, image, _convolve(layer, weights, bias, image))
+    expected = np.maximum(sums_of(layer, weights, bias, image), 0).astype(np.float32)
+    return LayerData(weights, bias, image, expected)

@@ -8,7 +8,7 @@ import subprocess
 import sys
 from concurrent.futures import ProcessPoolExecutor
 
-from . import convolutions, memory_bound, networks, overhead
+from . import convolutions, memory_bound, networks, overhead, quantised
 from .layers import Layer
 from .native import Job, library
 from .race import CORES, BenchError, Case, pin_to_first_core
@@ -16,6 +16,7 @@ from .report import Results
 
 AVX2_CEILING = {
     "KILN_MAX_ISA": "avx2",
+    "KILN_DISABLE": "avxvnni",  # as oneDNN's ceiling does
     "ONEDNN_MAX_CPU_ISA": "AVX2",
     "OPENCV_CPU_DISABLE": "AVX512-SKX",
 }
@@ -25,6 +26,7 @@ def _cases(layers: list[Layer], pattern: re.Pattern[str]) -> list[Case]:
     every = [
         *overhead.cases(),
         *convolutions.cases(layers),
+        *quantised.cases(layers),
         *memory_bound.cases(),
         *networks.cases(),
     ]
@@ -71,6 +73,7 @@ def about(processes: int, capped: bool) -> dict[str, str]:
         "oneDNN": Job("onednn_about").note,
         "ncnn": importlib.metadata.version("ncnn") + uncapped,
         "XNNPACK": "Debian's " + subprocess.check_output(xnnpack, text=True),
+        "current XNNPACK": f"LiteRT {importlib.metadata.version('ai-edge-litert')}{uncapped}",
         "OpenCV": Job("opencv_about").note,
         "ONNX Runtime": importlib.metadata.version("onnxruntime") + uncapped,
         "Method": f"pinned, interleaved, the fastest call in {processes} process(es)",

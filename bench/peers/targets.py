@@ -63,6 +63,17 @@ TARGETS = (
     Target("depthwise-nchw", "XNNPACK", 3.5),
     Target("depthwise-nchw", "oneDNN", 1.0),
     Target("depthwise-nhwc", "oneDNN", 1.0),
+    # Without VNNI the peers saturate, which exact arithmetic cannot match in speed.
+    *(
+        Target(f"int8-{group}{suffix}", rival, bound)
+        for group, rival, bounds in (
+            ("depthwise", "oneDNN", (1.8, 1.5)),
+            ("dense3", FASTEST_PEER, (0.98, 1.1)),
+            ("pointwise", FASTEST_PEER, (0.98, 0.9)),
+            ("strided", FASTEST_PEER, (0.98, 0.9)),
+        )
+        for suffix, bound in zip(("-vnni", ""), bounds, strict=True)
+    ),
     Target("planner", "forced", 1.1, at_most=True, worst=True),
     Target("threads", "one thread", 1.8, rival_over=200e-6),
     Target("image", "OpenCV", 8.0),

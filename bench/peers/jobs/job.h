@@ -24,6 +24,13 @@ struct Convolution {
   float* output;
 };
 
+// Its input and output are uint8, with scales of 1 and zero points of 0, its weights int8 and its
+// bias int32.
+struct QuantisedConvolution {
+  Convolution layer;
+  const float* scales;  // of each output channel's weights
+};
+
 // Packed BGR pixels to a planar RGB tensor of (pixel - mean[c]) * scale[c].
 struct Picture {
   size_t height, width;

@@ -10,12 +10,16 @@ namespace {
 
 using dnnl::memory;
 using Tag = memory::format_tag;
+using Type = memory::data_type;
 
-memory::desc floats(const std::vector<size_t>& sizes, Tag tag) {
-  return {memory::dims(sizes.begin(), sizes.end()), memory::data_type::f32, tag};
+memory::desc tensor(const std::vector<size_t>& sizes, Type type, Tag tag) {
+  return {memory::dims(sizes.begin(), sizes.end()), type, tag};
 }
 
-Job convolution(const Convolution& layer, Tag tag) {
+// With `scales` it is a QuantisedConvolution, whose bias has been made floats.
+Job convolution(const Convolution& layer, Tag tag, const float* scales = nullptr) {
+  const Type image_type = scales != nullptr ? Type::u8 : Type::f32;
+  const Type weight_type = scales != nullptr ? Type::s8 : Type::f32;
   static const dnnl::engine engine(dnnl::engine::kind::cpu, 0);
   static dnnl::stream stream(engine);
   const std::vector<size_t> input = {1, layer.input_channels, layer.height, layer.width};
@@ -31,14 +35,16 @@ Job convolution(const Convolution& layer, Tag tag) {
   dnnl::post_ops relu;
   relu.append_eltwise(dnnl::algorithm::eltwise_relu, 0, 0);
   dnnl::primitive_attr attributes;
-  attributes.set_post_ops(relu);
+  if (scales == nullptr) attributes.set_post_ops(relu);  // uint8 needs none
+  if (scales != nullptr) attributes.set_scales_mask(DNNL_ARG_WEIGHTS, layer.groups > 1 ? 3 : 1);
   attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
   // The blocked kernels read a first layer's few channels from planes.
   const Tag input_tag = layer.input_channels < 4 && tag != Tag::any ? Tag::nchw : tag;
   const dnnl::convolution_forward::primitive_desc plan(
       engine, dnnl::prop_kind::forward_inference, dnnl::algorithm::convolution_auto,
-      floats(input, input_tag), floats(weights, Tag::any), floats(bias, Tag::x),
-      floats(output, tag), strides, padding, padding, attributes);
+      tensor(input, image_type, input_tag), tensor(weights, weight_type, Tag::any),
+      tensor(bias, Type::f32, Tag::x), tensor(output, image_type, tag), strides, padding, padding,
+      attributes);
   if (std::string(plan.impl_info_str()).starts_with("ref")) {
     throw std::runtime_error("only a reference implementation takes this layout");
   }
@@ -51,26 +57,31 @@ Job convolution(const Convolution& layer, Tag tag) {
   };
   const Tag plain = layer.nchw ? Tag::nchw : Tag::nhwc;
   const Tag plain_weights = layer.groups > 1 ? Tag::goihw : Tag::oihw;
-  const std::map<int, memory> tensors = {
-      {DNNL_ARG_SRC, reordered(layer.input, floats(input, plain), plan.src_desc())},
+  std::map<int, memory> tensors = {
+      {DNNL_ARG_SRC, reordered(layer.input, tensor(input, image_type, plain), plan.src_desc())},
       {DNNL_ARG_WEIGHTS,
-       reordered(layer.weights, floats(weights, plain_weights), plan.weights_desc())},
+       reordered(layer.weights, tensor(weights, weight_type, plain_weights), plan.weights_desc())},
       {DNNL_ARG_BIAS, reordered(layer.bias, plan.bias_desc(), plan.bias_desc())},
       {DNNL_ARG_DST, memory(plan.dst_desc(), engine)},
       {DNNL_ARG_SCRATCHPAD, memory(plan.scratchpad_desc(), engine)}};
+  if (scales != nullptr) {
+    tensors[DNNL_ARG_ATTR_SCALES | DNNL_ARG_WEIGHTS] =
+        reordered(scales, plan.bias_desc(), plan.bias_desc());
+  }
   std::vector<dnnl_exec_arg_t> args;  // the C++ execute() would build these in every call
   args.reserve(tensors.size());
   for (const auto& [role, tensor] : tensors) args.push_back({role, tensor.get()});
 
-  return {[args, primitive = dnnl::convolution_forward(plan)] {
-            dnnl_primitive_execute(primitive.get(), stream.get(), static_cast<int>(args.size()),
-                                   args.data());
-          },
-          plan.impl_info_str(),
-          [tensors, to = memory(floats(output, plain), engine, layer.output)]() mutable {
-            memory from = tensors.at(DNNL_ARG_DST);
-            dnnl::reorder(from, to).execute(stream, from, to);
-          }};
+  return {
+      [args, primitive = dnnl::convolution_forward(plan)] {
+        dnnl_primitive_execute(primitive.get(), stream.get(), static_cast<int>(args.size()),
+                               args.data());
+      },
+      plan.impl_info_str(),
+      [tensors, to = memory(tensor(output, image_type, plain), engine, layer.output)]() mutable {
+        memory from = tensors.at(DNNL_ARG_DST);
+        dnnl::reorder(from, to).execute(stream, from, to);
+      }};
 }
 
 }  // namespace
@@ -81,6 +92,17 @@ extern "C" {
 Job* onednn_convolution_job(const Convolution* layer, size_t block) {
   const std::map<size_t, Tag> tags = {{0, Tag::any}, {8, Tag::nChw8c}, {16, Tag::nChw16c}};
   return new_job([&] { return convolution(*layer, tags.at(block)); });
+}
+
+Job* onednn_i8_convolution_job(const QuantisedConvolution* quantised) {
+  Convolution layer = quantised->layer;
+  std::vector<float> bias(layer.output_channels);
+  for (size_t c = 0; c < bias.size(); c++) {
+    bias[c] =
+        static_cast<float>(reinterpret_cast<const int32_t*>(layer.bias)[c]) * quantised->scales[c];
+  }
+  layer.bias = bias.data();
+  return new_job([&] { return convolution(layer, Tag::any, quantised->scales); });
 }
 
 Job* onednn_about_job() {
