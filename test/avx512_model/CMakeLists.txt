@@ -1,6 +1,5 @@
 # For CPUs without AVX-512: NAME_modelled is the program NAME with the AVX-512 kernels compiled over
-# a model of their intrinsics. Objects come before archives, so the linker takes these kernels and
-# this detection instead of the static library's. Built only on request, by scripts/test isas.
+# a model of their intrinsics.
 set(generated "${PROJECT_SOURCE_DIR}/src/gen")
 include("${generated}/kernels.cmake")
 
@@ -26,15 +25,4 @@ foreach(isa IN LISTS modelled)
   target_link_libraries(simd_${isa}_test_modelled PRIVATE avx512_model)
 endforeach()
 
-get_directory_property(programs DIRECTORY .. BUILDSYSTEM_TARGETS)
-list(FILTER programs INCLUDE REGEX "_test$")
-foreach(program IN LISTS programs)
-  get_target_property(libraries ${program} LINK_LIBRARIES)
-  add_executable(${program}_modelled $<TARGET_OBJECTS:${program}>)
-  set_target_properties(${program}_modelled PROPERTIES LINKER_LANGUAGE CXX)
-  target_link_libraries(${program}_modelled PRIVATE avx512_model ${libraries})
-endforeach()
-
-add_executable(kiln_modelled $<TARGET_OBJECTS:kiln_tool>)
-set_target_properties(kiln_modelled PROPERTIES LINKER_LANGUAGE C)
-target_link_libraries(kiln_modelled PRIVATE avx512_model kiln::cli)
+kiln_add_modelled_programs(avx512_model modelled)

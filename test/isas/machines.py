@@ -26,6 +26,8 @@ class Machine:
 
     def program(self, path):
         """Where the build puts `path`, given as for an ordinary build."""
+        if self.name == "test/vnni_model":
+            return f"{self.name}/{Path(path).name}_with_vnni"
         if self.how == "modelled":
             return f"test/avx512_model/{Path(path).name}_modelled"
         return path
@@ -35,6 +37,8 @@ def _x86_64():
     flags = set(Path("/proc/cpuinfo").read_text().split())
     has_avx512 = {"avx512f", "avx512vl", "avx512bw", "avx512dq"} <= flags
     best = "avx512" if has_avx512 else "avx2"
+    if "avx_vnni" not in flags or (has_avx512 and "avx512_vnni" not in flags):
+        yield Machine("test/vnni_model", "modelled", "x86-64", "", best, "avx2", brief=True)
     isas = "scalar sse2 ssse3 avx2" + " avx512" * has_avx512
     yield Machine("this CPU", "native", "x86-64", "", best, isas)
     if not has_avx512:
