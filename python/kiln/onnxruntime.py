@@ -48,7 +48,9 @@ def session(
     if settings.intra_op_num_threads > 0:
         options["threads"] = settings.intra_op_num_threads
     texts = {name: _text(value) for name, value in options.items() if value is not None}
-    settings.add_provider_for_devices([_device(runtime)], texts)
+    settings.add_provider_for_devices([_kiln_device(runtime)], texts)
+    if not _forbids_cpu(settings):  # ONNX Runtime warns of left nodes if it has to add this itself
+        settings.add_provider_for_devices([_device(runtime, "CPUExecutionProvider")], {})
     # With the fallback, an error would drop Kiln and leave a session that is merely slower.
     return runtime.InferenceSession(model, settings, enable_fallback=False)
 
@@ -65,18 +67,25 @@ def _runtime() -> Any:
     return onnxruntime
 
 
-def _device(runtime: Any) -> object:
+def _device(runtime: Any, provider: str) -> object:
+    return next((each for each in runtime.get_ep_devices() if each.ep_name == provider), None)
+
+
+def _kiln_device(runtime: Any) -> object:
     """Registers the plug-in, unless this module or the program already has."""
-
-    def find() -> object:
-        return next((each for each in runtime.get_ep_devices() if each.ep_name == PROVIDER), None)
-
     with _registering:
-        if find() is None:
+        if _device(runtime, PROVIDER) is None:
             runtime.register_execution_provider_library(PROVIDER, library_path())
-        if (device := find()) is None:
+        if (device := _device(runtime, PROVIDER)) is None:
             raise RuntimeError(f"ONNX Runtime loaded {library_path()}, but found no CPU for it")
         return device
+
+
+def _forbids_cpu(settings: "SessionOptions") -> bool:
+    try:
+        return bool(settings.get_session_config_entry("session.disable_cpu_ep_fallback") == "1")
+    except RuntimeError:  # it is not set
+        return False
 
 
 def _thread_count(threads: int) -> int:

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -60,6 +61,19 @@ def test_the_program_may_register_the_library_itself(python, model):
     assert run(python, "-c", code) == 2 * expected
 
 
+def test_left_nodes_cause_no_warning_unless_they_are_forbidden(python, model):
+    code = """if True:
+        import kiln, onnxruntime, os, sys
+        os.dup2(1, 2)
+        options = onnxruntime.SessionOptions()
+        options.add_session_config_entry("session.disable_cpu_ep_fallback", sys.argv[2])
+        kiln.onnxruntime.session(sys.argv[1], sess_options=options)"""
+    assert "not assigned" not in run(python, "-c", code, model, "0")
+    assert "nodes that are assigned to the default CPU" in run(
+        python, "-c", code, model, "1", status=1
+    )
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
@@ -71,7 +85,7 @@ def test_the_program_may_register_the_library_itself(python, model):
 )
 def test_a_bad_option_is_an_error_and_no_fallback(python, model, arguments, cause):
     code = f"import kiln, sys; kiln.onnxruntime.session(sys.argv[1], {arguments})"
-    assert cause in run(python, "-c", code, model, status=1).splitlines()[-1]
+    assert cause in run(python, "-c", code, model, status=1).strip().splitlines()[-1]
 
 
 def test_an_older_onnxruntime_gets_advice(too_old, model):
@@ -90,6 +104,7 @@ def test_a_c_program_loads_the_plugin_from_the_cmake_install(oldest, model, tmp_
     (library,) = oldest.parents[1].glob("lib/*/site-packages/onnxruntime/capi/libonnxruntime.so.*")
     for name in "libonnxruntime.so", "libonnxruntime.so.1":  # as in ONNX Runtime's own archives
         (prefix / "lib" / name).symlink_to(library)
+    shutil.copy(library.with_name("libonnxruntime_providers_shared.so"), prefix / "lib")
     headers = ROOT / "build/onnxruntime/include"
     options = {"ONNXRUNTIME_INCLUDE_DIR": headers, "CMAKE_C_FLAGS": "-Wall -Wextra -Werror"}
     folder = build(
