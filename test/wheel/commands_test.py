@@ -51,7 +51,7 @@ def test_compare_as_text(newest, model):
         r"Median run +[\d.]+ ms +[\d.]+ ms",
         r"Peak memory +[\d.]+ MB +[\d.]+ MB",
         r"Largest difference: \d\.\de-0\d",
-        r"left 1 to ONNX Runtime:\n  .+: 1 Atan",
+        r"left 1 to ONNX Runtime:\n  .+: Atan \(1\)",
         r"Where the time goes",
     ):
         assert re.search(pattern, text), text

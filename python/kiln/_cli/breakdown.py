@@ -59,13 +59,17 @@ def breakdown(setup: Setup, feed: Feed, runs: int) -> Breakdown:
             session.run(feed)
         text = Path(session.inner.end_profiling()).read_text("utf-8", "replace")
         del session  # which writes its steps
-        events = [json.loads(line) for line in report.read_bytes().splitlines()]
+        events = [
+            json.loads(line) for line in report.read_text("utf-8", "replace").split("\n")[:-1]
+        ]
     try:
         trace = json.loads(text, strict=False)
     except ValueError:  # some versions do not escape the names of nodes
         trace = []
 
-    claimed = [event for event in events if event["event"] == "claimed"]
-    left = [Left(e["node"], e["op"], e["reason"]) for e in events if e["event"] == "left"]
+    # ONNX Runtime may ask about a node more than once, and the last answer holds.
+    verdicts = {(e["node"], e["op"]): e for e in events if e["event"] in ("claimed", "left")}
+    claimed = [e for e in verdicts.values() if e["event"] == "claimed"]
+    left = [Left(*node, e["reason"]) for node, e in verdicts.items() if e["event"] == "left"]
     regions = {event["region"] for event in claimed}
     return Breakdown(len(claimed), len(regions), left, _steps(events, trace, runs))

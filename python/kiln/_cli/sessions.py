@@ -23,7 +23,7 @@ def _explained(failure: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:  # ONNX Runtime's errors have no narrower base
-        cause = re.sub(r"^\[ONNXRuntimeError\] : \d+ : \w+ : ", "", str(error)).strip()
+        cause = re.sub(r".*\[ONNXRuntimeError\] : \d+ : \w+ : (Kiln: )?", "", str(error)).strip()
         raise CommandError(f"{failure}: {cause}") from None
 
 

@@ -1,6 +1,7 @@
 """The result of `compare`, for reading."""
 
 from collections import Counter, defaultdict
+from textwrap import TextWrapper
 from typing import Any
 
 from .inputs import shape_text
@@ -63,8 +64,9 @@ def _nodes(result: Result) -> list[str]:
     by_reason: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for node in result["left"]:
         by_reason[node["reason"]][node["op"]] += 1
+    wrap = TextWrapper(100, initial_indent="  ", subsequent_indent="      ").fill
     rows = [
-        f"  {reason}: " + ", ".join(f"{count} {op}" for op, count in ops.most_common())
+        wrap(f"{reason}: " + ", ".join(f"{op} ({count})" for op, count in ops.most_common()))
         for reason, ops in sorted(by_reason.items(), key=lambda item: -item[1].total())
     ]
     took = f"{_count(result['claimed_nodes'], 'node')} in {_count(result['regions'], 'region')}"
