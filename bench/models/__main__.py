@@ -25,6 +25,7 @@ TARGETS = {"resnet18": 1.8, "mobilenetv2": 1.1, "ocr_detector": 1.6, "ocr_recogn
 TARGETS |= {"piper": 1.05, "yolo": 1.5, "pico": 1.1}
 OVER_OPENVINO_TOO = ("yolo", "pico")
 TOLERANCE = 1e-4
+MOST_OF_NOISE = 3  # beyond the tolerance, an output is wrong unless rounding alone comes this near
 MOST_EXTRA_CREATE_SECONDS, MOST_MEMORY, MOST_NEW_SIZE_RUNS, MOST_GROWTH = 0.3, 2, 1, 1.1
 
 Row = list[str]
@@ -45,7 +46,7 @@ def setups(model: Model, options: argparse.Namespace, threads: int = 1) -> tuple
 def speed_rows(model: Model, options: argparse.Namespace) -> Iterator[Row]:
     for threads in options.threads:
         if threads > len(CORES):
-            yield [str(threads), f"skipped: this process may use only {len(CORES)} core(s)"]
+            yield [f"{threads} ", f"skipped: this process may use only {len(CORES)} core(s)"]
             continue
         _, setup = setups(model, options, threads)
         arguments = setup, model.feed(), options.seconds, not options.no_openvino
@@ -62,12 +63,15 @@ def speed_rows(model: Model, options: argparse.Namespace) -> Iterator[Row]:
             ratios.append(marked(f"{ratio:.2f}", is_met) if peer else "- ")
         figures = [*times, f"{kiln.seconds * 1e3:.2f} ", *ratios, f"{target:.2f} "]
         yield [
-            str(threads),
+            f"{threads} ",
             *figures,
-            marked(f"{kiln.difference:.0e}", kiln.difference <= TOLERANCE),
+            marked(f"{kiln.difference:.1e}", kiln.difference <= TOLERANCE),
         ]
         if kiln.difference > TOLERANCE:
-            options.wrong.add(model.name)
+            noise = in_fresh_process(speed.rounding_noise, setup, model.feed())
+            yield [f"{threads} ", f"stock differs from itself, unoptimised, by {noise:.1e}"]
+            if kiln.difference > MOST_OF_NOISE * noise:
+                options.wrong.add(model.name)
 
 
 def cost_rows(model: Model, options: argparse.Namespace) -> Iterator[Row]:

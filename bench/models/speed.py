@@ -5,6 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
+import onnxruntime
+
 from kiln._cli.measure import difference, race
 from kiln._cli.sessions import Feed, Session, Setup
 
@@ -44,3 +46,12 @@ def time_all(setup: Setup, feed: Feed, seconds: float, with_openvino: bool) -> d
         name: Timing(min(own), difference(expected, call()))
         for (name, call), own in zip(calls.items(), times, strict=True)
     }
+
+
+def rounding_noise(setup: Setup, feed: Feed) -> float:
+    """How far stock is from itself without its optimisations, which change only the rounding."""
+    settings = onnxruntime.SessionOptions()
+    settings.intra_op_num_threads = 1
+    settings.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    plain = onnxruntime.InferenceSession(setup.model, settings, ["CPUExecutionProvider"])
+    return difference(Session(Setup(setup.model)).run(feed), plain.run(None, feed))
