@@ -54,4 +54,10 @@ KILN_INLINE void kiln_prefetch_far(uintptr_t address) {
 
 KILN_INLINE size_t kiln_smaller(size_t a, size_t b) { return a < b ? a : b; }
 
+// Intrinsics that gcc 9 lacks.
+#if defined(__AVX__) && !defined(__clang__) && __GNUC__ < 10
+#define _mm256_loadu2_m128(high, low) _mm256_set_m128(_mm_loadu_ps(high), _mm_loadu_ps(low))
+#define _mm256_loadu2_m128i(high, low) _mm256_set_m128i(_mm_loadu_si128(high), _mm_loadu_si128(low))
+#endif
+
 #endif  // KILN_SIMD_ATTRIBUTES_H
