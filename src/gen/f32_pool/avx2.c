@@ -521,7 +521,7 @@ KILN_INLINE void f32_sum_rows__avx2_64_matrix(const kiln_f32_fold_kernel_args* a
       f32_sum_rows__avx2_64_rows(args, input + (ptrdiff_t)(i + r) * args->stride, at + i + r,
           count - r, values + r, squares + r);
     }
-    const tally totals = {vf32_combine_each(values, KILN_FOLD_SUM == KILN_FOLD_MAX), vf32_zero()};
+    const tally totals = {vf32_combine_each(values, false), vf32_zero()};
     tally_store(KILN_FOLD_SUM, args, at + i, totals, true, true, vtail_first(count));
   }
 }
@@ -692,7 +692,7 @@ KILN_INLINE void f32_max_rows__avx2_64_matrix(const kiln_f32_fold_kernel_args* a
       f32_max_rows__avx2_64_rows(args, input + (ptrdiff_t)(i + r) * args->stride, at + i + r,
           count - r, values + r, squares + r);
     }
-    const tally totals = {vf32_combine_each(values, KILN_FOLD_MAX == KILN_FOLD_MAX), vf32_zero()};
+    const tally totals = {vf32_combine_each(values, true), vf32_zero()};
     tally_store(KILN_FOLD_MAX, args, at + i, totals, true, true, vtail_first(count));
   }
 }
@@ -863,8 +863,7 @@ KILN_INLINE void f32_moments_rows__avx2_64_matrix(const kiln_f32_fold_kernel_arg
       f32_moments_rows__avx2_64_rows(args, input + (ptrdiff_t)(i + r) * args->stride, at + i + r,
           count - r, values + r, squares + r);
     }
-    const tally totals = {vf32_combine_each(values, KILN_FOLD_MOMENTS == KILN_FOLD_MAX),
-        vf32_combine_each(squares, false)};
+    const tally totals = {vf32_combine_each(values, false), vf32_combine_each(squares, false)};
     tally_store(KILN_FOLD_MOMENTS, args, at + i, totals, true, true, vtail_first(count));
   }
 }
