@@ -1,4 +1,4 @@
-# Install rules and packages. No installed file names the prefix, so it can be moved.
+# Install rules and packages. No installed file relies on the prefix, so it can be moved.
 include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 
@@ -18,6 +18,22 @@ endif()
 install(DIRECTORY include/kiln src/gen/include/kiln TYPE INCLUDE)
 install(EXPORT kiln NAMESPACE kiln:: FILE kilnTargets.cmake DESTINATION "${package_dir}")
 
+# Sets `result` to the linker's flags for the cpuinfo that was found, or for a parent's own.
+function(_kiln_cpuinfo_flags result)
+  set(flags "")
+  if(_kiln_cpuinfo_folder AND NOT CMAKE_CROSSCOMPILING
+     AND NOT _kiln_cpuinfo_folder IN_LIST CMAKE_C_IMPLICIT_LINK_DIRECTORIES)
+    string(REPLACE " " "\\ " folder "${_kiln_cpuinfo_folder}")
+    string(APPEND flags " -L${folder}")
+  endif()
+  string(APPEND flags " -lcpuinfo")
+  get_target_property(libraries kiln::cpuinfo INTERFACE_LINK_LIBRARIES)
+  if(libraries MATCHES "/libclog\\.a" OR TARGET clog)
+    string(APPEND flags " -lclog")
+  endif()
+  set(${result} "${flags} -pthread" PARENT_SCOPE)
+endfunction()
+
 # What a program must link besides a static libkiln.
 get_target_property(library_type kiln TYPE)
 set(needs_cpuinfo OFF)
@@ -25,7 +41,7 @@ set(static_libraries "")
 if(library_type STREQUAL "STATIC_LIBRARY")
   if(KILN_USE_CPUINFO)
     set(needs_cpuinfo ON)
-    set(static_libraries " -lcpuinfo")
+    _kiln_cpuinfo_flags(static_libraries)
   endif()
   string(APPEND static_libraries " -lm")
 else()

@@ -1,7 +1,7 @@
 import shutil
 
 import pytest
-from outside import ROOT, TINY, build, run
+from outside import ROOT, TINY, UNOPTIMISED, build, run
 
 
 @pytest.fixture(scope="session")
@@ -19,7 +19,8 @@ def repository(tmp_path_factory):
 def built(request, tmp_path_factory):
     absent = {f"CMAKE_DISABLE_FIND_PACKAGE_{name}": "ON" for name in ("GTest", "benchmark")}
     options = {"BUILD_TESTING": "OFF", "BUILD_SHARED_LIBS": request.param == "shared"}
-    return build(ROOT, tmp_path_factory.mktemp(request.param), **TINY, **absent, **options)
+    options |= TINY | UNOPTIMISED | absent
+    return build(ROOT, tmp_path_factory.mktemp(request.param), **options)
 
 
 @pytest.fixture(scope="session")

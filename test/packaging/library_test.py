@@ -5,7 +5,7 @@ import re
 import shlex
 from pathlib import Path
 
-from outside import ROOT, TINY, build, configure, kernels_of, run
+from outside import ROOT, TINY, UNOPTIMISED, build, configure, kernels_of, run
 
 CONSUMER = Path(__file__).parent / "consumer"
 
@@ -102,7 +102,7 @@ def test_an_unknown_family_or_isa_lists_the_valid_ones(tmp_path):
 
 
 def test_a_build_leaves_out_the_types_that_it_does_not_name(tmp_path):
-    options = {
+    options = UNOPTIMISED | {
         "BUILD_TESTING": "OFF",
         "KILN_ISAS": "sse2",
         "KILN_FAMILIES": "f32_scale,i8_quantise,bytes_copy",

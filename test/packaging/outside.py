@@ -9,6 +9,7 @@ ROOT = Path(__file__).resolve().parents[2]
 
 # One family, on scalar and one more ISA, keeps each build to seconds.
 TINY = {"KILN_FAMILIES": "f32_scale", "KILN_ISAS": "sse2"}
+UNOPTIMISED = {"CMAKE_BUILD_TYPE": "None"}
 
 
 def run(*command, cwd=None, status=0, **environment):

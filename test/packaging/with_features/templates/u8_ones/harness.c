@@ -1,5 +1,5 @@
-#include <tally/kernels/u8_ones.h>
 #include <kiln/harness.h>
+#include <tally/kernels/u8_ones.h>
 
 void tally_prepare_u8_ones(kiln_case* test) {
   const size_t length = test->shape[0];
