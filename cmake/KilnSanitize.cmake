@@ -15,5 +15,6 @@ elseif(KILN_SANITIZE STREQUAL "thread")
 else()
   message(FATAL_ERROR "Kiln: unknown KILN_SANITIZE '${KILN_SANITIZE}'; valid: address, thread")
 endif()
-add_compile_options(-O1)
+# Forced inlining would multiply the checks in a kernel, and the time to compile it by four.
+add_compile_options(-O1 $<$<COMPILE_LANGUAGE:C>:-Dalways_inline=unused>)
 add_link_options(${sanitizers})

@@ -11,6 +11,19 @@ endif()
 
 include_directories(helpers)
 
+# Tests take far longer to compile than to run, so they are barely optimised and share their headers.
+function(kiln_test_target target)
+  kiln_own_target(${target})
+  target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-Og>)
+endfunction()
+
+file(CONFIGURE OUTPUT test_headers.cc CONTENT "int main() {}\n")
+add_executable(test_headers EXCLUDE_FROM_ALL "${CMAKE_CURRENT_BINARY_DIR}/test_headers.cc")
+kiln_test_target(test_headers)
+target_link_libraries(test_headers PRIVATE GTest::gtest)
+target_precompile_headers(test_headers PRIVATE <gtest/gtest.h> <algorithm> <cmath> <fstream>
+                          <functional> <random>)
+
 # Each *_test.cc is a program of its own, so that one can be rebuilt and run alone.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cc)
 if(BUILD_SHARED_LIBS)  # it wraps the library's calls, which takes a static link
@@ -19,9 +32,12 @@ endif()
 foreach(source IN LISTS sources)
   cmake_path(GET source STEM name)
   add_executable(${name} ${source})
-  kiln_own_target(${name})
-  target_compile_options(${name} PRIVATE $<$<CONFIG:Release>:-O1>)  # halves the time to build
+  kiln_test_target(${name})
   target_link_libraries(${name} PRIVATE kiln::harness GTest::gtest_main)
+  # ccache cannot cache what uses a precompiled header, and OpenMP would need one of its own.
+  if(NOT CMAKE_CXX_COMPILER_LAUNCHER AND NOT name STREQUAL "threads_test")
+    target_precompile_headers(${name} REUSE_FROM test_headers)
+  endif()
   add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
 endforeach()
 

@@ -29,7 +29,7 @@ inline void Spoil(const Floats& values, Random& random) {
 class AnswerTest : public CeilingTest {
  protected:
   static void ForSeeds(uint32_t count, const std::function<void(Random&)>& test) {
-    for (uint32_t seed = 0; seed < count && !HasFailure(); seed++) {
+    for (uint32_t seed = 0; seed < Draws(count) && !HasFailure(); seed++) {
       SCOPED_TRACE(seed);
       Random random(seed);
       test(random);

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdlib>
 #include <cstring>
 #include <memory>
 #include <random>
@@ -57,6 +58,11 @@ inline std::vector<const char*> Isas() {
 #define FOR_EACH_CEILING(Suite)                                   \
   INSTANTIATE_TEST_SUITE_P(Isa, Suite, testing::ValuesIn(Isas()), \
                            [](const auto& test) { return test.param; })
+
+// How many random cases to draw. Emulators and sanitizers are slow, so their suites ask for fewer.
+inline size_t Draws(size_t count) {
+  return std::getenv("KILN_SMALL_SAMPLES") ? (count + 5) / 6 : count;
+}
 
 class Random {
  public:

@@ -16,7 +16,8 @@ class Machine:
     target: str
     launcher: str
     chooses: str  # the base level that dispatch must pick
-    checks: str  # the base levels whose kernels, primitives and operators are checked here
+    checks: str  # the base levels whose kernels and primitives are checked here
+    operators: str = ""  # those under which the operator tests run too
     brief: bool = False  # leaves the tests that take no ISA ceiling to another machine
     features: str = "any"  # of its base level that dispatch must find: all, none or any
 
@@ -40,21 +41,25 @@ def _x86_64():
     if "avx_vnni" not in flags or (has_avx512 and "avx512_vnni" not in flags):
         yield Machine("test/vnni_model", "modelled", "x86-64", "", best, "avx2", brief=True)
     isas = "scalar sse2 ssse3 avx2" + " avx512" * has_avx512
-    yield Machine("this CPU", "native", "x86-64", "", best, isas)
+    yield Machine("this CPU", "native", "x86-64", "", best, isas, isas)
     if not has_avx512:
-        yield Machine("test/avx512_model", "modelled", "x86-64", "", "avx512", "avx512")
-    old = {"qemu64": "sse2", "core2duo": "ssse3", "SandyBridge": "ssse3", "Haswell": "avx2"}
-    for cpu, isa in old.items():
-        guards = "env KILN_READABLE_GUARDS=1" if isa == "avx2" else ""
-        launcher = f"{guards} qemu-x86_64 -cpu {cpu}"
-        yield Machine(cpu, "emulated", "x86-64", launcher, isa, isa, brief=True)
-    # It reports AVX2, but the OS saves no such registers.
-    launcher = "qemu-x86_64 -cpu max,-xsave"
-    yield Machine("max,-xsave", "emulated", "x86-64", launcher, "ssse3", "", brief=True)
+        yield Machine("test/avx512_model", "modelled", "x86-64", "", "avx512", "avx512", "avx512")
+
+    def emulated(cpu, *arguments, prefix=""):
+        launcher = f"{prefix} qemu-x86_64 -cpu {cpu}"
+        return Machine(cpu, "emulated", "x86-64", launcher, *arguments, brief=True)
+
+    # These show that no newer instruction is used. Operators are the same code on all of them.
+    yield emulated("qemu64", "sse2", "sse2", "sse2")
+    yield emulated("core2duo", "ssse3", "ssse3")
+    yield emulated("SandyBridge", "ssse3", "ssse3")
+    yield emulated("Haswell", "avx2", "avx2", prefix="env KILN_READABLE_GUARDS=1")
+    yield emulated("max,-xsave", "ssse3", "")  # it reports AVX2, but the OS saves no such registers
 
 
 def _arm(target, qemu, cpu, isa, checks, **more):
-    return Machine(cpu, "emulated", target, f"{qemu} -cpu {cpu}", isa, checks, **more)
+    operators = isa if checks else ""
+    return Machine(cpu, "emulated", target, f"{qemu} -cpu {cpu}", isa, checks, operators, **more)
 
 
 _AARCH64 = "qemu-aarch64 -L /usr/aarch64-linux-gnu"

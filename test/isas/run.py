@@ -34,8 +34,7 @@ def primitives_test(isa):
 def run(machine, program, *arguments):
     command = [*machine.launcher.split(), str(machine.build / machine.program(program)), *arguments]
     environment = {k: v for k, v in os.environ.items() if not k.startswith(("KILN_", "GTEST_"))}
-    if machine.how != "native":
-        environment["KILN_SMALL_SAMPLES"] = "1"
+    environment["KILN_SMALL_SAMPLES"] = "1"  # the everyday suite runs the large ones, natively
     result = subprocess.run(command, capture_output=True, text=True, env=environment)
     if result.returncode != 0:
         lines = (result.stdout + result.stderr).splitlines()
@@ -123,18 +122,20 @@ def plan(machine):
         if base != isa and not has_kernels(isa):
             continue
         yield isa, "kernels", KILN, partial(check_kernels, machine, isa)
-        if base != isa and base in machine.checks.split():
+        if base != isa and base in machine.operators.split():
             continue  # the operators use the feature under its base's ceiling already
-        for program in OPERATOR_TESTS if machine.target != "wasm32" else []:  # no GoogleTest
+        if base == isa and isa not in machine.operators.split():
+            continue
+        for program in OPERATOR_TESTS:
             yield isa, "operators", program, partial(check_operators, machine, base, program)
 
 
 def build(machine):
     def make(programs):
         targets = sorted({machine.program(program) for program in programs})
-        if subprocess.run(
-            ["ninja", "--quiet", "-k", "0", "-C", machine.build, *targets]
-        ).returncode:
+        ninja = ["ninja", "--quiet", "-k", "0", "-C", machine.build, *targets]
+        lock = ROOT / "build/locks" / machine.build.name  # as `alone` takes it in the scripts
+        if subprocess.run(["flock", lock, *ninja]).returncode:
             sys.exit(f"test-isas: the build for {machine.name} failed")
 
     start = time.monotonic()

@@ -191,7 +191,7 @@ TEST_P(Camera, MatchesResamplingInEveryOrientationOnAnyThreads) {
   constexpr float kMean[] = {123.675f, 116.28f, 103.53f};
   constexpr float kScale[] = {0.017f, 0.5f, 2};
   constexpr float kFill[] = {114, 3, 250};
-  for (uint32_t seed = 0; seed < 250 && !HasFailure(); seed++) {
+  for (uint32_t seed = 0; seed < Draws(250) && !HasFailure(); seed++) {
     SCOPED_TRACE(seed);
     Random random(seed);
     float to_frame[6];

@@ -65,7 +65,7 @@ FOR_EACH_CEILING(Convolution);
 
 TEST_P(Convolution, AnyAttributes) {
   Random random(1);
-  for (int i = 0; i < 150 && !HasFailure(); i++) {
+  for (size_t i = 0; i < Draws(150) && !HasFailure(); i++) {
     const size_t groups = random.OneIn(2) ? 1 : random.Between(2, 9);
     const size_t most = groups == 1 ? 20 : random.OneIn(2) ? 1 : 4;
     kiln_f32_conv2d_desc desc = Layer(groups * random.Between(1, most),
@@ -83,7 +83,7 @@ TEST_P(Convolution, AnyAttributes) {
 
 TEST_P(Convolution, StridesDilationsAndPaddingsUpToTheirLimit) {
   Random random(12);
-  for (int i = 0; i < 60 && !HasFailure(); i++) {
+  for (size_t i = 0; i < Draws(60) && !HasFailure(); i++) {
     const size_t groups = random.Between(1, 3);
     kiln_f32_conv2d_desc desc = Layer(groups * random.Between(1, 2), groups * random.Between(1, 3),
                                       0, random.Between(1, 3));
@@ -103,7 +103,7 @@ TEST_P(Convolution, StridesDilationsAndPaddingsUpToTheirLimit) {
 
 TEST_P(Convolution, Pointwise) {
   Random random(2);
-  for (int i = 0; i < 40 && !HasFailure(); i++) {
+  for (size_t i = 0; i < Draws(40) && !HasFailure(); i++) {
     const size_t groups = random.OneIn(4) ? 3 : 1;
     kiln_f32_conv2d_desc desc =
         Layer(groups * random.Between(1, 30), groups * random.Between(1, 70), 0, 1);
@@ -114,7 +114,7 @@ TEST_P(Convolution, Pointwise) {
 
 TEST_P(Convolution, Depthwise) {
   Random random(3);
-  for (int i = 0; i < 100 && !HasFailure(); i++) {
+  for (size_t i = 0; i < Draws(100) && !HasFailure(); i++) {
     const bool large = i % 25 == 0;  // several pieces, windows and shares of one plane
     const size_t channels = random.Between(1, large ? 2 : 24);
     const size_t kernel = 2 * random.Between(1, large ? 1 : 3) + 1;
@@ -131,7 +131,7 @@ TEST_P(Convolution, EveryWinogradTile) {
   Random random(4);
   for (size_t kernel = 2; kernel <= 7; kernel++) {
     for (size_t tile = 2; tile + kernel <= 9; tile++) {
-      for (int i = 0; i < 3 && !HasFailure(); i++) {
+      for (size_t i = 0; i < Draws(3) && !HasFailure(); i++) {
         kiln_f32_conv2d_desc desc = Layer(random.Between(1, 18), random.Between(1, 34), 0, kernel);
         DrawPadding(desc, kernel, random);
         desc.winograd_tile = tile;

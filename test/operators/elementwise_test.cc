@@ -148,7 +148,7 @@ TEST_P(Elementwise, ActivationsKeepTheirBoundsOverTheFloatRange) {
 }
 
 TEST_P(Elementwise, ActivationsOfAMatrixEqualThoseAppliedApart) {
-  for (uint32_t seed = 0; seed < 120 && !HasFailure(); seed++) {
+  for (uint32_t seed = 0; seed < Draws(120) && !HasFailure(); seed++) {
     SCOPED_TRACE(seed);
     Random random(seed);
     const size_t length = random.Between(1, random.OneIn(10) ? 9000 : 70);
@@ -205,7 +205,7 @@ Sizes Narrowed(Sizes sizes, Random& random) {
 }
 
 TEST_P(Elementwise, BroadcastingIsExactForAnyStrides) {
-  for (uint32_t seed = 0; seed < 400 && !HasFailure(); seed++) {
+  for (uint32_t seed = 0; seed < Draws(400) && !HasFailure(); seed++) {
     SCOPED_TRACE(seed);
     Random random(seed);
     const Sizes sizes = RandomSizes(random);
@@ -298,7 +298,7 @@ TEST_P(Elementwise, PowersKeepTheirBoundAndTheSpecialCasesOfC) {
 // ---- Copies
 
 TEST_P(Elementwise, CopiesMoveEveryElementAndNothingElse) {
-  for (uint32_t seed = 0; seed < 400 && !HasFailure(); seed++) {
+  for (uint32_t seed = 0; seed < Draws(400) && !HasFailure(); seed++) {
     SCOPED_TRACE(seed);
     Random random(seed);
     const Sizes sizes = RandomSizes(random);

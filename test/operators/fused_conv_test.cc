@@ -10,15 +10,6 @@ using Desc = kiln_f32_conv_desc;
 using Args = kiln_f32_conv_args;
 using Conv = std::shared_ptr<kiln_f32_conv>;
 
-// The number of cases to draw. An emulator is slow, so it gets fewer.
-constexpr size_t Draws(size_t count) {
-#ifdef KILN_TEST_EMULATED
-  return (count + 3) / 4;
-#else
-  return count;
-#endif
-}
-
 constexpr float kUntouched = -777;
 constexpr kiln_activation kSteps[] = {{KILN_CLAMP, -1, 2}, {KILN_SILU}, {KILN_LEAKY_RELU, 0.25f}};
 

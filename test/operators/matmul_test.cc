@@ -140,7 +140,7 @@ using Matmul = CeilingTest;
 FOR_EACH_CEILING(Matmul);
 
 TEST_P(Matmul, IsRightForAnyStridesAndGivesTheSameBitsOnThreads) {
-  for (uint32_t seed = 0; seed < 250 && !HasFailure(); seed++) {
+  for (uint32_t seed = 0; seed < Draws(250) && !HasFailure(); seed++) {
     SCOPED_TRACE(seed);
     Random random(seed);
     CheckRandomProduct(table(), random);

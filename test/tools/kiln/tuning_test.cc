@@ -255,7 +255,7 @@ TEST(Layers, IgnoreKilnsOtherMessagesWhateverTheyHold) {
       "12:00 kiln: onnxruntime: x,input_channels,output_channels,conv2d nhwc input=1x1\n"
       "kiln: matmul m=1,2 -> kernels=a,b\n";
   for (const char* sample : {"layers.log", "layers.csv"}) {
-    EXPECT_EQ(Parse(others + Sample(sample) + others), Parse(Sample(sample)));
+    EXPECT_EQ(Parse((others + Sample(sample)).append(others)), Parse(Sample(sample)));
   }
   EXPECT_NE(Parse(others).find("holds no layer"), string::npos);
 }
