@@ -17,14 +17,17 @@ jobs:
           - { runner: ubuntu-24.04, script: .ci/run }
           - { runner: ubuntu-24.04-arm, script: scripts/test }
     runs-on: ${{ matrix.runner }}
-    container: debian:12
+    container:
+      image: debian:12
+      # TSan needs address randomisation off, which Docker's default profile refuses.
+      options: --security-opt seccomp=unconfined
     timeout-minutes: 45
     steps:
       - &install-git
         run: |
           apt-get update && apt-get install -y --no-install-recommends git ca-certificates
           git config --global --add safe.directory "$GITHUB_WORKSPACE"
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
         with:
           fetch-depth: 0 # the abi suite builds the first release
       - run: ${{ matrix.script }}
@@ -42,11 +45,11 @@ jobs:
         shell: bash # with pipefail
     steps:
       - *install-git
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
         with:
           fetch-depth: 2 # a pull request is checked out as a merge, whose first parent is the base
       - run: scripts/bench && scripts/bench report
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         with:
           name: benchmarks-${{ matrix.runner }}
           path: |

@@ -2,17 +2,14 @@
 # Sourced after setup.sh: what the plug-in for ONNX Runtime and the benchmark models need.
 
 onnxruntime_include=$root/build/onnxruntime/include
+with_plugin=(-DKILN_BUILD_ONNXRUNTIME=ON -DKILN_ONNXRUNTIME_INCLUDE_DIR="$onnxruntime_include")
 
 # Neither ONNX Runtime's wheel nor Debian has its C headers, but conda-forge does.
 need_onnxruntime_headers() {
   [[ -f $onnxruntime_include/onnxruntime_c_api.h ]] && return
-  local PATH=$PATH scratch=$root/build/onnxruntime/package
-  need_python conda "py-rattler>=0.15"
-  echo "Unpacking ONNX Runtime's headers into ${onnxruntime_include#"$root/"}" >&2
-  rm -rf "$scratch" "$onnxruntime_include"
-  python "$root/scripts/lib/conda_package.py" "onnxruntime-cpp ==1.24.2 *cpu" "$scratch"
-  mv "$scratch/prefix/include/onnxruntime/core/session" "$onnxruntime_include"
-  rm -r "$scratch"
+  need_conda onnxruntime "onnxruntime-cpp ==1.24.2 *cpu"
+  mkdir -p "${onnxruntime_include%/*}"
+  ln -sfn ../conda/onnxruntime/include/onnxruntime/core/session "$onnxruntime_include"
 }
 
 # What bench/models builds, fetches and runs its models with.
@@ -24,9 +21,8 @@ need_model_tools() {
 build_plugin() {
   need_build_tools
   need_onnxruntime_headers
-  configure "$root/build/release" -DKILN_WERROR=ON -DKILN_BUILD_ONNXRUNTIME=ON \
-    -DKILN_ONNXRUNTIME_INCLUDE_DIR="$onnxruntime_include"
-  ninja -C "$root/build/release" kiln_onnxruntime "$@" >&2
+  configure_release "${with_plugin[@]}"
+  alone release ninja -C "$root/build/release" kiln_onnxruntime "$@" >&2
 }
 
 # stage_python_package FOLDER: python/ with its binaries, ready for PYTHONPATH or for a wheel.
@@ -36,4 +32,5 @@ stage_python_package() {
   cp -r "$root/python" "$1"
   install -Ds "$root/build/release/libkiln_onnxruntime.so" -t "$1/kiln/lib"
   install -Ds "$root/build/release/bin/kiln" -t "$1/kiln/bin"
+  link_shared_library "$1/kiln/lib"
 }

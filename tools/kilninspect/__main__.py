@@ -123,7 +123,7 @@ def parse_options() -> argparse.Namespace:
     add("kernels", nargs="+", metavar="KERNEL", help="a name from `kiln list`; * is a wildcard")
     add("--default-for", metavar="KIND", help="only the shipped choices for this kind of shape")
     add("--generated", type=Path, default=ROOT / "src/gen", help="a folder that kilngen wrote")
-    add("--compiler", choices=COMPILERS, help="default: both")
+    add("--compiler", choices=[*COMPILERS, "clang-14"], help="default: gcc and clang")
     add("--cpu", help="a model that llvm-mca knows, such as cortex-a55 or znver4")
     add("--all-functions", action="store_true", help="also those for smaller tiles")
     add("--assembly", action="store_true", help="print each loop")

@@ -17,7 +17,9 @@ class Architecture:
     mca_flags: tuple[str, ...] = ()  # that let llvm-mca read the instructions of any feature
 
     def compiler(self, name: str) -> list[str]:
-        return [f"{self.triple}-gcc"] if name == "gcc" else ["clang-19", f"--target={self.triple}"]
+        if name == "gcc":
+            return [f"{self.triple}-gcc"]
+        return ["clang-19" if name == "clang" else name, f"--target={self.triple}"]
 
 
 X86_64 = Architecture(

@@ -1,0 +1,61 @@
+# shellcheck shell=bash disable=SC2154 # root and with_plugin are set by the other libraries
+# Sourced by the lint suite: clang-tidy over C and C++ files.
+
+tidy_build=build/lint
+
+configure_for_tidy() {
+  configure "$tidy_build" -DCMAKE_EXPORT_COMPILE_COMMANDS=ON -DKILN_BUILD_FUZZERS=ON \
+    "${with_plugin[@]}" -DKILN_GENERATOR="$root/scripts/kilngen" \
+    -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON -DCMAKE_C_COMPILER_LAUNCHER= \
+    -DCMAKE_CXX_COMPILER_LAUNCHER= --no-warn-unused-cli 2>&1 | sed '/^-- \|^Not searching/d'
+}
+
+# Over the files on standard input, one to a line.
+clang_tidy() {
+  xargs -r -d '\n' -n 1 -P "$(nproc)" clang-tidy-19 --quiet -p "$tidy_build" \
+    --extra-arg=-fno-caret-diagnostics --extra-arg=-Wno-unknown-warning-option \
+    --extra-arg=-isystem"$onnxruntime_include"
+}
+
+# tidy_together TEST...: the headers of GoogleTest and C++ cost twenty seconds in every file, so the
+# tests are read as one, each in a namespace of its own.
+tidy_together() {
+  local joined=$tidy_build/all_tests.cc file number=0
+  {
+    # Ahead of the namespaces, with the conditions around them.
+    for file in "$@"; do sed -n '/^namespace/q; /^#\(include\|if\|else\|endif\)/p' "$file"; done
+    for file in "$@"; do
+      printf 'namespace test_%d {\n#include "%s"\n}\n' $((number++)) "$root/$file"
+    done
+  } >"$joined"
+  clang-tidy-19 --quiet --config-file=test/.clang-tidy "$joined" \
+    --checks=-bugprone-suspicious-include,-readability-duplicate-include -- -std=c++20 -fopenmp \
+    -DKILN_TEST_PTHREADPOOL -DKILN_TEST_DIR='""' -fno-caret-diagnostics \
+    -I"$root"/{include,src,src/gen/include,test/helpers,tools/kiln}
+}
+
+# tidy FILE...: headers are checked through the sources that include them. A source that the build
+# does not compile gets the flags of its nearest neighbour.
+tidy() {
+  local file sources=() tests=() status=0 log=$tidy_build/all_tests.log
+  configure_for_tidy || return
+  for file in "$@"; do
+    case $file in
+      *.h) ;;
+      bench/peers/*) echo "clang-tidy: NOT CHECKED: $file, which needs the peers' headers" ;;
+      test/*.cc) tests+=("$file") ;;
+      *) sources+=("$file") ;;
+    esac
+  done
+  if ((${#tests[@]})) && ! tidy_together "${tests[@]}" >"$log" 2>&1; then
+    if grep -q clang-diagnostic-error "$log"; then
+      echo "clang-tidy: the tests do not compile as one file (see $log), so each is read alone"
+      sources+=("${tests[@]}")
+    else
+      cat "$log"
+      status=1
+    fi
+  fi
+  ((${#sources[@]} == 0)) || printf '%s\n' "${sources[@]}" | clang_tidy || status=1
+  return "$status"
+}
