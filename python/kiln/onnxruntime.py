@@ -1,5 +1,6 @@
 """Kiln as an execution provider of stock ONNX Runtime."""
 
+import ctypes
 import operator
 import os
 import re
@@ -15,6 +16,9 @@ if TYPE_CHECKING:
 __all__ = ["PROVIDER", "library_path", "session"]
 
 PROVIDER = "KilnExecutionProvider"
+_MOST_THREADS = 1024
+_ALLOW_SPINNING = "session.intra_op.allow_spinning"
+_STOP_SPINNING = "session.force_spinning_stop"
 _registering = threading.Lock()
 
 
@@ -34,10 +38,10 @@ def session(
 ) -> "InferenceSession":
     """An ordinary `InferenceSession` with Kiln first, and ONNX Runtime for the nodes it leaves.
 
-    `model` is a path or a serialised model. `threads` sizes ONNX Runtime's pool, which Kiln shares;
-    without it `sess_options` or ONNX Runtime decides. `sess_options` gains the provider, so it
-    serves one session. The other keywords are provider options, such as `claim="all"`; True and
-    False stand for "on" and "off".
+    `model` is a path or a serialised model. `threads` sizes ONNX Runtime's pool, which Kiln shares.
+    The default is that of `sess_options`, or else the CPUs that affinity and the cgroup's quota
+    allow. `sess_options` gains the provider, so it serves one session. The other keywords are
+    provider options, such as `claim="all"`; True and False stand for "on" and "off".
     """
     runtime = _runtime()
     settings = runtime.SessionOptions() if sess_options is None else sess_options
@@ -45,11 +49,15 @@ def session(
         raise ValueError("sess_options already has a provider: give each session new options")
     if threads is not None:
         settings.intra_op_num_threads = _thread_count(threads)
-    if settings.intra_op_num_threads > 0:
-        options["threads"] = settings.intra_op_num_threads
+    elif settings.intra_op_num_threads <= 0:
+        settings.intra_op_num_threads = _available_cpus()
+    options["threads"] = min(settings.intra_op_num_threads, _MOST_THREADS)
+    if not any(_entry(settings, name) for name in (_ALLOW_SPINNING, _STOP_SPINNING)):
+        settings.add_session_config_entry(_STOP_SPINNING, "1")  # threads sleep between runs
     texts = {name: _text(value) for name, value in options.items() if value is not None}
     settings.add_provider_for_devices([_kiln_device(runtime)], texts)
-    if not _forbids_cpu(settings):  # ONNX Runtime warns of left nodes if it has to add this itself
+    # ONNX Runtime warns of left nodes if it has to add its own provider.
+    if _entry(settings, "session.disable_cpu_ep_fallback") != "1":
         settings.add_provider_for_devices([_device(runtime, "CPUExecutionProvider")], {})
     # With the fallback, an error would drop Kiln and leave a session that is merely slower.
     return runtime.InferenceSession(model, settings, enable_fallback=False)
@@ -81,18 +89,24 @@ def _kiln_device(runtime: Any) -> object:
         return device
 
 
-def _forbids_cpu(settings: "SessionOptions") -> bool:
+def _entry(settings: "SessionOptions", name: str) -> str | None:
     try:
-        return bool(settings.get_session_config_entry("session.disable_cpu_ep_fallback") == "1")
+        return str(settings.get_session_config_entry(name))
     except RuntimeError:  # it is not set
-        return False
+        return None
+
+
+def _available_cpus() -> int:
+    count = ctypes.CDLL(bundled("lib/libkiln.so.0.1")).kiln_available_cpus
+    count.restype = ctypes.c_size_t
+    return min(int(count()), _MOST_THREADS)
 
 
 def _thread_count(threads: int) -> int:
     if isinstance(threads, bool) or not hasattr(threads, "__index__"):
         raise TypeError(f"threads must be a whole number or None, not {threads!r}")
-    if not 1 <= threads <= 1024:
-        raise ValueError(f"threads must be from 1 to 1024, not {threads}")
+    if not 1 <= threads <= _MOST_THREADS:
+        raise ValueError(f"threads must be from 1 to {_MOST_THREADS}, not {threads}")
     return operator.index(threads)
 
 

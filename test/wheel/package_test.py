@@ -1,6 +1,7 @@
 """The wheel's contents, and kiln.onnxruntime."""
 
 import json
+import os
 import re
 import shutil
 from pathlib import Path
@@ -59,6 +60,30 @@ def test_the_program_may_register_the_library_itself(python, model):
             print(*session.get_providers(), session.get_session_options().intra_op_num_threads)"""
     expected = "KilnExecutionProvider CPUExecutionProvider 2\n"
     assert run(python, "-c", code) == 2 * expected
+
+
+def test_the_default_is_one_thread_for_each_cpu_that_is_allowed(python, model):
+    code = """if True:
+        import kiln, os, sys
+        os.sched_setaffinity(0, map(int, sys.argv[2:]))
+        print(kiln.onnxruntime.session(sys.argv[1]).get_session_options().intra_op_num_threads)"""
+    cpus = [str(cpu) for cpu in os.sched_getaffinity(0)]
+    assert int(run(python, "-c", code, model, cpus[0])) == 1
+    allowed = json.loads(run(python, "-m", "kiln", "info", "--json"))["cpus"]
+    assert int(run(python, "-c", code, model, *cpus)) == allowed
+
+
+def test_threads_sleep_between_runs(python, model):
+    code = """if True:
+        import kiln, numpy, sys, time
+        session, idle = kiln.onnxruntime.session(sys.argv[1], threads=2), 0
+        for _ in range(10):
+            session.run(None, {"x": numpy.ones((1, 32, 64, 64), "float32")})
+            start = time.process_time()
+            time.sleep(0.05)
+            idle += time.process_time() - start
+        print(idle)"""
+    assert float(run(python, "-c", code, model, OPENBLAS_NUM_THREADS=1)) < 0.05
 
 
 def test_left_nodes_cause_no_warning_unless_they_are_forbidden(python, model):
