@@ -104,6 +104,7 @@ configure() {
 }
 
 # configure_release [CMAKE OPTION...]
+# shellcheck disable=SC2120 # other scripts give options
 configure_release() {
   alone release configure "$root/build/release" -DKILN_WERROR=ON "$@"
 }
