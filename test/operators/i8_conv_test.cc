@@ -227,12 +227,7 @@ class Layer {
 using I8Conv = CeilingTest;
 
 TEST_P(I8Conv, IsExactOnAnyThreadsAndWithSharedWeights) {
-#ifdef KILN_TEST_EMULATED
-  const uint32_t layers = 30;
-#else
-  const uint32_t layers = 100;
-#endif
-  for (uint32_t seed = 0; seed < layers; seed++) {
+  for (uint32_t seed = 0; seed < Draws(100); seed++) {
     Random random(seed);
     Layer layer(random);
     Conv conv = Make(table(), layer.desc);
