@@ -4,10 +4,7 @@
 
 enum {
   BAND_ROWS = 144,         // enough to pay for fetching a panel of b from memory
-  WIDE_BAND_ROWS = 24,     // so few that the hardware can follow the stores of each
-  SHALLOW_DEPTH = 96,      // up to which storing the output takes longer than making it
   SLAB_DEPTH = 512,        // pays for reading the output back, and keeps a long sum within 1e-5
-  PASS_BYTES = 64 << 10,   // of output that is still near when a second pass comes to it
   JOB_PRODUCTS = 1 << 16,  // multiplications that are worth waking a thread for
 };
 
@@ -52,12 +49,6 @@ static void share_out(kiln_gemm_plan* plan, size_t threads) {
   plan->slots = kiln_min(threads, plan->product_shares * plan->row_shares * plan->column_shares);
 }
 
-// Whether the time goes on writing long rows of output to memory, as in the scores of attention.
-static bool is_bound_by_output(const kiln_gemm_problem* p, size_t m, size_t n) {
-  return p->source == KILN_B_TO_PACK && p->k <= SHALLOW_DEPTH && n >= 512 &&
-         m > lines_in(p->cache_bytes, n, p->output_bits);
-}
-
 kiln_gemm_plan kiln_gemm_plan_for(const kiln_gemm_problem* problem, const kiln_threads* threads) {
   const kiln_gemm_problem* p = problem;
   kiln_gemm_plan plan = {*p, .product_shares = 1, .row_shares = 1, .column_shares = 1, .slots = 1};
@@ -65,19 +56,18 @@ kiln_gemm_plan kiln_gemm_plan_for(const kiln_gemm_problem* problem, const kiln_t
   const size_t m = kiln_share(p->m, p->tile_rows, plan.row_shares, 0).count;
   const size_t n = kiln_share(p->n, p->tile_columns, plan.column_shares, 0).count;
 
-  const bool is_wide = is_bound_by_output(p, m, n);
-  const size_t band = is_wide ? WIDE_BAND_ROWS : BAND_ROWS;
-  plan.rows = even_piece(m, p->rows != 0 ? p->rows : band, p->tile_rows);
+  plan.rows = even_piece(m, p->rows != 0 ? p->rows : BAND_ROWS, p->tile_rows);
   plan.depth = p->source == KILN_B_PACKED ? p->k : even_piece(p->k, SLAB_DEPTH, 1);
   plan.slab_columns = n;
   if (p->source == KILN_B_TO_PACK) {
-    const size_t bytes = plan.rows == m || is_wide ? p->cache_bytes / 4 : 2 * p->cache_bytes;
+    const size_t bytes = plan.rows == m ? p->cache_bytes / 4 : 2 * p->cache_bytes;
     plan.slab_columns = even_piece(n, lines_in(bytes, plan.depth, p->b_bits), p->tile_columns);
   }
   plan.columns = plan.slab_columns;
-  if (p->has_pass) {
+  if (p->has_pass) {  // which must find the block in the cache
+    const size_t bytes = p->cache_bytes / 4;
     plan.columns =
-        even_piece(plan.columns, lines_in(PASS_BYTES, plan.rows, p->output_bits), p->tile_columns);
+        even_piece(plan.columns, lines_in(bytes, plan.rows, p->output_bits), p->tile_columns);
   }
   return plan;
 }

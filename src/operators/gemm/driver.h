@@ -26,7 +26,7 @@ typedef struct {
   size_t b_bits, output_bits;      // of one element
   kiln_gemm_source source;
   bool has_pass;       // the callback goes over a block's output a second time
-  size_t cache_bytes;  // of the second level; needed for KILN_B_TO_PACK alone
+  size_t cache_bytes;  // of the second level
   size_t rows;         // the most in a band; 0 lets the driver choose
 } kiln_gemm_problem;
 

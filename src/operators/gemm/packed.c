@@ -32,6 +32,7 @@ void kiln_f32_multiply_packed(const kiln_f32_packed_product* product, const kiln
       .output_bits = 32,
       .source = KILN_B_PACKED,
       .has_pass = kiln_epilogue_has_pass(product->epilogue, &product->output),
+      .cache_bytes = product->cache_bytes,
       .rows = product->rows_at_once};
   const kiln_gemm_plan plan = kiln_gemm_plan_for(&problem, threads);
   kiln_gemm_run(&plan, threads, multiply_block, product);

@@ -12,6 +12,7 @@ typedef struct {
   const float *packed, *bias;  // bias is optional
   kiln_block output;
   const kiln_epilogue* epilogue;
+  size_t cache_bytes;   // of the second level
   size_t rows_at_once;  // 0 lets the driver choose
 } kiln_f32_packed_product;
 

@@ -91,6 +91,7 @@ static void run_pointwise(const conv_layer* conv, const conv_region* region, voi
           .output = kiln_conv_block(region, 0, (kiln_range){x, kiln_min(turn, pixels - x)},
                                     (kiln_range){c, n}),
           .epilogue = conv->epilogue,
+          .cache_bytes = conv->cache_bytes,
           .rows_at_once = conv->plan.block};
       kiln_f32_multiply_packed(&product, NULL);
     }
@@ -172,6 +173,7 @@ static void run_indirect(const conv_layer* conv, const conv_region* region, void
       .output_bits = 32,
       .source = KILN_B_PACKED,
       .has_pass = kiln_conv_fusion(conv, region).has_pass,
+      .cache_bytes = conv->cache_bytes,
       .rows = conv->plan.block};
   const kiln_gemm_plan plan = kiln_gemm_plan_for(&problem, NULL);
   const size_t images = kiln_divide_up(rows, region->rows.outputs);
