@@ -135,16 +135,17 @@ KILN_INLINE prefetcher fetch_from(const float* first, size_t floats, size_t step
   return (prefetcher){(uintptr_t)first, PREFETCH_PERIOD * floats * sizeof(float) / steps + 1};
 }
 
-// Has a pass over packed panels fetch the next one, or with many rows and a short k its own output.
-// `goes_on` says that more panels are likely to follow the last: fetching from a page that was
-// never touched is slow.
+// Has a pass over packed panels fetch the next one. With a short k it fetches its own output
+// instead, if it has many rows or there is no next. `goes_on` says that more panels are likely to
+// follow the last: fetching from a page that was never touched is slow.
 KILN_INLINE void plan_fetching(gemm_pass* pass, const size_t width, size_t m, size_t tiles,
                                bool goes_on) {
   const bool last =
       pass->column + pass->columns == pass->whole.n && pass->first + pass->steps == pass->whole.k;
   pass->ahead = fetch_from(pass->b + pass->steps * width, width, tiles);
-  if (last && !goes_on) pass->ahead = (prefetcher){(uintptr_t)pass->b, 0};
-  pass->fetches_output = m >= MANY_ROWS && pass->whole.k <= 128;
+  const bool no_next = last && !goes_on;
+  if (no_next) pass->ahead = (prefetcher){(uintptr_t)pass->b, 0};
+  pass->fetches_output = (m >= MANY_ROWS || no_next) && pass->whole.k <= 128;
 }
 
 // Narrower vectors take long enough over a tile for the hardware to keep up.
