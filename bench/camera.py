@@ -50,10 +50,11 @@ def cases() -> Iterator[Case]:
     sizes = [((1920, 1080), (224, 224)), ((1920, 1080), (640, 360)), ((1280, 720), (640, 360))]
     sizes += [((640, 480), (300, 300)), ((4032, 3024), (384, 288))]
     for antialias, (frame, tensor), turn in product((False, True), sizes, TURNS):
+        degrees, mirror = turn
         if frame[1] == 1080 or turn in [(0, False), (90, False)]:
-            yield Case("BGR", frame, tensor, *turn, antialias)
+            yield Case("BGR", frame, tensor, degrees, mirror, antialias)
         if frame[1] == 1080 and turn == (90, False):
-            yield Case("NV12", frame, tensor, *turn, antialias)
+            yield Case("NV12", frame, tensor, degrees, mirror, antialias)
 
 
 def _pixels(case: Case) -> Tensor:
@@ -87,7 +88,7 @@ def _kiln(case: Case, pixels: Tensor, output: Tensor) -> Callable[[], object]:
     camera |= {"mean": MEAN, "scale": [SCALE] * 3, "output": output}
     camera |= {"output_height": output.shape[1], "output_width": output.shape[2]}
     steps = {"rotation": case.degrees // 90, "mirror": case.mirror, "antialias": case.antialias}
-    call = bind("frame_to_tensor", camera=camera, **steps)
+    call: Callable[[], int] = bind("frame_to_tensor", camera=camera, **steps)
     succeed(call())
     return call
 

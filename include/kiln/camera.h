@@ -66,7 +66,7 @@ typedef enum { KILN_ROTATE_0, KILN_ROTATE_90, KILN_ROTATE_180, KILN_ROTATE_270 }
 // The same, as if the frame's region had first been rotated clockwise and then mirrored. `width`,
 // `height`, `region` and the placement's `frame` still describe the frame as it lies in memory.
 //
-// Each thread needs about 60 KB of stack for a quarter turn.
+// Each thread needs about 85 KB of stack for a quarter turn.
 typedef struct {
   size_t size;
   kiln_f32_camera_to_tensor_args camera;

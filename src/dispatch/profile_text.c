@@ -11,7 +11,7 @@ int kiln_text_read(const char* path, size_t limit, char** bytes, size_t* size) {
   FILE* file = fopen(path, "rb");
   if (file == NULL) return errno;
   int error = 0;
-  for (size_t room = 0; error == 0 && *size == room && room <= limit;) {
+  for (size_t room = 0; error == 0 && !feof(file) && !ferror(file) && room <= limit;) {
     room = kiln_min(room + room / 2 + 4096, limit + 1);  // a pipe does not tell its size
     char* grown = *bytes == NULL ? malloc(room) : realloc(*bytes, room);
     if (grown != NULL) {

@@ -8,7 +8,7 @@ static const kiln_yuv_matrix matrices[] = {{16, 1.2f, 2.1f, -0.4f, -0.8f, 1.6f},
 // Of the pixel at `offset` in a row.
 static double channel_of(const uint8_t* pixels, const uint8_t* chroma,
                          const kiln_yuv_matrix* matrix, size_t offset, size_t c) {
-  if (matrix == NULL) return pixels[offset + c];
+  if (chroma == NULL || matrix == NULL) return pixels[offset + c];
   const uint8_t* pair = chroma + offset / 2 * 2;
   const double a = pair[0] - 128;
   const double b = pair[1] - 128;

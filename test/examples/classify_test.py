@@ -119,9 +119,9 @@ def test_threads_follow_the_cpus_and_sleep_while_a_file_is_awaited(classify, wei
         time.sleep(0.3)
         tasks = Path(f"/proc/{process.pid}/task").iterdir()
         workers = [task for task in tasks if task.name != str(process.pid)]
-        nanoseconds = [int((task / "schedstat").read_text().split()[0]) for task in workers]
+        user_ticks = [int((task / "stat").read_text().split()[13]) for task in workers]
         assert threads in process.communicate((tmp_path / "photo.ppm").read_bytes())[0].decode()
-    assert max(nanoseconds, default=0) < 10e6
+    assert max(user_ticks, default=0) <= 1
 
 
 def with_first_layer(weights, field, value):

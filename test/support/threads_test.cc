@@ -158,11 +158,13 @@ TEST(FloatMode, EveryOperatorRoundsAsTheCallerDoes) {
   const Network network;
   kiln_float_mode workers = kiln_float_mode_get();
   const kiln_threads threads = {3, &workers, RunInOwnMode};
-  const auto nearest = network.Run(nullptr);
+  [[maybe_unused]] const auto nearest = network.Run(nullptr);
   ASSERT_EQ(std::fesetround(FE_UPWARD), 0);
   const auto serial = network.Run(nullptr), threaded = network.Run(&threads);
   ASSERT_EQ(std::fesetround(FE_TONEAREST), 0);
+#ifndef __arm__  // whose NEON always rounds to nearest
   EXPECT_FALSE(serial == nearest);
+#endif
   EXPECT_TRUE(threaded == serial);
 }
 

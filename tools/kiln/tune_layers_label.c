@@ -25,7 +25,8 @@ kiln_label kiln_label_of(kiln_text cell) {
   static const char* const depthwise[] = {"depthwise", "depth",         "dw",    "dwc", "dwconv",
                                           "convdw",    "depthwiseconv", "dwise", NULL};
   static const char* const neutral[] = {"wise", "conv", "convolution", "x", "k", "s", "d", NULL};
-  static const char* const hints[] = {"g", "gconv", "grp", "sep", "sepconv", "dws", "dsconv", NULL};
+  static const char* const hints[] = {
+      "e" /* of 3.2E+01 */, "g", "gconv", "grp", "sep", "sepconv", "dws", "dsconv", NULL};
   bool has_digit = false;
   for (size_t i = 0; i < cell.length; i++)
     has_digit |= cell.start[i] >= '0' && cell.start[i] <= '9';
