@@ -19,8 +19,13 @@ kiln_cpu kiln_detect_cpu(void) { return typical; }
 // cpuinfo prints an error for each of these that it cannot open, and cannot be told not to.
 static bool cpuinfo_has_its_files(void) {
 #ifdef __linux__
-  static const char* const paths[] = {"/proc/cpuinfo", "/sys/devices/system/cpu/possible",
-                                      "/sys/devices/system/cpu/present"};
+  static const char* const paths[] = {
+      "/proc/cpuinfo",
+#ifdef KILN_ON_ARM  // on x86 it does well without these
+      "/sys/devices/system/cpu/possible",
+      "/sys/devices/system/cpu/present",
+#endif
+  };
   static atomic_bool seen;  // it reads them only once
   for (size_t i = 0; i < sizeof paths / sizeof *paths && !atomic_load(&seen); i++) {
     FILE* file = fopen(paths[i], "re");

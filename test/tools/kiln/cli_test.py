@@ -2,6 +2,7 @@
 
 import json
 import os
+import platform
 import re
 import subprocess
 from collections import Counter
@@ -70,7 +71,8 @@ def test_nothing_is_printed_where_cpuinfo_lacks_its_files(mover, missing, tmp_pa
     result = kiln("info", "--json", LD_PRELOAD=mover, MOVED=missing, SYSTEM_ROOT=tmp_path)
     assert (result.returncode, result.stderr) == (0, "")
     info = json.loads(result.stdout)
-    assert (info["detected"], info["isa"]) == (False, report("info")["isa"])
+    assert info["isa"] == report("info")["isa"]
+    assert info["detected"] == (missing == "/sys/" and platform.machine() == "x86_64")
 
 
 def test_cpus_are_counted_by_affinity_and_quota(mover, tmp_path):

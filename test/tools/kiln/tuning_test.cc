@@ -298,7 +298,8 @@ TEST(Layers, HaveTheGroupsThatPeopleWouldMean) {
   for (const char* label : {"64", "dw", "DW", "depthwise", "Depth-wise 3x3", "dwconv", "conv_dw5"})
     EXPECT_EQ(row("group", label), layers(64)) << label;
   for (const char* label : {"32", "32.0", "\" 32\""}) EXPECT_EQ(row("group", label), layers(32));
-  for (const char* label : {"0", "-2", "2.5", "3.2E+01", "g32", "grouped", "32 groups", "separable", "not dw"})
+  for (const char* label :
+       {"0", "-2", "2.5", "3.2E+01", "g32", "grouped", "32 groups", "separable", "not dw"})
     EXPECT_NE(row("group", label).find("line 2: group is '"), string::npos) << label;
   EXPECT_NE(row("group", "5").find("5 groups do not divide"), string::npos);
 
