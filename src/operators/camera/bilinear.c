@@ -12,11 +12,14 @@ typedef struct {
 
 // Where output i falls among the inputs, with centres at halves. It is exact up to the weight.
 static position locate(size_t i, size_t outputs, size_t inputs) {
-  const uint64_t centre = (2 * (uint64_t)i + 1) * inputs;
-  if (centre < outputs) return (position){0, 0};
-  const size_t pixel = (size_t)((centre - outputs) / (2 * outputs));
-  const uint32_t rest = (uint32_t)((centre - outputs) % (2 * outputs));
-  return (position){pixel, pixel + 1 < inputs ? (float)rest / (float)(2 * outputs) : 0};
+  const int64_t steps = 2 * (int64_t)outputs;  // to a pixel
+  const int64_t centre = (2 * (int64_t)i + 1) * (int64_t)inputs - (int64_t)outputs;
+  if (centre < 0) return (position){0, 0};
+  // Doubles hold these exactly, and divide several times faster than 64-bit integers on older CPUs.
+  const int32_t whole = (int32_t)((double)centre / (double)steps);
+  const int32_t rest = (int32_t)(centre - whole * steps);
+  const size_t pixel = (size_t)whole;
+  return (position){pixel, pixel + 1 < inputs ? (float)rest / (float)steps : 0};
 }
 
 size_t kiln_bilinear_start(const kiln_camera_plan* plan, bilinear_strip* strip, size_t first,
