@@ -5,7 +5,7 @@ from contextlib import suppress
 from ctypes import c_size_t, c_void_p
 from functools import partial
 
-from . import ncnn_peer
+from . import litert_peer, ncnn_peer, openvino_peer
 from .layers import GROUPS, Layer, layer_data
 from .native import Job, Record, Refused, aligned, blank
 from .race import CORES, Case, Entrant, Timings, check, on_second_core, race
@@ -59,11 +59,21 @@ def _onednn(layer: Layer) -> Iterator[Entrant]:
             yield _enter("oneDNN", "onednn", layer, False, block, setting=f"nChw{block}c")
 
 
+def _from_wheels(layer: Layer) -> Iterator[Entrant]:
+    data = layer_data(layer)
+    image, expected = data.input.transpose(1, 2, 0), data.expected.transpose(1, 2, 0)
+    operands = map(litert_peer.Operand, (image, data.weights, data.bias, expected))
+    yield check(litert_peer.convolution(layer, *operands), expected)
+    yield check(openvino_peer.convolution(layer), expected)
+
+
 def _against_peers(layer: Layer, nchw: bool) -> Timings:
     entrants = [_kiln(layer, nchw=nchw)]
     if nchw and layer.group in WINOGRAD_GROUPS:
         return race([*entrants, _kiln(layer, "Kiln NHWC")])
     entrants += _onednn(layer)
+    if not nchw:
+        entrants += _from_wheels(layer)
     if layer.group in ("dense3", "depthwise"):
         with suppress(Refused):  # its NCHW takes few shapes; the table shows a gap
             entrants.append(_enter("XNNPACK", "xnnpack", layer, nchw))

@@ -74,6 +74,7 @@ def about(processes: int, capped: bool) -> dict[str, str]:
         "ncnn": importlib.metadata.version("ncnn") + uncapped,
         "XNNPACK": "Debian's " + subprocess.check_output(xnnpack, text=True),
         "current XNNPACK": f"LiteRT {importlib.metadata.version('ai-edge-litert')}{uncapped}",
+        "OpenVINO": importlib.metadata.version("openvino"),
         "OpenCV": Job("opencv_about").note,
         "ONNX Runtime": importlib.metadata.version("onnxruntime") + uncapped,
         "Method": f"pinned, interleaved, the fastest call in {processes} process(es)",
