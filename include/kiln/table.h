@@ -47,12 +47,23 @@ typedef struct {
   bool detected;                        // false if the sizes are guesses
 } kiln_cpu;
 
+// What the planner of convolutions knows about the machine, in cycles: the time in which a GEMM
+// does two vector multiply-adds. It is shipped for each kind of CPU, and `kiln tune` measures it.
+typedef struct {
+  double far_line;     // to stream 64 bytes from the last cache
+  double memory_line;  // and from memory
+  double transform;    // for each vector that Winograd's 8x8 input transform makes
+  double transpose;    // for each float
+  double call;         // of a GEMM kernel that has next to nothing to do
+} kiln_costs;
+
 struct kiln_table_info {
   kiln_cpu cpu;
   const char* isa;      // the highest base level in use; features never change it
   size_t lanes;         // floats in one of its vectors
   const char* profile;  // what became of the profile, in words; NULL if none was given
   const char* cpu_id;   // tells CPUs of one name apart, as "AuthenticAMD-25-1-1"; NULL if unknown
+  const kiln_costs* costs;
 };
 
 typedef struct {

@@ -9,6 +9,7 @@
 #include "dispatch/admission.h"
 #include "dispatch/annex.h"
 #include "dispatch/table.h"
+#include "support/costs.h"
 #include "support/error.h"
 #include "support/log.h"
 #include "support/memory.h"
@@ -210,6 +211,22 @@ static kiln_status read_layer(profile_reader* reader, kiln_text key, kiln_text p
   return KILN_OK;
 }
 
+static kiln_status read_cost(profile_reader* reader, kiln_text key, kiln_text value) {
+  kiln_text_word(&key);
+  const kiln_text name = kiln_text_trim(key);
+  size_t units;
+  if (!is_name(name) || !kiln_text_number(value, &units) || units == 0) {
+    return KILN_INVALID("expected 'cost NAME -> N', where N counts thousandths of a cycle from 1");
+  }
+  for (size_t i = 0; i < KILN_COST_COUNT && reader->applies; i++) {
+    const kiln_named_cost cost = kiln_cost_at(&reader->table->costs, i);
+    if (!kiln_text_is(name, cost.name)) continue;
+    *cost.cycles = (double)units / KILN_COST_UNITS;
+    return KILN_OK;
+  }
+  return set_aside(reader, "unknown cost '%.*s'", KILN_QUOTE(name));
+}
+
 static kiln_status read_line(profile_reader* reader, kiln_text whole) {
   if (memchr(whole.start, '\0', whole.length) != NULL) return KILN_INVALID("it holds a NUL byte");
   kiln_text comment = whole;
@@ -223,6 +240,7 @@ static kiln_status read_line(profile_reader* reader, kiln_text whole) {
   if (line.start[0] == '[' || !reader->in_section) return read_section(reader, whole);
   const kiln_text key = kiln_text_until(&line, "->");
   reader->entries += reader->applies;
+  if (kiln_text_is(first, "cost")) return read_cost(reader, key, kiln_text_trim(line));
   return (kiln_layer_starts(first) ? read_layer : read_choice)(reader, key, kiln_text_trim(line));
 }
 

@@ -44,6 +44,7 @@ struct kiln_table {
   kiln_kept_line* set_aside;       // likewise
   char profile_words[768];         // info.profile
   char cpu_id[KILN_CPU_ID_BYTES];  // info.cpu_id
+  kiln_costs costs;                // info.costs
 };
 
 static inline bool kiln_is_set(const char* option) { return option != NULL && option[0] != '\0'; }

@@ -6,6 +6,7 @@
 
 #include "dispatch/admission.h"
 #include "dispatch/annex.h"
+#include "dispatch/costs.h"
 #include "dispatch/cpu.h"
 #include "dispatch/isa.h"
 #include "dispatch/profile.h"
@@ -114,6 +115,8 @@ static kiln_status fill(kiln_table* table, const kiln_table_config* config) {
   KILN_TRY(check_outside_names(table));
   KILN_TRY(kiln_table_admit(table, config->max_isa, config->disable));
   apply_ranks(table);
+  table->costs = kiln_shipped_costs(&table->info);
+  table->info.costs = &table->costs;
   if (kiln_is_set(config->profile)) KILN_TRY(kiln_table_load_profile(table, config->profile));
   KILN_TRY(kiln_table_apply_pins(table, config->pins));
   kiln_table_yield_layers_to_pins(table);

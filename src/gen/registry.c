@@ -1048,7 +1048,8 @@ const kiln_f32_winograd_input_kernel* kiln_select_f32_winograd_input(
       size == 6 ? 111 :
       size == 7 ? 112 :
       size == 8 ? 113 :
-      114;
+      size == 5 ? 114 :
+      115;
   return (const kiln_f32_winograd_input_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -1076,20 +1077,21 @@ const kiln_f32_winograd_output_kernel* kiln_select_f32_winograd_output(
     const kiln_table* table, size_t tile, size_t kernel, size_t channels) {
   const size_t shape[] = {channels};
   const size_t operation =
-      tile == 2 && kernel == 3 ? 115 :
-      tile == 3 && kernel == 2 ? 116 :
-      tile == 2 && kernel == 5 ? 117 :
-      tile == 3 && kernel == 4 ? 118 :
-      tile == 4 && kernel == 3 ? 119 :
-      tile == 5 && kernel == 2 ? 120 :
-      tile == 5 && kernel == 3 ? 121 :
-      tile == 2 && kernel == 7 ? 122 :
-      tile == 3 && kernel == 6 ? 123 :
-      tile == 4 && kernel == 5 ? 124 :
-      tile == 5 && kernel == 4 ? 125 :
-      tile == 6 && kernel == 3 ? 126 :
-      tile == 7 && kernel == 2 ? 127 :
-      128;
+      tile == 2 && kernel == 3 ? 116 :
+      tile == 3 && kernel == 2 ? 117 :
+      tile == 2 && kernel == 5 ? 118 :
+      tile == 3 && kernel == 4 ? 119 :
+      tile == 4 && kernel == 3 ? 120 :
+      tile == 5 && kernel == 2 ? 121 :
+      tile == 5 && kernel == 3 ? 122 :
+      tile == 2 && kernel == 7 ? 123 :
+      tile == 3 && kernel == 6 ? 124 :
+      tile == 4 && kernel == 5 ? 125 :
+      tile == 5 && kernel == 4 ? 126 :
+      tile == 6 && kernel == 3 ? 127 :
+      tile == 7 && kernel == 2 ? 128 :
+      tile == 3 && kernel == 3 ? 129 :
+      130;
   return (const kiln_f32_winograd_output_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -1117,7 +1119,7 @@ const kiln_f32_winograd_weights_kernel* kiln_select_f32_winograd_weights(
     const kiln_table* table, size_t n, size_t k) {
   const size_t shape[] = {n, k};
   const size_t operation =
-      129;
+      131;
   return (const kiln_f32_winograd_weights_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -1145,8 +1147,8 @@ const kiln_f32_winograd_line_input_kernel* kiln_select_f32_winograd_line_input(
     const kiln_table* table, size_t size, size_t channels) {
   const size_t shape[] = {channels};
   const size_t operation =
-      size == 8 ? 130 :
-      131;
+      size == 8 ? 132 :
+      133;
   return (const kiln_f32_winograd_line_input_kernel*)kiln_table_select(table, &kiln_kernels,
       operation, shape);
 }
@@ -1174,11 +1176,11 @@ const kiln_f32_winograd_line_output_kernel* kiln_select_f32_winograd_line_output
     const kiln_table* table, size_t tile, size_t kernel, size_t channels) {
   const size_t shape[] = {channels};
   const size_t operation =
-      tile == 4 && kernel == 5 ? 132 :
-      tile == 5 && kernel == 4 ? 133 :
-      tile == 6 && kernel == 3 ? 134 :
-      tile == 7 && kernel == 2 ? 135 :
-      136;
+      tile == 4 && kernel == 5 ? 134 :
+      tile == 5 && kernel == 4 ? 135 :
+      tile == 6 && kernel == 3 ? 136 :
+      tile == 7 && kernel == 2 ? 137 :
+      138;
   return (const kiln_f32_winograd_line_output_kernel*)kiln_table_select(table, &kiln_kernels,
       operation, shape);
 }
@@ -1206,12 +1208,12 @@ const kiln_i8_binary_kernel* kiln_select_i8_binary(
     const kiln_table* table, kiln_binary_op op, bool broadcast, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      op == KILN_ADD && broadcast == 0 ? 137 :
-      op == KILN_ADD && broadcast == 1 ? 138 :
-      op == KILN_SUBTRACT && broadcast == 0 ? 139 :
-      op == KILN_SUBTRACT && broadcast == 1 ? 140 :
-      op == KILN_MULTIPLY && broadcast == 0 ? 141 :
-      op == KILN_MULTIPLY && broadcast == 1 ? 142 :
+      op == KILN_ADD && broadcast == 0 ? 139 :
+      op == KILN_ADD && broadcast == 1 ? 140 :
+      op == KILN_SUBTRACT && broadcast == 0 ? 141 :
+      op == KILN_SUBTRACT && broadcast == 1 ? 142 :
+      op == KILN_MULTIPLY && broadcast == 0 ? 143 :
+      op == KILN_MULTIPLY && broadcast == 1 ? 144 :
       SIZE_MAX;
   return (const kiln_i8_binary_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1239,7 +1241,7 @@ const kiln_i8_requantise_kernel* kiln_select_i8_requantise(
     const kiln_table* table, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      143;
+      145;
   return (const kiln_i8_requantise_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -1267,7 +1269,7 @@ const kiln_i8_lookup_kernel* kiln_select_i8_lookup(
     const kiln_table* table, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      144;
+      146;
   return (const kiln_i8_lookup_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
 
@@ -1294,9 +1296,9 @@ const kiln_i8_gemm_kernel* kiln_select_i8_gemm(
     const kiln_table* table, kiln_type type, size_t m, size_t n, size_t k) {
   const size_t shape[] = {m, n, k};
   const size_t operation =
-      type == KILN_U8 ? 145 :
-      type == KILN_I8 ? 146 :
-      type == KILN_I16 ? 147 :
+      type == KILN_U8 ? 147 :
+      type == KILN_I8 ? 148 :
+      type == KILN_I16 ? 149 :
       SIZE_MAX;
   return (const kiln_i8_gemm_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1324,8 +1326,8 @@ const kiln_i8_stage_kernel* kiln_select_i8_stage(
     const kiln_table* table, size_t output_bytes, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      output_bytes == 1 ? 148 :
-      output_bytes == 2 ? 149 :
+      output_bytes == 1 ? 150 :
+      output_bytes == 2 ? 151 :
       SIZE_MAX;
   return (const kiln_i8_stage_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1353,8 +1355,8 @@ const kiln_i8_rescale_kernel* kiln_select_i8_rescale(
     const kiln_table* table, kiln_type type, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      type == KILN_I8 ? 150 :
-      type == KILN_F32 ? 151 :
+      type == KILN_I8 ? 152 :
+      type == KILN_F32 ? 153 :
       SIZE_MAX;
   return (const kiln_i8_rescale_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1382,7 +1384,7 @@ const kiln_i8_image_kernel* kiln_select_i8_image(
     const kiln_table* table, size_t height, size_t width) {
   const size_t shape[] = {height, width};
   const size_t operation =
-      152;
+      154;
   return (const kiln_i8_image_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
 
@@ -1416,8 +1418,8 @@ const kiln_i8_pool_kernel* kiln_select_i8_pool(
         size_t window_height, size_t window_width) {
   const size_t shape[] = {pixels, channels, window_height, window_width};
   const size_t operation =
-      pooling == KILN_POOL_MAX ? 153 :
-      pooling == KILN_POOL_AVERAGE ? 154 :
+      pooling == KILN_POOL_MAX ? 155 :
+      pooling == KILN_POOL_AVERAGE ? 156 :
       SIZE_MAX;
   return (const kiln_i8_pool_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1445,10 +1447,10 @@ const kiln_i8_quantise_kernel* kiln_select_i8_quantise(
     const kiln_table* table, kiln_type type, kiln_layout layout, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      type == KILN_I8 && layout == KILN_NCHW ? 155 :
-      type == KILN_I8 && layout == KILN_NHWC ? 156 :
-      type == KILN_U8 && layout == KILN_NCHW ? 157 :
-      type == KILN_U8 && layout == KILN_NHWC ? 158 :
+      type == KILN_I8 && layout == KILN_NCHW ? 157 :
+      type == KILN_I8 && layout == KILN_NHWC ? 158 :
+      type == KILN_U8 && layout == KILN_NCHW ? 159 :
+      type == KILN_U8 && layout == KILN_NHWC ? 160 :
       SIZE_MAX;
   return (const kiln_i8_quantise_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1476,10 +1478,10 @@ const kiln_i8_dequantise_kernel* kiln_select_i8_dequantise(
     const kiln_table* table, kiln_type type, kiln_layout layout, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      type == KILN_I8 && layout == KILN_NCHW ? 159 :
-      type == KILN_I8 && layout == KILN_NHWC ? 160 :
-      type == KILN_U8 && layout == KILN_NCHW ? 161 :
-      type == KILN_U8 && layout == KILN_NHWC ? 162 :
+      type == KILN_I8 && layout == KILN_NCHW ? 161 :
+      type == KILN_I8 && layout == KILN_NHWC ? 162 :
+      type == KILN_U8 && layout == KILN_NCHW ? 163 :
+      type == KILN_U8 && layout == KILN_NHWC ? 164 :
       SIZE_MAX;
   return (const kiln_i8_dequantise_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
@@ -1513,8 +1515,8 @@ const kiln_i8_resample_kernel* kiln_select_i8_resample(
     const kiln_table* table, kiln_resize_mode mode, size_t channels, size_t height, size_t width) {
   const size_t shape[] = {channels, height, width};
   const size_t operation =
-      mode == KILN_RESIZE_NEAREST ? 163 :
-      mode == KILN_RESIZE_LINEAR ? 164 :
+      mode == KILN_RESIZE_NEAREST ? 165 :
+      mode == KILN_RESIZE_LINEAR ? 166 :
       SIZE_MAX;
   return (const kiln_i8_resample_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1543,7 +1545,7 @@ const kiln_i8_winograd_input_kernel* kiln_select_i8_winograd_input(
     const kiln_table* table, size_t tiles_down, size_t tiles_across, size_t channels) {
   const size_t shape[] = {tiles_down, tiles_across, channels};
   const size_t operation =
-      165;
+      167;
   return (const kiln_i8_winograd_input_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -1572,7 +1574,7 @@ const kiln_i8_winograd_output_kernel* kiln_select_i8_winograd_output(
     const kiln_table* table, size_t tiles_down, size_t tiles_across, size_t channels) {
   const size_t shape[] = {tiles_down, tiles_across, channels};
   const size_t operation =
-      166;
+      168;
   return (const kiln_i8_winograd_output_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -1813,6 +1815,8 @@ static const kiln_operation operations[] = {
      1, f32_winograd_input_dimensions, 1, f32_winograd_input_kinds, f32_winograd_input_kind_of},
     {"f32_winograd_input_8x8", "f32_winograd", "f32_winograd_input", {8},
      1, f32_winograd_input_dimensions, 1, f32_winograd_input_kinds, f32_winograd_input_kind_of},
+    {"f32_winograd_input_5x5", "f32_winograd", "f32_winograd_input", {5},
+     1, f32_winograd_input_dimensions, 1, f32_winograd_input_kinds, f32_winograd_input_kind_of},
     {"f32_winograd_input_any", "f32_winograd", "f32_winograd_input", {0},
      1, f32_winograd_input_dimensions, 1, f32_winograd_input_kinds, f32_winograd_input_kind_of},
     {"f32_winograd_output_m2r3", "f32_winograd", "f32_winograd_output", {2, 3},
@@ -1840,6 +1844,8 @@ static const kiln_operation operations[] = {
     {"f32_winograd_output_m6r3", "f32_winograd", "f32_winograd_output", {6, 3},
      1, f32_winograd_output_dimensions, 1, f32_winograd_output_kinds, f32_winograd_output_kind_of},
     {"f32_winograd_output_m7r2", "f32_winograd", "f32_winograd_output", {7, 2},
+     1, f32_winograd_output_dimensions, 1, f32_winograd_output_kinds, f32_winograd_output_kind_of},
+    {"f32_winograd_output_m3r3", "f32_winograd", "f32_winograd_output", {3, 3},
      1, f32_winograd_output_dimensions, 1, f32_winograd_output_kinds, f32_winograd_output_kind_of},
     {"f32_winograd_output_any", "f32_winograd", "f32_winograd_output", {0, 0},
      1, f32_winograd_output_dimensions, 1, f32_winograd_output_kinds, f32_winograd_output_kind_of},

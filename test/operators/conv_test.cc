@@ -1,4 +1,5 @@
 // kiln_f32_conv2d and the operators made from its kernels: results, plans and refusals.
+#include <array>
 #include <cstdlib>
 
 #include "conv_case.h"
@@ -192,6 +193,29 @@ TEST(Winograd, MeetsItsBoundsAt512Channels) {
     std::printf("kernel %zu:", kernel);
     for (size_t tile = 0; tile + kernel <= 9; tile += tile == 0 ? 2 : 1) {
       test.desc.algorithm = tile != 0 ? KILN_CONV_WINOGRAD : KILN_CONV_DIRECT;
+      test.desc.winograd_tile = tile;
+      const double error =
+          RelativeError(test.Run(MakeConv(nullptr, test.desc), Residual::kNone).data(), answer);
+      std::printf("  tile %zu %.1e", tile, error);
+      EXPECT_LE(error, ErrorBound(test.desc, tile)) << test.Describe();
+    }
+    std::printf("\n");
+  }
+}
+
+TEST(Winograd, MeetsItsBoundsWithStridesAndLinesAt512Channels) {
+  Random random(14);
+  for (const auto& [height, width, stride] :
+       {std::array<size_t, 3>{3, 3, 2}, {7, 7, 2}, {1, 7, 1}, {1, 31, 1}}) {
+    kiln_f32_conv2d_desc desc = Layer(512, 4, 14, width, stride);
+    desc.kernel_height = height;
+    desc.pad_top = desc.pad_bottom = height / 2;
+    ConvCase test(desc, 1, height == 1 ? 2 : 14 * stride, 28, random);
+    const std::vector<double> answer = test.Answer(Residual::kNone);
+    const size_t largest =
+        kiln_f32_conv2d_plan(MakeConv(nullptr, test.desc).get())->largest_winograd_tile;
+    std::printf("kernel %zux%zu stride %zu:", height, width, stride);
+    for (size_t tile = 2; tile <= largest; tile++) {
       test.desc.winograd_tile = tile;
       const double error =
           RelativeError(test.Run(MakeConv(nullptr, test.desc), Residual::kNone).data(), answer);

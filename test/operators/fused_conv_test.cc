@@ -296,6 +296,54 @@ TEST_P(FusedConv, SkipsTapsThatMeetOnlyPadding) {
   }
 }
 
+TEST(FewOutputChannels, OfAPointwiseLayerAreDotProducts) {
+  const size_t most = kiln_table_describe(MakeTable({}).get())->lanes / 2;
+  if (most == 0) GTEST_SKIP() << "there are no vectors to fill";
+  Random random(14);
+  for (size_t i = 0; i < Draws(12) && !HasFailure(); i++) {
+    Desc desc = Shape(random.Between(1, 70), random.Between(1, most), 1);
+    const Guarded<float> weights(desc.input_channels * desc.output_channels, random);
+    const Guarded<float> bias(desc.output_channels, random);
+    desc.weights = weights.data();
+    desc.bias = bias.data();
+    desc.activations = {random.Between(0, 2), kSteps};
+    const Conv conv =
+        Make(TableThatPrefers(MakeTable({}).get(), desc, "f32_matmul_dots").get(), desc);
+    EXPECT_STREQ(kiln_f32_conv_plan(conv.get())->method, "dot products");
+    CheckRun(conv, desc, random.Between(1, 40), random.Between(1, 60), random);
+  }
+}
+
+// The products of other pixels and taps would turn it into NaN.
+TEST(SparePlan, ComputesImagesFarSmallerThanPlanned) {
+  const std::vector<float> ones(size_t{16} * 16 * 9, 1);
+  Desc desc = Shape(16, 16, 3, 1, 1);
+  desc.height = desc.width = 112;
+  desc.weights = ones.data();
+  const Conv conv = Make(nullptr, desc);
+  ASSERT_EQ(kiln_f32_conv_plan(conv.get())->algorithm, KILN_CONV_WINOGRAD);
+  std::vector<float> input(16, 1);
+  input[3] = INFINITY;
+  std::vector<float> output(16);
+  const Args args = {sizeof args, 1, 1, 1, input.data(), nullptr, output.data()};
+  ASSERT_OK(kiln_f32_conv_run(conv.get(), &args));
+  EXPECT_EQ(output, std::vector<float>(16, INFINITY));
+}
+
+TEST(SmallGroups, KeepNanToThemselves) {
+  const std::vector<float> ones(size_t{64} * 2 * 9, 1);
+  Desc desc = Shape(64, 64, 3, 1, 1);
+  desc.groups = 32;
+  desc.algorithm = KILN_CONV_DIRECT;
+  desc.weights = ones.data();
+  std::vector<float> input(size_t{64} * 6 * 6, 1);
+  input[64 * 5] = NAN;  // at the end of the first row
+  std::vector<float> output(input.size());
+  const Args args = {sizeof args, 1, 6, 6, input.data(), nullptr, output.data()};
+  ASSERT_OK(kiln_f32_conv_run(Make(nullptr, desc).get(), &args));
+  EXPECT_EQ(std::ranges::count_if(output, [](float x) { return std::isnan(x); }), 2 * 2 * 2);
+}
+
 TEST_P(FusedConv, JoinsSmallPointwiseImages) {
   Random random(12);
   for (size_t i = 0; i < Draws(24) && !HasFailure(); i++) {

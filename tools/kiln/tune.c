@@ -1,8 +1,10 @@
 // `kiln tune`
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "harness/race.h"
+#include "tune_costs.h"
 #include "tune_layer.h"
 #include "tune_layers_file.h"
 #include "tune_profile.h"
@@ -13,7 +15,9 @@ static void tune(kiln_tuner* tuner, const char* operations, const kiln_layers* l
   const double start = kiln_seconds_now();
   kiln_table_destroy(kiln_tune_preview(tuner));  // so that a bad file fails before any timing
   if (tuner->failed) return;
-  if (operations != NULL) kiln_tune_table(tuner, operations);
+  const bool only_costs = operations != NULL && strcmp(operations, "cost") == 0;
+  if (operations != NULL && !only_costs) kiln_tune_table(tuner, operations);
+  if (only_costs || (operations != NULL && operations[0] == '\0')) kiln_tune_costs(tuner);
   for (size_t i = 0; i < layers->count && !tuner->failed; i++) {
     char key[KILN_LAYER_NAME_BYTES];
     kiln_layer_key(&layers->shapes[i], key);
@@ -40,7 +44,8 @@ int kiln_cli_tune(const kiln_cli* cli) {
                {"output", "FILE", "The profile to write or update; required", &output},
                {"layers", "FILE", "Also tune these convolutions: the output of KILN_LOG=1, or CSV",
                 &layers_path},
-               {"operation", "TEXT", "In the table, tune only the operations whose name holds this",
+               {"operation", "TEXT",
+                "Tune only the operations whose name holds this; 'cost' is the planner's costs",
                 &operations},
                {"no-table", NULL, "Tune only the layers", &no_table},
                {"progress", NULL, "Give every step a line on standard error: STAGE STEP/TOTAL",

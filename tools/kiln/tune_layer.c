@@ -1,6 +1,7 @@
 // Tunes one convolution. Each plan is tried through a profile, just as the user will get it.
 #include "tune_layer.h"
 
+#include <kiln/kernels.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -69,8 +70,29 @@ static void keep_fastest(plan_field* field, size_t breadth) {
   }
 }
 
+static bool may_multiply(const kiln_layer* layer, const kiln_kernel* kernel) {
+  if (kiln_as_f32_dwconv_hwc(kernel) || kiln_as_f32_dwconv_chw(kernel)) {
+    return layer->groups == layer->input_channels;
+  }
+  return kiln_as_f32_gemm(kernel) || kiln_as_f32_igemm(kernel) || kiln_as_f32_gemm_chw(kernel) ||
+         kiln_as_f32_igemm_chw(kernel) || kiln_as_f32_matmul(kernel);
+}
+
+// A direct plan gets the method that its kernel belongs to, if the layer can have that one.
+static void enter_direct_methods(plan_field* field) {
+  const kiln_layer* layer = &field->trial->layer;
+  if (layer->type != KILN_F32) return;
+  const kiln_choice* choice;
+  for (size_t i = 0; (choice = kiln_table_choice_at(field->tuner->shipped, i)) != NULL; i++) {
+    const bool is_general = choice->kind + 1 == choice->operation->kind_count;
+    if (!is_general || choice->kernel == NULL || !may_multiply(layer, choice->kernel)) continue;
+    enter(field, (kiln_layer_tuning){.kernel = choice->kernel});
+  }
+}
+
 static void enter_algorithms(plan_field* field) {
   enter(field, (kiln_layer_tuning){0});
+  enter_direct_methods(field);
   for (size_t tile = 2; tile <= field->trial->largest_winograd_tile; tile++) {
     enter(field, (kiln_layer_tuning){tile});
   }

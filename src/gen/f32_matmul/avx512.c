@@ -2,6 +2,7 @@
 //   f32_matmul/panels.c.j2
 //   f32_matmul/matmul.c.j2
 #include <kiln/kernels/f32_matmul.h>
+#include <kiln/annex.h>
 #include <kiln/simd/avx512.h>
 
 #include "finish.h"
@@ -196,19 +197,25 @@ static void f32_matmul_rows__avx512_4x32(const kiln_f32_matmul_kernel_args* args
   }
 }
 
-static const kiln_f32_matmul_kernel f32_matmul_rows__avx512_4x32_row = {
+static const struct {
+  kiln_f32_matmul_kernel typed;
+  kiln_kernel_annex annex;
+} f32_matmul_rows__avx512_4x32_row = {{
     {.name = "f32_matmul_rows__avx512_4x32",
      .family = "f32_matmul",
      .signature = "f32_matmul",
      .operation = "f32_matmul_rows",
-     .isa = "avx512",
+     .isa = f32_matmul_rows__avx512_4x32_row.annex.isa,
      .parameters = "depth=4 vectors=2",
      .limits = "m, n and k are at least 1.",
      .tile_rows = 1,
      .tile_columns = 32,
      .default_kinds = 1u << 0,  // general
      .function = (void (*)(void))f32_matmul_rows__avx512_4x32},
-    f32_matmul_rows__avx512_4x32};
+    f32_matmul_rows__avx512_4x32},
+    {&f32_matmul_rows__avx512_4x32_row.typed.info, "avx512", sizeof(kiln_kernel_annex),
+     .leads_layers = true,
+     .features = NULL}};
 
 // ---- f32_matmul_dots__avx512_16x16
 
@@ -255,22 +262,28 @@ static void f32_matmul_dots__avx512_16x16(const kiln_f32_matmul_kernel_args* arg
   }
 }
 
-static const kiln_f32_matmul_kernel f32_matmul_dots__avx512_16x16_row = {
+static const struct {
+  kiln_f32_matmul_kernel typed;
+  kiln_kernel_annex annex;
+} f32_matmul_dots__avx512_16x16_row = {{
     {.name = "f32_matmul_dots__avx512_16x16",
      .family = "f32_matmul",
      .signature = "f32_matmul",
      .operation = "f32_matmul_dots",
-     .isa = "avx512",
+     .isa = f32_matmul_dots__avx512_16x16_row.annex.isa,
      .parameters = "depth=1 vectors=1",
      .limits = "m, n and k are at least 1.",
      .tile_rows = 1,
      .tile_columns = 16,
      .default_kinds = 1u << 0,  // general
      .function = (void (*)(void))f32_matmul_dots__avx512_16x16},
-    f32_matmul_dots__avx512_16x16};
+    f32_matmul_dots__avx512_16x16},
+    {&f32_matmul_dots__avx512_16x16_row.typed.info, "avx512", sizeof(kiln_kernel_annex),
+     .leads_layers = true,
+     .features = NULL}};
 
 const kiln_kernel* const kiln_f32_matmul_avx512_rows[] = {
     &f32_panels__avx512_16_row.info,
-    &f32_matmul_rows__avx512_4x32_row.info,
-    &f32_matmul_dots__avx512_16x16_row.info,
+    &f32_matmul_rows__avx512_4x32_row.typed.info,
+    &f32_matmul_dots__avx512_16x16_row.typed.info,
     NULL};

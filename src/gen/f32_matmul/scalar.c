@@ -2,6 +2,7 @@
 //   f32_matmul/panels.c.j2
 //   f32_matmul/matmul.c.j2
 #include <kiln/kernels/f32_matmul.h>
+#include <kiln/annex.h>
 #include <kiln/simd/scalar.h>
 
 #include "finish.h"
@@ -196,19 +197,25 @@ static void f32_matmul_rows__scalar_4x2(const kiln_f32_matmul_kernel_args* args)
   }
 }
 
-static const kiln_f32_matmul_kernel f32_matmul_rows__scalar_4x2_row = {
+static const struct {
+  kiln_f32_matmul_kernel typed;
+  kiln_kernel_annex annex;
+} f32_matmul_rows__scalar_4x2_row = {{
     {.name = "f32_matmul_rows__scalar_4x2",
      .family = "f32_matmul",
      .signature = "f32_matmul",
      .operation = "f32_matmul_rows",
-     .isa = "scalar",
+     .isa = f32_matmul_rows__scalar_4x2_row.annex.isa,
      .parameters = "depth=4 vectors=2",
      .limits = "m, n and k are at least 1.",
      .tile_rows = 1,
      .tile_columns = 2,
      .default_kinds = 1u << 0,  // general
      .function = (void (*)(void))f32_matmul_rows__scalar_4x2},
-    f32_matmul_rows__scalar_4x2};
+    f32_matmul_rows__scalar_4x2},
+    {&f32_matmul_rows__scalar_4x2_row.typed.info, "scalar", sizeof(kiln_kernel_annex),
+     .leads_layers = true,
+     .features = NULL}};
 
 // ---- f32_matmul_dots__scalar_1x1
 
@@ -245,22 +252,28 @@ static void f32_matmul_dots__scalar_1x1(const kiln_f32_matmul_kernel_args* args)
   }
 }
 
-static const kiln_f32_matmul_kernel f32_matmul_dots__scalar_1x1_row = {
+static const struct {
+  kiln_f32_matmul_kernel typed;
+  kiln_kernel_annex annex;
+} f32_matmul_dots__scalar_1x1_row = {{
     {.name = "f32_matmul_dots__scalar_1x1",
      .family = "f32_matmul",
      .signature = "f32_matmul",
      .operation = "f32_matmul_dots",
-     .isa = "scalar",
+     .isa = f32_matmul_dots__scalar_1x1_row.annex.isa,
      .parameters = "depth=1 vectors=1",
      .limits = "m, n and k are at least 1.",
      .tile_rows = 1,
      .tile_columns = 1,
      .default_kinds = 1u << 0,  // general
      .function = (void (*)(void))f32_matmul_dots__scalar_1x1},
-    f32_matmul_dots__scalar_1x1};
+    f32_matmul_dots__scalar_1x1},
+    {&f32_matmul_dots__scalar_1x1_row.typed.info, "scalar", sizeof(kiln_kernel_annex),
+     .leads_layers = true,
+     .features = NULL}};
 
 const kiln_kernel* const kiln_f32_matmul_scalar_rows[] = {
     &f32_panels__scalar_1_row.info,
-    &f32_matmul_rows__scalar_4x2_row.info,
-    &f32_matmul_dots__scalar_1x1_row.info,
+    &f32_matmul_rows__scalar_4x2_row.typed.info,
+    &f32_matmul_dots__scalar_1x1_row.typed.info,
     NULL};

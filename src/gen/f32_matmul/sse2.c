@@ -2,6 +2,7 @@
 //   f32_matmul/panels.c.j2
 //   f32_matmul/matmul.c.j2
 #include <kiln/kernels/f32_matmul.h>
+#include <kiln/annex.h>
 #include <kiln/simd/sse2.h>
 
 #include "finish.h"
@@ -196,19 +197,25 @@ static void f32_matmul_rows__sse2_4x8(const kiln_f32_matmul_kernel_args* args) {
   }
 }
 
-static const kiln_f32_matmul_kernel f32_matmul_rows__sse2_4x8_row = {
+static const struct {
+  kiln_f32_matmul_kernel typed;
+  kiln_kernel_annex annex;
+} f32_matmul_rows__sse2_4x8_row = {{
     {.name = "f32_matmul_rows__sse2_4x8",
      .family = "f32_matmul",
      .signature = "f32_matmul",
      .operation = "f32_matmul_rows",
-     .isa = "sse2",
+     .isa = f32_matmul_rows__sse2_4x8_row.annex.isa,
      .parameters = "depth=4 vectors=2",
      .limits = "m, n and k are at least 1.",
      .tile_rows = 1,
      .tile_columns = 8,
      .default_kinds = 1u << 0,  // general
      .function = (void (*)(void))f32_matmul_rows__sse2_4x8},
-    f32_matmul_rows__sse2_4x8};
+    f32_matmul_rows__sse2_4x8},
+    {&f32_matmul_rows__sse2_4x8_row.typed.info, "sse2", sizeof(kiln_kernel_annex),
+     .leads_layers = true,
+     .features = NULL}};
 
 // ---- f32_matmul_dots__sse2_4x4
 
@@ -251,22 +258,28 @@ static void f32_matmul_dots__sse2_4x4(const kiln_f32_matmul_kernel_args* args) {
   }
 }
 
-static const kiln_f32_matmul_kernel f32_matmul_dots__sse2_4x4_row = {
+static const struct {
+  kiln_f32_matmul_kernel typed;
+  kiln_kernel_annex annex;
+} f32_matmul_dots__sse2_4x4_row = {{
     {.name = "f32_matmul_dots__sse2_4x4",
      .family = "f32_matmul",
      .signature = "f32_matmul",
      .operation = "f32_matmul_dots",
-     .isa = "sse2",
+     .isa = f32_matmul_dots__sse2_4x4_row.annex.isa,
      .parameters = "depth=1 vectors=1",
      .limits = "m, n and k are at least 1.",
      .tile_rows = 1,
      .tile_columns = 4,
      .default_kinds = 1u << 0,  // general
      .function = (void (*)(void))f32_matmul_dots__sse2_4x4},
-    f32_matmul_dots__sse2_4x4};
+    f32_matmul_dots__sse2_4x4},
+    {&f32_matmul_dots__sse2_4x4_row.typed.info, "sse2", sizeof(kiln_kernel_annex),
+     .leads_layers = true,
+     .features = NULL}};
 
 const kiln_kernel* const kiln_f32_matmul_sse2_rows[] = {
     &f32_panels__sse2_4_row.info,
-    &f32_matmul_rows__sse2_4x8_row.info,
-    &f32_matmul_dots__sse2_4x4_row.info,
+    &f32_matmul_rows__sse2_4x8_row.typed.info,
+    &f32_matmul_dots__sse2_4x4_row.typed.info,
     NULL};

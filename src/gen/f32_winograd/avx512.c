@@ -456,6 +456,101 @@ static const kiln_f32_winograd_input_kernel f32_winograd_input_8x8__avx512_16_ro
      .function = (void (*)(void))f32_winograd_input_8x8__avx512_16},
     f32_winograd_input_8x8__avx512_16};
 
+// ---- f32_winograd_input_5x5__avx512_16
+
+// Bt =
+//       1/2      -1    -1/2       1       0
+//         0    -1/2     1/2       1       0
+//         0     1/2    -3/2       1       0
+//         0      -1       0       1       0
+//         0     1/2      -1    -1/2       1
+KILN_INLINE void f32_winograd_input_5x5__avx512_16_at(const kiln_f32_winograd_input_kernel_args* args, size_t c,
+    const size_t vectors, const bool partial, vtail tail) {
+  vf32 half[5][5][1];  // d B
+  // The hardware cannot follow this many streams. After the last channels comes the next tile.
+  const size_t ahead = (c + 16 < args->channels ? c + 16 :
+      args->matrices->tile * args->channels) * sizeof(float);
+  KILN_ROLLED
+  for (size_t row = 0; row < 5; row++) {
+    const float* const* pixels = args->pixels + row * 5;
+    KILN_UNROLLED
+    for (size_t i = 0; i < 5; i++) kiln_prefetch((uintptr_t)pixels[i] + ahead);
+    KILN_UNROLLED
+    for (size_t v = 0; v < vectors; v++) {
+      const vf32 x0 = vf32_load_part(pixels[0] + c + v * 16, partial, tail);
+      const vf32 x1 = vf32_load_part(pixels[1] + c + v * 16, partial, tail);
+      const vf32 x2 = vf32_load_part(pixels[2] + c + v * 16, partial, tail);
+      const vf32 x3 = vf32_load_part(pixels[3] + c + v * 16, partial, tail);
+      const vf32 x4 = vf32_load_part(pixels[4] + c + v * 16, partial, tail);
+      const vf32 y0 = vf32_fma(vf32_sub(x0, x2), vf32_splat(0.5f), vf32_sub(x3, x1));
+      const vf32 low1 = vf32_fma(x1, vf32_splat(-0.5f), x2);
+      const vf32 high1 = vf32_fma(x2, vf32_splat(-0.5f), x3);
+      const vf32 y1 = vf32_add(high1, low1);
+      const vf32 y2 = vf32_sub(high1, low1);
+      const vf32 y3 = vf32_sub(x3, x1);
+      const vf32 y4 = vf32_fma(vf32_sub(x1, x3), vf32_splat(0.5f), vf32_sub(x4, x2));
+      half[0][row][v] = y0;
+      half[1][row][v] = y1;
+      half[2][row][v] = y2;
+      half[3][row][v] = y3;
+      half[4][row][v] = y4;
+    }
+  }
+  const size_t row_stride = 5 * args->plane_stride;
+  KILN_ROLLED
+  for (size_t column = 0; column < 5; column++) {
+    float* output = args->output + column * args->plane_stride + c;
+    KILN_OPAQUE(output);
+    KILN_UNROLLED
+    for (size_t i = 0; i < 5; i++) kiln_prefetch((uintptr_t)(output + i * row_stride) + 64);
+    KILN_UNROLLED
+    for (size_t v = 0; v < vectors; v++) {
+      const vf32 x0 = half[column][0][v];
+      const vf32 x1 = half[column][1][v];
+      const vf32 x2 = half[column][2][v];
+      const vf32 x3 = half[column][3][v];
+      const vf32 x4 = half[column][4][v];
+      const vf32 y0 = vf32_fma(vf32_sub(x0, x2), vf32_splat(0.5f), vf32_sub(x3, x1));
+      const vf32 low1 = vf32_fma(x1, vf32_splat(-0.5f), x2);
+      const vf32 high1 = vf32_fma(x2, vf32_splat(-0.5f), x3);
+      const vf32 y1 = vf32_add(high1, low1);
+      const vf32 y2 = vf32_sub(high1, low1);
+      const vf32 y3 = vf32_sub(x3, x1);
+      const vf32 y4 = vf32_fma(vf32_sub(x1, x3), vf32_splat(0.5f), vf32_sub(x4, x2));
+      vf32_store_part(output + v * 16, y0, partial, tail);
+      vf32_store_part(output + row_stride + v * 16, y1, partial, tail);
+      vf32_store_part(output + 2 * row_stride + v * 16, y2, partial, tail);
+      vf32_store_part(output + 3 * row_stride + v * 16, y3, partial, tail);
+      vf32_store_part(output + 4 * row_stride + v * 16, y4, partial, tail);
+    }
+  }
+}
+
+static void f32_winograd_input_5x5__avx512_16(const kiln_f32_winograd_input_kernel_args* shared) {
+  const kiln_f32_winograd_input_kernel_args args = *shared;  // a copy that stores cannot alias
+  size_t c = 0;
+  for (; args.channels - c >= 16; c += 16) f32_winograd_input_5x5__avx512_16_at(&args, c, 1, false,
+      vtail_first(16));
+  for (; c < args.channels; c += 16) {
+    f32_winograd_input_5x5__avx512_16_at(&args, c, 1, true,
+        vtail_first(kiln_smaller(args.channels - c, 16)));
+  }
+}
+
+static const kiln_f32_winograd_input_kernel f32_winograd_input_5x5__avx512_16_row = {
+    {.name = "f32_winograd_input_5x5__avx512_16",
+     .family = "f32_winograd",
+     .signature = "f32_winograd_input",
+     .operation = "f32_winograd_input_5x5",
+     .isa = "avx512",
+     .parameters = "vectors=1",
+     .limits = "channels is at least 1.",
+     .tile_rows = 1,
+     .tile_columns = 16,
+     .default_kinds = 1u << 0,  // general
+     .function = (void (*)(void))f32_winograd_input_5x5__avx512_16},
+    f32_winograd_input_5x5__avx512_16};
+
 // ---- f32_winograd_input_any__avx512_16
 
 KILN_INLINE void f32_winograd_input_any__avx512_16_at(const kiln_f32_winograd_input_kernel_args* args, size_t c,
@@ -1940,6 +2035,97 @@ static const kiln_f32_winograd_output_kernel f32_winograd_output_m7r2__avx512_16
      .function = (void (*)(void))f32_winograd_output_m7r2__avx512_16},
     f32_winograd_output_m7r2__avx512_16};
 
+// ---- f32_winograd_output_m3r3__avx512_16
+
+// At =
+//         1       1       1       1       0
+//         0       1      -1     1/2       0
+//         0       1       1     1/4       1
+KILN_INLINE void f32_winograd_output_m3r3__avx512_16_at(const kiln_f32_winograd_output_kernel_args* args, size_t c,
+    const size_t vectors, const bool partial, vtail tail) {
+  vf32 half[3][5][1];  // At x
+  const size_t row_stride = 5 * args->plane_stride;
+  KILN_ROLLED
+  for (size_t column = 0; column < 5; column++) {
+    const float* input = args->input + column * args->plane_stride + c;
+    KILN_OPAQUE(input);
+    KILN_UNROLLED
+    for (size_t i = 0; i < 5; i++) kiln_prefetch((uintptr_t)(input + i * row_stride) + 64);
+    KILN_UNROLLED
+    for (size_t v = 0; v < vectors; v++) {
+      const vf32 x0 = vf32_load_part(input + v * 16, partial, tail);
+      const vf32 x1 = vf32_load_part(input + row_stride + v * 16, partial, tail);
+      const vf32 x2 = vf32_load_part(input + 2 * row_stride + v * 16, partial, tail);
+      const vf32 x3 = vf32_load_part(input + 3 * row_stride + v * 16, partial, tail);
+      const vf32 x4 = vf32_load_part(input + 4 * row_stride + v * 16, partial, tail);
+      const vf32 sum1 = vf32_add(x1, x2);
+      const vf32 difference1 = vf32_sub(x1, x2);
+      const vf32 y0 = vf32_add(vf32_add(x0, sum1), x3);
+      const vf32 y1 = vf32_fma(x3, vf32_splat(0.5f), difference1);
+      const vf32 y2 = vf32_fma(x3, vf32_splat(0.25f), vf32_add(sum1, x4));
+      half[0][column][v] = y0;
+      half[1][column][v] = y1;
+      half[2][column][v] = y2;
+    }
+  }
+  // The hardware cannot follow this many streams. After the last channels comes the next tile.
+  const size_t ahead = (c + 16 < args->channels ? c + 16 : 3 * args->pixel_stride) * sizeof(float);
+  KILN_ROLLED
+  for (size_t row = 0; row < args->rows; row++) {
+    KILN_UNROLLED
+    for (size_t i = 0; i < 3; i++) kiln_prefetch((uintptr_t)(args->output +
+        row * args->row_stride) + i * args->pixel_stride * sizeof(float) + ahead);
+    KILN_UNROLLED
+    for (size_t v = 0; v < vectors; v++) {
+      size_t at = row * args->row_stride + c + v * 16;
+      KILN_OPAQUE(at);
+      const vf32 bias = args->bias ? vf32_load_part(args->bias + c + v * 16, partial, tail) :
+          vf32_zero();
+      const vf32 x0 = half[row][0][v];
+      const vf32 x1 = half[row][1][v];
+      const vf32 x2 = half[row][2][v];
+      const vf32 x3 = half[row][3][v];
+      const vf32 x4 = half[row][4][v];
+      const vf32 sum1 = vf32_add(x1, x2);
+      const vf32 difference1 = vf32_sub(x1, x2);
+      const vf32 y0 = vf32_add(vf32_add(x0, sum1), x3);
+      const vf32 y1 = vf32_fma(x3, vf32_splat(0.5f), difference1);
+      const vf32 y2 = vf32_fma(x3, vf32_splat(0.25f), vf32_add(sum1, x4));
+      if (args->columns > 0) store_output(args, at + 0 * args->pixel_stride, vf32_add(y0, bias),
+          partial, tail);
+      if (args->columns > 1) store_output(args, at + args->pixel_stride, vf32_add(y1, bias),
+          partial, tail);
+      if (args->columns > 2) store_output(args, at + 2 * args->pixel_stride, vf32_add(y2, bias),
+          partial, tail);
+    }
+  }
+}
+
+static void f32_winograd_output_m3r3__avx512_16(const kiln_f32_winograd_output_kernel_args* shared) {
+  const kiln_f32_winograd_output_kernel_args args = *shared;  // a copy that stores cannot alias
+  size_t c = 0;
+  for (; args.channels - c >= 16; c += 16) f32_winograd_output_m3r3__avx512_16_at(&args, c, 1,
+      false, vtail_first(16));
+  for (; c < args.channels; c += 16) {
+    f32_winograd_output_m3r3__avx512_16_at(&args, c, 1, true,
+        vtail_first(kiln_smaller(args.channels - c, 16)));
+  }
+}
+
+static const kiln_f32_winograd_output_kernel f32_winograd_output_m3r3__avx512_16_row = {
+    {.name = "f32_winograd_output_m3r3__avx512_16",
+     .family = "f32_winograd",
+     .signature = "f32_winograd_output",
+     .operation = "f32_winograd_output_m3r3",
+     .isa = "avx512",
+     .parameters = "vectors=1",
+     .limits = "channels is at least 1; rows and columns are from 1 to m.",
+     .tile_rows = 1,
+     .tile_columns = 16,
+     .default_kinds = 1u << 0,  // general
+     .function = (void (*)(void))f32_winograd_output_m3r3__avx512_16},
+    f32_winograd_output_m3r3__avx512_16};
+
 // ---- f32_winograd_output_any__avx512_16
 
 KILN_INLINE void f32_winograd_output_any__avx512_16_at(const kiln_f32_winograd_output_kernel_args* args, size_t c,
@@ -2525,6 +2711,7 @@ const kiln_kernel* const kiln_f32_winograd_avx512_rows[] = {
     &f32_winograd_input_6x6__avx512_16_row.info,
     &f32_winograd_input_7x7__avx512_16_row.info,
     &f32_winograd_input_8x8__avx512_16_row.info,
+    &f32_winograd_input_5x5__avx512_16_row.info,
     &f32_winograd_input_any__avx512_16_row.info,
     &f32_winograd_output_m2r3__avx512_16_row.info,
     &f32_winograd_output_m3r2__avx512_16_row.info,
@@ -2539,6 +2726,7 @@ const kiln_kernel* const kiln_f32_winograd_avx512_rows[] = {
     &f32_winograd_output_m5r4__avx512_16_row.info,
     &f32_winograd_output_m6r3__avx512_16_row.info,
     &f32_winograd_output_m7r2__avx512_16_row.info,
+    &f32_winograd_output_m3r3__avx512_16_row.info,
     &f32_winograd_output_any__avx512_16_row.info,
     &f32_winograd_weights__avx512_8_row.info,
     &f32_winograd_line_input_8__avx512_16_row.info,

@@ -36,7 +36,7 @@ static kiln_status find_sizes(const conv_chain* chain, chain_run* run) {
   size_t height = run->call->height;
   size_t width = run->call->width;
   for (size_t i = 0; i < chain->count; i++) {
-    const conv_layer* conv = chain->layers[i];
+    const conv_layer* conv = conv_for_size(chain->layers[i], height, width);
     conv_link* link = &run->links[run->link_count++];
     *link = (conv_link){
         conv, {height, 0, conv->vertical.pad_before}, {width, 0, conv->horizontal.pad_before}};

@@ -92,6 +92,8 @@ struct conv_layer {
   bool tiles_are_lines;  // Winograd works along one axis only
   size_t scratch_bytes;  // for each thread, before staging
   conv_layer* phases;    // if the method has them: see phases.h
+  conv_layer* spare;     // optional: another plan, for inputs of up to `spare_pixels`
+  size_t spare_pixels;
 
   // What it computes with.
   const kiln_kernel* output_transpose;  // if the output is staged
@@ -102,6 +104,12 @@ struct conv_layer {
 };
 
 static inline bool conv_is_transposed(const conv_layer* conv) { return conv->vertical.transposed; }
+
+// The plan for an input of this size. It does not depend on the batch, so neither do the bits.
+static inline const conv_layer* conv_for_size(const conv_layer* conv, size_t height, size_t width) {
+  return conv->spare != NULL && kiln_times(height, width) <= conv->spare_pixels ? conv->spare
+                                                                                : conv;
+}
 
 // Whether each output pixel depends on the input pixel in its place alone.
 static inline bool conv_is_pointwise(const conv_layer* conv) {

@@ -143,7 +143,7 @@ static conv_region batch_region(const conv_run* run, const conv_call* call, conv
 
 // Works out everything that follows from the sizes. An empty run has no jobs.
 static kiln_status lay_out(const conv_layer* conv, const conv_call* call, conv_run* run) {
-  run->conv = conv;
+  run->conv = conv = conv_for_size(conv, call->height, call->width);
   run->jobs = run->workspace.bytes = 0;
   if (call->batch == 0 || call->height == 0 || call->width == 0) return KILN_OK;
   conv_extent rows = {call->height};

@@ -24,8 +24,10 @@ static bool method_takes(const conv_layer* conv, conv_strides strides, size_t ch
 }
 
 static bool joins(const conv_layer* conv, const conv_region* region) {
+  const bool copies_pay =
+      conv->group_outputs >= LEAST_CHANNELS || region->columns.outputs < conv->lanes;
   return conv_is_pointwise(conv) && !conv->method->takes_any_layout && region->images > 1 &&
-         region->columns.outputs < SMALL_IMAGE;
+         region->columns.outputs < SMALL_IMAGE && copies_pay;
 }
 
 // Whether a window holds only the input channels that its outputs read.

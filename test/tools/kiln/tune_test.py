@@ -154,12 +154,28 @@ def plans_tried(folder, layer):
     return {int(tile) for tile, _ in plans}, {int(block) for _, block in plans}
 
 
-@pytest.mark.parametrize(("multiplier", "has_blocks"), [(15, False), (16, True)])
-def test_blocks_are_tried_where_the_planner_uses_them(tmp_path, multiplier, has_blocks):
-    shape = f"input=12x12 channels=2x{2 * multiplier} groups=2 kernel=3x3 stride=1x1"
+@pytest.mark.parametrize(("groups", "has_blocks"), [(16, False), (1, True)])
+def test_blocks_are_tried_where_the_planner_uses_them(tmp_path, groups, has_blocks):
+    shape = f"input=12x12 channels=16x16 groups={groups} kernel=3x3 stride=1x1"
     tiles, blocks = plans_tried(tmp_path, f"conv2d nhwc {shape} dilation=1x1 pad=1,1,1,1")
-    assert tiles == {0}
+    assert (tiles != {0}) == has_blocks
     assert (len(blocks) > 1) == has_blocks
+
+
+def test_every_direct_method_is_tried(tmp_path):
+    shape = "input=9x9 channels=4x4 groups=4 kernel=3x3 stride=1x1 dilation=1x1 pad=1,1,1,1"
+    log = tune_layers(tmp_path, [f"conv2d nchw {shape}"], KILN_LOG="1")
+    tried = set(re.findall(r"kernels=(\w+?)__.*reason=profile", log))
+    assert tried == {"f32_igemm_chw", "f32_dwconv_chw_3x3s1", "f32_dwconv_hwc_3s1"}
+
+
+def test_the_planners_costs_are_measured_again(profile):
+    profile.write_text(f"kiln-profile 1\n{own_section()}\ncost call -> 999999999\n")
+    result = kiln("tune", "--output", profile, "--operation", "cost")
+    assert "Tuned 5 choices" in result.stdout
+    costs = re.findall(r"^cost \w+ -> (\d+)", profile.read_text(), re.MULTILINE)
+    assert all(0 < int(cost) < 10**8 for cost in costs)
+    assert report("info", KILN_PROFILE=profile)["set_aside"] == []
 
 
 def test_a_transposed_layer_is_tuned_with_the_tiles_that_its_phases_allow(tmp_path):

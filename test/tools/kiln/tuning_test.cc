@@ -118,6 +118,18 @@ TEST_F(Profile, YieldsToPinsEvenInALayer) {
   }
 }
 
+TEST_F(Profile, GivesThePlannerItsCosts) {
+  const Table dear = MakeTable(Save(Header() + "Cost  Transform -> 900000 # dear\ncost new -> 1"));
+  EXPECT_EQ(kiln_table_describe(dear.get())->costs->transform, 900);
+  EXPECT_EQ(Plan(dear).substr(0, 13), "cost model 0 ");
+  EXPECT_STREQ(kiln_table_set_aside_at(dear.get(), 0)->reason, "unknown cost 'new'");
+  const Table cheap = MakeTable(Save(Header() + "cost transform -> 1\ncost call -> 1"));
+  EXPECT_NE(Plan(cheap).substr(0, 13), "cost model 0 ");
+  for (const char* line : {"cost call -> 0", "cost call -> 1.5", "cost -> 7", "cost call"}) {
+    EXPECT_TRUE(Refused(Load(Header() + line), "thousandths")) << line;
+  }
+}
+
 TEST_F(Profile, KeepsTheLayersOfEachTypeApart) {
   const string integer = string("i8_") + kLayer;
   const Table table = MakeTable(Save(Header() + "F32_" + kLayer + " -> winograd tile=2 block=7\n" +

@@ -9,31 +9,59 @@
 // Blocks are multiples of this, which most kernels' tile heights divide.
 enum { BLOCK_UNIT = 12, WINOGRAD_SCRATCH_BYTES = 4608 << 10 };
 
-// Weights are cold in a whole network, whose other layers have pushed them out of the caches, and
-// warm in a loop over one layer. Those that fit the last cache get a rate between the two.
-static const double memory_bytes_per_cycle = 5.5;
-static const double cached_bytes_per_cycle = 9;
-static const double reread_bytes_per_cycle = 20;
+// The machine's own figures are in kiln_costs. These were fitted to timings of random layers.
+static const double cycles_per_step = 4;    // of a tile, at least: a sum waits for itself
+static const double cycles_per_sum = 3.6;   // to start, finish and store a vector of sums
+static const double steps_per_piece = 2.4;  // to start a piece of the indirect GEMM
+static const double load_weight = 1.1;      // of a tile's loads, against its multiply-adds
+static const double shifted_step = 0.66;    // for each output channel, tap and vector
+static const double shifted_load = 1.6;  // the least for a tap, whose vector crosses a cache line
+static const double depthwise_tap = 0.91;
+static const double general_depthwise_tap = 2.4;
+static const double planar_tap = 0.85;
+static const double planar_stride = 13;  // to pick out every second column
+static const double cycles_per_dot = 5;  // to add up the lanes
+static const double copied_vector = 1.5;
+static const double scattered_float = 1.7;
+static const double gathered_float = 1.5;
 
-static const double cycles_per_step = 4;     // of a tile, at least: a sum waits for itself
-static const double cycles_per_sum = 2;      // to start, finish and store a vector of sums
-static const double cycles_per_call = 80;    // of a kernel, with its arguments
-static const double cycles_per_pointer = 1;  // in a table
-static const double cycles_per_row = 6;      // of a copy
-static const double cycles_per_plane = 15;
-static const double cycles_per_transposed_float = 0.8;
-static const double cycles_per_scattered_float = 1.5;
+// In calls.
+static const double gemm_calls = 1.9;
+static const double pointer_calls = 0.012;
+static const double row_of_pointers_calls = 0.21;
+static const double patch_calls = 0.39;  // for a piece that lies partly in the padding
+static const double partial_vector_calls = 0.072;
+static const double copied_row_calls = 0.036;
+static const double transposed_row_calls = 0.33;
+static const double transform_calls = 1.4;
+static const double plane_calls = 0.13;
+static const double planar_group_calls = 7.5;
+static const double part_calls = 7.9;
+static const double shifted_group_calls = 0.75;
+
+// Of the machine's figure.
+static const double transform_share = 2.3;
+static const double general_transform_share = 20;
+static const double line_transform_share = 0.35;
+static const double transpose_share = 3;
+static const double weight_share = 2.1;
+static const double tensor_share = 2.4;
+static const double spill_share = 2;
+static const double unhidden_share = 0.53;  // of the shorter of arithmetic and traffic
 
 // What an estimate is made from.
 typedef struct {
   const conv_layer* conv;
   const kiln_table* table;
   const kiln_cpu* cpu;
+  const kiln_costs* costs;
   conv_box size;
   double pixels;  // of all images
 } estimate;
 
 static double larger(double a, double b) { return a > b ? a : b; }
+
+static double calls(const estimate* e, double count) { return count * e->costs->call; }
 
 static double up(size_t a, size_t b) { return (double)kiln_divide_up(a, b); }
 
@@ -52,7 +80,7 @@ static size_t clamp_block(size_t block, size_t least, size_t most) {
   return kiln_min(kiln_max(block - block % BLOCK_UNIT, least), most);
 }
 
-size_t kiln_conv_best_block(const conv_layer* conv, const kiln_table* table) {
+size_t kiln_conv_best_block(const conv_layer* conv) {
   if (conv->plan.winograd_tile == 0) {
     // Every panel of weights reads the block's input again.
     const size_t strides =
@@ -61,7 +89,6 @@ size_t kiln_conv_best_block(const conv_layer* conv, const kiln_table* table) {
     return clamp_block(conv->cache_bytes / 2 / pixel_bytes, 5 * (size_t)BLOCK_UNIT,
                        20 * (size_t)BLOCK_UNIT);
   }
-  (void)table;
   // Every block reads all the weights, which costs more than its scratch leaving the cache does.
   const conv_tiling tiling = kiln_conv_tiling(conv);
   const size_t inputs = kiln_times(conv_pieces(tiling), conv->input_channels);
@@ -73,19 +100,49 @@ size_t kiln_conv_best_block(const conv_layer* conv, const kiln_table* table) {
 
 // ---- Memory
 
+// From 0 at `low` to 1 at `high`.
+static double ramp(double value, double low, double high) {
+  return value < low ? 0 : value > high ? 1 : (value - low) / (high - low);
+}
+
+static double beyond_near_cache(const estimate* e, double bytes) {
+  return ramp(bytes / (double)e->cpu->l2_bytes, 0.5, 1.5);
+}
+
+// Weights are cold in a whole network, whose other layers have pushed them out of the caches, and
+// warm in a loop over one layer. The first reading of large ones gets a rate between the two.
 static double weight_cycles(const estimate* e, double bytes, double reads) {
-  const double l2_bytes = (double)e->cpu->l2_bytes;
-  if (bytes <= 2 * l2_bytes) return bytes / reread_bytes_per_cycle;
+  const kiln_costs* costs = e->costs;
   // The last cache is shared, so weights begin to fall out of it long before they fill it.
-  const double filled = bytes / (l2_bytes + (double)e->cpu->l3_bytes);
-  const double missed = filled < 0.35 ? 0 : filled > 0.7 ? 1 : (filled - 0.35) / 0.35;
-  const double cached =
-      bytes / cached_bytes_per_cycle + (reads - 1) * bytes / reread_bytes_per_cycle;
-  return missed * reads * bytes / memory_bytes_per_cycle + (1 - missed) * cached;
+  const double missed = ramp(bytes / (double)(e->cpu->l2_bytes + e->cpu->l3_bytes), 0.35, 0.7);
+  const double warm = costs->far_line + missed * (costs->memory_line - costs->far_line);
+  const double outside = beyond_near_cache(e, bytes);
+  const double first = warm + outside * (costs->memory_line - warm) / 2;
+  return bytes / KILN_CACHE_LINE * (first + (reads - 1) * outside * warm) * weight_share;
+}
+
+static size_t input_pixels(const estimate* e) {
+  const conv_axis v = e->conv->vertical;
+  const conv_axis h = e->conv->horizontal;
+  if (v.transposed) {
+    return kiln_divide_up(kiln_times(e->size.rows, e->size.columns),
+                          kiln_times(v.stride, h.stride));
+  }
+  return kiln_times(extent_of(v, e->size.rows).inputs, extent_of(h, e->size.columns).inputs);
+}
+
+static double tensor_cycles(const estimate* e) {
+  const double bytes =
+      ((double)input_pixels(e) * (double)e->size.images * (double)e->conv->input_channels +
+       e->pixels * (double)e->conv->output_channels) *
+      sizeof(float);
+  return bytes / KILN_CACHE_LINE * beyond_near_cache(e, bytes) * e->costs->far_line * tensor_share;
 }
 
 // Prefetching hides most of the shorter one.
-static double overlapped(double a, double b) { return a > b ? a + b / 5 : b + a / 5; }
+static double overlapped(double a, double b) {
+  return a > b ? a + b * unhidden_share : b + a * unhidden_share;
+}
 
 // Between planes and pixels, in `rows` pieces. Small squares take as long as whole ones.
 static double transpose_cycles(const estimate* e, double rows, size_t pixels, size_t channels) {
@@ -93,22 +150,17 @@ static double transpose_cycles(const estimate* e, double rows, size_t pixels, si
   const bool is_narrow = channels <= 3 && pixels >= lanes;
   const double floats = (double)kiln_round_up(pixels, lanes) *
                         (double)(is_narrow ? channels : kiln_round_up(channels, lanes));
-  return rows * (cycles_per_call / 2 + floats * cycles_per_transposed_float);
+  return rows * (calls(e, transposed_row_calls) + floats * e->costs->transpose * transpose_share);
 }
 
 static double staging_cycles(const estimate* e) {
   const conv_layer* conv = e->conv;
-  const bool transposed = conv_is_transposed(conv);
-  const conv_axis v = conv->vertical;
-  const conv_axis h = conv->horizontal;
   const size_t outputs = kiln_times(e->size.rows, e->size.columns);
-  const size_t inputs = transposed ? kiln_divide_up(outputs, kiln_times(v.stride, h.stride))
-                                   : kiln_times(extent_of(v, e->size.rows).inputs,
-                                                extent_of(h, e->size.columns).inputs);
+  const size_t inputs = input_pixels(e);
   const double images = (double)e->size.images;
   double cycles = 0;
   if (conv->repeats > 1) {
-    cycles += images * (double)inputs * (double)conv->output_channels * cycles_per_scattered_float;
+    cycles += images * (double)inputs * (double)conv->output_channels * gathered_float;
   }
   if (conv->layout == conv->method->layout || conv->method->takes_any_layout) return cycles;
   if (conv->input_channels > 1 && inputs > 1) {
@@ -124,7 +176,7 @@ static double staging_cycles(const estimate* e) {
 
 // One step along k of a tile, which has to load as well as to multiply.
 static double step_cycles(double rows, double vectors) {
-  return larger(larger(rows * vectors, rows + vectors) / 2, cycles_per_step);
+  return larger(larger(rows * vectors, (rows + vectors) * load_weight) / 2, cycles_per_step);
 }
 
 // A product with these rows, vectors and depth by the plan's kernel.
@@ -136,21 +188,32 @@ static double product_cycles(const estimate* e, size_t rows, size_t columns, dou
   const size_t rest = columns % gemm->tile_columns;
   const double steps = (double)panels * step_cycles(height, vectors_of(e, gemm->tile_columns)) +
                        (rest != 0 ? step_cycles(height, vectors_of(e, rest)) : 0);
-  return cycles_per_call + tiles * k * steps +
-         (double)rows * vectors_of(e, columns) * cycles_per_sum;
+  const double partial = columns % e->conv->lanes != 0 ? calls(e, partial_vector_calls) : 0;
+  return calls(e, gemm_calls) + tiles * k * steps +
+         (double)rows * (vectors_of(e, columns) * cycles_per_sum + partial);
 }
 
 // `count` products for each group, in blocks, with `bytes` of weights streaming in meanwhile.
 static double blocks_cycles(const estimate* e, size_t rows, double k, double count, double bytes) {
   const conv_layer* conv = e->conv;
   const size_t blocks = kiln_divide_up(rows, conv->plan.block);
-  const double block = product_cycles(e, kiln_divide_up(rows, blocks), conv->group_outputs, k);
+  const bool fills_vectors = conv->plan.winograd_tile != 0 && conv->groups == 1;
+  const size_t n = kiln_round_up(conv->group_outputs, fills_vectors ? conv->lanes : 1);
+  const double block = product_cycles(e, kiln_divide_up(rows, blocks), n, k);
   return overlapped(count * (double)conv->groups * (double)blocks * block,
                     weight_cycles(e, bytes, (double)blocks));
 }
 
 static size_t pixel_count(const estimate* e) {
   return kiln_times3(e->size.rows, e->size.columns, e->size.images);
+}
+
+// For an average output.
+static double taps_inside(const estimate* e) {
+  const conv_axis v = e->conv->vertical;
+  const conv_axis h = e->conv->horizontal;
+  return (double)e->conv->taps * kiln_conv_share_inside(v, extent_of(v, e->size.rows)) *
+         kiln_conv_share_inside(h, extent_of(h, e->size.columns));
 }
 
 static double gemm_cost(const estimate* e) {
@@ -163,25 +226,26 @@ static double gemm_cost(const estimate* e) {
   const conv_extent rows = extent_of(conv->vertical, e->size.rows);
   const conv_extent columns = extent_of(conv->horizontal, e->size.columns);
   if (conv->add != NULL && kiln_conv_is_mostly_padding(conv, rows, columns)) {
-    const double inside = taps * kiln_conv_share_inside(conv->vertical, rows) *
-                          kiln_conv_share_inside(conv->horizontal, columns);
     const double used = (double)kiln_min(conv->vertical.kernel, 2 * rows.inputs - 1) *
                         (double)kiln_min(conv->horizontal.kernel, 2 * columns.inputs - 1);
-    return blocks_cycles(e, pixel_count(e), inputs + 2 * cycles_per_sum, inside + 0.1 * used,
+    return blocks_cycles(e, pixel_count(e), inputs + 2 * cycles_per_sum, taps_inside(e) + used / 10,
                          bytes * used / taps);
   }
-  // Starting a piece costs a tile about as much as two steps do.
-  const double pieces = taps / (double)kiln_conv_piece_pixels(conv, conv->input_channels);
-  return blocks_cycles(e, pixel_count(e), taps * inputs + 2 * pieces, 1, bytes) +
-         pieces * (e->pixels * cycles_per_pointer +
-                   (double)e->size.images * (double)e->size.rows * 4 * cycles_per_row);
+  const size_t merged = kiln_conv_piece_pixels(conv, conv->input_channels);
+  const double pieces = taps / (double)merged;
+  const conv_axis h = conv->horizontal;
+  const double edges = merged > 1 ? up(h.pad_before, h.stride) + up(h.pad_after, h.stride) : 0;
+  const double row =
+      (double)e->size.columns * pointer_calls + row_of_pointers_calls + edges * patch_calls;
+  return blocks_cycles(e, pixel_count(e), taps * inputs + steps_per_piece * pieces, 1, bytes) +
+         calls(e, pieces * (double)e->size.images * (double)e->size.rows * row);
 }
 
 static double planar_pointwise_cost(const estimate* e) {
   const conv_layer* conv = e->conv;
   const size_t pixels = pixel_count(e);
   const double inputs = (double)conv->group_inputs;
-  const double copies = vectors_of(e, pixels) * inputs * 2;
+  const double copies = vectors_of(e, pixels) * inputs * copied_vector;
   return overlapped(
       (double)conv->groups * (product_cycles(e, conv->group_outputs, pixels, inputs) + copies),
       weight_cycles(e, (double)conv->plan.packed_bytes, 1));
@@ -195,10 +259,26 @@ static double transform_cycles(const estimate* e, const kiln_kernel* kernel, con
                                size_t channels) {
   const bool general = kiln_table_find_operation(e->table, kernel->operation)->keys[0] == 0;
   const double size = (double)kiln_max(tiling.down.size, tiling.across.size);
-  const double per_element =
-      (general ? 2 * size : 1.5 + 0.4 * size) / (e->conv->tiles_are_lines ? 2 : 1);
-  return cycles_per_call / 2 +
-         (double)conv_planes(tiling) * (cycles_per_pointer + vectors_of(e, channels) * per_element);
+  const double share =
+      general ? general_transform_share * size / 8 : transform_share * (4 + size) / 12;
+  const double per_vector =
+      e->costs->transform * share * (e->conv->tiles_are_lines ? line_transform_share : 1);
+  return calls(e, transform_calls) +
+         (double)conv_planes(tiling) *
+             (calls(e, pointer_calls) + vectors_of(e, channels) * per_vector);
+}
+
+// For each tile, if the planes of a block do not fit the cache beside the weights.
+static double spill_cycles(const estimate* e, conv_tiling tiling, size_t tiles) {
+  const conv_layer* conv = e->conv;
+  const double planes = (double)conv_planes(tiling);
+  const double inputs = (double)conv_pieces(tiling) * up(conv->input_channels, KILN_LINE_FLOATS);
+  const double outputs = up(conv->output_channels, KILN_LINE_FLOATS);
+  const double block = (double)tiles / up(tiles, conv->plan.block);
+  const double weights = (double)kiln_min(conv->plan.packed_bytes, conv->cache_bytes / 2);
+  const double bytes = block * planes * larger(inputs, outputs) * KILN_CACHE_LINE + weights;
+  return planes * (inputs + outputs) * beyond_near_cache(e, bytes) * e->costs->far_line *
+         spill_share;
 }
 
 // On average, since a short tile needs one fewer.
@@ -227,7 +307,7 @@ static double winograd_cost(const estimate* e) {
   const double output = transform_cycles(e, conv->kernels[2], tiling, conv->output_channels);
   return blocks_cycles(e, tiles, filled * pieces * (double)conv->group_inputs, planes,
                        filled * (double)conv->plan.packed_bytes) +
-         (double)tiles * (input + output);
+         (double)tiles * (input + output + spill_cycles(e, tiling, tiles));
 }
 
 // ---- Layers with few channels
@@ -236,19 +316,20 @@ static double depthwise_cost(const estimate* e) {
   const conv_layer* conv = e->conv;
   const bool general =
       kiln_table_find_operation(e->table, conv->kernels[0]->operation)->keys[0] == 0;
-  const double per_vector = (double)conv->taps * (general ? 1.2 : 0.6) + cycles_per_sum;
-  return (double)e->size.images * 2 * cycles_per_call +
+  const double per_vector =
+      taps_inside(e) * (general ? general_depthwise_tap : depthwise_tap) + cycles_per_sum;
+  return calls(e, 2 * (double)e->size.images) +
          e->pixels * vectors_of(e, conv->output_channels) * per_vector;
 }
 
 static double planar_depthwise_cost(const estimate* e) {
   const conv_layer* conv = e->conv;
-  const double per_vector =
-      (double)conv->taps * 0.6 + cycles_per_sum + 5 * (double)(conv->vertical.stride - 1);
+  const double per_vector = (double)conv->taps * planar_tap + cycles_per_sum +
+                            planar_stride * (double)(conv->vertical.stride - 1);
   const double plane = (double)e->size.rows * vectors_of(e, e->size.columns) * per_vector;
-  const double calls = conv->group_outputs > 1 ? (double)conv->groups : 1;
-  return (double)e->size.images *
-         (calls * 4 * cycles_per_call + (double)conv->output_channels * (cycles_per_plane + plane));
+  const double groups = conv->group_outputs > 1 ? (double)conv->groups : 1;
+  return (double)e->size.images * (calls(e, groups * planar_group_calls) +
+                                   (double)conv->output_channels * (calls(e, plane_calls) + plane));
 }
 
 // Moves `rows` rows of each channel between the caller's tensor and padded planes.
@@ -260,8 +341,8 @@ static double plane_move_cycles(const estimate* e, double rows, size_t columns, 
                             stride > 1 ? kiln_max(at_once, 4) : at_once);
   }
   const double row =
-      stride > 1 ? (double)columns * cycles_per_scattered_float : vectors_of(e, columns) * 2;
-  return rows * (double)channels * (cycles_per_row + row);
+      stride > 1 ? (double)columns * gathered_float : vectors_of(e, columns) * copied_vector;
+  return rows * (double)channels * (calls(e, copied_row_calls) + row);
 }
 
 static double shifted_cost(const estimate* e) {
@@ -279,7 +360,8 @@ static double shifted_cost(const estimate* e) {
 
   // Each group of four outputs loads the inputs again, mostly across two cache lines.
   const size_t n = conv->group_outputs;
-  const double step = (double)(n / 4) * 2.2 + (n % 4 == 0 ? 0 : larger((double)(n % 4) * 0.6, 1.2));
+  const double step = (double)(n - n % 4) * shifted_step +
+                      (n % 4 == 0 ? 0 : larger((double)(n % 4) * shifted_step, shifted_load));
   const double sums =
       vectors_of(e, kiln_round_up(length, conv_panel(conv))) *
       (step * (double)conv->taps * (double)conv->group_inputs + (double)n * cycles_per_sum);
@@ -291,7 +373,15 @@ static double shifted_cost(const estimate* e) {
                         conv->input_channels, h.stride) +
       plane_move_cycles(e, (double)(part.images * part.rows), part.columns, conv->output_channels,
                         1);
-  return parts * (8 * cycles_per_call + (double)conv->groups * (cycles_per_call + sums) + moves);
+  return parts * (calls(e, part_calls) +
+                  (double)conv->groups * (calls(e, shifted_group_calls) + sums) + moves);
+}
+
+static double dots_cost(const estimate* e) {
+  const size_t n = e->conv->output_channels;
+  const double dot = vectors_of(e, e->conv->input_channels) * shifted_load + cycles_per_dot;
+  return calls(e, part_calls) + e->pixels * (double)n * dot +
+         (n > 1 ? transpose_cycles(e, 1, pixel_count(e), n) : 0);
 }
 
 static double scatter_cost(const estimate* e) {
@@ -300,7 +390,7 @@ static double scatter_cost(const estimate* e) {
                         up(e->size.columns, conv->horizontal.stride);
   const size_t products = conv->taps * conv->output_channels;
   return inputs * (vectors_of(e, products) * ((double)conv->input_channels / 2 + cycles_per_sum) +
-                   (double)products * cycles_per_scattered_float);
+                   (double)products * scattered_float);
 }
 
 // ---- Whole layers
@@ -330,6 +420,7 @@ static double method_cost(const estimate* e) {
   if (method == &kiln_conv_transposed) return phases_cost(e);
   if (method == &kiln_conv_winograd) return winograd_cost(e);
   if (method == &kiln_conv_shifted) return shifted_cost(e);
+  if (method == &kiln_conv_dots) return dots_cost(e);
   if (method == &kiln_conv_depthwise) return depthwise_cost(e);
   if (method == &kiln_conv_planar_depthwise) return planar_depthwise_cost(e);
   if (method == &kiln_conv_planar_pointwise) return planar_pointwise_cost(e);
@@ -337,8 +428,17 @@ static double method_cost(const estimate* e) {
   return gemm_cost(e);
 }
 
+// Other methods read and write their tensors in steps of their own, with nothing else to do.
+static bool streams_tensors(const conv_layer* conv) {
+  return conv->layout == conv->method->layout && conv->plan.winograd_tile == 0 &&
+         conv->method != &kiln_conv_shifted && conv->repeats == 1;
+}
+
 double kiln_conv_cost(const conv_layer* conv, const kiln_table* table, conv_box size) {
-  const estimate e = {conv, table, &kiln_table_describe(table)->cpu, size,
-                      (double)size.rows * (double)size.columns * (double)size.images};
-  return method_cost(&e) + staging_cycles(&e);
+  const kiln_table_info* machine = kiln_table_describe(table);
+  const estimate e = {
+      conv,           table, &machine->cpu,
+      machine->costs, size,  (double)size.rows * (double)size.columns * (double)size.images};
+  const double cycles = method_cost(&e) + staging_cycles(&e);
+  return streams_tensors(conv) ? overlapped(cycles, tensor_cycles(&e)) : cycles + tensor_cycles(&e);
 }

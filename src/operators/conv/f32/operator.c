@@ -54,8 +54,12 @@ static kiln_status take_weights(kiln_f32_conv* conv, const conv_request* request
   conv->weights = kiln_conv_allocate_shared(layer->plan.packed_bytes);
   if (conv->weights == NULL) return KILN_OUT_OF_MEMORY;
   layer->packed = conv->weights->values;
-  return layer->method->pack(layer,
-                             kiln_conv_weights(&request->desc, layer, request->inputs_first));
+  const conv_weights weights = kiln_conv_weights(&request->desc, layer, request->inputs_first);
+  KILN_TRY(layer->method->pack(layer, weights));
+  conv_layer* spare = layer->spare;
+  if (spare == NULL) return KILN_OK;
+  spare->packed = (char*)layer->packed + (layer->plan.packed_bytes - spare->plan.packed_bytes);
+  return spare->method->pack(spare, weights);
 }
 
 static kiln_status equip(kiln_f32_conv* conv, const conv_request* request) {
@@ -67,9 +71,11 @@ static kiln_status equip(kiln_f32_conv* conv, const conv_request* request) {
   if (request->desc.bias != NULL) memcpy(conv->bias, request->desc.bias, bias_bytes);
   const size_t widest = kiln_max(layer->input_channels, layer->output_channels);
   conv->zeros = kiln_allocate_zeroed(kiln_max(widest, CONV_SHORT_ROW) * sizeof(float), "padding");
-  layer->bias = conv->bias;
-  layer->padding = conv->zeros;
-  layer->epilogue = &conv->epilogue;
+  for (; layer != NULL; layer = layer->spare) {
+    layer->bias = conv->bias;
+    layer->padding = conv->zeros;
+    layer->epilogue = &conv->epilogue;
+  }
   return conv->zeros != NULL ? KILN_OK : KILN_OUT_OF_MEMORY;
 }
 

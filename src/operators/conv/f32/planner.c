@@ -12,15 +12,20 @@ static const size_t likely_sizes[] = {7, 14, 28, 56, 112};
 enum {
   LIKELY_SIZES = sizeof likely_sizes / sizeof *likely_sizes,
   DIRECT_METHODS = 5,
-  MAX_CANDIDATES = KILN_WINOGRAD_MAX_SIZE + DIRECT_METHODS,
+  MOST_DOT_TERMS = 1024,  // since their sums are not made in blocks
+  MAX_CANDIDATES = 2 * KILN_WINOGRAD_MAX_SIZE + DIRECT_METHODS,
   TINY_IMAGE = 32,  // outputs; an image with fewer is as likely to come in a batch as alone
-  LIKELY_BATCH = 32
+  LIKELY_BATCH = 32,
+  SMALL_BLOCK = 24,  // Winograd tiles, whose scratch may stay in a nearer cache
+  LARGEST_SPARE_SIZE = 14,
+  SMALL_SPARE_BYTES = 64 << 10
 };
 
 void kiln_conv_copy_planned(conv_planned* to, const conv_planned* from) {
   *to = *from;
   to->layer.plan.kernels = to->layer.kernels;
   if (from->layer.phases != NULL) to->layer.phases = to->phases;
+  if (from->layer.spare != NULL) to->layer.spare = &to->spare;
 }
 
 // A signal that lies in a column, or may, is computed as a row.
@@ -53,10 +58,13 @@ static size_t list_direct_methods(const conv_layer* conv,
     return count;
   }
   const conv_method* general = general_method(conv);
-  // A linear layer has no workspace, so it must get the plain GEMM.
-  const bool is_linear =
-      general == &kiln_conv_pointwise && !planar && conv->groups == 1 && conv->planned_columns == 1;
-  if (!is_linear && kiln_conv_suits_shifted(conv)) methods[count++] = &kiln_conv_shifted;
+  const bool is_product = general == &kiln_conv_pointwise && !planar && conv->groups == 1;
+  if (!is_product && kiln_conv_suits_shifted(conv)) methods[count++] = &kiln_conv_shifted;
+  // A linear layer, which is one column wide, has no workspace and so must get the plain GEMM.
+  if (is_product && conv->planned_columns > 1 && conv->output_channels <= conv->lanes / 2 &&
+      conv->input_channels <= MOST_DOT_TERMS) {
+    methods[count++] = &kiln_conv_dots;
+  }
   if (conv->group_inputs == 1 && (planar || conv->output_channels < conv->lanes / 2) &&
       kiln_conv_fits_planar_depthwise(conv)) {
     methods[count++] = &kiln_conv_planar_depthwise;
@@ -106,7 +114,7 @@ typedef struct {
 static kiln_status prepare_method(conv_layer* conv, const conv_method* method,
                                   const kiln_table* table, kiln_layer_tuning choice) {
   conv->method = method;
-  conv->plan.block = choice.block != 0 ? choice.block : kiln_conv_best_block(conv, table);
+  conv->plan.block = choice.block != 0 ? choice.block : kiln_conv_best_block(conv);
   return method->prepare(conv, table, choice.kernel);
 }
 
@@ -183,7 +191,11 @@ static void consider(plan_search* search, const conv_method* method, kiln_layer_
 static void consider_methods(plan_search* search, kiln_layer_tuning choice) {
   if (choice.winograd_tile != 0) {
     const bool transposed = conv_is_transposed(&search->shape);
-    consider(search, transposed ? &kiln_conv_transposed : &kiln_conv_winograd, choice);
+    const conv_method* method = transposed ? &kiln_conv_transposed : &kiln_conv_winograd;
+    consider(search, method, choice);
+    if (choice.block != 0) return;
+    choice.block = SMALL_BLOCK;
+    consider(search, method, choice);
     return;
   }
   const conv_method* methods[DIRECT_METHODS];
@@ -210,6 +222,41 @@ static const plan_candidate* safest_candidate(const plan_search* search) {
     if (worst_loss(search, candidate) < worst_loss(search, best)) best = candidate;
   }
   return best;
+}
+
+// Winograd and shifted planes can be many times too slow on an image that is far smaller than they
+// were planned for. So a layer keeps the general method too, if its weights add little.
+static void add_spare(const plan_search* search) {
+  conv_layer* conv = &search->planned->layer;
+  conv_layer* spare = &search->planned->spare;
+  if (conv->method != &kiln_conv_winograd && conv->method != &kiln_conv_shifted) return;
+  *spare = search->shape;
+  if (prepare_method(spare, general_method(spare), search->table, (kiln_layer_tuning){0}) !=
+          KILN_OK ||
+      kiln_conv_prepare_staging(spare, search->table) != KILN_OK) {
+    return;
+  }
+  const kiln_f32_conv_desc* desc = search->desc;
+  const size_t planned = kiln_times(desc->height, desc->width);
+  const size_t own = kiln_round_up(conv->plan.packed_bytes, KILN_CACHE_LINE);
+  const size_t bytes = kiln_plus(own, spare->plan.packed_bytes);
+  if (spare->plan.packed_bytes > kiln_max(own / 5 * (planned == 0 ? 2 : 1), SMALL_SPARE_BYTES) ||
+      (desc->max_packed_bytes != 0 && bytes > desc->max_packed_bytes)) {
+    return;
+  }
+  for (size_t side = 1; side <= LARGEST_SPARE_SIZE && (planned == 0 || side * side < planned);
+       side++) {
+    const conv_box size = {kiln_conv_outputs(conv->vertical, side),
+                           kiln_conv_outputs(conv->horizontal, side), conv->output_channels, 1};
+    if (size.rows == 0 || size.columns == 0) continue;
+    if (kiln_conv_cost(spare, search->table, size) < kiln_conv_cost(conv, search->table, size)) {
+      conv->spare_pixels = side * side;
+    }
+  }
+  if (conv->spare_pixels == 0) return;
+  conv->spare = spare;
+  conv->plan.packed_bytes = bytes;
+  kiln_conv_use(conv, spare->kernels[0], NULL);
 }
 
 static kiln_status check_forced_winograd(const kiln_f32_conv_desc* desc, const char* obstacle,
@@ -243,7 +290,8 @@ kiln_status kiln_conv_plan(const conv_layer* shape, const kiln_table* table,
 
   if (tuning != NULL && !forced && tuning->winograd_tile <= largest_tile)
     consider_methods(&search, *tuning);
-  if (search.count != 0) {
+  const bool is_tuned = search.count != 0;
+  if (is_tuned) {
     reason = "profile";
   } else if (desc->winograd_tile != 0) {
     consider_methods(&search, (kiln_layer_tuning){desc->winograd_tile, desc->block});
@@ -260,6 +308,7 @@ kiln_status kiln_conv_plan(const conv_layer* shape, const kiln_table* table,
   }
   if (search.count == 0) return search.refusal;
   KILN_TRY(prepare(&search, safest_candidate(&search)));
+  if (!forced && !is_tuned) add_spare(&search);
   planned->layer.plan.reason = reason;
   planned->layer.plan.largest_winograd_tile = largest_tile;
   return KILN_OK;

@@ -9,6 +9,7 @@
 typedef struct {
   conv_layer layer;
   conv_layer phases[CONV_PHASE_SHAPES];  // if its method has them
+  conv_layer spare;
 } conv_planned;
 
 void kiln_conv_copy_planned(conv_planned* to, const conv_planned* from);

@@ -31,7 +31,8 @@ static kiln_status check_same_shape(const conv_layer* a, const conv_layer* b) {
 // NULL if the owner's kernels can take another layer's padding, and otherwise what they can.
 static const char* padding_obstacle(const conv_layer* owner, const conv_layer* shape) {
   const conv_method* method = owner->method;
-  if (method == &kiln_conv_pointwise || method == &kiln_conv_planar_pointwise) {
+  if (method == &kiln_conv_pointwise || method == &kiln_conv_planar_pointwise ||
+      method == &kiln_conv_dots) {
     return conv_is_pointwise(shape) ? NULL : "none";
   }
   const bool too_wide = method == &kiln_conv_planar_depthwise
@@ -68,9 +69,13 @@ kiln_status kiln_conv_plan_like(const conv_layer* shape, const kiln_f32_conv_des
                      obstacle);
   }
   kiln_conv_copy_planned(planned, owner);
-  planned->layer.vertical = like.vertical;
-  planned->layer.horizontal = like.horizontal;
-  planned->layer.residual_last = shape->residual_last;
+  const conv_layer* spare = owner->layer.spare;
+  if (spare != NULL && padding_obstacle(spare, &like) != NULL) planned->layer.spare = NULL;
+  for (conv_layer* layer = &planned->layer; layer != NULL; layer = layer->spare) {
+    layer->vertical = like.vertical;
+    layer->horizontal = like.horizontal;
+    layer->residual_last = like.residual_last;
+  }
   planned->layer.plan.reason = "shared";
   return KILN_OK;
 }

@@ -9,6 +9,9 @@
 //   A B C x x D E F                              its sums; tap (y, x) is shifted by 5 y + x
 //
 // With a stride, each phase of the input gets a plane of its own.
+//
+// A pointwise layer in NHWC needs no planes of input: the method "dot products" makes the same
+// planes of sums straight from the pixels.
 #include <string.h>
 
 #include "operators/conv/f32/methods.h"
@@ -89,8 +92,11 @@ static shifted_sizes sizes_of(const conv_layer* conv, shifted_limits limits) {
 
 static kiln_status prepare(conv_layer* conv, const kiln_table* table, const kiln_kernel* tuned) {
   const shifted_limits limits = limits_of(conv);
-  const void* kernel =
-      kiln_select_f32_igemm_chw(table, limits.outputs, limits.plane, limits.inputs * conv->taps);
+  const void* kernel = conv->method == &kiln_conv_dots
+                           ? (const void*)kiln_select_f32_matmul(table, true, limits.outputs,
+                                                                 limits.plane, conv->group_inputs)
+                           : kiln_select_f32_igemm_chw(table, limits.outputs, limits.plane,
+                                                       limits.inputs * conv->taps);
   conv->pack = (const kiln_kernel*)kiln_select_f32_pack(table, conv->output_channels, conv->taps);
   conv->add = (const kiln_kernel*)kiln_select_f32_binary(table, KILN_ADD, false, limits.outputs,
                                                          limits.plane);
@@ -210,6 +216,32 @@ static void multiply(const shifted_work* work, kiln_range groups, kiln_range inp
   }
 }
 
+static void sum_shifted(shifted_work* work, kiln_range groups, kiln_range outputs,
+                        kiln_clamp clamp) {
+  const size_t k = work->conv->group_inputs;
+  for (size_t first = 0; first < k; first += work->limits.inputs) {
+    const kiln_range inputs = {first, kiln_min(work->limits.inputs, k - first)};
+    stage_inputs(work, (kiln_range){groups.first * k + first, groups.count * inputs.count});
+    multiply(work, groups, inputs, outputs, clamp);
+  }
+}
+
+// The layer has one group, and run.c presents its images as one long row.
+static void sum_dots(const shifted_work* work, kiln_range outputs, kiln_clamp clamp) {
+  const conv_layer* conv = work->conv;
+  const size_t k = conv->input_channels;
+  const size_t plane = work->strides.channel;
+  for (size_t c = 0; c < outputs.count; c++) {
+    const float bias = *conv_bias(conv, outputs.first + c);
+    for (size_t i = 0; i < work->length; i++) work->sums[c * plane + i] = bias;
+  }
+  ((const kiln_f32_matmul_kernel*)conv->kernels[0])
+      ->run(&(kiln_f32_matmul_kernel_args){outputs.count, work->part->columns.outputs, k,
+                                           (const float*)conv->packed + outputs.first * k,
+                                           work->part->input, k, work->part->input_strides.pixel,
+                                           NULL, work->sums, work->sums, plane, clamp});
+}
+
 // Makes some outputs of each group, finishes them while they are planes, and moves them out.
 static void make_outputs(shifted_work* work, kiln_range groups, kiln_range outputs) {
   const conv_layer* conv = work->conv;
@@ -222,11 +254,10 @@ static void make_outputs(shifted_work* work, kiln_range groups, kiln_range outpu
                             plane,        plane};
   const float* residual = kiln_epilogue_residual(conv->epilogue, &block);
   const kiln_clamp clamp = kiln_epilogue_clamp(conv->epilogue, &block);
-  const size_t k = conv->group_inputs;
-  for (size_t first = 0; first < k; first += work->limits.inputs) {
-    const kiln_range inputs = {first, kiln_min(work->limits.inputs, k - first)};
-    stage_inputs(work, (kiln_range){groups.first * k + first, groups.count * inputs.count});
-    multiply(work, groups, inputs, outputs, residual != NULL ? CONV_NO_CLAMP : clamp);
+  if (conv->method == &kiln_conv_dots) {
+    sum_dots(work, outputs, residual != NULL ? CONV_NO_CLAMP : clamp);
+  } else {
+    sum_shifted(work, groups, outputs, residual != NULL ? CONV_NO_CLAMP : clamp);
   }
   const size_t channel = groups.first * conv->group_outputs + outputs.first - part->first_channel;
   if (part->residual != NULL) {
@@ -256,12 +287,14 @@ static void lay_out_part(shifted_work* work, const conv_region* part) {
   work->strides = (conv_strides){pitch, 1, plane, image};
   work->length = kiln_round_up(last + part->columns.outputs, conv_panel(conv));
   work->staged = SIZE_MAX;
+  if (part->residual != NULL) {
+    memset(work->residuals, 0, limits.groups * limits.outputs * plane * sizeof(float));
+  }
+  if (conv->method == &kiln_conv_dots) return;
   find_offsets(work);
   // Every channel leaves the same places alone, so one clearing makes all their padding.
   memset(work->inputs, 0,
          limits.groups * limits.inputs * phase_count(conv) * plane * sizeof(float));
-  if (part->residual == NULL) return;
-  memset(work->residuals, 0, limits.groups * limits.outputs * plane * sizeof(float));
 }
 
 static void run_part(const conv_layer* conv, const conv_region* part, void* context) {
@@ -292,3 +325,5 @@ static void run(const conv_layer* conv, const conv_region* region, void* scratch
 
 const conv_method kiln_conv_shifted = {"shifted planes",        KILN_NCHW, prepare, pack, run,
                                        .takes_any_layout = true};
+const conv_method kiln_conv_dots = {"dot products", KILN_NHWC, prepare,
+                                    pack,           run,       .takes_any_layout = true};
