@@ -218,6 +218,12 @@ static void call_f32_winograd_line_output(const kiln_kernel* kernel, const void*
   ((const kiln_f32_winograd_line_output_kernel*)kernel)->run(args);
 }
 
+void kiln_prepare_i8_dwconv(kiln_case* test);
+
+static void call_i8_dwconv(const kiln_kernel* kernel, const void* args) {
+  ((const kiln_i8_dwconv_kernel*)kernel)->run(args);
+}
+
 void kiln_prepare_i8_binary(kiln_case* test);
 
 static void call_i8_binary(const kiln_kernel* kernel, const void* args) {
@@ -370,6 +376,8 @@ const kiln_harness kiln_harnesses[] = {
     {"f32_winograd_line_output", kiln_prepare_f32_winograd_line_output,
         call_f32_winograd_line_output,
      {{1, 50}}},
+    {"i8_dwconv", kiln_prepare_i8_dwconv, call_i8_dwconv,
+     {{1, 70}, {1, 4}, {1, 18}}},
     {"i8_binary", kiln_prepare_i8_binary, call_i8_binary,
      {{1, 3}, {1, 70}}},
     {"i8_requantise", kiln_prepare_i8_requantise, call_i8_requantise,

@@ -1190,6 +1190,52 @@ const kiln_f32_winograd_line_output_kernel* kiln_as_f32_winograd_line_output(con
   return (const kiln_f32_winograd_line_output_kernel*)kernel;
 }
 
+// ---- i8_dwconv
+
+static const char* const i8_dwconv_dimensions[] = {"channels", "output_height", "output_width"};
+static const size_t i8_dwconv_under_4_channels_samples[][KILN_MAX_DIMENSIONS] = {
+    {3, 56, 56}};
+static const size_t i8_dwconv_under_8_channels_samples[][KILN_MAX_DIMENSIONS] = {
+    {4, 56, 56}};
+static const size_t i8_dwconv_under_16_channels_samples[][KILN_MAX_DIMENSIONS] = {
+    {8, 56, 56}};
+static const size_t i8_dwconv_general_samples[][KILN_MAX_DIMENSIONS] = {
+    {48, 56, 56}, {160, 28, 28}, {480, 14, 14}, {672, 7, 7}};
+static const kiln_shape_kind i8_dwconv_kinds[] = {
+    {"under_4_channels", 1, i8_dwconv_under_4_channels_samples},
+    {"under_8_channels", 1, i8_dwconv_under_8_channels_samples},
+    {"under_16_channels", 1, i8_dwconv_under_16_channels_samples},
+    {"general", 4, i8_dwconv_general_samples},
+};
+
+static size_t i8_dwconv_kind_of(const kiln_table_info* info, const size_t* shape) {
+  (void)info, (void)shape;
+  const size_t channels = shape[0];
+  if (channels < 4) return 0;  // under_4_channels
+  if (channels < 8) return 1;  // under_8_channels
+  if (channels < 16) return 2;  // under_16_channels
+  return 3;  // general
+}
+
+const kiln_i8_dwconv_kernel* kiln_select_i8_dwconv(
+    const kiln_table* table, size_t kernel_width, size_t stride, size_t channels,
+        size_t output_height, size_t output_width) {
+  const size_t shape[] = {channels, output_height, output_width};
+  const size_t operation =
+      kernel_width == 3 && stride == 1 ? 139 :
+      kernel_width == 3 && stride == 2 ? 140 :
+      kernel_width == 5 && stride == 1 ? 141 :
+      kernel_width == 5 && stride == 2 ? 142 :
+      kernel_width == 7 && stride == 1 ? 143 :
+      144;
+  return (const kiln_i8_dwconv_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
+}
+
+const kiln_i8_dwconv_kernel* kiln_as_i8_dwconv(const kiln_kernel* kernel) {
+  if (kernel == NULL || strcmp(kernel->signature, "i8_dwconv") != 0) return NULL;
+  return (const kiln_i8_dwconv_kernel*)kernel;
+}
+
 // ---- i8_binary
 
 static const char* const i8_binary_dimensions[] = {"rows", "length"};
@@ -1208,12 +1254,12 @@ const kiln_i8_binary_kernel* kiln_select_i8_binary(
     const kiln_table* table, kiln_binary_op op, bool broadcast, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      op == KILN_ADD && broadcast == 0 ? 139 :
-      op == KILN_ADD && broadcast == 1 ? 140 :
-      op == KILN_SUBTRACT && broadcast == 0 ? 141 :
-      op == KILN_SUBTRACT && broadcast == 1 ? 142 :
-      op == KILN_MULTIPLY && broadcast == 0 ? 143 :
-      op == KILN_MULTIPLY && broadcast == 1 ? 144 :
+      op == KILN_ADD && broadcast == 0 ? 145 :
+      op == KILN_ADD && broadcast == 1 ? 146 :
+      op == KILN_SUBTRACT && broadcast == 0 ? 147 :
+      op == KILN_SUBTRACT && broadcast == 1 ? 148 :
+      op == KILN_MULTIPLY && broadcast == 0 ? 149 :
+      op == KILN_MULTIPLY && broadcast == 1 ? 150 :
       SIZE_MAX;
   return (const kiln_i8_binary_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1241,7 +1287,7 @@ const kiln_i8_requantise_kernel* kiln_select_i8_requantise(
     const kiln_table* table, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      145;
+      151;
   return (const kiln_i8_requantise_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -1269,7 +1315,7 @@ const kiln_i8_lookup_kernel* kiln_select_i8_lookup(
     const kiln_table* table, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      146;
+      152;
   return (const kiln_i8_lookup_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
 
@@ -1296,9 +1342,9 @@ const kiln_i8_gemm_kernel* kiln_select_i8_gemm(
     const kiln_table* table, kiln_type type, size_t m, size_t n, size_t k) {
   const size_t shape[] = {m, n, k};
   const size_t operation =
-      type == KILN_U8 ? 147 :
-      type == KILN_I8 ? 148 :
-      type == KILN_I16 ? 149 :
+      type == KILN_U8 ? 153 :
+      type == KILN_I8 ? 154 :
+      type == KILN_I16 ? 155 :
       SIZE_MAX;
   return (const kiln_i8_gemm_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1326,8 +1372,8 @@ const kiln_i8_stage_kernel* kiln_select_i8_stage(
     const kiln_table* table, size_t output_bytes, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      output_bytes == 1 ? 150 :
-      output_bytes == 2 ? 151 :
+      output_bytes == 1 ? 156 :
+      output_bytes == 2 ? 157 :
       SIZE_MAX;
   return (const kiln_i8_stage_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1355,8 +1401,8 @@ const kiln_i8_rescale_kernel* kiln_select_i8_rescale(
     const kiln_table* table, kiln_type type, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      type == KILN_I8 ? 152 :
-      type == KILN_F32 ? 153 :
+      type == KILN_I8 ? 158 :
+      type == KILN_F32 ? 159 :
       SIZE_MAX;
   return (const kiln_i8_rescale_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1384,7 +1430,7 @@ const kiln_i8_image_kernel* kiln_select_i8_image(
     const kiln_table* table, size_t height, size_t width) {
   const size_t shape[] = {height, width};
   const size_t operation =
-      154;
+      160;
   return (const kiln_i8_image_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
 
@@ -1418,8 +1464,8 @@ const kiln_i8_pool_kernel* kiln_select_i8_pool(
         size_t window_height, size_t window_width) {
   const size_t shape[] = {pixels, channels, window_height, window_width};
   const size_t operation =
-      pooling == KILN_POOL_MAX ? 155 :
-      pooling == KILN_POOL_AVERAGE ? 156 :
+      pooling == KILN_POOL_MAX ? 161 :
+      pooling == KILN_POOL_AVERAGE ? 162 :
       SIZE_MAX;
   return (const kiln_i8_pool_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1447,10 +1493,10 @@ const kiln_i8_quantise_kernel* kiln_select_i8_quantise(
     const kiln_table* table, kiln_type type, kiln_layout layout, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      type == KILN_I8 && layout == KILN_NCHW ? 157 :
-      type == KILN_I8 && layout == KILN_NHWC ? 158 :
-      type == KILN_U8 && layout == KILN_NCHW ? 159 :
-      type == KILN_U8 && layout == KILN_NHWC ? 160 :
+      type == KILN_I8 && layout == KILN_NCHW ? 163 :
+      type == KILN_I8 && layout == KILN_NHWC ? 164 :
+      type == KILN_U8 && layout == KILN_NCHW ? 165 :
+      type == KILN_U8 && layout == KILN_NHWC ? 166 :
       SIZE_MAX;
   return (const kiln_i8_quantise_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1478,10 +1524,10 @@ const kiln_i8_dequantise_kernel* kiln_select_i8_dequantise(
     const kiln_table* table, kiln_type type, kiln_layout layout, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      type == KILN_I8 && layout == KILN_NCHW ? 161 :
-      type == KILN_I8 && layout == KILN_NHWC ? 162 :
-      type == KILN_U8 && layout == KILN_NCHW ? 163 :
-      type == KILN_U8 && layout == KILN_NHWC ? 164 :
+      type == KILN_I8 && layout == KILN_NCHW ? 167 :
+      type == KILN_I8 && layout == KILN_NHWC ? 168 :
+      type == KILN_U8 && layout == KILN_NCHW ? 169 :
+      type == KILN_U8 && layout == KILN_NHWC ? 170 :
       SIZE_MAX;
   return (const kiln_i8_dequantise_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
@@ -1515,8 +1561,8 @@ const kiln_i8_resample_kernel* kiln_select_i8_resample(
     const kiln_table* table, kiln_resize_mode mode, size_t channels, size_t height, size_t width) {
   const size_t shape[] = {channels, height, width};
   const size_t operation =
-      mode == KILN_RESIZE_NEAREST ? 165 :
-      mode == KILN_RESIZE_LINEAR ? 166 :
+      mode == KILN_RESIZE_NEAREST ? 171 :
+      mode == KILN_RESIZE_LINEAR ? 172 :
       SIZE_MAX;
   return (const kiln_i8_resample_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1545,7 +1591,7 @@ const kiln_i8_winograd_input_kernel* kiln_select_i8_winograd_input(
     const kiln_table* table, size_t tiles_down, size_t tiles_across, size_t channels) {
   const size_t shape[] = {tiles_down, tiles_across, channels};
   const size_t operation =
-      167;
+      173;
   return (const kiln_i8_winograd_input_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -1574,7 +1620,7 @@ const kiln_i8_winograd_output_kernel* kiln_select_i8_winograd_output(
     const kiln_table* table, size_t tiles_down, size_t tiles_across, size_t channels) {
   const size_t shape[] = {tiles_down, tiles_across, channels};
   const size_t operation =
-      168;
+      174;
   return (const kiln_i8_winograd_output_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -1873,6 +1919,18 @@ static const kiln_operation operations[] = {
     {"f32_winograd_line_output_any", "f32_winograd", "f32_winograd_line_output", {0, 0},
      1, f32_winograd_line_output_dimensions, 1, f32_winograd_line_output_kinds,
          f32_winograd_line_output_kind_of},
+    {"i8_dwconv_3s1", "i8_dwconv", "i8_dwconv", {3, 1},
+     3, i8_dwconv_dimensions, 4, i8_dwconv_kinds, i8_dwconv_kind_of},
+    {"i8_dwconv_3s2", "i8_dwconv", "i8_dwconv", {3, 2},
+     3, i8_dwconv_dimensions, 4, i8_dwconv_kinds, i8_dwconv_kind_of},
+    {"i8_dwconv_5s1", "i8_dwconv", "i8_dwconv", {5, 1},
+     3, i8_dwconv_dimensions, 4, i8_dwconv_kinds, i8_dwconv_kind_of},
+    {"i8_dwconv_5s2", "i8_dwconv", "i8_dwconv", {5, 2},
+     3, i8_dwconv_dimensions, 4, i8_dwconv_kinds, i8_dwconv_kind_of},
+    {"i8_dwconv_7s1", "i8_dwconv", "i8_dwconv", {7, 1},
+     3, i8_dwconv_dimensions, 4, i8_dwconv_kinds, i8_dwconv_kind_of},
+    {"i8_dwconv_any", "i8_dwconv", "i8_dwconv", {0, 0},
+     3, i8_dwconv_dimensions, 4, i8_dwconv_kinds, i8_dwconv_kind_of},
     {"i8_add", "i8_elementwise", "i8_binary", {KILN_ADD, 0},
      2, i8_binary_dimensions, 1, i8_binary_kinds, i8_binary_kind_of},
     {"i8_add_broadcast", "i8_elementwise", "i8_binary", {KILN_ADD, 1},
@@ -2056,6 +2114,16 @@ extern const kiln_kernel* const kiln_f32_winograd_avx512_rows[];
 extern const kiln_kernel* const kiln_f32_winograd_neon_rows[];
 extern const kiln_kernel* const kiln_f32_winograd_neonfma_rows[];
 extern const kiln_kernel* const kiln_f32_winograd_wasmsimd_rows[];
+extern const kiln_kernel* const kiln_i8_dwconv_scalar_rows[];
+extern const kiln_kernel* const kiln_i8_dwconv_sse2_rows[];
+extern const kiln_kernel* const kiln_i8_dwconv_avx2_rows[];
+extern const kiln_kernel* const kiln_i8_dwconv_avx512_rows[];
+extern const kiln_kernel* const kiln_i8_dwconv_neon_rows[];
+extern const kiln_kernel* const kiln_i8_dwconv_neonfma_rows[];
+extern const kiln_kernel* const kiln_i8_dwconv_wasmsimd_rows[];
+extern const kiln_kernel* const kiln_i8_dwconv_avxvnni_rows[];
+extern const kiln_kernel* const kiln_i8_dwconv_avx512vnni_rows[];
+extern const kiln_kernel* const kiln_i8_dwconv_neondot_rows[];
 extern const kiln_kernel* const kiln_i8_elementwise_scalar_rows[];
 extern const kiln_kernel* const kiln_i8_elementwise_sse2_rows[];
 extern const kiln_kernel* const kiln_i8_elementwise_avx2_rows[];
@@ -2472,6 +2540,36 @@ static const kiln_kernel* const* const groups[] = {
 #endif
 #if defined(KILN_WITH_F32_WINOGRAD) && defined(KILN_WITH_WASMSIMD)
     kiln_f32_winograd_wasmsimd_rows,
+#endif
+#if defined(KILN_WITH_I8_DWCONV) && defined(KILN_WITH_SCALAR)
+    kiln_i8_dwconv_scalar_rows,
+#endif
+#if defined(KILN_WITH_I8_DWCONV) && defined(KILN_WITH_SSE2)
+    kiln_i8_dwconv_sse2_rows,
+#endif
+#if defined(KILN_WITH_I8_DWCONV) && defined(KILN_WITH_AVX2)
+    kiln_i8_dwconv_avx2_rows,
+#endif
+#if defined(KILN_WITH_I8_DWCONV) && defined(KILN_WITH_AVX512)
+    kiln_i8_dwconv_avx512_rows,
+#endif
+#if defined(KILN_WITH_I8_DWCONV) && defined(KILN_WITH_NEON)
+    kiln_i8_dwconv_neon_rows,
+#endif
+#if defined(KILN_WITH_I8_DWCONV) && defined(KILN_WITH_NEONFMA)
+    kiln_i8_dwconv_neonfma_rows,
+#endif
+#if defined(KILN_WITH_I8_DWCONV) && defined(KILN_WITH_WASMSIMD)
+    kiln_i8_dwconv_wasmsimd_rows,
+#endif
+#if defined(KILN_WITH_I8_DWCONV) && defined(KILN_WITH_AVXVNNI)
+    kiln_i8_dwconv_avxvnni_rows,
+#endif
+#if defined(KILN_WITH_I8_DWCONV) && defined(KILN_WITH_AVX512VNNI)
+    kiln_i8_dwconv_avx512vnni_rows,
+#endif
+#if defined(KILN_WITH_I8_DWCONV) && defined(KILN_WITH_NEONDOT)
+    kiln_i8_dwconv_neondot_rows,
 #endif
 #if defined(KILN_WITH_I8_ELEMENTWISE) && defined(KILN_WITH_SCALAR)
     kiln_i8_elementwise_scalar_rows,

@@ -35,12 +35,12 @@ LANEWISE(_mm512_packus_epi16(__m512i a, __m512i b), b,
 
 // ---- Lane movement
 
-MODEL __m128i _mm512_extracti32x4_epi32(__m512i a, size_t quarter) {
+MODEL __m128i _mm512_extracti64x2_epi64(__m512i a, size_t quarter) {
   __m128i result;
   memcpy(&result, a.b + 16 * quarter, sizeof result);
   return result;
 }
-#define _mm512_castsi512_si128(a) _mm512_extracti32x4_epi32(a, 0)
+#define _mm512_castsi512_si128(a) _mm512_extracti64x2_epi64(a, 0)
 LANEWISE(_mm512_broadcast_i32x4(__m128i a), b, a.b[n % 16])
 LANEWISE(_mm512_mask_blend_epi8(__mmask64 k, __m512i a, __m512i b), b,
          SELECTED(k) ? b.b[n] : a.b[n])
@@ -50,6 +50,9 @@ LANEWISE(_mm512_permutex2var_epi16(__m512i a, __m512i index, __m512i b), h,
          (index.h[n] & 32 ? b.h : a.h)[index.h[n] & 31])
 #define _mm512_mask_shuffle_epi8(kept, k, a, index) \
   _mm512_mask_blend_epi8(k, kept, _mm512_shuffle_epi8(a, index))
+
+#define _mm512_maskz_shuffle_epi8(k, a, index) \
+  _mm512_mask_shuffle_epi8(_mm512_set1_epi32(0), k, a, index)
 
 // ---- Comparisons
 

@@ -88,7 +88,9 @@ def draw_output(draw, product, sums):
     if kind == "F32":
         return fields | {"output": (kind,)}, None, values
     fields |= {"output": output, "clamp": draw_clamp(draw, output[0])}
-    fusion, residual, answer = draw_fusion(draw, (quantised(values, output, fields["clamp"]), output))
+    fusion, residual, answer = draw_fusion(
+        draw, (quantised(values, output, fields["clamp"]), output)
+    )
     return fields | fusion, residual, answer
 
 
@@ -162,6 +164,24 @@ def test_convolution(draw, size):
     groups, product, x, weights, real = draw_layer(
         draw, kernel, draw_image_size(draw, kernel, dilations)
     )
+    sums = convolve(*real, groups, strides, dilations, pads)
+    window = window_fields(kernel, strides, dilations, pads)
+    check_conv(draw, x, product, sums, {"groups": groups, "window": window, "weights": weights})
+
+
+def test_depthwise_convolution(draw):
+    """One layer in ten is large enough to be cut into bands."""
+    kernel = draw.one_of([3, 3], [3, 3], [5, 5], [7, 7], [1, 5], draw.sizes(2, 1, 9))
+    strides = draw.one_of([1, 1], [1, 1], [2, 2], draw.sizes(2, 1, 3))
+    dilations, pads = draw.one_of([1, 1], [1, 1], draw.sizes(2, 1, 6)), draw.sizes(4, 0, 7)
+    groups, multiplier = draw.size(2, draw.one_of(20, 150)), draw.one_of(1, 1, 1, 2, 3)
+    size = draw_image_size(draw, kernel, dilations)
+    if kernel == [3, 3] and draw.size(0, 2) == 0:
+        groups, multiplier, size = 80, 1, [90, 70]
+    product = draw_operands(draw, groups * multiplier)
+    x = draw_bytes(draw, product["input"][0], 1, groups, *size)
+    weights = draw_bytes(draw, product["weight_type"], groups * multiplier, 1, *kernel)
+    real = centred(x, product["input"][2]), centred(weights, product["weight_zero_points"])
     sums = convolve(*real, groups, strides, dilations, pads)
     window = window_fields(kernel, strides, dilations, pads)
     check_conv(draw, x, product, sums, {"groups": groups, "window": window, "weights": weights})

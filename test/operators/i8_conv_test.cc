@@ -27,8 +27,8 @@ uint8_t Quantised(float level, kiln_quantisation to) {
 // A random layer with weights in OHWI, its tensors as slices of wider ones, and its answer.
 class Layer {
  public:
-  explicit Layer(Random& random) : random_(random) {
-    DrawGeometry();
+  explicit Layer(Random& random, bool depthwise = false) : random_(random) {
+    DrawGeometry(depthwise);
     DrawProduct();
     for (size_t& extra : extra_channels_) extra = random.OneIn(2) ? 0 : random.Between(1, 5);
     input_ = RandomBytes(batch_ * height_ * width_ * Stride(kInput));
@@ -108,7 +108,21 @@ class Layer {
                            : (inputs + pads - reach) / stride + 1;
   }
 
-  void DrawGeometry() {
+  // Mostly the windows that have kernels of their own, dilated or not.
+  void MakeDepthwise() {
+    Random& r = random_;
+    kiln_window& w = desc.window;
+    if (!r.OneIn(4)) {
+      w.kernel_height = w.kernel_width = r.OneIn(2) ? 3 : 2 * r.Between(2, 3) + 1;
+      w.stride_height = w.stride_width = r.Between(1, 2);
+      w.dilation_height = w.dilation_width = w.stride_width == 1 ? r.Between(1, 3) : 1;
+    }
+    desc.transposed = false;
+    desc.input_channels = desc.groups = r.Between(2, r.OneIn(2) ? 20 : 300);
+    desc.output_channels = desc.groups * (r.OneIn(4) ? 2 : 1);
+  }
+
+  void DrawGeometry(bool depthwise) {
     Random& r = random_;
     const size_t square = r.Between(0, 3) | (r.OneIn(2) ? 1 : 0);
     kiln_window& w = desc.window;
@@ -122,6 +136,7 @@ class Layer {
     desc.input_channels =
         desc.groups * r.Between(1, desc.groups > 1 ? 3 : 9) * (r.OneIn(3) ? 4 : 1);
     desc.output_channels = desc.groups * r.Between(1, r.OneIn(2) ? 4 : 100 / desc.groups);
+    if (depthwise) MakeDepthwise();
     desc.block = r.OneIn(2) ? 0 : r.Between(1, 30);
     batch_ = r.Between(1, 2);
     const size_t least = desc.transposed ? 7 : 1;
@@ -227,9 +242,9 @@ class Layer {
 using I8Conv = CeilingTest;
 
 TEST_P(I8Conv, IsExactOnAnyThreadsAndWithSharedWeights) {
-  for (uint32_t seed = 0; seed < Draws(100); seed++) {
+  for (uint32_t seed = 0; seed < Draws(130); seed++) {
     Random random(seed);
-    Layer layer(random);
+    Layer layer(random, seed % 4 == 3);
     Conv conv = Make(table(), layer.desc);
     ASSERT_NE(conv, nullptr) << seed;
     const Bytes answer = layer.Answer();

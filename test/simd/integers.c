@@ -100,6 +100,8 @@ static void check_bytes(const uint8_t* a, const uint8_t* b) {
   EXPECT_BYTES(vi8_min_u8(va, vb), a[i] < b[i] ? a[i] : b[i]);
   EXPECT_BYTES(vi8_load_pair(va, 0, b, b + LANES), i % 4 < 2 ? b[i % 2 * LANES + i / 4] : a[i]);
   EXPECT_BYTES(vi8_load_pair(va, 1, b, b + LANES), i % 4 < 2 ? a[i] : b[i % 2 * LANES + i / 4]);
+  EXPECT_LANES(int16_t, vi8_store, vi16_load_pair(a, b, false), (i % 2 ? b : a)[i / 2]);
+  EXPECT_LANES(int16_t, vi8_store, vi16_load_pair(a, b, true), (int8_t)(i % 2 ? b : a)[i / 2]);
   vi32 wide[4];
   vi8_widen_u8(va, wide);
   for (size_t v = 0; v < 4; v++) EXPECT_INTEGERS(wide[v], a[v * LANES + i]);

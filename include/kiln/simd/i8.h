@@ -156,6 +156,16 @@ KILN_INLINE vi8 vi16_splat(int16_t x) {
   return vi8_load(&bits);
 }
 
+// p[i] and q[i], widened to the two int16_t of lane i.
+#ifndef vi16_load_pair
+KILN_INLINE vi8 vi16_load_pair(const void* p, const void* q, bool is_signed) {
+  vi8_bits first, second;
+  vi32_store(first.lanes, is_signed ? vi32_load_i8(p) : vi32_load_u8(p));
+  vi32_store(second.lanes, is_signed ? vi32_load_i8(q) : vi32_load_u8(q));
+  return vi8_load(&(vi8_bits){.all32 = (first.all32 & 0xFFFF) | second.all32 * 0x10000});
+}
+#endif
+
 // Both wrap round.
 KILN_INLINE vi8 vi16_add(vi8 a, vi8 b) {
   return vi8_load(&(vi8_bits){.all16 = vi8_bits_of(a).all16 + vi8_bits_of(b).all16});

@@ -66,6 +66,12 @@ KILN_INLINE vi8 vi8_load_pair(vi8 v, size_t half, const void* p, const void* q) 
   return half == 0 ? _mm256_blend_epi16(v, pairs, 0x55) : _mm256_blend_epi16(v, pairs, 0xAA);
 }
 
+#define vi16_load_pair vi16_load_pair
+KILN_INLINE vi8 vi16_load_pair(const void* p, const void* q, bool is_signed) {
+  const __m128i pairs = _mm_unpacklo_epi8(_mm_loadu_si64(p), _mm_loadu_si64(q));
+  return is_signed ? _mm256_cvtepi8_epi16(pairs) : _mm256_cvtepu8_epi16(pairs);
+}
+
 // A shuffle looks up a row of 16 entries, and gives 0 for an index whose top bit is set. Adding
 // 0x70 sets that bit for the bytes of other rows. The table's two halves share their indices.
 #define vi8_lookup vi8_lookup

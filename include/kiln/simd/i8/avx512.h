@@ -58,21 +58,34 @@ KILN_INLINE void vi8_store_tail(void* p, vi8 v, size_t count) {
 #define vi8_store_quarter vi8_store_quarter
 KILN_INLINE void vi8_store_quarter(void* p, vi8 v, size_t quarter) {
   _mm_storeu_si128((__m128i_u*)p, quarter == 0   ? _mm512_castsi512_si128(v)
-                                  : quarter == 1 ? _mm512_extracti32x4_epi32(v, 1)
-                                  : quarter == 2 ? _mm512_extracti32x4_epi32(v, 2)
-                                                 : _mm512_extracti32x4_epi32(v, 3));
+                                  : quarter == 1 ? _mm512_extracti64x2_epi64(v, 1)
+                                  : quarter == 2 ? _mm512_extracti64x2_epi64(v, 2)
+                                                 : _mm512_extracti64x2_epi64(v, 3));
 }
 
 // A load can repeat 16 bytes in every quarter for free, which brings them within a shuffle's reach.
-#define AVX512_IN_EVERY_BYTE(i, unused) ((i)*0x01010101)
+#define AVX512_IN_EVERY_BYTE(i, unused) ((i) * 0x01010101)
+#define AVX512_FIRST_SLOTS UINT64_C(0x1111111111111111)
+KILN_INLINE vi8 avx512_load_quarter(const void* p) {
+  return _mm512_broadcast_i32x4(_mm_loadu_si128((const __m128i_u*)p));
+}
+
+// v, with p[i] as byte `slot` of lane i.
 KILN_INLINE vi8 avx512_load_slot(vi8 v, size_t slot, const void* p) {
-  return _mm512_mask_shuffle_epi8(v, UINT64_C(0x1111111111111111) << slot,
-                                  _mm512_broadcast_i32x4(_mm_loadu_si128((const __m128i_u*)p)),
+  return _mm512_mask_shuffle_epi8(v, AVX512_FIRST_SLOTS << slot, avx512_load_quarter(p),
                                   AVX512_INDICES(AVX512_IN_EVERY_BYTE, 0));
 }
 #define vi8_load_pair vi8_load_pair
 KILN_INLINE vi8 vi8_load_pair(vi8 v, size_t half, const void* p, const void* q) {
   return avx512_load_slot(avx512_load_slot(v, 2 * half, p), 2 * half + 1, q);
+}
+#define vi16_load_pair vi16_load_pair
+KILN_INLINE vi8 vi16_load_pair(const void* p, const void* q, bool is_signed) {
+  const size_t slot = is_signed ? 1 : 0;
+  const vi8 first = _mm512_maskz_shuffle_epi8(AVX512_FIRST_SLOTS << slot, avx512_load_quarter(p),
+                                              AVX512_INDICES(AVX512_IN_EVERY_BYTE, 0));
+  const vi8 both = avx512_load_slot(first, slot + 2, q);
+  return is_signed ? _mm512_srai_epi16(both, 8) : both;
 }
 
 // Permutes take 16-bit words, each of which holds two entries of the table. This gives the word

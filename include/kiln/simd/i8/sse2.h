@@ -48,6 +48,16 @@ KILN_INLINE bool vi8_same(vi8 a, vi8 b) {
   return _mm_movemask_epi8(_mm_cmpeq_epi8(a, b)) == 0xFFFF;
 }
 
+#define vi16_load_pair vi16_load_pair
+KILN_INLINE vi8 vi16_load_pair(const void* p, const void* q, bool is_signed) {
+  int32_t first, second;
+  memcpy(&first, p, sizeof first);
+  memcpy(&second, q, sizeof second);
+  const __m128i pairs = _mm_unpacklo_epi8(_mm_cvtsi32_si128(first), _mm_cvtsi32_si128(second));
+  return is_signed ? _mm_srai_epi16(_mm_unpacklo_epi8(pairs, pairs), 8)
+                   : _mm_unpacklo_epi8(pairs, _mm_setzero_si128());
+}
+
 KILN_INLINE vi8 vi16_load_i8(const void* p) {
   const __m128i bytes = _mm_loadu_si64(p);
   return _mm_srai_epi16(_mm_unpacklo_epi8(bytes, bytes), 8);

@@ -23,6 +23,7 @@
 #include <kiln/kernels/f32_scale.h>
 #include <kiln/kernels/f32_transpose.h>
 #include <kiln/kernels/f32_winograd.h>
+#include <kiln/kernels/i8_dwconv.h>
 #include <kiln/kernels/i8_elementwise.h>
 #include <kiln/kernels/i8_gemm.h>
 #include <kiln/kernels/i8_image.h>
