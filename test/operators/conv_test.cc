@@ -120,7 +120,7 @@ TEST_P(Convolution, Depthwise) {
     const size_t channels = random.Between(1, large ? 2 : 24);
     const size_t kernel = 2 * random.Between(1, large ? 1 : 3) + 1;
     kiln_f32_conv2d_desc desc =
-        Layer(channels, channels * (random.OneIn(4) ? random.Between(2, 3) : 1), 0, kernel,
+        Layer(channels, channels * (random.OneIn(4) ? random.Between(2, 6) : 1), 0, kernel,
               random.Between(1, 2));
     desc.groups = channels;
     DrawPadding(desc, kernel / 2, random);

@@ -135,13 +135,32 @@ static conv_strides staged_strides(const conv_layer* conv, conv_box box) {
   return (conv_strides){box.columns * box.channels, box.channels, 1, pixels * box.channels};
 }
 
-// In place, from the end. It is inlined for the commonest size.
-static inline void repeat_each(char* values, size_t count, size_t bytes, size_t times) {
+// In place, from the end.
+static void repeat_each(char* values, size_t count, size_t bytes, size_t times) {
   while (count-- > 0) {
     uint64_t value;
     memcpy(&value, values + count * bytes, bytes);
     for (size_t i = 0; i < times; i++) memcpy(values + (count * times + i) * bytes, &value, bytes);
   }
+}
+
+// The same for values of four bytes, in stores of 16. A store may spill into the place of the value
+// before, which is written later.
+static void repeat_words(char* values, size_t count, size_t times) {
+  typedef uint32_t words __attribute__((vector_size(16)));
+  uint32_t last[2];
+  for (; times == 2 && count >= 2; count -= 2) {
+    memcpy(last, values + 4 * (count - 2), 8);
+    memcpy(values + 8 * (count - 2), &(words){last[0], last[0], last[1], last[1]}, 16);
+  }
+  for (; count >= 2; count--) {
+    memcpy(last, values + 4 * (count - 1), 4);
+    const words copies = {last[0], last[0], last[0], last[0]};
+    for (size_t done = 0; done < times; done += 4) {
+      memcpy(values + 4 * (count * times - done - 4), &copies, 16);
+    }
+  }
+  repeat_each(values, count, 4, times);
 }
 
 static void stage_input(const conv_layer* conv, conv_region* region, char* memory) {
@@ -157,7 +176,7 @@ static void stage_input(const conv_layer* conv, conv_region* region, char* memor
                  region->input_strides, staged, staged_strides(conv, box));
   const size_t count = conv->repeats > 1 ? box.images * box.rows * box.columns * box.channels : 0;
   if (bytes == 4) {
-    repeat_each(staged, count, 4, conv->repeats);
+    repeat_words(staged, count, conv->repeats);
   } else {
     repeat_each(staged, count, bytes, conv->repeats);
   }

@@ -17,13 +17,14 @@ static const double load_weight = 1.1;      // of a tile's loads, against its mu
 static const double shifted_step = 0.66;    // for each output channel, tap and vector
 static const double shifted_load = 1.6;  // the least for a tap, whose vector crosses a cache line
 static const double depthwise_tap = 0.91;
-static const double general_depthwise_tap = 2.4;
+static const double general_depthwise_tap = 1.2;
 static const double planar_tap = 0.85;
 static const double planar_stride = 13;  // to pick out every second column
 static const double cycles_per_dot = 5;  // to add up the lanes
 static const double copied_vector = 1.5;
 static const double scattered_float = 1.7;
 static const double gathered_float = 1.5;
+static const double repeated_float = 0.6;
 
 // In calls.
 static const double gemm_calls = 1.9;
@@ -160,7 +161,7 @@ static double staging_cycles(const estimate* e) {
   const double images = (double)e->size.images;
   double cycles = 0;
   if (conv->repeats > 1) {
-    cycles += images * (double)inputs * (double)conv->output_channels * gathered_float;
+    cycles += images * (double)inputs * (double)conv->output_channels * repeated_float;
   }
   if (conv->layout == conv->method->layout || conv->method->takes_any_layout) return cycles;
   if (conv->input_channels > 1 && inputs > 1) {
