@@ -4,143 +4,115 @@
 #include <kiln/annex.h>
 #include <kiln/simd/sse2.h>
 
-#include "window.h"
+#include "tile.h"
+#include "rows.h"
 
 // ---- f32_dwconv_hwc_3s1__sse2_4x4
 
-// Sets the columns of padding for the outputs from x on. Returns the first window's middle column.
-KILN_INLINE size_t f32_dwconv_hwc_3s1__sse2_4x4_columns(const kiln_f32_dwconv_hwc_kernel_args* args,
-    window_span* span,
-    size_t x, size_t pixels) {
-  const size_t start = x;
-  const size_t end = start + (pixels - 1) * 1 + 3;
-  span->left = args->pad_left - kiln_smaller(start, args->pad_left);
-  span->right = end - kiln_smaller(end, args->pad_left + args->input_width);
-  return start + 1 - args->pad_left;
-}
-
-KILN_INLINE void f32_dwconv_hwc_3s1__sse2_4x4_add_row(vf32_row* c, tile_dims dims,
-    const window_span* span,
-    const float* input, const float* weights) {
-  enum { TAPS = 3, STRIDE = 1 };
-  vf32_row w[TAPS];
-  KILN_UNROLLED
-  for (size_t kx = 0; kx < TAPS; kx++) {
-    KILN_UNROLLED
-    for (size_t v = 0; v < dims.vectors; v++) {
-      w[kx][v] = vf32_load(weights + kx * 4 + v * VF32_LANES);
-    }
-  }
-
-  kiln_walk columns = {.anchor = input, .stride = span->column_step,
-                       .span = (dims.pixels - 1) * STRIDE + TAPS, .half = TAPS / 2,
-                       .before = span->left, .after = span->right};
-  KILN_UNROLLED
-  for (size_t j = 0; j < columns.span; j++) {
-    const float* pixel = kiln_walk_to(&columns, j);
-    if (!kiln_walk_has(&columns, j)) continue;
-    KILN_UNROLLED
-    for (size_t v = 0; v < dims.vectors; v++) {
-      const vf32 value = vf32_load_part(pixel + v * VF32_LANES, dims.partial, dims.tail);
-      KILN_UNROLLED
-      for (size_t kx = TAPS; kx-- > 0;) {
-        const size_t x = kiln_walk_output(j, kx, STRIDE);
-        if (x >= dims.pixels) continue;
-        c[x][v] = vf32_accumulate(value, w[kx][v], c[x][v]);
-      }
-    }
-  }
-}
-
+#ifndef F32_DWCONV_HWC_3S1_TILE
+#define F32_DWCONV_HWC_3S1_TILE
 // One tile, from `channel` on.
-KILN_INLINE void f32_dwconv_hwc_3s1__sse2_4x4_tile(const window_span* span, size_t channel,
-    const tile_dims dims) {
-  vf32_row c[4];
-  const float* bias = span->bias ? span->bias + channel : NULL;
-  vf32_start_tile(c, dims.pixels, dims.vectors, bias, dims.partial, dims.tail);
+KILN_INLINE void f32_dwconv_hwc_3s1_tile(const window_span* span, size_t channel,
+    const size_t pixels,
+    const size_t vectors, const bool partial, vtail tail) {
+  const tile_dims dims = {3, 1, pixels, vectors, partial};
+  vf32_row c[16];
+  vf32_start_tile(c, pixels, vectors, span->bias ? span->bias + channel : NULL, partial, tail);
 
-  // The weights are packed as [panel of 4 channels][tap][channel].
-  const size_t in_panel = dims.partial ? channel % 4 : 0;
-  const float* weights = span->weights + (channel - in_panel) * span->taps + in_panel;
+  const size_t panel = partial ? span->panel : vectors * VF32_LANES;
+  const size_t panel_start = partial ? span->middle : channel;
+  const float* weights = span->weights + panel_start * span->taps + (channel - panel_start);
+  const float* input = kiln_opaque_offset(span->input, channel);
   KILN_ROLLED
-  for (size_t rows = span->rows, at = channel; rows != 0; rows--, at += span->row_step) {
-    f32_dwconv_hwc_3s1__sse2_4x4_add_row(c, dims, span, span->input + at, weights);
-    weights += 3 * 4;
+  for (size_t rows = span->rows; rows != 0; rows--) {
+    add_row(c, dims, span, input, weights, panel, tail);
+    input = kiln_opaque_offset(input, span->row_step);
+    weights += 3 * panel;
   }
 
-  vf32_finish_tile(c, dims.pixels, dims.vectors, epilogue_for(span, dims), span->output + channel);
+  vf32_epilogue to = span->to;
+  to.skip_min = false, to.partial = partial, to.tail = tail;  // as constants
+  vf32_finish_tile(c, pixels, vectors, to, span->output + channel);
 }
+#endif
 
-// The channels of a span: whole tiles, and then single vectors.
-KILN_INLINE void f32_dwconv_hwc_3s1__sse2_4x4_channels(const window_span* span,
-    const size_t pixels) {
-  const size_t end = span->end;
-  size_t channel = span->first;
-  for (; end - channel >= 4; channel += 4) {
-    f32_dwconv_hwc_3s1__sse2_4x4_tile(span, channel, (tile_dims){pixels, 1, .partial = false});
+#ifndef F32_DWCONV_HWC_3S1_P1V1
+#define F32_DWCONV_HWC_3S1_P1V1
+static void f32_dwconv_hwc_3s1_p1v1(const window_span* span) {
+  for (size_t channel = span->first, end = span->middle; channel != end; channel += 4) {
+    f32_dwconv_hwc_3s1_tile(span, channel, 1, 1, false, vtail_first(VF32_LANES));
   }
-  for (; channel < end; channel += VF32_LANES) {
+}
+#endif
+#ifndef F32_DWCONV_HWC_3S1_P1_REST
+#define F32_DWCONV_HWC_3S1_P1_REST
+static void f32_dwconv_hwc_3s1_p1_rest(const window_span* span) {
+  for (size_t channel = span->middle, end = span->end; channel < end; channel += VF32_LANES) {
     const vtail tail = vtail_first(kiln_smaller(end - channel, VF32_LANES));
-    f32_dwconv_hwc_3s1__sse2_4x4_tile(span, channel, (tile_dims){pixels, 1, .partial = true, tail});
+    f32_dwconv_hwc_3s1_tile(span, channel, 1, 1, true, tail);
   }
 }
-
-// Compiled once for each number of pixels.
-static void f32_dwconv_hwc_3s1__sse2_4x4_p1(const window_span* span) {
-  f32_dwconv_hwc_3s1__sse2_4x4_channels(span, 1);
-}
-static void f32_dwconv_hwc_3s1__sse2_4x4_p2(const window_span* span) {
-  f32_dwconv_hwc_3s1__sse2_4x4_channels(span, 2);
-}
-static void f32_dwconv_hwc_3s1__sse2_4x4_p3(const window_span* span) {
-  f32_dwconv_hwc_3s1__sse2_4x4_channels(span, 3);
-}
-static void f32_dwconv_hwc_3s1__sse2_4x4_p4(const window_span* span) {
-  f32_dwconv_hwc_3s1__sse2_4x4_channels(span, 4);
-}
-
-// A block of the output, row by row.
-KILN_NOINLINE void f32_dwconv_hwc_3s1__sse2_4x4_block(const kiln_f32_dwconv_hwc_kernel_args* args,
-    window_span* span,
-    row_split split, output_block block) {
-  static void (*const sizes[])(const window_span*) = {
-      f32_dwconv_hwc_3s1__sse2_4x4_p1,
-      f32_dwconv_hwc_3s1__sse2_4x4_p2,
-      f32_dwconv_hwc_3s1__sse2_4x4_p3,
-      f32_dwconv_hwc_3s1__sse2_4x4_p4,
-  };
-  for (size_t y = block.y; y < block.end_y; y++) {
-    const tap_range rows = taps_inside(y * args->stride_height, args->pad_top,
-        args->dilation_height, args->kernel_height, args->input_height);
-    const float* input_row = args->input + rows.position * args->input_row_stride;
-    span->rows = rows.end - rows.first;
-    span->weights = args->packed + rows.first * args->kernel_width * 4;
-    for (size_t tile = block.tile, x = first_pixel(split, tile); tile < block.end_tile; tile++) {
-      const size_t pixels = split.pixels + (tile < split.wider);
-      const size_t column = f32_dwconv_hwc_3s1__sse2_4x4_columns(args, span, x, pixels);
-      span->input = input_row + column * args->input_pixel_stride;
-      span->output = y * args->output_row_stride + x * args->output_pixel_stride;
-      sizes[pixels - 1](span);
-      x += pixels;
-    }
+#endif
+#ifndef F32_DWCONV_HWC_3S1_P2V1
+#define F32_DWCONV_HWC_3S1_P2V1
+static void f32_dwconv_hwc_3s1_p2v1(const window_span* span) {
+  for (size_t channel = span->first, end = span->middle; channel != end; channel += 4) {
+    f32_dwconv_hwc_3s1_tile(span, channel, 2, 1, false, vtail_first(VF32_LANES));
   }
 }
+#endif
+#ifndef F32_DWCONV_HWC_3S1_P2_REST
+#define F32_DWCONV_HWC_3S1_P2_REST
+static void f32_dwconv_hwc_3s1_p2_rest(const window_span* span) {
+  for (size_t channel = span->middle, end = span->end; channel < end; channel += VF32_LANES) {
+    const vtail tail = vtail_first(kiln_smaller(end - channel, VF32_LANES));
+    f32_dwconv_hwc_3s1_tile(span, channel, 2, 1, true, tail);
+  }
+}
+#endif
+#ifndef F32_DWCONV_HWC_3S1_P3V1
+#define F32_DWCONV_HWC_3S1_P3V1
+static void f32_dwconv_hwc_3s1_p3v1(const window_span* span) {
+  for (size_t channel = span->first, end = span->middle; channel != end; channel += 4) {
+    f32_dwconv_hwc_3s1_tile(span, channel, 3, 1, false, vtail_first(VF32_LANES));
+  }
+}
+#endif
+#ifndef F32_DWCONV_HWC_3S1_P3_REST
+#define F32_DWCONV_HWC_3S1_P3_REST
+static void f32_dwconv_hwc_3s1_p3_rest(const window_span* span) {
+  for (size_t channel = span->middle, end = span->end; channel < end; channel += VF32_LANES) {
+    const vtail tail = vtail_first(kiln_smaller(end - channel, VF32_LANES));
+    f32_dwconv_hwc_3s1_tile(span, channel, 3, 1, true, tail);
+  }
+}
+#endif
+#ifndef F32_DWCONV_HWC_3S1_P4V1
+#define F32_DWCONV_HWC_3S1_P4V1
+static void f32_dwconv_hwc_3s1_p4v1(const window_span* span) {
+  for (size_t channel = span->first, end = span->middle; channel != end; channel += 4) {
+    f32_dwconv_hwc_3s1_tile(span, channel, 4, 1, false, vtail_first(VF32_LANES));
+  }
+}
+#endif
+#ifndef F32_DWCONV_HWC_3S1_P4_REST
+#define F32_DWCONV_HWC_3S1_P4_REST
+static void f32_dwconv_hwc_3s1_p4_rest(const window_span* span) {
+  for (size_t channel = span->middle, end = span->end; channel < end; channel += VF32_LANES) {
+    const vtail tail = vtail_first(kiln_smaller(end - channel, VF32_LANES));
+    f32_dwconv_hwc_3s1_tile(span, channel, 4, 1, true, tail);
+  }
+}
+#endif
 
 static void f32_dwconv_hwc_3s1__sse2_4x4(const kiln_f32_dwconv_hwc_kernel_args* args) {
-  const row_split split = split_row(args->output_width, 4);
-  const block_size size = {args->output_height, split.tiles, args->channels};
-  window_span span = span_of(args);
-  output_block block;
-  for (block.y = 0; block.y < args->output_height; block.y = block.end_y) {
-    block.end_y = kiln_smaller(block.y + size.rows, args->output_height);
-    for (block.tile = 0; block.tile < split.tiles; block.tile = block.end_tile) {
-      block.end_tile = block.tile + size.tiles;
-      for (span.first = 0; span.first < args->channels; span.first = span.end) {
-        span.end = kiln_smaller(span.first + size.channels, args->channels);
-        f32_dwconv_hwc_3s1__sse2_4x4_block(args, &span, split, block);
-      }
-    }
-  }
+  static const span_code sizes[] = {
+      {f32_dwconv_hwc_3s1_p1v1, f32_dwconv_hwc_3s1_p1_rest},
+      {f32_dwconv_hwc_3s1_p2v1, f32_dwconv_hwc_3s1_p2_rest},
+      {f32_dwconv_hwc_3s1_p3v1, f32_dwconv_hwc_3s1_p3_rest},
+      {f32_dwconv_hwc_3s1_p4v1, f32_dwconv_hwc_3s1_p4_rest},
+  };
+  convolve_rows(args, (tile_dims){3, 1, 4, 1}, sizes);
 }
 
 static const struct {
@@ -166,131 +138,74 @@ static const struct {
 
 // ---- f32_dwconv_hwc_3s1__sse2_2x8
 
-// Sets the columns of padding for the outputs from x on. Returns the first window's middle column.
-KILN_INLINE size_t f32_dwconv_hwc_3s1__sse2_2x8_columns(const kiln_f32_dwconv_hwc_kernel_args* args,
-    window_span* span,
-    size_t x, size_t pixels) {
-  const size_t start = x;
-  const size_t end = start + (pixels - 1) * 1 + 3;
-  span->left = args->pad_left - kiln_smaller(start, args->pad_left);
-  span->right = end - kiln_smaller(end, args->pad_left + args->input_width);
-  return start + 1 - args->pad_left;
-}
-
-KILN_INLINE void f32_dwconv_hwc_3s1__sse2_2x8_add_row(vf32_row* c, tile_dims dims,
-    const window_span* span,
-    const float* input, const float* weights) {
-  enum { TAPS = 3, STRIDE = 1 };
-  vf32_row w[TAPS];
-  KILN_UNROLLED
-  for (size_t kx = 0; kx < TAPS; kx++) {
-    KILN_UNROLLED
-    for (size_t v = 0; v < dims.vectors; v++) {
-      w[kx][v] = vf32_load(weights + kx * 8 + v * VF32_LANES);
-    }
-  }
-
-  kiln_walk columns = {.anchor = input, .stride = span->column_step,
-                       .span = (dims.pixels - 1) * STRIDE + TAPS, .half = TAPS / 2,
-                       .before = span->left, .after = span->right};
-  KILN_UNROLLED
-  for (size_t j = 0; j < columns.span; j++) {
-    const float* pixel = kiln_walk_to(&columns, j);
-    if (!kiln_walk_has(&columns, j)) continue;
-    KILN_UNROLLED
-    for (size_t v = 0; v < dims.vectors; v++) {
-      const vf32 value = vf32_load_part(pixel + v * VF32_LANES, dims.partial, dims.tail);
-      KILN_UNROLLED
-      for (size_t kx = TAPS; kx-- > 0;) {
-        const size_t x = kiln_walk_output(j, kx, STRIDE);
-        if (x >= dims.pixels) continue;
-        c[x][v] = vf32_accumulate(value, w[kx][v], c[x][v]);
-      }
-    }
-  }
-}
-
+#ifndef F32_DWCONV_HWC_3S1_TILE
+#define F32_DWCONV_HWC_3S1_TILE
 // One tile, from `channel` on.
-KILN_INLINE void f32_dwconv_hwc_3s1__sse2_2x8_tile(const window_span* span, size_t channel,
-    const tile_dims dims) {
-  vf32_row c[2];
-  const float* bias = span->bias ? span->bias + channel : NULL;
-  vf32_start_tile(c, dims.pixels, dims.vectors, bias, dims.partial, dims.tail);
+KILN_INLINE void f32_dwconv_hwc_3s1_tile(const window_span* span, size_t channel,
+    const size_t pixels,
+    const size_t vectors, const bool partial, vtail tail) {
+  const tile_dims dims = {3, 1, pixels, vectors, partial};
+  vf32_row c[16];
+  vf32_start_tile(c, pixels, vectors, span->bias ? span->bias + channel : NULL, partial, tail);
 
-  // The weights are packed as [panel of 8 channels][tap][channel].
-  const size_t in_panel = dims.partial ? channel % 8 : 0;
-  const float* weights = span->weights + (channel - in_panel) * span->taps + in_panel;
+  const size_t panel = partial ? span->panel : vectors * VF32_LANES;
+  const size_t panel_start = partial ? span->middle : channel;
+  const float* weights = span->weights + panel_start * span->taps + (channel - panel_start);
+  const float* input = kiln_opaque_offset(span->input, channel);
   KILN_ROLLED
-  for (size_t rows = span->rows, at = channel; rows != 0; rows--, at += span->row_step) {
-    f32_dwconv_hwc_3s1__sse2_2x8_add_row(c, dims, span, span->input + at, weights);
-    weights += 3 * 8;
+  for (size_t rows = span->rows; rows != 0; rows--) {
+    add_row(c, dims, span, input, weights, panel, tail);
+    input = kiln_opaque_offset(input, span->row_step);
+    weights += 3 * panel;
   }
 
-  vf32_finish_tile(c, dims.pixels, dims.vectors, epilogue_for(span, dims), span->output + channel);
+  vf32_epilogue to = span->to;
+  to.skip_min = false, to.partial = partial, to.tail = tail;  // as constants
+  vf32_finish_tile(c, pixels, vectors, to, span->output + channel);
 }
+#endif
 
-// The channels of a span: whole tiles, and then single vectors.
-KILN_INLINE void f32_dwconv_hwc_3s1__sse2_2x8_channels(const window_span* span,
-    const size_t pixels) {
-  const size_t end = span->end;
-  size_t channel = span->first;
-  for (; end - channel >= 8; channel += 8) {
-    f32_dwconv_hwc_3s1__sse2_2x8_tile(span, channel, (tile_dims){pixels, 2, .partial = false});
+#ifndef F32_DWCONV_HWC_3S1_P1V2
+#define F32_DWCONV_HWC_3S1_P1V2
+static void f32_dwconv_hwc_3s1_p1v2(const window_span* span) {
+  for (size_t channel = span->first, end = span->middle; channel != end; channel += 8) {
+    f32_dwconv_hwc_3s1_tile(span, channel, 1, 2, false, vtail_first(VF32_LANES));
   }
-  for (; channel < end; channel += VF32_LANES) {
+}
+#endif
+#ifndef F32_DWCONV_HWC_3S1_P1_REST
+#define F32_DWCONV_HWC_3S1_P1_REST
+static void f32_dwconv_hwc_3s1_p1_rest(const window_span* span) {
+  for (size_t channel = span->middle, end = span->end; channel < end; channel += VF32_LANES) {
     const vtail tail = vtail_first(kiln_smaller(end - channel, VF32_LANES));
-    f32_dwconv_hwc_3s1__sse2_2x8_tile(span, channel, (tile_dims){pixels, 1, .partial = true, tail});
+    f32_dwconv_hwc_3s1_tile(span, channel, 1, 1, true, tail);
   }
 }
-
-// Compiled once for each number of pixels.
-static void f32_dwconv_hwc_3s1__sse2_2x8_p1(const window_span* span) {
-  f32_dwconv_hwc_3s1__sse2_2x8_channels(span, 1);
-}
-static void f32_dwconv_hwc_3s1__sse2_2x8_p2(const window_span* span) {
-  f32_dwconv_hwc_3s1__sse2_2x8_channels(span, 2);
-}
-
-// A block of the output, row by row.
-KILN_NOINLINE void f32_dwconv_hwc_3s1__sse2_2x8_block(const kiln_f32_dwconv_hwc_kernel_args* args,
-    window_span* span,
-    row_split split, output_block block) {
-  static void (*const sizes[])(const window_span*) = {
-      f32_dwconv_hwc_3s1__sse2_2x8_p1,
-      f32_dwconv_hwc_3s1__sse2_2x8_p2,
-  };
-  for (size_t y = block.y; y < block.end_y; y++) {
-    const tap_range rows = taps_inside(y * args->stride_height, args->pad_top,
-        args->dilation_height, args->kernel_height, args->input_height);
-    const float* input_row = args->input + rows.position * args->input_row_stride;
-    span->rows = rows.end - rows.first;
-    span->weights = args->packed + rows.first * args->kernel_width * 8;
-    for (size_t tile = block.tile, x = first_pixel(split, tile); tile < block.end_tile; tile++) {
-      const size_t pixels = split.pixels + (tile < split.wider);
-      const size_t column = f32_dwconv_hwc_3s1__sse2_2x8_columns(args, span, x, pixels);
-      span->input = input_row + column * args->input_pixel_stride;
-      span->output = y * args->output_row_stride + x * args->output_pixel_stride;
-      sizes[pixels - 1](span);
-      x += pixels;
-    }
+#endif
+#ifndef F32_DWCONV_HWC_3S1_P2V2
+#define F32_DWCONV_HWC_3S1_P2V2
+static void f32_dwconv_hwc_3s1_p2v2(const window_span* span) {
+  for (size_t channel = span->first, end = span->middle; channel != end; channel += 8) {
+    f32_dwconv_hwc_3s1_tile(span, channel, 2, 2, false, vtail_first(VF32_LANES));
   }
 }
+#endif
+#ifndef F32_DWCONV_HWC_3S1_P2_REST
+#define F32_DWCONV_HWC_3S1_P2_REST
+static void f32_dwconv_hwc_3s1_p2_rest(const window_span* span) {
+  for (size_t channel = span->middle, end = span->end; channel < end; channel += VF32_LANES) {
+    const vtail tail = vtail_first(kiln_smaller(end - channel, VF32_LANES));
+    f32_dwconv_hwc_3s1_tile(span, channel, 2, 1, true, tail);
+  }
+}
+#endif
 
 static void f32_dwconv_hwc_3s1__sse2_2x8(const kiln_f32_dwconv_hwc_kernel_args* args) {
-  const row_split split = split_row(args->output_width, 2);
-  const block_size size = {args->output_height, split.tiles, args->channels};
-  window_span span = span_of(args);
-  output_block block;
-  for (block.y = 0; block.y < args->output_height; block.y = block.end_y) {
-    block.end_y = kiln_smaller(block.y + size.rows, args->output_height);
-    for (block.tile = 0; block.tile < split.tiles; block.tile = block.end_tile) {
-      block.end_tile = block.tile + size.tiles;
-      for (span.first = 0; span.first < args->channels; span.first = span.end) {
-        span.end = kiln_smaller(span.first + size.channels, args->channels);
-        f32_dwconv_hwc_3s1__sse2_2x8_block(args, &span, split, block);
-      }
-    }
-  }
+  static const span_code sizes[] = {
+      {f32_dwconv_hwc_3s1_p1v2, f32_dwconv_hwc_3s1_p1_rest},
+      {f32_dwconv_hwc_3s1_p2v2, f32_dwconv_hwc_3s1_p2_rest},
+  };
+  convolve_rows(args, (tile_dims){3, 1, 2, 2}, sizes);
 }
 
 static const struct {
@@ -316,139 +231,110 @@ static const struct {
 
 // ---- f32_dwconv_hwc_3s2__sse2_4x4
 
-// Sets the columns of padding for the outputs from x on. Returns the first window's middle column.
-KILN_INLINE size_t f32_dwconv_hwc_3s2__sse2_4x4_columns(const kiln_f32_dwconv_hwc_kernel_args* args,
-    window_span* span,
-    size_t x, size_t pixels) {
-  const size_t start = x * 2;
-  const size_t end = start + (pixels - 1) * 2 + 3;
-  span->left = args->pad_left - kiln_smaller(start, args->pad_left);
-  span->right = end - kiln_smaller(end, args->pad_left + args->input_width);
-  return start + 1 - args->pad_left;
-}
-
-KILN_INLINE void f32_dwconv_hwc_3s2__sse2_4x4_add_row(vf32_row* c, tile_dims dims,
-    const window_span* span,
-    const float* input, const float* weights) {
-  enum { TAPS = 3, STRIDE = 2 };
-  vf32_row w[TAPS];
-  KILN_UNROLLED
-  for (size_t kx = 0; kx < TAPS; kx++) {
-    KILN_UNROLLED
-    for (size_t v = 0; v < dims.vectors; v++) {
-      w[kx][v] = vf32_load(weights + kx * 4 + v * VF32_LANES);
-    }
-  }
-
-  kiln_walk columns = {.anchor = input, .stride = span->column_step,
-                       .span = (dims.pixels - 1) * STRIDE + TAPS, .half = TAPS / 2,
-                       .before = span->left, .after = span->right};
-  KILN_UNROLLED
-  for (size_t j = 0; j < columns.span; j++) {
-    const float* pixel = kiln_walk_to(&columns, j);
-    if (!kiln_walk_has(&columns, j)) continue;
-    KILN_UNROLLED
-    for (size_t v = 0; v < dims.vectors; v++) {
-      const vf32 value = vf32_load_part(pixel + v * VF32_LANES, dims.partial, dims.tail);
-      KILN_UNROLLED
-      for (size_t kx = TAPS; kx-- > 0;) {
-        const size_t x = kiln_walk_output(j, kx, STRIDE);
-        if (x >= dims.pixels) continue;
-        c[x][v] = vf32_accumulate(value, w[kx][v], c[x][v]);
-      }
-    }
-  }
-}
-
+#ifndef F32_DWCONV_HWC_3S2_TILE
+#define F32_DWCONV_HWC_3S2_TILE
 // One tile, from `channel` on.
-KILN_INLINE void f32_dwconv_hwc_3s2__sse2_4x4_tile(const window_span* span, size_t channel,
-    const tile_dims dims) {
-  vf32_row c[4];
-  const float* bias = span->bias ? span->bias + channel : NULL;
-  vf32_start_tile(c, dims.pixels, dims.vectors, bias, dims.partial, dims.tail);
+KILN_INLINE void f32_dwconv_hwc_3s2_tile(const window_span* span, size_t channel,
+    const size_t pixels,
+    const size_t vectors, const bool partial, vtail tail) {
+  const tile_dims dims = {3, 2, pixels, vectors, partial};
+  vf32_row c[16];
+  vf32_start_tile(c, pixels, vectors, span->bias ? span->bias + channel : NULL, partial, tail);
 
-  // The weights are packed as [panel of 4 channels][tap][channel].
-  const size_t in_panel = dims.partial ? channel % 4 : 0;
-  const float* weights = span->weights + (channel - in_panel) * span->taps + in_panel;
+  const size_t panel = partial ? span->panel : vectors * VF32_LANES;
+  const size_t panel_start = partial ? span->middle : channel;
+  const float* weights = span->weights + panel_start * span->taps + (channel - panel_start);
+  const float* input = kiln_opaque_offset(span->input, channel);
   KILN_ROLLED
-  for (size_t rows = span->rows, at = channel; rows != 0; rows--, at += span->row_step) {
-    f32_dwconv_hwc_3s2__sse2_4x4_add_row(c, dims, span, span->input + at, weights);
-    weights += 3 * 4;
+  for (size_t rows = span->rows; rows != 0; rows--) {
+    add_row(c, dims, span, input, weights, panel, tail);
+    input = kiln_opaque_offset(input, span->row_step);
+    weights += 3 * panel;
   }
 
-  vf32_finish_tile(c, dims.pixels, dims.vectors, epilogue_for(span, dims), span->output + channel);
+  vf32_epilogue to = span->to;
+  to.skip_min = false, to.partial = partial, to.tail = tail;  // as constants
+  vf32_finish_tile(c, pixels, vectors, to, span->output + channel);
 }
+#endif
 
-// The channels of a span: whole tiles, and then single vectors.
-KILN_INLINE void f32_dwconv_hwc_3s2__sse2_4x4_channels(const window_span* span,
-    const size_t pixels) {
-  const size_t end = span->end;
-  size_t channel = span->first;
-  for (; end - channel >= 4; channel += 4) {
-    f32_dwconv_hwc_3s2__sse2_4x4_tile(span, channel, (tile_dims){pixels, 1, .partial = false});
+#ifndef F32_DWCONV_HWC_3S2_P1V1
+#define F32_DWCONV_HWC_3S2_P1V1
+static void f32_dwconv_hwc_3s2_p1v1(const window_span* span) {
+  for (size_t channel = span->first, end = span->middle; channel != end; channel += 4) {
+    f32_dwconv_hwc_3s2_tile(span, channel, 1, 1, false, vtail_first(VF32_LANES));
   }
-  for (; channel < end; channel += VF32_LANES) {
+}
+#endif
+#ifndef F32_DWCONV_HWC_3S2_P1_REST
+#define F32_DWCONV_HWC_3S2_P1_REST
+static void f32_dwconv_hwc_3s2_p1_rest(const window_span* span) {
+  for (size_t channel = span->middle, end = span->end; channel < end; channel += VF32_LANES) {
     const vtail tail = vtail_first(kiln_smaller(end - channel, VF32_LANES));
-    f32_dwconv_hwc_3s2__sse2_4x4_tile(span, channel, (tile_dims){pixels, 1, .partial = true, tail});
+    f32_dwconv_hwc_3s2_tile(span, channel, 1, 1, true, tail);
   }
 }
-
-// Compiled once for each number of pixels.
-static void f32_dwconv_hwc_3s2__sse2_4x4_p1(const window_span* span) {
-  f32_dwconv_hwc_3s2__sse2_4x4_channels(span, 1);
-}
-static void f32_dwconv_hwc_3s2__sse2_4x4_p2(const window_span* span) {
-  f32_dwconv_hwc_3s2__sse2_4x4_channels(span, 2);
-}
-static void f32_dwconv_hwc_3s2__sse2_4x4_p3(const window_span* span) {
-  f32_dwconv_hwc_3s2__sse2_4x4_channels(span, 3);
-}
-static void f32_dwconv_hwc_3s2__sse2_4x4_p4(const window_span* span) {
-  f32_dwconv_hwc_3s2__sse2_4x4_channels(span, 4);
-}
-
-// A block of the output, row by row.
-KILN_NOINLINE void f32_dwconv_hwc_3s2__sse2_4x4_block(const kiln_f32_dwconv_hwc_kernel_args* args,
-    window_span* span,
-    row_split split, output_block block) {
-  static void (*const sizes[])(const window_span*) = {
-      f32_dwconv_hwc_3s2__sse2_4x4_p1,
-      f32_dwconv_hwc_3s2__sse2_4x4_p2,
-      f32_dwconv_hwc_3s2__sse2_4x4_p3,
-      f32_dwconv_hwc_3s2__sse2_4x4_p4,
-  };
-  for (size_t y = block.y; y < block.end_y; y++) {
-    const tap_range rows = taps_inside(y * args->stride_height, args->pad_top,
-        args->dilation_height, args->kernel_height, args->input_height);
-    const float* input_row = args->input + rows.position * args->input_row_stride;
-    span->rows = rows.end - rows.first;
-    span->weights = args->packed + rows.first * args->kernel_width * 4;
-    for (size_t tile = block.tile, x = first_pixel(split, tile); tile < block.end_tile; tile++) {
-      const size_t pixels = split.pixels + (tile < split.wider);
-      const size_t column = f32_dwconv_hwc_3s2__sse2_4x4_columns(args, span, x, pixels);
-      span->input = input_row + column * args->input_pixel_stride;
-      span->output = y * args->output_row_stride + x * args->output_pixel_stride;
-      sizes[pixels - 1](span);
-      x += pixels;
-    }
+#endif
+#ifndef F32_DWCONV_HWC_3S2_P2V1
+#define F32_DWCONV_HWC_3S2_P2V1
+static void f32_dwconv_hwc_3s2_p2v1(const window_span* span) {
+  for (size_t channel = span->first, end = span->middle; channel != end; channel += 4) {
+    f32_dwconv_hwc_3s2_tile(span, channel, 2, 1, false, vtail_first(VF32_LANES));
   }
 }
+#endif
+#ifndef F32_DWCONV_HWC_3S2_P2_REST
+#define F32_DWCONV_HWC_3S2_P2_REST
+static void f32_dwconv_hwc_3s2_p2_rest(const window_span* span) {
+  for (size_t channel = span->middle, end = span->end; channel < end; channel += VF32_LANES) {
+    const vtail tail = vtail_first(kiln_smaller(end - channel, VF32_LANES));
+    f32_dwconv_hwc_3s2_tile(span, channel, 2, 1, true, tail);
+  }
+}
+#endif
+#ifndef F32_DWCONV_HWC_3S2_P3V1
+#define F32_DWCONV_HWC_3S2_P3V1
+static void f32_dwconv_hwc_3s2_p3v1(const window_span* span) {
+  for (size_t channel = span->first, end = span->middle; channel != end; channel += 4) {
+    f32_dwconv_hwc_3s2_tile(span, channel, 3, 1, false, vtail_first(VF32_LANES));
+  }
+}
+#endif
+#ifndef F32_DWCONV_HWC_3S2_P3_REST
+#define F32_DWCONV_HWC_3S2_P3_REST
+static void f32_dwconv_hwc_3s2_p3_rest(const window_span* span) {
+  for (size_t channel = span->middle, end = span->end; channel < end; channel += VF32_LANES) {
+    const vtail tail = vtail_first(kiln_smaller(end - channel, VF32_LANES));
+    f32_dwconv_hwc_3s2_tile(span, channel, 3, 1, true, tail);
+  }
+}
+#endif
+#ifndef F32_DWCONV_HWC_3S2_P4V1
+#define F32_DWCONV_HWC_3S2_P4V1
+static void f32_dwconv_hwc_3s2_p4v1(const window_span* span) {
+  for (size_t channel = span->first, end = span->middle; channel != end; channel += 4) {
+    f32_dwconv_hwc_3s2_tile(span, channel, 4, 1, false, vtail_first(VF32_LANES));
+  }
+}
+#endif
+#ifndef F32_DWCONV_HWC_3S2_P4_REST
+#define F32_DWCONV_HWC_3S2_P4_REST
+static void f32_dwconv_hwc_3s2_p4_rest(const window_span* span) {
+  for (size_t channel = span->middle, end = span->end; channel < end; channel += VF32_LANES) {
+    const vtail tail = vtail_first(kiln_smaller(end - channel, VF32_LANES));
+    f32_dwconv_hwc_3s2_tile(span, channel, 4, 1, true, tail);
+  }
+}
+#endif
 
 static void f32_dwconv_hwc_3s2__sse2_4x4(const kiln_f32_dwconv_hwc_kernel_args* args) {
-  const row_split split = split_row(args->output_width, 4);
-  const block_size size = {args->output_height, split.tiles, args->channels};
-  window_span span = span_of(args);
-  output_block block;
-  for (block.y = 0; block.y < args->output_height; block.y = block.end_y) {
-    block.end_y = kiln_smaller(block.y + size.rows, args->output_height);
-    for (block.tile = 0; block.tile < split.tiles; block.tile = block.end_tile) {
-      block.end_tile = block.tile + size.tiles;
-      for (span.first = 0; span.first < args->channels; span.first = span.end) {
-        span.end = kiln_smaller(span.first + size.channels, args->channels);
-        f32_dwconv_hwc_3s2__sse2_4x4_block(args, &span, split, block);
-      }
-    }
-  }
+  static const span_code sizes[] = {
+      {f32_dwconv_hwc_3s2_p1v1, f32_dwconv_hwc_3s2_p1_rest},
+      {f32_dwconv_hwc_3s2_p2v1, f32_dwconv_hwc_3s2_p2_rest},
+      {f32_dwconv_hwc_3s2_p3v1, f32_dwconv_hwc_3s2_p3_rest},
+      {f32_dwconv_hwc_3s2_p4v1, f32_dwconv_hwc_3s2_p4_rest},
+  };
+  convolve_rows(args, (tile_dims){3, 2, 4, 1}, sizes);
 }
 
 static const struct {
@@ -474,131 +360,74 @@ static const struct {
 
 // ---- f32_dwconv_hwc_3s2__sse2_2x8
 
-// Sets the columns of padding for the outputs from x on. Returns the first window's middle column.
-KILN_INLINE size_t f32_dwconv_hwc_3s2__sse2_2x8_columns(const kiln_f32_dwconv_hwc_kernel_args* args,
-    window_span* span,
-    size_t x, size_t pixels) {
-  const size_t start = x * 2;
-  const size_t end = start + (pixels - 1) * 2 + 3;
-  span->left = args->pad_left - kiln_smaller(start, args->pad_left);
-  span->right = end - kiln_smaller(end, args->pad_left + args->input_width);
-  return start + 1 - args->pad_left;
-}
-
-KILN_INLINE void f32_dwconv_hwc_3s2__sse2_2x8_add_row(vf32_row* c, tile_dims dims,
-    const window_span* span,
-    const float* input, const float* weights) {
-  enum { TAPS = 3, STRIDE = 2 };
-  vf32_row w[TAPS];
-  KILN_UNROLLED
-  for (size_t kx = 0; kx < TAPS; kx++) {
-    KILN_UNROLLED
-    for (size_t v = 0; v < dims.vectors; v++) {
-      w[kx][v] = vf32_load(weights + kx * 8 + v * VF32_LANES);
-    }
-  }
-
-  kiln_walk columns = {.anchor = input, .stride = span->column_step,
-                       .span = (dims.pixels - 1) * STRIDE + TAPS, .half = TAPS / 2,
-                       .before = span->left, .after = span->right};
-  KILN_UNROLLED
-  for (size_t j = 0; j < columns.span; j++) {
-    const float* pixel = kiln_walk_to(&columns, j);
-    if (!kiln_walk_has(&columns, j)) continue;
-    KILN_UNROLLED
-    for (size_t v = 0; v < dims.vectors; v++) {
-      const vf32 value = vf32_load_part(pixel + v * VF32_LANES, dims.partial, dims.tail);
-      KILN_UNROLLED
-      for (size_t kx = TAPS; kx-- > 0;) {
-        const size_t x = kiln_walk_output(j, kx, STRIDE);
-        if (x >= dims.pixels) continue;
-        c[x][v] = vf32_accumulate(value, w[kx][v], c[x][v]);
-      }
-    }
-  }
-}
-
+#ifndef F32_DWCONV_HWC_3S2_TILE
+#define F32_DWCONV_HWC_3S2_TILE
 // One tile, from `channel` on.
-KILN_INLINE void f32_dwconv_hwc_3s2__sse2_2x8_tile(const window_span* span, size_t channel,
-    const tile_dims dims) {
-  vf32_row c[2];
-  const float* bias = span->bias ? span->bias + channel : NULL;
-  vf32_start_tile(c, dims.pixels, dims.vectors, bias, dims.partial, dims.tail);
+KILN_INLINE void f32_dwconv_hwc_3s2_tile(const window_span* span, size_t channel,
+    const size_t pixels,
+    const size_t vectors, const bool partial, vtail tail) {
+  const tile_dims dims = {3, 2, pixels, vectors, partial};
+  vf32_row c[16];
+  vf32_start_tile(c, pixels, vectors, span->bias ? span->bias + channel : NULL, partial, tail);
 
-  // The weights are packed as [panel of 8 channels][tap][channel].
-  const size_t in_panel = dims.partial ? channel % 8 : 0;
-  const float* weights = span->weights + (channel - in_panel) * span->taps + in_panel;
+  const size_t panel = partial ? span->panel : vectors * VF32_LANES;
+  const size_t panel_start = partial ? span->middle : channel;
+  const float* weights = span->weights + panel_start * span->taps + (channel - panel_start);
+  const float* input = kiln_opaque_offset(span->input, channel);
   KILN_ROLLED
-  for (size_t rows = span->rows, at = channel; rows != 0; rows--, at += span->row_step) {
-    f32_dwconv_hwc_3s2__sse2_2x8_add_row(c, dims, span, span->input + at, weights);
-    weights += 3 * 8;
+  for (size_t rows = span->rows; rows != 0; rows--) {
+    add_row(c, dims, span, input, weights, panel, tail);
+    input = kiln_opaque_offset(input, span->row_step);
+    weights += 3 * panel;
   }
 
-  vf32_finish_tile(c, dims.pixels, dims.vectors, epilogue_for(span, dims), span->output + channel);
+  vf32_epilogue to = span->to;
+  to.skip_min = false, to.partial = partial, to.tail = tail;  // as constants
+  vf32_finish_tile(c, pixels, vectors, to, span->output + channel);
 }
+#endif
 
-// The channels of a span: whole tiles, and then single vectors.
-KILN_INLINE void f32_dwconv_hwc_3s2__sse2_2x8_channels(const window_span* span,
-    const size_t pixels) {
-  const size_t end = span->end;
-  size_t channel = span->first;
-  for (; end - channel >= 8; channel += 8) {
-    f32_dwconv_hwc_3s2__sse2_2x8_tile(span, channel, (tile_dims){pixels, 2, .partial = false});
+#ifndef F32_DWCONV_HWC_3S2_P1V2
+#define F32_DWCONV_HWC_3S2_P1V2
+static void f32_dwconv_hwc_3s2_p1v2(const window_span* span) {
+  for (size_t channel = span->first, end = span->middle; channel != end; channel += 8) {
+    f32_dwconv_hwc_3s2_tile(span, channel, 1, 2, false, vtail_first(VF32_LANES));
   }
-  for (; channel < end; channel += VF32_LANES) {
+}
+#endif
+#ifndef F32_DWCONV_HWC_3S2_P1_REST
+#define F32_DWCONV_HWC_3S2_P1_REST
+static void f32_dwconv_hwc_3s2_p1_rest(const window_span* span) {
+  for (size_t channel = span->middle, end = span->end; channel < end; channel += VF32_LANES) {
     const vtail tail = vtail_first(kiln_smaller(end - channel, VF32_LANES));
-    f32_dwconv_hwc_3s2__sse2_2x8_tile(span, channel, (tile_dims){pixels, 1, .partial = true, tail});
+    f32_dwconv_hwc_3s2_tile(span, channel, 1, 1, true, tail);
   }
 }
-
-// Compiled once for each number of pixels.
-static void f32_dwconv_hwc_3s2__sse2_2x8_p1(const window_span* span) {
-  f32_dwconv_hwc_3s2__sse2_2x8_channels(span, 1);
-}
-static void f32_dwconv_hwc_3s2__sse2_2x8_p2(const window_span* span) {
-  f32_dwconv_hwc_3s2__sse2_2x8_channels(span, 2);
-}
-
-// A block of the output, row by row.
-KILN_NOINLINE void f32_dwconv_hwc_3s2__sse2_2x8_block(const kiln_f32_dwconv_hwc_kernel_args* args,
-    window_span* span,
-    row_split split, output_block block) {
-  static void (*const sizes[])(const window_span*) = {
-      f32_dwconv_hwc_3s2__sse2_2x8_p1,
-      f32_dwconv_hwc_3s2__sse2_2x8_p2,
-  };
-  for (size_t y = block.y; y < block.end_y; y++) {
-    const tap_range rows = taps_inside(y * args->stride_height, args->pad_top,
-        args->dilation_height, args->kernel_height, args->input_height);
-    const float* input_row = args->input + rows.position * args->input_row_stride;
-    span->rows = rows.end - rows.first;
-    span->weights = args->packed + rows.first * args->kernel_width * 8;
-    for (size_t tile = block.tile, x = first_pixel(split, tile); tile < block.end_tile; tile++) {
-      const size_t pixels = split.pixels + (tile < split.wider);
-      const size_t column = f32_dwconv_hwc_3s2__sse2_2x8_columns(args, span, x, pixels);
-      span->input = input_row + column * args->input_pixel_stride;
-      span->output = y * args->output_row_stride + x * args->output_pixel_stride;
-      sizes[pixels - 1](span);
-      x += pixels;
-    }
+#endif
+#ifndef F32_DWCONV_HWC_3S2_P2V2
+#define F32_DWCONV_HWC_3S2_P2V2
+static void f32_dwconv_hwc_3s2_p2v2(const window_span* span) {
+  for (size_t channel = span->first, end = span->middle; channel != end; channel += 8) {
+    f32_dwconv_hwc_3s2_tile(span, channel, 2, 2, false, vtail_first(VF32_LANES));
   }
 }
+#endif
+#ifndef F32_DWCONV_HWC_3S2_P2_REST
+#define F32_DWCONV_HWC_3S2_P2_REST
+static void f32_dwconv_hwc_3s2_p2_rest(const window_span* span) {
+  for (size_t channel = span->middle, end = span->end; channel < end; channel += VF32_LANES) {
+    const vtail tail = vtail_first(kiln_smaller(end - channel, VF32_LANES));
+    f32_dwconv_hwc_3s2_tile(span, channel, 2, 1, true, tail);
+  }
+}
+#endif
 
 static void f32_dwconv_hwc_3s2__sse2_2x8(const kiln_f32_dwconv_hwc_kernel_args* args) {
-  const row_split split = split_row(args->output_width, 2);
-  const block_size size = {args->output_height, split.tiles, args->channels};
-  window_span span = span_of(args);
-  output_block block;
-  for (block.y = 0; block.y < args->output_height; block.y = block.end_y) {
-    block.end_y = kiln_smaller(block.y + size.rows, args->output_height);
-    for (block.tile = 0; block.tile < split.tiles; block.tile = block.end_tile) {
-      block.end_tile = block.tile + size.tiles;
-      for (span.first = 0; span.first < args->channels; span.first = span.end) {
-        span.end = kiln_smaller(span.first + size.channels, args->channels);
-        f32_dwconv_hwc_3s2__sse2_2x8_block(args, &span, split, block);
-      }
-    }
-  }
+  static const span_code sizes[] = {
+      {f32_dwconv_hwc_3s2_p1v2, f32_dwconv_hwc_3s2_p1_rest},
+      {f32_dwconv_hwc_3s2_p2v2, f32_dwconv_hwc_3s2_p2_rest},
+  };
+  convolve_rows(args, (tile_dims){3, 2, 2, 2}, sizes);
 }
 
 static const struct {
@@ -624,139 +453,110 @@ static const struct {
 
 // ---- f32_dwconv_hwc_5s1__sse2_4x4
 
-// Sets the columns of padding for the outputs from x on. Returns the first window's middle column.
-KILN_INLINE size_t f32_dwconv_hwc_5s1__sse2_4x4_columns(const kiln_f32_dwconv_hwc_kernel_args* args,
-    window_span* span,
-    size_t x, size_t pixels) {
-  const size_t start = x;
-  const size_t end = start + (pixels - 1) * 1 + 5;
-  span->left = args->pad_left - kiln_smaller(start, args->pad_left);
-  span->right = end - kiln_smaller(end, args->pad_left + args->input_width);
-  return start + 2 - args->pad_left;
-}
-
-KILN_INLINE void f32_dwconv_hwc_5s1__sse2_4x4_add_row(vf32_row* c, tile_dims dims,
-    const window_span* span,
-    const float* input, const float* weights) {
-  enum { TAPS = 5, STRIDE = 1 };
-  vf32_row w[TAPS];
-  KILN_UNROLLED
-  for (size_t kx = 0; kx < TAPS; kx++) {
-    KILN_UNROLLED
-    for (size_t v = 0; v < dims.vectors; v++) {
-      w[kx][v] = vf32_load(weights + kx * 4 + v * VF32_LANES);
-    }
-  }
-
-  kiln_walk columns = {.anchor = input, .stride = span->column_step,
-                       .span = (dims.pixels - 1) * STRIDE + TAPS, .half = TAPS / 2,
-                       .before = span->left, .after = span->right};
-  KILN_UNROLLED
-  for (size_t j = 0; j < columns.span; j++) {
-    const float* pixel = kiln_walk_to(&columns, j);
-    if (!kiln_walk_has(&columns, j)) continue;
-    KILN_UNROLLED
-    for (size_t v = 0; v < dims.vectors; v++) {
-      const vf32 value = vf32_load_part(pixel + v * VF32_LANES, dims.partial, dims.tail);
-      KILN_UNROLLED
-      for (size_t kx = TAPS; kx-- > 0;) {
-        const size_t x = kiln_walk_output(j, kx, STRIDE);
-        if (x >= dims.pixels) continue;
-        c[x][v] = vf32_accumulate(value, w[kx][v], c[x][v]);
-      }
-    }
-  }
-}
-
+#ifndef F32_DWCONV_HWC_5S1_TILE
+#define F32_DWCONV_HWC_5S1_TILE
 // One tile, from `channel` on.
-KILN_INLINE void f32_dwconv_hwc_5s1__sse2_4x4_tile(const window_span* span, size_t channel,
-    const tile_dims dims) {
-  vf32_row c[4];
-  const float* bias = span->bias ? span->bias + channel : NULL;
-  vf32_start_tile(c, dims.pixels, dims.vectors, bias, dims.partial, dims.tail);
+KILN_INLINE void f32_dwconv_hwc_5s1_tile(const window_span* span, size_t channel,
+    const size_t pixels,
+    const size_t vectors, const bool partial, vtail tail) {
+  const tile_dims dims = {5, 1, pixels, vectors, partial};
+  vf32_row c[16];
+  vf32_start_tile(c, pixels, vectors, span->bias ? span->bias + channel : NULL, partial, tail);
 
-  // The weights are packed as [panel of 4 channels][tap][channel].
-  const size_t in_panel = dims.partial ? channel % 4 : 0;
-  const float* weights = span->weights + (channel - in_panel) * span->taps + in_panel;
+  const size_t panel = partial ? span->panel : vectors * VF32_LANES;
+  const size_t panel_start = partial ? span->middle : channel;
+  const float* weights = span->weights + panel_start * span->taps + (channel - panel_start);
+  const float* input = kiln_opaque_offset(span->input, channel);
   KILN_ROLLED
-  for (size_t rows = span->rows, at = channel; rows != 0; rows--, at += span->row_step) {
-    f32_dwconv_hwc_5s1__sse2_4x4_add_row(c, dims, span, span->input + at, weights);
-    weights += 5 * 4;
+  for (size_t rows = span->rows; rows != 0; rows--) {
+    add_row(c, dims, span, input, weights, panel, tail);
+    input = kiln_opaque_offset(input, span->row_step);
+    weights += 5 * panel;
   }
 
-  vf32_finish_tile(c, dims.pixels, dims.vectors, epilogue_for(span, dims), span->output + channel);
+  vf32_epilogue to = span->to;
+  to.skip_min = false, to.partial = partial, to.tail = tail;  // as constants
+  vf32_finish_tile(c, pixels, vectors, to, span->output + channel);
 }
+#endif
 
-// The channels of a span: whole tiles, and then single vectors.
-KILN_INLINE void f32_dwconv_hwc_5s1__sse2_4x4_channels(const window_span* span,
-    const size_t pixels) {
-  const size_t end = span->end;
-  size_t channel = span->first;
-  for (; end - channel >= 4; channel += 4) {
-    f32_dwconv_hwc_5s1__sse2_4x4_tile(span, channel, (tile_dims){pixels, 1, .partial = false});
+#ifndef F32_DWCONV_HWC_5S1_P1V1
+#define F32_DWCONV_HWC_5S1_P1V1
+static void f32_dwconv_hwc_5s1_p1v1(const window_span* span) {
+  for (size_t channel = span->first, end = span->middle; channel != end; channel += 4) {
+    f32_dwconv_hwc_5s1_tile(span, channel, 1, 1, false, vtail_first(VF32_LANES));
   }
-  for (; channel < end; channel += VF32_LANES) {
+}
+#endif
+#ifndef F32_DWCONV_HWC_5S1_P1_REST
+#define F32_DWCONV_HWC_5S1_P1_REST
+static void f32_dwconv_hwc_5s1_p1_rest(const window_span* span) {
+  for (size_t channel = span->middle, end = span->end; channel < end; channel += VF32_LANES) {
     const vtail tail = vtail_first(kiln_smaller(end - channel, VF32_LANES));
-    f32_dwconv_hwc_5s1__sse2_4x4_tile(span, channel, (tile_dims){pixels, 1, .partial = true, tail});
+    f32_dwconv_hwc_5s1_tile(span, channel, 1, 1, true, tail);
   }
 }
-
-// Compiled once for each number of pixels.
-static void f32_dwconv_hwc_5s1__sse2_4x4_p1(const window_span* span) {
-  f32_dwconv_hwc_5s1__sse2_4x4_channels(span, 1);
-}
-static void f32_dwconv_hwc_5s1__sse2_4x4_p2(const window_span* span) {
-  f32_dwconv_hwc_5s1__sse2_4x4_channels(span, 2);
-}
-static void f32_dwconv_hwc_5s1__sse2_4x4_p3(const window_span* span) {
-  f32_dwconv_hwc_5s1__sse2_4x4_channels(span, 3);
-}
-static void f32_dwconv_hwc_5s1__sse2_4x4_p4(const window_span* span) {
-  f32_dwconv_hwc_5s1__sse2_4x4_channels(span, 4);
-}
-
-// A block of the output, row by row.
-KILN_NOINLINE void f32_dwconv_hwc_5s1__sse2_4x4_block(const kiln_f32_dwconv_hwc_kernel_args* args,
-    window_span* span,
-    row_split split, output_block block) {
-  static void (*const sizes[])(const window_span*) = {
-      f32_dwconv_hwc_5s1__sse2_4x4_p1,
-      f32_dwconv_hwc_5s1__sse2_4x4_p2,
-      f32_dwconv_hwc_5s1__sse2_4x4_p3,
-      f32_dwconv_hwc_5s1__sse2_4x4_p4,
-  };
-  for (size_t y = block.y; y < block.end_y; y++) {
-    const tap_range rows = taps_inside(y * args->stride_height, args->pad_top,
-        args->dilation_height, args->kernel_height, args->input_height);
-    const float* input_row = args->input + rows.position * args->input_row_stride;
-    span->rows = rows.end - rows.first;
-    span->weights = args->packed + rows.first * args->kernel_width * 4;
-    for (size_t tile = block.tile, x = first_pixel(split, tile); tile < block.end_tile; tile++) {
-      const size_t pixels = split.pixels + (tile < split.wider);
-      const size_t column = f32_dwconv_hwc_5s1__sse2_4x4_columns(args, span, x, pixels);
-      span->input = input_row + column * args->input_pixel_stride;
-      span->output = y * args->output_row_stride + x * args->output_pixel_stride;
-      sizes[pixels - 1](span);
-      x += pixels;
-    }
+#endif
+#ifndef F32_DWCONV_HWC_5S1_P2V1
+#define F32_DWCONV_HWC_5S1_P2V1
+static void f32_dwconv_hwc_5s1_p2v1(const window_span* span) {
+  for (size_t channel = span->first, end = span->middle; channel != end; channel += 4) {
+    f32_dwconv_hwc_5s1_tile(span, channel, 2, 1, false, vtail_first(VF32_LANES));
   }
 }
+#endif
+#ifndef F32_DWCONV_HWC_5S1_P2_REST
+#define F32_DWCONV_HWC_5S1_P2_REST
+static void f32_dwconv_hwc_5s1_p2_rest(const window_span* span) {
+  for (size_t channel = span->middle, end = span->end; channel < end; channel += VF32_LANES) {
+    const vtail tail = vtail_first(kiln_smaller(end - channel, VF32_LANES));
+    f32_dwconv_hwc_5s1_tile(span, channel, 2, 1, true, tail);
+  }
+}
+#endif
+#ifndef F32_DWCONV_HWC_5S1_P3V1
+#define F32_DWCONV_HWC_5S1_P3V1
+static void f32_dwconv_hwc_5s1_p3v1(const window_span* span) {
+  for (size_t channel = span->first, end = span->middle; channel != end; channel += 4) {
+    f32_dwconv_hwc_5s1_tile(span, channel, 3, 1, false, vtail_first(VF32_LANES));
+  }
+}
+#endif
+#ifndef F32_DWCONV_HWC_5S1_P3_REST
+#define F32_DWCONV_HWC_5S1_P3_REST
+static void f32_dwconv_hwc_5s1_p3_rest(const window_span* span) {
+  for (size_t channel = span->middle, end = span->end; channel < end; channel += VF32_LANES) {
+    const vtail tail = vtail_first(kiln_smaller(end - channel, VF32_LANES));
+    f32_dwconv_hwc_5s1_tile(span, channel, 3, 1, true, tail);
+  }
+}
+#endif
+#ifndef F32_DWCONV_HWC_5S1_P4V1
+#define F32_DWCONV_HWC_5S1_P4V1
+static void f32_dwconv_hwc_5s1_p4v1(const window_span* span) {
+  for (size_t channel = span->first, end = span->middle; channel != end; channel += 4) {
+    f32_dwconv_hwc_5s1_tile(span, channel, 4, 1, false, vtail_first(VF32_LANES));
+  }
+}
+#endif
+#ifndef F32_DWCONV_HWC_5S1_P4_REST
+#define F32_DWCONV_HWC_5S1_P4_REST
+static void f32_dwconv_hwc_5s1_p4_rest(const window_span* span) {
+  for (size_t channel = span->middle, end = span->end; channel < end; channel += VF32_LANES) {
+    const vtail tail = vtail_first(kiln_smaller(end - channel, VF32_LANES));
+    f32_dwconv_hwc_5s1_tile(span, channel, 4, 1, true, tail);
+  }
+}
+#endif
 
 static void f32_dwconv_hwc_5s1__sse2_4x4(const kiln_f32_dwconv_hwc_kernel_args* args) {
-  const row_split split = split_row(args->output_width, 4);
-  const block_size size = {args->output_height, split.tiles, args->channels};
-  window_span span = span_of(args);
-  output_block block;
-  for (block.y = 0; block.y < args->output_height; block.y = block.end_y) {
-    block.end_y = kiln_smaller(block.y + size.rows, args->output_height);
-    for (block.tile = 0; block.tile < split.tiles; block.tile = block.end_tile) {
-      block.end_tile = block.tile + size.tiles;
-      for (span.first = 0; span.first < args->channels; span.first = span.end) {
-        span.end = kiln_smaller(span.first + size.channels, args->channels);
-        f32_dwconv_hwc_5s1__sse2_4x4_block(args, &span, split, block);
-      }
-    }
-  }
+  static const span_code sizes[] = {
+      {f32_dwconv_hwc_5s1_p1v1, f32_dwconv_hwc_5s1_p1_rest},
+      {f32_dwconv_hwc_5s1_p2v1, f32_dwconv_hwc_5s1_p2_rest},
+      {f32_dwconv_hwc_5s1_p3v1, f32_dwconv_hwc_5s1_p3_rest},
+      {f32_dwconv_hwc_5s1_p4v1, f32_dwconv_hwc_5s1_p4_rest},
+  };
+  convolve_rows(args, (tile_dims){5, 1, 4, 1}, sizes);
 }
 
 static const struct {
@@ -782,131 +582,74 @@ static const struct {
 
 // ---- f32_dwconv_hwc_5s1__sse2_2x8
 
-// Sets the columns of padding for the outputs from x on. Returns the first window's middle column.
-KILN_INLINE size_t f32_dwconv_hwc_5s1__sse2_2x8_columns(const kiln_f32_dwconv_hwc_kernel_args* args,
-    window_span* span,
-    size_t x, size_t pixels) {
-  const size_t start = x;
-  const size_t end = start + (pixels - 1) * 1 + 5;
-  span->left = args->pad_left - kiln_smaller(start, args->pad_left);
-  span->right = end - kiln_smaller(end, args->pad_left + args->input_width);
-  return start + 2 - args->pad_left;
-}
-
-KILN_INLINE void f32_dwconv_hwc_5s1__sse2_2x8_add_row(vf32_row* c, tile_dims dims,
-    const window_span* span,
-    const float* input, const float* weights) {
-  enum { TAPS = 5, STRIDE = 1 };
-  vf32_row w[TAPS];
-  KILN_UNROLLED
-  for (size_t kx = 0; kx < TAPS; kx++) {
-    KILN_UNROLLED
-    for (size_t v = 0; v < dims.vectors; v++) {
-      w[kx][v] = vf32_load(weights + kx * 8 + v * VF32_LANES);
-    }
-  }
-
-  kiln_walk columns = {.anchor = input, .stride = span->column_step,
-                       .span = (dims.pixels - 1) * STRIDE + TAPS, .half = TAPS / 2,
-                       .before = span->left, .after = span->right};
-  KILN_UNROLLED
-  for (size_t j = 0; j < columns.span; j++) {
-    const float* pixel = kiln_walk_to(&columns, j);
-    if (!kiln_walk_has(&columns, j)) continue;
-    KILN_UNROLLED
-    for (size_t v = 0; v < dims.vectors; v++) {
-      const vf32 value = vf32_load_part(pixel + v * VF32_LANES, dims.partial, dims.tail);
-      KILN_UNROLLED
-      for (size_t kx = TAPS; kx-- > 0;) {
-        const size_t x = kiln_walk_output(j, kx, STRIDE);
-        if (x >= dims.pixels) continue;
-        c[x][v] = vf32_accumulate(value, w[kx][v], c[x][v]);
-      }
-    }
-  }
-}
-
+#ifndef F32_DWCONV_HWC_5S1_TILE
+#define F32_DWCONV_HWC_5S1_TILE
 // One tile, from `channel` on.
-KILN_INLINE void f32_dwconv_hwc_5s1__sse2_2x8_tile(const window_span* span, size_t channel,
-    const tile_dims dims) {
-  vf32_row c[2];
-  const float* bias = span->bias ? span->bias + channel : NULL;
-  vf32_start_tile(c, dims.pixels, dims.vectors, bias, dims.partial, dims.tail);
+KILN_INLINE void f32_dwconv_hwc_5s1_tile(const window_span* span, size_t channel,
+    const size_t pixels,
+    const size_t vectors, const bool partial, vtail tail) {
+  const tile_dims dims = {5, 1, pixels, vectors, partial};
+  vf32_row c[16];
+  vf32_start_tile(c, pixels, vectors, span->bias ? span->bias + channel : NULL, partial, tail);
 
-  // The weights are packed as [panel of 8 channels][tap][channel].
-  const size_t in_panel = dims.partial ? channel % 8 : 0;
-  const float* weights = span->weights + (channel - in_panel) * span->taps + in_panel;
+  const size_t panel = partial ? span->panel : vectors * VF32_LANES;
+  const size_t panel_start = partial ? span->middle : channel;
+  const float* weights = span->weights + panel_start * span->taps + (channel - panel_start);
+  const float* input = kiln_opaque_offset(span->input, channel);
   KILN_ROLLED
-  for (size_t rows = span->rows, at = channel; rows != 0; rows--, at += span->row_step) {
-    f32_dwconv_hwc_5s1__sse2_2x8_add_row(c, dims, span, span->input + at, weights);
-    weights += 5 * 8;
+  for (size_t rows = span->rows; rows != 0; rows--) {
+    add_row(c, dims, span, input, weights, panel, tail);
+    input = kiln_opaque_offset(input, span->row_step);
+    weights += 5 * panel;
   }
 
-  vf32_finish_tile(c, dims.pixels, dims.vectors, epilogue_for(span, dims), span->output + channel);
+  vf32_epilogue to = span->to;
+  to.skip_min = false, to.partial = partial, to.tail = tail;  // as constants
+  vf32_finish_tile(c, pixels, vectors, to, span->output + channel);
 }
+#endif
 
-// The channels of a span: whole tiles, and then single vectors.
-KILN_INLINE void f32_dwconv_hwc_5s1__sse2_2x8_channels(const window_span* span,
-    const size_t pixels) {
-  const size_t end = span->end;
-  size_t channel = span->first;
-  for (; end - channel >= 8; channel += 8) {
-    f32_dwconv_hwc_5s1__sse2_2x8_tile(span, channel, (tile_dims){pixels, 2, .partial = false});
+#ifndef F32_DWCONV_HWC_5S1_P1V2
+#define F32_DWCONV_HWC_5S1_P1V2
+static void f32_dwconv_hwc_5s1_p1v2(const window_span* span) {
+  for (size_t channel = span->first, end = span->middle; channel != end; channel += 8) {
+    f32_dwconv_hwc_5s1_tile(span, channel, 1, 2, false, vtail_first(VF32_LANES));
   }
-  for (; channel < end; channel += VF32_LANES) {
+}
+#endif
+#ifndef F32_DWCONV_HWC_5S1_P1_REST
+#define F32_DWCONV_HWC_5S1_P1_REST
+static void f32_dwconv_hwc_5s1_p1_rest(const window_span* span) {
+  for (size_t channel = span->middle, end = span->end; channel < end; channel += VF32_LANES) {
     const vtail tail = vtail_first(kiln_smaller(end - channel, VF32_LANES));
-    f32_dwconv_hwc_5s1__sse2_2x8_tile(span, channel, (tile_dims){pixels, 1, .partial = true, tail});
+    f32_dwconv_hwc_5s1_tile(span, channel, 1, 1, true, tail);
   }
 }
-
-// Compiled once for each number of pixels.
-static void f32_dwconv_hwc_5s1__sse2_2x8_p1(const window_span* span) {
-  f32_dwconv_hwc_5s1__sse2_2x8_channels(span, 1);
-}
-static void f32_dwconv_hwc_5s1__sse2_2x8_p2(const window_span* span) {
-  f32_dwconv_hwc_5s1__sse2_2x8_channels(span, 2);
-}
-
-// A block of the output, row by row.
-KILN_NOINLINE void f32_dwconv_hwc_5s1__sse2_2x8_block(const kiln_f32_dwconv_hwc_kernel_args* args,
-    window_span* span,
-    row_split split, output_block block) {
-  static void (*const sizes[])(const window_span*) = {
-      f32_dwconv_hwc_5s1__sse2_2x8_p1,
-      f32_dwconv_hwc_5s1__sse2_2x8_p2,
-  };
-  for (size_t y = block.y; y < block.end_y; y++) {
-    const tap_range rows = taps_inside(y * args->stride_height, args->pad_top,
-        args->dilation_height, args->kernel_height, args->input_height);
-    const float* input_row = args->input + rows.position * args->input_row_stride;
-    span->rows = rows.end - rows.first;
-    span->weights = args->packed + rows.first * args->kernel_width * 8;
-    for (size_t tile = block.tile, x = first_pixel(split, tile); tile < block.end_tile; tile++) {
-      const size_t pixels = split.pixels + (tile < split.wider);
-      const size_t column = f32_dwconv_hwc_5s1__sse2_2x8_columns(args, span, x, pixels);
-      span->input = input_row + column * args->input_pixel_stride;
-      span->output = y * args->output_row_stride + x * args->output_pixel_stride;
-      sizes[pixels - 1](span);
-      x += pixels;
-    }
+#endif
+#ifndef F32_DWCONV_HWC_5S1_P2V2
+#define F32_DWCONV_HWC_5S1_P2V2
+static void f32_dwconv_hwc_5s1_p2v2(const window_span* span) {
+  for (size_t channel = span->first, end = span->middle; channel != end; channel += 8) {
+    f32_dwconv_hwc_5s1_tile(span, channel, 2, 2, false, vtail_first(VF32_LANES));
   }
 }
+#endif
+#ifndef F32_DWCONV_HWC_5S1_P2_REST
+#define F32_DWCONV_HWC_5S1_P2_REST
+static void f32_dwconv_hwc_5s1_p2_rest(const window_span* span) {
+  for (size_t channel = span->middle, end = span->end; channel < end; channel += VF32_LANES) {
+    const vtail tail = vtail_first(kiln_smaller(end - channel, VF32_LANES));
+    f32_dwconv_hwc_5s1_tile(span, channel, 2, 1, true, tail);
+  }
+}
+#endif
 
 static void f32_dwconv_hwc_5s1__sse2_2x8(const kiln_f32_dwconv_hwc_kernel_args* args) {
-  const row_split split = split_row(args->output_width, 2);
-  const block_size size = {args->output_height, split.tiles, args->channels};
-  window_span span = span_of(args);
-  output_block block;
-  for (block.y = 0; block.y < args->output_height; block.y = block.end_y) {
-    block.end_y = kiln_smaller(block.y + size.rows, args->output_height);
-    for (block.tile = 0; block.tile < split.tiles; block.tile = block.end_tile) {
-      block.end_tile = block.tile + size.tiles;
-      for (span.first = 0; span.first < args->channels; span.first = span.end) {
-        span.end = kiln_smaller(span.first + size.channels, args->channels);
-        f32_dwconv_hwc_5s1__sse2_2x8_block(args, &span, split, block);
-      }
-    }
-  }
+  static const span_code sizes[] = {
+      {f32_dwconv_hwc_5s1_p1v2, f32_dwconv_hwc_5s1_p1_rest},
+      {f32_dwconv_hwc_5s1_p2v2, f32_dwconv_hwc_5s1_p2_rest},
+  };
+  convolve_rows(args, (tile_dims){5, 1, 2, 2}, sizes);
 }
 
 static const struct {
@@ -932,139 +675,110 @@ static const struct {
 
 // ---- f32_dwconv_hwc_5s2__sse2_4x4
 
-// Sets the columns of padding for the outputs from x on. Returns the first window's middle column.
-KILN_INLINE size_t f32_dwconv_hwc_5s2__sse2_4x4_columns(const kiln_f32_dwconv_hwc_kernel_args* args,
-    window_span* span,
-    size_t x, size_t pixels) {
-  const size_t start = x * 2;
-  const size_t end = start + (pixels - 1) * 2 + 5;
-  span->left = args->pad_left - kiln_smaller(start, args->pad_left);
-  span->right = end - kiln_smaller(end, args->pad_left + args->input_width);
-  return start + 2 - args->pad_left;
-}
-
-KILN_INLINE void f32_dwconv_hwc_5s2__sse2_4x4_add_row(vf32_row* c, tile_dims dims,
-    const window_span* span,
-    const float* input, const float* weights) {
-  enum { TAPS = 5, STRIDE = 2 };
-  vf32_row w[TAPS];
-  KILN_UNROLLED
-  for (size_t kx = 0; kx < TAPS; kx++) {
-    KILN_UNROLLED
-    for (size_t v = 0; v < dims.vectors; v++) {
-      w[kx][v] = vf32_load(weights + kx * 4 + v * VF32_LANES);
-    }
-  }
-
-  kiln_walk columns = {.anchor = input, .stride = span->column_step,
-                       .span = (dims.pixels - 1) * STRIDE + TAPS, .half = TAPS / 2,
-                       .before = span->left, .after = span->right};
-  KILN_UNROLLED
-  for (size_t j = 0; j < columns.span; j++) {
-    const float* pixel = kiln_walk_to(&columns, j);
-    if (!kiln_walk_has(&columns, j)) continue;
-    KILN_UNROLLED
-    for (size_t v = 0; v < dims.vectors; v++) {
-      const vf32 value = vf32_load_part(pixel + v * VF32_LANES, dims.partial, dims.tail);
-      KILN_UNROLLED
-      for (size_t kx = TAPS; kx-- > 0;) {
-        const size_t x = kiln_walk_output(j, kx, STRIDE);
-        if (x >= dims.pixels) continue;
-        c[x][v] = vf32_accumulate(value, w[kx][v], c[x][v]);
-      }
-    }
-  }
-}
-
+#ifndef F32_DWCONV_HWC_5S2_TILE
+#define F32_DWCONV_HWC_5S2_TILE
 // One tile, from `channel` on.
-KILN_INLINE void f32_dwconv_hwc_5s2__sse2_4x4_tile(const window_span* span, size_t channel,
-    const tile_dims dims) {
-  vf32_row c[4];
-  const float* bias = span->bias ? span->bias + channel : NULL;
-  vf32_start_tile(c, dims.pixels, dims.vectors, bias, dims.partial, dims.tail);
+KILN_INLINE void f32_dwconv_hwc_5s2_tile(const window_span* span, size_t channel,
+    const size_t pixels,
+    const size_t vectors, const bool partial, vtail tail) {
+  const tile_dims dims = {5, 2, pixels, vectors, partial};
+  vf32_row c[16];
+  vf32_start_tile(c, pixels, vectors, span->bias ? span->bias + channel : NULL, partial, tail);
 
-  // The weights are packed as [panel of 4 channels][tap][channel].
-  const size_t in_panel = dims.partial ? channel % 4 : 0;
-  const float* weights = span->weights + (channel - in_panel) * span->taps + in_panel;
+  const size_t panel = partial ? span->panel : vectors * VF32_LANES;
+  const size_t panel_start = partial ? span->middle : channel;
+  const float* weights = span->weights + panel_start * span->taps + (channel - panel_start);
+  const float* input = kiln_opaque_offset(span->input, channel);
   KILN_ROLLED
-  for (size_t rows = span->rows, at = channel; rows != 0; rows--, at += span->row_step) {
-    f32_dwconv_hwc_5s2__sse2_4x4_add_row(c, dims, span, span->input + at, weights);
-    weights += 5 * 4;
+  for (size_t rows = span->rows; rows != 0; rows--) {
+    add_row(c, dims, span, input, weights, panel, tail);
+    input = kiln_opaque_offset(input, span->row_step);
+    weights += 5 * panel;
   }
 
-  vf32_finish_tile(c, dims.pixels, dims.vectors, epilogue_for(span, dims), span->output + channel);
+  vf32_epilogue to = span->to;
+  to.skip_min = false, to.partial = partial, to.tail = tail;  // as constants
+  vf32_finish_tile(c, pixels, vectors, to, span->output + channel);
 }
+#endif
 
-// The channels of a span: whole tiles, and then single vectors.
-KILN_INLINE void f32_dwconv_hwc_5s2__sse2_4x4_channels(const window_span* span,
-    const size_t pixels) {
-  const size_t end = span->end;
-  size_t channel = span->first;
-  for (; end - channel >= 4; channel += 4) {
-    f32_dwconv_hwc_5s2__sse2_4x4_tile(span, channel, (tile_dims){pixels, 1, .partial = false});
+#ifndef F32_DWCONV_HWC_5S2_P1V1
+#define F32_DWCONV_HWC_5S2_P1V1
+static void f32_dwconv_hwc_5s2_p1v1(const window_span* span) {
+  for (size_t channel = span->first, end = span->middle; channel != end; channel += 4) {
+    f32_dwconv_hwc_5s2_tile(span, channel, 1, 1, false, vtail_first(VF32_LANES));
   }
-  for (; channel < end; channel += VF32_LANES) {
+}
+#endif
+#ifndef F32_DWCONV_HWC_5S2_P1_REST
+#define F32_DWCONV_HWC_5S2_P1_REST
+static void f32_dwconv_hwc_5s2_p1_rest(const window_span* span) {
+  for (size_t channel = span->middle, end = span->end; channel < end; channel += VF32_LANES) {
     const vtail tail = vtail_first(kiln_smaller(end - channel, VF32_LANES));
-    f32_dwconv_hwc_5s2__sse2_4x4_tile(span, channel, (tile_dims){pixels, 1, .partial = true, tail});
+    f32_dwconv_hwc_5s2_tile(span, channel, 1, 1, true, tail);
   }
 }
-
-// Compiled once for each number of pixels.
-static void f32_dwconv_hwc_5s2__sse2_4x4_p1(const window_span* span) {
-  f32_dwconv_hwc_5s2__sse2_4x4_channels(span, 1);
-}
-static void f32_dwconv_hwc_5s2__sse2_4x4_p2(const window_span* span) {
-  f32_dwconv_hwc_5s2__sse2_4x4_channels(span, 2);
-}
-static void f32_dwconv_hwc_5s2__sse2_4x4_p3(const window_span* span) {
-  f32_dwconv_hwc_5s2__sse2_4x4_channels(span, 3);
-}
-static void f32_dwconv_hwc_5s2__sse2_4x4_p4(const window_span* span) {
-  f32_dwconv_hwc_5s2__sse2_4x4_channels(span, 4);
-}
-
-// A block of the output, row by row.
-KILN_NOINLINE void f32_dwconv_hwc_5s2__sse2_4x4_block(const kiln_f32_dwconv_hwc_kernel_args* args,
-    window_span* span,
-    row_split split, output_block block) {
-  static void (*const sizes[])(const window_span*) = {
-      f32_dwconv_hwc_5s2__sse2_4x4_p1,
-      f32_dwconv_hwc_5s2__sse2_4x4_p2,
-      f32_dwconv_hwc_5s2__sse2_4x4_p3,
-      f32_dwconv_hwc_5s2__sse2_4x4_p4,
-  };
-  for (size_t y = block.y; y < block.end_y; y++) {
-    const tap_range rows = taps_inside(y * args->stride_height, args->pad_top,
-        args->dilation_height, args->kernel_height, args->input_height);
-    const float* input_row = args->input + rows.position * args->input_row_stride;
-    span->rows = rows.end - rows.first;
-    span->weights = args->packed + rows.first * args->kernel_width * 4;
-    for (size_t tile = block.tile, x = first_pixel(split, tile); tile < block.end_tile; tile++) {
-      const size_t pixels = split.pixels + (tile < split.wider);
-      const size_t column = f32_dwconv_hwc_5s2__sse2_4x4_columns(args, span, x, pixels);
-      span->input = input_row + column * args->input_pixel_stride;
-      span->output = y * args->output_row_stride + x * args->output_pixel_stride;
-      sizes[pixels - 1](span);
-      x += pixels;
-    }
+#endif
+#ifndef F32_DWCONV_HWC_5S2_P2V1
+#define F32_DWCONV_HWC_5S2_P2V1
+static void f32_dwconv_hwc_5s2_p2v1(const window_span* span) {
+  for (size_t channel = span->first, end = span->middle; channel != end; channel += 4) {
+    f32_dwconv_hwc_5s2_tile(span, channel, 2, 1, false, vtail_first(VF32_LANES));
   }
 }
+#endif
+#ifndef F32_DWCONV_HWC_5S2_P2_REST
+#define F32_DWCONV_HWC_5S2_P2_REST
+static void f32_dwconv_hwc_5s2_p2_rest(const window_span* span) {
+  for (size_t channel = span->middle, end = span->end; channel < end; channel += VF32_LANES) {
+    const vtail tail = vtail_first(kiln_smaller(end - channel, VF32_LANES));
+    f32_dwconv_hwc_5s2_tile(span, channel, 2, 1, true, tail);
+  }
+}
+#endif
+#ifndef F32_DWCONV_HWC_5S2_P3V1
+#define F32_DWCONV_HWC_5S2_P3V1
+static void f32_dwconv_hwc_5s2_p3v1(const window_span* span) {
+  for (size_t channel = span->first, end = span->middle; channel != end; channel += 4) {
+    f32_dwconv_hwc_5s2_tile(span, channel, 3, 1, false, vtail_first(VF32_LANES));
+  }
+}
+#endif
+#ifndef F32_DWCONV_HWC_5S2_P3_REST
+#define F32_DWCONV_HWC_5S2_P3_REST
+static void f32_dwconv_hwc_5s2_p3_rest(const window_span* span) {
+  for (size_t channel = span->middle, end = span->end; channel < end; channel += VF32_LANES) {
+    const vtail tail = vtail_first(kiln_smaller(end - channel, VF32_LANES));
+    f32_dwconv_hwc_5s2_tile(span, channel, 3, 1, true, tail);
+  }
+}
+#endif
+#ifndef F32_DWCONV_HWC_5S2_P4V1
+#define F32_DWCONV_HWC_5S2_P4V1
+static void f32_dwconv_hwc_5s2_p4v1(const window_span* span) {
+  for (size_t channel = span->first, end = span->middle; channel != end; channel += 4) {
+    f32_dwconv_hwc_5s2_tile(span, channel, 4, 1, false, vtail_first(VF32_LANES));
+  }
+}
+#endif
+#ifndef F32_DWCONV_HWC_5S2_P4_REST
+#define F32_DWCONV_HWC_5S2_P4_REST
+static void f32_dwconv_hwc_5s2_p4_rest(const window_span* span) {
+  for (size_t channel = span->middle, end = span->end; channel < end; channel += VF32_LANES) {
+    const vtail tail = vtail_first(kiln_smaller(end - channel, VF32_LANES));
+    f32_dwconv_hwc_5s2_tile(span, channel, 4, 1, true, tail);
+  }
+}
+#endif
 
 static void f32_dwconv_hwc_5s2__sse2_4x4(const kiln_f32_dwconv_hwc_kernel_args* args) {
-  const row_split split = split_row(args->output_width, 4);
-  const block_size size = {args->output_height, split.tiles, args->channels};
-  window_span span = span_of(args);
-  output_block block;
-  for (block.y = 0; block.y < args->output_height; block.y = block.end_y) {
-    block.end_y = kiln_smaller(block.y + size.rows, args->output_height);
-    for (block.tile = 0; block.tile < split.tiles; block.tile = block.end_tile) {
-      block.end_tile = block.tile + size.tiles;
-      for (span.first = 0; span.first < args->channels; span.first = span.end) {
-        span.end = kiln_smaller(span.first + size.channels, args->channels);
-        f32_dwconv_hwc_5s2__sse2_4x4_block(args, &span, split, block);
-      }
-    }
-  }
+  static const span_code sizes[] = {
+      {f32_dwconv_hwc_5s2_p1v1, f32_dwconv_hwc_5s2_p1_rest},
+      {f32_dwconv_hwc_5s2_p2v1, f32_dwconv_hwc_5s2_p2_rest},
+      {f32_dwconv_hwc_5s2_p3v1, f32_dwconv_hwc_5s2_p3_rest},
+      {f32_dwconv_hwc_5s2_p4v1, f32_dwconv_hwc_5s2_p4_rest},
+  };
+  convolve_rows(args, (tile_dims){5, 2, 4, 1}, sizes);
 }
 
 static const struct {
@@ -1090,131 +804,74 @@ static const struct {
 
 // ---- f32_dwconv_hwc_5s2__sse2_2x8
 
-// Sets the columns of padding for the outputs from x on. Returns the first window's middle column.
-KILN_INLINE size_t f32_dwconv_hwc_5s2__sse2_2x8_columns(const kiln_f32_dwconv_hwc_kernel_args* args,
-    window_span* span,
-    size_t x, size_t pixels) {
-  const size_t start = x * 2;
-  const size_t end = start + (pixels - 1) * 2 + 5;
-  span->left = args->pad_left - kiln_smaller(start, args->pad_left);
-  span->right = end - kiln_smaller(end, args->pad_left + args->input_width);
-  return start + 2 - args->pad_left;
-}
-
-KILN_INLINE void f32_dwconv_hwc_5s2__sse2_2x8_add_row(vf32_row* c, tile_dims dims,
-    const window_span* span,
-    const float* input, const float* weights) {
-  enum { TAPS = 5, STRIDE = 2 };
-  vf32_row w[TAPS];
-  KILN_UNROLLED
-  for (size_t kx = 0; kx < TAPS; kx++) {
-    KILN_UNROLLED
-    for (size_t v = 0; v < dims.vectors; v++) {
-      w[kx][v] = vf32_load(weights + kx * 8 + v * VF32_LANES);
-    }
-  }
-
-  kiln_walk columns = {.anchor = input, .stride = span->column_step,
-                       .span = (dims.pixels - 1) * STRIDE + TAPS, .half = TAPS / 2,
-                       .before = span->left, .after = span->right};
-  KILN_UNROLLED
-  for (size_t j = 0; j < columns.span; j++) {
-    const float* pixel = kiln_walk_to(&columns, j);
-    if (!kiln_walk_has(&columns, j)) continue;
-    KILN_UNROLLED
-    for (size_t v = 0; v < dims.vectors; v++) {
-      const vf32 value = vf32_load_part(pixel + v * VF32_LANES, dims.partial, dims.tail);
-      KILN_UNROLLED
-      for (size_t kx = TAPS; kx-- > 0;) {
-        const size_t x = kiln_walk_output(j, kx, STRIDE);
-        if (x >= dims.pixels) continue;
-        c[x][v] = vf32_accumulate(value, w[kx][v], c[x][v]);
-      }
-    }
-  }
-}
-
+#ifndef F32_DWCONV_HWC_5S2_TILE
+#define F32_DWCONV_HWC_5S2_TILE
 // One tile, from `channel` on.
-KILN_INLINE void f32_dwconv_hwc_5s2__sse2_2x8_tile(const window_span* span, size_t channel,
-    const tile_dims dims) {
-  vf32_row c[2];
-  const float* bias = span->bias ? span->bias + channel : NULL;
-  vf32_start_tile(c, dims.pixels, dims.vectors, bias, dims.partial, dims.tail);
+KILN_INLINE void f32_dwconv_hwc_5s2_tile(const window_span* span, size_t channel,
+    const size_t pixels,
+    const size_t vectors, const bool partial, vtail tail) {
+  const tile_dims dims = {5, 2, pixels, vectors, partial};
+  vf32_row c[16];
+  vf32_start_tile(c, pixels, vectors, span->bias ? span->bias + channel : NULL, partial, tail);
 
-  // The weights are packed as [panel of 8 channels][tap][channel].
-  const size_t in_panel = dims.partial ? channel % 8 : 0;
-  const float* weights = span->weights + (channel - in_panel) * span->taps + in_panel;
+  const size_t panel = partial ? span->panel : vectors * VF32_LANES;
+  const size_t panel_start = partial ? span->middle : channel;
+  const float* weights = span->weights + panel_start * span->taps + (channel - panel_start);
+  const float* input = kiln_opaque_offset(span->input, channel);
   KILN_ROLLED
-  for (size_t rows = span->rows, at = channel; rows != 0; rows--, at += span->row_step) {
-    f32_dwconv_hwc_5s2__sse2_2x8_add_row(c, dims, span, span->input + at, weights);
-    weights += 5 * 8;
+  for (size_t rows = span->rows; rows != 0; rows--) {
+    add_row(c, dims, span, input, weights, panel, tail);
+    input = kiln_opaque_offset(input, span->row_step);
+    weights += 5 * panel;
   }
 
-  vf32_finish_tile(c, dims.pixels, dims.vectors, epilogue_for(span, dims), span->output + channel);
+  vf32_epilogue to = span->to;
+  to.skip_min = false, to.partial = partial, to.tail = tail;  // as constants
+  vf32_finish_tile(c, pixels, vectors, to, span->output + channel);
 }
+#endif
 
-// The channels of a span: whole tiles, and then single vectors.
-KILN_INLINE void f32_dwconv_hwc_5s2__sse2_2x8_channels(const window_span* span,
-    const size_t pixels) {
-  const size_t end = span->end;
-  size_t channel = span->first;
-  for (; end - channel >= 8; channel += 8) {
-    f32_dwconv_hwc_5s2__sse2_2x8_tile(span, channel, (tile_dims){pixels, 2, .partial = false});
+#ifndef F32_DWCONV_HWC_5S2_P1V2
+#define F32_DWCONV_HWC_5S2_P1V2
+static void f32_dwconv_hwc_5s2_p1v2(const window_span* span) {
+  for (size_t channel = span->first, end = span->middle; channel != end; channel += 8) {
+    f32_dwconv_hwc_5s2_tile(span, channel, 1, 2, false, vtail_first(VF32_LANES));
   }
-  for (; channel < end; channel += VF32_LANES) {
+}
+#endif
+#ifndef F32_DWCONV_HWC_5S2_P1_REST
+#define F32_DWCONV_HWC_5S2_P1_REST
+static void f32_dwconv_hwc_5s2_p1_rest(const window_span* span) {
+  for (size_t channel = span->middle, end = span->end; channel < end; channel += VF32_LANES) {
     const vtail tail = vtail_first(kiln_smaller(end - channel, VF32_LANES));
-    f32_dwconv_hwc_5s2__sse2_2x8_tile(span, channel, (tile_dims){pixels, 1, .partial = true, tail});
+    f32_dwconv_hwc_5s2_tile(span, channel, 1, 1, true, tail);
   }
 }
-
-// Compiled once for each number of pixels.
-static void f32_dwconv_hwc_5s2__sse2_2x8_p1(const window_span* span) {
-  f32_dwconv_hwc_5s2__sse2_2x8_channels(span, 1);
-}
-static void f32_dwconv_hwc_5s2__sse2_2x8_p2(const window_span* span) {
-  f32_dwconv_hwc_5s2__sse2_2x8_channels(span, 2);
-}
-
-// A block of the output, row by row.
-KILN_NOINLINE void f32_dwconv_hwc_5s2__sse2_2x8_block(const kiln_f32_dwconv_hwc_kernel_args* args,
-    window_span* span,
-    row_split split, output_block block) {
-  static void (*const sizes[])(const window_span*) = {
-      f32_dwconv_hwc_5s2__sse2_2x8_p1,
-      f32_dwconv_hwc_5s2__sse2_2x8_p2,
-  };
-  for (size_t y = block.y; y < block.end_y; y++) {
-    const tap_range rows = taps_inside(y * args->stride_height, args->pad_top,
-        args->dilation_height, args->kernel_height, args->input_height);
-    const float* input_row = args->input + rows.position * args->input_row_stride;
-    span->rows = rows.end - rows.first;
-    span->weights = args->packed + rows.first * args->kernel_width * 8;
-    for (size_t tile = block.tile, x = first_pixel(split, tile); tile < block.end_tile; tile++) {
-      const size_t pixels = split.pixels + (tile < split.wider);
-      const size_t column = f32_dwconv_hwc_5s2__sse2_2x8_columns(args, span, x, pixels);
-      span->input = input_row + column * args->input_pixel_stride;
-      span->output = y * args->output_row_stride + x * args->output_pixel_stride;
-      sizes[pixels - 1](span);
-      x += pixels;
-    }
+#endif
+#ifndef F32_DWCONV_HWC_5S2_P2V2
+#define F32_DWCONV_HWC_5S2_P2V2
+static void f32_dwconv_hwc_5s2_p2v2(const window_span* span) {
+  for (size_t channel = span->first, end = span->middle; channel != end; channel += 8) {
+    f32_dwconv_hwc_5s2_tile(span, channel, 2, 2, false, vtail_first(VF32_LANES));
   }
 }
+#endif
+#ifndef F32_DWCONV_HWC_5S2_P2_REST
+#define F32_DWCONV_HWC_5S2_P2_REST
+static void f32_dwconv_hwc_5s2_p2_rest(const window_span* span) {
+  for (size_t channel = span->middle, end = span->end; channel < end; channel += VF32_LANES) {
+    const vtail tail = vtail_first(kiln_smaller(end - channel, VF32_LANES));
+    f32_dwconv_hwc_5s2_tile(span, channel, 2, 1, true, tail);
+  }
+}
+#endif
 
 static void f32_dwconv_hwc_5s2__sse2_2x8(const kiln_f32_dwconv_hwc_kernel_args* args) {
-  const row_split split = split_row(args->output_width, 2);
-  const block_size size = {args->output_height, split.tiles, args->channels};
-  window_span span = span_of(args);
-  output_block block;
-  for (block.y = 0; block.y < args->output_height; block.y = block.end_y) {
-    block.end_y = kiln_smaller(block.y + size.rows, args->output_height);
-    for (block.tile = 0; block.tile < split.tiles; block.tile = block.end_tile) {
-      block.end_tile = block.tile + size.tiles;
-      for (span.first = 0; span.first < args->channels; span.first = span.end) {
-        span.end = kiln_smaller(span.first + size.channels, args->channels);
-        f32_dwconv_hwc_5s2__sse2_2x8_block(args, &span, split, block);
-      }
-    }
-  }
+  static const span_code sizes[] = {
+      {f32_dwconv_hwc_5s2_p1v2, f32_dwconv_hwc_5s2_p1_rest},
+      {f32_dwconv_hwc_5s2_p2v2, f32_dwconv_hwc_5s2_p2_rest},
+  };
+  convolve_rows(args, (tile_dims){5, 2, 2, 2}, sizes);
 }
 
 static const struct {
@@ -1240,139 +897,110 @@ static const struct {
 
 // ---- f32_dwconv_hwc_7s1__sse2_4x4
 
-// Sets the columns of padding for the outputs from x on. Returns the first window's middle column.
-KILN_INLINE size_t f32_dwconv_hwc_7s1__sse2_4x4_columns(const kiln_f32_dwconv_hwc_kernel_args* args,
-    window_span* span,
-    size_t x, size_t pixels) {
-  const size_t start = x;
-  const size_t end = start + (pixels - 1) * 1 + 7;
-  span->left = args->pad_left - kiln_smaller(start, args->pad_left);
-  span->right = end - kiln_smaller(end, args->pad_left + args->input_width);
-  return start + 3 - args->pad_left;
-}
-
-KILN_INLINE void f32_dwconv_hwc_7s1__sse2_4x4_add_row(vf32_row* c, tile_dims dims,
-    const window_span* span,
-    const float* input, const float* weights) {
-  enum { TAPS = 7, STRIDE = 1 };
-  vf32_row w[TAPS];
-  KILN_UNROLLED
-  for (size_t kx = 0; kx < TAPS; kx++) {
-    KILN_UNROLLED
-    for (size_t v = 0; v < dims.vectors; v++) {
-      w[kx][v] = vf32_load(weights + kx * 4 + v * VF32_LANES);
-    }
-  }
-
-  kiln_walk columns = {.anchor = input, .stride = span->column_step,
-                       .span = (dims.pixels - 1) * STRIDE + TAPS, .half = TAPS / 2,
-                       .before = span->left, .after = span->right};
-  KILN_UNROLLED
-  for (size_t j = 0; j < columns.span; j++) {
-    const float* pixel = kiln_walk_to(&columns, j);
-    if (!kiln_walk_has(&columns, j)) continue;
-    KILN_UNROLLED
-    for (size_t v = 0; v < dims.vectors; v++) {
-      const vf32 value = vf32_load_part(pixel + v * VF32_LANES, dims.partial, dims.tail);
-      KILN_UNROLLED
-      for (size_t kx = TAPS; kx-- > 0;) {
-        const size_t x = kiln_walk_output(j, kx, STRIDE);
-        if (x >= dims.pixels) continue;
-        c[x][v] = vf32_accumulate(value, w[kx][v], c[x][v]);
-      }
-    }
-  }
-}
-
+#ifndef F32_DWCONV_HWC_7S1_TILE
+#define F32_DWCONV_HWC_7S1_TILE
 // One tile, from `channel` on.
-KILN_INLINE void f32_dwconv_hwc_7s1__sse2_4x4_tile(const window_span* span, size_t channel,
-    const tile_dims dims) {
-  vf32_row c[4];
-  const float* bias = span->bias ? span->bias + channel : NULL;
-  vf32_start_tile(c, dims.pixels, dims.vectors, bias, dims.partial, dims.tail);
+KILN_INLINE void f32_dwconv_hwc_7s1_tile(const window_span* span, size_t channel,
+    const size_t pixels,
+    const size_t vectors, const bool partial, vtail tail) {
+  const tile_dims dims = {7, 1, pixels, vectors, partial};
+  vf32_row c[16];
+  vf32_start_tile(c, pixels, vectors, span->bias ? span->bias + channel : NULL, partial, tail);
 
-  // The weights are packed as [panel of 4 channels][tap][channel].
-  const size_t in_panel = dims.partial ? channel % 4 : 0;
-  const float* weights = span->weights + (channel - in_panel) * span->taps + in_panel;
+  const size_t panel = partial ? span->panel : vectors * VF32_LANES;
+  const size_t panel_start = partial ? span->middle : channel;
+  const float* weights = span->weights + panel_start * span->taps + (channel - panel_start);
+  const float* input = kiln_opaque_offset(span->input, channel);
   KILN_ROLLED
-  for (size_t rows = span->rows, at = channel; rows != 0; rows--, at += span->row_step) {
-    f32_dwconv_hwc_7s1__sse2_4x4_add_row(c, dims, span, span->input + at, weights);
-    weights += 7 * 4;
+  for (size_t rows = span->rows; rows != 0; rows--) {
+    add_row(c, dims, span, input, weights, panel, tail);
+    input = kiln_opaque_offset(input, span->row_step);
+    weights += 7 * panel;
   }
 
-  vf32_finish_tile(c, dims.pixels, dims.vectors, epilogue_for(span, dims), span->output + channel);
+  vf32_epilogue to = span->to;
+  to.skip_min = false, to.partial = partial, to.tail = tail;  // as constants
+  vf32_finish_tile(c, pixels, vectors, to, span->output + channel);
 }
+#endif
 
-// The channels of a span: whole tiles, and then single vectors.
-KILN_INLINE void f32_dwconv_hwc_7s1__sse2_4x4_channels(const window_span* span,
-    const size_t pixels) {
-  const size_t end = span->end;
-  size_t channel = span->first;
-  for (; end - channel >= 4; channel += 4) {
-    f32_dwconv_hwc_7s1__sse2_4x4_tile(span, channel, (tile_dims){pixels, 1, .partial = false});
+#ifndef F32_DWCONV_HWC_7S1_P1V1
+#define F32_DWCONV_HWC_7S1_P1V1
+static void f32_dwconv_hwc_7s1_p1v1(const window_span* span) {
+  for (size_t channel = span->first, end = span->middle; channel != end; channel += 4) {
+    f32_dwconv_hwc_7s1_tile(span, channel, 1, 1, false, vtail_first(VF32_LANES));
   }
-  for (; channel < end; channel += VF32_LANES) {
+}
+#endif
+#ifndef F32_DWCONV_HWC_7S1_P1_REST
+#define F32_DWCONV_HWC_7S1_P1_REST
+static void f32_dwconv_hwc_7s1_p1_rest(const window_span* span) {
+  for (size_t channel = span->middle, end = span->end; channel < end; channel += VF32_LANES) {
     const vtail tail = vtail_first(kiln_smaller(end - channel, VF32_LANES));
-    f32_dwconv_hwc_7s1__sse2_4x4_tile(span, channel, (tile_dims){pixels, 1, .partial = true, tail});
+    f32_dwconv_hwc_7s1_tile(span, channel, 1, 1, true, tail);
   }
 }
-
-// Compiled once for each number of pixels.
-static void f32_dwconv_hwc_7s1__sse2_4x4_p1(const window_span* span) {
-  f32_dwconv_hwc_7s1__sse2_4x4_channels(span, 1);
-}
-static void f32_dwconv_hwc_7s1__sse2_4x4_p2(const window_span* span) {
-  f32_dwconv_hwc_7s1__sse2_4x4_channels(span, 2);
-}
-static void f32_dwconv_hwc_7s1__sse2_4x4_p3(const window_span* span) {
-  f32_dwconv_hwc_7s1__sse2_4x4_channels(span, 3);
-}
-static void f32_dwconv_hwc_7s1__sse2_4x4_p4(const window_span* span) {
-  f32_dwconv_hwc_7s1__sse2_4x4_channels(span, 4);
-}
-
-// A block of the output, row by row.
-KILN_NOINLINE void f32_dwconv_hwc_7s1__sse2_4x4_block(const kiln_f32_dwconv_hwc_kernel_args* args,
-    window_span* span,
-    row_split split, output_block block) {
-  static void (*const sizes[])(const window_span*) = {
-      f32_dwconv_hwc_7s1__sse2_4x4_p1,
-      f32_dwconv_hwc_7s1__sse2_4x4_p2,
-      f32_dwconv_hwc_7s1__sse2_4x4_p3,
-      f32_dwconv_hwc_7s1__sse2_4x4_p4,
-  };
-  for (size_t y = block.y; y < block.end_y; y++) {
-    const tap_range rows = taps_inside(y * args->stride_height, args->pad_top,
-        args->dilation_height, args->kernel_height, args->input_height);
-    const float* input_row = args->input + rows.position * args->input_row_stride;
-    span->rows = rows.end - rows.first;
-    span->weights = args->packed + rows.first * args->kernel_width * 4;
-    for (size_t tile = block.tile, x = first_pixel(split, tile); tile < block.end_tile; tile++) {
-      const size_t pixels = split.pixels + (tile < split.wider);
-      const size_t column = f32_dwconv_hwc_7s1__sse2_4x4_columns(args, span, x, pixels);
-      span->input = input_row + column * args->input_pixel_stride;
-      span->output = y * args->output_row_stride + x * args->output_pixel_stride;
-      sizes[pixels - 1](span);
-      x += pixels;
-    }
+#endif
+#ifndef F32_DWCONV_HWC_7S1_P2V1
+#define F32_DWCONV_HWC_7S1_P2V1
+static void f32_dwconv_hwc_7s1_p2v1(const window_span* span) {
+  for (size_t channel = span->first, end = span->middle; channel != end; channel += 4) {
+    f32_dwconv_hwc_7s1_tile(span, channel, 2, 1, false, vtail_first(VF32_LANES));
   }
 }
+#endif
+#ifndef F32_DWCONV_HWC_7S1_P2_REST
+#define F32_DWCONV_HWC_7S1_P2_REST
+static void f32_dwconv_hwc_7s1_p2_rest(const window_span* span) {
+  for (size_t channel = span->middle, end = span->end; channel < end; channel += VF32_LANES) {
+    const vtail tail = vtail_first(kiln_smaller(end - channel, VF32_LANES));
+    f32_dwconv_hwc_7s1_tile(span, channel, 2, 1, true, tail);
+  }
+}
+#endif
+#ifndef F32_DWCONV_HWC_7S1_P3V1
+#define F32_DWCONV_HWC_7S1_P3V1
+static void f32_dwconv_hwc_7s1_p3v1(const window_span* span) {
+  for (size_t channel = span->first, end = span->middle; channel != end; channel += 4) {
+    f32_dwconv_hwc_7s1_tile(span, channel, 3, 1, false, vtail_first(VF32_LANES));
+  }
+}
+#endif
+#ifndef F32_DWCONV_HWC_7S1_P3_REST
+#define F32_DWCONV_HWC_7S1_P3_REST
+static void f32_dwconv_hwc_7s1_p3_rest(const window_span* span) {
+  for (size_t channel = span->middle, end = span->end; channel < end; channel += VF32_LANES) {
+    const vtail tail = vtail_first(kiln_smaller(end - channel, VF32_LANES));
+    f32_dwconv_hwc_7s1_tile(span, channel, 3, 1, true, tail);
+  }
+}
+#endif
+#ifndef F32_DWCONV_HWC_7S1_P4V1
+#define F32_DWCONV_HWC_7S1_P4V1
+static void f32_dwconv_hwc_7s1_p4v1(const window_span* span) {
+  for (size_t channel = span->first, end = span->middle; channel != end; channel += 4) {
+    f32_dwconv_hwc_7s1_tile(span, channel, 4, 1, false, vtail_first(VF32_LANES));
+  }
+}
+#endif
+#ifndef F32_DWCONV_HWC_7S1_P4_REST
+#define F32_DWCONV_HWC_7S1_P4_REST
+static void f32_dwconv_hwc_7s1_p4_rest(const window_span* span) {
+  for (size_t channel = span->middle, end = span->end; channel < end; channel += VF32_LANES) {
+    const vtail tail = vtail_first(kiln_smaller(end - channel, VF32_LANES));
+    f32_dwconv_hwc_7s1_tile(span, channel, 4, 1, true, tail);
+  }
+}
+#endif
 
 static void f32_dwconv_hwc_7s1__sse2_4x4(const kiln_f32_dwconv_hwc_kernel_args* args) {
-  const row_split split = split_row(args->output_width, 4);
-  const block_size size = {args->output_height, split.tiles, args->channels};
-  window_span span = span_of(args);
-  output_block block;
-  for (block.y = 0; block.y < args->output_height; block.y = block.end_y) {
-    block.end_y = kiln_smaller(block.y + size.rows, args->output_height);
-    for (block.tile = 0; block.tile < split.tiles; block.tile = block.end_tile) {
-      block.end_tile = block.tile + size.tiles;
-      for (span.first = 0; span.first < args->channels; span.first = span.end) {
-        span.end = kiln_smaller(span.first + size.channels, args->channels);
-        f32_dwconv_hwc_7s1__sse2_4x4_block(args, &span, split, block);
-      }
-    }
-  }
+  static const span_code sizes[] = {
+      {f32_dwconv_hwc_7s1_p1v1, f32_dwconv_hwc_7s1_p1_rest},
+      {f32_dwconv_hwc_7s1_p2v1, f32_dwconv_hwc_7s1_p2_rest},
+      {f32_dwconv_hwc_7s1_p3v1, f32_dwconv_hwc_7s1_p3_rest},
+      {f32_dwconv_hwc_7s1_p4v1, f32_dwconv_hwc_7s1_p4_rest},
+  };
+  convolve_rows(args, (tile_dims){7, 1, 4, 1}, sizes);
 }
 
 static const struct {
@@ -1398,107 +1026,56 @@ static const struct {
 
 // ---- f32_dwconv_hwc_any__sse2_1x16
 
-// Sets the range of taps that output x has inside the input. Returns the column of the first.
-KILN_INLINE size_t f32_dwconv_hwc_any__sse2_1x16_columns(const kiln_f32_dwconv_hwc_kernel_args* args, window_span* span,
-    size_t x, size_t pixels) {
-  const tap_range taps = taps_inside(x * args->stride_width, args->pad_left, args->dilation_width,
-      args->kernel_width, args->input_width);
-  span->left = taps.first, span->right = taps.end;
-  return taps.position;
-}
-
-KILN_INLINE void f32_dwconv_hwc_any__sse2_1x16_add_row(vf32_row* c, tile_dims dims,
-    const window_span* span,
-    const float* input, const float* weights) {
-  for (size_t kx = span->left; kx < span->right; kx++) {
-    const float* pixel = input + (kx - span->left) * span->column_step;
-    KILN_UNROLLED
-    for (size_t v = 0; v < dims.vectors; v++) {
-      const vf32 value = vf32_load_part(pixel + v * VF32_LANES, dims.partial, dims.tail);
-      const vf32 weight = vf32_load(weights + kx * 16 + v * VF32_LANES);
-      c[0][v] = vf32_accumulate(value, weight, c[0][v]);
-    }
-  }
-}
-
+#ifndef F32_DWCONV_HWC_ANY_TILE
+#define F32_DWCONV_HWC_ANY_TILE
 // One tile, from `channel` on.
-KILN_INLINE void f32_dwconv_hwc_any__sse2_1x16_tile(const window_span* span, size_t channel,
-    const tile_dims dims) {
-  vf32_row c[1];
-  const float* bias = span->bias ? span->bias + channel : NULL;
-  vf32_start_tile(c, dims.pixels, dims.vectors, bias, dims.partial, dims.tail);
+KILN_INLINE void f32_dwconv_hwc_any_tile(const window_span* span, size_t channel,
+    const size_t pixels,
+    const size_t vectors, const bool partial, vtail tail) {
+  const tile_dims dims = {0, 0, pixels, vectors, partial};
+  vf32_row c[16];
+  vf32_start_tile(c, pixels, vectors, span->bias ? span->bias + channel : NULL, partial, tail);
 
-  // The weights are packed as [panel of 16 channels][tap][channel].
-  const size_t in_panel = dims.partial ? channel % 16 : 0;
-  const float* weights = span->weights + (channel - in_panel) * span->taps + in_panel;
+  const size_t panel = partial ? span->panel : vectors * VF32_LANES;
+  const size_t panel_start = partial ? span->middle : channel;
+  const float* weights = span->weights + panel_start * span->taps + (channel - panel_start);
+  const float* input = kiln_opaque_offset(span->input, channel);
   KILN_ROLLED
-  for (size_t rows = span->rows, at = channel; rows != 0; rows--, at += span->row_step) {
-    f32_dwconv_hwc_any__sse2_1x16_add_row(c, dims, span, span->input + at, weights);
-    weights += span->kernel_width * 16;
+  for (size_t rows = span->rows; rows != 0; rows--) {
+    add_any_row(c, dims, span, input, weights, panel, tail);
+    input = kiln_opaque_offset(input, span->row_step);
+    weights += span->kernel_width * panel;
   }
 
-  vf32_finish_tile(c, dims.pixels, dims.vectors, epilogue_for(span, dims), span->output + channel);
+  vf32_epilogue to = span->to;
+  to.skip_min = false, to.partial = partial, to.tail = tail;  // as constants
+  vf32_finish_tile(c, pixels, vectors, to, span->output + channel);
 }
+#endif
 
-// The channels of a span: whole tiles, and then single vectors.
-KILN_INLINE void f32_dwconv_hwc_any__sse2_1x16_channels(const window_span* span,
-    const size_t pixels) {
-  const size_t end = span->end;
-  size_t channel = span->first;
-  for (; end - channel >= 16; channel += 16) {
-    f32_dwconv_hwc_any__sse2_1x16_tile(span, channel, (tile_dims){pixels, 4, .partial = false});
+#ifndef F32_DWCONV_HWC_ANY_P1V4
+#define F32_DWCONV_HWC_ANY_P1V4
+static void f32_dwconv_hwc_any_p1v4(const window_span* span) {
+  for (size_t channel = span->first, end = span->middle; channel != end; channel += 16) {
+    f32_dwconv_hwc_any_tile(span, channel, 1, 4, false, vtail_first(VF32_LANES));
   }
-  for (; channel < end; channel += VF32_LANES) {
+}
+#endif
+#ifndef F32_DWCONV_HWC_ANY_P1_REST
+#define F32_DWCONV_HWC_ANY_P1_REST
+static void f32_dwconv_hwc_any_p1_rest(const window_span* span) {
+  for (size_t channel = span->middle, end = span->end; channel < end; channel += VF32_LANES) {
     const vtail tail = vtail_first(kiln_smaller(end - channel, VF32_LANES));
-    f32_dwconv_hwc_any__sse2_1x16_tile(span, channel, (tile_dims){pixels, 1, .partial = true,
-        tail});
+    f32_dwconv_hwc_any_tile(span, channel, 1, 1, true, tail);
   }
 }
-
-// Compiled once for each number of pixels.
-static void f32_dwconv_hwc_any__sse2_1x16_p1(const window_span* span) {
-  f32_dwconv_hwc_any__sse2_1x16_channels(span, 1);
-}
-
-// A block of the output, row by row.
-KILN_NOINLINE void f32_dwconv_hwc_any__sse2_1x16_block(const kiln_f32_dwconv_hwc_kernel_args* args,
-    window_span* span,
-    row_split split, output_block block) {
-  static void (*const sizes[])(const window_span*) = {
-      f32_dwconv_hwc_any__sse2_1x16_p1,
-  };
-  for (size_t y = block.y; y < block.end_y; y++) {
-    const tap_range rows = taps_inside(y * args->stride_height, args->pad_top,
-        args->dilation_height, args->kernel_height, args->input_height);
-    const float* input_row = args->input + rows.position * args->input_row_stride;
-    span->rows = rows.end - rows.first;
-    span->weights = args->packed + rows.first * args->kernel_width * 16;
-    for (size_t tile = block.tile, x = first_pixel(split, tile); tile < block.end_tile; tile++) {
-      const size_t pixels = split.pixels + (tile < split.wider);
-      const size_t column = f32_dwconv_hwc_any__sse2_1x16_columns(args, span, x, pixels);
-      span->input = input_row + column * args->input_pixel_stride;
-      span->output = y * args->output_row_stride + x * args->output_pixel_stride;
-      sizes[pixels - 1](span);
-      x += pixels;
-    }
-  }
-}
+#endif
 
 static void f32_dwconv_hwc_any__sse2_1x16(const kiln_f32_dwconv_hwc_kernel_args* args) {
-  const row_split split = split_row(args->output_width, 1);
-  const block_size size = {args->output_height, split.tiles, args->channels};
-  window_span span = span_of(args);
-  output_block block;
-  for (block.y = 0; block.y < args->output_height; block.y = block.end_y) {
-    block.end_y = kiln_smaller(block.y + size.rows, args->output_height);
-    for (block.tile = 0; block.tile < split.tiles; block.tile = block.end_tile) {
-      block.end_tile = block.tile + size.tiles;
-      for (span.first = 0; span.first < args->channels; span.first = span.end) {
-        span.end = kiln_smaller(span.first + size.channels, args->channels);
-        f32_dwconv_hwc_any__sse2_1x16_block(args, &span, split, block);
-      }
-    }
-  }
+  static const span_code sizes[] = {
+      {f32_dwconv_hwc_any_p1v4, f32_dwconv_hwc_any_p1_rest},
+  };
+  convolve_rows(args, (tile_dims){0, 0, 1, 4}, sizes);
 }
 
 static const struct {
@@ -1514,7 +1091,6 @@ static const struct {
      .limits = "Every size is at least 1. A kernel for one width and stride needs a dilation_width of 1 and at most kernel_width / 2 columns of padding on either side.",
      .tile_rows = 1,
      .tile_columns = 16,
-     .default_kinds = 1u << 1 | 1u << 2,  // far_pixels, general
      .function = (void (*)(void))f32_dwconv_hwc_any__sse2_1x16},
     f32_dwconv_hwc_any__sse2_1x16},
     {&f32_dwconv_hwc_any__sse2_1x16_row.typed.info, "sse2", sizeof(kiln_kernel_annex),
@@ -1522,109 +1098,187 @@ static const struct {
      .leads_layers = true,
      .features = NULL}};
 
+// ---- f32_dwconv_hwc_any__sse2_4x8
+
+#ifndef F32_DWCONV_HWC_ANY_TILE
+#define F32_DWCONV_HWC_ANY_TILE
+// One tile, from `channel` on.
+KILN_INLINE void f32_dwconv_hwc_any_tile(const window_span* span, size_t channel,
+    const size_t pixels,
+    const size_t vectors, const bool partial, vtail tail) {
+  const tile_dims dims = {0, 0, pixels, vectors, partial};
+  vf32_row c[16];
+  vf32_start_tile(c, pixels, vectors, span->bias ? span->bias + channel : NULL, partial, tail);
+
+  const size_t panel = partial ? span->panel : vectors * VF32_LANES;
+  const size_t panel_start = partial ? span->middle : channel;
+  const float* weights = span->weights + panel_start * span->taps + (channel - panel_start);
+  const float* input = kiln_opaque_offset(span->input, channel);
+  KILN_ROLLED
+  for (size_t rows = span->rows; rows != 0; rows--) {
+    add_any_row(c, dims, span, input, weights, panel, tail);
+    input = kiln_opaque_offset(input, span->row_step);
+    weights += span->kernel_width * panel;
+  }
+
+  vf32_epilogue to = span->to;
+  to.skip_min = false, to.partial = partial, to.tail = tail;  // as constants
+  vf32_finish_tile(c, pixels, vectors, to, span->output + channel);
+}
+#endif
+
+#ifndef F32_DWCONV_HWC_ANY_P1V2
+#define F32_DWCONV_HWC_ANY_P1V2
+static void f32_dwconv_hwc_any_p1v2(const window_span* span) {
+  for (size_t channel = span->first, end = span->middle; channel != end; channel += 8) {
+    f32_dwconv_hwc_any_tile(span, channel, 1, 2, false, vtail_first(VF32_LANES));
+  }
+}
+#endif
+#ifndef F32_DWCONV_HWC_ANY_P1_REST
+#define F32_DWCONV_HWC_ANY_P1_REST
+static void f32_dwconv_hwc_any_p1_rest(const window_span* span) {
+  for (size_t channel = span->middle, end = span->end; channel < end; channel += VF32_LANES) {
+    const vtail tail = vtail_first(kiln_smaller(end - channel, VF32_LANES));
+    f32_dwconv_hwc_any_tile(span, channel, 1, 1, true, tail);
+  }
+}
+#endif
+#ifndef F32_DWCONV_HWC_ANY_P2V2
+#define F32_DWCONV_HWC_ANY_P2V2
+static void f32_dwconv_hwc_any_p2v2(const window_span* span) {
+  for (size_t channel = span->first, end = span->middle; channel != end; channel += 8) {
+    f32_dwconv_hwc_any_tile(span, channel, 2, 2, false, vtail_first(VF32_LANES));
+  }
+}
+#endif
+#ifndef F32_DWCONV_HWC_ANY_P2_REST
+#define F32_DWCONV_HWC_ANY_P2_REST
+static void f32_dwconv_hwc_any_p2_rest(const window_span* span) {
+  for (size_t channel = span->middle, end = span->end; channel < end; channel += VF32_LANES) {
+    const vtail tail = vtail_first(kiln_smaller(end - channel, VF32_LANES));
+    f32_dwconv_hwc_any_tile(span, channel, 2, 1, true, tail);
+  }
+}
+#endif
+#ifndef F32_DWCONV_HWC_ANY_P3V2
+#define F32_DWCONV_HWC_ANY_P3V2
+static void f32_dwconv_hwc_any_p3v2(const window_span* span) {
+  for (size_t channel = span->first, end = span->middle; channel != end; channel += 8) {
+    f32_dwconv_hwc_any_tile(span, channel, 3, 2, false, vtail_first(VF32_LANES));
+  }
+}
+#endif
+#ifndef F32_DWCONV_HWC_ANY_P3_REST
+#define F32_DWCONV_HWC_ANY_P3_REST
+static void f32_dwconv_hwc_any_p3_rest(const window_span* span) {
+  for (size_t channel = span->middle, end = span->end; channel < end; channel += VF32_LANES) {
+    const vtail tail = vtail_first(kiln_smaller(end - channel, VF32_LANES));
+    f32_dwconv_hwc_any_tile(span, channel, 3, 1, true, tail);
+  }
+}
+#endif
+#ifndef F32_DWCONV_HWC_ANY_P4V2
+#define F32_DWCONV_HWC_ANY_P4V2
+static void f32_dwconv_hwc_any_p4v2(const window_span* span) {
+  for (size_t channel = span->first, end = span->middle; channel != end; channel += 8) {
+    f32_dwconv_hwc_any_tile(span, channel, 4, 2, false, vtail_first(VF32_LANES));
+  }
+}
+#endif
+#ifndef F32_DWCONV_HWC_ANY_P4_REST
+#define F32_DWCONV_HWC_ANY_P4_REST
+static void f32_dwconv_hwc_any_p4_rest(const window_span* span) {
+  for (size_t channel = span->middle, end = span->end; channel < end; channel += VF32_LANES) {
+    const vtail tail = vtail_first(kiln_smaller(end - channel, VF32_LANES));
+    f32_dwconv_hwc_any_tile(span, channel, 4, 1, true, tail);
+  }
+}
+#endif
+
+static void f32_dwconv_hwc_any__sse2_4x8(const kiln_f32_dwconv_hwc_kernel_args* args) {
+  static const span_code sizes[] = {
+      {f32_dwconv_hwc_any_p1v2, f32_dwconv_hwc_any_p1_rest},
+      {f32_dwconv_hwc_any_p2v2, f32_dwconv_hwc_any_p2_rest},
+      {f32_dwconv_hwc_any_p3v2, f32_dwconv_hwc_any_p3_rest},
+      {f32_dwconv_hwc_any_p4v2, f32_dwconv_hwc_any_p4_rest},
+  };
+  convolve_rows(args, (tile_dims){0, 0, 4, 2}, sizes);
+}
+
+static const struct {
+  kiln_f32_dwconv_hwc_kernel typed;
+  kiln_kernel_annex annex;
+} f32_dwconv_hwc_any__sse2_4x8_row = {{
+    {.name = "f32_dwconv_hwc_any__sse2_4x8",
+     .family = "f32_dwconv_hwc",
+     .signature = "f32_dwconv_hwc",
+     .operation = "f32_dwconv_hwc_any",
+     .isa = f32_dwconv_hwc_any__sse2_4x8_row.annex.isa,
+     .parameters = "pixels=4 vectors=2",
+     .limits = "Every size is at least 1. A kernel for one width and stride needs a dilation_width of 1 and at most kernel_width / 2 columns of padding on either side.",
+     .tile_rows = 4,
+     .tile_columns = 8,
+     .default_kinds = 1u << 0 | 1u << 1 | 1u << 2,  // few_channels, far_pixels, general
+     .function = (void (*)(void))f32_dwconv_hwc_any__sse2_4x8},
+    f32_dwconv_hwc_any__sse2_4x8},
+    {&f32_dwconv_hwc_any__sse2_4x8_row.typed.info, "sse2", sizeof(kiln_kernel_annex),
+     .panel = 8, .k_group = 1, .weight_type = KILN_F32,
+     .leads_layers = true,
+     .features = NULL}};
+
 // ---- f32_dwconv_hwc_any__sse2_1x8
 
-// Sets the range of taps that output x has inside the input. Returns the column of the first.
-KILN_INLINE size_t f32_dwconv_hwc_any__sse2_1x8_columns(const kiln_f32_dwconv_hwc_kernel_args* args,
-    window_span* span,
-    size_t x, size_t pixels) {
-  const tap_range taps = taps_inside(x * args->stride_width, args->pad_left, args->dilation_width,
-      args->kernel_width, args->input_width);
-  span->left = taps.first, span->right = taps.end;
-  return taps.position;
-}
-
-KILN_INLINE void f32_dwconv_hwc_any__sse2_1x8_add_row(vf32_row* c, tile_dims dims,
-    const window_span* span,
-    const float* input, const float* weights) {
-  for (size_t kx = span->left; kx < span->right; kx++) {
-    const float* pixel = input + (kx - span->left) * span->column_step;
-    KILN_UNROLLED
-    for (size_t v = 0; v < dims.vectors; v++) {
-      const vf32 value = vf32_load_part(pixel + v * VF32_LANES, dims.partial, dims.tail);
-      const vf32 weight = vf32_load(weights + kx * 8 + v * VF32_LANES);
-      c[0][v] = vf32_accumulate(value, weight, c[0][v]);
-    }
-  }
-}
-
+#ifndef F32_DWCONV_HWC_ANY_TILE
+#define F32_DWCONV_HWC_ANY_TILE
 // One tile, from `channel` on.
-KILN_INLINE void f32_dwconv_hwc_any__sse2_1x8_tile(const window_span* span, size_t channel,
-    const tile_dims dims) {
-  vf32_row c[1];
-  const float* bias = span->bias ? span->bias + channel : NULL;
-  vf32_start_tile(c, dims.pixels, dims.vectors, bias, dims.partial, dims.tail);
+KILN_INLINE void f32_dwconv_hwc_any_tile(const window_span* span, size_t channel,
+    const size_t pixels,
+    const size_t vectors, const bool partial, vtail tail) {
+  const tile_dims dims = {0, 0, pixels, vectors, partial};
+  vf32_row c[16];
+  vf32_start_tile(c, pixels, vectors, span->bias ? span->bias + channel : NULL, partial, tail);
 
-  // The weights are packed as [panel of 8 channels][tap][channel].
-  const size_t in_panel = dims.partial ? channel % 8 : 0;
-  const float* weights = span->weights + (channel - in_panel) * span->taps + in_panel;
+  const size_t panel = partial ? span->panel : vectors * VF32_LANES;
+  const size_t panel_start = partial ? span->middle : channel;
+  const float* weights = span->weights + panel_start * span->taps + (channel - panel_start);
+  const float* input = kiln_opaque_offset(span->input, channel);
   KILN_ROLLED
-  for (size_t rows = span->rows, at = channel; rows != 0; rows--, at += span->row_step) {
-    f32_dwconv_hwc_any__sse2_1x8_add_row(c, dims, span, span->input + at, weights);
-    weights += span->kernel_width * 8;
+  for (size_t rows = span->rows; rows != 0; rows--) {
+    add_any_row(c, dims, span, input, weights, panel, tail);
+    input = kiln_opaque_offset(input, span->row_step);
+    weights += span->kernel_width * panel;
   }
 
-  vf32_finish_tile(c, dims.pixels, dims.vectors, epilogue_for(span, dims), span->output + channel);
+  vf32_epilogue to = span->to;
+  to.skip_min = false, to.partial = partial, to.tail = tail;  // as constants
+  vf32_finish_tile(c, pixels, vectors, to, span->output + channel);
 }
+#endif
 
-// The channels of a span: whole tiles, and then single vectors.
-KILN_INLINE void f32_dwconv_hwc_any__sse2_1x8_channels(const window_span* span,
-    const size_t pixels) {
-  const size_t end = span->end;
-  size_t channel = span->first;
-  for (; end - channel >= 8; channel += 8) {
-    f32_dwconv_hwc_any__sse2_1x8_tile(span, channel, (tile_dims){pixels, 2, .partial = false});
+#ifndef F32_DWCONV_HWC_ANY_P1V2
+#define F32_DWCONV_HWC_ANY_P1V2
+static void f32_dwconv_hwc_any_p1v2(const window_span* span) {
+  for (size_t channel = span->first, end = span->middle; channel != end; channel += 8) {
+    f32_dwconv_hwc_any_tile(span, channel, 1, 2, false, vtail_first(VF32_LANES));
   }
-  for (; channel < end; channel += VF32_LANES) {
+}
+#endif
+#ifndef F32_DWCONV_HWC_ANY_P1_REST
+#define F32_DWCONV_HWC_ANY_P1_REST
+static void f32_dwconv_hwc_any_p1_rest(const window_span* span) {
+  for (size_t channel = span->middle, end = span->end; channel < end; channel += VF32_LANES) {
     const vtail tail = vtail_first(kiln_smaller(end - channel, VF32_LANES));
-    f32_dwconv_hwc_any__sse2_1x8_tile(span, channel, (tile_dims){pixels, 1, .partial = true, tail});
+    f32_dwconv_hwc_any_tile(span, channel, 1, 1, true, tail);
   }
 }
-
-// Compiled once for each number of pixels.
-static void f32_dwconv_hwc_any__sse2_1x8_p1(const window_span* span) {
-  f32_dwconv_hwc_any__sse2_1x8_channels(span, 1);
-}
-
-// A block of the output, row by row.
-KILN_NOINLINE void f32_dwconv_hwc_any__sse2_1x8_block(const kiln_f32_dwconv_hwc_kernel_args* args,
-    window_span* span,
-    row_split split, output_block block) {
-  static void (*const sizes[])(const window_span*) = {
-      f32_dwconv_hwc_any__sse2_1x8_p1,
-  };
-  for (size_t y = block.y; y < block.end_y; y++) {
-    const tap_range rows = taps_inside(y * args->stride_height, args->pad_top,
-        args->dilation_height, args->kernel_height, args->input_height);
-    const float* input_row = args->input + rows.position * args->input_row_stride;
-    span->rows = rows.end - rows.first;
-    span->weights = args->packed + rows.first * args->kernel_width * 8;
-    for (size_t tile = block.tile, x = first_pixel(split, tile); tile < block.end_tile; tile++) {
-      const size_t pixels = split.pixels + (tile < split.wider);
-      const size_t column = f32_dwconv_hwc_any__sse2_1x8_columns(args, span, x, pixels);
-      span->input = input_row + column * args->input_pixel_stride;
-      span->output = y * args->output_row_stride + x * args->output_pixel_stride;
-      sizes[pixels - 1](span);
-      x += pixels;
-    }
-  }
-}
+#endif
 
 static void f32_dwconv_hwc_any__sse2_1x8(const kiln_f32_dwconv_hwc_kernel_args* args) {
-  const row_split split = split_row(args->output_width, 1);
-  const block_size size = {args->output_height, split.tiles, args->channels};
-  window_span span = span_of(args);
-  output_block block;
-  for (block.y = 0; block.y < args->output_height; block.y = block.end_y) {
-    block.end_y = kiln_smaller(block.y + size.rows, args->output_height);
-    for (block.tile = 0; block.tile < split.tiles; block.tile = block.end_tile) {
-      block.end_tile = block.tile + size.tiles;
-      for (span.first = 0; span.first < args->channels; span.first = span.end) {
-        span.end = kiln_smaller(span.first + size.channels, args->channels);
-        f32_dwconv_hwc_any__sse2_1x8_block(args, &span, split, block);
-      }
-    }
-  }
+  static const span_code sizes[] = {
+      {f32_dwconv_hwc_any_p1v2, f32_dwconv_hwc_any_p1_rest},
+  };
+  convolve_rows(args, (tile_dims){0, 0, 1, 2}, sizes);
 }
 
 static const struct {
@@ -1640,7 +1294,6 @@ static const struct {
      .limits = "Every size is at least 1. A kernel for one width and stride needs a dilation_width of 1 and at most kernel_width / 2 columns of padding on either side.",
      .tile_rows = 1,
      .tile_columns = 8,
-     .default_kinds = 1u << 0,  // few_channels
      .function = (void (*)(void))f32_dwconv_hwc_any__sse2_1x8},
     f32_dwconv_hwc_any__sse2_1x8},
     {&f32_dwconv_hwc_any__sse2_1x8_row.typed.info, "sse2", sizeof(kiln_kernel_annex),
@@ -1659,5 +1312,6 @@ const kiln_kernel* const kiln_f32_dwconv_hwc_sse2_rows[] = {
     &f32_dwconv_hwc_5s2__sse2_2x8_row.typed.info,
     &f32_dwconv_hwc_7s1__sse2_4x4_row.typed.info,
     &f32_dwconv_hwc_any__sse2_1x16_row.typed.info,
+    &f32_dwconv_hwc_any__sse2_4x8_row.typed.info,
     &f32_dwconv_hwc_any__sse2_1x8_row.typed.info,
     NULL};

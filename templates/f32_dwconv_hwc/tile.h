@@ -1,0 +1,103 @@
+// A tile is a few neighbouring pixels of one output row, by a few vectors of channels. A span is
+// the tiles of those pixels for a run of channels: their place is worked out once for all of them.
+#include <kiln/simd/tile.h>
+#include <kiln/simd/walk.h>
+
+// What a span reads and writes. Pointers and offsets are those of channel 0.
+typedef struct {
+  size_t first, middle, end;  // channels: whole tiles up to the middle, then single vectors
+  const float* input;         // in the window's first row inside the input
+  size_t rows;                // of the window, inside the input
+  size_t row_step;            // floats from one of them to the next
+  size_t column_step;         // likewise
+  size_t left, right;         // columns of padding; for any width, the taps that some pixel has
+  const float* weights;       // at that first row; they are packed as [panel][tap][channel]
+  size_t panel, taps, kernel_width;
+  const float* bias;
+  size_t output;     // offset
+  vf32_epilogue to;  // for the whole output
+  // Only for any width.
+  size_t stride, dilation, input_width;  // in columns
+  size_t pixel_step;                     // floats from one output's window to the next
+  size_t column;                         // of `input`
+  size_t inner_columns;  // a tap that the first pixel has in one of these, all pixels have
+} window_span;
+
+// The constants of a tile's code.
+typedef struct {
+  size_t window, stride;  // along a row; 0 for any
+  size_t pixels, vectors;
+  bool partial;  // it is one vector wide, and has only the channels of its tail
+} tile_dims;
+
+// Adds one row of the window, for one width and stride. Neighbouring outputs share input columns,
+// so each is loaded once and goes to all the windows that hold it. walk.h has the picture.
+KILN_INLINE void add_row(vf32_row* c, tile_dims dims, const window_span* span, const float* input,
+                         const float* weights, size_t panel, vtail tail) {
+  vf32_row w[7];
+  KILN_UNROLLED
+  for (size_t kx = 0; kx < dims.window; kx++) {
+    KILN_UNROLLED
+    for (size_t v = 0; v < dims.vectors; v++)
+      w[kx][v] = vf32_load(weights + kx * panel + v * VF32_LANES);
+  }
+
+  kiln_walk columns = {.anchor = input,
+                       .stride = span->column_step,
+                       .span = (dims.pixels - 1) * dims.stride + dims.window,
+                       .half = dims.window / 2,
+                       .before = span->left,
+                       .after = span->right};
+  KILN_UNROLLED
+  for (size_t j = 0; j < columns.span; j++) {
+    const float* pixel = kiln_walk_to(&columns, j);
+    if (!KILN_LIKELY(kiln_walk_has(&columns, j))) continue;
+    KILN_UNROLLED
+    for (size_t v = 0; v < dims.vectors; v++) {
+      const vf32 value = vf32_load_part(pixel + v * VF32_LANES, dims.partial, tail);
+      KILN_UNROLLED
+      for (size_t kx = dims.window; kx-- > 0;) {
+        const size_t x = kiln_walk_output(j, kx, dims.stride);
+        if (x >= dims.pixels) continue;
+        c[x][v] = vf32_accumulate(value, w[kx][v], c[x][v]);
+        if (dims.vectors > 1) c[x][v] = vf32_compute_now(c[x][v]);
+      }
+    }
+  }
+}
+
+// Adds one tap to the pixels that have it inside the input. `column` is the first pixel's, and
+// wraps round to a huge number left of the input.
+KILN_INLINE void add_tap(vf32_row* c, tile_dims dims, const window_span* span, const float* input,
+                         const vf32* w, size_t column, const bool all_inside, vtail tail) {
+  const size_t pixel_step = span->pixel_step;
+  KILN_UNROLLED
+  for (size_t x = 0; x < dims.pixels; x++, column += span->stride) {
+    if (x != 0) input = kiln_opaque_offset(input, pixel_step);
+    if (!all_inside && column >= span->input_width) continue;
+    KILN_UNROLLED
+    for (size_t v = 0; v < dims.vectors; v++) {
+      c[x][v] = vf32_fma(vf32_load_part(input + v * VF32_LANES, dims.partial, tail), w[v], c[x][v]);
+    }
+  }
+}
+
+// A row for any width, stride, dilation and padding: a tap at a time, so outputs share only
+// weights.
+KILN_INLINE void add_any_row(vf32_row* c, tile_dims dims, const window_span* span,
+                             const float* input, const float* weights, size_t panel, vtail tail) {
+  size_t column = span->column;
+  KILN_ROLLED
+  for (size_t kx = span->left; kx < span->right; kx++, column += span->dilation) {
+    vf32_row w;
+    KILN_UNROLLED
+    for (size_t v = 0; v < dims.vectors; v++)
+      w[v] = vf32_load(weights + kx * panel + v * VF32_LANES);
+    if (dims.pixels == 1 || KILN_LIKELY(column < span->inner_columns)) {
+      add_tap(c, dims, span, input, w, column, true, tail);
+    } else {
+      add_tap(c, dims, span, input, w, column, false, tail);
+    }
+    input = kiln_opaque_offset(input, span->column_step);
+  }
+}
