@@ -17,7 +17,9 @@
 // residual. Only k decides the blocks, so a row gets the same bits in any company.
 //
 //     k    0 . . . . . . . . . 400 . . . . . . . 800 . . . . . . . 1200
-//          + bias + residual   + output          + output, clamp
+//          + bias              + output          + output          + residual, clamp
+//
+// A residual that is the output itself cannot wait for that last step, and joins the first block.
 #include <kiln/simd/tile.h>
 
 enum {
@@ -48,7 +50,7 @@ typedef struct {
 // ---- Passes
 
 typedef struct {
-  size_t n, k;
+  size_t m, n, k;
   const float* bias;
   vf32_epilogue to;
 } gemm_product;
@@ -78,12 +80,29 @@ KILN_INLINE gemm_pass before_passes(gemm_product whole) {
   return pass;
 }
 
+// The last step of a panel whose sums were made in blocks.
+KILN_NOINLINE void add_residual(const gemm_pass* pass) {
+  const kiln_clamp clamp = *pass->whole.to.clamp;  // a copy, which the stores cannot change
+  vf32_epilogue to = {pass->whole.to.output, pass->whole.to.residual, .clamp = &clamp};
+  for (size_t row = 0; row < pass->whole.m; row++) {
+    for (size_t j = 0; j < pass->columns; j += VF32_LANES) {
+      const size_t count = kiln_smaller(pass->columns - j, VF32_LANES);
+      const size_t at = row * pass->to.stride + pass->column + j;
+      to.partial = count < VF32_LANES, to.tail = vtail_first(count);
+      vf32_finish(vf32_load_part(to.output + at, to.partial, to.tail), to, at);
+    }
+  }
+}
+
 // Moves on to the next block of k, or else to the next panel. False after the last.
 KILN_INLINE bool next_pass(gemm_pass* pass, size_t width) {
   static const kiln_clamp no_clamp = {-INFINITY, INFINITY};
   const gemm_product* whole = &pass->whole;
+  const bool residual_waits = whole->k > BLOCK_STEPS && whole->to.residual != NULL &&
+                              whole->to.residual != whole->to.output;
   pass->first += pass->steps;
   if (pass->first == whole->k) {
+    if (residual_waits) add_residual(pass);
     pass->first = 0, pass->column += pass->columns;
     pass->columns = kiln_smaller(whole->n - pass->column, width);
   }
@@ -92,8 +111,8 @@ KILN_INLINE bool next_pass(gemm_pass* pass, size_t width) {
   const bool starts = pass->first == 0, ends = pass->first + pass->steps == whole->k;
   pass->early_bias = whole->k <= SHORT_STEPS ? whole->bias : NULL;
   pass->late_bias = whole->k > SHORT_STEPS && starts ? whole->bias : NULL;
-  pass->to.residual = starts ? whole->to.residual : whole->to.output;
-  pass->to.clamp = ends ? whole->to.clamp : &no_clamp;
+  pass->to.residual = !starts ? whole->to.output : residual_waits ? NULL : whole->to.residual;
+  pass->to.clamp = ends && !residual_waits ? whole->to.clamp : &no_clamp;
   pass->to.skip_min = !(pass->to.clamp->min > -INFINITY);
   pass->to.skip_max = !(pass->to.clamp->max < INFINITY);
   return pass->columns != 0;

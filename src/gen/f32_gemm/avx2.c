@@ -197,7 +197,7 @@ static void f32_gemm__avx2_6x16(const kiln_f32_gemm_kernel_args* args) {
   const bool many_rows = args->m >= MANY_ROWS, dense_a = args->a_stride <= 2 * args->k;
   vf32_row bias;
   const vf32_epilogue to = {args->output, args->residual, args->output_stride, &args->clamp};
-  gemm_pass pass = before_passes((gemm_product){args->n, args->k, args->bias, to});
+  gemm_pass pass = before_passes((gemm_product){args->m, args->n, args->k, args->bias, to});
   for (pass.b = args->packed; next_pass(&pass, 16); pass.b += pass.steps * 16) {
     const row_split split = pass.columns > 8 ? low : tall;
     pad_bias(&pass, bias);
@@ -297,7 +297,7 @@ static void f32_gemm__avx2_1x32(const kiln_f32_gemm_kernel_args* args) {
   const bool many_rows = args->m >= MANY_ROWS, dense_a = args->a_stride <= 2 * args->k;
   vf32_row bias;
   const vf32_epilogue to = {args->output, args->residual, args->output_stride, &args->clamp};
-  gemm_pass pass = before_passes((gemm_product){args->n, args->k, args->bias, to});
+  gemm_pass pass = before_passes((gemm_product){args->m, args->n, args->k, args->bias, to});
   for (pass.b = args->packed; next_pass(&pass, 32); pass.b += pass.steps * 32) {
     const row_split split = tall;
     pad_bias(&pass, bias);
@@ -448,7 +448,7 @@ static void f32_gemm__avx2_4x24(const kiln_f32_gemm_kernel_args* args) {
   const bool many_rows = args->m >= MANY_ROWS, dense_a = args->a_stride <= 2 * args->k;
   vf32_row bias;
   const vf32_epilogue to = {args->output, args->residual, args->output_stride, &args->clamp};
-  gemm_pass pass = before_passes((gemm_product){args->n, args->k, args->bias, to});
+  gemm_pass pass = before_passes((gemm_product){args->m, args->n, args->k, args->bias, to});
   for (pass.b = args->packed; next_pass(&pass, 24); pass.b += pass.steps * 24) {
     const row_split split = pass.columns > 16 ? low : tall;
     pad_bias(&pass, bias);
@@ -603,7 +603,8 @@ static void f32_igemm__avx2_6x16(const kiln_f32_igemm_kernel_args* args) {
   const row_split split = split_rows(0, args->m, 6);
   vf32_row bias;
   const vf32_epilogue to = {args->output, args->residual, args->output_stride, &args->clamp};
-  gemm_pass pass = before_passes((gemm_product){args->n, args->taps * args->k, args->bias, to});
+  gemm_pass pass = before_passes((gemm_product){args->m, args->n, args->taps * args->k, args->bias,
+      to});
   for (pass.b = args->packed; next_pass(&pass, 16); pass.b += pass.steps * 16) {
     pad_bias(&pass, bias);
     plan_fetching(&pass, 16, args->m, split.tiles, false);
@@ -703,7 +704,8 @@ static void f32_igemm__avx2_1x32(const kiln_f32_igemm_kernel_args* args) {
   const row_split split = split_rows(0, args->m, 1);
   vf32_row bias;
   const vf32_epilogue to = {args->output, args->residual, args->output_stride, &args->clamp};
-  gemm_pass pass = before_passes((gemm_product){args->n, args->taps * args->k, args->bias, to});
+  gemm_pass pass = before_passes((gemm_product){args->m, args->n, args->taps * args->k, args->bias,
+      to});
   for (pass.b = args->packed; next_pass(&pass, 32); pass.b += pass.steps * 32) {
     pad_bias(&pass, bias);
     plan_fetching(&pass, 32, args->m, split.tiles, false);
@@ -850,7 +852,8 @@ static void f32_igemm__avx2_4x24(const kiln_f32_igemm_kernel_args* args) {
   const row_split split = split_rows(0, args->m, 4);
   vf32_row bias;
   const vf32_epilogue to = {args->output, args->residual, args->output_stride, &args->clamp};
-  gemm_pass pass = before_passes((gemm_product){args->n, args->taps * args->k, args->bias, to});
+  gemm_pass pass = before_passes((gemm_product){args->m, args->n, args->taps * args->k, args->bias,
+      to});
   for (pass.b = args->packed; next_pass(&pass, 24); pass.b += pass.steps * 24) {
     pad_bias(&pass, bias);
     plan_fetching(&pass, 24, args->m, split.tiles, false);
@@ -1013,7 +1016,7 @@ KILN_NOINLINE size_t f32_gemm_chw__avx2_6x16_copy(const kiln_f32_gemm_chw_kernel
 
 static void f32_gemm_chw__avx2_6x16(const kiln_f32_gemm_chw_kernel_args* args) {
   const vf32_epilogue to = {args->output, args->residual, args->output_stride, &args->clamp};
-  gemm_pass pass = before_passes((gemm_product){args->n, args->k, args->bias, to});
+  gemm_pass pass = before_passes((gemm_product){args->m, args->n, args->k, args->bias, to});
   pass.b = args->scratch;
   while (next_pass(&pass, even_width(args->n - pass.column - pass.columns, 2))) {
     const float* source = args->b + pass.first * args->b_stride + pass.column;
@@ -1177,7 +1180,7 @@ KILN_NOINLINE size_t f32_gemm_chw__avx2_4x24_copy(const kiln_f32_gemm_chw_kernel
 
 static void f32_gemm_chw__avx2_4x24(const kiln_f32_gemm_chw_kernel_args* args) {
   const vf32_epilogue to = {args->output, args->residual, args->output_stride, &args->clamp};
-  gemm_pass pass = before_passes((gemm_product){args->n, args->k, args->bias, to});
+  gemm_pass pass = before_passes((gemm_product){args->m, args->n, args->k, args->bias, to});
   pass.b = args->scratch;
   while (next_pass(&pass, even_width(args->n - pass.column - pass.columns, 3))) {
     const float* source = args->b + pass.first * args->b_stride + pass.column;

@@ -265,7 +265,7 @@ static void f32_gemm__avx512_6x64(const kiln_f32_gemm_kernel_args* args) {
   const bool many_rows = args->m >= MANY_ROWS, dense_a = args->a_stride <= 2 * args->k;
   vf32_row bias;
   const vf32_epilogue to = {args->output, args->residual, args->output_stride, &args->clamp};
-  gemm_pass pass = before_passes((gemm_product){args->n, args->k, args->bias, to});
+  gemm_pass pass = before_passes((gemm_product){args->m, args->n, args->k, args->bias, to});
   for (pass.b = args->packed; next_pass(&pass, 64); pass.b += pass.steps * 64) {
     const row_split split = tall;
     pad_bias(&pass, bias);
@@ -365,7 +365,7 @@ static void f32_gemm__avx512_1x64(const kiln_f32_gemm_kernel_args* args) {
   const bool many_rows = args->m >= MANY_ROWS, dense_a = args->a_stride <= 2 * args->k;
   vf32_row bias;
   const vf32_epilogue to = {args->output, args->residual, args->output_stride, &args->clamp};
-  gemm_pass pass = before_passes((gemm_product){args->n, args->k, args->bias, to});
+  gemm_pass pass = before_passes((gemm_product){args->m, args->n, args->k, args->bias, to});
   for (pass.b = args->packed; next_pass(&pass, 64); pass.b += pass.steps * 64) {
     const row_split split = tall;
     pad_bias(&pass, bias);
@@ -537,7 +537,7 @@ static void f32_gemm__avx512_8x32(const kiln_f32_gemm_kernel_args* args) {
   const bool many_rows = args->m >= MANY_ROWS, dense_a = args->a_stride <= 2 * args->k;
   vf32_row bias;
   const vf32_epilogue to = {args->output, args->residual, args->output_stride, &args->clamp};
-  gemm_pass pass = before_passes((gemm_product){args->n, args->k, args->bias, to});
+  gemm_pass pass = before_passes((gemm_product){args->m, args->n, args->k, args->bias, to});
   for (pass.b = args->packed; next_pass(&pass, 32); pass.b += pass.steps * 32) {
     const row_split split = tall;
     pad_bias(&pass, bias);
@@ -765,7 +765,8 @@ static void f32_igemm__avx512_6x64(const kiln_f32_igemm_kernel_args* args) {
   const row_split split = split_rows(0, args->m, 6);
   vf32_row bias;
   const vf32_epilogue to = {args->output, args->residual, args->output_stride, &args->clamp};
-  gemm_pass pass = before_passes((gemm_product){args->n, args->taps * args->k, args->bias, to});
+  gemm_pass pass = before_passes((gemm_product){args->m, args->n, args->taps * args->k, args->bias,
+      to});
   for (pass.b = args->packed; next_pass(&pass, 64); pass.b += pass.steps * 64) {
     pad_bias(&pass, bias);
     plan_fetching(&pass, 64, args->m, split.tiles, false);
@@ -866,7 +867,8 @@ static void f32_igemm__avx512_1x64(const kiln_f32_igemm_kernel_args* args) {
   const row_split split = split_rows(0, args->m, 1);
   vf32_row bias;
   const vf32_epilogue to = {args->output, args->residual, args->output_stride, &args->clamp};
-  gemm_pass pass = before_passes((gemm_product){args->n, args->taps * args->k, args->bias, to});
+  gemm_pass pass = before_passes((gemm_product){args->m, args->n, args->taps * args->k, args->bias,
+      to});
   for (pass.b = args->packed; next_pass(&pass, 64); pass.b += pass.steps * 64) {
     pad_bias(&pass, bias);
     plan_fetching(&pass, 64, args->m, split.tiles, false);
@@ -1039,7 +1041,8 @@ static void f32_igemm__avx512_8x32(const kiln_f32_igemm_kernel_args* args) {
   const row_split split = split_rows(0, args->m, 8);
   vf32_row bias;
   const vf32_epilogue to = {args->output, args->residual, args->output_stride, &args->clamp};
-  gemm_pass pass = before_passes((gemm_product){args->n, args->taps * args->k, args->bias, to});
+  gemm_pass pass = before_passes((gemm_product){args->m, args->n, args->taps * args->k, args->bias,
+      to});
   for (pass.b = args->packed; next_pass(&pass, 32); pass.b += pass.steps * 32) {
     pad_bias(&pass, bias);
     plan_fetching(&pass, 32, args->m, split.tiles, false);
@@ -1302,7 +1305,7 @@ KILN_NOINLINE size_t f32_gemm_chw__avx512_6x64_copy(const kiln_f32_gemm_chw_kern
 
 static void f32_gemm_chw__avx512_6x64(const kiln_f32_gemm_chw_kernel_args* args) {
   const vf32_epilogue to = {args->output, args->residual, args->output_stride, &args->clamp};
-  gemm_pass pass = before_passes((gemm_product){args->n, args->k, args->bias, to});
+  gemm_pass pass = before_passes((gemm_product){args->m, args->n, args->k, args->bias, to});
   pass.b = args->scratch;
   while (next_pass(&pass, even_width(args->n - pass.column - pass.columns, 4))) {
     const float* source = args->b + pass.first * args->b_stride + pass.column;

@@ -180,7 +180,7 @@ static void f32_gemm__neon_4x8(const kiln_f32_gemm_kernel_args* args) {
   const bool many_rows = args->m >= MANY_ROWS, dense_a = args->a_stride <= 2 * args->k;
   vf32_row bias;
   const vf32_epilogue to = {args->output, args->residual, args->output_stride, &args->clamp};
-  gemm_pass pass = before_passes((gemm_product){args->n, args->k, args->bias, to});
+  gemm_pass pass = before_passes((gemm_product){args->m, args->n, args->k, args->bias, to});
   for (pass.b = args->packed; next_pass(&pass, 8); pass.b += pass.steps * 8) {
     const row_split split = tall;
     pad_bias(&pass, bias);
@@ -280,7 +280,7 @@ static void f32_gemm__neon_1x16(const kiln_f32_gemm_kernel_args* args) {
   const bool many_rows = args->m >= MANY_ROWS, dense_a = args->a_stride <= 2 * args->k;
   vf32_row bias;
   const vf32_epilogue to = {args->output, args->residual, args->output_stride, &args->clamp};
-  gemm_pass pass = before_passes((gemm_product){args->n, args->k, args->bias, to});
+  gemm_pass pass = before_passes((gemm_product){args->m, args->n, args->k, args->bias, to});
   for (pass.b = args->packed; next_pass(&pass, 16); pass.b += pass.steps * 16) {
     const row_split split = tall;
     pad_bias(&pass, bias);
@@ -411,7 +411,8 @@ static void f32_igemm__neon_4x8(const kiln_f32_igemm_kernel_args* args) {
   const row_split split = split_rows(0, args->m, 4);
   vf32_row bias;
   const vf32_epilogue to = {args->output, args->residual, args->output_stride, &args->clamp};
-  gemm_pass pass = before_passes((gemm_product){args->n, args->taps * args->k, args->bias, to});
+  gemm_pass pass = before_passes((gemm_product){args->m, args->n, args->taps * args->k, args->bias,
+      to});
   for (pass.b = args->packed; next_pass(&pass, 8); pass.b += pass.steps * 8) {
     pad_bias(&pass, bias);
     plan_fetching(&pass, 8, args->m, split.tiles, false);
@@ -511,7 +512,8 @@ static void f32_igemm__neon_1x16(const kiln_f32_igemm_kernel_args* args) {
   const row_split split = split_rows(0, args->m, 1);
   vf32_row bias;
   const vf32_epilogue to = {args->output, args->residual, args->output_stride, &args->clamp};
-  gemm_pass pass = before_passes((gemm_product){args->n, args->taps * args->k, args->bias, to});
+  gemm_pass pass = before_passes((gemm_product){args->m, args->n, args->taps * args->k, args->bias,
+      to});
   for (pass.b = args->packed; next_pass(&pass, 16); pass.b += pass.steps * 16) {
     pad_bias(&pass, bias);
     plan_fetching(&pass, 16, args->m, split.tiles, false);
@@ -650,7 +652,7 @@ KILN_NOINLINE size_t f32_gemm_chw__neon_4x8_copy(const kiln_f32_gemm_chw_kernel_
 
 static void f32_gemm_chw__neon_4x8(const kiln_f32_gemm_chw_kernel_args* args) {
   const vf32_epilogue to = {args->output, args->residual, args->output_stride, &args->clamp};
-  gemm_pass pass = before_passes((gemm_product){args->n, args->k, args->bias, to});
+  gemm_pass pass = before_passes((gemm_product){args->m, args->n, args->k, args->bias, to});
   pass.b = args->scratch;
   while (next_pass(&pass, even_width(args->n - pass.column - pass.columns, 2))) {
     const float* source = args->b + pass.first * args->b_stride + pass.column;

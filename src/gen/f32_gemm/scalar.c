@@ -169,7 +169,7 @@ static void f32_gemm__scalar_4x2(const kiln_f32_gemm_kernel_args* args) {
   const bool many_rows = args->m >= MANY_ROWS, dense_a = args->a_stride <= 2 * args->k;
   vf32_row bias;
   const vf32_epilogue to = {args->output, args->residual, args->output_stride, &args->clamp};
-  gemm_pass pass = before_passes((gemm_product){args->n, args->k, args->bias, to});
+  gemm_pass pass = before_passes((gemm_product){args->m, args->n, args->k, args->bias, to});
   for (pass.b = args->packed; next_pass(&pass, 2); pass.b += pass.steps * 2) {
     const row_split split = tall;
     pad_bias(&pass, bias);
@@ -269,7 +269,7 @@ static void f32_gemm__scalar_1x4(const kiln_f32_gemm_kernel_args* args) {
   const bool many_rows = args->m >= MANY_ROWS, dense_a = args->a_stride <= 2 * args->k;
   vf32_row bias;
   const vf32_epilogue to = {args->output, args->residual, args->output_stride, &args->clamp};
-  gemm_pass pass = before_passes((gemm_product){args->n, args->k, args->bias, to});
+  gemm_pass pass = before_passes((gemm_product){args->m, args->n, args->k, args->bias, to});
   for (pass.b = args->packed; next_pass(&pass, 4); pass.b += pass.steps * 4) {
     const row_split split = tall;
     pad_bias(&pass, bias);
@@ -393,7 +393,7 @@ static void f32_gemm__scalar_2x4(const kiln_f32_gemm_kernel_args* args) {
   const bool many_rows = args->m >= MANY_ROWS, dense_a = args->a_stride <= 2 * args->k;
   vf32_row bias;
   const vf32_epilogue to = {args->output, args->residual, args->output_stride, &args->clamp};
-  gemm_pass pass = before_passes((gemm_product){args->n, args->k, args->bias, to});
+  gemm_pass pass = before_passes((gemm_product){args->m, args->n, args->k, args->bias, to});
   for (pass.b = args->packed; next_pass(&pass, 4); pass.b += pass.steps * 4) {
     const row_split split = tall;
     pad_bias(&pass, bias);
@@ -525,7 +525,8 @@ static void f32_igemm__scalar_4x2(const kiln_f32_igemm_kernel_args* args) {
   const row_split split = split_rows(0, args->m, 4);
   vf32_row bias;
   const vf32_epilogue to = {args->output, args->residual, args->output_stride, &args->clamp};
-  gemm_pass pass = before_passes((gemm_product){args->n, args->taps * args->k, args->bias, to});
+  gemm_pass pass = before_passes((gemm_product){args->m, args->n, args->taps * args->k, args->bias,
+      to});
   for (pass.b = args->packed; next_pass(&pass, 2); pass.b += pass.steps * 2) {
     pad_bias(&pass, bias);
     plan_fetching(&pass, 2, args->m, split.tiles, false);
@@ -626,7 +627,8 @@ static void f32_igemm__scalar_1x4(const kiln_f32_igemm_kernel_args* args) {
   const row_split split = split_rows(0, args->m, 1);
   vf32_row bias;
   const vf32_epilogue to = {args->output, args->residual, args->output_stride, &args->clamp};
-  gemm_pass pass = before_passes((gemm_product){args->n, args->taps * args->k, args->bias, to});
+  gemm_pass pass = before_passes((gemm_product){args->m, args->n, args->taps * args->k, args->bias,
+      to});
   for (pass.b = args->packed; next_pass(&pass, 4); pass.b += pass.steps * 4) {
     pad_bias(&pass, bias);
     plan_fetching(&pass, 4, args->m, split.tiles, false);
@@ -751,7 +753,8 @@ static void f32_igemm__scalar_2x4(const kiln_f32_igemm_kernel_args* args) {
   const row_split split = split_rows(0, args->m, 2);
   vf32_row bias;
   const vf32_epilogue to = {args->output, args->residual, args->output_stride, &args->clamp};
-  gemm_pass pass = before_passes((gemm_product){args->n, args->taps * args->k, args->bias, to});
+  gemm_pass pass = before_passes((gemm_product){args->m, args->n, args->taps * args->k, args->bias,
+      to});
   for (pass.b = args->packed; next_pass(&pass, 4); pass.b += pass.steps * 4) {
     pad_bias(&pass, bias);
     plan_fetching(&pass, 4, args->m, split.tiles, false);
@@ -898,7 +901,7 @@ KILN_NOINLINE size_t f32_gemm_chw__scalar_4x2_copy(const kiln_f32_gemm_chw_kerne
 
 static void f32_gemm_chw__scalar_4x2(const kiln_f32_gemm_chw_kernel_args* args) {
   const vf32_epilogue to = {args->output, args->residual, args->output_stride, &args->clamp};
-  gemm_pass pass = before_passes((gemm_product){args->n, args->k, args->bias, to});
+  gemm_pass pass = before_passes((gemm_product){args->m, args->n, args->k, args->bias, to});
   pass.b = args->scratch;
   while (next_pass(&pass, even_width(args->n - pass.column - pass.columns, 2))) {
     const float* source = args->b + pass.first * args->b_stride + pass.column;
@@ -1049,7 +1052,7 @@ KILN_NOINLINE size_t f32_gemm_chw__scalar_2x4_copy(const kiln_f32_gemm_chw_kerne
 
 static void f32_gemm_chw__scalar_2x4(const kiln_f32_gemm_chw_kernel_args* args) {
   const vf32_epilogue to = {args->output, args->residual, args->output_stride, &args->clamp};
-  gemm_pass pass = before_passes((gemm_product){args->n, args->k, args->bias, to});
+  gemm_pass pass = before_passes((gemm_product){args->m, args->n, args->k, args->bias, to});
   pass.b = args->scratch;
   while (next_pass(&pass, even_width(args->n - pass.column - pass.columns, 4))) {
     const float* source = args->b + pass.first * args->b_stride + pass.column;
