@@ -326,7 +326,6 @@ static const struct {
      .limits = "Every size is at least 1, and the padding is at most size / 2 on each side.",
      .tile_rows = 8,
      .tile_columns = 16,
-     .default_kinds = 1u << 1,  // general
      .function = (void (*)(void))f32_dwconv_chw_3x3s2__avx512_8x16_reload},
     f32_dwconv_chw_3x3s2__avx512_8x16_reload},
     {&f32_dwconv_chw_3x3s2__avx512_8x16_reload_row.typed.info, "avx512", sizeof(kiln_kernel_annex),
@@ -459,6 +458,7 @@ static const struct {
      .limits = "Every size is at least 1, and the padding is at most size / 2 on each side.",
      .tile_rows = 8,
      .tile_columns = 16,
+     .default_kinds = 1u << 1,  // general
      .function = (void (*)(void))f32_dwconv_chw_3x3s2__avx512_8x16_pairs},
     f32_dwconv_chw_3x3s2__avx512_8x16_pairs},
     {&f32_dwconv_chw_3x3s2__avx512_8x16_pairs_row.typed.info, "avx512", sizeof(kiln_kernel_annex),
@@ -686,7 +686,6 @@ static const struct {
      .limits = "Every size is at least 1, and the padding is at most size / 2 on each side.",
      .tile_rows = 8,
      .tile_columns = 16,
-     .default_kinds = 1u << 1,  // general
      .function = (void (*)(void))f32_dwconv_chw_5x5s2__avx512_8x16_reload},
     f32_dwconv_chw_5x5s2__avx512_8x16_reload},
     {&f32_dwconv_chw_5x5s2__avx512_8x16_reload_row.typed.info, "avx512", sizeof(kiln_kernel_annex),
@@ -819,6 +818,7 @@ static const struct {
      .limits = "Every size is at least 1, and the padding is at most size / 2 on each side.",
      .tile_rows = 8,
      .tile_columns = 16,
+     .default_kinds = 1u << 1,  // general
      .function = (void (*)(void))f32_dwconv_chw_5x5s2__avx512_8x16_pairs},
     f32_dwconv_chw_5x5s2__avx512_8x16_pairs},
     {&f32_dwconv_chw_5x5s2__avx512_8x16_pairs_row.typed.info, "avx512", sizeof(kiln_kernel_annex),
