@@ -6,10 +6,11 @@ typedef struct {
   size_t kernel, stride, dilation, pad, input;
 } axis;
 
-static axis pick_axis(kiln_case* test, size_t outputs, size_t kernel, size_t stride, bool any) {
+static axis pick_axis(kiln_case* test, size_t outputs, size_t kernel, size_t stride, bool any,
+                      size_t least_kernel) {
   axis a = {kernel, stride, 1, 0, 0};
   if (any && !test->timing) {
-    a.kernel = 1 + kiln_case_pick(test, 4);
+    a.kernel = least_kernel + kiln_case_pick(test, 4);
     a.stride = 1 + kiln_case_pick(test, 3);
     a.dilation = 1 + kiln_case_pick(test, 3);
   }
@@ -49,8 +50,13 @@ void kiln_prepare_f32_dwconv_hwc(kiln_case* test) {
   const size_t channels = test->shape[0];
   const size_t height = test->shape[1];
   const size_t width = test->shape[2];
-  const axis v = pick_axis(test, height, any ? 3 : test->keys[0], any ? 1 : test->keys[1], true);
-  const axis h = pick_axis(test, width, any ? 3 : test->keys[0], any ? 1 : test->keys[1], any);
+  // Now and then, where that is cheap, a window is large enough to be summed in blocks.
+  const bool large = any && channels * height * width <= 100 && kiln_case_pick(test, 4) == 1;
+  const size_t least_kernel = large ? 24 : 1;
+  const axis v =
+      pick_axis(test, height, any ? 3 : test->keys[0], any ? 1 : test->keys[1], true, least_kernel);
+  const axis h =
+      pick_axis(test, width, any ? 3 : test->keys[0], any ? 1 : test->keys[1], any, least_kernel);
   kiln_f32_dwconv_hwc_kernel_args* args = kiln_case_arguments(test, sizeof *args);
   *args = (kiln_f32_dwconv_hwc_kernel_args){channels,   v.input,  h.input,  height,   width,
                                             v.kernel,   h.kernel, v.stride, h.stride, v.dilation,

@@ -88,7 +88,8 @@ KILN_INLINE void convolve_rows(const kiln_f32_dwconv_hwc_kernel_args* args, cons
                       args->kernel_height, args->input_height);
       const float* input_row = args->input + rows.position * args->input_row_stride;
       span.rows = rows.end - rows.first;
-      span.weights = args->packed + rows.first * args->kernel_width * panel;
+      span.first_tap = rows.first * args->kernel_width;
+      span.weights = args->packed + span.first_tap * panel;
       for (size_t tile = 0, x = 0; tile < tiles; tile++) {
         const size_t pixels = narrow + (tile < wider);
         const size_t column = find_columns(args, dims, &span, x, pixels);

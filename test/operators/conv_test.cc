@@ -263,9 +263,9 @@ TEST_P(Convolution, KnownAnswers) {
 
 // Each rounding of such a sum errs the same way. A bias may be far larger than all the terms.
 TEST_P(Convolution, LongSumsOfEqualTermsMeetTheBound) {
-  const std::vector<float> ones(4 * 25088, 1);
+  const std::vector<float> ones(16 * 99 * 99, 1);
   const auto check = [&](kiln_f32_conv2d_desc desc, size_t pixels, float bias) {
-    const size_t terms = desc.input_channels * desc.kernel_height * desc.kernel_width;
+    const size_t terms = desc.input_channels / desc.groups * desc.kernel_height * desc.kernel_width;
     const std::vector<float> weights(terms * desc.output_channels,
                                      1.0f / static_cast<float>(terms));
     const std::vector<float> biases(desc.output_channels, bias);
@@ -287,6 +287,9 @@ TEST_P(Convolution, LongSumsOfEqualTermsMeetTheBound) {
       }
     }
   }
+  kiln_f32_conv2d_desc blur = Layer(16, 16, 99, 99);
+  blur.groups = 16;
+  check(blur, 1, 0);
 }
 
 TEST_P(Convolution, SumsInSeveralBlocks) {

@@ -23,12 +23,7 @@ KILN_INLINE void f32_dwconv_hwc_3s1_tile(const window_span* span, size_t channel
   const size_t panel_start = partial ? span->middle : channel;
   const float* weights = span->weights + panel_start * span->taps + (channel - panel_start);
   const float* input = kiln_opaque_offset(span->input, channel);
-  KILN_ROLLED
-  for (size_t rows = span->rows; rows != 0; rows--) {
-    add_row(c, dims, span, input, weights, panel, tail);
-    input = kiln_opaque_offset(input, span->row_step);
-    weights += 3 * panel;
-  }
+  add_window(c, dims, span, input, weights, panel, tail);
 
   vf32_epilogue to = span->to;
   to.skip_min = false, to.partial = partial, to.tail = tail;  // as constants
@@ -223,12 +218,7 @@ KILN_INLINE void f32_dwconv_hwc_3s1_tile(const window_span* span, size_t channel
   const size_t panel_start = partial ? span->middle : channel;
   const float* weights = span->weights + panel_start * span->taps + (channel - panel_start);
   const float* input = kiln_opaque_offset(span->input, channel);
-  KILN_ROLLED
-  for (size_t rows = span->rows; rows != 0; rows--) {
-    add_row(c, dims, span, input, weights, panel, tail);
-    input = kiln_opaque_offset(input, span->row_step);
-    weights += 3 * panel;
-  }
+  add_window(c, dims, span, input, weights, panel, tail);
 
   vf32_epilogue to = span->to;
   to.skip_min = false, to.partial = partial, to.tail = tail;  // as constants
@@ -351,12 +341,7 @@ KILN_INLINE void f32_dwconv_hwc_3s1_tile(const window_span* span, size_t channel
   const size_t panel_start = partial ? span->middle : channel;
   const float* weights = span->weights + panel_start * span->taps + (channel - panel_start);
   const float* input = kiln_opaque_offset(span->input, channel);
-  KILN_ROLLED
-  for (size_t rows = span->rows; rows != 0; rows--) {
-    add_row(c, dims, span, input, weights, panel, tail);
-    input = kiln_opaque_offset(input, span->row_step);
-    weights += 3 * panel;
-  }
+  add_window(c, dims, span, input, weights, panel, tail);
 
   vf32_epilogue to = span->to;
   to.skip_min = false, to.partial = partial, to.tail = tail;  // as constants
@@ -552,12 +537,7 @@ KILN_INLINE void f32_dwconv_hwc_3s2_tile(const window_span* span, size_t channel
   const size_t panel_start = partial ? span->middle : channel;
   const float* weights = span->weights + panel_start * span->taps + (channel - panel_start);
   const float* input = kiln_opaque_offset(span->input, channel);
-  KILN_ROLLED
-  for (size_t rows = span->rows; rows != 0; rows--) {
-    add_row(c, dims, span, input, weights, panel, tail);
-    input = kiln_opaque_offset(input, span->row_step);
-    weights += 3 * panel;
-  }
+  add_window(c, dims, span, input, weights, panel, tail);
 
   vf32_epilogue to = span->to;
   to.skip_min = false, to.partial = partial, to.tail = tail;  // as constants
@@ -752,12 +732,7 @@ KILN_INLINE void f32_dwconv_hwc_3s2_tile(const window_span* span, size_t channel
   const size_t panel_start = partial ? span->middle : channel;
   const float* weights = span->weights + panel_start * span->taps + (channel - panel_start);
   const float* input = kiln_opaque_offset(span->input, channel);
-  KILN_ROLLED
-  for (size_t rows = span->rows; rows != 0; rows--) {
-    add_row(c, dims, span, input, weights, panel, tail);
-    input = kiln_opaque_offset(input, span->row_step);
-    weights += 3 * panel;
-  }
+  add_window(c, dims, span, input, weights, panel, tail);
 
   vf32_epilogue to = span->to;
   to.skip_min = false, to.partial = partial, to.tail = tail;  // as constants
@@ -880,12 +855,7 @@ KILN_INLINE void f32_dwconv_hwc_3s2_tile(const window_span* span, size_t channel
   const size_t panel_start = partial ? span->middle : channel;
   const float* weights = span->weights + panel_start * span->taps + (channel - panel_start);
   const float* input = kiln_opaque_offset(span->input, channel);
-  KILN_ROLLED
-  for (size_t rows = span->rows; rows != 0; rows--) {
-    add_row(c, dims, span, input, weights, panel, tail);
-    input = kiln_opaque_offset(input, span->row_step);
-    weights += 3 * panel;
-  }
+  add_window(c, dims, span, input, weights, panel, tail);
 
   vf32_epilogue to = span->to;
   to.skip_min = false, to.partial = partial, to.tail = tail;  // as constants
@@ -1081,12 +1051,7 @@ KILN_INLINE void f32_dwconv_hwc_5s1_tile(const window_span* span, size_t channel
   const size_t panel_start = partial ? span->middle : channel;
   const float* weights = span->weights + panel_start * span->taps + (channel - panel_start);
   const float* input = kiln_opaque_offset(span->input, channel);
-  KILN_ROLLED
-  for (size_t rows = span->rows; rows != 0; rows--) {
-    add_row(c, dims, span, input, weights, panel, tail);
-    input = kiln_opaque_offset(input, span->row_step);
-    weights += 5 * panel;
-  }
+  add_window(c, dims, span, input, weights, panel, tail);
 
   vf32_epilogue to = span->to;
   to.skip_min = false, to.partial = partial, to.tail = tail;  // as constants
@@ -1281,12 +1246,7 @@ KILN_INLINE void f32_dwconv_hwc_5s1_tile(const window_span* span, size_t channel
   const size_t panel_start = partial ? span->middle : channel;
   const float* weights = span->weights + panel_start * span->taps + (channel - panel_start);
   const float* input = kiln_opaque_offset(span->input, channel);
-  KILN_ROLLED
-  for (size_t rows = span->rows; rows != 0; rows--) {
-    add_row(c, dims, span, input, weights, panel, tail);
-    input = kiln_opaque_offset(input, span->row_step);
-    weights += 5 * panel;
-  }
+  add_window(c, dims, span, input, weights, panel, tail);
 
   vf32_epilogue to = span->to;
   to.skip_min = false, to.partial = partial, to.tail = tail;  // as constants
@@ -1482,12 +1442,7 @@ KILN_INLINE void f32_dwconv_hwc_5s2_tile(const window_span* span, size_t channel
   const size_t panel_start = partial ? span->middle : channel;
   const float* weights = span->weights + panel_start * span->taps + (channel - panel_start);
   const float* input = kiln_opaque_offset(span->input, channel);
-  KILN_ROLLED
-  for (size_t rows = span->rows; rows != 0; rows--) {
-    add_row(c, dims, span, input, weights, panel, tail);
-    input = kiln_opaque_offset(input, span->row_step);
-    weights += 5 * panel;
-  }
+  add_window(c, dims, span, input, weights, panel, tail);
 
   vf32_epilogue to = span->to;
   to.skip_min = false, to.partial = partial, to.tail = tail;  // as constants
@@ -1682,12 +1637,7 @@ KILN_INLINE void f32_dwconv_hwc_5s2_tile(const window_span* span, size_t channel
   const size_t panel_start = partial ? span->middle : channel;
   const float* weights = span->weights + panel_start * span->taps + (channel - panel_start);
   const float* input = kiln_opaque_offset(span->input, channel);
-  KILN_ROLLED
-  for (size_t rows = span->rows; rows != 0; rows--) {
-    add_row(c, dims, span, input, weights, panel, tail);
-    input = kiln_opaque_offset(input, span->row_step);
-    weights += 5 * panel;
-  }
+  add_window(c, dims, span, input, weights, panel, tail);
 
   vf32_epilogue to = span->to;
   to.skip_min = false, to.partial = partial, to.tail = tail;  // as constants
@@ -1883,12 +1833,7 @@ KILN_INLINE void f32_dwconv_hwc_7s1_tile(const window_span* span, size_t channel
   const size_t panel_start = partial ? span->middle : channel;
   const float* weights = span->weights + panel_start * span->taps + (channel - panel_start);
   const float* input = kiln_opaque_offset(span->input, channel);
-  KILN_ROLLED
-  for (size_t rows = span->rows; rows != 0; rows--) {
-    add_row(c, dims, span, input, weights, panel, tail);
-    input = kiln_opaque_offset(input, span->row_step);
-    weights += 7 * panel;
-  }
+  add_window(c, dims, span, input, weights, panel, tail);
 
   vf32_epilogue to = span->to;
   to.skip_min = false, to.partial = partial, to.tail = tail;  // as constants
@@ -2066,12 +2011,7 @@ KILN_INLINE void f32_dwconv_hwc_any_tile(const window_span* span, size_t channel
   const size_t panel_start = partial ? span->middle : channel;
   const float* weights = span->weights + panel_start * span->taps + (channel - panel_start);
   const float* input = kiln_opaque_offset(span->input, channel);
-  KILN_ROLLED
-  for (size_t rows = span->rows; rows != 0; rows--) {
-    add_any_row(c, dims, span, input, weights, panel, tail);
-    input = kiln_opaque_offset(input, span->row_step);
-    weights += span->kernel_width * panel;
-  }
+  add_any_window(c, dims, span, input, weights, panel, tail);
 
   vf32_epilogue to = span->to;
   to.skip_min = false, to.partial = partial, to.tail = tail;  // as constants
@@ -2140,12 +2080,7 @@ KILN_INLINE void f32_dwconv_hwc_any_tile(const window_span* span, size_t channel
   const size_t panel_start = partial ? span->middle : channel;
   const float* weights = span->weights + panel_start * span->taps + (channel - panel_start);
   const float* input = kiln_opaque_offset(span->input, channel);
-  KILN_ROLLED
-  for (size_t rows = span->rows; rows != 0; rows--) {
-    add_any_row(c, dims, span, input, weights, panel, tail);
-    input = kiln_opaque_offset(input, span->row_step);
-    weights += span->kernel_width * panel;
-  }
+  add_any_window(c, dims, span, input, weights, panel, tail);
 
   vf32_epilogue to = span->to;
   to.skip_min = false, to.partial = partial, to.tail = tail;  // as constants

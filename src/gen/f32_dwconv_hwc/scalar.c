@@ -23,12 +23,7 @@ KILN_INLINE void f32_dwconv_hwc_3s1_tile(const window_span* span, size_t channel
   const size_t panel_start = partial ? span->middle : channel;
   const float* weights = span->weights + panel_start * span->taps + (channel - panel_start);
   const float* input = kiln_opaque_offset(span->input, channel);
-  KILN_ROLLED
-  for (size_t rows = span->rows; rows != 0; rows--) {
-    add_row(c, dims, span, input, weights, panel, tail);
-    input = kiln_opaque_offset(input, span->row_step);
-    weights += 3 * panel;
-  }
+  add_window(c, dims, span, input, weights, panel, tail);
 
   vf32_epilogue to = span->to;
   to.skip_min = false, to.partial = partial, to.tail = tail;  // as constants
@@ -97,12 +92,7 @@ KILN_INLINE void f32_dwconv_hwc_3s1_tile(const window_span* span, size_t channel
   const size_t panel_start = partial ? span->middle : channel;
   const float* weights = span->weights + panel_start * span->taps + (channel - panel_start);
   const float* input = kiln_opaque_offset(span->input, channel);
-  KILN_ROLLED
-  for (size_t rows = span->rows; rows != 0; rows--) {
-    add_row(c, dims, span, input, weights, panel, tail);
-    input = kiln_opaque_offset(input, span->row_step);
-    weights += 3 * panel;
-  }
+  add_window(c, dims, span, input, weights, panel, tail);
 
   vf32_epilogue to = span->to;
   to.skip_min = false, to.partial = partial, to.tail = tail;  // as constants
@@ -190,12 +180,7 @@ KILN_INLINE void f32_dwconv_hwc_3s1_tile(const window_span* span, size_t channel
   const size_t panel_start = partial ? span->middle : channel;
   const float* weights = span->weights + panel_start * span->taps + (channel - panel_start);
   const float* input = kiln_opaque_offset(span->input, channel);
-  KILN_ROLLED
-  for (size_t rows = span->rows; rows != 0; rows--) {
-    add_row(c, dims, span, input, weights, panel, tail);
-    input = kiln_opaque_offset(input, span->row_step);
-    weights += 3 * panel;
-  }
+  add_window(c, dims, span, input, weights, panel, tail);
 
   vf32_epilogue to = span->to;
   to.skip_min = false, to.partial = partial, to.tail = tail;  // as constants
@@ -283,12 +268,7 @@ KILN_INLINE void f32_dwconv_hwc_3s2_tile(const window_span* span, size_t channel
   const size_t panel_start = partial ? span->middle : channel;
   const float* weights = span->weights + panel_start * span->taps + (channel - panel_start);
   const float* input = kiln_opaque_offset(span->input, channel);
-  KILN_ROLLED
-  for (size_t rows = span->rows; rows != 0; rows--) {
-    add_row(c, dims, span, input, weights, panel, tail);
-    input = kiln_opaque_offset(input, span->row_step);
-    weights += 3 * panel;
-  }
+  add_window(c, dims, span, input, weights, panel, tail);
 
   vf32_epilogue to = span->to;
   to.skip_min = false, to.partial = partial, to.tail = tail;  // as constants
@@ -357,12 +337,7 @@ KILN_INLINE void f32_dwconv_hwc_3s2_tile(const window_span* span, size_t channel
   const size_t panel_start = partial ? span->middle : channel;
   const float* weights = span->weights + panel_start * span->taps + (channel - panel_start);
   const float* input = kiln_opaque_offset(span->input, channel);
-  KILN_ROLLED
-  for (size_t rows = span->rows; rows != 0; rows--) {
-    add_row(c, dims, span, input, weights, panel, tail);
-    input = kiln_opaque_offset(input, span->row_step);
-    weights += 3 * panel;
-  }
+  add_window(c, dims, span, input, weights, panel, tail);
 
   vf32_epilogue to = span->to;
   to.skip_min = false, to.partial = partial, to.tail = tail;  // as constants
@@ -450,12 +425,7 @@ KILN_INLINE void f32_dwconv_hwc_3s2_tile(const window_span* span, size_t channel
   const size_t panel_start = partial ? span->middle : channel;
   const float* weights = span->weights + panel_start * span->taps + (channel - panel_start);
   const float* input = kiln_opaque_offset(span->input, channel);
-  KILN_ROLLED
-  for (size_t rows = span->rows; rows != 0; rows--) {
-    add_row(c, dims, span, input, weights, panel, tail);
-    input = kiln_opaque_offset(input, span->row_step);
-    weights += 3 * panel;
-  }
+  add_window(c, dims, span, input, weights, panel, tail);
 
   vf32_epilogue to = span->to;
   to.skip_min = false, to.partial = partial, to.tail = tail;  // as constants
@@ -543,12 +513,7 @@ KILN_INLINE void f32_dwconv_hwc_5s1_tile(const window_span* span, size_t channel
   const size_t panel_start = partial ? span->middle : channel;
   const float* weights = span->weights + panel_start * span->taps + (channel - panel_start);
   const float* input = kiln_opaque_offset(span->input, channel);
-  KILN_ROLLED
-  for (size_t rows = span->rows; rows != 0; rows--) {
-    add_row(c, dims, span, input, weights, panel, tail);
-    input = kiln_opaque_offset(input, span->row_step);
-    weights += 5 * panel;
-  }
+  add_window(c, dims, span, input, weights, panel, tail);
 
   vf32_epilogue to = span->to;
   to.skip_min = false, to.partial = partial, to.tail = tail;  // as constants
@@ -617,12 +582,7 @@ KILN_INLINE void f32_dwconv_hwc_5s1_tile(const window_span* span, size_t channel
   const size_t panel_start = partial ? span->middle : channel;
   const float* weights = span->weights + panel_start * span->taps + (channel - panel_start);
   const float* input = kiln_opaque_offset(span->input, channel);
-  KILN_ROLLED
-  for (size_t rows = span->rows; rows != 0; rows--) {
-    add_row(c, dims, span, input, weights, panel, tail);
-    input = kiln_opaque_offset(input, span->row_step);
-    weights += 5 * panel;
-  }
+  add_window(c, dims, span, input, weights, panel, tail);
 
   vf32_epilogue to = span->to;
   to.skip_min = false, to.partial = partial, to.tail = tail;  // as constants
@@ -710,12 +670,7 @@ KILN_INLINE void f32_dwconv_hwc_5s1_tile(const window_span* span, size_t channel
   const size_t panel_start = partial ? span->middle : channel;
   const float* weights = span->weights + panel_start * span->taps + (channel - panel_start);
   const float* input = kiln_opaque_offset(span->input, channel);
-  KILN_ROLLED
-  for (size_t rows = span->rows; rows != 0; rows--) {
-    add_row(c, dims, span, input, weights, panel, tail);
-    input = kiln_opaque_offset(input, span->row_step);
-    weights += 5 * panel;
-  }
+  add_window(c, dims, span, input, weights, panel, tail);
 
   vf32_epilogue to = span->to;
   to.skip_min = false, to.partial = partial, to.tail = tail;  // as constants
@@ -803,12 +758,7 @@ KILN_INLINE void f32_dwconv_hwc_5s2_tile(const window_span* span, size_t channel
   const size_t panel_start = partial ? span->middle : channel;
   const float* weights = span->weights + panel_start * span->taps + (channel - panel_start);
   const float* input = kiln_opaque_offset(span->input, channel);
-  KILN_ROLLED
-  for (size_t rows = span->rows; rows != 0; rows--) {
-    add_row(c, dims, span, input, weights, panel, tail);
-    input = kiln_opaque_offset(input, span->row_step);
-    weights += 5 * panel;
-  }
+  add_window(c, dims, span, input, weights, panel, tail);
 
   vf32_epilogue to = span->to;
   to.skip_min = false, to.partial = partial, to.tail = tail;  // as constants
@@ -877,12 +827,7 @@ KILN_INLINE void f32_dwconv_hwc_5s2_tile(const window_span* span, size_t channel
   const size_t panel_start = partial ? span->middle : channel;
   const float* weights = span->weights + panel_start * span->taps + (channel - panel_start);
   const float* input = kiln_opaque_offset(span->input, channel);
-  KILN_ROLLED
-  for (size_t rows = span->rows; rows != 0; rows--) {
-    add_row(c, dims, span, input, weights, panel, tail);
-    input = kiln_opaque_offset(input, span->row_step);
-    weights += 5 * panel;
-  }
+  add_window(c, dims, span, input, weights, panel, tail);
 
   vf32_epilogue to = span->to;
   to.skip_min = false, to.partial = partial, to.tail = tail;  // as constants
@@ -970,12 +915,7 @@ KILN_INLINE void f32_dwconv_hwc_5s2_tile(const window_span* span, size_t channel
   const size_t panel_start = partial ? span->middle : channel;
   const float* weights = span->weights + panel_start * span->taps + (channel - panel_start);
   const float* input = kiln_opaque_offset(span->input, channel);
-  KILN_ROLLED
-  for (size_t rows = span->rows; rows != 0; rows--) {
-    add_row(c, dims, span, input, weights, panel, tail);
-    input = kiln_opaque_offset(input, span->row_step);
-    weights += 5 * panel;
-  }
+  add_window(c, dims, span, input, weights, panel, tail);
 
   vf32_epilogue to = span->to;
   to.skip_min = false, to.partial = partial, to.tail = tail;  // as constants
@@ -1063,12 +1003,7 @@ KILN_INLINE void f32_dwconv_hwc_7s1_tile(const window_span* span, size_t channel
   const size_t panel_start = partial ? span->middle : channel;
   const float* weights = span->weights + panel_start * span->taps + (channel - panel_start);
   const float* input = kiln_opaque_offset(span->input, channel);
-  KILN_ROLLED
-  for (size_t rows = span->rows; rows != 0; rows--) {
-    add_row(c, dims, span, input, weights, panel, tail);
-    input = kiln_opaque_offset(input, span->row_step);
-    weights += 7 * panel;
-  }
+  add_window(c, dims, span, input, weights, panel, tail);
 
   vf32_epilogue to = span->to;
   to.skip_min = false, to.partial = partial, to.tail = tail;  // as constants
@@ -1137,12 +1072,7 @@ KILN_INLINE void f32_dwconv_hwc_7s1_tile(const window_span* span, size_t channel
   const size_t panel_start = partial ? span->middle : channel;
   const float* weights = span->weights + panel_start * span->taps + (channel - panel_start);
   const float* input = kiln_opaque_offset(span->input, channel);
-  KILN_ROLLED
-  for (size_t rows = span->rows; rows != 0; rows--) {
-    add_row(c, dims, span, input, weights, panel, tail);
-    input = kiln_opaque_offset(input, span->row_step);
-    weights += 7 * panel;
-  }
+  add_window(c, dims, span, input, weights, panel, tail);
 
   vf32_epilogue to = span->to;
   to.skip_min = false, to.partial = partial, to.tail = tail;  // as constants
@@ -1230,12 +1160,7 @@ KILN_INLINE void f32_dwconv_hwc_any_tile(const window_span* span, size_t channel
   const size_t panel_start = partial ? span->middle : channel;
   const float* weights = span->weights + panel_start * span->taps + (channel - panel_start);
   const float* input = kiln_opaque_offset(span->input, channel);
-  KILN_ROLLED
-  for (size_t rows = span->rows; rows != 0; rows--) {
-    add_any_row(c, dims, span, input, weights, panel, tail);
-    input = kiln_opaque_offset(input, span->row_step);
-    weights += span->kernel_width * panel;
-  }
+  add_any_window(c, dims, span, input, weights, panel, tail);
 
   vf32_epilogue to = span->to;
   to.skip_min = false, to.partial = partial, to.tail = tail;  // as constants

@@ -23,12 +23,7 @@ KILN_INLINE void f32_dwconv_hwc_3s1_tile(const window_span* span, size_t channel
   const size_t panel_start = partial ? span->middle : channel;
   const float* weights = span->weights + panel_start * span->taps + (channel - panel_start);
   const float* input = kiln_opaque_offset(span->input, channel);
-  KILN_ROLLED
-  for (size_t rows = span->rows; rows != 0; rows--) {
-    add_row(c, dims, span, input, weights, panel, tail);
-    input = kiln_opaque_offset(input, span->row_step);
-    weights += 3 * panel;
-  }
+  add_window(c, dims, span, input, weights, panel, tail);
 
   vf32_epilogue to = span->to;
   to.skip_min = false, to.partial = partial, to.tail = tail;  // as constants
@@ -152,12 +147,7 @@ KILN_INLINE void f32_dwconv_hwc_3s1_tile(const window_span* span, size_t channel
   const size_t panel_start = partial ? span->middle : channel;
   const float* weights = span->weights + panel_start * span->taps + (channel - panel_start);
   const float* input = kiln_opaque_offset(span->input, channel);
-  KILN_ROLLED
-  for (size_t rows = span->rows; rows != 0; rows--) {
-    add_row(c, dims, span, input, weights, panel, tail);
-    input = kiln_opaque_offset(input, span->row_step);
-    weights += 3 * panel;
-  }
+  add_window(c, dims, span, input, weights, panel, tail);
 
   vf32_epilogue to = span->to;
   to.skip_min = false, to.partial = partial, to.tail = tail;  // as constants
@@ -245,12 +235,7 @@ KILN_INLINE void f32_dwconv_hwc_3s2_tile(const window_span* span, size_t channel
   const size_t panel_start = partial ? span->middle : channel;
   const float* weights = span->weights + panel_start * span->taps + (channel - panel_start);
   const float* input = kiln_opaque_offset(span->input, channel);
-  KILN_ROLLED
-  for (size_t rows = span->rows; rows != 0; rows--) {
-    add_row(c, dims, span, input, weights, panel, tail);
-    input = kiln_opaque_offset(input, span->row_step);
-    weights += 3 * panel;
-  }
+  add_window(c, dims, span, input, weights, panel, tail);
 
   vf32_epilogue to = span->to;
   to.skip_min = false, to.partial = partial, to.tail = tail;  // as constants
@@ -374,12 +359,7 @@ KILN_INLINE void f32_dwconv_hwc_3s2_tile(const window_span* span, size_t channel
   const size_t panel_start = partial ? span->middle : channel;
   const float* weights = span->weights + panel_start * span->taps + (channel - panel_start);
   const float* input = kiln_opaque_offset(span->input, channel);
-  KILN_ROLLED
-  for (size_t rows = span->rows; rows != 0; rows--) {
-    add_row(c, dims, span, input, weights, panel, tail);
-    input = kiln_opaque_offset(input, span->row_step);
-    weights += 3 * panel;
-  }
+  add_window(c, dims, span, input, weights, panel, tail);
 
   vf32_epilogue to = span->to;
   to.skip_min = false, to.partial = partial, to.tail = tail;  // as constants
@@ -467,12 +447,7 @@ KILN_INLINE void f32_dwconv_hwc_5s1_tile(const window_span* span, size_t channel
   const size_t panel_start = partial ? span->middle : channel;
   const float* weights = span->weights + panel_start * span->taps + (channel - panel_start);
   const float* input = kiln_opaque_offset(span->input, channel);
-  KILN_ROLLED
-  for (size_t rows = span->rows; rows != 0; rows--) {
-    add_row(c, dims, span, input, weights, panel, tail);
-    input = kiln_opaque_offset(input, span->row_step);
-    weights += 5 * panel;
-  }
+  add_window(c, dims, span, input, weights, panel, tail);
 
   vf32_epilogue to = span->to;
   to.skip_min = false, to.partial = partial, to.tail = tail;  // as constants
@@ -596,12 +571,7 @@ KILN_INLINE void f32_dwconv_hwc_5s1_tile(const window_span* span, size_t channel
   const size_t panel_start = partial ? span->middle : channel;
   const float* weights = span->weights + panel_start * span->taps + (channel - panel_start);
   const float* input = kiln_opaque_offset(span->input, channel);
-  KILN_ROLLED
-  for (size_t rows = span->rows; rows != 0; rows--) {
-    add_row(c, dims, span, input, weights, panel, tail);
-    input = kiln_opaque_offset(input, span->row_step);
-    weights += 5 * panel;
-  }
+  add_window(c, dims, span, input, weights, panel, tail);
 
   vf32_epilogue to = span->to;
   to.skip_min = false, to.partial = partial, to.tail = tail;  // as constants
@@ -689,12 +659,7 @@ KILN_INLINE void f32_dwconv_hwc_5s2_tile(const window_span* span, size_t channel
   const size_t panel_start = partial ? span->middle : channel;
   const float* weights = span->weights + panel_start * span->taps + (channel - panel_start);
   const float* input = kiln_opaque_offset(span->input, channel);
-  KILN_ROLLED
-  for (size_t rows = span->rows; rows != 0; rows--) {
-    add_row(c, dims, span, input, weights, panel, tail);
-    input = kiln_opaque_offset(input, span->row_step);
-    weights += 5 * panel;
-  }
+  add_window(c, dims, span, input, weights, panel, tail);
 
   vf32_epilogue to = span->to;
   to.skip_min = false, to.partial = partial, to.tail = tail;  // as constants
@@ -818,12 +783,7 @@ KILN_INLINE void f32_dwconv_hwc_5s2_tile(const window_span* span, size_t channel
   const size_t panel_start = partial ? span->middle : channel;
   const float* weights = span->weights + panel_start * span->taps + (channel - panel_start);
   const float* input = kiln_opaque_offset(span->input, channel);
-  KILN_ROLLED
-  for (size_t rows = span->rows; rows != 0; rows--) {
-    add_row(c, dims, span, input, weights, panel, tail);
-    input = kiln_opaque_offset(input, span->row_step);
-    weights += 5 * panel;
-  }
+  add_window(c, dims, span, input, weights, panel, tail);
 
   vf32_epilogue to = span->to;
   to.skip_min = false, to.partial = partial, to.tail = tail;  // as constants
@@ -911,12 +871,7 @@ KILN_INLINE void f32_dwconv_hwc_7s1_tile(const window_span* span, size_t channel
   const size_t panel_start = partial ? span->middle : channel;
   const float* weights = span->weights + panel_start * span->taps + (channel - panel_start);
   const float* input = kiln_opaque_offset(span->input, channel);
-  KILN_ROLLED
-  for (size_t rows = span->rows; rows != 0; rows--) {
-    add_row(c, dims, span, input, weights, panel, tail);
-    input = kiln_opaque_offset(input, span->row_step);
-    weights += 7 * panel;
-  }
+  add_window(c, dims, span, input, weights, panel, tail);
 
   vf32_epilogue to = span->to;
   to.skip_min = false, to.partial = partial, to.tail = tail;  // as constants
@@ -1040,12 +995,7 @@ KILN_INLINE void f32_dwconv_hwc_any_tile(const window_span* span, size_t channel
   const size_t panel_start = partial ? span->middle : channel;
   const float* weights = span->weights + panel_start * span->taps + (channel - panel_start);
   const float* input = kiln_opaque_offset(span->input, channel);
-  KILN_ROLLED
-  for (size_t rows = span->rows; rows != 0; rows--) {
-    add_any_row(c, dims, span, input, weights, panel, tail);
-    input = kiln_opaque_offset(input, span->row_step);
-    weights += span->kernel_width * panel;
-  }
+  add_any_window(c, dims, span, input, weights, panel, tail);
 
   vf32_epilogue to = span->to;
   to.skip_min = false, to.partial = partial, to.tail = tail;  // as constants
@@ -1114,12 +1064,7 @@ KILN_INLINE void f32_dwconv_hwc_any_tile(const window_span* span, size_t channel
   const size_t panel_start = partial ? span->middle : channel;
   const float* weights = span->weights + panel_start * span->taps + (channel - panel_start);
   const float* input = kiln_opaque_offset(span->input, channel);
-  KILN_ROLLED
-  for (size_t rows = span->rows; rows != 0; rows--) {
-    add_any_row(c, dims, span, input, weights, panel, tail);
-    input = kiln_opaque_offset(input, span->row_step);
-    weights += span->kernel_width * panel;
-  }
+  add_any_window(c, dims, span, input, weights, panel, tail);
 
   vf32_epilogue to = span->to;
   to.skip_min = false, to.partial = partial, to.tail = tail;  // as constants
@@ -1243,12 +1188,7 @@ KILN_INLINE void f32_dwconv_hwc_any_tile(const window_span* span, size_t channel
   const size_t panel_start = partial ? span->middle : channel;
   const float* weights = span->weights + panel_start * span->taps + (channel - panel_start);
   const float* input = kiln_opaque_offset(span->input, channel);
-  KILN_ROLLED
-  for (size_t rows = span->rows; rows != 0; rows--) {
-    add_any_row(c, dims, span, input, weights, panel, tail);
-    input = kiln_opaque_offset(input, span->row_step);
-    weights += span->kernel_width * panel;
-  }
+  add_any_window(c, dims, span, input, weights, panel, tail);
 
   vf32_epilogue to = span->to;
   to.skip_min = false, to.partial = partial, to.tail = tail;  // as constants

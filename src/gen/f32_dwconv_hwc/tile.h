@@ -21,6 +21,7 @@ typedef struct {
   // Only for any width.
   size_t stride, dilation, input_width;  // in columns
   size_t pixel_step;                     // floats from one output's window to the next
+  size_t first_tap;                      // of `weights`
   size_t column;                         // of `input`
   size_t inner_columns;  // a tap that the first pixel has in one of these, all pixels have
 } window_span;
@@ -32,7 +33,9 @@ typedef struct {
   bool partial;  // it is one vector wide, and has only the channels of its tail
 } tile_dims;
 
-// Adds one row of the window, for one width and stride. Neighbouring outputs share input columns,
+// ---- One width and stride
+
+// Adds one row of the window. Neighbouring outputs share input columns,
 // so each is loaded once and goes to all the windows that hold it. walk.h has the picture.
 KILN_INLINE void add_row(vf32_row* c, tile_dims dims, const window_span* span, const float* input,
                          const float* weights, size_t panel, vtail tail) {
@@ -68,6 +71,17 @@ KILN_INLINE void add_row(vf32_row* c, tile_dims dims, const window_span* span, c
   }
 }
 
+KILN_INLINE void add_window(vf32_row* c, tile_dims dims, const window_span* span,
+                            const float* input, const float* weights, size_t panel, vtail tail) {
+  KILN_ROLLED
+  for (size_t rows = span->rows; rows != 0; rows--, weights += dims.window * panel) {
+    add_row(c, dims, span, input, weights, panel, tail);
+    input = kiln_opaque_offset(input, span->row_step);
+  }
+}
+
+// ---- Any width, stride, dilation and padding: a tap at a time, so outputs share only weights
+
 // Adds one tap to the pixels that have it inside the input. `column` is the first pixel's, and
 // wraps round to a huge number left of the input.
 KILN_INLINE void add_tap(vf32_row* c, tile_dims dims, const window_span* span, const float* input,
@@ -84,22 +98,47 @@ KILN_INLINE void add_tap(vf32_row* c, tile_dims dims, const window_span* span, c
   }
 }
 
-// A row for any width, stride, dilation and padding: a tap at a time, so outputs share only
-// weights.
-KILN_INLINE void add_any_row(vf32_row* c, tile_dims dims, const window_span* span,
-                             const float* input, const float* weights, size_t panel, vtail tail) {
-  size_t column = span->column;
-  KILN_ROLLED
-  for (size_t kx = span->left; kx < span->right; kx++, column += span->dilation) {
-    vf32_row w;
+// Rounding errors grow with the length of a sum, so a large window is summed in blocks of taps.
+enum { BLOCK_TAPS = 512 };
+
+// to += from, and from = 0.
+KILN_INLINE void move_sums(vf32_row* to, vf32_row* from, tile_dims dims) {
+  KILN_UNROLLED
+  for (size_t x = 0; x < dims.pixels; x++) {
     KILN_UNROLLED
-    for (size_t v = 0; v < dims.vectors; v++)
-      w[v] = vf32_load(weights + kx * panel + v * VF32_LANES);
-    if (dims.pixels == 1 || KILN_LIKELY(column < span->inner_columns)) {
-      add_tap(c, dims, span, input, w, column, true, tail);
-    } else {
-      add_tap(c, dims, span, input, w, column, false, tail);
+    for (size_t v = 0; v < dims.vectors; v++) {
+      to[x][v] = vf32_add(to[x][v], from[x][v]), from[x][v] = vf32_zero();
     }
-    input = kiln_opaque_offset(input, span->column_step);
   }
+}
+
+KILN_INLINE void add_any_window(vf32_row* c, tile_dims dims, const window_span* span,
+                                const float* input, const float* weights, size_t panel,
+                                vtail tail) {
+  vf32_row earlier[16];  // the sums of the finished blocks
+  if (span->taps > BLOCK_TAPS) memset(earlier, 0, dims.pixels * sizeof *earlier);
+  size_t row_tap = span->first_tap, block_end = BLOCK_TAPS;
+  KILN_ROLLED
+  for (size_t rows = span->rows; rows != 0; rows--, row_tap += span->kernel_width) {
+    const float* pixel = input;
+    KILN_ROLLED
+    for (size_t kx = span->left, column = span->column; kx < span->right; kx++) {
+      if (!KILN_LIKELY(row_tap + kx < block_end)) {
+        move_sums(earlier, c, dims);
+        block_end = ((row_tap + kx) / BLOCK_TAPS + 1) * BLOCK_TAPS;
+      }
+      vf32_row w;
+      KILN_UNROLLED
+      for (size_t v = 0; v < dims.vectors; v++)
+        w[v] = vf32_load(weights + kx * panel + v * VF32_LANES);
+      if (dims.pixels == 1 || KILN_LIKELY(column < span->inner_columns)) {
+        add_tap(c, dims, span, pixel, w, column, true, tail);
+      } else {
+        add_tap(c, dims, span, pixel, w, column, false, tail);
+      }
+      pixel = kiln_opaque_offset(pixel, span->column_step), column += span->dilation;
+    }
+    input = kiln_opaque_offset(input, span->row_step), weights += span->kernel_width * panel;
+  }
+  if (span->taps > BLOCK_TAPS) move_sums(c, earlier, dims);
 }

@@ -23,12 +23,7 @@ KILN_INLINE void f32_dwconv_hwc_3s1_tile(const window_span* span, size_t channel
   const size_t panel_start = partial ? span->middle : channel;
   const float* weights = span->weights + panel_start * span->taps + (channel - panel_start);
   const float* input = kiln_opaque_offset(span->input, channel);
-  KILN_ROLLED
-  for (size_t rows = span->rows; rows != 0; rows--) {
-    add_row(c, dims, span, input, weights, panel, tail);
-    input = kiln_opaque_offset(input, span->row_step);
-    weights += 3 * panel;
-  }
+  add_window(c, dims, span, input, weights, panel, tail);
 
   vf32_epilogue to = span->to;
   to.skip_min = false, to.partial = partial, to.tail = tail;  // as constants
@@ -152,12 +147,7 @@ KILN_INLINE void f32_dwconv_hwc_3s2_tile(const window_span* span, size_t channel
   const size_t panel_start = partial ? span->middle : channel;
   const float* weights = span->weights + panel_start * span->taps + (channel - panel_start);
   const float* input = kiln_opaque_offset(span->input, channel);
-  KILN_ROLLED
-  for (size_t rows = span->rows; rows != 0; rows--) {
-    add_row(c, dims, span, input, weights, panel, tail);
-    input = kiln_opaque_offset(input, span->row_step);
-    weights += 3 * panel;
-  }
+  add_window(c, dims, span, input, weights, panel, tail);
 
   vf32_epilogue to = span->to;
   to.skip_min = false, to.partial = partial, to.tail = tail;  // as constants
@@ -281,12 +271,7 @@ KILN_INLINE void f32_dwconv_hwc_5s1_tile(const window_span* span, size_t channel
   const size_t panel_start = partial ? span->middle : channel;
   const float* weights = span->weights + panel_start * span->taps + (channel - panel_start);
   const float* input = kiln_opaque_offset(span->input, channel);
-  KILN_ROLLED
-  for (size_t rows = span->rows; rows != 0; rows--) {
-    add_row(c, dims, span, input, weights, panel, tail);
-    input = kiln_opaque_offset(input, span->row_step);
-    weights += 5 * panel;
-  }
+  add_window(c, dims, span, input, weights, panel, tail);
 
   vf32_epilogue to = span->to;
   to.skip_min = false, to.partial = partial, to.tail = tail;  // as constants
@@ -410,12 +395,7 @@ KILN_INLINE void f32_dwconv_hwc_5s2_tile(const window_span* span, size_t channel
   const size_t panel_start = partial ? span->middle : channel;
   const float* weights = span->weights + panel_start * span->taps + (channel - panel_start);
   const float* input = kiln_opaque_offset(span->input, channel);
-  KILN_ROLLED
-  for (size_t rows = span->rows; rows != 0; rows--) {
-    add_row(c, dims, span, input, weights, panel, tail);
-    input = kiln_opaque_offset(input, span->row_step);
-    weights += 5 * panel;
-  }
+  add_window(c, dims, span, input, weights, panel, tail);
 
   vf32_epilogue to = span->to;
   to.skip_min = false, to.partial = partial, to.tail = tail;  // as constants
@@ -539,12 +519,7 @@ KILN_INLINE void f32_dwconv_hwc_7s1_tile(const window_span* span, size_t channel
   const size_t panel_start = partial ? span->middle : channel;
   const float* weights = span->weights + panel_start * span->taps + (channel - panel_start);
   const float* input = kiln_opaque_offset(span->input, channel);
-  KILN_ROLLED
-  for (size_t rows = span->rows; rows != 0; rows--) {
-    add_row(c, dims, span, input, weights, panel, tail);
-    input = kiln_opaque_offset(input, span->row_step);
-    weights += 7 * panel;
-  }
+  add_window(c, dims, span, input, weights, panel, tail);
 
   vf32_epilogue to = span->to;
   to.skip_min = false, to.partial = partial, to.tail = tail;  // as constants
@@ -668,12 +643,7 @@ KILN_INLINE void f32_dwconv_hwc_any_tile(const window_span* span, size_t channel
   const size_t panel_start = partial ? span->middle : channel;
   const float* weights = span->weights + panel_start * span->taps + (channel - panel_start);
   const float* input = kiln_opaque_offset(span->input, channel);
-  KILN_ROLLED
-  for (size_t rows = span->rows; rows != 0; rows--) {
-    add_any_row(c, dims, span, input, weights, panel, tail);
-    input = kiln_opaque_offset(input, span->row_step);
-    weights += span->kernel_width * panel;
-  }
+  add_any_window(c, dims, span, input, weights, panel, tail);
 
   vf32_epilogue to = span->to;
   to.skip_min = false, to.partial = partial, to.tail = tail;  // as constants
@@ -742,12 +712,7 @@ KILN_INLINE void f32_dwconv_hwc_any_tile(const window_span* span, size_t channel
   const size_t panel_start = partial ? span->middle : channel;
   const float* weights = span->weights + panel_start * span->taps + (channel - panel_start);
   const float* input = kiln_opaque_offset(span->input, channel);
-  KILN_ROLLED
-  for (size_t rows = span->rows; rows != 0; rows--) {
-    add_any_row(c, dims, span, input, weights, panel, tail);
-    input = kiln_opaque_offset(input, span->row_step);
-    weights += span->kernel_width * panel;
-  }
+  add_any_window(c, dims, span, input, weights, panel, tail);
 
   vf32_epilogue to = span->to;
   to.skip_min = false, to.partial = partial, to.tail = tail;  // as constants
