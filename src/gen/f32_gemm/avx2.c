@@ -7,6 +7,8 @@
 #include <kiln/simd/avx2.h>
 
 #include "panels.h"
+#include "prefetch.h"
+#include "ends.h"
 #include "planar.h"
 
 // A tile of one vector uses each float of a once. AVX-512 can then load it in the multiply-add, and
@@ -194,20 +196,15 @@ static void f32_gemm__avx2_6x16(const kiln_f32_gemm_kernel_args* args) {
   // between tiles of 8 or 9.
   const bool short_k = args->k <= 40 && args->m >= 24;
   const row_split low = short_k ? split_rows(0, args->m, 4) : tall;
-  const bool many_rows = args->m >= MANY_ROWS, dense_a = args->a_stride <= 2 * args->k;
   vf32_row bias;
   const vf32_epilogue to = {args->output, args->residual, args->output_stride, &args->clamp};
   gemm_pass pass = before_passes((gemm_product){args->m, args->n, args->k, args->bias, to});
   for (pass.b = args->packed; next_pass(&pass, 16); pass.b += pass.steps * 16) {
     const row_split split = pass.columns > 8 ? low : tall;
     pad_bias(&pass, bias);
-    plan_fetching(&pass, 16, args->m, split.tiles, !many_rows);  // as Winograd's planes do
-    // The first pass finds a cold, which matters most if a is larger than that pass's output.
-    if (pass.b == args->packed && many_rows && dense_a && args->k > pass.columns) {
-      const float* second_tile = args->a + 6 * args->a_stride;
-      pass.ahead = fetch_from(second_tile, args->m * args->a_stride, split.tiles * pass.steps);
-      pass.fetches_output = false;
-    }
+    // Few rows may be a block of Winograd's, whose next product has the next weights.
+    plan_fetching(&pass, 16, split.tiles, args->m < MANY_ROWS);
+    consider_fetching_a(&pass, args->a, args->a_stride, split);
     f32_gemm__avx2_6x16_pass(args, &pass, split);
   }
 }
@@ -294,20 +291,15 @@ KILN_INLINE void f32_gemm__avx2_1x32_pass(const kiln_f32_gemm_kernel_args* args,
 
 static void f32_gemm__avx2_1x32(const kiln_f32_gemm_kernel_args* args) {
   const row_split tall = split_rows(0, args->m, 1);
-  const bool many_rows = args->m >= MANY_ROWS, dense_a = args->a_stride <= 2 * args->k;
   vf32_row bias;
   const vf32_epilogue to = {args->output, args->residual, args->output_stride, &args->clamp};
   gemm_pass pass = before_passes((gemm_product){args->m, args->n, args->k, args->bias, to});
   for (pass.b = args->packed; next_pass(&pass, 32); pass.b += pass.steps * 32) {
     const row_split split = tall;
     pad_bias(&pass, bias);
-    plan_fetching(&pass, 32, args->m, split.tiles, !many_rows);  // as Winograd's planes do
-    // The first pass finds a cold, which matters most if a is larger than that pass's output.
-    if (pass.b == args->packed && many_rows && dense_a && args->k > pass.columns) {
-      const float* second_tile = args->a + args->a_stride;
-      pass.ahead = fetch_from(second_tile, args->m * args->a_stride, split.tiles * pass.steps);
-      pass.fetches_output = false;
-    }
+    // Few rows may be a block of Winograd's, whose next product has the next weights.
+    plan_fetching(&pass, 32, split.tiles, args->m < MANY_ROWS);
+    consider_fetching_a(&pass, args->a, args->a_stride, split);
     f32_gemm__avx2_1x32_pass(args, &pass, split);
   }
 }
@@ -445,20 +437,15 @@ static void f32_gemm__avx2_4x24(const kiln_f32_gemm_kernel_args* args) {
   // between tiles of 8 or 9.
   const bool short_k = args->k <= 40 && args->m >= 16;
   const row_split low = short_k ? split_rows(0, args->m, 3) : tall;
-  const bool many_rows = args->m >= MANY_ROWS, dense_a = args->a_stride <= 2 * args->k;
   vf32_row bias;
   const vf32_epilogue to = {args->output, args->residual, args->output_stride, &args->clamp};
   gemm_pass pass = before_passes((gemm_product){args->m, args->n, args->k, args->bias, to});
   for (pass.b = args->packed; next_pass(&pass, 24); pass.b += pass.steps * 24) {
     const row_split split = pass.columns > 16 ? low : tall;
     pad_bias(&pass, bias);
-    plan_fetching(&pass, 24, args->m, split.tiles, !many_rows);  // as Winograd's planes do
-    // The first pass finds a cold, which matters most if a is larger than that pass's output.
-    if (pass.b == args->packed && many_rows && dense_a && args->k > pass.columns) {
-      const float* second_tile = args->a + 4 * args->a_stride;
-      pass.ahead = fetch_from(second_tile, args->m * args->a_stride, split.tiles * pass.steps);
-      pass.fetches_output = false;
-    }
+    // Few rows may be a block of Winograd's, whose next product has the next weights.
+    plan_fetching(&pass, 24, split.tiles, args->m < MANY_ROWS);
+    consider_fetching_a(&pass, args->a, args->a_stride, split);
     f32_gemm__avx2_4x24_pass(args, &pass, split);
   }
 }
@@ -607,7 +594,7 @@ static void f32_igemm__avx2_6x16(const kiln_f32_igemm_kernel_args* args) {
       to});
   for (pass.b = args->packed; next_pass(&pass, 16); pass.b += pass.steps * 16) {
     pad_bias(&pass, bias);
-    plan_fetching(&pass, 16, args->m, split.tiles, false);
+    plan_fetching(&pass, 16, split.tiles, false);
     f32_igemm__avx2_6x16_pass(args, &pass, split);
   }
 }
@@ -708,7 +695,7 @@ static void f32_igemm__avx2_1x32(const kiln_f32_igemm_kernel_args* args) {
       to});
   for (pass.b = args->packed; next_pass(&pass, 32); pass.b += pass.steps * 32) {
     pad_bias(&pass, bias);
-    plan_fetching(&pass, 32, args->m, split.tiles, false);
+    plan_fetching(&pass, 32, split.tiles, false);
     f32_igemm__avx2_1x32_pass(args, &pass, split);
   }
 }
@@ -856,7 +843,7 @@ static void f32_igemm__avx2_4x24(const kiln_f32_igemm_kernel_args* args) {
       to});
   for (pass.b = args->packed; next_pass(&pass, 24); pass.b += pass.steps * 24) {
     pad_bias(&pass, bias);
-    plan_fetching(&pass, 24, args->m, split.tiles, false);
+    plan_fetching(&pass, 24, split.tiles, false);
     f32_igemm__avx2_4x24_pass(args, &pass, split);
   }
 }

@@ -7,6 +7,8 @@
 #include <kiln/simd/avx512.h>
 
 #include "panels.h"
+#include "prefetch.h"
+#include "ends.h"
 #include "planar.h"
 
 // A tile of one vector uses each float of a once. AVX-512 can then load it in the multiply-add, and
@@ -262,20 +264,15 @@ KILN_INLINE void f32_gemm__avx512_6x64_pass(const kiln_f32_gemm_kernel_args* arg
 
 static void f32_gemm__avx512_6x64(const kiln_f32_gemm_kernel_args* args) {
   const row_split tall = split_rows(0, args->m, 6);
-  const bool many_rows = args->m >= MANY_ROWS, dense_a = args->a_stride <= 2 * args->k;
   vf32_row bias;
   const vf32_epilogue to = {args->output, args->residual, args->output_stride, &args->clamp};
   gemm_pass pass = before_passes((gemm_product){args->m, args->n, args->k, args->bias, to});
   for (pass.b = args->packed; next_pass(&pass, 64); pass.b += pass.steps * 64) {
     const row_split split = tall;
     pad_bias(&pass, bias);
-    plan_fetching(&pass, 64, args->m, split.tiles, !many_rows);  // as Winograd's planes do
-    // The first pass finds a cold, which matters most if a is larger than that pass's output.
-    if (pass.b == args->packed && many_rows && dense_a && args->k > pass.columns) {
-      const float* second_tile = args->a + 6 * args->a_stride;
-      pass.ahead = fetch_from(second_tile, args->m * args->a_stride, split.tiles * pass.steps);
-      pass.fetches_output = false;
-    }
+    // Few rows may be a block of Winograd's, whose next product has the next weights.
+    plan_fetching(&pass, 64, split.tiles, args->m < MANY_ROWS);
+    consider_fetching_a(&pass, args->a, args->a_stride, split);
     f32_gemm__avx512_6x64_pass(args, &pass, split);
   }
 }
@@ -362,20 +359,15 @@ KILN_INLINE void f32_gemm__avx512_1x64_pass(const kiln_f32_gemm_kernel_args* arg
 
 static void f32_gemm__avx512_1x64(const kiln_f32_gemm_kernel_args* args) {
   const row_split tall = split_rows(0, args->m, 1);
-  const bool many_rows = args->m >= MANY_ROWS, dense_a = args->a_stride <= 2 * args->k;
   vf32_row bias;
   const vf32_epilogue to = {args->output, args->residual, args->output_stride, &args->clamp};
   gemm_pass pass = before_passes((gemm_product){args->m, args->n, args->k, args->bias, to});
   for (pass.b = args->packed; next_pass(&pass, 64); pass.b += pass.steps * 64) {
     const row_split split = tall;
     pad_bias(&pass, bias);
-    plan_fetching(&pass, 64, args->m, split.tiles, !many_rows);  // as Winograd's planes do
-    // The first pass finds a cold, which matters most if a is larger than that pass's output.
-    if (pass.b == args->packed && many_rows && dense_a && args->k > pass.columns) {
-      const float* second_tile = args->a + args->a_stride;
-      pass.ahead = fetch_from(second_tile, args->m * args->a_stride, split.tiles * pass.steps);
-      pass.fetches_output = false;
-    }
+    // Few rows may be a block of Winograd's, whose next product has the next weights.
+    plan_fetching(&pass, 64, split.tiles, args->m < MANY_ROWS);
+    consider_fetching_a(&pass, args->a, args->a_stride, split);
     f32_gemm__avx512_1x64_pass(args, &pass, split);
   }
 }
@@ -534,20 +526,15 @@ KILN_INLINE void f32_gemm__avx512_8x32_pass(const kiln_f32_gemm_kernel_args* arg
 
 static void f32_gemm__avx512_8x32(const kiln_f32_gemm_kernel_args* args) {
   const row_split tall = split_rows(0, args->m, 8);
-  const bool many_rows = args->m >= MANY_ROWS, dense_a = args->a_stride <= 2 * args->k;
   vf32_row bias;
   const vf32_epilogue to = {args->output, args->residual, args->output_stride, &args->clamp};
   gemm_pass pass = before_passes((gemm_product){args->m, args->n, args->k, args->bias, to});
   for (pass.b = args->packed; next_pass(&pass, 32); pass.b += pass.steps * 32) {
     const row_split split = tall;
     pad_bias(&pass, bias);
-    plan_fetching(&pass, 32, args->m, split.tiles, !many_rows);  // as Winograd's planes do
-    // The first pass finds a cold, which matters most if a is larger than that pass's output.
-    if (pass.b == args->packed && many_rows && dense_a && args->k > pass.columns) {
-      const float* second_tile = args->a + 8 * args->a_stride;
-      pass.ahead = fetch_from(second_tile, args->m * args->a_stride, split.tiles * pass.steps);
-      pass.fetches_output = false;
-    }
+    // Few rows may be a block of Winograd's, whose next product has the next weights.
+    plan_fetching(&pass, 32, split.tiles, args->m < MANY_ROWS);
+    consider_fetching_a(&pass, args->a, args->a_stride, split);
     f32_gemm__avx512_8x32_pass(args, &pass, split);
   }
 }
@@ -769,7 +756,7 @@ static void f32_igemm__avx512_6x64(const kiln_f32_igemm_kernel_args* args) {
       to});
   for (pass.b = args->packed; next_pass(&pass, 64); pass.b += pass.steps * 64) {
     pad_bias(&pass, bias);
-    plan_fetching(&pass, 64, args->m, split.tiles, false);
+    plan_fetching(&pass, 64, split.tiles, false);
     f32_igemm__avx512_6x64_pass(args, &pass, split);
   }
 }
@@ -871,7 +858,7 @@ static void f32_igemm__avx512_1x64(const kiln_f32_igemm_kernel_args* args) {
       to});
   for (pass.b = args->packed; next_pass(&pass, 64); pass.b += pass.steps * 64) {
     pad_bias(&pass, bias);
-    plan_fetching(&pass, 64, args->m, split.tiles, false);
+    plan_fetching(&pass, 64, split.tiles, false);
     f32_igemm__avx512_1x64_pass(args, &pass, split);
   }
 }
@@ -1045,7 +1032,7 @@ static void f32_igemm__avx512_8x32(const kiln_f32_igemm_kernel_args* args) {
       to});
   for (pass.b = args->packed; next_pass(&pass, 32); pass.b += pass.steps * 32) {
     pad_bias(&pass, bias);
-    plan_fetching(&pass, 32, args->m, split.tiles, false);
+    plan_fetching(&pass, 32, split.tiles, false);
     f32_igemm__avx512_8x32_pass(args, &pass, split);
   }
 }

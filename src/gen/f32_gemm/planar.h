@@ -10,6 +10,18 @@ KILN_INLINE size_t even_width(size_t columns, const size_t most_vectors) {
   return (columns + narrow - 1) / narrow == (columns + wide - 1) / wide ? narrow : wide;
 }
 
+// Gathers `columns` floats of each row of b into a panel with rows of `width`.
+KILN_NOINLINE void copy_panel(float* panel, size_t width, const float* b, size_t stride,
+                              size_t rows, size_t columns) {
+  for (size_t j = 0; j < columns; j += VF32_LANES) {
+    const size_t count = kiln_smaller(columns - j, VF32_LANES);
+    for (size_t i = 0; i < rows; i++) {
+      const vf32 part = vf32_load_part(b + i * stride + j, count < VF32_LANES, vtail_first(count));
+      vf32_store(panel + i * width + j, part);
+    }
+  }
+}
+
 // A row of the next pass's b at a time. If it starts inside a line, that line has just been copied.
 KILN_INLINE prefetcher fetch_next_source(const gemm_pass* pass, const float* b, size_t stride) {
   const size_t end = pass->first + pass->steps;

@@ -7,6 +7,8 @@
 #include <kiln/simd/scalar.h>
 
 #include "panels.h"
+#include "prefetch.h"
+#include "ends.h"
 #include "planar.h"
 
 // A tile of one vector uses each float of a once. AVX-512 can then load it in the multiply-add, and
@@ -166,20 +168,15 @@ KILN_INLINE void f32_gemm__scalar_4x2_pass(const kiln_f32_gemm_kernel_args* args
 
 static void f32_gemm__scalar_4x2(const kiln_f32_gemm_kernel_args* args) {
   const row_split tall = split_rows(0, args->m, 4);
-  const bool many_rows = args->m >= MANY_ROWS, dense_a = args->a_stride <= 2 * args->k;
   vf32_row bias;
   const vf32_epilogue to = {args->output, args->residual, args->output_stride, &args->clamp};
   gemm_pass pass = before_passes((gemm_product){args->m, args->n, args->k, args->bias, to});
   for (pass.b = args->packed; next_pass(&pass, 2); pass.b += pass.steps * 2) {
     const row_split split = tall;
     pad_bias(&pass, bias);
-    plan_fetching(&pass, 2, args->m, split.tiles, !many_rows);  // as Winograd's planes do
-    // The first pass finds a cold, which matters most if a is larger than that pass's output.
-    if (pass.b == args->packed && many_rows && dense_a && args->k > pass.columns) {
-      const float* second_tile = args->a + 4 * args->a_stride;
-      pass.ahead = fetch_from(second_tile, args->m * args->a_stride, split.tiles * pass.steps);
-      pass.fetches_output = false;
-    }
+    // Few rows may be a block of Winograd's, whose next product has the next weights.
+    plan_fetching(&pass, 2, split.tiles, args->m < MANY_ROWS);
+    consider_fetching_a(&pass, args->a, args->a_stride, split);
     f32_gemm__scalar_4x2_pass(args, &pass, split);
   }
 }
@@ -266,20 +263,15 @@ KILN_INLINE void f32_gemm__scalar_1x4_pass(const kiln_f32_gemm_kernel_args* args
 
 static void f32_gemm__scalar_1x4(const kiln_f32_gemm_kernel_args* args) {
   const row_split tall = split_rows(0, args->m, 1);
-  const bool many_rows = args->m >= MANY_ROWS, dense_a = args->a_stride <= 2 * args->k;
   vf32_row bias;
   const vf32_epilogue to = {args->output, args->residual, args->output_stride, &args->clamp};
   gemm_pass pass = before_passes((gemm_product){args->m, args->n, args->k, args->bias, to});
   for (pass.b = args->packed; next_pass(&pass, 4); pass.b += pass.steps * 4) {
     const row_split split = tall;
     pad_bias(&pass, bias);
-    plan_fetching(&pass, 4, args->m, split.tiles, !many_rows);  // as Winograd's planes do
-    // The first pass finds a cold, which matters most if a is larger than that pass's output.
-    if (pass.b == args->packed && many_rows && dense_a && args->k > pass.columns) {
-      const float* second_tile = args->a + args->a_stride;
-      pass.ahead = fetch_from(second_tile, args->m * args->a_stride, split.tiles * pass.steps);
-      pass.fetches_output = false;
-    }
+    // Few rows may be a block of Winograd's, whose next product has the next weights.
+    plan_fetching(&pass, 4, split.tiles, args->m < MANY_ROWS);
+    consider_fetching_a(&pass, args->a, args->a_stride, split);
     f32_gemm__scalar_1x4_pass(args, &pass, split);
   }
 }
@@ -390,20 +382,15 @@ KILN_INLINE void f32_gemm__scalar_2x4_pass(const kiln_f32_gemm_kernel_args* args
 
 static void f32_gemm__scalar_2x4(const kiln_f32_gemm_kernel_args* args) {
   const row_split tall = split_rows(0, args->m, 2);
-  const bool many_rows = args->m >= MANY_ROWS, dense_a = args->a_stride <= 2 * args->k;
   vf32_row bias;
   const vf32_epilogue to = {args->output, args->residual, args->output_stride, &args->clamp};
   gemm_pass pass = before_passes((gemm_product){args->m, args->n, args->k, args->bias, to});
   for (pass.b = args->packed; next_pass(&pass, 4); pass.b += pass.steps * 4) {
     const row_split split = tall;
     pad_bias(&pass, bias);
-    plan_fetching(&pass, 4, args->m, split.tiles, !many_rows);  // as Winograd's planes do
-    // The first pass finds a cold, which matters most if a is larger than that pass's output.
-    if (pass.b == args->packed && many_rows && dense_a && args->k > pass.columns) {
-      const float* second_tile = args->a + 2 * args->a_stride;
-      pass.ahead = fetch_from(second_tile, args->m * args->a_stride, split.tiles * pass.steps);
-      pass.fetches_output = false;
-    }
+    // Few rows may be a block of Winograd's, whose next product has the next weights.
+    plan_fetching(&pass, 4, split.tiles, args->m < MANY_ROWS);
+    consider_fetching_a(&pass, args->a, args->a_stride, split);
     f32_gemm__scalar_2x4_pass(args, &pass, split);
   }
 }
@@ -529,7 +516,7 @@ static void f32_igemm__scalar_4x2(const kiln_f32_igemm_kernel_args* args) {
       to});
   for (pass.b = args->packed; next_pass(&pass, 2); pass.b += pass.steps * 2) {
     pad_bias(&pass, bias);
-    plan_fetching(&pass, 2, args->m, split.tiles, false);
+    plan_fetching(&pass, 2, split.tiles, false);
     f32_igemm__scalar_4x2_pass(args, &pass, split);
   }
 }
@@ -631,7 +618,7 @@ static void f32_igemm__scalar_1x4(const kiln_f32_igemm_kernel_args* args) {
       to});
   for (pass.b = args->packed; next_pass(&pass, 4); pass.b += pass.steps * 4) {
     pad_bias(&pass, bias);
-    plan_fetching(&pass, 4, args->m, split.tiles, false);
+    plan_fetching(&pass, 4, split.tiles, false);
     f32_igemm__scalar_1x4_pass(args, &pass, split);
   }
 }
@@ -757,7 +744,7 @@ static void f32_igemm__scalar_2x4(const kiln_f32_igemm_kernel_args* args) {
       to});
   for (pass.b = args->packed; next_pass(&pass, 4); pass.b += pass.steps * 4) {
     pad_bias(&pass, bias);
-    plan_fetching(&pass, 4, args->m, split.tiles, false);
+    plan_fetching(&pass, 4, split.tiles, false);
     f32_igemm__scalar_2x4_pass(args, &pass, split);
   }
 }
