@@ -1,19 +1,12 @@
-#include <kiln/copy.h>
+#include <kiln/kernels.h>
 #include <kiln/softmax.h>
-#include <kiln/table.h>
 
-#include "operators/strided/copier.h"
 #include "support/checks.h"
 #include "support/parallel.h"
 
-enum {
-  GRAIN = 8192,     // elements worth a thread
-  FEW_COLUMNS = 8,  // up to so many would leave too many lanes idle
-  BUFFER = 4096     // floats
-};
+enum { GRAIN = 8192 };  // elements worth a thread
 
 typedef struct {
-  const kiln_table* table;
   const kiln_f32_softmax_args* args;
   const kiln_f32_softmax_kernel* along_rows;
   const kiln_f32_softmax_columns_kernel* down_columns;
@@ -42,37 +35,6 @@ static void normalise_columns(const void* context, size_t begin, size_t end) {
   }
 }
 
-static bool is_narrow(const kiln_table* table, const kiln_f32_softmax_args* args) {
-  return args->inner <= FEW_COLUMNS && args->inner % kiln_table_describe(table)->lanes != 0 &&
-         args->channels * args->inner <= BUFFER && kiln_can_copy(table);
-}
-
-// Turns the columns of several narrow matrices into rows, and back. The copies cannot fail, since
-// the tensors have been checked and the kernels are there.
-static void normalise_transposed(const void* context, size_t begin, size_t end) {
-  const softmax_work* work = context;
-  const kiln_f32_softmax_args* args = work->args;
-  const size_t matrix = args->channels * args->inner;
-  const ptrdiff_t strides[] = {(ptrdiff_t)matrix, 1, (ptrdiff_t)args->inner};
-  _Alignas(KILN_CACHE_LINE) float rows[BUFFER];
-  for (size_t at = begin; at < end; at += BUFFER / matrix) {
-    const size_t sizes[] = {kiln_min(end - at, BUFFER / matrix), args->inner, args->channels};
-    (void)kiln_copy(work->table, &(kiln_copy_args){sizeof(kiln_copy_args),
-                                                   sizeof(float),
-                                                   args->input + at * matrix,
-                                                   {3, sizes, strides},
-                                                   rows});
-    work->along_rows->run(
-        &(kiln_f32_softmax_kernel_args){sizes[0] * args->inner, args->channels, rows, rows});
-    (void)kiln_copy(work->table, &(kiln_copy_args){sizeof(kiln_copy_args),
-                                                   sizeof(float),
-                                                   rows,
-                                                   {3, sizes},
-                                                   args->output + at * matrix,
-                                                   strides});
-  }
-}
-
 kiln_status kiln_f32_softmax(const kiln_table* table, const kiln_f32_softmax_args* args) {
   KILN_REQUIRE(args);
   KILN_TRY(kiln_resolve_table(&table));
@@ -85,18 +47,19 @@ kiln_status kiln_f32_softmax(const kiln_table* table, const kiln_f32_softmax_arg
   KILN_TRY(kiln_check_buffer(output));
   KILN_TRY(kiln_check_same_or_apart(input, output));
 
-  softmax_work work = {table, args};
+  softmax_work work = {.args = args};
   const size_t grain = kiln_divide_up(GRAIN, args->channels);
-  if (args->inner == 1 || is_narrow(table, args)) {
-    work.along_rows = kiln_select_f32_softmax(table, args->outer * args->inner, args->channels);
+  if (args->inner == 1) {
+    work.along_rows = kiln_select_f32_softmax(table, args->outer, args->channels);
     if (work.along_rows == NULL) return KILN_UNSUPPORTED;
-    kiln_parallel_ranges(args->threads, args->outer, kiln_divide_up(grain, args->inner),
-                         args->inner == 1 ? normalise_rows : normalise_transposed, &work);
+    kiln_parallel_ranges(args->threads, args->outer, grain, normalise_rows, &work);
   } else {
     work.down_columns = kiln_select_f32_softmax_columns(table, args->channels, args->inner);
     if (work.down_columns == NULL) return KILN_UNSUPPORTED;
-    kiln_parallel_ranges(args->threads, args->outer * args->inner,
-                         kiln_round_up(grain, KILN_LINE_FLOATS), normalise_columns, &work);
+    // A narrow matrix stays whole, since a kernel may sum a part of one in another order.
+    const size_t unit = kiln_min(args->inner, KILN_LINE_FLOATS);
+    kiln_parallel_ranges(args->threads, args->outer * args->inner, kiln_round_up(grain, unit),
+                         normalise_columns, &work);
   }
   return KILN_OK;
 }

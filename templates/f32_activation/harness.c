@@ -194,8 +194,10 @@ static void expect_softmax(kiln_case* test, const float* input, size_t first, si
 void kiln_prepare_f32_softmax(kiln_case* test) {
   kiln_f32_softmax_kernel_args* args = kiln_case_arguments(test, sizeof *args);
   const size_t length = args->length = test->shape[1];
-  // Short rows may be taken many at a time.
-  const size_t rows = args->rows = test->shape[0] + (length < 48 ? kiln_case_pick(test, 140) : 0);
+  // Short rows may be taken many at a time, and the last such block may be full.
+  size_t rows = test->shape[0] + (length < 48 ? kiln_case_pick(test, 140) : 0);
+  if (length < 48 && kiln_case_pick(test, 2) == 1) rows += 16 - rows % 16;
+  args->rows = rows;
   args->output = kiln_case_output(test, rows * length);
   args->input = make_input(test, args->output, rows * length);
   test->bytes = 8.0 * (double)(rows * length);
@@ -207,9 +209,10 @@ void kiln_prepare_f32_softmax(kiln_case* test) {
 
 void kiln_prepare_f32_softmax_columns(kiln_case* test) {
   kiln_f32_softmax_columns_kernel_args* args = kiln_case_arguments(test, sizeof *args);
-  const size_t rows = args->rows = test->shape[0];
   const size_t length = args->length = test->shape[1];
-  args->stride = length + kiln_case_pick(test, 3);
+  // A few columns may be taken as one long row.
+  const size_t rows = args->rows = test->shape[0] + (length <= 8 ? kiln_case_pick(test, 40) : 0);
+  args->stride = length + kiln_case_pick(test, 2) * (1 + kiln_case_pick(test, 2));
   const size_t count = (rows - 1) * args->stride + length;
   args->output = kiln_case_output(test, count);
   // The gaps between rows must keep the values that they were made with.

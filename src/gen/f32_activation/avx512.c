@@ -346,9 +346,11 @@ KILN_INLINE vf32 softmax_term(vf32 x, vf32 largest) {
 }
 
 // Softmax down up to eight vectors of columns that lie `gap` floats apart, or a single partial one.
-// While it works out the exponentials, it fetches what lies `ahead` floats further along each row.
+// While it works out the exponentials, a tile of several fetches the same places from `next_input`
+// and `next_output` on.
 KILN_INLINE void softmax_down(const float* input, float* output, size_t rows, size_t stride,
-    size_t vectors, size_t gap, bool partial, vtail tail, size_t ahead) {
+    size_t vectors, size_t gap, bool partial, vtail tail, const float* next_input,
+        const float* next_output) {
   vf32 largest[8], sum[8], excess[8];
   KILN_UNROLLED
   for (size_t v = 0; v < vectors; v++) {
@@ -371,9 +373,9 @@ KILN_INLINE void softmax_down(const float* input, float* output, size_t rows, si
       KILN_UNROLLED
       for (size_t v = 0; v < vectors; v++) {
         const size_t i = at + v * gap;
-        if (ahead != 0 && v * 16 % 16 == 0) {
-          kiln_prefetch((uintptr_t)(input + i) + ahead * sizeof(float));
-          kiln_prefetch((uintptr_t)(output + i) + ahead * sizeof(float));
+        if (vectors > 1 && v * 16 % 16 == 0) {
+          kiln_prefetch((uintptr_t)next_input + i * sizeof(float));
+          kiln_prefetch((uintptr_t)next_output + i * sizeof(float));
         }
         const vf32 term = softmax_term(vf32_load_part(input + i, partial, tail), largest[v]);
         vf32_store_part(output + i, term, partial, tail);
@@ -2151,9 +2153,21 @@ KILN_NOINLINE void f32_softmax__avx512_32_joint_turn(const float* from, size_t f
 KILN_INLINE void f32_softmax__avx512_32_joint_block(const float* input, size_t together,
     size_t length, float* columns, float* output) {
   const size_t width = together * length;
-  f32_softmax__avx512_32_joint_turn(input, width, 1, columns, 16, 16, width);
-  softmax_down(columns, columns, length, 16, together, length * 16, false, vtail_first(16), 0);
-  f32_softmax__avx512_32_joint_turn(columns, 16, 16, output, width, 1, width);
+  const size_t floats = width * 16;
+  if (length != 3) f32_softmax__avx512_32_joint_turn(input, width, 1, columns, 16, 16, width);
+  for (size_t i = 0; length == 3 && i < floats; i += 48) {  // as for pixels, which is quicker
+    vf32 channels[3];
+    vf32_load3(input + i, channels);
+    KILN_UNROLLED
+    for (size_t c = 0; c < 3; c++) vf32_store(columns + i + c * 16, channels[c]);
+  }
+  softmax_down(columns, columns, length, 16, together, length * 16, false, vtail_first(16), input +
+      floats, output);
+  if (length != 3) f32_softmax__avx512_32_joint_turn(columns, 16, 16, output, width, 1, width);
+  for (size_t i = 0; length == 3 && i < floats; i += 48) {
+    vf32_store3(output + i, vf32_load(columns + i), vf32_load(columns + i + 16),
+        vf32_load(columns + i + 32));
+  }
 }
 
 KILN_NOINLINE void f32_softmax__avx512_32_joint_short(const float* input, size_t rows,
@@ -2393,16 +2407,69 @@ static const kiln_f32_softmax_columns_kernel f32_softmax_columns__avx512_256_row
 
 // ---- f32_softmax_columns__avx512_64_joint
 
+// A dense matrix of a few columns is read as one long row. Which column each lane meets repeats
+// every `length` vectors, so that many vectors hold the maxima and the sums:
+//
+//   0 1 2 0 | 1 2 0 1 | 2 0 1 2 | 0 1 2 0 | ...
+KILN_INLINE vf32 f32_softmax_columns__avx512_64_joint_load_or_mask(const float* p, size_t left) {
+  if (left >= 16) return vf32_load(p);
+  return vf32_select(vmask_first(left), vf32_load_tail(p, vtail_first(left)),
+      vf32_splat(-INFINITY));
+}
+
+KILN_NOINLINE void f32_softmax_columns__avx512_64_joint_narrow(const float* input, float* output,
+    size_t rows, size_t length) {
+  const size_t count = rows * length, period = length * 16, used = kiln_smaller(count, period);
+  _Alignas(vf32) float largest[128], sums[128], excesses[128];
+  for (size_t at = 0; at < used; at += 16) {
+    vf32 top = vf32_splat(-INFINITY);  // NaN may be missed here: it reaches the sum anyway
+    for (size_t i = at; i < count; i += period) top =
+        vf32_at_least(f32_softmax_columns__avx512_64_joint_load_or_mask(input + i, count - i), top);
+    vf32_store(largest + at, top);
+    vf32_store(sums + at, vf32_zero());
+    vf32_store(excesses + at, vf32_zero());
+  }
+  for (size_t column = 0; column < length; column++) {
+    float top = largest[column];
+    for (size_t at = column; at < used; at += length) top = top > largest[at] ? top : largest[at];
+    for (size_t at = column; at < used; at += length) largest[at] = top;
+  }
+  for (size_t i = 0, at = 0; i < count; i += 16, at = at + 16 < period ? at + 16 : 0) {
+    const vf32 term = softmax_term(f32_softmax_columns__avx512_64_joint_load_or_mask(input + i,
+        count - i), vf32_load(largest + at));
+    vf32_store_part(output + i, term, count - i < 16, vtail_first(kiln_smaller(count - i, 16)));
+    vf32 sum = vf32_load(sums + at), excess = vf32_load(excesses + at);
+    add_compensated(&sum, &excess, term);
+    vf32_store(sums + at, sum);
+    vf32_store(excesses + at, excess);
+  }
+  for (size_t column = 0; column < length; column++) {
+    float sum = 0;
+    for (size_t at = column; at < used; at += length) sum += sums[at];
+    const float scale = 1 / sum;
+    for (size_t at = column; at < used; at += length) sums[at] = scale;
+  }
+  for (size_t i = 0, at = 0; i < count; i += 16, at = at + 16 < period ? at + 16 : 0) {
+    const vf32 y = vf32_mul(f32_softmax_columns__avx512_64_joint_load_or_mask(output + i,
+        count - i), vf32_load(sums + at));
+    vf32_store_part(output + i, y, count - i < 16, vtail_first(kiln_smaller(count - i, 16)));
+  }
+}
+
 static void f32_softmax_columns__avx512_64_joint(const kiln_f32_softmax_columns_kernel_args* args) {
   const kiln_f32_softmax_columns_kernel_args own = *args;  // a copy that stores cannot alias
+  if (own.length <= 8 && own.length % 16 != 0 && own.stride == own.length && own.rows >= 8) {
+    f32_softmax_columns__avx512_64_joint_narrow(own.input, own.output, own.rows, own.length);
+    return;
+  }
   size_t i = 0;
   for (; own.length - i >= 64; i += 64) {
     softmax_down(own.input + i, own.output + i, own.rows, own.stride, 4, 16, false, vtail_first(16),
-        64);
+        own.input + i + 64, own.output + i + 64);
   }
   for (; i < own.length; i += 16) {
     const vtail tail = vtail_first(kiln_smaller(own.length - i, 16));
-    softmax_down(own.input + i, own.output + i, own.rows, own.stride, 1, 0, true, tail, 0);
+    softmax_down(own.input + i, own.output + i, own.rows, own.stride, 1, 0, true, tail, NULL, NULL);
   }
 }
 

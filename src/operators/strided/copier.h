@@ -20,7 +20,7 @@ typedef struct {
   const kiln_bytes_copy_elements_kernel* elements;
 } kiln_copier;
 
-// False in a build without the families that copying needs. For operators that can do without.
+// False in a build without the families that copying needs. Pooling can do without.
 bool kiln_can_copy(const kiln_table* table);
 
 kiln_status kiln_copier_select(kiln_copier* copier, const kiln_table* table, size_t rows,
