@@ -52,7 +52,9 @@ def test_ties_fall_the_same_way(coordinates, rounding):
     pairs = [(size, outputs) for size in range(1, 31) for outputs in range(1, 43, 1 + size % 3)]
     pairs = [pair for pair in pairs if pair[0] != pair[1]]
     modes, crop = ("nearest", coordinates, rounding), [0.25, 0, 0.75, 1]
-    for (height, rows), (width, columns) in zip(pairs[::4], pairs[::-4], strict=True):
+    moved_by_rounding = [(14, 1), (14, 19), (7, 2), (7, 38), (40, 12), (38, 41), (44, 13)]
+    axes = pairs[::4] + moved_by_rounding, pairs[::-4] + moved_by_rounding
+    for (height, rows), (width, columns) in zip(*axes, strict=True):
         x = np.arange(height * width, dtype=np.float32).reshape(1, 1, height, width)
         answer = by_onnx(x, [rows, columns], [0, 0], crop, *modes)
         output = blank(answer.shape)

@@ -27,12 +27,15 @@ static float place_of(const kiln_resize_axis* axis, size_t output) {
   }
 }
 
+// A place this near the middle is a tie that rounding has moved, as it is for ONNX Runtime.
+static const float TIE = 1e-6f;
+
 static bool rounds_up(kiln_resize_rounding rounding, float fraction) {
   switch (rounding) {
     case KILN_ROUND_PREFER_FLOOR:
-      return fraction > 0.5f;
+      return fraction - 0.5f > TIE;
     case KILN_ROUND_PREFER_CEIL:
-      return fraction >= 0.5f;
+      return 0.5f - fraction <= TIE;
     default:
       return rounding == KILN_ROUND_CEIL && fraction > 0;
   }
