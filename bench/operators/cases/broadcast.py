@@ -57,7 +57,11 @@ def _contest(operator: str, a_shape: Shape, b_shape: Shape, exponent: float = 0)
     return Contest(
         bind("broadcast", op=OPERATORS[operator], output=output, **fields),
         output,
-        [Node(operator, a.reshape(a_shape), Constant(exponent) if exponent else b.reshape(b_shape))],
+        [
+            Node(
+                operator, a.reshape(a_shape), Constant(exponent) if exponent else b.reshape(b_shape)
+            )
+        ],
         bytes_moved=a.nbytes + b.nbytes + output.nbytes if is_light else 0,
     )
 
