@@ -74,7 +74,7 @@ KILN_INLINE void convolve_tiles(const design d, const size_t pixels, const outpu
     vi32 sums[MAX_PIXELS];
     KILN_UNROLLED
     for (size_t p = 0; p < pixels; p++) sums[p] = row->starts[v];
-    if (d.width == 3 && pixels > 4 && rows == 3) {  // so short that the loop's own cost shows
+    if (d.width == 3 && pixels == 8 && rows == 3) {  // so short that the loop's own cost shows
       KILN_UNROLLED
       for (size_t r = 0; r < 3; r++)
         add_row(d, pixels, kiln_opaque_offset(row->cells[r], first), weights + r * in_row, sums);
@@ -93,10 +93,11 @@ KILN_INLINE void convolve_row(const design d, const output_row* row, size_t colu
   size_t x = 0;
   for (; x + d.pixels - 1 <= columns; x += d.pixels)
     convolve_tiles(d, d.pixels, row, x, x + d.pixels <= columns);
-  KILN_UNROLLED
-  for (size_t pixels = 2; pixels < d.pixels; pixels += 2) {
-    if (x + pixels == columns + columns % 2) convolve_tiles(d, pixels, row, x, columns % 2 == 0);
-  }
+  const bool is_whole = columns % 2 == 0;
+  const size_t end = columns + columns % 2;
+  if (x + 2 == end) convolve_tiles(d, 2, row, x, is_whole);
+  if (d.pixels > 4 && x + 4 == end) convolve_tiles(d, 4, row, x, is_whole);
+  if (d.pixels > 6 && x + 6 == end) convolve_tiles(d, 6, row, x, is_whole);
 }
 
 #endif  // KILN_I8_DWCONV_TILE_H

@@ -62,8 +62,11 @@ KILN_INLINE void convolve_four(const layer* args, const channel_vector* v, size_
   uint8_t* output = (uint8_t*)args->output + y * args->output_row_stride + v->first;
   for (size_t p = 0; p < kiln_smaller(4, args->output_width - x); p++) {
     uint8_t* pixel = output + (x + p) * args->output_pixel_stride;
-    if (v->count == VF32_LANES) memcpy(pixel, pixels.bytes + p * VF32_LANES, VF32_LANES);
-    if (v->count != VF32_LANES) memcpy(pixel, pixels.bytes + p * VF32_LANES, v->count);
+    if (v->count == VF32_LANES) {  // a constant size needs no call
+      memcpy(pixel, pixels.bytes + p * VF32_LANES, VF32_LANES);
+    } else {
+      memcpy(pixel, pixels.bytes + p * VF32_LANES, v->count);
+    }
   }
 }
 

@@ -10,168 +10,123 @@
 #include "tile.h"
 #include "strips.h"
 
-// ---- i8_dwconv_3s1__scalar_4x1_32
+// ---- i8_dwconv_3s1__scalar_4x1
 
-KILN_NOINLINE void i8_dwconv_3s1__scalar_4x1_32_tiles(const output_row* row, size_t columns) {
-  convolve_row((design){.width = 3, .stride = 1, .pixels = 4, .columns = 32}, row, columns);
-}
-
-static void i8_dwconv_3s1__scalar_4x1_32(const kiln_i8_dwconv_kernel_args* args) {
-  vi8 weights[WEIGHTS_IN_ROW(3, 1) * 3 * MAX_VECTORS];
-  vi8 ring[CELLS_UNDER(32, 3, 1) * 3 * MAX_VECTORS];
-  convolve_strips((design){.width = 3, .stride = 1, .pixels = 4, .columns = 32},
-      i8_dwconv_3s1__scalar_4x1_32_tiles, args, weights, ring);
-}
+static void i8_dwconv_3s1__scalar_4x1(const kiln_i8_dwconv_kernel_args* args) { convolve_any_window(args); }
 
 static const struct {
   kiln_i8_dwconv_kernel typed;
   kiln_kernel_annex annex;
-} i8_dwconv_3s1__scalar_4x1_32_row = {{
-    {.name = "i8_dwconv_3s1__scalar_4x1_32",
+} i8_dwconv_3s1__scalar_4x1_row = {{
+    {.name = "i8_dwconv_3s1__scalar_4x1",
      .family = "i8_dwconv",
      .signature = "i8_dwconv",
      .operation = "i8_dwconv_3s1",
-     .isa = i8_dwconv_3s1__scalar_4x1_32_row.annex.isa,
-     .parameters = "pixels=4 columns=32",
+     .isa = i8_dwconv_3s1__scalar_4x1_row.annex.isa,
+     .parameters = "pixels=4 columns=4",
      .limits = "Every size is at least 1, but for an input_height of 0, which is all padding whatever the width. Each sum fits in 32 bits, and |sum * scale| is below 2^30. A kernel for one width and stride needs dilations of 1, and a kernel_height of at most that width.",
      .tile_rows = 4,
      .tile_columns = 1,
      .default_kinds = 1u << 0 | 1u << 1 | 1u << 2 | 1u << 3,  // under_4_channels, under_8_channels, under_16_channels, general
-     .function = (void (*)(void))i8_dwconv_3s1__scalar_4x1_32},
-    i8_dwconv_3s1__scalar_4x1_32},
-    {&i8_dwconv_3s1__scalar_4x1_32_row.typed.info, "scalar", sizeof(kiln_kernel_annex),
+     .function = (void (*)(void))i8_dwconv_3s1__scalar_4x1},
+    i8_dwconv_3s1__scalar_4x1},
+    {&i8_dwconv_3s1__scalar_4x1_row.typed.info, "scalar", sizeof(kiln_kernel_annex),
      .leads_layers = true,
      .features = NULL}};
 
-// ---- i8_dwconv_3s2__scalar_4x1_32
+// ---- i8_dwconv_3s2__scalar_4x1
 
-KILN_NOINLINE void i8_dwconv_3s2__scalar_4x1_32_tiles(const output_row* row, size_t columns) {
-  convolve_row((design){.width = 3, .stride = 2, .pixels = 4, .columns = 32}, row, columns);
-}
-
-static void i8_dwconv_3s2__scalar_4x1_32(const kiln_i8_dwconv_kernel_args* args) {
-  vi8 weights[WEIGHTS_IN_ROW(3, 2) * 3 * MAX_VECTORS];
-  vi8 ring[CELLS_UNDER(32, 3, 2) * 3 * MAX_VECTORS];
-  convolve_strips((design){.width = 3, .stride = 2, .pixels = 4, .columns = 32},
-      i8_dwconv_3s2__scalar_4x1_32_tiles, args, weights, ring);
-}
+static void i8_dwconv_3s2__scalar_4x1(const kiln_i8_dwconv_kernel_args* args) { convolve_any_window(args); }
 
 static const struct {
   kiln_i8_dwconv_kernel typed;
   kiln_kernel_annex annex;
-} i8_dwconv_3s2__scalar_4x1_32_row = {{
-    {.name = "i8_dwconv_3s2__scalar_4x1_32",
+} i8_dwconv_3s2__scalar_4x1_row = {{
+    {.name = "i8_dwconv_3s2__scalar_4x1",
      .family = "i8_dwconv",
      .signature = "i8_dwconv",
      .operation = "i8_dwconv_3s2",
-     .isa = i8_dwconv_3s2__scalar_4x1_32_row.annex.isa,
-     .parameters = "pixels=4 columns=32",
+     .isa = i8_dwconv_3s2__scalar_4x1_row.annex.isa,
+     .parameters = "pixels=4 columns=4",
      .limits = "Every size is at least 1, but for an input_height of 0, which is all padding whatever the width. Each sum fits in 32 bits, and |sum * scale| is below 2^30. A kernel for one width and stride needs dilations of 1, and a kernel_height of at most that width.",
      .tile_rows = 4,
      .tile_columns = 1,
      .default_kinds = 1u << 0 | 1u << 1 | 1u << 2 | 1u << 3,  // under_4_channels, under_8_channels, under_16_channels, general
-     .function = (void (*)(void))i8_dwconv_3s2__scalar_4x1_32},
-    i8_dwconv_3s2__scalar_4x1_32},
-    {&i8_dwconv_3s2__scalar_4x1_32_row.typed.info, "scalar", sizeof(kiln_kernel_annex),
+     .function = (void (*)(void))i8_dwconv_3s2__scalar_4x1},
+    i8_dwconv_3s2__scalar_4x1},
+    {&i8_dwconv_3s2__scalar_4x1_row.typed.info, "scalar", sizeof(kiln_kernel_annex),
      .leads_layers = true,
      .features = NULL}};
 
-// ---- i8_dwconv_5s1__scalar_4x1_32
+// ---- i8_dwconv_5s1__scalar_4x1
 
-KILN_NOINLINE void i8_dwconv_5s1__scalar_4x1_32_tiles(const output_row* row, size_t columns) {
-  convolve_row((design){.width = 5, .stride = 1, .pixels = 4, .columns = 32}, row, columns);
-}
-
-static void i8_dwconv_5s1__scalar_4x1_32(const kiln_i8_dwconv_kernel_args* args) {
-  vi8 weights[WEIGHTS_IN_ROW(5, 1) * 5 * MAX_VECTORS];
-  vi8 ring[CELLS_UNDER(32, 5, 1) * 5 * MAX_VECTORS];
-  convolve_strips((design){.width = 5, .stride = 1, .pixels = 4, .columns = 32},
-      i8_dwconv_5s1__scalar_4x1_32_tiles, args, weights, ring);
-}
+static void i8_dwconv_5s1__scalar_4x1(const kiln_i8_dwconv_kernel_args* args) { convolve_any_window(args); }
 
 static const struct {
   kiln_i8_dwconv_kernel typed;
   kiln_kernel_annex annex;
-} i8_dwconv_5s1__scalar_4x1_32_row = {{
-    {.name = "i8_dwconv_5s1__scalar_4x1_32",
+} i8_dwconv_5s1__scalar_4x1_row = {{
+    {.name = "i8_dwconv_5s1__scalar_4x1",
      .family = "i8_dwconv",
      .signature = "i8_dwconv",
      .operation = "i8_dwconv_5s1",
-     .isa = i8_dwconv_5s1__scalar_4x1_32_row.annex.isa,
-     .parameters = "pixels=4 columns=32",
+     .isa = i8_dwconv_5s1__scalar_4x1_row.annex.isa,
+     .parameters = "pixels=4 columns=4",
      .limits = "Every size is at least 1, but for an input_height of 0, which is all padding whatever the width. Each sum fits in 32 bits, and |sum * scale| is below 2^30. A kernel for one width and stride needs dilations of 1, and a kernel_height of at most that width.",
      .tile_rows = 4,
      .tile_columns = 1,
      .default_kinds = 1u << 0 | 1u << 1 | 1u << 2 | 1u << 3,  // under_4_channels, under_8_channels, under_16_channels, general
-     .function = (void (*)(void))i8_dwconv_5s1__scalar_4x1_32},
-    i8_dwconv_5s1__scalar_4x1_32},
-    {&i8_dwconv_5s1__scalar_4x1_32_row.typed.info, "scalar", sizeof(kiln_kernel_annex),
+     .function = (void (*)(void))i8_dwconv_5s1__scalar_4x1},
+    i8_dwconv_5s1__scalar_4x1},
+    {&i8_dwconv_5s1__scalar_4x1_row.typed.info, "scalar", sizeof(kiln_kernel_annex),
      .leads_layers = true,
      .features = NULL}};
 
-// ---- i8_dwconv_5s2__scalar_4x1_32
+// ---- i8_dwconv_5s2__scalar_4x1
 
-KILN_NOINLINE void i8_dwconv_5s2__scalar_4x1_32_tiles(const output_row* row, size_t columns) {
-  convolve_row((design){.width = 5, .stride = 2, .pixels = 4, .columns = 32}, row, columns);
-}
-
-static void i8_dwconv_5s2__scalar_4x1_32(const kiln_i8_dwconv_kernel_args* args) {
-  vi8 weights[WEIGHTS_IN_ROW(5, 2) * 5 * MAX_VECTORS];
-  vi8 ring[CELLS_UNDER(32, 5, 2) * 5 * MAX_VECTORS];
-  convolve_strips((design){.width = 5, .stride = 2, .pixels = 4, .columns = 32},
-      i8_dwconv_5s2__scalar_4x1_32_tiles, args, weights, ring);
-}
+static void i8_dwconv_5s2__scalar_4x1(const kiln_i8_dwconv_kernel_args* args) { convolve_any_window(args); }
 
 static const struct {
   kiln_i8_dwconv_kernel typed;
   kiln_kernel_annex annex;
-} i8_dwconv_5s2__scalar_4x1_32_row = {{
-    {.name = "i8_dwconv_5s2__scalar_4x1_32",
+} i8_dwconv_5s2__scalar_4x1_row = {{
+    {.name = "i8_dwconv_5s2__scalar_4x1",
      .family = "i8_dwconv",
      .signature = "i8_dwconv",
      .operation = "i8_dwconv_5s2",
-     .isa = i8_dwconv_5s2__scalar_4x1_32_row.annex.isa,
-     .parameters = "pixels=4 columns=32",
+     .isa = i8_dwconv_5s2__scalar_4x1_row.annex.isa,
+     .parameters = "pixels=4 columns=4",
      .limits = "Every size is at least 1, but for an input_height of 0, which is all padding whatever the width. Each sum fits in 32 bits, and |sum * scale| is below 2^30. A kernel for one width and stride needs dilations of 1, and a kernel_height of at most that width.",
      .tile_rows = 4,
      .tile_columns = 1,
      .default_kinds = 1u << 0 | 1u << 1 | 1u << 2 | 1u << 3,  // under_4_channels, under_8_channels, under_16_channels, general
-     .function = (void (*)(void))i8_dwconv_5s2__scalar_4x1_32},
-    i8_dwconv_5s2__scalar_4x1_32},
-    {&i8_dwconv_5s2__scalar_4x1_32_row.typed.info, "scalar", sizeof(kiln_kernel_annex),
+     .function = (void (*)(void))i8_dwconv_5s2__scalar_4x1},
+    i8_dwconv_5s2__scalar_4x1},
+    {&i8_dwconv_5s2__scalar_4x1_row.typed.info, "scalar", sizeof(kiln_kernel_annex),
      .leads_layers = true,
      .features = NULL}};
 
-// ---- i8_dwconv_7s1__scalar_4x1_32
+// ---- i8_dwconv_7s1__scalar_4x1
 
-KILN_NOINLINE void i8_dwconv_7s1__scalar_4x1_32_tiles(const output_row* row, size_t columns) {
-  convolve_row((design){.width = 7, .stride = 1, .pixels = 4, .columns = 32}, row, columns);
-}
-
-static void i8_dwconv_7s1__scalar_4x1_32(const kiln_i8_dwconv_kernel_args* args) {
-  vi8 weights[WEIGHTS_IN_ROW(7, 1) * 7 * MAX_VECTORS];
-  vi8 ring[CELLS_UNDER(32, 7, 1) * 7 * MAX_VECTORS];
-  convolve_strips((design){.width = 7, .stride = 1, .pixels = 4, .columns = 32},
-      i8_dwconv_7s1__scalar_4x1_32_tiles, args, weights, ring);
-}
+static void i8_dwconv_7s1__scalar_4x1(const kiln_i8_dwconv_kernel_args* args) { convolve_any_window(args); }
 
 static const struct {
   kiln_i8_dwconv_kernel typed;
   kiln_kernel_annex annex;
-} i8_dwconv_7s1__scalar_4x1_32_row = {{
-    {.name = "i8_dwconv_7s1__scalar_4x1_32",
+} i8_dwconv_7s1__scalar_4x1_row = {{
+    {.name = "i8_dwconv_7s1__scalar_4x1",
      .family = "i8_dwconv",
      .signature = "i8_dwconv",
      .operation = "i8_dwconv_7s1",
-     .isa = i8_dwconv_7s1__scalar_4x1_32_row.annex.isa,
-     .parameters = "pixels=4 columns=32",
+     .isa = i8_dwconv_7s1__scalar_4x1_row.annex.isa,
+     .parameters = "pixels=4 columns=4",
      .limits = "Every size is at least 1, but for an input_height of 0, which is all padding whatever the width. Each sum fits in 32 bits, and |sum * scale| is below 2^30. A kernel for one width and stride needs dilations of 1, and a kernel_height of at most that width.",
      .tile_rows = 4,
      .tile_columns = 1,
      .default_kinds = 1u << 0 | 1u << 1 | 1u << 2 | 1u << 3,  // under_4_channels, under_8_channels, under_16_channels, general
-     .function = (void (*)(void))i8_dwconv_7s1__scalar_4x1_32},
-    i8_dwconv_7s1__scalar_4x1_32},
-    {&i8_dwconv_7s1__scalar_4x1_32_row.typed.info, "scalar", sizeof(kiln_kernel_annex),
+     .function = (void (*)(void))i8_dwconv_7s1__scalar_4x1},
+    i8_dwconv_7s1__scalar_4x1},
+    {&i8_dwconv_7s1__scalar_4x1_row.typed.info, "scalar", sizeof(kiln_kernel_annex),
      .leads_layers = true,
      .features = NULL}};
 
@@ -200,10 +155,10 @@ static const struct {
      .features = NULL}};
 
 const kiln_kernel* const kiln_i8_dwconv_scalar_rows[] = {
-    &i8_dwconv_3s1__scalar_4x1_32_row.typed.info,
-    &i8_dwconv_3s2__scalar_4x1_32_row.typed.info,
-    &i8_dwconv_5s1__scalar_4x1_32_row.typed.info,
-    &i8_dwconv_5s2__scalar_4x1_32_row.typed.info,
-    &i8_dwconv_7s1__scalar_4x1_32_row.typed.info,
+    &i8_dwconv_3s1__scalar_4x1_row.typed.info,
+    &i8_dwconv_3s2__scalar_4x1_row.typed.info,
+    &i8_dwconv_5s1__scalar_4x1_row.typed.info,
+    &i8_dwconv_5s2__scalar_4x1_row.typed.info,
+    &i8_dwconv_7s1__scalar_4x1_row.typed.info,
     &i8_dwconv_any__scalar_4x1_row.typed.info,
     NULL};

@@ -3,6 +3,7 @@
 // At a stride of 1, a dilation of d is d undilated convolutions, each on every d-th input and
 // output. So the kernels that are made for one window take dilated layers too.
 #include "operators/conv/i8/methods.h"
+#include "support/layer.h"
 
 enum {
   LEAST_BAND_ROWS = 8
@@ -12,7 +13,17 @@ bool kiln_i8_conv_suits_depthwise(const conv_layer* conv) {
   return conv->groups > 1 && conv->group_inputs == 1 && i8_arithmetic_of(conv)->weights_fit_i8;
 }
 
-static bool can_lose_dilation(conv_axis axis) { return axis.dilation == 1 || axis.stride == 1; }
+static size_t step_of(conv_axis axis) { return axis.stride == 1 ? axis.dilation : 1; }
+static bool can_lose_dilation(conv_axis axis) { return axis.dilation == step_of(axis); }
+
+// A kernel passes over its block once for each few vectors of channels, so the block is a band that
+// stays in the level 2 cache.
+size_t kiln_i8_depthwise_block(const conv_layer* conv) {
+  const size_t pixel_bytes =
+      kiln_times3(conv->output_channels, conv->vertical.stride, conv->horizontal.stride);
+  const size_t least = kiln_times3(LEAST_BAND_ROWS, step_of(conv->vertical), conv->planned_columns);
+  return kiln_min(kiln_max(conv->cache_bytes / 4 / pixel_bytes, least), KILN_LAYER_MAX_BLOCK);
+}
 
 static kiln_status prepare(conv_layer* conv, const kiln_table* table, const kiln_kernel* tuned) {
   const conv_axis v = conv->vertical, h = conv->horizontal;
@@ -48,8 +59,6 @@ typedef struct {
   size_t step, first_input, first_output;
   conv_extent extent;
 } comb;
-
-static size_t step_of(conv_axis axis) { return axis.stride == 1 ? axis.dilation : 1; }
 
 static comb comb_of(conv_axis axis, conv_extent whole, size_t first_output) {
   const size_t step = step_of(axis);
@@ -107,23 +116,13 @@ static void convolve(const conv_layer* conv, const conv_region* region, void* sc
   }
 }
 
-// A kernel passes over the image once for each few vectors of channels, so it is given bands that
-// stay in the level 2 cache.
 static void run(const conv_layer* conv, const conv_region* region, void* scratch) {
-  if (i8_has_pass(conv)) {
-    kiln_i8_conv_run_parts(conv, region, convolve, scratch);
-    return;
-  }
-  const size_t row_bytes =
-      kiln_times3(region->columns.inputs, region->channels, conv->vertical.stride);
-  const size_t rows = kiln_max(conv->cache_bytes / 4 / kiln_max(row_bytes, 1),
-                               LEAST_BAND_ROWS * step_of(conv->vertical));
-  if (rows >= region->rows.outputs) {
+  const bool is_one_block = region->rows.outputs * region->columns.outputs <= conv->plan.block;
+  if (is_one_block && !i8_has_pass(conv)) {
     convolve(conv, region, scratch);
-    return;
+  } else {
+    kiln_i8_conv_run_parts(conv, region, convolve, scratch);
   }
-  kiln_conv_for_each_part(conv, region, (conv_box){rows, region->columns.outputs, region->channels},
-                          convolve, scratch);
 }
 
 const conv_method kiln_i8_conv_depthwise = {"depthwise", KILN_NHWC, prepare, pack, run};

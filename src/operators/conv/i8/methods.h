@@ -35,6 +35,7 @@ const char* kiln_i8_winograd_obstacle(const conv_layer* conv);
 
 // Whether depthwise.c can take a layer, and should. It is asked only if the arithmetic is simple.
 bool kiln_i8_conv_suits_depthwise(const conv_layer* conv);
+size_t kiln_i8_depthwise_block(const conv_layer* conv);
 
 // ---- What follows the sums: finish.c
 

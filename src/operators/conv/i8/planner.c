@@ -16,6 +16,7 @@ enum {
 
 static size_t best_block(const conv_layer* conv) {
   if (conv->plan.winograd_tile != 0) return WINOGRAD_TILES;
+  if (conv->method == &kiln_i8_conv_depthwise) return kiln_i8_depthwise_block(conv);
   const size_t pixels = NEAR_BYTES / (2 * conv->group_inputs + conv->group_outputs);
   return kiln_min(kiln_max(pixels, LEAST_PIXELS), MOST_PIXELS);
 }
