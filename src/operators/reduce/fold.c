@@ -82,13 +82,13 @@ static void clear_totals(kiln_fold fold, double* totals, size_t width) {
   for (size_t i = 0; i < width; i++) totals[i] = fold == KILN_FOLD_MAX ? -INFINITY : 0;
 }
 
-static void store_totals(const kiln_fold_plan* plan, const double* totals,
+static void store_totals(const kiln_fold_plan* plan, const double* totals, size_t width,
                          const kiln_f32_fold_kernel_args* matrices) {
   const size_t count = matrices->batch * matrices->outputs;
   const double scale = plan->fold == KILN_FOLD_MAX ? 1 : 1 / (double)matrices->divisor;
-  for (size_t i = 0; i < count; i++) matrices->output[i] = (float)(totals[i] * scale);
-  if (plan->fold != KILN_FOLD_MOMENTS) return;
-  for (size_t i = 0; i < count; i++) matrices->squares[i] = (float)(totals[count + i] * scale);
+  size_t i = 0;
+  for (; i < width && i < count; i++) matrices->output[i] = (float)(totals[i] * scale);
+  for (; i < width; i++) matrices->squares[i - count] = (float)(totals[i] * scale);
 }
 
 static void fold_in_rounds(const kiln_fold_plan* plan, const kiln_f32_fold_kernel_args* matrices,
@@ -96,17 +96,18 @@ static void fold_in_rounds(const kiln_fold_plan* plan, const kiln_f32_fold_kerne
   const size_t width = results_of(plan, matrices);
   _Alignas(KILN_CACHE_LINE) float results[ROUND_FLOATS];
   double totals[KILN_FOLD_RESULTS];
-  clear_totals(plan->fold, totals, width);
   const size_t grain =
       kiln_divide_up(GRAIN, matrices->batch * matrices->outputs * plan->chunk_terms);
+  const size_t most_chunks = ROUND_FLOATS / width;
+  clear_totals(plan->fold, totals, width);
   fold_round round = {plan, matrices, 0, width, results};
   while (round.first_chunk < plan->chunks) {
-    const size_t chunks = kiln_min(plan->chunks - round.first_chunk, ROUND_FLOATS / width);
+    const size_t chunks = kiln_min(plan->chunks - round.first_chunk, most_chunks);
     kiln_parallel_ranges(threads, chunks, grain, fold_chunks, &round);
     for (size_t i = 0; i < chunks; i++) combine(plan->fold, totals, results + i * width, width);
     round.first_chunk += chunks;
   }
-  store_totals(plan, totals, matrices);
+  store_totals(plan, totals, width, matrices);
 }
 
 // Folds a narrow matrix as a wide one, and the rows left over as they are.
@@ -114,7 +115,7 @@ static void fold_widened(const kiln_fold_plan* plan, const kiln_f32_fold_kernel_
                          const kiln_threads* threads) {
   enum { MOST = (KILN_WIDENING + 1) * KILN_NARROW };
   _Alignas(KILN_CACHE_LINE) float pivots[MOST];
-  _Alignas(KILN_CACHE_LINE) float results[2][MOST];
+  _Alignas(KILN_CACHE_LINE) float results[2][MOST] = {{0}};
   const size_t count = matrix->outputs;
   const size_t wide = KILN_WIDENING * count;
   kiln_fold_plan wide_plan = *plan;
@@ -138,14 +139,15 @@ static void fold_widened(const kiln_fold_plan* plan, const kiln_f32_fold_kernel_
   part.squares += wide;
   if (part.terms != 0) plan->kernel->run(&part);
 
-  double totals[2 * KILN_NARROW];
-  clear_totals(plan->fold, totals, 2 * count);
+  double totals[2 * KILN_NARROW] = {0};
+  const size_t width = results_of(plan, matrix);
+  clear_totals(plan->fold, totals, width);
   for (size_t at = 0; at < wide + (part.terms != 0); at += count) {
     combine(plan->fold, totals, results[0] + at, count);
     if (plan->fold == KILN_FOLD_MOMENTS)
       combine(plan->fold, totals + count, results[1] + at, count);
   }
-  store_totals(plan, totals, matrix);
+  store_totals(plan, totals, width, matrix);
 }
 
 void kiln_fold_run(const kiln_fold_plan* plan, const kiln_f32_fold_kernel_args* matrices,
