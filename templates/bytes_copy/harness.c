@@ -60,6 +60,10 @@ void kiln_prepare_bytes_copy_elements(kiln_case* test) {
   args->output_step = kiln_case_pick(test, 4) == 1 ? 2 : 1;
   args->input_stride = pick_input_stride(test, args->length, args->input_step);
   args->output_stride = pick_output_stride(test, args->length, args->output_step);
+  if (args->length == 1) {  // the only fill of the widest elements that is short of a vector
+    args->input_step = 0;
+    args->output_step = args->output_stride = 1;
+  }
   prepare_copy(test, args, test->keys[0]);
 }
 
@@ -67,6 +71,10 @@ void kiln_prepare_bytes_transpose(kiln_case* test) {
   matrices m = {test->shape[0], test->shape[1], .output_stride = 1, .input_step = 1};
   m.input_stride = pick_output_stride(test, m.length, 1);
   m.output_step = pick_output_stride(test, m.rows, 1);
+  // Now and then one side holds dense pixels of a few channels.
+  const size_t dense_side = kiln_case_pick(test, 8), channels = 2 + kiln_case_pick(test, 3);
+  if (dense_side == 1) m.output_step = (ptrdiff_t)(m.rows = channels);
+  if (dense_side == 2) m.input_stride = (ptrdiff_t)(m.length = channels);
   prepare_copy(test, &m, test->keys[0]);
   kiln_bytes_transpose_kernel_args* args = kiln_case_arguments(test, sizeof *args);
   *args = (kiln_bytes_transpose_kernel_args){

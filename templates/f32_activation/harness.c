@@ -197,6 +197,7 @@ void kiln_prepare_f32_softmax(kiln_case* test) {
   // Short rows may be taken many at a time, and the last such block may be full.
   size_t rows = test->shape[0] + (length < 48 ? kiln_case_pick(test, 140) : 0);
   if (length < 48 && kiln_case_pick(test, 2) == 1) rows += 16 - rows % 16;
+  if (length <= 2 && !test->timing) rows |= 1;  // these fill vectors, and must leave a tail
   args->rows = rows;
   args->output = kiln_case_output(test, rows * length);
   args->input = make_input(test, args->output, rows * length);

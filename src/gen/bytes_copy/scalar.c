@@ -233,10 +233,6 @@ KILN_INLINE size_t bytes_copy_elements_of_8__scalar_4_fill(kiln_bytes_copy_eleme
   const size_t bytes = args.length * 8;
   const size_t last = bytes > CHUNK_BYTES ? bytes - CHUNK_BYTES : 0;
   size_t rows = args.rows;
-  if (bytes < CHUNK_BYTES) {
-    if (args.output_stride != (ptrdiff_t)args.length) return 0;
-    rows -= kiln_smaller(rows, (CHUNK_BYTES - 1) / bytes);
-  }
   for (ptrdiff_t row = 0; row < (ptrdiff_t)rows; row++) {
     uint64_t value;
     memcpy(&value, (const uint8_t*)args.input + row * args.input_stride * 8, sizeof value);

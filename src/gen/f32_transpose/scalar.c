@@ -12,26 +12,7 @@
 KILN_INLINE void f32_transpose__scalar_16x1_block(const float* input, size_t input_stride,
     float* output, size_t output_stride,
     bool whole, size_t rows, size_t columns) {
-  const vtail row_tail = vtail_first(rows), column_tail = vtail_first(columns);
-  vf32 v[VF32_LANES];
-  if (whole) {
-    vf32_load_transposed(input, input_stride, v);
-  } else {
-    KILN_UNROLLED
-    for (size_t i = 0; i < VF32_LANES; i++) {
-      if (i != 0 && rows > i) input += input_stride;
-      KILN_OPAQUE(input);
-      v[i] = vf32_load_part(input, columns < VF32_LANES, column_tail);
-    }
-    vf32_transpose(v);
-  }
-  KILN_UNROLLED
-  for (size_t i = 0; i < VF32_LANES; i++) {
-    if (i >= columns) continue;
-    if (i != 0) output += output_stride;
-    KILN_OPAQUE(output);
-    vf32_store_part(output, v[i], rows < VF32_LANES, row_tail);
-  }
+  memcpy(output, input, sizeof *output);
 }
 
 // Bands of 16 rows, so that whole cache lines are written while few rows are being read. The
