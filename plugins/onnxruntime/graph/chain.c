@@ -8,6 +8,15 @@ static bool is_identity(kiln_activation step) {
 
 chain chain_of(kiln_activation step) { return (chain){.count = !is_identity(step), {step}}; }
 
+bool is_one_clamp(const chain* steps) {
+  return steps->count == 1 && steps->steps[0].op == KILN_CLAMP;
+}
+
+kiln_clamp clamp_of(const chain* steps) {
+  if (steps->count == 0) return (kiln_clamp){-INFINITY, INFINITY};
+  return (kiln_clamp){steps->steps[0].alpha, steps->steps[0].beta};
+}
+
 static bool is_power_of_two(float number) {
   int exponent;
   return fabsf(frexpf(number, &exponent)) == 0.5f;

@@ -17,6 +17,11 @@ static inline kiln_activations activations_of(const chain* steps) {
 
 chain chain_of(kiln_activation step);
 
+bool is_one_clamp(const chain* steps);
+
+// The bounds of a chain that is empty or one clamp.
+kiln_clamp clamp_of(const chain* steps);
+
 // Appends `more` to `steps`. If that would be too long, it changes nothing and returns false.
 bool extend_chain(chain* steps, const chain* more);
 

@@ -9,6 +9,14 @@ value* add_value(graph* to, element_type type) {
   return to->newest_value = added;
 }
 
+value* add_value_like(graph* to, const value* shape, element_type type) {
+  value* added = add_value(to, type);
+  added->rank = shape->rank;
+  added->least_rank = shape->least_rank;
+  memcpy(added->sizes, shape->sizes, sizeof added->sizes);
+  return added;
+}
+
 static size_t bytes_of(const value* constant) {
   return (size_t)element_count(constant) * element_bytes(constant->type);
 }
@@ -53,6 +61,19 @@ node* add_node(graph* to, operation op, size_t input_count, size_t output_count)
   added->output_count = output_count;
   *(to->last != NULL ? &to->last->next : &to->first) = added;
   return to->last = added;
+}
+
+node* insert_copy(graph* in, node* before, const node* original, value* input, value* output) {
+  node* added = TAKE(&in->memory, node, 1);
+  *added = *original;
+  added->removed = false;
+  added->inputs = TAKE(&in->memory, value*, 1);
+  added->outputs = TAKE(&in->memory, value*, 1);
+  set_input(added, 0, input);
+  set_output(added, 0, output);
+  added->next = before->next;
+  if (in->last == before) in->last = added;
+  return before->next = added;
 }
 
 static void lose_reader(value* input) {
@@ -100,6 +121,11 @@ void absorb(node* reader, node* producer) {
   for (size_t i = 0; i < replaced.input_count; i++) lose_reader(replaced.inputs[i]);
 }
 
+node* any_sole_producer(const value* input) {
+  node* producer = input->readers == 1 ? input->producer : NULL;
+  return producer != NULL && producer->output_count == 1 ? producer : NULL;
+}
+
 node* producer_of(const value* input, operation op) {
   node* producer = input != NULL ? input->producer : NULL;
   return producer != NULL && producer->operation == op ? producer : NULL;
@@ -121,7 +147,8 @@ int64_t element_count(const value* of) {
 }
 
 size_t element_bytes(element_type type) {
-  return type == TYPE_FLOAT ? sizeof(float) : sizeof(int64_t);
+  if (type == TYPE_INT8 || type == TYPE_UINT8) return 1;
+  return type == TYPE_FLOAT || type == TYPE_SUMS ? sizeof(float) : sizeof(int64_t);
 }
 
 size_t given_element_bytes(element_type type) {
@@ -131,6 +158,8 @@ size_t given_element_bytes(element_type type) {
 bool is_integer(const value* candidate) {
   return candidate->type == TYPE_INT64 || candidate->type == TYPE_INT32;
 }
+
+bool is_bytes(const value* candidate) { return element_bytes(candidate->type) == 1; }
 
 bool is_scalar_beside(const value* candidate, const value* beside, float* number) {
   if (!candidate->is_constant || candidate->type != TYPE_FLOAT || element_count(candidate) != 1 ||

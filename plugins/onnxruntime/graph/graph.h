@@ -4,6 +4,8 @@
 #define KILN_ORT_GRAPH_GRAPH_H
 
 #include <kiln/conv.h>
+#include <kiln/i8_conv.h>
+#include <kiln/i8_linear.h>
 #include <kiln/linear.h>
 #include <kiln/pool2d.h>
 #include <kiln/reduce.h>
@@ -13,8 +15,15 @@
 #include "support/failure.h"
 #include "support/pool.h"
 
-// Integers serve only to work out shapes, and are held as int64_t whatever their type.
-typedef enum { TYPE_FLOAT, TYPE_INT64, TYPE_INT32, TYPE_OTHER } element_type;
+typedef enum {
+  TYPE_FLOAT,
+  TYPE_INT8,  // these two are "bytes"
+  TYPE_UINT8,
+  TYPE_SUMS,   // the int32 that ConvInteger and MatMulInteger give, which only ONNX Runtime reads
+  TYPE_INT64,  // these two are "integers": shapes and constants, held as int64_t
+  TYPE_INT32,
+  TYPE_OTHER
+} element_type;
 
 enum { UNKNOWN_SIZE = -1 };
 
@@ -47,14 +56,17 @@ typedef enum {
   OP_CAST,
   OP_CONCAT,
   OP_CONV,
+  OP_DEQUANTISE,
   OP_EXPAND,
   OP_FLATTEN,
   OP_GATHER,
   OP_GROUP_NORM,
   OP_LAYER_NORM,
+  OP_LOOKUP,
   OP_MATMUL,
   OP_PAD,
   OP_POOL,
+  OP_QUANTISE,
   OP_REDUCE,
   OP_RESHAPE,
   OP_RESIZE,
@@ -85,6 +97,18 @@ typedef struct {
 
 typedef enum { PAD_CONSTANT, PAD_EDGE, PAD_REFLECT, PAD_WRAP } pad_mode;
 
+// A scale and a zero point for each place along a node's `axis`, or one pair for the whole tensor.
+typedef struct {
+  kiln_type type;
+  size_t channels;
+  float* scales;
+  int32_t* zero_points;
+} quantiser;
+
+typedef struct {
+  uint8_t bytes[256];
+} byte_map;
+
 typedef struct {
   _Atomic uint64_t runs, nanoseconds;
 } stopwatch;
@@ -101,6 +125,13 @@ struct node {
   bool residual_last;  // a layer's residual is added after them
   int64_t axis;
   float epsilon;
+  // For a node that computes on bytes: what they stand for. On a layer this describes the addition
+  // of its residual, and `product` the rest.
+  struct {
+    kiln_quantisation inputs[2], output;
+    kiln_i8_clamp clamp;  // of a binary operator's output
+  } quantised;
+  kiln_i8_product* product;
   union {
     kiln_binary_op binary;
     struct {
@@ -108,11 +139,13 @@ struct node {
       size_t groups, output_pads[2];
       bool transposed;
       kiln_f32_conv* packed;
+      kiln_i8_conv* packed_bytes;
       kiln_window packed_window;
     } conv;
     struct {
       bool transpose_a, transpose_b, takes_only_matrices;
       kiln_f32_linear* packed;
+      kiln_i8_linear* packed_bytes;
     } matmul;
     struct {
       sliding sliding;
@@ -132,6 +165,8 @@ struct node {
     struct {
       bool rms, one_axis;  // otherwise it runs from `axis` to the last one
     } layer_norm;
+    quantiser quantiser;          // of OP_QUANTISE and OP_DEQUANTISE
+    byte_map* map;                // of OP_LOOKUP
     size_t groups;                // of OP_GROUP_NORM; 0 is one for each channel
     pad_mode pad_mode;            // of OP_PAD
     bool softmax_flattens;        // as before opset 13: it runs from `axis` to the last one
@@ -167,6 +202,12 @@ value* add_integers(graph* to, const int64_t* numbers, size_t count);
 // Appends a node whose inputs and outputs are still NULL.
 node* add_node(graph* to, operation op, size_t input_count, size_t output_count);
 
+// Adds a copy of a node with one input and one output, right after `before`.
+node* insert_copy(graph* in, node* before, const node* original, value* input, value* output);
+
+// A value of the same shape.
+value* add_value_like(graph* to, const value* shape, element_type type);
+
 // These keep `readers` right, and remove the nodes that nothing reads any longer.
 void set_input(node* reader, size_t index, value* input);
 void set_output(node* producer, size_t index, value* output);
@@ -179,7 +220,8 @@ void rewrite_node(graph* in, node* reader, operation op, size_t input_count, val
 void absorb(node* reader, node* producer);
 
 // The node that makes `input`, if it is of that operation and, for sole_producer(), has no other
-// reader. Otherwise NULL.
+// reader. Otherwise NULL. any_sole_producer() takes any operation that has one output.
+node* any_sole_producer(const value* input);
 node* producer_of(const value* input, operation op);
 node* sole_producer(const value* input, operation op);
 
@@ -188,6 +230,7 @@ int64_t element_count(const value* of);
 size_t element_bytes(element_type type);
 size_t given_element_bytes(element_type type);  // as ONNX Runtime holds it
 bool is_integer(const value* candidate);
+bool is_bytes(const value* candidate);
 
 // Whether `candidate` is one constant float, which cannot broadcast `beside` to a higher rank.
 bool is_scalar_beside(const value* candidate, const value* beside, float* number);

@@ -83,6 +83,8 @@ static void read_tensor_type(value* into, const OrtTensorTypeAndShapeInfo* shape
   check_ort(ort->GetDimensions(shape, into->sizes, rank));
   into->rank = into->least_rank = rank;
   if (type == ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT) into->type = TYPE_FLOAT;
+  if (type == ONNX_TENSOR_ELEMENT_DATA_TYPE_INT8) into->type = TYPE_INT8;
+  if (type == ONNX_TENSOR_ELEMENT_DATA_TYPE_UINT8) into->type = TYPE_UINT8;
   if (type == ONNX_TENSOR_ELEMENT_DATA_TYPE_INT64) into->type = TYPE_INT64;
   if (type == ONNX_TENSOR_ELEMENT_DATA_TYPE_INT32) into->type = TYPE_INT32;
 }
@@ -144,25 +146,34 @@ static value** import_values(importer* import, pool* owner, value_list list) {
 static const onnx_operator* find_operator(const importer* import, const OrtNode* source) {
   const char *domain, *op_type = op_type_of(source);
   check_ort(ort->Node_GetDomain(source, &domain));
-  REQUIRE(domain[0] == '\0' || strcmp(domain, "ai.onnx") == 0, "its domain is %s", domain);
   const onnx_operator* found = import->operators;
   while (found->op_type != NULL && strcmp(found->op_type, op_type) != 0) found++;
   REQUIRE(found->op_type != NULL, "Kiln has no such operator");
+  if (domain[0] == '\0') domain = "ai.onnx";
+  REQUIRE(strcmp(domain, found->is_microsofts ? "com.microsoft" : "ai.onnx") == 0,
+          "its domain is %s", domain);
   return found;
+}
+
+static bool is_data_for(const value* candidate, const onnx_operator* known) {
+  return candidate->type == TYPE_FLOAT || (is_bytes(candidate) && known->takes_bytes);
 }
 
 static void require_types(const reader* from, const onnx_operator* known) {
   for (size_t i = 0; i < from->input_count; i++) {
-    REQUIRE(from->inputs[i] == NULL || from->inputs[i]->type != TYPE_OTHER,
-            "an input is not float32, or has more than %d axes", KILN_MAX_RANK);
+    const value* input = from->inputs[i];
+    REQUIRE(input == NULL || is_integer(input) || is_data_for(input, known),
+            "an input is of a type that Kiln does not take here, or has more than %d axes",
+            KILN_MAX_RANK);
   }
   REQUIRE(from->output_count > 0 && (from->output_count == 1 || !strcmp(from->op_type, "Split")),
           "more than its first output is asked for");
   for (size_t i = 0; i < from->output_count; i++) {
     const value* output = from->outputs[i];
     REQUIRE(output != NULL, "an output is left out");
-    REQUIRE(output->type == TYPE_FLOAT || (is_integer(output) && known->takes_integers),
-            "its output is not float32, or has more than %d axes", KILN_MAX_RANK);
+    REQUIRE(is_data_for(output, known) || (is_integer(output) && known->takes_integers),
+            "its output is of a type that Kiln does not give here, or has more than %d axes",
+            KILN_MAX_RANK);
   }
 }
 

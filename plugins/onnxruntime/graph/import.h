@@ -9,6 +9,8 @@ typedef struct {
   void (*read)(reader* from);
   int variant;
   bool takes_integers;  // it also serves in the arithmetic of shapes
+  bool takes_bytes;
+  bool is_microsofts;  // its domain is com.microsoft
 } onnx_operator;
 
 typedef struct {

@@ -18,15 +18,20 @@ static const char* name_of(const OrtOpAttr* attribute) {
   return name;
 }
 
-static const OrtOpAttr* take_attribute(reader* from, const char* name) {
+static const OrtOpAttr** find_attribute(const reader* from, const char* name) {
   for (size_t i = 0; i < from->attribute_count; i++) {
     const OrtOpAttr* attribute = from->attributes[i];
-    if (attribute != NULL && strcmp(name_of(attribute), name) == 0) {
-      from->attributes[i] = NULL;
-      return attribute;
-    }
+    if (attribute != NULL && strcmp(name_of(attribute), name) == 0) return &from->attributes[i];
   }
   return NULL;
+}
+
+static const OrtOpAttr* take_attribute(reader* from, const char* name) {
+  const OrtOpAttr** place = find_attribute(from, name);
+  if (place == NULL) return NULL;
+  const OrtOpAttr* attribute = *place;
+  *place = NULL;
+  return attribute;
 }
 
 static void read_attribute(const OrtOpAttr* attribute, OrtOpAttrType type, void* to, size_t bytes) {
@@ -37,6 +42,13 @@ static void read_attribute(const OrtOpAttr* attribute, OrtOpAttrType type, void*
 int64_t integer_attribute(reader* from, const char* name, int64_t otherwise) {
   read_attribute(take_attribute(from, name), ORT_OP_ATTR_INT, &otherwise, sizeof otherwise);
   return otherwise;
+}
+
+int64_t peek_integer_attribute(const reader* from, const char* name) {
+  const OrtOpAttr** place = find_attribute(from, name);
+  int64_t number = 0;
+  if (place != NULL) read_attribute(*place, ORT_OP_ATTR_INT, &number, sizeof number);
+  return number;
 }
 
 float float_attribute(reader* from, const char* name, float otherwise) {

@@ -27,6 +27,7 @@ value* setting_at(const reader* from, size_t index);
 value* integers_at(reader* from, const char* attribute, size_t index);
 
 int64_t integer_attribute(reader* from, const char* name, int64_t otherwise);
+int64_t peek_integer_attribute(const reader* from, const char* name);  // 0 if absent; stays unread
 float float_attribute(reader* from, const char* name, float otherwise);
 
 // A constant that holds the list, or NULL.

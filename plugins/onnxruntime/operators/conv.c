@@ -89,11 +89,13 @@ static const kiln_f32_conv* twin_of(const graph* in, const node* conv) {
 static void pack(graph* in, node* conv, const options* chosen, size_t height, size_t width) {
   kiln_f32_conv_desc desc = describe(conv, height, width, &conv->activations);
   desc.weights_of = twin_of(in, conv);
-  if (desc.weights_of == NULL) {
-    desc.weights = conv->inputs[LAYER_WEIGHTS]->data;
-    desc.algorithm = chosen->winograd ? KILN_CONV_AUTO : KILN_CONV_DIRECT;
+  if (desc.weights_of == NULL && !chosen->winograd) desc.algorithm = KILN_CONV_DIRECT;
+  if (conv->product != NULL) {
+    pack_byte_conv(in, conv, &desc);
+  } else {
+    if (desc.weights_of == NULL) desc.weights = conv->inputs[LAYER_WEIGHTS]->data;
+    conv->conv.packed = create(&in->memory, conv, desc);
   }
-  conv->conv.packed = create(&in->memory, conv, desc);
   conv->conv.packed_window = desc.window;
   release_input(conv, LAYER_WEIGHTS);
 }
@@ -107,23 +109,7 @@ void pack_conv(graph* in, node* each, const options* chosen) {
 }
 
 static kiln_f32_conv_args arguments(const step* self, const run_state* state) {
-  const tensor *input = &self->inputs[LAYER_INPUT], *residual = &self->inputs[LAYER_RESIDUAL];
-  const images sizes = images_of(input, input->rank - 2);
-  const layout order = channels_last_layout(input->rank);
-  return (kiln_f32_conv_args){
-      .size = sizeof(kiln_f32_conv_args),
-      .batch = sizes.batch,
-      .height = sizes.height,
-      .width = sizes.width,
-      .input = address_of(state, input),
-      .residual = address_of(state, residual),
-      .output = address_of(state, &self->output),
-      .input_channel_stride = row_stride(input, order),
-      .residual_channel_stride = residual->storage != NULL ? row_stride(residual, order) : 0,
-      .output_channel_stride = row_stride(&self->output, order),
-      .workspace = state->arena,
-      .workspace_size = state->workspace_bytes,
-      .threads = state->threads};
+  return CONV_ARGUMENTS(kiln_f32_conv_args, self, state);
 }
 
 static kiln_status run_packed(const step* self, const run_state* state) {
@@ -227,9 +213,6 @@ static void join_chain(planner* planning, step* added) {
 // This size may need other padding, or other activations, over the same packed weights.
 static void give_operator(planner* planning, step* added, kiln_f32_conv_desc desc) {
   node* conv = planning->node;
-  if (conv->conv.packed == NULL) {
-    pack(planning->graph, conv, planning->options, desc.height, desc.width);
-  }
   added->run = run_packed;
   added->convs[0] = conv->conv.packed;
   if (added->activations.count != conv->activations.count ||
@@ -258,7 +241,12 @@ void lower_conv(planner* planning, node* each) {
                 .output = ending.output,
                 .activations = ending.activations,
                 .convs = {NULL}};
-  if (has_constant_weights(each)) {
+  if (has_constant_weights(each) && each->conv.packed == NULL && each->conv.packed_bytes == NULL) {
+    pack(planning->graph, each, planning->options, desc.height, desc.width);
+  }
+  if (each->product != NULL) {
+    give_byte_conv(planning, &added, &desc, ending.adds_apart);
+  } else if (has_constant_weights(each)) {
     give_operator(planning, &added, desc);
   } else {
     give_weights(planning, &added, desc.output_channels);

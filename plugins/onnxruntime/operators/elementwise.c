@@ -1,8 +1,10 @@
-// Activations, and arithmetic with broadcasting.
+// Activations, and arithmetic with broadcasting. On bytes an activation is a lookup.
 #include <float.h>
+#include <kiln/i8_elementwise.h>
 #include <math.h>
 
 #include "graph/chain.h"
+#include "graph/quantised.h"
 #include "operators/operators.h"
 
 static void add_activation(reader* from, kiln_activation function) {
@@ -74,6 +76,21 @@ static kiln_status run_activate(const step* self, const run_state* state) {
                                       .threads = state->threads});
 }
 
+static kiln_status run_lookup(const step* self, const run_state* state) {
+  const tensor *input = &self->inputs[0], *output = &self->output;
+  const size_t rows = span_of(output, self->order, 0, self->order.row_axes);
+  return kiln_i8_lookup(NULL,
+                        &(kiln_i8_lookup_args){.size = sizeof(kiln_i8_lookup_args),
+                                               .bytes = self->node->map->bytes,
+                                               .rows = rows,
+                                               .length = count_of(output) / rows,
+                                               .input = address_of(state, input),
+                                               .output = address_of(state, output),
+                                               .input_stride = row_stride(input, self->order),
+                                               .output_stride = row_stride(output, self->order),
+                                               .threads = state->threads});
+}
+
 // Finds a way to see both as matrices with the same rows, which are as long as can be.
 static bool as_matrices(const tensor* a, const tensor* b, layout* order) {
   *order = layout_of(b);
@@ -83,9 +100,9 @@ static bool as_matrices(const tensor* a, const tensor* b, layout* order) {
   return false;
 }
 
-void lower_activate(planner* planning, node* each) {
+static void emit_unary(planner* planning, step_function run, bool is_identity) {
   tensor input = input_tensor(planning, 0);
-  if (each->activations.count == 0) {
+  if (is_identity) {
     set_output_view(planning, 0, input);
     return;
   }
@@ -96,12 +113,20 @@ void lower_activate(planner* planning, node* each) {
     input = output;
     as_matrices(&input, &output, &order);
   }
-  emit(planning, (step){.run = run_activate,
+  emit(planning, (step){.run = run,
                         .inputs = {input},
                         .output = output,
                         .works_in_place = true,
-                        .activations = each->activations,
+                        .activations = planning->node->activations,
                         .order = order});
+}
+
+void lower_activate(planner* planning, node* each) {
+  emit_unary(planning, run_activate, each->activations.count == 0);
+}
+
+void lower_lookup(planner* planning, node* each) {
+  emit_unary(planning, run_lookup, is_identity_map(each->map));
 }
 
 static kiln_status run_binary(const step* self, const run_state* state) {
@@ -116,6 +141,23 @@ static kiln_status run_binary(const step* self, const run_state* state) {
                                        .output_strides = self->output.strides,
                                        .activations = activations_of(&self->activations),
                                        .threads = state->threads});
+}
+
+static kiln_status run_byte_binary(const step* self, const run_state* state) {
+  return kiln_i8_broadcast(
+      NULL, &(kiln_i8_broadcast_args){.size = sizeof(kiln_i8_broadcast_args),
+                                      .op = self->binary,
+                                      .a = address_of(state, &self->inputs[0]),
+                                      .b = address_of(state, &self->inputs[1]),
+                                      .a_shape = kiln_shape_of(&self->inputs[0]),
+                                      .b_shape = kiln_shape_of(&self->inputs[1]),
+                                      .output = address_of(state, &self->output),
+                                      .output_strides = self->output.strides,
+                                      .a_quantisation = self->node->quantised.inputs[0],
+                                      .b_quantisation = self->node->quantised.inputs[1],
+                                      .output_quantisation = self->node->quantised.output,
+                                      .clamp = &self->node->quantised.clamp,
+                                      .threads = state->threads});
 }
 
 // The axis along which its elements are neighbours.
@@ -144,7 +186,7 @@ void emit_binary(planner* planning, kiln_binary_op op, tensor a, tensor b, chain
       count_of(&b) != count_of(&a) ? count_of(&b) > count_of(&a) : a.storage->place != IN_ARENA;
   const tensor leader = broadcast_to(follows_b ? &b : &a, &shape);
   const tensor output = new_output(planning, &shape, layout_of(&leader));
-  emit(planning, (step){.run = run_binary,
+  emit(planning, (step){.run = is_bytes(planning->node->outputs[0]) ? run_byte_binary : run_binary,
                         .inputs = {along(planning, a, &output), along(planning, b, &output)},
                         .output = output,
                         .works_in_place = true,

@@ -4,7 +4,7 @@
 
 void read_shape(reader* from) {
   node* added = ADD_NODE(from, OP_SHAPE, input_at(from, 0));
-  REQUIRE(added->inputs[0]->type == TYPE_FLOAT, "its input is not float32");
+  REQUIRE(!is_integer(added->inputs[0]), "its input is made of integers");
   added->axis = integer_attribute(from, "start", 0);
   added->end_axis = integer_attribute(from, "end", KILN_MAX_RANK);
 }

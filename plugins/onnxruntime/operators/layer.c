@@ -13,6 +13,29 @@ bool has_constant_weights(const node* candidate) {
          (candidate->operation == OP_CONV || weights->rank == 2);
 }
 
+weight_order order_of(const node* layer) {
+  const value* weights = layer->inputs[LAYER_WEIGHTS];
+  const size_t rows = (size_t)weights->sizes[0], columns = (size_t)weights->sizes[1];
+  const size_t taps = (size_t)element_count(weights) / (rows * columns);
+  if (layer->operation == OP_CONV && layer->conv.transposed) {
+    return (weight_order){layer->conv.groups, rows / layer->conv.groups, columns, taps};
+  }
+  if (layer->operation == OP_MATMUL && !layer->matmul.transpose_b) {
+    return (weight_order){1, rows, columns, 1};
+  }
+  return (weight_order){1, 1, rows, columns * taps};
+}
+
+size_t channels_of(const node* layer) {
+  const weight_order order = order_of(layer);
+  return order.groups * order.channels;
+}
+
+size_t layer_stride(const tensor* of, int64_t axis) {
+  if (of->storage == NULL) return 0;
+  return row_stride(of, with_innermost(dense_layout(), of->rank, axis_in(axis, of->rank)));
+}
+
 layer_ending begin_layer(planner* planning, const tensor* shape, layout order) {
   const node* layer = planning->node;
   const tensor residual = input_tensor(planning, LAYER_RESIDUAL);

@@ -59,9 +59,7 @@ static size_t stated_rows(const node* layer, size_t input_channels) {
   return count > 0 ? (size_t)count / input_channels : 0;
 }
 
-void pack_matmul(graph* in, node* each) {
-  kiln_f32_linear_desc desc = describe(each, &each->activations);
-  desc.rows = stated_rows(each, desc.input_channels);
+static void pack_floats(graph* in, node* each, kiln_f32_linear_desc desc) {
   FOR_EACH_NODE(other, in) {
     if (other->operation == OP_MATMUL && other->matmul.packed != NULL &&
         other->inputs[LAYER_WEIGHTS] == each->inputs[LAYER_WEIGHTS] &&
@@ -71,34 +69,27 @@ void pack_matmul(graph* in, node* each) {
   }
   if (desc.weights_of == NULL) desc.weights = each->inputs[LAYER_WEIGHTS]->data;
   each->matmul.packed = create(&in->memory, &desc);
+}
+
+void pack_matmul(graph* in, node* each) {
+  kiln_f32_linear_desc desc = describe(each, &each->activations);
+  desc.rows = stated_rows(each, desc.input_channels);
+  if (each->product != NULL) {
+    pack_byte_linear(in, each, &desc);
+  } else {
+    pack_floats(in, each, desc);
+  }
   release_input(each, LAYER_WEIGHTS);
 }
 
-static layout rows_layout(size_t rank) {
-  layout order = dense_layout();
-  order.row_axes = rank > 0 ? rank - 1 : 0;
-  return order;
-}
-
 static kiln_status run_linear(const step* self, const run_state* state) {
-  const tensor *input = &self->inputs[LAYER_INPUT], *residual = &self->inputs[LAYER_RESIDUAL];
-  const layout order = rows_layout(input->rank);
-  return kiln_f32_linear_run(
-      self->linear,
-      &(kiln_f32_linear_args){
-          .size = sizeof(kiln_f32_linear_args),
-          .rows = span_of(input, order, 0, order.row_axes),
-          .input = address_of(state, input),
-          .residual = address_of(state, residual),
-          .output = address_of(state, &self->output),
-          .input_stride = row_stride(input, order),
-          .residual_stride = residual->storage != NULL ? row_stride(residual, order) : 0,
-          .output_stride = row_stride(&self->output, order),
-          .threads = state->threads});
+  return kiln_f32_linear_run(self->linear, &LINEAR_ARGUMENTS(kiln_f32_linear_args, self, state));
 }
 
 static void lower_linear(planner* planning, node* each, tensor a) {
-  if (each->matmul.packed == NULL) pack_matmul(planning->graph, each);
+  if (each->matmul.packed == NULL && each->matmul.packed_bytes == NULL) {
+    pack_matmul(planning->graph, each);
+  }
   kiln_f32_linear_desc desc = describe(each, &each->activations);
   REQUIRE(a.rank > 0 && a.sizes[a.rank - 1] == desc.input_channels,
           "the input has shape %s, but the weights take %zu channels", text_of(&a).text,
@@ -113,7 +104,9 @@ static void lower_linear(planner* planning, node* each, tensor a) {
                 .inputs = {[LAYER_INPUT] = a, [LAYER_RESIDUAL] = ending.residual},
                 .output = ending.output,
                 .linear = each->matmul.packed};
-  if (ending.activations.count != each->activations.count) {
+  if (each->product != NULL) {
+    give_byte_linear(planning, &added, &desc, ending.adds_apart);
+  } else if (ending.activations.count != each->activations.count) {
     desc.weights_of = each->matmul.packed;
     desc.activations = activations_of(&ending.activations);
     added.linear = create(&planning->plan->memory, &desc);
@@ -174,6 +167,10 @@ void lower_matmul(planner* planning, node* each) {
   }
   const tensor b = operand(planning, LAYER_WEIGHTS, each->matmul.transpose_b);
   const tensor shape = product_shape(&a, &b);
+  if (each->product != NULL) {
+    emit_byte_matmul(planning, &shape);
+    return;
+  }
   // With a vector on either side, the last axis of the output is not a row of a matrix.
   const layout order = a.rank > 1 && b.rank > 1 ? rows_layout(shape.rank) : dense_layout();
   const layer_ending ending = begin_layer(planning, &shape, order);

@@ -54,7 +54,7 @@ static kiln_status run_coefficients(const step* self, const run_state* state) {
 
 static kiln_status run_batch_norm(const step* self, const run_state* state) {
   const float* coefficients = address_of(state, &self->inputs[1]);
-  const kiln_clamp clamp = {self->activations.steps[0].alpha, self->activations.steps[0].beta};
+  const kiln_clamp clamp = clamp_of(&self->activations);
   return kiln_f32_scale(NULL,
                         &(kiln_f32_scale_args){.outer = self->spans.outer,
                                                .channels = self->spans.channels,

@@ -17,6 +17,7 @@ void read_reciprocal(reader* from);
 void read_clip(reader* from);
 void read_binary(reader* from);
 void lower_activate(planner* planning, node* each);
+void lower_lookup(planner* planning, node* each);
 void lower_binary(planner* planning, node* each);
 void emit_binary(planner* planning, kiln_binary_op op, tensor a, tensor b, chain activations);
 
@@ -36,6 +37,14 @@ void pack_matmul(graph* in, node* each);
 bool is_layer(const node* candidate);
 bool has_constant_weights(const node* candidate);
 
+// A layer's weights as [groups][before][channels of a group][after], where the first and third
+// together count its output channels.
+typedef struct {
+  size_t groups, before, channels, after;
+} weight_order;
+weight_order order_of(const node* layer);
+size_t channels_of(const node* layer);
+
 // A layer takes its residual along only if their sizes are the same. Otherwise it fills a
 // temporary tensor, and finish_layer() adds the two with broadcasting.
 typedef struct {
@@ -45,6 +54,42 @@ typedef struct {
 } layer_ending;
 layer_ending begin_layer(planner* planning, const tensor* shape, layout order);
 void finish_layer(planner* planning, const layer_ending* ending);
+
+// The elements from row to row of a layer's tensor, whose channels are `axis`; 0 if it is absent.
+size_t layer_stride(const tensor* of, int64_t axis);
+
+// A step's tensors as Kiln's arguments, whose fields have the same names for floats and for bytes.
+#define CONV_ARGUMENTS(type, self, state)                                                       \
+  (type) {                                                                                      \
+    .size = sizeof(type), .batch = (self)->inputs[0].sizes[0],                                  \
+    .height = (self)->inputs[0].rank == 4 ? (self)->inputs[0].sizes[2] : 1,                     \
+    .width = (self)->inputs[0].sizes[(self)->inputs[0].rank - 1], LAYER_ADDRESSES(self, state), \
+    .input_channel_stride = layer_stride(&(self)->inputs[LAYER_INPUT], 1),                      \
+    .residual_channel_stride = layer_stride(&(self)->inputs[LAYER_RESIDUAL], 1),                \
+    .output_channel_stride = layer_stride(&(self)->output, 1), .workspace = (state)->arena,     \
+    .workspace_size = (state)->workspace_bytes                                                  \
+  }
+#define LINEAR_ARGUMENTS(type, self, state)                                                       \
+  (type) {                                                                                        \
+    .size = sizeof(type),                                                                         \
+    .rows = span_of(&(self)->output, dense_layout(), 0, (self)->output.rank - 1),                 \
+    LAYER_ADDRESSES(self, state), .input_stride = layer_stride(&(self)->inputs[LAYER_INPUT], -1), \
+    .residual_stride = layer_stride(&(self)->inputs[LAYER_RESIDUAL], -1),                         \
+    .output_stride = layer_stride(&(self)->output, -1)                                            \
+  }
+#define LAYER_ADDRESSES(self, state)                              \
+  .input = address_of(state, &(self)->inputs[LAYER_INPUT]),       \
+  .residual = address_of(state, &(self)->inputs[LAYER_RESIDUAL]), \
+  .output = address_of(state, &(self)->output), .threads = (state)->threads
+
+// byte_conv.c and byte_matmul.c: the same layers, once they have a `product`
+void pack_byte_conv(graph* in, node* conv, const kiln_f32_conv_desc* geometry);
+void give_byte_conv(planner* planning, step* added, const kiln_f32_conv_desc* geometry,
+                    bool adds_apart);
+void pack_byte_linear(graph* in, node* layer, const kiln_f32_linear_desc* geometry);
+void give_byte_linear(planner* planning, step* added, const kiln_f32_linear_desc* geometry,
+                      bool adds_apart);
+void emit_byte_matmul(planner* planning, const tensor* shape);
 
 // sliding.c: what convolution and pooling share
 sliding read_sliding(reader* from, size_t axes, const int64_t* kernel_sizes);
@@ -103,6 +148,26 @@ void read_concat(reader* from);
 void lower_concat(planner* planning, node* each);
 void read_pad(reader* from);
 void lower_pad(planner* planning, node* each);
+
+// quantise.c
+void read_quantise(reader* from);
+void read_dequantise(reader* from);
+void lower_quantiser(planner* planning, node* each);
+// A scale that is NULL is 1, and a zero point 0. The axis counts only if they are lists.
+value* add_quantise(reader* from, value* floats, const value* scale, const value* zero_point,
+                    int64_t axis);
+value* add_dequantise(reader* from, value* bytes, const value* scale, const value* zero_point,
+                      int64_t axis);
+
+// qlinear.c: the operators that hold their own scales
+void read_qlinear_layer(reader* from);
+void read_integer_layer(reader* from);
+void read_qgemm(reader* from);
+void read_qlinear_binary(reader* from);
+void read_qlinear_unary(reader* from);
+void read_qlinear_pool(reader* from);
+void read_qlinear_softmax(reader* from);
+void read_qlinear_concat(reader* from);
 
 // integers.c: the arithmetic of shapes, which is done while planning
 void read_shape(reader* from);

@@ -1,4 +1,7 @@
 // MaxPool and AveragePool.
+#include <kiln/i8_pool.h>
+
+#include "graph/quantised.h"
 #include "operators/operators.h"
 
 void read_pool(reader* from) {
@@ -10,6 +13,7 @@ void read_pool(reader* from) {
   added->pool.ceil_mode = integer_attribute(from, "ceil_mode", 0) != 0;
   added->pool.count_include_pad = integer_attribute(from, "count_include_pad", 0) != 0;
   added->outputs[0]->least_rank = 2 + added->pool.sliding.axes;
+  if (is_bytes(added->inputs[0])) keep_quantisation(added, plain_bytes(added->inputs[0]));
   ignore_attribute(from, "storage_order");  // of the indices, which nothing asked for
 
   const kiln_window* w = &added->pool.sliding.window;
@@ -48,6 +52,28 @@ static kiln_status run_pool(const step* self, const run_state* state) {
   return kiln_f32_pooling(NULL, &args);
 }
 
+static kiln_status run_byte_pool(const step* self, const run_state* state) {
+  const kiln_f32_pooling_args geometry = arguments(self->node, &self->inputs[0]);
+  return kiln_i8_pooling(
+      NULL,
+      &(kiln_i8_pooling_args){.size = sizeof(kiln_i8_pooling_args),
+                              .pooling = geometry.pooling,
+                              .batch = geometry.batch,
+                              .height = geometry.height,
+                              .width = geometry.width,
+                              .channels = geometry.channels,
+                              .window = geometry.window,
+                              .ceil_mode = geometry.ceil_mode,
+                              .count_include_pad = geometry.count_include_pad,
+                              .input = address_of(state, &self->inputs[0]),
+                              .output = address_of(state, &self->output),
+                              .input_channel_stride = row_stride(&self->inputs[0], self->order),
+                              .output_channel_stride = row_stride(&self->output, self->order),
+                              .input_quantisation = self->node->quantised.inputs[0],
+                              .output_quantisation = self->node->quantised.output,
+                              .threads = state->threads});
+}
+
 void lower_pool(planner* planning, node* each) {
   const tensor given = input_tensor(planning, 0);
   const kiln_f32_pooling_args args = arguments(each, &given);
@@ -55,7 +81,7 @@ void lower_pool(planner* planning, node* each) {
   check_kiln(kiln_f32_pooling_output_size(&args, &sizes.height, &sizes.width));
   const tensor shape = image_shape(sizes, each->pool.sliding.axes);
   const layout order = channels_last_layout(shape.rank);
-  emit(planning, (step){.run = run_pool,
+  emit(planning, (step){.run = is_bytes(each->inputs[0]) ? run_byte_pool : run_pool,
                         .inputs = {input_in_layout(planning, 0, order)},
                         .output = new_output(planning, &shape, order),
                         .order = order});

@@ -1,4 +1,5 @@
 // Reductions, global pooling and softmax.
+#include <kiln/i8_pool.h>
 #include <kiln/softmax.h>
 
 #include "operators/operators.h"
@@ -28,6 +29,24 @@ static kiln_status run_reduce(const step* self, const run_state* state) {
                                                        .threads = state->threads});
 }
 
+// The only reduction on bytes. The input is channels-last, and the output dense.
+static kiln_status run_byte_mean(const step* self, const run_state* state) {
+  const tensor* input = &self->inputs[0];
+  return kiln_i8_global_average_pool(
+      NULL, &(kiln_i8_global_average_pool_args){
+                .size = sizeof(kiln_i8_global_average_pool_args),
+                .batch = input->sizes[0],
+                .height = 1,
+                .width = span_of(input, dense_layout(), 2, input->rank),
+                .channels = input->sizes[1],
+                .input = address_of(state, input),
+                .output = address_of(state, &self->output),
+                .input_channel_stride = row_stride(input, channels_last_layout(input->rank)),
+                .input_quantisation = self->node->quantised.inputs[0],
+                .output_quantisation = self->node->quantised.output,
+                .threads = state->threads});
+}
+
 // Bit i stands for axis i.
 static uint32_t reduced_axes(planner* planning, const node* each, const tensor* input) {
   const uint32_t all = (1u << input->rank) - 1;
@@ -52,6 +71,11 @@ void lower_reduce(planner* planning, node* each) {
     }
   }
   const tensor output = new_output(planning, &shape, dense_layout());
+  if (is_bytes(each->inputs[0])) {
+    const tensor pixels = input_in_layout(planning, 0, channels_last_layout(input.rank));
+    emit(planning, (step){.run = run_byte_mean, .inputs = {pixels}, .output = output});
+    return;
+  }
   if (count_of(&input) == 0 && each->reduce.reduction == KILN_REDUCE_MEAN) {
     emit_zeros(planning, output);  // ONNX leaves the mean of nothing open; this is ONNX Runtime's
     return;

@@ -1,6 +1,8 @@
 // Resize and Upsample.
+#include <kiln/i8_resize.h>
 #include <math.h>
 
+#include "graph/quantised.h"
 #include "operators/operators.h"
 
 enum { SCALES = 1, SIZES, AXES };
@@ -12,6 +14,7 @@ void read_resize(reader* from) {
   node* added = ADD_NODE(from, OP_RESIZE, input_at(from, 0), scales, setting_at(from, 3),
                          integers_attribute(from, "axes"));
   added->outputs[0]->least_rank = added->inputs[0]->least_rank;
+  if (is_bytes(added->inputs[0])) keep_quantisation(added, plain_bytes(added->inputs[0]));
   added->resize.before_opset_11 = is_old;
   added->resize.mode =
       (kiln_resize_mode)choice_attribute(from, "mode", (const char*[]){"nearest", "linear", NULL});
@@ -30,36 +33,64 @@ void read_resize(reader* from) {
   ignore_attribute(from, "extrapolation_value");
 }
 
-// Both tensors have the axes [batch][channels][height][width].
+static kiln_resize_rounding rounding_of(const step* self) {
+  if (!self->node->resize.before_opset_11) return self->node->resize.rounding;
+  return self->scales.height < 1 || self->scales.width < 1 ? KILN_ROUND_CEIL : KILN_ROUND_FLOOR;
+}
+
+// Here and below, both tensors have the axes [batch][channels][height][width].
+static kiln_status run_byte_resize(const step* self, const run_state* state) {
+  const tensor *input = &self->inputs[0], *output = &self->output;
+  return kiln_i8_resize2d(
+      NULL,
+      &(kiln_i8_resize2d_args){.size = sizeof(kiln_i8_resize2d_args),
+                               .mode = self->node->resize.mode,
+                               .coordinates = self->node->resize.coordinates,
+                               .rounding = rounding_of(self),
+                               .batch = input->sizes[0],
+                               .channels = input->sizes[1],
+                               .height = input->sizes[2],
+                               .width = input->sizes[3],
+                               .output_height = output->sizes[2],
+                               .output_width = output->sizes[3],
+                               .scale_height = self->scales.height,
+                               .scale_width = self->scales.width,
+                               .input = address_of(state, input),
+                               .output = address_of(state, output),
+                               .input_channel_stride = row_stride(input, channels_last_layout(4)),
+                               .output_channel_stride = row_stride(output, channels_last_layout(4)),
+                               .input_quantisation = self->node->quantised.output,
+                               .output_quantisation = self->node->quantised.output,
+                               .threads = state->threads});
+}
+
 static kiln_status run_resize(const step* self, const run_state* state) {
   const tensor *input = &self->inputs[0], *output = &self->output;
   const node* resize = self->node;
+  if (is_bytes(resize->inputs[0])) return run_byte_resize(self, state);
   const layout channels_last = channels_last_layout(4);
   const size_t input_stride = row_stride(input, channels_last);
   const size_t output_stride = row_stride(output, channels_last);
   const bool is_nhwc = input_stride != 0 && output_stride != 0;
-  const bool shrinks = self->scales.height < 1 || self->scales.width < 1;
-  const kiln_resize_rounding old_rounding = shrinks ? KILN_ROUND_CEIL : KILN_ROUND_FLOOR;
   return kiln_f32_resize2d(
-      NULL, &(kiln_f32_resize2d_args){
-                .size = sizeof(kiln_f32_resize2d_args),
-                .mode = resize->resize.mode,
-                .coordinates = resize->resize.coordinates,
-                .rounding = resize->resize.before_opset_11 ? old_rounding : resize->resize.rounding,
-                .layout = is_nhwc ? KILN_NHWC : KILN_NCHW,
-                .batch = input->sizes[0],
-                .channels = input->sizes[1],
-                .height = input->sizes[2],
-                .width = input->sizes[3],
-                .output_height = output->sizes[2],
-                .output_width = output->sizes[3],
-                .scale_height = self->scales.height,
-                .scale_width = self->scales.width,
-                .input = address_of(state, input),
-                .output = address_of(state, output),
-                .input_channel_stride = is_nhwc ? input_stride : 0,
-                .output_channel_stride = is_nhwc ? output_stride : 0,
-                .threads = state->threads});
+      NULL, &(kiln_f32_resize2d_args){.size = sizeof(kiln_f32_resize2d_args),
+                                      .mode = resize->resize.mode,
+                                      .coordinates = resize->resize.coordinates,
+                                      .rounding = rounding_of(self),
+                                      .layout = is_nhwc ? KILN_NHWC : KILN_NCHW,
+                                      .batch = input->sizes[0],
+                                      .channels = input->sizes[1],
+                                      .height = input->sizes[2],
+                                      .width = input->sizes[3],
+                                      .output_height = output->sizes[2],
+                                      .output_width = output->sizes[3],
+                                      .scale_height = self->scales.height,
+                                      .scale_width = self->scales.width,
+                                      .input = address_of(state, input),
+                                      .output = address_of(state, output),
+                                      .input_channel_stride = is_nhwc ? input_stride : 0,
+                                      .output_channel_stride = is_nhwc ? output_stride : 0,
+                                      .threads = state->threads});
 }
 
 // The output's shape, and the scale of each axis, from whichever of the two the node gives.
@@ -133,9 +164,9 @@ void lower_resize(planner* planning, node* each) {
     resize_each_axis(planning, &shape, scales);
     return;
   }
-  const layout order = row_stride(&input, dense_layout()) && input.sizes[2] * input.sizes[3] > 1
-                           ? dense_layout()
-                           : channels_last_layout(4);
+  const bool stays_planar = !is_bytes(each->inputs[0]) && row_stride(&input, dense_layout()) &&
+                            input.sizes[2] * input.sizes[3] > 1;
+  const layout order = stays_planar ? dense_layout() : channels_last_layout(4);
   emit(planning, (step){.run = run_resize,
                         .inputs = {input_in_layout(planning, 0, order)},
                         .output = new_output(planning, &shape, order),

@@ -12,7 +12,9 @@ typedef struct candidate {
   bool is_taken;        // by another provider, or by Kiln in an earlier round
   const node* first;    // what it was imported as; others may follow, up to graph->last
   bool is_from_shapes;  // its outputs are integers that depend only on shapes and constants
+  bool reads_dequantised;
   size_t stage;
+  size_t latest_stage;       // that would be in time for its readers; SIZE_MAX if it has none
   struct candidate* leader;  // of the nodes of its stage that it is connected to
   bool gains;                // on a leader: one of them is faster in Kiln
 } candidate;
@@ -57,16 +59,27 @@ static bool reads_only_shapes(survey* all, const candidate* each) {
   return true;
 }
 
-// ONNX Runtime fuses a node on dequantised tensors into an integer operator.
-static bool reads_dequantised(survey* all, const candidate* each) {
+static bool is_a(const candidate* each, const char* op_type) {
+  return each != NULL && strcmp(op_type_of(each->source), op_type) == 0;
+}
+
+// A node, the DequantizeLinear nodes before it and the QuantizeLinear after it spell out one
+// quantised operator. Whoever runs it needs them all, or falls back on floats.
+static void leave_quantised_operator_whole(survey* all, candidate* each) {
+  static const char* const reason = "it is part of a quantised operator that Kiln leaves";
   const value_list inputs = inputs_of(all->import.scratch, each->source);
   for (size_t i = 0; i < inputs.count; i++) {
     const candidate* producer = producer_for(all, inputs.at[i]);
-    if (producer != NULL && strcmp(op_type_of(producer->source), "DequantizeLinear") == 0) {
-      return true;
-    }
+    const bool is_part =
+        is_a(producer, "DequantizeLinear") ||
+        (producer != NULL && producer->reads_dequantised && is_a(each, "QuantizeLinear"));
+    each->reads_dequantised |= is_a(producer, "DequantizeLinear");
+    if (is_part && producer->reason != NULL && each->reason == NULL) each->reason = reason;
   }
-  return false;
+  for (size_t i = 0; i < inputs.count && each->reason != NULL; i++) {
+    candidate* producer = producer_for(all, inputs.at[i]);
+    if (is_a(producer, "DequantizeLinear") && producer->reason == NULL) producer->reason = reason;
+  }
 }
 
 static const char* reason_to_leave(survey* all, candidate* each) {
@@ -81,7 +94,6 @@ static const char* reason_to_leave(survey* all, candidate* each) {
     if (!each->is_from_shapes) return "it computes integers that do not come from shapes";
   }
   if (all->chosen->claim_all) return NULL;
-  if (reads_dequantised(all, each)) return "it is part of a quantised operator";
   for (const node* part = each->first; part != NULL; part = part->next) {
     const char* reason = why_slower(part);
     if (reason != NULL) return reason;
@@ -93,8 +105,10 @@ static const char* reason_to_leave(survey* all, candidate* each) {
 static void judge_nodes(survey* all) {
   for (size_t i = 0; i < all->import.node_count; i++) {
     candidate* each = &all->candidates[i];
-    *each = (candidate){.survey = all, .source = all->import.nodes[i], .leader = each};
+    *each = (candidate){
+        .survey = all, .source = all->import.nodes[i], .latest_stage = SIZE_MAX, .leader = each};
     each->reason = reason_to_leave(all, each);
+    if (!all->chosen->claim_all) leave_quantised_operator_whole(all, each);
     const value_list outputs = outputs_of(all->import.scratch, each->source);
     for (size_t j = 0; j < outputs.count; j++) {
       if (outputs.at[j] != NULL) *producer_slot(all, outputs.at[j]) = each;
@@ -116,29 +130,58 @@ static candidate* leader_of(candidate* member) {
   return member;
 }
 
-// A node's stage is the most times that a path to it passes from Kiln to ONNX Runtime. No path
-// leaves a stage's nodes and comes back to them, so they can run as one region.
-static size_t find_stages(survey* all) {
-  size_t last_stage = 0;
+typedef void (*edge_visitor)(candidate* producer, candidate* consumer);
+
+// In the order of the consumers.
+static void for_each_edge(survey* all, edge_visitor visit) {
   for (candidate* each = all->candidates; each < all->candidates + all->import.node_count; each++) {
     const value_list lists[] = {inputs_of(all->import.scratch, each->source),
                                 implicit_inputs_of(all->import.scratch, each->source)};
     for (const value_list* list = lists; list < lists + 2; list++) {
       for (size_t i = 0; i < list->count; i++) {
-        const candidate* producer = producer_for(all, list->at[i]);
-        if (producer == NULL) continue;
-        const size_t stage = producer->stage + (producer->reason == NULL && each->reason != NULL);
-        if (stage > each->stage) each->stage = stage;
+        candidate* producer = producer_for(all, list->at[i]);
+        if (producer != NULL) visit(producer, each);
       }
     }
-    for (size_t i = 0; i < lists[0].count && each->reason == NULL; i++) {
-      candidate* producer = producer_for(all, lists[0].at[i]);
-      if (producer == NULL || producer->reason != NULL || producer->stage != each->stage) continue;
-      each->gains |= leader_of(producer)->gains;
-      leader_of(producer)->leader = each;
+  }
+}
+
+static bool leaves_kiln(const candidate* producer, const candidate* consumer) {
+  return producer->reason == NULL && consumer->reason != NULL;
+}
+
+static void follow_producer(candidate* producer, candidate* consumer) {
+  const size_t stage = producer->stage + leaves_kiln(producer, consumer);
+  if (stage > consumer->stage) consumer->stage = stage;
+}
+
+static void precede_consumer(candidate* producer, candidate* consumer) {
+  const size_t stage = consumer->stage - leaves_kiln(producer, consumer);
+  if (stage < producer->latest_stage) producer->latest_stage = stage;
+}
+
+static void connect(candidate* producer, candidate* consumer) {
+  if (producer->reason != NULL || consumer->reason != NULL || producer->stage != consumer->stage) {
+    return;
+  }
+  consumer->gains |= leader_of(producer)->gains;
+  leader_of(producer)->leader = consumer;
+}
+
+// A node's stage is the most times that a path to it passes from Kiln to ONNX Runtime. No path
+// leaves a stage's nodes and comes back to them, so they can run as one region. A DequantizeLinear
+// waits for its reader, to be fused with it.
+static size_t find_stages(survey* all) {
+  for_each_edge(all, follow_producer);
+  for_each_edge(all, precede_consumer);
+  size_t last_stage = 0;
+  for (candidate* each = all->candidates; each < all->candidates + all->import.node_count; each++) {
+    if (is_a(each, "DequantizeLinear") && each->latest_stage != SIZE_MAX) {
+      each->stage = each->latest_stage;
     }
     if (each->stage > last_stage) last_stage = each->stage;
   }
+  for_each_edge(all, connect);
   return last_stage + 1;
 }
 

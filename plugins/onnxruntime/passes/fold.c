@@ -5,34 +5,10 @@
 #include "operators/operators.h"
 #include "passes/passes.h"
 
-// A layer's weights as [groups][before][channels of a group][after], where the first and third
-// together count its output channels.
-typedef struct {
-  size_t groups, before, channels, after;
-} weight_order;
-
-static weight_order order_of(const node* layer) {
-  const value* weights = layer->inputs[LAYER_WEIGHTS];
-  const size_t rows = (size_t)weights->sizes[0], columns = (size_t)weights->sizes[1];
-  const size_t taps = (size_t)element_count(weights) / (rows * columns);
-  if (layer->operation == OP_CONV && layer->conv.transposed) {
-    return (weight_order){layer->conv.groups, rows / layer->conv.groups, columns, taps};
-  }
-  if (layer->operation == OP_MATMUL && !layer->matmul.transpose_b) {
-    return (weight_order){1, rows, columns, 1};
-  }
-  return (weight_order){1, 1, rows, columns * taps};
-}
-
-static size_t channels_of(const node* layer) {
-  const weight_order order = order_of(layer);
-  return order.groups * order.channels;
-}
-
-// The layer that makes `input` for one reader, if its weights and bias are constants.
+// The layer that makes `input` for one reader, if its weights and bias are constant floats.
 static node* foldable_layer(const value* input) {
-  node* layer = input->readers == 1 ? input->producer : NULL;
-  if (layer == NULL || !has_constant_weights(layer)) return NULL;
+  node* layer = any_sole_producer(input);
+  if (layer == NULL || !has_constant_weights(layer) || layer->product != NULL) return NULL;
   const value* bias = layer->inputs[LAYER_BIAS];
   return bias == NULL || element_count(bias) == (int64_t)channels_of(layer) ? layer : NULL;
 }

@@ -1,4 +1,5 @@
 #include "graph/chain.h"
+#include "graph/quantised.h"
 #include "operators/operators.h"
 #include "passes/passes.h"
 
@@ -6,11 +7,11 @@ static bool takes_activations(const node* producer, const chain* steps) {
   switch (producer->operation) {
     case OP_CONV:
     case OP_MATMUL:
-      return !producer->residual_last;
+      return !producer->residual_last && producer->product == NULL;
     case OP_BATCH_NORM:
-      return producer->activations.count == 0 && steps->count == 1 &&
-             steps->steps[0].op == KILN_CLAMP;
+      return producer->activations.count == 0 && is_one_clamp(steps);
     case OP_BINARY:
+      return !is_bytes(producer->outputs[0]);
     case OP_GROUP_NORM:
       return true;
     default:
@@ -19,11 +20,30 @@ static bool takes_activations(const node* producer, const chain* steps) {
 }
 
 static void fuse_activations(node* each) {
-  node* producer = each->inputs[0]->readers == 1 ? each->inputs[0]->producer : NULL;
+  node* producer = any_sole_producer(each->inputs[0]);
   if (producer != NULL && takes_activations(producer, &each->activations) &&
       extend_chain(&producer->activations, &each->activations)) {
     absorb(each, producer);
   }
+}
+
+// passes/quantise.c has joined lookups in a row, so a layer meets at most one.
+static void fuse_lookup(node* each) {
+  node* layer = any_sole_producer(each->inputs[0]);
+  if (layer == NULL || layer->product == NULL || layer->inputs[LAYER_RESIDUAL] != NULL ||
+      each->inputs[0]->type != each->outputs[0]->type) {
+    return;
+  }
+  if (!is_identity_map(each->map)) layer->product->table = each->map->bytes;
+  absorb(each, layer);
+}
+
+static bool takes_residual(const node* layer, const node* sum, size_t side) {
+  if (layer == NULL || !is_layer(layer) || layer->inputs[LAYER_RESIDUAL] != NULL) return false;
+  if (!is_bytes(sum->outputs[0])) return layer->product == NULL;
+  const kiln_quantisation read = sum->quantised.inputs[side];
+  return has_constant_weights(layer) && read.type == sum->quantised.output.type &&
+         (layer->product->table != NULL || same_quantisation(read, layer->product->output));
 }
 
 static bool is_later(const node* a, const node* b) {
@@ -33,18 +53,22 @@ static bool is_later(const node* a, const node* b) {
 // Where both sides are layers, the later one takes the sum: the other's output is ready by then.
 static void fuse_residual(node* sum) {
   node* layer = NULL;
-  value* residual = NULL;
+  size_t other_side = 0;
   for (size_t side = 0; side < 2; side++) {
-    node* candidate = sum->inputs[side]->readers == 1 ? sum->inputs[side]->producer : NULL;
-    if (candidate != NULL && is_layer(candidate) && candidate->inputs[LAYER_RESIDUAL] == NULL &&
-        is_later(candidate, layer)) {
+    node* candidate = any_sole_producer(sum->inputs[side]);
+    if (takes_residual(candidate, sum, side) && is_later(candidate, layer)) {
       layer = candidate;
-      residual = sum->inputs[1 - side];
+      other_side = 1 - side;
     }
   }
   if (layer == NULL) return;
-  set_input(layer, LAYER_RESIDUAL, residual);
+  set_input(layer, LAYER_RESIDUAL, sum->inputs[other_side]);
   layer->residual_last = layer->activations.count > 0;
+  if (layer->product != NULL) {
+    layer->quantised = sum->quantised;
+    layer->quantised.inputs[0] = sum->quantised.inputs[1 - other_side];
+    layer->quantised.inputs[1] = sum->quantised.inputs[other_side];
+  }
   absorb(sum, layer);
 }
 
@@ -52,6 +76,8 @@ void fuse(graph* region) {
   FOR_EACH_NODE(each, region) {
     if (each->operation == OP_ACTIVATE) {
       fuse_activations(each);
+    } else if (each->operation == OP_LOOKUP) {
+      fuse_lookup(each);
     } else if (each->operation == OP_BINARY && each->binary == KILN_ADD) {
       fuse_residual(each);
     }

@@ -10,10 +10,13 @@ void simplify(graph* region);
 // What exporters spell out becomes one node: SiLU, hardswish, GELU, layer and RMS normalisation.
 void recognise(graph* region);
 
+// What lies between a dequantising and a quantising node runs on bytes.
+void quantise(graph* region);
+
 // Padding, batch normalisation, and constant scales and biases move into the layer beside them.
 void fold(graph* region);
 
-// Residuals and activations move into the node before them.
+// Residuals, activations and lookups move into the node before them.
 void fuse(graph* region);
 
 // If `reader` is an activation that follows another, it takes over the work of both.

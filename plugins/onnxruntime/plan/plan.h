@@ -28,8 +28,11 @@ typedef struct {
 
 enum { MOST_STEP_INPUTS = 4 };
 
+struct step;
+typedef kiln_status (*step_function)(const struct step* self, const run_state* state);
+
 typedef struct step {
-  kiln_status (*run)(const struct step* self, const run_state* state);
+  step_function run;
   tensor inputs[MOST_STEP_INPUTS];  // one with no storage is absent
   tensor output;
   bool works_in_place;  // its output may be the same tensor as an input
@@ -39,6 +42,8 @@ typedef struct step {
     kiln_binary_op binary;
     const kiln_f32_conv* convs[KILN_MAX_CHAIN + 1];  // ends with NULL
     const kiln_f32_linear* linear;
+    const kiln_i8_conv* byte_conv;
+    const kiln_i8_linear* byte_linear;
     spans spans;
     uint32_t axes;
     struct {

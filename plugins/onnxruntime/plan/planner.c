@@ -78,7 +78,8 @@ integers input_integers(planner* planning, size_t index) {
 }
 
 tensor new_temporary(planner* planning, const tensor* shape, layout order) {
-  return new_tensor(planning, *shape, order, sizeof(float), false);
+  return new_tensor(planning, *shape, order, element_bytes(planning->node->outputs[0]->type),
+                    false);
 }
 
 tensor new_known(planner* planning, const tensor* shape, layout order) {
@@ -165,8 +166,9 @@ static tensor place_input(planner* planning, size_t index, const given_input* gi
   tensor placed = given->shape;
   if (!input->is_setting) {
     make_dense(&placed, dense_layout());
-    placed.storage = new_storage(
-        planning, (storage){.place = IN_INPUT, .position = index, .element_bytes = sizeof(float)});
+    placed.storage = new_storage(planning, (storage){.place = IN_INPUT,
+                                                     .position = index,
+                                                     .element_bytes = element_bytes(input->type)});
     return placed;
   }
   placed = new_tensor(planning, placed, dense_layout(), element_bytes(input->type), true);

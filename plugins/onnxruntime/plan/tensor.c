@@ -12,6 +12,12 @@ layout dense_layout(void) {
   return order;
 }
 
+layout rows_layout(size_t rank) {
+  layout order = dense_layout();
+  order.row_axes = rank > 0 ? rank - 1 : 0;
+  return order;
+}
+
 layout with_innermost(layout order, size_t rank, size_t axis) {
   size_t kept = 0;
   for (size_t i = 0; i < rank; i++) {

@@ -29,6 +29,7 @@ typedef struct {
 #define ANY_STRIDES SIZE_MAX
 
 layout dense_layout(void);
+layout rows_layout(size_t rank);  // of a matrix whose columns are the last axis
 layout channels_last_layout(size_t rank);
 
 // The order in which the axes lie now, with ANY_STRIDES.
