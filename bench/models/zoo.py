@@ -8,7 +8,7 @@ import sys
 import tempfile
 import zipfile
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -20,6 +20,7 @@ from huggingface_hub import hf_hub_download
 
 from . import pico, yolo
 from .graph import Array
+from .quantise import quantised
 
 FOLDER = Path(__file__).parents[2] / "build/models"
 OCR_WHEEL = "rapidocr_onnxruntime==1.4.4"
@@ -88,6 +89,7 @@ class Model:
     feed_of: Callable[[Shape], Feed]
     shape: Shape  # of the first input
     sizes: tuple[Sequence[int], ...] = ()  # what each of its dimensions may be; empty if fixed
+    original: "Model | None" = None  # of a quantised model
 
     def feed(self) -> Feed:
         return self.feed_of(self.shape)
@@ -174,3 +176,15 @@ MODELS = [
         PICO,
     ),
 ]
+
+
+def in_int8(model: Model) -> Model:
+    return replace(
+        model,
+        name=f"{model.name}_int8",
+        make=lambda: quantised(model.path(), model.feed()),
+        original=model,
+    )
+
+
+MODELS += [in_int8(m) for m in MODELS if m.name in ("resnet18", "mobilenetv2", "yolo", "pico")]
