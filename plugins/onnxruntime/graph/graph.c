@@ -9,11 +9,15 @@ value* add_value(graph* to, element_type type) {
   return to->newest_value = added;
 }
 
+void copy_shape(value* to, const value* from) {
+  to->rank = from->rank;
+  to->least_rank = from->least_rank;
+  memcpy(to->sizes, from->sizes, sizeof to->sizes);
+}
+
 value* add_value_like(graph* to, const value* shape, element_type type) {
   value* added = add_value(to, type);
-  added->rank = shape->rank;
-  added->least_rank = shape->least_rank;
-  memcpy(added->sizes, shape->sizes, sizeof added->sizes);
+  copy_shape(added, shape);
   return added;
 }
 

@@ -137,7 +137,7 @@ struct node {
     struct {
       sliding sliding;
       size_t groups, output_pads[2];
-      bool transposed;
+      bool transposed, is_planar;
       kiln_f32_conv* packed;
       kiln_i8_conv* packed_bytes;
       kiln_window packed_window;
@@ -205,7 +205,7 @@ node* add_node(graph* to, operation op, size_t input_count, size_t output_count)
 // Adds a copy of a node with one input and one output, right after `before`.
 node* insert_copy(graph* in, node* before, const node* original, value* input, value* output);
 
-// A value of the same shape.
+void copy_shape(value* to, const value* from);
 value* add_value_like(graph* to, const value* shape, element_type type);
 
 // These keep `readers` right, and remove the nodes that nothing reads any longer.

@@ -200,10 +200,10 @@ void import_node(importer* import, const OrtNode* source) {
   known->read(&from);
   require_attributes_read(&from);
   node* last = import->graph->last;
-  const size_t least_rank = last->outputs[0]->least_rank;
+  const value* inferred = last->outputs[0];
   for (size_t i = 0; i < from.output_count; i++) {
     set_output(last, i, from.outputs[i]);
-    if (from.outputs[i]->rank == 0) from.outputs[i]->least_rank = least_rank;
+    if (from.outputs[i]->rank == 0) copy_shape(from.outputs[i], inferred);
   }
 }
 

@@ -47,7 +47,7 @@ static kiln_f32_conv_desc describe(const node* conv, size_t height, size_t width
   const int64_t* sizes = conv->inputs[LAYER_WEIGHTS]->sizes;
   const size_t rows = (size_t)sizes[0], columns = (size_t)sizes[1] * conv->conv.groups;
   return (kiln_f32_conv_desc){.size = sizeof(kiln_f32_conv_desc),
-                              .layout = KILN_NHWC,
+                              .layout = conv->conv.is_planar ? KILN_NCHW : KILN_NHWC,
                               .height = height,
                               .width = width,
                               .input_channels = conv->conv.transposed ? rows : columns,
@@ -234,7 +234,7 @@ void lower_conv(planner* planning, node* each) {
   const images sizes = images_of(&given, axes);
   const kiln_f32_conv_desc desc = describe(each, sizes.height, sizes.width, &each->activations);
   const tensor shape = image_shape(output_of(&desc, sizes), axes);
-  const layout order = channels_last_layout(shape.rank);
+  const layout order = each->conv.is_planar ? dense_layout() : channels_last_layout(shape.rank);
   const tensor input = input_in_layout(planning, LAYER_INPUT, order);
   const layer_ending ending = begin_layer(planning, &shape, order);
   step added = {.inputs = {[LAYER_INPUT] = input, [LAYER_RESIDUAL] = ending.residual},

@@ -55,7 +55,8 @@ typedef struct {
 layer_ending begin_layer(planner* planning, const tensor* shape, layout order);
 void finish_layer(planner* planning, const layer_ending* ending);
 
-// The elements from row to row of a layer's tensor, whose channels are `axis`; 0 if it is absent.
+// The elements from row to row of a layer's tensor, whose channels are `axis`. It is 0, which
+// Kiln reads as dense, for a tensor that is absent or NCHW.
 size_t layer_stride(const tensor* of, int64_t axis);
 
 // A step's tensors as Kiln's arguments, whose fields have the same names for floats and for bytes.

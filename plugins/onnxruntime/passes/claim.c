@@ -16,7 +16,7 @@ typedef struct candidate {
   size_t stage;
   size_t latest_stage;       // that would be in time for its readers; SIZE_MAX if it has none
   struct candidate* leader;  // of the nodes of its stage that it is connected to
-  bool gains;                // on a leader: one of them is faster in Kiln
+  double products;           // on a leader: those of all of them
 } candidate;
 
 typedef struct survey {
@@ -97,7 +97,7 @@ static const char* reason_to_leave(survey* all, candidate* each) {
   for (const node* part = each->first; part != NULL; part = part->next) {
     const char* reason = why_slower(part);
     if (reason != NULL) return reason;
-    each->gains |= is_gain(part);
+    each->products += gainful_products(part);
   }
   return NULL;
 }
@@ -164,8 +164,9 @@ static void connect(candidate* producer, candidate* consumer) {
   if (producer->reason != NULL || consumer->reason != NULL || producer->stage != consumer->stage) {
     return;
   }
-  consumer->gains |= leader_of(producer)->gains;
-  leader_of(producer)->leader = consumer;
+  candidate* leader = leader_of(producer);
+  if (leader != consumer) consumer->products += leader->products;
+  leader->leader = consumer;
 }
 
 // A node's stage is the most times that a path to it passes from Kiln to ONNX Runtime. No path
@@ -204,8 +205,9 @@ void claim_regions(graph* scratch, const OrtGraph* source, const options* chosen
     size_t member_count = 0;
     for (candidate* each = all.candidates; each < all.candidates + count; each++) {
       if (each->stage != stage || each->is_taken) continue;
-      if (each->reason == NULL && !chosen->claim_all && !leader_of(each)->gains) {
-        each->reason = "no layer beside it would make up for the change of hands";
+      if (each->reason == NULL && !chosen->claim_all &&
+          leader_of(each)->products < LEAST_PRODUCTS) {
+        each->reason = "the layers beside it, if any, are too small to make up for the call";
       }
       const char *name = label_of(memory, each->source), *op_type = op_type_of(each->source);
       if (each->reason != NULL) {

@@ -10,9 +10,27 @@ static bool has_quantised_weights(const node* candidate) {
 }
 
 // ONNX Runtime multiplies matrices of bytes at least as fast, by saturating or with AMX.
-bool is_gain(const node* candidate) {
+static bool is_gain(const node* candidate) {
   return has_constant_weights(candidate) ||
          (has_quantised_weights(candidate) && candidate->operation == OP_CONV);
+}
+
+// A size that the model leaves open counts as large, unless it is the batch.
+static double stated_elements(const value* of) {
+  enum { LARGE = 1024 };
+  double count = of->rank > 0 ? 1 : LEAST_PRODUCTS;
+  for (size_t i = 0; i < of->rank; i++)
+    count *= of->sizes[i] >= 0 ? (double)of->sizes[i] : i > 0 ? LARGE : 1;
+  return count;
+}
+
+double gainful_products(const node* candidate) {
+  if (!is_gain(candidate)) return 0;
+  const weight_order order = order_of(candidate);
+  const size_t depth = order.before * order.after, channels = channels_of(candidate);
+  if (candidate->operation == OP_CONV)
+    return stated_elements(candidate->outputs[0]) * (double)depth;
+  return stated_elements(candidate->inputs[LAYER_INPUT]) * (double)channels;
 }
 
 const char* why_slower(const node* candidate) {

@@ -20,6 +20,7 @@ void compile_program(program* into, const OrtGraph* source, const OrtNode* fused
   quantise(region);
   fold(region);
   fuse(region);
+  choose_layout(region);
   FOR_EACH_NODE(each, region) {
     if (!trusts_defaults || !has_constant_weights(each)) continue;
     blame_node(each->op_type, each->name);
