@@ -75,7 +75,9 @@ def test_a_model_from_quantize_static_stays_in_bytes(tmp_path, form, activations
     path = quantised(tmp_path, model, feed, form, activations, per_channel)
     kiln = Kiln(path)
     (exact,) = stock(model).run(None, feed)
-    errors = [np.abs(each[0] - exact).mean() for each in (kiln.run(feed), stock(path).run(None, feed))]
+    errors = [
+        np.abs(each[0] - exact).mean() for each in (kiln.run(feed), stock(path).run(None, feed))
+    ]
     assert errors[0] <= 1.05 * errors[1]
     assert errors[0] < 0.05 * np.abs(exact).mean()
     assert not kiln.left()
