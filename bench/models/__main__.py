@@ -9,6 +9,7 @@ import os
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 
 from export.trained import ExportError
 
@@ -23,7 +24,11 @@ from .zoo import MODELS, Model
 NEVER_UNDER = 0.97
 TARGETS = {"resnet18": 1.8, "mobilenetv2": 1.1, "ocr_detector": 1.6, "ocr_recogniser": 1.3}
 TARGETS |= {"piper": 1.05, "yolo": 1.5, "pico": 1.1}
-OVER_OPENVINO_TOO = ("yolo", "pico")
+HAS_VNNI = "vnni" in Path("/proc/cpuinfo").read_text()
+TARGETS |= {"resnet18_int8": 1.0}
+TARGETS |= dict.fromkeys(["mobilenetv2_int8", "pico_int8"], 1.15 if HAS_VNNI else 1.0)
+OVER_OPENVINO_TOO = ("yolo", "pico", "resnet18_int8", "mobilenetv2_int8", "pico_int8")
+MOST_OF_STOCKS_ERROR = 1.1  # of a quantised model: equally good roundings differ by as much
 TOLERANCE = 1e-4
 MOST_OF_NOISE = 3  # beyond the tolerance, an output is wrong unless rounding alone comes this near
 MOST_EXTRA_CREATE_SECONDS, MOST_MEMORY, MOST_NEW_SIZE_RUNS, MOST_GROWTH = 0.3, 2, 1, 1.1
@@ -49,25 +54,32 @@ def speed_rows(model: Model, options: argparse.Namespace) -> Iterator[Row]:
             yield [f"{threads} ", f"skipped: this process may use only {len(CORES)} core(s)"]
             continue
         _, setup = setups(model, options, threads)
-        arguments = setup, model.feed(), options.seconds, not options.no_openvino
+        original = model.original.path() if model.original else None
+        arguments = setup, model.feed(), options.seconds, not options.no_openvino, original
         timings = in_fresh_process(speed.time_all, *arguments)
         kiln = timings["Kiln"]
+        bound = MOST_OF_STOCKS_ERROR * timings["stock"].difference if original else TOLERANCE
         target = max(TARGETS.get(model.name, 0) * (1 if threads == 1 else 0.9), NEVER_UNDER)
         times, ratios = [], []
         for name in "stock", "OpenVINO":
             peer = timings.get(name)
             ratio = peer.seconds / kiln.seconds if peer else math.nan
             is_met = ratio >= target or (name != "stock" and model.name not in OVER_OPENVINO_TOO)
-            is_right = peer and peer.difference <= TOLERANCE
+            is_right = peer and peer.difference <= bound
             times.append(f"{peer.seconds * 1e3:.2f}{' ' if is_right else '?'}" if peer else "- ")
             ratios.append(marked(f"{ratio:.2f}", is_met) if peer else "- ")
         figures = [*times, f"{kiln.seconds * 1e3:.2f} ", *ratios, f"{target:.2f} "]
         yield [
             f"{threads} ",
             *figures,
-            marked(f"{kiln.difference:.1e}", kiln.difference <= TOLERANCE),
+            marked(f"{kiln.difference:.1e}", kiln.difference <= bound),
         ]
-        if kiln.difference > TOLERANCE:
+        if original:
+            peers = (f"{name} {each.difference:.1e}" for name, each in timings.items())
+            yield [f"{threads} ", f"mean difference from the float model: {', '.join(peers)}"]
+            if kiln.difference > bound:
+                options.wrong.add(model.name)
+        elif kiln.difference > TOLERANCE:
             noise = in_fresh_process(speed.rounding_noise, setup, model.feed())
             yield [f"{threads} ", f"stock differs from itself, unoptimised, by {noise:.1e}"]
             if kiln.difference > MOST_OF_NOISE * noise:

@@ -4,7 +4,9 @@ import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 
+import numpy as np
 import onnxruntime
 
 from kiln._cli.measure import difference, race
@@ -14,7 +16,15 @@ from kiln._cli.sessions import Feed, Session, Setup
 @dataclass(frozen=True)
 class Timing:
     seconds: float  # of the fastest run
-    difference: float  # from stock's outputs
+    difference: float  # from stock's outputs; for a quantised model, from its original's
+
+
+def _mean_difference(expected: list[object], actual: list[object]) -> float:
+    """Over the mean magnitude. The largest would be decided by one unlucky rounding."""
+    wanted, got = (
+        np.concatenate([np.ravel(np.asarray(x)) for x in each]) for each in (expected, actual)
+    )
+    return float(abs(wanted - got).mean() / abs(wanted).mean())
 
 
 def _openvino(setup: Setup, feed: Feed) -> Callable[[], list[object]]:
@@ -32,8 +42,10 @@ def _openvino(setup: Setup, feed: Feed) -> Callable[[], list[object]]:
     return lambda: list(request.infer(feed, share_inputs=True, share_outputs=True).values())
 
 
-def time_all(setup: Setup, feed: Feed, seconds: float, with_openvino: bool) -> dict[str, Timing]:
-    """`setup` is Kiln's."""
+def time_all(
+    setup: Setup, feed: Feed, seconds: float, with_openvino: bool, original: Path | None
+) -> dict[str, Timing]:
+    """`setup` is Kiln's. `original` is the float model that a quantised one was made from."""
     calls: dict[str, Callable[[], list[object]]] = {
         "stock": partial(Session(replace(setup, with_kiln=False)).run, feed),
         "Kiln": partial(Session(setup).run, feed),
@@ -41,9 +53,10 @@ def time_all(setup: Setup, feed: Feed, seconds: float, with_openvino: bool) -> d
     if with_openvino:
         calls["OpenVINO"] = _openvino(setup, feed)
     times = race(list(calls.values()), seconds)
-    expected = calls["stock"]()
+    expected = Session(Setup(original)).run(feed) if original else calls["stock"]()
+    distance = _mean_difference if original else difference
     return {
-        name: Timing(min(own), difference(expected, call()))
+        name: Timing(min(own), distance(expected, call()))
         for (name, call), own in zip(calls.items(), times, strict=True)
     }
 
