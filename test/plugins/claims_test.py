@@ -12,8 +12,15 @@ from sessions import DEVICE, LIBRARY, Kiln, assert_same, checked, settings, stoc
 def test_a_lone_node_is_taken_only_when_asked():
     b = Builder()
     model, feed = b.model(b.Relu(b.input("x", [4]))), {"x": b.floats(4)}
-    assert "no layer" in checked(model, feed).left()["Relu"]
+    assert "too small" in checked(model, feed, claim="faster").left()["Relu"]
     assert checked(model, feed, claim="ALL").steps() == ["Relu"]
+
+
+@pytest.mark.parametrize(("rows", "is_taken"), [(1, False), ("n", False), (64, True)])
+def test_a_layer_must_pay_for_the_call(rows, is_taken):
+    b = Builder()
+    model = b.model(b.MatMul(b.input("x", [rows, 32]), b.weights(32, 32)))
+    assert bool(Kiln(model, claim="faster").events("claimed")) == is_taken
 
 
 def test_a_path_through_a_foreign_node_cuts_the_region():
@@ -28,15 +35,16 @@ def test_weights_that_come_with_each_run_are_left():
     b = Builder()
     model = b.model(b.Conv(b.input("x", [1, 16, 6, 6]), b.input("w", [16, 16, 3, 3])))
     feed = {"x": b.floats(1, 16, 6, 6), "w": b.floats(16, 16, 3, 3)}
-    assert "each run" in checked(model, feed).left()["Conv"]
+    assert "each run" in checked(model, feed, claim="faster").left()["Conv"]
 
 
-def test_a_quantised_operator_stays_whole():
+def test_quantised_weights_of_a_float_layer_are_left_with_it():
     b = Builder()
     x = b.MatMul(b.input("x", [4, 16]), b.weights(16, 16))
     weights = b.DequantizeLinear(b.random.integers(-9, 9, (16, 16), np.int8), 0.1)
-    kiln = Kiln(b.model(b.MatMul(x, weights)))
-    assert "quantised" in kiln.left()["MatMul"]
+    left = Kiln(b.model(b.MatMul(x, weights)), claim="faster").left()
+    assert "not bytes" in left["MatMul"]
+    assert "quantised operator" in left["DequantizeLinear"]
 
 
 def test_more_axes_than_kiln_has():
@@ -53,8 +61,8 @@ def test_nodes_of_an_earlier_provider_are_left_alone(tmp_path):
     onnxruntime.register_execution_provider_library("earlier", str(copy))
     earlier = next(each for each in onnxruntime.get_ep_devices() if each.ep_name.startswith("Nlik"))
     b = Builder()
-    model = b.model(b.Relu(b.Sin(b.MatMul(b.input("x", [4, 16]), b.weights(16, 16)))))
-    options, report, feed = settings(), tmp_path / "report", {"x": b.floats(4, 16)}
+    model = b.model(b.Relu(b.Sin(b.MatMul(b.input("x", [512, 16]), b.weights(16, 16)))))
+    options, report, feed = settings(), tmp_path / "report", {"x": b.floats(512, 16)}
     options.add_provider_for_devices([earlier], {})
     options.add_provider_for_devices([DEVICE], {"claim": "all", "report": str(report)})
     session = onnxruntime.InferenceSession(

@@ -64,7 +64,7 @@ WRONG_SHAPES = [
 def test_a_wrong_shape(build, shape, message):
     b = Builder()
     model = b.model(build(b, b.input("x", None)))
-    kiln, feed = Kiln(model, claim="all"), {"x": b.floats(1, 4, 6, 6)}
+    kiln, feed = Kiln(model), {"x": b.floats(1, 4, 6, 6)}
     for _ in range(2):  # before the weights are packed, and after
         with pytest.raises(Exception, match=message):
             kiln.run({"x": b.floats(*shape)})
@@ -74,7 +74,7 @@ def test_a_wrong_shape(build, shape, message):
 def growing_model():
     b = Builder()
     large = b.Relu(b.Expand(b.input("x", [1]), b.input("shape", [2], TensorProto.INT64)))
-    return Kiln(b.model(b.ReduceMax(large)), claim="all")
+    return Kiln(b.model(b.ReduceMax(large)))
 
 
 def assert_survives(kiln, shape):

@@ -122,7 +122,7 @@ def test_a_large_mean_costs_no_digits():
     b = Builder()
     x = b.input("x", [1, 3])
     model = b.model(b.LayerNormalization(x, np.ones(3)), b.Mul(b.Sub(x, 50002.0), 0.1))
-    normalised, scaled = Kiln(model, claim="all").run({"x": np.float32([[50000, 50002, 50004]])})
+    normalised, scaled = Kiln(model).run({"x": np.float32([[50000, 50002, 50004]])})
     np.testing.assert_allclose(normalised, [[-1.2247, 0, 1.2247]], atol=1e-4)
     np.testing.assert_allclose(scaled, [[-0.2, 0, 0.2]], atol=1e-7)
 

@@ -161,7 +161,7 @@ def test_shapes_that_depend_on_a_runs_data():
         {"x": b.floats(1, 4, 6, 6), "scales": np.float32([1, 1, s, s]), "start": np.int32([start])}
         for s, start in [(1, 0), (1, 2), (1.5, 2), (1, 0)]
     ]
-    assert list(checked(b.model(y), *feeds, claim="all").left()) == ["Mul"]
+    assert list(checked(b.model(y), *feeds).left()) == ["Mul"]
 
 
 def in_threads(work, count=6):

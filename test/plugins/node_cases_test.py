@@ -11,13 +11,15 @@ from onnx.backend.test.loader import load_model_tests
 from sessions import ROOT, Kiln, assert_same, stock
 
 TABLE = (ROOT / "plugins/onnxruntime/operators/table.c").read_text()
-OPERATORS = set(re.findall(r'\{"(\w+)", read_', TABLE))
+OPERATORS = set(re.findall(r'\{"(\w+)", read_(?!.*MICROSOFT)', TABLE))
 # The cases on float32 that docs/onnxruntime.md says are left. Every other one must be claimed.
 LEFT = re.compile(
     "_3d|with_argmax|training|cubic|antialias|tf_crop|not_larger|not_smaller|gather|cast|pow_types"
     "|convtranspose_(output_shape|autopad|kernel_shape)|layer_normalization"
     "|dilations_same|dilations_count_include_pad"
 )
+
+QUANTISED = re.compile("quantizelinear(_axis)?$|qlinearconv|integer|qlinearmatmul_2D.*float32")
 
 
 def is_wanted(case):
@@ -82,7 +84,7 @@ def test_float_case(name, weights):
     model, feed, answers = case
     if weights == "constants":
         feed = with_constants(model, feed)
-    kiln = Kiln(model, claim="all", optimise=False)
+    kiln = Kiln(model, optimise=False)
     if kiln.events("claimed"):
         assert_same(
             kiln.run(feed), answers, bound=1e-3 if "ceil_last" in name else 1e-4
@@ -96,9 +98,18 @@ def test_float_case(name, weights):
 def test_layer_normalisation_without_its_statistics(name):
     model, feed, answers = prepared(name)
     del model.graph.output[1:], model.graph.node[0].output[1:]
-    kiln = Kiln(model, claim="all")
+    kiln = Kiln(model)
     assert not kiln.left()
     assert_same(kiln.run(feed), answers[:1])
+
+
+@pytest.mark.parametrize("name", [name for name in CASES if QUANTISED.search(name)])
+def test_quantised_case(name):
+    model, feed, answers = prepared(name)
+    feed = with_constants(model, feed)
+    kiln = Kiln(model, optimise=False)
+    assert not kiln.left()
+    assert_same(kiln.run(feed), answers, bound=0)
 
 
 def test_other_types_still_load():
@@ -106,7 +117,7 @@ def test_other_types_still_load():
     cases = [case for case in map(prepared, names) if case is not None]
     assert len(cases) > 100
     for model, feed, answers in cases:
-        kiln = Kiln(model, claim="all")
+        kiln = Kiln(model)
         if kiln.events("claimed"):
             assert_same(kiln.run(feed), answers)
 

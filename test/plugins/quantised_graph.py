@@ -9,13 +9,13 @@ class QuantisedGraph(Builder):
 
     CHANNELS = 8
 
-    def __init__(self, seed):
+    def __init__(self, seed, most_steps=8):
         super().__init__(opset=19, seed=seed)
         self.kinds = [[np.int8], [np.uint8], [np.int8, np.uint8]][seed % 3]
         self.scales = {}
         self.tensors = [self.rounded(self.input("x", ["n", self.CHANNELS, "h", "w"]), 1 / 64)]
         steps = [getattr(self, name) for name in dir(self) if name.startswith("with_")]
-        for _ in range(self.pick(range(1, 9))):
+        for _ in range(min(self.pick(range(1, 9)), most_steps)):
             made = self.pick([*steps, self.with_conv, self.with_conv])(self.tensor())
             self.tensors.append(self.rounded(made))
 

@@ -21,7 +21,7 @@ COUNT = int(os.environ.get("KILN_TEST_GRAPHS", "600")) // 3
 def test_random_graph_is_exact(seed):
     graph = QuantisedGraph(seed)
     model = graph.finished()
-    kiln, judge = Kiln(model, claim="all", optimise=False, threads=1 + seed % 2), stock(model)
+    kiln, judge = Kiln(model, optimise=False, threads=1 + seed % 2), stock(model)
     assert not kiln.left()
     for feed in graph.feeds():
         assert_same(kiln.run(feed), judge.run(None, feed), bound=0)
@@ -73,7 +73,7 @@ def quantised(folder, model, feed, form, activations, per_channel):
 def test_a_model_from_quantize_static_stays_in_bytes(tmp_path, form, activations, per_channel):
     model, feed = detector()
     path = quantised(tmp_path, model, feed, form, activations, per_channel)
-    kiln = Kiln(path)
+    kiln = Kiln(path, claim="faster")
     (exact,) = stock(model).run(None, feed)
     errors = [
         np.abs(each[0] - exact).mean() for each in (kiln.run(feed), stock(path).run(None, feed))
@@ -82,7 +82,7 @@ def test_a_model_from_quantize_static_stays_in_bytes(tmp_path, form, activations
     assert errors[0] < 0.05 * np.abs(exact).mean()
     assert not kiln.left()
     steps = kiln.steps()
-    assert steps.count("DequantizeLinear") == 1
+    assert steps.count("QuantizeLinear") == steps.count("DequantizeLinear") == 1
     assert not {"Add", "QLinearAdd", "Sigmoid", "QLinearSigmoid", "Mul"} & set(steps)
 
 
@@ -103,7 +103,7 @@ def test_every_ceiling_gives_the_same_bytes(tmp_path):
 
 
 def claimed_result(b, output, feed):
-    kiln = Kiln(b.model(output), claim="all")
+    kiln = Kiln(b.model(output))
     assert not kiln.left()
     return kiln.run(feed)[0]
 
@@ -139,7 +139,7 @@ def test_sums_that_could_leave_int32_are_left(weight, is_left):
     x = b.input("x", [1, depth], TensorProto.UINT8)
     y = b.MatMulInteger(x, np.full((depth, 1), weight, np.int8))
     if is_left:
-        assert "int32" in Kiln(b.model(y), claim="all").left()["MatMulInteger"]
+        assert "int32" in Kiln(b.model(y)).left()["MatMulInteger"]
     else:
         feed = {"x": np.full((1, depth), 255, np.uint8)}
         assert claimed_result(b, y, feed).item() == depth * 255 * weight
@@ -150,16 +150,16 @@ def test_a_bad_scale_leaves_the_whole_operator(scale):
     b, zero = Builder(), np.uint8(0)
     x = b.DequantizeLinear(b.input("x", [1, 8, 4, 4], TensorProto.UINT8), 0.1, zero)
     y = b.Conv(x, b.DequantizeLinear(np.ones((8, 8, 1, 1), np.int8), scale))
-    kiln = Kiln(b.model(b.QuantizeLinear(y, 0.1, zero)), optimise=False)
+    kiln = Kiln(b.model(b.QuantizeLinear(y, 0.1, zero)), optimise=False, claim="faster")
     assert not kiln.events("claimed")
     assert any("scale of" in event["reason"] for event in kiln.events("left"))
 
 
 def test_a_layer_after_a_foreign_node_keeps_its_weights():
-    graph = QuantisedGraph(0)
+    graph = QuantisedGraph(0, most_steps=0)
     y = graph.rounded(graph.with_conv(graph.rounded(graph.Floor(graph.tensors[-1]))))
     model, feed = graph.model(y), graph.feeds()[1]
-    kiln = Kiln(model, claim="all", optimise=False)
+    kiln = Kiln(model, optimise=False)
     assert_same(kiln.run(feed), stock(model).run(None, feed), bound=0)
     assert list(kiln.left()) == ["Floor"]
     assert kiln.steps().count("DequantizeLinear") == 2  # for Floor, and for the output

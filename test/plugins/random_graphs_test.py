@@ -23,9 +23,7 @@ def test_random_graph(seed):
 
 
 def test_the_graphs_are_large_and_mostly_claimed():
-    sessions = [
-        Kiln(RandomGraph(seed).finished(), claim="all", optimise=False) for seed in range(30)
-    ]
+    sessions = [Kiln(RandomGraph(seed).finished(), optimise=False) for seed in range(30)]
     claimed = sum(len(each.events("claimed")) for each in sessions)
     left = sum(len(each.events("left")) for each in sessions)
     assert claimed > 300

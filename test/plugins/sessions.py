@@ -34,13 +34,15 @@ def stock(model):
 
 
 class Kiln:
-    """A session with the plug-in, and what its report says."""
+    """A session with the plug-in, and what its report says. It claims all, unless told not to."""
 
     def __init__(self, model, threads=1, optimise=True, provider_options=(), **options):
         self.file = tempfile.NamedTemporaryFile()  # noqa: SIM115
         chosen = settings(threads, optimise)
         options = (
-            {"threads": str(threads), "report": self.file.name} | options | dict(provider_options)
+            {"threads": str(threads), "report": self.file.name, "claim": "all"}
+            | options
+            | dict(provider_options)
         )
         chosen.add_provider_for_devices([DEVICE], options)
         self.session = onnxruntime.InferenceSession(source_of(model), chosen, enable_fallback=False)

@@ -142,6 +142,7 @@ bool tabulate(graph* region, const kiln_table* scalar, node* quantising) {
                                                          .zero_point = own.zero_points,
                                                          .output = quantising->map->bytes}));
   rewrite_node(region, quantising, OP_LOOKUP, 1, &source);
+  quantising->op_type = "lookup";
   join_lookups(quantising);
   return true;
 }
