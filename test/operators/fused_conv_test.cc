@@ -93,13 +93,11 @@ double Sum(const Desc& desc, const Args& args, const Images& input, size_t image
 // and that threads change no bit.
 void CheckRun(const Conv& conv, const Desc& desc, size_t height, size_t width, Random& random) {
   ASSERT_NE(conv, nullptr);
-  const size_t most_images = height * width <= 25 ? 40 : 2;
-  Args args = {sizeof args,
-               random.OneIn(most_images > 2 ? 2 : 4) ? random.Between(2, most_images) : 1, height,
-               width};
   size_t rows = 0;
   size_t columns = 0;
   ASSERT_OK(kiln_f32_conv_output_size(conv.get(), height, width, &rows, &columns));
+  Args args = {sizeof args, random.OneIn(4) ? size_t{2} : 1, height, width};
+  if (rows * columns <= 25 && random.OneIn(2)) args.batch = random.Between(2, 40);
   const auto images = [&](size_t pixels, size_t channels) {
     const size_t stride = random.OneIn(2) ? 0 : channels + random.Between(0, 9);
     return Images(desc.layout, args.batch, pixels, channels, stride, random);

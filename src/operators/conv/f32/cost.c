@@ -37,6 +37,7 @@ static const double transposed_row_calls = 0.33;
 static const double transform_calls = 1.4;
 static const double plane_calls = 0.13;
 static const double planar_group_calls = 7.5;
+static const double scattered_row_calls = 0.2;
 static const double part_calls = 7.9;
 static const double shifted_group_calls = 0.75;
 
@@ -47,6 +48,7 @@ static const double line_transform_share = 0.35;
 static const double transpose_share = 3;
 static const double weight_share = 2.1;
 static const double tensor_share = 2.4;
+static const double many_streams_share = 2;
 static const double spill_share = 2;
 static const double unhidden_share = 0.53;  // of the shorter of arithmetic and traffic
 
@@ -110,15 +112,18 @@ static double beyond_near_cache(const estimate* e, double bytes) {
   return ramp(bytes / (double)e->cpu->l2_bytes, 0.5, 1.5);
 }
 
+// The last cache is shared, so data begins to fall out of it long before it is full.
+static double line_cycles(const estimate* e, double bytes) {
+  const double missed = ramp(bytes / (double)(e->cpu->l2_bytes + e->cpu->l3_bytes), 0.35, 0.7);
+  return e->costs->far_line + missed * (e->costs->memory_line - e->costs->far_line);
+}
+
 // Weights are cold in a whole network, whose other layers have pushed them out of the caches, and
 // warm in a loop over one layer. The first reading of large ones gets a rate between the two.
 static double weight_cycles(const estimate* e, double bytes, double reads) {
-  const kiln_costs* costs = e->costs;
-  // The last cache is shared, so weights begin to fall out of it long before they fill it.
-  const double missed = ramp(bytes / (double)(e->cpu->l2_bytes + e->cpu->l3_bytes), 0.35, 0.7);
-  const double warm = costs->far_line + missed * (costs->memory_line - costs->far_line);
+  const double warm = line_cycles(e, bytes);
   const double outside = beyond_near_cache(e, bytes);
-  const double first = warm + outside * (costs->memory_line - warm) / 2;
+  const double first = warm + outside * (e->costs->memory_line - warm) / 2;
   return bytes / KILN_CACHE_LINE * (first + (reads - 1) * outside * warm) * weight_share;
 }
 
@@ -137,7 +142,12 @@ static double tensor_cycles(const estimate* e) {
       ((double)input_pixels(e) * (double)e->size.images * (double)e->conv->input_channels +
        e->pixels * (double)e->conv->output_channels) *
       sizeof(float);
-  return bytes / KILN_CACHE_LINE * beyond_near_cache(e, bytes) * e->costs->far_line * tensor_share;
+  // A change of layout follows a stream for each channel, which prefetching does not keep up with.
+  const conv_layer* conv = e->conv;
+  const double channels = (double)kiln_max(conv->input_channels, conv->output_channels);
+  const double streams = conv->layout != conv->method->layout ? ramp(channels, 16, 512) : 0;
+  return bytes / KILN_CACHE_LINE * beyond_near_cache(e, bytes) * line_cycles(e, bytes) *
+         (tensor_share + streams * many_streams_share);
 }
 
 // Prefetching hides most of the shorter one.
@@ -390,8 +400,11 @@ static double scatter_cost(const estimate* e) {
   const double inputs = (double)e->size.images * up(e->size.rows, conv->vertical.stride) *
                         up(e->size.columns, conv->horizontal.stride);
   const size_t products = conv->taps * conv->output_channels;
-  return inputs * (vectors_of(e, products) * ((double)conv->input_channels / 2 + cycles_per_sum) +
-                   (double)products * scattered_float);
+  const double rows = (double)e->size.images * up(e->size.rows, conv->vertical.stride);
+  const double multiply = conv->layout == KILN_NCHW ? (double)products / (double)conv->lanes : vectors_of(e, products);
+  return inputs * (multiply * ((double)conv->input_channels * shifted_step + cycles_per_sum) +
+                   (double)products * scattered_float) +
+         calls(e, rows * (double)products * scattered_row_calls + (double)e->size.images * part_calls);
 }
 
 // ---- Whole layers
@@ -431,8 +444,9 @@ static double method_cost(const estimate* e) {
 
 // Other methods read and write their tensors in steps of their own, with nothing else to do.
 static bool streams_tensors(const conv_layer* conv) {
+  const bool groups_take_turns = conv->groups > 1 && conv->plan.has_blocks;
   return conv->layout == conv->method->layout && conv->plan.winograd_tile == 0 &&
-         conv->method != &kiln_conv_shifted && conv->repeats == 1;
+         conv->method != &kiln_conv_shifted && conv->repeats == 1 && !groups_take_turns;
 }
 
 double kiln_conv_cost(const conv_layer* conv, const kiln_table* table, conv_box size) {
