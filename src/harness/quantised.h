@@ -40,7 +40,7 @@ static inline float dequantised(uint8_t byte, kiln_quantisation q) {
 // The byte must be clamp(round(level) + zero_point), where NaN counts as 0.
 static inline void expect_level(kiln_case* test, const uint8_t* byte, float level,
                                 int32_t zero_point, kiln_i8_clamp clamp) {
-  const double value = (isnan(level) ? 0 : rint(level)) + zero_point;
+  const double value = (isnan(level) ? 0 : rint((double)level)) + zero_point;
   kiln_case_expect_at(test, byte, (uint8_t)(int32_t)fmin(fmax(value, clamp.min), clamp.max), 0);
 }
 

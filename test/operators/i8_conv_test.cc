@@ -287,6 +287,30 @@ struct Row {
 using Sums = std::vector<int32_t>;
 constexpr int8_t kOnes[] = {1, 1, 1};
 
+// With one pixel, threads can only share the channels.
+TEST_P(I8Conv, SharesTheChannelsOfADepthwiseLayer) {
+  constexpr size_t kChannels = 45000;
+  std::vector<int8_t> weights(3 * kChannels);
+  std::vector<int32_t> bias(kChannels);
+  std::vector<float> scales(kChannels);
+  Bytes input(3 * kChannels), output(kChannels), answer(kChannels);
+  for (size_t c = 0; c < kChannels; c++) {
+    const size_t x = c % 5, weight = c % 7, offset = c % 11, scale = 1 + c % 3;
+    input[kChannels + c] = uint8_t(x), weights[3 * c + 1] = int8_t(weight);
+    bias[c] = int32_t(offset), scales[c] = float(scale);
+    answer[c] = uint8_t((x * weight + offset) * scale);
+  }
+  Row row(kChannels, kChannels, weights.data(), KILN_U8);
+  row.desc.groups = kChannels, row.desc.window.kernel_width = 3;
+  row.product.bias = bias.data();
+  row.product.weight_scales = scales.data(), row.product.scale_per_channel = true;
+  const kiln_threads threads = BackwardThreads(2);
+  kiln_i8_conv_args args = {sizeof args, 1, 1, 3, input.data(), nullptr, output.data()};
+  args.threads = &threads;
+  ASSERT_OK(kiln_i8_conv_run(Make(table(), row.desc).get(), &args));
+  EXPECT_TRUE(HoldsExactly(output.data(), answer));
+}
+
 TEST_P(I8Conv, GetsRightWhatOthersHaveNot) {
   const int8_t large[] = {120, 110};
   EXPECT_EQ(Row(2, 1, large, KILN_I32).Run<int32_t>(table(), {250, 240}, 1), Sums{56400});

@@ -100,7 +100,7 @@ static void check_bytes(const uint8_t* a, const uint8_t* b) {
   EXPECT_BYTES(vi8_min_u8(va, vb), a[i] < b[i] ? a[i] : b[i]);
   EXPECT_BYTES(vi8_load_pair(va, 0, b, b + LANES), i % 4 < 2 ? b[i % 2 * LANES + i / 4] : a[i]);
   EXPECT_BYTES(vi8_load_pair(va, 1, b, b + LANES), i % 4 < 2 ? a[i] : b[i % 2 * LANES + i / 4]);
-  EXPECT_LANES(int16_t, vi8_store, vi16_load_pair(a, b, false), (i % 2 ? b : a)[i / 2]);
+  EXPECT_LANES(int16_t, vi8_store, vi16_load_pair(a, b, false), (uint8_t)(i % 2 ? b : a)[i / 2]);
   EXPECT_LANES(int16_t, vi8_store, vi16_load_pair(a, b, true), (int8_t)(i % 2 ? b : a)[i / 2]);
   vi32 wide[4];
   vi8_widen_u8(va, wide);
@@ -109,7 +109,7 @@ static void check_bytes(const uint8_t* a, const uint8_t* b) {
   KILN_UNROLLED
   for (size_t quarter = 0; quarter < 4; quarter++)
     vi8_store_quarter(copy + (3 - quarter) * LANES, va, quarter);
-  EXPECT_BYTES(vi8_load(copy), a[(3 - i / LANES) * LANES + i % LANES]);
+  EXPECT_BYTES(vi8_load(copy), (uint8_t)a[(3 - i / LANES) * LANES + i % LANES]);
   vi8_store(copy, va);
   expect("vi8_same", 0, vi8_same(va, vi8_load(copy)), true);
   copy[a[0] % BYTES] ^= 1;

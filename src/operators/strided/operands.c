@@ -46,6 +46,7 @@ static void run_tiles(const void* context, size_t begin, size_t end) {
   const size_t* strides = operands->strides;
   stage stages[KILN_TENSORS];
   stages[A].source = stages[B].source = NULL;
+  stages[A].rows = stages[A].length = stages[B].rows = stages[B].length = 0;
   kiln_tile tile;
   kiln_tile_at(&tile, &operands->tiling, begin);
   for (size_t i = begin; i < end; i++, kiln_tile_next(&tile, &operands->tiling)) {
