@@ -43,8 +43,8 @@ typedef struct {
   const kiln_threads* threads;
 } kiln_i8_conv_args;
 
-// The memory that kiln_i8_conv_create() would take for packed weights. It packs nothing, and
-// needs no weights. With `weights_of` the answer is 0.
+// The memory that kiln_i8_conv_create() would take for packed weights. It packs nothing. Without
+// weights it answers for the largest values. With `weights_of` the answer is 0.
 KILN_API kiln_status kiln_i8_conv_packed_size(const kiln_table* table,
                                               const kiln_i8_conv_desc* desc, size_t* bytes);
 

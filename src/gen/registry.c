@@ -1339,12 +1339,13 @@ static size_t i8_gemm_kind_of(const kiln_table_info* info, const size_t* shape) 
 }
 
 const kiln_i8_gemm_kernel* kiln_select_i8_gemm(
-    const kiln_table* table, kiln_type type, size_t m, size_t n, size_t k) {
+    const kiln_table* table, kiln_type type, bool small, size_t m, size_t n, size_t k) {
   const size_t shape[] = {m, n, k};
   const size_t operation =
-      type == KILN_U8 ? 153 :
-      type == KILN_I8 ? 154 :
-      type == KILN_I16 ? 155 :
+      type == KILN_U8 && small == 0 ? 153 :
+      type == KILN_U8 && small == 1 ? 154 :
+      type == KILN_I8 && small == 0 ? 155 :
+      type == KILN_I16 && small == 0 ? 156 :
       SIZE_MAX;
   return (const kiln_i8_gemm_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1372,8 +1373,8 @@ const kiln_i8_stage_kernel* kiln_select_i8_stage(
     const kiln_table* table, size_t output_bytes, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      output_bytes == 1 ? 156 :
-      output_bytes == 2 ? 157 :
+      output_bytes == 1 ? 157 :
+      output_bytes == 2 ? 158 :
       SIZE_MAX;
   return (const kiln_i8_stage_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1401,8 +1402,8 @@ const kiln_i8_rescale_kernel* kiln_select_i8_rescale(
     const kiln_table* table, kiln_type type, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      type == KILN_I8 ? 158 :
-      type == KILN_F32 ? 159 :
+      type == KILN_I8 ? 159 :
+      type == KILN_F32 ? 160 :
       SIZE_MAX;
   return (const kiln_i8_rescale_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1430,7 +1431,7 @@ const kiln_i8_image_kernel* kiln_select_i8_image(
     const kiln_table* table, size_t height, size_t width) {
   const size_t shape[] = {height, width};
   const size_t operation =
-      160;
+      161;
   return (const kiln_i8_image_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
 
@@ -1464,8 +1465,8 @@ const kiln_i8_pool_kernel* kiln_select_i8_pool(
         size_t window_height, size_t window_width) {
   const size_t shape[] = {pixels, channels, window_height, window_width};
   const size_t operation =
-      pooling == KILN_POOL_MAX ? 161 :
-      pooling == KILN_POOL_AVERAGE ? 162 :
+      pooling == KILN_POOL_MAX ? 162 :
+      pooling == KILN_POOL_AVERAGE ? 163 :
       SIZE_MAX;
   return (const kiln_i8_pool_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1493,10 +1494,10 @@ const kiln_i8_quantise_kernel* kiln_select_i8_quantise(
     const kiln_table* table, kiln_type type, kiln_layout layout, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      type == KILN_I8 && layout == KILN_NCHW ? 163 :
-      type == KILN_I8 && layout == KILN_NHWC ? 164 :
-      type == KILN_U8 && layout == KILN_NCHW ? 165 :
-      type == KILN_U8 && layout == KILN_NHWC ? 166 :
+      type == KILN_I8 && layout == KILN_NCHW ? 164 :
+      type == KILN_I8 && layout == KILN_NHWC ? 165 :
+      type == KILN_U8 && layout == KILN_NCHW ? 166 :
+      type == KILN_U8 && layout == KILN_NHWC ? 167 :
       SIZE_MAX;
   return (const kiln_i8_quantise_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1524,10 +1525,10 @@ const kiln_i8_dequantise_kernel* kiln_select_i8_dequantise(
     const kiln_table* table, kiln_type type, kiln_layout layout, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      type == KILN_I8 && layout == KILN_NCHW ? 167 :
-      type == KILN_I8 && layout == KILN_NHWC ? 168 :
-      type == KILN_U8 && layout == KILN_NCHW ? 169 :
-      type == KILN_U8 && layout == KILN_NHWC ? 170 :
+      type == KILN_I8 && layout == KILN_NCHW ? 168 :
+      type == KILN_I8 && layout == KILN_NHWC ? 169 :
+      type == KILN_U8 && layout == KILN_NCHW ? 170 :
+      type == KILN_U8 && layout == KILN_NHWC ? 171 :
       SIZE_MAX;
   return (const kiln_i8_dequantise_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
@@ -1561,8 +1562,8 @@ const kiln_i8_resample_kernel* kiln_select_i8_resample(
     const kiln_table* table, kiln_resize_mode mode, size_t channels, size_t height, size_t width) {
   const size_t shape[] = {channels, height, width};
   const size_t operation =
-      mode == KILN_RESIZE_NEAREST ? 171 :
-      mode == KILN_RESIZE_LINEAR ? 172 :
+      mode == KILN_RESIZE_NEAREST ? 172 :
+      mode == KILN_RESIZE_LINEAR ? 173 :
       SIZE_MAX;
   return (const kiln_i8_resample_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1591,7 +1592,7 @@ const kiln_i8_winograd_input_kernel* kiln_select_i8_winograd_input(
     const kiln_table* table, size_t tiles_down, size_t tiles_across, size_t channels) {
   const size_t shape[] = {tiles_down, tiles_across, channels};
   const size_t operation =
-      173;
+      174;
   return (const kiln_i8_winograd_input_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -1620,7 +1621,7 @@ const kiln_i8_winograd_output_kernel* kiln_select_i8_winograd_output(
     const kiln_table* table, size_t tiles_down, size_t tiles_across, size_t channels) {
   const size_t shape[] = {tiles_down, tiles_across, channels};
   const size_t operation =
-      174;
+      175;
   return (const kiln_i8_winograd_output_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -1947,11 +1948,13 @@ static const kiln_operation operations[] = {
      2, i8_requantise_dimensions, 1, i8_requantise_kinds, i8_requantise_kind_of},
     {"i8_lookup", "i8_elementwise", "i8_lookup", {0},
      2, i8_lookup_dimensions, 1, i8_lookup_kinds, i8_lookup_kind_of},
-    {"u8_gemm", "i8_gemm", "i8_gemm", {KILN_U8},
+    {"u8_gemm", "i8_gemm", "i8_gemm", {KILN_U8, 0},
      3, i8_gemm_dimensions, 1, i8_gemm_kinds, i8_gemm_kind_of},
-    {"i8_gemm", "i8_gemm", "i8_gemm", {KILN_I8},
+    {"u8_gemm_small", "i8_gemm", "i8_gemm", {KILN_U8, 1},
      3, i8_gemm_dimensions, 1, i8_gemm_kinds, i8_gemm_kind_of},
-    {"i16_gemm", "i8_gemm", "i8_gemm", {KILN_I16},
+    {"i8_gemm", "i8_gemm", "i8_gemm", {KILN_I8, 0},
+     3, i8_gemm_dimensions, 1, i8_gemm_kinds, i8_gemm_kind_of},
+    {"i16_gemm", "i8_gemm", "i8_gemm", {KILN_I16, 0},
      3, i8_gemm_dimensions, 1, i8_gemm_kinds, i8_gemm_kind_of},
     {"i8_stage_bytes", "i8_gemm", "i8_stage", {1},
      2, i8_stage_dimensions, 1, i8_stage_kinds, i8_stage_kind_of},

@@ -97,7 +97,11 @@ void kiln_prepare_i8_gemm(kiln_case* test) {
   kiln_i8_gemm_kernel_args* args = kiln_case_arguments(test, sizeof *args);
   *args = (kiln_i8_gemm_kernel_args){m, n, k, pieces, kiln_case_input(test, type, a_count)};
   args->a_stride = a_stride, args->row_starts = row_starts, args->piece_starts = piece_starts;
-  args->packed = kiln_case_input(test, kiln_kernel_weight_type(test->kernel), columns * pieces * k);
+  const size_t weight_count = columns * pieces * k;
+  int8_t* packed = kiln_case_input(test, kiln_kernel_weight_type(test->kernel), weight_count);
+  for (size_t i = 0; i < weight_count && test->keys[1]; i++)
+    packed[i] = (int8_t)((packed[i] + 1) >> 1);
+  args->packed = packed;
   args->bias = bias;
   args->scale = raw ? NULL : pick_scales(test, columns, typical_sum);
   args->zero_point = bytes.zero_point, args->min = bytes.min, args->max = bytes.max;

@@ -87,6 +87,11 @@ MODEL __m512i _mm512_madd_epi16(__m512i a, __m512i b) {
   return sums;
 }
 
+LANEWISE(_mm512_maddubs_epi16(__m512i u, __m512i s), h,
+         (int16_t)model_saturate(u.b[2 * n] * (int8_t)s.b[2 * n] +
+                                     u.b[2 * n + 1] * (int8_t)s.b[2 * n + 1],
+                                 INT16_MIN, INT16_MAX))
+
 #define _mm512_dpwssd_epi32(sums, a, b) _mm512_add_epi32(sums, _mm512_madd_epi16(a, b))
 
 MODEL __m512i _mm512_dpbusd_epi32(__m512i sums, __m512i u, __m512i s) {

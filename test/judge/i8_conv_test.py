@@ -151,6 +151,8 @@ def draw_layer(draw, kernel, size):
     product = draw_operands(draw, outputs)
     x = draw_bytes(draw, product["input"][0], draw.size(1, 2), groups * inputs, *size)
     weights = draw_bytes(draw, product["weight_type"], outputs, inputs, *kernel)
+    if draw.one_of(False, False, True):  # seven bits, which have kernels of their own
+        weights = weights // 2 + (64 if product["weight_type"] == "U8" else 0)
     real = centred(x, product["input"][2]), centred(weights, product["weight_zero_points"])
     return groups, product, x, weights, real
 

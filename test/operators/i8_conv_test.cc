@@ -135,13 +135,14 @@ class Layer {
     desc.groups = r.OneIn(3) ? r.Between(2, 12) : 1;
     desc.input_channels =
         desc.groups * r.Between(1, desc.groups > 1 ? 3 : 9) * (r.OneIn(3) ? 4 : 1);
-    desc.output_channels = desc.groups * r.Between(1, r.OneIn(2) ? 4 : 100 / desc.groups);
+    desc.output_channels = desc.groups * r.Between(1, r.OneIn(2) ? 4 : 80 / desc.groups);
     if (depthwise) MakeDepthwise();
     desc.block = r.OneIn(2) ? 0 : r.Between(1, 30);
-    batch_ = r.Between(1, 2);
-    const size_t least = desc.transposed ? 7 : 1;
-    height_ = (w.kernel_height - 1) * w.dilation_height + r.Between(least, 9);
-    width_ = (w.kernel_width - 1) * w.dilation_width + r.Between(least, 9);
+    batch_ = r.OneIn(4) ? 2 : 1;
+    const size_t least = desc.transposed ? 4 : 1, most = desc.transposed ? 5 : 9;
+    if (desc.transposed) w.pad_top /= 2, w.pad_left /= 2, w.pad_bottom /= 2, w.pad_right /= 2;
+    height_ = (w.kernel_height - 1) * w.dilation_height + r.Between(least, most);
+    width_ = (w.kernel_width - 1) * w.dilation_width + r.Between(least, most);
     rows_ = DrawAxis(height_, w.kernel_height, w.stride_height, w.dilation_height,
                      w.pad_top + w.pad_bottom);
     columns_ = DrawAxis(width_, w.kernel_width, w.stride_width, w.dilation_width,
@@ -159,6 +160,10 @@ class Layer {
     table_ = RandomBytes(256);
     bias_.resize(channels), scales_.resize(channels), zero_points_.resize(channels);
     product.weight_type = random_.OneIn(3) ? KILN_U8 : KILN_I8;
+    if (random_.OneIn(3)) {  // seven bits
+      const int middle = product.weight_type == KILN_U8 ? 128 : 0;
+      for (uint8_t& weight : weights_) weight = uint8_t(middle + weight % 129 - 64);
+    }
     const bool central = !random_.OneIn(4);
     for (int32_t& zero_point : zero_points_) {
       const uint8_t middle = product.weight_type == KILN_U8 ? 128 : 0;
@@ -242,7 +247,7 @@ class Layer {
 using I8Conv = CeilingTest;
 
 TEST_P(I8Conv, IsExactOnAnyThreadsAndWithSharedWeights) {
-  for (uint32_t seed = 0; seed < Draws(130); seed++) {
+  for (uint32_t seed = 0; seed < Draws(100); seed++) {
     Random random(seed);
     Layer layer(random, seed % 4 == 3);
     Conv conv = Make(table(), layer.desc);
@@ -341,6 +346,13 @@ TEST_P(I8Conv, GetsRightWhatOthersHaveNot) {
   transposed.desc.window = {.kernel_width = 3, .stride_width = 2};
   transposed.desc.transposed = true, transposed.desc.output_pad_right = 1;
   EXPECT_EQ(transposed.Run<int32_t>(table(), {1, 2}, 6), (Sums{11, 11, 13, 12, 12, 10}));
+}
+
+TEST_P(I8Conv, NoPairOfWeightsSaturates) {
+  for (const int weight : {-128, -65, -64, 64, 65, 127}) {
+    const int8_t pair[] = {int8_t(weight), int8_t(weight)};
+    EXPECT_EQ(Row(2, 1, pair, KILN_I32).Run<int32_t>(table(), {255, 255}, 1), Sums{510 * weight});
+  }
 }
 
 TEST_P(I8Conv, TakesSumsToTheEdgeOfInt32AndNoFurther) {

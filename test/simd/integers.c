@@ -151,6 +151,10 @@ static void check_shorts(const uint8_t* bytes, const uint8_t* more) {
                   (int32_t)(sums[i] + DOT(s, t, 4 * i) + DOT(s, t, 4 * i + 2)));
   EXPECT_INTEGERS(vi32_dot4_signed_word(sum, vword_load(s), vb),
                   (int32_t)(sums[i] + DOT(s, t + 4 * i, 0) + DOT(s, t + 4 * i, 2)));
+  int8_t small[BYTES];
+  for (size_t i = 0; i < BYTES; i++) small[i] = (int8_t)within(t[i], -64, 64);
+  EXPECT_INTEGERS(vi32_dot4_small(sum, va, vi8_load(small)),
+                  (int32_t)(sums[i] + DOT(bytes, small, 4 * i) + DOT(bytes, small, 4 * i + 2)));
 #undef DOT
 }
 

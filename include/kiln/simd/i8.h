@@ -192,6 +192,12 @@ KILN_INLINE vi32 vi32_dot4_signed(vi32 sum, vi8 a, vi8 b) {
 }
 #endif
 
+// vi32_dot4() for signed bytes from -64 to 64. Two such products fit in 16 bits, so x86's
+// multiplication of bytes cannot saturate.
+#ifndef vi32_dot4_small
+KILN_INLINE vi32 vi32_dot4_small(vi32 sum, vi8 u, vi8 s) { return vi32_dot4(sum, u, s); }
+#endif
+
 // A word is four bytes from any address. vword_spread() has it in every lane, and a dot product
 // whose name ends in _word takes it as if it were spread.
 #ifndef vword_load

@@ -8,26 +8,83 @@
 
 #include "tiles.h"
 
+// ---- u8_gemm_small__avx2_5x16
+
+KILN_NOINLINE void u8_gemm_small__avx2_5x16_r5v2(const kiln_i8_gemm_kernel_args* args,
+    gemm_pass* pass,
+    size_t row, size_t tiles) {
+  run_tiles(args, pass, row, tiles, (tile_dims){KILN_U8, true, 5, 2, 2});
+}
+
+KILN_NOINLINE void u8_gemm_small__avx2_5x16_r4v2(const kiln_i8_gemm_kernel_args* args,
+    gemm_pass* pass,
+    size_t row, size_t tiles) {
+  run_tiles(args, pass, row, tiles, (tile_dims){KILN_U8, true, 4, 2, 2});
+}
+
+KILN_NOINLINE void u8_gemm_small__avx2_5x16_r1v2(const kiln_i8_gemm_kernel_args* args,
+    gemm_pass* pass,
+    size_t row, size_t tiles) {
+  run_tiles(args, pass, row, tiles, (tile_dims){KILN_U8, true, 1, 2, 2});
+}
+
+KILN_NOINLINE void u8_gemm_small__avx2_5x16_r8v1(const kiln_i8_gemm_kernel_args* args,
+    gemm_pass* pass,
+    size_t row, size_t tiles) {
+  run_tiles(args, pass, row, tiles, (tile_dims){KILN_U8, true, 8, 1, 2});
+}
+
+static void u8_gemm_small__avx2_5x16(const kiln_i8_gemm_kernel_args* args) {
+  static const tile_sizes sizes = {
+      .tallest = u8_gemm_small__avx2_5x16_r5v2,
+      .lower = u8_gemm_small__avx2_5x16_r4v2,
+      .one_row = u8_gemm_small__avx2_5x16_r1v2,
+      .narrow[1] = {u8_gemm_small__avx2_5x16_r8v1, 8},
+  };
+  run_panels(args, (tile_dims){KILN_U8, true, 5, 2, 2}, &sizes);
+}
+
+static const struct {
+  kiln_i8_gemm_kernel typed;
+  kiln_kernel_annex annex;
+} u8_gemm_small__avx2_5x16_row = {{
+    {.name = "u8_gemm_small__avx2_5x16",
+     .family = "i8_gemm",
+     .signature = "i8_gemm",
+     .operation = "u8_gemm_small",
+     .isa = u8_gemm_small__avx2_5x16_row.annex.isa,
+     .parameters = "rows=5 vectors=2",
+     .limits = "m, n, k and pieces are at least 1, and k is a multiple of the k-group. bias and scale are read in whole panels. |float(sum) * scale| is below 2^31. Nothing overlaps the output.",
+     .tile_rows = 5,
+     .tile_columns = 16,
+     .default_kinds = 1u << 0,  // general
+     .function = (void (*)(void))u8_gemm_small__avx2_5x16},
+    u8_gemm_small__avx2_5x16},
+    {&u8_gemm_small__avx2_5x16_row.typed.info, "avx2", sizeof(kiln_kernel_annex),
+     .panel = 16, .k_group = 4, .weight_type = KILN_I8,
+     .leads_layers = true,
+     .features = NULL}};
+
 // ---- i16_gemm__avx2_6x16
 
 KILN_NOINLINE void i16_gemm__avx2_6x16_r6v2(const kiln_i8_gemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles) {
-  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I16, 6, 2, 2});
+  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I16, false, 6, 2, 2});
 }
 
 KILN_NOINLINE void i16_gemm__avx2_6x16_r5v2(const kiln_i8_gemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles) {
-  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I16, 5, 2, 2});
+  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I16, false, 5, 2, 2});
 }
 
 KILN_NOINLINE void i16_gemm__avx2_6x16_r1v2(const kiln_i8_gemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles) {
-  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I16, 1, 2, 2});
+  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I16, false, 1, 2, 2});
 }
 
 KILN_NOINLINE void i16_gemm__avx2_6x16_r8v1(const kiln_i8_gemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles) {
-  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I16, 8, 1, 2});
+  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I16, false, 8, 1, 2});
 }
 
 static void i16_gemm__avx2_6x16(const kiln_i8_gemm_kernel_args* args) {
@@ -37,7 +94,7 @@ static void i16_gemm__avx2_6x16(const kiln_i8_gemm_kernel_args* args) {
       .one_row = i16_gemm__avx2_6x16_r1v2,
       .narrow[1] = {i16_gemm__avx2_6x16_r8v1, 8},
   };
-  run_panels(args, (tile_dims){KILN_I16, 6, 2, 2}, &sizes);
+  run_panels(args, (tile_dims){KILN_I16, false, 6, 2, 2}, &sizes);
 }
 
 static const struct {
@@ -236,6 +293,7 @@ static const kiln_i8_rescale_kernel i8_rescale_to_f32__avx2_32_row = {
     i8_rescale_to_f32__avx2_32};
 
 const kiln_kernel* const kiln_i8_gemm_avx2_rows[] = {
+    &u8_gemm_small__avx2_5x16_row.typed.info,
     &i16_gemm__avx2_6x16_row.typed.info,
     &i8_stage_bytes__avx2_32_row.info,
     &i8_stage_i16__avx2_32_row.info,

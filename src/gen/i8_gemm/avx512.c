@@ -8,36 +8,107 @@
 
 #include "tiles.h"
 
+// ---- u8_gemm_small__avx512_6x64
+
+KILN_NOINLINE void u8_gemm_small__avx512_6x64_r6v4(const kiln_i8_gemm_kernel_args* args,
+    gemm_pass* pass,
+    size_t row, size_t tiles) {
+  run_tiles(args, pass, row, tiles, (tile_dims){KILN_U8, true, 6, 4, 4});
+}
+
+KILN_NOINLINE void u8_gemm_small__avx512_6x64_r5v4(const kiln_i8_gemm_kernel_args* args,
+    gemm_pass* pass,
+    size_t row, size_t tiles) {
+  run_tiles(args, pass, row, tiles, (tile_dims){KILN_U8, true, 5, 4, 4});
+}
+
+KILN_NOINLINE void u8_gemm_small__avx512_6x64_r1v4(const kiln_i8_gemm_kernel_args* args,
+    gemm_pass* pass,
+    size_t row, size_t tiles) {
+  run_tiles(args, pass, row, tiles, (tile_dims){KILN_U8, true, 1, 4, 4});
+}
+
+KILN_NOINLINE void u8_gemm_small__avx512_6x64_r8v1(const kiln_i8_gemm_kernel_args* args,
+    gemm_pass* pass,
+    size_t row, size_t tiles) {
+  run_tiles(args, pass, row, tiles, (tile_dims){KILN_U8, true, 8, 1, 4});
+}
+
+KILN_NOINLINE void u8_gemm_small__avx512_6x64_r8v2(const kiln_i8_gemm_kernel_args* args,
+    gemm_pass* pass,
+    size_t row, size_t tiles) {
+  run_tiles(args, pass, row, tiles, (tile_dims){KILN_U8, true, 8, 2, 4});
+}
+
+KILN_NOINLINE void u8_gemm_small__avx512_6x64_r8v3(const kiln_i8_gemm_kernel_args* args,
+    gemm_pass* pass,
+    size_t row, size_t tiles) {
+  run_tiles(args, pass, row, tiles, (tile_dims){KILN_U8, true, 8, 3, 4});
+}
+
+static void u8_gemm_small__avx512_6x64(const kiln_i8_gemm_kernel_args* args) {
+  static const tile_sizes sizes = {
+      .tallest = u8_gemm_small__avx512_6x64_r6v4,
+      .lower = u8_gemm_small__avx512_6x64_r5v4,
+      .one_row = u8_gemm_small__avx512_6x64_r1v4,
+      .narrow[1] = {u8_gemm_small__avx512_6x64_r8v1, 8},
+      .narrow[2] = {u8_gemm_small__avx512_6x64_r8v2, 8},
+      .narrow[3] = {u8_gemm_small__avx512_6x64_r8v3, 8},
+  };
+  run_panels(args, (tile_dims){KILN_U8, true, 6, 4, 4}, &sizes);
+}
+
+static const struct {
+  kiln_i8_gemm_kernel typed;
+  kiln_kernel_annex annex;
+} u8_gemm_small__avx512_6x64_row = {{
+    {.name = "u8_gemm_small__avx512_6x64",
+     .family = "i8_gemm",
+     .signature = "i8_gemm",
+     .operation = "u8_gemm_small",
+     .isa = u8_gemm_small__avx512_6x64_row.annex.isa,
+     .parameters = "rows=6 vectors=4",
+     .limits = "m, n, k and pieces are at least 1, and k is a multiple of the k-group. bias and scale are read in whole panels. |float(sum) * scale| is below 2^31. Nothing overlaps the output.",
+     .tile_rows = 6,
+     .tile_columns = 64,
+     .default_kinds = 1u << 0,  // general
+     .function = (void (*)(void))u8_gemm_small__avx512_6x64},
+    u8_gemm_small__avx512_6x64},
+    {&u8_gemm_small__avx512_6x64_row.typed.info, "avx512", sizeof(kiln_kernel_annex),
+     .panel = 64, .k_group = 4, .weight_type = KILN_I8,
+     .leads_layers = true,
+     .features = NULL}};
+
 // ---- i16_gemm__avx512_6x64
 
 KILN_NOINLINE void i16_gemm__avx512_6x64_r6v4(const kiln_i8_gemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles) {
-  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I16, 6, 4, 4});
+  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I16, false, 6, 4, 4});
 }
 
 KILN_NOINLINE void i16_gemm__avx512_6x64_r5v4(const kiln_i8_gemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles) {
-  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I16, 5, 4, 4});
+  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I16, false, 5, 4, 4});
 }
 
 KILN_NOINLINE void i16_gemm__avx512_6x64_r1v4(const kiln_i8_gemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles) {
-  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I16, 1, 4, 4});
+  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I16, false, 1, 4, 4});
 }
 
 KILN_NOINLINE void i16_gemm__avx512_6x64_r8v1(const kiln_i8_gemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles) {
-  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I16, 8, 1, 4});
+  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I16, false, 8, 1, 4});
 }
 
 KILN_NOINLINE void i16_gemm__avx512_6x64_r8v2(const kiln_i8_gemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles) {
-  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I16, 8, 2, 4});
+  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I16, false, 8, 2, 4});
 }
 
 KILN_NOINLINE void i16_gemm__avx512_6x64_r8v3(const kiln_i8_gemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles) {
-  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I16, 8, 3, 4});
+  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I16, false, 8, 3, 4});
 }
 
 static void i16_gemm__avx512_6x64(const kiln_i8_gemm_kernel_args* args) {
@@ -49,7 +120,7 @@ static void i16_gemm__avx512_6x64(const kiln_i8_gemm_kernel_args* args) {
       .narrow[2] = {i16_gemm__avx512_6x64_r8v2, 8},
       .narrow[3] = {i16_gemm__avx512_6x64_r8v3, 8},
   };
-  run_panels(args, (tile_dims){KILN_I16, 6, 4, 4}, &sizes);
+  run_panels(args, (tile_dims){KILN_I16, false, 6, 4, 4}, &sizes);
 }
 
 static const struct {
@@ -248,6 +319,7 @@ static const kiln_i8_rescale_kernel i8_rescale_to_f32__avx512_64_row = {
     i8_rescale_to_f32__avx512_64};
 
 const kiln_kernel* const kiln_i8_gemm_avx512_rows[] = {
+    &u8_gemm_small__avx512_6x64_row.typed.info,
     &i16_gemm__avx512_6x64_row.typed.info,
     &i8_stage_bytes__avx512_64_row.info,
     &i8_stage_i16__avx512_64_row.info,

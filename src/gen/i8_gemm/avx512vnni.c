@@ -13,37 +13,37 @@
 KILN_NOINLINE void u8_gemm__avx512vnni_6x64_r6v4(const kiln_i8_gemm_kernel_args* args,
     gemm_pass* pass,
     size_t row, size_t tiles) {
-  run_tiles(args, pass, row, tiles, (tile_dims){KILN_U8, 6, 4, 4});
+  run_tiles(args, pass, row, tiles, (tile_dims){KILN_U8, false, 6, 4, 4});
 }
 
 KILN_NOINLINE void u8_gemm__avx512vnni_6x64_r5v4(const kiln_i8_gemm_kernel_args* args,
     gemm_pass* pass,
     size_t row, size_t tiles) {
-  run_tiles(args, pass, row, tiles, (tile_dims){KILN_U8, 5, 4, 4});
+  run_tiles(args, pass, row, tiles, (tile_dims){KILN_U8, false, 5, 4, 4});
 }
 
 KILN_NOINLINE void u8_gemm__avx512vnni_6x64_r1v4(const kiln_i8_gemm_kernel_args* args,
     gemm_pass* pass,
     size_t row, size_t tiles) {
-  run_tiles(args, pass, row, tiles, (tile_dims){KILN_U8, 1, 4, 4});
+  run_tiles(args, pass, row, tiles, (tile_dims){KILN_U8, false, 1, 4, 4});
 }
 
 KILN_NOINLINE void u8_gemm__avx512vnni_6x64_r8v1(const kiln_i8_gemm_kernel_args* args,
     gemm_pass* pass,
     size_t row, size_t tiles) {
-  run_tiles(args, pass, row, tiles, (tile_dims){KILN_U8, 8, 1, 4});
+  run_tiles(args, pass, row, tiles, (tile_dims){KILN_U8, false, 8, 1, 4});
 }
 
 KILN_NOINLINE void u8_gemm__avx512vnni_6x64_r8v2(const kiln_i8_gemm_kernel_args* args,
     gemm_pass* pass,
     size_t row, size_t tiles) {
-  run_tiles(args, pass, row, tiles, (tile_dims){KILN_U8, 8, 2, 4});
+  run_tiles(args, pass, row, tiles, (tile_dims){KILN_U8, false, 8, 2, 4});
 }
 
 KILN_NOINLINE void u8_gemm__avx512vnni_6x64_r8v3(const kiln_i8_gemm_kernel_args* args,
     gemm_pass* pass,
     size_t row, size_t tiles) {
-  run_tiles(args, pass, row, tiles, (tile_dims){KILN_U8, 8, 3, 4});
+  run_tiles(args, pass, row, tiles, (tile_dims){KILN_U8, false, 8, 3, 4});
 }
 
 static void u8_gemm__avx512vnni_6x64(const kiln_i8_gemm_kernel_args* args) {
@@ -55,7 +55,7 @@ static void u8_gemm__avx512vnni_6x64(const kiln_i8_gemm_kernel_args* args) {
       .narrow[2] = {u8_gemm__avx512vnni_6x64_r8v2, 8},
       .narrow[3] = {u8_gemm__avx512vnni_6x64_r8v3, 8},
   };
-  run_panels(args, (tile_dims){KILN_U8, 6, 4, 4}, &sizes);
+  run_panels(args, (tile_dims){KILN_U8, false, 6, 4, 4}, &sizes);
 }
 
 static const struct {
@@ -84,37 +84,37 @@ static const struct {
 KILN_NOINLINE void i16_gemm__avx512vnni_6x64_r6v4(const kiln_i8_gemm_kernel_args* args,
     gemm_pass* pass,
     size_t row, size_t tiles) {
-  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I16, 6, 4, 4});
+  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I16, false, 6, 4, 4});
 }
 
 KILN_NOINLINE void i16_gemm__avx512vnni_6x64_r5v4(const kiln_i8_gemm_kernel_args* args,
     gemm_pass* pass,
     size_t row, size_t tiles) {
-  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I16, 5, 4, 4});
+  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I16, false, 5, 4, 4});
 }
 
 KILN_NOINLINE void i16_gemm__avx512vnni_6x64_r1v4(const kiln_i8_gemm_kernel_args* args,
     gemm_pass* pass,
     size_t row, size_t tiles) {
-  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I16, 1, 4, 4});
+  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I16, false, 1, 4, 4});
 }
 
 KILN_NOINLINE void i16_gemm__avx512vnni_6x64_r8v1(const kiln_i8_gemm_kernel_args* args,
     gemm_pass* pass,
     size_t row, size_t tiles) {
-  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I16, 8, 1, 4});
+  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I16, false, 8, 1, 4});
 }
 
 KILN_NOINLINE void i16_gemm__avx512vnni_6x64_r8v2(const kiln_i8_gemm_kernel_args* args,
     gemm_pass* pass,
     size_t row, size_t tiles) {
-  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I16, 8, 2, 4});
+  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I16, false, 8, 2, 4});
 }
 
 KILN_NOINLINE void i16_gemm__avx512vnni_6x64_r8v3(const kiln_i8_gemm_kernel_args* args,
     gemm_pass* pass,
     size_t row, size_t tiles) {
-  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I16, 8, 3, 4});
+  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I16, false, 8, 3, 4});
 }
 
 static void i16_gemm__avx512vnni_6x64(const kiln_i8_gemm_kernel_args* args) {
@@ -126,7 +126,7 @@ static void i16_gemm__avx512vnni_6x64(const kiln_i8_gemm_kernel_args* args) {
       .narrow[2] = {i16_gemm__avx512vnni_6x64_r8v2, 8},
       .narrow[3] = {i16_gemm__avx512vnni_6x64_r8v3, 8},
   };
-  run_panels(args, (tile_dims){KILN_I16, 6, 4, 4}, &sizes);
+  run_panels(args, (tile_dims){KILN_I16, false, 6, 4, 4}, &sizes);
 }
 
 static const struct {

@@ -12,22 +12,22 @@
 
 KILN_NOINLINE void u8_gemm__avxvnni_6x16_r6v2(const kiln_i8_gemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles) {
-  run_tiles(args, pass, row, tiles, (tile_dims){KILN_U8, 6, 2, 2});
+  run_tiles(args, pass, row, tiles, (tile_dims){KILN_U8, false, 6, 2, 2});
 }
 
 KILN_NOINLINE void u8_gemm__avxvnni_6x16_r5v2(const kiln_i8_gemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles) {
-  run_tiles(args, pass, row, tiles, (tile_dims){KILN_U8, 5, 2, 2});
+  run_tiles(args, pass, row, tiles, (tile_dims){KILN_U8, false, 5, 2, 2});
 }
 
 KILN_NOINLINE void u8_gemm__avxvnni_6x16_r1v2(const kiln_i8_gemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles) {
-  run_tiles(args, pass, row, tiles, (tile_dims){KILN_U8, 1, 2, 2});
+  run_tiles(args, pass, row, tiles, (tile_dims){KILN_U8, false, 1, 2, 2});
 }
 
 KILN_NOINLINE void u8_gemm__avxvnni_6x16_r8v1(const kiln_i8_gemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles) {
-  run_tiles(args, pass, row, tiles, (tile_dims){KILN_U8, 8, 1, 2});
+  run_tiles(args, pass, row, tiles, (tile_dims){KILN_U8, false, 8, 1, 2});
 }
 
 static void u8_gemm__avxvnni_6x16(const kiln_i8_gemm_kernel_args* args) {
@@ -37,7 +37,7 @@ static void u8_gemm__avxvnni_6x16(const kiln_i8_gemm_kernel_args* args) {
       .one_row = u8_gemm__avxvnni_6x16_r1v2,
       .narrow[1] = {u8_gemm__avxvnni_6x16_r8v1, 8},
   };
-  run_panels(args, (tile_dims){KILN_U8, 6, 2, 2}, &sizes);
+  run_panels(args, (tile_dims){KILN_U8, false, 6, 2, 2}, &sizes);
 }
 
 static const struct {
@@ -66,25 +66,25 @@ static const struct {
 KILN_NOINLINE void i16_gemm__avxvnni_6x16_r6v2(const kiln_i8_gemm_kernel_args* args,
     gemm_pass* pass,
     size_t row, size_t tiles) {
-  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I16, 6, 2, 2});
+  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I16, false, 6, 2, 2});
 }
 
 KILN_NOINLINE void i16_gemm__avxvnni_6x16_r5v2(const kiln_i8_gemm_kernel_args* args,
     gemm_pass* pass,
     size_t row, size_t tiles) {
-  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I16, 5, 2, 2});
+  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I16, false, 5, 2, 2});
 }
 
 KILN_NOINLINE void i16_gemm__avxvnni_6x16_r1v2(const kiln_i8_gemm_kernel_args* args,
     gemm_pass* pass,
     size_t row, size_t tiles) {
-  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I16, 1, 2, 2});
+  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I16, false, 1, 2, 2});
 }
 
 KILN_NOINLINE void i16_gemm__avxvnni_6x16_r8v1(const kiln_i8_gemm_kernel_args* args,
     gemm_pass* pass,
     size_t row, size_t tiles) {
-  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I16, 8, 1, 2});
+  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I16, false, 8, 1, 2});
 }
 
 static void i16_gemm__avxvnni_6x16(const kiln_i8_gemm_kernel_args* args) {
@@ -94,7 +94,7 @@ static void i16_gemm__avxvnni_6x16(const kiln_i8_gemm_kernel_args* args) {
       .one_row = i16_gemm__avxvnni_6x16_r1v2,
       .narrow[1] = {i16_gemm__avxvnni_6x16_r8v1, 8},
   };
-  run_panels(args, (tile_dims){KILN_I16, 6, 2, 2}, &sizes);
+  run_panels(args, (tile_dims){KILN_I16, false, 6, 2, 2}, &sizes);
 }
 
 static const struct {

@@ -12,22 +12,22 @@
 
 KILN_NOINLINE void i16_gemm__neon_4x8_r4v2(const kiln_i8_gemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles) {
-  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I16, 4, 2, 2});
+  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I16, false, 4, 2, 2});
 }
 
 KILN_NOINLINE void i16_gemm__neon_4x8_r3v2(const kiln_i8_gemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles) {
-  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I16, 3, 2, 2});
+  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I16, false, 3, 2, 2});
 }
 
 KILN_NOINLINE void i16_gemm__neon_4x8_r1v2(const kiln_i8_gemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles) {
-  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I16, 1, 2, 2});
+  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I16, false, 1, 2, 2});
 }
 
 KILN_NOINLINE void i16_gemm__neon_4x8_r8v1(const kiln_i8_gemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles) {
-  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I16, 8, 1, 2});
+  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I16, false, 8, 1, 2});
 }
 
 static void i16_gemm__neon_4x8(const kiln_i8_gemm_kernel_args* args) {
@@ -37,7 +37,7 @@ static void i16_gemm__neon_4x8(const kiln_i8_gemm_kernel_args* args) {
       .one_row = i16_gemm__neon_4x8_r1v2,
       .narrow[1] = {i16_gemm__neon_4x8_r8v1, 8},
   };
-  run_panels(args, (tile_dims){KILN_I16, 4, 2, 2}, &sizes);
+  run_panels(args, (tile_dims){KILN_I16, false, 4, 2, 2}, &sizes);
 }
 
 static const struct {

@@ -12,32 +12,32 @@
 
 KILN_NOINLINE void i8_gemm__neondot_6x16_r6v4(const kiln_i8_gemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles) {
-  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I8, 6, 4, 4});
+  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I8, false, 6, 4, 4});
 }
 
 KILN_NOINLINE void i8_gemm__neondot_6x16_r5v4(const kiln_i8_gemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles) {
-  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I8, 5, 4, 4});
+  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I8, false, 5, 4, 4});
 }
 
 KILN_NOINLINE void i8_gemm__neondot_6x16_r1v4(const kiln_i8_gemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles) {
-  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I8, 1, 4, 4});
+  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I8, false, 1, 4, 4});
 }
 
 KILN_NOINLINE void i8_gemm__neondot_6x16_r8v1(const kiln_i8_gemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles) {
-  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I8, 8, 1, 4});
+  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I8, false, 8, 1, 4});
 }
 
 KILN_NOINLINE void i8_gemm__neondot_6x16_r8v2(const kiln_i8_gemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles) {
-  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I8, 8, 2, 4});
+  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I8, false, 8, 2, 4});
 }
 
 KILN_NOINLINE void i8_gemm__neondot_6x16_r8v3(const kiln_i8_gemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles) {
-  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I8, 8, 3, 4});
+  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I8, false, 8, 3, 4});
 }
 
 static void i8_gemm__neondot_6x16(const kiln_i8_gemm_kernel_args* args) {
@@ -49,7 +49,7 @@ static void i8_gemm__neondot_6x16(const kiln_i8_gemm_kernel_args* args) {
       .narrow[2] = {i8_gemm__neondot_6x16_r8v2, 8},
       .narrow[3] = {i8_gemm__neondot_6x16_r8v3, 8},
   };
-  run_panels(args, (tile_dims){KILN_I8, 6, 4, 4}, &sizes);
+  run_panels(args, (tile_dims){KILN_I8, false, 6, 4, 4}, &sizes);
 }
 
 static const struct {

@@ -12,27 +12,27 @@
 
 KILN_NOINLINE void u8_gemm__scalar_2x4_r2v4(const kiln_i8_gemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles) {
-  run_tiles(args, pass, row, tiles, (tile_dims){KILN_U8, 2, 4, 4});
+  run_tiles(args, pass, row, tiles, (tile_dims){KILN_U8, false, 2, 4, 4});
 }
 
 KILN_NOINLINE void u8_gemm__scalar_2x4_r1v4(const kiln_i8_gemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles) {
-  run_tiles(args, pass, row, tiles, (tile_dims){KILN_U8, 1, 4, 4});
+  run_tiles(args, pass, row, tiles, (tile_dims){KILN_U8, false, 1, 4, 4});
 }
 
 KILN_NOINLINE void u8_gemm__scalar_2x4_r8v1(const kiln_i8_gemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles) {
-  run_tiles(args, pass, row, tiles, (tile_dims){KILN_U8, 8, 1, 4});
+  run_tiles(args, pass, row, tiles, (tile_dims){KILN_U8, false, 8, 1, 4});
 }
 
 KILN_NOINLINE void u8_gemm__scalar_2x4_r4v2(const kiln_i8_gemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles) {
-  run_tiles(args, pass, row, tiles, (tile_dims){KILN_U8, 4, 2, 4});
+  run_tiles(args, pass, row, tiles, (tile_dims){KILN_U8, false, 4, 2, 4});
 }
 
 KILN_NOINLINE void u8_gemm__scalar_2x4_r2v3(const kiln_i8_gemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles) {
-  run_tiles(args, pass, row, tiles, (tile_dims){KILN_U8, 2, 3, 4});
+  run_tiles(args, pass, row, tiles, (tile_dims){KILN_U8, false, 2, 3, 4});
 }
 
 static void u8_gemm__scalar_2x4(const kiln_i8_gemm_kernel_args* args) {
@@ -44,7 +44,7 @@ static void u8_gemm__scalar_2x4(const kiln_i8_gemm_kernel_args* args) {
       .narrow[2] = {u8_gemm__scalar_2x4_r4v2, 4},
       .narrow[3] = {u8_gemm__scalar_2x4_r2v3, 2},
   };
-  run_panels(args, (tile_dims){KILN_U8, 2, 4, 4}, &sizes);
+  run_panels(args, (tile_dims){KILN_U8, false, 2, 4, 4}, &sizes);
 }
 
 static const struct {
@@ -68,31 +68,96 @@ static const struct {
      .leads_layers = true,
      .features = NULL}};
 
+// ---- u8_gemm_small__scalar_2x4
+
+KILN_NOINLINE void u8_gemm_small__scalar_2x4_r2v4(const kiln_i8_gemm_kernel_args* args,
+    gemm_pass* pass,
+    size_t row, size_t tiles) {
+  run_tiles(args, pass, row, tiles, (tile_dims){KILN_U8, true, 2, 4, 4});
+}
+
+KILN_NOINLINE void u8_gemm_small__scalar_2x4_r1v4(const kiln_i8_gemm_kernel_args* args,
+    gemm_pass* pass,
+    size_t row, size_t tiles) {
+  run_tiles(args, pass, row, tiles, (tile_dims){KILN_U8, true, 1, 4, 4});
+}
+
+KILN_NOINLINE void u8_gemm_small__scalar_2x4_r8v1(const kiln_i8_gemm_kernel_args* args,
+    gemm_pass* pass,
+    size_t row, size_t tiles) {
+  run_tiles(args, pass, row, tiles, (tile_dims){KILN_U8, true, 8, 1, 4});
+}
+
+KILN_NOINLINE void u8_gemm_small__scalar_2x4_r4v2(const kiln_i8_gemm_kernel_args* args,
+    gemm_pass* pass,
+    size_t row, size_t tiles) {
+  run_tiles(args, pass, row, tiles, (tile_dims){KILN_U8, true, 4, 2, 4});
+}
+
+KILN_NOINLINE void u8_gemm_small__scalar_2x4_r2v3(const kiln_i8_gemm_kernel_args* args,
+    gemm_pass* pass,
+    size_t row, size_t tiles) {
+  run_tiles(args, pass, row, tiles, (tile_dims){KILN_U8, true, 2, 3, 4});
+}
+
+static void u8_gemm_small__scalar_2x4(const kiln_i8_gemm_kernel_args* args) {
+  static const tile_sizes sizes = {
+      .tallest = u8_gemm_small__scalar_2x4_r2v4,
+      .lower = u8_gemm_small__scalar_2x4_r1v4,
+      .one_row = u8_gemm_small__scalar_2x4_r1v4,
+      .narrow[1] = {u8_gemm_small__scalar_2x4_r8v1, 8},
+      .narrow[2] = {u8_gemm_small__scalar_2x4_r4v2, 4},
+      .narrow[3] = {u8_gemm_small__scalar_2x4_r2v3, 2},
+  };
+  run_panels(args, (tile_dims){KILN_U8, true, 2, 4, 4}, &sizes);
+}
+
+static const struct {
+  kiln_i8_gemm_kernel typed;
+  kiln_kernel_annex annex;
+} u8_gemm_small__scalar_2x4_row = {{
+    {.name = "u8_gemm_small__scalar_2x4",
+     .family = "i8_gemm",
+     .signature = "i8_gemm",
+     .operation = "u8_gemm_small",
+     .isa = u8_gemm_small__scalar_2x4_row.annex.isa,
+     .parameters = "rows=2 vectors=4",
+     .limits = "m, n, k and pieces are at least 1, and k is a multiple of the k-group. bias and scale are read in whole panels. |float(sum) * scale| is below 2^31. Nothing overlaps the output.",
+     .tile_rows = 2,
+     .tile_columns = 4,
+     .default_kinds = 1u << 0,  // general
+     .function = (void (*)(void))u8_gemm_small__scalar_2x4},
+    u8_gemm_small__scalar_2x4},
+    {&u8_gemm_small__scalar_2x4_row.typed.info, "scalar", sizeof(kiln_kernel_annex),
+     .panel = 4, .k_group = 4, .weight_type = KILN_I8,
+     .leads_layers = true,
+     .features = NULL}};
+
 // ---- i8_gemm__scalar_2x4
 
 KILN_NOINLINE void i8_gemm__scalar_2x4_r2v4(const kiln_i8_gemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles) {
-  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I8, 2, 4, 4});
+  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I8, false, 2, 4, 4});
 }
 
 KILN_NOINLINE void i8_gemm__scalar_2x4_r1v4(const kiln_i8_gemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles) {
-  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I8, 1, 4, 4});
+  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I8, false, 1, 4, 4});
 }
 
 KILN_NOINLINE void i8_gemm__scalar_2x4_r8v1(const kiln_i8_gemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles) {
-  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I8, 8, 1, 4});
+  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I8, false, 8, 1, 4});
 }
 
 KILN_NOINLINE void i8_gemm__scalar_2x4_r4v2(const kiln_i8_gemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles) {
-  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I8, 4, 2, 4});
+  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I8, false, 4, 2, 4});
 }
 
 KILN_NOINLINE void i8_gemm__scalar_2x4_r2v3(const kiln_i8_gemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles) {
-  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I8, 2, 3, 4});
+  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I8, false, 2, 3, 4});
 }
 
 static void i8_gemm__scalar_2x4(const kiln_i8_gemm_kernel_args* args) {
@@ -104,7 +169,7 @@ static void i8_gemm__scalar_2x4(const kiln_i8_gemm_kernel_args* args) {
       .narrow[2] = {i8_gemm__scalar_2x4_r4v2, 4},
       .narrow[3] = {i8_gemm__scalar_2x4_r2v3, 2},
   };
-  run_panels(args, (tile_dims){KILN_I8, 2, 4, 4}, &sizes);
+  run_panels(args, (tile_dims){KILN_I8, false, 2, 4, 4}, &sizes);
 }
 
 static const struct {
@@ -132,27 +197,27 @@ static const struct {
 
 KILN_NOINLINE void i16_gemm__scalar_2x4_r2v4(const kiln_i8_gemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles) {
-  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I16, 2, 4, 4});
+  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I16, false, 2, 4, 4});
 }
 
 KILN_NOINLINE void i16_gemm__scalar_2x4_r1v4(const kiln_i8_gemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles) {
-  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I16, 1, 4, 4});
+  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I16, false, 1, 4, 4});
 }
 
 KILN_NOINLINE void i16_gemm__scalar_2x4_r8v1(const kiln_i8_gemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles) {
-  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I16, 8, 1, 4});
+  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I16, false, 8, 1, 4});
 }
 
 KILN_NOINLINE void i16_gemm__scalar_2x4_r4v2(const kiln_i8_gemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles) {
-  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I16, 4, 2, 4});
+  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I16, false, 4, 2, 4});
 }
 
 KILN_NOINLINE void i16_gemm__scalar_2x4_r2v3(const kiln_i8_gemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles) {
-  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I16, 2, 3, 4});
+  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I16, false, 2, 3, 4});
 }
 
 static void i16_gemm__scalar_2x4(const kiln_i8_gemm_kernel_args* args) {
@@ -164,7 +229,7 @@ static void i16_gemm__scalar_2x4(const kiln_i8_gemm_kernel_args* args) {
       .narrow[2] = {i16_gemm__scalar_2x4_r4v2, 4},
       .narrow[3] = {i16_gemm__scalar_2x4_r2v3, 2},
   };
-  run_panels(args, (tile_dims){KILN_I16, 2, 4, 4}, &sizes);
+  run_panels(args, (tile_dims){KILN_I16, false, 2, 4, 4}, &sizes);
 }
 
 static const struct {
@@ -363,6 +428,7 @@ static const kiln_i8_rescale_kernel i8_rescale_to_f32__scalar_4_row = {
 
 const kiln_kernel* const kiln_i8_gemm_scalar_rows[] = {
     &u8_gemm__scalar_2x4_row.typed.info,
+    &u8_gemm_small__scalar_2x4_row.typed.info,
     &i8_gemm__scalar_2x4_row.typed.info,
     &i16_gemm__scalar_2x4_row.typed.info,
     &i8_stage_bytes__scalar_4_row.info,

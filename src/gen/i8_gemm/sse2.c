@@ -12,27 +12,27 @@
 
 KILN_NOINLINE void i16_gemm__sse2_2x16_r2v4(const kiln_i8_gemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles) {
-  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I16, 2, 4, 4});
+  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I16, false, 2, 4, 4});
 }
 
 KILN_NOINLINE void i16_gemm__sse2_2x16_r1v4(const kiln_i8_gemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles) {
-  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I16, 1, 4, 4});
+  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I16, false, 1, 4, 4});
 }
 
 KILN_NOINLINE void i16_gemm__sse2_2x16_r8v1(const kiln_i8_gemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles) {
-  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I16, 8, 1, 4});
+  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I16, false, 8, 1, 4});
 }
 
 KILN_NOINLINE void i16_gemm__sse2_2x16_r4v2(const kiln_i8_gemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles) {
-  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I16, 4, 2, 4});
+  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I16, false, 4, 2, 4});
 }
 
 KILN_NOINLINE void i16_gemm__sse2_2x16_r2v3(const kiln_i8_gemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles) {
-  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I16, 2, 3, 4});
+  run_tiles(args, pass, row, tiles, (tile_dims){KILN_I16, false, 2, 3, 4});
 }
 
 static void i16_gemm__sse2_2x16(const kiln_i8_gemm_kernel_args* args) {
@@ -44,7 +44,7 @@ static void i16_gemm__sse2_2x16(const kiln_i8_gemm_kernel_args* args) {
       .narrow[2] = {i16_gemm__sse2_2x16_r4v2, 4},
       .narrow[3] = {i16_gemm__sse2_2x16_r2v3, 2},
   };
-  run_panels(args, (tile_dims){KILN_I16, 2, 4, 4}, &sizes);
+  run_panels(args, (tile_dims){KILN_I16, false, 2, 4, 4}, &sizes);
 }
 
 static const struct {

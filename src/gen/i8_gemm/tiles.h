@@ -19,6 +19,7 @@ enum { MOST_ROWS = 8, MOST_VECTORS = 4, WORD_BYTES = 4 };  // as in the manifest
 // Constants, from which the compiler makes each tile.
 typedef struct {
   kiln_type type;  // of a
+  bool small;      // weights
   size_t rows, vectors;
   size_t panel_vectors;
 } tile_dims;
@@ -34,9 +35,10 @@ typedef struct {
 // Sums, row after row. Four of them narrow to one vector of bytes.
 typedef vi32 tile_sums[MOST_ROWS * MOST_VECTORS];
 
-KILN_INLINE vi32 dot(kiln_type type, vi32 sum, vword a, vi8 b) {
-  if (type == KILN_I16) return vi32_dot2_word(sum, a, b);
-  return type == KILN_U8 ? vi32_dot4(sum, vword_spread(a), b) : vi32_dot4_signed_word(sum, a, b);
+KILN_INLINE vi32 dot(tile_dims dims, vi32 sum, vword a, vi8 b) {
+  if (dims.type == KILN_I16) return vi32_dot2_word(sum, a, b);
+  if (dims.type == KILN_I8) return vi32_dot4_signed_word(sum, a, b);
+  return dims.small ? vi32_dot4_small(sum, vword_spread(a), b) : vi32_dot4(sum, vword_spread(a), b);
 }
 
 KILN_INLINE void multiply_step(tile_sums c, tile_dims dims, const char* const* a, size_t at,
@@ -49,7 +51,7 @@ KILN_INLINE void multiply_step(tile_sums c, tile_dims dims, const char* const* a
     const vword word = vword_load(a[i] + at);
     KILN_UNROLLED
     for (size_t v = 0; v < dims.vectors; v++) {
-      c[i * dims.vectors + v] = dot(dims.type, c[i * dims.vectors + v], word, vb[v]);
+      c[i * dims.vectors + v] = dot(dims, c[i * dims.vectors + v], word, vb[v]);
     }
   }
 }
@@ -94,19 +96,6 @@ KILN_INLINE void multiply_tile(tile_sums c, tile_dims dims, const kiln_i8_gemm_k
 
 // ---- Storing
 
-// Copies the first `bytes` of each row of a tile whose last vector is not whole.
-KILN_NOINLINE void copy_partial_tile(char* to, size_t stride, const char* tile, size_t tile_stride,
-                                     size_t rows, size_t bytes) {
-  for (size_t i = 0; i < rows; i++, to = kiln_opaque_offset(to, stride), tile += tile_stride) {
-    if (bytes < 8) {
-      for (size_t at = 0; at < bytes; at++) *kiln_opaque_offset(to, at) = tile[at];
-      continue;
-    }
-    for (size_t at = 0; at + 8 < bytes; at += 8) memcpy(kiln_opaque_offset(to, at), tile + at, 8);
-    memcpy(to + bytes - 8, tile + bytes - 8, 8);
-  }
-}
-
 KILN_INLINE void store_sums(const tile_sums c, tile_dims dims, const gemm_pass* pass,
                             int32_t* output, size_t stride) {
   const size_t width = dims.vectors * VF32_LANES;
@@ -119,9 +108,25 @@ KILN_INLINE void store_sums(const tile_sums c, tile_dims dims, const gemm_pass* 
     for (size_t v = 0; v < dims.vectors; v++)
       vi32_store(to + v * VF32_LANES, c[i * dims.vectors + v]);
   }
-  if (whole) return;
-  copy_partial_tile((char*)output, stride * sizeof *output, (const char*)partial,
-                    width * sizeof *output, dims.rows, pass->columns * sizeof *output);
+  KILN_ROLLED
+  for (size_t i = 0; i < dims.rows && !whole; i++) {
+    memcpy(output + i * stride, partial + i * width, pass->columns * sizeof *output);
+  }
+}
+
+// Copies the first `count` bytes of each row of a tile, in pieces of a constant size. The last
+// piece may overlap the one before.
+KILN_INLINE void copy_columns(char* output, size_t stride, const char* tile, tile_dims dims,
+                              size_t count, const size_t piece) {
+  KILN_ROLLED
+  for (size_t first = 0; first < count; first += piece) {
+    const size_t at = kiln_smaller(first, count - piece);
+    char* to = output + at;
+    KILN_UNROLLED
+    for (size_t i = 0; i < dims.rows; i++, to = kiln_opaque_offset(to, stride)) {
+      memcpy(to, tile + i * dims.vectors * VF32_LANES + at, piece);
+    }
+  }
 }
 
 // In a narrow tile, one vector of bytes serves several rows.
@@ -147,7 +152,11 @@ KILN_INLINE void store_bytes(const tile_sums c, tile_dims dims, const gemm_pass*
     for (size_t first = 0; first < count; first += 4) {
       vi8_store(partial + first * VF32_LANES, bytes[first / 4]);
     }
-    copy_partial_tile(output, stride, partial, width, dims.rows, pass->columns);
+    if (width > 8 && pass->columns >= 8) {
+      copy_columns(output, stride, partial, dims, pass->columns, 8);
+    } else {
+      copy_columns(output, stride, partial, dims, pass->columns, 1);
+    }
     return;
   }
   KILN_UNROLLED

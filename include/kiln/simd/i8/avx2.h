@@ -109,6 +109,11 @@ KILN_INLINE vi32 vi32_dot2(vi32 sum, vi8 a, vi8 b) {
 }
 #endif
 
+#define vi32_dot4_small vi32_dot4_small
+KILN_INLINE vi32 vi32_dot4_small(vi32 sum, vi8 u, vi8 s) {
+  return vi32_dot2(sum, _mm256_maddubs_epi16(u, s), vi32_splat(0x00010001));
+}
+
 // Even and odd bytes are widened and multiplied apart, because vpmaddubsw saturates in 16 bits.
 #ifndef vi32_dot4
 KILN_INLINE vi32 vi32_dot4(vi32 sum, vi8 u, vi8 s) {

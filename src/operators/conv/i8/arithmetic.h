@@ -11,7 +11,8 @@ enum { I8_CHANNEL_SLACK = 128 };
 typedef struct {
   kiln_quantisation input, output;
   kiln_type weight_type;
-  bool weights_fit_i8;  // every zero point is the middle of weight_type: 0, or 128
+  bool weights_fit_i8;     // every zero point is the middle of weight_type: 0, or 128
+  bool weights_are_small;  // and every weight is within 64 of it; false if that is not known
   int32_t *weight_zero_points, *bias;
   float* scale;         // from a sum to the output
   float* float_bias;    // in units of the output

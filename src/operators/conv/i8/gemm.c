@@ -11,8 +11,8 @@
 #include "support/error.h"
 #include "support/memory.h"
 
-static bool is_native(const kiln_i8_gemm_kernel* kernel) {
-  return kernel != NULL && strcmp(kernel->info.isa, kiln_kernel_base(&kernel->info)) != 0;
+static bool is_vector(const kiln_i8_gemm_kernel* kernel) {
+  return kernel != NULL && strcmp(kernel->info.isa, "scalar") != 0;
 }
 
 const kiln_i8_gemm_kernel* kiln_i8_conv_select_gemm(const conv_layer* conv,
@@ -20,12 +20,16 @@ const kiln_i8_gemm_kernel* kiln_i8_conv_select_gemm(const conv_layer* conv,
   const size_t m = kiln_times(conv->planned_rows, conv->planned_columns);
   const size_t n = conv->group_outputs;
   const size_t k = kiln_times(conv->taps, conv->group_inputs);
-  static const kiln_type bytes[] = {KILN_U8, KILN_I8};
-  for (size_t i = 0; i < 2 && i8_arithmetic_of(conv)->weights_fit_i8; i++) {
-    const kiln_i8_gemm_kernel* kernel = kiln_select_i8_gemm(table, bytes[i], m, n, k);
-    if (is_native(kernel)) return kernel;
+  const i8_arithmetic* arithmetic = i8_arithmetic_of(conv);
+  const kiln_i8_gemm_kernel* kernel = NULL;
+  if (arithmetic->weights_fit_i8) {
+    kernel = kiln_select_i8_gemm(table, KILN_U8, false, m, n, k);
+    if (!is_vector(kernel)) kernel = kiln_select_i8_gemm(table, KILN_I8, false, m, n, k);
   }
-  return kiln_select_i8_gemm(table, KILN_I16, m, n, k);
+  if (!is_vector(kernel) && arithmetic->weights_are_small) {
+    kernel = kiln_select_i8_gemm(table, KILN_U8, true, m, n, k);
+  }
+  return is_vector(kernel) ? kernel : kiln_select_i8_gemm(table, KILN_I16, false, m, n, k);
 }
 
 // A bundle is the groups that one product computes. Narrow groups share a vector, with weights of
@@ -52,7 +56,7 @@ static product_shape shape_of(const conv_layer* conv) {
                          .outputs = groups * conv->group_outputs,
                          .pieces = by_rows ? conv->vertical.kernel : conv->taps,
                          .piece_taps = by_rows ? conv->horizontal.kernel : 1};
-  if (strcmp(kernel->operation, "u8_gemm") == 0) shape.type = KILN_U8;
+  if (strncmp(kernel->operation, "u8_", 3) == 0) shape.type = KILN_U8;
   shape.k = kiln_round_up(kiln_times(shape.piece_taps, shape.inputs), kiln_kernel_k_group(kernel));
   shape.column_bytes = kiln_times3(shape.pieces, shape.k, kiln_type_bytes(shape.type));
   shape.bundle_bytes =
@@ -75,6 +79,8 @@ static uint32_t* totals_of(const conv_layer* conv, const product_shape* shape) {
 typedef struct {
   _Alignas(KILN_CACHE_LINE) product_shape shape;
   const int32_t* bias;
+  const char* packed;  // from the region's first channel on
+  size_t first_input;
   size_t *row_starts, *piece_starts;
   void* copy;
 } region_state;
@@ -154,9 +160,9 @@ static bool reads_in_place(const conv_layer* conv, const conv_region* part,
 }
 
 static i8_window window_of(const conv_layer* conv, const conv_region* part,
-                           const region_state* state, size_t channel) {
+                           const region_state* state, size_t bundle) {
   const product_shape* shape = &state->shape;
-  const kiln_range inputs = {channel / shape->outputs * shape->inputs, shape->inputs};
+  const kiln_range inputs = {state->first_input + bundle * shape->inputs, shape->inputs};
   if (reads_in_place(conv, part, shape)) {
     return (i8_window){(const char*)part->input + inputs.first,
                        {conv->vertical.stride * part->input_strides.row},
@@ -200,11 +206,11 @@ static void multiply_part(const conv_layer* conv, const conv_region* part, void*
                                    .min = arithmetic->clamp.min,
                                    .max = arithmetic->clamp.max,
                                    .output_stride = to.pixel};
-  for (size_t c = 0; c < part->channels; c += args.n) {
+  for (size_t c = 0, bundle = 0; c < part->channels; c += args.n, bundle++) {
     const size_t channel = part->first_channel + c;
-    const i8_window window = window_of(conv, part, state, channel);
+    const i8_window window = window_of(conv, part, state, bundle);
     if (c == 0) point_at_windows(conv, state, window, rows, width, &args);
-    args.packed = weights_from(conv, shape, channel);
+    args.packed = state->packed + bundle * shape->bundle_bytes;
     args.bias = state->bias + channel;
     args.scale = arithmetic->is_simple ? arithmetic->scale + channel : NULL;
     for (size_t y = 0; y < part->rows.outputs; y += rows) {
@@ -236,6 +242,8 @@ static void run(const conv_layer* conv, const conv_region* region, void* scratch
   char* bias = (char*)(state + 1);
   state->shape = shape_of(conv);
   state->bias = correct_bias(conv, region, &state->shape, (int32_t*)bias);
+  state->packed = weights_from(conv, &state->shape, region->first_channel);
+  state->first_input = region->first_channel / state->shape.outputs * state->shape.inputs;
   state->row_starts = (size_t*)(bias + bias_bytes(conv));
   state->piece_starts = state->row_starts + conv->plan.block;
   state->copy = (char*)state->row_starts + starts_bytes(conv, &state->shape);

@@ -100,8 +100,13 @@ static kiln_status plan(const kiln_table* table, const conv_request* request, bo
   conv_layer shape;
   KILN_TRY(kiln_conv_describe(&request->geometry, &byte_element, &shape));
   KILN_TRY(kiln_conv_check_weights(&shape, desc->weights, desc->weights_of, will_pack));
-  KILN_TRY(kiln_i8_arithmetic_make(table, desc->product, shape.output_channels,
-                                   shape.taps * shape.group_inputs, &conv->arithmetic));
+  const size_t terms = shape.taps * shape.group_inputs;
+  KILN_TRY(kiln_i8_arithmetic_make(table, desc->product, shape.output_channels, terms,
+                                   &conv->arithmetic));
+  conv->arithmetic.weights_are_small =
+      conv->arithmetic.weights_fit_i8 && desc->weights != NULL &&
+      kiln_i8_weights_are_small(desc->weights, conv->arithmetic.weight_type,
+                                shape.output_channels * terms);
   shape.epilogue = &conv->arithmetic;
   shape.output_element =
       kiln_type_bytes(conv->arithmetic.output.type) == 1 ? &byte_element : &kiln_conv_f32;

@@ -2,13 +2,15 @@
 // one size of Winograd tile and one kernel for each ISA.
 #include "operators/conv/i8/planner.h"
 
+#include <string.h>
+
 #include "operators/conv/i8/methods.h"
 #include "operators/conv/staging.h"
 #include "support/error.h"
 
 enum {
-  NEAR_BYTES = 24 << 10,  // of inputs and outputs that stay in the first-level cache
-  LEAST_PIXELS = 224,     // that pay for reading the weights once more
+  BLOCK_BYTES = 64 << 10,  // of inputs and outputs, which pay for setting a block up
+  LEAST_PIXELS = 224,      // that pay for reading the weights once more
   MOST_PIXELS = 1024,
   LEAST_WINOGRAD_CHANNELS = 16,  // with fewer, the transforms cost what the products save
   WINOGRAD_TILES = 60
@@ -17,15 +19,20 @@ enum {
 static size_t best_block(const conv_layer* conv) {
   if (conv->plan.winograd_tile != 0) return WINOGRAD_TILES;
   if (conv->method == &kiln_i8_conv_depthwise) return kiln_i8_depthwise_block(conv);
-  const size_t pixels = NEAR_BYTES / (2 * conv->group_inputs + conv->group_outputs);
+  const size_t pixels = BLOCK_BYTES / (2 * conv->group_inputs + conv->group_outputs);
   return kiln_min(kiln_max(pixels, LEAST_PIXELS), MOST_PIXELS);
 }
 
 static bool winograd_is_faster(const conv_layer* conv, const kiln_table* table) {
   const kiln_i8_gemm_kernel* gemm = kiln_i8_conv_select_gemm(conv, table);
-  if (gemm == NULL || kiln_kernel_weight_type(&gemm->info) != KILN_I16) return false;
+  // A feature's dot product of bytes is faster than anything in int16.
+  if (gemm == NULL || (kiln_kernel_weight_type(&gemm->info) == KILN_I8 &&
+                       strcmp(gemm->info.isa, kiln_kernel_base(&gemm->info)) != 0)) {
+    return false;
+  }
+  const size_t least_side = kiln_kernel_weight_type(&gemm->info) == KILN_I8 ? 8 : 4;
   return conv->input_channels >= LEAST_WINOGRAD_CHANNELS &&
-         kiln_min(conv->planned_rows, conv->planned_columns) >= 4;
+         kiln_min(conv->planned_rows, conv->planned_columns) >= least_side;
 }
 
 static kiln_status prepare_method(conv_layer* conv, const kiln_table* table,

@@ -30,6 +30,15 @@ void kiln_i8_gather_weights(const conv_layer* conv, conv_weights weights, size_t
   }
 }
 
+bool kiln_i8_weights_are_small(const void* weights, kiln_type type, size_t count) {
+  enum { SMALL_WEIGHT = 64 };
+  const int lowest = (type == KILN_U8 ? 128 : 0) - SMALL_WEIGHT;
+  for (size_t i = 0; i < count; i++) {
+    if ((uint8_t)(((const uint8_t*)weights)[i] - lowest) > 2 * SMALL_WEIGHT) return false;
+  }
+  return true;
+}
+
 i8_weight_totals kiln_i8_total_weights(const int16_t* line, size_t count) {
   int64_t all = 0;
   int64_t positive = 0;

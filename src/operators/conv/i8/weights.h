@@ -10,6 +10,9 @@ enum { I8_WORD_BYTES = 4 };  // of one k-group, in either type
 void kiln_i8_gather_weights(const conv_layer* conv, conv_weights weights, size_t channel,
                             int16_t* line);
 
+// Whether each of `count` weights is within 64 of the middle of its type.
+bool kiln_i8_weights_are_small(const void* weights, kiln_type type, size_t count);
+
 i8_weight_totals kiln_i8_total_weights(const int16_t* line, size_t count);
 
 // Writes one column of a panel for a kernel of i8_gemm. `count` is a multiple of its k-group.

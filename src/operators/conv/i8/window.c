@@ -89,17 +89,18 @@ i8_window kiln_i8_window_copy(const conv_layer* conv, const conv_region* part, i
                                     .input_stride = across.axis.stride * from.pixel,
                                     .output_stride = across.strands * to.pixel};
   const bool pixels_join = args.input_stride == to.pixel && args.output_stride == to.pixel;
-  for (size_t strand = 0; strand < down.strands * across.strands; strand++) {
-    const strand_run ys = run_of(down, strand / across.strands);
-    const strand_run xs = run_of(across, strand % across.strands);
+  for (size_t x_strand = 0; x_strand < across.strands; x_strand++) {
+    const strand_run xs = run_of(across, x_strand);
     args.rows = pixels_join ? 1 : xs.count;
     if (pixels_join) args.length = xs.count * to.pixel;
-    for (size_t y = 0; y < ys.count && xs.count != 0; y++) {
-      args.input = (const char*)part->input +
-                   conv_offset(from, ys.from + y * down.axis.stride, xs.from, 0) +
-                   staging.channels.first;
-      args.output = (char*)memory + conv_offset(to, ys.to + y * down.strands, xs.to, 0) * bytes;
-      staging.kernel->run(&args);
+    for (size_t y_strand = 0; y_strand < down.strands && xs.count != 0; y_strand++) {
+      const strand_run ys = run_of(down, y_strand);
+      for (size_t y = 0; y < ys.count; y++) {
+        args.input = (const char*)part->input + staging.channels.first +
+                     conv_offset(from, ys.from + y * down.axis.stride, xs.from, 0);
+        args.output = (char*)memory + conv_offset(to, ys.to + y * down.strands, xs.to, 0) * bytes;
+        staging.kernel->run(&args);
+      }
     }
   }
   return (i8_window){memory,

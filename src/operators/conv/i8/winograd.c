@@ -71,7 +71,7 @@ static kiln_status prepare(conv_layer* conv, const kiln_table* table, const kiln
   const size_t tiles = conv->plan.block;
   const size_t k = conv->input_channels;
   const size_t n = conv->output_channels;
-  if (!kiln_conv_use(conv, kiln_select_i8_gemm(table, KILN_I16, tiles, n, k), tuned) ||
+  if (!kiln_conv_use(conv, kiln_select_i8_gemm(table, KILN_I16, false, tiles, n, k), tuned) ||
       !kiln_conv_use(conv, kiln_select_i8_stage(table, sizeof(int16_t), tiles, k), NULL) ||
       !kiln_conv_use(conv, kiln_select_i8_winograd_input(table, 1, tiles, k), NULL) ||
       !kiln_conv_use(conv, kiln_select_i8_winograd_output(table, 1, tiles, n), NULL)) {

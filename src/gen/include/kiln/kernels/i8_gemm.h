@@ -9,10 +9,10 @@
 
 // sum[m][n] = bias[n] + a[m][k] * packed[k][n], which wraps round in 32 bits. With `scale` the
 // output is bytes of either type, clamp(round(float(sum) * scale[n]) + zero_point); without, it is
-// the sums. The key is the type of `a`. Bytes are multiplied by int8 weights, and have vector
-// kernels only where an instruction does that; int16 is multiplied by int16, and serves every other
-// ISA. A row of `a` is `pieces` runs of k elements, so that a convolution needs no copy of each
-// window.
+// the sums. `type` is that of `a`. Bytes are multiplied by int8 weights, and have vector kernels
+// only where an instruction does that exactly: with `small`, which promises weights from -64 to 64,
+// AVX2 has one. int16 is multiplied by int16, and serves every ISA. A row of `a` is `pieces` runs
+// of k elements, so that a convolution needs no copy of each window.
 //
 // Limits: m, n, k and pieces are at least 1, and k is a multiple of the k-group. bias and scale are
 // read in whole panels. |float(sum) * scale| is below 2^31. Nothing overlaps the output.
@@ -38,7 +38,7 @@ typedef struct {
 // The table's choice for a shape; it computes any other shape too. If there is none the result is
 // NULL, and kiln_last_error() says why.
 KILN_API const kiln_i8_gemm_kernel* kiln_select_i8_gemm(
-    const kiln_table* table, kiln_type type, size_t m, size_t n, size_t k);
+    const kiln_table* table, kiln_type type, bool small, size_t m, size_t n, size_t k);
 
 // The typed form of a registry row, or NULL if it has another signature.
 KILN_API const kiln_i8_gemm_kernel* kiln_as_i8_gemm(const kiln_kernel* kernel);
