@@ -110,18 +110,18 @@ KILN_INLINE void move_sums(vf32_row* to, vf32_row* from, tile_dims dims) {
   }
 }
 
-KILN_INLINE void add_any_window(vf32_row* c, tile_dims dims, const window_span* span,
-                                const float* input, const float* weights, size_t panel,
-                                vtail tail) {
+KILN_INLINE void add_taps(vf32_row* c, tile_dims dims, const bool in_blocks,
+                          const window_span* span, const float* input, const float* weights,
+                          size_t panel, vtail tail) {
   vf32_row earlier[16];  // the sums of the finished blocks
-  if (span->taps > BLOCK_TAPS) memset(earlier, 0, dims.pixels * sizeof *earlier);
+  if (in_blocks) memset(earlier, 0, dims.pixels * sizeof *earlier);
   size_t row_tap = span->first_tap, block_end = BLOCK_TAPS;
   KILN_ROLLED
   for (size_t rows = span->rows; rows != 0; rows--, row_tap += span->kernel_width) {
     const float* pixel = input;
     KILN_ROLLED
     for (size_t kx = span->left, column = span->column; kx < span->right; kx++) {
-      if (!KILN_LIKELY(row_tap + kx < block_end)) {
+      if (in_blocks && !KILN_LIKELY(row_tap + kx < block_end)) {
         move_sums(earlier, c, dims);
         block_end = ((row_tap + kx) / BLOCK_TAPS + 1) * BLOCK_TAPS;
       }
@@ -138,5 +138,17 @@ KILN_INLINE void add_any_window(vf32_row* c, tile_dims dims, const window_span* 
     }
     input = kiln_opaque_offset(input, span->row_step), weights += span->kernel_width * panel;
   }
-  if (span->taps > BLOCK_TAPS) move_sums(c, earlier, dims);
+  if (in_blocks) move_sums(c, earlier, dims);
+}
+
+// A tile of one pixel has so little work for each tap that it gets code without the blocks too.
+KILN_INLINE void add_any_window(vf32_row* c, tile_dims dims, const window_span* span,
+                                const float* input, const float* weights, size_t panel,
+                                vtail tail) {
+  const bool in_blocks = span->taps > BLOCK_TAPS;
+  if (dims.pixels == 1 && !in_blocks) {
+    add_taps(c, dims, false, span, input, weights, panel, tail);
+  } else {
+    add_taps(c, dims, in_blocks, span, input, weights, panel, tail);
+  }
 }

@@ -37,7 +37,7 @@ typedef struct {
 
 // Tiles are compiled for speed if they carry much of the work, and otherwise for size.
 KILN_INLINE bool is_wide(tile_dims dims) {
-  return dims.vectors == dims.most_vectors || dims.vectors >= 3;
+  return dims.vectors == dims.most_vectors || (dims.vectors >= 3 && dims.most_rows > 2);
 }
 
 // Memory to fetch while the multiply-adds run.

@@ -32,12 +32,11 @@ KILN_INLINE size_t find_columns(const kiln_f32_dwconv_hwc_kernel_args* args, til
                                 window_span* span, size_t x, size_t pixels) {
   if (dims.window == 0) {
     const size_t start = x * span->stride, reach = (pixels - 1) * span->stride;
-    span->left = taps_inside(start + reach, args->pad_left, span->dilation, span->kernel_width,
-                             span->input_width)
-                     .first;
-    span->right =
-        taps_inside(start, args->pad_left, span->dilation, span->kernel_width, span->input_width)
-            .end;
+    const size_t pad = args->pad_left, taps = span->kernel_width, width = span->input_width;
+    const tap_range first = taps_inside(start, pad, span->dilation, taps, width);
+    const tap_range last =
+        dims.pixels == 1 ? first : taps_inside(start + reach, pad, span->dilation, taps, width);
+    span->left = last.first, span->right = first.end;
     span->inner_columns = span->input_width - kiln_smaller(reach, span->input_width);
     return span->column = start + span->left * span->dilation - args->pad_left;
   }

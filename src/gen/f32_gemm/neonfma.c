@@ -11,15 +11,6 @@
 #include "ends.h"
 #include "planar.h"
 
-// A tile of one vector uses each float of a once. AVX-512 can then load it in the multiply-add, and
-// does so at no cost if the address is a pointer plus a constant.
-KILN_INLINE bool folds_loads(tile_dims dims) { return VF32_LANES >= 16 && dims.vectors == 1; }
-
-KILN_INLINE void move_rows(const float** a, tile_dims dims, size_t floats) {
-  KILN_UNROLLED
-  for (size_t i = 0; i < dims.rows; i++) a[i] = kiln_opaque_offset(a[i], floats);
-}
-
 // One step of k: c[i][v] += a[i][at] * b[v], for one row of the panel.
 KILN_INLINE void multiply_row(vf32_row* c, tile_dims dims, const float* const* a, size_t at,
     const vf32* b) {
@@ -28,8 +19,8 @@ KILN_INLINE void multiply_row(vf32_row* c, tile_dims dims, const float* const* a
     const vf32 va = vf32_splat(a[i][at]);
     KILN_UNROLLED
     for (size_t v = 0; v < dims.vectors; v++) {
-      c[i][v] = folds_loads(dims) ? vf32_fma(va, b[v], c[i][v]) :
-          vf32_accumulate(va, b[v], c[i][v]);
+      const bool folds = VF32_LANES >= 16 && dims.vectors == 1;
+      c[i][v] = folds ? vf32_fma(va, b[v], c[i][v]) : vf32_accumulate(va, b[v], c[i][v]);
     }
   }
 }
@@ -52,7 +43,6 @@ KILN_INLINE void multiply_lane(vf32_row* c, tile_dims dims, const vquad* a, cons
 // The main loop: c[i] += a[i][at], a[i][at + 1]... times k rows of the panel, from b on.
 KILN_INLINE void multiply(vf32_row* c, tile_dims dims, const float** a, size_t at,
     size_t k, const float* b, prefetcher* ahead) {
-  if (folds_loads(dims)) move_rows(a, dims, at), at = 0;
   const size_t width = dims.most_vectors * VF32_LANES;
   size_t end = at + k;
   // Only the tiles that carry most of the work take four steps at a time.
@@ -68,11 +58,7 @@ KILN_INLINE void multiply(vf32_row* c, tile_dims dims, const float** a, size_t a
       multiply_lane(c, dims, quads, step, row);
       if (is_wide(dims)) prefetch_in_step(ahead, dims, step);
     }
-    if (folds_loads(dims)) {
-      move_rows(a, dims, 4), end -= 4;
-    } else {
-      at += 4;
-    }
+    at += 4;
   }
   KILN_ROLLED
   for (; at < end; at++, b += width) {
@@ -258,8 +244,8 @@ static void f32_gemm__neonfma_5x16(const kiln_f32_gemm_kernel_args* args) {
   for (pass.b = args->packed; next_pass(&pass, 16); pass.b += pass.steps * 16) {
     const row_split split = tall;
     pad_bias(&pass, bias);
-    // Few rows may be a block of Winograd's, whose next product has the next weights.
-    plan_fetching(&pass, 16, split.tiles, args->m < MANY_ROWS);
+    // Few rows with no bias are likely a plane of Winograd's, whose next has the next weights.
+    plan_fetching(&pass, 16, split.tiles, args->m < MANY_ROWS && args->bias == NULL);
     consider_fetching_a(&pass, args->a, args->a_stride, split);
     f32_gemm__neonfma_5x16_pass(args, &pass, split);
   }
@@ -354,8 +340,8 @@ static void f32_gemm__neonfma_1x16(const kiln_f32_gemm_kernel_args* args) {
   for (pass.b = args->packed; next_pass(&pass, 16); pass.b += pass.steps * 16) {
     const row_split split = tall;
     pad_bias(&pass, bias);
-    // Few rows may be a block of Winograd's, whose next product has the next weights.
-    plan_fetching(&pass, 16, split.tiles, args->m < MANY_ROWS);
+    // Few rows with no bias are likely a plane of Winograd's, whose next has the next weights.
+    plan_fetching(&pass, 16, split.tiles, args->m < MANY_ROWS && args->bias == NULL);
     consider_fetching_a(&pass, args->a, args->a_stride, split);
     f32_gemm__neonfma_1x16_pass(args, &pass, split);
   }
@@ -521,8 +507,8 @@ static void f32_gemm__neonfma_8x8(const kiln_f32_gemm_kernel_args* args) {
   for (pass.b = args->packed; next_pass(&pass, 8); pass.b += pass.steps * 8) {
     const row_split split = tall;
     pad_bias(&pass, bias);
-    // Few rows may be a block of Winograd's, whose next product has the next weights.
-    plan_fetching(&pass, 8, split.tiles, args->m < MANY_ROWS);
+    // Few rows with no bias are likely a plane of Winograd's, whose next has the next weights.
+    plan_fetching(&pass, 8, split.tiles, args->m < MANY_ROWS && args->bias == NULL);
     consider_fetching_a(&pass, args->a, args->a_stride, split);
     f32_gemm__neonfma_8x8_pass(args, &pass, split);
   }

@@ -11,13 +11,21 @@ KILN_INLINE size_t even_width(size_t columns, const size_t most_vectors) {
 }
 
 // Gathers `columns` floats of each row of b into a panel with rows of `width`.
-KILN_NOINLINE void copy_panel(float* panel, size_t width, const float* b, size_t stride,
-                              size_t rows, size_t columns) {
-  for (size_t j = 0; j < columns; j += VF32_LANES) {
-    const size_t count = kiln_smaller(columns - j, VF32_LANES);
+KILN_INLINE void copy_panel(float* panel, const size_t width, const float* b, size_t stride,
+                            size_t rows, size_t columns) {
+  if (columns == width) {
     for (size_t i = 0; i < rows; i++) {
-      const vf32 part = vf32_load_part(b + i * stride + j, count < VF32_LANES, vtail_first(count));
-      vf32_store(panel + i * width + j, part);
+      KILN_UNROLLED
+      for (size_t j = 0; j < width; j += VF32_LANES) {
+        vf32_store(panel + i * width + j, vf32_load(b + i * stride + j));
+      }
+    }
+    return;
+  }
+  for (size_t j = 0; j < columns; j += VF32_LANES) {
+    const vtail tail = vtail_first(kiln_smaller(columns - j, VF32_LANES));
+    for (size_t i = 0; i < rows; i++) {
+      vf32_store(panel + i * width + j, vf32_load_tail(b + i * stride + j, tail));
     }
   }
 }

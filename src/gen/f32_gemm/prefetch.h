@@ -7,13 +7,22 @@ enum { MANY_ROWS = 96 };  // over which the wait for a cold panel is spread thin
 // The main loop moves a prefetcher on once in so many steps of k.
 enum { PREFETCH_PERIOD = VF32_LANES >= 16 ? 4 : 2 };
 
-// Each time it fetches as many floats as its tile is wide. A low tile of long vectors fetches a few
-// times that, since its pass may have no other to share the work with.
+// Each time it fetches as many floats as its tile is wide. A pass of a single row moves on by more
+// than that, so its kernel spreads two fetches a step over the whole distance.
 KILN_INLINE void prefetch_in_step(prefetcher* ahead, tile_dims dims, const size_t step) {
   const size_t bytes = dims.vectors * sizeof(vf32), turn = step % PREFETCH_PERIOD;
-  if (turn == 0 || (VF32_LANES >= 16 && (turn + 1) * dims.rows <= 8)) {
+  if (VF32_LANES >= 16 && dims.most_rows == 1) {
     KILN_UNROLLED
-    for (size_t i = 0; i < bytes; i += 64) kiln_prefetch_far(ahead->address + turn * bytes + i);
+    for (size_t i = 0; i < 2; i++) {
+      kiln_prefetch_far(ahead->address);
+      ahead->address += (ahead->step + 7) / 8;
+      KILN_OPAQUE(ahead->address);
+    }
+    return;
+  }
+  if (turn == 0) {
+    KILN_UNROLLED
+    for (size_t i = 0; i < bytes; i += 64) kiln_prefetch_far(ahead->address + i);
   }
   if (turn + 1 < PREFETCH_PERIOD) return;
   ahead->address += ahead->step;
