@@ -108,8 +108,9 @@ KILN_INLINE void store_sums(const tile_sums c, tile_dims dims, const gemm_pass* 
     for (size_t v = 0; v < dims.vectors; v++)
       vi32_store(to + v * VF32_LANES, c[i * dims.vectors + v]);
   }
+  if (whole) return;
   KILN_ROLLED
-  for (size_t i = 0; i < dims.rows && !whole; i++) {
+  for (size_t i = 0; i < dims.rows; i++) {
     memcpy(output + i * stride, partial + i * width, pass->columns * sizeof *output);
   }
 }
