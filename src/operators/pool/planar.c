@@ -1,6 +1,6 @@
 // Pooling in NCHW. The rows of an image's output are counted through all its planes, and a piece
 // takes several of them, or the same columns of several.
-#include "operators/pool/planar.h"
+#include "operators/pool/planar_plan.h"
 
 #include "support/error.h"
 #include "support/parallel.h"

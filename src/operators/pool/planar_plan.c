@@ -1,6 +1,6 @@
 #include <math.h>
 
-#include "operators/pool/planar.h"
+#include "operators/pool/planar_plan.h"
 #include "support/error.h"
 #include "support/sizes.h"
 

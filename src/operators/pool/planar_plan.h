@@ -1,6 +1,6 @@
 // How pooling in NCHW goes about a shape.
-#ifndef KILN_OPERATORS_POOL_PLANAR_H
-#define KILN_OPERATORS_POOL_PLANAR_H
+#ifndef KILN_OPERATORS_POOL_PLANAR_PLAN_H
+#define KILN_OPERATORS_POOL_PLANAR_PLAN_H
 
 #include "operators/pool/work.h"
 #include "operators/strided/copier.h"
@@ -29,4 +29,4 @@ enum { KILN_POOL_MOST_ROWS = 256 };  // of a piece
 kiln_status kiln_planar_plan_prepare(kiln_planar_plan* plan, const kiln_table* table,
                                      const kiln_pool_work* work);
 
-#endif  // KILN_OPERATORS_POOL_PLANAR_H
+#endif  // KILN_OPERATORS_POOL_PLANAR_PLAN_H
