@@ -14,7 +14,10 @@ LIBRARY_OWNED = {
     "kiln_case",
     "kiln_choice",
     "kiln_conv2d_plan",
+    "kiln_costs",
+    "kiln_feature_state",
     "kiln_layer_tuning",
+    "kiln_set_aside_line",
     "kiln_table_info",
 }
 ffi, kiln = load()
@@ -39,11 +42,12 @@ def types():
 
 
 def sizes():
-    """A struct's size is frozen, unless it begins with that size or the library owns it."""
+    """A struct's size is frozen, unless it holds that size or the library owns it."""
     for name in ffi.list_types()[0]:
         declared = ffi.typeof(name)
         if declared.kind == "struct" and declared.fields:
-            may_grow = name in LIBRARY_OWNED or declared.fields[0][0] == "size"
+            is_sized = declared.fields[0][0] == "size" or name == "kiln_kernel_annex"
+            may_grow = is_sized or name in LIBRARY_OWNED
             yield f"{name}: {'at least ' * may_grow}{ffi.sizeof(declared)}"
 
 
