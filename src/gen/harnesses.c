@@ -170,6 +170,12 @@ static void call_f32_resize_across(const kiln_kernel* kernel, const void* args) 
   ((const kiln_f32_resize_across_kernel*)kernel)->run(args);
 }
 
+void kiln_prepare_f32_resize_halve(kiln_case* test);
+
+static void call_f32_resize_halve(const kiln_kernel* kernel, const void* args) {
+  ((const kiln_f32_resize_halve_kernel*)kernel)->run(args);
+}
+
 void kiln_prepare_f32_resize_reverse(kiln_case* test);
 
 static void call_f32_resize_reverse(const kiln_kernel* kernel, const void* args) {
@@ -359,6 +365,8 @@ const kiln_harness kiln_harnesses[] = {
      {{1, 5}, {1, 50}}},
     {"f32_resize_across", kiln_prepare_f32_resize_across, call_f32_resize_across,
      {{1, 35}, {1, 50}}},
+    {"f32_resize_halve", kiln_prepare_f32_resize_halve, call_f32_resize_halve,
+     {{1, 50}}},
     {"f32_resize_reverse", kiln_prepare_f32_resize_reverse, call_f32_resize_reverse,
      {{1, 70}}},
     {"f32_scale", kiln_prepare_f32_scale, call_f32_scale,

@@ -908,15 +908,24 @@ const kiln_f32_resize_down_kernel* kiln_as_f32_resize_down(const kiln_kernel* ke
 // ---- f32_resize_across
 
 static const char* const f32_resize_across_dimensions[] = {"taps", "width"};
+static const size_t f32_resize_across_four_taps_samples[][KILN_MAX_DIMENSIONS] = {
+    {4, 256}};
+static const size_t f32_resize_across_eight_taps_samples[][KILN_MAX_DIMENSIONS] = {
+    {6, 256}};
 static const size_t f32_resize_across_general_samples[][KILN_MAX_DIMENSIONS] = {
-    {6, 256}, {18, 112}};
+    {18, 112}};
 static const kiln_shape_kind f32_resize_across_kinds[] = {
-    {"general", 2, f32_resize_across_general_samples},
+    {"four_taps", 1, f32_resize_across_four_taps_samples},
+    {"eight_taps", 1, f32_resize_across_eight_taps_samples},
+    {"general", 1, f32_resize_across_general_samples},
 };
 
 static size_t f32_resize_across_kind_of(const kiln_table_info* info, const size_t* shape) {
   (void)info, (void)shape;
-  return 0;  // general
+  const size_t taps = shape[0];
+  if (taps <= 4) return 0;  // four_taps
+  if (taps <= 8) return 1;  // eight_taps
+  return 2;  // general
 }
 
 const kiln_f32_resize_across_kernel* kiln_select_f32_resize_across(
@@ -931,6 +940,34 @@ const kiln_f32_resize_across_kernel* kiln_select_f32_resize_across(
 const kiln_f32_resize_across_kernel* kiln_as_f32_resize_across(const kiln_kernel* kernel) {
   if (kernel == NULL || strcmp(kernel->signature, "f32_resize_across") != 0) return NULL;
   return (const kiln_f32_resize_across_kernel*)kernel;
+}
+
+// ---- f32_resize_halve
+
+static const char* const f32_resize_halve_dimensions[] = {"width"};
+static const size_t f32_resize_halve_general_samples[][KILN_MAX_DIMENSIONS] = {
+    {256}};
+static const kiln_shape_kind f32_resize_halve_kinds[] = {
+    {"general", 1, f32_resize_halve_general_samples},
+};
+
+static size_t f32_resize_halve_kind_of(const kiln_table_info* info, const size_t* shape) {
+  (void)info, (void)shape;
+  return 0;  // general
+}
+
+const kiln_f32_resize_halve_kernel* kiln_select_f32_resize_halve(
+    const kiln_table* table, size_t width) {
+  const size_t shape[] = {width};
+  const size_t operation =
+      106;
+  return (const kiln_f32_resize_halve_kernel*)kiln_table_select(table, &kiln_kernels, operation,
+      shape);
+}
+
+const kiln_f32_resize_halve_kernel* kiln_as_f32_resize_halve(const kiln_kernel* kernel) {
+  if (kernel == NULL || strcmp(kernel->signature, "f32_resize_halve") != 0) return NULL;
+  return (const kiln_f32_resize_halve_kernel*)kernel;
 }
 
 // ---- f32_resize_reverse
@@ -951,7 +988,7 @@ const kiln_f32_resize_reverse_kernel* kiln_select_f32_resize_reverse(
     const kiln_table* table, size_t width) {
   const size_t shape[] = {width};
   const size_t operation =
-      106;
+      107;
   return (const kiln_f32_resize_reverse_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -987,8 +1024,8 @@ const kiln_f32_scale_kernel* kiln_select_f32_scale(
     const kiln_table* table, kiln_layout layout, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      layout == KILN_NCHW ? 107 :
-      layout == KILN_NHWC ? 108 :
+      layout == KILN_NCHW ? 108 :
+      layout == KILN_NHWC ? 109 :
       SIZE_MAX;
   return (const kiln_f32_scale_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1016,7 +1053,7 @@ const kiln_f32_transpose_kernel* kiln_select_f32_transpose(
     const kiln_table* table, size_t rows, size_t columns) {
   const size_t shape[] = {rows, columns};
   const size_t operation =
-      109;
+      110;
   return (const kiln_f32_transpose_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -1044,12 +1081,12 @@ const kiln_f32_winograd_input_kernel* kiln_select_f32_winograd_input(
     const kiln_table* table, size_t size, size_t channels) {
   const size_t shape[] = {channels};
   const size_t operation =
-      size == 4 ? 110 :
-      size == 6 ? 111 :
-      size == 7 ? 112 :
-      size == 8 ? 113 :
-      size == 5 ? 114 :
-      115;
+      size == 4 ? 111 :
+      size == 6 ? 112 :
+      size == 7 ? 113 :
+      size == 8 ? 114 :
+      size == 5 ? 115 :
+      116;
   return (const kiln_f32_winograd_input_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -1077,21 +1114,21 @@ const kiln_f32_winograd_output_kernel* kiln_select_f32_winograd_output(
     const kiln_table* table, size_t tile, size_t kernel, size_t channels) {
   const size_t shape[] = {channels};
   const size_t operation =
-      tile == 2 && kernel == 3 ? 116 :
-      tile == 3 && kernel == 2 ? 117 :
-      tile == 2 && kernel == 5 ? 118 :
-      tile == 3 && kernel == 4 ? 119 :
-      tile == 4 && kernel == 3 ? 120 :
-      tile == 5 && kernel == 2 ? 121 :
-      tile == 5 && kernel == 3 ? 122 :
-      tile == 2 && kernel == 7 ? 123 :
-      tile == 3 && kernel == 6 ? 124 :
-      tile == 4 && kernel == 5 ? 125 :
-      tile == 5 && kernel == 4 ? 126 :
-      tile == 6 && kernel == 3 ? 127 :
-      tile == 7 && kernel == 2 ? 128 :
-      tile == 3 && kernel == 3 ? 129 :
-      130;
+      tile == 2 && kernel == 3 ? 117 :
+      tile == 3 && kernel == 2 ? 118 :
+      tile == 2 && kernel == 5 ? 119 :
+      tile == 3 && kernel == 4 ? 120 :
+      tile == 4 && kernel == 3 ? 121 :
+      tile == 5 && kernel == 2 ? 122 :
+      tile == 5 && kernel == 3 ? 123 :
+      tile == 2 && kernel == 7 ? 124 :
+      tile == 3 && kernel == 6 ? 125 :
+      tile == 4 && kernel == 5 ? 126 :
+      tile == 5 && kernel == 4 ? 127 :
+      tile == 6 && kernel == 3 ? 128 :
+      tile == 7 && kernel == 2 ? 129 :
+      tile == 3 && kernel == 3 ? 130 :
+      131;
   return (const kiln_f32_winograd_output_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -1119,7 +1156,7 @@ const kiln_f32_winograd_weights_kernel* kiln_select_f32_winograd_weights(
     const kiln_table* table, size_t n, size_t k) {
   const size_t shape[] = {n, k};
   const size_t operation =
-      131;
+      132;
   return (const kiln_f32_winograd_weights_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -1147,8 +1184,8 @@ const kiln_f32_winograd_line_input_kernel* kiln_select_f32_winograd_line_input(
     const kiln_table* table, size_t size, size_t channels) {
   const size_t shape[] = {channels};
   const size_t operation =
-      size == 8 ? 132 :
-      133;
+      size == 8 ? 133 :
+      134;
   return (const kiln_f32_winograd_line_input_kernel*)kiln_table_select(table, &kiln_kernels,
       operation, shape);
 }
@@ -1176,11 +1213,11 @@ const kiln_f32_winograd_line_output_kernel* kiln_select_f32_winograd_line_output
     const kiln_table* table, size_t tile, size_t kernel, size_t channels) {
   const size_t shape[] = {channels};
   const size_t operation =
-      tile == 4 && kernel == 5 ? 134 :
-      tile == 5 && kernel == 4 ? 135 :
-      tile == 6 && kernel == 3 ? 136 :
-      tile == 7 && kernel == 2 ? 137 :
-      138;
+      tile == 4 && kernel == 5 ? 135 :
+      tile == 5 && kernel == 4 ? 136 :
+      tile == 6 && kernel == 3 ? 137 :
+      tile == 7 && kernel == 2 ? 138 :
+      139;
   return (const kiln_f32_winograd_line_output_kernel*)kiln_table_select(table, &kiln_kernels,
       operation, shape);
 }
@@ -1222,12 +1259,12 @@ const kiln_i8_dwconv_kernel* kiln_select_i8_dwconv(
         size_t output_height, size_t output_width) {
   const size_t shape[] = {channels, output_height, output_width};
   const size_t operation =
-      kernel_width == 3 && stride == 1 ? 139 :
-      kernel_width == 3 && stride == 2 ? 140 :
-      kernel_width == 5 && stride == 1 ? 141 :
-      kernel_width == 5 && stride == 2 ? 142 :
-      kernel_width == 7 && stride == 1 ? 143 :
-      144;
+      kernel_width == 3 && stride == 1 ? 140 :
+      kernel_width == 3 && stride == 2 ? 141 :
+      kernel_width == 5 && stride == 1 ? 142 :
+      kernel_width == 5 && stride == 2 ? 143 :
+      kernel_width == 7 && stride == 1 ? 144 :
+      145;
   return (const kiln_i8_dwconv_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
 
@@ -1254,12 +1291,12 @@ const kiln_i8_binary_kernel* kiln_select_i8_binary(
     const kiln_table* table, kiln_binary_op op, bool broadcast, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      op == KILN_ADD && broadcast == 0 ? 145 :
-      op == KILN_ADD && broadcast == 1 ? 146 :
-      op == KILN_SUBTRACT && broadcast == 0 ? 147 :
-      op == KILN_SUBTRACT && broadcast == 1 ? 148 :
-      op == KILN_MULTIPLY && broadcast == 0 ? 149 :
-      op == KILN_MULTIPLY && broadcast == 1 ? 150 :
+      op == KILN_ADD && broadcast == 0 ? 146 :
+      op == KILN_ADD && broadcast == 1 ? 147 :
+      op == KILN_SUBTRACT && broadcast == 0 ? 148 :
+      op == KILN_SUBTRACT && broadcast == 1 ? 149 :
+      op == KILN_MULTIPLY && broadcast == 0 ? 150 :
+      op == KILN_MULTIPLY && broadcast == 1 ? 151 :
       SIZE_MAX;
   return (const kiln_i8_binary_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1287,7 +1324,7 @@ const kiln_i8_requantise_kernel* kiln_select_i8_requantise(
     const kiln_table* table, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      151;
+      152;
   return (const kiln_i8_requantise_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -1315,7 +1352,7 @@ const kiln_i8_lookup_kernel* kiln_select_i8_lookup(
     const kiln_table* table, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      152;
+      153;
   return (const kiln_i8_lookup_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
 
@@ -1342,10 +1379,10 @@ const kiln_i8_gemm_kernel* kiln_select_i8_gemm(
     const kiln_table* table, kiln_type type, bool small, size_t m, size_t n, size_t k) {
   const size_t shape[] = {m, n, k};
   const size_t operation =
-      type == KILN_U8 && small == 0 ? 153 :
-      type == KILN_U8 && small == 1 ? 154 :
-      type == KILN_I8 && small == 0 ? 155 :
-      type == KILN_I16 && small == 0 ? 156 :
+      type == KILN_U8 && small == 0 ? 154 :
+      type == KILN_U8 && small == 1 ? 155 :
+      type == KILN_I8 && small == 0 ? 156 :
+      type == KILN_I16 && small == 0 ? 157 :
       SIZE_MAX;
   return (const kiln_i8_gemm_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1373,8 +1410,8 @@ const kiln_i8_stage_kernel* kiln_select_i8_stage(
     const kiln_table* table, size_t output_bytes, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      output_bytes == 1 ? 157 :
-      output_bytes == 2 ? 158 :
+      output_bytes == 1 ? 158 :
+      output_bytes == 2 ? 159 :
       SIZE_MAX;
   return (const kiln_i8_stage_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1402,8 +1439,8 @@ const kiln_i8_rescale_kernel* kiln_select_i8_rescale(
     const kiln_table* table, kiln_type type, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      type == KILN_I8 ? 159 :
-      type == KILN_F32 ? 160 :
+      type == KILN_I8 ? 160 :
+      type == KILN_F32 ? 161 :
       SIZE_MAX;
   return (const kiln_i8_rescale_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1431,7 +1468,7 @@ const kiln_i8_image_kernel* kiln_select_i8_image(
     const kiln_table* table, size_t height, size_t width) {
   const size_t shape[] = {height, width};
   const size_t operation =
-      161;
+      162;
   return (const kiln_i8_image_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
 
@@ -1465,8 +1502,8 @@ const kiln_i8_pool_kernel* kiln_select_i8_pool(
         size_t window_height, size_t window_width) {
   const size_t shape[] = {pixels, channels, window_height, window_width};
   const size_t operation =
-      pooling == KILN_POOL_MAX ? 162 :
-      pooling == KILN_POOL_AVERAGE ? 163 :
+      pooling == KILN_POOL_MAX ? 163 :
+      pooling == KILN_POOL_AVERAGE ? 164 :
       SIZE_MAX;
   return (const kiln_i8_pool_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1494,10 +1531,10 @@ const kiln_i8_quantise_kernel* kiln_select_i8_quantise(
     const kiln_table* table, kiln_type type, kiln_layout layout, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      type == KILN_I8 && layout == KILN_NCHW ? 164 :
-      type == KILN_I8 && layout == KILN_NHWC ? 165 :
-      type == KILN_U8 && layout == KILN_NCHW ? 166 :
-      type == KILN_U8 && layout == KILN_NHWC ? 167 :
+      type == KILN_I8 && layout == KILN_NCHW ? 165 :
+      type == KILN_I8 && layout == KILN_NHWC ? 166 :
+      type == KILN_U8 && layout == KILN_NCHW ? 167 :
+      type == KILN_U8 && layout == KILN_NHWC ? 168 :
       SIZE_MAX;
   return (const kiln_i8_quantise_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1525,10 +1562,10 @@ const kiln_i8_dequantise_kernel* kiln_select_i8_dequantise(
     const kiln_table* table, kiln_type type, kiln_layout layout, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      type == KILN_I8 && layout == KILN_NCHW ? 168 :
-      type == KILN_I8 && layout == KILN_NHWC ? 169 :
-      type == KILN_U8 && layout == KILN_NCHW ? 170 :
-      type == KILN_U8 && layout == KILN_NHWC ? 171 :
+      type == KILN_I8 && layout == KILN_NCHW ? 169 :
+      type == KILN_I8 && layout == KILN_NHWC ? 170 :
+      type == KILN_U8 && layout == KILN_NCHW ? 171 :
+      type == KILN_U8 && layout == KILN_NHWC ? 172 :
       SIZE_MAX;
   return (const kiln_i8_dequantise_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
@@ -1562,8 +1599,8 @@ const kiln_i8_resample_kernel* kiln_select_i8_resample(
     const kiln_table* table, kiln_resize_mode mode, size_t channels, size_t height, size_t width) {
   const size_t shape[] = {channels, height, width};
   const size_t operation =
-      mode == KILN_RESIZE_NEAREST ? 172 :
-      mode == KILN_RESIZE_LINEAR ? 173 :
+      mode == KILN_RESIZE_NEAREST ? 173 :
+      mode == KILN_RESIZE_LINEAR ? 174 :
       SIZE_MAX;
   return (const kiln_i8_resample_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1592,7 +1629,7 @@ const kiln_i8_winograd_input_kernel* kiln_select_i8_winograd_input(
     const kiln_table* table, size_t tiles_down, size_t tiles_across, size_t channels) {
   const size_t shape[] = {tiles_down, tiles_across, channels};
   const size_t operation =
-      174;
+      175;
   return (const kiln_i8_winograd_input_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -1621,7 +1658,7 @@ const kiln_i8_winograd_output_kernel* kiln_select_i8_winograd_output(
     const kiln_table* table, size_t tiles_down, size_t tiles_across, size_t channels) {
   const size_t shape[] = {tiles_down, tiles_across, channels};
   const size_t operation =
-      175;
+      176;
   return (const kiln_i8_winograd_output_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -1845,7 +1882,9 @@ static const kiln_operation operations[] = {
     {"f32_resize_down_yuv", "f32_resize", "f32_resize_down", {1, 1},
      2, f32_resize_down_dimensions, 1, f32_resize_down_kinds, f32_resize_down_kind_of},
     {"f32_resize_across", "f32_resize", "f32_resize_across", {0},
-     2, f32_resize_across_dimensions, 1, f32_resize_across_kinds, f32_resize_across_kind_of},
+     2, f32_resize_across_dimensions, 3, f32_resize_across_kinds, f32_resize_across_kind_of},
+    {"f32_resize_halve", "f32_resize", "f32_resize_halve", {0},
+     1, f32_resize_halve_dimensions, 1, f32_resize_halve_kinds, f32_resize_halve_kind_of},
     {"f32_resize_reverse", "f32_resize", "f32_resize_reverse", {0},
      1, f32_resize_reverse_dimensions, 1, f32_resize_reverse_kinds, f32_resize_reverse_kind_of},
     {"f32_scale_nchw", "f32_scale", "f32_scale", {KILN_NCHW},

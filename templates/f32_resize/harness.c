@@ -24,13 +24,16 @@ void kiln_prepare_f32_resize_row(kiln_case* test) {
   const size_t channels = pixel_bytes == 1 && !yuv ? 1 : 3;
   kiln_f32_resize_row_kernel_args* args = kiln_case_arguments(test, sizeof *args);
   const size_t width = args->width = test->shape[0];
-  const size_t pairs = 3 * width - kiln_case_pick(test, 3 * width);
+  // Now and then the row is halved, or would be but for one offset in the middle.
+  const size_t spacing = kiln_case_pick(test, 4);
+  const size_t pairs = spacing >= 2 ? 2 * width : 3 * width - kiln_case_pick(test, 3 * width);
   uint32_t* offsets = (uint32_t*)kiln_case_bytes(test, width * sizeof *offsets);
   float* weights = kiln_case_floats(test, width);
   for (size_t i = 0; i < width; i++) {
     offsets[i] = (uint32_t)(((i + 1) * pairs - 1) / width * pixel_bytes);
     weights[i] = fabsf(weights[i]);
   }
+  if (spacing == 3) offsets[width / 2] -= (uint32_t)pixel_bytes;
   args->offsets = offsets;
   args->weights = weights;
   args->pixels = kiln_case_bytes(test, (pairs + 1) * pixel_bytes);
@@ -142,6 +145,20 @@ void kiln_prepare_f32_resize_across(kiln_case* test) {
       sum += (double)args->input[starts[i] + t] * args->weights[place];
     }
     kiln_case_expect(test, i, sum, 2e-7 * (double)taps);
+  }
+}
+
+void kiln_prepare_f32_resize_halve(kiln_case* test) {
+  kiln_f32_resize_halve_kernel_args* args = kiln_case_arguments(test, sizeof *args);
+  const size_t n = test->kernel->tile_columns;
+  const size_t width = args->width = (test->shape[0] + n - 1) / n * n;
+  const float* input = args->input = kiln_case_floats(test, 2 * width + 2);
+  args->output = kiln_case_output(test, width);
+  test->bytes = (double)(3 * width * sizeof(float));
+  if (test->timing) return;
+
+  for (size_t i = 0; i < width; i++, input += 2) {
+    kiln_case_expect(test, i, (input[0] + 3.0 * input[1] + 3.0 * input[2] + input[3]) / 8, 2e-7);
   }
 }
 

@@ -29,6 +29,25 @@ KILN_INLINE vf32 kiln_add_neighbours(vf32 a, vf32 b) {
   return vf32_unmix(vf32_add(even, odd));
 }
 
+// A vector of offsets, which may lie anywhere in an array.
+typedef uint32_t kiln_offsets __attribute__((vector_size(4 * VF32_LANES), aligned(4), may_alias));
+
+// Whether each of `count` offsets, which fill whole vectors, is `step` more than the one before.
+KILN_INLINE bool kiln_evenly_spaced(const uint32_t* offsets, size_t count, uint32_t step) {
+  if (count == 0 || offsets[count - 1] - offsets[0] != (count - 1) * step) return false;
+  kiln_offsets expected = {0}, differences = {0};
+  KILN_UNROLLED
+  for (uint32_t i = 0; i < VF32_LANES; i++) expected[i] = i * step;
+  expected += offsets[0];
+  for (size_t i = 0; i < count; i += VF32_LANES, expected += VF32_LANES * step) {
+    differences |= *(const kiln_offsets*)(offsets + i) ^ expected;
+  }
+  uint32_t any = 0;
+  KILN_UNROLLED
+  for (size_t i = 0; i < VF32_LANES; i++) any |= differences[i];
+  return any == 0;
+}
+
 #if VF32_LANES == 16
 // Eight bytes from each of eight offsets. Broadcasts and blends leave the shuffle unit free.
 KILN_INLINE vf32 kiln_gather_pairs(const uint8_t* p, const uint32_t* offsets) {

@@ -198,6 +198,11 @@ TEST_P(Camera, MatchesResamplingInEveryOrientationOnAnyThreads) {
     Frame steps = {sizeof steps,    RandomShape(random), kiln_rotation(random.Between(0, 3)),
                    random.OneIn(2), random.OneIn(2),     to_frame};
     Args& args = steps.camera;
+    if (seed % 4 == 0) {  // rows of an even length are halved, which has kernels of its own
+      const size_t width = args.region.width != 0 ? args.region.width : args.width;
+      (steps.rotation % 2 == 1 ? args.output_height : args.output_width) = (width + 1) / 2;
+      args.fit = KILN_FIT_STRETCH;
+    }
     const size_t chroma_bytes = (args.height - 1) / 2 * ChromaStride(args) + Even(args.width);
     const bool joined = IsYuv(args) && random.OneIn(2);
     const Guarded<uint8_t> pixels(

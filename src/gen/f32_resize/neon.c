@@ -3,6 +3,7 @@
 //   f32_resize/blend.c.j2
 //   f32_resize/down.c.j2
 //   f32_resize/across.c.j2
+//   f32_resize/halve.c.j2
 //   f32_resize/reverse.c.j2
 #include <kiln/kernels/f32_resize.h>
 #include <kiln/simd/neon.h>
@@ -12,6 +13,31 @@
 
 // ---- f32_resize_row_u8x1__neon_4
 
+KILN_INLINE void f32_resize_row_u8x1__neon_4_weigh(const kiln_f32_resize_row_kernel_args* args,
+    const vf32* left,
+    const vf32* right, size_t x, bool partial, vtail tail) {
+  const vf32 weight = vf32_load_part(args->weights + x, partial, tail);
+  KILN_UNROLLED
+  for (size_t c = 0; c < 1; c++) {
+    const vf32 value = vf32_fma(vf32_sub(right[c], left[c]), weight, left[c]);
+    vf32_store_part(args->output + x + c * args->plane_stride, value, partial, tail);
+  }
+}
+
+// The vector at column x, where a row is halved: its pixels lie side by side, and need no gathering.
+KILN_INLINE void f32_resize_row_u8x1__neon_4_halve(const kiln_f32_resize_row_kernel_args* args,
+    size_t x) {
+  const uint8_t* pixels = args->pixels + args->offsets[x];
+  vf32 first[4], second[4], left[3], right[3];
+  first[0] = vf32_load_u8(pixels), second[0] = vf32_load_u8(pixels + 4);
+  KILN_UNROLLED
+  for (size_t c = 0; c < 1; c++) {
+    kiln_even_odd(first[c], second[c], &left[c], &right[c]);
+    left[c] = vf32_unmix(left[c]), right[c] = vf32_unmix(right[c]);
+  }
+  f32_resize_row_u8x1__neon_4_weigh(args, left, right, x, false, vtail_first(4));
+}
+
 // The vector at column x. Whole words are the quickest to gather; only the `last` vectors, which
 // may be partial, keep to the bytes of their own pixels.
 KILN_INLINE void f32_resize_row_u8x1__neon_4_sample(const kiln_f32_resize_row_kernel_args* args,
@@ -19,19 +45,23 @@ KILN_INLINE void f32_resize_row_u8x1__neon_4_sample(const kiln_f32_resize_row_ke
     size_t x, bool last, vtail tail) {
   kiln_prefetch_far((uintptr_t)args->pixels + offsets[0] + args->ahead);
   vf32 bytes[8];
-  vf32_gather_u8(args->pixels, offsets, last ? 2 : 4, bytes);
+  if (last) {
+    vf32_gather_u8(args->pixels, offsets, 2, bytes);
+  } else {
+    kiln_gather_u8x8(args->pixels, offsets, bytes);
+  }
   const vf32 *left = bytes, *right = bytes + 1;
-  const vf32 weight = vf32_load_part(args->weights + x, last, tail);
-  const vf32 v0 = vf32_fma(vf32_sub(right[0], left[0]), weight, left[0]);
-  vf32_store_part(args->output + x + 0 * args->plane_stride, v0, last, tail);
+  f32_resize_row_u8x1__neon_4_weigh(args, left, right, x, last, tail);
 }
 
 static void f32_resize_row_u8x1__neon_4(const kiln_f32_resize_row_kernel_args* args) {
   const kiln_f32_resize_row_kernel_args row = *args;  // a copy that stores cannot alias
-  size_t whole = row.width - row.width % 4;
-  // A word reaches two bytes past its pair of pixels.
-  while (whole != 0 && row.offsets[whole - 1] + 2 > row.offsets[row.width - 1]) whole -= 4;
-  size_t x = 0;
+  size_t x = 0, whole = row.width - row.width % 4;
+  if (kiln_evenly_spaced(row.offsets, whole, 2)) {
+    for (; x < whole; x += 4) f32_resize_row_u8x1__neon_4_halve(&row, x);
+  }
+  // A word of eight bytes reaches past its pair of pixels.
+  while (whole != 0 && row.offsets[whole - 1] + 6 > row.offsets[row.width - 1]) whole -= 4;
   for (; x < whole; x += 4) f32_resize_row_u8x1__neon_4_sample(&row, row.offsets + x, x, false,
       vtail_first(4));
   for (; x < row.width; x += 4) {
@@ -58,6 +88,31 @@ static const kiln_f32_resize_row_kernel f32_resize_row_u8x1__neon_4_row = {
 
 // ---- f32_resize_row_u8x3__neon_4
 
+KILN_INLINE void f32_resize_row_u8x3__neon_4_weigh(const kiln_f32_resize_row_kernel_args* args,
+    const vf32* left,
+    const vf32* right, size_t x, bool partial, vtail tail) {
+  const vf32 weight = vf32_load_part(args->weights + x, partial, tail);
+  KILN_UNROLLED
+  for (size_t c = 0; c < 3; c++) {
+    const vf32 value = vf32_fma(vf32_sub(right[c], left[c]), weight, left[c]);
+    vf32_store_part(args->output + x + c * args->plane_stride, value, partial, tail);
+  }
+}
+
+// The vector at column x, where a row is halved: its pixels lie side by side, and need no gathering.
+KILN_INLINE void f32_resize_row_u8x3__neon_4_halve(const kiln_f32_resize_row_kernel_args* args,
+    size_t x) {
+  const uint8_t* pixels = args->pixels + args->offsets[x];
+  vf32 first[4], second[4], left[3], right[3];
+  vf32_load_u8x3_pair(pixels, first, second);
+  KILN_UNROLLED
+  for (size_t c = 0; c < 3; c++) {
+    kiln_even_odd(first[c], second[c], &left[c], &right[c]);
+    left[c] = vf32_unmix(left[c]), right[c] = vf32_unmix(right[c]);
+  }
+  f32_resize_row_u8x3__neon_4_weigh(args, left, right, x, false, vtail_first(4));
+}
+
 // The vector at column x. Whole words are the quickest to gather; only the `last` vectors, which
 // may be partial, keep to the bytes of their own pixels.
 KILN_INLINE void f32_resize_row_u8x3__neon_4_sample(const kiln_f32_resize_row_kernel_args* args,
@@ -72,21 +127,17 @@ KILN_INLINE void f32_resize_row_u8x3__neon_4_sample(const kiln_f32_resize_row_ke
     kiln_gather_u8x8(args->pixels, offsets, bytes);
   }
   const vf32 *left = bytes, *right = bytes + 3;
-  const vf32 weight = vf32_load_part(args->weights + x, last, tail);
-  const vf32 v0 = vf32_fma(vf32_sub(right[0], left[0]), weight, left[0]);
-  vf32_store_part(args->output + x + 0 * args->plane_stride, v0, last, tail);
-  const vf32 v1 = vf32_fma(vf32_sub(right[1], left[1]), weight, left[1]);
-  vf32_store_part(args->output + x + args->plane_stride, v1, last, tail);
-  const vf32 v2 = vf32_fma(vf32_sub(right[2], left[2]), weight, left[2]);
-  vf32_store_part(args->output + x + 2 * args->plane_stride, v2, last, tail);
+  f32_resize_row_u8x3__neon_4_weigh(args, left, right, x, last, tail);
 }
 
 static void f32_resize_row_u8x3__neon_4(const kiln_f32_resize_row_kernel_args* args) {
   const kiln_f32_resize_row_kernel_args row = *args;  // a copy that stores cannot alias
-  size_t whole = row.width - row.width % 4;
-  // A word reaches two bytes past its pair of pixels.
+  size_t x = 0, whole = row.width - row.width % 4;
+  if (kiln_evenly_spaced(row.offsets, whole, 6)) {
+    for (; x < whole; x += 4) f32_resize_row_u8x3__neon_4_halve(&row, x);
+  }
+  // A word of eight bytes reaches past its pair of pixels.
   while (whole != 0 && row.offsets[whole - 1] + 2 > row.offsets[row.width - 1]) whole -= 4;
-  size_t x = 0;
   for (; x < whole; x += 4) f32_resize_row_u8x3__neon_4_sample(&row, row.offsets + x, x, false,
       vtail_first(4));
   for (; x < row.width; x += 4) {
@@ -113,6 +164,31 @@ static const kiln_f32_resize_row_kernel f32_resize_row_u8x3__neon_4_row = {
 
 // ---- f32_resize_row_u8x4__neon_4
 
+KILN_INLINE void f32_resize_row_u8x4__neon_4_weigh(const kiln_f32_resize_row_kernel_args* args,
+    const vf32* left,
+    const vf32* right, size_t x, bool partial, vtail tail) {
+  const vf32 weight = vf32_load_part(args->weights + x, partial, tail);
+  KILN_UNROLLED
+  for (size_t c = 0; c < 3; c++) {
+    const vf32 value = vf32_fma(vf32_sub(right[c], left[c]), weight, left[c]);
+    vf32_store_part(args->output + x + c * args->plane_stride, value, partial, tail);
+  }
+}
+
+// The vector at column x, where a row is halved: its pixels lie side by side, and need no gathering.
+KILN_INLINE void f32_resize_row_u8x4__neon_4_halve(const kiln_f32_resize_row_kernel_args* args,
+    size_t x) {
+  const uint8_t* pixels = args->pixels + args->offsets[x];
+  vf32 first[4], second[4], left[3], right[3];
+  vf32_load_u8x4_pair(pixels, first, second);
+  KILN_UNROLLED
+  for (size_t c = 0; c < 3; c++) {
+    kiln_even_odd(first[c], second[c], &left[c], &right[c]);
+    left[c] = vf32_unmix(left[c]), right[c] = vf32_unmix(right[c]);
+  }
+  f32_resize_row_u8x4__neon_4_weigh(args, left, right, x, false, vtail_first(4));
+}
+
 // The vector at column x. Whole words are the quickest to gather; only the `last` vectors, which
 // may be partial, keep to the bytes of their own pixels.
 KILN_INLINE void f32_resize_row_u8x4__neon_4_sample(const kiln_f32_resize_row_kernel_args* args,
@@ -122,19 +198,15 @@ KILN_INLINE void f32_resize_row_u8x4__neon_4_sample(const kiln_f32_resize_row_ke
   vf32 bytes[8];
   kiln_gather_u8x8(args->pixels, offsets, bytes);
   const vf32 *left = bytes, *right = bytes + 4;
-  const vf32 weight = vf32_load_part(args->weights + x, last, tail);
-  const vf32 v0 = vf32_fma(vf32_sub(right[0], left[0]), weight, left[0]);
-  vf32_store_part(args->output + x + 0 * args->plane_stride, v0, last, tail);
-  const vf32 v1 = vf32_fma(vf32_sub(right[1], left[1]), weight, left[1]);
-  vf32_store_part(args->output + x + args->plane_stride, v1, last, tail);
-  const vf32 v2 = vf32_fma(vf32_sub(right[2], left[2]), weight, left[2]);
-  vf32_store_part(args->output + x + 2 * args->plane_stride, v2, last, tail);
+  f32_resize_row_u8x4__neon_4_weigh(args, left, right, x, last, tail);
 }
 
 static void f32_resize_row_u8x4__neon_4(const kiln_f32_resize_row_kernel_args* args) {
   const kiln_f32_resize_row_kernel_args row = *args;  // a copy that stores cannot alias
-  size_t whole = row.width - row.width % 4;
-  size_t x = 0;
+  size_t x = 0, whole = row.width - row.width % 4;
+  if (kiln_evenly_spaced(row.offsets, whole, 8)) {
+    for (; x < whole; x += 4) f32_resize_row_u8x4__neon_4_halve(&row, x);
+  }
   for (; x < whole; x += 4) f32_resize_row_u8x4__neon_4_sample(&row, row.offsets + x, x, false,
       vtail_first(4));
   for (; x < row.width; x += 4) {
@@ -161,15 +233,15 @@ static const kiln_f32_resize_row_kernel f32_resize_row_u8x4__neon_4_row = {
 
 // ---- f32_resize_row_yuv__neon_4
 
-KILN_INLINE void f32_resize_row_yuv__neon_4_convert(const kiln_yuv_matrix* matrix, vf32 luma,
-    const uint8_t* chroma,
-    const uint32_t* offsets, uint32_t side, bool last, vf32 colour[3]) {
-  uint32_t pairs[4];
+KILN_INLINE void f32_resize_row_yuv__neon_4_weigh(const kiln_f32_resize_row_kernel_args* args,
+    const vf32* left,
+    const vf32* right, size_t x, bool partial, vtail tail) {
+  const vf32 weight = vf32_load_part(args->weights + x, partial, tail);
   KILN_UNROLLED
-  for (size_t i = 0; i < 4; i++) pairs[i] = (offsets[i] + side) & ~1u;
-  vf32 bytes[4];
-  vf32_gather_u8(chroma, pairs, last ? 2 : 4, bytes);
-  kiln_yuv_to_colour(matrix, luma, bytes[0], bytes[1], colour);
+  for (size_t c = 0; c < 3; c++) {
+    const vf32 value = vf32_fma(vf32_sub(right[c], left[c]), weight, left[c]);
+    vf32_store_part(args->output + x + c * args->plane_stride, value, partial, tail);
+  }
 }
 
 // The vector at column x. Whole words are the quickest to gather; only the `last` vectors, which
@@ -179,25 +251,23 @@ KILN_INLINE void f32_resize_row_yuv__neon_4_sample(const kiln_f32_resize_row_ker
     size_t x, bool last, vtail tail) {
   kiln_prefetch_far((uintptr_t)args->pixels + offsets[0] + args->ahead);
   vf32 bytes[8];
-  vf32_gather_u8(args->pixels, offsets, last ? 2 : 4, bytes);
-  vf32 left[3], right[3];
-  f32_resize_row_yuv__neon_4_convert(args->matrix, bytes[0], args->chroma, offsets, 0, last, left);
-  f32_resize_row_yuv__neon_4_convert(args->matrix, bytes[1], args->chroma, offsets, 1, last, right);
-  const vf32 weight = vf32_load_part(args->weights + x, last, tail);
-  const vf32 v0 = vf32_fma(vf32_sub(right[0], left[0]), weight, left[0]);
-  vf32_store_part(args->output + x + 0 * args->plane_stride, v0, last, tail);
-  const vf32 v1 = vf32_fma(vf32_sub(right[1], left[1]), weight, left[1]);
-  vf32_store_part(args->output + x + args->plane_stride, v1, last, tail);
-  const vf32 v2 = vf32_fma(vf32_sub(right[2], left[2]), weight, left[2]);
-  vf32_store_part(args->output + x + 2 * args->plane_stride, v2, last, tail);
+  if (last) {
+    vf32_gather_u8(args->pixels, offsets, 2, bytes);
+  } else {
+    kiln_gather_u8x8(args->pixels, offsets, bytes);
+  }
+  vf32 chroma[8], left[3], right[3];
+  kiln_gather_chroma(args->chroma, offsets, last, chroma);
+  kiln_yuv_to_colour(args->matrix, bytes[0], chroma[0], chroma[1], left);
+  kiln_yuv_to_colour(args->matrix, bytes[1], chroma[2], chroma[3], right);
+  f32_resize_row_yuv__neon_4_weigh(args, left, right, x, last, tail);
 }
 
 static void f32_resize_row_yuv__neon_4(const kiln_f32_resize_row_kernel_args* args) {
   const kiln_f32_resize_row_kernel_args row = *args;  // a copy that stores cannot alias
-  size_t whole = row.width - row.width % 4;
-  // A word reaches two bytes past its pair of pixels.
-  while (whole != 0 && row.offsets[whole - 1] + 2 > row.offsets[row.width - 1]) whole -= 4;
-  size_t x = 0;
+  size_t x = 0, whole = row.width - row.width % 4;
+  // A word of eight bytes reaches past its pair of pixels.
+  while (whole != 0 && row.offsets[whole - 1] + 6 > row.offsets[row.width - 1]) whole -= 4;
   for (; x < whole; x += 4) f32_resize_row_yuv__neon_4_sample(&row, row.offsets + x, x, false,
       vtail_first(4));
   for (; x < row.width; x += 4) {
@@ -620,9 +690,39 @@ static const kiln_f32_resize_across_kernel f32_resize_across__neon_4_row = {
      .limits = "width and taps are positive multiples of the tile's columns.",
      .tile_rows = 1,
      .tile_columns = 4,
-     .default_kinds = 1u << 0,  // general
+     .default_kinds = 1u << 0 | 1u << 1 | 1u << 2,  // four_taps, eight_taps, general
      .function = (void (*)(void))f32_resize_across__neon_4},
     f32_resize_across__neon_4};
+
+// ---- f32_resize_halve__neon_4
+
+static void f32_resize_halve__neon_4(const kiln_f32_resize_halve_kernel_args* args) {
+  const size_t width = args->width;
+  const float* input = args->input;
+  float* output = args->output;
+  for (size_t x = 0; x < width; x += VF32_LANES) {
+    vf32 taps[4];
+    vf32_load_even_odd_mixed(input + 2 * x, &taps[0], &taps[1]);
+    vf32_load_even_odd_mixed(input + 2 * x + 2, &taps[2], &taps[3]);
+    const vf32 outer = vf32_mul(vf32_add(taps[0], taps[3]), vf32_splat(0.125f));
+    vf32_store(output + x, vf32_unmix(vf32_fma(vf32_add(taps[1], taps[2]), vf32_splat(0.375f),
+        outer)));
+  }
+}
+
+static const kiln_f32_resize_halve_kernel f32_resize_halve__neon_4_row = {
+    {.name = "f32_resize_halve__neon_4",
+     .family = "f32_resize",
+     .signature = "f32_resize_halve",
+     .operation = "f32_resize_halve",
+     .isa = "neon",
+     .parameters = "",
+     .limits = "width is a positive multiple of the tile's columns.",
+     .tile_rows = 1,
+     .tile_columns = 4,
+     .default_kinds = 1u << 0,  // general
+     .function = (void (*)(void))f32_resize_halve__neon_4},
+    f32_resize_halve__neon_4};
 
 // ---- f32_resize_reverse__neon_4
 
@@ -669,5 +769,6 @@ const kiln_kernel* const kiln_f32_resize_neon_rows[] = {
     &f32_resize_down_u8x4__neon_4_row.info,
     &f32_resize_down_yuv__neon_4_row.info,
     &f32_resize_across__neon_4_row.info,
+    &f32_resize_halve__neon_4_row.info,
     &f32_resize_reverse__neon_4_row.info,
     NULL};

@@ -106,14 +106,35 @@ static void sum_rows(const kiln_camera_plan* plan, antialias_strip* strip, const
   }
 }
 
-static void sum_columns(const kiln_camera_plan* plan, antialias_strip* strip, size_t plane) {
+// Outputs `first` to `end`, which are multiples of the kernel's tile.
+static void sum_across(const kiln_camera_plan* plan, antialias_strip* strip, size_t plane,
+                       size_t first, size_t end) {
+  if (first == end) return;
   plan->across->run(&(kiln_f32_resize_across_kernel_args){
-      .width = kiln_round_up(strip->width, plan->across->info.tile_columns),
+      .width = end - first,
       .taps = strip->taps,
       .input = strip->sums[plane],
-      .starts = strip->starts,
-      .weights = strip->weights,
-      .output = strip->line[plane]});
+      .starts = strip->starts + first,
+      .weights = strip->weights + first * strip->taps,
+      .output = strip->line[plane] + first});
+}
+
+// Where a row is halved, all windows have the same weights but those that the frame's edges cut.
+static void sum_columns(const kiln_camera_plan* plan, antialias_strip* strip, size_t plane) {
+  const size_t tile = plan->across->info.tile_columns;
+  size_t done = 0;
+  if (plan->halve != NULL) {
+    const size_t step = kiln_max(plan->halve->info.tile_columns, tile);
+    const size_t first = strip->first == 0 ? tile : 0;
+    const size_t end = strip->width - (strip->first + strip->width == plan->columns);
+    if (end >= first + step) {
+      done = end - (end - first) % step;
+      sum_across(plan, strip, plane, 0, first);
+      plan->halve->run(&(kiln_f32_resize_halve_kernel_args){
+          done - first, strip->sums[plane] + strip->starts[first], strip->line[plane] + first});
+    }
+  }
+  sum_across(plan, strip, plane, done, kiln_round_up(strip->width, tile));
 }
 
 static void sum_in_pieces(const kiln_camera_plan* plan, antialias_strip* strip,

@@ -174,6 +174,7 @@ static bool select_kernels(const kiln_table* table, kiln_camera_plan* plan) {
     plan->down = kiln_select_f32_resize_down(table, bytes, yuv, rows, frame.width);
     plan->across =
         kiln_select_f32_resize_across(table, kiln_divide_up(2 * frame.width, width), width);
+    if (frame.width == 2 * width) plan->halve = kiln_select_f32_resize_halve(table, width);
   } else {
     plan->sample = kiln_select_f32_resize_row(table, bytes, yuv, width);
   }

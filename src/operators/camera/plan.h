@@ -27,6 +27,7 @@ typedef struct {
   const kiln_f32_resize_row_kernel* sample;
   const kiln_f32_resize_down_kernel* down;
   const kiln_f32_resize_across_kernel* across;
+  const kiln_f32_resize_halve_kernel* halve;
   const kiln_f32_resize_reverse_kernel* reverse;
   const kiln_f32_resize_blend_kernel *blend, *blend_planes;
   const kiln_f32_transpose_kernel* transpose;

@@ -126,6 +126,29 @@ KILN_API const kiln_f32_resize_across_kernel* kiln_select_f32_resize_across(
 // The typed form of a registry row, or NULL if it has another signature.
 KILN_API const kiln_f32_resize_across_kernel* kiln_as_f32_resize_across(const kiln_kernel* kernel);
 
+// The triangle that halves a row: output[i] weighs four floats from input[2 * i] by 1, 3, 3 and 1
+// eighths.
+//
+// Limits: width is a positive multiple of the tile's columns.
+typedef struct {
+  size_t width;  // of the output
+  const float* input;
+  float* output;
+} kiln_f32_resize_halve_kernel_args;
+
+typedef struct {
+  kiln_kernel info;
+  void (*run)(const kiln_f32_resize_halve_kernel_args* args);
+} kiln_f32_resize_halve_kernel;
+
+// The table's choice for a shape; it computes any other shape too. If there is none the result is
+// NULL, and kiln_last_error() says why.
+KILN_API const kiln_f32_resize_halve_kernel* kiln_select_f32_resize_halve(
+    const kiln_table* table, size_t width);
+
+// The typed form of a registry row, or NULL if it has another signature.
+KILN_API const kiln_f32_resize_halve_kernel* kiln_as_f32_resize_halve(const kiln_kernel* kernel);
+
 // Reverses a row of floats in place, which mirrors it.
 //
 // Limits: width is at least 1.
