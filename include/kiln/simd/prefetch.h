@@ -1,9 +1,19 @@
-// Prefetching for matrices whose rows have gaps between them, as a slice of channels has. A CPU's
-// own prefetching loses its way among those.
+// Prefetching where a CPU's own falls short: for stores, and for matrices whose rows have gaps
+// between them, as a slice of channels has.
 #ifndef KILN_SIMD_PREFETCH_H
 #define KILN_SIMD_PREFETCH_H
 
 #include <kiln/simd/attributes.h>
+
+// Whether to prefetch the lines that a run of wide stores will fill. A Skylake-SP otherwise waits for
+// each of them, but a Zen 4 loses up to a quarter of its speed by it.
+KILN_INLINE bool kiln_stores_gain_by_prefetching(void) {
+#ifdef __x86_64__
+  return __builtin_cpu_is("intel");
+#else
+  return false;
+#endif
+}
 
 // How many rows early to ask for one, which is some 16 lines of the cache; 0 if there are no gaps.
 KILN_INLINE size_t kiln_rows_ahead(size_t length, size_t stride) {

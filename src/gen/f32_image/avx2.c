@@ -5,6 +5,8 @@
 
 // ---- f32_image_u8x1_c1__avx2_16
 
+#include <kiln/simd/prefetch.h>
+
 // 8 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x1_c1__avx2_16_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
@@ -38,6 +40,7 @@ static void f32_image_u8x1_c1__avx2_16(const kiln_f32_image_kernel_args* args) {
   const ptrdiff_t plane_stride = reverse ? -(ptrdiff_t)args->plane_stride :
       (ptrdiff_t)args->plane_stride;
   float* output = args->output + (reverse ? 0 * args->plane_stride : 0);
+  const bool prefetch = kiln_stores_gain_by_prefetching();
 
   for (size_t y = 0; y < args->height; y++) {
     const uint8_t* pixels = args->pixels + y * args->row_stride;
@@ -50,7 +53,7 @@ static void f32_image_u8x1_c1__avx2_16(const kiln_f32_image_kernel_args* args) {
       x = 8 - (uintptr_t)row / sizeof(float) % 8;
     }
     for (; width - x >= 16; x += 16) {
-      kiln_prefetch((uintptr_t)(row + x) + 1024);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + x) + 1024);
       f32_image_u8x1_c1__avx2_16_convert2(pixels + x, mean, scale, row + x, plane_stride);
     }
     if (width >= 8) {
@@ -85,6 +88,8 @@ static const kiln_f32_image_kernel f32_image_u8x1_c1__avx2_16_row = {
 
 // ---- f32_image_u8x1_c1__avx2_8
 
+#include <kiln/simd/prefetch.h>
+
 // 8 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x1_c1__avx2_8_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
@@ -105,6 +110,7 @@ static void f32_image_u8x1_c1__avx2_8(const kiln_f32_image_kernel_args* args) {
   const ptrdiff_t plane_stride = reverse ? -(ptrdiff_t)args->plane_stride :
       (ptrdiff_t)args->plane_stride;
   float* output = args->output + (reverse ? 0 * args->plane_stride : 0);
+  const bool prefetch = kiln_stores_gain_by_prefetching();
 
   for (size_t y = 0; y < args->height; y++) {
     const uint8_t* pixels = args->pixels + y * args->row_stride;
@@ -117,7 +123,7 @@ static void f32_image_u8x1_c1__avx2_8(const kiln_f32_image_kernel_args* args) {
       x = 8 - (uintptr_t)row / sizeof(float) % 8;
     }
     for (; width - x >= 8; x += 8) {
-      kiln_prefetch((uintptr_t)(row + x) + 1024);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + x) + 1024);
       f32_image_u8x1_c1__avx2_8_convert1(pixels + x, mean, scale, row + x, plane_stride);
     }
     if (width >= 8) {
@@ -150,6 +156,8 @@ static const kiln_f32_image_kernel f32_image_u8x1_c1__avx2_8_row = {
     f32_image_u8x1_c1__avx2_8};
 
 // ---- f32_image_u8x1_c3_nchw__avx2_16
+
+#include <kiln/simd/prefetch.h>
 
 // 8 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x1_c3_nchw__avx2_16_convert1(const uint8_t* pixels, const vf32* mean,
@@ -192,6 +200,7 @@ static void f32_image_u8x1_c3_nchw__avx2_16(const kiln_f32_image_kernel_args* ar
   const ptrdiff_t plane_stride = reverse ? -(ptrdiff_t)args->plane_stride :
       (ptrdiff_t)args->plane_stride;
   float* output = args->output + (reverse ? 2 * args->plane_stride : 0);
+  const bool prefetch = kiln_stores_gain_by_prefetching();
 
   for (size_t y = 0; y < args->height; y++) {
     const uint8_t* pixels = args->pixels + y * args->row_stride;
@@ -204,9 +213,9 @@ static void f32_image_u8x1_c3_nchw__avx2_16(const kiln_f32_image_kernel_args* ar
       x = 8 - (uintptr_t)row / sizeof(float) % 8;
     }
     for (; width - x >= 16; x += 16) {
-      kiln_prefetch((uintptr_t)(row + x) + 1024);
-      kiln_prefetch((uintptr_t)(row + plane_stride + x) + 1024);
-      kiln_prefetch((uintptr_t)(row + 2 * plane_stride + x) + 1024);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + x) + 1024);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + plane_stride + x) + 1024);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + 2 * plane_stride + x) + 1024);
       f32_image_u8x1_c3_nchw__avx2_16_convert2(pixels + x, mean, scale, row + x, plane_stride);
     }
     if (width >= 8) {
@@ -244,6 +253,8 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nchw__avx2_16_row = {
 
 // ---- f32_image_u8x1_c3_nchw__avx2_8
 
+#include <kiln/simd/prefetch.h>
+
 // 8 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x1_c3_nchw__avx2_8_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
@@ -269,6 +280,7 @@ static void f32_image_u8x1_c3_nchw__avx2_8(const kiln_f32_image_kernel_args* arg
   const ptrdiff_t plane_stride = reverse ? -(ptrdiff_t)args->plane_stride :
       (ptrdiff_t)args->plane_stride;
   float* output = args->output + (reverse ? 2 * args->plane_stride : 0);
+  const bool prefetch = kiln_stores_gain_by_prefetching();
 
   for (size_t y = 0; y < args->height; y++) {
     const uint8_t* pixels = args->pixels + y * args->row_stride;
@@ -281,9 +293,9 @@ static void f32_image_u8x1_c3_nchw__avx2_8(const kiln_f32_image_kernel_args* arg
       x = 8 - (uintptr_t)row / sizeof(float) % 8;
     }
     for (; width - x >= 8; x += 8) {
-      kiln_prefetch((uintptr_t)(row + x) + 1024);
-      kiln_prefetch((uintptr_t)(row + plane_stride + x) + 1024);
-      kiln_prefetch((uintptr_t)(row + 2 * plane_stride + x) + 1024);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + x) + 1024);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + plane_stride + x) + 1024);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + 2 * plane_stride + x) + 1024);
       f32_image_u8x1_c3_nchw__avx2_8_convert1(pixels + x, mean, scale, row + x, plane_stride);
     }
     if (width >= 8) {
@@ -319,6 +331,8 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nchw__avx2_8_row = {
     f32_image_u8x1_c3_nchw__avx2_8};
 
 // ---- f32_image_u8x1_c3_nhwc__avx2_16
+
+#include <kiln/simd/prefetch.h>
 
 // 8 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x1_c3_nhwc__avx2_16_convert1(const uint8_t* pixels, const vf32* mean,
@@ -372,6 +386,7 @@ static void f32_image_u8x1_c3_nhwc__avx2_16(const kiln_f32_image_kernel_args* ar
   mean[2] = vf32_splat(args->mean[reverse ? 0 : 2]);
   scale[2] = vf32_splat(args->scale[reverse ? 0 : 2]);
   float* output = args->output;
+  const bool prefetch = kiln_stores_gain_by_prefetching();
 
   for (size_t y = 0; y < args->height; y++) {
     const uint8_t* pixels = args->pixels + y * args->row_stride;
@@ -384,9 +399,9 @@ static void f32_image_u8x1_c3_nhwc__avx2_16(const kiln_f32_image_kernel_args* ar
       x = 8 - (uintptr_t)row / sizeof(float) * 11 % 8;
     }
     for (; width - x >= 16; x += 16) {
-      kiln_prefetch((uintptr_t)(row + x * 3) + 1024);
-      kiln_prefetch((uintptr_t)(row + x * 3) + 1088);
-      kiln_prefetch((uintptr_t)(row + x * 3) + 1152);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1024);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1088);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1152);
       f32_image_u8x1_c3_nhwc__avx2_16_convert2(pixels + x, mean, scale, row + x * 3, reverse);
     }
     if (width >= 8) {
@@ -422,6 +437,8 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nhwc__avx2_16_row = {
 
 // ---- f32_image_u8x1_c3_nhwc__avx2_8
 
+#include <kiln/simd/prefetch.h>
+
 // 8 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x1_c3_nhwc__avx2_8_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
@@ -449,6 +466,7 @@ static void f32_image_u8x1_c3_nhwc__avx2_8(const kiln_f32_image_kernel_args* arg
   mean[2] = vf32_splat(args->mean[reverse ? 0 : 2]);
   scale[2] = vf32_splat(args->scale[reverse ? 0 : 2]);
   float* output = args->output;
+  const bool prefetch = kiln_stores_gain_by_prefetching();
 
   for (size_t y = 0; y < args->height; y++) {
     const uint8_t* pixels = args->pixels + y * args->row_stride;
@@ -461,8 +479,8 @@ static void f32_image_u8x1_c3_nhwc__avx2_8(const kiln_f32_image_kernel_args* arg
       x = 8 - (uintptr_t)row / sizeof(float) * 11 % 8;
     }
     for (; width - x >= 8; x += 8) {
-      kiln_prefetch((uintptr_t)(row + x * 3) + 1024);
-      kiln_prefetch((uintptr_t)(row + x * 3) + 1088);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1024);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1088);
       f32_image_u8x1_c3_nhwc__avx2_8_convert1(pixels + x, mean, scale, row + x * 3, reverse);
     }
     if (width >= 8) {
@@ -496,6 +514,8 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nhwc__avx2_8_row = {
     f32_image_u8x1_c3_nhwc__avx2_8};
 
 // ---- f32_image_u8x3_c3_nchw__avx2_16
+
+#include <kiln/simd/prefetch.h>
 
 // 8 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x3_c3_nchw__avx2_16_convert1(const uint8_t* pixels, const vf32* mean,
@@ -538,6 +558,7 @@ static void f32_image_u8x3_c3_nchw__avx2_16(const kiln_f32_image_kernel_args* ar
   const ptrdiff_t plane_stride = reverse ? -(ptrdiff_t)args->plane_stride :
       (ptrdiff_t)args->plane_stride;
   float* output = args->output + (reverse ? 2 * args->plane_stride : 0);
+  const bool prefetch = kiln_stores_gain_by_prefetching();
 
   for (size_t y = 0; y < args->height; y++) {
     const uint8_t* pixels = args->pixels + y * args->row_stride;
@@ -550,9 +571,9 @@ static void f32_image_u8x3_c3_nchw__avx2_16(const kiln_f32_image_kernel_args* ar
       x = 8 - (uintptr_t)row / sizeof(float) % 8;
     }
     for (; width - x >= 16; x += 16) {
-      kiln_prefetch((uintptr_t)(row + x) + 1024);
-      kiln_prefetch((uintptr_t)(row + plane_stride + x) + 1024);
-      kiln_prefetch((uintptr_t)(row + 2 * plane_stride + x) + 1024);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + x) + 1024);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + plane_stride + x) + 1024);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + 2 * plane_stride + x) + 1024);
       f32_image_u8x3_c3_nchw__avx2_16_convert2(pixels + x * 3, mean, scale, row + x, plane_stride);
     }
     if (width >= 8) {
@@ -590,6 +611,8 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nchw__avx2_16_row = {
 
 // ---- f32_image_u8x3_c3_nchw__avx2_8
 
+#include <kiln/simd/prefetch.h>
+
 // 8 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x3_c3_nchw__avx2_8_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
@@ -615,6 +638,7 @@ static void f32_image_u8x3_c3_nchw__avx2_8(const kiln_f32_image_kernel_args* arg
   const ptrdiff_t plane_stride = reverse ? -(ptrdiff_t)args->plane_stride :
       (ptrdiff_t)args->plane_stride;
   float* output = args->output + (reverse ? 2 * args->plane_stride : 0);
+  const bool prefetch = kiln_stores_gain_by_prefetching();
 
   for (size_t y = 0; y < args->height; y++) {
     const uint8_t* pixels = args->pixels + y * args->row_stride;
@@ -627,9 +651,9 @@ static void f32_image_u8x3_c3_nchw__avx2_8(const kiln_f32_image_kernel_args* arg
       x = 8 - (uintptr_t)row / sizeof(float) % 8;
     }
     for (; width - x >= 8; x += 8) {
-      kiln_prefetch((uintptr_t)(row + x) + 1024);
-      kiln_prefetch((uintptr_t)(row + plane_stride + x) + 1024);
-      kiln_prefetch((uintptr_t)(row + 2 * plane_stride + x) + 1024);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + x) + 1024);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + plane_stride + x) + 1024);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + 2 * plane_stride + x) + 1024);
       f32_image_u8x3_c3_nchw__avx2_8_convert1(pixels + x * 3, mean, scale, row + x, plane_stride);
     }
     if (width >= 8) {
@@ -665,6 +689,8 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nchw__avx2_8_row = {
     f32_image_u8x3_c3_nchw__avx2_8};
 
 // ---- f32_image_u8x3_c3_nhwc__avx2_16
+
+#include <kiln/simd/prefetch.h>
 
 // 8 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x3_c3_nhwc__avx2_16_convert1(const uint8_t* pixels, const vf32* mean,
@@ -718,6 +744,7 @@ static void f32_image_u8x3_c3_nhwc__avx2_16(const kiln_f32_image_kernel_args* ar
   mean[2] = vf32_splat(args->mean[reverse ? 0 : 2]);
   scale[2] = vf32_splat(args->scale[reverse ? 0 : 2]);
   float* output = args->output;
+  const bool prefetch = kiln_stores_gain_by_prefetching();
 
   for (size_t y = 0; y < args->height; y++) {
     const uint8_t* pixels = args->pixels + y * args->row_stride;
@@ -730,9 +757,9 @@ static void f32_image_u8x3_c3_nhwc__avx2_16(const kiln_f32_image_kernel_args* ar
       x = 8 - (uintptr_t)row / sizeof(float) * 11 % 8;
     }
     for (; width - x >= 16; x += 16) {
-      kiln_prefetch((uintptr_t)(row + x * 3) + 1024);
-      kiln_prefetch((uintptr_t)(row + x * 3) + 1088);
-      kiln_prefetch((uintptr_t)(row + x * 3) + 1152);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1024);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1088);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1152);
       f32_image_u8x3_c3_nhwc__avx2_16_convert2(pixels + x * 3, mean, scale, row + x * 3, reverse);
     }
     if (width >= 8) {
@@ -768,6 +795,8 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nhwc__avx2_16_row = {
 
 // ---- f32_image_u8x3_c3_nhwc__avx2_8
 
+#include <kiln/simd/prefetch.h>
+
 // 8 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x3_c3_nhwc__avx2_8_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
@@ -795,6 +824,7 @@ static void f32_image_u8x3_c3_nhwc__avx2_8(const kiln_f32_image_kernel_args* arg
   mean[2] = vf32_splat(args->mean[reverse ? 0 : 2]);
   scale[2] = vf32_splat(args->scale[reverse ? 0 : 2]);
   float* output = args->output;
+  const bool prefetch = kiln_stores_gain_by_prefetching();
 
   for (size_t y = 0; y < args->height; y++) {
     const uint8_t* pixels = args->pixels + y * args->row_stride;
@@ -807,8 +837,8 @@ static void f32_image_u8x3_c3_nhwc__avx2_8(const kiln_f32_image_kernel_args* arg
       x = 8 - (uintptr_t)row / sizeof(float) * 11 % 8;
     }
     for (; width - x >= 8; x += 8) {
-      kiln_prefetch((uintptr_t)(row + x * 3) + 1024);
-      kiln_prefetch((uintptr_t)(row + x * 3) + 1088);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1024);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1088);
       f32_image_u8x3_c3_nhwc__avx2_8_convert1(pixels + x * 3, mean, scale, row + x * 3, reverse);
     }
     if (width >= 8) {
@@ -842,6 +872,8 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nhwc__avx2_8_row = {
     f32_image_u8x3_c3_nhwc__avx2_8};
 
 // ---- f32_image_u8x4_c3_nchw__avx2_16
+
+#include <kiln/simd/prefetch.h>
 
 // 8 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x4_c3_nchw__avx2_16_convert1(const uint8_t* pixels, const vf32* mean,
@@ -884,6 +916,7 @@ static void f32_image_u8x4_c3_nchw__avx2_16(const kiln_f32_image_kernel_args* ar
   const ptrdiff_t plane_stride = reverse ? -(ptrdiff_t)args->plane_stride :
       (ptrdiff_t)args->plane_stride;
   float* output = args->output + (reverse ? 2 * args->plane_stride : 0);
+  const bool prefetch = kiln_stores_gain_by_prefetching();
 
   for (size_t y = 0; y < args->height; y++) {
     const uint8_t* pixels = args->pixels + y * args->row_stride;
@@ -896,9 +929,9 @@ static void f32_image_u8x4_c3_nchw__avx2_16(const kiln_f32_image_kernel_args* ar
       x = 8 - (uintptr_t)row / sizeof(float) % 8;
     }
     for (; width - x >= 16; x += 16) {
-      kiln_prefetch((uintptr_t)(row + x) + 1024);
-      kiln_prefetch((uintptr_t)(row + plane_stride + x) + 1024);
-      kiln_prefetch((uintptr_t)(row + 2 * plane_stride + x) + 1024);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + x) + 1024);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + plane_stride + x) + 1024);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + 2 * plane_stride + x) + 1024);
       f32_image_u8x4_c3_nchw__avx2_16_convert2(pixels + x * 4, mean, scale, row + x, plane_stride);
     }
     if (width >= 8) {
@@ -936,6 +969,8 @@ static const kiln_f32_image_kernel f32_image_u8x4_c3_nchw__avx2_16_row = {
 
 // ---- f32_image_u8x4_c3_nchw__avx2_8
 
+#include <kiln/simd/prefetch.h>
+
 // 8 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x4_c3_nchw__avx2_8_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
@@ -961,6 +996,7 @@ static void f32_image_u8x4_c3_nchw__avx2_8(const kiln_f32_image_kernel_args* arg
   const ptrdiff_t plane_stride = reverse ? -(ptrdiff_t)args->plane_stride :
       (ptrdiff_t)args->plane_stride;
   float* output = args->output + (reverse ? 2 * args->plane_stride : 0);
+  const bool prefetch = kiln_stores_gain_by_prefetching();
 
   for (size_t y = 0; y < args->height; y++) {
     const uint8_t* pixels = args->pixels + y * args->row_stride;
@@ -973,9 +1009,9 @@ static void f32_image_u8x4_c3_nchw__avx2_8(const kiln_f32_image_kernel_args* arg
       x = 8 - (uintptr_t)row / sizeof(float) % 8;
     }
     for (; width - x >= 8; x += 8) {
-      kiln_prefetch((uintptr_t)(row + x) + 1024);
-      kiln_prefetch((uintptr_t)(row + plane_stride + x) + 1024);
-      kiln_prefetch((uintptr_t)(row + 2 * plane_stride + x) + 1024);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + x) + 1024);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + plane_stride + x) + 1024);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + 2 * plane_stride + x) + 1024);
       f32_image_u8x4_c3_nchw__avx2_8_convert1(pixels + x * 4, mean, scale, row + x, plane_stride);
     }
     if (width >= 8) {
@@ -1011,6 +1047,8 @@ static const kiln_f32_image_kernel f32_image_u8x4_c3_nchw__avx2_8_row = {
     f32_image_u8x4_c3_nchw__avx2_8};
 
 // ---- f32_image_u8x4_c3_nhwc__avx2_16
+
+#include <kiln/simd/prefetch.h>
 
 // 8 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x4_c3_nhwc__avx2_16_convert1(const uint8_t* pixels, const vf32* mean,
@@ -1064,6 +1102,7 @@ static void f32_image_u8x4_c3_nhwc__avx2_16(const kiln_f32_image_kernel_args* ar
   mean[2] = vf32_splat(args->mean[reverse ? 0 : 2]);
   scale[2] = vf32_splat(args->scale[reverse ? 0 : 2]);
   float* output = args->output;
+  const bool prefetch = kiln_stores_gain_by_prefetching();
 
   for (size_t y = 0; y < args->height; y++) {
     const uint8_t* pixels = args->pixels + y * args->row_stride;
@@ -1076,9 +1115,9 @@ static void f32_image_u8x4_c3_nhwc__avx2_16(const kiln_f32_image_kernel_args* ar
       x = 8 - (uintptr_t)row / sizeof(float) * 11 % 8;
     }
     for (; width - x >= 16; x += 16) {
-      kiln_prefetch((uintptr_t)(row + x * 3) + 1024);
-      kiln_prefetch((uintptr_t)(row + x * 3) + 1088);
-      kiln_prefetch((uintptr_t)(row + x * 3) + 1152);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1024);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1088);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1152);
       f32_image_u8x4_c3_nhwc__avx2_16_convert2(pixels + x * 4, mean, scale, row + x * 3, reverse);
     }
     if (width >= 8) {
@@ -1114,6 +1153,8 @@ static const kiln_f32_image_kernel f32_image_u8x4_c3_nhwc__avx2_16_row = {
 
 // ---- f32_image_u8x4_c3_nhwc__avx2_8
 
+#include <kiln/simd/prefetch.h>
+
 // 8 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x4_c3_nhwc__avx2_8_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
@@ -1141,6 +1182,7 @@ static void f32_image_u8x4_c3_nhwc__avx2_8(const kiln_f32_image_kernel_args* arg
   mean[2] = vf32_splat(args->mean[reverse ? 0 : 2]);
   scale[2] = vf32_splat(args->scale[reverse ? 0 : 2]);
   float* output = args->output;
+  const bool prefetch = kiln_stores_gain_by_prefetching();
 
   for (size_t y = 0; y < args->height; y++) {
     const uint8_t* pixels = args->pixels + y * args->row_stride;
@@ -1153,8 +1195,8 @@ static void f32_image_u8x4_c3_nhwc__avx2_8(const kiln_f32_image_kernel_args* arg
       x = 8 - (uintptr_t)row / sizeof(float) * 11 % 8;
     }
     for (; width - x >= 8; x += 8) {
-      kiln_prefetch((uintptr_t)(row + x * 3) + 1024);
-      kiln_prefetch((uintptr_t)(row + x * 3) + 1088);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1024);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1088);
       f32_image_u8x4_c3_nhwc__avx2_8_convert1(pixels + x * 4, mean, scale, row + x * 3, reverse);
     }
     if (width >= 8) {

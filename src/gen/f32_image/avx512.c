@@ -5,6 +5,8 @@
 
 // ---- f32_image_u8x1_c1__avx512_32
 
+#include <kiln/simd/prefetch.h>
+
 // 16 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x1_c1__avx512_32_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
@@ -38,6 +40,7 @@ static void f32_image_u8x1_c1__avx512_32(const kiln_f32_image_kernel_args* args)
   const ptrdiff_t plane_stride = reverse ? -(ptrdiff_t)args->plane_stride :
       (ptrdiff_t)args->plane_stride;
   float* output = args->output + (reverse ? 0 * args->plane_stride : 0);
+  const bool prefetch = kiln_stores_gain_by_prefetching();
 
   for (size_t y = 0; y < args->height; y++) {
     const uint8_t* pixels = args->pixels + y * args->row_stride;
@@ -50,8 +53,8 @@ static void f32_image_u8x1_c1__avx512_32(const kiln_f32_image_kernel_args* args)
       x = 16 - (uintptr_t)row / sizeof(float) % 16;
     }
     for (; width - x >= 32; x += 32) {
-      kiln_prefetch((uintptr_t)(row + x) + 1024);
-      kiln_prefetch((uintptr_t)(row + x) + 1088);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + x) + 1024);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + x) + 1088);
       f32_image_u8x1_c1__avx512_32_convert2(pixels + x, mean, scale, row + x, plane_stride);
     }
     if (width >= 16) {
@@ -87,6 +90,8 @@ static const kiln_f32_image_kernel f32_image_u8x1_c1__avx512_32_row = {
 
 // ---- f32_image_u8x1_c1__avx512_16
 
+#include <kiln/simd/prefetch.h>
+
 // 16 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x1_c1__avx512_16_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
@@ -107,6 +112,7 @@ static void f32_image_u8x1_c1__avx512_16(const kiln_f32_image_kernel_args* args)
   const ptrdiff_t plane_stride = reverse ? -(ptrdiff_t)args->plane_stride :
       (ptrdiff_t)args->plane_stride;
   float* output = args->output + (reverse ? 0 * args->plane_stride : 0);
+  const bool prefetch = kiln_stores_gain_by_prefetching();
 
   for (size_t y = 0; y < args->height; y++) {
     const uint8_t* pixels = args->pixels + y * args->row_stride;
@@ -119,7 +125,7 @@ static void f32_image_u8x1_c1__avx512_16(const kiln_f32_image_kernel_args* args)
       x = 16 - (uintptr_t)row / sizeof(float) % 16;
     }
     for (; width - x >= 16; x += 16) {
-      kiln_prefetch((uintptr_t)(row + x) + 1024);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + x) + 1024);
       f32_image_u8x1_c1__avx512_16_convert1(pixels + x, mean, scale, row + x, plane_stride);
     }
     if (width >= 16) {
@@ -153,6 +159,8 @@ static const kiln_f32_image_kernel f32_image_u8x1_c1__avx512_16_row = {
     f32_image_u8x1_c1__avx512_16};
 
 // ---- f32_image_u8x1_c3_nchw__avx512_32
+
+#include <kiln/simd/prefetch.h>
 
 // 16 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x1_c3_nchw__avx512_32_convert1(const uint8_t* pixels, const vf32* mean,
@@ -195,6 +203,7 @@ static void f32_image_u8x1_c3_nchw__avx512_32(const kiln_f32_image_kernel_args* 
   const ptrdiff_t plane_stride = reverse ? -(ptrdiff_t)args->plane_stride :
       (ptrdiff_t)args->plane_stride;
   float* output = args->output + (reverse ? 2 * args->plane_stride : 0);
+  const bool prefetch = kiln_stores_gain_by_prefetching();
 
   for (size_t y = 0; y < args->height; y++) {
     const uint8_t* pixels = args->pixels + y * args->row_stride;
@@ -207,12 +216,12 @@ static void f32_image_u8x1_c3_nchw__avx512_32(const kiln_f32_image_kernel_args* 
       x = 16 - (uintptr_t)row / sizeof(float) % 16;
     }
     for (; width - x >= 32; x += 32) {
-      kiln_prefetch((uintptr_t)(row + x) + 1024);
-      kiln_prefetch((uintptr_t)(row + x) + 1088);
-      kiln_prefetch((uintptr_t)(row + plane_stride + x) + 1024);
-      kiln_prefetch((uintptr_t)(row + plane_stride + x) + 1088);
-      kiln_prefetch((uintptr_t)(row + 2 * plane_stride + x) + 1024);
-      kiln_prefetch((uintptr_t)(row + 2 * plane_stride + x) + 1088);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + x) + 1024);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + x) + 1088);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + plane_stride + x) + 1024);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + plane_stride + x) + 1088);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + 2 * plane_stride + x) + 1024);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + 2 * plane_stride + x) + 1088);
       f32_image_u8x1_c3_nchw__avx512_32_convert2(pixels + x, mean, scale, row + x, plane_stride);
     }
     if (width >= 16) {
@@ -250,6 +259,8 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nchw__avx512_32_row = {
 
 // ---- f32_image_u8x1_c3_nchw__avx512_16
 
+#include <kiln/simd/prefetch.h>
+
 // 16 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x1_c3_nchw__avx512_16_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
@@ -275,6 +286,7 @@ static void f32_image_u8x1_c3_nchw__avx512_16(const kiln_f32_image_kernel_args* 
   const ptrdiff_t plane_stride = reverse ? -(ptrdiff_t)args->plane_stride :
       (ptrdiff_t)args->plane_stride;
   float* output = args->output + (reverse ? 2 * args->plane_stride : 0);
+  const bool prefetch = kiln_stores_gain_by_prefetching();
 
   for (size_t y = 0; y < args->height; y++) {
     const uint8_t* pixels = args->pixels + y * args->row_stride;
@@ -287,9 +299,9 @@ static void f32_image_u8x1_c3_nchw__avx512_16(const kiln_f32_image_kernel_args* 
       x = 16 - (uintptr_t)row / sizeof(float) % 16;
     }
     for (; width - x >= 16; x += 16) {
-      kiln_prefetch((uintptr_t)(row + x) + 1024);
-      kiln_prefetch((uintptr_t)(row + plane_stride + x) + 1024);
-      kiln_prefetch((uintptr_t)(row + 2 * plane_stride + x) + 1024);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + x) + 1024);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + plane_stride + x) + 1024);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + 2 * plane_stride + x) + 1024);
       f32_image_u8x1_c3_nchw__avx512_16_convert1(pixels + x, mean, scale, row + x, plane_stride);
     }
     if (width >= 16) {
@@ -325,6 +337,8 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nchw__avx512_16_row = {
     f32_image_u8x1_c3_nchw__avx512_16};
 
 // ---- f32_image_u8x1_c3_nhwc__avx512_32
+
+#include <kiln/simd/prefetch.h>
 
 // 16 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x1_c3_nhwc__avx512_32_convert1(const uint8_t* pixels, const vf32* mean,
@@ -378,6 +392,7 @@ static void f32_image_u8x1_c3_nhwc__avx512_32(const kiln_f32_image_kernel_args* 
   mean[2] = vf32_splat(args->mean[reverse ? 0 : 2]);
   scale[2] = vf32_splat(args->scale[reverse ? 0 : 2]);
   float* output = args->output;
+  const bool prefetch = kiln_stores_gain_by_prefetching();
 
   for (size_t y = 0; y < args->height; y++) {
     const uint8_t* pixels = args->pixels + y * args->row_stride;
@@ -390,12 +405,12 @@ static void f32_image_u8x1_c3_nhwc__avx512_32(const kiln_f32_image_kernel_args* 
       x = 16 - (uintptr_t)row / sizeof(float) * 11 % 16;
     }
     for (; width - x >= 32; x += 32) {
-      kiln_prefetch((uintptr_t)(row + x * 3) + 1024);
-      kiln_prefetch((uintptr_t)(row + x * 3) + 1088);
-      kiln_prefetch((uintptr_t)(row + x * 3) + 1152);
-      kiln_prefetch((uintptr_t)(row + x * 3) + 1216);
-      kiln_prefetch((uintptr_t)(row + x * 3) + 1280);
-      kiln_prefetch((uintptr_t)(row + x * 3) + 1344);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1024);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1088);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1152);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1216);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1280);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1344);
       f32_image_u8x1_c3_nhwc__avx512_32_convert2(pixels + x, mean, scale, row + x * 3, reverse);
     }
     if (width >= 16) {
@@ -431,6 +446,8 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nhwc__avx512_32_row = {
 
 // ---- f32_image_u8x1_c3_nhwc__avx512_16
 
+#include <kiln/simd/prefetch.h>
+
 // 16 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x1_c3_nhwc__avx512_16_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
@@ -458,6 +475,7 @@ static void f32_image_u8x1_c3_nhwc__avx512_16(const kiln_f32_image_kernel_args* 
   mean[2] = vf32_splat(args->mean[reverse ? 0 : 2]);
   scale[2] = vf32_splat(args->scale[reverse ? 0 : 2]);
   float* output = args->output;
+  const bool prefetch = kiln_stores_gain_by_prefetching();
 
   for (size_t y = 0; y < args->height; y++) {
     const uint8_t* pixels = args->pixels + y * args->row_stride;
@@ -470,9 +488,9 @@ static void f32_image_u8x1_c3_nhwc__avx512_16(const kiln_f32_image_kernel_args* 
       x = 16 - (uintptr_t)row / sizeof(float) * 11 % 16;
     }
     for (; width - x >= 16; x += 16) {
-      kiln_prefetch((uintptr_t)(row + x * 3) + 1024);
-      kiln_prefetch((uintptr_t)(row + x * 3) + 1088);
-      kiln_prefetch((uintptr_t)(row + x * 3) + 1152);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1024);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1088);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1152);
       f32_image_u8x1_c3_nhwc__avx512_16_convert1(pixels + x, mean, scale, row + x * 3, reverse);
     }
     if (width >= 16) {
@@ -506,6 +524,8 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nhwc__avx512_16_row = {
     f32_image_u8x1_c3_nhwc__avx512_16};
 
 // ---- f32_image_u8x3_c3_nchw__avx512_32
+
+#include <kiln/simd/prefetch.h>
 
 // 16 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x3_c3_nchw__avx512_32_convert1(const uint8_t* pixels, const vf32* mean,
@@ -548,6 +568,7 @@ static void f32_image_u8x3_c3_nchw__avx512_32(const kiln_f32_image_kernel_args* 
   const ptrdiff_t plane_stride = reverse ? -(ptrdiff_t)args->plane_stride :
       (ptrdiff_t)args->plane_stride;
   float* output = args->output + (reverse ? 2 * args->plane_stride : 0);
+  const bool prefetch = kiln_stores_gain_by_prefetching();
 
   for (size_t y = 0; y < args->height; y++) {
     const uint8_t* pixels = args->pixels + y * args->row_stride;
@@ -560,12 +581,12 @@ static void f32_image_u8x3_c3_nchw__avx512_32(const kiln_f32_image_kernel_args* 
       x = 16 - (uintptr_t)row / sizeof(float) % 16;
     }
     for (; width - x >= 32; x += 32) {
-      kiln_prefetch((uintptr_t)(row + x) + 1024);
-      kiln_prefetch((uintptr_t)(row + x) + 1088);
-      kiln_prefetch((uintptr_t)(row + plane_stride + x) + 1024);
-      kiln_prefetch((uintptr_t)(row + plane_stride + x) + 1088);
-      kiln_prefetch((uintptr_t)(row + 2 * plane_stride + x) + 1024);
-      kiln_prefetch((uintptr_t)(row + 2 * plane_stride + x) + 1088);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + x) + 1024);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + x) + 1088);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + plane_stride + x) + 1024);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + plane_stride + x) + 1088);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + 2 * plane_stride + x) + 1024);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + 2 * plane_stride + x) + 1088);
       f32_image_u8x3_c3_nchw__avx512_32_convert2(pixels + x * 3, mean, scale, row + x,
           plane_stride);
     }
@@ -604,6 +625,8 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nchw__avx512_32_row = {
 
 // ---- f32_image_u8x3_c3_nchw__avx512_16
 
+#include <kiln/simd/prefetch.h>
+
 // 16 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x3_c3_nchw__avx512_16_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
@@ -629,6 +652,7 @@ static void f32_image_u8x3_c3_nchw__avx512_16(const kiln_f32_image_kernel_args* 
   const ptrdiff_t plane_stride = reverse ? -(ptrdiff_t)args->plane_stride :
       (ptrdiff_t)args->plane_stride;
   float* output = args->output + (reverse ? 2 * args->plane_stride : 0);
+  const bool prefetch = kiln_stores_gain_by_prefetching();
 
   for (size_t y = 0; y < args->height; y++) {
     const uint8_t* pixels = args->pixels + y * args->row_stride;
@@ -641,9 +665,9 @@ static void f32_image_u8x3_c3_nchw__avx512_16(const kiln_f32_image_kernel_args* 
       x = 16 - (uintptr_t)row / sizeof(float) % 16;
     }
     for (; width - x >= 16; x += 16) {
-      kiln_prefetch((uintptr_t)(row + x) + 1024);
-      kiln_prefetch((uintptr_t)(row + plane_stride + x) + 1024);
-      kiln_prefetch((uintptr_t)(row + 2 * plane_stride + x) + 1024);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + x) + 1024);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + plane_stride + x) + 1024);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + 2 * plane_stride + x) + 1024);
       f32_image_u8x3_c3_nchw__avx512_16_convert1(pixels + x * 3, mean, scale, row + x,
           plane_stride);
     }
@@ -680,6 +704,8 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nchw__avx512_16_row = {
     f32_image_u8x3_c3_nchw__avx512_16};
 
 // ---- f32_image_u8x3_c3_nhwc__avx512_32
+
+#include <kiln/simd/prefetch.h>
 
 // 16 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x3_c3_nhwc__avx512_32_convert1(const uint8_t* pixels, const vf32* mean,
@@ -733,6 +759,7 @@ static void f32_image_u8x3_c3_nhwc__avx512_32(const kiln_f32_image_kernel_args* 
   mean[2] = vf32_splat(args->mean[reverse ? 0 : 2]);
   scale[2] = vf32_splat(args->scale[reverse ? 0 : 2]);
   float* output = args->output;
+  const bool prefetch = kiln_stores_gain_by_prefetching();
 
   for (size_t y = 0; y < args->height; y++) {
     const uint8_t* pixels = args->pixels + y * args->row_stride;
@@ -745,12 +772,12 @@ static void f32_image_u8x3_c3_nhwc__avx512_32(const kiln_f32_image_kernel_args* 
       x = 16 - (uintptr_t)row / sizeof(float) * 11 % 16;
     }
     for (; width - x >= 32; x += 32) {
-      kiln_prefetch((uintptr_t)(row + x * 3) + 1024);
-      kiln_prefetch((uintptr_t)(row + x * 3) + 1088);
-      kiln_prefetch((uintptr_t)(row + x * 3) + 1152);
-      kiln_prefetch((uintptr_t)(row + x * 3) + 1216);
-      kiln_prefetch((uintptr_t)(row + x * 3) + 1280);
-      kiln_prefetch((uintptr_t)(row + x * 3) + 1344);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1024);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1088);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1152);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1216);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1280);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1344);
       f32_image_u8x3_c3_nhwc__avx512_32_convert2(pixels + x * 3, mean, scale, row + x * 3, reverse);
     }
     if (width >= 16) {
@@ -786,6 +813,8 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nhwc__avx512_32_row = {
 
 // ---- f32_image_u8x3_c3_nhwc__avx512_16
 
+#include <kiln/simd/prefetch.h>
+
 // 16 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x3_c3_nhwc__avx512_16_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
@@ -813,6 +842,7 @@ static void f32_image_u8x3_c3_nhwc__avx512_16(const kiln_f32_image_kernel_args* 
   mean[2] = vf32_splat(args->mean[reverse ? 0 : 2]);
   scale[2] = vf32_splat(args->scale[reverse ? 0 : 2]);
   float* output = args->output;
+  const bool prefetch = kiln_stores_gain_by_prefetching();
 
   for (size_t y = 0; y < args->height; y++) {
     const uint8_t* pixels = args->pixels + y * args->row_stride;
@@ -825,9 +855,9 @@ static void f32_image_u8x3_c3_nhwc__avx512_16(const kiln_f32_image_kernel_args* 
       x = 16 - (uintptr_t)row / sizeof(float) * 11 % 16;
     }
     for (; width - x >= 16; x += 16) {
-      kiln_prefetch((uintptr_t)(row + x * 3) + 1024);
-      kiln_prefetch((uintptr_t)(row + x * 3) + 1088);
-      kiln_prefetch((uintptr_t)(row + x * 3) + 1152);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1024);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1088);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1152);
       f32_image_u8x3_c3_nhwc__avx512_16_convert1(pixels + x * 3, mean, scale, row + x * 3, reverse);
     }
     if (width >= 16) {
@@ -861,6 +891,8 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nhwc__avx512_16_row = {
     f32_image_u8x3_c3_nhwc__avx512_16};
 
 // ---- f32_image_u8x4_c3_nchw__avx512_32
+
+#include <kiln/simd/prefetch.h>
 
 // 16 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x4_c3_nchw__avx512_32_convert1(const uint8_t* pixels, const vf32* mean,
@@ -903,6 +935,7 @@ static void f32_image_u8x4_c3_nchw__avx512_32(const kiln_f32_image_kernel_args* 
   const ptrdiff_t plane_stride = reverse ? -(ptrdiff_t)args->plane_stride :
       (ptrdiff_t)args->plane_stride;
   float* output = args->output + (reverse ? 2 * args->plane_stride : 0);
+  const bool prefetch = kiln_stores_gain_by_prefetching();
 
   for (size_t y = 0; y < args->height; y++) {
     const uint8_t* pixels = args->pixels + y * args->row_stride;
@@ -915,12 +948,12 @@ static void f32_image_u8x4_c3_nchw__avx512_32(const kiln_f32_image_kernel_args* 
       x = 16 - (uintptr_t)row / sizeof(float) % 16;
     }
     for (; width - x >= 32; x += 32) {
-      kiln_prefetch((uintptr_t)(row + x) + 1024);
-      kiln_prefetch((uintptr_t)(row + x) + 1088);
-      kiln_prefetch((uintptr_t)(row + plane_stride + x) + 1024);
-      kiln_prefetch((uintptr_t)(row + plane_stride + x) + 1088);
-      kiln_prefetch((uintptr_t)(row + 2 * plane_stride + x) + 1024);
-      kiln_prefetch((uintptr_t)(row + 2 * plane_stride + x) + 1088);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + x) + 1024);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + x) + 1088);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + plane_stride + x) + 1024);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + plane_stride + x) + 1088);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + 2 * plane_stride + x) + 1024);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + 2 * plane_stride + x) + 1088);
       f32_image_u8x4_c3_nchw__avx512_32_convert2(pixels + x * 4, mean, scale, row + x,
           plane_stride);
     }
@@ -959,6 +992,8 @@ static const kiln_f32_image_kernel f32_image_u8x4_c3_nchw__avx512_32_row = {
 
 // ---- f32_image_u8x4_c3_nchw__avx512_16
 
+#include <kiln/simd/prefetch.h>
+
 // 16 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x4_c3_nchw__avx512_16_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
@@ -984,6 +1019,7 @@ static void f32_image_u8x4_c3_nchw__avx512_16(const kiln_f32_image_kernel_args* 
   const ptrdiff_t plane_stride = reverse ? -(ptrdiff_t)args->plane_stride :
       (ptrdiff_t)args->plane_stride;
   float* output = args->output + (reverse ? 2 * args->plane_stride : 0);
+  const bool prefetch = kiln_stores_gain_by_prefetching();
 
   for (size_t y = 0; y < args->height; y++) {
     const uint8_t* pixels = args->pixels + y * args->row_stride;
@@ -996,9 +1032,9 @@ static void f32_image_u8x4_c3_nchw__avx512_16(const kiln_f32_image_kernel_args* 
       x = 16 - (uintptr_t)row / sizeof(float) % 16;
     }
     for (; width - x >= 16; x += 16) {
-      kiln_prefetch((uintptr_t)(row + x) + 1024);
-      kiln_prefetch((uintptr_t)(row + plane_stride + x) + 1024);
-      kiln_prefetch((uintptr_t)(row + 2 * plane_stride + x) + 1024);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + x) + 1024);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + plane_stride + x) + 1024);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + 2 * plane_stride + x) + 1024);
       f32_image_u8x4_c3_nchw__avx512_16_convert1(pixels + x * 4, mean, scale, row + x,
           plane_stride);
     }
@@ -1035,6 +1071,8 @@ static const kiln_f32_image_kernel f32_image_u8x4_c3_nchw__avx512_16_row = {
     f32_image_u8x4_c3_nchw__avx512_16};
 
 // ---- f32_image_u8x4_c3_nhwc__avx512_32
+
+#include <kiln/simd/prefetch.h>
 
 // 16 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x4_c3_nhwc__avx512_32_convert1(const uint8_t* pixels, const vf32* mean,
@@ -1088,6 +1126,7 @@ static void f32_image_u8x4_c3_nhwc__avx512_32(const kiln_f32_image_kernel_args* 
   mean[2] = vf32_splat(args->mean[reverse ? 0 : 2]);
   scale[2] = vf32_splat(args->scale[reverse ? 0 : 2]);
   float* output = args->output;
+  const bool prefetch = kiln_stores_gain_by_prefetching();
 
   for (size_t y = 0; y < args->height; y++) {
     const uint8_t* pixels = args->pixels + y * args->row_stride;
@@ -1100,12 +1139,12 @@ static void f32_image_u8x4_c3_nhwc__avx512_32(const kiln_f32_image_kernel_args* 
       x = 16 - (uintptr_t)row / sizeof(float) * 11 % 16;
     }
     for (; width - x >= 32; x += 32) {
-      kiln_prefetch((uintptr_t)(row + x * 3) + 1024);
-      kiln_prefetch((uintptr_t)(row + x * 3) + 1088);
-      kiln_prefetch((uintptr_t)(row + x * 3) + 1152);
-      kiln_prefetch((uintptr_t)(row + x * 3) + 1216);
-      kiln_prefetch((uintptr_t)(row + x * 3) + 1280);
-      kiln_prefetch((uintptr_t)(row + x * 3) + 1344);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1024);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1088);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1152);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1216);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1280);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1344);
       f32_image_u8x4_c3_nhwc__avx512_32_convert2(pixels + x * 4, mean, scale, row + x * 3, reverse);
     }
     if (width >= 16) {
@@ -1141,6 +1180,8 @@ static const kiln_f32_image_kernel f32_image_u8x4_c3_nhwc__avx512_32_row = {
 
 // ---- f32_image_u8x4_c3_nhwc__avx512_16
 
+#include <kiln/simd/prefetch.h>
+
 // 16 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x4_c3_nhwc__avx512_16_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
@@ -1168,6 +1209,7 @@ static void f32_image_u8x4_c3_nhwc__avx512_16(const kiln_f32_image_kernel_args* 
   mean[2] = vf32_splat(args->mean[reverse ? 0 : 2]);
   scale[2] = vf32_splat(args->scale[reverse ? 0 : 2]);
   float* output = args->output;
+  const bool prefetch = kiln_stores_gain_by_prefetching();
 
   for (size_t y = 0; y < args->height; y++) {
     const uint8_t* pixels = args->pixels + y * args->row_stride;
@@ -1180,9 +1222,9 @@ static void f32_image_u8x4_c3_nhwc__avx512_16(const kiln_f32_image_kernel_args* 
       x = 16 - (uintptr_t)row / sizeof(float) * 11 % 16;
     }
     for (; width - x >= 16; x += 16) {
-      kiln_prefetch((uintptr_t)(row + x * 3) + 1024);
-      kiln_prefetch((uintptr_t)(row + x * 3) + 1088);
-      kiln_prefetch((uintptr_t)(row + x * 3) + 1152);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1024);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1088);
+      if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1152);
       f32_image_u8x4_c3_nhwc__avx512_16_convert1(pixels + x * 4, mean, scale, row + x * 3, reverse);
     }
     if (width >= 16) {

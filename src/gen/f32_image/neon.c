@@ -5,6 +5,8 @@
 
 // ---- f32_image_u8x1_c1__neon_8
 
+#include <kiln/simd/prefetch.h>
+
 // 4 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x1_c1__neon_8_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
@@ -78,6 +80,8 @@ static const kiln_f32_image_kernel f32_image_u8x1_c1__neon_8_row = {
 
 // ---- f32_image_u8x1_c1__neon_4
 
+#include <kiln/simd/prefetch.h>
+
 // 4 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x1_c1__neon_4_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
@@ -136,6 +140,8 @@ static const kiln_f32_image_kernel f32_image_u8x1_c1__neon_4_row = {
     f32_image_u8x1_c1__neon_4};
 
 // ---- f32_image_u8x1_c3_nchw__neon_8
+
+#include <kiln/simd/prefetch.h>
 
 // 4 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x1_c3_nchw__neon_8_convert1(const uint8_t* pixels, const vf32* mean,
@@ -221,6 +227,8 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nchw__neon_8_row = {
 
 // ---- f32_image_u8x1_c3_nchw__neon_4
 
+#include <kiln/simd/prefetch.h>
+
 // 4 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x1_c3_nchw__neon_4_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
@@ -287,6 +295,8 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nchw__neon_4_row = {
     f32_image_u8x1_c3_nchw__neon_4};
 
 // ---- f32_image_u8x1_c3_nhwc__neon_8
+
+#include <kiln/simd/prefetch.h>
 
 // 4 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x1_c3_nhwc__neon_8_convert1(const uint8_t* pixels, const vf32* mean,
@@ -381,6 +391,8 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nhwc__neon_8_row = {
 
 // ---- f32_image_u8x1_c3_nhwc__neon_4
 
+#include <kiln/simd/prefetch.h>
+
 // 4 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x1_c3_nhwc__neon_4_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
@@ -447,6 +459,8 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nhwc__neon_4_row = {
     f32_image_u8x1_c3_nhwc__neon_4};
 
 // ---- f32_image_u8x3_c3_nchw__neon_8_paired
+
+#include <kiln/simd/prefetch.h>
 
 // 4 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x3_c3_nchw__neon_8_paired_convert1(const uint8_t* pixels,
@@ -532,6 +546,8 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nchw__neon_8_paired_row = {
 
 // ---- f32_image_u8x3_c3_nchw__neon_8
 
+#include <kiln/simd/prefetch.h>
+
 // 4 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x3_c3_nchw__neon_8_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
@@ -615,6 +631,8 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nchw__neon_8_row = {
 
 // ---- f32_image_u8x3_c3_nchw__neon_4
 
+#include <kiln/simd/prefetch.h>
+
 // 4 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x3_c3_nchw__neon_4_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
@@ -681,6 +699,8 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nchw__neon_4_row = {
     f32_image_u8x3_c3_nchw__neon_4};
 
 // ---- f32_image_u8x3_c3_nhwc__neon_8_paired
+
+#include <kiln/simd/prefetch.h>
 
 // 4 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x3_c3_nhwc__neon_8_paired_convert1(const uint8_t* pixels,
@@ -775,6 +795,8 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nhwc__neon_8_paired_row = {
 
 // ---- f32_image_u8x3_c3_nhwc__neon_8
 
+#include <kiln/simd/prefetch.h>
+
 // 4 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x3_c3_nhwc__neon_8_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
@@ -867,6 +889,8 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nhwc__neon_8_row = {
 
 // ---- f32_image_u8x3_c3_nhwc__neon_4
 
+#include <kiln/simd/prefetch.h>
+
 // 4 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x3_c3_nhwc__neon_4_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
@@ -933,6 +957,8 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nhwc__neon_4_row = {
     f32_image_u8x3_c3_nhwc__neon_4};
 
 // ---- f32_image_u8x4_c3_nchw__neon_8_paired
+
+#include <kiln/simd/prefetch.h>
 
 // 4 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x4_c3_nchw__neon_8_paired_convert1(const uint8_t* pixels,
@@ -1018,6 +1044,8 @@ static const kiln_f32_image_kernel f32_image_u8x4_c3_nchw__neon_8_paired_row = {
 
 // ---- f32_image_u8x4_c3_nchw__neon_8
 
+#include <kiln/simd/prefetch.h>
+
 // 4 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x4_c3_nchw__neon_8_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
@@ -1101,6 +1129,8 @@ static const kiln_f32_image_kernel f32_image_u8x4_c3_nchw__neon_8_row = {
 
 // ---- f32_image_u8x4_c3_nchw__neon_4
 
+#include <kiln/simd/prefetch.h>
+
 // 4 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x4_c3_nchw__neon_4_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
@@ -1167,6 +1197,8 @@ static const kiln_f32_image_kernel f32_image_u8x4_c3_nchw__neon_4_row = {
     f32_image_u8x4_c3_nchw__neon_4};
 
 // ---- f32_image_u8x4_c3_nhwc__neon_8_paired
+
+#include <kiln/simd/prefetch.h>
 
 // 4 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x4_c3_nhwc__neon_8_paired_convert1(const uint8_t* pixels,
@@ -1261,6 +1293,8 @@ static const kiln_f32_image_kernel f32_image_u8x4_c3_nhwc__neon_8_paired_row = {
 
 // ---- f32_image_u8x4_c3_nhwc__neon_8
 
+#include <kiln/simd/prefetch.h>
+
 // 4 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x4_c3_nhwc__neon_8_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
@@ -1352,6 +1386,8 @@ static const kiln_f32_image_kernel f32_image_u8x4_c3_nhwc__neon_8_row = {
     f32_image_u8x4_c3_nhwc__neon_8};
 
 // ---- f32_image_u8x4_c3_nhwc__neon_4
+
+#include <kiln/simd/prefetch.h>
 
 // 4 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x4_c3_nhwc__neon_4_convert1(const uint8_t* pixels, const vf32* mean,

@@ -5,6 +5,8 @@
 
 // ---- f32_image_u8x1_c1__neonfma_8
 
+#include <kiln/simd/prefetch.h>
+
 // 4 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x1_c1__neonfma_8_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
@@ -79,6 +81,8 @@ static const kiln_f32_image_kernel f32_image_u8x1_c1__neonfma_8_row = {
 
 // ---- f32_image_u8x1_c1__neonfma_4
 
+#include <kiln/simd/prefetch.h>
+
 // 4 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x1_c1__neonfma_4_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
@@ -138,6 +142,8 @@ static const kiln_f32_image_kernel f32_image_u8x1_c1__neonfma_4_row = {
     f32_image_u8x1_c1__neonfma_4};
 
 // ---- f32_image_u8x1_c3_nchw__neonfma_8
+
+#include <kiln/simd/prefetch.h>
 
 // 4 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x1_c3_nchw__neonfma_8_convert1(const uint8_t* pixels, const vf32* mean,
@@ -223,6 +229,8 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nchw__neonfma_8_row = {
 
 // ---- f32_image_u8x1_c3_nchw__neonfma_4
 
+#include <kiln/simd/prefetch.h>
+
 // 4 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x1_c3_nchw__neonfma_4_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
@@ -289,6 +297,8 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nchw__neonfma_4_row = {
     f32_image_u8x1_c3_nchw__neonfma_4};
 
 // ---- f32_image_u8x1_c3_nhwc__neonfma_8
+
+#include <kiln/simd/prefetch.h>
 
 // 4 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x1_c3_nhwc__neonfma_8_convert1(const uint8_t* pixels, const vf32* mean,
@@ -383,6 +393,8 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nhwc__neonfma_8_row = {
 
 // ---- f32_image_u8x1_c3_nhwc__neonfma_4
 
+#include <kiln/simd/prefetch.h>
+
 // 4 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x1_c3_nhwc__neonfma_4_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
@@ -449,6 +461,8 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nhwc__neonfma_4_row = {
     f32_image_u8x1_c3_nhwc__neonfma_4};
 
 // ---- f32_image_u8x3_c3_nchw__neonfma_8_paired
+
+#include <kiln/simd/prefetch.h>
 
 // 4 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x3_c3_nchw__neonfma_8_paired_convert1(const uint8_t* pixels,
@@ -534,6 +548,8 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nchw__neonfma_8_paired_row 
 
 // ---- f32_image_u8x3_c3_nchw__neonfma_8
 
+#include <kiln/simd/prefetch.h>
+
 // 4 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x3_c3_nchw__neonfma_8_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
@@ -618,6 +634,8 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nchw__neonfma_8_row = {
 
 // ---- f32_image_u8x3_c3_nchw__neonfma_4
 
+#include <kiln/simd/prefetch.h>
+
 // 4 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x3_c3_nchw__neonfma_4_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
@@ -685,6 +703,8 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nchw__neonfma_4_row = {
     f32_image_u8x3_c3_nchw__neonfma_4};
 
 // ---- f32_image_u8x3_c3_nhwc__neonfma_8_paired
+
+#include <kiln/simd/prefetch.h>
 
 // 4 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x3_c3_nhwc__neonfma_8_paired_convert1(const uint8_t* pixels,
@@ -780,6 +800,8 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nhwc__neonfma_8_paired_row 
 
 // ---- f32_image_u8x3_c3_nhwc__neonfma_8
 
+#include <kiln/simd/prefetch.h>
+
 // 4 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x3_c3_nhwc__neonfma_8_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
@@ -872,6 +894,8 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nhwc__neonfma_8_row = {
 
 // ---- f32_image_u8x3_c3_nhwc__neonfma_4
 
+#include <kiln/simd/prefetch.h>
+
 // 4 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x3_c3_nhwc__neonfma_4_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
@@ -938,6 +962,8 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nhwc__neonfma_4_row = {
     f32_image_u8x3_c3_nhwc__neonfma_4};
 
 // ---- f32_image_u8x4_c3_nchw__neonfma_8_paired
+
+#include <kiln/simd/prefetch.h>
 
 // 4 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x4_c3_nchw__neonfma_8_paired_convert1(const uint8_t* pixels,
@@ -1023,6 +1049,8 @@ static const kiln_f32_image_kernel f32_image_u8x4_c3_nchw__neonfma_8_paired_row 
 
 // ---- f32_image_u8x4_c3_nchw__neonfma_8
 
+#include <kiln/simd/prefetch.h>
+
 // 4 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x4_c3_nchw__neonfma_8_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
@@ -1107,6 +1135,8 @@ static const kiln_f32_image_kernel f32_image_u8x4_c3_nchw__neonfma_8_row = {
 
 // ---- f32_image_u8x4_c3_nchw__neonfma_4
 
+#include <kiln/simd/prefetch.h>
+
 // 4 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x4_c3_nchw__neonfma_4_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
@@ -1174,6 +1204,8 @@ static const kiln_f32_image_kernel f32_image_u8x4_c3_nchw__neonfma_4_row = {
     f32_image_u8x4_c3_nchw__neonfma_4};
 
 // ---- f32_image_u8x4_c3_nhwc__neonfma_8_paired
+
+#include <kiln/simd/prefetch.h>
 
 // 4 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x4_c3_nhwc__neonfma_8_paired_convert1(const uint8_t* pixels,
@@ -1269,6 +1301,8 @@ static const kiln_f32_image_kernel f32_image_u8x4_c3_nhwc__neonfma_8_paired_row 
 
 // ---- f32_image_u8x4_c3_nhwc__neonfma_8
 
+#include <kiln/simd/prefetch.h>
+
 // 4 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x4_c3_nhwc__neonfma_8_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
@@ -1360,6 +1394,8 @@ static const kiln_f32_image_kernel f32_image_u8x4_c3_nhwc__neonfma_8_row = {
     f32_image_u8x4_c3_nhwc__neonfma_8};
 
 // ---- f32_image_u8x4_c3_nhwc__neonfma_4
+
+#include <kiln/simd/prefetch.h>
 
 // 4 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x4_c3_nhwc__neonfma_4_convert1(const uint8_t* pixels, const vf32* mean,

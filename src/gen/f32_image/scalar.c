@@ -5,6 +5,8 @@
 
 // ---- f32_image_u8x1_c1__scalar_2
 
+#include <kiln/simd/prefetch.h>
+
 // 1 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x1_c1__scalar_2_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
@@ -67,6 +69,8 @@ static const kiln_f32_image_kernel f32_image_u8x1_c1__scalar_2_row = {
 
 // ---- f32_image_u8x1_c1__scalar_1
 
+#include <kiln/simd/prefetch.h>
+
 // 1 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x1_c1__scalar_1_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
@@ -112,6 +116,8 @@ static const kiln_f32_image_kernel f32_image_u8x1_c1__scalar_1_row = {
     f32_image_u8x1_c1__scalar_1};
 
 // ---- f32_image_u8x1_c3_nchw__scalar_2
+
+#include <kiln/simd/prefetch.h>
 
 // 1 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x1_c3_nchw__scalar_2_convert1(const uint8_t* pixels, const vf32* mean,
@@ -183,6 +189,8 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nchw__scalar_2_row = {
 
 // ---- f32_image_u8x1_c3_nchw__scalar_1
 
+#include <kiln/simd/prefetch.h>
+
 // 1 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x1_c3_nchw__scalar_1_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
@@ -233,6 +241,8 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nchw__scalar_1_row = {
     f32_image_u8x1_c3_nchw__scalar_1};
 
 // ---- f32_image_u8x1_c3_nhwc__scalar_2
+
+#include <kiln/simd/prefetch.h>
 
 // 1 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x1_c3_nhwc__scalar_2_convert1(const uint8_t* pixels, const vf32* mean,
@@ -315,6 +325,8 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nhwc__scalar_2_row = {
 
 // ---- f32_image_u8x1_c3_nhwc__scalar_1
 
+#include <kiln/simd/prefetch.h>
+
 // 1 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x1_c3_nhwc__scalar_1_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
@@ -367,6 +379,8 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nhwc__scalar_1_row = {
     f32_image_u8x1_c3_nhwc__scalar_1};
 
 // ---- f32_image_u8x3_c3_nchw__scalar_2
+
+#include <kiln/simd/prefetch.h>
 
 // 1 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x3_c3_nchw__scalar_2_convert1(const uint8_t* pixels, const vf32* mean,
@@ -438,6 +452,8 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nchw__scalar_2_row = {
 
 // ---- f32_image_u8x3_c3_nchw__scalar_1
 
+#include <kiln/simd/prefetch.h>
+
 // 1 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x3_c3_nchw__scalar_1_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
@@ -488,6 +504,8 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nchw__scalar_1_row = {
     f32_image_u8x3_c3_nchw__scalar_1};
 
 // ---- f32_image_u8x3_c3_nhwc__scalar_2
+
+#include <kiln/simd/prefetch.h>
 
 // 1 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x3_c3_nhwc__scalar_2_convert1(const uint8_t* pixels, const vf32* mean,
@@ -570,6 +588,8 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nhwc__scalar_2_row = {
 
 // ---- f32_image_u8x3_c3_nhwc__scalar_1
 
+#include <kiln/simd/prefetch.h>
+
 // 1 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x3_c3_nhwc__scalar_1_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
@@ -622,6 +642,8 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nhwc__scalar_1_row = {
     f32_image_u8x3_c3_nhwc__scalar_1};
 
 // ---- f32_image_u8x4_c3_nchw__scalar_2
+
+#include <kiln/simd/prefetch.h>
 
 // 1 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x4_c3_nchw__scalar_2_convert1(const uint8_t* pixels, const vf32* mean,
@@ -693,6 +715,8 @@ static const kiln_f32_image_kernel f32_image_u8x4_c3_nchw__scalar_2_row = {
 
 // ---- f32_image_u8x4_c3_nchw__scalar_1
 
+#include <kiln/simd/prefetch.h>
+
 // 1 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x4_c3_nchw__scalar_1_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
@@ -743,6 +767,8 @@ static const kiln_f32_image_kernel f32_image_u8x4_c3_nchw__scalar_1_row = {
     f32_image_u8x4_c3_nchw__scalar_1};
 
 // ---- f32_image_u8x4_c3_nhwc__scalar_2
+
+#include <kiln/simd/prefetch.h>
 
 // 1 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x4_c3_nhwc__scalar_2_convert1(const uint8_t* pixels, const vf32* mean,
@@ -824,6 +850,8 @@ static const kiln_f32_image_kernel f32_image_u8x4_c3_nhwc__scalar_2_row = {
     f32_image_u8x4_c3_nhwc__scalar_2};
 
 // ---- f32_image_u8x4_c3_nhwc__scalar_1
+
+#include <kiln/simd/prefetch.h>
 
 // 1 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x4_c3_nhwc__scalar_1_convert1(const uint8_t* pixels, const vf32* mean,

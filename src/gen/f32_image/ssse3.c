@@ -5,6 +5,8 @@
 
 // ---- f32_image_u8x1_c1__ssse3_8
 
+#include <kiln/simd/prefetch.h>
+
 // 4 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x1_c1__ssse3_8_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
@@ -78,6 +80,8 @@ static const kiln_f32_image_kernel f32_image_u8x1_c1__ssse3_8_row = {
 
 // ---- f32_image_u8x1_c1__ssse3_4
 
+#include <kiln/simd/prefetch.h>
+
 // 4 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x1_c1__ssse3_4_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
@@ -136,6 +140,8 @@ static const kiln_f32_image_kernel f32_image_u8x1_c1__ssse3_4_row = {
     f32_image_u8x1_c1__ssse3_4};
 
 // ---- f32_image_u8x1_c3_nchw__ssse3_8
+
+#include <kiln/simd/prefetch.h>
 
 // 4 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x1_c3_nchw__ssse3_8_convert1(const uint8_t* pixels, const vf32* mean,
@@ -221,6 +227,8 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nchw__ssse3_8_row = {
 
 // ---- f32_image_u8x1_c3_nchw__ssse3_4
 
+#include <kiln/simd/prefetch.h>
+
 // 4 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x1_c3_nchw__ssse3_4_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
@@ -287,6 +295,8 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nchw__ssse3_4_row = {
     f32_image_u8x1_c3_nchw__ssse3_4};
 
 // ---- f32_image_u8x1_c3_nhwc__ssse3_8
+
+#include <kiln/simd/prefetch.h>
 
 // 4 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x1_c3_nhwc__ssse3_8_convert1(const uint8_t* pixels, const vf32* mean,
@@ -381,6 +391,8 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nhwc__ssse3_8_row = {
 
 // ---- f32_image_u8x1_c3_nhwc__ssse3_4
 
+#include <kiln/simd/prefetch.h>
+
 // 4 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x1_c3_nhwc__ssse3_4_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
@@ -447,6 +459,8 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nhwc__ssse3_4_row = {
     f32_image_u8x1_c3_nhwc__ssse3_4};
 
 // ---- f32_image_u8x3_c3_nchw__ssse3_8
+
+#include <kiln/simd/prefetch.h>
 
 // 4 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x3_c3_nchw__ssse3_8_convert1(const uint8_t* pixels, const vf32* mean,
@@ -532,6 +546,8 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nchw__ssse3_8_row = {
 
 // ---- f32_image_u8x3_c3_nchw__ssse3_4
 
+#include <kiln/simd/prefetch.h>
+
 // 4 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x3_c3_nchw__ssse3_4_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
@@ -598,6 +614,8 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nchw__ssse3_4_row = {
     f32_image_u8x3_c3_nchw__ssse3_4};
 
 // ---- f32_image_u8x3_c3_nhwc__ssse3_8
+
+#include <kiln/simd/prefetch.h>
 
 // 4 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x3_c3_nhwc__ssse3_8_convert1(const uint8_t* pixels, const vf32* mean,
@@ -692,6 +710,8 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nhwc__ssse3_8_row = {
 
 // ---- f32_image_u8x3_c3_nhwc__ssse3_4
 
+#include <kiln/simd/prefetch.h>
+
 // 4 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x3_c3_nhwc__ssse3_4_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
@@ -758,6 +778,8 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nhwc__ssse3_4_row = {
     f32_image_u8x3_c3_nhwc__ssse3_4};
 
 // ---- f32_image_u8x4_c3_nchw__ssse3_8
+
+#include <kiln/simd/prefetch.h>
 
 // 4 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x4_c3_nchw__ssse3_8_convert1(const uint8_t* pixels, const vf32* mean,
@@ -842,6 +864,8 @@ static const kiln_f32_image_kernel f32_image_u8x4_c3_nchw__ssse3_8_row = {
 
 // ---- f32_image_u8x4_c3_nchw__ssse3_4
 
+#include <kiln/simd/prefetch.h>
+
 // 4 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x4_c3_nchw__ssse3_4_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
@@ -909,6 +933,8 @@ static const kiln_f32_image_kernel f32_image_u8x4_c3_nchw__ssse3_4_row = {
     f32_image_u8x4_c3_nchw__ssse3_4};
 
 // ---- f32_image_u8x4_c3_nhwc__ssse3_8
+
+#include <kiln/simd/prefetch.h>
 
 // 4 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x4_c3_nhwc__ssse3_8_convert1(const uint8_t* pixels, const vf32* mean,
@@ -1002,6 +1028,8 @@ static const kiln_f32_image_kernel f32_image_u8x4_c3_nhwc__ssse3_8_row = {
     f32_image_u8x4_c3_nhwc__ssse3_8};
 
 // ---- f32_image_u8x4_c3_nhwc__ssse3_4
+
+#include <kiln/simd/prefetch.h>
 
 // 4 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x4_c3_nhwc__ssse3_4_convert1(const uint8_t* pixels, const vf32* mean,

@@ -5,6 +5,8 @@
 
 // ---- f32_image_u8x1_c1__wasmsimd_8
 
+#include <kiln/simd/prefetch.h>
+
 // 4 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x1_c1__wasmsimd_8_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
@@ -79,6 +81,8 @@ static const kiln_f32_image_kernel f32_image_u8x1_c1__wasmsimd_8_row = {
 
 // ---- f32_image_u8x1_c1__wasmsimd_4
 
+#include <kiln/simd/prefetch.h>
+
 // 4 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x1_c1__wasmsimd_4_convert1(const uint8_t* pixels, const vf32* mean,
     const vf32* scale,
@@ -138,6 +142,8 @@ static const kiln_f32_image_kernel f32_image_u8x1_c1__wasmsimd_4_row = {
     f32_image_u8x1_c1__wasmsimd_4};
 
 // ---- f32_image_u8x1_c3_nchw__wasmsimd_8
+
+#include <kiln/simd/prefetch.h>
 
 // 4 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x1_c3_nchw__wasmsimd_8_convert1(const uint8_t* pixels,
@@ -223,6 +229,8 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nchw__wasmsimd_8_row = {
 
 // ---- f32_image_u8x1_c3_nchw__wasmsimd_4
 
+#include <kiln/simd/prefetch.h>
+
 // 4 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x1_c3_nchw__wasmsimd_4_convert1(const uint8_t* pixels,
     const vf32* mean, const vf32* scale,
@@ -289,6 +297,8 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nchw__wasmsimd_4_row = {
     f32_image_u8x1_c3_nchw__wasmsimd_4};
 
 // ---- f32_image_u8x1_c3_nhwc__wasmsimd_8
+
+#include <kiln/simd/prefetch.h>
 
 // 4 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x1_c3_nhwc__wasmsimd_8_convert1(const uint8_t* pixels,
@@ -383,6 +393,8 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nhwc__wasmsimd_8_row = {
 
 // ---- f32_image_u8x1_c3_nhwc__wasmsimd_4
 
+#include <kiln/simd/prefetch.h>
+
 // 4 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x1_c3_nhwc__wasmsimd_4_convert1(const uint8_t* pixels,
     const vf32* mean, const vf32* scale,
@@ -449,6 +461,8 @@ static const kiln_f32_image_kernel f32_image_u8x1_c3_nhwc__wasmsimd_4_row = {
     f32_image_u8x1_c3_nhwc__wasmsimd_4};
 
 // ---- f32_image_u8x3_c3_nchw__wasmsimd_8
+
+#include <kiln/simd/prefetch.h>
 
 // 4 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x3_c3_nchw__wasmsimd_8_convert1(const uint8_t* pixels,
@@ -535,6 +549,8 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nchw__wasmsimd_8_row = {
 
 // ---- f32_image_u8x3_c3_nchw__wasmsimd_4
 
+#include <kiln/simd/prefetch.h>
+
 // 4 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x3_c3_nchw__wasmsimd_4_convert1(const uint8_t* pixels,
     const vf32* mean, const vf32* scale,
@@ -602,6 +618,8 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nchw__wasmsimd_4_row = {
     f32_image_u8x3_c3_nchw__wasmsimd_4};
 
 // ---- f32_image_u8x3_c3_nhwc__wasmsimd_8
+
+#include <kiln/simd/prefetch.h>
 
 // 4 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x3_c3_nhwc__wasmsimd_8_convert1(const uint8_t* pixels,
@@ -697,6 +715,8 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nhwc__wasmsimd_8_row = {
 
 // ---- f32_image_u8x3_c3_nhwc__wasmsimd_4
 
+#include <kiln/simd/prefetch.h>
+
 // 4 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x3_c3_nhwc__wasmsimd_4_convert1(const uint8_t* pixels,
     const vf32* mean, const vf32* scale,
@@ -764,6 +784,8 @@ static const kiln_f32_image_kernel f32_image_u8x3_c3_nhwc__wasmsimd_4_row = {
     f32_image_u8x3_c3_nhwc__wasmsimd_4};
 
 // ---- f32_image_u8x4_c3_nchw__wasmsimd_8
+
+#include <kiln/simd/prefetch.h>
 
 // 4 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x4_c3_nchw__wasmsimd_8_convert1(const uint8_t* pixels,
@@ -850,6 +872,8 @@ static const kiln_f32_image_kernel f32_image_u8x4_c3_nchw__wasmsimd_8_row = {
 
 // ---- f32_image_u8x4_c3_nchw__wasmsimd_4
 
+#include <kiln/simd/prefetch.h>
+
 // 4 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x4_c3_nchw__wasmsimd_4_convert1(const uint8_t* pixels,
     const vf32* mean, const vf32* scale,
@@ -917,6 +941,8 @@ static const kiln_f32_image_kernel f32_image_u8x4_c3_nchw__wasmsimd_4_row = {
     f32_image_u8x4_c3_nchw__wasmsimd_4};
 
 // ---- f32_image_u8x4_c3_nhwc__wasmsimd_8
+
+#include <kiln/simd/prefetch.h>
 
 // 4 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x4_c3_nhwc__wasmsimd_8_convert1(const uint8_t* pixels,
@@ -1011,6 +1037,8 @@ static const kiln_f32_image_kernel f32_image_u8x4_c3_nhwc__wasmsimd_8_row = {
     f32_image_u8x4_c3_nhwc__wasmsimd_8};
 
 // ---- f32_image_u8x4_c3_nhwc__wasmsimd_4
+
+#include <kiln/simd/prefetch.h>
 
 // 4 pixels. Channels are in the pixel's order until they are stored.
 KILN_INLINE void f32_image_u8x4_c3_nhwc__wasmsimd_4_convert1(const uint8_t* pixels,

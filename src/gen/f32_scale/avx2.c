@@ -5,6 +5,8 @@
 
 // ---- f32_scale_nchw__avx2_32
 
+#include <kiln/simd/prefetch.h>
+
 // The vector at column i, or its first `count` lanes.
 KILN_INLINE vf32 f32_scale_nchw__avx2_32_at(const kiln_f32_scale_kernel_args* args, size_t i,
     size_t count) {
@@ -19,6 +21,7 @@ KILN_INLINE vf32 f32_scale_nchw__avx2_32_at(const kiln_f32_scale_kernel_args* ar
 static void f32_scale_nchw__avx2_32(const kiln_f32_scale_kernel_args* args) {
   kiln_f32_scale_kernel_args row = *args;  // a copy that stores cannot alias
   const size_t length = row.length;
+  const bool prefetch = kiln_stores_gain_by_prefetching();
   for (size_t r = 0; r < row.rows; r++, row.input += length, row.output += length) {
     const float scale = args->scale ? args->scale[r] : 1.0f, bias = args->bias ? args->bias[r] :
         0.0f;
@@ -27,8 +30,8 @@ static void f32_scale_nchw__avx2_32(const kiln_f32_scale_kernel_args* args) {
     size_t i = length >= 128 ? (0 - (uintptr_t)row.output) / sizeof(float) % 8 : 0;
     if (i != 0) vf32_store_tail(row.output, f32_scale_nchw__avx2_32_at(&row, 0, i), vtail_first(i));
     for (; length - i >= 32; i += 32) {
-      kiln_prefetch((uintptr_t)(row.output + i) + 1024);
-      kiln_prefetch((uintptr_t)(row.output + i) + 1088);
+      if (prefetch) kiln_prefetch((uintptr_t)(row.output + i) + 1024);
+      if (prefetch) kiln_prefetch((uintptr_t)(row.output + i) + 1088);
       const vf32 v0 = f32_scale_nchw__avx2_32_at(&row, i, 8);
       const vf32 v1 = f32_scale_nchw__avx2_32_at(&row, i + 8, 8);
       const vf32 v2 = f32_scale_nchw__avx2_32_at(&row, i + 16, 8);
@@ -63,6 +66,8 @@ static const kiln_f32_scale_kernel f32_scale_nchw__avx2_32_row = {
 
 // ---- f32_scale_nchw__avx2_16
 
+#include <kiln/simd/prefetch.h>
+
 // The vector at column i, or its first `count` lanes.
 KILN_INLINE vf32 f32_scale_nchw__avx2_16_at(const kiln_f32_scale_kernel_args* args, size_t i,
     size_t count) {
@@ -77,6 +82,7 @@ KILN_INLINE vf32 f32_scale_nchw__avx2_16_at(const kiln_f32_scale_kernel_args* ar
 static void f32_scale_nchw__avx2_16(const kiln_f32_scale_kernel_args* args) {
   kiln_f32_scale_kernel_args row = *args;  // a copy that stores cannot alias
   const size_t length = row.length;
+  const bool prefetch = kiln_stores_gain_by_prefetching();
   for (size_t r = 0; r < row.rows; r++, row.input += length, row.output += length) {
     const float scale = args->scale ? args->scale[r] : 1.0f, bias = args->bias ? args->bias[r] :
         0.0f;
@@ -85,7 +91,7 @@ static void f32_scale_nchw__avx2_16(const kiln_f32_scale_kernel_args* args) {
     size_t i = length >= 128 ? (0 - (uintptr_t)row.output) / sizeof(float) % 8 : 0;
     if (i != 0) vf32_store_tail(row.output, f32_scale_nchw__avx2_16_at(&row, 0, i), vtail_first(i));
     for (; length - i >= 16; i += 16) {
-      kiln_prefetch((uintptr_t)(row.output + i) + 1024);
+      if (prefetch) kiln_prefetch((uintptr_t)(row.output + i) + 1024);
       const vf32 v0 = f32_scale_nchw__avx2_16_at(&row, i, 8);
       const vf32 v1 = f32_scale_nchw__avx2_16_at(&row, i + 8, 8);
       vf32_store(row.output + i, v0);
@@ -114,6 +120,8 @@ static const kiln_f32_scale_kernel f32_scale_nchw__avx2_16_row = {
     f32_scale_nchw__avx2_16};
 
 // ---- f32_scale_nchw__avx2_32_stream
+
+#include <kiln/simd/prefetch.h>
 
 // The vector at column i, or its first `count` lanes.
 KILN_INLINE vf32 f32_scale_nchw__avx2_32_stream_at(const kiln_f32_scale_kernel_args* args, size_t i,
@@ -173,6 +181,8 @@ static const kiln_f32_scale_kernel f32_scale_nchw__avx2_32_stream_row = {
 
 // ---- f32_scale_nhwc__avx2_32
 
+#include <kiln/simd/prefetch.h>
+
 // The vector at column i, or its first `count` lanes.
 KILN_INLINE vf32 f32_scale_nhwc__avx2_32_at(const kiln_f32_scale_kernel_args* args, size_t i,
     size_t count) {
@@ -188,13 +198,14 @@ KILN_INLINE vf32 f32_scale_nhwc__avx2_32_at(const kiln_f32_scale_kernel_args* ar
 static void f32_scale_nhwc__avx2_32(const kiln_f32_scale_kernel_args* args) {
   kiln_f32_scale_kernel_args row = *args;  // a copy that stores cannot alias
   const size_t length = row.length;
+  const bool prefetch = kiln_stores_gain_by_prefetching();
   for (size_t r = 0; r < row.rows; r++, row.input += length, row.output += length) {
     // A long row is worth aligning the stores for.
     size_t i = length >= 128 ? (0 - (uintptr_t)row.output) / sizeof(float) % 8 : 0;
     if (i != 0) vf32_store_tail(row.output, f32_scale_nhwc__avx2_32_at(&row, 0, i), vtail_first(i));
     for (; length - i >= 32; i += 32) {
-      kiln_prefetch((uintptr_t)(row.output + i) + 1024);
-      kiln_prefetch((uintptr_t)(row.output + i) + 1088);
+      if (prefetch) kiln_prefetch((uintptr_t)(row.output + i) + 1024);
+      if (prefetch) kiln_prefetch((uintptr_t)(row.output + i) + 1088);
       const vf32 v0 = f32_scale_nhwc__avx2_32_at(&row, i, 8);
       const vf32 v1 = f32_scale_nhwc__avx2_32_at(&row, i + 8, 8);
       const vf32 v2 = f32_scale_nhwc__avx2_32_at(&row, i + 16, 8);
@@ -229,6 +240,8 @@ static const kiln_f32_scale_kernel f32_scale_nhwc__avx2_32_row = {
 
 // ---- f32_scale_nhwc__avx2_16
 
+#include <kiln/simd/prefetch.h>
+
 // The vector at column i, or its first `count` lanes.
 KILN_INLINE vf32 f32_scale_nhwc__avx2_16_at(const kiln_f32_scale_kernel_args* args, size_t i,
     size_t count) {
@@ -244,12 +257,13 @@ KILN_INLINE vf32 f32_scale_nhwc__avx2_16_at(const kiln_f32_scale_kernel_args* ar
 static void f32_scale_nhwc__avx2_16(const kiln_f32_scale_kernel_args* args) {
   kiln_f32_scale_kernel_args row = *args;  // a copy that stores cannot alias
   const size_t length = row.length;
+  const bool prefetch = kiln_stores_gain_by_prefetching();
   for (size_t r = 0; r < row.rows; r++, row.input += length, row.output += length) {
     // A long row is worth aligning the stores for.
     size_t i = length >= 128 ? (0 - (uintptr_t)row.output) / sizeof(float) % 8 : 0;
     if (i != 0) vf32_store_tail(row.output, f32_scale_nhwc__avx2_16_at(&row, 0, i), vtail_first(i));
     for (; length - i >= 16; i += 16) {
-      kiln_prefetch((uintptr_t)(row.output + i) + 1024);
+      if (prefetch) kiln_prefetch((uintptr_t)(row.output + i) + 1024);
       const vf32 v0 = f32_scale_nhwc__avx2_16_at(&row, i, 8);
       const vf32 v1 = f32_scale_nhwc__avx2_16_at(&row, i + 8, 8);
       vf32_store(row.output + i, v0);
@@ -278,6 +292,8 @@ static const kiln_f32_scale_kernel f32_scale_nhwc__avx2_16_row = {
     f32_scale_nhwc__avx2_16};
 
 // ---- f32_scale_nhwc__avx2_32_stream
+
+#include <kiln/simd/prefetch.h>
 
 // The vector at column i, or its first `count` lanes.
 KILN_INLINE vf32 f32_scale_nhwc__avx2_32_stream_at(const kiln_f32_scale_kernel_args* args, size_t i,

@@ -5,6 +5,8 @@
 
 // ---- f32_scale_nchw__avx512_64
 
+#include <kiln/simd/prefetch.h>
+
 // The vector at column i, or its first `count` lanes.
 KILN_INLINE vf32 f32_scale_nchw__avx512_64_at(const kiln_f32_scale_kernel_args* args, size_t i,
     size_t count) {
@@ -19,6 +21,7 @@ KILN_INLINE vf32 f32_scale_nchw__avx512_64_at(const kiln_f32_scale_kernel_args* 
 static void f32_scale_nchw__avx512_64(const kiln_f32_scale_kernel_args* args) {
   kiln_f32_scale_kernel_args row = *args;  // a copy that stores cannot alias
   const size_t length = row.length;
+  const bool prefetch = kiln_stores_gain_by_prefetching();
   for (size_t r = 0; r < row.rows; r++, row.input += length, row.output += length) {
     const float scale = args->scale ? args->scale[r] : 1.0f, bias = args->bias ? args->bias[r] :
         0.0f;
@@ -28,10 +31,10 @@ static void f32_scale_nchw__avx512_64(const kiln_f32_scale_kernel_args* args) {
     if (i != 0) vf32_store_tail(row.output, f32_scale_nchw__avx512_64_at(&row, 0, i),
         vtail_first(i));
     for (; length - i >= 64; i += 64) {
-      kiln_prefetch((uintptr_t)(row.output + i) + 1024);
-      kiln_prefetch((uintptr_t)(row.output + i) + 1088);
-      kiln_prefetch((uintptr_t)(row.output + i) + 1152);
-      kiln_prefetch((uintptr_t)(row.output + i) + 1216);
+      if (prefetch) kiln_prefetch((uintptr_t)(row.output + i) + 1024);
+      if (prefetch) kiln_prefetch((uintptr_t)(row.output + i) + 1088);
+      if (prefetch) kiln_prefetch((uintptr_t)(row.output + i) + 1152);
+      if (prefetch) kiln_prefetch((uintptr_t)(row.output + i) + 1216);
       const vf32 v0 = f32_scale_nchw__avx512_64_at(&row, i, 16);
       const vf32 v1 = f32_scale_nchw__avx512_64_at(&row, i + 16, 16);
       const vf32 v2 = f32_scale_nchw__avx512_64_at(&row, i + 32, 16);
@@ -66,6 +69,8 @@ static const kiln_f32_scale_kernel f32_scale_nchw__avx512_64_row = {
 
 // ---- f32_scale_nchw__avx512_32
 
+#include <kiln/simd/prefetch.h>
+
 // The vector at column i, or its first `count` lanes.
 KILN_INLINE vf32 f32_scale_nchw__avx512_32_at(const kiln_f32_scale_kernel_args* args, size_t i,
     size_t count) {
@@ -80,6 +85,7 @@ KILN_INLINE vf32 f32_scale_nchw__avx512_32_at(const kiln_f32_scale_kernel_args* 
 static void f32_scale_nchw__avx512_32(const kiln_f32_scale_kernel_args* args) {
   kiln_f32_scale_kernel_args row = *args;  // a copy that stores cannot alias
   const size_t length = row.length;
+  const bool prefetch = kiln_stores_gain_by_prefetching();
   for (size_t r = 0; r < row.rows; r++, row.input += length, row.output += length) {
     const float scale = args->scale ? args->scale[r] : 1.0f, bias = args->bias ? args->bias[r] :
         0.0f;
@@ -89,8 +95,8 @@ static void f32_scale_nchw__avx512_32(const kiln_f32_scale_kernel_args* args) {
     if (i != 0) vf32_store_tail(row.output, f32_scale_nchw__avx512_32_at(&row, 0, i),
         vtail_first(i));
     for (; length - i >= 32; i += 32) {
-      kiln_prefetch((uintptr_t)(row.output + i) + 1024);
-      kiln_prefetch((uintptr_t)(row.output + i) + 1088);
+      if (prefetch) kiln_prefetch((uintptr_t)(row.output + i) + 1024);
+      if (prefetch) kiln_prefetch((uintptr_t)(row.output + i) + 1088);
       const vf32 v0 = f32_scale_nchw__avx512_32_at(&row, i, 16);
       const vf32 v1 = f32_scale_nchw__avx512_32_at(&row, i + 16, 16);
       vf32_store(row.output + i, v0);
@@ -119,6 +125,8 @@ static const kiln_f32_scale_kernel f32_scale_nchw__avx512_32_row = {
     f32_scale_nchw__avx512_32};
 
 // ---- f32_scale_nchw__avx512_64_stream
+
+#include <kiln/simd/prefetch.h>
 
 // The vector at column i, or its first `count` lanes.
 KILN_INLINE vf32 f32_scale_nchw__avx512_64_stream_at(const kiln_f32_scale_kernel_args* args,
@@ -178,6 +186,8 @@ static const kiln_f32_scale_kernel f32_scale_nchw__avx512_64_stream_row = {
 
 // ---- f32_scale_nhwc__avx512_64
 
+#include <kiln/simd/prefetch.h>
+
 // The vector at column i, or its first `count` lanes.
 KILN_INLINE vf32 f32_scale_nhwc__avx512_64_at(const kiln_f32_scale_kernel_args* args, size_t i,
     size_t count) {
@@ -193,16 +203,17 @@ KILN_INLINE vf32 f32_scale_nhwc__avx512_64_at(const kiln_f32_scale_kernel_args* 
 static void f32_scale_nhwc__avx512_64(const kiln_f32_scale_kernel_args* args) {
   kiln_f32_scale_kernel_args row = *args;  // a copy that stores cannot alias
   const size_t length = row.length;
+  const bool prefetch = kiln_stores_gain_by_prefetching();
   for (size_t r = 0; r < row.rows; r++, row.input += length, row.output += length) {
     // A long row is worth aligning the stores for.
     size_t i = length >= 256 ? (0 - (uintptr_t)row.output) / sizeof(float) % 16 : 0;
     if (i != 0) vf32_store_tail(row.output, f32_scale_nhwc__avx512_64_at(&row, 0, i),
         vtail_first(i));
     for (; length - i >= 64; i += 64) {
-      kiln_prefetch((uintptr_t)(row.output + i) + 1024);
-      kiln_prefetch((uintptr_t)(row.output + i) + 1088);
-      kiln_prefetch((uintptr_t)(row.output + i) + 1152);
-      kiln_prefetch((uintptr_t)(row.output + i) + 1216);
+      if (prefetch) kiln_prefetch((uintptr_t)(row.output + i) + 1024);
+      if (prefetch) kiln_prefetch((uintptr_t)(row.output + i) + 1088);
+      if (prefetch) kiln_prefetch((uintptr_t)(row.output + i) + 1152);
+      if (prefetch) kiln_prefetch((uintptr_t)(row.output + i) + 1216);
       const vf32 v0 = f32_scale_nhwc__avx512_64_at(&row, i, 16);
       const vf32 v1 = f32_scale_nhwc__avx512_64_at(&row, i + 16, 16);
       const vf32 v2 = f32_scale_nhwc__avx512_64_at(&row, i + 32, 16);
@@ -237,6 +248,8 @@ static const kiln_f32_scale_kernel f32_scale_nhwc__avx512_64_row = {
 
 // ---- f32_scale_nhwc__avx512_32
 
+#include <kiln/simd/prefetch.h>
+
 // The vector at column i, or its first `count` lanes.
 KILN_INLINE vf32 f32_scale_nhwc__avx512_32_at(const kiln_f32_scale_kernel_args* args, size_t i,
     size_t count) {
@@ -252,14 +265,15 @@ KILN_INLINE vf32 f32_scale_nhwc__avx512_32_at(const kiln_f32_scale_kernel_args* 
 static void f32_scale_nhwc__avx512_32(const kiln_f32_scale_kernel_args* args) {
   kiln_f32_scale_kernel_args row = *args;  // a copy that stores cannot alias
   const size_t length = row.length;
+  const bool prefetch = kiln_stores_gain_by_prefetching();
   for (size_t r = 0; r < row.rows; r++, row.input += length, row.output += length) {
     // A long row is worth aligning the stores for.
     size_t i = length >= 256 ? (0 - (uintptr_t)row.output) / sizeof(float) % 16 : 0;
     if (i != 0) vf32_store_tail(row.output, f32_scale_nhwc__avx512_32_at(&row, 0, i),
         vtail_first(i));
     for (; length - i >= 32; i += 32) {
-      kiln_prefetch((uintptr_t)(row.output + i) + 1024);
-      kiln_prefetch((uintptr_t)(row.output + i) + 1088);
+      if (prefetch) kiln_prefetch((uintptr_t)(row.output + i) + 1024);
+      if (prefetch) kiln_prefetch((uintptr_t)(row.output + i) + 1088);
       const vf32 v0 = f32_scale_nhwc__avx512_32_at(&row, i, 16);
       const vf32 v1 = f32_scale_nhwc__avx512_32_at(&row, i + 16, 16);
       vf32_store(row.output + i, v0);
@@ -288,6 +302,8 @@ static const kiln_f32_scale_kernel f32_scale_nhwc__avx512_32_row = {
     f32_scale_nhwc__avx512_32};
 
 // ---- f32_scale_nhwc__avx512_64_stream
+
+#include <kiln/simd/prefetch.h>
 
 // The vector at column i, or its first `count` lanes.
 KILN_INLINE vf32 f32_scale_nhwc__avx512_64_stream_at(const kiln_f32_scale_kernel_args* args,

@@ -5,6 +5,8 @@
 
 // ---- f32_scale_nchw__neon_16
 
+#include <kiln/simd/prefetch.h>
+
 // The vector at column i, or its first `count` lanes.
 KILN_INLINE vf32 f32_scale_nchw__neon_16_at(const kiln_f32_scale_kernel_args* args, size_t i,
     size_t count) {
@@ -61,6 +63,8 @@ static const kiln_f32_scale_kernel f32_scale_nchw__neon_16_row = {
 
 // ---- f32_scale_nchw__neon_8
 
+#include <kiln/simd/prefetch.h>
+
 // The vector at column i, or its first `count` lanes.
 KILN_INLINE vf32 f32_scale_nchw__neon_8_at(const kiln_f32_scale_kernel_args* args, size_t i,
     size_t count) {
@@ -111,6 +115,8 @@ static const kiln_f32_scale_kernel f32_scale_nchw__neon_8_row = {
     f32_scale_nchw__neon_8};
 
 // ---- f32_scale_nchw__neon_16_stream
+
+#include <kiln/simd/prefetch.h>
 
 // The vector at column i, or its first `count` lanes.
 KILN_INLINE vf32 f32_scale_nchw__neon_16_stream_at(const kiln_f32_scale_kernel_args* args, size_t i,
@@ -170,6 +176,8 @@ static const kiln_f32_scale_kernel f32_scale_nchw__neon_16_stream_row = {
 
 // ---- f32_scale_nhwc__neon_16
 
+#include <kiln/simd/prefetch.h>
+
 // The vector at column i, or its first `count` lanes.
 KILN_INLINE vf32 f32_scale_nhwc__neon_16_at(const kiln_f32_scale_kernel_args* args, size_t i,
     size_t count) {
@@ -224,6 +232,8 @@ static const kiln_f32_scale_kernel f32_scale_nhwc__neon_16_row = {
 
 // ---- f32_scale_nhwc__neon_8
 
+#include <kiln/simd/prefetch.h>
+
 // The vector at column i, or its first `count` lanes.
 KILN_INLINE vf32 f32_scale_nhwc__neon_8_at(const kiln_f32_scale_kernel_args* args, size_t i,
     size_t count) {
@@ -272,6 +282,8 @@ static const kiln_f32_scale_kernel f32_scale_nhwc__neon_8_row = {
     f32_scale_nhwc__neon_8};
 
 // ---- f32_scale_nhwc__neon_16_stream
+
+#include <kiln/simd/prefetch.h>
 
 // The vector at column i, or its first `count` lanes.
 KILN_INLINE vf32 f32_scale_nhwc__neon_16_stream_at(const kiln_f32_scale_kernel_args* args, size_t i,

@@ -5,6 +5,8 @@
 
 // ---- f32_scale_nchw__scalar_4
 
+#include <kiln/simd/prefetch.h>
+
 // The vector at column i, or its first `count` lanes.
 KILN_INLINE vf32 f32_scale_nchw__scalar_4_at(const kiln_f32_scale_kernel_args* args, size_t i,
     size_t count) {
@@ -58,6 +60,8 @@ static const kiln_f32_scale_kernel f32_scale_nchw__scalar_4_row = {
 
 // ---- f32_scale_nchw__scalar_2
 
+#include <kiln/simd/prefetch.h>
+
 // The vector at column i, or its first `count` lanes.
 KILN_INLINE vf32 f32_scale_nchw__scalar_2_at(const kiln_f32_scale_kernel_args* args, size_t i,
     size_t count) {
@@ -106,6 +110,8 @@ static const kiln_f32_scale_kernel f32_scale_nchw__scalar_2_row = {
     f32_scale_nchw__scalar_2};
 
 // ---- f32_scale_nchw__scalar_8
+
+#include <kiln/simd/prefetch.h>
 
 // The vector at column i, or its first `count` lanes.
 KILN_INLINE vf32 f32_scale_nchw__scalar_8_at(const kiln_f32_scale_kernel_args* args, size_t i,
@@ -169,6 +175,8 @@ static const kiln_f32_scale_kernel f32_scale_nchw__scalar_8_row = {
 
 // ---- f32_scale_nhwc__scalar_4
 
+#include <kiln/simd/prefetch.h>
+
 // The vector at column i, or its first `count` lanes.
 KILN_INLINE vf32 f32_scale_nhwc__scalar_4_at(const kiln_f32_scale_kernel_args* args, size_t i,
     size_t count) {
@@ -220,6 +228,8 @@ static const kiln_f32_scale_kernel f32_scale_nhwc__scalar_4_row = {
     f32_scale_nhwc__scalar_4};
 
 // ---- f32_scale_nhwc__scalar_2
+
+#include <kiln/simd/prefetch.h>
 
 // The vector at column i, or its first `count` lanes.
 KILN_INLINE vf32 f32_scale_nhwc__scalar_2_at(const kiln_f32_scale_kernel_args* args, size_t i,

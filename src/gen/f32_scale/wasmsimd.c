@@ -5,6 +5,8 @@
 
 // ---- f32_scale_nchw__wasmsimd_16
 
+#include <kiln/simd/prefetch.h>
+
 // The vector at column i, or its first `count` lanes.
 KILN_INLINE vf32 f32_scale_nchw__wasmsimd_16_at(const kiln_f32_scale_kernel_args* args, size_t i,
     size_t count) {
@@ -62,6 +64,8 @@ static const kiln_f32_scale_kernel f32_scale_nchw__wasmsimd_16_row = {
 
 // ---- f32_scale_nchw__wasmsimd_8
 
+#include <kiln/simd/prefetch.h>
+
 // The vector at column i, or its first `count` lanes.
 KILN_INLINE vf32 f32_scale_nchw__wasmsimd_8_at(const kiln_f32_scale_kernel_args* args, size_t i,
     size_t count) {
@@ -113,6 +117,8 @@ static const kiln_f32_scale_kernel f32_scale_nchw__wasmsimd_8_row = {
     f32_scale_nchw__wasmsimd_8};
 
 // ---- f32_scale_nchw__wasmsimd_16_stream
+
+#include <kiln/simd/prefetch.h>
 
 // The vector at column i, or its first `count` lanes.
 KILN_INLINE vf32 f32_scale_nchw__wasmsimd_16_stream_at(const kiln_f32_scale_kernel_args* args,
@@ -172,6 +178,8 @@ static const kiln_f32_scale_kernel f32_scale_nchw__wasmsimd_16_stream_row = {
 
 // ---- f32_scale_nhwc__wasmsimd_16
 
+#include <kiln/simd/prefetch.h>
+
 // The vector at column i, or its first `count` lanes.
 KILN_INLINE vf32 f32_scale_nhwc__wasmsimd_16_at(const kiln_f32_scale_kernel_args* args, size_t i,
     size_t count) {
@@ -227,6 +235,8 @@ static const kiln_f32_scale_kernel f32_scale_nhwc__wasmsimd_16_row = {
 
 // ---- f32_scale_nhwc__wasmsimd_8
 
+#include <kiln/simd/prefetch.h>
+
 // The vector at column i, or its first `count` lanes.
 KILN_INLINE vf32 f32_scale_nhwc__wasmsimd_8_at(const kiln_f32_scale_kernel_args* args, size_t i,
     size_t count) {
@@ -276,6 +286,8 @@ static const kiln_f32_scale_kernel f32_scale_nhwc__wasmsimd_8_row = {
     f32_scale_nhwc__wasmsimd_8};
 
 // ---- f32_scale_nhwc__wasmsimd_16_stream
+
+#include <kiln/simd/prefetch.h>
 
 // The vector at column i, or its first `count` lanes.
 KILN_INLINE vf32 f32_scale_nhwc__wasmsimd_16_stream_at(const kiln_f32_scale_kernel_args* args,
