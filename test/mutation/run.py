@@ -1,72 +1,51 @@
 """The mutate suite: plants each fault in a scratch copy, and reports whether a test fails."""
 
 import os
-import shutil
+import re
 import subprocess
 import sys
 from functools import cache
+from pathlib import Path
 
-from faults import FAULTS, ROOT
+import mutant
+from faults import FAULTS
 
-TREE = ROOT / "build/mutate"
-PARTS = ["CMakeLists.txt", "cmake", "include", "src", "templates", "test", "tools"]
-# A vector header is part of every kernel of its ISA, so its faults get a build with few kernels.
-BUILDS = {
-    "simd": ["-DKILN_FAMILIES=f32_scale"],
-    "avx512_model": ["-DKILN_ISAS=avx512"],
-    "operators": ["-DKILN_ISAS=avx2"],
-}
 TEST_SECONDS = 600
+HAS_AVX512 = "avx512_vnni" in Path("/proc/cpuinfo").read_text()
 
 
-def must(*command):
-    result = subprocess.run(command, cwd=TREE, capture_output=True, text=True)
-    if result.returncode != 0:
-        sys.exit(f"mutate: {command[0]} failed:\n{result.stdout[-4000:]}{result.stderr}")
+def program_of(fault):
+    name = fault.test.split()[0]
+    modelled = "avx512" in fault.test and not HAS_AVX512
+    return f"test/avx512_model/{name}_modelled" if modelled else f"test/{name}"
 
 
-def copy_tree():
-    shutil.rmtree(TREE, ignore_errors=True)  # ccache makes the next build quick
-    TREE.mkdir(parents=True)
-    must("cp", "-r", *(ROOT / part for part in PARTS), ".")
+def first_failure(program, *patterns):
+    """None if it passes. Otherwise the patterns that select the test in which it stopped."""
+    command = [program, *(f"--gtest_filter={pattern}" for pattern in patterns)]
+    environment = os.environ | {"GTEST_FAIL_FAST": "1"}
+    result = subprocess.run(command, env=environment, capture_output=True, timeout=TEST_SECONDS)
+    output = result.stdout.decode(errors="replace")
+    if "[==========] 0 tests" in output:
+        sys.exit(f"mutate: {patterns[0]} selects no test")
+    if result.returncode == 0:
+        return None
+    failed = re.findall(r"\[  FAILED  \] ([\w/]+\.[\w/]+)", output)
+    return failed[:1] or re.findall(r"\[ RUN      \] (\S+)", output)[-1:]
 
 
 @cache
-def configured(name):
-    launchers = [f"-DCMAKE_{language}_COMPILER_LAUNCHER=ccache" for language in ("C", "CXX")]
-    options = ["-DKILN_BUILD_BENCHMARKS=OFF", "-DKILN_BUILD_EXAMPLES=OFF", *launchers]
-    must("cmake", "-B", TREE / "build" / name, "-G", "Ninja", *options, *BUILDS[name])
-    return TREE / "build" / name
-
-
-def passes(test):
-    program, *patterns = test.split()
-    build = configured(program.rpartition("/")[0] or "operators")
-    must("ninja", "-C", build, f"test/{program}")
-    command = [build / "test" / program, *(f"--gtest_filter={pattern}" for pattern in patterns)]
-    environment = os.environ | {"GTEST_FAIL_FAST": "1"}
-    result = subprocess.run(command, env=environment, capture_output=True, timeout=TEST_SECONDS)
-    if b"[==========] 0 tests" in result.stdout:
-        sys.exit(f"mutate: {test} selects no test")
-    return result.returncode == 0
+def prove_sound(program, *patterns):
+    if first_failure(mutant.BUILD / program, *patterns) is not None:
+        sys.exit(f"mutate: {' '.join([program, *patterns])} fails without any fault")
 
 
 def is_caught(fault):
-    path = fault.place(TREE)
-    original = path.read_text()
-    path.write_text(original.replace(fault.old, fault.new))
-    is_template = fault.file.startswith("templates/")
-    if is_template:
-        generated = {file: file.read_bytes() for file in (TREE / "src/gen").rglob("*.[ch]")}
-        generate = ["generate", "--module=kiln", "--templates=templates", "--output=src/gen"]
-        must(sys.executable, "-m", "kilngen", *generate)
-    caught = not passes(fault.test)
-    path.write_text(original)
-    if is_template:
-        for file, text in generated.items():
-            if file.read_bytes() != text:
-                file.write_bytes(text)
-    return caught
+    program = program_of(fault)
+    failure = first_failure(mutant.build(program, fault), *fault.test.split()[1:])
+    if failure is not None:
+        prove_sound(program, *failure)
+    return failure is not None
 
 
 def main(words):
@@ -75,10 +54,8 @@ def main(words):
         sys.exit(f"mutate: no fault's file or name holds {' or '.join(words)}")
     if stale := [str(fault) for fault in faults if not fault.place()]:
         sys.exit("\n  ".join(["mutate: these no longer match their source exactly once:", *stale]))
-    copy_tree()
-    for test in dict.fromkeys(fault.test for fault in faults):
-        if not passes(test):
-            sys.exit(f"mutate: {test} fails without any fault")
+    mutant.copy_tree()
+    mutant.output_of("ninja", *{program_of(fault) for fault in faults})
     caught = 0
     for fault in faults:
         result = is_caught(fault)
