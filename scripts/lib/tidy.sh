@@ -34,6 +34,20 @@ tidy_together() {
     -I"$root"/{include,src,src/gen/include,test/helpers,tools/kiln}
 }
 
+# tidy_job FILE: bench/peers is a project of its own. A peer's job needs that peer's headers, which
+# are too large to fetch for the lint alone.
+tidy_job() {
+  local -A needs=([onednn.cc]=build/onednn/include/dnnl.hpp [xnnpack.cc]=/usr/include/xnnpack.h
+    [opencv.cc]=/usr/include/opencv4/opencv2/dnn.hpp)
+  if [[ ! -f ${needs[${1##*/}]-$1} ]]; then
+    echo "clang-tidy: NOT CHECKED: $1, until scripts/bench peers has installed that peer"
+    return
+  fi
+  clang-tidy-19 --quiet --checks='-clang-analyzer-*' "$1" -- -std=c++20 -DKILN_COMPILER='""' \
+    -fno-caret-diagnostics -isystem{build/onednn/include,/usr/include/opencv4} \
+    -I"$root"/{include,src/gen/include,examples/classify}
+}
+
 # tidy FILE...: headers are checked through the sources that include them. A source that the build
 # does not compile gets the flags of its nearest neighbour.
 tidy() {
@@ -42,7 +56,7 @@ tidy() {
   for file in "$@"; do
     case $file in
       *.h) ;;
-      bench/peers/*) echo "clang-tidy: NOT CHECKED: $file, which needs the peers' headers" ;;
+      bench/peers/*) tidy_job "$file" || status=1 ;;
       test/*.cc) tests+=("$file") ;;
       *) sources+=("$file") ;;
     esac
