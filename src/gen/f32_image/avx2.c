@@ -31,6 +31,17 @@ KILN_INLINE void f32_image_u8x1_c1__avx2_16_convert2(const uint8_t* pixels, cons
   vf32_store(output + 8, vf32_mul(vf32_sub(bytes[1][0], mean[0]), scale[0]));
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x1_c1__avx2_16_tiles(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* row, ptrdiff_t plane_stride, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 16; x += 16) {
+    if (prefetch) kiln_prefetch((uintptr_t)(row + x) + 1024);
+    f32_image_u8x1_c1__avx2_16_convert2(pixels + x, mean, scale, row + x, plane_stride);
+  }
+  return x;
+}
+
 static void f32_image_u8x1_c1__avx2_16(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -40,7 +51,6 @@ static void f32_image_u8x1_c1__avx2_16(const kiln_f32_image_kernel_args* args) {
   const ptrdiff_t plane_stride = reverse ? -(ptrdiff_t)args->plane_stride :
       (ptrdiff_t)args->plane_stride;
   float* output = args->output + (reverse ? 0 * args->plane_stride : 0);
-  const bool prefetch = kiln_stores_gain_by_prefetching();
 
   for (size_t y = 0; y < args->height; y++) {
     const uint8_t* pixels = args->pixels + y * args->row_stride;
@@ -52,10 +62,9 @@ static void f32_image_u8x1_c1__avx2_16(const kiln_f32_image_kernel_args* args) {
       f32_image_u8x1_c1__avx2_16_convert1(pixels, mean, scale, row, plane_stride);
       x = 8 - (uintptr_t)row / sizeof(float) % 8;
     }
-    for (; width - x >= 16; x += 16) {
-      if (prefetch) kiln_prefetch((uintptr_t)(row + x) + 1024);
-      f32_image_u8x1_c1__avx2_16_convert2(pixels + x, mean, scale, row + x, plane_stride);
-    }
+    x = kiln_stores_gain_by_prefetching() ?
+        f32_image_u8x1_c1__avx2_16_tiles(pixels, mean, scale, row, plane_stride, x, width, true) :
+        f32_image_u8x1_c1__avx2_16_tiles(pixels, mean, scale, row, plane_stride, x, width, false);
     if (width >= 8) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 8) {
@@ -101,6 +110,17 @@ KILN_INLINE void f32_image_u8x1_c1__avx2_8_convert1(const uint8_t* pixels, const
   vf32_store(output, vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]));
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x1_c1__avx2_8_tiles(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* row, ptrdiff_t plane_stride, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 8; x += 8) {
+    if (prefetch) kiln_prefetch((uintptr_t)(row + x) + 1024);
+    f32_image_u8x1_c1__avx2_8_convert1(pixels + x, mean, scale, row + x, plane_stride);
+  }
+  return x;
+}
+
 static void f32_image_u8x1_c1__avx2_8(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -110,7 +130,6 @@ static void f32_image_u8x1_c1__avx2_8(const kiln_f32_image_kernel_args* args) {
   const ptrdiff_t plane_stride = reverse ? -(ptrdiff_t)args->plane_stride :
       (ptrdiff_t)args->plane_stride;
   float* output = args->output + (reverse ? 0 * args->plane_stride : 0);
-  const bool prefetch = kiln_stores_gain_by_prefetching();
 
   for (size_t y = 0; y < args->height; y++) {
     const uint8_t* pixels = args->pixels + y * args->row_stride;
@@ -122,10 +141,9 @@ static void f32_image_u8x1_c1__avx2_8(const kiln_f32_image_kernel_args* args) {
       f32_image_u8x1_c1__avx2_8_convert1(pixels, mean, scale, row, plane_stride);
       x = 8 - (uintptr_t)row / sizeof(float) % 8;
     }
-    for (; width - x >= 8; x += 8) {
-      if (prefetch) kiln_prefetch((uintptr_t)(row + x) + 1024);
-      f32_image_u8x1_c1__avx2_8_convert1(pixels + x, mean, scale, row + x, plane_stride);
-    }
+    x = kiln_stores_gain_by_prefetching() ?
+        f32_image_u8x1_c1__avx2_8_tiles(pixels, mean, scale, row, plane_stride, x, width, true) :
+        f32_image_u8x1_c1__avx2_8_tiles(pixels, mean, scale, row, plane_stride, x, width, false);
     if (width >= 8) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 8) {
@@ -187,6 +205,19 @@ KILN_INLINE void f32_image_u8x1_c3_nchw__avx2_16_convert2(const uint8_t* pixels,
   vf32_store(output + 2 * plane_stride + 8, vf32_mul(vf32_sub(bytes[1][0], mean[2]), scale[2]));
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x1_c3_nchw__avx2_16_tiles(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* row, ptrdiff_t plane_stride, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 16; x += 16) {
+    if (prefetch) kiln_prefetch((uintptr_t)(row + x) + 1024);
+    if (prefetch) kiln_prefetch((uintptr_t)(row + plane_stride + x) + 1024);
+    if (prefetch) kiln_prefetch((uintptr_t)(row + 2 * plane_stride + x) + 1024);
+    f32_image_u8x1_c3_nchw__avx2_16_convert2(pixels + x, mean, scale, row + x, plane_stride);
+  }
+  return x;
+}
+
 static void f32_image_u8x1_c3_nchw__avx2_16(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -200,7 +231,6 @@ static void f32_image_u8x1_c3_nchw__avx2_16(const kiln_f32_image_kernel_args* ar
   const ptrdiff_t plane_stride = reverse ? -(ptrdiff_t)args->plane_stride :
       (ptrdiff_t)args->plane_stride;
   float* output = args->output + (reverse ? 2 * args->plane_stride : 0);
-  const bool prefetch = kiln_stores_gain_by_prefetching();
 
   for (size_t y = 0; y < args->height; y++) {
     const uint8_t* pixels = args->pixels + y * args->row_stride;
@@ -212,12 +242,10 @@ static void f32_image_u8x1_c3_nchw__avx2_16(const kiln_f32_image_kernel_args* ar
       f32_image_u8x1_c3_nchw__avx2_16_convert1(pixels, mean, scale, row, plane_stride);
       x = 8 - (uintptr_t)row / sizeof(float) % 8;
     }
-    for (; width - x >= 16; x += 16) {
-      if (prefetch) kiln_prefetch((uintptr_t)(row + x) + 1024);
-      if (prefetch) kiln_prefetch((uintptr_t)(row + plane_stride + x) + 1024);
-      if (prefetch) kiln_prefetch((uintptr_t)(row + 2 * plane_stride + x) + 1024);
-      f32_image_u8x1_c3_nchw__avx2_16_convert2(pixels + x, mean, scale, row + x, plane_stride);
-    }
+    x = kiln_stores_gain_by_prefetching() ?
+        f32_image_u8x1_c3_nchw__avx2_16_tiles(pixels, mean, scale, row, plane_stride, x, width,
+        true) : f32_image_u8x1_c3_nchw__avx2_16_tiles(pixels, mean, scale, row, plane_stride, x,
+        width, false);
     if (width >= 8) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 8) {
@@ -267,6 +295,19 @@ KILN_INLINE void f32_image_u8x1_c3_nchw__avx2_8_convert1(const uint8_t* pixels, 
   vf32_store(output + 2 * plane_stride, vf32_mul(vf32_sub(bytes[0][0], mean[2]), scale[2]));
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x1_c3_nchw__avx2_8_tiles(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* row, ptrdiff_t plane_stride, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 8; x += 8) {
+    if (prefetch) kiln_prefetch((uintptr_t)(row + x) + 1024);
+    if (prefetch) kiln_prefetch((uintptr_t)(row + plane_stride + x) + 1024);
+    if (prefetch) kiln_prefetch((uintptr_t)(row + 2 * plane_stride + x) + 1024);
+    f32_image_u8x1_c3_nchw__avx2_8_convert1(pixels + x, mean, scale, row + x, plane_stride);
+  }
+  return x;
+}
+
 static void f32_image_u8x1_c3_nchw__avx2_8(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -280,7 +321,6 @@ static void f32_image_u8x1_c3_nchw__avx2_8(const kiln_f32_image_kernel_args* arg
   const ptrdiff_t plane_stride = reverse ? -(ptrdiff_t)args->plane_stride :
       (ptrdiff_t)args->plane_stride;
   float* output = args->output + (reverse ? 2 * args->plane_stride : 0);
-  const bool prefetch = kiln_stores_gain_by_prefetching();
 
   for (size_t y = 0; y < args->height; y++) {
     const uint8_t* pixels = args->pixels + y * args->row_stride;
@@ -292,12 +332,10 @@ static void f32_image_u8x1_c3_nchw__avx2_8(const kiln_f32_image_kernel_args* arg
       f32_image_u8x1_c3_nchw__avx2_8_convert1(pixels, mean, scale, row, plane_stride);
       x = 8 - (uintptr_t)row / sizeof(float) % 8;
     }
-    for (; width - x >= 8; x += 8) {
-      if (prefetch) kiln_prefetch((uintptr_t)(row + x) + 1024);
-      if (prefetch) kiln_prefetch((uintptr_t)(row + plane_stride + x) + 1024);
-      if (prefetch) kiln_prefetch((uintptr_t)(row + 2 * plane_stride + x) + 1024);
-      f32_image_u8x1_c3_nchw__avx2_8_convert1(pixels + x, mean, scale, row + x, plane_stride);
-    }
+    x = kiln_stores_gain_by_prefetching() ?
+        f32_image_u8x1_c3_nchw__avx2_8_tiles(pixels, mean, scale, row, plane_stride, x, width,
+        true) : f32_image_u8x1_c3_nchw__avx2_8_tiles(pixels, mean, scale, row, plane_stride, x,
+        width, false);
     if (width >= 8) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 8) {
@@ -375,6 +413,19 @@ KILN_INLINE void f32_image_u8x1_c3_nhwc__avx2_16_convert2(const uint8_t* pixels,
   }
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x1_c3_nhwc__avx2_16_tiles(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* row, bool reverse, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 16; x += 16) {
+    if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1024);
+    if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1088);
+    if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1152);
+    f32_image_u8x1_c3_nhwc__avx2_16_convert2(pixels + x, mean, scale, row + x * 3, reverse);
+  }
+  return x;
+}
+
 static void f32_image_u8x1_c3_nhwc__avx2_16(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -386,7 +437,6 @@ static void f32_image_u8x1_c3_nhwc__avx2_16(const kiln_f32_image_kernel_args* ar
   mean[2] = vf32_splat(args->mean[reverse ? 0 : 2]);
   scale[2] = vf32_splat(args->scale[reverse ? 0 : 2]);
   float* output = args->output;
-  const bool prefetch = kiln_stores_gain_by_prefetching();
 
   for (size_t y = 0; y < args->height; y++) {
     const uint8_t* pixels = args->pixels + y * args->row_stride;
@@ -398,12 +448,9 @@ static void f32_image_u8x1_c3_nhwc__avx2_16(const kiln_f32_image_kernel_args* ar
       f32_image_u8x1_c3_nhwc__avx2_16_convert1(pixels, mean, scale, row, reverse);
       x = 8 - (uintptr_t)row / sizeof(float) * 11 % 8;
     }
-    for (; width - x >= 16; x += 16) {
-      if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1024);
-      if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1088);
-      if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1152);
-      f32_image_u8x1_c3_nhwc__avx2_16_convert2(pixels + x, mean, scale, row + x * 3, reverse);
-    }
+    x = kiln_stores_gain_by_prefetching() ?
+        f32_image_u8x1_c3_nhwc__avx2_16_tiles(pixels, mean, scale, row, reverse, x, width, true) :
+        f32_image_u8x1_c3_nhwc__avx2_16_tiles(pixels, mean, scale, row, reverse, x, width, false);
     if (width >= 8) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 8) {
@@ -455,6 +502,18 @@ KILN_INLINE void f32_image_u8x1_c3_nhwc__avx2_8_convert1(const uint8_t* pixels, 
   }
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x1_c3_nhwc__avx2_8_tiles(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* row, bool reverse, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 8; x += 8) {
+    if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1024);
+    if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1088);
+    f32_image_u8x1_c3_nhwc__avx2_8_convert1(pixels + x, mean, scale, row + x * 3, reverse);
+  }
+  return x;
+}
+
 static void f32_image_u8x1_c3_nhwc__avx2_8(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -466,7 +525,6 @@ static void f32_image_u8x1_c3_nhwc__avx2_8(const kiln_f32_image_kernel_args* arg
   mean[2] = vf32_splat(args->mean[reverse ? 0 : 2]);
   scale[2] = vf32_splat(args->scale[reverse ? 0 : 2]);
   float* output = args->output;
-  const bool prefetch = kiln_stores_gain_by_prefetching();
 
   for (size_t y = 0; y < args->height; y++) {
     const uint8_t* pixels = args->pixels + y * args->row_stride;
@@ -478,11 +536,9 @@ static void f32_image_u8x1_c3_nhwc__avx2_8(const kiln_f32_image_kernel_args* arg
       f32_image_u8x1_c3_nhwc__avx2_8_convert1(pixels, mean, scale, row, reverse);
       x = 8 - (uintptr_t)row / sizeof(float) * 11 % 8;
     }
-    for (; width - x >= 8; x += 8) {
-      if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1024);
-      if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1088);
-      f32_image_u8x1_c3_nhwc__avx2_8_convert1(pixels + x, mean, scale, row + x * 3, reverse);
-    }
+    x = kiln_stores_gain_by_prefetching() ?
+        f32_image_u8x1_c3_nhwc__avx2_8_tiles(pixels, mean, scale, row, reverse, x, width, true) :
+        f32_image_u8x1_c3_nhwc__avx2_8_tiles(pixels, mean, scale, row, reverse, x, width, false);
     if (width >= 8) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 8) {
@@ -545,6 +601,19 @@ KILN_INLINE void f32_image_u8x3_c3_nchw__avx2_16_convert2(const uint8_t* pixels,
   vf32_store(output + 2 * plane_stride + 8, vf32_mul(vf32_sub(bytes[1][2], mean[2]), scale[2]));
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x3_c3_nchw__avx2_16_tiles(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* row, ptrdiff_t plane_stride, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 16; x += 16) {
+    if (prefetch) kiln_prefetch((uintptr_t)(row + x) + 1024);
+    if (prefetch) kiln_prefetch((uintptr_t)(row + plane_stride + x) + 1024);
+    if (prefetch) kiln_prefetch((uintptr_t)(row + 2 * plane_stride + x) + 1024);
+    f32_image_u8x3_c3_nchw__avx2_16_convert2(pixels + x * 3, mean, scale, row + x, plane_stride);
+  }
+  return x;
+}
+
 static void f32_image_u8x3_c3_nchw__avx2_16(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -558,7 +627,6 @@ static void f32_image_u8x3_c3_nchw__avx2_16(const kiln_f32_image_kernel_args* ar
   const ptrdiff_t plane_stride = reverse ? -(ptrdiff_t)args->plane_stride :
       (ptrdiff_t)args->plane_stride;
   float* output = args->output + (reverse ? 2 * args->plane_stride : 0);
-  const bool prefetch = kiln_stores_gain_by_prefetching();
 
   for (size_t y = 0; y < args->height; y++) {
     const uint8_t* pixels = args->pixels + y * args->row_stride;
@@ -570,12 +638,10 @@ static void f32_image_u8x3_c3_nchw__avx2_16(const kiln_f32_image_kernel_args* ar
       f32_image_u8x3_c3_nchw__avx2_16_convert1(pixels, mean, scale, row, plane_stride);
       x = 8 - (uintptr_t)row / sizeof(float) % 8;
     }
-    for (; width - x >= 16; x += 16) {
-      if (prefetch) kiln_prefetch((uintptr_t)(row + x) + 1024);
-      if (prefetch) kiln_prefetch((uintptr_t)(row + plane_stride + x) + 1024);
-      if (prefetch) kiln_prefetch((uintptr_t)(row + 2 * plane_stride + x) + 1024);
-      f32_image_u8x3_c3_nchw__avx2_16_convert2(pixels + x * 3, mean, scale, row + x, plane_stride);
-    }
+    x = kiln_stores_gain_by_prefetching() ?
+        f32_image_u8x3_c3_nchw__avx2_16_tiles(pixels, mean, scale, row, plane_stride, x, width,
+        true) : f32_image_u8x3_c3_nchw__avx2_16_tiles(pixels, mean, scale, row, plane_stride, x,
+        width, false);
     if (width >= 8) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 8) {
@@ -625,6 +691,19 @@ KILN_INLINE void f32_image_u8x3_c3_nchw__avx2_8_convert1(const uint8_t* pixels, 
   vf32_store(output + 2 * plane_stride, vf32_mul(vf32_sub(bytes[0][2], mean[2]), scale[2]));
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x3_c3_nchw__avx2_8_tiles(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* row, ptrdiff_t plane_stride, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 8; x += 8) {
+    if (prefetch) kiln_prefetch((uintptr_t)(row + x) + 1024);
+    if (prefetch) kiln_prefetch((uintptr_t)(row + plane_stride + x) + 1024);
+    if (prefetch) kiln_prefetch((uintptr_t)(row + 2 * plane_stride + x) + 1024);
+    f32_image_u8x3_c3_nchw__avx2_8_convert1(pixels + x * 3, mean, scale, row + x, plane_stride);
+  }
+  return x;
+}
+
 static void f32_image_u8x3_c3_nchw__avx2_8(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -638,7 +717,6 @@ static void f32_image_u8x3_c3_nchw__avx2_8(const kiln_f32_image_kernel_args* arg
   const ptrdiff_t plane_stride = reverse ? -(ptrdiff_t)args->plane_stride :
       (ptrdiff_t)args->plane_stride;
   float* output = args->output + (reverse ? 2 * args->plane_stride : 0);
-  const bool prefetch = kiln_stores_gain_by_prefetching();
 
   for (size_t y = 0; y < args->height; y++) {
     const uint8_t* pixels = args->pixels + y * args->row_stride;
@@ -650,12 +728,10 @@ static void f32_image_u8x3_c3_nchw__avx2_8(const kiln_f32_image_kernel_args* arg
       f32_image_u8x3_c3_nchw__avx2_8_convert1(pixels, mean, scale, row, plane_stride);
       x = 8 - (uintptr_t)row / sizeof(float) % 8;
     }
-    for (; width - x >= 8; x += 8) {
-      if (prefetch) kiln_prefetch((uintptr_t)(row + x) + 1024);
-      if (prefetch) kiln_prefetch((uintptr_t)(row + plane_stride + x) + 1024);
-      if (prefetch) kiln_prefetch((uintptr_t)(row + 2 * plane_stride + x) + 1024);
-      f32_image_u8x3_c3_nchw__avx2_8_convert1(pixels + x * 3, mean, scale, row + x, plane_stride);
-    }
+    x = kiln_stores_gain_by_prefetching() ?
+        f32_image_u8x3_c3_nchw__avx2_8_tiles(pixels, mean, scale, row, plane_stride, x, width,
+        true) : f32_image_u8x3_c3_nchw__avx2_8_tiles(pixels, mean, scale, row, plane_stride, x,
+        width, false);
     if (width >= 8) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 8) {
@@ -733,6 +809,19 @@ KILN_INLINE void f32_image_u8x3_c3_nhwc__avx2_16_convert2(const uint8_t* pixels,
   }
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x3_c3_nhwc__avx2_16_tiles(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* row, bool reverse, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 16; x += 16) {
+    if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1024);
+    if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1088);
+    if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1152);
+    f32_image_u8x3_c3_nhwc__avx2_16_convert2(pixels + x * 3, mean, scale, row + x * 3, reverse);
+  }
+  return x;
+}
+
 static void f32_image_u8x3_c3_nhwc__avx2_16(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -744,7 +833,6 @@ static void f32_image_u8x3_c3_nhwc__avx2_16(const kiln_f32_image_kernel_args* ar
   mean[2] = vf32_splat(args->mean[reverse ? 0 : 2]);
   scale[2] = vf32_splat(args->scale[reverse ? 0 : 2]);
   float* output = args->output;
-  const bool prefetch = kiln_stores_gain_by_prefetching();
 
   for (size_t y = 0; y < args->height; y++) {
     const uint8_t* pixels = args->pixels + y * args->row_stride;
@@ -756,12 +844,9 @@ static void f32_image_u8x3_c3_nhwc__avx2_16(const kiln_f32_image_kernel_args* ar
       f32_image_u8x3_c3_nhwc__avx2_16_convert1(pixels, mean, scale, row, reverse);
       x = 8 - (uintptr_t)row / sizeof(float) * 11 % 8;
     }
-    for (; width - x >= 16; x += 16) {
-      if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1024);
-      if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1088);
-      if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1152);
-      f32_image_u8x3_c3_nhwc__avx2_16_convert2(pixels + x * 3, mean, scale, row + x * 3, reverse);
-    }
+    x = kiln_stores_gain_by_prefetching() ?
+        f32_image_u8x3_c3_nhwc__avx2_16_tiles(pixels, mean, scale, row, reverse, x, width, true) :
+        f32_image_u8x3_c3_nhwc__avx2_16_tiles(pixels, mean, scale, row, reverse, x, width, false);
     if (width >= 8) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 8) {
@@ -813,6 +898,18 @@ KILN_INLINE void f32_image_u8x3_c3_nhwc__avx2_8_convert1(const uint8_t* pixels, 
   }
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x3_c3_nhwc__avx2_8_tiles(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* row, bool reverse, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 8; x += 8) {
+    if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1024);
+    if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1088);
+    f32_image_u8x3_c3_nhwc__avx2_8_convert1(pixels + x * 3, mean, scale, row + x * 3, reverse);
+  }
+  return x;
+}
+
 static void f32_image_u8x3_c3_nhwc__avx2_8(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -824,7 +921,6 @@ static void f32_image_u8x3_c3_nhwc__avx2_8(const kiln_f32_image_kernel_args* arg
   mean[2] = vf32_splat(args->mean[reverse ? 0 : 2]);
   scale[2] = vf32_splat(args->scale[reverse ? 0 : 2]);
   float* output = args->output;
-  const bool prefetch = kiln_stores_gain_by_prefetching();
 
   for (size_t y = 0; y < args->height; y++) {
     const uint8_t* pixels = args->pixels + y * args->row_stride;
@@ -836,11 +932,9 @@ static void f32_image_u8x3_c3_nhwc__avx2_8(const kiln_f32_image_kernel_args* arg
       f32_image_u8x3_c3_nhwc__avx2_8_convert1(pixels, mean, scale, row, reverse);
       x = 8 - (uintptr_t)row / sizeof(float) * 11 % 8;
     }
-    for (; width - x >= 8; x += 8) {
-      if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1024);
-      if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1088);
-      f32_image_u8x3_c3_nhwc__avx2_8_convert1(pixels + x * 3, mean, scale, row + x * 3, reverse);
-    }
+    x = kiln_stores_gain_by_prefetching() ?
+        f32_image_u8x3_c3_nhwc__avx2_8_tiles(pixels, mean, scale, row, reverse, x, width, true) :
+        f32_image_u8x3_c3_nhwc__avx2_8_tiles(pixels, mean, scale, row, reverse, x, width, false);
     if (width >= 8) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 8) {
@@ -903,6 +997,19 @@ KILN_INLINE void f32_image_u8x4_c3_nchw__avx2_16_convert2(const uint8_t* pixels,
   vf32_store(output + 2 * plane_stride + 8, vf32_mul(vf32_sub(bytes[1][2], mean[2]), scale[2]));
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x4_c3_nchw__avx2_16_tiles(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* row, ptrdiff_t plane_stride, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 16; x += 16) {
+    if (prefetch) kiln_prefetch((uintptr_t)(row + x) + 1024);
+    if (prefetch) kiln_prefetch((uintptr_t)(row + plane_stride + x) + 1024);
+    if (prefetch) kiln_prefetch((uintptr_t)(row + 2 * plane_stride + x) + 1024);
+    f32_image_u8x4_c3_nchw__avx2_16_convert2(pixels + x * 4, mean, scale, row + x, plane_stride);
+  }
+  return x;
+}
+
 static void f32_image_u8x4_c3_nchw__avx2_16(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -916,7 +1023,6 @@ static void f32_image_u8x4_c3_nchw__avx2_16(const kiln_f32_image_kernel_args* ar
   const ptrdiff_t plane_stride = reverse ? -(ptrdiff_t)args->plane_stride :
       (ptrdiff_t)args->plane_stride;
   float* output = args->output + (reverse ? 2 * args->plane_stride : 0);
-  const bool prefetch = kiln_stores_gain_by_prefetching();
 
   for (size_t y = 0; y < args->height; y++) {
     const uint8_t* pixels = args->pixels + y * args->row_stride;
@@ -928,12 +1034,10 @@ static void f32_image_u8x4_c3_nchw__avx2_16(const kiln_f32_image_kernel_args* ar
       f32_image_u8x4_c3_nchw__avx2_16_convert1(pixels, mean, scale, row, plane_stride);
       x = 8 - (uintptr_t)row / sizeof(float) % 8;
     }
-    for (; width - x >= 16; x += 16) {
-      if (prefetch) kiln_prefetch((uintptr_t)(row + x) + 1024);
-      if (prefetch) kiln_prefetch((uintptr_t)(row + plane_stride + x) + 1024);
-      if (prefetch) kiln_prefetch((uintptr_t)(row + 2 * plane_stride + x) + 1024);
-      f32_image_u8x4_c3_nchw__avx2_16_convert2(pixels + x * 4, mean, scale, row + x, plane_stride);
-    }
+    x = kiln_stores_gain_by_prefetching() ?
+        f32_image_u8x4_c3_nchw__avx2_16_tiles(pixels, mean, scale, row, plane_stride, x, width,
+        true) : f32_image_u8x4_c3_nchw__avx2_16_tiles(pixels, mean, scale, row, plane_stride, x,
+        width, false);
     if (width >= 8) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 8) {
@@ -983,6 +1087,19 @@ KILN_INLINE void f32_image_u8x4_c3_nchw__avx2_8_convert1(const uint8_t* pixels, 
   vf32_store(output + 2 * plane_stride, vf32_mul(vf32_sub(bytes[0][2], mean[2]), scale[2]));
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x4_c3_nchw__avx2_8_tiles(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* row, ptrdiff_t plane_stride, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 8; x += 8) {
+    if (prefetch) kiln_prefetch((uintptr_t)(row + x) + 1024);
+    if (prefetch) kiln_prefetch((uintptr_t)(row + plane_stride + x) + 1024);
+    if (prefetch) kiln_prefetch((uintptr_t)(row + 2 * plane_stride + x) + 1024);
+    f32_image_u8x4_c3_nchw__avx2_8_convert1(pixels + x * 4, mean, scale, row + x, plane_stride);
+  }
+  return x;
+}
+
 static void f32_image_u8x4_c3_nchw__avx2_8(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -996,7 +1113,6 @@ static void f32_image_u8x4_c3_nchw__avx2_8(const kiln_f32_image_kernel_args* arg
   const ptrdiff_t plane_stride = reverse ? -(ptrdiff_t)args->plane_stride :
       (ptrdiff_t)args->plane_stride;
   float* output = args->output + (reverse ? 2 * args->plane_stride : 0);
-  const bool prefetch = kiln_stores_gain_by_prefetching();
 
   for (size_t y = 0; y < args->height; y++) {
     const uint8_t* pixels = args->pixels + y * args->row_stride;
@@ -1008,12 +1124,10 @@ static void f32_image_u8x4_c3_nchw__avx2_8(const kiln_f32_image_kernel_args* arg
       f32_image_u8x4_c3_nchw__avx2_8_convert1(pixels, mean, scale, row, plane_stride);
       x = 8 - (uintptr_t)row / sizeof(float) % 8;
     }
-    for (; width - x >= 8; x += 8) {
-      if (prefetch) kiln_prefetch((uintptr_t)(row + x) + 1024);
-      if (prefetch) kiln_prefetch((uintptr_t)(row + plane_stride + x) + 1024);
-      if (prefetch) kiln_prefetch((uintptr_t)(row + 2 * plane_stride + x) + 1024);
-      f32_image_u8x4_c3_nchw__avx2_8_convert1(pixels + x * 4, mean, scale, row + x, plane_stride);
-    }
+    x = kiln_stores_gain_by_prefetching() ?
+        f32_image_u8x4_c3_nchw__avx2_8_tiles(pixels, mean, scale, row, plane_stride, x, width,
+        true) : f32_image_u8x4_c3_nchw__avx2_8_tiles(pixels, mean, scale, row, plane_stride, x,
+        width, false);
     if (width >= 8) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 8) {
@@ -1091,6 +1205,19 @@ KILN_INLINE void f32_image_u8x4_c3_nhwc__avx2_16_convert2(const uint8_t* pixels,
   }
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x4_c3_nhwc__avx2_16_tiles(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* row, bool reverse, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 16; x += 16) {
+    if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1024);
+    if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1088);
+    if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1152);
+    f32_image_u8x4_c3_nhwc__avx2_16_convert2(pixels + x * 4, mean, scale, row + x * 3, reverse);
+  }
+  return x;
+}
+
 static void f32_image_u8x4_c3_nhwc__avx2_16(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -1102,7 +1229,6 @@ static void f32_image_u8x4_c3_nhwc__avx2_16(const kiln_f32_image_kernel_args* ar
   mean[2] = vf32_splat(args->mean[reverse ? 0 : 2]);
   scale[2] = vf32_splat(args->scale[reverse ? 0 : 2]);
   float* output = args->output;
-  const bool prefetch = kiln_stores_gain_by_prefetching();
 
   for (size_t y = 0; y < args->height; y++) {
     const uint8_t* pixels = args->pixels + y * args->row_stride;
@@ -1114,12 +1240,9 @@ static void f32_image_u8x4_c3_nhwc__avx2_16(const kiln_f32_image_kernel_args* ar
       f32_image_u8x4_c3_nhwc__avx2_16_convert1(pixels, mean, scale, row, reverse);
       x = 8 - (uintptr_t)row / sizeof(float) * 11 % 8;
     }
-    for (; width - x >= 16; x += 16) {
-      if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1024);
-      if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1088);
-      if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1152);
-      f32_image_u8x4_c3_nhwc__avx2_16_convert2(pixels + x * 4, mean, scale, row + x * 3, reverse);
-    }
+    x = kiln_stores_gain_by_prefetching() ?
+        f32_image_u8x4_c3_nhwc__avx2_16_tiles(pixels, mean, scale, row, reverse, x, width, true) :
+        f32_image_u8x4_c3_nhwc__avx2_16_tiles(pixels, mean, scale, row, reverse, x, width, false);
     if (width >= 8) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 8) {
@@ -1171,6 +1294,18 @@ KILN_INLINE void f32_image_u8x4_c3_nhwc__avx2_8_convert1(const uint8_t* pixels, 
   }
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x4_c3_nhwc__avx2_8_tiles(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* row, bool reverse, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 8; x += 8) {
+    if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1024);
+    if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1088);
+    f32_image_u8x4_c3_nhwc__avx2_8_convert1(pixels + x * 4, mean, scale, row + x * 3, reverse);
+  }
+  return x;
+}
+
 static void f32_image_u8x4_c3_nhwc__avx2_8(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -1182,7 +1317,6 @@ static void f32_image_u8x4_c3_nhwc__avx2_8(const kiln_f32_image_kernel_args* arg
   mean[2] = vf32_splat(args->mean[reverse ? 0 : 2]);
   scale[2] = vf32_splat(args->scale[reverse ? 0 : 2]);
   float* output = args->output;
-  const bool prefetch = kiln_stores_gain_by_prefetching();
 
   for (size_t y = 0; y < args->height; y++) {
     const uint8_t* pixels = args->pixels + y * args->row_stride;
@@ -1194,11 +1328,9 @@ static void f32_image_u8x4_c3_nhwc__avx2_8(const kiln_f32_image_kernel_args* arg
       f32_image_u8x4_c3_nhwc__avx2_8_convert1(pixels, mean, scale, row, reverse);
       x = 8 - (uintptr_t)row / sizeof(float) * 11 % 8;
     }
-    for (; width - x >= 8; x += 8) {
-      if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1024);
-      if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1088);
-      f32_image_u8x4_c3_nhwc__avx2_8_convert1(pixels + x * 4, mean, scale, row + x * 3, reverse);
-    }
+    x = kiln_stores_gain_by_prefetching() ?
+        f32_image_u8x4_c3_nhwc__avx2_8_tiles(pixels, mean, scale, row, reverse, x, width, true) :
+        f32_image_u8x4_c3_nhwc__avx2_8_tiles(pixels, mean, scale, row, reverse, x, width, false);
     if (width >= 8) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 8) {

@@ -31,6 +31,18 @@ KILN_INLINE void f32_image_u8x1_c1__avx512_32_convert2(const uint8_t* pixels, co
   vf32_store(output + 16, vf32_mul(vf32_sub(bytes[1][0], mean[0]), scale[0]));
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x1_c1__avx512_32_tiles(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* row, ptrdiff_t plane_stride, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 32; x += 32) {
+    if (prefetch) kiln_prefetch((uintptr_t)(row + x) + 1024);
+    if (prefetch) kiln_prefetch((uintptr_t)(row + x) + 1088);
+    f32_image_u8x1_c1__avx512_32_convert2(pixels + x, mean, scale, row + x, plane_stride);
+  }
+  return x;
+}
+
 static void f32_image_u8x1_c1__avx512_32(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -40,7 +52,6 @@ static void f32_image_u8x1_c1__avx512_32(const kiln_f32_image_kernel_args* args)
   const ptrdiff_t plane_stride = reverse ? -(ptrdiff_t)args->plane_stride :
       (ptrdiff_t)args->plane_stride;
   float* output = args->output + (reverse ? 0 * args->plane_stride : 0);
-  const bool prefetch = kiln_stores_gain_by_prefetching();
 
   for (size_t y = 0; y < args->height; y++) {
     const uint8_t* pixels = args->pixels + y * args->row_stride;
@@ -52,11 +63,9 @@ static void f32_image_u8x1_c1__avx512_32(const kiln_f32_image_kernel_args* args)
       f32_image_u8x1_c1__avx512_32_convert1(pixels, mean, scale, row, plane_stride);
       x = 16 - (uintptr_t)row / sizeof(float) % 16;
     }
-    for (; width - x >= 32; x += 32) {
-      if (prefetch) kiln_prefetch((uintptr_t)(row + x) + 1024);
-      if (prefetch) kiln_prefetch((uintptr_t)(row + x) + 1088);
-      f32_image_u8x1_c1__avx512_32_convert2(pixels + x, mean, scale, row + x, plane_stride);
-    }
+    x = kiln_stores_gain_by_prefetching() ?
+        f32_image_u8x1_c1__avx512_32_tiles(pixels, mean, scale, row, plane_stride, x, width, true) :
+        f32_image_u8x1_c1__avx512_32_tiles(pixels, mean, scale, row, plane_stride, x, width, false);
     if (width >= 16) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 16) {
@@ -103,6 +112,17 @@ KILN_INLINE void f32_image_u8x1_c1__avx512_16_convert1(const uint8_t* pixels, co
   vf32_store(output, vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]));
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x1_c1__avx512_16_tiles(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* row, ptrdiff_t plane_stride, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 16; x += 16) {
+    if (prefetch) kiln_prefetch((uintptr_t)(row + x) + 1024);
+    f32_image_u8x1_c1__avx512_16_convert1(pixels + x, mean, scale, row + x, plane_stride);
+  }
+  return x;
+}
+
 static void f32_image_u8x1_c1__avx512_16(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -112,7 +132,6 @@ static void f32_image_u8x1_c1__avx512_16(const kiln_f32_image_kernel_args* args)
   const ptrdiff_t plane_stride = reverse ? -(ptrdiff_t)args->plane_stride :
       (ptrdiff_t)args->plane_stride;
   float* output = args->output + (reverse ? 0 * args->plane_stride : 0);
-  const bool prefetch = kiln_stores_gain_by_prefetching();
 
   for (size_t y = 0; y < args->height; y++) {
     const uint8_t* pixels = args->pixels + y * args->row_stride;
@@ -124,10 +143,9 @@ static void f32_image_u8x1_c1__avx512_16(const kiln_f32_image_kernel_args* args)
       f32_image_u8x1_c1__avx512_16_convert1(pixels, mean, scale, row, plane_stride);
       x = 16 - (uintptr_t)row / sizeof(float) % 16;
     }
-    for (; width - x >= 16; x += 16) {
-      if (prefetch) kiln_prefetch((uintptr_t)(row + x) + 1024);
-      f32_image_u8x1_c1__avx512_16_convert1(pixels + x, mean, scale, row + x, plane_stride);
-    }
+    x = kiln_stores_gain_by_prefetching() ?
+        f32_image_u8x1_c1__avx512_16_tiles(pixels, mean, scale, row, plane_stride, x, width, true) :
+        f32_image_u8x1_c1__avx512_16_tiles(pixels, mean, scale, row, plane_stride, x, width, false);
     if (width >= 16) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 16) {
@@ -190,6 +208,22 @@ KILN_INLINE void f32_image_u8x1_c3_nchw__avx512_32_convert2(const uint8_t* pixel
   vf32_store(output + 2 * plane_stride + 16, vf32_mul(vf32_sub(bytes[1][0], mean[2]), scale[2]));
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x1_c3_nchw__avx512_32_tiles(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* row, ptrdiff_t plane_stride, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 32; x += 32) {
+    if (prefetch) kiln_prefetch((uintptr_t)(row + x) + 1024);
+    if (prefetch) kiln_prefetch((uintptr_t)(row + x) + 1088);
+    if (prefetch) kiln_prefetch((uintptr_t)(row + plane_stride + x) + 1024);
+    if (prefetch) kiln_prefetch((uintptr_t)(row + plane_stride + x) + 1088);
+    if (prefetch) kiln_prefetch((uintptr_t)(row + 2 * plane_stride + x) + 1024);
+    if (prefetch) kiln_prefetch((uintptr_t)(row + 2 * plane_stride + x) + 1088);
+    f32_image_u8x1_c3_nchw__avx512_32_convert2(pixels + x, mean, scale, row + x, plane_stride);
+  }
+  return x;
+}
+
 static void f32_image_u8x1_c3_nchw__avx512_32(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -203,7 +237,6 @@ static void f32_image_u8x1_c3_nchw__avx512_32(const kiln_f32_image_kernel_args* 
   const ptrdiff_t plane_stride = reverse ? -(ptrdiff_t)args->plane_stride :
       (ptrdiff_t)args->plane_stride;
   float* output = args->output + (reverse ? 2 * args->plane_stride : 0);
-  const bool prefetch = kiln_stores_gain_by_prefetching();
 
   for (size_t y = 0; y < args->height; y++) {
     const uint8_t* pixels = args->pixels + y * args->row_stride;
@@ -215,15 +248,10 @@ static void f32_image_u8x1_c3_nchw__avx512_32(const kiln_f32_image_kernel_args* 
       f32_image_u8x1_c3_nchw__avx512_32_convert1(pixels, mean, scale, row, plane_stride);
       x = 16 - (uintptr_t)row / sizeof(float) % 16;
     }
-    for (; width - x >= 32; x += 32) {
-      if (prefetch) kiln_prefetch((uintptr_t)(row + x) + 1024);
-      if (prefetch) kiln_prefetch((uintptr_t)(row + x) + 1088);
-      if (prefetch) kiln_prefetch((uintptr_t)(row + plane_stride + x) + 1024);
-      if (prefetch) kiln_prefetch((uintptr_t)(row + plane_stride + x) + 1088);
-      if (prefetch) kiln_prefetch((uintptr_t)(row + 2 * plane_stride + x) + 1024);
-      if (prefetch) kiln_prefetch((uintptr_t)(row + 2 * plane_stride + x) + 1088);
-      f32_image_u8x1_c3_nchw__avx512_32_convert2(pixels + x, mean, scale, row + x, plane_stride);
-    }
+    x = kiln_stores_gain_by_prefetching() ?
+        f32_image_u8x1_c3_nchw__avx512_32_tiles(pixels, mean, scale, row, plane_stride, x, width,
+        true) : f32_image_u8x1_c3_nchw__avx512_32_tiles(pixels, mean, scale, row, plane_stride, x,
+        width, false);
     if (width >= 16) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 16) {
@@ -273,6 +301,19 @@ KILN_INLINE void f32_image_u8x1_c3_nchw__avx512_16_convert1(const uint8_t* pixel
   vf32_store(output + 2 * plane_stride, vf32_mul(vf32_sub(bytes[0][0], mean[2]), scale[2]));
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x1_c3_nchw__avx512_16_tiles(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* row, ptrdiff_t plane_stride, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 16; x += 16) {
+    if (prefetch) kiln_prefetch((uintptr_t)(row + x) + 1024);
+    if (prefetch) kiln_prefetch((uintptr_t)(row + plane_stride + x) + 1024);
+    if (prefetch) kiln_prefetch((uintptr_t)(row + 2 * plane_stride + x) + 1024);
+    f32_image_u8x1_c3_nchw__avx512_16_convert1(pixels + x, mean, scale, row + x, plane_stride);
+  }
+  return x;
+}
+
 static void f32_image_u8x1_c3_nchw__avx512_16(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -286,7 +327,6 @@ static void f32_image_u8x1_c3_nchw__avx512_16(const kiln_f32_image_kernel_args* 
   const ptrdiff_t plane_stride = reverse ? -(ptrdiff_t)args->plane_stride :
       (ptrdiff_t)args->plane_stride;
   float* output = args->output + (reverse ? 2 * args->plane_stride : 0);
-  const bool prefetch = kiln_stores_gain_by_prefetching();
 
   for (size_t y = 0; y < args->height; y++) {
     const uint8_t* pixels = args->pixels + y * args->row_stride;
@@ -298,12 +338,10 @@ static void f32_image_u8x1_c3_nchw__avx512_16(const kiln_f32_image_kernel_args* 
       f32_image_u8x1_c3_nchw__avx512_16_convert1(pixels, mean, scale, row, plane_stride);
       x = 16 - (uintptr_t)row / sizeof(float) % 16;
     }
-    for (; width - x >= 16; x += 16) {
-      if (prefetch) kiln_prefetch((uintptr_t)(row + x) + 1024);
-      if (prefetch) kiln_prefetch((uintptr_t)(row + plane_stride + x) + 1024);
-      if (prefetch) kiln_prefetch((uintptr_t)(row + 2 * plane_stride + x) + 1024);
-      f32_image_u8x1_c3_nchw__avx512_16_convert1(pixels + x, mean, scale, row + x, plane_stride);
-    }
+    x = kiln_stores_gain_by_prefetching() ?
+        f32_image_u8x1_c3_nchw__avx512_16_tiles(pixels, mean, scale, row, plane_stride, x, width,
+        true) : f32_image_u8x1_c3_nchw__avx512_16_tiles(pixels, mean, scale, row, plane_stride, x,
+        width, false);
     if (width >= 16) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 16) {
@@ -381,6 +419,22 @@ KILN_INLINE void f32_image_u8x1_c3_nhwc__avx512_32_convert2(const uint8_t* pixel
   }
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x1_c3_nhwc__avx512_32_tiles(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* row, bool reverse, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 32; x += 32) {
+    if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1024);
+    if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1088);
+    if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1152);
+    if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1216);
+    if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1280);
+    if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1344);
+    f32_image_u8x1_c3_nhwc__avx512_32_convert2(pixels + x, mean, scale, row + x * 3, reverse);
+  }
+  return x;
+}
+
 static void f32_image_u8x1_c3_nhwc__avx512_32(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -392,7 +446,6 @@ static void f32_image_u8x1_c3_nhwc__avx512_32(const kiln_f32_image_kernel_args* 
   mean[2] = vf32_splat(args->mean[reverse ? 0 : 2]);
   scale[2] = vf32_splat(args->scale[reverse ? 0 : 2]);
   float* output = args->output;
-  const bool prefetch = kiln_stores_gain_by_prefetching();
 
   for (size_t y = 0; y < args->height; y++) {
     const uint8_t* pixels = args->pixels + y * args->row_stride;
@@ -404,15 +457,9 @@ static void f32_image_u8x1_c3_nhwc__avx512_32(const kiln_f32_image_kernel_args* 
       f32_image_u8x1_c3_nhwc__avx512_32_convert1(pixels, mean, scale, row, reverse);
       x = 16 - (uintptr_t)row / sizeof(float) * 11 % 16;
     }
-    for (; width - x >= 32; x += 32) {
-      if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1024);
-      if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1088);
-      if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1152);
-      if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1216);
-      if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1280);
-      if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1344);
-      f32_image_u8x1_c3_nhwc__avx512_32_convert2(pixels + x, mean, scale, row + x * 3, reverse);
-    }
+    x = kiln_stores_gain_by_prefetching() ?
+        f32_image_u8x1_c3_nhwc__avx512_32_tiles(pixels, mean, scale, row, reverse, x, width, true) :
+        f32_image_u8x1_c3_nhwc__avx512_32_tiles(pixels, mean, scale, row, reverse, x, width, false);
     if (width >= 16) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 16) {
@@ -464,6 +511,19 @@ KILN_INLINE void f32_image_u8x1_c3_nhwc__avx512_16_convert1(const uint8_t* pixel
   }
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x1_c3_nhwc__avx512_16_tiles(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* row, bool reverse, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 16; x += 16) {
+    if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1024);
+    if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1088);
+    if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1152);
+    f32_image_u8x1_c3_nhwc__avx512_16_convert1(pixels + x, mean, scale, row + x * 3, reverse);
+  }
+  return x;
+}
+
 static void f32_image_u8x1_c3_nhwc__avx512_16(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -475,7 +535,6 @@ static void f32_image_u8x1_c3_nhwc__avx512_16(const kiln_f32_image_kernel_args* 
   mean[2] = vf32_splat(args->mean[reverse ? 0 : 2]);
   scale[2] = vf32_splat(args->scale[reverse ? 0 : 2]);
   float* output = args->output;
-  const bool prefetch = kiln_stores_gain_by_prefetching();
 
   for (size_t y = 0; y < args->height; y++) {
     const uint8_t* pixels = args->pixels + y * args->row_stride;
@@ -487,12 +546,9 @@ static void f32_image_u8x1_c3_nhwc__avx512_16(const kiln_f32_image_kernel_args* 
       f32_image_u8x1_c3_nhwc__avx512_16_convert1(pixels, mean, scale, row, reverse);
       x = 16 - (uintptr_t)row / sizeof(float) * 11 % 16;
     }
-    for (; width - x >= 16; x += 16) {
-      if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1024);
-      if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1088);
-      if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1152);
-      f32_image_u8x1_c3_nhwc__avx512_16_convert1(pixels + x, mean, scale, row + x * 3, reverse);
-    }
+    x = kiln_stores_gain_by_prefetching() ?
+        f32_image_u8x1_c3_nhwc__avx512_16_tiles(pixels, mean, scale, row, reverse, x, width, true) :
+        f32_image_u8x1_c3_nhwc__avx512_16_tiles(pixels, mean, scale, row, reverse, x, width, false);
     if (width >= 16) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 16) {
@@ -555,6 +611,22 @@ KILN_INLINE void f32_image_u8x3_c3_nchw__avx512_32_convert2(const uint8_t* pixel
   vf32_store(output + 2 * plane_stride + 16, vf32_mul(vf32_sub(bytes[1][2], mean[2]), scale[2]));
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x3_c3_nchw__avx512_32_tiles(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* row, ptrdiff_t plane_stride, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 32; x += 32) {
+    if (prefetch) kiln_prefetch((uintptr_t)(row + x) + 1024);
+    if (prefetch) kiln_prefetch((uintptr_t)(row + x) + 1088);
+    if (prefetch) kiln_prefetch((uintptr_t)(row + plane_stride + x) + 1024);
+    if (prefetch) kiln_prefetch((uintptr_t)(row + plane_stride + x) + 1088);
+    if (prefetch) kiln_prefetch((uintptr_t)(row + 2 * plane_stride + x) + 1024);
+    if (prefetch) kiln_prefetch((uintptr_t)(row + 2 * plane_stride + x) + 1088);
+    f32_image_u8x3_c3_nchw__avx512_32_convert2(pixels + x * 3, mean, scale, row + x, plane_stride);
+  }
+  return x;
+}
+
 static void f32_image_u8x3_c3_nchw__avx512_32(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -568,7 +640,6 @@ static void f32_image_u8x3_c3_nchw__avx512_32(const kiln_f32_image_kernel_args* 
   const ptrdiff_t plane_stride = reverse ? -(ptrdiff_t)args->plane_stride :
       (ptrdiff_t)args->plane_stride;
   float* output = args->output + (reverse ? 2 * args->plane_stride : 0);
-  const bool prefetch = kiln_stores_gain_by_prefetching();
 
   for (size_t y = 0; y < args->height; y++) {
     const uint8_t* pixels = args->pixels + y * args->row_stride;
@@ -580,16 +651,10 @@ static void f32_image_u8x3_c3_nchw__avx512_32(const kiln_f32_image_kernel_args* 
       f32_image_u8x3_c3_nchw__avx512_32_convert1(pixels, mean, scale, row, plane_stride);
       x = 16 - (uintptr_t)row / sizeof(float) % 16;
     }
-    for (; width - x >= 32; x += 32) {
-      if (prefetch) kiln_prefetch((uintptr_t)(row + x) + 1024);
-      if (prefetch) kiln_prefetch((uintptr_t)(row + x) + 1088);
-      if (prefetch) kiln_prefetch((uintptr_t)(row + plane_stride + x) + 1024);
-      if (prefetch) kiln_prefetch((uintptr_t)(row + plane_stride + x) + 1088);
-      if (prefetch) kiln_prefetch((uintptr_t)(row + 2 * plane_stride + x) + 1024);
-      if (prefetch) kiln_prefetch((uintptr_t)(row + 2 * plane_stride + x) + 1088);
-      f32_image_u8x3_c3_nchw__avx512_32_convert2(pixels + x * 3, mean, scale, row + x,
-          plane_stride);
-    }
+    x = kiln_stores_gain_by_prefetching() ?
+        f32_image_u8x3_c3_nchw__avx512_32_tiles(pixels, mean, scale, row, plane_stride, x, width,
+        true) : f32_image_u8x3_c3_nchw__avx512_32_tiles(pixels, mean, scale, row, plane_stride, x,
+        width, false);
     if (width >= 16) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 16) {
@@ -639,6 +704,19 @@ KILN_INLINE void f32_image_u8x3_c3_nchw__avx512_16_convert1(const uint8_t* pixel
   vf32_store(output + 2 * plane_stride, vf32_mul(vf32_sub(bytes[0][2], mean[2]), scale[2]));
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x3_c3_nchw__avx512_16_tiles(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* row, ptrdiff_t plane_stride, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 16; x += 16) {
+    if (prefetch) kiln_prefetch((uintptr_t)(row + x) + 1024);
+    if (prefetch) kiln_prefetch((uintptr_t)(row + plane_stride + x) + 1024);
+    if (prefetch) kiln_prefetch((uintptr_t)(row + 2 * plane_stride + x) + 1024);
+    f32_image_u8x3_c3_nchw__avx512_16_convert1(pixels + x * 3, mean, scale, row + x, plane_stride);
+  }
+  return x;
+}
+
 static void f32_image_u8x3_c3_nchw__avx512_16(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -652,7 +730,6 @@ static void f32_image_u8x3_c3_nchw__avx512_16(const kiln_f32_image_kernel_args* 
   const ptrdiff_t plane_stride = reverse ? -(ptrdiff_t)args->plane_stride :
       (ptrdiff_t)args->plane_stride;
   float* output = args->output + (reverse ? 2 * args->plane_stride : 0);
-  const bool prefetch = kiln_stores_gain_by_prefetching();
 
   for (size_t y = 0; y < args->height; y++) {
     const uint8_t* pixels = args->pixels + y * args->row_stride;
@@ -664,13 +741,10 @@ static void f32_image_u8x3_c3_nchw__avx512_16(const kiln_f32_image_kernel_args* 
       f32_image_u8x3_c3_nchw__avx512_16_convert1(pixels, mean, scale, row, plane_stride);
       x = 16 - (uintptr_t)row / sizeof(float) % 16;
     }
-    for (; width - x >= 16; x += 16) {
-      if (prefetch) kiln_prefetch((uintptr_t)(row + x) + 1024);
-      if (prefetch) kiln_prefetch((uintptr_t)(row + plane_stride + x) + 1024);
-      if (prefetch) kiln_prefetch((uintptr_t)(row + 2 * plane_stride + x) + 1024);
-      f32_image_u8x3_c3_nchw__avx512_16_convert1(pixels + x * 3, mean, scale, row + x,
-          plane_stride);
-    }
+    x = kiln_stores_gain_by_prefetching() ?
+        f32_image_u8x3_c3_nchw__avx512_16_tiles(pixels, mean, scale, row, plane_stride, x, width,
+        true) : f32_image_u8x3_c3_nchw__avx512_16_tiles(pixels, mean, scale, row, plane_stride, x,
+        width, false);
     if (width >= 16) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 16) {
@@ -748,6 +822,22 @@ KILN_INLINE void f32_image_u8x3_c3_nhwc__avx512_32_convert2(const uint8_t* pixel
   }
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x3_c3_nhwc__avx512_32_tiles(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* row, bool reverse, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 32; x += 32) {
+    if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1024);
+    if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1088);
+    if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1152);
+    if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1216);
+    if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1280);
+    if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1344);
+    f32_image_u8x3_c3_nhwc__avx512_32_convert2(pixels + x * 3, mean, scale, row + x * 3, reverse);
+  }
+  return x;
+}
+
 static void f32_image_u8x3_c3_nhwc__avx512_32(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -759,7 +849,6 @@ static void f32_image_u8x3_c3_nhwc__avx512_32(const kiln_f32_image_kernel_args* 
   mean[2] = vf32_splat(args->mean[reverse ? 0 : 2]);
   scale[2] = vf32_splat(args->scale[reverse ? 0 : 2]);
   float* output = args->output;
-  const bool prefetch = kiln_stores_gain_by_prefetching();
 
   for (size_t y = 0; y < args->height; y++) {
     const uint8_t* pixels = args->pixels + y * args->row_stride;
@@ -771,15 +860,9 @@ static void f32_image_u8x3_c3_nhwc__avx512_32(const kiln_f32_image_kernel_args* 
       f32_image_u8x3_c3_nhwc__avx512_32_convert1(pixels, mean, scale, row, reverse);
       x = 16 - (uintptr_t)row / sizeof(float) * 11 % 16;
     }
-    for (; width - x >= 32; x += 32) {
-      if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1024);
-      if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1088);
-      if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1152);
-      if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1216);
-      if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1280);
-      if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1344);
-      f32_image_u8x3_c3_nhwc__avx512_32_convert2(pixels + x * 3, mean, scale, row + x * 3, reverse);
-    }
+    x = kiln_stores_gain_by_prefetching() ?
+        f32_image_u8x3_c3_nhwc__avx512_32_tiles(pixels, mean, scale, row, reverse, x, width, true) :
+        f32_image_u8x3_c3_nhwc__avx512_32_tiles(pixels, mean, scale, row, reverse, x, width, false);
     if (width >= 16) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 16) {
@@ -831,6 +914,19 @@ KILN_INLINE void f32_image_u8x3_c3_nhwc__avx512_16_convert1(const uint8_t* pixel
   }
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x3_c3_nhwc__avx512_16_tiles(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* row, bool reverse, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 16; x += 16) {
+    if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1024);
+    if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1088);
+    if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1152);
+    f32_image_u8x3_c3_nhwc__avx512_16_convert1(pixels + x * 3, mean, scale, row + x * 3, reverse);
+  }
+  return x;
+}
+
 static void f32_image_u8x3_c3_nhwc__avx512_16(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -842,7 +938,6 @@ static void f32_image_u8x3_c3_nhwc__avx512_16(const kiln_f32_image_kernel_args* 
   mean[2] = vf32_splat(args->mean[reverse ? 0 : 2]);
   scale[2] = vf32_splat(args->scale[reverse ? 0 : 2]);
   float* output = args->output;
-  const bool prefetch = kiln_stores_gain_by_prefetching();
 
   for (size_t y = 0; y < args->height; y++) {
     const uint8_t* pixels = args->pixels + y * args->row_stride;
@@ -854,12 +949,9 @@ static void f32_image_u8x3_c3_nhwc__avx512_16(const kiln_f32_image_kernel_args* 
       f32_image_u8x3_c3_nhwc__avx512_16_convert1(pixels, mean, scale, row, reverse);
       x = 16 - (uintptr_t)row / sizeof(float) * 11 % 16;
     }
-    for (; width - x >= 16; x += 16) {
-      if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1024);
-      if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1088);
-      if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1152);
-      f32_image_u8x3_c3_nhwc__avx512_16_convert1(pixels + x * 3, mean, scale, row + x * 3, reverse);
-    }
+    x = kiln_stores_gain_by_prefetching() ?
+        f32_image_u8x3_c3_nhwc__avx512_16_tiles(pixels, mean, scale, row, reverse, x, width, true) :
+        f32_image_u8x3_c3_nhwc__avx512_16_tiles(pixels, mean, scale, row, reverse, x, width, false);
     if (width >= 16) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 16) {
@@ -922,6 +1014,22 @@ KILN_INLINE void f32_image_u8x4_c3_nchw__avx512_32_convert2(const uint8_t* pixel
   vf32_store(output + 2 * plane_stride + 16, vf32_mul(vf32_sub(bytes[1][2], mean[2]), scale[2]));
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x4_c3_nchw__avx512_32_tiles(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* row, ptrdiff_t plane_stride, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 32; x += 32) {
+    if (prefetch) kiln_prefetch((uintptr_t)(row + x) + 1024);
+    if (prefetch) kiln_prefetch((uintptr_t)(row + x) + 1088);
+    if (prefetch) kiln_prefetch((uintptr_t)(row + plane_stride + x) + 1024);
+    if (prefetch) kiln_prefetch((uintptr_t)(row + plane_stride + x) + 1088);
+    if (prefetch) kiln_prefetch((uintptr_t)(row + 2 * plane_stride + x) + 1024);
+    if (prefetch) kiln_prefetch((uintptr_t)(row + 2 * plane_stride + x) + 1088);
+    f32_image_u8x4_c3_nchw__avx512_32_convert2(pixels + x * 4, mean, scale, row + x, plane_stride);
+  }
+  return x;
+}
+
 static void f32_image_u8x4_c3_nchw__avx512_32(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -935,7 +1043,6 @@ static void f32_image_u8x4_c3_nchw__avx512_32(const kiln_f32_image_kernel_args* 
   const ptrdiff_t plane_stride = reverse ? -(ptrdiff_t)args->plane_stride :
       (ptrdiff_t)args->plane_stride;
   float* output = args->output + (reverse ? 2 * args->plane_stride : 0);
-  const bool prefetch = kiln_stores_gain_by_prefetching();
 
   for (size_t y = 0; y < args->height; y++) {
     const uint8_t* pixels = args->pixels + y * args->row_stride;
@@ -947,16 +1054,10 @@ static void f32_image_u8x4_c3_nchw__avx512_32(const kiln_f32_image_kernel_args* 
       f32_image_u8x4_c3_nchw__avx512_32_convert1(pixels, mean, scale, row, plane_stride);
       x = 16 - (uintptr_t)row / sizeof(float) % 16;
     }
-    for (; width - x >= 32; x += 32) {
-      if (prefetch) kiln_prefetch((uintptr_t)(row + x) + 1024);
-      if (prefetch) kiln_prefetch((uintptr_t)(row + x) + 1088);
-      if (prefetch) kiln_prefetch((uintptr_t)(row + plane_stride + x) + 1024);
-      if (prefetch) kiln_prefetch((uintptr_t)(row + plane_stride + x) + 1088);
-      if (prefetch) kiln_prefetch((uintptr_t)(row + 2 * plane_stride + x) + 1024);
-      if (prefetch) kiln_prefetch((uintptr_t)(row + 2 * plane_stride + x) + 1088);
-      f32_image_u8x4_c3_nchw__avx512_32_convert2(pixels + x * 4, mean, scale, row + x,
-          plane_stride);
-    }
+    x = kiln_stores_gain_by_prefetching() ?
+        f32_image_u8x4_c3_nchw__avx512_32_tiles(pixels, mean, scale, row, plane_stride, x, width,
+        true) : f32_image_u8x4_c3_nchw__avx512_32_tiles(pixels, mean, scale, row, plane_stride, x,
+        width, false);
     if (width >= 16) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 16) {
@@ -1006,6 +1107,19 @@ KILN_INLINE void f32_image_u8x4_c3_nchw__avx512_16_convert1(const uint8_t* pixel
   vf32_store(output + 2 * plane_stride, vf32_mul(vf32_sub(bytes[0][2], mean[2]), scale[2]));
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x4_c3_nchw__avx512_16_tiles(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* row, ptrdiff_t plane_stride, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 16; x += 16) {
+    if (prefetch) kiln_prefetch((uintptr_t)(row + x) + 1024);
+    if (prefetch) kiln_prefetch((uintptr_t)(row + plane_stride + x) + 1024);
+    if (prefetch) kiln_prefetch((uintptr_t)(row + 2 * plane_stride + x) + 1024);
+    f32_image_u8x4_c3_nchw__avx512_16_convert1(pixels + x * 4, mean, scale, row + x, plane_stride);
+  }
+  return x;
+}
+
 static void f32_image_u8x4_c3_nchw__avx512_16(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -1019,7 +1133,6 @@ static void f32_image_u8x4_c3_nchw__avx512_16(const kiln_f32_image_kernel_args* 
   const ptrdiff_t plane_stride = reverse ? -(ptrdiff_t)args->plane_stride :
       (ptrdiff_t)args->plane_stride;
   float* output = args->output + (reverse ? 2 * args->plane_stride : 0);
-  const bool prefetch = kiln_stores_gain_by_prefetching();
 
   for (size_t y = 0; y < args->height; y++) {
     const uint8_t* pixels = args->pixels + y * args->row_stride;
@@ -1031,13 +1144,10 @@ static void f32_image_u8x4_c3_nchw__avx512_16(const kiln_f32_image_kernel_args* 
       f32_image_u8x4_c3_nchw__avx512_16_convert1(pixels, mean, scale, row, plane_stride);
       x = 16 - (uintptr_t)row / sizeof(float) % 16;
     }
-    for (; width - x >= 16; x += 16) {
-      if (prefetch) kiln_prefetch((uintptr_t)(row + x) + 1024);
-      if (prefetch) kiln_prefetch((uintptr_t)(row + plane_stride + x) + 1024);
-      if (prefetch) kiln_prefetch((uintptr_t)(row + 2 * plane_stride + x) + 1024);
-      f32_image_u8x4_c3_nchw__avx512_16_convert1(pixels + x * 4, mean, scale, row + x,
-          plane_stride);
-    }
+    x = kiln_stores_gain_by_prefetching() ?
+        f32_image_u8x4_c3_nchw__avx512_16_tiles(pixels, mean, scale, row, plane_stride, x, width,
+        true) : f32_image_u8x4_c3_nchw__avx512_16_tiles(pixels, mean, scale, row, plane_stride, x,
+        width, false);
     if (width >= 16) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 16) {
@@ -1115,6 +1225,22 @@ KILN_INLINE void f32_image_u8x4_c3_nhwc__avx512_32_convert2(const uint8_t* pixel
   }
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x4_c3_nhwc__avx512_32_tiles(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* row, bool reverse, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 32; x += 32) {
+    if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1024);
+    if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1088);
+    if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1152);
+    if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1216);
+    if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1280);
+    if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1344);
+    f32_image_u8x4_c3_nhwc__avx512_32_convert2(pixels + x * 4, mean, scale, row + x * 3, reverse);
+  }
+  return x;
+}
+
 static void f32_image_u8x4_c3_nhwc__avx512_32(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -1126,7 +1252,6 @@ static void f32_image_u8x4_c3_nhwc__avx512_32(const kiln_f32_image_kernel_args* 
   mean[2] = vf32_splat(args->mean[reverse ? 0 : 2]);
   scale[2] = vf32_splat(args->scale[reverse ? 0 : 2]);
   float* output = args->output;
-  const bool prefetch = kiln_stores_gain_by_prefetching();
 
   for (size_t y = 0; y < args->height; y++) {
     const uint8_t* pixels = args->pixels + y * args->row_stride;
@@ -1138,15 +1263,9 @@ static void f32_image_u8x4_c3_nhwc__avx512_32(const kiln_f32_image_kernel_args* 
       f32_image_u8x4_c3_nhwc__avx512_32_convert1(pixels, mean, scale, row, reverse);
       x = 16 - (uintptr_t)row / sizeof(float) * 11 % 16;
     }
-    for (; width - x >= 32; x += 32) {
-      if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1024);
-      if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1088);
-      if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1152);
-      if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1216);
-      if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1280);
-      if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1344);
-      f32_image_u8x4_c3_nhwc__avx512_32_convert2(pixels + x * 4, mean, scale, row + x * 3, reverse);
-    }
+    x = kiln_stores_gain_by_prefetching() ?
+        f32_image_u8x4_c3_nhwc__avx512_32_tiles(pixels, mean, scale, row, reverse, x, width, true) :
+        f32_image_u8x4_c3_nhwc__avx512_32_tiles(pixels, mean, scale, row, reverse, x, width, false);
     if (width >= 16) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 16) {
@@ -1198,6 +1317,19 @@ KILN_INLINE void f32_image_u8x4_c3_nhwc__avx512_16_convert1(const uint8_t* pixel
   }
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x4_c3_nhwc__avx512_16_tiles(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* row, bool reverse, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 16; x += 16) {
+    if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1024);
+    if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1088);
+    if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1152);
+    f32_image_u8x4_c3_nhwc__avx512_16_convert1(pixels + x * 4, mean, scale, row + x * 3, reverse);
+  }
+  return x;
+}
+
 static void f32_image_u8x4_c3_nhwc__avx512_16(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -1209,7 +1341,6 @@ static void f32_image_u8x4_c3_nhwc__avx512_16(const kiln_f32_image_kernel_args* 
   mean[2] = vf32_splat(args->mean[reverse ? 0 : 2]);
   scale[2] = vf32_splat(args->scale[reverse ? 0 : 2]);
   float* output = args->output;
-  const bool prefetch = kiln_stores_gain_by_prefetching();
 
   for (size_t y = 0; y < args->height; y++) {
     const uint8_t* pixels = args->pixels + y * args->row_stride;
@@ -1221,12 +1352,9 @@ static void f32_image_u8x4_c3_nhwc__avx512_16(const kiln_f32_image_kernel_args* 
       f32_image_u8x4_c3_nhwc__avx512_16_convert1(pixels, mean, scale, row, reverse);
       x = 16 - (uintptr_t)row / sizeof(float) * 11 % 16;
     }
-    for (; width - x >= 16; x += 16) {
-      if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1024);
-      if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1088);
-      if (prefetch) kiln_prefetch((uintptr_t)(row + x * 3) + 1152);
-      f32_image_u8x4_c3_nhwc__avx512_16_convert1(pixels + x * 4, mean, scale, row + x * 3, reverse);
-    }
+    x = kiln_stores_gain_by_prefetching() ?
+        f32_image_u8x4_c3_nhwc__avx512_16_tiles(pixels, mean, scale, row, reverse, x, width, true) :
+        f32_image_u8x4_c3_nhwc__avx512_16_tiles(pixels, mean, scale, row, reverse, x, width, false);
     if (width >= 16) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 16) {

@@ -31,6 +31,16 @@ KILN_INLINE void f32_image_u8x1_c1__neon_8_convert2(const uint8_t* pixels, const
   vf32_store(output + 4, vf32_mul(vf32_sub(bytes[1][0], mean[0]), scale[0]));
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x1_c1__neon_8_tiles(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* row, ptrdiff_t plane_stride, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 8; x += 8) {
+    f32_image_u8x1_c1__neon_8_convert2(pixels + x, mean, scale, row + x, plane_stride);
+  }
+  return x;
+}
+
 static void f32_image_u8x1_c1__neon_8(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -45,9 +55,7 @@ static void f32_image_u8x1_c1__neon_8(const kiln_f32_image_kernel_args* args) {
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width;
     size_t x = 0;
-    for (; width - x >= 8; x += 8) {
-      f32_image_u8x1_c1__neon_8_convert2(pixels + x, mean, scale, row + x, plane_stride);
-    }
+    x = f32_image_u8x1_c1__neon_8_tiles(pixels, mean, scale, row, plane_stride, x, width, false);
     if (width >= 4) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 4) {
@@ -93,6 +101,16 @@ KILN_INLINE void f32_image_u8x1_c1__neon_4_convert1(const uint8_t* pixels, const
   vf32_store(output, vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]));
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x1_c1__neon_4_tiles(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* row, ptrdiff_t plane_stride, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 4; x += 4) {
+    f32_image_u8x1_c1__neon_4_convert1(pixels + x, mean, scale, row + x, plane_stride);
+  }
+  return x;
+}
+
 static void f32_image_u8x1_c1__neon_4(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -107,9 +125,7 @@ static void f32_image_u8x1_c1__neon_4(const kiln_f32_image_kernel_args* args) {
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width;
     size_t x = 0;
-    for (; width - x >= 4; x += 4) {
-      f32_image_u8x1_c1__neon_4_convert1(pixels + x, mean, scale, row + x, plane_stride);
-    }
+    x = f32_image_u8x1_c1__neon_4_tiles(pixels, mean, scale, row, plane_stride, x, width, false);
     if (width >= 4) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 4) {
@@ -171,6 +187,16 @@ KILN_INLINE void f32_image_u8x1_c3_nchw__neon_8_convert2(const uint8_t* pixels, 
   vf32_store(output + 2 * plane_stride + 4, vf32_mul(vf32_sub(bytes[1][0], mean[2]), scale[2]));
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x1_c3_nchw__neon_8_tiles(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* row, ptrdiff_t plane_stride, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 8; x += 8) {
+    f32_image_u8x1_c3_nchw__neon_8_convert2(pixels + x, mean, scale, row + x, plane_stride);
+  }
+  return x;
+}
+
 static void f32_image_u8x1_c3_nchw__neon_8(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -189,9 +215,8 @@ static void f32_image_u8x1_c3_nchw__neon_8(const kiln_f32_image_kernel_args* arg
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width;
     size_t x = 0;
-    for (; width - x >= 8; x += 8) {
-      f32_image_u8x1_c3_nchw__neon_8_convert2(pixels + x, mean, scale, row + x, plane_stride);
-    }
+    x = f32_image_u8x1_c3_nchw__neon_8_tiles(pixels, mean, scale, row, plane_stride, x, width,
+        false);
     if (width >= 4) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 4) {
@@ -241,6 +266,16 @@ KILN_INLINE void f32_image_u8x1_c3_nchw__neon_4_convert1(const uint8_t* pixels, 
   vf32_store(output + 2 * plane_stride, vf32_mul(vf32_sub(bytes[0][0], mean[2]), scale[2]));
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x1_c3_nchw__neon_4_tiles(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* row, ptrdiff_t plane_stride, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 4; x += 4) {
+    f32_image_u8x1_c3_nchw__neon_4_convert1(pixels + x, mean, scale, row + x, plane_stride);
+  }
+  return x;
+}
+
 static void f32_image_u8x1_c3_nchw__neon_4(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -259,9 +294,8 @@ static void f32_image_u8x1_c3_nchw__neon_4(const kiln_f32_image_kernel_args* arg
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width;
     size_t x = 0;
-    for (; width - x >= 4; x += 4) {
-      f32_image_u8x1_c3_nchw__neon_4_convert1(pixels + x, mean, scale, row + x, plane_stride);
-    }
+    x = f32_image_u8x1_c3_nchw__neon_4_tiles(pixels, mean, scale, row, plane_stride, x, width,
+        false);
     if (width >= 4) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 4) {
@@ -339,6 +373,16 @@ KILN_INLINE void f32_image_u8x1_c3_nhwc__neon_8_convert2(const uint8_t* pixels, 
   }
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x1_c3_nhwc__neon_8_tiles(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* row, bool reverse, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 8; x += 8) {
+    f32_image_u8x1_c3_nhwc__neon_8_convert2(pixels + x, mean, scale, row + x * 3, reverse);
+  }
+  return x;
+}
+
 static void f32_image_u8x1_c3_nhwc__neon_8(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -355,9 +399,7 @@ static void f32_image_u8x1_c3_nhwc__neon_8(const kiln_f32_image_kernel_args* arg
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width * 3;
     size_t x = 0;
-    for (; width - x >= 8; x += 8) {
-      f32_image_u8x1_c3_nhwc__neon_8_convert2(pixels + x, mean, scale, row + x * 3, reverse);
-    }
+    x = f32_image_u8x1_c3_nhwc__neon_8_tiles(pixels, mean, scale, row, reverse, x, width, false);
     if (width >= 4) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 4) {
@@ -409,6 +451,16 @@ KILN_INLINE void f32_image_u8x1_c3_nhwc__neon_4_convert1(const uint8_t* pixels, 
   }
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x1_c3_nhwc__neon_4_tiles(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* row, bool reverse, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 4; x += 4) {
+    f32_image_u8x1_c3_nhwc__neon_4_convert1(pixels + x, mean, scale, row + x * 3, reverse);
+  }
+  return x;
+}
+
 static void f32_image_u8x1_c3_nhwc__neon_4(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -425,9 +477,7 @@ static void f32_image_u8x1_c3_nhwc__neon_4(const kiln_f32_image_kernel_args* arg
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width * 3;
     size_t x = 0;
-    for (; width - x >= 4; x += 4) {
-      f32_image_u8x1_c3_nhwc__neon_4_convert1(pixels + x, mean, scale, row + x * 3, reverse);
-    }
+    x = f32_image_u8x1_c3_nhwc__neon_4_tiles(pixels, mean, scale, row, reverse, x, width, false);
     if (width >= 4) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 4) {
@@ -489,6 +539,17 @@ KILN_INLINE void f32_image_u8x3_c3_nchw__neon_8_paired_convert2(const uint8_t* p
   vf32_store(output + 2 * plane_stride + 4, vf32_mul(vf32_sub(bytes[1][2], mean[2]), scale[2]));
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x3_c3_nchw__neon_8_paired_tiles(const uint8_t* pixels,
+    const vf32* mean, const vf32* scale,
+    float* row, ptrdiff_t plane_stride, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 8; x += 8) {
+    f32_image_u8x3_c3_nchw__neon_8_paired_convert2(pixels + x * 3, mean, scale, row + x,
+        plane_stride);
+  }
+  return x;
+}
+
 static void f32_image_u8x3_c3_nchw__neon_8_paired(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -507,10 +568,8 @@ static void f32_image_u8x3_c3_nchw__neon_8_paired(const kiln_f32_image_kernel_ar
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width;
     size_t x = 0;
-    for (; width - x >= 8; x += 8) {
-      f32_image_u8x3_c3_nchw__neon_8_paired_convert2(pixels + x * 3, mean, scale, row + x,
-          plane_stride);
-    }
+    x = f32_image_u8x3_c3_nchw__neon_8_paired_tiles(pixels, mean, scale, row, plane_stride, x,
+        width, false);
     if (width >= 4) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 4) {
@@ -576,6 +635,16 @@ KILN_INLINE void f32_image_u8x3_c3_nchw__neon_8_convert2(const uint8_t* pixels, 
   vf32_store(output + 2 * plane_stride + 4, vf32_mul(vf32_sub(bytes[1][2], mean[2]), scale[2]));
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x3_c3_nchw__neon_8_tiles(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* row, ptrdiff_t plane_stride, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 8; x += 8) {
+    f32_image_u8x3_c3_nchw__neon_8_convert2(pixels + x * 3, mean, scale, row + x, plane_stride);
+  }
+  return x;
+}
+
 static void f32_image_u8x3_c3_nchw__neon_8(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -594,9 +663,8 @@ static void f32_image_u8x3_c3_nchw__neon_8(const kiln_f32_image_kernel_args* arg
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width;
     size_t x = 0;
-    for (; width - x >= 8; x += 8) {
-      f32_image_u8x3_c3_nchw__neon_8_convert2(pixels + x * 3, mean, scale, row + x, plane_stride);
-    }
+    x = f32_image_u8x3_c3_nchw__neon_8_tiles(pixels, mean, scale, row, plane_stride, x, width,
+        false);
     if (width >= 4) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 4) {
@@ -645,6 +713,16 @@ KILN_INLINE void f32_image_u8x3_c3_nchw__neon_4_convert1(const uint8_t* pixels, 
   vf32_store(output + 2 * plane_stride, vf32_mul(vf32_sub(bytes[0][2], mean[2]), scale[2]));
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x3_c3_nchw__neon_4_tiles(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* row, ptrdiff_t plane_stride, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 4; x += 4) {
+    f32_image_u8x3_c3_nchw__neon_4_convert1(pixels + x * 3, mean, scale, row + x, plane_stride);
+  }
+  return x;
+}
+
 static void f32_image_u8x3_c3_nchw__neon_4(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -663,9 +741,8 @@ static void f32_image_u8x3_c3_nchw__neon_4(const kiln_f32_image_kernel_args* arg
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width;
     size_t x = 0;
-    for (; width - x >= 4; x += 4) {
-      f32_image_u8x3_c3_nchw__neon_4_convert1(pixels + x * 3, mean, scale, row + x, plane_stride);
-    }
+    x = f32_image_u8x3_c3_nchw__neon_4_tiles(pixels, mean, scale, row, plane_stride, x, width,
+        false);
     if (width >= 4) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 4) {
@@ -742,6 +819,17 @@ KILN_INLINE void f32_image_u8x3_c3_nhwc__neon_8_paired_convert2(const uint8_t* p
   }
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x3_c3_nhwc__neon_8_paired_tiles(const uint8_t* pixels,
+    const vf32* mean, const vf32* scale,
+    float* row, bool reverse, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 8; x += 8) {
+    f32_image_u8x3_c3_nhwc__neon_8_paired_convert2(pixels + x * 3, mean, scale, row + x * 3,
+        reverse);
+  }
+  return x;
+}
+
 static void f32_image_u8x3_c3_nhwc__neon_8_paired(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -758,10 +846,8 @@ static void f32_image_u8x3_c3_nhwc__neon_8_paired(const kiln_f32_image_kernel_ar
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width * 3;
     size_t x = 0;
-    for (; width - x >= 8; x += 8) {
-      f32_image_u8x3_c3_nhwc__neon_8_paired_convert2(pixels + x * 3, mean, scale, row + x * 3,
-          reverse);
-    }
+    x = f32_image_u8x3_c3_nhwc__neon_8_paired_tiles(pixels, mean, scale, row, reverse, x, width,
+        false);
     if (width >= 4) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 4) {
@@ -838,6 +924,16 @@ KILN_INLINE void f32_image_u8x3_c3_nhwc__neon_8_convert2(const uint8_t* pixels, 
   }
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x3_c3_nhwc__neon_8_tiles(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* row, bool reverse, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 8; x += 8) {
+    f32_image_u8x3_c3_nhwc__neon_8_convert2(pixels + x * 3, mean, scale, row + x * 3, reverse);
+  }
+  return x;
+}
+
 static void f32_image_u8x3_c3_nhwc__neon_8(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -854,9 +950,7 @@ static void f32_image_u8x3_c3_nhwc__neon_8(const kiln_f32_image_kernel_args* arg
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width * 3;
     size_t x = 0;
-    for (; width - x >= 8; x += 8) {
-      f32_image_u8x3_c3_nhwc__neon_8_convert2(pixels + x * 3, mean, scale, row + x * 3, reverse);
-    }
+    x = f32_image_u8x3_c3_nhwc__neon_8_tiles(pixels, mean, scale, row, reverse, x, width, false);
     if (width >= 4) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 4) {
@@ -907,6 +1001,16 @@ KILN_INLINE void f32_image_u8x3_c3_nhwc__neon_4_convert1(const uint8_t* pixels, 
   }
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x3_c3_nhwc__neon_4_tiles(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* row, bool reverse, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 4; x += 4) {
+    f32_image_u8x3_c3_nhwc__neon_4_convert1(pixels + x * 3, mean, scale, row + x * 3, reverse);
+  }
+  return x;
+}
+
 static void f32_image_u8x3_c3_nhwc__neon_4(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -923,9 +1027,7 @@ static void f32_image_u8x3_c3_nhwc__neon_4(const kiln_f32_image_kernel_args* arg
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width * 3;
     size_t x = 0;
-    for (; width - x >= 4; x += 4) {
-      f32_image_u8x3_c3_nhwc__neon_4_convert1(pixels + x * 3, mean, scale, row + x * 3, reverse);
-    }
+    x = f32_image_u8x3_c3_nhwc__neon_4_tiles(pixels, mean, scale, row, reverse, x, width, false);
     if (width >= 4) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 4) {
@@ -987,6 +1089,17 @@ KILN_INLINE void f32_image_u8x4_c3_nchw__neon_8_paired_convert2(const uint8_t* p
   vf32_store(output + 2 * plane_stride + 4, vf32_mul(vf32_sub(bytes[1][2], mean[2]), scale[2]));
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x4_c3_nchw__neon_8_paired_tiles(const uint8_t* pixels,
+    const vf32* mean, const vf32* scale,
+    float* row, ptrdiff_t plane_stride, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 8; x += 8) {
+    f32_image_u8x4_c3_nchw__neon_8_paired_convert2(pixels + x * 4, mean, scale, row + x,
+        plane_stride);
+  }
+  return x;
+}
+
 static void f32_image_u8x4_c3_nchw__neon_8_paired(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -1005,10 +1118,8 @@ static void f32_image_u8x4_c3_nchw__neon_8_paired(const kiln_f32_image_kernel_ar
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width;
     size_t x = 0;
-    for (; width - x >= 8; x += 8) {
-      f32_image_u8x4_c3_nchw__neon_8_paired_convert2(pixels + x * 4, mean, scale, row + x,
-          plane_stride);
-    }
+    x = f32_image_u8x4_c3_nchw__neon_8_paired_tiles(pixels, mean, scale, row, plane_stride, x,
+        width, false);
     if (width >= 4) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 4) {
@@ -1074,6 +1185,16 @@ KILN_INLINE void f32_image_u8x4_c3_nchw__neon_8_convert2(const uint8_t* pixels, 
   vf32_store(output + 2 * plane_stride + 4, vf32_mul(vf32_sub(bytes[1][2], mean[2]), scale[2]));
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x4_c3_nchw__neon_8_tiles(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* row, ptrdiff_t plane_stride, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 8; x += 8) {
+    f32_image_u8x4_c3_nchw__neon_8_convert2(pixels + x * 4, mean, scale, row + x, plane_stride);
+  }
+  return x;
+}
+
 static void f32_image_u8x4_c3_nchw__neon_8(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -1092,9 +1213,8 @@ static void f32_image_u8x4_c3_nchw__neon_8(const kiln_f32_image_kernel_args* arg
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width;
     size_t x = 0;
-    for (; width - x >= 8; x += 8) {
-      f32_image_u8x4_c3_nchw__neon_8_convert2(pixels + x * 4, mean, scale, row + x, plane_stride);
-    }
+    x = f32_image_u8x4_c3_nchw__neon_8_tiles(pixels, mean, scale, row, plane_stride, x, width,
+        false);
     if (width >= 4) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 4) {
@@ -1143,6 +1263,16 @@ KILN_INLINE void f32_image_u8x4_c3_nchw__neon_4_convert1(const uint8_t* pixels, 
   vf32_store(output + 2 * plane_stride, vf32_mul(vf32_sub(bytes[0][2], mean[2]), scale[2]));
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x4_c3_nchw__neon_4_tiles(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* row, ptrdiff_t plane_stride, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 4; x += 4) {
+    f32_image_u8x4_c3_nchw__neon_4_convert1(pixels + x * 4, mean, scale, row + x, plane_stride);
+  }
+  return x;
+}
+
 static void f32_image_u8x4_c3_nchw__neon_4(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -1161,9 +1291,8 @@ static void f32_image_u8x4_c3_nchw__neon_4(const kiln_f32_image_kernel_args* arg
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width;
     size_t x = 0;
-    for (; width - x >= 4; x += 4) {
-      f32_image_u8x4_c3_nchw__neon_4_convert1(pixels + x * 4, mean, scale, row + x, plane_stride);
-    }
+    x = f32_image_u8x4_c3_nchw__neon_4_tiles(pixels, mean, scale, row, plane_stride, x, width,
+        false);
     if (width >= 4) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 4) {
@@ -1240,6 +1369,17 @@ KILN_INLINE void f32_image_u8x4_c3_nhwc__neon_8_paired_convert2(const uint8_t* p
   }
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x4_c3_nhwc__neon_8_paired_tiles(const uint8_t* pixels,
+    const vf32* mean, const vf32* scale,
+    float* row, bool reverse, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 8; x += 8) {
+    f32_image_u8x4_c3_nhwc__neon_8_paired_convert2(pixels + x * 4, mean, scale, row + x * 3,
+        reverse);
+  }
+  return x;
+}
+
 static void f32_image_u8x4_c3_nhwc__neon_8_paired(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -1256,10 +1396,8 @@ static void f32_image_u8x4_c3_nhwc__neon_8_paired(const kiln_f32_image_kernel_ar
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width * 3;
     size_t x = 0;
-    for (; width - x >= 8; x += 8) {
-      f32_image_u8x4_c3_nhwc__neon_8_paired_convert2(pixels + x * 4, mean, scale, row + x * 3,
-          reverse);
-    }
+    x = f32_image_u8x4_c3_nhwc__neon_8_paired_tiles(pixels, mean, scale, row, reverse, x, width,
+        false);
     if (width >= 4) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 4) {
@@ -1336,6 +1474,16 @@ KILN_INLINE void f32_image_u8x4_c3_nhwc__neon_8_convert2(const uint8_t* pixels, 
   }
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x4_c3_nhwc__neon_8_tiles(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* row, bool reverse, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 8; x += 8) {
+    f32_image_u8x4_c3_nhwc__neon_8_convert2(pixels + x * 4, mean, scale, row + x * 3, reverse);
+  }
+  return x;
+}
+
 static void f32_image_u8x4_c3_nhwc__neon_8(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -1352,9 +1500,7 @@ static void f32_image_u8x4_c3_nhwc__neon_8(const kiln_f32_image_kernel_args* arg
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width * 3;
     size_t x = 0;
-    for (; width - x >= 8; x += 8) {
-      f32_image_u8x4_c3_nhwc__neon_8_convert2(pixels + x * 4, mean, scale, row + x * 3, reverse);
-    }
+    x = f32_image_u8x4_c3_nhwc__neon_8_tiles(pixels, mean, scale, row, reverse, x, width, false);
     if (width >= 4) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 4) {
@@ -1405,6 +1551,16 @@ KILN_INLINE void f32_image_u8x4_c3_nhwc__neon_4_convert1(const uint8_t* pixels, 
   }
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x4_c3_nhwc__neon_4_tiles(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* row, bool reverse, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 4; x += 4) {
+    f32_image_u8x4_c3_nhwc__neon_4_convert1(pixels + x * 4, mean, scale, row + x * 3, reverse);
+  }
+  return x;
+}
+
 static void f32_image_u8x4_c3_nhwc__neon_4(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -1421,9 +1577,7 @@ static void f32_image_u8x4_c3_nhwc__neon_4(const kiln_f32_image_kernel_args* arg
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width * 3;
     size_t x = 0;
-    for (; width - x >= 4; x += 4) {
-      f32_image_u8x4_c3_nhwc__neon_4_convert1(pixels + x * 4, mean, scale, row + x * 3, reverse);
-    }
+    x = f32_image_u8x4_c3_nhwc__neon_4_tiles(pixels, mean, scale, row, reverse, x, width, false);
     if (width >= 4) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 4) {

@@ -31,6 +31,16 @@ KILN_INLINE void f32_image_u8x1_c1__neonfma_8_convert2(const uint8_t* pixels, co
   vf32_store(output + 4, vf32_mul(vf32_sub(bytes[1][0], mean[0]), scale[0]));
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x1_c1__neonfma_8_tiles(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* row, ptrdiff_t plane_stride, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 8; x += 8) {
+    f32_image_u8x1_c1__neonfma_8_convert2(pixels + x, mean, scale, row + x, plane_stride);
+  }
+  return x;
+}
+
 static void f32_image_u8x1_c1__neonfma_8(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -45,9 +55,7 @@ static void f32_image_u8x1_c1__neonfma_8(const kiln_f32_image_kernel_args* args)
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width;
     size_t x = 0;
-    for (; width - x >= 8; x += 8) {
-      f32_image_u8x1_c1__neonfma_8_convert2(pixels + x, mean, scale, row + x, plane_stride);
-    }
+    x = f32_image_u8x1_c1__neonfma_8_tiles(pixels, mean, scale, row, plane_stride, x, width, false);
     if (width >= 4) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 4) {
@@ -94,6 +102,16 @@ KILN_INLINE void f32_image_u8x1_c1__neonfma_4_convert1(const uint8_t* pixels, co
   vf32_store(output, vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]));
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x1_c1__neonfma_4_tiles(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* row, ptrdiff_t plane_stride, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 4; x += 4) {
+    f32_image_u8x1_c1__neonfma_4_convert1(pixels + x, mean, scale, row + x, plane_stride);
+  }
+  return x;
+}
+
 static void f32_image_u8x1_c1__neonfma_4(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -108,9 +126,7 @@ static void f32_image_u8x1_c1__neonfma_4(const kiln_f32_image_kernel_args* args)
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width;
     size_t x = 0;
-    for (; width - x >= 4; x += 4) {
-      f32_image_u8x1_c1__neonfma_4_convert1(pixels + x, mean, scale, row + x, plane_stride);
-    }
+    x = f32_image_u8x1_c1__neonfma_4_tiles(pixels, mean, scale, row, plane_stride, x, width, false);
     if (width >= 4) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 4) {
@@ -173,6 +189,16 @@ KILN_INLINE void f32_image_u8x1_c3_nchw__neonfma_8_convert2(const uint8_t* pixel
   vf32_store(output + 2 * plane_stride + 4, vf32_mul(vf32_sub(bytes[1][0], mean[2]), scale[2]));
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x1_c3_nchw__neonfma_8_tiles(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* row, ptrdiff_t plane_stride, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 8; x += 8) {
+    f32_image_u8x1_c3_nchw__neonfma_8_convert2(pixels + x, mean, scale, row + x, plane_stride);
+  }
+  return x;
+}
+
 static void f32_image_u8x1_c3_nchw__neonfma_8(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -191,9 +217,8 @@ static void f32_image_u8x1_c3_nchw__neonfma_8(const kiln_f32_image_kernel_args* 
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width;
     size_t x = 0;
-    for (; width - x >= 8; x += 8) {
-      f32_image_u8x1_c3_nchw__neonfma_8_convert2(pixels + x, mean, scale, row + x, plane_stride);
-    }
+    x = f32_image_u8x1_c3_nchw__neonfma_8_tiles(pixels, mean, scale, row, plane_stride, x, width,
+        false);
     if (width >= 4) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 4) {
@@ -243,6 +268,16 @@ KILN_INLINE void f32_image_u8x1_c3_nchw__neonfma_4_convert1(const uint8_t* pixel
   vf32_store(output + 2 * plane_stride, vf32_mul(vf32_sub(bytes[0][0], mean[2]), scale[2]));
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x1_c3_nchw__neonfma_4_tiles(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* row, ptrdiff_t plane_stride, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 4; x += 4) {
+    f32_image_u8x1_c3_nchw__neonfma_4_convert1(pixels + x, mean, scale, row + x, plane_stride);
+  }
+  return x;
+}
+
 static void f32_image_u8x1_c3_nchw__neonfma_4(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -261,9 +296,8 @@ static void f32_image_u8x1_c3_nchw__neonfma_4(const kiln_f32_image_kernel_args* 
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width;
     size_t x = 0;
-    for (; width - x >= 4; x += 4) {
-      f32_image_u8x1_c3_nchw__neonfma_4_convert1(pixels + x, mean, scale, row + x, plane_stride);
-    }
+    x = f32_image_u8x1_c3_nchw__neonfma_4_tiles(pixels, mean, scale, row, plane_stride, x, width,
+        false);
     if (width >= 4) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 4) {
@@ -341,6 +375,16 @@ KILN_INLINE void f32_image_u8x1_c3_nhwc__neonfma_8_convert2(const uint8_t* pixel
   }
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x1_c3_nhwc__neonfma_8_tiles(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* row, bool reverse, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 8; x += 8) {
+    f32_image_u8x1_c3_nhwc__neonfma_8_convert2(pixels + x, mean, scale, row + x * 3, reverse);
+  }
+  return x;
+}
+
 static void f32_image_u8x1_c3_nhwc__neonfma_8(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -357,9 +401,7 @@ static void f32_image_u8x1_c3_nhwc__neonfma_8(const kiln_f32_image_kernel_args* 
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width * 3;
     size_t x = 0;
-    for (; width - x >= 8; x += 8) {
-      f32_image_u8x1_c3_nhwc__neonfma_8_convert2(pixels + x, mean, scale, row + x * 3, reverse);
-    }
+    x = f32_image_u8x1_c3_nhwc__neonfma_8_tiles(pixels, mean, scale, row, reverse, x, width, false);
     if (width >= 4) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 4) {
@@ -411,6 +453,16 @@ KILN_INLINE void f32_image_u8x1_c3_nhwc__neonfma_4_convert1(const uint8_t* pixel
   }
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x1_c3_nhwc__neonfma_4_tiles(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* row, bool reverse, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 4; x += 4) {
+    f32_image_u8x1_c3_nhwc__neonfma_4_convert1(pixels + x, mean, scale, row + x * 3, reverse);
+  }
+  return x;
+}
+
 static void f32_image_u8x1_c3_nhwc__neonfma_4(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -427,9 +479,7 @@ static void f32_image_u8x1_c3_nhwc__neonfma_4(const kiln_f32_image_kernel_args* 
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width * 3;
     size_t x = 0;
-    for (; width - x >= 4; x += 4) {
-      f32_image_u8x1_c3_nhwc__neonfma_4_convert1(pixels + x, mean, scale, row + x * 3, reverse);
-    }
+    x = f32_image_u8x1_c3_nhwc__neonfma_4_tiles(pixels, mean, scale, row, reverse, x, width, false);
     if (width >= 4) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 4) {
@@ -491,6 +541,17 @@ KILN_INLINE void f32_image_u8x3_c3_nchw__neonfma_8_paired_convert2(const uint8_t
   vf32_store(output + 2 * plane_stride + 4, vf32_mul(vf32_sub(bytes[1][2], mean[2]), scale[2]));
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x3_c3_nchw__neonfma_8_paired_tiles(const uint8_t* pixels,
+    const vf32* mean, const vf32* scale,
+    float* row, ptrdiff_t plane_stride, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 8; x += 8) {
+    f32_image_u8x3_c3_nchw__neonfma_8_paired_convert2(pixels + x * 3, mean, scale, row + x,
+        plane_stride);
+  }
+  return x;
+}
+
 static void f32_image_u8x3_c3_nchw__neonfma_8_paired(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -509,10 +570,8 @@ static void f32_image_u8x3_c3_nchw__neonfma_8_paired(const kiln_f32_image_kernel
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width;
     size_t x = 0;
-    for (; width - x >= 8; x += 8) {
-      f32_image_u8x3_c3_nchw__neonfma_8_paired_convert2(pixels + x * 3, mean, scale, row + x,
-          plane_stride);
-    }
+    x = f32_image_u8x3_c3_nchw__neonfma_8_paired_tiles(pixels, mean, scale, row, plane_stride, x,
+        width, false);
     if (width >= 4) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 4) {
@@ -578,6 +637,16 @@ KILN_INLINE void f32_image_u8x3_c3_nchw__neonfma_8_convert2(const uint8_t* pixel
   vf32_store(output + 2 * plane_stride + 4, vf32_mul(vf32_sub(bytes[1][2], mean[2]), scale[2]));
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x3_c3_nchw__neonfma_8_tiles(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* row, ptrdiff_t plane_stride, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 8; x += 8) {
+    f32_image_u8x3_c3_nchw__neonfma_8_convert2(pixels + x * 3, mean, scale, row + x, plane_stride);
+  }
+  return x;
+}
+
 static void f32_image_u8x3_c3_nchw__neonfma_8(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -596,10 +665,8 @@ static void f32_image_u8x3_c3_nchw__neonfma_8(const kiln_f32_image_kernel_args* 
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width;
     size_t x = 0;
-    for (; width - x >= 8; x += 8) {
-      f32_image_u8x3_c3_nchw__neonfma_8_convert2(pixels + x * 3, mean, scale, row + x,
-          plane_stride);
-    }
+    x = f32_image_u8x3_c3_nchw__neonfma_8_tiles(pixels, mean, scale, row, plane_stride, x, width,
+        false);
     if (width >= 4) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 4) {
@@ -648,6 +715,16 @@ KILN_INLINE void f32_image_u8x3_c3_nchw__neonfma_4_convert1(const uint8_t* pixel
   vf32_store(output + 2 * plane_stride, vf32_mul(vf32_sub(bytes[0][2], mean[2]), scale[2]));
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x3_c3_nchw__neonfma_4_tiles(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* row, ptrdiff_t plane_stride, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 4; x += 4) {
+    f32_image_u8x3_c3_nchw__neonfma_4_convert1(pixels + x * 3, mean, scale, row + x, plane_stride);
+  }
+  return x;
+}
+
 static void f32_image_u8x3_c3_nchw__neonfma_4(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -666,10 +743,8 @@ static void f32_image_u8x3_c3_nchw__neonfma_4(const kiln_f32_image_kernel_args* 
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width;
     size_t x = 0;
-    for (; width - x >= 4; x += 4) {
-      f32_image_u8x3_c3_nchw__neonfma_4_convert1(pixels + x * 3, mean, scale, row + x,
-          plane_stride);
-    }
+    x = f32_image_u8x3_c3_nchw__neonfma_4_tiles(pixels, mean, scale, row, plane_stride, x, width,
+        false);
     if (width >= 4) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 4) {
@@ -746,6 +821,17 @@ KILN_INLINE void f32_image_u8x3_c3_nhwc__neonfma_8_paired_convert2(const uint8_t
   }
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x3_c3_nhwc__neonfma_8_paired_tiles(const uint8_t* pixels,
+    const vf32* mean, const vf32* scale,
+    float* row, bool reverse, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 8; x += 8) {
+    f32_image_u8x3_c3_nhwc__neonfma_8_paired_convert2(pixels + x * 3, mean, scale, row + x * 3,
+        reverse);
+  }
+  return x;
+}
+
 static void f32_image_u8x3_c3_nhwc__neonfma_8_paired(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -762,10 +848,8 @@ static void f32_image_u8x3_c3_nhwc__neonfma_8_paired(const kiln_f32_image_kernel
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width * 3;
     size_t x = 0;
-    for (; width - x >= 8; x += 8) {
-      f32_image_u8x3_c3_nhwc__neonfma_8_paired_convert2(pixels + x * 3, mean, scale, row + x * 3,
-          reverse);
-    }
+    x = f32_image_u8x3_c3_nhwc__neonfma_8_paired_tiles(pixels, mean, scale, row, reverse, x, width,
+        false);
     if (width >= 4) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 4) {
@@ -843,6 +927,16 @@ KILN_INLINE void f32_image_u8x3_c3_nhwc__neonfma_8_convert2(const uint8_t* pixel
   }
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x3_c3_nhwc__neonfma_8_tiles(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* row, bool reverse, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 8; x += 8) {
+    f32_image_u8x3_c3_nhwc__neonfma_8_convert2(pixels + x * 3, mean, scale, row + x * 3, reverse);
+  }
+  return x;
+}
+
 static void f32_image_u8x3_c3_nhwc__neonfma_8(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -859,9 +953,7 @@ static void f32_image_u8x3_c3_nhwc__neonfma_8(const kiln_f32_image_kernel_args* 
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width * 3;
     size_t x = 0;
-    for (; width - x >= 8; x += 8) {
-      f32_image_u8x3_c3_nhwc__neonfma_8_convert2(pixels + x * 3, mean, scale, row + x * 3, reverse);
-    }
+    x = f32_image_u8x3_c3_nhwc__neonfma_8_tiles(pixels, mean, scale, row, reverse, x, width, false);
     if (width >= 4) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 4) {
@@ -912,6 +1004,16 @@ KILN_INLINE void f32_image_u8x3_c3_nhwc__neonfma_4_convert1(const uint8_t* pixel
   }
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x3_c3_nhwc__neonfma_4_tiles(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* row, bool reverse, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 4; x += 4) {
+    f32_image_u8x3_c3_nhwc__neonfma_4_convert1(pixels + x * 3, mean, scale, row + x * 3, reverse);
+  }
+  return x;
+}
+
 static void f32_image_u8x3_c3_nhwc__neonfma_4(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -928,9 +1030,7 @@ static void f32_image_u8x3_c3_nhwc__neonfma_4(const kiln_f32_image_kernel_args* 
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width * 3;
     size_t x = 0;
-    for (; width - x >= 4; x += 4) {
-      f32_image_u8x3_c3_nhwc__neonfma_4_convert1(pixels + x * 3, mean, scale, row + x * 3, reverse);
-    }
+    x = f32_image_u8x3_c3_nhwc__neonfma_4_tiles(pixels, mean, scale, row, reverse, x, width, false);
     if (width >= 4) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 4) {
@@ -992,6 +1092,17 @@ KILN_INLINE void f32_image_u8x4_c3_nchw__neonfma_8_paired_convert2(const uint8_t
   vf32_store(output + 2 * plane_stride + 4, vf32_mul(vf32_sub(bytes[1][2], mean[2]), scale[2]));
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x4_c3_nchw__neonfma_8_paired_tiles(const uint8_t* pixels,
+    const vf32* mean, const vf32* scale,
+    float* row, ptrdiff_t plane_stride, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 8; x += 8) {
+    f32_image_u8x4_c3_nchw__neonfma_8_paired_convert2(pixels + x * 4, mean, scale, row + x,
+        plane_stride);
+  }
+  return x;
+}
+
 static void f32_image_u8x4_c3_nchw__neonfma_8_paired(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -1010,10 +1121,8 @@ static void f32_image_u8x4_c3_nchw__neonfma_8_paired(const kiln_f32_image_kernel
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width;
     size_t x = 0;
-    for (; width - x >= 8; x += 8) {
-      f32_image_u8x4_c3_nchw__neonfma_8_paired_convert2(pixels + x * 4, mean, scale, row + x,
-          plane_stride);
-    }
+    x = f32_image_u8x4_c3_nchw__neonfma_8_paired_tiles(pixels, mean, scale, row, plane_stride, x,
+        width, false);
     if (width >= 4) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 4) {
@@ -1079,6 +1188,16 @@ KILN_INLINE void f32_image_u8x4_c3_nchw__neonfma_8_convert2(const uint8_t* pixel
   vf32_store(output + 2 * plane_stride + 4, vf32_mul(vf32_sub(bytes[1][2], mean[2]), scale[2]));
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x4_c3_nchw__neonfma_8_tiles(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* row, ptrdiff_t plane_stride, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 8; x += 8) {
+    f32_image_u8x4_c3_nchw__neonfma_8_convert2(pixels + x * 4, mean, scale, row + x, plane_stride);
+  }
+  return x;
+}
+
 static void f32_image_u8x4_c3_nchw__neonfma_8(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -1097,10 +1216,8 @@ static void f32_image_u8x4_c3_nchw__neonfma_8(const kiln_f32_image_kernel_args* 
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width;
     size_t x = 0;
-    for (; width - x >= 8; x += 8) {
-      f32_image_u8x4_c3_nchw__neonfma_8_convert2(pixels + x * 4, mean, scale, row + x,
-          plane_stride);
-    }
+    x = f32_image_u8x4_c3_nchw__neonfma_8_tiles(pixels, mean, scale, row, plane_stride, x, width,
+        false);
     if (width >= 4) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 4) {
@@ -1149,6 +1266,16 @@ KILN_INLINE void f32_image_u8x4_c3_nchw__neonfma_4_convert1(const uint8_t* pixel
   vf32_store(output + 2 * plane_stride, vf32_mul(vf32_sub(bytes[0][2], mean[2]), scale[2]));
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x4_c3_nchw__neonfma_4_tiles(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* row, ptrdiff_t plane_stride, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 4; x += 4) {
+    f32_image_u8x4_c3_nchw__neonfma_4_convert1(pixels + x * 4, mean, scale, row + x, plane_stride);
+  }
+  return x;
+}
+
 static void f32_image_u8x4_c3_nchw__neonfma_4(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -1167,10 +1294,8 @@ static void f32_image_u8x4_c3_nchw__neonfma_4(const kiln_f32_image_kernel_args* 
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width;
     size_t x = 0;
-    for (; width - x >= 4; x += 4) {
-      f32_image_u8x4_c3_nchw__neonfma_4_convert1(pixels + x * 4, mean, scale, row + x,
-          plane_stride);
-    }
+    x = f32_image_u8x4_c3_nchw__neonfma_4_tiles(pixels, mean, scale, row, plane_stride, x, width,
+        false);
     if (width >= 4) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 4) {
@@ -1247,6 +1372,17 @@ KILN_INLINE void f32_image_u8x4_c3_nhwc__neonfma_8_paired_convert2(const uint8_t
   }
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x4_c3_nhwc__neonfma_8_paired_tiles(const uint8_t* pixels,
+    const vf32* mean, const vf32* scale,
+    float* row, bool reverse, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 8; x += 8) {
+    f32_image_u8x4_c3_nhwc__neonfma_8_paired_convert2(pixels + x * 4, mean, scale, row + x * 3,
+        reverse);
+  }
+  return x;
+}
+
 static void f32_image_u8x4_c3_nhwc__neonfma_8_paired(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -1263,10 +1399,8 @@ static void f32_image_u8x4_c3_nhwc__neonfma_8_paired(const kiln_f32_image_kernel
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width * 3;
     size_t x = 0;
-    for (; width - x >= 8; x += 8) {
-      f32_image_u8x4_c3_nhwc__neonfma_8_paired_convert2(pixels + x * 4, mean, scale, row + x * 3,
-          reverse);
-    }
+    x = f32_image_u8x4_c3_nhwc__neonfma_8_paired_tiles(pixels, mean, scale, row, reverse, x, width,
+        false);
     if (width >= 4) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 4) {
@@ -1344,6 +1478,16 @@ KILN_INLINE void f32_image_u8x4_c3_nhwc__neonfma_8_convert2(const uint8_t* pixel
   }
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x4_c3_nhwc__neonfma_8_tiles(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* row, bool reverse, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 8; x += 8) {
+    f32_image_u8x4_c3_nhwc__neonfma_8_convert2(pixels + x * 4, mean, scale, row + x * 3, reverse);
+  }
+  return x;
+}
+
 static void f32_image_u8x4_c3_nhwc__neonfma_8(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -1360,9 +1504,7 @@ static void f32_image_u8x4_c3_nhwc__neonfma_8(const kiln_f32_image_kernel_args* 
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width * 3;
     size_t x = 0;
-    for (; width - x >= 8; x += 8) {
-      f32_image_u8x4_c3_nhwc__neonfma_8_convert2(pixels + x * 4, mean, scale, row + x * 3, reverse);
-    }
+    x = f32_image_u8x4_c3_nhwc__neonfma_8_tiles(pixels, mean, scale, row, reverse, x, width, false);
     if (width >= 4) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 4) {
@@ -1413,6 +1555,16 @@ KILN_INLINE void f32_image_u8x4_c3_nhwc__neonfma_4_convert1(const uint8_t* pixel
   }
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x4_c3_nhwc__neonfma_4_tiles(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* row, bool reverse, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 4; x += 4) {
+    f32_image_u8x4_c3_nhwc__neonfma_4_convert1(pixels + x * 4, mean, scale, row + x * 3, reverse);
+  }
+  return x;
+}
+
 static void f32_image_u8x4_c3_nhwc__neonfma_4(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -1429,9 +1581,7 @@ static void f32_image_u8x4_c3_nhwc__neonfma_4(const kiln_f32_image_kernel_args* 
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width * 3;
     size_t x = 0;
-    for (; width - x >= 4; x += 4) {
-      f32_image_u8x4_c3_nhwc__neonfma_4_convert1(pixels + x * 4, mean, scale, row + x * 3, reverse);
-    }
+    x = f32_image_u8x4_c3_nhwc__neonfma_4_tiles(pixels, mean, scale, row, reverse, x, width, false);
     if (width >= 4) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 4) {

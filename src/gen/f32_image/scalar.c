@@ -31,6 +31,16 @@ KILN_INLINE void f32_image_u8x1_c1__scalar_2_convert2(const uint8_t* pixels, con
   vf32_store(output + 1, vf32_mul(vf32_sub(bytes[1][0], mean[0]), scale[0]));
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x1_c1__scalar_2_tiles(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* row, ptrdiff_t plane_stride, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 2; x += 2) {
+    f32_image_u8x1_c1__scalar_2_convert2(pixels + x, mean, scale, row + x, plane_stride);
+  }
+  return x;
+}
+
 static void f32_image_u8x1_c1__scalar_2(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -45,9 +55,7 @@ static void f32_image_u8x1_c1__scalar_2(const kiln_f32_image_kernel_args* args) 
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width;
     size_t x = 0;
-    for (; width - x >= 2; x += 2) {
-      f32_image_u8x1_c1__scalar_2_convert2(pixels + x, mean, scale, row + x, plane_stride);
-    }
+    x = f32_image_u8x1_c1__scalar_2_tiles(pixels, mean, scale, row, plane_stride, x, width, false);
     for (; x < width; x++) f32_image_u8x1_c1__scalar_2_convert1(pixels + x, mean, scale, row + x,
         plane_stride);
   }
@@ -82,6 +90,16 @@ KILN_INLINE void f32_image_u8x1_c1__scalar_1_convert1(const uint8_t* pixels, con
   vf32_store(output, vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]));
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x1_c1__scalar_1_tiles(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* row, ptrdiff_t plane_stride, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 1; x += 1) {
+    f32_image_u8x1_c1__scalar_1_convert1(pixels + x, mean, scale, row + x, plane_stride);
+  }
+  return x;
+}
+
 static void f32_image_u8x1_c1__scalar_1(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -96,9 +114,7 @@ static void f32_image_u8x1_c1__scalar_1(const kiln_f32_image_kernel_args* args) 
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width;
     size_t x = 0;
-    for (; width - x >= 1; x += 1) {
-      f32_image_u8x1_c1__scalar_1_convert1(pixels + x, mean, scale, row + x, plane_stride);
-    }
+    x = f32_image_u8x1_c1__scalar_1_tiles(pixels, mean, scale, row, plane_stride, x, width, false);
   }
 }
 
@@ -147,6 +163,16 @@ KILN_INLINE void f32_image_u8x1_c3_nchw__scalar_2_convert2(const uint8_t* pixels
   vf32_store(output + 2 * plane_stride + 1, vf32_mul(vf32_sub(bytes[1][0], mean[2]), scale[2]));
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x1_c3_nchw__scalar_2_tiles(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* row, ptrdiff_t plane_stride, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 2; x += 2) {
+    f32_image_u8x1_c3_nchw__scalar_2_convert2(pixels + x, mean, scale, row + x, plane_stride);
+  }
+  return x;
+}
+
 static void f32_image_u8x1_c3_nchw__scalar_2(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -165,9 +191,8 @@ static void f32_image_u8x1_c3_nchw__scalar_2(const kiln_f32_image_kernel_args* a
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width;
     size_t x = 0;
-    for (; width - x >= 2; x += 2) {
-      f32_image_u8x1_c3_nchw__scalar_2_convert2(pixels + x, mean, scale, row + x, plane_stride);
-    }
+    x = f32_image_u8x1_c3_nchw__scalar_2_tiles(pixels, mean, scale, row, plane_stride, x, width,
+        false);
     for (; x < width; x++) f32_image_u8x1_c3_nchw__scalar_2_convert1(pixels + x, mean, scale, row +
         x, plane_stride);
   }
@@ -203,6 +228,16 @@ KILN_INLINE void f32_image_u8x1_c3_nchw__scalar_1_convert1(const uint8_t* pixels
   vf32_store(output + 2 * plane_stride, vf32_mul(vf32_sub(bytes[0][0], mean[2]), scale[2]));
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x1_c3_nchw__scalar_1_tiles(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* row, ptrdiff_t plane_stride, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 1; x += 1) {
+    f32_image_u8x1_c3_nchw__scalar_1_convert1(pixels + x, mean, scale, row + x, plane_stride);
+  }
+  return x;
+}
+
 static void f32_image_u8x1_c3_nchw__scalar_1(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -221,9 +256,8 @@ static void f32_image_u8x1_c3_nchw__scalar_1(const kiln_f32_image_kernel_args* a
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width;
     size_t x = 0;
-    for (; width - x >= 1; x += 1) {
-      f32_image_u8x1_c3_nchw__scalar_1_convert1(pixels + x, mean, scale, row + x, plane_stride);
-    }
+    x = f32_image_u8x1_c3_nchw__scalar_1_tiles(pixels, mean, scale, row, plane_stride, x, width,
+        false);
   }
 }
 
@@ -285,6 +319,16 @@ KILN_INLINE void f32_image_u8x1_c3_nhwc__scalar_2_convert2(const uint8_t* pixels
   }
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x1_c3_nhwc__scalar_2_tiles(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* row, bool reverse, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 2; x += 2) {
+    f32_image_u8x1_c3_nhwc__scalar_2_convert2(pixels + x, mean, scale, row + x * 3, reverse);
+  }
+  return x;
+}
+
 static void f32_image_u8x1_c3_nhwc__scalar_2(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -301,9 +345,7 @@ static void f32_image_u8x1_c3_nhwc__scalar_2(const kiln_f32_image_kernel_args* a
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width * 3;
     size_t x = 0;
-    for (; width - x >= 2; x += 2) {
-      f32_image_u8x1_c3_nhwc__scalar_2_convert2(pixels + x, mean, scale, row + x * 3, reverse);
-    }
+    x = f32_image_u8x1_c3_nhwc__scalar_2_tiles(pixels, mean, scale, row, reverse, x, width, false);
     for (; x < width; x++) f32_image_u8x1_c3_nhwc__scalar_2_convert1(pixels + x, mean, scale, row +
         x * 3, reverse);
   }
@@ -343,6 +385,16 @@ KILN_INLINE void f32_image_u8x1_c3_nhwc__scalar_1_convert1(const uint8_t* pixels
   }
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x1_c3_nhwc__scalar_1_tiles(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* row, bool reverse, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 1; x += 1) {
+    f32_image_u8x1_c3_nhwc__scalar_1_convert1(pixels + x, mean, scale, row + x * 3, reverse);
+  }
+  return x;
+}
+
 static void f32_image_u8x1_c3_nhwc__scalar_1(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -359,9 +411,7 @@ static void f32_image_u8x1_c3_nhwc__scalar_1(const kiln_f32_image_kernel_args* a
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width * 3;
     size_t x = 0;
-    for (; width - x >= 1; x += 1) {
-      f32_image_u8x1_c3_nhwc__scalar_1_convert1(pixels + x, mean, scale, row + x * 3, reverse);
-    }
+    x = f32_image_u8x1_c3_nhwc__scalar_1_tiles(pixels, mean, scale, row, reverse, x, width, false);
   }
 }
 
@@ -410,6 +460,16 @@ KILN_INLINE void f32_image_u8x3_c3_nchw__scalar_2_convert2(const uint8_t* pixels
   vf32_store(output + 2 * plane_stride + 1, vf32_mul(vf32_sub(bytes[1][2], mean[2]), scale[2]));
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x3_c3_nchw__scalar_2_tiles(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* row, ptrdiff_t plane_stride, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 2; x += 2) {
+    f32_image_u8x3_c3_nchw__scalar_2_convert2(pixels + x * 3, mean, scale, row + x, plane_stride);
+  }
+  return x;
+}
+
 static void f32_image_u8x3_c3_nchw__scalar_2(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -428,9 +488,8 @@ static void f32_image_u8x3_c3_nchw__scalar_2(const kiln_f32_image_kernel_args* a
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width;
     size_t x = 0;
-    for (; width - x >= 2; x += 2) {
-      f32_image_u8x3_c3_nchw__scalar_2_convert2(pixels + x * 3, mean, scale, row + x, plane_stride);
-    }
+    x = f32_image_u8x3_c3_nchw__scalar_2_tiles(pixels, mean, scale, row, plane_stride, x, width,
+        false);
     for (; x < width; x++) f32_image_u8x3_c3_nchw__scalar_2_convert1(pixels + x * 3, mean, scale,
         row + x, plane_stride);
   }
@@ -466,6 +525,16 @@ KILN_INLINE void f32_image_u8x3_c3_nchw__scalar_1_convert1(const uint8_t* pixels
   vf32_store(output + 2 * plane_stride, vf32_mul(vf32_sub(bytes[0][2], mean[2]), scale[2]));
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x3_c3_nchw__scalar_1_tiles(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* row, ptrdiff_t plane_stride, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 1; x += 1) {
+    f32_image_u8x3_c3_nchw__scalar_1_convert1(pixels + x * 3, mean, scale, row + x, plane_stride);
+  }
+  return x;
+}
+
 static void f32_image_u8x3_c3_nchw__scalar_1(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -484,9 +553,8 @@ static void f32_image_u8x3_c3_nchw__scalar_1(const kiln_f32_image_kernel_args* a
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width;
     size_t x = 0;
-    for (; width - x >= 1; x += 1) {
-      f32_image_u8x3_c3_nchw__scalar_1_convert1(pixels + x * 3, mean, scale, row + x, plane_stride);
-    }
+    x = f32_image_u8x3_c3_nchw__scalar_1_tiles(pixels, mean, scale, row, plane_stride, x, width,
+        false);
   }
 }
 
@@ -548,6 +616,16 @@ KILN_INLINE void f32_image_u8x3_c3_nhwc__scalar_2_convert2(const uint8_t* pixels
   }
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x3_c3_nhwc__scalar_2_tiles(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* row, bool reverse, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 2; x += 2) {
+    f32_image_u8x3_c3_nhwc__scalar_2_convert2(pixels + x * 3, mean, scale, row + x * 3, reverse);
+  }
+  return x;
+}
+
 static void f32_image_u8x3_c3_nhwc__scalar_2(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -564,9 +642,7 @@ static void f32_image_u8x3_c3_nhwc__scalar_2(const kiln_f32_image_kernel_args* a
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width * 3;
     size_t x = 0;
-    for (; width - x >= 2; x += 2) {
-      f32_image_u8x3_c3_nhwc__scalar_2_convert2(pixels + x * 3, mean, scale, row + x * 3, reverse);
-    }
+    x = f32_image_u8x3_c3_nhwc__scalar_2_tiles(pixels, mean, scale, row, reverse, x, width, false);
     for (; x < width; x++) f32_image_u8x3_c3_nhwc__scalar_2_convert1(pixels + x * 3, mean, scale,
         row + x * 3, reverse);
   }
@@ -606,6 +682,16 @@ KILN_INLINE void f32_image_u8x3_c3_nhwc__scalar_1_convert1(const uint8_t* pixels
   }
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x3_c3_nhwc__scalar_1_tiles(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* row, bool reverse, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 1; x += 1) {
+    f32_image_u8x3_c3_nhwc__scalar_1_convert1(pixels + x * 3, mean, scale, row + x * 3, reverse);
+  }
+  return x;
+}
+
 static void f32_image_u8x3_c3_nhwc__scalar_1(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -622,9 +708,7 @@ static void f32_image_u8x3_c3_nhwc__scalar_1(const kiln_f32_image_kernel_args* a
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width * 3;
     size_t x = 0;
-    for (; width - x >= 1; x += 1) {
-      f32_image_u8x3_c3_nhwc__scalar_1_convert1(pixels + x * 3, mean, scale, row + x * 3, reverse);
-    }
+    x = f32_image_u8x3_c3_nhwc__scalar_1_tiles(pixels, mean, scale, row, reverse, x, width, false);
   }
 }
 
@@ -673,6 +757,16 @@ KILN_INLINE void f32_image_u8x4_c3_nchw__scalar_2_convert2(const uint8_t* pixels
   vf32_store(output + 2 * plane_stride + 1, vf32_mul(vf32_sub(bytes[1][2], mean[2]), scale[2]));
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x4_c3_nchw__scalar_2_tiles(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* row, ptrdiff_t plane_stride, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 2; x += 2) {
+    f32_image_u8x4_c3_nchw__scalar_2_convert2(pixels + x * 4, mean, scale, row + x, plane_stride);
+  }
+  return x;
+}
+
 static void f32_image_u8x4_c3_nchw__scalar_2(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -691,9 +785,8 @@ static void f32_image_u8x4_c3_nchw__scalar_2(const kiln_f32_image_kernel_args* a
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width;
     size_t x = 0;
-    for (; width - x >= 2; x += 2) {
-      f32_image_u8x4_c3_nchw__scalar_2_convert2(pixels + x * 4, mean, scale, row + x, plane_stride);
-    }
+    x = f32_image_u8x4_c3_nchw__scalar_2_tiles(pixels, mean, scale, row, plane_stride, x, width,
+        false);
     for (; x < width; x++) f32_image_u8x4_c3_nchw__scalar_2_convert1(pixels + x * 4, mean, scale,
         row + x, plane_stride);
   }
@@ -729,6 +822,16 @@ KILN_INLINE void f32_image_u8x4_c3_nchw__scalar_1_convert1(const uint8_t* pixels
   vf32_store(output + 2 * plane_stride, vf32_mul(vf32_sub(bytes[0][2], mean[2]), scale[2]));
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x4_c3_nchw__scalar_1_tiles(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* row, ptrdiff_t plane_stride, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 1; x += 1) {
+    f32_image_u8x4_c3_nchw__scalar_1_convert1(pixels + x * 4, mean, scale, row + x, plane_stride);
+  }
+  return x;
+}
+
 static void f32_image_u8x4_c3_nchw__scalar_1(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -747,9 +850,8 @@ static void f32_image_u8x4_c3_nchw__scalar_1(const kiln_f32_image_kernel_args* a
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width;
     size_t x = 0;
-    for (; width - x >= 1; x += 1) {
-      f32_image_u8x4_c3_nchw__scalar_1_convert1(pixels + x * 4, mean, scale, row + x, plane_stride);
-    }
+    x = f32_image_u8x4_c3_nchw__scalar_1_tiles(pixels, mean, scale, row, plane_stride, x, width,
+        false);
   }
 }
 
@@ -811,6 +913,16 @@ KILN_INLINE void f32_image_u8x4_c3_nhwc__scalar_2_convert2(const uint8_t* pixels
   }
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x4_c3_nhwc__scalar_2_tiles(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* row, bool reverse, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 2; x += 2) {
+    f32_image_u8x4_c3_nhwc__scalar_2_convert2(pixels + x * 4, mean, scale, row + x * 3, reverse);
+  }
+  return x;
+}
+
 static void f32_image_u8x4_c3_nhwc__scalar_2(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -827,9 +939,7 @@ static void f32_image_u8x4_c3_nhwc__scalar_2(const kiln_f32_image_kernel_args* a
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width * 3;
     size_t x = 0;
-    for (; width - x >= 2; x += 2) {
-      f32_image_u8x4_c3_nhwc__scalar_2_convert2(pixels + x * 4, mean, scale, row + x * 3, reverse);
-    }
+    x = f32_image_u8x4_c3_nhwc__scalar_2_tiles(pixels, mean, scale, row, reverse, x, width, false);
     for (; x < width; x++) f32_image_u8x4_c3_nhwc__scalar_2_convert1(pixels + x * 4, mean, scale,
         row + x * 3, reverse);
   }
@@ -869,6 +979,16 @@ KILN_INLINE void f32_image_u8x4_c3_nhwc__scalar_1_convert1(const uint8_t* pixels
   }
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x4_c3_nhwc__scalar_1_tiles(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* row, bool reverse, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 1; x += 1) {
+    f32_image_u8x4_c3_nhwc__scalar_1_convert1(pixels + x * 4, mean, scale, row + x * 3, reverse);
+  }
+  return x;
+}
+
 static void f32_image_u8x4_c3_nhwc__scalar_1(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -885,9 +1005,7 @@ static void f32_image_u8x4_c3_nhwc__scalar_1(const kiln_f32_image_kernel_args* a
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width * 3;
     size_t x = 0;
-    for (; width - x >= 1; x += 1) {
-      f32_image_u8x4_c3_nhwc__scalar_1_convert1(pixels + x * 4, mean, scale, row + x * 3, reverse);
-    }
+    x = f32_image_u8x4_c3_nhwc__scalar_1_tiles(pixels, mean, scale, row, reverse, x, width, false);
   }
 }
 

@@ -31,6 +31,16 @@ KILN_INLINE void f32_image_u8x1_c1__wasmsimd_8_convert2(const uint8_t* pixels, c
   vf32_store(output + 4, vf32_mul(vf32_sub(bytes[1][0], mean[0]), scale[0]));
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x1_c1__wasmsimd_8_tiles(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* row, ptrdiff_t plane_stride, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 8; x += 8) {
+    f32_image_u8x1_c1__wasmsimd_8_convert2(pixels + x, mean, scale, row + x, plane_stride);
+  }
+  return x;
+}
+
 static void f32_image_u8x1_c1__wasmsimd_8(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -45,9 +55,8 @@ static void f32_image_u8x1_c1__wasmsimd_8(const kiln_f32_image_kernel_args* args
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width;
     size_t x = 0;
-    for (; width - x >= 8; x += 8) {
-      f32_image_u8x1_c1__wasmsimd_8_convert2(pixels + x, mean, scale, row + x, plane_stride);
-    }
+    x = f32_image_u8x1_c1__wasmsimd_8_tiles(pixels, mean, scale, row, plane_stride, x, width,
+        false);
     if (width >= 4) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 4) {
@@ -94,6 +103,16 @@ KILN_INLINE void f32_image_u8x1_c1__wasmsimd_4_convert1(const uint8_t* pixels, c
   vf32_store(output, vf32_mul(vf32_sub(bytes[0][0], mean[0]), scale[0]));
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x1_c1__wasmsimd_4_tiles(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* row, ptrdiff_t plane_stride, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 4; x += 4) {
+    f32_image_u8x1_c1__wasmsimd_4_convert1(pixels + x, mean, scale, row + x, plane_stride);
+  }
+  return x;
+}
+
 static void f32_image_u8x1_c1__wasmsimd_4(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -108,9 +127,8 @@ static void f32_image_u8x1_c1__wasmsimd_4(const kiln_f32_image_kernel_args* args
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width;
     size_t x = 0;
-    for (; width - x >= 4; x += 4) {
-      f32_image_u8x1_c1__wasmsimd_4_convert1(pixels + x, mean, scale, row + x, plane_stride);
-    }
+    x = f32_image_u8x1_c1__wasmsimd_4_tiles(pixels, mean, scale, row, plane_stride, x, width,
+        false);
     if (width >= 4) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 4) {
@@ -173,6 +191,16 @@ KILN_INLINE void f32_image_u8x1_c3_nchw__wasmsimd_8_convert2(const uint8_t* pixe
   vf32_store(output + 2 * plane_stride + 4, vf32_mul(vf32_sub(bytes[1][0], mean[2]), scale[2]));
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x1_c3_nchw__wasmsimd_8_tiles(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* row, ptrdiff_t plane_stride, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 8; x += 8) {
+    f32_image_u8x1_c3_nchw__wasmsimd_8_convert2(pixels + x, mean, scale, row + x, plane_stride);
+  }
+  return x;
+}
+
 static void f32_image_u8x1_c3_nchw__wasmsimd_8(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -191,9 +219,8 @@ static void f32_image_u8x1_c3_nchw__wasmsimd_8(const kiln_f32_image_kernel_args*
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width;
     size_t x = 0;
-    for (; width - x >= 8; x += 8) {
-      f32_image_u8x1_c3_nchw__wasmsimd_8_convert2(pixels + x, mean, scale, row + x, plane_stride);
-    }
+    x = f32_image_u8x1_c3_nchw__wasmsimd_8_tiles(pixels, mean, scale, row, plane_stride, x, width,
+        false);
     if (width >= 4) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 4) {
@@ -243,6 +270,16 @@ KILN_INLINE void f32_image_u8x1_c3_nchw__wasmsimd_4_convert1(const uint8_t* pixe
   vf32_store(output + 2 * plane_stride, vf32_mul(vf32_sub(bytes[0][0], mean[2]), scale[2]));
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x1_c3_nchw__wasmsimd_4_tiles(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* row, ptrdiff_t plane_stride, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 4; x += 4) {
+    f32_image_u8x1_c3_nchw__wasmsimd_4_convert1(pixels + x, mean, scale, row + x, plane_stride);
+  }
+  return x;
+}
+
 static void f32_image_u8x1_c3_nchw__wasmsimd_4(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -261,9 +298,8 @@ static void f32_image_u8x1_c3_nchw__wasmsimd_4(const kiln_f32_image_kernel_args*
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width;
     size_t x = 0;
-    for (; width - x >= 4; x += 4) {
-      f32_image_u8x1_c3_nchw__wasmsimd_4_convert1(pixels + x, mean, scale, row + x, plane_stride);
-    }
+    x = f32_image_u8x1_c3_nchw__wasmsimd_4_tiles(pixels, mean, scale, row, plane_stride, x, width,
+        false);
     if (width >= 4) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 4) {
@@ -341,6 +377,16 @@ KILN_INLINE void f32_image_u8x1_c3_nhwc__wasmsimd_8_convert2(const uint8_t* pixe
   }
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x1_c3_nhwc__wasmsimd_8_tiles(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* row, bool reverse, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 8; x += 8) {
+    f32_image_u8x1_c3_nhwc__wasmsimd_8_convert2(pixels + x, mean, scale, row + x * 3, reverse);
+  }
+  return x;
+}
+
 static void f32_image_u8x1_c3_nhwc__wasmsimd_8(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -357,9 +403,8 @@ static void f32_image_u8x1_c3_nhwc__wasmsimd_8(const kiln_f32_image_kernel_args*
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width * 3;
     size_t x = 0;
-    for (; width - x >= 8; x += 8) {
-      f32_image_u8x1_c3_nhwc__wasmsimd_8_convert2(pixels + x, mean, scale, row + x * 3, reverse);
-    }
+    x = f32_image_u8x1_c3_nhwc__wasmsimd_8_tiles(pixels, mean, scale, row, reverse, x, width,
+        false);
     if (width >= 4) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 4) {
@@ -411,6 +456,16 @@ KILN_INLINE void f32_image_u8x1_c3_nhwc__wasmsimd_4_convert1(const uint8_t* pixe
   }
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x1_c3_nhwc__wasmsimd_4_tiles(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* row, bool reverse, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 4; x += 4) {
+    f32_image_u8x1_c3_nhwc__wasmsimd_4_convert1(pixels + x, mean, scale, row + x * 3, reverse);
+  }
+  return x;
+}
+
 static void f32_image_u8x1_c3_nhwc__wasmsimd_4(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -427,9 +482,8 @@ static void f32_image_u8x1_c3_nhwc__wasmsimd_4(const kiln_f32_image_kernel_args*
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width * 3;
     size_t x = 0;
-    for (; width - x >= 4; x += 4) {
-      f32_image_u8x1_c3_nhwc__wasmsimd_4_convert1(pixels + x, mean, scale, row + x * 3, reverse);
-    }
+    x = f32_image_u8x1_c3_nhwc__wasmsimd_4_tiles(pixels, mean, scale, row, reverse, x, width,
+        false);
     if (width >= 4) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 4) {
@@ -492,6 +546,16 @@ KILN_INLINE void f32_image_u8x3_c3_nchw__wasmsimd_8_convert2(const uint8_t* pixe
   vf32_store(output + 2 * plane_stride + 4, vf32_mul(vf32_sub(bytes[1][2], mean[2]), scale[2]));
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x3_c3_nchw__wasmsimd_8_tiles(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* row, ptrdiff_t plane_stride, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 8; x += 8) {
+    f32_image_u8x3_c3_nchw__wasmsimd_8_convert2(pixels + x * 3, mean, scale, row + x, plane_stride);
+  }
+  return x;
+}
+
 static void f32_image_u8x3_c3_nchw__wasmsimd_8(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -510,10 +574,8 @@ static void f32_image_u8x3_c3_nchw__wasmsimd_8(const kiln_f32_image_kernel_args*
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width;
     size_t x = 0;
-    for (; width - x >= 8; x += 8) {
-      f32_image_u8x3_c3_nchw__wasmsimd_8_convert2(pixels + x * 3, mean, scale, row + x,
-          plane_stride);
-    }
+    x = f32_image_u8x3_c3_nchw__wasmsimd_8_tiles(pixels, mean, scale, row, plane_stride, x, width,
+        false);
     if (width >= 4) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 4) {
@@ -563,6 +625,16 @@ KILN_INLINE void f32_image_u8x3_c3_nchw__wasmsimd_4_convert1(const uint8_t* pixe
   vf32_store(output + 2 * plane_stride, vf32_mul(vf32_sub(bytes[0][2], mean[2]), scale[2]));
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x3_c3_nchw__wasmsimd_4_tiles(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* row, ptrdiff_t plane_stride, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 4; x += 4) {
+    f32_image_u8x3_c3_nchw__wasmsimd_4_convert1(pixels + x * 3, mean, scale, row + x, plane_stride);
+  }
+  return x;
+}
+
 static void f32_image_u8x3_c3_nchw__wasmsimd_4(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -581,10 +653,8 @@ static void f32_image_u8x3_c3_nchw__wasmsimd_4(const kiln_f32_image_kernel_args*
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width;
     size_t x = 0;
-    for (; width - x >= 4; x += 4) {
-      f32_image_u8x3_c3_nchw__wasmsimd_4_convert1(pixels + x * 3, mean, scale, row + x,
-          plane_stride);
-    }
+    x = f32_image_u8x3_c3_nchw__wasmsimd_4_tiles(pixels, mean, scale, row, plane_stride, x, width,
+        false);
     if (width >= 4) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 4) {
@@ -662,6 +732,16 @@ KILN_INLINE void f32_image_u8x3_c3_nhwc__wasmsimd_8_convert2(const uint8_t* pixe
   }
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x3_c3_nhwc__wasmsimd_8_tiles(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* row, bool reverse, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 8; x += 8) {
+    f32_image_u8x3_c3_nhwc__wasmsimd_8_convert2(pixels + x * 3, mean, scale, row + x * 3, reverse);
+  }
+  return x;
+}
+
 static void f32_image_u8x3_c3_nhwc__wasmsimd_8(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -678,10 +758,8 @@ static void f32_image_u8x3_c3_nhwc__wasmsimd_8(const kiln_f32_image_kernel_args*
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width * 3;
     size_t x = 0;
-    for (; width - x >= 8; x += 8) {
-      f32_image_u8x3_c3_nhwc__wasmsimd_8_convert2(pixels + x * 3, mean, scale, row + x * 3,
-          reverse);
-    }
+    x = f32_image_u8x3_c3_nhwc__wasmsimd_8_tiles(pixels, mean, scale, row, reverse, x, width,
+        false);
     if (width >= 4) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 4) {
@@ -733,6 +811,16 @@ KILN_INLINE void f32_image_u8x3_c3_nhwc__wasmsimd_4_convert1(const uint8_t* pixe
   }
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x3_c3_nhwc__wasmsimd_4_tiles(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* row, bool reverse, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 4; x += 4) {
+    f32_image_u8x3_c3_nhwc__wasmsimd_4_convert1(pixels + x * 3, mean, scale, row + x * 3, reverse);
+  }
+  return x;
+}
+
 static void f32_image_u8x3_c3_nhwc__wasmsimd_4(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -749,10 +837,8 @@ static void f32_image_u8x3_c3_nhwc__wasmsimd_4(const kiln_f32_image_kernel_args*
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width * 3;
     size_t x = 0;
-    for (; width - x >= 4; x += 4) {
-      f32_image_u8x3_c3_nhwc__wasmsimd_4_convert1(pixels + x * 3, mean, scale, row + x * 3,
-          reverse);
-    }
+    x = f32_image_u8x3_c3_nhwc__wasmsimd_4_tiles(pixels, mean, scale, row, reverse, x, width,
+        false);
     if (width >= 4) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 4) {
@@ -815,6 +901,16 @@ KILN_INLINE void f32_image_u8x4_c3_nchw__wasmsimd_8_convert2(const uint8_t* pixe
   vf32_store(output + 2 * plane_stride + 4, vf32_mul(vf32_sub(bytes[1][2], mean[2]), scale[2]));
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x4_c3_nchw__wasmsimd_8_tiles(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* row, ptrdiff_t plane_stride, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 8; x += 8) {
+    f32_image_u8x4_c3_nchw__wasmsimd_8_convert2(pixels + x * 4, mean, scale, row + x, plane_stride);
+  }
+  return x;
+}
+
 static void f32_image_u8x4_c3_nchw__wasmsimd_8(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -833,10 +929,8 @@ static void f32_image_u8x4_c3_nchw__wasmsimd_8(const kiln_f32_image_kernel_args*
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width;
     size_t x = 0;
-    for (; width - x >= 8; x += 8) {
-      f32_image_u8x4_c3_nchw__wasmsimd_8_convert2(pixels + x * 4, mean, scale, row + x,
-          plane_stride);
-    }
+    x = f32_image_u8x4_c3_nchw__wasmsimd_8_tiles(pixels, mean, scale, row, plane_stride, x, width,
+        false);
     if (width >= 4) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 4) {
@@ -886,6 +980,16 @@ KILN_INLINE void f32_image_u8x4_c3_nchw__wasmsimd_4_convert1(const uint8_t* pixe
   vf32_store(output + 2 * plane_stride, vf32_mul(vf32_sub(bytes[0][2], mean[2]), scale[2]));
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x4_c3_nchw__wasmsimd_4_tiles(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* row, ptrdiff_t plane_stride, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 4; x += 4) {
+    f32_image_u8x4_c3_nchw__wasmsimd_4_convert1(pixels + x * 4, mean, scale, row + x, plane_stride);
+  }
+  return x;
+}
+
 static void f32_image_u8x4_c3_nchw__wasmsimd_4(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -904,10 +1008,8 @@ static void f32_image_u8x4_c3_nchw__wasmsimd_4(const kiln_f32_image_kernel_args*
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width;
     size_t x = 0;
-    for (; width - x >= 4; x += 4) {
-      f32_image_u8x4_c3_nchw__wasmsimd_4_convert1(pixels + x * 4, mean, scale, row + x,
-          plane_stride);
-    }
+    x = f32_image_u8x4_c3_nchw__wasmsimd_4_tiles(pixels, mean, scale, row, plane_stride, x, width,
+        false);
     if (width >= 4) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 4) {
@@ -985,6 +1087,16 @@ KILN_INLINE void f32_image_u8x4_c3_nhwc__wasmsimd_8_convert2(const uint8_t* pixe
   }
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x4_c3_nhwc__wasmsimd_8_tiles(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* row, bool reverse, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 8; x += 8) {
+    f32_image_u8x4_c3_nhwc__wasmsimd_8_convert2(pixels + x * 4, mean, scale, row + x * 3, reverse);
+  }
+  return x;
+}
+
 static void f32_image_u8x4_c3_nhwc__wasmsimd_8(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -1001,10 +1113,8 @@ static void f32_image_u8x4_c3_nhwc__wasmsimd_8(const kiln_f32_image_kernel_args*
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width * 3;
     size_t x = 0;
-    for (; width - x >= 8; x += 8) {
-      f32_image_u8x4_c3_nhwc__wasmsimd_8_convert2(pixels + x * 4, mean, scale, row + x * 3,
-          reverse);
-    }
+    x = f32_image_u8x4_c3_nhwc__wasmsimd_8_tiles(pixels, mean, scale, row, reverse, x, width,
+        false);
     if (width >= 4) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 4) {
@@ -1056,6 +1166,16 @@ KILN_INLINE void f32_image_u8x4_c3_nhwc__wasmsimd_4_convert1(const uint8_t* pixe
   }
 }
 
+// The whole tiles of a row, from column x. Returns the column after them.
+KILN_INLINE size_t f32_image_u8x4_c3_nhwc__wasmsimd_4_tiles(const uint8_t* pixels, const vf32* mean,
+    const vf32* scale,
+    float* row, bool reverse, size_t x, size_t width, const bool prefetch) {
+  for (; width - x >= 4; x += 4) {
+    f32_image_u8x4_c3_nhwc__wasmsimd_4_convert1(pixels + x * 4, mean, scale, row + x * 3, reverse);
+  }
+  return x;
+}
+
 static void f32_image_u8x4_c3_nhwc__wasmsimd_4(const kiln_f32_image_kernel_args* args) {
   const size_t width = args->width;
   const bool reverse = args->reverse;
@@ -1072,10 +1192,8 @@ static void f32_image_u8x4_c3_nhwc__wasmsimd_4(const kiln_f32_image_kernel_args*
     const uint8_t* pixels = args->pixels + y * args->row_stride;
     float* row = output + y * width * 3;
     size_t x = 0;
-    for (; width - x >= 4; x += 4) {
-      f32_image_u8x4_c3_nhwc__wasmsimd_4_convert1(pixels + x * 4, mean, scale, row + x * 3,
-          reverse);
-    }
+    x = f32_image_u8x4_c3_nhwc__wasmsimd_4_tiles(pixels, mean, scale, row, reverse, x, width,
+        false);
     if (width >= 4) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 4) {

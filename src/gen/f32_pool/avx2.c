@@ -459,6 +459,7 @@ KILN_NOINLINE tally f32_sum_rows__avx2_64_steps(const float* p, size_t steps, vf
     }
     total = tally_join(KILN_FOLD_SUM, total, block);
   }
+  total.squares = vf32_zero();  // or they would be worked out, only to be returned
   return total;
 }
 
@@ -629,6 +630,7 @@ KILN_NOINLINE tally f32_max_rows__avx2_64_steps(const float* p, size_t steps, vf
     }
     total = tally_join(KILN_FOLD_MAX, total, block);
   }
+  total.squares = vf32_zero();  // or they would be worked out, only to be returned
   return total;
 }
 

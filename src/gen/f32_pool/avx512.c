@@ -410,6 +410,7 @@ KILN_NOINLINE tally f32_sum_rows__avx512_128_steps(const float* p, size_t steps,
     }
     total = tally_join(KILN_FOLD_SUM, total, block);
   }
+  total.squares = vf32_zero();  // or they would be worked out, only to be returned
   return total;
 }
 
@@ -580,6 +581,7 @@ KILN_NOINLINE tally f32_max_rows__avx512_128_steps(const float* p, size_t steps,
     }
     total = tally_join(KILN_FOLD_MAX, total, block);
   }
+  total.squares = vf32_zero();  // or they would be worked out, only to be returned
   return total;
 }
 

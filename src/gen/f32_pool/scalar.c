@@ -990,6 +990,7 @@ KILN_NOINLINE tally f32_sum_rows__scalar_8_steps(const float* p, size_t steps, v
     }
     total = tally_join(KILN_FOLD_SUM, total, block);
   }
+  total.squares = vf32_zero();  // or they would be worked out, only to be returned
   return total;
 }
 
@@ -1139,6 +1140,7 @@ KILN_NOINLINE tally f32_max_rows__scalar_8_steps(const float* p, size_t steps, v
     }
     total = tally_join(KILN_FOLD_MAX, total, block);
   }
+  total.squares = vf32_zero();  // or they would be worked out, only to be returned
   return total;
 }
 

@@ -408,6 +408,7 @@ KILN_NOINLINE tally f32_sum_rows__sse2_32_steps(const float* p, size_t steps, vf
     }
     total = tally_join(KILN_FOLD_SUM, total, block);
   }
+  total.squares = vf32_zero();  // or they would be worked out, only to be returned
   return total;
 }
 
@@ -572,6 +573,7 @@ KILN_NOINLINE tally f32_max_rows__sse2_32_steps(const float* p, size_t steps, vf
     }
     total = tally_join(KILN_FOLD_MAX, total, block);
   }
+  total.squares = vf32_zero();  // or they would be worked out, only to be returned
   return total;
 }
 

@@ -18,6 +18,24 @@ KILN_INLINE vf32 f32_scale_nchw__avx2_32_at(const kiln_f32_scale_kernel_args* ar
   return vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
 }
 
+// The whole tiles of a row, from column i. Returns the column after them.
+KILN_INLINE size_t f32_scale_nchw__avx2_32_tiles(const kiln_f32_scale_kernel_args* row, size_t i,
+    const bool prefetch) {
+  for (; row->length - i >= 32; i += 32) {
+    if (prefetch) kiln_prefetch((uintptr_t)(row->output + i) + 1024);
+    if (prefetch) kiln_prefetch((uintptr_t)(row->output + i) + 1088);
+    const vf32 v0 = f32_scale_nchw__avx2_32_at(row, i, 8);
+    const vf32 v1 = f32_scale_nchw__avx2_32_at(row, i + 8, 8);
+    const vf32 v2 = f32_scale_nchw__avx2_32_at(row, i + 16, 8);
+    const vf32 v3 = f32_scale_nchw__avx2_32_at(row, i + 24, 8);
+    vf32_store(row->output + i, v0);
+    vf32_store(row->output + i + 8, v1);
+    vf32_store(row->output + i + 16, v2);
+    vf32_store(row->output + i + 24, v3);
+  }
+  return i;
+}
+
 static void f32_scale_nchw__avx2_32(const kiln_f32_scale_kernel_args* args) {
   kiln_f32_scale_kernel_args row = *args;  // a copy that stores cannot alias
   const size_t length = row.length;
@@ -29,18 +47,8 @@ static void f32_scale_nchw__avx2_32(const kiln_f32_scale_kernel_args* args) {
     // A long row is worth aligning the stores for.
     size_t i = length >= 128 ? (0 - (uintptr_t)row.output) / sizeof(float) % 8 : 0;
     if (i != 0) vf32_store_tail(row.output, f32_scale_nchw__avx2_32_at(&row, 0, i), vtail_first(i));
-    for (; length - i >= 32; i += 32) {
-      if (prefetch) kiln_prefetch((uintptr_t)(row.output + i) + 1024);
-      if (prefetch) kiln_prefetch((uintptr_t)(row.output + i) + 1088);
-      const vf32 v0 = f32_scale_nchw__avx2_32_at(&row, i, 8);
-      const vf32 v1 = f32_scale_nchw__avx2_32_at(&row, i + 8, 8);
-      const vf32 v2 = f32_scale_nchw__avx2_32_at(&row, i + 16, 8);
-      const vf32 v3 = f32_scale_nchw__avx2_32_at(&row, i + 24, 8);
-      vf32_store(row.output + i, v0);
-      vf32_store(row.output + i + 8, v1);
-      vf32_store(row.output + i + 16, v2);
-      vf32_store(row.output + i + 24, v3);
-    }
+    i = prefetch ? f32_scale_nchw__avx2_32_tiles(&row, i, true) :
+        f32_scale_nchw__avx2_32_tiles(&row, i, false);
     KILN_ROLLED
     for (; length - i >= 8; i += 8) vf32_store(row.output + i,
         f32_scale_nchw__avx2_32_at(&row, i, 8));
@@ -79,6 +87,19 @@ KILN_INLINE vf32 f32_scale_nchw__avx2_16_at(const kiln_f32_scale_kernel_args* ar
   return vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
 }
 
+// The whole tiles of a row, from column i. Returns the column after them.
+KILN_INLINE size_t f32_scale_nchw__avx2_16_tiles(const kiln_f32_scale_kernel_args* row, size_t i,
+    const bool prefetch) {
+  for (; row->length - i >= 16; i += 16) {
+    if (prefetch) kiln_prefetch((uintptr_t)(row->output + i) + 1024);
+    const vf32 v0 = f32_scale_nchw__avx2_16_at(row, i, 8);
+    const vf32 v1 = f32_scale_nchw__avx2_16_at(row, i + 8, 8);
+    vf32_store(row->output + i, v0);
+    vf32_store(row->output + i + 8, v1);
+  }
+  return i;
+}
+
 static void f32_scale_nchw__avx2_16(const kiln_f32_scale_kernel_args* args) {
   kiln_f32_scale_kernel_args row = *args;  // a copy that stores cannot alias
   const size_t length = row.length;
@@ -90,13 +111,8 @@ static void f32_scale_nchw__avx2_16(const kiln_f32_scale_kernel_args* args) {
     // A long row is worth aligning the stores for.
     size_t i = length >= 128 ? (0 - (uintptr_t)row.output) / sizeof(float) % 8 : 0;
     if (i != 0) vf32_store_tail(row.output, f32_scale_nchw__avx2_16_at(&row, 0, i), vtail_first(i));
-    for (; length - i >= 16; i += 16) {
-      if (prefetch) kiln_prefetch((uintptr_t)(row.output + i) + 1024);
-      const vf32 v0 = f32_scale_nchw__avx2_16_at(&row, i, 8);
-      const vf32 v1 = f32_scale_nchw__avx2_16_at(&row, i + 8, 8);
-      vf32_store(row.output + i, v0);
-      vf32_store(row.output + i + 8, v1);
-    }
+    i = prefetch ? f32_scale_nchw__avx2_16_tiles(&row, i, true) :
+        f32_scale_nchw__avx2_16_tiles(&row, i, false);
     KILN_ROLLED
     for (; length - i >= 8; i += 8) vf32_store(row.output + i,
         f32_scale_nchw__avx2_16_at(&row, i, 8));
@@ -134,6 +150,22 @@ KILN_INLINE vf32 f32_scale_nchw__avx2_32_stream_at(const kiln_f32_scale_kernel_a
   return vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
 }
 
+// The whole tiles of a row, from column i. Returns the column after them.
+KILN_INLINE size_t f32_scale_nchw__avx2_32_stream_tiles(const kiln_f32_scale_kernel_args* row,
+    size_t i, const bool prefetch) {
+  for (; row->length - i >= 32; i += 32) {
+    const vf32 v0 = f32_scale_nchw__avx2_32_stream_at(row, i, 8);
+    const vf32 v1 = f32_scale_nchw__avx2_32_stream_at(row, i + 8, 8);
+    const vf32 v2 = f32_scale_nchw__avx2_32_stream_at(row, i + 16, 8);
+    const vf32 v3 = f32_scale_nchw__avx2_32_stream_at(row, i + 24, 8);
+    vf32_stream(row->output + i, v0);
+    vf32_stream(row->output + i + 8, v1);
+    vf32_stream(row->output + i + 16, v2);
+    vf32_stream(row->output + i + 24, v3);
+  }
+  return i;
+}
+
 static void f32_scale_nchw__avx2_32_stream(const kiln_f32_scale_kernel_args* args) {
   kiln_f32_scale_kernel_args row = *args;  // a copy that stores cannot alias
   const size_t length = row.length;
@@ -145,16 +177,7 @@ static void f32_scale_nchw__avx2_32_stream(const kiln_f32_scale_kernel_args* arg
     size_t i = kiln_smaller((0 - (uintptr_t)row.output) / sizeof(float) % 8, length);
     if (i != 0) vf32_store_tail(row.output, f32_scale_nchw__avx2_32_stream_at(&row, 0, i),
         vtail_first(i));
-    for (; length - i >= 32; i += 32) {
-      const vf32 v0 = f32_scale_nchw__avx2_32_stream_at(&row, i, 8);
-      const vf32 v1 = f32_scale_nchw__avx2_32_stream_at(&row, i + 8, 8);
-      const vf32 v2 = f32_scale_nchw__avx2_32_stream_at(&row, i + 16, 8);
-      const vf32 v3 = f32_scale_nchw__avx2_32_stream_at(&row, i + 24, 8);
-      vf32_stream(row.output + i, v0);
-      vf32_stream(row.output + i + 8, v1);
-      vf32_stream(row.output + i + 16, v2);
-      vf32_stream(row.output + i + 24, v3);
-    }
+    i = f32_scale_nchw__avx2_32_stream_tiles(&row, i, false);
     KILN_ROLLED
     for (; length - i >= 8; i += 8) vf32_store(row.output + i,
         f32_scale_nchw__avx2_32_stream_at(&row, i, 8));
@@ -195,6 +218,24 @@ KILN_INLINE vf32 f32_scale_nhwc__avx2_32_at(const kiln_f32_scale_kernel_args* ar
   return vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
 }
 
+// The whole tiles of a row, from column i. Returns the column after them.
+KILN_INLINE size_t f32_scale_nhwc__avx2_32_tiles(const kiln_f32_scale_kernel_args* row, size_t i,
+    const bool prefetch) {
+  for (; row->length - i >= 32; i += 32) {
+    if (prefetch) kiln_prefetch((uintptr_t)(row->output + i) + 1024);
+    if (prefetch) kiln_prefetch((uintptr_t)(row->output + i) + 1088);
+    const vf32 v0 = f32_scale_nhwc__avx2_32_at(row, i, 8);
+    const vf32 v1 = f32_scale_nhwc__avx2_32_at(row, i + 8, 8);
+    const vf32 v2 = f32_scale_nhwc__avx2_32_at(row, i + 16, 8);
+    const vf32 v3 = f32_scale_nhwc__avx2_32_at(row, i + 24, 8);
+    vf32_store(row->output + i, v0);
+    vf32_store(row->output + i + 8, v1);
+    vf32_store(row->output + i + 16, v2);
+    vf32_store(row->output + i + 24, v3);
+  }
+  return i;
+}
+
 static void f32_scale_nhwc__avx2_32(const kiln_f32_scale_kernel_args* args) {
   kiln_f32_scale_kernel_args row = *args;  // a copy that stores cannot alias
   const size_t length = row.length;
@@ -203,18 +244,8 @@ static void f32_scale_nhwc__avx2_32(const kiln_f32_scale_kernel_args* args) {
     // A long row is worth aligning the stores for.
     size_t i = length >= 128 ? (0 - (uintptr_t)row.output) / sizeof(float) % 8 : 0;
     if (i != 0) vf32_store_tail(row.output, f32_scale_nhwc__avx2_32_at(&row, 0, i), vtail_first(i));
-    for (; length - i >= 32; i += 32) {
-      if (prefetch) kiln_prefetch((uintptr_t)(row.output + i) + 1024);
-      if (prefetch) kiln_prefetch((uintptr_t)(row.output + i) + 1088);
-      const vf32 v0 = f32_scale_nhwc__avx2_32_at(&row, i, 8);
-      const vf32 v1 = f32_scale_nhwc__avx2_32_at(&row, i + 8, 8);
-      const vf32 v2 = f32_scale_nhwc__avx2_32_at(&row, i + 16, 8);
-      const vf32 v3 = f32_scale_nhwc__avx2_32_at(&row, i + 24, 8);
-      vf32_store(row.output + i, v0);
-      vf32_store(row.output + i + 8, v1);
-      vf32_store(row.output + i + 16, v2);
-      vf32_store(row.output + i + 24, v3);
-    }
+    i = prefetch ? f32_scale_nhwc__avx2_32_tiles(&row, i, true) :
+        f32_scale_nhwc__avx2_32_tiles(&row, i, false);
     KILN_ROLLED
     for (; length - i >= 8; i += 8) vf32_store(row.output + i,
         f32_scale_nhwc__avx2_32_at(&row, i, 8));
@@ -254,6 +285,19 @@ KILN_INLINE vf32 f32_scale_nhwc__avx2_16_at(const kiln_f32_scale_kernel_args* ar
   return vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
 }
 
+// The whole tiles of a row, from column i. Returns the column after them.
+KILN_INLINE size_t f32_scale_nhwc__avx2_16_tiles(const kiln_f32_scale_kernel_args* row, size_t i,
+    const bool prefetch) {
+  for (; row->length - i >= 16; i += 16) {
+    if (prefetch) kiln_prefetch((uintptr_t)(row->output + i) + 1024);
+    const vf32 v0 = f32_scale_nhwc__avx2_16_at(row, i, 8);
+    const vf32 v1 = f32_scale_nhwc__avx2_16_at(row, i + 8, 8);
+    vf32_store(row->output + i, v0);
+    vf32_store(row->output + i + 8, v1);
+  }
+  return i;
+}
+
 static void f32_scale_nhwc__avx2_16(const kiln_f32_scale_kernel_args* args) {
   kiln_f32_scale_kernel_args row = *args;  // a copy that stores cannot alias
   const size_t length = row.length;
@@ -262,13 +306,8 @@ static void f32_scale_nhwc__avx2_16(const kiln_f32_scale_kernel_args* args) {
     // A long row is worth aligning the stores for.
     size_t i = length >= 128 ? (0 - (uintptr_t)row.output) / sizeof(float) % 8 : 0;
     if (i != 0) vf32_store_tail(row.output, f32_scale_nhwc__avx2_16_at(&row, 0, i), vtail_first(i));
-    for (; length - i >= 16; i += 16) {
-      if (prefetch) kiln_prefetch((uintptr_t)(row.output + i) + 1024);
-      const vf32 v0 = f32_scale_nhwc__avx2_16_at(&row, i, 8);
-      const vf32 v1 = f32_scale_nhwc__avx2_16_at(&row, i + 8, 8);
-      vf32_store(row.output + i, v0);
-      vf32_store(row.output + i + 8, v1);
-    }
+    i = prefetch ? f32_scale_nhwc__avx2_16_tiles(&row, i, true) :
+        f32_scale_nhwc__avx2_16_tiles(&row, i, false);
     KILN_ROLLED
     for (; length - i >= 8; i += 8) vf32_store(row.output + i,
         f32_scale_nhwc__avx2_16_at(&row, i, 8));
@@ -307,6 +346,22 @@ KILN_INLINE vf32 f32_scale_nhwc__avx2_32_stream_at(const kiln_f32_scale_kernel_a
   return vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
 }
 
+// The whole tiles of a row, from column i. Returns the column after them.
+KILN_INLINE size_t f32_scale_nhwc__avx2_32_stream_tiles(const kiln_f32_scale_kernel_args* row,
+    size_t i, const bool prefetch) {
+  for (; row->length - i >= 32; i += 32) {
+    const vf32 v0 = f32_scale_nhwc__avx2_32_stream_at(row, i, 8);
+    const vf32 v1 = f32_scale_nhwc__avx2_32_stream_at(row, i + 8, 8);
+    const vf32 v2 = f32_scale_nhwc__avx2_32_stream_at(row, i + 16, 8);
+    const vf32 v3 = f32_scale_nhwc__avx2_32_stream_at(row, i + 24, 8);
+    vf32_stream(row->output + i, v0);
+    vf32_stream(row->output + i + 8, v1);
+    vf32_stream(row->output + i + 16, v2);
+    vf32_stream(row->output + i + 24, v3);
+  }
+  return i;
+}
+
 static void f32_scale_nhwc__avx2_32_stream(const kiln_f32_scale_kernel_args* args) {
   kiln_f32_scale_kernel_args row = *args;  // a copy that stores cannot alias
   const size_t length = row.length;
@@ -315,16 +370,7 @@ static void f32_scale_nhwc__avx2_32_stream(const kiln_f32_scale_kernel_args* arg
     size_t i = kiln_smaller((0 - (uintptr_t)row.output) / sizeof(float) % 8, length);
     if (i != 0) vf32_store_tail(row.output, f32_scale_nhwc__avx2_32_stream_at(&row, 0, i),
         vtail_first(i));
-    for (; length - i >= 32; i += 32) {
-      const vf32 v0 = f32_scale_nhwc__avx2_32_stream_at(&row, i, 8);
-      const vf32 v1 = f32_scale_nhwc__avx2_32_stream_at(&row, i + 8, 8);
-      const vf32 v2 = f32_scale_nhwc__avx2_32_stream_at(&row, i + 16, 8);
-      const vf32 v3 = f32_scale_nhwc__avx2_32_stream_at(&row, i + 24, 8);
-      vf32_stream(row.output + i, v0);
-      vf32_stream(row.output + i + 8, v1);
-      vf32_stream(row.output + i + 16, v2);
-      vf32_stream(row.output + i + 24, v3);
-    }
+    i = f32_scale_nhwc__avx2_32_stream_tiles(&row, i, false);
     KILN_ROLLED
     for (; length - i >= 8; i += 8) vf32_store(row.output + i,
         f32_scale_nhwc__avx2_32_stream_at(&row, i, 8));

@@ -18,6 +18,26 @@ KILN_INLINE vf32 f32_scale_nchw__avx512_64_at(const kiln_f32_scale_kernel_args* 
   return vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
 }
 
+// The whole tiles of a row, from column i. Returns the column after them.
+KILN_INLINE size_t f32_scale_nchw__avx512_64_tiles(const kiln_f32_scale_kernel_args* row, size_t i,
+    const bool prefetch) {
+  for (; row->length - i >= 64; i += 64) {
+    if (prefetch) kiln_prefetch((uintptr_t)(row->output + i) + 1024);
+    if (prefetch) kiln_prefetch((uintptr_t)(row->output + i) + 1088);
+    if (prefetch) kiln_prefetch((uintptr_t)(row->output + i) + 1152);
+    if (prefetch) kiln_prefetch((uintptr_t)(row->output + i) + 1216);
+    const vf32 v0 = f32_scale_nchw__avx512_64_at(row, i, 16);
+    const vf32 v1 = f32_scale_nchw__avx512_64_at(row, i + 16, 16);
+    const vf32 v2 = f32_scale_nchw__avx512_64_at(row, i + 32, 16);
+    const vf32 v3 = f32_scale_nchw__avx512_64_at(row, i + 48, 16);
+    vf32_store(row->output + i, v0);
+    vf32_store(row->output + i + 16, v1);
+    vf32_store(row->output + i + 32, v2);
+    vf32_store(row->output + i + 48, v3);
+  }
+  return i;
+}
+
 static void f32_scale_nchw__avx512_64(const kiln_f32_scale_kernel_args* args) {
   kiln_f32_scale_kernel_args row = *args;  // a copy that stores cannot alias
   const size_t length = row.length;
@@ -30,20 +50,8 @@ static void f32_scale_nchw__avx512_64(const kiln_f32_scale_kernel_args* args) {
     size_t i = length >= 256 ? (0 - (uintptr_t)row.output) / sizeof(float) % 16 : 0;
     if (i != 0) vf32_store_tail(row.output, f32_scale_nchw__avx512_64_at(&row, 0, i),
         vtail_first(i));
-    for (; length - i >= 64; i += 64) {
-      if (prefetch) kiln_prefetch((uintptr_t)(row.output + i) + 1024);
-      if (prefetch) kiln_prefetch((uintptr_t)(row.output + i) + 1088);
-      if (prefetch) kiln_prefetch((uintptr_t)(row.output + i) + 1152);
-      if (prefetch) kiln_prefetch((uintptr_t)(row.output + i) + 1216);
-      const vf32 v0 = f32_scale_nchw__avx512_64_at(&row, i, 16);
-      const vf32 v1 = f32_scale_nchw__avx512_64_at(&row, i + 16, 16);
-      const vf32 v2 = f32_scale_nchw__avx512_64_at(&row, i + 32, 16);
-      const vf32 v3 = f32_scale_nchw__avx512_64_at(&row, i + 48, 16);
-      vf32_store(row.output + i, v0);
-      vf32_store(row.output + i + 16, v1);
-      vf32_store(row.output + i + 32, v2);
-      vf32_store(row.output + i + 48, v3);
-    }
+    i = prefetch ? f32_scale_nchw__avx512_64_tiles(&row, i, true) :
+        f32_scale_nchw__avx512_64_tiles(&row, i, false);
     KILN_ROLLED
     for (; length - i >= 16; i += 16) vf32_store(row.output + i,
         f32_scale_nchw__avx512_64_at(&row, i, 16));
@@ -82,6 +90,20 @@ KILN_INLINE vf32 f32_scale_nchw__avx512_32_at(const kiln_f32_scale_kernel_args* 
   return vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
 }
 
+// The whole tiles of a row, from column i. Returns the column after them.
+KILN_INLINE size_t f32_scale_nchw__avx512_32_tiles(const kiln_f32_scale_kernel_args* row, size_t i,
+    const bool prefetch) {
+  for (; row->length - i >= 32; i += 32) {
+    if (prefetch) kiln_prefetch((uintptr_t)(row->output + i) + 1024);
+    if (prefetch) kiln_prefetch((uintptr_t)(row->output + i) + 1088);
+    const vf32 v0 = f32_scale_nchw__avx512_32_at(row, i, 16);
+    const vf32 v1 = f32_scale_nchw__avx512_32_at(row, i + 16, 16);
+    vf32_store(row->output + i, v0);
+    vf32_store(row->output + i + 16, v1);
+  }
+  return i;
+}
+
 static void f32_scale_nchw__avx512_32(const kiln_f32_scale_kernel_args* args) {
   kiln_f32_scale_kernel_args row = *args;  // a copy that stores cannot alias
   const size_t length = row.length;
@@ -94,14 +116,8 @@ static void f32_scale_nchw__avx512_32(const kiln_f32_scale_kernel_args* args) {
     size_t i = length >= 256 ? (0 - (uintptr_t)row.output) / sizeof(float) % 16 : 0;
     if (i != 0) vf32_store_tail(row.output, f32_scale_nchw__avx512_32_at(&row, 0, i),
         vtail_first(i));
-    for (; length - i >= 32; i += 32) {
-      if (prefetch) kiln_prefetch((uintptr_t)(row.output + i) + 1024);
-      if (prefetch) kiln_prefetch((uintptr_t)(row.output + i) + 1088);
-      const vf32 v0 = f32_scale_nchw__avx512_32_at(&row, i, 16);
-      const vf32 v1 = f32_scale_nchw__avx512_32_at(&row, i + 16, 16);
-      vf32_store(row.output + i, v0);
-      vf32_store(row.output + i + 16, v1);
-    }
+    i = prefetch ? f32_scale_nchw__avx512_32_tiles(&row, i, true) :
+        f32_scale_nchw__avx512_32_tiles(&row, i, false);
     KILN_ROLLED
     for (; length - i >= 16; i += 16) vf32_store(row.output + i,
         f32_scale_nchw__avx512_32_at(&row, i, 16));
@@ -139,6 +155,22 @@ KILN_INLINE vf32 f32_scale_nchw__avx512_64_stream_at(const kiln_f32_scale_kernel
   return vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
 }
 
+// The whole tiles of a row, from column i. Returns the column after them.
+KILN_INLINE size_t f32_scale_nchw__avx512_64_stream_tiles(const kiln_f32_scale_kernel_args* row,
+    size_t i, const bool prefetch) {
+  for (; row->length - i >= 64; i += 64) {
+    const vf32 v0 = f32_scale_nchw__avx512_64_stream_at(row, i, 16);
+    const vf32 v1 = f32_scale_nchw__avx512_64_stream_at(row, i + 16, 16);
+    const vf32 v2 = f32_scale_nchw__avx512_64_stream_at(row, i + 32, 16);
+    const vf32 v3 = f32_scale_nchw__avx512_64_stream_at(row, i + 48, 16);
+    vf32_stream(row->output + i, v0);
+    vf32_stream(row->output + i + 16, v1);
+    vf32_stream(row->output + i + 32, v2);
+    vf32_stream(row->output + i + 48, v3);
+  }
+  return i;
+}
+
 static void f32_scale_nchw__avx512_64_stream(const kiln_f32_scale_kernel_args* args) {
   kiln_f32_scale_kernel_args row = *args;  // a copy that stores cannot alias
   const size_t length = row.length;
@@ -150,16 +182,7 @@ static void f32_scale_nchw__avx512_64_stream(const kiln_f32_scale_kernel_args* a
     size_t i = kiln_smaller((0 - (uintptr_t)row.output) / sizeof(float) % 16, length);
     if (i != 0) vf32_store_tail(row.output, f32_scale_nchw__avx512_64_stream_at(&row, 0, i),
         vtail_first(i));
-    for (; length - i >= 64; i += 64) {
-      const vf32 v0 = f32_scale_nchw__avx512_64_stream_at(&row, i, 16);
-      const vf32 v1 = f32_scale_nchw__avx512_64_stream_at(&row, i + 16, 16);
-      const vf32 v2 = f32_scale_nchw__avx512_64_stream_at(&row, i + 32, 16);
-      const vf32 v3 = f32_scale_nchw__avx512_64_stream_at(&row, i + 48, 16);
-      vf32_stream(row.output + i, v0);
-      vf32_stream(row.output + i + 16, v1);
-      vf32_stream(row.output + i + 32, v2);
-      vf32_stream(row.output + i + 48, v3);
-    }
+    i = f32_scale_nchw__avx512_64_stream_tiles(&row, i, false);
     KILN_ROLLED
     for (; length - i >= 16; i += 16) vf32_store(row.output + i,
         f32_scale_nchw__avx512_64_stream_at(&row, i, 16));
@@ -200,6 +223,26 @@ KILN_INLINE vf32 f32_scale_nhwc__avx512_64_at(const kiln_f32_scale_kernel_args* 
   return vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
 }
 
+// The whole tiles of a row, from column i. Returns the column after them.
+KILN_INLINE size_t f32_scale_nhwc__avx512_64_tiles(const kiln_f32_scale_kernel_args* row, size_t i,
+    const bool prefetch) {
+  for (; row->length - i >= 64; i += 64) {
+    if (prefetch) kiln_prefetch((uintptr_t)(row->output + i) + 1024);
+    if (prefetch) kiln_prefetch((uintptr_t)(row->output + i) + 1088);
+    if (prefetch) kiln_prefetch((uintptr_t)(row->output + i) + 1152);
+    if (prefetch) kiln_prefetch((uintptr_t)(row->output + i) + 1216);
+    const vf32 v0 = f32_scale_nhwc__avx512_64_at(row, i, 16);
+    const vf32 v1 = f32_scale_nhwc__avx512_64_at(row, i + 16, 16);
+    const vf32 v2 = f32_scale_nhwc__avx512_64_at(row, i + 32, 16);
+    const vf32 v3 = f32_scale_nhwc__avx512_64_at(row, i + 48, 16);
+    vf32_store(row->output + i, v0);
+    vf32_store(row->output + i + 16, v1);
+    vf32_store(row->output + i + 32, v2);
+    vf32_store(row->output + i + 48, v3);
+  }
+  return i;
+}
+
 static void f32_scale_nhwc__avx512_64(const kiln_f32_scale_kernel_args* args) {
   kiln_f32_scale_kernel_args row = *args;  // a copy that stores cannot alias
   const size_t length = row.length;
@@ -209,20 +252,8 @@ static void f32_scale_nhwc__avx512_64(const kiln_f32_scale_kernel_args* args) {
     size_t i = length >= 256 ? (0 - (uintptr_t)row.output) / sizeof(float) % 16 : 0;
     if (i != 0) vf32_store_tail(row.output, f32_scale_nhwc__avx512_64_at(&row, 0, i),
         vtail_first(i));
-    for (; length - i >= 64; i += 64) {
-      if (prefetch) kiln_prefetch((uintptr_t)(row.output + i) + 1024);
-      if (prefetch) kiln_prefetch((uintptr_t)(row.output + i) + 1088);
-      if (prefetch) kiln_prefetch((uintptr_t)(row.output + i) + 1152);
-      if (prefetch) kiln_prefetch((uintptr_t)(row.output + i) + 1216);
-      const vf32 v0 = f32_scale_nhwc__avx512_64_at(&row, i, 16);
-      const vf32 v1 = f32_scale_nhwc__avx512_64_at(&row, i + 16, 16);
-      const vf32 v2 = f32_scale_nhwc__avx512_64_at(&row, i + 32, 16);
-      const vf32 v3 = f32_scale_nhwc__avx512_64_at(&row, i + 48, 16);
-      vf32_store(row.output + i, v0);
-      vf32_store(row.output + i + 16, v1);
-      vf32_store(row.output + i + 32, v2);
-      vf32_store(row.output + i + 48, v3);
-    }
+    i = prefetch ? f32_scale_nhwc__avx512_64_tiles(&row, i, true) :
+        f32_scale_nhwc__avx512_64_tiles(&row, i, false);
     KILN_ROLLED
     for (; length - i >= 16; i += 16) vf32_store(row.output + i,
         f32_scale_nhwc__avx512_64_at(&row, i, 16));
@@ -262,6 +293,20 @@ KILN_INLINE vf32 f32_scale_nhwc__avx512_32_at(const kiln_f32_scale_kernel_args* 
   return vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
 }
 
+// The whole tiles of a row, from column i. Returns the column after them.
+KILN_INLINE size_t f32_scale_nhwc__avx512_32_tiles(const kiln_f32_scale_kernel_args* row, size_t i,
+    const bool prefetch) {
+  for (; row->length - i >= 32; i += 32) {
+    if (prefetch) kiln_prefetch((uintptr_t)(row->output + i) + 1024);
+    if (prefetch) kiln_prefetch((uintptr_t)(row->output + i) + 1088);
+    const vf32 v0 = f32_scale_nhwc__avx512_32_at(row, i, 16);
+    const vf32 v1 = f32_scale_nhwc__avx512_32_at(row, i + 16, 16);
+    vf32_store(row->output + i, v0);
+    vf32_store(row->output + i + 16, v1);
+  }
+  return i;
+}
+
 static void f32_scale_nhwc__avx512_32(const kiln_f32_scale_kernel_args* args) {
   kiln_f32_scale_kernel_args row = *args;  // a copy that stores cannot alias
   const size_t length = row.length;
@@ -271,14 +316,8 @@ static void f32_scale_nhwc__avx512_32(const kiln_f32_scale_kernel_args* args) {
     size_t i = length >= 256 ? (0 - (uintptr_t)row.output) / sizeof(float) % 16 : 0;
     if (i != 0) vf32_store_tail(row.output, f32_scale_nhwc__avx512_32_at(&row, 0, i),
         vtail_first(i));
-    for (; length - i >= 32; i += 32) {
-      if (prefetch) kiln_prefetch((uintptr_t)(row.output + i) + 1024);
-      if (prefetch) kiln_prefetch((uintptr_t)(row.output + i) + 1088);
-      const vf32 v0 = f32_scale_nhwc__avx512_32_at(&row, i, 16);
-      const vf32 v1 = f32_scale_nhwc__avx512_32_at(&row, i + 16, 16);
-      vf32_store(row.output + i, v0);
-      vf32_store(row.output + i + 16, v1);
-    }
+    i = prefetch ? f32_scale_nhwc__avx512_32_tiles(&row, i, true) :
+        f32_scale_nhwc__avx512_32_tiles(&row, i, false);
     KILN_ROLLED
     for (; length - i >= 16; i += 16) vf32_store(row.output + i,
         f32_scale_nhwc__avx512_32_at(&row, i, 16));
@@ -317,6 +356,22 @@ KILN_INLINE vf32 f32_scale_nhwc__avx512_64_stream_at(const kiln_f32_scale_kernel
   return vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
 }
 
+// The whole tiles of a row, from column i. Returns the column after them.
+KILN_INLINE size_t f32_scale_nhwc__avx512_64_stream_tiles(const kiln_f32_scale_kernel_args* row,
+    size_t i, const bool prefetch) {
+  for (; row->length - i >= 64; i += 64) {
+    const vf32 v0 = f32_scale_nhwc__avx512_64_stream_at(row, i, 16);
+    const vf32 v1 = f32_scale_nhwc__avx512_64_stream_at(row, i + 16, 16);
+    const vf32 v2 = f32_scale_nhwc__avx512_64_stream_at(row, i + 32, 16);
+    const vf32 v3 = f32_scale_nhwc__avx512_64_stream_at(row, i + 48, 16);
+    vf32_stream(row->output + i, v0);
+    vf32_stream(row->output + i + 16, v1);
+    vf32_stream(row->output + i + 32, v2);
+    vf32_stream(row->output + i + 48, v3);
+  }
+  return i;
+}
+
 static void f32_scale_nhwc__avx512_64_stream(const kiln_f32_scale_kernel_args* args) {
   kiln_f32_scale_kernel_args row = *args;  // a copy that stores cannot alias
   const size_t length = row.length;
@@ -325,16 +380,7 @@ static void f32_scale_nhwc__avx512_64_stream(const kiln_f32_scale_kernel_args* a
     size_t i = kiln_smaller((0 - (uintptr_t)row.output) / sizeof(float) % 16, length);
     if (i != 0) vf32_store_tail(row.output, f32_scale_nhwc__avx512_64_stream_at(&row, 0, i),
         vtail_first(i));
-    for (; length - i >= 64; i += 64) {
-      const vf32 v0 = f32_scale_nhwc__avx512_64_stream_at(&row, i, 16);
-      const vf32 v1 = f32_scale_nhwc__avx512_64_stream_at(&row, i + 16, 16);
-      const vf32 v2 = f32_scale_nhwc__avx512_64_stream_at(&row, i + 32, 16);
-      const vf32 v3 = f32_scale_nhwc__avx512_64_stream_at(&row, i + 48, 16);
-      vf32_stream(row.output + i, v0);
-      vf32_stream(row.output + i + 16, v1);
-      vf32_stream(row.output + i + 32, v2);
-      vf32_stream(row.output + i + 48, v3);
-    }
+    i = f32_scale_nhwc__avx512_64_stream_tiles(&row, i, false);
     KILN_ROLLED
     for (; length - i >= 16; i += 16) vf32_store(row.output + i,
         f32_scale_nhwc__avx512_64_stream_at(&row, i, 16));

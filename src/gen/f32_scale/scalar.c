@@ -18,6 +18,22 @@ KILN_INLINE vf32 f32_scale_nchw__scalar_4_at(const kiln_f32_scale_kernel_args* a
   return vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
 }
 
+// The whole tiles of a row, from column i. Returns the column after them.
+KILN_INLINE size_t f32_scale_nchw__scalar_4_tiles(const kiln_f32_scale_kernel_args* row, size_t i,
+    const bool prefetch) {
+  for (; row->length - i >= 4; i += 4) {
+    const vf32 v0 = f32_scale_nchw__scalar_4_at(row, i, 1);
+    const vf32 v1 = f32_scale_nchw__scalar_4_at(row, i + 1, 1);
+    const vf32 v2 = f32_scale_nchw__scalar_4_at(row, i + 2, 1);
+    const vf32 v3 = f32_scale_nchw__scalar_4_at(row, i + 3, 1);
+    vf32_store(row->output + i, v0);
+    vf32_store(row->output + i + 1, v1);
+    vf32_store(row->output + i + 2, v2);
+    vf32_store(row->output + i + 3, v3);
+  }
+  return i;
+}
+
 static void f32_scale_nchw__scalar_4(const kiln_f32_scale_kernel_args* args) {
   kiln_f32_scale_kernel_args row = *args;  // a copy that stores cannot alias
   const size_t length = row.length;
@@ -29,16 +45,7 @@ static void f32_scale_nchw__scalar_4(const kiln_f32_scale_kernel_args* args) {
     size_t i = length >= 16 ? (0 - (uintptr_t)row.output) / sizeof(float) % 1 : 0;
     if (i != 0) vf32_store_tail(row.output, f32_scale_nchw__scalar_4_at(&row, 0, i),
         vtail_first(i));
-    for (; length - i >= 4; i += 4) {
-      const vf32 v0 = f32_scale_nchw__scalar_4_at(&row, i, 1);
-      const vf32 v1 = f32_scale_nchw__scalar_4_at(&row, i + 1, 1);
-      const vf32 v2 = f32_scale_nchw__scalar_4_at(&row, i + 2, 1);
-      const vf32 v3 = f32_scale_nchw__scalar_4_at(&row, i + 3, 1);
-      vf32_store(row.output + i, v0);
-      vf32_store(row.output + i + 1, v1);
-      vf32_store(row.output + i + 2, v2);
-      vf32_store(row.output + i + 3, v3);
-    }
+    i = f32_scale_nchw__scalar_4_tiles(&row, i, false);
     KILN_ROLLED
     for (; length - i >= 1; i += 1) vf32_store(row.output + i,
         f32_scale_nchw__scalar_4_at(&row, i, 1));
@@ -73,6 +80,18 @@ KILN_INLINE vf32 f32_scale_nchw__scalar_2_at(const kiln_f32_scale_kernel_args* a
   return vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
 }
 
+// The whole tiles of a row, from column i. Returns the column after them.
+KILN_INLINE size_t f32_scale_nchw__scalar_2_tiles(const kiln_f32_scale_kernel_args* row, size_t i,
+    const bool prefetch) {
+  for (; row->length - i >= 2; i += 2) {
+    const vf32 v0 = f32_scale_nchw__scalar_2_at(row, i, 1);
+    const vf32 v1 = f32_scale_nchw__scalar_2_at(row, i + 1, 1);
+    vf32_store(row->output + i, v0);
+    vf32_store(row->output + i + 1, v1);
+  }
+  return i;
+}
+
 static void f32_scale_nchw__scalar_2(const kiln_f32_scale_kernel_args* args) {
   kiln_f32_scale_kernel_args row = *args;  // a copy that stores cannot alias
   const size_t length = row.length;
@@ -84,12 +103,7 @@ static void f32_scale_nchw__scalar_2(const kiln_f32_scale_kernel_args* args) {
     size_t i = length >= 16 ? (0 - (uintptr_t)row.output) / sizeof(float) % 1 : 0;
     if (i != 0) vf32_store_tail(row.output, f32_scale_nchw__scalar_2_at(&row, 0, i),
         vtail_first(i));
-    for (; length - i >= 2; i += 2) {
-      const vf32 v0 = f32_scale_nchw__scalar_2_at(&row, i, 1);
-      const vf32 v1 = f32_scale_nchw__scalar_2_at(&row, i + 1, 1);
-      vf32_store(row.output + i, v0);
-      vf32_store(row.output + i + 1, v1);
-    }
+    i = f32_scale_nchw__scalar_2_tiles(&row, i, false);
     KILN_ROLLED
     for (; length - i >= 1; i += 1) vf32_store(row.output + i,
         f32_scale_nchw__scalar_2_at(&row, i, 1));
@@ -124,6 +138,30 @@ KILN_INLINE vf32 f32_scale_nchw__scalar_8_at(const kiln_f32_scale_kernel_args* a
   return vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
 }
 
+// The whole tiles of a row, from column i. Returns the column after them.
+KILN_INLINE size_t f32_scale_nchw__scalar_8_tiles(const kiln_f32_scale_kernel_args* row, size_t i,
+    const bool prefetch) {
+  for (; row->length - i >= 8; i += 8) {
+    const vf32 v0 = f32_scale_nchw__scalar_8_at(row, i, 1);
+    const vf32 v1 = f32_scale_nchw__scalar_8_at(row, i + 1, 1);
+    const vf32 v2 = f32_scale_nchw__scalar_8_at(row, i + 2, 1);
+    const vf32 v3 = f32_scale_nchw__scalar_8_at(row, i + 3, 1);
+    const vf32 v4 = f32_scale_nchw__scalar_8_at(row, i + 4, 1);
+    const vf32 v5 = f32_scale_nchw__scalar_8_at(row, i + 5, 1);
+    const vf32 v6 = f32_scale_nchw__scalar_8_at(row, i + 6, 1);
+    const vf32 v7 = f32_scale_nchw__scalar_8_at(row, i + 7, 1);
+    vf32_store(row->output + i, v0);
+    vf32_store(row->output + i + 1, v1);
+    vf32_store(row->output + i + 2, v2);
+    vf32_store(row->output + i + 3, v3);
+    vf32_store(row->output + i + 4, v4);
+    vf32_store(row->output + i + 5, v5);
+    vf32_store(row->output + i + 6, v6);
+    vf32_store(row->output + i + 7, v7);
+  }
+  return i;
+}
+
 static void f32_scale_nchw__scalar_8(const kiln_f32_scale_kernel_args* args) {
   kiln_f32_scale_kernel_args row = *args;  // a copy that stores cannot alias
   const size_t length = row.length;
@@ -135,24 +173,7 @@ static void f32_scale_nchw__scalar_8(const kiln_f32_scale_kernel_args* args) {
     size_t i = length >= 16 ? (0 - (uintptr_t)row.output) / sizeof(float) % 1 : 0;
     if (i != 0) vf32_store_tail(row.output, f32_scale_nchw__scalar_8_at(&row, 0, i),
         vtail_first(i));
-    for (; length - i >= 8; i += 8) {
-      const vf32 v0 = f32_scale_nchw__scalar_8_at(&row, i, 1);
-      const vf32 v1 = f32_scale_nchw__scalar_8_at(&row, i + 1, 1);
-      const vf32 v2 = f32_scale_nchw__scalar_8_at(&row, i + 2, 1);
-      const vf32 v3 = f32_scale_nchw__scalar_8_at(&row, i + 3, 1);
-      const vf32 v4 = f32_scale_nchw__scalar_8_at(&row, i + 4, 1);
-      const vf32 v5 = f32_scale_nchw__scalar_8_at(&row, i + 5, 1);
-      const vf32 v6 = f32_scale_nchw__scalar_8_at(&row, i + 6, 1);
-      const vf32 v7 = f32_scale_nchw__scalar_8_at(&row, i + 7, 1);
-      vf32_store(row.output + i, v0);
-      vf32_store(row.output + i + 1, v1);
-      vf32_store(row.output + i + 2, v2);
-      vf32_store(row.output + i + 3, v3);
-      vf32_store(row.output + i + 4, v4);
-      vf32_store(row.output + i + 5, v5);
-      vf32_store(row.output + i + 6, v6);
-      vf32_store(row.output + i + 7, v7);
-    }
+    i = f32_scale_nchw__scalar_8_tiles(&row, i, false);
     KILN_ROLLED
     for (; length - i >= 1; i += 1) vf32_store(row.output + i,
         f32_scale_nchw__scalar_8_at(&row, i, 1));
@@ -189,6 +210,22 @@ KILN_INLINE vf32 f32_scale_nhwc__scalar_4_at(const kiln_f32_scale_kernel_args* a
   return vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
 }
 
+// The whole tiles of a row, from column i. Returns the column after them.
+KILN_INLINE size_t f32_scale_nhwc__scalar_4_tiles(const kiln_f32_scale_kernel_args* row, size_t i,
+    const bool prefetch) {
+  for (; row->length - i >= 4; i += 4) {
+    const vf32 v0 = f32_scale_nhwc__scalar_4_at(row, i, 1);
+    const vf32 v1 = f32_scale_nhwc__scalar_4_at(row, i + 1, 1);
+    const vf32 v2 = f32_scale_nhwc__scalar_4_at(row, i + 2, 1);
+    const vf32 v3 = f32_scale_nhwc__scalar_4_at(row, i + 3, 1);
+    vf32_store(row->output + i, v0);
+    vf32_store(row->output + i + 1, v1);
+    vf32_store(row->output + i + 2, v2);
+    vf32_store(row->output + i + 3, v3);
+  }
+  return i;
+}
+
 static void f32_scale_nhwc__scalar_4(const kiln_f32_scale_kernel_args* args) {
   kiln_f32_scale_kernel_args row = *args;  // a copy that stores cannot alias
   const size_t length = row.length;
@@ -197,16 +234,7 @@ static void f32_scale_nhwc__scalar_4(const kiln_f32_scale_kernel_args* args) {
     size_t i = length >= 16 ? (0 - (uintptr_t)row.output) / sizeof(float) % 1 : 0;
     if (i != 0) vf32_store_tail(row.output, f32_scale_nhwc__scalar_4_at(&row, 0, i),
         vtail_first(i));
-    for (; length - i >= 4; i += 4) {
-      const vf32 v0 = f32_scale_nhwc__scalar_4_at(&row, i, 1);
-      const vf32 v1 = f32_scale_nhwc__scalar_4_at(&row, i + 1, 1);
-      const vf32 v2 = f32_scale_nhwc__scalar_4_at(&row, i + 2, 1);
-      const vf32 v3 = f32_scale_nhwc__scalar_4_at(&row, i + 3, 1);
-      vf32_store(row.output + i, v0);
-      vf32_store(row.output + i + 1, v1);
-      vf32_store(row.output + i + 2, v2);
-      vf32_store(row.output + i + 3, v3);
-    }
+    i = f32_scale_nhwc__scalar_4_tiles(&row, i, false);
     KILN_ROLLED
     for (; length - i >= 1; i += 1) vf32_store(row.output + i,
         f32_scale_nhwc__scalar_4_at(&row, i, 1));
@@ -243,6 +271,18 @@ KILN_INLINE vf32 f32_scale_nhwc__scalar_2_at(const kiln_f32_scale_kernel_args* a
   return vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
 }
 
+// The whole tiles of a row, from column i. Returns the column after them.
+KILN_INLINE size_t f32_scale_nhwc__scalar_2_tiles(const kiln_f32_scale_kernel_args* row, size_t i,
+    const bool prefetch) {
+  for (; row->length - i >= 2; i += 2) {
+    const vf32 v0 = f32_scale_nhwc__scalar_2_at(row, i, 1);
+    const vf32 v1 = f32_scale_nhwc__scalar_2_at(row, i + 1, 1);
+    vf32_store(row->output + i, v0);
+    vf32_store(row->output + i + 1, v1);
+  }
+  return i;
+}
+
 static void f32_scale_nhwc__scalar_2(const kiln_f32_scale_kernel_args* args) {
   kiln_f32_scale_kernel_args row = *args;  // a copy that stores cannot alias
   const size_t length = row.length;
@@ -251,12 +291,7 @@ static void f32_scale_nhwc__scalar_2(const kiln_f32_scale_kernel_args* args) {
     size_t i = length >= 16 ? (0 - (uintptr_t)row.output) / sizeof(float) % 1 : 0;
     if (i != 0) vf32_store_tail(row.output, f32_scale_nhwc__scalar_2_at(&row, 0, i),
         vtail_first(i));
-    for (; length - i >= 2; i += 2) {
-      const vf32 v0 = f32_scale_nhwc__scalar_2_at(&row, i, 1);
-      const vf32 v1 = f32_scale_nhwc__scalar_2_at(&row, i + 1, 1);
-      vf32_store(row.output + i, v0);
-      vf32_store(row.output + i + 1, v1);
-    }
+    i = f32_scale_nhwc__scalar_2_tiles(&row, i, false);
     KILN_ROLLED
     for (; length - i >= 1; i += 1) vf32_store(row.output + i,
         f32_scale_nhwc__scalar_2_at(&row, i, 1));

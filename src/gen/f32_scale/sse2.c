@@ -18,6 +18,22 @@ KILN_INLINE vf32 f32_scale_nchw__sse2_16_at(const kiln_f32_scale_kernel_args* ar
   return vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
 }
 
+// The whole tiles of a row, from column i. Returns the column after them.
+KILN_INLINE size_t f32_scale_nchw__sse2_16_tiles(const kiln_f32_scale_kernel_args* row, size_t i,
+    const bool prefetch) {
+  for (; row->length - i >= 16; i += 16) {
+    const vf32 v0 = f32_scale_nchw__sse2_16_at(row, i, 4);
+    const vf32 v1 = f32_scale_nchw__sse2_16_at(row, i + 4, 4);
+    const vf32 v2 = f32_scale_nchw__sse2_16_at(row, i + 8, 4);
+    const vf32 v3 = f32_scale_nchw__sse2_16_at(row, i + 12, 4);
+    vf32_store(row->output + i, v0);
+    vf32_store(row->output + i + 4, v1);
+    vf32_store(row->output + i + 8, v2);
+    vf32_store(row->output + i + 12, v3);
+  }
+  return i;
+}
+
 static void f32_scale_nchw__sse2_16(const kiln_f32_scale_kernel_args* args) {
   kiln_f32_scale_kernel_args row = *args;  // a copy that stores cannot alias
   const size_t length = row.length;
@@ -28,16 +44,7 @@ static void f32_scale_nchw__sse2_16(const kiln_f32_scale_kernel_args* args) {
     // A long row is worth aligning the stores for.
     size_t i = length >= 64 ? (0 - (uintptr_t)row.output) / sizeof(float) % 4 : 0;
     if (i != 0) vf32_store_tail(row.output, f32_scale_nchw__sse2_16_at(&row, 0, i), vtail_first(i));
-    for (; length - i >= 16; i += 16) {
-      const vf32 v0 = f32_scale_nchw__sse2_16_at(&row, i, 4);
-      const vf32 v1 = f32_scale_nchw__sse2_16_at(&row, i + 4, 4);
-      const vf32 v2 = f32_scale_nchw__sse2_16_at(&row, i + 8, 4);
-      const vf32 v3 = f32_scale_nchw__sse2_16_at(&row, i + 12, 4);
-      vf32_store(row.output + i, v0);
-      vf32_store(row.output + i + 4, v1);
-      vf32_store(row.output + i + 8, v2);
-      vf32_store(row.output + i + 12, v3);
-    }
+    i = f32_scale_nchw__sse2_16_tiles(&row, i, false);
     KILN_ROLLED
     for (; length - i >= 4; i += 4) vf32_store(row.output + i,
         f32_scale_nchw__sse2_16_at(&row, i, 4));
@@ -76,6 +83,18 @@ KILN_INLINE vf32 f32_scale_nchw__sse2_8_at(const kiln_f32_scale_kernel_args* arg
   return vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
 }
 
+// The whole tiles of a row, from column i. Returns the column after them.
+KILN_INLINE size_t f32_scale_nchw__sse2_8_tiles(const kiln_f32_scale_kernel_args* row, size_t i,
+    const bool prefetch) {
+  for (; row->length - i >= 8; i += 8) {
+    const vf32 v0 = f32_scale_nchw__sse2_8_at(row, i, 4);
+    const vf32 v1 = f32_scale_nchw__sse2_8_at(row, i + 4, 4);
+    vf32_store(row->output + i, v0);
+    vf32_store(row->output + i + 4, v1);
+  }
+  return i;
+}
+
 static void f32_scale_nchw__sse2_8(const kiln_f32_scale_kernel_args* args) {
   kiln_f32_scale_kernel_args row = *args;  // a copy that stores cannot alias
   const size_t length = row.length;
@@ -86,12 +105,7 @@ static void f32_scale_nchw__sse2_8(const kiln_f32_scale_kernel_args* args) {
     // A long row is worth aligning the stores for.
     size_t i = length >= 64 ? (0 - (uintptr_t)row.output) / sizeof(float) % 4 : 0;
     if (i != 0) vf32_store_tail(row.output, f32_scale_nchw__sse2_8_at(&row, 0, i), vtail_first(i));
-    for (; length - i >= 8; i += 8) {
-      const vf32 v0 = f32_scale_nchw__sse2_8_at(&row, i, 4);
-      const vf32 v1 = f32_scale_nchw__sse2_8_at(&row, i + 4, 4);
-      vf32_store(row.output + i, v0);
-      vf32_store(row.output + i + 4, v1);
-    }
+    i = f32_scale_nchw__sse2_8_tiles(&row, i, false);
     KILN_ROLLED
     for (; length - i >= 4; i += 4) vf32_store(row.output + i,
         f32_scale_nchw__sse2_8_at(&row, i, 4));
@@ -129,6 +143,22 @@ KILN_INLINE vf32 f32_scale_nchw__sse2_16_stream_at(const kiln_f32_scale_kernel_a
   return vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
 }
 
+// The whole tiles of a row, from column i. Returns the column after them.
+KILN_INLINE size_t f32_scale_nchw__sse2_16_stream_tiles(const kiln_f32_scale_kernel_args* row,
+    size_t i, const bool prefetch) {
+  for (; row->length - i >= 16; i += 16) {
+    const vf32 v0 = f32_scale_nchw__sse2_16_stream_at(row, i, 4);
+    const vf32 v1 = f32_scale_nchw__sse2_16_stream_at(row, i + 4, 4);
+    const vf32 v2 = f32_scale_nchw__sse2_16_stream_at(row, i + 8, 4);
+    const vf32 v3 = f32_scale_nchw__sse2_16_stream_at(row, i + 12, 4);
+    vf32_stream(row->output + i, v0);
+    vf32_stream(row->output + i + 4, v1);
+    vf32_stream(row->output + i + 8, v2);
+    vf32_stream(row->output + i + 12, v3);
+  }
+  return i;
+}
+
 static void f32_scale_nchw__sse2_16_stream(const kiln_f32_scale_kernel_args* args) {
   kiln_f32_scale_kernel_args row = *args;  // a copy that stores cannot alias
   const size_t length = row.length;
@@ -140,16 +170,7 @@ static void f32_scale_nchw__sse2_16_stream(const kiln_f32_scale_kernel_args* arg
     size_t i = kiln_smaller((0 - (uintptr_t)row.output) / sizeof(float) % 4, length);
     if (i != 0) vf32_store_tail(row.output, f32_scale_nchw__sse2_16_stream_at(&row, 0, i),
         vtail_first(i));
-    for (; length - i >= 16; i += 16) {
-      const vf32 v0 = f32_scale_nchw__sse2_16_stream_at(&row, i, 4);
-      const vf32 v1 = f32_scale_nchw__sse2_16_stream_at(&row, i + 4, 4);
-      const vf32 v2 = f32_scale_nchw__sse2_16_stream_at(&row, i + 8, 4);
-      const vf32 v3 = f32_scale_nchw__sse2_16_stream_at(&row, i + 12, 4);
-      vf32_stream(row.output + i, v0);
-      vf32_stream(row.output + i + 4, v1);
-      vf32_stream(row.output + i + 8, v2);
-      vf32_stream(row.output + i + 12, v3);
-    }
+    i = f32_scale_nchw__sse2_16_stream_tiles(&row, i, false);
     KILN_ROLLED
     for (; length - i >= 4; i += 4) vf32_store(row.output + i,
         f32_scale_nchw__sse2_16_stream_at(&row, i, 4));
@@ -190,6 +211,22 @@ KILN_INLINE vf32 f32_scale_nhwc__sse2_16_at(const kiln_f32_scale_kernel_args* ar
   return vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
 }
 
+// The whole tiles of a row, from column i. Returns the column after them.
+KILN_INLINE size_t f32_scale_nhwc__sse2_16_tiles(const kiln_f32_scale_kernel_args* row, size_t i,
+    const bool prefetch) {
+  for (; row->length - i >= 16; i += 16) {
+    const vf32 v0 = f32_scale_nhwc__sse2_16_at(row, i, 4);
+    const vf32 v1 = f32_scale_nhwc__sse2_16_at(row, i + 4, 4);
+    const vf32 v2 = f32_scale_nhwc__sse2_16_at(row, i + 8, 4);
+    const vf32 v3 = f32_scale_nhwc__sse2_16_at(row, i + 12, 4);
+    vf32_store(row->output + i, v0);
+    vf32_store(row->output + i + 4, v1);
+    vf32_store(row->output + i + 8, v2);
+    vf32_store(row->output + i + 12, v3);
+  }
+  return i;
+}
+
 static void f32_scale_nhwc__sse2_16(const kiln_f32_scale_kernel_args* args) {
   kiln_f32_scale_kernel_args row = *args;  // a copy that stores cannot alias
   const size_t length = row.length;
@@ -197,16 +234,7 @@ static void f32_scale_nhwc__sse2_16(const kiln_f32_scale_kernel_args* args) {
     // A long row is worth aligning the stores for.
     size_t i = length >= 64 ? (0 - (uintptr_t)row.output) / sizeof(float) % 4 : 0;
     if (i != 0) vf32_store_tail(row.output, f32_scale_nhwc__sse2_16_at(&row, 0, i), vtail_first(i));
-    for (; length - i >= 16; i += 16) {
-      const vf32 v0 = f32_scale_nhwc__sse2_16_at(&row, i, 4);
-      const vf32 v1 = f32_scale_nhwc__sse2_16_at(&row, i + 4, 4);
-      const vf32 v2 = f32_scale_nhwc__sse2_16_at(&row, i + 8, 4);
-      const vf32 v3 = f32_scale_nhwc__sse2_16_at(&row, i + 12, 4);
-      vf32_store(row.output + i, v0);
-      vf32_store(row.output + i + 4, v1);
-      vf32_store(row.output + i + 8, v2);
-      vf32_store(row.output + i + 12, v3);
-    }
+    i = f32_scale_nhwc__sse2_16_tiles(&row, i, false);
     KILN_ROLLED
     for (; length - i >= 4; i += 4) vf32_store(row.output + i,
         f32_scale_nhwc__sse2_16_at(&row, i, 4));
@@ -246,6 +274,18 @@ KILN_INLINE vf32 f32_scale_nhwc__sse2_8_at(const kiln_f32_scale_kernel_args* arg
   return vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
 }
 
+// The whole tiles of a row, from column i. Returns the column after them.
+KILN_INLINE size_t f32_scale_nhwc__sse2_8_tiles(const kiln_f32_scale_kernel_args* row, size_t i,
+    const bool prefetch) {
+  for (; row->length - i >= 8; i += 8) {
+    const vf32 v0 = f32_scale_nhwc__sse2_8_at(row, i, 4);
+    const vf32 v1 = f32_scale_nhwc__sse2_8_at(row, i + 4, 4);
+    vf32_store(row->output + i, v0);
+    vf32_store(row->output + i + 4, v1);
+  }
+  return i;
+}
+
 static void f32_scale_nhwc__sse2_8(const kiln_f32_scale_kernel_args* args) {
   kiln_f32_scale_kernel_args row = *args;  // a copy that stores cannot alias
   const size_t length = row.length;
@@ -253,12 +293,7 @@ static void f32_scale_nhwc__sse2_8(const kiln_f32_scale_kernel_args* args) {
     // A long row is worth aligning the stores for.
     size_t i = length >= 64 ? (0 - (uintptr_t)row.output) / sizeof(float) % 4 : 0;
     if (i != 0) vf32_store_tail(row.output, f32_scale_nhwc__sse2_8_at(&row, 0, i), vtail_first(i));
-    for (; length - i >= 8; i += 8) {
-      const vf32 v0 = f32_scale_nhwc__sse2_8_at(&row, i, 4);
-      const vf32 v1 = f32_scale_nhwc__sse2_8_at(&row, i + 4, 4);
-      vf32_store(row.output + i, v0);
-      vf32_store(row.output + i + 4, v1);
-    }
+    i = f32_scale_nhwc__sse2_8_tiles(&row, i, false);
     KILN_ROLLED
     for (; length - i >= 4; i += 4) vf32_store(row.output + i,
         f32_scale_nhwc__sse2_8_at(&row, i, 4));
@@ -297,6 +332,22 @@ KILN_INLINE vf32 f32_scale_nhwc__sse2_16_stream_at(const kiln_f32_scale_kernel_a
   return vf32_clamp(v, vf32_splat(args->clamp.min), vf32_splat(args->clamp.max));
 }
 
+// The whole tiles of a row, from column i. Returns the column after them.
+KILN_INLINE size_t f32_scale_nhwc__sse2_16_stream_tiles(const kiln_f32_scale_kernel_args* row,
+    size_t i, const bool prefetch) {
+  for (; row->length - i >= 16; i += 16) {
+    const vf32 v0 = f32_scale_nhwc__sse2_16_stream_at(row, i, 4);
+    const vf32 v1 = f32_scale_nhwc__sse2_16_stream_at(row, i + 4, 4);
+    const vf32 v2 = f32_scale_nhwc__sse2_16_stream_at(row, i + 8, 4);
+    const vf32 v3 = f32_scale_nhwc__sse2_16_stream_at(row, i + 12, 4);
+    vf32_stream(row->output + i, v0);
+    vf32_stream(row->output + i + 4, v1);
+    vf32_stream(row->output + i + 8, v2);
+    vf32_stream(row->output + i + 12, v3);
+  }
+  return i;
+}
+
 static void f32_scale_nhwc__sse2_16_stream(const kiln_f32_scale_kernel_args* args) {
   kiln_f32_scale_kernel_args row = *args;  // a copy that stores cannot alias
   const size_t length = row.length;
@@ -305,16 +356,7 @@ static void f32_scale_nhwc__sse2_16_stream(const kiln_f32_scale_kernel_args* arg
     size_t i = kiln_smaller((0 - (uintptr_t)row.output) / sizeof(float) % 4, length);
     if (i != 0) vf32_store_tail(row.output, f32_scale_nhwc__sse2_16_stream_at(&row, 0, i),
         vtail_first(i));
-    for (; length - i >= 16; i += 16) {
-      const vf32 v0 = f32_scale_nhwc__sse2_16_stream_at(&row, i, 4);
-      const vf32 v1 = f32_scale_nhwc__sse2_16_stream_at(&row, i + 4, 4);
-      const vf32 v2 = f32_scale_nhwc__sse2_16_stream_at(&row, i + 8, 4);
-      const vf32 v3 = f32_scale_nhwc__sse2_16_stream_at(&row, i + 12, 4);
-      vf32_stream(row.output + i, v0);
-      vf32_stream(row.output + i + 4, v1);
-      vf32_stream(row.output + i + 8, v2);
-      vf32_stream(row.output + i + 12, v3);
-    }
+    i = f32_scale_nhwc__sse2_16_stream_tiles(&row, i, false);
     KILN_ROLLED
     for (; length - i >= 4; i += 4) vf32_store(row.output + i,
         f32_scale_nhwc__sse2_16_stream_at(&row, i, 4));
