@@ -5,8 +5,8 @@
 
 #include <kiln/simd/attributes.h>
 
-// Whether to prefetch the lines that a run of wide stores will fill. A Skylake-SP otherwise waits for
-// each of them, but a Zen 4 loses up to a quarter of its speed by it.
+// Whether to prefetch the lines that a run of wide stores will fill. A Skylake-SP otherwise waits
+// for each of them, but a Zen 4 loses up to a quarter of its speed by it.
 KILN_INLINE bool kiln_stores_gain_by_prefetching(void) {
 #ifdef __x86_64__
   return __builtin_cpu_is("intel");

@@ -110,13 +110,13 @@ static void sum_rows(const kiln_camera_plan* plan, antialias_strip* strip, const
 static void sum_across(const kiln_camera_plan* plan, antialias_strip* strip, size_t plane,
                        size_t first, size_t end) {
   if (first == end) return;
-  plan->across->run(&(kiln_f32_resize_across_kernel_args){
-      .width = end - first,
-      .taps = strip->taps,
-      .input = strip->sums[plane],
-      .starts = strip->starts + first,
-      .weights = strip->weights + first * strip->taps,
-      .output = strip->line[plane] + first});
+  plan->across->run(
+      &(kiln_f32_resize_across_kernel_args){.width = end - first,
+                                            .taps = strip->taps,
+                                            .input = strip->sums[plane],
+                                            .starts = strip->starts + first,
+                                            .weights = strip->weights + first * strip->taps,
+                                            .output = strip->line[plane] + first});
 }
 
 // Where a row is halved, all windows have the same weights but those that the frame's edges cut.
