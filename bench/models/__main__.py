@@ -18,7 +18,7 @@ from kiln._cli.sessions import CommandError, Setup
 from kilnbench.command import BenchError, run_main
 
 from . import sizes, speed
-from .zoo import MODELS, Model
+from .zoo import MODELS, SMALL_MODELS, Model
 
 # Over stock on one thread. Two threads may lose a tenth of it, but not fall below NEVER_UNDER.
 NEVER_UNDER = 0.97
@@ -66,9 +66,9 @@ def speed_rows(model: Model, options: argparse.Namespace) -> Iterator[Row]:
             ratio = peer.seconds / kiln.seconds if peer else math.nan
             is_met = ratio >= target or (name != "stock" and model.name not in OVER_OPENVINO_TOO)
             is_right = peer and peer.difference <= bound
-            times.append(f"{peer.seconds * 1e3:.2f}{' ' if is_right else '?'}" if peer else "- ")
+            times.append(f"{peer.seconds * 1e3:.4g}{' ' if is_right else '?'}" if peer else "- ")
             ratios.append(marked(f"{ratio:.2f}", is_met) if peer else "- ")
-        figures = [*times, f"{kiln.seconds * 1e3:.2f} ", *ratios, f"{target:.2f} "]
+        figures = [*times, f"{kiln.seconds * 1e3:.4g} ", *ratios, f"{target:.2f} "]
         yield [
             f"{threads} ",
             *figures,
@@ -152,6 +152,7 @@ def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="scripts/bench models", description=__doc__)
     add = parser.add_argument
     add("--filter", default="", metavar="RE", help=f"of: {' '.join(m.name for m in MODELS)}")
+    add("--small", action="store_true", help="take the small graphs on which a plug-in can lose")
     add("--only", choices=PARTS, nargs="+", default=list(PARTS), help="the tables to print")
     add("--threads", type=positive, nargs="+", default=[1, 2], metavar="N", help="default: 1 2")
     add("--seconds", type=float, default=3, metavar="S", help="of each race; default: 3")
@@ -180,9 +181,11 @@ def print_table(part: str, models: list[Model], options: argparse.Namespace) -> 
 def main() -> int:
     options = parse()
     try:
-        models = [model for model in MODELS if re.search(options.filter, model.name)]
+        offered = SMALL_MODELS if options.small else MODELS
+        models = [model for model in offered if re.search(options.filter, model.name)]
         if not models:
-            raise BenchError(f"'{options.filter}' matches no model; --help lists them")
+            names = " ".join(model.name for model in offered)
+            raise BenchError(f"'{options.filter}' matches none of: {names}")
         for model in models:
             model.path()
         for part in options.only:

@@ -18,7 +18,7 @@ from export.__main__ import MODELS as CLASSIFIERS
 from export.trained import ExportError
 from huggingface_hub import hf_hub_download
 
-from . import pico, yolo
+from . import kinds, pico, yolo
 from .graph import Array
 from .quantise import quantised
 
@@ -188,3 +188,8 @@ def in_int8(model: Model) -> Model:
 
 
 MODELS += [in_int8(m) for m in MODELS if m.name in ("resnet18", "mobilenetv2", "yolo", "pico")]
+
+SMALL_MODELS = [
+    Model(name, partial(kinds.build, name), kinds.noise, shape)
+    for name, (shape, _) in kinds.KINDS.items()
+]

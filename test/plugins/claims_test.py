@@ -16,7 +16,7 @@ def test_a_lone_node_is_taken_only_when_asked():
     assert checked(model, feed, claim="ALL").steps() == ["Relu"]
 
 
-@pytest.mark.parametrize(("rows", "is_taken"), [(1, False), ("n", False), (64, True)])
+@pytest.mark.parametrize(("rows", "is_taken"), [(1, False), ("n", False), (64, False), (2048, True)])
 def test_a_layer_must_pay_for_the_call(rows, is_taken):
     b = Builder()
     model = b.model(b.MatMul(b.input("x", [rows, 32]), b.weights(32, 32)))

@@ -140,3 +140,12 @@ def test_a_tensor_that_is_also_an_output_is_not_fused_away():
     y = b.conv(b.input("x", SHAPE), 16, 16)
     gate = b.Sigmoid(y)
     checked(b.model(y, gate, b.Mul(y, gate), b.Identity(y)), {"x": b.floats(*SHAPE)})
+
+
+@pytest.mark.parametrize(("kernels", "copies"), [([5], 0), ([1, 1], 0), ([3, 3], 2)])
+def test_only_enough_work_pays_for_changing_the_layout(kernels, copies):
+    b = Builder()
+    y = b.input("x", SHAPE)
+    for kernel in kernels:
+        y = b.conv(y, 16, 16, kernel=kernel)
+    assert checked(b.model(y), {"x": b.floats(*SHAPE)}).steps().count("copy") == copies

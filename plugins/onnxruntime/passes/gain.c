@@ -30,7 +30,8 @@ double gainful_products(const node* candidate) {
   const size_t depth = order.before * order.after, channels = channels_of(candidate);
   if (candidate->operation == OP_CONV)
     return stated_elements(candidate->outputs[0]) * (double)depth;
-  return stated_elements(candidate->inputs[LAYER_INPUT]) * (double)channels;
+  enum { MATRIX_DISCOUNT = 32 };  // both multiply matrices near the peak, so the gain is slight
+  return stated_elements(candidate->inputs[LAYER_INPUT]) * (double)channels / MATRIX_DISCOUNT;
 }
 
 const char* why_slower(const node* candidate) {

@@ -19,7 +19,7 @@ void fold(graph* region);
 // Residuals, activations and lookups move into the node before them.
 void fuse(graph* region);
 
-// A region's only convolution stays in NCHW.
+// A region with little work in convolutions stays in NCHW.
 void choose_layout(graph* region);
 
 // If `reader` is an activation that follows another, it takes over the work of both.
