@@ -10,6 +10,12 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 FOLDER = ROOT / "build/bench"
+AVX2_CEILING = {
+    "KILN_MAX_ISA": "avx2",
+    "KILN_DISABLE": "avxvnni",  # as oneDNN's ceiling does
+    "ONEDNN_MAX_CPU_ISA": "AVX2",  # which caps OpenVINO too
+    "OPENCV_CPU_DISABLE": "AVX512-SKX",
+}
 
 
 class BenchError(Exception):

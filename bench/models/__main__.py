@@ -15,7 +15,7 @@ from export.trained import ExportError
 
 from kiln._cli.measure import costs, in_fresh_process
 from kiln._cli.sessions import CommandError, Setup
-from kilnbench.command import BenchError, run_main
+from kilnbench.command import AVX2_CEILING, BenchError, run_main
 
 from . import sizes, speed
 from .zoo import MODELS, SMALL_MODELS, Model
@@ -24,9 +24,9 @@ from .zoo import MODELS, SMALL_MODELS, Model
 NEVER_UNDER = 0.97
 TARGETS = {"resnet18": 1.8, "mobilenetv2": 1.1, "ocr_detector": 1.6, "ocr_recogniser": 1.3}
 TARGETS |= {"piper": 1.05, "yolo": 1.5, "pico": 1.1}
+TARGETS |= dict.fromkeys(["resnet18_int8", "mobilenetv2_int8", "pico_int8"], 1.0)
+TARGETS_WITH_VNNI = TARGETS | dict.fromkeys(["mobilenetv2_int8", "pico_int8"], 1.15)
 HAS_VNNI = "vnni" in Path("/proc/cpuinfo").read_text()
-TARGETS |= {"resnet18_int8": 1.0}
-TARGETS |= dict.fromkeys(["mobilenetv2_int8", "pico_int8"], 1.15 if HAS_VNNI else 1.0)
 OVER_OPENVINO_TOO = ("yolo", "pico", "resnet18_int8", "mobilenetv2_int8", "pico_int8")
 MOST_OF_STOCKS_ERROR = 1.1  # of a quantised model: equally good roundings differ by as much
 TOLERANCE = 1e-4
@@ -59,12 +59,14 @@ def speed_rows(model: Model, options: argparse.Namespace) -> Iterator[Row]:
         timings = in_fresh_process(speed.time_all, *arguments)
         kiln = timings["Kiln"]
         bound = MOST_OF_STOCKS_ERROR * timings["stock"].difference if original else TOLERANCE
-        target = max(TARGETS.get(model.name, 0) * (1 if threads == 1 else 0.9), NEVER_UNDER)
+        targets = TARGETS_WITH_VNNI if HAS_VNNI and not options.max_isa else TARGETS
+        target = max(targets.get(model.name, 0) * (1 if threads == 1 else 0.9), NEVER_UNDER)
         times, ratios = [], []
         for name in "stock", "OpenVINO":
             peer = timings.get(name)
             ratio = peer.seconds / kiln.seconds if peer else math.nan
-            is_met = ratio >= target or (name != "stock" and model.name not in OVER_OPENVINO_TOO)
+            is_judged = not options.max_isa if name == "stock" else model.name in OVER_OPENVINO_TOO
+            is_met = ratio >= target or not is_judged
             is_right = peer and peer.difference <= bound
             times.append(f"{peer.seconds * 1e3:.4g}{' ' if is_right else '?'}" if peer else "- ")
             ratios.append(marked(f"{ratio:.2f}", is_met) if peer else "- ")
@@ -158,6 +160,7 @@ def parse() -> argparse.Namespace:
     add("--seconds", type=float, default=3, metavar="S", help="of each race; default: 3")
     add("--sizes", type=positive, default=1000, metavar="N", help="default: 1000")
     add("--no-openvino", action="store_true", help="race stock alone")
+    add("--max-isa", choices=["avx2"], help="cap Kiln and OpenVINO; stock cannot be, nor is judged")
     add("--option", type=name_and_value, action="append", default=[], metavar="NAME=VALUE")
     return parser.parse_args(namespace=argparse.Namespace(wrong=set()))
 
@@ -180,6 +183,8 @@ def print_table(part: str, models: list[Model], options: argparse.Namespace) -> 
 
 def main() -> int:
     options = parse()
+    if options.max_isa:
+        os.environ.update(AVX2_CEILING)
     try:
         offered = SMALL_MODELS if options.small else MODELS
         models = [model for model in offered if re.search(options.filter, model.name)]

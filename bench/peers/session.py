@@ -8,18 +8,13 @@ import subprocess
 import sys
 from concurrent.futures import ProcessPoolExecutor
 
+from kilnbench.command import AVX2_CEILING
+
 from . import convolutions, memory_bound, networks, overhead, quantised
 from .layers import Layer
 from .native import Job, library
 from .race import CORES, BenchError, Case, pin_to_first_core
 from .report import Results
-
-AVX2_CEILING = {
-    "KILN_MAX_ISA": "avx2",
-    "KILN_DISABLE": "avxvnni",  # as oneDNN's ceiling does
-    "ONEDNN_MAX_CPU_ISA": "AVX2",
-    "OPENCV_CPU_DISABLE": "AVX512-SKX",
-}
 
 
 def _cases(layers: list[Layer], pattern: re.Pattern[str]) -> list[Case]:
