@@ -14,14 +14,14 @@ KILN_INLINE void kiln_yuv_to_colour(const kiln_yuv_matrix* matrix, vf32 luma, vf
   colour[2] = vf32_clamp(vf32_fma(b, vf32_splat(matrix->last_b), luma), zero, white);
 }
 
-// The chroma of the pixel at each offset in bytes[0] and bytes[1], and of the next pixel in bytes[2]
-// and bytes[3]. Unless `exact`, it reads eight bytes from the first.
+// The chroma of the pixel at each offset in bytes[0] and bytes[1], and of the next pixel in
+// bytes[2] and bytes[3]. Unless `exact`, it reads eight bytes from the first.
 KILN_INLINE void kiln_gather_chroma(const uint8_t* chroma, const uint32_t* offsets, bool exact,
                                     vf32 bytes[8]) {
   uint32_t own[VF32_LANES], next[VF32_LANES];
   KILN_UNROLLED
-  for (size_t i = 0; i < VF32_LANES; i++) own[i] = offsets[i] & ~1u, next[i] =
-      (offsets[i] + 1) & ~1u;
+  for (size_t i = 0; i < VF32_LANES; i++)
+    own[i] = offsets[i] & ~1u, next[i] = (offsets[i] + 1) & ~1u;
   if (exact) {
     vf32_gather_u8(chroma, own, 2, bytes);
     vf32_gather_u8(chroma, next, 2, bytes + 2);
