@@ -37,6 +37,7 @@ class Contest:
     unfused: tuple[Call, Call] | None = None  # `kiln` without its activation; then that alone
     one_by_one: Call | None = None  # `kiln` is a chain, and this runs its layers in turn
     planned: Call | None = None  # `kiln` was created for another size, and this for its own
+    long_rows: Call | None = None  # `kiln` has short rows, and this as many values in long ones
 
 
 @dataclass(frozen=True)
@@ -120,6 +121,7 @@ def measure(contest: Contest, seconds: float) -> Seconds:
     if contest.bytes_moved:
         entrants.append(_timed("memcpy", roofs.copy(contest.bytes_moved // 2)))
     rivals = {"dense": contest.dense, "one by one": contest.one_by_one, "planned": contest.planned}
+    rivals["long rows"] = contest.long_rows
     for name, call in rivals.items():
         if call:
             succeed(call())

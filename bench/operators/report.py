@@ -9,6 +9,7 @@ from .contest import PEER, Contest, Seconds
 MEAN_SPEED_UP, LEAST_SPEED_UP = 1.2, 0.9
 MOST_OF_MEMCPY, MOST_OF_DENSE, MOST_OF_APART = 1.3, 1.03, 0.5
 LEAST_CHAINED, MOST_OF_PLANNED = 0.97, 1.03  # no slower, give or take the noise
+MOST_OF_LONG_ROWS = 2
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ COLUMNS = {
     "fused": "cost fused over cost apart",
     "chained": "speed-up over the layers one by one",
     "planned": "time over that of a layer created for the size",
+    "long rows": "time over that of long rows",
 }
 
 
@@ -56,6 +58,8 @@ def figures_of(contest: Contest, times: Seconds) -> Figures:
         figures["chained"] = Figure(times["one by one"] / kiln, LEAST_CHAINED, True)
     if "planned" in times:
         figures["planned"] = Figure(kiln / times["planned"], MOST_OF_PLANNED, False)
+    if "long rows" in times:
+        figures["long rows"] = Figure(kiln / times["long rows"], MOST_OF_LONG_ROWS, False)
     return figures
 
 

@@ -1,15 +1,22 @@
 #include <kiln/kernels.h>
 #include <kiln/softmax.h>
+#include <string.h>
 
+#include "operators/strided/copier.h"
 #include "support/checks.h"
 #include "support/parallel.h"
 
-enum { GRAIN = 8192 };  // elements worth a thread
+enum {
+  GRAIN = 8192,  // elements worth a thread
+  BUFFER = 4096  // floats
+};
 
 typedef struct {
   const kiln_f32_softmax_args* args;
   const kiln_f32_softmax_kernel* along_rows;
   const kiln_f32_softmax_columns_kernel* down_columns;
+  size_t together;  // small matrices that are turned at once
+  kiln_copier to_lanes, from_lanes;
 } softmax_work;
 
 static void normalise_rows(const void* context, size_t begin, size_t end) {
@@ -35,6 +42,34 @@ static void normalise_columns(const void* context, size_t begin, size_t end) {
   }
 }
 
+// A small matrix with few columns cannot fill the lanes. So many are transposed, which gives each
+// a lane of its own, and makes one wide matrix of them.
+static void normalise_small(const void* context, size_t begin, size_t end) {
+  const softmax_work* work = context;
+  const size_t size = work->args->channels * work->args->inner;
+  const size_t length = work->args->inner * work->together;
+  _Alignas(KILN_CACHE_LINE) float buffer[BUFFER];
+  for (size_t at = begin; at < end; at += work->together) {
+    const size_t count = kiln_min(end - at, work->together);
+    if (count < work->together) memset(buffer, 0, size * work->together * sizeof(float));
+    kiln_copier_run(&work->to_lanes, size, count, work->args->input + at * size, buffer);
+    work->down_columns->run(&(kiln_f32_softmax_columns_kernel_args){work->args->channels, length,
+                                                                    length, buffer, buffer});
+    kiln_copier_run(&work->from_lanes, count, size, buffer, work->args->output + at * size);
+  }
+}
+
+static kiln_status run_small(const kiln_table* table, softmax_work* work, size_t size) {
+  const size_t together = work->together = (size <= BUFFER / 64 ? 4 : 1) * KILN_LINE_FLOATS;
+  work->to_lanes = (kiln_copier){sizeof(float), {1, (ptrdiff_t)size}, {(ptrdiff_t)together, 1}};
+  work->from_lanes = (kiln_copier){sizeof(float), {1, (ptrdiff_t)together}, {(ptrdiff_t)size, 1}};
+  KILN_TRY(kiln_copier_select(&work->to_lanes, table, size, together));
+  KILN_TRY(kiln_copier_select(&work->from_lanes, table, together, size));
+  kiln_parallel_ranges(work->args->threads, work->args->outer,
+                       kiln_round_up(GRAIN / size, together), normalise_small, work);
+  return KILN_OK;
+}
+
 kiln_status kiln_f32_softmax(const kiln_table* table, const kiln_f32_softmax_args* args) {
   KILN_REQUIRE(args);
   KILN_TRY(kiln_resolve_table(&table));
@@ -56,6 +91,11 @@ kiln_status kiln_f32_softmax(const kiln_table* table, const kiln_f32_softmax_arg
   } else {
     work.down_columns = kiln_select_f32_softmax_columns(table, args->channels, args->inner);
     if (work.down_columns == NULL) return KILN_UNSUPPORTED;
+    const size_t size = args->channels * args->inner;
+    if (args->inner < kiln_table_describe(table)->lanes && size <= BUFFER / KILN_LINE_FLOATS &&
+        kiln_can_copy(table)) {
+      return run_small(table, &work, size);
+    }
     // A narrow matrix stays whole, since a kernel may sum a part of one in another order.
     const size_t unit = kiln_min(args->inner, KILN_LINE_FLOATS);
     kiln_parallel_ranges(args->threads, args->outer * args->inner, kiln_round_up(grain, unit),

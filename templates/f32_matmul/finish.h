@@ -1,4 +1,5 @@
 // The end of a sum, which both f32_matmul kernels share.
+#include <kiln/simd/folds.h>
 #include <kiln/simd/tile.h>
 
 // Adds the bias and the residual to the sums of output[row][column...], clamps and stores them.

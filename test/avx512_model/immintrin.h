@@ -22,6 +22,9 @@ typedef struct {
 typedef struct {
   uint8_t b[32];
 } __m256i, __m256i_u;
+typedef struct {
+  int32_t i[8];
+} __m256;
 typedef uint16_t __mmask16;
 typedef uint32_t __mmask32;
 typedef uint64_t __mmask64;
@@ -47,6 +50,11 @@ LANEWISE(_mm512_maskz_loadu_ps(__mmask16 k, const float* p), f, SELECTED(k) ? p[
 LANEWISE(_mm512_loadu_si512(const void* p), b, ((const uint8_t*)p)[n])
 LANEWISE(_mm512_maskz_loadu_epi8(__mmask64 k, const uint8_t* p), b, SELECTED(k) ? p[n] : 0)
 MODEL __m128i _mm_loadu_si128(const __m128i_u* p) { return *p; }
+MODEL __m256 _mm256_loadu_ps(const float* p) {
+  __m256 result;
+  memcpy(&result, p, sizeof result);
+  return result;
+}
 
 MODEL void _mm512_storeu_ps(float* p, __m512 a) { memcpy(p, &a, sizeof a); }
 MODEL void _mm512_mask_storeu_ps(float* p, __mmask16 k, __m512 a) {
@@ -113,6 +121,14 @@ LANEWISE(_mm512_mask_permutexvar_ps(__m512 kept, __mmask16 k, __m512i index, __m
          SELECTED(k) ? a.i[index.i[n] & 15] : kept.i[n])
 LANEWISE(_mm512_permutex2var_ps(__m512 a, __m512i index, __m512 b), i,
          (index.i[n] & 16 ? b.i : a.i)[index.i[n] & 15])
+LANEWISE(_mm512_unpacklo_ps(__m512 a, __m512 b), i, (n % 2 ? b.i : a.i)[n / 4 * 4 + n % 4 / 2])
+LANEWISE(_mm512_unpackhi_ps(__m512 a, __m512 b), i, (n % 2 ? b.i : a.i)[n / 4 * 4 + n % 4 / 2 + 2])
+LANEWISE(_mm512_shuffle_ps(__m512 a, __m512 b, int picks), i,
+         (n % 4 < 2 ? a.i : b.i)[n / 4 * 4 + (picks >> n % 4 * 2 & 3)])
+LANEWISE(_mm512_shuffle_f32x4(__m512 a, __m512 b, int picks), i,
+         (n < 8 ? a.i : b.i)[(picks >> n / 4 * 2 & 3) * 4 + n % 4])
+LANEWISE(_mm512_castps256_ps512(__m256 a), i, n < 8 ? a.i[n] : -1)  // the rest is undefined
+LANEWISE(_mm512_insertf32x8(__m512 a, __m256 b, int half), i, n / 8 == half ? b.i[n % 8] : a.i[n])
 LANEWISE(_mm512_shuffle_epi8(__m512i a, __m512i index), b,
          index.b[n] & 0x80 ? 0 : a.b[n / 16 * 16 + (index.b[n] & 15)])
 

@@ -416,6 +416,37 @@ TEST_P(FusedConv, TransposedByWinograd) {
   }
 }
 
+// One number divides all the sizes along a row. Half of the layers then give their weights to one
+// whose padding it need not divide.
+TEST_P(FusedConv, TransposedInWidePhases) {
+  Random random(15);
+  for (size_t i = 0; i < Draws(32) && !HasFailure(); i++) {
+    const size_t common = random.Between(2, 4);
+    const size_t taps = random.Between(1, 3);
+    Desc desc = Transposed(Shape(random.Between(2, 6), random.Between(9, 20), taps));
+    kiln_window& w = desc.window;
+    w.stride_width = common * random.Between(1, 2);
+    w.kernel_width = i % 4 < 2 ? taps * w.stride_width : common * random.Between(1, 5);
+    if (random.OneIn(2)) w.kernel_height = 1;
+    for (size_t* pad : {&w.pad_left, &w.pad_right, &desc.output_pad_right}) {
+      *pad = common * random.Between(0, 2);
+    }
+    if (i % 4 < 2 && taps > 1) desc.winograd_tile = random.Between(2, 9 - taps);
+    if (i % 2 == 0) {
+      Check(table(), desc, random.Between(1, 5), random.Between(9, 30), random);
+      continue;
+    }
+    const Guarded<float> weights(size_t{6} * 20 * w.kernel_height * w.kernel_width, random);
+    desc.weights = weights.data();
+    desc.block = random.Between(0, 9);
+    const Conv owner = Make(table(), desc);
+    w.pad_left = random.Between(0, 7), w.pad_right = random.Between(0, 7);
+    Desc shared = desc;
+    shared.weights = nullptr, shared.weights_of = owner.get();
+    CheckRun(Make(table(), shared), desc, random.Between(1, 5), random.Between(9, 30), random);
+  }
+}
+
 // Padding takes off nearly all of the output, or a signal has long gaps.
 TEST(TransposedConv, TakesStridesDilationsAndPaddingsUpToTheirLimit) {
   Random random(9);

@@ -1,6 +1,7 @@
 """Softmax along rows, short and long, and down columns."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 from calls import bind
@@ -10,7 +11,8 @@ from operators.contest import Case, Contest, floats
 from peers.native import blank
 
 ELEMENTS = 48000  # of the cases that differ only in the length of their rows
-LENGTHS = (2, 3, 4, 5, 7, 9, 10, 16, 17, 21, 33, 1000)
+SHORT, LONG = 21, 1000
+LENGTHS = (2, 3, 4, 5, 7, 9, 10, 16, 17, SHORT, 33, LONG)
 # outer, channels, inner
 SHAPES = {
     "OCR attention": (320, 40, 1),
@@ -41,10 +43,17 @@ def _contest(outer: int, channels: int, inner: int, in_place: bool = False) -> C
     return Contest(call, output, [Node("Softmax", x, axis=1)])
 
 
+def _rows(length: int, in_place: bool) -> Contest:
+    contest = _contest(ELEMENTS // length, length, 1, in_place)
+    if length > SHORT:
+        return contest
+    return replace(contest, long_rows=_contest(ELEMENTS // LONG, LONG, 1, in_place).kiln)
+
+
 def cases() -> Iterator[Case]:
     for name, shape in SHAPES.items():
         yield Case("softmax", "{} {}x{}x{}".format(name, *shape), partial(_contest, *shape))
     for length in LENGTHS:
         for in_place in (False, True):
             label = f"rows of {length}" + " in place" * in_place
-            yield Case("softmax", label, partial(_contest, ELEMENTS // length, length, 1, in_place))
+            yield Case("softmax", label, partial(_rows, length, in_place))

@@ -123,23 +123,53 @@ KILN_INLINE void vf32_store3(float* p, vf32 a, vf32 b, vf32 c) {
   }
 }
 
-// Interleaving the upper eight rows with the lower eight, four times over, transposes them.
-#define AVX512_ZIP(i, first) ((first) + (i) / 2 + (i) % 2 * 16)
-#define vf32_transpose vf32_transpose
-KILN_INLINE void vf32_transpose(vf32 rows[16]) {
+// Transposes the 4x4 square in each quarter of four vectors.
+KILN_INLINE void avx512_transpose_quarters(vf32 v[4]) {
+  const vf32 low01 = _mm512_unpacklo_ps(v[0], v[1]), high01 = _mm512_unpackhi_ps(v[0], v[1]);
+  const vf32 low23 = _mm512_unpacklo_ps(v[2], v[3]), high23 = _mm512_unpackhi_ps(v[2], v[3]);
+  v[0] = _mm512_shuffle_ps(low01, low23, 0x44), v[1] = _mm512_shuffle_ps(low01, low23, 0xEE);
+  v[2] = _mm512_shuffle_ps(high01, high23, 0x44), v[3] = _mm512_shuffle_ps(high01, high23, 0xEE);
+}
+
+// v[i] takes the even quarters of itself and of v[count + i], which takes the odd ones.
+KILN_INLINE void avx512_unzip_quarters(vf32* v, const int count) {
   KILN_UNROLLED
-  for (int round = 0; round < 4; round++) {
-    vf32 zipped[16];
-    KILN_UNROLLED
-    for (int i = 0; i < 16; i++) {
-      zipped[i] = _mm512_permutex2var_ps(rows[i / 2], AVX512_INDICES(AVX512_ZIP, i % 2 * 8),
-                                         rows[i / 2 + 8]);
-    }
-    KILN_UNROLLED
-    for (int i = 0; i < 16; i++) rows[i] = zipped[i];
+  for (int i = 0; i < count; i++) {
+    const vf32 even = _mm512_shuffle_f32x4(v[i], v[count + i], 0x88);
+    v[count + i] = _mm512_shuffle_f32x4(v[i], v[count + i], 0xDD);
+    v[i] = even;
   }
 }
 
+KILN_INLINE void avx512_transpose_eight(vf32 v[8]) {
+  avx512_transpose_quarters(v);
+  avx512_transpose_quarters(v + 4);
+  avx512_unzip_quarters(v, 4);
+}
+
+#define vf32_transpose vf32_transpose
+KILN_INLINE void vf32_transpose(vf32 rows[16]) {
+  avx512_transpose_eight(rows);
+  avx512_transpose_eight(rows + 8);
+  avx512_unzip_quarters(rows, 8);
+}
+
+// Loading halves of two rows into each vector saves a round of shuffles.
+#define vf32_load_transposed vf32_load_transposed
+KILN_INLINE void vf32_load_transposed(const float* p, size_t stride, vf32 columns[16]) {
+  KILN_UNROLLED
+  for (size_t half = 0; half < 16; half += 8) {
+    KILN_UNROLLED
+    for (size_t i = 0; i < 8; i++) {
+      const float* row = p + (i / 4 * 8 + i % 4) * stride + half;
+      columns[half + i] = _mm512_insertf32x8(_mm512_castps256_ps512(_mm256_loadu_ps(row)),
+                                             _mm256_loadu_ps(row + 4 * stride), 1);
+    }
+    avx512_transpose_eight(columns + half);
+  }
+}
+
+#define AVX512_ZIP(i, first) ((first) + (i) / 2 + (i) % 2 * 16)
 #define vf32_store2 vf32_store2
 KILN_INLINE void vf32_store2(float* p, vf32 a, vf32 b) {
   _mm512_storeu_ps(p, _mm512_permutex2var_ps(a, AVX512_INDICES(AVX512_ZIP, 0), b));

@@ -17,15 +17,25 @@ KILN_INLINE vf32 vf32_combine(vf32 a, vf32 b, bool maximum) {
 
 // Lane i combines all the lanes of rows[i], in an order that does not depend on i.
 KILN_INLINE vf32 vf32_combine_each(const vf32 rows[VF32_LANES], bool maximum) {
-  vf32 columns[2 * VF32_LANES - 1];
+  // Combining neighbouring lanes of the rows, or neighbouring columns, comes to the same. Wide
+  // vectors take half as many shuffles the first way.
+  const bool by_lanes = VF32_LANES >= 16;
+  vf32 queue[2 * VF32_LANES - 1];
   KILN_UNROLLED
-  for (size_t i = 0; i < VF32_LANES; i++) columns[i] = rows[i];
-  vf32_transpose(columns);
+  for (size_t i = 0; i < VF32_LANES; i++) queue[i] = rows[i];
+  if (!by_lanes) vf32_transpose(queue);
   KILN_UNROLLED
   for (size_t i = 0; i + 1 < VF32_LANES; i++) {  // each pair's result joins the end of the queue
-    columns[VF32_LANES + i] = vf32_combine(columns[2 * i], columns[2 * i + 1], maximum);
+    vf32 even = queue[2 * i], odd = queue[2 * i + 1];
+    if (by_lanes) {
+      float pair[2 * VF32_LANES];
+      vf32_store(pair, even);
+      vf32_store(pair + VF32_LANES, odd);
+      vf32_load_even_odd(pair, &even, &odd);
+    }
+    queue[VF32_LANES + i] = vf32_combine(even, odd, maximum);
   }
-  return columns[2 * VF32_LANES - 2];
+  return queue[2 * VF32_LANES - 2];
 }
 
 #endif  // KILN_SIMD_FOLDS_H

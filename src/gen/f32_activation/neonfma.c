@@ -61,12 +61,12 @@ KILN_INLINE void polynomial(vf32* y, const vf32* x, size_t count, const float* c
 
 // ---- Exponentials
 
-// Splits exp(rate * x) into power * exp(rate * r), where the power is 2^n for the nearest whole n,
-// which must be from -127 to 128. `rate` is a power of two, of either sign. A `rough` r may be out
-// by 2e-9 * n, which saves a step where products are not rounded.
-KILN_INLINE void reduce_by_ln2(const vf32* x, size_t count, float rate, bool rough, vf32* r,
-    vf32* power) {
-  const vf32 rounder = vf32_splat(VF32_EXP2_ROUNDER);
+// Splits exp(rate * x) into 2^n * exp(rate * r) for the nearest whole n. The power is 2^(n + shift),
+// whose exponent must be from -127 to 128. `rate` is a power of two, of either sign. A `rough` r may
+// be out by 2e-9 * n, which saves a step where products are not rounded.
+KILN_INLINE void reduce_by_ln2(const vf32* x, size_t count, float rate, float shift, bool rough,
+    vf32* r, vf32* power) {
+  const vf32 rounder = vf32_splat(VF32_EXP2_ROUNDER + shift);
   vf32 sum[MAX_VECTORS], n[MAX_VECTORS];
   EACH_VECTOR sum[v] = vf32_fma(x[v], vf32_splat(rate * 1.44269502e+00f), rounder);
   EACH_VECTOR n[v] = vf32_sub(sum[v], rounder);
@@ -82,24 +82,21 @@ KILN_INLINE void reduce_by_ln2(const vf32* x, size_t count, float rate, bool rou
 // exp(x) - 1, without cancellation near 0, for x from -20 to 20.
 KILN_INLINE void apply_expm1(vf32* x, size_t count) {
   vf32 r[MAX_VECTORS], power[MAX_VECTORS], q[MAX_VECTORS];
-  reduce_by_ln2(x, count, 1, true, r, power);
+  reduce_by_ln2(x, count, 1, 0, true, r, power);
   polynomial(q, r, count, (const float[]){1.39408885e-03f, 8.36659875e-03f, 4.16663550e-02f,
       1.66665420e-01f, 5.00000000e-01f}, 5);
   EACH_VECTOR q[v] = vf32_fma(vf32_mul(r[v], r[v]), q[v], r[v]);
   EACH_VECTOR x[v] = vf32_fma(power[v], q[v], vf32_sub(power[v], vf32_splat(1.0f)));
 }
 
+// 2^128 is no float, although some of its products are. So the power is halved, and the rest doubled.
 KILN_INLINE void apply_exp(vf32* x, size_t count) {
   vf32 r[MAX_VECTORS], power[MAX_VECTORS], p[MAX_VECTORS];
-  EACH_VECTOR x[v] = vf32_clamp(x[v], vf32_splat(-88.0f), vf32_splat(89.0f));
-  reduce_by_ln2(x, count, 1, false, r, power);
+  EACH_VECTOR x[v] = vf32_clamp(x[v], vf32_splat(-87.5f), vf32_splat(89.0f));
+  reduce_by_ln2(x, count, 1, -1, false, r, power);
   polynomial(p, r, count, (const float[]){8.26154929e-03f, 4.18975912e-02f, 1.66681036e-01f,
       4.99991506e-01f, 9.99999523e-01f, 1.0f}, 6);
-  // 2^128 is no float, although some of its products are: it is taken as 2^127 * 2.
-  EACH_VECTOR {
-    const vf32 extra = vf32_keep(p[v], vf32_less(vf32_splat(0x1p127f), power[v]));
-    x[v] = vf32_mul(vf32_at_most(power[v], vf32_splat(0x1p127f)), vf32_add(p[v], extra));
-  }
+  EACH_VECTOR x[v] = vf32_mul(power[v], vf32_add(p[v], p[v]));
 }
 
 // ---- Gates
@@ -111,7 +108,7 @@ KILN_INLINE void apply_exp(vf32* x, size_t count) {
 KILN_INLINE void apply_gate(vf32* x, const vf32* z, size_t count) {
   vf32 bounded[MAX_VECTORS], r[MAX_VECTORS], power[MAX_VECTORS], p[MAX_VECTORS];
   EACH_VECTOR bounded[v] = vf32_at_most(z[v], vf32_splat(32.0f));  // it has long been fully open
-  reduce_by_ln2(bounded, count, -1, true, r, power);
+  reduce_by_ln2(bounded, count, -1, 0, true, r, power);
   polynomial(p, r, count, (const float[]){-8.26154929e-03f, 4.18975912e-02f, -1.66681036e-01f,
       4.99991506e-01f, -9.99999523e-01f, 1.0f}, 6);
   EACH_VECTOR x[v] = vf32_div(x[v], vf32_fma(power[v], p[v], vf32_splat(1.0f)));
@@ -171,7 +168,7 @@ KILN_INLINE void apply_hardswish(vf32* x, size_t count) {
 KILN_INLINE void apply_tanh(vf32* x, size_t count) {
   vf32 r[MAX_VECTORS], power[MAX_VECTORS], square[MAX_VECTORS], t[MAX_VECTORS];
   EACH_VECTOR x[v] = vf32_clamp(x[v], vf32_splat(-10.0f), vf32_splat(10.0f));
-  reduce_by_ln2(x, count, 2, true, r, power);
+  reduce_by_ln2(x, count, 2, 0, true, r, power);
   EACH_VECTOR square[v] = vf32_mul(r[v], r[v]);
   polynomial(t, square, count, (const float[]){1.31100789e-01f, -3.33312511e-01f}, 2);
   EACH_VECTOR t[v] = vf32_fma(vf32_mul(square[v], r[v]), t[v], r[v]);
@@ -330,10 +327,10 @@ KILN_INLINE vf32 softmax_term(vf32 x, vf32 largest) {
 
 // Softmax down up to eight vectors of columns that lie `gap` floats apart, or a single partial one.
 // While it works out the exponentials, a tile of several fetches the same places from `next_input`
-// and `next_output` on.
+// and `next_output` on. Given `scales`, it leaves there what each vector must still be multiplied by.
 KILN_INLINE void softmax_down(const float* input, float* output, size_t rows, size_t stride,
     size_t vectors, size_t gap, bool partial, vtail tail, const float* next_input,
-        const float* next_output) {
+        const float* next_output, vf32* scales) {
   vf32 largest[8], sum[8], excess[8];
   KILN_UNROLLED
   for (size_t v = 0; v < vectors; v++) {
@@ -375,8 +372,9 @@ KILN_INLINE void softmax_down(const float* input, float* output, size_t rows, si
     }
   }
   KILN_UNROLLED
-  for (size_t v = 0; v < vectors; v++) sum[v] = vf32_div(vf32_splat(1.0f), sum[v]);
-  for (size_t at = 0; at < rows * stride; at += stride) {
+  for (size_t v = 0; v < vectors; v++) (scales ? scales : sum)[v] =
+      vf32_div(vf32_splat(1.0f), sum[v]);
+  for (size_t at = 0; !scales && at < rows * stride; at += stride) {
     KILN_UNROLLED
     for (size_t v = 0; v < vectors; v++) {
       float* p = output + at + v * gap;
@@ -2131,24 +2129,49 @@ KILN_NOINLINE void f32_softmax__neonfma_8_joint_turn(const float* from, size_t f
   }
 }
 
-// 4 lines, each of `together` rows. Long lines leave little of their last square unused.
-KILN_INLINE void f32_softmax__neonfma_8_joint_block(const float* input, size_t together,
-    size_t length, float* columns, float* output) {
-  const size_t width = together * length;
-  const size_t floats = width * 4;
+// The way back for lines of at least a vector, which scales vector i by scales[rows[i]] meanwhile.
+KILN_INLINE void f32_softmax__neonfma_8_joint_scale_and_turn(const float* columns,
+    const vf32* scales, const uint8_t* rows, float* output, size_t width) {
+  for (size_t next = 0; next < width; next += 4) {
+    const size_t i = kiln_smaller(next, width - 4);
+    vf32 square[4];
+    KILN_UNROLLED
+    for (size_t r = 0; r < 4; r++) square[r] =
+        vf32_mul(vf32_load(columns + (i + r) * 4), scales[rows[i + r]]);
+    vf32_transpose(square);
+    float* line = output + i;
+    KILN_UNROLLED
+    for (size_t r = 0; r < 4; r++, line = kiln_opaque_offset(line, width)) vf32_store(line,
+        square[r]);
+  }
+}
+
+// 4 lines, each of eight rows. Long lines leave little of their last square unused.
+KILN_INLINE void f32_softmax__neonfma_8_joint_block(const float* input, size_t length,
+    const uint8_t* rows, float* columns, float* output) {
+  const size_t width = 8 * length, gap = length * 4;
   if (length != 3) f32_softmax__neonfma_8_joint_turn(input, width, 1, columns, 4, 4, width);
-  for (size_t i = 0; length == 3 && i < floats; i += 12) {  // as for pixels, which is quicker
+  for (size_t i = 0; length == 3 && i < 8 * gap; i += gap) {  // as for pixels, which is quicker
     vf32 channels[3];
     vf32_load3(input + i, channels);
     KILN_UNROLLED
     for (size_t c = 0; c < 3; c++) vf32_store(columns + i + c * 4, channels[c]);
   }
-  softmax_down(columns, columns, length, 4, together, length * 4, false, vtail_first(4), input +
-      floats, output);
-  if (length != 3) f32_softmax__neonfma_8_joint_turn(columns, 4, 4, output, width, 1, width);
-  for (size_t i = 0; length == 3 && i < floats; i += 12) {
-    vf32_store3(output + i, vf32_load(columns + i), vf32_load(columns + i + 4),
-        vf32_load(columns + i + 8));
+  vf32 scales[8];
+  KILN_ROLLED
+  for (size_t row = 0; row < 8; row += 4) {
+    const size_t i = row * gap;
+    softmax_down(columns + i, columns + i, length, 4, 4, gap, false, vtail_first(4), input +
+        8 * gap + i, output + i, scales + row);
+  }
+  if (length != 3) f32_softmax__neonfma_8_joint_scale_and_turn(columns, scales, rows, output,
+      width);
+  for (size_t row = 0; length == 3 && row < 8; row++) {
+    vf32 channels[3];
+    KILN_UNROLLED
+    for (size_t c = 0; c < 3; c++) channels[c] =
+        vf32_mul(vf32_load(columns + row * gap + c * 4), scales[row]);
+    vf32_store3(output + row * gap, channels[0], channels[1], channels[2]);
   }
 }
 
@@ -2156,9 +2179,12 @@ KILN_NOINLINE void f32_softmax__neonfma_8_joint_short(const float* input, size_t
     size_t length, float* output) {
   _Alignas(vf32) float columns[768];
   const size_t count = rows * length, few = 4 * length;
+  uint8_t row_of_column[192];
+  for (size_t row = 0; row < 8 && count >= 8 * few; row++) memset(row_of_column + row * length,
+      (int)row, length);
   size_t at = 0;
-  for (; count - at >= 8 * few; at += 8 * few) f32_softmax__neonfma_8_joint_block(input + at, 8,
-      length, columns, output + at);
+  for (; count - at >= 8 * few; at += 8 * few) f32_softmax__neonfma_8_joint_block(input + at,
+      length, row_of_column, columns, output + at);
   for (; at < count; at += few) {
     // The last rows go through a copy, where there is room to spill.
     float staged[100];
@@ -2168,8 +2194,11 @@ KILN_NOINLINE void f32_softmax__neonfma_8_joint_short(const float* input, size_t
       memcpy(staged, input + at, taken * sizeof(float));
       memset(staged + taken, 0, (few + 4 - taken) * sizeof(float));
     }
-    f32_softmax__neonfma_8_joint_block(is_last ? staged : input + at, 1, length, columns, is_last ?
-        staged : output + at);
+    f32_softmax__neonfma_8_joint_turn(is_last ? staged : input + at, length, 1, columns, 4, 4,
+        length);
+    softmax_down(columns, columns, length, 4, 1, 0, false, vtail_first(4), NULL, NULL, NULL);
+    f32_softmax__neonfma_8_joint_turn(columns, 4, 4, is_last ? staged : output + at, length, 1,
+        length);
     if (is_last) memcpy(output + at, staged, taken * sizeof(float));
   }
 }
@@ -2444,11 +2473,12 @@ static void f32_softmax_columns__neonfma_16_joint(const kiln_f32_softmax_columns
   size_t i = 0;
   for (; own.length - i >= 16; i += 16) {
     softmax_down(own.input + i, own.output + i, own.rows, own.stride, 4, 4, false, vtail_first(4),
-        own.input + i + 16, own.output + i + 16);
+        own.input + i + 16, own.output + i + 16, NULL);
   }
   for (; i < own.length; i += 4) {
     const vtail tail = vtail_first(kiln_smaller(own.length - i, 4));
-    softmax_down(own.input + i, own.output + i, own.rows, own.stride, 1, 0, true, tail, NULL, NULL);
+    softmax_down(own.input + i, own.output + i, own.rows, own.stride, 1, 0, true, tail, NULL, NULL,
+        NULL);
   }
 }
 

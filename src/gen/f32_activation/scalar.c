@@ -61,12 +61,12 @@ KILN_INLINE void polynomial(vf32* y, const vf32* x, size_t count, const float* c
 
 // ---- Exponentials
 
-// Splits exp(rate * x) into power * exp(rate * r), where the power is 2^n for the nearest whole n,
-// which must be from -127 to 128. `rate` is a power of two, of either sign. A `rough` r may be out
-// by 2e-9 * n, which saves a step where products are not rounded.
-KILN_INLINE void reduce_by_ln2(const vf32* x, size_t count, float rate, bool rough, vf32* r,
-    vf32* power) {
-  const vf32 rounder = vf32_splat(VF32_EXP2_ROUNDER);
+// Splits exp(rate * x) into 2^n * exp(rate * r) for the nearest whole n. The power is 2^(n + shift),
+// whose exponent must be from -127 to 128. `rate` is a power of two, of either sign. A `rough` r may
+// be out by 2e-9 * n, which saves a step where products are not rounded.
+KILN_INLINE void reduce_by_ln2(const vf32* x, size_t count, float rate, float shift, bool rough,
+    vf32* r, vf32* power) {
+  const vf32 rounder = vf32_splat(VF32_EXP2_ROUNDER + shift);
   vf32 sum[MAX_VECTORS], n[MAX_VECTORS];
   EACH_VECTOR sum[v] = vf32_fma(x[v], vf32_splat(rate * 1.44269502e+00f), rounder);
   EACH_VECTOR n[v] = vf32_sub(sum[v], rounder);
@@ -82,24 +82,21 @@ KILN_INLINE void reduce_by_ln2(const vf32* x, size_t count, float rate, bool rou
 // exp(x) - 1, without cancellation near 0, for x from -20 to 20.
 KILN_INLINE void apply_expm1(vf32* x, size_t count) {
   vf32 r[MAX_VECTORS], power[MAX_VECTORS], q[MAX_VECTORS];
-  reduce_by_ln2(x, count, 1, true, r, power);
+  reduce_by_ln2(x, count, 1, 0, true, r, power);
   polynomial(q, r, count, (const float[]){1.39408885e-03f, 8.36659875e-03f, 4.16663550e-02f,
       1.66665420e-01f, 5.00000000e-01f}, 5);
   EACH_VECTOR q[v] = vf32_fma(vf32_mul(r[v], r[v]), q[v], r[v]);
   EACH_VECTOR x[v] = vf32_fma(power[v], q[v], vf32_sub(power[v], vf32_splat(1.0f)));
 }
 
+// 2^128 is no float, although some of its products are. So the power is halved, and the rest doubled.
 KILN_INLINE void apply_exp(vf32* x, size_t count) {
   vf32 r[MAX_VECTORS], power[MAX_VECTORS], p[MAX_VECTORS];
-  EACH_VECTOR x[v] = vf32_clamp(x[v], vf32_splat(-88.0f), vf32_splat(89.0f));
-  reduce_by_ln2(x, count, 1, false, r, power);
+  EACH_VECTOR x[v] = vf32_clamp(x[v], vf32_splat(-87.5f), vf32_splat(89.0f));
+  reduce_by_ln2(x, count, 1, -1, false, r, power);
   polynomial(p, r, count, (const float[]){8.26154929e-03f, 4.18975912e-02f, 1.66681036e-01f,
       4.99991506e-01f, 9.99999523e-01f, 1.0f}, 6);
-  // 2^128 is no float, although some of its products are: it is taken as 2^127 * 2.
-  EACH_VECTOR {
-    const vf32 extra = vf32_keep(p[v], vf32_less(vf32_splat(0x1p127f), power[v]));
-    x[v] = vf32_mul(vf32_at_most(power[v], vf32_splat(0x1p127f)), vf32_add(p[v], extra));
-  }
+  EACH_VECTOR x[v] = vf32_mul(power[v], vf32_add(p[v], p[v]));
 }
 
 // ---- Gates
@@ -111,7 +108,7 @@ KILN_INLINE void apply_exp(vf32* x, size_t count) {
 KILN_INLINE void apply_gate(vf32* x, const vf32* z, size_t count) {
   vf32 bounded[MAX_VECTORS], r[MAX_VECTORS], power[MAX_VECTORS], p[MAX_VECTORS];
   EACH_VECTOR bounded[v] = vf32_at_most(z[v], vf32_splat(32.0f));  // it has long been fully open
-  reduce_by_ln2(bounded, count, -1, true, r, power);
+  reduce_by_ln2(bounded, count, -1, 0, true, r, power);
   polynomial(p, r, count, (const float[]){-8.26154929e-03f, 4.18975912e-02f, -1.66681036e-01f,
       4.99991506e-01f, -9.99999523e-01f, 1.0f}, 6);
   EACH_VECTOR x[v] = vf32_div(x[v], vf32_fma(power[v], p[v], vf32_splat(1.0f)));
@@ -171,7 +168,7 @@ KILN_INLINE void apply_hardswish(vf32* x, size_t count) {
 KILN_INLINE void apply_tanh(vf32* x, size_t count) {
   vf32 r[MAX_VECTORS], power[MAX_VECTORS], square[MAX_VECTORS], t[MAX_VECTORS];
   EACH_VECTOR x[v] = vf32_clamp(x[v], vf32_splat(-10.0f), vf32_splat(10.0f));
-  reduce_by_ln2(x, count, 2, true, r, power);
+  reduce_by_ln2(x, count, 2, 0, true, r, power);
   EACH_VECTOR square[v] = vf32_mul(r[v], r[v]);
   polynomial(t, square, count, (const float[]){1.31100789e-01f, -3.33312511e-01f}, 2);
   EACH_VECTOR t[v] = vf32_fma(vf32_mul(square[v], r[v]), t[v], r[v]);

@@ -221,40 +221,41 @@ static const struct {
 // ---- f32_matmul_dots__wasmsimd_4x4
 
 // Each output is the dot product of a row of a and a row of b, summed lane by lane. A vector's worth
-// of outputs are made together, so that one transposition adds up the lanes of all.
+// of outputs are made together, so that the lanes of all are added up at once.
 
+// The CPU's own prefetching cannot follow so many short rows side by side, so each step also asks
+// for as many floats from `ahead` on, in the order of memory.
 KILN_INLINE void f32_matmul_dots__wasmsimd_4x4_step(vf32 sums[4], const float* a,
     const float* const b[4], size_t i,
-    const bool partial, vtail tail) {
+    uintptr_t ahead, const bool partial, vtail tail) {
   const vf32 x = vf32_load_part(a + i, partial, tail);
   KILN_UNROLLED
-  for (size_t j = 0; j < 4; j++) sums[j] =
-      vf32_fma(x, vf32_load_part(b[j] + i, partial, tail), sums[j]);
+  for (size_t j = 0; j < 4; j++) {
+    if (ahead != 0 && j * 4 % 16 == 0) kiln_prefetch(ahead + (i + j) * sizeof(vf32));
+    sums[j] = vf32_fma(x, vf32_load_part(b[j] + i, partial, tail), sums[j]);
+  }
 }
 
 static void f32_matmul_dots__wasmsimd_4x4(const kiln_f32_matmul_kernel_args* args) {
-  const size_t k = args->k;
+  enum { SHORT_ROW = 128, FLOATS_AHEAD = 1024 };
+  const size_t k = args->k, stride = args->b_stride;
+  const bool fetches = stride <= SHORT_ROW && stride < k + 4;
   for (size_t column = 0; column < args->n; column += 4) {
     const float* b[4];  // past the last row of b, that row again
     KILN_UNROLLED
-    for (size_t j = 0; j < 4; j++) b[j] = args->b +
-        kiln_smaller(column + j, args->n - 1) * args->b_stride;
+    for (size_t j = 0; j < 4; j++) b[j] = args->b + kiln_smaller(column + j, args->n - 1) * stride;
+    uintptr_t ahead = fetches ? (uintptr_t)b[0] + (4 * stride + FLOATS_AHEAD) * sizeof(float) : 0;
 
-    for (size_t row = 0; row < args->m; row++) {
+    for (size_t row = 0; row < args->m; row++, ahead = 0) {
       const float* a = args->a + row * args->a_stride;
       vf32 sums[4];
       KILN_UNROLLED
       for (size_t j = 0; j < 4; j++) sums[j] = vf32_zero();
       size_t i = 0;
-      for (; i + 4 <= k; i += 4) f32_matmul_dots__wasmsimd_4x4_step(sums, a, b, i, false,
+      for (; i + 4 <= k; i += 4) f32_matmul_dots__wasmsimd_4x4_step(sums, a, b, i, ahead, false,
           vtail_first(1));
-      if (i < k) f32_matmul_dots__wasmsimd_4x4_step(sums, a, b, i, true, vtail_first(k - i));
-      vf32_transpose(sums);
-      KILN_UNROLLED
-      for (size_t j = 0; j < 2; j++) sums[j] = vf32_add(sums[j], sums[j + 2]);
-      KILN_UNROLLED
-      for (size_t j = 0; j < 1; j++) sums[j] = vf32_add(sums[j], sums[j + 1]);
-      finish_sums(args, row, column, sums[0]);
+      if (i < k) f32_matmul_dots__wasmsimd_4x4_step(sums, a, b, i, ahead, true, vtail_first(k - i));
+      finish_sums(args, row, column, vf32_combine_each(sums, false));
     }
   }
 }

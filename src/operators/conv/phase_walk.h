@@ -20,7 +20,8 @@ size_t kiln_conv_tap_period(conv_axis axis);
 // The pixels or Winograd tiles of each phase that are computed before the next phase's turn.
 size_t kiln_conv_phase_window(const conv_layer* conv);
 
-// Room for a window of a phase's outputs; 0 if they are always written in place.
+// Room for some of a phase's outputs; 0 if they are always written in place.
+size_t kiln_conv_phase_buffer_pixels(const conv_layer* conv);
 size_t kiln_conv_phase_buffer_bytes(const conv_layer* conv);
 
 #endif  // KILN_OPERATORS_CONV_PHASE_WALK_H

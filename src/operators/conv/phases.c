@@ -47,7 +47,7 @@ static bool longer_across(size_t shape) { return shape % 2 == 0; }
 
 size_t kiln_conv_phase_count(const conv_layer* conv, size_t shape) {
   return first_taps(conv->vertical, longer_down(shape)).count *
-         first_taps(conv->horizontal, longer_across(shape)).count;
+         first_taps(conv->horizontal, longer_across(shape)).count / kiln_conv_phase_width(conv);
 }
 
 void kiln_conv_describe_phases(conv_layer* conv) {
@@ -64,6 +64,21 @@ void kiln_conv_describe_phases(conv_layer* conv) {
   }
 }
 
+void kiln_conv_widen_phases(conv_layer* conv) {
+  const conv_axis h = conv->horizontal;
+  const size_t channels = conv->output_channels;
+  const bool fills_tiles = channels % (4 * conv->lanes) == 0 && conv->plan.winograd_tile == 0;
+  if (conv->groups > 1 || h.dilation > 1 || fills_tiles) return;
+  const size_t sizes[] = {h.kernel, h.pad_before, h.pad_after, h.output_pad};
+  size_t common = h.stride;
+  for (size_t i = 0; i < 4; i++) common = greatest_common_divisor(common, sizes[i]);
+  size_t width = kiln_max(CONV_WIDE_PHASE_CHANNELS / channels, 1);
+  while (common % width != 0) width--;
+  for (size_t shape = 0; shape < CONV_PHASE_SHAPES; shape++) {
+    conv->phases[shape].output_channels = conv->phases[shape].group_outputs = width * channels;
+  }
+}
+
 static size_t packed_step(const conv_layer* phase) {
   return kiln_round_up(phase->plan.packed_bytes, KILN_CACHE_LINE);
 }
@@ -77,11 +92,18 @@ size_t kiln_conv_phase_window(const conv_layer* conv) {
   return kiln_max(conv->plan.block, conv->cache_bytes / 2 / conv->element->bytes / elements);
 }
 
+size_t kiln_conv_phase_buffer_pixels(const conv_layer* conv) {
+  if (conv->plan.winograd_tile == 0)
+    return conv->plan.has_blocks ? kiln_conv_phase_window(conv) : 0;
+  const size_t tile = conv->plan.winograd_tile;
+  const size_t block = kiln_times3(conv->plan.block, tile, conv->tiles_are_lines ? 1 : tile);
+  return kiln_conv_phase_width(conv) > 1 ? block : 0;
+}
+
 size_t kiln_conv_phase_buffer_bytes(const conv_layer* conv) {
-  if (!conv->plan.has_blocks || conv->plan.winograd_tile != 0) return 0;
-  return kiln_round_up(
-      kiln_times3(kiln_conv_phase_window(conv), conv->output_channels, conv->output_element->bytes),
-      KILN_CACHE_LINE);
+  return kiln_round_up(kiln_times3(kiln_conv_phase_buffer_pixels(conv),
+                                   conv->phases->output_channels, conv->output_element->bytes),
+                       KILN_CACHE_LINE);
 }
 
 void kiln_conv_join_phases(conv_layer* conv) {
@@ -103,6 +125,7 @@ void kiln_conv_join_phases(conv_layer* conv) {
     conv->repeats = phase->repeats;
     conv->scratch_bytes = kiln_max(conv->scratch_bytes, phase->scratch_bytes);
   }
+  if (kiln_conv_phase_width(conv) > 1) conv->channel_unit = conv->output_channels;
   // One buffer for outputs, and one for a residual.
   conv->scratch_bytes =
       kiln_plus(conv->scratch_bytes, kiln_times(2, kiln_conv_phase_buffer_bytes(conv)));
@@ -110,6 +133,7 @@ void kiln_conv_join_phases(conv_layer* conv) {
 
 void kiln_conv_for_each_phase(const conv_layer* conv, phase_visitor* visit, void* context) {
   char* packed = conv->packed;
+  const size_t width = kiln_conv_phase_width(conv);
   for (size_t shape = 0; shape < CONV_PHASE_SHAPES; shape++) {
     if (conv->phases[shape].taps == 0) continue;
     const kiln_range down = first_taps(conv->vertical, longer_down(shape));
@@ -118,7 +142,7 @@ void kiln_conv_for_each_phase(const conv_layer* conv, phase_visitor* visit, void
     phase.layer.bias = conv->bias;
     phase.layer.padding = conv->padding;
     phase.layer.epilogue = conv->epilogue;
-    for (size_t index = 0; index < down.count * across.count; index++) {
+    for (size_t index = 0; index < down.count * across.count; index += width) {
       phase.first_tap_down = down.first + index / across.count;
       phase.first_tap_across = across.first + index % across.count;
       phase.layer.packed = packed;
@@ -136,17 +160,18 @@ typedef struct {
   kiln_status status;
 } phase_packing;
 
-// Copies one of the caller's taps, as [input channel of the group][output channel].
+// Copies one of the caller's taps, as [input channel of the group][output channel of the phase].
 static void gather_tap(const conv_layer* conv, conv_weights weights, size_t tap, void* to) {
   const size_t bytes = conv->element->bytes;
+  const size_t channels = conv->phases->output_channels;
   for (size_t k = 0; k < conv->group_inputs; k++) {
     for (size_t group = 0; group < conv->groups; group++) {
       const size_t at =
           group * weights.group_stride + k * weights.k_stride + tap * weights.tap_stride;
-      kiln_conv_copy_pixels(
-          conv->group_outputs, bytes, conv_advance(conv, weights.values, at),
-          weights.n_stride * bytes,
-          conv_advance(conv, to, k * conv->output_channels + group * conv->group_outputs), bytes);
+      kiln_conv_copy_pixels(conv->group_outputs, bytes, conv_advance(conv, weights.values, at),
+                            weights.n_stride * bytes,
+                            conv_advance(conv, to, k * channels + group * conv->group_outputs),
+                            bytes);
     }
   }
 }
@@ -156,7 +181,7 @@ static void pack_phase(const conv_layer* conv, const conv_phase* phase, void* co
   if (packing->status != KILN_OK) return;
   const conv_layer* layer = &phase->layer;
   const size_t width = layer->horizontal.kernel;
-  const size_t channels = conv->output_channels;
+  const size_t channels = layer->output_channels;
   const size_t tap_stride = conv->group_inputs * channels;
   for (size_t tap = 0; tap < layer->taps; tap++) {
     const size_t reversed = layer->taps - 1 - tap;
@@ -164,8 +189,11 @@ static void pack_phase(const conv_layer* conv, const conv_phase* phase, void* co
         phase->first_tap_down + reversed / width * kiln_conv_tap_period(conv->vertical);
     const size_t x =
         phase->first_tap_across + reversed % width * kiln_conv_tap_period(conv->horizontal);
-    gather_tap(conv, packing->weights, y * conv->horizontal.kernel + x,
-               conv_advance(conv, packing->gathered, tap * tap_stride));
+    for (size_t i = 0; i < kiln_conv_phase_width(conv); i++) {
+      gather_tap(
+          conv, packing->weights, y * conv->horizontal.kernel + x + i,
+          conv_advance(conv, packing->gathered, tap * tap_stride + i * conv->output_channels));
+    }
   }
   packing->status = layer->method->pack(
       layer, (conv_weights){packing->gathered, layer->group_outputs, 1, tap_stride, channels});
@@ -174,7 +202,8 @@ static void pack_phase(const conv_layer* conv, const conv_phase* phase, void* co
 kiln_status kiln_conv_pack_phases(const conv_layer* conv, conv_weights weights) {
   const size_t taps = kiln_conv_longest_phase(conv->vertical).kernel *
                       kiln_conv_longest_phase(conv->horizontal).kernel;
-  const size_t bytes = taps * conv->group_inputs * conv->output_channels * conv->element->bytes;
+  const size_t bytes =
+      taps * conv->group_inputs * conv->phases->output_channels * conv->element->bytes;
   phase_packing packing = {weights, kiln_allocate(bytes, "the weights of a phase")};
   if (packing.gathered == NULL) return KILN_OUT_OF_MEMORY;
   kiln_conv_for_each_phase(conv, pack_phase, &packing);

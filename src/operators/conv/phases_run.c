@@ -57,11 +57,13 @@ static size_t narrow_to(conv_extent* extent, conv_axis phase, positions qs) {
 }
 
 typedef struct {
+  const conv_layer* conv;
   const conv_region* region;
   phase_line down, across;
   kiln_range rows, columns;
   char *outputs, *residuals;  // buffers
   void* scratch;
+  kiln_range members;  // of a wide phase, whose outputs are wanted
 } phase_window;
 
 // The part of a region's outputs that starts at a pixel and goes on in steps of the strides.
@@ -76,53 +78,94 @@ static void thin_out(const conv_layer* conv, conv_region* region, size_t y, size
   region->residual_strides.pixel *= conv->horizontal.stride;
 }
 
-static void copy_outputs(const conv_layer* conv, const conv_region* part, const void* from,
+// Between a buffer and a tensor. Their `channel` strides lead from one member to the next.
+static void copy_outputs(const phase_window* window, const conv_region* part, const void* from,
                          conv_strides from_strides, void* to, conv_strides to_strides) {
+  const conv_layer* conv = window->conv;
   const size_t bytes = conv->output_element->bytes;
   for (size_t y = 0; y < part->rows.outputs; y++) {
-    kiln_conv_copy_pixels(
-        part->columns.outputs, part->channels * bytes,
-        conv_advance_output(conv, from, y * from_strides.row), from_strides.pixel * bytes,
-        conv_advance_output(conv, to, y * to_strides.row), to_strides.pixel * bytes);
+    for (size_t i = 0; i < window->members.count; i++) {
+      kiln_conv_copy_pixels(part->columns.outputs, window->region->channels * bytes,
+                            conv_advance_output(conv, from, conv_offset(from_strides, y, 0, i)),
+                            from_strides.pixel * bytes,
+                            conv_advance_output(conv, to, conv_offset(to_strides, y, 0, i)),
+                            to_strides.pixel * bytes);
+    }
   }
 }
 
-static bool needs_buffer(const conv_layer* layer, const conv_region* part) {
+// Whether a tensor has gaps within the pixels of a wide phase.
+static bool splits_pixels(const conv_layer* conv, const conv_region* region) {
+  const size_t dense = conv->output_channels;
+  return kiln_conv_phase_width(conv) > 1 &&
+         (region->output_strides.pixel != dense ||
+          (region->residual != NULL && region->residual_strides.pixel != dense));
+}
+
+static bool has_short_rows(const conv_layer* layer, const conv_region* part) {
   if (!layer->plan.has_blocks || layer->plan.winograd_tile != 0) return false;
   const bool cached = layer->plan.packed_bytes <= layer->cache_bytes / 2;
   return part->rows.outputs > 1 && part->columns.outputs < (cached ? SHORT_ROW_CACHED : SHORT_ROW);
 }
 
-static void run_buffered(const conv_layer* layer, const conv_region* part,
-                         const phase_window* window) {
-  const conv_strides dense = conv_pixel_strides(part->columns.outputs, part->channels);
+static void run_buffered(const conv_layer* layer, const conv_region* part, void* context) {
+  const phase_window* window = context;
+  const conv_layer* conv = window->conv;
+  conv_strides dense = conv_pixel_strides(part->columns.outputs, part->channels);
   conv_region buffered = *part;
   buffered.output = window->outputs;
   buffered.output_strides = buffered.residual_strides = dense;
+  conv_strides output = part->output_strides;
+  conv_strides residual = part->residual_strides;
+  dense.channel = conv->output_channels;
+  output.channel = window->region->output_strides.pixel;
+  residual.channel = window->region->residual_strides.pixel;
+  const size_t skipped = window->members.first * dense.channel * conv->output_element->bytes;
   if (part->residual != NULL) {
-    copy_outputs(layer, part, part->residual, part->residual_strides, window->residuals, dense);
+    copy_outputs(window, part, part->residual, residual, window->residuals + skipped, dense);
     buffered.residual = window->residuals;
   }
   layer->method->run(layer, &buffered, window->scratch);
-  copy_outputs(layer, part, window->outputs, dense, part->output, part->output_strides);
+  copy_outputs(window, part, window->outputs + skipped, dense, part->output, output);
 }
 
+// The most outputs of a part that the buffers take at once, in whole tiles.
+static conv_box buffer_box(const conv_layer* conv, const conv_layer* layer,
+                           const conv_region* part) {
+  const size_t tiles = kiln_conv_phase_buffer_pixels(conv) / layer->row_unit / layer->column_unit;
+  const size_t across = kiln_min(kiln_divide_up(part->columns.outputs, layer->column_unit), tiles);
+  return (conv_box){tiles / across * layer->row_unit, across * layer->column_unit, part->channels};
+}
+
+static bool are_same(positions a, positions b) { return a.begin == b.begin && a.end == b.end; }
+
+// The members of a wide phase have the same positions, unless the layer shares the weights of one
+// with other padding. Then those that agree are computed together, and the rest is thrown away.
 static void run_phase(const conv_layer* conv, const conv_phase* phase, void* context) {
-  const phase_window* window = context;
+  phase_window* window = context;
   const conv_layer* layer = &phase->layer;
+  const size_t width = kiln_conv_phase_width(conv);
   const positions ys = in_window(window->down, phase->first_tap_down, window->rows);
-  const positions xs = in_window(window->across, phase->first_tap_across, window->columns);
-  if (count_of(ys) == 0 || count_of(xs) == 0) return;
-  conv_region part = *window->region;
-  const size_t top = narrow_to(&part.rows, layer->vertical, ys);
-  const size_t left = narrow_to(&part.columns, layer->horizontal, xs);
-  part.input = conv_advance(conv, part.input, conv_offset(part.input_strides, top, left, 0));
-  thin_out(conv, &part, (size_t)output_at(window->down, phase->first_tap_down, ys.begin),
-           (size_t)output_at(window->across, phase->first_tap_across, xs.begin));
-  if (needs_buffer(layer, &part)) {
-    run_buffered(layer, &part, window);
-  } else {
-    layer->method->run(layer, &part, window->scratch);
+  for (size_t first = 0, end = 1; first < width; first = end++) {
+    const size_t tap = phase->first_tap_across;
+    const positions xs = in_window(window->across, tap + first, window->columns);
+    while (end < width && are_same(xs, in_window(window->across, tap + end, window->columns)))
+      end++;
+    if (count_of(ys) == 0 || count_of(xs) == 0) continue;
+    window->members = (kiln_range){first, end - first};
+    conv_region part = *window->region;
+    const size_t top = narrow_to(&part.rows, layer->vertical, ys);
+    const size_t left = narrow_to(&part.columns, layer->horizontal, xs);
+    part.input = conv_advance(conv, part.input, conv_offset(part.input_strides, top, left, 0));
+    part.channels *= width;
+    thin_out(conv, &part, (size_t)output_at(window->down, phase->first_tap_down, ys.begin),
+             (size_t)output_at(window->across, tap + first, xs.begin));
+    if (end - first < width || splits_pixels(conv, window->region) ||
+        has_short_rows(layer, &part)) {
+      kiln_conv_for_each_part(layer, &part, buffer_box(conv, layer, &part), run_buffered, window);
+    } else {
+      layer->method->run(layer, &part, window->scratch);
+    }
   }
 }
 
@@ -160,7 +203,7 @@ void kiln_conv_run_phases(const conv_layer* conv, const conv_region* region, con
                           void* scratch) {
   const size_t buffer_bytes = kiln_conv_phase_buffer_bytes(conv);
   phase_window window = {
-      region, {conv->vertical, region->rows}, {conv->horizontal, region->columns}};
+      conv, region, {conv->vertical, region->rows}, {conv->horizontal, region->columns}};
   if (scratch != NULL) {
     window.outputs = scratch;
     window.residuals = window.outputs + buffer_bytes;

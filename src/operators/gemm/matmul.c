@@ -1,5 +1,6 @@
-// The product of two run-time tensors. Many rows pack b for the GEMM kernels, a slab at a time; a
-// few rows read it where it lies. Either way, an `a` whose rows are not contiguous is copied.
+// The product of two run-time tensors. A few rows read b where it lies. For many, the GEMM of NCHW
+// copies it a panel at a time as it goes, or else it is packed for the plain GEMM, a slab at a
+// time. In each case, an `a` whose rows are not contiguous is copied.
 #include <kiln/matmul.h>
 #include <math.h>
 
@@ -16,9 +17,10 @@ typedef struct {
   matmul_shapes shapes;
   kiln_epilogue epilogue;
   const kiln_f32_panels_kernel* panels;
-  const kiln_f32_gemm_kernel* gemm;        // if b is packed
-  const kiln_f32_matmul_kernel* in_place;  // if it is not
-  size_t b_stride;                         // for the latter
+  const kiln_f32_gemm_kernel* gemm;  // one of these three multiplies
+  const kiln_f32_gemm_chw_kernel* copying;
+  const kiln_f32_matmul_kernel* in_place;
+  size_t b_stride;  // for the last two
   kiln_gemm_plan plan;
   size_t band_stride;  // of the copy of a; 0 if there is none
   size_t slab_floats;  // a slot holds the packed slab of b, a spare panel, and then that copy
@@ -109,6 +111,11 @@ static void multiply_block(const void* context, const kiln_gemm_block* block) {
   find_band(run, block, s->a + offsets[MATMUL_A], &product);
   if (run->in_place != NULL) {
     run->in_place->run(&product);
+  } else if (run->copying != NULL) {
+    run->copying->run(&(kiln_f32_gemm_chw_kernel_args){
+        product.m, product.n, product.k, product.a, product.b, product.a_stride, product.b_stride,
+        kiln_workspace_slot(&run->workspace, block->slot), NULL, product.residual, product.output,
+        product.output_stride, product.clamp});
   } else {
     pack_and_multiply(run, block, &product);
   }
@@ -121,8 +128,14 @@ static void multiply_block(const void* context, const kiln_gemm_block* block) {
 static const kiln_kernel* choose_kernel(matmul_run* run, const kiln_table* table) {
   const matmul_shapes* s = &run->shapes;
   const matmul_strides* b = &s->strides[MATMUL_B];
-  const bool by_rows = b->column == 1 && b->row >= 0 && s->m <= FEW_ROWS;
+  const bool has_rows = b->column == 1 && b->row >= 0;
+  const bool by_rows = has_rows && s->m <= FEW_ROWS;
   const bool by_dots = b->row == 1 && b->column >= 0 && s->m <= FEW_ROWS_TRANSPOSED;
+  if (!by_rows && !by_dots && has_rows && run->args.bias == NULL) {  // its bias is for each row
+    run->b_stride = (size_t)b->row;
+    run->copying = kiln_select_f32_gemm_chw(table, s->m, s->n, s->k);
+    return (const kiln_kernel*)run->copying;
+  }
   if (!by_rows && !by_dots) {
     run->gemm = kiln_select_f32_gemm(table, s->m, s->n, s->k);
     return (const kiln_kernel*)run->gemm;
@@ -144,8 +157,8 @@ static kiln_status plan_workspace(matmul_run* run) {
   const kiln_gemm_plan* plan = &run->plan;
   const matmul_strides* a = &run->shapes.strides[MATMUL_A];
   const size_t panel = plan->problem.tile_columns;
-  const size_t columns = kiln_round_up(plan->slab_columns, panel) + panel;
-  run->slab_floats = run->gemm ? kiln_round_up(columns * plan->depth, KILN_LINE_FLOATS) : 0;
+  const size_t columns = panel + (run->gemm ? kiln_round_up(plan->slab_columns, panel) : 0);
+  run->slab_floats = run->in_place ? 0 : kiln_round_up(columns * plan->depth, KILN_LINE_FLOATS);
   // An odd number of lines keeps the rows of the copy out of each other's cache sets.
   const size_t lines = kiln_divide_up(plan->depth, KILN_LINE_FLOATS) | 1;
   run->band_stride = a->column == 1 && a->row >= 0 ? 0 : lines * KILN_LINE_FLOATS;
@@ -171,7 +184,7 @@ static kiln_status plan_run(matmul_run* run, const kiln_table* table,
                                      .m = s->m,
                                      .n = s->n,
                                      .k = s->k,
-                                     .tile_rows = run->gemm != NULL ? kernel->tile_rows : s->m,
+                                     .tile_rows = run->in_place ? s->m : kernel->tile_rows,
                                      .tile_columns = kernel->tile_columns,
                                      .b_bits = 32,
                                      .output_bits = 32,

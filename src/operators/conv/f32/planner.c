@@ -123,6 +123,7 @@ static kiln_status prepare_phases(conv_planned* planned, const kiln_table* table
   conv_layer* conv = &planned->layer;
   conv->phases = planned->phases;
   kiln_conv_describe_phases(conv);
+  kiln_conv_widen_phases(conv);
   for (size_t shape = 0; shape < CONV_PHASE_SHAPES; shape++) {
     conv_layer* phase = &conv->phases[shape];
     if (phase->taps == 0) continue;

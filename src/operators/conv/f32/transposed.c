@@ -1,4 +1,6 @@
 // Transposed convolution in NHWC. The methods of its phases do the arithmetic.
+#include <string.h>
+
 #include "operators/conv/f32/methods.h"
 #include "operators/conv/phases.h"
 
@@ -34,7 +36,14 @@ static void fill(const conv_layer* conv, const conv_region* gap, void* scratch) 
 }
 
 static void run(const conv_layer* conv, const conv_region* region, void* scratch) {
-  kiln_conv_run_phases(conv, region, fill, scratch);
+  conv_layer layer = *conv;
+  float biases[CONV_WIDE_PHASE_CHANNELS];
+  const size_t width = kiln_conv_phase_width(conv);
+  for (size_t i = 0; i < width && width > 1; i++) {
+    memcpy(biases + i * conv->output_channels, conv->bias, conv->output_channels * sizeof(float));
+    layer.bias = biases;
+  }
+  kiln_conv_run_phases(&layer, region, fill, scratch);
 }
 
 const conv_method kiln_conv_transposed = {"phases", KILN_NHWC, prepare, kiln_conv_pack_phases, run};
