@@ -55,6 +55,7 @@ typedef struct {
   double transform;    // for each vector that Winograd's 8x8 input transform makes
   double transpose;    // for each float
   double call;         // of a GEMM kernel that has next to nothing to do
+  double clock;        // a cycle of the core itself: 0.5 if it does 16 lanes as twice 8, or else 1
 } kiln_costs;
 
 struct kiln_table_info {

@@ -41,7 +41,8 @@ typedef struct {
 //     strip   0  1  2  3  4  5
 //     set     0  3  3  3  1  2
 enum { EDGE = VF32_LANES == 1 ? 2 : 1, MASK_SETS = 2 * EDGE + 2, INNER_SET = MASK_SETS - 1 };
-enum { MOST_TILES = 128 };  // in one list
+enum { MOST_TILES = 128 };           // in one list
+enum { CACHED_FLOATS = 192 << 10 };  // of an input that the second-level cache may hold
 
 typedef struct {
   const kiln_f32_dwconv_chw_kernel_args* args;
@@ -240,6 +241,7 @@ KILN_NOINLINE void convolve_planes(const kiln_f32_dwconv_chw_kernel_args* args,
 
   static const float no_bias = 0.0f;
   const size_t band_bytes = cut.rows * kernel->stride * args->input_row_stride * sizeof(float);
+  const bool is_far = args->channels * cut.dense_input > CACHED_FLOATS;
   plane_tile tiles[MOST_TILES];
   tile_job job = {.tiles = tiles,
                   .first = {.input = args->input,
@@ -252,7 +254,7 @@ KILN_NOINLINE void convolve_planes(const kiln_f32_dwconv_chw_kernel_args* args,
                   .output_row_stride = args->output_row_stride,
                   .bias_step = args->bias != NULL,
                   .ahead_step = band_bytes / cut.strips,
-                  .prefetch = cut.strips > 2,
+                  .prefetch = cut.strips > 2 || is_far,
                   .skip_max = !(args->clamp.max < INFINITY),
                   .clamp = args->clamp};
   for (size_t band = 0, strip = 0; band < cut.bands;) {

@@ -45,6 +45,23 @@ KILN_NOINLINE void finish_from_memory(vf32_row* sums, size_t rows, const gemm_pa
   }
 }
 
+// vf32_finish_tile, for the last vector of a halved tile.
+KILN_INLINE void finish_halves(vf32_row* c, tile_dims dims, vf32_epilogue to, size_t offset) {
+  const size_t v = dims.vectors - 1;
+  const vf32 low = vf32_splat(to.clamp->min), high = vf32_splat(to.clamp->max);
+  if (!KILN_LIKELY(to.residual == NULL)) {
+    KILN_UNROLLED
+    for (size_t i = 0; i < dims.rows; i++) {
+      c[i][v] = vf32_add(c[i][v], vf32_load_tail(to.residual + offset + i * to.stride, to.tail));
+    }
+  }
+  float* output = to.output + offset;
+  KILN_UNROLLED
+  for (size_t i = 0; i < dims.rows; i++, output = kiln_opaque_offset(output, to.stride)) {
+    half_store_tail(output, vf32_clamp(c[i][v], low, high), to.tail);
+  }
+}
+
 // Adds the residual to the tile at `row`, clamps it and stores it.
 KILN_INLINE void store_tile(vf32_row* c, tile_dims dims, const gemm_pass* pass, size_t row) {
   const size_t offset = row * pass->to.stride + pass->column;
@@ -53,8 +70,9 @@ KILN_INLINE void store_tile(vf32_row* c, tile_dims dims, const gemm_pass* pass, 
   const bool common = dims.vectors == dims.most_vectors || dims.rows + 1 >= dims.most_rows;
   if (KILN_LIKELY(common && (dims.masked || last_columns == VF32_LANES))) {
     vf32_epilogue to = pass->to;
-    to.partial = dims.masked, to.tail = vtail_first(last_columns);
-    vf32_finish_tile(c, dims.rows, dims.vectors, to, offset);
+    to.partial = dims.masked && !dims.halved, to.tail = vtail_first(last_columns);
+    vf32_finish_tile(c, dims.rows, dims.vectors - dims.halved, to, offset);
+    if (dims.halved) finish_halves(c, dims, to, offset + (dims.vectors - 1) * VF32_LANES);
     return;
   }
   vf32_row sums[MOST_ROWS];  // a copy: given the address of c, the compiler would keep c in memory

@@ -33,6 +33,7 @@ typedef struct {
   size_t rows, vectors;
   size_t most_rows, most_vectors;
   bool masked;  // the ISA's trait
+  bool halved;  // only the low half of the last vector is wanted
 } tile_dims;
 
 // Tiles are compiled for speed if they carry much of the work, and otherwise for size.

@@ -2,8 +2,9 @@
 
 enum { MANY_ROWS = 96 };  // over which the wait for a cold panel is spread thin
 
-// The main loop moves a prefetcher on once in so many steps of k.
-enum { PREFETCH_PERIOD = VF32_LANES >= 16 ? 4 : 2 };
+// The main loop moves a prefetcher on once in so many steps of k. A pass of at least as many tiles
+// therefore fetches every line of the next panel.
+enum { PREFETCH_PERIOD = 2 };
 
 // Each time it fetches as many floats as its tile is wide. A pass of a single row moves on by more
 // than that, so its kernel spreads two fetches a step over the whole distance.
@@ -13,7 +14,7 @@ KILN_INLINE void prefetch_in_step(prefetcher* ahead, tile_dims dims, const size_
     KILN_UNROLLED
     for (size_t i = 0; i < 2; i++) {
       kiln_prefetch_far(ahead->address);
-      ahead->address += (ahead->step + 7) / 8;
+      ahead->address += (ahead->step + 3) / 4;
       KILN_OPAQUE(ahead->address);
     }
     return;

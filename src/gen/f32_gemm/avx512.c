@@ -6,6 +6,7 @@
 #include <kiln/annex.h>
 #include <kiln/simd/avx512.h>
 
+#include "halves.h"
 #include "panels.h"
 #include "prefetch.h"
 #include "ends.h"
@@ -23,11 +24,15 @@ KILN_INLINE void multiply_row(vf32_row* c, tile_dims dims, const float* const* a
     const vf32* b) {
   KILN_UNROLLED
   for (size_t i = 0; i < dims.rows; i++) {
-    const vf32 va = vf32_splat(a[i][at]);
+    const vf32 va = dims.halved && dims.vectors == 1 ? half_splat(a[i][at]) : vf32_splat(a[i][at]);
     KILN_UNROLLED
     for (size_t v = 0; v < dims.vectors; v++) {
       const bool folds = VF32_LANES >= 16 && dims.vectors == 1;
-      c[i][v] = folds ? vf32_fma(va, b[v], c[i][v]) : vf32_accumulate(va, b[v], c[i][v]);
+      if (dims.halved && v + 1 == dims.vectors) {
+        c[i][v] = half_accumulate(va, b[v], c[i][v]);
+      } else {
+        c[i][v] = folds ? vf32_fma(va, b[v], c[i][v]) : vf32_accumulate(va, b[v], c[i][v]);
+      }
     }
   }
 }
@@ -132,6 +137,12 @@ static void f32_gemm__avx512_6x64_r6v1(const kiln_f32_gemm_kernel_args* args, ge
   const tile_dims dims = {6, 1, 6, 4, .masked = true};
   f32_gemm__avx512_6x64_tiles(args, pass, row, tiles, dims);
 }
+static void f32_gemm__avx512_6x64_r6v1_halved(const kiln_f32_gemm_kernel_args* args,
+    gemm_pass* pass,
+    size_t row, size_t tiles) {
+  const tile_dims dims = {6, 1, 6, 4, .masked = true, .halved = true};
+  f32_gemm__avx512_6x64_tiles(args, pass, row, tiles, dims);
+}
 static void f32_gemm__avx512_6x64_r1v2(const kiln_f32_gemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles) {
   const tile_dims dims = {1, 2, 6, 4, .masked = true};
@@ -160,6 +171,12 @@ static void f32_gemm__avx512_6x64_r5v2(const kiln_f32_gemm_kernel_args* args, ge
 static void f32_gemm__avx512_6x64_r6v2(const kiln_f32_gemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles) {
   const tile_dims dims = {6, 2, 6, 4, .masked = true};
+  f32_gemm__avx512_6x64_tiles(args, pass, row, tiles, dims);
+}
+static void f32_gemm__avx512_6x64_r6v2_halved(const kiln_f32_gemm_kernel_args* args,
+    gemm_pass* pass,
+    size_t row, size_t tiles) {
+  const tile_dims dims = {6, 2, 6, 4, .masked = true, .halved = true};
   f32_gemm__avx512_6x64_tiles(args, pass, row, tiles, dims);
 }
 static void f32_gemm__avx512_6x64_r1v3(const kiln_f32_gemm_kernel_args* args, gemm_pass* pass,
@@ -192,6 +209,12 @@ static void f32_gemm__avx512_6x64_r6v3(const kiln_f32_gemm_kernel_args* args, ge
   const tile_dims dims = {6, 3, 6, 4, .masked = true};
   f32_gemm__avx512_6x64_tiles(args, pass, row, tiles, dims);
 }
+static void f32_gemm__avx512_6x64_r6v3_halved(const kiln_f32_gemm_kernel_args* args,
+    gemm_pass* pass,
+    size_t row, size_t tiles) {
+  const tile_dims dims = {6, 3, 6, 4, .masked = true, .halved = true};
+  f32_gemm__avx512_6x64_tiles(args, pass, row, tiles, dims);
+}
 static void f32_gemm__avx512_6x64_r1v4(const kiln_f32_gemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles) {
   const tile_dims dims = {1, 4, 6, 4, .masked = true};
@@ -222,39 +245,61 @@ static void f32_gemm__avx512_6x64_r6v4(const kiln_f32_gemm_kernel_args* args, ge
   const tile_dims dims = {6, 4, 6, 4, .masked = true};
   f32_gemm__avx512_6x64_tiles(args, pass, row, tiles, dims);
 }
+static void f32_gemm__avx512_6x64_r6v4_halved(const kiln_f32_gemm_kernel_args* args,
+    gemm_pass* pass,
+    size_t row, size_t tiles) {
+  const tile_dims dims = {6, 4, 6, 4, .masked = true, .halved = true};
+  f32_gemm__avx512_6x64_tiles(args, pass, row, tiles, dims);
+}
 
 KILN_INLINE void f32_gemm__avx512_6x64_pass(const kiln_f32_gemm_kernel_args* args, gemm_pass* pass,
     row_split split) {
-  static void (*const sizes[])(const kiln_f32_gemm_kernel_args*, gemm_pass*, size_t, size_t) = {
-      f32_gemm__avx512_6x64_r1v1,
-      f32_gemm__avx512_6x64_r2v1,
-      f32_gemm__avx512_6x64_r3v1,
-      f32_gemm__avx512_6x64_r4v1,
-      f32_gemm__avx512_6x64_r5v1,
-      f32_gemm__avx512_6x64_r6v1,
-      f32_gemm__avx512_6x64_r1v2,
-      f32_gemm__avx512_6x64_r2v2,
-      f32_gemm__avx512_6x64_r3v2,
-      f32_gemm__avx512_6x64_r4v2,
-      f32_gemm__avx512_6x64_r5v2,
-      f32_gemm__avx512_6x64_r6v2,
-      f32_gemm__avx512_6x64_r1v3,
-      f32_gemm__avx512_6x64_r2v3,
-      f32_gemm__avx512_6x64_r3v3,
-      f32_gemm__avx512_6x64_r4v3,
-      f32_gemm__avx512_6x64_r5v3,
-      f32_gemm__avx512_6x64_r6v3,
-      f32_gemm__avx512_6x64_r1v4,
-      f32_gemm__avx512_6x64_r2v4,
-      f32_gemm__avx512_6x64_r3v4,
-      f32_gemm__avx512_6x64_r4v4,
-      f32_gemm__avx512_6x64_r5v4,
-      f32_gemm__avx512_6x64_r6v4,
+  static void (*const sizes[][7])(const kiln_f32_gemm_kernel_args*, gemm_pass*, size_t, size_t) = {
+      {
+          f32_gemm__avx512_6x64_r1v1,
+          f32_gemm__avx512_6x64_r2v1,
+          f32_gemm__avx512_6x64_r3v1,
+          f32_gemm__avx512_6x64_r4v1,
+          f32_gemm__avx512_6x64_r5v1,
+          f32_gemm__avx512_6x64_r6v1,
+          f32_gemm__avx512_6x64_r6v1_halved,
+      },
+      {
+          f32_gemm__avx512_6x64_r1v2,
+          f32_gemm__avx512_6x64_r2v2,
+          f32_gemm__avx512_6x64_r3v2,
+          f32_gemm__avx512_6x64_r4v2,
+          f32_gemm__avx512_6x64_r5v2,
+          f32_gemm__avx512_6x64_r6v2,
+          f32_gemm__avx512_6x64_r6v2_halved,
+      },
+      {
+          f32_gemm__avx512_6x64_r1v3,
+          f32_gemm__avx512_6x64_r2v3,
+          f32_gemm__avx512_6x64_r3v3,
+          f32_gemm__avx512_6x64_r4v3,
+          f32_gemm__avx512_6x64_r5v3,
+          f32_gemm__avx512_6x64_r6v3,
+          f32_gemm__avx512_6x64_r6v3_halved,
+      },
+      {
+          f32_gemm__avx512_6x64_r1v4,
+          f32_gemm__avx512_6x64_r2v4,
+          f32_gemm__avx512_6x64_r3v4,
+          f32_gemm__avx512_6x64_r4v4,
+          f32_gemm__avx512_6x64_r5v4,
+          f32_gemm__avx512_6x64_r6v4,
+          f32_gemm__avx512_6x64_r6v4_halved,
+      },
   };
-  const size_t size = (pass->columns - 1) / VF32_LANES * 6 + split.rows - 1;
+  const size_t wide = (pass->columns - 1) / VF32_LANES;
+  size_t taller = split.rows, lower = split.rows - 1;
+  if ((pass->columns - 1) % VF32_LANES < VF32_LANES / 2) {
+    taller += taller == 5, lower += lower == 5;
+  }
   const size_t first_lower = split.first + split.taller * (split.rows + 1);
-  if (split.taller != 0) sizes[size + 1](args, pass, split.first, split.taller);
-  sizes[size](args, pass, first_lower, split.tiles - split.taller);
+  if (split.taller != 0) sizes[wide][taller](args, pass, split.first, split.taller);
+  sizes[wide][lower](args, pass, first_lower, split.tiles - split.taller);
 }
 
 static void f32_gemm__avx512_6x64(const kiln_f32_gemm_kernel_args* args) {
@@ -340,16 +385,25 @@ static void f32_gemm__avx512_1x64_r1v4(const kiln_f32_gemm_kernel_args* args, ge
 
 KILN_INLINE void f32_gemm__avx512_1x64_pass(const kiln_f32_gemm_kernel_args* args, gemm_pass* pass,
     row_split split) {
-  static void (*const sizes[])(const kiln_f32_gemm_kernel_args*, gemm_pass*, size_t, size_t) = {
-      f32_gemm__avx512_1x64_r1v1,
-      f32_gemm__avx512_1x64_r1v2,
-      f32_gemm__avx512_1x64_r1v3,
-      f32_gemm__avx512_1x64_r1v4,
+  static void (*const sizes[][1])(const kiln_f32_gemm_kernel_args*, gemm_pass*, size_t, size_t) = {
+      {
+          f32_gemm__avx512_1x64_r1v1,
+      },
+      {
+          f32_gemm__avx512_1x64_r1v2,
+      },
+      {
+          f32_gemm__avx512_1x64_r1v3,
+      },
+      {
+          f32_gemm__avx512_1x64_r1v4,
+      },
   };
-  const size_t size = (pass->columns - 1) / VF32_LANES * 1 + split.rows - 1;
+  const size_t wide = (pass->columns - 1) / VF32_LANES;
+  size_t taller = split.rows, lower = split.rows - 1;
   const size_t first_lower = split.first + split.taller * (split.rows + 1);
-  if (split.taller != 0) sizes[size + 1](args, pass, split.first, split.taller);
-  sizes[size](args, pass, first_lower, split.tiles - split.taller);
+  if (split.taller != 0) sizes[wide][taller](args, pass, split.first, split.taller);
+  sizes[wide][lower](args, pass, first_lower, split.tiles - split.taller);
 }
 
 static void f32_gemm__avx512_1x64(const kiln_f32_gemm_kernel_args* args) {
@@ -452,6 +506,12 @@ static void f32_gemm__avx512_8x32_r8v1(const kiln_f32_gemm_kernel_args* args, ge
   const tile_dims dims = {8, 1, 8, 2, .masked = true};
   f32_gemm__avx512_8x32_tiles(args, pass, row, tiles, dims);
 }
+static void f32_gemm__avx512_8x32_r8v1_halved(const kiln_f32_gemm_kernel_args* args,
+    gemm_pass* pass,
+    size_t row, size_t tiles) {
+  const tile_dims dims = {8, 1, 8, 2, .masked = true, .halved = true};
+  f32_gemm__avx512_8x32_tiles(args, pass, row, tiles, dims);
+}
 static void f32_gemm__avx512_8x32_r1v2(const kiln_f32_gemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles) {
   const tile_dims dims = {1, 2, 8, 2, .masked = true};
@@ -492,31 +552,47 @@ static void f32_gemm__avx512_8x32_r8v2(const kiln_f32_gemm_kernel_args* args, ge
   const tile_dims dims = {8, 2, 8, 2, .masked = true};
   f32_gemm__avx512_8x32_tiles(args, pass, row, tiles, dims);
 }
+static void f32_gemm__avx512_8x32_r8v2_halved(const kiln_f32_gemm_kernel_args* args,
+    gemm_pass* pass,
+    size_t row, size_t tiles) {
+  const tile_dims dims = {8, 2, 8, 2, .masked = true, .halved = true};
+  f32_gemm__avx512_8x32_tiles(args, pass, row, tiles, dims);
+}
 
 KILN_INLINE void f32_gemm__avx512_8x32_pass(const kiln_f32_gemm_kernel_args* args, gemm_pass* pass,
     row_split split) {
-  static void (*const sizes[])(const kiln_f32_gemm_kernel_args*, gemm_pass*, size_t, size_t) = {
-      f32_gemm__avx512_8x32_r1v1,
-      f32_gemm__avx512_8x32_r2v1,
-      f32_gemm__avx512_8x32_r3v1,
-      f32_gemm__avx512_8x32_r4v1,
-      f32_gemm__avx512_8x32_r5v1,
-      f32_gemm__avx512_8x32_r6v1,
-      f32_gemm__avx512_8x32_r7v1,
-      f32_gemm__avx512_8x32_r8v1,
-      f32_gemm__avx512_8x32_r1v2,
-      f32_gemm__avx512_8x32_r2v2,
-      f32_gemm__avx512_8x32_r3v2,
-      f32_gemm__avx512_8x32_r4v2,
-      f32_gemm__avx512_8x32_r5v2,
-      f32_gemm__avx512_8x32_r6v2,
-      f32_gemm__avx512_8x32_r7v2,
-      f32_gemm__avx512_8x32_r8v2,
+  static void (*const sizes[][9])(const kiln_f32_gemm_kernel_args*, gemm_pass*, size_t, size_t) = {
+      {
+          f32_gemm__avx512_8x32_r1v1,
+          f32_gemm__avx512_8x32_r2v1,
+          f32_gemm__avx512_8x32_r3v1,
+          f32_gemm__avx512_8x32_r4v1,
+          f32_gemm__avx512_8x32_r5v1,
+          f32_gemm__avx512_8x32_r6v1,
+          f32_gemm__avx512_8x32_r7v1,
+          f32_gemm__avx512_8x32_r8v1,
+          f32_gemm__avx512_8x32_r8v1_halved,
+      },
+      {
+          f32_gemm__avx512_8x32_r1v2,
+          f32_gemm__avx512_8x32_r2v2,
+          f32_gemm__avx512_8x32_r3v2,
+          f32_gemm__avx512_8x32_r4v2,
+          f32_gemm__avx512_8x32_r5v2,
+          f32_gemm__avx512_8x32_r6v2,
+          f32_gemm__avx512_8x32_r7v2,
+          f32_gemm__avx512_8x32_r8v2,
+          f32_gemm__avx512_8x32_r8v2_halved,
+      },
   };
-  const size_t size = (pass->columns - 1) / VF32_LANES * 8 + split.rows - 1;
+  const size_t wide = (pass->columns - 1) / VF32_LANES;
+  size_t taller = split.rows, lower = split.rows - 1;
+  if ((pass->columns - 1) % VF32_LANES < VF32_LANES / 2) {
+    taller += taller == 7, lower += lower == 7;
+  }
   const size_t first_lower = split.first + split.taller * (split.rows + 1);
-  if (split.taller != 0) sizes[size + 1](args, pass, split.first, split.taller);
-  sizes[size](args, pass, first_lower, split.tiles - split.taller);
+  if (split.taller != 0) sizes[wide][taller](args, pass, split.first, split.taller);
+  sizes[wide][lower](args, pass, first_lower, split.tiles - split.taller);
 }
 
 static void f32_gemm__avx512_8x32(const kiln_f32_gemm_kernel_args* args) {
@@ -618,6 +694,12 @@ static void f32_igemm__avx512_6x64_r6v1(const kiln_f32_igemm_kernel_args* args, 
   const tile_dims dims = {6, 1, 6, 4, .masked = true};
   f32_igemm__avx512_6x64_tiles(args, pass, row, tiles, dims);
 }
+static void f32_igemm__avx512_6x64_r6v1_halved(const kiln_f32_igemm_kernel_args* args,
+    gemm_pass* pass,
+    size_t row, size_t tiles) {
+  const tile_dims dims = {6, 1, 6, 4, .masked = true, .halved = true};
+  f32_igemm__avx512_6x64_tiles(args, pass, row, tiles, dims);
+}
 static void f32_igemm__avx512_6x64_r1v2(const kiln_f32_igemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles) {
   const tile_dims dims = {1, 2, 6, 4, .masked = true};
@@ -646,6 +728,12 @@ static void f32_igemm__avx512_6x64_r5v2(const kiln_f32_igemm_kernel_args* args, 
 static void f32_igemm__avx512_6x64_r6v2(const kiln_f32_igemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles) {
   const tile_dims dims = {6, 2, 6, 4, .masked = true};
+  f32_igemm__avx512_6x64_tiles(args, pass, row, tiles, dims);
+}
+static void f32_igemm__avx512_6x64_r6v2_halved(const kiln_f32_igemm_kernel_args* args,
+    gemm_pass* pass,
+    size_t row, size_t tiles) {
+  const tile_dims dims = {6, 2, 6, 4, .masked = true, .halved = true};
   f32_igemm__avx512_6x64_tiles(args, pass, row, tiles, dims);
 }
 static void f32_igemm__avx512_6x64_r1v3(const kiln_f32_igemm_kernel_args* args, gemm_pass* pass,
@@ -678,6 +766,12 @@ static void f32_igemm__avx512_6x64_r6v3(const kiln_f32_igemm_kernel_args* args, 
   const tile_dims dims = {6, 3, 6, 4, .masked = true};
   f32_igemm__avx512_6x64_tiles(args, pass, row, tiles, dims);
 }
+static void f32_igemm__avx512_6x64_r6v3_halved(const kiln_f32_igemm_kernel_args* args,
+    gemm_pass* pass,
+    size_t row, size_t tiles) {
+  const tile_dims dims = {6, 3, 6, 4, .masked = true, .halved = true};
+  f32_igemm__avx512_6x64_tiles(args, pass, row, tiles, dims);
+}
 static void f32_igemm__avx512_6x64_r1v4(const kiln_f32_igemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles) {
   const tile_dims dims = {1, 4, 6, 4, .masked = true};
@@ -708,39 +802,61 @@ static void f32_igemm__avx512_6x64_r6v4(const kiln_f32_igemm_kernel_args* args, 
   const tile_dims dims = {6, 4, 6, 4, .masked = true};
   f32_igemm__avx512_6x64_tiles(args, pass, row, tiles, dims);
 }
+static void f32_igemm__avx512_6x64_r6v4_halved(const kiln_f32_igemm_kernel_args* args,
+    gemm_pass* pass,
+    size_t row, size_t tiles) {
+  const tile_dims dims = {6, 4, 6, 4, .masked = true, .halved = true};
+  f32_igemm__avx512_6x64_tiles(args, pass, row, tiles, dims);
+}
 
 KILN_INLINE void f32_igemm__avx512_6x64_pass(const kiln_f32_igemm_kernel_args* args,
     gemm_pass* pass, row_split split) {
-  static void (*const sizes[])(const kiln_f32_igemm_kernel_args*, gemm_pass*, size_t, size_t) = {
-      f32_igemm__avx512_6x64_r1v1,
-      f32_igemm__avx512_6x64_r2v1,
-      f32_igemm__avx512_6x64_r3v1,
-      f32_igemm__avx512_6x64_r4v1,
-      f32_igemm__avx512_6x64_r5v1,
-      f32_igemm__avx512_6x64_r6v1,
-      f32_igemm__avx512_6x64_r1v2,
-      f32_igemm__avx512_6x64_r2v2,
-      f32_igemm__avx512_6x64_r3v2,
-      f32_igemm__avx512_6x64_r4v2,
-      f32_igemm__avx512_6x64_r5v2,
-      f32_igemm__avx512_6x64_r6v2,
-      f32_igemm__avx512_6x64_r1v3,
-      f32_igemm__avx512_6x64_r2v3,
-      f32_igemm__avx512_6x64_r3v3,
-      f32_igemm__avx512_6x64_r4v3,
-      f32_igemm__avx512_6x64_r5v3,
-      f32_igemm__avx512_6x64_r6v3,
-      f32_igemm__avx512_6x64_r1v4,
-      f32_igemm__avx512_6x64_r2v4,
-      f32_igemm__avx512_6x64_r3v4,
-      f32_igemm__avx512_6x64_r4v4,
-      f32_igemm__avx512_6x64_r5v4,
-      f32_igemm__avx512_6x64_r6v4,
+  static void (*const sizes[][7])(const kiln_f32_igemm_kernel_args*, gemm_pass*, size_t, size_t) = {
+      {
+          f32_igemm__avx512_6x64_r1v1,
+          f32_igemm__avx512_6x64_r2v1,
+          f32_igemm__avx512_6x64_r3v1,
+          f32_igemm__avx512_6x64_r4v1,
+          f32_igemm__avx512_6x64_r5v1,
+          f32_igemm__avx512_6x64_r6v1,
+          f32_igemm__avx512_6x64_r6v1_halved,
+      },
+      {
+          f32_igemm__avx512_6x64_r1v2,
+          f32_igemm__avx512_6x64_r2v2,
+          f32_igemm__avx512_6x64_r3v2,
+          f32_igemm__avx512_6x64_r4v2,
+          f32_igemm__avx512_6x64_r5v2,
+          f32_igemm__avx512_6x64_r6v2,
+          f32_igemm__avx512_6x64_r6v2_halved,
+      },
+      {
+          f32_igemm__avx512_6x64_r1v3,
+          f32_igemm__avx512_6x64_r2v3,
+          f32_igemm__avx512_6x64_r3v3,
+          f32_igemm__avx512_6x64_r4v3,
+          f32_igemm__avx512_6x64_r5v3,
+          f32_igemm__avx512_6x64_r6v3,
+          f32_igemm__avx512_6x64_r6v3_halved,
+      },
+      {
+          f32_igemm__avx512_6x64_r1v4,
+          f32_igemm__avx512_6x64_r2v4,
+          f32_igemm__avx512_6x64_r3v4,
+          f32_igemm__avx512_6x64_r4v4,
+          f32_igemm__avx512_6x64_r5v4,
+          f32_igemm__avx512_6x64_r6v4,
+          f32_igemm__avx512_6x64_r6v4_halved,
+      },
   };
-  const size_t size = (pass->columns - 1) / VF32_LANES * 6 + split.rows - 1;
+  const size_t wide = (pass->columns - 1) / VF32_LANES;
+  size_t taller = split.rows, lower = split.rows - 1;
+  if ((pass->columns - 1) % VF32_LANES < VF32_LANES / 2) {
+    taller += taller == 5, lower += lower == 5;
+  }
   const size_t first_lower = split.first + split.taller * (split.rows + 1);
-  if (split.taller != 0) sizes[size + 1](args, pass, split.first, split.taller);
-  sizes[size](args, pass, first_lower, split.tiles - split.taller);
+  if (split.taller != 0) sizes[wide][taller](args, pass, split.first, split.taller);
+  sizes[wide][lower](args, pass, first_lower, split.tiles - split.taller);
 }
 
 static void f32_igemm__avx512_6x64(const kiln_f32_igemm_kernel_args* args) {
@@ -833,16 +949,25 @@ static void f32_igemm__avx512_1x64_r1v4(const kiln_f32_igemm_kernel_args* args, 
 
 KILN_INLINE void f32_igemm__avx512_1x64_pass(const kiln_f32_igemm_kernel_args* args,
     gemm_pass* pass, row_split split) {
-  static void (*const sizes[])(const kiln_f32_igemm_kernel_args*, gemm_pass*, size_t, size_t) = {
-      f32_igemm__avx512_1x64_r1v1,
-      f32_igemm__avx512_1x64_r1v2,
-      f32_igemm__avx512_1x64_r1v3,
-      f32_igemm__avx512_1x64_r1v4,
+  static void (*const sizes[][1])(const kiln_f32_igemm_kernel_args*, gemm_pass*, size_t, size_t) = {
+      {
+          f32_igemm__avx512_1x64_r1v1,
+      },
+      {
+          f32_igemm__avx512_1x64_r1v2,
+      },
+      {
+          f32_igemm__avx512_1x64_r1v3,
+      },
+      {
+          f32_igemm__avx512_1x64_r1v4,
+      },
   };
-  const size_t size = (pass->columns - 1) / VF32_LANES * 1 + split.rows - 1;
+  const size_t wide = (pass->columns - 1) / VF32_LANES;
+  size_t taller = split.rows, lower = split.rows - 1;
   const size_t first_lower = split.first + split.taller * (split.rows + 1);
-  if (split.taller != 0) sizes[size + 1](args, pass, split.first, split.taller);
-  sizes[size](args, pass, first_lower, split.tiles - split.taller);
+  if (split.taller != 0) sizes[wide][taller](args, pass, split.first, split.taller);
+  sizes[wide][lower](args, pass, first_lower, split.tiles - split.taller);
 }
 
 static void f32_igemm__avx512_1x64(const kiln_f32_igemm_kernel_args* args) {
@@ -952,6 +1077,12 @@ static void f32_igemm__avx512_8x32_r8v1(const kiln_f32_igemm_kernel_args* args, 
   const tile_dims dims = {8, 1, 8, 2, .masked = true};
   f32_igemm__avx512_8x32_tiles(args, pass, row, tiles, dims);
 }
+static void f32_igemm__avx512_8x32_r8v1_halved(const kiln_f32_igemm_kernel_args* args,
+    gemm_pass* pass,
+    size_t row, size_t tiles) {
+  const tile_dims dims = {8, 1, 8, 2, .masked = true, .halved = true};
+  f32_igemm__avx512_8x32_tiles(args, pass, row, tiles, dims);
+}
 static void f32_igemm__avx512_8x32_r1v2(const kiln_f32_igemm_kernel_args* args, gemm_pass* pass,
     size_t row, size_t tiles) {
   const tile_dims dims = {1, 2, 8, 2, .masked = true};
@@ -992,31 +1123,47 @@ static void f32_igemm__avx512_8x32_r8v2(const kiln_f32_igemm_kernel_args* args, 
   const tile_dims dims = {8, 2, 8, 2, .masked = true};
   f32_igemm__avx512_8x32_tiles(args, pass, row, tiles, dims);
 }
+static void f32_igemm__avx512_8x32_r8v2_halved(const kiln_f32_igemm_kernel_args* args,
+    gemm_pass* pass,
+    size_t row, size_t tiles) {
+  const tile_dims dims = {8, 2, 8, 2, .masked = true, .halved = true};
+  f32_igemm__avx512_8x32_tiles(args, pass, row, tiles, dims);
+}
 
 KILN_INLINE void f32_igemm__avx512_8x32_pass(const kiln_f32_igemm_kernel_args* args,
     gemm_pass* pass, row_split split) {
-  static void (*const sizes[])(const kiln_f32_igemm_kernel_args*, gemm_pass*, size_t, size_t) = {
-      f32_igemm__avx512_8x32_r1v1,
-      f32_igemm__avx512_8x32_r2v1,
-      f32_igemm__avx512_8x32_r3v1,
-      f32_igemm__avx512_8x32_r4v1,
-      f32_igemm__avx512_8x32_r5v1,
-      f32_igemm__avx512_8x32_r6v1,
-      f32_igemm__avx512_8x32_r7v1,
-      f32_igemm__avx512_8x32_r8v1,
-      f32_igemm__avx512_8x32_r1v2,
-      f32_igemm__avx512_8x32_r2v2,
-      f32_igemm__avx512_8x32_r3v2,
-      f32_igemm__avx512_8x32_r4v2,
-      f32_igemm__avx512_8x32_r5v2,
-      f32_igemm__avx512_8x32_r6v2,
-      f32_igemm__avx512_8x32_r7v2,
-      f32_igemm__avx512_8x32_r8v2,
+  static void (*const sizes[][9])(const kiln_f32_igemm_kernel_args*, gemm_pass*, size_t, size_t) = {
+      {
+          f32_igemm__avx512_8x32_r1v1,
+          f32_igemm__avx512_8x32_r2v1,
+          f32_igemm__avx512_8x32_r3v1,
+          f32_igemm__avx512_8x32_r4v1,
+          f32_igemm__avx512_8x32_r5v1,
+          f32_igemm__avx512_8x32_r6v1,
+          f32_igemm__avx512_8x32_r7v1,
+          f32_igemm__avx512_8x32_r8v1,
+          f32_igemm__avx512_8x32_r8v1_halved,
+      },
+      {
+          f32_igemm__avx512_8x32_r1v2,
+          f32_igemm__avx512_8x32_r2v2,
+          f32_igemm__avx512_8x32_r3v2,
+          f32_igemm__avx512_8x32_r4v2,
+          f32_igemm__avx512_8x32_r5v2,
+          f32_igemm__avx512_8x32_r6v2,
+          f32_igemm__avx512_8x32_r7v2,
+          f32_igemm__avx512_8x32_r8v2,
+          f32_igemm__avx512_8x32_r8v2_halved,
+      },
   };
-  const size_t size = (pass->columns - 1) / VF32_LANES * 8 + split.rows - 1;
+  const size_t wide = (pass->columns - 1) / VF32_LANES;
+  size_t taller = split.rows, lower = split.rows - 1;
+  if ((pass->columns - 1) % VF32_LANES < VF32_LANES / 2) {
+    taller += taller == 7, lower += lower == 7;
+  }
   const size_t first_lower = split.first + split.taller * (split.rows + 1);
-  if (split.taller != 0) sizes[size + 1](args, pass, split.first, split.taller);
-  sizes[size](args, pass, first_lower, split.tiles - split.taller);
+  if (split.taller != 0) sizes[wide][taller](args, pass, split.first, split.taller);
+  sizes[wide][lower](args, pass, first_lower, split.tiles - split.taller);
 }
 
 static void f32_igemm__avx512_8x32(const kiln_f32_igemm_kernel_args* args) {
@@ -1126,6 +1273,12 @@ static void f32_gemm_chw__avx512_6x64_r6v1(const kiln_f32_gemm_chw_kernel_args* 
   const tile_dims dims = {6, 1, 6, 4, .masked = true};
   f32_gemm_chw__avx512_6x64_tiles(args, pass, row, tiles, dims);
 }
+static void f32_gemm_chw__avx512_6x64_r6v1_halved(const kiln_f32_gemm_chw_kernel_args* args,
+    gemm_pass* pass,
+    size_t row, size_t tiles) {
+  const tile_dims dims = {6, 1, 6, 4, .masked = true, .halved = true};
+  f32_gemm_chw__avx512_6x64_tiles(args, pass, row, tiles, dims);
+}
 static void f32_gemm_chw__avx512_6x64_r1v2(const kiln_f32_gemm_chw_kernel_args* args,
     gemm_pass* pass,
     size_t row, size_t tiles) {
@@ -1160,6 +1313,12 @@ static void f32_gemm_chw__avx512_6x64_r6v2(const kiln_f32_gemm_chw_kernel_args* 
     gemm_pass* pass,
     size_t row, size_t tiles) {
   const tile_dims dims = {6, 2, 6, 4, .masked = true};
+  f32_gemm_chw__avx512_6x64_tiles(args, pass, row, tiles, dims);
+}
+static void f32_gemm_chw__avx512_6x64_r6v2_halved(const kiln_f32_gemm_chw_kernel_args* args,
+    gemm_pass* pass,
+    size_t row, size_t tiles) {
+  const tile_dims dims = {6, 2, 6, 4, .masked = true, .halved = true};
   f32_gemm_chw__avx512_6x64_tiles(args, pass, row, tiles, dims);
 }
 static void f32_gemm_chw__avx512_6x64_r1v3(const kiln_f32_gemm_chw_kernel_args* args,
@@ -1198,6 +1357,12 @@ static void f32_gemm_chw__avx512_6x64_r6v3(const kiln_f32_gemm_chw_kernel_args* 
   const tile_dims dims = {6, 3, 6, 4, .masked = true};
   f32_gemm_chw__avx512_6x64_tiles(args, pass, row, tiles, dims);
 }
+static void f32_gemm_chw__avx512_6x64_r6v3_halved(const kiln_f32_gemm_chw_kernel_args* args,
+    gemm_pass* pass,
+    size_t row, size_t tiles) {
+  const tile_dims dims = {6, 3, 6, 4, .masked = true, .halved = true};
+  f32_gemm_chw__avx512_6x64_tiles(args, pass, row, tiles, dims);
+}
 static void f32_gemm_chw__avx512_6x64_r1v4(const kiln_f32_gemm_chw_kernel_args* args,
     gemm_pass* pass,
     size_t row, size_t tiles) {
@@ -1234,39 +1399,62 @@ static void f32_gemm_chw__avx512_6x64_r6v4(const kiln_f32_gemm_chw_kernel_args* 
   const tile_dims dims = {6, 4, 6, 4, .masked = true};
   f32_gemm_chw__avx512_6x64_tiles(args, pass, row, tiles, dims);
 }
+static void f32_gemm_chw__avx512_6x64_r6v4_halved(const kiln_f32_gemm_chw_kernel_args* args,
+    gemm_pass* pass,
+    size_t row, size_t tiles) {
+  const tile_dims dims = {6, 4, 6, 4, .masked = true, .halved = true};
+  f32_gemm_chw__avx512_6x64_tiles(args, pass, row, tiles, dims);
+}
 
 KILN_INLINE void f32_gemm_chw__avx512_6x64_pass(const kiln_f32_gemm_chw_kernel_args* args,
     gemm_pass* pass, row_split split) {
-  static void (*const sizes[])(const kiln_f32_gemm_chw_kernel_args*, gemm_pass*, size_t, size_t) = {
-      f32_gemm_chw__avx512_6x64_r1v1,
-      f32_gemm_chw__avx512_6x64_r2v1,
-      f32_gemm_chw__avx512_6x64_r3v1,
-      f32_gemm_chw__avx512_6x64_r4v1,
-      f32_gemm_chw__avx512_6x64_r5v1,
-      f32_gemm_chw__avx512_6x64_r6v1,
-      f32_gemm_chw__avx512_6x64_r1v2,
-      f32_gemm_chw__avx512_6x64_r2v2,
-      f32_gemm_chw__avx512_6x64_r3v2,
-      f32_gemm_chw__avx512_6x64_r4v2,
-      f32_gemm_chw__avx512_6x64_r5v2,
-      f32_gemm_chw__avx512_6x64_r6v2,
-      f32_gemm_chw__avx512_6x64_r1v3,
-      f32_gemm_chw__avx512_6x64_r2v3,
-      f32_gemm_chw__avx512_6x64_r3v3,
-      f32_gemm_chw__avx512_6x64_r4v3,
-      f32_gemm_chw__avx512_6x64_r5v3,
-      f32_gemm_chw__avx512_6x64_r6v3,
-      f32_gemm_chw__avx512_6x64_r1v4,
-      f32_gemm_chw__avx512_6x64_r2v4,
-      f32_gemm_chw__avx512_6x64_r3v4,
-      f32_gemm_chw__avx512_6x64_r4v4,
-      f32_gemm_chw__avx512_6x64_r5v4,
-      f32_gemm_chw__avx512_6x64_r6v4,
+  static void (*const sizes[][7])(const kiln_f32_gemm_chw_kernel_args*, gemm_pass*, size_t,
+      size_t) = {
+      {
+          f32_gemm_chw__avx512_6x64_r1v1,
+          f32_gemm_chw__avx512_6x64_r2v1,
+          f32_gemm_chw__avx512_6x64_r3v1,
+          f32_gemm_chw__avx512_6x64_r4v1,
+          f32_gemm_chw__avx512_6x64_r5v1,
+          f32_gemm_chw__avx512_6x64_r6v1,
+          f32_gemm_chw__avx512_6x64_r6v1_halved,
+      },
+      {
+          f32_gemm_chw__avx512_6x64_r1v2,
+          f32_gemm_chw__avx512_6x64_r2v2,
+          f32_gemm_chw__avx512_6x64_r3v2,
+          f32_gemm_chw__avx512_6x64_r4v2,
+          f32_gemm_chw__avx512_6x64_r5v2,
+          f32_gemm_chw__avx512_6x64_r6v2,
+          f32_gemm_chw__avx512_6x64_r6v2_halved,
+      },
+      {
+          f32_gemm_chw__avx512_6x64_r1v3,
+          f32_gemm_chw__avx512_6x64_r2v3,
+          f32_gemm_chw__avx512_6x64_r3v3,
+          f32_gemm_chw__avx512_6x64_r4v3,
+          f32_gemm_chw__avx512_6x64_r5v3,
+          f32_gemm_chw__avx512_6x64_r6v3,
+          f32_gemm_chw__avx512_6x64_r6v3_halved,
+      },
+      {
+          f32_gemm_chw__avx512_6x64_r1v4,
+          f32_gemm_chw__avx512_6x64_r2v4,
+          f32_gemm_chw__avx512_6x64_r3v4,
+          f32_gemm_chw__avx512_6x64_r4v4,
+          f32_gemm_chw__avx512_6x64_r5v4,
+          f32_gemm_chw__avx512_6x64_r6v4,
+          f32_gemm_chw__avx512_6x64_r6v4_halved,
+      },
   };
-  const size_t size = (pass->columns - 1) / VF32_LANES * 6 + split.rows - 1;
+  const size_t wide = (pass->columns - 1) / VF32_LANES;
+  size_t taller = split.rows, lower = split.rows - 1;
+  if ((pass->columns - 1) % VF32_LANES < VF32_LANES / 2) {
+    taller += taller == 5, lower += lower == 5;
+  }
   const size_t first_lower = split.first + split.taller * (split.rows + 1);
-  if (split.taller != 0) sizes[size + 1](args, pass, split.first, split.taller);
-  sizes[size](args, pass, first_lower, split.tiles - split.taller);
+  if (split.taller != 0) sizes[wide][taller](args, pass, split.first, split.taller);
+  sizes[wide][lower](args, pass, first_lower, split.tiles - split.taller);
 }
 
 // Copies the panel at `source`. Returns how many rows of output that has made.

@@ -6,6 +6,7 @@
 #include <kiln/annex.h>
 #include <kiln/simd/sse2.h>
 
+#include "halves.h"
 #include "panels.h"
 #include "prefetch.h"
 #include "ends.h"
@@ -16,11 +17,15 @@ KILN_INLINE void multiply_row(vf32_row* c, tile_dims dims, const float* const* a
     const vf32* b) {
   KILN_UNROLLED
   for (size_t i = 0; i < dims.rows; i++) {
-    const vf32 va = vf32_splat(a[i][at]);
+    const vf32 va = dims.halved && dims.vectors == 1 ? half_splat(a[i][at]) : vf32_splat(a[i][at]);
     KILN_UNROLLED
     for (size_t v = 0; v < dims.vectors; v++) {
       const bool folds = VF32_LANES >= 16 && dims.vectors == 1;
-      c[i][v] = folds ? vf32_fma(va, b[v], c[i][v]) : vf32_accumulate(va, b[v], c[i][v]);
+      if (dims.halved && v + 1 == dims.vectors) {
+        c[i][v] = half_accumulate(va, b[v], c[i][v]);
+      } else {
+        c[i][v] = folds ? vf32_fma(va, b[v], c[i][v]) : vf32_accumulate(va, b[v], c[i][v]);
+      }
     }
   }
 }
@@ -136,20 +141,25 @@ static void f32_gemm__sse2_4x8_r4v2(const kiln_f32_gemm_kernel_args* args, gemm_
 
 KILN_INLINE void f32_gemm__sse2_4x8_pass(const kiln_f32_gemm_kernel_args* args, gemm_pass* pass,
     row_split split) {
-  static void (*const sizes[])(const kiln_f32_gemm_kernel_args*, gemm_pass*, size_t, size_t) = {
-      f32_gemm__sse2_4x8_r1v1,
-      f32_gemm__sse2_4x8_r2v1,
-      f32_gemm__sse2_4x8_r3v1,
-      f32_gemm__sse2_4x8_r4v1,
-      f32_gemm__sse2_4x8_r1v2,
-      f32_gemm__sse2_4x8_r2v2,
-      f32_gemm__sse2_4x8_r3v2,
-      f32_gemm__sse2_4x8_r4v2,
+  static void (*const sizes[][4])(const kiln_f32_gemm_kernel_args*, gemm_pass*, size_t, size_t) = {
+      {
+          f32_gemm__sse2_4x8_r1v1,
+          f32_gemm__sse2_4x8_r2v1,
+          f32_gemm__sse2_4x8_r3v1,
+          f32_gemm__sse2_4x8_r4v1,
+      },
+      {
+          f32_gemm__sse2_4x8_r1v2,
+          f32_gemm__sse2_4x8_r2v2,
+          f32_gemm__sse2_4x8_r3v2,
+          f32_gemm__sse2_4x8_r4v2,
+      },
   };
-  const size_t size = (pass->columns - 1) / VF32_LANES * 4 + split.rows - 1;
+  const size_t wide = (pass->columns - 1) / VF32_LANES;
+  size_t taller = split.rows, lower = split.rows - 1;
   const size_t first_lower = split.first + split.taller * (split.rows + 1);
-  if (split.taller != 0) sizes[size + 1](args, pass, split.first, split.taller);
-  sizes[size](args, pass, first_lower, split.tiles - split.taller);
+  if (split.taller != 0) sizes[wide][taller](args, pass, split.first, split.taller);
+  sizes[wide][lower](args, pass, first_lower, split.tiles - split.taller);
 }
 
 static void f32_gemm__sse2_4x8(const kiln_f32_gemm_kernel_args* args) {
@@ -235,16 +245,25 @@ static void f32_gemm__sse2_1x16_r1v4(const kiln_f32_gemm_kernel_args* args, gemm
 
 KILN_INLINE void f32_gemm__sse2_1x16_pass(const kiln_f32_gemm_kernel_args* args, gemm_pass* pass,
     row_split split) {
-  static void (*const sizes[])(const kiln_f32_gemm_kernel_args*, gemm_pass*, size_t, size_t) = {
-      f32_gemm__sse2_1x16_r1v1,
-      f32_gemm__sse2_1x16_r1v2,
-      f32_gemm__sse2_1x16_r1v3,
-      f32_gemm__sse2_1x16_r1v4,
+  static void (*const sizes[][1])(const kiln_f32_gemm_kernel_args*, gemm_pass*, size_t, size_t) = {
+      {
+          f32_gemm__sse2_1x16_r1v1,
+      },
+      {
+          f32_gemm__sse2_1x16_r1v2,
+      },
+      {
+          f32_gemm__sse2_1x16_r1v3,
+      },
+      {
+          f32_gemm__sse2_1x16_r1v4,
+      },
   };
-  const size_t size = (pass->columns - 1) / VF32_LANES * 1 + split.rows - 1;
+  const size_t wide = (pass->columns - 1) / VF32_LANES;
+  size_t taller = split.rows, lower = split.rows - 1;
   const size_t first_lower = split.first + split.taller * (split.rows + 1);
-  if (split.taller != 0) sizes[size + 1](args, pass, split.first, split.taller);
-  sizes[size](args, pass, first_lower, split.tiles - split.taller);
+  if (split.taller != 0) sizes[wide][taller](args, pass, split.first, split.taller);
+  sizes[wide][lower](args, pass, first_lower, split.tiles - split.taller);
 }
 
 static void f32_gemm__sse2_1x16(const kiln_f32_gemm_kernel_args* args) {
@@ -350,20 +369,29 @@ static void f32_gemm__sse2_2x16_r2v4(const kiln_f32_gemm_kernel_args* args, gemm
 
 KILN_INLINE void f32_gemm__sse2_2x16_pass(const kiln_f32_gemm_kernel_args* args, gemm_pass* pass,
     row_split split) {
-  static void (*const sizes[])(const kiln_f32_gemm_kernel_args*, gemm_pass*, size_t, size_t) = {
-      f32_gemm__sse2_2x16_r1v1,
-      f32_gemm__sse2_2x16_r2v1,
-      f32_gemm__sse2_2x16_r1v2,
-      f32_gemm__sse2_2x16_r2v2,
-      f32_gemm__sse2_2x16_r1v3,
-      f32_gemm__sse2_2x16_r2v3,
-      f32_gemm__sse2_2x16_r1v4,
-      f32_gemm__sse2_2x16_r2v4,
+  static void (*const sizes[][2])(const kiln_f32_gemm_kernel_args*, gemm_pass*, size_t, size_t) = {
+      {
+          f32_gemm__sse2_2x16_r1v1,
+          f32_gemm__sse2_2x16_r2v1,
+      },
+      {
+          f32_gemm__sse2_2x16_r1v2,
+          f32_gemm__sse2_2x16_r2v2,
+      },
+      {
+          f32_gemm__sse2_2x16_r1v3,
+          f32_gemm__sse2_2x16_r2v3,
+      },
+      {
+          f32_gemm__sse2_2x16_r1v4,
+          f32_gemm__sse2_2x16_r2v4,
+      },
   };
-  const size_t size = (pass->columns - 1) / VF32_LANES * 2 + split.rows - 1;
+  const size_t wide = (pass->columns - 1) / VF32_LANES;
+  size_t taller = split.rows, lower = split.rows - 1;
   const size_t first_lower = split.first + split.taller * (split.rows + 1);
-  if (split.taller != 0) sizes[size + 1](args, pass, split.first, split.taller);
-  sizes[size](args, pass, first_lower, split.tiles - split.taller);
+  if (split.taller != 0) sizes[wide][taller](args, pass, split.first, split.taller);
+  sizes[wide][lower](args, pass, first_lower, split.tiles - split.taller);
 }
 
 static void f32_gemm__sse2_2x16(const kiln_f32_gemm_kernel_args* args) {
@@ -477,20 +505,25 @@ static void f32_igemm__sse2_4x8_r4v2(const kiln_f32_igemm_kernel_args* args, gem
 
 KILN_INLINE void f32_igemm__sse2_4x8_pass(const kiln_f32_igemm_kernel_args* args, gemm_pass* pass,
     row_split split) {
-  static void (*const sizes[])(const kiln_f32_igemm_kernel_args*, gemm_pass*, size_t, size_t) = {
-      f32_igemm__sse2_4x8_r1v1,
-      f32_igemm__sse2_4x8_r2v1,
-      f32_igemm__sse2_4x8_r3v1,
-      f32_igemm__sse2_4x8_r4v1,
-      f32_igemm__sse2_4x8_r1v2,
-      f32_igemm__sse2_4x8_r2v2,
-      f32_igemm__sse2_4x8_r3v2,
-      f32_igemm__sse2_4x8_r4v2,
+  static void (*const sizes[][4])(const kiln_f32_igemm_kernel_args*, gemm_pass*, size_t, size_t) = {
+      {
+          f32_igemm__sse2_4x8_r1v1,
+          f32_igemm__sse2_4x8_r2v1,
+          f32_igemm__sse2_4x8_r3v1,
+          f32_igemm__sse2_4x8_r4v1,
+      },
+      {
+          f32_igemm__sse2_4x8_r1v2,
+          f32_igemm__sse2_4x8_r2v2,
+          f32_igemm__sse2_4x8_r3v2,
+          f32_igemm__sse2_4x8_r4v2,
+      },
   };
-  const size_t size = (pass->columns - 1) / VF32_LANES * 4 + split.rows - 1;
+  const size_t wide = (pass->columns - 1) / VF32_LANES;
+  size_t taller = split.rows, lower = split.rows - 1;
   const size_t first_lower = split.first + split.taller * (split.rows + 1);
-  if (split.taller != 0) sizes[size + 1](args, pass, split.first, split.taller);
-  sizes[size](args, pass, first_lower, split.tiles - split.taller);
+  if (split.taller != 0) sizes[wide][taller](args, pass, split.first, split.taller);
+  sizes[wide][lower](args, pass, first_lower, split.tiles - split.taller);
 }
 
 static void f32_igemm__sse2_4x8(const kiln_f32_igemm_kernel_args* args) {
@@ -582,16 +615,25 @@ static void f32_igemm__sse2_1x16_r1v4(const kiln_f32_igemm_kernel_args* args, ge
 
 KILN_INLINE void f32_igemm__sse2_1x16_pass(const kiln_f32_igemm_kernel_args* args, gemm_pass* pass,
     row_split split) {
-  static void (*const sizes[])(const kiln_f32_igemm_kernel_args*, gemm_pass*, size_t, size_t) = {
-      f32_igemm__sse2_1x16_r1v1,
-      f32_igemm__sse2_1x16_r1v2,
-      f32_igemm__sse2_1x16_r1v3,
-      f32_igemm__sse2_1x16_r1v4,
+  static void (*const sizes[][1])(const kiln_f32_igemm_kernel_args*, gemm_pass*, size_t, size_t) = {
+      {
+          f32_igemm__sse2_1x16_r1v1,
+      },
+      {
+          f32_igemm__sse2_1x16_r1v2,
+      },
+      {
+          f32_igemm__sse2_1x16_r1v3,
+      },
+      {
+          f32_igemm__sse2_1x16_r1v4,
+      },
   };
-  const size_t size = (pass->columns - 1) / VF32_LANES * 1 + split.rows - 1;
+  const size_t wide = (pass->columns - 1) / VF32_LANES;
+  size_t taller = split.rows, lower = split.rows - 1;
   const size_t first_lower = split.first + split.taller * (split.rows + 1);
-  if (split.taller != 0) sizes[size + 1](args, pass, split.first, split.taller);
-  sizes[size](args, pass, first_lower, split.tiles - split.taller);
+  if (split.taller != 0) sizes[wide][taller](args, pass, split.first, split.taller);
+  sizes[wide][lower](args, pass, first_lower, split.tiles - split.taller);
 }
 
 static void f32_igemm__sse2_1x16(const kiln_f32_igemm_kernel_args* args) {
@@ -703,20 +745,29 @@ static void f32_igemm__sse2_2x16_r2v4(const kiln_f32_igemm_kernel_args* args, ge
 
 KILN_INLINE void f32_igemm__sse2_2x16_pass(const kiln_f32_igemm_kernel_args* args, gemm_pass* pass,
     row_split split) {
-  static void (*const sizes[])(const kiln_f32_igemm_kernel_args*, gemm_pass*, size_t, size_t) = {
-      f32_igemm__sse2_2x16_r1v1,
-      f32_igemm__sse2_2x16_r2v1,
-      f32_igemm__sse2_2x16_r1v2,
-      f32_igemm__sse2_2x16_r2v2,
-      f32_igemm__sse2_2x16_r1v3,
-      f32_igemm__sse2_2x16_r2v3,
-      f32_igemm__sse2_2x16_r1v4,
-      f32_igemm__sse2_2x16_r2v4,
+  static void (*const sizes[][2])(const kiln_f32_igemm_kernel_args*, gemm_pass*, size_t, size_t) = {
+      {
+          f32_igemm__sse2_2x16_r1v1,
+          f32_igemm__sse2_2x16_r2v1,
+      },
+      {
+          f32_igemm__sse2_2x16_r1v2,
+          f32_igemm__sse2_2x16_r2v2,
+      },
+      {
+          f32_igemm__sse2_2x16_r1v3,
+          f32_igemm__sse2_2x16_r2v3,
+      },
+      {
+          f32_igemm__sse2_2x16_r1v4,
+          f32_igemm__sse2_2x16_r2v4,
+      },
   };
-  const size_t size = (pass->columns - 1) / VF32_LANES * 2 + split.rows - 1;
+  const size_t wide = (pass->columns - 1) / VF32_LANES;
+  size_t taller = split.rows, lower = split.rows - 1;
   const size_t first_lower = split.first + split.taller * (split.rows + 1);
-  if (split.taller != 0) sizes[size + 1](args, pass, split.first, split.taller);
-  sizes[size](args, pass, first_lower, split.tiles - split.taller);
+  if (split.taller != 0) sizes[wide][taller](args, pass, split.first, split.taller);
+  sizes[wide][lower](args, pass, first_lower, split.tiles - split.taller);
 }
 
 static void f32_igemm__sse2_2x16(const kiln_f32_igemm_kernel_args* args) {
@@ -833,20 +884,26 @@ static void f32_gemm_chw__sse2_4x8_r4v2(const kiln_f32_gemm_chw_kernel_args* arg
 
 KILN_INLINE void f32_gemm_chw__sse2_4x8_pass(const kiln_f32_gemm_chw_kernel_args* args,
     gemm_pass* pass, row_split split) {
-  static void (*const sizes[])(const kiln_f32_gemm_chw_kernel_args*, gemm_pass*, size_t, size_t) = {
-      f32_gemm_chw__sse2_4x8_r1v1,
-      f32_gemm_chw__sse2_4x8_r2v1,
-      f32_gemm_chw__sse2_4x8_r3v1,
-      f32_gemm_chw__sse2_4x8_r4v1,
-      f32_gemm_chw__sse2_4x8_r1v2,
-      f32_gemm_chw__sse2_4x8_r2v2,
-      f32_gemm_chw__sse2_4x8_r3v2,
-      f32_gemm_chw__sse2_4x8_r4v2,
+  static void (*const sizes[][4])(const kiln_f32_gemm_chw_kernel_args*, gemm_pass*, size_t,
+      size_t) = {
+      {
+          f32_gemm_chw__sse2_4x8_r1v1,
+          f32_gemm_chw__sse2_4x8_r2v1,
+          f32_gemm_chw__sse2_4x8_r3v1,
+          f32_gemm_chw__sse2_4x8_r4v1,
+      },
+      {
+          f32_gemm_chw__sse2_4x8_r1v2,
+          f32_gemm_chw__sse2_4x8_r2v2,
+          f32_gemm_chw__sse2_4x8_r3v2,
+          f32_gemm_chw__sse2_4x8_r4v2,
+      },
   };
-  const size_t size = (pass->columns - 1) / VF32_LANES * 4 + split.rows - 1;
+  const size_t wide = (pass->columns - 1) / VF32_LANES;
+  size_t taller = split.rows, lower = split.rows - 1;
   const size_t first_lower = split.first + split.taller * (split.rows + 1);
-  if (split.taller != 0) sizes[size + 1](args, pass, split.first, split.taller);
-  sizes[size](args, pass, first_lower, split.tiles - split.taller);
+  if (split.taller != 0) sizes[wide][taller](args, pass, split.first, split.taller);
+  sizes[wide][lower](args, pass, first_lower, split.tiles - split.taller);
 }
 
 // Copies the panel at `source`. Returns how many rows of output that has made.
@@ -972,20 +1029,30 @@ static void f32_gemm_chw__sse2_2x16_r2v4(const kiln_f32_gemm_chw_kernel_args* ar
 
 KILN_INLINE void f32_gemm_chw__sse2_2x16_pass(const kiln_f32_gemm_chw_kernel_args* args,
     gemm_pass* pass, row_split split) {
-  static void (*const sizes[])(const kiln_f32_gemm_chw_kernel_args*, gemm_pass*, size_t, size_t) = {
-      f32_gemm_chw__sse2_2x16_r1v1,
-      f32_gemm_chw__sse2_2x16_r2v1,
-      f32_gemm_chw__sse2_2x16_r1v2,
-      f32_gemm_chw__sse2_2x16_r2v2,
-      f32_gemm_chw__sse2_2x16_r1v3,
-      f32_gemm_chw__sse2_2x16_r2v3,
-      f32_gemm_chw__sse2_2x16_r1v4,
-      f32_gemm_chw__sse2_2x16_r2v4,
+  static void (*const sizes[][2])(const kiln_f32_gemm_chw_kernel_args*, gemm_pass*, size_t,
+      size_t) = {
+      {
+          f32_gemm_chw__sse2_2x16_r1v1,
+          f32_gemm_chw__sse2_2x16_r2v1,
+      },
+      {
+          f32_gemm_chw__sse2_2x16_r1v2,
+          f32_gemm_chw__sse2_2x16_r2v2,
+      },
+      {
+          f32_gemm_chw__sse2_2x16_r1v3,
+          f32_gemm_chw__sse2_2x16_r2v3,
+      },
+      {
+          f32_gemm_chw__sse2_2x16_r1v4,
+          f32_gemm_chw__sse2_2x16_r2v4,
+      },
   };
-  const size_t size = (pass->columns - 1) / VF32_LANES * 2 + split.rows - 1;
+  const size_t wide = (pass->columns - 1) / VF32_LANES;
+  size_t taller = split.rows, lower = split.rows - 1;
   const size_t first_lower = split.first + split.taller * (split.rows + 1);
-  if (split.taller != 0) sizes[size + 1](args, pass, split.first, split.taller);
-  sizes[size](args, pass, first_lower, split.tiles - split.taller);
+  if (split.taller != 0) sizes[wide][taller](args, pass, split.first, split.taller);
+  sizes[wide][lower](args, pass, first_lower, split.tiles - split.taller);
 }
 
 // Copies the panel at `source`. Returns how many rows of output that has made.

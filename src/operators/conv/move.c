@@ -20,10 +20,25 @@ static inline void copy_each(size_t count, size_t bytes, const char* from, size_
   for (size_t i = 0; i < count; i++) memcpy(to + i * to_step, from + i * from_step, bytes);
 }
 
+// For a stride of 2, which the compiler does with vectors.
+static void copy_every_other(size_t count, const char* restrict from, char* restrict to) {
+  typedef uint32_t words __attribute__((vector_size(16)));
+  for (; count > 4; count -= 4, from += 32, to += 16) {
+    words low;
+    words high;
+    memcpy(&low, from, 16);
+    memcpy(&high, from + 16, 16);
+    memcpy(to, &(words){low[0], low[2], high[0], high[2]}, 16);
+  }
+  copy_each(count, 4, from, 8, to, 4);
+}
+
 void kiln_conv_copy_pixels(size_t count, size_t bytes, const void* from, size_t from_step, void* to,
                            size_t to_step) {
   if (from_step == bytes && to_step == bytes) {
     memcpy(to, from, count * bytes);
+  } else if (bytes == 4 && from_step == 8 && to_step == 4) {
+    copy_every_other(count, from, to);
   } else if (bytes == 4) {
     copy_each(count, 4, from, from_step, to, to_step);
   } else {

@@ -23,11 +23,14 @@ static bool method_takes(const conv_layer* conv, conv_strides strides, size_t ch
   return is_planar(conv) ? strides.pixel == 1 : strides.channel == 1 || channels == 1;
 }
 
+bool kiln_conv_joins_images(const conv_layer* conv, size_t images, size_t pixels) {
+  const bool copies_pay = conv->group_outputs >= LEAST_CHANNELS || pixels < conv->lanes;
+  return conv_is_pointwise(conv) && !conv->method->takes_any_layout && images > 1 &&
+         pixels < SMALL_IMAGE && copies_pay;
+}
+
 static bool joins(const conv_layer* conv, const conv_region* region) {
-  const bool copies_pay =
-      conv->group_outputs >= LEAST_CHANNELS || region->columns.outputs < conv->lanes;
-  return conv_is_pointwise(conv) && !conv->method->takes_any_layout && region->images > 1 &&
-         region->columns.outputs < SMALL_IMAGE && copies_pay;
+  return kiln_conv_joins_images(conv, region->images, region->columns.outputs);
 }
 
 // Whether a window holds only the input channels that its outputs read.

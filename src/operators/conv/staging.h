@@ -23,4 +23,7 @@ static inline size_t conv_window_bytes(conv_window window) {
 void kiln_conv_run_staged(const conv_layer* conv, const conv_region* region, conv_window window,
                           void* scratch);
 
+// Whether the images of a pointwise layer in NCHW are copied into one, for being so small.
+bool kiln_conv_joins_images(const conv_layer* conv, size_t images, size_t pixels);
+
 #endif  // KILN_OPERATORS_CONV_STAGING_H

@@ -4,13 +4,14 @@
 
 #include "operators/conv/phases.h"
 #include "operators/conv/pointers.h"
+#include "operators/conv/staging.h"
 #include "operators/conv/tiling.h"
 
 // Blocks are multiples of this, which most kernels' tile heights divide.
 enum { BLOCK_UNIT = 12, WINOGRAD_SCRATCH_BYTES = 4608 << 10 };
 
 // The machine's own figures are in kiln_costs. These were fitted to timings of random layers.
-static const double cycles_per_step = 4;    // of a tile, at least: a sum waits for itself
+static const double clocks_per_step = 4;    // of a tile, at least: a sum waits for itself
 static const double cycles_per_sum = 3.6;   // to start, finish and store a vector of sums
 static const double steps_per_piece = 2.4;  // to start a piece of the indirect GEMM
 static const double load_weight = 1.1;      // of a tile's loads, against its multiply-adds
@@ -22,8 +23,9 @@ static const double planar_tap = 0.85;
 static const double planar_stride = 13;  // to pick out every second column
 static const double cycles_per_dot = 5;  // to add up the lanes
 static const double copied_vector = 1.5;
-static const double scattered_float = 1.7;
+static const double scattered_float = 0.8;
 static const double gathered_float = 1.5;
+static const double alternate_float = 0.4;
 static const double repeated_float = 0.6;
 
 // In calls.
@@ -35,6 +37,12 @@ static const double partial_vector_calls = 0.072;
 static const double copied_row_calls = 0.036;
 static const double transposed_row_calls = 0.33;
 static const double transform_calls = 1.4;
+static const double gathered_piece_calls = 0.4;
+static const double gathered_pixel_calls = 0.025;
+static const double unfolded_tap_calls = 1.5;
+static const double planar_product_calls = 2;
+static const double depthwise_span_calls = 0.3;
+static const double scattered_image_calls = 8;
 static const double plane_calls = 0.13;
 static const double planar_group_calls = 7.5;
 static const double scattered_row_calls = 0.2;
@@ -69,6 +77,15 @@ static double calls(const estimate* e, double count) { return count * e->costs->
 static double up(size_t a, size_t b) { return (double)kiln_divide_up(a, b); }
 
 static double vectors_of(const estimate* e, size_t floats) { return up(floats, e->conv->lanes); }
+
+static double clocks(const estimate* e, double count) { return count * e->costs->clock; }
+
+// For a kernel that has half vectors, of which one takes a cycle of the clock.
+static double effective_vectors(const estimate* e, size_t floats) {
+  const size_t lanes = e->conv->lanes;
+  const bool ends_in_half = lanes >= 16 && (floats - 1) % lanes < lanes / 2;
+  return vectors_of(e, floats) - (ends_in_half ? 1 - e->costs->clock : 0);
+}
 
 // The least input that gives so many outputs.
 static conv_extent extent_of(conv_axis axis, size_t outputs) {
@@ -171,7 +188,7 @@ static double staging_cycles(const estimate* e) {
   const double images = (double)e->size.images;
   double cycles = 0;
   if (conv->repeats > 1) {
-    cycles += images * (double)inputs * (double)conv->output_channels * repeated_float;
+    cycles += images * (double)inputs * (double)conv->output_channels * clocks(e, repeated_float);
   }
   if (conv->layout == conv->method->layout || conv->method->takes_any_layout) return cycles;
   if (conv->input_channels > 1 && inputs > 1) {
@@ -186,8 +203,10 @@ static double staging_cycles(const estimate* e) {
 // ---- Products
 
 // One step along k of a tile, which has to load as well as to multiply.
-static double step_cycles(double rows, double vectors) {
-  return larger(larger(rows * vectors, (rows + vectors) * load_weight) / 2, cycles_per_step);
+static double step_cycles(const estimate* e, double rows, size_t columns) {
+  const double vectors = effective_vectors(e, columns);
+  const double loads = rows * (vectors < 1 ? vectors : 1) + vectors;
+  return larger(larger(rows * vectors, loads * load_weight) / 2, clocks(e, clocks_per_step));
 }
 
 // A product with these rows, vectors and depth by the plan's kernel.
@@ -197,9 +216,10 @@ static double product_cycles(const estimate* e, size_t rows, size_t columns, dou
   const double height = (double)rows / tiles;
   const size_t panels = columns / gemm->tile_columns;
   const size_t rest = columns % gemm->tile_columns;
-  const double steps = (double)panels * step_cycles(height, vectors_of(e, gemm->tile_columns)) +
-                       (rest != 0 ? step_cycles(height, vectors_of(e, rest)) : 0);
-  const double partial = columns % e->conv->lanes != 0 ? calls(e, partial_vector_calls) : 0;
+  const double steps = (double)panels * step_cycles(e, height, gemm->tile_columns) +
+                       (rest != 0 ? step_cycles(e, height, rest) : 0);
+  const double partial =
+      columns % kiln_min(e->conv->lanes, 8) != 0 ? calls(e, partial_vector_calls) : 0;
   return calls(e, gemm_calls) + tiles * k * steps +
          (double)rows * (vectors_of(e, columns) * cycles_per_sum + partial);
 }
@@ -209,7 +229,7 @@ static double blocks_cycles(const estimate* e, size_t rows, double k, double cou
   const conv_layer* conv = e->conv;
   const size_t blocks = kiln_divide_up(rows, conv->plan.block);
   const bool fills_vectors = conv->plan.winograd_tile != 0 && conv->groups == 1;
-  const size_t n = kiln_round_up(conv->group_outputs, fills_vectors ? conv->lanes : 1);
+  const size_t n = kiln_round_up(conv->group_outputs, fills_vectors ? kiln_min(conv->lanes, 8) : 1);
   const double block = product_cycles(e, kiln_divide_up(rows, blocks), n, k);
   return overlapped(count * (double)conv->groups * (double)blocks * block,
                     weight_cycles(e, bytes, (double)blocks));
@@ -252,14 +272,27 @@ static double gemm_cost(const estimate* e) {
          calls(e, pieces * (double)e->size.images * (double)e->size.rows * row);
 }
 
+// For one group. The kernel copies its input.
+static double planar_product_cycles(const estimate* e, size_t pixels, double k) {
+  return calls(e, planar_product_calls) + vectors_of(e, pixels) * k * copied_vector +
+         product_cycles(e, e->conv->group_outputs, pixels, k);
+}
+
 static double planar_pointwise_cost(const estimate* e) {
   const conv_layer* conv = e->conv;
-  const size_t pixels = pixel_count(e);
-  const double inputs = (double)conv->group_inputs;
-  const double copies = vectors_of(e, pixels) * inputs * copied_vector;
-  return overlapped(
-      (double)conv->groups * (product_cycles(e, conv->group_outputs, pixels, inputs) + copies),
-      weight_cycles(e, (double)conv->plan.packed_bytes, 1));
+  const size_t plane = kiln_times(e->size.rows, e->size.columns);
+  const double images = (double)e->size.images;
+  const bool joined = kiln_conv_joins_images(conv, e->size.images, plane);
+  const size_t pixels = joined ? pixel_count(e) : plane;
+  const double products = (double)conv->groups * (joined ? 1 : images);
+  const double channels = (double)conv->input_channels + (double)conv->output_channels;
+  const double joining =
+      joined
+          ? images * channels * (calls(e, copied_row_calls) + vectors_of(e, plane) * copied_vector)
+          : 0;
+  return joining +
+         overlapped(products * planar_product_cycles(e, pixels, (double)conv->group_inputs),
+                    weight_cycles(e, (double)conv->plan.packed_bytes, 1));
 }
 
 // ---- Winograd
@@ -277,6 +310,21 @@ static double transform_cycles(const estimate* e, const kiln_kernel* kernel, con
   return calls(e, transform_calls) +
          (double)conv_planes(tiling) *
              (calls(e, pointer_calls) + vectors_of(e, channels) * per_vector);
+}
+
+// For each tile.
+static double input_cycles(const estimate* e, conv_tiling tiling) {
+  const conv_layer* conv = e->conv;
+  const kiln_kernel* kernel = conv->kernels[1];
+  const size_t pieces = conv_pieces(tiling);
+  if (pieces == 1) return transform_cycles(e, kernel, tiling, conv->input_channels);
+  if (!kiln_conv_gathers_pieces(conv)) {
+    return (double)pieces * (double)conv->groups *
+           transform_cycles(e, kernel, tiling, conv->group_inputs);
+  }
+  return transform_cycles(e, kernel, tiling, kiln_times(pieces, conv->input_channels)) +
+         calls(e, (double)pieces *
+                      (gathered_piece_calls + (double)conv_planes(tiling) * gathered_pixel_calls));
 }
 
 // For each tile, if the planes of a block do not fit the cache beside the weights.
@@ -311,10 +359,7 @@ static double winograd_cost(const estimate* e) {
   const double planes = planes_along(tiling.down, down) * planes_along(tiling.across, across);
   const double filled = filled_along(tiling.down) * filled_along(tiling.across);
   const double pieces = (double)conv_pieces(tiling);
-  const double input = pieces == 1
-                           ? transform_cycles(e, conv->kernels[1], tiling, conv->input_channels)
-                           : pieces * (double)conv->groups *
-                                 transform_cycles(e, conv->kernels[1], tiling, conv->group_inputs);
+  const double input = input_cycles(e, tiling);
   const double output = transform_cycles(e, conv->kernels[2], tiling, conv->output_channels);
   return blocks_cycles(e, tiles, filled * pieces * (double)conv->group_inputs, planes,
                        filled * (double)conv->plan.packed_bytes) +
@@ -329,7 +374,8 @@ static double depthwise_cost(const estimate* e) {
       kiln_table_find_operation(e->table, conv->kernels[0]->operation)->keys[0] == 0;
   const double per_vector =
       taps_inside(e) * (general ? general_depthwise_tap : depthwise_tap) + cycles_per_sum;
-  return calls(e, 2 * (double)e->size.images) +
+  const double spans = (double)e->size.rows * up(e->size.columns, conv->kernels[0]->tile_rows);
+  return calls(e, (double)e->size.images * (2 + spans * depthwise_span_calls)) +
          e->pixels * vectors_of(e, conv->output_channels) * per_vector;
 }
 
@@ -337,7 +383,9 @@ static double planar_depthwise_cost(const estimate* e) {
   const conv_layer* conv = e->conv;
   const double per_vector = (double)conv->taps * planar_tap + cycles_per_sum +
                             planar_stride * (double)(conv->vertical.stride - 1);
-  const double plane = (double)e->size.rows * vectors_of(e, e->size.columns) * per_vector;
+  const size_t tile = conv->kernels[0]->tile_columns;
+  const double vectors = up(e->size.columns, tile) * effective_vectors(e, tile);
+  const double plane = (double)e->size.rows * vectors * per_vector;
   const double groups = conv->group_outputs > 1 ? (double)conv->groups : 1;
   return (double)e->size.images * (calls(e, groups * planar_group_calls) +
                                    (double)conv->output_channels * (calls(e, plane_calls) + plane));
@@ -352,7 +400,8 @@ static double plane_move_cycles(const estimate* e, double rows, size_t columns, 
                             stride > 1 ? kiln_max(at_once, 4) : at_once);
   }
   const double row =
-      stride > 1 ? (double)columns * gathered_float : vectors_of(e, columns) * copied_vector;
+      stride == 1 ? vectors_of(e, columns) * copied_vector
+                  : (double)columns * clocks(e, stride == 2 ? alternate_float : gathered_float);
   return rows * (double)channels * (calls(e, copied_row_calls) + row);
 }
 
@@ -388,6 +437,19 @@ static double shifted_cost(const estimate* e) {
                   (double)conv->groups * (calls(e, shifted_group_calls) + sums) + moves);
 }
 
+static double unfolded_cost(const estimate* e) {
+  const conv_layer* conv = e->conv;
+  const size_t most = kiln_conv_unfolded_pixels(conv);
+  const size_t columns = kiln_divide_up(e->size.columns, kiln_divide_up(e->size.columns, most));
+  const size_t rows = kiln_divide_up(e->size.rows, kiln_divide_up(e->size.rows, most / columns));
+  const double parts = e->pixels / (double)(rows * columns) * (double)conv->groups;
+  const double k = (double)conv->taps * (double)conv->group_inputs;
+  const double tap =
+      calls(e, unfolded_tap_calls) +
+      plane_move_cycles(e, (double)rows, columns, conv->group_inputs, conv->horizontal.stride);
+  return parts * ((double)conv->taps * tap + planar_product_cycles(e, rows * columns, k));
+}
+
 static double dots_cost(const estimate* e) {
   const size_t n = e->conv->output_channels;
   const double dot = vectors_of(e, e->conv->input_channels) * shifted_load + cycles_per_dot;
@@ -397,14 +459,19 @@ static double dots_cost(const estimate* e) {
 
 static double scatter_cost(const estimate* e) {
   const conv_layer* conv = e->conv;
-  const double inputs = (double)e->size.images * up(e->size.rows, conv->vertical.stride) *
-                        up(e->size.columns, conv->horizontal.stride);
+  const double images = (double)e->size.images;
   const size_t products = conv->taps * conv->output_channels;
-  const double rows = (double)e->size.images * up(e->size.rows, conv->vertical.stride);
-  const double multiply = conv->layout == KILN_NCHW ? (double)products / (double)conv->lanes : vectors_of(e, products);
-  return inputs * (multiply * ((double)conv->input_channels * shifted_step + cycles_per_sum) +
-                   (double)products * scattered_float) +
-         calls(e, rows * (double)products * scattered_row_calls + (double)e->size.images * part_calls);
+  const size_t pixels = input_pixels(e);
+  const double k = (double)conv->input_channels;
+  const double multiply =
+      conv->layout == KILN_NCHW
+          ? vectors_of(e, pixels) * k * copied_vector + product_cycles(e, products, pixels, k)
+          : product_cycles(e, pixels, kiln_round_up(products, conv->lanes), k) +
+                transpose_cycles(e, 1, pixels, products);
+  const double rows = up(e->size.rows, conv->vertical.stride);
+  const double adding =
+      (double)pixels * clocks(e, scattered_float) + calls(e, rows * scattered_row_calls);
+  return images * (multiply + (double)products * adding + calls(e, scattered_image_calls));
 }
 
 // ---- Whole layers
@@ -434,6 +501,7 @@ static double method_cost(const estimate* e) {
   if (method == &kiln_conv_transposed) return phases_cost(e);
   if (method == &kiln_conv_winograd) return winograd_cost(e);
   if (method == &kiln_conv_shifted) return shifted_cost(e);
+  if (method == &kiln_conv_unfolded) return unfolded_cost(e);
   if (method == &kiln_conv_dots) return dots_cost(e);
   if (method == &kiln_conv_depthwise) return depthwise_cost(e);
   if (method == &kiln_conv_planar_depthwise) return planar_depthwise_cost(e);

@@ -12,7 +12,8 @@ extern const conv_element kiln_conv_f32;
 
 extern const conv_method kiln_conv_pointwise, kiln_conv_indirect, kiln_conv_winograd,
     kiln_conv_depthwise, kiln_conv_planar_pointwise, kiln_conv_planar_depthwise, kiln_conv_scatter,
-    kiln_conv_planar_scatter, kiln_conv_transposed, kiln_conv_shifted, kiln_conv_dots;
+    kiln_conv_planar_scatter, kiln_conv_transposed, kiln_conv_shifted, kiln_conv_dots,
+    kiln_conv_unfolded;
 
 #define CONV_NO_CLAMP ((kiln_clamp){-INFINITY, INFINITY})
 
@@ -26,6 +27,13 @@ bool kiln_conv_suits_scatter(const conv_layer* conv);
 // Whether shifted.c can take the window, and the parts into which it cuts so many outputs.
 bool kiln_conv_suits_shifted(const conv_layer* conv);
 conv_box kiln_conv_shifted_box(const conv_layer* conv, conv_box whole);
+
+// Whether Winograd copies the pieces of a tile side by side before it transforms them.
+bool kiln_conv_gathers_pieces(const conv_layer* conv);
+
+// Whether planar.c can unfold the window, and the most pixels that it unfolds at once.
+bool kiln_conv_suits_unfolded(const conv_layer* conv);
+size_t kiln_conv_unfolded_pixels(const conv_layer* conv);
 
 // The indirect method's way with images that are mostly padding. It has one if `conv->add` is set.
 void kiln_conv_prepare_tap_by_tap(conv_layer* conv, const kiln_table* table);

@@ -1,5 +1,9 @@
-// The convolutions that have kernels of their own in NCHW: pointwise, and common depthwise ones.
+// The convolutions that have kernels of their own in NCHW: products, and common depthwise ones.
+#include <string.h>
+
 #include "operators/conv/f32/methods.h"
+#include "operators/conv/move.h"
+#include "support/error.h"
 
 // The outputs that a depthwise layer holds back at once, to add a residual to them.
 enum { HELD_FLOATS = 4096, HELD_COLUMNS = 256 };
@@ -24,61 +28,177 @@ static kiln_status copy_weights(const conv_layer* conv, conv_weights weights) {
 
 // ---- Pointwise: the weights are the broadcast operand, so nothing is transposed.
 
+static size_t depth_of(const conv_layer* conv) { return conv->taps * conv->group_inputs; }
+
 static kiln_status prepare_pointwise(conv_layer* conv, const kiln_table* table,
                                      const kiln_kernel* tuned) {
   const size_t pixels = kiln_times(conv->planned_rows, conv->planned_columns);
-  const void* gemm =
-      kiln_select_f32_gemm_chw(table, conv->group_outputs, pixels, conv->group_inputs);
+  const void* gemm = kiln_select_f32_gemm_chw(table, conv->group_outputs, pixels, depth_of(conv));
   if (!kiln_conv_use(conv, gemm, tuned)) return KILN_UNSUPPORTED;
-  conv->column_unit = conv->kernels[0]->tile_columns;
-  conv->scratch_bytes = kiln_times3(conv->group_inputs, conv->column_unit, sizeof(float));
+  conv->column_unit = conv_panel(conv);
+  conv->scratch_bytes = kiln_times3(depth_of(conv), conv_panel(conv), sizeof(float));
   return prepare_copy(conv, table);
 }
 
-// Its channels belong to one group.
-static void multiply(const conv_layer* conv, const conv_region* part, void* scratch) {
+static const float* input_of_group(const conv_layer* conv, const conv_region* part) {
+  const size_t first = part->first_channel / conv->group_outputs * conv->group_inputs;
+  return (const float*)part->input + first * part->input_strides.channel;
+}
+
+// The part's channels belong to one group, and its rows follow one another in the output.
+static void multiply_planes(const conv_layer* conv, const conv_region* part, const float* planes,
+                            size_t plane_stride, float* scratch) {
   const kiln_f32_gemm_chw_kernel* gemm = (const kiln_f32_gemm_chw_kernel*)conv->kernels[0];
   const conv_fusion fusion = kiln_conv_fusion(conv, part);
-  const size_t k = conv->group_inputs;
-  const size_t first_input = part->first_channel / conv->group_outputs * k;
-  gemm->run(&(kiln_f32_gemm_chw_kernel_args){
-      .m = part->channels,
-      .n = part->columns.outputs,
-      .k = k,
-      .a = (const float*)conv->packed + part->first_channel * k,
-      .a_stride = k,
-      .b = (const float*)part->input + first_input * part->input_strides.channel,
-      .b_stride = part->input_strides.channel,
-      .scratch = scratch,
-      .bias = conv_bias(conv, part->first_channel),
-      .residual = fusion.residual,
-      .output = part->output,
-      .output_stride = part->output_strides.channel,
-      .clamp = fusion.clamp});
+  const size_t k = depth_of(conv);
+  gemm->run(
+      &(kiln_f32_gemm_chw_kernel_args){.m = part->channels,
+                                       .n = part->rows.outputs * part->columns.outputs,
+                                       .k = k,
+                                       .a = (const float*)conv->packed + part->first_channel * k,
+                                       .a_stride = k,
+                                       .b = planes,
+                                       .b_stride = plane_stride,
+                                       .scratch = scratch,
+                                       .bias = conv_bias(conv, part->first_channel),
+                                       .residual = fusion.residual,
+                                       .output = part->output,
+                                       .output_stride = part->output_strides.channel,
+                                       .clamp = fusion.clamp});
   if (fusion.has_pass) kiln_conv_finish_all(conv, part);
+}
+
+static void multiply(const conv_layer* conv, const conv_region* part, void* scratch) {
+  multiply_planes(conv, part, input_of_group(conv, part), part->input_strides.channel, scratch);
+}
+
+// Every panel of pixels reads the weights again, so they go in blocks that stay in the cache.
+static size_t channel_block(const conv_layer* conv) {
+  const size_t cached = conv->cache_bytes / 2 / sizeof(float) / depth_of(conv);
+  return kiln_min(kiln_round_up(kiln_max(cached, 64), conv->kernels[0]->tile_rows),
+                  conv->group_outputs);
+}
+
+static void for_each_group(const conv_layer* conv, const conv_region* region, conv_box box,
+                           conv_work* work, void* scratch) {
+  for (size_t c = 0; c < region->channels; c += conv->group_outputs) {
+    const conv_region group =
+        kiln_conv_part(conv, region, (kiln_range){0, region->rows.outputs},
+                       (kiln_range){0, region->columns.outputs},
+                       (kiln_range){c, kiln_min(conv->group_outputs, region->channels - c)});
+    kiln_conv_for_each_part(conv, &group, box, work, scratch);
+  }
+}
+
+// The pixels to make before a second pass.
+static size_t pass_pixels(const conv_layer* conv) {
+  return kiln_round_up(kiln_max(conv_pass_floats(conv) / channel_block(conv), LEAST_PASS_PIXELS),
+                       conv_panel(conv));
 }
 
 // run.c presents a pointwise image as one long row.
 static void run_pointwise(const conv_layer* conv, const conv_region* region, void* scratch) {
-  // Every panel of pixels reads the weights again, so they go in blocks that stay in the cache.
-  const size_t cached = conv->cache_bytes / 2 / sizeof(float) / conv->group_inputs;
-  const size_t block = kiln_min(kiln_round_up(kiln_max(cached, 64), conv->kernels[0]->tile_rows),
-                                conv->group_outputs);
-  conv_box box = {1, region->columns.outputs, block};
-  if (kiln_conv_fusion(conv, region).has_pass) {
-    box.columns = kiln_round_up(kiln_max(conv_pass_floats(conv) / block, LEAST_PASS_PIXELS),
-                                conv->column_unit);
-  }
-  for (size_t c = 0; c < region->channels; c += conv->group_outputs) {
-    const conv_region group =
-        kiln_conv_part(conv, region, (kiln_range){0, 1}, (kiln_range){0, region->columns.outputs},
-                       (kiln_range){c, kiln_min(conv->group_outputs, region->channels - c)});
-    kiln_conv_for_each_part(conv, &group, box, multiply, scratch);
-  }
+  const bool has_pass = kiln_conv_fusion(conv, region).has_pass;
+  const conv_box box = {1, has_pass ? pass_pixels(conv) : region->columns.outputs,
+                        channel_block(conv)};
+  for_each_group(conv, region, box, multiply, scratch);
 }
 
 const conv_method kiln_conv_planar_pointwise = {"planar pointwise", KILN_NCHW, prepare_pointwise,
                                                 copy_weights, run_pointwise};
+
+// ---- Unfolded: what each tap meets is copied to planes of its own, which makes the layer
+// pointwise. With few inputs and many outputs, that moves less than a change of layout does.
+
+enum { MOST_UNFOLDED_DEPTH = 512, UNFOLDED_FLOATS = 48 << 10 };
+
+bool kiln_conv_suits_unfolded(const conv_layer* conv) {
+  return !conv_is_pointwise(conv) && conv->group_outputs >= 4 &&
+         conv->taps <= MOST_UNFOLDED_DEPTH / conv->group_inputs;
+}
+
+size_t kiln_conv_unfolded_pixels(const conv_layer* conv) {
+  return kiln_round_up(kiln_min(kiln_max(UNFOLDED_FLOATS / depth_of(conv), 256), 2048),
+                       conv_panel(conv));
+}
+
+static kiln_status prepare_unfolded(conv_layer* conv, const kiln_table* table,
+                                    const kiln_kernel* tuned) {
+  KILN_TRY(prepare_pointwise(conv, table, tuned));
+  conv->scratch_bytes +=
+      depth_of(conv) * conv_staggered(kiln_conv_unfolded_pixels(conv)) * sizeof(float);
+  return KILN_OK;
+}
+
+// As [output channel][tap][input channel of the group].
+static kiln_status pack_unfolded(const conv_layer* conv, conv_weights weights) {
+  kiln_conv_pack(conv, weights, conv->output_channels, conv->taps, conv->group_inputs, 1,
+                 conv->packed);
+  return KILN_OK;
+}
+
+// Clears what lies outside a box of each of a tap's planes.
+static void clear_padding(const conv_layer* conv, const conv_region* part, kiln_range ys,
+                          kiln_range xs, conv_strides strides, float* planes) {
+  const size_t end = ys.first + ys.count;
+  for (size_t c = 0; c < conv->group_inputs; c++, planes += strides.channel) {
+    if (ys.count != part->rows.outputs) {
+      memset(planes, 0, ys.first * strides.row * sizeof(float));
+      memset(planes + end * strides.row, 0,
+             (part->rows.outputs - end) * strides.row * sizeof(float));
+    }
+    for (size_t x = 0; x < xs.first; x++) {
+      for (size_t y = ys.first; y < end; y++) planes[y * strides.row + x] = 0;
+    }
+    for (size_t x = xs.first + xs.count; x < strides.row; x++) {
+      for (size_t y = ys.first; y < end; y++) planes[y * strides.row + x] = 0;
+    }
+  }
+}
+
+static void unfold_tap(const conv_layer* conv, const conv_region* part, size_t ky, size_t kx,
+                       conv_strides to, float* planes) {
+  const conv_axis v = conv->vertical;
+  const conv_axis h = conv->horizontal;
+  const kiln_range ys = kiln_conv_outputs_inside(v, part->rows, ky);
+  const kiln_range xs = kiln_conv_outputs_inside(h, part->columns, kx);
+  if (ys.count == 0 || xs.count == 0) {
+    memset(planes, 0, conv->group_inputs * to.channel * sizeof(float));
+    return;
+  }
+  clear_padding(conv, part, ys, xs, to, planes);
+  conv_strides from = part->input_strides;
+  const size_t first = conv_offset(from, ys.first * v.stride + ky * v.dilation - part->rows.pad,
+                                   xs.first * h.stride + kx * h.dilation - part->columns.pad, 0);
+  from.row *= v.stride;
+  from.pixel *= h.stride;
+  kiln_conv_move(conv, (conv_box){ys.count, xs.count, conv->group_inputs, 1},
+                 input_of_group(conv, part) + first, from,
+                 planes + conv_offset(to, ys.first, xs.first, 0), to);
+}
+
+static void unfold_and_multiply(const conv_layer* conv, const conv_region* part, void* scratch) {
+  const size_t width = part->columns.outputs;
+  const conv_strides strides = {width, 1, conv_staggered(part->rows.outputs * width)};
+  float* planes = (float*)scratch + depth_of(conv) * conv_panel(conv);
+  for (size_t tap = 0; tap < conv->taps; tap++) {
+    unfold_tap(conv, part, tap / conv->horizontal.kernel, tap % conv->horizontal.kernel, strides,
+               planes + tap * conv->group_inputs * strides.channel);
+  }
+  multiply_planes(conv, part, planes, strides.channel, scratch);
+}
+
+static void run_unfolded(const conv_layer* conv, const conv_region* region, void* scratch) {
+  size_t pixels = kiln_conv_unfolded_pixels(conv);
+  if (kiln_conv_fusion(conv, region).has_pass) pixels = kiln_min(pixels, pass_pixels(conv));
+  const size_t width = region->columns.outputs;
+  const size_t rows = conv_joined_rows(region) > 1 ? kiln_max(pixels / width, 1) : 1;
+  for_each_group(conv, region, (conv_box){rows, pixels, channel_block(conv)}, unfold_and_multiply,
+                 scratch);
+}
+
+const conv_method kiln_conv_unfolded = {"unfolded planes", KILN_NCHW, prepare_unfolded,
+                                        pack_unfolded, run_unfolded};
 
 // ---- Depthwise
 

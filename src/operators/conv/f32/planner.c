@@ -70,6 +70,7 @@ static size_t list_direct_methods(const conv_layer* conv,
     methods[count++] = &kiln_conv_planar_depthwise;
   }
   if (planar && general == &kiln_conv_pointwise) methods[count++] = &kiln_conv_planar_pointwise;
+  if (planar && kiln_conv_suits_unfolded(conv)) methods[count++] = &kiln_conv_unfolded;
   methods[count++] = general;
   return count;
 }

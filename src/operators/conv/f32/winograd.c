@@ -1,8 +1,12 @@
 // Winograd convolution in NHWC: transform, multiply and transform back one block of tiles at a
 // time, so that the scratch memory stays in the cache and does not grow with the image. tiling.h
 // explains strides, dilations and kernels that are not square.
+#include <string.h>
+
 #include "operators/conv/f32/winograd_weights.h"
 #include "support/error.h"
+
+enum { MOST_GATHERED_CHANNELS = 4 };
 
 // kernels[1] transforms the input, and kernels[2] the output.
 typedef struct {
@@ -31,6 +35,15 @@ static size_t block_unit(const conv_layer* conv) {
 static size_t list_bytes(const conv_layer* conv) {
   return kiln_round_up(kiln_round_up(conv->plan.block, block_unit(conv)) * sizeof(conv_tile),
                        KILN_CACHE_LINE);
+}
+
+bool kiln_conv_gathers_pieces(const conv_layer* conv) {
+  return conv->groups == 1 && conv_pieces(kiln_conv_tiling(conv)) > 1 &&
+         conv->input_channels <= kiln_min(MOST_GATHERED_CHANNELS, conv->lanes / 2);
+}
+
+static size_t gathered_floats(const conv_layer* conv, conv_tiling tiling) {
+  return kiln_conv_gathers_pieces(conv) ? conv_planes(tiling) * input_stride(conv, tiling) : 0;
 }
 
 static kiln_status select_transforms(conv_layer* conv, const kiln_table* table, size_t taps,
@@ -75,8 +88,9 @@ static kiln_status prepare(conv_layer* conv, const kiln_table* table, const kiln
       kiln_times3(conv_planes(tiling), kiln_conv_weight_plane(conv, tiling), sizeof(float));
   const size_t plane =
       scratch_plane(conv, tiling, kiln_round_up(conv->plan.block, block_unit(conv)));
-  conv->scratch_bytes =
-      kiln_plus(list_bytes(conv), kiln_times3(conv_planes(tiling) + 1, plane, sizeof(float)));
+  const size_t floats =
+      kiln_plus(gathered_floats(conv, tiling), kiln_times(conv_planes(tiling) + 1, plane));
+  conv->scratch_bytes = kiln_plus(list_bytes(conv), kiln_times(floats, sizeof(float)));
   return KILN_OK;
 }
 
@@ -88,7 +102,8 @@ typedef struct {
   size_t input_stride, output_stride;  // from tile to tile in a plane
   kiln_range range;
   conv_tile* tiles;
-  float* planes;  // inputs start one plane in, and each product replaces the input before its own
+  float* gathered;  // one tile of input, as [pixel][piece][channel]; NULL if it is read in place
+  float* planes;    // inputs start one plane in, and each product replaces the input before its own
   size_t plane_stride;
 } tile_block;
 
@@ -130,7 +145,58 @@ static inline void point_at(const float* input, input_line down, input_line acro
   }
 }
 
-// Transforms `channels` channels of each piece of a tile.
+static void transform(const tile_block* block, size_t channels, const float* const* pixels,
+                      float* output) {
+  const conv_layer* conv = block->conv;
+  if (conv->tiles_are_lines) {
+    ((const kiln_f32_winograd_line_input_kernel*)conv->kernels[1])
+        ->run(&(kiln_f32_winograd_line_input_kernel_args){channels, pixels, output,
+                                                          block->plane_stride, conv->transforms});
+  } else {
+    ((const kiln_f32_winograd_input_kernel*)conv->kernels[1])
+        ->run(&(kiln_f32_winograd_input_kernel_args){channels, pixels, output, block->plane_stride,
+                                                     conv->transforms});
+  }
+}
+
+// Copies a piece to its place among the gathered ones. `bytes` is a constant once this is inlined.
+static inline void copy_piece(const tile_block* block, const float* input, input_line down,
+                              input_line across, size_t bytes, float* to) {
+  const size_t height = block->order.tiling.down.size;
+  const size_t width = block->order.tiling.across.size;
+  const size_t stride = block->input_stride;
+  if (down.end - down.begin != height || across.end - across.begin != width) {
+    for (size_t i = 0; i < height * width; i++) memset(to + i * stride, 0, bytes);
+  }
+  for (size_t y = down.begin; y < down.end; y++, down.offset += down.step) {
+    size_t at = down.offset + across.offset;
+    size_t place = (y * width + across.begin) * stride;
+#pragma GCC unroll 8
+    for (size_t x = across.begin; x < across.end; x++, at += across.step, place += stride) {
+      memcpy(to + place, input + at, bytes);
+    }
+  }
+}
+
+static void gather(const tile_block* block, const float* input, input_line down, input_line across,
+                   float* to) {
+  switch (block->conv->input_channels) {
+    case 1:
+      copy_piece(block, input, down, across, sizeof(float), to);
+      break;
+    case 2:
+      copy_piece(block, input, down, across, 2 * sizeof(float), to);
+      break;
+    case 3:
+      copy_piece(block, input, down, across, 3 * sizeof(float), to);
+      break;
+    default:
+      copy_piece(block, input, down, across, MOST_GATHERED_CHANNELS * sizeof(float), to);
+  }
+}
+
+// Transforms `channels` channels of each piece of a tile. Pieces that would each leave most lanes
+// idle are gathered side by side first, and transformed together.
 static void transform_pieces(const tile_block* block, conv_tile tile, size_t first_channel,
                              size_t channels, float* output) {
   const conv_layer* conv = block->conv;
@@ -147,19 +213,20 @@ static void transform_pieces(const tile_block* block, conv_tile tile, size_t fir
          x = conv_next_piece(x, conv->horizontal, tiling->across)) {
       const input_line across = line_of(conv->horizontal, tiling->across, region->columns,
                                         tile.left, x.first_tap, strides.pixel);
-      point_at(input, down, across, tiling->down.size, tiling->across.size, conv->padding, pixels);
-      float* piece = output + conv_piece_slot(*tiling, y.index, x.index) * channels;
-      if (conv->tiles_are_lines) {
-        ((const kiln_f32_winograd_line_input_kernel*)conv->kernels[1])
-            ->run(&(kiln_f32_winograd_line_input_kernel_args){
-                channels, pixels, piece, block->plane_stride, conv->transforms});
-      } else {
-        ((const kiln_f32_winograd_input_kernel*)conv->kernels[1])
-            ->run(&(kiln_f32_winograd_input_kernel_args){channels, pixels, piece,
-                                                         block->plane_stride, conv->transforms});
+      const size_t place = conv_piece_slot(*tiling, y.index, x.index) * channels;
+      if (block->gathered != NULL) {
+        gather(block, input, down, across, block->gathered + place);
+        continue;
       }
+      point_at(input, down, across, tiling->down.size, tiling->across.size, conv->padding, pixels);
+      transform(block, channels, pixels, output + place);
     }
   }
+  if (block->gathered == NULL) return;
+  for (size_t i = 0; i < conv_planes(*tiling); i++) {
+    pixels[i] = block->gathered + i * block->input_stride;
+  }
+  transform(block, conv_pieces(*tiling) * channels, pixels, output);
 }
 
 static void transform_inputs(const tile_block* block) {
@@ -184,8 +251,9 @@ static void multiply_planes(const tile_block* block) {
   const size_t weight_stride = kiln_conv_weight_plane(conv, tiling);
   const size_t first_column = conv_packed_column(conv, block->region->first_channel);
   const size_t group_columns = kiln_round_up(conv->group_outputs, conv_panel(conv));
-  // Weights and scratch are both padded, so the products of a lone group can fill whole vectors.
-  const size_t unit = conv_panel(conv) % conv->lanes == 0 ? conv->lanes : 1;
+  // Weights and scratch are both padded, so the products of a lone group can fill whole vectors,
+  // or halves of the widest.
+  const size_t unit = conv_panel(conv) % conv->lanes == 0 ? kiln_min(conv->lanes, 8) : 1;
   kiln_f32_gemm_kernel_args args = {
       .n = conv->groups == 1 ? kiln_round_up(block->region->channels, unit) : conv->group_outputs,
       .a_stride = block->input_stride,
@@ -309,6 +377,8 @@ static void transform_outputs(const tile_block* block) {
 
 static void run(const conv_layer* conv, const conv_region* region, void* scratch) {
   const conv_tiling tiling = kiln_conv_tiling(conv);
+  float* gathered = (float*)scratch + list_bytes(conv) / sizeof(float);
+  const size_t floats = gathered_floats(conv, tiling);
   tile_block block = {.conv = conv,
                       .region = region,
                       .order = kiln_conv_order_tiles(tiling, region),
@@ -316,7 +386,8 @@ static void run(const conv_layer* conv, const conv_region* region, void* scratch
                       .input_stride = input_stride(conv, tiling),
                       .output_stride = tile_stride(conv->output_channels),
                       .tiles = scratch,
-                      .planes = (float*)scratch + list_bytes(conv) / sizeof(float)};
+                      .gathered = floats != 0 ? gathered : NULL,
+                      .planes = gathered + floats};
   const size_t blocks = kiln_divide_up(block.order.count, conv->plan.block);
   for (size_t index = 0; index < blocks; index++) {
     block.range = kiln_share(block.order.count, block_unit(conv), blocks, index);
