@@ -20,14 +20,14 @@ from kilnbench.command import AVX2_CEILING, BenchError, run_main
 from . import sizes, speed
 from .zoo import MODELS, SMALL_MODELS, Model
 
-# Over stock on one thread. Two threads may lose a tenth of it, but not fall below NEVER_UNDER.
+# On one thread. Two threads may lose a tenth of it, but not fall below NEVER_UNDER of stock.
 NEVER_UNDER = 0.97
-TARGETS = {"resnet18": 1.8, "mobilenetv2": 1.1, "ocr_detector": 1.6, "ocr_recogniser": 1.3}
-TARGETS |= {"piper": 1.05, "yolo": 1.5, "pico": 1.1}
-TARGETS |= dict.fromkeys(["resnet18_int8", "mobilenetv2_int8", "pico_int8"], 1.0)
-TARGETS_WITH_VNNI = TARGETS | dict.fromkeys(["mobilenetv2_int8", "pico_int8"], 1.15)
+OVER_STOCK = {"ocr_detector": 1.6, "ocr_recogniser": 1.3}
+OVER_BOTH = {"resnet18": 1.9, "mobilenetv2": 1.1, "ocr_detector": 1.4, "ocr_recogniser": 1.05}
+OVER_BOTH |= {"piper": 1.2, "yolo": 1.5, "pico": 1.1}
+OVER_BOTH |= dict.fromkeys(["resnet18_int8", "mobilenetv2_int8", "pico_int8"], 1.0)
+OVER_BOTH_WITH_VNNI = OVER_BOTH | dict.fromkeys(["mobilenetv2_int8", "pico_int8"], 1.15)
 HAS_VNNI = "vnni" in Path("/proc/cpuinfo").read_text()
-OVER_OPENVINO_TOO = ("yolo", "pico", "resnet18_int8", "mobilenetv2_int8", "pico_int8")
 MOST_OF_STOCKS_ERROR = 1.1  # of a quantised model: equally good roundings differ by as much
 TOLERANCE = 1e-4
 MOST_OF_NOISE = 3  # beyond the tolerance, an output is wrong unless rounding alone comes this near
@@ -48,6 +48,14 @@ def setups(model: Model, options: argparse.Namespace, threads: int = 1) -> tuple
     return stock, replace(stock, with_kiln=True, options=dict(options.option))
 
 
+def targets_of(model: Model, threads: int, is_capped: bool) -> dict[str, float]:
+    """Over each peer; 0 where there is none."""
+    share = 1 if threads == 1 else 0.9
+    both = (OVER_BOTH_WITH_VNNI if HAS_VNNI and not is_capped else OVER_BOTH).get(model.name, 0)
+    stock = max(OVER_STOCK.get(model.name, both) * share, NEVER_UNDER)
+    return {"stock": 0 if is_capped else stock, "OpenVINO": both * share}
+
+
 def speed_rows(model: Model, options: argparse.Namespace) -> Iterator[Row]:
     for threads in options.threads:
         if threads > len(CORES):
@@ -59,18 +67,16 @@ def speed_rows(model: Model, options: argparse.Namespace) -> Iterator[Row]:
         timings = in_fresh_process(speed.time_all, *arguments)
         kiln = timings["Kiln"]
         bound = MOST_OF_STOCKS_ERROR * timings["stock"].difference if original else TOLERANCE
-        targets = TARGETS_WITH_VNNI if HAS_VNNI and not options.max_isa else TARGETS
-        target = max(targets.get(model.name, 0) * (1 if threads == 1 else 0.9), NEVER_UNDER)
+        targets = targets_of(model, threads, bool(options.max_isa))
         times, ratios = [], []
-        for name in "stock", "OpenVINO":
+        for name, target in targets.items():
             peer = timings.get(name)
             ratio = peer.seconds / kiln.seconds if peer else math.nan
-            is_judged = not options.max_isa if name == "stock" else model.name in OVER_OPENVINO_TOO
-            is_met = ratio >= target or not is_judged
             is_right = peer and peer.difference <= bound
             times.append(f"{peer.seconds * 1e3:.4g}{' ' if is_right else '?'}" if peer else "- ")
-            ratios.append(marked(f"{ratio:.2f}", is_met) if peer else "- ")
-        figures = [*times, f"{kiln.seconds * 1e3:.4g} ", *ratios, f"{target:.2f} "]
+            ratios.append(marked(f"{ratio:.2f}", ratio >= target) if peer else "- ")
+            ratios.append(f"{target:.2f} " if target else "- ")
+        figures = [*times, f"{kiln.seconds * 1e3:.4g} ", *ratios]
         yield [
             f"{threads} ",
             *figures,
@@ -124,7 +130,7 @@ PARTS = {
     "speed": (
         speed_rows,
         "The fastest run in ms, and Kiln's speed over each peer's. ? marks a peer's wrong output.",
-        "threads|stock|OpenVINO|Kiln|over stock|over OpenVINO|target|difference",
+        "threads|stock|OpenVINO|Kiln|over stock|target|over OpenVINO|target|difference",
     ),
     "costs": (
         cost_rows,

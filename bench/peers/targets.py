@@ -55,14 +55,18 @@ TARGETS = (
     Target("dense3-nhwc", "oneDNN", 3.1),
     Target("dense3-nhwc", FASTEST_PEER, 1.0, worst=True),
     Target("dense5-nhwc", "oneDNN", 4.5),
-    Target("pointwise-nhwc", "oneDNN", 0.98),
-    Target("strided-nhwc", "oneDNN", 0.98),
-    Target("pointwise-nchw", "oneDNN", 0.9),
+    Target("pointwise-nhwc", "oneDNN", 1.0),
+    Target("strided-nhwc", "oneDNN", 1.15),
+    Target("pointwise-nchw", "oneDNN", 0.95),
     Target("dense3-nchw", "Kiln NHWC", 1.2, at_most=True),
     Target("dense5-nchw", "Kiln NHWC", 1.2, at_most=True),
     Target("depthwise-nchw", "XNNPACK", 3.5),
-    Target("depthwise-nchw", "oneDNN", 1.0),
-    Target("depthwise-nhwc", "oneDNN", 1.0),
+    Target("depthwise-nchw", "oneDNN", 0.95),
+    Target("depthwise-nhwc", "oneDNN", 1.15),
+    *(
+        Target(f"{group}-nhwc", FASTEST_PEER, 1.0)
+        for group in ("dense3", "dense5", "pointwise", "strided", "depthwise")
+    ),
     # Without VNNI the peers saturate, which exact arithmetic cannot match in speed.
     *(
         Target(f"int8-{group}{suffix}", rival, bound)

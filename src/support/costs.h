@@ -5,7 +5,7 @@
 
 #include <kiln/table.h>
 
-enum { KILN_COST_COUNT = 6, KILN_COST_UNITS = 1000 };
+enum { KILN_COST_COUNT = 5, KILN_COST_UNITS = 1000 };
 
 typedef struct {
   const char* name;
@@ -13,10 +13,11 @@ typedef struct {
 } kiln_named_cost;
 
 static inline kiln_named_cost kiln_cost_at(kiln_costs* costs, size_t index) {
-  const kiln_named_cost all[KILN_COST_COUNT] = {
-      {"far_line", &costs->far_line},   {"memory_line", &costs->memory_line},
-      {"transform", &costs->transform}, {"transpose", &costs->transpose},
-      {"call", &costs->call},           {"clock", &costs->clock}};
+  const kiln_named_cost all[KILN_COST_COUNT] = {{"far_line", &costs->far_line},
+                                                {"memory_line", &costs->memory_line},
+                                                {"transform", &costs->transform},
+                                                {"transpose", &costs->transpose},
+                                                {"call", &costs->call}};
   return all[index];
 }
 
