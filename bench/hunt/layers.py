@@ -127,7 +127,8 @@ def _few_channels(random: Random) -> Layer:
 
 
 def _grouped(random: Random) -> Layer:
-    groups, inputs = random.choice((2, 3, 4, 8, 16, 32, 32)), random.choice((2, 3, 4, 8, 16, 24, 32))
+    groups = random.choice((2, 3, 4, 8, 16, 32, 32))
+    inputs = random.choice((2, 3, 4, 8, 16, 24, 32))
     outputs = random.choice((inputs, inputs, inputs, 2 * inputs, inputs // 2))
     return replace(_dense(random), inputs=groups * inputs, outputs=groups * outputs, groups=groups)
 

@@ -21,7 +21,8 @@ typedef struct {
 // `config` may be NULL. Operators keep no reference to the table that they were created with.
 KILN_API kiln_status kiln_table_create_from(const kiln_table_config* config, kiln_table** table);
 
-// The same without `disable`. This struct is frozen.
+// The same without `disable`. This struct is frozen. If it names modules, kiln_table_choice_at()
+// and kiln_table_kernel_at() leave out the operations that Kiln gained after its first release.
 typedef struct {
   const char* max_isa;
   const char* profile;

@@ -48,8 +48,16 @@ tidy_job() {
     -I"$root"/{include,src/gen/include,examples/classify}
 }
 
-# tidy FILE...: headers are checked through the sources that include them. A source that the build
-# does not compile gets the flags of its nearest neighbour.
+# tidy_outsider FILE: the sources of projects that are built against Kiln, not with it.
+tidy_outsider() {
+  local family=test/packaging/with_features/templates generated=$tidy_build/tally
+  [[ $1 != "$family"/* ]] ||
+    scripts/kilngen generate --module=tally --templates="$family" --output="$generated" >/dev/null
+  clang-tidy-19 --quiet "$1" -- -std=c11 -DKILN_PLUGIN='""' -fno-caret-diagnostics \
+    -isystem"$onnxruntime_include" -isystem"$generated/include" -I"$root"/{include,src,src/gen/include}
+}
+
+# tidy FILE...: headers are checked through the sources that include them.
 tidy() {
   local file sources=() tests=() status=0 log=$tidy_build/all_tests.log
   configure_for_tidy || return
@@ -57,6 +65,7 @@ tidy() {
     case $file in
       *.h) ;;
       bench/peers/*) tidy_job "$file" || status=1 ;;
+      bench/sweep/* | examples/onnxruntime/* | test/packaging/*) tidy_outsider "$file" || status=1 ;;
       test/*.cc) tests+=("$file") ;;
       *) sources+=("$file") ;;
     esac

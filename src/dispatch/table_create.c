@@ -8,6 +8,7 @@
 #include "dispatch/annex.h"
 #include "dispatch/costs.h"
 #include "dispatch/cpu.h"
+#include "dispatch/first_release.h"
 #include "dispatch/isa.h"
 #include "dispatch/profile.h"
 #include "dispatch/registry.h"
@@ -146,7 +147,14 @@ kiln_status kiln_table_create(const kiln_table_options* options, kiln_table** ta
                                     .profile = options->profile,
                                     .pins = options->pins,
                                     .modules = options->modules};
-  return kiln_table_create_from(&config, table);
+  KILN_TRY(kiln_table_create_from(&config, table));
+  if ((*table)->module_count == 1) return KILN_OK;
+  const kiln_status status = kiln_table_list_as_first_release(*table);
+  if (status != KILN_OK) {
+    kiln_table_destroy(*table);
+    *table = NULL;
+  }
+  return status;
 }
 
 void kiln_table_destroy(kiln_table* table) {
@@ -154,6 +162,7 @@ void kiln_table_destroy(kiln_table* table) {
   free(table->modules);
   free((void*)table->operations);
   free(table->choices);
+  free((void*)table->listed_choices);
   free((void*)table->kernels);
   free(table->features);
   free(table->layers);

@@ -11,7 +11,7 @@ const kiln_table_info* kiln_table_describe(const kiln_table* table) {
 
 const kiln_choice* kiln_table_choice_at(const kiln_table* table, size_t index) {
   if (kiln_resolve_table(&table) != KILN_OK || index >= table->choice_count) return NULL;
-  return &table->choices[index];
+  return table->listed_choices != NULL ? table->listed_choices[index] : &table->choices[index];
 }
 
 const kiln_kernel* kiln_table_kernel_at(const kiln_table* table, size_t index) {

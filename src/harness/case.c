@@ -1,5 +1,7 @@
 #include "harness/case.h"
 
+#include "harness/check.h"
+
 #include <kiln/table.h>
 #include <math.h>
 #include <stdio.h>
@@ -191,6 +193,11 @@ static const kiln_harness* find_harness(const kiln_harness* harness, const char*
     if (strcmp(harness->signature, signature) == 0) return harness;
   }
   return NULL;
+}
+
+bool kiln_has_harness(const kiln_kernel* kernel, const kiln_harness* outside) {
+  return find_harness(outside, kernel->signature) ||
+         find_harness(kiln_harnesses, kernel->signature);
 }
 
 kiln_subject kiln_subject_of(const kiln_table* table, const kiln_kernel* kernel,

@@ -66,8 +66,8 @@ kiln_buffer kiln_view_extent(const kiln_view* view) {
     bytes = kiln_plus(bytes, reach(view, axis));
     if (view->strides[axis] < 0 && view->data != NULL) lowest -= reach(view, axis);
   }
-  return (kiln_buffer){view->name, (const void*)lowest,
-                       bytes};  // NOLINT(performance-no-int-to-ptr)
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  return (kiln_buffer){view->name, (const void*)lowest, bytes};
 }
 
 kiln_status kiln_check_input(const kiln_view* view) {

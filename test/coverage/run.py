@@ -22,7 +22,12 @@ SCRATCH = ROOT / "build/coverage"
 MODEL = ROOT / "test/avx512_model"
 LIBRARIES = [BUILD / "tools/kiln/libkiln_cli.a", BUILD / "libkiln_harness.a", BUILD / "libkiln.a"]
 # Without optimisation every line keeps its counter, and without inlining that is quick to compile.
-COUNTING = ["--coverage", "-O0", "-Dalways_inline=unused", "-fprofile-exclude-files=/simd/;/test/"]
+COUNTING = [
+    "--coverage",
+    "-O0",
+    "-Dalways_inline=unused",
+    "-fprofile-exclude-files=include/kiln/;/test/",
+]
 
 
 def output_of(*command):

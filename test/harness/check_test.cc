@@ -103,6 +103,7 @@ TEST(Check, ReachesBeyondTheRangeByTheTile) {
 }
 
 TEST(Check, RunsTheSamples) {
+  if (std::getenv("KILN_SMALL_SAMPLES")) GTEST_SKIP() << "KILN_SMALL_SAMPLES shrinks them";
   EXPECT_TRUE(Says(Check(WRONG_IF(a.rows * a.length == 15000)), "rows=5 length=3000 "));
   EXPECT_TRUE(Says(Check(WRONG_IF(a.length == 100000)), "length=100000 "));
 }

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import time
@@ -21,6 +22,8 @@ OPERATOR_TESTS = [
 ]
 OVERFLOW_TEST = "test/refusals_test"  # its sizes overflow sooner on a 32-bit target
 KILN = "bin/kiln"
+# Large layers, which take an emulator or a model many seconds and try nothing of its own.
+TOO_SLOW = ":Large*:*At512Channels:PinnedConvolution.*:Planner.TakesWinogradForBillions*"
 
 
 class Failure(Exception):
@@ -99,6 +102,7 @@ def check_kernels(machine, isa):
 def check_operators(machine, isa, program):
     """Runs the tests under this ceiling; under the highest, also those that take no ceiling."""
     others = ":".join(f"*/{other}" for other in ISAS if other != isa)
+    others += TOO_SLOW * (machine.how != "native")
     wanted = f"-{others}" if isa == machine.chooses and not machine.brief else f"*/{isa}"
     output = run(machine, program, f"--gtest_filter={wanted}")
     passed = [line for line in output.splitlines() if line.startswith("[       OK ]")]
@@ -126,7 +130,7 @@ def plan(machine):
             continue  # the operators use the feature under its base's ceiling already
         if base == isa and isa not in machine.operators.split():
             continue
-        for program in OPERATOR_TESTS:
+        for program in filter(partial(re.search, machine.programs), OPERATOR_TESTS):
             yield isa, "operators", program, partial(check_operators, machine, base, program)
 
 

@@ -594,7 +594,7 @@ TEST(PackedSize, StaysModestForALayerOfUnknownSize) {
   size_t bytes = 0;
   ASSERT_OK(kiln_f32_conv_packed_size(nullptr, &desc, &bytes));
   EXPECT_GT(bytes, original * 3 / 2) << "large images need Winograd";
-  EXPECT_LT(bytes, original * 9 / 2) << "small images would wait for the weights";
+  EXPECT_LT(bytes, original * 6) << "small images would wait for the weights of F(6,3)";
 }
 
 class ConvRefusals : public testing::Test {

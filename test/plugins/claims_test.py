@@ -16,7 +16,9 @@ def test_a_lone_node_is_taken_only_when_asked():
     assert checked(model, feed, claim="ALL").steps() == ["Relu"]
 
 
-@pytest.mark.parametrize(("rows", "is_taken"), [(1, False), ("n", False), (64, False), (2048, True)])
+@pytest.mark.parametrize(
+    ("rows", "is_taken"), [(1, False), ("n", False), (64, False), (2048, True)]
+)
 def test_a_layer_must_pay_for_the_call(rows, is_taken):
     b = Builder()
     model = b.model(b.MatMul(b.input("x", [rows, 32]), b.weights(32, 32)))
@@ -61,8 +63,8 @@ def test_nodes_of_an_earlier_provider_are_left_alone(tmp_path):
     onnxruntime.register_execution_provider_library("earlier", str(copy))
     earlier = next(each for each in onnxruntime.get_ep_devices() if each.ep_name.startswith("Nlik"))
     b = Builder()
-    model = b.model(b.Relu(b.Sin(b.MatMul(b.input("x", [512, 16]), b.weights(16, 16)))))
-    options, report, feed = settings(), tmp_path / "report", {"x": b.floats(512, 16)}
+    model = b.model(b.Relu(b.Sin(b.MatMul(b.input("x", [512, 128]), b.weights(128, 64)))))
+    options, report, feed = settings(), tmp_path / "report", {"x": b.floats(512, 128)}
     options.add_provider_for_devices([earlier], {})
     options.add_provider_for_devices([DEVICE], {"claim": "all", "report": str(report)})
     session = onnxruntime.InferenceSession(

@@ -30,6 +30,7 @@ static tally* tally_of(tally* counts, const char* isa) {
 static void check_one(const kiln_cli* cli, const kiln_cli_filter* filter, const kiln_kernel* kernel,
                       tally* count) {
   const char* why_skipped = kiln_table_obstacle(filter->table, kernel);
+  if (!kiln_has_harness(kernel, cli->harnesses)) why_skipped = "this program has no harness for it";
   kiln_verdict verdict = {0};
   if (why_skipped != NULL) {
     count->skipped++;
@@ -57,11 +58,14 @@ static void print_tally(const kiln_cli_filter* filter, const tally* count) {
     kiln_cli_json_field("\n  {", "isa", isa);
     printf(", \"passed\": %zu, \"failed\": %zu, \"skipped\": %zu}", count->passed, count->failed,
            count->skipped);
-  } else if (count->skipped != 0) {
-    printf("%-10s %4zu skipped: %s\n", isa, count->skipped, count->why_skipped);
-  } else {
+    return;
+  }
+  if (count->passed + count->failed != 0) {
     printf("%-10s %4zu passed, %zu failed (%zu cases)\n", isa, count->passed, count->failed,
            count->cases);
+  }
+  if (count->skipped != 0) {
+    printf("%-10s %4zu skipped: %s\n", isa, count->skipped, count->why_skipped);
   }
 }
 

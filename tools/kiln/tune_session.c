@@ -62,6 +62,7 @@ void kiln_tune_reject(kiln_tuner* tuner, const char* what, const char* why) {
 
 bool kiln_tune_trusts(kiln_tuner* tuner, const kiln_kernel* kernel, const size_t* shape) {
   if (!kiln_table_allows(tuner->shipped, kernel)) return false;
+  if (!kiln_has_harness(kernel, tuner->cli->harnesses)) return false;
   size_t index = 0;
   while (kiln_table_kernel_at(tuner->shipped, index) != kernel) index++;
   enum kiln_trust* trust = &tuner->trust[index];

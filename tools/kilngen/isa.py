@@ -37,7 +37,7 @@ class Isa:
         return family in self.only or not (self.only or self.is_feature)
 
     def template_values(self) -> dict[str, object]:
-        names = {"isa": self.name, "base_isa": self.base}
+        names: dict[str, object] = {"isa": self.name, "base_isa": self.base}
         values = names | {"lanes": self.lanes, "registers": self.registers}
         return values | {trait: trait in self.traits for trait in TRAITS}
 

@@ -51,6 +51,14 @@ KILN_INLINE vf32 vf32_accumulate(vf32 a, vf32 b, vf32 c) {
   __asm__("vfmadd231ps {%1, %2, %0|%0, %2, %1}" : "+v"(c) : "v"(a), "v"(b));
   return c;
 }
+
+#ifdef __clang__  // gcc needs no help here, and answers it with copies
+#define vf32_compute_now vf32_compute_now
+KILN_INLINE vf32 vf32_compute_now(vf32 v) {
+  __asm__ volatile("" : "+v"(v));
+  return v;
+}
+#endif
 #endif
 
 // A tail is a mask register. Lanes that are masked off cannot fault.

@@ -187,9 +187,11 @@ typedef struct {
   value **inputs, **outputs;  // in the order of ONNX Runtime's call
 } graph;
 
+// NOLINTBEGIN(bugprone-macro-parentheses): `each` is a name to declare
 #define FOR_EACH_NODE(each, graph)                           \
   for (node* each = (graph)->first; each; each = each->next) \
     if (!each->removed)
+// NOLINTEND(bugprone-macro-parentheses)
 
 value* add_value(graph* to, element_type type);
 

@@ -5,8 +5,13 @@
 
 #if VF32_LANES == 16 && defined(__AVX512F__)
 KILN_INLINE vf32 half_accumulate(vf32 a, vf32 b, vf32 c) {
+#ifdef __clang__  // which misnames the half of a register from zmm16 on
+  return _mm512_castps256_ps512(_mm256_fmadd_ps(
+      _mm512_castps512_ps256(a), _mm512_castps512_ps256(b), _mm512_castps512_ps256(c)));
+#else
   __asm__("vfmadd231ps {%t1, %t2, %t0|%t0, %t2, %t1}" : "+v"(c) : "v"(a), "v"(b));
   return c;
+#endif
 }
 
 KILN_INLINE vf32 half_splat(float x) { return _mm512_castps256_ps512(_mm256_set1_ps(x)); }

@@ -20,12 +20,7 @@ KILN_INLINE void multiply_row(vf32_row* c, tile_dims dims, const float* const* a
     const vf32 va = dims.halved && dims.vectors == 1 ? half_splat(a[i][at]) : vf32_splat(a[i][at]);
     KILN_UNROLLED
     for (size_t v = 0; v < dims.vectors; v++) {
-      const bool folds = VF32_LANES >= 16 && dims.vectors == 1;
-      if (dims.halved && v + 1 == dims.vectors) {
-        c[i][v] = half_accumulate(va, b[v], c[i][v]);
-      } else {
-        c[i][v] = folds ? vf32_fma(va, b[v], c[i][v]) : vf32_accumulate(va, b[v], c[i][v]);
-      }
+      c[i][v] = vf32_accumulate(va, b[v], c[i][v]);
     }
   }
 }

@@ -62,9 +62,12 @@ static void f32_image_u8x1_c1__avx2_16(const kiln_f32_image_kernel_args* args) {
       f32_image_u8x1_c1__avx2_16_convert1(pixels, mean, scale, row, plane_stride);
       x = 8 - (uintptr_t)row / sizeof(float) % 8;
     }
-    x = kiln_stores_gain_by_prefetching() ?
-        f32_image_u8x1_c1__avx2_16_tiles(pixels, mean, scale, row, plane_stride, x, width, true) :
-        f32_image_u8x1_c1__avx2_16_tiles(pixels, mean, scale, row, plane_stride, x, width, false);
+    KILN_UNROLLED  // which compiles the tiles once with prefetching and once without
+    for (int prefetch = 0; prefetch < 2; prefetch++) {
+      if (prefetch == kiln_stores_gain_by_prefetching()) x =
+          f32_image_u8x1_c1__avx2_16_tiles(pixels, mean, scale, row, plane_stride, x, width,
+          prefetch);
+    }
     if (width >= 8) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 8) {
@@ -141,9 +144,12 @@ static void f32_image_u8x1_c1__avx2_8(const kiln_f32_image_kernel_args* args) {
       f32_image_u8x1_c1__avx2_8_convert1(pixels, mean, scale, row, plane_stride);
       x = 8 - (uintptr_t)row / sizeof(float) % 8;
     }
-    x = kiln_stores_gain_by_prefetching() ?
-        f32_image_u8x1_c1__avx2_8_tiles(pixels, mean, scale, row, plane_stride, x, width, true) :
-        f32_image_u8x1_c1__avx2_8_tiles(pixels, mean, scale, row, plane_stride, x, width, false);
+    KILN_UNROLLED  // which compiles the tiles once with prefetching and once without
+    for (int prefetch = 0; prefetch < 2; prefetch++) {
+      if (prefetch == kiln_stores_gain_by_prefetching()) x =
+          f32_image_u8x1_c1__avx2_8_tiles(pixels, mean, scale, row, plane_stride, x, width,
+          prefetch);
+    }
     if (width >= 8) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 8) {
@@ -242,10 +248,12 @@ static void f32_image_u8x1_c3_nchw__avx2_16(const kiln_f32_image_kernel_args* ar
       f32_image_u8x1_c3_nchw__avx2_16_convert1(pixels, mean, scale, row, plane_stride);
       x = 8 - (uintptr_t)row / sizeof(float) % 8;
     }
-    x = kiln_stores_gain_by_prefetching() ?
-        f32_image_u8x1_c3_nchw__avx2_16_tiles(pixels, mean, scale, row, plane_stride, x, width,
-        true) : f32_image_u8x1_c3_nchw__avx2_16_tiles(pixels, mean, scale, row, plane_stride, x,
-        width, false);
+    KILN_UNROLLED  // which compiles the tiles once with prefetching and once without
+    for (int prefetch = 0; prefetch < 2; prefetch++) {
+      if (prefetch == kiln_stores_gain_by_prefetching()) x =
+          f32_image_u8x1_c3_nchw__avx2_16_tiles(pixels, mean, scale, row, plane_stride, x, width,
+          prefetch);
+    }
     if (width >= 8) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 8) {
@@ -332,10 +340,12 @@ static void f32_image_u8x1_c3_nchw__avx2_8(const kiln_f32_image_kernel_args* arg
       f32_image_u8x1_c3_nchw__avx2_8_convert1(pixels, mean, scale, row, plane_stride);
       x = 8 - (uintptr_t)row / sizeof(float) % 8;
     }
-    x = kiln_stores_gain_by_prefetching() ?
-        f32_image_u8x1_c3_nchw__avx2_8_tiles(pixels, mean, scale, row, plane_stride, x, width,
-        true) : f32_image_u8x1_c3_nchw__avx2_8_tiles(pixels, mean, scale, row, plane_stride, x,
-        width, false);
+    KILN_UNROLLED  // which compiles the tiles once with prefetching and once without
+    for (int prefetch = 0; prefetch < 2; prefetch++) {
+      if (prefetch == kiln_stores_gain_by_prefetching()) x =
+          f32_image_u8x1_c3_nchw__avx2_8_tiles(pixels, mean, scale, row, plane_stride, x, width,
+          prefetch);
+    }
     if (width >= 8) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 8) {
@@ -448,9 +458,12 @@ static void f32_image_u8x1_c3_nhwc__avx2_16(const kiln_f32_image_kernel_args* ar
       f32_image_u8x1_c3_nhwc__avx2_16_convert1(pixels, mean, scale, row, reverse);
       x = 8 - (uintptr_t)row / sizeof(float) * 11 % 8;
     }
-    x = kiln_stores_gain_by_prefetching() ?
-        f32_image_u8x1_c3_nhwc__avx2_16_tiles(pixels, mean, scale, row, reverse, x, width, true) :
-        f32_image_u8x1_c3_nhwc__avx2_16_tiles(pixels, mean, scale, row, reverse, x, width, false);
+    KILN_UNROLLED  // which compiles the tiles once with prefetching and once without
+    for (int prefetch = 0; prefetch < 2; prefetch++) {
+      if (prefetch == kiln_stores_gain_by_prefetching()) x =
+          f32_image_u8x1_c3_nhwc__avx2_16_tiles(pixels, mean, scale, row, reverse, x, width,
+          prefetch);
+    }
     if (width >= 8) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 8) {
@@ -536,9 +549,12 @@ static void f32_image_u8x1_c3_nhwc__avx2_8(const kiln_f32_image_kernel_args* arg
       f32_image_u8x1_c3_nhwc__avx2_8_convert1(pixels, mean, scale, row, reverse);
       x = 8 - (uintptr_t)row / sizeof(float) * 11 % 8;
     }
-    x = kiln_stores_gain_by_prefetching() ?
-        f32_image_u8x1_c3_nhwc__avx2_8_tiles(pixels, mean, scale, row, reverse, x, width, true) :
-        f32_image_u8x1_c3_nhwc__avx2_8_tiles(pixels, mean, scale, row, reverse, x, width, false);
+    KILN_UNROLLED  // which compiles the tiles once with prefetching and once without
+    for (int prefetch = 0; prefetch < 2; prefetch++) {
+      if (prefetch == kiln_stores_gain_by_prefetching()) x =
+          f32_image_u8x1_c3_nhwc__avx2_8_tiles(pixels, mean, scale, row, reverse, x, width,
+          prefetch);
+    }
     if (width >= 8) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 8) {
@@ -638,10 +654,12 @@ static void f32_image_u8x3_c3_nchw__avx2_16(const kiln_f32_image_kernel_args* ar
       f32_image_u8x3_c3_nchw__avx2_16_convert1(pixels, mean, scale, row, plane_stride);
       x = 8 - (uintptr_t)row / sizeof(float) % 8;
     }
-    x = kiln_stores_gain_by_prefetching() ?
-        f32_image_u8x3_c3_nchw__avx2_16_tiles(pixels, mean, scale, row, plane_stride, x, width,
-        true) : f32_image_u8x3_c3_nchw__avx2_16_tiles(pixels, mean, scale, row, plane_stride, x,
-        width, false);
+    KILN_UNROLLED  // which compiles the tiles once with prefetching and once without
+    for (int prefetch = 0; prefetch < 2; prefetch++) {
+      if (prefetch == kiln_stores_gain_by_prefetching()) x =
+          f32_image_u8x3_c3_nchw__avx2_16_tiles(pixels, mean, scale, row, plane_stride, x, width,
+          prefetch);
+    }
     if (width >= 8) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 8) {
@@ -728,10 +746,12 @@ static void f32_image_u8x3_c3_nchw__avx2_8(const kiln_f32_image_kernel_args* arg
       f32_image_u8x3_c3_nchw__avx2_8_convert1(pixels, mean, scale, row, plane_stride);
       x = 8 - (uintptr_t)row / sizeof(float) % 8;
     }
-    x = kiln_stores_gain_by_prefetching() ?
-        f32_image_u8x3_c3_nchw__avx2_8_tiles(pixels, mean, scale, row, plane_stride, x, width,
-        true) : f32_image_u8x3_c3_nchw__avx2_8_tiles(pixels, mean, scale, row, plane_stride, x,
-        width, false);
+    KILN_UNROLLED  // which compiles the tiles once with prefetching and once without
+    for (int prefetch = 0; prefetch < 2; prefetch++) {
+      if (prefetch == kiln_stores_gain_by_prefetching()) x =
+          f32_image_u8x3_c3_nchw__avx2_8_tiles(pixels, mean, scale, row, plane_stride, x, width,
+          prefetch);
+    }
     if (width >= 8) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 8) {
@@ -844,9 +864,12 @@ static void f32_image_u8x3_c3_nhwc__avx2_16(const kiln_f32_image_kernel_args* ar
       f32_image_u8x3_c3_nhwc__avx2_16_convert1(pixels, mean, scale, row, reverse);
       x = 8 - (uintptr_t)row / sizeof(float) * 11 % 8;
     }
-    x = kiln_stores_gain_by_prefetching() ?
-        f32_image_u8x3_c3_nhwc__avx2_16_tiles(pixels, mean, scale, row, reverse, x, width, true) :
-        f32_image_u8x3_c3_nhwc__avx2_16_tiles(pixels, mean, scale, row, reverse, x, width, false);
+    KILN_UNROLLED  // which compiles the tiles once with prefetching and once without
+    for (int prefetch = 0; prefetch < 2; prefetch++) {
+      if (prefetch == kiln_stores_gain_by_prefetching()) x =
+          f32_image_u8x3_c3_nhwc__avx2_16_tiles(pixels, mean, scale, row, reverse, x, width,
+          prefetch);
+    }
     if (width >= 8) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 8) {
@@ -932,9 +955,12 @@ static void f32_image_u8x3_c3_nhwc__avx2_8(const kiln_f32_image_kernel_args* arg
       f32_image_u8x3_c3_nhwc__avx2_8_convert1(pixels, mean, scale, row, reverse);
       x = 8 - (uintptr_t)row / sizeof(float) * 11 % 8;
     }
-    x = kiln_stores_gain_by_prefetching() ?
-        f32_image_u8x3_c3_nhwc__avx2_8_tiles(pixels, mean, scale, row, reverse, x, width, true) :
-        f32_image_u8x3_c3_nhwc__avx2_8_tiles(pixels, mean, scale, row, reverse, x, width, false);
+    KILN_UNROLLED  // which compiles the tiles once with prefetching and once without
+    for (int prefetch = 0; prefetch < 2; prefetch++) {
+      if (prefetch == kiln_stores_gain_by_prefetching()) x =
+          f32_image_u8x3_c3_nhwc__avx2_8_tiles(pixels, mean, scale, row, reverse, x, width,
+          prefetch);
+    }
     if (width >= 8) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 8) {
@@ -1034,10 +1060,12 @@ static void f32_image_u8x4_c3_nchw__avx2_16(const kiln_f32_image_kernel_args* ar
       f32_image_u8x4_c3_nchw__avx2_16_convert1(pixels, mean, scale, row, plane_stride);
       x = 8 - (uintptr_t)row / sizeof(float) % 8;
     }
-    x = kiln_stores_gain_by_prefetching() ?
-        f32_image_u8x4_c3_nchw__avx2_16_tiles(pixels, mean, scale, row, plane_stride, x, width,
-        true) : f32_image_u8x4_c3_nchw__avx2_16_tiles(pixels, mean, scale, row, plane_stride, x,
-        width, false);
+    KILN_UNROLLED  // which compiles the tiles once with prefetching and once without
+    for (int prefetch = 0; prefetch < 2; prefetch++) {
+      if (prefetch == kiln_stores_gain_by_prefetching()) x =
+          f32_image_u8x4_c3_nchw__avx2_16_tiles(pixels, mean, scale, row, plane_stride, x, width,
+          prefetch);
+    }
     if (width >= 8) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 8) {
@@ -1124,10 +1152,12 @@ static void f32_image_u8x4_c3_nchw__avx2_8(const kiln_f32_image_kernel_args* arg
       f32_image_u8x4_c3_nchw__avx2_8_convert1(pixels, mean, scale, row, plane_stride);
       x = 8 - (uintptr_t)row / sizeof(float) % 8;
     }
-    x = kiln_stores_gain_by_prefetching() ?
-        f32_image_u8x4_c3_nchw__avx2_8_tiles(pixels, mean, scale, row, plane_stride, x, width,
-        true) : f32_image_u8x4_c3_nchw__avx2_8_tiles(pixels, mean, scale, row, plane_stride, x,
-        width, false);
+    KILN_UNROLLED  // which compiles the tiles once with prefetching and once without
+    for (int prefetch = 0; prefetch < 2; prefetch++) {
+      if (prefetch == kiln_stores_gain_by_prefetching()) x =
+          f32_image_u8x4_c3_nchw__avx2_8_tiles(pixels, mean, scale, row, plane_stride, x, width,
+          prefetch);
+    }
     if (width >= 8) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 8) {
@@ -1240,9 +1270,12 @@ static void f32_image_u8x4_c3_nhwc__avx2_16(const kiln_f32_image_kernel_args* ar
       f32_image_u8x4_c3_nhwc__avx2_16_convert1(pixels, mean, scale, row, reverse);
       x = 8 - (uintptr_t)row / sizeof(float) * 11 % 8;
     }
-    x = kiln_stores_gain_by_prefetching() ?
-        f32_image_u8x4_c3_nhwc__avx2_16_tiles(pixels, mean, scale, row, reverse, x, width, true) :
-        f32_image_u8x4_c3_nhwc__avx2_16_tiles(pixels, mean, scale, row, reverse, x, width, false);
+    KILN_UNROLLED  // which compiles the tiles once with prefetching and once without
+    for (int prefetch = 0; prefetch < 2; prefetch++) {
+      if (prefetch == kiln_stores_gain_by_prefetching()) x =
+          f32_image_u8x4_c3_nhwc__avx2_16_tiles(pixels, mean, scale, row, reverse, x, width,
+          prefetch);
+    }
     if (width >= 8) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 8) {
@@ -1328,9 +1361,12 @@ static void f32_image_u8x4_c3_nhwc__avx2_8(const kiln_f32_image_kernel_args* arg
       f32_image_u8x4_c3_nhwc__avx2_8_convert1(pixels, mean, scale, row, reverse);
       x = 8 - (uintptr_t)row / sizeof(float) * 11 % 8;
     }
-    x = kiln_stores_gain_by_prefetching() ?
-        f32_image_u8x4_c3_nhwc__avx2_8_tiles(pixels, mean, scale, row, reverse, x, width, true) :
-        f32_image_u8x4_c3_nhwc__avx2_8_tiles(pixels, mean, scale, row, reverse, x, width, false);
+    KILN_UNROLLED  // which compiles the tiles once with prefetching and once without
+    for (int prefetch = 0; prefetch < 2; prefetch++) {
+      if (prefetch == kiln_stores_gain_by_prefetching()) x =
+          f32_image_u8x4_c3_nhwc__avx2_8_tiles(pixels, mean, scale, row, reverse, x, width,
+          prefetch);
+    }
     if (width >= 8) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 8) {

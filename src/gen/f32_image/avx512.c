@@ -63,9 +63,12 @@ static void f32_image_u8x1_c1__avx512_32(const kiln_f32_image_kernel_args* args)
       f32_image_u8x1_c1__avx512_32_convert1(pixels, mean, scale, row, plane_stride);
       x = 16 - (uintptr_t)row / sizeof(float) % 16;
     }
-    x = kiln_stores_gain_by_prefetching() ?
-        f32_image_u8x1_c1__avx512_32_tiles(pixels, mean, scale, row, plane_stride, x, width, true) :
-        f32_image_u8x1_c1__avx512_32_tiles(pixels, mean, scale, row, plane_stride, x, width, false);
+    KILN_UNROLLED  // which compiles the tiles once with prefetching and once without
+    for (int prefetch = 0; prefetch < 2; prefetch++) {
+      if (prefetch == kiln_stores_gain_by_prefetching()) x =
+          f32_image_u8x1_c1__avx512_32_tiles(pixels, mean, scale, row, plane_stride, x, width,
+          prefetch);
+    }
     if (width >= 16) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 16) {
@@ -143,9 +146,12 @@ static void f32_image_u8x1_c1__avx512_16(const kiln_f32_image_kernel_args* args)
       f32_image_u8x1_c1__avx512_16_convert1(pixels, mean, scale, row, plane_stride);
       x = 16 - (uintptr_t)row / sizeof(float) % 16;
     }
-    x = kiln_stores_gain_by_prefetching() ?
-        f32_image_u8x1_c1__avx512_16_tiles(pixels, mean, scale, row, plane_stride, x, width, true) :
-        f32_image_u8x1_c1__avx512_16_tiles(pixels, mean, scale, row, plane_stride, x, width, false);
+    KILN_UNROLLED  // which compiles the tiles once with prefetching and once without
+    for (int prefetch = 0; prefetch < 2; prefetch++) {
+      if (prefetch == kiln_stores_gain_by_prefetching()) x =
+          f32_image_u8x1_c1__avx512_16_tiles(pixels, mean, scale, row, plane_stride, x, width,
+          prefetch);
+    }
     if (width >= 16) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 16) {
@@ -248,10 +254,12 @@ static void f32_image_u8x1_c3_nchw__avx512_32(const kiln_f32_image_kernel_args* 
       f32_image_u8x1_c3_nchw__avx512_32_convert1(pixels, mean, scale, row, plane_stride);
       x = 16 - (uintptr_t)row / sizeof(float) % 16;
     }
-    x = kiln_stores_gain_by_prefetching() ?
-        f32_image_u8x1_c3_nchw__avx512_32_tiles(pixels, mean, scale, row, plane_stride, x, width,
-        true) : f32_image_u8x1_c3_nchw__avx512_32_tiles(pixels, mean, scale, row, plane_stride, x,
-        width, false);
+    KILN_UNROLLED  // which compiles the tiles once with prefetching and once without
+    for (int prefetch = 0; prefetch < 2; prefetch++) {
+      if (prefetch == kiln_stores_gain_by_prefetching()) x =
+          f32_image_u8x1_c3_nchw__avx512_32_tiles(pixels, mean, scale, row, plane_stride, x, width,
+          prefetch);
+    }
     if (width >= 16) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 16) {
@@ -338,10 +346,12 @@ static void f32_image_u8x1_c3_nchw__avx512_16(const kiln_f32_image_kernel_args* 
       f32_image_u8x1_c3_nchw__avx512_16_convert1(pixels, mean, scale, row, plane_stride);
       x = 16 - (uintptr_t)row / sizeof(float) % 16;
     }
-    x = kiln_stores_gain_by_prefetching() ?
-        f32_image_u8x1_c3_nchw__avx512_16_tiles(pixels, mean, scale, row, plane_stride, x, width,
-        true) : f32_image_u8x1_c3_nchw__avx512_16_tiles(pixels, mean, scale, row, plane_stride, x,
-        width, false);
+    KILN_UNROLLED  // which compiles the tiles once with prefetching and once without
+    for (int prefetch = 0; prefetch < 2; prefetch++) {
+      if (prefetch == kiln_stores_gain_by_prefetching()) x =
+          f32_image_u8x1_c3_nchw__avx512_16_tiles(pixels, mean, scale, row, plane_stride, x, width,
+          prefetch);
+    }
     if (width >= 16) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 16) {
@@ -457,9 +467,12 @@ static void f32_image_u8x1_c3_nhwc__avx512_32(const kiln_f32_image_kernel_args* 
       f32_image_u8x1_c3_nhwc__avx512_32_convert1(pixels, mean, scale, row, reverse);
       x = 16 - (uintptr_t)row / sizeof(float) * 11 % 16;
     }
-    x = kiln_stores_gain_by_prefetching() ?
-        f32_image_u8x1_c3_nhwc__avx512_32_tiles(pixels, mean, scale, row, reverse, x, width, true) :
-        f32_image_u8x1_c3_nhwc__avx512_32_tiles(pixels, mean, scale, row, reverse, x, width, false);
+    KILN_UNROLLED  // which compiles the tiles once with prefetching and once without
+    for (int prefetch = 0; prefetch < 2; prefetch++) {
+      if (prefetch == kiln_stores_gain_by_prefetching()) x =
+          f32_image_u8x1_c3_nhwc__avx512_32_tiles(pixels, mean, scale, row, reverse, x, width,
+          prefetch);
+    }
     if (width >= 16) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 16) {
@@ -546,9 +559,12 @@ static void f32_image_u8x1_c3_nhwc__avx512_16(const kiln_f32_image_kernel_args* 
       f32_image_u8x1_c3_nhwc__avx512_16_convert1(pixels, mean, scale, row, reverse);
       x = 16 - (uintptr_t)row / sizeof(float) * 11 % 16;
     }
-    x = kiln_stores_gain_by_prefetching() ?
-        f32_image_u8x1_c3_nhwc__avx512_16_tiles(pixels, mean, scale, row, reverse, x, width, true) :
-        f32_image_u8x1_c3_nhwc__avx512_16_tiles(pixels, mean, scale, row, reverse, x, width, false);
+    KILN_UNROLLED  // which compiles the tiles once with prefetching and once without
+    for (int prefetch = 0; prefetch < 2; prefetch++) {
+      if (prefetch == kiln_stores_gain_by_prefetching()) x =
+          f32_image_u8x1_c3_nhwc__avx512_16_tiles(pixels, mean, scale, row, reverse, x, width,
+          prefetch);
+    }
     if (width >= 16) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 16) {
@@ -651,10 +667,12 @@ static void f32_image_u8x3_c3_nchw__avx512_32(const kiln_f32_image_kernel_args* 
       f32_image_u8x3_c3_nchw__avx512_32_convert1(pixels, mean, scale, row, plane_stride);
       x = 16 - (uintptr_t)row / sizeof(float) % 16;
     }
-    x = kiln_stores_gain_by_prefetching() ?
-        f32_image_u8x3_c3_nchw__avx512_32_tiles(pixels, mean, scale, row, plane_stride, x, width,
-        true) : f32_image_u8x3_c3_nchw__avx512_32_tiles(pixels, mean, scale, row, plane_stride, x,
-        width, false);
+    KILN_UNROLLED  // which compiles the tiles once with prefetching and once without
+    for (int prefetch = 0; prefetch < 2; prefetch++) {
+      if (prefetch == kiln_stores_gain_by_prefetching()) x =
+          f32_image_u8x3_c3_nchw__avx512_32_tiles(pixels, mean, scale, row, plane_stride, x, width,
+          prefetch);
+    }
     if (width >= 16) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 16) {
@@ -741,10 +759,12 @@ static void f32_image_u8x3_c3_nchw__avx512_16(const kiln_f32_image_kernel_args* 
       f32_image_u8x3_c3_nchw__avx512_16_convert1(pixels, mean, scale, row, plane_stride);
       x = 16 - (uintptr_t)row / sizeof(float) % 16;
     }
-    x = kiln_stores_gain_by_prefetching() ?
-        f32_image_u8x3_c3_nchw__avx512_16_tiles(pixels, mean, scale, row, plane_stride, x, width,
-        true) : f32_image_u8x3_c3_nchw__avx512_16_tiles(pixels, mean, scale, row, plane_stride, x,
-        width, false);
+    KILN_UNROLLED  // which compiles the tiles once with prefetching and once without
+    for (int prefetch = 0; prefetch < 2; prefetch++) {
+      if (prefetch == kiln_stores_gain_by_prefetching()) x =
+          f32_image_u8x3_c3_nchw__avx512_16_tiles(pixels, mean, scale, row, plane_stride, x, width,
+          prefetch);
+    }
     if (width >= 16) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 16) {
@@ -860,9 +880,12 @@ static void f32_image_u8x3_c3_nhwc__avx512_32(const kiln_f32_image_kernel_args* 
       f32_image_u8x3_c3_nhwc__avx512_32_convert1(pixels, mean, scale, row, reverse);
       x = 16 - (uintptr_t)row / sizeof(float) * 11 % 16;
     }
-    x = kiln_stores_gain_by_prefetching() ?
-        f32_image_u8x3_c3_nhwc__avx512_32_tiles(pixels, mean, scale, row, reverse, x, width, true) :
-        f32_image_u8x3_c3_nhwc__avx512_32_tiles(pixels, mean, scale, row, reverse, x, width, false);
+    KILN_UNROLLED  // which compiles the tiles once with prefetching and once without
+    for (int prefetch = 0; prefetch < 2; prefetch++) {
+      if (prefetch == kiln_stores_gain_by_prefetching()) x =
+          f32_image_u8x3_c3_nhwc__avx512_32_tiles(pixels, mean, scale, row, reverse, x, width,
+          prefetch);
+    }
     if (width >= 16) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 16) {
@@ -949,9 +972,12 @@ static void f32_image_u8x3_c3_nhwc__avx512_16(const kiln_f32_image_kernel_args* 
       f32_image_u8x3_c3_nhwc__avx512_16_convert1(pixels, mean, scale, row, reverse);
       x = 16 - (uintptr_t)row / sizeof(float) * 11 % 16;
     }
-    x = kiln_stores_gain_by_prefetching() ?
-        f32_image_u8x3_c3_nhwc__avx512_16_tiles(pixels, mean, scale, row, reverse, x, width, true) :
-        f32_image_u8x3_c3_nhwc__avx512_16_tiles(pixels, mean, scale, row, reverse, x, width, false);
+    KILN_UNROLLED  // which compiles the tiles once with prefetching and once without
+    for (int prefetch = 0; prefetch < 2; prefetch++) {
+      if (prefetch == kiln_stores_gain_by_prefetching()) x =
+          f32_image_u8x3_c3_nhwc__avx512_16_tiles(pixels, mean, scale, row, reverse, x, width,
+          prefetch);
+    }
     if (width >= 16) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 16) {
@@ -1054,10 +1080,12 @@ static void f32_image_u8x4_c3_nchw__avx512_32(const kiln_f32_image_kernel_args* 
       f32_image_u8x4_c3_nchw__avx512_32_convert1(pixels, mean, scale, row, plane_stride);
       x = 16 - (uintptr_t)row / sizeof(float) % 16;
     }
-    x = kiln_stores_gain_by_prefetching() ?
-        f32_image_u8x4_c3_nchw__avx512_32_tiles(pixels, mean, scale, row, plane_stride, x, width,
-        true) : f32_image_u8x4_c3_nchw__avx512_32_tiles(pixels, mean, scale, row, plane_stride, x,
-        width, false);
+    KILN_UNROLLED  // which compiles the tiles once with prefetching and once without
+    for (int prefetch = 0; prefetch < 2; prefetch++) {
+      if (prefetch == kiln_stores_gain_by_prefetching()) x =
+          f32_image_u8x4_c3_nchw__avx512_32_tiles(pixels, mean, scale, row, plane_stride, x, width,
+          prefetch);
+    }
     if (width >= 16) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 16) {
@@ -1144,10 +1172,12 @@ static void f32_image_u8x4_c3_nchw__avx512_16(const kiln_f32_image_kernel_args* 
       f32_image_u8x4_c3_nchw__avx512_16_convert1(pixels, mean, scale, row, plane_stride);
       x = 16 - (uintptr_t)row / sizeof(float) % 16;
     }
-    x = kiln_stores_gain_by_prefetching() ?
-        f32_image_u8x4_c3_nchw__avx512_16_tiles(pixels, mean, scale, row, plane_stride, x, width,
-        true) : f32_image_u8x4_c3_nchw__avx512_16_tiles(pixels, mean, scale, row, plane_stride, x,
-        width, false);
+    KILN_UNROLLED  // which compiles the tiles once with prefetching and once without
+    for (int prefetch = 0; prefetch < 2; prefetch++) {
+      if (prefetch == kiln_stores_gain_by_prefetching()) x =
+          f32_image_u8x4_c3_nchw__avx512_16_tiles(pixels, mean, scale, row, plane_stride, x, width,
+          prefetch);
+    }
     if (width >= 16) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 16) {
@@ -1263,9 +1293,12 @@ static void f32_image_u8x4_c3_nhwc__avx512_32(const kiln_f32_image_kernel_args* 
       f32_image_u8x4_c3_nhwc__avx512_32_convert1(pixels, mean, scale, row, reverse);
       x = 16 - (uintptr_t)row / sizeof(float) * 11 % 16;
     }
-    x = kiln_stores_gain_by_prefetching() ?
-        f32_image_u8x4_c3_nhwc__avx512_32_tiles(pixels, mean, scale, row, reverse, x, width, true) :
-        f32_image_u8x4_c3_nhwc__avx512_32_tiles(pixels, mean, scale, row, reverse, x, width, false);
+    KILN_UNROLLED  // which compiles the tiles once with prefetching and once without
+    for (int prefetch = 0; prefetch < 2; prefetch++) {
+      if (prefetch == kiln_stores_gain_by_prefetching()) x =
+          f32_image_u8x4_c3_nhwc__avx512_32_tiles(pixels, mean, scale, row, reverse, x, width,
+          prefetch);
+    }
     if (width >= 16) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 16) {
@@ -1352,9 +1385,12 @@ static void f32_image_u8x4_c3_nhwc__avx512_16(const kiln_f32_image_kernel_args* 
       f32_image_u8x4_c3_nhwc__avx512_16_convert1(pixels, mean, scale, row, reverse);
       x = 16 - (uintptr_t)row / sizeof(float) * 11 % 16;
     }
-    x = kiln_stores_gain_by_prefetching() ?
-        f32_image_u8x4_c3_nhwc__avx512_16_tiles(pixels, mean, scale, row, reverse, x, width, true) :
-        f32_image_u8x4_c3_nhwc__avx512_16_tiles(pixels, mean, scale, row, reverse, x, width, false);
+    KILN_UNROLLED  // which compiles the tiles once with prefetching and once without
+    for (int prefetch = 0; prefetch < 2; prefetch++) {
+      if (prefetch == kiln_stores_gain_by_prefetching()) x =
+          f32_image_u8x4_c3_nhwc__avx512_16_tiles(pixels, mean, scale, row, reverse, x, width,
+          prefetch);
+    }
     if (width >= 16) {
       // The last vector overlaps the one before it.
       for (; x < width; x += 16) {

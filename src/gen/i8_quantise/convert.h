@@ -75,10 +75,9 @@ KILN_INLINE void convert_short_row(conversion how, operands row, size_t length) 
   memset(input, 0, input_bytes(how, VI8_BYTES));
   memcpy(input, row.input, input_bytes(how, length));
   if (how.layout == KILN_NHWC) {
-    for (size_t i = 0; i < VI8_BYTES; i++) {
-      scale[i] = i < length ? row.scale[i] : 1.0f;
-      zero_point[i] = i < length && row.zero_point != NULL ? row.zero_point[i] : 0;
-    }
+    for (size_t i = 0; i < VI8_BYTES; i++) scale[i] = 1.0f, zero_point[i] = 0;
+    memcpy(scale, row.scale, length * sizeof *scale);
+    if (row.zero_point != NULL) memcpy(zero_point, row.zero_point, length * sizeof *zero_point);
     staged.scale = scale, staged.zero_point = zero_point;
   }
   convert_block(how, staged, 0);

@@ -11,10 +11,8 @@ enum { MAX_WINDOW = 1 << 16 };
 static size_t one_if_zero(size_t value) { return value != 0 ? value : 1; }
 
 static kiln_status check_sizes(const kiln_f32_conv_desc* desc) {
-#define FIELD(name, least, most) \
-  { #name, desc->name, least, most }
-#define WINDOW(name, least) \
-  { #name, desc->window.name, least, MAX_WINDOW }
+#define FIELD(name, least, most) {#name, desc->name, least, most}
+#define WINDOW(name, least) {#name, desc->window.name, least, MAX_WINDOW}
   const struct {
     const char* name;
     size_t value, least, most;

@@ -50,13 +50,6 @@ def test_no_released_line_has_changed():
         assert set(old.read_text().splitlines()) - set(today) == set(), old.name
 
 
-@pytest.mark.parametrize("family", sorted(path.name for path in SOURCE.glob("templates/f32_*")))
-def test_the_old_harness_passes_todays_kernels(family):
-    """It fills in the kernels' argument structs as they were released."""
-    report = json.loads(run(OLD_KILN, "check", "--json", "--family", family, "--isa", ISA, **TODAY))
-    assert report["passed"] > 0
-
-
 def test_the_examples_that_check_themselves(tmp_path):
     layer = run(BUILD / "examples/fully_connected/fully_connected", **TODAY)
     assert re.search(r": (\d+) of \1 outputs are right", layer)
@@ -74,7 +67,9 @@ def test_the_classifier_gives_the_same_logits(tmp_path):
     assert today == pytest.approx(old, abs=1e-4 * max(old))
 
 
-def test_an_outside_family_still_joins_the_table():
+@pytest.fixture(scope="module")
+def folder():
+    """The release's example of an outside module."""
     generator = ABI / "kilngen"
     generator.write_text(f'#!/bin/sh\nPYTHONPATH="{SOURCE}/tools" exec python -m kilngen "$@"\n')
     generator.chmod(0o755)
@@ -82,12 +77,32 @@ def test_an_outside_family_still_joins_the_table():
     options = {"CMAKE_PREFIX_PATH": PREFIX, "KILN_GENERATOR": generator, "CMAKE_SKIP_RPATH": "ON"}
     configure(SOURCE / "examples/own_kernels", folder, **options)
     run("cmake", "--build", folder, "--target", "own_kernels", "acme_cli")
+    return folder
 
+
+def test_an_outside_family_still_joins_the_table(folder):
     for isa in "scalar", ISA:
         assert run(folder / "own_kernels", isa, **TODAY) == run(folder / "own_kernels", isa, **OLD)
-    for family in "f32_blend", "f32_scale":
-        report = run(folder / "acme_cli", "check", "--json", "--family", family, **TODAY)
-        assert json.loads(report)["passed"] > 0
+
+
+def test_the_old_harness_passes_todays_kernels(folder):
+    """It fills in the kernels' argument structs as they were released."""
+    old, today = (
+        json.loads(run(folder / "acme_cli", *command, "--json", "--isa", ISA, **library))["kernels"]
+        for command, library in ((["list"], OLD), (["check"], TODAY))
+    )
+    passed = {kernel["name"] for kernel in today if kernel["result"] == "passed"}
+    assert passed >= {kernel["name"] for kernel in old}
+
+
+def test_the_old_command_of_a_module_tunes_with_todays_library(folder, tmp_path):
+    profile, layers = tmp_path / "profile", tmp_path / "layers.log"
+    layer = "conv2d nchw input=16x16 channels=3x2 groups=1 kernel=3x3 stride=1x1 dilation=1x1"
+    layers.write_text(f"kiln: {layer} pad=1,1,1,1 -> direct\n")
+    options = ("--output", profile, "--operation", "_rows", "--layers", layers)
+    assert "no operation's name" in run(folder / "acme_cli", "tune", *options, status=1, **TODAY)
+    run(folder / "acme_cli", "tune", *options[:3], "f32_mean", *options[4:], **TODAY)
+    assert profile.read_text().startswith("kiln-profile 1")
 
 
 def test_a_profile_still_decides(tmp_path):

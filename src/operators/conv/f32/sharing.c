@@ -69,6 +69,7 @@ kiln_status kiln_conv_plan_like(const conv_layer* shape, const kiln_f32_conv_des
                      obstacle);
   }
   kiln_conv_copy_planned(planned, owner);
+  planned->layer.plan.reason = "shared";
   const conv_layer* spare = owner->layer.spare;
   if (spare != NULL && padding_obstacle(spare, &like) != NULL) planned->layer.spare = NULL;
   for (conv_layer* layer = &planned->layer; layer != NULL; layer = layer->spare) {
@@ -76,6 +77,5 @@ kiln_status kiln_conv_plan_like(const conv_layer* shape, const kiln_f32_conv_des
     layer->horizontal = like.horizontal;
     layer->residual_last = like.residual_last;
   }
-  planned->layer.plan.reason = "shared";
   return KILN_OK;
 }
