@@ -66,5 +66,7 @@ class Builder:
         return helper.make_graph(self.nodes, self.prefix, self.inputs, results, self.constants)
 
     def model(self, *outputs, ir_version=10):
+        domains = sorted({each.domain for each in self.nodes} - {""})
         opsets = [helper.make_opsetid("", self.opset)]
+        opsets += [helper.make_opsetid(domain, 1) for domain in domains]
         return helper.make_model(self.graph(*outputs), opset_imports=opsets, ir_version=ir_version)

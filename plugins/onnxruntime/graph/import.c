@@ -146,13 +146,15 @@ static value** import_values(importer* import, pool* owner, value_list list) {
 static const onnx_operator* find_operator(const importer* import, const OrtNode* source) {
   const char *domain, *op_type = op_type_of(source);
   check_ort(ort->Node_GetDomain(source, &domain));
-  const onnx_operator* found = import->operators;
-  while (found->op_type != NULL && strcmp(found->op_type, op_type) != 0) found++;
-  REQUIRE(found->op_type != NULL, "Kiln has no such operator");
   if (domain[0] == '\0') domain = "ai.onnx";
-  REQUIRE(strcmp(domain, found->is_microsofts ? "com.microsoft" : "ai.onnx") == 0,
-          "its domain is %s", domain);
-  return found;
+  bool is_name_known = false;
+  for (const onnx_operator* each = import->operators; each->op_type != NULL; each++) {
+    if (strcmp(each->op_type, op_type) != 0) continue;
+    if (strcmp(domain, each->is_microsofts ? "com.microsoft" : "ai.onnx") == 0) return each;
+    is_name_known = true;
+  }
+  REQUIRE(is_name_known, "Kiln has no such operator");
+  fail(ORT_NOT_IMPLEMENTED, "its domain is %s", domain);
 }
 
 static bool is_data_for(const value* candidate, const onnx_operator* known) {
@@ -166,10 +168,12 @@ static void require_types(const reader* from, const onnx_operator* known) {
             "an input is of a type that Kiln does not take here, or has more than %d axes",
             KILN_MAX_RANK);
   }
-  REQUIRE(from->output_count > 0 && (from->output_count == 1 || !strcmp(from->op_type, "Split")),
+  REQUIRE(from->output_count > 0 && (from->output_count == 1 || known->has_optional_outputs ||
+                                     !strcmp(from->op_type, "Split")),
           "more than its first output is asked for");
   for (size_t i = 0; i < from->output_count; i++) {
     const value* output = from->outputs[i];
+    if (output == NULL && i > 0 && known->has_optional_outputs) continue;
     REQUIRE(output != NULL, "an output is left out");
     REQUIRE(is_data_for(output, known) || (is_integer(output) && known->takes_integers),
             "its output is of a type that Kiln does not give here, or has more than %d axes",

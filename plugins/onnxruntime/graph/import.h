@@ -10,7 +10,8 @@ typedef struct {
   int variant;
   bool takes_integers;  // it also serves in the arithmetic of shapes
   bool takes_bytes;
-  bool is_microsofts;  // its domain is com.microsoft
+  bool has_optional_outputs;  // its reader deals with those beyond the first
+  bool is_microsofts;         // its domain is com.microsoft
 } onnx_operator;
 
 typedef struct {

@@ -6,6 +6,10 @@ value* input_at(const reader* from, size_t index) {
   return index < from->input_count ? from->inputs[index] : NULL;
 }
 
+value* output_at(const reader* from, size_t index) {
+  return index < from->output_count ? from->outputs[index] : NULL;
+}
+
 value* setting_at(const reader* from, size_t index) {
   value* input = input_at(from, index);
   if (input != NULL) input->is_setting = true;

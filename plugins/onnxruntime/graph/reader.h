@@ -19,6 +19,7 @@ typedef struct {
 
 // NULL if it was left out.
 value* input_at(const reader* from, size_t index);
+value* output_at(const reader* from, size_t index);
 
 // An input whose elements must be known before a run is planned.
 value* setting_at(const reader* from, size_t index);

@@ -55,7 +55,8 @@ static const char* why_not_at_run_time(const node* layer) {
   const value *a = layer->inputs[LAYER_INPUT], *b = layer->inputs[LAYER_WEIGHTS];
   if (layer->operation == OP_CONV) return "its weights would be packed on each run";
   if (dequantiser_of(b) == NULL) return "its second input has several scales";
-  if (a->least_rank < 2 || b->least_rank < 2 || layer->matmul.takes_only_matrices) {
+  if (a->least_rank < 2 || b->least_rank < 2 || layer->matmul.takes_only_matrices ||
+      layer->matmul.transpose_a || layer->matmul.transpose_b) {
     return "its inputs are not known to be plain matrices";
   }
   const int64_t depth = b->rank > 0 ? b->sizes[b->rank - 2] : UNKNOWN_SIZE;

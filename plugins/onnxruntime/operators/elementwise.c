@@ -7,12 +7,13 @@
 #include "graph/quantised.h"
 #include "operators/operators.h"
 
-static void add_activation(reader* from, kiln_activation function) {
+value* add_activation(reader* from, value* input, kiln_activation function) {
   REQUIRE(function.op == KILN_CLAMP || (isfinite(function.alpha) && isfinite(function.beta)),
           "its parameters are not finite");
-  node* added = ADD_NODE(from, OP_ACTIVATE, input_at(from, 0));
+  node* added = ADD_NODE(from, OP_ACTIVATE, input);
   added->activations = chain_of(function);
-  added->outputs[0]->least_rank = added->inputs[0]->least_rank;
+  added->outputs[0]->least_rank = input->least_rank;
+  return added->outputs[0];
 }
 
 void read_unary(reader* from) {
@@ -25,11 +26,13 @@ void read_unary(reader* from) {
   } else if (choice_attribute(from, "approximate", (const char*[]){"none", "tanh", NULL})) {
     function.op = KILN_GELU_TANH;
   }
-  add_activation(from, function);
+  add_activation(from, input_at(from, 0), function);
 }
 
-void read_relu(reader* from) { add_activation(from, (kiln_activation){KILN_CLAMP, 0, INFINITY}); }
-void read_negation(reader* from) { add_activation(from, times(-1)); }
+void read_relu(reader* from) {
+  add_activation(from, input_at(from, 0), (kiln_activation){KILN_CLAMP, 0, INFINITY});
+}
+void read_negation(reader* from) { add_activation(from, input_at(from, 0), times(-1)); }
 
 void read_reciprocal(reader* from) {
   add_binary(from, KILN_DIVIDE, add_float(from->graph, 1), input_at(from, 0));

@@ -4,15 +4,22 @@
 #include "graph/chain.h"
 #include "operators/operators.h"
 
-static node* add_product(reader* from) {
-  REQUIRE(input_at(from, 1) != NULL, "it lacks an input");
-  node* added = ADD_NODE(from, OP_MATMUL, input_at(from, 0), input_at(from, 1), NULL, NULL);
+static node* add_product(reader* from, value* a, value* b) {
+  REQUIRE(b != NULL, "it lacks an input");
+  node* added = ADD_NODE(from, OP_MATMUL, a, b, NULL, NULL);
   const size_t a_rank = added->inputs[0]->least_rank, b_rank = added->inputs[1]->least_rank;
   added->outputs[0]->least_rank = b_rank < 2 ? 0 : a_rank < 2 ? b_rank - 1 : a_rank;
   return added;
 }
 
-void read_matmul(reader* from) { add_product(from); }
+void read_matmul(reader* from) { add_product(from, input_at(from, 0), input_at(from, 1)); }
+
+static node* add_transposing_product(reader* from, value* a, value* b) {
+  node* product = add_product(from, a, b);
+  product->matmul.transpose_a = integer_attribute(from, "transA", 0) != 0;
+  product->matmul.transpose_b = integer_attribute(from, "transB", 0) != 0;
+  return product;
+}
 
 static value* scaled(reader* from, value* matrix, const char* attribute) {
   const float factor = float_attribute(from, attribute, 1);
@@ -24,13 +31,31 @@ static value* scaled(reader* from, value* matrix, const char* attribute) {
 // Spelled out as alpha * (A B) + beta * C, which fold() and fuse() put together again.
 void read_gemm(reader* from) {
   value* c = scaled(from, input_at(from, 2), "beta");
-  node* product = add_product(from);
-  product->matmul.transpose_a = integer_attribute(from, "transA", 0) != 0;
-  product->matmul.transpose_b = integer_attribute(from, "transB", 0) != 0;
+  node* product = add_transposing_product(from, input_at(from, 0), input_at(from, 1));
   product->matmul.takes_only_matrices = true;
   product->outputs[0]->least_rank = 2;
   value* result = scaled(from, product->outputs[0], "alpha");
   if (c != NULL) add_binary(from, KILN_ADD, result, c);
+}
+
+// The attribute says that the operand's rows are its first axis, ahead of its batches.
+static value* with_batches_first(reader* from, size_t index, const char* attribute) {
+  value* given = input_at(from, index);
+  if (integer_attribute(from, attribute, 0) == 0) return given;
+  REQUIRE(given != NULL && given->rank > 2, "it has %s, and an input of unknown rank", attribute);
+  int64_t order[KILN_MAX_RANK];
+  const size_t last = given->rank - 1;
+  for (size_t i = 0; i < last; i++) order[i] = (int64_t)((i + 1) % last);
+  order[last] = (int64_t)last;
+  node* moved = ADD_NODE(from, OP_TRANSPOSE, given, add_integers(from->graph, order, given->rank));
+  moved->outputs[0]->least_rank = given->rank;
+  return moved->outputs[0];
+}
+
+void read_fused_matmul(reader* from) {
+  value* a = with_batches_first(from, 0, "transBatchA");
+  value* b = with_batches_first(from, 1, "transBatchB");
+  scaled(from, add_transposing_product(from, a, b)->outputs[0], "alpha");
 }
 
 static kiln_f32_linear_desc describe(const node* layer, const chain* activations) {
@@ -156,7 +181,7 @@ static tensor operand(planner* planning, size_t index, bool is_transposed) {
   const tensor given = input_tensor(planning, index);
   REQUIRE(given.rank == 2 || !planning->node->matmul.takes_only_matrices,
           "an input has shape %s, but must be a matrix", text_of(&given).text);
-  return is_transposed ? swapped(given, 0, 1) : given;
+  return is_transposed && given.rank > 1 ? swapped(given, given.rank - 2, given.rank - 1) : given;
 }
 
 void lower_matmul(planner* planning, node* each) {

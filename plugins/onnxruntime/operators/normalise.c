@@ -7,9 +7,10 @@
 #include "operators/operators.h"
 
 enum { SCALE = 1, BIAS };
+static const float usual_epsilon = 1e-5f;
 
-static void read_epsilon(reader* from, node* added) {
-  added->epsilon = float_attribute(from, "epsilon", 1e-5f);
+static void read_epsilon(reader* from, node* added, float otherwise) {
+  added->epsilon = float_attribute(from, "epsilon", otherwise);
   REQUIRE(added->epsilon >= 0 && isfinite(added->epsilon), "its epsilon is %g", added->epsilon);
   REQUIRE(integer_attribute(from, "stash_type", 1) == 1, "its stash_type is not float32");
   added->outputs[0]->least_rank = added->inputs[0]->least_rank;
@@ -25,7 +26,8 @@ static tensor channel_parameter(planner* planning, size_t index, size_t channels
 
 void read_batch_norm(reader* from) {
   REQUIRE(from->input_count == 1 + BATCH_NORM_PARAMETERS, "it lacks an input");
-  read_epsilon(from, add_read_node(from, OP_BATCH_NORM, from->input_count, from->inputs));
+  read_epsilon(from, add_read_node(from, OP_BATCH_NORM, from->input_count, from->inputs),
+               usual_epsilon);
   REQUIRE(integer_attribute(from, "training_mode", 0) == 0, "it is in training mode");
   REQUIRE(integer_attribute(from, "spatial", 1) == 1, "it is not spatial");
   ignore_attribute(from, "momentum");
@@ -94,7 +96,7 @@ void read_group_norm(reader* from) {
   REQUIRE(!from->variant || from->opset >= 21, "its opset has a scale for each group");
   node* added =
       ADD_NODE(from, OP_GROUP_NORM, input_at(from, 0), input_at(from, SCALE), input_at(from, BIAS));
-  read_epsilon(from, added);
+  read_epsilon(from, added, usual_epsilon);
   const int64_t groups = integer_attribute(from, "num_groups", 0);
   REQUIRE(from->variant ? groups > 0 : groups == 0, "its num_groups is out of range");
   added->groups = (size_t)groups;
@@ -137,10 +139,9 @@ void lower_group_norm(planner* planning, node* each) {
                         .order = order});
 }
 
-void read_layer_norm(reader* from) {
-  node* added =
-      ADD_NODE(from, OP_LAYER_NORM, input_at(from, 0), input_at(from, SCALE), input_at(from, BIAS));
-  read_epsilon(from, added);
+void add_layer_norm(reader* from, value* input, value* scale, value* bias, float default_epsilon) {
+  node* added = ADD_NODE(from, OP_LAYER_NORM, input, scale, bias);
+  read_epsilon(from, added, default_epsilon);
   added->layer_norm.rms = from->variant;
   added->axis = integer_attribute(from, "axis", -1);
   const int64_t rank = (int64_t)added->inputs[0]->rank;
@@ -152,6 +153,11 @@ void read_layer_norm(reader* from) {
       REQUIRE(parameter->sizes[axis] == 1, "its scale or bias may differ from row to row");
     }
   }
+}
+
+void read_layer_norm(reader* from) {
+  add_layer_norm(from, input_at(from, 0), input_at(from, SCALE), input_at(from, BIAS),
+                 usual_epsilon);
 }
 
 static kiln_status run_layer_norm(const step* self, const run_state* state) {

@@ -10,6 +10,7 @@ extern const onnx_operator onnx_operators[];
 void lower_node(planner* planning, node* each);
 
 // elementwise.c
+value* add_activation(reader* from, value* input, kiln_activation function);
 void read_unary(reader* from);
 void read_relu(reader* from);
 void read_negation(reader* from);
@@ -30,6 +31,7 @@ void pack_conv(graph* in, node* each, const options* chosen);
 // matmul.c
 void read_matmul(reader* from);
 void read_gemm(reader* from);
+void read_fused_matmul(reader* from);
 void lower_matmul(planner* planning, node* each);
 void pack_matmul(graph* in, node* each);
 
@@ -116,6 +118,7 @@ void lower_softmax(planner* planning, node* each);
 void read_batch_norm(reader* from);
 void read_group_norm(reader* from);
 void read_layer_norm(reader* from);
+void add_layer_norm(reader* from, value* input, value* scale, value* bias, float default_epsilon);
 void lower_batch_norm(planner* planning, node* each);
 void lower_group_norm(planner* planning, node* each);
 void lower_layer_norm(planner* planning, node* each);
@@ -123,6 +126,11 @@ void lower_layer_norm(planner* planning, node* each);
 enum { BATCH_NORM_PARAMETERS = 4 };
 void batch_norm_coefficients(const float* const* parameters, float epsilon, size_t channels,
                              float* coefficients);
+
+// fusions.c
+void read_skip_layer_norm(reader* from);
+void read_bias_gelu(reader* from);
+void read_quick_gelu(reader* from);
 
 // reshape.c
 void read_reshape(reader* from);

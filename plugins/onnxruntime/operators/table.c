@@ -1,6 +1,7 @@
 #include "operators/operators.h"
 
 #define MICROSOFTS_BYTES .takes_bytes = true, .is_microsofts = true
+#define MICROSOFTS_WITH_OUTPUTS .has_optional_outputs = true, .is_microsofts = true
 
 const onnx_operator onnx_operators[] = {
     {"Add", read_binary, KILN_ADD, .takes_integers = true},
@@ -59,6 +60,15 @@ const onnx_operator onnx_operators[] = {
     {"Transpose", read_transpose, .takes_integers = true, .takes_bytes = true},
     {"Unsqueeze", read_squeeze, OP_UNSQUEEZE, .takes_integers = true, .takes_bytes = true},
     {"Upsample", read_resize},
+
+    {"BiasGelu", read_bias_gelu, KILN_GELU, .is_microsofts = true},
+    {"FastGelu", read_bias_gelu, KILN_GELU_TANH, .is_microsofts = true},
+    {"FusedMatMul", read_fused_matmul, .is_microsofts = true},
+    {"Gelu", read_bias_gelu, KILN_GELU, .is_microsofts = true},
+    {"QuickGelu", read_quick_gelu, .is_microsofts = true},
+    {"SimplifiedLayerNormalization", read_layer_norm, true},
+    {"SkipLayerNormalization", read_skip_layer_norm, false, MICROSOFTS_WITH_OUTPUTS},
+    {"SkipSimplifiedLayerNormalization", read_skip_layer_norm, true, MICROSOFTS_WITH_OUTPUTS},
 
     {"ConvInteger", read_integer_layer, OP_CONV, .takes_integers = true, .takes_bytes = true},
     {"DequantizeLinear", read_dequantise, .takes_bytes = true},
