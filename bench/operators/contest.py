@@ -30,6 +30,7 @@ class Contest:
     peers: Sequence[Node] = ()  # ways to ask ONNX Runtime for the same; the fastest counts
     expected: Tensor | None = None  # without it, Kiln and the peers are checked against each other
     tolerance: float = 1e-4  # as a fraction of the largest expected value
+    mean_speed_up: float = 1.2  # the target for all of its operator's shapes together
     flops: float = 0
     peak_share: float = 0  # the part of the FMA peak that this shape should reach
     bytes_moved: int = 0  # read plus written, for work that memory should bound

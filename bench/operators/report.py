@@ -6,7 +6,7 @@ from statistics import geometric_mean
 from . import roofs
 from .contest import PEER, Contest, Seconds
 
-MEAN_SPEED_UP, LEAST_SPEED_UP = 1.2, 0.9
+LEAST_SPEED_UP = 0.9
 MOST_OF_MEMCPY, MOST_OF_DENSE, MOST_OF_APART = 1.3, 1.03, 0.5
 LEAST_CHAINED, MOST_OF_PLANNED = 0.97, 1.03  # no slower, give or take the noise
 MOST_OF_LONG_ROWS = 2
@@ -19,6 +19,7 @@ class Figure:
     value: float
     target: float
     is_floor: bool
+    mean_target: float = 0
 
     @property
     def is_met(self) -> bool:
@@ -44,7 +45,7 @@ COLUMNS = {
 def figures_of(contest: Contest, times: Seconds) -> Figures:
     kiln, figures = times["Kiln"], {}
     if PEER in times:
-        figures["speed-up"] = Figure(times[PEER] / kiln, LEAST_SPEED_UP, True)
+        figures["speed-up"] = Figure(times[PEER] / kiln, LEAST_SPEED_UP, True, contest.mean_speed_up)
     if "peak" in times:
         share = contest.flops / kiln / (roofs.arithmetic()() / times["peak"])
         figures["of peak"] = Figure(share, contest.peak_share, True)
@@ -82,12 +83,13 @@ def _mean_speed_up(shapes: list[Figures]) -> str:
     """A shape that is at its bound can gain no more, so the mean may also leave those out."""
     mean = geometric_mean(shape["speed-up"].value for shape in shapes)
     rest = [shape["speed-up"].value for shape in shapes if not _is_at_bound(shape)]
-    is_met = not rest or max(mean, geometric_mean(rest)) >= MEAN_SPEED_UP
+    target = shapes[0]["speed-up"].mean_target
+    is_met = not rest or max(mean, geometric_mean(rest)) >= target
     result = f"{mean:.2f}"
     if len(rest) < len(shapes):
         result += f"; {len(shapes) - len(rest)} of {len(shapes)} shapes are at their bound"
         result += f", the rest {geometric_mean(rest):.2f}" if rest else ""
-    return _verdict(is_met, f"geometric mean of speed-ups at least {MEAN_SPEED_UP}", result)
+    return _verdict(is_met, f"geometric mean of speed-ups at least {target}", result)
 
 
 def _verdict(is_met: bool, target: str, result: str) -> str:

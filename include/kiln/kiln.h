@@ -2,6 +2,7 @@
 #ifndef KILN_KILN_H
 #define KILN_KILN_H
 
+#include <kiln/attention.h>
 #include <kiln/base.h>
 #include <kiln/camera.h>
 #include <kiln/conv.h>

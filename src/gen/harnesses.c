@@ -50,6 +50,12 @@ static void call_f32_softmax_columns(const kiln_kernel* kernel, const void* args
   ((const kiln_f32_softmax_columns_kernel*)kernel)->run(args);
 }
 
+void kiln_prepare_f32_softmax_running(kiln_case* test);
+
+static void call_f32_softmax_running(const kiln_kernel* kernel, const void* args) {
+  ((const kiln_f32_softmax_running_kernel*)kernel)->run(args);
+}
+
 void kiln_prepare_f32_binary(kiln_case* test);
 
 static void call_f32_binary(const kiln_kernel* kernel, const void* args) {
@@ -180,6 +186,12 @@ void kiln_prepare_f32_resize_reverse(kiln_case* test);
 
 static void call_f32_resize_reverse(const kiln_kernel* kernel, const void* args) {
   ((const kiln_f32_resize_reverse_kernel*)kernel)->run(args);
+}
+
+void kiln_prepare_f32_rotary(kiln_case* test);
+
+static void call_f32_rotary(const kiln_kernel* kernel, const void* args) {
+  ((const kiln_f32_rotary_kernel*)kernel)->run(args);
 }
 
 void kiln_prepare_f32_scale(kiln_case* test);
@@ -325,6 +337,8 @@ const kiln_harness kiln_harnesses[] = {
      {{1, 3}, {1, 150}}},
     {"f32_softmax_columns", kiln_prepare_f32_softmax_columns, call_f32_softmax_columns,
      {{1, 18}, {1, 150}}},
+    {"f32_softmax_running", kiln_prepare_f32_softmax_running, call_f32_softmax_running,
+     {{1, 18}, {1, 150}}},
     {"f32_binary", kiln_prepare_f32_binary, call_f32_binary,
      {{1, 4}, {1, 150}}},
     {"f32_dwconv_chw", kiln_prepare_f32_dwconv_chw, call_f32_dwconv_chw,
@@ -369,6 +383,8 @@ const kiln_harness kiln_harnesses[] = {
      {{1, 50}}},
     {"f32_resize_reverse", kiln_prepare_f32_resize_reverse, call_f32_resize_reverse,
      {{1, 70}}},
+    {"f32_rotary", kiln_prepare_f32_rotary, call_f32_rotary,
+     {{1, 3}, {1, 50}}},
     {"f32_scale", kiln_prepare_f32_scale, call_f32_scale,
      {{1, 4}, {1, 150}}},
     {"f32_transpose", kiln_prepare_f32_transpose, call_f32_transpose,

@@ -258,6 +258,34 @@ const kiln_f32_softmax_columns_kernel* kiln_as_f32_softmax_columns(const kiln_ke
   return (const kiln_f32_softmax_columns_kernel*)kernel;
 }
 
+// ---- f32_softmax_running
+
+static const char* const f32_softmax_running_dimensions[] = {"rows", "length"};
+static const size_t f32_softmax_running_general_samples[][KILN_MAX_DIMENSIONS] = {
+    {48, 256}};
+static const kiln_shape_kind f32_softmax_running_kinds[] = {
+    {"general", 1, f32_softmax_running_general_samples},
+};
+
+static size_t f32_softmax_running_kind_of(const kiln_table_info* info, const size_t* shape) {
+  (void)info, (void)shape;
+  return 0;  // general
+}
+
+const kiln_f32_softmax_running_kernel* kiln_select_f32_softmax_running(
+    const kiln_table* table, size_t rows, size_t length) {
+  const size_t shape[] = {rows, length};
+  const size_t operation =
+      35;
+  return (const kiln_f32_softmax_running_kernel*)kiln_table_select(table, &kiln_kernels, operation,
+      shape);
+}
+
+const kiln_f32_softmax_running_kernel* kiln_as_f32_softmax_running(const kiln_kernel* kernel) {
+  if (kernel == NULL || strcmp(kernel->signature, "f32_softmax_running") != 0) return NULL;
+  return (const kiln_f32_softmax_running_kernel*)kernel;
+}
+
 // ---- f32_binary
 
 static const char* const f32_binary_dimensions[] = {"rows", "length"};
@@ -276,20 +304,20 @@ const kiln_f32_binary_kernel* kiln_select_f32_binary(
     const kiln_table* table, kiln_binary_op op, bool broadcast, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      op == KILN_ADD && broadcast == 0 ? 35 :
-      op == KILN_ADD && broadcast == 1 ? 36 :
-      op == KILN_SUBTRACT && broadcast == 0 ? 37 :
-      op == KILN_SUBTRACT && broadcast == 1 ? 38 :
-      op == KILN_MULTIPLY && broadcast == 0 ? 39 :
-      op == KILN_MULTIPLY && broadcast == 1 ? 40 :
-      op == KILN_MINIMUM && broadcast == 0 ? 41 :
-      op == KILN_MINIMUM && broadcast == 1 ? 42 :
-      op == KILN_MAXIMUM && broadcast == 0 ? 43 :
-      op == KILN_MAXIMUM && broadcast == 1 ? 44 :
-      op == KILN_DIVIDE && broadcast == 0 ? 45 :
-      op == KILN_DIVIDE && broadcast == 1 ? 46 :
-      op == KILN_PRELU && broadcast == 0 ? 47 :
-      op == KILN_PRELU && broadcast == 1 ? 48 :
+      op == KILN_ADD && broadcast == 0 ? 36 :
+      op == KILN_ADD && broadcast == 1 ? 37 :
+      op == KILN_SUBTRACT && broadcast == 0 ? 38 :
+      op == KILN_SUBTRACT && broadcast == 1 ? 39 :
+      op == KILN_MULTIPLY && broadcast == 0 ? 40 :
+      op == KILN_MULTIPLY && broadcast == 1 ? 41 :
+      op == KILN_MINIMUM && broadcast == 0 ? 42 :
+      op == KILN_MINIMUM && broadcast == 1 ? 43 :
+      op == KILN_MAXIMUM && broadcast == 0 ? 44 :
+      op == KILN_MAXIMUM && broadcast == 1 ? 45 :
+      op == KILN_DIVIDE && broadcast == 0 ? 46 :
+      op == KILN_DIVIDE && broadcast == 1 ? 47 :
+      op == KILN_PRELU && broadcast == 0 ? 48 :
+      op == KILN_PRELU && broadcast == 1 ? 49 :
       SIZE_MAX;
   return (const kiln_f32_binary_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -324,10 +352,10 @@ const kiln_f32_dwconv_chw_kernel* kiln_select_f32_dwconv_chw(
         size_t output_width) {
   const size_t shape[] = {channels, output_height, output_width};
   const size_t operation =
-      size == 3 && stride == 1 ? 49 :
-      size == 3 && stride == 2 ? 50 :
-      size == 5 && stride == 1 ? 51 :
-      size == 5 && stride == 2 ? 52 :
+      size == 3 && stride == 1 ? 50 :
+      size == 3 && stride == 2 ? 51 :
+      size == 5 && stride == 1 ? 52 :
+      size == 5 && stride == 2 ? 53 :
       SIZE_MAX;
   return (const kiln_f32_dwconv_chw_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
@@ -367,12 +395,12 @@ const kiln_f32_dwconv_hwc_kernel* kiln_select_f32_dwconv_hwc(
         size_t output_height, size_t output_width) {
   const size_t shape[] = {channels, output_height, output_width};
   const size_t operation =
-      kernel_width == 3 && stride == 1 ? 53 :
-      kernel_width == 3 && stride == 2 ? 54 :
-      kernel_width == 5 && stride == 1 ? 55 :
-      kernel_width == 5 && stride == 2 ? 56 :
-      kernel_width == 7 && stride == 1 ? 57 :
-      58;
+      kernel_width == 3 && stride == 1 ? 54 :
+      kernel_width == 3 && stride == 2 ? 55 :
+      kernel_width == 5 && stride == 1 ? 56 :
+      kernel_width == 5 && stride == 2 ? 57 :
+      kernel_width == 7 && stride == 1 ? 58 :
+      59;
   return (const kiln_f32_dwconv_hwc_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -423,7 +451,7 @@ const kiln_f32_gemm_kernel* kiln_select_f32_gemm(
     const kiln_table* table, size_t m, size_t n, size_t k) {
   const size_t shape[] = {m, n, k};
   const size_t operation =
-      59;
+      60;
   return (const kiln_f32_gemm_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
 
@@ -465,7 +493,7 @@ const kiln_f32_igemm_kernel* kiln_select_f32_igemm(
     const kiln_table* table, size_t m, size_t n, size_t k) {
   const size_t shape[] = {m, n, k};
   const size_t operation =
-      60;
+      61;
   return (const kiln_f32_igemm_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
 
@@ -497,7 +525,7 @@ const kiln_f32_gemm_chw_kernel* kiln_select_f32_gemm_chw(
     const kiln_table* table, size_t m, size_t n, size_t k) {
   const size_t shape[] = {m, n, k};
   const size_t operation =
-      61;
+      62;
   return (const kiln_f32_gemm_chw_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
 
@@ -524,7 +552,7 @@ const kiln_f32_igemm_chw_kernel* kiln_select_f32_igemm_chw(
     const kiln_table* table, size_t m, size_t n, size_t k) {
   const size_t shape[] = {m, n, k};
   const size_t operation =
-      62;
+      63;
   return (const kiln_f32_igemm_chw_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -553,13 +581,13 @@ const kiln_f32_image_kernel* kiln_select_f32_image(
         size_t width) {
   const size_t shape[] = {height, width};
   const size_t operation =
-      pixel_bytes == 1 && channels == 1 ? 63 :
-      pixel_bytes == 1 && channels == 3 && layout == KILN_NCHW ? 64 :
-      pixel_bytes == 1 && channels == 3 && layout == KILN_NHWC ? 65 :
-      pixel_bytes == 3 && channels == 3 && layout == KILN_NCHW ? 66 :
-      pixel_bytes == 3 && channels == 3 && layout == KILN_NHWC ? 67 :
-      pixel_bytes == 4 && channels == 3 && layout == KILN_NCHW ? 68 :
-      pixel_bytes == 4 && channels == 3 && layout == KILN_NHWC ? 69 :
+      pixel_bytes == 1 && channels == 1 ? 64 :
+      pixel_bytes == 1 && channels == 3 && layout == KILN_NCHW ? 65 :
+      pixel_bytes == 1 && channels == 3 && layout == KILN_NHWC ? 66 :
+      pixel_bytes == 3 && channels == 3 && layout == KILN_NCHW ? 67 :
+      pixel_bytes == 3 && channels == 3 && layout == KILN_NHWC ? 68 :
+      pixel_bytes == 4 && channels == 3 && layout == KILN_NCHW ? 69 :
+      pixel_bytes == 4 && channels == 3 && layout == KILN_NHWC ? 70 :
       SIZE_MAX;
   return (const kiln_f32_image_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -587,7 +615,7 @@ const kiln_f32_panels_kernel* kiln_select_f32_panels(
     const kiln_table* table, size_t n, size_t k) {
   const size_t shape[] = {n, k};
   const size_t operation =
-      70;
+      71;
   return (const kiln_f32_panels_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
 
@@ -614,8 +642,8 @@ const kiln_f32_matmul_kernel* kiln_select_f32_matmul(
     const kiln_table* table, bool transposed, size_t m, size_t n, size_t k) {
   const size_t shape[] = {m, n, k};
   const size_t operation =
-      transposed == 0 ? 71 :
-      transposed == 1 ? 72 :
+      transposed == 0 ? 72 :
+      transposed == 1 ? 73 :
       SIZE_MAX;
   return (const kiln_f32_matmul_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -643,9 +671,9 @@ const kiln_f32_standardise_kernel* kiln_select_f32_standardise(
     const kiln_table* table, kiln_standardising form, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      form == KILN_STANDARDISE_ROWS ? 73 :
-      form == KILN_STANDARDISE_COLUMNS ? 74 :
-      form == KILN_STANDARDISE_LAYER ? 75 :
+      form == KILN_STANDARDISE_ROWS ? 74 :
+      form == KILN_STANDARDISE_COLUMNS ? 75 :
+      form == KILN_STANDARDISE_LAYER ? 76 :
       SIZE_MAX;
   return (const kiln_f32_standardise_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
@@ -674,7 +702,7 @@ const kiln_f32_pack_kernel* kiln_select_f32_pack(
     const kiln_table* table, size_t n, size_t k) {
   const size_t shape[] = {n, k};
   const size_t operation =
-      76;
+      77;
   return (const kiln_f32_pack_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
 
@@ -703,12 +731,12 @@ const kiln_f32_pool_kernel* kiln_select_f32_pool(
         size_t window_height, size_t window_width) {
   const size_t shape[] = {rows, length, window_height, window_width};
   const size_t operation =
-      pooling == KILN_POOL_MAX && step == 1 ? 77 :
-      pooling == KILN_POOL_MAX && step == 2 ? 78 :
-      pooling == KILN_POOL_MAX ? 79 :
-      pooling == KILN_POOL_AVERAGE && step == 1 ? 80 :
-      pooling == KILN_POOL_AVERAGE && step == 2 ? 81 :
-      pooling == KILN_POOL_AVERAGE ? 82 :
+      pooling == KILN_POOL_MAX && step == 1 ? 78 :
+      pooling == KILN_POOL_MAX && step == 2 ? 79 :
+      pooling == KILN_POOL_MAX ? 80 :
+      pooling == KILN_POOL_AVERAGE && step == 1 ? 81 :
+      pooling == KILN_POOL_AVERAGE && step == 2 ? 82 :
+      pooling == KILN_POOL_AVERAGE ? 83 :
       SIZE_MAX;
   return (const kiln_f32_pool_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -736,7 +764,7 @@ const kiln_f32_mean_kernel* kiln_select_f32_mean(
     const kiln_table* table, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      83;
+      84;
   return (const kiln_f32_mean_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
 
@@ -763,12 +791,12 @@ const kiln_f32_fold_kernel* kiln_select_f32_fold(
     const kiln_table* table, kiln_fold fold, bool along_rows, size_t outputs, size_t terms) {
   const size_t shape[] = {outputs, terms};
   const size_t operation =
-      fold == KILN_FOLD_SUM && along_rows == 1 ? 84 :
-      fold == KILN_FOLD_SUM && along_rows == 0 ? 85 :
-      fold == KILN_FOLD_MAX && along_rows == 1 ? 86 :
-      fold == KILN_FOLD_MAX && along_rows == 0 ? 87 :
-      fold == KILN_FOLD_MOMENTS && along_rows == 1 ? 88 :
-      fold == KILN_FOLD_MOMENTS && along_rows == 0 ? 89 :
+      fold == KILN_FOLD_SUM && along_rows == 1 ? 85 :
+      fold == KILN_FOLD_SUM && along_rows == 0 ? 86 :
+      fold == KILN_FOLD_MAX && along_rows == 1 ? 87 :
+      fold == KILN_FOLD_MAX && along_rows == 0 ? 88 :
+      fold == KILN_FOLD_MOMENTS && along_rows == 1 ? 89 :
+      fold == KILN_FOLD_MOMENTS && along_rows == 0 ? 90 :
       SIZE_MAX;
   return (const kiln_f32_fold_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -797,10 +825,10 @@ const kiln_f32_resample_kernel* kiln_select_f32_resample(
         size_t height, size_t width) {
   const size_t shape[] = {channels, height, width};
   const size_t operation =
-      mode == KILN_RESIZE_NEAREST && layout == KILN_NHWC ? 90 :
-      mode == KILN_RESIZE_NEAREST && layout == KILN_NCHW ? 91 :
-      mode == KILN_RESIZE_LINEAR && layout == KILN_NHWC ? 92 :
-      mode == KILN_RESIZE_LINEAR && layout == KILN_NCHW ? 93 :
+      mode == KILN_RESIZE_NEAREST && layout == KILN_NHWC ? 91 :
+      mode == KILN_RESIZE_NEAREST && layout == KILN_NCHW ? 92 :
+      mode == KILN_RESIZE_LINEAR && layout == KILN_NHWC ? 93 :
+      mode == KILN_RESIZE_LINEAR && layout == KILN_NCHW ? 94 :
       SIZE_MAX;
   return (const kiln_f32_resample_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -828,10 +856,10 @@ const kiln_f32_resize_row_kernel* kiln_select_f32_resize_row(
     const kiln_table* table, size_t pixel_bytes, bool yuv, size_t width) {
   const size_t shape[] = {width};
   const size_t operation =
-      pixel_bytes == 1 && yuv == 0 ? 94 :
-      pixel_bytes == 3 && yuv == 0 ? 95 :
-      pixel_bytes == 4 && yuv == 0 ? 96 :
-      pixel_bytes == 1 && yuv == 1 ? 97 :
+      pixel_bytes == 1 && yuv == 0 ? 95 :
+      pixel_bytes == 3 && yuv == 0 ? 96 :
+      pixel_bytes == 4 && yuv == 0 ? 97 :
+      pixel_bytes == 1 && yuv == 1 ? 98 :
       SIZE_MAX;
   return (const kiln_f32_resize_row_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
@@ -860,9 +888,9 @@ const kiln_f32_resize_blend_kernel* kiln_select_f32_resize_blend(
     const kiln_table* table, size_t channels, kiln_layout layout, size_t width) {
   const size_t shape[] = {width};
   const size_t operation =
-      channels == 1 ? 98 :
-      channels == 3 && layout == KILN_NCHW ? 99 :
-      channels == 3 && layout == KILN_NHWC ? 100 :
+      channels == 1 ? 99 :
+      channels == 3 && layout == KILN_NCHW ? 100 :
+      channels == 3 && layout == KILN_NHWC ? 101 :
       SIZE_MAX;
   return (const kiln_f32_resize_blend_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
@@ -891,10 +919,10 @@ const kiln_f32_resize_down_kernel* kiln_select_f32_resize_down(
     const kiln_table* table, size_t pixel_bytes, bool yuv, size_t rows, size_t width) {
   const size_t shape[] = {rows, width};
   const size_t operation =
-      pixel_bytes == 1 && yuv == 0 ? 101 :
-      pixel_bytes == 3 && yuv == 0 ? 102 :
-      pixel_bytes == 4 && yuv == 0 ? 103 :
-      pixel_bytes == 1 && yuv == 1 ? 104 :
+      pixel_bytes == 1 && yuv == 0 ? 102 :
+      pixel_bytes == 3 && yuv == 0 ? 103 :
+      pixel_bytes == 4 && yuv == 0 ? 104 :
+      pixel_bytes == 1 && yuv == 1 ? 105 :
       SIZE_MAX;
   return (const kiln_f32_resize_down_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
@@ -932,7 +960,7 @@ const kiln_f32_resize_across_kernel* kiln_select_f32_resize_across(
     const kiln_table* table, size_t taps, size_t width) {
   const size_t shape[] = {taps, width};
   const size_t operation =
-      105;
+      106;
   return (const kiln_f32_resize_across_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -960,7 +988,7 @@ const kiln_f32_resize_halve_kernel* kiln_select_f32_resize_halve(
     const kiln_table* table, size_t width) {
   const size_t shape[] = {width};
   const size_t operation =
-      106;
+      107;
   return (const kiln_f32_resize_halve_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -988,7 +1016,7 @@ const kiln_f32_resize_reverse_kernel* kiln_select_f32_resize_reverse(
     const kiln_table* table, size_t width) {
   const size_t shape[] = {width};
   const size_t operation =
-      107;
+      108;
   return (const kiln_f32_resize_reverse_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -996,6 +1024,35 @@ const kiln_f32_resize_reverse_kernel* kiln_select_f32_resize_reverse(
 const kiln_f32_resize_reverse_kernel* kiln_as_f32_resize_reverse(const kiln_kernel* kernel) {
   if (kernel == NULL || strcmp(kernel->signature, "f32_resize_reverse") != 0) return NULL;
   return (const kiln_f32_resize_reverse_kernel*)kernel;
+}
+
+// ---- f32_rotary
+
+static const char* const f32_rotary_dimensions[] = {"rows", "pairs"};
+static const size_t f32_rotary_general_samples[][KILN_MAX_DIMENSIONS] = {
+    {12, 32}};
+static const kiln_shape_kind f32_rotary_kinds[] = {
+    {"general", 1, f32_rotary_general_samples},
+};
+
+static size_t f32_rotary_kind_of(const kiln_table_info* info, const size_t* shape) {
+  (void)info, (void)shape;
+  return 0;  // general
+}
+
+const kiln_f32_rotary_kernel* kiln_select_f32_rotary(
+    const kiln_table* table, bool interleaved, size_t rows, size_t pairs) {
+  const size_t shape[] = {rows, pairs};
+  const size_t operation =
+      interleaved == 0 ? 109 :
+      interleaved == 1 ? 110 :
+      SIZE_MAX;
+  return (const kiln_f32_rotary_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
+}
+
+const kiln_f32_rotary_kernel* kiln_as_f32_rotary(const kiln_kernel* kernel) {
+  if (kernel == NULL || strcmp(kernel->signature, "f32_rotary") != 0) return NULL;
+  return (const kiln_f32_rotary_kernel*)kernel;
 }
 
 // ---- f32_scale
@@ -1024,8 +1081,8 @@ const kiln_f32_scale_kernel* kiln_select_f32_scale(
     const kiln_table* table, kiln_layout layout, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      layout == KILN_NCHW ? 108 :
-      layout == KILN_NHWC ? 109 :
+      layout == KILN_NCHW ? 111 :
+      layout == KILN_NHWC ? 112 :
       SIZE_MAX;
   return (const kiln_f32_scale_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1053,7 +1110,7 @@ const kiln_f32_transpose_kernel* kiln_select_f32_transpose(
     const kiln_table* table, size_t rows, size_t columns) {
   const size_t shape[] = {rows, columns};
   const size_t operation =
-      110;
+      113;
   return (const kiln_f32_transpose_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -1081,12 +1138,12 @@ const kiln_f32_winograd_input_kernel* kiln_select_f32_winograd_input(
     const kiln_table* table, size_t size, size_t channels) {
   const size_t shape[] = {channels};
   const size_t operation =
-      size == 4 ? 111 :
-      size == 6 ? 112 :
-      size == 7 ? 113 :
-      size == 8 ? 114 :
-      size == 5 ? 115 :
-      116;
+      size == 4 ? 114 :
+      size == 6 ? 115 :
+      size == 7 ? 116 :
+      size == 8 ? 117 :
+      size == 5 ? 118 :
+      119;
   return (const kiln_f32_winograd_input_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -1114,21 +1171,21 @@ const kiln_f32_winograd_output_kernel* kiln_select_f32_winograd_output(
     const kiln_table* table, size_t tile, size_t kernel, size_t channels) {
   const size_t shape[] = {channels};
   const size_t operation =
-      tile == 2 && kernel == 3 ? 117 :
-      tile == 3 && kernel == 2 ? 118 :
-      tile == 2 && kernel == 5 ? 119 :
-      tile == 3 && kernel == 4 ? 120 :
-      tile == 4 && kernel == 3 ? 121 :
-      tile == 5 && kernel == 2 ? 122 :
-      tile == 5 && kernel == 3 ? 123 :
-      tile == 2 && kernel == 7 ? 124 :
-      tile == 3 && kernel == 6 ? 125 :
-      tile == 4 && kernel == 5 ? 126 :
-      tile == 5 && kernel == 4 ? 127 :
-      tile == 6 && kernel == 3 ? 128 :
-      tile == 7 && kernel == 2 ? 129 :
-      tile == 3 && kernel == 3 ? 130 :
-      131;
+      tile == 2 && kernel == 3 ? 120 :
+      tile == 3 && kernel == 2 ? 121 :
+      tile == 2 && kernel == 5 ? 122 :
+      tile == 3 && kernel == 4 ? 123 :
+      tile == 4 && kernel == 3 ? 124 :
+      tile == 5 && kernel == 2 ? 125 :
+      tile == 5 && kernel == 3 ? 126 :
+      tile == 2 && kernel == 7 ? 127 :
+      tile == 3 && kernel == 6 ? 128 :
+      tile == 4 && kernel == 5 ? 129 :
+      tile == 5 && kernel == 4 ? 130 :
+      tile == 6 && kernel == 3 ? 131 :
+      tile == 7 && kernel == 2 ? 132 :
+      tile == 3 && kernel == 3 ? 133 :
+      134;
   return (const kiln_f32_winograd_output_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -1156,7 +1213,7 @@ const kiln_f32_winograd_weights_kernel* kiln_select_f32_winograd_weights(
     const kiln_table* table, size_t n, size_t k) {
   const size_t shape[] = {n, k};
   const size_t operation =
-      132;
+      135;
   return (const kiln_f32_winograd_weights_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -1184,8 +1241,8 @@ const kiln_f32_winograd_line_input_kernel* kiln_select_f32_winograd_line_input(
     const kiln_table* table, size_t size, size_t channels) {
   const size_t shape[] = {channels};
   const size_t operation =
-      size == 8 ? 133 :
-      134;
+      size == 8 ? 136 :
+      137;
   return (const kiln_f32_winograd_line_input_kernel*)kiln_table_select(table, &kiln_kernels,
       operation, shape);
 }
@@ -1213,11 +1270,11 @@ const kiln_f32_winograd_line_output_kernel* kiln_select_f32_winograd_line_output
     const kiln_table* table, size_t tile, size_t kernel, size_t channels) {
   const size_t shape[] = {channels};
   const size_t operation =
-      tile == 4 && kernel == 5 ? 135 :
-      tile == 5 && kernel == 4 ? 136 :
-      tile == 6 && kernel == 3 ? 137 :
-      tile == 7 && kernel == 2 ? 138 :
-      139;
+      tile == 4 && kernel == 5 ? 138 :
+      tile == 5 && kernel == 4 ? 139 :
+      tile == 6 && kernel == 3 ? 140 :
+      tile == 7 && kernel == 2 ? 141 :
+      142;
   return (const kiln_f32_winograd_line_output_kernel*)kiln_table_select(table, &kiln_kernels,
       operation, shape);
 }
@@ -1259,12 +1316,12 @@ const kiln_i8_dwconv_kernel* kiln_select_i8_dwconv(
         size_t output_height, size_t output_width) {
   const size_t shape[] = {channels, output_height, output_width};
   const size_t operation =
-      kernel_width == 3 && stride == 1 ? 140 :
-      kernel_width == 3 && stride == 2 ? 141 :
-      kernel_width == 5 && stride == 1 ? 142 :
-      kernel_width == 5 && stride == 2 ? 143 :
-      kernel_width == 7 && stride == 1 ? 144 :
-      145;
+      kernel_width == 3 && stride == 1 ? 143 :
+      kernel_width == 3 && stride == 2 ? 144 :
+      kernel_width == 5 && stride == 1 ? 145 :
+      kernel_width == 5 && stride == 2 ? 146 :
+      kernel_width == 7 && stride == 1 ? 147 :
+      148;
   return (const kiln_i8_dwconv_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
 
@@ -1291,12 +1348,12 @@ const kiln_i8_binary_kernel* kiln_select_i8_binary(
     const kiln_table* table, kiln_binary_op op, bool broadcast, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      op == KILN_ADD && broadcast == 0 ? 146 :
-      op == KILN_ADD && broadcast == 1 ? 147 :
-      op == KILN_SUBTRACT && broadcast == 0 ? 148 :
-      op == KILN_SUBTRACT && broadcast == 1 ? 149 :
-      op == KILN_MULTIPLY && broadcast == 0 ? 150 :
-      op == KILN_MULTIPLY && broadcast == 1 ? 151 :
+      op == KILN_ADD && broadcast == 0 ? 149 :
+      op == KILN_ADD && broadcast == 1 ? 150 :
+      op == KILN_SUBTRACT && broadcast == 0 ? 151 :
+      op == KILN_SUBTRACT && broadcast == 1 ? 152 :
+      op == KILN_MULTIPLY && broadcast == 0 ? 153 :
+      op == KILN_MULTIPLY && broadcast == 1 ? 154 :
       SIZE_MAX;
   return (const kiln_i8_binary_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1324,7 +1381,7 @@ const kiln_i8_requantise_kernel* kiln_select_i8_requantise(
     const kiln_table* table, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      152;
+      155;
   return (const kiln_i8_requantise_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -1352,7 +1409,7 @@ const kiln_i8_lookup_kernel* kiln_select_i8_lookup(
     const kiln_table* table, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      153;
+      156;
   return (const kiln_i8_lookup_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
 
@@ -1379,10 +1436,10 @@ const kiln_i8_gemm_kernel* kiln_select_i8_gemm(
     const kiln_table* table, kiln_type type, bool small, size_t m, size_t n, size_t k) {
   const size_t shape[] = {m, n, k};
   const size_t operation =
-      type == KILN_U8 && small == 0 ? 154 :
-      type == KILN_U8 && small == 1 ? 155 :
-      type == KILN_I8 && small == 0 ? 156 :
-      type == KILN_I16 && small == 0 ? 157 :
+      type == KILN_U8 && small == 0 ? 157 :
+      type == KILN_U8 && small == 1 ? 158 :
+      type == KILN_I8 && small == 0 ? 159 :
+      type == KILN_I16 && small == 0 ? 160 :
       SIZE_MAX;
   return (const kiln_i8_gemm_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1410,8 +1467,8 @@ const kiln_i8_stage_kernel* kiln_select_i8_stage(
     const kiln_table* table, size_t output_bytes, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      output_bytes == 1 ? 158 :
-      output_bytes == 2 ? 159 :
+      output_bytes == 1 ? 161 :
+      output_bytes == 2 ? 162 :
       SIZE_MAX;
   return (const kiln_i8_stage_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1439,8 +1496,8 @@ const kiln_i8_rescale_kernel* kiln_select_i8_rescale(
     const kiln_table* table, kiln_type type, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      type == KILN_I8 ? 160 :
-      type == KILN_F32 ? 161 :
+      type == KILN_I8 ? 163 :
+      type == KILN_F32 ? 164 :
       SIZE_MAX;
   return (const kiln_i8_rescale_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1468,7 +1525,7 @@ const kiln_i8_image_kernel* kiln_select_i8_image(
     const kiln_table* table, size_t height, size_t width) {
   const size_t shape[] = {height, width};
   const size_t operation =
-      162;
+      165;
   return (const kiln_i8_image_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
 
@@ -1502,8 +1559,8 @@ const kiln_i8_pool_kernel* kiln_select_i8_pool(
         size_t window_height, size_t window_width) {
   const size_t shape[] = {pixels, channels, window_height, window_width};
   const size_t operation =
-      pooling == KILN_POOL_MAX ? 163 :
-      pooling == KILN_POOL_AVERAGE ? 164 :
+      pooling == KILN_POOL_MAX ? 166 :
+      pooling == KILN_POOL_AVERAGE ? 167 :
       SIZE_MAX;
   return (const kiln_i8_pool_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1531,10 +1588,10 @@ const kiln_i8_quantise_kernel* kiln_select_i8_quantise(
     const kiln_table* table, kiln_type type, kiln_layout layout, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      type == KILN_I8 && layout == KILN_NCHW ? 165 :
-      type == KILN_I8 && layout == KILN_NHWC ? 166 :
-      type == KILN_U8 && layout == KILN_NCHW ? 167 :
-      type == KILN_U8 && layout == KILN_NHWC ? 168 :
+      type == KILN_I8 && layout == KILN_NCHW ? 168 :
+      type == KILN_I8 && layout == KILN_NHWC ? 169 :
+      type == KILN_U8 && layout == KILN_NCHW ? 170 :
+      type == KILN_U8 && layout == KILN_NHWC ? 171 :
       SIZE_MAX;
   return (const kiln_i8_quantise_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1562,10 +1619,10 @@ const kiln_i8_dequantise_kernel* kiln_select_i8_dequantise(
     const kiln_table* table, kiln_type type, kiln_layout layout, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      type == KILN_I8 && layout == KILN_NCHW ? 169 :
-      type == KILN_I8 && layout == KILN_NHWC ? 170 :
-      type == KILN_U8 && layout == KILN_NCHW ? 171 :
-      type == KILN_U8 && layout == KILN_NHWC ? 172 :
+      type == KILN_I8 && layout == KILN_NCHW ? 172 :
+      type == KILN_I8 && layout == KILN_NHWC ? 173 :
+      type == KILN_U8 && layout == KILN_NCHW ? 174 :
+      type == KILN_U8 && layout == KILN_NHWC ? 175 :
       SIZE_MAX;
   return (const kiln_i8_dequantise_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
@@ -1599,8 +1656,8 @@ const kiln_i8_resample_kernel* kiln_select_i8_resample(
     const kiln_table* table, kiln_resize_mode mode, size_t channels, size_t height, size_t width) {
   const size_t shape[] = {channels, height, width};
   const size_t operation =
-      mode == KILN_RESIZE_NEAREST ? 173 :
-      mode == KILN_RESIZE_LINEAR ? 174 :
+      mode == KILN_RESIZE_NEAREST ? 176 :
+      mode == KILN_RESIZE_LINEAR ? 177 :
       SIZE_MAX;
   return (const kiln_i8_resample_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1629,7 +1686,7 @@ const kiln_i8_winograd_input_kernel* kiln_select_i8_winograd_input(
     const kiln_table* table, size_t tiles_down, size_t tiles_across, size_t channels) {
   const size_t shape[] = {tiles_down, tiles_across, channels};
   const size_t operation =
-      175;
+      178;
   return (const kiln_i8_winograd_input_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -1658,7 +1715,7 @@ const kiln_i8_winograd_output_kernel* kiln_select_i8_winograd_output(
     const kiln_table* table, size_t tiles_down, size_t tiles_across, size_t channels) {
   const size_t shape[] = {tiles_down, tiles_across, channels};
   const size_t operation =
-      176;
+      179;
   return (const kiln_i8_winograd_output_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -1741,6 +1798,8 @@ static const kiln_operation operations[] = {
      2, f32_softmax_dimensions, 1, f32_softmax_kinds, f32_softmax_kind_of},
     {"f32_softmax_columns", "f32_activation", "f32_softmax_columns", {0},
      2, f32_softmax_columns_dimensions, 1, f32_softmax_columns_kinds, f32_softmax_columns_kind_of},
+    {"f32_softmax_running", "f32_activation", "f32_softmax_running", {0},
+     2, f32_softmax_running_dimensions, 1, f32_softmax_running_kinds, f32_softmax_running_kind_of},
     {"f32_add", "f32_binary", "f32_binary", {KILN_ADD, 0},
      2, f32_binary_dimensions, 1, f32_binary_kinds, f32_binary_kind_of},
     {"f32_add_broadcast", "f32_binary", "f32_binary", {KILN_ADD, 1},
@@ -1887,6 +1946,10 @@ static const kiln_operation operations[] = {
      1, f32_resize_halve_dimensions, 1, f32_resize_halve_kinds, f32_resize_halve_kind_of},
     {"f32_resize_reverse", "f32_resize", "f32_resize_reverse", {0},
      1, f32_resize_reverse_dimensions, 1, f32_resize_reverse_kinds, f32_resize_reverse_kind_of},
+    {"f32_rotary_halves", "f32_rotary", "f32_rotary", {0},
+     2, f32_rotary_dimensions, 1, f32_rotary_kinds, f32_rotary_kind_of},
+    {"f32_rotary_interleaved", "f32_rotary", "f32_rotary", {1},
+     2, f32_rotary_dimensions, 1, f32_rotary_kinds, f32_rotary_kind_of},
     {"f32_scale_nchw", "f32_scale", "f32_scale", {KILN_NCHW},
      2, f32_scale_dimensions, 2, f32_scale_kinds, f32_scale_kind_of},
     {"f32_scale_nhwc", "f32_scale", "f32_scale", {KILN_NHWC},
@@ -2135,6 +2198,13 @@ extern const kiln_kernel* const kiln_f32_resize_avx512_rows[];
 extern const kiln_kernel* const kiln_f32_resize_neon_rows[];
 extern const kiln_kernel* const kiln_f32_resize_neonfma_rows[];
 extern const kiln_kernel* const kiln_f32_resize_wasmsimd_rows[];
+extern const kiln_kernel* const kiln_f32_rotary_scalar_rows[];
+extern const kiln_kernel* const kiln_f32_rotary_sse2_rows[];
+extern const kiln_kernel* const kiln_f32_rotary_avx2_rows[];
+extern const kiln_kernel* const kiln_f32_rotary_avx512_rows[];
+extern const kiln_kernel* const kiln_f32_rotary_neon_rows[];
+extern const kiln_kernel* const kiln_f32_rotary_neonfma_rows[];
+extern const kiln_kernel* const kiln_f32_rotary_wasmsimd_rows[];
 extern const kiln_kernel* const kiln_f32_scale_scalar_rows[];
 extern const kiln_kernel* const kiln_f32_scale_sse2_rows[];
 extern const kiln_kernel* const kiln_f32_scale_avx2_rows[];
@@ -2519,6 +2589,27 @@ static const kiln_kernel* const* const groups[] = {
 #endif
 #if defined(KILN_WITH_F32_RESIZE) && defined(KILN_WITH_WASMSIMD)
     kiln_f32_resize_wasmsimd_rows,
+#endif
+#if defined(KILN_WITH_F32_ROTARY) && defined(KILN_WITH_SCALAR)
+    kiln_f32_rotary_scalar_rows,
+#endif
+#if defined(KILN_WITH_F32_ROTARY) && defined(KILN_WITH_SSE2)
+    kiln_f32_rotary_sse2_rows,
+#endif
+#if defined(KILN_WITH_F32_ROTARY) && defined(KILN_WITH_AVX2)
+    kiln_f32_rotary_avx2_rows,
+#endif
+#if defined(KILN_WITH_F32_ROTARY) && defined(KILN_WITH_AVX512)
+    kiln_f32_rotary_avx512_rows,
+#endif
+#if defined(KILN_WITH_F32_ROTARY) && defined(KILN_WITH_NEON)
+    kiln_f32_rotary_neon_rows,
+#endif
+#if defined(KILN_WITH_F32_ROTARY) && defined(KILN_WITH_NEONFMA)
+    kiln_f32_rotary_neonfma_rows,
+#endif
+#if defined(KILN_WITH_F32_ROTARY) && defined(KILN_WITH_WASMSIMD)
+    kiln_f32_rotary_wasmsimd_rows,
 #endif
 #if defined(KILN_WITH_F32_SCALE) && defined(KILN_WITH_SCALAR)
     kiln_f32_scale_scalar_rows,

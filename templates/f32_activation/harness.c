@@ -224,3 +224,86 @@ void kiln_prepare_f32_softmax_columns(kiln_case* test) {
 
   for (size_t i = 0; i < length; i++) expect_softmax(test, args->input, i, rows, args->stride);
 }
+
+// The score of one place, after the gain, the cap and the masks. `slack` bounds its error.
+static double adjusted_score(const kiln_f32_softmax_running_kernel_args* args, size_t row, size_t i,
+                             double* slack) {
+  double x = (double)args->gain * args->scores[row * args->scores_stride + i];
+  if (args->cap != 0) x = args->cap * tanh(x / args->cap);
+  if (args->keep != NULL && args->keep[row * args->keep_stride + i] == 0) x = args->fill;
+  const double term = args->add != NULL ? args->add[row * args->add_stride + i] : 0;
+  if (isfinite(x + term)) *slack = fmax(*slack, 6e-7 * (fabs(x) + fabs(term)));
+  return x + term;
+}
+
+static void expect_running_row(kiln_case* test, const kiln_f32_softmax_running_kernel_args* args,
+                               size_t row) {
+  const ptrdiff_t shift = (ptrdiff_t)row * args->slope;
+  double largest = args->largest[row], slack = 0;
+  for (ptrdiff_t i = 0; i < (ptrdiff_t)args->length; i++) {
+    if (i < args->first + shift || i >= args->end + shift) continue;
+    const double x = adjusted_score(args, row, (size_t)i, &slack);
+    largest = x > largest ? x : largest;
+  }
+  const double from = isfinite(largest) ? largest : 0, share = 6e-6 + 2 * args->rate * slack;
+  const double decay = exp(args->rate * (args->largest[row] - from));
+  double sum = args->sum[row] * decay;
+  for (ptrdiff_t i = 0; i < (ptrdiff_t)args->length; i++) {
+    const bool is_seen = i >= args->first + shift && i < args->end + shift;
+    const double x = is_seen ? adjusted_score(args, row, (size_t)i, &slack) : -INFINITY;
+    const double term = exp(args->rate * (x - from));
+    kiln_case_expect(test, row * args->scores_stride + (size_t)i, term, share * term);
+    sum += term;
+  }
+  kiln_case_expect_at(test, args->largest + row, largest, slack);
+  kiln_case_expect_at(test, args->decay + row, decay, share * decay);
+  kiln_case_expect_at(test, args->sum + row, sum, share * sum);
+}
+
+static void pick_masks(kiln_case* test, kiln_f32_softmax_running_kernel_args* args) {
+  const size_t rows = args->rows, length = args->length;
+  args->gain = kiln_case_pick(test, 2) == 1 ? -3 : 1;
+  args->cap = kiln_case_pick(test, 3) == 1 ? 2 : 0;
+  args->fill = kiln_case_pick(test, 2) == 1 ? -4 : -INFINITY;
+  args->keep_stride = kiln_case_pick(test, 2) * (length + 1);
+  args->add_stride = kiln_case_pick(test, 2) * (length + 2);
+  if (kiln_case_pick(test, 2) == 1) {
+    const size_t count = (rows - 1) * args->keep_stride + length;
+    uint8_t* keep = kiln_case_bytes(test, count);
+    for (size_t i = 0; i < count; i++) keep[i] &= 0x81;
+    args->keep = keep;
+  }
+  if (kiln_case_pick(test, 2) == 1) {
+    const size_t count = (rows - 1) * args->add_stride + length;
+    float* add = kiln_case_floats(test, count);
+    for (size_t i = 0; i < count; i++) add[i] = add[i] < -0.8f ? -INFINITY : add[i];
+    args->add = add;
+  }
+}
+
+void kiln_prepare_f32_softmax_running(kiln_case* test) {
+  kiln_f32_softmax_running_kernel_args* args = kiln_case_arguments(test, sizeof *args);
+  const size_t rows = args->rows = test->shape[0];
+  const size_t length = args->length = test->shape[1];
+  args->scores_stride = length + kiln_case_pick(test, 3);
+  args->scores = kiln_case_output(test, (rows - 1) * args->scores_stride + length);
+  args->largest = kiln_case_output(test, rows);
+  args->sum = kiln_case_output(test, rows);
+  args->decay = kiln_case_output(test, rows);
+  args->gain = 1;
+  args->rate = kiln_case_pick(test, 2) == 1 ? 2.5f : 0.125f;
+  args->end = (ptrdiff_t)length;
+  if (kiln_case_pick(test, 2) == 1) pick_masks(test, args);
+  if (kiln_case_pick(test, 2) == 1) {
+    args->slope = (ptrdiff_t)kiln_case_pick(test, 2);
+    args->end = (ptrdiff_t)kiln_case_pick(test, length + 8) - 4;
+    args->first = args->end + 1 - (ptrdiff_t)kiln_case_pick(test, 2 * length + 8);
+  }
+  for (size_t row = 0; row < rows; row++) {
+    const bool is_fresh = kiln_case_pick(test, 2) == 0;
+    args->largest[row] = is_fresh ? -INFINITY : 2 * args->largest[row];
+    args->sum[row] = is_fresh ? 0 : 2 + args->sum[row];
+  }
+  test->bytes = 8.0 * (double)(rows * length);
+  for (size_t row = 0; row < rows && !test->timing; row++) expect_running_row(test, args, row);
+}

@@ -40,8 +40,8 @@ def _describe(name: str, tensor: NDArray[Any]) -> Any:
 
 
 def open_session(last: Node, level: str = "ENABLE_ALL") -> tuple[Any, dict[str, NDArray[Any]]]:
-    """A session of ONNX Runtime on one thread, and what to feed it. A node may set `opset` and
-    `domain` beside its attributes."""
+    """A session of ONNX Runtime on one thread, and what to feed it. A node may set `opset`,
+    `domain` and a number of `outputs` beside its attributes."""
     nodes, constants, feed = [], [], {}
     names = {id(None): ""}
     opsets = {"": 22, "com.microsoft": 1}
@@ -54,7 +54,8 @@ def open_session(last: Node, level: str = "ENABLE_ALL") -> tuple[Any, dict[str, 
             attributes = dict(source.attributes)
             opsets[""] = attributes.pop("opset", opsets[""])
             inputs = [name_of(each) for each in source.inputs]
-            nodes.append(helper.make_node(source.operator, inputs, [name], **attributes))
+            outputs = [name, *(f"{name}_{i}" for i in range(1, attributes.pop("outputs", 1)))]
+            nodes.append(helper.make_node(source.operator, inputs, outputs, **attributes))
         elif isinstance(source, Constant):
             constants.append(numpy_helper.from_array(_tensor(source.value), name))
         else:

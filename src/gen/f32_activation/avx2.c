@@ -4,6 +4,7 @@
 //   f32_activation/power.c.j2
 //   f32_activation/softmax_rows.c.j2
 //   f32_activation/softmax_columns.c.j2
+//   f32_activation/softmax_running.c.j2
 #include <kiln/kernels/f32_activation.h>
 #include <kiln/simd/avx2.h>
 
@@ -2495,6 +2496,178 @@ static const kiln_f32_softmax_columns_kernel f32_softmax_columns__avx2_32_joint_
      .function = (void (*)(void))f32_softmax_columns__avx2_32_joint},
     f32_softmax_columns__avx2_32_joint};
 
+// ---- f32_softmax_running__avx2_32
+
+#include <kiln/simd/folds.h>
+
+// What one row sees of a piece: `length` scores, after `first` that it does not.
+typedef struct {
+  size_t first, length;
+} f32_softmax_running__avx2_32_span;
+
+KILN_INLINE size_t f32_softmax_running__avx2_32_column(const kiln_f32_softmax_running_kernel_args* args, ptrdiff_t start, size_t row) {
+  const ptrdiff_t column = start + (ptrdiff_t)row * args->slope;
+  return column < 0 ? 0 : kiln_smaller((size_t)column, args->length);
+}
+
+KILN_INLINE f32_softmax_running__avx2_32_span f32_softmax_running__avx2_32_seen(const kiln_f32_softmax_running_kernel_args* args, size_t row) {
+  const size_t end = f32_softmax_running__avx2_32_column(args, args->end, row);
+  const size_t first = kiln_smaller(f32_softmax_running__avx2_32_column(args, args->first, row),
+      end);
+  return (f32_softmax_running__avx2_32_span){first, end - first};
+}
+
+// Applies the gain, the cap and the masks to `count` scores from column i, and gives them, with
+// -INFINITY in the other lanes.
+KILN_INLINE vf32 f32_softmax_running__avx2_32_adjust(const kiln_f32_softmax_running_kernel_args* args, float* scores, const uint8_t* keep,
+    const float* add, size_t i, size_t count, const bool partial) {
+  const vtail tail = vtail_first(count);
+  vf32 x = vf32_mul(vf32_load_part(scores + i, partial, tail), vf32_splat(args->gain));
+  if (!KILN_LIKELY(args->cap == 0)) {
+    x = vf32_div(x, vf32_splat(args->cap));
+    apply_tanh(&x, 1);
+    x = vf32_mul(x, vf32_splat(args->cap));
+  }
+  if (keep != NULL) {
+    uint8_t bytes[8] = {0};
+    if (partial) memcpy(bytes, keep + i, count);
+    x = vf32_select(vf32_equal(vf32_load_u8(partial ? bytes : keep + i), vf32_zero()),
+        vf32_splat(args->fill), x);
+  }
+  if (add != NULL) x = vf32_add(x, vf32_load_part(add + i, partial, tail));
+  vf32_store_part(scores + i, x, partial, tail);
+  return partial ? vf32_select(vmask_first(count), x, vf32_splat(-INFINITY)) : x;
+}
+
+// Each of these two gives the largest of a row in each lane. NaN may be missed: it reaches the sum.
+static vf32 f32_softmax_running__avx2_32_adjust_row(const kiln_f32_softmax_running_kernel_args* args, size_t row, f32_softmax_running__avx2_32_span seen) {
+  const kiln_f32_softmax_running_kernel_args own = *args;  // which no store can change
+  float* scores = own.scores + row * own.scores_stride;
+  const uint8_t* keep = own.keep != NULL ? own.keep + row * own.keep_stride : NULL;
+  const float* add = own.add != NULL ? own.add + row * own.add_stride : NULL;
+  const size_t end = seen.first + seen.length;
+  vf32 largest = vf32_splat(-INFINITY);
+  size_t i = seen.first;
+  for (; i + 8 <= end; i += 8) largest =
+      vf32_at_least(f32_softmax_running__avx2_32_adjust(&own, scores, keep, add, i, 8, false),
+      largest);
+  if (i < end) largest = vf32_at_least(f32_softmax_running__avx2_32_adjust(&own, scores, keep, add,
+      i, end - i, true), largest);
+  return largest;
+}
+
+KILN_INLINE vf32 f32_softmax_running__avx2_32_largest(const float* scores, size_t length) {
+  const vf32 lowest = vf32_splat(-INFINITY);
+  if (length == 0) return lowest;
+  if (length < 8) return vf32_select(vmask_first(length),
+      vf32_load_tail(scores, vtail_first(length)), lowest);
+  vf32 even = vf32_load(scores + length - 8), odd = lowest;
+  size_t i = 0;
+  for (; i + 16 <= length; i += 16) {
+    even = vf32_at_least(vf32_load(scores + i), even);
+    odd = vf32_at_least(vf32_load(scores + i + 8), odd);
+  }
+  if (i + 8 < length) odd = vf32_at_least(vf32_load(scores + i), odd);
+  return vf32_at_least(even, odd);
+}
+
+// x becomes 2^(rate * (x - largest)), which is 0 from an exponent of -127 down.
+KILN_INLINE void f32_softmax_running__avx2_32_terms(vf32* x, const size_t count, vf32 largest,
+    vf32 rate) {
+  const vf32 rounder = vf32_splat(VF32_EXP2_ROUNDER);
+  vf32 rounded[MAX_VECTORS], p[MAX_VECTORS];
+  EACH_VECTOR x[v] = vf32_at_least(vf32_mul(vf32_sub(x[v], largest), rate), vf32_splat(-127.0f));
+  EACH_VECTOR rounded[v] = vf32_add(x[v], rounder);
+  EACH_VECTOR x[v] = vf32_sub(x[v], vf32_sub(rounded[v], rounder));
+  polynomial(p, x, count, (const float[]){1.32187025e-03f, 9.67143476e-03f, 5.55088930e-02f,
+      2.40222424e-01f, 6.93146884e-01f, 1.0f}, 6);
+  EACH_VECTOR x[v] = vf32_mul(p[v], vf32_exp2_of_rounded(rounded[v]));
+}
+
+// Gives the sum of the terms in each lane.
+KILN_INLINE vf32 f32_softmax_running__avx2_32_weigh(float* scores, size_t length, vf32 largest,
+    vf32 rate) {
+  const size_t count = 4;
+  vf32 x[MAX_VECTORS], sum = vf32_zero();
+  size_t i = 0;
+  for (; i + 32 <= length; i += 32) {
+    EACH_VECTOR x[v] = vf32_load(scores + i + v * 8);
+    f32_softmax_running__avx2_32_terms(x, count, largest, rate);
+    EACH_VECTOR vf32_store(scores + i + v * 8, x[v]);
+    EACH_VECTOR sum = vf32_add(sum, x[v]);
+  }
+  for (; i < length; i += 8) {
+    const size_t left = kiln_smaller(length - i, 8);
+    const bool partial = left < 8;
+    x[0] = vf32_load_part(scores + i, partial, vtail_first(left));
+    f32_softmax_running__avx2_32_terms(x, 1, largest, rate);
+    vf32_store_part(scores + i, x[0], partial, vtail_first(left));
+    sum = vf32_add(sum, vf32_keep(x[0], vmask_first(left)));
+  }
+  return sum;
+}
+
+KILN_INLINE void f32_softmax_running__avx2_32_clear(float* scores, size_t first, size_t end) {
+  KILN_ROLLED
+  for (size_t i = first; i < end; i += 8) vf32_store_tail(scores + i, vf32_zero(),
+      vtail_first(kiln_smaller(end - i, 8)));
+}
+
+// It takes as many rows at once as a vector has lanes, so that one transposition folds them all.
+static void f32_softmax_running__avx2_32(const kiln_f32_softmax_running_kernel_args* args) {
+  const bool adjusts = args->gain != 1 || args->cap != 0 || args->keep != NULL || args->add != NULL;
+  const vf32 rate = vf32_splat(args->rate * 1.44269502e+00f);
+  const size_t length = args->length, stride = args->scores_stride;
+  for (size_t top = 0; top < args->rows; top += 8) {
+    const size_t rows = kiln_smaller(args->rows - top, 8);
+    const vtail tail = vtail_first(rows);
+    float* scores = args->scores + top * stride;
+    f32_softmax_running__avx2_32_span seen[8];
+    vf32 each[8];
+    KILN_UNROLLED
+    for (size_t r = 0; r < 8; r++) each[r] = vf32_zero();
+    KILN_ROLLED
+    for (size_t r = 0; r < rows; r++) {
+      seen[r] = f32_softmax_running__avx2_32_seen(args, top + r);
+      each[r] = adjusts ? f32_softmax_running__avx2_32_adjust_row(args, top + r, seen[r]) :
+          f32_softmax_running__avx2_32_largest(scores + r * stride + seen[r].first, seen[r].length);
+    }
+    vf32 decay = vf32_load_tail(args->largest + top, tail);
+    const vf32 largest = vf32_max(decay, vf32_combine_each(each, true));
+    vf32_store_tail(args->largest + top, largest, tail);
+    float finite[8];  // -INFINITY less itself would be NaN
+    vf32_store(finite, vf32_at_least(largest, vf32_splat(-0x1.fffffep127f)));
+    f32_softmax_running__avx2_32_terms(&decay, 1, vf32_load(finite), rate);
+    vf32_store_tail(args->decay + top, decay, tail);
+
+    KILN_ROLLED
+    for (size_t r = 0; r < rows; r++) {
+      float* row = scores + r * stride;
+      f32_softmax_running__avx2_32_clear(row, 0, seen[r].first);
+      each[r] = f32_softmax_running__avx2_32_weigh(row + seen[r].first, seen[r].length,
+          vf32_splat(finite[r]), rate);
+      f32_softmax_running__avx2_32_clear(row, seen[r].first + seen[r].length, length);
+    }
+    const vf32 sum = vf32_fma(vf32_load_tail(args->sum + top, tail), decay,
+        vf32_combine_each(each, false));
+    vf32_store_tail(args->sum + top, sum, tail);
+  }
+}
+
+static const kiln_f32_softmax_running_kernel f32_softmax_running__avx2_32_row = {
+    {.name = "f32_softmax_running__avx2_32",
+     .family = "f32_activation",
+     .signature = "f32_softmax_running",
+     .operation = "f32_softmax_running",
+     .isa = "avx2",
+     .parameters = "vectors=4",
+     .limits = "rows and length are at least 1; rate is from 1e-30 to 1e30.",
+     .tile_rows = 1,
+     .tile_columns = 32,
+     .default_kinds = 1u << 0,  // general
+     .function = (void (*)(void))f32_softmax_running__avx2_32},
+    f32_softmax_running__avx2_32};
+
 const kiln_kernel* const kiln_f32_activation_avx2_rows[] = {
     &f32_clamp__avx2_32_row.info,
     &f32_leaky_relu__avx2_32_row.info,
@@ -2524,4 +2697,5 @@ const kiln_kernel* const kiln_f32_activation_avx2_rows[] = {
     &f32_softmax__avx2_16_joint_row.info,
     &f32_softmax_columns__avx2_128_row.info,
     &f32_softmax_columns__avx2_32_joint_row.info,
+    &f32_softmax_running__avx2_32_row.info,
     NULL};

@@ -20,6 +20,7 @@
 #include <kiln/kernels/f32_pool.h>
 #include <kiln/kernels/f32_resample.h>
 #include <kiln/kernels/f32_resize.h>
+#include <kiln/kernels/f32_rotary.h>
 #include <kiln/kernels/f32_scale.h>
 #include <kiln/kernels/f32_transpose.h>
 #include <kiln/kernels/f32_winograd.h>

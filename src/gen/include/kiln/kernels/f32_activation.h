@@ -130,4 +130,38 @@ KILN_API const kiln_f32_softmax_columns_kernel* kiln_select_f32_softmax_columns(
 // The typed form of a registry row, or NULL if it has another signature.
 KILN_API const kiln_f32_softmax_columns_kernel* kiln_as_f32_softmax_columns(const kiln_kernel* kernel);
 
+// One step of a softmax whose rows come in pieces, as attention's do. Each score s that a row sees
+// becomes x = cap * tanh(gain * s / cap), or gain * s if cap is 0; then `fill` where `keep` is 0;
+// then x + add. The row's `largest` takes in these, each is replaced by exp(rate * (x - largest)),
+// and the scores that the row does not see by 0.
+//
+// `decay` is exp(rate * (the former largest - largest)), by which the earlier pieces have shrunk,
+// and `sum` becomes sum * decay plus the row's new terms. Start from a largest of -INFINITY and a
+// sum of 0.
+//
+// Limits: rows and length are at least 1; rate is from 1e-30 to 1e30.
+typedef struct {
+  size_t rows, length;
+  float* scores;
+  const uint8_t* keep;                            // optional
+  const float* add;                               // optional
+  size_t scores_stride, keep_stride, add_stride;  // from row to row
+  ptrdiff_t first, end, slope;  // row r sees columns first + r * slope to end + r * slope - 1
+  float gain, cap, fill, rate;  // a gain of 1 with no cap or mask saves a pass
+  float *largest, *sum, *decay;  // one for each row
+} kiln_f32_softmax_running_kernel_args;
+
+typedef struct {
+  kiln_kernel info;
+  void (*run)(const kiln_f32_softmax_running_kernel_args* args);
+} kiln_f32_softmax_running_kernel;
+
+// The table's choice for a shape; it computes any other shape too. If there is none the result is
+// NULL, and kiln_last_error() says why.
+KILN_API const kiln_f32_softmax_running_kernel* kiln_select_f32_softmax_running(
+    const kiln_table* table, size_t rows, size_t length);
+
+// The typed form of a registry row, or NULL if it has another signature.
+KILN_API const kiln_f32_softmax_running_kernel* kiln_as_f32_softmax_running(const kiln_kernel* kernel);
+
 #endif  // KILN_KERNELS_F32_ACTIVATION_H
