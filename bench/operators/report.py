@@ -45,7 +45,9 @@ COLUMNS = {
 def figures_of(contest: Contest, times: Seconds) -> Figures:
     kiln, figures = times["Kiln"], {}
     if PEER in times:
-        figures["speed-up"] = Figure(times[PEER] / kiln, LEAST_SPEED_UP, True, contest.mean_speed_up)
+        figures["speed-up"] = Figure(
+            times[PEER] / kiln, LEAST_SPEED_UP, True, contest.mean_speed_up
+        )
     if "peak" in times:
         share = contest.flops / kiln / (roofs.arithmetic()() / times["peak"])
         figures["of peak"] = Figure(share, contest.peak_share, True)

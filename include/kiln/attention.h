@@ -24,8 +24,8 @@
 typedef struct {
   size_t size;
   size_t batch, heads, queries, keys, head_size;
-  size_t key_heads;   // of key and value, each for heads / key_heads heads in a row; 0 means heads
-  size_t value_size;  // 0 means head_size
+  size_t key_heads;    // of key and value, each for heads / key_heads heads in a row; 0 means heads
+  size_t value_size;   // 0 means head_size
   const float* query;  // [batch][heads][queries][head_size]
   const float* key;    // [batch][key_heads][keys][head_size]
   const float* value;  // [batch][key_heads][keys][value_size]
@@ -65,8 +65,9 @@ KILN_API kiln_status kiln_f32_attention(const kiln_table* table,
 typedef struct {
   size_t size;
   size_t batch, heads, length, head_size;
-  size_t rotary_size;  // even: so many of a head's values turn, and the rest are copied; 0 means all
-  bool interleaved;    // pair i is values 2 * i and 2 * i + 1, and not i and rotary_size / 2 + i
+  size_t
+      rotary_size;   // even: so many of a head's values turn, and the rest are copied; 0 means all
+  bool interleaved;  // pair i is values 2 * i and 2 * i + 1, and not i and rotary_size / 2 + i
   const float* input;  // its last stride must be 1 too
   float* output;       // may be the same tensor as input
   const ptrdiff_t *input_strides, *output_strides;

@@ -14,9 +14,9 @@ TABLE = (ROOT / "plugins/onnxruntime/operators/table.c").read_text()
 OPERATORS = set(re.findall(r'\{"(\w+)", read_(?!.*MICROSOFT)', TABLE))
 # The cases on float32 that docs/onnxruntime.md says are left. Every other one must be claimed.
 LEFT = re.compile(
-    "_3d|with_argmax|training|cubic|antialias|tf_crop|not_larger|not_smaller|gather|cast|pow_types"
+    "with_argmax|training|cubic|antialias|tf_crop|not_larger|not_smaller|gather|cast|pow_types"
     "|convtranspose_(output_shape|autopad|kernel_shape)|layer_normalization"
-    "|dilations_same|dilations_count_include_pad"
+    "|dilations_same|dilations_count_include_pad|(?<!attention)(?<!embedding)_3d|qk_matmul"
 )
 
 QUANTISED = re.compile("quantizelinear(_axis)?$|qlinearconv|integer|qlinearmatmul_2D.*float32")

@@ -151,7 +151,7 @@ int64_t element_count(const value* of) {
 }
 
 size_t element_bytes(element_type type) {
-  if (type == TYPE_INT8 || type == TYPE_UINT8) return 1;
+  if (type == TYPE_INT8 || type == TYPE_UINT8 || type == TYPE_BOOL) return 1;
   return type == TYPE_FLOAT || type == TYPE_SUMS ? sizeof(float) : sizeof(int64_t);
 }
 
@@ -163,7 +163,9 @@ bool is_integer(const value* candidate) {
   return candidate->type == TYPE_INT64 || candidate->type == TYPE_INT32;
 }
 
-bool is_bytes(const value* candidate) { return element_bytes(candidate->type) == 1; }
+bool is_bytes(const value* candidate) {
+  return candidate->type == TYPE_INT8 || candidate->type == TYPE_UINT8;
+}
 
 bool is_scalar_beside(const value* candidate, const value* beside, float* number) {
   if (!candidate->is_constant || candidate->type != TYPE_FLOAT || element_count(candidate) != 1 ||

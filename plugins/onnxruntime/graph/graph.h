@@ -22,6 +22,7 @@ typedef enum {
   TYPE_SUMS,   // the int32 that ConvInteger and MatMulInteger give, which only ONNX Runtime reads
   TYPE_INT64,  // these two are "integers": shapes and constants, held as int64_t
   TYPE_INT32,
+  TYPE_BOOL,  // masks, which only ONNX Runtime makes
   TYPE_OTHER
 } element_type;
 
@@ -51,6 +52,7 @@ typedef struct value {
 // What a node computes. Several of ONNX's operators may come to one of these.
 typedef enum {
   OP_ACTIVATE,
+  OP_ATTENTION,
   OP_BATCH_NORM,
   OP_BINARY,
   OP_CAST,
@@ -61,26 +63,51 @@ typedef enum {
   OP_FLATTEN,
   OP_GATHER,
   OP_GROUP_NORM,
+  OP_GROUP_QUERY_ATTENTION,
   OP_LAYER_NORM,
   OP_LOOKUP,
   OP_MATMUL,
+  OP_MULTI_HEAD_ATTENTION,
   OP_PAD,
   OP_POOL,
   OP_QUANTISE,
   OP_REDUCE,
   OP_RESHAPE,
   OP_RESIZE,
+  OP_ROTARY,
   OP_SHAPE,
   OP_SLICE,
   OP_SOFTMAX,
+  OP_SPELLED_ATTENTION,
   OP_SPLIT,
   OP_SQUEEZE,
   OP_TRANSPOSE,
-  OP_UNSQUEEZE
+  OP_UNSQUEEZE,
+  OP_WHERE
 } operation;
 
 // The inputs of OP_CONV and OP_MATMUL, which are the layers.
 enum { LAYER_INPUT, LAYER_WEIGHTS, LAYER_BIAS, LAYER_RESIDUAL, LAYER_INPUT_COUNT };
+
+// The inputs of OP_SPELLED_ATTENTION. Its key is transposed.
+enum {
+  SPELLED_QUERY,
+  SPELLED_KEY,
+  SPELLED_VALUE,
+  SPELLED_BOOLEAN_MASK,
+  SPELLED_ADDITIVE_MASK,
+  SPELLED_INPUT_COUNT
+};
+
+// Of OP_ROTARY and the kinds of attention, each of which has only some.
+typedef struct {
+  size_t heads, key_heads, rotary_size;
+  int64_t keys_before, keys_after;  // that a query sees around its own position; -1 is all
+  float scale, softcap, masked_score;
+  bool turns, interleaved, is_microsofts;
+  bool pads_mask;     // keys beyond the end of the mask are masked
+  bool inverts_mask;  // true hides a key
+} attention_settings;
 
 typedef struct {
   size_t count;
@@ -165,6 +192,7 @@ struct node {
     struct {
       bool rms, one_axis;  // otherwise it runs from `axis` to the last one
     } layer_norm;
+    attention_settings attention;
     quantiser quantiser;          // of OP_QUANTISE and OP_DEQUANTISE
     byte_map* map;                // of OP_LOOKUP
     size_t groups;                // of OP_GROUP_NORM; 0 is one for each channel

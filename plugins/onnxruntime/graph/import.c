@@ -87,6 +87,7 @@ static void read_tensor_type(value* into, const OrtTensorTypeAndShapeInfo* shape
   if (type == ONNX_TENSOR_ELEMENT_DATA_TYPE_UINT8) into->type = TYPE_UINT8;
   if (type == ONNX_TENSOR_ELEMENT_DATA_TYPE_INT64) into->type = TYPE_INT64;
   if (type == ONNX_TENSOR_ELEMENT_DATA_TYPE_INT32) into->type = TYPE_INT32;
+  if (type == ONNX_TENSOR_ELEMENT_DATA_TYPE_BOOL) into->type = TYPE_BOOL;
 }
 
 static void read_type(value* into, const OrtValueInfo* source) {
@@ -164,7 +165,8 @@ static bool is_data_for(const value* candidate, const onnx_operator* known) {
 static void require_types(const reader* from, const onnx_operator* known) {
   for (size_t i = 0; i < from->input_count; i++) {
     const value* input = from->inputs[i];
-    REQUIRE(input == NULL || is_integer(input) || is_data_for(input, known),
+    REQUIRE(input == NULL || is_integer(input) || is_data_for(input, known) ||
+                (input->type == TYPE_BOOL && known->takes_booleans),
             "an input is of a type that Kiln does not take here, or has more than %d axes",
             KILN_MAX_RANK);
   }

@@ -10,6 +10,7 @@ typedef struct {
   int variant;
   bool takes_integers;  // it also serves in the arithmetic of shapes
   bool takes_bytes;
+  bool takes_booleans;
   bool has_optional_outputs;  // its reader deals with those beyond the first
   bool is_microsofts;         // its domain is com.microsoft
 } onnx_operator;

@@ -182,19 +182,23 @@ static tensor along(planner* planning, tensor operand, const tensor* output) {
   return in_layout(planning, operand, order);
 }
 
-void emit_binary(planner* planning, kiln_binary_op op, tensor a, tensor b, chain activations) {
-  const tensor shape = broadcast_shape(&a, &b);
-  // The output lies as the larger operand does, or else as the one that Kiln made.
-  const bool follows_b =
-      count_of(&b) != count_of(&a) ? count_of(&b) > count_of(&a) : a.storage->place != IN_ARENA;
-  const tensor leader = broadcast_to(follows_b ? &b : &a, &shape);
-  const tensor output = new_output(planning, &shape, layout_of(&leader));
+void emit_binary_to(planner* planning, kiln_binary_op op, tensor a, tensor b, chain activations,
+                    tensor output) {
   emit(planning, (step){.run = is_bytes(planning->node->outputs[0]) ? run_byte_binary : run_binary,
                         .inputs = {along(planning, a, &output), along(planning, b, &output)},
                         .output = output,
                         .works_in_place = true,
                         .activations = activations,
                         .binary = op});
+}
+
+void emit_binary(planner* planning, kiln_binary_op op, tensor a, tensor b, chain activations) {
+  const tensor shape = broadcast_shape(&a, &b);
+  // The output lies as the larger operand does, or else as the one that Kiln made.
+  const bool follows_b =
+      count_of(&b) != count_of(&a) ? count_of(&b) > count_of(&a) : a.storage->place != IN_ARENA;
+  const tensor leader = broadcast_to(follows_b ? &b : &a, &shape);
+  emit_binary_to(planning, op, a, b, activations, new_output(planning, &shape, layout_of(&leader)));
 }
 
 void lower_binary(planner* planning, node* each) {

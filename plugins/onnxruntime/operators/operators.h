@@ -21,6 +21,23 @@ void lower_activate(planner* planning, node* each);
 void lower_lookup(planner* planning, node* each);
 void lower_binary(planner* planning, node* each);
 void emit_binary(planner* planning, kiln_binary_op op, tensor a, tensor b, chain activations);
+void emit_binary_to(planner* planning, kiln_binary_op op, tensor a, tensor b, chain activations,
+                    tensor output);
+
+// where.c
+void read_where(reader* from);
+void lower_where(planner* planning, node* each);
+
+// attention/
+void read_attention(reader* from);
+void read_group_query_attention(reader* from);
+void read_multi_head_attention(reader* from);
+void read_rotary(reader* from);
+void lower_attention(planner* planning, node* each);
+void lower_group_query_attention(planner* planning, node* each);
+void lower_multi_head_attention(planner* planning, node* each);
+void lower_spelled_attention(planner* planning, node* each);
+void lower_rotary(planner* planning, node* each);
 
 // conv.c
 void read_conv(reader* from);

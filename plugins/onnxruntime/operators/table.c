@@ -5,6 +5,7 @@
 
 const onnx_operator onnx_operators[] = {
     {"Add", read_binary, KILN_ADD, .takes_integers = true},
+    {"Attention", read_attention, .takes_booleans = true, .has_optional_outputs = true},
     {"AveragePool", read_pool, KILN_POOL_AVERAGE},
     {"BatchNormalization", read_batch_norm},
     {"Cast", read_cast, .takes_integers = true},
@@ -47,6 +48,7 @@ const onnx_operator onnx_operators[] = {
     {"Reshape", read_reshape, .takes_integers = true, .takes_bytes = true},
     {"Resize", read_resize, .takes_bytes = true},
     {"RMSNormalization", read_layer_norm, true},
+    {"RotaryEmbedding", read_rotary, false},
     {"Shape", read_shape, .takes_integers = true, .takes_bytes = true},
     {"Sigmoid", read_unary, KILN_SIGMOID},
     {"Slice", read_slice, .takes_integers = true, .takes_bytes = true},
@@ -60,12 +62,16 @@ const onnx_operator onnx_operators[] = {
     {"Transpose", read_transpose, .takes_integers = true, .takes_bytes = true},
     {"Unsqueeze", read_squeeze, OP_UNSQUEEZE, .takes_integers = true, .takes_bytes = true},
     {"Upsample", read_resize},
+    {"Where", read_where, .takes_booleans = true},
 
     {"BiasGelu", read_bias_gelu, KILN_GELU, .is_microsofts = true},
     {"FastGelu", read_bias_gelu, KILN_GELU_TANH, .is_microsofts = true},
     {"FusedMatMul", read_fused_matmul, .is_microsofts = true},
     {"Gelu", read_bias_gelu, KILN_GELU, .is_microsofts = true},
+    {"GroupQueryAttention", read_group_query_attention, MICROSOFTS_WITH_OUTPUTS},
+    {"MultiHeadAttention", read_multi_head_attention, MICROSOFTS_WITH_OUTPUTS},
     {"QuickGelu", read_quick_gelu, .is_microsofts = true},
+    {"RotaryEmbedding", read_rotary, true, .is_microsofts = true},
     {"SimplifiedLayerNormalization", read_layer_norm, true},
     {"SkipLayerNormalization", read_skip_layer_norm, false, MICROSOFTS_WITH_OUTPUTS},
     {"SkipSimplifiedLayerNormalization", read_skip_layer_norm, true, MICROSOFTS_WITH_OUTPUTS},
@@ -88,6 +94,7 @@ const onnx_operator onnx_operators[] = {
     {NULL}};
 
 static const lowering lowerings[] = {[OP_ACTIVATE] = lower_activate,
+                                     [OP_ATTENTION] = lower_attention,
                                      [OP_BATCH_NORM] = lower_batch_norm,
                                      [OP_BINARY] = lower_binary,
                                      [OP_CAST] = lower_cast,
@@ -98,21 +105,26 @@ static const lowering lowerings[] = {[OP_ACTIVATE] = lower_activate,
                                      [OP_FLATTEN] = lower_flatten,
                                      [OP_GATHER] = lower_gather,
                                      [OP_GROUP_NORM] = lower_group_norm,
+                                     [OP_GROUP_QUERY_ATTENTION] = lower_group_query_attention,
                                      [OP_LAYER_NORM] = lower_layer_norm,
                                      [OP_LOOKUP] = lower_lookup,
                                      [OP_MATMUL] = lower_matmul,
+                                     [OP_MULTI_HEAD_ATTENTION] = lower_multi_head_attention,
                                      [OP_PAD] = lower_pad,
                                      [OP_POOL] = lower_pool,
                                      [OP_QUANTISE] = lower_quantiser,
                                      [OP_REDUCE] = lower_reduce,
                                      [OP_RESHAPE] = lower_reshape,
                                      [OP_RESIZE] = lower_resize,
+                                     [OP_ROTARY] = lower_rotary,
                                      [OP_SHAPE] = lower_shape,
                                      [OP_SLICE] = lower_slice,
                                      [OP_SOFTMAX] = lower_softmax,
+                                     [OP_SPELLED_ATTENTION] = lower_spelled_attention,
                                      [OP_SPLIT] = lower_split,
                                      [OP_SQUEEZE] = lower_squeeze,
                                      [OP_TRANSPOSE] = lower_transpose,
-                                     [OP_UNSQUEEZE] = lower_unsqueeze};
+                                     [OP_UNSQUEEZE] = lower_unsqueeze,
+                                     [OP_WHERE] = lower_where};
 
 void lower_node(planner* planning, node* each) { lowerings[each->operation](planning, each); }

@@ -24,7 +24,14 @@ static double stated_elements(const value* of) {
   return count;
 }
 
+static bool is_attention(const node* candidate) {
+  return candidate->operation == OP_ATTENTION || candidate->operation == OP_GROUP_QUERY_ATTENTION ||
+         candidate->operation == OP_MULTI_HEAD_ATTENTION;
+}
+
 double gainful_products(const node* candidate) {
+  enum { USUAL_KEYS = 128 };
+  if (is_attention(candidate)) return stated_elements(candidate->inputs[0]) * 2 * USUAL_KEYS;
   if (!is_gain(candidate)) return 0;
   const weight_order order = order_of(candidate);
   const size_t depth = order.before * order.after, channels = channels_of(candidate);

@@ -10,6 +10,9 @@ void simplify(graph* region);
 // What exporters spell out becomes one node: SiLU, hardswish, GELU, layer and RMS normalisation.
 void recognise(graph* region);
 
+// Likewise attention.
+void recognise_attention(graph* region);
+
 // What lies between a dequantising and a quantising node runs on bytes.
 void quantise(graph* region);
 
@@ -24,5 +27,8 @@ void choose_layout(graph* region);
 
 // If `reader` is an activation that follows another, it takes over the work of both.
 void join_activations(node* reader);
+
+// If `scaled` is only factor * x, returns x. Otherwise it is its own x, with a factor of 1.
+value* without_factor(value* scaled, float* factor);
 
 #endif  // KILN_ORT_PASSES_PASSES_H

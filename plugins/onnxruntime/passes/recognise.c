@@ -12,8 +12,7 @@ static bool is_number(const value* candidate, float expected) {
          candidate->rank <= 1 && *(const float*)candidate->data == expected;
 }
 
-// If `scaled` is only factor * x, returns x. Otherwise it is its own x, with a factor of 1.
-static value* without_factor(value* scaled, float* factor) {
+value* without_factor(value* scaled, float* factor) {
   const node* scaling = sole_producer(scaled, OP_ACTIVATE);
   const kiln_activation* step = scaling != NULL ? scaling->activations.steps : NULL;
   const bool is_scaled =

@@ -3,6 +3,8 @@
 #ifndef KILN_ORT_PLAN_PLAN_H
 #define KILN_ORT_PLAN_PLAN_H
 
+#include <kiln/attention.h>
+
 #include "graph/graph.h"
 #include "plan/tensor.h"
 
@@ -26,7 +28,7 @@ typedef struct {
   bool is_for_sizing;  // there are no addresses yet
 } run_state;
 
-enum { MOST_STEP_INPUTS = 4 };
+enum { MOST_STEP_INPUTS = 5 };
 
 struct step;
 typedef kiln_status (*step_function)(const struct step* self, const run_state* state);
@@ -49,6 +51,12 @@ typedef struct step {
     struct {
       float height, width;
     } scales;
+    const kiln_f32_attention_args* attention;  // all but its addresses and strides
+    const ptrdiff_t* kept_places;
+    struct {
+      size_t size;
+      bool interleaved;
+    } rotary;
   };
 
   node* node;

@@ -86,6 +86,14 @@ tensor new_known(planner* planning, const tensor* shape, layout order) {
   return new_tensor(planning, *shape, order, sizeof(float), true);
 }
 
+tensor new_known_integers(planner* planning, const tensor* shape) {
+  return new_tensor(planning, *shape, dense_layout(), sizeof(int64_t), true);
+}
+
+tensor new_temporary_like(planner* planning, const tensor* other) {
+  return new_tensor(planning, *other, dense_layout(), other->storage->element_bytes, false);
+}
+
 static tensor room_for(planner* planning, const value* output, const tensor* shape, layout order) {
   tensor* room = &planning->values[output->index].tensor;
   if (room->storage != NULL) return *room;  // a Concat, of which a part came first

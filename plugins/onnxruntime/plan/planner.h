@@ -63,6 +63,8 @@ const void* known_elements(planner* planning, tensor from);
 tensor new_output(planner* planning, const tensor* shape, layout order);
 tensor new_temporary(planner* planning, const tensor* shape, layout order);
 tensor new_known(planner* planning, const tensor* shape, layout order);
+tensor new_known_integers(planner* planning, const tensor* shape);
+tensor new_temporary_like(planner* planning, const tensor* other);  // dense, and of its type
 
 // For an output that is only a view of other tensors' elements.
 void set_output_view(planner* planning, size_t index, tensor view);

@@ -17,6 +17,7 @@ void compile_program(program* into, const OrtGraph* source, const OrtNode* fused
   import_region(&import, source, fused);
   simplify(region);
   recognise(region);
+  recognise_attention(region);
   quantise(region);
   fold(region);
   fuse(region);

@@ -1,6 +1,5 @@
 // Checks attention's arguments, and plans its bands, blocks and jobs.
 #include <math.h>
-#include <stdlib.h>
 
 #include "operators/attention/plan.h"
 #include "support/parallel.h"
@@ -9,10 +8,9 @@
 enum {
   MOST_LENGTH = 1 << 28,  // so that sums of a few positions fit in 32 bits
   MOST_HEAD_SIZE = 1 << 16,
-  FEW_ROWS = 4,      // up to so many, packing a block costs more than it saves
+  FEW_ROWS = 4,     // up to so many, packing a block costs more than it saves
   GRAIN = 1 << 17,  // multiply-adds worth a thread
 };
-static size_t knob(const char* n, size_t d) { const char* v = getenv(n); return v ? (size_t)atoi(v) : d; }
 
 // ---- Checks
 
@@ -143,8 +141,8 @@ static void arrange_rows(attention_plan* plan) {
 // A block's keys and values, and a band's scores, should stay in a small L2 cache.
 static void choose_blocks(attention_plan* plan) {
   const size_t sizes = plan->args.head_size + plan->args.value_size;
-  plan->block_keys = knob("AB", sizes <= 256 ? 384 : 192);
-  plan->band_rows = kiln_min(plan->rows, knob("AR", MOST_BAND_ROWS));
+  plan->block_keys = sizes <= 256 ? 384 : 192;
+  plan->band_rows = kiln_min(plan->rows, MOST_BAND_ROWS);
   plan->bands = kiln_divide_up(plan->rows, plan->band_rows) * plan->group;
   // An odd number of lines keeps the rows out of each other's cache sets.
   const size_t keys = kiln_min(plan->block_keys, plan->args.keys);
@@ -154,7 +152,7 @@ static void choose_blocks(attention_plan* plan) {
 static bool choose_product(attention_plan* plan, const kiln_table* table, size_t tensor, size_t n,
                            size_t k) {
   attention_product* product = tensor == OF_KEY ? &plan->scores : &plan->values;
-  if (plan->rows * plan->group <= knob(tensor == OF_KEY ? "AFK" : "AFV", FEW_ROWS) && kiln_is_matrix(&plan->views[tensor])) {
+  if (plan->rows * plan->group <= FEW_ROWS && kiln_is_matrix(&plan->views[tensor])) {
     product->in_place = kiln_select_f32_matmul(table, tensor == OF_KEY, plan->band_rows, n, k);
   } else {
     product->gemm = kiln_select_f32_gemm(table, plan->band_rows, n, k);
@@ -168,7 +166,7 @@ static kiln_status choose_kernels(attention_plan* plan, const kiln_table* table)
   plan->softmax = kiln_select_f32_softmax_running(table, rows, keys);
   plan->multiply = kiln_select_f32_binary(table, KILN_MULTIPLY, true, rows, size);
   const bool has_all = plan->panels != NULL && plan->softmax != NULL && plan->multiply != NULL &&
-                       choose_product(plan, table, OF_KEY, knob("AN", 256), plan->args.head_size) &&
+                       choose_product(plan, table, OF_KEY, 256, plan->args.head_size) &&
                        choose_product(plan, table, OF_VALUE, size, keys);
   return has_all ? KILN_OK : KILN_UNSUPPORTED;
 }

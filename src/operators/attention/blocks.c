@@ -18,7 +18,7 @@ typedef struct {
 
 typedef struct {
   size_t head, row, rows;
-  ptrdiff_t first, end;        // its first row sees these positions, which may not all exist
+  ptrdiff_t first, end;       // its first row sees these positions, which may not all exist
   size_t first_key, end_key;  // and some row these keys
   float *largest, *sum, *output;
 } query_band;
@@ -106,10 +106,10 @@ static void multiply(const attention_job* job, size_t tensor, kiln_range block,
   const size_t depth = tensor == OF_KEY ? p.k : block.count;
   const size_t step = p.k == depth ? p.n : product->gemm->info.tile_columns;
   for (size_t column = 0; column < p.n; column += step) {
-    product->gemm->run(&(kiln_f32_gemm_kernel_args){
-        p.m, kiln_min(step, p.n - column), p.k, p.a, p.a_stride, packed + column * depth, NULL,
-        p.residual != NULL ? p.residual + column : NULL, p.output + column, p.output_stride,
-        unbounded});
+    product->gemm->run(&(kiln_f32_gemm_kernel_args){p.m, kiln_min(step, p.n - column), p.k, p.a,
+                                                    p.a_stride, packed + column * depth, NULL,
+                                                    p.residual != NULL ? p.residual + column : NULL,
+                                                    p.output + column, p.output_stride, unbounded});
   }
 }
 
@@ -118,9 +118,9 @@ static size_t output_stride(const attention_plan* plan) {
 }
 
 static void scale_output(const attention_plan* plan, const query_band* band, const float* factors) {
-  plan->multiply->run(&(kiln_f32_binary_kernel_args){band->rows, plan->args.value_size, band->output,
-                                                     factors, band->output, output_stride(plan), 1,
-                                                     output_stride(plan), unbounded});
+  plan->multiply->run(&(kiln_f32_binary_kernel_args){
+      band->rows, plan->args.value_size, band->output, factors, band->output, output_stride(plan),
+      1, output_stride(plan), unbounded});
 }
 
 static void weigh_scores(const attention_job* job, const query_band* band, kiln_range keys,

@@ -2,7 +2,8 @@
 //
 //                  block 0   block 1   block 2      A band is some queries of one head, and a block
 //   job 0  band 0  ####                             some keys. A job takes bands that share their
-//          band 1  #######                          keys, packs each block once for all of them, and
+//          band 1  #######                          keys, packs each block once for all of them,
+//          and
 //   job 1  band 2  ########  ##                     keeps a running softmax for each query. Under a
 //          band 3  ########  #####                  causal mask (#) the rest is never computed.
 //
@@ -16,7 +17,15 @@
 #include "support/workspace.h"
 
 // The inputs that have a row for each query come first.
-enum { OF_QUERY, OF_BOOLEAN_MASK, OF_ADDITIVE_MASK, OF_KEY, OF_VALUE, OF_OUTPUT, ATTENTION_TENSORS };
+enum {
+  OF_QUERY,
+  OF_BOOLEAN_MASK,
+  OF_ADDITIVE_MASK,
+  OF_KEY,
+  OF_VALUE,
+  OF_OUTPUT,
+  ATTENTION_TENSORS
+};
 
 enum { MOST_BAND_ROWS = 48, MOST_JOB_ROWS = 1536 };
 
