@@ -19,7 +19,7 @@ class Figure:
     value: float
     target: float
     is_floor: bool
-    mean_target: float = 0
+    mean_target: float = 0  # for the geometric mean over an operator's shapes
 
     @property
     def is_met(self) -> bool:

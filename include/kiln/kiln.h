@@ -24,6 +24,7 @@
 #include <kiln/normalise.h>
 #include <kiln/pool2d.h>
 #include <kiln/quantise.h>
+#include <kiln/quantised_linear.h>
 #include <kiln/reduce.h>
 #include <kiln/registry.h>
 #include <kiln/resize.h>

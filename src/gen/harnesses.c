@@ -236,10 +236,34 @@ static void call_f32_winograd_line_output(const kiln_kernel* kernel, const void*
   ((const kiln_f32_winograd_line_output_kernel*)kernel)->run(args);
 }
 
+void kiln_prepare_i4_gemm(kiln_case* test);
+
+static void call_i4_gemm(const kiln_kernel* kernel, const void* args) {
+  ((const kiln_i4_gemm_kernel*)kernel)->run(args);
+}
+
+void kiln_prepare_i4_quantise_blocks(kiln_case* test);
+
+static void call_i4_quantise_blocks(const kiln_kernel* kernel, const void* args) {
+  ((const kiln_i4_quantise_blocks_kernel*)kernel)->run(args);
+}
+
 void kiln_prepare_i8_dwconv(kiln_case* test);
 
 static void call_i8_dwconv(const kiln_kernel* kernel, const void* args) {
   ((const kiln_i8_dwconv_kernel*)kernel)->run(args);
+}
+
+void kiln_prepare_i8_find_range(kiln_case* test);
+
+static void call_i8_find_range(const kiln_kernel* kernel, const void* args) {
+  ((const kiln_i8_find_range_kernel*)kernel)->run(args);
+}
+
+void kiln_prepare_i8_dequantise_sums(kiln_case* test);
+
+static void call_i8_dequantise_sums(const kiln_kernel* kernel, const void* args) {
+  ((const kiln_i8_dequantise_sums_kernel*)kernel)->run(args);
 }
 
 void kiln_prepare_i8_binary(kiln_case* test);
@@ -400,8 +424,16 @@ const kiln_harness kiln_harnesses[] = {
     {"f32_winograd_line_output", kiln_prepare_f32_winograd_line_output,
         call_f32_winograd_line_output,
      {{1, 50}}},
+    {"i4_gemm", kiln_prepare_i4_gemm, call_i4_gemm,
+     {{1, 13}, {1, 70}, {1, 12}}},
+    {"i4_quantise_blocks", kiln_prepare_i4_quantise_blocks, call_i4_quantise_blocks,
+     {{1, 5}, {1, 140}}},
     {"i8_dwconv", kiln_prepare_i8_dwconv, call_i8_dwconv,
      {{1, 70}, {1, 4}, {1, 18}}},
+    {"i8_find_range", kiln_prepare_i8_find_range, call_i8_find_range,
+     {{1, 3}, {1, 140}}},
+    {"i8_dequantise_sums", kiln_prepare_i8_dequantise_sums, call_i8_dequantise_sums,
+     {{1, 3}, {1, 70}}},
     {"i8_binary", kiln_prepare_i8_binary, call_i8_binary,
      {{1, 3}, {1, 70}}},
     {"i8_requantise", kiln_prepare_i8_requantise, call_i8_requantise,

@@ -1284,6 +1284,63 @@ const kiln_f32_winograd_line_output_kernel* kiln_as_f32_winograd_line_output(con
   return (const kiln_f32_winograd_line_output_kernel*)kernel;
 }
 
+// ---- i4_gemm
+
+static const char* const i4_gemm_dimensions[] = {"m", "n", "k"};
+static const size_t i4_gemm_general_samples[][KILN_MAX_DIMENSIONS] = {
+    {1, 576, 1536}, {24, 192, 576}};
+static const kiln_shape_kind i4_gemm_kinds[] = {
+    {"general", 2, i4_gemm_general_samples},
+};
+
+static size_t i4_gemm_kind_of(const kiln_table_info* info, const size_t* shape) {
+  (void)info, (void)shape;
+  return 0;  // general
+}
+
+const kiln_i4_gemm_kernel* kiln_select_i4_gemm(
+    const kiln_table* table, kiln_type type, size_t m, size_t n, size_t k) {
+  const size_t shape[] = {m, n, k};
+  const size_t operation =
+      type == KILN_I8 ? 143 :
+      type == KILN_F32 ? 144 :
+      SIZE_MAX;
+  return (const kiln_i4_gemm_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
+}
+
+const kiln_i4_gemm_kernel* kiln_as_i4_gemm(const kiln_kernel* kernel) {
+  if (kernel == NULL || strcmp(kernel->signature, "i4_gemm") != 0) return NULL;
+  return (const kiln_i4_gemm_kernel*)kernel;
+}
+
+// ---- i4_quantise_blocks
+
+static const char* const i4_quantise_blocks_dimensions[] = {"rows", "length"};
+static const size_t i4_quantise_blocks_general_samples[][KILN_MAX_DIMENSIONS] = {
+    {24, 576}};
+static const kiln_shape_kind i4_quantise_blocks_kinds[] = {
+    {"general", 1, i4_quantise_blocks_general_samples},
+};
+
+static size_t i4_quantise_blocks_kind_of(const kiln_table_info* info, const size_t* shape) {
+  (void)info, (void)shape;
+  return 0;  // general
+}
+
+const kiln_i4_quantise_blocks_kernel* kiln_select_i4_quantise_blocks(
+    const kiln_table* table, size_t rows, size_t length) {
+  const size_t shape[] = {rows, length};
+  const size_t operation =
+      145;
+  return (const kiln_i4_quantise_blocks_kernel*)kiln_table_select(table, &kiln_kernels, operation,
+      shape);
+}
+
+const kiln_i4_quantise_blocks_kernel* kiln_as_i4_quantise_blocks(const kiln_kernel* kernel) {
+  if (kernel == NULL || strcmp(kernel->signature, "i4_quantise_blocks") != 0) return NULL;
+  return (const kiln_i4_quantise_blocks_kernel*)kernel;
+}
+
 // ---- i8_dwconv
 
 static const char* const i8_dwconv_dimensions[] = {"channels", "output_height", "output_width"};
@@ -1316,18 +1373,74 @@ const kiln_i8_dwconv_kernel* kiln_select_i8_dwconv(
         size_t output_height, size_t output_width) {
   const size_t shape[] = {channels, output_height, output_width};
   const size_t operation =
-      kernel_width == 3 && stride == 1 ? 143 :
-      kernel_width == 3 && stride == 2 ? 144 :
-      kernel_width == 5 && stride == 1 ? 145 :
-      kernel_width == 5 && stride == 2 ? 146 :
-      kernel_width == 7 && stride == 1 ? 147 :
-      148;
+      kernel_width == 3 && stride == 1 ? 146 :
+      kernel_width == 3 && stride == 2 ? 147 :
+      kernel_width == 5 && stride == 1 ? 148 :
+      kernel_width == 5 && stride == 2 ? 149 :
+      kernel_width == 7 && stride == 1 ? 150 :
+      151;
   return (const kiln_i8_dwconv_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
 
 const kiln_i8_dwconv_kernel* kiln_as_i8_dwconv(const kiln_kernel* kernel) {
   if (kernel == NULL || strcmp(kernel->signature, "i8_dwconv") != 0) return NULL;
   return (const kiln_i8_dwconv_kernel*)kernel;
+}
+
+// ---- i8_find_range
+
+static const char* const i8_find_range_dimensions[] = {"rows", "length"};
+static const size_t i8_find_range_general_samples[][KILN_MAX_DIMENSIONS] = {
+    {16, 384}};
+static const kiln_shape_kind i8_find_range_kinds[] = {
+    {"general", 1, i8_find_range_general_samples},
+};
+
+static size_t i8_find_range_kind_of(const kiln_table_info* info, const size_t* shape) {
+  (void)info, (void)shape;
+  return 0;  // general
+}
+
+const kiln_i8_find_range_kernel* kiln_select_i8_find_range(
+    const kiln_table* table, size_t rows, size_t length) {
+  const size_t shape[] = {rows, length};
+  const size_t operation =
+      152;
+  return (const kiln_i8_find_range_kernel*)kiln_table_select(table, &kiln_kernels, operation,
+      shape);
+}
+
+const kiln_i8_find_range_kernel* kiln_as_i8_find_range(const kiln_kernel* kernel) {
+  if (kernel == NULL || strcmp(kernel->signature, "i8_find_range") != 0) return NULL;
+  return (const kiln_i8_find_range_kernel*)kernel;
+}
+
+// ---- i8_dequantise_sums
+
+static const char* const i8_dequantise_sums_dimensions[] = {"rows", "length"};
+static const size_t i8_dequantise_sums_general_samples[][KILN_MAX_DIMENSIONS] = {
+    {48, 64}};
+static const kiln_shape_kind i8_dequantise_sums_kinds[] = {
+    {"general", 1, i8_dequantise_sums_general_samples},
+};
+
+static size_t i8_dequantise_sums_kind_of(const kiln_table_info* info, const size_t* shape) {
+  (void)info, (void)shape;
+  return 0;  // general
+}
+
+const kiln_i8_dequantise_sums_kernel* kiln_select_i8_dequantise_sums(
+    const kiln_table* table, size_t rows, size_t length) {
+  const size_t shape[] = {rows, length};
+  const size_t operation =
+      153;
+  return (const kiln_i8_dequantise_sums_kernel*)kiln_table_select(table, &kiln_kernels, operation,
+      shape);
+}
+
+const kiln_i8_dequantise_sums_kernel* kiln_as_i8_dequantise_sums(const kiln_kernel* kernel) {
+  if (kernel == NULL || strcmp(kernel->signature, "i8_dequantise_sums") != 0) return NULL;
+  return (const kiln_i8_dequantise_sums_kernel*)kernel;
 }
 
 // ---- i8_binary
@@ -1348,12 +1461,12 @@ const kiln_i8_binary_kernel* kiln_select_i8_binary(
     const kiln_table* table, kiln_binary_op op, bool broadcast, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      op == KILN_ADD && broadcast == 0 ? 149 :
-      op == KILN_ADD && broadcast == 1 ? 150 :
-      op == KILN_SUBTRACT && broadcast == 0 ? 151 :
-      op == KILN_SUBTRACT && broadcast == 1 ? 152 :
-      op == KILN_MULTIPLY && broadcast == 0 ? 153 :
-      op == KILN_MULTIPLY && broadcast == 1 ? 154 :
+      op == KILN_ADD && broadcast == 0 ? 154 :
+      op == KILN_ADD && broadcast == 1 ? 155 :
+      op == KILN_SUBTRACT && broadcast == 0 ? 156 :
+      op == KILN_SUBTRACT && broadcast == 1 ? 157 :
+      op == KILN_MULTIPLY && broadcast == 0 ? 158 :
+      op == KILN_MULTIPLY && broadcast == 1 ? 159 :
       SIZE_MAX;
   return (const kiln_i8_binary_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1381,7 +1494,7 @@ const kiln_i8_requantise_kernel* kiln_select_i8_requantise(
     const kiln_table* table, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      155;
+      160;
   return (const kiln_i8_requantise_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -1409,7 +1522,7 @@ const kiln_i8_lookup_kernel* kiln_select_i8_lookup(
     const kiln_table* table, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      156;
+      161;
   return (const kiln_i8_lookup_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
 
@@ -1436,10 +1549,10 @@ const kiln_i8_gemm_kernel* kiln_select_i8_gemm(
     const kiln_table* table, kiln_type type, bool small, size_t m, size_t n, size_t k) {
   const size_t shape[] = {m, n, k};
   const size_t operation =
-      type == KILN_U8 && small == 0 ? 157 :
-      type == KILN_U8 && small == 1 ? 158 :
-      type == KILN_I8 && small == 0 ? 159 :
-      type == KILN_I16 && small == 0 ? 160 :
+      type == KILN_U8 && small == 0 ? 162 :
+      type == KILN_U8 && small == 1 ? 163 :
+      type == KILN_I8 && small == 0 ? 164 :
+      type == KILN_I16 && small == 0 ? 165 :
       SIZE_MAX;
   return (const kiln_i8_gemm_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1467,8 +1580,8 @@ const kiln_i8_stage_kernel* kiln_select_i8_stage(
     const kiln_table* table, size_t output_bytes, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      output_bytes == 1 ? 161 :
-      output_bytes == 2 ? 162 :
+      output_bytes == 1 ? 166 :
+      output_bytes == 2 ? 167 :
       SIZE_MAX;
   return (const kiln_i8_stage_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1496,8 +1609,8 @@ const kiln_i8_rescale_kernel* kiln_select_i8_rescale(
     const kiln_table* table, kiln_type type, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      type == KILN_I8 ? 163 :
-      type == KILN_F32 ? 164 :
+      type == KILN_I8 ? 168 :
+      type == KILN_F32 ? 169 :
       SIZE_MAX;
   return (const kiln_i8_rescale_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1525,7 +1638,7 @@ const kiln_i8_image_kernel* kiln_select_i8_image(
     const kiln_table* table, size_t height, size_t width) {
   const size_t shape[] = {height, width};
   const size_t operation =
-      165;
+      170;
   return (const kiln_i8_image_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
 
@@ -1559,8 +1672,8 @@ const kiln_i8_pool_kernel* kiln_select_i8_pool(
         size_t window_height, size_t window_width) {
   const size_t shape[] = {pixels, channels, window_height, window_width};
   const size_t operation =
-      pooling == KILN_POOL_MAX ? 166 :
-      pooling == KILN_POOL_AVERAGE ? 167 :
+      pooling == KILN_POOL_MAX ? 171 :
+      pooling == KILN_POOL_AVERAGE ? 172 :
       SIZE_MAX;
   return (const kiln_i8_pool_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1588,10 +1701,10 @@ const kiln_i8_quantise_kernel* kiln_select_i8_quantise(
     const kiln_table* table, kiln_type type, kiln_layout layout, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      type == KILN_I8 && layout == KILN_NCHW ? 168 :
-      type == KILN_I8 && layout == KILN_NHWC ? 169 :
-      type == KILN_U8 && layout == KILN_NCHW ? 170 :
-      type == KILN_U8 && layout == KILN_NHWC ? 171 :
+      type == KILN_I8 && layout == KILN_NCHW ? 173 :
+      type == KILN_I8 && layout == KILN_NHWC ? 174 :
+      type == KILN_U8 && layout == KILN_NCHW ? 175 :
+      type == KILN_U8 && layout == KILN_NHWC ? 176 :
       SIZE_MAX;
   return (const kiln_i8_quantise_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1619,10 +1732,10 @@ const kiln_i8_dequantise_kernel* kiln_select_i8_dequantise(
     const kiln_table* table, kiln_type type, kiln_layout layout, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      type == KILN_I8 && layout == KILN_NCHW ? 172 :
-      type == KILN_I8 && layout == KILN_NHWC ? 173 :
-      type == KILN_U8 && layout == KILN_NCHW ? 174 :
-      type == KILN_U8 && layout == KILN_NHWC ? 175 :
+      type == KILN_I8 && layout == KILN_NCHW ? 177 :
+      type == KILN_I8 && layout == KILN_NHWC ? 178 :
+      type == KILN_U8 && layout == KILN_NCHW ? 179 :
+      type == KILN_U8 && layout == KILN_NHWC ? 180 :
       SIZE_MAX;
   return (const kiln_i8_dequantise_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
@@ -1656,8 +1769,8 @@ const kiln_i8_resample_kernel* kiln_select_i8_resample(
     const kiln_table* table, kiln_resize_mode mode, size_t channels, size_t height, size_t width) {
   const size_t shape[] = {channels, height, width};
   const size_t operation =
-      mode == KILN_RESIZE_NEAREST ? 176 :
-      mode == KILN_RESIZE_LINEAR ? 177 :
+      mode == KILN_RESIZE_NEAREST ? 181 :
+      mode == KILN_RESIZE_LINEAR ? 182 :
       SIZE_MAX;
   return (const kiln_i8_resample_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1686,7 +1799,7 @@ const kiln_i8_winograd_input_kernel* kiln_select_i8_winograd_input(
     const kiln_table* table, size_t tiles_down, size_t tiles_across, size_t channels) {
   const size_t shape[] = {tiles_down, tiles_across, channels};
   const size_t operation =
-      178;
+      183;
   return (const kiln_i8_winograd_input_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -1715,7 +1828,7 @@ const kiln_i8_winograd_output_kernel* kiln_select_i8_winograd_output(
     const kiln_table* table, size_t tiles_down, size_t tiles_across, size_t channels) {
   const size_t shape[] = {tiles_down, tiles_across, channels};
   const size_t operation =
-      179;
+      184;
   return (const kiln_i8_winograd_output_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -2022,6 +2135,12 @@ static const kiln_operation operations[] = {
     {"f32_winograd_line_output_any", "f32_winograd", "f32_winograd_line_output", {0, 0},
      1, f32_winograd_line_output_dimensions, 1, f32_winograd_line_output_kinds,
          f32_winograd_line_output_kind_of},
+    {"i4_gemm_i8", "i4_gemm", "i4_gemm", {KILN_I8},
+     3, i4_gemm_dimensions, 1, i4_gemm_kinds, i4_gemm_kind_of},
+    {"i4_gemm_f32", "i4_gemm", "i4_gemm", {KILN_F32},
+     3, i4_gemm_dimensions, 1, i4_gemm_kinds, i4_gemm_kind_of},
+    {"i4_quantise_blocks", "i4_gemm", "i4_quantise_blocks", {0},
+     2, i4_quantise_blocks_dimensions, 1, i4_quantise_blocks_kinds, i4_quantise_blocks_kind_of},
     {"i8_dwconv_3s1", "i8_dwconv", "i8_dwconv", {3, 1},
      3, i8_dwconv_dimensions, 4, i8_dwconv_kinds, i8_dwconv_kind_of},
     {"i8_dwconv_3s2", "i8_dwconv", "i8_dwconv", {3, 2},
@@ -2034,6 +2153,10 @@ static const kiln_operation operations[] = {
      3, i8_dwconv_dimensions, 4, i8_dwconv_kinds, i8_dwconv_kind_of},
     {"i8_dwconv_any", "i8_dwconv", "i8_dwconv", {0, 0},
      3, i8_dwconv_dimensions, 4, i8_dwconv_kinds, i8_dwconv_kind_of},
+    {"i8_find_range", "i8_dynamic", "i8_find_range", {0},
+     2, i8_find_range_dimensions, 1, i8_find_range_kinds, i8_find_range_kind_of},
+    {"i8_dequantise_sums", "i8_dynamic", "i8_dequantise_sums", {0},
+     2, i8_dequantise_sums_dimensions, 1, i8_dequantise_sums_kinds, i8_dequantise_sums_kind_of},
     {"i8_add", "i8_elementwise", "i8_binary", {KILN_ADD, 0},
      2, i8_binary_dimensions, 1, i8_binary_kinds, i8_binary_kind_of},
     {"i8_add_broadcast", "i8_elementwise", "i8_binary", {KILN_ADD, 1},
@@ -2226,6 +2349,16 @@ extern const kiln_kernel* const kiln_f32_winograd_avx512_rows[];
 extern const kiln_kernel* const kiln_f32_winograd_neon_rows[];
 extern const kiln_kernel* const kiln_f32_winograd_neonfma_rows[];
 extern const kiln_kernel* const kiln_f32_winograd_wasmsimd_rows[];
+extern const kiln_kernel* const kiln_i4_gemm_scalar_rows[];
+extern const kiln_kernel* const kiln_i4_gemm_sse2_rows[];
+extern const kiln_kernel* const kiln_i4_gemm_avx2_rows[];
+extern const kiln_kernel* const kiln_i4_gemm_avx512_rows[];
+extern const kiln_kernel* const kiln_i4_gemm_neon_rows[];
+extern const kiln_kernel* const kiln_i4_gemm_neonfma_rows[];
+extern const kiln_kernel* const kiln_i4_gemm_wasmsimd_rows[];
+extern const kiln_kernel* const kiln_i4_gemm_avxvnni_rows[];
+extern const kiln_kernel* const kiln_i4_gemm_avx512vnni_rows[];
+extern const kiln_kernel* const kiln_i4_gemm_neondot_rows[];
 extern const kiln_kernel* const kiln_i8_dwconv_scalar_rows[];
 extern const kiln_kernel* const kiln_i8_dwconv_sse2_rows[];
 extern const kiln_kernel* const kiln_i8_dwconv_avx2_rows[];
@@ -2236,6 +2369,13 @@ extern const kiln_kernel* const kiln_i8_dwconv_wasmsimd_rows[];
 extern const kiln_kernel* const kiln_i8_dwconv_avxvnni_rows[];
 extern const kiln_kernel* const kiln_i8_dwconv_avx512vnni_rows[];
 extern const kiln_kernel* const kiln_i8_dwconv_neondot_rows[];
+extern const kiln_kernel* const kiln_i8_dynamic_scalar_rows[];
+extern const kiln_kernel* const kiln_i8_dynamic_sse2_rows[];
+extern const kiln_kernel* const kiln_i8_dynamic_avx2_rows[];
+extern const kiln_kernel* const kiln_i8_dynamic_avx512_rows[];
+extern const kiln_kernel* const kiln_i8_dynamic_neon_rows[];
+extern const kiln_kernel* const kiln_i8_dynamic_neonfma_rows[];
+extern const kiln_kernel* const kiln_i8_dynamic_wasmsimd_rows[];
 extern const kiln_kernel* const kiln_i8_elementwise_scalar_rows[];
 extern const kiln_kernel* const kiln_i8_elementwise_sse2_rows[];
 extern const kiln_kernel* const kiln_i8_elementwise_avx2_rows[];
@@ -2674,6 +2814,36 @@ static const kiln_kernel* const* const groups[] = {
 #if defined(KILN_WITH_F32_WINOGRAD) && defined(KILN_WITH_WASMSIMD)
     kiln_f32_winograd_wasmsimd_rows,
 #endif
+#if defined(KILN_WITH_I4_GEMM) && defined(KILN_WITH_SCALAR)
+    kiln_i4_gemm_scalar_rows,
+#endif
+#if defined(KILN_WITH_I4_GEMM) && defined(KILN_WITH_SSE2)
+    kiln_i4_gemm_sse2_rows,
+#endif
+#if defined(KILN_WITH_I4_GEMM) && defined(KILN_WITH_AVX2)
+    kiln_i4_gemm_avx2_rows,
+#endif
+#if defined(KILN_WITH_I4_GEMM) && defined(KILN_WITH_AVX512)
+    kiln_i4_gemm_avx512_rows,
+#endif
+#if defined(KILN_WITH_I4_GEMM) && defined(KILN_WITH_NEON)
+    kiln_i4_gemm_neon_rows,
+#endif
+#if defined(KILN_WITH_I4_GEMM) && defined(KILN_WITH_NEONFMA)
+    kiln_i4_gemm_neonfma_rows,
+#endif
+#if defined(KILN_WITH_I4_GEMM) && defined(KILN_WITH_WASMSIMD)
+    kiln_i4_gemm_wasmsimd_rows,
+#endif
+#if defined(KILN_WITH_I4_GEMM) && defined(KILN_WITH_AVXVNNI)
+    kiln_i4_gemm_avxvnni_rows,
+#endif
+#if defined(KILN_WITH_I4_GEMM) && defined(KILN_WITH_AVX512VNNI)
+    kiln_i4_gemm_avx512vnni_rows,
+#endif
+#if defined(KILN_WITH_I4_GEMM) && defined(KILN_WITH_NEONDOT)
+    kiln_i4_gemm_neondot_rows,
+#endif
 #if defined(KILN_WITH_I8_DWCONV) && defined(KILN_WITH_SCALAR)
     kiln_i8_dwconv_scalar_rows,
 #endif
@@ -2703,6 +2873,27 @@ static const kiln_kernel* const* const groups[] = {
 #endif
 #if defined(KILN_WITH_I8_DWCONV) && defined(KILN_WITH_NEONDOT)
     kiln_i8_dwconv_neondot_rows,
+#endif
+#if defined(KILN_WITH_I8_DYNAMIC) && defined(KILN_WITH_SCALAR)
+    kiln_i8_dynamic_scalar_rows,
+#endif
+#if defined(KILN_WITH_I8_DYNAMIC) && defined(KILN_WITH_SSE2)
+    kiln_i8_dynamic_sse2_rows,
+#endif
+#if defined(KILN_WITH_I8_DYNAMIC) && defined(KILN_WITH_AVX2)
+    kiln_i8_dynamic_avx2_rows,
+#endif
+#if defined(KILN_WITH_I8_DYNAMIC) && defined(KILN_WITH_AVX512)
+    kiln_i8_dynamic_avx512_rows,
+#endif
+#if defined(KILN_WITH_I8_DYNAMIC) && defined(KILN_WITH_NEON)
+    kiln_i8_dynamic_neon_rows,
+#endif
+#if defined(KILN_WITH_I8_DYNAMIC) && defined(KILN_WITH_NEONFMA)
+    kiln_i8_dynamic_neonfma_rows,
+#endif
+#if defined(KILN_WITH_I8_DYNAMIC) && defined(KILN_WITH_WASMSIMD)
+    kiln_i8_dynamic_wasmsimd_rows,
 #endif
 #if defined(KILN_WITH_I8_ELEMENTWISE) && defined(KILN_WITH_SCALAR)
     kiln_i8_elementwise_scalar_rows,

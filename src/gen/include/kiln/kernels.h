@@ -24,7 +24,9 @@
 #include <kiln/kernels/f32_scale.h>
 #include <kiln/kernels/f32_transpose.h>
 #include <kiln/kernels/f32_winograd.h>
+#include <kiln/kernels/i4_gemm.h>
 #include <kiln/kernels/i8_dwconv.h>
+#include <kiln/kernels/i8_dynamic.h>
 #include <kiln/kernels/i8_elementwise.h>
 #include <kiln/kernels/i8_gemm.h>
 #include <kiln/kernels/i8_image.h>

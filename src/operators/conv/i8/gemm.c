@@ -11,25 +11,13 @@
 #include "support/error.h"
 #include "support/memory.h"
 
-static bool is_vector(const kiln_i8_gemm_kernel* kernel) {
-  return kernel != NULL && strcmp(kernel->info.isa, "scalar") != 0;
-}
-
 const kiln_i8_gemm_kernel* kiln_i8_conv_select_gemm(const conv_layer* conv,
                                                     const kiln_table* table) {
   const size_t m = kiln_times(conv->planned_rows, conv->planned_columns);
   const size_t n = conv->group_outputs;
   const size_t k = kiln_times(conv->taps, conv->group_inputs);
   const i8_arithmetic* arithmetic = i8_arithmetic_of(conv);
-  const kiln_i8_gemm_kernel* kernel = NULL;
-  if (arithmetic->weights_fit_i8) {
-    kernel = kiln_select_i8_gemm(table, KILN_U8, false, m, n, k);
-    if (!is_vector(kernel)) kernel = kiln_select_i8_gemm(table, KILN_I8, false, m, n, k);
-  }
-  if (!is_vector(kernel) && arithmetic->weights_are_small) {
-    kernel = kiln_select_i8_gemm(table, KILN_U8, true, m, n, k);
-  }
-  return is_vector(kernel) ? kernel : kiln_select_i8_gemm(table, KILN_I16, false, m, n, k);
+  return kiln_i8_select_gemm(table, arithmetic->weights_fit_i8, arithmetic->weights_are_small, m, n, k);
 }
 
 // A bundle is the groups that one product computes. Narrow groups share a vector, with weights of
@@ -51,12 +39,11 @@ static product_shape shape_of(const conv_layer* conv) {
   const kiln_kernel* kernel = conv->kernels[0];
   const size_t groups = conv->groups > 1 ? groups_in_bundle(conv) : 1;
   const bool by_rows = conv->horizontal.dilation == 1;
-  product_shape shape = {.type = kiln_kernel_weight_type(kernel),
+  product_shape shape = {.type = kiln_i8_gemm_row_type(kernel),
                          .inputs = groups * conv->group_inputs,
                          .outputs = groups * conv->group_outputs,
                          .pieces = by_rows ? conv->vertical.kernel : conv->taps,
                          .piece_taps = by_rows ? conv->horizontal.kernel : 1};
-  if (strncmp(kernel->operation, "u8_", 3) == 0) shape.type = KILN_U8;
   shape.k = kiln_round_up(kiln_times(shape.piece_taps, shape.inputs), kiln_kernel_k_group(kernel));
   shape.column_bytes = kiln_times3(shape.pieces, shape.k, kiln_type_bytes(shape.type));
   shape.bundle_bytes =

@@ -39,6 +39,27 @@ bool kiln_i8_weights_are_small(const void* weights, kiln_type type, size_t count
   return true;
 }
 
+static bool is_vector(const kiln_i8_gemm_kernel* kernel) {
+  return kernel != NULL && strcmp(kernel->info.isa, "scalar") != 0;
+}
+
+const kiln_i8_gemm_kernel* kiln_i8_select_gemm(const kiln_table* table, bool weights_fit_i8,
+                                               bool weights_are_small, size_t m, size_t n, size_t k) {
+  const kiln_i8_gemm_kernel* kernel = NULL;
+  if (weights_fit_i8) {
+    kernel = kiln_select_i8_gemm(table, KILN_U8, false, m, n, k);
+    if (!is_vector(kernel)) kernel = kiln_select_i8_gemm(table, KILN_I8, false, m, n, k);
+  }
+  if (!is_vector(kernel) && weights_are_small) {
+    kernel = kiln_select_i8_gemm(table, KILN_U8, true, m, n, k);
+  }
+  return is_vector(kernel) ? kernel : kiln_select_i8_gemm(table, KILN_I16, false, m, n, k);
+}
+
+kiln_type kiln_i8_gemm_row_type(const kiln_kernel* kernel) {
+  return strncmp(kernel->operation, "u8_", 3) == 0 ? KILN_U8 : kiln_kernel_weight_type(kernel);
+}
+
 i8_weight_totals kiln_i8_total_weights(const int16_t* line, size_t count) {
   int64_t all = 0;
   int64_t positive = 0;

@@ -1,0 +1,73 @@
+// The vector layer for unsigned nibbles, two to each byte of a vi8. Include it after an ISA's
+// header.
+#ifndef KILN_SIMD_I4_H
+#define KILN_SIMD_I4_H
+
+#include <kiln/simd/i8.h>
+
+// A vector's bits as unsigned lanes, whose shifts bring in zeros.
+typedef union {
+  float floats[VF32_LANES];
+  uint32_t words __attribute__((vector_size(VI8_BYTES)));
+} vi4_bits;
+
+// The low nibble of each byte if the constant `half` is 0, and the high one if it is 1.
+KILN_INLINE vi8 vi4_half(vi8 v, size_t half) {
+  vi4_bits bits;
+  vi8_store(&bits, v);
+  bits.words = bits.words >> (unsigned)(4 * half) & 0x0F0F0F0Fu;
+  return vi8_load(&bits);
+}
+
+// Floats from here up are 1 apart, so a nibble becomes one without a conversion.
+#define VI4_OFFSET 0x1p23f
+
+// VI4_OFFSET plus that half of one byte of each lane. `byte` and `half` are constants.
+KILN_INLINE vf32 vi4_offset_f32(vi8 v, size_t byte, size_t half) {
+  vi4_bits bits;
+  vi8_store(&bits, v);
+  bits.words = (bits.words >> (unsigned)(8 * byte + 4 * half) & 0xFu) | 0x4B000000u;
+  return vf32_load(bits.floats);
+}
+
+// A tally is a sum in the form that is cheapest to add to. It starts as vi32_splat(0).
+//
+//   vi4_dot(tally, nibbles, word)   adds the four products of each lane's nibbles, from vi4_half(),
+//                                   and the word's signed bytes, which are from -127 to 127
+//   vi4_total(tally)                the sum, exact for up to VI4_MOST_PRODUCTS products a lane
+#if (defined(KILN_SIMD_AVX2_H) || defined(KILN_SIMD_AVX512_H)) && !defined(vi32_dot4)
+// Without VNNI a lane holds two sums of 16 bits, which halves the multiplications.
+#define VI4_MOST_PRODUCTS 32
+KILN_INLINE vi32 vi4_dot(vi32 tally, vi8 nibbles, vword word) {
+#ifdef KILN_SIMD_AVX512_H
+  const vi8 pairs = _mm512_maddubs_epi16(nibbles, word);
+#else
+  const vi8 pairs = _mm256_maddubs_epi16(nibbles, word);
+#endif
+#if defined(__AVX512F__) || !defined(KILN_SIMD_AVX512_H)  // gcc would copy the tally in a loop
+  __asm__("vpaddw {%1, %0, %0|%0, %0, %1}" : "+v"(tally) : "v"(pairs));
+  return tally;
+#else
+  return vi16_add(tally, pairs);
+#endif
+}
+KILN_INLINE vi32 vi4_total(vi32 tally) {
+#ifdef KILN_SIMD_AVX512_H
+  return _mm512_madd_epi16(tally, vi16_splat(1));
+#else
+  return _mm256_madd_epi16(tally, vi16_splat(1));
+#endif
+}
+#else
+#define VI4_MOST_PRODUCTS (1 << 20)
+KILN_INLINE vi32 vi4_dot(vi32 tally, vi8 nibbles, vword word) {
+#ifdef vi32_dot4_signed
+  return vi32_dot4_signed_word(tally, word, nibbles);
+#else
+  return vi32_dot4(tally, nibbles, vword_spread(word));
+#endif
+}
+KILN_INLINE vi32 vi4_total(vi32 tally) { return tally; }
+#endif
+
+#endif  // KILN_SIMD_I4_H
