@@ -22,12 +22,13 @@ from .zoo import MODELS, SMALL_MODELS, Model
 
 # On one thread. Two threads may lose a tenth of it, but not fall below NEVER_UNDER of stock.
 NEVER_UNDER = 0.97
-OVER_STOCK = {"ocr_detector": 1.6, "ocr_recogniser": 1.3}
+OVER_STOCK = {"ocr_detector": 1.6, "ocr_recogniser": 1.3, "minilm": 1.05}
 OVER_BOTH = {"resnet18": 1.9, "mobilenetv2": 1.1, "ocr_detector": 1.4, "ocr_recogniser": 1.05}
 OVER_BOTH |= {"piper": 1.2, "yolo": 1.5, "pico": 1.1}
 OVER_BOTH |= dict.fromkeys(["resnet18_int8", "mobilenetv2_int8", "pico_int8"], 1.0)
 OVER_BOTH_WITH_VNNI = OVER_BOTH | dict.fromkeys(["mobilenetv2_int8", "pico_int8"], 1.15)
 HAS_VNNI = "vnni" in Path("/proc/cpuinfo").read_text()
+OVER_STOCK["minilm_int8"] = 1.1 if HAS_VNNI else 0.9
 MOST_OF_STOCKS_ERROR = 1.1  # of a quantised model: equally good roundings differ by as much
 TOLERANCE = 1e-4
 MOST_OF_NOISE = 3  # beyond the tolerance, an output is wrong unless rounding alone comes this near

@@ -41,6 +41,10 @@ def from_hub(repository: str, revision: str, name: str) -> bytes:
         raise ExportError(f"cannot download {name} of {repository}: {error}") from None
 
 
+def from_minilm(name: str) -> bytes:
+    return from_hub("Xenova/all-MiniLM-L6-v2", "751bff37182d3f1213fa05d7196b954e230abad9", name)
+
+
 def from_wheel(requirement: str, sha256: str, names: Sequence[str]) -> list[bytes]:
     """Files of one pinned wheel, whatever machine this is. Nothing is installed."""
     with tempfile.TemporaryDirectory() as folder:
@@ -58,6 +62,18 @@ def from_wheel(requirement: str, sha256: str, names: Sequence[str]) -> list[byte
 
 def from_ocr_wheel(name: str) -> bytes:
     return from_wheel(OCR_WHEEL, OCR_WHEEL_SHA256, [f"rapidocr_onnxruntime/models/{name}"])[0]
+
+
+def kept(name: str, make: Callable[[], bytes]) -> Path:
+    """A file of FOLDER, which is made on first use."""
+    path = FOLDER / name
+    if not path.exists():
+        print(f"Making build/models/{name}", file=sys.stderr)
+        FOLDER.mkdir(parents=True, exist_ok=True)
+        partial_path = path.with_suffix(".partial")
+        partial_path.write_bytes(make())
+        partial_path.replace(path)
+    return path
 
 
 def picture(name: str, shape: Shape) -> Feed:
@@ -111,15 +127,12 @@ class Model:
 
     def path(self) -> Path:
         """Makes the model and its feed on first use."""
-        path = FOLDER / f"{self.name}.onnx"
-        if not path.exists():
-            print(f"Making build/models/{path.name}", file=sys.stderr)
-            FOLDER.mkdir(parents=True, exist_ok=True)
-            partial_path = path.with_suffix(".partial")
-            partial_path.write_bytes(self.make())
-            np.savez(path.with_suffix(".npz"), allow_pickle=False, **self.feed())
-            partial_path.replace(path)
-        return path
+
+        def make() -> bytes:
+            np.savez(FOLDER / f"{self.name}.npz", allow_pickle=False, **self.feed())
+            return self.make()
+
+        return kept(f"{self.name}.onnx", make)
 
 
 PHOTO, YOLO, PICO = (1, 3, 224, 224), (1, 3, 640, 640), (1, 3, 320, 320)
@@ -159,12 +172,7 @@ MODELS = [
     ),
     Model(
         "minilm",
-        partial(
-            from_hub,
-            "Xenova/all-MiniLM-L6-v2",
-            "751bff37182d3f1213fa05d7196b954e230abad9",
-            "onnx/model.onnx",
-        ),
+        partial(from_minilm, "onnx/model.onnx"),
         tokens,
         shape=(1, 128),
         sizes=(range(1, 17), range(1, 513)),
@@ -194,6 +202,12 @@ def in_int8(model: Model) -> Model:
 
 
 MODELS += [in_int8(m) for m in MODELS if m.name in ("resnet18", "mobilenetv2", "yolo", "pico")]
+# Its publisher's, whose layers quantise their inputs at run time.
+MODELS += [
+    replace(in_int8(m), make=partial(from_minilm, "onnx/model_quantized.onnx"))
+    for m in MODELS
+    if m.name == "minilm"
+]
 
 SMALL_MODELS = [
     Model(name, partial(kinds.build, name), kinds.noise, shape)

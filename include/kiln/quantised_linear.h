@@ -75,9 +75,9 @@ KILN_API kiln_status kiln_f32_quantised_linear_create(const kiln_table* table,
                                                       const kiln_f32_quantised_linear_desc* desc,
                                                       kiln_f32_quantised_linear** layer);
 // Reads no tensor: only the rows, the strides and the thread count. The answer may be 0.
-KILN_API kiln_status kiln_f32_quantised_linear_workspace_size(
-    const kiln_f32_quantised_linear* layer, const kiln_f32_quantised_linear_args* args,
-    size_t* bytes);
+KILN_API kiln_status
+kiln_f32_quantised_linear_workspace_size(const kiln_f32_quantised_linear* layer,
+                                         const kiln_f32_quantised_linear_args* args, size_t* bytes);
 // Gives the same bits for any number of threads. So does a row among any others, except with
 // KILN_INPUT_PER_TENSOR.
 KILN_API kiln_status kiln_f32_quantised_linear_run(const kiln_f32_quantised_linear* layer,

@@ -17,6 +17,10 @@ need_model_tools() {
   need_python models "${export_packages[@]}" onnxruntime openvino
 }
 
+need_language_tools() {
+  need_python language "${export_packages[@]}" onnxruntime tokenizers
+}
+
 # build_plugin [TARGET...]: the everyday build, with the plug-in switched on.
 build_plugin() {
   need_build_tools

@@ -1,5 +1,5 @@
-// Quantises as many blocks at a time as a vector has lanes, from any rows, so that one transposition
-// finds all their maxima and another all their sums.
+// Quantises as many blocks at a time as a vector has lanes, from any rows, so that one
+// transposition finds all their maxima and another all their sums.
 #ifndef KILN_I4_GEMM_BLOCKS_H
 #define KILN_I4_GEMM_BLOCKS_H
 

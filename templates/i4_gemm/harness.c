@@ -57,7 +57,7 @@ static kiln_sum product_of(const kiln_case* test, const kiln_i4_gemm_kernel_args
                            size_t column) {
   const size_t panel = test->kernel->tile_columns, lane = column % panel;
   const size_t blocks = divide_up(args->k, args->block);
-  const bool on_bytes = test->keys[0] == KILN_I8;
+  const bool on_bytes = args->a_scales != NULL;
   kiln_sum sum = {0};
   for (size_t block = 0; block < blocks; block++) {
     const uint8_t* record =
@@ -68,7 +68,8 @@ static kiln_sum product_of(const kiln_case* test, const kiln_i4_gemm_kernel_args
     for (size_t i = 0; i < args->block && block * args->block + i < args->k; i++) {
       const int nibble = record[(i / 8 * panel + lane) * 4 + i % 4] >> (i % 8 / 4 * 4) & 15;
       const size_t at = row * args->a_stride + block * args->block + i;
-      const double x = on_bytes ? ((const int8_t*)args->a)[at] : (double)((const float*)args->a)[at];
+      const double x =
+          on_bytes ? ((const int8_t*)args->a)[at] : (double)((const float*)args->a)[at];
       kiln_sum_add(&sum, x * (nibble - zero) * scale);
     }
   }

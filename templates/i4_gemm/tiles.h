@@ -1,5 +1,6 @@
 // The output is cut into panels of columns, and those into tiles of a few rows. A tile's sums stay
-// in registers for one block of k, and are then scaled and added to its totals, which are in memory.
+// in registers for one block of k, and are then scaled and added to its totals, which are in
+// memory.
 //
 // A lane of weights is eight steps of k for one column:
 //
@@ -177,9 +178,8 @@ KILN_NOINLINE void pad_rows(float (*copies)[MOST_BLOCK], const kiln_i4_gemm_kern
   }
 }
 
-KILN_INLINE void add_block_of_floats(tile_dims dims,
-                                     const char* const* a, size_t at, size_t end, const char* b,
-                                     block_terms terms, float* totals) {
+KILN_INLINE void add_block_of_floats(tile_dims dims, const char* const* a, size_t at, size_t end,
+                                     const char* b, block_terms terms, float* totals) {
   vf32 zeros[MOST_VECTORS];
   KILN_UNROLLED
   for (size_t v = 0; v < dims.vectors; v++) {
@@ -207,7 +207,8 @@ KILN_INLINE void add_block_of_floats(tile_dims dims,
       for (size_t i = 0; i < dims.rows; i++) {
         const vf32 va = vf32_splat(((const float*)a[i])[at + step]);
         KILN_UNROLLED
-        for (size_t v = 0; v < dims.vectors; v++) c[i][v] = vf32_accumulate(va, weights[v], c[i][v]);
+        for (size_t v = 0; v < dims.vectors; v++)
+          c[i][v] = vf32_accumulate(va, weights[v], c[i][v]);
       }
     }
     b += dims.vectors * VI8_BYTES;
@@ -216,7 +217,8 @@ KILN_INLINE void add_block_of_floats(tile_dims dims,
   for (size_t v = 0; v < dims.vectors; v++) {
     const vf32 scale = vf32_load(terms.scales + v * VF32_LANES);
     KILN_UNROLLED
-    for (size_t i = 0; i < dims.rows; i++) add_to_total(totals, i * dims.vectors + v, c[i][v], scale);
+    for (size_t i = 0; i < dims.rows; i++)
+      add_to_total(totals, i * dims.vectors + v, c[i][v], scale);
   }
 }
 

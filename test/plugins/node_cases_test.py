@@ -19,7 +19,9 @@ LEFT = re.compile(
     "|dilations_same|dilations_count_include_pad|(?<!attention)(?<!embedding)_3d|qk_matmul"
 )
 
-QUANTISED = re.compile("quantizelinear(_axis)?$|qlinearconv|integer|qlinearmatmul_2D.*float32")
+QUANTISED = re.compile(
+    "(?<!dynamic)quantizelinear(_axis)?$|qlinearconv|integer|qlinearmatmul_2D.*float32"
+)
 
 
 def is_wanted(case):

@@ -88,9 +88,12 @@ static void lose_reader(value* input) {
     input->data = NULL;
   }
   node* producer = input->producer;
-  if (producer == NULL || producer->output_count > 1) return;
-  producer->removed = true;
-  for (size_t i = 0; i < producer->input_count; i++) set_input(producer, i, NULL);
+  if (producer != NULL && producer->output_count == 1) remove_node(producer);
+}
+
+void remove_node(node* each) {
+  each->removed = true;
+  for (size_t i = 0; i < each->input_count; i++) set_input(each, i, NULL);
 }
 
 void set_input(node* reader, size_t index, value* input) {

@@ -8,6 +8,7 @@
 #include <kiln/i8_linear.h>
 #include <kiln/linear.h>
 #include <kiln/pool2d.h>
+#include <kiln/quantised_linear.h>
 #include <kiln/reduce.h>
 #include <kiln/resize.h>
 #include <stdatomic.h>
@@ -71,6 +72,7 @@ typedef enum {
   OP_PAD,
   OP_POOL,
   OP_QUANTISE,
+  OP_QUANTISED_LINEAR,
   OP_REDUCE,
   OP_RESHAPE,
   OP_RESIZE,
@@ -82,11 +84,12 @@ typedef enum {
   OP_SPLIT,
   OP_SQUEEZE,
   OP_TRANSPOSE,
+  OP_UNMADE,  // its outputs never exist: only the import of their readers looks at it
   OP_UNSQUEEZE,
   OP_WHERE
 } operation;
 
-// The inputs of OP_CONV and OP_MATMUL, which are the layers.
+// The inputs of OP_CONV and OP_MATMUL, which are the layers, and the first of OP_QUANTISED_LINEAR.
 enum { LAYER_INPUT, LAYER_WEIGHTS, LAYER_BIAS, LAYER_RESIDUAL, LAYER_INPUT_COUNT };
 
 // The inputs of OP_SPELLED_ATTENTION. Its key is transposed.
@@ -123,6 +126,9 @@ typedef struct {
 } sliding;
 
 typedef enum { PAD_CONSTANT, PAD_EDGE, PAD_REFLECT, PAD_WRAP } pad_mode;
+
+// The steps of a dynamically quantised product: see operators/dynamic_quantise.c.
+typedef enum { UNMADE_BYTES, UNMADE_SUMS, UNMADE_FLOATS, UNMADE_SCALES } unmade_part;
 
 // A scale and a zero point for each place along a node's `axis`, or one pair for the whole tensor.
 typedef struct {
@@ -175,6 +181,10 @@ struct node {
       kiln_i8_linear* packed_bytes;
     } matmul;
     struct {
+      kiln_f32_quantised_linear_desc form;  // without its arrays and activations
+      kiln_f32_quantised_linear* packed;
+    } quantised_linear;
+    struct {
       sliding sliding;
       kiln_pooling pooling;
       bool ceil_mode, count_include_pad;
@@ -196,6 +206,7 @@ struct node {
     quantiser quantiser;          // of OP_QUANTISE and OP_DEQUANTISE
     byte_map* map;                // of OP_LOOKUP
     size_t groups;                // of OP_GROUP_NORM; 0 is one for each channel
+    unmade_part unmade;           // of OP_UNMADE
     pad_mode pad_mode;            // of OP_PAD
     bool softmax_flattens;        // as before opset 13: it runs from `axis` to the last one
     bool allow_zero;              // of OP_RESHAPE
@@ -241,6 +252,7 @@ value* add_value_like(graph* to, const value* shape, element_type type);
 // These keep `readers` right, and remove the nodes that nothing reads any longer.
 void set_input(node* reader, size_t index, value* input);
 void set_output(node* producer, size_t index, value* output);
+void remove_node(node* each);
 
 // Makes `reader` another operation. `inputs` may be its present ones.
 void rewrite_node(graph* in, node* reader, operation op, size_t input_count, value* const* inputs);

@@ -183,6 +183,13 @@ static void require_types(const reader* from, const onnx_operator* known) {
   }
 }
 
+static bool reads_unmade(const reader* from) {
+  for (size_t i = 0; i < from->input_count; i++) {
+    if (producer_of(from->inputs[i], OP_UNMADE) != NULL) return true;
+  }
+  return false;
+}
+
 void import_node(importer* import, const OrtNode* source) {
   const onnx_operator* known = find_operator(import, source);
   const value_list inputs = inputs_of(import->scratch, source);
@@ -198,12 +205,14 @@ void import_node(importer* import, const OrtNode* source) {
                  .outputs = import_values(import, import->scratch, outputs)};
   check_ort(ort->Node_GetSinceVersion(source, &from.opset));
   REQUIRE(from.opset <= NEWEST_OPSET, "its opset, %d, is newer than Kiln", from.opset);
-  require_types(&from, known);
+  void (*read)(reader*) = reads_unmade(&from) ? known->read_unmade : known->read;
+  REQUIRE(read != NULL, "it reads a step of dynamic quantisation");
+  if (read == known->read) require_types(&from, known);
   check_ort(ort->Node_GetNumAttributes(source, &from.attribute_count));
   from.attributes = TAKE(import->scratch, const OrtOpAttr*, from.attribute_count);
   check_ort(ort->Node_GetAttributes(source, from.attributes, from.attribute_count));
 
-  known->read(&from);
+  read(&from);
   require_attributes_read(&from);
   node* last = import->graph->last;
   const value* inferred = last->outputs[0];
@@ -227,4 +236,7 @@ void import_region(importer* import, const OrtGraph* source, const OrtNode* fuse
   for (size_t i = 0; i < inputs.count; i++)
     into->inputs[i]->is_setting |= is_integer(into->inputs[i]);
   for (size_t i = 0; i < outputs.count; i++) into->outputs[i]->readers++;
+  FOR_EACH_NODE(each, into) {
+    if (each->operation == OP_UNMADE) remove_node(each);
+  }
 }

@@ -13,6 +13,8 @@ typedef struct {
   bool takes_booleans;
   bool has_optional_outputs;  // its reader deals with those beyond the first
   bool is_microsofts;         // its domain is com.microsoft
+  // In place of `read`, if an input comes from OP_UNMADE. It checks the types itself.
+  void (*read_unmade)(reader* from);
 } onnx_operator;
 
 typedef struct {

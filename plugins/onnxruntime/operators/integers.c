@@ -31,6 +31,11 @@ void read_cast(reader* from) {
   const node* added = ADD_NODE(from, OP_CAST, input_at(from, 0));
   REQUIRE(is_integer(added->inputs[0]) && is_integer(from->outputs[0]),
           "it is not from one integer type to another");
+  ignore_cast_attributes(from);
+}
+
+// The output's type says what `to` is, and the others are for floats of eight bits.
+void ignore_cast_attributes(reader* from) {
   ignore_attribute(from, "to");
   ignore_attribute(from, "saturate");
   ignore_attribute(from, "round_mode");

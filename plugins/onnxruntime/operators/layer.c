@@ -27,8 +27,17 @@ weight_order order_of(const node* layer) {
 }
 
 size_t channels_of(const node* layer) {
+  if (layer->operation == OP_QUANTISED_LINEAR) return layer->quantised_linear.form.output_channels;
   const weight_order order = order_of(layer);
   return order.groups * order.channels;
+}
+
+tensor linear_shape(tensor input, size_t input_channels, size_t output_channels) {
+  REQUIRE(input.rank > 0 && input.sizes[input.rank - 1] == input_channels,
+          "the input has shape %s, but the weights take %zu channels", text_of(&input).text,
+          input_channels);
+  input.sizes[input.rank - 1] = output_channels;
+  return input;
 }
 
 size_t layer_stride(const tensor* of, int64_t axis) {

@@ -116,14 +116,10 @@ static void lower_linear(planner* planning, node* each, tensor a) {
     pack_matmul(planning->graph, each);
   }
   kiln_f32_linear_desc desc = describe(each, &each->activations);
-  REQUIRE(a.rank > 0 && a.sizes[a.rank - 1] == desc.input_channels,
-          "the input has shape %s, but the weights take %zu channels", text_of(&a).text,
-          desc.input_channels);
+  const tensor shape = linear_shape(a, desc.input_channels, desc.output_channels);
   const layout order = rows_layout(a.rank);
   a = each->matmul.transpose_a ? in_layout(planning, a, order)
                                : input_in_layout(planning, LAYER_INPUT, order);
-  tensor shape = a;
-  shape.sizes[a.rank - 1] = desc.output_channels;
   const layer_ending ending = begin_layer(planning, &shape, order);
   step added = {.run = run_linear,
                 .inputs = {[LAYER_INPUT] = a, [LAYER_RESIDUAL] = ending.residual},

@@ -64,6 +64,9 @@ typedef struct {
 weight_order order_of(const node* layer);
 size_t channels_of(const node* layer);
 
+// The sizes of a fully connected layer's output. Fails if the input does not fit its weights.
+tensor linear_shape(tensor input, size_t input_channels, size_t output_channels);
+
 // A layer takes its residual along only if their sizes are the same. Otherwise it fills a
 // temporary tensor, and finish_layer() adds the two with broadcasting.
 typedef struct {
@@ -110,6 +113,17 @@ void pack_byte_linear(graph* in, node* layer, const kiln_f32_linear_desc* geomet
 void give_byte_linear(planner* planning, step* added, const kiln_f32_linear_desc* geometry,
                       bool adds_apart);
 void emit_byte_matmul(planner* planning, const tensor* shape);
+
+// quantised_linear.c, and the readers that come to it: matmul_nbits.c and dynamic_quantise.c
+void pack_quantised_linear(graph* in, node* each);
+void lower_quantised_linear(planner* planning, node* each);
+void read_matmul_nbits(reader* from);
+void read_dynamic_matmul(reader* from);
+void read_dynamic_quantise(reader* from);
+void read_dynamic_to_float(reader* from);
+void read_dynamic_sums(reader* from);
+void read_dynamic_cast(reader* from);
+void read_dynamic_mul(reader* from);
 
 // sliding.c: what convolution and pooling share
 sliding read_sliding(reader* from, size_t axes, const int64_t* kernel_sizes);
@@ -188,6 +202,7 @@ value* add_dequantise(reader* from, value* bytes, const value* scale, const valu
 // qlinear.c: the operators that hold their own scales
 void read_qlinear_layer(reader* from);
 void read_integer_layer(reader* from);
+void read_integer_to_float(reader* from);
 void read_qgemm(reader* from);
 void read_qlinear_binary(reader* from);
 void read_qlinear_unary(reader* from);
@@ -198,6 +213,7 @@ void read_qlinear_concat(reader* from);
 // integers.c: the arithmetic of shapes, which is done while planning
 void read_shape(reader* from);
 void read_cast(reader* from);
+void ignore_cast_attributes(reader* from);
 void lower_shape(planner* planning, node* each);
 void lower_cast(planner* planning, node* each);
 void lower_integer_binary(planner* planning, node* each);

@@ -78,6 +78,15 @@ void read_integer_layer(reader* from) {
   add_quantise(from, sums, NULL, NULL, 0);
 }
 
+void read_integer_to_float(reader* from) {
+  REQUIRE(input_at(from, 2) != NULL && input_at(from, 3) != NULL, "it lacks a scale");
+  value* input = add_dequantise(from, input_at(from, 0), input_at(from, 2), input_at(from, 4), 0);
+  value* weights =
+      add_dequantise(from, input_at(from, 1), input_at(from, 3), input_at(from, 5), -1);
+  value* product = add_layer(from, input, weights, NULL);
+  if (input_at(from, 6) != NULL) add_binary(from, KILN_ADD, product, input_at(from, 6));
+}
+
 void read_qgemm(reader* from) {
   REQUIRE(float_attribute(from, "alpha", 1) == 1, "its alpha is not 1");
   const bool channels_first = peek_integer_attribute(from, "transB") != 0;

@@ -25,6 +25,7 @@ typedef struct survey {
   const options* chosen;
   candidate* candidates;
   candidate** producers;  // by a value's slot in import.values
+  bool has_changed;       // a reason, since this was last cleared
 } survey;
 
 static candidate** producer_slot(const survey* all, const OrtValueInfo* of) {
@@ -146,6 +147,40 @@ static void for_each_edge(survey* all, edge_visitor visit) {
   }
 }
 
+static bool is_unmade(const candidate* each) {
+  return each->first != NULL && each->first->operation == OP_UNMADE;
+}
+
+static void leave_with_the_rest(candidate* each) {
+  if (each->reason != NULL) return;
+  each->reason = "it is part of a dynamically quantised product that Kiln leaves";
+  each->survey->has_changed = true;
+}
+
+static void share_fate(candidate* producer, candidate* consumer) {
+  if (!is_unmade(producer) || (producer->reason == NULL && consumer->reason == NULL)) return;
+  leave_with_the_rest(producer);
+  leave_with_the_rest(consumer);
+}
+
+// Kiln never makes the outputs of OP_UNMADE, so none may cross the edge of a region.
+static void keep_unmade_inside(survey* all) {
+  for (candidate* each = all->candidates; each < all->candidates + all->import.node_count; each++) {
+    if (!is_unmade(each)) continue;
+    const value_list outputs = outputs_of(all->import.scratch, each->source);
+    for (size_t i = 0; i < outputs.count; i++) {
+      bool is_output;
+      check_ort(ort->ValueInfo_IsGraphOutput(outputs.at[i], &is_output));
+      if (is_output) each->reason = "a step of dynamic quantisation is an output of the model";
+    }
+    all->has_changed = true;
+  }
+  while (all->has_changed) {
+    all->has_changed = false;
+    for_each_edge(all, share_fate);
+  }
+}
+
 static bool leaves_kiln(const candidate* producer, const candidate* consumer) {
   return producer->reason == NULL && consumer->reason != NULL;
 }
@@ -198,6 +233,7 @@ void claim_regions(graph* scratch, const OrtGraph* source, const options* chosen
   all.candidates = TAKE(memory, candidate, count);
   all.producers = TAKE(memory, candidate*, all.import.slot_count);
   judge_nodes(&all);
+  keep_unmade_inside(&all);
   const size_t stages = find_stages(&all);
 
   const OrtNode** members = TAKE(memory, const OrtNode*, count);

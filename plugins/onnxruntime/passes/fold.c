@@ -66,6 +66,9 @@ static bool is_per_channel(const value* constant, const node* layer) {
 
 static bool fold_into_layer(graph* region, node* each, size_t side) {
   node* layer = foldable_layer(each->inputs[side]);
+  if (layer == NULL && each->binary == KILN_ADD) {  // which leaves the weights as they are
+    layer = sole_producer(each->inputs[side], OP_QUANTISED_LINEAR);
+  }
   const value* constant = each->inputs[1 - side];
   if (layer == NULL || !is_per_channel(constant, layer)) return false;
   (each->binary == KILN_ADD ? shift_layer : scale_layer)(region, layer,

@@ -7,6 +7,7 @@ static bool takes_activations(const node* producer, const chain* steps) {
   switch (producer->operation) {
     case OP_CONV:
     case OP_MATMUL:
+    case OP_QUANTISED_LINEAR:
       return !producer->residual_last && producer->product == NULL;
     case OP_BATCH_NORM:
       return producer->activations.count == 0 && is_one_clamp(steps);
@@ -39,7 +40,9 @@ static void fuse_lookup(node* each) {
 }
 
 static bool takes_residual(const node* layer, const node* sum, size_t side) {
-  if (layer == NULL || !is_layer(layer) || layer->inputs[LAYER_RESIDUAL] != NULL) return false;
+  if (layer == NULL || !(is_layer(layer) || layer->operation == OP_QUANTISED_LINEAR) ||
+      layer->inputs[LAYER_RESIDUAL] != NULL)
+    return false;
   if (!is_bytes(sum->outputs[0])) return layer->product == NULL;
   const kiln_quantisation read = sum->quantised.inputs[side];
   return has_constant_weights(layer) && read.type == sum->quantised.output.type &&

@@ -32,6 +32,9 @@ static bool is_attention(const node* candidate) {
 double gainful_products(const node* candidate) {
   enum { USUAL_KEYS = 128 };
   if (is_attention(candidate)) return stated_elements(candidate->inputs[0]) * 2 * USUAL_KEYS;
+  if (candidate->operation == OP_QUANTISED_LINEAR) {
+    return stated_elements(candidate->inputs[LAYER_INPUT]) * (double)channels_of(candidate);
+  }
   if (!is_gain(candidate)) return 0;
   const weight_order order = order_of(candidate);
   const size_t depth = order.before * order.after, channels = channels_of(candidate);

@@ -46,6 +46,7 @@ typedef struct step {
     const kiln_f32_linear* linear;
     const kiln_i8_conv* byte_conv;
     const kiln_i8_linear* byte_linear;
+    const kiln_f32_quantised_linear* quantised_linear;
     spans spans;
     uint32_t axes;
     struct {

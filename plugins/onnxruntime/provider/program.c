@@ -23,9 +23,12 @@ void compile_program(program* into, const OrtGraph* source, const OrtNode* fused
   fuse(region);
   choose_layout(region);
   FOR_EACH_NODE(each, region) {
-    if (!trusts_defaults || !has_constant_weights(each)) continue;
+    const bool is_quantised = each->operation == OP_QUANTISED_LINEAR;
+    if (!trusts_defaults || !(is_quantised || has_constant_weights(each))) continue;
     blame_node(each->op_type, each->name);
-    if (each->operation == OP_CONV) {
+    if (is_quantised) {
+      pack_quantised_linear(region, each);
+    } else if (each->operation == OP_CONV) {
       pack_conv(region, each, chosen);
     } else {
       pack_matmul(region, each);

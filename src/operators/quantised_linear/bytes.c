@@ -1,5 +1,5 @@
-// Weights of eight bits, on i8_gemm. That multiplies the bytes as they are, and the zero points come
-// off its sums afterwards:
+// Weights of eight bits, on i8_gemm. That multiplies the bytes as they are, and the zero points
+// come off its sums afterwards:
 //
 //   sum of (a - a0)(w - w0)  =  sum of a w  -  a0 * sum of (w - w0)  -  w0 * sum of a
 //
@@ -85,8 +85,9 @@ static int16_t as_signed(uint8_t byte, kiln_weight_format format) {
 static kiln_status pack_column(const kiln_f32_quantised_linear_desc* desc, quantised_weights* into,
                                size_t column, int16_t* line) {
   const uint8_t* zero_points = desc->zero_points;
-  const int16_t zero = as_signed(
-      zero_points != NULL ? zero_points[desc->zero_point_per_channel ? column : 0] : 0, desc->format);
+  const int16_t zero =
+      as_signed(zero_points != NULL ? zero_points[desc->zero_point_per_channel ? column : 0] : 0,
+                desc->format);
   const size_t step = desc->inputs_first ? into->n : 1;
   const uint8_t* from = (const uint8_t*)desc->weights + column * (desc->inputs_first ? 1 : into->k);
   for (size_t i = 0; i < into->k; i++) line[i] = as_signed(from[i * step], desc->format);
@@ -98,8 +99,9 @@ static kiln_status pack_column(const kiln_f32_quantised_linear_desc* desc, quant
   const int64_t most =
       UINT8_MAX * (totals.positive > -totals.negative ? totals.positive : -totals.negative);
   if (most > INT32_MAX) {
-    return KILN_INVALID("weights of output channel %zu could sum to %lld; every sum must fit in int32",
-                        column, (long long)most);
+    return KILN_INVALID(
+        "weights of output channel %zu could sum to %lld; every sum must fit in int32", column,
+        (long long)most);
   }
   ((float*)column_array(into, SCALES))[column] = desc->scales[desc->scale_per_channel ? column : 0];
   ((int32_t*)column_array(into, SUMS))[column] = (int32_t)(totals.positive + totals.negative);
@@ -131,7 +133,8 @@ static kiln_status pack(const kiln_table* table, const kiln_f32_quantised_linear
 static void widen_range(const quantised_run* run, kiln_range rows, kiln_clamp* range) {
   const quantised_weights* weights = &run->layer->weights;
   weights->bytes.find_range->run(&(kiln_i8_find_range_kernel_args){
-      rows.count, weights->k, run->input + rows.first * run->input_stride, run->input_stride, range});
+      rows.count, weights->k, run->input + rows.first * run->input_stride, run->input_stride,
+      range});
 }
 
 typedef struct {

@@ -32,7 +32,8 @@ static kiln_status check(const kiln_f32_quantised_linear_desc* desc) {
   if (desc->inputs_first) return KILN_INVALID("inputs_first is set; it is only for bytes");
   const size_t blocks =
       kiln_times(desc->output_channels, kiln_divide_up(desc->input_channels, block));
-  KILN_TRY(kiln_check_buffer((kiln_buffer){"weights", desc->weights, kiln_times(blocks, block / 2)}));
+  KILN_TRY(
+      kiln_check_buffer((kiln_buffer){"weights", desc->weights, kiln_times(blocks, block / 2)}));
   return check_scales(desc->scales, blocks);
 }
 
@@ -67,7 +68,8 @@ static kiln_status pack(const kiln_table* table, const kiln_f32_quantised_linear
                         quantised_weights* into) {
   KILN_TRY(check(desc));
   const kiln_type type = into->scaling == KILN_INPUT_FLOAT ? KILN_F32 : KILN_I8;
-  const kiln_i4_gemm_kernel* gemm = kiln_select_i4_gemm(table, type, TYPICAL_ROWS, into->n, into->k);
+  const kiln_i4_gemm_kernel* gemm =
+      kiln_select_i4_gemm(table, type, TYPICAL_ROWS, into->n, into->k);
   into->quantise_blocks = kiln_select_i4_quantise_blocks(table, TYPICAL_ROWS, into->k);
   if (gemm == NULL || into->quantise_blocks == NULL) return KILN_UNSUPPORTED;
   into->gemm = &gemm->info;

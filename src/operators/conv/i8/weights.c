@@ -44,7 +44,8 @@ static bool is_vector(const kiln_i8_gemm_kernel* kernel) {
 }
 
 const kiln_i8_gemm_kernel* kiln_i8_select_gemm(const kiln_table* table, bool weights_fit_i8,
-                                               bool weights_are_small, size_t m, size_t n, size_t k) {
+                                               bool weights_are_small, size_t m, size_t n,
+                                               size_t k) {
   const kiln_i8_gemm_kernel* kernel = NULL;
   if (weights_fit_i8) {
     kernel = kiln_select_i8_gemm(table, KILN_U8, false, m, n, k);

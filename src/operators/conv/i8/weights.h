@@ -15,7 +15,8 @@ bool kiln_i8_weights_are_small(const void* weights, kiln_type type, size_t count
 
 // The fastest kernel that is exact for such weights. NULL, with the error set, if there is none.
 const kiln_i8_gemm_kernel* kiln_i8_select_gemm(const kiln_table* table, bool weights_fit_i8,
-                                               bool weights_are_small, size_t m, size_t n, size_t k);
+                                               bool weights_are_small, size_t m, size_t n,
+                                               size_t k);
 
 // The type of `a` for a kernel of i8_gemm.
 kiln_type kiln_i8_gemm_row_type(const kiln_kernel* kernel);
