@@ -1,1 +1,1 @@
-"""A small language model with int4 weights, through the plug-in and through stock."""
+"""Trained language models on real text, through the plug-in and through stock."""
