@@ -1,11 +1,10 @@
 // How attention is cut up. attention.c makes the plan, and blocks.c runs it.
 //
-//                  block 0   block 1   block 2      A band is some queries of one head, and a block
-//   job 0  band 0  ####                             some keys. A job takes bands that share their
-//          band 1  #######                          keys, packs each block once for all of them,
-//          and
-//   job 1  band 2  ########  ##                     keeps a running softmax for each query. Under a
-//          band 3  ########  #####                  causal mask (#) the rest is never computed.
+//                  block 0   block 1     A band is some queries of one head, and a block
+//   job 0  band 0  ####                  some keys. A job takes bands that share their
+//          band 1  #######               keys, packs each block once for all of them, and
+//   job 1  band 2  ########  ##          keeps a running softmax for each query. Under a
+//          band 3  ########  #####       causal mask (#) the rest is never computed.
 //
 // Bands and blocks follow from the shape alone. Threads decide only which bands make a job.
 #ifndef KILN_OPERATORS_ATTENTION_PLAN_H
