@@ -11,7 +11,8 @@ from onnx.backend.test.loader import load_model_tests
 from sessions import ROOT, Kiln, assert_same, stock
 
 TABLE = (ROOT / "plugins/onnxruntime/operators/table.c").read_text()
-OPERATORS = set(re.findall(r'\{"(\w+)", read_(?!.*MICROSOFT)', TABLE))
+OPERATORS = set(re.findall(r'\{"(\w+)", read_(?!.*(?i:microsoft))', TABLE))
+OPERATORS.remove("SimplifiedLayerNormalization")  # ONNX Runtime's own, though in ONNX's domain
 # The cases on float32 that docs/onnxruntime.md says are left. Every other one must be claimed.
 LEFT = re.compile(
     "with_argmax|training|cubic|antialias|tf_crop|not_larger|not_smaller|gather|cast|pow_types"
