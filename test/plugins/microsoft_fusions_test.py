@@ -35,7 +35,7 @@ def test_the_bias_and_the_skip_go_into_the_layer(operator, has_bias, gives_sum):
     if not gives_sum:
         del b.nodes[-1].output[1:]
     model = b.model(y, total) if gives_sum else b.model(y)
-    kiln = checked(model, {"x": b.floats(*SHAPE)}, optimise=False, claim="faster")
+    kiln = checked(model, {"x": b.floats(*SHAPE)}, optimise=False)
     assert not kiln.left()
     assert kiln.steps() == ["MatMul", operator]
 
