@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 from export.trained import ExportError
-from tokenizers import Tokenizer
+from tokenizers import Padding, Tokenizer
 
 from kiln._cli.sessions import Session, Setup
 from kilnbench.command import BenchError, run_main
@@ -24,13 +24,12 @@ LEAST_COSINE, MOST_OF_STOCKS_DISTANCE = 0.99999, 1.1
 
 def batches() -> list[dict[str, Array]]:
     """Each sentence and paragraph alone, and the sentences of each paragraph padded together."""
-    tokenizer = Tokenizer.from_buffer(from_minilm("tokenizer.json"))
-    tokenizer.enable_padding()  # to the longest of a batch
+    tokenizer = Tokenizer.from_str(from_minilm("tokenizer.json").decode()).compile()
     feeds = []
     for paragraph in Path(__file__).with_name("text.txt").read_text().split("\n\n"):
         sentences = re.split(r"(?<=\.) ", paragraph.strip())
         for texts in [sentences, [paragraph], *([each] for each in sentences)]:
-            encoded = tokenizer.encode_batch(texts)
+            encoded = tokenizer.encode_batch(texts, padding=Padding())  # to the longest
             ids = np.array([each.ids for each in encoded], np.int64)
             mask = np.array([each.attention_mask for each in encoded], np.int64)
             feeds.append({"input_ids": ids, "attention_mask": mask, "token_type_ids": 0 * ids})

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import safetensors
-from tokenizers import Tokenizer
+from tokenizers import CompiledTokenizer, Tokenizer
 
 from models.zoo import from_hub, kept
 
@@ -22,8 +22,8 @@ def config() -> llama.Config:
     return llama.Config(*(given[field.name] for field in dataclasses.fields(llama.Config)))
 
 
-def tokenizer() -> Tokenizer:
-    return Tokenizer.from_buffer(from_hub(REPOSITORY, REVISION, "tokenizer.json"))
+def tokenizer() -> CompiledTokenizer:
+    return Tokenizer.from_str(from_hub(REPOSITORY, REVISION, "tokenizer.json").decode()).compile()
 
 
 def as_chat(request: str) -> str:

@@ -18,7 +18,7 @@ need_model_tools() {
 }
 
 need_language_tools() {
-  need_python language "${export_packages[@]}" onnxruntime tokenizers
+  need_python language "${export_packages[@]}" onnxruntime "tokenizers>=1,<2"
 }
 
 # build_plugin [TARGET...]: the everyday build, with the plug-in switched on.
