@@ -31,8 +31,8 @@ typedef struct {
 void* kiln_case_arguments(kiln_case* test, size_t bytes);  // zeroed; passed to the kernel
 uint8_t* kiln_case_bytes(kiln_case* test, size_t count);   // random; also for tables of pointers
 
-// `count` random elements. Floats lie from -1 to 1. Integers take any value of their type, the
-// lowest and the highest often.
+// `count` random elements. Floats of any width lie from -1 to 1. Integers take any value of their
+// type, the lowest and the highest often.
 void* kiln_case_input(kiln_case* test, kiln_type type, size_t count);
 float* kiln_case_floats(kiln_case* test, size_t count);
 
@@ -42,7 +42,7 @@ void* kiln_case_output_of(kiln_case* test, kiln_type type, size_t count);
 float* kiln_case_output(kiln_case* test, size_t count);
 
 // `element` points into any of the outputs. A float must be within `bound` of `value`, or be the
-// same infinity, or NaN likewise. An integer must equal `value`, whatever the bound.
+// same infinity, or NaN likewise. Any other type must equal `value`, whatever the bound.
 void kiln_case_expect_at(kiln_case* test, const void* element, double value, double bound);
 
 // The same for element `index` of the first output, which the helpers below also mean by "output".

@@ -7,6 +7,7 @@
 #include <kiln/camera.h>
 #include <kiln/conv.h>
 #include <kiln/conv2d.h>
+#include <kiln/convert.h>
 #include <kiln/copy.h>
 #include <kiln/cpus.h>
 #include <kiln/elementwise.h>
@@ -21,6 +22,7 @@
 #include <kiln/kernels.h>
 #include <kiln/linear.h>
 #include <kiln/matmul.h>
+#include <kiln/mixed.h>
 #include <kiln/normalise.h>
 #include <kiln/pool2d.h>
 #include <kiln/quantise.h>

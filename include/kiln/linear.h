@@ -40,7 +40,8 @@ KILN_API kiln_status kiln_f32_linear_create(const kiln_table* table,
                                             const kiln_f32_linear_desc* desc,
                                             kiln_f32_linear** layer);
 KILN_API const kiln_conv2d_plan* kiln_f32_linear_plan(const kiln_f32_linear* layer);
-// Allocates nothing, and gives the same bits for any number of threads and rows.
+// Gives the same bits for any number of threads and rows. Allocates nothing, unless the layer was
+// allowed a lower precision: see kiln/mixed.h.
 KILN_API kiln_status kiln_f32_linear_run(const kiln_f32_linear* layer,
                                          const kiln_f32_linear_args* args);
 KILN_API void kiln_f32_linear_destroy(kiln_f32_linear* layer);

@@ -20,6 +20,18 @@ static void call_bytes_transpose(const kiln_kernel* kernel, const void* args) {
   ((const kiln_bytes_transpose_kernel*)kernel)->run(args);
 }
 
+void kiln_prepare_f16_convert(kiln_case* test);
+
+static void call_f16_convert(const kiln_kernel* kernel, const void* args) {
+  ((const kiln_f16_convert_kernel*)kernel)->run(args);
+}
+
+void kiln_prepare_f16_gemm(kiln_case* test);
+
+static void call_f16_gemm(const kiln_kernel* kernel, const void* args) {
+  ((const kiln_f16_gemm_kernel*)kernel)->run(args);
+}
+
 void kiln_prepare_f32_unary(kiln_case* test);
 
 static void call_f32_unary(const kiln_kernel* kernel, const void* args) {
@@ -351,6 +363,10 @@ const kiln_harness kiln_harnesses[] = {
      {{1, 20}, {1, 80}}},
     {"bytes_transpose", kiln_prepare_bytes_transpose, call_bytes_transpose,
      {{1, 50}, {1, 140}}},
+    {"f16_convert", kiln_prepare_f16_convert, call_f16_convert,
+     {{1, 3}, {1, 70}}},
+    {"f16_gemm", kiln_prepare_f16_gemm, call_f16_gemm,
+     {{1, 14}, {1, 135}, {1, 7}}},
     {"f32_unary", kiln_prepare_f32_unary, call_f32_unary,
      {{1, 150}}},
     {"f32_activate", kiln_prepare_f32_activate, call_f32_activate,

@@ -88,6 +88,15 @@ const kiln_isa kiln_isas[] = {
     {0}};
 
 #if defined(__x86_64__)
+static bool has_f16c(void) {
+  return kiln_cpuid_bit(1, 0, KILN_ECX, 29);
+}
+static const char* const f16c_needs[] = {NULL};
+static const kiln_feature f16c_feature = {
+    sizeof(kiln_feature), "f16c", "avx2", f16c_needs, 310, has_f16c};
+#endif
+
+#if defined(__x86_64__)
 static bool has_avxvnni(void) {
   return kiln_cpuid_bit(7, 1, KILN_EAX, 4);
 }
@@ -106,6 +115,16 @@ static const kiln_feature avx512vnni_feature = {
     sizeof(kiln_feature), "avx512vnni", "avx512", avx512vnni_needs, 450, has_avx512vnni};
 #endif
 
+#if defined(__x86_64__)
+static bool has_avx512bf16(void) {
+  return KILN_DETECT(KILN_START_CPUINFO(), cpuinfo_has_x86_avx512bf16(),
+                     kiln_cpuid_bit(7, 1, KILN_EAX, 5));
+}
+static const char* const avx512bf16_needs[] = {NULL};
+static const kiln_feature avx512bf16_feature = {
+    sizeof(kiln_feature), "avx512bf16", "avx512", avx512bf16_needs, 460, has_avx512bf16};
+#endif
+
 #if defined(__aarch64__)
 static bool has_neondot(void) {
   return KILN_DETECT(KILN_START_CPUINFO(), cpuinfo_has_arm_neon_dot(),
@@ -118,10 +137,16 @@ static const kiln_feature neondot_feature = {
 
 const kiln_feature* const kiln_features[] = {
 #if defined(__x86_64__)
+    &f16c_feature,
+#endif
+#if defined(__x86_64__)
     &avxvnni_feature,
 #endif
 #if defined(__x86_64__)
     &avx512vnni_feature,
+#endif
+#if defined(__x86_64__)
+    &avx512bf16_feature,
 #endif
 #if defined(__aarch64__)
     &neondot_feature,

@@ -98,6 +98,69 @@ const kiln_bytes_transpose_kernel* kiln_as_bytes_transpose(const kiln_kernel* ke
   return (const kiln_bytes_transpose_kernel*)kernel;
 }
 
+// ---- f16_convert
+
+static const char* const f16_convert_dimensions[] = {"rows", "length"};
+static const size_t f16_convert_general_samples[][KILN_MAX_DIMENSIONS] = {
+    {4, 3584}};
+static const kiln_shape_kind f16_convert_kinds[] = {
+    {"general", 1, f16_convert_general_samples},
+};
+
+static size_t f16_convert_kind_of(const kiln_table_info* info, const size_t* shape) {
+  (void)info, (void)shape;
+  return 0;  // general
+}
+
+const kiln_f16_convert_kernel* kiln_select_f16_convert(
+    const kiln_table* table, kiln_type input_type, kiln_type output_type, size_t rows,
+        size_t length) {
+  const size_t shape[] = {rows, length};
+  const size_t operation =
+      input_type == KILN_F32 && output_type == KILN_BF16 ? 9 :
+      input_type == KILN_F32 && output_type == KILN_F16 ? 10 :
+      input_type == KILN_BF16 && output_type == KILN_F32 ? 11 :
+      input_type == KILN_F16 && output_type == KILN_F32 ? 12 :
+      SIZE_MAX;
+  return (const kiln_f16_convert_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
+}
+
+const kiln_f16_convert_kernel* kiln_as_f16_convert(const kiln_kernel* kernel) {
+  if (kernel == NULL || strcmp(kernel->signature, "f16_convert") != 0) return NULL;
+  return (const kiln_f16_convert_kernel*)kernel;
+}
+
+// ---- f16_gemm
+
+static const char* const f16_gemm_dimensions[] = {"m", "n", "k"};
+static const size_t f16_gemm_general_samples[][KILN_MAX_DIMENSIONS] = {
+    {1, 300, 601}, {48, 128, 576}};
+static const kiln_shape_kind f16_gemm_kinds[] = {
+    {"general", 2, f16_gemm_general_samples},
+};
+
+static size_t f16_gemm_kind_of(const kiln_table_info* info, const size_t* shape) {
+  (void)info, (void)shape;
+  return 0;  // general
+}
+
+const kiln_f16_gemm_kernel* kiln_select_f16_gemm(
+    const kiln_table* table, kiln_type input_type, kiln_type weight_type, size_t m, size_t n,
+        size_t k) {
+  const size_t shape[] = {m, n, k};
+  const size_t operation =
+      input_type == KILN_F32 && weight_type == KILN_BF16 ? 13 :
+      input_type == KILN_F32 && weight_type == KILN_F16 ? 14 :
+      input_type == KILN_BF16 && weight_type == KILN_BF16 ? 15 :
+      SIZE_MAX;
+  return (const kiln_f16_gemm_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
+}
+
+const kiln_f16_gemm_kernel* kiln_as_f16_gemm(const kiln_kernel* kernel) {
+  if (kernel == NULL || strcmp(kernel->signature, "f16_gemm") != 0) return NULL;
+  return (const kiln_f16_gemm_kernel*)kernel;
+}
+
 // ---- f32_unary
 
 static const char* const f32_unary_dimensions[] = {"length"};
@@ -116,13 +179,13 @@ const kiln_f32_unary_kernel* kiln_select_f32_unary(
     const kiln_table* table, kiln_unary_op op, size_t length) {
   const size_t shape[] = {length};
   const size_t operation =
-      op == KILN_CLAMP ? 9 :
-      op == KILN_LEAKY_RELU ? 10 :
-      op == KILN_HARDSWISH ? 11 :
-      op == KILN_SIGMOID ? 12 :
-      op == KILN_SILU ? 13 :
-      op == KILN_TANH ? 14 :
-      op == KILN_GELU ? 15 :
+      op == KILN_CLAMP ? 16 :
+      op == KILN_LEAKY_RELU ? 17 :
+      op == KILN_HARDSWISH ? 18 :
+      op == KILN_SIGMOID ? 19 :
+      op == KILN_SILU ? 20 :
+      op == KILN_TANH ? 21 :
+      op == KILN_GELU ? 22 :
       SIZE_MAX;
   return (const kiln_f32_unary_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -150,21 +213,21 @@ const kiln_f32_activate_kernel* kiln_select_f32_activate(
     const kiln_table* table, kiln_unary_op op, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      op == KILN_CLAMP ? 16 :
-      op == KILN_LEAKY_RELU ? 17 :
-      op == KILN_HARDSWISH ? 18 :
-      op == KILN_SIGMOID ? 19 :
-      op == KILN_SILU ? 20 :
-      op == KILN_TANH ? 21 :
-      op == KILN_GELU ? 22 :
-      op == KILN_HARD_SIGMOID ? 23 :
-      op == KILN_GELU_TANH ? 24 :
-      op == KILN_ERF ? 25 :
-      op == KILN_EXP ? 26 :
-      op == KILN_LOGARITHM ? 27 :
-      op == KILN_SQRT ? 28 :
-      op == KILN_RSQRT ? 29 :
-      op == KILN_AFFINE ? 30 :
+      op == KILN_CLAMP ? 23 :
+      op == KILN_LEAKY_RELU ? 24 :
+      op == KILN_HARDSWISH ? 25 :
+      op == KILN_SIGMOID ? 26 :
+      op == KILN_SILU ? 27 :
+      op == KILN_TANH ? 28 :
+      op == KILN_GELU ? 29 :
+      op == KILN_HARD_SIGMOID ? 30 :
+      op == KILN_GELU_TANH ? 31 :
+      op == KILN_ERF ? 32 :
+      op == KILN_EXP ? 33 :
+      op == KILN_LOGARITHM ? 34 :
+      op == KILN_SQRT ? 35 :
+      op == KILN_RSQRT ? 36 :
+      op == KILN_AFFINE ? 37 :
       SIZE_MAX;
   return (const kiln_f32_activate_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -192,8 +255,8 @@ const kiln_f32_power_kernel* kiln_select_f32_power(
     const kiln_table* table, bool broadcast, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      broadcast == 0 ? 31 :
-      broadcast == 1 ? 32 :
+      broadcast == 0 ? 38 :
+      broadcast == 1 ? 39 :
       SIZE_MAX;
   return (const kiln_f32_power_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -221,7 +284,7 @@ const kiln_f32_softmax_kernel* kiln_select_f32_softmax(
     const kiln_table* table, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      33;
+      40;
   return (const kiln_f32_softmax_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
 
@@ -248,7 +311,7 @@ const kiln_f32_softmax_columns_kernel* kiln_select_f32_softmax_columns(
     const kiln_table* table, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      34;
+      41;
   return (const kiln_f32_softmax_columns_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -276,7 +339,7 @@ const kiln_f32_softmax_running_kernel* kiln_select_f32_softmax_running(
     const kiln_table* table, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      35;
+      42;
   return (const kiln_f32_softmax_running_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -304,20 +367,20 @@ const kiln_f32_binary_kernel* kiln_select_f32_binary(
     const kiln_table* table, kiln_binary_op op, bool broadcast, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      op == KILN_ADD && broadcast == 0 ? 36 :
-      op == KILN_ADD && broadcast == 1 ? 37 :
-      op == KILN_SUBTRACT && broadcast == 0 ? 38 :
-      op == KILN_SUBTRACT && broadcast == 1 ? 39 :
-      op == KILN_MULTIPLY && broadcast == 0 ? 40 :
-      op == KILN_MULTIPLY && broadcast == 1 ? 41 :
-      op == KILN_MINIMUM && broadcast == 0 ? 42 :
-      op == KILN_MINIMUM && broadcast == 1 ? 43 :
-      op == KILN_MAXIMUM && broadcast == 0 ? 44 :
-      op == KILN_MAXIMUM && broadcast == 1 ? 45 :
-      op == KILN_DIVIDE && broadcast == 0 ? 46 :
-      op == KILN_DIVIDE && broadcast == 1 ? 47 :
-      op == KILN_PRELU && broadcast == 0 ? 48 :
-      op == KILN_PRELU && broadcast == 1 ? 49 :
+      op == KILN_ADD && broadcast == 0 ? 43 :
+      op == KILN_ADD && broadcast == 1 ? 44 :
+      op == KILN_SUBTRACT && broadcast == 0 ? 45 :
+      op == KILN_SUBTRACT && broadcast == 1 ? 46 :
+      op == KILN_MULTIPLY && broadcast == 0 ? 47 :
+      op == KILN_MULTIPLY && broadcast == 1 ? 48 :
+      op == KILN_MINIMUM && broadcast == 0 ? 49 :
+      op == KILN_MINIMUM && broadcast == 1 ? 50 :
+      op == KILN_MAXIMUM && broadcast == 0 ? 51 :
+      op == KILN_MAXIMUM && broadcast == 1 ? 52 :
+      op == KILN_DIVIDE && broadcast == 0 ? 53 :
+      op == KILN_DIVIDE && broadcast == 1 ? 54 :
+      op == KILN_PRELU && broadcast == 0 ? 55 :
+      op == KILN_PRELU && broadcast == 1 ? 56 :
       SIZE_MAX;
   return (const kiln_f32_binary_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -352,10 +415,10 @@ const kiln_f32_dwconv_chw_kernel* kiln_select_f32_dwconv_chw(
         size_t output_width) {
   const size_t shape[] = {channels, output_height, output_width};
   const size_t operation =
-      size == 3 && stride == 1 ? 50 :
-      size == 3 && stride == 2 ? 51 :
-      size == 5 && stride == 1 ? 52 :
-      size == 5 && stride == 2 ? 53 :
+      size == 3 && stride == 1 ? 57 :
+      size == 3 && stride == 2 ? 58 :
+      size == 5 && stride == 1 ? 59 :
+      size == 5 && stride == 2 ? 60 :
       SIZE_MAX;
   return (const kiln_f32_dwconv_chw_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
@@ -395,12 +458,12 @@ const kiln_f32_dwconv_hwc_kernel* kiln_select_f32_dwconv_hwc(
         size_t output_height, size_t output_width) {
   const size_t shape[] = {channels, output_height, output_width};
   const size_t operation =
-      kernel_width == 3 && stride == 1 ? 54 :
-      kernel_width == 3 && stride == 2 ? 55 :
-      kernel_width == 5 && stride == 1 ? 56 :
-      kernel_width == 5 && stride == 2 ? 57 :
-      kernel_width == 7 && stride == 1 ? 58 :
-      59;
+      kernel_width == 3 && stride == 1 ? 61 :
+      kernel_width == 3 && stride == 2 ? 62 :
+      kernel_width == 5 && stride == 1 ? 63 :
+      kernel_width == 5 && stride == 2 ? 64 :
+      kernel_width == 7 && stride == 1 ? 65 :
+      66;
   return (const kiln_f32_dwconv_hwc_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -451,7 +514,7 @@ const kiln_f32_gemm_kernel* kiln_select_f32_gemm(
     const kiln_table* table, size_t m, size_t n, size_t k) {
   const size_t shape[] = {m, n, k};
   const size_t operation =
-      60;
+      67;
   return (const kiln_f32_gemm_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
 
@@ -493,7 +556,7 @@ const kiln_f32_igemm_kernel* kiln_select_f32_igemm(
     const kiln_table* table, size_t m, size_t n, size_t k) {
   const size_t shape[] = {m, n, k};
   const size_t operation =
-      61;
+      68;
   return (const kiln_f32_igemm_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
 
@@ -525,7 +588,7 @@ const kiln_f32_gemm_chw_kernel* kiln_select_f32_gemm_chw(
     const kiln_table* table, size_t m, size_t n, size_t k) {
   const size_t shape[] = {m, n, k};
   const size_t operation =
-      62;
+      69;
   return (const kiln_f32_gemm_chw_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
 
@@ -552,7 +615,7 @@ const kiln_f32_igemm_chw_kernel* kiln_select_f32_igemm_chw(
     const kiln_table* table, size_t m, size_t n, size_t k) {
   const size_t shape[] = {m, n, k};
   const size_t operation =
-      63;
+      70;
   return (const kiln_f32_igemm_chw_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -581,13 +644,13 @@ const kiln_f32_image_kernel* kiln_select_f32_image(
         size_t width) {
   const size_t shape[] = {height, width};
   const size_t operation =
-      pixel_bytes == 1 && channels == 1 ? 64 :
-      pixel_bytes == 1 && channels == 3 && layout == KILN_NCHW ? 65 :
-      pixel_bytes == 1 && channels == 3 && layout == KILN_NHWC ? 66 :
-      pixel_bytes == 3 && channels == 3 && layout == KILN_NCHW ? 67 :
-      pixel_bytes == 3 && channels == 3 && layout == KILN_NHWC ? 68 :
-      pixel_bytes == 4 && channels == 3 && layout == KILN_NCHW ? 69 :
-      pixel_bytes == 4 && channels == 3 && layout == KILN_NHWC ? 70 :
+      pixel_bytes == 1 && channels == 1 ? 71 :
+      pixel_bytes == 1 && channels == 3 && layout == KILN_NCHW ? 72 :
+      pixel_bytes == 1 && channels == 3 && layout == KILN_NHWC ? 73 :
+      pixel_bytes == 3 && channels == 3 && layout == KILN_NCHW ? 74 :
+      pixel_bytes == 3 && channels == 3 && layout == KILN_NHWC ? 75 :
+      pixel_bytes == 4 && channels == 3 && layout == KILN_NCHW ? 76 :
+      pixel_bytes == 4 && channels == 3 && layout == KILN_NHWC ? 77 :
       SIZE_MAX;
   return (const kiln_f32_image_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -615,7 +678,7 @@ const kiln_f32_panels_kernel* kiln_select_f32_panels(
     const kiln_table* table, size_t n, size_t k) {
   const size_t shape[] = {n, k};
   const size_t operation =
-      71;
+      78;
   return (const kiln_f32_panels_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
 
@@ -642,8 +705,8 @@ const kiln_f32_matmul_kernel* kiln_select_f32_matmul(
     const kiln_table* table, bool transposed, size_t m, size_t n, size_t k) {
   const size_t shape[] = {m, n, k};
   const size_t operation =
-      transposed == 0 ? 72 :
-      transposed == 1 ? 73 :
+      transposed == 0 ? 79 :
+      transposed == 1 ? 80 :
       SIZE_MAX;
   return (const kiln_f32_matmul_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -671,9 +734,9 @@ const kiln_f32_standardise_kernel* kiln_select_f32_standardise(
     const kiln_table* table, kiln_standardising form, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      form == KILN_STANDARDISE_ROWS ? 74 :
-      form == KILN_STANDARDISE_COLUMNS ? 75 :
-      form == KILN_STANDARDISE_LAYER ? 76 :
+      form == KILN_STANDARDISE_ROWS ? 81 :
+      form == KILN_STANDARDISE_COLUMNS ? 82 :
+      form == KILN_STANDARDISE_LAYER ? 83 :
       SIZE_MAX;
   return (const kiln_f32_standardise_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
@@ -702,7 +765,7 @@ const kiln_f32_pack_kernel* kiln_select_f32_pack(
     const kiln_table* table, size_t n, size_t k) {
   const size_t shape[] = {n, k};
   const size_t operation =
-      77;
+      84;
   return (const kiln_f32_pack_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
 
@@ -731,12 +794,12 @@ const kiln_f32_pool_kernel* kiln_select_f32_pool(
         size_t window_height, size_t window_width) {
   const size_t shape[] = {rows, length, window_height, window_width};
   const size_t operation =
-      pooling == KILN_POOL_MAX && step == 1 ? 78 :
-      pooling == KILN_POOL_MAX && step == 2 ? 79 :
-      pooling == KILN_POOL_MAX ? 80 :
-      pooling == KILN_POOL_AVERAGE && step == 1 ? 81 :
-      pooling == KILN_POOL_AVERAGE && step == 2 ? 82 :
-      pooling == KILN_POOL_AVERAGE ? 83 :
+      pooling == KILN_POOL_MAX && step == 1 ? 85 :
+      pooling == KILN_POOL_MAX && step == 2 ? 86 :
+      pooling == KILN_POOL_MAX ? 87 :
+      pooling == KILN_POOL_AVERAGE && step == 1 ? 88 :
+      pooling == KILN_POOL_AVERAGE && step == 2 ? 89 :
+      pooling == KILN_POOL_AVERAGE ? 90 :
       SIZE_MAX;
   return (const kiln_f32_pool_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -764,7 +827,7 @@ const kiln_f32_mean_kernel* kiln_select_f32_mean(
     const kiln_table* table, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      84;
+      91;
   return (const kiln_f32_mean_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
 
@@ -791,12 +854,12 @@ const kiln_f32_fold_kernel* kiln_select_f32_fold(
     const kiln_table* table, kiln_fold fold, bool along_rows, size_t outputs, size_t terms) {
   const size_t shape[] = {outputs, terms};
   const size_t operation =
-      fold == KILN_FOLD_SUM && along_rows == 1 ? 85 :
-      fold == KILN_FOLD_SUM && along_rows == 0 ? 86 :
-      fold == KILN_FOLD_MAX && along_rows == 1 ? 87 :
-      fold == KILN_FOLD_MAX && along_rows == 0 ? 88 :
-      fold == KILN_FOLD_MOMENTS && along_rows == 1 ? 89 :
-      fold == KILN_FOLD_MOMENTS && along_rows == 0 ? 90 :
+      fold == KILN_FOLD_SUM && along_rows == 1 ? 92 :
+      fold == KILN_FOLD_SUM && along_rows == 0 ? 93 :
+      fold == KILN_FOLD_MAX && along_rows == 1 ? 94 :
+      fold == KILN_FOLD_MAX && along_rows == 0 ? 95 :
+      fold == KILN_FOLD_MOMENTS && along_rows == 1 ? 96 :
+      fold == KILN_FOLD_MOMENTS && along_rows == 0 ? 97 :
       SIZE_MAX;
   return (const kiln_f32_fold_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -825,10 +888,10 @@ const kiln_f32_resample_kernel* kiln_select_f32_resample(
         size_t height, size_t width) {
   const size_t shape[] = {channels, height, width};
   const size_t operation =
-      mode == KILN_RESIZE_NEAREST && layout == KILN_NHWC ? 91 :
-      mode == KILN_RESIZE_NEAREST && layout == KILN_NCHW ? 92 :
-      mode == KILN_RESIZE_LINEAR && layout == KILN_NHWC ? 93 :
-      mode == KILN_RESIZE_LINEAR && layout == KILN_NCHW ? 94 :
+      mode == KILN_RESIZE_NEAREST && layout == KILN_NHWC ? 98 :
+      mode == KILN_RESIZE_NEAREST && layout == KILN_NCHW ? 99 :
+      mode == KILN_RESIZE_LINEAR && layout == KILN_NHWC ? 100 :
+      mode == KILN_RESIZE_LINEAR && layout == KILN_NCHW ? 101 :
       SIZE_MAX;
   return (const kiln_f32_resample_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -856,10 +919,10 @@ const kiln_f32_resize_row_kernel* kiln_select_f32_resize_row(
     const kiln_table* table, size_t pixel_bytes, bool yuv, size_t width) {
   const size_t shape[] = {width};
   const size_t operation =
-      pixel_bytes == 1 && yuv == 0 ? 95 :
-      pixel_bytes == 3 && yuv == 0 ? 96 :
-      pixel_bytes == 4 && yuv == 0 ? 97 :
-      pixel_bytes == 1 && yuv == 1 ? 98 :
+      pixel_bytes == 1 && yuv == 0 ? 102 :
+      pixel_bytes == 3 && yuv == 0 ? 103 :
+      pixel_bytes == 4 && yuv == 0 ? 104 :
+      pixel_bytes == 1 && yuv == 1 ? 105 :
       SIZE_MAX;
   return (const kiln_f32_resize_row_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
@@ -888,9 +951,9 @@ const kiln_f32_resize_blend_kernel* kiln_select_f32_resize_blend(
     const kiln_table* table, size_t channels, kiln_layout layout, size_t width) {
   const size_t shape[] = {width};
   const size_t operation =
-      channels == 1 ? 99 :
-      channels == 3 && layout == KILN_NCHW ? 100 :
-      channels == 3 && layout == KILN_NHWC ? 101 :
+      channels == 1 ? 106 :
+      channels == 3 && layout == KILN_NCHW ? 107 :
+      channels == 3 && layout == KILN_NHWC ? 108 :
       SIZE_MAX;
   return (const kiln_f32_resize_blend_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
@@ -919,10 +982,10 @@ const kiln_f32_resize_down_kernel* kiln_select_f32_resize_down(
     const kiln_table* table, size_t pixel_bytes, bool yuv, size_t rows, size_t width) {
   const size_t shape[] = {rows, width};
   const size_t operation =
-      pixel_bytes == 1 && yuv == 0 ? 102 :
-      pixel_bytes == 3 && yuv == 0 ? 103 :
-      pixel_bytes == 4 && yuv == 0 ? 104 :
-      pixel_bytes == 1 && yuv == 1 ? 105 :
+      pixel_bytes == 1 && yuv == 0 ? 109 :
+      pixel_bytes == 3 && yuv == 0 ? 110 :
+      pixel_bytes == 4 && yuv == 0 ? 111 :
+      pixel_bytes == 1 && yuv == 1 ? 112 :
       SIZE_MAX;
   return (const kiln_f32_resize_down_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
@@ -960,7 +1023,7 @@ const kiln_f32_resize_across_kernel* kiln_select_f32_resize_across(
     const kiln_table* table, size_t taps, size_t width) {
   const size_t shape[] = {taps, width};
   const size_t operation =
-      106;
+      113;
   return (const kiln_f32_resize_across_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -988,7 +1051,7 @@ const kiln_f32_resize_halve_kernel* kiln_select_f32_resize_halve(
     const kiln_table* table, size_t width) {
   const size_t shape[] = {width};
   const size_t operation =
-      107;
+      114;
   return (const kiln_f32_resize_halve_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -1016,7 +1079,7 @@ const kiln_f32_resize_reverse_kernel* kiln_select_f32_resize_reverse(
     const kiln_table* table, size_t width) {
   const size_t shape[] = {width};
   const size_t operation =
-      108;
+      115;
   return (const kiln_f32_resize_reverse_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -1044,8 +1107,8 @@ const kiln_f32_rotary_kernel* kiln_select_f32_rotary(
     const kiln_table* table, bool interleaved, size_t rows, size_t pairs) {
   const size_t shape[] = {rows, pairs};
   const size_t operation =
-      interleaved == 0 ? 109 :
-      interleaved == 1 ? 110 :
+      interleaved == 0 ? 116 :
+      interleaved == 1 ? 117 :
       SIZE_MAX;
   return (const kiln_f32_rotary_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1081,8 +1144,8 @@ const kiln_f32_scale_kernel* kiln_select_f32_scale(
     const kiln_table* table, kiln_layout layout, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      layout == KILN_NCHW ? 111 :
-      layout == KILN_NHWC ? 112 :
+      layout == KILN_NCHW ? 118 :
+      layout == KILN_NHWC ? 119 :
       SIZE_MAX;
   return (const kiln_f32_scale_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1110,7 +1173,7 @@ const kiln_f32_transpose_kernel* kiln_select_f32_transpose(
     const kiln_table* table, size_t rows, size_t columns) {
   const size_t shape[] = {rows, columns};
   const size_t operation =
-      113;
+      120;
   return (const kiln_f32_transpose_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -1138,12 +1201,12 @@ const kiln_f32_winograd_input_kernel* kiln_select_f32_winograd_input(
     const kiln_table* table, size_t size, size_t channels) {
   const size_t shape[] = {channels};
   const size_t operation =
-      size == 4 ? 114 :
-      size == 6 ? 115 :
-      size == 7 ? 116 :
-      size == 8 ? 117 :
-      size == 5 ? 118 :
-      119;
+      size == 4 ? 121 :
+      size == 6 ? 122 :
+      size == 7 ? 123 :
+      size == 8 ? 124 :
+      size == 5 ? 125 :
+      126;
   return (const kiln_f32_winograd_input_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -1171,21 +1234,21 @@ const kiln_f32_winograd_output_kernel* kiln_select_f32_winograd_output(
     const kiln_table* table, size_t tile, size_t kernel, size_t channels) {
   const size_t shape[] = {channels};
   const size_t operation =
-      tile == 2 && kernel == 3 ? 120 :
-      tile == 3 && kernel == 2 ? 121 :
-      tile == 2 && kernel == 5 ? 122 :
-      tile == 3 && kernel == 4 ? 123 :
-      tile == 4 && kernel == 3 ? 124 :
-      tile == 5 && kernel == 2 ? 125 :
-      tile == 5 && kernel == 3 ? 126 :
-      tile == 2 && kernel == 7 ? 127 :
-      tile == 3 && kernel == 6 ? 128 :
-      tile == 4 && kernel == 5 ? 129 :
-      tile == 5 && kernel == 4 ? 130 :
-      tile == 6 && kernel == 3 ? 131 :
-      tile == 7 && kernel == 2 ? 132 :
-      tile == 3 && kernel == 3 ? 133 :
-      134;
+      tile == 2 && kernel == 3 ? 127 :
+      tile == 3 && kernel == 2 ? 128 :
+      tile == 2 && kernel == 5 ? 129 :
+      tile == 3 && kernel == 4 ? 130 :
+      tile == 4 && kernel == 3 ? 131 :
+      tile == 5 && kernel == 2 ? 132 :
+      tile == 5 && kernel == 3 ? 133 :
+      tile == 2 && kernel == 7 ? 134 :
+      tile == 3 && kernel == 6 ? 135 :
+      tile == 4 && kernel == 5 ? 136 :
+      tile == 5 && kernel == 4 ? 137 :
+      tile == 6 && kernel == 3 ? 138 :
+      tile == 7 && kernel == 2 ? 139 :
+      tile == 3 && kernel == 3 ? 140 :
+      141;
   return (const kiln_f32_winograd_output_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -1213,7 +1276,7 @@ const kiln_f32_winograd_weights_kernel* kiln_select_f32_winograd_weights(
     const kiln_table* table, size_t n, size_t k) {
   const size_t shape[] = {n, k};
   const size_t operation =
-      135;
+      142;
   return (const kiln_f32_winograd_weights_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -1241,8 +1304,8 @@ const kiln_f32_winograd_line_input_kernel* kiln_select_f32_winograd_line_input(
     const kiln_table* table, size_t size, size_t channels) {
   const size_t shape[] = {channels};
   const size_t operation =
-      size == 8 ? 136 :
-      137;
+      size == 8 ? 143 :
+      144;
   return (const kiln_f32_winograd_line_input_kernel*)kiln_table_select(table, &kiln_kernels,
       operation, shape);
 }
@@ -1270,11 +1333,11 @@ const kiln_f32_winograd_line_output_kernel* kiln_select_f32_winograd_line_output
     const kiln_table* table, size_t tile, size_t kernel, size_t channels) {
   const size_t shape[] = {channels};
   const size_t operation =
-      tile == 4 && kernel == 5 ? 138 :
-      tile == 5 && kernel == 4 ? 139 :
-      tile == 6 && kernel == 3 ? 140 :
-      tile == 7 && kernel == 2 ? 141 :
-      142;
+      tile == 4 && kernel == 5 ? 145 :
+      tile == 5 && kernel == 4 ? 146 :
+      tile == 6 && kernel == 3 ? 147 :
+      tile == 7 && kernel == 2 ? 148 :
+      149;
   return (const kiln_f32_winograd_line_output_kernel*)kiln_table_select(table, &kiln_kernels,
       operation, shape);
 }
@@ -1302,8 +1365,8 @@ const kiln_i4_gemm_kernel* kiln_select_i4_gemm(
     const kiln_table* table, kiln_type type, size_t m, size_t n, size_t k) {
   const size_t shape[] = {m, n, k};
   const size_t operation =
-      type == KILN_I8 ? 143 :
-      type == KILN_F32 ? 144 :
+      type == KILN_I8 ? 150 :
+      type == KILN_F32 ? 151 :
       SIZE_MAX;
   return (const kiln_i4_gemm_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1331,7 +1394,7 @@ const kiln_i4_quantise_blocks_kernel* kiln_select_i4_quantise_blocks(
     const kiln_table* table, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      145;
+      152;
   return (const kiln_i4_quantise_blocks_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -1373,12 +1436,12 @@ const kiln_i8_dwconv_kernel* kiln_select_i8_dwconv(
         size_t output_height, size_t output_width) {
   const size_t shape[] = {channels, output_height, output_width};
   const size_t operation =
-      kernel_width == 3 && stride == 1 ? 146 :
-      kernel_width == 3 && stride == 2 ? 147 :
-      kernel_width == 5 && stride == 1 ? 148 :
-      kernel_width == 5 && stride == 2 ? 149 :
-      kernel_width == 7 && stride == 1 ? 150 :
-      151;
+      kernel_width == 3 && stride == 1 ? 153 :
+      kernel_width == 3 && stride == 2 ? 154 :
+      kernel_width == 5 && stride == 1 ? 155 :
+      kernel_width == 5 && stride == 2 ? 156 :
+      kernel_width == 7 && stride == 1 ? 157 :
+      158;
   return (const kiln_i8_dwconv_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
 
@@ -1405,7 +1468,7 @@ const kiln_i8_find_range_kernel* kiln_select_i8_find_range(
     const kiln_table* table, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      152;
+      159;
   return (const kiln_i8_find_range_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -1433,7 +1496,7 @@ const kiln_i8_dequantise_sums_kernel* kiln_select_i8_dequantise_sums(
     const kiln_table* table, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      153;
+      160;
   return (const kiln_i8_dequantise_sums_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -1461,12 +1524,12 @@ const kiln_i8_binary_kernel* kiln_select_i8_binary(
     const kiln_table* table, kiln_binary_op op, bool broadcast, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      op == KILN_ADD && broadcast == 0 ? 154 :
-      op == KILN_ADD && broadcast == 1 ? 155 :
-      op == KILN_SUBTRACT && broadcast == 0 ? 156 :
-      op == KILN_SUBTRACT && broadcast == 1 ? 157 :
-      op == KILN_MULTIPLY && broadcast == 0 ? 158 :
-      op == KILN_MULTIPLY && broadcast == 1 ? 159 :
+      op == KILN_ADD && broadcast == 0 ? 161 :
+      op == KILN_ADD && broadcast == 1 ? 162 :
+      op == KILN_SUBTRACT && broadcast == 0 ? 163 :
+      op == KILN_SUBTRACT && broadcast == 1 ? 164 :
+      op == KILN_MULTIPLY && broadcast == 0 ? 165 :
+      op == KILN_MULTIPLY && broadcast == 1 ? 166 :
       SIZE_MAX;
   return (const kiln_i8_binary_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1494,7 +1557,7 @@ const kiln_i8_requantise_kernel* kiln_select_i8_requantise(
     const kiln_table* table, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      160;
+      167;
   return (const kiln_i8_requantise_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -1522,7 +1585,7 @@ const kiln_i8_lookup_kernel* kiln_select_i8_lookup(
     const kiln_table* table, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      161;
+      168;
   return (const kiln_i8_lookup_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
 
@@ -1549,10 +1612,10 @@ const kiln_i8_gemm_kernel* kiln_select_i8_gemm(
     const kiln_table* table, kiln_type type, bool small, size_t m, size_t n, size_t k) {
   const size_t shape[] = {m, n, k};
   const size_t operation =
-      type == KILN_U8 && small == 0 ? 162 :
-      type == KILN_U8 && small == 1 ? 163 :
-      type == KILN_I8 && small == 0 ? 164 :
-      type == KILN_I16 && small == 0 ? 165 :
+      type == KILN_U8 && small == 0 ? 169 :
+      type == KILN_U8 && small == 1 ? 170 :
+      type == KILN_I8 && small == 0 ? 171 :
+      type == KILN_I16 && small == 0 ? 172 :
       SIZE_MAX;
   return (const kiln_i8_gemm_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1580,8 +1643,8 @@ const kiln_i8_stage_kernel* kiln_select_i8_stage(
     const kiln_table* table, size_t output_bytes, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      output_bytes == 1 ? 166 :
-      output_bytes == 2 ? 167 :
+      output_bytes == 1 ? 173 :
+      output_bytes == 2 ? 174 :
       SIZE_MAX;
   return (const kiln_i8_stage_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1609,8 +1672,8 @@ const kiln_i8_rescale_kernel* kiln_select_i8_rescale(
     const kiln_table* table, kiln_type type, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      type == KILN_I8 ? 168 :
-      type == KILN_F32 ? 169 :
+      type == KILN_I8 ? 175 :
+      type == KILN_F32 ? 176 :
       SIZE_MAX;
   return (const kiln_i8_rescale_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1638,7 +1701,7 @@ const kiln_i8_image_kernel* kiln_select_i8_image(
     const kiln_table* table, size_t height, size_t width) {
   const size_t shape[] = {height, width};
   const size_t operation =
-      170;
+      177;
   return (const kiln_i8_image_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
 
@@ -1672,8 +1735,8 @@ const kiln_i8_pool_kernel* kiln_select_i8_pool(
         size_t window_height, size_t window_width) {
   const size_t shape[] = {pixels, channels, window_height, window_width};
   const size_t operation =
-      pooling == KILN_POOL_MAX ? 171 :
-      pooling == KILN_POOL_AVERAGE ? 172 :
+      pooling == KILN_POOL_MAX ? 178 :
+      pooling == KILN_POOL_AVERAGE ? 179 :
       SIZE_MAX;
   return (const kiln_i8_pool_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1701,10 +1764,10 @@ const kiln_i8_quantise_kernel* kiln_select_i8_quantise(
     const kiln_table* table, kiln_type type, kiln_layout layout, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      type == KILN_I8 && layout == KILN_NCHW ? 173 :
-      type == KILN_I8 && layout == KILN_NHWC ? 174 :
-      type == KILN_U8 && layout == KILN_NCHW ? 175 :
-      type == KILN_U8 && layout == KILN_NHWC ? 176 :
+      type == KILN_I8 && layout == KILN_NCHW ? 180 :
+      type == KILN_I8 && layout == KILN_NHWC ? 181 :
+      type == KILN_U8 && layout == KILN_NCHW ? 182 :
+      type == KILN_U8 && layout == KILN_NHWC ? 183 :
       SIZE_MAX;
   return (const kiln_i8_quantise_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1732,10 +1795,10 @@ const kiln_i8_dequantise_kernel* kiln_select_i8_dequantise(
     const kiln_table* table, kiln_type type, kiln_layout layout, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      type == KILN_I8 && layout == KILN_NCHW ? 177 :
-      type == KILN_I8 && layout == KILN_NHWC ? 178 :
-      type == KILN_U8 && layout == KILN_NCHW ? 179 :
-      type == KILN_U8 && layout == KILN_NHWC ? 180 :
+      type == KILN_I8 && layout == KILN_NCHW ? 184 :
+      type == KILN_I8 && layout == KILN_NHWC ? 185 :
+      type == KILN_U8 && layout == KILN_NCHW ? 186 :
+      type == KILN_U8 && layout == KILN_NHWC ? 187 :
       SIZE_MAX;
   return (const kiln_i8_dequantise_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
@@ -1769,8 +1832,8 @@ const kiln_i8_resample_kernel* kiln_select_i8_resample(
     const kiln_table* table, kiln_resize_mode mode, size_t channels, size_t height, size_t width) {
   const size_t shape[] = {channels, height, width};
   const size_t operation =
-      mode == KILN_RESIZE_NEAREST ? 181 :
-      mode == KILN_RESIZE_LINEAR ? 182 :
+      mode == KILN_RESIZE_NEAREST ? 188 :
+      mode == KILN_RESIZE_LINEAR ? 189 :
       SIZE_MAX;
   return (const kiln_i8_resample_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1799,7 +1862,7 @@ const kiln_i8_winograd_input_kernel* kiln_select_i8_winograd_input(
     const kiln_table* table, size_t tiles_down, size_t tiles_across, size_t channels) {
   const size_t shape[] = {tiles_down, tiles_across, channels};
   const size_t operation =
-      183;
+      190;
   return (const kiln_i8_winograd_input_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -1828,7 +1891,7 @@ const kiln_i8_winograd_output_kernel* kiln_select_i8_winograd_output(
     const kiln_table* table, size_t tiles_down, size_t tiles_across, size_t channels) {
   const size_t shape[] = {tiles_down, tiles_across, channels};
   const size_t operation =
-      184;
+      191;
   return (const kiln_i8_winograd_output_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -1859,6 +1922,20 @@ static const kiln_operation operations[] = {
      2, bytes_transpose_dimensions, 1, bytes_transpose_kinds, bytes_transpose_kind_of},
     {"bytes_transpose_of_8", "bytes_copy", "bytes_transpose", {8},
      2, bytes_transpose_dimensions, 1, bytes_transpose_kinds, bytes_transpose_kind_of},
+    {"f32_to_bf16", "f16_gemm", "f16_convert", {KILN_F32, KILN_BF16},
+     2, f16_convert_dimensions, 1, f16_convert_kinds, f16_convert_kind_of},
+    {"f32_to_f16", "f16_gemm", "f16_convert", {KILN_F32, KILN_F16},
+     2, f16_convert_dimensions, 1, f16_convert_kinds, f16_convert_kind_of},
+    {"bf16_to_f32", "f16_gemm", "f16_convert", {KILN_BF16, KILN_F32},
+     2, f16_convert_dimensions, 1, f16_convert_kinds, f16_convert_kind_of},
+    {"f16_to_f32", "f16_gemm", "f16_convert", {KILN_F16, KILN_F32},
+     2, f16_convert_dimensions, 1, f16_convert_kinds, f16_convert_kind_of},
+    {"f32_bf16_gemm", "f16_gemm", "f16_gemm", {KILN_F32, KILN_BF16},
+     3, f16_gemm_dimensions, 1, f16_gemm_kinds, f16_gemm_kind_of},
+    {"f32_f16_gemm", "f16_gemm", "f16_gemm", {KILN_F32, KILN_F16},
+     3, f16_gemm_dimensions, 1, f16_gemm_kinds, f16_gemm_kind_of},
+    {"bf16_gemm", "f16_gemm", "f16_gemm", {KILN_BF16, KILN_BF16},
+     3, f16_gemm_dimensions, 1, f16_gemm_kinds, f16_gemm_kind_of},
     {"f32_clamp", "f32_activation", "f32_unary", {KILN_CLAMP},
      1, f32_unary_dimensions, 1, f32_unary_kinds, f32_unary_kind_of},
     {"f32_leaky_relu", "f32_activation", "f32_unary", {KILN_LEAKY_RELU},
@@ -2228,6 +2305,15 @@ extern const kiln_kernel* const kiln_bytes_copy_avx512_rows[];
 extern const kiln_kernel* const kiln_bytes_copy_neon_rows[];
 extern const kiln_kernel* const kiln_bytes_copy_neonfma_rows[];
 extern const kiln_kernel* const kiln_bytes_copy_wasmsimd_rows[];
+extern const kiln_kernel* const kiln_f16_gemm_scalar_rows[];
+extern const kiln_kernel* const kiln_f16_gemm_sse2_rows[];
+extern const kiln_kernel* const kiln_f16_gemm_avx2_rows[];
+extern const kiln_kernel* const kiln_f16_gemm_avx512_rows[];
+extern const kiln_kernel* const kiln_f16_gemm_neon_rows[];
+extern const kiln_kernel* const kiln_f16_gemm_neonfma_rows[];
+extern const kiln_kernel* const kiln_f16_gemm_wasmsimd_rows[];
+extern const kiln_kernel* const kiln_f16_gemm_f16c_rows[];
+extern const kiln_kernel* const kiln_f16_gemm_avx512bf16_rows[];
 extern const kiln_kernel* const kiln_f32_activation_scalar_rows[];
 extern const kiln_kernel* const kiln_f32_activation_sse2_rows[];
 extern const kiln_kernel* const kiln_f32_activation_avx2_rows[];
@@ -2450,6 +2536,33 @@ static const kiln_kernel* const* const groups[] = {
 #endif
 #if defined(KILN_WITH_BYTES_COPY) && defined(KILN_WITH_WASMSIMD)
     kiln_bytes_copy_wasmsimd_rows,
+#endif
+#if defined(KILN_WITH_F16_GEMM) && defined(KILN_WITH_SCALAR)
+    kiln_f16_gemm_scalar_rows,
+#endif
+#if defined(KILN_WITH_F16_GEMM) && defined(KILN_WITH_SSE2)
+    kiln_f16_gemm_sse2_rows,
+#endif
+#if defined(KILN_WITH_F16_GEMM) && defined(KILN_WITH_AVX2)
+    kiln_f16_gemm_avx2_rows,
+#endif
+#if defined(KILN_WITH_F16_GEMM) && defined(KILN_WITH_AVX512)
+    kiln_f16_gemm_avx512_rows,
+#endif
+#if defined(KILN_WITH_F16_GEMM) && defined(KILN_WITH_NEON)
+    kiln_f16_gemm_neon_rows,
+#endif
+#if defined(KILN_WITH_F16_GEMM) && defined(KILN_WITH_NEONFMA)
+    kiln_f16_gemm_neonfma_rows,
+#endif
+#if defined(KILN_WITH_F16_GEMM) && defined(KILN_WITH_WASMSIMD)
+    kiln_f16_gemm_wasmsimd_rows,
+#endif
+#if defined(KILN_WITH_F16_GEMM) && defined(KILN_WITH_F16C)
+    kiln_f16_gemm_f16c_rows,
+#endif
+#if defined(KILN_WITH_F16_GEMM) && defined(KILN_WITH_AVX512BF16)
+    kiln_f16_gemm_avx512bf16_rows,
 #endif
 #if defined(KILN_WITH_F32_ACTIVATION) && defined(KILN_WITH_SCALAR)
     kiln_f32_activation_scalar_rows,

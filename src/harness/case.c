@@ -65,13 +65,20 @@ static uint32_t random_integer(kiln_case* test, kiln_type type) {
   return high ^ next_random(test);
 }
 
+// The bits of a 16-bit float, of either sign and from 1/256 up to 1 in size.
+static uint32_t random_half(kiln_case* test, kiln_type type) {
+  const int bits = kiln_half_mantissa_bits(type);
+  const uint32_t random = next_random(test), one = (uint32_t)kiln_half_bias(type) << bits;
+  return (random & 0x8000) | (one - 1 - random % (8u << bits));
+}
+
 void* kiln_case_input(kiln_case* test, kiln_type type, size_t count) {
   if (type == KILN_F32) return kiln_case_floats(test, count);
   const size_t bytes = kiln_type_bytes(type);
   require(bytes != 0, test->kernel, "a buffer's type is not a kiln_type");
   void* start = take_or_borrow(test, type, count);
   for (size_t i = 0; i < count; i++) {
-    const uint32_t bits = random_integer(test, type);
+    const uint32_t bits = (kiln_is_half(type) ? random_half : random_integer)(test, type);
     if (bytes == 1) ((uint8_t*)start)[i] = (uint8_t)bits;
     if (bytes == 2) ((uint16_t*)start)[i] = (uint16_t)bits;
     if (bytes == 4) ((uint32_t*)start)[i] = bits;

@@ -5,6 +5,7 @@
 #include <kiln/harness.h>
 
 #include "harness/guarded.h"
+#include "harness/halves.h"
 
 enum { KILN_CASE_BUFFERS = 24, KILN_CASE_OUTPUTS = 4 };
 
@@ -48,6 +49,9 @@ static inline double kiln_element_at(kiln_elements elements, size_t index) {
       return ((const int16_t*)elements.start)[index];
     case KILN_I32:
       return ((const int32_t*)elements.start)[index];
+    case KILN_BF16:
+    case KILN_F16:
+      return kiln_half_value(elements.type, ((const uint16_t*)elements.start)[index]);
     case KILN_F32:
       break;
   }

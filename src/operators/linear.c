@@ -31,16 +31,22 @@ kiln_status kiln_f32_linear_packed_size(const kiln_table* table, const kiln_f32_
   return kiln_conv_packed_size(table, &request, bytes);
 }
 
-kiln_status kiln_f32_linear_create(const kiln_table* table, const kiln_f32_linear_desc* desc,
-                                   kiln_f32_linear** layer) {
+kiln_status kiln_f32_linear_create_mixed(const kiln_table* table, const kiln_f32_linear_desc* desc,
+                                         const kiln_mixed* mixed, kiln_f32_linear** layer) {
   KILN_REQUIRE(layer);
   *layer = NULL;
   conv_request request;
   KILN_TRY(read_desc(desc, &request));
+  KILN_TRY(kiln_conv_read_mixed(mixed, &request));
   kiln_f32_conv* conv;
   KILN_TRY(kiln_conv_create(table, &request, &conv));
   *layer = (kiln_f32_linear*)conv;
   return KILN_OK;
+}
+
+kiln_status kiln_f32_linear_create(const kiln_table* table, const kiln_f32_linear_desc* desc,
+                                   kiln_f32_linear** layer) {
+  return kiln_f32_linear_create_mixed(table, desc, &(kiln_mixed){sizeof(kiln_mixed)}, layer);
 }
 
 const kiln_conv2d_plan* kiln_f32_linear_plan(const kiln_f32_linear* layer) {
@@ -54,12 +60,12 @@ kiln_status kiln_linear_check_matrix(kiln_view view, size_t rows, size_t length,
   return stride != 0 ? kiln_view_rows(&view, rows, length, stride) : KILN_OK;
 }
 
-kiln_status kiln_f32_linear_run(const kiln_f32_linear* layer, const kiln_f32_linear_args* args) {
+static kiln_status read_args(const kiln_f32_linear* layer, const kiln_f32_linear_args* args,
+                             kiln_f32_conv_args* pixels) {
   KILN_REQUIRE(layer);
   kiln_f32_linear_args own;
   KILN_READ_SIZED(own, args, threads);
-  const kiln_f32_conv* conv = (const kiln_f32_conv*)layer;
-  const conv_channels channels = kiln_conv_channels(conv);
+  const conv_channels channels = kiln_conv_channels((const kiln_f32_conv*)layer);
   KILN_TRY(
       kiln_linear_check_matrix(KILN_VIEW(own, input), own.rows, channels.inputs, own.input_stride));
   KILN_TRY(kiln_linear_check_matrix(KILN_VIEW(own, output), own.rows, channels.outputs,
@@ -68,18 +74,38 @@ kiln_status kiln_f32_linear_run(const kiln_f32_linear* layer, const kiln_f32_lin
     KILN_TRY(kiln_linear_check_matrix(KILN_VIEW(own, residual), own.rows, channels.outputs,
                                       own.residual_stride));
   }
-  const kiln_f32_conv_args pixels = {.size = sizeof pixels,
-                                     .batch = own.rows,
-                                     .height = 1,
-                                     .width = 1,
-                                     .input = own.input,
-                                     .residual = own.residual,
-                                     .output = own.output,
-                                     .input_channel_stride = own.input_stride,
-                                     .residual_channel_stride = own.residual_stride,
-                                     .output_channel_stride = own.output_stride,
-                                     .threads = own.threads};
-  return kiln_f32_conv_run(conv, &pixels);
+  *pixels = (kiln_f32_conv_args){.size = sizeof *pixels,
+                                 .batch = own.rows,
+                                 .height = 1,
+                                 .width = 1,
+                                 .input = own.input,
+                                 .residual = own.residual,
+                                 .output = own.output,
+                                 .input_channel_stride = own.input_stride,
+                                 .residual_channel_stride = own.residual_stride,
+                                 .output_channel_stride = own.output_stride,
+                                 .threads = own.threads};
+  return KILN_OK;
+}
+
+kiln_status kiln_f32_linear_workspace_size(const kiln_f32_linear* layer,
+                                           const kiln_f32_linear_args* args, size_t* bytes) {
+  kiln_f32_conv_args pixels;
+  KILN_TRY(read_args(layer, args, &pixels));
+  return kiln_f32_conv_workspace_size((const kiln_f32_conv*)layer, &pixels, bytes);
+}
+
+kiln_status kiln_f32_linear_run_with(const kiln_f32_linear* layer, const kiln_f32_linear_args* args,
+                                     void* workspace, size_t workspace_size) {
+  kiln_f32_conv_args pixels;
+  KILN_TRY(read_args(layer, args, &pixels));
+  pixels.workspace = workspace;
+  pixels.workspace_size = workspace_size;
+  return kiln_f32_conv_run((const kiln_f32_conv*)layer, &pixels);
+}
+
+kiln_status kiln_f32_linear_run(const kiln_f32_linear* layer, const kiln_f32_linear_args* args) {
+  return kiln_f32_linear_run_with(layer, args, NULL, 0);
 }
 
 void kiln_f32_linear_destroy(kiln_f32_linear* layer) {

@@ -37,6 +37,10 @@ static inline const char* kiln_type_name(kiln_type type) {
       return "i16";
     case KILN_I32:
       return "i32";
+    case KILN_BF16:
+      return "bf16";
+    case KILN_F16:
+      return "f16";
   }
   return NULL;
 }

@@ -17,7 +17,7 @@ list(TRANSFORM sources PREPEND "${generated}/")
 add_library(avx512_model OBJECT ${sources})
 kiln_own_target(avx512_model)
 target_link_libraries(avx512_model PUBLIC kiln::harness)
-set(flags "-I${CMAKE_CURRENT_SOURCE_DIR}" ${kiln_avx2_flags} -Wno-unused-parameter)
+set(flags "-I${CMAKE_CURRENT_SOURCE_DIR}" ${kiln_avx2_flags} -Wno-unused-parameter -Wno-psabi)
 target_compile_options(avx512_model PRIVATE ${flags} -O1)
 
 foreach(isa IN LISTS modelled)

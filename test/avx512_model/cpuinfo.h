@@ -6,3 +6,4 @@
 #define cpuinfo_has_x86_avx512bw cpuinfo_has_x86_avx2
 #define cpuinfo_has_x86_avx512dq cpuinfo_has_x86_avx2
 #define cpuinfo_has_x86_avx512vnni cpuinfo_has_x86_avx2
+#define cpuinfo_has_x86_avx512bf16 cpuinfo_has_x86_avx2

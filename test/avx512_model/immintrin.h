@@ -132,6 +132,7 @@ LANEWISE(_mm512_insertf32x8(__m512 a, __m256 b, int half), i, n / 8 == half ? b.
 LANEWISE(_mm512_shuffle_epi8(__m512i a, __m512i index), b,
          index.b[n] & 0x80 ? 0 : a.b[n / 16 * 16 + (index.b[n] & 15)])
 
+#include "halves.h"
 #include "integers.h"
 
 #undef MODEL

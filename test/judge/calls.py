@@ -78,12 +78,16 @@ def _convert(ctype: Any, value: Any, kept: list[Any]) -> Any:
     return {name: _convert(types[name], field, kept) for name, field in fields.items()}
 
 
-def struct_for(function: str, **fields: Any) -> Any:
-    """The struct that the function takes as its second argument."""
-    pointer, kept = ffi.typeof(entry(function)).args[1], list[Any]()
+def _struct(pointer: Any, fields: dict[str, Any]) -> Any:
+    kept = list[Any]()
     struct = ffi.new(pointer, _convert(pointer.item, fields, kept))
     _referents[struct] = kept
     return struct
+
+
+def struct_for(function: str, **fields: Any) -> Any:
+    """The struct that the function takes as its second argument."""
+    return _struct(ffi.typeof(entry(function)).args[1], fields)
 
 
 def bind(function: str, first: Any = ffi.NULL, **fields: Any) -> Callable[[], int]:
@@ -95,12 +99,18 @@ def bind(function: str, first: Any = ffi.NULL, **fields: Any) -> Callable[[], in
         size = ffi.new("size_t*")
         succeed(sizer(first, args, size))
         _referents[args].append(ffi.new("char[]", size[0]))
-        args.workspace, args.workspace_size = _referents[args][-1], size[0]
+        if hasattr(args, "workspace"):
+            args.workspace, args.workspace_size = _referents[args][-1], size[0]
+        elif size[0]:
+            return partial(entry(f"{function}_with"), first, args, _referents[args][-1], size[0])
     return partial(entry(function), first, args)
 
 
-def create(name: str, **desc: Any) -> Any:
+def create(name: str, mixed: dict[str, Any] | None = None, **desc: Any) -> Any:
     """A layer, such as "conv", which is destroyed when nothing refers to it any more."""
     layer = ffi.new(ffi.typeof(entry(f"{name}_create")).args[2])
-    succeed(entry(f"{name}_create")(ffi.NULL, struct_for(f"{name}_create", **desc), layer))
+    structs = [struct_for(f"{name}_create", **desc)]
+    if mixed:
+        structs.append(_struct(ffi.typeof("kiln_mixed*"), mixed))
+    succeed(entry(f"{name}_create_mixed" if mixed else f"{name}_create")(ffi.NULL, *structs, layer))
     return ffi.gc(layer[0], entry(f"{name}_destroy"))

@@ -12,6 +12,7 @@ EMPTY = np.zeros((2, 0), np.float32)
 # What an operator needs before it looks at its sizes.
 NEEDS = {"kernel_height": 1, "kernel_width": 1, "element_bytes": 4, "type": "I8"}
 NEEDS |= dict.fromkeys(["shape", "a_shape"], EMPTY.T) | {"b_shape": (2, 2), "bytes": [0] * 256}
+NEEDS |= {"output_type": "BF16"}
 NEEDS |= {f"{name}_quantisation": ("I8", 1, 0) for name in ("a", "b", "input", "output")}
 
 

@@ -2,6 +2,7 @@
 #include <fstream>
 #include <thread>
 
+#include "mixed.h"
 #include "refusal.h"
 
 namespace {
@@ -36,9 +37,11 @@ Desc Transposed(Desc desc) {
   return desc;
 }
 
-Conv Make(const kiln_table* table, const Desc& desc) {
+Conv Make(const kiln_table* table, const Desc& desc,
+          kiln_precision precision = KILN_PRECISION_F32) {
   kiln_f32_conv* conv = nullptr;
-  EXPECT_EQ(kiln_f32_conv_create(table, &desc, &conv), KILN_OK) << kiln_last_error();
+  const kiln_mixed mixed = {sizeof mixed, precision};
+  EXPECT_EQ(kiln_f32_conv_create_mixed(table, &desc, &mixed, &conv), KILN_OK) << kiln_last_error();
   return {conv, kiln_f32_conv_destroy};
 }
 
@@ -66,7 +69,7 @@ size_t InputOf(bool transposed, size_t output, size_t offset, size_t stride, siz
 }
 
 double Sum(const Desc& desc, const Args& args, const Images& input, size_t image, size_t y,
-           size_t x, size_t channel) {
+           size_t x, size_t channel, bool in_bf16) {
   const kiln_window w = desc.window;
   const size_t k = desc.input_channels / desc.groups;
   const size_t n = desc.output_channels / desc.groups;
@@ -82,8 +85,8 @@ double Sum(const Desc& desc, const Args& args, const Images& input, size_t image
       const size_t at = desc.weight_layout == KILN_OHWI ? (channel * taps + tap) * k + i
                         : desc.transposed               ? (from * n + channel % n) * taps + tap
                                                         : (channel * k + i) * taps + tap;
-      sum +=
-          double{desc.weights[at]} * input.values[input.At(image, row * args.width + column, from)];
+      sum += Multiplied(desc.weights[at], in_bf16) *
+             Multiplied(input.values[input.At(image, row * args.width + column, from)], in_bf16);
     }
   }
   return sum;
@@ -116,11 +119,13 @@ void CheckRun(const Conv& conv, const Desc& desc, size_t height, size_t width, R
   const std::vector<float> before = output.values.Copy();
   std::vector<double> answer(before.begin(), before.end());
   double largest = 1;
+  const bool in_bf16 = MultipliesInBf16(kiln_f32_conv_plan(conv.get()));
   for (size_t at = 0; at < args.batch * rows * columns; at++) {
     const size_t image = at / (rows * columns);
     const size_t pixel = at % (rows * columns);
     for (size_t c = 0; c < desc.output_channels; c++) {
-      const double sum = Sum(desc, args, input, image, pixel / columns, pixel % columns, c);
+      const double sum =
+          Sum(desc, args, input, image, pixel / columns, pixel % columns, c, in_bf16);
       const double added =
           args.residual != nullptr ? args.residual[residual.At(image, pixel, c)] : 0;
       largest = std::max(largest, std::fabs(sum));
@@ -184,7 +189,7 @@ Table TableThatPrefers(const kiln_table* like, const Desc& desc, const char* ope
 // Draws the optional fields. The operator is planned for one size and run at another. If an
 // operation is given, it must be the one that multiplies.
 void Check(const kiln_table* table, Desc desc, size_t height, size_t width, Random& random,
-           const char* operation = nullptr) {
+           const char* operation = nullptr, kiln_precision precision = KILN_PRECISION_F32) {
   const kiln_window w = desc.window;
   const Guarded<float> weights(
       desc.input_channels / desc.groups * desc.output_channels * w.kernel_height * w.kernel_width,
@@ -201,9 +206,10 @@ void Check(const kiln_table* table, Desc desc, size_t height, size_t width, Rand
   desc.activations = {random.Between(0, 3 - first), kSteps + first};
   desc.residual_last = random.OneIn(3);
   if (width == 1 && random.OneIn(2)) desc.width = 1;
-  const Table preferring = operation ? TableThatPrefers(table, desc, operation) : nullptr;
-  if (operation != nullptr) desc.block = 0;  // which would overrule the profile
-  const Conv conv = Make(operation ? preferring.get() : table, desc);
+  const bool by_profile = operation != nullptr && precision == KILN_PRECISION_F32;
+  const Table preferring = by_profile ? TableThatPrefers(table, desc, operation) : nullptr;
+  if (by_profile) desc.block = 0;  // which would overrule the profile
+  const Conv conv = Make(by_profile ? preferring.get() : table, desc, precision);
   if (conv != nullptr && operation != nullptr) {
     EXPECT_STREQ(kiln_f32_conv_plan(conv.get())->kernels[0]->operation, operation);
   }
@@ -688,8 +694,7 @@ TEST(ChannelSlices, OfOneTensorMayBeReadAndWrittenTogether) {
 // ---- Chains
 
 // With so small a cache, small images run in strips.
-Table TableWithCache(size_t bytes) {
-  const Table table = MakeTable({});
+Table TableWithCache(size_t bytes, Table table = MakeTable({})) {
   const_cast<kiln_table_info*>(kiln_table_describe(table.get()))->cpu.l2_bytes = bytes;
   return table;
 }
@@ -705,9 +710,10 @@ struct Chain {
     desc.bias = bias.data();
     desc.activations = {random.Between(0, 2), kSteps};
     descs.push_back(desc);
-    owners.push_back(Make(table, desc));
+    owners.push_back(Make(table, desc, precision));
     layers.insert(layers.end() - 1, owners.back().get());
   }
+  kiln_precision precision = KILN_PRECISION_F32;
   std::vector<Desc> descs;
   std::vector<Conv> owners;
   std::vector<const kiln_f32_conv*> layers = {nullptr};
@@ -802,6 +808,46 @@ TEST(Chains, GiveTheBitsOfTheirLayersRunOneByOne) {
     with_strips += saved;
   }
   EXPECT_GE(with_strips, Draws(72) / 8);
+}
+
+// With the small cache, an image is rounded a part at a time.
+TEST(ConvInBf16, RoundsBothOperandsAndNothingElse) {
+  SKIP_WITHOUT_HALVES();
+  Random random(15);
+  const Table tables[] = {TableInBf16(), TableWithCache(4 << 10, TableInBf16())};
+  for (size_t i = 0; i < Draws(90) && !HasFailure(); i++) {
+    SCOPED_TRACE(i);
+    Desc desc =
+        Shape(random.Between(1, i % 3 == 0 ? 40 : 5), random.Between(1, i % 5 == 0 ? 80 : 9), 1);
+    if (i % 7 != 0) DrawWindow(desc, 3, random);
+    const auto [height, width] = DrawSize(desc.window, 10, random);
+    Check(tables[i % 2].get(), desc, height, width, random, "bf16_gemm", KILN_PRECISION_BF16);
+  }
+}
+
+TEST(ConvInBf16, LeavesGroupsTransposedLayersAndForcedWinogradInFloat32) {
+  SKIP_WITHOUT_HALVES();
+  const std::vector<float> weights(size_t{8} * 8 * 9);
+  Desc descs[] = {Shape(8, 8, 3), Transposed(Shape(8, 8, 3)), Shape(8, 8, 3)};
+  descs[0].groups = 2;
+  descs[2].algorithm = KILN_CONV_WINOGRAD;
+  for (Desc& desc : descs) {
+    desc.weights = weights.data();
+    const Conv conv = Make(TableInBf16().get(), desc, KILN_PRECISION_BF16);
+    EXPECT_FALSE(MultipliesInBf16(kiln_f32_conv_plan(conv.get())));
+  }
+}
+
+TEST(ConvInBf16, GivesTheSameBitsInStrips) {
+  SKIP_WITHOUT_HALVES();
+  const Table table = TableWithCache(512 << 10, TableInBf16());
+  Random random(16);
+  Chain chain = {KILN_PRECISION_BF16};
+  chain.Add(table.get(), Shape(3, 24, 3, 1, 1), random);
+  chain.Add(table.get(), Shape(24, 4, 3, 2, 1), random);
+  bool saved = false;
+  CheckChain(chain, 240, 24, random, saved);
+  EXPECT_TRUE(saved);
 }
 
 TEST(Chains, UseStripsOnlyForTensorsThatOverflowTheCache) {

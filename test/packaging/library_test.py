@@ -110,7 +110,7 @@ def test_a_build_leaves_out_the_types_that_it_does_not_name(tmp_path):
     for kind, family in [("f32", "f32_scale"), ("I8", "i8_quantise")]:
         kiln = build(ROOT, tmp_path, KILN_TYPES=kind, **options) / "bin/kiln"
         assert {kernel["family"] for kernel in kernels_of(kiln)} == {family, "bytes_copy"}
-    assert "valid: f32 i4 i8" in configure(ROOT, tmp_path, status=1, KILN_TYPES="float")
+    assert "valid: f16 f32 i4 i8" in configure(ROOT, tmp_path, status=1, KILN_TYPES="float")
 
 
 def test_the_whole_stripped_library_is_under_4_mb(tmp_path):

@@ -5,6 +5,7 @@
 
 #include "conv_methods.h"
 #include "fresh_process.h"
+#include "mixed.h"
 
 namespace {
 
@@ -193,6 +194,27 @@ TEST_F(Memory, IsTakenByAMatrixProductOnlyIfItHasNoWorkspace) {
   std::vector<char> workspace(args.workspace_size);
   args.workspace = workspace.data();
   EXPECT_EQ(FailEachAllocation(run), 0u);
+}
+
+TEST_F(Memory, IsTakenByALinearLayerOnlyInBf16AndWithoutAWorkspace) {
+  SKIP_WITHOUT_HALVES();
+  const std::vector<uint16_t> weights(size_t{100} * 100);
+  const kiln_f32_linear_desc desc = {sizeof desc, 0, 100, 100};
+  const kiln_f32_linear_args args = {sizeof args, 100, input_.data(), nullptr, output_.data()};
+  for (const kiln_precision precision : {KILN_PRECISION_F32, KILN_PRECISION_BF16}) {
+    const kiln_mixed mixed = {sizeof mixed, precision, KILN_F16, weights.data()};
+    kiln_f32_linear* layer = nullptr;
+    ASSERT_OK(kiln_f32_linear_create_mixed(TableInBf16().get(), &desc, &mixed, &layer));
+    EXPECT_EQ(FailEachAllocation([&] { return kiln_f32_linear_run(layer, &args); }),
+              precision == KILN_PRECISION_BF16 ? 1u : 0u);
+    size_t bytes = 0;
+    ASSERT_OK(kiln_f32_linear_workspace_size(layer, &args, &bytes));
+    std::vector<char> workspace(bytes);
+    EXPECT_EQ(FailEachAllocation(
+                  [&] { return kiln_f32_linear_run_with(layer, &args, workspace.data(), bytes); }),
+              0u);
+    kiln_f32_linear_destroy(layer);
+  }
 }
 
 TEST_F(Memory, IsNeverTakenByTheOtherOperators) {

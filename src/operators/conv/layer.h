@@ -72,8 +72,9 @@ struct conv_layer {
   kiln_layout layout;
   size_t input_channels, output_channels, groups, group_inputs, group_outputs, taps;
   conv_axis vertical, horizontal;
-  bool axes_swapped;   // `vertical` runs along the caller's rows: see kiln_conv_swap_axes()
-  bool residual_last;  // so it cannot share the output's memory
+  bool axes_swapped;      // `vertical` runs along the caller's rows: see kiln_conv_swap_axes()
+  bool residual_last;     // so it cannot share the output's memory
+  kiln_type weight_type;  // the caller's, for the methods of f32/half.h
 
   // What it is planned for.
   size_t planned_rows, planned_columns;  // of the output

@@ -7,6 +7,7 @@
 
 #include <kiln/table.h>
 #include <kiln/kernels/bytes_copy.h>
+#include <kiln/kernels/f16_gemm.h>
 #include <kiln/kernels/f32_activation.h>
 #include <kiln/kernels/f32_binary.h>
 #include <kiln/kernels/f32_dwconv_chw.h>

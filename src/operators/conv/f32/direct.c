@@ -117,13 +117,6 @@ static kiln_status prepare_indirect(conv_layer* conv, const kiln_table* table,
   return KILN_OK;
 }
 
-typedef struct {
-  const conv_layer* conv;
-  const conv_region* region;
-  size_t row;  // from whose start the driver counts pixels
-  const void** table;
-} indirect_product;
-
 static void multiply_pieces(const void* context, const kiln_gemm_block* block) {
   const indirect_product* product = context;
   const conv_layer* conv = product->conv;
@@ -156,11 +149,9 @@ static void multiply_pieces(const void* context, const kiln_gemm_block* block) {
 }
 
 // Where the output's rows follow one another in memory, blocks run on from one into the next.
-static void run_indirect(const conv_layer* conv, const conv_region* region, void* scratch) {
-  if (region->mostly_padding && conv->add != NULL) {
-    kiln_conv_run_tap_by_tap(conv, region, scratch);
-    return;
-  }
+void kiln_conv_multiply_indirect(const conv_layer* conv, const conv_region* region,
+                                 size_t weight_bits, kiln_gemm_multiply* multiply,
+                                 const void** table) {
   const size_t rows = conv_joined_rows(region);
   const kiln_gemm_problem problem = {
       .products = 1,
@@ -169,7 +160,7 @@ static void run_indirect(const conv_layer* conv, const conv_region* region, void
       .k = conv->taps * conv->group_inputs,
       .tile_rows = kiln_min(conv->many_rows->tile_rows, conv->plan.block),
       .tile_columns = conv->channel_unit,
-      .b_bits = 32,
+      .b_bits = weight_bits,
       .output_bits = 32,
       .source = KILN_B_PACKED,
       .has_pass = kiln_conv_fusion(conv, region).has_pass,
@@ -179,10 +170,18 @@ static void run_indirect(const conv_layer* conv, const conv_region* region, void
   const size_t images = kiln_divide_up(rows, region->rows.outputs);
   for (size_t first = 0; first < region->images; first += images) {
     const conv_region joined = kiln_conv_images(conv, region, (kiln_range){first, images});
-    indirect_product product = {conv, &joined, 0, (const void**)scratch};
+    indirect_product product = {conv, &joined, 0, table};
     for (; product.row < region->rows.outputs; product.row += rows) {
-      kiln_gemm_run(&plan, NULL, multiply_pieces, &product);
+      kiln_gemm_run(&plan, NULL, multiply, &product);
     }
+  }
+}
+
+static void run_indirect(const conv_layer* conv, const conv_region* region, void* scratch) {
+  if (region->mostly_padding && conv->add != NULL) {
+    kiln_conv_run_tap_by_tap(conv, region, scratch);
+  } else {
+    kiln_conv_multiply_indirect(conv, region, 32, multiply_pieces, (const void**)scratch);
   }
 }
 

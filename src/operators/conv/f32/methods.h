@@ -7,6 +7,7 @@
 
 #include "operators/conv/layer.h"
 #include "operators/epilogue.h"
+#include "operators/gemm/driver.h"
 
 extern const conv_element kiln_conv_f32;
 
@@ -67,6 +68,19 @@ void kiln_conv_pack(const conv_layer* conv, conv_weights weights, size_t n, size
 // Some channels of some pixels of a region in NHWC, counted from the start of row `y`.
 kiln_block kiln_conv_block(const conv_region* region, size_t y, kiln_range pixels,
                            kiln_range channels);
+
+// A GEMM over some rows of a region's pixels, which finds its input through a table of pointers.
+typedef struct {
+  const conv_layer* conv;
+  const conv_region* region;
+  size_t row;  // from whose start the driver counts pixels
+  const void** table;
+} indirect_product;
+
+// Cuts a region into blocks for `multiply`, whose context is an indirect_product.
+void kiln_conv_multiply_indirect(const conv_layer* conv, const conv_region* region,
+                                 size_t weight_bits, kiln_gemm_multiply* multiply,
+                                 const void** table);
 
 // How a region's residual and activations are shared between its kernels and a second pass.
 typedef struct {

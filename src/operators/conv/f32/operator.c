@@ -6,6 +6,7 @@
 
 #include "operators/conv/chain.h"
 #include "operators/conv/describe.h"
+#include "operators/conv/f32/half.h"
 #include "operators/conv/f32/methods.h"
 #include "operators/conv/f32/planner.h"
 #include "operators/conv/run.h"
@@ -28,6 +29,11 @@ static kiln_status prepare_epilogue(const kiln_table* table, const conv_request*
                                request->desc.residual_last);
 }
 
+static const void* given_weights(const conv_request* request) {
+  if (request->mixed.weights != NULL) return request->mixed.weights;
+  return request->desc.weights;
+}
+
 // Checks a request, and fills in all of an operator that takes no memory.
 static kiln_status plan(const kiln_table* table, const conv_request* request, bool will_pack,
                         kiln_f32_conv* conv) {
@@ -36,13 +42,15 @@ static kiln_status plan(const kiln_table* table, const conv_request* request, bo
   conv_layer shape;
   KILN_TRY(kiln_conv_describe(desc, &kiln_conv_f32, &shape));
   KILN_TRY(prepare_epilogue(table, request, &conv->epilogue));
-  KILN_TRY(kiln_conv_check_weights(&shape, desc->weights, desc->weights_of, will_pack));
+  KILN_TRY(kiln_conv_check_weights(&shape, given_weights(request), desc->weights_of, will_pack));
   if (desc->weights_of != NULL) {
+    KILN_TRY(kiln_conv_check_precision(request, &desc->weights_of->planned.layer));
     return kiln_conv_plan_like(&shape, desc, &desc->weights_of->planned, &conv->planned);
   }
   char name[KILN_LAYER_NAME_BYTES];
   kiln_conv_name(desc, KILN_F32, name);
-  return kiln_conv_plan(&shape, table, desc, kiln_table_find_layer(table, name), &conv->planned);
+  return kiln_conv_plan_request(&shape, table, request, kiln_table_find_layer(table, name),
+                                &conv->planned);
 }
 
 static kiln_status take_weights(kiln_f32_conv* conv, const conv_request* request) {
@@ -54,7 +62,8 @@ static kiln_status take_weights(kiln_f32_conv* conv, const conv_request* request
   conv->weights = kiln_conv_allocate_shared(layer->plan.packed_bytes);
   if (conv->weights == NULL) return KILN_OUT_OF_MEMORY;
   layer->packed = conv->weights->values;
-  const conv_weights weights = kiln_conv_weights(&request->desc, layer, request->inputs_first);
+  conv_weights weights = kiln_conv_weights(&request->desc, layer, request->inputs_first);
+  weights.values = given_weights(request);
   KILN_TRY(layer->method->pack(layer, weights));
   conv_layer* spare = layer->spare;
   if (spare == NULL) return KILN_OK;
@@ -105,6 +114,27 @@ kiln_status kiln_conv_create(const kiln_table* table, const conv_request* reques
   return KILN_OK;
 }
 
+kiln_status kiln_conv_read_mixed(const kiln_mixed* mixed, conv_request* request) {
+  kiln_mixed own;
+  KILN_READ_SIZED(own, mixed, weights);
+  if ((unsigned)own.precision > KILN_PRECISION_BF16) {
+    return KILN_INVALID("precision is %d; it must be KILN_PRECISION_F32 or KILN_PRECISION_BF16",
+                        (int)own.precision);
+  }
+  if (own.weights == NULL && own.weight_type != KILN_F32) {
+    return KILN_INVALID("weight_type is %d, but mixed.weights is NULL", (int)own.weight_type);
+  }
+  if (own.weights != NULL && own.weight_type != KILN_BF16 && own.weight_type != KILN_F16) {
+    return KILN_INVALID("weight_type is %d; it must be KILN_BF16 or KILN_F16",
+                        (int)own.weight_type);
+  }
+  if (own.weights != NULL && request->desc.weights != NULL) {
+    return KILN_INVALID("desc.weights and mixed.weights are both given; one must be NULL");
+  }
+  request->mixed = own;
+  return KILN_OK;
+}
+
 conv_channels kiln_conv_channels(const kiln_f32_conv* conv) {
   return (conv_channels){conv->planned.layer.input_channels, conv->planned.layer.output_channels};
 }
@@ -127,13 +157,22 @@ kiln_status kiln_f32_conv_packed_size(const kiln_table* table, const kiln_f32_co
   return kiln_conv_packed_size(table, &request, bytes);
 }
 
-kiln_status kiln_f32_conv_create(const kiln_table* table, const kiln_f32_conv_desc* desc,
-                                 kiln_f32_conv** conv) {
+kiln_status kiln_f32_conv_create_mixed(const kiln_table* table, const kiln_f32_conv_desc* desc,
+                                       const kiln_mixed* mixed, kiln_f32_conv** conv) {
   KILN_REQUIRE(conv);
   *conv = NULL;
   conv_request request = {0};
   KILN_TRY(read_desc(desc, &request));
+  KILN_TRY(kiln_conv_read_mixed(mixed, &request));
+  if (request.mixed.weights != NULL) {
+    return KILN_FAIL(KILN_UNSUPPORTED, "mixed.weights is given, which only a linear layer takes");
+  }
   return kiln_conv_create(table, &request, conv);
+}
+
+kiln_status kiln_f32_conv_create(const kiln_table* table, const kiln_f32_conv_desc* desc,
+                                 kiln_f32_conv** conv) {
+  return kiln_f32_conv_create_mixed(table, desc, &(kiln_mixed){sizeof(kiln_mixed)}, conv);
 }
 
 const kiln_conv2d_plan* kiln_f32_conv_plan(const kiln_f32_conv* conv) {

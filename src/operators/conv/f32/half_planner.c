@@ -1,0 +1,120 @@
+// Replaces a plan in float32 by one with weights of 16 bits: always if the caller's weights are of
+// that size, and with bf16 arithmetic if that is allowed and faster.
+#include <string.h>
+
+#include "operators/conv/f32/cost.h"
+#include "operators/conv/f32/half.h"
+#include "operators/conv/staging.h"
+#include "support/error.h"
+
+// In the terms of cost.c, and fitted likewise.
+static const double rounding_cycles = 3;   // for a vector of the input
+static const double finishing_cycles = 3;  // for a vector of sums, which goes through memory
+static const double waiting_cycles = 0.2;  // for a dot product in a tile of one vector
+static const double least_speed_up =
+    1.2;  // which the estimate must show, since it is often off by as much
+
+kiln_status kiln_conv_check_precision(const conv_request* request, const conv_layer* owner) {
+  if (owner->method != &kiln_conv_bf16 || request->mixed.precision == KILN_PRECISION_BF16) {
+    return KILN_OK;
+  }
+  return KILN_INVALID("weights_of multiplies in bf16, so precision must be KILN_PRECISION_BF16");
+}
+
+// `floats` is the same layer, as the planner of float32 left it.
+static kiln_status prepare(conv_layer* conv, const conv_method* method, const kiln_table* table,
+                           const conv_request* request, const conv_layer* floats) {
+  const kiln_f32_conv_desc* desc = &request->desc;
+  if (floats->axes_swapped) kiln_conv_swap_axes(conv);
+  conv->row_unit = conv->column_unit = conv->repeats = 1;
+  conv->lanes = floats->lanes;
+  conv->cache_bytes = floats->cache_bytes;
+  conv->weight_type = request->mixed.weight_type;
+  conv->method = method;
+  conv->plan = (kiln_conv2d_plan){.algorithm = KILN_CONV_DIRECT,
+                                  .block = desc->block,
+                                  .reason = "cost model",
+                                  .method = method->name,
+                                  .largest_winograd_tile = floats->plan.largest_winograd_tile};
+  if (desc->block == 0) conv->plan.block = kiln_conv_best_block(conv);
+  KILN_TRY(method->prepare(conv, table, NULL));
+  return kiln_conv_prepare_staging(conv, table);
+}
+
+static bool is_pinned(const kiln_table* table, const kiln_kernel* kernel) {
+  const kiln_choice* choice;
+  for (size_t i = 0; (choice = kiln_table_choice_at(table, i)) != NULL; i++) {
+    if (choice->kernel == kernel) return strcmp(choice->reason, "pin") == 0;
+  }
+  return false;
+}
+
+// On AMD's cores a dot product takes as long as a multiply-add, and does twice as much. On Intel's
+// it takes four times as long.
+static bool has_fast_dot(const kiln_table* table, const kiln_kernel* gemm) {
+  const char* cpu_id = kiln_table_describe(table)->cpu_id;
+  return strcmp(gemm->isa, "avx512bf16") == 0 && cpu_id != NULL && strstr(cpu_id, "AMD") != NULL;
+}
+
+// Either method costs what a direct convolution in float32 does with its kernel and its weights.
+// In bf16 that has half the input channels, and the rounding comes on top.
+static double cost_of(const conv_layer* conv, const kiln_table* table) {
+  const conv_box size = {conv->planned_rows, conv->planned_columns, conv->output_channels, 1};
+  if (conv->method != &kiln_conv_bf16 && conv->method != &kiln_conv_widening) {
+    return kiln_conv_cost(conv, table, size);
+  }
+  conv_layer direct = *conv;
+  direct.method = conv_is_pointwise(conv) ? &kiln_conv_pointwise : &kiln_conv_indirect;
+  if (conv->method == &kiln_conv_widening) return kiln_conv_cost(&direct, table, size);
+  direct.group_inputs = kiln_divide_up(conv->group_inputs, 2);
+  const double inputs = (double)kiln_conv_most_inputs(conv->vertical, size.rows) *
+                        (double)kiln_conv_most_inputs(conv->horizontal, size.columns) *
+                        (double)conv->input_channels;
+  const size_t vectors = kiln_divide_up(conv->output_channels, conv->lanes);
+  const double sums = (double)size.rows * (double)size.columns * (double)vectors;
+  const double waits = vectors == 1 ? (double)conv->taps * (double)direct.group_inputs : 0;
+  return kiln_conv_cost(&direct, table, size) + inputs / (double)conv->lanes * rounding_cycles +
+         sums * (finishing_cycles + waits * waiting_cycles);
+}
+
+static bool may_be_bf16(const conv_layer* shape, const conv_request* request) {
+  const kiln_f32_conv_desc* desc = &request->desc;
+  return request->mixed.precision == KILN_PRECISION_BF16 && shape->groups == 1 &&
+         !conv_is_transposed(shape) && desc->algorithm != KILN_CONV_WINOGRAD &&
+         desc->winograd_tile == 0;
+}
+
+static bool fits_cap(const conv_layer* conv, const kiln_f32_conv_desc* desc) {
+  return desc->max_packed_bytes == 0 || conv->plan.packed_bytes <= desc->max_packed_bytes;
+}
+
+kiln_status kiln_conv_plan_request(const conv_layer* shape, const kiln_table* table,
+                                   const conv_request* request, const kiln_layer_tuning* tuning,
+                                   conv_planned* planned) {
+  const bool is_half = request->mixed.weight_type != KILN_F32;
+  kiln_f32_conv_desc desc = request->desc;
+  if (is_half) desc.max_packed_bytes = 0;
+  KILN_TRY(kiln_conv_plan(shape, table, &desc, tuning, planned));
+  conv_layer* chosen = &planned->layer;
+  if (is_half) {
+    conv_layer widening = *shape;
+    KILN_TRY(prepare(&widening, &kiln_conv_widening, table, request, chosen));
+    *chosen = widening;
+  }
+  conv_layer bf16 = *shape;
+  if (may_be_bf16(shape, request) &&
+      prepare(&bf16, &kiln_conv_bf16, table, request, chosen) == KILN_OK &&
+      fits_cap(&bf16, &request->desc)) {
+    const kiln_kernel* gemm = bf16.kernels[0];
+    if (is_pinned(table, gemm)) {
+      bf16.plan.reason = "forced";
+      *chosen = bf16;
+    } else if (has_fast_dot(table, gemm) &&
+               cost_of(&bf16, table) * least_speed_up < cost_of(chosen, table)) {
+      *chosen = bf16;
+    }
+  }
+  if (fits_cap(chosen, &request->desc)) return KILN_OK;
+  return KILN_FAIL(KILN_UNSUPPORTED, "max_packed_bytes is %zu; the smallest plan allowed needs %zu",
+                   request->desc.max_packed_bytes, chosen->plan.packed_bytes);
+}
