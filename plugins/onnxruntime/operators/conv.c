@@ -63,11 +63,13 @@ static kiln_f32_conv_desc describe(const node* conv, size_t height, size_t width
 
 static void destroy_conv(void* conv) { kiln_f32_conv_destroy(conv); }
 
-static kiln_f32_conv* create(pool* owner, const node* conv, kiln_f32_conv_desc desc) {
+static kiln_f32_conv* create(pool* owner, const node* conv, kiln_f32_conv_desc desc,
+                             const options* chosen) {
   const value* bias = conv->inputs[LAYER_BIAS];
   desc.bias = bias != NULL ? bias->data : NULL;
   kiln_f32_conv** created = (void*)pool_hold(owner, destroy_conv);
-  check_kiln(kiln_f32_conv_create(NULL, &desc, created));
+  const kiln_mixed mixed = {sizeof mixed, chosen->precision};
+  check_kiln(kiln_f32_conv_create_mixed(NULL, &desc, &mixed, created));
   return *created;
 }
 
@@ -94,7 +96,7 @@ static void pack(graph* in, node* conv, const options* chosen, size_t height, si
     pack_byte_conv(in, conv, &desc);
   } else {
     if (desc.weights_of == NULL) desc.weights = conv->inputs[LAYER_WEIGHTS]->data;
-    conv->conv.packed = create(&in->memory, conv, desc);
+    conv->conv.packed = create(&in->memory, conv, desc, chosen);
   }
   conv->conv.packed_window = desc.window;
   release_input(conv, LAYER_WEIGHTS);
@@ -219,7 +221,7 @@ static void give_operator(planner* planning, step* added, kiln_f32_conv_desc des
       memcmp(&desc.window, &conv->conv.packed_window, sizeof desc.window) != 0) {
     desc.weights_of = conv->conv.packed;
     desc.activations = activations_of(&added->activations);
-    added->convs[0] = create(&planning->plan->memory, conv, desc);
+    added->convs[0] = create(&planning->plan->memory, conv, desc, planning->options);
   }
   join_chain(planning, added);
   const kiln_f32_conv_args args = arguments(added, &planning->sizing);

@@ -1,5 +1,6 @@
 // MatMul and Gemm: a fully connected layer where the second matrix is a constant.
 #include <kiln/matmul.h>
+#include <stdlib.h>
 
 #include "graph/chain.h"
 #include "operators/operators.h"
@@ -72,9 +73,13 @@ static kiln_f32_linear_desc describe(const node* layer, const chain* activations
 
 static void destroy_linear(void* layer) { kiln_f32_linear_destroy(layer); }
 
-static kiln_f32_linear* create(pool* owner, const kiln_f32_linear_desc* desc) {
+static kiln_f32_linear* create(pool* owner, kiln_f32_linear_desc desc, const options* chosen) {
   kiln_f32_linear** created = (void*)pool_hold(owner, destroy_linear);
-  check_kiln(kiln_f32_linear_create(NULL, desc, created));
+  kiln_mixed mixed = {sizeof mixed, chosen->precision};
+  narrow_weights(&desc, &mixed);
+  const kiln_status status = kiln_f32_linear_create_mixed(NULL, &desc, &mixed, created);
+  free((void*)mixed.weights);
+  check_kiln(status);
   return *created;
 }
 
@@ -84,7 +89,7 @@ static size_t stated_rows(const node* layer, size_t input_channels) {
   return count > 0 ? (size_t)count / input_channels : 0;
 }
 
-static void pack_floats(graph* in, node* each, kiln_f32_linear_desc desc) {
+static void pack_floats(graph* in, node* each, kiln_f32_linear_desc desc, const options* chosen) {
   FOR_EACH_NODE(other, in) {
     if (other->operation == OP_MATMUL && other->matmul.packed != NULL &&
         other->inputs[LAYER_WEIGHTS] == each->inputs[LAYER_WEIGHTS] &&
@@ -93,27 +98,44 @@ static void pack_floats(graph* in, node* each, kiln_f32_linear_desc desc) {
     }
   }
   if (desc.weights_of == NULL) desc.weights = each->inputs[LAYER_WEIGHTS]->data;
-  each->matmul.packed = create(&in->memory, &desc);
+  each->matmul.packed = create(&in->memory, desc, chosen);
 }
 
-void pack_matmul(graph* in, node* each) {
+void pack_matmul(graph* in, node* each, const options* chosen) {
   kiln_f32_linear_desc desc = describe(each, &each->activations);
   desc.rows = stated_rows(each, desc.input_channels);
   if (each->product != NULL) {
     pack_byte_linear(in, each, &desc);
   } else {
-    pack_floats(in, each, desc);
+    pack_floats(in, each, desc, chosen);
   }
   release_input(each, LAYER_WEIGHTS);
 }
 
 static kiln_status run_linear(const step* self, const run_state* state) {
-  return kiln_f32_linear_run(self->linear, &LINEAR_ARGUMENTS(kiln_f32_linear_args, self, state));
+  return kiln_f32_linear_run_with(self->linear,
+                                  &LINEAR_ARGUMENTS(kiln_f32_linear_args, self, state),
+                                  state->arena, state->workspace_bytes);
+}
+
+// This size may need other activations over the same packed weights.
+static void give_linear(planner* planning, step* added, kiln_f32_linear_desc desc,
+                        const chain* activations) {
+  if (activations->count != desc.activations.count) {
+    desc.weights_of = added->linear;
+    desc.activations = activations_of(activations);
+    added->linear = create(&planning->plan->memory, desc, planning->options);
+  }
+  const kiln_f32_linear_args args =
+      LINEAR_ARGUMENTS(kiln_f32_linear_args, added, &planning->sizing);
+  size_t bytes;
+  check_kiln(kiln_f32_linear_workspace_size(added->linear, &args, &bytes));
+  need_workspace(planning, bytes);
 }
 
 static void lower_linear(planner* planning, node* each, tensor a) {
   if (each->matmul.packed == NULL && each->matmul.packed_bytes == NULL) {
-    pack_matmul(planning->graph, each);
+    pack_matmul(planning->graph, each, planning->options);
   }
   kiln_f32_linear_desc desc = describe(each, &each->activations);
   const tensor shape = linear_shape(a, desc.input_channels, desc.output_channels);
@@ -127,10 +149,8 @@ static void lower_linear(planner* planning, node* each, tensor a) {
                 .linear = each->matmul.packed};
   if (each->product != NULL) {
     give_byte_linear(planning, &added, &desc, ending.adds_apart);
-  } else if (ending.activations.count != each->activations.count) {
-    desc.weights_of = each->matmul.packed;
-    desc.activations = activations_of(&ending.activations);
-    added.linear = create(&planning->plan->memory, &desc);
+  } else {
+    give_linear(planning, &added, desc, &ending.activations);
   }
   emit(planning, added);
   finish_layer(planning, &ending);

@@ -31,7 +31,7 @@ void compile_program(program* into, const OrtGraph* source, const OrtNode* fused
     } else if (each->operation == OP_CONV) {
       pack_conv(region, each, chosen);
     } else {
-      pack_matmul(region, each);
+      pack_matmul(region, each, chosen);
     }
   }
   blame_node(NULL, NULL);

@@ -32,9 +32,10 @@ static void read_option(pool* owner, options* chosen, const char* name, const ch
   } else if (is(name, "winograd")) {
     chosen->winograd = read_choice(name, text, "on", "off");
   } else if (is(name, "precision")) {
-    // A lower precision is a permission, which no kernel makes use of.
     REQUIRE(is(text, "f32") || is(text, "bf16x3") || is(text, "bf16"),
             "option precision is '%s'; it must be f32, bf16x3 or bf16", text);
+    // It is a permission, and no kernel makes use of bf16x3.
+    chosen->precision = is(text, "bf16") ? KILN_PRECISION_BF16 : KILN_PRECISION_F32;
   } else if (is(name, "report")) {
     chosen->report = text[0] != '\0' ? pool_copy_text(owner, text) : NULL;
   } else {

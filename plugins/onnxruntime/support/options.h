@@ -2,6 +2,8 @@
 #ifndef KILN_ORT_SUPPORT_OPTIONS_H
 #define KILN_ORT_SUPPORT_OPTIONS_H
 
+#include <kiln/mixed.h>
+
 #include "support/failure.h"
 #include "support/pool.h"
 
@@ -11,6 +13,7 @@ typedef struct {
   size_t threads;
   bool claim_all;
   bool winograd;
+  kiln_precision precision;
   const char* report;  // a path, or NULL
 } options;
 
