@@ -20,17 +20,20 @@ from kilnbench.command import AVX2_CEILING, BenchError, run_main
 from . import sizes, speed
 from .zoo import MODELS, SMALL_MODELS, Model
 
+CPU = Path("/proc/cpuinfo").read_text()
+HAS_VNNI, HAS_FAST_BF16 = "vnni" in CPU, "AuthenticAMD" in CPU and "avx512_bf16" in CPU
+
 # On one thread. Two threads may lose a tenth of it, but not fall below NEVER_UNDER of stock.
 NEVER_UNDER = 0.97
 OVER_STOCK = {"ocr_detector": 1.6, "ocr_recogniser": 1.3, "minilm": 1.05}
 OVER_BOTH = {"resnet18": 1.9, "mobilenetv2": 1.1, "ocr_detector": 1.4, "ocr_recogniser": 1.05}
 OVER_BOTH |= {"piper": 1.2, "yolo": 1.5, "pico": 1.1}
 OVER_BOTH |= dict.fromkeys(["resnet18_int8", "mobilenetv2_int8", "pico_int8"], 1.0)
+OVER_BOTH |= {"resnet18_bf16": 1.0} if HAS_FAST_BF16 else {}
 OVER_BOTH_WITH_VNNI = OVER_BOTH | dict.fromkeys(["mobilenetv2_int8", "pico_int8"], 1.15)
-HAS_VNNI = "vnni" in Path("/proc/cpuinfo").read_text()
 OVER_STOCK["minilm_int8"] = 1.1 if HAS_VNNI else 0.9
 MOST_OF_STOCKS_ERROR = 1.1  # of a quantised model: equally good roundings differ by as much
-TOLERANCE = 1e-4
+TOLERANCE, BF16_TOLERANCE = 1e-4, 0.05
 MOST_OF_NOISE = 3  # beyond the tolerance, an output is wrong unless rounding alone comes this near
 MOST_EXTRA_CREATE_SECONDS, MOST_MEMORY, MOST_NEW_SIZE_RUNS, MOST_GROWTH = 0.3, 2, 1, 1.1
 
@@ -46,7 +49,8 @@ def setups(model: Model, options: argparse.Namespace, threads: int = 1) -> tuple
     """Stock's and Kiln's. Processes that start after this call get a core for each thread."""
     os.sched_setaffinity(0, CORES[-threads:])
     stock = Setup(model.path(), threads)
-    return stock, replace(stock, with_kiln=True, options=dict(options.option))
+    chosen = {"precision": model.precision} | dict(options.option)
+    return stock, replace(stock, with_kiln=True, options=chosen)
 
 
 def targets_of(model: Model, threads: int, is_capped: bool) -> dict[str, float]:
@@ -68,6 +72,8 @@ def speed_rows(model: Model, options: argparse.Namespace) -> Iterator[Row]:
         timings = in_fresh_process(speed.time_all, *arguments)
         kiln = timings["Kiln"]
         bound = MOST_OF_STOCKS_ERROR * timings["stock"].difference if original else TOLERANCE
+        if model.precision == "bf16":  # which stock lacks
+            bound = BF16_TOLERANCE
         targets = targets_of(model, threads, bool(options.max_isa))
         times, ratios = [], []
         for name, target in targets.items():

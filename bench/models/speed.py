@@ -35,7 +35,8 @@ def _openvino(setup: Setup, feed: Feed) -> Callable[[], list[object]]:
     core = openvino.Core()
     model = core.read_model(setup.model)
     model.reshape({name: list(value.shape) for name, value in feed.items()})
-    settings = {"INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": setup.threads}
+    precision = setup.options.get("precision", "f32").replace("bf16x3", "f32")
+    settings = {"INFERENCE_PRECISION_HINT": precision, "INFERENCE_NUM_THREADS": setup.threads}
     settings |= {"PERFORMANCE_HINT": "LATENCY", "ENABLE_HYPER_THREADING": True}
     settings |= {"ENABLE_CPU_PINNING": False}  # it would pin the thread that the others run on
     request = core.compile_model(model, "CPU", settings).create_infer_request()

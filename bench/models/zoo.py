@@ -111,7 +111,8 @@ class Model:
     feed_of: Callable[[Shape], Feed]
     shape: Shape  # of the first input
     sizes: tuple[Sequence[int], ...] = ()  # what each of its dimensions may be; empty if fixed
-    original: "Model | None" = None  # of a quantised model
+    original: "Model | None" = None  # of a quantised model, or one in a lower precision
+    precision: str = "f32"  # that Kiln and OpenVINO are allowed
 
     def feed(self) -> Feed:
         return self.feed_of(self.shape)
@@ -189,6 +190,11 @@ MODELS = [
         partial(picture, "images"),
         PICO,
     ),
+]
+MODELS += [
+    replace(m, name=f"{m.name}_bf16", original=m, precision="bf16")
+    for m in MODELS
+    if m.name in ("resnet18", "mobilenetv2")
 ]
 
 

@@ -39,6 +39,7 @@ class Contest:
     one_by_one: Call | None = None  # `kiln` is a chain, and this runs its layers in turn
     planned: Call | None = None  # `kiln` was created for another size, and this for its own
     long_rows: Call | None = None  # `kiln` has short rows, and this as many values in long ones
+    float32: tuple[Call, float] | None = None  # `kiln` without 16 bits, and the speed-up to reach
 
 
 @dataclass(frozen=True)
@@ -123,6 +124,7 @@ def measure(contest: Contest, seconds: float) -> Seconds:
         entrants.append(_timed("memcpy", roofs.copy(contest.bytes_moved // 2)))
     rivals = {"dense": contest.dense, "one by one": contest.one_by_one, "planned": contest.planned}
     rivals["long rows"] = contest.long_rows
+    rivals["float32"] = contest.float32[0] if contest.float32 else None
     for name, call in rivals.items():
         if call:
             succeed(call())

@@ -39,6 +39,7 @@ COLUMNS = {
     "chained": "speed-up over the layers one by one",
     "planned": "time over that of a layer created for the size",
     "long rows": "time over that of long rows",
+    "float32": "speed-up over Kiln's float32",
 }
 
 
@@ -63,6 +64,8 @@ def figures_of(contest: Contest, times: Seconds) -> Figures:
         figures["planned"] = Figure(kiln / times["planned"], MOST_OF_PLANNED, False)
     if "long rows" in times:
         figures["long rows"] = Figure(kiln / times["long rows"], MOST_OF_LONG_ROWS, False)
+    if contest.float32:
+        figures["float32"] = Figure(times["float32"] / kiln, contest.float32[1], True)
     return figures
 
 
