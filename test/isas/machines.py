@@ -1,6 +1,6 @@
 """The real, emulated and modelled CPUs that scripts/test isas runs on.
 
-None of them lists features: each is checked on those that dispatch finds there.
+Each is checked on the features that dispatch finds there, or on those that it models.
 """
 
 from dataclasses import dataclass
@@ -21,6 +21,7 @@ class Machine:
     brief: bool = False  # leaves the tests that take no ISA ceiling to another machine
     programs: str = ""  # the operator tests to run, as a regular expression
     features: str = "any"  # of its base level that dispatch must find: all, none or any
+    models: str = ""  # if it exists for some features alone, those
 
     @property
     def build(self):
@@ -44,7 +45,7 @@ def _x86_64():
     has_avx512 = {"avx512f", "avx512vl", "avx512bw", "avx512dq"} <= flags
     best = "avx512" if has_avx512 else "avx2"
     if "avx_vnni" not in flags or (has_avx512 and "avx512_vnni" not in flags):
-        more = {"brief": True, "programs": _DOTS}
+        more = {"brief": True, "programs": _DOTS, "models": "avxvnni avx512vnni"}
         yield Machine("test/vnni_model", "modelled", "x86-64", "", best, "avx2", **more)
     isas = "scalar sse2 ssse3 avx2" + " avx512" * has_avx512
     yield Machine("this CPU", "native", "x86-64", "", best, isas, isas)
@@ -59,7 +60,7 @@ def _x86_64():
     yield emulated("qemu64", "sse2", "sse2", "sse2", programs=_LAYERS)
     yield emulated("core2duo", "ssse3", "ssse3")
     yield emulated("SandyBridge", "ssse3", "")
-    yield emulated("Haswell", "avx2", "avx2", prefix="env KILN_READABLE_GUARDS=1")
+    yield emulated("Haswell", "avx2", "avx2", prefix="env KILN_READABLE_GUARDS=1", programs="mixed")
     yield emulated("max,-xsave", "ssse3", "")  # it reports AVX2, but the OS saves no such registers
 
 

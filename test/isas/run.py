@@ -55,9 +55,8 @@ def features_of(machine):
     """Those that dispatch uses there, on the base levels that the machine stands for."""
     bases = [machine.chooses, *machine.checks.split()]
     features = report_of(machine, "info")["features"]
-    return [
-        feature["name"] for feature in features if feature["in_use"] and feature["base"] in bases
-    ]
+    names = [each["name"] for each in features if each["in_use"] and each["base"] in bases]
+    return [name for name in names if not machine.models or name in machine.models.split()]
 
 
 def checked_on(machine):
