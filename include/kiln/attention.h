@@ -66,7 +66,7 @@ typedef struct {
   size_t size;
   size_t batch, heads, length, head_size;
   size_t rotary_size;  // even: so many of a head's values turn, the rest are copied; 0 means all
-  bool interleaved;  // pair i is values 2 * i and 2 * i + 1, and not i and rotary_size / 2 + i
+  bool interleaved;    // pair i is values 2 * i and 2 * i + 1, and not i and rotary_size / 2 + i
   const float* input;  // its last stride must be 1 too
   float* output;       // may be the same tensor as input
   const ptrdiff_t *input_strides, *output_strides;

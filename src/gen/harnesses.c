@@ -68,6 +68,12 @@ static void call_f32_softmax_running(const kiln_kernel* kernel, const void* args
   ((const kiln_f32_softmax_running_kernel*)kernel)->run(args);
 }
 
+void kiln_prepare_f32_attention(kiln_case* test);
+
+static void call_f32_attention(const kiln_kernel* kernel, const void* args) {
+  ((const kiln_f32_attention_kernel*)kernel)->run(args);
+}
+
 void kiln_prepare_f32_binary(kiln_case* test);
 
 static void call_f32_binary(const kiln_kernel* kernel, const void* args) {
@@ -379,6 +385,8 @@ const kiln_harness kiln_harnesses[] = {
      {{1, 18}, {1, 150}}},
     {"f32_softmax_running", kiln_prepare_f32_softmax_running, call_f32_softmax_running,
      {{1, 18}, {1, 150}}},
+    {"f32_attention", kiln_prepare_f32_attention, call_f32_attention,
+     {{1, 48}, {1, 110}, {1, 18}}},
     {"f32_binary", kiln_prepare_f32_binary, call_f32_binary,
      {{1, 4}, {1, 150}}},
     {"f32_dwconv_chw", kiln_prepare_f32_dwconv_chw, call_f32_dwconv_chw,

@@ -349,6 +349,34 @@ const kiln_f32_softmax_running_kernel* kiln_as_f32_softmax_running(const kiln_ke
   return (const kiln_f32_softmax_running_kernel*)kernel;
 }
 
+// ---- f32_attention
+
+static const char* const f32_attention_dimensions[] = {"queries", "keys", "head_size"};
+static const size_t f32_attention_general_samples[][KILN_MAX_DIMENSIONS] = {
+    {48, 256, 64}};
+static const kiln_shape_kind f32_attention_kinds[] = {
+    {"general", 1, f32_attention_general_samples},
+};
+
+static size_t f32_attention_kind_of(const kiln_table_info* info, const size_t* shape) {
+  (void)info, (void)shape;
+  return 0;  // general
+}
+
+const kiln_f32_attention_kernel* kiln_select_f32_attention(
+    const kiln_table* table, size_t queries, size_t keys, size_t head_size) {
+  const size_t shape[] = {queries, keys, head_size};
+  const size_t operation =
+      43;
+  return (const kiln_f32_attention_kernel*)kiln_table_select(table, &kiln_kernels, operation,
+      shape);
+}
+
+const kiln_f32_attention_kernel* kiln_as_f32_attention(const kiln_kernel* kernel) {
+  if (kernel == NULL || strcmp(kernel->signature, "f32_attention") != 0) return NULL;
+  return (const kiln_f32_attention_kernel*)kernel;
+}
+
 // ---- f32_binary
 
 static const char* const f32_binary_dimensions[] = {"rows", "length"};
@@ -367,20 +395,20 @@ const kiln_f32_binary_kernel* kiln_select_f32_binary(
     const kiln_table* table, kiln_binary_op op, bool broadcast, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      op == KILN_ADD && broadcast == 0 ? 43 :
-      op == KILN_ADD && broadcast == 1 ? 44 :
-      op == KILN_SUBTRACT && broadcast == 0 ? 45 :
-      op == KILN_SUBTRACT && broadcast == 1 ? 46 :
-      op == KILN_MULTIPLY && broadcast == 0 ? 47 :
-      op == KILN_MULTIPLY && broadcast == 1 ? 48 :
-      op == KILN_MINIMUM && broadcast == 0 ? 49 :
-      op == KILN_MINIMUM && broadcast == 1 ? 50 :
-      op == KILN_MAXIMUM && broadcast == 0 ? 51 :
-      op == KILN_MAXIMUM && broadcast == 1 ? 52 :
-      op == KILN_DIVIDE && broadcast == 0 ? 53 :
-      op == KILN_DIVIDE && broadcast == 1 ? 54 :
-      op == KILN_PRELU && broadcast == 0 ? 55 :
-      op == KILN_PRELU && broadcast == 1 ? 56 :
+      op == KILN_ADD && broadcast == 0 ? 44 :
+      op == KILN_ADD && broadcast == 1 ? 45 :
+      op == KILN_SUBTRACT && broadcast == 0 ? 46 :
+      op == KILN_SUBTRACT && broadcast == 1 ? 47 :
+      op == KILN_MULTIPLY && broadcast == 0 ? 48 :
+      op == KILN_MULTIPLY && broadcast == 1 ? 49 :
+      op == KILN_MINIMUM && broadcast == 0 ? 50 :
+      op == KILN_MINIMUM && broadcast == 1 ? 51 :
+      op == KILN_MAXIMUM && broadcast == 0 ? 52 :
+      op == KILN_MAXIMUM && broadcast == 1 ? 53 :
+      op == KILN_DIVIDE && broadcast == 0 ? 54 :
+      op == KILN_DIVIDE && broadcast == 1 ? 55 :
+      op == KILN_PRELU && broadcast == 0 ? 56 :
+      op == KILN_PRELU && broadcast == 1 ? 57 :
       SIZE_MAX;
   return (const kiln_f32_binary_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -415,10 +443,10 @@ const kiln_f32_dwconv_chw_kernel* kiln_select_f32_dwconv_chw(
         size_t output_width) {
   const size_t shape[] = {channels, output_height, output_width};
   const size_t operation =
-      size == 3 && stride == 1 ? 57 :
-      size == 3 && stride == 2 ? 58 :
-      size == 5 && stride == 1 ? 59 :
-      size == 5 && stride == 2 ? 60 :
+      size == 3 && stride == 1 ? 58 :
+      size == 3 && stride == 2 ? 59 :
+      size == 5 && stride == 1 ? 60 :
+      size == 5 && stride == 2 ? 61 :
       SIZE_MAX;
   return (const kiln_f32_dwconv_chw_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
@@ -458,12 +486,12 @@ const kiln_f32_dwconv_hwc_kernel* kiln_select_f32_dwconv_hwc(
         size_t output_height, size_t output_width) {
   const size_t shape[] = {channels, output_height, output_width};
   const size_t operation =
-      kernel_width == 3 && stride == 1 ? 61 :
-      kernel_width == 3 && stride == 2 ? 62 :
-      kernel_width == 5 && stride == 1 ? 63 :
-      kernel_width == 5 && stride == 2 ? 64 :
-      kernel_width == 7 && stride == 1 ? 65 :
-      66;
+      kernel_width == 3 && stride == 1 ? 62 :
+      kernel_width == 3 && stride == 2 ? 63 :
+      kernel_width == 5 && stride == 1 ? 64 :
+      kernel_width == 5 && stride == 2 ? 65 :
+      kernel_width == 7 && stride == 1 ? 66 :
+      67;
   return (const kiln_f32_dwconv_hwc_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -514,7 +542,7 @@ const kiln_f32_gemm_kernel* kiln_select_f32_gemm(
     const kiln_table* table, size_t m, size_t n, size_t k) {
   const size_t shape[] = {m, n, k};
   const size_t operation =
-      67;
+      68;
   return (const kiln_f32_gemm_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
 
@@ -556,7 +584,7 @@ const kiln_f32_igemm_kernel* kiln_select_f32_igemm(
     const kiln_table* table, size_t m, size_t n, size_t k) {
   const size_t shape[] = {m, n, k};
   const size_t operation =
-      68;
+      69;
   return (const kiln_f32_igemm_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
 
@@ -588,7 +616,7 @@ const kiln_f32_gemm_chw_kernel* kiln_select_f32_gemm_chw(
     const kiln_table* table, size_t m, size_t n, size_t k) {
   const size_t shape[] = {m, n, k};
   const size_t operation =
-      69;
+      70;
   return (const kiln_f32_gemm_chw_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
 
@@ -615,7 +643,7 @@ const kiln_f32_igemm_chw_kernel* kiln_select_f32_igemm_chw(
     const kiln_table* table, size_t m, size_t n, size_t k) {
   const size_t shape[] = {m, n, k};
   const size_t operation =
-      70;
+      71;
   return (const kiln_f32_igemm_chw_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -644,13 +672,13 @@ const kiln_f32_image_kernel* kiln_select_f32_image(
         size_t width) {
   const size_t shape[] = {height, width};
   const size_t operation =
-      pixel_bytes == 1 && channels == 1 ? 71 :
-      pixel_bytes == 1 && channels == 3 && layout == KILN_NCHW ? 72 :
-      pixel_bytes == 1 && channels == 3 && layout == KILN_NHWC ? 73 :
-      pixel_bytes == 3 && channels == 3 && layout == KILN_NCHW ? 74 :
-      pixel_bytes == 3 && channels == 3 && layout == KILN_NHWC ? 75 :
-      pixel_bytes == 4 && channels == 3 && layout == KILN_NCHW ? 76 :
-      pixel_bytes == 4 && channels == 3 && layout == KILN_NHWC ? 77 :
+      pixel_bytes == 1 && channels == 1 ? 72 :
+      pixel_bytes == 1 && channels == 3 && layout == KILN_NCHW ? 73 :
+      pixel_bytes == 1 && channels == 3 && layout == KILN_NHWC ? 74 :
+      pixel_bytes == 3 && channels == 3 && layout == KILN_NCHW ? 75 :
+      pixel_bytes == 3 && channels == 3 && layout == KILN_NHWC ? 76 :
+      pixel_bytes == 4 && channels == 3 && layout == KILN_NCHW ? 77 :
+      pixel_bytes == 4 && channels == 3 && layout == KILN_NHWC ? 78 :
       SIZE_MAX;
   return (const kiln_f32_image_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -678,7 +706,7 @@ const kiln_f32_panels_kernel* kiln_select_f32_panels(
     const kiln_table* table, size_t n, size_t k) {
   const size_t shape[] = {n, k};
   const size_t operation =
-      78;
+      79;
   return (const kiln_f32_panels_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
 
@@ -705,8 +733,8 @@ const kiln_f32_matmul_kernel* kiln_select_f32_matmul(
     const kiln_table* table, bool transposed, size_t m, size_t n, size_t k) {
   const size_t shape[] = {m, n, k};
   const size_t operation =
-      transposed == 0 ? 79 :
-      transposed == 1 ? 80 :
+      transposed == 0 ? 80 :
+      transposed == 1 ? 81 :
       SIZE_MAX;
   return (const kiln_f32_matmul_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -734,9 +762,9 @@ const kiln_f32_standardise_kernel* kiln_select_f32_standardise(
     const kiln_table* table, kiln_standardising form, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      form == KILN_STANDARDISE_ROWS ? 81 :
-      form == KILN_STANDARDISE_COLUMNS ? 82 :
-      form == KILN_STANDARDISE_LAYER ? 83 :
+      form == KILN_STANDARDISE_ROWS ? 82 :
+      form == KILN_STANDARDISE_COLUMNS ? 83 :
+      form == KILN_STANDARDISE_LAYER ? 84 :
       SIZE_MAX;
   return (const kiln_f32_standardise_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
@@ -765,7 +793,7 @@ const kiln_f32_pack_kernel* kiln_select_f32_pack(
     const kiln_table* table, size_t n, size_t k) {
   const size_t shape[] = {n, k};
   const size_t operation =
-      84;
+      85;
   return (const kiln_f32_pack_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
 
@@ -794,12 +822,12 @@ const kiln_f32_pool_kernel* kiln_select_f32_pool(
         size_t window_height, size_t window_width) {
   const size_t shape[] = {rows, length, window_height, window_width};
   const size_t operation =
-      pooling == KILN_POOL_MAX && step == 1 ? 85 :
-      pooling == KILN_POOL_MAX && step == 2 ? 86 :
-      pooling == KILN_POOL_MAX ? 87 :
-      pooling == KILN_POOL_AVERAGE && step == 1 ? 88 :
-      pooling == KILN_POOL_AVERAGE && step == 2 ? 89 :
-      pooling == KILN_POOL_AVERAGE ? 90 :
+      pooling == KILN_POOL_MAX && step == 1 ? 86 :
+      pooling == KILN_POOL_MAX && step == 2 ? 87 :
+      pooling == KILN_POOL_MAX ? 88 :
+      pooling == KILN_POOL_AVERAGE && step == 1 ? 89 :
+      pooling == KILN_POOL_AVERAGE && step == 2 ? 90 :
+      pooling == KILN_POOL_AVERAGE ? 91 :
       SIZE_MAX;
   return (const kiln_f32_pool_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -827,7 +855,7 @@ const kiln_f32_mean_kernel* kiln_select_f32_mean(
     const kiln_table* table, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      91;
+      92;
   return (const kiln_f32_mean_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
 
@@ -854,12 +882,12 @@ const kiln_f32_fold_kernel* kiln_select_f32_fold(
     const kiln_table* table, kiln_fold fold, bool along_rows, size_t outputs, size_t terms) {
   const size_t shape[] = {outputs, terms};
   const size_t operation =
-      fold == KILN_FOLD_SUM && along_rows == 1 ? 92 :
-      fold == KILN_FOLD_SUM && along_rows == 0 ? 93 :
-      fold == KILN_FOLD_MAX && along_rows == 1 ? 94 :
-      fold == KILN_FOLD_MAX && along_rows == 0 ? 95 :
-      fold == KILN_FOLD_MOMENTS && along_rows == 1 ? 96 :
-      fold == KILN_FOLD_MOMENTS && along_rows == 0 ? 97 :
+      fold == KILN_FOLD_SUM && along_rows == 1 ? 93 :
+      fold == KILN_FOLD_SUM && along_rows == 0 ? 94 :
+      fold == KILN_FOLD_MAX && along_rows == 1 ? 95 :
+      fold == KILN_FOLD_MAX && along_rows == 0 ? 96 :
+      fold == KILN_FOLD_MOMENTS && along_rows == 1 ? 97 :
+      fold == KILN_FOLD_MOMENTS && along_rows == 0 ? 98 :
       SIZE_MAX;
   return (const kiln_f32_fold_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -888,10 +916,10 @@ const kiln_f32_resample_kernel* kiln_select_f32_resample(
         size_t height, size_t width) {
   const size_t shape[] = {channels, height, width};
   const size_t operation =
-      mode == KILN_RESIZE_NEAREST && layout == KILN_NHWC ? 98 :
-      mode == KILN_RESIZE_NEAREST && layout == KILN_NCHW ? 99 :
-      mode == KILN_RESIZE_LINEAR && layout == KILN_NHWC ? 100 :
-      mode == KILN_RESIZE_LINEAR && layout == KILN_NCHW ? 101 :
+      mode == KILN_RESIZE_NEAREST && layout == KILN_NHWC ? 99 :
+      mode == KILN_RESIZE_NEAREST && layout == KILN_NCHW ? 100 :
+      mode == KILN_RESIZE_LINEAR && layout == KILN_NHWC ? 101 :
+      mode == KILN_RESIZE_LINEAR && layout == KILN_NCHW ? 102 :
       SIZE_MAX;
   return (const kiln_f32_resample_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -919,10 +947,10 @@ const kiln_f32_resize_row_kernel* kiln_select_f32_resize_row(
     const kiln_table* table, size_t pixel_bytes, bool yuv, size_t width) {
   const size_t shape[] = {width};
   const size_t operation =
-      pixel_bytes == 1 && yuv == 0 ? 102 :
-      pixel_bytes == 3 && yuv == 0 ? 103 :
-      pixel_bytes == 4 && yuv == 0 ? 104 :
-      pixel_bytes == 1 && yuv == 1 ? 105 :
+      pixel_bytes == 1 && yuv == 0 ? 103 :
+      pixel_bytes == 3 && yuv == 0 ? 104 :
+      pixel_bytes == 4 && yuv == 0 ? 105 :
+      pixel_bytes == 1 && yuv == 1 ? 106 :
       SIZE_MAX;
   return (const kiln_f32_resize_row_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
@@ -951,9 +979,9 @@ const kiln_f32_resize_blend_kernel* kiln_select_f32_resize_blend(
     const kiln_table* table, size_t channels, kiln_layout layout, size_t width) {
   const size_t shape[] = {width};
   const size_t operation =
-      channels == 1 ? 106 :
-      channels == 3 && layout == KILN_NCHW ? 107 :
-      channels == 3 && layout == KILN_NHWC ? 108 :
+      channels == 1 ? 107 :
+      channels == 3 && layout == KILN_NCHW ? 108 :
+      channels == 3 && layout == KILN_NHWC ? 109 :
       SIZE_MAX;
   return (const kiln_f32_resize_blend_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
@@ -982,10 +1010,10 @@ const kiln_f32_resize_down_kernel* kiln_select_f32_resize_down(
     const kiln_table* table, size_t pixel_bytes, bool yuv, size_t rows, size_t width) {
   const size_t shape[] = {rows, width};
   const size_t operation =
-      pixel_bytes == 1 && yuv == 0 ? 109 :
-      pixel_bytes == 3 && yuv == 0 ? 110 :
-      pixel_bytes == 4 && yuv == 0 ? 111 :
-      pixel_bytes == 1 && yuv == 1 ? 112 :
+      pixel_bytes == 1 && yuv == 0 ? 110 :
+      pixel_bytes == 3 && yuv == 0 ? 111 :
+      pixel_bytes == 4 && yuv == 0 ? 112 :
+      pixel_bytes == 1 && yuv == 1 ? 113 :
       SIZE_MAX;
   return (const kiln_f32_resize_down_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
@@ -1023,7 +1051,7 @@ const kiln_f32_resize_across_kernel* kiln_select_f32_resize_across(
     const kiln_table* table, size_t taps, size_t width) {
   const size_t shape[] = {taps, width};
   const size_t operation =
-      113;
+      114;
   return (const kiln_f32_resize_across_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -1051,7 +1079,7 @@ const kiln_f32_resize_halve_kernel* kiln_select_f32_resize_halve(
     const kiln_table* table, size_t width) {
   const size_t shape[] = {width};
   const size_t operation =
-      114;
+      115;
   return (const kiln_f32_resize_halve_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -1079,7 +1107,7 @@ const kiln_f32_resize_reverse_kernel* kiln_select_f32_resize_reverse(
     const kiln_table* table, size_t width) {
   const size_t shape[] = {width};
   const size_t operation =
-      115;
+      116;
   return (const kiln_f32_resize_reverse_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -1107,8 +1135,8 @@ const kiln_f32_rotary_kernel* kiln_select_f32_rotary(
     const kiln_table* table, bool interleaved, size_t rows, size_t pairs) {
   const size_t shape[] = {rows, pairs};
   const size_t operation =
-      interleaved == 0 ? 116 :
-      interleaved == 1 ? 117 :
+      interleaved == 0 ? 117 :
+      interleaved == 1 ? 118 :
       SIZE_MAX;
   return (const kiln_f32_rotary_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1144,8 +1172,8 @@ const kiln_f32_scale_kernel* kiln_select_f32_scale(
     const kiln_table* table, kiln_layout layout, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      layout == KILN_NCHW ? 118 :
-      layout == KILN_NHWC ? 119 :
+      layout == KILN_NCHW ? 119 :
+      layout == KILN_NHWC ? 120 :
       SIZE_MAX;
   return (const kiln_f32_scale_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1173,7 +1201,7 @@ const kiln_f32_transpose_kernel* kiln_select_f32_transpose(
     const kiln_table* table, size_t rows, size_t columns) {
   const size_t shape[] = {rows, columns};
   const size_t operation =
-      120;
+      121;
   return (const kiln_f32_transpose_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -1201,12 +1229,12 @@ const kiln_f32_winograd_input_kernel* kiln_select_f32_winograd_input(
     const kiln_table* table, size_t size, size_t channels) {
   const size_t shape[] = {channels};
   const size_t operation =
-      size == 4 ? 121 :
-      size == 6 ? 122 :
-      size == 7 ? 123 :
-      size == 8 ? 124 :
-      size == 5 ? 125 :
-      126;
+      size == 4 ? 122 :
+      size == 6 ? 123 :
+      size == 7 ? 124 :
+      size == 8 ? 125 :
+      size == 5 ? 126 :
+      127;
   return (const kiln_f32_winograd_input_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -1234,21 +1262,21 @@ const kiln_f32_winograd_output_kernel* kiln_select_f32_winograd_output(
     const kiln_table* table, size_t tile, size_t kernel, size_t channels) {
   const size_t shape[] = {channels};
   const size_t operation =
-      tile == 2 && kernel == 3 ? 127 :
-      tile == 3 && kernel == 2 ? 128 :
-      tile == 2 && kernel == 5 ? 129 :
-      tile == 3 && kernel == 4 ? 130 :
-      tile == 4 && kernel == 3 ? 131 :
-      tile == 5 && kernel == 2 ? 132 :
-      tile == 5 && kernel == 3 ? 133 :
-      tile == 2 && kernel == 7 ? 134 :
-      tile == 3 && kernel == 6 ? 135 :
-      tile == 4 && kernel == 5 ? 136 :
-      tile == 5 && kernel == 4 ? 137 :
-      tile == 6 && kernel == 3 ? 138 :
-      tile == 7 && kernel == 2 ? 139 :
-      tile == 3 && kernel == 3 ? 140 :
-      141;
+      tile == 2 && kernel == 3 ? 128 :
+      tile == 3 && kernel == 2 ? 129 :
+      tile == 2 && kernel == 5 ? 130 :
+      tile == 3 && kernel == 4 ? 131 :
+      tile == 4 && kernel == 3 ? 132 :
+      tile == 5 && kernel == 2 ? 133 :
+      tile == 5 && kernel == 3 ? 134 :
+      tile == 2 && kernel == 7 ? 135 :
+      tile == 3 && kernel == 6 ? 136 :
+      tile == 4 && kernel == 5 ? 137 :
+      tile == 5 && kernel == 4 ? 138 :
+      tile == 6 && kernel == 3 ? 139 :
+      tile == 7 && kernel == 2 ? 140 :
+      tile == 3 && kernel == 3 ? 141 :
+      142;
   return (const kiln_f32_winograd_output_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -1276,7 +1304,7 @@ const kiln_f32_winograd_weights_kernel* kiln_select_f32_winograd_weights(
     const kiln_table* table, size_t n, size_t k) {
   const size_t shape[] = {n, k};
   const size_t operation =
-      142;
+      143;
   return (const kiln_f32_winograd_weights_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -1304,8 +1332,8 @@ const kiln_f32_winograd_line_input_kernel* kiln_select_f32_winograd_line_input(
     const kiln_table* table, size_t size, size_t channels) {
   const size_t shape[] = {channels};
   const size_t operation =
-      size == 8 ? 143 :
-      144;
+      size == 8 ? 144 :
+      145;
   return (const kiln_f32_winograd_line_input_kernel*)kiln_table_select(table, &kiln_kernels,
       operation, shape);
 }
@@ -1333,11 +1361,11 @@ const kiln_f32_winograd_line_output_kernel* kiln_select_f32_winograd_line_output
     const kiln_table* table, size_t tile, size_t kernel, size_t channels) {
   const size_t shape[] = {channels};
   const size_t operation =
-      tile == 4 && kernel == 5 ? 145 :
-      tile == 5 && kernel == 4 ? 146 :
-      tile == 6 && kernel == 3 ? 147 :
-      tile == 7 && kernel == 2 ? 148 :
-      149;
+      tile == 4 && kernel == 5 ? 146 :
+      tile == 5 && kernel == 4 ? 147 :
+      tile == 6 && kernel == 3 ? 148 :
+      tile == 7 && kernel == 2 ? 149 :
+      150;
   return (const kiln_f32_winograd_line_output_kernel*)kiln_table_select(table, &kiln_kernels,
       operation, shape);
 }
@@ -1365,8 +1393,8 @@ const kiln_i4_gemm_kernel* kiln_select_i4_gemm(
     const kiln_table* table, kiln_type type, size_t m, size_t n, size_t k) {
   const size_t shape[] = {m, n, k};
   const size_t operation =
-      type == KILN_I8 ? 150 :
-      type == KILN_F32 ? 151 :
+      type == KILN_I8 ? 151 :
+      type == KILN_F32 ? 152 :
       SIZE_MAX;
   return (const kiln_i4_gemm_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1394,7 +1422,7 @@ const kiln_i4_quantise_blocks_kernel* kiln_select_i4_quantise_blocks(
     const kiln_table* table, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      152;
+      153;
   return (const kiln_i4_quantise_blocks_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -1436,12 +1464,12 @@ const kiln_i8_dwconv_kernel* kiln_select_i8_dwconv(
         size_t output_height, size_t output_width) {
   const size_t shape[] = {channels, output_height, output_width};
   const size_t operation =
-      kernel_width == 3 && stride == 1 ? 153 :
-      kernel_width == 3 && stride == 2 ? 154 :
-      kernel_width == 5 && stride == 1 ? 155 :
-      kernel_width == 5 && stride == 2 ? 156 :
-      kernel_width == 7 && stride == 1 ? 157 :
-      158;
+      kernel_width == 3 && stride == 1 ? 154 :
+      kernel_width == 3 && stride == 2 ? 155 :
+      kernel_width == 5 && stride == 1 ? 156 :
+      kernel_width == 5 && stride == 2 ? 157 :
+      kernel_width == 7 && stride == 1 ? 158 :
+      159;
   return (const kiln_i8_dwconv_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
 
@@ -1468,7 +1496,7 @@ const kiln_i8_find_range_kernel* kiln_select_i8_find_range(
     const kiln_table* table, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      159;
+      160;
   return (const kiln_i8_find_range_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -1496,7 +1524,7 @@ const kiln_i8_dequantise_sums_kernel* kiln_select_i8_dequantise_sums(
     const kiln_table* table, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      160;
+      161;
   return (const kiln_i8_dequantise_sums_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -1524,12 +1552,12 @@ const kiln_i8_binary_kernel* kiln_select_i8_binary(
     const kiln_table* table, kiln_binary_op op, bool broadcast, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      op == KILN_ADD && broadcast == 0 ? 161 :
-      op == KILN_ADD && broadcast == 1 ? 162 :
-      op == KILN_SUBTRACT && broadcast == 0 ? 163 :
-      op == KILN_SUBTRACT && broadcast == 1 ? 164 :
-      op == KILN_MULTIPLY && broadcast == 0 ? 165 :
-      op == KILN_MULTIPLY && broadcast == 1 ? 166 :
+      op == KILN_ADD && broadcast == 0 ? 162 :
+      op == KILN_ADD && broadcast == 1 ? 163 :
+      op == KILN_SUBTRACT && broadcast == 0 ? 164 :
+      op == KILN_SUBTRACT && broadcast == 1 ? 165 :
+      op == KILN_MULTIPLY && broadcast == 0 ? 166 :
+      op == KILN_MULTIPLY && broadcast == 1 ? 167 :
       SIZE_MAX;
   return (const kiln_i8_binary_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1557,7 +1585,7 @@ const kiln_i8_requantise_kernel* kiln_select_i8_requantise(
     const kiln_table* table, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      167;
+      168;
   return (const kiln_i8_requantise_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -1585,7 +1613,7 @@ const kiln_i8_lookup_kernel* kiln_select_i8_lookup(
     const kiln_table* table, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      168;
+      169;
   return (const kiln_i8_lookup_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
 
@@ -1612,10 +1640,10 @@ const kiln_i8_gemm_kernel* kiln_select_i8_gemm(
     const kiln_table* table, kiln_type type, bool small, size_t m, size_t n, size_t k) {
   const size_t shape[] = {m, n, k};
   const size_t operation =
-      type == KILN_U8 && small == 0 ? 169 :
-      type == KILN_U8 && small == 1 ? 170 :
-      type == KILN_I8 && small == 0 ? 171 :
-      type == KILN_I16 && small == 0 ? 172 :
+      type == KILN_U8 && small == 0 ? 170 :
+      type == KILN_U8 && small == 1 ? 171 :
+      type == KILN_I8 && small == 0 ? 172 :
+      type == KILN_I16 && small == 0 ? 173 :
       SIZE_MAX;
   return (const kiln_i8_gemm_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1643,8 +1671,8 @@ const kiln_i8_stage_kernel* kiln_select_i8_stage(
     const kiln_table* table, size_t output_bytes, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      output_bytes == 1 ? 173 :
-      output_bytes == 2 ? 174 :
+      output_bytes == 1 ? 174 :
+      output_bytes == 2 ? 175 :
       SIZE_MAX;
   return (const kiln_i8_stage_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1672,8 +1700,8 @@ const kiln_i8_rescale_kernel* kiln_select_i8_rescale(
     const kiln_table* table, kiln_type type, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      type == KILN_I8 ? 175 :
-      type == KILN_F32 ? 176 :
+      type == KILN_I8 ? 176 :
+      type == KILN_F32 ? 177 :
       SIZE_MAX;
   return (const kiln_i8_rescale_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1701,7 +1729,7 @@ const kiln_i8_image_kernel* kiln_select_i8_image(
     const kiln_table* table, size_t height, size_t width) {
   const size_t shape[] = {height, width};
   const size_t operation =
-      177;
+      178;
   return (const kiln_i8_image_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
 
@@ -1735,8 +1763,8 @@ const kiln_i8_pool_kernel* kiln_select_i8_pool(
         size_t window_height, size_t window_width) {
   const size_t shape[] = {pixels, channels, window_height, window_width};
   const size_t operation =
-      pooling == KILN_POOL_MAX ? 178 :
-      pooling == KILN_POOL_AVERAGE ? 179 :
+      pooling == KILN_POOL_MAX ? 179 :
+      pooling == KILN_POOL_AVERAGE ? 180 :
       SIZE_MAX;
   return (const kiln_i8_pool_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1764,10 +1792,10 @@ const kiln_i8_quantise_kernel* kiln_select_i8_quantise(
     const kiln_table* table, kiln_type type, kiln_layout layout, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      type == KILN_I8 && layout == KILN_NCHW ? 180 :
-      type == KILN_I8 && layout == KILN_NHWC ? 181 :
-      type == KILN_U8 && layout == KILN_NCHW ? 182 :
-      type == KILN_U8 && layout == KILN_NHWC ? 183 :
+      type == KILN_I8 && layout == KILN_NCHW ? 181 :
+      type == KILN_I8 && layout == KILN_NHWC ? 182 :
+      type == KILN_U8 && layout == KILN_NCHW ? 183 :
+      type == KILN_U8 && layout == KILN_NHWC ? 184 :
       SIZE_MAX;
   return (const kiln_i8_quantise_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1795,10 +1823,10 @@ const kiln_i8_dequantise_kernel* kiln_select_i8_dequantise(
     const kiln_table* table, kiln_type type, kiln_layout layout, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      type == KILN_I8 && layout == KILN_NCHW ? 184 :
-      type == KILN_I8 && layout == KILN_NHWC ? 185 :
-      type == KILN_U8 && layout == KILN_NCHW ? 186 :
-      type == KILN_U8 && layout == KILN_NHWC ? 187 :
+      type == KILN_I8 && layout == KILN_NCHW ? 185 :
+      type == KILN_I8 && layout == KILN_NHWC ? 186 :
+      type == KILN_U8 && layout == KILN_NCHW ? 187 :
+      type == KILN_U8 && layout == KILN_NHWC ? 188 :
       SIZE_MAX;
   return (const kiln_i8_dequantise_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
@@ -1832,8 +1860,8 @@ const kiln_i8_resample_kernel* kiln_select_i8_resample(
     const kiln_table* table, kiln_resize_mode mode, size_t channels, size_t height, size_t width) {
   const size_t shape[] = {channels, height, width};
   const size_t operation =
-      mode == KILN_RESIZE_NEAREST ? 188 :
-      mode == KILN_RESIZE_LINEAR ? 189 :
+      mode == KILN_RESIZE_NEAREST ? 189 :
+      mode == KILN_RESIZE_LINEAR ? 190 :
       SIZE_MAX;
   return (const kiln_i8_resample_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1862,7 +1890,7 @@ const kiln_i8_winograd_input_kernel* kiln_select_i8_winograd_input(
     const kiln_table* table, size_t tiles_down, size_t tiles_across, size_t channels) {
   const size_t shape[] = {tiles_down, tiles_across, channels};
   const size_t operation =
-      190;
+      191;
   return (const kiln_i8_winograd_input_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -1891,7 +1919,7 @@ const kiln_i8_winograd_output_kernel* kiln_select_i8_winograd_output(
     const kiln_table* table, size_t tiles_down, size_t tiles_across, size_t channels) {
   const size_t shape[] = {tiles_down, tiles_across, channels};
   const size_t operation =
-      191;
+      192;
   return (const kiln_i8_winograd_output_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -1990,6 +2018,8 @@ static const kiln_operation operations[] = {
      2, f32_softmax_columns_dimensions, 1, f32_softmax_columns_kinds, f32_softmax_columns_kind_of},
     {"f32_softmax_running", "f32_activation", "f32_softmax_running", {0},
      2, f32_softmax_running_dimensions, 1, f32_softmax_running_kinds, f32_softmax_running_kind_of},
+    {"f32_attention", "f32_activation", "f32_attention", {0},
+     3, f32_attention_dimensions, 1, f32_attention_kinds, f32_attention_kind_of},
     {"f32_add", "f32_binary", "f32_binary", {KILN_ADD, 0},
      2, f32_binary_dimensions, 1, f32_binary_kinds, f32_binary_kind_of},
     {"f32_add_broadcast", "f32_binary", "f32_binary", {KILN_ADD, 1},

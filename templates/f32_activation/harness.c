@@ -226,14 +226,28 @@ void kiln_prepare_f32_softmax_columns(kiln_case* test) {
 }
 
 // The score of one place, after the gain, the cap and the masks. `slack` bounds its error.
-static double adjusted_score(const kiln_f32_softmax_running_kernel_args* args, size_t row, size_t i,
-                             double* slack) {
-  double x = (double)args->gain * args->scores[row * args->scores_stride + i];
-  if (args->cap != 0) x = args->cap * tanh(x / args->cap);
-  if (args->keep != NULL && args->keep[row * args->keep_stride + i] == 0) x = args->fill;
-  const double term = args->add != NULL ? args->add[row * args->add_stride + i] : 0;
+// What a running softmax and attention do to a score.
+typedef struct {
+  const uint8_t* keep;
+  const float* add;
+  size_t keep_stride, add_stride;
+  float cap, fill;
+} score_masks;
+
+static double masked_score(score_masks masks, double x, size_t row, size_t i, double* slack) {
+  if (masks.cap != 0) x = masks.cap * tanh(x / masks.cap);
+  if (masks.keep != NULL && masks.keep[row * masks.keep_stride + i] == 0) x = masks.fill;
+  const double term = masks.add != NULL ? masks.add[row * masks.add_stride + i] : 0;
   if (isfinite(x + term)) *slack = fmax(*slack, 6e-7 * (fabs(x) + fabs(term)));
   return x + term;
+}
+
+static double adjusted_score(const kiln_f32_softmax_running_kernel_args* args, size_t row, size_t i,
+                             double* slack) {
+  const score_masks masks = {args->keep,       args->add, args->keep_stride,
+                             args->add_stride, args->cap, args->fill};
+  const double x = (double)args->gain * args->scores[row * args->scores_stride + i];
+  return masked_score(masks, x, row, i, slack);
 }
 
 static void expect_running_row(kiln_case* test, const kiln_f32_softmax_running_kernel_args* args,
@@ -260,25 +274,34 @@ static void expect_running_row(kiln_case* test, const kiln_f32_softmax_running_k
   kiln_case_expect_at(test, args->sum + row, sum, share * sum);
 }
 
-static void pick_masks(kiln_case* test, kiln_f32_softmax_running_kernel_args* args) {
-  const size_t rows = args->rows, length = args->length;
-  args->gain = kiln_case_pick(test, 2) == 1 ? -3 : 1;
-  args->cap = kiln_case_pick(test, 3) == 1 ? 2 : 0;
-  args->fill = kiln_case_pick(test, 2) == 1 ? -4 : -INFINITY;
-  args->keep_stride = kiln_case_pick(test, 2) * (length + 1);
-  args->add_stride = kiln_case_pick(test, 2) * (length + 2);
+static score_masks pick_masks(kiln_case* test, size_t rows, size_t length) {
+  score_masks masks = {NULL};
+  masks.cap = kiln_case_pick(test, 3) == 1 ? 2 : 0;
+  masks.fill = kiln_case_pick(test, 2) == 1 ? -4 : -INFINITY;
+  masks.keep_stride = kiln_case_pick(test, 2) * (length + 1);
+  masks.add_stride = kiln_case_pick(test, 2) * (length + 2);
   if (kiln_case_pick(test, 2) == 1) {
-    const size_t count = (rows - 1) * args->keep_stride + length;
+    const size_t count = (rows - 1) * masks.keep_stride + length;
     uint8_t* keep = kiln_case_bytes(test, count);
     for (size_t i = 0; i < count; i++) keep[i] &= 0x81;
-    args->keep = keep;
+    masks.keep = keep;
   }
   if (kiln_case_pick(test, 2) == 1) {
-    const size_t count = (rows - 1) * args->add_stride + length;
+    const size_t count = (rows - 1) * masks.add_stride + length;
     float* add = kiln_case_floats(test, count);
     for (size_t i = 0; i < count; i++) add[i] = add[i] < -0.8f ? -INFINITY : add[i];
-    args->add = add;
+    masks.add = add;
   }
+  return masks;
+}
+
+static void pick_span(kiln_case* test, size_t length, ptrdiff_t* first, ptrdiff_t* end,
+                      ptrdiff_t* slope) {
+  *end = (ptrdiff_t)length;
+  if (kiln_case_pick(test, 2) == 0) return;
+  *slope = (ptrdiff_t)kiln_case_pick(test, 2);
+  *end = (ptrdiff_t)kiln_case_pick(test, length + 8) - 4;
+  *first = *end + 1 - (ptrdiff_t)kiln_case_pick(test, 2 * length + 8);
 }
 
 void kiln_prepare_f32_softmax_running(kiln_case* test) {
@@ -292,13 +315,14 @@ void kiln_prepare_f32_softmax_running(kiln_case* test) {
   args->decay = kiln_case_output(test, rows);
   args->gain = 1;
   args->rate = kiln_case_pick(test, 2) == 1 ? 2.5f : 0.125f;
-  args->end = (ptrdiff_t)length;
-  if (kiln_case_pick(test, 2) == 1) pick_masks(test, args);
   if (kiln_case_pick(test, 2) == 1) {
-    args->slope = (ptrdiff_t)kiln_case_pick(test, 2);
-    args->end = (ptrdiff_t)kiln_case_pick(test, length + 8) - 4;
-    args->first = args->end + 1 - (ptrdiff_t)kiln_case_pick(test, 2 * length + 8);
+    const score_masks masks = pick_masks(test, rows, length);
+    args->keep = masks.keep, args->keep_stride = masks.keep_stride;
+    args->add = masks.add, args->add_stride = masks.add_stride;
+    args->cap = masks.cap, args->fill = masks.fill;
+    args->gain = kiln_case_pick(test, 2) == 1 ? -3 : 1;
   }
+  pick_span(test, length, &args->first, &args->end, &args->slope);
   for (size_t row = 0; row < rows; row++) {
     const bool is_fresh = kiln_case_pick(test, 2) == 0;
     args->largest[row] = is_fresh ? -INFINITY : 2 * args->largest[row];
@@ -306,4 +330,74 @@ void kiln_prepare_f32_softmax_running(kiln_case* test) {
   }
   test->bytes = 8.0 * (double)(rows * length);
   for (size_t row = 0; row < rows && !test->timing; row++) expect_running_row(test, args, row);
+}
+
+// ---- Attention
+
+// A band's state as if earlier keys had made it, or else rubbish, which a first call overwrites.
+static void make_attention_state(kiln_case* test, kiln_f32_attention_kernel_args* args) {
+  const size_t width = test->kernel->tile_columns;
+  args->scaled_queries = kiln_case_floats(test, (args->head_size + 15) / 16 * 16 * width);
+  args->totals = kiln_case_floats(test, (args->value_size + 15) / 16 * 16 * width);
+  args->largest = kiln_case_floats(test, width);
+  args->sum = kiln_case_floats(test, width);
+  for (size_t i = 0; i < width; i++) args->sum[i] += 2;
+  if (kiln_case_pick(test, 3) == 1) return;
+  args->query = kiln_case_floats(test, (args->queries - 1) * args->query_stride + args->head_size);
+}
+
+static void expect_attention_row(kiln_case* test, const kiln_f32_attention_kernel_args* args,
+                                 size_t row, double* weights) {
+  const size_t width = test->kernel->tile_columns;
+  const score_masks masks = {args->keep,       args->add, args->keep_stride,
+                             args->add_stride, args->cap, args->fill};
+  const double earlier = args->query == NULL ? exp((double)args->largest[row]) : 0;
+  double sum = earlier * args->sum[row], slack = 0;
+  for (size_t key = 0; key < args->keys; key++) {
+    double x = 0;
+    for (size_t i = 0; i < args->head_size; i++) {
+      x += args->key[key * args->key_stride + i] *
+           (args->query != NULL ? (double)args->scale * args->query[row * args->query_stride + i]
+                                : args->scaled_queries[i * width + row]);
+    }
+    const ptrdiff_t place = (ptrdiff_t)key - (ptrdiff_t)row * args->slope;
+    const bool is_seen = place >= args->first && place < args->end;
+    sum += weights[key] = is_seen ? exp(masked_score(masks, x, row, key, &slack)) : 0;
+  }
+  for (size_t i = 0; i < args->value_size; i++) {
+    double total = earlier * args->totals[i * width + row];
+    for (size_t key = 0; key < args->keys; key++) {
+      total += weights[key] * args->value[key * args->value_stride + i];
+    }
+    kiln_case_expect(test, row * args->output_stride + i, sum != 0 ? total / sum : args->empty,
+                     3e-6 + 2 * slack);
+  }
+}
+
+void kiln_prepare_f32_attention(kiln_case* test) {
+  kiln_f32_attention_kernel_args* args = kiln_case_arguments(test, sizeof *args);
+  const size_t rows = args->queries = (test->shape[0] - 1) % test->kernel->tile_columns + 1;
+  const size_t keys = args->keys = test->shape[1];
+  args->head_size = test->shape[2];
+  args->value_size = args->head_size + kiln_case_pick(test, 4);
+  args->query_stride = args->key_stride = args->head_size + kiln_case_pick(test, 3);
+  args->value_stride = args->value_size + kiln_case_pick(test, 3);
+  args->output_stride = args->value_size + kiln_case_pick(test, 3);
+  args->key = kiln_case_floats(test, (keys - 1) * args->key_stride + args->head_size);
+  args->value = kiln_case_floats(test, (keys - 1) * args->value_stride + args->value_size);
+  args->output = kiln_case_output(test, (rows - 1) * args->output_stride + args->value_size);
+  make_attention_state(test, args);
+  args->scale = kiln_case_pick(test, 2) == 1 ? -1 : 0.125f;
+  args->empty = (float)kiln_case_pick(test, 2);
+  if (kiln_case_pick(test, 2) == 1) {
+    const score_masks masks = pick_masks(test, rows, keys);
+    args->keep = masks.keep, args->keep_stride = masks.keep_stride;
+    args->add = masks.add, args->add_stride = masks.add_stride;
+    args->cap = masks.cap, args->fill = masks.fill;
+  }
+  pick_span(test, keys, &args->first, &args->end, &args->slope);
+  test->flops = 2.0 * (double)(rows * keys * (args->head_size + args->value_size));
+  if (test->timing) return;
+  double* weights = (double*)kiln_case_bytes(test, keys * sizeof *weights);
+  for (size_t row = 0; row < rows; row++) expect_attention_row(test, args, row, weights);
 }

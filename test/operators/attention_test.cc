@@ -48,10 +48,10 @@ Arrangement AnyMask(const Args& args, Random& random) {
   return AnyInput(sizes, random);
 }
 
-// A few queries read their keys in place, more than 48 make bands, and many keys make blocks.
+// A few queries have a method of their own, more than 48 make bands, and many keys make blocks.
 Args RandomShape(Random& random) {
-  static const size_t limits[][4] = {{1, 1, 1, 70},   {2, 5, 1, 70},    {6, 30, 1, 40},
-                                     {49, 110, 1, 70}, {1, 1, 380, 1200}, {2, 9, 380, 800}};
+  static const size_t limits[][4] = {{1, 1, 1, 70},    {2, 8, 1, 70},     {6, 30, 1, 40},
+                                     {49, 110, 1, 70}, {1, 1, 380, 1200}, {2, 14, 380, 800}};
   const size_t* range = limits[random.Between(0, 5)];
   Args args = {sizeof args, random.Between(1, 2)};
   args.key_heads = random.Between(1, 2), args.heads = args.key_heads * random.Between(1, 3);
@@ -190,7 +190,7 @@ TEST_P(Attention, IsRightAndThreadsChangeNoBit) {
 
 // Enough work for threads to share one head's bands, and enough bands to need several jobs.
 TEST_P(Attention, JobsShareTheBandsOfAHead) {
-  const size_t shapes[][2] = {{150, 420}, {1600, 20}};
+  const size_t shapes[][2] = {{150, 420}, {2100, 20}};
   ForSeeds(6, [&](Random& random) {
     const size_t* shape = shapes[random.Between(0, 1)];
     const Problem problem({sizeof(Args), 1, 1, shape[0], shape[1], 5, 1, 4}, random);
@@ -224,18 +224,23 @@ TEST_P(Attention, AMaskedRowIsZeroAndANanStaysInItsRow) {
     const size_t sizes[] = {queries, 1};
     Args args = {};
     args.boolean_mask = seen.data(), args.boolean_mask_shape = {2, sizes};
-    const Values masked = Attend(query, {1, 2}, {3, 5}, args), plain = Attend(query, {1, 2}, {3, 5});
+    const Values masked = Attend(query, {1, 2}, {3, 5}, args),
+                 plain = Attend(query, {1, 2}, {3, 5});
     EXPECT_EQ(masked[0], 0);
     EXPECT_TRUE(std::isnan(masked[1]) && std::isnan(plain[1]));
     for (size_t i = 2; i < queries; i++) EXPECT_TRUE(masked[i] == 4 && plain[i] == 4) << i;
+    EXPECT_EQ(Attend(query, {}, {}), Values(queries, 0));
   }
-  EXPECT_EQ(Attend({1, 2}, {}, {}), (Values{0, 0}));
 }
 
 TEST_P(Attention, HugeScoresInALaterBlockOrAnEarlierOneWin) {
   Values key(1000, 0), value(1000, 1);
   key.front() = -1e15f, key.back() = 1e15f, value.front() = 2, value.back() = 3;
-  EXPECT_EQ(Attend({1e15f, -1e15f}, key, value), (Values{3, 2}));
+  for (const size_t queries : {2, 20}) {
+    Values query(queries, 1e15f), expected(queries, 3);
+    query[1] = -1e15f, expected[1] = 2;
+    EXPECT_EQ(Attend(query, key, value), expected);
+  }
 }
 
 TEST_P(Attention, TheEmptyPlacesOfACacheAreNeverRead) {
@@ -252,6 +257,23 @@ TEST_P(Attention, TheEmptyPlacesOfACacheAreNeverRead) {
   }
 }
 
+TEST_P(Attention, KeysThatLieWholePagesApartGiveTheSameBits) {
+  Random random(0);
+  const size_t queries = 100, keys = 9, size = 5, stride = 1024;
+  const Floats query(queries * size, random), dense(keys * size, random);
+  const Floats apart((keys - 1) * stride + size, true);
+  for (size_t i = 0; i < dense.size(); i++) apart[i / size * stride + i % size] = dense[i];
+  Values expected(queries * size), output(queries * size);
+  Args args = {sizeof args, 1, 1, queries, keys, size};
+  args.query = query.data(), args.key = args.value = dense.data(), args.output = expected.data();
+  ASSERT_OK(RunWithWorkspace(table(), &args));
+  const ptrdiff_t strides[] = {0, 0, stride, 1};
+  args.key = args.value = apart.data(), args.key_strides = args.value_strides = strides;
+  args.output = output.data();
+  ASSERT_OK(RunWithWorkspace(table(), &args));
+  EXPECT_TRUE(HoldsExactly(output.data(), expected));
+}
+
 TEST_P(Attention, TheWorkspaceStaysSmallAtAnyLength) {
   const kiln_threads threads = BackwardThreads(4);
   for (const size_t head_size : {64, 128, 512}) {
@@ -259,7 +281,7 @@ TEST_P(Attention, TheWorkspaceStaysSmallAtAnyLength) {
     args.threads = &threads;
     size_t bytes, for_longer;
     ASSERT_OK(kiln_f32_attention_workspace_size(table(), &args, &bytes));
-    EXPECT_LT(bytes, threads.count << 20);
+    EXPECT_LT(bytes, threads.count << 21);
     args.keys *= 8;
     ASSERT_OK(kiln_f32_attention_workspace_size(table(), &args, &for_longer));
     EXPECT_EQ(for_longer, bytes);

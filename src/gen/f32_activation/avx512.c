@@ -5,10 +5,12 @@
 //   f32_activation/softmax_rows.c.j2
 //   f32_activation/softmax_columns.c.j2
 //   f32_activation/softmax_running.c.j2
+//   f32_activation/attention.c.j2
 #include <kiln/kernels/f32_activation.h>
 #include <kiln/simd/avx512.h>
 
 #include "tiles.h"
+#include "band.h"
 
 // Splits exp(x) into power * (1 + result), where the power is one of two. x is from -87 to 0.
 KILN_INLINE vf32 split_exp(vf32 x, vf32* power) {
@@ -400,6 +402,23 @@ KILN_INLINE void softmax_down(const float* input, float* output, size_t rows, si
     }
   }
 }
+
+// ---- For rows that come in pieces
+
+// x becomes 2^(rate * (x - largest)), which is 0 from an exponent of -127 down.
+KILN_INLINE void running_terms(vf32* x, const size_t count, vf32 largest, vf32 rate) {
+  const vf32 rounder = vf32_splat(VF32_EXP2_ROUNDER);
+  vf32 rounded[MAX_VECTORS], p[MAX_VECTORS];
+  EACH_VECTOR x[v] = vf32_at_least(vf32_mul(vf32_sub(x[v], largest), rate), vf32_splat(-127.0f));
+  EACH_VECTOR rounded[v] = vf32_add(x[v], rounder);
+  EACH_VECTOR x[v] = vf32_sub(x[v], vf32_sub(rounded[v], rounder));
+  polynomial(p, x, count, (const float[]){1.32187025e-03f, 9.67143476e-03f, 5.55088930e-02f,
+      2.40222424e-01f, 6.93146884e-01f, 1.0f}, 6);
+  EACH_VECTOR x[v] = vf32_mul(p[v], vf32_exp2_of_rounded(rounded[v]));
+}
+
+// For the largest score, since -INFINITY less itself would be NaN.
+KILN_INLINE vf32 at_least_finite(vf32 x) { return vf32_at_least(x, vf32_splat(-0x1.fffffep127f)); }
 
 // ---- f32_clamp__avx512_64
 
@@ -2593,19 +2612,6 @@ KILN_INLINE vf32 f32_softmax_running__avx512_64_largest(const float* scores, siz
   return vf32_at_least(even, odd);
 }
 
-// x becomes 2^(rate * (x - largest)), which is 0 from an exponent of -127 down.
-KILN_INLINE void f32_softmax_running__avx512_64_terms(vf32* x, const size_t count, vf32 largest,
-    vf32 rate) {
-  const vf32 rounder = vf32_splat(VF32_EXP2_ROUNDER);
-  vf32 rounded[MAX_VECTORS], p[MAX_VECTORS];
-  EACH_VECTOR x[v] = vf32_at_least(vf32_mul(vf32_sub(x[v], largest), rate), vf32_splat(-127.0f));
-  EACH_VECTOR rounded[v] = vf32_add(x[v], rounder);
-  EACH_VECTOR x[v] = vf32_sub(x[v], vf32_sub(rounded[v], rounder));
-  polynomial(p, x, count, (const float[]){1.32187025e-03f, 9.67143476e-03f, 5.55088930e-02f,
-      2.40222424e-01f, 6.93146884e-01f, 1.0f}, 6);
-  EACH_VECTOR x[v] = vf32_mul(p[v], vf32_exp2_of_rounded(rounded[v]));
-}
-
 // Gives the sum of the terms in each lane.
 KILN_INLINE vf32 f32_softmax_running__avx512_64_weigh(float* scores, size_t length, vf32 largest,
     vf32 rate) {
@@ -2614,7 +2620,7 @@ KILN_INLINE vf32 f32_softmax_running__avx512_64_weigh(float* scores, size_t leng
   size_t i = 0;
   for (; i + 64 <= length; i += 64) {
     EACH_VECTOR x[v] = vf32_load(scores + i + v * 16);
-    f32_softmax_running__avx512_64_terms(x, count, largest, rate);
+    running_terms(x, count, largest, rate);
     EACH_VECTOR vf32_store(scores + i + v * 16, x[v]);
     EACH_VECTOR sum = vf32_add(sum, x[v]);
   }
@@ -2622,7 +2628,7 @@ KILN_INLINE vf32 f32_softmax_running__avx512_64_weigh(float* scores, size_t leng
     const size_t left = kiln_smaller(length - i, 16);
     const bool partial = true;
     x[0] = vf32_load_part(scores + i, partial, vtail_first(left));
-    f32_softmax_running__avx512_64_terms(x, 1, largest, rate);
+    running_terms(x, 1, largest, rate);
     vf32_store_part(scores + i, x[0], partial, vtail_first(left));
     sum = vf32_add(sum, vf32_keep(x[0], vmask_first(left)));
   }
@@ -2658,9 +2664,9 @@ static void f32_softmax_running__avx512_64(const kiln_f32_softmax_running_kernel
     vf32 decay = vf32_load_tail(args->largest + top, tail);
     const vf32 largest = vf32_max(decay, vf32_combine_each(each, true));
     vf32_store_tail(args->largest + top, largest, tail);
-    float finite[16];  // -INFINITY less itself would be NaN
-    vf32_store(finite, vf32_at_least(largest, vf32_splat(-0x1.fffffep127f)));
-    f32_softmax_running__avx512_64_terms(&decay, 1, vf32_load(finite), rate);
+    float finite[16];
+    vf32_store(finite, at_least_finite(largest));
+    running_terms(&decay, 1, vf32_load(finite), rate);
     vf32_store_tail(args->decay + top, decay, tail);
 
     KILN_ROLLED
@@ -2690,6 +2696,172 @@ static const kiln_f32_softmax_running_kernel f32_softmax_running__avx512_64_row 
      .default_kinds = 1u << 0,  // general
      .function = (void (*)(void))f32_softmax_running__avx512_64},
     f32_softmax_running__avx512_64};
+
+// ---- f32_attention__avx512_8x48
+
+static void f32_attention__avx512_8x48_v1(const band_product* product) {
+  multiply_band(product, (band_dims){8, 1, 48});
+}
+static void f32_attention__avx512_8x48_v2(const band_product* product) {
+  multiply_band(product, (band_dims){8, 2, 48});
+}
+static void f32_attention__avx512_8x48_v3(const band_product* product) {
+  multiply_band(product, (band_dims){8, 3, 48});
+}
+
+// One vector of queries, from `lane` on, and `count` keys from `key` on.
+typedef struct {
+  float* scores;
+  size_t lane, key, count;
+} f32_attention__avx512_8x48_strip;
+
+KILN_INLINE void f32_attention__avx512_8x48_cap(f32_attention__avx512_8x48_strip strip, vf32 cap) {
+  for (size_t i = 0; i < strip.count; i++) {
+    vf32 x = vf32_div(vf32_load(strip.scores + i * 48), cap);
+    apply_tanh(&x, 1);
+    vf32_store(strip.scores + i * 48, vf32_mul(x, cap));
+  }
+}
+
+// Applies `keep` if `of_bytes`, and otherwise `add`. A mask that all queries share needs no transposing.
+KILN_INLINE void f32_attention__avx512_8x48_mask(const kiln_f32_attention_kernel_args* args,
+    f32_attention__avx512_8x48_strip strip, const bool of_bytes) {
+  const size_t rows = kiln_smaller(args->queries - strip.lane, 16);
+  const size_t stride = of_bytes ? args->keep_stride : args->add_stride;
+  const uint8_t* keep = args->keep;
+  const float* add = args->add;
+  const vf32 fill = vf32_splat(args->fill);
+  for (size_t first = 0; first < strip.count; first += 16) {
+    const size_t count = kiln_smaller(strip.count - first, 16), at = strip.lane * stride +
+        strip.key + first;
+    vf32 terms[16];
+    if (stride != 0 && of_bytes) load_square_of_bytes(terms, keep + at, stride, rows, count);
+    if (stride != 0 && !of_bytes) load_square(terms, add + at, stride, rows, count);
+    for (size_t i = 0; i < count; i++) {
+      float* score = strip.scores + (first + i) * 48;
+      const vf32 x = vf32_load(score), term = stride != 0 ? terms[i] :
+          vf32_splat(of_bytes ? keep[at + i] : add[at + i]);
+      vf32_store(score, of_bytes ? vf32_select(vf32_equal(term, vf32_zero()), fill, x) :
+          vf32_add(x, term));
+    }
+  }
+}
+
+// Hides the keys that some lanes do not see: those after the first lane's end, or before the last's first.
+KILN_INLINE void f32_attention__avx512_8x48_hide(const kiln_f32_attention_kernel_args* args,
+    f32_attention__avx512_8x48_strip strip) {
+  const ptrdiff_t shift = (ptrdiff_t)strip.lane * args->slope - (ptrdiff_t)strip.key;
+  const ptrdiff_t first = args->first + shift, end = args->end + shift;
+  const ptrdiff_t from = first + 15 * args->slope > 0 || end < 0 ? 0 : end;
+  const vf32 ahead = vf32_mul(vf32_load((const float[]){0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12,
+      13, 14, 15}), vf32_splat((float)args->slope));
+  const vf32 firsts = vf32_add(ahead, vf32_splat((float)first)), ends =
+      vf32_add(ahead, vf32_splat((float)end));
+  const vf32 hidden = vf32_splat(-INFINITY);
+  for (ptrdiff_t i = from; i < (ptrdiff_t)strip.count; i++) {
+    const vf32 key = vf32_splat((float)(int)i), x = vf32_load(strip.scores + i * 48);
+    vf32_store(strip.scores + i * 48,
+        vf32_select(vf32_less(key, firsts), hidden, vf32_select(vf32_less(key, ends), x, hidden)));
+  }
+}
+
+// Turns the scores into weights, and gives the decay of the earlier ones. A NaN may be missed as the
+// largest, but it reaches the sum.
+KILN_INLINE vf32 f32_attention__avx512_8x48_weigh(f32_attention__avx512_8x48_strip strip,
+    float* largest, float* sum) {
+  const size_t count = 8, whole = (strip.count + count - 1) / count * count;
+  for (size_t i = strip.count; i < whole; i++) vf32_store(strip.scores + i * 48,
+      vf32_splat(-INFINITY));
+  vf32 x[MAX_VECTORS], decay = vf32_load(largest);
+  EACH_VECTOR x[v] = decay;
+  for (size_t i = 0; i < whole; i += count) {
+    EACH_VECTOR x[v] = vf32_at_least(vf32_load(strip.scores + (i + v) * 48), x[v]);
+  }
+  vf32 most = decay;
+  EACH_VECTOR most = vf32_at_least(x[v], most);
+  vf32_store(largest, most);
+  const vf32 finite = at_least_finite(most), rate = vf32_splat(1.44269502e+00f);
+  running_terms(&decay, 1, finite, rate);
+  vf32 total = vf32_zero();
+  for (size_t i = 0; i < whole; i += count) {
+    EACH_VECTOR x[v] = vf32_load(strip.scores + (i + v) * 48);
+    running_terms(x, count, finite, rate);
+    EACH_VECTOR vf32_store(strip.scores + (i + v) * 48, x[v]);
+    EACH_VECTOR total = vf32_add(total, x[v]);
+  }
+  vf32_store(sum, vf32_fma(vf32_load(sum), decay, total));
+  return decay;
+}
+
+// Some keys, for the queries from `lane` on.
+KILN_INLINE void f32_attention__avx512_8x48_step(const kiln_f32_attention_kernel_args* args,
+    size_t lane, size_t key, size_t count,
+    wanted_rows* wanted) {
+  static void (*const widths[])(const band_product*) = {
+      f32_attention__avx512_8x48_v1,
+      f32_attention__avx512_8x48_v2,
+      f32_attention__avx512_8x48_v3,
+  };
+  void (*const multiply)(const band_product*) = widths[(args->queries - 1 - lane) / 16];
+  _Alignas(64) float scores[96 * 48], decay[48];
+  multiply(&(band_product){args->key + key * args->key_stride, count, args->head_size,
+      args->key_stride, 1,
+                           args->scaled_queries + lane, NULL, scores + lane, wanted});
+  for (size_t i = lane; i < args->queries; i += 16) {
+    const f32_attention__avx512_8x48_strip strip = {scores + i, i, key, count};
+    if (args->cap != 0) f32_attention__avx512_8x48_cap(strip, vf32_splat(args->cap));
+    if (args->keep != NULL) f32_attention__avx512_8x48_mask(args, strip, true);
+    if (args->add != NULL) f32_attention__avx512_8x48_mask(args, strip, false);
+    f32_attention__avx512_8x48_hide(args, strip);
+    vf32_store(decay + i, f32_attention__avx512_8x48_weigh(strip, args->largest + i, args->sum +
+        i));
+  }
+  multiply(&(band_product){args->value + key * args->value_stride, args->value_size, count, 1,
+      args->value_stride,
+                           scores + lane, args->query != NULL && key == 0 ? NULL : decay + lane,
+                               args->totals + lane, wanted + 1});
+}
+
+// Under a causal mask each vector of queries sees more keys than the one before, and drops out at its end.
+static void f32_attention__avx512_8x48(const kiln_f32_attention_kernel_args* args) {
+  for (size_t lane = 0; args->query != NULL && lane < args->queries; lane += 16) start_lanes(args,
+      lane, 48);
+  wanted_rows wanted[] = {  // this band's output, and the queries that are likely to be the next band
+      {(uintptr_t)args->output, args->output != NULL ? args->queries : 0, args->output_stride,
+          args->value_size},
+      {(uintptr_t)args->query + args->queries * args->query_stride * sizeof(float),
+          args->query != NULL ? args->queries : 0,
+       args->query_stride, args->head_size}};
+  size_t key = 0;
+  for (size_t lane = 0; lane < args->queries; lane += 16) {
+    const ptrdiff_t reach = args->end + (ptrdiff_t)(lane + 15) * args->slope;
+    const size_t end = reach < 0 ? 0 : kiln_smaller((size_t)reach, args->keys);
+    for (size_t i = 0; end == 0 && args->query != NULL && i < args->value_size; i++) {
+      vf32_store(args->totals + i * 48 + lane, vf32_zero());
+    }
+    while (key < end) {
+      const size_t left = end - key;  // the last two steps are about equal, and whole tiles
+      const size_t count = left <= 96 ? left : kiln_smaller((left / 2 + 7) / 8 * 8, 96);
+      f32_attention__avx512_8x48_step(args, lane, key, count, wanted);
+      key += count;
+    }
+    if (args->output != NULL) finish_lanes(args, lane, 48);
+  }
+}
+
+static const kiln_f32_attention_kernel f32_attention__avx512_8x48_row = {
+    {.name = "f32_attention__avx512_8x48",
+     .family = "f32_activation",
+     .signature = "f32_attention",
+     .operation = "f32_attention",
+     .isa = "avx512",
+     .parameters = "rows=8 vectors=3",
+     .limits = "queries is from 1 to tile_columns; head_size and value_size are at least 1; slope is 0 or 1; first and end are within 2^30 of 0. Values that are hidden or masked must be finite.",
+     .tile_rows = 1,
+     .tile_columns = 48,
+     .default_kinds = 1u << 0,  // general
+     .function = (void (*)(void))f32_attention__avx512_8x48},
+    f32_attention__avx512_8x48};
 
 const kiln_kernel* const kiln_f32_activation_avx512_rows[] = {
     &f32_clamp__avx512_64_row.info,
@@ -2721,4 +2893,5 @@ const kiln_kernel* const kiln_f32_activation_avx512_rows[] = {
     &f32_softmax_columns__avx512_256_row.info,
     &f32_softmax_columns__avx512_64_joint_row.info,
     &f32_softmax_running__avx512_64_row.info,
+    &f32_attention__avx512_8x48_row.info,
     NULL};

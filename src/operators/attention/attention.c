@@ -8,8 +8,9 @@
 enum {
   MOST_LENGTH = 1 << 28,  // so that sums of a few positions fit in 32 bits
   MOST_HEAD_SIZE = 1 << 16,
-  FEW_ROWS = 4,     // up to so many, packing a block costs more than it saves
-  GRAIN = 1 << 17,  // multiply-adds worth a thread
+  STATE_BYTES = 1 << 18,  // of a job: with a block of keys and values, it stays in a small L2 cache
+  STATE_STEP = 16,        // f32_attention's matrices have a multiple of so many rows
+  GRAIN = 1 << 17,        // multiply-adds worth a thread
 };
 
 // ---- Checks
@@ -138,52 +139,72 @@ static void arrange_rows(attention_plan* plan) {
   }
 }
 
-// A block's keys and values, and a band's scores, should stay in a small L2 cache.
-static void choose_blocks(attention_plan* plan) {
-  const size_t sizes = plan->args.head_size + plan->args.value_size;
-  plan->block_keys = sizes <= 256 ? 384 : 192;
-  plan->band_rows = kiln_min(plan->rows, MOST_BAND_ROWS);
-  plan->bands = kiln_divide_up(plan->rows, plan->band_rows) * plan->group;
-  // An odd number of lines keeps the rows out of each other's cache sets.
-  const size_t keys = kiln_min(plan->block_keys, plan->args.keys);
-  plan->scores_stride = (kiln_divide_up(keys, KILN_LINE_FLOATS) | 1) * KILN_LINE_FLOATS;
-}
-
-static bool choose_product(attention_plan* plan, const kiln_table* table, size_t tensor, size_t n,
-                           size_t k) {
-  attention_product* product = tensor == OF_KEY ? &plan->scores : &plan->values;
-  if (plan->rows * plan->group <= FEW_ROWS && kiln_is_matrix(&plan->views[tensor])) {
-    product->in_place = kiln_select_f32_matmul(table, tensor == OF_KEY, plan->band_rows, n, k);
-  } else {
-    product->gemm = kiln_select_f32_gemm(table, plan->band_rows, n, k);
-  }
-  return product->in_place != NULL || product->gemm != NULL;
-}
-
-static kiln_status choose_kernels(attention_plan* plan, const kiln_table* table) {
-  const size_t rows = plan->band_rows, keys = plan->block_keys, size = plan->args.value_size;
-  plan->panels = kiln_select_f32_panels(table, keys, size);
+static kiln_status plan_few_rows(attention_plan* plan, const kiln_table* table) {
+  const size_t rows = plan->rows, keys = plan->block_keys, size = plan->args.value_size;
+  plan->band = NULL;
+  plan->scores = kiln_select_f32_matmul(table, true, rows, keys, plan->args.head_size);
+  plan->values = kiln_select_f32_matmul(table, false, rows, size, keys);
   plan->softmax = kiln_select_f32_softmax_running(table, rows, keys);
   plan->multiply = kiln_select_f32_binary(table, KILN_MULTIPLY, true, rows, size);
-  const bool has_all = plan->panels != NULL && plan->softmax != NULL && plan->multiply != NULL &&
-                       choose_product(plan, table, OF_KEY, 256, plan->args.head_size) &&
-                       choose_product(plan, table, OF_VALUE, size, keys);
+  plan->band_rows = plan->lanes = rows;
+  plan->state_rows = 2;
+  // An odd number of lines keeps the rows out of each other's cache sets.
+  const size_t lines = kiln_divide_up(kiln_min(keys, plan->args.keys), KILN_LINE_FLOATS) | 1;
+  plan->scores_stride = lines * KILN_LINE_FLOATS;
+  const bool has_all = plan->scores != NULL && plan->values != NULL && plan->softmax != NULL &&
+                       plan->multiply != NULL;
   return has_all ? KILN_OK : KILN_UNSUPPORTED;
 }
 
-// Each job packs the keys again, so there are only so many as keep the threads evenly busy.
+// Bands are about equal, in whole lines: 64 rows are 32 + 32, since 48 + 16 would be slower.
+static void plan_bands(attention_plan* plan) {
+  plan->lanes = plan->band->info.tile_columns;
+  const size_t even = kiln_divide_up(plan->rows, kiln_divide_up(plan->rows, plan->lanes));
+  plan->band_rows = kiln_min(kiln_round_up(even, KILN_LINE_FLOATS), plan->lanes);
+  plan->query_rows = kiln_round_up(plan->args.head_size, STATE_STEP);
+  plan->state_rows = 2 + plan->query_rows + kiln_round_up(plan->args.value_size, STATE_STEP);
+}
+
+static kiln_status choose_method(attention_plan* plan, const kiln_table* table) {
+  const kiln_f32_attention_args* args = &plan->args;
+  plan->block_keys = args->head_size + args->value_size <= 256 ? 384 : 192;
+  plan->panels = kiln_select_f32_panels(table, args->head_size, plan->block_keys);
+  plan->band = kiln_select_f32_attention(table, plan->rows, plan->block_keys, args->head_size);
+  if (plan->panels == NULL || plan->band == NULL) return KILN_UNSUPPORTED;
+  // On AVX-512, eight rows fill only half a vector.
+  if (plan->rows <= (plan->band->info.tile_columns >= 48 ? FEW_ROWS : FEW_ROWS / 2)) {
+    KILN_TRY(plan_few_rows(plan, table));
+  } else {
+    plan_bands(plan);
+  }
+  plan->bands = kiln_divide_up(plan->rows, plan->band_rows) * plan->group;
+  return KILN_OK;
+}
+
+// Each job fetches the keys again, so there are only so many as keep the threads evenly busy.
 static size_t choose_jobs(attention_plan* plan) {
   const kiln_f32_attention_args* args = &plan->args;
   const size_t heads = args->batch * args->key_heads;
-  const size_t rows = kiln_times(heads, kiln_max(plan->rows * plan->group, FEW_ROWS));
+  const size_t rows = kiln_times(heads, kiln_max(plan->rows * plan->group, 4));
   const size_t work = kiln_times3(rows, args->keys, args->head_size + args->value_size);
   if (args->threads != NULL) plan->threads = *args->threads;
   const size_t threads = kiln_min(kiln_thread_count(args->threads), 1 + work / GRAIN);
   plan->threads.count = threads;
   const size_t wanted = heads % threads == 0 ? 1 : kiln_divide_up(4 * threads, heads);
-  const size_t needed = kiln_divide_up(plan->bands, MOST_JOB_ROWS / plan->band_rows);
+  const size_t states = kiln_divide_up(STATE_BYTES, plan->state_rows * plan->lanes * sizeof(float));
+  const size_t needed = kiln_divide_up(plan->bands, states);
   plan->jobs = kiln_min(kiln_max(wanted, needed), plan->bands);
   return kiln_min(threads, heads * plan->jobs);
+}
+
+// Rows that lie whole pages apart compete for a few sets of each cache, which a copy of keys or
+// values mends if several bands read it.
+static bool needs_copy(const attention_plan* plan, size_t tensor) {
+  enum { PAGE_FLOATS = 1024 };
+  const kiln_view* view = &plan->views[tensor];
+  const ptrdiff_t stride = view->strides[AXIS_ROW];
+  if (!kiln_has_dense_rows(view) || stride < 0) return true;
+  return tensor >= OF_KEY && plan->bands > 2 && stride != 0 && stride % PAGE_FLOATS == 0;
 }
 
 static size_t reserve(size_t* used, size_t rows, size_t columns, size_t element_bytes) {
@@ -192,27 +213,21 @@ static size_t reserve(size_t* used, size_t rows, size_t columns, size_t element_
   return start;
 }
 
-static size_t packed_columns(const attention_product* product, size_t n) {
-  return product->gemm != NULL ? kiln_round_up(n, product->gemm->info.tile_columns) : 0;
-}
-
 static kiln_status plan_workspace(attention_plan* plan, size_t slots) {
   const kiln_f32_attention_args* args = &plan->args;
-  const size_t keys = kiln_min(plan->block_keys, args->keys), rows = plan->band_rows;
+  const size_t keys = kiln_min(plan->block_keys, args->keys);
   size_t used = 0;
-  plan->copy_at[OF_KEY] =
-      reserve(&used, args->head_size, packed_columns(&plan->scores, keys), sizeof(float));
-  plan->copy_at[OF_VALUE] =
-      reserve(&used, keys, packed_columns(&plan->values, args->value_size), sizeof(float));
-  plan->scores_at = reserve(&used, rows, plan->scores_stride, sizeof(float));
-  for (size_t i = 0; i < OF_KEY; i++) {
+  for (size_t i = 0; i < OF_OUTPUT; i++) {
     const kiln_view* view = &plan->views[i];
-    plan->copy_at[i] = reserve(&used, kiln_is_matrix(view) ? 0 : rows,
-                               i == OF_QUERY ? args->head_size : keys, view->element_bytes);
+    const bool is_mask = i == OF_BOOLEAN_MASK || i == OF_ADDITIVE_MASK;
+    plan->is_copied[i] = needs_copy(plan, i);
+    const size_t rows = !plan->is_copied[i] ? 0 : i < OF_KEY ? plan->band_rows : keys;
+    plan->copy_at[i] =
+        reserve(&used, rows, is_mask ? keys : view->sizes[AXIS_COLUMN], view->element_bytes);
   }
-  const size_t bands = kiln_divide_up(plan->bands, plan->jobs);
-  plan->largest_at = reserve(&used, bands, rows, sizeof(float));
-  plan->sum_at = reserve(&used, bands, rows, sizeof(float));
+  plan->scores_at = reserve(&used, plan->band_rows, plan->scores_stride, sizeof(float));
+  plan->states_at = reserve(&used, kiln_divide_up(plan->bands, plan->jobs) * plan->state_rows,
+                            plan->lanes, sizeof(float));
   return kiln_workspace_plan(&plan->workspace, slots, used);
 }
 
@@ -231,8 +246,7 @@ static kiln_status make_plan(attention_plan* plan, kiln_view* views, const kiln_
   KILN_TRY(view_tensors(views, &plan->args));
   for (size_t i = 0; i < ATTENTION_TENSORS; i++) plan->views[i] = views[i];
   arrange_rows(plan);
-  choose_blocks(plan);
-  KILN_TRY(choose_kernels(plan, table));
+  KILN_TRY(choose_method(plan, table));
   return plan_workspace(plan, choose_jobs(plan));
 }
 

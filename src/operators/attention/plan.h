@@ -1,10 +1,13 @@
-// How attention is cut up. attention.c makes the plan, and blocks.c runs it.
+// How attention is cut up. attention.c makes the plan, and blocks.c and few_rows.c run it.
 //
 //                  block 0   block 1     A band is some queries of one head, and a block
 //   job 0  band 0  ####                  some keys. A job takes bands that share their
-//          band 1  #######               keys, packs each block once for all of them, and
+//          band 1  #######               keys, goes through the blocks once for all, and
 //   job 1  band 2  ########  ##          keeps a running softmax for each query. Under a
 //          band 3  ########  #####       causal mask (#) the rest is never computed.
+//
+// A band is one call of f32_attention, which has a query in each lane. A few queries would leave
+// most lanes empty, so they take two products with a softmax between them instead.
 //
 // Bands and blocks follow from the shape alone. Threads decide only which bands make a job.
 #ifndef KILN_OPERATORS_ATTENTION_PLAN_H
@@ -26,13 +29,7 @@ enum {
   ATTENTION_TENSORS
 };
 
-enum { MOST_BAND_ROWS = 48, MOST_JOB_ROWS = 1536 };
-
-// One of the two products. It has one of these kernels.
-typedef struct {
-  const kiln_f32_gemm_kernel* gemm;        // if a block is packed
-  const kiln_f32_matmul_kernel* in_place;  // if it is read where it lies
-} attention_product;
+enum { FEW_ROWS = 8 };
 
 typedef struct {
   kiln_f32_attention_args args;  // with its defaults filled in
@@ -41,25 +38,31 @@ typedef struct {
   size_t group, rows;  // the heads of those views for each head of keys, and the rows of each
   ptrdiff_t slope;     // positions from row to row: 1, or else 0
 
-  attention_product scores, values;
-  const kiln_f32_panels_kernel* panels;
+  const kiln_f32_attention_kernel* band;  // NULL for few rows, which take the next four
+  const kiln_f32_matmul_kernel *scores, *values;
   const kiln_f32_softmax_running_kernel* softmax;
   const kiln_f32_binary_kernel* multiply;
+  const kiln_f32_panels_kernel* panels;  // copies an input
 
   size_t band_rows, block_keys, scores_stride;
   size_t bands, jobs;  // for each head of keys
   kiln_threads threads;
   kiln_workspace workspace;
-  // Where the parts of a slot start, in bytes: a band or block of each input that is copied or
-  // packed, a band's scores, and the largest and the sum of each row of a job.
-  size_t copy_at[OF_OUTPUT], scores_at, largest_at, sum_at;
+  bool is_copied[OF_OUTPUT];
+  // Where the parts of a slot start, in bytes: a band or block of each input that is copied, the
+  // scores of few rows, and the state of each band of a job.
+  size_t copy_at[OF_OUTPUT], scores_at, states_at;
+  // A state is rows of `lanes` floats: the largest, the sum, and for `band` its two matrices.
+  size_t lanes, query_rows, state_rows;
 } attention_plan;
 
-// Whether kernels can read its rows where they lie.
-static inline bool kiln_is_matrix(const kiln_view* view) {
-  return kiln_has_dense_rows(view) && view->strides[AXIS_ROW] >= 0;
-}
-
 void kiln_attention_run(const attention_plan* plan);
+
+// One band and one block.
+typedef kiln_f32_attention_kernel_args attention_call;
+
+// Its call always has the query and the output, and of a state only `largest` and `sum`.
+void kiln_attend_few_rows(const attention_plan* plan, const attention_call* call, float* scores,
+                          bool starts, bool ends);
 
 #endif  // KILN_OPERATORS_ATTENTION_PLAN_H
