@@ -106,10 +106,11 @@ def main() -> int:
         raise BenchError(f"the request and --tokens pass {config.max_position_embeddings} tokens")
 
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[-options.threads :])
-    sides = [
-        Side(name, Reader(start(model, options.threads), config, capacity))
-        for name, start in [("stock", stock_session), ("Kiln", kiln.onnxruntime.session)]
-    ]
+    sessions = {
+        "stock": stock_session(model, options.threads),
+        "Kiln": kiln.onnxruntime.session(model, threads=options.threads),
+    }
+    sides = [Side(name, Reader(each, config, capacity)) for name, each in sessions.items()]
     print(f"> {options.request}")
     for side in sides:
         end = tokenizer.token_to_id(smollm.END_OF_TURN)

@@ -39,4 +39,4 @@ class Reader:
         self.binding.bind_cpu_input("attention_mask", mask)
         self.binding.bind_ortvalue_output("logits", OrtValue.ortvalue_from_numpy(logits))
         self.session.run_with_iobinding(self.binding)
-        return logits[0]
+        return np.asarray(logits[0])

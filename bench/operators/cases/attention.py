@@ -64,7 +64,7 @@ def _peers(q: Tensor, k: Tensor, v: Tensor, heads: int, key_heads: int, causal: 
 
 
 def _attention(shape: tuple[int, ...], causal: bool) -> Contest:
-    """Its tensors are [batch][length][heads][size], as layers make them. A cache has heads first."""
+    """Tensors are [batch][length][heads][size], as layers make them. A cache has heads first."""
     batch, heads, key_heads, queries, keys, size = shape
     q = floats(batch, queries, heads * size, low=-2, high=2)
     k, v = (floats(batch, keys, key_heads * size, low=low) for low in (-1, 0))

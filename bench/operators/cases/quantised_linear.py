@@ -56,23 +56,23 @@ def _int4(rows: int, layer: tuple[int, int, int, bool], in_float: bool, mean: fl
     zero_points = random.integers(0, 256, (outputs, -(-blocks // 2)), np.uint8)
     arrays = {"weights": weights, "scales": scales}
     arrays |= {"zero_points": zero_points} if has_zero_points else {}
-    desc = {"input_channels": inputs, "output_channels": outputs, "block_size": block} | arrays
-    desc |= {"format": "WEIGHTS_U4"}
+    desc: dict[str, Any] = {"input_channels": inputs, "output_channels": outputs} | arrays
+    desc |= {"format": "WEIGHTS_U4", "block_size": block}
     desc |= {"input_scaling": "INPUT_FLOAT" if in_float else "INPUT_PER_BLOCK"}
     sizes = {"K": inputs, "N": outputs, "block_size": block, "accuracy_level": 0 if in_float else 4}
     return _contest(rows, desc, partial(_node, "MatMulNBits", [*arrays.values()], **sizes), mean)
 
 
-def _int8(rows: int, inputs: int, outputs: int, kind: type[np.integer[Any]]) -> Contest:
+def _int8(rows: int, inputs: int, outputs: int, kind: Any) -> Contest:
     """The weights have seven bits, since ONNX Runtime would saturate on more without VNNI."""
     random, is_signed = np.random.default_rng(1), kind == np.int8
     weights = (random.integers(-64, 64, (inputs, outputs)) + (0 if is_signed else 128)).astype(kind)
     zero_points = None if is_signed else random.integers(100, 156, outputs).astype(kind)
     scales, bias = floats(outputs, low=0.001, high=0.01), floats(outputs)
     arrays = {"weights": weights, "scales": scales, "zero_points": zero_points, "bias": bias}
-    desc = {"input_channels": inputs, "output_channels": outputs, "inputs_first": True} | arrays
+    desc: dict[str, Any] = {"input_channels": inputs, "output_channels": outputs} | arrays
     desc |= {"format": "WEIGHTS_I8" if is_signed else "WEIGHTS_U8"}
-    desc |= {"input_scaling": "INPUT_PER_TENSOR"}
+    desc |= {"input_scaling": "INPUT_PER_TENSOR", "inputs_first": True}
     desc |= {"scale_per_channel": True, "zero_point_per_channel": True}
     return _contest(rows, desc, partial(_node, "DynamicQuantizeMatMul", [*arrays.values()]), 1.0)
 
