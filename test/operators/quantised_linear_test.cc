@@ -8,6 +8,17 @@ using Args = kiln_f32_quantised_linear_args;
 using Layer = std::shared_ptr<kiln_f32_quantised_linear>;
 using Floats = std::vector<float>;
 
+// KILN_TYPES may have left the kernels out.
+class WithIntegerKernels : public testing::Environment {
+  void SetUp() override {
+    if (kiln_select_i4_quantise_blocks(nullptr, 1, 1) == nullptr ||
+        kiln_select_i8_find_range(nullptr, 1, 1) == nullptr) {
+      GTEST_SKIP() << kiln_last_error();
+    }
+  }
+};
+const auto* const kEnvironment = testing::AddGlobalTestEnvironment(new WithIntegerKernels);
+
 Layer Create(const kiln_table* table, const Desc& desc) {
   kiln_f32_quantised_linear* layer = nullptr;
   EXPECT_EQ(kiln_f32_quantised_linear_create(table, &desc, &layer), KILN_OK) << kiln_last_error();
