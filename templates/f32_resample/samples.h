@@ -11,9 +11,9 @@ typedef struct {
   float weight[VF32_LANES];
 } sample_vector;
 
-// A vector's window is the first column of a vector of the input that holds all its samples, or
-// this.
-enum { FAR_APART = -1 };
+// A vector's window is the first column of a vector of the input that holds all its samples. If the
+// input is narrower than a vector it is minus that width, and failing both it is this.
+enum { FAR_APART = INT32_MIN };
 
 // Fills in the vectors of a row, and their windows. The last column stands in for lanes past the
 // end.
@@ -31,13 +31,16 @@ KILN_INLINE void split_samples(const kiln_f32_resample_kernel_args* args, bool l
       lowest = kiln_smaller(lowest, sample.first);
       highest = last > highest ? last : highest;
     }
-    const bool near =
-        highest - lowest < VF32_LANES && args->input_width >= VF32_LANES && highest <= INT32_MAX;
+    const bool near = highest - lowest < VF32_LANES && highest <= INT32_MAX;
     windows[v] = near ? (int32_t)kiln_smaller(lowest, args->input_width - VF32_LANES) : FAR_APART;
+    if (args->input_width < VF32_LANES) windows[v] = -(int32_t)args->input_width;
   }
 }
 
 KILN_INLINE vf32 gather(const float* row, const uint32_t* columns, int32_t window) {
-  return window != FAR_APART ? vf32_gather_near(row, columns, (uint32_t)window)
-                             : vf32_gather(row, columns);
+  if (KILN_LIKELY(window >= 0)) return vf32_gather_near(row, columns, (uint32_t)window);
+  if (window == FAR_APART) return vf32_gather(row, columns);
+  float widened[VF32_LANES];
+  vf32_store(widened, vf32_load_tail(row, vtail_first((size_t)-window)));
+  return vf32_gather_near(widened, columns, 0);
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "harness/race.h"
+#include "support/costs.h"
 #include "tune_costs.h"
 #include "tune_layer.h"
 #include "tune_layers_file.h"
@@ -17,7 +18,10 @@ static void tune(kiln_tuner* tuner, const char* operations, const kiln_layers* l
   if (tuner->failed) return;
   const bool only_costs = operations != NULL && strcmp(operations, "cost") == 0;
   if (operations != NULL && !only_costs) kiln_tune_table(tuner, operations);
-  if (only_costs || (operations != NULL && operations[0] == '\0')) kiln_tune_costs(tuner);
+  const bool is_whole = operations != NULL && operations[0] == '\0';
+  if (only_costs || (is_whole && !kiln_costs_are_fitted(kiln_table_describe(tuner->shipped)))) {
+    kiln_tune_costs(tuner);
+  }
   for (size_t i = 0; i < layers->count && !tuner->failed; i++) {
     char key[KILN_LAYER_NAME_BYTES];
     kiln_layer_key(&layers->shapes[i], key);

@@ -8,7 +8,7 @@
 #include "support/memory.h"
 
 enum {
-  MOST_PRODUCTS = 128,  // for each pixel of the input
+  MOST_PRODUCTS = 256,  // for each pixel of the input
   TURN_PIXELS = 192,    // whose products are turned into planes at once, in NHWC
   MOST_OVERLAP = 8,
   MOST_STRIDE = 16,
@@ -28,8 +28,9 @@ static bool suits(conv_axis axis) {
 bool kiln_conv_suits_scatter(const conv_layer* conv) {
   return conv->output_channels <= conv->lanes / 2 &&
          (conv_is_transposed(conv) || conv->input_channels >= LEAST_INPUTS) && conv->groups == 1 &&
-         conv->taps > 1 && conv->taps <= MOST_PRODUCTS / conv->output_channels &&
-         suits(conv->vertical) && suits(conv->horizontal);
+         (conv->taps > 1 || conv_is_transposed(conv)) &&
+         conv->taps <= MOST_PRODUCTS / conv->output_channels && suits(conv->vertical) &&
+         suits(conv->horizontal);
 }
 
 static bool is_planar(const conv_layer* conv) { return conv->layout == KILN_NCHW; }
