@@ -39,7 +39,7 @@ def main() -> None:
     add(
         "--max-isa",
         choices=["avx2"],
-        help="cap Kiln, oneDNN, XNNPACK and OpenCV; ncnn and ONNX Runtime have no such switch",
+        help="cap Kiln and the peers; ncnn and current XNNPACK cannot be, and leave the layers",
     )
     add("--json", type=_new_file, metavar="FILE", help="also save the timings")
     add("--chart", type=_new_file, metavar="FILE.svg", help="also draw the ratios and targets")

@@ -8,7 +8,7 @@ from functools import partial
 from . import litert_peer, ncnn_peer, openvino_peer
 from .layers import GROUPS, Layer, layer_data
 from .native import Job, Record, Refused, aligned, blank
-from .race import CORES, Case, Entrant, Timings, check, on_second_core, race
+from .race import CORES, Case, Entrant, Timings, check, is_capped, on_second_core, race
 
 AUTO, DIRECT, WINOGRAD = range(3)  # kiln_conv_algorithm
 LARGEST_INPUT_TILE = 8
@@ -63,7 +63,8 @@ def _from_wheels(layer: Layer) -> Iterator[Entrant]:
     data = layer_data(layer)
     image, expected = data.input.transpose(1, 2, 0), data.expected.transpose(1, 2, 0)
     operands = map(litert_peer.Operand, (image, data.weights, data.bias, expected))
-    yield check(litert_peer.convolution(layer, *operands), expected)
+    if not is_capped():
+        yield check(litert_peer.convolution(layer, *operands), expected)
     yield check(openvino_peer.convolution(layer), expected)
 
 
@@ -77,7 +78,7 @@ def _against_peers(layer: Layer, nchw: bool) -> Timings:
     if layer.group in ("dense3", "depthwise"):
         with suppress(Refused):  # its NCHW takes few shapes; the table shows a gap
             entrants.append(_enter("XNNPACK", "xnnpack", layer, nchw))
-    if layer.group == "dense3":
+    if layer.group == "dense3" and not is_capped():
         data = layer_data(layer)
         for tile in (0, *ncnn_peer.WINOGRAD_TILES):
             entrants.append(check(ncnn_peer.convolution(layer, data, tile), data.expected))

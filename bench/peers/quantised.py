@@ -5,7 +5,6 @@ be checked; no competitor's speed depends on the values.
 """
 
 import functools
-import os
 import re
 from collections.abc import Iterator
 from ctypes import c_size_t, c_void_p
@@ -18,7 +17,7 @@ from . import litert_peer
 from .layers import GROUPS, Layer, sums_of
 from .litert_peer import Operand
 from .native import Job, Record, aligned
-from .race import Case, Entrant, Tensor, Timings, check, race
+from .race import Case, Entrant, Tensor, Timings, check, is_capped, race
 
 
 class Convolution(Record):
@@ -77,14 +76,10 @@ def _xnnpack(layer: Layer) -> Entrant:
     )
 
 
-def _is_capped() -> bool:
-    return "KILN_MAX_ISA" in os.environ
-
-
 def _against_peers(layer: Layer) -> Timings:
     expected = _data(layer).expected
     peers = [_enter("oneDNN", "onednn", layer)]
-    if not _is_capped():
+    if not is_capped():
         peers.append(_xnnpack(layer))
     kiln = check(_enter("Kiln", "kiln", layer), expected, 0)
     one_level = 1.01 / expected.max()  # the peers add their bias, or round, in other ways
@@ -93,7 +88,7 @@ def _against_peers(layer: Layer) -> Timings:
 
 def cases(layers: list[Layer]) -> Iterator[Case]:
     has_vnni = re.search(r"\bavx(512)?_vnni\b", Path("/proc/cpuinfo").read_text())
-    suffix = "-vnni" if has_vnni and not _is_capped() else ""
+    suffix = "-vnni" if has_vnni and not is_capped() else ""
     for group in GROUPS:
         for layer in layers:
             if layer.group == group:

@@ -94,6 +94,11 @@ def check(entrant: Entrant, expected: Tensor, tolerance: float = 1e-4) -> Entran
     return entrant
 
 
+def is_capped() -> bool:
+    """Then the peers that have no ceiling stay out."""
+    return "KILN_MAX_ISA" in os.environ
+
+
 def race(
     entrants: list[Entrant], seconds: float = RACE_SECONDS, slice_seconds: float = SLICE_SECONDS
 ) -> Timings:

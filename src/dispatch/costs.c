@@ -14,7 +14,7 @@ static const kiln_costs xeon = {4, 11, 3, 0.21, 80, 1};
 // Fitted to the plans that were fastest, on several hundred random layers.
 static const kiln_costs zen3 = {1.4, 5.2, 2.2, 0.2, 45, 1};
 static const kiln_costs zen4_avx512 = {0.7, 4, 2.2, 0.12, 55, 0.5};
-static const kiln_costs zen5_avx512 = {1, 4.5, 2, 0.06, 90, 1};
+static const kiln_costs zen5_avx512 = {1.4, 5.2, 2.2, 0.06, 90, 1};
 
 kiln_costs kiln_shipped_costs(const kiln_table_info* info) {
   if (info->lanes == 16 && kiln_is_of_family(info, KILN_ZEN_3_OR_4)) return zen4_avx512;

@@ -25,6 +25,14 @@ def test_a_layer_must_pay_for_the_call(rows, is_taken):
     assert bool(Kiln(model, claim="faster").events("claimed")) == is_taken
 
 
+@pytest.mark.parametrize(("kernel", "layers", "claimed"), [(3, 1, 0), (7, 1, 1), (3, 2, 2)])
+def test_a_plain_first_layer_is_taken_only_with_others(kernel, layers, claimed):
+    b = Builder()
+    y = b.conv(b.input("x", [1, 3, 64, 64]), 3, 16, kernel, strides=[2, 2])
+    model = b.model(y if layers == 1 else b.conv(y, 16, 16))
+    assert len(Kiln(model, claim="faster").events("claimed")) == claimed
+
+
 def test_a_path_through_a_foreign_node_cuts_the_region():
     b = Builder()
     y = b.conv(b.input("x", [1, 16, 6, 6]), 16, 16)

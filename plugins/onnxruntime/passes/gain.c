@@ -24,6 +24,16 @@ static double stated_elements(const value* of) {
   return count;
 }
 
+// A picture's three planes, with a stride that leaves Winograd nothing to save. ONNX Runtime has a
+// kernel for just that, so such a layer gains only by saving the next ones a change of layout.
+static bool is_plain_first_layer(const node* layer) {
+  if (layer->operation != OP_CONV || layer->conv.transposed || layer->conv.groups > 1) return false;
+  const value* weights = layer->inputs[LAYER_WEIGHTS];
+  const size_t stride = layer->conv.sliding.window.stride_width;
+  return weights->rank == 4 && weights->sizes[1] == 3 && stride > 1 &&
+         (size_t)weights->sizes[3] <= stride + 1;
+}
+
 static bool is_attention(const node* candidate) {
   return candidate->operation == OP_ATTENTION || candidate->operation == OP_GROUP_QUERY_ATTENTION ||
          candidate->operation == OP_MULTI_HEAD_ATTENTION;
@@ -35,7 +45,7 @@ double gainful_products(const node* candidate) {
   if (candidate->operation == OP_QUANTISED_LINEAR) {
     return stated_elements(candidate->inputs[LAYER_INPUT]) * (double)channels_of(candidate);
   }
-  if (!is_gain(candidate)) return 0;
+  if (!is_gain(candidate) || is_plain_first_layer(candidate)) return 0;
   const weight_order order = order_of(candidate);
   const size_t depth = order.before * order.after, channels = channels_of(candidate);
   if (candidate->operation == OP_CONV)

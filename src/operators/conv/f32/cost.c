@@ -457,17 +457,26 @@ static double dots_cost(const estimate* e) {
          (n > 1 ? transpose_cycles(e, 1, pixel_count(e), n) : 0);
 }
 
+// Of one image's pixels by all taps, into planes.
+static double scatter_product_cycles(const estimate* e, size_t pixels, size_t products) {
+  const conv_layer* conv = e->conv;
+  const double k = (double)conv->input_channels;
+  if (conv->layout == KILN_NCHW) {
+    return vectors_of(e, pixels) * k * copied_vector + product_cycles(e, products, pixels, k);
+  }
+  if (kiln_conv_scatters_few_products(conv)) {
+    return (double)pixels * (double)products * (vectors_of(e, conv->input_channels) + 1);
+  }
+  return product_cycles(e, pixels, kiln_round_up(products, conv->lanes), k) +
+         transpose_cycles(e, 1, pixels, products);
+}
+
 static double scatter_cost(const estimate* e) {
   const conv_layer* conv = e->conv;
   const double images = (double)e->size.images;
   const size_t products = conv->taps * conv->output_channels;
   const size_t pixels = input_pixels(e);
-  const double k = (double)conv->input_channels;
-  const double multiply =
-      conv->layout == KILN_NCHW
-          ? vectors_of(e, pixels) * k * copied_vector + product_cycles(e, products, pixels, k)
-          : product_cycles(e, pixels, kiln_round_up(products, conv->lanes), k) +
-                transpose_cycles(e, 1, pixels, products);
+  const double multiply = scatter_product_cycles(e, pixels, products);
   const double rows = up(e->size.rows, conv->vertical.stride);
   const double adding =
       (double)pixels * clocks(e, scattered_float) + calls(e, rows * scattered_row_calls);

@@ -24,6 +24,7 @@ bool kiln_conv_fits_fixed_depthwise(const conv_layer* conv);
 
 // Whether a layer has so few output channels that scatter.c may be the fastest method.
 bool kiln_conv_suits_scatter(const conv_layer* conv);
+bool kiln_conv_scatters_few_products(const conv_layer* conv);
 
 // Whether shifted.c can take the window, and the parts into which it cuts so many outputs.
 bool kiln_conv_suits_shifted(const conv_layer* conv);

@@ -46,13 +46,14 @@ static size_t padded_count(const conv_layer* conv) {
 
 // So few products would leave most of a GEMM's tile idle. The kernels for few rows make them
 // instead, if their sums are short, since those are not made in blocks.
-static bool has_few_products(const conv_layer* conv) {
+bool kiln_conv_scatters_few_products(const conv_layer* conv) {
   return product_count(conv) <= (is_planar(conv) ? 4 : conv->lanes / 4) &&
          conv->input_channels <= 512;
 }
 
 static size_t panel_of(const conv_layer* conv) {
-  return is_planar(conv) || has_few_products(conv) ? 1 : conv->kernels[0]->tile_columns;
+  return is_planar(conv) || kiln_conv_scatters_few_products(conv) ? 1
+                                                                  : conv->kernels[0]->tile_columns;
 }
 
 // The pixels of the input that are multiplied at once.
@@ -79,7 +80,7 @@ static scatter_memory divide(const conv_layer* conv, float* scratch) {
 static const void* select_product(const conv_layer* conv, const kiln_table* table) {
   const size_t n = product_count(conv);
   const size_t k = conv->input_channels;
-  if (has_few_products(conv))
+  if (kiln_conv_scatters_few_products(conv))
     return kiln_select_f32_matmul(table, !is_planar(conv), n, part_pixels(conv), k);
   if (is_planar(conv)) return kiln_select_f32_gemm_chw(table, n, part_pixels(conv), k);
   return kiln_select_f32_gemm(table, TURN_PIXELS, n, k);
@@ -91,7 +92,7 @@ static kiln_status prepare(conv_layer* conv, const kiln_table* table, const kiln
   conv->pack = (const kiln_kernel*)kiln_select_f32_pack(table, n, k);
   if (!kiln_conv_use(conv, select_product(conv, table), tuned) || conv->pack == NULL)
     return KILN_UNSUPPORTED;
-  if (!is_planar(conv) && !has_few_products(conv)) {
+  if (!is_planar(conv) && !kiln_conv_scatters_few_products(conv)) {
     conv->transpose = conv->element->select_transpose(table, TURN_PIXELS, n);
     if (!kiln_conv_use(conv, conv->transpose, NULL)) return KILN_UNSUPPORTED;
   }
@@ -127,7 +128,7 @@ static void multiply_pixels(const conv_layer* conv, const float* input, conv_str
                             size_t count, float* planes, float* scratch) {
   const size_t n = product_count(conv);
   const size_t k = conv->input_channels;
-  if (has_few_products(conv)) {
+  if (kiln_conv_scatters_few_products(conv)) {
     const size_t stride = is_planar(conv) ? from.channel : from.pixel;
     ((const kiln_f32_matmul_kernel*)conv->kernels[0])
         ->run(&(kiln_f32_matmul_kernel_args){n, count, k, conv->packed, input, k, stride,
