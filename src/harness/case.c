@@ -1,7 +1,5 @@
 #include "harness/case.h"
 
-#include "harness/check.h"
-
 #include <kiln/table.h>
 #include <math.h>
 #include <stdio.h>

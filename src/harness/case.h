@@ -58,6 +58,9 @@ static inline double kiln_element_at(kiln_elements elements, size_t index) {
   return ((const float*)elements.start)[index];
 }
 
+// False for a kernel that a shared library gained after this program was linked.
+bool kiln_has_harness(const kiln_kernel* kernel, const kiln_harness* outside);
+
 // A timing case that works in the memory of `lender` where it can, so that rival kernels meet the
 // same pages and cache conflicts. `lender` may be NULL, and must otherwise outlive the case.
 kiln_case* kiln_case_create_beside(kiln_subject subject, const size_t* shape,

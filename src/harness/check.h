@@ -14,9 +14,6 @@ typedef struct {
   bool finished;
 } kiln_progress;
 
-// False for a kernel that a shared library gained after this program was linked.
-bool kiln_has_harness(const kiln_kernel* kernel, const kiln_harness* outside);
-
 // kiln_check_shape(), or kiln_check_kernel() if `shape` is NULL. Keeps `progress` up to date.
 void kiln_check_with_progress(kiln_subject subject, const size_t* shape, kiln_progress* progress);
 

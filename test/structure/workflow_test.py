@@ -20,6 +20,6 @@ def test_no_action_runs_on_a_retired_node():
 
 
 def test_ci_runs_every_suite_but_the_two_that_are_too_large():
-    steps = re.findall(r'"scripts/test ?(\w*)"', (ROOT / ".ci/run").read_text())
+    steps = re.findall(r'"scripts/test ?(\w*)[ "]', (ROOT / ".ci/run").read_text())
     suites = {suite.name for suite in (ROOT / "scripts/suites").iterdir()}
     assert {step or "everyday" for step in steps} == suites - {"large", "mutate"}

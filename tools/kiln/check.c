@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "filter.h"
+#include "harness/case.h"
 
 typedef struct {
   const char* isa;

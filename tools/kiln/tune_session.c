@@ -8,6 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "harness/case.h"
 #include "harness/check.h"
 #include "harness/race.h"
 
