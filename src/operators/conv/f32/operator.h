@@ -2,17 +2,7 @@
 #ifndef KILN_OPERATORS_CONV_F32_OPERATOR_H
 #define KILN_OPERATORS_CONV_F32_OPERATOR_H
 
-#include <kiln/mixed.h>
-
-typedef struct {
-  kiln_f32_conv_desc desc;  // of this release's size, and with no kernel size left at 0
-  bool inputs_first;        // a pointwise layer's weights are [input channel][output channel]
-  kiln_mixed mixed;
-  // It is for kiln/conv2d.h. The layer then has this optional clamp in place of activations, and no
-  // channel strides, and so needs no family but its method's.
-  bool is_conv2d;
-  const kiln_clamp* clamp;
-} conv_request;
+#include "operators/conv/f32/request.h"
 
 // Checks `mixed`, and adds it to a request whose descriptor has been read.
 kiln_status kiln_conv_read_mixed(const kiln_mixed* mixed, conv_request* request);
