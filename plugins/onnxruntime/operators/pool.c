@@ -22,10 +22,37 @@ void read_pool(reader* from) {
   REQUIRE(above < (w->dilation_height > 1 ? 1 : w->kernel_height) &&
               beside < (w->dilation_width > 1 ? 1 : w->kernel_width),
           "a window could hold nothing but padding");
-  // ONNX Runtime then takes negative padding, which moves the windows.
+  // ONNX Runtime then takes negative padding, which changes an average's divisor.
   REQUIRE(added->pool.sliding.auto_pad == PADS_GIVEN ||
               (w->stride_height <= w->kernel_height && w->stride_width <= w->kernel_width),
           "it has an auto_pad, and strides beyond its kernel");
+}
+
+// ONNX Runtime rounds the number of windows towards zero. So one that outgrows the padded input by
+// less than a stride still gives an output, and by less than two gives none. More padding makes it
+// fit; this returns true if there is no output.
+static bool pad_to_fit(size_t padded, size_t span, size_t stride, bool ceil_mode, size_t* after) {
+  if (span <= padded || span - padded >= 2 * stride) return false;
+  const bool is_empty = span - padded >= stride;
+  if (is_empty || !ceil_mode) *after += span - padded;
+  return is_empty;
+}
+
+typedef struct {
+  kiln_window window;
+  bool has_no_rows, has_no_columns;
+} fitted_window;
+
+static fitted_window fit_window(const node* of, images sizes) {
+  fitted_window fit = {window_for(&of->pool.sliding, sizes.height, sizes.width)};
+  kiln_window* w = &fit.window;
+  fit.has_no_rows = pad_to_fit(sizes.height + w->pad_top + w->pad_bottom,
+                               (w->kernel_height - 1) * w->dilation_height + 1, w->stride_height,
+                               of->pool.ceil_mode, &w->pad_bottom);
+  fit.has_no_columns = pad_to_fit(sizes.width + w->pad_left + w->pad_right,
+                                  (w->kernel_width - 1) * w->dilation_width + 1, w->stride_width,
+                                  of->pool.ceil_mode, &w->pad_right);
+  return fit;
 }
 
 static kiln_f32_pooling_args arguments(const node* of, const tensor* input) {
@@ -37,7 +64,7 @@ static kiln_f32_pooling_args arguments(const node* of, const tensor* input) {
                                  .height = sizes.height,
                                  .width = sizes.width,
                                  .channels = sizes.channels,
-                                 .window = window_for(&of->pool.sliding, sizes.height, sizes.width),
+                                 .window = fit_window(of, sizes).window,
                                  .ceil_mode = of->pool.ceil_mode,
                                  .count_include_pad = of->pool.count_include_pad};
 }
@@ -79,6 +106,9 @@ void lower_pool(planner* planning, node* each) {
   const kiln_f32_pooling_args args = arguments(each, &given);
   images sizes = {args.batch, args.channels};
   check_kiln(kiln_f32_pooling_output_size(&args, &sizes.height, &sizes.width));
+  const fitted_window fit = fit_window(each, images_of(&given, each->pool.sliding.axes));
+  if (fit.has_no_rows) sizes.height = 0;
+  if (fit.has_no_columns) sizes.width = 0;
   const tensor shape = image_shape(sizes, each->pool.sliding.axes);
   const layout order = channels_last_layout(shape.rank);
   emit(planning, (step){.run = is_bytes(each->inputs[0]) ? run_byte_pool : run_pool,

@@ -43,6 +43,10 @@ sliding read_sliding(reader* from, size_t axes, const int64_t* kernel_sizes) {
   // ONNX Runtime refuses these, or pads them as if they were not dilated.
   REQUIRE(slide.auto_pad == PADS_GIVEN || w->dilation_height * w->dilation_width == 1,
           "it has both dilations and an auto_pad");
+  // It then takes negative padding, which moves the windows.
+  REQUIRE(slide.auto_pad == PADS_GIVEN ||
+              (w->stride_height <= w->kernel_height + 1 && w->stride_width <= w->kernel_width + 1),
+          "it has an auto_pad, and strides beyond its kernel");
   return slide;
 }
 
