@@ -100,18 +100,26 @@ KILN_INLINE void multiply_band(const band_product* p, const band_dims dims) {
 
 // ---- Transposing
 
-// The columns of up to a square of floats, with zeros for what it lacks.
+KILN_INLINE bool is_whole_square(size_t rows, size_t length) {
+  return VF32_LANES == 1 || (rows == VF32_LANES && length == VF32_LANES);
+}
+
+// Unless the square at `first` is whole, points it at a copy with zeros for what it lacks.
+KILN_INLINE void pad_square(vf32* copy, const float** first, size_t* stride, size_t rows,
+                            size_t length) {
+  if (is_whole_square(rows, length)) return;
+  KILN_ROLLED
+  for (size_t i = 0; i < VF32_LANES; i++) {
+    copy[i] = i < rows ? vf32_load_tail(*first + i * *stride, vtail_first(length)) : vf32_zero();
+  }
+  *first = (const float*)copy, *stride = VF32_LANES;
+}
+
+// The columns of up to a square of floats.
 KILN_NOINLINE void load_square(vf32* columns, const float* first, size_t stride, size_t rows,
                                size_t length) {
   vf32 square[VF32_LANES];
-  const vtail tail = vtail_first(length);
-  if (VF32_LANES > 1 && rows * length != (size_t)VF32_LANES * VF32_LANES) {
-    KILN_ROLLED
-    for (size_t i = 0; i < VF32_LANES; i++) {
-      columns[i] = i < rows ? vf32_load_tail(first + i * stride, tail) : vf32_zero();
-    }
-    first = (const float*)columns, stride = VF32_LANES;
-  }
+  pad_square(columns, &first, &stride, rows, length);
   vf32_load_transposed(first, stride, square);
   KILN_UNROLLED
   for (size_t i = 0; i < VF32_LANES; i++) columns[i] = square[i];
@@ -128,23 +136,34 @@ KILN_INLINE void load_square_of_bytes(vf32* columns, const uint8_t* first, size_
   load_square(columns, (const float*)columns, VF32_LANES, rows, VF32_LANES);
 }
 
-// Starts the state of the queries from `lane` on, but for the totals, which the first keys replace.
-KILN_INLINE void start_lanes(const kiln_f32_attention_kernel_args* args, size_t lane,
-                             size_t width) {
-  const size_t rows = kiln_smaller(args->queries - lane, VF32_LANES);
-  const vf32 scale = vf32_splat(args->scale);
-  for (size_t first = 0; first < args->head_size; first += VF32_LANES) {
-    vf32 columns[VF32_LANES];
-    load_square(columns, args->query + lane * args->query_stride + first, args->query_stride, rows,
-                kiln_smaller(args->head_size - first, VF32_LANES));
-    float* scaled = args->scaled_queries + first * width + lane;
-    KILN_UNROLLED
-    for (size_t i = 0; i < VF32_LANES; i++) {
-      vf32_store(scaled + i * width, vf32_mul(columns[i], scale));
-    }
+KILN_INLINE void store_square(float* first, size_t stride, const vf32* square) {
+  KILN_UNROLLED
+  for (size_t i = 0; i < VF32_LANES; i++, first = kiln_opaque_offset(first, stride)) {
+    vf32_store(first, square[i]);
   }
-  vf32_store(args->largest + lane, vf32_splat(-INFINITY));
-  vf32_store(args->sum + lane, vf32_zero());
+}
+
+// Starts the state of the queries from `lane` on, but for the totals, which the first keys replace.
+// Here and below, a whole square stays in registers.
+KILN_INLINE void start_lanes(const kiln_f32_attention_kernel_args* given, size_t lane,
+                             size_t width) {
+  const kiln_f32_attention_kernel_args args = *given;  // which no store can change
+  const size_t rows = kiln_smaller(args.queries - lane, VF32_LANES);
+  for (size_t first = 0; first < args.head_size; first += VF32_LANES) {
+    const size_t length = kiln_smaller(args.head_size - first, VF32_LANES);
+    const float* row = args.query + lane * args.query_stride + first;
+    size_t stride = args.query_stride;
+    vf32 padded[VF32_LANES], square[VF32_LANES];
+    pad_square(padded, &row, &stride, rows, length);
+    KILN_UNROLLED
+    for (size_t i = 0; i < VF32_LANES; i++, row = kiln_opaque_offset(row, stride)) {
+      square[i] = vf32_mul(vf32_load(row), vf32_splat(args.scale));
+    }
+    vf32_transpose(square);
+    store_square(args.scaled_queries + first * width + lane, width, square);
+  }
+  vf32_store(args.largest + lane, vf32_splat(-INFINITY));
+  vf32_store(args.sum + lane, vf32_zero());
 }
 
 // Writes their output.
@@ -162,10 +181,14 @@ KILN_INLINE void finish_lanes(const kiln_f32_attention_kernel_args* given, size_
       const vf32 total = vf32_load(args.totals + (first + i) * width + lane);
       square[i] = vf32_select(is_empty, vf32_splat(args.empty), vf32_mul(total, factor));
     }
-    load_square(square, (const float*)square, VF32_LANES, VF32_LANES, VF32_LANES);
+    vf32_transpose(square);
     const size_t length = kiln_smaller(args.value_size - first, VF32_LANES);
-    for (size_t i = 0; i < rows; i++) {
-      vf32_store_part(args.output + (lane + i) * args.output_stride + first, square[i],
+    float* output = args.output + lane * args.output_stride + first;
+    float part[VF32_LANES * VF32_LANES];
+    const bool is_whole = is_whole_square(rows, length);
+    store_square(is_whole ? output : part, is_whole ? args.output_stride : VF32_LANES, square);
+    for (size_t i = 0; !is_whole && i < rows; i++) {
+      vf32_store_part(output + i * args.output_stride, vf32_load(part + i * VF32_LANES),
                       length < VF32_LANES, vtail_first(length));
     }
   }
