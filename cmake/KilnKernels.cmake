@@ -83,6 +83,9 @@ function(kiln_attach_kernels library harness folder)
       # A template's helpers take what any of its variants needs, so some parameters go unused.
       set(options ${kiln_${isa}_flags} -ffp-contract=off -Wno-unused-parameter
                   $<$<OR:$<CONFIG:Release>,$<CONFIG:>>:-O2>)
+      if(isa STREQUAL "scalar")  # suites that hardly run these have them compiled quickly
+        list(APPEND options ${KILN_SCALAR_FLAGS})
+      endif()
       set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS "${options}")
       # Assembly goes through the C compiler, so that no project has to enable ASM.
       list(FILTER sources INCLUDE REGEX "\\.[sS]$")

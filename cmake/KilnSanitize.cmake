@@ -16,5 +16,5 @@ else()
   message(FATAL_ERROR "Kiln: unknown KILN_SANITIZE '${KILN_SANITIZE}'; valid: address, thread")
 endif()
 # Forced inlining would multiply the checks in a kernel, and the time to compile it by four.
-add_compile_options(-O1 $<$<COMPILE_LANGUAGE:C>:-Dalways_inline=unused>)
+add_compile_options("$<$<COMPILE_LANGUAGE:C>:-O1;-Dalways_inline=unused>")
 add_link_options(${sanitizers})

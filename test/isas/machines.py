@@ -3,7 +3,8 @@
 Each is checked on the features that dispatch finds there, or on those that it models.
 """
 
-from dataclasses import dataclass
+import os
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -80,3 +81,17 @@ MACHINES = [
     _arm("armv7", _ARMV7, "cortex-a9,neon=off", "scalar", "scalar", brief=True, programs=_LAYERS),
     Machine("Node", "emulated", "wasm32", "scripts/run-wasi", "wasmsimd", "scalar wasmsimd"),
 ]
+
+
+def _shortened(machine):
+    if machine.how == "native":
+        return replace(machine, programs="^$")  # the everyday suite runs them all
+    if machine.chooses == "scalar":
+        return replace(machine, checks="", operators="")
+    if machine.target == "aarch64":
+        return machine
+    return replace(machine, programs=machine.programs or f"{_LAYERS}|mixed")
+
+
+if "KILN_TEST_BRIEF" in os.environ:
+    MACHINES = [_shortened(machine) for machine in MACHINES]
