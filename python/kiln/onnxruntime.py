@@ -6,6 +6,7 @@ import os
 import re
 import sys
 import threading
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from ._files import bundled
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 __all__ = ["PROVIDER", "library_path", "session"]
 
 PROVIDER = "KilnExecutionProvider"
+_CPU_PROVIDER = "CPUExecutionProvider"
 _MOST_THREADS = 1024
 _ALLOW_SPINNING = "session.intra_op.allow_spinning"
 _STOP_SPINNING = "session.force_spinning_stop"
@@ -31,9 +33,10 @@ def library_path() -> str:
 
 def session(
     model: "str | bytes | os.PathLike[str]",
-    threads: int | None = None,
+    threads: "int | SessionOptions | None" = None,
     *,
     sess_options: "SessionOptions | None" = None,
+    providers: Sequence[object] | None = None,
     **options: object,
 ) -> "InferenceSession":
     """An ordinary `InferenceSession` with Kiln first, and ONNX Runtime for the nodes it leaves.
@@ -42,8 +45,14 @@ def session(
     The default is that of `sess_options`, or else the CPUs that affinity and the cgroup's quota
     allow. `sess_options` gains the provider, so it serves one session. The other keywords are
     provider options, such as `claim="all"`; True and False stand for "on" and "off".
+
+    As with `InferenceSession`, the options may come second, and `providers` may name the CPU's.
     """
     runtime = _runtime()
+    if isinstance(threads, runtime.SessionOptions) and sess_options is None:
+        threads, sess_options = None, threads
+    if others := [each for each in providers or () if each not in (PROVIDER, _CPU_PROVIDER)]:
+        raise ValueError(f"providers may name only {PROVIDER} and {_CPU_PROVIDER}, not {others}")
     settings = runtime.SessionOptions() if sess_options is None else sess_options
     if settings.has_providers():
         raise ValueError("sess_options already has a provider: give each session new options")
@@ -58,7 +67,7 @@ def session(
     settings.add_provider_for_devices([_kiln_device(runtime)], texts)
     # ONNX Runtime warns of left nodes if it has to add its own provider.
     if _entry(settings, "session.disable_cpu_ep_fallback") != "1":
-        settings.add_provider_for_devices([_device(runtime, "CPUExecutionProvider")], {})
+        settings.add_provider_for_devices([_device(runtime, _CPU_PROVIDER)], {})
     # With the fallback, an error would drop Kiln and leave a session that is merely slower.
     return runtime.InferenceSession(model, settings, enable_fallback=False)
 

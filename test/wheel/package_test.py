@@ -99,9 +99,20 @@ def test_left_nodes_cause_no_warning_unless_they_are_forbidden(python, model):
     )
 
 
+def test_it_takes_the_usual_arguments_of_an_inference_session(python, model):
+    code = """if True:
+        import kiln, onnxruntime, sys
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 3
+        session = kiln.onnxruntime.session(sys.argv[1], options, providers=["CPUExecutionProvider"])
+        print(session.get_providers()[0], session.get_session_options().intra_op_num_threads)"""
+    assert run(python, "-c", code, model).split() == ["KilnExecutionProvider", "3"]
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
+        ("providers=['CUDAExecutionProvider']", "not ['CUDAExecutionProvider']"),
         ("threads=0", "threads must be from 1 to 1024, not 0"),
         ("threads='2'", "threads must be a whole number"),
         ("claim='most'", "most"),
