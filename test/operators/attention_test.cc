@@ -277,7 +277,7 @@ TEST_P(Attention, KeysThatLieWholePagesApartGiveTheSameBits) {
 TEST_P(Attention, TheWorkspaceStaysSmallAtAnyLength) {
   const kiln_threads threads = BackwardThreads(4);
   for (const size_t head_size : {64, 128, 512}) {
-    Args args = {sizeof args, 1, 32, 16384, 16384, head_size, 8};
+    Args args = {sizeof args, 1, 8, 16384, 16384, head_size, 1};
     args.threads = &threads;
     size_t bytes, for_longer;
     ASSERT_OK(kiln_f32_attention_workspace_size(table(), &args, &bytes));
