@@ -131,7 +131,7 @@ KILN_INLINE void load_square_of_bytes(vf32* columns, const uint8_t* first, size_
   for (size_t i = 0; i < rows; i++) {
     uint8_t bytes[VF32_LANES] = {0};
     const uint8_t* row = first + i * stride;
-    columns[i] = vf32_load_u8(length == VF32_LANES ? row : memcpy(bytes, row, length));
+    columns[i] = vf32_load_u8(length >= VF32_LANES ? row : memcpy(bytes, row, length));
   }
   load_square(columns, (const float*)columns, VF32_LANES, rows, VF32_LANES);
 }
