@@ -1,0 +1,37 @@
+"""What scripts/test isas knows of a CPU."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[3]
+BRIEF = "KILN_TEST_BRIEF" in os.environ
+LAYERS = "layers_test|i8_conv_test"  # which are quick, and reach into most families
+DOTS = "i8_conv_test|quantised"
+
+
+@dataclass(frozen=True)
+class Machine:
+    name: str
+    how: str  # native, emulated or modelled
+    target: str
+    launcher: str
+    chooses: str  # the base level that dispatch must pick
+    checks: str  # the base levels whose kernels and primitives are checked here
+    operators: str = ""  # those under which the operator tests run too
+    brief: bool = False  # leaves the tests that take no ISA ceiling to another machine
+    programs: str = ""  # the operator tests to run, as a regular expression
+    features: str = "any"  # of its base level that dispatch must find: all, none or any
+    models: str = ""  # if it exists for some features alone, those
+
+    @property
+    def build(self):
+        return ROOT / "build" / ("release" if self.target == "x86-64" else self.target)
+
+    def program(self, path):
+        """Where the build puts `path`, given as for an ordinary build."""
+        if self.name == "test/vnni_model":
+            return f"{self.name}/{Path(path).name}_with_vnni"
+        if self.how == "modelled":
+            return f"test/avx512_model/{Path(path).name}_modelled"
+        return path
