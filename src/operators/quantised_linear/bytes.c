@@ -63,7 +63,7 @@ static kiln_status select_kernels(const kiln_table* table, const void* values,
   const size_t m = TYPICAL_ROWS, n = into->n, k = into->k;
   const kiln_type stored = into->format == KILN_WEIGHTS_I8 ? KILN_I8 : KILN_U8;
   const bool small = kiln_i8_weights_are_small(values, stored, n * k);
-  const kiln_i8_gemm_kernel* gemm = kiln_i8_select_gemm(table, true, small, m, n, k);
+  const kiln_i8_gemm_kernel* gemm = kiln_i8_select_gemm(table, KILN_U8, true, small, m, n, k);
   if (gemm == NULL) return KILN_UNSUPPORTED;
   into->gemm = &gemm->info;
   into->bytes.type = kiln_i8_gemm_row_type(into->gemm);

@@ -17,8 +17,8 @@ const kiln_i8_gemm_kernel* kiln_i8_conv_select_gemm(const conv_layer* conv,
   const size_t n = conv->group_outputs;
   const size_t k = kiln_times(conv->taps, conv->group_inputs);
   const i8_arithmetic* arithmetic = i8_arithmetic_of(conv);
-  return kiln_i8_select_gemm(table, arithmetic->weights_fit_i8, arithmetic->weights_are_small, m, n,
-                             k);
+  return kiln_i8_select_gemm(table, arithmetic->input.type, arithmetic->weights_fit_i8,
+                             arithmetic->weights_are_small, m, n, k);
 }
 
 // A bundle is the groups that one product computes. Narrow groups share a vector, with weights of

@@ -43,13 +43,14 @@ static bool is_vector(const kiln_i8_gemm_kernel* kernel) {
   return kernel != NULL && strcmp(kernel->info.isa, "scalar") != 0;
 }
 
-const kiln_i8_gemm_kernel* kiln_i8_select_gemm(const kiln_table* table, bool weights_fit_i8,
-                                               bool weights_are_small, size_t m, size_t n,
-                                               size_t k) {
+const kiln_i8_gemm_kernel* kiln_i8_select_gemm(const kiln_table* table, kiln_type input,
+                                               bool weights_fit_i8, bool weights_are_small,
+                                               size_t m, size_t n, size_t k) {
   const kiln_i8_gemm_kernel* kernel = NULL;
   if (weights_fit_i8) {
-    kernel = kiln_select_i8_gemm(table, KILN_U8, false, m, n, k);
-    if (!is_vector(kernel)) kernel = kiln_select_i8_gemm(table, KILN_I8, false, m, n, k);
+    const kiln_type other = input == KILN_U8 ? KILN_I8 : KILN_U8;
+    kernel = kiln_select_i8_gemm(table, input, false, m, n, k);
+    if (!is_vector(kernel)) kernel = kiln_select_i8_gemm(table, other, false, m, n, k);
   }
   if (!is_vector(kernel) && weights_are_small) {
     kernel = kiln_select_i8_gemm(table, KILN_U8, true, m, n, k);
@@ -73,14 +74,20 @@ i8_weight_totals kiln_i8_total_weights(const int16_t* line, size_t count) {
 
 void kiln_i8_pack_column(const kiln_kernel* kernel, const int16_t* line, size_t count, void* panel,
                          size_t column) {
-  const size_t step = kernel->tile_columns * I8_WORD_BYTES;
-  char* word = (char*)panel + column * I8_WORD_BYTES;
-  if (kiln_kernel_weight_type(kernel) == KILN_I16) {
-    for (size_t i = 0; i < count / 2; i++) memcpy(word + i * step, line + 2 * i, I8_WORD_BYTES);
-    return;
-  }
-  for (size_t i = 0; i < count / 4; i++, line += 4) {
-    const int8_t bytes[] = {(int8_t)line[0], (int8_t)line[1], (int8_t)line[2], (int8_t)line[3]};
-    memcpy(word + i * step, bytes, I8_WORD_BYTES);
+  enum { WORD_BYTES = 4 };  // a k-group is one word or several
+  const bool is_wide = kiln_kernel_weight_type(kernel) == KILN_I16;
+  const size_t in_word = is_wide ? 2 : 4, words = kiln_kernel_k_group(kernel) / in_word;
+  const size_t step = kernel->tile_columns * words * WORD_BYTES;
+  for (size_t w = 0; w < words; w++) {
+    char* word = (char*)panel + (column * words + w) * WORD_BYTES;
+    for (size_t i = w * in_word, at = 0; i < count; i += words * in_word, at += step) {
+      const int16_t* from = line + i;
+      if (is_wide) {
+        memcpy(word + at, from, WORD_BYTES);
+        continue;
+      }
+      const int8_t bytes[] = {(int8_t)from[0], (int8_t)from[1], (int8_t)from[2], (int8_t)from[3]};
+      memcpy(word + at, bytes, WORD_BYTES);
+    }
   }
 }

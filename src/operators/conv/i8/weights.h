@@ -4,8 +4,6 @@
 
 #include "operators/conv/i8/methods.h"
 
-enum { I8_WORD_BYTES = 4 };  // of one k-group, in either type
-
 // The weights of one output channel, less their zero point, as [tap][input channel of the group].
 void kiln_i8_gather_weights(const conv_layer* conv, conv_weights weights, size_t channel,
                             int16_t* line);
@@ -14,9 +12,10 @@ void kiln_i8_gather_weights(const conv_layer* conv, conv_weights weights, size_t
 bool kiln_i8_weights_are_small(const void* weights, kiln_type type, size_t count);
 
 // The fastest kernel that is exact for such weights. NULL, with the error set, if there is none.
-const kiln_i8_gemm_kernel* kiln_i8_select_gemm(const kiln_table* table, bool weights_fit_i8,
-                                               bool weights_are_small, size_t m, size_t n,
-                                               size_t k);
+// If both types of byte have one, it is that for `input`, which then needs no copy.
+const kiln_i8_gemm_kernel* kiln_i8_select_gemm(const kiln_table* table, kiln_type input,
+                                               bool weights_fit_i8, bool weights_are_small,
+                                               size_t m, size_t n, size_t k);
 
 // The type of `a` for a kernel of i8_gemm.
 kiln_type kiln_i8_gemm_row_type(const kiln_kernel* kernel);
