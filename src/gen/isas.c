@@ -135,6 +135,24 @@ static const kiln_feature neondot_feature = {
     sizeof(kiln_feature), "neondot", "neonfma", neondot_needs, 150, has_neondot};
 #endif
 
+#if defined(__aarch64__)
+static bool has_i8mm(void) {
+  return kiln_hwcap_bit(2, 13);
+}
+static const char* const i8mm_needs[] = {"neondot", NULL};
+static const kiln_feature i8mm_feature = {
+    sizeof(kiln_feature), "i8mm", "neonfma", i8mm_needs, 190, has_i8mm};
+#endif
+
+#if defined(__aarch64__)
+static bool has_neonbf16(void) {
+  return kiln_hwcap_bit(2, 14);
+}
+static const char* const neonbf16_needs[] = {NULL};
+static const kiln_feature neonbf16_feature = {
+    sizeof(kiln_feature), "neonbf16", "neonfma", neonbf16_needs, 195, has_neonbf16};
+#endif
+
 const kiln_feature* const kiln_features[] = {
 #if defined(__x86_64__)
     &f16c_feature,
@@ -150,5 +168,11 @@ const kiln_feature* const kiln_features[] = {
 #endif
 #if defined(__aarch64__)
     &neondot_feature,
+#endif
+#if defined(__aarch64__)
+    &i8mm_feature,
+#endif
+#if defined(__aarch64__)
+    &neonbf16_feature,
 #endif
     NULL};

@@ -2344,6 +2344,7 @@ extern const kiln_kernel* const kiln_f16_gemm_neonfma_rows[];
 extern const kiln_kernel* const kiln_f16_gemm_wasmsimd_rows[];
 extern const kiln_kernel* const kiln_f16_gemm_f16c_rows[];
 extern const kiln_kernel* const kiln_f16_gemm_avx512bf16_rows[];
+extern const kiln_kernel* const kiln_f16_gemm_neonbf16_rows[];
 extern const kiln_kernel* const kiln_f32_activation_scalar_rows[];
 extern const kiln_kernel* const kiln_f32_activation_sse2_rows[];
 extern const kiln_kernel* const kiln_f32_activation_avx2_rows[];
@@ -2475,6 +2476,7 @@ extern const kiln_kernel* const kiln_i4_gemm_wasmsimd_rows[];
 extern const kiln_kernel* const kiln_i4_gemm_avxvnni_rows[];
 extern const kiln_kernel* const kiln_i4_gemm_avx512vnni_rows[];
 extern const kiln_kernel* const kiln_i4_gemm_neondot_rows[];
+extern const kiln_kernel* const kiln_i4_gemm_i8mm_rows[];
 extern const kiln_kernel* const kiln_i8_dwconv_scalar_rows[];
 extern const kiln_kernel* const kiln_i8_dwconv_sse2_rows[];
 extern const kiln_kernel* const kiln_i8_dwconv_avx2_rows[];
@@ -2509,6 +2511,7 @@ extern const kiln_kernel* const kiln_i8_gemm_wasmsimd_rows[];
 extern const kiln_kernel* const kiln_i8_gemm_avxvnni_rows[];
 extern const kiln_kernel* const kiln_i8_gemm_avx512vnni_rows[];
 extern const kiln_kernel* const kiln_i8_gemm_neondot_rows[];
+extern const kiln_kernel* const kiln_i8_gemm_i8mm_rows[];
 extern const kiln_kernel* const kiln_i8_image_scalar_rows[];
 extern const kiln_kernel* const kiln_i8_image_sse2_rows[];
 extern const kiln_kernel* const kiln_i8_image_avx2_rows[];
@@ -2593,6 +2596,9 @@ static const kiln_kernel* const* const groups[] = {
 #endif
 #if defined(KILN_WITH_F16_GEMM) && defined(KILN_WITH_AVX512BF16)
     kiln_f16_gemm_avx512bf16_rows,
+#endif
+#if defined(KILN_WITH_F16_GEMM) && defined(KILN_WITH_NEONBF16)
+    kiln_f16_gemm_neonbf16_rows,
 #endif
 #if defined(KILN_WITH_F32_ACTIVATION) && defined(KILN_WITH_SCALAR)
     kiln_f32_activation_scalar_rows,
@@ -2987,6 +2993,9 @@ static const kiln_kernel* const* const groups[] = {
 #if defined(KILN_WITH_I4_GEMM) && defined(KILN_WITH_NEONDOT)
     kiln_i4_gemm_neondot_rows,
 #endif
+#if defined(KILN_WITH_I4_GEMM) && defined(KILN_WITH_I8MM)
+    kiln_i4_gemm_i8mm_rows,
+#endif
 #if defined(KILN_WITH_I8_DWCONV) && defined(KILN_WITH_SCALAR)
     kiln_i8_dwconv_scalar_rows,
 #endif
@@ -3088,6 +3097,9 @@ static const kiln_kernel* const* const groups[] = {
 #endif
 #if defined(KILN_WITH_I8_GEMM) && defined(KILN_WITH_NEONDOT)
     kiln_i8_gemm_neondot_rows,
+#endif
+#if defined(KILN_WITH_I8_GEMM) && defined(KILN_WITH_I8MM)
+    kiln_i8_gemm_i8mm_rows,
 #endif
 #if defined(KILN_WITH_I8_IMAGE) && defined(KILN_WITH_SCALAR)
     kiln_i8_image_scalar_rows,

@@ -75,10 +75,13 @@ void kiln_prepare_f16_gemm(kiln_case* test) {
   }
 
   const size_t panel = test->kernel->tile_columns, columns = (n + panel - 1) / panel * panel;
-  const size_t piece = k + k % kiln_kernel_k_group(test->kernel), depth = taps * piece;
+  const size_t group = kiln_kernel_k_group(test->kernel);
+  const size_t piece = (k + group - 1) / group * group, depth = taps * piece;
   uint16_t* packed = kiln_case_input(test, weight_type, columns * depth);
-  for (size_t i = 0; i < columns * taps && piece != k; i++) {
-    packed[packed_at(test->kernel, depth, i / taps, i % taps * piece + k)] = 0;
+  for (size_t i = 0; i < columns * taps; i++) {
+    for (size_t step = k; step < piece; step++) {
+      packed[packed_at(test->kernel, depth, i / taps, i % taps * piece + step)] = 0;
+    }
   }
 
   kiln_f16_gemm_kernel_args* args = kiln_case_arguments(test, sizeof *args);
@@ -103,6 +106,8 @@ void kiln_prepare_f16_gemm(kiln_case* test) {
                                element(weight_type, packed, place));
       }
     }
+    // The usual bound holds on Arm too. It rounds to odd, which may err twice as far as rounding to
+    // the nearest, but it adds to the sum only once for each pair of products.
     kiln_case_expect_sum(test, at, sum, args->clamp);
   }
 }

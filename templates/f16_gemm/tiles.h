@@ -5,6 +5,9 @@
 //              column 0       column 2            or a dot product takes both
 //     f16     [ k0 | k0 | k0 | ... ] [ k1 | k1 | k1 | ... ]
 //
+// A matrix product takes four steps of bf16, and two rows. Until the end of k, the sums of those
+// rows are the squares of kiln/simd/neon_matrix.h.
+//
 // Every size of tile adds the same terms in the same order. All of them leave their sums in memory
 // for one function to finish, which keeps them small.
 #ifndef KILN_F16_GEMM_TILES_H
@@ -12,9 +15,14 @@
 
 #include <kiln/simd/tile.h>
 
+// As in the manifest. Each pair of rows costs a shuffle, so a matrix product's tile is wide.
+#ifdef vf32_mmla_bf16
+enum { MOST_ROWS = 8, MOST_VECTORS = 6, STEPS_AT_ONCE = 4, ROWS_ARE_PAIRED = true };
+#else
+enum { MOST_ROWS = 8, MOST_VECTORS = 4, STEPS_AT_ONCE = 2, ROWS_ARE_PAIRED = false };
+#endif
+
 enum {
-  MOST_ROWS = 8,  // these two are as in the manifest
-  MOST_VECTORS = 4,
   ROW_VECTORS = 8,   // that a single row takes from several panels, so that no sum waits for itself
   ROW_AHEAD = 2048,  // bytes by which such a row prefetches each panel
   BLOCK_STEPS = 512  // of k: a longer sum is made in parts, which keeps it within 1e-5
@@ -50,6 +58,48 @@ KILN_INLINE const uint16_t* panel_of(const cursor* from, tile_dims dims, size_t 
   return from->b + v / dims.panel_vectors * from->panel_halves;
 }
 
+#ifdef vf32_mmla_bf16
+// Zeros follow the last steps of a row.
+KILN_INLINE uint8x16_t load_rows(const uint16_t* upper, const uint16_t* lower, size_t steps) {
+  if (steps == STEPS_AT_ONCE) return neon_load_rows(upper, lower);
+  uint64_t first = 0, second = 0;
+  while (steps-- != 0) first = first << 16 | upper[steps], second = second << 16 | lower[steps];
+  return neon_load_rows(&first, &second);
+}
+
+// The last of an odd number of rows is paired with itself.
+KILN_INLINE void multiply_steps(tile_sums c, tile_dims dims, cursor* from, size_t steps) {
+  KILN_OPAQUE(from->at);  // one index for all rows
+  uint8x16_t pairs[MOST_ROWS / 2];
+  KILN_UNROLLED
+  for (size_t i = 0; i < dims.rows; i += 2) {
+    const uint16_t *upper = from->a[i], *lower = from->a[kiln_smaller(i + 1, dims.rows - 1)];
+    pairs[i / 2] = load_rows(upper + from->at, lower + from->at, steps);
+  }
+  KILN_UNROLLED
+  for (size_t j = 0; j < 2 * dims.vectors; j++) {
+    const uint16_t* b = panel_of(from, dims, j / 2) + j % (2 * dims.panel_vectors) * 2 * VF32_LANES;
+    const uint8x16_t columns = vld1q_u8((const uint8_t*)b);
+    KILN_UNROLLED
+    for (size_t i = 0; i < dims.rows; i += 2) {
+      vf32* square = &c[i + j % 2][j / 2];
+      *square = vf32_mmla_bf16(*square, pairs[i / 2], columns);
+    }
+  }
+  from->at += steps;
+  from->b += STEPS_AT_ONCE * dims.panel_vectors * VF32_LANES;
+}
+
+KILN_INLINE void squares_to_rows(tile_sums c, tile_dims dims) {
+  KILN_UNROLLED
+  for (size_t i = 0; i < dims.rows; i += 2) {
+    KILN_UNROLLED
+    for (size_t v = 0; v < dims.vectors; v++) vf32_swap_squares(&c[i][v], &c[i + 1][v]);
+  }
+}
+#else
+#define squares_to_rows(c, dims)
+
 KILN_INLINE vf32 load_pairs(const cursor* from, tile_dims dims, size_t v) {
   return vf32_of(vbits_load(panel_of(from, dims, v) + v % dims.panel_vectors * 2 * VF32_LANES));
 }
@@ -70,6 +120,10 @@ KILN_INLINE void multiply_step(tile_sums c, tile_dims dims, const cursor* from, 
     const vf32 a = vf32_splat(((const float*)from->a[i])[from->at + second]);
     KILN_UNROLLED
     for (size_t v = 0; v < dims.vectors; v++) c[i][v] = vf32_accumulate(a, b[v], c[i][v]);
+#ifdef KILN_SIMD_NEONFMA_H  // or compilers copy sums from register to register, and spill them
+    KILN_UNROLLED
+    for (size_t v = 0; v < dims.vectors; v++) c[i][v] = vf32_compute_now(c[i][v]);
+#endif
   }
 }
 
@@ -101,11 +155,12 @@ KILN_INLINE void multiply_steps(tile_sums c, tile_dims dims, cursor* from, const
   from->at += steps;
   from->b += (dims.weights == KILN_BF16 ? 2 : steps) * dims.panel_vectors * VF32_LANES;
 }
+#endif
 
-KILN_INLINE void prefetch_pair(tile_dims dims, const cursor* from, uintptr_t* ahead, size_t step) {
+KILN_INLINE void prefetch(tile_dims dims, const cursor* from, uintptr_t* ahead, size_t step) {
   KILN_UNROLLED
   for (size_t v = 0; v < dims.vectors; v++) {
-    const size_t offset = v % dims.panel_vectors * sizeof(vf32);
+    const size_t offset = v % dims.panel_vectors * sizeof(vf32) * STEPS_AT_ONCE / 2;
     if (offset % 64 != 0) continue;
     if (dims.vectors > dims.panel_vectors) {
       kiln_prefetch((uintptr_t)panel_of(from, dims, v) + offset + ROW_AHEAD);
@@ -138,23 +193,25 @@ KILN_INLINE void sum_tile(gemm_pass* pass, size_t row, tile_sums sums, const til
   uintptr_t ahead = pass->ahead;
   cursor from = {.b = pass->b, .panel_halves = pass->panel_halves};
   tile_sums c;
-  vf32_start_tile(c, dims.rows, dims.vectors, NULL, false, vtail_first(VF32_LANES));
+  const size_t summed = dims.rows + (ROWS_ARE_PAIRED ? dims.rows % 2 : 0);
+  vf32_start_tile(c, summed, dims.vectors, NULL, false, vtail_first(VF32_LANES));
   for (size_t tap = 0; tap < args->taps; tap++) {
     KILN_UNROLLED
     for (size_t i = 0; i < dims.rows; i++) from.a[i] = args->a[tap * args->a_stride + row + i];
     from.at = 0;
     do {
       const size_t end = in_blocks ? kiln_smaller(k, from.at + BLOCK_STEPS) : k;
-      const size_t paired = end - end % 2;
+      const size_t whole = end - end % STEPS_AT_ONCE;
       KILN_ROLLED
-      while (from.at != paired) {
-        multiply_steps(c, dims, &from, 2);
-        prefetch_pair(dims, &from, &ahead, ahead_step);
+      while (from.at != whole) {
+        multiply_steps(c, dims, &from, STEPS_AT_ONCE);
+        prefetch(dims, &from, &ahead, ahead_step);
       }
-      if (paired != end) multiply_steps(c, dims, &from, 1);
+      if (whole != end) multiply_steps(c, dims, &from, STEPS_AT_ONCE > 2 ? end - whole : 1);
       if (in_blocks) put_aside(c, dims, sums, tap == 0 && end <= BLOCK_STEPS);
     } while (in_blocks && from.at != k);
   }
+  squares_to_rows(c, dims);
   if (!in_blocks) put_aside(c, dims, sums, true);
   pass->ahead = ahead;
 }
@@ -215,7 +272,7 @@ typedef struct {
 
 // Rows are shared out evenly, because a short last tile would wait on its few sums: with at most 6
 // rows in a tile, 13 rows are 5 + 4 + 4. A narrow tile has only one height, so it starts as much
-// higher up as it must.
+// higher up as it must. Where rows are paired, an odd height would waste one.
 KILN_NOINLINE void run_pass(gemm_pass* pass, const tile_sizes* sizes, size_t tiles) {
   const size_t m = pass->args->m, most_rows = sizes->dims.rows, least_rows = m / tiles;
   const size_t vectors = (pass->columns + VF32_LANES - 1) / VF32_LANES;
@@ -223,6 +280,7 @@ KILN_NOINLINE void run_pass(gemm_pass* pass, const tile_sizes* sizes, size_t til
   tile_sums sums;
   for (size_t row = 0, rows; row < m; row += rows, tiles--) {
     rows = least_rows + (m - row > tiles * least_rows);
+    if (ROWS_ARE_PAIRED) rows = kiln_smaller(m - row, most_rows);
     const size_t first = is_narrow ? kiln_smaller(row, m - most_rows) : row;
     (is_narrow                       ? sizes->narrow[vectors]
      : vectors > sizes->dims.vectors ? sizes->long_row
@@ -231,10 +289,13 @@ KILN_NOINLINE void run_pass(gemm_pass* pass, const tile_sizes* sizes, size_t til
   }
 }
 
+// The zeros that follow k weights of bf16.
+KILN_INLINE size_t padding(size_t k) { return STEPS_AT_ONCE == 2 ? k % 2 : -k % STEPS_AT_ONCE; }
+
 KILN_NOINLINE void run_passes(const kiln_f16_gemm_kernel_args* args, const tile_sizes* sizes) {
   const tile_dims dims = sizes->dims;
   const size_t width = dims.vectors * VF32_LANES, row_panels = ROW_VECTORS / dims.vectors;
-  const size_t depth = args->taps * (args->k + (dims.weights == KILN_BF16 ? args->k % 2 : 0));
+  const size_t depth = args->taps * (args->k + (dims.weights == KILN_BF16 ? padding(args->k) : 0));
   const size_t tiles = (args->m + dims.rows - 1) / dims.rows;
   gemm_pass pass = {args, .b = args->packed, .panel_halves = depth * width};
   while (pass.column < args->n) {

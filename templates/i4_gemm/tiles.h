@@ -60,6 +60,68 @@ KILN_INLINE void add_to_total(float* totals, size_t index, vf32 sum, vf32 scale)
 
 typedef vi32 integer_sums[MOST_ROWS][MOST_VECTORS];
 
+#ifdef vi32_mmla
+// The rows that a matrix product takes, in pairs. It wants both halves of a column side by side,
+// and two rows would not repay those shuffles.
+KILN_INLINE size_t paired_rows(tile_dims dims) { return dims.rows < 4 ? 0 : dims.rows / 2 * 2; }
+
+// The eight steps from `at` on. The sums of a pair are the squares of kiln/simd/neon_matrix.h.
+KILN_INLINE void multiply_lane(integer_sums c, tile_dims dims, const char* const* a, size_t at,
+                               const char** b) {
+  vi8 pairs[MOST_ROWS / 2];
+  KILN_UNROLLED
+  for (size_t i = 0; i < paired_rows(dims); i += 2) {
+    pairs[i / 2] = neon_load_rows(a[i] + at, a[i + 1] + at);
+  }
+  KILN_UNROLLED
+  for (size_t v = 0; v < dims.vectors; v++) {
+    const vi8 both = vi8_load(*b + v * VI8_BYTES);
+    const vi8 low = vi4_half(both, 0), high = vi4_half(both, 1);
+    KILN_UNROLLED
+    for (size_t i = paired_rows(dims); i < dims.rows; i++) {
+      c[i][v] = vi4_dot(c[i][v], low, vword_load(a[i] + at));
+      c[i][v] = vi4_dot(c[i][v], high, vword_load(a[i] + at + 4));
+    }
+    const uint32x4x2_t columns = vzipq_u32(vreinterpretq_u32_u8(low), vreinterpretq_u32_u8(high));
+    KILN_UNROLLED
+    for (size_t i = 0; i < paired_rows(dims); i++) {
+      const vi8 two = vreinterpretq_u8_u32(columns.val[i % 2]);
+      c[i][v] = vi32_compute_now(vi32_mmla_signed(c[i][v], pairs[i / 2], two));
+    }
+  }
+}
+
+KILN_INLINE void squares_to_rows(integer_sums c, tile_dims dims) {
+  KILN_UNROLLED
+  for (size_t i = 0; i < paired_rows(dims); i += 2) {
+    KILN_UNROLLED
+    for (size_t v = 0; v < dims.vectors; v++) vi32_swap_squares(&c[i][v], &c[i + 1][v]);
+  }
+}
+#else
+#define squares_to_rows(c, dims)
+
+// The eight steps from `at` on.
+KILN_INLINE void multiply_lane(integer_sums c, tile_dims dims, const char* const* a, size_t at,
+                               const char** b) {
+  KILN_UNROLLED
+  for (size_t half = 0; half < 2; half++) {
+    if (dims.rows > 2) KILN_OPAQUE(*b);  // loading again spares the registers
+    vi8 nibbles[MOST_VECTORS];
+    KILN_UNROLLED
+    for (size_t v = 0; v < dims.vectors; v++) {
+      nibbles[v] = vi4_half(vi8_load(*b + v * VI8_BYTES), half);
+    }
+    KILN_UNROLLED
+    for (size_t i = 0; i < dims.rows; i++) {
+      const vword word = vword_load(a[i] + at + 4 * half);
+      KILN_UNROLLED
+      for (size_t v = 0; v < dims.vectors; v++) c[i][v] = vi4_dot(c[i][v], nibbles[v], word);
+    }
+  }
+}
+#endif
+
 // Steps `at` to `end` of the rows of a, with the nibbles from b on.
 KILN_INLINE void multiply_bytes(integer_sums c, tile_dims dims, const char* const* a, size_t at,
                                 size_t end, const char* b) {
@@ -71,23 +133,10 @@ KILN_INLINE void multiply_bytes(integer_sums c, tile_dims dims, const char* cons
   do {
     KILN_OPAQUE(at);  // one index for all rows
     fetch_ahead(dims, b);
-    KILN_UNROLLED
-    for (size_t half = 0; half < 2; half++) {
-      if (dims.rows > 2) KILN_OPAQUE(b);  // loading again spares the registers
-      vi8 nibbles[MOST_VECTORS];
-      KILN_UNROLLED
-      for (size_t v = 0; v < dims.vectors; v++) {
-        nibbles[v] = vi4_half(vi8_load(b + v * VI8_BYTES), half);
-      }
-      KILN_UNROLLED
-      for (size_t i = 0; i < dims.rows; i++) {
-        const vword word = vword_load(a[i] + at + 4 * half);
-        KILN_UNROLLED
-        for (size_t v = 0; v < dims.vectors; v++) c[i][v] = vi4_dot(c[i][v], nibbles[v], word);
-      }
-    }
+    multiply_lane(c, dims, a, at, &b);
     b += dims.vectors * VI8_BYTES;
   } while ((at += LANE_STEPS) < end);
+  squares_to_rows(c, dims);
   KILN_UNROLLED
   for (size_t i = 0; i < dims.rows * dims.vectors; i++) {
     c[i / dims.vectors][i % dims.vectors] = vi4_total(c[i / dims.vectors][i % dims.vectors]);

@@ -282,12 +282,12 @@ TEST_F(MixedLayers, LowerPrecisionOnlyIfAllowedAndTheDotProductIsFast) {
   EXPECT_FALSE(in_bf16(MakeTable({.max_isa = "scalar"}), KILN_PRECISION_BF16));
 
   const Table table = MakeTable({});
-  const bool has_dot = std::string(DotProductsOf(table.get())->info.isa) == "avx512bf16";
+  const std::string isa = DotProductsOf(table.get())->info.isa;
   auto* info = const_cast<kiln_table_info*>(kiln_table_describe(table.get()));
   info->cpu_id = "AuthenticAMD-25-17";
-  EXPECT_EQ(in_bf16(table, KILN_PRECISION_BF16), has_dot);
+  EXPECT_EQ(in_bf16(table, KILN_PRECISION_BF16), isa == "avx512bf16" || isa == "neonbf16");
   info->cpu_id = "GenuineIntel-6-207";
-  EXPECT_FALSE(in_bf16(table, KILN_PRECISION_BF16));
+  EXPECT_EQ(in_bf16(table, KILN_PRECISION_BF16), isa == "neonbf16");
 }
 
 TEST_F(MixedLayers, TakeHalfTheMemoryAndShareIt) {

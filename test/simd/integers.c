@@ -174,6 +174,42 @@ static void check_dot_product(size_t first, size_t step) {
                   dot4(u + 4 * i, s + 4 * i) - 70000);
 }
 
+#ifdef vi32_mmla
+// Two rows times four columns, by way of two squares.
+static void check_matrix_products(const uint8_t* a, const uint8_t* b, bool is_signed) {
+  const uint8_t* rows[] = {a, a + 19};
+  const int8_t* columns = (const int8_t*)b;
+  const vi8 pair = neon_load_rows(rows[0], rows[1]);
+  vi32 sums[] = {vi32_splat(-70000), vi32_splat(70000)};
+  vi32_swap_squares(&sums[0], &sums[1]);
+  for (size_t j = 0; j < 2; j++) {
+    const vi8 two = vi8_load(columns + j * BYTES);
+    sums[j] = is_signed ? vi32_mmla_signed(sums[j], pair, two) : vi32_mmla(sums[j], pair, two);
+  }
+  vi32_swap_squares(&sums[0], &sums[1]);
+  for (size_t row = 0; row < 2; row++) {
+    int products[LANES] = {0};
+    for (size_t i = 0; i < 8 * LANES; i++) {
+      products[i / 8] += (is_signed ? (int8_t)rows[row][i % 8] : rows[row][i % 8]) * columns[i];
+    }
+    EXPECT_INTEGERS(sums[row], products[i] + (row == 0 ? -70000 : 70000));
+  }
+}
+#endif
+
+#ifdef vf32_mmla_bf16
+// Small integers are exact. In the last lane, 2^24 + 1 must round to odd.
+static void check_bf16_matrix_product(void) {
+  enum { ONE = 0x3F80, TWO = 0x4000, THREE = 0x4040, MINUS_FOUR = 0xC080 };
+  const uint16_t rows[2][4] = {{ONE, TWO, THREE, MINUS_FOUR}, {ONE, 0, 0, 0}};
+  const uint16_t columns[2][4] = {{TWO, THREE, ONE, ONE}, {ONE, 0, TWO, THREE}};
+  const float sums[] = {10, 20, 30, 0x1p24f}, expected[] = {17, 15, 32, 0x1p24f + 2};
+  EXPECT_LANES(float, vf32_store,
+               vf32_mmla_bf16(vf32_load(sums), neon_load_rows(rows[0], rows[1]), vi8_load(columns)),
+               expected[i]);
+}
+#endif
+
 int count_wrong_integer_lanes(void) {
   check_awkward_integers();
   check_rounding();
@@ -188,7 +224,14 @@ int count_wrong_integer_lanes(void) {
     check_widening(kiln_guarded_take(&memory, LANES, true), first);
     check_dot_product(first, 0);
     check_dot_product(first, 29);
+#ifdef vi32_mmla
+    check_matrix_products(shuffled + first, shuffled + 255 - first, false);
+    check_matrix_products(shuffled + first, shuffled + 255 - first, true);
+#endif
   }
+#ifdef vf32_mmla_bf16
+  check_bf16_matrix_product();
+#endif
   kiln_guarded_release(&memory);
   return wrong_lanes;
 }

@@ -13,10 +13,14 @@ typedef union {
 
 // The low nibble of each byte if the constant `half` is 0, and the high one if it is 1.
 KILN_INLINE vi8 vi4_half(vi8 v, size_t half) {
+#ifdef KILN_SIMD_I8_NEON_H  // which can shift bytes
+  return half == 0 ? vandq_u8(v, vdupq_n_u8(0xF)) : vshrq_n_u8(v, 4);
+#else
   vi4_bits bits;
   vi8_store(&bits, v);
   bits.words = bits.words >> (unsigned)(4 * half) & 0x0F0F0F0Fu;
   return vi8_load(&bits);
+#endif
 }
 
 // Floats from here up are 1 apart, so a nibble becomes one without a conversion.
@@ -61,8 +65,14 @@ KILN_INLINE vi32 vi4_total(vi32 tally) {
 #else
 #define VI4_MOST_PRODUCTS (1 << 20)
 KILN_INLINE vi32 vi4_dot(vi32 tally, vi8 nibbles, vword word) {
-#ifdef vi32_dot4_signed
+#if defined(vi32_compute_now) && defined(vi32_dot4_signed)
+  return vi32_compute_now(vi32_dot4_signed_word(tally, word, nibbles));
+#elif defined(vi32_dot4_signed)
   return vi32_dot4_signed_word(tally, word, nibbles);
+#elif defined(KILN_SIMD_I8_NEON_H) && defined(__aarch64__)  // two products fit in 16 bits
+  const int8x16_t a = vreinterpretq_s8_u8(vword_spread(word)), b = vreinterpretq_s8_u8(nibbles);
+  const int16x8_t low = vmull_s8(vget_low_s8(a), vget_low_s8(b));
+  return vi32_compute_now(vpadalq_s16(tally, vpaddq_s16(low, vmull_high_s8(a, b))));
 #else
   return vi32_dot4(tally, nibbles, vword_spread(word));
 #endif

@@ -50,10 +50,69 @@ static const kiln_i4_gemm_kernel i4_gemm_i8__neondot_4x16_row = {
      .limits = "m, n and k are at least 1; block is a power of two from 16 to 256; record_bytes is a multiple of 4; zero points are below 16. bias is read in whole panels, and rows of bytes in whole blocks.",
      .tile_rows = 4,
      .tile_columns = 16,
-     .default_kinds = 1u << 0,  // general
      .function = (void (*)(void))i4_gemm_i8__neondot_4x16},
     i4_gemm_i8__neondot_4x16};
 
+// ---- i4_gemm_i8__neondot_6x16
+
+static void i4_gemm_i8__neondot_6x16_r1(const kiln_i4_gemm_kernel_args* args, const char* panel,
+    size_t row,
+    float* totals) {
+  multiply_tile(args, panel, row, totals, (tile_dims){KILN_I8, 1, 4});
+}
+static void i4_gemm_i8__neondot_6x16_r2(const kiln_i4_gemm_kernel_args* args, const char* panel,
+    size_t row,
+    float* totals) {
+  multiply_tile(args, panel, row, totals, (tile_dims){KILN_I8, 2, 4});
+}
+static void i4_gemm_i8__neondot_6x16_r3(const kiln_i4_gemm_kernel_args* args, const char* panel,
+    size_t row,
+    float* totals) {
+  multiply_tile(args, panel, row, totals, (tile_dims){KILN_I8, 3, 4});
+}
+static void i4_gemm_i8__neondot_6x16_r4(const kiln_i4_gemm_kernel_args* args, const char* panel,
+    size_t row,
+    float* totals) {
+  multiply_tile(args, panel, row, totals, (tile_dims){KILN_I8, 4, 4});
+}
+static void i4_gemm_i8__neondot_6x16_r5(const kiln_i4_gemm_kernel_args* args, const char* panel,
+    size_t row,
+    float* totals) {
+  multiply_tile(args, panel, row, totals, (tile_dims){KILN_I8, 5, 4});
+}
+static void i4_gemm_i8__neondot_6x16_r6(const kiln_i4_gemm_kernel_args* args, const char* panel,
+    size_t row,
+    float* totals) {
+  multiply_tile(args, panel, row, totals, (tile_dims){KILN_I8, 6, 4});
+}
+
+static void i4_gemm_i8__neondot_6x16(const kiln_i4_gemm_kernel_args* args) {
+  static tile_product* const heights[] = {
+      i4_gemm_i8__neondot_6x16_r1,
+      i4_gemm_i8__neondot_6x16_r2,
+      i4_gemm_i8__neondot_6x16_r3,
+      i4_gemm_i8__neondot_6x16_r4,
+      i4_gemm_i8__neondot_6x16_r5,
+      i4_gemm_i8__neondot_6x16_r6,
+  };
+  run_panels(args, (tile_dims){KILN_I8, 6, 4}, heights);
+}
+
+static const kiln_i4_gemm_kernel i4_gemm_i8__neondot_6x16_row = {
+    {.name = "i4_gemm_i8__neondot_6x16",
+     .family = "i4_gemm",
+     .signature = "i4_gemm",
+     .operation = "i4_gemm_i8",
+     .isa = "neondot",
+     .parameters = "rows=6 vectors=4",
+     .limits = "m, n and k are at least 1; block is a power of two from 16 to 256; record_bytes is a multiple of 4; zero points are below 16. bias is read in whole panels, and rows of bytes in whole blocks.",
+     .tile_rows = 6,
+     .tile_columns = 16,
+     .default_kinds = 1u << 0,  // general
+     .function = (void (*)(void))i4_gemm_i8__neondot_6x16},
+    i4_gemm_i8__neondot_6x16};
+
 const kiln_kernel* const kiln_i4_gemm_neondot_rows[] = {
     &i4_gemm_i8__neondot_4x16_row.info,
+    &i4_gemm_i8__neondot_6x16_row.info,
     NULL};

@@ -9,12 +9,20 @@
 //     a, row i    [ a0 a1 a2 a3 ]
 //     panel       [ b0 b1 b2 b3 | b0 b1 b2 b3 | ... ]      sum[i][column] += a0 b0 + ... + a3 b3
 //                    column 0      column 1
+//
+// With a matrix product a step is eight bytes, and rows go in pairs. Until the end of k, the sums
+// of a pair are the squares of kiln/simd/neon_matrix.h.
 #ifndef KILN_I8_GEMM_TILES_H
 #define KILN_I8_GEMM_TILES_H
 
 #include <kiln/simd/i8.h>
 
-enum { MOST_ROWS = 8, MOST_VECTORS = 4, WORD_BYTES = 4 };  // as in the manifest
+// As in the manifest. Each pair of rows costs a shuffle, so a matrix product's tile is wide.
+#ifdef vi32_mmla
+enum { MOST_ROWS = 8, MOST_VECTORS = 6, STEP_BYTES = 8, ROW_STEP = 2 };
+#else
+enum { MOST_ROWS = 8, MOST_VECTORS = 4, STEP_BYTES = 4, ROW_STEP = 1 };
+#endif
 
 // Constants, from which the compiler makes each tile.
 typedef struct {
@@ -34,6 +42,41 @@ typedef struct {
 
 // Sums, row after row. Four of them narrow to one vector of bytes.
 typedef vi32 tile_sums[MOST_ROWS * MOST_VECTORS];
+
+#ifdef vi32_mmla
+KILN_INLINE void multiply_step(tile_sums c, tile_dims dims, const char* const* a, size_t at,
+                               const char* b) {
+  vi8 pairs[MOST_ROWS / 2];
+  KILN_UNROLLED
+  for (size_t i = 0; i < dims.rows; i += 2) {
+    pairs[i / 2] = neon_load_rows(a[i] + at, a[kiln_smaller(i + 1, dims.rows - 1)] + at);
+  }
+  KILN_UNROLLED
+  for (size_t j = 0; j < 2 * dims.vectors; j++) {
+    const vi8 columns = vi8_load(b + j * VI8_BYTES);
+    KILN_UNROLLED
+    for (size_t i = 0; i < dims.rows; i += 2) {
+      vi32* square = &c[(i + j % 2) * dims.vectors + j / 2];
+      *square = dims.type == KILN_I8 ? vi32_mmla_signed(*square, pairs[i / 2], columns)
+                                     : vi32_mmla(*square, pairs[i / 2], columns);
+    }
+  }
+}
+
+// Between rows and squares. A single row is paired with itself.
+KILN_INLINE void regroup(tile_sums c, tile_dims dims, const bool to_squares) {
+  KILN_UNROLLED
+  for (size_t i = 0; i < dims.rows; i += 2) {
+    KILN_UNROLLED
+    for (size_t v = 0; v < dims.vectors; v++) {
+      vi32 *upper = &c[i * dims.vectors + v], *lower = upper + dims.vectors;
+      if (to_squares && dims.rows == 1) *lower = *upper;
+      vi32_swap_squares(upper, lower);
+    }
+  }
+}
+#else
+#define regroup(c, dims, to_squares)
 
 KILN_INLINE vi32 dot(tile_dims dims, vi32 sum, vword a, vi8 b) {
   if (dims.type == KILN_I16) return vi32_dot2_word(sum, a, b);
@@ -55,6 +98,7 @@ KILN_INLINE void multiply_step(tile_sums c, tile_dims dims, const char* const* a
     }
   }
 }
+#endif
 
 KILN_INLINE void multiply_tile(tile_sums c, tile_dims dims, const kiln_i8_gemm_kernel_args* args,
                                gemm_pass* pass, size_t row) {
@@ -75,6 +119,7 @@ KILN_INLINE void multiply_tile(tile_sums c, tile_dims dims, const kiln_i8_gemm_k
   for (size_t i = 0; i < dims.rows * dims.vectors; i++) {
     c[i] = vi32_load(args->bias + pass->column + i % dims.vectors * VF32_LANES);
   }
+  regroup(c, dims, true);
 
   const bool prefetches = dims.vectors == dims.panel_vectors && dims.rows > 1;
   const char* b = pass->b;
@@ -87,11 +132,12 @@ KILN_INLINE void multiply_tile(tile_sums c, tile_dims dims, const kiln_i8_gemm_k
     do {
       KILN_OPAQUE(at);  // one index for all rows
       multiply_step(c, dims, a, at, b);
-      b += dims.panel_vectors * VI8_BYTES;
+      b += dims.panel_vectors * VF32_LANES * STEP_BYTES;
       if (prefetches) kiln_prefetch_far(ahead += pass->ahead_step);
-    } while ((at += WORD_BYTES) != end);
+    } while ((at += STEP_BYTES) != end);
   } while (++piece != args->piece_starts + args->pieces);
   pass->ahead = ahead;
+  regroup(c, dims, false);
 }
 
 // ---- Storing
@@ -166,6 +212,18 @@ KILN_INLINE void store_bytes(const tile_sums c, tile_dims dims, const gemm_pass*
       vi8_store(output, bytes[i]);
       continue;
     }
+#ifdef vi32_mmla
+    if (dims.vectors % 2 == 0) {
+      KILN_UNROLLED
+      for (size_t v = 0; v < dims.vectors; v += 2) {
+        const size_t half = (i * dims.vectors + v) / 2;
+        const vi8 both = bytes[half / 2];
+        vst1_u8((uint8_t*)output + v * VF32_LANES,
+                half % 2 == 0 ? vget_low_u8(both) : vget_high_u8(both));
+      }
+      continue;
+    }
+#endif
     KILN_UNROLLED
     for (size_t v = 0; v < dims.vectors; v++) {
       const size_t quarter = i * dims.vectors + v;
@@ -198,7 +256,7 @@ KILN_INLINE void run_tiles(const kiln_i8_gemm_kernel_args* args, gemm_pass* pass
 
 // The sizes of tile that a kernel has. There are few, since each takes long to compile.
 typedef struct {
-  tile_run *tallest, *lower, *one_row;  // as wide as a panel; `lower` has one row fewer
+  tile_run *tallest, *lower, *one_row;  // as wide as a panel; `lower` has ROW_STEP rows fewer
   struct {
     tile_run* run;
     size_t rows;
@@ -217,14 +275,18 @@ KILN_INLINE void run_pass(const kiln_i8_gemm_kernel_args* args, gemm_pass* pass,
     sizes->narrow[v].run(args, pass, 0, (m + rows - 1) / rows);
     return;
   }
-  if (m < dims.rows - 1) {
+  const size_t lower_rows = dims.rows - ROW_STEP;
+  if (m < lower_rows) {
     sizes->one_row(args, pass, 0, m);
     return;
   }
   const size_t tiles = (m + dims.rows - 1) / dims.rows;
-  const size_t taller = m - kiln_smaller(m, tiles * (dims.rows - 1));
+  const size_t taller = (m - kiln_smaller(m, tiles * lower_rows)) / ROW_STEP;
   if (taller != 0) sizes->tallest(args, pass, 0, taller);
   if (taller != tiles) sizes->lower(args, pass, taller * dims.rows, tiles - taller);
+  // If m is odd, whole pairs may have left the last row.
+  if (ROW_STEP > 1 && tiles * lower_rows + taller * ROW_STEP < m)
+    sizes->one_row(args, pass, m - 1, 1);
 }
 
 KILN_INLINE void run_panels(const kiln_i8_gemm_kernel_args* args, const tile_dims dims,
@@ -234,7 +296,7 @@ KILN_INLINE void run_panels(const kiln_i8_gemm_kernel_args* args, const tile_dim
   const uint32_t tiles = (uint32_t)kiln_smaller((args->m + dims.rows - 1) / dims.rows, 256);
   gemm_pass pass;
   pass.b = args->packed;
-  pass.ahead_step = ((uint32_t)(width * WORD_BYTES) + tiles - 1) / tiles;
+  pass.ahead_step = ((uint32_t)(width * STEP_BYTES) + tiles - 1) / tiles;
   pass.range = vi8_range_of(args->zero_point, args->min, args->max);
   for (pass.column = 0; pass.column < args->n; pass.column += width, pass.b += panel_bytes) {
     pass.columns = kiln_smaller(args->n - pass.column, width);

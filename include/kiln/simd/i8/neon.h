@@ -89,6 +89,13 @@ KILN_INLINE vi8 vi16_load_u8(const void* p) {
 
 #ifdef __aarch64__
 #define vi32_round_far vi32_round
+
+// As vf32_compute_now().
+#define vi32_compute_now vi32_compute_now
+KILN_INLINE vi32 vi32_compute_now(vi32 v) {
+  __asm__ volatile("" : "+w"(v));
+  return v;
+}
 #endif
 
 // The first int16 of each lane, and the second.

@@ -50,8 +50,10 @@ static bool is_pinned(const kiln_table* table, const kiln_kernel* kernel) {
 }
 
 // On AMD's cores a dot product takes as long as a multiply-add, and does twice as much. On Intel's
-// it takes four times as long.
+// it takes four times as long. Arm's matrix product does four times as much, but has not been
+// timed, and so counts as AMD's does.
 static bool has_fast_dot(const kiln_table* table, const kiln_kernel* gemm) {
+  if (strcmp(gemm->isa, "neonbf16") == 0) return true;
   const char* cpu_id = kiln_table_describe(table)->cpu_id;
   return strcmp(gemm->isa, "avx512bf16") == 0 && cpu_id != NULL && strstr(cpu_id, "AMD") != NULL;
 }
