@@ -79,6 +79,8 @@ def check_choice(machine):
             )
         if feature["found"] and list(ISAS).index(feature["base"]) > list(ISAS).index(chosen):
             raise Failure(f"dispatch found {feature['name']} without its base")
+    if faults := list(machine.dispatch_faults(machine, partial(report_of, command="info"))):
+        raise Failure("; ".join(faults))
     return 1
 
 

@@ -1,6 +1,7 @@
 """What scripts/test isas knows of a CPU."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,6 +24,8 @@ class Machine:
     programs: str = ""  # the operator tests to run, as a regular expression
     features: str = "any"  # of its base level that dispatch must find: all, none or any
     models: str = ""  # if it exists for some features alone, those
+    # Yields what is wrong with dispatch, given this machine and a way to get any one's `kiln info`.
+    dispatch_faults: Callable = lambda machine, info_of: ()
 
     @property
     def build(self):
