@@ -2,16 +2,41 @@
 include_guard(GLOBAL)
 cmake_policy(VERSION 3.21)
 
-# Sets `result` if the ISA belongs to the target architecture and the compiler takes its flags.
-function(_kiln_probe_isa isa condition flags result)
-  if(NOT DEFINED KILN_CAN_COMPILE_${isa})
-    set(probe "${CMAKE_CURRENT_BINARY_DIR}/kiln_probe_${isa}.c")
-    file(WRITE "${probe}" "#if !(${condition})\n#error other architecture\n#endif\nint probe;\n")
+# Sets the cache variable `result` to whether `source` compiles, unless it is set already.
+function(_kiln_try_source result source flags)
+  if(NOT DEFINED ${result})
+    set(file "${CMAKE_CURRENT_BINARY_DIR}/kiln_probes/${result}.c")
+    file(WRITE "${file}" "${source}\nint not_empty;\n")
     set(CMAKE_TRY_COMPILE_TARGET_TYPE STATIC_LIBRARY)
-    try_compile(KILN_CAN_COMPILE_${isa} "${CMAKE_CURRENT_BINARY_DIR}" "${probe}"
-                COMPILE_DEFINITIONS ${flags})
+    # With link-time optimisation the assembler would not run.
+    try_compile(${result} "${CMAKE_CURRENT_BINARY_DIR}" "${file}" OUTPUT_VARIABLE output
+                COMPILE_DEFINITIONS ${flags} -Werror=implicit-function-declaration -fno-lto)
+    file(WRITE "${file}.log" "${output}")
   endif()
-  set(${result} ${KILN_CAN_COMPILE_${isa}} PARENT_SCOPE)
+endfunction()
+
+# Sets KILN_CAN_COMPILE_<isa>, and `obstacle` to why the ISA cannot be built, or to nothing.
+function(_kiln_probe_isa isa obstacle)
+  set(${obstacle} "" PARENT_SCOPE)
+  string(MD5 architecture "${kiln_${isa}_target}")  # its ISAs share one test
+  set(is_targeted KILN_TARGETS_${architecture})
+  _kiln_try_source(${is_targeted} "#if !(${kiln_${isa}_target})\n#error\n#endif" "")
+  if(NOT ${is_targeted})
+    set(${obstacle} "it is for another architecture" PARENT_SCOPE)
+    return()
+  endif()
+  foreach(need IN LISTS kiln_${isa}_needs)
+    _kiln_probe_isa(${need} lack)
+    if(lack)
+      set(${obstacle} "this compiler cannot build ${need}, which it needs" PARENT_SCOPE)
+      return()
+    endif()
+  endforeach()
+  _kiln_try_source(KILN_CAN_COMPILE_${isa} "${kiln_${isa}_probe}" "${kiln_${isa}_flags}")
+  if(NOT KILN_CAN_COMPILE_${isa})
+    set(log "${CMAKE_CURRENT_BINARY_DIR}/kiln_probes/KILN_CAN_COMPILE_${isa}.c.log")
+    set(${obstacle} "this compiler cannot build it; see ${log}" PARENT_SCOPE)
+  endif()
 endfunction()
 
 # Narrows the list `variable` to `wanted`, unless that is empty. Commas may separate its names.
@@ -69,9 +94,9 @@ function(kiln_attach_kernels library harness folder)
 
   set(built "")
   foreach(isa IN LISTS kiln_isas)
-    _kiln_probe_isa(${isa} "${kiln_${isa}_target}" "${kiln_${isa}_flags}" usable)
-    if(NOT usable)
-      message(STATUS "Kiln: leaving out ${isa}: the compiler does not target it")
+    _kiln_probe_isa(${isa} obstacle)
+    if(obstacle)
+      message(STATUS "Kiln: leaving out ${isa}: ${obstacle}")
       continue()
     endif()
     list(APPEND built ${isa})

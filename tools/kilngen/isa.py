@@ -27,10 +27,19 @@ class Isa:
     is_feature: bool = False
     needs: list[str] = field(default_factory=list)
     header: Path | None = None  # set for the feature of an outside module
+    probe: str = ""
 
     @property
     def base(self) -> str:
         return self.parent if self.is_feature else self.name
+
+    @property
+    def probe_source(self) -> str:
+        """A C file that compiles only where this ISA's kernels can."""
+        lines = self.probe.splitlines()
+        includes = [line for line in lines if line.startswith("#include")]
+        statements = [line for line in lines if line not in includes]
+        return "\n".join([*includes, "void probe(void);", "void probe(void) {", *statements, "}"])
 
     def has_family(self, family: str) -> bool:
         """Whether the variant lines that name no ISA apply. A feature must ask for a family."""
@@ -70,7 +79,7 @@ def add_outside_features(builtin: list[Isa], templates: Path) -> list[Isa]:
 
 
 def _load_base(name: str, table: Table, earlier: dict[str, Isa]) -> Isa:
-    table.allow("parent", "target", "base", *_SHARED_KEYS)
+    table.allow("parent", "target", "base", "probe", *_SHARED_KEYS)
     parent = table.get("parent", str, None if earlier else "")
     if earlier:
         table.check_known("parent ISA", [parent], _bases(earlier))
@@ -89,11 +98,12 @@ def _load_base(name: str, table: Table, earlier: dict[str, Isa]) -> Isa:
         registers=table.get("registers", int),
         traits=table.get_list("traits", str),
         only=table.get_list("only", str),
+        probe=table.get("probe", str, ""),
     )
 
 
 def _load_feature(name: str, table: Table, earlier: dict[str, Isa]) -> Isa:
-    table.allow("base", "needs", *_SHARED_KEYS)
+    table.allow("base", "needs", "probe", *_SHARED_KEYS)
     table.check_known("base ISA", [table.get("base", str)], _bases(earlier))
     base = earlier[table.get("base", str)]
     # A ceiling that admits this feature must admit what it needs.
@@ -124,6 +134,7 @@ def _load_feature(name: str, table: Table, earlier: dict[str, Isa]) -> Isa:
         only=table.get_list("only", str),
         is_feature=True,
         needs=needs,
+        probe=table.get("probe", str, ""),
     )
 
 
