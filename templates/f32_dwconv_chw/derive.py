@@ -39,5 +39,8 @@ def row_loads(neighbours: str, size: int, stride: int, vectors: int, lanes: int)
     if neighbours == "slide":
         count = stride * slide_loads(size, stride, vectors, lanes)
         return Loads(reach=count * lanes, masks=count)
+    reach = stride * vectors * lanes + size - 1
+    if neighbours == "edges":
+        return Loads(reach, masks=vectors + 1)
     # For pairs, two sides of size // 2 pairs and the last column also come to `size` masks.
-    return Loads(reach=stride * vectors * lanes + size - 1, masks=size * vectors)
+    return Loads(reach, masks=size * vectors)

@@ -233,6 +233,17 @@ static void check_even_odd(void) {
   EXPECT_LANES(vf32_splat_pair(p), p[i % 2]);
 }
 
+#ifdef vf32_add_pairs
+static void check_pairs_of_lanes(void) {
+  const float floats[] = {1, 2, 4, 8, NAN, 32, 64, 128}, inside[] = {1, 1, 0, 1};
+  const vf32 a = vf32_load(floats), b = vf32_load(floats + LANES);
+  EXPECT_LANES(vf32_add_pairs(a, b), floats[2 * i] + floats[2 * i + 1]);
+  EXPECT_LANES(vf32_fma_in_place(a, b, a), fmaf(floats[i], floats[LANES + i], floats[i]));
+  const vmask mask = vmask_of_evens(vf32_less(vf32_zero(), vf32_load(inside)));
+  EXPECT_LANES(vf32_load_evens(floats, mask), inside[i] > 0 ? floats[2 * i] : 0);
+}
+#endif
+
 static void check_store2(void) {
   const size_t count = (size_t)2 * LANES;
   const float* p = counting(count);
@@ -337,6 +348,9 @@ int count_wrong_lanes(void) {
     check_swaps();
     check_float_gathers();
     check_even_odd();
+#ifdef vf32_add_pairs
+  check_pairs_of_lanes();
+#endif
     check_store2();
     check_load3();
     check_store3();

@@ -39,4 +39,25 @@ KILN_INLINE float32x4_t neon_gather_bytes(uint8x16_t bytes, int first, int step)
 
 #include <kiln/simd/neon.h>
 
+// ---- What no other ISA has
+
+// vf32_fma(), here and now, and in c's own register. gcc would copy the sums of a large tile about.
+KILN_INLINE float32x4_t vf32_fma_in_place(float32x4_t a, float32x4_t b, float32x4_t c) {
+  __asm__ volatile("fmla %0.4s, %1.4s, %2.4s" : "+w"(c) : "w"(a), "w"(b));
+  return c;
+}
+
+// The sums of neighbouring lanes, of a and then of b.
+#define vf32_add_pairs(a, b) vpaddq_f32(a, b)
+
+// p[0], p[2], p[4] and p[6], with zeros where a mask is clear. vmask_of_evens() prepares the mask,
+// as the indices of one shuffle. All eight floats are read.
+KILN_INLINE uint32x4_t vmask_of_evens(uint32x4_t mask) {
+  return vornq_u32((uint32x4_t){0x03020100, 0x0B0A0908, 0x13121110, 0x1B1A1918}, mask);
+}
+KILN_INLINE float32x4_t vf32_load_evens(const float* p, uint32x4_t prepared) {
+  const uint8x16x2_t floats = vld1q_u8_x2((const uint8_t*)p);
+  return vreinterpretq_f32_u8(vqtbl2q_u8(floats, vreinterpretq_u8_u32(prepared)));
+}
+
 #endif  // KILN_SIMD_NEONFMA_H

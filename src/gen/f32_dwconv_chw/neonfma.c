@@ -149,7 +149,6 @@ static const struct {
      .limits = "Every size is at least 1, and the padding is at most size / 2 on each side.",
      .tile_rows = 4,
      .tile_columns = 8,
-     .default_kinds = 1u << 0 | 1u << 1,  // narrow, general
      .function = (void (*)(void))f32_dwconv_chw_3x3s1__neonfma_4x8},
     f32_dwconv_chw_3x3s1__neonfma_4x8},
     {&f32_dwconv_chw_3x3s1__neonfma_4x8_row.typed.info, "neonfma", sizeof(kiln_kernel_annex),
@@ -303,6 +302,161 @@ static const struct {
      .leads_layers = true,
      .features = NULL}};
 
+// ---- f32_dwconv_chw_3x3s1__neonfma_8x8_edges
+
+// A mask for each vector's last column, and one for the first load of a row.
+static void f32_dwconv_chw_3x3s1__neonfma_8x8_edges_masks(vmask* masks, const float* inside) {
+  for (size_t v = 0; v < 2; v++) {
+    masks[v] = mask_of(load_every(1, inside + 2 + v * 4));
+  }
+  masks[2] = mask_of(vf32_load(inside));
+}
+
+// Adds column kx of the window to every sum.
+KILN_INLINE void f32_dwconv_chw_3x3s1__neonfma_8x8_edges_add_column(vf32_row* c, tile_dims dims,
+    const vquad* w, kiln_walk rows,
+    const size_t kx, const vmask* masks) {
+  KILN_UNROLLED
+  for (size_t j = 0; j < rows.span; j++) {
+    const float* row = kiln_walk_to(&rows, j);
+    if (!kiln_walk_has(&rows, j)) continue;
+    vf32_row inputs;
+    KILN_UNROLLED
+    for (size_t v = 0; v < dims.vectors; v++) inputs[v] = vf32_load(row + v * VF32_LANES);
+    if (kx == 0) inputs[0] = vf32_keep(inputs[0], masks[dims.vectors]);
+    KILN_UNROLLED
+    for (size_t v = 0; v < dims.vectors; v++) {
+      KILN_UNROLLED
+      for (size_t ky = 3; ky-- > 0;) {
+        const size_t y = kiln_walk_output(j, ky, dims.stride), tap = 3 * ky + kx;
+        if (y >= dims.rows) continue;
+        const size_t lane = tap - quad_start(dims, tap / 4);
+        c[y][v] = vf32_compute_now(vf32_fma_lane_at(inputs[v], w[tap / 4], lane, c[y][v]));
+      }
+    }
+  }
+}
+
+KILN_INLINE void f32_dwconv_chw_3x3s1__neonfma_8x8_edges_plane(const tile_job* job, plane at,
+    const tile_dims dims) {
+  vquad w[3];
+  KILN_UNROLLED
+  for (size_t q = 0; q < 3; q++) w[q] = vquad_load(at.weights + quad_start(dims, q));
+  const vf32 bias = vf32_splat(*at.bias);
+  const vf32 stored = bias;  // each sum starts with a load, which is cheaper than a copy
+  const volatile vf32* start = kiln_opaque_offset(&stored, 0);
+
+  uintptr_t ahead = (uintptr_t)at.input + job->ahead;
+  KILN_ROLLED
+  for (const plane_tile* tile = job->tiles; tile != job->tiles_end; tile++) {
+    ahead = prefetch_share(job, dims, ahead);
+    vmask masks[3];
+    KILN_UNROLLED
+    for (size_t i = 0; i <= dims.vectors; i++) masks[i] = tile->masks[i];
+    vf32_row c[8];
+
+    KILN_UNROLLED
+    for (size_t i = 0; i < dims.rows * dims.vectors; i++) c[i / dims.vectors][i % dims.vectors] =
+        *start;
+    f32_dwconv_chw_3x3s1__neonfma_8x8_edges_add_column(c, dims, w, input_rows(at, tile, dims, 2), 2,
+        masks);
+    KILN_UNROLLED
+    for (size_t y = 0; y < dims.rows; y++) {
+      KILN_UNROLLED
+      for (size_t v = 0; v < dims.vectors; v++) c[y][v] =
+          vf32_compute_now(vf32_select(masks[v], c[y][v], bias));
+    }
+    f32_dwconv_chw_3x3s1__neonfma_8x8_edges_add_column(c, dims, w, input_rows(at, tile, dims, 1), 1,
+        masks);
+    f32_dwconv_chw_3x3s1__neonfma_8x8_edges_add_column(c, dims, w, input_rows(at, tile, dims, 0), 0,
+        masks);
+
+    store_sums(c, dims, false, job, at.output, tile->output);
+  }
+}
+
+KILN_INLINE void f32_dwconv_chw_3x3s1__neonfma_8x8_edges_planes(const tile_job* job,
+    const size_t rows) {
+  const tile_dims dims = {.rows = rows, .vectors = 2, .window = 3,
+                          .stride = 1, .accumulators = 1};
+  plane at = job->first;
+  for (size_t channels = job->channels; channels != 0; channels--) {
+    f32_dwconv_chw_3x3s1__neonfma_8x8_edges_plane(job, at, dims);
+    at.input = kiln_opaque_offset(at.input, job->input_plane_stride);
+    at.output = kiln_opaque_offset(at.output, job->output_plane_stride);
+    at.weights += dims.window * dims.window;
+    at.bias += job->bias_step;
+  }
+}
+
+// Compiled once for each height of tile.
+static void f32_dwconv_chw_3x3s1__neonfma_8x8_edges_r1(const tile_job* job) {
+  f32_dwconv_chw_3x3s1__neonfma_8x8_edges_planes(job, 1);
+}
+static void f32_dwconv_chw_3x3s1__neonfma_8x8_edges_r2(const tile_job* job) {
+  f32_dwconv_chw_3x3s1__neonfma_8x8_edges_planes(job, 2);
+}
+static void f32_dwconv_chw_3x3s1__neonfma_8x8_edges_r3(const tile_job* job) {
+  f32_dwconv_chw_3x3s1__neonfma_8x8_edges_planes(job, 3);
+}
+static void f32_dwconv_chw_3x3s1__neonfma_8x8_edges_r4(const tile_job* job) {
+  f32_dwconv_chw_3x3s1__neonfma_8x8_edges_planes(job, 4);
+}
+static void f32_dwconv_chw_3x3s1__neonfma_8x8_edges_r5(const tile_job* job) {
+  f32_dwconv_chw_3x3s1__neonfma_8x8_edges_planes(job, 5);
+}
+static void f32_dwconv_chw_3x3s1__neonfma_8x8_edges_r6(const tile_job* job) {
+  f32_dwconv_chw_3x3s1__neonfma_8x8_edges_planes(job, 6);
+}
+static void f32_dwconv_chw_3x3s1__neonfma_8x8_edges_r7(const tile_job* job) {
+  f32_dwconv_chw_3x3s1__neonfma_8x8_edges_planes(job, 7);
+}
+static void f32_dwconv_chw_3x3s1__neonfma_8x8_edges_r8(const tile_job* job) {
+  f32_dwconv_chw_3x3s1__neonfma_8x8_edges_planes(job, 8);
+}
+
+static void f32_dwconv_chw_3x3s1__neonfma_8x8_edges(const kiln_f32_dwconv_chw_kernel_args* args) {
+  static void (*const heights[])(const tile_job*) = {
+      f32_dwconv_chw_3x3s1__neonfma_8x8_edges_r1,
+      f32_dwconv_chw_3x3s1__neonfma_8x8_edges_r2,
+      f32_dwconv_chw_3x3s1__neonfma_8x8_edges_r3,
+      f32_dwconv_chw_3x3s1__neonfma_8x8_edges_r4,
+      f32_dwconv_chw_3x3s1__neonfma_8x8_edges_r5,
+      f32_dwconv_chw_3x3s1__neonfma_8x8_edges_r6,
+      f32_dwconv_chw_3x3s1__neonfma_8x8_edges_r7,
+      f32_dwconv_chw_3x3s1__neonfma_8x8_edges_r8,
+  };
+  enum { ROWS = 8, WIDTH = 8, REACH = 10, MASKS = 3 };
+  float scratch[((ROWS - 1) * 1 + 3) * REACH + ROWS * WIDTH];
+  vmask masks[MASK_SETS * MASKS];
+  const tile_kernel kernel = {
+      .window = 3, .stride = 1, .most_rows = ROWS, .width = WIDTH,
+      .reach = REACH, .mask_count = MASKS, .make_masks =
+          f32_dwconv_chw_3x3s1__neonfma_8x8_edges_masks,
+      .heights = heights, .scratch = scratch, .masks = masks};
+  convolve_planes(args, &kernel);
+}
+
+static const struct {
+  kiln_f32_dwconv_chw_kernel typed;
+  kiln_kernel_annex annex;
+} f32_dwconv_chw_3x3s1__neonfma_8x8_edges_row = {{
+    {.name = "f32_dwconv_chw_3x3s1__neonfma_8x8_edges",
+     .family = "f32_dwconv_chw",
+     .signature = "f32_dwconv_chw",
+     .operation = "f32_dwconv_chw_3x3s1",
+     .isa = f32_dwconv_chw_3x3s1__neonfma_8x8_edges_row.annex.isa,
+     .parameters = "rows=8 vectors=2 accumulators=1 neighbours=edges",
+     .limits = "Every size is at least 1, and the padding is at most size / 2 on each side.",
+     .tile_rows = 8,
+     .tile_columns = 8,
+     .default_kinds = 1u << 0 | 1u << 1,  // narrow, general
+     .function = (void (*)(void))f32_dwconv_chw_3x3s1__neonfma_8x8_edges},
+    f32_dwconv_chw_3x3s1__neonfma_8x8_edges},
+    {&f32_dwconv_chw_3x3s1__neonfma_8x8_edges_row.typed.info, "neonfma", sizeof(kiln_kernel_annex),
+     .leads_layers = true,
+     .features = NULL}};
+
 // ---- f32_dwconv_chw_3x3s2__neonfma_3x8
 
 // Loads a row as 3 vectors for each phase: vector u of a phase is row[u * stride + phase].
@@ -439,7 +593,6 @@ static const struct {
      .limits = "Every size is at least 1, and the padding is at most size / 2 on each side.",
      .tile_rows = 3,
      .tile_columns = 8,
-     .default_kinds = 1u << 0 | 1u << 1,  // narrow, general
      .function = (void (*)(void))f32_dwconv_chw_3x3s2__neonfma_3x8},
     f32_dwconv_chw_3x3s2__neonfma_3x8},
     {&f32_dwconv_chw_3x3s2__neonfma_3x8_row.typed.info, "neonfma", sizeof(kiln_kernel_annex),
@@ -589,6 +742,172 @@ static const struct {
      .function = (void (*)(void))f32_dwconv_chw_3x3s2__neonfma_4x4},
     f32_dwconv_chw_3x3s2__neonfma_4x4},
     {&f32_dwconv_chw_3x3s2__neonfma_4x4_row.typed.info, "neonfma", sizeof(kiln_kernel_annex),
+     .leads_layers = true,
+     .features = NULL}};
+
+// ---- f32_dwconv_chw_3x3s2__neonfma_4x8_edges
+
+// A mask for each vector's last column, and one for the first load of a row.
+static void f32_dwconv_chw_3x3s2__neonfma_4x8_edges_masks(vmask* masks, const float* inside) {
+  for (size_t v = 0; v < 2; v++) {
+    masks[v] = mask_of(load_every(2, inside + 2 + v * 8));
+    masks[v] = vmask_of_evens(masks[v]);
+  }
+  masks[2] = mask_of(vf32_load(inside));
+}
+
+// Adds column kx of the window to every sum.
+KILN_INLINE void f32_dwconv_chw_3x3s2__neonfma_4x8_edges_add_column(vf32_row* c, tile_dims dims,
+    const vquad* w, kiln_walk rows,
+    const size_t kx, const vmask* masks) {
+  KILN_UNROLLED
+  for (size_t j = 0; j < rows.span; j++) {
+    const float* row = kiln_walk_to(&rows, j);
+    if (!kiln_walk_has(&rows, j)) continue;
+    vf32_row inputs;
+    KILN_UNROLLED
+    for (size_t v = 0; v < dims.vectors; v++) inputs[v] =
+        vf32_load_evens(row + 2 * v * VF32_LANES, masks[v]);
+    KILN_UNROLLED
+    for (size_t v = 0; v < dims.vectors; v++) {
+      KILN_UNROLLED
+      for (size_t ky = 3; ky-- > 0;) {
+        const size_t y = kiln_walk_output(j, ky, dims.stride), tap = 3 * ky + kx;
+        if (y >= dims.rows) continue;
+        const size_t lane = tap - quad_start(dims, tap / 4);
+        c[y][v] = vf32_compute_now(vf32_fma_lane_at(inputs[v], w[tap / 4], lane, c[y][v]));
+      }
+    }
+  }
+}
+
+// Sets c to the bias and the first two columns. A row of sums is twice as wide until it is whole.
+KILN_INLINE void f32_dwconv_chw_3x3s2__neonfma_4x8_edges_sum_pairs(vf32_row* c, tile_dims dims,
+    const vf32* pairs, kiln_walk rows,
+    const volatile vf32* start, vmask mask) {
+  vf32_row wide[4];
+  KILN_UNROLLED
+  for (size_t j = 0; j < rows.span; j++) {
+    KILN_UNROLLED
+    for (size_t i = 0; i < 2 * dims.vectors; i++) {
+      if (kiln_walk_output(j, 0, 2) < dims.rows) wide[j / 2][i] = *start;
+    }
+    const float* row = kiln_walk_to(&rows, j);
+    if (kiln_walk_has(&rows, j)) {
+      vf32_row inputs;
+      KILN_UNROLLED
+      for (size_t i = 0; i < 2 * dims.vectors; i++) inputs[i] = vf32_load(row + i * VF32_LANES);
+      KILN_UNROLLED
+      for (size_t ky = 3; ky-- > 0;) {
+        const size_t y = kiln_walk_output(j, ky, 2);
+        if (y >= dims.rows) continue;
+        KILN_UNROLLED
+        for (size_t i = 0; i < 2 * dims.vectors; i++) wide[y][i] =
+            vf32_fma_in_place(inputs[i], pairs[ky], wide[y][i]);
+      }
+    }
+    const size_t whole = kiln_walk_output(j, 2, 2);
+    if (whole >= dims.rows) continue;
+    wide[whole][0] = vf32_keep(wide[whole][0], mask);
+    KILN_UNROLLED
+    for (size_t v = 0; v < dims.vectors; v++) {
+      c[whole][v] = vf32_compute_now(vf32_add_pairs(wide[whole][2 * v], wide[whole][2 * v + 1]));
+    }
+  }
+}
+
+KILN_INLINE void f32_dwconv_chw_3x3s2__neonfma_4x8_edges_plane(const tile_job* job, plane at,
+    const tile_dims dims) {
+  vquad w[3];
+  KILN_UNROLLED
+  for (size_t q = 0; q < 3; q++) w[q] = vquad_load(at.weights + quad_start(dims, q));
+  const vf32 pairs[] = {vf32_splat_pair(at.weights), vf32_splat_pair(at.weights + 3),
+                        vf32_splat_pair(at.weights + 6)};
+  const vf32 bias = {0, *at.bias, 0, *at.bias};  // with the middle column, which no mask clears
+  const vf32 stored = bias;  // each sum starts with a load, which is cheaper than a copy
+  const volatile vf32* start = kiln_opaque_offset(&stored, 0);
+
+  uintptr_t ahead = (uintptr_t)at.input + job->ahead;
+  KILN_ROLLED
+  for (const plane_tile* tile = job->tiles; tile != job->tiles_end; tile++) {
+    ahead = prefetch_share(job, dims, ahead);
+    vmask masks[3];
+    KILN_UNROLLED
+    for (size_t i = 0; i <= dims.vectors; i++) masks[i] = tile->masks[i];
+    vf32_row c[4];
+
+    f32_dwconv_chw_3x3s2__neonfma_4x8_edges_sum_pairs(c, dims, pairs, input_rows(at, tile, dims, 0),
+        start, masks[dims.vectors]);
+    f32_dwconv_chw_3x3s2__neonfma_4x8_edges_add_column(c, dims, w, input_rows(at, tile, dims, 2), 2,
+        masks);
+
+    store_sums(c, dims, false, job, at.output, tile->output);
+  }
+}
+
+KILN_INLINE void f32_dwconv_chw_3x3s2__neonfma_4x8_edges_planes(const tile_job* job,
+    const size_t rows) {
+  const tile_dims dims = {.rows = rows, .vectors = 2, .window = 3,
+                          .stride = 2, .accumulators = 1};
+  plane at = job->first;
+  for (size_t channels = job->channels; channels != 0; channels--) {
+    f32_dwconv_chw_3x3s2__neonfma_4x8_edges_plane(job, at, dims);
+    at.input = kiln_opaque_offset(at.input, job->input_plane_stride);
+    at.output = kiln_opaque_offset(at.output, job->output_plane_stride);
+    at.weights += dims.window * dims.window;
+    at.bias += job->bias_step;
+  }
+}
+
+// Compiled once for each height of tile.
+static void f32_dwconv_chw_3x3s2__neonfma_4x8_edges_r1(const tile_job* job) {
+  f32_dwconv_chw_3x3s2__neonfma_4x8_edges_planes(job, 1);
+}
+static void f32_dwconv_chw_3x3s2__neonfma_4x8_edges_r2(const tile_job* job) {
+  f32_dwconv_chw_3x3s2__neonfma_4x8_edges_planes(job, 2);
+}
+static void f32_dwconv_chw_3x3s2__neonfma_4x8_edges_r3(const tile_job* job) {
+  f32_dwconv_chw_3x3s2__neonfma_4x8_edges_planes(job, 3);
+}
+static void f32_dwconv_chw_3x3s2__neonfma_4x8_edges_r4(const tile_job* job) {
+  f32_dwconv_chw_3x3s2__neonfma_4x8_edges_planes(job, 4);
+}
+
+static void f32_dwconv_chw_3x3s2__neonfma_4x8_edges(const kiln_f32_dwconv_chw_kernel_args* args) {
+  static void (*const heights[])(const tile_job*) = {
+      f32_dwconv_chw_3x3s2__neonfma_4x8_edges_r1,
+      f32_dwconv_chw_3x3s2__neonfma_4x8_edges_r2,
+      f32_dwconv_chw_3x3s2__neonfma_4x8_edges_r3,
+      f32_dwconv_chw_3x3s2__neonfma_4x8_edges_r4,
+  };
+  enum { ROWS = 4, WIDTH = 8, REACH = 18, MASKS = 3 };
+  float scratch[((ROWS - 1) * 2 + 3) * REACH + ROWS * WIDTH];
+  vmask masks[MASK_SETS * MASKS];
+  const tile_kernel kernel = {
+      .window = 3, .stride = 2, .most_rows = ROWS, .width = WIDTH,
+      .reach = REACH, .mask_count = MASKS, .make_masks =
+          f32_dwconv_chw_3x3s2__neonfma_4x8_edges_masks,
+      .heights = heights, .scratch = scratch, .masks = masks};
+  convolve_planes(args, &kernel);
+}
+
+static const struct {
+  kiln_f32_dwconv_chw_kernel typed;
+  kiln_kernel_annex annex;
+} f32_dwconv_chw_3x3s2__neonfma_4x8_edges_row = {{
+    {.name = "f32_dwconv_chw_3x3s2__neonfma_4x8_edges",
+     .family = "f32_dwconv_chw",
+     .signature = "f32_dwconv_chw",
+     .operation = "f32_dwconv_chw_3x3s2",
+     .isa = f32_dwconv_chw_3x3s2__neonfma_4x8_edges_row.annex.isa,
+     .parameters = "rows=4 vectors=2 accumulators=1 neighbours=edges",
+     .limits = "Every size is at least 1, and the padding is at most size / 2 on each side.",
+     .tile_rows = 4,
+     .tile_columns = 8,
+     .default_kinds = 1u << 0 | 1u << 1,  // narrow, general
+     .function = (void (*)(void))f32_dwconv_chw_3x3s2__neonfma_4x8_edges},
+    f32_dwconv_chw_3x3s2__neonfma_4x8_edges},
+    {&f32_dwconv_chw_3x3s2__neonfma_4x8_edges_row.typed.info, "neonfma", sizeof(kiln_kernel_annex),
      .leads_layers = true,
      .features = NULL}};
 
@@ -1169,8 +1488,10 @@ static const struct {
 const kiln_kernel* const kiln_f32_dwconv_chw_neonfma_rows[] = {
     &f32_dwconv_chw_3x3s1__neonfma_4x8_row.typed.info,
     &f32_dwconv_chw_3x3s1__neonfma_4x4_row.typed.info,
+    &f32_dwconv_chw_3x3s1__neonfma_8x8_edges_row.typed.info,
     &f32_dwconv_chw_3x3s2__neonfma_3x8_row.typed.info,
     &f32_dwconv_chw_3x3s2__neonfma_4x4_row.typed.info,
+    &f32_dwconv_chw_3x3s2__neonfma_4x8_edges_row.typed.info,
     &f32_dwconv_chw_5x5s1__neonfma_4x4_row.typed.info,
     &f32_dwconv_chw_5x5s1__neonfma_1x4_acc2_row.typed.info,
     &f32_dwconv_chw_5x5s2__neonfma_4x4_row.typed.info,
