@@ -29,12 +29,17 @@ build_plugin() {
   alone release ninja -C "$root/build/release" kiln_onnxruntime "$@" >&2
 }
 
+# stage_binaries FOLDER BUILD STRIP_PROGRAM: python/ with that build's plug-in and program.
+stage_binaries() {
+  rm -rf "$1"
+  cp -r "$root/python" "$1"
+  install -Ds --strip-program="$3" "$2/libkiln_onnxruntime.so" -t "$1/kiln/lib"
+  install -Ds --strip-program="$3" "$2/bin/kiln" -t "$1/kiln/bin"
+}
+
 # stage_python_package FOLDER: python/ with its binaries, ready for PYTHONPATH or for a wheel.
 stage_python_package() {
   build_plugin kiln_tool
-  rm -rf "$1"
-  cp -r "$root/python" "$1"
-  install -Ds "$root/build/release/libkiln_onnxruntime.so" -t "$1/kiln/lib"
-  install -Ds "$root/build/release/bin/kiln" -t "$1/kiln/bin"
+  stage_binaries "$1" "$root/build/release" strip
   link_shared_library "$1/kiln/lib"
 }

@@ -115,11 +115,13 @@ build_release() {
   alone release ninja -C "$root/build/release" "$@" >&2
 }
 
-# link_shared_library FOLDER: libkiln.so.0.1 from the everyday build, which compiles nothing again.
+# link_shared_library FOLDER [BUILD COMPILER...]: libkiln.so.0.1 from a build, by default the
+# everyday one. It compiles nothing again.
 link_shared_library() {
   mkdir -p "$1"
-  cc -shared -s -o "$1/libkiln.so.0.1" -Wl,-soname,libkiln.so.0.1 -Wl,--no-undefined \
-    -Wl,--whole-archive "$root/build/release/libkiln.a" -Wl,--no-whole-archive -lcpuinfo -lm
+  local compiler=("${@:3}")
+  "${compiler[@]:-cc}" -shared -s -o "$1/libkiln.so.0.1" -Wl,-soname,libkiln.so.0.1 -Wl,--no-undefined \
+    -Wl,--whole-archive "${2:-$root/build/release}/libkiln.a" -Wl,--no-whole-archive -lcpuinfo -lm
 }
 
 kilngen() {
