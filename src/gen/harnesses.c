@@ -372,7 +372,7 @@ const kiln_harness kiln_harnesses[] = {
     {"f16_convert", kiln_prepare_f16_convert, call_f16_convert,
      {{1, 3}, {1, 70}}},
     {"f16_gemm", kiln_prepare_f16_gemm, call_f16_gemm,
-     {{1, 14}, {1, 135}, {1, 7}}},
+     {{1, 16}, {1, 135}, {1, 7}}},
     {"f32_unary", kiln_prepare_f32_unary, call_f32_unary,
      {{1, 150}}},
     {"f32_activate", kiln_prepare_f32_activate, call_f32_activate,

@@ -18,6 +18,9 @@
 // As in the manifest. Each pair of rows costs a shuffle, so a matrix product's tile is wide.
 #ifdef vf32_mmla_bf16
 enum { MOST_ROWS = 8, MOST_VECTORS = 6, STEPS_AT_ONCE = 4, ROWS_ARE_PAIRED = true };
+#elif defined(KILN_SIMD_NEONFMA_H)  // but for the rows: see run_tall_tiles()
+enum { MOST_ROWS = 14, MOST_VECTORS = 4, STEPS_AT_ONCE = 2, ROWS_ARE_PAIRED = false };
+#define TALL_VECTORS ((size_t)2)
 #else
 enum { MOST_ROWS = 8, MOST_VECTORS = 4, STEPS_AT_ONCE = 2, ROWS_ARE_PAIRED = false };
 #endif
@@ -110,6 +113,13 @@ KILN_INLINE vf32 load_widened(const cursor* from, tile_dims dims, size_t v, cons
   return vf32_load_f16(panel_of(from, dims, v) + place * VF32_LANES);
 }
 
+KILN_INLINE vf32 spread(float x) {
+#if defined(KILN_SIMD_NEONFMA_H) && defined(__clang__)
+  __asm__("" : "+w"(x));  // or clang spreads it as it loads, and does not multiply by a lane
+#endif
+  return vf32_splat(x);
+}
+
 // The first or the second step of a pair, in float32.
 KILN_INLINE void multiply_step(tile_sums c, tile_dims dims, const cursor* from, const bool second) {
   vf32_row b;
@@ -117,7 +127,7 @@ KILN_INLINE void multiply_step(tile_sums c, tile_dims dims, const cursor* from, 
   for (size_t v = 0; v < dims.vectors; v++) b[v] = load_widened(from, dims, v, second);
   KILN_UNROLLED
   for (size_t i = 0; i < dims.rows; i++) {
-    const vf32 a = vf32_splat(((const float*)from->a[i])[from->at + second]);
+    const vf32 a = spread(((const float*)from->a[i])[from->at + second]);
     KILN_UNROLLED
     for (size_t v = 0; v < dims.vectors; v++) c[i][v] = vf32_accumulate(a, b[v], c[i][v]);
 #ifdef KILN_SIMD_NEONFMA_H  // or compilers copy sums from register to register, and spill them
@@ -268,17 +278,47 @@ typedef struct {
   tile_sum* wide[MOST_ROWS + 1];   // as wide as a panel, by their rows
   tile_sum* narrow[MOST_VECTORS];  // of the most rows, by their vectors
   tile_sum* long_row;
+#ifdef TALL_VECTORS
+  tile_sum* tall;  // optional
+#endif
 } tile_sizes;
+
+#ifdef TALL_VECTORS
+// On AArch64 the widening takes the pipes of the multiply-adds. So while there are rows enough,
+// tiles of a part of the panel share each weight among more of them. Returns the rows it has done.
+KILN_INLINE size_t run_tall_tiles(gemm_pass* pass, const tile_sizes* sizes, tile_sums sums) {
+  const size_t width = TALL_VECTORS * VF32_LANES, group = sizes->dims.weights == KILN_BF16 ? 2 : 1;
+  size_t row = 0;
+  for (; sizes->tall != NULL && row + MOST_ROWS <= pass->args->m; row += MOST_ROWS) {
+    for (size_t first = 0; first < pass->columns; first += width) {
+      gemm_pass part = *pass;
+      part.column += first, part.columns = kiln_smaller(pass->columns - first, width);
+      part.b += first * group;
+      sizes->tall(&part, row, sums);
+      finish_rows(&part, sums, row, MOST_ROWS);
+      pass->ahead = part.ahead;
+    }
+  }
+  return row;
+}
+#endif
 
 // Rows are shared out evenly, because a short last tile would wait on its few sums: with at most 6
 // rows in a tile, 13 rows are 5 + 4 + 4. A narrow tile has only one height, so it starts as much
 // higher up as it must. Where rows are paired, an odd height would waste one.
 KILN_NOINLINE void run_pass(gemm_pass* pass, const tile_sizes* sizes, size_t tiles) {
-  const size_t m = pass->args->m, most_rows = sizes->dims.rows, least_rows = m / tiles;
+  const size_t m = pass->args->m, most_rows = sizes->dims.rows;
+  tile_sums sums;
+  size_t row = 0;
+#ifdef TALL_VECTORS
+  row = run_tall_tiles(pass, sizes, sums);
+  if (row == m) return;
+  tiles = (m - row + most_rows - 1) / most_rows;
+#endif
+  const size_t least_rows = (m - row) / tiles;
   const size_t vectors = (pass->columns + VF32_LANES - 1) / VF32_LANES;
   const bool is_narrow = vectors < sizes->dims.vectors && m >= most_rows;
-  tile_sums sums;
-  for (size_t row = 0, rows; row < m; row += rows, tiles--) {
+  for (size_t rows; row < m; row += rows, tiles--) {
     rows = least_rows + (m - row > tiles * least_rows);
     if (ROWS_ARE_PAIRED) rows = kiln_smaller(m - row, most_rows);
     const size_t first = is_narrow ? kiln_smaller(row, m - most_rows) : row;

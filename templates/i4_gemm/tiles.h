@@ -249,7 +249,7 @@ KILN_INLINE void add_block_of_floats(tile_dims dims, const char* const* a, size_
       vf32 weights[MOST_VECTORS];
       KILN_UNROLLED
       for (size_t v = 0; v < dims.vectors; v++) {
-        const vf32 nibble = vi4_offset_f32(vi8_load(b + v * VI8_BYTES), step % 4, step / 4);
+        const vf32 nibble = vi4_load_offset_f32(b + v * VI8_BYTES, step % 4, step / 4);
         weights[v] = vf32_sub(nibble, zeros[v]);
       }
       KILN_UNROLLED
@@ -258,6 +258,10 @@ KILN_INLINE void add_block_of_floats(tile_dims dims, const char* const* a, size_
         KILN_UNROLLED
         for (size_t v = 0; v < dims.vectors; v++)
           c[i][v] = vf32_accumulate(va, weights[v], c[i][v]);
+#ifdef KILN_SIMD_NEONFMA_H  // or clang puts them off, and spills
+        KILN_UNROLLED
+        for (size_t v = 0; v < dims.vectors; v++) c[i][v] = vf32_compute_now(c[i][v]);
+#endif
       }
     }
     b += dims.vectors * VI8_BYTES;

@@ -349,7 +349,7 @@ int count_wrong_lanes(void) {
     check_float_gathers();
     check_even_odd();
 #ifdef vf32_add_pairs
-  check_pairs_of_lanes();
+    check_pairs_of_lanes();
 #endif
     check_store2();
     check_load3();

@@ -34,6 +34,21 @@ KILN_INLINE vf32 vi4_offset_f32(vi8 v, size_t byte, size_t half) {
   return vf32_load(bits.floats);
 }
 
+// The same for the vector at p. Up to three bytes after it may be read too.
+KILN_INLINE vf32 vi4_load_offset_f32(const char* p, size_t byte, size_t half) {
+#ifdef KILN_SIMD_NEONFMA_H
+  // The load moves the byte, and one instruction replaces the other bits. Compilers would take two.
+  vi8 v = vi8_load(p + byte);
+  if (half == 1) v = vshrq_n_u8(v, 4);
+  __asm__("bif %0.16b, %1.16b, %2.16b"
+          : "+w"(v)
+          : "w"(vf32_splat(VI4_OFFSET)), "w"(vi32_splat(0xF)));
+  return vreinterpretq_f32_u8(v);
+#else
+  return vi4_offset_f32(vi8_load(p), byte, half);
+#endif
+}
+
 // A tally is a sum in the form that is cheapest to add to. It starts as vi32_splat(0).
 //
 //   vi4_dot(tally, nibbles, word)   adds the four products of each lane's nibbles, from vi4_half(),

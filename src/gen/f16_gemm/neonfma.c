@@ -210,6 +210,10 @@ static void f32_bf16_gemm__neonfma_6x16_r1v8(gemm_pass* pass, size_t row, tile_s
   sum_tile(pass, row, sums, (tile_dims){KILN_F32, KILN_BF16, 1, 8, 4});
 }
 
+static void f32_bf16_gemm__neonfma_6x16_tall(gemm_pass* pass, size_t row, tile_sums sums) {
+  sum_tile(pass, row, sums, (tile_dims){KILN_F32, KILN_BF16, MOST_ROWS, TALL_VECTORS, 4});
+}
+
 static void f32_bf16_gemm__neonfma_6x16(const kiln_f16_gemm_kernel_args* args) {
   static const tile_sizes sizes = {
       .dims = {KILN_F32, KILN_BF16, 6, 4, 4},
@@ -223,6 +227,7 @@ static void f32_bf16_gemm__neonfma_6x16(const kiln_f16_gemm_kernel_args* args) {
       .narrow[2] = f32_bf16_gemm__neonfma_6x16_r6v2,
       .narrow[3] = f32_bf16_gemm__neonfma_6x16_r6v3,
       .long_row = f32_bf16_gemm__neonfma_6x16_r1v8,
+      .tall = f32_bf16_gemm__neonfma_6x16_tall,
   };
   run_passes(args, &sizes);
 }
@@ -289,6 +294,10 @@ static void f32_f16_gemm__neonfma_6x16_r1v8(gemm_pass* pass, size_t row, tile_su
   sum_tile(pass, row, sums, (tile_dims){KILN_F32, KILN_F16, 1, 8, 4});
 }
 
+static void f32_f16_gemm__neonfma_6x16_tall(gemm_pass* pass, size_t row, tile_sums sums) {
+  sum_tile(pass, row, sums, (tile_dims){KILN_F32, KILN_F16, MOST_ROWS, TALL_VECTORS, 4});
+}
+
 static void f32_f16_gemm__neonfma_6x16(const kiln_f16_gemm_kernel_args* args) {
   static const tile_sizes sizes = {
       .dims = {KILN_F32, KILN_F16, 6, 4, 4},
@@ -302,6 +311,7 @@ static void f32_f16_gemm__neonfma_6x16(const kiln_f16_gemm_kernel_args* args) {
       .narrow[2] = f32_f16_gemm__neonfma_6x16_r6v2,
       .narrow[3] = f32_f16_gemm__neonfma_6x16_r6v3,
       .long_row = f32_f16_gemm__neonfma_6x16_r1v8,
+      .tall = f32_f16_gemm__neonfma_6x16_tall,
   };
   run_passes(args, &sizes);
 }
