@@ -58,16 +58,35 @@ set(kiln_neondot_target "defined(__aarch64__)")
 set(kiln_neondot_flags "-fno-schedule-insns;-Wno-ignored-optimization-argument;-march=armv8.2-a+dotprod")
 set(kiln_neondot_traits "fused;by_lane")
 set(kiln_neondot_needs neonfma)
+set(kiln_neondot_probe [==[#include <arm_neon.h>
+void probe(void);
+void probe(void) {
+volatile int32x4_t sum = vdotq_s32(vdupq_n_s32(0), vdupq_n_s8(1), vdupq_n_s8(1));
+(void)sum;
+}]==])
 set(kiln_i8mm_base neonfma)
 set(kiln_i8mm_target "defined(__aarch64__)")
 set(kiln_i8mm_flags "-fno-schedule-insns;-Wno-ignored-optimization-argument;-march=armv8.2-a+dotprod;-march=armv8.2-a+dotprod+i8mm")
 set(kiln_i8mm_traits "fused;by_lane")
 set(kiln_i8mm_needs neonfma neondot)
+set(kiln_i8mm_probe [==[#include <arm_neon.h>
+void probe(void);
+void probe(void) {
+volatile int32x4_t sum = vmmlaq_s32(vdupq_n_s32(0), vdupq_n_s8(1), vdupq_n_s8(1));
+(void)sum;
+}]==])
 set(kiln_neonbf16_base neonfma)
 set(kiln_neonbf16_target "defined(__aarch64__)")
 set(kiln_neonbf16_flags "-fno-schedule-insns;-Wno-ignored-optimization-argument;-march=armv8.2-a+bf16")
 set(kiln_neonbf16_traits "fused;by_lane")
 set(kiln_neonbf16_needs neonfma)
+set(kiln_neonbf16_probe [==[#include <arm_neon.h>
+void probe(void);
+void probe(void) {
+const bfloat16x8_t twos = vreinterpretq_bf16_u16(vdupq_n_u16(0x4000));
+volatile float32x4_t sum = vbfmmlaq_f32(vdupq_n_f32(0), twos, twos);
+(void)sum;
+}]==])
 
 set(kiln_families bytes_copy f16_gemm f32_activation f32_binary f32_dwconv_chw f32_dwconv_hwc f32_gemm f32_igemm_chw f32_image f32_matmul f32_normalise f32_pack f32_pool f32_resample f32_resize f32_rotary f32_scale f32_transpose f32_winograd i4_gemm i8_dwconv i8_dynamic i8_elementwise i8_gemm i8_image i8_pool i8_quantise i8_resample i8_winograd)
 

@@ -348,6 +348,17 @@ TEST_P(I8Conv, GetsRightWhatOthersHaveNot) {
   EXPECT_EQ(transposed.Run<int32_t>(table(), {1, 2}, 6), (Sums{11, 11, 13, 12, 12, 10}));
 }
 
+TEST_P(I8Conv, TakesTheVectorKernelOfItsInputsTypeIfThereIsOne) {
+  const std::vector<int8_t> weights(size_t{32} * 32, 127);
+  for (const kiln_type type : {KILN_U8, KILN_I8}) {
+    Row row(32, 32, weights.data(), KILN_I8);
+    row.product.input.type = type;
+    const kiln_kernel* own = &kiln_select_i8_gemm(table(), type, false, 64, 32, 32)->info;
+    const Conv conv = Make(table(), row.desc);
+    EXPECT_EQ(kiln_i8_conv_plan(conv.get())->kernels[0] == own, std::string(own->isa) != "scalar");
+  }
+}
+
 TEST_P(I8Conv, NoPairOfWeightsSaturates) {
   std::string features;  // which would hide the kernels that multiply in pairs
   for (size_t i = 0; const kiln_feature_state* feature = kiln_table_feature_at(table(), i); i++) {

@@ -82,7 +82,7 @@ KILN_INLINE vi32 vi4_total(vi32 tally) {
 KILN_INLINE vi32 vi4_dot(vi32 tally, vi8 nibbles, vword word) {
 #if defined(KILN_SIMD_NEONDOT_H) && defined(__clang__)  // which would spill the tallies
   return vi32_compute_now(vi32_dot4_signed_word(tally, word, nibbles));
-#elif defined(KILN_SIMD_NEONDOT_H)  // gcc would copy them
+#elif defined(KILN_SIMD_NEONDOT_H)                      // gcc would copy them
   __asm__ volatile("sdot %0.4s, %1.16b, %2.4b[0]" : "+w"(tally) : "w"(nibbles), "w"(word));
   return tally;
 #elif defined(vi32_dot4_signed)
