@@ -79,7 +79,7 @@ def add_outside_features(builtin: list[Isa], templates: Path) -> list[Isa]:
 
 
 def _load_base(name: str, table: Table, earlier: dict[str, Isa]) -> Isa:
-    table.allow("parent", "target", "base", "probe", *_SHARED_KEYS)
+    table.allow("parent", "target", "base", "probe", "core", *_SHARED_KEYS)
     parent = table.get("parent", str, None if earlier else "")
     if earlier:
         table.check_known("parent ISA", [parent], _bases(earlier))
@@ -103,7 +103,7 @@ def _load_base(name: str, table: Table, earlier: dict[str, Isa]) -> Isa:
 
 
 def _load_feature(name: str, table: Table, earlier: dict[str, Isa]) -> Isa:
-    table.allow("base", "needs", "probe", *_SHARED_KEYS)
+    table.allow("base", "needs", "probe", "core", *_SHARED_KEYS)
     table.check_known("base ISA", [table.get("base", str)], _bases(earlier))
     base = earlier[table.get("base", str)]
     # A ceiling that admits this feature must admit what it needs.

@@ -14,6 +14,9 @@ class Loop:
     multiply_adds: int
     vector_stack: int  # instructions that move a vector or mask to or from the stack
     integer_stack: int
+    moves: list[str]  # its other loads and stores
+    vector_moves: int
+    state: str  # sets what the instructions assume: Thumb's encoding, or RISC-V's vector type
 
 
 @dataclass
@@ -23,6 +26,7 @@ class _Block:
 
 
 def inner_loops(assembly: str, architecture: Architecture) -> Iterator[Loop]:
+    multiply_add = "|".join([*architecture.float_products, *architecture.integer_products])
     for name, text in re.findall(r"^(\w[\w.]*):(.*?)^\s*\.size", assembly, re.M | re.S):
         blocks = _blocks(text, architecture)
         stack = architecture.stack.replace("FRAME", frame_registers(text))
@@ -31,15 +35,18 @@ def inner_loops(assembly: str, architecture: Architecture) -> Iterator[Loop]:
             for members in _loops(_successors(blocks, architecture))
         }
         # A loop that only prefetches or copies must not hide the arithmetic around it.
-        working = {m: body for m, body in bodies.items() if _count(architecture.multiply_add, body)}
+        working = {m: body for m, body in bodies.items() if _count(multiply_add, body)}
         candidates = working or bodies
         for members, body in candidates.items():
             if any(other < members for other in candidates):
                 continue
             on_stack = [line for line in body if re.search(stack, line)]
             vectors = _count(architecture.vector, on_stack)
-            multiply_adds = _count(architecture.multiply_add, body)
-            yield Loop(name, body, multiply_adds, vectors, len(on_stack) - vectors)
+            moves = [i for i in body if re.search(architecture.memory, i) and i not in on_stack]
+            before = (line for block in blocks[: min(members)] for line in block.instructions)
+            states = [architecture.state, *(i for i in before if re.match("vseti?vli", i))]
+            counts = _count(multiply_add, body), vectors, len(on_stack) - vectors
+            yield Loop(name, body, *counts, moves, _count(architecture.vector, moves), states[-1])
 
 
 def _count(pattern: str, lines: list[str]) -> int:
