@@ -172,6 +172,7 @@ int Main(int argc, char** argv, const kiln_module* module, const kiln_harness* h
     kiln_table* table = nullptr;
     if (kiln_table_create_from(&wanted, &table) != KILN_OK) return Fail(kiln_last_error());
     tables.emplace_back(table, kiln_table_destroy);
+    kiln_table_request_tiles(table);
     const bool runs = std::strcmp(kiln_table_describe(table)->isa, isa) == 0;
     (runs ? usable : skipped) += std::string(" ") + isa;
     if (!runs) continue;

@@ -77,6 +77,7 @@ endif()
 
 if(KILN_CAN_COMPILE_avx512 AND NOT BUILD_SHARED_LIBS)
   include(modelled.cmake)
+  add_subdirectory(amx_model EXCLUDE_FROM_ALL)
   add_subdirectory(avx512_model EXCLUDE_FROM_ALL)
   add_subdirectory(vnni_model EXCLUDE_FROM_ALL)
 endif()

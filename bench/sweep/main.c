@@ -62,6 +62,7 @@ static int time_all(void) {
 }
 
 int main(int argc, char** argv) {
+  (void)kiln_table_request_tiles(NULL);
   const char* mode = argc == 2 ? argv[1] : "";
   if (strcmp(mode, "time") == 0) return time_all();
   if (strcmp(mode, "check") == 0) {
@@ -73,7 +74,7 @@ int main(int argc, char** argv) {
   }
   const kiln_feature_state* feature;
   for (size_t i = 0; (feature = kiln_table_feature_at(NULL, i)) != NULL; i++) {
-    if (feature->found) puts(feature->name);
+    if (feature->obstacle == NULL) puts(feature->name);
   }
   return 0;
 }

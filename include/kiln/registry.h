@@ -71,7 +71,8 @@ KILN_API kiln_type kiln_kernel_weight_type(const kiln_kernel* kernel);
 // Its base level: the kernel's own ISA, or the base of that if it is a feature.
 KILN_API const char* kiln_kernel_base(const kiln_kernel* kernel);
 
-// Whether this CPU can run the kernel, whatever a table's options.
+// Whether this CPU can run the kernel, whatever a table's options. One for AMX also needs the
+// permission that kiln_table_request_tiles() describes.
 KILN_API bool kiln_kernel_supported(const kiln_kernel* kernel);
 
 // The base levels of this architecture, lowest first; NULL past the end. Some may be left out of a

@@ -7,6 +7,7 @@
 #include "dispatch/annex.h"
 #include "dispatch/isa.h"
 #include "dispatch/table.h"
+#include "dispatch/tiles.h"
 #include "support/error.h"
 #include "support/memory.h"
 #include "support/sizes.h"
@@ -121,4 +122,9 @@ const char* kiln_kernel_obstacle(const kiln_table* table, const kiln_kernel* ker
 
 bool kiln_admits_base(const kiln_table* table, const kiln_kernel* kernel) {
   return base_obstacle(table, kiln_kernel_base(kernel)) == NULL;
+}
+
+bool kiln_admits_tiles(const kiln_table* table) {
+  const kiln_joined_feature* entry = joined(table, kiln_feature_find(NULL, KILN_TILES_FEATURE));
+  return entry != NULL && entry->state.obstacle == NULL;
 }

@@ -3,6 +3,7 @@
 #include <strings.h>
 
 #include "dispatch/admission.h"
+#include "dispatch/registry.h"
 #include "dispatch/table.h"
 #include "support/error.h"
 #include "support/sizes.h"
@@ -27,7 +28,7 @@ static void append_valid_choices(const kiln_table* table, const char* name, size
 }
 
 static const char* why_refused(const kiln_table* table, const kiln_kernel* kernel) {
-  if (!kiln_kernel_supported(kernel)) return "this CPU lacks";
+  if (!kiln_cpu_has_isa_of(kernel)) return "this CPU lacks";
   return kiln_admits_base(table, kernel) ? "is turned off (disable, KILN_DISABLE)"
                                          : "is above the ISA ceiling";
 }

@@ -5,6 +5,7 @@
 
 #include "dispatch/annex.h"
 #include "dispatch/isa.h"
+#include "dispatch/tiles.h"
 
 size_t kiln_module_list(const kiln_module* module, const kiln_kernel** kernels) {
   size_t count = 0;
@@ -32,9 +33,13 @@ const kiln_kernel* kiln_kernel_at(size_t index) { return search(NULL, index); }
 
 const kiln_kernel* kiln_kernel_find(const char* name) { return search(name, SIZE_MAX); }
 
-bool kiln_kernel_supported(const kiln_kernel* kernel) {
-  if (kernel == NULL) return false;
+bool kiln_cpu_has_isa_of(const kiln_kernel* kernel) {
   const kiln_feature* feature = kiln_kernel_feature(kernel);
   if (feature == NULL) return kiln_isa_supported(kernel->isa);
   return kiln_feature_present(kiln_kernel_own_features(kernel), feature);
+}
+
+bool kiln_kernel_supported(const kiln_kernel* kernel) {
+  if (kernel == NULL || !kiln_cpu_has_isa_of(kernel)) return false;
+  return !kiln_needs_tiles(kernel) || kiln_tiles_obstacle() == NULL;
 }

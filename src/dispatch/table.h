@@ -37,6 +37,7 @@ struct kiln_table {
   kiln_joined_module* modules;  // Kiln's own first
   kiln_choice** operations;     // each operation's first choice; those of its other kinds follow
   kiln_choice* choices;
+  kiln_choice* stand_ins;              // for each choice, without AMX; NULL if that is not admitted
   const kiln_choice** listed_choices;  // NULL if all are listed: see first_release.h
   const kiln_kernel** kernels;
   kiln_joined_feature* features;  // Kiln's own first

@@ -13,6 +13,7 @@
 #include "dispatch/profile.h"
 #include "dispatch/registry.h"
 #include "dispatch/table.h"
+#include "dispatch/tiles.h"
 #include "support/error.h"
 #include "support/memory.h"
 #include "support/sized.h"
@@ -87,12 +88,13 @@ static size_t rank_of(const kiln_kernel* kernel) {
 }
 
 // The default of a higher rank replaces that of a lower one; at the same rank, an outside module's
-// replaces ours.
+// replaces ours. Only a pin or a profile chooses a kernel that needs AMX's tiles.
 static void apply_ranks(kiln_table* table) {
   const kiln_isa* highest = &kiln_isas[0];
   for (size_t i = 0; i < table->kernel_count; i++) {
     const kiln_kernel* kernel = table->kernels[i];
     if (kernel->default_kinds == 0 || !kiln_admits(table, kernel)) continue;
+    if (kiln_needs_tiles(kernel)) continue;
     const size_t rank = rank_of(kernel);
     const bool of_base = kiln_kernel_feature(kernel) == NULL;
     if (of_base && rank > highest->rank) highest = kiln_isa_find(kernel->isa);
@@ -109,6 +111,23 @@ static void apply_ranks(kiln_table* table) {
   table->info.lanes = highest->lanes;
 }
 
+static kiln_status keep_ranked_choices(kiln_table* table) {
+  if (!kiln_admits_tiles(table)) return KILN_OK;
+  const size_t bytes = table->choice_count * sizeof *table->choices;
+  table->stand_ins = kiln_allocate(bytes, "the table");
+  if (table->stand_ins == NULL) return KILN_OUT_OF_MEMORY;
+  memcpy(table->stand_ins, table->choices, bytes);
+  return KILN_OK;
+}
+
+// A choice that needs no tiles stands in for itself.
+static void settle_stand_ins(kiln_table* table) {
+  for (size_t i = 0; table->stand_ins != NULL && i < table->choice_count; i++) {
+    const kiln_choice choice = table->choices[i];
+    if (choice.kernel != NULL && !kiln_needs_tiles(choice.kernel)) table->stand_ins[i] = choice;
+  }
+}
+
 static kiln_status fill(kiln_table* table, const kiln_table_config* config) {
   table->info.cpu = kiln_detect_cpu();
   table->info.cpu_id = kiln_identify_cpu(table->cpu_id);
@@ -116,11 +135,13 @@ static kiln_status fill(kiln_table* table, const kiln_table_config* config) {
   KILN_TRY(check_outside_names(table));
   KILN_TRY(kiln_table_admit(table, config->max_isa, config->disable));
   apply_ranks(table);
+  KILN_TRY(keep_ranked_choices(table));
   table->costs = kiln_shipped_costs(&table->info);
   table->info.costs = &table->costs;
   if (kiln_is_set(config->profile)) KILN_TRY(kiln_table_load_profile(table, config->profile));
   KILN_TRY(kiln_table_apply_pins(table, config->pins));
   kiln_table_yield_layers_to_pins(table);
+  settle_stand_ins(table);
   return KILN_OK;
 }
 
@@ -162,6 +183,7 @@ void kiln_table_destroy(kiln_table* table) {
   free(table->modules);
   free((void*)table->operations);
   free(table->choices);
+  free(table->stand_ins);
   free((void*)table->listed_choices);
   free((void*)table->kernels);
   free(table->features);

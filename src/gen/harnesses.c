@@ -110,6 +110,12 @@ static void call_f32_gemm_chw(const kiln_kernel* kernel, const void* args) {
   ((const kiln_f32_gemm_chw_kernel*)kernel)->run(args);
 }
 
+void kiln_prepare_f32_igemm_bf16x3(kiln_case* test);
+
+static void call_f32_igemm_bf16x3(const kiln_kernel* kernel, const void* args) {
+  ((const kiln_f32_igemm_bf16x3_kernel*)kernel)->run(args);
+}
+
 void kiln_prepare_f32_igemm_chw(kiln_case* test);
 
 static void call_f32_igemm_chw(const kiln_kernel* kernel, const void* args) {
@@ -398,6 +404,8 @@ const kiln_harness kiln_harnesses[] = {
     {"f32_igemm", kiln_prepare_f32_igemm, call_f32_igemm,
      {{1, 26}, {1, 135}, {1, 13}}},
     {"f32_gemm_chw", kiln_prepare_f32_gemm_chw, call_f32_gemm_chw,
+     {{1, 26}, {1, 135}, {1, 13}}},
+    {"f32_igemm_bf16x3", kiln_prepare_f32_igemm_bf16x3, call_f32_igemm_bf16x3,
      {{1, 26}, {1, 135}, {1, 13}}},
     {"f32_igemm_chw", kiln_prepare_f32_igemm_chw, call_f32_igemm_chw,
      {{1, 9}, {1, 200}, {1, 5}}},

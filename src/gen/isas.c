@@ -125,6 +125,17 @@ static const kiln_feature avx512bf16_feature = {
     sizeof(kiln_feature), "avx512bf16", "avx512", avx512bf16_needs, 460, has_avx512bf16};
 #endif
 
+#if defined(__x86_64__)
+static bool has_amx(void) {
+  return kiln_cpuid_bit(7, 0, KILN_EDX, 24) && kiln_cpuid_bit(7, 0, KILN_EDX, 25) &&
+      kiln_cpuid_bit(7, 0, KILN_EDX, 22) && kiln_cpuid_bit(7, 0, KILN_ECX, 11) &&
+      kiln_os_saves(3 << 17);
+}
+static const char* const amx_needs[] = {NULL};
+static const kiln_feature amx_feature = {
+    sizeof(kiln_feature), "amx", "avx512", amx_needs, 500, has_amx};
+#endif
+
 #if defined(__aarch64__)
 static bool has_neondot(void) {
   return KILN_DETECT(KILN_START_CPUINFO(), cpuinfo_has_arm_neon_dot(),
@@ -165,6 +176,9 @@ const kiln_feature* const kiln_features[] = {
 #endif
 #if defined(__x86_64__)
     &avx512bf16_feature,
+#endif
+#if defined(__x86_64__)
+    &amx_feature,
 #endif
 #if defined(__aarch64__)
     &neondot_feature,

@@ -625,6 +625,34 @@ const kiln_f32_gemm_chw_kernel* kiln_as_f32_gemm_chw(const kiln_kernel* kernel) 
   return (const kiln_f32_gemm_chw_kernel*)kernel;
 }
 
+// ---- f32_igemm_bf16x3
+
+static const char* const f32_igemm_bf16x3_dimensions[] = {"m", "n", "k"};
+static const size_t f32_igemm_bf16x3_general_samples[][KILN_MAX_DIMENSIONS] = {
+    {48, 128, 64}};
+static const kiln_shape_kind f32_igemm_bf16x3_kinds[] = {
+    {"general", 1, f32_igemm_bf16x3_general_samples},
+};
+
+static size_t f32_igemm_bf16x3_kind_of(const kiln_table_info* info, const size_t* shape) {
+  (void)info, (void)shape;
+  return 0;  // general
+}
+
+const kiln_f32_igemm_bf16x3_kernel* kiln_select_f32_igemm_bf16x3(
+    const kiln_table* table, size_t m, size_t n, size_t k) {
+  const size_t shape[] = {m, n, k};
+  const size_t operation =
+      71;
+  return (const kiln_f32_igemm_bf16x3_kernel*)kiln_table_select(table, &kiln_kernels, operation,
+      shape);
+}
+
+const kiln_f32_igemm_bf16x3_kernel* kiln_as_f32_igemm_bf16x3(const kiln_kernel* kernel) {
+  if (kernel == NULL || strcmp(kernel->signature, "f32_igemm_bf16x3") != 0) return NULL;
+  return (const kiln_f32_igemm_bf16x3_kernel*)kernel;
+}
+
 // ---- f32_igemm_chw
 
 static const char* const f32_igemm_chw_dimensions[] = {"m", "n", "k"};
@@ -643,7 +671,7 @@ const kiln_f32_igemm_chw_kernel* kiln_select_f32_igemm_chw(
     const kiln_table* table, size_t m, size_t n, size_t k) {
   const size_t shape[] = {m, n, k};
   const size_t operation =
-      71;
+      72;
   return (const kiln_f32_igemm_chw_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -672,13 +700,13 @@ const kiln_f32_image_kernel* kiln_select_f32_image(
         size_t width) {
   const size_t shape[] = {height, width};
   const size_t operation =
-      pixel_bytes == 1 && channels == 1 ? 72 :
-      pixel_bytes == 1 && channels == 3 && layout == KILN_NCHW ? 73 :
-      pixel_bytes == 1 && channels == 3 && layout == KILN_NHWC ? 74 :
-      pixel_bytes == 3 && channels == 3 && layout == KILN_NCHW ? 75 :
-      pixel_bytes == 3 && channels == 3 && layout == KILN_NHWC ? 76 :
-      pixel_bytes == 4 && channels == 3 && layout == KILN_NCHW ? 77 :
-      pixel_bytes == 4 && channels == 3 && layout == KILN_NHWC ? 78 :
+      pixel_bytes == 1 && channels == 1 ? 73 :
+      pixel_bytes == 1 && channels == 3 && layout == KILN_NCHW ? 74 :
+      pixel_bytes == 1 && channels == 3 && layout == KILN_NHWC ? 75 :
+      pixel_bytes == 3 && channels == 3 && layout == KILN_NCHW ? 76 :
+      pixel_bytes == 3 && channels == 3 && layout == KILN_NHWC ? 77 :
+      pixel_bytes == 4 && channels == 3 && layout == KILN_NCHW ? 78 :
+      pixel_bytes == 4 && channels == 3 && layout == KILN_NHWC ? 79 :
       SIZE_MAX;
   return (const kiln_f32_image_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -706,7 +734,7 @@ const kiln_f32_panels_kernel* kiln_select_f32_panels(
     const kiln_table* table, size_t n, size_t k) {
   const size_t shape[] = {n, k};
   const size_t operation =
-      79;
+      80;
   return (const kiln_f32_panels_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
 
@@ -733,8 +761,8 @@ const kiln_f32_matmul_kernel* kiln_select_f32_matmul(
     const kiln_table* table, bool transposed, size_t m, size_t n, size_t k) {
   const size_t shape[] = {m, n, k};
   const size_t operation =
-      transposed == 0 ? 80 :
-      transposed == 1 ? 81 :
+      transposed == 0 ? 81 :
+      transposed == 1 ? 82 :
       SIZE_MAX;
   return (const kiln_f32_matmul_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -762,9 +790,9 @@ const kiln_f32_standardise_kernel* kiln_select_f32_standardise(
     const kiln_table* table, kiln_standardising form, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      form == KILN_STANDARDISE_ROWS ? 82 :
-      form == KILN_STANDARDISE_COLUMNS ? 83 :
-      form == KILN_STANDARDISE_LAYER ? 84 :
+      form == KILN_STANDARDISE_ROWS ? 83 :
+      form == KILN_STANDARDISE_COLUMNS ? 84 :
+      form == KILN_STANDARDISE_LAYER ? 85 :
       SIZE_MAX;
   return (const kiln_f32_standardise_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
@@ -793,7 +821,7 @@ const kiln_f32_pack_kernel* kiln_select_f32_pack(
     const kiln_table* table, size_t n, size_t k) {
   const size_t shape[] = {n, k};
   const size_t operation =
-      85;
+      86;
   return (const kiln_f32_pack_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
 
@@ -822,12 +850,12 @@ const kiln_f32_pool_kernel* kiln_select_f32_pool(
         size_t window_height, size_t window_width) {
   const size_t shape[] = {rows, length, window_height, window_width};
   const size_t operation =
-      pooling == KILN_POOL_MAX && step == 1 ? 86 :
-      pooling == KILN_POOL_MAX && step == 2 ? 87 :
-      pooling == KILN_POOL_MAX ? 88 :
-      pooling == KILN_POOL_AVERAGE && step == 1 ? 89 :
-      pooling == KILN_POOL_AVERAGE && step == 2 ? 90 :
-      pooling == KILN_POOL_AVERAGE ? 91 :
+      pooling == KILN_POOL_MAX && step == 1 ? 87 :
+      pooling == KILN_POOL_MAX && step == 2 ? 88 :
+      pooling == KILN_POOL_MAX ? 89 :
+      pooling == KILN_POOL_AVERAGE && step == 1 ? 90 :
+      pooling == KILN_POOL_AVERAGE && step == 2 ? 91 :
+      pooling == KILN_POOL_AVERAGE ? 92 :
       SIZE_MAX;
   return (const kiln_f32_pool_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -855,7 +883,7 @@ const kiln_f32_mean_kernel* kiln_select_f32_mean(
     const kiln_table* table, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      92;
+      93;
   return (const kiln_f32_mean_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
 
@@ -882,12 +910,12 @@ const kiln_f32_fold_kernel* kiln_select_f32_fold(
     const kiln_table* table, kiln_fold fold, bool along_rows, size_t outputs, size_t terms) {
   const size_t shape[] = {outputs, terms};
   const size_t operation =
-      fold == KILN_FOLD_SUM && along_rows == 1 ? 93 :
-      fold == KILN_FOLD_SUM && along_rows == 0 ? 94 :
-      fold == KILN_FOLD_MAX && along_rows == 1 ? 95 :
-      fold == KILN_FOLD_MAX && along_rows == 0 ? 96 :
-      fold == KILN_FOLD_MOMENTS && along_rows == 1 ? 97 :
-      fold == KILN_FOLD_MOMENTS && along_rows == 0 ? 98 :
+      fold == KILN_FOLD_SUM && along_rows == 1 ? 94 :
+      fold == KILN_FOLD_SUM && along_rows == 0 ? 95 :
+      fold == KILN_FOLD_MAX && along_rows == 1 ? 96 :
+      fold == KILN_FOLD_MAX && along_rows == 0 ? 97 :
+      fold == KILN_FOLD_MOMENTS && along_rows == 1 ? 98 :
+      fold == KILN_FOLD_MOMENTS && along_rows == 0 ? 99 :
       SIZE_MAX;
   return (const kiln_f32_fold_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -916,10 +944,10 @@ const kiln_f32_resample_kernel* kiln_select_f32_resample(
         size_t height, size_t width) {
   const size_t shape[] = {channels, height, width};
   const size_t operation =
-      mode == KILN_RESIZE_NEAREST && layout == KILN_NHWC ? 99 :
-      mode == KILN_RESIZE_NEAREST && layout == KILN_NCHW ? 100 :
-      mode == KILN_RESIZE_LINEAR && layout == KILN_NHWC ? 101 :
-      mode == KILN_RESIZE_LINEAR && layout == KILN_NCHW ? 102 :
+      mode == KILN_RESIZE_NEAREST && layout == KILN_NHWC ? 100 :
+      mode == KILN_RESIZE_NEAREST && layout == KILN_NCHW ? 101 :
+      mode == KILN_RESIZE_LINEAR && layout == KILN_NHWC ? 102 :
+      mode == KILN_RESIZE_LINEAR && layout == KILN_NCHW ? 103 :
       SIZE_MAX;
   return (const kiln_f32_resample_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -947,10 +975,10 @@ const kiln_f32_resize_row_kernel* kiln_select_f32_resize_row(
     const kiln_table* table, size_t pixel_bytes, bool yuv, size_t width) {
   const size_t shape[] = {width};
   const size_t operation =
-      pixel_bytes == 1 && yuv == 0 ? 103 :
-      pixel_bytes == 3 && yuv == 0 ? 104 :
-      pixel_bytes == 4 && yuv == 0 ? 105 :
-      pixel_bytes == 1 && yuv == 1 ? 106 :
+      pixel_bytes == 1 && yuv == 0 ? 104 :
+      pixel_bytes == 3 && yuv == 0 ? 105 :
+      pixel_bytes == 4 && yuv == 0 ? 106 :
+      pixel_bytes == 1 && yuv == 1 ? 107 :
       SIZE_MAX;
   return (const kiln_f32_resize_row_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
@@ -979,9 +1007,9 @@ const kiln_f32_resize_blend_kernel* kiln_select_f32_resize_blend(
     const kiln_table* table, size_t channels, kiln_layout layout, size_t width) {
   const size_t shape[] = {width};
   const size_t operation =
-      channels == 1 ? 107 :
-      channels == 3 && layout == KILN_NCHW ? 108 :
-      channels == 3 && layout == KILN_NHWC ? 109 :
+      channels == 1 ? 108 :
+      channels == 3 && layout == KILN_NCHW ? 109 :
+      channels == 3 && layout == KILN_NHWC ? 110 :
       SIZE_MAX;
   return (const kiln_f32_resize_blend_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
@@ -1010,10 +1038,10 @@ const kiln_f32_resize_down_kernel* kiln_select_f32_resize_down(
     const kiln_table* table, size_t pixel_bytes, bool yuv, size_t rows, size_t width) {
   const size_t shape[] = {rows, width};
   const size_t operation =
-      pixel_bytes == 1 && yuv == 0 ? 110 :
-      pixel_bytes == 3 && yuv == 0 ? 111 :
-      pixel_bytes == 4 && yuv == 0 ? 112 :
-      pixel_bytes == 1 && yuv == 1 ? 113 :
+      pixel_bytes == 1 && yuv == 0 ? 111 :
+      pixel_bytes == 3 && yuv == 0 ? 112 :
+      pixel_bytes == 4 && yuv == 0 ? 113 :
+      pixel_bytes == 1 && yuv == 1 ? 114 :
       SIZE_MAX;
   return (const kiln_f32_resize_down_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
@@ -1051,7 +1079,7 @@ const kiln_f32_resize_across_kernel* kiln_select_f32_resize_across(
     const kiln_table* table, size_t taps, size_t width) {
   const size_t shape[] = {taps, width};
   const size_t operation =
-      114;
+      115;
   return (const kiln_f32_resize_across_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -1079,7 +1107,7 @@ const kiln_f32_resize_halve_kernel* kiln_select_f32_resize_halve(
     const kiln_table* table, size_t width) {
   const size_t shape[] = {width};
   const size_t operation =
-      115;
+      116;
   return (const kiln_f32_resize_halve_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -1107,7 +1135,7 @@ const kiln_f32_resize_reverse_kernel* kiln_select_f32_resize_reverse(
     const kiln_table* table, size_t width) {
   const size_t shape[] = {width};
   const size_t operation =
-      116;
+      117;
   return (const kiln_f32_resize_reverse_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -1135,8 +1163,8 @@ const kiln_f32_rotary_kernel* kiln_select_f32_rotary(
     const kiln_table* table, bool interleaved, size_t rows, size_t pairs) {
   const size_t shape[] = {rows, pairs};
   const size_t operation =
-      interleaved == 0 ? 117 :
-      interleaved == 1 ? 118 :
+      interleaved == 0 ? 118 :
+      interleaved == 1 ? 119 :
       SIZE_MAX;
   return (const kiln_f32_rotary_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1172,8 +1200,8 @@ const kiln_f32_scale_kernel* kiln_select_f32_scale(
     const kiln_table* table, kiln_layout layout, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      layout == KILN_NCHW ? 119 :
-      layout == KILN_NHWC ? 120 :
+      layout == KILN_NCHW ? 120 :
+      layout == KILN_NHWC ? 121 :
       SIZE_MAX;
   return (const kiln_f32_scale_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1201,7 +1229,7 @@ const kiln_f32_transpose_kernel* kiln_select_f32_transpose(
     const kiln_table* table, size_t rows, size_t columns) {
   const size_t shape[] = {rows, columns};
   const size_t operation =
-      121;
+      122;
   return (const kiln_f32_transpose_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -1229,12 +1257,12 @@ const kiln_f32_winograd_input_kernel* kiln_select_f32_winograd_input(
     const kiln_table* table, size_t size, size_t channels) {
   const size_t shape[] = {channels};
   const size_t operation =
-      size == 4 ? 122 :
-      size == 6 ? 123 :
-      size == 7 ? 124 :
-      size == 8 ? 125 :
-      size == 5 ? 126 :
-      127;
+      size == 4 ? 123 :
+      size == 6 ? 124 :
+      size == 7 ? 125 :
+      size == 8 ? 126 :
+      size == 5 ? 127 :
+      128;
   return (const kiln_f32_winograd_input_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -1262,21 +1290,21 @@ const kiln_f32_winograd_output_kernel* kiln_select_f32_winograd_output(
     const kiln_table* table, size_t tile, size_t kernel, size_t channels) {
   const size_t shape[] = {channels};
   const size_t operation =
-      tile == 2 && kernel == 3 ? 128 :
-      tile == 3 && kernel == 2 ? 129 :
-      tile == 2 && kernel == 5 ? 130 :
-      tile == 3 && kernel == 4 ? 131 :
-      tile == 4 && kernel == 3 ? 132 :
-      tile == 5 && kernel == 2 ? 133 :
-      tile == 5 && kernel == 3 ? 134 :
-      tile == 2 && kernel == 7 ? 135 :
-      tile == 3 && kernel == 6 ? 136 :
-      tile == 4 && kernel == 5 ? 137 :
-      tile == 5 && kernel == 4 ? 138 :
-      tile == 6 && kernel == 3 ? 139 :
-      tile == 7 && kernel == 2 ? 140 :
-      tile == 3 && kernel == 3 ? 141 :
-      142;
+      tile == 2 && kernel == 3 ? 129 :
+      tile == 3 && kernel == 2 ? 130 :
+      tile == 2 && kernel == 5 ? 131 :
+      tile == 3 && kernel == 4 ? 132 :
+      tile == 4 && kernel == 3 ? 133 :
+      tile == 5 && kernel == 2 ? 134 :
+      tile == 5 && kernel == 3 ? 135 :
+      tile == 2 && kernel == 7 ? 136 :
+      tile == 3 && kernel == 6 ? 137 :
+      tile == 4 && kernel == 5 ? 138 :
+      tile == 5 && kernel == 4 ? 139 :
+      tile == 6 && kernel == 3 ? 140 :
+      tile == 7 && kernel == 2 ? 141 :
+      tile == 3 && kernel == 3 ? 142 :
+      143;
   return (const kiln_f32_winograd_output_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -1304,7 +1332,7 @@ const kiln_f32_winograd_weights_kernel* kiln_select_f32_winograd_weights(
     const kiln_table* table, size_t n, size_t k) {
   const size_t shape[] = {n, k};
   const size_t operation =
-      143;
+      144;
   return (const kiln_f32_winograd_weights_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -1332,8 +1360,8 @@ const kiln_f32_winograd_line_input_kernel* kiln_select_f32_winograd_line_input(
     const kiln_table* table, size_t size, size_t channels) {
   const size_t shape[] = {channels};
   const size_t operation =
-      size == 8 ? 144 :
-      145;
+      size == 8 ? 145 :
+      146;
   return (const kiln_f32_winograd_line_input_kernel*)kiln_table_select(table, &kiln_kernels,
       operation, shape);
 }
@@ -1361,11 +1389,11 @@ const kiln_f32_winograd_line_output_kernel* kiln_select_f32_winograd_line_output
     const kiln_table* table, size_t tile, size_t kernel, size_t channels) {
   const size_t shape[] = {channels};
   const size_t operation =
-      tile == 4 && kernel == 5 ? 146 :
-      tile == 5 && kernel == 4 ? 147 :
-      tile == 6 && kernel == 3 ? 148 :
-      tile == 7 && kernel == 2 ? 149 :
-      150;
+      tile == 4 && kernel == 5 ? 147 :
+      tile == 5 && kernel == 4 ? 148 :
+      tile == 6 && kernel == 3 ? 149 :
+      tile == 7 && kernel == 2 ? 150 :
+      151;
   return (const kiln_f32_winograd_line_output_kernel*)kiln_table_select(table, &kiln_kernels,
       operation, shape);
 }
@@ -1393,8 +1421,8 @@ const kiln_i4_gemm_kernel* kiln_select_i4_gemm(
     const kiln_table* table, kiln_type type, size_t m, size_t n, size_t k) {
   const size_t shape[] = {m, n, k};
   const size_t operation =
-      type == KILN_I8 ? 151 :
-      type == KILN_F32 ? 152 :
+      type == KILN_I8 ? 152 :
+      type == KILN_F32 ? 153 :
       SIZE_MAX;
   return (const kiln_i4_gemm_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1422,7 +1450,7 @@ const kiln_i4_quantise_blocks_kernel* kiln_select_i4_quantise_blocks(
     const kiln_table* table, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      153;
+      154;
   return (const kiln_i4_quantise_blocks_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -1464,12 +1492,12 @@ const kiln_i8_dwconv_kernel* kiln_select_i8_dwconv(
         size_t output_height, size_t output_width) {
   const size_t shape[] = {channels, output_height, output_width};
   const size_t operation =
-      kernel_width == 3 && stride == 1 ? 154 :
-      kernel_width == 3 && stride == 2 ? 155 :
-      kernel_width == 5 && stride == 1 ? 156 :
-      kernel_width == 5 && stride == 2 ? 157 :
-      kernel_width == 7 && stride == 1 ? 158 :
-      159;
+      kernel_width == 3 && stride == 1 ? 155 :
+      kernel_width == 3 && stride == 2 ? 156 :
+      kernel_width == 5 && stride == 1 ? 157 :
+      kernel_width == 5 && stride == 2 ? 158 :
+      kernel_width == 7 && stride == 1 ? 159 :
+      160;
   return (const kiln_i8_dwconv_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
 
@@ -1496,7 +1524,7 @@ const kiln_i8_find_range_kernel* kiln_select_i8_find_range(
     const kiln_table* table, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      160;
+      161;
   return (const kiln_i8_find_range_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -1524,7 +1552,7 @@ const kiln_i8_dequantise_sums_kernel* kiln_select_i8_dequantise_sums(
     const kiln_table* table, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      161;
+      162;
   return (const kiln_i8_dequantise_sums_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -1552,12 +1580,12 @@ const kiln_i8_binary_kernel* kiln_select_i8_binary(
     const kiln_table* table, kiln_binary_op op, bool broadcast, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      op == KILN_ADD && broadcast == 0 ? 162 :
-      op == KILN_ADD && broadcast == 1 ? 163 :
-      op == KILN_SUBTRACT && broadcast == 0 ? 164 :
-      op == KILN_SUBTRACT && broadcast == 1 ? 165 :
-      op == KILN_MULTIPLY && broadcast == 0 ? 166 :
-      op == KILN_MULTIPLY && broadcast == 1 ? 167 :
+      op == KILN_ADD && broadcast == 0 ? 163 :
+      op == KILN_ADD && broadcast == 1 ? 164 :
+      op == KILN_SUBTRACT && broadcast == 0 ? 165 :
+      op == KILN_SUBTRACT && broadcast == 1 ? 166 :
+      op == KILN_MULTIPLY && broadcast == 0 ? 167 :
+      op == KILN_MULTIPLY && broadcast == 1 ? 168 :
       SIZE_MAX;
   return (const kiln_i8_binary_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1585,7 +1613,7 @@ const kiln_i8_requantise_kernel* kiln_select_i8_requantise(
     const kiln_table* table, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      168;
+      169;
   return (const kiln_i8_requantise_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -1613,7 +1641,7 @@ const kiln_i8_lookup_kernel* kiln_select_i8_lookup(
     const kiln_table* table, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      169;
+      170;
   return (const kiln_i8_lookup_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
 
@@ -1640,10 +1668,10 @@ const kiln_i8_gemm_kernel* kiln_select_i8_gemm(
     const kiln_table* table, kiln_type type, bool small, size_t m, size_t n, size_t k) {
   const size_t shape[] = {m, n, k};
   const size_t operation =
-      type == KILN_U8 && small == 0 ? 170 :
-      type == KILN_U8 && small == 1 ? 171 :
-      type == KILN_I8 && small == 0 ? 172 :
-      type == KILN_I16 && small == 0 ? 173 :
+      type == KILN_U8 && small == 0 ? 171 :
+      type == KILN_U8 && small == 1 ? 172 :
+      type == KILN_I8 && small == 0 ? 173 :
+      type == KILN_I16 && small == 0 ? 174 :
       SIZE_MAX;
   return (const kiln_i8_gemm_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1671,8 +1699,8 @@ const kiln_i8_stage_kernel* kiln_select_i8_stage(
     const kiln_table* table, size_t output_bytes, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      output_bytes == 1 ? 174 :
-      output_bytes == 2 ? 175 :
+      output_bytes == 1 ? 175 :
+      output_bytes == 2 ? 176 :
       SIZE_MAX;
   return (const kiln_i8_stage_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1700,8 +1728,8 @@ const kiln_i8_rescale_kernel* kiln_select_i8_rescale(
     const kiln_table* table, kiln_type type, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      type == KILN_I8 ? 176 :
-      type == KILN_F32 ? 177 :
+      type == KILN_I8 ? 177 :
+      type == KILN_F32 ? 178 :
       SIZE_MAX;
   return (const kiln_i8_rescale_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1729,7 +1757,7 @@ const kiln_i8_image_kernel* kiln_select_i8_image(
     const kiln_table* table, size_t height, size_t width) {
   const size_t shape[] = {height, width};
   const size_t operation =
-      178;
+      179;
   return (const kiln_i8_image_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
 
@@ -1763,8 +1791,8 @@ const kiln_i8_pool_kernel* kiln_select_i8_pool(
         size_t window_height, size_t window_width) {
   const size_t shape[] = {pixels, channels, window_height, window_width};
   const size_t operation =
-      pooling == KILN_POOL_MAX ? 179 :
-      pooling == KILN_POOL_AVERAGE ? 180 :
+      pooling == KILN_POOL_MAX ? 180 :
+      pooling == KILN_POOL_AVERAGE ? 181 :
       SIZE_MAX;
   return (const kiln_i8_pool_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1792,10 +1820,10 @@ const kiln_i8_quantise_kernel* kiln_select_i8_quantise(
     const kiln_table* table, kiln_type type, kiln_layout layout, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      type == KILN_I8 && layout == KILN_NCHW ? 181 :
-      type == KILN_I8 && layout == KILN_NHWC ? 182 :
-      type == KILN_U8 && layout == KILN_NCHW ? 183 :
-      type == KILN_U8 && layout == KILN_NHWC ? 184 :
+      type == KILN_I8 && layout == KILN_NCHW ? 182 :
+      type == KILN_I8 && layout == KILN_NHWC ? 183 :
+      type == KILN_U8 && layout == KILN_NCHW ? 184 :
+      type == KILN_U8 && layout == KILN_NHWC ? 185 :
       SIZE_MAX;
   return (const kiln_i8_quantise_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1823,10 +1851,10 @@ const kiln_i8_dequantise_kernel* kiln_select_i8_dequantise(
     const kiln_table* table, kiln_type type, kiln_layout layout, size_t rows, size_t length) {
   const size_t shape[] = {rows, length};
   const size_t operation =
-      type == KILN_I8 && layout == KILN_NCHW ? 185 :
-      type == KILN_I8 && layout == KILN_NHWC ? 186 :
-      type == KILN_U8 && layout == KILN_NCHW ? 187 :
-      type == KILN_U8 && layout == KILN_NHWC ? 188 :
+      type == KILN_I8 && layout == KILN_NCHW ? 186 :
+      type == KILN_I8 && layout == KILN_NHWC ? 187 :
+      type == KILN_U8 && layout == KILN_NCHW ? 188 :
+      type == KILN_U8 && layout == KILN_NHWC ? 189 :
       SIZE_MAX;
   return (const kiln_i8_dequantise_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
@@ -1860,8 +1888,8 @@ const kiln_i8_resample_kernel* kiln_select_i8_resample(
     const kiln_table* table, kiln_resize_mode mode, size_t channels, size_t height, size_t width) {
   const size_t shape[] = {channels, height, width};
   const size_t operation =
-      mode == KILN_RESIZE_NEAREST ? 189 :
-      mode == KILN_RESIZE_LINEAR ? 190 :
+      mode == KILN_RESIZE_NEAREST ? 190 :
+      mode == KILN_RESIZE_LINEAR ? 191 :
       SIZE_MAX;
   return (const kiln_i8_resample_kernel*)kiln_table_select(table, &kiln_kernels, operation, shape);
 }
@@ -1890,7 +1918,7 @@ const kiln_i8_winograd_input_kernel* kiln_select_i8_winograd_input(
     const kiln_table* table, size_t tiles_down, size_t tiles_across, size_t channels) {
   const size_t shape[] = {tiles_down, tiles_across, channels};
   const size_t operation =
-      191;
+      192;
   return (const kiln_i8_winograd_input_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -1919,7 +1947,7 @@ const kiln_i8_winograd_output_kernel* kiln_select_i8_winograd_output(
     const kiln_table* table, size_t tiles_down, size_t tiles_across, size_t channels) {
   const size_t shape[] = {tiles_down, tiles_across, channels};
   const size_t operation =
-      192;
+      193;
   return (const kiln_i8_winograd_output_kernel*)kiln_table_select(table, &kiln_kernels, operation,
       shape);
 }
@@ -2074,6 +2102,8 @@ static const kiln_operation operations[] = {
      3, f32_igemm_dimensions, 4, f32_igemm_kinds, f32_igemm_kind_of},
     {"f32_gemm_chw", "f32_gemm", "f32_gemm_chw", {0},
      3, f32_gemm_chw_dimensions, 2, f32_gemm_chw_kinds, f32_gemm_chw_kind_of},
+    {"f32_igemm_bf16x3", "f32_gemm", "f32_igemm_bf16x3", {0},
+     3, f32_igemm_bf16x3_dimensions, 1, f32_igemm_bf16x3_kinds, f32_igemm_bf16x3_kind_of},
     {"f32_igemm_chw", "f32_igemm_chw", "f32_igemm_chw", {0},
      3, f32_igemm_chw_dimensions, 1, f32_igemm_chw_kinds, f32_igemm_chw_kind_of},
     {"f32_image_u8x1_c1", "f32_image", "f32_image", {1, 1, 0},
@@ -2344,6 +2374,7 @@ extern const kiln_kernel* const kiln_f16_gemm_neonfma_rows[];
 extern const kiln_kernel* const kiln_f16_gemm_wasmsimd_rows[];
 extern const kiln_kernel* const kiln_f16_gemm_f16c_rows[];
 extern const kiln_kernel* const kiln_f16_gemm_avx512bf16_rows[];
+extern const kiln_kernel* const kiln_f16_gemm_amx_rows[];
 extern const kiln_kernel* const kiln_f16_gemm_neonbf16_rows[];
 extern const kiln_kernel* const kiln_f32_activation_scalar_rows[];
 extern const kiln_kernel* const kiln_f32_activation_sse2_rows[];
@@ -2352,6 +2383,7 @@ extern const kiln_kernel* const kiln_f32_activation_avx512_rows[];
 extern const kiln_kernel* const kiln_f32_activation_neon_rows[];
 extern const kiln_kernel* const kiln_f32_activation_neonfma_rows[];
 extern const kiln_kernel* const kiln_f32_activation_wasmsimd_rows[];
+extern const kiln_kernel* const kiln_f32_activation_amx_rows[];
 extern const kiln_kernel* const kiln_f32_binary_scalar_rows[];
 extern const kiln_kernel* const kiln_f32_binary_sse2_rows[];
 extern const kiln_kernel* const kiln_f32_binary_avx2_rows[];
@@ -2381,6 +2413,7 @@ extern const kiln_kernel* const kiln_f32_gemm_avx512_rows[];
 extern const kiln_kernel* const kiln_f32_gemm_neon_rows[];
 extern const kiln_kernel* const kiln_f32_gemm_neonfma_rows[];
 extern const kiln_kernel* const kiln_f32_gemm_wasmsimd_rows[];
+extern const kiln_kernel* const kiln_f32_gemm_amx_rows[];
 extern const kiln_kernel* const kiln_f32_igemm_chw_scalar_rows[];
 extern const kiln_kernel* const kiln_f32_igemm_chw_sse2_rows[];
 extern const kiln_kernel* const kiln_f32_igemm_chw_avx2_rows[];
@@ -2475,6 +2508,7 @@ extern const kiln_kernel* const kiln_i4_gemm_neonfma_rows[];
 extern const kiln_kernel* const kiln_i4_gemm_wasmsimd_rows[];
 extern const kiln_kernel* const kiln_i4_gemm_avxvnni_rows[];
 extern const kiln_kernel* const kiln_i4_gemm_avx512vnni_rows[];
+extern const kiln_kernel* const kiln_i4_gemm_amx_rows[];
 extern const kiln_kernel* const kiln_i4_gemm_neondot_rows[];
 extern const kiln_kernel* const kiln_i4_gemm_i8mm_rows[];
 extern const kiln_kernel* const kiln_i8_dwconv_scalar_rows[];
@@ -2510,6 +2544,7 @@ extern const kiln_kernel* const kiln_i8_gemm_neonfma_rows[];
 extern const kiln_kernel* const kiln_i8_gemm_wasmsimd_rows[];
 extern const kiln_kernel* const kiln_i8_gemm_avxvnni_rows[];
 extern const kiln_kernel* const kiln_i8_gemm_avx512vnni_rows[];
+extern const kiln_kernel* const kiln_i8_gemm_amx_rows[];
 extern const kiln_kernel* const kiln_i8_gemm_neondot_rows[];
 extern const kiln_kernel* const kiln_i8_gemm_i8mm_rows[];
 extern const kiln_kernel* const kiln_i8_image_scalar_rows[];
@@ -2597,6 +2632,9 @@ static const kiln_kernel* const* const groups[] = {
 #if defined(KILN_WITH_F16_GEMM) && defined(KILN_WITH_AVX512BF16)
     kiln_f16_gemm_avx512bf16_rows,
 #endif
+#if defined(KILN_WITH_F16_GEMM) && defined(KILN_WITH_AMX)
+    kiln_f16_gemm_amx_rows,
+#endif
 #if defined(KILN_WITH_F16_GEMM) && defined(KILN_WITH_NEONBF16)
     kiln_f16_gemm_neonbf16_rows,
 #endif
@@ -2620,6 +2658,9 @@ static const kiln_kernel* const* const groups[] = {
 #endif
 #if defined(KILN_WITH_F32_ACTIVATION) && defined(KILN_WITH_WASMSIMD)
     kiln_f32_activation_wasmsimd_rows,
+#endif
+#if defined(KILN_WITH_F32_ACTIVATION) && defined(KILN_WITH_AMX)
+    kiln_f32_activation_amx_rows,
 #endif
 #if defined(KILN_WITH_F32_BINARY) && defined(KILN_WITH_SCALAR)
     kiln_f32_binary_scalar_rows,
@@ -2707,6 +2748,9 @@ static const kiln_kernel* const* const groups[] = {
 #endif
 #if defined(KILN_WITH_F32_GEMM) && defined(KILN_WITH_WASMSIMD)
     kiln_f32_gemm_wasmsimd_rows,
+#endif
+#if defined(KILN_WITH_F32_GEMM) && defined(KILN_WITH_AMX)
+    kiln_f32_gemm_amx_rows,
 #endif
 #if defined(KILN_WITH_F32_IGEMM_CHW) && defined(KILN_WITH_SCALAR)
     kiln_f32_igemm_chw_scalar_rows,
@@ -2990,6 +3034,9 @@ static const kiln_kernel* const* const groups[] = {
 #if defined(KILN_WITH_I4_GEMM) && defined(KILN_WITH_AVX512VNNI)
     kiln_i4_gemm_avx512vnni_rows,
 #endif
+#if defined(KILN_WITH_I4_GEMM) && defined(KILN_WITH_AMX)
+    kiln_i4_gemm_amx_rows,
+#endif
 #if defined(KILN_WITH_I4_GEMM) && defined(KILN_WITH_NEONDOT)
     kiln_i4_gemm_neondot_rows,
 #endif
@@ -3094,6 +3141,9 @@ static const kiln_kernel* const* const groups[] = {
 #endif
 #if defined(KILN_WITH_I8_GEMM) && defined(KILN_WITH_AVX512VNNI)
     kiln_i8_gemm_avx512vnni_rows,
+#endif
+#if defined(KILN_WITH_I8_GEMM) && defined(KILN_WITH_AMX)
+    kiln_i8_gemm_amx_rows,
 #endif
 #if defined(KILN_WITH_I8_GEMM) && defined(KILN_WITH_NEONDOT)
     kiln_i8_gemm_neondot_rows,

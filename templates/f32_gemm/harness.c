@@ -2,7 +2,9 @@
 #include <kiln/kernels/f32_gemm.h>
 #include <math.h>
 
-// A product in the terms that the three signatures share.
+static const double f32_tolerance = 1e-6, bf16x3_tolerance = 0x1p-15;
+
+// A product in the terms that all signatures share.
 typedef struct {
   size_t m, n, k, taps;
   const float** rows;  // [taps][m]
@@ -15,7 +17,8 @@ typedef struct {
   kiln_clamp clamp;
 } product;
 
-static product make_product(kiln_case* test, size_t taps, bool planar) {
+// `tolerance` is a share of the magnitudes of a sum's terms.
+static product make_product(kiln_case* test, size_t taps, bool planar, double tolerance) {
   product p = {.m = test->shape[0], .n = test->shape[1], .k = test->shape[2], .taps = taps};
   p.a_offset = taps > 1 ? kiln_case_pick(test, 3) : 0;
   p.a_stride = p.k + kiln_case_pick(test, 4);
@@ -49,7 +52,7 @@ static product make_product(kiln_case* test, size_t taps, bool planar) {
       const float* piece = p.rows[tap * p.m + row] + p.a_offset;
       for (size_t i = 0; i < p.k; i++, b += p.panel) kiln_sum_add(&sum, (double)piece[i] * *b);
     }
-    kiln_case_expect_sum(test, at, sum, p.clamp);
+    kiln_case_expect(test, at, kiln_clamped(sum.value, p.clamp), tolerance * sum.magnitude);
   }
   return p;
 }
@@ -59,21 +62,31 @@ static product make_product(kiln_case* test, size_t taps, bool planar) {
   .output = (p).output, .output_stride = (p).output_stride, .clamp = (p).clamp
 
 void kiln_prepare_f32_gemm(kiln_case* test) {
-  const product p = make_product(test, 1, false);
+  const product p = make_product(test, 1, false, f32_tolerance);
   kiln_f32_gemm_kernel_args* args = kiln_case_arguments(test, sizeof *args);
   *args = (kiln_f32_gemm_kernel_args){SHARED_FIELDS(p), .a = p.rows[0], .a_stride = p.a_stride,
                                       .packed = p.b};
 }
 
+static kiln_f32_igemm_kernel_args make_indirect(kiln_case* test, double tolerance) {
+  const size_t taps = test->timing ? 9 : 1 + kiln_case_pick(test, 3);
+  const product p = make_product(test, taps, false, tolerance);
+  return (kiln_f32_igemm_kernel_args){SHARED_FIELDS(p), .taps = p.taps,         .a = p.rows,
+                                      .a_stride = p.m,  .a_offset = p.a_offset, .packed = p.b};
+}
+
 void kiln_prepare_f32_igemm(kiln_case* test) {
-  const product p = make_product(test, test->timing ? 9 : 1 + kiln_case_pick(test, 3), false);
-  kiln_f32_igemm_kernel_args* args = kiln_case_arguments(test, sizeof *args);
-  *args = (kiln_f32_igemm_kernel_args){SHARED_FIELDS(p), .taps = p.taps,         .a = p.rows,
-                                       .a_stride = p.m,  .a_offset = p.a_offset, .packed = p.b};
+  const kiln_f32_igemm_kernel_args made = make_indirect(test, f32_tolerance);
+  *(kiln_f32_igemm_kernel_args*)kiln_case_arguments(test, sizeof made) = made;
+}
+
+void kiln_prepare_f32_igemm_bf16x3(kiln_case* test) {
+  const kiln_f32_igemm_bf16x3_kernel_args made = {make_indirect(test, bf16x3_tolerance)};
+  *(kiln_f32_igemm_bf16x3_kernel_args*)kiln_case_arguments(test, sizeof made) = made;
 }
 
 void kiln_prepare_f32_gemm_chw(kiln_case* test) {
-  const product p = make_product(test, 1, true);
+  const product p = make_product(test, 1, true, f32_tolerance);
   kiln_f32_gemm_chw_kernel_args* args = kiln_case_arguments(test, sizeof *args);
   *args = (kiln_f32_gemm_chw_kernel_args){SHARED_FIELDS(p), .a = p.rows[0], .a_stride = p.a_stride,
                                           .b = p.b, .b_stride = p.panel};

@@ -16,7 +16,9 @@ endforeach()
 list(TRANSFORM sources PREPEND "${generated}/")
 add_library(avx512_model OBJECT ${sources})
 kiln_own_target(avx512_model)
-target_link_libraries(avx512_model PUBLIC kiln::harness)
+target_link_libraries(avx512_model PUBLIC amx_model)
+set_source_files_properties("${generated}/isas.c" PROPERTIES
+                            COMPILE_OPTIONS "-include;${PROJECT_SOURCE_DIR}/test/amx_model/detection.h")
 set(flags "-I${CMAKE_CURRENT_SOURCE_DIR}" ${kiln_avx2_flags} -Wno-unused-parameter -Wno-psabi)
 target_compile_options(avx512_model PRIVATE ${flags} -O1)
 
@@ -26,3 +28,5 @@ foreach(isa IN LISTS modelled)
 endforeach()
 
 kiln_add_modelled_programs(avx512_model modelled)
+add_executable(amx_model_test_modelled)
+target_link_libraries(amx_model_test_modelled PRIVATE avx512_model amx_model_checks)

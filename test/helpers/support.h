@@ -34,10 +34,24 @@ inline Table MakeTable(const kiln_table_options& options) {
   return {table, kiln_table_destroy};
 }
 
-// Runs a test once under each ISA ceiling. Instantiate it with FOR_EACH_CEILING(Suite).
+// No AMX kernel is a default, so this pins them all.
+inline std::string AmxPins() {
+  std::string pins;
+  for (size_t i = 0; const kiln_kernel* kernel = kiln_kernel_at(i); i++) {
+    if (std::strcmp(kernel->isa, "amx") == 0) pins += std::string(kernel->name) + ",";
+  }
+  return pins;
+}
+
+// Runs a test once under each ISA ceiling, and once on AMX. Instantiate it with FOR_EACH_CEILING(Suite).
 class CeilingTest : public testing::TestWithParam<const char*> {
  protected:
   void SetUp() override {
+    if (std::strcmp(GetParam(), "amx") == 0) {
+      if (!kiln_table_request_tiles(MakeTable({}).get())) GTEST_SKIP() << "there are no tiles to use";
+      table_ = MakeTable({.pins = AmxPins().c_str()});
+      return;
+    }
     table_ = MakeTable({.max_isa = GetParam()});
     if (std::strcmp(kiln_table_describe(table())->isa, GetParam()) != 0) {
       GTEST_SKIP() << "this CPU or build lacks " << GetParam();
@@ -55,8 +69,14 @@ inline std::vector<const char*> Isas() {
   return isas;
 }
 
+inline std::vector<const char*> Ceilings() {
+  std::vector<const char*> ceilings = Isas();
+  if (!AmxPins().empty()) ceilings.push_back("amx");
+  return ceilings;
+}
+
 #define FOR_EACH_CEILING(Suite)                                   \
-  INSTANTIATE_TEST_SUITE_P(Isa, Suite, testing::ValuesIn(Isas()), \
+  INSTANTIATE_TEST_SUITE_P(Isa, Suite, testing::ValuesIn(Ceilings()), \
                            [](const auto& test) { return test.param; })
 
 // How many random cases to draw. Emulators and sanitizers are slow, so their suites ask for fewer.

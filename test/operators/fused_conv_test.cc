@@ -148,7 +148,8 @@ void CheckRun(const Conv& conv, const Desc& desc, size_t height, size_t width, R
     return output.values.Copy();
   };
   const std::vector<float> got = run(1);
-  const double bound = kiln_f32_conv_plan(conv.get())->winograd_tile != 0 ? 5e-5 : 1e-5;
+  const kiln_conv2d_plan* plan = kiln_f32_conv_plan(conv.get());
+  const double bound = plan->winograd_tile != 0 || strcmp(plan->method, "bf16x3") == 0 ? 5e-5 : 1e-5;
   for (size_t i = 0; i < got.size(); i++) {
     if (!(std::fabs(got[i] - answer[i]) <= bound * largest)) {
       FAIL() << "[" << i << "] is " << got[i] << ", not " << answer[i];
@@ -822,6 +823,18 @@ TEST(ConvInBf16, RoundsBothOperandsAndNothingElse) {
     if (i % 7 != 0) DrawWindow(desc, 3, random);
     const auto [height, width] = DrawSize(desc.window, 10, random);
     Check(tables[i % 2].get(), desc, height, width, random, "bf16_gemm", KILN_PRECISION_BF16);
+  }
+}
+
+TEST(ConvInBf16x3, TakesEveryWindowAndLayout) {
+  Random random(17);
+  const Table table = MakeTable({.pins = "f32_igemm_bf16x3__scalar_1x4"});
+  for (size_t i = 0; i < Draws(40) && !HasFailure(); i++) {
+    SCOPED_TRACE(i);
+    Desc desc = Shape(random.Between(1, 12), random.Between(1, 9), 1);
+    if (i % 4 != 0) DrawWindow(desc, 3, random);
+    const auto [height, width] = DrawSize(desc.window, 10, random);
+    Check(table.get(), desc, height, width, random, "f32_igemm_bf16x3", KILN_PRECISION_BF16X3);
   }
 }
 

@@ -290,6 +290,26 @@ TEST_F(MixedLayers, LowerPrecisionOnlyIfAllowedAndTheDotProductIsFast) {
   EXPECT_EQ(in_bf16(table, KILN_PRECISION_BF16), isa == "neonbf16");
 }
 
+TEST_F(MixedLayers, InBf16x3OnlyIfAllowedAndSharedOnlyWithThoseThatAllowIt) {
+  const Table pinned = MakeTable({.pins = "f32_igemm_bf16x3__scalar_1x4"});
+  const float weight = 1;
+  kiln_f32_linear_desc desc = Shape(1, 1);
+  desc.weights = &weight;
+  const auto method = [&](const kiln_table* table, kiln_precision precision) {
+    return std::string(kiln_f32_linear_plan(Make(table, desc, Allowing(precision)).get())->method);
+  };
+  EXPECT_EQ(method(pinned.get(), KILN_PRECISION_BF16X3), "bf16x3");
+  EXPECT_EQ(method(pinned.get(), KILN_PRECISION_F32), "pointwise");
+  EXPECT_EQ(method(MakeTable({}).get(), KILN_PRECISION_BF16X3), "pointwise");
+  EXPECT_EQ(method(TableInBf16().get(), KILN_PRECISION_BF16X3), "pointwise");
+
+  const Linear owner = Make(pinned.get(), desc, Allowing(KILN_PRECISION_BF16X3));
+  desc.weights = nullptr, desc.weights_of = owner.get();
+  EXPECT_EQ(method(nullptr, KILN_PRECISION_BF16), "bf16x3");
+  kiln_f32_linear* refused = nullptr;
+  EXPECT_TRUE(Refused(kiln_f32_linear_create(nullptr, &desc, &refused), "multiplies in bf16x3"));
+}
+
 TEST_F(MixedLayers, TakeHalfTheMemoryAndShareIt) {
   const Halves twos(size_t{64} * 64, 0x4000);
   kiln_f32_linear_desc desc = Shape(64, 64);

@@ -2,6 +2,8 @@
 
 import os
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -80,3 +82,18 @@ def test_only_precision_bf16_lowers_the_precision(make, gemms):
         np.testing.assert_array_equal(one.run(feed), three.run(feed))
     if not IS_CAPPED:
         assert gemms() == ({"bf16_gemm"} if HAS_FAST_DOT else set())
+
+
+@pytest.mark.parametrize("make", ["convolutions", "products"])
+def test_precision_bf16x3_reaches_the_layers(make):
+    """A pin is read once in a process. Its scalar kernel stands for that of AMX."""
+    script = f"import precision_test as t; t.check_bf16x3(t.{make})"
+    pins = {"KILN_PIN": "f32_igemm_bf16x3__scalar_1x4"}
+    subprocess.run([sys.executable, "-c", script], cwd=Path(__file__).parent, env=os.environ | pins, check=True)
+
+
+def check_bf16x3(make):
+    model, feeds = make(Builder())
+    exact, rough = (Kiln(model, 1, precision=each).run(feeds[0]) for each in ("f32", "bf16x3"))
+    assert_same(rough, exact, bound=2e-5)
+    assert not np.array_equal(rough, exact)

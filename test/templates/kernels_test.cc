@@ -9,6 +9,7 @@ class Kernel : public testing::TestWithParam<size_t> {};
 
 TEST_P(Kernel, MatchesItsReference) {
   const kiln_kernel* kernel = kiln_kernel_at(GetParam());
+  kiln_table_request_tiles(nullptr);
   if (!kiln_kernel_supported(kernel)) GTEST_SKIP() << "this CPU lacks " << kernel->isa;
   const kiln_verdict verdict = kiln_check_kernel(kiln_subject_of(nullptr, kernel, nullptr));
   EXPECT_TRUE(verdict.passed) << verdict.failure;

@@ -57,7 +57,9 @@ kiln_table* kiln_cli_table(const kiln_cli* cli) {
   kiln_table* table;
   if (kiln_table_create_from(&cli->table_config, &table) != KILN_OK) {
     kiln_cli_error(cli, KILN_CLI_FAILED, "%s", kiln_last_error());
+    return NULL;
   }
+  (void)kiln_table_request_tiles(table);  // every command tells of AMX's kernels, or runs them
   return table;
 }
 

@@ -35,6 +35,7 @@ class Kernel:
     tile_columns: int
     registers: int
     packing: Packing | None
+    template: str  # in its family's folder
     source: Path | None  # a hand-written variant's file
     symbol: str
     default_kinds: list[str] = field(default_factory=list)
@@ -74,6 +75,9 @@ def _check_line(line: Table, signature: Signature, isas: list[Isa]) -> None:
         if type(value) is not type(valid[0]) or value not in valid:
             choices = f"{valid[0]} to {valid[-1]}" if type(valid[0]) is int else valid
             line.fail(f"impossible tile: {key} is {value!r}; valid: {choices}")
+    template = line.get("template", str, signature.template.name)
+    if not (signature.template.parent / template).is_file():
+        line.fail(f"template {template!r} does not exist beside {signature.template.name}")
     if "source" in line.values or "symbol" in line.values:
         line.get("label", str)
         if not (line.path.parent / line.get("source", str)).is_file():
@@ -175,6 +179,7 @@ def _make_kernel(
         tile_columns=number("tile_columns", "lanes"),
         registers=number("registers", "0", least=0),
         packing=packing(signature.packing) if signature.packing else None,
+        template=line.get("template", str, signature.template.name),
         source=line.path.parent / source if source else None,
         symbol=line.get("symbol", str, name),
     )

@@ -26,6 +26,7 @@ class Isa:
     only: list[str]
     is_feature: bool = False
     needs: list[str] = field(default_factory=list)
+    register_rows: int = 1
     header: Path | None = None  # set for the feature of an outside module
     probe: str = ""
 
@@ -48,6 +49,7 @@ class Isa:
     def template_values(self) -> dict[str, object]:
         names: dict[str, object] = {"isa": self.name, "base_isa": self.base}
         values = names | {"lanes": self.lanes, "registers": self.registers}
+        values["register_rows"] = self.register_rows
         return values | {trait: trait in self.traits for trait in TRAITS}
 
 
@@ -103,7 +105,7 @@ def _load_base(name: str, table: Table, earlier: dict[str, Isa]) -> Isa:
 
 
 def _load_feature(name: str, table: Table, earlier: dict[str, Isa]) -> Isa:
-    table.allow("base", "needs", "probe", "core", *_SHARED_KEYS)
+    table.allow("base", "needs", "probe", "core", "register_rows", *_SHARED_KEYS)
     table.check_known("base ISA", [table.get("base", str)], _bases(earlier))
     base = earlier[table.get("base", str)]
     # A ceiling that admits this feature must admit what it needs.
@@ -135,6 +137,7 @@ def _load_feature(name: str, table: Table, earlier: dict[str, Isa]) -> Isa:
         is_feature=True,
         needs=needs,
         probe=table.get("probe", str, ""),
+        register_rows=table.get("register_rows", int, 1),
     )
 
 

@@ -9,7 +9,7 @@ from kilngen.fields import GeneratorError, Table
 
 MAX_DIMENSIONS = 6  # KILN_MAX_DIMENSIONS
 MAX_KINDS = 32  # the bits of kiln_kernel.default_kinds
-VARIANT_KEYS = ("isa", "operations", "when", "best", "label", "source", "symbol")
+VARIANT_KEYS = ("isa", "operations", "when", "best", "label", "template", "source", "symbol")
 DATA_TYPE = re.compile(r"[a-z]+\d+")
 C_IDENTIFIER = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 

@@ -89,7 +89,7 @@ class Module:
     def _group_file(self, group: Group) -> str:
         renderer = self._renderers[group.family.name]
         bodies = {
-            kernel.name: renderer.render(kernel.signature.template.name, kernel.values)
+            kernel.name: renderer.render(kernel.template, kernel.values)
             for kernel in group.kernels
             if not kernel.source
         }

@@ -76,7 +76,7 @@ def _candidates(
     kernels: dict[str, Kernel] = {}
     bodies = set()
     for kernel in found:
-        code = renderer.render(kernel.signature.template.name, kernel.values)
+        code = renderer.render(kernel.template, kernel.values)
         body = re.sub("//.*", "", code).replace(kernel.name, kernel.operation.name)
         if kernel.name not in kernels and (kernel in shipped or body not in bodies):
             kernels[kernel.name] = kernel

@@ -11,6 +11,7 @@
 
 #include "tiles.h"
 #include "band.h"
+#include "band_amx.h"
 
 // Splits exp(x) into power * (1 + result), where the power is one of two. x is from -87 to 0.
 KILN_INLINE vf32 split_exp(vf32 x, vf32* power) {

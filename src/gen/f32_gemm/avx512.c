@@ -2,6 +2,7 @@
 //   f32_gemm/gemm.c.j2
 //   f32_gemm/igemm.c.j2
 //   f32_gemm/gemm_chw.c.j2
+//   f32_gemm/bf16x3.c.j2
 #include <kiln/kernels/f32_gemm.h>
 #include <kiln/annex.h>
 #include <kiln/simd/avx512.h>
@@ -11,6 +12,7 @@
 #include "prefetch.h"
 #include "ends.h"
 #include "planar.h"
+#include "amx.h"
 
 // A tile of one vector uses each float of a once. AVX-512 can then load it in the multiply-add, and
 // does so at no cost if the address is a pointer plus a constant. So there the pointers move.

@@ -2,6 +2,7 @@
 //   f32_gemm/gemm.c.j2
 //   f32_gemm/igemm.c.j2
 //   f32_gemm/gemm_chw.c.j2
+//   f32_gemm/bf16x3.c.j2
 #include <kiln/kernels/f32_gemm.h>
 #include <kiln/annex.h>
 #include <kiln/simd/scalar.h>
@@ -11,6 +12,7 @@
 #include "prefetch.h"
 #include "ends.h"
 #include "planar.h"
+#include "amx.h"
 
 // One step of k: c[i][v] += a[i][at] * b[v], for one row of the panel.
 KILN_INLINE void multiply_row(vf32_row* c, tile_dims dims, const float* const* a, size_t at,
@@ -1117,6 +1119,64 @@ static const struct {
      .leads_layers = true,
      .features = NULL}};
 
+// ---- f32_igemm_bf16x3__scalar_1x4
+
+KILN_INLINE float f32_igemm_bf16x3__scalar_1x4_part(float x) {
+  uint32_t bits;
+  memcpy(&bits, &x, sizeof bits);
+  bits = (bits + 0x8000) & 0xFFFF0000;
+  memcpy(&x, &bits, sizeof x);
+  return x;
+}
+
+KILN_INLINE bool f32_igemm_bf16x3__scalar_1x4_splits(float x) { return fabsf(x) > 0x1p-50f &&
+    fabsf(x) < 0x1p50f; }
+
+KILN_INLINE double f32_igemm_bf16x3__scalar_1x4_term(float a, float b) {
+  if (!f32_igemm_bf16x3__scalar_1x4_splits(a) ||
+      !f32_igemm_bf16x3__scalar_1x4_splits(b)) return (double)a * b;
+  const float a0 = f32_igemm_bf16x3__scalar_1x4_part(a), b0 = f32_igemm_bf16x3__scalar_1x4_part(b);
+  return (double)a0 * b0 + (double)a0 * f32_igemm_bf16x3__scalar_1x4_part(b - b0) +
+      (double)f32_igemm_bf16x3__scalar_1x4_part(a - a0) * b0;
+}
+
+static void f32_igemm_bf16x3__scalar_1x4(const kiln_f32_igemm_bf16x3_kernel_args* outer) {
+  const kiln_f32_igemm_kernel_args* args = &outer->product;
+  const vf32_epilogue to = {args->output, args->residual, args->output_stride, &args->clamp};
+  for (size_t row = 0; row < args->m; row++) {
+    for (size_t column = 0; column < args->n; column++) {
+      const float* b = args->packed + column / 4 * 4 * args->taps * args->k + column % 4;
+      double sum = args->bias != NULL ? args->bias[column] : 0;
+      for (size_t tap = 0; tap < args->taps; tap++) {
+        const float* a = args->a[tap * args->a_stride + row] + args->a_offset;
+        for (size_t i = 0; i < args->k; i++) sum += f32_igemm_bf16x3__scalar_1x4_term(a[i],
+            b[(tap * args->k + i) * 4]);
+      }
+      vf32_finish(vf32_splat((float)sum), to, row * to.stride + column);
+    }
+  }
+}
+
+static const struct {
+  kiln_f32_igemm_bf16x3_kernel typed;
+  kiln_kernel_annex annex;
+} f32_igemm_bf16x3__scalar_1x4_row = {{
+    {.name = "f32_igemm_bf16x3__scalar_1x4",
+     .family = "f32_gemm",
+     .signature = "f32_igemm_bf16x3",
+     .operation = "f32_igemm_bf16x3",
+     .isa = f32_igemm_bf16x3__scalar_1x4_row.annex.isa,
+     .parameters = "rows=1 vectors=4",
+     .limits = "As for f32_igemm.",
+     .tile_rows = 1,
+     .tile_columns = 4,
+     .default_kinds = 1u << 0,  // general
+     .function = (void (*)(void))f32_igemm_bf16x3__scalar_1x4},
+    f32_igemm_bf16x3__scalar_1x4},
+    {&f32_igemm_bf16x3__scalar_1x4_row.typed.info, "scalar", sizeof(kiln_kernel_annex),
+     .panel = 4, .k_group = 1, .weight_type = KILN_F32,
+     .features = NULL}};
+
 const kiln_kernel* const kiln_f32_gemm_scalar_rows[] = {
     &f32_gemm__scalar_4x2_row.typed.info,
     &f32_gemm__scalar_1x4_row.typed.info,
@@ -1126,4 +1186,5 @@ const kiln_kernel* const kiln_f32_gemm_scalar_rows[] = {
     &f32_igemm__scalar_2x4_row.typed.info,
     &f32_gemm_chw__scalar_4x2_row.typed.info,
     &f32_gemm_chw__scalar_2x4_row.typed.info,
+    &f32_igemm_bf16x3__scalar_1x4_row.typed.info,
     NULL};

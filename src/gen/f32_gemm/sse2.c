@@ -2,6 +2,7 @@
 //   f32_gemm/gemm.c.j2
 //   f32_gemm/igemm.c.j2
 //   f32_gemm/gemm_chw.c.j2
+//   f32_gemm/bf16x3.c.j2
 #include <kiln/kernels/f32_gemm.h>
 #include <kiln/annex.h>
 #include <kiln/simd/sse2.h>
@@ -11,6 +12,7 @@
 #include "prefetch.h"
 #include "ends.h"
 #include "planar.h"
+#include "amx.h"
 
 // One step of k: c[i][v] += a[i][at] * b[v], for one row of the panel.
 KILN_INLINE void multiply_row(vf32_row* c, tile_dims dims, const float* const* a, size_t at,

@@ -20,7 +20,9 @@ static bool choose_kernels(conv_layer* conv, const kiln_table* table, gemm_selec
   }
   const kiln_kernel* chosen = conv->many_rows = conv->kernels[0];
   if (chosen->tile_rows > 1 || chosen == tuned) return true;
-  conv->many_rows = select(conv, table, conv->plan.block);
+  // So few rows that it is no kernel for AMX, which would have to take the single rows too.
+  enum { PARTNER_ROWS = 24 };
+  conv->many_rows = select(conv, table, kiln_min(conv->plan.block, PARTNER_ROWS));
   if (conv->many_rows == NULL) return false;
   const bool agree = conv->many_rows->tile_columns == chosen->tile_columns &&
                      strcmp(conv->many_rows->isa, chosen->isa) == 0;
@@ -108,11 +110,17 @@ static const void* select_igemm(const conv_layer* conv, const kiln_table* table,
   return kiln_select_f32_igemm(table, rows, conv->group_outputs, merged * conv->group_inputs);
 }
 
-static kiln_status prepare_indirect(conv_layer* conv, const kiln_table* table,
+static kiln_status prepare_pointers(conv_layer* conv, const kiln_table* table, gemm_selector* select,
                                     const kiln_kernel* tuned) {
-  KILN_TRY(prepare_gemm(conv, table, select_igemm, tuned));
+  KILN_TRY(prepare_gemm(conv, table, select, tuned));
   conv->scratch_bytes = kiln_conv_table_bytes(conv, conv->plan.block);
   conv->folds_batches = true;
+  return KILN_OK;
+}
+
+static kiln_status prepare_indirect(conv_layer* conv, const kiln_table* table,
+                                    const kiln_kernel* tuned) {
+  KILN_TRY(prepare_pointers(conv, table, select_igemm, tuned));
   kiln_conv_prepare_tap_by_tap(conv, table);
   return KILN_OK;
 }
@@ -124,7 +132,7 @@ static void multiply_pieces(const void* context, const kiln_gemm_block* block) {
   if (block->starts_band) {
     kiln_conv_fill_table(conv, region, product->row, block->rows, product->table);
   }
-  const kiln_f32_igemm_kernel* igemm = conv_kernel_for(conv, block->rows.count);
+  const void* igemm = conv_kernel_for(conv, block->rows.count);
   const size_t merged = kiln_conv_piece_pixels(conv, region->input_strides.pixel);
   const kiln_block output = kiln_conv_block(region, product->row, block->rows, block->columns);
   const float* residual = kiln_epilogue_residual(conv->epilogue, &output);
@@ -143,7 +151,11 @@ static void multiply_pieces(const void* context, const kiln_gemm_block* block) {
     args.bias = conv_bias(conv, channel);
     args.residual = residual != NULL ? residual + c : NULL;
     args.output = output.output + c;
-    igemm->run(&args);
+    if (conv->method == &kiln_conv_bf16x3) {
+      ((const kiln_f32_igemm_bf16x3_kernel*)igemm)->run(&(kiln_f32_igemm_bf16x3_kernel_args){args});
+    } else {
+      ((const kiln_f32_igemm_kernel*)igemm)->run(&args);
+    }
   }
   kiln_epilogue_finish(conv->epilogue, &output);
 }
@@ -187,3 +199,17 @@ static void run_indirect(const conv_layer* conv, const conv_region* region, void
 
 const conv_method kiln_conv_indirect = {"indirect", KILN_NHWC, prepare_indirect, pack,
                                         run_indirect};
+
+// ---- The same with three products of bf16 parts
+
+static const void* select_bf16x3(const conv_layer* conv, const kiln_table* table, size_t rows) {
+  const size_t planned = kiln_times(conv->planned_rows, conv->planned_columns);
+  return kiln_select_f32_igemm_bf16x3(table, kiln_min(rows, planned), conv->group_outputs,
+                                      kiln_times(conv->taps, conv->group_inputs));
+}
+
+static kiln_status prepare_bf16x3(conv_layer* conv, const kiln_table* table, const kiln_kernel* tuned) {
+  return prepare_pointers(conv, table, select_bf16x3, tuned);
+}
+
+const conv_method kiln_conv_bf16x3 = {"bf16x3", KILN_NHWC, prepare_bf16x3, pack, run_indirect};

@@ -1,9 +1,10 @@
 // Replaces a plan in float32 by one with weights of 16 bits: always if the caller's weights are of
-// that size, and with bf16 arithmetic if that is allowed and faster.
+// that size. Or by one that multiplies in bf16 or in parts of it, if that is allowed and faster.
 #include <string.h>
 
 #include "operators/conv/f32/cost.h"
 #include "operators/conv/f32/half.h"
+#include "operators/conv/f32/methods.h"
 #include "operators/conv/staging.h"
 #include "support/error.h"
 
@@ -14,11 +15,19 @@ static const double waiting_cycles = 0.2;  // for a dot product in a tile of one
 static const double least_speed_up =
     1.2;  // which the estimate must show, since it is often off by as much
 
+// No CPU with AMX has been timed. These are well under what the tiles' instructions allow.
+enum { TILES_GAIN_IN_BF16 = 4, TILES_GAIN_IN_BF16X3 = 2 };
+
+static bool allows(kiln_precision precision, const conv_method* method) {
+  if (method == &kiln_conv_bf16) return precision == KILN_PRECISION_BF16;
+  return method != &kiln_conv_bf16x3 || precision != KILN_PRECISION_F32;
+}
+
 kiln_status kiln_conv_check_precision(const conv_request* request, const conv_layer* owner) {
-  if (owner->method != &kiln_conv_bf16 || request->mixed.precision == KILN_PRECISION_BF16) {
-    return KILN_OK;
-  }
-  return KILN_INVALID("weights_of multiplies in bf16, so precision must be KILN_PRECISION_BF16");
+  if (allows(request->mixed.precision, owner->method)) return KILN_OK;
+  return KILN_INVALID("weights_of multiplies in %s, so precision must be %sKILN_PRECISION_BF16",
+                      owner->method->name,
+                      owner->method == &kiln_conv_bf16x3 ? "KILN_PRECISION_BF16X3 or " : "");
 }
 
 // `floats` is the same layer, as the planner of float32 left it.
@@ -49,6 +58,8 @@ static bool is_pinned(const kiln_table* table, const kiln_kernel* kernel) {
   return false;
 }
 
+static bool is_on_tiles(const kiln_kernel* gemm) { return strcmp(gemm->isa, "amx") == 0; }
+
 // On AMD's cores a dot product takes as long as a multiply-add, and does twice as much. On Intel's
 // it takes four times as long. Arm's matrix product does four times as much, but has not been
 // timed, and so counts as AMD's does.
@@ -58,17 +69,21 @@ static bool has_fast_dot(const kiln_table* table, const kiln_kernel* gemm) {
   return strcmp(gemm->isa, "avx512bf16") == 0 && cpu_id != NULL && strstr(cpu_id, "AMD") != NULL;
 }
 
-// Either method costs what a direct convolution in float32 does with its kernel and its weights.
-// In bf16 that has half the input channels, and the rounding comes on top.
+// Each method costs what a direct convolution in float32 does with its kernel and its weights. Faster
+// products count as fewer input channels, and in bf16 the rounding comes on top.
 static double cost_of(const conv_layer* conv, const kiln_table* table) {
   const conv_box size = {conv->planned_rows, conv->planned_columns, conv->output_channels, 1};
-  if (conv->method != &kiln_conv_bf16 && conv->method != &kiln_conv_widening) {
+  if (allows(KILN_PRECISION_F32, conv->method) && conv->method != &kiln_conv_widening) {
     return kiln_conv_cost(conv, table, size);
   }
   conv_layer direct = *conv;
   direct.method = conv_is_pointwise(conv) ? &kiln_conv_pointwise : &kiln_conv_indirect;
   if (conv->method == &kiln_conv_widening) return kiln_conv_cost(&direct, table, size);
-  direct.group_inputs = kiln_divide_up(conv->group_inputs, 2);
+  if (conv->method == &kiln_conv_bf16x3) {
+    direct.group_inputs = kiln_divide_up(conv->group_inputs, TILES_GAIN_IN_BF16X3);
+    return kiln_conv_cost(&direct, table, size);
+  }
+  direct.group_inputs = kiln_divide_up(conv->group_inputs, is_on_tiles(conv->kernels[0]) ? TILES_GAIN_IN_BF16 : 2);
   const double inputs = (double)kiln_conv_most_inputs(conv->vertical, size.rows) *
                         (double)kiln_conv_most_inputs(conv->horizontal, size.columns) *
                         (double)conv->input_channels;
@@ -79,15 +94,33 @@ static double cost_of(const conv_layer* conv, const kiln_table* table) {
          sums * (finishing_cycles + waits * waiting_cycles);
 }
 
-static bool may_be_bf16(const conv_layer* shape, const conv_request* request) {
+static bool may_take(const conv_layer* shape, const conv_request* request, const conv_method* method) {
   const kiln_f32_conv_desc* desc = &request->desc;
-  return request->mixed.precision == KILN_PRECISION_BF16 && shape->groups == 1 &&
+  return allows(request->mixed.precision, method) && shape->groups == 1 &&
          !conv_is_transposed(shape) && desc->algorithm != KILN_CONV_WINOGRAD &&
          desc->winograd_tile == 0;
 }
 
 static bool fits_cap(const conv_layer* conv, const kiln_f32_conv_desc* desc) {
   return desc->max_packed_bytes == 0 || conv->plan.packed_bytes <= desc->max_packed_bytes;
+}
+
+// Replaces the plan by one of a lower precision, if that is pinned or faster.
+static void consider(const conv_layer* shape, const kiln_table* table, const conv_request* request,
+                     const conv_method* method, conv_layer* chosen) {
+  conv_layer lower = *shape;
+  if (!may_take(shape, request, method) || prepare(&lower, method, table, request, chosen) != KILN_OK ||
+      !fits_cap(&lower, &request->desc)) {
+    return;
+  }
+  const kiln_kernel* gemm = lower.kernels[0];
+  if (is_pinned(table, gemm)) {
+    lower.plan.reason = "forced";
+    *chosen = lower;
+  } else if ((is_on_tiles(gemm) || has_fast_dot(table, gemm)) &&
+             cost_of(&lower, table) * least_speed_up < cost_of(chosen, table)) {
+    *chosen = lower;
+  }
 }
 
 kiln_status kiln_conv_plan_request(const conv_layer* shape, const kiln_table* table,
@@ -103,19 +136,8 @@ kiln_status kiln_conv_plan_request(const conv_layer* shape, const kiln_table* ta
     KILN_TRY(prepare(&widening, &kiln_conv_widening, table, request, chosen));
     *chosen = widening;
   }
-  conv_layer bf16 = *shape;
-  if (may_be_bf16(shape, request) &&
-      prepare(&bf16, &kiln_conv_bf16, table, request, chosen) == KILN_OK &&
-      fits_cap(&bf16, &request->desc)) {
-    const kiln_kernel* gemm = bf16.kernels[0];
-    if (is_pinned(table, gemm)) {
-      bf16.plan.reason = "forced";
-      *chosen = bf16;
-    } else if (has_fast_dot(table, gemm) &&
-               cost_of(&bf16, table) * least_speed_up < cost_of(chosen, table)) {
-      *chosen = bf16;
-    }
-  }
+  if (!is_half) consider(shape, table, request, &kiln_conv_bf16x3, chosen);
+  consider(shape, table, request, &kiln_conv_bf16, chosen);
   if (fits_cap(chosen, &request->desc)) return KILN_OK;
   return KILN_FAIL(KILN_UNSUPPORTED, "max_packed_bytes is %zu; the smallest plan allowed needs %zu",
                    request->desc.max_packed_bytes, chosen->plan.packed_bytes);

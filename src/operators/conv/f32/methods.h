@@ -14,7 +14,7 @@ extern const conv_element kiln_conv_f32;
 extern const conv_method kiln_conv_pointwise, kiln_conv_indirect, kiln_conv_winograd,
     kiln_conv_depthwise, kiln_conv_planar_pointwise, kiln_conv_planar_depthwise, kiln_conv_scatter,
     kiln_conv_planar_scatter, kiln_conv_transposed, kiln_conv_shifted, kiln_conv_dots,
-    kiln_conv_unfolded;
+    kiln_conv_unfolded, kiln_conv_bf16x3;
 
 #define CONV_NO_CLAMP ((kiln_clamp){-INFINITY, INFINITY})
 

@@ -117,8 +117,8 @@ kiln_status kiln_conv_create(const kiln_table* table, const conv_request* reques
 kiln_status kiln_conv_read_mixed(const kiln_mixed* mixed, conv_request* request) {
   kiln_mixed own;
   KILN_READ_SIZED(own, mixed, weights);
-  if ((unsigned)own.precision > KILN_PRECISION_BF16) {
-    return KILN_INVALID("precision is %d; it must be KILN_PRECISION_F32 or KILN_PRECISION_BF16",
+  if ((unsigned)own.precision > KILN_PRECISION_BF16X3) {
+    return KILN_INVALID("precision is %d; it must be KILN_PRECISION_F32, KILN_PRECISION_BF16 or KILN_PRECISION_BF16X3",
                         (int)own.precision);
   }
   if (own.weights == NULL && own.weight_type != KILN_F32) {

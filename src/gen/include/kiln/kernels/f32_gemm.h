@@ -93,4 +93,25 @@ KILN_API const kiln_f32_gemm_chw_kernel* kiln_select_f32_gemm_chw(
 // The typed form of a registry row, or NULL if it has another signature.
 KILN_API const kiln_f32_gemm_chw_kernel* kiln_as_f32_gemm_chw(const kiln_kernel* kernel);
 
+// f32_igemm with about 16 bits: each factor is split into two bf16 parts, and three of their four
+// products are added. A product may be off by 2^-15 of its size. Special values are as in float32.
+//
+// Limits: As for f32_igemm.
+typedef struct {
+  kiln_f32_igemm_kernel_args product;
+} kiln_f32_igemm_bf16x3_kernel_args;
+
+typedef struct {
+  kiln_kernel info;
+  void (*run)(const kiln_f32_igemm_bf16x3_kernel_args* args);
+} kiln_f32_igemm_bf16x3_kernel;
+
+// The table's choice for a shape; it computes any other shape too. If there is none the result is
+// NULL, and kiln_last_error() says why.
+KILN_API const kiln_f32_igemm_bf16x3_kernel* kiln_select_f32_igemm_bf16x3(
+    const kiln_table* table, size_t m, size_t n, size_t k);
+
+// The typed form of a registry row, or NULL if it has another signature.
+KILN_API const kiln_f32_igemm_bf16x3_kernel* kiln_as_f32_igemm_bf16x3(const kiln_kernel* kernel);
+
 #endif  // KILN_KERNELS_F32_GEMM_H

@@ -1,0 +1,1 @@
+int kiln_system_request_tiles(void);
