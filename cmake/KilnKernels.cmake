@@ -2,6 +2,11 @@
 include_guard(GLOBAL)
 cmake_policy(VERSION 3.21)
 
+# On Windows gcc cannot align the stack for wide vectors, but still spills them with aligned moves.
+if(MINGW AND CMAKE_C_COMPILER_ID STREQUAL "GNU")
+  set(KILN_VECTOR_FLAGS "-Wa,-muse-unaligned-vector-move" CACHE INTERNAL "")
+endif()
+
 # Sets the cache variable `result` to whether `source` compiles, unless it is set already.
 function(_kiln_try_source result source flags)
   if(NOT DEFINED ${result})
@@ -108,6 +113,7 @@ function(kiln_attach_kernels library harness folder)
       # A template's helpers take what any of its variants needs, so some parameters go unused.
       set(options ${kiln_${isa}_flags} -ffp-contract=off -Wno-unused-parameter
                   $<$<OR:$<CONFIG:Release>,$<CONFIG:>>:-O2>)
+      list(APPEND options ${KILN_VECTOR_FLAGS})
       if(isa STREQUAL "scalar")  # suites that hardly run these have them compiled quickly
         list(APPEND options ${KILN_SCALAR_FLAGS})
       endif()

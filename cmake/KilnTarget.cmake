@@ -10,4 +10,10 @@ function(kiln_own_target target)
   target_compile_options(${target} PRIVATE
                          -Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffp-contract=off
                          $<$<BOOL:${KILN_WERROR}>:-Werror>)
+  if(MINGW)
+    # gcc checks formats as if for Microsoft's printf, though MinGW's own is used. With -static,
+    # nothing needs the compiler's DLLs beside it.
+    target_compile_options(${target} PRIVATE -Wno-format)
+    target_link_options(${target} PRIVATE -static)
+  endif()
 endfunction()

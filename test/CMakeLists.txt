@@ -1,7 +1,17 @@
-find_package(GTest REQUIRED)
+include(googletest.cmake)
+
+# The tests of dispatch, threads and the tools use Linux's processes and files.
+set(only_folders "")
+if(WIN32)
+  set(only_folders "operators|templates|harness")
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^wasm")
+  set(only_folders "operators|templates")
+endif()
 
 include(unused_files.cmake)
-cmake_language(DEFER DIRECTORY "${PROJECT_SOURCE_DIR}" CALL kiln_refuse_unused_test_files)
+if(NOT only_folders)
+  cmake_language(DEFER DIRECTORY "${PROJECT_SOURCE_DIR}" CALL kiln_refuse_unused_test_files)
+endif()
 kiln_built_elsewhere(fuzz/layers.c fuzz/profile.c packaging/consumer/main.c support/faults_test.cc
                      packaging/with_features/templates/u8_ones/harness.c)
 
@@ -29,6 +39,9 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cc)
 if(BUILD_SHARED_LIBS)  # it wraps the library's calls, which takes a static link
   list(FILTER sources EXCLUDE REGEX "/faults_test.cc$")
 endif()
+if(only_folders)
+  list(FILTER sources INCLUDE REGEX "/test/(${only_folders})/[^/]*$")
+endif()
 foreach(source IN LISTS sources)
   cmake_path(GET source STEM name)
   add_executable(${name} ${source})
@@ -40,6 +53,10 @@ foreach(source IN LISTS sources)
   endif()
   add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
 endforeach()
+
+if(only_folders)
+  return()
+endif()
 
 target_link_libraries(tuning_test PRIVATE kiln::cli)
 target_compile_definitions(tuning_test PRIVATE KILN_TEST_DIR="${CMAKE_CURRENT_SOURCE_DIR}")

@@ -19,9 +19,20 @@ static void check(OrtStatus* status) {
   if (status != NULL) fail(ort->GetErrorMessage(status));
 }
 
+// On Windows, ONNX Runtime takes paths in wide characters. The result lasts until the next call.
+static const ORTCHAR_T* path_of(const char* path) {
+#ifdef _WIN32
+  static wchar_t wide[4096];
+  if (mbstowcs(wide, path, 4096) >= 4096) fail("a path is too long");
+  return wide;
+#else
+  return path;
+#endif
+}
+
 // Register the library once in a process, and append the provider to each session's options.
 static void add_kiln(OrtEnv* env, OrtSessionOptions* options) {
-  check(ort->RegisterExecutionProviderLibrary(env, PROVIDER, KILN_PLUGIN));
+  check(ort->RegisterExecutionProviderLibrary(env, PROVIDER, path_of(KILN_PLUGIN)));
   const OrtEpDevice* const* devices;
   size_t count;
   check(ort->GetEpDevices(env, &devices, &count));
@@ -98,7 +109,7 @@ int main(int argc, char** argv) {
   check(ort->CreateSessionOptions(&options));
   check(ort->SetIntraOpNumThreads(options, 1));
   add_kiln(env, options);
-  check(ort->CreateSession(env, argv[1], options, &session));
+  check(ort->CreateSession(env, path_of(argv[1]), options, &session));
   run(session, argv + 2, (size_t)argc - 2);
 
   ort->ReleaseSession(session);

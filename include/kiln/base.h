@@ -18,10 +18,25 @@
 #define KILN_VERSION_MINOR 1
 #define KILN_VERSION_PATCH 0
 
-#ifdef __cplusplus
-#define KILN_API extern "C" __attribute__((visibility("default")))
+// On Windows, KILN_EXPORTS is defined while a DLL is built, and KILN_DLL by those that use Kiln's.
+#if !defined(_WIN32)
+#define KILN_VISIBLE __attribute__((visibility("default")))
+#elif defined(KILN_EXPORTS)
+#define KILN_VISIBLE __declspec(dllexport)
 #else
-#define KILN_API extern __attribute__((visibility("default")))
+#define KILN_VISIBLE
+#endif
+
+#if defined(_WIN32) && defined(KILN_DLL) && !defined(KILN_EXPORTS)
+#define KILN_IMPORTED __declspec(dllimport)  // data needs it, but functions do not
+#else
+#define KILN_IMPORTED
+#endif
+
+#ifdef __cplusplus
+#define KILN_API extern "C" KILN_VISIBLE
+#else
+#define KILN_API extern KILN_VISIBLE
 #endif
 
 typedef enum {

@@ -55,7 +55,7 @@ typedef struct {
 
 static inline void kiln_sum_add(kiln_sum* sum, double term) {
   sum->value += term;
-  sum->magnitude += __builtin_fabs(term);
+  sum->magnitude += term < 0 ? -term : term;
 }
 
 // output[index] must be the clamped sum, within 1e-6 of its terms' total magnitude.

@@ -12,15 +12,15 @@
 // With KILN_PRECISION_BF16, inputs and weights are rounded to bf16, so each product may be off by
 // 2^-7 of its size. Subnormal numbers may count as zero, and those from 3.39e38 on as infinite.
 //
-// KILN_PRECISION_BF16X3 lies between the two, and so KILN_PRECISION_BF16 allows it too. Each factor is
-// split into two bf16, and a product may be off by 2^-15 of its size. Special values are kept.
+// KILN_PRECISION_BF16X3 lies between the two, and so KILN_PRECISION_BF16 allows it too. Each factor
+// is split into two bf16, and a product may be off by 2^-15 of its size. Special values are kept.
 typedef enum { KILN_PRECISION_F32, KILN_PRECISION_BF16, KILN_PRECISION_BF16X3 } kiln_precision;
 
 // What goes with a layer's descriptor. If all but `size` is zero, the layer is an ordinary one.
 typedef struct {
   size_t size;
-  // The plan's method is "bf16" or "bf16x3" if it makes use of this. Such a layer's weights are shared only
-  // with those that allow as much.
+  // The plan's method is "bf16" or "bf16x3" if it makes use of this. Such a layer's weights are
+  // shared only with those that allow as much.
   kiln_precision precision;
   kiln_type weight_type;  // KILN_BF16 or KILN_F16 if there are `weights`, and otherwise 0
   // For a linear layer, in place of the descriptor's and in their order; copied. They stay in 16

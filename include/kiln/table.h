@@ -106,11 +106,12 @@ KILN_API const char* kiln_table_obstacle(const kiln_table* table, const kiln_ker
 
 // AMX kernels need a permission of the operating system, which changes the whole process: on Linux,
 // small alternate signal stacks fail from then on. Kiln asks for it as it first hands out such a
-// kernel, which only a pin or a profile chooses, and hands out a vector kernel if it is refused. Until
-// then no table allows one.
+// kernel, which only a pin or a profile chooses, and hands out a vector kernel if it is refused.
+// Until then no table allows one.
 //
-// This asks now, for a program that takes kernels from the registry, unless the table has no use for
-// AMX. True if the table then allows its kernels. Otherwise kiln_table_feature_at() says why not.
+// This asks now, for a program that takes kernels from the registry, unless the table has no use
+// for AMX. True if the table then allows its kernels. Otherwise kiln_table_feature_at() says why
+// not.
 KILN_API bool kiln_table_request_tiles(const kiln_table* table);
 
 // What a profile says about one convolution.

@@ -14,7 +14,7 @@ kiln_own_target(kiln_onnxruntime)
 set_target_properties(kiln_onnxruntime PROPERTIES INCLUDE_DIRECTORIES "${CMAKE_CURRENT_SOURCE_DIR}"
                       LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 target_include_directories(kiln_onnxruntime SYSTEM PRIVATE "${kiln_onnxruntime_headers}")
-target_compile_definitions(kiln_onnxruntime PRIVATE _GNU_SOURCE)
+target_compile_definitions(kiln_onnxruntime PRIVATE _GNU_SOURCE KILN_EXPORTS)
 target_link_libraries(kiln_onnxruntime PRIVATE kiln Threads::Threads m)
 # A program may hold another Kiln, so the one that is linked in here stays hidden.
-target_link_options(kiln_onnxruntime PRIVATE "LINKER:--exclude-libs,ALL")
+target_link_options(kiln_onnxruntime PRIVATE $<$<NOT:$<PLATFORM_ID:Darwin>>:LINKER:--exclude-libs,ALL>)

@@ -1,3 +1,3 @@
 # shellcheck shell=bash
-# Sourced by scripts/test isas: installs what AArch64 needs.
+# Sourced by configure_target: installs what AArch64 needs.
 need_cross arm64 aarch64-linux-gnu

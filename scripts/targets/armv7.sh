@@ -1,3 +1,3 @@
 # shellcheck shell=bash
-# Sourced by scripts/test isas: installs what armv7 needs.
+# Sourced by configure_target: installs what armv7 needs.
 need_cross armhf arm-linux-gnueabihf

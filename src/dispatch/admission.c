@@ -1,6 +1,5 @@
 #include "dispatch/admission.h"
 
-#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
@@ -32,7 +31,7 @@ static kiln_status join_features(kiln_table* table, const kiln_feature* const* o
   kiln_joined_feature* features = kiln_allocate(count * sizeof *features, "the table");
   if (features == NULL) return KILN_OUT_OF_MEMORY;
   for (size_t i = 0; i < table->feature_count; i++) features[i] = table->features[i];
-  free(table->features);
+  kiln_free(table->features);
   table->features = features;
   for (size_t i = 0; own[i] != NULL; i++) {
     const kiln_feature_state state = {own[i]->name, own[i]->base,

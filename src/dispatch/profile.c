@@ -30,7 +30,7 @@ static void* with_room(void* items, size_t count, size_t* capacity, size_t item_
   if (grown == NULL) return NULL;
   *capacity = 2 * count + 16;
   if (items != NULL) memcpy(grown, items, count * item_bytes);
-  free(items);
+  kiln_free(items);
   return grown;
 }
 

@@ -180,16 +180,16 @@ kiln_status kiln_table_create(const kiln_table_options* options, kiln_table** ta
 
 void kiln_table_destroy(kiln_table* table) {
   if (table == NULL) return;
-  free(table->modules);
-  free((void*)table->operations);
-  free(table->choices);
-  free(table->stand_ins);
-  free((void*)table->listed_choices);
-  free((void*)table->kernels);
-  free(table->features);
-  free(table->layers);
-  free(table->set_aside);
-  free(table);
+  kiln_free(table->modules);
+  kiln_free((void*)table->operations);
+  kiln_free(table->choices);
+  kiln_free(table->stand_ins);
+  kiln_free((void*)table->listed_choices);
+  kiln_free((void*)table->kernels);
+  kiln_free(table->features);
+  kiln_free(table->layers);
+  kiln_free(table->set_aside);
+  kiln_free(table);
 }
 
 // Threads that race here each build a table and one wins. A failure is not remembered, so that

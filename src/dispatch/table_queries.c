@@ -29,7 +29,9 @@ const kiln_table_info* kiln_table_describe(const kiln_table* table) {
 
 const kiln_choice* kiln_table_choice_at(const kiln_table* table, size_t index) {
   if (kiln_resolve_table(&table) != KILN_OK || index >= table->choice_count) return NULL;
-  return runnable(table, table->listed_choices != NULL ? table->listed_choices[index] : &table->choices[index], NULL);
+  return runnable(
+      table, table->listed_choices != NULL ? table->listed_choices[index] : &table->choices[index],
+      NULL);
 }
 
 const kiln_kernel* kiln_table_kernel_at(const kiln_table* table, size_t index) {

@@ -61,7 +61,8 @@ bool kiln_ask_for_tiles(void) {
 
 const char* kiln_tiles_obstacle(void) {
   const kiln_feature_state* known = atomic_load(&answer);
-  return known != NULL ? known->obstacle : "nothing has asked for tiles: see kiln_table_request_tiles()";
+  return known != NULL ? known->obstacle
+                       : "nothing has asked for tiles: see kiln_table_request_tiles()";
 }
 
 const kiln_feature_state* kiln_tiles_refusal(void) {

@@ -1,6 +1,6 @@
-// AMX's tiles need the permission of the operating system. It holds for the whole process, cannot be
-// undone, and makes small signal stacks fail from then on. So Kiln asks only as it hands out a kernel
-// that needs it, and asks once: whatever the answer, no later run changes its bits.
+// AMX's tiles need the permission of the operating system. It holds for the whole process, cannot
+// be undone, and makes small signal stacks fail from then on. So Kiln asks only as it hands out a
+// kernel that needs it, and asks once: whatever the answer, no later run changes its bits.
 #ifndef KILN_DISPATCH_TILES_H
 #define KILN_DISPATCH_TILES_H
 

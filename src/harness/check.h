@@ -21,7 +21,7 @@ void kiln_check_with_progress(kiln_subject subject, const size_t* shape, kiln_pr
 void kiln_fail_check(kiln_subject subject, kiln_progress* progress, const char* before,
                      const char* after);
 
-// The same check in a child process, so that a crash is one more way to fail.
+// The same check in a process or thread of its own, so that a crash is one more way to fail.
 kiln_verdict kiln_check_isolated(kiln_subject subject, const size_t* shape);
 
 #ifdef __cplusplus

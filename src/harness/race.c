@@ -1,22 +1,14 @@
-#define _POSIX_C_SOURCE 200809L  // for clock_gettime
-
 #include "harness/race.h"
 
 #include <math.h>
 #include <stdlib.h>
-#include <time.h>
 
 #include "harness/case.h"
+#include "harness/system.h"
 
 static const double slice_seconds = 1e-4;
 static const double long_call_seconds = 3e-3;  // such a call warms its own caches
 enum { FEWEST_ROUNDS = 6 };                    // the fewest that give a 95% interval
-
-double kiln_seconds_now(void) {
-  struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
-}
 
 static double time_calls(const kiln_runner* runner, size_t calls) {
   const double start = kiln_seconds_now();

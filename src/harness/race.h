@@ -21,8 +21,6 @@ typedef struct {
   double slices[KILN_RACE_ROUNDS];
 } kiln_runner;
 
-double kiln_seconds_now(void);
-
 // Gives every runner one short slice a round, and drops those that fall far behind the leader,
 // except the first. Stops after KILN_RACE_ROUNDS, or sooner once `budget` seconds have passed.
 void kiln_race(kiln_runner* runners, size_t count, double budget);

@@ -1,7 +1,5 @@
 #include "support/workspace.h"
 
-#include <stdlib.h>
-
 #include "support/memory.h"
 
 kiln_status kiln_workspace_plan(kiln_workspace* workspace, size_t slots, size_t slot_bytes) {
@@ -29,4 +27,4 @@ kiln_status kiln_workspace_acquire(kiln_workspace* workspace, void* given, size_
   return KILN_OK;
 }
 
-void kiln_workspace_release(kiln_workspace* workspace) { free(workspace->allocation); }
+void kiln_workspace_release(kiln_workspace* workspace) { kiln_free(workspace->allocation); }

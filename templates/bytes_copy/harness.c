@@ -5,7 +5,7 @@
 typedef kiln_bytes_copy_elements_kernel_args matrices;
 
 // The elements that an axis spans beyond its first.
-static size_t reach(size_t count, ptrdiff_t stride) { return (count - 1) * (size_t)labs(stride); }
+static size_t reach(size_t count, ptrdiff_t stride) { return (count - 1) * (size_t)llabs(stride); }
 
 // Any of these kernels is a copy between two strided matrices, of elements of `size` bytes. This
 // gives them their buffers, and states the answer.

@@ -5,7 +5,7 @@
 
 typedef struct {
   gemm_product whole;
-  bool is_planar;  // b is a plain matrix, and the bias belongs to the rows
+  bool is_planar;         // b is a plain matrix, and the bias belongs to the rows
   amx_split_block block;  // only what all blocks share, and b at its start
 } split_product;
 
@@ -35,8 +35,10 @@ KILN_NOINLINE void run_split_product(const split_product* product) {
   while (next_pass(&pass, AMX_PANEL)) {
     const float* bias = pass.first == 0 ? whole->bias : NULL;
     block.first_step = pass.first, block.steps = pass.steps, block.columns = pass.columns;
-    block.b = product->block.b + pass.first * block.b_stride + pass.column * (product->is_planar ? 1 : whole->k);
-    block.end = product->is_planar ? (amx_ending){pass.to, .row_bias = bias} : (amx_ending){pass.to, bias};
+    block.b = product->block.b + pass.first * block.b_stride +
+              pass.column * (product->is_planar ? 1 : whole->k);
+    block.end =
+        product->is_planar ? (amx_ending){pass.to, .row_bias = bias} : (amx_ending){pass.to, bias};
     block.end = amx_ending_at(block.end, 0, pass.column);
     (pass.steps <= AMX_SPLIT_STEPS ? amx_multiply_split : run_long_pass)(&block);
   }
@@ -46,7 +48,8 @@ KILN_NOINLINE void run_split_product(const split_product* product) {
 // A block that spans several pieces is copied.
 KILN_NOINLINE void find_pieces(const void* source, amx_band* band) {
   const kiln_f32_igemm_kernel_args* args = source;
-  const float* const* pieces = args->a + band->first_step / args->k * args->a_stride + band->first_row;
+  const float* const* pieces =
+      args->a + band->first_step / args->k * args->a_stride + band->first_row;
   size_t skipped = band->first_step % args->k;
   for (size_t done = 0; done < band->steps; skipped = 0, pieces += args->a_stride) {
     const size_t steps = kiln_smaller(args->k - skipped, band->steps - done);

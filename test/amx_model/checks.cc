@@ -25,7 +25,8 @@ void Configure(std::array<std::array<uint8_t, 2>, 3> shapes) {
   model_load_config(config);
 }
 
-#define EXPECT_FAULT(statement, number, rule) EXPECT_EXIT(statement, testing::KilledBySignal(number), rule)
+#define EXPECT_FAULT(statement, number, rule) \
+  EXPECT_EXIT(statement, testing::KilledBySignal(number), rule)
 
 TEST_F(AmxModel, FaultsWhereTheHardwareDoes) {
   GTEST_FLAG_SET(death_test_style, "fast");
@@ -77,7 +78,8 @@ TEST(AmxRefusals, ATileInstructionFaultsUntilKilnHasAsked) {
 
 std::string OutputOf(std::vector<const char*> words, int status) {
   testing::internal::CaptureStdout();
-  EXPECT_EQ(kiln_cli_main(int(words.size()), const_cast<char**>(words.data()), nullptr, nullptr), status);
+  EXPECT_EQ(kiln_cli_main(int(words.size()), const_cast<char**>(words.data()), nullptr, nullptr),
+            status);
   return testing::internal::GetCapturedStdout();
 }
 
@@ -88,7 +90,8 @@ void CheckRefusal(const char* variable, const std::string& reason) {
   const std::string info = OutputOf({"kiln", "info"}, 0);
   EXPECT_NE(info.find("amx: " + reason), std::string::npos) << info;
   EXPECT_EQ(info.find("__amx_"), std::string::npos) << info;
-  EXPECT_NE(OutputOf({"kiln", "check", "--isa", "amx"}, 1).find("skipped: " + reason), std::string::npos);
+  EXPECT_NE(OutputOf({"kiln", "check", "--isa", "amx"}, 1).find("skipped: " + reason),
+            std::string::npos);
 }
 
 TEST(AmxRefusals, ByTheOperatingSystem) {
@@ -96,7 +99,8 @@ TEST(AmxRefusals, ByTheOperatingSystem) {
 }
 
 TEST(AmxRefusals, ForLackOfAPalette) {
-  InFreshProcess([] { CheckRefusal("KILN_MODEL_HAS_NO_PALETTE", "the CPU reports no tile palette"); });
+  InFreshProcess(
+      [] { CheckRefusal("KILN_MODEL_HAS_NO_PALETTE", "the CPU reports no tile palette"); });
 }
 
 TEST(AmxRefusals, TheCommandLineAsksUnlessAmxIsTurnedOff) {

@@ -1,5 +1,5 @@
-// Linux's permission for tiles, in place of two calls that the linker wraps. KILN_MODEL_REFUSES makes
-// it refuse, as an old kernel or a sandbox does. On a CPU that has AMX the real calls follow.
+// Linux's permission for tiles, in place of two calls that the linker wraps. KILN_MODEL_REFUSES
+// makes it refuse, as an old kernel or a sandbox does. On a CPU that has AMX the real calls follow.
 #define _GNU_SOURCE
 
 #include <errno.h>
@@ -26,16 +26,19 @@ static bool is_too_small(const stack_t* stack) {
   return !(stack->ss_flags & SS_DISABLE) && stack->ss_size < SIGNAL_FRAME_BYTES;
 }
 
-// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the names are the linker's.
+// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the names are the
+// linker's.
 long __real_syscall(long number, long a, long b, long c, long d, long e, long f);
 int __real_sigaltstack(const stack_t* stack, stack_t* earlier);
 
 long __wrap_syscall(long number, long a, long b, long c, long d, long e, long f) {
-  if (number != SYS_arch_prctl || a != REQUEST_PERMISSION) return __real_syscall(number, a, b, c, d, e, f);
+  if (number != SYS_arch_prctl || a != REQUEST_PERMISSION)
+    return __real_syscall(number, a, b, c, d, e, f);
   if (b != TILE_DATA || getenv("KILN_MODEL_REFUSES") != NULL) return fail(EINVAL);
   stack_t stack;
   if (__real_sigaltstack(NULL, &stack) != 0 || is_too_small(&stack)) return fail(ENOSPC);
-  if (kiln_cpuid_bit(7, 0, KILN_EDX, 24) && __real_syscall(number, a, b, c, d, e, f) != 0) return -1;
+  if (kiln_cpuid_bit(7, 0, KILN_EDX, 24) && __real_syscall(number, a, b, c, d, e, f) != 0)
+    return -1;
   atomic_store(&is_permitted, true);
   return 0;
 }

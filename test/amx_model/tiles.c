@@ -58,8 +58,10 @@ void model_load_config(const void* given) {
     require(config[i] == 0, SIGSEGV, "a reserved byte is not 0");
   }
   for (int tile = 0; tile < 2 * TILES; tile++) {
-    const bool fits = tile < TILES ? rows_of(tile) <= ROWS && bytes_of(tile) <= ROW_BYTES : rows_of(tile) == 0;
-    require(fits && (rows_of(tile) == 0) == (bytes_of(tile) == 0), SIGSEGV, "the palette has no such tile");
+    const bool fits =
+        tile < TILES ? rows_of(tile) <= ROWS && bytes_of(tile) <= ROW_BYTES : rows_of(tile) == 0;
+    require(fits && (rows_of(tile) == 0) == (bytes_of(tile) == 0), SIGSEGV,
+            "the palette has no such tile");
   }
 }
 
@@ -95,13 +97,14 @@ void model_store(int tile, void* first, size_t stride) {
   }
 }
 
-// ---- Products. They work on whole rows, whose words past a tile's width are 0, and are never stored.
+// ---- Products. They work on whole rows, whose words past a tile's width are 0, and are never
+// stored.
 
 static void require_product(int c, int a, int b) {
   require_words(c), require_words(a), require_words(b);
   require(c != a && c != b && a != b, SIGILL, "a product names one tile twice");
-  require(rows_of(c) == rows_of(a) && bytes_of(c) == bytes_of(b) && bytes_of(a) == 4 * rows_of(b), SIGILL,
-          "the shapes of a product do not match");
+  require(rows_of(c) == rows_of(a) && bytes_of(c) == bytes_of(b) && bytes_of(a) == 4 * rows_of(b),
+          SIGILL, "the shapes of a product do not match");
   config[START_ROW] = 0;
 }
 
@@ -130,8 +133,8 @@ static float float_of(uint32_t bits) {
   return value;
 }
 
-// The first halves of the words make one chain of multiply-adds, and the second halves another. Only
-// then are the two added, and that sum added to c.
+// The first halves of the words make one chain of multiply-adds, and the second halves another.
+// Only then are the two added, and that sum added to c.
 static __attribute__((noinline)) void add_bf16_products(int c, int a, int b) {
   for (size_t i = 0; i < rows_of(c); i++) {
     float firsts[WORDS] = {0}, seconds[WORDS] = {0};
@@ -143,7 +146,8 @@ static __attribute__((noinline)) void add_bf16_products(int c, int a, int b) {
         seconds[j] = fmaf(float_of(word & 0xFFFF0000), float_of(words[j] & 0xFFFF0000), seconds[j]);
       }
     }
-    for (size_t j = 0; j < WORDS; j++) firsts[j] = float_of(tiles[c][i][j]) + (firsts[j] + seconds[j]);
+    for (size_t j = 0; j < WORDS; j++)
+      firsts[j] = float_of(tiles[c][i][j]) + (firsts[j] + seconds[j]);
     memcpy(tiles[c][i], firsts, sizeof firsts);
   }
 }

@@ -1,5 +1,5 @@
-// AMX's tile instructions in plain C, after Intel's manual. Each thread has its own tiles. Where the
-// hardware faults, the model says why and ends the process by the same signal.
+// AMX's tile instructions in plain C, after Intel's manual. Each thread has its own tiles. Where
+// the hardware faults, the model says why and ends the process by the same signal.
 #ifndef KILN_TEST_AMX_MODEL_TILES_H
 #define KILN_TEST_AMX_MODEL_TILES_H
 

@@ -1,5 +1,5 @@
-// Runs the model for each tile instruction that this CPU refuses. So the kernels are checked as they
-// ship, down to the encoding of their instructions, which all have this form:
+// Runs the model for each tile instruction that this CPU refuses. So the kernels are checked as
+// they ship, down to the encoding of their instructions, which all have this form:
 //
 //     C4   R X B 00010   0 vvvv 0 pp   opcode   mod reg rm   [scale index base]   [displacement]
 //
@@ -25,15 +25,18 @@ typedef struct {
 } instruction;
 
 static uintptr_t value_of(const greg_t* registers, int number) {
-  static const int places[] = {REG_RAX, REG_RCX, REG_RDX, REG_RBX, REG_RSP, REG_RBP, REG_RSI, REG_RDI,
-                               REG_R8,  REG_R9,  REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15};
+  static const int places[] = {REG_RAX, REG_RCX, REG_RDX, REG_RBX, REG_RSP, REG_RBP,
+                               REG_RSI, REG_RDI, REG_R8,  REG_R9,  REG_R10, REG_R11,
+                               REG_R12, REG_R13, REG_R14, REG_R15};
   return (uintptr_t)registers[places[number]];
 }
 
 // Kiln's addresses always have a base register.
 static instruction decode(const uint8_t* code, const greg_t* registers) {
-  const int mod = code[4] >> 6, high_index = code[1] & 0x40 ? 0 : 8, high_base = code[1] & 0x20 ? 0 : 8;
-  instruction found = {code[3], code[2] & 3, code[4] >> 3 & 7, code[4] & 7, ~code[2] >> 3 & 15, mod != 3, .length = 5};
+  const int mod = code[4] >> 6, high_index = code[1] & 0x40 ? 0 : 8,
+            high_base = code[1] & 0x20 ? 0 : 8;
+  instruction found = {code[3],  code[2] & 3, code[4] >> 3 & 7, code[4] & 7, ~code[2] >> 3 & 15,
+                       mod != 3, .length = 5};
   if (!found.has_address) return found;
   int base = found.rm;
   if (base == 4) {
@@ -88,6 +91,7 @@ static void on_illegal_instruction(int number, siginfo_t* info, void* context) {
 }
 
 __attribute__((constructor)) static void set_trap(void) {
-  const struct sigaction action = {.sa_sigaction = on_illegal_instruction, .sa_flags = SA_SIGINFO | SA_NODEFER};
+  const struct sigaction action = {.sa_sigaction = on_illegal_instruction,
+                                   .sa_flags = SA_SIGINFO | SA_NODEFER};
   (void)sigaction(SIGILL, &action, NULL);
 }

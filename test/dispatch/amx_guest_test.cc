@@ -1,11 +1,9 @@
 // AMX's tiles belong to the process: when Kiln asks for them, and how it shares them.
 #if defined(__x86_64__) && defined(__linux__)
 #include <kiln/harness.h>
-#include <unistd.h>
 
 #include <array>
 #include <csignal>
-#include <fstream>
 #include <thread>
 
 #include "amx.h"
@@ -24,17 +22,6 @@ bool SetSmallSignalStack(bool enabled = true) {
 
 bool HasAskedForTiles() { return !SetSmallSignalStack() || !SetSmallSignalStack(false); }
 
-Table WithProfile(const std::string& lines, const char* disable = nullptr) {
-  const kiln_table_info* info = kiln_table_describe(nullptr);
-  const std::string path = testing::TempDir() + "kiln_amx_" + std::to_string(getpid());
-  std::ofstream(path) << "kiln-profile 1\n[" << info->cpu.name << " / " << info->isa << "]\n" << lines;
-  const kiln_table_config config = {sizeof config, nullptr, disable, path.c_str()};
-  kiln_table* table = nullptr;
-  EXPECT_EQ(kiln_table_create_from(&config, &table), KILN_OK) << kiln_last_error();
-  std::remove(path.c_str());
-  return {table, kiln_table_destroy};
-}
-
 const char kChoice[] = "f32_gemm general -> f32_gemm__amx_32x64\n";
 const char kLayer[] =
     "conv2d nhwc input=16x1 channels=16x16 groups=1 kernel=1x1 stride=1x1 dilation=1x1 pad=0,0,0,0"
@@ -52,7 +39,8 @@ TEST_F(AmxGuest, NothingAsksForTilesByDefault) {
     EXPECT_FALSE(HasAskedForTiles());
     EXPECT_TRUE(kiln_table_request_tiles(nullptr));
     EXPECT_TRUE(HasAskedForTiles());
-    EXPECT_TRUE(kiln_kernel_supported(AmxKernels()[0]) && kiln_table_allows(nullptr, AmxKernels()[0]));
+    EXPECT_TRUE(kiln_kernel_supported(AmxKernels()[0]) &&
+                kiln_table_allows(nullptr, AmxKernels()[0]));
     EXPECT_EQ(IsaOfALayer(nullptr), "avx512");
   });
 }
@@ -69,7 +57,7 @@ TEST_F(AmxGuest, APinAsksOnlyWhenItsKernelIsSelected) {
 
 TEST_F(AmxGuest, AProfilesChoiceServesOnlyShapesThatFillTheTiles) {
   InFreshProcess([] {
-    const Table tuned = WithProfile(std::string(kChoice) + kLayer);
+    const Table tuned = TableWithProfile(nullptr, std::string(kChoice) + kLayer);
     EXPECT_EQ(IsaOfALayer(tuned.get(), 31), "avx512");
     EXPECT_EQ(IsaOfALayer(tuned.get(), 1), "avx512");
     EXPECT_STREQ(kiln_select_f32_gemm(tuned.get(), 100, 128, 31)->info.isa, "avx512");
@@ -80,10 +68,13 @@ TEST_F(AmxGuest, AProfilesChoiceServesOnlyShapesThatFillTheTiles) {
 }
 
 TEST_F(AmxGuest, ThePlannerTakesAProfilesKernelsOfTheLowestPrecisionAllowed) {
-  const Table tuned = WithProfile(
-      "bf16_gemm general -> bf16_gemm__amx_32x64\nf32_igemm_bf16x3 general -> f32_igemm_bf16x3__amx_32x64\n");
+  const Table tuned =
+      TableWithProfile(nullptr,
+                       "bf16_gemm general -> bf16_gemm__amx_32x64\nf32_igemm_bf16x3 general -> "
+                       "f32_igemm_bf16x3__amx_32x64\n");
   const auto method = [&](size_t rows, kiln_precision precision) {
-    return Product(tuned.get(), rows, 256, std::vector<float>(size_t{256} * 256), precision).method();
+    return Product(tuned.get(), rows, 256, std::vector<float>(size_t{256} * 256), precision)
+        .method();
   };
   EXPECT_EQ(method(128, KILN_PRECISION_F32), "pointwise");
   EXPECT_EQ(method(128, KILN_PRECISION_BF16X3), "bf16x3");
@@ -94,15 +85,17 @@ TEST_F(AmxGuest, ThePlannerTakesAProfilesKernelsOfTheLowestPrecisionAllowed) {
 TEST_F(AmxGuest, ItNeverAsksIfTurnedOff) {
   InFreshProcess([] {
     setenv("KILN_DISABLE", "amx", 1);
-    const Table tuned = WithProfile(std::string(kChoice) + kLayer, "amx");
+    const Table tuned = TableWithProfile(nullptr, std::string(kChoice) + kLayer, "amx");
     EXPECT_EQ(IsaOfALayer(tuned.get()), "avx512");
     EXPECT_NE(kiln_table_set_aside_at(tuned.get(), 1), nullptr);
     EXPECT_FALSE(kiln_table_request_tiles(tuned.get()) || kiln_table_request_tiles(nullptr));
     EXPECT_FALSE(kiln_table_request_tiles(MakeTable({.max_isa = "avx2"}).get()));
 
-    const kiln_table_config config = {sizeof config, nullptr, "amx", nullptr, "f32_gemm__amx_32x64"};
+    const kiln_table_config config = {sizeof config, nullptr, "amx", nullptr,
+                                      "f32_gemm__amx_32x64"};
     kiln_table* refused = nullptr;
-    EXPECT_TRUE(Refused(kiln_table_create_from(&config, &refused), "is turned off", KILN_UNSUPPORTED));
+    EXPECT_TRUE(
+        Refused(kiln_table_create_from(&config, &refused), "is turned off", KILN_UNSUPPORTED));
     EXPECT_FALSE(HasAskedForTiles());
   });
 }
@@ -110,7 +103,8 @@ TEST_F(AmxGuest, ItNeverAsksIfTurnedOff) {
 TEST_F(AmxGuest, ASmallSignalStackMeansVectorKernelsForGood) {
   InFreshProcess([] {
     ASSERT_TRUE(SetSmallSignalStack());
-    const Table pinned = PinnedToAmx(), tuned = WithProfile(std::string(kChoice) + kLayer);
+    const Table pinned = PinnedToAmx(),
+                tuned = TableWithProfile(nullptr, std::string(kChoice) + kLayer);
     EXPECT_EQ(IsaOfALayer(pinned.get()), "avx512");
     EXPECT_NE(ObstacleToAmx(pinned.get()).find("signal stack is too small"), std::string::npos);
     ASSERT_TRUE(SetSmallSignalStack(false));
@@ -134,7 +128,9 @@ Config OthersConfig() {
   return config;
 }
 
-void Configure(const Config& config) { __asm__ volatile("ldtilecfg (%0)" ::"r"(&config) : "memory"); }
+void Configure(const Config& config) {
+  __asm__ volatile("ldtilecfg (%0)" ::"r"(&config) : "memory");
+}
 
 Config Configuration() {
   Config config = {1};
@@ -148,7 +144,8 @@ TEST_F(AmxGuest, EveryKernelConfiguresTheTilesAndGivesTheCallersBack) {
   for (const kiln_kernel* kernel : AmxKernels()) {
     for (const Config& callers : {Config{}, OthersConfig(), Config{}}) {
       Configure(callers);
-      const kiln_verdict verdict = kiln_check_shape(kiln_subject_of(nullptr, kernel, nullptr), shape);
+      const kiln_verdict verdict =
+          kiln_check_shape(kiln_subject_of(nullptr, kernel, nullptr), shape);
       EXPECT_EQ(Configuration(), callers) << kernel->name;
       EXPECT_TRUE(verdict.passed) << kernel->name << ": " << verdict.failure;
     }
@@ -158,7 +155,8 @@ TEST_F(AmxGuest, EveryKernelConfiguresTheTilesAndGivesTheCallersBack) {
 TEST_F(AmxGuest, TwoThreadsShareOneOperator) {
   Random random(1);
   const size_t rows = 40, channels = 72;
-  const Product layer(PinnedToAmx().get(), rows, channels, Guarded<float>(channels * channels, random).Copy());
+  const Product layer(PinnedToAmx().get(), rows, channels,
+                      Guarded<float>(channels * channels, random).Copy());
   ASSERT_EQ(layer.isa(), "amx");
   const auto work = [&](const std::vector<float>& input, const std::vector<float>& expected) {
     for (int i = 0; i < 20; i++) {

@@ -7,6 +7,8 @@
 #include <cstdint>
 #include <string>
 
+#include "harness/guarded.h"
+
 namespace {
 
 // The planted operation gives a matrix's bytes negated, and for each row a large sum.
@@ -115,11 +117,15 @@ TEST(Check, KeepsAShortUntiledDimensionWithinItsSamples) {
 TEST(Check, SurvivesACrashAndNamesItsShape) {
   const std::string verdict = Check([](const Arguments& a) {
     (void)std::signal(SIGSEGV, SIG_DFL);  // a sanitizer would make it an exit
-    if (a.length == 65) (void)std::raise(SIGSEGV);
+    kiln_guarded memory = {};
+    if (a.length == 65) static_cast<volatile char*>(kiln_guarded_take(&memory, 1, true))[1] = 0;
   });
   EXPECT_TRUE(Says(verdict, "it touched memory outside its buffers, at rows="));
   EXPECT_TRUE(Says(verdict, "length=65"));
+  EXPECT_EQ(Check(WRONG_IF(false)), "passed");
+#ifndef _WIN32  // where the check has no process of its own
   EXPECT_TRUE(Says(Check([](const Arguments&) { std::_Exit(0); }), "crashed: exited"));
+#endif
 }
 
 }  // namespace

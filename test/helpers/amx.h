@@ -8,7 +8,8 @@
 class AmxTest : public testing::Test {
  protected:
   void SetUp() override {
-    if (AmxPins().empty() || !kiln_isa_supported("amx")) GTEST_SKIP() << "this CPU or build lacks amx";
+    if (AmxPins().empty() || !kiln_isa_supported("amx"))
+      GTEST_SKIP() << "this CPU or build lacks amx";
   }
 };
 
@@ -25,13 +26,15 @@ inline std::vector<const kiln_kernel*> AmxKernels() {
 // A linear layer whose weights are [output][input].
 class Product {
  public:
-  Product(const kiln_table* table, size_t planned_rows, size_t inputs, const std::vector<float>& weights,
-          kiln_precision precision = KILN_PRECISION_F32)
+  Product(const kiln_table* table, size_t planned_rows, size_t inputs,
+          const std::vector<float>& weights, kiln_precision precision = KILN_PRECISION_F32)
       : inputs_(inputs), outputs_(weights.size() / inputs) {
-    const kiln_f32_linear_desc desc = {sizeof desc, planned_rows, inputs_, outputs_, weights.data()};
+    const kiln_f32_linear_desc desc = {sizeof desc, planned_rows, inputs_, outputs_,
+                                       weights.data()};
     const kiln_mixed mixed = {sizeof mixed, precision};
     kiln_f32_linear* made = nullptr;
-    EXPECT_EQ(kiln_f32_linear_create_mixed(table, &desc, &mixed, &made), KILN_OK) << kiln_last_error();
+    EXPECT_EQ(kiln_f32_linear_create_mixed(table, &desc, &mixed, &made), KILN_OK)
+        << kiln_last_error();
     layer_ = {made, kiln_f32_linear_destroy};
   }
 
@@ -43,7 +46,8 @@ class Product {
     const Guarded<float> input(rows.size(), true), output(rows.size() / inputs_ * outputs_, true);
     std::ranges::copy(rows, input.begin());
     const kiln_threads threads = BackwardThreads(thread_count);
-    kiln_f32_linear_args args = {sizeof args, rows.size() / inputs_, input.data(), nullptr, output.data()};
+    kiln_f32_linear_args args = {sizeof args, rows.size() / inputs_, input.data(), nullptr,
+                                 output.data()};
     args.threads = &threads;
     EXPECT_EQ(kiln_f32_linear_run(layer_.get(), &args), KILN_OK) << kiln_last_error();
     return output.Copy();
@@ -65,7 +69,8 @@ inline std::string IsaOfALayer(const kiln_table* table, size_t rows = 48, size_t
 // Why a table does not use AMX; empty if it does.
 inline std::string ObstacleToAmx(const kiln_table* table) {
   const kiln_feature_state* feature;
-  for (size_t i = 0; std::strcmp((feature = kiln_table_feature_at(table, i))->name, "amx") != 0;) i++;
+  for (size_t i = 0; std::strcmp((feature = kiln_table_feature_at(table, i))->name, "amx") != 0;)
+    i++;
   return feature->obstacle != nullptr ? feature->obstacle : "";
 }
 

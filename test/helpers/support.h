@@ -6,7 +6,9 @@
 #include <kiln/kiln.h>
 
 #include <algorithm>
+#include <cfenv>
 #include <cmath>
+#include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <memory>
@@ -26,11 +28,35 @@ inline testing::AssertionResult Refused(kiln_status got, const char* words,
   return testing::AssertionFailure() << "status " << got << ", last error: " << kiln_last_error();
 }
 
+#ifdef FE_UPWARD
+constexpr int kOtherRounding = FE_UPWARD;
+#else  // WebAssembly has only one
+constexpr int kOtherRounding = FE_TONEAREST;
+#endif
+
 using Table = std::shared_ptr<kiln_table>;
 
 inline Table MakeTable(const kiln_table_options& options) {
   kiln_table* table = nullptr;
   EXPECT_EQ(kiln_table_create(&options, &table), KILN_OK) << kiln_last_error();
+  return {table, kiln_table_destroy};
+}
+
+// A table whose profile has these lines, in a section for the CPU and the base level of `like`.
+inline Table TableWithProfile(const kiln_table* like, const std::string& lines,
+                              const char* disable = nullptr) {
+  const kiln_table_info* info = kiln_table_describe(like);
+  const std::string path =
+      testing::TempDir() + "kiln_profile_" + std::to_string(std::random_device()());
+  std::FILE* file = std::fopen(path.c_str(), "w");  // WASI has no streams for files
+  EXPECT_NE(file, nullptr) << path;
+  if (file == nullptr) return nullptr;
+  std::fprintf(file, "kiln-profile 1\n[%s / %s]\n%s", info->cpu.name, info->isa, lines.c_str());
+  std::fclose(file);
+  const kiln_table_config config = {sizeof config, info->isa, disable, path.c_str()};
+  kiln_table* table = nullptr;
+  EXPECT_EQ(kiln_table_create_from(&config, &table), KILN_OK) << kiln_last_error();
+  std::remove(path.c_str());
   return {table, kiln_table_destroy};
 }
 
@@ -43,12 +69,14 @@ inline std::string AmxPins() {
   return pins;
 }
 
-// Runs a test once under each ISA ceiling, and once on AMX. Instantiate it with FOR_EACH_CEILING(Suite).
+// Runs a test once under each ISA ceiling, and once on AMX. Instantiate it with
+// FOR_EACH_CEILING(Suite).
 class CeilingTest : public testing::TestWithParam<const char*> {
  protected:
   void SetUp() override {
     if (std::strcmp(GetParam(), "amx") == 0) {
-      if (!kiln_table_request_tiles(MakeTable({}).get())) GTEST_SKIP() << "there are no tiles to use";
+      if (!kiln_table_request_tiles(MakeTable({}).get()))
+        GTEST_SKIP() << "there are no tiles to use";
       table_ = MakeTable({.pins = AmxPins().c_str()});
       return;
     }
@@ -75,7 +103,7 @@ inline std::vector<const char*> Ceilings() {
   return ceilings;
 }
 
-#define FOR_EACH_CEILING(Suite)                                   \
+#define FOR_EACH_CEILING(Suite)                                       \
   INSTANTIATE_TEST_SUITE_P(Isa, Suite, testing::ValuesIn(Ceilings()), \
                            [](const auto& test) { return test.param; })
 

@@ -34,10 +34,11 @@ def primitives_test(isa):
     return f"test/simd/simd_{isa}_test"
 
 
-def run(machine, program, *arguments):
+def run(machine, program, *arguments, small_samples=True):
     command = [*machine.launcher.split(), str(machine.build / machine.program(program)), *arguments]
     environment = {k: v for k, v in os.environ.items() if not k.startswith(("KILN_", "GTEST_"))}
-    environment["KILN_SMALL_SAMPLES"] = "1"  # the everyday suite runs the large ones, natively
+    if small_samples:
+        environment["KILN_SMALL_SAMPLES"] = "1"  # the everyday suite runs the large ones, natively
     result = subprocess.run(command, capture_output=True, text=True, env=environment)
     if result.returncode != 0:
         lines = (result.stdout + result.stderr).splitlines()
@@ -116,23 +117,39 @@ def check_overflows(machine):
     return run(machine, OVERFLOW_TEST).count("[       OK ]")
 
 
+def check_whole(machine, program):
+    output = run(machine, program, small_samples=False)
+    if "[  SKIPPED ]" in output or "[       OK ]" not in output:
+        raise Failure(f"{program} skipped tests")
+    return output.count("[       OK ]")
+
+
 def plan(machine):
     """Yields (ISA, column of the report, program, check)."""
     yield machine.chooses, "choice", KILN, partial(check_choice, machine)
     if machine.target == "armv7" and not machine.brief:
         yield machine.chooses, "operators", OVERFLOW_TEST, partial(check_overflows, machine)
+    for program in machine.others:
+        yield (
+            machine.models or machine.chooses,
+            "operators",
+            program,
+            partial(check_whole, machine, program),
+        )
     for isa in checked_on(machine):
         yield isa, "primitives", primitives_test(isa), partial(check_primitives, machine, isa)
         base = ISAS[isa].get("base", isa)
         if base != isa and not has_kernels(isa):
             continue
         yield isa, "kernels", KILN, partial(check_kernels, machine, isa)
-        if base != isa and base in machine.operators.split():
+        # The tests pin the kernels of a feature that has no defaults, under its own name.
+        ceiling = base if "only" in ISAS[isa] else isa
+        if ceiling != isa and base in machine.operators.split():
             continue  # the operators use the feature under its base's ceiling already
         if base == isa and isa not in machine.operators.split():
             continue
         for program in filter(partial(re.search, machine.programs), OPERATOR_TESTS):
-            yield isa, "operators", program, partial(check_operators, machine, base, program)
+            yield isa, "operators", program, partial(check_operators, machine, ceiling, program)
 
 
 def build(machine):

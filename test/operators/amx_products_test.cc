@@ -53,29 +53,35 @@ double WorstShare(const Floats& got, const Floats& input, const Floats& weights,
   size_t judged = 0;
   for (size_t at = 0; at < got.size(); at++) {
     kiln_sum sum = {};
-    for (size_t i = 0; i < k; i++) kiln_sum_add(&sum, double{input[at / n * k + i]} * weights[at % n * k + i]);
+    for (size_t i = 0; i < k; i++)
+      kiln_sum_add(&sum, double{input[at / n * k + i]} * weights[at % n * k + i]);
     if (sum.magnitude < 0x1p-120 || sum.magnitude > FLT_MAX) continue;
-    worst = std::isfinite(got[at]) ? std::max(worst, std::fabs(got[at] - sum.value) / sum.magnitude) : INFINITY;
+    worst = std::isfinite(got[at]) ? std::max(worst, std::fabs(got[at] - sum.value) / sum.magnitude)
+                                   : INFINITY;
     judged++;
   }
   EXPECT_GT(judged, got.size() / 2);
   return worst;
 }
 
-// The checks of every kernel keep to small shapes. These have several bands, panels and blocks at once.
+// The checks of every kernel keep to small shapes. These have several bands, panels and blocks at
+// once.
 TEST_F(AmxProducts, TailsEndAtAnUnmappedPage) {
-  static const size_t shapes[][3] = {{17, 17, 17}, {17, 64, 64}, {49, 81, 97}, {33, 130, 1100}, {115, 70, 200}};
+  static const size_t shapes[][3] = {
+      {17, 17, 17}, {17, 64, 64}, {49, 81, 97}, {33, 130, 1100}, {115, 70, 200}};
   for (const kiln_kernel* kernel : AmxKernels()) {
     for (const size_t* shape : shapes) {
       if (kiln_as_f32_attention(kernel) && shape[2] > 200) continue;
-      const kiln_verdict verdict = kiln_check_shape(kiln_subject_of(nullptr, kernel, nullptr), shape);
+      const kiln_verdict verdict =
+          kiln_check_shape(kiln_subject_of(nullptr, kernel, nullptr), shape);
       EXPECT_TRUE(verdict.passed) << kernel->name << ": " << verdict.failure;
     }
   }
 }
 
 TEST_F(AmxProducts, TimesOneKeepsTheNumbersThatSplittingWouldSpoil) {
-  const Floats numbers = {INFINITY, -INFINITY, FLT_MAX, -FLT_MAX, FLT_MIN, 0x1.fffffep-104f, 0x1.fffffep49f + 0x1p26f};
+  const Floats numbers = {
+      INFINITY, -INFINITY, FLT_MAX, -FLT_MAX, FLT_MIN, 0x1.fffffep-104f, 0x1.fffffep49f + 0x1p26f};
   for (const kiln_precision precision : kSplitPrecisions) {
     const Product by_one(table(), 32, 1, {1}, precision);
     ASSERT_EQ(by_one.isa(), "amx");
@@ -134,7 +140,8 @@ TEST_F(AmxProducts, LongSumsOfEqualTermsKeepTheBound) {
     for (const float term : {0.1f, 0.7f, 1.3f}) {
       const size_t rows = k == 65536 && term == 0.1f ? 33 : 1;
       const Floats got = Product(table(), 32, k, Floats(k, 0.3f)).Run(Floats(rows * k, term));
-      EXPECT_LE(RelativeError(got.data(), std::vector<double>(rows, double(k) * 0.3f * term)), 1e-5);
+      EXPECT_LE(RelativeError(got.data(), std::vector<double>(rows, double(k) * 0.3f * term)),
+                1e-5);
     }
   }
 }
@@ -143,7 +150,8 @@ TEST_F(AmxProducts, OnlyItsOwnPrecisionGetsThreeProducts) {
   const size_t m = 40, n = 128, k = 256;
   const Floats input = Draw(m * k), weights = Draw(n * k);
   std::vector<double> answer(m * n);
-  for (size_t i = 0; i < m * n * k; i++) answer[i / k] += double{input[i / k / n * k + i % k]} * weights[i % (n * k)];
+  for (size_t i = 0; i < m * n * k; i++)
+    answer[i / k] += double{input[i / k / n * k + i % k]} * weights[i % (n * k)];
   const Product six(table(), m, k, weights), three(table(), m, k, weights, KILN_PRECISION_BF16X3);
   EXPECT_EQ(six.method(), "pointwise");
   EXPECT_EQ(three.method(), "bf16x3");
@@ -174,21 +182,25 @@ TEST_F(AmxProducts, AttentionTakesValuesOfAnyMagnitude) {
   }
 }
 
-// Few rows of int4 stay on vectors, so this also shows that a row gets the same bits in any company.
+// Few rows of int4 stay on vectors, so this also shows that a row gets the same bits in any
+// company.
 TEST_F(AmxProducts, SmallWeightsGiveTheBitsOfTheVectorKernels) {
   const size_t m = 110, n = 90, k = 300;
   const Floats input = Draw(m * k), scales = Draw(n * k);
   const Guarded<uint8_t> weights(n * k, random_), zero_points(n * k, random_);
   for (const size_t block : {0, 16, 32, 64, 256}) {
-    kiln_f32_quantised_linear_desc desc = {sizeof desc, k, n, block ? KILN_WEIGHTS_U4 : KILN_WEIGHTS_I8};
+    kiln_f32_quantised_linear_desc desc = {sizeof desc, k, n,
+                                           block ? KILN_WEIGHTS_U4 : KILN_WEIGHTS_I8};
     desc.input_scaling = block ? KILN_INPUT_PER_BLOCK : KILN_INPUT_PER_ROW;
     desc.weights = weights.data(), desc.scales = scales.data(), desc.block_size = block;
     desc.zero_points = block == 32 ? nullptr : zero_points.data();
     const auto run = [&](const kiln_table* with) {
       kiln_f32_quantised_linear* layer = nullptr;
-      EXPECT_EQ(kiln_f32_quantised_linear_create(with, &desc, &layer), KILN_OK) << kiln_last_error();
+      EXPECT_EQ(kiln_f32_quantised_linear_create(with, &desc, &layer), KILN_OK)
+          << kiln_last_error();
       Floats output(m * n);
-      const kiln_f32_quantised_linear_args args = {sizeof args, m, input.data(), nullptr, output.data()};
+      const kiln_f32_quantised_linear_args args = {sizeof args, m, input.data(), nullptr,
+                                                   output.data()};
       EXPECT_EQ(kiln_f32_quantised_linear_run(layer, &args), KILN_OK);
       kiln_f32_quantised_linear_destroy(layer);
       return output;

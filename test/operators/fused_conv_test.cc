@@ -1,6 +1,8 @@
 // kiln_f32_conv and kiln_f32_linear: fusion, strides, transposition, shared weights and chains.
-#include <fstream>
+#include <sstream>
+#ifndef __wasm__
 #include <thread>
+#endif
 
 #include "mixed.h"
 #include "refusal.h"
@@ -149,7 +151,8 @@ void CheckRun(const Conv& conv, const Desc& desc, size_t height, size_t width, R
   };
   const std::vector<float> got = run(1);
   const kiln_conv2d_plan* plan = kiln_f32_conv_plan(conv.get());
-  const double bound = plan->winograd_tile != 0 || strcmp(plan->method, "bf16x3") == 0 ? 5e-5 : 1e-5;
+  const double bound =
+      plan->winograd_tile != 0 || strcmp(plan->method, "bf16x3") == 0 ? 5e-5 : 1e-5;
   for (size_t i = 0; i < got.size(); i++) {
     if (!(std::fabs(got[i] - answer[i]) <= bound * largest)) {
       FAIL() << "[" << i << "] is " << got[i] << ", not " << answer[i];
@@ -165,26 +168,20 @@ void CheckRun(const Conv& conv, const Desc& desc, size_t height, size_t width, R
 // A table whose profile gives the layer the method that multiplies with this operation, if it can
 // have that one.
 Table TableThatPrefers(const kiln_table* like, const Desc& desc, const char* operation) {
-  const kiln_table_info* info = kiln_table_describe(like);
   const kiln_choice* choice = nullptr;
   for (size_t i = 0; choice == nullptr || strcmp(choice->operation->name, operation) != 0; i++) {
     choice = kiln_table_choice_at(like, i);
   }
   const kiln_window w = desc.window;
-  const std::string path = testing::TempDir() + "kiln_method_" + std::to_string(getpid());
-  std::ofstream(path) << "kiln-profile 1\n[" << info->cpu.name << " / " << info->isa << "]\nconv2d "
-                      << (desc.layout == KILN_NHWC ? "nhwc" : "nchw") << " input=" << desc.height
-                      << 'x' << desc.width << " channels=" << desc.input_channels << 'x'
-                      << desc.output_channels << " groups=" << desc.groups
-                      << " kernel=" << w.kernel_height << 'x' << w.kernel_width
-                      << " stride=" << w.stride_height << 'x' << w.stride_width
-                      << " dilation=" << w.dilation_height << 'x' << w.dilation_width
-                      << " pad=" << w.pad_top << ',' << w.pad_left << ',' << w.pad_bottom << ','
-                      << w.pad_right << " -> direct block=" << desc.block
-                      << " kernel=" << choice->kernel->name << '\n';
-  const Table table = MakeTable({.max_isa = info->isa, .profile = path.c_str()});
-  std::remove(path.c_str());
-  return table;
+  std::ostringstream line;
+  line << "conv2d " << (desc.layout == KILN_NHWC ? "nhwc" : "nchw") << " input=" << desc.height
+       << 'x' << desc.width << " channels=" << desc.input_channels << 'x' << desc.output_channels
+       << " groups=" << desc.groups << " kernel=" << w.kernel_height << 'x' << w.kernel_width
+       << " stride=" << w.stride_height << 'x' << w.stride_width
+       << " dilation=" << w.dilation_height << 'x' << w.dilation_width << " pad=" << w.pad_top
+       << ',' << w.pad_left << ',' << w.pad_bottom << ',' << w.pad_right
+       << " -> direct block=" << desc.block << " kernel=" << choice->kernel->name << '\n';
+  return TableWithProfile(like, line.str());
 }
 
 // Draws the optional fields. The operator is planned for one size and run at another. If an
@@ -572,9 +569,14 @@ TEST(SharedWeights, ServeManyThreadsAndSizesAtOnce) {
                own);
     }
   };
+#ifdef __wasm__
+  work(1);
+  GTEST_SKIP() << "WASI has no second thread";
+#else
   std::thread other(work, 1);
   work(2);
   other.join();
+#endif
 }
 
 TEST(PackedSize, IsWhatCreationTakesAndObeysTheCap) {

@@ -364,7 +364,8 @@ TEST_P(I8Conv, NoPairOfWeightsSaturates) {
   for (size_t i = 0; const kiln_feature_state* feature = kiln_table_feature_at(table(), i); i++) {
     features += std::string(feature->name) + ",";
   }
-  const kiln_table_config config = {sizeof config, kiln_table_describe(table())->isa, features.c_str()};
+  const kiln_table_config config = {sizeof config, kiln_table_describe(table())->isa,
+                                    features.c_str()};
   kiln_table* made = nullptr;
   ASSERT_OK(kiln_table_create_from(&config, &made));
   const Table plain(made, kiln_table_destroy);

@@ -97,7 +97,7 @@ TEST_P(Mixed, RoundsBetweenEveryTwoHalvesToTheNearestOrEvenInAnyMode) {
     add(1, 0);
     add(0x7F7FFFFF, InfinityOf(type));
     add(0x7F800000, InfinityOf(type));
-    for (const int mode : {FE_UPWARD, FE_TONEAREST}) {
+    for (const int mode : {kOtherRounding, FE_TONEAREST}) {
       std::fesetround(mode);
       EXPECT_TRUE(HoldsExactly(Converted<uint16_t>(table(), type, floats, 2).data(), expected));
     }

@@ -74,12 +74,12 @@ TEST_P(Scale, PassesNanAndInfinityThroughReluInEveryTail) {
 TEST_P(Scale, LeavesTheRoundingModeAlone) {
   float value = 1;
   const kiln_f32_scale_args args = {1, 1, 1, &value, nullptr, nullptr, &value};
-  std::fesetround(FE_UPWARD);
+  std::fesetround(kOtherRounding);
   const kiln_status status = kiln_f32_scale(table(), &args);
   const int mode = std::fegetround();
   std::fesetround(FE_TONEAREST);
   ASSERT_OK(status);
-  EXPECT_EQ(mode, FE_UPWARD);
+  EXPECT_EQ(mode, kOtherRounding);
 }
 
 class Image : public CeilingTest {

@@ -20,19 +20,27 @@ _Bool cpuinfo_initialize(void) { return cpuinfo_isa[0] + clog_of_the_stand_in();
 """
 
 
-@pytest.fixture(scope="module")
-def cpuinfo(tmp_path_factory):
-    prefix = tmp_path_factory.mktemp("static cpuinfo")
-    (prefix / "lib").mkdir()
+def make_stand_in(prefix, tool=""):
+    """`tool` starts the names of a cross compiler's programs."""
+    (prefix / "lib").mkdir(parents=True)
     (prefix / "include").mkdir()
     shutil.copy("/usr/include/cpuinfo.h", prefix / "include")
-    used = set(re.findall(r" U (cpuinfo_\w+)", run("nm", ROOT / "build/release/libkiln.a")))
-    others = [f"void* {name}(void) {{ return 0; }}" for name in used if name not in CPUINFO]
+    used = set(
+        re.findall(
+            r"\* *CPUINFO_ABI (cpuinfo_get_\w+)\(", (prefix / "include/cpuinfo.h").read_text()
+        )
+    )
+    others = [f"void* {name}(void) {{ return 0; }}" for name in used]
     for name, text in ("clog", CLOG), ("cpuinfo", "\n".join([CPUINFO, *others])):
         (prefix / f"{name}.c").write_text(text)
-        run("cc", "-fPIE", "-c", f"{name}.c", cwd=prefix)
-        run("ar", "rcs", f"lib/lib{name}.a", f"{name}.o", cwd=prefix)
+        run(f"{tool}gcc", "-fPIE", "-c", f"{name}.c", cwd=prefix)
+        run(f"{tool}ar", "rcs", f"lib/lib{name}.a", f"{name}.o", cwd=prefix)
     return prefix
+
+
+@pytest.fixture(scope="module")
+def cpuinfo(tmp_path_factory):
+    return make_stand_in(tmp_path_factory.mktemp("static cpuinfo"))
 
 
 @pytest.mark.parametrize("shared", [False, True])

@@ -121,10 +121,18 @@ def test_the_whole_stripped_library_is_under_4_mb(tmp_path):
 
 def test_an_assembler_without_amx_builds_the_rest_and_says_so(tmp_path):
     assembler = tmp_path / "as"
-    assembler.write_text('#!/bin/sh\nfor last; do :; done\n! grep -q tilerelease "$last" && exec as "$@"\n')
+    assembler.write_text(
+        '#!/bin/sh\nfor last; do :; done\n! grep -q tilerelease "$last" && exec as "$@"\n'
+    )
     assembler.chmod(0o755)
-    options = {"BUILD_TESTING": "OFF", "KILN_FAMILIES": "f16_gemm", "KILN_ISAS": "amx"} | UNOPTIMISED
-    said = configure(ROOT, tmp_path / "build", CMAKE_C_FLAGS=f"-B{tmp_path} -Dalways_inline=unused", **options)
+    options = {
+        "BUILD_TESTING": "OFF",
+        "KILN_FAMILIES": "f16_gemm",
+        "KILN_ISAS": "amx",
+    } | UNOPTIMISED
+    said = configure(
+        ROOT, tmp_path / "build", CMAKE_C_FLAGS=f"-B{tmp_path} -Dalways_inline=unused", **options
+    )
     assert "leaving out amx: this compiler cannot build it" in said
     run("cmake", "--build", tmp_path / "build", "--target", "kiln")
     names = symbols(tmp_path / "build/libkiln.a")

@@ -89,7 +89,9 @@ def test_precision_bf16x3_reaches_the_layers(make):
     """A pin is read once in a process. Its scalar kernel stands for that of AMX."""
     script = f"import precision_test as t; t.check_bf16x3(t.{make})"
     pins = {"KILN_PIN": "f32_igemm_bf16x3__scalar_1x4"}
-    subprocess.run([sys.executable, "-c", script], cwd=Path(__file__).parent, env=os.environ | pins, check=True)
+    subprocess.run(
+        [sys.executable, "-c", script], cwd=Path(__file__).parent, env=os.environ | pins, check=True
+    )
 
 
 def check_bf16x3(make):

@@ -15,7 +15,7 @@ function(kiln_add_simd_test name isa flags)
     target_compile_definitions(${target} PRIVATE ISA_NAME="${isa}" ISA_HEADER="kiln/simd/${isa}.h"
                                ISA_FUSED=${is_fused})
   endforeach()
-  target_compile_options(${name}_primitives PRIVATE ${flags} $<$<CONFIG:Release>:-O1>)
+  target_compile_options(${name}_primitives PRIVATE ${flags} ${KILN_VECTOR_FLAGS} $<$<CONFIG:Release>:-O1>)
 endfunction()
 
 add_custom_target(simd_tests)

@@ -57,8 +57,8 @@ static int dispatch(kiln_cli* cli) {
 int kiln_cli_main(int argc, char** argv, const kiln_module* module, const kiln_harness* harnesses) {
   const kiln_module* const modules[] = {module, NULL};
   const char* path = argc > 0 ? argv[0] : "kiln";
-  const char* slash = strrchr(path, '/');
-  kiln_cli cli = {.program = slash ? slash + 1 : path,
+  while (strpbrk(path, "/\\") != NULL) path++;
+  kiln_cli cli = {.program = path,
                   .argc = argc - 1,
                   .argv = argv + 1,
                   .table_config = {.size = sizeof(kiln_table_config),

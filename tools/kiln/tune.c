@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "harness/race.h"
+#include "harness/system.h"
 #include "support/costs.h"
 #include "tune_costs.h"
 #include "tune_layer.h"

@@ -1,10 +1,9 @@
 // Merges decisions into a profile, beside the old file, and then renames the result over it.
-#define _XOPEN_SOURCE 700  // for realpath and mkstemp
+#define _XOPEN_SOURCE 700  // for mkstemp
 
 #include "tune_profile.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,6 +11,7 @@
 #include <unistd.h>
 
 #include "dispatch/profile_text.h"
+#include "tune_system.h"
 
 typedef struct {
   kiln_text text;
@@ -78,7 +78,8 @@ static int write_merged(const kiln_tuner* tuner, old_profile old, int descriptor
   FILE* file = fdopen(descriptor, "w");
   if (file == NULL) return close(descriptor), ENOMEM;
   merge(tuner, old, file);
-  const bool whole = fflush(file) == 0 && !ferror(file) && (!durable || fsync(descriptor) == 0);
+  const bool whole =
+      fflush(file) == 0 && !ferror(file) && (!durable || kiln_tune_flush_to_disk(descriptor) == 0);
   const int error = whole ? 0 : errno;
   return fclose(file) != 0 && whole ? errno : error;
 }
@@ -101,11 +102,11 @@ static kiln_table* stage(kiln_tuner* tuner, old_profile old, char* staged, mode_
                          const char* target) {
   const int descriptor = mkstemp(staged);
   if (descriptor < 0) return cannot_write(tuner, strerror(errno));
-  (void)fchmod(descriptor, mode);
+  (void)kiln_tune_set_permissions(descriptor, mode);
   const int error = write_merged(tuner, old, descriptor, target != NULL);
   kiln_table* table = error == 0 ? load(tuner, staged) : cannot_write(tuner, strerror(error));
   if (table != NULL && target != NULL) {
-    if (rename(staged, target) == 0) return table;
+    if (kiln_tune_move_over(staged, target) == 0) return table;
     const int cause = errno;
     kiln_table_destroy(table);
     table = cannot_write(tuner, strerror(cause));
@@ -116,18 +117,14 @@ static kiln_table* stage(kiln_tuner* tuner, old_profile old, char* staged, mode_
 
 // No signal can end the program while the staged file exists.
 static kiln_table* stage_undisturbed(kiln_tuner* tuner, old_profile old, mode_t mode, bool commit) {
-  char* resolved = realpath(tuner->path, NULL);  // so that a symbolic link stays one
+  char* resolved = kiln_tune_resolve(tuner->path);  // so that a symbolic link stays one
   const char* target = resolved != NULL ? resolved : tuner->path;
   const size_t size = strlen(target) + sizeof ".XXXXXX";
   char* staged = kiln_tune_allocate(size, 1);
   (void)snprintf(staged, size, "%s.XXXXXX", target);
-  sigset_t all;
-  sigset_t before;
-  sigfillset(&all);
-  (void)signal(SIGXFSZ, SIG_IGN);  // a limit on file sizes is reported as a full disk is
-  sigprocmask(SIG_BLOCK, &all, &before);
+  kiln_tune_hold_interrupts(true);
   kiln_table* table = stage(tuner, old, staged, mode, commit ? target : NULL);
-  sigprocmask(SIG_SETMASK, &before, NULL);
+  kiln_tune_hold_interrupts(false);
   free(staged);
   free(resolved);
   return table;

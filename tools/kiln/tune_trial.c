@@ -11,8 +11,18 @@
 
 static const double max_bytes = 1 << 29, max_flops = 2e11;
 
-// Aligned to a cache line, as frameworks allocate their tensors.
-static void* allocate_aligned(size_t bytes) { return aligned_alloc(64, (bytes / 64 + 1) * 64); }
+// Aligned to a cache line, as frameworks allocate their tensors. The byte before says by how much.
+static void* allocate_aligned(size_t bytes) {
+  uint8_t* block = malloc(bytes + 64);
+  if (block == NULL) return NULL;
+  const uint8_t shift = (uint8_t)(64 - (uintptr_t)block % 64);
+  block[shift - 1] = shift;
+  return block + shift;
+}
+
+static void free_aligned(void* memory) {
+  if (memory != NULL) free((uint8_t*)memory - ((uint8_t*)memory)[-1]);
+}
 
 static uint32_t random_bits(void) {
   static uint32_t state;
@@ -93,11 +103,11 @@ const char* kiln_trial_open(kiln_trial* trial, const kiln_layer* layer) {
 }
 
 void kiln_trial_close(kiln_trial* trial) {
-  free(trial->operands.weights);
-  free(trial->operands.bias);
-  free(trial->operands.input);
-  free(trial->operands.output);
-  free(trial->operands.workspace);
+  free_aligned(trial->operands.weights);
+  free_aligned(trial->operands.bias);
+  free_aligned(trial->operands.input);
+  free_aligned(trial->operands.output);
+  free_aligned(trial->operands.workspace);
   free(trial->expected);
 }
 
@@ -124,7 +134,7 @@ static const char* run_once(kiln_trial* trial, const void* op) {
   if (bytes > operands->workspace_size) {
     void* larger = allocate_aligned(bytes);
     if (larger == NULL) return "out of memory";
-    free(operands->workspace);
+    free_aligned(operands->workspace);
     operands->workspace = larger;
     operands->workspace_size = bytes;
   }

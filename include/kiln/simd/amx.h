@@ -1,8 +1,8 @@
 // AMX: eight tile registers of 16 rows by 64 bytes, and their products. Its vectors are those of
 // avx512vnni, which every such CPU has. amx/ builds whole products from these instructions.
 //
-// A tile is named by a literal number from 0 to 7. The instructions are written out because gcc 12's
-// intrinsics do not tell the compiler that they read memory, so stores before them can vanish.
+// A tile is named by a literal number from 0 to 7. The instructions are written out because gcc
+// 12's intrinsics do not tell the compiler that they read memory, so stores before them can vanish.
 #ifndef KILN_SIMD_AMX_H
 #define KILN_SIMD_AMX_H
 
@@ -31,7 +31,7 @@ typedef struct {
 #define amx_load(tile, p, stride)                                                      \
   AMX_ASM("tileloadd (%0,%1), %%tmm" #tile, "tileloadd tmm" #tile ", [%0+%1]", "r"(p), \
           "r"((size_t)(stride)))
-#define amx_store(tile, p, stride)                                                      \
+#define amx_store(tile, p, stride)                                                       \
   AMX_ASM("tilestored %%tmm" #tile ", (%0,%1)", "tilestored [%0+%1], tmm" #tile, "r"(p), \
           "r"((size_t)(stride)))
 #define amx_dot_u8(c, a, b) AMX_DOT("tdpbusd", c, a, b)  // b is signed

@@ -1,6 +1,5 @@
 #include "graph/graph.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 value* add_value(graph* to, element_type type) {
@@ -26,7 +25,7 @@ static size_t bytes_of(const value* constant) {
 }
 
 static void* give_own_data(graph* in, value* constant) {
-  constant->own_data = pool_hold(&in->memory, free);
+  constant->own_data = pool_hold(&in->memory, deallocate);
   *constant->own_data = allocate(bytes_of(constant));
   constant->data = *constant->own_data;
   return *constant->own_data;
@@ -83,7 +82,7 @@ node* insert_copy(graph* in, node* before, const node* original, value* input, v
 static void lose_reader(value* input) {
   if (input == NULL || --input->readers > 0) return;
   if (input->own_data != NULL) {
-    free(*input->own_data);
+    deallocate(*input->own_data);
     *input->own_data = NULL;
     input->data = NULL;
   }

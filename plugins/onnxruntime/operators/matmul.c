@@ -1,6 +1,5 @@
 // MatMul and Gemm: a fully connected layer where the second matrix is a constant.
 #include <kiln/matmul.h>
-#include <stdlib.h>
 
 #include "graph/chain.h"
 #include "operators/operators.h"
@@ -78,7 +77,7 @@ static kiln_f32_linear* create(pool* owner, kiln_f32_linear_desc desc, const opt
   kiln_mixed mixed = {sizeof mixed, chosen->precision};
   narrow_weights(&desc, &mixed);
   const kiln_status status = kiln_f32_linear_create_mixed(NULL, &desc, &mixed, created);
-  free((void*)mixed.weights);
+  deallocate((void*)mixed.weights);
   check_kiln(status);
   return *created;
 }

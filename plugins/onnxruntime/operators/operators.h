@@ -53,7 +53,7 @@ void lower_matmul(planner* planning, node* each);
 void pack_matmul(graph* in, node* each, const options* chosen);
 
 // half_weights.c: moves a layer's weights from `desc` to `mixed`, as a copy in 16 bits for the
-// caller to free, if that changes none of them and saves time.
+// caller to deallocate, if that changes none of them and saves time.
 void narrow_weights(kiln_f32_linear_desc* desc, kiln_mixed* mixed);
 
 // layer.c: what those two share

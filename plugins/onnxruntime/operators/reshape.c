@@ -73,7 +73,7 @@ static size_t group_axes(const tensor* from, const tensor* to, axis_group* group
 static size_t least_stride(const tensor* of, const axis_group* group) {
   size_t least = SIZE_MAX;
   for (size_t i = group->from_first; i < group->from_end; i++) {
-    const size_t stride = (size_t)labs(of->strides[i]);
+    const size_t stride = (size_t)llabs(of->strides[i]);
     if (of->sizes[i] > 1 && stride > 0 && stride < least) least = stride;
   }
   return least;

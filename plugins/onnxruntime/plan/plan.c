@@ -1,6 +1,6 @@
 #include "plan/plan.h"
 
-#include <time.h>
+#include "support/system.h"
 
 void* address_of(const run_state* state, const tensor* of) {
   const storage* in = of->storage;
@@ -12,12 +12,6 @@ void* address_of(const run_state* state, const tensor* of) {
                                          : in->known;
   // An empty tensor may have no memory at all.
   return start != NULL ? start + of->offset * (ptrdiff_t)in->element_bytes : NULL;
-}
-
-static uint64_t nanoseconds_now(void) {
-  struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 
 void run_plan(const plan* steps, const run_state* state, bool is_timed) {

@@ -42,7 +42,7 @@ layout layout_of(const tensor* of) {
     for (size_t j = i + 1; j < of->rank; j++) {
       const size_t outer = order.axes[i], inner = order.axes[j];
       if (moves(of, outer) && moves(of, inner) &&
-          labs(of->strides[inner]) > labs(of->strides[outer])) {
+          llabs(of->strides[inner]) > llabs(of->strides[outer])) {
         order.axes[i] = inner;
         order.axes[j] = outer;
       }

@@ -1,38 +1,36 @@
 #include "provider/arenas.h"
 
-#include <stdlib.h>
-
 #include "support/pool.h"
 
 void borrow_arena(arenas* from, size_t bytes, arena** borrowed) {
-  pthread_mutex_lock(&from->lock);
+  mutex_lock(&from->lock);
   arena* taken = from->idle;
   if (taken != NULL) from->idle = taken->next;
-  pthread_mutex_unlock(&from->lock);
+  mutex_unlock(&from->lock);
   if (taken == NULL) {
     taken = allocate(sizeof *taken);
     *taken = (arena){0};
   }
   *borrowed = taken;
   if (taken->memory != NULL && taken->bytes >= bytes) return;
-  free(taken->memory);
+  deallocate(taken->memory);
   taken->memory = NULL;
   taken->memory = allocate(bytes);
   taken->bytes = bytes;
 }
 
 void return_arena(arenas* to, arena* borrowed) {
-  pthread_mutex_lock(&to->lock);
+  mutex_lock(&to->lock);
   borrowed->next = to->idle;
   to->idle = borrowed;
-  pthread_mutex_unlock(&to->lock);
+  mutex_unlock(&to->lock);
 }
 
 void release_arenas(arenas* all) {
   while (all->idle != NULL) {
     arena* released = all->idle;
     all->idle = released->next;
-    free(released->memory);
-    free(released);
+    deallocate(released->memory);
+    deallocate(released);
   }
 }

@@ -3,7 +3,7 @@
 #ifndef KILN_ORT_PROVIDER_ARENAS_H
 #define KILN_ORT_PROVIDER_ARENAS_H
 
-#include <pthread.h>
+#include "support/system.h"
 
 typedef struct arena {
   char* memory;
@@ -12,7 +12,7 @@ typedef struct arena {
 } arena;
 
 typedef struct {
-  pthread_mutex_t lock;
+  mutex lock;
   arena* idle;
 } arenas;
 

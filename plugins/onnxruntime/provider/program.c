@@ -1,6 +1,5 @@
 #include "provider/program.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "operators/operators.h"
@@ -9,7 +8,7 @@
 void compile_program(program* into, const OrtGraph* source, const OrtNode* fused,
                      const options* chosen, bool trusts_defaults, pool* scratch) {
   graph* region = &into->graph;
-  pthread_mutex_init(&into->lock, NULL);
+  mutex_start(&into->lock);
   importer import = {.graph = region,
                      .scratch = scratch,
                      .operators = onnx_operators,
@@ -59,7 +58,7 @@ static bool is_made_for(const shared_plan* candidate, const graph* region,
 static void lose_user(shared_plan* shared) {
   if (shared == NULL || --shared->users > 0) return;
   pool_release(&shared->plan.memory);
-  free(shared);
+  deallocate(shared);
 }
 
 typedef struct {
@@ -88,7 +87,7 @@ static void make_requested(void* context) {
 }
 
 shared_plan* borrow_plan(program* from, const options* chosen, const given_input* inputs) {
-  pthread_mutex_lock(&from->lock);
+  mutex_lock(&from->lock);
   size_t place = 0;
   while (place < KEPT_PLANS &&
          (from->kept[place] == NULL || !is_made_for(from->kept[place], &from->graph, inputs))) {
@@ -98,7 +97,7 @@ shared_plan* borrow_plan(program* from, const options* chosen, const given_input
     request asked = {from, chosen, inputs};
     if (!attempt(make_requested, &asked)) {
       lose_user(asked.made);
-      pthread_mutex_unlock(&from->lock);
+      mutex_unlock(&from->lock);
       fail_again();
     }
     lose_user(from->kept[--place]);
@@ -108,14 +107,14 @@ shared_plan* borrow_plan(program* from, const options* chosen, const given_input
   memmove(&from->kept[1], &from->kept[0], place * sizeof(shared_plan*));
   from->kept[0] = found;
   found->users++;
-  pthread_mutex_unlock(&from->lock);
+  mutex_unlock(&from->lock);
   return found;
 }
 
 void return_plan(program* to, shared_plan* borrowed) {
-  pthread_mutex_lock(&to->lock);
+  mutex_lock(&to->lock);
   lose_user(borrowed);
-  pthread_mutex_unlock(&to->lock);
+  mutex_unlock(&to->lock);
 }
 
 static void report_time(const report* to, size_t region, const node* of, const char* kind,

@@ -2,10 +2,9 @@
 #ifndef KILN_ORT_PROVIDER_PROGRAM_H
 #define KILN_ORT_PROVIDER_PROGRAM_H
 
-#include <pthread.h>
-
 #include "plan/planner.h"
 #include "support/report.h"
+#include "support/system.h"
 
 enum { KEPT_PLANS = 8 };
 
@@ -17,7 +16,7 @@ typedef struct {
 
 typedef struct {
   graph graph;
-  pthread_mutex_t lock;           // planning holds it too, since that may pack weights
+  mutex lock;                     // planning holds it too, since that may pack weights
   shared_plan* kept[KEPT_PLANS];  // the latest to be used comes first
 } program;
 

@@ -95,7 +95,7 @@ static void create(void* context) {
                             .ReleaseNodeComputeInfos = release_regions};
   self->session.options = read_options(&call->memory, call->session);
   self->session.report = open_report(&call->memory, self->session.options.report);
-  pthread_mutex_init(&self->session.arenas.lock, NULL);
+  mutex_start(&self->session.arenas.lock);
   self->memory = call->memory;
 }
 

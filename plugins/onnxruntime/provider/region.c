@@ -1,6 +1,5 @@
 #include "provider/region.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "provider/defaults.h"
@@ -128,5 +127,5 @@ void release_region(OrtNodeComputeInfo* compiled) {
   report_times(&released->overridden, &released->session->report, released->number);
   release_program(&released->usual);
   release_program(&released->overridden);
-  free(released);
+  deallocate(released);
 }

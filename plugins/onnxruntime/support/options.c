@@ -34,7 +34,9 @@ static void read_option(pool* owner, options* chosen, const char* name, const ch
   } else if (is(name, "precision")) {
     REQUIRE(is(text, "f32") || is(text, "bf16x3") || is(text, "bf16"),
             "option precision is '%s'; it must be f32, bf16x3 or bf16", text);
-    chosen->precision = is(text, "bf16") ? KILN_PRECISION_BF16 : is(text, "bf16x3") ? KILN_PRECISION_BF16X3 : KILN_PRECISION_F32;
+    chosen->precision = is(text, "bf16")     ? KILN_PRECISION_BF16
+                        : is(text, "bf16x3") ? KILN_PRECISION_BF16X3
+                                             : KILN_PRECISION_F32;
   } else if (is(name, "report")) {
     chosen->report = text[0] != '\0' ? pool_copy_text(owner, text) : NULL;
   } else {

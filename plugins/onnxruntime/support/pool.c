@@ -51,7 +51,7 @@ void pool_release(pool* owner) {
 }
 
 void* allocate(size_t bytes) {
-  void* memory = NULL;
-  if (posix_memalign(&memory, 64, bytes > 0 ? bytes : 1) != 0) fail_for_memory((double)bytes);
+  void* memory = allocate_aligned(bytes > 0 ? bytes : 1);
+  if (memory == NULL) fail_for_memory((double)bytes);
   return memory;
 }

@@ -4,6 +4,8 @@
 
 #include <stddef.h>
 
+#include "support/system.h"
+
 typedef struct {
   struct pool_entry* newest;
 } pool;
@@ -19,7 +21,7 @@ void** pool_hold(pool* owner, void (*release)(void* handle));
 
 void pool_release(pool* owner);
 
-// Memory that is not zeroed, and starts on a cache line, for free(). Fails if there is none.
+// Memory that is not zeroed, and starts on a cache line, for deallocate(). Fails if there is none.
 void* allocate(size_t bytes);
 
 #endif  // KILN_ORT_SUPPORT_POOL_H

@@ -15,7 +15,7 @@ report open_report(pool* owner, const char* path) {
   report opened = {.log = log != NULL && log[0] != '\0' && strcmp(log, "0") != 0};
   if (path != NULL) {
     void** file = pool_hold(owner, close_file);
-    *file = opened.file = fopen(path, "ae");
+    *file = opened.file = open_to_append(path);
     REQUIRE(*file != NULL, "option report: cannot write %s: %s", path, strerror(errno));
   }
   return opened;

@@ -1,8 +1,6 @@
 // Plans and packs the phases of a transposed convolution.
 #include "operators/conv/phases.h"
 
-#include <stdlib.h>
-
 #include "operators/conv/phase_walk.h"
 #include "operators/conv/staging.h"
 #include "support/memory.h"
@@ -207,6 +205,6 @@ kiln_status kiln_conv_pack_phases(const conv_layer* conv, conv_weights weights) 
   phase_packing packing = {weights, kiln_allocate(bytes, "the weights of a phase")};
   if (packing.gathered == NULL) return KILN_OUT_OF_MEMORY;
   kiln_conv_for_each_phase(conv, pack_phase, &packing);
-  free(packing.gathered);
+  kiln_free(packing.gathered);
   return packing.status;
 }

@@ -1,7 +1,5 @@
 #include "operators/conv/shared.h"
 
-#include <stdlib.h>
-
 #include "support/checks.h"
 #include "support/memory.h"
 
@@ -29,6 +27,6 @@ conv_shared* kiln_conv_share(conv_shared* weights) {
 
 void kiln_conv_release(conv_shared* weights) {
   if (weights != NULL && atomic_fetch_sub_explicit(&weights->users, 1, memory_order_acq_rel) == 1) {
-    free(weights);
+    kiln_free(weights);
   }
 }

@@ -5,7 +5,6 @@
 //
 // uint8 weights and their zero points are first lowered by 128, which leaves w - w0 as it is.
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "operators/conv/i8/weights.h"
@@ -124,7 +123,7 @@ static kiln_status pack(const kiln_table* table, const kiln_f32_quantised_linear
   for (size_t column = 0; column < into->n && status == KILN_OK; column++) {
     status = pack_column(desc, into, column, line);
   }
-  free(line);
+  kiln_free(line);
   return status;
 }
 

@@ -1,4 +1,3 @@
-#include <stdlib.h>
 #include <string.h>
 
 #include "operators/gemm/part.h"
@@ -89,7 +88,7 @@ kiln_status kiln_f32_quantised_linear_create(const kiln_table* table,
 
 void kiln_f32_quantised_linear_destroy(kiln_f32_quantised_linear* layer) {
   if (layer != NULL) kiln_conv_release(layer->weights.packed);
-  free(layer);
+  kiln_free(layer);
 }
 
 // ---- Runs

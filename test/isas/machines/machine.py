@@ -7,6 +7,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[3]
 BRIEF = "KILN_TEST_BRIEF" in os.environ
+CPU_FLAGS = set(Path("/proc/cpuinfo").read_text().split())
+HAS_AVX512 = {"avx512f", "avx512vl", "avx512bw", "avx512dq"} <= CPU_FLAGS
 LAYERS = "layers_test|i8_conv_test"  # which are quick, and reach into most families
 DOTS = "i8_conv_test|quantised"
 
@@ -22,6 +24,8 @@ class Machine:
     operators: str = ""  # those under which the operator tests run too
     brief: bool = False  # leaves the tests that take no ISA ceiling to another machine
     programs: str = ""  # the operator tests to run, as a regular expression
+    others: tuple[str, ...] = ()  # more test programs, of which no test may be skipped
+    suffix: str = ""  # of a model's programs, which lie in the folder that `name` is
     features: str = "any"  # of its base level that dispatch must find: all, none or any
     models: str = ""  # if it exists for some features alone, those
     # Yields what is wrong with dispatch, given this machine and a way to get any one's `kiln info`.
@@ -33,8 +37,6 @@ class Machine:
 
     def program(self, path):
         """Where the build puts `path`, given as for an ordinary build."""
-        if self.name == "test/vnni_model":
-            return f"{self.name}/{Path(path).name}_with_vnni"
-        if self.how == "modelled":
-            return f"test/avx512_model/{Path(path).name}_modelled"
-        return path
+        if self.suffix:
+            return f"{self.name}/{Path(path).name}{self.suffix}"
+        return path + ".exe" * (self.target == "windows")

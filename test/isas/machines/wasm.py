@@ -1,7 +1,11 @@
 """WebAssembly under Node."""
 
-from .machine import Machine
+from .machine import BRIEF, LAYERS, Machine
 
 
 def machines():
-    yield Machine("Node", "emulated", "wasm32", "scripts/run-wasi", "wasmsimd", "scalar wasmsimd")
+    isas = "wasmsimd" if BRIEF else "scalar wasmsimd"
+    programs = f"{LAYERS}|fused_conv|attention" * BRIEF
+    yield Machine(
+        "Node", "emulated", "wasm32", "scripts/run-wasi", "wasmsimd", isas, isas, programs=programs
+    )

@@ -1,24 +1,33 @@
 """Linux on x86-64: this CPU, models of what it lacks, and older CPUs under qemu."""
 
-from pathlib import Path
+from .machine import BRIEF, CPU_FLAGS, DOTS, HAS_AVX512, LAYERS, Machine
 
-from .machine import BRIEF, DOTS, LAYERS, Machine
+_AMX_TESTS = tuple(f"test/amx_{name}_test" for name in ("model", "guest", "products"))
+
+
+def _model(name, suffix, *arguments, **more):
+    return Machine(
+        f"test/{name}_model", "modelled", "x86-64", "", *arguments, suffix=suffix, **more
+    )
 
 
 def machines():
-    flags = set(Path("/proc/cpuinfo").read_text().split())
-    has_avx512 = {"avx512f", "avx512vl", "avx512bw", "avx512dq"} <= flags
-    best = "avx512" if has_avx512 else "avx2"
-    if "avx_vnni" not in flags or (has_avx512 and "avx512_vnni" not in flags):
+    best = "avx512" if HAS_AVX512 else "avx2"
+    if "avx_vnni" not in CPU_FLAGS or (HAS_AVX512 and "avx512_vnni" not in CPU_FLAGS):
         more = {"brief": True, "programs": DOTS, "models": "avxvnni avx512vnni"}
-        yield Machine("test/vnni_model", "modelled", "x86-64", "", best, "avx2", **more)
-    isas = "scalar sse2 ssse3 avx2" + " avx512" * has_avx512
+        yield _model("vnni", "_with_vnni", best, "avx2", **more)
+    isas = "scalar sse2 ssse3 avx2" + " avx512" * HAS_AVX512
     programs = "^$" * BRIEF  # the everyday suite runs them all
     yield Machine("this CPU", "native", "x86-64", "", best, isas, isas, programs=programs)
-    if not has_avx512:
-        only = ("avx512",) * 3
+    on_tiles = {"brief": True, "models": "amx", "others": _AMX_TESTS}
+    if not HAS_AVX512:
         programs = f"{LAYERS}|mixed" * BRIEF
-        yield Machine("test/avx512_model", "modelled", "x86-64", "", *only, programs=programs)
+        yield _model("avx512", "_modelled", *["avx512"] * 3, programs=programs, others=_AMX_TESTS)
+    else:
+        model = ("amx", "_with_amx") if "avx512_vnni" in CPU_FLAGS else ("avx512", "_modelled")
+        yield _model(
+            *model, "avx512", "", programs="conv|matmul|attention|mixed|quantised", **on_tiles
+        )
 
     def emulated(cpu, *arguments, prefix="", **more):
         launcher = f"{prefix} qemu-x86_64 -cpu {cpu}"

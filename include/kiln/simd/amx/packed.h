@@ -1,5 +1,5 @@
-// The product of rows of bytes or bf16 and packed weights. Panels of 64 columns, with a word of each
-// column side by side, are laid out as tiles need them already.
+// The product of rows of bytes or bf16 and packed weights. Panels of 64 columns, with a word of
+// each column side by side, are laid out as tiles need them already.
 //
 // A row of `a` comes in pieces that lie anywhere. They are copied end to end, a block at a time, so
 // that short pieces waste nothing. Zeros fill up the last step, in a and in b alike.
@@ -44,7 +44,8 @@ KILN_INLINE void amx_copy_rows(const amx_packed_product p, amx_block block,
     for (size_t i = 0; i < block.rows; i++) {
       const char* from = (const char*)p.find_piece(p.args, block.row + i, piece) + skipped;
       size_t at = 0;
-      for (; at + VI8_BYTES < bytes; at += VI8_BYTES) vi8_store(&copy[i][done + at], vi8_load(from + at));
+      for (; at + VI8_BYTES < bytes; at += VI8_BYTES)
+        vi8_store(&copy[i][done + at], vi8_load(from + at));
       vi8_store(&copy[i][done + at], vi8_load_tail(from + at, bytes - at));
     }
   }
@@ -53,18 +54,21 @@ KILN_INLINE void amx_copy_rows(const amx_packed_product p, amx_block block,
 
 // Adds a block to the sums of a panel, whose weights for it start at b.
 KILN_INLINE void amx_multiply_block(const kiln_type type, amx_block block, const char* a,
-                                    const char* b, size_t step_bytes, size_t columns, amx_sums* sums) {
+                                    const char* b, size_t step_bytes, size_t columns,
+                                    amx_sums* sums) {
   const size_t rest = block.bytes % step_bytes, whole = block.bytes - rest;
   _Alignas(AMX_ROW_BYTES) char last[AMX_ROWS * AMX_PANEL_BYTES];
   for (size_t at = 0; rest != 0 && at < sizeof last; at += VI8_BYTES) {
-    vi8_store(last + at, at < rest * AMX_PANEL ? vi8_load(b + whole * AMX_PANEL + at) : vi8_splat(0));
+    vi8_store(last + at,
+              at < rest * AMX_PANEL ? vi8_load(b + whole * AMX_PANEL + at) : vi8_splat(0));
   }
   for (size_t j = 0; j < columns; j += AMX_SQUARE) {
     const amx_square square = amx_square_for(block.rows, columns - j);
     if (block.first == 0) amx_zero_sums();
     if (block.first != 0) amx_load_sums(square, sums, j);
     for (size_t at = 0; at < block.bytes; at += step_bytes) {
-      amx_step(type, square, a + at, AMX_COPY_STRIDE, (at < whole ? b + at * AMX_PANEL : last) + 4 * j);
+      amx_step(type, square, a + at, AMX_COPY_STRIDE,
+               (at < whole ? b + at * AMX_PANEL : last) + 4 * j);
     }
     amx_store_sums(square, sums, j);
   }

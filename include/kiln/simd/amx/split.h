@@ -118,9 +118,10 @@ KILN_INLINE bool amx_split_b(const size_t parts, const amx_split_block* block, a
     for (size_t first = 0; first < steps && j < columns; first += AMX_TILE_STEPS) {
       for (size_t i = first; i < first + AMX_ROWS; i++, to += AMX_PANEL_BYTES) {
         const size_t later = i + AMX_ROWS;
-        amx_split_pair(parts, i < steps ? amx_load_within(b + i * stride, j, columns) : vf32_zero(),
-                       later < steps ? amx_load_within(b + later * stride, j, columns) : vf32_zero(),
-                       &seen, to, sizeof into->b[0]);
+        amx_split_pair(
+            parts, i < steps ? amx_load_within(b + i * stride, j, columns) : vf32_zero(),
+            later < steps ? amx_load_within(b + later * stride, j, columns) : vf32_zero(), &seen,
+            to, sizeof into->b[0]);
       }
     }
     any |= amx_any(into->spoilt_columns[j / VF32_LANES] = amx_spoilt_lanes(seen));
@@ -138,8 +139,9 @@ KILN_INLINE uint32_t amx_split_a(const size_t parts, const amx_band* band, amx_p
     KILN_UNROLLED
     for (size_t at = 0; at < AMX_SPLIT_STEPS; at += AMX_TILE_STEPS) {
       if (at >= steps) continue;
-      amx_split_pair(parts, amx_load_within(row, at, steps), amx_load_within(row, at + VF32_LANES, steps),
-                     &seen, into->a[0] + 2 * (i * AMX_SPLIT_STEPS + at), sizeof into->a[0]);
+      amx_split_pair(parts, amx_load_within(row, at, steps),
+                     amx_load_within(row, at + VF32_LANES, steps), &seen,
+                     into->a[0] + 2 * (i * AMX_SPLIT_STEPS + at), sizeof into->a[0]);
     }
     spoilt |= (uint32_t)amx_any(amx_spoilt_lanes(seen)) << i;
   }
@@ -161,7 +163,8 @@ KILN_INLINE void amx_multiply_parts(const size_t parts, const amx_parts* from, c
       for (size_t i = 0; i < sizeof order / sizeof *order; i++) {
         const size_t a = order[i][0], b = order[i][1];
         if (a + b >= parts) continue;
-        amx_step(KILN_BF16, square, a != held_a ? from->a[a] + 2 * at : NULL, (size_t)2 * AMX_SPLIT_STEPS,
+        amx_step(KILN_BF16, square, a != held_a ? from->a[a] + 2 * at : NULL,
+                 (size_t)2 * AMX_SPLIT_STEPS,
                  b != held_b ? from->b[b] + at / 2 * AMX_PANEL_BYTES + 4 * j : NULL);
         held_a = a, held_b = b;
       }
@@ -178,7 +181,8 @@ KILN_NOINLINE void amx_mend_row(const amx_split_block* block, const float* a, bo
   for (size_t i = 0; i < block->steps; i++) {
     KILN_UNROLLED
     for (size_t v = 0; v < AMX_PANEL_VECTORS; v++) {
-      const vf32 b = amx_load_within(block->b + i * block->b_stride, v * VF32_LANES, block->columns);
+      const vf32 b =
+          amx_load_within(block->b + i * block->b_stride, v * VF32_LANES, block->columns);
       c[0][v] = vf32_fma(vf32_splat(a[i]), b, c[0][v]);
     }
   }
@@ -201,14 +205,16 @@ KILN_INLINE void amx_multiply_bands(const size_t parts, const amx_split_block* b
   band->first_step = block->first_step, band->steps = block->steps;
   const bool any_column = amx_split_b(parts, block, &memory->parts);
   for (size_t row = 0; row < block->rows; row += AMX_BAND) {
-    band->first_row = block->first_row + row, band->count = kiln_smaller(block->rows - row, AMX_BAND);
+    band->first_row = block->first_row + row,
+    band->count = kiln_smaller(block->rows - row, AMX_BAND);
     block->find_rows(block->source, band);
     const uint32_t spoilt_rows = amx_split_a(parts, band, &memory->parts);
     amx_multiply_parts(parts, &memory->parts, band, block->columns, &memory->sums);
     for (size_t i = 0; i < band->count && (any_column || spoilt_rows != 0); i++) {
       const bool is_spoilt = spoilt_rows >> i & 1;
       if (!is_spoilt && !any_column) continue;
-      amx_mend_row(block, band->rows[i], is_spoilt, memory->parts.spoilt_columns, memory->sums.floats[i]);
+      amx_mend_row(block, band->rows[i], is_spoilt, memory->parts.spoilt_columns,
+                   memory->sums.floats[i]);
     }
     const amx_ending end = amx_ending_at(block->end, row, 0);
     amx_finish_floats(&memory->sums, band->count, block->columns, &end);

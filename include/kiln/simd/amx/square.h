@@ -1,6 +1,7 @@
 // How every AMX kernel uses the eight tiles: four hold a square of sums, and four the operands.
 //
-//                 +---+---+                 A band is up to 32 rows of the output, and a panel up to
+//                 +---+---+                 A band is up to 32 rows of the output, and a panel up
+//                 to
 //               b | 6 | 7 |                 64 columns, so the two meet in one or two squares.
 //           a     +---+---+
 //         +---+   +---+---+ - - - +         Tiles are always loaded whole, which could read past a
@@ -87,16 +88,16 @@ KILN_INLINE void amx_store_sums(amx_square square, amx_sums* sums, size_t column
   AMX_MOVE_SUMS(amx_store, square, sums, column);
 }
 
-#define AMX_DOT_OF(type, c, a, b)             \
-  do {                                        \
-    if ((type) == KILN_U8) amx_dot_u8(c, a, b); \
-    if ((type) == KILN_I8) amx_dot_i8(c, a, b); \
+#define AMX_DOT_OF(type, c, a, b)                   \
+  do {                                              \
+    if ((type) == KILN_U8) amx_dot_u8(c, a, b);     \
+    if ((type) == KILN_I8) amx_dot_i8(c, a, b);     \
     if ((type) == KILN_BF16) amx_dot_bf16(c, a, b); \
   } while (false)
 
 // Adds one step to the sums. `type` is that of a, and a constant. If a or b is NULL, that of the
-// step before is used again. Each load comes as late as it can, since it waits for the products that
-// still read its tile.
+// step before is used again. Each load comes as late as it can, since it waits for the products
+// that still read its tile.
 KILN_INLINE void amx_step(const kiln_type type, amx_square square, const char* a, size_t a_stride,
                           const char* b) {
   if (a != NULL) amx_load(4, a, a_stride);
@@ -112,7 +113,8 @@ KILN_INLINE void amx_step(const kiln_type type, amx_square square, const char* a
 
 // ---- Sums of floats
 
-// Where a band's sums go: output = clamp(sum + bias + residual). The pointers are at its first element.
+// Where a band's sums go: output = clamp(sum + bias + residual). The pointers are at its first
+// element.
 typedef struct {
   vf32_epilogue to;
   const float *column_bias, *row_bias;  // optional

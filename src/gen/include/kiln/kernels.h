@@ -36,6 +36,6 @@
 #include <kiln/kernels/i8_resample.h>
 #include <kiln/kernels/i8_winograd.h>
 
-KILN_API const kiln_module kiln_kernels;
+KILN_API KILN_IMPORTED const kiln_module kiln_kernels;
 
 #endif  // KILN_KERNELS_H

@@ -110,8 +110,8 @@ static const void* select_igemm(const conv_layer* conv, const kiln_table* table,
   return kiln_select_f32_igemm(table, rows, conv->group_outputs, merged * conv->group_inputs);
 }
 
-static kiln_status prepare_pointers(conv_layer* conv, const kiln_table* table, gemm_selector* select,
-                                    const kiln_kernel* tuned) {
+static kiln_status prepare_pointers(conv_layer* conv, const kiln_table* table,
+                                    gemm_selector* select, const kiln_kernel* tuned) {
   KILN_TRY(prepare_gemm(conv, table, select, tuned));
   conv->scratch_bytes = kiln_conv_table_bytes(conv, conv->plan.block);
   conv->folds_batches = true;
@@ -208,7 +208,8 @@ static const void* select_bf16x3(const conv_layer* conv, const kiln_table* table
                                       kiln_times(conv->taps, conv->group_inputs));
 }
 
-static kiln_status prepare_bf16x3(conv_layer* conv, const kiln_table* table, const kiln_kernel* tuned) {
+static kiln_status prepare_bf16x3(conv_layer* conv, const kiln_table* table,
+                                  const kiln_kernel* tuned) {
   return prepare_pointers(conv, table, select_bf16x3, tuned);
 }
 

@@ -69,8 +69,8 @@ static bool has_fast_dot(const kiln_table* table, const kiln_kernel* gemm) {
   return strcmp(gemm->isa, "avx512bf16") == 0 && cpu_id != NULL && strstr(cpu_id, "AMD") != NULL;
 }
 
-// Each method costs what a direct convolution in float32 does with its kernel and its weights. Faster
-// products count as fewer input channels, and in bf16 the rounding comes on top.
+// Each method costs what a direct convolution in float32 does with its kernel and its weights.
+// Faster products count as fewer input channels, and in bf16 the rounding comes on top.
 static double cost_of(const conv_layer* conv, const kiln_table* table) {
   const conv_box size = {conv->planned_rows, conv->planned_columns, conv->output_channels, 1};
   if (allows(KILN_PRECISION_F32, conv->method) && conv->method != &kiln_conv_widening) {
@@ -83,7 +83,8 @@ static double cost_of(const conv_layer* conv, const kiln_table* table) {
     direct.group_inputs = kiln_divide_up(conv->group_inputs, TILES_GAIN_IN_BF16X3);
     return kiln_conv_cost(&direct, table, size);
   }
-  direct.group_inputs = kiln_divide_up(conv->group_inputs, is_on_tiles(conv->kernels[0]) ? TILES_GAIN_IN_BF16 : 2);
+  direct.group_inputs =
+      kiln_divide_up(conv->group_inputs, is_on_tiles(conv->kernels[0]) ? TILES_GAIN_IN_BF16 : 2);
   const double inputs = (double)kiln_conv_most_inputs(conv->vertical, size.rows) *
                         (double)kiln_conv_most_inputs(conv->horizontal, size.columns) *
                         (double)conv->input_channels;
@@ -94,7 +95,8 @@ static double cost_of(const conv_layer* conv, const kiln_table* table) {
          sums * (finishing_cycles + waits * waiting_cycles);
 }
 
-static bool may_take(const conv_layer* shape, const conv_request* request, const conv_method* method) {
+static bool may_take(const conv_layer* shape, const conv_request* request,
+                     const conv_method* method) {
   const kiln_f32_conv_desc* desc = &request->desc;
   return allows(request->mixed.precision, method) && shape->groups == 1 &&
          !conv_is_transposed(shape) && desc->algorithm != KILN_CONV_WINOGRAD &&
@@ -109,7 +111,8 @@ static bool fits_cap(const conv_layer* conv, const kiln_f32_conv_desc* desc) {
 static void consider(const conv_layer* shape, const kiln_table* table, const conv_request* request,
                      const conv_method* method, conv_layer* chosen) {
   conv_layer lower = *shape;
-  if (!may_take(shape, request, method) || prepare(&lower, method, table, request, chosen) != KILN_OK ||
+  if (!may_take(shape, request, method) ||
+      prepare(&lower, method, table, request, chosen) != KILN_OK ||
       !fits_cap(&lower, &request->desc)) {
     return;
   }

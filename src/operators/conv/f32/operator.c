@@ -1,7 +1,6 @@
 // The life of a kiln_f32_conv: planned, packed, run and destroyed.
 #include "operators/conv/f32/operator.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "operators/conv/chain.h"
@@ -118,8 +117,10 @@ kiln_status kiln_conv_read_mixed(const kiln_mixed* mixed, conv_request* request)
   kiln_mixed own;
   KILN_READ_SIZED(own, mixed, weights);
   if ((unsigned)own.precision > KILN_PRECISION_BF16X3) {
-    return KILN_INVALID("precision is %d; it must be KILN_PRECISION_F32, KILN_PRECISION_BF16 or KILN_PRECISION_BF16X3",
-                        (int)own.precision);
+    return KILN_INVALID(
+        "precision is %d; it must be KILN_PRECISION_F32, KILN_PRECISION_BF16 or "
+        "KILN_PRECISION_BF16X3",
+        (int)own.precision);
   }
   if (own.weights == NULL && own.weight_type != KILN_F32) {
     return KILN_INVALID("weight_type is %d, but mixed.weights is NULL", (int)own.weight_type);
@@ -244,7 +245,7 @@ kiln_status kiln_f32_conv_chain_run(const kiln_f32_conv* const* layers,
 void kiln_f32_conv_destroy(kiln_f32_conv* conv) {
   if (conv == NULL) return;
   kiln_conv_release(conv->weights);
-  free(conv->bias);
-  free(conv->zeros);
-  free(conv);
+  kiln_free(conv->bias);
+  kiln_free(conv->zeros);
+  kiln_free(conv);
 }

@@ -1,7 +1,6 @@
 // Layers with too few output channels to fill a vector. One GEMM multiplies each input pixel by
 // every tap of every output channel, which does fill them, and the products are then added into
 // the outputs that they belong to. The layer is transposed, or else has a stride of 1.
-#include <stdlib.h>
 
 #include "operators/conv/f32/methods.h"
 #include "operators/conv/staging.h"
@@ -119,7 +118,7 @@ static kiln_status pack(const conv_layer* conv, conv_weights weights) {
   }
   kiln_conv_pack(conv, (conv_weights){rows, .n_stride = k, .k_stride = 1}, n, 1, k, panel_of(conv),
                  conv->packed);
-  free(rows);
+  kiln_free(rows);
   return KILN_OK;
 }
 

@@ -1,6 +1,5 @@
 #include "operators/conv/f32/winograd_weights.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "operators/conv/move.h"
@@ -123,7 +122,7 @@ kiln_status kiln_conv_pack_winograd(const conv_layer* conv, conv_weights weights
       pack_panel(conv, tiling, weights, kiln_min(panel, conv->group_outputs - c), room, packed);
     }
   }
-  free(room);
+  kiln_free(room);
   drop_zero_pieces(conv, tiling);
   return KILN_OK;
 }

@@ -2,7 +2,6 @@
 
 #include <float.h>
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "support/memory.h"
@@ -149,7 +148,7 @@ kiln_status kiln_i8_arithmetic_make(const kiln_table* table, const kiln_i8_produ
   return prepare_passes(table, &own, channels, arithmetic);
 }
 
-void kiln_i8_arithmetic_free(i8_arithmetic* arithmetic) { free(arithmetic->bias); }
+void kiln_i8_arithmetic_free(i8_arithmetic* arithmetic) { kiln_free(arithmetic->bias); }
 
 kiln_status kiln_i8_check_sums(const i8_arithmetic* arithmetic, const i8_weight_totals* totals,
                                size_t channels) {

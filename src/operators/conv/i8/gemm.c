@@ -3,7 +3,6 @@
 //
 // Without dilation, a row of the window is one run of memory. It is multiplied as one piece, so
 // three input channels waste next to nothing.
-#include <stdlib.h>
 #include <string.h>
 
 #include "operators/conv/i8/weights.h"
@@ -131,7 +130,7 @@ static kiln_status pack(const conv_layer* conv, conv_weights weights) {
     kiln_i8_pack_column(conv->kernels[0], line + count, depth,
                         weights_from(conv, &shape, channel - column), column);
   }
-  free(line);
+  kiln_free(line);
   return KILN_OK;
 }
 

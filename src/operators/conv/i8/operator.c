@@ -1,7 +1,6 @@
 // The life of a kiln_i8_conv: planned, packed, run and destroyed.
 #include "operators/conv/i8/operator.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "operators/conv/describe.h"
@@ -133,7 +132,7 @@ static kiln_status total_weights(const conv_layer* layer, conv_weights weights,
     kiln_i8_gather_weights(layer, weights, channel, line);
     totals[channel] = kiln_i8_total_weights(line, count);
   }
-  free(line);
+  kiln_free(line);
   return KILN_OK;
 }
 
@@ -243,5 +242,5 @@ void kiln_i8_conv_destroy(kiln_i8_conv* conv) {
   if (conv == NULL) return;
   kiln_conv_release(conv->weights);
   kiln_i8_arithmetic_free(&conv->arithmetic);
-  free(conv);
+  kiln_free(conv);
 }

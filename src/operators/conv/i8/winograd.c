@@ -3,7 +3,6 @@
 //
 // A part's input is widened and transformed once. Then, for each panel of output channels, 16
 // products are made and transformed back into sums, which are finished a few panels at a time.
-#include <stdlib.h>
 #include <string.h>
 
 #include "operators/conv/i8/weights.h"
@@ -116,7 +115,7 @@ static kiln_status pack(const conv_layer* conv, conv_weights weights) {
     kiln_i8_pack_column(conv->kernels[GEMM], planes, PLANES * depth,
                         weights_from(conv, channel - column, 0), column);
   }
-  free(taps);
+  kiln_free(taps);
   return KILN_OK;
 }
 
