@@ -64,6 +64,7 @@ function(_kiln_unused_python result)
       endforeach()
     elseif(tests)
       list(APPEND unused "${file} holds tests that pytest does not collect: name it *_test.py")
+    elseif(path MATCHES "^test/isas/machines/")  # whose __init__.py imports all its modules
     elseif(NOT module MATCHES "^(conftest|__init__)$" AND NOT commands MATCHES "${path}"
            AND NOT imports MATCHES "[ .]${module}[ ,;]" AND NOT mentions MATCHES "${module}\\.py")
       list(APPEND unused "${file} is neither named *_test.py, nor imported, nor run by a suite")
