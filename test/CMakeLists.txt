@@ -52,6 +52,9 @@ foreach(source IN LISTS sources)
     target_precompile_headers(${name} REUSE_FROM test_headers)
   endif()
   add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
+  if(name MATCHES "^amx_")  # all of its tests need the tiles
+    set_tests_properties(${name} PROPERTIES SKIP_REGULAR_EXPRESSION "lacks amx")
+  endif()
 endforeach()
 
 if(only_folders)

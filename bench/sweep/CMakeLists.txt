@@ -9,7 +9,8 @@ include("${kiln_SOURCE_DIR}/cmake/KilnTarget.cmake")
 file(GLOB sources CONFIGURE_DEPENDS "${kiln_SOURCE_DIR}/src/dispatch/*.c"
      "${kiln_SOURCE_DIR}/src/harness/*.c" "${kiln_SOURCE_DIR}/src/support/error.c"
      "${kiln_SOURCE_DIR}/src/support/memory.c" "${kiln_SOURCE_DIR}/src/support/sized.c"
-     "${kiln_SOURCE_DIR}/src/support/log.c" "${kiln_SOURCE_DIR}/src/support/version.c")
+     "${kiln_SOURCE_DIR}/src/support/log.c" "${kiln_SOURCE_DIR}/src/support/version.c"
+     "${kiln_SOURCE_DIR}/src/support/system_posix.c")
 list(FILTER sources EXCLUDE REGEX "/sets\\.c$")  # it needs several families
 add_executable(sweep main.c ${sources} "${KILN_GRID}/isas.c")
 kiln_own_target(sweep)

@@ -1,13 +1,25 @@
 // Checks that survive a kernel's crash.
 #include <stdio.h>
 
+#include "harness/check.h"
 #include "harness/system.h"
 
+typedef struct {
+  kiln_subject subject;
+  const size_t* shape;
+  kiln_progress progress;
+} isolated_check;
+
+static void run(void* state) {
+  isolated_check* check = state;
+  kiln_check_with_progress(check->subject, check->shape, &check->progress);
+}
+
 kiln_verdict kiln_check_isolated(kiln_subject subject, const size_t* shape) {
-  kiln_progress progress = {0};
-  const kiln_crash crash = kiln_check_surviving(subject, shape, &progress);
-  kiln_verdict* verdict = &progress.verdict;
-  if (progress.finished) return *verdict;
+  isolated_check check = {subject, shape};
+  const kiln_crash crash = kiln_run_surviving(run, &check, sizeof check);
+  kiln_verdict* verdict = &check.progress.verdict;
+  if (check.progress.finished) return *verdict;
   if (crash.kind == KILN_NOT_STARTED) {
     (void)snprintf(verdict->failure, sizeof verdict->failure, "cannot start the check: %s",
                    crash.words);
@@ -19,6 +31,6 @@ kiln_verdict kiln_check_isolated(kiln_subject subject, const size_t* shape) {
                           ? "it ran an instruction that this CPU lacks, at "
                           : other;
   if (cause == other) (void)snprintf(other, sizeof other, "crashed: %s, at ", crash.words);
-  kiln_fail_check(subject, &progress, cause, "");
+  kiln_fail_check(subject, &check.progress, cause, "");
   return *verdict;
 }

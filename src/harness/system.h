@@ -2,7 +2,7 @@
 #ifndef KILN_HARNESS_SYSTEM_H
 #define KILN_HARNESS_SYSTEM_H
 
-#include "harness/check.h"
+#include <stddef.h>
 
 enum { KILN_GUARD_BYTES = 64 << 10 };  // a whole number of pages everywhere
 
@@ -22,9 +22,9 @@ typedef struct {
   const char* words;  // the system's, for the last two kinds
 } kiln_crash;
 
-// kiln_check_with_progress(), so that a crash ends only the check. The result counts only if
-// `progress` is not finished.
-kiln_crash kiln_check_surviving(kiln_subject subject, const size_t* shape, kiln_progress* progress);
+// Runs work(state), so that a crash ends only that. What it wrote to the `bytes` of its state is
+// kept. The result means something only if the work did not finish, which its state must tell.
+kiln_crash kiln_run_surviving(void (*work)(void* state), void* state, size_t bytes);
 
 // On a clock that only goes forward.
 double kiln_seconds_now(void);

@@ -35,10 +35,9 @@ __attribute__((weak)) void __gcov_exit(void);
 #endif
 
 // The child must not run the parent's exit handlers.
-static _Noreturn void check_and_exit(kiln_subject subject, const size_t* shape,
-                                     kiln_progress* progress) {
+static _Noreturn void work_and_exit(void (*work)(void* state), void* state) {
   setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
-  kiln_check_with_progress(subject, shape, progress);
+  work(state);
 #ifdef __ELF__
   if (__gcov_exit != NULL) __gcov_exit();
 #endif
@@ -54,19 +53,18 @@ static kiln_crash wait_for(pid_t child) {
   return (kiln_crash){KILN_OTHER_CRASH, signal ? strsignal(signal) : "exited"};
 }
 
-// It runs in a child process, with which it shares the progress.
-kiln_crash kiln_check_surviving(kiln_subject subject, const size_t* shape,
-                                kiln_progress* progress) {
-  kiln_progress* shared =
-      mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+// It runs in a child process, with which it shares the state.
+kiln_crash kiln_run_surviving(void (*work)(void* state), void* state, size_t bytes) {
+  void* shared = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   if (shared == MAP_FAILED) return (kiln_crash){KILN_NOT_STARTED, strerror(errno)};
+  memcpy(shared, state, bytes);
   (void)fflush(NULL);  // or a child that calls exit() would print it all again
   const pid_t child = fork();
-  if (child == 0) check_and_exit(subject, shape, shared);
+  if (child == 0) work_and_exit(work, shared);
   const kiln_crash crash =
       child > 0 ? wait_for(child) : (kiln_crash){KILN_NOT_STARTED, strerror(errno)};
-  *progress = *shared;
-  munmap(shared, sizeof *shared);
+  memcpy(state, shared, bytes);
+  munmap(shared, bytes);
   return crash;
 }
 

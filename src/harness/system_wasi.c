@@ -10,9 +10,9 @@
 char* kiln_map_guarded(size_t bytes) { return aligned_alloc(KILN_GUARD_BYTES, bytes); }
 void kiln_unmap_guarded(char* start, size_t bytes) { (void)bytes, free(start); }
 
-kiln_crash kiln_check_surviving(kiln_subject subject, const size_t* shape,
-                                kiln_progress* progress) {
-  kiln_check_with_progress(subject, shape, progress);
+kiln_crash kiln_run_surviving(void (*work)(void* state), void* state, size_t bytes) {
+  (void)bytes;
+  work(state);
   return (kiln_crash){0};
 }
 

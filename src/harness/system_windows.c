@@ -1,6 +1,7 @@
 #ifdef _WIN32
 #define WIN32_LEAN_AND_MEAN
 
+#include <stdbool.h>
 #include <windows.h>
 
 #include "harness/system.h"
@@ -17,18 +18,15 @@ void kiln_unmap_guarded(char* start, size_t bytes) {
   VirtualFree(start - KILN_GUARD_BYTES, 0, MEM_RELEASE);
 }
 
-// There is no fork. So the check runs in a thread of its own, which ends if it crashes.
+// There is no fork. So the work runs in a thread of its own, which ends if it crashes.
 static struct {
-  kiln_subject subject;
-  const size_t* shape;
-  kiln_progress* progress;
+  void (*work)(void* state);
   DWORD thread;
 } running;
 
-static DWORD WINAPI check(void* unused) {
-  (void)unused;
+static DWORD WINAPI start(void* state) {
   running.thread = GetCurrentThreadId();
-  kiln_check_with_progress(running.subject, running.shape, running.progress);
+  running.work(state);
   return 0;
 }
 
@@ -39,11 +37,11 @@ static LONG WINAPI end_crashed_thread(EXCEPTION_POINTERS* exception) {
   return EXCEPTION_CONTINUE_SEARCH;
 }
 
-kiln_crash kiln_check_surviving(kiln_subject subject, const size_t* shape,
-                                kiln_progress* progress) {
-  running.subject = subject, running.shape = shape, running.progress = progress;
+kiln_crash kiln_run_surviving(void (*work)(void* state), void* state, size_t bytes) {
+  (void)bytes;
+  running.work = work;
   void* handler = AddVectoredExceptionHandler(1, end_crashed_thread);
-  HANDLE thread = handler != NULL ? CreateThread(NULL, 0, check, NULL, 0, NULL) : NULL;
+  HANDLE thread = handler != NULL ? CreateThread(NULL, 0, start, state, 0, NULL) : NULL;
   DWORD code = 0;
   if (thread != NULL) {
     WaitForSingleObject(thread, INFINITE);

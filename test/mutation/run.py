@@ -16,7 +16,10 @@ HAS_AVX512 = "avx512_vnni" in Path("/proc/cpuinfo").read_text()
 
 def program_of(fault):
     name = fault.test.split()[0]
-    modelled = "avx512" in fault.test and not HAS_AVX512
+    on_tiles = name.startswith("amx_")
+    if on_tiles and HAS_AVX512:
+        return f"test/amx_model/{name}_with_amx"
+    modelled = (on_tiles or "avx512" in fault.test) and not HAS_AVX512
     return f"test/avx512_model/{name}_modelled" if modelled else f"test/{name}"
 
 

@@ -27,7 +27,8 @@ def dependencies(root):
     }
 
     def module(path):
-        return path.relative_to(root).with_suffix("")
+        """A header's files for each operating system are one module with it."""
+        return Path(re.sub(r"(_posix|_windows|_wasi)?\.[ch]$", "", str(path.relative_to(root))))
 
     homes = defaultdict(set)
     for path, text in sources.items():
