@@ -392,7 +392,7 @@ const kiln_harness kiln_harnesses[] = {
     {"f32_softmax_running", kiln_prepare_f32_softmax_running, call_f32_softmax_running,
      {{1, 18}, {1, 150}}},
     {"f32_attention", kiln_prepare_f32_attention, call_f32_attention,
-     {{1, 48}, {1, 110}, {1, 18}}},
+     {{1, 64}, {1, 110}, {1, 18}}},
     {"f32_binary", kiln_prepare_f32_binary, call_f32_binary,
      {{1, 4}, {1, 150}}},
     {"f32_dwconv_chw", kiln_prepare_f32_dwconv_chw, call_f32_dwconv_chw,

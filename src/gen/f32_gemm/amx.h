@@ -11,24 +11,10 @@ typedef struct {
   amx_split_block block;  // only what all blocks share, and b at its start
 } split_product;
 
-// Each block rounds the output once more. So beyond SHORT_STEPS blocks, those of a longer pass are
-// added up on their own first, at the price of splitting b again for each band.
-KILN_NOINLINE void run_long_pass(const amx_split_block* pass) {
-  static const kiln_clamp no_clamp = {-INFINITY, INFINITY};
-  amx_sums sums;
-  amx_split_block band = *pass;
-  band.end = (amx_ending){{sums.floats[0], NULL, AMX_PANEL, &no_clamp}};
-  for (; band.first_row < pass->rows; band.first_row += AMX_BAND) {
-    band.rows = kiln_smaller(pass->rows - band.first_row, AMX_BAND);
-    amx_multiply_split_blocks(band);
-    const amx_ending end = amx_ending_at(pass->end, band.first_row, 0);
-    amx_finish_floats(&sums, band.rows, band.columns, &end);
-  }
-}
-
 KILN_NOINLINE void run_split_product(const split_product* product) {
   const gemm_product* whole = &product->whole;
   gemm_pass pass = before_passes(*whole);
+  // Each block rounds the output once more, so a longer sum keeps the passes of the vector kernels.
   if (whole->k <= (size_t)SHORT_STEPS * AMX_SPLIT_STEPS) pass.block_steps = AMX_SPLIT_STEPS;
   amx_split_block block = product->block;
   block.rows = whole->m;
@@ -42,7 +28,7 @@ KILN_NOINLINE void run_split_product(const split_product* product) {
     block.end =
         product->is_planar ? (amx_ending){pass.to, .row_bias = bias} : (amx_ending){pass.to, bias};
     block.end = amx_ending_at(block.end, 0, pass.column);
-    (pass.steps <= AMX_SPLIT_STEPS ? amx_multiply_split : run_long_pass)(&block);
+    (pass.steps <= AMX_SPLIT_STEPS ? amx_multiply_split : amx_multiply_split_long)(&block);
   }
   amx_give_back(&callers);
 }

@@ -243,6 +243,21 @@ KILN_INLINE void amx_multiply_split_blocks(amx_split_block block) {
   }
 }
 
+// The same, but the blocks are added up on their own, so that the output is rounded only once. The
+// price is that b is split again for each band.
+KILN_NOINLINE void amx_multiply_split_long(const amx_split_block* pass) {
+  static const kiln_clamp no_clamp = {-INFINITY, INFINITY};
+  amx_sums sums;
+  amx_split_block band = *pass;
+  band.end = (amx_ending){{sums.floats[0], NULL, AMX_PANEL, &no_clamp}};
+  for (; band.first_row < pass->rows; band.first_row += AMX_BAND) {
+    band.rows = kiln_smaller(pass->rows - band.first_row, AMX_BAND);
+    amx_multiply_split_blocks(band);
+    const amx_ending end = amx_ending_at(pass->end, band.first_row, 0);
+    amx_finish_floats(&sums, band.rows, band.columns, &end);
+  }
+}
+
 // find_rows for a plain matrix.
 typedef struct {
   const float* first;
