@@ -15,7 +15,7 @@ namespace {
 
 constexpr char kHelp[] =
     "  --isa=NAME  only this base level with its features, or only this feature\n"
-    "  --brief     only the chosen kernels, on one shape each\n"
+    "  --brief     only the chosen and default kernels, on one shape each\n"
     "  --serve     for each name on standard input, print the seconds of a call in a short slice\n";
 
 struct Options {
@@ -60,7 +60,9 @@ void AddSamples(const kiln_choice& choice, kiln_subject subject, std::vector<Wor
       return Call{[test] { kiln_case_run(test.get()); }, test->flops, test->bytes};
     };
     const bool chosen = choice.kernel == subject.kernel;
-    workloads.push_back({name, subject.kernel->family, chosen, chosen && sample == 0, prepare});
+    const bool is_default = (subject.kernel->default_kinds >> choice.kind & 1) != 0;
+    const bool brief = (chosen || is_default) && sample == 0;
+    workloads.push_back({name, subject.kernel->family, chosen, brief, prepare, is_default});
   }
 }
 
@@ -109,6 +111,7 @@ void Measure(benchmark::State& state, const Workload* workload) {
   state.counters["FLOPS"] = {call.flops, rate};
   state.counters["bytes"] = {call.bytes, rate};
   state.counters["chosen"] = workload->chosen;
+  state.counters["default"] = workload->is_default;
   state.SetLabel(workload->family);
 }
 
@@ -179,6 +182,7 @@ int Main(int argc, char** argv, const kiln_module* module, const kiln_harness* h
     AddKernels(table, module, harnesses, options.isa, workloads);
     if (extras != nullptr && Asks(options.isa, isa)) extras(table, workloads);
   }
+  benchmark::AddCustomContext("bases", usable);
   const kiln_table* highest = tables.back().get();
   for (size_t i = 0; const kiln_feature_state* feature = kiln_table_feature_at(highest, i); i++) {
     if (feature->obstacle == nullptr) usable += std::string(" ") + feature->name;

@@ -24,6 +24,7 @@ struct Workload {
   bool chosen = false;  // by the table whose ceiling is this ISA
   bool brief = false;   // part of the --brief pass
   std::function<Call()> prepare;
+  bool is_default = false;  // of its own ISA, even where a feature's kernel is chosen
 };
 
 // Adds further workloads for the table of one ISA.

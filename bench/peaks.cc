@@ -2,19 +2,24 @@
 #include <cstring>
 
 #include "build_facts.h"
+#include "peak.h"
 #include "workloads.h"
 
-#define DECLARE(isa) extern "C" double kiln_peak_##isa(float* values);
+#define DECLARE(isa) extern "C" const kiln_peak kiln_peak_##isa[];
 KILN_PEAK_ISAS(DECLARE)
 
 namespace kiln_bench {
 namespace {
 
-void AddArithmetic(const std::string& isa, double (*peak)(float*), std::vector<Workload>& to) {
-  to.push_back({"peak_fma__" + isa, "peak", false, true, [=] {
-                  const auto values = Floats(64);
-                  return Call{[=] { peak(values.get()); }, peak(values.get())};
-                }});
+void AddArithmetic(const std::string& isa, const kiln_peak* peaks, std::vector<Workload>& to) {
+  for (const kiln_peak* peak = peaks; peak->type != nullptr; peak++) {
+    const char* type = std::strcmp(peak->type, "f32") == 0 ? "fma" : peak->type;
+    to.push_back(
+        {std::string("peak_").append(type).append("__").append(isa), "peak", false, true, [=] {
+           const auto values = Floats(64);
+           return Call{[=] { peak->run(values.get()); }, peak->run(values.get())};
+         }});
+  }
 }
 
 // `bytes` counts the source and the destination.

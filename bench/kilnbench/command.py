@@ -25,7 +25,7 @@ class BenchError(Exception):
 def add_selection(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--isa", default="", metavar="NAME", help="only this ISA")
     parser.add_argument("--filter", default=".", metavar="RE", help="only names that match")
-    parser.add_argument("--brief", action="store_true", help="chosen kernels, on one shape each")
+    parser.add_argument("--brief", action="store_true", help="default kernels, on one shape each")
 
 
 def selection(options: argparse.Namespace) -> list[str]:
@@ -39,6 +39,11 @@ def call(*command: str | Path) -> str:
     if done.returncode != 0:
         raise BenchError(f"{command[0]} ended with status {done.returncode}")
     return done.stdout
+
+
+def commit() -> str:
+    describe = ["git", "-C", str(ROOT), "describe", "--always", "--dirty", "--abbrev=12"]
+    return subprocess.run(describe, capture_output=True, text=True).stdout.strip() or "unknown"
 
 
 def list_names(program: Path, options: argparse.Namespace) -> list[str]:

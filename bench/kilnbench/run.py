@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import subprocess
 from collections import defaultdict
 from pathlib import Path
 from statistics import median
@@ -14,19 +13,17 @@ from kilnbench.results import Result, Run
 Row = dict[str, Any]
 
 
-def _measure(program: Path, *arguments: str) -> tuple[Row, list[Row]]:
+def _measure(program: Path, *arguments: str, passes: int = 1) -> tuple[Row, list[Row]]:
     """The context, and the fastest repetition of each benchmark."""
-    report = json.loads(command.call(program, "--benchmark_format=json", *arguments))
-    fastest: dict[str, Row] = {}
-    for row in (row for row in report["benchmarks"] if row["run_type"] == "iteration"):
-        best = fastest.setdefault(row["name"], row)
-        fastest[row["name"]] = min(best, row, key=lambda each: each["cpu_time"])
-    return report["context"], list(fastest.values())
-
-
-def _commit() -> str:
-    describe = ["git", "-C", str(command.ROOT), "describe", "--always", "--dirty", "--abbrev=12"]
-    return subprocess.run(describe, capture_output=True, text=True).stdout.strip() or "unknown"
+    repetitions: dict[str, list[Row]] = defaultdict(list)
+    for _ in range(passes):
+        report = json.loads(command.call(program, "--benchmark_format=json", *arguments))
+        for row in (row for row in report["benchmarks"] if row["run_type"] == "iteration"):
+            repetitions[row["name"]].append(row)
+    ranked = [sorted(rows, key=lambda row: row["cpu_time"]) for rows in repetitions.values()]
+    return report["context"], [
+        rows[0] | {"spread": rows[-1]["cpu_time"] / rows[0]["cpu_time"]} for rows in ranked
+    ]
 
 
 def _result(row: Row, peak: float, copies: dict[str, float]) -> Result:
@@ -40,7 +37,18 @@ def _result(row: Row, peak: float, copies: dict[str, float]) -> Result:
     gflops, gbytes = row["FLOPS"] / 1e9, row["bytes"] / 1e9
     figures = (seconds, gflops, gbytes, gflops / peak, gbytes / copies[str(size)])
     labels = (row["name"], row["label"], operation, isa, variant, kind, shape)
-    return Result(*labels, bool(row["chosen"]), *(float(f"{figure:.5g}") for figure in figures))
+    rounded: list[Any] = [float(f"{figure:.5g}") for figure in figures]
+    added: Row = {"default": bool(row["default"]), "spread": round(row["spread"], 3)}
+    return Result(*labels, bool(row["chosen"]), *rounded, **added)
+
+
+def _peaks_by_type(roofs: list[Row]) -> dict[str, dict[str, float]]:
+    peaks: dict[str, dict[str, float]] = defaultdict(dict)
+    for row in (row for row in roofs if row["FLOPS"]):
+        type_name, isa = row["name"].removeprefix("peak_").split("__")
+        peaks[isa][type_name.replace("fma", "f32")] = row["FLOPS"] / 1e9
+    # Bytes can always be widened, which is faster where no instruction multiplies them.
+    return {isa: own | {"i8": max(own["i8"], own["i16"])} for isa, own in peaks.items()}
 
 
 def _summarise(run: Run) -> None:
@@ -69,24 +77,28 @@ def main() -> int:
         raise command.BenchError(f"only the peaks match '{options.filter}'")
     command.pin_to_one_core()
 
-    timing = ["--benchmark_min_time=0.002", f"--benchmark_repetitions={1 if options.brief else 3}"]
-    peaks = ["--benchmark_filter=^peak_", "--benchmark_min_time=0.004", "--benchmark_repetitions=5"]
+    timing, passes = ["--benchmark_min_time=0.002", "--benchmark_repetitions=3"], 1
+    if options.brief:  # repeats in processes of their own do not share a busy moment or addresses
+        timing, passes = ["--benchmark_min_time=0.0003"], 3
+    peaks = ["--benchmark_filter=^peak_", "--benchmark_min_time=0.002", "--benchmark_repetitions=5"]
     _, roofs = _measure(options.program, *peaks)
-    context, rows = _measure(options.program, *command.selection(options), *timing)
+    context, rows = _measure(options.program, *command.selection(options), *timing, passes=passes)
     # A busy moment must not lower the roofs, so they are measured before and after.
     pairs = zip(roofs, _measure(options.program, *peaks)[1], strict=True)
     roofs = [min(pair, key=lambda row: row["cpu_time"]) for pair in pairs]
-    gflops = {r["name"].split("__")[1]: r["FLOPS"] / 1e9 for r in roofs if r["FLOPS"]}
+    typed = _peaks_by_type(roofs)
+    gflops = {isa: own["f32"] for isa, own in typed.items() if isa in context["bases"].split()}
     copies = {r["name"].split("/")[1]: r["bytes"] / 1e9 for r in roofs if r["bytes"]}
     run = Run(
         cpu=context["cpu"],
         compiler=context["compiler"],
-        commit=_commit(),
+        commit=command.commit(),
         date=context["date"],
         skipped_isas=context["skipped_isas"].split(),
         peak_gflops=gflops,
         copy_gbytes_per_second=copies,
         benchmarks=[_result(r, max(gflops.values()), copies) for r in rows if r["label"] != "peak"],
+        peak_gops=typed,
     )
     command.write_whole(options.output, run.to_json())
     _summarise(run)

@@ -13,7 +13,8 @@ from library import ROOT, output_of
 from peers.native import aligned
 
 _c = cffi.FFI()
-_c.cdef("void* memcpy(void*, const void*, size_t); double peak(float*);")
+_c.cdef("void* memcpy(void*, const void*, size_t);")
+_c.cdef("typedef struct { const char* type; double (*run)(float*); } loop; extern loop peak[1];")
 _libc = _c.dlopen(None)
 
 
@@ -25,13 +26,14 @@ def isa() -> str:
 
 @functools.cache
 def arithmetic() -> Callable[[], Any]:
-    """bench/peak.c for the ISA in use. A call returns the operations that it did."""
+    """bench/peak.c's float loop for the ISA in use. A call returns the operations that it did."""
     flags = ["-O2", "-march=native", "-fno-tree-vectorize", "-fPIC", "-shared", "-Iinclude"]
     names = ["-DPEAK_NAME=peak", f'-DPEAK_HEADER="kiln/simd/{isa()}.h"']
     with tempfile.NamedTemporaryFile(suffix=".so", dir=ROOT / "build") as shared:
         output_of("cc", *flags, *names, "bench/peak.c", "-o", shared.name, cwd=ROOT)
         library = _c.dlopen(shared.name)
-    return functools.partial(library.peak, _c.new("float[]", [0.5] * 64))
+    values = _c.new("float[]", [0.5] * 64)
+    return lambda: library.peak[0].run(values)
 
 
 def copy(size: int) -> Callable[[], Any]:
