@@ -10,6 +10,7 @@ import tomllib
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 
+import record
 from machines import MACHINES, ROOT
 
 ISAS = tomllib.loads((ROOT / "templates/isa.toml").read_text())
@@ -27,7 +28,9 @@ TOO_SLOW = ":Large*:*At512Channels:PinnedConvolution.*:Planner.TakesWinogradForB
 
 
 class Failure(Exception):
-    pass
+    def __init__(self, message, output=""):
+        super().__init__(message)
+        self.output = output  # of the program that failed
 
 
 def primitives_test(isa):
@@ -43,7 +46,8 @@ def run(machine, program, *arguments, small_samples=True):
     if result.returncode != 0:
         lines = (result.stdout + result.stderr).splitlines()
         shown = [line for line in lines if '"result": "passed"' not in line][-40:]
-        raise Failure("\n".join([f"{' '.join(command)} ended with {result.returncode}", *shown]))
+        ending = f"{' '.join(command)} ended with {result.returncode}"
+        raise Failure("\n".join([ending, *shown]), result.stdout)
     return result.stdout
 
 
@@ -91,14 +95,15 @@ def check_primitives(machine, isa):
 
 
 def check_kernels(machine, isa):
+    """Returns the output of `kiln check`."""
     listed = json.loads(run(machine, KILN, "list", "--json", "--isa", isa))["kernels"]
     wanted = ISAS[isa].get("only", [] if "base" in ISAS[isa] else FAMILIES)
     if missing := set(wanted) & FAMILIES - {kernel["family"] for kernel in listed}:
         raise Failure(f"no kernels of {', '.join(sorted(missing))}")
-    passed = json.loads(run(machine, KILN, "check", "--json", "--isa", isa))["passed"]
-    if passed != len(listed):
-        raise Failure(f"only {passed} of {len(listed)} kernels were checked")
-    return passed
+    output = run(machine, KILN, "check", "--json", "--isa", isa)
+    if (passed := json.loads(output)["passed"]) != len(listed):
+        raise Failure(f"only {passed} of {len(listed)} kernels were checked", output)
+    return output
 
 
 def check_operators(machine, isa, program):
@@ -158,65 +163,81 @@ def build(machine):
         ninja = ["ninja", "--quiet", "-k", "0", "-C", machine.build, *targets]
         lock = ROOT / "build/locks" / machine.build.name  # as `alone` takes it in the scripts
         if subprocess.run(["flock", lock, *ninja]).returncode:
-            sys.exit(f"test-isas: the build for {machine.name} failed")
+            raise Failure("the build failed")
 
-    start = time.monotonic()
     make([KILN])  # which finds the features that the plan depends on
-    try:
-        make(program for _, _, program, _ in plan(machine))
-    except Failure as failure:
-        sys.exit(f"test-isas: on {machine.name}, {failure}")
-    return time.monotonic() - start
+    make(program for _, _, program, _ in plan(machine))
 
 
 def attempt(machine, isa, column, check):
-    """Returns how many passed, or None for a failure, and the seconds taken."""
+    """Returns what the check does, or its Failure, and the seconds taken."""
     start = time.monotonic()
     try:
-        passed = check()
+        outcome = check()
     except Failure as failure:
         print(f"FAILED: {isa} {column} on {machine.name}: {failure}", flush=True)
-        passed = None
-    return passed, time.monotonic() - start
+        outcome = failure
+    return outcome, time.monotonic() - start
+
+
+def note(entry, column, outcome):
+    failed = isinstance(outcome, Failure)
+    if column == "kernels":
+        output = outcome.output if failed else outcome  # which a crash may have cut short
+        for name, result in re.findall(r'"name": "(\w+)".*"result": "(passed|failed)"', output):
+            getattr(entry, result).append(name)
+    if failed and not (column == "kernels" and entry.failed):
+        summary = str(outcome).splitlines()[0].replace(f"{ROOT}/", "")
+        entry.faults.append(f"{column}: {summary}")
+    elif column == "operators":
+        entry.operator_tests += outcome
 
 
 def report(machine, build_seconds, results):
-    for isa in dict.fromkeys([*checked_on(machine), machine.chooses]):
-        own = [(column, *result) for name, column, result in results if name == isa]
-        kernels, operators = (
-            sum(passed or 0 for column, passed, _ in own if column == wanted)
-            for wanted in ("kernels", "operators")
-        )
-        verdict = "FAILED" if any(passed is None for _, passed, _ in own) else "ok"
+    """Prints a line for each ISA, and yields its entry."""
+    for isa in dict.fromkeys(name for name, *_ in results):
+        entry, seconds = record.entry_for(machine, isa), 0
+        for name, column, outcome, taken in results:
+            if name == isa:
+                note(entry, column, outcome)
+                seconds += taken
+        verdict = "FAILED" if entry.failed or entry.faults else "ok"
         print(
-            f"{isa:10} {machine.how:9} {machine.target:8} {machine.name:19} {kernels:8} "
-            f"{operators:14} {build_seconds:6.0f} s {sum(row[2] for row in own):4.0f} s  {verdict}"
+            f"{isa:10} {machine.how:9} {machine.target:8} {machine.name:19} {len(entry.passed):8} "
+            f"{entry.operator_tests:14} {build_seconds:6.0f} s {seconds:4.0f} s  {verdict}"
         )
         build_seconds = 0
+        yield entry
 
 
 def main(targets):
     if not OPERATOR_TESTS:
         sys.exit("test-isas: found no operator tests")
     machines = [machine for machine in MACHINES if not targets or machine.target in targets]
-    build_seconds = {machine: build(machine) for machine in machines}
+    builds = {m: attempt(m, m.target, "build", partial(build, m)) for m in machines}
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         started = {
             machine: [
                 (isa, column, pool.submit(attempt, machine, isa, column, check))
                 for isa, column, _, check in plan(machine)
             ]
-            for machine in machines
+            for machine, (failure, _) in builds.items()
+            if not failure
         }
 
     print(f"{'ISA':10} {'HOW':9} {'TARGET':8} {'CPU':19} VARIANTS OPERATOR TESTS    BUILD    RUN")
-    failed = False
-    for machine, jobs in started.items():
-        results = [(isa, column, job.result()) for isa, column, job in jobs]
-        report(machine, build_seconds[machine], results)
-        failed |= any(passed is None for _, _, (passed, _) in results)
+    entries = []
+    for machine, (failure, seconds) in builds.items():
+        if failure:
+            isas = (machine.models or machine.checks or machine.chooses).split()
+            results = [(isa, "build", failure, 0) for isa in isas]
+        else:
+            results = [(isa, column, *job.result()) for isa, column, job in started[machine]]
+        entries += report(machine, seconds, results)
+    record.write(entries)
+    failed = any(entry.failed or entry.faults for entry in entries)
 
-    checked = {isa for machine in machines for isa in checked_on(machine)}
+    checked = {isa for machine in started for isa in checked_on(machine)}
     if unchecked := [isa for isa in ISAS if isa not in checked]:
         print(f"NOT CHECKED: {' '.join(unchecked)}")
         # No emulator has every feature, so one that the host lacks is reported and no more.

@@ -44,7 +44,7 @@ class Core:
         floors = self._simulate([(loop.state, loop.moves) for loop in loops], 1)
         return [
             Estimate(loop, cycles, floor["BlockRThroughput"] / cycles, "memory")
-            for loop, cycles, floor in zip(loops, self._cycles(loops, 25), floors, strict=True)
+            for loop, cycles, floor in zip(loops, self._cycles(loops, 8), floors, strict=True)
         ]
 
     def main_loops(self, kernel: Kernel, loops: list[Loop]) -> tuple[list[Loop], list[Loop]]:
@@ -90,9 +90,11 @@ class Core:
             rates[peak.type] = max(rate, rates.get(peak.type, 0))
         return rates
 
-    def _cycles(self, loops: list[Loop], rounds: int = 100) -> list[float]:
-        summaries = self._simulate([(loop.state, loop.instructions) for loop in loops], rounds)
-        return [summary["TotalCycles"] / rounds for summary in summaries]
+    def _cycles(self, loops: list[Loop], rounds: int = 50) -> list[float]:
+        """Of one round. Taking a short run from a longer leaves out the filling of the pipeline."""
+        regions = [(loop.state, loop.instructions) for loop in loops]
+        runs = zip(*(self._simulate(regions, n) for n in (rounds, 2 * rounds)), strict=True)
+        return [(long["TotalCycles"] - short["TotalCycles"]) / rounds for short, long in runs]
 
     def _simulate(
         self, regions: list[tuple[str, list[str]]], rounds: int

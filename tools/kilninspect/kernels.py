@@ -39,7 +39,8 @@ class Kernel:
     def is_whole_tile(self, function: str) -> bool:
         """GEMMs name a function for each size of tile; the others take what is left over."""
         size = dict(re.findall(r"(\w+)=(\w+)", self.parameters))
-        return function.split(".")[0].endswith(f"_r{size.get('rows')}v{size.get('vectors')}")
+        whole = f"_r{size.get('rows')}v{size.get('vectors')}", "_tall"
+        return function.split(".")[0].endswith(whole)
 
 
 def is_bound_by_arithmetic(name: str) -> bool:
@@ -48,15 +49,17 @@ def is_bound_by_arithmetic(name: str) -> bool:
 
 
 def product_type(kernel: str) -> str:
-    """What it multiplies in, whatever type its weights are stored in: f32, bf16, i16 or i8."""
-    operation = kernel.partition("__")[0]
-    stored = operation.rpartition("_")[2] if operation.startswith("i4_gemm") else operation
-    return {"u8": "i8", "i8": "i8", "i16": "i16", "bf16": "bf16"}.get(stored.split("_")[0], "f32")
+    """What it multiplies in, whatever type its weights are stored in: f32, bf16, i16, i8 or i4."""
+    first = "f32" if kernel.startswith("i4_gemm_f32") else kernel.partition("_")[0]
+    return first.replace("u8", "i8") if first in ("bf16", "i16", "i8", "u8", "i4") else "f32"
 
 
 def nearest_type(wanted: str, available: set[str]) -> str:
     """An ISA with no instruction for a type widens it."""
-    return wanted if wanted in available else {"i8": "i16", "bf16": "f32"}.get(wanted, wanted)
+    wider = {"i4": "i8", "i8": "i16", "bf16": "f32"}
+    while wanted not in available and wanted in wider:
+        wanted = wider[wanted]
+    return wanted
 
 
 def _isa(folder: Path, name: str) -> Isa:

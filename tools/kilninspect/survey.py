@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from kilninspect.assembly import compile_alone, disassemble
+from kilninspect.assembly import compile_alone, disassemble, output_of
 from kilninspect.estimates import Core, Estimate
 from kilninspect.kernels import (
     ISAS,
@@ -82,22 +82,27 @@ def survey(
     for kernel in kernels:
         labels = kernel.name, kernel.family, core.isa.name, compiler, core.name
         general = "general" in kernel.default_kinds
-        if kernel.name in results:
+        if kernel.name in results and results[kernel.name][0].share:
             estimate, spills = results[kernel.name]
             verdict = limits.judge(kernel, estimate.share, spills)
             share = round(estimate.share, 3)
             rows.append(Row(*labels, general, estimate.peak, share, spills, *verdict))
         elif limits.applies_to(kernel):
-            rows.append(Row(*labels, general, "", 0, 0, "failed", "the build has no loop of it"))
+            rows.append(Row(*labels, general, "", 0, 0, "failed", "no loop of it was found"))
     return rows
 
 
-def survey_isa(core: Core, kernels: list[Kernel], known: set[str], limits: Limits) -> list[Row]:
+def survey_isa(core: Core, kernels: list[Kernel], limits: Limits) -> list[Row]:
     architecture = core.architecture
     build = ROOT / "build" / architecture.platform.replace("x86-64", "release")
-    if architecture.platform == "x86-64":  # the host times these, so only the limits need them
-        kernels = [kernel for kernel in kernels if is_bound_by_arithmetic(kernel.name)]
-    built = disassemble(build / "bin/kiln", architecture, {k.name for k in kernels}, known)
+    timed = set()
+    if architecture.platform == "x86-64":
+        listed = json.loads(output_of([str(build / "bin/kiln"), "list", "--json"]))["kernels"]
+        timed = {row["name"] for row in listed if row["supported"]}
+    # Beyond the limits, the report wants only the general defaults that the host cannot time.
+    shown = {kernel.name for kernel in kernels if "general" in kernel.default_kinds} - timed
+    kernels = [kernel for kernel in kernels if kernel.name in shown or limits.applies_to(kernel)]
+    built = disassemble(build / "bin/kiln", architecture, kernels)
     again = [kernel for kernel in kernels if limits.wants_clang(kernel)]
     by_clang = {kernel.name: compile_alone(kernel, architecture, "clang") for kernel in again}
     rows = survey(core, kernels, built, "build", limits)
@@ -121,12 +126,10 @@ def main() -> bool:
     parser = argparse.ArgumentParser(prog="kilninspect.survey", description=__doc__)
     parser.add_argument("platforms", nargs="+")
     parser.add_argument("--limits", type=Path, default=ROOT / "test/isas/limits.toml")
-    parser.add_argument("--output", type=Path, default=ROOT / "build/report/estimates.json")
+    parser.add_argument("--output", type=Path, default=ROOT / "build/bench/estimates.json")
     options = parser.parse_args()
-    options.output.unlink(missing_ok=True)  # an error must not leave an older run in its place
     limits = Limits.load(options.limits)
     kernels = generated_kernels(ROOT / "src/gen")
-    known = {kernel.name for kernel in kernels}
     unestimated, jobs = {}, []
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         for name in ISAS:
@@ -139,7 +142,7 @@ def main() -> bool:
                 raise InspectError(f"give {name} a core in isa.toml, or a reason in limits.toml")
             if isa.architecture.platform in options.platforms:
                 core = Core(isa.core, isa, isa.architecture)
-                jobs.append(pool.submit(survey_isa, core, own, known, limits))
+                jobs.append(pool.submit(survey_isa, core, own, limits))
     rows = [row for job in jobs for row in job.result()]
     values = {"format_version": FORMAT_VERSION, "unestimated": unestimated}
     options.output.parent.mkdir(parents=True, exist_ok=True)

@@ -47,8 +47,9 @@ def _x86_peaks(flag: str, r: str, vnni_flag: str, prefix: str) -> list[Peak]:
         Peak("f32", flag, f"vfmadd231ps {operands}"),
         Peak("i16", flag, words),
         Peak("i8", flag, f"vpmaddubsw {operands}; {words}"),
+        Peak("i4", flag, f"vpmaddubsw {operands}; vpaddw {operands}"),  # their sums fit in 16 bits
         Peak("i16", vnni_flag, f"{prefix}vpdpwssd {operands}"),
-        Peak("i8", vnni_flag, f"{prefix}vpdpbusd {operands}"),
+        *(Peak(each, vnni_flag, f"{prefix}vpdpbusd {operands}") for each in ("i8", "i4")),
     ]
 
 
@@ -113,7 +114,7 @@ ARMV7 = Architecture(
     jump=r"^(b|bx)\b|^pop\b.*pc",
     branch=r"^(b|cbn?z)",
     stack=r"\[FRAME\b",
-    memory=r"^v?(ld|st)",
+    memory=r"^v(ld|st)(\d|r )|^(ld|st)r(s?[bh]|d)?[ .]",  # but none that has a condition
     vector=r"\b[qds]\d",
     float_products={r"^(vml[as]|vmul)\.f32": 1},
     integer_products={r"^vm(lal|ull)\.[su]8|^vm(la|ul)\.i16": 2, r"^vm(lal|ull|la|ul)\.[sui]": 1},

@@ -100,7 +100,7 @@ def test_a_kernel_is_judged_by_the_type_that_it_multiplies_in():
         "i16_gemm",
     ]
     types = [product_type(f"{operation}__avx2_1") for operation in operations]
-    assert types == ["f32", "bf16", "f32", "i8", "i8", "i16"]
+    assert types == ["f32", "bf16", "f32", "i4", "i8", "i16"]
 
 
 @pytest.mark.parametrize(
