@@ -30,7 +30,31 @@ jobs:
       - uses: actions/checkout@v5
         with:
           fetch-depth: 0 # the abi suite builds the first release
+      # A cache never changes, so each run of main saves its own, and the prefix finds the newest.
+      - if: matrix.script == '.ci/run'
+        id: stored
+        uses: actions/cache/restore@v5
+        with:
+          path: build/stored
+          key: report-${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: report-
       - run: ${{ matrix.script }}
+        env:
+          KILN_STORED_RUN: ${{ steps.stored.outputs.cache-matched-key && 'build/stored/run.json' || '' }}
+      - if: matrix.script == '.ci/run' && !cancelled() # a failed run needs its page most
+        uses: actions/upload-artifact@v6
+        with:
+          name: report
+          path: |
+            build/bench/report.html
+            build/bench/run.json
+      - if: &stores matrix.script == '.ci/run' && github.ref == 'refs/heads/main'
+        run: install -D build/bench/run.json build/stored/run.json
+      - if: *stores
+        uses: actions/cache/save@v5
+        with:
+          path: build/stored
+          key: ${{ steps.stored.outputs.cache-primary-key }}
 
   bench:
     strategy:

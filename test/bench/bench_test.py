@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 from cli_test import report as kiln_report
 
-from kilnbench import compare, report, results
+from kilnbench import compare, evidence, report, results
 from kilnbench.command import BenchError
 
 ROOT = Path(__file__).parents[2]
@@ -22,7 +22,7 @@ SAMPLE = ROOT / "test/formats/results_v1.json"
 
 def command(name, *arguments):
     words = [sys.executable, "-m", f"kilnbench.{name}", *arguments]
-    environment = os.environ | {"PYTHONPATH": str(ROOT / "bench")}
+    environment = os.environ | {"PYTHONPATH": f"{ROOT}/bench:{ROOT}/tools"}
     return subprocess.run(words, env=environment, capture_output=True, text=True)
 
 
@@ -45,6 +45,10 @@ def test_a_run_writes_what_was_selected_with_its_context(tmp_path):
     assert chosen.gflops == pytest.approx(2 * 64 * 784 / chosen.seconds / 1e9, rel=1e-3)
     peak = max(run.peak_gflops.values())
     assert chosen.share_of_fma_peak == pytest.approx(chosen.gflops / peak, rel=1e-3)
+    assert chosen.default
+    features = {each["name"] for each in kiln_report("info")["features"] if each["found"]}
+    assert set(run.peak_gops) == set(run.peak_gflops) | features
+    assert all({"f32", "i16", "i8"} <= set(peaks) for peaks in run.peak_gops.values())
 
 
 @pytest.mark.parametrize(
@@ -74,7 +78,7 @@ class Page(HTMLParser):
 
 def test_version_one_makes_a_self_contained_page_with_the_chosen_marked():
     run = results.load(SAMPLE)
-    page = Page(report.render(run))
+    page = Page(report.render(evidence.load(SAMPLE)))
     assert "svg" in page.tags
     assert all(link.startswith("#") for link in page.links)
     assert page.text.count("s ★") == sum(row.chosen for row in run.benchmarks) > 0
@@ -86,7 +90,7 @@ def test_names_from_a_file_stay_text_on_the_page():
     labels = dict.fromkeys(("family", "operation", "isa", "variant", "kind", "shape"), odd)
     row = replace(run.benchmarks[0], **labels)
     run = replace(run, cpu=odd, commit=odd, peak_gflops={odd: 9.0}, benchmarks=[row])
-    page = Page(report.render(run))
+    page = Page(report.render(evidence.Evidence(run)))
     assert "script" not in page.tags
     assert f"{odd}: peak 9 GFLOP/s" in page.text
     assert f"commit {odd}" in page.text
