@@ -58,12 +58,12 @@ def _slower(run: Run, stored: Run) -> Iterator[Regression]:
     for (isa, family), own in ratios.items():
         if len(own) > 2 and (mean := geometric_mean(own.values())) > FAMILY_NOISE:
             yield Regression(
-                isa, family, f"its {len(own)} benchmarks take {mean:.2f} times as long"
+                isa, family, f"its {len(own)} benchmarks take at least {mean:.2f} times as long"
             )
             continue
         for name, ratio in own.items():
             if ratio > BENCHMARK_NOISE:
-                yield Regression(isa, family, f"{name} takes {ratio:.2f} times as long")
+                yield Regression(isa, family, f"{name} takes at least {ratio:.2f} times as long")
 
 
 def _lower_estimates(now: Evidence, stored: Evidence) -> Iterator[Regression]:
