@@ -23,14 +23,15 @@ need_cross() {
   rm -rf "$state"
 }
 
-# configure_target NAME: installs what it needs, and configures its build. With KILN_TEST_BRIEF the
-# scalar kernels of a cross build, which then hardly run, are compiled quickly.
+# configure_target NAME: installs what it needs, and configures its build. With KILN_TEST_BRIEF a
+# cross build compiles all but its vector kernels quickly.
 configure_target() {
   if [[ $1 == x86-64 ]]; then
     configure_release
     return
   fi
   local options=("-DKILN_SCALAR_FLAGS=${KILN_TEST_BRIEF:+-O0;-Dalways_inline=unused}") # a target may add more
+  options+=("-DCMAKE_C_FLAGS_RELEASE=-O$((${KILN_TEST_BRIEF:-0} ? 1 : 3)) -DNDEBUG")
   # shellcheck disable=SC1090
   source "$root/scripts/targets/$1.sh"
   alone "$1" configure "$root/build/$1" -DKILN_WERROR=ON --no-warn-unused-cli "${options[@]}" \

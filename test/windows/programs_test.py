@@ -64,7 +64,7 @@ def test_the_static_library_links_with_cpuinfo(tmp_path):
 
 def test_tune_replaces_a_profile_that_notepad_saved(prefix, tmp_path):
     kiln, profile = prefix / "bin/kiln.exe", tmp_path / "my profile.txt"
-    other = "[Another CPU / avx2]\r\nf32_gemm general -> f32_gemm__avx2_6x16\r\n"
+    other = "[Another CPU / avx2]\r\nf32_gemm general -> f32_gemm__avx2_4x24\r\n"
     profile.write_bytes(f"\ufeffkiln-profile 1\r\n{other}".encode())
     run(
         WINE,
