@@ -74,7 +74,12 @@ i8_weight_totals kiln_i8_total_weights(const int16_t* line, size_t count) {
 
 void kiln_i8_pack_column(const kiln_kernel* kernel, const int16_t* line, size_t count, void* panel,
                          size_t column) {
-  enum { WORD_BYTES = 4 };  // a k-group is one word or several
+  if (kiln_kernel_k_group(kernel) == 1) {  // only int16 is taken singly
+    for (size_t i = 0; i < count; i++)
+      ((int16_t*)panel)[i * kernel->tile_columns + column] = line[i];
+    return;
+  }
+  enum { WORD_BYTES = 4 };  // any other k-group is one word or several
   const bool is_wide = kiln_kernel_weight_type(kernel) == KILN_I16;
   const size_t in_word = is_wide ? 2 : 4, words = kiln_kernel_k_group(kernel) / in_word;
   const size_t step = kernel->tile_columns * words * WORD_BYTES;
