@@ -147,7 +147,11 @@ static void pick_shape(plan* p, size_t* shape) {
 
 // Takes one dimension through all its sizes, while the others take theirs at random.
 static void sweep(plan* p, size_t swept) {
-  for (size_t index = 0; index < size_count(&p->dimensions[swept]); index++) {
+  const size_t count = size_count(&p->dimensions[swept]);
+  const char* setting = getenv("KILN_SMALL_SAMPLES");
+  const bool sparse = setting != NULL && strcmp(setting, "sparse") == 0 && count > LONGEST_WINDOW;
+  // Steps of three still meet every remainder of a vector.
+  for (size_t index = 0; index < count; index += sparse ? 3 : 1) {
     size_t shape[KILN_MAX_DIMENSIONS] = {0};
     pick_shape(p, shape);
     shape[swept] = size_at(&p->dimensions[swept], index);
