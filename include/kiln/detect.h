@@ -38,4 +38,28 @@ static inline bool kiln_hwcap_bit(int word, int bit) {
 #define kiln_hwcap_bit(word, bit) false
 #endif
 
+// The length of the calling thread's SVE vectors; 0 without them. A new thread has its creator's.
+#if defined(__aarch64__) && defined(__linux__)
+static inline size_t kiln_sve_bits(void) {
+  if (!kiln_hwcap_bit(1, 22)) return 0;  // HWCAP_SVE
+  register size_t bytes __asm__("x0");
+  __asm__ volatile(".inst 0x0420E3E0" : "=r"(bytes));  // cntb x0, for any assembler
+  return 8 * bytes;
+}
+#else
+#define kiln_sve_bits() ((size_t)0)
+#endif
+
+// The length of RISC-V's vector registers; 0 without version 1.0 of them. Some kernels report the
+// draft 0.7 as V too, but that refuses this setting, and so answers 0.
+#ifdef __riscv
+static inline size_t kiln_rvv_bits(void) {
+  if (!kiln_hwcap_bit(1, 'V' - 'A')) return 0;
+  size_t bytes;
+  // vsetvli bytes, zero, e8, m1, ta, ma, for any assembler
+  __asm__ volatile(".insn i 0x57, 7, %0, x0, 0xC0" : "=r"(bytes));
+  return 8 * bytes;
+}
+#endif
+
 #endif  // KILN_DETECT_H

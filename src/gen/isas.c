@@ -60,6 +60,13 @@ static bool has_wasmsimd(bool use_cpuinfo) {
 }
 #endif
 
+#if defined(__riscv) && __riscv_xlen == 64
+static bool has_rvv(bool use_cpuinfo) {
+  return KILN_DETECT(use_cpuinfo, kiln_rvv_bits() >= 128,
+                     kiln_rvv_bits() >= 128);
+}
+#endif
+
 const kiln_isa kiln_isas[] = {
 #if 1
     {"scalar", NULL, 0, 1, has_scalar},
@@ -84,6 +91,9 @@ const kiln_isa kiln_isas[] = {
 #endif
 #if defined(__wasm__)
     {"wasmsimd", "scalar", 100, 4, has_wasmsimd},
+#endif
+#if defined(__riscv) && __riscv_xlen == 64
+    {"rvv", "scalar", 100, 4, has_rvv},
 #endif
     {0}};
 
@@ -164,6 +174,24 @@ static const kiln_feature neonbf16_feature = {
     sizeof(kiln_feature), "neonbf16", "neonfma", neonbf16_needs, 195, has_neonbf16};
 #endif
 
+#if defined(__aarch64__)
+static bool has_sve(void) {
+  return kiln_sve_bits() == 256;
+}
+static const char* const sve_needs[] = {NULL};
+static const kiln_feature sve_feature = {
+    sizeof(kiln_feature), "sve", "neonfma", sve_needs, 170, has_sve};
+#endif
+
+#if defined(__riscv) && __riscv_xlen == 64
+static bool has_rvv256(void) {
+  return kiln_rvv_bits() >= 256;
+}
+static const char* const rvv256_needs[] = {NULL};
+static const kiln_feature rvv256_feature = {
+    sizeof(kiln_feature), "rvv256", "rvv", rvv256_needs, 150, has_rvv256};
+#endif
+
 const kiln_feature* const kiln_features[] = {
 #if defined(__x86_64__)
     &f16c_feature,
@@ -188,5 +216,11 @@ const kiln_feature* const kiln_features[] = {
 #endif
 #if defined(__aarch64__)
     &neonbf16_feature,
+#endif
+#if defined(__aarch64__)
+    &sve_feature,
+#endif
+#if defined(__riscv) && __riscv_xlen == 64
+    &rvv256_feature,
 #endif
     NULL};

@@ -2365,6 +2365,7 @@ extern const kiln_kernel* const kiln_bytes_copy_avx512_rows[];
 extern const kiln_kernel* const kiln_bytes_copy_neon_rows[];
 extern const kiln_kernel* const kiln_bytes_copy_neonfma_rows[];
 extern const kiln_kernel* const kiln_bytes_copy_wasmsimd_rows[];
+extern const kiln_kernel* const kiln_bytes_copy_rvv_rows[];
 extern const kiln_kernel* const kiln_f16_gemm_scalar_rows[];
 extern const kiln_kernel* const kiln_f16_gemm_sse2_rows[];
 extern const kiln_kernel* const kiln_f16_gemm_avx2_rows[];
@@ -2372,6 +2373,7 @@ extern const kiln_kernel* const kiln_f16_gemm_avx512_rows[];
 extern const kiln_kernel* const kiln_f16_gemm_neon_rows[];
 extern const kiln_kernel* const kiln_f16_gemm_neonfma_rows[];
 extern const kiln_kernel* const kiln_f16_gemm_wasmsimd_rows[];
+extern const kiln_kernel* const kiln_f16_gemm_rvv_rows[];
 extern const kiln_kernel* const kiln_f16_gemm_f16c_rows[];
 extern const kiln_kernel* const kiln_f16_gemm_avx512bf16_rows[];
 extern const kiln_kernel* const kiln_f16_gemm_amx_rows[];
@@ -2383,7 +2385,10 @@ extern const kiln_kernel* const kiln_f32_activation_avx512_rows[];
 extern const kiln_kernel* const kiln_f32_activation_neon_rows[];
 extern const kiln_kernel* const kiln_f32_activation_neonfma_rows[];
 extern const kiln_kernel* const kiln_f32_activation_wasmsimd_rows[];
+extern const kiln_kernel* const kiln_f32_activation_rvv_rows[];
 extern const kiln_kernel* const kiln_f32_activation_amx_rows[];
+extern const kiln_kernel* const kiln_f32_activation_sve_rows[];
+extern const kiln_kernel* const kiln_f32_activation_rvv256_rows[];
 extern const kiln_kernel* const kiln_f32_binary_scalar_rows[];
 extern const kiln_kernel* const kiln_f32_binary_sse2_rows[];
 extern const kiln_kernel* const kiln_f32_binary_avx2_rows[];
@@ -2391,6 +2396,9 @@ extern const kiln_kernel* const kiln_f32_binary_avx512_rows[];
 extern const kiln_kernel* const kiln_f32_binary_neon_rows[];
 extern const kiln_kernel* const kiln_f32_binary_neonfma_rows[];
 extern const kiln_kernel* const kiln_f32_binary_wasmsimd_rows[];
+extern const kiln_kernel* const kiln_f32_binary_rvv_rows[];
+extern const kiln_kernel* const kiln_f32_binary_sve_rows[];
+extern const kiln_kernel* const kiln_f32_binary_rvv256_rows[];
 extern const kiln_kernel* const kiln_f32_dwconv_chw_scalar_rows[];
 extern const kiln_kernel* const kiln_f32_dwconv_chw_sse2_rows[];
 extern const kiln_kernel* const kiln_f32_dwconv_chw_ssse3_rows[];
@@ -2399,6 +2407,9 @@ extern const kiln_kernel* const kiln_f32_dwconv_chw_avx512_rows[];
 extern const kiln_kernel* const kiln_f32_dwconv_chw_neon_rows[];
 extern const kiln_kernel* const kiln_f32_dwconv_chw_neonfma_rows[];
 extern const kiln_kernel* const kiln_f32_dwconv_chw_wasmsimd_rows[];
+extern const kiln_kernel* const kiln_f32_dwconv_chw_rvv_rows[];
+extern const kiln_kernel* const kiln_f32_dwconv_chw_sve_rows[];
+extern const kiln_kernel* const kiln_f32_dwconv_chw_rvv256_rows[];
 extern const kiln_kernel* const kiln_f32_dwconv_hwc_scalar_rows[];
 extern const kiln_kernel* const kiln_f32_dwconv_hwc_sse2_rows[];
 extern const kiln_kernel* const kiln_f32_dwconv_hwc_avx2_rows[];
@@ -2406,6 +2417,9 @@ extern const kiln_kernel* const kiln_f32_dwconv_hwc_avx512_rows[];
 extern const kiln_kernel* const kiln_f32_dwconv_hwc_neon_rows[];
 extern const kiln_kernel* const kiln_f32_dwconv_hwc_neonfma_rows[];
 extern const kiln_kernel* const kiln_f32_dwconv_hwc_wasmsimd_rows[];
+extern const kiln_kernel* const kiln_f32_dwconv_hwc_rvv_rows[];
+extern const kiln_kernel* const kiln_f32_dwconv_hwc_sve_rows[];
+extern const kiln_kernel* const kiln_f32_dwconv_hwc_rvv256_rows[];
 extern const kiln_kernel* const kiln_f32_gemm_scalar_rows[];
 extern const kiln_kernel* const kiln_f32_gemm_sse2_rows[];
 extern const kiln_kernel* const kiln_f32_gemm_avx2_rows[];
@@ -2413,7 +2427,10 @@ extern const kiln_kernel* const kiln_f32_gemm_avx512_rows[];
 extern const kiln_kernel* const kiln_f32_gemm_neon_rows[];
 extern const kiln_kernel* const kiln_f32_gemm_neonfma_rows[];
 extern const kiln_kernel* const kiln_f32_gemm_wasmsimd_rows[];
+extern const kiln_kernel* const kiln_f32_gemm_rvv_rows[];
 extern const kiln_kernel* const kiln_f32_gemm_amx_rows[];
+extern const kiln_kernel* const kiln_f32_gemm_sve_rows[];
+extern const kiln_kernel* const kiln_f32_gemm_rvv256_rows[];
 extern const kiln_kernel* const kiln_f32_igemm_chw_scalar_rows[];
 extern const kiln_kernel* const kiln_f32_igemm_chw_sse2_rows[];
 extern const kiln_kernel* const kiln_f32_igemm_chw_avx2_rows[];
@@ -2421,6 +2438,9 @@ extern const kiln_kernel* const kiln_f32_igemm_chw_avx512_rows[];
 extern const kiln_kernel* const kiln_f32_igemm_chw_neon_rows[];
 extern const kiln_kernel* const kiln_f32_igemm_chw_neonfma_rows[];
 extern const kiln_kernel* const kiln_f32_igemm_chw_wasmsimd_rows[];
+extern const kiln_kernel* const kiln_f32_igemm_chw_rvv_rows[];
+extern const kiln_kernel* const kiln_f32_igemm_chw_sve_rows[];
+extern const kiln_kernel* const kiln_f32_igemm_chw_rvv256_rows[];
 extern const kiln_kernel* const kiln_f32_image_scalar_rows[];
 extern const kiln_kernel* const kiln_f32_image_sse2_rows[];
 extern const kiln_kernel* const kiln_f32_image_ssse3_rows[];
@@ -2429,6 +2449,9 @@ extern const kiln_kernel* const kiln_f32_image_avx512_rows[];
 extern const kiln_kernel* const kiln_f32_image_neon_rows[];
 extern const kiln_kernel* const kiln_f32_image_neonfma_rows[];
 extern const kiln_kernel* const kiln_f32_image_wasmsimd_rows[];
+extern const kiln_kernel* const kiln_f32_image_rvv_rows[];
+extern const kiln_kernel* const kiln_f32_image_sve_rows[];
+extern const kiln_kernel* const kiln_f32_image_rvv256_rows[];
 extern const kiln_kernel* const kiln_f32_matmul_scalar_rows[];
 extern const kiln_kernel* const kiln_f32_matmul_sse2_rows[];
 extern const kiln_kernel* const kiln_f32_matmul_avx2_rows[];
@@ -2436,6 +2459,9 @@ extern const kiln_kernel* const kiln_f32_matmul_avx512_rows[];
 extern const kiln_kernel* const kiln_f32_matmul_neon_rows[];
 extern const kiln_kernel* const kiln_f32_matmul_neonfma_rows[];
 extern const kiln_kernel* const kiln_f32_matmul_wasmsimd_rows[];
+extern const kiln_kernel* const kiln_f32_matmul_rvv_rows[];
+extern const kiln_kernel* const kiln_f32_matmul_sve_rows[];
+extern const kiln_kernel* const kiln_f32_matmul_rvv256_rows[];
 extern const kiln_kernel* const kiln_f32_normalise_scalar_rows[];
 extern const kiln_kernel* const kiln_f32_normalise_sse2_rows[];
 extern const kiln_kernel* const kiln_f32_normalise_avx2_rows[];
@@ -2443,6 +2469,9 @@ extern const kiln_kernel* const kiln_f32_normalise_avx512_rows[];
 extern const kiln_kernel* const kiln_f32_normalise_neon_rows[];
 extern const kiln_kernel* const kiln_f32_normalise_neonfma_rows[];
 extern const kiln_kernel* const kiln_f32_normalise_wasmsimd_rows[];
+extern const kiln_kernel* const kiln_f32_normalise_rvv_rows[];
+extern const kiln_kernel* const kiln_f32_normalise_sve_rows[];
+extern const kiln_kernel* const kiln_f32_normalise_rvv256_rows[];
 extern const kiln_kernel* const kiln_f32_pack_scalar_rows[];
 extern const kiln_kernel* const kiln_f32_pack_sse2_rows[];
 extern const kiln_kernel* const kiln_f32_pack_avx2_rows[];
@@ -2450,6 +2479,9 @@ extern const kiln_kernel* const kiln_f32_pack_avx512_rows[];
 extern const kiln_kernel* const kiln_f32_pack_neon_rows[];
 extern const kiln_kernel* const kiln_f32_pack_neonfma_rows[];
 extern const kiln_kernel* const kiln_f32_pack_wasmsimd_rows[];
+extern const kiln_kernel* const kiln_f32_pack_rvv_rows[];
+extern const kiln_kernel* const kiln_f32_pack_sve_rows[];
+extern const kiln_kernel* const kiln_f32_pack_rvv256_rows[];
 extern const kiln_kernel* const kiln_f32_pool_scalar_rows[];
 extern const kiln_kernel* const kiln_f32_pool_sse2_rows[];
 extern const kiln_kernel* const kiln_f32_pool_avx2_rows[];
@@ -2457,6 +2489,9 @@ extern const kiln_kernel* const kiln_f32_pool_avx512_rows[];
 extern const kiln_kernel* const kiln_f32_pool_neon_rows[];
 extern const kiln_kernel* const kiln_f32_pool_neonfma_rows[];
 extern const kiln_kernel* const kiln_f32_pool_wasmsimd_rows[];
+extern const kiln_kernel* const kiln_f32_pool_rvv_rows[];
+extern const kiln_kernel* const kiln_f32_pool_sve_rows[];
+extern const kiln_kernel* const kiln_f32_pool_rvv256_rows[];
 extern const kiln_kernel* const kiln_f32_resample_scalar_rows[];
 extern const kiln_kernel* const kiln_f32_resample_sse2_rows[];
 extern const kiln_kernel* const kiln_f32_resample_avx2_rows[];
@@ -2464,6 +2499,9 @@ extern const kiln_kernel* const kiln_f32_resample_avx512_rows[];
 extern const kiln_kernel* const kiln_f32_resample_neon_rows[];
 extern const kiln_kernel* const kiln_f32_resample_neonfma_rows[];
 extern const kiln_kernel* const kiln_f32_resample_wasmsimd_rows[];
+extern const kiln_kernel* const kiln_f32_resample_rvv_rows[];
+extern const kiln_kernel* const kiln_f32_resample_sve_rows[];
+extern const kiln_kernel* const kiln_f32_resample_rvv256_rows[];
 extern const kiln_kernel* const kiln_f32_resize_scalar_rows[];
 extern const kiln_kernel* const kiln_f32_resize_sse2_rows[];
 extern const kiln_kernel* const kiln_f32_resize_avx2_rows[];
@@ -2471,6 +2509,9 @@ extern const kiln_kernel* const kiln_f32_resize_avx512_rows[];
 extern const kiln_kernel* const kiln_f32_resize_neon_rows[];
 extern const kiln_kernel* const kiln_f32_resize_neonfma_rows[];
 extern const kiln_kernel* const kiln_f32_resize_wasmsimd_rows[];
+extern const kiln_kernel* const kiln_f32_resize_rvv_rows[];
+extern const kiln_kernel* const kiln_f32_resize_sve_rows[];
+extern const kiln_kernel* const kiln_f32_resize_rvv256_rows[];
 extern const kiln_kernel* const kiln_f32_rotary_scalar_rows[];
 extern const kiln_kernel* const kiln_f32_rotary_sse2_rows[];
 extern const kiln_kernel* const kiln_f32_rotary_avx2_rows[];
@@ -2478,6 +2519,9 @@ extern const kiln_kernel* const kiln_f32_rotary_avx512_rows[];
 extern const kiln_kernel* const kiln_f32_rotary_neon_rows[];
 extern const kiln_kernel* const kiln_f32_rotary_neonfma_rows[];
 extern const kiln_kernel* const kiln_f32_rotary_wasmsimd_rows[];
+extern const kiln_kernel* const kiln_f32_rotary_rvv_rows[];
+extern const kiln_kernel* const kiln_f32_rotary_sve_rows[];
+extern const kiln_kernel* const kiln_f32_rotary_rvv256_rows[];
 extern const kiln_kernel* const kiln_f32_scale_scalar_rows[];
 extern const kiln_kernel* const kiln_f32_scale_sse2_rows[];
 extern const kiln_kernel* const kiln_f32_scale_avx2_rows[];
@@ -2485,6 +2529,9 @@ extern const kiln_kernel* const kiln_f32_scale_avx512_rows[];
 extern const kiln_kernel* const kiln_f32_scale_neon_rows[];
 extern const kiln_kernel* const kiln_f32_scale_neonfma_rows[];
 extern const kiln_kernel* const kiln_f32_scale_wasmsimd_rows[];
+extern const kiln_kernel* const kiln_f32_scale_rvv_rows[];
+extern const kiln_kernel* const kiln_f32_scale_sve_rows[];
+extern const kiln_kernel* const kiln_f32_scale_rvv256_rows[];
 extern const kiln_kernel* const kiln_f32_transpose_scalar_rows[];
 extern const kiln_kernel* const kiln_f32_transpose_sse2_rows[];
 extern const kiln_kernel* const kiln_f32_transpose_avx2_rows[];
@@ -2492,6 +2539,9 @@ extern const kiln_kernel* const kiln_f32_transpose_avx512_rows[];
 extern const kiln_kernel* const kiln_f32_transpose_neon_rows[];
 extern const kiln_kernel* const kiln_f32_transpose_neonfma_rows[];
 extern const kiln_kernel* const kiln_f32_transpose_wasmsimd_rows[];
+extern const kiln_kernel* const kiln_f32_transpose_rvv_rows[];
+extern const kiln_kernel* const kiln_f32_transpose_sve_rows[];
+extern const kiln_kernel* const kiln_f32_transpose_rvv256_rows[];
 extern const kiln_kernel* const kiln_f32_winograd_scalar_rows[];
 extern const kiln_kernel* const kiln_f32_winograd_sse2_rows[];
 extern const kiln_kernel* const kiln_f32_winograd_avx2_rows[];
@@ -2499,6 +2549,9 @@ extern const kiln_kernel* const kiln_f32_winograd_avx512_rows[];
 extern const kiln_kernel* const kiln_f32_winograd_neon_rows[];
 extern const kiln_kernel* const kiln_f32_winograd_neonfma_rows[];
 extern const kiln_kernel* const kiln_f32_winograd_wasmsimd_rows[];
+extern const kiln_kernel* const kiln_f32_winograd_rvv_rows[];
+extern const kiln_kernel* const kiln_f32_winograd_sve_rows[];
+extern const kiln_kernel* const kiln_f32_winograd_rvv256_rows[];
 extern const kiln_kernel* const kiln_i4_gemm_scalar_rows[];
 extern const kiln_kernel* const kiln_i4_gemm_sse2_rows[];
 extern const kiln_kernel* const kiln_i4_gemm_avx2_rows[];
@@ -2506,6 +2559,7 @@ extern const kiln_kernel* const kiln_i4_gemm_avx512_rows[];
 extern const kiln_kernel* const kiln_i4_gemm_neon_rows[];
 extern const kiln_kernel* const kiln_i4_gemm_neonfma_rows[];
 extern const kiln_kernel* const kiln_i4_gemm_wasmsimd_rows[];
+extern const kiln_kernel* const kiln_i4_gemm_rvv_rows[];
 extern const kiln_kernel* const kiln_i4_gemm_avxvnni_rows[];
 extern const kiln_kernel* const kiln_i4_gemm_avx512vnni_rows[];
 extern const kiln_kernel* const kiln_i4_gemm_amx_rows[];
@@ -2518,9 +2572,12 @@ extern const kiln_kernel* const kiln_i8_dwconv_avx512_rows[];
 extern const kiln_kernel* const kiln_i8_dwconv_neon_rows[];
 extern const kiln_kernel* const kiln_i8_dwconv_neonfma_rows[];
 extern const kiln_kernel* const kiln_i8_dwconv_wasmsimd_rows[];
+extern const kiln_kernel* const kiln_i8_dwconv_rvv_rows[];
 extern const kiln_kernel* const kiln_i8_dwconv_avxvnni_rows[];
 extern const kiln_kernel* const kiln_i8_dwconv_avx512vnni_rows[];
 extern const kiln_kernel* const kiln_i8_dwconv_neondot_rows[];
+extern const kiln_kernel* const kiln_i8_dwconv_sve_rows[];
+extern const kiln_kernel* const kiln_i8_dwconv_rvv256_rows[];
 extern const kiln_kernel* const kiln_i8_dynamic_scalar_rows[];
 extern const kiln_kernel* const kiln_i8_dynamic_sse2_rows[];
 extern const kiln_kernel* const kiln_i8_dynamic_avx2_rows[];
@@ -2528,6 +2585,7 @@ extern const kiln_kernel* const kiln_i8_dynamic_avx512_rows[];
 extern const kiln_kernel* const kiln_i8_dynamic_neon_rows[];
 extern const kiln_kernel* const kiln_i8_dynamic_neonfma_rows[];
 extern const kiln_kernel* const kiln_i8_dynamic_wasmsimd_rows[];
+extern const kiln_kernel* const kiln_i8_dynamic_rvv_rows[];
 extern const kiln_kernel* const kiln_i8_elementwise_scalar_rows[];
 extern const kiln_kernel* const kiln_i8_elementwise_sse2_rows[];
 extern const kiln_kernel* const kiln_i8_elementwise_avx2_rows[];
@@ -2535,6 +2593,7 @@ extern const kiln_kernel* const kiln_i8_elementwise_avx512_rows[];
 extern const kiln_kernel* const kiln_i8_elementwise_neon_rows[];
 extern const kiln_kernel* const kiln_i8_elementwise_neonfma_rows[];
 extern const kiln_kernel* const kiln_i8_elementwise_wasmsimd_rows[];
+extern const kiln_kernel* const kiln_i8_elementwise_rvv_rows[];
 extern const kiln_kernel* const kiln_i8_gemm_scalar_rows[];
 extern const kiln_kernel* const kiln_i8_gemm_sse2_rows[];
 extern const kiln_kernel* const kiln_i8_gemm_avx2_rows[];
@@ -2542,11 +2601,14 @@ extern const kiln_kernel* const kiln_i8_gemm_avx512_rows[];
 extern const kiln_kernel* const kiln_i8_gemm_neon_rows[];
 extern const kiln_kernel* const kiln_i8_gemm_neonfma_rows[];
 extern const kiln_kernel* const kiln_i8_gemm_wasmsimd_rows[];
+extern const kiln_kernel* const kiln_i8_gemm_rvv_rows[];
 extern const kiln_kernel* const kiln_i8_gemm_avxvnni_rows[];
 extern const kiln_kernel* const kiln_i8_gemm_avx512vnni_rows[];
 extern const kiln_kernel* const kiln_i8_gemm_amx_rows[];
 extern const kiln_kernel* const kiln_i8_gemm_neondot_rows[];
 extern const kiln_kernel* const kiln_i8_gemm_i8mm_rows[];
+extern const kiln_kernel* const kiln_i8_gemm_sve_rows[];
+extern const kiln_kernel* const kiln_i8_gemm_rvv256_rows[];
 extern const kiln_kernel* const kiln_i8_image_scalar_rows[];
 extern const kiln_kernel* const kiln_i8_image_sse2_rows[];
 extern const kiln_kernel* const kiln_i8_image_avx2_rows[];
@@ -2554,6 +2616,7 @@ extern const kiln_kernel* const kiln_i8_image_avx512_rows[];
 extern const kiln_kernel* const kiln_i8_image_neon_rows[];
 extern const kiln_kernel* const kiln_i8_image_neonfma_rows[];
 extern const kiln_kernel* const kiln_i8_image_wasmsimd_rows[];
+extern const kiln_kernel* const kiln_i8_image_rvv_rows[];
 extern const kiln_kernel* const kiln_i8_pool_scalar_rows[];
 extern const kiln_kernel* const kiln_i8_pool_sse2_rows[];
 extern const kiln_kernel* const kiln_i8_pool_avx2_rows[];
@@ -2561,6 +2624,7 @@ extern const kiln_kernel* const kiln_i8_pool_avx512_rows[];
 extern const kiln_kernel* const kiln_i8_pool_neon_rows[];
 extern const kiln_kernel* const kiln_i8_pool_neonfma_rows[];
 extern const kiln_kernel* const kiln_i8_pool_wasmsimd_rows[];
+extern const kiln_kernel* const kiln_i8_pool_rvv_rows[];
 extern const kiln_kernel* const kiln_i8_quantise_scalar_rows[];
 extern const kiln_kernel* const kiln_i8_quantise_sse2_rows[];
 extern const kiln_kernel* const kiln_i8_quantise_avx2_rows[];
@@ -2568,6 +2632,7 @@ extern const kiln_kernel* const kiln_i8_quantise_avx512_rows[];
 extern const kiln_kernel* const kiln_i8_quantise_neon_rows[];
 extern const kiln_kernel* const kiln_i8_quantise_neonfma_rows[];
 extern const kiln_kernel* const kiln_i8_quantise_wasmsimd_rows[];
+extern const kiln_kernel* const kiln_i8_quantise_rvv_rows[];
 extern const kiln_kernel* const kiln_i8_resample_scalar_rows[];
 extern const kiln_kernel* const kiln_i8_resample_sse2_rows[];
 extern const kiln_kernel* const kiln_i8_resample_avx2_rows[];
@@ -2575,6 +2640,7 @@ extern const kiln_kernel* const kiln_i8_resample_avx512_rows[];
 extern const kiln_kernel* const kiln_i8_resample_neon_rows[];
 extern const kiln_kernel* const kiln_i8_resample_neonfma_rows[];
 extern const kiln_kernel* const kiln_i8_resample_wasmsimd_rows[];
+extern const kiln_kernel* const kiln_i8_resample_rvv_rows[];
 extern const kiln_kernel* const kiln_i8_winograd_scalar_rows[];
 extern const kiln_kernel* const kiln_i8_winograd_sse2_rows[];
 extern const kiln_kernel* const kiln_i8_winograd_avx2_rows[];
@@ -2582,6 +2648,7 @@ extern const kiln_kernel* const kiln_i8_winograd_avx512_rows[];
 extern const kiln_kernel* const kiln_i8_winograd_neon_rows[];
 extern const kiln_kernel* const kiln_i8_winograd_neonfma_rows[];
 extern const kiln_kernel* const kiln_i8_winograd_wasmsimd_rows[];
+extern const kiln_kernel* const kiln_i8_winograd_rvv_rows[];
 
 static const kiln_kernel* const* const groups[] = {
 #if defined(KILN_WITH_BYTES_COPY) && defined(KILN_WITH_SCALAR)
@@ -2605,6 +2672,9 @@ static const kiln_kernel* const* const groups[] = {
 #if defined(KILN_WITH_BYTES_COPY) && defined(KILN_WITH_WASMSIMD)
     kiln_bytes_copy_wasmsimd_rows,
 #endif
+#if defined(KILN_WITH_BYTES_COPY) && defined(KILN_WITH_RVV)
+    kiln_bytes_copy_rvv_rows,
+#endif
 #if defined(KILN_WITH_F16_GEMM) && defined(KILN_WITH_SCALAR)
     kiln_f16_gemm_scalar_rows,
 #endif
@@ -2625,6 +2695,9 @@ static const kiln_kernel* const* const groups[] = {
 #endif
 #if defined(KILN_WITH_F16_GEMM) && defined(KILN_WITH_WASMSIMD)
     kiln_f16_gemm_wasmsimd_rows,
+#endif
+#if defined(KILN_WITH_F16_GEMM) && defined(KILN_WITH_RVV)
+    kiln_f16_gemm_rvv_rows,
 #endif
 #if defined(KILN_WITH_F16_GEMM) && defined(KILN_WITH_F16C)
     kiln_f16_gemm_f16c_rows,
@@ -2659,8 +2732,17 @@ static const kiln_kernel* const* const groups[] = {
 #if defined(KILN_WITH_F32_ACTIVATION) && defined(KILN_WITH_WASMSIMD)
     kiln_f32_activation_wasmsimd_rows,
 #endif
+#if defined(KILN_WITH_F32_ACTIVATION) && defined(KILN_WITH_RVV)
+    kiln_f32_activation_rvv_rows,
+#endif
 #if defined(KILN_WITH_F32_ACTIVATION) && defined(KILN_WITH_AMX)
     kiln_f32_activation_amx_rows,
+#endif
+#if defined(KILN_WITH_F32_ACTIVATION) && defined(KILN_WITH_SVE)
+    kiln_f32_activation_sve_rows,
+#endif
+#if defined(KILN_WITH_F32_ACTIVATION) && defined(KILN_WITH_RVV256)
+    kiln_f32_activation_rvv256_rows,
 #endif
 #if defined(KILN_WITH_F32_BINARY) && defined(KILN_WITH_SCALAR)
     kiln_f32_binary_scalar_rows,
@@ -2682,6 +2764,15 @@ static const kiln_kernel* const* const groups[] = {
 #endif
 #if defined(KILN_WITH_F32_BINARY) && defined(KILN_WITH_WASMSIMD)
     kiln_f32_binary_wasmsimd_rows,
+#endif
+#if defined(KILN_WITH_F32_BINARY) && defined(KILN_WITH_RVV)
+    kiln_f32_binary_rvv_rows,
+#endif
+#if defined(KILN_WITH_F32_BINARY) && defined(KILN_WITH_SVE)
+    kiln_f32_binary_sve_rows,
+#endif
+#if defined(KILN_WITH_F32_BINARY) && defined(KILN_WITH_RVV256)
+    kiln_f32_binary_rvv256_rows,
 #endif
 #if defined(KILN_WITH_F32_DWCONV_CHW) && defined(KILN_WITH_SCALAR)
     kiln_f32_dwconv_chw_scalar_rows,
@@ -2707,6 +2798,15 @@ static const kiln_kernel* const* const groups[] = {
 #if defined(KILN_WITH_F32_DWCONV_CHW) && defined(KILN_WITH_WASMSIMD)
     kiln_f32_dwconv_chw_wasmsimd_rows,
 #endif
+#if defined(KILN_WITH_F32_DWCONV_CHW) && defined(KILN_WITH_RVV)
+    kiln_f32_dwconv_chw_rvv_rows,
+#endif
+#if defined(KILN_WITH_F32_DWCONV_CHW) && defined(KILN_WITH_SVE)
+    kiln_f32_dwconv_chw_sve_rows,
+#endif
+#if defined(KILN_WITH_F32_DWCONV_CHW) && defined(KILN_WITH_RVV256)
+    kiln_f32_dwconv_chw_rvv256_rows,
+#endif
 #if defined(KILN_WITH_F32_DWCONV_HWC) && defined(KILN_WITH_SCALAR)
     kiln_f32_dwconv_hwc_scalar_rows,
 #endif
@@ -2727,6 +2827,15 @@ static const kiln_kernel* const* const groups[] = {
 #endif
 #if defined(KILN_WITH_F32_DWCONV_HWC) && defined(KILN_WITH_WASMSIMD)
     kiln_f32_dwconv_hwc_wasmsimd_rows,
+#endif
+#if defined(KILN_WITH_F32_DWCONV_HWC) && defined(KILN_WITH_RVV)
+    kiln_f32_dwconv_hwc_rvv_rows,
+#endif
+#if defined(KILN_WITH_F32_DWCONV_HWC) && defined(KILN_WITH_SVE)
+    kiln_f32_dwconv_hwc_sve_rows,
+#endif
+#if defined(KILN_WITH_F32_DWCONV_HWC) && defined(KILN_WITH_RVV256)
+    kiln_f32_dwconv_hwc_rvv256_rows,
 #endif
 #if defined(KILN_WITH_F32_GEMM) && defined(KILN_WITH_SCALAR)
     kiln_f32_gemm_scalar_rows,
@@ -2749,8 +2858,17 @@ static const kiln_kernel* const* const groups[] = {
 #if defined(KILN_WITH_F32_GEMM) && defined(KILN_WITH_WASMSIMD)
     kiln_f32_gemm_wasmsimd_rows,
 #endif
+#if defined(KILN_WITH_F32_GEMM) && defined(KILN_WITH_RVV)
+    kiln_f32_gemm_rvv_rows,
+#endif
 #if defined(KILN_WITH_F32_GEMM) && defined(KILN_WITH_AMX)
     kiln_f32_gemm_amx_rows,
+#endif
+#if defined(KILN_WITH_F32_GEMM) && defined(KILN_WITH_SVE)
+    kiln_f32_gemm_sve_rows,
+#endif
+#if defined(KILN_WITH_F32_GEMM) && defined(KILN_WITH_RVV256)
+    kiln_f32_gemm_rvv256_rows,
 #endif
 #if defined(KILN_WITH_F32_IGEMM_CHW) && defined(KILN_WITH_SCALAR)
     kiln_f32_igemm_chw_scalar_rows,
@@ -2772,6 +2890,15 @@ static const kiln_kernel* const* const groups[] = {
 #endif
 #if defined(KILN_WITH_F32_IGEMM_CHW) && defined(KILN_WITH_WASMSIMD)
     kiln_f32_igemm_chw_wasmsimd_rows,
+#endif
+#if defined(KILN_WITH_F32_IGEMM_CHW) && defined(KILN_WITH_RVV)
+    kiln_f32_igemm_chw_rvv_rows,
+#endif
+#if defined(KILN_WITH_F32_IGEMM_CHW) && defined(KILN_WITH_SVE)
+    kiln_f32_igemm_chw_sve_rows,
+#endif
+#if defined(KILN_WITH_F32_IGEMM_CHW) && defined(KILN_WITH_RVV256)
+    kiln_f32_igemm_chw_rvv256_rows,
 #endif
 #if defined(KILN_WITH_F32_IMAGE) && defined(KILN_WITH_SCALAR)
     kiln_f32_image_scalar_rows,
@@ -2797,6 +2924,15 @@ static const kiln_kernel* const* const groups[] = {
 #if defined(KILN_WITH_F32_IMAGE) && defined(KILN_WITH_WASMSIMD)
     kiln_f32_image_wasmsimd_rows,
 #endif
+#if defined(KILN_WITH_F32_IMAGE) && defined(KILN_WITH_RVV)
+    kiln_f32_image_rvv_rows,
+#endif
+#if defined(KILN_WITH_F32_IMAGE) && defined(KILN_WITH_SVE)
+    kiln_f32_image_sve_rows,
+#endif
+#if defined(KILN_WITH_F32_IMAGE) && defined(KILN_WITH_RVV256)
+    kiln_f32_image_rvv256_rows,
+#endif
 #if defined(KILN_WITH_F32_MATMUL) && defined(KILN_WITH_SCALAR)
     kiln_f32_matmul_scalar_rows,
 #endif
@@ -2817,6 +2953,15 @@ static const kiln_kernel* const* const groups[] = {
 #endif
 #if defined(KILN_WITH_F32_MATMUL) && defined(KILN_WITH_WASMSIMD)
     kiln_f32_matmul_wasmsimd_rows,
+#endif
+#if defined(KILN_WITH_F32_MATMUL) && defined(KILN_WITH_RVV)
+    kiln_f32_matmul_rvv_rows,
+#endif
+#if defined(KILN_WITH_F32_MATMUL) && defined(KILN_WITH_SVE)
+    kiln_f32_matmul_sve_rows,
+#endif
+#if defined(KILN_WITH_F32_MATMUL) && defined(KILN_WITH_RVV256)
+    kiln_f32_matmul_rvv256_rows,
 #endif
 #if defined(KILN_WITH_F32_NORMALISE) && defined(KILN_WITH_SCALAR)
     kiln_f32_normalise_scalar_rows,
@@ -2839,6 +2984,15 @@ static const kiln_kernel* const* const groups[] = {
 #if defined(KILN_WITH_F32_NORMALISE) && defined(KILN_WITH_WASMSIMD)
     kiln_f32_normalise_wasmsimd_rows,
 #endif
+#if defined(KILN_WITH_F32_NORMALISE) && defined(KILN_WITH_RVV)
+    kiln_f32_normalise_rvv_rows,
+#endif
+#if defined(KILN_WITH_F32_NORMALISE) && defined(KILN_WITH_SVE)
+    kiln_f32_normalise_sve_rows,
+#endif
+#if defined(KILN_WITH_F32_NORMALISE) && defined(KILN_WITH_RVV256)
+    kiln_f32_normalise_rvv256_rows,
+#endif
 #if defined(KILN_WITH_F32_PACK) && defined(KILN_WITH_SCALAR)
     kiln_f32_pack_scalar_rows,
 #endif
@@ -2859,6 +3013,15 @@ static const kiln_kernel* const* const groups[] = {
 #endif
 #if defined(KILN_WITH_F32_PACK) && defined(KILN_WITH_WASMSIMD)
     kiln_f32_pack_wasmsimd_rows,
+#endif
+#if defined(KILN_WITH_F32_PACK) && defined(KILN_WITH_RVV)
+    kiln_f32_pack_rvv_rows,
+#endif
+#if defined(KILN_WITH_F32_PACK) && defined(KILN_WITH_SVE)
+    kiln_f32_pack_sve_rows,
+#endif
+#if defined(KILN_WITH_F32_PACK) && defined(KILN_WITH_RVV256)
+    kiln_f32_pack_rvv256_rows,
 #endif
 #if defined(KILN_WITH_F32_POOL) && defined(KILN_WITH_SCALAR)
     kiln_f32_pool_scalar_rows,
@@ -2881,6 +3044,15 @@ static const kiln_kernel* const* const groups[] = {
 #if defined(KILN_WITH_F32_POOL) && defined(KILN_WITH_WASMSIMD)
     kiln_f32_pool_wasmsimd_rows,
 #endif
+#if defined(KILN_WITH_F32_POOL) && defined(KILN_WITH_RVV)
+    kiln_f32_pool_rvv_rows,
+#endif
+#if defined(KILN_WITH_F32_POOL) && defined(KILN_WITH_SVE)
+    kiln_f32_pool_sve_rows,
+#endif
+#if defined(KILN_WITH_F32_POOL) && defined(KILN_WITH_RVV256)
+    kiln_f32_pool_rvv256_rows,
+#endif
 #if defined(KILN_WITH_F32_RESAMPLE) && defined(KILN_WITH_SCALAR)
     kiln_f32_resample_scalar_rows,
 #endif
@@ -2901,6 +3073,15 @@ static const kiln_kernel* const* const groups[] = {
 #endif
 #if defined(KILN_WITH_F32_RESAMPLE) && defined(KILN_WITH_WASMSIMD)
     kiln_f32_resample_wasmsimd_rows,
+#endif
+#if defined(KILN_WITH_F32_RESAMPLE) && defined(KILN_WITH_RVV)
+    kiln_f32_resample_rvv_rows,
+#endif
+#if defined(KILN_WITH_F32_RESAMPLE) && defined(KILN_WITH_SVE)
+    kiln_f32_resample_sve_rows,
+#endif
+#if defined(KILN_WITH_F32_RESAMPLE) && defined(KILN_WITH_RVV256)
+    kiln_f32_resample_rvv256_rows,
 #endif
 #if defined(KILN_WITH_F32_RESIZE) && defined(KILN_WITH_SCALAR)
     kiln_f32_resize_scalar_rows,
@@ -2923,6 +3104,15 @@ static const kiln_kernel* const* const groups[] = {
 #if defined(KILN_WITH_F32_RESIZE) && defined(KILN_WITH_WASMSIMD)
     kiln_f32_resize_wasmsimd_rows,
 #endif
+#if defined(KILN_WITH_F32_RESIZE) && defined(KILN_WITH_RVV)
+    kiln_f32_resize_rvv_rows,
+#endif
+#if defined(KILN_WITH_F32_RESIZE) && defined(KILN_WITH_SVE)
+    kiln_f32_resize_sve_rows,
+#endif
+#if defined(KILN_WITH_F32_RESIZE) && defined(KILN_WITH_RVV256)
+    kiln_f32_resize_rvv256_rows,
+#endif
 #if defined(KILN_WITH_F32_ROTARY) && defined(KILN_WITH_SCALAR)
     kiln_f32_rotary_scalar_rows,
 #endif
@@ -2943,6 +3133,15 @@ static const kiln_kernel* const* const groups[] = {
 #endif
 #if defined(KILN_WITH_F32_ROTARY) && defined(KILN_WITH_WASMSIMD)
     kiln_f32_rotary_wasmsimd_rows,
+#endif
+#if defined(KILN_WITH_F32_ROTARY) && defined(KILN_WITH_RVV)
+    kiln_f32_rotary_rvv_rows,
+#endif
+#if defined(KILN_WITH_F32_ROTARY) && defined(KILN_WITH_SVE)
+    kiln_f32_rotary_sve_rows,
+#endif
+#if defined(KILN_WITH_F32_ROTARY) && defined(KILN_WITH_RVV256)
+    kiln_f32_rotary_rvv256_rows,
 #endif
 #if defined(KILN_WITH_F32_SCALE) && defined(KILN_WITH_SCALAR)
     kiln_f32_scale_scalar_rows,
@@ -2965,6 +3164,15 @@ static const kiln_kernel* const* const groups[] = {
 #if defined(KILN_WITH_F32_SCALE) && defined(KILN_WITH_WASMSIMD)
     kiln_f32_scale_wasmsimd_rows,
 #endif
+#if defined(KILN_WITH_F32_SCALE) && defined(KILN_WITH_RVV)
+    kiln_f32_scale_rvv_rows,
+#endif
+#if defined(KILN_WITH_F32_SCALE) && defined(KILN_WITH_SVE)
+    kiln_f32_scale_sve_rows,
+#endif
+#if defined(KILN_WITH_F32_SCALE) && defined(KILN_WITH_RVV256)
+    kiln_f32_scale_rvv256_rows,
+#endif
 #if defined(KILN_WITH_F32_TRANSPOSE) && defined(KILN_WITH_SCALAR)
     kiln_f32_transpose_scalar_rows,
 #endif
@@ -2985,6 +3193,15 @@ static const kiln_kernel* const* const groups[] = {
 #endif
 #if defined(KILN_WITH_F32_TRANSPOSE) && defined(KILN_WITH_WASMSIMD)
     kiln_f32_transpose_wasmsimd_rows,
+#endif
+#if defined(KILN_WITH_F32_TRANSPOSE) && defined(KILN_WITH_RVV)
+    kiln_f32_transpose_rvv_rows,
+#endif
+#if defined(KILN_WITH_F32_TRANSPOSE) && defined(KILN_WITH_SVE)
+    kiln_f32_transpose_sve_rows,
+#endif
+#if defined(KILN_WITH_F32_TRANSPOSE) && defined(KILN_WITH_RVV256)
+    kiln_f32_transpose_rvv256_rows,
 #endif
 #if defined(KILN_WITH_F32_WINOGRAD) && defined(KILN_WITH_SCALAR)
     kiln_f32_winograd_scalar_rows,
@@ -3007,6 +3224,15 @@ static const kiln_kernel* const* const groups[] = {
 #if defined(KILN_WITH_F32_WINOGRAD) && defined(KILN_WITH_WASMSIMD)
     kiln_f32_winograd_wasmsimd_rows,
 #endif
+#if defined(KILN_WITH_F32_WINOGRAD) && defined(KILN_WITH_RVV)
+    kiln_f32_winograd_rvv_rows,
+#endif
+#if defined(KILN_WITH_F32_WINOGRAD) && defined(KILN_WITH_SVE)
+    kiln_f32_winograd_sve_rows,
+#endif
+#if defined(KILN_WITH_F32_WINOGRAD) && defined(KILN_WITH_RVV256)
+    kiln_f32_winograd_rvv256_rows,
+#endif
 #if defined(KILN_WITH_I4_GEMM) && defined(KILN_WITH_SCALAR)
     kiln_i4_gemm_scalar_rows,
 #endif
@@ -3027,6 +3253,9 @@ static const kiln_kernel* const* const groups[] = {
 #endif
 #if defined(KILN_WITH_I4_GEMM) && defined(KILN_WITH_WASMSIMD)
     kiln_i4_gemm_wasmsimd_rows,
+#endif
+#if defined(KILN_WITH_I4_GEMM) && defined(KILN_WITH_RVV)
+    kiln_i4_gemm_rvv_rows,
 #endif
 #if defined(KILN_WITH_I4_GEMM) && defined(KILN_WITH_AVXVNNI)
     kiln_i4_gemm_avxvnni_rows,
@@ -3064,6 +3293,9 @@ static const kiln_kernel* const* const groups[] = {
 #if defined(KILN_WITH_I8_DWCONV) && defined(KILN_WITH_WASMSIMD)
     kiln_i8_dwconv_wasmsimd_rows,
 #endif
+#if defined(KILN_WITH_I8_DWCONV) && defined(KILN_WITH_RVV)
+    kiln_i8_dwconv_rvv_rows,
+#endif
 #if defined(KILN_WITH_I8_DWCONV) && defined(KILN_WITH_AVXVNNI)
     kiln_i8_dwconv_avxvnni_rows,
 #endif
@@ -3072,6 +3304,12 @@ static const kiln_kernel* const* const groups[] = {
 #endif
 #if defined(KILN_WITH_I8_DWCONV) && defined(KILN_WITH_NEONDOT)
     kiln_i8_dwconv_neondot_rows,
+#endif
+#if defined(KILN_WITH_I8_DWCONV) && defined(KILN_WITH_SVE)
+    kiln_i8_dwconv_sve_rows,
+#endif
+#if defined(KILN_WITH_I8_DWCONV) && defined(KILN_WITH_RVV256)
+    kiln_i8_dwconv_rvv256_rows,
 #endif
 #if defined(KILN_WITH_I8_DYNAMIC) && defined(KILN_WITH_SCALAR)
     kiln_i8_dynamic_scalar_rows,
@@ -3094,6 +3332,9 @@ static const kiln_kernel* const* const groups[] = {
 #if defined(KILN_WITH_I8_DYNAMIC) && defined(KILN_WITH_WASMSIMD)
     kiln_i8_dynamic_wasmsimd_rows,
 #endif
+#if defined(KILN_WITH_I8_DYNAMIC) && defined(KILN_WITH_RVV)
+    kiln_i8_dynamic_rvv_rows,
+#endif
 #if defined(KILN_WITH_I8_ELEMENTWISE) && defined(KILN_WITH_SCALAR)
     kiln_i8_elementwise_scalar_rows,
 #endif
@@ -3114,6 +3355,9 @@ static const kiln_kernel* const* const groups[] = {
 #endif
 #if defined(KILN_WITH_I8_ELEMENTWISE) && defined(KILN_WITH_WASMSIMD)
     kiln_i8_elementwise_wasmsimd_rows,
+#endif
+#if defined(KILN_WITH_I8_ELEMENTWISE) && defined(KILN_WITH_RVV)
+    kiln_i8_elementwise_rvv_rows,
 #endif
 #if defined(KILN_WITH_I8_GEMM) && defined(KILN_WITH_SCALAR)
     kiln_i8_gemm_scalar_rows,
@@ -3136,6 +3380,9 @@ static const kiln_kernel* const* const groups[] = {
 #if defined(KILN_WITH_I8_GEMM) && defined(KILN_WITH_WASMSIMD)
     kiln_i8_gemm_wasmsimd_rows,
 #endif
+#if defined(KILN_WITH_I8_GEMM) && defined(KILN_WITH_RVV)
+    kiln_i8_gemm_rvv_rows,
+#endif
 #if defined(KILN_WITH_I8_GEMM) && defined(KILN_WITH_AVXVNNI)
     kiln_i8_gemm_avxvnni_rows,
 #endif
@@ -3150,6 +3397,12 @@ static const kiln_kernel* const* const groups[] = {
 #endif
 #if defined(KILN_WITH_I8_GEMM) && defined(KILN_WITH_I8MM)
     kiln_i8_gemm_i8mm_rows,
+#endif
+#if defined(KILN_WITH_I8_GEMM) && defined(KILN_WITH_SVE)
+    kiln_i8_gemm_sve_rows,
+#endif
+#if defined(KILN_WITH_I8_GEMM) && defined(KILN_WITH_RVV256)
+    kiln_i8_gemm_rvv256_rows,
 #endif
 #if defined(KILN_WITH_I8_IMAGE) && defined(KILN_WITH_SCALAR)
     kiln_i8_image_scalar_rows,
@@ -3172,6 +3425,9 @@ static const kiln_kernel* const* const groups[] = {
 #if defined(KILN_WITH_I8_IMAGE) && defined(KILN_WITH_WASMSIMD)
     kiln_i8_image_wasmsimd_rows,
 #endif
+#if defined(KILN_WITH_I8_IMAGE) && defined(KILN_WITH_RVV)
+    kiln_i8_image_rvv_rows,
+#endif
 #if defined(KILN_WITH_I8_POOL) && defined(KILN_WITH_SCALAR)
     kiln_i8_pool_scalar_rows,
 #endif
@@ -3192,6 +3448,9 @@ static const kiln_kernel* const* const groups[] = {
 #endif
 #if defined(KILN_WITH_I8_POOL) && defined(KILN_WITH_WASMSIMD)
     kiln_i8_pool_wasmsimd_rows,
+#endif
+#if defined(KILN_WITH_I8_POOL) && defined(KILN_WITH_RVV)
+    kiln_i8_pool_rvv_rows,
 #endif
 #if defined(KILN_WITH_I8_QUANTISE) && defined(KILN_WITH_SCALAR)
     kiln_i8_quantise_scalar_rows,
@@ -3214,6 +3473,9 @@ static const kiln_kernel* const* const groups[] = {
 #if defined(KILN_WITH_I8_QUANTISE) && defined(KILN_WITH_WASMSIMD)
     kiln_i8_quantise_wasmsimd_rows,
 #endif
+#if defined(KILN_WITH_I8_QUANTISE) && defined(KILN_WITH_RVV)
+    kiln_i8_quantise_rvv_rows,
+#endif
 #if defined(KILN_WITH_I8_RESAMPLE) && defined(KILN_WITH_SCALAR)
     kiln_i8_resample_scalar_rows,
 #endif
@@ -3235,6 +3497,9 @@ static const kiln_kernel* const* const groups[] = {
 #if defined(KILN_WITH_I8_RESAMPLE) && defined(KILN_WITH_WASMSIMD)
     kiln_i8_resample_wasmsimd_rows,
 #endif
+#if defined(KILN_WITH_I8_RESAMPLE) && defined(KILN_WITH_RVV)
+    kiln_i8_resample_rvv_rows,
+#endif
 #if defined(KILN_WITH_I8_WINOGRAD) && defined(KILN_WITH_SCALAR)
     kiln_i8_winograd_scalar_rows,
 #endif
@@ -3255,6 +3520,9 @@ static const kiln_kernel* const* const groups[] = {
 #endif
 #if defined(KILN_WITH_I8_WINOGRAD) && defined(KILN_WITH_WASMSIMD)
     kiln_i8_winograd_wasmsimd_rows,
+#endif
+#if defined(KILN_WITH_I8_WINOGRAD) && defined(KILN_WITH_RVV)
+    kiln_i8_winograd_rvv_rows,
 #endif
     NULL};
 

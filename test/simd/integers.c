@@ -146,6 +146,19 @@ static void check_shorts(const uint8_t* bytes, const uint8_t* more) {
   EXPECT_INTEGERS(vi32_dot2(sum, va, vb), (int32_t)(sums[i] + DOT(a, b, 2 * i)));
   EXPECT_INTEGERS(vi32_dot2_word(sum, vword_load(a), vb),
                   (int32_t)(sums[i] + DOT(a, b + 2 * i, 0)));
+#ifdef vi32x4_add_multiple
+  int16_t row[4 * VF32_LANES];
+  int32_t starts[4 * VF32_LANES];
+  memcpy(row, a, BYTES);
+  memcpy(row + BYTES / 2, b, BYTES);
+  for (size_t i = 0; i < BYTES; i++) starts[i] = sums[i / 4];
+  vi32 parts[4];
+  vi32x4_split(vi32x4_add_multiple(vi32x4_load(starts), b[0], row), parts, 4);
+  for (size_t at = 0; at < BYTES; at += VF32_LANES) {
+    EXPECT_INTEGERS(parts[at / VF32_LANES],
+                    (int32_t)(starts[at + i] + (int64_t)b[0] * row[at + i]));
+  }
+#endif
   const int8_t *s = (const int8_t*)bytes, *t = (const int8_t*)more;
   EXPECT_INTEGERS(vi32_dot4_signed(sum, va, vb),
                   (int32_t)(sums[i] + DOT(s, t, 4 * i) + DOT(s, t, 4 * i + 2)));

@@ -121,6 +121,9 @@ def _load_feature(name: str, table: Table, earlier: dict[str, Isa]) -> Isa:
         items = [item for isa in inherited for item in getattr(isa, key)]
         return list(dict.fromkeys(items + table.get_list(key, str)))
 
+    traits = gathered("traits")
+    dropped = [trait[1:] for trait in traits if trait.startswith("-")]
+    table.check_known("inherited trait", dropped, (t for isa in inherited for t in isa.traits))
     detect = table.get("detect", str)
     return Isa(
         name=name,
@@ -132,7 +135,7 @@ def _load_feature(name: str, table: Table, earlier: dict[str, Isa]) -> Isa:
         rank=table.get("rank", int),
         lanes=table.get("lanes", int, base.lanes),
         registers=table.get("registers", int, base.registers),
-        traits=gathered("traits"),
+        traits=[trait for trait in traits if trait.removeprefix("-") not in dropped],
         only=table.get_list("only", str),
         is_feature=True,
         needs=needs,

@@ -26,6 +26,12 @@
 //
 // An ISA whose shuffles beat a load for each byte also defines the macro vi8_lookup(table, v), in
 // which each byte b of v becomes table[b].
+//
+// An ISA that has no dot product, but works on a group of four registers at once, also defines a
+// vi32x4 of 4 * VF32_LANES sums, and these, of which the second is a macro:
+//   vi32x4_load(p)
+//   vi32x4_add_multiple(sums, a, b)                   sums + a * b[lane], of int16_t
+//   vi32x4_split(sums, parts, count)                  its first `count` vectors
 #ifndef KILN_SIMD_I8_H
 #define KILN_SIMD_I8_H
 
@@ -49,6 +55,10 @@
 #include <kiln/simd/i8/sse2.h>
 #elif defined(KILN_SIMD_NEON_H)
 #include <kiln/simd/i8/neon.h>
+#elif defined(KILN_SIMD_SVE_H)
+#include <kiln/simd/i8/sve.h>
+#elif defined(KILN_SIMD_RVV_H)
+#include <kiln/simd/i8/rvv.h>
 #elif defined(KILN_SIMD_WASMSIMD_H)
 #include <kiln/simd/i8/wasmsimd.h>
 #else

@@ -12,6 +12,8 @@
 //
 // With a matrix product a step is eight bytes, and rows go in pairs. Until the end of k, the sums
 // of a pair are the squares of kiln/simd/neon_matrix.h.
+//
+// Without any dot product a step is one int16, and a row's sums are one group of registers.
 #ifndef KILN_I8_GEMM_TILES_H
 #define KILN_I8_GEMM_TILES_H
 
@@ -20,6 +22,8 @@
 // As in the manifest. Each pair of rows costs a shuffle, so a matrix product's tile is wide.
 #ifdef vi32_mmla
 enum { MOST_ROWS = 8, MOST_VECTORS = 6, STEP_BYTES = 8, ROW_STEP = 2 };
+#elif defined(vi32x4_add_multiple)
+enum { MOST_ROWS = 7, MOST_VECTORS = 4, STEP_BYTES = 2, ROW_STEP = 1 };
 #else
 enum { MOST_ROWS = 8, MOST_VECTORS = 4, STEP_BYTES = 4, ROW_STEP = 1 };
 #endif
@@ -75,6 +79,14 @@ KILN_INLINE void regroup(tile_sums c, tile_dims dims, const bool to_squares) {
     }
   }
 }
+#elif defined(vi32x4_add_multiple)
+KILN_INLINE void multiply_step(vi32x4* rows, tile_dims dims, const char* const* a, size_t at,
+                               const char* b) {
+  KILN_UNROLLED
+  for (size_t i = 0; i < dims.rows; i++) {
+    rows[i] = vi32x4_add_multiple(rows[i], *(const int16_t*)(a[i] + at), (const int16_t*)b);
+  }
+}
 #else
 #define regroup(c, dims, to_squares)
 
@@ -115,11 +127,18 @@ KILN_INLINE void multiply_tile(tile_sums c, tile_dims dims, const kiln_i8_gemm_k
     for (size_t i = 1; i < dims.rows; i++)
       a[i] = kiln_opaque_offset(a[i - 1], args->a_stride * bytes);
   }
+#ifdef vi32x4_add_multiple
+  vi32x4 sums[MOST_ROWS];
+  KILN_UNROLLED
+  for (size_t i = 0; i < dims.rows; i++) sums[i] = vi32x4_load(args->bias + pass->column);
+#else
+  vi32* sums = c;
   KILN_UNROLLED
   for (size_t i = 0; i < dims.rows * dims.vectors; i++) {
     c[i] = vi32_load(args->bias + pass->column + i % dims.vectors * VF32_LANES);
   }
   regroup(c, dims, true);
+#endif
 
   const bool prefetches = dims.vectors == dims.panel_vectors && dims.rows > 1;
   const char* b = pass->b;
@@ -131,13 +150,18 @@ KILN_INLINE void multiply_tile(tile_sums c, tile_dims dims, const kiln_i8_gemm_k
     KILN_ROLLED
     do {
       KILN_OPAQUE(at);  // one index for all rows
-      multiply_step(c, dims, a, at, b);
+      multiply_step(sums, dims, a, at, b);
       b += dims.panel_vectors * VF32_LANES * STEP_BYTES;
       if (prefetches) kiln_prefetch_far(ahead += pass->ahead_step);
     } while ((at += STEP_BYTES) != end);
   } while (++piece != args->piece_starts + args->pieces);
   pass->ahead = ahead;
+#ifdef vi32x4_add_multiple
+  KILN_UNROLLED
+  for (size_t i = 0; i < dims.rows; i++) vi32x4_split(sums[i], c + i * dims.vectors, dims.vectors);
+#else
   regroup(c, dims, false);
+#endif
 }
 
 // ---- Storing

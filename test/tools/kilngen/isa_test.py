@@ -51,6 +51,21 @@ def test_a_feature_inherits_from_its_base_and_its_needs(project):
     assert own.target == "defined(__x86_64__)"
 
 
+def test_a_feature_may_drop_a_trait_of_its_base(project):
+    templates = declare(project, FEATURE + 'traits = ["masked", "-fused"]\n')
+    own = add_outside_features(load_isas(ROOT / "templates/isa.toml"), templates)[-1]
+    assert own.traits == ["masked"]
+
+
+def test_a_feature_with_lanes_of_its_own_has_every_float32_family():
+    isas = {isa.name: isa for isa in load_isas(ROOT / "templates/isa.toml")}
+    wider = [isa for isa in isas.values() if isa.lanes != isas[isa.base].lanes]
+    families = {folder.name for folder in ROOT.glob("templates/f32_*")}
+    assert wider
+    for isa in wider:
+        assert families - set(isa.only) == set(), isa.name
+
+
 def test_without_cpuinfo_a_feature_that_asks_it_is_absent(tmp_path):
     path = tmp_path / "isa.toml"
     entry = FEATURE.replace("true", "cpuinfo_has_x86_f16c()")
@@ -66,6 +81,7 @@ def test_without_cpuinfo_a_feature_that_asks_it_is_absent(tmp_path):
         ("true", "cpuinfo_has_x86_f16c()", "has no cpuinfo"),
         ("avx2", "avxvnni", "unknown base ISA 'avxvnni'; valid: scalar"),
         ("rank", 'needs = ["avx512vnni"]\nrank', "feature of avx2 or below 'avx512vnni'"),
+        ("rank", 'traits = ["-masked"]\nrank', "unknown inherited trait 'masked'"),
         ("base", "parent", "adds only features"),
         ("[own]", "[sse2]", "adds only features"),
         ("[own]", "[other]", "simd/other.h, does not exist"),
