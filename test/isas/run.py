@@ -146,7 +146,8 @@ def plan(machine):
         base = ISAS[isa].get("base", isa)
         if base != isa and not has_kernels(isa):
             continue
-        yield isa, "kernels", KILN, partial(check_kernels, machine, isa)
+        if machine.variants:
+            yield isa, "kernels", KILN, partial(check_kernels, machine, isa)
         # The tests pin the kernels of a feature that has no defaults, under its own name.
         ceiling = base if "only" in ISAS[isa] else isa
         if ceiling != isa and base in machine.operators.split():

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[3]
@@ -10,6 +10,8 @@ BRIEF = "KILN_TEST_BRIEF" in os.environ
 CPU_FLAGS = set(Path("/proc/cpuinfo").read_text().split())
 HAS_AVX512 = {"avx512f", "avx512vl", "avx512bw", "avx512dq"} <= CPU_FLAGS
 LAYERS = "layers_test|i8_conv_test"  # which are quick, and reach into most families
+# For qemu, which is slow at long vectors: `kiln check` then takes every third size.
+SPARSE = " -E KILN_SMALL_SAMPLES=sparse" * BRIEF
 DOTS = "i8_conv_test|quantised"
 
 
@@ -26,6 +28,7 @@ class Machine:
     programs: str = ""  # the operator tests to run, as a regular expression
     others: tuple[str, ...] = ()  # more test programs, of which no test may be skipped
     suffix: str = ""  # of a model's programs, which lie in the folder that `name` is
+    variants: bool = True  # False leaves `kiln check` to another machine
     features: str = "any"  # of its base level that dispatch must find: all, none or any
     models: str = ""  # if it exists for some features alone, those
     # Yields what is wrong with dispatch, given this machine and a way to get any one's `kiln info`.
@@ -40,3 +43,18 @@ class Machine:
         if self.suffix:
             return f"{self.name}/{Path(path).name}{self.suffix}"
         return path + ".exe" * (self.target == "windows")
+
+
+def expecting(choices):
+    """`dispatch_faults` under qemu, from {KILN_DISABLE: {operation: ISA of its kernel}}."""
+
+    def faults(machine, info_of):
+        for disabled, isas in choices.items():
+            launcher = f"{machine.launcher} -E KILN_DISABLE={disabled}"
+            table = info_of(replace(machine, launcher=launcher))["table"]
+            chosen = {row["operator"]: row["kernel"] for row in table if row["shapes"] == "general"}
+            for operation, isa in isas.items():
+                if f"__{isa}_" not in chosen[operation]:
+                    yield f"with KILN_DISABLE={disabled}, {chosen[operation]} is not {isa}'s"
+
+    return faults
