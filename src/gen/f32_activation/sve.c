@@ -77,9 +77,7 @@ KILN_INLINE void reduce_by_ln2(const vf32* x, size_t count, float rate, float sh
   const bool one_step = rough && true;
   const float first_part = one_step ? 6.93147182e-01f : 6.93145752e-01f;
   EACH_VECTOR r[v] = vf32_fnma(n[v], vf32_splat(first_part / rate), x[v]);
-  if (!one_step) {
-    EACH_VECTOR r[v] = vf32_fnma(n[v], vf32_splat(1.42860677e-06f / rate), r[v]);
-  }
+  if (!one_step) EACH_VECTOR r[v] = vf32_fnma(n[v], vf32_splat(1.42860677e-06f / rate), r[v]);
   EACH_VECTOR power[v] = vf32_exp2_of_rounded(sum[v]);
 }
 
