@@ -31,7 +31,7 @@ tidy_together() {
   clang-tidy-19 --quiet --config-file=test/.clang-tidy "$joined" \
     --checks=-bugprone-suspicious-include,-readability-duplicate-include -- -std=c++20 -fopenmp \
     -DKILN_TEST_PTHREADPOOL -DKILN_TEST_DIR='""' -fno-caret-diagnostics \
-    -I"$root"/{include,src,src/gen/include,test/helpers,tools/kiln}
+    -I"$root"/{include,src,src/gen/include,test/helpers,test/amx_model,tools/kiln}
 }
 
 # tidy_job FILE: bench/peers is a project of its own. A peer's job needs that peer's headers, which

@@ -10,8 +10,8 @@
 extern "C" {
 #endif
 
-void model_load_config(const void* config);
-void model_store_config(void* config);
+void model_load_config(const void* given);
+void model_store_config(void* to);
 void model_release(void);
 void model_zero(int tile);
 void model_load(int tile, const void* first, size_t stride);

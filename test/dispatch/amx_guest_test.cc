@@ -1,5 +1,4 @@
 // AMX's tiles belong to the process: when Kiln asks for them, and how it shares them.
-#if defined(__x86_64__) && defined(__linux__)
 #include <kiln/harness.h>
 
 #include <array>
@@ -172,4 +171,3 @@ TEST_F(AmxGuest, TwoThreadsShareOneOperator) {
 }
 
 }  // namespace
-#endif

@@ -30,6 +30,7 @@ def machines():
         )
 
     def emulated(cpu, *arguments, prefix="", **more):
+        more["variants"] = not BRIEF  # this CPU has checked them
         launcher = f"{prefix} qemu-x86_64 -cpu {cpu}"
         return Machine(cpu, "emulated", "x86-64", launcher, *arguments, brief=True, **more)
 
