@@ -6,6 +6,7 @@ from pathlib import Path
 ROOT = Path(__file__).parents[2]
 WORKFLOW = (ROOT / ".github/workflows/ci.yml").read_text()
 FIRST_ON_NODE_24 = {"actions/checkout": 5, "actions/upload-artifact": 6}
+FIRST_ON_NODE_24 |= {"actions/cache/restore": 5, "actions/cache/save": 5}
 
 
 def test_the_container_that_runs_tsan_may_turn_address_randomisation_off():

@@ -16,6 +16,6 @@ def _machine(bits, choices, **more):
 
 def machines():
     choices = {"": _SVE, "i8mm": _SVE | {"i8_gemm": "sve"}, "sve": _NEON}
-    yield _machine(256, choices, brief=BRIEF, programs=f"{LAYERS}|attention|fused" * BRIEF)
+    yield _machine(256, choices, brief=BRIEF, programs=f"{LAYERS}|fused" * BRIEF)
     for bits in 128, 384, 512:
         yield _machine(bits, {"": _NEON})

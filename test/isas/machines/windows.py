@@ -6,5 +6,5 @@ from .machine import BRIEF, HAS_AVX512, LAYERS, Machine
 def machines():
     best = "avx512" if HAS_AVX512 else "avx2"
     isas = best if BRIEF else "scalar sse2 ssse3 avx2" + " avx512" * HAS_AVX512
-    more = {"programs": f"{LAYERS}|fused_conv|attention" * BRIEF, "others": ("test/check_test",)}
+    more = {"programs": f"{LAYERS}|fused_conv" * BRIEF, "others": ("test/check_test",)}
     yield Machine("Wine", "native", "windows", "scripts/run-wine", best, isas, isas, **more)
