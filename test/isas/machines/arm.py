@@ -3,10 +3,10 @@
 from dataclasses import replace
 from functools import partial
 
-from .machine import BRIEF, DOTS, LAYERS, Machine
+from .machine import BRIEF, DOTS, LAYERS, SPARSE, Machine
 
 _AARCH64 = "qemu-aarch64 -L /usr/aarch64-linux-gnu"
-_ARMV7 = "qemu-arm -L /usr/arm-linux-gnueabihf"
+_ARMV7 = f"qemu-arm -L /usr/arm-linux-gnueabihf{SPARSE}"
 
 _FEATURES = {"neondot": set(), "i8mm": {"neondot"}, "neonbf16": set()}  # and what each needs
 # Each operator must get the kernel of the first of these ISAs that is in use.

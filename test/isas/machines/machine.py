@@ -10,7 +10,7 @@ BRIEF = "KILN_TEST_BRIEF" in os.environ
 CPU_FLAGS = set(Path("/proc/cpuinfo").read_text().split())
 HAS_AVX512 = {"avx512f", "avx512vl", "avx512bw", "avx512dq"} <= CPU_FLAGS
 LAYERS = "layers_test|i8_conv_test"  # which are quick, and reach into most families
-# For qemu, which is slow at long vectors: `kiln check` then takes every third size.
+# For qemu, where it is slowest: `kiln check` then takes every third size.
 SPARSE = " -E KILN_SMALL_SAMPLES=sparse" * BRIEF
 DOTS = "i8_conv_test|quantised"
 
