@@ -17,7 +17,7 @@ set_target_properties(kiln_bench kiln_choices PROPERTIES
 include("${PROJECT_SOURCE_DIR}/src/gen/kernels.cmake")
 set(peak_isas "")
 foreach(isa IN LISTS kiln_isas)
-  if(KILN_CAN_COMPILE_${isa})
+  if(KILN_CAN_COMPILE_${isa} AND NOT isa STREQUAL "amx")  # peak.c has no loop of tiles
     add_library(kiln_peak_${isa} OBJECT peak.c)
     kiln_own_target(kiln_peak_${isa})
     target_compile_options(kiln_peak_${isa} PRIVATE ${kiln_${isa}_flags} -O2 -fno-tree-vectorize

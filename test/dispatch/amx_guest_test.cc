@@ -1,5 +1,7 @@
 // AMX's tiles belong to the process: when Kiln asks for them, and how it shares them.
 #include <kiln/harness.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <array>
 #include <csignal>
@@ -10,7 +12,19 @@
 
 namespace {
 
-using AmxGuest = AmxTest;
+// A child tries for the tiles, so that this process has still not asked.
+class AmxGuest : public AmxTest {
+ protected:
+  void SetUp() override {
+    AmxTest::SetUp();
+    if (IsSkipped()) return;
+    const pid_t child = fork();
+    if (child == 0) _exit(kiln_table_request_tiles(MakeTable({}).get()) ? 0 : 1);
+    int status = 0;
+    ASSERT_EQ(waitpid(child, &status, 0), child);
+    if (status != 0) GTEST_SKIP() << kTilesRefused;
+  }
+};
 
 // Linux refuses so small a stack once it has granted the tiles, and the tiles while there is one.
 bool SetSmallSignalStack(bool enabled = true) {
@@ -48,6 +62,8 @@ TEST_F(AmxGuest, APinAsksOnlyWhenItsKernelIsSelected) {
   InFreshProcess([] {
     const Table bytes = MakeTable({.pins = "u8_gemm__amx_32x64"});
     EXPECT_EQ(IsaOfALayer(bytes.get()), "avx512");
+    const Table floats = MakeTable({.pins = "f32_attention__amx_8x64"});
+    EXPECT_NE(Product(floats.get(), 64, 1, {1}, KILN_PRECISION_BF16).isa(), "amx");
     EXPECT_FALSE(HasAskedForTiles());
     EXPECT_STREQ(kiln_select_i8_gemm(bytes.get(), KILN_U8, false, 1, 1, 4)->info.isa, "amx");
     EXPECT_TRUE(HasAskedForTiles());
@@ -57,11 +73,14 @@ TEST_F(AmxGuest, APinAsksOnlyWhenItsKernelIsSelected) {
 TEST_F(AmxGuest, AProfilesChoiceServesOnlyShapesThatFillTheTiles) {
   InFreshProcess([] {
     const Table tuned = TableWithProfile(nullptr, std::string(kChoice) + kLayer);
-    EXPECT_EQ(IsaOfALayer(tuned.get(), 31), "avx512");
+    EXPECT_EQ(IsaOfALayer(tuned.get(), 27), "avx512");
     EXPECT_EQ(IsaOfALayer(tuned.get(), 1), "avx512");
     EXPECT_STREQ(kiln_select_f32_gemm(tuned.get(), 100, 128, 31)->info.isa, "avx512");
     EXPECT_FALSE(HasAskedForTiles());
     EXPECT_EQ(IsaOfALayer(tuned.get(), 32), "amx");
+    const size_t unknown_rows = 0;
+    EXPECT_EQ(Product(tuned.get(), unknown_rows, 128, std::vector<float>(size_t{128} * 128)).isa(),
+              "amx");
     EXPECT_EQ(IsaOfALayer(tuned.get(), 16, 16), "amx") << "that layer was measured itself";
   });
 }
@@ -79,6 +98,9 @@ TEST_F(AmxGuest, ThePlannerTakesAProfilesKernelsOfTheLowestPrecisionAllowed) {
   EXPECT_EQ(method(128, KILN_PRECISION_BF16X3), "bf16x3");
   EXPECT_EQ(method(128, KILN_PRECISION_BF16), "bf16");
   EXPECT_EQ(method(4, KILN_PRECISION_BF16X3), "pointwise");
+  EXPECT_NE(Product(tuned.get(), 1, 256, std::vector<float>(size_t{256} * 256), KILN_PRECISION_BF16)
+                .isa(),
+            "amx");
 }
 
 TEST_F(AmxGuest, ItNeverAsksIfTurnedOff) {

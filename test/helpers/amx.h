@@ -4,6 +4,8 @@
 
 #include "support.h"
 
+constexpr char kTilesRefused[] = "this process lacks amx: the system refuses the tiles";
+
 // It does not ask for the tiles.
 class AmxTest : public testing::Test {
  protected:

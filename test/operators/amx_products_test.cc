@@ -17,7 +17,7 @@ class AmxProducts : public AmxTest {
     AmxTest::SetUp();
     if (IsSkipped()) return;
     table_ = PinnedToAmx();
-    ASSERT_TRUE(kiln_table_request_tiles(table()));
+    if (!kiln_table_request_tiles(table())) GTEST_SKIP() << kTilesRefused;
   }
   const kiln_table* table() const { return table_.get(); }
 

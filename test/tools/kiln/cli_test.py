@@ -104,7 +104,8 @@ def test_turning_features_off_changes_no_float_choice():
 
     info = report("info")
     names = [feature["name"] for feature in info["features"]]
-    assert names and all(feature["in_use"] == feature["found"] for feature in info["features"])
+    granted = [each for each in info["features"] if each["name"] != "amx"]  # it may be refused
+    assert granted and all(feature["in_use"] == feature["found"] for feature in granted)
     without = report("info", KILN_DISABLE=", ".join(names).upper())
     assert not any(feature["in_use"] for feature in without["features"])
     assert floats(without) == floats(info)

@@ -39,8 +39,11 @@ static piece_shape pieces_of(const conv_layer* conv) {
 
 static kiln_status prepare_gemm(conv_layer* conv, const kiln_table* table, kiln_type input_type,
                                 kiln_type weight_type) {
-  const void* gemm = kiln_select_f16_gemm(table, input_type, weight_type, conv->plan.block,
-                                          conv->output_channels, conv->input_channels);
+  const size_t rows =
+      kiln_min(conv->plan.block, kiln_times(conv->planned_rows, conv->planned_columns));
+  const void* gemm =
+      kiln_select_f16_gemm(table, input_type, weight_type, rows, conv->output_channels,
+                           kiln_times(conv->taps, conv->input_channels));
   if (!kiln_conv_use(conv, gemm, NULL)) return KILN_UNSUPPORTED;
   const piece_shape pieces = pieces_of(conv);
   conv->many_rows = conv->kernels[0];

@@ -50,12 +50,15 @@ static kiln_status prepare(conv_layer* conv, const conv_method* method, const ki
   return kiln_conv_prepare_staging(conv, table);
 }
 
+// It takes no other operation's choice, since being handed one for AMX asks for the tiles.
 static bool is_pinned(const kiln_table* table, const kiln_kernel* kernel) {
-  const kiln_choice* choice;
-  for (size_t i = 0; (choice = kiln_table_choice_at(table, i)) != NULL; i++) {
-    if (choice->kernel == kernel) return strcmp(choice->reason, "pin") == 0;
+  size_t index = 0;
+  for (const kiln_operation* each = kiln_kernels.operations;
+       strcmp(each->name, kernel->operation) != 0; each++) {
+    index += each->kind_count;
   }
-  return false;
+  const kiln_choice* choice = kiln_table_choice_at(table, index);
+  return choice != NULL && choice->kernel == kernel && strcmp(choice->reason, "pin") == 0;
 }
 
 static bool is_on_tiles(const kiln_kernel* gemm) { return strcmp(gemm->isa, "amx") == 0; }
