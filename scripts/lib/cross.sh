@@ -5,6 +5,10 @@
 # build/sysroot/TRIPLE, since Debian cannot install them beside the host's.
 need_cross() {
   need_packages "g++-$2" qemu-user
+  alone "sysroot-$2" unpack_sysroot "$@"
+}
+
+unpack_sysroot() {
   # shellcheck disable=SC2154
   local sysroot=$root/build/sysroot/$2 package
   [[ -d $sysroot ]] && return

@@ -103,6 +103,27 @@ TEST_F(AmxGuest, ThePlannerTakesAProfilesKernelsOfTheLowestPrecisionAllowed) {
             "amx");
 }
 
+TEST_F(AmxGuest, SignedBytesGoToTheTilesOnlyIfUnsignedOnesDo) {
+  const auto isa = [](const std::string& lines) {
+    const std::vector<int8_t> weights(size_t{64} * 64, 100);
+    const float scale = 1;
+    kiln_i8_product product = {sizeof product};
+    product.input = product.output = {KILN_I8, 1, 0};
+    product.weight_type = KILN_I8, product.weight_scales = &scale;
+    kiln_i8_linear_desc desc = {sizeof desc, 64, 64, 64, weights.data()};
+    desc.product = &product;
+    kiln_i8_linear* layer = nullptr;
+    EXPECT_EQ(kiln_i8_linear_create(TableWithProfile(nullptr, lines).get(), &desc, &layer), KILN_OK)
+        << kiln_last_error();
+    std::string name = layer != nullptr ? kiln_i8_linear_plan(layer)->kernels[0]->name : "";
+    kiln_i8_linear_destroy(layer);
+    return name;
+  };
+  const std::string of_signed = "i8_gemm general -> i8_gemm__amx_32x64\n";
+  EXPECT_EQ(isa(of_signed), "u8_gemm__avx512vnni_6x64");
+  EXPECT_EQ(isa(of_signed + "u8_gemm general -> u8_gemm__amx_32x64\n"), "i8_gemm__amx_32x64");
+}
+
 TEST_F(AmxGuest, ItNeverAsksIfTurnedOff) {
   InFreshProcess([] {
     setenv("KILN_DISABLE", "amx", 1);

@@ -78,7 +78,7 @@ struct conv_layer {
 
   // What it is planned for.
   size_t planned_rows, planned_columns;  // of the output
-  size_t lanes, cache_bytes;             // of the widest vector in use, and of the level 2 cache
+  size_t lanes, cache_bytes;             // of the base level's vectors, and of the level 2 cache
 
   // How it is computed.
   const conv_method* method;

@@ -54,7 +54,7 @@ def machines():
     yield _aarch64("cortex-a53", [], "neonfma", programs=f"{LAYERS}|{DOTS}|fused|mixed" * BRIEF)
     yield _aarch64("neoverse-n1", ["neondot"], brief=True, programs=DOTS)
     yield _aarch64("max,sve=off", _FEATURES, models="i8mm", brief=True, programs=DOTS)
-    yield _aarch64("max,sve=off", _FEATURES, models="neonbf16", programs="mixed")
+    yield _aarch64("max,sve=off", _FEATURES, models="neonbf16", programs="mixed|fused")
     yield _arm("armv7", _ARMV7, "cortex-a9", "neon", "neon", programs="/layers_test" * BRIEF)
     scalar = "" if BRIEF else "scalar"
     yield _arm("armv7", _ARMV7, "cortex-a9,neon=off", "scalar", scalar, brief=True, programs=LAYERS)

@@ -48,9 +48,13 @@ const kiln_i8_gemm_kernel* kiln_i8_select_gemm(const kiln_table* table, kiln_typ
                                                size_t m, size_t n, size_t k) {
   const kiln_i8_gemm_kernel* kernel = NULL;
   if (weights_fit_i8) {
-    const kiln_type other = input == KILN_U8 ? KILN_I8 : KILN_U8;
-    kernel = kiln_select_i8_gemm(table, input, false, m, n, k);
-    if (!is_vector(kernel)) kernel = kiln_select_i8_gemm(table, other, false, m, n, k);
+    kernel = kiln_select_i8_gemm(table, KILN_U8, false, m, n, k);
+    // AMX's signed kernel has only the scalar one to beat, so VNNI's win decides for both types.
+    const bool is_vnni = kernel != NULL && strcmp(kernel->info.isa, "avx512vnni") == 0;
+    if (!is_vector(kernel) || (input == KILN_I8 && !is_vnni)) {
+      const kiln_i8_gemm_kernel* of_signed = kiln_select_i8_gemm(table, KILN_I8, false, m, n, k);
+      if (is_vector(of_signed)) kernel = of_signed;
+    }
   }
   if (!is_vector(kernel) && weights_are_small) {
     kernel = kiln_select_i8_gemm(table, KILN_U8, true, m, n, k);
