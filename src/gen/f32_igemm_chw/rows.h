@@ -19,14 +19,15 @@ KILN_INLINE void multiply_tile(const kiln_f32_igemm_chw_kernel_args* args, size_
   for (size_t k = 0; k < args->k; k++) {
     const float* b = args->b + column + args->offsets[k];
     KILN_OPAQUE(b);
-    vf32 vb[MOST_VECTORS];
+    // A low tile goes column by column, so that its vectors of b pass through one register.
+    const bool is_low = rows < TILE_ROWS;
+    vf32 va[TILE_ROWS], vb[MOST_VECTORS];
     KILN_UNROLLED
-    for (size_t v = 0; v < vectors; v++) vb[v] = vf32_load_part(b + v * VF32_LANES, partial, tail);
-    KILN_UNROLLED
-    for (size_t i = 0; i < rows; i++) {
-      const vf32 va = vf32_splat(a[i * args->a_stride + k]);
-      KILN_UNROLLED
-      for (size_t v = 0; v < vectors; v++) c[i][v] = vf32_accumulate(va, vb[v], c[i][v]);
+    for (size_t n = 0; n < rows * vectors; n++) {
+      const size_t i = is_low ? n % rows : n / vectors, v = is_low ? n / rows : n % vectors;
+      if (i == 0) vb[v] = vf32_load_part(b + v * VF32_LANES, partial, tail);
+      if (v == 0) va[i] = vf32_splat(a[i * args->a_stride + k]);
+      c[i][v] = vf32_accumulate(va[i], vb[v], c[i][v]);
     }
   }
   const vf32 low = vf32_splat(args->clamp.min), high = vf32_splat(args->clamp.max);
