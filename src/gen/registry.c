@@ -1407,9 +1407,9 @@ const kiln_f32_winograd_line_output_kernel* kiln_as_f32_winograd_line_output(con
 
 static const char* const i4_gemm_dimensions[] = {"m", "n", "k"};
 static const size_t i4_gemm_general_samples[][KILN_MAX_DIMENSIONS] = {
-    {1, 576, 1536}, {24, 192, 576}};
+    {1, 576, 1536}, {24, 192, 576}, {64, 192, 576}};
 static const kiln_shape_kind i4_gemm_kinds[] = {
-    {"general", 2, i4_gemm_general_samples},
+    {"general", 3, i4_gemm_general_samples},
 };
 
 static size_t i4_gemm_kind_of(const kiln_table_info* info, const size_t* shape) {

@@ -49,7 +49,8 @@ class Core:
 
     def main_loops(self, kernel: Kernel, loops: list[Loop]) -> tuple[list[Loop], list[Loop]]:
         """Those that multiply most, and all that multiply in the same functions."""
-        loops = [loop for loop in loops if kernel.is_whole_tile(loop.function)] or loops
+        whole = kernel.whole_tiles({loop.function for loop in loops})
+        loops = [loop for loop in loops if loop.function in whole]
         counts = [(loop, self.products(loop, product_type(kernel.name))) for loop in loops]
         most = max(count for _, count in counts)
         longest = [loop for loop, count in counts if count == most]

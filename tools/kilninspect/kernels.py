@@ -36,11 +36,16 @@ class Kernel:
     def family(self) -> str:
         return self.source.parent.name
 
-    def is_whole_tile(self, function: str) -> bool:
-        """GEMMs name a function for each size of tile; the others take what is left over."""
+    def whole_tiles(self, functions: set[str]) -> set[str]:
+        """GEMMs name a function for each size of tile; the others take what is left over.
+
+        One whose small weights were unpacked beforehand takes all but the last few rows.
+        """
         size = dict(re.findall(r"(\w+)=(\w+)", self.parameters))
-        whole = f"_r{size.get('rows')}v{size.get('vectors')}", "_tall"
-        return function.split(".")[0].endswith(whole)
+        for suffix in "_unpacked", f"_r{size.get('rows')}v{size.get('vectors')}":
+            if whole := {name for name in functions if name.split(".")[0].endswith(suffix)}:
+                return whole
+        return functions
 
 
 def is_bound_by_arithmetic(name: str) -> bool:

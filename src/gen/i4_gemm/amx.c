@@ -5,42 +5,47 @@
 #include <kiln/kernels/i4_gemm.h>
 #include <kiln/simd/amx.h>
 
+#include "records.h"
+#include "bytes.h"
+#include "floats.h"
 #include "tiles.h"
+#include "panels.h"
 #include "blocks.h"
 
 // ---- i4_gemm_i8__amx_32x64
 
 #include <kiln/simd/amx/square.h>
 
-static void i4_gemm_i8__amx_32x64_few_r1(const kiln_i4_gemm_kernel_args* args, const char* panel,
-    size_t row,
+KILN_NOINLINE void i4_gemm_i8__amx_32x64_few_r1(const kiln_i4_gemm_kernel_args* args,
+    block_run* run, size_t row,
     float* totals) {
-  multiply_tile(args, panel, row, totals, (tile_dims){KILN_I8, 1, 4});
+  multiply_tile(args, run, row, totals, (tile_dims){KILN_I8, 1, 4});
 }
-static void i4_gemm_i8__amx_32x64_few_r2(const kiln_i4_gemm_kernel_args* args, const char* panel,
-    size_t row,
+KILN_NOINLINE void i4_gemm_i8__amx_32x64_few_r2(const kiln_i4_gemm_kernel_args* args,
+    block_run* run, size_t row,
     float* totals) {
-  multiply_tile(args, panel, row, totals, (tile_dims){KILN_I8, 2, 4});
+  multiply_tile(args, run, row, totals, (tile_dims){KILN_I8, 2, 4});
 }
-static void i4_gemm_i8__amx_32x64_few_r3(const kiln_i4_gemm_kernel_args* args, const char* panel,
-    size_t row,
+KILN_NOINLINE void i4_gemm_i8__amx_32x64_few_r3(const kiln_i4_gemm_kernel_args* args,
+    block_run* run, size_t row,
     float* totals) {
-  multiply_tile(args, panel, row, totals, (tile_dims){KILN_I8, 3, 4});
+  multiply_tile(args, run, row, totals, (tile_dims){KILN_I8, 3, 4});
 }
-static void i4_gemm_i8__amx_32x64_few_r4(const kiln_i4_gemm_kernel_args* args, const char* panel,
-    size_t row,
+KILN_NOINLINE void i4_gemm_i8__amx_32x64_few_r4(const kiln_i4_gemm_kernel_args* args,
+    block_run* run, size_t row,
     float* totals) {
-  multiply_tile(args, panel, row, totals, (tile_dims){KILN_I8, 4, 4});
+  multiply_tile(args, run, row, totals, (tile_dims){KILN_I8, 4, 4});
 }
 
 static void i4_gemm_i8__amx_32x64_few(const kiln_i4_gemm_kernel_args* args) {
-  static tile_product* const heights[] = {
-      i4_gemm_i8__amx_32x64_few_r1,
-      i4_gemm_i8__amx_32x64_few_r2,
-      i4_gemm_i8__amx_32x64_few_r3,
-      i4_gemm_i8__amx_32x64_few_r4,
+  static const tile_sizes sizes = {
+      .dims = {KILN_I8, 4, 4},
+      .packed[1] = i4_gemm_i8__amx_32x64_few_r1,
+      .packed[2] = i4_gemm_i8__amx_32x64_few_r2,
+      .packed[3] = i4_gemm_i8__amx_32x64_few_r3,
+      .packed[4] = i4_gemm_i8__amx_32x64_few_r4,
   };
-  run_panels(args, (tile_dims){KILN_I8, 4, 4}, heights);
+  run_panels(args, &sizes);
 }
 
 KILN_INLINE void i4_gemm_i8__amx_32x64_unpack(size_t block, const char* nibbles, block_terms terms,

@@ -4,52 +4,64 @@
 #include <kiln/kernels/i4_gemm.h>
 #include <kiln/simd/avx512.h>
 
+#include "records.h"
+#include "bytes.h"
+#include "floats.h"
 #include "tiles.h"
+#include "panels.h"
 #include "blocks.h"
 
 // ---- i4_gemm_i8__avx512_6x64
 
-static void i4_gemm_i8__avx512_6x64_r1(const kiln_i4_gemm_kernel_args* args, const char* panel,
+KILN_NOINLINE void i4_gemm_i8__avx512_6x64_r1(const kiln_i4_gemm_kernel_args* args, block_run* run,
     size_t row,
     float* totals) {
-  multiply_tile(args, panel, row, totals, (tile_dims){KILN_I8, 1, 4});
+  multiply_tile(args, run, row, totals, (tile_dims){KILN_I8, 1, 4});
 }
-static void i4_gemm_i8__avx512_6x64_r2(const kiln_i4_gemm_kernel_args* args, const char* panel,
+KILN_NOINLINE void i4_gemm_i8__avx512_6x64_r2(const kiln_i4_gemm_kernel_args* args, block_run* run,
     size_t row,
     float* totals) {
-  multiply_tile(args, panel, row, totals, (tile_dims){KILN_I8, 2, 4});
+  multiply_tile(args, run, row, totals, (tile_dims){KILN_I8, 2, 4});
 }
-static void i4_gemm_i8__avx512_6x64_r3(const kiln_i4_gemm_kernel_args* args, const char* panel,
+KILN_NOINLINE void i4_gemm_i8__avx512_6x64_r3(const kiln_i4_gemm_kernel_args* args, block_run* run,
     size_t row,
     float* totals) {
-  multiply_tile(args, panel, row, totals, (tile_dims){KILN_I8, 3, 4});
+  multiply_tile(args, run, row, totals, (tile_dims){KILN_I8, 3, 4});
 }
-static void i4_gemm_i8__avx512_6x64_r4(const kiln_i4_gemm_kernel_args* args, const char* panel,
+KILN_NOINLINE void i4_gemm_i8__avx512_6x64_r4(const kiln_i4_gemm_kernel_args* args, block_run* run,
     size_t row,
     float* totals) {
-  multiply_tile(args, panel, row, totals, (tile_dims){KILN_I8, 4, 4});
+  multiply_tile(args, run, row, totals, (tile_dims){KILN_I8, 4, 4});
 }
-static void i4_gemm_i8__avx512_6x64_r5(const kiln_i4_gemm_kernel_args* args, const char* panel,
+KILN_NOINLINE void i4_gemm_i8__avx512_6x64_r5(const kiln_i4_gemm_kernel_args* args, block_run* run,
     size_t row,
     float* totals) {
-  multiply_tile(args, panel, row, totals, (tile_dims){KILN_I8, 5, 4});
+  multiply_tile(args, run, row, totals, (tile_dims){KILN_I8, 5, 4});
 }
-static void i4_gemm_i8__avx512_6x64_r6(const kiln_i4_gemm_kernel_args* args, const char* panel,
+KILN_NOINLINE void i4_gemm_i8__avx512_6x64_r6(const kiln_i4_gemm_kernel_args* args, block_run* run,
     size_t row,
     float* totals) {
-  multiply_tile(args, panel, row, totals, (tile_dims){KILN_I8, 6, 4});
+  multiply_tile(args, run, row, totals, (tile_dims){KILN_I8, 6, 4});
+}
+KILN_NOINLINE void i4_gemm_i8__avx512_6x64_unpacked(const kiln_i4_gemm_kernel_args* args,
+    block_run* run, size_t row,
+    float* totals) {
+  multiply_tile(args, run, row, totals, (tile_dims){KILN_I8, 6, 4, .unpacked = true});
 }
 
 static void i4_gemm_i8__avx512_6x64(const kiln_i4_gemm_kernel_args* args) {
-  static tile_product* const heights[] = {
-      i4_gemm_i8__avx512_6x64_r1,
-      i4_gemm_i8__avx512_6x64_r2,
-      i4_gemm_i8__avx512_6x64_r3,
-      i4_gemm_i8__avx512_6x64_r4,
-      i4_gemm_i8__avx512_6x64_r5,
-      i4_gemm_i8__avx512_6x64_r6,
+  static const tile_sizes sizes = {
+      .dims = {KILN_I8, 6, 4},
+      .packed[1] = i4_gemm_i8__avx512_6x64_r1,
+      .packed[2] = i4_gemm_i8__avx512_6x64_r2,
+      .packed[3] = i4_gemm_i8__avx512_6x64_r3,
+      .packed[4] = i4_gemm_i8__avx512_6x64_r4,
+      .packed[5] = i4_gemm_i8__avx512_6x64_r5,
+      .packed[6] = i4_gemm_i8__avx512_6x64_r6,
+      .band_dims = {KILN_I8, 6, 4, .unpacked = true},
+      .unpacked = i4_gemm_i8__avx512_6x64_unpacked,
   };
-  run_panels(args, (tile_dims){KILN_I8, 6, 4}, heights);
+  run_panels(args, &sizes);
 }
 
 static const kiln_i4_gemm_kernel i4_gemm_i8__avx512_6x64_row = {
@@ -68,47 +80,55 @@ static const kiln_i4_gemm_kernel i4_gemm_i8__avx512_6x64_row = {
 
 // ---- i4_gemm_f32__avx512_6x64
 
-static void i4_gemm_f32__avx512_6x64_r1(const kiln_i4_gemm_kernel_args* args, const char* panel,
+KILN_NOINLINE void i4_gemm_f32__avx512_6x64_r1(const kiln_i4_gemm_kernel_args* args, block_run* run,
     size_t row,
     float* totals) {
-  multiply_tile(args, panel, row, totals, (tile_dims){KILN_F32, 1, 4});
+  multiply_tile(args, run, row, totals, (tile_dims){KILN_F32, 1, 4});
 }
-static void i4_gemm_f32__avx512_6x64_r2(const kiln_i4_gemm_kernel_args* args, const char* panel,
+KILN_NOINLINE void i4_gemm_f32__avx512_6x64_r2(const kiln_i4_gemm_kernel_args* args, block_run* run,
     size_t row,
     float* totals) {
-  multiply_tile(args, panel, row, totals, (tile_dims){KILN_F32, 2, 4});
+  multiply_tile(args, run, row, totals, (tile_dims){KILN_F32, 2, 4});
 }
-static void i4_gemm_f32__avx512_6x64_r3(const kiln_i4_gemm_kernel_args* args, const char* panel,
+KILN_NOINLINE void i4_gemm_f32__avx512_6x64_r3(const kiln_i4_gemm_kernel_args* args, block_run* run,
     size_t row,
     float* totals) {
-  multiply_tile(args, panel, row, totals, (tile_dims){KILN_F32, 3, 4});
+  multiply_tile(args, run, row, totals, (tile_dims){KILN_F32, 3, 4});
 }
-static void i4_gemm_f32__avx512_6x64_r4(const kiln_i4_gemm_kernel_args* args, const char* panel,
+KILN_NOINLINE void i4_gemm_f32__avx512_6x64_r4(const kiln_i4_gemm_kernel_args* args, block_run* run,
     size_t row,
     float* totals) {
-  multiply_tile(args, panel, row, totals, (tile_dims){KILN_F32, 4, 4});
+  multiply_tile(args, run, row, totals, (tile_dims){KILN_F32, 4, 4});
 }
-static void i4_gemm_f32__avx512_6x64_r5(const kiln_i4_gemm_kernel_args* args, const char* panel,
+KILN_NOINLINE void i4_gemm_f32__avx512_6x64_r5(const kiln_i4_gemm_kernel_args* args, block_run* run,
     size_t row,
     float* totals) {
-  multiply_tile(args, panel, row, totals, (tile_dims){KILN_F32, 5, 4});
+  multiply_tile(args, run, row, totals, (tile_dims){KILN_F32, 5, 4});
 }
-static void i4_gemm_f32__avx512_6x64_r6(const kiln_i4_gemm_kernel_args* args, const char* panel,
+KILN_NOINLINE void i4_gemm_f32__avx512_6x64_r6(const kiln_i4_gemm_kernel_args* args, block_run* run,
     size_t row,
     float* totals) {
-  multiply_tile(args, panel, row, totals, (tile_dims){KILN_F32, 6, 4});
+  multiply_tile(args, run, row, totals, (tile_dims){KILN_F32, 6, 4});
+}
+KILN_NOINLINE void i4_gemm_f32__avx512_6x64_unpacked(const kiln_i4_gemm_kernel_args* args,
+    block_run* run, size_t row,
+    float* totals) {
+  multiply_tile(args, run, row, totals, (tile_dims){KILN_F32, 6, 4, .unpacked = true});
 }
 
 static void i4_gemm_f32__avx512_6x64(const kiln_i4_gemm_kernel_args* args) {
-  static tile_product* const heights[] = {
-      i4_gemm_f32__avx512_6x64_r1,
-      i4_gemm_f32__avx512_6x64_r2,
-      i4_gemm_f32__avx512_6x64_r3,
-      i4_gemm_f32__avx512_6x64_r4,
-      i4_gemm_f32__avx512_6x64_r5,
-      i4_gemm_f32__avx512_6x64_r6,
+  static const tile_sizes sizes = {
+      .dims = {KILN_F32, 6, 4},
+      .packed[1] = i4_gemm_f32__avx512_6x64_r1,
+      .packed[2] = i4_gemm_f32__avx512_6x64_r2,
+      .packed[3] = i4_gemm_f32__avx512_6x64_r3,
+      .packed[4] = i4_gemm_f32__avx512_6x64_r4,
+      .packed[5] = i4_gemm_f32__avx512_6x64_r5,
+      .packed[6] = i4_gemm_f32__avx512_6x64_r6,
+      .band_dims = {KILN_F32, 6, 4, .unpacked = true},
+      .unpacked = i4_gemm_f32__avx512_6x64_unpacked,
   };
-  run_panels(args, (tile_dims){KILN_F32, 6, 4}, heights);
+  run_panels(args, &sizes);
 }
 
 static const kiln_i4_gemm_kernel i4_gemm_f32__avx512_6x64_row = {

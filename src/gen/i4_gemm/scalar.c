@@ -4,28 +4,33 @@
 #include <kiln/kernels/i4_gemm.h>
 #include <kiln/simd/scalar.h>
 
+#include "records.h"
+#include "bytes.h"
+#include "floats.h"
 #include "tiles.h"
+#include "panels.h"
 #include "blocks.h"
 
 // ---- i4_gemm_i8__scalar_2x2
 
-static void i4_gemm_i8__scalar_2x2_r1(const kiln_i4_gemm_kernel_args* args, const char* panel,
+KILN_NOINLINE void i4_gemm_i8__scalar_2x2_r1(const kiln_i4_gemm_kernel_args* args, block_run* run,
     size_t row,
     float* totals) {
-  multiply_tile(args, panel, row, totals, (tile_dims){KILN_I8, 1, 2});
+  multiply_tile(args, run, row, totals, (tile_dims){KILN_I8, 1, 2});
 }
-static void i4_gemm_i8__scalar_2x2_r2(const kiln_i4_gemm_kernel_args* args, const char* panel,
+KILN_NOINLINE void i4_gemm_i8__scalar_2x2_r2(const kiln_i4_gemm_kernel_args* args, block_run* run,
     size_t row,
     float* totals) {
-  multiply_tile(args, panel, row, totals, (tile_dims){KILN_I8, 2, 2});
+  multiply_tile(args, run, row, totals, (tile_dims){KILN_I8, 2, 2});
 }
 
 static void i4_gemm_i8__scalar_2x2(const kiln_i4_gemm_kernel_args* args) {
-  static tile_product* const heights[] = {
-      i4_gemm_i8__scalar_2x2_r1,
-      i4_gemm_i8__scalar_2x2_r2,
+  static const tile_sizes sizes = {
+      .dims = {KILN_I8, 2, 2},
+      .packed[1] = i4_gemm_i8__scalar_2x2_r1,
+      .packed[2] = i4_gemm_i8__scalar_2x2_r2,
   };
-  run_panels(args, (tile_dims){KILN_I8, 2, 2}, heights);
+  run_panels(args, &sizes);
 }
 
 static const kiln_i4_gemm_kernel i4_gemm_i8__scalar_2x2_row = {
@@ -44,23 +49,24 @@ static const kiln_i4_gemm_kernel i4_gemm_i8__scalar_2x2_row = {
 
 // ---- i4_gemm_f32__scalar_2x2
 
-static void i4_gemm_f32__scalar_2x2_r1(const kiln_i4_gemm_kernel_args* args, const char* panel,
+KILN_NOINLINE void i4_gemm_f32__scalar_2x2_r1(const kiln_i4_gemm_kernel_args* args, block_run* run,
     size_t row,
     float* totals) {
-  multiply_tile(args, panel, row, totals, (tile_dims){KILN_F32, 1, 2});
+  multiply_tile(args, run, row, totals, (tile_dims){KILN_F32, 1, 2});
 }
-static void i4_gemm_f32__scalar_2x2_r2(const kiln_i4_gemm_kernel_args* args, const char* panel,
+KILN_NOINLINE void i4_gemm_f32__scalar_2x2_r2(const kiln_i4_gemm_kernel_args* args, block_run* run,
     size_t row,
     float* totals) {
-  multiply_tile(args, panel, row, totals, (tile_dims){KILN_F32, 2, 2});
+  multiply_tile(args, run, row, totals, (tile_dims){KILN_F32, 2, 2});
 }
 
 static void i4_gemm_f32__scalar_2x2(const kiln_i4_gemm_kernel_args* args) {
-  static tile_product* const heights[] = {
-      i4_gemm_f32__scalar_2x2_r1,
-      i4_gemm_f32__scalar_2x2_r2,
+  static const tile_sizes sizes = {
+      .dims = {KILN_F32, 2, 2},
+      .packed[1] = i4_gemm_f32__scalar_2x2_r1,
+      .packed[2] = i4_gemm_f32__scalar_2x2_r2,
   };
-  run_panels(args, (tile_dims){KILN_F32, 2, 2}, heights);
+  run_panels(args, &sizes);
 }
 
 static const kiln_i4_gemm_kernel i4_gemm_f32__scalar_2x2_row = {

@@ -4,28 +4,33 @@
 #include <kiln/kernels/i4_gemm.h>
 #include <kiln/simd/sse2.h>
 
+#include "records.h"
+#include "bytes.h"
+#include "floats.h"
 #include "tiles.h"
+#include "panels.h"
 #include "blocks.h"
 
 // ---- i4_gemm_i8__sse2_2x8
 
-static void i4_gemm_i8__sse2_2x8_r1(const kiln_i4_gemm_kernel_args* args, const char* panel,
+KILN_NOINLINE void i4_gemm_i8__sse2_2x8_r1(const kiln_i4_gemm_kernel_args* args, block_run* run,
     size_t row,
     float* totals) {
-  multiply_tile(args, panel, row, totals, (tile_dims){KILN_I8, 1, 2});
+  multiply_tile(args, run, row, totals, (tile_dims){KILN_I8, 1, 2});
 }
-static void i4_gemm_i8__sse2_2x8_r2(const kiln_i4_gemm_kernel_args* args, const char* panel,
+KILN_NOINLINE void i4_gemm_i8__sse2_2x8_r2(const kiln_i4_gemm_kernel_args* args, block_run* run,
     size_t row,
     float* totals) {
-  multiply_tile(args, panel, row, totals, (tile_dims){KILN_I8, 2, 2});
+  multiply_tile(args, run, row, totals, (tile_dims){KILN_I8, 2, 2});
 }
 
 static void i4_gemm_i8__sse2_2x8(const kiln_i4_gemm_kernel_args* args) {
-  static tile_product* const heights[] = {
-      i4_gemm_i8__sse2_2x8_r1,
-      i4_gemm_i8__sse2_2x8_r2,
+  static const tile_sizes sizes = {
+      .dims = {KILN_I8, 2, 2},
+      .packed[1] = i4_gemm_i8__sse2_2x8_r1,
+      .packed[2] = i4_gemm_i8__sse2_2x8_r2,
   };
-  run_panels(args, (tile_dims){KILN_I8, 2, 2}, heights);
+  run_panels(args, &sizes);
 }
 
 static const kiln_i4_gemm_kernel i4_gemm_i8__sse2_2x8_row = {
@@ -44,23 +49,31 @@ static const kiln_i4_gemm_kernel i4_gemm_i8__sse2_2x8_row = {
 
 // ---- i4_gemm_f32__sse2_2x8
 
-static void i4_gemm_f32__sse2_2x8_r1(const kiln_i4_gemm_kernel_args* args, const char* panel,
+KILN_NOINLINE void i4_gemm_f32__sse2_2x8_r1(const kiln_i4_gemm_kernel_args* args, block_run* run,
     size_t row,
     float* totals) {
-  multiply_tile(args, panel, row, totals, (tile_dims){KILN_F32, 1, 2});
+  multiply_tile(args, run, row, totals, (tile_dims){KILN_F32, 1, 2});
 }
-static void i4_gemm_f32__sse2_2x8_r2(const kiln_i4_gemm_kernel_args* args, const char* panel,
+KILN_NOINLINE void i4_gemm_f32__sse2_2x8_r2(const kiln_i4_gemm_kernel_args* args, block_run* run,
     size_t row,
     float* totals) {
-  multiply_tile(args, panel, row, totals, (tile_dims){KILN_F32, 2, 2});
+  multiply_tile(args, run, row, totals, (tile_dims){KILN_F32, 2, 2});
+}
+KILN_NOINLINE void i4_gemm_f32__sse2_2x8_unpacked(const kiln_i4_gemm_kernel_args* args,
+    block_run* run, size_t row,
+    float* totals) {
+  multiply_tile(args, run, row, totals, (tile_dims){KILN_F32, 4, 2, .unpacked = true});
 }
 
 static void i4_gemm_f32__sse2_2x8(const kiln_i4_gemm_kernel_args* args) {
-  static tile_product* const heights[] = {
-      i4_gemm_f32__sse2_2x8_r1,
-      i4_gemm_f32__sse2_2x8_r2,
+  static const tile_sizes sizes = {
+      .dims = {KILN_F32, 2, 2},
+      .packed[1] = i4_gemm_f32__sse2_2x8_r1,
+      .packed[2] = i4_gemm_f32__sse2_2x8_r2,
+      .band_dims = {KILN_F32, 4, 2, .unpacked = true},
+      .unpacked = i4_gemm_f32__sse2_2x8_unpacked,
   };
-  run_panels(args, (tile_dims){KILN_F32, 2, 2}, heights);
+  run_panels(args, &sizes);
 }
 
 static const kiln_i4_gemm_kernel i4_gemm_f32__sse2_2x8_row = {

@@ -77,10 +77,9 @@ KILN_INLINE vi32 vi32_dot2(vi32 sum, vi8 a, vi8 b) {
 // Even and odd bytes are widened and multiplied apart.
 #ifndef vi32_dot4
 KILN_INLINE vi32 vi32_dot4(vi32 sum, vi8 u, vi8 s) {
-  const __m128i even = _mm_madd_epi16(_mm_and_si128(u, vi32_splat(0x00FF00FF)),
-                                      _mm_srai_epi16(_mm_slli_epi16(s, 8), 8));
-  const __m128i odd = _mm_madd_epi16(_mm_srli_epi16(u, 8), _mm_srai_epi16(s, 8));
-  return vi32_add(sum, vi32_add(even, odd));
+  const __m128i even = _mm_and_si128(u, vi32_splat(0x00FF00FF));
+  sum = vi32_dot2(sum, even, _mm_srai_epi16(_mm_slli_epi16(s, 8), 8));
+  return vi32_dot2(sum, _mm_srli_epi16(u, 8), _mm_srai_epi16(s, 8));
 }
 #endif
 
