@@ -18,9 +18,6 @@
 // As in the manifest. Each pair of rows costs a shuffle, so a matrix product's tile is wide.
 #ifdef vf32_mmla_bf16
 enum { MOST_ROWS = 8, MOST_VECTORS = 6, STEPS_AT_ONCE = 4, ROWS_ARE_PAIRED = true };
-#elif defined(KILN_SIMD_NEONFMA_H)  // but for the rows: see run_tall_tiles()
-enum { MOST_ROWS = 14, MOST_VECTORS = 4, STEPS_AT_ONCE = 2, ROWS_ARE_PAIRED = false };
-#define TALL_VECTORS ((size_t)2)
 #else
 enum { MOST_ROWS = 8, MOST_VECTORS = 4, STEPS_AT_ONCE = 2, ROWS_ARE_PAIRED = false };
 #endif
@@ -33,7 +30,7 @@ enum {
 
 // Constants, from which the compiler makes each tile.
 typedef struct {
-  kiln_type input, weights;
+  kiln_type input, weights;  // float32 weights were widened beforehand: see bands.h
   size_t rows, vectors;
   size_t panel_vectors;
 } tile_dims;
@@ -110,6 +107,7 @@ KILN_INLINE vf32 load_pairs(const cursor* from, tile_dims dims, size_t v) {
 KILN_INLINE vf32 load_widened(const cursor* from, tile_dims dims, size_t v, const bool second) {
   if (dims.weights == KILN_BF16) return vf32_of_pair(load_pairs(from, dims, v), second);
   const size_t place = second * dims.panel_vectors + v % dims.panel_vectors;
+  if (dims.weights == KILN_F32) return vf32_load((const float*)from->b + place * VF32_LANES);
   return vf32_load_f16(panel_of(from, dims, v) + place * VF32_LANES);
 }
 
@@ -122,14 +120,21 @@ KILN_INLINE vf32 spread(float x) {
 
 // The first or the second step of a pair, in float32.
 KILN_INLINE void multiply_step(tile_sums c, tile_dims dims, const cursor* from, const bool second) {
+  // A single row's long tile would spill on SSE2, if all its weights were loaded first.
+  const bool loads_late = VF32_LANES == 4 && dims.rows == 1;
   vf32_row b;
   KILN_UNROLLED
-  for (size_t v = 0; v < dims.vectors; v++) b[v] = load_widened(from, dims, v, second);
+  for (size_t v = 0; v < dims.vectors; v++) {
+    if (!loads_late) b[v] = load_widened(from, dims, v, second);
+  }
   KILN_UNROLLED
   for (size_t i = 0; i < dims.rows; i++) {
     const vf32 a = spread(((const float*)from->a[i])[from->at + second]);
     KILN_UNROLLED
-    for (size_t v = 0; v < dims.vectors; v++) c[i][v] = vf32_accumulate(a, b[v], c[i][v]);
+    for (size_t v = 0; v < dims.vectors; v++) {
+      c[i][v] =
+          vf32_accumulate(a, loads_late ? load_widened(from, dims, v, second) : b[v], c[i][v]);
+    }
 #ifdef KILN_SIMD_NEONFMA_H  // or compilers copy sums from register to register, and spill them
     KILN_UNROLLED
     for (size_t v = 0; v < dims.vectors; v++) c[i][v] = vf32_compute_now(c[i][v]);
@@ -153,6 +158,12 @@ KILN_INLINE void dot_steps(tile_sums c, tile_dims dims, const cursor* from, cons
   }
 }
 
+KILN_INLINE void move_on(cursor* from, tile_dims dims, size_t steps) {
+  const size_t halves = dims.weights == KILN_BF16 ? 2 : steps * kiln_type_bytes(dims.weights) / 2;
+  from->at += steps;
+  from->b += halves * dims.panel_vectors * VF32_LANES;
+}
+
 KILN_INLINE void multiply_steps(tile_sums c, tile_dims dims, cursor* from, const size_t steps) {
   KILN_OPAQUE(from->at);  // one index for all rows
   if (dims.input == KILN_BF16) {
@@ -162,8 +173,7 @@ KILN_INLINE void multiply_steps(tile_sums c, tile_dims dims, cursor* from, const
     KILN_OPAQUE(from->b);  // the pairs are loaded again, since there are no registers to keep them
     if (steps == 2) multiply_step(c, dims, from, true);
   }
-  from->at += steps;
-  from->b += (dims.weights == KILN_BF16 ? 2 : steps) * dims.panel_vectors * VF32_LANES;
+  move_on(from, dims, steps);
 }
 #endif
 
@@ -196,6 +206,18 @@ KILN_INLINE void put_aside(tile_sums c, tile_dims dims, tile_sums sums, bool is_
   }
 }
 
+// The steps of one piece from where the cursor is to `end`.
+KILN_INLINE void multiply_until(tile_sums c, tile_dims dims, cursor* from, size_t end,
+                                uintptr_t* ahead, size_t ahead_step) {
+  const size_t whole = end - end % STEPS_AT_ONCE;
+  KILN_ROLLED
+  while (from->at != whole) {
+    multiply_steps(c, dims, from, STEPS_AT_ONCE);
+    prefetch(dims, from, ahead, ahead_step);
+  }
+  if (whole != end) multiply_steps(c, dims, from, STEPS_AT_ONCE > 2 ? end - whole : 1);
+}
+
 KILN_INLINE void sum_tile(gemm_pass* pass, size_t row, tile_sums sums, const tile_dims dims) {
   const kiln_f16_gemm_kernel_args* args = pass->args;
   const bool in_blocks = dims.input == KILN_F32;  // bf16 has lost far more already
@@ -211,13 +233,7 @@ KILN_INLINE void sum_tile(gemm_pass* pass, size_t row, tile_sums sums, const til
     from.at = 0;
     do {
       const size_t end = in_blocks ? kiln_smaller(k, from.at + BLOCK_STEPS) : k;
-      const size_t whole = end - end % STEPS_AT_ONCE;
-      KILN_ROLLED
-      while (from.at != whole) {
-        multiply_steps(c, dims, &from, STEPS_AT_ONCE);
-        prefetch(dims, &from, &ahead, ahead_step);
-      }
-      if (whole != end) multiply_steps(c, dims, &from, STEPS_AT_ONCE > 2 ? end - whole : 1);
+      multiply_until(c, dims, &from, end, &ahead, ahead_step);
       if (in_blocks) put_aside(c, dims, sums, tap == 0 && end <= BLOCK_STEPS);
     } while (in_blocks && from.at != k);
   }
@@ -278,30 +294,8 @@ typedef struct {
   tile_sum* wide[MOST_ROWS + 1];   // as wide as a panel, by their rows
   tile_sum* narrow[MOST_VECTORS];  // of the most rows, by their vectors
   tile_sum* long_row;
-#ifdef TALL_VECTORS
-  tile_sum* tall;  // optional
-#endif
+  size_t (*bands)(gemm_pass* pass);  // optional: makes the first rows, and says how many
 } tile_sizes;
-
-#ifdef TALL_VECTORS
-// On AArch64 the widening takes the pipes of the multiply-adds. So while there are rows enough,
-// tiles of a part of the panel share each weight among more of them. Returns the rows it has done.
-KILN_INLINE size_t run_tall_tiles(gemm_pass* pass, const tile_sizes* sizes, tile_sums sums) {
-  const size_t width = TALL_VECTORS * VF32_LANES, group = sizes->dims.weights == KILN_BF16 ? 2 : 1;
-  size_t row = 0;
-  for (; sizes->tall != NULL && row + MOST_ROWS <= pass->args->m; row += MOST_ROWS) {
-    for (size_t first = 0; first < pass->columns; first += width) {
-      gemm_pass part = *pass;
-      part.column += first, part.columns = kiln_smaller(pass->columns - first, width);
-      part.b += first * group;
-      sizes->tall(&part, row, sums);
-      finish_rows(&part, sums, row, MOST_ROWS);
-      pass->ahead = part.ahead;
-    }
-  }
-  return row;
-}
-#endif
 
 // Rows are shared out evenly, because a short last tile would wait on its few sums: with at most 6
 // rows in a tile, 13 rows are 5 + 4 + 4. A narrow tile has only one height, so it starts as much
@@ -309,14 +303,14 @@ KILN_INLINE size_t run_tall_tiles(gemm_pass* pass, const tile_sizes* sizes, tile
 KILN_NOINLINE void run_pass(gemm_pass* pass, const tile_sizes* sizes, size_t tiles) {
   const size_t m = pass->args->m, most_rows = sizes->dims.rows;
   tile_sums sums;
+  const size_t vectors = (pass->columns + VF32_LANES - 1) / VF32_LANES;
   size_t row = 0;
-#ifdef TALL_VECTORS
-  row = run_tall_tiles(pass, sizes, sums);
+#if VF32_LANES == 4
+  if (sizes->bands != NULL && vectors == sizes->dims.vectors) row = sizes->bands(pass);
   if (row == m) return;
-  tiles = (m - row + most_rows - 1) / most_rows;
+  tiles -= row / most_rows;
 #endif
   const size_t least_rows = (m - row) / tiles;
-  const size_t vectors = (pass->columns + VF32_LANES - 1) / VF32_LANES;
   const bool is_narrow = vectors < sizes->dims.vectors && m >= most_rows;
   for (size_t rows; row < m; row += rows, tiles--) {
     rows = least_rows + (m - row > tiles * least_rows);

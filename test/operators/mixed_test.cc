@@ -169,7 +169,7 @@ void RunOn(const Linear& layer, kiln_f32_linear_args args, size_t thread_count) 
 // bit.
 void CheckRandomLayer(const kiln_table* table, kiln_precision precision, kiln_type type,
                       Random& random) {
-  static const size_t limits[][3] = {{14, 20, 140}, {3, 1100, 40}, {2, 9, 900}, {330, 30, 20}};
+  static const size_t limits[][3] = {{14, 20, 140}, {20, 1100, 40}, {2, 9, 900}, {330, 30, 20}};
   static const kiln_activation steps[] = {{KILN_CLAMP, -2, 3}, {KILN_TANH}};
   const size_t* most = limits[random.Between(0, 3)];
   const size_t m = random.Between(1, most[0]), k = random.Between(1, most[1]),

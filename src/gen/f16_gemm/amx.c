@@ -8,6 +8,7 @@
 
 #include "halves.h"
 #include "tiles.h"
+#include "bands.h"
 
 // ---- bf16_gemm__amx_32x64
 

@@ -7,6 +7,7 @@
 
 #include "halves.h"
 #include "tiles.h"
+#include "bands.h"
 
 // ---- f16_to_f32__f16c_8
 

@@ -7,6 +7,7 @@
 
 #include "halves.h"
 #include "tiles.h"
+#include "bands.h"
 
 // ---- f32_to_bf16__neonbf16_4
 

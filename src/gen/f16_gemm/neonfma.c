@@ -7,6 +7,7 @@
 
 #include "halves.h"
 #include "tiles.h"
+#include "bands.h"
 
 // ---- f32_to_bf16__neonfma_4
 
@@ -210,8 +211,14 @@ static void f32_bf16_gemm__neonfma_6x16_r1v8(gemm_pass* pass, size_t row, tile_s
   sum_tile(pass, row, sums, (tile_dims){KILN_F32, KILN_BF16, 1, 8, 4});
 }
 
-static void f32_bf16_gemm__neonfma_6x16_tall(gemm_pass* pass, size_t row, tile_sums sums) {
-  sum_tile(pass, row, sums, (tile_dims){KILN_F32, KILN_BF16, MOST_ROWS, TALL_VECTORS, 4});
+KILN_NOINLINE void f32_bf16_gemm__neonfma_6x16_unpacked(gemm_pass* pass, const widened_block* block,
+    size_t row, tile_sums sums) {
+  sum_widened(pass, block, row, sums, (tile_dims){KILN_F32, KILN_F32, 6, 4, 4});
+}
+
+static size_t f32_bf16_gemm__neonfma_6x16_bands(gemm_pass* pass) {
+  return run_bands(pass, (tile_dims){KILN_F32, KILN_BF16, 6, 4, 4},
+      f32_bf16_gemm__neonfma_6x16_unpacked);
 }
 
 static void f32_bf16_gemm__neonfma_6x16(const kiln_f16_gemm_kernel_args* args) {
@@ -227,7 +234,7 @@ static void f32_bf16_gemm__neonfma_6x16(const kiln_f16_gemm_kernel_args* args) {
       .narrow[2] = f32_bf16_gemm__neonfma_6x16_r6v2,
       .narrow[3] = f32_bf16_gemm__neonfma_6x16_r6v3,
       .long_row = f32_bf16_gemm__neonfma_6x16_r1v8,
-      .tall = f32_bf16_gemm__neonfma_6x16_tall,
+      .bands = f32_bf16_gemm__neonfma_6x16_bands,
   };
   run_passes(args, &sizes);
 }
@@ -294,8 +301,14 @@ static void f32_f16_gemm__neonfma_6x16_r1v8(gemm_pass* pass, size_t row, tile_su
   sum_tile(pass, row, sums, (tile_dims){KILN_F32, KILN_F16, 1, 8, 4});
 }
 
-static void f32_f16_gemm__neonfma_6x16_tall(gemm_pass* pass, size_t row, tile_sums sums) {
-  sum_tile(pass, row, sums, (tile_dims){KILN_F32, KILN_F16, MOST_ROWS, TALL_VECTORS, 4});
+KILN_NOINLINE void f32_f16_gemm__neonfma_6x16_unpacked(gemm_pass* pass, const widened_block* block,
+    size_t row, tile_sums sums) {
+  sum_widened(pass, block, row, sums, (tile_dims){KILN_F32, KILN_F32, 6, 4, 4});
+}
+
+static size_t f32_f16_gemm__neonfma_6x16_bands(gemm_pass* pass) {
+  return run_bands(pass, (tile_dims){KILN_F32, KILN_F16, 6, 4, 4},
+      f32_f16_gemm__neonfma_6x16_unpacked);
 }
 
 static void f32_f16_gemm__neonfma_6x16(const kiln_f16_gemm_kernel_args* args) {
@@ -311,7 +324,7 @@ static void f32_f16_gemm__neonfma_6x16(const kiln_f16_gemm_kernel_args* args) {
       .narrow[2] = f32_f16_gemm__neonfma_6x16_r6v2,
       .narrow[3] = f32_f16_gemm__neonfma_6x16_r6v3,
       .long_row = f32_f16_gemm__neonfma_6x16_r1v8,
-      .tall = f32_f16_gemm__neonfma_6x16_tall,
+      .bands = f32_f16_gemm__neonfma_6x16_bands,
   };
   run_passes(args, &sizes);
 }

@@ -7,6 +7,7 @@
 
 #include "halves.h"
 #include "tiles.h"
+#include "bands.h"
 
 // ---- f32_to_bf16__rvv_4
 
@@ -210,6 +211,16 @@ static void f32_bf16_gemm__rvv_6x16_r1v8(gemm_pass* pass, size_t row, tile_sums 
   sum_tile(pass, row, sums, (tile_dims){KILN_F32, KILN_BF16, 1, 8, 4});
 }
 
+KILN_NOINLINE void f32_bf16_gemm__rvv_6x16_unpacked(gemm_pass* pass, const widened_block* block,
+    size_t row, tile_sums sums) {
+  sum_widened(pass, block, row, sums, (tile_dims){KILN_F32, KILN_F32, 6, 4, 4});
+}
+
+static size_t f32_bf16_gemm__rvv_6x16_bands(gemm_pass* pass) {
+  return run_bands(pass, (tile_dims){KILN_F32, KILN_BF16, 6, 4, 4},
+      f32_bf16_gemm__rvv_6x16_unpacked);
+}
+
 static void f32_bf16_gemm__rvv_6x16(const kiln_f16_gemm_kernel_args* args) {
   static const tile_sizes sizes = {
       .dims = {KILN_F32, KILN_BF16, 6, 4, 4},
@@ -223,6 +234,7 @@ static void f32_bf16_gemm__rvv_6x16(const kiln_f16_gemm_kernel_args* args) {
       .narrow[2] = f32_bf16_gemm__rvv_6x16_r6v2,
       .narrow[3] = f32_bf16_gemm__rvv_6x16_r6v3,
       .long_row = f32_bf16_gemm__rvv_6x16_r1v8,
+      .bands = f32_bf16_gemm__rvv_6x16_bands,
   };
   run_passes(args, &sizes);
 }
@@ -289,6 +301,15 @@ static void f32_f16_gemm__rvv_6x16_r1v8(gemm_pass* pass, size_t row, tile_sums s
   sum_tile(pass, row, sums, (tile_dims){KILN_F32, KILN_F16, 1, 8, 4});
 }
 
+KILN_NOINLINE void f32_f16_gemm__rvv_6x16_unpacked(gemm_pass* pass, const widened_block* block,
+    size_t row, tile_sums sums) {
+  sum_widened(pass, block, row, sums, (tile_dims){KILN_F32, KILN_F32, 6, 4, 4});
+}
+
+static size_t f32_f16_gemm__rvv_6x16_bands(gemm_pass* pass) {
+  return run_bands(pass, (tile_dims){KILN_F32, KILN_F16, 6, 4, 4}, f32_f16_gemm__rvv_6x16_unpacked);
+}
+
 static void f32_f16_gemm__rvv_6x16(const kiln_f16_gemm_kernel_args* args) {
   static const tile_sizes sizes = {
       .dims = {KILN_F32, KILN_F16, 6, 4, 4},
@@ -302,6 +323,7 @@ static void f32_f16_gemm__rvv_6x16(const kiln_f16_gemm_kernel_args* args) {
       .narrow[2] = f32_f16_gemm__rvv_6x16_r6v2,
       .narrow[3] = f32_f16_gemm__rvv_6x16_r6v3,
       .long_row = f32_f16_gemm__rvv_6x16_r1v8,
+      .bands = f32_f16_gemm__rvv_6x16_bands,
   };
   run_passes(args, &sizes);
 }

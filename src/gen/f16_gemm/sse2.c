@@ -7,6 +7,7 @@
 
 #include "halves.h"
 #include "tiles.h"
+#include "bands.h"
 
 // ---- f32_to_bf16__sse2_4
 
@@ -194,6 +195,16 @@ static void f32_bf16_gemm__sse2_4x8_r1v8(gemm_pass* pass, size_t row, tile_sums 
   sum_tile(pass, row, sums, (tile_dims){KILN_F32, KILN_BF16, 1, 8, 2});
 }
 
+KILN_NOINLINE void f32_bf16_gemm__sse2_4x8_unpacked(gemm_pass* pass, const widened_block* block,
+    size_t row, tile_sums sums) {
+  sum_widened(pass, block, row, sums, (tile_dims){KILN_F32, KILN_F32, 4, 2, 2});
+}
+
+static size_t f32_bf16_gemm__sse2_4x8_bands(gemm_pass* pass) {
+  return run_bands(pass, (tile_dims){KILN_F32, KILN_BF16, 4, 2, 2},
+      f32_bf16_gemm__sse2_4x8_unpacked);
+}
+
 static void f32_bf16_gemm__sse2_4x8(const kiln_f16_gemm_kernel_args* args) {
   static const tile_sizes sizes = {
       .dims = {KILN_F32, KILN_BF16, 4, 2, 2},
@@ -203,6 +214,7 @@ static void f32_bf16_gemm__sse2_4x8(const kiln_f16_gemm_kernel_args* args) {
       .wide[4] = f32_bf16_gemm__sse2_4x8_r4v2,
       .narrow[1] = f32_bf16_gemm__sse2_4x8_r4v1,
       .long_row = f32_bf16_gemm__sse2_4x8_r1v8,
+      .bands = f32_bf16_gemm__sse2_4x8_bands,
   };
   run_passes(args, &sizes);
 }
@@ -253,6 +265,15 @@ static void f32_f16_gemm__sse2_4x8_r1v8(gemm_pass* pass, size_t row, tile_sums s
   sum_tile(pass, row, sums, (tile_dims){KILN_F32, KILN_F16, 1, 8, 2});
 }
 
+KILN_NOINLINE void f32_f16_gemm__sse2_4x8_unpacked(gemm_pass* pass, const widened_block* block,
+    size_t row, tile_sums sums) {
+  sum_widened(pass, block, row, sums, (tile_dims){KILN_F32, KILN_F32, 4, 2, 2});
+}
+
+static size_t f32_f16_gemm__sse2_4x8_bands(gemm_pass* pass) {
+  return run_bands(pass, (tile_dims){KILN_F32, KILN_F16, 4, 2, 2}, f32_f16_gemm__sse2_4x8_unpacked);
+}
+
 static void f32_f16_gemm__sse2_4x8(const kiln_f16_gemm_kernel_args* args) {
   static const tile_sizes sizes = {
       .dims = {KILN_F32, KILN_F16, 4, 2, 2},
@@ -262,6 +283,7 @@ static void f32_f16_gemm__sse2_4x8(const kiln_f16_gemm_kernel_args* args) {
       .wide[4] = f32_f16_gemm__sse2_4x8_r4v2,
       .narrow[1] = f32_f16_gemm__sse2_4x8_r4v1,
       .long_row = f32_f16_gemm__sse2_4x8_r1v8,
+      .bands = f32_f16_gemm__sse2_4x8_bands,
   };
   run_passes(args, &sizes);
 }
