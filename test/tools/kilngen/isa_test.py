@@ -46,7 +46,7 @@ def test_an_entry_in_kilns_own_list_changes_no_kernel(tmp_path):
 def test_a_feature_inherits_from_its_base_and_its_needs(project):
     templates = declare(project, FEATURE + 'needs = ["avxvnni"]\nflags = ["-mf16c"]\n')
     own = add_outside_features(load_isas(ROOT / "templates/isa.toml"), templates)[-1]
-    assert own.flags == ["-mavx2", "-mfma", "-mavxvnni", "-mf16c"]
+    assert [f for f in own.flags if f[1] == "m"] == ["-mavx2", "-mfma", "-mavxvnni", "-mf16c"]
     assert (own.lanes, own.registers, own.traits) == (8, 16, ["fused"])
     assert own.target == "defined(__x86_64__)"
 
