@@ -6,7 +6,6 @@
 
 #include "dispatch/annex.h"
 #include "dispatch/isa.h"
-#include "support/layer.h"
 #include "support/log.h"
 #include "support/system.h"
 
@@ -69,14 +68,4 @@ const char* kiln_tiles_obstacle(void) {
 const kiln_feature_state* kiln_tiles_refusal(void) {
   const kiln_feature_state* known = atomic_load(&answer);
   return known != &answers[GRANTED] ? known : NULL;
-}
-
-// The rows come first. A linear layer that does not state them is planned for a little under a
-// square.
-bool kiln_fills_tiles(const kiln_operation* operation, const size_t* shape) {
-  enum { SQUARE = 32 };
-  for (size_t i = 0; i < operation->dimension_count; i++) {
-    if (shape[i] < (i == 0 ? (size_t)KILN_LAYER_UNKNOWN_SIZE : SQUARE)) return false;
-  }
-  return true;
 }

@@ -6,6 +6,8 @@
 
 #include <kiln/table.h>
 
+#include "support/layer.h"
+
 #define KILN_TILES_FEATURE "amx"
 
 // Whether its feature is Kiln's AMX, or needs that.
@@ -20,7 +22,14 @@ const char* kiln_tiles_obstacle(void);
 const kiln_feature_state* kiln_tiles_refusal(void);
 
 // Whether a product or an attention of this shape fills the tiles. A smaller one is unlikely to pay
-// for configuring them and copying its rows.
-bool kiln_fills_tiles(const kiln_operation* operation, const size_t* shape);
+// for configuring them and copying its rows. The rows come first, and a linear layer that does not
+// state them is planned for a little under a square.
+static inline bool kiln_fills_tiles(const kiln_operation* operation, const size_t* shape) {
+  const size_t square = 32;
+  for (size_t i = 0; i < operation->dimension_count; i++) {
+    if (shape[i] < (i == 0 ? (size_t)KILN_LAYER_UNKNOWN_SIZE : square)) return false;
+  }
+  return true;
+}
 
 #endif  // KILN_DISPATCH_TILES_H

@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "amx.h"
+#include "dispatch/tiles.h"
 #include "fresh_process.h"
 
 namespace {
@@ -103,25 +104,49 @@ TEST_F(AmxGuest, ThePlannerTakesAProfilesKernelsOfTheLowestPrecisionAllowed) {
             "amx");
 }
 
+std::string KernelOfSignedBytes(const std::string& profile) {
+  const std::vector<int8_t> weights(size_t{64} * 64, 100);
+  const float scale = 1;
+  kiln_i8_product product = {sizeof product};
+  product.input = product.output = {KILN_I8, 1, 0};
+  product.weight_type = KILN_I8, product.weight_scales = &scale;
+  kiln_i8_linear_desc desc = {sizeof desc, 64, 64, 64, weights.data()};
+  desc.product = &product;
+  kiln_i8_linear* layer = nullptr;
+  EXPECT_EQ(kiln_i8_linear_create(TableWithProfile(nullptr, profile).get(), &desc, &layer), KILN_OK)
+      << kiln_last_error();
+  std::string name = layer != nullptr ? kiln_i8_linear_plan(layer)->kernels[0]->name : "";
+  kiln_i8_linear_destroy(layer);
+  return name;
+}
+
+const std::string kSigned = "i8_gemm general -> i8_gemm__amx_32x64\n";
+const std::string kUnsigned = "u8_gemm general -> u8_gemm__amx_32x64\n";
+
 TEST_F(AmxGuest, SignedBytesGoToTheTilesOnlyIfUnsignedOnesDo) {
-  const auto isa = [](const std::string& lines) {
-    const std::vector<int8_t> weights(size_t{64} * 64, 100);
-    const float scale = 1;
-    kiln_i8_product product = {sizeof product};
-    product.input = product.output = {KILN_I8, 1, 0};
-    product.weight_type = KILN_I8, product.weight_scales = &scale;
-    kiln_i8_linear_desc desc = {sizeof desc, 64, 64, 64, weights.data()};
-    desc.product = &product;
-    kiln_i8_linear* layer = nullptr;
-    EXPECT_EQ(kiln_i8_linear_create(TableWithProfile(nullptr, lines).get(), &desc, &layer), KILN_OK)
-        << kiln_last_error();
-    std::string name = layer != nullptr ? kiln_i8_linear_plan(layer)->kernels[0]->name : "";
-    kiln_i8_linear_destroy(layer);
-    return name;
-  };
-  const std::string of_signed = "i8_gemm general -> i8_gemm__amx_32x64\n";
-  EXPECT_EQ(isa(of_signed), "u8_gemm__avx512vnni_6x64");
-  EXPECT_EQ(isa(of_signed + "u8_gemm general -> u8_gemm__amx_32x64\n"), "i8_gemm__amx_32x64");
+  EXPECT_EQ(KernelOfSignedBytes(kSigned), "u8_gemm__avx512vnni_6x64");
+  EXPECT_EQ(KernelOfSignedBytes(kSigned + kUnsigned), "i8_gemm__amx_32x64");
+}
+
+TEST_F(AmxGuest, ALayersLineHoldsForBytesOfEitherType) {
+  const std::string layer =
+      "i8_conv2d nhwc input=64x1 channels=64x64 groups=1 kernel=1x1 stride=1x1 dilation=1x1 "
+      "pad=0,0,0,0 -> direct kernel=";
+  EXPECT_EQ(KernelOfSignedBytes(kSigned + kUnsigned + layer + "u8_gemm__avx512vnni_6x64\n"),
+            "u8_gemm__avx512vnni_6x64");
+  EXPECT_EQ(KernelOfSignedBytes(layer + "i8_gemm__amx_32x64\n"), "i8_gemm__amx_32x64");
+}
+
+// kiln tune counts only such samples for AMX, so without one it could never choose the kernel.
+TEST_F(AmxGuest, AProfileHandsEachKernelOneOfTheSamplesItIsTunedOn) {
+  for (const kiln_kernel* kernel : AmxKernels()) {
+    const kiln_operation* operation = kiln_table_find_operation(nullptr, kernel->operation);
+    const kiln_shape_kind& general = operation->kinds[operation->kind_count - 1];
+    EXPECT_TRUE(
+        std::any_of(general.samples, general.samples + general.sample_count,
+                    [&](const size_t* shape) { return kiln_fills_tiles(operation, shape); }))
+        << kernel->name;
+  }
 }
 
 TEST_F(AmxGuest, ItNeverAsksIfTurnedOff) {
@@ -192,6 +217,39 @@ TEST_F(AmxGuest, EveryKernelConfiguresTheTilesAndGivesTheCallersBack) {
       EXPECT_TRUE(verdict.passed) << kernel->name << ": " << verdict.failure;
     }
   }
+}
+
+// Configuring the tiles clears them.
+bool UsesTiles(const std::function<void()>& work) {
+  const std::array<uint64_t, 3> before = {1, 2, 3};
+  std::array<uint64_t, 3> after = {};
+  Configure(OthersConfig());
+  __asm__ volatile("tileloadd (%0,%1), %%tmm0" ::"r"(&before), "r"(sizeof(uint64_t)) : "memory");
+  work();
+  __asm__ volatile("tilestored %%tmm0, (%0,%1)" ::"r"(&after), "r"(sizeof(uint64_t)) : "memory");
+  Configure({});
+  return after != before;
+}
+
+TEST_F(AmxGuest, DynamicInt8LeavesRunsOfFewRowsToVectors) {
+  const size_t channels = 64;
+  const std::vector<int8_t> weights(channels * channels, 100);
+  const float scale = 1;
+  kiln_f32_quantised_linear_desc desc = {sizeof desc, channels, channels, KILN_WEIGHTS_I8};
+  desc.input_scaling = KILN_INPUT_PER_ROW, desc.weights = weights.data(), desc.scales = &scale;
+  kiln_f32_quantised_linear* layer = nullptr;
+  ASSERT_EQ(
+      kiln_f32_quantised_linear_create(TableWithProfile(nullptr, kUnsigned).get(), &desc, &layer),
+      KILN_OK);
+  for (const size_t rows : {1, 15, 32}) {
+    std::vector<float> input(rows * channels, 255), output(rows * channels);
+    const kiln_f32_quantised_linear_args args = {sizeof args, rows, input.data(), nullptr,
+                                                 output.data()};
+    EXPECT_EQ(UsesTiles([&] { EXPECT_EQ(kiln_f32_quantised_linear_run(layer, &args), KILN_OK); }),
+              rows == 32);
+    EXPECT_EQ(output, std::vector<float>(rows * channels, 255 * 100 * channels));
+  }
+  kiln_f32_quantised_linear_destroy(layer);
 }
 
 TEST_F(AmxGuest, TwoThreadsShareOneOperator) {

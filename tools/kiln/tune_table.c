@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "dispatch/tiles.h"
 #include "harness/race.h"
 
 enum { MAX_SAMPLES = 32 };
@@ -13,6 +14,7 @@ static const double racing_seconds = 24;  // shared out among all the samples
 
 typedef struct {
   kiln_tuner* tuner;
+  const kiln_operation* operation;
   const size_t* samples[MAX_SAMPLES];
   size_t sample_count;
   double budget;  // seconds for one race
@@ -30,7 +32,10 @@ static outcome race(const contest* match, const kiln_subject* subjects, size_t c
   const double samples = (double)match->sample_count;
   for (size_t sample = 0; sample < match->sample_count; sample++) {
     kiln_race_kernels(subjects, count, match->samples[sample], match->budget, runners);
+    const bool fills_tiles = kiln_fills_tiles(match->operation, match->samples[sample]);
     for (size_t i = 0; i < count; i++) {
+      // Under a profile that chooses AMX, the default would still take this shape.
+      if (!fills_tiles && strcmp(subjects[i].kernel->isa, KILN_TILES_FEATURE) == 0) continue;
       totals[i].ratio += log(runners[i].ratio) / samples;
       const double noise = runners[i].noise / samples;  // hypot() would need glibc 2.35
       totals[i].noise = sqrt(totals[i].noise * totals[i].noise + noise * noise);
@@ -95,7 +100,7 @@ static bool try_to_decide(const contest* match, const kiln_choice* choice,
 static void decide(kiln_tuner* tuner, const kiln_choice* choice, double budget) {
   const kiln_operation* operation = choice->operation;
   const kiln_shape_kind* kind = &operation->kinds[choice->kind];
-  contest match = {tuner, .budget = budget};
+  contest match = {tuner, operation, .budget = budget};
   // Kinds depend on the vector length and the caches, so here a sample may belong to another.
   for (size_t i = 0; i < kind->sample_count && match.sample_count < MAX_SAMPLES; i++) {
     if (operation->kind_of(kiln_table_describe(tuner->shipped), kind->samples[i]) == choice->kind) {

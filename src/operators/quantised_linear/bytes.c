@@ -15,6 +15,7 @@ enum {
   SUMS_AT_ONCE = 1 << 12,  // they wait in the first-level cache
   RANGE_GRAIN = 1 << 15,   // floats that are worth a thread
   MOST_RANGE_JOBS = 64,
+  FEW_ROWS = 15,  // which leave part of an AMX tile empty
 };
 
 // The packed weights start with these, which have an element for each column.
@@ -57,14 +58,22 @@ static kiln_status check(const kiln_f32_quantised_linear_desc* desc) {
   return check_scales(desc->scales, desc->scale_per_channel ? desc->output_channels : 1);
 }
 
+static bool reads_same_packing(const kiln_kernel* kernel, const kiln_kernel* other) {
+  return strcmp(kernel->operation, other->operation) == 0 &&
+         kernel->tile_columns == other->tile_columns &&
+         kiln_kernel_k_group(kernel) == kiln_kernel_k_group(other);
+}
+
 static kiln_status select_kernels(const kiln_table* table, const void* values,
                                   quantised_weights* into) {
   const size_t m = TYPICAL_ROWS, n = into->n, k = into->k;
   const kiln_type stored = into->format == KILN_WEIGHTS_I8 ? KILN_I8 : KILN_U8;
   const bool small = kiln_i8_weights_are_small(values, stored, n * k);
   const kiln_i8_gemm_kernel* gemm = kiln_i8_select_gemm(table, KILN_U8, true, small, m, n, k);
-  if (gemm == NULL) return KILN_UNSUPPORTED;
+  const kiln_i8_gemm_kernel* few = kiln_i8_select_gemm(table, KILN_U8, true, small, FEW_ROWS, n, k);
+  if (gemm == NULL || few == NULL) return KILN_UNSUPPORTED;
   into->gemm = &gemm->info;
+  into->bytes.few_rows = reads_same_packing(&few->info, into->gemm) ? &few->info : into->gemm;
   into->bytes.type = kiln_i8_gemm_row_type(into->gemm);
   const kiln_type quantised = into->bytes.type == KILN_I8 ? KILN_I8 : KILN_U8;
   into->bytes.find_range = kiln_select_i8_find_range(table, m, k);
@@ -253,9 +262,10 @@ static void multiply(const quantised_run* run, const kiln_gemm_block* block, con
 
   const float* residual = kiln_epilogue_residual(&layer->epilogue, part);
   const size_t width = columns_at_once(weights, run->band_rows), depth = depth_of(weights);
+  const kiln_kernel* gemm = part->rows <= FEW_ROWS ? weights->bytes.few_rows : weights->gemm;
   for (size_t done = 0; done < part->length; done += width) {
     const size_t column = block->columns.first + done, count = kiln_min(part->length - done, width);
-    ((const kiln_i8_gemm_kernel*)weights->gemm)
+    ((const kiln_i8_gemm_kernel*)gemm)
         ->run(&(kiln_i8_gemm_kernel_args){.m = part->rows,
                                           .n = count,
                                           .k = depth,

@@ -29,7 +29,8 @@ typedef struct {
   const kiln_kernel* gemm;
   union {
     struct {
-      kiln_type type;  // of the rows that `gemm` takes
+      kiln_type type;               // of the rows that `gemm` takes
+      const kiln_kernel* few_rows;  // reads the same packing; it differs if `gemm` is AMX's
       const kiln_i8_find_range_kernel* find_range;
       const kiln_i8_quantise_kernel* quantise;
       const kiln_i8_stage_kernel* widen;

@@ -82,8 +82,22 @@ static size_t starts_bytes(const conv_layer* conv, const product_shape* shape) {
                        KILN_CACHE_LINE);
 }
 
+static bool multiplies_any_bytes(const kiln_kernel* kernel) {
+  return kernel != NULL &&
+         (strcmp(kernel->operation, "u8_gemm") == 0 || strcmp(kernel->operation, "i8_gemm") == 0);
+}
+
+// A layer's line in a profile does not say whether its input is signed, and staging turns either
+// type into the other. So the line's ISA holds for both.
+static const void* select_for_line(const conv_layer* conv, const kiln_table* table,
+                                   const kiln_kernel* tuned) {
+  const kiln_kernel* selected = (const kiln_kernel*)kiln_i8_conv_select_gemm(conv, table);
+  const bool either_serves = multiplies_any_bytes(selected) && multiplies_any_bytes(tuned);
+  return either_serves && strcmp(selected->isa, tuned->isa) != 0 ? tuned : selected;
+}
+
 static kiln_status prepare(conv_layer* conv, const kiln_table* table, const kiln_kernel* tuned) {
-  if (!kiln_conv_use(conv, kiln_i8_conv_select_gemm(conv, table), tuned)) return KILN_UNSUPPORTED;
+  if (!kiln_conv_use(conv, select_for_line(conv, table, tuned), tuned)) return KILN_UNSUPPORTED;
   const product_shape shape = shape_of(conv);
   const void* stage =
       kiln_select_i8_stage(table, kiln_type_bytes(shape.type), conv->plan.block, shape.inputs);
