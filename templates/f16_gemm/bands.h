@@ -1,6 +1,7 @@
-// With 128-bit vectors, widening takes the pipes that multiply, and for f16 often a dozen
-// instructions. So with many rows, a block of a panel is widened into a buffer, once for a whole
-// band of tiles. Those make the same sums in the same order as tiles that widen for themselves.
+// With 128-bit vectors, widening takes the pipes that multiply. Most such ISAs also need a dozen
+// instructions for a vector of f16. So with many rows, a block of a panel is widened into a buffer,
+// once for a whole band of tiles. Those make the same sums in the same order as tiles that widen
+// for themselves.
 #ifndef KILN_F16_GEMM_BANDS_H
 #define KILN_F16_GEMM_BANDS_H
 

@@ -199,8 +199,8 @@ KILN_INLINE void add_sums(float* totals, integer_sums c, tile_dims dims, const f
   }
 }
 
-// Steps `first` to `end` of a block. If that is too long for a tally it goes in several runs, whose
-// sums wait in memory.
+// Steps `first` to `end` of a block. If that is too long for a tally (kiln/simd/i4.h) it goes in
+// several runs, whose sums wait in memory.
 KILN_INLINE void multiply_block(integer_sums c, tile_dims dims, const char* const* a, size_t first,
                                 size_t end, const char* weights) {
   if (VI4_MOST_PRODUCTS >= MOST_BLOCK) {

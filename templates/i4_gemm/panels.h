@@ -18,15 +18,16 @@ typedef struct {
   tile_product* unpacked;               // optional
 } tile_sizes;
 
-KILN_INLINE size_t steps_in_buffer(tile_dims dims) {
-  return UNPACKED_BYTES / lane_bytes(dims) * LANE_STEPS;
+// Whole blocks, and so 0 if it cannot hold one.
+KILN_INLINE size_t steps_in_buffer(const kiln_i4_gemm_kernel_args* args, tile_dims dims) {
+  return UNPACKED_BYTES / lane_bytes(dims) * LANE_STEPS & ~(args->block - 1);
 }
 
 // As many as the rows fill, unless they are too few to pay for the buffer. Bytes are the cheaper to
 // unpack, and so need more.
 KILN_INLINE size_t tiles_in_bands(const kiln_i4_gemm_kernel_args* args, tile_dims dims) {
   const size_t tiles = args->m / dims.rows, least = dims.type == KILN_I8 ? 4 : 2;
-  return tiles >= least && args->block <= steps_in_buffer(dims) ? tiles : 0;
+  return tiles >= least && steps_in_buffer(args, dims) != 0 ? tiles : 0;
 }
 
 // Returns the record that follows.
@@ -60,7 +61,7 @@ KILN_INLINE void multiply_band(const kiln_i4_gemm_kernel_args* args, const char*
   block_run run = {
       .record = panel, .unpacked = unpacked, .ahead_bytes = args->record_bytes / tiles};
   for (; run.first < args->k; run.first = run.end) {
-    run.end = kiln_smaller(run.first + steps_in_buffer(dims), args->k);
+    run.end = kiln_smaller(run.first + steps_in_buffer(args, dims), args->k);
     const char* next = unpack_run(args, &run, dims, unpacked);
     run.ahead = (uintptr_t)next;
     for (size_t i = 0; i < tiles * dims.rows; i += dims.rows) {

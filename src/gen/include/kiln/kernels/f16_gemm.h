@@ -31,10 +31,10 @@ KILN_API const kiln_f16_convert_kernel* kiln_select_f16_convert(
 // The typed form of a registry row, or NULL if it has another signature.
 KILN_API const kiln_f16_convert_kernel* kiln_as_f16_convert(const kiln_kernel* kernel);
 
-// f32_igemm with weights of 16 bits. Where `a` is float32 they are widened in registers, and the
-// result is as accurate as f32_igemm's. Where `a` is bf16 too, a dot product multiplies pairs of k,
-// and may take subnormal numbers for zero, and round its sums to odd. A row gets the same bits in
-// any company.
+// f32_igemm with weights of 16 bits. Where `a` is float32 they are widened, for many rows in up to
+// 42 KB of stack, and the result is as accurate as f32_igemm's. Where `a` is bf16 too, a dot
+// product multiplies pairs of k, and may take subnormal numbers for zero, and round its sums to
+// odd. A row gets the same bits in any company.
 //
 // Limits: m, n, k and taps are at least 1. In `packed`, zeros fill each piece up to a multiple of
 // the k-group.
