@@ -515,6 +515,9 @@ TEST_F(Planner, WorkspaceDoesNotGrowWithTheImage) {
 }
 
 TEST_F(Planner, LogsOneLineWhenAsked) {
+#if defined(__wasm__) || defined(_WIN32)
+  GTEST_SKIP() << "it needs POSIX to set a variable and to capture what is printed";
+#else
   setenv("KILN_LOG", "1", 1);
   testing::internal::CaptureStderr();
   const kiln_status status = Create(Layer(8, 16, 20, 3, 2));
@@ -527,6 +530,7 @@ TEST_F(Planner, LogsOneLineWhenAsked) {
       << log;
   EXPECT_NE(log.find(plan().kernels[0]->name), std::string::npos);
   EXPECT_EQ(log.find('\n'), log.size() - 1);
+#endif
 }
 
 }  // namespace

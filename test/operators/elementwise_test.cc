@@ -3,6 +3,7 @@
 #include <cfloat>
 #include <cstdio>
 #include <cstdlib>
+#include <numbers>
 
 #include "refusal.h"
 #include "strided.h"
@@ -91,7 +92,7 @@ Answer Activate(kiln_activation f, double x) {
     case KILN_HARD_SIGMOID:
       return {std::clamp(line, 0.0, 1.0), line_bound};
     case KILN_GELU_TANH:
-      return {gated((1 + std::tanh(std::sqrt(M_2_PI) * (x + 0.044715 * x * x * x))) / 2),
+      return {gated((1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x))) / 2),
               gelu_bound};
     case KILN_ERF:
       return near(std::erf(x));
