@@ -92,8 +92,9 @@ Answer Activate(kiln_activation f, double x) {
     case KILN_HARD_SIGMOID:
       return {std::clamp(line, 0.0, 1.0), line_bound};
     case KILN_GELU_TANH:
-      return {gated((1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x))) / 2),
-              gelu_bound};
+      return {
+          gated((1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x))) / 2),
+          gelu_bound};
     case KILN_ERF:
       return near(std::erf(x));
     case KILN_EXP:

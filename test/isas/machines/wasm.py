@@ -1,11 +1,8 @@
 """WebAssembly under Node."""
 
-from .machine import BRIEF, LAYERS, Machine
+from .machine import BRIEF, Machine
 
 
 def machines():
     isas = "wasmsimd" if BRIEF else "scalar wasmsimd"
-    programs = f"{LAYERS}|fused_conv" * BRIEF
-    yield Machine(
-        "Node", "emulated", "wasm32", "scripts/run-wasi", "wasmsimd", isas, isas, programs=programs
-    )
+    yield Machine("Node", "emulated", "wasm32", "scripts/run-wasi", "wasmsimd", isas, isas)
