@@ -83,6 +83,15 @@ def cover_family(files, modelled, family):
     return count_lines(sources, SCRATCH / family, modelled)
 
 
+def add_lines_of_avx512(counts):
+    """A header may have lines for AVX-512 alone. Its model shows whether the checks reach them."""
+    for family in sorted({file.parent.name for file, _ in missed_lines(counts)}):
+        source = GENERATED / family / "avx512.c"
+        on_model = count_lines([source], SCRATCH / f"{family}_modelled", modelled=True)
+        counts.update({place: on_model[place] for place in missed_lines(counts)})
+        print(f"coverage: {family} was also run on the model of avx512")
+
+
 def main(words):
     modelled = "--modelled" in words
     kernels = json.loads(output_of(BUILD / "bin/kiln", "list", "--json"))["kernels"]
@@ -99,12 +108,14 @@ def main(words):
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         for of_family in pool.map(partial(cover_family, files, modelled), families):
             counts.update(of_family)
+    isas = {isa for _, isa in files}
+    if "avx512" not in isas:
+        add_lines_of_avx512(counts)
 
     missed = missed_lines(counts)
     for file, number in missed:
         text = file.read_text().splitlines()[number - 1].strip()
         print(f"{file.relative_to(ROOT)}:{number}: never executed: {text}")
-    isas = {isa for _, isa in files}
     if skipped := {kernel["isa"] for kernel in kernels} - isas:
         print(f"coverage: not run: {' '.join(sorted(skipped))}")
     executed = len(counts) - len(missed)

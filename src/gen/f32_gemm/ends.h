@@ -47,7 +47,6 @@ KILN_NOINLINE void finish_from_memory(vf32_row* sums, size_t rows, const gemm_pa
   }
 }
 
-#if VF32_LANES >= 16
 // vf32_finish_tile, for the last vector of a halved tile.
 KILN_INLINE void finish_halves(vf32_row* c, tile_dims dims, vf32_epilogue to, size_t offset) {
   const size_t v = dims.vectors - 1;
@@ -64,9 +63,6 @@ KILN_INLINE void finish_halves(vf32_row* c, tile_dims dims, vf32_epilogue to, si
     half_store_tail(output, vf32_clamp(c[i][v], low, high), to.tail);
   }
 }
-#else  // no tile is halved
-#define finish_halves(c, dims, to, offset) (void)0
-#endif
 
 // Adds the residual to the tile at `row`, clamps it and stores it.
 KILN_INLINE void store_tile(vf32_row* c, tile_dims dims, const gemm_pass* pass, size_t row) {
