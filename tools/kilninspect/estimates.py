@@ -41,7 +41,7 @@ class Core:
 
     def against_memory(self, loops: list[Loop]) -> list[Estimate]:
         """Each loop against the time that its loads and stores would take alone."""
-        floors = self._simulate([(loop.state, loop.moves) for loop in loops], 1)
+        floors = self._simulate([(loop.state, _moves_alone(loop)) for loop in loops], 1)
         return [
             Estimate(loop, cycles, floor["BlockRThroughput"] / cycles, "memory")
             for loop, cycles, floor in zip(loops, self._cycles(loops, 8), floors, strict=True)
@@ -110,6 +110,17 @@ class Core:
         text = "".join(f"{line}\n" for line in lines)
         found = json.loads(output_of(command, text))["CodeRegions"] if regions else []
         return [region["SummaryView"] for region in found]
+
+
+def _moves_alone(loop: Loop) -> list[str]:
+    """On RISC-V, directives stand for the instructions that change their length."""
+    lines = []
+    for line in loop.instructions:
+        if re.match(_VECTOR_TYPE, line):
+            lines += _directives(line)
+        elif line in loop.moves:
+            lines.append(line)
+    return lines
 
 
 def _first_match(values: dict[str, int], line: str) -> int:

@@ -90,6 +90,16 @@ def test_a_weak_instruction_gets_its_share_of_the_types_peak(isa, instruction, t
     assert share_of(isa, instructions, type_name) == pytest.approx(share, rel=0.05)
 
 
+@pytest.mark.skipif(not shutil.which("llvm-mca-19"), reason="scripts/inspect installs llvm-mca")
+def test_risc_v_moves_take_the_length_that_their_loop_sets():
+    isa = next(k.isa for k in generated_kernels(ROOT / "src/gen") if k.isa.name == "rvv")
+    body = "vsetivli zero, 4, e32, m1, ta, ma\nvle32.v v8, (a0)\nvse32.v v8, (a1)\nbnez a2, .L1"
+    assembly = f"kernel:\nvsetvli a3, zero, e32, m8, ta, ma\n.L1:\n{body}\nret\n.size kernel"
+    loops = list(inner_loops(assembly, isa.architecture))
+    (estimate,) = Core(isa.core, isa, isa.architecture).against_memory(loops)
+    assert 0.3 < estimate.share <= 1
+
+
 def test_a_kernel_is_judged_by_the_type_that_it_multiplies_in():
     operations = [
         "f32_bf16_gemm",
