@@ -59,7 +59,7 @@ static const kiln_i4_gemm_kernel i4_gemm_i8__avx2_4x16_row = {
      .operation = "i4_gemm_i8",
      .isa = "avx2",
      .parameters = "rows=4 vectors=2",
-     .limits = "m, n and k are at least 1; block is a power of two from 16 to 256; record_bytes is a multiple of 4; zero points are below 16. bias is read in whole panels, and rows of bytes in whole blocks. It takes up to 40 KB of stack.",
+     .limits = "m, n and k are at least 1; block is a power of two from 16 to 256; record_bytes is a multiple of 4; zero points are below 16. bias is read in whole panels, and rows of bytes in whole blocks. It takes up to 40 KB of stack, or 80 on AMX.",
      .tile_rows = 4,
      .tile_columns = 16,
      .default_kinds = 1u << 0,  // general
@@ -114,7 +114,7 @@ static const kiln_i4_gemm_kernel i4_gemm_f32__avx2_4x16_row = {
      .operation = "i4_gemm_f32",
      .isa = "avx2",
      .parameters = "rows=4 vectors=2",
-     .limits = "m, n and k are at least 1; block is a power of two from 16 to 256; record_bytes is a multiple of 4; zero points are below 16. bias is read in whole panels, and rows of bytes in whole blocks. It takes up to 40 KB of stack.",
+     .limits = "m, n and k are at least 1; block is a power of two from 16 to 256; record_bytes is a multiple of 4; zero points are below 16. bias is read in whole panels, and rows of bytes in whole blocks. It takes up to 40 KB of stack, or 80 on AMX.",
      .tile_rows = 4,
      .tile_columns = 16,
      .default_kinds = 1u << 0,  // general

@@ -17,7 +17,7 @@
 //
 // Limits: m, n and k are at least 1; block is a power of two from 16 to 256; record_bytes is a
 // multiple of 4; zero points are below 16. bias is read in whole panels, and rows of bytes in whole
-// blocks. It takes up to 40 KB of stack.
+// blocks. It takes up to 40 KB of stack, or 80 on AMX.
 typedef struct {
   size_t m, n, k, block;
   const void* a;
